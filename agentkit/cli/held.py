@@ -50,7 +50,11 @@ def land(
 
 
 def are_resting(names: tuple[str, ...], status: "api.RunStatus") -> bool:
-    return not any(task.state.pending for task in status.tasks if task.id in names)
+    tasks = [task for task in status.tasks if task.id in names]
+    # Held tests are checked again once the other tasks have landed.
+    if len(tasks) > 1 and any(task.reason == "awaits-implementation" for task in tasks):
+        return False
+    return not any(task.state.pending for task in tasks)
 
 
 def discard(task: TaskName, json: Json = False) -> None:

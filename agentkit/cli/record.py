@@ -87,7 +87,7 @@ def _show_origin(origin: "Origin") -> None:
         for check in origin.checks
     )
     remarks = f"{origin.rating}, since reverted" if origin.reverted else origin.rating
-    _field("task", f"{origin.task} {title}")
+    _field("task", f"{origin.task} {title}" + (" (unchanged)" if origin.unchanged else ""))
     _field("plan", origin.plan)
     _field("provider", origin.provider)
     _field("model", origin.model)

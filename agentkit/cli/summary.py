@@ -47,7 +47,7 @@ def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
         return
     tasks = [task for task in status.tasks if only is None or task.id in only]
     landed = [task for task in tasks if task.state == "landed"]
-    plain = [task for task in landed if not task.undeclared]
+    plain = [task for task in landed if not task.undeclared and not task.unchanged]
     folded = {task.id for task in plain[_LANDED_SHOWN:]} if out.is_terminal else set()
     # What needs the user comes last, where it stays on the screen.
     others = sorted(
@@ -152,6 +152,9 @@ def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[st
         (f" ({', '.join(facts)})", "dim"),
     ]
     passed = [task for task in tasks if task.state in ("landed", "held")]
+    unchanged = [task.id for task in passed if task.unchanged]
+    if unchanged:
+        spans.append((f"\nunchanged: {listed(unchanged)}", "dim"))
     if unchecked := [task.id for task in passed if not task.checked]:
         spans.append(
             (f"\nunchecked: {listed(unchecked)}; set [run] checks or pass --check", "yellow")
@@ -179,7 +182,7 @@ def _next_commands(status: api.RunStatus) -> list[tuple[str, str]]:
     is_stuck = any(t.state in ("held", "asking") for t in tasks) and status.state != "paused"
     if can_go_on and (status.state in ("interrupted", "cancelled") or not is_stuck):
         commands.append((resume, "go on"))
-    if sum(task.state == "held" for task in tasks) > 1:
+    if sum(t.state == "held" and t.reason != "awaits-implementation" for t in tasks) > 1:
         commands.append(("agentkit land --all", "check the held work again and land it"))
     if status.close:
         commands.append((status.close, "close what has landed in your tracker"))

@@ -38,6 +38,11 @@ class PathSet:
         )
 
 
+def is_glob(pattern: str) -> bool:
+    """Square brackets do not make one: `app/[id]/page.tsx` is usually a file's name."""
+    return "*" in pattern or "?" in pattern or bool(_CHOICE.search(pattern))
+
+
 def overlap(a: Sequence[str], b: Sequence[str]) -> bool:
     """Whether some path could be covered by both. In doubt, it could."""
     others = _readings_of(b)

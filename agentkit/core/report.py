@@ -18,16 +18,17 @@ MAX_REPORT_BYTES = 64 * 1024
 
 REPORT_SCHEMA = (
     '{"type":"object","required":["decision","summary"],"properties":{'
-    '"decision":{"enum":["done","ask","blocked"]},'
+    '"decision":{"enum":["done","unchanged","ask","blocked"]},'
     '"summary":{"type":"string","minLength":1},'
     '"questions":{"description":"exactly when the decision is ask","type":"array","minItems":1,'
     '"items":{"type":"object","required":["question"],"properties":{'
     '"question":{"type":"string"},"id":{"type":"string"},"context":{"type":"string"},'
     '"options":{"type":"array","items":{"type":"string"}},"recommended":{"type":"string"}}}},'
-    '"blocked_reason":{"description":"exactly when the decision is blocked","type":"string"}}}'
+    '"blocked_reason":{"description":"exactly when the decision is blocked","type":"string"},'
+    '"expect_fail":{"type":"boolean"},"manual":{"type":"boolean"},"subject":{"type":"string"}}}'
 )
 
-Decision = Literal["done", "ask", "blocked"]
+Decision = Literal["done", "unchanged", "ask", "blocked"]
 
 
 class Question(Struct, frozen=True):
@@ -45,6 +46,16 @@ class Report(Struct, frozen=True):
     blocked_reason: str | None = None
     findings: tuple[Finding, ...] = ()
     verdict: Verdict | None = None
+    expect_fail: bool = False
+    """The worker wrote tests that fail until a later task implements the code."""
+    manual: bool = False
+    """The worker is blocked because the task is a verification that a person must do."""
+    subject: str | None = None
+    """The commit subject that the worker proposes."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.decision in ("done", "unchanged")
 
 
 class InvalidReport(Exception):
@@ -68,6 +79,9 @@ class _Written(Struct):
     blocked_reason: str | None = None
     findings: Any = None
     verdict: Any = None
+    expect_fail: Any = None
+    manual: Any = None
+    subject: Any = None
     schema_version: Literal["hq-lane-envelope.v1"] | None = None
     story_status: Literal["queued", "in_progress", "review", "done"] | None = None
     story_complete: bool | None = None
@@ -80,6 +94,10 @@ _DECISIONS: dict[str, Decision] = {
     "completed": "done",
     "finished": "done",
     "success": "done",
+    "unchanged": "unchanged",
+    "no_change": "unchanged",
+    "no_changes": "unchanged",
+    "already_done": "unchanged",
     "ask": "ask",
     "asking": "ask",
     "question": "ask",
@@ -176,7 +194,8 @@ def _report(document: object) -> Report:
         raise InvalidReport(f"the report does not fit the schema: {error}") from None
     decision = _DECISIONS.get(_word(written.decision))
     if decision is None:
-        raise InvalidReport(f"`decision` is {written.decision[:40]!r}: use done, ask or blocked")
+        choices = "done, unchanged, ask or blocked"
+        raise InvalidReport(f"`decision` is {written.decision[:40]!r}: use {choices}")
     summary = _filled(written.summary)
     if summary is None:
         raise InvalidReport("`summary` is empty")
@@ -187,10 +206,23 @@ def _report(document: object) -> Report:
     if bool(reason) != (decision == "blocked"):
         raise InvalidReport("give `blocked_reason` when the decision is blocked, and only then")
     missing = _missing_from_story(written)
-    if missing and decision == "done":
+    if missing and decision in ("done", "unchanged"):
         return Report("blocked", summary, blocked_reason=missing)
-    findings, verdict = read_findings(written.findings), read_verdict(written.verdict)
-    return Report(decision, summary, questions, reason, findings, verdict)
+    return Report(
+        decision,
+        summary,
+        questions,
+        reason,
+        findings=read_findings(written.findings),
+        verdict=read_verdict(written.verdict),
+        expect_fail=_is_true(written.expect_fail),
+        manual=decision == "blocked" and _is_true(written.manual),
+        subject=_filled(written.subject) if isinstance(written.subject, str) else None,
+    )
+
+
+def _is_true(value: object) -> bool:
+    return str(value).strip().lower() in ("true", "yes")
 
 
 def _questions(written: list[_WrittenQuestion | str]) -> tuple[Question, ...]:

@@ -20,10 +20,12 @@ class Outcome(Enum):
     FAILED = "failed"
     PARKED = "parked"
     """Held, asking or paused: it may still succeed, but not by itself."""
+    MANUAL = "manual"
+    """Left to a person. Only the tasks that state a dependency on it are held back."""
 
 
 class Stalled(NamedTuple):
-    """A task that cannot start, and the task at the root of that, which failed or is parked."""
+    """A task that cannot start, and the task at the root of that, which has not succeeded."""
 
     task: str
     outcome: Outcome
@@ -144,7 +146,7 @@ class Scheduler:
                 continue
             self._settled[node] = cause
             released = [] if known else after.soft[node]
-            if cause.outcome is Outcome.OK:
+            if cause.outcome in (Outcome.OK, Outcome.MANUAL):
                 released = after.both(node)
             else:
                 stalled = [other for other in after.hard[node] if not self._has_started(other)]
@@ -156,8 +158,20 @@ class Scheduler:
                     continue
                 if self._graph.is_join(other):
                     unread.append((other, _Cause(Outcome.OK, other)))
+                elif manual := self._manual_dependency(other):
+                    self._newly_stalled.add(other)
+                    unread.append((other, manual))
                 else:
                     self._offer(other)
+
+    def _manual_dependency(self, node: int) -> _Cause | None:
+        """The manual task that this one needs, directly or through other stated dependencies."""
+        graph = self._graph
+        for name in graph.tasks[node].stated_dependencies:
+            cause = self._settled.get(graph.nodes.get(name, -1))
+            if cause and cause.outcome is Outcome.MANUAL:
+                return cause
+        return None
 
     def _has_started(self, node: int) -> bool:
         return node in self._active or node in self._ended

@@ -155,14 +155,16 @@ class _Leaves:
                 before = [other for other in before if stuck.get(other) != stuck[node]]
             elif node in knot_of and node not in due:
                 before = [other for other in before if knot_of.get(other) != knot_of[node]]
-            names = (self._ids[n] for n in before if n in chosen or self._tasks[n].done)
+            before = [n for n in before if n in chosen or self._tasks[n].done]
+            stated = {leaf for other in self._needs[node] for leaf in self._meant_by(other)}
             tasks.append(
                 replace(
                     task,
                     id=self._ids[node],
                     repeat=task.repeat if task.numbered else 0,
                     done=node not in due,
-                    depends_on=tuple(names),
+                    depends_on=tuple(self._ids[n] for n in before),
+                    earlier_wave=tuple(self._ids[n] for n in before if n not in stated),
                     ambiguity=ambiguity,
                 )
             )

@@ -68,6 +68,11 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.files + self.mentions
 
     @property
+    def stated_dependencies(self) -> tuple[str, ...]:
+        by_wave = set(self.earlier_wave)
+        return tuple(name for name in self.depends_on if name not in by_wave)
+
+    @property
     def text_hash(self) -> str:
         return hashlib.sha256(self.text.encode("utf-8", "replace")).hexdigest()[:16]
 

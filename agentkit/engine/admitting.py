@@ -51,7 +51,7 @@ class Admission:
         ledger = self._context.ledger
         with ledger.transaction():
             entry = ledger.entry(self._run.id, name)
-            if not entry.state.pending:
+            if not entry.state.pending and not ledger.red_tests(entry):
                 return None
             dispatch = self._dispatch_for(entry)
             entry = ledger.update_entry(

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from agentkit.core.request import RunRequest
 from agentkit.core.secrets import PRAGMA
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine.outcomes import NO_LAND
+from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, MANUAL, NO_LAND
 from agentkit.ledger.records import Entry, Run
 
 _LOGS = "`agentkit logs {task}` shows what the worker did"
@@ -30,6 +30,15 @@ _AFTER_FAILURE = {
     FailureClass.SETUP: "`agentkit show {task}` has the output; mend [worktree] setup",
     FailureClass.SPAWN: "check the provider's command",
 }
+_BY_REASON = {
+    AWAITS_IMPLEMENTATION: "`agentkit show {task}` has the output; a run that makes the tests pass "
+    "lands them; after a commit of your own, use `agentkit land {task}`",
+    MANUAL: "do it by hand, tick it in the plan, and run again",
+    "plan": "once that is dealt with, run the same command again",
+    "budget": "run it again, with a budget of its own",
+    "silent": "see `agentkit logs {task}`; `agentkit cancel {task}` stops it",
+    "provider-missing": "install it or put it on PATH; then `agentkit resume {run}`",
+}
 
 
 def advise(run: Run, entry: Entry, state: TaskState) -> str | None:
@@ -39,6 +48,8 @@ def advise(run: Run, entry: Entry, state: TaskState) -> str | None:
     if entry.failure:
         advice = entry.failure.hint or _AFTER_FAILURE.get(entry.failure.kind, _LOGS)
         return f"{advice.replace('{task}', task)}; then {_again(run, task)}"
+    if entry.reason in _BY_REASON:
+        return _BY_REASON[entry.reason].format(task=task, run=run.id)
     if state is TaskState.HELD:
         when = "" if entry.reason == NO_LAND else "then "
         return f"{when}`agentkit land {task}` lands it, or `agentkit discard {task}` drops it"
@@ -48,14 +59,6 @@ def advise(run: Run, entry: Entry, state: TaskState) -> str | None:
         return f'remove the obstacle, then tell it so: agentkit send {task} "…"'
     if entry.state is TaskState.DONE and entry.branch:
         return f"`agentkit discard {task}` drops this work"
-    if entry.reason == "plan":
-        return "once that is dealt with, run the same command again"
-    if entry.reason == "budget":
-        return "run it again, with a budget of its own"
-    if entry.reason == "silent":
-        return f"see `agentkit logs {task}`; `agentkit cancel {task}` stops it"
-    if entry.reason == "provider-missing":
-        return f"install it or put it on PATH; then `agentkit resume {run.id}`"
     if entry.reason in (FailureClass.AUTH, FailureClass.CONFIG):
         return f"{_AFTER_FAILURE[FailureClass(entry.reason)]}; then `agentkit resume {run.id}`"
     return None

@@ -25,7 +25,7 @@ RULES = (
     "Leave the plan, .agentkit.toml and .agentkit/ alone, but for your report.",
     "Write no secret into a file.",
 )
-_ALWAYS_TOLD = ("kind", "instructions", "spawn", "mode")
+_ALWAYS_TOLD = ("kind", "instructions", "spawn", "mode", "tests", "outcomes")
 """Added at the end of a template that has no place for them."""
 _NAMES = (
     *_ALWAYS_TOLD,
@@ -58,6 +58,7 @@ class Story(NamedTuple):
     carried: bool = False
     conflicts: Sequence[str] = ()
     history: Sequence[str] = ()
+    held_tests: Sequence[str] = ()
 
 
 def template(checkout: Path) -> str:
@@ -99,6 +100,8 @@ def render(run: Run, task: Task, checks: Sequence[str], story: Story) -> str:
         "answers": _bullets([f"{a.question.question}\n  Answer: {a.text}" for a in story.answers]),
         "failure": _failure(story),
         "history": "\n\n".join(story.history),
+        "tests": _held_tests(story.held_tests),
+        "outcomes": part("outcomes") if writes_report(run) else "",
         "report": layout.REPORT if writes_report(run) else "",
     }
     sections = []
@@ -127,6 +130,10 @@ def files_line(run: Run, task: Task) -> str:
     return " ".join(parts)
 
 
+def conflicts_line(paths: Sequence[str]) -> str:
+    return f"Resolve the conflicts, and their markers, in: {', '.join(paths)}" if paths else ""
+
+
 def part(name: str) -> str:
     return (shipped("templates") / f"{name}.md").read_text(encoding="utf-8").strip()
 
@@ -135,6 +142,10 @@ def _spawning(grant: Grant | None) -> str:
     if grant is None or not grant.allows_children:
         return ""
     return part("spawn").format(children=grant.children, tokens=grant.tokens)
+
+
+def _held_tests(lines: Sequence[str]) -> str:
+    return part("held-tests").format(tests=_bullets(lines)) if lines else ""
 
 
 def _background(background: Background) -> str:
@@ -151,7 +162,10 @@ def _background(background: Background) -> str:
 
 
 def _landed(entries: Sequence[Entry]) -> str:
-    lines = [_told(entry, listed(entry.paths, 10)) for entry in entries[-_LATEST_LANDED:]]
+    lines = [
+        _told(entry, "unchanged" if entry.unchanged else listed(entry.paths, 10))
+        for entry in entries[-_LATEST_LANDED:]
+    ]
     earlier = len(entries) - len(lines)
     return _bullets([f"{earlier} earlier tasks (see git log)", *lines] if earlier else lines)
 
@@ -165,7 +179,7 @@ def _failure(story: Story) -> str:
     if story.carried:
         parts.append("Its work is in your worktree, uncommitted, on the target's present tip.")
     if story.conflicts:
-        parts.append(f"Resolve the conflicts, and their markers, in: {', '.join(story.conflicts)}")
+        parts.append(conflicts_line(story.conflicts))
     return "\n\n".join(parts)
 
 

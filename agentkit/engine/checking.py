@@ -1,13 +1,19 @@
 """From a snapshot to a tree that has passed: merge with the target, gates, then checks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from agentkit.core.settings import GateSettings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
-from agentkit.engine import gates, own_hooks, preparing
+from agentkit.engine import gates, held_tests, own_hooks, preparing, unchanged
+from agentkit.engine.held_tests import Held, Split
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import Failed, failed
+from agentkit.engine.outcomes import Failed, WaitsForHeldTests, failed
 from agentkit.git import diffs, submodules, trees
 from agentkit.hosts.place import Place
 from agentkit.hosts.shell import Ran
@@ -15,6 +21,7 @@ from agentkit.hosts.slot import Slot
 from agentkit.ledger.records import CheckResult
 
 _FAILURES_BEFORE_DOUBT = 3
+_MOST_TRIED_SINGLY = 3
 
 
 class Passed(NamedTuple):
@@ -22,6 +29,8 @@ class Passed(NamedTuple):
     tree: str
     inspection: gates.Inspection
     message: str
+    edits: dict[str, str]
+    """Its edits to held tests, which are to be handed over."""
 
 
 def needs_slot(job: Job) -> bool:
@@ -31,26 +40,68 @@ def needs_slot(job: Job) -> bool:
 def check(job: Job, tip: str, offer: Callable[[str], None] | None = None) -> Passed:
     """`offer` gets a commit of each tree that has passed the gates, for others to be stacked on."""
     parent = preparing.on_held_parents(job, tip)
-    tree = _merged(job, parent)
-    inspection = gated(job, parent, tree)
+    try:
+        return _check(job, parent, (), offer)
+    except Failed as alone:
+        results = job.dispatch.checks
+        for along in _tests_to_take_along(job, alone.failure):
+            with suppress(Failed):
+                return _check(job, parent, along, offer)
+        job.update(checks=results)
+        raise
+
+
+def is_red(job: Job, failure: Failure) -> bool:
+    """Whether a check or the pre-commit hook, which may run tests too, exited with an error."""
+    results = job.dispatch.checks
+    has_failed_check = bool(results and results[-1].exit_code)
+    return failure.kind is FailureClass.HOOK or (
+        failure.kind is FailureClass.CHECK and has_failed_check
+    )
+
+
+def _tests_to_take_along(job: Job, failure: Failure) -> list[list[Held]]:
+    """Groups of held tests with which a task that fails alone might pass.
+
+    Held tests may replace old ones that the new code breaks, or be named by the task's check.
+    Then neither task can land first, and one commit must hold both changes.
+    """
+    if not is_red(job, failure) or job.dispatch.red or held_tests.is_writing_failing_tests(job):
+        return []
+    everyone = [held for held in held_tests.others(job) if held.paths]
+    said = f"{failure.message}\n{failure.output}"
+    likely = [held for held in everyone if held.changes_old_tests or held.is_named_in(said)]
+    groups: list[list[Held]] = []
+    for group in (*([held] for held in likely[:_MOST_TRIED_SINGLY]), likely, everyone):
+        if group and group not in groups:
+            groups.append(group)
+    return groups
+
+
+def _check(
+    job: Job, parent: str, along: Sequence[Held], offer: Callable[[str], None] | None
+) -> Passed:
+    (tree, _), edits = merged(job, parent, along)
+    inspect = partial(_gated_own_change, job, parent, edits, along)
+    inspection = inspect(tree)
     own_hooks.require_hooks_untouched(job, inspection)
     job.update(checks=())
     if not needs_slot(job):
         if offer:
             _candidate(job, parent, tree, offer)
-        return Passed(parent, tree, inspection, own_hooks.commit_message(job, None))
+        return Passed(parent, tree, inspection, own_hooks.commit_message(job, None), edits)
     commit = _candidate(job, parent, tree, offer)
     slot = job.claim_slot()
     _check_out(job, slot, commit)
     formatted = own_hooks.pre_commit(job, slot, parent, tree)
     if formatted != tree:
-        tree, inspection = formatted, gated(job, parent, formatted)
+        tree, inspection = formatted, inspect(formatted)
         commit = _candidate(job, parent, tree, offer)
     message = own_hooks.commit_message(job, slot)
     if job.terms.checks and (job.context.pre_commit or job.context.commit_msg):
         _check_out(job, slot, commit)  # no check may lean on what a hook left behind
     _run_checks(job, slot, tree)
-    return Passed(parent, tree, inspection, message)
+    return Passed(parent, tree, inspection, message, edits)
 
 
 def moved_onto(job: Job, passed: Passed, tip: str) -> Passed:
@@ -77,27 +128,75 @@ def _check_out(job: Job, slot: Slot, commit: str) -> None:
     preparing.give_handoff(job, slot)
 
 
-def _merged(job: Job, parent: str) -> str:
+def merged(job: Job, parent: str, along: Sequence[Held] = ()) -> Split:
+    split = held_tests.split(job, parent, along)
+    if split.merge.conflicts:
+        message = f"it conflicts with {job.run.target} in {listed(split.merge.conflicts)}"
+        raise failed(FailureClass.CONFLICT, message)
+    return split
+
+
+def _gated_own_change(
+    job: Job, parent: str, edits: dict[str, str], along: Sequence[Held], tree: str
+) -> gates.Inspection:
+    """Gate the change that would land. Edits to held tests are gated too, as part of the whole."""
     base, snapshot = job.dispatch.base, job.dispatch.snapshot
     assert base is not None
     assert snapshot is not None
-    merge = trees.replay(job.repo, base, snapshot, parent)
-    if merge.conflicts:
-        message = f"it conflicts with {job.run.target} in {listed(merge.conflicts)}"
-        raise failed(FailureClass.CONFLICT, message)
-    return merge.tree
+    if edits or along:
+        gated(job, base, snapshot)
+    inspection = gated(job, parent, tree, is_part=bool(edits), along=along)
+    unlanded = [e.task.id for e in held_tests.receivers(job) if not e.state.succeeded]
+    unlanded = list(dict.fromkeys((*edits.values(), *unlanded)))
+    if unlanded and not inspection.changes:
+        message = f"it only edits the tests of {listed(unlanded)}, and lands after those"
+        raise WaitsForHeldTests(Failure(FailureClass.NO_CHANGES, message))
+    return inspection
 
 
-def gated(job: Job, parent: str, tree: str) -> gates.Inspection:
-    settings, masker = job.run.settings, job.context.masker
-    inspection = gates.inspect(job.repo, parent, tree, job.task, settings, masker)
+def gated(
+    job: Job, parent: str, tree: str, *, is_part: bool = False, along: Sequence[Held] = ()
+) -> gates.Inspection:
+    """Run the gates on a change. With `is_part`, the whole work has met the minimums already."""
+    settings, masker, task = job.run.settings, job.context.masker, job.task
+    if task.files:
+        task = replace(task, files=(*task.files, *(path for held in along for path in held.paths)))
+    inspection = gates.inspect(job.repo, parent, tree, task, settings, masker)
+    is_part = is_part or _was_shared_out(job)
+    is_unchanged = job.dispatch.unchanged and not inspection.changes and not is_part
     job.update_entry(
+        unchanged=False,
         paths=tuple(masker.mask(change.path) for change in inspection.changes[:1000]),
         undeclared=tuple(map(masker.mask, inspection.undeclared)),
     )
-    if failure := gates.first_failure(inspection, settings.gates):
+    limits = settings.gates
+    if is_unchanged:
+        unchanged.require_evidence(job, tree)
+        limits = _as_requested(job)
+    elif is_part:
+        limits = replace(limits, min_files=0, min_lines=0, required=())
+    if failure := gates.first_failure(inspection, limits):
         raise Failed(failure)
+    if is_unchanged:
+        job.update_entry(unchanged=True)
     return inspection
+
+
+def _was_shared_out(job: Job) -> bool:
+    """Whether some of the task's work may have gone into the commit of another task."""
+    has_held_tests = job.dispatch.red and held_tests.changed_paths(job, job.dispatch)
+    return bool(has_held_tests or held_tests.receivers(job))
+
+
+def _as_requested(job: Job) -> GateSettings:
+    """The gates for an unchanged task: of the minimums, only those that this run was asked for."""
+    request = job.run.request
+    return replace(
+        job.run.settings.gates,
+        min_files=request.min_files or 0,
+        min_lines=request.min_lines or 0,
+        required=(*job.run.kind.required, *request.required),
+    )
 
 
 def run_check(job: Job, place: Place, command: str) -> Ran:
@@ -142,6 +241,8 @@ def doubt_the_check(job: Job, tip: str, failure: Failure) -> None:
     """After a failure that counts: spend no more attempts on a check that nothing could pass."""
     results, slot = job.dispatch.checks, job.slot
     if failure.kind is not FailureClass.CHECK or not results[-1].exit_code or slot is None:
+        return
+    if job.dispatch.expect_fail or job.dispatch.red:
         return
     command = job.terms.checks[len(results) - 1]
     failing = job.context.failing.setdefault(command, set())

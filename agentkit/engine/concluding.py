@@ -6,7 +6,7 @@ from agentkit.core import layout
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.core.units import counted
-from agentkit.engine import checking, keeping, landing, preparing
+from agentkit.engine import checking, keeping, landing, preparing, unchanged
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
 from agentkit.files import remove_tree
@@ -49,6 +49,8 @@ def _judge_in_place(job: Job) -> str:
     _run_checks(job, place)
     job.tick.in_place(place.path)
     remove_tree(place.path / layout.OUT)
+    if job.entry.unchanged:
+        return unchanged.MESSAGE
     return f"it changed {counted(len(changes), 'file')} in your checkout"
 
 

@@ -1,6 +1,6 @@
 """What all dispatches of a run share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from agentkit.core import layout
@@ -12,6 +12,7 @@ from agentkit.engine.accounts import credential_names, worker_masker
 from agentkit.engine.availability import Availability
 from agentkit.engine.budget import Budget
 from agentkit.engine.live_plan import LivePlan
+from agentkit.engine.outcomes import NO_LAND
 from agentkit.engine.project import Project
 from agentkit.engine.queue import LandingQueue
 from agentkit.git import hookfiles
@@ -61,6 +62,11 @@ class RunContext:
         """The children and reviewers that are at work."""
         self.stacks: dict[tuple[str, str], str] = {}
         """Commits that hold a held task's work on top of another commit."""
+        self.awaiting: set[str] = set()
+        """The tasks whose tests await their implementation, and perhaps some that did before."""
+        self.last_checked: dict[str, tuple[str | None, int, str | None]] = {}
+        """For each task that expects to fail: the tip, the number of held tasks on it, and its
+        own snapshot, as they were at its latest check."""
 
     def remember(self, entries: list[Entry]) -> None:
         """Learn from the ledger what briefs tell of the run so far."""
@@ -69,6 +75,12 @@ class RunContext:
         for entry in (*entries, *(n for e in entries for n in self.ledger.nested(e))):
             self.budget.record(entry.task.id, entry.tokens + entry.live_tokens)
         self.answers = [answer for entry in entries for answer in entry.answers]
+        self.awaiting.update(entry.task.id for entry in entries if self.ledger.red_tests(entry))
+
+    def passed_unlanded(self, entries: Iterable[Entry]) -> list[Entry]:
+        """Of these tasks, those that --no-land holds, apart from tests that were written first."""
+        held = (e for e in entries if e.state is TaskState.HELD and e.reason == NO_LAND)
+        return [entry for entry in held if not self.ledger.red_tests(entry)]
 
     def clean(self, text: str) -> str:
         """A worker's or a command's text, made safe to store and to show."""

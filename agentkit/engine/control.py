@@ -70,6 +70,8 @@ def revive(steer: waking.Steering, run_id: str, task_id: str | None = None) -> N
     for entry in named:
         if entry.state in _STOPPED and entry.reason not in GIVEN_UP:
             requeue(ledger, entry, **(_STILL_ASKING if entry.questions else {}))
+        elif entry.state is TaskState.HELD and ledger.red_tests(entry):
+            requeue(ledger, entry)
         elif entry.paused or entry.stop:
             ledger.update_entry(run_id, entry.task.id, paused=False, stop=None)
     asks_again = any(entry.questions and entry.state in _STOPPED for entry in named)
@@ -133,7 +135,8 @@ def _stop_task(ledger: Ledger, entry: Entry, state: TaskState) -> bool:
         ledger.update_entry(entry.run, entry.task.id, state=running, stop=state)
         return True
     resting = (TaskState.WAITING, TaskState.ASKING, TaskState.INTERRUPTED)
-    if state is TaskState.CANCELLED and entry.state in resting:
+    may_go_on = entry.state in resting or ledger.red_tests(entry)  # held tests land by themselves
+    if state is TaskState.CANCELLED and may_go_on:
         ledger.update_entry(entry.run, entry.task.id, state=state, reason=None, message=None)
         return True
     return False

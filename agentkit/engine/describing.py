@@ -116,10 +116,8 @@ class Description(NamedTuple):
     def _item(self, task: Landed, *, with_summary: bool) -> str:
         result, extension = task.result, task.record.extension
         title = markup.code(self._first_line(task.title), _TITLE)
-        facts = [
-            _checks(task),
-            f"{counted(len(result.changes or ()), 'file')} changed",
-        ]
+        changed = f"{counted(len(result.changes or ()), 'file')} changed"
+        facts = [_checks(task), "**unchanged**" if extension.unchanged else changed]
         if task.tokens:
             facts.append(f"{_tokens([task])} tokens")
         if worker := " ".join(filter(None, (extension.provider, extension.model))):

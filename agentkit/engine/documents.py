@@ -163,6 +163,7 @@ def _extension(
         messages=len(job.inbox.messages()),
         review=_review(job) if digests else None,
         digests=digests,
+        unchanged=digests is not None and job.entry.unchanged,
     )
 
 

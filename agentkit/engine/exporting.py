@@ -81,6 +81,8 @@ class DispatchReport(Struct, frozen=True, kw_only=True):
     changed_files: tuple[str, ...]
     """The first thousand."""
     changed_file_count: int
+    unchanged: bool
+    """The worker reported that nothing needed changing."""
     validation: tuple[CheckResult, ...]
     """The commands that agentkit ran, up to the first that failed."""
     branch: str | None
@@ -133,6 +135,7 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
         tokens=task.tokens,
         changed_files=work.paths[:_MOST_FILES],
         changed_file_count=len(work.paths),
+        unchanged=task.unchanged,
         validation=last.checks,
         branch=task.branch,
         commit=task.commit,
@@ -211,6 +214,8 @@ def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None)
         return (f"Call `wait` with {name}, and then `read_report` again.",)
     if result is ResultClass.COMPLETED:
         return (_ONCE_COMPLETED.get(task.mode, "The work has landed. There is nothing to apply."),)
+    if task.unchanged and task.ok:
+        return ("Nothing needed changing, and the checks passed. There is nothing to apply.",)
     if result.is_ready:
         steps = [
             f"Read {_PATCH}.",

@@ -21,6 +21,10 @@ from agentkit.git.repository import Repository
 _MARKER = re.compile(rb"(<{7,}|>{7,}) [^<>]*$")
 _SET_ASIDE = re.compile(r"~(?:[0-9a-f]{40}|[0-9a-f]{64})$")
 """How a merge renames a file that is in the way of a folder or a link."""
+_OFFER_UNCHANGED = (
+    "Do the task. Or, if it only verifies something or is already done, change nothing and "
+    'report `"decision": "unchanged"`.'
+)
 
 
 class Inspection(NamedTuple):
@@ -68,7 +72,7 @@ def inspect(
 
 def first_failure(inspection: Inspection, gates: GateSettings) -> Failure | None:
     if not inspection.changes and gates.min_files:
-        return Failure(FailureClass.NO_CHANGES, "the worker changed nothing")
+        return Failure(FailureClass.NO_CHANGES, "the worker changed nothing", _OFFER_UNCHANGED)
     if inspection.leaks:
         places = [f"{leak.path}:{leak.line} ({leak.rule})" for leak in inspection.leaks]
         advice = "Remove it, and read it from the environment instead."

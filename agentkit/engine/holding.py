@@ -135,6 +135,8 @@ def _require_discardable(ledger: Ledger, run: Run, entry: Entry) -> None:
         )
     if entry.moved_to or not entry.dispatches or entry.reason in GIVEN_UP:
         raise AgentkitError("no-work", f"{task} has no work to discard in {run.id}")
+    if ledger.red_tests(entry):
+        return  # later tasks are checked without its tests
     entries = ledger.entries(run.id)
     below = set(_graph(run, entries).dependents(task))
     built_on = [

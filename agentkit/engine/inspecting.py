@@ -13,11 +13,12 @@ from agentkit.core.states import FailureClass
 from agentkit.engine import waking
 from agentkit.engine.accounts import worker_masker
 from agentkit.engine.lookup import Found, find_task
+from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION
 from agentkit.engine.project import Project
 from agentkit.engine.standing import TaskStatus, task_status
 from agentkit.git import diffs
 from agentkit.hosts.turn import SHOWN, Turn
-from agentkit.ledger.records import Answer, CheckResult, Dispatch, Step
+from agentkit.ledger.records import Answer, CheckResult, Dispatch, Entry, Step
 from agentkit.procs.log import LogReader
 
 _REFRESH = 0.2
@@ -84,12 +85,15 @@ def show(project: Project, name: str) -> TaskDetail:
             for m in project.inbox(entry).messages()
         ],
         answers=entry.answers,
-        dispatches=[_detail(project, project.ledger.dispatch(d)) for d in entry.dispatches],
+        dispatches=[_detail(project, entry, d) for d in entry.dispatches],
     )
 
 
-def _detail(project: Project, dispatch: Dispatch) -> DispatchDetail:
+def _detail(project: Project, entry: Entry, dispatch_id: str) -> DispatchDetail:
+    dispatch = project.ledger.dispatch(dispatch_id)
     failure = dispatch.failure
+    if entry.reason == AWAITS_IMPLEMENTATION:
+        failure = failure or dispatch.red
     return DispatchDetail(
         id=dispatch.id,
         attempt=dispatch.attempt,

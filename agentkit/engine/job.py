@@ -15,7 +15,7 @@ from agentkit.core.states import Failure
 from agentkit.engine.accounts import without_credentials
 from agentkit.engine.background import Background, gather
 from agentkit.engine.context import RunContext
-from agentkit.engine.terms import account_of, nested_run, terms
+from agentkit.engine.terms import account_of, nested_run, terms, without_enforced_scope
 from agentkit.engine.ticking import Tick
 from agentkit.hosts.cluster import seat
 from agentkit.hosts.place import Checkout, Place
@@ -42,6 +42,8 @@ class Job:
         self.context = context
         self.repo = context.repo
         self.run = nested_run(context.run, entry)
+        if dispatch.before_last_turn:
+            self.run = without_enforced_scope(self.run)  # the task's files are only its tests
         self.task = entry.task
         self.entry = entry
         self.dispatch = dispatch
@@ -90,6 +92,10 @@ class Job:
     def overrun(self, live_tokens: int = 0) -> Failure | None:
         used = self.dispatch.tokens + live_tokens
         return self.context.budget.overrun(used, self.run.request.reserve_tokens)
+
+    def note_checked_on(self, tip: str | None) -> None:
+        """Held tests are checked again only once the tip, the held work on it, or they change."""
+        self.context.last_checked[self.task.id] = (tip, len(self.parents), self.dispatch.snapshot)
 
     def claim_slot(self) -> Slot:
         if self.slot is None:

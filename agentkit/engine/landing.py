@@ -4,7 +4,7 @@ import time
 
 from agentkit.core import layout
 from agentkit.core.states import TaskState
-from agentkit.engine import checking, documents, isolation, keeping
+from agentkit.engine import checking, documents, held_tests, isolation, keeping, unchanged
 from agentkit.engine.checking import Passed
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import NO_LAND, Failed, Parked, held
@@ -32,11 +32,12 @@ def land(job: Job) -> None:
     job.update_entry(state=TaskState.CHECKING)
     context.wake()  # the turn is over, so another task can have its job
     if not job.entry.land and not job.dispatch.move:
-        _check_aside(job)
-        raise held(NO_LAND, "it passed, and was not landed as you asked")
+        raise _held_unlanded(job, _check_aside(job))
     yield_to_messages(job)
     if job.parents and not job.dispatch.move:
         raise held("parent-held", f"it waits for {job.parents[0].task.id}, which is held")
+    if _is_likely_red(job) and not job.dispatch.move:
+        _check_aside(job)  # on the train, the checks of all tasks behind it would be wasted
     with Ride(job) as ride:
         ride.to_the_front()
         # Other runs wait while the first in line is checked and lands, so none loses a race.
@@ -46,11 +47,23 @@ def land(job: Job) -> None:
             ride.landed(commit)
 
 
-def _check_aside(job: Job) -> None:
+def _is_likely_red(job: Job) -> bool:
+    return bool(job.dispatch.red) or held_tests.is_writing_failing_tests(job)
+
+
+def _held_unlanded(job: Job, passed: Passed) -> Parked:
+    if passed.edits:
+        with job.stop.acquire(lambda: job.context.target.lock(wait=False)):
+            held_tests.hand_over(job, passed.edits)
+    how = "it passed unchanged" if job.entry.unchanged else "it passed"
+    return held(NO_LAND, f"{how}, and was not landed as you asked")
+
+
+def _check_aside(job: Job) -> Passed:
     with job.context.queue.aside(job.stop):
         tip = _sound_tip(job)
         try:
-            checking.check(job, tip)
+            return checking.check(job, tip)
         except Failed as outcome:
             checking.doubt_the_check(job, tip, outcome.failure)
             raise
@@ -59,6 +72,8 @@ def _check_aside(job: Job) -> None:
 def _sound_tip(job: Job) -> str:
     yield_to_messages(job)
     tip = job.context.target.tip()
+    if job.dispatch.expect_fail or job.dispatch.red:
+        job.note_checked_on(tip)
     isolation.require_clean_target(job, tip)
     _require_still_wanted(job, tip)
     return tip
@@ -79,6 +94,7 @@ def _check_and_move(job: Job, ride: Ride) -> str:
         passed = ride.passed_on(_sound_tip(job))
         job.stop.check()
         _require_same_task(job)
+        held_tests.hand_over(job, passed.edits)
         try:
             commit = _commit_and_move(job, passed)
         except Raced:
@@ -125,6 +141,8 @@ def _require_same_task(job: Job) -> None:
     lineage = next((t.lineage for t in reading.runnable if t.key == task.key), task.lineage)
     if written is None or (written.text, lineage) != (task.text, task.lineage):
         raise held("task-changed", "its text in the plan changed, or went, while it ran")
+    if written.done and job.dispatch.red and not job.run.redoes:
+        raise held("task-changed", "it was ticked in the plan while its tests were held")
     if written.optional and not task.optional:
         raise held("task-changed", "it was cancelled or deferred in the plan while it ran")
 
@@ -166,7 +184,8 @@ def finish(job: Job, commit: str) -> None:
         job.update_entry(
             state=TaskState.LANDED,
             commit=commit,
+            message=unchanged.MESSAGE if job.entry.unchanged else None,
             ended=now,
-            **dict.fromkeys(("branch", "failure", "reason", "message", "action", "stop")),
+            **dict.fromkeys(("branch", "failure", "reason", "action", "stop")),
         )
     job.context.landed.append(job.entry)

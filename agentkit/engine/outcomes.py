@@ -5,6 +5,10 @@ from agentkit.ledger.records import Rest
 
 NO_LAND = "no-land"
 """Why a task is held when that is what the user asked for."""
+AWAITS_IMPLEMENTATION = "awaits-implementation"
+"""Why a task is held when it wrote tests that fail until a later task lands."""
+MANUAL = "manual"
+"""Why a task is blocked when it is a verification that a person must do."""
 GIVEN_UP = ("discarded", "reverted")
 """Why a task is cancelled for good, so that `resume` leaves it."""
 
@@ -15,6 +19,10 @@ class Failed(Exception):
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
         self.failure = failure
+
+
+class WaitsForHeldTests(Failed):
+    """All of the task's edits are to held tests, so it cannot land before those do."""
 
 
 class Parked(Exception):

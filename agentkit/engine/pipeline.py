@@ -17,6 +17,7 @@ from agentkit.engine import (
     preparing,
     residing,
     second_opinion,
+    tests_first,
     working,
 )
 from agentkit.engine.job import Job
@@ -52,9 +53,10 @@ def drive(job: Job) -> None:
 def _advance(job: Job) -> None:
     """Take step after step. Whatever ends that early comes out as `Failed` or `Parked`."""
     try:
-        _recover(job)
-        while job.dispatch.step is not Step.ENDED:
-            _persistently(job, _take_step)
+        with tests_first.held_while_red(job):
+            _recover(job)
+            while job.dispatch.step is not Step.ENDED:
+                _persistently(job, _take_step)
     except Failed:
         if job.dispatch.failure or not _is_disk_full(job):
             raise

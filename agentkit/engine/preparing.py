@@ -4,7 +4,7 @@ from agentkit.core import layout
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass
 from agentkit.core.units import listed
-from agentkit.engine import background, brief, compacting, direct, documents, keeping
+from agentkit.engine import background, brief, compacting, direct, documents, held_tests, keeping
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
 from agentkit.files import remove_tree, write_atomically
@@ -45,6 +45,8 @@ def filled_slot(job: Job) -> Slot:
     """A slot with the dispatch's work so far."""
     if job.dispatch.base is None:
         _choose_base(job)
+    elif job.dispatch.red:
+        _move_tests_to_tip(job)
     pinned = job.slot is not None and job.has_its_work(job.slot)
     slot = job.claim_slot()
     if pinned:
@@ -96,7 +98,7 @@ def on_held_parents(job: Job, tip: str) -> str:
 def _choose_base(job: Job) -> None:
     """Start on the target's tip. A retry brings the earlier work along, conflicts and all."""
     ledger, tip = job.context.ledger, job.context.target.tip()
-    base = on_held_parents(job, tip)
+    base, given_tests = _base_on(job, tip)
     conflicts: tuple[str, ...] = ()
     if job.run.mode is Mode.REVIEW:
         if job.repo.branch() == job.run.target:  # what the user has not committed is reviewed too
@@ -107,7 +109,36 @@ def _choose_base(job: Job) -> None:
         if earlier.base and earlier.snapshot:
             tree, conflicts = trees.replay(job.repo, earlier.base, earlier.snapshot, base)
             keeping.save(job, tree, base)
-    job.update(tip=tip, base=base, conflicts=conflicts)
+    job.update(tip=tip, base=base, conflicts=conflicts, given_tests=given_tests)
+
+
+def _move_tests_to_tip(job: Job) -> None:
+    """A task that awaited its implementation takes a turn, and needs what has landed since."""
+    ledger, tip = job.context.ledger, job.context.target.tip()
+    work = job.dispatch = keeping.with_users_commits(job.repo, ledger, job.dispatch, tip)
+    assert work.base is not None
+    assert work.snapshot is not None
+    if work.before_last_turn:
+        keeping.set_aside(job, work.snapshot)  # git must keep what the task may go back to
+    base, given_tests = _base_on(job, tip)
+    tree, conflicts = trees.replay(job.repo, work.base, work.snapshot, base)
+    says = [work.says, brief.conflicts_line(conflicts)]
+    with ledger.transaction():
+        keeping.save(job, tree, base)
+        job.update(
+            tip=tip,
+            red=None,
+            given_tests=given_tests,
+            says="\n\n".join(filter(None, says)) or None,
+        )
+
+
+def _base_on(job: Job, tip: str) -> tuple[str, tuple[str, ...]]:
+    """The commit that a worker starts from, and a line for each task whose held tests it has."""
+    base = on_held_parents(job, tip)
+    base, included = held_tests.add_to(job, base, held_tests.others(job))
+    lines = (f"{held.entry.task.id}: {listed(held.paths, 20)}" for held in included)
+    return base, tuple(map(job.context.clean, lines))
 
 
 def _fill(job: Job, slot: Slot) -> None:
@@ -189,6 +220,7 @@ def _brief(job: Job, history: tuple[str, ...]) -> str:
         carried=bool(dispatch.earlier and dispatch.snapshot) and job.run.mode is not Mode.REVIEW,
         conflicts=dispatch.conflicts,
         history=history,
+        held_tests=dispatch.given_tests,
     )
     text = brief.render(job.run, job.task, job.terms.checks, story)
     if len(text.encode(errors="replace")) > brief.LIMIT:

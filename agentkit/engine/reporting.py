@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from agentkit.core import layout
 from agentkit.core.answers import prose_in
+from agentkit.core.approvals import asks_for_approval
 from agentkit.core.kinds import Mode
 from agentkit.core.report import (
     MAX_REPORT_BYTES,
@@ -19,7 +20,7 @@ from agentkit.core.report import (
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.engine import patching
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import Parked, failed
+from agentkit.engine.outcomes import MANUAL, Parked, failed
 from agentkit.hosts import supplies
 from agentkit.hosts.place import Place
 from agentkit.ledger.records import Step
@@ -45,7 +46,7 @@ def act_on_report(job: Job, place: Place, final_text: str) -> None:
         _repair(job, str(error), written.decode(errors="replace") if written else final_text)
         return
     if report is None:
-        job.update(step=Step.LAND, repaired=False)
+        job.update(step=Step.LAND, repaired=False, unchanged=False)
     else:
         _follow(job, msgspec.convert(job.context.masker.mask_json(_plain(report)), Report))
 
@@ -72,7 +73,7 @@ def _require_enough(job: Job, report: Report | None) -> None:
     if report is None and is_expected and job.terms.provider.needs_report:
         raise InvalidReport("there is none, or none since the user's last message")
     is_due = job.entry.origin and job.entry.origin.reviews
-    if is_due and (report is None or (report.decision == "done" and not report.verdict)):
+    if is_due and (report is None or (report.is_finished and not report.verdict)):
         raise InvalidReport('it needs a `verdict`: "approve" or "object"')
 
 
@@ -88,15 +89,27 @@ def _follow(job: Job, report: Report) -> None:
         questions=report.questions,
         notified=False,
     )
-    if report.decision == "done":
-        job.update(step=Step.LAND)
+    if report.is_finished:
+        job.update(
+            step=Step.LAND,
+            unchanged=report.decision == "unchanged",
+            # A turn that only answers a message need not repeat these two.
+            expect_fail=report.expect_fail or job.dispatch.expect_fail,
+            subject=report.subject or job.dispatch.subject,
+        )
         return
     if report.decision == "ask":
         parked = Parked(TaskState.ASKING, "question", report.questions[0].question)
     else:
-        parked = Parked(TaskState.BLOCKED, "blocked", report.blocked_reason)
+        reason = MANUAL if _is_manual(job, report) else "blocked"
+        parked = Parked(TaskState.BLOCKED, reason, report.blocked_reason)
     job.update(step=Step.PREPARE, resting=parked.rest())
     raise parked
+
+
+def _is_manual(job: Job, report: Report) -> bool:
+    texts = (job.task.title, report.blocked_reason or "")
+    return report.manual and not any(map(asks_for_approval, texts))
 
 
 def _plain(report: Report) -> object:

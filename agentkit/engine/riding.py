@@ -18,6 +18,8 @@ class Ride:
         self._job = job
         self._queue = job.context.queue
         self._outcome: Passed | Failed | Parked | None = None
+        self._snapshot: str | None = None
+        """The work that the outcome is about."""
         self._car = self._queue.join(job.task.id, job.stop, is_slow=checking.needs_slot(job))
 
     def __enter__(self) -> "Ride":
@@ -42,10 +44,13 @@ class Ride:
 
     def passed_on(self, tip: str) -> Passed:
         """For the first car, with the target locked. A result for the same files stands."""
-        car = self._car
+        car, job = self._car, self._job
+        if job.dispatch.red:  # a later task may have handed it edits since its check
+            job.dispatch = job.context.ledger.dispatch(job.dispatch.id)
         with self._queue.changing() as train:
             train.see(tip)
-            if isinstance(self._outcome, Parked):  # what held it may have gone meanwhile
+            was_held = isinstance(self._outcome, Parked)  # what held it may have gone meanwhile
+            if was_held or job.dispatch.snapshot != self._snapshot:
                 train.forget(car)
         if car.base is None:
             self._check(self._queue.wait(self._job.stop, lambda train: train.start(car)))
@@ -63,7 +68,7 @@ class Ride:
         job, car = self._job, self._car
         if self._outcome is not None:
             job.note("check", "stale", _STALE)
-        self._outcome = None
+        self._outcome, self._snapshot = None, job.dispatch.snapshot
         try:
             self._outcome = checking.check(job, base, self._offer if car.runs_ahead else None)
         except (Failed, Parked) as outcome:

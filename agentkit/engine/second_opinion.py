@@ -59,6 +59,8 @@ def _question(job: Job, base: str, snapshot: str) -> str:
         return job.context.masker.mask(text)
 
     change = diff(stat=False)
+    if job.entry.unchanged:
+        change = "None. The agent reports that the task only verifies, or is already done."
     if len(change) > _LONGEST_DIFF:
         change = f"Too long to give here. These are its files:\n{diff(stat=True)[-_LONGEST_DIFF:]}"
     return brief.part("second-opinion").format(

@@ -40,6 +40,10 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     basis: Literal["measured", "estimated"]
     checked: bool
     """False where no check is set, so that only the gates have seen the work."""
+    unchanged: bool
+    """Its worker reported that nothing needed changing, and changed nothing."""
+    carried: bool
+    """The run was not asked for it, and took it over because its tests await an implementation."""
     action: str | None
     elapsed: float | None
     mode: Mode
@@ -82,8 +86,8 @@ class RunStatus(Struct, frozen=True, kw_only=True):
 
     @property
     def ok(self) -> bool:
-        """Whether every task has landed, was done, or is held by request."""
-        return all(task.ok for task in self.tasks)
+        """Whether every task that was asked for has landed, was done, or is held by request."""
+        return all(task.ok or task.carried for task in self.tasks)
 
 
 def status(project: Project, name: str | None = None) -> RunStatus:
@@ -212,6 +216,8 @@ def task_status(project: Project, run: Run, entry: Entry, live: bool) -> TaskSta
         if entry.tokens + entry.live_tokens and not entry.estimated
         else "estimated",
         checked=bool(run.request.checks or run.settings.run.checks or entry.task.checks),
+        unchanged=entry.unchanged and entry.failure is None,
+        carried=entry.carried,
         action=entry.action if state.active else None,
         elapsed=round(until - entry.started, 2) if until and entry.started else None,
         mode=Mode.REVIEW if entry.origin and entry.origin.reviews else run.mode,

@@ -17,7 +17,8 @@ from agentkit.engine.context import RunContext
 from agentkit.engine.job import Job
 from agentkit.engine.live_plan import Reading
 from agentkit.engine.notifying import Notifier
-from agentkit.engine.outcomes import NO_LAND
+from agentkit.engine.outcomes import MANUAL, NO_LAND
+from agentkit.engine.rechecks import Rechecks
 from agentkit.engine.reclaiming import reclaim
 from agentkit.engine.replanning import replan
 from agentkit.engine.warming import Reservation, WarmPool
@@ -40,6 +41,7 @@ class Supervisor:
         self._is_behind = False
         self._notifier = Notifier(context)
         self._warm = WarmPool(context)
+        self._rechecks = Rechecks(context)
 
     def serve(self, wait: Callable[[float], object]) -> None:
         for message in reclaim(self._context.project, self._context.pool):
@@ -58,6 +60,8 @@ class Supervisor:
                     if retry_at
                     else _LONGEST_SLEEP
                 )
+            elif self._rechecks.grant_last_turn(self._run, self._entries, self._graph):
+                self._reconcile()
             elif self._leave():
                 self._notifier.end()
                 return
@@ -76,9 +80,11 @@ class Supervisor:
         tasks = [entry.task for entry in entries if entry.state is not TaskState.DONE]
         self._graph = Graph(tasks, parallel=self._run.request.parallel)
         active = {e.task.id for e in entries if e.state.active} | self._jobs.keys()
-        outcomes = {t.id: self._outcome(self._entries[t.id]) for t in tasks if t.id not in active}
+        scheduled = {name for name in active if not self._ledger.red_tests(self._entries[name])}
+        resting = (task.id for task in tasks if task.id not in scheduled)
+        outcomes = {name: self._outcome(self._entries[name]) for name in resting}
         ended = {name: outcome for name, outcome in outcomes.items() if outcome is not None}
-        self._scheduler = Scheduler(self._graph, ended=ended, active=active)
+        self._scheduler = Scheduler(self._graph, ended=ended, active=scheduled)
         self._warm.foresee(self._graph)
         for entry in entries:
             self._notifier.questions(entry)
@@ -108,6 +114,10 @@ class Supervisor:
         is_stacked = entry.reason == NO_LAND and not self._run.lands
         if entry.state.succeeded or (entry.state is TaskState.HELD and is_stacked):
             return Outcome.OK
+        if self._ledger.red_tests(entry):
+            return Outcome.OK
+        if entry.state is TaskState.BLOCKED and entry.reason == MANUAL:
+            return Outcome.MANUAL
         if entry.state is TaskState.WAITING:
             left_out = self._run.only is not None and entry.task.id not in self._run.only
             return Outcome.PARKED if entry.paused or left_out or entry.task.ambiguity else None
@@ -127,6 +137,8 @@ class Supervisor:
             if entry.stop and entry.state is TaskState.WAITING:
                 entry = self._ledger.update_entry(entry.run, name, state=entry.stop, stop=None)
             self._entries[name] = entry
+            if not self._ledger.red_tests(entry):
+                self._context.awaiting.discard(name)
             self._notifier.questions(entry)
             outcome = self._outcome(entry)
             if outcome is None:
@@ -138,6 +150,9 @@ class Supervisor:
             if not self._entries[stalled.task].retry:  # `land` had it in line
                 message = f"it waits for {stalled.because}, which is {cause.state}"
                 self._explain(stalled.task, "parent-held", message, TaskState.HELD)
+            elif stalled.outcome is Outcome.MANUAL:
+                message = f"it depends on {stalled.because}, which a person must do"
+                self._explain(stalled.task, "dependency", message, TaskState.SKIPPED)
             elif stalled.outcome is Outcome.FAILED:
                 message = f"it waits for {stalled.because}, which did not land"
                 self._explain(stalled.task, "dependency", message, TaskState.SKIPPED)
@@ -174,6 +189,8 @@ class Supervisor:
                 self._explain(task.id, obstacle.reason, obstacle.message)
             return obstacle is None
 
+        for name in self._rechecks.due(self._run, self._entries, self._jobs):
+            self._start(name, admission)
         is_open = self._run.only is not None or not (self._run.paused or self._run.stop)
         while is_open and admission.has_room() and (task := self._scheduler.start(can_start)):
             self._start(task.id, admission)
@@ -188,18 +205,23 @@ class Supervisor:
             return
         entry, dispatch = admitted
         self._entries[name] = entry
-        job = self._jobs[name] = Job(self._context, entry, dispatch, self._held_parents(name))
+        parents = self._held_parents(entry)
+        job = self._jobs[name] = Job(self._context, entry, dispatch, parents)
         if entry.stop:
             job.stop.set()
         warm = self._warm.take(name)
         threading.Thread(target=self._drive, args=(job, warm), name=name, daemon=True).start()
 
-    def _held_parents(self, name: str) -> list[Entry]:
+    def _held_parents(self, entry: Entry) -> list[Entry]:
+        """Under --no-land, the held work that a task builds on, or that its held tests test."""
         if self._run.lands:
             return []
-        above = set(self._graph.ancestors(name))
-        ordered = (self._entries[task.id] for task in self._graph.order() if task.id in above)
-        return [entry for entry in ordered if entry.state is TaskState.HELD]
+        ordered = [self._entries[task.id] for task in self._graph.order()]
+        if self._ledger.red_tests(entry):
+            return [] if entry.land else self._context.passed_unlanded(ordered)
+        above = set(self._graph.ancestors(entry.task.id))
+        held = (e for e in ordered if e.task.id in above and e.state is TaskState.HELD)
+        return [parent for parent in held if not self._ledger.red_tests(parent)]
 
     def _drive(self, job: Job, warm: Reservation | None) -> None:
         error = None

@@ -82,6 +82,11 @@ def nested_run(run: Run, entry: Entry) -> Run:
     return replace(run, id=entry.run, request=request, settings=settings, kind=kind)
 
 
+def without_enforced_scope(run: Run) -> Run:
+    gates = replace(run.settings.gates, scope="report")
+    return replace(run, settings=replace(run.settings, gates=gates))
+
+
 def reviewer_task(run: Run, name: str, text: str) -> Task:
     review = run.settings.review
     return Task(

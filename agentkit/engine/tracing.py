@@ -34,6 +34,7 @@ class Origin(Struct, frozen=True, kw_only=True):
     model: str | None
     checks: list[Check]
     summary: str | None
+    unchanged: bool
     commit: str
     dispatch: str
     rating: Rating
@@ -149,6 +150,7 @@ def _origin(record: Record, commit: str, rating: Rating, reverted: bool) -> Orig
         model=record.extension.model,
         checks=[Check(item.id, item.exit_code) for item in record.result.evidence or ()],
         summary=record.result.summary,
+        unchanged=record.extension.unchanged,
         commit=commit,
         dispatch=record.dispatch,
         rating=rating,

@@ -9,6 +9,8 @@ import msgspec
 from msgspec import Struct, field
 
 Kind = Literal["handoff", "result"]
+_OPTIONAL = ("agentkit", "unchanged")
+"""DoFlow's envelopes lack the first key, and stored ones may lack the second."""
 
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -53,6 +55,8 @@ class Extension(Part, frozen=True, kw_only=True):
     messages: int = 0
     review: Review | None = None
     digests: Digests | None = None
+    unchanged: bool = False
+    """In a result: the worker reported that nothing needed changing."""
 
 
 class Overflow(Part, frozen=True):
@@ -203,14 +207,14 @@ class Result(Part, frozen=True, kw_only=True):
 
 
 def schemas() -> dict[Kind, dict[str, Any]]:
-    """A JSON Schema for each envelope. All keys are required but ours, which DoFlow lacks."""
+    """A JSON Schema for each envelope. All keys are required, except those in `_OPTIONAL`."""
     return {"handoff": _schema(Handoff), "result": _schema(Result)}
 
 
 def _schema(envelope: type[Part]) -> dict[str, Any]:
     schema = msgspec.json.schema(envelope)
     for part in schema["$defs"].values():
-        part["required"] = [key for key in part["properties"] if key != "agentkit"]
+        part["required"] = [key for key in part["properties"] if key not in _OPTIONAL]
         for key in part["properties"].values():
             key.pop("default", None)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

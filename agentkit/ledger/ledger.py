@@ -9,11 +9,13 @@ import msgspec
 from msgspec.structs import replace
 
 from agentkit.core.states import TaskState
-from agentkit.ledger.records import Cooldown, Dispatch, Entry, Event, Record, Run
+from agentkit.ledger.records import Cooldown, Dispatch, Entry, Event, Record, Run, Step
 from agentkit.ledger.store import Store
 
 NESTED = "/nested"
 """The scope of children and reviewers."""
+
+_MAY_AWAIT = (TaskState.HELD, TaskState.WAITING, TaskState.CHECKING, TaskState.INTERRUPTED)
 
 R = TypeVar("R", bound=Record)
 
@@ -81,6 +83,13 @@ class Ledger:
 
     def nested(self, entry: Entry) -> list[Entry]:
         return [self.entry_of(self.dispatch(name)) for name in entry.nested]
+
+    def red_tests(self, entry: Entry) -> Dispatch | None:
+        """The task's dispatch, if its tests await their implementation."""
+        if entry.state not in _MAY_AWAIT or entry.dispatch is None or entry.moved_to:
+            return None
+        dispatch = self.dispatch(entry.dispatch)
+        return dispatch if dispatch.red and dispatch.step is Step.LAND else None
 
     def entries_named(self, task_id: str) -> list[Entry]:
         """A task id's entries in all runs and plans, newest first."""

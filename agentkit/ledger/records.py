@@ -147,6 +147,8 @@ class Entry(Record, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     paths: tuple[str, ...] = ()
     undeclared: tuple[str, ...] = ()
+    unchanged: bool = False
+    """Its worker reported that nothing needed changing, and the gates found no change."""
     questions: tuple[Question, ...] = ()
     notified: bool = False
     """Whether --notify has been told of these questions."""
@@ -177,6 +179,10 @@ class Entry(Record, frozen=True, kw_only=True):
     nested: tuple[str, ...] = ()
     """The children and reviewers of its dispatches. Each has one id, as a task and a dispatch."""
     origin: Origin | None = None
+    had_last_turn: bool = False
+    """It has had this run's one further turn for tests that still fail."""
+    carried: bool = False
+    """The run was not asked for it, and took it over because its tests await an implementation."""
 
     @property
     def dispatch(self) -> str | None:
@@ -223,6 +229,17 @@ class Opinion(Record, frozen=True, kw_only=True):
     model: str | None
     verdict: Verdict
     summary: str
+
+
+class HeldTests(Record, frozen=True, kw_only=True):
+    """Fields of a dispatch as they were while its tests were held."""
+
+    tip: str | None
+    base: str
+    snapshot: str
+    summary: str | None
+    opinion: Opinion | None
+    red: Failure
 
 
 class Dispatch(Record, frozen=True, kw_only=True):
@@ -284,6 +301,18 @@ class Dispatch(Record, frozen=True, kw_only=True):
     measured: bool = False
 
     summary: str | None = None
+    unchanged: bool = False
+    expect_fail: bool = False
+    subject: str | None = None
+    """These three are as the worker's report has them."""
+    given_tests: tuple[str, ...] = ()
+    """The held tests in its base, as a line of the brief for each task that wrote some."""
+    handed_to: tuple[str, ...] = ()
+    """The keys of the held tasks that were given its edits to their tests."""
+    red: Failure | None = None
+    """Why its tests cannot land yet. Set for as long as they await their implementation."""
+    before_last_turn: HeldTests | None = None
+    """What to go back to if the last turn does not make its tests pass."""
     verdict: Verdict | None = None
     """A reviewer's own."""
     opinion: Opinion | None = None

@@ -74,7 +74,7 @@ function create({ id }) {
 }
 
 function update(button, task, { isAccepted, isOpened, isWanted }) {
-  const state = joined(isAccepted ? "accepted" : task.state, task.attempts > 1 && `try ${task.attempts}`);
+  const state = joined(isAccepted ? "accepted" : task.state, task.unchanged && "unchanged", task.attempts > 1 && `try ${task.attempts}`);
   const notes = [task.children.length && `${task.children.length} nested`, task.findings.length && counted(task.findings.length, "finding")];
   const texts = [
     MARKS[task.state],

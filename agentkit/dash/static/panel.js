@@ -85,7 +85,7 @@ function showTask() {
   setText(byId("panel-state"), task.state);
   set(byId("panel-state"), { "data-state": task.state });
   const left = place().review && `${survey?.to_review.length ?? 0} to review`;
-  const facts = [isAccepted && "accepted", task.mode !== "worktree" && `${task.mode} mode`, task.dispatches.at(-1)?.provider, tokens([task]), left];
+  const facts = [isAccepted && "accepted", task.unchanged && "unchanged", task.mode !== "worktree" && `${task.mode} mode`, task.dispatches.at(-1)?.provider, tokens([task]), left];
   setText(byId("panel-facts"), joined(...facts));
 
   const possible = actions(isAccepted);

@@ -1,0 +1,318 @@
+"""Tests that are written before their code are held, and land once they pass.
+
+A test here is a shell script in tests/, and the check runs them all.
+"""
+
+import pytest
+
+from agentkit.core.testfiles import is_test_file
+from tests.support.repo import KEY, until
+
+CHECK = 'for test in tests/*.sh; do [ ! -e "$test" ] || sh -e "$test" || exit 1; done'
+RED = """report '{"decision": "done", "summary": "Wrote tests.", "expect_fail": true}'"""
+WRITES_TEST = f"echo 'test -e a' > tests/a.sh; {RED}"
+AWAITS = ("held", "awaits-implementation")
+
+
+def project(repo, *lines, **scripts):
+    """Each task's script is given by its id. `again` is true in a task's later turns."""
+    cases = "".join(f"{task}) {script}\n;;\n" for task, script in scripts.items())
+    again = 'again() { [ "$(grep -cx "$T" "$NOTES/started")" -gt 1 ]; }'
+    repo.plan(*(lines or (f"- [ ] {task} Do it" for task in scripts)))
+    repo.worker(f"{again}\nmkdir -p tests\ncase $T in\n{cases}esac")
+    return repo.settings(run={"checks": [CHECK]})
+
+
+def standing(result, name):
+    return result.task(name).state, result.task(name).reason
+
+
+def landed(repo):
+    return [subject.partition(":")[0] for subject in repo.subjects()]
+
+
+def files_of(repo, task):
+    paths = repo.git("show", "--name-only", "--format=", task.commit).split()
+    return [path for path in paths if path != "PLAN.md" and not path.startswith(".agentkit/")]
+
+
+def assert_sound(repo):
+    """No commit is red, each is what was checked, and no work is left on a ref."""
+    repo.sh(
+        "for commit in $(git rev-list main); do folder=$(mktemp -d); "
+        f'git archive $commit | tar -xC "$folder"; (cd "$folder"; {CHECK}); done'
+    )
+    assert repo.agentkit("verify", "--strict").code == 0
+    assert repo.own_refs() == []
+
+
+def test_tests_land_after_their_implementation_with_no_further_turn(repo):
+    plan = ("## Phase 1", "- [ ] T1 Test", "## Phase 2", "- [ ] T2 Docs", "- [ ] T3 Implement")
+    project(repo, *plan, T1=WRITES_TEST, T2="touch docs", T3="test -e tests/a.sh && touch a")
+
+    result = repo.agentkit("run", "--all")
+
+    assert (result.code, landed(repo)) == (0, ["T2", "T3", "T1"])
+    assert repo.noted("started").split() == ["T1", "T2", "T3"]
+    assert [files_of(repo, result.task(name)) for name in ("T1", "T3")] == [["tests/a.sh"], ["a"]]
+    assert "- T1: tests/a.sh" in repo.noted("brief-T3-1")
+    assert "await their implementation" not in repo.noted("brief-T1-1")
+    assert_sound(repo)
+
+
+def test_each_of_several_held_tasks_lands_when_its_own_tests_pass(repo):
+    names = "abc"
+    tests = {f"T{n}": f"echo 'test -e {x}' > tests/{x}.sh; {RED}" for n, x in enumerate(names, 1)}
+    code = {f"T{n}": f"ls tests > {x}" for n, x in enumerate(names, 4)}
+    lines = [f"- [ ] {task} [P] Do it" for task in (*tests, *code)]
+    project(repo, "## Phase 1", *lines[:3], "## Phase 2", *lines[3:], **tests, **code)
+
+    assert repo.agentkit("run", "--all").code == 0
+    assert len(repo.noted("started").split()) == 6
+    assert {repo.read(name) for name in names} == {"a.sh\nb.sh\nc.sh\n"}
+    assert_sound(repo)
+
+
+@pytest.mark.parametrize(
+    ("edit", "path"),
+    [
+        ("echo 'test -e b' > tests/a.sh", "tests/a.sh"),
+        ("mv tests/a.sh tests/b.sh; touch a", "tests/b.sh"),
+    ],
+)
+def test_a_later_tasks_edits_go_to_the_held_task(repo, edit, path):
+    project(repo, T1=WRITES_TEST, T2=f"{edit}; touch b")
+
+    result = repo.agentkit("run", "--all")
+
+    assert (result.code, files_of(repo, result.task("T1"))) == (0, [path])
+    assert path not in files_of(repo, result.task("T2"))
+    assert repo.noted("started").split() == ["T1", "T2"]
+    assert "land with T1" in result.json["warnings"][0]
+    assert_sound(repo)
+
+
+@pytest.mark.parametrize("report", [RED, "true"])
+def test_a_task_that_only_adds_to_held_tests_lands_after_them(repo, report):
+    adds = f"echo 'test -e b' >> tests/a.sh; {report}"
+    project(repo, T1=WRITES_TEST, T2=adds, T3="touch a b")
+
+    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T3", "T1", "T2"])
+    assert repo.read("tests/a.sh") == "test -e a\ntest -e b\n"
+    assert_sound(repo)
+
+
+def test_tests_that_were_written_into_one_file_side_by_side_are_joined(repo):
+    second = f"""if again; then printf 'test -e a\\ntest -e b\\n' > tests/a.sh
+        else note began; await held; echo 'test -e b' > tests/a.sh; fi; {RED}"""
+    plan = ("- [ ] T1 [P] One", "- [ ] T2 [P] Two", "- [ ] T3 Implement")
+    project(repo, *plan, T1=f"await began; {WRITES_TEST}", T2=second, T3="touch a b")
+
+    running = repo.spawn("run", "--all")
+    repo.await_note("began")
+    until(lambda: repo.agentkit("status").states["T1"] == "held")
+    repo.note("held")
+
+    assert repo.finish(running).code == 0
+    assert repo.read("tests/a.sh") == "test -e a\ntest -e b\n"
+
+
+def test_an_edit_to_other_tests_in_the_same_file_stays_with_its_task(repo):
+    repo.commit({"tests/all.sh": "test -e old\n" + "true\n" * 9, "old": ""})
+    adds = f"echo 'test -e a' >> tests/all.sh; {RED}"
+    project(repo, T1=adds, T2="mv old new; sed -i s/old/new/ tests/all.sh", T3="touch a")
+
+    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T3", "T1"])
+    assert_sound(repo)
+
+
+def test_code_that_breaks_the_old_tests_lands_with_the_new_ones(repo):
+    repo.commit({"tests/greeting.sh": "grep hello greeting\n", "greeting": "hello\n"})
+    changes = f"echo 'grep hi greeting' > tests/greeting.sh; {RED}"
+    project(repo, T1=changes, T2=WRITES_TEST, T3="echo hi > greeting", T4="touch a")
+
+    result = repo.agentkit("run", "--all")
+
+    assert (result.code, repo.noted("started").split()) == (0, ["T1", "T2", "T3", "T4"])
+    assert files_of(repo, result.task("T3")) == ["greeting", "tests/greeting.sh"]
+    assert_sound(repo)
+
+
+def test_a_check_that_names_a_held_test_can_pass(repo):
+    plan = ("- [ ] T1 Test", "- [ ] T2 Implement — files: a; check: sh tests/a.sh")
+    project(repo, *plan, T1=WRITES_TEST, T2="touch a").settings(gates={"scope": "enforce"})
+
+    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T1"])
+    assert_sound(repo)
+
+
+def test_a_secret_cannot_be_handed_to_a_held_task(repo):
+    project(repo, T1=WRITES_TEST, T2=f"touch a; echo '# {KEY}' >> tests/a.sh")
+
+    result = repo.agentkit("run", "--all", "--attempts", "1")
+
+    assert (result.task("T2").failure, standing(result, "T1")) == ("secret", AWAITS)
+    assert KEY not in repo.git("log", "-p", "--branches")
+
+
+def test_the_last_turn_is_on_the_present_tip_and_may_change_code(repo):
+    turns = f"if again; then cp docs a; else {WRITES_TEST}; fi"
+    project(repo, "- [ ] T1 Test — files: tests/", "- [ ] T2 Docs", T1=turns, T2="touch docs")
+    repo.settings(gates={"scope": "enforce"})
+
+    result = repo.agentkit("run", "--all")
+
+    assert (result.code, repo.noted("started").split()) == (0, ["T1", "T2", "T1"])
+    assert files_of(repo, result.task("T1")) == ["a", "tests/a.sh"]
+    assert "you may also change the product's code" in repo.noted("brief-T1-1")
+    assert_sound(repo)
+
+
+@pytest.mark.parametrize(
+    "last_turn",
+    [
+        "echo wrong > b",
+        RED,
+        "exit 3",
+        "rm tests/a.sh",
+        """report '{"decision": "blocked", "summary": "No.", "blocked_reason": "No way."}'""",
+    ],
+)
+@pytest.mark.sampled(2)
+def test_it_stays_held_if_the_last_turn_does_not_help(repo, last_turn):
+    project(repo, T1=f"if again; then {last_turn}; else {WRITES_TEST}; fi")
+
+    result = repo.agentkit("run", "--all")
+
+    assert (result.code, standing(result, "T1"), landed(repo)) == (1, AWAITS, [])
+    assert repo.noted("started").split() == ["T1", "T1"]
+    if "wrong" in last_turn:
+        assert repo.file_at(result.task("T1").message.split()[-1], "b") == "wrong"
+    assert standing(repo.agentkit("land", "T1"), "T1") == AWAITS
+    repo.commit({"a": ""})
+    assert (repo.agentkit("land", "T1").code, repo.has("b")) == (0, False)
+    assert repo.noted("started").split() == ["T1", "T1"]
+
+
+def test_no_last_turn_does_the_work_that_waits_for_an_answer(repo):
+    asks = """again && touch a ||
+        report '{"decision": "ask", "summary": "Which?", "questions": ["Which?"]}'"""
+    project(repo, T1=WRITES_TEST, T2=asks)
+
+    assert repo.agentkit("run", "--all").states == {"T1": "held", "T2": "asking"}
+    repo.agentkit("answer", "T2", "This one.")
+
+    assert (repo.agentkit("wait").code, repo.noted("started").split()) == (0, ["T1", "T2", "T2"])
+
+
+@pytest.mark.parametrize(
+    ("script", "said"),
+    [
+        (f"touch stub.py; {WRITES_TEST}", "for changes to tests alone, and this changes stub.py"),
+        ("echo false > tests/a.sh", "exited with 1"),
+        (RED, "the worker changed nothing"),
+    ],
+)
+def test_other_red_work_fails(repo, script, said):
+    task = project(repo, T1=script).agentkit("run", "T1", "--attempts", "1").task("T1")
+
+    assert (task.state, task.message.endswith(said)) == ("failed", True)
+
+
+def test_tests_that_pass_already_land_at_once(repo):
+    project(repo.commit({"a": ""}), T1=WRITES_TEST)
+
+    assert repo.agentkit("run", "T1").code == 0
+
+
+def test_a_pre_commit_hook_that_runs_the_tests_holds_them_too(repo):
+    project(repo, T1=WRITES_TEST, T2="touch a").write(".git/hooks/pre-commit", CHECK)
+    (repo.path / ".git/hooks/pre-commit").chmod(0o755)
+
+    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T1"])
+
+
+def start_and_hold(repo):
+    """Start a run, and return once T1 is held and T2's worker waits for the note `go`."""
+    running = repo.spawn("run", "--all")
+    repo.await_note("began")
+    return running
+
+
+@pytest.mark.parametrize(
+    ("order", "state"), [("cancel", "cancelled"), ("pause", "held"), ("discard", "cancelled")]
+)
+def test_the_users_order_keeps_held_tests_from_landing(repo, order, state):
+    project(repo, T1=WRITES_TEST, T2="note began; await go; touch a")
+    running = start_and_hold(repo)
+
+    assert repo.agentkit(order, "T1").code == 0
+    repo.note("go")
+
+    assert repo.finish(running).states == {"T1": state, "T2": "landed"}
+    assert not repo.has("tests/a.sh")
+    if order != "discard":
+        assert (repo.agentkit("resume", "T1").code, landed(repo)) == (0, ["T2", "T1"])
+
+
+def test_held_tests_outlast_a_crash(repo):
+    edits = "echo 'test -e b' > tests/a.sh; touch b; again || { note began; await go; }"
+    running = start_and_hold(project(repo, T1=WRITES_TEST, T2=edits))
+
+    repo.kill_everything()
+    repo.finish(running)
+
+    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T1"])
+    assert repo.noted("started").split().count("T1") == 1
+    assert_sound(repo)
+
+
+def test_under_no_land_they_are_checked_on_the_held_work(repo):
+    plan = ("## Phase 1", "- [ ] T1 Test", "## Phase 2", "- [ ] T2 Implement")
+    project(repo, *plan, T1=WRITES_TEST, T2="echo 'test -e b' > tests/a.sh; touch b")
+
+    result = repo.agentkit("run", "--all", "--no-land")
+
+    assert (result.code, standing(result, "T1"), landed(repo)) == (0, ("held", "no-land"), [])
+    assert (repo.agentkit("land", "--all").code, landed(repo)) == (0, ["T2", "T1"])
+    assert_sound(repo)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "tests/data/input.json",
+        "src/test/kotlin/ATest.kt",
+        "app/src/androidTest/A.kt",
+        "pkg/parse_test.go",
+        "pkg/testdata/a.txt",
+        "src/test_parse.py",
+        "conftest.py",
+        "web/src/a.spec.tsx",
+        "web/a.test.mjs",
+        "web/__snapshots__/a.snap",
+        "spec/a_spec.rb",
+        "Shop.Tests/Shop.Tests.csproj",
+        "AppTests/A.swift",
+        "features/login.feature",
+        "test.sh",
+    ],
+)
+def test_a_test_file_is_known_by_its_path(path):
+    assert is_test_file(path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "src/contest.py",
+        "latest/a.py",
+        "src/testimonials.tsx",
+        "specs/001-search/spec.md",
+        "api/openapi.spec.yaml",
+        "package.json",
+        "src/Latest.java",
+    ],
+)
+def test_other_files_are_not(path):
+    assert not is_test_file(path)
