@@ -63,15 +63,15 @@ def test_a_hook_cannot_get_anything_past_the_gates(repo, script, failure):
 
 def test_a_refused_message_holds_the_task_and_names_the_setting(repo):
     repo.plan("- [ ] T1 One").worker("touch a")
-    hook(repo, "commit-msg", 'grep -q "^feat" "$1" && echo "Change-Id: I123" >> "$1"')
+    hook(repo, "commit-msg", 'grep -q "^SHOP-" "$1" && echo "Change-Id: I123" >> "$1"')
 
     task = repo.agentkit("run", "T1").task("T1")
 
     assert (task.state, "[commit] subject" in task.message) == ("held", True)
-    repo.settings(commit={"subject": "feat({id}): {title}"})
+    repo.settings(commit={"subject": "SHOP-7 {id}: {title}"})
     assert repo.agentkit("land", "T1").code == 0
     assert repo.git("log", "-1", "--format=%B") == (
-        f"feat(T1): One\n\nAgentkit-Task: T1\nAgentkit-Dispatch: {task.dispatch}\nChange-Id: I123"
+        f"SHOP-7 T1: One\n\nAgentkit-Task: T1\nAgentkit-Dispatch: {task.dispatch}\nChange-Id: I123"
     )
 
 

@@ -36,12 +36,16 @@ def files_of(repo, task):
     return [path for path in paths if path != "PLAN.md" and not path.startswith(".agentkit/")]
 
 
-def assert_sound(repo):
-    """No commit is red, each is what was checked, and no work is left on a ref."""
+def assert_no_commit_is_red(repo):
     repo.sh(
         "for commit in $(git rev-list main); do folder=$(mktemp -d); "
         f'git archive $commit | tar -xC "$folder"; (cd "$folder"; {CHECK}); done'
     )
+
+
+def assert_sound(repo):
+    """No commit is red, each is what was checked, and no work is left on a ref."""
+    assert_no_commit_is_red(repo)
     assert repo.agentkit("verify", "--strict").code == 0
     assert repo.own_refs() == []
 

@@ -111,7 +111,8 @@ class HookSettings(Section, frozen=True):
 
 
 class CommitSettings(Section, frozen=True):
-    subject: str = "{id}: {title}"
+    subject: str | None = None
+    """A template. Without one, agentkit finds a subject that the repository's hooks accept."""
 
 
 class ClusterSettings(Section, frozen=True):

@@ -59,6 +59,7 @@ class Story(NamedTuple):
     conflicts: Sequence[str] = ()
     history: Sequence[str] = ()
     held_tests: Sequence[str] = ()
+    subject_request: str = ""
 
 
 def template(checkout: Path) -> str:
@@ -101,7 +102,7 @@ def render(run: Run, task: Task, checks: Sequence[str], story: Story) -> str:
         "failure": _failure(story),
         "history": "\n\n".join(story.history),
         "tests": _held_tests(story.held_tests),
-        "outcomes": part("outcomes") if writes_report(run) else "",
+        "outcomes": _outcomes(story) if writes_report(run) else "",
         "report": layout.REPORT if writes_report(run) else "",
     }
     sections = []
@@ -142,6 +143,10 @@ def _spawning(grant: Grant | None) -> str:
     if grant is None or not grant.allows_children:
         return ""
     return part("spawn").format(children=grant.children, tokens=grant.tokens)
+
+
+def _outcomes(story: Story) -> str:
+    return f"{part('outcomes')}\n\n{story.subject_request}".rstrip()
 
 
 def _held_tests(lines: Sequence[str]) -> str:

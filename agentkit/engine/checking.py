@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from agentkit.core.settings import GateSettings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
-from agentkit.engine import gates, held_tests, own_hooks, preparing, unchanged
+from agentkit.engine import commit_message, gates, held_tests, own_hooks, preparing, unchanged
 from agentkit.engine.held_tests import Held, Split
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, WaitsForHeldTests, failed
@@ -34,7 +34,7 @@ class Passed(NamedTuple):
 
 
 def needs_slot(job: Job) -> bool:
-    return bool(job.terms.checks or job.context.pre_commit or job.context.commit_msg)
+    return bool(job.terms.checks) or own_hooks.any_before_commit(job)
 
 
 def check(job: Job, tip: str, offer: Callable[[str], None] | None = None) -> Passed:
@@ -89,7 +89,7 @@ def _check(
     if not needs_slot(job):
         if offer:
             _candidate(job, parent, tree, offer)
-        return Passed(parent, tree, inspection, own_hooks.commit_message(job, None), edits)
+        return Passed(parent, tree, inspection, commit_message.without_hooks(job), edits)
     commit = _candidate(job, parent, tree, offer)
     slot = job.claim_slot()
     _check_out(job, slot, commit)
@@ -97,8 +97,8 @@ def _check(
     if formatted != tree:
         tree, inspection = formatted, inspect(formatted)
         commit = _candidate(job, parent, tree, offer)
-    message = own_hooks.commit_message(job, slot)
-    if job.terms.checks and (job.context.pre_commit or job.context.commit_msg):
+    message = commit_message.through_hooks(job, slot, parent, tree)
+    if job.terms.checks and own_hooks.any_before_commit(job):
         _check_out(job, slot, commit)  # no check may lean on what a hook left behind
     _run_checks(job, slot, tree)
     return Passed(parent, tree, inspection, message, edits)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from agentkit.core import layout
 from agentkit.core.masking import plain
@@ -15,12 +16,23 @@ from agentkit.engine.live_plan import LivePlan
 from agentkit.engine.outcomes import NO_LAND
 from agentkit.engine.project import Project
 from agentkit.engine.queue import LandingQueue
-from agentkit.git import hookfiles
+from agentkit.git import branch_view, hookfiles
 from agentkit.git.hook_commands import commands_for
 from agentkit.git.target import Target
 from agentkit.hosts.pool import Pool
 from agentkit.hosts.stopping import StopSignal
 from agentkit.ledger.records import Answer, Entry, Run
+
+_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+
+
+class SubjectTrial(NamedTuple):
+    """What the repository's hooks made of the usual commit subjects, before the first turn."""
+
+    accepted: int | None
+    """The place in `subjects.usual_forms` of the first that they accepted."""
+    refusal: str | None
+    """Their output for the default subject, if they refused it."""
 
 
 class RunContext:
@@ -44,10 +56,11 @@ class RunContext:
         self.bookkeeping = PathSet(layout.bookkeeping(run.plan))
 
         # Read now, with git's settings, before any worker can change them.
-        self.pre_commit = commands_for(self.repo, "pre-commit")
-        self.commit_msg = commands_for(self.repo, "commit-msg")
+        self.commit_hooks = {name: commands_for(self.repo, name) for name in _COMMIT_HOOKS}
+        self.commit_settings = branch_view.commit_settings(self.repo, run.target)
         self.hooks = hookfiles.fingerprint(self.repo)
 
+        self.subject_trial: SubjectTrial | None = None
         self.landed: list[Entry] = []
         self.answers: list[Answer] = []
         self.vetted = run.base

@@ -97,7 +97,7 @@ def _git(project: Project, settings: Settings) -> Iterator[Symptom]:
         yield Symptom("git", "warning", "HEAD is detached", "switch to a branch, or use --onto")
     trees.require_identity(repo)
     if head:
-        trees.require_signing(repo, head)
+        trees.require_signing(repo, head, repo.config)
         lfs.require_program(repo, head)
 
 

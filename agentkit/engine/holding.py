@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from agentkit.core import subjects
 from agentkit.core.errors import AgentkitError
 from agentkit.core.graph import Graph
 from agentkit.core.states import TaskState
 from agentkit.core.units import listed
-from agentkit.engine import attaching, control, keeping, waking, wording
+from agentkit.engine import attaching, control, keeping, waking
 from agentkit.engine.lookup import find, find_task, require_own
 from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
@@ -42,7 +43,7 @@ def land(project: Project, name: str) -> Landing:
     """
     ledger = project.ledger
     subject = project.settings.commit.subject
-    wording.require_template(subject)
+    subjects.require_template(subject)
     found = find(ledger, name)
     run = found if isinstance(found, Run) else found.run
     if run.children:

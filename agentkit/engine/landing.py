@@ -3,8 +3,18 @@
 import time
 
 from agentkit.core import layout
+from agentkit.core.errors import AgentkitError
 from agentkit.core.states import TaskState
-from agentkit.engine import checking, documents, held_tests, isolation, keeping, unchanged
+from agentkit.engine import (
+    checking,
+    documents,
+    held_tests,
+    isolation,
+    keeping,
+    own_hooks,
+    preparing,
+    unchanged,
+)
 from agentkit.engine.checking import Passed
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import NO_LAND, Failed, Parked, held
@@ -13,6 +23,7 @@ from agentkit.engine.riding import Ride
 from agentkit.envelopes.read import landed_task
 from agentkit.git import history, hookfiles, trees
 from agentkit.git.target import InTheWay, Raced
+from agentkit.hosts.stopping import Stopped
 from agentkit.ledger.records import Move, Step
 
 _RACES = 3
@@ -105,6 +116,7 @@ def _check_and_move(job: Job, ride: Ride) -> str:
             raise
         else:
             job.context.vetted = commit
+            _run_post_commit_hook(job, commit)
             return commit
     raise held("lost-races", f"{job.run.target} moved during its checks {_RACES} times")
 
@@ -118,7 +130,9 @@ def _commit_and_move(job: Job, passed: Passed) -> str:
     if not in_place:
         files |= tick.for_commit(passed.tree)
     tree = trees.edited(job.repo, passed.tree, files)
-    commit = trees.users_commit(job.repo, tree, passed.parent, passed.message)
+    commit = trees.users_commit(
+        job.repo, tree, passed.parent, passed.message, job.context.commit_settings
+    )
     with job.context.ledger.transaction():  # `send` takes it too, and is refused from here on
         yield_to_messages(job)
         job.context.ledger.store.require_in_place()
@@ -130,6 +144,23 @@ def _commit_and_move(job: Job, passed: Passed) -> str:
             raise Raced from None  # the user began to edit the plan just now
         raise
     return commit
+
+
+def _run_post_commit_hook(job: Job, commit: str) -> None:
+    """The task has landed, so as with `git commit`, nothing that goes wrong here undoes that."""
+    if not job.context.commit_hooks["post-commit"]:
+        return
+    try:
+        slot = job.claim_slot()
+        preparing.reset(job, slot, commit)
+        ran = own_hooks.run(job, slot, "post-commit", at=commit)
+    except Stopped:
+        return
+    except (Failed, AgentkitError) as error:
+        job.warn(f"the post-commit hook could not run: {error}")
+        return
+    if ran.code:
+        job.warn(f"the post-commit hook {ran.how}")
 
 
 def _require_same_task(job: Job) -> None:

@@ -1,18 +1,26 @@
-"""The repository's own pre-commit and commit-msg hooks, run on a task as `git commit` would.
+"""Run the repository's own commit hooks on a task, as `git commit` on the target branch would.
 
 The hooks are those of the user's checkout, so a worker cannot rewrite its own judge.
 """
 
 from agentkit.core.states import FailureClass
 from agentkit.core.units import listed
-from agentkit.engine import wording
 from agentkit.engine.gates import Inspection
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import failed, held
-from agentkit.git import diffs, hookfiles, trees
-from agentkit.git.hook_commands import Commands
+from agentkit.git import branch_view, diffs, hookfiles, trees
 from agentkit.hosts.shell import Ran
 from agentkit.hosts.slot import Slot
+
+_BEFORE_THE_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg")
+
+
+def any_before_commit(job: Job) -> bool:
+    return any(job.context.commit_hooks[name] for name in _BEFORE_THE_COMMIT)
+
+
+def are_unchanged(job: Job) -> bool:
+    return hookfiles.fingerprint(job.repo) == job.context.hooks
 
 
 def require_hooks_untouched(job: Job, inspection: Inspection) -> None:
@@ -20,18 +28,17 @@ def require_hooks_untouched(job: Job, inspection: Inspection) -> None:
     touched = list(filter(hookfiles.hook_settings(job.repo), inspection.touched))
     if touched and not job.entry.approved:
         raise held("hook-change", f"it changes git hooks ({listed(touched)}); read its diff")
-    if not job.entry.approved and hookfiles.fingerprint(job.repo) != job.context.hooks:
+    if not job.entry.approved and not are_unchanged(job):
         raise held("hook-change", "your git hooks changed during the run; see that they are yours")
 
 
 def pre_commit(job: Job, slot: Slot, parent: str, tree: str) -> str:
     """The tree that the hook accepts: this one, or this one as a formatter rewrote it."""
-    hook = job.context.pre_commit
-    if not hook:
+    if not job.context.commit_hooks["pre-commit"]:
         return tree
     for is_last in (False, True):
         slot.worktree.stage(tree, on=parent)
-        ran = _run(job, slot, "pre-commit", hook)
+        ran = run(job, slot, "pre-commit", at=parent)
         after = _as_formatted(job, slot, parent, tree)
         if after == tree and not ran.code:
             return tree
@@ -39,43 +46,47 @@ def pre_commit(job: Job, slot: Slot, parent: str, tree: str) -> str:
             break
         tree = after
     if ran.code:
+        _stop_if_branch_is_refused(job, slot, ran)
         raise failed(FailureClass.HOOK, f"the pre-commit hook {ran.how}", ran.output)
     raise failed(FailureClass.HOOK, "the pre-commit hook changes files every time", ran.output)
 
 
-def commit_message(job: Job, slot: Slot | None) -> str:
-    """The message, with whatever the commit-msg hook adds to it."""
-    message, hook = wording.compose(job), job.context.commit_msg
-    if not hook or slot is None:
-        return message
-    file = job.folder / "COMMIT_EDITMSG"
-    file.write_text(message, encoding="utf-8", errors="replace")
-    ran = _run(job, slot, "commit-msg", hook, str(file))
-    if ran.code:
-        subject, said = message.partition("\n")[0], " ".join(ran.output.split())[-300:]
-        raise held(
-            "commit-message",
-            f"the commit-msg hook refuses {subject!r} ({said or ran.how}); "
-            "set [commit] subject in .agentkit.toml",
-        )
-    edited = job.context.clean(file.read_text(encoding="utf-8", errors="replace"))
-    return wording.with_trailers(job, edited)
-
-
-def _run(job: Job, slot: Slot, name: str, hook: Commands, *args: str) -> Ran:
+def run(job: Job, slot: Slot, name: str, *args: str, at: str) -> Ran:
+    """Run a hook in the slot, which for that time looks like the target branch at commit `at`."""
     job.update_entry(action=f"{name} hook")
+    index = str(slot.worktree.own_index())
+    with branch_view.as_on_branch(job.repo, slot.path, job.run.target, at):
+        ran = _run_commands(job, slot, name, index, args)
+    job.note("check", "failed" if ran.code else "passed", f"the {name} hook {ran.how}")
+    return ran
+
+
+def _run_commands(job: Job, slot: Slot, name: str, index: str, args: tuple[str, ...] = ()) -> Ran:
     shell = job.shell(slot)
     env = {
         **shell.env,
+        **trees.author_variables(job.repo, job.context.commit_settings),
         "AGENTKIT_LANDING": "1",  # agentkit's own hook would only repeat the gates
         "GIT_EDITOR": ":",
-        "GIT_INDEX_FILE": str(slot.worktree.own_index()),
+        "GIT_INDEX_FILE": index,
     }
-    for command in hook:
-        if (ran := shell._replace(env=env).run("hook", [*command, *args])).code:
+    for command in job.context.commit_hooks[name]:
+        ran = shell._replace(env=env).run("hook", [*command, *args])
+        if ran.code:
             break
-    job.note("check", "failed" if ran.code else "passed", f"the {name} hook {ran.how}")
     return ran
+
+
+def _stop_if_branch_is_refused(job: Job, slot: Slot, refusal: Ran) -> None:
+    """A hook that forbids commits to the target refuses every task, and no worker can fix that."""
+    target = job.run.target
+    if "branch" not in refusal.output.lower() and target not in refusal.output:
+        return
+    off_the_branch = _run_commands(job, slot, "pre-commit", str(slot.worktree.own_index()))
+    if not off_the_branch.code:
+        message = f"the pre-commit hook allows no commit on {target}; run again with --onto BRANCH"
+        job.context.pause(message)
+        raise held("branch-refused", message)
 
 
 def _as_formatted(job: Job, slot: Slot, parent: str, tree: str) -> str:

@@ -4,7 +4,16 @@ from agentkit.core import layout
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass
 from agentkit.core.units import listed
-from agentkit.engine import background, brief, compacting, direct, documents, held_tests, keeping
+from agentkit.engine import (
+    background,
+    brief,
+    commit_message,
+    compacting,
+    direct,
+    documents,
+    held_tests,
+    keeping,
+)
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
 from agentkit.files import remove_tree, write_atomically
@@ -61,9 +70,7 @@ def filled_slot(job: Job) -> Slot:
 def reset(job: Job, slot: Slot, commit: str) -> None:
     """Bring a slot to a commit, with its copies and its set-up."""
     slot.reset(commit)
-    has_hooks = job.dispatch.step is Step.LAND and (
-        job.context.pre_commit or job.context.commit_msg
-    )
+    has_hooks = job.dispatch.step is Step.LAND and any(job.context.commit_hooks.values())
     if job.run.settings.worktree.setup and (has_hooks or not job.remote):  # a host runs its own
         ran = slot.set_up(job.shell(slot))
         if ran and ran.code:
@@ -149,6 +156,9 @@ def _fill(job: Job, slot: Slot) -> None:
         )
     assert job.dispatch.base is not None
     reset(job, slot, job.dispatch.base)
+    if commit_message.needs_trial(job):
+        commit_message.run_trial(job, slot, job.dispatch.base)
+        reset(job, slot, job.dispatch.base)  # what the hooks left behind is not the worker's work
     if job.dispatch.snapshot:
         slot.worktree.lay(job.dispatch.snapshot)
 
@@ -221,6 +231,7 @@ def _brief(job: Job, history: tuple[str, ...]) -> str:
         conflicts=dispatch.conflicts,
         history=history,
         held_tests=dispatch.given_tests,
+        subject_request=commit_message.request_for_subject(job),
     )
     text = brief.render(job.run, job.task, job.terms.checks, story)
     if len(text.encode(errors="replace")) > brief.LIMIT:

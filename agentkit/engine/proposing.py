@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit import plans
+from agentkit.core import subjects
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.graph import Graph
 from agentkit.core.kinds import Mode
@@ -25,7 +26,6 @@ from agentkit.engine import (
     planning,
     shaping,
     terms,
-    wording,
 )
 from agentkit.engine.accounts import Account
 from agentkit.engine.live_plan import plan_digest
@@ -189,7 +189,7 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
         run.settings.secrets.allow_paths,
     ):
         ignore_style(patterns)
-    wording.require_template(run.settings.commit.subject)
+    subjects.require_template(run.settings.commit.subject)
     warnings = []
     for task in graph.tasks:
         try_task(run, task, masker)

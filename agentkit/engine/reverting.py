@@ -17,7 +17,7 @@ from agentkit.engine.lookup import find_task
 from agentkit.engine.project import Project
 from agentkit.engine.ticking import Tick
 from agentkit.envelopes.read import LandedTask
-from agentkit.git import diffs, history, trees
+from agentkit.git import branch_view, diffs, history, trees
 from agentkit.git.repository import Repository
 from agentkit.git.target import InTheWay, Raced, Target
 
@@ -60,7 +60,8 @@ def _revert(project: Project, target: Target, name: str) -> Reverted:
     if not in_place and (files := tick.for_commit(tree)):
         tree = trees.edited(repo, tree, files)
     message = f'Revert "{undone.subject}"\n\nThis reverts commit {undone.id}.\n'
-    commit = trees.users_commit(repo, tree, tip, message)
+    settings = branch_view.commit_settings(repo, target.branch)
+    commit = trees.users_commit(repo, tree, tip, message, settings)
     if in_place and checkout:
         tick.in_place(checkout)  # first: should the move not follow, its envelope keeps it done
     try:

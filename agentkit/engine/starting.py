@@ -14,7 +14,7 @@ from agentkit.engine.orchestrating import adopt, inherited
 from agentkit.engine.project import Project, new_id
 from agentkit.engine.proposing import Proposal, accounts_of, propose
 from agentkit.engine.standing import RunStatus, status
-from agentkit.git import lfs, trees
+from agentkit.git import branch_view, lfs, trees
 from agentkit.hosts.pool import pool_root
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
@@ -76,7 +76,9 @@ def _replay(steer: waking.Steering, request: RunRequest) -> str | None:
 def _make_ready(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[str, ...]]:
     """What a run needs written before it starts. Also says what changed outside the repository."""
     run = proposal.run
-    trees.require_signing(project.repo, run.base)
+    trees.require_signing(
+        project.repo, run.base, branch_view.commit_settings(project.repo, run.target)
+    )
     lfs.require_program(project.repo, run.base)
     lfs.spare_envelopes(project.repo)
     _ignore_slots(project)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agentkit.core.errors import UsageError
 from agentkit.files import private_folder
 from agentkit.git import listings
-from agentkit.git.command import GitError
+from agentkit.git.command import Git, GitError
 from agentkit.git.repository import Repository
 
 _OURSELVES = "agentkit <agentkit@invalid>"
@@ -108,15 +108,33 @@ def private_commit(repo: Repository, tree: str, parent: str | None, message: str
     return repo.objects.write("commit", text.encode(errors="replace"))
 
 
-def users_commit(repo: Repository, tree: str, parent: str, message: str) -> str:
-    """A commit with the identity and the signature that `git commit` would give it."""
-    sign = "-S" if repo.is_set("commit.gpgsign") else "--no-gpg-sign"
-    # As it was when first read: a worker shares git's settings, and may have changed them since.
-    identity = [
-        f"{key}={repo.config[key]}" for key in ("user.name", "user.email") if key in repo.config
-    ]
-    git = repo.git.configured("i18n.commitEncoding=UTF-8", *identity)
+def users_commit(
+    repo: Repository, tree: str, parent: str, message: str, settings: Mapping[str, str]
+) -> str:
+    """A commit with the identity and the signature that `git commit` would give it.
+
+    `settings` are from `branch_view.commit_settings`. A run reads them once, because its workers
+    share git's settings and could change them.
+    """
+    sign = "-S" if _signs(settings) else "--no-gpg-sign"
+    git = _committing(repo, settings).configured("i18n.commitEncoding=UTF-8")
     return git("commit-tree", sign, "-p", parent, tree, stdin=message.encode(errors="replace")).text
+
+
+def author_variables(repo: Repository, settings: Mapping[str, str]) -> dict[str, str]:
+    """The variables in which `git commit` tells its hooks who the author is."""
+    identity = _committing(repo, settings)("var", "GIT_AUTHOR_IDENT").text
+    name, _, rest = identity.partition(" <")
+    email, _, date = rest.rpartition("> ")
+    return {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+
+
+def _committing(repo: Repository, settings: Mapping[str, str]) -> Git:
+    return repo.git.configured(*(f"{key}={value}" for key, value in settings.items()))
+
+
+def _signs(settings: Mapping[str, str]) -> bool:
+    return settings.get("commit.gpgsign", "").lower() not in ("", "false", "no", "off", "0")
 
 
 def require_identity(repo: Repository) -> None:
@@ -129,11 +147,11 @@ def require_identity(repo: Repository) -> None:
         )
 
 
-def require_signing(repo: Repository, tip: str) -> None:
-    if not repo.is_set("commit.gpgsign"):
+def require_signing(repo: Repository, tip: str, settings: Mapping[str, str]) -> None:
+    if not _signs(settings):
         return
     try:
-        users_commit(repo, f"{tip}^{{tree}}", tip, "agentkit: can commits be signed?")
+        users_commit(repo, f"{tip}^{{tree}}", tip, "agentkit: can commits be signed?", settings)
     except GitError as error:
         raise UsageError(
             "cannot-sign",
