@@ -271,6 +271,27 @@ def test_held_tests_outlast_a_crash(repo):
     assert_sound(repo)
 
 
+def test_later_runs_have_the_held_tests_and_land_them(repo):
+    project(repo, T1=WRITES_TEST, T2="touch docs", T3="touch b", T4="cp tests/a.sh a")
+    assert standing(repo.agentkit("run", "T1"), "T1") == AWAITS
+
+    unrelated = repo.agentkit("run", "T2")
+
+    assert (unrelated.code, standing(unrelated, "T1")) == (0, AWAITS)
+    assert repo.agentkit("run", "T3", "--check", "true").states == {"T3": "landed"}
+    assert repo.agentkit("run", "T4").states == {"T4": "landed", "T1": "landed"}
+    assert repo.noted("started").split() == ["T1", "T1", "T2", "T3", "T4"]
+
+
+def test_a_message_gives_the_held_task_a_turn_on_the_present_tip(repo):
+    turns = f'case $BRIEF in *"Use the docs"*) cp docs a;; *) {WRITES_TEST};; esac'
+    project(repo, T1=turns, T2="touch docs").agentkit("run", "--all")
+
+    repo.agentkit("send", "T1", "Use the docs.")
+
+    assert (repo.agentkit("wait").code, landed(repo)) == (0, ["T2", "T1"])
+
+
 def test_under_no_land_they_are_checked_on_the_held_work(repo):
     plan = ("## Phase 1", "- [ ] T1 Test", "## Phase 2", "- [ ] T2 Implement")
     project(repo, *plan, T1=WRITES_TEST, T2="echo 'test -e b' > tests/a.sh; touch b")

@@ -6,7 +6,7 @@ from agentkit.core import layout
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.core.units import counted
-from agentkit.engine import checking, keeping, landing, preparing, unchanged
+from agentkit.engine import checking, keeping, landing, preparing, task_gates, unchanged
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
 from agentkit.files import remove_tree
@@ -45,7 +45,7 @@ def _judge_in_place(job: Job) -> str:
     assert base is not None
     assert snapshot is not None
     assert place is not None
-    changes = checking.gated(job, base, snapshot).changes
+    changes = task_gates.gated(job, base, snapshot).changes
     _run_checks(job, place)
     job.tick.in_place(place.path)
     remove_tree(place.path / layout.OUT)

@@ -118,7 +118,7 @@ def reopen(ledger: Ledger, entry: Entry) -> None:
             says = f"{says}\n\n{lost}" if says else lost
         changes = {"failure": None, "ended": None, "repaired": False, "limited_since": None}
         ledger.update_dispatch(dispatch.id, step=Step.PREPARE, says=says, **changes)
-    control.requeue(ledger, entry, approved=False, questions=())
+    control.requeue(ledger, entry, approved=False, carried=False, questions=())
 
 
 def _chosen(entry: Entry, question: str | None) -> tuple[Question, ...]:

@@ -2,7 +2,7 @@
 
 from agentkit.core import layout
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine import brief, checking, landing, nesting
+from agentkit.engine import brief, landing, nesting, task_gates
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import failed, held
 from agentkit.engine.terms import reviewer_account, reviewer_task
@@ -22,7 +22,7 @@ def require(job: Job, drive: nesting.Drive) -> None:
     assert snapshot is not None
     if opinion and opinion.snapshot == snapshot:
         return
-    checking.gated(job, base, snapshot)  # first: a secret must not go to a second provider
+    task_gates.gated(job, base, snapshot)  # first: a secret must not go to a second provider
     reviewer = _earlier(job, snapshot) or _recorded(job, base, snapshot)
     job.update_entry(action=f"{reviewer.dispatch.provider} reviews it")
     with job.stop.calls(lambda: nesting.cancel(reviewer)):

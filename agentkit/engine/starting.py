@@ -125,12 +125,15 @@ def _record(project: Project, proposal: Proposal, steer: waking.Steering) -> str
         fresh = _new_entry(run, task, earlier[task.key])
         entries.append(_take_over(ledger, run, fresh, before) if before else fresh)
     has_work = any(entry.state is TaskState.WAITING or entry.state.active for entry in entries)
+    for before in _red_tests_to_carry(ledger, proposal) if has_work else ():
+        carried = replace(_new_entry(run, before.task, None), carried=True, fresh=False)
+        entries.append(_take_over(ledger, run, carried, before))
     asking = any(entry.state is TaskState.ASKING for entry in entries)
     state = RunState.NEEDS_INPUT if asking else RunState.FINISHED
     ledger.put_run(replace(run, state=state, ended=run.started))
     for position, entry in enumerate(entries):
         ledger.put_entry(replace(entry, position=position), run.scope)
-        before = earlier[entry.task.key]
+        before = earlier.get(entry.task.key)
         if before and entry.branch and not entry.fresh and before.task.text != entry.task.text:
             name = entry.task.id
             ledger.warn(
@@ -140,6 +143,27 @@ def _record(project: Project, proposal: Proposal, steer: waking.Steering) -> str
     if has_work:
         steer.wake(run.id)
     return run.id
+
+
+def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
+    """Held tests that finished runs of this plan have left, and that this run's tasks may cure."""
+    run = proposal.run
+    if not (run.plan and run.lands and run.mode.lands):
+        return []
+    taken = {name.casefold() for task in proposal.tasks for name in (task.id, task.key)}
+    found = []
+    for entry in ledger.entries_in(TaskState.HELD):
+        is_free = taken.isdisjoint((entry.task.id.casefold(), entry.task.key.casefold()))
+        if not (is_free and entry.land and not entry.paused and ledger.red_tests(entry)):
+            continue
+        owner = ledger.run(entry.run)
+        is_alike = (owner.scope, owner.target, owner.mode) == (run.scope, run.target, run.mode)
+        # With fewer checks than those that they failed, the tests would land while still red.
+        is_alike = is_alike and set(owner.checks) <= set(run.checks)
+        is_latest = ledger.latest_entry(run.scope, entry.task.key) == entry
+        if is_alike and is_latest and owner.state is RunState.FINISHED:
+            found.append(entry)
+    return found
 
 
 def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:

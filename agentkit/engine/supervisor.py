@@ -110,7 +110,8 @@ class Supervisor:
         """How a task's dependents see it. None while it may yet start."""
         if entry.moved_to:
             latest = self._ledger.latest_entry(self._run.scope, entry.task.key)
-            return Outcome.OK if latest and latest.state.succeeded else Outcome.PARKED
+            is_ok = latest and (latest.state.succeeded or self._ledger.red_tests(latest))
+            return Outcome.OK if is_ok else Outcome.PARKED
         is_stacked = entry.reason == NO_LAND and not self._run.lands
         if entry.state.succeeded or (entry.state is TaskState.HELD and is_stacked):
             return Outcome.OK

@@ -54,7 +54,7 @@ def terms(run: Run, task: Task, account: Account | None = None) -> Terms:
         ),
         model_source="provider" if source == "default" and model in own.models else source,
         # A task's own checks are added to the run's: a plan cannot switch a check off.
-        checks=tuple(dict.fromkeys((*(asked.checks or usual.checks), *own_checks))),
+        checks=tuple(dict.fromkeys((*run.checks, *own_checks))),
         attempts=asked.attempts or task.attempts or run.kind.attempts or usual.attempts,
         timeout=asked.timeout or task.timeout or run.kind.timeout or seconds(usual.timeout),
     )

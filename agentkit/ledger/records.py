@@ -79,6 +79,11 @@ class Run(Record, frozen=True, kw_only=True):
         return self.request.jobs or self.settings.run.jobs
 
     @property
+    def checks(self) -> tuple[str, ...]:
+        """Those for every task. A task may add its own."""
+        return self.request.checks or self.settings.run.checks
+
+    @property
     def lands(self) -> bool:
         """False where work that has passed is to be held."""
         return self.request.land and self.kind.land
