@@ -8,7 +8,7 @@ from agentkit.core.scheduler import Outcome, Scheduler, Stalled
 from agentkit.core.task import Plan, Task
 from agentkit.plans import parse_plan
 
-OK, FAILED, PARKED = Outcome
+OK, FAILED, PARKED, MANUAL = Outcome
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 
 

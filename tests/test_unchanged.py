@@ -72,7 +72,8 @@ def test_it_can_be_held_landed_and_reverted_like_any_task(repo):
 
 
 def test_a_brief_template_of_the_users_still_offers_the_choices(repo):
-    repo.plan("- [ ] T1 One").worker("true").write(".agentkit/templates/brief.md", "Do {{task}}")
+    repo.plan("- [ ] T1 One").worker("true")
+    repo.write(".agentkit/templates/brief.md", "Do {{task}}, and report to {{report}}.")
 
     brief = repo.plain("run", "T1", "--dry-run").out
 

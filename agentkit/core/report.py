@@ -194,7 +194,7 @@ def _report(document: object) -> Report:
         raise InvalidReport(f"the report does not fit the schema: {error}") from None
     decision = _DECISIONS.get(_word(written.decision))
     if decision is None:
-        choices = "done, unchanged, ask or blocked"
+        choices = "done, ask or blocked, or unchanged if nothing needed changing"
         raise InvalidReport(f"`decision` is {written.decision[:40]!r}: use {choices}")
     summary = _filled(written.summary)
     if summary is None:

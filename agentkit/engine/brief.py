@@ -25,7 +25,7 @@ RULES = (
     "Leave the plan, .agentkit.toml and .agentkit/ alone, but for your report.",
     "Write no secret into a file.",
 )
-_ALWAYS_TOLD = ("kind", "instructions", "spawn", "mode", "tests", "outcomes")
+_ALWAYS_TOLD = ("kind", "instructions", "spawn", "mode", "tests")
 """Added at the end of a template that has no place for them."""
 _NAMES = (
     *_ALWAYS_TOLD,
@@ -42,6 +42,7 @@ _NAMES = (
     "failure",
     "history",
     "report",
+    "outcomes",
 )
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _LATEST_LANDED = 30
@@ -77,7 +78,9 @@ def template(checkout: Path) -> str:
             raise UsageError("invalid-template", f"{name}:{line}: unknown {match[0]}", hint)
     if "task" not in _PLACEHOLDER.findall(text):
         raise UsageError("invalid-template", f"{name} has no {{{{task}}}}", "add it")
-    missing = (name for name in _ALWAYS_TOLD if name not in _PLACEHOLDER.findall(text))
+    present = _PLACEHOLDER.findall(text)
+    wanted = (*_ALWAYS_TOLD, "outcomes") if "report" in present else _ALWAYS_TOLD
+    missing = (name for name in wanted if name not in present)
     return text + "".join(f"\n## {name.capitalize()}\n\n{{{{{name}}}}}\n" for name in missing)
 
 
