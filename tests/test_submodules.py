@@ -52,7 +52,7 @@ def test_work_inside_is_saved_and_the_next_task_starts_without_it(repo, script, 
     assert taken(slot).submodules == (where,)
     assert repo.git("grep", "-h", "^edit$", capture.capture_folder(slot, where)) == "edit"
     slot.reset(slot.head(), ())
-    assert taken(slot) == (repo.git("rev-parse", "HEAD^{tree}"), (), (), ())
+    assert taken(slot)[:4] == (repo.git("rev-parse", "HEAD^{tree}"), (), (), ())
     assert (slot.path / "lib/inner/README.md").exists()
 
 

@@ -1,12 +1,18 @@
 """The last snapshot of a turn, and the cases in which it is not the whole of the worker's work."""
 
+import os
+import shutil
+
 from agentkit.core import layout
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
-from agentkit.engine import keeping
+from agentkit.engine import ignored_work, keeping
 from agentkit.engine.job import Job
+from agentkit.files import private_folder
 from agentkit.git import capture, diffs, trees
 from agentkit.hosts.slot import Slot
+
+_UNSAVED = "unsaved"
 
 
 def collect(job: Job, slot: Slot) -> Failure | None:
@@ -20,7 +26,10 @@ def collect(job: Job, slot: Slot) -> Failure | None:
         job.warn("the worker's edits to envelopes were dropped")
     if job.run.plan in taken.omitted:
         job.warn(f"the worker's edits to {job.run.plan} were dropped; agentkit alone ticks it")
+    ignored_work.keep(job, slot, taken)
+    _copy_out(job, slot, (*taken.refused, *taken.locked))
     problems = (
+        _locked(job, taken.locked),
         _stranded_submodules(job, slot, taken.submodules),
         f"git refuses to add {listed(taken.refused)}" if taken.refused else None,
         _stopped_rebase(job, slot),
@@ -29,6 +38,24 @@ def collect(job: Job, slot: Slot) -> Failure | None:
     )
     message = next(filter(None, problems), None)
     return None if message is None else Failure(FailureClass.WORKTREE, message)
+
+
+def _copy_out(job: Job, slot: Slot, paths: tuple[str, ...]) -> None:
+    """Keep files that a snapshot may lack in the dispatch's private folder."""
+    for path in paths:
+        file, copy = slot.path / path, job.folder / _UNSAVED / path
+        if file.is_file() and not file.is_symlink() and os.access(file, os.R_OK):
+            private_folder(copy.parent)
+            shutil.copyfile(file, copy)
+
+
+def _locked(job: Job, paths: tuple[str, ...]) -> str | None:
+    if not paths:
+        return None
+    return (
+        f"{listed(paths)} must be encrypted, but git-crypt is locked; run `git-crypt unlock`. "
+        f"The worker's version is in {job.folder / _UNSAVED}"
+    )
 
 
 def _written_to(job: Job, given: str, tree: str) -> Failure | None:

@@ -4,14 +4,17 @@ import hashlib
 import os
 
 from agentkit.core.errors import AgentkitError
+from agentkit.core.ignored import Declared
 from agentkit.core.kinds import Mode
+from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine import isolation, keeping, waking
 from agentkit.engine.job import Job
 from agentkit.engine.project import Project
 from agentkit.files import locked
-from agentkit.git import checkout, diffs, trees
+from agentkit.git import checkout, diffs, ignored_files, trees
+from agentkit.hosts import worktree_include
 from agentkit.ledger.records import BEFORE, Dispatch, Run
 
 
@@ -32,7 +35,7 @@ def prepare(job: Job) -> None:
     _take_checkout(job)
     ledger, dispatch = job.context.ledger, job.dispatch
     last = ledger.dispatch(dispatch.earlier) if dispatch.earlier and not dispatch.base else dispatch
-    tip, files = job.context.target.tip(), checkout.files_tree(job.repo)
+    tip, files = job.context.target.tip(), _files(job, last.snapshot)
     base = _without_work(job, last, files) or _before(job, files, last.base or tip)
     job.repo.set_ref(BEFORE + dispatch.id, base)
     keeping.save(job, files, base)
@@ -42,7 +45,7 @@ def prepare(job: Job) -> None:
 
 def snapshot(job: Job) -> list[str]:
     """Gives the paths that it leaves out, since agentkit alone is to change them."""
-    base, tree = job.dispatch.base, checkout.files_tree(job.repo)
+    base, tree = job.dispatch.base, _files(job, job.dispatch.base)
     assert base is not None
     changes = diffs.changes(job.repo, base, tree, renames=False)
     ours = [change.path for change in changes if change.path in job.context.bookkeeping]
@@ -64,6 +67,18 @@ def collect(job: Job) -> Failure | None:
     if checkout.staged_digest(job.repo) != job.dispatch.staged:
         job.warn("what is staged changed while the worker ran; see `git status`")
     return None
+
+
+def _files(job: Job, since: str | None) -> str:
+    """The checkout's files as a tree, with the ignored ones that the task asks for."""
+    repo, worktree = job.repo, job.run.settings.worktree
+    ignored: tuple[str, ...] = ()
+    if job.task.paths:
+        supplied = PathSet((*worktree.copy, *worktree.keep, *worktree_include.files(repo)))
+        declared = Declared(job.task.files, job.task.mentions)
+        entries = ignored_files.listed(repo.git)
+        ignored = ignored_files.sort(repo.git, entries, declared, supplied.__contains__).declared
+    return checkout.files_tree(repo, ignored=ignored, since=since)
 
 
 def _take_checkout(job: Job) -> None:

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from agentkit.core.ignored import Declared
 from agentkit.core.kinds import Mode
 from agentkit.core.masking import Masker
-from agentkit.engine import gates
+from agentkit.engine import confidential, gates
 from agentkit.engine.job import Job
-from agentkit.git import trees
+from agentkit.git import sealing, trees
 from agentkit.git.capture import Capture
 from agentkit.git.repository import Repository
 from agentkit.git.target import Target
@@ -21,8 +22,14 @@ def branch_name(dispatch_id: str, title: str, masker: Masker) -> str:
     return f"agentkit/{dispatch_id.removeprefix('d-').replace('.', '-')}-{slug or 'task'}"
 
 
+def declared(job: Job) -> Declared | None:
+    """What the task says about its files. None for a worker that only reads."""
+    return None if job.run.mode.is_read_only else Declared(job.task.files, job.task.mentions)
+
+
 def snapshot(job: Job, slot: Slot) -> Capture:
     """Put whatever is in the slot on the dispatch's ref."""
+    slot.declare(declared(job))
     capture = slot.capture(without=job.context.bookkeeping)
     if capture.tree != slot.record.saved:
         save(job, capture.tree)
@@ -33,7 +40,9 @@ def snapshot(job: Job, slot: Slot) -> Capture:
 def save(job: Job, tree: str, base: str | None = None) -> None:
     """The only parent is the base: a secret in a commit of the worker's own is left behind."""
     base = base or job.dispatch.base
-    message = f"{job.task.id}: {job.context.clean(job.task.title)[:200]}"
+    if base:
+        tree = sealing.seal(job.repo, base, tree).tree
+    message = f"{job.task.id}: {job.context.clean(confidential.public_task(job).title)[:200]}"
     commit = trees.private_commit(job.repo, tree, base, message)
     job.repo.set_ref(SNAPSHOTS + job.dispatch.id, commit)
     job.update(base=base, snapshot=commit)
@@ -42,6 +51,10 @@ def save(job: Job, tree: str, base: str | None = None) -> None:
 def set_aside(job: Job, commit: str) -> str:
     """Keep work that a snapshot cannot hold."""
     ref = f"{SNAPSHOTS}aside/{job.dispatch.id}/{commit[:12]}"
+    repo, base = job.repo, job.dispatch.base
+    if base and sealing.has_plaintext(repo, base, commit):
+        tree = sealing.seal(repo, base, trees.tree_of(repo, commit)).tree
+        commit = trees.private_commit(repo, tree, base, f"{job.task.id}: the worker's commits")
     job.repo.set_ref(ref, commit)
     return ref
 
@@ -60,7 +73,8 @@ def shelve(job: Job) -> str | None:
     work = gates.inspect(repo, dispatch.base, dispatch.snapshot, job.task, settings, masker)
     if not work.changes:
         return job.entry.branch
-    name = dispatch.branch or branch_name(dispatch.id, job.task.title, job.context.masker)
+    title = confidential.public_task(job).title
+    name = dispatch.branch or branch_name(dispatch.id, title, job.context.masker)
     leaks = work.leaks
     if job.entry.origin and dispatch.tip:  # a child's branch has its parent's work below it
         leaks += gates.inspect(repo, dispatch.tip, dispatch.base, job.task, settings, masker).leaks

@@ -17,13 +17,13 @@ from agentkit.core.kinds import Mode
 from agentkit.core.settings import ProviderSettings
 from agentkit.core.states import Failure
 from agentkit.core.units import listed, seconds
-from agentkit.engine import brief, clustering, keeping
+from agentkit.engine import brief, clustering, ignored_work, keeping
 from agentkit.engine.context import RunContext
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed
 from agentkit.files import write_atomically
 from agentkit.git import trees
-from agentkit.hosts import hooking
+from agentkit.hosts import hooking, worktree_include
 from agentkit.hosts.cluster import parcels, roster, seat
 from agentkit.hosts.cluster.link import Wish
 from agentkit.hosts.cluster.messages import Check, End, File, Order, Ticket, Work
@@ -117,7 +117,7 @@ class Remote:
 
         def act(outlet: Outlet) -> End:
             end = Relay(shipper, mirror, outlet, self._tell).run(order, wish)
-            write_atomically(folder / _END, msgspec.json.encode(replace(end, out=())))
+            write_atomically(folder / _END, msgspec.json.encode(replace(end, out=(), ignored=())))
             return end
 
         self._stand_in = StandIn(folder)
@@ -150,6 +150,8 @@ class Remote:
             only=job.task.files if gates.scope == "enforce" and job.task.files else None,
             needs_report=provider.needs_report and brief.writes_report(job.run),
             gives_patch=job.run.mode is Mode.PATCH,
+            declared=keeping.declared(job),
+            ignored=parcels.pack(self._slot.path, ignored_work.kept_paths(job)),
         )
 
     def _order(self, command: Work | Check, provider: Provider | None, work: str | None) -> Order:
@@ -164,7 +166,7 @@ class Remote:
             command=command,
             base=slot.record.base,
             work=work,
-            settings=settings.worktree,
+            settings=replace(settings.worktree, copy=(*settings.worktree.copy, *self._included)),
             allow=settings.secrets.allow,
             copies=self._copies,
             out=parcels.pack(out, (str(path.relative_to(out)) for path in out.rglob("*"))),
@@ -172,6 +174,12 @@ class Remote:
             timeout=job.terms.timeout,
             snapshot_every=seconds(settings.run.snapshot_every),
         )
+
+    @cached_property
+    def _included(self) -> list[str]:
+        """The files of `.worktreeinclude` that are sent. A host treats them as `copy` files."""
+        sent = {os.fsdecode(file.path) for file in self._copies}
+        return [name for name in worktree_include.files(self._job.repo) if name in sent]
 
     @cached_property
     def _copies(self) -> tuple[File, ...]:

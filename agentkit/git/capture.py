@@ -1,16 +1,17 @@
 """Turning whatever is in a worktree into a tree, without disturbing whoever works there."""
 
 import filecmp
-import os
-import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.git import submodules, trees
-from agentkit.git.command import Git, GitError, terminated
+from agentkit.core.ignored import Declared
+from agentkit.core.paths import PathSet
+from agentkit.git import adding, conversions, ignored_files, sealing, submodules, trees
+from agentkit.git.command import Git, terminated
 from agentkit.git.diffs import read_changes
+from agentkit.git.repository import Repository
 from agentkit.git.submodules import GITLINK, is_linked_worktree
 from agentkit.git.worktree import Worktree
 
@@ -28,6 +29,9 @@ class Capture(NamedTuple):
     """Submodules with work that exists nowhere else. The tree cannot hold it."""
     refused: tuple[str, ...] = ()
     """Files that `git add` would not take. The tree has the bare bytes of those that it can."""
+    locked: tuple[str, ...] = ()
+    """Files that git-crypt must encrypt, but has no key for. The tree lacks their changes."""
+    ignored: ignored_files.Sorted = ignored_files.Sorted()
 
 
 class _Status(NamedTuple):
@@ -37,22 +41,47 @@ class _Status(NamedTuple):
     submodule: bool = False
     worktree: bool = False
     """A further worktree, which the worker made inside its own. Its files are copies."""
+    ignored: bool = False
+    """Then `path` may be a whole folder, and ends in a slash."""
 
 
-def capture(worktree: Worktree, base: str, omit: Omit) -> Capture:
-    """Read the files of a worktree that was reset to `base`, even if its `.git` is gone."""
-    git_dir = worktree.git_dir()
-    with trees.scratch(worktree.repo) as folder:
+def capture(
+    worktree: Worktree,
+    base: str,
+    omit: Omit,
+    declared: Declared | None = None,
+    saved: str | None = None,
+    supplied: Sequence[str] = (),
+) -> Capture:
+    """Read the files of a worktree that was reset to `base`, even if its `.git` is gone.
+
+    Ignored files are looked at only if `declared` is given, and never those that match `supplied`.
+    `saved` is the tree of the last capture.
+    """
+    repo, git_dir = worktree.repo, worktree.git_dir()
+    with trees.scratch(repo) as folder:
         index = folder / "index"
-        git = worktree.git_on(git_dir or worktree.repo.common).with_index(index)
+        git = worktree.git_on(git_dir or repo.common).with_index(index)
         if worktree.index.exists():
             shutil.copy2(worktree.index, index)
         else:
             git("read-tree", base)
         staged = _staged_by_force(worktree, git_dir, base) if git_dir else []
-        _remove(git, [s.path for s in staged if s.deleted and not omit(s.path, True)])
-        found = _status_through_nested_repositories(git, worktree.path, len(base))
-        found += [s for s in staged if not s.deleted]
+        adding.remove(git, [s.path for s in staged if s.deleted and not omit(s.path, True)])
+        listed = _status_through_nested_repositories(git, worktree.path, len(base))
+        found = [s for s in listed if not s.ignored] + [s for s in staged if not s.deleted]
+
+        ignored = ignored_files.Sorted()
+        if declared is not None:
+            decided, copies = {s.path for s in staged}, PathSet(supplied)
+            entries = [s.path for s in listed if s.ignored]
+            ignored = ignored_files.sort(
+                git,
+                entries,
+                declared,
+                lambda path: path in decided or path in copies or omit(path, False),
+            )
+            found += [_Status(path, tracked=False) for path in ignored.declared]
 
         if git_dir and (git_dir / "info" / "sparse-checkout").exists():
             absent = _outside_sparse_checkout(worktree.git_on(git_dir))
@@ -61,12 +90,23 @@ def capture(worktree: Worktree, base: str, omit: Omit) -> Capture:
         omitted = {s.path for s in found if omit(s.path, s.tracked)}
         stranded = _stranded(worktree, git, [s for s in found if s.path not in omitted])
         taken = [s for s in found if s.path not in omitted and s.path not in stranded]
-        _remove(git, [s.path for s in taken if s.deleted])
-        refused = _add(git, [s.path for s in taken if not s.deleted and not s.worktree])
-        if git_dir and worktree.repo.config.get("core.filemode") == "false":
+        adding.remove(git, [s.path for s in taken if s.deleted])
+        refused = adding.add(git, [s.path for s in taken if not s.deleted and not s.worktree])
+        if git_dir and repo.config.get("core.filemode") == "false":
             _copy_modes(worktree.git_on(git_dir), git, base)
-        lists = (tuple(sorted(paths)) for paths in (omitted, stranded, refused))
-        return Capture(git("write-tree").text, *lists)
+        tree = git("write-tree").text
+        tree = adding.without_false_changes(repo, git, tree, base, (worktree.laid(), saved))
+        omitted -= _untouched(repo, git, base, omitted)
+        refused = sorted(set(refused) - _untouched(repo, git, base, refused))
+    tree, locked = sealing.seal(repo, base, tree)
+    return Capture(
+        tree, tuple(sorted(omitted)), tuple(sorted(stranded)), tuple(refused), locked, ignored
+    )
+
+
+def _untouched(repo: Repository, git: Git, base: str, paths: Iterable[str]) -> set[str]:
+    blobs = conversions.regular_files(repo.objects, trees.tree_of(repo, base), paths)
+    return conversions.untouched(git, blobs)
 
 
 def capture_folder(worktree: Worktree, path: str) -> str:
@@ -89,29 +129,14 @@ def capture_folder(worktree: Worktree, path: str) -> str:
         return git("write-tree").text
 
 
-def _add(git: Git, paths: list[str]) -> list[str]:
-    """Name those that git refuses. One such file must not keep the others from being saved."""
-    if not paths:
-        return []
-    try:
-        options = ("--add", "--remove", "--replace", "-z", "--stdin")
-        reply = git("update-index", *options, stdin=terminated(paths))
-    except GitError as error:
-        if error.code != "git-failed":
-            raise
-        if half := len(paths) // 2:
-            return _add(git, paths[:half]) + _add(git, paths[half:])
-        _add_bare(git, paths[0])
-        return paths
-    return re.findall(r"^Ignoring path (.+)", reply.error, re.MULTILINE)
-
-
-def _add_bare(git: Git, path: str) -> None:
-    """Past the filter or the encoding that refuses it."""
-    file = git.cwd / path
-    if file.is_file() and os.access(file, os.R_OK):
-        blob = git("hash-object", "-w", "--no-filters", "--", path).text
-        git("update-index", "--add", "--replace", "--cacheinfo", f"100644,{blob},{path}")
+def files_added_to(worktree: Worktree, base: str, paths: list[str]) -> str:
+    """The tree of `base` with these files of the worktree added, ignored or not."""
+    repo = worktree.repo
+    with trees.scratch(repo) as folder:
+        git = worktree.git_on(worktree.git_dir() or repo.common).with_index(folder / "index")
+        adding.add(git.configured("core.sparseCheckout=false"), paths)
+        files = trees.entries(repo, git("write-tree").text)
+    return sealing.seal(repo, base, trees.edited(repo, base, files)).tree
 
 
 def _copy_modes(workers: Git, ours: Git, base: str) -> None:
@@ -129,15 +154,13 @@ def _copy_modes(workers: Git, ours: Git, base: str) -> None:
         ours("update-index", "-z", "--index-info", stdin=terminated(lines))
 
 
-def _remove(git: Git, paths: list[str]) -> None:
-    if paths:
-        git("update-index", "--force-remove", "-z", "--stdin", stdin=terminated(paths))
-
-
 def _status(git: Git) -> Iterator[_Status]:
     options = ("--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
-    for field in git("status", *options).fields:
-        if field.startswith("? "):
+    # With "matching", git names an ignored folder without opening it.
+    for field in git("status", *options, "--ignored=matching").fields:
+        if field.startswith("! "):
+            yield _Status(field[2:], tracked=False, ignored=True)
+        elif field.startswith("? "):
             yield _Status(field[2:], tracked=False)
         elif field.startswith("1 ") and field[3] != ".":
             _, state, kind, *_, path = field.split(" ", 8)
@@ -155,7 +178,7 @@ def _status_through_nested_repositories(git: Git, root: Path, id_length: int) ->
     declared = modules.read_text(errors="replace") if modules.is_file() else ""
     for _ in range(_DEEPEST_NESTING):
         found = list(_status(git))
-        folders = [s.path for s in found if s.path.endswith("/")]
+        folders = [s.path for s in found if s.path.endswith("/") and not s.ignored]
         undeclared = (path for path in folders if f"path = {path[:-1]}\n" not in declared)
         nested = [path for path in undeclared if not is_linked_worktree(root / path)]
         if not nested:
@@ -164,7 +187,7 @@ def _status_through_nested_repositories(git: Git, root: Path, id_length: int) ->
         git("update-index", "-z", "--index-info", stdin=terminated(probes))
     return [
         _Status(s.path[:-1], False, submodule=True, worktree=is_linked_worktree(root / s.path))
-        if s.path.endswith("/")
+        if s.path.endswith("/") and not s.ignored
         else s
         for s in found
     ]

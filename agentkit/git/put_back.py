@@ -3,7 +3,7 @@
 import os
 
 from agentkit.core.changes import Change
-from agentkit.git import diffs
+from agentkit.git import conversions, diffs
 from agentkit.git.command import Git, terminated
 from agentkit.git.repository import Repository
 
@@ -45,4 +45,6 @@ def _was_written(git: Git, change: Change) -> bool:
     if change.status == "D" or not file.is_file():
         return False
     created_only = file.stat().st_size == 0
-    return created_only or git("hash-object", "--", change.path).text == change.blob
+    if created_only or conversions.untouched(git, {change.path: change.blob}):
+        return True
+    return git("hash-object", "--", change.path).text == change.blob

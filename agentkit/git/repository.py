@@ -8,8 +8,11 @@ from pathlib import Path
 
 from agentkit.core.errors import UsageError
 from agentkit.files import locked, rewrite
+from agentkit.git import conversions, crypt_keys
 from agentkit.git.batch import Batch
 from agentkit.git.command import Git, GitError, failure, terminated
+from agentkit.git.crypt import Crypt
+from agentkit.git.links import git_dir_of
 from agentkit.git.objects import Objects
 
 SLOT_MARK = "agentkit-slot"
@@ -26,8 +29,14 @@ class Repository:
         """The user's worktree that agentkit was called from; never a slot."""
         self.state = common / "agentkit"
         self.plain_git = Git.at(checkout, env)
-        self.git = self.plain_git.quiet()
+        keys = crypt_keys.find((git_dir_of(checkout), common))
+        filters = crypt_keys.filter_commands(keys, self.config) if keys else {}
+        self.git = self.plain_git.quiet().configured(
+            *(f"{setting}={command}" for setting, command in filters.items()),
+            *(f"filter.{name}.required=true" for name in keys),
+        )
         self.objects = Objects(self.git)
+        self.crypt = Crypt(self.git, self.objects, common, keys, filters)
         self._ref_writer = Batch(self.git, "update-ref", "--create-reflog", "-z", "--stdin")
 
     @classmethod
@@ -165,8 +174,10 @@ class Repository:
 
     def is_pristine(self, checkout: Path, path: str) -> bool:
         """Whether a file is tracked and just as it was committed."""
-        status = ("status", "--porcelain", "--ignored", "-uall", "--", path)
-        return not self.git._replace(cwd=checkout)(*status).out
+        git = self.git._replace(cwd=checkout)
+        options = ("--porcelain", "-z", "--no-renames", "--ignored", "-uall")
+        changed = {field[3:] for field in git("status", *options, "--", path).fields}
+        return changed == conversions.falsely_modified(git, changed)
 
 
 def create(folder: Path, env: Mapping[str, str], name: str, email: str, message: str) -> None:

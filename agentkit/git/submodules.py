@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.files import remove_tree
+from agentkit.git import conversions
 from agentkit.git.command import Git
 
 GITLINK = "160000"
@@ -105,6 +106,9 @@ def _obtain(module: Submodule, theirs: Path) -> bool:
 
 def _update(module: Submodule, url: str, git: Git, ok: tuple[int, ...] | None) -> bool:
     section = f"submodule.{module.name}"
+    # A submodule would inherit the filters that name the git-crypt keys of its parent.
+    filters = [option.partition("=")[0] for option in git.options if option.startswith("filter.")]
+    git = git.configured(*(f"{setting}=" for setting in filters))
     git = git.configured(f"{section}.url={url}", f"{section}.active=true")
     update = ("submodule", "--quiet", "update", "--force", "--checkout", "--", module.path)
     return not git.with_env(GIT_LITERAL_PATHSPECS="0")(*update, ok=ok).code
@@ -142,14 +146,19 @@ def changed_files(git: Git) -> Iterator[Path]:
     for module in listed(git):
         if module.is_filled:
             names = module.git("diff", *options, module.commit, "--").fields
-            yield from (module.folder / name for name in names)
+            untouched = conversions.falsely_modified(module.git, names)
+            yield from (module.folder / name for name in names if name not in untouched)
             yield from changed_files(module.git)
 
 
 def has_work(git: Git, given: str | None) -> bool:
     """Edits, or commits that are neither the `given` one nor known to be published."""
-    edits = git("status", "--porcelain", "--ignore-submodules=dirty", ok=None)
-    if edits.code or edits.out or own_commits(git, given):
+    options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty")
+    status = git("status", *options, ok=None)
+    changed = {field[3:] for field in status.fields}
+    if status.code or changed - conversions.falsely_modified(git, changed):
+        return True
+    if own_commits(git, given):
         return True
     if given and not git("merge-base", "--is-ancestor", "HEAD", given, ok=None).code:
         return False

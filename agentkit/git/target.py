@@ -4,15 +4,15 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.units import listed
 from agentkit.files import locked, write_atomically
-from agentkit.git import diffs
-from agentkit.git.command import Git, Reply, failure
+from agentkit.git import conversions, diffs
+from agentkit.git.command import Git, Reply, failure, terminated
 from agentkit.git.links import git_dir_of
 from agentkit.git.put_back import put_back
 from agentkit.git.repository import SLOT_MARK, Repository
@@ -127,11 +127,27 @@ class Target(NamedTuple):
         raise _locked_by(lock[1] if lock else "a lock file")
 
     def _attempt(
-        self, git: Git, parent: str, commit: str, *args: str, checkout: Path | None = None
+        self,
+        git: Git,
+        parent: str,
+        commit: str,
+        *args: str,
+        checkout: Path | None = None,
+        untouched: Sequence[str] = (),
     ) -> Reply:
+        """Run the command that moves the branch.
+
+        `untouched` are files that git wrongly takes for modified. It refuses to overwrite those,
+        but does replace a missing file, so they are removed first, and put back if it fails.
+        """
         write_atomically(self._intent, f"{parent} {commit}".encode())
         with self.repo.steady():
+            for path in untouched:
+                (git.cwd / path).unlink(missing_ok=True)
             reply = git(*args, ok=None)
+            if reply.code and untouched:
+                paths = terminated(list(untouched))
+                git("checkout-index", "-q", "-z", "--stdin", stdin=paths, ok=None)
         if reply.code and _GOT_HALFWAY.search(reply.error):
             self._undo_unfinished_move(checkout)
         self._intent.unlink(missing_ok=True)
@@ -190,6 +206,13 @@ class Target(NamedTuple):
             raise Raced
         merge = ("merge", *_FAST_FORWARD, commit)
         reply = self._attempt(git, parent, commit, *merge, checkout=checkout)
+        if reply.code and "local changes" in reply.error:
+            incoming = diffs.changes(self.repo, parent, commit, renames=False)
+            untouched = conversions.falsely_modified(git, (change.path for change in incoming))
+            if untouched:
+                reply = self._attempt(
+                    git, parent, commit, *merge, checkout=checkout, untouched=sorted(untouched)
+                )
         if reply.code:
             if _head(git) != (parent, self.ref) and not self._has(commit):
                 raise Raced

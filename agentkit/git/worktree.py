@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentkit.files import locked, remove_tree, unprotect
-from agentkit.git import submodules
-from agentkit.git.command import Git, GitError
+from agentkit.git import conversions, crypt_keys, diffs, sealing, submodules, trees
+from agentkit.git.command import Git, GitError, terminated
 from agentkit.git.links import git_dir_of, target_of
 from agentkit.git.repository import SLOT_MARK, Repository
 
@@ -25,7 +25,11 @@ _HONEST_INDEX = (
     "submodule.recurse=false",
 )
 _SETTINGS_AS_BUILT = "agentkit-settings"
+_LAST_CHECKOUT = "agentkit-checkout"
+"""A file with the commit of the last reset, and a digest of the settings that converted it."""
+_LAID = "agentkit-laid"
 _LEFT_BY_A_WORKER = (
+    _LAID,
     "rebase-merge",
     "rebase-apply",
     "sequencer",
@@ -33,7 +37,6 @@ _LEFT_BY_A_WORKER = (
     "HEAD.lock",
     "BISECT_LOG",
     "BISECT_START",
-    "logs",
 )
 
 
@@ -96,6 +99,25 @@ class Worktree:
     def lay(self, commit: str) -> None:
         """Put a commit's files in place as uncommitted work."""
         self.git()("read-tree", "--reset", "-u", commit)
+        (git_dir_of(self.path) / _LAID).write_text(commit)
+        if self.repo.crypt.keys:
+            sealing.reveal(self.repo, self.path, self.head() or commit, commit)
+
+    def laid(self) -> str | None:
+        """What `lay` was last given, since the last reset."""
+        git_dir = self.git_dir()
+        if git_dir is None:
+            return None
+        return _read(git_dir / _LAID).decode() or None
+
+    def write_missing(self, commit: str, paths: list[str]) -> None:
+        """Write these files of a commit without staging them. Existing files stay as they are."""
+        with trees.scratch(self.repo) as folder:
+            git = self.git().configured("core.sparseCheckout=false").with_index(folder / "index")
+            git("read-tree", commit)
+            git("checkout-index", "-q", "-z", "--stdin", stdin=terminated(paths), ok=None)
+        if self.repo.crypt.keys:
+            sealing.reveal(self.repo, self.path, f"{commit}^", commit)
 
     def stage(self, tree: str, *, on: str) -> None:
         """Look as a checkout does just before `git commit`: HEAD is `on`, and `tree` is staged."""
@@ -133,6 +155,13 @@ class Worktree:
 
     def detach(self, commit: str) -> None:
         self.git()("update-ref", "--no-deref", "HEAD", commit)
+
+    def forget_commits(self) -> None:
+        """Empty the reflog of HEAD."""
+        git_dir = git_dir_of(self.path)
+        remove_tree(git_dir / "logs")
+        if _has_reftable(git_dir):
+            self.git()("reflog", "expire", "--expire=all", "HEAD", ok=None)
 
     def awaiting_rebase(self) -> list[str]:
         """Commits with work that a stopped rebase has yet to put back into the files."""
@@ -194,12 +223,15 @@ class Worktree:
         git_dir = git_dir_of(self.path)
         for name in _LEFT_BY_A_WORKER:
             remove_tree(git_dir / name)
-        if _has_reftable(git_dir):
-            git("reflog", "expire", "--expire=all", "HEAD", ok=None)
+        self.forget_commits()
         (git_dir / "index").unlink(missing_ok=True)
-        if self.index.exists():
+        crypt_keys.link(self.repo.crypt.keys, git_dir)
+        settings = self._conversion_settings()
+        # Without an index, git writes every file again.
+        if self.index.exists() and self._converts_as_before(git_dir, commit, settings):
             # With its mtime: git goes by it to find edits that kept a file's size and second.
             shutil.copy2(self.index, git_dir / "index")
+        (git_dir / _LAST_CHECKOUT).unlink(missing_ok=True)
         git("checkout", "-q", "--force", "--detach", commit)
         clean = ("clean", "-qffdx", *(f"--exclude=/{path.strip('/')}" for path in keep))
         if git(*clean, ok=None).code:
@@ -209,6 +241,25 @@ class Worktree:
         staging = self.index.with_suffix(".new")
         shutil.copy2(git_dir / "index", staging)
         staging.replace(self.index)
+        (git_dir / _LAST_CHECKOUT).write_text(f"{self.repo.objects.require(commit)} {settings}")
+
+    def _conversion_settings(self) -> str:
+        """A digest of what decides, besides .gitattributes files, how git writes files."""
+        repo, prefixes = self.repo, ("filter.", "core.autocrlf", "core.eol", "core.attributesfile")
+        config = [entry for entry in repo.config.items() if entry[0].startswith(prefixes)]
+        state = (config, list(repo.crypt.keys), _read(repo.common / "info" / "attributes"))
+        return hashlib.sha256(ascii(state).encode()).hexdigest()
+
+    def _converts_as_before(self, git_dir: Path, commit: str, settings: str) -> bool:
+        """Whether the files of the last reset are still as a new checkout would write them.
+
+        Git does not rewrite a file when only its attributes change, or git-crypt is unlocked.
+        """
+        last, _, last_settings = _read(git_dir / _LAST_CHECKOUT).decode().partition(" ")
+        if last_settings != settings or not self.repo.objects.resolve(last):
+            return False
+        changes = diffs.changes(self.repo, last, commit, renames=False)
+        return not any(conversions.is_attributes_file(change.path) for change in changes)
 
 
 def _read(file: Path) -> bytes:

@@ -11,10 +11,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentkit.core import layout
+from agentkit.core.ignored import Declared
 from agentkit.core.paths import PathSet
 from agentkit.core.settings import WorktreeSettings
 from agentkit.files import write_atomically
-from agentkit.git import capture, trees
+from agentkit.git import capture, sealing, trees
 from agentkit.git.repository import Repository
 from agentkit.git.worktree import Worktree
 from agentkit.hosts import supplies
@@ -37,6 +38,8 @@ class SlotRecord(Struct, frozen=True, kw_only=True):
     copied: tuple[str, ...] = ()
     litter: dict[str, int] = {}
     """Untracked files that `setup` left outside `keep`, with change times. No one's work."""
+    declared: Declared | None = None
+    """The files of the task whose work is here. None if the slot holds no task's work."""
 
 
 class Slot:
@@ -64,7 +67,7 @@ class Slot:
         setup = self.record.setup
         if setup and (self.record.litter or not self._setup_holds()):
             setup = None
-        self.update(base=None, saved=None, setup=None, litter={})
+        self.update(base=None, saved=None, setup=None, litter={}, declared=None)
         has_kept = self.worktree.reset(commit, self.settings.keep)
         copied = supplies.copy_in(self.repo, self.path, self.settings.copy)
         self.update(base=commit, copied=copied, setup=setup if has_kept else None)
@@ -86,17 +89,23 @@ class Slot:
             )
         return ran
 
+    def declare(self, declared: Declared | None) -> None:
+        """Until the next reset, captures include the ignored files that the task asks for."""
+        if declared != self.record.declared:
+            self.update(declared=declared)
+
     def capture(self, *, without: PathSet | None = None) -> capture.Capture:
         """The slot's files as a tree, but for what agentkit put there and `without`."""
-
-        copies = {*self.record.copied, *self.settings.copy}
+        record = self.record
+        copies = {*record.copied, *self.settings.copy}
 
         def omit(path: str, tracked: bool) -> bool:
             if without is not None and path in without:
                 return True
             return not tracked and (path in copies or path in self._kept or self._is_litter(path))
 
-        return capture.capture(self.worktree, self.record.base or "HEAD", omit)
+        base, supplied = record.base or "HEAD", self.settings.copy
+        return capture.capture(self.worktree, base, omit, record.declared, record.saved, supplied)
 
     def mark_saved(self, tree: str) -> None:
         self.update(saved=tree)
@@ -106,7 +115,18 @@ class Slot:
         saved = self.record.saved
         if saved is None and self.record.base and self.exists():
             saved = self.capture().tree
+        self._drop_plaintext_commits()
         self.update(holder=None, saved=saved, released=time.time())
+
+    def _drop_plaintext_commits(self) -> None:
+        """A worker can commit what git-crypt should encrypt. No idle slot's HEAD may hold that."""
+        base, head = self.record.base, self.worktree.head()
+        if not base or not head or head == base:
+            return
+        exist = self.repo.objects.resolve(base) and self.repo.objects.resolve(head)
+        if exist and sealing.has_plaintext(self.repo, base, head):
+            self.worktree.detach(base)
+            self.worktree.forget_commits()
 
     def salvage(self) -> str | None:
         """Put files that nobody has accounted for on a ref, and name it."""

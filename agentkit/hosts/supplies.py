@@ -5,14 +5,17 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from agentkit.core import layout
+from agentkit.core import ignored, layout, plaintext
+from agentkit.core.errors import AgentkitError
 from agentkit.core.masking import secret_values_in_file
 from agentkit.core.settings import WorktreeSettings
 from agentkit.files import remove_tree
 from agentkit.git.repository import Repository
+from agentkit.hosts import worktree_include
 
 _LARGEST_SECRETS_FILE = 1 << 20
 
@@ -37,14 +40,18 @@ def matching(root: Path, patterns: Sequence[str]) -> Iterator[str]:
 
 
 def copy_in(repo: Repository, slot: Path, patterns: Sequence[str]) -> tuple[str, ...]:
-    """Copy the user's untracked files into a slot that was just reset, and name them."""
+    """Copy the files of `patterns` and `.worktreeinclude` into a slot that was just reset.
+
+    Returns their names. Tracked files are skipped.
+    """
     copied, tracked = [], repo.tracked(patterns)
-    for name in matching(repo.checkout, patterns):
+    for name in (*matching(repo.checkout, patterns), *worktree_include.files(repo)):
         copy = slot / name
         inside = Path(os.path.realpath(copy.parent)).is_relative_to(slot)
         if inside and name not in tracked and not os.path.lexists(copy):
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(repo.checkout / name, copy)
+            # A program in node_modules/.bin works only as a link.
+            shutil.copy2(repo.checkout / name, copy, follow_symlinks=not _is_installed(name))
             copied.append(name)
     return tuple(copied)
 
@@ -77,10 +84,35 @@ def read_plain(path: Path, most: int, since: float = 0) -> bytes:
 
 
 def secrets_in(checkout: Path, patterns: Sequence[str]) -> set[str]:
-    files = (checkout / name for name in matching(checkout, patterns))
-    readable = (file for file in files if os.access(file, os.R_OK))
-    small = (file for file in readable if file.stat().st_size <= _LARGEST_SECRETS_FILE)
-    return {value for file in small for value in secret_values_in_file(file.read_bytes())}
+    """The secret values in the files that these names, folders and globs cover."""
+    contents = _small_files(checkout, matching(checkout, patterns))
+    return {value for content in contents for value in secret_values_in_file(content)}
+
+
+def secrets_of(repo: Repository) -> set[str]:
+    """The secret values in the files of `.worktreeinclude` and in those that git-crypt encrypts."""
+    values: set[str] = set()
+    # Every command masks its output, also the one that reports such an error.
+    with suppress(AgentkitError):
+        included = [name for name in worktree_include.files(repo) if not _is_installed(name)]
+        values |= secrets_in(repo.checkout, included)
+    if repo.crypt.keys:
+        patterns = [f":(attr:filter={name})" for name in repo.crypt.keys]
+        for content in _small_files(repo.checkout, repo.tracked(patterns)):
+            values |= plaintext.secret_values(content)
+    return values
+
+
+def _is_installed(name: str) -> bool:
+    return any(map(ignored.is_bulky_folder, ignored.folders_of(name)))
+
+
+def _small_files(root: Path, names: Iterable[str]) -> Iterator[bytes]:
+    for name in names:
+        file = root / name
+        is_readable = file.is_file() and os.access(file, os.R_OK)
+        if is_readable and file.stat().st_size <= _LARGEST_SECRETS_FILE:
+            yield file.read_bytes()
 
 
 def setup_fingerprint(slot: Path, settings: WorktreeSettings) -> str:

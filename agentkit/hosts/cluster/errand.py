@@ -131,12 +131,14 @@ class Errand:
             return Failure(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
         if self.order.work:
             slot.worktree.lay(self.order.work)
+        if isinstance(self.order.command, Work):
+            parcels.unpack(slot.path, self.order.command.ignored)
         return None
 
     def _start(self, slot: Slot, ports: PortLease) -> None:
         command, prompt = self.order.command, None
         env = self._outfit.own | self._variables(slot, ports)
-        slot.update(saved=None)
+        slot.update(saved=None, declared=command.declared if isinstance(command, Work) else None)
         if isinstance(command, Check):
             argv = ["sh", "-c", command.script]
         else:
@@ -213,7 +215,8 @@ class Errand:
         out = self._out(slot)
         failure = harvest.failure() or self._secret_in_patch(out, end.code)
         hook_ran = hooking.hook_ran(self.folder)
-        return replace(end, failure=failure, hook_ran=hook_ran, out=self._masked(out))
+        end = replace(end, failure=failure, hook_ran=hook_ran, out=self._masked(out))
+        return replace(end, ignored=harvest.ignored_source())
 
     def _out(self, slot: Slot) -> tuple[File, ...]:
         """What the worker wrote there, but for a report from before the user's last message."""

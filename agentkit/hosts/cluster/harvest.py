@@ -5,8 +5,8 @@ from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.git import diffs, trees
 from agentkit.git.capture import Capture
-from agentkit.hosts.cluster import secrecy
-from agentkit.hosts.cluster.messages import Order, Work
+from agentkit.hosts.cluster import parcels, secrecy
+from agentkit.hosts.cluster.messages import File, Order, Work
 from agentkit.hosts.slot import Slot
 from agentkit.ledger.records import SNAPSHOTS
 
@@ -32,6 +32,11 @@ class Harvest:
             self.commit = whole if clean == capture.tree else self._commit(clean)
             self._seen = capture.tree
         self._slot.mark_saved(capture.tree)
+
+    def ignored_source(self) -> tuple[File, ...]:
+        """The ignored source files of the last snapshot, except those with a secret of the host."""
+        files = parcels.pack(self._slot.path, self._capture.ignored.source)
+        return tuple(file for file in files if not secrecy.found_in(file.content, self._masker))
 
     def failure(self) -> Failure | None:
         """What only the host can see, and makes the last snapshot less than the work."""

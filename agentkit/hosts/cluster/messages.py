@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from agentkit.core.ignored import Declared
 from agentkit.core.settings import ProviderSettings, WorktreeSettings
 from agentkit.core.states import Failure
 from agentkit.providers.base import Launch
 
-PROTOCOL = 2
+PROTOCOL = 3
 CHUNK_BYTES = 4 << 20
 
 Commit = Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{40}|[0-9a-f]{64})\Z")]
@@ -80,6 +81,9 @@ class Work(Message, frozen=True, kw_only=True):
     only: tuple[str, ...] | None
     needs_report: bool
     gives_patch: bool
+    declared: Declared | None = None
+    ignored: tuple[File, ...] = ()
+    """Ignored source files from earlier turns, which no snapshot holds."""
 
 
 class Letter(Struct, frozen=True):
@@ -151,6 +155,8 @@ class End(Struct, frozen=True, kw_only=True):
     """The slot that the order insisted on is no longer as it was left."""
     hook_ran: bool = False
     out: tuple[File, ...] = ()
+    ignored: tuple[File, ...] = ()
+    """Ignored source files that the task does not declare, so the snapshot lacks them."""
 
 
 class News(Message, frozen=True, kw_only=True):

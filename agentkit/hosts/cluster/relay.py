@@ -163,9 +163,15 @@ class Relay:
                 raise
             raise HostUnfit(f"its snapshot is unusable: {error.message}") from None
 
+    def _lay_ignored(self, files: tuple[File, ...]) -> None:
+        """Write the host's ignored source files into the mirror, where the snapshot finds them."""
+        safe = [file for file in files if b".git" not in file.path.lower().split(b"/")]
+        parcels.unpack(self._mirror.slot.path, safe)
+
     def _finish(self, news: News, end: End) -> End:
         if end.trouble:
             raise HostUnfit(end.trouble)
+        self._lay_ignored(end.ignored)
         out = supplies.own_folder(self._mirror.slot.path, layout.OUT)
         parcels.unpack(out, end.out[:_MOST_FILES])
         report = self._mirror.slot.path / layout.REPORT

@@ -1,0 +1,166 @@
+"""Keeping the plaintext of git-crypt's files out of every tree that agentkit commits.
+
+Git's filter is not enough. It does nothing in a locked repository, after its attribute is removed,
+for a patch, or for a copy of an encrypted file at a path that it does not cover.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from agentkit.core.changes import Change
+from agentkit.core.plaintext import Plaintext, lines_of
+from agentkit.git import conversions, diffs, trees
+from agentkit.git.repository import Repository
+
+RULE = "git-crypt"
+"""The secret gate's name for what `exposed` finds."""
+ADVICE = (
+    "The content of an encrypted file must stay in files that .gitattributes gives to git-crypt. "
+    "Do not copy it or move it elsewhere, and do not remove that attribute."
+)
+
+Line = tuple[str, int, bytes]
+"""A path, a line's number and the line."""
+
+_parsed = lru_cache(maxsize=4096)(Plaintext)
+
+
+class Sealed(NamedTuple):
+    tree: str
+    locked: tuple[str, ...] = ()
+    """Files that must be encrypted, and have no key here. The tree has them as the base does."""
+
+
+def seal(repo: Repository, base: str, tree: str) -> Sealed:
+    """Encrypt each file that `tree` changes and that is, or copies from, an encrypted file.
+
+    A copy is encrypted at its own path, so no work is lost. `exposed` then keeps it from landing.
+    """
+    crypt, old = repo.crypt, trees.tree_of(repo, base)
+    changes = diffs.changes(repo, old, tree, renames=False)
+    if not _is_concerned(repo, old, tree, changes):
+        return Sealed(tree)
+    before, after = crypt.covered(old), crypt.covered(tree)
+    paths = {change.path for change in changes} | (after.keys() - before.keys())
+    files = conversions.regular_files(repo.objects, tree, sorted(paths))
+    committed = set(conversions.regular_files(repo.objects, old, before).values())
+    encrypted, plain, locked = {}, {}, []
+    for path, blob in files.items():
+        name = after.get(path) or before.get(path)
+        if crypt.is_encrypted(blob) and (blob in committed or crypt.plaintext(blob)):
+            continue
+        if name is None:
+            plain[path] = blob
+        elif name in crypt.keys:
+            encrypted[path] = crypt.store(name, repo.objects.read(blob))
+        else:
+            locked.append(path)
+    secret = {*committed, *(encrypted.get(path, files[path]) for path in files.keys() - plain)}
+    encrypted |= _encrypted_copies(repo, old, plain, secret)
+    if encrypted:
+        entries = trees.entries(repo, tree, *encrypted)
+        edits = {path: entries[path]._replace(id=blob) for path, blob in encrypted.items()}
+        tree = trees.edited(repo, tree, edits)
+    if locked:
+        tree = trees.restored(repo, tree, locked, source=old)
+    return Sealed(tree, tuple(locked))
+
+
+def has_plaintext(repo: Repository, base: str, commit: str) -> bool:
+    """Whether a commit that a worker made since `base`, up to `commit`, is not sealed."""
+    old, new = trees.tree_of(repo, base), trees.tree_of(repo, commit)
+    paths = [change.path for change in diffs.changes(repo, old, new, renames=False)]
+    if not repo.crypt.may_cover(old, paths):
+        return False
+    made = repo.git("rev-list", "--no-commit-header", "--format=%T", commit, f"^{base}")
+    return any(seal(repo, base, tree).tree != tree for tree in made.text.split())
+
+
+def exposed(repo: Repository, base: str, tree: str, changes: Sequence[Change]) -> list[str]:
+    """The files whose encryption `tree` puts at odds with its attributes.
+
+    They are copied or moved out of git-crypt's patterns, have lost the attribute, or lack their
+    encryption.
+    """
+    crypt, old, new = repo.crypt, trees.tree_of(repo, base), trees.tree_of(repo, tree)
+    if not _is_concerned(repo, old, new, changes):
+        return []
+    before, after = crypt.covered(old), crypt.covered(new)
+    paths = {change.path for change in changes} | (before.keys() - after.keys())
+    files = conversions.regular_files(repo.objects, new, sorted(paths))
+    return [path for path, blob in files.items() if crypt.is_encrypted(blob) != (path in after)]
+
+
+def reveal(repo: Repository, folder: Path, base: str, tree: str) -> None:
+    """In a worktree that has `tree`, decrypt the files that `seal` encrypted and git did not."""
+    paths = exposed(repo, base, tree, diffs.changes(repo, base, tree, renames=False))
+    files = conversions.regular_files(repo.objects, trees.tree_of(repo, tree), paths)
+    for path, blob in files.items():
+        opened = repo.crypt.plaintext(blob)
+        if opened and conversions.has_bytes_of(folder / path, blob):
+            (folder / path).write_bytes(opened[1])
+
+
+def added_lines(repo: Repository, base: str, changes: Sequence[Change]) -> Iterator[Line]:
+    """The new lines in the plaintext of encrypted files."""
+    if not repo.crypt.keys:
+        return
+    written = {change.path: change.blob for change in changes if change.mode.startswith("100")}
+    before = conversions.regular_files(repo.objects, trees.tree_of(repo, base), written)
+    for path, blob in written.items():
+        old = set(_lines(repo, before[path])) if path in before else set()
+        for number, line in enumerate(_lines(repo, blob), start=1):
+            if line not in old:
+                yield path, number, line
+
+
+def plaintexts(repo: Repository, commit: str) -> list[Plaintext]:
+    """The content of every encrypted file of a commit that a key opens."""
+    if not repo.crypt.keys:
+        return []
+    tree = trees.tree_of(repo, commit)
+    blobs = conversions.regular_files(repo.objects, tree, repo.crypt.covered(tree)).values()
+    return [_parsed(content) for _, content in filter(None, map(repo.crypt.plaintext, blobs))]
+
+
+def _lines(repo: Repository, blob: str) -> list[bytes]:
+    opened = repo.crypt.plaintext(blob)
+    return opened[1].split(b"\n") if opened else []
+
+
+def _is_concerned(repo: Repository, old: str, new: str, changes: Sequence[Change]) -> bool:
+    paths = [path for change in changes for path in change.paths]
+    return bool(paths) and (repo.crypt.may_cover(old, paths) or repo.crypt.may_cover(new, paths))
+
+
+def _encrypted_copies(
+    repo: Repository, base: str, plain: dict[str, str], secret: set[str]
+) -> dict[str, str]:
+    """Encrypt those `plain` files that reveal one of the `secret` blobs, with that blob's key."""
+    sources = list(filter(None, map(repo.crypt.plaintext, sorted(secret)))) if plain else []
+    encrypted = {}
+    for path, blob in plain.items() if sources else ():
+        content = repo.objects.read(blob)
+        lines = lines_of(content)
+        for name, text in sources:
+            source = _parsed(text)
+            pieces = source.pieces_in(content, lines)
+            is_copy = bool(lines) and content == text
+            if is_copy or source.is_revealed_by(pieces):
+                private = pieces - _already_public(repo, base, pieces)
+                if (is_copy and private) or source.is_revealed_by(private):
+                    encrypted[path] = repo.crypt.store(name, content)
+                    break
+    return encrypted
+
+
+def _already_public(repo: Repository, tree: str, pieces: set[bytes]) -> set[bytes]:
+    """The pieces that a plain text file of the tree has too, such as a licence header."""
+    patterns = b"\n".join(piece for piece in pieces if b"\0" not in piece and b"\n" not in piece)
+    if not patterns:
+        return set()
+    options = ("-F", "-I", "-h", "--no-color", "--no-recurse-submodules", "-f", "-")
+    found = repo.git("grep", *options, tree, stdin=patterns + b"\n", ok=(0, 1)).out
+    return {piece for piece in pieces if piece in found}
