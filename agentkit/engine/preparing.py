@@ -12,6 +12,7 @@ from agentkit.engine import (
     direct,
     documents,
     held_tests,
+    ignored_work,
     keeping,
 )
 from agentkit.engine.job import Job
@@ -161,6 +162,8 @@ def _fill(job: Job, slot: Slot) -> None:
         reset(job, slot, job.dispatch.base)  # what the hooks left behind is not the worker's work
     if job.dispatch.snapshot:
         slot.worktree.lay(job.dispatch.snapshot)
+    slot.declare(keeping.declared(job))
+    ignored_work.restore(job, slot)
 
 
 def _write_prompt(job: Job, place: Place) -> None:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from agentkit.core.errors import AgentkitError
 from agentkit.core.kinds import Mode
 from agentkit.core.states import TaskState
-from agentkit.engine import keeping, waking
+from agentkit.engine import ignored_work, keeping, waking
 from agentkit.engine.context import RunContext
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import GIVEN_UP
@@ -68,6 +68,7 @@ class _Sweep:
             for slot in self._pool.slots():
                 self._save_interrupted(slot)
             self._drop_landed_refs()
+            ignored_work.drop_recovered(self._project.repo)
         self._remove_idle_slots()
         self._remove_logs()
         self._remove_temporary_folders()
