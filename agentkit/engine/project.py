@@ -11,7 +11,7 @@ from agentkit.core.masking import Masker, secret_values
 from agentkit.core.settings import Settings
 from agentkit.files import private_folder
 from agentkit.git.repository import Repository
-from agentkit.hosts.supplies import secrets_in
+from agentkit.hosts.supplies import secrets_in, secrets_of
 from agentkit.ledger.inbox import Inbox
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry
@@ -63,6 +63,7 @@ class Project:
         """One that also knows the secrets of the environment and of the `copy` files."""
         chosen = chosen or self.settings
         known = secret_values(self.env) | secrets_in(self.repo.checkout, chosen.worktree.copy)
+        known |= secrets_of(self.repo)
         return Masker(known.union(more), chosen.secrets.allow)
 
     def run_folder(self, run_id: str) -> Path:

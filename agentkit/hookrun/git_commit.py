@@ -81,6 +81,11 @@ def _masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Maske
         from agentkit.hosts.supplies import secrets_in
 
         known |= secrets_in(checkout, settings.worktree.copy)
+    if (checkout / ".worktreeinclude").is_file():
+        from agentkit.git.repository import Repository
+        from agentkit.hosts.supplies import secrets_of
+
+        known |= secrets_of(Repository.find(checkout, env))
     return Masker(known, settings.secrets.allow)
 
 
