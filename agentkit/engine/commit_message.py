@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from agentkit.core import subjects
-from agentkit.engine import brief, own_hooks
+from agentkit.engine import brief, confidential, own_hooks
 from agentkit.engine.context import SubjectTrial
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import held
@@ -91,7 +91,7 @@ def _template(job: Job) -> str | None:
 
 def _candidates(job: Job) -> list[str]:
     """The user's template alone; or else the worker's proposal, and then the usual forms."""
-    task, template = job.task, _template(job)
+    task, template = confidential.public_task(job), _template(job)
     if template:
         values = {"id": task.id, "title": task.title, "phase": task.phase or ""}
         return [_clean(job, subjects.filled(template, values | {"slug": job.run.slug}))]
@@ -99,13 +99,19 @@ def _candidates(job: Job) -> list[str]:
     trial = job.context.subject_trial
     if trial and trial.accepted:
         forms = forms[trial.accepted :] + forms[: trial.accepted]
-    proposal = _clean(job, (job.dispatch.subject or "").partition("\n")[0])
-    return list(dict.fromkeys(filter(None, (proposal, *forms))))
+    return list(dict.fromkeys(filter(None, (_proposal(job), *forms))))
+
+
+def _proposal(job: Job) -> str | None:
+    if job.dispatch.subject is None:
+        return None
+    public = confidential.public_text(job, job.dispatch.subject)
+    return None if public == confidential.WITHHELD else _clean(job, public.partition("\n")[0])
 
 
 def _usual_forms(job: Job) -> list[str]:
     # Masked first: a cut or a change of case could disguise a secret.
-    task_id, title = (_clean(job, text) for text in (job.task.id, job.task.title))
+    task_id, title = _clean(job, job.task.id), _clean(job, confidential.public_task(job).title)
     forms = subjects.usual_forms(task_id, title, is_unchanged=job.entry.unchanged)
     return [subjects.one_line(form) for form in forms]
 

@@ -9,7 +9,7 @@ from agentkit.core import layout
 from agentkit.core.masking import Masker
 from agentkit.core.states import FailureClass
 from agentkit.core.task import Task
-from agentkit.engine import brief, keeping
+from agentkit.engine import brief, confidential, keeping
 from agentkit.engine.gates import Inspection
 from agentkit.engine.job import Job
 from agentkit.envelopes import bound, model
@@ -40,7 +40,8 @@ def require_handoff_fits(run: Run, task: Task, masker: Masker) -> None:
 
 def write_handoff(job: Job, place: Place) -> None:
     """Keep the handoff's files with the dispatch, from where they are committed."""
-    run, task, dispatch, context = job.run, job.task, job.dispatch, job.context
+    run, dispatch, context = job.run, job.dispatch, job.context
+    task = confidential.public_task(job)
     by_path = {path: entry.dispatch for entry in context.landed for path in entry.paths}
     moved = dispatch.tip and dispatch.tip != run.base
     since = (
@@ -139,14 +140,16 @@ def _sources(job: Job) -> tuple[model.Source, ...]:
         with suppress(OSError), job.repo.steady():  # a folder, or an editor is saving it
             content = (job.repo.checkout / plan).read_bytes()
             sources.insert(0, model.Source(plan, hashlib.sha256(content).hexdigest()))
-    return tuple(sources)
+    encrypted = job.repo.crypt.covered_in_checkout(source.path for source in sources)
+    return tuple(model.Source(s.path) if s.path in encrypted else s for s in sources)
 
 
 def _acceptance(job: Job) -> tuple[model.Acceptance, ...]:
     source = partial(
         acceptance_source, job.run.plan or "", job.run.plan_format, job.background.documents
     )
-    return tuple(model.Acceptance(name, source(name)) for name in job.task.acceptance)
+    names = confidential.public_task(job).acceptance
+    return tuple(model.Acceptance(name, source(name)) for name in names)
 
 
 def _extension(
@@ -155,7 +158,7 @@ def _extension(
     return model.Extension(
         plan=job.run.plan,
         task_key=job.task.key,
-        task_hash=job.task.text_hash,
+        task_hash=None if confidential.has_encrypted_plan(job) else job.task.text_hash,
         provider=job.dispatch.provider,
         model=job.dispatch.model,
         landed_on=landed_on,
@@ -185,6 +188,7 @@ def _past(attempt: Attempt) -> model.PastFailure:
 
 def _without_places(job: Job, text: str) -> str:
     """Workers like to quote full paths, which name the machine's folders and its user."""
+    text = confidential.public_text(job, text)
     slots = re.escape(str(job.context.pool.root)) + r"/\d+"
     for folder in (slots, re.escape(str(job.repo.checkout)), re.escape(str(job.repo.home))):
         text = re.sub(rf"{folder}(?![\w-])(/?)", lambda match: "" if match[1] else ".", text)

@@ -15,7 +15,7 @@ from agentkit.core.task import Task
 from agentkit.core.units import counted, listed
 from agentkit.envelopes.digest import ChangeDigest
 from agentkit.envelopes.model import Digests
-from agentkit.git import diffs, lfs
+from agentkit.git import diffs, lfs, sealing
 from agentkit.git.repository import Repository
 
 _MARKER = re.compile(rb"(<{7,}|>{7,}) [^<>]*$")
@@ -59,6 +59,9 @@ def inspect(
         for number, line in enumerate(hunk.added, hunk.line):
             if _MARKER.match(line):
                 markers.setdefault(hunk.path, number)
+    for path, number, line in sealing.added_lines(repo, old, changes):
+        if _MARKER.match(line):
+            markers.setdefault(path, number)
     for change in changes:
         if change.status in "AC":
             scan.add_name(change.path)
@@ -67,7 +70,9 @@ def inspect(
     declared = PathSet(task.files)
     paths = dict.fromkeys(path for change in changes for path in change.paths)
     undeclared = tuple(sorted(p for p in paths if p not in declared)) if task.files else ()
-    return Inspection(changes, undeclared, lines, scan.found(), markers, digest.finish(changes))
+    exposed = sealing.exposed(repo, old, new, changes)
+    leaks = [Leak(masker.mask(path), 1, sealing.RULE) for path in exposed] + scan.found()
+    return Inspection(changes, undeclared, lines, leaks, markers, digest.finish(changes))
 
 
 def first_failure(inspection: Inspection, gates: GateSettings) -> Failure | None:
@@ -76,6 +81,8 @@ def first_failure(inspection: Inspection, gates: GateSettings) -> Failure | None
     if inspection.leaks:
         places = [f"{leak.path}:{leak.line} ({leak.rule})" for leak in inspection.leaks]
         advice = "Remove it, and read it from the environment instead."
+        if inspection.leaks[0].rule == sealing.RULE:
+            advice = sealing.ADVICE
         return Failure(FailureClass.SECRET, f"a new secret in {listed(places)}", advice)
     message = next(_objections(inspection, gates), None)
     return None if message is None else Failure(FailureClass.GATE, message)

@@ -7,8 +7,8 @@ from agentkit.core.report import InvalidReport
 from agentkit.core.units import listed
 from agentkit.engine import keeping
 from agentkit.engine.job import Job
-from agentkit.git import diffs, patches, trees
-from agentkit.hosts import supplies
+from agentkit.git import diffs, patches, sealing, trees
+from agentkit.hosts import supplies, worktree_include
 from agentkit.hosts.place import Place
 
 _LONGEST_MESSAGE = 120_000
@@ -25,7 +25,10 @@ def apply_answer(job: Job, place: Place, message: str) -> None:
         tree = patches.applied(job.repo, given, hunks.recounted(patch))
     except (patches.DoesNotApply, hunks.StrayLine) as error:
         raise InvalidReport(f"the diff does not apply: {error}") from None
-    keeping.save(job, _without_ours(job, given, tree))
+    tree, locked = sealing.seal(job.repo, given, _without_ours(job, given, tree))
+    if locked:
+        raise InvalidReport(f"{listed(locked)} must be encrypted, but git-crypt is locked")
+    keeping.save(job, tree)
     job.update(given=None)  # the slot is filled anew before any further turn
 
 
@@ -43,7 +46,8 @@ def _patch(place: Place, message: str) -> bytes | None:
 def _without_ours(job: Job, given: str, tree: str) -> str:
     """Leave out what no snapshot holds."""
     worktree = job.run.settings.worktree
-    supplied = PathSet((*worktree.copy, *worktree.keep, layout.OUT))
+    included = worktree_include.files(job.repo)
+    supplied = PathSet((*worktree.copy, *worktree.keep, *included, layout.OUT))
     dropped = [
         change.path
         for change in diffs.changes(job.repo, given, tree, renames=False)

@@ -80,6 +80,7 @@ def _make_ready(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[s
         project.repo, run.base, branch_view.commit_settings(project.repo, run.target)
     )
     lfs.require_program(project.repo, run.base)
+    project.repo.crypt.require_program()
     lfs.spare_envelopes(project.repo)
     _ignore_slots(project)
     accounts = accounts_of(run, proposal.graph, with_fallback=True)

@@ -32,8 +32,10 @@ class Tick(NamedTuple):
 
     def for_commit(self, tree: str) -> dict[str, trees.File]:
         file = trees.read_file(self.repo, tree, self.plan) if self.plan else None
-        ticked = file and self._applied(file.content)
-        return {self.plan: file._replace(content=ticked)} if self.plan and file and ticked else {}
+        if self.plan is None or file is None:
+            return {}
+        ticked = self.repo.crypt.edit(file.content, self._applied)
+        return {self.plan: file._replace(content=ticked)} if ticked else {}
 
     def in_place(self, checkout: Path) -> None:
         if self.plan is None or not (checkout / self.plan).is_file():

@@ -177,4 +177,16 @@ def replay(repo: Repository, base: str, work: str, onto: str) -> Merge:
     if not reply.fields:
         raise GitError("git-failed", f"git merge-tree failed: {reply.error}")
     tree, *conflicts = filter(None, reply.fields)
-    return Merge(tree, tuple(conflicts or ["a renamed folder"]) if reply.code else ())
+    if not reply.code:
+        return Merge(tree)
+    if not conflicts:
+        return Merge(tree, ("a renamed folder",))
+    for path in list(conflicts):
+        # To git, an encrypted file is binary, and any two edits of it conflict.
+        merged = repo.crypt.merge(path, onto, base, work)
+        if merged:
+            blob, has_markers = merged
+            tree = edited(repo, tree, {path: entries(repo, tree, path)[path]._replace(id=blob)})
+            if not has_markers:
+                conflicts.remove(path)
+    return Merge(tree, tuple(conflicts))
