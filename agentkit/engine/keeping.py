@@ -104,7 +104,7 @@ def with_users_commits(repo: Repository, ledger: Ledger, dispatch: Dispatch, tip
 def drop(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
     """Delete the refs of work that has landed or was discarded."""
     known = list(dispatches)
-    aside = [f"{SNAPSHOTS}aside/{dispatch.id}" for dispatch in known if dispatch.own_commits]
+    aside = [f"{SNAPSHOTS}aside/{d.id}" for d in known if d.own_commits or d.expect_fail or d.red]
     own = [*(SNAPSHOTS + dispatch.id for dispatch in known), *(repo.refs(*aside) if aside else ())]
     repo.delete_refs([*own, *_branches(repo, known)])
 
