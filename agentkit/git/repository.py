@@ -64,9 +64,19 @@ class Repository:
         return Path(os.path.normpath(self.common / stored))
 
     @cached_property
-    def config(self) -> dict[str, str]:
+    def config_entries(self) -> list[tuple[str, str]]:
+        """Git's settings in the order that it reads them. A key may occur more than once."""
         entries = (field.partition("\n") for field in self.plain_git("config", "-lz").fields)
-        return {key: value if separator else "true" for key, separator, value in entries}
+        return [(key, value if separator else "true") for key, separator, value in entries]
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        return dict(self.config_entries)
+
+    def forget_config(self) -> None:
+        """Read git's settings again when they are next needed."""
+        for name in ("config_entries", "config"):
+            vars(self).pop(name, None)
 
     def is_set(self, key: str) -> bool:
         return self.config.get(key, "").lower() not in ("", "false", "no", "off", "0")
