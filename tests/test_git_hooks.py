@@ -426,30 +426,49 @@ def test_hooks_folder_outside_the_git_dir_is_never_written(repo, scope, setting)
         repo.sh(f"rm -r .git/hooks; ln -s {folder} .git/hooks")
     before = picture(folder, repo.home), repo.read(".git/config")
 
-    assert 'agentkit-hook pre-commit "$@"' in install(repo)[0]
+    install(repo)
+    assert "a.txt:1" in commit(repo, {"a.txt": KEY}).err
+    assert repo.noted("runs") == "ran\n"
+    assert picture(folder, repo.home) == before[0]
+    assert hookfiles.users_hook(opened(repo), "pre-commit").samefile(folder / "pre-commit")
     uninstall(repo)
 
     assert (picture(folder, repo.home), repo.read(".git/config")) == before
     assert hookfiles.users_hook(opened(repo), "pre-commit").samefile(folder / "pre-commit")
 
 
-def test_husky_is_given_a_line(repo):
+def test_users_own_call_from_husky_is_not_repeated(repo):
     script(repo, ".husky/_/pre-commit", 'sh -e "$(dirname "$0")/../pre-commit" "$@"')
     repo.git("config", "core.hooksPath", ".husky/_")
-
-    advice = install(repo)[0]
-    repo.write(".husky/pre-commit", advice.split("`")[1])
-
-    assert advice.endswith("to .husky/pre-commit")
+    repo.write(".husky/pre-commit", 'agentkit-hook pre-commit "$@"')
     assert installed(repo) == ["pre-commit"]
-    assert "a.txt:1" in commit(repo, {"a.txt": KEY}).err
+
+    install(repo)
+
+    assert installed(repo) == list(hookfiles.NAMES)
+    assert commit(repo, {"a.txt": KEY}).err.count("a.txt:1") == 1
     assert hookfiles.users_hook(opened(repo), "pre-commit") == repo.path / ".husky/_/pre-commit"
+
+
+@pytest.mark.parametrize("name", ["prepare-commit-msg", "post-commit"])
+def test_huskys_generated_hook_counts_only_with_a_script_behind_it(repo, name):
+    script(repo, f".husky/_/{name}", '. "$(dirname "$0")/h"')
+    repo.git("config", "core.hooksPath", ".husky/_")
+    install(repo)
+    assert hookfiles.users_hook(opened(repo), name) is None
+    before = hookfiles.fingerprint(opened(repo))
+
+    repo.write(f".husky/{name}", COUNTING)
+
+    assert hookfiles.users_hook(opened(repo), name) == repo.path / ".husky/_" / name
+    assert hookfiles.fingerprint(opened(repo)) != before
 
 
 def test_lefthook_keeps_its_file(repo):
     script(repo, ".git/hooks/pre-commit", 'call_lefthook run "pre-commit" "$@"')
 
-    assert install(repo)[0].endswith("to lefthook.yml")
+    install(repo)
+
     assert "call_lefthook" in repo.read(".git/hooks/pre-commit")
 
 
