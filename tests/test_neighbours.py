@@ -135,6 +135,6 @@ def test_a_node_workspace_is_checked_with_its_own_packages(repo):
     repo.write(".agentkit.toml", f"{repo.read('.agentkit.toml')}[providers.w]\ncommand = {worker}")
 
     assert repo.agentkit("run", "T1", "--provider", "w").states == {"T1": "landed"}
-    assert "[worktree] root" in repo.plain("doctor").out
-    repo.sh("agentkit config set worktree.root ../slots")
     assert "[worktree] root" not in repo.plain("doctor").out
+    repo.sh("agentkit config set worktree.root slots")
+    assert "[worktree] root" in repo.plain("doctor").out

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -16,7 +17,8 @@ from agentkit.engine import heartbeat, waking
 from agentkit.engine.accounts import Account, known_accounts, labelled, missing_program
 from agentkit.engine.project import Project
 from agentkit.git import hookfiles, lfs, trees
-from agentkit.hosts.pool import Pool, pool_root
+from agentkit.hosts import outside_pool
+from agentkit.hosts.pool import Pool
 from agentkit.ledger.records import SALVAGED
 from agentkit.procs.watch import Watch
 from agentkit.providers import BUILT_IN, default_provider, provider_named
@@ -52,6 +54,7 @@ def doctor(project: Project) -> Diagnosis:
         settings, findings = Settings(), [Symptom("settings", "error", error.message, error.hint)]
     examinations: dict[str, Callable[[Project, Settings], Iterator[Symptom]]] = {
         "checks": _checks,
+        "slots": _slots,
         "git": _git,
         "providers": _providers,
         "git hooks": _git_hooks,
@@ -72,15 +75,33 @@ def _checks(project: Project, settings: Settings) -> Iterator[Symptom]:
     if not settings.run.checks:
         fix = 'agentkit config set run.checks "your test command"'
         yield Symptom("checks", "warning", "none is set, so work lands unchecked", fix)
-    home = project.repo.home
-    is_nested = pool_root(project.repo, settings.worktree).is_relative_to(home)
-    if is_nested and (home / "node_modules").is_dir():
+
+
+def _slots(project: Project, settings: Settings) -> Iterator[Symptom]:
+    repo = project.repo
+    root = _next_slots_folder(project, settings)
+    if settings.worktree.root is None and outside_pool.lacks_a_place(repo):
+        yield Symptom("slots", "warning", outside_pool.NO_PLACE, outside_pool.NO_PLACE_FIX)
+    elif root.is_relative_to(repo.home) and (repo.home / "node_modules").is_dir():
         yield Symptom(
-            "checks",
+            "slots",
             "warning",
-            "slots are inside the checkout, so Node can resolve its node_modules from them",
+            "they are inside the checkout, so Node can resolve its node_modules from them",
             "move them out with [worktree] root: agentkit config set worktree.root ../slots",
         )
+    else:
+        yield Symptom("slots", "ok", f"in {root}")
+    for pool in outside_pool.abandoned(repo):
+        message = f"{pool.folder} belongs to {pool.owner()}, which was moved or deleted"
+        fix = "run `agentkit gc`, in that repository if it was moved"
+        yield Symptom("slots", "warning", message, fix)
+
+
+def _next_slots_folder(project: Project, settings: Settings) -> Path:
+    """Where the next run will put its slots; for a pool that is yet to be made, its parent."""
+    if settings.worktree.root is None and outside_pool.is_due(project.repo):
+        return next(outside_pool.usable_parents(project.repo))
+    return Pool(project.repo, settings.worktree).root
 
 
 def _git(project: Project, settings: Settings) -> Iterator[Symptom]:
@@ -231,8 +252,7 @@ def _processes(project: Project, settings: Settings) -> Iterator[Symptom]:
 
 
 def _disk(project: Project, settings: Settings) -> Iterator[Symptom]:
-    root = pool_root(project.repo, settings.worktree)
-    slots = next(folder for folder in (root, *root.parents) if folder.exists())
+    slots = outside_pool.nearest_existing(_next_slots_folder(project, settings))
     free = min(shutil.disk_usage(folder).free for folder in (project.repo.common, slots))
     if free >= _LITTLE_SPACE:
         yield Symptom("disk", "ok", f"{size(free)} free")

@@ -8,7 +8,7 @@ from agentkit.core.kinds import Mode
 from agentkit.core.spawn_requests import Refusal, Refused
 from agentkit.engine import waking
 from agentkit.engine.project import Project
-from agentkit.hosts.pool import pool_root
+from agentkit.hosts.pool import Pool
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Dispatch, Entry, Step
 
@@ -81,6 +81,5 @@ def _works_here(project: Project, dispatch: Dispatch) -> bool:
     run = project.ledger.run(dispatch.run)
     if run.mode is Mode.DIRECT:
         return project.repo.restored(run.checkout) == project.repo.checkout
-    return project.cwd.is_relative_to(
-        pool_root(project.repo, run.settings.worktree) / dispatch.slot
-    )
+    pool = Pool(project.repo, run.settings.worktree)
+    return project.cwd.is_relative_to(pool.path_of(dispatch.slot))

@@ -36,7 +36,7 @@ def reclaim(project: Project, pool: Pool) -> list[str]:
                 if slot is None:
                     continue
                 ref = slot.salvage()
-                slot.release()
+                pool.release(slot)
             ref = ref or next(iter(project.repo.refs(SNAPSHOTS + holder)), None)
         except (GitError, OSError) as error:  # one bad slot must not stop every run
             messages.append(f"slot {seen.name} stays taken, since it could not be saved: {error}")

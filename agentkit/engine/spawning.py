@@ -14,7 +14,7 @@ from agentkit.core.states import FailureClass
 from agentkit.engine import granting, waking
 from agentkit.engine.project import Project
 from agentkit.hosts.mailbox import Mailbox
-from agentkit.hosts.pool import pool_root
+from agentkit.hosts.pool import Pool
 from agentkit.ledger.records import Dispatch, Entry
 
 _REFRESH = 0.05
@@ -58,8 +58,8 @@ def spawn(prompt: str, reserve_tokens: int, env: Mapping[str, str] | None = None
         raise UsageError("usage", "--reserve-tokens must be more than 0")
     project, dispatch = _caller(env)
     granting.require_allowed(project, dispatch.id, reserve_tokens)
-    root = pool_root(project.repo, project.ledger.run(dispatch.run).settings.worktree)
-    mailbox, nonce = Mailbox(root / str(dispatch.slot)), os.urandom(8).hex()
+    pool = Pool(project.repo, project.ledger.run(dispatch.run).settings.worktree)
+    mailbox, nonce = Mailbox(pool.path_of(str(dispatch.slot))), os.urandom(8).hex()
     mailbox.post(nonce, SpawnRequest(prompt, reserve_tokens))
     try:
         while mailbox.holds(nonce) and _is_served(project, dispatch, _REFRESH):

@@ -15,7 +15,8 @@ from agentkit.engine.project import Project, new_id
 from agentkit.engine.proposing import Proposal, accounts_of, propose
 from agentkit.engine.standing import RunStatus, status
 from agentkit.git import branch_view, lfs, trees
-from agentkit.hosts.pool import pool_root
+from agentkit.hosts import outside_pool
+from agentkit.hosts.pool import Pool
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
 from agentkit.procs import standby
@@ -85,13 +86,15 @@ def _make_ready(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[s
     _ignore_slots(project)
     accounts = accounts_of(run, proposal.graph, with_fallback=True)
     notes, warnings = hooking.install_missing(project.env, run.settings, accounts)
+    if run.settings.worktree.root is None and outside_pool.lacks_a_place(project.repo):
+        warnings.append(f"{outside_pool.NO_PLACE}; {outside_pool.NO_PLACE_FIX}")
     return proposal._replace(run=replace(run, warnings=(*run.warnings, *warnings))), tuple(notes)
 
 
 def _ignore_slots(project: Project) -> None:
     repo = project.repo
     folders = [layout.WORKTREES, layout.OUT]
-    root = pool_root(repo, project.settings.worktree)
+    root = Pool(repo, project.settings.worktree).root
     if root.is_relative_to(repo.home):
         folders.append(str(root.relative_to(repo.home)))
     repo.exclude(dict.fromkeys(f"/{folder}/" for folder in folders))

@@ -1,8 +1,6 @@
 """`gc`: removing what agentkit made and no longer needs. Work that has not landed stays."""
 
-import os
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -13,12 +11,15 @@ from agentkit.core.kinds import Mode
 from agentkit.core.states import TaskState
 from agentkit.engine import ignored_work, keeping, waking
 from agentkit.engine.context import RunContext
+from agentkit.engine.disk_usage import children, stats_below, total_size
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
 from agentkit.engine.reclaiming import reclaim
 from agentkit.files import remove_tree
 from agentkit.git import stash
+from agentkit.hosts import outside_pool
+from agentkit.hosts.outside_pool import OutsidePool
 from agentkit.hosts.pool import Pool
 from agentkit.hosts.slot import Slot
 from agentkit.hosts.turn import Turn
@@ -41,13 +42,11 @@ class Swept(Struct, frozen=True):
     bytes_freed: int
     removed: list[Removal]
     saved: list[str]
-    """What was found only in a slot, and is on a ref now."""
+    """What was found only in a slot, and where it is now."""
 
 
 def gc(project: Project, older_than: float = WEEK, *, dry_run: bool = False) -> Swept:
     """Save what dead runs left in slots; remove old logs, idle slots and temporary folders."""
-    if not project.repo.state.is_dir():
-        return Swept(dry_run, 0, [], [])
     return project.despite_lost_ledger(lambda: _Sweep(project, older_than, dry_run).run())[0]
 
 
@@ -63,6 +62,14 @@ class _Sweep:
         self._live = {run.id for run in self._ledger.runs() if waking.is_live(project, run)}
 
     def run(self) -> Swept:
+        if self._project.repo.state.is_dir():
+            self._sweep_repository()
+        for pool in outside_pool.abandoned(self._project.repo):
+            self._sweep_abandoned(pool)
+        freed = sum(removal.bytes for removal in self._removed)
+        return Swept(self._dry_run, freed, self._removed, self._saved)
+
+    def _sweep_repository(self) -> None:
         if not self._dry_run:
             self._saved += reclaim(self._project, self._pool)
             for slot in self._pool.slots():
@@ -70,10 +77,28 @@ class _Sweep:
             self._drop_landed_refs()
             ignored_work.drop_recovered(self._project.repo)
         self._remove_idle_slots()
+        if not self._dry_run:
+            self._pool.tidy()
         self._remove_logs()
         self._remove_temporary_folders()
-        freed = sum(removal.bytes for removal in self._removed)
-        return Swept(self._dry_run, freed, self._removed, self._saved)
+
+    def _sweep_abandoned(self, pool: OutsidePool) -> None:
+        """Without its repository nothing can be saved, so only untouched idle slots go."""
+        with pool.lock():
+            if not pool.is_abandoned():  # its repository has just turned up in a new place
+                return
+            for slot in children(pool.root):
+                mark = pool.idle_mark(slot.name)
+                idle_since = mark.stat().st_mtime if mark.exists() else 0
+                if any(stat.st_mtime > idle_since for stat in stats_below(slot)):
+                    self._saved.append(
+                        f"{slot} stays, since it may hold unsaved work; run `agentkit gc` in its "
+                        "repository if that was moved, or else remove the folder yourself"
+                    )
+                elif idle_since <= self._before:
+                    self._remove_if_old("slot", slot, self._before)
+            if not self._dry_run and not children(pool.root):
+                remove_tree(pool.folder)
 
     def _save_interrupted(self, slot: Slot) -> None:
         """The slot stays its dispatch's, so that `resume` finds everything as it was."""
@@ -126,16 +151,17 @@ class _Sweep:
         for seen in self._pool.slots():
             with self._pool.lock():
                 slot = next((s for s in self._pool.slots() if s.name == seen.name), None)
-                if slot is None or slot.record.holder or slot.record.released > self._before:
+                if slot is None or slot.record.holder:
                     continue
-                size = _size(slot.path)
+                if slot.record.released > self._before and not self._pool.is_misplaced(slot):
+                    continue
+                size = total_size(slot.path)
                 if not self._dry_run:
                     try:
-                        self._pool.salvage(slot)
+                        self._pool.remove(slot)
                     except AgentkitError as error:
                         self._saved.append(f"slot {slot.name} stays, since {error.message}")
                         continue
-                    slot.remove()
                 self._removed.append(Removal("slot", str(slot.path), size))
 
     def _remove_logs(self) -> None:
@@ -145,19 +171,19 @@ class _Sweep:
         finished = {name for entry in closed for name in (*entry.dispatches, *entry.nested)}
         in_slots = {slot.record.holder for slot in self._pool.slots()}
         known = {dispatch.id: dispatch for dispatch in ledger.dispatches()}
-        for folder in _children(project.repo.state / "dispatches"):
+        for folder in children(project.repo.state / "dispatches"):
             dispatch = known.get(folder.name)
             if folder.name in in_slots or (dispatch and not self._is_at_rest(dispatch)):
                 continue
             # Work that may yet land needs its handoff.
             whole = dispatch is None or folder.name in finished
-            parts = [folder] if whole else [p for p in _children(folder) if p.name != "envelopes"]
+            parts = [folder] if whole else [p for p in children(folder) if p.name != "envelopes"]
             for part in parts:
                 self._remove_if_old("logs", part, self._before)
         for entry in closed:
             if project.inbox_folder(entry).exists() and entry.state.succeeded:
                 self._remove_if_old("logs", project.inbox_folder(entry), self._before)
-        for folder in _children(project.repo.state / "runs"):
+        for folder in children(project.repo.state / "runs"):
             with ledger.transaction():
                 if not waking.lifeline(project, folder.name).alive():
                     self._remove_if_old("logs", folder, self._before)
@@ -169,11 +195,11 @@ class _Sweep:
 
     def _remove_temporary_folders(self) -> None:
         before = time.time() - (_LONGEST_USE_OF_A_TEMPORARY_FOLDER if self._live else 0)
-        for folder in _children(self._project.repo.state / "tmp"):
+        for folder in children(self._project.repo.state / "tmp"):
             self._remove_if_old("temporary", folder, before)
 
     def _remove_if_old(self, kind: Kind, path: Path, before: float) -> None:
-        stats = list(_stats(path))
+        stats = list(stats_below(path))
         if stats and max(stat.st_mtime for stat in stats) <= before:
             self._removed.append(Removal(kind, str(path), sum(stat.st_size for stat in stats)))
             if not self._dry_run:
@@ -182,23 +208,3 @@ class _Sweep:
 
 def _is_closed(entry: Entry) -> bool:
     return entry.state.succeeded or entry.reason in GIVEN_UP
-
-
-def _children(folder: Path) -> list[Path]:
-    return sorted(folder.iterdir()) if folder.is_dir() and not folder.is_symlink() else []
-
-
-def _size(path: Path) -> int:
-    return sum(stat.st_size for stat in _stats(path))
-
-
-def _stats(top: Path) -> Iterator[os.stat_result]:
-    """Of everything at and below a path, following no symlink."""
-    paths = [top]
-    while paths:
-        path = paths.pop()
-        try:
-            yield path.lstat()
-            paths += _children(path)
-        except (FileNotFoundError, PermissionError):
-            continue

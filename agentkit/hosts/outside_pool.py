@@ -1,0 +1,142 @@
+"""A folder for slots outside the checkout, under the user's state folder.
+
+Node's tools search a project's subfolders for tests and its parent folders for packages, so slots
+inside such a checkout get in their way. The repository records which folder is its own, and the
+folder records its repository. So every process finds the same one, whatever its environment.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from agentkit.files import locked, private_folder, write_atomically
+from agentkit.git.repository import Repository
+
+NO_PLACE = (
+    "there is no writable state folder outside the checkout, so slots are inside it, "
+    "where Node's tools find them"
+)
+NO_PLACE_FIX = "set XDG_STATE_HOME, or run: agentkit config set worktree.root ../slots"
+
+_RECORD = "agentkit/outside-pool"
+"""In the repository's git dir: the folder's path."""
+
+
+class OutsidePool(NamedTuple):
+    folder: Path
+
+    @property
+    def root(self) -> Path:
+        """The parent of the slots."""
+        return self.folder / "dispatch-worktrees"
+
+    def lock(self) -> AbstractContextManager[None]:
+        return locked(self.folder / "lock")
+
+    def owner(self) -> Path | None:
+        """The git dir of the repository that last used it. None if this is not a pool."""
+        return _read_path(self.folder / "repository")
+
+    def is_abandoned(self) -> bool:
+        """Whether its repository was deleted or moved."""
+        owner = self.owner()
+        return owner is not None and _read_path(owner / _RECORD) != self.folder
+
+    def first_number(self) -> int:
+        """The lowest slot number. Lower ones were used for slots inside the checkout."""
+        with suppress(OSError, ValueError):
+            return int(json.loads((self.folder / "first-number").read_bytes()))
+        return 1
+
+    def idle_mark(self, name: str) -> Path:
+        """A file that dates from when the slot's work was saved. It is absent during a task.
+
+        With it, `gc` can tell what is safe to remove even after the repository has gone.
+        """
+        return self.folder / f"{name}.idle"
+
+
+def is_wanted(repo: Repository) -> bool:
+    return any((top / "package.json").is_file() for top in (repo.home, repo.checkout))
+
+
+def find(repo: Repository) -> OutsidePool | None:
+    """The repository's pool. It follows a move, but a copy does not share the original's."""
+    folder = _read_path(repo.common / _RECORD)
+    if folder is None:
+        return None
+    pool = OutsidePool(folder)
+    return pool if pool.owner() == repo.common or pool.is_abandoned() else None
+
+
+def take(repo: Repository) -> OutsidePool | None:
+    """The repository's pool, if it is writable. After a move, this tells it the new place."""
+    pool = find(repo)
+    if pool is None or not os.access(pool.folder, os.W_OK):
+        return None
+    if pool.owner() != repo.common:
+        with pool.lock():
+            write_atomically(pool.folder / "repository", bytes(repo.common))
+    return pool
+
+
+def create(repo: Repository, first_number: int) -> OutsidePool | None:
+    """None if there is no place for it."""
+    for parent in usable_parents(repo):
+        # Not a hash of the path: another repository may be cloned to where this one once was.
+        folder = parent / f"{repo.home.name[:100]}-{os.urandom(4).hex()}"
+        with suppress(OSError):
+            private_folder(folder)
+            write_atomically(folder / "first-number", b"%d" % first_number)
+            write_atomically(repo.common / _RECORD, bytes(folder), sync=True)
+            write_atomically(folder / "repository", bytes(repo.common), sync=True)
+            return OutsidePool(folder)
+    return None
+
+
+def usable_parents(repo: Repository) -> Iterator[Path]:
+    """The folders in which a pool can be created, best first."""
+    for parent in _parents(repo.git.env):
+        existing = nearest_existing(parent)
+        is_inside = parent.is_relative_to(repo.home) or parent.is_relative_to(repo.checkout)
+        if not is_inside and existing.is_dir() and os.access(existing, os.W_OK | os.X_OK):
+            yield parent
+
+
+def is_due(repo: Repository) -> bool:
+    """Whether the next claim of a slot will create a pool."""
+    return is_wanted(repo) and find(repo) is None and any(usable_parents(repo))
+
+
+def lacks_a_place(repo: Repository) -> bool:
+    """Whether slots should be outside the checkout, but cannot be."""
+    return is_wanted(repo) and find(repo) is None and not any(usable_parents(repo))
+
+
+def abandoned(repo: Repository) -> list[OutsidePool]:
+    """The user's pools whose repositories are gone, except one that has moved here."""
+    folders = (folder for parent in _parents(repo.git.env) for folder in sorted(parent.glob("*")))
+    pools = (OutsidePool(folder) for folder in folders if not folder.is_symlink())
+    own = find(repo)
+    return [pool for pool in pools if pool != own and pool.is_abandoned()]
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.parents) if os.path.exists(place))
+
+
+def _parents(env: Mapping[str, str]) -> list[Path]:
+    """As the XDG specification says, a relative path counts as not set."""
+    places = (env.get("XDG_STATE_HOME", ""), os.path.join(env.get("HOME", ""), ".local/state"))
+    real = (os.path.realpath(f"{place}/agentkit") for place in places if os.path.isabs(place))
+    return list(map(Path, dict.fromkeys(real)))
+
+
+def _read_path(file: Path) -> Path | None:
+    try:
+        return Path(os.fsdecode(file.read_bytes()))
+    except OSError:
+        return None
