@@ -5,18 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentkit.core.layout import ENVELOPES, HOME
+from agentkit.envelopes.formatter_settings import is_biome_1, overrides_prettier_settings
 from agentkit.files import rewrite
-from agentkit.git.hookfiles import LEFTHOOK_FILES
 from agentkit.git.repository import Repository
 
 _ATTRIBUTES = f"{ENVELOPES}/** linguist-generated=true -text"
-_PRETTIER_FILES = (".prettierrc*", "prettier.config.*")
-_EXCLUSIONS = (
+_BIOME_FILES = ("biome.json", "biome.jsonc")
+_EXCLUSIONS: tuple[tuple[tuple[str, ...], str], ...] = (
     ((".pre-commit-config.y*ml",), rf"`exclude: ^\{ENVELOPES}/` at the top level"),
     (("prek.toml",), rf"`exclude = '^\{ENVELOPES}/'` at the top level"),
-    (("biome.json", "biome.jsonc"), f'`"!{ENVELOPES}"` to `files.includes`, after `"**"`'),
     (("dprint.json*", ".dprint.json*"), f'`"{ENVELOPES}"` to `excludes`'),
-    (LEFTHOOK_FILES, f'`exclude: ["{ENVELOPES}/*"]` to each command that formats JSON'),
 )
 """Settings whose structure is the user's to edit, and what they need."""
 
@@ -25,12 +23,14 @@ def fit(repo: Repository) -> list[str]:
     """Say what was done, or what the user must add. A file that is in order gets no line."""
     root = repo.checkout
     lines = list(_append(root / ".gitattributes", _ATTRIBUTES, "marked envelopes as generated"))
-    ignore = root / ".prettierignore"
-    if os.path.lexists(ignore):
+    ignore, package = root / ".prettierignore", _read(root / "package.json")
+    # This covers a `--config` that a landing cannot see. If it can, the landing edits the file.
+    if os.path.lexists(ignore) and not overrides_prettier_settings(package):
         lines += _append(ignore, f"{ENVELOPES}/", "excluded envelopes")
-    elif _files(root, _PRETTIER_FILES) or b'"prettier"' in _read(root / "package.json"):
-        lines.append(_advice(ignore.name, f"the line `{ENVELOPES}/`"))
-    for patterns, addition in _EXCLUSIONS:
+    exclusions = list(_EXCLUSIONS)
+    if is_biome_1(package + b"".join(map(_read, _files(root, _BIOME_FILES)))):
+        exclusions.append((_BIOME_FILES, f'`"{HOME}/"` to `files.ignore`'))
+    for patterns, addition in exclusions:
         files = _files(root, patterns)
         if files and not any(map(_names_envelopes, files)):
             lines.append(_advice(str(files[0].relative_to(root)), addition))

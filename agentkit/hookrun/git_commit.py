@@ -119,11 +119,14 @@ def _bad_envelopes(changes: list[Change], staged: Staged, masker: Masker) -> Ite
     envelopes = [change for change in changes if _is_under(change.path, layout.ENVELOPES)]
     if not envelopes:
         return
+    from agentkit.envelopes.formatter_settings import is_formatter_settings
     from agentkit.envelopes.read import problems
 
     hint = "restore the envelope with `git restore -SW FILE`, and keep formatters off that folder"
     files = []
     for change in envelopes:
+        if is_formatter_settings(change.path, change.blob):
+            continue
         if change.mode.startswith("100"):
             files.append(change)
         else:
