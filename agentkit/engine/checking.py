@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
-from agentkit.engine import commit_message, gates, held_tests, own_hooks, preparing, task_gates
+from agentkit.engine import (
+    commit_message,
+    formatters,
+    gates,
+    held_tests,
+    own_hooks,
+    preparing,
+    task_gates,
+)
 from agentkit.engine.held_tests import Held, Split
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
@@ -78,10 +85,13 @@ def _tests_to_take_along(job: Job, failure: Failure) -> list[list[Held]]:
 def _check(
     job: Job, parent: str, along: Sequence[Held], offer: Callable[[str], None] | None
 ) -> Passed:
-    (tree, _), edits = merged(job, parent, along)
-    inspect = partial(task_gates.gated_own_change, job, parent, edits, along)
-    inspection = inspect(tree)
+    (own, _), edits = merged(job, parent, along)
+    added = [path for held in along for path in held.paths]
+    inspection = task_gates.gated_own_change(job, parent, own, edits, added)
     own_hooks.require_hooks_untouched(job, inspection)
+    tree, inspection = formatters.with_ignore_line(job, parent, own, inspection)
+    if tree != own:
+        added.append(formatters.IGNORE_FILE)
     job.update(checks=())
     if not needs_slot(job):
         if offer:
@@ -92,7 +102,8 @@ def _check(
     _check_out(job, slot, commit)
     formatted = own_hooks.pre_commit(job, slot, parent, tree)
     if formatted != tree:
-        tree, inspection = formatted, inspect(formatted)
+        tree = formatted
+        inspection = task_gates.gated_own_change(job, parent, tree, edits, added)
         commit = _candidate(job, parent, tree, offer)
     message = commit_message.through_hooks(job, slot, parent, tree)
     if job.terms.checks and own_hooks.any_before_commit(job):
@@ -123,6 +134,7 @@ def _candidate(job: Job, parent: str, tree: str, offer: Callable[[str], None] | 
 def _check_out(job: Job, slot: Slot, commit: str) -> None:
     preparing.reset(job, slot, commit)
     preparing.give_handoff(job, slot)
+    formatters.protect_checks(job, slot, commit)
 
 
 def merged(job: Job, parent: str, along: Sequence[Held] = ()) -> Split:

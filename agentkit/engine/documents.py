@@ -189,8 +189,8 @@ def _past(attempt: Attempt) -> model.PastFailure:
 def _without_places(job: Job, text: str) -> str:
     """Workers like to quote full paths, which name the machine's folders and its user."""
     text = confidential.public_text(job, text)
-    slots = re.escape(str(job.context.pool.root)) + r"/\d+"
-    for folder in (slots, re.escape(str(job.repo.checkout)), re.escape(str(job.repo.home))):
+    slots = [re.escape(str(root)) + r"(?:/\d+)?" for root in job.context.pool.roots]
+    for folder in (*slots, re.escape(str(job.repo.checkout)), re.escape(str(job.repo.home))):
         text = re.sub(rf"{folder}(?![\w-])(/?)", lambda match: "" if match[1] else ".", text)
     homes = [r"/(?:home|Users)/[^/\s]+", "/root"]
     if len(home := job.context.project.env.get("HOME", "")) > 1:

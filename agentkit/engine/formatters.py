@@ -25,7 +25,7 @@ from agentkit.hosts import supplies
 from agentkit.hosts.place import Place
 
 _BIOME_FILES = ("biome.json", "biome.jsonc", ".biome.json", ".biome.jsonc")
-_IGNORE_FILE = ".prettierignore"
+IGNORE_FILE = ".prettierignore"
 _IGNORES_OURS = re.compile(rb"^(\xef\xbb\xbf)?(\*\*/|/)?\.agentkit(/\*{0,2})?\s*$", re.M)
 
 
@@ -65,13 +65,13 @@ def with_ignore_line(
     commands = [_content(repo, tree, "package.json"), *map(os.fsencode, job.terms.checks)]
     if not any(map(overrides_prettier_settings, commands)):
         return tree, inspection
-    file = trees.read_file(repo, tree, _IGNORE_FILE) or trees.File(b"")
+    file = trees.read_file(repo, tree, IGNORE_FILE) or trees.File(b"")
     if _IGNORES_OURS.search(file.content) or not file.mode.startswith("100"):
         return tree, inspection
     newline = b"\r\n" if b"\r\n" in file.content else b"\n"
     gap = newline if file.content and not file.content.endswith(b"\n") else b""
     content = file.content + gap + f"/{layout.HOME}/".encode() + newline
-    tree = trees.edited(repo, tree, {_IGNORE_FILE: file._replace(content=content)})
+    tree = trees.edited(repo, tree, {IGNORE_FILE: file._replace(content=content)})
     whole = gates.inspect(repo, parent, tree, job.task, job.run.settings, job.context.masker)
     return tree, whole._replace(undeclared=inspection.undeclared)
 

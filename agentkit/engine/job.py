@@ -17,6 +17,7 @@ from agentkit.engine.background import Background, gather
 from agentkit.engine.context import RunContext
 from agentkit.engine.terms import account_of, nested_run, terms, without_enforced_scope
 from agentkit.engine.ticking import Tick
+from agentkit.git import slot_hooks
 from agentkit.hosts.cluster import seat
 from agentkit.hosts.place import Checkout, Place
 from agentkit.hosts.search_paths import turned_to_slot
@@ -172,6 +173,8 @@ class Job:
             # Without its .git file, a slot would resolve to the user's checkout.
             "GIT_CEILING_DIRECTORIES": str(place.path.parent),
         }
+        if isinstance(place, Slot):
+            env |= slot_hooks.variables(self.repo, env)
         if provider is not None:
             env["GIT_COMMITTER_NAME"] = f"{WORKER_NAME} {self.dispatch.id}"
             chosen = {

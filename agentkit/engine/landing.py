@@ -8,6 +8,7 @@ from agentkit.core.states import TaskState
 from agentkit.engine import (
     checking,
     documents,
+    formatters,
     held_tests,
     isolation,
     keeping,
@@ -127,6 +128,7 @@ def _commit_and_move(job: Job, passed: Passed) -> str:
     in_place = tick.is_in_place(checkout)
     envelopes = documents.envelopes(job, passed.inspection, passed.parent)
     files = {path: trees.File(content) for path, content in envelopes.items()}
+    files |= formatters.for_commit(job, passed.tree)
     if not in_place:
         files |= tick.for_commit(passed.tree)
     tree = trees.edited(job.repo, passed.tree, files)

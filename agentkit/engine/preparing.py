@@ -11,6 +11,7 @@ from agentkit.engine import (
     compacting,
     direct,
     documents,
+    formatters,
     held_tests,
     ignored_work,
     keeping,
@@ -18,7 +19,7 @@ from agentkit.engine import (
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
 from agentkit.files import remove_tree, write_atomically
-from agentkit.git import checkout, stash, trees
+from agentkit.git import checkout, slot_hooks, stash, trees
 from agentkit.hosts import supplies
 from agentkit.hosts.cluster import seat
 from agentkit.hosts.place import Checkout, Place
@@ -73,7 +74,8 @@ def reset(job: Job, slot: Slot, commit: str) -> None:
     slot.reset(commit)
     has_hooks = job.dispatch.step is Step.LAND and any(job.context.commit_hooks.values())
     if job.run.settings.worktree.setup and (has_hooks or not job.remote):  # a host runs its own
-        ran = slot.set_up(job.shell(slot))
+        shell = job.shell(slot)
+        ran = slot.set_up(shell._replace(env={**shell.env, **slot_hooks.SETUP_VARIABLES}))
         if ran and ran.code:
             raise failed(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
 
@@ -83,6 +85,7 @@ def give_handoff(job: Job, place: Place) -> None:
     for name in (layout.REPORT, layout.PATCH, layout.HANDOFF):
         remove_tree(place.path / name)
     write_atomically(place.path / layout.HANDOFF, documents.handoff(job))
+    formatters.protect(job, place, job.dispatch.snapshot or job.dispatch.base or "HEAD", layout.OUT)
 
 
 def on_held_parents(job: Job, tip: str) -> str:

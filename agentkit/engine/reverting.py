@@ -16,6 +16,7 @@ from agentkit.engine.landed import landed_tasks
 from agentkit.engine.lookup import find_task
 from agentkit.engine.project import Project
 from agentkit.engine.ticking import Tick
+from agentkit.envelopes import formatter_settings
 from agentkit.envelopes.read import LandedTask
 from agentkit.git import branch_view, diffs, history, trees
 from agentkit.git.repository import Repository
@@ -158,6 +159,8 @@ def _without(repo: Repository, undone: history.Commit, tip: str, landed: LandedT
     if landed.plan and not (repo.checkout / landed.plan).is_dir():
         plan = trees.entries(repo, undone.id, landed.plan).get(landed.plan)
         before = trees.edited(repo, trees.tree_of(repo, undone.parents[0]), {landed.plan: plan})
+    # Later envelopes still need the formatters' settings that came with this commit.
+    before = trees.restored(repo, before, list(formatter_settings.BY_PATH), source=undone.id)
     inverse = trees.private_commit(repo, before, undone.id, "agentkit: the inverse")
     merge = trees.replay(repo, undone.id, inverse, tip)
     if merge.conflicts:

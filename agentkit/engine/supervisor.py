@@ -238,6 +238,7 @@ class Supervisor:
     def _leave(self) -> bool:
         """Record how the run ended, unless someone has just given it more to do."""
         self._warm.close()
+        self._context.pool.tidy()
         stash.unpin_present(self._context.repo)
         with self._ledger.transaction():
             if self._was_steered():

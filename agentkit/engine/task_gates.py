@@ -8,21 +8,20 @@ from agentkit.core.settings import GateSettings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine import gates, held_tests, unchanged
-from agentkit.engine.held_tests import Held
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, WaitsForHeldTests
 
 
 def gated_own_change(
-    job: Job, parent: str, edits: dict[str, str], along: Sequence[Held], tree: str
+    job: Job, parent: str, tree: str, edits: dict[str, str], added: Sequence[str]
 ) -> gates.Inspection:
     """Gate the change that would land. Edits to held tests are gated too, as part of the whole."""
     base, snapshot = job.dispatch.base, job.dispatch.snapshot
     assert base is not None
     assert snapshot is not None
-    if edits or along:
+    if edits or added:
         gated(job, base, snapshot)
-    inspection = gated(job, parent, tree, is_part=bool(edits), along=along)
+    inspection = gated(job, parent, tree, is_part=bool(edits), added=added)
     unlanded = [e.task.id for e in held_tests.receivers(job) if not e.state.succeeded]
     unlanded = list(dict.fromkeys((*edits.values(), *unlanded)))
     if unlanded and not inspection.changes:
@@ -32,12 +31,16 @@ def gated_own_change(
 
 
 def gated(
-    job: Job, parent: str, tree: str, *, is_part: bool = False, along: Sequence[Held] = ()
+    job: Job, parent: str, tree: str, *, is_part: bool = False, added: Sequence[str] = ()
 ) -> gates.Inspection:
-    """Run the gates on a change. With `is_part`, the whole work has met the minimums already."""
+    """Run the gates on a change.
+
+    With `is_part`, the whole work has met the minimums already. `added` has the paths that agentkit
+    itself put into the change, which are never outside the task's files.
+    """
     settings, masker, task = job.run.settings, job.context.masker, job.task
     if task.files:
-        task = replace(task, files=(*task.files, *(path for held in along for path in held.paths)))
+        task = replace(task, files=(*task.files, *added))
     inspection = gates.inspect(job.repo, parent, tree, task, settings, masker)
     is_part = is_part or _was_shared_out(job)
     is_unchanged = job.dispatch.unchanged and not inspection.changes and not is_part

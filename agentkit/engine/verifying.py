@@ -14,6 +14,7 @@ from agentkit.core.changes import Change, Hunk
 from agentkit.core.units import listed
 from agentkit.envelopes.compare import is_plan, path_differences
 from agentkit.envelopes.digest import ChangeDigest
+from agentkit.envelopes.formatter_settings import is_formatter_settings
 from agentkit.envelopes.model import Digests
 from agentkit.envelopes.record import Name, Record, read_record
 from agentkit.git import bulk, history, trees
@@ -89,7 +90,8 @@ def _sorted(commit: Logged) -> tuple[Claim, dict[Name, str], dict[Name, str]] | 
     is_merge = len(commit.parents) > 1
     for change in commit.changes:
         if (name := Name.of(change.path)) is None:
-            work.append(change)
+            if not is_formatter_settings(change.path, change.blob):
+                work.append(change)
         elif change.status == "D":
             removed[name] = commit.before[change.path]
         elif change.status == "A" and not is_merge:
