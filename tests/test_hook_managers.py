@@ -153,9 +153,21 @@ def test_relay_passes_on_every_hook_with_its_arguments_input_and_exit_code(repo)
     assert repo.noted("rewritten").split() == ["amend", "1"]
     assert "pre-rebase hook refused" in repo.run("git", "rebase", "-f", "--root").err
     script(repo, "my hooks/reference-transaction", ":")
-    assert installed(repo) == []
+    assert "git skips your reference-transaction" in repo.plain("doctor").out
     install(repo)
-    assert installed(repo) == ALL
+    assert "git skips" not in repo.plain("doctor").out
+
+
+@pytest.mark.parametrize("question", ["config core.hooksPath", "rev-parse --git-path hooks"])
+def test_hook_that_asks_git_for_its_folder_is_told_its_own(repo, question):
+    script(repo, ".githooks/pre-commit", f'. "$(git {question})/lib.sh"')
+    repo.write(".githooks/lib.sh", COUNTING).git("config", "core.hooksPath", ".githooks")
+    install(repo)
+
+    assert_guarded(repo)
+    repo.plan("- [ ] T1 One").worker("echo 1 >one.txt")
+    assert repo.agentkit("run", "T1").states == {"T1": "landed"}
+    assert repo.noted("runs") == "ran\n" * 4
 
 
 def test_relay_works_in_linked_worktrees_and_after_a_move(repo):

@@ -17,6 +17,7 @@ from agentkit.engine import heartbeat, waking
 from agentkit.engine.accounts import Account, known_accounts, labelled, missing_program
 from agentkit.engine.project import Project
 from agentkit.git import hookfiles, lfs, trees
+from agentkit.git.hook_folders import INSTALL_HINT
 from agentkit.hosts import outside_pool
 from agentkit.hosts.pool import Pool
 from agentkit.ledger.records import SALVAGED
@@ -212,7 +213,11 @@ def _skipped_its_hook(project: Project, provider: Provider) -> bool:
 
 
 def _git_hooks(project: Project, settings: Settings) -> Iterator[Symptom]:
-    missing = [hook for hook in hookfiles.status(project.repo) if not hook.installed]
+    hooks = hookfiles.status(project.repo)
+    missing = [hook for hook in hooks if not hook.installed]
+    outdated = (h.note for h in hooks if h.installed and h.note and h.note.endswith(INSTALL_HINT))
+    for note in dict.fromkeys(outdated):
+        yield Symptom("git hooks", "warning", note.removesuffix(f"; {INSTALL_HINT}"), INSTALL_HINT)
     for hook in missing:
         fix = hook.note or "agentkit hooks install --git"
         yield Symptom("git hooks", "warning", f"{hook.name} is not installed", fix)

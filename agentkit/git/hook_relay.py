@@ -40,6 +40,10 @@ _MARK = "# agentkit hook relay."
 _ALWAYS_RELAYED = (
     "applypatch-msg",
     "commit-msg",
+    "p4-changelist",
+    "p4-post-changelist",
+    "p4-pre-submit",
+    "p4-prepare-changelist",
     "post-applypatch",
     "post-checkout",
     "post-commit",
@@ -55,23 +59,19 @@ _ALWAYS_RELAYED = (
     "pre-rebase",
     "pre-receive",
     "prepare-commit-msg",
+    "proc-receive",
     "sendemail-validate",
     "update",
 )
-_RELAYED_IF_PRESENT = (
-    "p4-changelist",
-    "p4-post-changelist",
-    "p4-pre-submit",
-    "p4-prepare-changelist",
-    "post-index-change",
-    "proc-receive",
-    "push-to-checkout",
-    "reference-transaction",
-)
-"""Rare hooks. Git calls some of them very often, and behaves differently if others exist."""
+_RELAYED_IF_PRESENT = ("post-index-change", "push-to-checkout", "reference-transaction")
+"""Git calls two of these very often, and skips its own work if push-to-checkout exists."""
 
-_MANAGER_FILES = (".husky", "*/.husky", ".huskyrc*", ".githooks", "*simple-git-hooks.*")
-_MANAGER_IN_PACKAGE = re.compile(r'"(husky|simple-git-hooks|yorkie|ghooks)"|core\.hookspath', re.I)
+_MANAGER_FILES = (".husky", "*/.husky", ".githooks", "*simple-git-hooks.*")
+_MANAGER_IN_PACKAGE = re.compile(
+    r'"(simple-git-hooks|yorkie|ghooks)"|core\.hookspath|"(prepare|postinstall)"\s*:\s*"[^"]*husky',
+    re.I,
+)
+"""Not husky as a mere dependency: version 4 would take the relay for the user's own hooks."""
 
 
 def expects_manager(repo: Repository) -> bool:
@@ -91,7 +91,7 @@ def status(repo: Repository, name: str) -> GitHookStatus | None:
     if not is_executable(Path(shim.python)):
         return GitHookStatus(name, False, place, f"agentkit has moved; {INSTALL_HINT}")
     if skipped := [n for n in _relayed(repo) if not is_executable(repo.common / RELAY / n)]:
-        return GitHookStatus(name, False, place, f"git skips {listed(skipped)}; {INSTALL_HINT}")
+        return GitHookStatus(name, True, place, f"git skips your {listed(skipped)}; {INSTALL_HINT}")
     return GitHookStatus(name, True, place, f"runs {shown(repo, users_folder(repo) / name)} first")
 
 

@@ -144,6 +144,8 @@ def _local_file(repo: Repository) -> Path:
 
 def _extends_insertion(text: str, suffix: str, path: str) -> tuple[int, str] | None:
     """Where to insert what, so that a settings file extends `path`. None if that is unclear."""
+    if re.search(r"\r(?!\n)", text):
+        return None
     start = 1 if text.startswith("\ufeff") else 0
     text, quoted = text[start:], json.dumps(path, ensure_ascii=False)
     newline = "\r\n" if "\r\n" in text else "\n"

@@ -10,7 +10,7 @@ _USAGE = "agentkit-hook pre-commit | commit-msg FILE | pre-push [REMOTE [URL]]"
 _HELP = f"""usage: {_USAGE}
 
 agentkit's git hooks, for a hook manager or a script of your own.
-Example, in .husky/pre-commit:  agentkit-hook pre-commit"""
+Example, in a pre-commit script:  agentkit-hook pre-commit"""
 
 
 def main() -> None:

@@ -114,7 +114,7 @@ class Pool:
         """Remove idle slots that are misplaced, or whose folder outside has been deleted."""
         if self.settings.root is not None or not self._records.is_dir():
             return
-        with self.lock():
+        with self.lock(), suppress(AgentkitError, OSError):  # no reason to fail a run
             self._choose_root()
             self._remove_misplaced(self.slots())
             for slot in self._all_slots() if self._outside else ():
