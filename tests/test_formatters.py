@@ -40,6 +40,7 @@ def test_prettier_stays_green_as_a_check_and_in_a_clone(repo, node_tools, option
     assert_clean_and_exact(repo)
 
 
+@pytest.mark.exhaustive
 def test_task_that_brings_in_prettier_passes_its_check(repo, node_tools):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two — check: sh lint.sh")
     repo.worker(f"{WRITE}; [ $T = T1 ] || echo {{}} >package.json")
@@ -68,6 +69,7 @@ def test_settings_outlast_a_revert_and_a_squash_but_not_an_edit(repo):
     assert repo.agentkit("verify").code == 1
 
 
+@pytest.mark.exhaustive
 def test_biome_1_gets_advice_instead_of_a_file_that_it_would_reject(repo):
     repo.commit(package(devDependencies={"@biomejs/biome": "1.9.4"}) | {"biome.json": "{}"})
     repo.plan("- [ ] T1 One").worker(WRITE).agentkit("run", "T1")

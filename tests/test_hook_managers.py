@@ -74,6 +74,7 @@ def test_uninstall_restores_every_byte(repo, node_tools, manager):
     assert installed(repo) == []
 
 
+@pytest.mark.sampled(3)
 @managers
 @pytest.mark.parametrize("is_set_up", [True, False])
 def test_setup_in_a_slot_leaves_the_users_hooks_alone(repo, node_tools, manager, is_set_up):
@@ -91,6 +92,7 @@ def test_setup_in_a_slot_leaves_the_users_hooks_alone(repo, node_tools, manager,
     assert_guarded(repo)
 
 
+@pytest.mark.exhaustive
 def test_doctor_notices_a_manager_that_came_later(repo, node_tools):
     install(repo)
     repo.commit(FILES["husky"]).sh("husky")
@@ -125,6 +127,7 @@ LOCAL_FILES = [
 ]
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(("suffix", "text"), LOCAL_FILES)
 def test_users_local_lefthook_settings_are_extended_and_restored(repo, node_tools, suffix, text):
     repo.commit(FILES["lefthook"] | {"more.yml": "no_tty: true\n"}).sh("lefthook install")
@@ -158,6 +161,7 @@ def test_relay_passes_on_every_hook_with_its_arguments_input_and_exit_code(repo)
     assert "git skips" not in repo.plain("doctor").out
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("question", ["config core.hooksPath", "rev-parse --git-path hooks"])
 def test_hook_that_asks_git_for_its_folder_is_told_its_own(repo, question):
     script(repo, ".githooks/pre-commit", f'. "$(git {question})/lib.sh"')

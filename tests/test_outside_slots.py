@@ -60,6 +60,7 @@ def test_slots_move_out_when_a_task_creates_package_json_and_stay_out(repo):
     assert not repo.has(INSIDE)
 
 
+@pytest.mark.exhaustive
 def test_work_in_a_slot_inside_continues_and_idle_ones_go(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two")
     repo.worker(f"{WRITE}; [ $T = T2 ] || {{ note working; await go; }}")
@@ -79,6 +80,7 @@ def test_work_in_a_slot_inside_continues_and_idle_ones_go(repo):
     assert not repo.has(INSIDE)
 
 
+@pytest.mark.exhaustive
 def test_worker_with_another_environment_can_spawn(project):
     spawn = "HOME=/nowhere XDG_STATE_HOME=$NOTES agentkit spawn --prompt-file - --reserve-tokens 9"
     project.worker(f'{WRITE}; [ "$T" != T1 ] || echo Part | {spawn} >$NOTES/asked')
@@ -89,6 +91,7 @@ def test_worker_with_another_environment_can_spawn(project):
     assert "spawn-requested" in project.noted("asked")
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("case", ["unwritable", "home is the repository", "worktree.root"])
 def test_other_places(project, case):
     if case == "unwritable":
