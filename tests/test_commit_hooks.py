@@ -5,6 +5,8 @@ import json
 import pytest
 
 from agentkit.core.subjects import usual_forms
+from tests.support.node import NODE_MODULES
+from tests.support.node import node_tools as node_tools
 from tests.support.repo import KEY
 from tests.test_own_hooks import hook
 
@@ -121,6 +123,35 @@ def test_a_worker_may_propose_the_subject(repo, proposal, setting, subject):
     hook(repo, "commit-msg", CONVENTIONAL)
 
     assert (repo.agentkit("run", "T1").code, repo.subjects()) == (0, [subject])
+
+
+MANAGERS = {
+    "husky": {
+        ".husky/commit-msg": 'commitlint --edit "$1"\n',
+        ".husky/prepare-commit-msg": 'echo "Signed-off-by: $GIT_AUTHOR_NAME" >> "$1"\n',
+    },
+    "lefthook install": {
+        "lefthook.yml": "commit-msg:\n  jobs:\n    - run: commitlint --edit\n"
+        "prepare-commit-msg:\n  jobs:\n"
+        "    - run: git interpret-trailers --in-place --trailer Signed-off-by=Test\\ User {1}\n"
+    },
+}
+
+
+@pytest.mark.sampled(2)
+@pytest.mark.parametrize("install", MANAGERS)
+def test_real_commitlint_accepts_the_subject_of_any_title(repo, node_tools, install):
+    rules = {"extends": [str(NODE_MODULES / "@commitlint/config-conventional/lib/index.js")]}
+    repo.commit({"package.json": json.dumps({"commitlint": rules}), **MANAGERS[install]})
+    repo.plan("- [ ] T1 API docs.", "- [ ] T2 `Parser` " + "With Long Words " * 9)
+    repo.worker("touch $T").settings(run={"checks": []}).sh(f"{install}; agentkit init")
+    hooks = repo.sh("cat .git/config .git/hooks/*")
+
+    assert repo.agentkit("run", "--all").code == 0
+
+    assert repo.subjects()[0] == "docs: api docs (T1)"
+    assert repo.git("log", "-1", "--format=%(trailers:key=Signed-off-by)").endswith("Test User")
+    assert repo.sh("cat .git/config .git/hooks/*") == hooks
 
 
 def test_where_no_usual_subject_will_do_the_worker_is_asked_and_the_user_is_told(repo):

@@ -10,7 +10,7 @@ _NAMES = ("id", "title", "phase", "slug")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _LONGEST_SUBJECT = 500
 _USUAL_WIDTH, _NARROW_WIDTH = 72, 50
-_LEADING_LABELS = re.compile(r"^(?:\W*\[[^\]]{0,20}\])*\W*")
+_LEADING_LABELS = re.compile(r"^(?:\s*\[[^\]]{0,20}\])*[\s:–—-]*")
 _TYPES = {
     "fix": r"^(?:fix|correct|repair)\b",
     "test": r"^(?:\S+\s+){0,3}tests?\b",
@@ -40,7 +40,7 @@ def one_line(subject: str) -> str:
 
 def usual_forms(task_id: str, title: str, *, is_unchanged: bool) -> list[str]:
     """Subjects to offer a commit-msg hook, best first. The list has the same forms for any task."""
-    words = _LEADING_LABELS.sub("", title).strip(" .*") or "complete the task"
+    words = _LEADING_LABELS.sub("", re.sub(r"`|\*\*", "", title)).strip(" .") or "complete the task"
     first, gap, rest = words.partition(" ")
     lower = f"{first.lower()}{gap}{rest}"
     upper = words[0].upper() + words[1:]

@@ -6,6 +6,7 @@ the other worktrees too, so that a `git gc` in it keeps the objects that only th
 """
 
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from agentkit.git.links import git_dir_of
 from agentkit.git.repository import Repository
 
 _COPIED = ("HEAD", "refs", "packed-refs", "reftable", "logs")
-_LEFT_OUT = (".git", "commondir", "worktrees")
+_LEFT_OUT = ("commondir", "worktrees")
 _COMMIT_SETTINGS = ("user.", "author.", "committer.", "gpg.", "commit.")
 
 
@@ -28,7 +29,9 @@ def as_on_branch(repo: Repository, worktree: Path, branch: str, commit: str) -> 
     """
     link, git_dir = worktree / ".git", git_dir_of(worktree)
     real = link.read_bytes()
-    with _view(repo) as common:
+    # Below the worktree's own git dir, so that the same `includeIf "gitdir:…"` settings apply.
+    with tempfile.TemporaryDirectory(dir=git_dir) as folder:
+        common = _view(repo, Path(folder))
         own = common / "worktrees" / git_dir.name
         own.parent.mkdir()
         _link_entries(git_dir.parent, own.parent, (git_dir.name,))
@@ -48,7 +51,8 @@ def commit_settings(repo: Repository, branch: str) -> dict[str, str]:
     """Git's settings for identity and signing, with any `includeIf "onbranch:…"` applied."""
     config = repo.config
     if any(key.startswith("includeif.onbranch:") for key in config) and repo.branch() != branch:
-        with _view(repo) as common:
+        with trees.scratch(repo) as folder:
+            common = _view(repo, folder)
             repo.git.on(common, repo.checkout)("symbolic-ref", "HEAD", f"refs/heads/{branch}")
             fields = repo.plain_git.on(common, repo.checkout)("config", "-lz").fields
         entries = (field.partition("\n") for field in fields)
@@ -56,13 +60,12 @@ def commit_settings(repo: Repository, branch: str) -> dict[str, str]:
     return {key: value for key, value in config.items() if key.startswith(_COMMIT_SETTINGS)}
 
 
-@contextmanager
-def _view(repo: Repository) -> Iterator[Path]:
-    with trees.scratch(repo) as folder:
-        if repo.home != repo.common:
-            _link_entries(repo.home, folder, _LEFT_OUT)  # for `include.path = ../.gitconfig`
-        _mirror(repo.common, folder / ".git")
-        yield folder / ".git"
+def _view(repo: Repository, folder: Path) -> Path:
+    """Build a view of the shared git dir in an empty folder, and return its path."""
+    if repo.home != repo.common:
+        _link_entries(repo.home, folder, (".git",))  # for `include.path = ../.gitconfig`
+    _mirror(repo.common, folder / ".git")
+    return folder / ".git"
 
 
 def _mirror(git_dir: Path, view: Path) -> None:
