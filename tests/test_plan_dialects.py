@@ -103,7 +103,7 @@ def test_the_place_counts_before_the_content():
 
 def test_fields_make_a_plan_native_whatever_its_ids():
     assert read("- [ ] T001 a — files: x\n", "PLAN.md").format == "native"
-    assert "check: is only text" in read("- [ ] T001 a — check: make\n").warnings[0]
+    assert read("- [ ] T001 a — check: make\n").tasks[0].checks == ("make",)
 
 
 @each_dialect

@@ -3,15 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from agentkit.core.errors import UsageError
 from agentkit.core.task import Task
 from agentkit.plans.entries import Entry, with_ids
 from agentkit.plans.links import loosely_linked
 from agentkit.plans.native import LETTERED, Native, in_tasks_section
 from agentkit.plans.outline import outline
 from agentkit.plans.source import Source
+from agentkit.plans.text_fields import Style
 
 _SIGN = re.compile(r"^(?:\*\*Task graph:\*\*|## (?:\d+\. )?Constitution Check)", re.MULTILINE)
 
@@ -26,13 +24,8 @@ class DoFlow(Native):
     def entries(self, source: Source) -> list[Entry]:
         return _tasks_section(source) or super().entries(source)
 
-    def refine(self, source: Source, task: Task, fields: str) -> Task:
-        try:
-            return super().refine(source, task, fields)
-        except UsageError as error:
-            cause = error.message.removeprefix(f"{source.where(task.line)}: ")
-            source.warn(task.line, cause)
-            return replace(task, ambiguity=cause)
+    def stops_only_the_task(self, style: Style) -> bool:
+        return True
 
     def link(self, source: Source, tasks: list[Task]) -> list[Task]:
         return loosely_linked(source, tasks)

@@ -9,23 +9,25 @@ from fnmatch import fnmatchcase
 from msgspec.structs import replace
 
 from agentkit.core.bulk import in_bulk
+from agentkit.core.errors import UsageError
 from agentkit.core.task import Task
 from agentkit.core.units import counted, listed
 from agentkit.plans.asides import aside_of
 from agentkit.plans.citations import paths_in, requirements_in
 from agentkit.plans.entries import Entry, ignored, likely, nested
+from agentkit.plans.fields import fields_after_dash, warn_of_near_keys, with_field
 from agentkit.plans.links import loosely_linked
 from agentkit.plans.outline import outline
 from agentkit.plans.phases import Phases
 from agentkit.plans.prose import Prose
 from agentkit.plans.source import Source
+from agentkit.plans.text_fields import Style, fields_in_text
 from agentkit.plans.waves import in_waves
 
 _TAGS = re.compile(r"(?:\[[\w ,+/-]{1,40}\]\s*){0,20}")
 _PARALLEL = re.compile(r"(?:^|(?<=[\s\]]))(?:\[[Pp]\]|\(P\))[.:]?(?:\s+|$|(?=\[))")
 _DASH = re.compile(rf"^({_TAGS.pattern})(?:[—–:-]|--)\s+")
 _FENCE = re.compile(r"\s*(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})")
-_CHECK = re.compile(r"(?:—|--|;) check: ")
 
 
 class Markdown:
@@ -50,11 +52,12 @@ class Markdown:
         """Part the lines of a task's first paragraph into its text and its fields."""
         return lead, ""
 
-    def refine(self, source: Source, task: Task, fields: str) -> Task:
-        """Add what this dialect's own syntax says about a task."""
-        if _CHECK.search(task.title):
-            source.warn(task.line, f"check: is only text in a {self.name} plan; use --check")
-        return task
+    def style(self, source: Source) -> Style:
+        return "tool" if self.is_at_home(source) else "guessed"
+
+    def stops_only_the_task(self, style: Style) -> bool:
+        """Whether an invalid field stops its task instead of being an error of the whole plan."""
+        return style == "tool"
 
     def link(self, source: Source, tasks: list[Task]) -> list[Task]:
         """Check the tasks against one another."""
@@ -65,7 +68,7 @@ class Markdown:
         entries = nested(self.entries(source))
         source.check_count(len(entries))
         groups = {entry.parent for entry in entries}
-        phases = Phases()
+        phases, style = Phases(), self.style(source)
         by_line: dict[int | None, Task] = {}
         for entry, draft, fields in self._drafts(source, entries):
             if not draft.text:
@@ -83,7 +86,7 @@ class Markdown:
                 optional=bool(aside or left_behind),
                 aside=aside,
             )
-            by_line[task.line] = self.refine(source, task, fields)
+            by_line[task.line] = self._refined(source, task, fields, style)
         _warn_of_the_rest(source, entries)
         tasks = _with_what_the_text_says(source, list(by_line.values()))
         return self.link(source, in_waves(source, tasks))
@@ -110,6 +113,18 @@ class Markdown:
             mark = habit if done else " "
         return source.replaced(item.line, item.column, mark)
 
+    def _refined(self, source: Source, task: Task, fields: str, style: Style) -> Task:
+        """The task with its fields, or with the reason why they cannot be read."""
+        try:
+            return _with_fields(source, task, fields, style)
+        except UsageError as error:
+            if not (task.done or self.stops_only_the_task(style)):
+                raise
+            cause = error.message.removeprefix(source.path).partition(": ")[2]
+            cause += f"; {error.hint}" if error.hint else ""
+            source.warn(task.line, cause)
+            return replace(task, ambiguity=cause)
+
     def _drafts(self, source: Source, entries: list[Entry]) -> Iterator[tuple[Entry, Task, str]]:
         """Each entry's task with just enough to recognise it again, and its unread fields."""
         seen: Counter[str] = Counter()
@@ -133,6 +148,18 @@ class Markdown:
             )
             seen[name] += 1
             yield entry, task, fields
+
+
+def _with_fields(source: Source, task: Task, fields: str, style: Style) -> Task:
+    if style == "native":
+        warn_of_near_keys(source, task, task.title)
+    lines = task.text.split("\n")
+    in_text = fields_in_text(source, task, lines, _outside_samples(lines), style)
+    for field in [*in_text, *fields_after_dash(source, task, fields)]:
+        task = with_field(source, task, field)
+    if style == "native" and task.files:  # other formats have their own way to mark this
+        return replace(task, parallel=True)
+    return task
 
 
 def _warn_of_the_rest(source: Source, entries: list[Entry]) -> None:
@@ -165,15 +192,20 @@ def _with_what_the_text_says(source: Source, tasks: list[Task]) -> list[Task]:
 def _without_samples(text: str) -> str:
     if "```" not in text and "~~~" not in text:
         return text
-    lines, fence = [], ""
-    for line in text.split("\n"):
+    lines = text.split("\n")
+    return "\n".join(lines[index] for index in _outside_samples(lines))
+
+
+def _outside_samples(lines: list[str]) -> Iterator[int]:
+    """The indexes of the lines that are not in a code fence."""
+    fence = ""
+    for index, line in enumerate(lines):
         if fence:
             fence = "" if line.lstrip().startswith(fence) else fence
         elif opening := _FENCE.match(line):
             fence = opening[1]
         else:
-            lines.append(line)
-    return "\n".join(lines)
+            yield index
 
 
 def _body(source: Source, entry: Entry) -> list[str]:

@@ -1,0 +1,102 @@
+"""Find each place in a line where the key of a field is followed by a colon."""
+
+import re
+from typing import NamedTuple
+
+KEYS = (
+    *("files", "depends-on", "check", "attempts", "timeout", "acceptance"),
+    *("provider", "account", "model", "effort", "owner", "budget", "tier", "external-contract"),
+)
+KEY_PATTERN = "|".join(KEYS).replace("-", "[-_ ]")
+
+_KEY = (
+    r"(?<![\w/])(?<!\w[-.])(?<!\W--)(?P<open>[*_`]{0,3})"
+    rf"(?P<key>{KEY_PATTERN}|checks)(?P<close>[*_`]{{0,3}})\s{{0,3}}[:：](?!:|//)"
+)
+_QUOTED = r"""\\.|`[^`]*`|(?<!\w)"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'|“[^“”]*+”"""
+_KEY_OR_QUOTED = re.compile(rf"{_KEY}|{_QUOTED}|<!--(?:(?!-->).)*", re.I)
+_BRACKET_OR_QUOTED = re.compile(rf"{_QUOTED}|[()\[\]{{}}（）]")
+_SEPARATOR = re.compile(r"(?:[;,|(\[{—–―−·•→；，（]|(?<!\S)(?:--?|->|=>|[/+&]|//)|--|\s-)\s*$")
+_WIDE_GAP = re.compile(r"(?:[\w)][.!?:]\s+|\s\s|\t)$")
+_OPENING = ("(", "[", "{", "（")
+_CLOSING = (")", "]", "}", "）")
+_LONGEST_SEPARATOR = 12
+
+
+class Key(NamedTuple):
+    """A key in a line. It may start a field, or be an ordinary word."""
+
+    name: str
+    """The key as the manual spells it."""
+    written: str
+    separator: str
+    """The punctuation before the key. Empty if there is only a space."""
+    start: int
+    """Where the separator starts."""
+    value_start: int
+    closer: str
+    """The Markdown mark that ends the field, as in `**check: make**`."""
+
+    @property
+    def is_bracketed(self) -> bool:
+        return self.separator in _OPENING
+
+
+def key_name(written: str) -> str:
+    return re.sub("[_ ]", "-", written.lower())
+
+
+def find_keys(line: str) -> list[Key]:
+    """The keys in a line, except those inside quotes, code and comments."""
+    keys = []
+    position = 0
+    while match := _KEY_OR_QUOTED.search(line, position):
+        position = match.end()
+        if not match["key"]:
+            continue
+        closer = "" if match["close"] else match["open"][::-1]
+        if closer and line.startswith(closer, position):  # **check:** make
+            position += len(closer)
+            closer = ""
+        separator, start = _separator_before(line, match.start())
+        name = "check" if match["key"].lower() == "checks" else key_name(match["key"])
+        keys.append(Key(name, match["key"], separator, start, position, closer))
+        if "`" in closer:
+            position = line.find("`", position) + 1 or position
+    return keys
+
+
+def value_end(line: str, key: Key, limit: int) -> int:
+    """Where the brackets or the emphasis around a key end, or else `limit`."""
+    if key.closer:
+        found = line.rfind(key.closer, key.value_start, limit)
+        if "_" not in key.closer:  # which is also common inside values
+            found = line.find(key.closer, key.value_start, limit)
+        if found >= 0:
+            return found
+    depth = 0
+    for match in _BRACKET_OR_QUOTED.finditer(line, key.value_start, limit):
+        if match[0] in _OPENING:
+            depth += 1
+        elif match[0] in _CLOSING:
+            depth -= 1
+            if depth < 0:
+                return match.start()
+    return limit
+
+
+def trimmed(value: str) -> str:
+    """A value without the punctuation that follows it in a sentence or a row."""
+    value = value.strip()
+    if not value.endswith("\\;"):
+        value = re.sub(r"(?<![|\s])\s*[;|]$", "", value)
+    return re.sub(r"(?<=[\w`])\.$|(?<=\w/)\.$", "", value)
+
+
+def _separator_before(line: str, position: int) -> tuple[str, int]:
+    earliest = max(0, position - _LONGEST_SEPARATOR)
+    if separator := _SEPARATOR.search(line, earliest, position):
+        return separator[0].strip(), separator.start()
+    if _WIDE_GAP.search(line, earliest, position):
+        return ".", position
+    return "", position
