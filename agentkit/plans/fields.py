@@ -78,22 +78,21 @@ def split_value(source: Source, task: Task, field: Field) -> Iterator[Field]:
     """The field, and any others that its value runs into, as in `files: a | check: make`."""
     text = field.value
     keys = find_keys(text)
-    name, start, end = field.key, 0, len(text)
     last = None
     for index, key in enumerate(keys):
         limit = keys[index + 1].start if index + 1 < len(keys) else len(text)
         value = trimmed(text[key.value_start : value_end(text, key, limit)])
         is_spaced = text[key.value_start : key.value_start + 1].isspace()
-        if name == "check" and not (is_spaced or key.separator):
+        inside = last.name if last else field.key
+        if inside == "check" and not (is_spaced or key.separator):
             continue  # npm run check:types
-        if not _starts_field(source, task, name, key, value):
-            continue
-        yield Field(name, trimmed(text[start : min(end, key.start)]))
-        _require_nothing_after(source, task, last, text[end : key.start])
-        name, start, end = key.name, key.value_start, value_end(text, key, len(text))
-        last = key
-    _require_nothing_after(source, task, last, text[end:])
-    yield Field(name, trimmed(text[start:end]) if last else text)
+        if _starts_field(source, task, inside, key, value):
+            if last:
+                yield _field_at(source, task, text, last, key.start)
+            else:
+                yield Field(field.key, trimmed(text[: key.start]))
+            last = key
+    yield _field_at(source, task, text, last, len(text)) if last else field
 
 
 def unclear_field(source: Source, task: Task, key: Key) -> UsageError:
@@ -142,10 +141,12 @@ def _starts_field(source: Source, task: Task, inside: str, key: Key, value: str)
     return True
 
 
-def _require_nothing_after(source: Source, task: Task, key: Key | None, rest: str) -> None:
-    """Words after a field in brackets would be lost, as `b` in `files: a (check: make), b`."""
-    if key and re.search(r"[^\W_]", rest):
+def _field_at(source: Source, task: Task, text: str, key: Key, limit: int) -> Field:
+    """Refuses words that would be lost after a bracket, as `b` in `files: a (check: make), b`."""
+    end = value_end(text, key, limit)
+    if re.search(r"[^\W_]", text[end:limit]):
         raise unclear_field(source, task, key)
+    return Field(key.name, trimmed(text[key.value_start : end]))
 
 
 def _line_of(source: Source, task: Task, key: Key) -> int | None:

@@ -17,12 +17,11 @@ def _words(text: str) -> frozenset[str]:
 
 
 _PROGRAMS = _words(
-    """true false exit sh bash zsh env cd grep rg cmp ls cat echo sleep touch curl git docker make just
-    cmake ctest ninja bazel python python3 pytest tox nox uv uvx poetry hatch pdm ruff mypy pyright
-    flake8 pylint pre-commit
-    node npm npx pnpm yarn bun deno tsc eslint prettier jest vitest mocha playwright
-    cargo mvn gradle dotnet swift flutter dart ruby bundle rake rspec php phpunit composer mix
-    shellcheck terraform golangci-lint"""
+    """true false exit sh bash zsh env cd grep rg cmp ls cat echo sleep touch curl git docker make
+    just cmake ctest ninja bazel python python3 pytest tox nox uv uvx poetry hatch pdm ruff mypy
+    pyright flake8 pylint pre-commit node npm npx pnpm yarn bun deno tsc eslint prettier jest vitest
+    mocha playwright cargo mvn gradle dotnet swift flutter dart ruby bundle rake rspec php phpunit
+    composer mix shellcheck terraform golangci-lint"""
 )
 _PROGRAMS_OR_VERBS = _words("test go find diff")
 _ENGLISH = _words(
