@@ -12,11 +12,12 @@ def show(json: Json = False) -> None:
 
     Example: agentkit config show
     """
+    from agentkit.engine.defaults import in_force
     from agentkit.settings import rows
     from agentkit.settings.schema import written
 
     loaded = out.project().loaded
-    found = rows(loaded)
+    found = rows(in_force(out.project()))
     if json:
         settings = {row.key: {"value": row.value, "source": row.source} for row in found}
         out.object({"settings": settings, "warnings": loaded.warnings})

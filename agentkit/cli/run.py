@@ -181,6 +181,7 @@ def _preview(project: "api.Project", request: "api.RunRequest") -> None:
         out.line((f"{task.id}  ", "bold"), summary.shortened(task.title))
         out.line(("  provider  ", "dim"), task.provider)
         out.line(("  argv      ", "dim"), shlex.join(task.argv))
+        out.line(("  checks    ", "dim"), "; ".join(task.checks) or "none")
         out.line(("  brief", "dim"))
         for line in out.safe(task.brief).splitlines():
             out.line(("  | ", "dim"), line)

@@ -10,6 +10,7 @@ from agentkit import settings
 from agentkit.core.masking import Masker, secret_values
 from agentkit.core.settings import Settings
 from agentkit.files import private_folder
+from agentkit.git.env_files import ignored_env_files
 from agentkit.git.repository import Repository
 from agentkit.hosts.supplies import secrets_in, secrets_of
 from agentkit.ledger.inbox import Inbox
@@ -37,7 +38,13 @@ class Project:
 
     @property
     def settings(self) -> Settings:
+        """From the files alone. `defaults.with_detected` adds what a run would detect."""
         return self.loaded.settings
+
+    @cached_property
+    def env_files(self) -> tuple[str, ...]:
+        """The checkout's ignored `.env` files."""
+        return ignored_env_files(self.repo.git)
 
     @property
     def ledger(self) -> Ledger:
@@ -60,9 +67,13 @@ class Project:
             return action(), (lost.message,)
 
     def masker(self, chosen: Settings | None = None, more: Iterable[str] = ()) -> Masker:
-        """One that also knows the secrets of the environment and of the `copy` files."""
+        """One that also knows the secrets of the environment and of the `copy` files.
+
+        Without any `copy` files, it knows those of the ignored `.env` files.
+        """
         chosen = chosen or self.settings
-        known = secret_values(self.env) | secrets_in(self.repo.checkout, chosen.worktree.copy)
+        copies = chosen.worktree.copy or self.env_files
+        known = secret_values(self.env) | secrets_in(self.repo.checkout, copies)
         known |= secrets_of(self.repo)
         return Masker(known.union(more), chosen.secrets.allow)
 

@@ -52,8 +52,9 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     request = orchestrating.inherited(project.ledger, request)
     _require_sense(request)
     repo, started, kind = project.repo, time.time(), shaping.kind_of(project, request)
-    settings = shaping.settings_for(project.settings, request, kind)
     target, base, is_new_target = _target(repo, request)
+    loaded = shaping.loaded_for(project, request, kind, base)
+    settings = shaping.settings_for(loaded.settings, request, kind)
     plan, named, digest = _plan(project, request, base) if kind.worker else (_prompts(), (), None)
     chosen = None if request.all or not plan.path else named
     again = request.again or kind.mode is Mode.REVIEW
@@ -87,7 +88,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     warnings = (
         plan.warnings
         + warnings
-        + project.loaded.warnings
+        + loaded.warnings
         + tuple(graph.warnings)
         + _try_tasks(project, run, graph)
     )

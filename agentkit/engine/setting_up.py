@@ -12,9 +12,11 @@ from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.engine import fitting, hooking
 from agentkit.engine.accounts import account_named
+from agentkit.engine.defaults import in_force
 from agentkit.engine.project import Project
 from agentkit.files import rewrite, shipped
 from agentkit.git import hookfiles, repository
+from agentkit.git.env_files import for_development
 from agentkit.providers import default_provider
 from agentkit.settings.detect import starter
 
@@ -34,15 +36,21 @@ def init(project: Project) -> Initialised:
     found = default_provider(project.settings, project.env.get("PATH", ""))
     created = not os.path.lexists(root / layout.SETTINGS)
     if created:
-        rewrite(
-            root / layout.SETTINGS, starter(root, project.settings.run.provider or found).encode()
+        text = starter(
+            root,
+            project.settings.run.provider or found,
+            copy=for_development(project.env_files),
+            ignored=project.repo.ignored(os.listdir(root)),
+            search_path=project.env.get("PATH", ""),
         )
+        rewrite(root / layout.SETTINGS, text.encode())
     chosen = settings.load(root, project.env).settings
     provider = chosen.run.provider or found
     accounts = [account_named(chosen, provider)] if provider else []
     notes, warnings = hooking.install_missing(project.env, chosen, accounts)
     notes = [*fitting.fit(project.repo), *hookfiles.install(project.repo), *notes, *warnings]
-    return Initialised(layout.SETTINGS, created, provider, chosen.run.checks, notes)
+    checks = chosen.run.checks or in_force(project).settings.run.checks
+    return Initialised(layout.SETTINGS, created, provider, checks, notes)
 
 
 def create_demo(folder: Path, env: Mapping[str, str]) -> Project:

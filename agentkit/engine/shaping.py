@@ -11,8 +11,10 @@ from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.request import RunRequest
 from agentkit.core.settings import ReviewSettings, Settings
+from agentkit.engine.defaults import with_detected
 from agentkit.engine.kinds import kind_named
 from agentkit.engine.project import Project
+from agentkit.settings import Loaded
 
 
 def kind_of(project: Project, request: RunRequest) -> Kind:
@@ -29,6 +31,16 @@ def kind_of(project: Project, request: RunRequest) -> Kind:
     if kind.mode is Mode.DIRECT:
         _require_own_folder(project.repo.checkout)
     return kind
+
+
+def loaded_for(project: Project, request: RunRequest, kind: Kind, base: str) -> Loaded:
+    """The settings files, with detected values for what they leave open."""
+    if not kind.worker:
+        return project.loaded
+    is_remote = (request.cluster or project.settings.cluster.address or "none") != "none"
+    return with_detected(
+        project, base, kind.mode, has_own_checks=bool(request.checks), is_remote=is_remote
+    )
 
 
 def settings_for(settings: Settings, request: RunRequest, kind: Kind) -> Settings:

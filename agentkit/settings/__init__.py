@@ -1,5 +1,5 @@
 """Settings from files: the repository's over the user's over the defaults."""
 
-from agentkit.settings.merge import Loaded, Row, load, rows
+from agentkit.settings.merge import DEFAULT, DETECTED, Loaded, Row, load, rows
 
-__all__ = ["Loaded", "Row", "load", "rows"]
+__all__ = ["DEFAULT", "DETECTED", "Loaded", "Row", "load", "rows"]

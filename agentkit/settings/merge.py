@@ -12,12 +12,13 @@ from agentkit.settings.file import repository_file, user_file
 from agentkit.settings.schema import Key, dotted
 
 DEFAULT = "default"
+DETECTED = "detected"
 
 
 class Loaded(NamedTuple):
     settings: Settings
     sources: dict[str, str]
-    """For every dotted key, the file that set it, or `default`."""
+    """For every dotted key, the file that set it, `detected` or `default`."""
     warnings: tuple[str, ...]
 
 
