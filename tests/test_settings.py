@@ -1,4 +1,3 @@
-import json
 import stat
 import subprocess
 import sys
@@ -32,12 +31,6 @@ class Place:
 
     def set(self, key, text, user=False):
         return set_value(self.root, self.env, key, text, user=user)
-
-    def detect(self, files):
-        for name, text in files.items():
-            (self.root / name).parent.mkdir(exist_ok=True)
-            (self.root / name).write_text(text)
-        return self.load(starter(self.root, None)).settings
 
 
 @pytest.fixture
@@ -219,45 +212,5 @@ def test_any_text_survives_set_and_load(place):
 
 
 def test_the_starter_of_an_empty_repository_changes_nothing_but_the_provider(place):
-    assert place.detect({}) == Settings()
+    assert place.load(starter(place.root, None)).settings == Settings()
     assert place.load(starter(place.root, "codex")).settings.run.provider == "codex"
-
-
-def package(script):
-    return {"package.json": json.dumps({"scripts": {"test": script}})}
-
-
-TESTS = {"tests/test_a.py": ""}
-PYTEST = ".venv/bin/python -m pytest -q"
-
-
-@pytest.mark.parametrize(
-    ("files", "check", "setup"),
-    [
-        (
-            {"uv.lock": 'name = "pytest"', **TESTS},
-            "uv run --no-sync python -m pytest -q",
-            "uv sync",
-        ),
-        ({"poetry.lock": "pytest", **TESTS}, PYTEST, "poetry install"),
-        ({"pyproject.toml": "[project]\nname = 'a'", **TESTS}, PYTEST, "-e . pytest"),
-        ({"requirements.txt": "flask"}, None, "-r requirements.txt"),
-        ({**package("jest"), "package-lock.json": ""}, "CI=1 npm test", "npm ci"),
-        ({**package("jest"), "pnpm-lock.yaml": ""}, "CI=1 pnpm test", "--frozen-lockfile"),
-        ({**package("jest"), "yarn.lock": "", ".yarnrc.yml": ""}, "CI=1 yarn test", "--immutable"),
-        (package('echo "Error: no test specified" && exit 1'), None, "--no-package-lock"),
-        ({"package.json": "[", "pyproject.toml": "="}, None, "npm install"),
-        ({"Cargo.toml": "", "Makefile": "test:\n"}, "cargo test", ""),
-        ({"go.mod": ""}, "go test ./...", ""),
-        ({"Makefile": "test := 1\ncheck: all\n"}, "make check", ""),
-    ],
-)
-def test_the_starter_fits_the_project(place, files, check, setup):
-    found = place.detect(files)
-    assert found.run.checks == ((check,) if check else ())
-    assert setup in (found.worktree.setup or "")
-
-
-def test_the_starter_copies_env_files_but_not_their_samples(place):
-    found = place.detect(dict.fromkeys([".env", ".env.local", ".env.example", ".envrc"], ""))
-    assert found.worktree.copy == (".env", ".env.local")

@@ -25,6 +25,7 @@ _INSTALL_WITHOUT_LOCK = {  # a lock file written by the setup would count as the
 _TEST_ALL_WORKSPACES = {"npm": "test --workspaces --if-present", "pnpm": "--recursive test"}
 _FOLDER_OPTION = {"npm": "--workspace", "pnpm": "--dir", "yarn": "--cwd", "bun": "--cwd"}
 _PNPM_FOR_LOCK_VERSION = {"5": "7", "6": "8"}
+_BUILD_OUTPUT = re.compile(r"['/]((?:dist|lib|build|out)/)")
 _YARN_STATE = (".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz", ".pnp.*")
 
 
@@ -50,7 +51,10 @@ def detect_node(files: ProjectFiles, has_program: Callable[[str], bool]) -> Tool
     if is_modern_yarn:
         keep += _YARN_STATE
         installed = ".yarn/install-state.gz"
-    check = " && ".join(f"CI=1 {command} {words}" for words in _tests(files, tool, members))
+    steps = _tests(files, tool, members)
+    if steps and _needs_build(files, package, members):
+        steps = ["run build", *steps]
+    check = " && ".join(f"CI=1 {command} {words}" for words in steps)
     return Toolchain(
         check or None, program, keep, setup, ("package.json", *locks, *members), installed
     )
@@ -119,6 +123,22 @@ def _tests(files: ProjectFiles, tool: str, members: list[str]) -> list[str]:
         return [_TEST_ALL_WORKSPACES[tool]]
     folders = (path.removesuffix("/package.json") for path in tested)
     return [f"{_FOLDER_OPTION[tool]}={shlex.quote(folder)} {run}" for folder in folders]
+
+
+def _needs_build(files: ProjectFiles, package: dict[str, Any], members: list[str]) -> bool:
+    """Whether one workspace imports another whose entry point is build output."""
+    scripts = table(package, "scripts")
+    if "build" not in scripts or "build" in f"{scripts.get('pretest')} {scripts.get('test')}":
+        return False
+    manifests = {path.removesuffix("package.json"): files.parsed(path) for path in members}
+    imported = set()
+    for manifest in manifests.values():
+        imported |= {*table(manifest, "dependencies"), *table(manifest, "devDependencies")}
+    for folder, manifest in manifests.items():
+        output = _BUILD_OUTPUT.search(str([manifest.get("main"), manifest.get("exports")]))
+        if output and str(manifest.get("name")) in imported and not files.has(folder + output[1]):
+            return True
+    return False
 
 
 def _test_script(files: ProjectFiles, path: str) -> object:

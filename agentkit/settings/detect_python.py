@@ -148,13 +148,11 @@ def _pip_arguments(
 
 
 def _locked_versions(files: ProjectFiles) -> dict[str, str]:
-    """A pin for each package that a lock file has in one version, from a registry."""
-    pins: dict[str, list[str]] = {}
+    """A limit for each locked package from a registry. Of several versions, the last is newest."""
     text = files.text("uv.lock") or files.text("poetry.lock")
     pattern = r'^name = "([\w.-]+)"\s+version = "([\w.!]+)"(?!\s+source = \{ (?!registry))'
-    for name, version in re.findall(pattern, text, re.MULTILINE):
-        pins.setdefault(normalised(name), []).append(f"{name}=={version}")
-    return {name: found[0] for name, found in pins.items() if len(found) == 1}
+    found = re.findall(pattern, text, re.MULTILINE)
+    return {normalised(name): f"{name}<={version}" for name, version in found}
 
 
 def _is_installable(files: ProjectFiles, project: dict[str, Any]) -> bool:
