@@ -36,6 +36,8 @@ class SlotRecord(Struct, frozen=True, kw_only=True):
     setup: str | None = None
     """The fingerprint of the last `setup` whose results are still here."""
     copied: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    """`keep` at the last reset. A run may have detected it, so the settings need not have it."""
     litter: dict[str, int] = {}
     """Untracked files that `setup` left outside `keep`, with change times. No one's work."""
     declared: Declared | None = None
@@ -53,7 +55,7 @@ class Slot:
         self.path = repo.restored(record.path)
         self.worktree = Worktree(repo, self.path, file.with_suffix(".index"))
         self._file = file
-        self._kept = PathSet((*settings.keep, layout.OUT))
+        self._kept = PathSet((*settings.keep, *record.kept, layout.OUT))
 
     def update(self, **changes: Any) -> None:
         self.record = replace(self.record, **changes)
@@ -69,8 +71,11 @@ class Slot:
             setup = None
         self.update(base=None, saved=None, setup=None, litter={}, declared=None)
         has_kept = self.worktree.reset(commit, self.settings.keep)
+        self._kept = PathSet((*self.settings.keep, layout.OUT))
         copied = supplies.copy_in(self.repo, self.path, self.settings.copy)
-        self.update(base=commit, copied=copied, setup=setup if has_kept else None)
+        self.update(
+            base=commit, copied=copied, kept=self.settings.keep, setup=setup if has_kept else None
+        )
 
     def set_up(self, shell: Shell) -> Ran | None:
         """Run `setup`, unless its results are still here and its inputs are the same."""
