@@ -9,12 +9,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from agentkit.core.errors import AgentkitError
+from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.settings import Settings
 from agentkit.core.states import RunState
 from agentkit.core.units import counted, size
 from agentkit.engine import heartbeat, waking
 from agentkit.engine.accounts import Account, known_accounts, labelled, missing_program
+from agentkit.engine.defaults import in_force
 from agentkit.engine.project import Project
 from agentkit.git import hookfiles, lfs, trees
 from agentkit.git.hook_folders import INSTALL_HINT
@@ -73,7 +74,7 @@ def doctor(project: Project) -> Diagnosis:
 
 
 def _checks(project: Project, settings: Settings) -> Iterator[Symptom]:
-    if not settings.run.checks:
+    if not settings.run.checks and not _detected_checks(project):
         fix = 'agentkit config set run.checks "your test command"'
         yield Symptom("checks", "warning", "none is set, so work lands unchecked", fix)
 
@@ -103,6 +104,13 @@ def _next_slots_folder(project: Project, settings: Settings) -> Path:
     if settings.worktree.root is None and outside_pool.is_due(project.repo):
         return next(outside_pool.usable_parents(project.repo))
     return Pool(project.repo, settings.worktree).root
+
+
+def _detected_checks(project: Project) -> tuple[str, ...]:
+    try:
+        return in_force(project).settings.run.checks
+    except UsageError:  # settings that do not load have a finding of their own
+        return ()
 
 
 def _git(project: Project, settings: Settings) -> Iterator[Symptom]:
