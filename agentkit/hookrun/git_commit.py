@@ -10,6 +10,8 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.masking import Masker, secret_values
 from agentkit.core.secrets import PRAGMA, Leak, SecretScan
 from agentkit.core.settings import Settings
+from agentkit.git.command import Git
+from agentkit.git.env_files import ignored_env_files
 from agentkit.git.staged import Staged
 from agentkit.hookrun.git import say
 from agentkit.settings import load
@@ -77,10 +79,11 @@ def _in_dispatch(staged: Staged, env: Mapping[str, str]) -> bool:
 
 def _masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Masker:
     known = secret_values(env)
-    if settings.worktree.copy:
+    copies = settings.worktree.copy or ignored_env_files(Git.at(checkout, env))
+    if copies:
         from agentkit.hosts.supplies import secrets_in
 
-        known |= secrets_in(checkout, settings.worktree.copy)
+        known |= secrets_in(checkout, copies)
     if (checkout / ".worktreeinclude").is_file():
         from agentkit.git.repository import Repository
         from agentkit.hosts.supplies import secrets_of
