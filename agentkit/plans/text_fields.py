@@ -72,7 +72,7 @@ class _Line:
         self._lines = lines
         self._index = index
         self._style = style
-        self._text = re.sub(r"<!--(?:(?!<!--).)*-->\s*$", "", lines[index])
+        self._text = re.sub(r"<!--(?:(?!<!--).)*-->\s*$", "", lines[index].replace("\xa0", " "))
         start = _LINE_START.match(self._text)
         self._indent = start.end() if start else 0
 

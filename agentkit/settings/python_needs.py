@@ -140,7 +140,7 @@ def _ini_section(text: str, name: str) -> dict[str, str]:
         interpolation=None, strict=False, inline_comment_prefixes=("#",)
     )
     try:
-        parser.read_string(text)
+        parser.read_file(text.splitlines())
     except configparser.Error:
         return {}
     return dict(parser[name]) if name in parser else {}
