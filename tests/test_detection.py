@@ -121,7 +121,11 @@ def test_an_unpacked_sdist_keeps_its_version(detect):
             ".venv/bin/python manage.py test",
             "-r requirements.txt",
         ),
-        ({"package.json": package("jest"), "package-lock.json": ""}, "CI=1 npm test", "npm ci"),
+        (
+            {"package.json": package("jest"), "package-lock.json": ""},
+            "CI=1 npm test",
+            "(npm ci || npm install --no-save)",
+        ),
         ({"package.json": package("jest"), "pnpm-lock.yaml": ""}, "CI=1 pnpm test", "--frozen"),
         (
             {"package.json": package("jest"), "yarn.lock": "", ".yarnrc.yml": ""},

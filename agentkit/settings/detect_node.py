@@ -41,9 +41,11 @@ def detect_node(files: ProjectFiles, has_program: Callable[[str], bool]) -> Tool
         release = f"{'@yarnpkg/cli-dist' if is_modern_yarn else tool}@{version}"
         program, command = "npm", f"npm exec --yes --package={shlex.quote(release)} -- {tool}"
 
-    setup = f"{command} {_install_arguments(tool, bool(locks), is_modern_yarn)}"
-    if files.has(".husky/"):  # or the install would write to git's shared settings
-        setup = f"HUSKY=0 {setup}"
+    # Without HUSKY=0, the install would write to git's shared settings.
+    installer = f"HUSKY=0 {command}" if files.has(".husky/") else command
+    setup = f"{installer} {_install_arguments(tool, bool(locks), is_modern_yarn)}"
+    if tool == "npm" and locks:  # `npm ci` also refuses many locks that an older npm wrote
+        setup = f"({setup} || {installer} install --no-save)"
     members = _workspaces(files, package)
     has_workspaces = "workspaces" in package or files.has("pnpm-workspace.yaml")
     keep: tuple[str, ...] = ("**/node_modules" if has_workspaces else "node_modules",)
