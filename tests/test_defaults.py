@@ -157,3 +157,22 @@ def test_the_users_commit_is_refused_with_a_value_of_an_env_file(monorepo):
     monorepo.write("notes.txt", f"try {SECRET}\n").git("add", "notes.txt")
 
     assert "notes.txt:1" in monorepo.run("git", "commit", "-m", "Notes").err
+
+
+def test_checks_are_detected_once_a_task_has_created_the_project(repo):
+    repo.plan("- [ ] T1 Create it", "- [ ] T2 Test", "- [ ] T3 Implement", "- [ ] T4 Checkpoint")
+    repo.worker("""case $T in
+        T1) echo '{"scripts": {"test": "for t in tests/*; do ! test -e $t || sh $t; done"}}' \\
+                > package.json;;
+        T2) mkdir tests; echo 'test -e a' > tests/a
+            report '{"decision": "done", "summary": "Tests.", "expect_fail": true}';;
+        T3) touch a;;
+        T4) report '{"decision": "unchanged", "summary": "All pass."}';;
+    esac""")
+
+    result = repo.agentkit("run", "--all")
+
+    assert result.code == 0, result
+    assert [task["checked"] for task in result.json["tasks"]] == [False, True, True, True]
+    assert [subject[:2] for subject in repo.subjects()][:2] == ["T1", "T3"]
+    assert "using the detected check `npm test`" in result.json["warnings"][0]

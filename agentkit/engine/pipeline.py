@@ -12,6 +12,7 @@ from agentkit.engine import (
     concluding,
     keeping,
     landing,
+    late_checks,
     nesting,
     nursery,
     preparing,
@@ -79,6 +80,7 @@ def _take_step(job: Job) -> None:
         job.stop.check()
         if _is_disk_full(job):
             raise _out_of_space(job)
+        late_checks.detect(job)
     if step is Step.PREPARE:
         preparing.prepare(job)
     elif step is Step.WORK:

@@ -71,6 +71,7 @@ def filled_slot(job: Job) -> Slot:
 
 def reset(job: Job, slot: Slot, commit: str) -> None:
     """Bring a slot to a commit, with its copies and its set-up."""
+    slot.settings = job.run.settings.worktree  # they may have been detected for this task
     slot.reset(commit)
     has_hooks = job.dispatch.step is Step.LAND and any(job.context.commit_hooks.values())
     if job.run.settings.worktree.setup and (has_hooks or not job.remote):  # a host runs its own

@@ -35,6 +35,7 @@ from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
 from agentkit.providers import default_provider
 from agentkit.providers.environment import scrubbed
+from agentkit.settings import DEFAULT
 
 _WAYS = "name tasks, or give --all, --prompt or --prompt-file"
 
@@ -84,6 +85,9 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         from agentkit.engine import clustering
 
         run = clustering.settle(project, run, graph)
+    is_local = run.settings.cluster.address is None
+    if loaded.sources["run.checks"] == DEFAULT and kind.mode.lands and is_local:
+        run = replace(run, may_detect_checks=True)
     interacting.require_sense(run, project.env)
     warnings = (
         plan.warnings

@@ -215,7 +215,7 @@ def task_status(project: Project, run: Run, entry: Entry, live: bool) -> TaskSta
         basis="measured"
         if entry.tokens + entry.live_tokens and not entry.estimated
         else "estimated",
-        checked=bool(run.checks or entry.task.checks),
+        checked=bool(run.checks or entry.task.checks or entry.has_late_checks),
         unchanged=entry.unchanged and entry.failure is None,
         carried=entry.carried,
         action=entry.action if state.active else None,

@@ -54,6 +54,8 @@ class Run(Record, frozen=True, kw_only=True):
     """The request's, from the checkout's root."""
     children: tuple[str, ...] = ()
     """The runs that name this one as their parent."""
+    may_detect_checks: bool = False
+    """No settings file sets checks, and none was detected at the start."""
 
     state: RunState = RunState.RUNNING
     supervisor: int | None = None
@@ -184,6 +186,8 @@ class Entry(Record, frozen=True, kw_only=True):
     nested: tuple[str, ...] = ()
     """The children and reviewers of its dispatches. Each has one id, as a task and a dispatch."""
     origin: Origin | None = None
+    has_late_checks: bool = False
+    """Checks were detected for it after the run had started with none."""
     had_last_turn: bool = False
     """It has had this run's one further turn for tests that still fail."""
     carried: bool = False
