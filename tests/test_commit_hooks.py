@@ -9,6 +9,7 @@ from tests.support.node import NODE_MODULES
 from tests.support.node import node_tools as node_tools
 from tests.support.repo import KEY
 from tests.test_own_hooks import hook
+from tests.test_unchanged import UNCHANGED
 
 CONVENTIONAL = (
     'echo try >> $NOTES/tries; touch litter; grep -qE "^(feat|fix|chore): [a-z]" "$1" '
@@ -56,6 +57,27 @@ def test_prepare_commit_msg_signs_off_before_commit_msg_asks_for_it(repo, script
     assert repo.git("log", "-1", "--format=%s%n%(trailers)") == (
         f"T1: One\nAgentkit-Task: T1\nAgentkit-Dispatch: {task.dispatch}\nSigned-off-by: Test User"
     )
+
+
+def test_hooks_that_need_a_terminal_or_a_staged_file_stop_no_checkpoint(repo):
+    repo.plan("- [ ] T1 Checkpoint — check: true").worker(UNCHANGED)
+    hook(repo, "prepare-commit-msg", "exec < /dev/tty && git cz --hook || true")
+    hook(repo, "pre-commit", "git diff --cached --name-only | grep .")
+
+    result = repo.agentkit("run", "T1")
+
+    assert (result.code, "needs a terminal" in result.json["warnings"][0]) == (0, True)
+
+
+def test_a_message_hook_whose_program_is_missing_costs_no_turn(repo):
+    hook(repo.plan("- [ ] T1 One").worker("touch a"), "commit-msg", 'commitlint --edit "$1"')
+
+    result = repo.agentkit("run", "T1")
+
+    assert (result.code, result.json["state"], repo.noted("started")) == (1, "paused", None)
+    assert "commitlint: not found" in result.json["message"]
+    hook(repo, "commit-msg", "true")
+    assert repo.agentkit("resume").code == 0
 
 
 def test_a_hook_cannot_move_the_target(repo):

@@ -175,4 +175,4 @@ def test_checks_are_detected_once_a_task_has_created_the_project(repo):
     assert result.code == 0, result
     assert [task["checked"] for task in result.json["tasks"]] == [False, True, True, True]
     assert [subject[:2] for subject in repo.subjects()][:2] == ["T1", "T3"]
-    assert "using the detected check `npm test`" in result.json["warnings"][0]
+    assert "using the detected check `CI=1 npm test`" in result.json["warnings"][0]

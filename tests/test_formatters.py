@@ -53,7 +53,7 @@ def test_task_that_brings_in_prettier_passes_its_check(repo, node_tools):
 
 def test_settings_outlast_a_revert_and_a_squash_but_not_an_edit(repo):
     repo.commit(package(devDependencies={"@biomejs/biome": "^2.1.0"})).plan(*PLAN).worker(WRITE)
-    repo.agentkit("hooks", "install", "--git")
+    repo.settings(run={"checks": []}).agentkit("hooks", "install", "--git")
     repo.agentkit("run", "--all")
 
     repo.agentkit("revert", "T1")

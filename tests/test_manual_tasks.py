@@ -47,6 +47,13 @@ def test_any_other_obstacle_and_an_approval_hold_back_later_phases(repo, title, 
     assert (result.task("T1").reason, result.task("T4").state) == ("blocked", "skipped")
 
 
+def test_an_approval_that_depends_on_a_manual_task_holds_back_later_phases(repo):
+    plan = "\n".join(phases("Try it on a phone")).replace("Publish them", "Get sign-off")
+    repo.plan(plan).worker(blocked_at("T1", manual=True))
+
+    assert repo.agentkit("run", "--all").task("T4").state == "skipped"
+
+
 def test_the_order_of_waves_is_no_stated_dependency(repo):
     waves = [{"id": 0, "tasks": ["1"]}, {"id": 1, "tasks": ["2.1", "3"]}]
     plan = (
@@ -69,6 +76,12 @@ def test_the_order_of_waves_is_no_stated_dependency(repo):
         "Review and approve the migration plan",
         "Maintainer approves the proposal",
         "The design must be approved first.",
+        "Final security review and sign-off",
+        "Stakeholder review and approval",
+        "Get PR reviewed and approved",
+        "Proposal approved by the team",
+        "Design review\n- Get approval from the owner before Phase 2",
+        "Verify the design and get sign-off",
     ],
 )
 def test_an_approval_is_recognised(text):
@@ -80,6 +93,8 @@ def test_an_approval_is_recognised(text):
     [
         "Manually verify the approve button on a phone",
         "Manual test: approval dialog opens",
+        "Manual test: manager approves an expense",
+        "Walk through the app\n- The order shows as approved.",
         "Check by hand that approved orders show in green",
         "Run manual validation using quickstart.md scenarios",
     ],

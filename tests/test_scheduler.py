@@ -134,20 +134,25 @@ def naive_state(tasks, edges, ended, active):
     """Which tasks may start, and how the stalled ones are stalled."""
     waiting = [task for task in tasks if task.id not in ended and task.id not in active]
     settled = dict(ended)
+
+    def is_free(task):
+        return all(
+            settled.get(a) in (OK, MANUAL) if hard else a in settled
+            for (a, b), hard in edges.items()
+            if b == task.id
+        )
+
     for task in waiting * len(tasks):
         above = {settled.get(a) for (a, b), hard in edges.items() if hard and b == task.id}
         if above & {FAILED, PARKED}:
             settled[task.id] = FAILED if FAILED in above else PARKED
+        elif is_free(task) and MANUAL in map(settled.get, task.depends_on):
+            settled[task.id] = MANUAL
     busy = [path for task in tasks if task.id in active for path in task.files]
     ready = {
         task.id
         for task in waiting
-        if not overlap(task.files, busy)
-        if all(
-            settled.get(a) is OK if hard else a in settled
-            for (a, b), hard in edges.items()
-            if b == task.id
-        )
+        if not overlap(task.files, busy) and is_free(task) and task.id not in settled
     }
     return ready, {name: outcome for name, outcome in settled.items() if name not in ended}
 
@@ -180,7 +185,7 @@ def test_the_scheduler_agrees_with_the_rules_from_any_stored_state(tasks, random
             if random.random() < 0.2:
                 scheduler.requeue(name)
             else:
-                ended[name] = random.choice([OK, OK, OK, FAILED, PARKED])
+                ended[name] = random.choice([OK, OK, OK, FAILED, PARKED, MANUAL])
                 scheduler.finish(name, ended[name])
             continue
         admitted = {task.id for task in tasks if random.random() < 0.8}

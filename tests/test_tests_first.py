@@ -150,6 +150,63 @@ def test_a_check_that_names_a_held_test_can_pass(repo):
     assert_sound(repo)
 
 
+def test_only_the_held_files_that_a_task_needs_land_with_it(repo):
+    plan = (
+        "- [ ] T1 Test — check: sh tests/a.sh && sh tests/b.sh",
+        "- [ ] T2 Implement a — check: sh tests/a.sh",
+        "- [ ] T3 Implement b",
+    )
+    tests = f"echo 'test -e b' > tests/b.sh; {WRITES_TEST}"
+    project(repo, *plan, T1=tests, T2="touch a", T3="touch b").settings(run={"checks": []})
+
+    result = repo.agentkit("run", "--all")
+
+    assert (result.code, files_of(repo, result.task("T2"))) == (0, ["a", "tests/a.sh"])
+    assert_sound(repo)
+
+
+def test_with_pytest_in_a_project_that_has_no_tests_yet(repo):
+    def writes(name):
+        test = f"import {name}\ndef test_it(one): assert {name}.VALUE == one"
+        return f"echo '{test}' > tests/test_{name}.py; {RED}"
+
+    fixture = "import pytest\n@pytest.fixture\ndef one(): return 1"
+    scripts = {
+        "T1": f"echo '{fixture}' > tests/conftest.py; {writes('cart')}",
+        "T2": writes("tax"),
+        "T3": "echo 'VALUE = 1' > tax.py",
+        "T4": "echo 'VALUE = 1' > cart.py",
+    }
+    repo.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    project(repo, **scripts).settings(run={"checks": ["python -m pytest -q"]})
+
+    assert repo.agentkit("run", "--all").code == 0
+    assert repo.noted("started").split() == list(scripts)
+
+
+@pytest.mark.parametrize("order", ["discard", "pause"])
+@pytest.mark.sampled(2)
+def test_tests_that_the_user_has_stopped_land_with_no_other_task(repo, order):
+    repo.commit({"slow": "touch $NOTES/began; until [ -e $NOTES/go ]; do sleep 0.02; done"})
+    plan = ("- [ ] T1 Test", "- [ ] T2 Implement — check: sh tests/a.sh && sh slow; attempts: 1")
+    running = start_and_hold(project(repo, *plan, T1=WRITES_TEST, T2="touch a"))
+
+    assert repo.agentkit(order, "T1").code == 0
+    repo.note("go")
+
+    assert (repo.finish(running).task("T2").state, repo.has("tests/a.sh")) == ("failed", False)
+
+
+@pytest.mark.exhaustive
+def test_again_names_the_held_tests_that_it_drops(repo):
+    project(repo, T1=WRITES_TEST).agentkit("run", "T1")
+
+    (warning,) = repo.agentkit("run", "T1", "--again").json["warnings"]
+
+    repo.sh(warning.split("`")[1])
+    assert repo.file_at("restored", "tests/a.sh") == "test -e a"
+
+
 def test_a_secret_cannot_be_handed_to_a_held_task(repo):
     project(repo, T1=WRITES_TEST, T2=f"touch a; echo '# {KEY}' >> tests/a.sh")
 
@@ -177,7 +234,9 @@ def test_the_last_turn_is_on_the_present_tip_and_may_change_code(repo):
     [
         "echo wrong > b",
         RED,
+        "rm tests/a.sh; touch b",
         "exit 3",
+        """rm tests/a.sh; report '{"decision": "unchanged", "summary": "Fine."}'""",
         "rm tests/a.sh",
         """report '{"decision": "blocked", "summary": "No.", "blocked_reason": "No way."}'""",
     ],

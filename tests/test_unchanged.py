@@ -43,6 +43,12 @@ def test_an_unproven_claim_fails_and_says_what_is_missing(repo, fields, failure,
     assert repo.subjects() == []
 
 
+def test_no_turn_is_spent_on_a_missing_check(repo):
+    task = repo.plan("- [ ] T1 Checkpoint").worker(UNCHANGED).agentkit("run", "T1").task("T1")
+
+    assert (task.state, task.attempts) == ("failed", 1)
+
+
 def test_done_with_no_change_fails_and_the_retry_is_told_of_the_choice(repo):
     repo.plan("- [ ] T1 Checkpoint — check: true")
     repo.worker("""report '{"decision": "done", "summary": "Done."}'""")

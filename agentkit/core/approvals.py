@@ -6,25 +6,36 @@ Later tasks must wait for an approval, so a worker's `"manual": true` does not c
 import re
 
 _APPROVAL = r"(?:approvals?|sign[- ]?offs?|go-ahead)"
-_NOT_A_FEATURE = r"(?=\s*(?:$|[.,;:()]|(?:from|by|of|for|on|to|before|and|is|first)\b))"
+_NOT_A_FEATURE = r"(?=\s*(?:$|[.,;:()*]|(?:from|by|of|for|on|to|before|and|is|first)\b))"
 """Tells "approval from the owner" from "approval dialog"."""
-_ASKS_FOR_APPROVAL = re.compile(
+_REQUEST = re.compile(
     rf"""
       \b(?:get|obtain|request|seek|await|awaiting|needs?|requires?|(?:ask|wait|waiting)\ for)
-        \s+(?:\S+\s+){{0,4}}{_APPROVAL}{_NOT_A_FEATURE}
-    | \b{_APPROVAL}\s+(?:from|by|gate)\b
-    | ^\W*(?:\S+\s+){{0,2}}{_APPROVAL}{_NOT_A_FEATURE}
-    | ^\W*(?:review\ and\ )?(?:approve|sign\ off)\b
-    | \b(?:must|to)\ (?:be\ )?(?:approved?|sign(?:ed)?\ off)\b
-    | \b(?:approves|signs\ off)\b
+        \ (?:\S+\ ){{0,4}}(?:{_APPROVAL}|approved|signed\ off){_NOT_A_FEATURE}
+    | \b{_APPROVAL}\ (?:from|gate)\b
+    | \bmust\ (?:be\ )?(?:approved?|sign(?:ed)?\ off)\b
+    """,
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
+)
+_MENTION = re.compile(
+    rf"""
+      \b(?:{_APPROVAL}|approved|signed\ off){_NOT_A_FEATURE}
+    | \b(?:approves?|signs?\ off)\b(?!\ (?:button|action|link))
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_TEST_OF_A_FEATURE = re.compile(r"\W*(?:manual(?:ly)?|verify|test|check|try)\b", re.IGNORECASE)
 _LABELS = re.compile(r"\[[^\]]{0,20}\]")
-_CHARACTERS_READ = 500
+_CHARACTERS_READ = 4000
 
 
 def asks_for_approval(text: str) -> bool:
-    """Whether a task's title, or a worker's reason for `blocked`, speaks of getting approval."""
-    without_labels = _LABELS.sub("", text[:_CHARACTERS_READ])
-    return bool(_ASKS_FOR_APPROVAL.search(without_labels))
+    """Whether a task's text, or a worker's reason for `blocked`, is about getting approval.
+
+    A request counts anywhere. A mere mention counts in the first line, unless that is a test.
+    """
+    text = _LABELS.sub("", text[:_CHARACTERS_READ])
+    title = text.partition("\n")[0]
+    if _REQUEST.search(text):
+        return True
+    return bool(_MENTION.search(title)) and not _TEST_OF_A_FEATURE.match(title)

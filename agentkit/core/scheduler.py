@@ -7,6 +7,7 @@ from heapq import heappop, heappush
 from types import MappingProxyType
 from typing import NamedTuple
 
+from agentkit.core.approvals import asks_for_approval
 from agentkit.core.graph import Graph
 from agentkit.core.paths import Claims
 from agentkit.core.task import Task
@@ -170,7 +171,8 @@ class Scheduler:
         for name in graph.tasks[node].stated_dependencies:
             cause = self._settled.get(graph.nodes.get(name, -1))
             if cause and cause.outcome is Outcome.MANUAL:
-                return cause
+                is_gate = asks_for_approval(graph.tasks[node].text)  # later phases wait for one
+                return cause._replace(outcome=Outcome.FAILED) if is_gate else cause
         return None
 
     def _has_started(self, node: int) -> bool:

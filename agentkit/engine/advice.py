@@ -48,6 +48,8 @@ def advise(run: Run, entry: Entry, state: TaskState) -> str | None:
     if entry.failure:
         advice = entry.failure.hint or _AFTER_FAILURE.get(entry.failure.kind, _LOGS)
         return f"{advice.replace('{task}', task)}; then {_again(run, task)}"
+    if entry.paused and entry.reason == AWAITS_IMPLEMENTATION:
+        return f"it is paused; `agentkit resume {task}` has it checked again"
     if entry.reason in _BY_REASON:
         return _BY_REASON[entry.reason].format(task=task, run=run.id)
     if state is TaskState.HELD:

@@ -105,7 +105,7 @@ def render(run: Run, task: Task, checks: Sequence[str], story: Story) -> str:
         "failure": _failure(story),
         "history": "\n\n".join(story.history),
         "tests": _held_tests(story.held_tests),
-        "outcomes": _outcomes(story) if writes_report(run) else "",
+        "outcomes": _outcomes(run, story) if writes_report(run) else "",
         "report": layout.REPORT if writes_report(run) else "",
     }
     sections = []
@@ -148,8 +148,9 @@ def _spawning(grant: Grant | None) -> str:
     return part("spawn").format(children=grant.children, tokens=grant.tokens)
 
 
-def _outcomes(story: Story) -> str:
-    return f"{part('outcomes')}\n\n{story.subject_request}".rstrip()
+def _outcomes(run: Run, story: Story) -> str:
+    expect_fail = part("expect-fail") if run.mode.lands else ""
+    return f"{part('outcomes')}\n{expect_fail}\n\n{story.subject_request}".rstrip()
 
 
 def _held_tests(lines: Sequence[str]) -> str:

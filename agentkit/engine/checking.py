@@ -1,6 +1,6 @@
 """From a snapshot to a tree that has passed: merge with the target, gates, then checks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,11 +11,12 @@ from agentkit.engine import (
     formatters,
     gates,
     held_tests,
+    needed_tests,
     own_hooks,
     preparing,
     task_gates,
 )
-from agentkit.engine.held_tests import Held, Split
+from agentkit.engine.held_tests import Split
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
 from agentkit.git import diffs, submodules, trees
@@ -25,7 +26,6 @@ from agentkit.hosts.slot import Slot
 from agentkit.ledger.records import CheckResult
 
 _FAILURES_BEFORE_DOUBT = 3
-_MOST_TRIED_SINGLY = 3
 
 
 class Passed(NamedTuple):
@@ -35,6 +35,8 @@ class Passed(NamedTuple):
     message: str
     edits: dict[str, str]
     """Its edits to held tests, which are to be handed over."""
+    along: frozenset[str]
+    """The held test files that its tree includes, since it fails without them."""
 
 
 def needs_slot(job: Job) -> bool:
@@ -45,7 +47,7 @@ def check(job: Job, tip: str, offer: Callable[[str], None] | None = None) -> Pas
     """`offer` gets a commit of each tree that has passed the gates, for others to be stacked on."""
     parent = preparing.on_held_parents(job, tip)
     try:
-        return _check(job, parent, (), offer)
+        return _check(job, parent, frozenset(), offer)
     except Failed as alone:
         results = job.dispatch.checks
         for along in _tests_to_take_along(job, alone.failure):
@@ -64,29 +66,18 @@ def is_red(job: Job, failure: Failure) -> bool:
     )
 
 
-def _tests_to_take_along(job: Job, failure: Failure) -> list[list[Held]]:
-    """Groups of held tests with which a task that fails alone might pass.
-
-    Held tests may replace old ones that the new code breaks, or be named by the task's check.
-    Then neither task can land first, and one commit must hold both changes.
-    """
-    if not is_red(job, failure) or job.dispatch.red or held_tests.is_writing_failing_tests(job):
+def _tests_to_take_along(job: Job, failure: Failure) -> list[frozenset[str]]:
+    expects_it = held_tests.is_writing_failing_tests(job) and not job.dispatch.before_last_turn
+    if not is_red(job, failure) or job.dispatch.red or expects_it:
         return []
-    everyone = [held for held in held_tests.others(job) if held.paths]
-    said = f"{failure.message}\n{failure.output}"
-    likely = [held for held in everyone if held.changes_old_tests or held.is_named_in(said)]
-    groups: list[list[Held]] = []
-    for group in (*([held] for held in likely[:_MOST_TRIED_SINGLY]), likely, everyone):
-        if group and group not in groups:
-            groups.append(group)
-    return groups
+    return needed_tests.worth_trying(job, failure)
 
 
 def _check(
-    job: Job, parent: str, along: Sequence[Held], offer: Callable[[str], None] | None
+    job: Job, parent: str, along: frozenset[str], offer: Callable[[str], None] | None
 ) -> Passed:
     (own, _), edits = merged(job, parent, along)
-    added = [path for held in along for path in held.paths]
+    added = sorted(along)
     inspection = task_gates.gated_own_change(job, parent, own, edits, added)
     own_hooks.require_hooks_untouched(job, inspection)
     tree, inspection = formatters.with_ignore_line(job, parent, own, inspection)
@@ -96,7 +87,7 @@ def _check(
     if not needs_slot(job):
         if offer:
             _candidate(job, parent, tree, offer)
-        return Passed(parent, tree, inspection, commit_message.without_hooks(job), edits)
+        return Passed(parent, tree, inspection, commit_message.without_hooks(job), edits, along)
     commit = _candidate(job, parent, tree, offer)
     slot = job.claim_slot()
     _check_out(job, slot, commit)
@@ -108,8 +99,8 @@ def _check(
     message = commit_message.through_hooks(job, slot, parent, tree)
     if job.terms.checks and own_hooks.any_before_commit(job):
         _check_out(job, slot, commit)  # no check may lean on what a hook left behind
-    _run_checks(job, slot, tree)
-    return Passed(parent, tree, inspection, message, edits)
+    _run_checks(job, slot, tree, needed_tests.checks_for(job, along) if along else [])
+    return Passed(parent, tree, inspection, message, edits, along)
 
 
 def moved_onto(job: Job, passed: Passed, tip: str) -> Passed:
@@ -137,7 +128,7 @@ def _check_out(job: Job, slot: Slot, commit: str) -> None:
     formatters.protect_checks(job, slot, commit)
 
 
-def merged(job: Job, parent: str, along: Sequence[Held] = ()) -> Split:
+def merged(job: Job, parent: str, along: Collection[str] = ()) -> Split:
     split = held_tests.split(job, parent, along)
     if split.merge.conflicts:
         message = f"it conflicts with {job.run.target} in {listed(split.merge.conflicts)}"
@@ -155,8 +146,8 @@ def run_check(job: Job, place: Place, command: str) -> Ran:
     return ran
 
 
-def _run_checks(job: Job, slot: Slot, tree: str) -> None:
-    for command in job.terms.checks:
+def _run_checks(job: Job, slot: Slot, tree: str, further: list[str]) -> None:
+    for command in dict.fromkeys((*job.terms.checks, *further)):
         if (ran := run_check(job, slot, command)).code:
             raise failed(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
         job.context.failing.pop(command, None)

@@ -4,10 +4,11 @@ import re
 from typing import NamedTuple
 
 from agentkit.core import subjects
+from agentkit.core.states import TaskState
 from agentkit.engine import brief, confidential, own_hooks
 from agentkit.engine.context import SubjectTrial
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import held
+from agentkit.engine.outcomes import Parked, held
 from agentkit.git.history import DISPATCH_TRAILER, TASK_TRAILER
 from agentkit.git.links import git_dir_of
 from agentkit.hosts.slot import Slot
@@ -15,16 +16,22 @@ from agentkit.hosts.slot import Slot
 _UNCHANGED_TRAILER = "Agentkit-Unchanged: true"
 _TRAILER = re.compile(r"[\w-]+: ")
 _OUTPUT_SHOWN = 300
+_CANNOT_RUN = (126, 127)
+"""A shell's exit codes for a program that is missing or not executable."""
 
 
 class _Refusal(NamedTuple):
     hook: str
     subject: str
     output: str
+    code: int
+
+    @property
+    def said(self) -> str:
+        return " ".join(self.output.split())[-_OUTPUT_SHOWN:]
 
     def __str__(self) -> str:
-        said = " ".join(self.output.split())[-_OUTPUT_SHOWN:]
-        return f"the {self.hook} hook refuses {self.subject!r} ({said})"
+        return f"the {self.hook} hook refuses {self.subject!r} ({self.said})"
 
 
 def without_hooks(job: Job) -> str:
@@ -65,6 +72,8 @@ def run_trial(job: Job, slot: Slot, commit: str) -> None:
         if isinstance(answer, str):
             accepted = number
             break
+        if answer.code in _CANNOT_RUN:
+            raise _pause_for_broken_hook(job, answer)
         refusals.append(answer)
     job.update_entry(action=None)
     job.context.subject_trial = SubjectTrial(accepted, refusals[0].output if refusals else None)
@@ -83,6 +92,12 @@ def request_for_subject(job: Job) -> str:
         return ""
     default = _usual_forms(job)[0]
     return brief.part("subject").format(subject=default, output=brief.fenced(trial.refusal))
+
+
+def _pause_for_broken_hook(job: Job, refusal: _Refusal) -> Parked:
+    message = f"the {refusal.hook} hook cannot run in a worktree ({refusal.said})"
+    job.context.pause(f"{message}; install its program, or have [worktree] setup install it")
+    return Parked(TaskState.WAITING, "commit-message", message)
 
 
 def _template(job: Job) -> str | None:
@@ -127,8 +142,11 @@ def _offer(job: Job, slot: Slot, parent: str, subject: str) -> str | _Refusal:
     for name, more in (("prepare-commit-msg", ("message",)), ("commit-msg", ())):
         if job.context.commit_hooks[name]:
             ran = own_hooks.run(job, slot, name, str(file), *more, at=parent)
-            if ran.code:
-                return _Refusal(name, subject, ran.output or ran.how)
+            if ran.code and name == "prepare-commit-msg" and "/dev/tty" in ran.output:
+                warning = "the prepare-commit-msg hook needs a terminal, so landings skip it"
+                job.context.ledger.warn(job.run.id, warning)
+            elif ran.code:
+                return _Refusal(name, subject, ran.output or ran.how, ran.code)
     strips_comments = job.context.commit_settings.get("commit.cleanup") == "strip"
     options = ("--strip-comments",) if strips_comments else ()
     tidied = job.repo.git("stripspace", *options, stdin=file.read_bytes()).out

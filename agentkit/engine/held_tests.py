@@ -5,7 +5,6 @@ leaves them out of that task's change. Each held file belongs to exactly one hel
 """
 
 from collections.abc import Collection, Sequence
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -31,13 +30,6 @@ class Held(NamedTuple):
     @property
     def paths(self) -> tuple[str, ...]:
         return tuple(change.path for change in self.changes)
-
-    @property
-    def changes_old_tests(self) -> bool:
-        return any(change.status != "A" for change in self.changes)
-
-    def is_named_in(self, text: str) -> bool:
-        return any(PurePosixPath(path).stem in text for path in self.paths)
 
 
 class Split(NamedTuple):
@@ -93,13 +85,16 @@ def add_to(job: Job, commit: str, tasks: Sequence[Held]) -> tuple[str, list[Held
     return commit, included
 
 
-def split(job: Job, parent: str, along: Sequence[Held] = ()) -> Split:
-    """Merge the task's own change with `parent`, and with the tests of the tasks in `along`."""
+def split(job: Job, parent: str, along: Collection[str] = ()) -> Split:
+    """Merge the task's own change with `parent`, and with the held files in `along`."""
     held = owners(job)
     edits = _edits(job, parent, held) if held else {}
-    onto, included = add_to(job, parent, along)
-    staying = {path for task in included for path in task.paths}
-    own = _without(job, {path for path in edits if path not in staying})
+    onto = parent
+    if along:
+        with_all, _ = add_to(job, parent, others(job))
+        tree = trees.restored(job.repo, parent, list(along), source=with_all)
+        onto = trees.private_commit(job.repo, tree, parent, "held tests")
+    own = _without(job, {path for path in edits if path not in along})
     return Split(_replay(job, own, onto), edits)
 
 
@@ -119,7 +114,7 @@ def hand_over(job: Job, edits: dict[str, str]) -> None:
     own = _without(job, edits)
     assert own.snapshot is not None
     with ledger.transaction():
-        save_keeping_approval(job, own.snapshot, own.base)
+        save_keeping_approval(job, trees.tree_of(job.repo, own.snapshot), own.base)
         job.update(handed_to=tuple(dict.fromkeys((*job.dispatch.handed_to, *keys))))
 
 

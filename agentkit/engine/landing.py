@@ -12,6 +12,7 @@ from agentkit.engine import (
     held_tests,
     isolation,
     keeping,
+    needed_tests,
     own_hooks,
     preparing,
     unchanged,
@@ -137,6 +138,8 @@ def _commit_and_move(job: Job, passed: Passed) -> str:
     )
     with job.context.ledger.transaction():  # `send` takes it too, and is refused from here on
         yield_to_messages(job)
+        if not needed_tests.may_still_land(job, passed.along):
+            raise Raced
         job.context.ledger.store.require_in_place()
         job.update(move=Move(parent=passed.parent, commit=commit, tick_in_place=in_place))
     try:

@@ -47,6 +47,8 @@ def pre_commit(job: Job, slot: Slot, parent: str, tree: str) -> str:
         tree = after
     if ran.code:
         _stop_if_branch_is_refused(job, slot, ran)
+        if tree == trees.tree_of(job.repo, parent):
+            return tree  # many hooks fail when nothing is staged, and there is no change to refuse
         raise failed(FailureClass.HOOK, f"the pre-commit hook {ran.how}", ran.output)
     raise failed(FailureClass.HOOK, "the pre-commit hook changes files every time", ran.output)
 

@@ -88,6 +88,7 @@ def _take_step(job: Job) -> None:
             working.work(job)
     elif job.run.mode.lands and not job.entry.origin:
         landing.take_in_amendments(job)
+        tests_first.require_tests_kept(job)
         second_opinion.require(job, drive)
         landing.land(job)
     else:

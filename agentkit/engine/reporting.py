@@ -108,7 +108,7 @@ def _follow(job: Job, report: Report) -> None:
 
 
 def _is_manual(job: Job, report: Report) -> bool:
-    texts = (job.task.title, report.blocked_reason or "")
+    texts = (job.task.text, report.blocked_reason or "")
     return report.manual and not any(map(asks_for_approval, texts))
 
 

@@ -3,7 +3,7 @@
 from types import TracebackType
 
 from agentkit.core.train import Train
-from agentkit.engine import checking
+from agentkit.engine import checking, needed_tests
 from agentkit.engine.checking import Passed
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, Parked
@@ -47,10 +47,10 @@ class Ride:
         car, job = self._car, self._job
         if job.dispatch.red:  # a later task may have handed it edits since its check
             job.dispatch = job.context.ledger.dispatch(job.dispatch.id)
+        is_outdated = self._is_outdated()
         with self._queue.changing() as train:
             train.see(tip)
-            was_held = isinstance(self._outcome, Parked)  # what held it may have gone meanwhile
-            if was_held or job.dispatch.snapshot != self._snapshot:
+            if is_outdated:
                 train.forget(car)
         if car.base is None:
             self._check(self._queue.wait(self._job.stop, lambda train: train.start(car)))
@@ -63,6 +63,15 @@ class Ride:
 
     def landed(self, commit: str) -> None:
         self._queue.leave(self._car, commit)
+
+    def _is_outdated(self) -> bool:
+        """Whether the outcome may no longer hold, though the tip is the same."""
+        job, outcome = self._job, self._outcome
+        if isinstance(outcome, Parked):  # what held it may have gone meanwhile
+            return True
+        if isinstance(outcome, Passed) and not needed_tests.may_still_land(job, outcome.along):
+            return True
+        return job.dispatch.snapshot != self._snapshot
 
     def _check(self, base: str) -> None:
         job, car = self._job, self._car

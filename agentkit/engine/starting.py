@@ -137,16 +137,25 @@ def _record(project: Project, proposal: Proposal, steer: waking.Steering) -> str
     ledger.put_run(replace(run, state=state, ended=run.started))
     for position, entry in enumerate(entries):
         ledger.put_entry(replace(entry, position=position), run.scope)
-        before = earlier.get(entry.task.key)
-        if before and entry.branch and not entry.fresh and before.task.text != entry.task.text:
-            name = entry.task.id
-            ledger.warn(
-                run.id,
-                f"{name} was reworded, and starts from its earlier work; --again starts afresh",
-            )
+        _warn_about_earlier_work(ledger, entry, earlier.get(entry.task.key))
     if has_work:
         steer.wake(run.id)
     return run.id
+
+
+def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry | None) -> None:
+    if before is None or entry.branch is None:
+        return
+    name, dispatch = entry.task.id, ledger.dispatch(entry.dispatches[-1])
+    if entry.fresh and dispatch.red:
+        ledger.warn(
+            entry.run,
+            f"{name} starts afresh, without its held tests and any edits that later tasks made to "
+            f"them; `git branch restored {dispatch.snapshot}` keeps those",
+        )
+    elif not entry.fresh and before.task.text != entry.task.text:
+        warning = f"{name} was reworded, and starts from its earlier work; --again starts afresh"
+        ledger.warn(entry.run, warning)
 
 
 def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:

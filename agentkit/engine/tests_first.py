@@ -15,9 +15,16 @@ from agentkit.engine.outcomes import (
     Failed,
     Parked,
     WaitsForHeldTests,
+    failed,
     held,
 )
+from agentkit.git import diffs, trees
 from agentkit.ledger.records import SNAPSHOTS, Step
+
+_CHECKED_WITHOUT = (
+    "This ran without the tests that await their implementation. If your change needs one of "
+    "those files, make every test in that file pass, and the file will land with your change."
+)
 
 
 @contextmanager
@@ -32,13 +39,27 @@ def held_while_red(job: Job) -> Iterator[None]:
         if job.dispatch.before_last_turn:
             raise _go_back_to_tests(job, outcome.failure.message) from None
         if job.dispatch.red and job.dispatch.step is Step.LAND:
-            job.update(red=_masked(job, outcome.failure))
+            _keep_holding(job, outcome)
             raise _held(job) from None
         raise Failed(_explained(job, outcome.failure)) from None
     except Parked as outcome:
         if job.dispatch.before_last_turn and outcome.state is TaskState.BLOCKED:
             raise _go_back_to_tests(job, f"its worker is blocked: {outcome.message}") from None
         raise
+
+
+def require_tests_kept(job: Job) -> None:
+    """A last turn may correct or move the held tests, but must not get green by dropping them."""
+    before, base, snapshot = job.dispatch.before_last_turn, job.dispatch.base, job.dispatch.snapshot
+    if before is None or base is None or snapshot is None or job.dispatch.move:
+        return
+    given, conflicts = trees.replay(job.repo, before.base, before.snapshot, base)
+    kept = {*held_tests.changed_paths(job, job.dispatch), *conflicts}
+    kept |= {c.source for c in diffs.changes(job.repo, given, snapshot) if c.source}
+    tests = diffs.changes(job.repo, base, given, renames=False)
+    dropped = [test.path for test in tests if test.status != "D" and test.path not in kept]
+    if dropped:
+        raise failed(FailureClass.GATE, f"it removed its tests in {listed(dropped)}")
 
 
 @contextmanager
@@ -70,6 +91,26 @@ def _start_holding(job: Job, failure: Failure) -> None:
         context.awaiting.add(job.task.id)
     if job.task.id in context.last_checked:  # the tests are the same, though their snapshot is new
         job.note_checked_on(context.last_checked[job.task.id][0])
+
+
+def _keep_holding(job: Job, outcome: Failed) -> None:
+    """Record why a held task is still red, and give up those of its files that have landed."""
+    failure = outcome.failure
+    if failure.kind is FailureClass.NO_CHANGES and not isinstance(outcome, WaitsForHeldTests):
+        failure = replace(failure, message="a later task removed its tests", output="")
+    job.update(red=_masked(job, failure))
+    context = job.context
+    with job.stop.acquire(lambda: context.target.lock(wait=False)):
+        work = job.dispatch = context.ledger.dispatch(job.dispatch.id)
+        assert work.base is not None
+        assert work.snapshot is not None
+        tip = context.target.tip()
+        tree, conflicts = trees.replay(job.repo, work.base, work.snapshot, tip)
+        left = len(diffs.changes(job.repo, tip, tree, renames=False))
+        if not conflicts and 0 < left < len(held_tests.changed_paths(job, work)):
+            with context.ledger.transaction():
+                held_tests.save_keeping_approval(job, tree, tip)
+                job.update(tip=tip)
 
 
 def _go_back_to_tests(job: Job, cause: str) -> Parked:
@@ -113,7 +154,7 @@ def _masked(job: Job, failure: Failure) -> Failure:
 
 
 def _explained(job: Job, failure: Failure) -> Failure:
-    """Add to a failed check why the worker's `expect_fail` did not count."""
+    """Add to a failed check what `expect_fail`, or held tests, have to do with it."""
     if failure.kind not in (FailureClass.CHECK, FailureClass.HOOK) or job.dispatch.failure:
         return failure
     paths = held_tests.changed_paths(job, job.dispatch) if job.dispatch.expect_fail else ()
@@ -121,4 +162,6 @@ def _explained(job: Job, failure: Failure) -> Failure:
     if code:
         why = f"`expect_fail` is for changes to tests alone, and this changes {listed(code)}"
         return replace(failure, message=f"{failure.message}; {why}")
+    if job.dispatch.given_tests:
+        return replace(failure, output=f"{failure.output}\n\n{_CHECKED_WITHOUT}")
     return failure

@@ -23,6 +23,8 @@ def require_evidence(job: Job, tree: str) -> None:
     if not job.terms.checks:
         problems.append("there is no check to confirm that")
         hints.append("set [run] checks or give the task a `check:`, or tick it yourself")
+    if problems and not missing:
+        job.update_entry(retry=False)  # no worker can supply a check
     if problems:
         message = f"{_CLAIM}, but {', and '.join(problems)}"
         raise failed(FailureClass.NO_CHANGES, message, hint="; ".join(hints))

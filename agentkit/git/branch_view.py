@@ -72,10 +72,12 @@ def _mirror(git_dir: Path, view: Path) -> None:
     view.mkdir()
     _link_entries(git_dir, view, (*_COPIED, *_LEFT_OUT))
     for name in _COPIED:
+        # There may be thousands of logs of remote branches, and they protect no work of the user's.
+        skipped = ("*.lock", "remotes") if name == "logs" else ("*.lock",)
         with suppress(FileNotFoundError, shutil.Error):  # other tasks' refs come and go
             if (git_dir / name).is_dir():
-                ignore = shutil.ignore_patterns("*.lock")
-                shutil.copytree(git_dir / name, view / name, ignore=ignore)
+                ignore = shutil.ignore_patterns(*skipped)
+                shutil.copytree(git_dir / name, view / name, False, ignore, shutil.copyfile)
             else:
                 shutil.copyfile(git_dir / name, view / name)
 
