@@ -40,6 +40,14 @@ def test_prettier_stays_green_as_a_check_and_in_a_clone(repo, node_tools, option
     assert_clean_and_exact(repo)
 
 
+def test_prettier_stays_green_without_a_package_json(repo, node_tools):
+    repo.commit({".prettierignore": "docs/made.json\n", "docs/made.json": '{"a":1}'})
+    repo.plan(*PLAN).worker(WRITE).agentkit("init", "--skill")
+
+    assert repo.agentkit("run", "T1").code == 0
+    assert repo.run("prettier", "--check", ".").code == 0
+
+
 @pytest.mark.exhaustive
 def test_task_that_brings_in_prettier_passes_its_check(repo, node_tools):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two — check: sh lint.sh")

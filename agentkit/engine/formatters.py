@@ -25,6 +25,7 @@ from agentkit.hosts import supplies
 from agentkit.hosts.place import Place
 
 _BIOME_FILES = ("biome.json", "biome.jsonc", ".biome.json", ".biome.jsonc")
+_TASK_FILES = ("Makefile", "justfile", "Taskfile.yml", ".pre-commit-config.yaml")
 IGNORE_FILE = ".prettierignore"
 _IGNORES_OURS = re.compile(rb"^(\xef\xbb\xbf)?(\*\*/|/)?\.agentkit(/\*{0,2})?\s*$", re.M)
 
@@ -81,7 +82,8 @@ def _needed(job: Job, tree: str) -> list[SettingsFile]:
     repo = job.repo
     names = [os.fsdecode(name) for name in repo.objects.listing(trees.tree_of(repo, tree))]
     needed = []
-    if "package.json" in names or _mentions("prettier", [*names, *job.terms.checks]):
+    scripts = [os.fsdecode(_content(repo, tree, name)) for name in _TASK_FILES if name in names]
+    if "package.json" in names or _mentions("prettier", [*names, *job.terms.checks, *scripts]):
         needed.append(PRETTIER)
     sources = (name for name in (*_BIOME_FILES, "package.json") if name in names)
     text = b"".join(_content(repo, tree, name) for name in sources)

@@ -21,6 +21,7 @@ NO_PLACE = (
 )
 NO_PLACE_FIX = "set XDG_STATE_HOME, or run: agentkit config set worktree.root ../slots"
 
+_NODE_FILES = ("package.json", ".prettier", "prettier.config.", "biome.json")
 _RECORD = "agentkit/outside-pool"
 """In the repository's git dir: the folder's path."""
 
@@ -60,7 +61,9 @@ class OutsidePool(NamedTuple):
 
 
 def is_wanted(repo: Repository) -> bool:
-    return any((top / "package.json").is_file() for top in (repo.home, repo.checkout))
+    """Whether the checkout's top folder shows that Node's tools are run on it."""
+    tops = [top for top in {repo.home, repo.checkout} if top.is_dir()]
+    return any(name.startswith(_NODE_FILES) for top in tops for name in os.listdir(top))
 
 
 def find(repo: Repository) -> OutsidePool | None:
