@@ -192,3 +192,14 @@ def test_where_no_usual_subject_will_do_the_worker_is_asked_and_the_user_is_told
 )
 def test_any_title_gives_subjects_that_fit(title):
     assert all(0 < len(form) <= 72 for form in usual_forms("T1", title, is_unchanged=False)[1:])
+
+
+@pytest.mark.exhaustive
+def test_hooks_see_the_branch_in_a_reftable_repository(repo):
+    if repo.run("git", "refs", "migrate", "--ref-format=reftable").code:
+        pytest.skip("needs a git that has reftable")
+    repo.plan("- [ ] T1 One").worker("touch a")
+    hook(repo, "prepare-commit-msg", 'sed -i "1s/^/$(git branch --show-current) /" "$1"')
+
+    assert repo.agentkit("run", "T1", "--onto", "SHOP-7").code == 0
+    assert repo.subjects("SHOP-7") == ["SHOP-7 T1: One"]

@@ -100,17 +100,27 @@ def _keep_holding(job: Job, outcome: Failed) -> None:
         failure = replace(failure, message="a later task removed its tests", output="")
     job.update(red=_masked(job, failure))
     context = job.context
+    if _tests_left(job, context.target.tip()) is None:
+        return
     with job.stop.acquire(lambda: context.target.lock(wait=False)):
-        work = job.dispatch = context.ledger.dispatch(job.dispatch.id)
-        assert work.base is not None
-        assert work.snapshot is not None
+        job.dispatch = context.ledger.dispatch(job.dispatch.id)
         tip = context.target.tip()
-        tree, conflicts = trees.replay(job.repo, work.base, work.snapshot, tip)
-        left = len(diffs.changes(job.repo, tip, tree, renames=False))
-        if not conflicts and 0 < left < len(held_tests.changed_paths(job, work)):
+        tree = _tests_left(job, tip)
+        if tree:
             with context.ledger.transaction():
                 held_tests.save_keeping_approval(job, tree, tip)
                 job.update(tip=tip)
+
+
+def _tests_left(job: Job, tip: str) -> str | None:
+    """The tip's tree with the held tests, if some but not all of their files have landed."""
+    work = job.dispatch
+    assert work.base is not None
+    assert work.snapshot is not None
+    tree, conflicts = trees.replay(job.repo, work.base, work.snapshot, tip)
+    left = len(diffs.changes(job.repo, tip, tree, renames=False))
+    is_partly_landed = 0 < left < len(held_tests.changed_paths(job, work))
+    return tree if is_partly_landed and not conflicts else None
 
 
 def _go_back_to_tests(job: Job, cause: str) -> Parked:
