@@ -5,7 +5,6 @@ Envelopes, commit messages and branch names are not encrypted, so they quote non
 
 from msgspec.structs import replace
 
-from agentkit.core.plaintext import without_quotes
 from agentkit.core.task import Task
 from agentkit.engine.job import Job
 from agentkit.git import diffs, sealing, trees
@@ -45,7 +44,8 @@ def public_text(job: Job, text: str) -> str:
 
 
 def _without_quotes(job: Job, text: str) -> str:
-    return without_quotes(text, sealing.plaintexts(job.repo, job.dispatch.base or job.run.base))
+    base = job.dispatch.base or job.run.base
+    return sealing.without_private_quotes(job.repo, text, base, job.run.base)
 
 
 def _used_encrypted_files(job: Job) -> bool:

@@ -80,10 +80,11 @@ def first_failure(inspection: Inspection, gates: GateSettings) -> Failure | None
         return Failure(FailureClass.NO_CHANGES, "the worker changed nothing", _OFFER_UNCHANGED)
     if inspection.leaks:
         places = [f"{leak.path}:{leak.line} ({leak.rule})" for leak in inspection.leaks]
-        advice = "Remove it, and read it from the environment instead."
+        found = f"a new secret in {listed(places)}"
         if inspection.leaks[0].rule == sealing.RULE:
-            advice = sealing.ADVICE
-        return Failure(FailureClass.SECRET, f"a new secret in {listed(places)}", advice)
+            return Failure(FailureClass.SECRET, found, sealing.ADVICE, sealing.HINT)
+        advice = "Remove it, and read it from the environment instead."
+        return Failure(FailureClass.SECRET, found, advice)
     message = next(_objections(inspection, gates), None)
     return None if message is None else Failure(FailureClass.GATE, message)
 

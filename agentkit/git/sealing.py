@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.changes import Change
-from agentkit.core.plaintext import Plaintext, lines_of
+from agentkit.core.plaintext import Plaintext, lines_of, quotes_in, without_quotes
 from agentkit.git import conversions, diffs, trees
 from agentkit.git.repository import Repository
 
@@ -19,6 +19,10 @@ RULE = "git-crypt"
 ADVICE = (
     "The content of an encrypted file must stay in files that .gitattributes gives to git-crypt. "
     "Do not copy it or move it elsewhere, and do not remove that attribute."
+)
+HINT = (
+    "no comment or setting allows this; give the file git-crypt's attribute in .gitattributes, "
+    "or commit the text yourself if it is no secret"
 )
 
 Line = tuple[str, int, bytes]
@@ -116,7 +120,13 @@ def added_lines(repo: Repository, base: str, changes: Sequence[Change]) -> Itera
                 yield path, number, line
 
 
-def plaintexts(repo: Repository, commit: str) -> list[Plaintext]:
+def without_private_quotes(repo: Repository, text: str, base: str, target: str) -> str:
+    """Mask what `text` quotes from the encrypted files of `base`, unless `target` shows it too."""
+    quotes = quotes_in(text, _plaintexts(repo, base))
+    return without_quotes(text, quotes - _already_public(repo, target, frozenset(quotes)))
+
+
+def _plaintexts(repo: Repository, commit: str) -> list[Plaintext]:
     """The content of every encrypted file of a commit that a key opens."""
     if not repo.crypt.keys:
         return []
@@ -149,14 +159,15 @@ def _encrypted_copies(
             pieces = source.pieces_in(content, lines)
             is_copy = bool(lines) and content == text
             if is_copy or source.is_revealed_by(pieces):
-                private = pieces - _already_public(repo, base, pieces)
+                private = pieces - _already_public(repo, base, frozenset(pieces))
                 if (is_copy and private) or source.is_revealed_by(private):
                     encrypted[path] = repo.crypt.store(name, content)
                     break
     return encrypted
 
 
-def _already_public(repo: Repository, tree: str, pieces: set[bytes]) -> set[bytes]:
+@lru_cache(maxsize=32)
+def _already_public(repo: Repository, tree: str, pieces: frozenset[bytes]) -> set[bytes]:
     """The pieces that a plain text file of the tree has too, such as a licence header."""
     patterns = b"\n".join(piece for piece in pieces if b"\0" not in piece and b"\n" not in piece)
     if not patterns:
