@@ -16,24 +16,25 @@ RULES = "lib/\nnode_modules/\ndist/\nbuild/\n__pycache__/\n.env\n*.log\n*.gen.ts
 WRITE_API = "mkdir -p web/lib; echo api > web/lib/api.ts"
 API, DEEP, LOGO = "web/lib/api.ts", "web/lib/deep/util.py", "web/lib/logo.png"
 PLAN, TYPES, ONLY = "src/build/plan.py", "web/types.gen.ts", "only/a.c"
-SOURCE = {API, DEEP, PLAN, TYPES, ONLY}
+SOURCE = {API, DEEP, LOGO, PLAN, TYPES, ONLY}
 OUTPUT = (
     *("web/node_modules/x/lib/a.ts", "web/lib/node_modules/y.js", "web/dist/app.js", "build/a.c"),
     *("web/dist/other.js", "web/lib/__pycache__/a.pyc", "web/.env", "web/lib/.env", "web/a.log"),
-    *("web/lib/b.log", "web/lib/c.js", "web/lib/c.js.map", "lib/env/pyvenv.cfg", "lib/env/a.py"),
+    *("web/lib/api.js", "web/lib/api.js.map", "web/lib/api.d.ts"),
+    *("lib/env/pyvenv.cfg", "lib/env/a.py"),
 )
 PASSWORD = "tangerine-Walrus-41"
 
 
 def kept_ref(run):
-    return run.json["warnings"][-1].split()[-1]
+    return [text for text in run.json["warnings"] if "kept on" in text][-1].split()[-1]
 
 
 def test_what_each_kind_of_declaration_lands_and_what_is_kept(repo):
     repo.commit({".gitignore": RULES, "web/index.ts": ""})
     for name in (*SOURCE, *OUTPUT):
         repo.write(name, "text\n")
-    repo.write(LOGO, "\0PNG").write("web/lib/program", "\0ELF")
+    repo.write(LOGO, "\0PNG")
     git = Repository.find(repo.path, repo.env).git
     entries = ignored_files.listed(git)
     cases = {
@@ -51,13 +52,101 @@ def test_what_each_kind_of_declaration_lands_and_what_is_kept(repo):
         Declared(("only/",)): {ONLY},
         Declared(("web/dist/app.js",)): {"web/dist/app.js"},
         Declared(("web/.env", "web/lib/.env")): set(),
-        Declared(mentions=(API, TYPES, "web/.env")): {API},
-        Declared(mentions=("src/build/", "web/dist/", "web/")): {PLAN},
+        Declared(mentions=(API, TYPES, LOGO, "web/.env")): {API},
+        Declared(mentions=("src/build/", "web/lib/", "web/")): set(),
     }
 
     for declared, lands in cases.items():
         found = ignored_files.sort(git, entries, declared, lambda path: False)
-        assert (set(found.declared), set(found.source)) == (lands, SOURCE - lands), declared
+        assert (set(found.landing), set(found.source)) == (lands, SOURCE - lands), declared
+        assert found.private == ("web/.env", "web/lib/.env")
+
+
+def sort_files(repo, names, declared):
+    for name in names:
+        repo.write(name, "text\n")
+    git = Repository.find(repo.path, repo.env).git
+    return ignored_files.sort(git, ignored_files.listed(git), declared, lambda path: False)
+
+
+@pytest.mark.parametrize("files", [("js/lib/**",), ("js/lib/",), ("js/",), ()])
+def test_ordinary_names_in_an_ignored_folder_are_not_dropped(repo, files):
+    repo.commit({".gitignore": "lib/\n"})
+    names = "index.js index.d.ts vendor/x.min.js cache/__init__.py build/steps.py logs/handler.py"
+    source = {f"js/lib/{name}" for name in (*names.split(), "storage.local.ts", ".config/a.json")}
+    doubtful = {"js/lib/dist/a.js", "js/lib/expected.out"}
+
+    found = sort_files(repo, source | doubtful, Declared(files))
+
+    expected = (source, doubtful) if files and "lib" in files[0] else (set(), source)
+    assert (set(found.landing), set(found.source)) == expected
+
+
+def test_a_folder_such_as_build_is_output_only_at_the_top_of_a_project(repo):
+    repo.commit({".gitignore": "build/\ncache/\n.turbo\n", "web/package.json": "{}"})
+    source = ("cache/lru.py", "tools/build/steps.py")
+    repo.write("env/.gitignore", "*").write("env/pyvenv.cfg", "")
+    output = ("build/a.py", "web/build/a.js", "web/.turbo/a", "env/bin/a.py")
+
+    assert sort_files(repo, source + output, Declared()).source == source
+
+
+def test_a_folder_that_is_too_large_to_keep_is_named(repo):
+    repo.commit({".gitignore": "gen/\n"})
+
+    found = sort_files(repo, [f"gen/{number}.py" for number in range(501)], Declared())
+
+    assert (len(found.source), found.too_large) == (500, ("gen/",))
+
+
+def test_a_mention_lands_only_the_cited_program_source(repo):
+    repo.commit({".gitignore": "lib/\nprivate/\ndata/\ndist/\n", "src/index.ts": ""})
+    kept = ("data/users.csv", "dist/a.js", "lib/index.js", "private/a.csv", "private/a.py")
+    mentions = (API, "data/users.csv", "dist/a.js", "lib/index.js", "lib/", "private/")
+
+    found = sort_files(repo, (API, *kept), Declared(mentions=mentions))
+
+    assert (found.landing, found.source) == ((API,), kept)
+    assert API in next(found.warnings())
+
+
+def test_moves_and_code_beside_tracked_code_land_and_are_named(repo):
+    lines = "".join(f"line {number}\n" for number in range(20))
+    repo.write("web/lib/client.ts", lines).write("web/lib/a.json", "[1]\n").write("a.csv", "1,2\n")
+    repo.write("py/lib/old.py", "old\n").write(".gitignore", "lib/\nbuild/\n")
+    repo.write("build/a.sh", "make\n").sh(
+        "git add -f build web py a.csv .gitignore; git commit -qm lib"
+    )
+    repo.plan("- [ ] T1 One").worker("""
+        mkdir web/lib/net lib; mv a.csv lib; mv build/a.sh build/b.sh
+        cd web/lib; mv a.json b.json
+        mv client.ts net/http.ts; echo more >> net/http.ts
+        cd ../../py/lib; echo new > new.py; echo data > dump.json""")
+
+    run = repo.agentkit("run", "T1")
+
+    landed = ["build/b.sh", "py/lib/new.py", "web/lib/b.json", "web/lib/net/http.ts"]
+    tracked = repo.git("ls-files", "build", "web", "py", "*.csv").split()
+    assert tracked == sorted([*landed, "py/lib/old.py"])
+    assert ", ".join(landed) in run.json["warnings"][0]
+    assert "lib/a.csv, py/lib/dump.json" in run.json["warnings"][1]
+
+
+def test_edited_and_moved_copies_stay_off_refs_and_are_saved(repo):
+    repo.commit({".gitignore": "/*/.env\nconf/\n", "api/a.js": "", "web/a.js": ""})
+    repo.write("api/.env", f"DB_PASSWORD={PASSWORD}\n").write("web/.env", "A=1\n")
+    repo.write("conf/edited", "1\n").write("conf/touched", "1\n").write("conf/same", "1\n")
+    repo.plan("- [ ] T1 One").settings(worktree={"copy": ["*/.env", "conf"]}).worker("""
+        mkdir apps; git mv api web apps; git add -A; echo B=2 >> apps/web/.env
+        echo 2 > conf/edited; echo 3 > conf/new; touch conf/touched; echo 1 > same""")
+
+    run = repo.agentkit("run", "T1")
+
+    (warning,) = run.json["warnings"]
+    assert "changes to apps/api/.env, apps/web/.env, conf/edited, conf/new do not land" in warning
+    assert repo.git("ls-files", "apps", "conf", "same") == "apps/api/a.js\napps/web/a.js\nsame"
+    saved = [repo.read(f"{warning.split()[-1]}/{n}") for n in ("apps/web/.env", "conf/edited")]
+    assert (saved, repo.read("conf/edited"), repo.own_refs()) == (["A=1\nB=2\n", "2\n"], "1\n", [])
 
 
 def test_build_output_is_not_walked(repo, monkeypatch):
@@ -122,7 +211,7 @@ def test_secrets_and_supplied_files_reach_no_branch(repo):
 
     assert (run.task("T1").state, run.task("T2").failure) == ("landed", "secret")
     assert repo.git("ls-files", "lib", ".env") == "lib/a.ts"
-    assert "T1: .env may hold credentials, so it does not land" in run.json["warnings"]
+    assert "T1: changes to .env do not land" in "".join(run.json["warnings"])
     assert KEY not in repo.git("log", "--branches", "-p")
 
 
@@ -140,14 +229,15 @@ def test_a_host_lands_declared_files_keeps_others_and_gets_included_ones(repo, c
     cluster.start("a", send_copies=True)
     repo.commit({".gitignore": RULES, ".worktreeinclude": ".env\n"}).write("web/.env", "A=1\n")
     repo.plan(f"- [ ] T1 One — files: {API}").worker(f"""case $AGENTKIT_ATTEMPT in
-        1) {WRITE_API}; echo more > web/lib/more.ts ;;
-        2) cat web/lib/more.ts web/.env > seen ;;
+        1) {WRITE_API}; echo more > web/lib/more.txt ;;
+        2) cat web/lib/more.txt web/.env > seen; echo B=2 >> web/.env ;;
         esac""")
 
     run = cluster.run("T1", "--check", f"cat {API} seen")
 
     assert (run.code, repo.git("ls-files", "web"), repo.read("seen")) == (0, API, "more\nA=1\n")
-    assert repo.file_at(kept_ref(run), "web/lib/more.ts") == "more"
+    assert repo.file_at(kept_ref(run), "web/lib/more.txt") == "more"
+    assert "changes to web/.env do not land" in "".join(run.json["warnings"])
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])

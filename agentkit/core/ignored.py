@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Collection
+from itertools import combinations
 from pathlib import PurePosixPath
 
 from msgspec import Struct
@@ -14,14 +15,18 @@ _BULKY_FOLDER = re.compile(
     r"|\.?venv|\.(tox|nox|next|nuxt|gradle|terraform|yarn|pnpm-store|cache|\w+_cache)"
 )
 _OUTPUT_FOLDER = re.compile(
-    r"dist|htmlcov|DerivedData|Debug|Release|_build|_site|storybook-static|test-results"
-    r"|playwright-report|dist-newstyle|elm-stuff|zig-(cache|out)|cmake-build-.*|.*\.egg-info|\..*"
+    r"dist|htmlcov|DerivedData|_build|_site|storybook-static|test-results|playwright-report"
+    r"|dist-newstyle|elm-stuff|zig-(cache|out)|cmake-build-.*|.*\.egg-info"
 )
-_OUTPUT_FOLDER_OUTSIDE_SOURCE = re.compile(
-    r"build|out|target|obj|coverage|vendor|deps|cache|tmp|temp|logs?"
+_OUTPUT_FOLDER_OF_A_PROJECT = re.compile(
+    r"build|out|target|obj|coverage|vendor|deps|Debug|Release"
+    r"|\.(?!(github|storybook|devcontainer|vscode)$).*"
 )
-"""These names are also common for packages of source code, such as `src/build/`."""
-_SOURCE_ROOTS = frozenset(("src", "app", "pkg", "internal", "cmd"))
+"""Away from a project's top folder, these names are also common for source: `src/build/`."""
+_MANIFEST = re.compile(
+    r"(package|composer)\.json|pyproject\.toml|setup\.py|Cargo\.toml|go\.mod|pom\.xml|Gemfile"
+    r"|build\.(gradle(\.kts)?|sbt)|CMakeLists\.txt|mix\.exs|pubspec\.yaml|.*\.(cs|fs|vcx)proj"
+)
 _OUTPUT_MARKERS = frozenset(("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt", ".git"))
 _PRIVATE_FILE = re.compile(
     r"\.env([.-].*|rc)?|.*\.env|\.dev\.vars.*|\.(npmrc|pypirc|netrc|pgpass|htpasswd)"
@@ -30,11 +35,26 @@ _PRIVATE_FILE = re.compile(
     re.IGNORECASE,
 )
 _SAMPLE_ENDINGS = (".example", ".sample", ".template")
-_OUTPUT_FILE = re.compile(
-    r".*\.(log|out|tmp|temp|bak|orig|rej|sw[a-p]|pid|cache|map|tsbuildinfo|py[cod]|class|[jw]ar"
-    r"|[oad]|obj|so|dylib|dll|exe|pdb|beam|whl|egg|zip|t?gz|db|sqlite3?|lcov|prof|min\.(js|css))"
-    r"|.*~|.*\.local(\..*)?|\.(DS_Store|coverage.*|.*cache)|Thumbs\.db|(coverage|junit)\.xml"
+_CACHE_FILE = re.compile(
+    r".*\.(py[co]|sw[n-p]|tsbuildinfo|([cm]?js|css|ts)\.map)|.*~"
+    r"|\.(DS_Store|coverage(\..*)?|.*cache)|Thumbs\.db"
 )
+_OUTPUT_FILE = re.compile(
+    r".*\.(log|out|tmp|temp|bak|orig|rej|pid|cache|pyd|class|[jw]ar|[oa]|so|dylib|dll|exe|pdb"
+    r"|beam|whl|egg|lcov|prof)|(coverage|junit)\.xml"
+)
+_CODE = re.compile(
+    r".*(?<!\.min)\.([cm]?[jt]s|[jt]sx|vue|svelte|astro|css|s[ac]ss|less|pyi?|rb|rake|erb|php|go|rs"
+    r"|java|kts?|scala|groovy|clj[sc]?|[cf]s|swift|mm?|[ch](pp|xx)?|cc|hh|dart|exs?|h?eex|[eh]rl"
+    r"|hs|mli?|elm|lua|p[lm]|[rR]|jl|zig|nim|sol|(ba|z)?sh|ps1|proto|graphql)"
+)
+_COMPILED_FROM = {
+    ".js": (".ts", ".tsx", ".jsx", ".coffee"),
+    ".mjs": (".mts", ".ts"),
+    ".cjs": (".cts", ".ts"),
+    ".d.ts": (".ts", ".tsx"),
+    ".css": (".scss", ".sass", ".less"),
+}
 _ASSET = re.compile(r".*\.(png|jpe?g|gif|webp|avif|ico|woff2?|[ot]tf)", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?]")
 _ONE_KIND_OF_FILE = re.compile(r"[^*?]*\*[^*?/]*\.[^*?/]+")
@@ -46,11 +66,15 @@ def is_bulky_folder(path: str) -> bool:
 
 
 def is_output_folder(path: str) -> bool:
-    """Whether an ignored folder is named like build output, a cache or installed packages."""
-    *parents, name = path.split("/")
-    if is_bulky_folder(name) or _OUTPUT_FOLDER.fullmatch(name):
-        return True
-    return bool(_OUTPUT_FOLDER_OUTSIDE_SOURCE.fullmatch(name)) and _SOURCE_ROOTS.isdisjoint(parents)
+    """Whether a folder has a name that only build output has, such as `dist`."""
+    return bool(_OUTPUT_FOLDER.fullmatch(posixpath.basename(path)))
+
+
+def is_output_folder_of_project(path: str, neighbours: Collection[str]) -> bool:
+    """Whether a folder such as `build` is at the top of the repository, or beside a manifest."""
+    parent, name = posixpath.split(path)
+    is_at_top = not parent or any(map(_MANIFEST.fullmatch, neighbours))
+    return is_at_top and bool(_OUTPUT_FOLDER_OF_A_PROJECT.fullmatch(name))
 
 
 def has_output_marker(names: Collection[str]) -> bool:
@@ -64,9 +88,37 @@ def is_private(path: str) -> bool:
     return bool(_PRIVATE_FILE.fullmatch(name)) and not name.endswith(_SAMPLE_ENDINGS)
 
 
+def is_cache_file(path: str) -> bool:
+    """Whether a file is named like a cache, a source map or an editor's backup."""
+    return bool(_CACHE_FILE.fullmatch(posixpath.basename(path)))
+
+
 def is_output_file(path: str) -> bool:
-    """Whether a file is named like compiled code, a log or a machine's own settings."""
+    """Whether a file is named like compiled code, a log or a temporary file."""
     return bool(_OUTPUT_FILE.fullmatch(posixpath.basename(path)))
+
+
+def is_code(path: str) -> bool:
+    """Whether a file has the extension of a programming language, and not that of data."""
+    return bool(_CODE.fullmatch(posixpath.basename(path)))
+
+
+def sources_beside(path: str) -> list[str]:
+    """The files in the same folder that a file may be compiled from: `a.ts` for `a.js`."""
+    for ending, sources in _COMPILED_FROM.items():
+        if path.endswith(ending):
+            return [path.removesuffix(ending) + source for source in sources]
+    return []
+
+
+def sources_in_src(path: str) -> list[str]:
+    """The files in a `src` folder that a file may be built from: `src/a.ts` for `lib/a.js`."""
+    parts, sources = path.split("/"), []
+    for start, end in combinations(range(len(parts)), 2):
+        twin = "/".join([*parts[:start], "src", *parts[end:]])
+        if "src" not in parts[start:end] and sources_beside(twin):
+            sources += [twin, *sources_beside(twin)]
+    return sources
 
 
 def is_asset(path: str) -> bool:
@@ -98,22 +150,18 @@ class Declared(Struct, frozen=True, omit_defaults=True):
         """Whether `files` spells out this folder, so that it is searched whatever its name."""
         return any(_leads_through(pattern, folder) for pattern in self.files)
 
-    def is_in_output(self, path: str) -> bool:
-        """Whether a file is in a folder of build output, and `files` does not ask for it there."""
-        patterns = [pattern for pattern in self.files if path in PathSet([pattern])]
-        return any(
-            not any(_leads_through(pattern, folder) for pattern in patterns)
-            for folder in filter(is_output_folder, folders_of(path))
-        )
+    def mentions_path(self, path: str) -> bool:
+        """Whether the task's text cites this very file or folder."""
+        return any(_parts(mention) == _parts(path) for mention in self.mentions)
 
     def folders_named_for(self, path: str) -> set[str]:
-        """The folders above a file that are spelled out by a pattern which covers the file.
+        """The folders above a file that are spelled out by a pattern of `files` which covers it.
 
         If one of them is ignored, the task asks for the file in spite of that. `web/lib/` spells
         out `web/lib`, but `web/` and `web/**` do not.
         """
         named = set()
-        for pattern in (*self.files, *self.mentions):
+        for pattern in self.files:
             if path in PathSet([pattern]):
                 named |= {folder for folder in folders_of(path) if _leads_through(pattern, folder)}
         return named

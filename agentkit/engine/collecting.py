@@ -1,15 +1,12 @@
 """The last snapshot of a turn, and the cases in which it is not the whole of the worker's work."""
 
-import os
-import shutil
-
 from agentkit.core import layout
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine import ignored_work, keeping
 from agentkit.engine.job import Job
-from agentkit.files import private_folder
 from agentkit.git import capture, diffs, trees
+from agentkit.hosts import copies
 from agentkit.hosts.slot import Slot
 
 _UNSAVED = "unsaved"
@@ -27,7 +24,10 @@ def collect(job: Job, slot: Slot) -> Failure | None:
     if job.run.plan in taken.omitted:
         job.warn(f"the worker's edits to {job.run.plan} were dropped; agentkit alone ticks it")
     ignored_work.keep(job, slot, taken)
-    _copy_out(job, slot, (*taken.refused, *taken.locked))
+    warning = slot.save_private_files(taken, job.folder / _UNSAVED)
+    if warning:
+        job.warn(warning)
+    copies.save(slot.path, (*taken.refused, *taken.locked), job.folder / _UNSAVED)
     problems = (
         _locked(job, taken.locked),
         _stranded_submodules(job, slot, taken.submodules),
@@ -38,15 +38,6 @@ def collect(job: Job, slot: Slot) -> Failure | None:
     )
     message = next(filter(None, problems), None)
     return None if message is None else Failure(FailureClass.WORKTREE, message)
-
-
-def _copy_out(job: Job, slot: Slot, paths: tuple[str, ...]) -> None:
-    """Keep files that a snapshot may lack in the dispatch's private folder."""
-    for path in paths:
-        file, copy = slot.path / path, job.folder / _UNSAVED / path
-        if file.is_file() and not file.is_symlink() and os.access(file, os.R_OK):
-            private_folder(copy.parent)
-            shutil.copyfile(file, copy)
 
 
 def _locked(job: Job, paths: tuple[str, ...]) -> str | None:

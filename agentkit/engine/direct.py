@@ -77,7 +77,7 @@ def _files(job: Job, since: str | None) -> str:
         supplied = PathSet((*worktree.copy, *worktree.keep, *worktree_include.files(repo)))
         declared = Declared(job.task.files, job.task.mentions)
         entries = ignored_files.listed(repo.git)
-        ignored = ignored_files.sort(repo.git, entries, declared, supplied.__contains__).declared
+        ignored = ignored_files.sort(repo.git, entries, declared, supplied.__contains__).landing
     return checkout.files_tree(repo, ignored=ignored, since=since)
 
 

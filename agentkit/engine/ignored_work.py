@@ -15,8 +15,8 @@ _MOST_NAMED = 20
 
 def keep(job: Job, slot: Slot, taken: Capture) -> None:
     """Put the slot's ignored source files on a ref that outlives the landing, and name them."""
-    if taken.ignored.private:
-        job.warn(f"{listed(taken.ignored.private)} may hold credentials, so it does not land")
+    for warning in taken.ignored.warnings():
+        job.warn(warning)
     paths, base = list(taken.ignored.source), job.dispatch.base
     if not paths or base is None:
         return

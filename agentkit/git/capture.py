@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.ignored import Declared
-from agentkit.core.paths import PathSet
 from agentkit.git import adding, conversions, ignored_files, sealing, submodules, trees
 from agentkit.git.command import Git, terminated
 from agentkit.git.diffs import read_changes
@@ -32,6 +31,8 @@ class Capture(NamedTuple):
     locked: tuple[str, ...] = ()
     """Files that git-crypt must encrypt, but has no key for. The tree lacks their changes."""
     ignored: ignored_files.Sorted = ignored_files.Sorted()
+    changed_copies: tuple[str, ...] = ()
+    """Copies of the user's ignored files that were edited or moved. The tree lacks them."""
 
 
 class _Status(NamedTuple):
@@ -55,7 +56,7 @@ def capture(
 ) -> Capture:
     """Read the files of a worktree that was reset to `base`, even if its `.git` is gone.
 
-    Ignored files are looked at only if `declared` is given, and never those that match `supplied`.
+    Ignored files are looked at only if `declared` is given, and none that matches `supplied` lands.
     `saved` is the tree of the last capture.
     """
     repo, git_dir = worktree.repo, worktree.git_dir()
@@ -73,15 +74,17 @@ def capture(
 
         ignored = ignored_files.Sorted()
         if declared is not None:
-            decided, copies = {s.path for s in staged}, PathSet(supplied)
+            decided = {s.path for s in staged}
             entries = [s.path for s in listed if s.ignored]
             ignored = ignored_files.sort(
                 git,
                 entries,
                 declared,
-                lambda path: path in decided or path in copies or omit(path, False),
+                lambda path: path in decided or omit(path, False),
+                copy_patterns=supplied,
+                deleted=[s.path for s in found if s.deleted],
             )
-            found += [_Status(path, tracked=False) for path in ignored.declared]
+            found += [_Status(path, tracked=False) for path in ignored.landing]
 
         if git_dir and (git_dir / "info" / "sparse-checkout").exists():
             absent = _outside_sparse_checkout(worktree.git_on(git_dir))
@@ -92,6 +95,8 @@ def capture(
         taken = [s for s in found if s.path not in omitted and s.path not in stranded]
         adding.remove(git, [s.path for s in taken if s.deleted])
         refused = adding.add(git, [s.path for s in taken if not s.deleted and not s.worktree])
+        if ignored.source and any(s.deleted for s in (*taken, *staged)):
+            ignored = ignored_files.add_moved(repo, git, worktree.laid() or base, ignored)
         if git_dir and repo.config.get("core.filemode") == "false":
             _copy_modes(worktree.git_on(git_dir), git, base)
         tree = git("write-tree").text

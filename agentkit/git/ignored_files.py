@@ -1,28 +1,47 @@
-"""Sorting the git-ignored files of a worktree into work that lands, other source, and the rest."""
+"""Sorting the git-ignored files of a worktree into work that lands, work to keep, and the rest."""
 
 import os
 import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.core import ignored, layout
+from agentkit.core import ignored, layout, units
 from agentkit.core.ignored import Declared
+from agentkit.core.paths import PathSet
+from agentkit.git import adding, diffs
 from agentkit.git.command import Git, terminated
+from agentkit.git.repository import Repository
 
 _MOST_FILES_IN_A_FOLDER = 500
-"""An ignored folder with more files than this was generated, unless the task names it."""
-_LARGEST_SOURCE_FILE = 1 << 20
+"""No more files than this are read from an ignored folder that the task does not declare."""
+_LARGEST_KEPT_FILE = 10 << 20
 
 
 class Sorted(NamedTuple):
     declared: tuple[str, ...] = ()
-    """The task asks for them, so they land."""
+    """The task's `files` ask for them, so they land."""
+    inferred: tuple[str, ...] = ()
+    """They land too: the task's text cites them, they are beside tracked code, or were moved."""
     source: tuple[str, ...] = ()
-    """They look like source, but the task does not ask for them."""
+    """They may be work, but nothing asks for them. They are kept and do not land."""
     private: tuple[str, ...] = ()
-    """The task names them, but they are files such as `.env`, which never land."""
+    """Files such as `.env`, which must be on no ref."""
+    too_large: tuple[str, ...] = ()
+    """Files and folders that may be work, and are too large to keep whole."""
+
+    @property
+    def landing(self) -> tuple[str, ...]:
+        return self.declared + self.inferred
+
+    def warnings(self) -> Iterator[str]:
+        if self.inferred:
+            names = units.listed(self.inferred, len(self.inferred))
+            yield f"git ignores {names}; included, as source that belongs to the change"
+        if self.too_large:
+            yield f"git ignores {units.listed(self.too_large, 20)}; left out, and too large to keep"
 
 
 def listed(git: Git) -> list[str]:
@@ -33,27 +52,59 @@ def listed(git: Git) -> list[str]:
 
 
 def sort(
-    git: Git, entries: Sequence[str], declared: Declared, is_supplied: Callable[[str], bool]
+    git: Git,
+    entries: Sequence[str],
+    declared: Declared,
+    is_supplied: Callable[[str], bool],
+    *,
+    copy_patterns: Sequence[str] = (),
+    deleted: Sequence[str] = (),
 ) -> Sorted:
-    """Sort the ignored `entries` that git lists. `is_supplied` tells what agentkit put there."""
-    root = git.cwd
-    entries = [entry for entry in entries if not layout.is_ours(entry)]
-    found = dict.fromkeys([*_files(root, entries, declared), *_mentioned(root, entries, declared)])
-    named = {path for path in found if declared.names_file(path) and not is_supplied(path)}
-    others = [path for path in found if path not in named and _may_be_work(root, path, declared)]
-    folders = {path: declared.folders_named_for(path) for path in others if not is_supplied(path)}
-    ignored_folders = _ignored_among(git, set().union(*folders.values()))
-    private = set(filter(ignored.is_private, named))
-    lands = sorted(named - private)
-    source = []
-    for path in folders:
-        is_text = _is_text(root / path)
-        is_asked_for = folders[path] & ignored_folders and not declared.is_in_output(path)
-        if is_asked_for and (is_text or ignored.is_asset(path)):
-            lands.append(path)
-        elif is_text and (root / path).stat().st_size <= _LARGEST_SOURCE_FILE:
-            source.append(path)
-    return Sorted(tuple(lands), tuple(source), tuple(sorted(private)))
+    """Sort the ignored `entries` that git lists.
+
+    `is_supplied` tells what agentkit put there. `deleted` are the tracked files that are gone.
+    """
+    files, copies = _Files(git, declared, deleted), PathSet(copy_patterns)
+    found, cut_short = files.search([entry for entry in entries if not layout.is_ours(entry)])
+    found = [path for path in found if not is_supplied(path)]
+    private = {path for path in found if ignored.is_private(path) or path in copies}
+    others = [path for path in found if path not in private]
+    lands = set(filter(files.is_declared, others))
+
+    code = [path for path in others if path not in lands and files.is_written_code(path)]
+    ignored_folders = _ignored_folders(git, set(map(posixpath.dirname, code)))
+    code = [path for path in code if posixpath.dirname(path) in ignored_folders]
+    with_code = _folders_with_tracked_code(git, set(map(posixpath.dirname, code)))
+    inferred = {p for p in code if declared.mentions_path(p) or posixpath.dirname(p) in with_code}
+
+    rest = set(filter(files.is_worth_keeping, set(others) - lands - inferred))
+    large = {path for path in rest if (git.cwd / path).stat().st_size > _LARGEST_KEPT_FILE}
+    large.update(folder for folder in cut_short if any(path.startswith(folder) for path in rest))
+    groups = (lands, inferred, rest - large, private, large)
+    return Sorted(*(tuple(sorted(group)) for group in groups))
+
+
+def add_moved(repo: Repository, git: Git, start: str, found: Sorted) -> Sorted:
+    """Add to the index of `git` those kept files that git takes for renames since `start`.
+
+    Data that is moved into an ignored folder from outside is meant to leave the repository.
+    """
+    changes = diffs.changes(repo, start, git("write-tree").text)
+    deleted = {change.path for change in changes if change.status == "D"}
+    if not deleted:
+        return found
+    adding.add(git, list(found.source))
+    changes = diffs.changes(repo, start, git("write-tree").text)
+    origins = {c.path: c.paths[0] for c in changes if c.status == "R" and c.paths[0] in deleted}
+    were_ignored, files = _ignored_among(git, origins.values()), _Files(git, Declared())
+    moved = [
+        path
+        for path in found.source
+        if path in origins and (origins[path] in were_ignored or files.is_written_code(path))
+    ]
+    rest = [path for path in found.source if path not in moved]
+    adding.remove(git, rest)
+    return found._replace(inferred=tuple(sorted([*found.inferred, *moved])), source=tuple(rest))
 
 
 def walk(root: Path, folder: str, enters: Callable[[str, list[str]], bool]) -> Iterator[str]:
@@ -67,44 +118,121 @@ def walk(root: Path, folder: str, enters: Callable[[str, list[str]], bool]) -> I
             folders.clear()
 
 
-def _files(root: Path, entries: Iterable[str], declared: Declared) -> Iterator[str]:
-    """The files among and below the entries, without build output that the task does not name."""
+class _Files:
+    """Finds a worktree's ignored files, and tells what a worker wrote from what a tool made."""
 
-    def enters(folder: str, names: list[str]) -> bool:
-        is_output = ignored.is_output_folder(folder) or ignored.has_output_marker(names)
-        return not is_output or (declared.names_folder(folder) and ".git" not in names)
+    def __init__(self, git: Git, declared: Declared, deleted: Sequence[str] = ()) -> None:
+        self._root = git.cwd
+        self._declared = declared
+        self._lost_a_file = {folder for path in deleted for folder in ignored.folders_of(path)}
+        self._is_ignored = cache(lambda folder: bool(_ignored_folders(git, {folder})))
+        self._names_in = cache(lambda folder: _names_in(git.cwd / folder))
+        self._is_output_folder = cache(self._has_output_name)
 
-    for entry in entries:
-        if not entry.endswith("/"):
-            yield entry
-            continue
-        folder = entry.removesuffix("/")
-        if declared.names_folder(folder):
-            yield from walk(root, folder, enters)
-            continue
-        files = list(islice(walk(root, folder, enters), _MOST_FILES_IN_A_FOLDER + 1))
-        if len(files) <= _MOST_FILES_IN_A_FOLDER:
-            yield from files
+    def search(self, entries: Sequence[str]) -> tuple[list[str], list[str]]:
+        """The files among and below the entries, and the folders that were not read to the end."""
+        found, cut_short = list(self._spelled_out(entries)), []
+        for entry in entries:
+            if not all(self._enters(f, self._names_in(f)) for f in ignored.folders_of(entry)):
+                continue
+            folder = entry.removesuffix("/")
+            if folder == entry:
+                found.append(entry)
+                continue
+            most = None if self._declared.names_folder(folder) else _MOST_FILES_IN_A_FOLDER
+            below = walk(self._root, folder, self._enters)
+            found += islice(below, most)
+            if next(below, None):
+                cut_short.append(entry)
+        return [path for path in dict.fromkeys(found) if self._may_be_work(path)], cut_short
+
+    def is_declared(self, path: str) -> bool:
+        """Whether `files` names this file, or it is source in an ignored folder that they name."""
+        if self._declared.names_file(path):
+            return True
+        named = self._declared.folders_named_for(path)
+        output_folders = filter(self._is_output_folder, ignored.folders_of(path))
+        if not named.issuperset(output_folders) or self._is_output_file(path):
+            return False
+        is_source = _is_text(self._root / path) or ignored.is_asset(path)
+        return is_source and any(map(self._is_ignored, named))
+
+    def is_written_code(self, path: str) -> bool:
+        """Whether a file is program source, with no sign that a build made it."""
+        if not ignored.is_code(path) or self._is_output(path):
+            return False
+        sources = (*ignored.sources_beside(path), *ignored.sources_in_src(path))
+        return _is_text(self._root / path) and not self._has_any(sources)
+
+    def is_worth_keeping(self, path: str) -> bool:
+        """Build output is kept only where the task points to it."""
+        return not self._is_output(path) or self._is_pointed_to(path)
+
+    def _is_pointed_to(self, path: str) -> bool:
+        """Whether the task cites this path, or declares or cites an ignored folder above it.
+
+        An output folder that has lost a tracked file counts too, since the file may be renamed.
+        """
+        if self._declared.mentions_path(path):
+            return True
+        changed = self._lost_a_file.intersection([*ignored.folders_of(path), path])
+        if any(map(self._is_output_folder, changed)):
+            return True
+        cited = filter(self._declared.mentions_path, ignored.folders_of(path))
+        return any(map(self._is_ignored, self._declared.folders_named_for(path).union(cited)))
+
+    def _spelled_out(self, entries: Sequence[str]) -> Iterator[str]:
+        """The ignored files that the task spells out, even in folders that are not searched."""
+        folders = tuple(entry for entry in entries if entry.endswith("/"))
+        for path in map(posixpath.normpath, (*self._declared.files, *self._declared.mentions)):
+            file = self._root / path
+            is_ignored = path in entries or path.startswith(folders)
+            if is_ignored and os.path.isfile(file) and file.resolve() == file:
+                yield path
+
+    def _enters(self, folder: str, names: list[str]) -> bool:
+        if self._declared.names_folder(folder) and ".git" not in names:
+            return True
+        if ignored.is_bulky_folder(folder) or ignored.has_output_marker(names):
+            return False
+        return not self._is_output_folder(folder) or self._is_pointed_to(folder)
+
+    def _may_be_work(self, path: str) -> bool:
+        """False for caches, what is compiled from a sibling, links and what cannot be read."""
+        if self._declared.names_file(path):
+            return True
+        if ignored.is_cache_file(path) or self._has_any(ignored.sources_beside(path)):
+            return False
+        file = self._root / path
+        return not file.is_symlink() and file.is_file() and os.access(file, os.R_OK)
+
+    def _is_output(self, path: str) -> bool:
+        folders = ignored.folders_of(path)
+        is_installed = any(map(ignored.is_bulky_folder, folders))
+        is_in_output = any(map(self._is_output_folder, folders))
+        return is_installed or is_in_output or self._is_output_file(path)
+
+    def _is_output_file(self, path: str) -> bool:
+        if ignored.is_output_file(path) or self._has_any([f"{path}.map"]):
+            return True
+        file = self._root / path
+        return os.access(file, os.X_OK) and not ignored.is_asset(path) and not _is_text(file)
+
+    def _has_output_name(self, folder: str) -> bool:
+        if ignored.is_output_folder(folder):
+            return True
+        neighbours = self._names_in(posixpath.dirname(folder))
+        return ignored.is_output_folder_of_project(folder, neighbours)
+
+    def _has_any(self, paths: Iterable[str]) -> bool:
+        return any(os.path.exists(self._root / path) for path in paths)
 
 
-def _mentioned(root: Path, entries: Sequence[str], declared: Declared) -> Iterator[str]:
-    """The files in ignored folders that the task spells out, even in folders that are skipped."""
-    folders = tuple(entry for entry in entries if entry.endswith("/"))
-    for path in map(posixpath.normpath, (*declared.files, *declared.mentions)):
-        file = root / path
-        if path.startswith(folders) and os.path.isfile(file) and file.resolve() == file:
-            yield path
-
-
-def _may_be_work(root: Path, path: str, declared: Declared) -> bool:
-    """False for credentials, build output, links and what cannot be read."""
-    if ignored.is_private(path) or ignored.is_output_file(path):
-        return False
-    if declared.is_in_output(path) and path not in declared.mentions:
-        return False
-    file = root / path
-    is_readable = not file.is_symlink() and file.is_file() and os.access(file, os.R_OK)
-    return is_readable and not _is_compiled(file)
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
 
 
 def _is_text(file: Path) -> bool:
@@ -112,23 +240,26 @@ def _is_text(file: Path) -> bool:
         return b"\0" not in content.read(8000)
 
 
-def _is_compiled(file: Path) -> bool:
-    """A file beside its source map, or JavaScript beside its TypeScript source or declarations."""
-    name = str(file)
-    siblings = [f"{name}.map"]
-    if name.endswith(".js"):
-        siblings += [name.removesuffix(".js") + ending for ending in (".d.ts", ".ts", ".tsx")]
-    elif name.endswith(".d.ts"):
-        siblings.append(name.removesuffix(".d.ts") + ".js")
-    return any(map(os.path.exists, siblings))
-
-
-def _ignored_among(git: Git, folders: set[str]) -> set[str]:
-    """The folders in which git would ignore a new file of any name."""
+def _folders_with_tracked_code(git: Git, folders: set[str]) -> set[str]:
+    """Those that hold program source which is tracked although an ignore rule covers it."""
     if not folders:
         return set()
-    probes = {f"./{folder}/agentkit-probe": folder for folder in folders}
+    options = ("-z", "--cached", "--ignored", "--exclude-standard")
+    tracked = git("ls-files", *options, "--", *sorted(folders)).fields
+    return {posixpath.dirname(path) for path in tracked if ignored.is_code(path)}
+
+
+def _ignored_folders(git: Git, folders: set[str]) -> set[str]:
+    """The folders in which git would ignore a new file of any name."""
+    probes = [f"{folder}/agentkit-probe" for folder in folders if folder]
+    return set(map(posixpath.dirname, _ignored_among(git, probes)))
+
+
+def _ignored_among(git: Git, paths: Iterable[str]) -> set[str]:
+    """The paths that an ignore rule covers, whether they are tracked or not."""
+    asked = [f"./{path}" for path in paths]
+    if not asked:
+        return set()
     git = git.with_env(GIT_LITERAL_PATHSPECS="0")
-    options = ("--no-index", "-z", "--stdin")
-    reply = git("check-ignore", *options, stdin=terminated(list(probes)), ok=None)
-    return {probes[field] for field in reply.fields}
+    reply = git("check-ignore", "--no-index", "-z", "--stdin", stdin=terminated(asked), ok=None)
+    return {field.removeprefix("./") for field in reply.fields}

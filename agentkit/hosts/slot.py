@@ -14,11 +14,13 @@ from agentkit.core import layout
 from agentkit.core.ignored import Declared
 from agentkit.core.paths import PathSet
 from agentkit.core.settings import WorktreeSettings
+from agentkit.core.units import listed
 from agentkit.files import write_atomically
 from agentkit.git import capture, sealing, trees
+from agentkit.git.capture import Capture
 from agentkit.git.repository import Repository
 from agentkit.git.worktree import Worktree
-from agentkit.hosts import supplies
+from agentkit.hosts import copies, supplies
 from agentkit.hosts.shell import Ran, Shell
 from agentkit.ledger.records import SALVAGED, SNAPSHOTS
 
@@ -36,6 +38,8 @@ class SlotRecord(Struct, frozen=True, kw_only=True):
     setup: str | None = None
     """The fingerprint of the last `setup` whose results are still here."""
     copied: tuple[str, ...] = ()
+    stamps: dict[str, copies.Stamp] = {}
+    """The copies as they were before any worker ran."""
     kept: tuple[str, ...] = ()
     """`keep` at the last reset. A run may have detected it, so the settings need not have it."""
     litter: dict[str, int] = {}
@@ -74,7 +78,11 @@ class Slot:
         self._kept = PathSet((*self.settings.keep, layout.OUT))
         copied = supplies.copy_in(self.repo, self.path, self.settings.copy)
         self.update(
-            base=commit, copied=copied, kept=self.settings.keep, setup=setup if has_kept else None
+            base=commit,
+            copied=copied,
+            stamps=copies.stamps(self.path, copied),
+            kept=self.settings.keep,
+            setup=setup if has_kept else None,
         )
 
     def set_up(self, shell: Shell) -> Ran | None:
@@ -90,6 +98,7 @@ class Slot:
             strays = {path.rstrip("/") for path in self.worktree.untracked()} - ours - folders
             self.update(
                 setup=supplies.setup_fingerprint(self.path, self.settings),
+                stamps=copies.stamps(self.path, self.record.copied),
                 litter={path: self._changed_at(path) for path in strays if path not in self._kept},
             )
         return ran
@@ -99,18 +108,37 @@ class Slot:
         if declared != self.record.declared:
             self.update(declared=declared)
 
-    def capture(self, *, without: PathSet | None = None) -> capture.Capture:
+    def capture(self, *, without: PathSet | None = None) -> Capture:
         """The slot's files as a tree, but for what agentkit put there and `without`."""
         record = self.record
-        copies = {*record.copied, *self.settings.copy}
+        names, moved = {*record.copied, *self.settings.copy}, set()
+        copied = copies.Copies(self.repo.checkout, self.path, record.stamps)
 
         def omit(path: str, tracked: bool) -> bool:
             if without is not None and path in without:
                 return True
-            return not tracked and (path in copies or path in self._kept or self._is_litter(path))
+            if tracked:
+                return False
+            if path in names or path in self._kept or self._is_litter(path):
+                return True
+            if copied.is_moved(path):
+                moved.add(path)
+            return path in moved
 
         base, supplied = record.base or "HEAD", self.settings.copy
-        return capture.capture(self.worktree, base, omit, record.declared, record.saved, supplied)
+        taken = capture.capture(self.worktree, base, omit, record.declared, record.saved, supplied)
+        return taken._replace(changed_copies=(*copied.edited(), *sorted(moved)))
+
+    def save_private_files(self, taken: Capture, folder: Path) -> str | None:
+        """Copy to `folder` what may hold secrets and so is on no ref. Returns a warning."""
+        paths = sorted({*taken.changed_copies, *taken.ignored.private})
+        if not paths:
+            return None
+        copies.save(self.path, paths, folder)
+        return (
+            f"changes to {listed(paths, 20)} do not land, since copied files and credentials are "
+            f"never committed; the worker's version is in {folder}"
+        )
 
     def mark_saved(self, tree: str) -> None:
         self.update(saved=tree)

@@ -51,7 +51,7 @@ def copy_in(repo: Repository, slot: Path, patterns: Sequence[str]) -> tuple[str,
         if inside and name not in tracked and not os.path.lexists(copy):
             copy.parent.mkdir(parents=True, exist_ok=True)
             # A program in node_modules/.bin works only as a link.
-            shutil.copy2(repo.checkout / name, copy, follow_symlinks=not _is_installed(name))
+            shutil.copy2(repo.checkout / name, copy, follow_symlinks=not is_installed(name))
             copied.append(name)
     return tuple(copied)
 
@@ -94,7 +94,7 @@ def secrets_of(repo: Repository) -> set[str]:
     values: set[str] = set()
     # Every command masks its output, also the one that reports such an error.
     with suppress(AgentkitError):
-        included = [name for name in worktree_include.files(repo) if not _is_installed(name)]
+        included = [name for name in worktree_include.files(repo) if not is_installed(name)]
         values |= secrets_in(repo.checkout, included)
     if repo.crypt.keys:
         patterns = [f":(attr:filter={name})" for name in repo.crypt.keys]
@@ -103,7 +103,8 @@ def secrets_of(repo: Repository) -> set[str]:
     return values
 
 
-def _is_installed(name: str) -> bool:
+def is_installed(name: str) -> bool:
+    """Whether a file is in a folder such as `node_modules`."""
     return any(map(ignored.is_bulky_folder, ignored.folders_of(name)))
 
 

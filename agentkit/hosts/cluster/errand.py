@@ -216,7 +216,7 @@ class Errand:
         failure = harvest.failure() or self._secret_in_patch(out, end.code)
         hook_ran = hooking.hook_ran(self.folder)
         end = replace(end, failure=failure, hook_ran=hook_ran, out=self._masked(out))
-        return replace(end, ignored=harvest.ignored_source())
+        return replace(end, ignored=harvest.ignored_source(), warnings=harvest.conclude())
 
     def _out(self, slot: Slot) -> tuple[File, ...]:
         """What the worker wrote there, but for a report from before the user's last message."""

@@ -38,6 +38,17 @@ class Harvest:
         files = parcels.pack(self._slot.path, self._capture.ignored.source)
         return tuple(file for file in files if not secrecy.found_in(file.content, self._masker))
 
+    def conclude(self) -> tuple[str, ...]:
+        """Save a turn's files that must stay on the host, and return warnings for the user."""
+        if not isinstance(self._order.command, Work):
+            return ()
+        warnings = list(self._capture.ignored.warnings())
+        folder = self._repo.state / "unsaved" / self._order.ticket.dispatch
+        saved = self._slot.save_private_files(self._capture, folder)
+        if saved:
+            warnings.append(f"{saved} on its host")
+        return tuple(map(self._masker.mask, warnings))
+
     def failure(self) -> Failure | None:
         """What only the host can see, and makes the last snapshot less than the work."""
         if self._withheld:

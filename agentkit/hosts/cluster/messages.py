@@ -157,6 +157,7 @@ class End(Struct, frozen=True, kw_only=True):
     out: tuple[File, ...] = ()
     ignored: tuple[File, ...] = ()
     """Ignored source files that the task does not declare, so the snapshot lacks them."""
+    warnings: tuple[str, ...] = ()
 
 
 class News(Message, frozen=True, kw_only=True):
