@@ -71,6 +71,8 @@ class Remote:
     def after_turn(self, turn: Turn) -> Failure | None:
         """What the host holds against the work."""
         end = self._end(turn.folder)
+        for warning in end.warnings:
+            self._job.warn(warning)
         if end.hook_ran:
             hooking.mark_ran(turn.hook_folder)
         return end.failure
