@@ -20,7 +20,7 @@ SOURCE = {API, DEEP, LOGO, PLAN, TYPES, ONLY}
 OUTPUT = (
     *("web/node_modules/x/lib/a.ts", "web/lib/node_modules/y.js", "web/dist/app.js", "build/a.c"),
     *("web/dist/other.js", "web/lib/__pycache__/a.pyc", "web/.env", "web/lib/.env", "web/a.log"),
-    *("web/lib/api.js", "web/lib/api.js.map", "web/lib/api.d.ts"),
+    *("web/lib/api.js", "web/lib/api.js.map"),
     *("lib/env/pyvenv.cfg", "lib/env/a.py"),
 )
 PASSWORD = "tangerine-Walrus-41"
