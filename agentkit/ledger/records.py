@@ -56,6 +56,8 @@ class Run(Record, frozen=True, kw_only=True):
     """The runs that name this one as their parent."""
     may_detect_checks: bool = False
     """No settings file sets checks, and none was detected at the start."""
+    has_detected_setup: bool = False
+    """`worktree.setup` comes from detection, not from a settings file."""
 
     state: RunState = RunState.RUNNING
     supervisor: int | None = None
