@@ -51,6 +51,32 @@ def test_the_detected_check_decides_what_lands(project):
     assert not [ref for ref in project.own_refs() if "salvaged" in ref]
 
 
+@pytest.fixture
+def broken_setup(project):
+    """Nothing to test, and an install that leaves a file behind and fails."""
+    (project.base / "bin/npm").write_text("#!/bin/sh\ntouch npm-debug.log; exit 1\n")
+    return project.commit({"package.json": json.dumps({"dependencies": {"a": "0"}})})
+
+
+def test_a_detected_setup_that_fails_stops_only_tasks_with_a_check(broken_setup):
+    repo = broken_setup.plan("- [ ] T1 Fix the pin", "- [ ] T2 Greet — check: true")
+
+    result = repo.agentkit("run", "--all", "--attempts", "1")
+
+    assert result.states == {"T1": "landed", "T2": "failed"}
+    assert "the detected setup exited with 1" in result.json["warnings"][-1]
+    assert "this setup was detected: to change it" in result.out
+    assert "npm-debug.log" not in repo.git("ls-tree", "--name-only", "main")
+
+
+def test_a_detected_setup_that_fails_stops_a_task_whose_hooks_may_need_it(broken_setup):
+    repo = broken_setup.plan("- [ ] T1 Greet").write(".git/hooks/commit-msg", "#!/bin/sh\n")
+    (repo.path / ".git/hooks/commit-msg").chmod(0o755)
+
+    assert repo.agentkit("run", "T1", "--attempts", "1").states == {"T1": "failed"}
+    assert repo.noted("started") is None
+
+
 def test_dry_run_config_and_doctor_agree(project):
     preview = project.plain("run", "--prompt", "Go", "--dry-run")
     shown = project.agentkit("config", "show").json["settings"]

@@ -30,6 +30,10 @@ _AFTER_FAILURE = {
     FailureClass.SETUP: "`agentkit show {task}` has the output; mend [worktree] setup",
     FailureClass.SPAWN: "check the provider's command",
 }
+AFTER_DETECTED_SETUP = (
+    "`agentkit show {task}` has the output; this setup was detected: to change it, set `setup` "
+    "under [worktree] in .agentkit.toml; to turn detection off, set `checks = []` under [run]"
+)
 _BY_REASON = {
     AWAITS_IMPLEMENTATION: "`agentkit show {task}` has the output; a run that makes the tests pass "
     "lands them; after a commit of your own, use `agentkit land {task}`",
@@ -47,6 +51,8 @@ def advise(run: Run, entry: Entry, state: TaskState) -> str | None:
         return f"it went on in {entry.moved_to}"
     if entry.failure:
         advice = entry.failure.hint or _AFTER_FAILURE.get(entry.failure.kind, _LOGS)
+        if run.has_detected_setup and entry.failure.message.startswith("[worktree] setup"):
+            advice = AFTER_DETECTED_SETUP  # it failed on a host, which does not know its origin
         return f"{advice.replace('{task}', task)}; then {_again(run, task)}"
     if entry.paused and entry.reason == AWAITS_IMPLEMENTATION:
         return f"it is paused; `agentkit resume {task}` has it checked again"

@@ -35,7 +35,11 @@ def detect(job: Job) -> None:
             setup_inputs=found.worktree.setup_inputs,
         )
         checked = replace(settings.run, checks=found.run.checks)
-        job.run = replace(job.run, settings=replace(settings, run=checked, worktree=worktree))
+        job.run = replace(
+            job.run,
+            settings=replace(settings, run=checked, worktree=worktree),
+            has_detected_setup=loaded.sources["worktree.setup"] == DETECTED,
+        )
         job.terms = terms(job.run, job.task, job.terms.account)
         job.update_entry(has_late_checks=True)
         job.context.ledger.warn(job.run.id, loaded.warnings[-1])  # it names the checks

@@ -5,6 +5,7 @@ from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass
 from agentkit.core.units import listed
 from agentkit.engine import (
+    advice,
     background,
     brief,
     commit_message,
@@ -77,8 +78,22 @@ def reset(job: Job, slot: Slot, commit: str) -> None:
     if job.run.settings.worktree.setup and (has_hooks or not job.remote):  # a host runs its own
         shell = job.shell(slot)
         ran = slot.set_up(shell._replace(env={**shell.env, **slot_hooks.SETUP_VARIABLES}))
-        if ran and ran.code:
+        if not ran or not ran.code:
+            return
+        if not job.run.has_detected_setup:
             raise failed(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
+        message = f"the detected setup {ran.how}"
+        if _depends_on_setup(job):
+            raise failed(FailureClass.SETUP, message, ran.output, advice.AFTER_DETECTED_SETUP)
+        job.context.ledger.warn(job.run.id, f"{message}; tasks with no check continue without it")
+        slot.reset(commit)  # what the setup left behind is not the worker's work
+
+
+def _depends_on_setup(job: Job) -> bool:
+    """Whether a check, or a commit hook such as commitlint's, may need what the setup installs."""
+    installs_node_modules = any("node_modules" in path for path in job.run.settings.worktree.keep)
+    has_hooks = any(job.context.commit_hooks.values())
+    return bool(job.terms.checks) or (has_hooks and installs_node_modules)
 
 
 def give_handoff(job: Job, place: Place) -> None:

@@ -33,9 +33,10 @@ from agentkit.engine.project import Project, new_id
 from agentkit.git import trees
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
+from agentkit.plans.keys import values_in
 from agentkit.providers import default_provider
 from agentkit.providers.environment import scrubbed
-from agentkit.settings import DEFAULT
+from agentkit.settings import DEFAULT, DETECTED
 
 _WAYS = "name tasks, or give --all, --prompt or --prompt-file"
 
@@ -80,6 +81,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         kind=kind,
         context=shaping.context_of(project, request),
         provider=settings.run.provider or default_provider(settings, project.env.get("PATH", "")),
+        has_detected_setup=loaded.sources["worktree.setup"] == DETECTED,
     )
     if request.cluster is not None or settings.cluster.address is not None:
         from agentkit.engine import clustering
@@ -227,7 +229,28 @@ def accounts_of(run: Run, graph: Graph, *, with_fallback: bool) -> list[Account]
     return list({account.label: account for account in everyone}.values())
 
 
+def _refuse_own_names_in_text(run: Run, task: Task) -> None:
+    """The plan's reader takes `(provider: mine)` for text: it does not know the settings."""
+    if not task.line:
+        return
+    providers = run.settings.providers
+    models = [name for provider in providers.values() for name in provider.models]
+    for key, names in (("provider", list(providers)), ("model", models)):
+        if getattr(task, key):
+            continue
+        for value in values_in(task.text, key):
+            if value in names:
+                raise UsageError(
+                    "invalid-field",
+                    f"{run.plan}:{task.line}: cannot tell whether {key}: is a field of task "
+                    f"{task.id} or plain text",
+                    f'for a field, end the task\'s first line with "— {key}: {value}"; '
+                    "for text, put it in double quotes",
+                )
+
+
 def try_task(run: Run, task: Task, masker: Masker) -> None:
+    _refuse_own_names_in_text(run, task)
     try:
         for account in terms.candidates(run, task):
             interacting.command(run, terms.terms(run, task, account))

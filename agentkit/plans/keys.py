@@ -1,4 +1,4 @@
-"""Find each place in a line where the key of a field is followed by a colon."""
+"""Find each place in a line where the key of a field is followed by a colon or an equals sign."""
 
 import re
 from typing import NamedTuple
@@ -11,7 +11,7 @@ KEY_PATTERN = "|".join(KEYS).replace("-", "[-_ ]")
 
 _KEY = (
     r"(?<![\w/])(?<!\w[-.])(?<!\W--)(?P<open>[*_`]{0,3})"
-    rf"(?P<key>{KEY_PATTERN}|checks)(?P<close>[*_`]{{0,3}})\s{{0,3}}[:：](?!:|//)"
+    rf"(?P<key>{KEY_PATTERN}|checks)(?P<close>[*_`]{{0,3}})\s{{0,3}}(?:[:：](?!:|//)|=(?![=>]))"
 )
 _QUOTED = r"""\\.|`[^`]*`|(?<!\w)"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'|“[^“”]*+”"""
 _KEY_OR_QUOTED = re.compile(rf"{_KEY}|{_QUOTED}|<!--(?:(?!-->).)*", re.I)
@@ -20,6 +20,8 @@ _SEPARATOR = re.compile(r"(?:[;,|(\[{—–―−·•→；，（]|(?<!\S)(?:--
 _WIDE_GAP = re.compile(r"(?:[\w)][.!?:]\s+|\s\s|\t)$")
 _OPENING = ("(", "[", "{", "（")
 _CLOSING = (")", "]", "}", "）")
+_BEFORE_ASSIGNMENT = re.compile(r"(?:[—–;|]|(?<!\S)(?:--?|[(\[*]))\s*$")
+"""Elsewhere, `key=value` is usually code, as in `run(command, check=True)`."""
 _LONGEST_SEPARATOR = 12
 
 
@@ -54,6 +56,8 @@ def find_keys(line: str) -> list[Key]:
         position = match.end()
         if not match["key"]:
             continue
+        if match[0].endswith("=") and not _may_assign_field(line, match):
+            continue
         closer = "" if match["close"] else match["open"][::-1]
         if closer and line.startswith(closer, position):  # **check:** make
             position += len(closer)
@@ -64,6 +68,16 @@ def find_keys(line: str) -> list[Key]:
         if "`" in closer:
             position = line.find("`", position) + 1 or position
     return keys
+
+
+def values_in(text: str, name: str) -> list[str]:
+    """The first word after each use of a key that follows a bracket, a bullet or the like."""
+    words = []
+    for line in text.split("\n"):
+        for key in find_keys(line):
+            if key.name == name and key.separator not in ("", "."):
+                words += re.findall(r"[\w-]+(?:[.:][\w-]+)*", line[key.value_start :])[:1]
+    return words
 
 
 def value_end(line: str, key: Key, limit: int) -> int:
@@ -91,6 +105,11 @@ def trimmed(value: str) -> str:
     if not value.endswith("\\;"):
         value = re.sub(r"(?<![|\s])\s*[;|]$", "", value)
     return re.sub(r"(?<=[\w`])\.$|(?<=\w/)\.$", "", value)
+
+
+def _may_assign_field(line: str, key: re.Match[str]) -> bool:
+    earliest = max(0, key.start() - _LONGEST_SEPARATOR)
+    return "`" not in key["open"] and bool(_BEFORE_ASSIGNMENT.search(line, earliest, key.start()))
 
 
 def _separator_before(line: str, position: int) -> tuple[str, int]:
