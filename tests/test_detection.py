@@ -1,13 +1,16 @@
 """The checks and the setup that are detected for ordinary projects."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
 from agentkit.settings.detect import combined, toolchains
 from agentkit.settings.project_files import FilesOnDisk
 
-TESTS = {"tests/test_a.py": ""}
+A_TEST = "def test_a(): pass"
+TESTS = {"tests/test_a.py": A_TEST}
 PROJECT = "[project]\nname = 'a'\n"
 PYTEST = ".venv/bin/python -m pytest -q"
 PLACEHOLDER = 'echo "Error: no test specified" && exit 1'
@@ -63,7 +66,7 @@ def package(test=None, **more):
         ),
         (
             {"pyproject.toml": PROJECT + GROUPS},
-            ["""-e . pytest 'respx; python_version > '"'"'3'"'"''"""],
+            ["'pip>=25.1'", "-e . --group tests pytest"],
         ),
         (
             {"pyproject.toml": PROJECT + "optional-dependencies = {tests = [], dev = []}"},
@@ -80,13 +83,9 @@ def package(test=None, **more):
         ),
         (
             {"pyproject.toml": PROJECT + GROUPS + "[tool.tox.env_run_base]\ndeps = ['mock']"},
-            ["""-e . mock pytest 'respx; python_version > '"'"'3'"'"''"""],
+            ["'pip>=25.1'", "-e . --group tests mock pytest"],
         ),
-        ({"pyproject.toml": PROJECT, "uv.lock": UV_LOCK}, ["-e . 'pytest<=8.3.5'"]),
-        (
-            {"pyproject.toml": PROJECT + "dependencies = ['flask']", "app.py": "", "db.py": ""},
-            ["flask pytest"],
-        ),
+        ({"pyproject.toml": PROJECT, "uv.lock": UV_LOCK}, ["'pytest<=8.3.5'", "-e . pytest"]),
         ({"pyproject.toml": "[tool.ruff]"}, ["pytest"]),
     ],
 )
@@ -95,6 +94,46 @@ def test_pip_installs_what_the_tests_need(detect, files, installs):
 
     assert found.checks == (PYTEST,)
     assert found.setup.split(" && .venv/bin/python -m pip install -q ")[1:] == installs
+
+
+@pytest.mark.parametrize(
+    ("template", "others"),
+    [
+        (PROJECT + "dependencies = [{}]", []),
+        (PROJECT + "dependencies = ['flask']\noptional-dependencies.test = [{}]", ["flask"]),
+        (PROJECT + "[tool.uv]\ndev-dependencies = ['mock', {}]", ["mock"]),
+        ("[tool.poetry.dependencies]\npython = '3'\n{} = '*'", []),
+    ],
+)
+def test_the_setup_of_an_application_installs_what_is_added_later(
+    detect, tmp_path, template, others
+):
+    application = {"pyproject.toml": template.format("'old'"), "app.py": "", "db.py": ""}
+    setup = detect(application | TESTS).setup.removeprefix("python3 -m venv .venv && ")
+    python = tmp_path / ".venv/bin/python"
+    python.parent.mkdir(parents=True)
+    python.write_text(f'#!/bin/sh\n[ "$1" = -c ] && exec {sys.executable} "$@"\necho "$@"')
+    python.chmod(0o755)
+    (tmp_path / "tomli.py").write_text("from tomllib import load")
+    (tmp_path / "pyproject.toml").write_text(template.format("'six'"))
+
+    calls = subprocess.check_output(["/bin/sh", "-c", setup], cwd=tmp_path, env={}, text=True)
+
+    assert calls.splitlines()[-1] == "-m pip install -q -r .venv/requirements.txt pytest"
+    assert (tmp_path / ".venv/requirements.txt").read_text().split() == [*others, "six"]
+
+
+@pytest.mark.parametrize(
+    ("files", "checks"),
+    [
+        ({"tests/conftest.py": "import pytest", "tests/__init__.py": ""}, ()),
+        ({"tests/test_a.py": "", "app/test_settings.py": "from .settings import *"}, ()),
+        ({"tests/test_a.py": "class Parser(unittest.TestCase, Shared): ..."}, (PYTEST,)),
+        ({"tests/test_a.py": "class A(Base):\r\n\tasync def test_a(self): ..."}, (PYTEST,)),
+    ],
+)
+def test_pytest_is_a_check_only_if_it_would_find_a_test(detect, files, checks):
+    assert detect({"setup.py": ""} | files).checks == checks
 
 
 def test_an_unpacked_sdist_keeps_its_version(detect):
@@ -114,8 +153,12 @@ def test_an_unpacked_sdist_keeps_its_version(detect):
         ),
         ({"poetry.lock": "pytest", **TESTS}, PYTEST, "poetry install"),
         ({"requirements.txt": "flask"}, None, "-r requirements.txt"),
-        ({"setup.py": "", "examples/a/tests/test_a.py": ""}, None, "-e ."),
-        ({"setup.py": "", "examples/test_b.py": "", **TESTS}, f"{PYTEST} --ignore=examples", ""),
+        ({"setup.py": "", "examples/a/tests/test_a.py": A_TEST}, None, "-e ."),
+        (
+            {"setup.py": "", "examples/test_b.py": A_TEST, **TESTS},
+            f"{PYTEST} --ignore=examples",
+            "",
+        ),
         (
             {"requirements.txt": "django", "manage.py": "DJANGO_SETTINGS_MODULE"},
             ".venv/bin/python manage.py test",

@@ -9,7 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from agentkit.settings.project_files import ProjectFiles, Toolchain, strings, table
-from agentkit.settings.python_needs import Needs, needs_of_tests, normalised, packages_of_group
+from agentkit.settings.python_needs import (
+    Needs,
+    needs_of_tests,
+    normalised,
+    packages_at,
+    packages_of_group,
+)
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "uv.lock", "poetry.lock")
 _TEST_FOLDERS = ("", "tests/**/", "test/**/", "testing/**/", "*/", "*/tests/**/", "src/**/")
@@ -23,6 +29,10 @@ _NOT_PACKAGES = frozenset(
 """Names that setuptools skips when it looks for the package at the top of a project."""
 _PYTHON = ".venv/bin/python"
 _PIP = f"{_PYTHON} -m pip install -q"
+_LISTED = ".venv/requirements.txt"
+_DEFINES_TEST = re.compile(
+    r"^\s*(?:async )?def test|^class .*Test|^test\w* *=|^from .* import (?:Test|test_)", re.M
+)
 
 
 def detect_python(files: ProjectFiles, has_program: Callable[[str], bool]) -> Toolchain | None:
@@ -44,10 +54,11 @@ def detect_python(files: ProjectFiles, has_program: Callable[[str], bool]) -> To
         if tests and "pytest" in tests and not declares_pytest:
             tests = "-m unittest discover -s tests" if files.has("tests/") else "-m unittest"
     else:
-        wanted = _pip_arguments(files, project, needs, with_pytest="pytest" in (tests or ""))
-        if not wanted and not needs.files and not tests:
+        steps = _pip_steps(files, project, needs, with_pytest="pytest" in (tests or ""))
+        if not steps and not tests:
             return None
-        program, setup, python = "python3", _pip_install(files, needs, wanted), _PYTHON
+        program, python = "python3", _PYTHON
+        setup = " && ".join(["python3 -m venv .venv", *steps])
 
     keep = (".venv", *_egg_info(files, project))
     if tests is None:
@@ -60,7 +71,7 @@ def detect_python(files: ProjectFiles, has_program: Callable[[str], bool]) -> To
 
 
 def _test_command(files: ProjectFiles, declares_pytest: bool) -> str | None:
-    """The arguments for Python. None without test files, because pytest would then always fail."""
+    """The arguments for Python. None without any test, because pytest would then always fail."""
     is_django = "DJANGO_SETTINGS_MODULE" in files.text("manage.py")
     if is_django and not declares_pytest:
         return "manage.py test"
@@ -77,7 +88,8 @@ def _has_tests(files: ProjectFiles, folder: str, skipped: tuple[str, ...] = ()) 
     if folder in _NOT_THE_SUITE:
         folder += "**/"
     paths = (path for name in ("test_*.py", "*_test.py") for path in files.glob(folder + name))
-    return any(not path.startswith(skipped) for path in paths)
+    texts = (files.text(path) for path in paths if not path.startswith(skipped))
+    return any(map(_DEFINES_TEST.search, texts))
 
 
 def _uv_sync(project: dict[str, Any], needs: Needs) -> str:
@@ -103,13 +115,62 @@ def _poetry_install(project: dict[str, Any], needs: Needs) -> str:
     return shlex.join(words)
 
 
-def _pip_install(files: ProjectFiles, needs: Needs, wanted: list[str]) -> str:
-    """Files get their own call: pip refuses `-e .` beside hashes or a pin of the project."""
-    requirements = [word for path in needs.files for word in ("-r", path)]
-    steps = [f"{_PIP} {shlex.join(words)}" for words in (requirements, wanted) if words]
-    if wanted and _is_export_without_tags(files):
-        steps[-1] = f"{_pretended_version(files)} {steps[-1]}"
-    return " && ".join(["python3 -m venv .venv", *steps])
+def _pip_steps(
+    files: ProjectFiles, project: dict[str, Any], needs: Needs, *, with_pytest: bool
+) -> list[str]:
+    """Commands that read pyproject.toml when they run, so they install what a task adds to it."""
+    lists = needs.lists + _lists_of_application(files, project, needs)
+    packages = needs.packages + (["pytest"] if with_pytest else [])
+    steps = []
+
+    # Locked versions get an earlier call, so that a task can still ask for a newer one.
+    first = _locked_limits(files, project, packages, needs.groups, lists)
+    if needs.groups:
+        first.append("pip>=25.1")  # for --group
+    if lists:
+        first.append("tomli")  # python3 may be too old for tomllib
+    if first:
+        steps.append(f"{_PIP} {shlex.join(first)}")
+
+    # So do files: pip refuses `-e .` beside hashes or a pin of the project.
+    if needs.files:
+        steps.append(f"{_PIP} {shlex.join(_each('-r', needs.files))}")
+
+    wanted = _each("-e", _editable_paths(files, project, needs)) + _each("--group", needs.groups)
+    if lists:
+        steps.append(_write_requirements(lists))
+        wanted += ["-r", _LISTED]
+    wanted += dict.fromkeys(packages)
+    if wanted:
+        steps.append(f"{_PIP} {shlex.join(wanted)}")
+        if _is_export_without_tags(files):
+            steps[-1] = f"{_pretended_version(files)} {steps[-1]}"
+    return steps
+
+
+def _each(option: str, values: list[str]) -> list[str]:
+    return [word for value in values for word in (option, value)]
+
+
+def _lists_of_application(
+    files: ProjectFiles, project: dict[str, Any], needs: Needs
+) -> list[tuple[str, ...]]:
+    """Where pyproject.toml lists the dependencies that `pip install -e .` cannot install."""
+    if _is_installable(files, project):
+        return []
+    lists: list[tuple[str, ...]] = [("project", "dependencies"), ("tool", "poetry", "dependencies")]
+    lists += [("project", "optional-dependencies", name) for name in needs.extras]
+    return [keys for keys in lists if table(project, *keys[:-1])]
+
+
+def _write_requirements(lists: list[tuple[str, ...]]) -> str:
+    """A command that copies these lists from pyproject.toml into a requirements file."""
+    values = []
+    for *tables, key in lists:
+        value = "p" + "".join(f"[{name!r}]" for name in tables) + f".get({key!r}, [])"
+        values.append(f"*set({value}) - {{'python'}}" if "poetry" in tables else f"*{value}")
+    load = "import tomli; p = tomli.load(open('pyproject.toml', 'rb'))"
+    return f"""{_PYTHON} -c "{load}; print({", ".join(values)}, sep='\\n')" > {_LISTED}"""
 
 
 def _is_export_without_tags(files: ProjectFiles) -> bool:
@@ -123,28 +184,31 @@ def _pretended_version(files: ProjectFiles) -> str:
     return f"SETUPTOOLS_SCM_PRETEND_VERSION={shlex.quote(version[1] if version else '0')}"
 
 
-def _pip_arguments(
-    files: ProjectFiles, project: dict[str, Any], needs: Needs, *, with_pytest: bool
-) -> list[str]:
-    packages = list(needs.packages)
-    for name in needs.groups:
-        packages += packages_of_group(project, name)
-    editable = []
+def _editable_paths(files: ProjectFiles, project: dict[str, Any], needs: Needs) -> list[str]:
+    paths = []
     if _is_installable(files, project):
-        editable.append(f".[{','.join(needs.extras)}]" if needs.extras else ".")
-    else:
-        packages += strings(table(project, "project").get("dependencies"))
-        packages += [n for n in table(project, "tool", "poetry", "dependencies") if n != "python"]
-        for name in needs.extras:
-            packages += strings(table(project, "project", "optional-dependencies").get(name))
+        paths.append(f".[{','.join(needs.extras)}]" if needs.extras else ".")
     for pattern in strings(table(project, "tool", "uv", "workspace").get("members")):
         members = files.glob(f"{pattern}/pyproject.toml")
-        editable += ["./" + path.removesuffix("pyproject.toml") for path in members]
-    if with_pytest:
-        packages.append("pytest")
+        paths += ["./" + path.removesuffix("pyproject.toml") for path in members]
+    return paths
+
+
+def _locked_limits(
+    files: ProjectFiles,
+    project: dict[str, Any],
+    packages: list[str],
+    groups: list[str],
+    lists: list[tuple[str, ...]],
+) -> list[str]:
+    """Limits from the lock file for the packages that are asked for without a version."""
+    names = list(packages)
+    for group in groups:
+        names += packages_of_group(project, group)
+    for keys in lists:
+        names += packages_at(project, keys)
     locked = _locked_versions(files)
-    pinned = [locked.get(normalised(package), package) for package in dict.fromkeys(packages)]
-    return [word for path in editable for word in ("-e", path)] + pinned
+    return [locked[name] for name in dict.fromkeys(map(normalised, names)) if name in locked]
 
 
 def _locked_versions(files: ProjectFiles) -> dict[str, str]:

@@ -21,6 +21,9 @@ class Needs(NamedTuple):
     groups: list[str]
     """Names in `[dependency-groups]`."""
     packages: list[str]
+    """Those that tox names."""
+    lists: list[tuple[str, ...]]
+    """The keys of other lists of packages in pyproject.toml."""
 
 
 def needs_of_tests(files: ProjectFiles, project: dict[str, Any]) -> Needs:
@@ -28,7 +31,7 @@ def needs_of_tests(files: ProjectFiles, project: dict[str, Any]) -> Needs:
     found = _joined(_from_tox(files, project), _named(files, project, _TEST_NAMES))
     if not any(found):
         found = _named(files, project, _DEV_NAMES)
-    base = Needs(_requirement_files(files, _BASE_NAMES), [], [], [])
+    base = Needs(_requirement_files(files, _BASE_NAMES), [], [], [], [])
     return _joined(base, found)
 
 
@@ -43,6 +46,12 @@ def packages_of_group(project: dict[str, Any], name: str) -> list[str]:
             packages += strings(items)
             waiting += strings([table(item).get("include-group") for item in items])
     return packages
+
+
+def packages_at(project: dict[str, Any], keys: tuple[str, ...]) -> list[str]:
+    """The requirements in a list, or the names in one of Poetry's tables."""
+    value = table(project, *keys[:-1]).get(keys[-1])
+    return list(value) if isinstance(value, dict) else strings(value)
 
 
 def normalised(name: str) -> str:
@@ -60,21 +69,20 @@ def _named(files: ProjectFiles, project: dict[str, Any], names: tuple[str, ...])
     """The requirements files, extras and groups that have one of these names."""
     extras = [name for name in names if name in _extras(files, project)]
     groups = [name for name in names if name in table(project, "dependency-groups")]
-    tool = table(project, "tool")
-    packages: list[str] = []
+    lists: list[tuple[str, ...]] = []
     for name in names:
-        packages += strings(table(tool, "pdm", "dev-dependencies").get(name))
-        packages += strings(table(tool, "hatch", "envs", name).get("dependencies"))
-        packages += table(tool, "poetry", "group", name, "dependencies")
+        lists.append(("tool", "pdm", "dev-dependencies", name))
+        lists.append(("tool", "hatch", "envs", name, "dependencies"))
+        lists.append(("tool", "poetry", "group", name, "dependencies"))
     if "test" in names:
-        hatch_test = table(tool, "hatch", "envs", "hatch-test")
-        packages += strings(hatch_test.get("dependencies"))
-        packages += strings(hatch_test.get("extra-dependencies"))
+        lists.append(("tool", "hatch", "envs", "hatch-test", "dependencies"))
+        lists.append(("tool", "hatch", "envs", "hatch-test", "extra-dependencies"))
     else:
-        packages += strings(table(tool, "uv").get("dev-dependencies"))
-        packages += strings(table(tool, "hatch", "envs", "default").get("dependencies"))
-        packages += table(tool, "poetry", "dev-dependencies")
-    return Needs(_requirement_files(files, names), extras, groups, packages)
+        lists.append(("tool", "uv", "dev-dependencies"))
+        lists.append(("tool", "hatch", "envs", "default", "dependencies"))
+        lists.append(("tool", "poetry", "dev-dependencies"))
+    lists = [keys for keys in lists if packages_at(project, keys)]
+    return Needs(_requirement_files(files, names), extras, groups, [], lists)
 
 
 def _requirement_files(files: ProjectFiles, names: tuple[str, ...]) -> list[str]:
@@ -98,7 +106,9 @@ def _extras(files: ProjectFiles, project: dict[str, Any]) -> set[str]:
 
 def _from_tox(files: ProjectFiles, project: dict[str, Any]) -> Needs:
     settings = _tox_environment(files, project)
-    needs = Needs([], _names(settings, "extras"), _names(settings, "dependency_groups"), [])
+    defined = set(map(normalised, table(project, "dependency-groups")))
+    groups = [name for name in _names(settings, "dependency_groups") if normalised(name) in defined]
+    needs = Needs([], _names(settings, "extras"), groups, [], [])
     for line in strings(settings.get("deps")):
         line = re.sub(r"\{tox(?:inidir|_root)\}/", "", line)
         if line.startswith(("-r", "--requirement")):
