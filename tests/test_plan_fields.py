@@ -99,6 +99,11 @@ def test_every_key_is_read_in_every_form_and_dialect(form):
         ("x (check: test $(cat n) = ')')", ("test $(cat n) = ')'",), ()),
         ("x (check: cd web; npm test | tee log)", ("cd web; npm test | tee log",), ()),
         ("x (check: pytest\xa0-q)", ("pytest -q",), ()),
+        ("x — check = false", ("false",), ()),
+        ("x — files: a; check=false", ("false",), ("a",)),
+        ("x — check: cd web; timeout=5 make", ("cd web; timeout=5 make",), ()),
+        ("x\n  - Check: make all", ("make all",), ()),
+        ("x\n  - **Check**: `own-tool`", ("own-tool",), ()),
         ("x, check: ruff check .", ("ruff check .",), ()),
         ("x (check: `own-tool is, ok`)", ("own-tool is, ok",), ()),
         ("x — check: make, files: a.py", ("make",), ("a.py",)),
@@ -119,21 +124,20 @@ def test_where_a_field_ends(text, checks, files):
     "text",
     [
         "Add a health check: return 200",
-        "Add a health check: curl /health",
-        "Add a health\n  check: curl /health",
+        "Add a health\n  check: return 200",
+        "Add a disk check: exit 1 when full",
+        "Implement balance check: find overdrafts",
+        "Call `run(command, check=True)` or run(command, timeout=20)",
         "Add a **health check**: return 200",
         "Add a liveness probe check: respond with 200",
         "Add a guard check: `x != None`",
         "Double-check: make",
-        "Run the Biome check: `pnpm run check`",
         "Switch to a regex check: `a || b`",
         "Train the ranking model: xgboost",
         "Support uploading files: images, videos",
-        "Fix the check: npm test",
         "Check: the page loads",
         "Review the form (check: spelling and grammar)",
         "Deploy, check: make sure it works",
-        "Deploy\n  - Check: git history clean",
         "Deploy\n  - **Check**: The page loads\n  - Check:\n    - the logs",
         "Add the scripts lint, check:types and test",
         'Document `check: false` and "x (check: false)"',
@@ -163,6 +167,14 @@ def test_prose_is_neither_read_nor_refused(text):
         ("x check: false", 1, "check"),
         ("Add the parser check: pytest -q", 1, "check"),
         ("Write a.txt check: lint", 1, "check"),
+        ("Add the parser; check: pytest. Then update the docs.", 1, "check"),
+        ("Add the parser check: pytest. Then update the docs.", 1, "check"),
+        ("Add auth check: pytest tests/test_auth.py", 1, "check"),
+        ("Fix CI check: pytest -q", 1, "check"),
+        ("Write the dry run mode check: pytest -q", 1, "check"),
+        ("Add the parser check: `sbt test`", 1, "check"),
+        ("Add the parser check: tools/verify.py", 1, "check"),
+        ("x (check: go test ./... passes)", 1, "check"),
         ("x (check: lint)", 1, "check"),
         ("x (check: own-tool verify src/)", 1, "check"),
         ("x — fiels: a check: false", 1, "check"),
@@ -193,6 +205,78 @@ def test_an_unclear_key_is_refused_by_name(text, line, key):
         assert caught.value.code == "invalid-field"
         assert caught.value.message.startswith(f"PLAN.md:{line}: cannot tell whether {key}")
         assert f"— {key}: " in caught.value.hint
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("cargo doc", "mypy app", "cargo nextest run", "mvn package", "flutter analyze"),
+        *("terraform plan", "npm ci", "black .", "biome ci", "zig build test"),
+        *("run `pytest -q`", "all tests pass with `pytest`", "pytest passes"),
+    ],
+)
+def test_a_capital_letter_does_not_hide_a_check(command):
+    for text, line in ((f"T1 x\n  - Check: {command}", 2), (f"T1 x (Check: {command})", 1)):
+        with pytest.raises(UsageError, match=f"PLAN.md:{line}: cannot tell whether Check:"):
+            read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        ("Delete unused files: a.py, b.py", "files"),
+        ("Use fetch(url, {timeout: 5000})", "timeout"),
+        ("Add login (provider: google)", "provider"),
+        ("Add OAuth (provider: GitHub)", "provider"),
+        ("Add chat (model: gpt-4o, provider: openai)", "model"),
+        ("Refactor (effort: small)", "effort"),
+        ("Add a preflight check: git status must be clean", "check"),
+        ("Add a health check: curl /health", "check"),
+        ("Run the Biome check: `pnpm run check`", "check"),
+        ("Fix the check: npm test", "check"),
+        ("Deploy. Check: tests pass", "Check"),
+        ("Review it. Check: naming, tests, docs", "Check"),
+    ],
+)
+def test_doubtful_prose_is_text_with_a_warning(text, key):
+    plan = read(f"T1 {text}")
+    (task,) = plan.tasks
+    (warning,) = plan.warnings
+
+    assert (task.checks, task.files, task.ambiguity) == ((), (), None)
+    assert (task.timeout, task.provider, task.model, task.effort) == (None, None, None, None)
+    assert warning.startswith(f"PLAN.md:1: {key}: is read as text")
+
+
+def test_a_setting_that_is_read_from_the_text_gets_a_warning():
+    plan = read(
+        "T1 Lock the account (attempts: 5, timeout: 15m)\n  - model: gpt-4o\n"
+        '- [ ] T2 Chat "(model: gpt-4o)" (check: make; files: a.py) — effort: high\n'
+        "- [x] T3 Refactor (effort: high)"
+    )
+
+    assert [warning.partition(" is read as a setting")[0] for warning in plan.warnings] == [
+        "PLAN.md:1: attempts: 5",
+        "PLAN.md:1: timeout: 15m",
+        "PLAN.md:2: model: gpt-4o",
+    ]
+    assert "to keep it as text, put it in double quotes" in plan.warnings[0]
+    assert [task.model for task in plan.tasks] == ["gpt-4o", None, None]
+
+
+def test_a_sentence_after_a_dash_is_a_command_with_a_warning():
+    plan = read("T1 Fix bug - check: the page loads")
+
+    assert plan.tasks[0].checks == ("the page loads",)
+    assert "'the page loads' is run as a shell command" in plan.warnings[0]
+
+
+def test_a_provider_from_the_settings_is_not_taken_for_text(repo):
+    repo.plan("- [ ] T1 Greet (provider: script)").worker("true")
+
+    error = repo.agentkit("run", "T1", "--dry-run").error
+
+    assert error.message.startswith("PLAN.md:1: cannot tell whether provider:")
 
 
 def test_a_check_without_a_command_is_refused():

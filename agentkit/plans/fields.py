@@ -14,7 +14,7 @@ from agentkit.core.units import seconds
 from agentkit.plans.ids import ID
 from agentkit.plans.keys import KEY_PATTERN, KEYS, Key, find_keys, key_name, trimmed, value_end
 from agentkit.plans.source import Source
-from agentkit.plans.values import Fit, fit
+from agentkit.plans.values import Fit, fit, is_sentence
 
 _WORDS = ("provider", "account", "model", "effort", "owner")
 _NOTHING = ("none", "n/a", "-", "—", "–")
@@ -86,6 +86,8 @@ def split_value(source: Source, task: Task, field: Field) -> Iterator[Field]:
         inside = last.name if last else field.key
         if inside == "check" and not (is_spaced or key.separator):
             continue  # npm run check:types
+        if inside == "check" and key.name != "check" and text[key.value_start - 1] == "=":
+            continue  # cd web; timeout=5 make
         if _starts_field(source, task, inside, key, value):
             if last:
                 yield _field_at(source, task, text, last, key.start)
@@ -100,7 +102,7 @@ def unclear_field(source: Source, task: Task, key: Key) -> UsageError:
     value = "`COMMAND`" if key.name == "check" else "VALUE"
     return source.error(
         "invalid-field",
-        _line_of(source, task, key),
+        line_of(source, task, key),
         f"cannot tell whether {key.written}: is a field of task {task.id} or plain text",
         f'for a field, end the task\'s first line with "— {key.name}: {value}", with ; between '
         "fields; for text, reword it or put it in double quotes",
@@ -111,6 +113,9 @@ def with_field(source: Source, task: Task, field: Field) -> Task:
     key, value = field
     if key == "check":
         warn_of_near_keys(source, task, value)
+        if value and not task.done and is_sentence(value):
+            advice = "if it is a description, put it in brackets instead of after a dash"
+            source.warn(task.line, f"check: {value!r} is run as a shell command; {advice}")
     else:
         value = _without_unknown_keys(source, task, value)
     if value:
@@ -149,7 +154,7 @@ def _field_at(source: Source, task: Task, text: str, key: Key, limit: int) -> Fi
     return Field(key.name, trimmed(text[key.value_start : end]))
 
 
-def _line_of(source: Source, task: Task, key: Key) -> int | None:
+def line_of(source: Source, task: Task, key: Key) -> int | None:
     """The first line of the task that has this key."""
     first = task.line or 1
     for number, line in enumerate(source.lines[first - 1 : first + 200], first):

@@ -8,8 +8,10 @@ from agentkit.plans.ids import ID, REQUIREMENT
 
 class Fit(IntEnum):
     NO = 0
-    MAYBE = 1
-    YES = 2
+    UNLIKELY = 1
+    """It has the form of a value, but is not one that agentkit knows: `provider: google`."""
+    MAYBE = 2
+    YES = 3
 
 
 def _words(text: str) -> frozenset[str]:
@@ -17,13 +19,13 @@ def _words(text: str) -> frozenset[str]:
 
 
 _PROGRAMS = _words(
-    """true false exit sh bash zsh env cd grep rg cmp ls cat echo sleep touch curl git docker make
+    """true false sh bash zsh env cd grep rg cmp ls cat echo sleep touch curl git docker make
     just cmake ctest ninja bazel python python3 pytest tox nox uv uvx poetry hatch pdm ruff mypy
     pyright flake8 pylint pre-commit node npm npx pnpm yarn bun deno tsc eslint prettier jest vitest
     mocha playwright cargo mvn gradle dotnet swift flutter dart ruby bundle rake rspec php phpunit
     composer mix shellcheck terraform golangci-lint"""
 )
-_PROGRAMS_OR_VERBS = _words("test go find diff")
+_PROGRAMS_OR_VERBS = _words("test go find diff exit")
 _ENGLISH = _words(
     """the an that this these it its is are was be has have does do not no should must can will
     all each every and or of to with without when whether if for in on at by from sure return
@@ -39,6 +41,8 @@ _SUBCOMMAND = re.compile(
     r"\S+ (?:tests?|check|lint|build|run|exec|vet|clippy|fmt|verify|validate|typecheck|src|\d+)"
     r"(?: \S+){0,3}|(?:make|just|npx|uvx|rake|yarn|pnpm) \S+"
 )
+_PROGRAM_IN_CODE = re.compile(r"(?:[a-z][a-z\d-]*|[\w.-]+/\S+)(?:$| [\w./\"'-])")
+_SENTENCE_END = re.compile(r"(?<=[\w`])\. +[A-Z]")
 _ENTRY = re.compile(r"(?:\{[^{}]*\}|[^\s,])++(?: \([^()]*\))?")
 _SURE_VALUES = {
     "depends-on": rf"(?i:none|(?:(?:{ID}|\d+)(?:,? and |, ?| |$))+)",
@@ -55,11 +59,15 @@ _SURE_VALUES = {
 }
 _POSSIBLE_VALUES = {
     "depends-on": r".+",
+    "timeout": r"(?:[\d.]+ ?(?:s|m|h|min(?:ute)?s?|hours?) ?){1,3}",
+    "account": r"[\w.-]+",
+    "model": r"[a-z][a-z_/:.-]*\d[\w/:.-]*",
+}
+_UNLIKELY_VALUES = {
     "attempts": r"\w+",
     "timeout": r"(?:[\d.]+ ?[a-z]* ?){1,3}",
     "acceptance": r"[\w.-]+(?:, ?[\w.-]+)*",
     "provider": r"[\w:.-]+",
-    "account": r"[\w.-]+",
     "model": r"[a-z][\w/:.-]*",
     "effort": r"[a-z]+",
 }
@@ -78,13 +86,67 @@ def fit(key: str, value: str, *, is_label: bool = False) -> Fit:
         return Fit.NO
     if key in _POSSIBLE_VALUES and re.fullmatch(_POSSIBLE_VALUES[key], value[:40]):
         return Fit.MAYBE
+    if key in _UNLIKELY_VALUES and re.fullmatch(_UNLIKELY_VALUES[key], value[:40]):
+        return Fit.UNLIKELY
     return Fit.NO
 
 
-def looks_like_shell(value: str) -> bool:
-    """Whether a value starts with a well-known program, or has options."""
-    command = value.replace("`", "").strip()
-    return _starts_with_program(command) or bool(re.search(r"\s--?[A-Za-z]", command))
+def is_command(value: str) -> bool:
+    """Whether a value, up to the end of its first sentence, is hardly anything but a command."""
+    value = _SENTENCE_END.split(value, maxsplit=1)[0]
+    code = _CODE.match(value)
+    if code:
+        return _is_command_in_code(code[1].strip())
+    unquoted = _QUOTED.sub("''", value)
+    program = value.partition(" ")[0]
+    if _starts_with_program(value) and _SHELL_SYNTAX.search(unquoted):
+        return True
+    if _has_english(unquoted):
+        return False
+    if program in _PROGRAMS_OR_VERBS:
+        return _fit_as_command(value) is Fit.YES
+    is_script = re.fullmatch(r"[\w.-]+/\S+\.\w+", program)
+    has_subcommand = _SUBCOMMAND.fullmatch(unquoted) and not unquoted[-1].isdigit()
+    has_options = re.search(r"\s--?[A-Za-z]", unquoted)
+    return _starts_with_program(value) or bool(is_script or has_subcommand or has_options)
+
+
+def mentions_command(value: str) -> bool:
+    """Whether a value starts with a well-known program, says to run one, or quotes a command."""
+    words = _bare_words(value)
+    if not words or words[:2] == ["make", "sure"]:
+        return False
+    if words[0] in _PROGRAMS or _SCRIPT.fullmatch(words[0]):
+        return True
+    if words[:2] in (["go", "test"], ["go", "vet"], ["go", "build"]):
+        return True
+    if words[0].lower() == "run":
+        return "`" in value or any(word in _PROGRAMS for word in words)
+    return any(_starts_with_program(code) or " -" in code for code in _CODE.findall(value))
+
+
+def is_sentence(value: str) -> bool:
+    """Whether these are English words with no sign of a command."""
+    return _has_english(value) and _fit_as_command(value) is Fit.NO
+
+
+def _is_command_in_code(code: str) -> bool:
+    """Backticks also hold expressions, such as `x != None`."""
+    is_program = bool(_PROGRAM_IN_CODE.match(code)) and code.split()[0] not in _ENGLISH
+    return is_program or _starts_with_program(code)
+
+
+def _bare_words(text: str) -> list[str]:
+    return [word.strip(",.;") for word in text.split()]
+
+
+def _has_english(text: str) -> bool:
+    words = _bare_words(text)
+    if words[1:] and words[-1] == "all":  # make all
+        words.pop()
+    if words[1:2] == ["verify"]:  # mvn verify
+        del words[1]
+    return any(word.lower() in _ENGLISH for word in words)
 
 
 def _starts_with_program(command: str) -> bool:
@@ -92,39 +154,42 @@ def _starts_with_program(command: str) -> bool:
     return program in _PROGRAMS or program in _PROGRAMS_OR_VERBS or bool(_SCRIPT.fullmatch(program))
 
 
-def _fit_as_command(value: str, is_label: bool) -> Fit:
+def _fit_as_command(value: str, is_label: bool = False) -> Fit:
     code = _CODE.match(value)
     if code and code.end() == len(value):
-        return Fit.YES if looks_like_shell(value) or not is_label else Fit.MAYBE
+        return Fit.YES
     if code:  # `npm test` passes
-        return Fit.MAYBE if looks_like_shell(code[1]) else Fit.NO
+        return Fit.MAYBE if _is_command_in_code(code[1].strip()) else Fit.NO
 
     unquoted = _QUOTED.sub("''", value)
-    words = [word.strip(",.;") for word in unquoted.split()]
-    if not words:
-        return Fit.NO
     has_syntax = bool(_SHELL_SYNTAX.search(unquoted))
-    is_sentence = any(word.lower() in _ENGLISH for word in words)
     has_clause = bool(re.search(r"\w[,:.] |; then | [—–(]", unquoted))
-    is_known = _starts_with_program(value)
-    if is_known and not is_sentence and not has_clause:
-        is_typical = len(words) == 1 or _PATH.search(unquoted) or _SUBCOMMAND.fullmatch(unquoted)
+    if _starts_with_program(value) and not _has_english(unquoted) and not has_clause:
+        is_typical = " " not in value or _PATH.search(unquoted) or _SUBCOMMAND.fullmatch(unquoted)
         if has_syntax or is_typical or re.search(r"[;|]", unquoted):
             return Fit.YES
-    if has_syntax or (_SUBCOMMAND.fullmatch(unquoted.partition(",")[0]) and not is_sentence):
+    if has_syntax or mentions_command(value):
         return Fit.MAYBE
-    if is_known and not is_label and words[1:2] != ["sure"] and words[0] not in _PROGRAMS_OR_VERBS:
-        return Fit.MAYBE
-    if not is_label and words[0].lower() not in _ENGLISH and _is_terse(words):
-        return Fit.MAYBE
-    if is_sentence or value[0].isupper() or (is_label and len(words) > 1):
+
+    return _fit_as_unknown_program(_SENTENCE_END.split(unquoted, maxsplit=1)[0], is_label)
+
+
+def _fit_as_unknown_program(text: str, is_label: bool) -> Fit:
+    """`black .` and `sbt test` have the shape of a command. `tests pass` hardly does."""
+    words = _bare_words(text)
+    if not words or words[0].lower() in _ENGLISH or words[:2] == ["make", "sure"]:
         return Fit.NO
-    return Fit.MAYBE
-
-
-def _is_terse(words: list[str]) -> bool:
-    """Whether these could be an unknown program and its arguments."""
-    return len(words) <= 2 or any(map(_PATH.search, words))
+    if any(map(_PATH.search, words[:2])):
+        return Fit.MAYBE
+    if text[0].isupper():
+        return Fit.NO
+    if _has_english(text):
+        return Fit.UNLIKELY if len(words) <= 2 else Fit.NO
+    if len(words) <= 2 and "," not in text:
+        return Fit.MAYBE
+    if _SUBCOMMAND.fullmatch(text.partition(",")[0]) or _PATH.search(text):
+        return Fit.MAYBE
+    return Fit.UNLIKELY if is_label or "," in text else Fit.MAYBE
 
 
 def _fit_as_files(value: str) -> Fit:
