@@ -246,8 +246,9 @@ def test_a_worker_outlives_a_supervisor_that_dies_of_a_full_disk(small):
 @pytest.mark.sampled(2)
 @pytest.mark.parametrize("victim", ["worker", "check"])
 def test_what_fails_on_a_full_disk_spends_no_attempt(small, victim):
-    nearly = f"""mkdir $NOTES/once || exit 0; {FILL}; cd $NOTES/../disk/.git
-        dd if=/dev/null of=filler bs=1 seek=$(($(wc -c < filler) - 900000)); exit 1"""
+    # Never quite full: a write to the ledger in that moment would end the supervisor.
+    nearly = """mkdir $NOTES/once || exit 0; cd $NOTES/../disk/.git
+        head -c $(($(stat -f -c '%a * %S' .) - 900000)) /dev/zero > filler; exit 1"""
     small.plan(TWO[0]).worker(f"{WRITE}; {nearly if victim == 'worker' else 'true'}")
 
     run = small.agentkit("run", "T1", "--attempts", "1", "--check", nearly)
