@@ -13,6 +13,13 @@ from agentkit.settings.detect_python import detect_python
 from agentkit.settings.project_files import FilesOnDisk, ProjectFiles, Toolchain
 from agentkit.settings.schema import written
 
+_ANY_MANIFEST = re.compile(
+    r"requirements|[Mm]akefile|\.lock$"
+    r"|^(?:pyproject\.|setup\.|tox\.|package\.|Cargo\.|go\.mod|test)",
+    re.MULTILINE,
+)
+"""A quick first look at the top folder, since a run with no checks detects for every task."""
+
 
 class Detected(NamedTuple):
     """Several toolchains, as the values of settings."""
@@ -25,6 +32,9 @@ class Detected(NamedTuple):
 
 def toolchains(files: ProjectFiles, search_path: str | None) -> list[Toolchain]:
     """Where a project's own package manager is not on `search_path`, pip or npm stands in."""
+
+    if not _ANY_MANIFEST.search("\n".join(files.names(""))):
+        return []
 
     def has_program(name: str) -> bool:
         return shutil.which(name, path=search_path) is not None
