@@ -48,6 +48,7 @@ def test_the_hooks_see_what_they_see_in_a_git_commit(repo):
         'printf "\\nSigned-off-by: %s\\n\\n" "$GIT_AUTHOR_NAME" >> "$1"',
     ],
 )
+@pytest.mark.sampled(2)
 def test_prepare_commit_msg_signs_off_before_commit_msg_asks_for_it(repo, script):
     hook(repo.plan("- [ ] T1 One").worker("touch a"), "prepare-commit-msg", script)
     hook(repo, "commit-msg", 'grep -q ^Signed-off-by "$1"')
@@ -69,6 +70,7 @@ def test_hooks_that_need_a_terminal_or_a_staged_file_stop_no_checkpoint(repo):
     assert (result.code, "needs a terminal" in result.json["warnings"][0]) == (0, True)
 
 
+@pytest.mark.exhaustive
 def test_a_message_hook_whose_program_is_missing_costs_no_turn(repo):
     hook(repo.plan("- [ ] T1 One").worker("touch a"), "commit-msg", 'commitlint --edit "$1"')
 
@@ -110,6 +112,7 @@ def test_a_hook_that_protects_the_branch_stops_the_run_and_spends_no_attempt(rep
     assert repo.noted("started").split() == ["T1", "T2"]
 
 
+@pytest.mark.exhaustive
 def test_the_commit_has_the_identity_that_is_set_for_the_target_branch(repo):
     repo.plan("- [ ] T1 One").worker("touch a").write(".git/night", "[user]\nname = Night Owl\n")
     repo.git("config", "includeIf.onbranch:night.path", "night")
@@ -139,7 +142,7 @@ def test_a_subject_that_the_hook_accepts_is_found_before_the_first_turn(repo):
         ("fix: read quoted cells", {"subject": "chore: task {id}"}, "chore: task T1"),
     ],
 )
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 def test_a_worker_may_propose_the_subject(repo, proposal, setting, subject):
     repo.plan("- [ ] T1 One").worker(proposes(proposal)).settings(commit=setting)
     hook(repo, "commit-msg", CONVENTIONAL)
@@ -160,8 +163,8 @@ MANAGERS = {
 }
 
 
-@pytest.mark.sampled(2)
 @pytest.mark.parametrize("install", MANAGERS)
+@pytest.mark.exhaustive
 def test_real_commitlint_accepts_the_subject_of_any_title(repo, node_tools, install):
     rules = {"extends": [str(NODE_MODULES / "@commitlint/config-conventional/lib/index.js")]}
     repo.commit({"package.json": json.dumps({"commitlint": rules}), **MANAGERS[install]})
@@ -176,6 +179,7 @@ def test_real_commitlint_accepts_the_subject_of_any_title(repo, node_tools, inst
     assert repo.sh("cat .git/config .git/hooks/*") == hooks
 
 
+@pytest.mark.exhaustive
 def test_where_no_usual_subject_will_do_the_worker_is_asked_and_the_user_is_told(repo):
     repo.plan("- [ ] T1 One").worker(proposes("SHOP-7 Add one"))
     hook(repo, "commit-msg", 'grep -q ^SHOP- "$1" || { echo Name the ticket.; exit 1; }')

@@ -29,6 +29,7 @@ def assert_clean_and_exact(repo):
         pytest.param("--ignore-path .gitignore", {}, marks=pytest.mark.exhaustive),
     ],
 )
+@pytest.mark.sampled(9)
 def test_prettier_stays_green_as_a_check_and_in_a_clone(repo, node_tools, options, files):
     check = f"prettier {options} --check ."
     repo.commit(package(scripts={"lint": check}) | files).plan(*PLAN).worker(WRITE)
@@ -59,6 +60,7 @@ def test_task_that_brings_in_prettier_passes_its_check(repo, node_tools):
     assert repo.has(f"{ENVELOPES}/.prettierrc")
 
 
+@pytest.mark.exhaustive
 def test_settings_outlast_a_revert_and_a_squash_but_not_an_edit(repo):
     repo.commit(package(devDependencies={"@biomejs/biome": "^2.1.0"})).plan(*PLAN).worker(WRITE)
     repo.settings(run={"checks": []}).agentkit("hooks", "install", "--git")

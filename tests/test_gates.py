@@ -25,6 +25,7 @@ def outcome(repo, script, *flags, files="src/"):
         ({}, "printf 'a\\n<<<<<<< ours\\n' > src/a", "conflict markers in src/a:2"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_a_gate_names_what_it_refuses(repo, gates, script, said):
     task = outcome(repo.settings(gates=gates), script)
 

@@ -139,6 +139,7 @@ def test_an_encrypted_plan_and_its_spec_are_not_quoted(vault):
     assert vault.agentkit("verify", "--strict").code == 0
 
 
+@pytest.mark.exhaustive
 def test_a_locked_repository_lands_other_work_and_no_plaintext(vault):
     vault.plan("- [ ] T1 One", "- [ ] T2 Two").sh("cp -r .git/git-crypt/keys ..; git-crypt lock -a")
     vault.worker("touch $T; [ $T = T1 ] || echo walrus | tee -a secret/notes > secret/new")

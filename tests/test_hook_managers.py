@@ -74,9 +74,9 @@ def test_uninstall_restores_every_byte(repo, node_tools, manager):
     assert installed(repo) == []
 
 
-@pytest.mark.sampled(3)
 @managers
 @pytest.mark.parametrize("is_set_up", [True, False])
+@pytest.mark.sampled(9)
 def test_setup_in_a_slot_leaves_the_users_hooks_alone(repo, node_tools, manager, is_set_up):
     repo.commit(FILES[manager]).plan("- [ ] T1 One").worker("echo 1 >one.txt")
     if is_set_up:

@@ -127,6 +127,7 @@ def test_gc_removes_a_deleted_repositorys_slots_unless_they_hold_edits(project):
     assert list((project.home / ".local/state/agentkit").iterdir()) == []
 
 
+@pytest.mark.exhaustive
 def test_moved_repository_keeps_its_work_and_a_copy_gets_its_own_slots(project):
     project.worker(f"{WRITE}; note working; await go").agentkit("run", "T1", "--detach")
     project.await_note("working")

@@ -105,6 +105,7 @@ def trellis(repo, name):
     ],
     ids=["speckit", "kiro", "doflow", "openspec", "checklist", "headings", "taskmaster", "beads"],
 )
+@pytest.mark.sampled(2)
 def test_a_plan_is_found_run_and_ticked_in_place(repo, path, text, landed, after):
     repo.commit({path: text}).worker(WRITE)
 

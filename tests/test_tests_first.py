@@ -64,6 +64,7 @@ def test_tests_land_after_their_implementation_with_no_further_turn(repo):
     assert_sound(repo)
 
 
+@pytest.mark.exhaustive
 def test_each_of_several_held_tasks_lands_when_its_own_tests_pass(repo):
     names = "abc"
     tests = {f"T{n}": f"echo 'test -e {x}' > tests/{x}.sh; {RED}" for n, x in enumerate(names, 1)}
@@ -84,6 +85,7 @@ def test_each_of_several_held_tasks_lands_when_its_own_tests_pass(repo):
         ("mv tests/a.sh tests/b.sh; touch a", "tests/b.sh"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_a_later_tasks_edits_go_to_the_held_task(repo, edit, path):
     project(repo, T1=WRITES_TEST, T2=f"{edit}; touch b")
 
@@ -97,6 +99,7 @@ def test_a_later_tasks_edits_go_to_the_held_task(repo, edit, path):
 
 
 @pytest.mark.parametrize("report", [RED, "true"])
+@pytest.mark.sampled(2)
 def test_a_task_that_only_adds_to_held_tests_lands_after_them(repo, report):
     adds = f"echo 'test -e b' >> tests/a.sh; {report}"
     project(repo, T1=WRITES_TEST, T2=adds, T3="touch a b")
@@ -106,6 +109,7 @@ def test_a_task_that_only_adds_to_held_tests_lands_after_them(repo, report):
     assert_sound(repo)
 
 
+@pytest.mark.exhaustive
 def test_tests_that_were_written_into_one_file_side_by_side_are_joined(repo):
     second = f"""if again; then printf 'test -e a\\ntest -e b\\n' > tests/a.sh
         else note began; await held; echo 'test -e b' > tests/a.sh; fi; {RED}"""
@@ -121,6 +125,7 @@ def test_tests_that_were_written_into_one_file_side_by_side_are_joined(repo):
     assert repo.read("tests/a.sh") == "test -e a\ntest -e b\n"
 
 
+@pytest.mark.exhaustive
 def test_an_edit_to_other_tests_in_the_same_file_stays_with_its_task(repo):
     repo.commit({"tests/all.sh": "test -e old\n" + "true\n" * 9, "old": ""})
     adds = f"echo 'test -e a' >> tests/all.sh; {RED}"
@@ -165,6 +170,7 @@ def test_only_the_held_files_that_a_task_needs_land_with_it(repo):
     assert_sound(repo)
 
 
+@pytest.mark.exhaustive
 def test_with_pytest_in_a_project_that_has_no_tests_yet(repo):
     def writes(name):
         test = f"import {name}\ndef test_it(one): assert {name}.VALUE == one"
@@ -241,7 +247,7 @@ def test_the_last_turn_is_on_the_present_tip_and_may_change_code(repo):
         """report '{"decision": "blocked", "summary": "No.", "blocked_reason": "No way."}'""",
     ],
 )
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(7)
 def test_it_stays_held_if_the_last_turn_does_not_help(repo, last_turn):
     project(repo, T1=f"if again; then {last_turn}; else {WRITES_TEST}; fi")
 
@@ -257,6 +263,7 @@ def test_it_stays_held_if_the_last_turn_does_not_help(repo, last_turn):
     assert repo.noted("started").split() == ["T1", "T1"]
 
 
+@pytest.mark.exhaustive
 def test_no_last_turn_does_the_work_that_waits_for_an_answer(repo):
     asks = """again && touch a ||
         report '{"decision": "ask", "summary": "Which?", "questions": ["Which?"]}'"""
@@ -276,18 +283,21 @@ def test_no_last_turn_does_the_work_that_waits_for_an_answer(repo):
         (RED, "the worker changed nothing"),
     ],
 )
+@pytest.mark.sampled(3)
 def test_other_red_work_fails(repo, script, said):
     task = project(repo, T1=script).agentkit("run", "T1", "--attempts", "1").task("T1")
 
     assert (task.state, task.message.endswith(said)) == ("failed", True)
 
 
+@pytest.mark.exhaustive
 def test_tests_that_pass_already_land_at_once(repo):
     project(repo.commit({"a": ""}), T1=WRITES_TEST)
 
     assert repo.agentkit("run", "T1").code == 0
 
 
+@pytest.mark.exhaustive
 def test_a_pre_commit_hook_that_runs_the_tests_holds_them_too(repo):
     project(repo, T1=WRITES_TEST, T2="touch a").write(".git/hooks/pre-commit", CHECK)
     (repo.path / ".git/hooks/pre-commit").chmod(0o755)
@@ -305,6 +315,7 @@ def start_and_hold(repo):
 @pytest.mark.parametrize(
     ("order", "state"), [("cancel", "cancelled"), ("pause", "held"), ("discard", "cancelled")]
 )
+@pytest.mark.sampled(3)
 def test_the_users_order_keeps_held_tests_from_landing(repo, order, state):
     project(repo, T1=WRITES_TEST, T2="note began; await go; touch a")
     running = start_and_hold(repo)
@@ -330,6 +341,7 @@ def test_held_tests_outlast_a_crash(repo):
     assert_sound(repo)
 
 
+@pytest.mark.exhaustive
 def test_later_runs_have_the_held_tests_and_land_them(repo):
     project(repo, T1=WRITES_TEST, T2="touch docs", T3="touch b", T4="cp tests/a.sh a")
     assert standing(repo.agentkit("run", "T1"), "T1") == AWAITS
@@ -342,6 +354,7 @@ def test_later_runs_have_the_held_tests_and_land_them(repo):
     assert repo.noted("started").split() == ["T1", "T1", "T2", "T3", "T4"]
 
 
+@pytest.mark.exhaustive
 def test_a_message_gives_the_held_task_a_turn_on_the_present_tip(repo):
     turns = f'case $BRIEF in *"Use the docs"*) cp docs a;; *) {WRITES_TEST};; esac'
     project(repo, T1=turns, T2="touch docs").agentkit("run", "--all")

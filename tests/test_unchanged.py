@@ -33,6 +33,7 @@ def test_a_checkpoint_lands_its_tick_and_envelopes_and_is_marked(repo):
         ("check: false", "check", "`false` exited with 1"),
     ],
 )
+@pytest.mark.sampled(2)
 def test_an_unproven_claim_fails_and_says_what_is_missing(repo, fields, failure, said):
     repo.plan(f"- [ ] T1 Checkpoint — {fields}").worker(UNCHANGED)
 
@@ -66,6 +67,7 @@ def test_a_worker_that_did_change_something_lands_it_unmarked(repo):
     assert (task.state, task.unchanged, repo.read("a")) == ("landed", False, "fix\n")
 
 
+@pytest.mark.exhaustive
 def test_it_can_be_held_landed_and_reverted_like_any_task(repo):
     repo.plan("- [ ] T1 Checkpoint — check: true").worker(UNCHANGED)
 
