@@ -48,6 +48,13 @@ def rewrite(path: Path, data: bytes, new_mode: int = 0o644) -> None:
     write_atomically(real, data, mode, sync=True)
 
 
+def with_line(text: bytes, line: str) -> bytes:
+    """A file's content with one more line, which ends as the others do."""
+    newline = b"\r\n" if b"\r\n" in text else b"\n"
+    gap = newline if text and not text.endswith(b"\n") else b""
+    return text + gap + line.encode() + newline
+
+
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
     """Exclude other threads and processes. The kernel frees the lock when its holder dies.

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
-from agentkit.core.paths import PathSet
+from agentkit.core.paths import PathSet, parts_of
 
 _BULKY_FOLDER = re.compile(
     r"node_modules|bower_components|jspm_packages|site-packages|__pycache__|__pypackages__|Pods"
@@ -141,7 +141,7 @@ class Declared(Struct, frozen=True, omit_defaults=True):
         """Whether `files` has this very path, or a glob such as `lib/*.ts` that matches it."""
         for pattern in self.files:
             is_precise = not _WILDCARD.search(pattern) or _ONE_KIND_OF_FILE.fullmatch(pattern)
-            is_same_depth = len(_parts(pattern)) == len(_parts(path))
+            is_same_depth = len(parts_of(pattern)) == len(parts_of(path))
             if is_precise and is_same_depth and path in PathSet([pattern]):
                 return True
         return False
@@ -152,7 +152,7 @@ class Declared(Struct, frozen=True, omit_defaults=True):
 
     def mentions_path(self, path: str) -> bool:
         """Whether the task's text cites this very file or folder."""
-        return any(_parts(mention) == _parts(path) for mention in self.mentions)
+        return any(parts_of(mention) == parts_of(path) for mention in self.mentions)
 
     def folders_named_for(self, path: str) -> set[str]:
         """The folders above a file that are spelled out by a pattern of `files` which covers it.
@@ -167,13 +167,9 @@ class Declared(Struct, frozen=True, omit_defaults=True):
         return named
 
 
-def _parts(path: str) -> list[str]:
-    return [part for part in path.split("/") if part not in ("", ".")]
-
-
 def _leads_through(pattern: str, folder: str) -> bool:
     """Whether the pattern has the folder's own name at the place that matches the folder."""
-    parts, name = _parts(pattern), posixpath.basename(folder)
+    parts, name = parts_of(pattern), posixpath.basename(folder)
     for length, part in enumerate(parts, start=1):
         if not _WILDCARD.search(part) and name in PathSet([part]):
             prefix = PathSet(["/".join(parts[:length])])

@@ -32,7 +32,7 @@ class PathSet:
         return bool(self._names)
 
     def __contains__(self, path: str) -> bool:
-        parts = _split(path)
+        parts = parts_of(path)
         return any(folder in self._names for folder in _prefixes(parts)) or any(
             _covers(glob, parts) for glob in self._globs
         )
@@ -117,11 +117,11 @@ def _readings(pattern: str) -> tuple[_Parts, ...]:
         elif text != pattern:
             spellings.append(text)
         if len(spellings) + len(unread) > _MOST_CHOICES:
-            return (_split(pattern.partition("{")[0] + "*"),)
-    return tuple(map(_split, spellings))
+            return (parts_of(pattern.partition("{")[0] + "*"),)
+    return tuple(map(parts_of, spellings))
 
 
-def _split(path: str) -> _Parts:
+def parts_of(path: str) -> _Parts:
     return tuple(part for part in path.split("/") if part not in ("", "."))
 
 

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from agentkit.core import layout
 from agentkit.core.masking import plain
 from agentkit.core.paths import PathSet
-from agentkit.core.states import TaskState
+from agentkit.core.states import Failure, TaskState
 from agentkit.core.units import seconds
 from agentkit.engine.accounts import credential_names, worker_masker
 from agentkit.engine.availability import Availability
@@ -19,11 +21,10 @@ from agentkit.engine.queue import LandingQueue
 from agentkit.git import branch_view, hookfiles
 from agentkit.git.hook_commands import commands_for
 from agentkit.git.target import Target
+from agentkit.git.users_hooks import RUN_AT_A_LANDING
 from agentkit.hosts.pool import Pool
 from agentkit.hosts.stopping import StopSignal
 from agentkit.ledger.records import Answer, Entry, Run
-
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
 class SubjectTrial(NamedTuple):
@@ -47,7 +48,7 @@ class RunContext:
         self.masker = worker_masker(project, run.settings)
         self.credentials = credential_names(run.settings, project.env)
         self.target = Target(self.repo, run.target)
-        self.queue = LandingQueue(run.settings.run.check_jobs or run.jobs)
+        self.queue = LandingQueue(run.check_jobs)
         self.pool = Pool(self.repo, run.settings.worktree, partial(self.ledger.warn, run.id))
         here = None if run.settings.cluster.address else project.env
         self.availability = Availability(self.ledger, here, seconds(run.settings.run.max_wait))
@@ -56,7 +57,7 @@ class RunContext:
         self.bookkeeping = PathSet(layout.bookkeeping(run.plan))
 
         # Read now, with git's settings, before any worker can change them.
-        self.commit_hooks = {name: commands_for(self.repo, name) for name in _COMMIT_HOOKS}
+        self.commit_hooks = {name: commands_for(self.repo, name) for name in RUN_AT_A_LANDING}
         self.commit_settings = branch_view.commit_settings(self.repo, run.target)
         self.hooks = hookfiles.fingerprint(self.repo)
 
@@ -98,6 +99,10 @@ class RunContext:
     def clean(self, text: str) -> str:
         """A worker's or a command's text, made safe to store and to show."""
         return self.masker.mask(plain(self.masker.mask(text)))
+
+    def clean_failure(self, failure: Failure) -> Failure:
+        message, output = self.clean(failure.message), self.clean(failure.output)
+        return replace(failure, message=message, output=output)
 
     def pause(self, message: str) -> None:
         with self.ledger.transaction():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentkit.core.layout import ENVELOPES, HOME
 from agentkit.envelopes.formatter_settings import is_biome_1, overrides_prettier_settings
-from agentkit.files import rewrite
+from agentkit.files import rewrite, with_line
 from agentkit.git.repository import Repository
 
 _ATTRIBUTES = f"{ENVELOPES}/** linguist-generated=true -text"
@@ -44,9 +44,7 @@ def _append(path: Path, line: str, done: str) -> Iterator[str]:
     if path.is_symlink() or path.is_dir():  # a link in a cloned repository could lead anywhere
         yield _advice(path.name, f"the line `{line}`")
         return
-    newline = b"\r\n" if b"\r\n" in text else b"\n"
-    gap = newline if text and not text.endswith(b"\n") else b""
-    rewrite(path, text + gap + line.encode() + newline)
+    rewrite(path, with_line(text, line))
     yield f"{path.name}: {done}"
 
 

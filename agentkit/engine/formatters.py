@@ -18,7 +18,7 @@ from agentkit.envelopes.formatter_settings import (
     is_biome_1,
     overrides_prettier_settings,
 )
-from agentkit.files import write_atomically
+from agentkit.files import with_line, write_atomically
 from agentkit.git import trees
 from agentkit.git.repository import Repository
 from agentkit.hosts import supplies
@@ -69,9 +69,7 @@ def with_ignore_line(
     file = trees.read_file(repo, tree, IGNORE_FILE) or trees.File(b"")
     if _IGNORES_OURS.search(file.content) or not file.mode.startswith("100"):
         return tree, inspection
-    newline = b"\r\n" if b"\r\n" in file.content else b"\n"
-    gap = newline if file.content and not file.content.endswith(b"\n") else b""
-    content = file.content + gap + f"/{layout.HOME}/".encode() + newline
+    content = with_line(file.content, f"/{layout.HOME}/")
     tree = trees.edited(repo, tree, {IGNORE_FILE: file._replace(content=content)})
     whole = gates.inspect(repo, parent, tree, job.task, job.run.settings, job.context.masker)
     return tree, whole._replace(undeclared=inspection.undeclared)

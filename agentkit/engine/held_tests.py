@@ -70,6 +70,11 @@ def is_writing_failing_tests(job: Job) -> bool:
     return bool(paths) and all(map(is_test_file, paths))
 
 
+def is_likely_red(job: Job) -> bool:
+    """Whether the task's tests are held already, or are expected to fail."""
+    return bool(job.dispatch.red) or is_writing_failing_tests(job)
+
+
 def add_to(job: Job, commit: str, tasks: Sequence[Held]) -> tuple[str, list[Held]]:
     """A commit with these tasks' tests on top of `commit`, and the tasks that it includes.
 
@@ -77,7 +82,7 @@ def add_to(job: Job, commit: str, tasks: Sequence[Held]) -> tuple[str, list[Held
     """
     included = []
     for held in tasks:
-        merge = _replay(job, held.dispatch, commit)
+        merge = replay(job, held.dispatch, commit)
         if held.paths and not merge.conflicts:
             subject = f"{held.entry.task.id} (awaits its implementation)"
             commit = trees.private_commit(job.repo, merge.tree, commit, subject)
@@ -95,7 +100,7 @@ def split(job: Job, parent: str, along: Collection[str] = ()) -> Split:
         tree = trees.restored(job.repo, parent, list(along), source=with_all)
         onto = trees.private_commit(job.repo, tree, parent, "held tests")
     own = _without(job, {path for path in edits if path not in along})
-    return Split(_replay(job, own, onto), edits)
+    return Split(replay(job, own, onto), edits)
 
 
 def hand_over(job: Job, edits: dict[str, str]) -> None:
@@ -156,7 +161,7 @@ def _edits(job: Job, parent: str, held: dict[str, str]) -> dict[str, str]:
         elif was_given:
             shared.append(path)
     if shared:
-        conflicts = _replay(job, _without(job, edits), parent).conflicts
+        conflicts = replay(job, _without(job, edits), parent).conflicts
         edits |= {path: held[path] for path in shared if path in conflicts}
     return edits
 
@@ -176,7 +181,7 @@ def _give(job: Job, name: str, paths: list[str], tip: str) -> str:
         if dispatch is None or dispatch.move:
             raise conflict
         dispatch = keeping.with_users_commits(repo, ledger, dispatch, tip)
-        on_tip = _replay(job, dispatch, tip)
+        on_tip = replay(job, dispatch, tip)
         tests = trees.private_commit(repo, on_tip.tree, tip, name)
         merge = trees.replay(repo, base, edit, tests)
         if on_tip.conflicts or merge.conflicts:
@@ -205,7 +210,8 @@ def _changes(job: Job, work: Dispatch) -> tuple[Change, ...]:
     return diffs.changes(job.repo, work.base, work.snapshot, renames=False)
 
 
-def _replay(job: Job, work: Dispatch, onto: str) -> trees.Merge:
+def replay(job: Job, work: Dispatch, onto: str) -> trees.Merge:
+    """Apply a dispatch's change to a commit."""
     assert work.base is not None
     assert work.snapshot is not None
     return trees.replay(job.repo, work.base, work.snapshot, onto)

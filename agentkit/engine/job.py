@@ -98,6 +98,10 @@ class Job:
         """Held tests are checked again only once the tip, the held work on it, or they change."""
         self.context.last_checked[self.task.id] = (tip, len(self.parents), self.dispatch.snapshot)
 
+    def lock_target(self) -> ExitStack:
+        """Wait for the target branch's lock. A stop ends the wait."""
+        return self.stop.acquire(lambda: self.context.target.lock(wait=False))
+
     def claim_slot(self) -> Slot:
         if self.slot is None:
             self.slot = self.context.pool.claim(self.dispatch.id, prefer=self.dispatch.slot)

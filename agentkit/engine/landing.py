@@ -49,24 +49,20 @@ def land(job: Job) -> None:
     yield_to_messages(job)
     if job.parents and not job.dispatch.move:
         raise held("parent-held", f"it waits for {job.parents[0].task.id}, which is held")
-    if _is_likely_red(job) and not job.dispatch.move:
+    if held_tests.is_likely_red(job) and not job.dispatch.move:
         _check_aside(job)  # on the train, the checks of all tasks behind it would be wasted
     with Ride(job) as ride:
         ride.to_the_front()
         # Other runs wait while the first in line is checked and lands, so none loses a race.
-        with job.stop.acquire(lambda: context.target.lock(wait=False)):
+        with job.lock_target():
             commit = settle_earlier_move(job) or _check_and_move(job, ride)
             finish(job, commit)
             ride.landed(commit)
 
 
-def _is_likely_red(job: Job) -> bool:
-    return bool(job.dispatch.red) or held_tests.is_writing_failing_tests(job)
-
-
 def _held_unlanded(job: Job, passed: Passed) -> Parked:
     if passed.edits:
-        with job.stop.acquire(lambda: job.context.target.lock(wait=False)):
+        with job.lock_target():
             held_tests.hand_over(job, passed.edits)
     how = "it passed unchanged" if job.entry.unchanged else "it passed"
     return held(NO_LAND, f"{how}, and was not landed as you asked")

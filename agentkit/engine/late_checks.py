@@ -18,7 +18,7 @@ def detect(job: Job) -> None:
     if not job.run.may_detect_checks or job.run.checks or job.entry.origin:
         return
     commits = [job.repo.tip(job.run.target)]
-    if job.dispatch.red or held_tests.is_writing_failing_tests(job):
+    if held_tests.is_likely_red(job):
         commits.append(job.dispatch.snapshot)  # these may be the project's first tests
     for commit in commits:
         try:

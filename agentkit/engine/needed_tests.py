@@ -20,7 +20,7 @@ _MOST_TRIES = 20
 
 def worth_trying(job: Job, failure: Failure) -> list[frozenset[str]]:
     """Sets of held files to check the task with, smallest first. Each costs a run of its checks."""
-    tasks = [held for held in held_tests.others(job) if _may_land_with(job, held)]
+    tasks = _free_to_land(job)
     said = f"{failure.message}\n{failure.output}"
     paths = [path for held in tasks for path in held.paths]
     support = {path for path in paths if _SUPPORT.search(path)}
@@ -44,8 +44,13 @@ def checks_for(job: Job, paths: Collection[str]) -> list[str]:
 
 def may_still_land(job: Job, paths: Collection[str]) -> bool:
     """False if the user has since paused, cancelled or discarded a task that holds one of these."""
-    tasks = (held for held in held_tests.others(job) if _may_land_with(job, held))
-    return not paths or set(paths) <= {path for held in tasks for path in held.paths}
+    if not paths:
+        return True
+    return set(paths) <= {path for held in _free_to_land(job) for path in held.paths}
+
+
+def _free_to_land(job: Job) -> list[Held]:
+    return [held for held in held_tests.others(job) if _may_land_with(job, held)]
 
 
 def _may_land_with(job: Job, held: Held) -> bool:

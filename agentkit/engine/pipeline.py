@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from msgspec.structs import replace
-
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.engine import (
@@ -210,8 +208,8 @@ def _bar_and_find_stand_in(job: Job, failure: Failure) -> bool:
 
 
 def _fail(job: Job, failure: Failure) -> None:
-    clean, entry, dispatch = job.context.clean, job.entry, job.dispatch
-    failure = replace(failure, message=clean(failure.message), output=clean(failure.output))
+    entry, dispatch = job.entry, job.dispatch
+    failure = job.context.clean_failure(failure)
     job.update(failure=failure)
     is_conflict = failure.kind is FailureClass.CONFLICT
     spent, conflicts = entry.spent + (not is_conflict), entry.conflicts + is_conflict

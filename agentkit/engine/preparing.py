@@ -143,12 +143,11 @@ def _move_tests_to_tip(job: Job) -> None:
     """A task that awaited its implementation takes a turn, and needs what has landed since."""
     ledger, tip = job.context.ledger, job.context.target.tip()
     work = job.dispatch = keeping.with_users_commits(job.repo, ledger, job.dispatch, tip)
-    assert work.base is not None
     assert work.snapshot is not None
     if work.before_last_turn:
         keeping.set_aside(job, work.snapshot)  # git must keep what the task may go back to
     base, given_tests = _base_on(job, tip)
-    tree, conflicts = trees.replay(job.repo, work.base, work.snapshot, base)
+    tree, conflicts = held_tests.replay(job, work, base)
     says = [work.says, brief.conflicts_line(conflicts)]
     with ledger.transaction():
         keeping.save(job, tree, base)

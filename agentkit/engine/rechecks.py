@@ -16,7 +16,7 @@ from agentkit.ledger.records import Dispatch, Entry, HeldTests, Run, Step
 class Rechecks:
     def __init__(self, context: RunContext) -> None:
         self._context = context
-        self._most_at_once = max(1, (context.run.settings.run.check_jobs or context.run.jobs) // 2)
+        self._most_at_once = max(1, context.run.check_jobs // 2)
         """The other check jobs stay free for the tasks that may make the tests pass."""
 
     def due(self, run: Run, entries: Mapping[str, Entry], busy: Collection[str]) -> list[str]:
@@ -55,7 +55,7 @@ class Rechecks:
     def _resting(
         self, run: Run, entries: Mapping[str, Entry], busy: Collection[str]
     ) -> list[tuple[Entry, Dispatch]]:
-        """The held tasks that the user's orders allow to go on, in plan order."""
+        """The held tasks that the user has not paused or stopped, in plan order."""
         is_open = not (run.paused or run.stop) and run.only != ()
         found = []
         for name in self._context.awaiting.difference(busy):

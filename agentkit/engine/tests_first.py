@@ -80,14 +80,14 @@ def _first_failure_held(job: Job) -> Iterator[None]:
 def _start_holding(job: Job, failure: Failure) -> None:
     """Reduce the snapshot to the task's own tests on the tip, where later tasks can take them."""
     context = job.context
-    with job.stop.acquire(lambda: context.target.lock(wait=False)):
+    with job.lock_target():
         tip = context.target.tip()
         parent = preparing.on_held_parents(job, tip)
         own = checking.merged(job, parent)
         held_tests.hand_over(job, own.edits)
         with context.ledger.transaction():
             held_tests.save_keeping_approval(job, own.merge.tree, parent)
-            job.update(tip=tip, red=_masked(job, failure), before_last_turn=None)
+            job.update(tip=tip, red=job.context.clean_failure(failure), before_last_turn=None)
         context.awaiting.add(job.task.id)
     if job.task.id in context.last_checked:  # the tests are the same, though their snapshot is new
         job.note_checked_on(context.last_checked[job.task.id][0])
@@ -98,11 +98,11 @@ def _keep_holding(job: Job, outcome: Failed) -> None:
     failure = outcome.failure
     if failure.kind is FailureClass.NO_CHANGES and not isinstance(outcome, WaitsForHeldTests):
         failure = replace(failure, message="a later task removed its tests", output="")
-    job.update(red=_masked(job, failure))
+    job.update(red=job.context.clean_failure(failure))
     context = job.context
     if _tests_left(job, context.target.tip()) is None:
         return
-    with job.stop.acquire(lambda: context.target.lock(wait=False)):
+    with job.lock_target():
         job.dispatch = context.ledger.dispatch(job.dispatch.id)
         tip = context.target.tip()
         tree = _tests_left(job, tip)
@@ -114,12 +114,9 @@ def _keep_holding(job: Job, outcome: Failed) -> None:
 
 def _tests_left(job: Job, tip: str) -> str | None:
     """The tip's tree with the held tests, if some but not all of their files have landed."""
-    work = job.dispatch
-    assert work.base is not None
-    assert work.snapshot is not None
-    tree, conflicts = trees.replay(job.repo, work.base, work.snapshot, tip)
+    tree, conflicts = held_tests.replay(job, job.dispatch, tip)
     left = len(diffs.changes(job.repo, tip, tree, renames=False))
-    is_partly_landed = 0 < left < len(held_tests.changed_paths(job, work))
+    is_partly_landed = 0 < left < len(held_tests.changed_paths(job, job.dispatch))
     return tree if is_partly_landed and not conflicts else None
 
 
@@ -156,11 +153,6 @@ def _held(job: Job) -> Parked:
     if job.entry.had_last_turn:
         return held(AWAITS_IMPLEMENTATION, f"one more turn did not make its tests pass: {cause}")
     return held(AWAITS_IMPLEMENTATION, f"its tests await their implementation: {cause}")
-
-
-def _masked(job: Job, failure: Failure) -> Failure:
-    clean = job.context.clean
-    return replace(failure, message=clean(failure.message), output=clean(failure.output))
 
 
 def _explained(job: Job, failure: Failure) -> Failure:

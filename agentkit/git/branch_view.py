@@ -14,7 +14,7 @@ from pathlib import Path
 from agentkit.files import write_atomically
 from agentkit.git import trees
 from agentkit.git.links import git_dir_of
-from agentkit.git.repository import Repository
+from agentkit.git.repository import Repository, read_config
 
 _COPIED = ("HEAD", "refs", "packed-refs", "reftable", "logs")
 _LEFT_OUT = ("commondir", "worktrees")
@@ -54,9 +54,7 @@ def commit_settings(repo: Repository, branch: str) -> dict[str, str]:
         with trees.scratch(repo) as folder:
             common = _view(repo, folder)
             repo.git.on(common, repo.checkout)("symbolic-ref", "HEAD", f"refs/heads/{branch}")
-            fields = repo.plain_git.on(common, repo.checkout)("config", "-lz").fields
-        entries = (field.partition("\n") for field in fields)
-        config = {key: value if separator else "true" for key, separator, value in entries}
+            config = dict(read_config(repo.plain_git.on(common, repo.checkout)))
     return {key: value for key, value in config.items() if key.startswith(_COMMIT_SETTINGS)}
 
 

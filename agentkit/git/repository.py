@@ -66,8 +66,7 @@ class Repository:
     @cached_property
     def config_entries(self) -> list[tuple[str, str]]:
         """Git's settings in the order that it reads them. A key may occur more than once."""
-        entries = (field.partition("\n") for field in self.plain_git("config", "-lz").fields)
-        return [(key, value if separator else "true") for key, separator, value in entries]
+        return read_config(self.plain_git)
 
     @cached_property
     def config(self) -> dict[str, str]:
@@ -79,7 +78,7 @@ class Repository:
             vars(self).pop(name, None)
 
     def is_set(self, key: str) -> bool:
-        return self.config.get(key, "").lower() not in ("", "false", "no", "off", "0")
+        return is_on(self.config, key)
 
     def git_version(self) -> str:
         return self.git("version").text
@@ -188,6 +187,16 @@ class Repository:
         options = ("--porcelain", "-z", "--no-renames", "--ignored", "-uall")
         changed = {field[3:] for field in git("status", *options, "--", path).fields}
         return changed == conversions.falsely_modified(git, changed)
+
+
+def read_config(git: Git) -> list[tuple[str, str]]:
+    """The settings that this git sees. A key with no value is true."""
+    entries = (field.partition("\n") for field in git("config", "-lz").fields)
+    return [(key, value if separator else "true") for key, separator, value in entries]
+
+
+def is_on(config: Mapping[str, str], key: str) -> bool:
+    return config.get(key, "").lower() not in ("", "false", "no", "off", "0")
 
 
 def create(folder: Path, env: Mapping[str, str], name: str, email: str, message: str) -> None:

@@ -12,7 +12,7 @@ from agentkit.core.errors import UsageError
 from agentkit.files import private_folder
 from agentkit.git import listings
 from agentkit.git.command import Git, GitError
-from agentkit.git.repository import Repository
+from agentkit.git.repository import Repository, is_on
 
 _OURSELVES = "agentkit <agentkit@invalid>"
 
@@ -116,7 +116,7 @@ def users_commit(
     `settings` are from `branch_view.commit_settings`. A run reads them once, because its workers
     share git's settings and could change them.
     """
-    sign = "-S" if _signs(settings) else "--no-gpg-sign"
+    sign = "-S" if is_on(settings, "commit.gpgsign") else "--no-gpg-sign"
     git = _committing(repo, settings).configured("i18n.commitEncoding=UTF-8")
     return git("commit-tree", sign, "-p", parent, tree, stdin=message.encode(errors="replace")).text
 
@@ -133,10 +133,6 @@ def _committing(repo: Repository, settings: Mapping[str, str]) -> Git:
     return repo.git.configured(*(f"{key}={value}" for key, value in settings.items()))
 
 
-def _signs(settings: Mapping[str, str]) -> bool:
-    return settings.get("commit.gpgsign", "").lower() not in ("", "false", "no", "off", "0")
-
-
 def require_identity(repo: Repository) -> None:
     git = repo.git.configured("user.useConfigOnly=true")
     if any(git("var", f"GIT_{role}_IDENT", ok=None).code for role in ("AUTHOR", "COMMITTER")):
@@ -148,7 +144,7 @@ def require_identity(repo: Repository) -> None:
 
 
 def require_signing(repo: Repository, tip: str, settings: Mapping[str, str]) -> None:
-    if not _signs(settings):
+    if not is_on(settings, "commit.gpgsign"):
         return
     try:
         users_commit(repo, f"{tip}^{{tree}}", tip, "agentkit: can commits be signed?", settings)

@@ -20,7 +20,7 @@ from agentkit.git.hook_folders import (
 )
 from agentkit.git.repository import Repository
 
-_RUN_AT_A_LANDING = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+RUN_AT_A_LANDING = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _HUSKY_STUB = '/h"'
 _MANAGER_PATH = re.compile(
     r"(^|/)(\.husky|\.lefthook(-local)?)(/|$)"
@@ -54,7 +54,7 @@ def fingerprint(repo: Repository) -> str:
     """A digest of the hooks that run at a landing. It holds no path, so the repository can move."""
     folder = _landing_folder(repo)
     files = [folder / "_" / "husky.sh"]
-    for name in _RUN_AT_A_LANDING:
+    for name in RUN_AT_A_LANDING:
         files += [folder / name, folder / f"{name}.legacy", chained_script(repo, name)]
         if is_huskys(folder):
             files += [folder.parent / name, folder / "h", folder / "husky.sh"]

@@ -83,6 +83,10 @@ class Run(Record, frozen=True, kw_only=True):
         return self.request.jobs or self.settings.run.jobs
 
     @property
+    def check_jobs(self) -> int:
+        return self.settings.run.check_jobs or self.jobs
+
+    @property
     def checks(self) -> tuple[str, ...]:
         """Those for every task. A task may add its own."""
         return self.request.checks or self.settings.run.checks
