@@ -135,8 +135,10 @@ def _stop_task(ledger: Ledger, entry: Entry, state: TaskState) -> bool:
         ledger.update_entry(entry.run, entry.task.id, state=running, stop=state)
         return True
     resting = (TaskState.WAITING, TaskState.ASKING, TaskState.INTERRUPTED)
-    may_go_on = entry.state in resting or ledger.red_tests(entry)  # held tests land by themselves
-    if state is TaskState.CANCELLED and may_go_on:
+    may_continue = entry.state in resting or ledger.red_tests(
+        entry
+    )  # held tests land by themselves
+    if state is TaskState.CANCELLED and may_continue:
         ledger.update_entry(entry.run, entry.task.id, state=state, reason=None, message=None)
         return True
     return False

@@ -28,7 +28,7 @@ class Rechecks:
         due = []
         for entry, dispatch in self._resting(run, entries, busy):
             is_asked_for = entry.state is TaskState.WAITING
-            if is_asked_for or self._has_news(entry, dispatch, entries):
+            if is_asked_for or self._changed_since_check(entry, dispatch, entries):
                 due.append(entry)
         due.sort(key=lambda entry: entry.ended or 0)
         return [entry.task.id for entry in due[:room]]
@@ -66,7 +66,9 @@ class Rechecks:
                 found.append((entry, dispatch))
         return sorted(found, key=lambda pair: pair[0].position)
 
-    def _has_news(self, entry: Entry, dispatch: Dispatch, entries: Mapping[str, Entry]) -> bool:
+    def _changed_since_check(
+        self, entry: Entry, dispatch: Dispatch, entries: Mapping[str, Entry]
+    ) -> bool:
         """Whether its tests, or what they would be checked on, differ from their last check."""
         context = self._context
         parents = () if entry.land else context.passed_unlanded(entries.values())

@@ -150,7 +150,7 @@ def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry | None)
     if entry.fresh and dispatch.red:
         ledger.warn(
             entry.run,
-            f"{name} starts afresh, without its held tests and any edits that later tasks made to "
+            f"{name} starts again, without its held tests and any edits that later tasks made to "
             f"them; `git branch restored {dispatch.snapshot}` keeps those",
         )
     elif not entry.fresh and before.task.text != entry.task.text:
@@ -159,7 +159,7 @@ def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry | None)
 
 
 def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
-    """Held tests that finished runs of this plan have left, and that this run's tasks may cure."""
+    """Held tests that finished runs of this plan have left, and that this run's tasks may fix."""
     run = proposal.run
     if not (run.plan and run.lands and run.mode.lands):
         return []

@@ -42,7 +42,7 @@ def gated(
     if task.files:
         task = replace(task, files=(*task.files, *added))
     inspection = gates.inspect(job.repo, parent, tree, task, settings, masker)
-    is_part = is_part or _was_shared_out(job)
+    is_part = is_part or _may_have_landed_elsewhere(job)
     is_unchanged = job.dispatch.unchanged and not inspection.changes and not is_part
     job.update_entry(
         unchanged=False,
@@ -62,7 +62,7 @@ def gated(
     return inspection
 
 
-def _was_shared_out(job: Job) -> bool:
+def _may_have_landed_elsewhere(job: Job) -> bool:
     """Whether some of the task's work may have gone into the commit of another task."""
     has_held_tests = job.dispatch.red and held_tests.changed_paths(job, job.dispatch)
     return bool(has_held_tests or held_tests.receivers(job))

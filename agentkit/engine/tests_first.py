@@ -29,7 +29,7 @@ _CHECKED_WITHOUT = (
 
 @contextmanager
 def held_while_red(job: Job) -> Iterator[None]:
-    """Within this block, a failure that later tasks may cure holds the task instead."""
+    """Within this block, a failure that later tasks may fix holds the task instead."""
     if job.dispatch.red:
         job.note_checked_on(job.repo.tip(job.run.target))  # even if it rests before any check
     try:

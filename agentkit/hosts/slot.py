@@ -109,7 +109,7 @@ class Slot:
             self.update(declared=declared)
 
     def capture(self, *, without: PathSet | None = None) -> Capture:
-        """The slot's files as a tree, but for what agentkit put there and `without`."""
+        """The slot's files as a tree, except what agentkit put there and the paths in `without`."""
         record = self.record
         names, moved = {*record.copied, *self.settings.copy}, set()
         copied = copies.Copies(self.repo.checkout, self.path, record.stamps)
