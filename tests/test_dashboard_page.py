@@ -13,6 +13,7 @@ from tests.support.model_server import TOKENS_PER_REPLY
 from tests.support.real import model as model
 from tests.support.real import reports
 from tests.support.repo import KEY
+from tests.test_unchanged import UNCHANGED
 
 pytestmark = pytest.mark.skipif(not CHROMIUM.exists(), reason="needs tests/install-browser")
 expect.set_options(timeout=90_000)
@@ -59,6 +60,15 @@ def press(page, name, *, confirm=False):
     page.get_by_role("button", name=name, exact=True).click()
     if confirm:
         page.locator("#confirm-yes").click()
+
+
+@pytest.mark.exhaustive
+def test_an_unchanged_task_is_marked_on_the_board_and_in_its_panel(repo, page):
+    repo.plan("- [ ] T1 Checkpoint — check: true").worker(UNCHANGED).agentkit("run", "T1")
+
+    expect(task(page, "T1").locator(".state")).to_contain_text("unchanged")
+    task(page, "T1").click()
+    expect(page.locator("#panel-facts")).to_contain_text("unchanged")
 
 
 def test_a_task_is_watched_answered_and_seen_to_land_and_its_markup_stays_text(repo, page):

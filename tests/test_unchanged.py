@@ -21,6 +21,7 @@ def test_a_checkpoint_lands_its_tick_and_envelopes_and_is_marked(repo):
     assert repo.agentkit("verify", "--strict").code == 0
     for command in (["status"], ["show", "T1"], ["why", "PLAN.md"], ["events"], ["review"]):
         assert "unchanged" in repo.plain(*command).out, command
+    assert "**unchanged**" in repo.plain("pr", "create", "--dry-run").out
     assert "Agentkit-Unchanged: true" in repo.git("log", "-1", "--format=%(trailers)")
 
 
