@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from agentkit.core.masking import Masker
 from agentkit.engine.project import Project
 from agentkit.envelopes.model import Digests
+from agentkit.ledger import transitions
 from benchmarks.contenders import PROJECT, TASKS, agentkit, plan
 from benchmarks.harness import Figure, commit, compare, imported, run, timed
 from benchmarks.verify import envelopes
@@ -43,7 +44,7 @@ def _fill_ledger(root: Path) -> None:
                 ledger.put_dispatch(replace(dispatch, id=_dispatch(number), run=copy.id))
                 task = replace(entry.task, id=f"E{number}")
                 moved = replace(entry, run=copy.id, task=task, dispatches=(_dispatch(number),))
-                ledger.put_entry(moved, copy.plan)
+                transitions.create(ledger, moved)
             for event in events:
                 ledger.note(copy.id, event.type, state=event.state, message=event.message)
         ledger.put_run(real)

@@ -31,7 +31,11 @@ def land(
     project = out.project()
     after = project.ledger.last_event()
     landed: list[tuple[api.RunStatus, tuple[str, ...]]] = []
-    for name in [task] if task else api.held_runs(project):
+    subjects, left = [task] if task else api.held_runs(project), []
+    for place, name in enumerate(subjects):
+        if any(_was_halted(project, status.run, after) for status, _ in landed):
+            left = subjects[place:]
+            break
         landing = api.land(project, name)
         is_over = partial(are_resting, landing.tasks)
         landed.append((progress.watch(project, landing.run, after, is_over), landing.tasks))
@@ -45,8 +49,16 @@ def land(
         out.line("Nothing is held.")
     for status, names in () if json else landed:
         summary.report(status, names)
-    if not all(known.state.succeeded for known in asked):
+    if left:
+        out.warn([f"stopped as you asked; the work of {listed(left)} is still held"])
+    if left or not all(known.state.succeeded for known in asked):
         raise typer.Exit(1)
+
+
+def _was_halted(project: "api.Project", run: str | None, after: int) -> bool:
+    """Whether the user has paused or stopped this whole run since the event `after`."""
+    events = api.events(project, run)
+    return any(e.type == "order" and e.task is None and e.seq > after for e in events)
 
 
 def are_resting(names: tuple[str, ...], status: "api.RunStatus") -> bool:

@@ -12,7 +12,7 @@ Subject = Annotated[
     str | None,
     Argument(
         metavar="[RUN|TASK]",
-        help="Default: the latest run.",
+        help="Default: the run that is at work, or last was.",
         show_default=False,
         autocompletion=completing.started,
     ),
@@ -21,7 +21,7 @@ Detach = Annotated[bool, Option("--detach", help="Return once the run is going."
 
 
 def pause(name: Subject = None, json: Json = False) -> None:
-    """Keep a run's tasks, or one of them, from starting. Workers that are running go on.
+    """Keep a run's tasks from starting, or one task from starting and landing.
 
     Example: agentkit pause
     """
@@ -29,7 +29,9 @@ def pause(name: Subject = None, json: Json = False) -> None:
 
 
 def resume(name: Subject = None, detach: Detach = False, json: Json = False) -> None:
-    """Go on after a pause, a crash or a stop.
+    """Continue after a pause, a crash or a stop.
+
+    A task that has failed, or that you cancelled or paused by name, needs its name.
 
     Example: agentkit resume --detach
     """

@@ -163,27 +163,13 @@ def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[st
 
 
 def _next_commands(status: api.RunStatus) -> list[tuple[str, str]]:
-    """Each names its run, which need not be the latest."""
-    resume, wait, cancel = (
-        f"agentkit {verb} {status.run}" for verb in ("resume", "wait", "cancel")
-    )
-    if status.live and status.state == "paused":
-        return [(resume, "go on"), (wait, "follow the workers still at it")]
+    """Those that take the run further, and then those that show what it did."""
+    commands = [(step.command, step.effect) for step in status.next]
     if status.live:
-        return [(wait, "follow it"), (cancel, "stop it, keeping its work")]
+        return commands
     tasks = status.tasks
-    firsts = {task.state: shlex.quote(task.id) for task in reversed(tasks)}
-    commands = []
-    if asking := firsts.get(api.TaskState.ASKING):
-        commands.append((f'agentkit answer {asking} "…"', "its worker goes on with your answer"))
-    if failed := firsts.get(api.TaskState.FAILED):
-        commands.append((f"agentkit show {failed}", "why it failed"))
-    can_go_on = any(t.state in ("waiting", "interrupted", "cancelled") for t in tasks)
-    is_stuck = any(t.state in ("held", "asking") for t in tasks) and status.state != "paused"
-    if can_go_on and (status.state in ("interrupted", "cancelled") or not is_stuck):
-        commands.append((resume, "go on"))
-    if sum(t.state == "held" and t.reason != "awaits-implementation" for t in tasks) > 1:
-        commands.append(("agentkit land --all", "check the held work again and land it"))
+    for task in [task for task in tasks if task.state == "failed" and task.dispatch][:1]:
+        commands.append((f"agentkit show {task.dispatch}", f"why {task.id} failed"))
     if status.close:
         commands.append((status.close, "close what has landed in your tracker"))
     commits = [task.commit[:8] for task in tasks if task.commit]

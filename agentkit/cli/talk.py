@@ -41,6 +41,8 @@ def send(task: Task, text: Text, json: Json = False) -> None:
         when = f"the task goes on with it; `agentkit wait {sent.run}` follows the run"
     if sent.paused and sent.state != "running":
         when = f"the run is paused, and `agentkit resume {sent.run}` goes on with it"
+    if sent.task_paused and sent.state == "waiting":
+        when = f"the task is paused, and `agentkit resume {sent.run}:{sent.task}` continues it"
     out.line(f"Message {sent.message} to {sent.task} is queued: {when}.")
 
 

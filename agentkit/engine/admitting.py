@@ -11,6 +11,7 @@ from agentkit.engine.context import RunContext
 from agentkit.engine.job import Job
 from agentkit.engine.project import new_id
 from agentkit.engine.terms import account_of, candidates, terms
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Step
 
 
@@ -51,19 +52,11 @@ class Admission:
         ledger = self._context.ledger
         with ledger.transaction():
             entry = ledger.entry(self._run.id, name)
-            if not entry.state.pending and not ledger.red_tests(entry):
+            is_in_line = entry.state.pending or ledger.red_tests(entry)
+            if not is_in_line or (entry.orders.is_halted and not entry.state.active):
                 return None
             dispatch = self._dispatch_for(entry)
-            entry = ledger.update_entry(
-                entry.run,
-                name,
-                state=TaskState.CHECKING if dispatch.step is Step.LAND else TaskState.RUNNING,
-                dispatches=tuple(dict.fromkeys((*entry.dispatches, dispatch.id))),
-                attempts=dispatch.attempt,
-                started=entry.started or time.time(),
-                fresh=False,
-                **dict.fromkeys(("reason", "message", "failure", "ended")),
-            )
+            entry = transitions.admit(ledger, entry, dispatch)
         return entry, dispatch
 
     def foreseen(self, entry: Entry) -> Dispatch | None:

@@ -1,6 +1,7 @@
 """What to do next about a task that did not land."""
 
 import shlex
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -34,7 +35,12 @@ AFTER_DETECTED_SETUP = (
     "`agentkit show {task}` has the output; this setup was detected: to change it, set `setup` "
     "under [worktree] in .agentkit.toml; to turn detection off, set `checks = []` under [run]"
 )
+_ANOTHER_RUN_HAS_IT = (
+    "another run has this task too; `agentkit diff {task}` shows this run's work, "
+    "and `agentkit discard {task}` drops it"
+)
 _BY_REASON = {
+    "branch-refused": "this work is for this branch alone, so `agentkit discard {task}` drops it",
     AWAITS_IMPLEMENTATION: "`agentkit show {task}` has the output; a run that makes the tests pass "
     "lands them; after a commit of your own, use `agentkit land {task}`",
     MANUAL: "do it by hand, tick it in the plan, and run again",
@@ -45,39 +51,62 @@ _BY_REASON = {
 }
 
 
-def advise(run: Run, entry: Entry, state: TaskState) -> str | None:
-    task = shlex.quote(entry.task.id)
+def advise(run: Run, entry: Entry, state: TaskState, name_of: Callable[[Entry], str]) -> str | None:
+    """`name_of` gives the name by which a command finds the task."""
+    advice = _advice(run, entry, state)
+    if advice is None or "{task}" not in advice:
+        return advice
+    name = name_of(entry)
+    if name != shlex.quote(entry.task.id):  # `run` would take another branch's or plan's task
+        advice = advice.replace("agentkit run {task}", "agentkit resume {task}")
+    return advice.replace("{task}", name)
+
+
+def _advice(run: Run, entry: Entry, state: TaskState) -> str | None:
     if entry.moved_to:
         return f"it went on in {entry.moved_to}"
+    if entry.is_history:
+        has_work = entry.branch and entry.has_own_work
+        return _ANOTHER_RUN_HAS_IT if has_work else None
     if entry.failure:
         advice = entry.failure.hint or _AFTER_FAILURE.get(entry.failure.kind, _LOGS)
         if run.has_detected_setup and entry.failure.message.startswith("[worktree] setup"):
             advice = AFTER_DETECTED_SETUP  # it failed on a host, which does not know its origin
-        return f"{advice.replace('{task}', task)}; then {_again(run, task)}"
-    if entry.paused and entry.reason == AWAITS_IMPLEMENTATION:
-        return f"it is paused; `agentkit resume {task}` has it checked again"
+        return f"{advice}; then {_again(run, entry)}"
+    if entry.orders.is_halted and not state.succeeded and not _has_own_command(entry):
+        order = "cancelled" if entry.orders.cancelled else "paused"
+        return f"you {order} it; `agentkit resume {{task}}` continues it"
     if entry.reason in _BY_REASON:
-        return _BY_REASON[entry.reason].format(task=task, run=run.id)
+        return _BY_REASON[entry.reason].replace("{run}", run.id)
     if state is TaskState.HELD:
         when = "" if entry.reason == NO_LAND else "then "
-        return f"{when}`agentkit land {task}` lands it, or `agentkit discard {task}` drops it"
+        return when + "`agentkit land {task}` lands it, or `agentkit discard {task}` drops it"
     if state is TaskState.ASKING:
-        return f'agentkit answer {task} "your answer"'
+        return 'agentkit answer {task} "your answer"'
     if state is TaskState.BLOCKED:
-        return f'remove the obstacle, then tell it so: agentkit send {task} "…"'
+        return 'remove the obstacle, then tell it so: agentkit send {task} "…"'
     if entry.state is TaskState.DONE and entry.branch:
-        return f"`agentkit discard {task}` drops this work"
+        return "`agentkit discard {task}` drops this work"
     if entry.reason in (FailureClass.AUTH, FailureClass.CONFIG):
         return f"{_AFTER_FAILURE[FailureClass(entry.reason)]}; then `agentkit resume {run.id}`"
     return None
 
 
-def _again(run: Run, task: str) -> str:
+def _has_own_command(entry: Entry) -> bool:
+    """Whether `land`, `answer` or `send` continues the task, and not `resume`."""
+    if entry.state is TaskState.HELD:
+        return entry.reason != AWAITS_IMPLEMENTATION
+    return entry.state in (TaskState.ASKING, TaskState.BLOCKED)
+
+
+def _again(run: Run, entry: Entry) -> str:
     if run.request.apart:
-        return f'`agentkit send {task} "…"` goes on from this work'
+        return '`agentkit send {task} "…"` goes on from this work'
+    if entry.orders.is_halted or (entry.orders.no_land and run.lands):
+        return "`agentkit resume {task}` tries again"
     if run.plan is None:
         return "run the same prompt again, which goes on from this work"
     asked = run.request
     if replace(asked, tasks=(), all=False, jobs=None, attempts=None) != RunRequest():
         return "run the same command again"  # a bare `run` would drop its options
-    return f"`agentkit run {task}` tries again"
+    return "`agentkit run {task}` tries again"

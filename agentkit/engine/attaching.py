@@ -6,12 +6,14 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
-from agentkit.engine import interacting, messaging, terms, waking
+from agentkit.core.lifecycle import Order
+from agentkit.engine import interacting, messaging, ownership, terms, waking
 from agentkit.engine.following import follow
 from agentkit.engine.lookup import find_run, find_task, require_own
 from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
 from agentkit.hosts.window.turn import WindowTurn
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Run, Step
 
 
@@ -34,13 +36,13 @@ def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: No
     `waiting` is called before a wait for the window, which lasts until the run has a free job.
     """
     ledger = project.ledger
-    run, entry, _ = find_task(ledger, name)
+    run, entry, _ = find_task(project, name)
     require_own(entry)
     task = entry.task.id
     if window := _window(project, entry):
         return window
     with waking.steering(project) as steer:
-        run, entry = ledger.run(run.id), ledger.entry(run.id, task)
+        run, entry = ledger.run(run.id), ownership.owned(steer, entry)
         if not (waking.is_live(project, run) and _is_window_coming(project, run, entry)):
             _take_over(steer, run, entry)
     waiting()
@@ -60,7 +62,7 @@ def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: No
 
 def first_window(project: Project, name: str | None = None) -> Window | None:
     """Wait for a run to open a window. None if it ends first, or is of a kind that opens none."""
-    ledger, run = project.ledger, find_run(project.ledger, name)
+    ledger, run = project.ledger, find_run(project, name)
     for _ in follow(project, run.id, ledger.last_event()) if run.kind.interactive else ():
         for entry in ledger.entries(run.id):
             if window := _window(project, entry):
@@ -141,9 +143,10 @@ def _take_over(steer: waking.Steering, run: Run, entry: Entry) -> None:
     interacting.require_possible(run, project.env)
     chosen = terms.terms(run, entry.task, terms.account_of(run, dispatch))
     chosen.provider.interface(chosen.launch, "")
+    entry = transitions.give(ledger, transitions.give(ledger, entry, Order.CONTINUE), Order.HOLD)
     messaging.reopen(ledger, entry)
     ledger.update_dispatch(dispatch.id, taken_over_at=dispatch.turn + 1)
-    ledger.update_entry(run.id, task, land=False, retry=False)
+    ledger.update_entry(run.id, task, retry=False)
     steer.wake_for(run.id, [task])
 
 
@@ -153,9 +156,9 @@ def _require_stopped(project: Project, entry: Entry) -> Dispatch:
         raise AgentkitError(
             "already-landed",
             f"{task} has landed, is landing or is done",
-            'ask for a change anew: agentkit run --kind code --prompt "…"',
+            'ask for a change in a new task: agentkit run --kind code --prompt "…"',
         )
-    if dispatch is None or entry.fresh or entry.moved_to or entry.reason in GIVEN_UP:
+    if dispatch is None or dispatch.run != entry.run or entry.fresh or entry.reason in GIVEN_UP:
         raise AgentkitError(
             "no-session",
             f"{task} is {entry.state}, and has no session to take over",

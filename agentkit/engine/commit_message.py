@@ -56,7 +56,11 @@ def through_hooks(job: Job, slot: Slot, parent: str, tree: str) -> str:
 def needs_trial(job: Job) -> bool:
     """Whether the run has yet to find out which subjects its commit-msg hook accepts."""
     context = job.context
-    if context.subject_trial or _template(job) or not context.commit_hooks["commit-msg"]:
+    if (
+        context.subject_trial
+        or job.run.settings.commit.subject
+        or not context.commit_hooks["commit-msg"]
+    ):
         return False
     # On a cluster, the slot here has not been set up, so the hook may lack its program.
     is_landed_from_here = job.run.mode.lands and not job.entry.origin and not job.remote
@@ -100,13 +104,9 @@ def _pause_for_broken_hook(job: Job, refusal: _Refusal) -> Parked:
     return Parked(TaskState.WAITING, "commit-message", message)
 
 
-def _template(job: Job) -> str | None:
-    return job.entry.subject or job.run.settings.commit.subject
-
-
 def _candidates(job: Job) -> list[str]:
     """The user's template alone; or else the worker's proposal, and then the usual forms."""
-    task, template = confidential.public_task(job), _template(job)
+    task, template = confidential.public_task(job), job.run.settings.commit.subject
     if template:
         values = {"id": task.id, "title": task.title, "phase": task.phase or ""}
         return [_clean(job, subjects.filled(template, values | {"slug": job.run.slug}))]

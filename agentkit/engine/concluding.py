@@ -4,13 +4,14 @@ import time
 
 from agentkit.core import layout
 from agentkit.core.kinds import Mode
-from agentkit.core.states import FailureClass, TaskState
+from agentkit.core.states import FailureClass
 from agentkit.core.units import counted
 from agentkit.engine import checking, keeping, landing, preparing, task_gates, unchanged
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
 from agentkit.files import remove_tree
 from agentkit.hosts.place import Place
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Step
 
 
@@ -26,17 +27,10 @@ def conclude(job: Job) -> None:
     job.release_slot()
     if job.run.mode is Mode.REVIEW:
         keeping.drop(job.repo, [job.dispatch])  # it holds only what the reviewer was given
-    now = time.time()
     with job.context.ledger.transaction():
         landing.yield_to_messages(job)
-        job.update(step=Step.ENDED, ended=now)
-        job.update_entry(
-            state=TaskState.DONE,
-            branch=branch,
-            message=message,
-            ended=now,
-            **dict.fromkeys(("failure", "reason", "action", "stop")),
-        )
+        job.update(step=Step.ENDED, ended=time.time())
+        job.entry = transitions.finish(job.context.ledger, job.entry, branch, message)
 
 
 def _judge_in_place(job: Job) -> str:

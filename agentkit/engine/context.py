@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit.core import layout
+from agentkit.core.lifecycle import RunOrders
 from agentkit.core.masking import plain
 from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, TaskState
@@ -15,15 +16,16 @@ from agentkit.engine.accounts import credential_names, worker_masker
 from agentkit.engine.availability import Availability
 from agentkit.engine.budget import Budget
 from agentkit.engine.live_plan import LivePlan
-from agentkit.engine.outcomes import NO_LAND
 from agentkit.engine.project import Project
 from agentkit.engine.queue import LandingQueue
+from agentkit.engine.schedule import is_held_by_request
 from agentkit.git import branch_view, hookfiles
 from agentkit.git.hook_commands import commands_for
 from agentkit.git.target import Target
 from agentkit.git.users_hooks import RUN_AT_A_LANDING
 from agentkit.hosts.pool import Pool
 from agentkit.hosts.stopping import StopSignal
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Answer, Entry, Run
 
 
@@ -42,7 +44,7 @@ class RunContext:
         self.repo = project.repo
         self.ledger = project.ledger
         self.run = run
-        """As it was at the start. Its terms never change; its state is the ledger's."""
+        """For its request and its settings. Its state and its orders are the ledger's."""
         self.wake = wake
         """Has the supervisor look again."""
         self.masker = worker_masker(project, run.settings)
@@ -50,8 +52,7 @@ class RunContext:
         self.target = Target(self.repo, run.target)
         self.queue = LandingQueue(run.check_jobs)
         self.pool = Pool(self.repo, run.settings.worktree, partial(self.ledger.warn, run.id))
-        here = None if run.settings.cluster.address else project.env
-        self.availability = Availability(self.ledger, here, seconds(run.settings.run.max_wait))
+        self.availability = self._availability()
         self.plan = LivePlan(self.repo, self.ledger, run)
         self.budget = Budget(run.request)
         self.bookkeeping = PathSet(layout.bookkeeping(run.plan))
@@ -66,6 +67,8 @@ class RunContext:
         self.answers: list[Answer] = []
         self.vetted = run.base
         """The latest tip that is known to hold no commit of a worker's own."""
+        self.landed_on: dict[str | None, str] = {}
+        """For each commit that this supervisor has landed, the tip that it was put on."""
         self.arrived: set[str] = set()
         """The dispatches named by commits that others have put on the target."""
         self.failing: dict[str, set[str]] = {}
@@ -82,6 +85,22 @@ class RunContext:
         """For each task that expects to fail: the tip, the number of held tasks on it, and its
         own snapshot, as they were at its latest check."""
 
+    def take_settings(self, run: Run) -> None:
+        """Use the settings that a command has just recorded, for the jobs that start from now."""
+        has_changed = run.settings != self.run.settings
+        self.run = run
+        if has_changed:
+            self.masker = worker_masker(self.project, run.settings)
+            self.credentials = credential_names(run.settings, self.project.env)
+            self.pool.settings = run.settings.worktree
+            self.availability = self._availability()
+            self.subject_trial = None
+
+    def _availability(self) -> Availability:
+        settings = self.run.settings
+        here = None if settings.cluster.address else self.project.env
+        return Availability(self.ledger, here, seconds(settings.run.max_wait))
+
     def remember(self, entries: list[Entry]) -> None:
         """Learn from the ledger what briefs tell of the run so far."""
         landed = (entry for entry in entries if entry.state is TaskState.LANDED)
@@ -93,7 +112,7 @@ class RunContext:
 
     def passed_unlanded(self, entries: Iterable[Entry]) -> list[Entry]:
         """Of these tasks, those that --no-land holds, apart from tests that were written first."""
-        held = (e for e in entries if e.state is TaskState.HELD and e.reason == NO_LAND)
+        held = (entry for entry in entries if is_held_by_request(entry) and not entry.is_history)
         return [entry for entry in held if not self.ledger.red_tests(entry)]
 
     def clean(self, text: str) -> str:
@@ -107,7 +126,6 @@ class RunContext:
     def pause(self, message: str) -> None:
         with self.ledger.transaction():
             revision = self.ledger.run(self.run.id).revision + 1
-            self.ledger.update_run(
-                self.run.id, paused=True, only=None, message=message, revision=revision
-            )
+            transitions.give_run(self.ledger, self.run.id, RunOrders.pause)
+            self.ledger.update_run(self.run.id, message=message, revision=revision)
         self.wake()

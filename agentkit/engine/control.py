@@ -2,8 +2,9 @@
 
 from msgspec.structs import replace
 
-from agentkit.core.states import TaskState
-from agentkit.engine import waking
+from agentkit.core.lifecycle import Order, RunOrders
+from agentkit.core.states import FailureClass, RunState, TaskState
+from agentkit.engine import dropped, ownership, present, waking
 from agentkit.engine.following import follow
 from agentkit.engine.lookup import Found, find, find_run
 from agentkit.engine.outcomes import GIVEN_UP
@@ -12,25 +13,28 @@ from agentkit.engine.reclaiming import reclaim
 from agentkit.engine.standing import RunStatus, status
 from agentkit.hosts.pool import Pool
 from agentkit.hosts.resident import Resident
+from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
 
 _STOPPED = (TaskState.INTERRUPTED, TaskState.CANCELLED)
-_STILL_ASKING = {"state": TaskState.ASKING, "reason": "question"}
+_FIXED_BY_SETTINGS = (FailureClass.SETUP, FailureClass.SPAWN, FailureClass.CONFIG)
+_RUNS_THAT_MAY_BE_LIVE = 50
 
 
 def pause(project: Project, name: str | None = None) -> RunStatus:
-    """Start no more tasks, or not this one. Workers that are running go on."""
-    run, entry = _subject(project.ledger, name)
+    """Start no more tasks of a run. A task that is named may finish its turn, but does not land."""
+    ledger = project.ledger
+    run, entry = _subject(project, name) if name is not None else (_at_work(project), None)
     for child in run.children:
         pause(project, child)
     with waking.steering(project) as steer:
         if entry:
-            project.ledger.update_entry(run.id, entry.task.id, paused=True)
-        if any(entry.state.pending for entry in project.ledger.entries(run.id)):
-            if entry is None:
-                project.ledger.update_run(run.id, paused=True)
-            if entry is None or waking.is_live(project, project.ledger.run(run.id)):
+            _pause_task(steer, ownership.owned(steer, entry))
+        else:
+            ledger.note(run.id, "order", state="pause")
+            if any(entry.state.pending for entry in _owned_by(ledger, run.id)):
+                transitions.give_run(ledger, run.id, RunOrders.pause)
                 steer.wake(run.id)
     return status(project, run.id)
 
@@ -46,104 +50,204 @@ def interrupt(project: Project, name: str | None = None) -> RunStatus:
 
 
 def resume(project: Project, name: str | None = None) -> RunStatus:
-    """Go on after a pause, a crash or a stop."""
+    """Continue after a pause, a crash or a stop, with the checkout's present settings.
+
+    A task that was cancelled or paused by name, or has failed, continues only if it is named.
+    """
     resumed, warnings = project.despite_lost_ledger(lambda: _resume(project, name))
     return replace(resumed, warnings=(*warnings, *resumed.warnings))
 
 
+def _pause_task(steer: waking.Steering, entry: Entry) -> None:
+    ledger = steer.project.ledger
+    if not (entry.state.succeeded or entry.origin):
+        transitions.give(ledger, entry, Order.PAUSE)
+        ledger.note(entry.run, "order", task=entry.task.id, state="pause")
+        steer.wake_if_live(entry.run)
+
+
 def _resume(project: Project, name: str | None) -> RunStatus:
-    if name is None and not project.ledger.runs(most=1):
+    ledger = project.ledger
+    if name is None and not ledger.runs(most=1):
         reclaim(project, Pool(project.repo, project.settings.worktree))
         return status(project)
-    run, entry = _subject(project.ledger, name)
+    run, entry = _subject(project, name) if name is not None else (_last_halted(project), None)
     for child in run.children:
         _resume(project, child)
+    now = present.read(project, run)
     with waking.steering(project) as steer:
-        revive(steer, run.id, entry.task.id if entry else None)
+        if entry:
+            _resume_task(steer, now, ownership.owned(steer, entry))
+        else:
+            resume_run(steer, run.id, has_new_settings=now.has_new_settings)
+        if steer.run:
+            now.record(ledger)
     return status(project, run.id)
 
 
-def revive(steer: waking.Steering, run_id: str, task_id: str | None = None) -> None:
+def resume_run(steer: waking.Steering, run_id: str, *, has_new_settings: bool = False) -> None:
+    """Lift the orders on a run, and put back in line what they or a crash have stopped."""
     ledger = steer.project.ledger
-    entries = [entry for entry in ledger.entries(run_id) if not entry.moved_to]
-    named = [entry for entry in entries if task_id in (None, entry.task.id)]
-    for entry in named:
-        if entry.state in _STOPPED and entry.reason not in GIVEN_UP:
-            requeue(ledger, entry, **(_STILL_ASKING if entry.questions else {}))
-        elif entry.state is TaskState.HELD and ledger.red_tests(entry):
-            requeue(ledger, entry)
-        elif entry.paused or entry.stop:
-            ledger.update_entry(run_id, entry.task.id, paused=False, stop=None)
-    asks_again = any(entry.questions and entry.state in _STOPPED for entry in named)
-    if asks_again or any(e.state.pending and not e.moved_to for e in ledger.entries(run_id)):
-        carry_on(steer, run_id)
-        if task_id and ledger.run(run_id).paused:
-            ledger.update_run(run_id, only=(task_id,))
-        else:
-            ledger.update_run(run_id, paused=False, message=None)
-    elif ledger.run(run_id).supervisor and not waking.is_live(steer.project, ledger.run(run_id)):
-        steer.wake(run_id)  # it died with nothing left to do but to say so
+    is_anything_due = False
+    for entry in _owned_by(ledger, run_id):
+        if entry.orders.stop:
+            transitions.give(ledger, entry, Order.RESUME_RUN)
+        may_pass_now = entry.failure and entry.failure.kind in _FIXED_BY_SETTINGS
+        is_due = entry.state in _STOPPED and entry.reason not in GIVEN_UP
+        if not entry.orders.paused:
+            is_due = is_due or _is_judged_again(ledger, entry)
+            is_due = is_due or bool(has_new_settings and may_pass_now)
+        if is_due and not entry.orders.cancelled:
+            put_back(ledger, entry)
+            is_anything_due = True
+        is_anything_due = is_anything_due or entry.state.pending
+    run = ledger.run(run_id)
+    is_unsettled = run.state in (RunState.RUNNING, RunState.INTERRUPTED) or run.orders.paused
+    if is_anything_due or is_unsettled:
+        transitions.give_run(ledger, run_id, RunOrders.resume)
+        ledger.update_run(run_id, message=None)
+        steer.wake(run_id)
 
 
-def requeue(ledger: Ledger, entry: Entry, **changes: object) -> None:
-    """Put a resting task back in line."""
-    cleared = dict.fromkeys(("reason", "message", "failure", "stop", "ended"))
-    changes = {"state": TaskState.WAITING, "paused": False, "retry": True, **cleared, **changes}
-    ledger.update_entry(entry.run, entry.task.id, **changes)
+def _resume_task(steer: waking.Steering, now: present.Present, entry: Entry) -> None:
+    project, ledger = steer.project, steer.project.ledger
+    gone = dropped.gone_from_target(project.repo, now.run, [entry])
+    if gone and not entry.is_history:
+        entry = transitions.revert(ledger, entry, *gone[entry.task.id])
+    if entry.state.succeeded or entry.origin:
+        return
+    entry = now.name_again(ledger, entry, Order.CONTINUE)
+    if entry.state in (*_STOPPED, TaskState.FAILED) or _is_judged_again(ledger, entry):
+        put_back(ledger, entry)
+    elif not entry.state.pending:
+        steer.wake_if_live(entry.run)
+        return
+    carry_on(steer, entry.run)
+    if ledger.run(entry.run).orders.paused:
+        transitions.give_run(ledger, entry.run, lambda orders: orders.allow([entry.task.id]))
+    else:
+        ledger.update_run(entry.run, message=None)
+
+
+def _is_judged_again(ledger: Ledger, entry: Entry) -> bool:
+    """Whether the task rests only because of other tasks, which may have landed since."""
+    if entry.state is TaskState.HELD:
+        return entry.reason == "parent-held" or ledger.red_tests(entry) is not None
+    return entry.state is TaskState.SKIPPED
+
+
+def put_back(ledger: Ledger, entry: Entry, **changes: object) -> None:
+    """Put a resting task back in line, or reopen its questions."""
+    if entry.reason in GIVEN_UP and not ledger.run(entry.run).lands:
+        transitions.give(ledger, entry, Order.HOLD)  # it lost that order with its earlier work
+    if entry.questions:
+        transitions.ask_again(ledger, entry)
+        return
+    if entry.state is TaskState.FAILED or entry.reason in GIVEN_UP:
+        changes = {"spent": 0, "conflicts": 0, **changes}
+    transitions.requeue(ledger, entry, retry=not entry.approved, **changes)
 
 
 def carry_on(steer: waking.Steering, run_id: str) -> None:
-    """Let a run admit tasks again, unless it is paused. Those that were skipped are judged anew."""
+    """Let a run admit tasks again, unless it is paused. Skipped tasks are judged again."""
     ledger = steer.project.ledger
-    for entry in ledger.entries(run_id):
-        if entry.state is TaskState.SKIPPED and not entry.moved_to:
-            requeue(ledger, entry)
-    ledger.update_run(run_id, stop=None, only=None)
+    for entry in _owned_by(ledger, run_id):
+        if entry.state is TaskState.SKIPPED:
+            transitions.requeue(ledger, entry)
+    transitions.give_run(ledger, run_id, RunOrders.carry_on)
     steer.wake(run_id)
 
 
 def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
     ledger = project.ledger
-    run, only = _subject(ledger, name)
+    run, named = _subject(project, name) if name is not None else (_at_work(project), None)
     for child in run.children:
         _stop(project, child, state)
     with waking.steering(project) as steer:
-        if not run.kind.worker:
-            ledger.update_run(run.id, stop=state)
-        entries = [ledger.entry(run.id, only.task.id)] if only else ledger.entries(run.id)
-        stopped = [_stop_task(ledger, entry, state) for entry in entries if not entry.moved_to]
-        live = waking.is_live(project, ledger.run(run.id))
-        if any(stopped) or (live and not only):
-            if only is None:
-                ledger.update_run(run.id, stop=state)
-            steer.wake(run.id)
-            if not live:
-                ledger.update_run(run.id, only=())  # woken to stop things, not to start any
-    for entry, is_stopped in zip((e for e in entries if not e.moved_to), stopped, strict=True):
-        if is_stopped and entry.dispatch and not entry.state.active:  # as after a question
+        was_live = waking.is_live(project, ledger.run(run.id))
+        if named:
+            stopped = _stop_named(steer, ownership.owned(steer, named), state)
+        else:
+            stopped = _stop_run(steer, ledger.run(run.id), state)
+        has_others = any(e.state.active and e not in stopped for e in _owned_by(ledger, run.id))
+    for entry in stopped:
+        if entry.dispatch and not entry.state.active:  # an agent may be waiting for an answer
             Resident(project.dispatch_folder(entry.dispatch)).end()
+    run_continues = named and (was_live or has_others)
     for _ in follow(project, run.id, ledger.last_event()):
-        if only and live and not ledger.entry(run.id, only.task.id).state.active:
+        if named and run_continues and not ledger.entry(run.id, named.task.id).state.active:
             break
     return status(project, run.id)
 
 
-def _stop_task(ledger: Ledger, entry: Entry, state: TaskState) -> bool:
-    in_turn = entry.dispatch and ledger.dispatch(entry.dispatch).step is Step.WORK
-    if entry.state.active or in_turn:
-        running = entry.state if entry.state.active else TaskState.RUNNING
-        ledger.update_entry(entry.run, entry.task.id, state=running, stop=state)
-        return True
-    resting = (TaskState.WAITING, TaskState.ASKING, TaskState.INTERRUPTED)
-    may_continue = entry.state in resting or ledger.red_tests(
-        entry
-    )  # held tests land by themselves
-    if state is TaskState.CANCELLED and may_continue:
-        ledger.update_entry(entry.run, entry.task.id, state=state, reason=None, message=None)
-        return True
-    return False
+def _stop_named(steer: waking.Steering, entry: Entry, state: TaskState) -> list[Entry]:
+    ledger = steer.project.ledger
+    if entry.state.succeeded:
+        return []
+    if state is TaskState.CANCELLED:  # also where it has just failed or been held
+        entry = transitions.give(ledger, entry, Order.CANCEL)
+        ledger.note(entry.run, "order", task=entry.task.id, state="cancel")
+    if state is TaskState.CANCELLED and entry.state is TaskState.SKIPPED:
+        transitions.stop(ledger, entry)
+    stopped = _stop_task(ledger, entry, state)
+    if stopped:
+        steer.wake_for(entry.run, [])
+    else:
+        steer.wake_if_live(entry.run)
+    return [stopped] if stopped else []
 
 
-def _subject(ledger: Ledger, name: str | None) -> tuple[Run, Entry | None]:
-    found = find_run(ledger, None) if name is None else find(ledger, name)
+def _stop_run(steer: waking.Steering, run: Run, state: TaskState) -> list[Entry]:
+    ledger = steer.project.ledger
+    ledger.note(run.id, "order", state="cancel" if state is TaskState.CANCELLED else "interrupt")
+    entries = _owned_by(ledger, run.id)
+    stopped = list(filter(None, (_stop_task(ledger, entry, state) for entry in entries)))
+    must_wake = bool(stopped) or waking.is_live(steer.project, run)
+    if must_wake or not run.kind.worker:
+        transitions.give_run(ledger, run.id, lambda orders: orders.stop_as(state))
+    if must_wake:
+        steer.wake(run.id)
+    return stopped
+
+
+def _stop_task(ledger: Ledger, entry: Entry, state: TaskState) -> Entry | None:
+    """Stop a task, or have the supervisor do so. None if there is nothing to stop."""
+    dispatch = ledger.last_dispatch(entry)
+    is_cancel = state is TaskState.CANCELLED
+    if dispatch and dispatch.step is Step.WORK and not entry.state.active:
+        entry = transitions.adopt(ledger, entry)
+    if entry.state.active:
+        return transitions.give(
+            ledger, entry, Order.CANCEL_RUN if is_cancel else Order.INTERRUPT_RUN
+        )
+    would_continue = entry.state in (TaskState.WAITING, TaskState.ASKING, TaskState.INTERRUPTED)
+    if is_cancel and (would_continue or ledger.red_tests(entry)):  # held tests land by themselves
+        return transitions.stop(ledger, entry)
+    return None
+
+
+def _owned_by(ledger: Ledger, run_id: str) -> list[Entry]:
+    return [entry for entry in ledger.entries(run_id) if not entry.is_history]
+
+
+def _subject(project: Project, name: str) -> tuple[Run, Entry | None]:
+    found = find(project, name)
     return (found.run, found.entry) if isinstance(found, Found) else (found, None)
+
+
+def _at_work(project: Project) -> Run:
+    """The newest live run, or else the one that was last at work."""
+    recent = project.ledger.runs_last_woken(_RUNS_THAT_MAY_BE_LIVE)
+    live = [run for run in recent if waking.is_live(project, run)]
+    if live:
+        return max(live, key=lambda run: run.started)
+    return recent[0] if recent else find_run(project, None)
+
+
+def _last_halted(project: Project) -> Run:
+    """The run that was last at work if it has not finished, or else the latest."""
+    for run in project.ledger.runs_last_woken(1):
+        is_going = waking.is_live(project, run) and not run.orders.paused
+        if not is_going and run.state not in (RunState.FINISHED, RunState.NEEDS_INPUT):
+            return run
+    return find_run(project, None)

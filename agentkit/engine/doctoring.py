@@ -245,7 +245,7 @@ def _processes(project: Project, settings: Settings) -> Iterator[Symptom]:
             message = f"the supervisor of {run.id} (pid {run.supervisor}) is stuck"
             found.append((message, f"end it, then agentkit resume {run.id}"))
         elif health == "dead" and any(
-            e.state.pending and not e.moved_to for e in ledger.entries(run.id)
+            e.state.pending and not e.is_history for e in ledger.entries(run.id)
         ):
             fix = f"agentkit resume {run.id}, or agentkit cancel {run.id}"
             found.append((f"the supervisor of {run.id} is gone", fix))

@@ -19,7 +19,7 @@ def follow(project: Project, name: str | None = None, after: int = 0) -> Iterato
     The end is noticed at once; the interval only paces what is shown meanwhile.
     """
     ledger = project.ledger
-    run_id = find_run(ledger, name).id
+    run_id = find_run(project, name).id
     while True:
         runs = _family(ledger, ledger.run(run_id))
         live = [run.id for run in runs if waking.is_live(project, run)]
@@ -51,7 +51,7 @@ def last_start(project: Project, name: str | None = None) -> int:
 
 
 def events(project: Project, name: str | None = None) -> list[Event]:
-    return _events(project.ledger, _family(project.ledger, find_run(project.ledger, name)), 0)
+    return _events(project.ledger, _family(project.ledger, find_run(project, name)), 0)
 
 
 def wait(project: Project, name: str | None = None) -> RunStatus:

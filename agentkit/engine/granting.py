@@ -50,9 +50,9 @@ def require_allowed(project: Project, name: str, reserve: int) -> None:
         raise Refused(Refusal.DEPTH_EXCEEDED, "a child cannot have children")
     if dispatch.step is not Step.WORK or not waking.is_live(project, run):
         raise Refused(Refusal.GRANTER_NOT_RUNNING, f"{name} is not in a turn of a live run")
-    if run.paused:
+    if run.orders.paused:
         raise Refused(Refusal.RUN_PAUSED, f"{run.id} is paused")
-    if run.stop or entry.stop:
+    if run.orders.stop or entry.orders.stop_as:
         raise Refused(Refusal.RUN_CANCELLED, f"{name} is being stopped")
     grant = run.request.grant
     if grant is None or not grant.allows_children:

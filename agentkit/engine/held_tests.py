@@ -126,7 +126,7 @@ def hand_over(job: Job, edits: dict[str, str]) -> None:
 def receivers(job: Job) -> list[Entry]:
     """The tasks that were given this task's edits to their tests, and have not dropped them."""
     ledger = job.context.ledger
-    entries = (ledger.latest_entry(job.run.scope, key) for key in job.dispatch.handed_to)
+    entries = (ledger.current(job.run.target, job.run.scope, key) for key in job.dispatch.handed_to)
     return [entry for entry in entries if entry and entry.reason not in GIVEN_UP]
 
 

@@ -1,20 +1,19 @@
 """What becomes of work that has not landed: land it, or discard it."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
-from agentkit.core import subjects
 from agentkit.core.errors import AgentkitError
-from agentkit.core.graph import Graph
+from agentkit.core.lifecycle import Order
 from agentkit.core.states import TaskState
 from agentkit.core.units import listed
-from agentkit.engine import attaching, control, keeping, waking
+from agentkit.engine import attaching, keeping, ownership, present, waking
 from agentkit.engine.lookup import find, find_task, require_own
 from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
+from agentkit.engine.schedule import graph_of
 from agentkit.hosts.pool import Pool
 from agentkit.hosts.resident import Resident
+from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
 
@@ -32,39 +31,47 @@ class Discarded(Struct, frozen=True):
 
 
 def held_runs(project: Project) -> list[str]:
-    """The runs that have held tasks, oldest first."""
-    return list(dict.fromkeys(e.run for e in project.ledger.entries_in(TaskState.HELD)))
+    """The runs that have work for `land --all`, oldest first."""
+    ledger = project.ledger
+    held = (e for e in ledger.unfinished() if _is_held(ledger, e) and not e.orders.is_halted)
+    return list(filter(ledger.run_if_known, dict.fromkeys(entry.run for entry in held)))
 
 
 def land(project: Project, name: str) -> Landing:
     """Have a held task, or all those of a run, checked again and landed after their ancestors.
 
     Returns once a supervisor has them. No worker is started: work that fails now has failed.
+    A task that was cancelled or paused by name lands only if it is the one named.
     """
     ledger = project.ledger
-    subject = project.settings.commit.subject
-    subjects.require_template(subject)
-    found = find(ledger, name)
+    found = find(project, name)
     run = found if isinstance(found, Run) else found.run
     if run.children:
         return Landing(run.id, tuple(t for c in run.children for t in land(project, c).tasks))
+    now = present.read(project, run)
     if not isinstance(found, Run):
         attaching.close_for_landing(project, found.entry)
     with waking.steering(project) as steer:
-        entries = ledger.entries(run.id)
-        chosen = [entry for entry in entries if _is_held(entry)]
-        if not isinstance(found, Run):
-            task = ledger.entry(run.id, found.entry.task.id)
+        if isinstance(found, Run):
+            entries = ledger.entries(run.id)
+        else:
+            task = ownership.owned(steer, found.entry)
             require_own(task)
             if task.state.succeeded:
                 return Landing(run.id, (task.task.id,))
-            _require_held(task)
-            wanted = {task.task.id, *_graph(run, entries).ancestors(task.task.id)}
-            chosen = [entry for entry in chosen if entry.task.id in wanted]
-        names = tuple(entry.task.id for entry in chosen)
+            _require_held(ledger, task)
+            now.name_again(ledger, task, Order.LAND)
+            entries = ledger.entries(run.id)
+            wanted = {task.task.id, *graph_of(run, entries).ancestors(task.task.id)}
+            entries = [entry for entry in entries if entry.task.id in wanted]
+        chosen = [e for e in entries if _is_held(ledger, e) and not e.orders.is_halted]
         for entry in chosen:
-            control.requeue(ledger, entry, land=True, retry=False, approved=True, subject=subject)
+            transitions.give(ledger, entry, Order.LAND)
+            if not entry.state.active:
+                transitions.requeue(ledger, entry, retry=False, approved=True)
+        names = tuple(entry.task.id for entry in chosen)
         if names:
+            now.record(ledger)
             steer.wake_for(run.id, names)
     return Landing(run.id, names)
 
@@ -72,29 +79,21 @@ def land(project: Project, name: str) -> Landing:
 def discard(project: Project, name: str) -> Discarded:
     """Drop a task's work. The task stays open in the plan."""
     ledger = project.ledger
-    run, entry, _ = find_task(ledger, name)
+    run, entry, _ = find_task(project, name)
     with waking.steering(project) as steer:
         entry = ledger.entry(run.id, entry.task.id)
+        if not entry.has_own_work:
+            entry = ownership.owned(steer, entry)
         require_own(entry)
         _require_discardable(ledger, run, entry)
-        dispatches = [ledger.dispatch(name) for name in entry.dispatches]
+        dispatches = list(filter(None, map(ledger.dispatch_if_known, entry.dispatches)))
         commit = next((d.snapshot for d in reversed(dispatches) if d.snapshot), None)
         for dispatch in dispatches:
             ledger.update_dispatch(dispatch.id, step=Step.ENDED)
         restore = commit and f"git branch restored {commit}"
-        ledger.update_entry(
-            run.id,
-            entry.task.id,
-            state=TaskState.CANCELLED,
-            reason="discarded",
-            message=f"its work was discarded; `{restore}` brings it back" if restore else None,
-            branch=None,
-            failure=None,
-            questions=(),
-            fresh=True,
-        )
-        if waking.is_live(project, ledger.run(run.id)):
-            steer.wake(run.id)
+        message = f"its work was discarded; `{restore}` brings it back" if restore else None
+        transitions.discard(ledger, entry, message)
+        steer.wake_if_live(run.id)
     pool = Pool(project.repo, run.settings.worktree)
     for slot in pool.slots():
         if slot.record.holder in entry.dispatches:
@@ -105,17 +104,18 @@ def discard(project: Project, name: str) -> Discarded:
     return Discarded(entry.task.id, commit, restore)
 
 
-def _is_held(entry: Entry) -> bool:
-    return entry.state is TaskState.HELD and not entry.moved_to
+def _is_held(ledger: Ledger, entry: Entry) -> bool:
+    """Also true of held work whose landing was asked for, and was stopped or has not begun."""
+    if entry.is_history:
+        return False
+    if entry.state is TaskState.HELD:
+        return True
+    dispatch = ledger.last_dispatch(entry) if entry.approved else None
+    return dispatch is not None and dispatch.step is Step.LAND and not entry.state.succeeded
 
 
-def _graph(run: Run, entries: Sequence[Entry]) -> Graph:
-    tasks = [entry.task for entry in entries if entry.state is not TaskState.DONE]
-    return Graph(tasks, parallel=run.request.parallel)
-
-
-def _require_held(entry: Entry) -> None:
-    if not _is_held(entry):
+def _require_held(ledger: Ledger, entry: Entry) -> None:
+    if not _is_held(ledger, entry):
         task = entry.task.id
         hint = f"only held work can be landed; `agentkit show {task}` says what to do"
         raise AgentkitError("not-held", f"{task} is {entry.state}", hint)
@@ -130,19 +130,22 @@ def _require_discardable(ledger: Ledger, run: Run, entry: Entry) -> None:
         raise AgentkitError(
             "already-landed", f"{task} is {entry.state}", f"`agentkit revert {task}` undoes it"
         )
-    if entry.state.active or (entry.dispatch and ledger.dispatch(entry.dispatch).step is Step.WORK):
+    dispatch = ledger.last_dispatch(entry)
+    if dispatch and dispatch.move and dispatch.step is Step.LAND and not entry.is_history:
+        hint = f"first `agentkit resume {task}`, which finds out whether it has landed"
+        raise AgentkitError("still-running", f"{task} was in the middle of landing", hint)
+    if entry.state.active or (dispatch and dispatch.step is Step.WORK and not entry.is_history):
         raise AgentkitError(
             "still-running", f"{task} is {entry.state}", f"first `agentkit cancel {task}`"
         )
-    if entry.moved_to or not entry.dispatches or entry.reason in GIVEN_UP:
+    if not entry.has_own_work or entry.reason in GIVEN_UP:
         raise AgentkitError("no-work", f"{task} has no work to discard in {run.id}")
-    if ledger.red_tests(entry):
-        return  # later tasks are checked without its tests
+    if entry.state.succeeded or entry.is_history or ledger.red_tests(entry):
+        return  # no task was built on this work
     entries = ledger.entries(run.id)
-    below = set(_graph(run, entries).dependents(task))
-    built_on = [
-        e.task.id for e in entries if e.task.id in below and (_is_held(e) or e.state.active)
-    ]
+    below = set(graph_of(run, entries).dependents(task))
+    with_work = (e for e in entries if _is_held(ledger, e) or e.state.active)
+    built_on = [e.task.id for e in with_work if e.task.id in below]
     if built_on:
         raise AgentkitError(
             "has-dependents",

@@ -12,6 +12,7 @@ from agentkit.core.masking import plain
 from agentkit.core.states import FailureClass
 from agentkit.engine import waking
 from agentkit.engine.accounts import worker_masker
+from agentkit.engine.dropped import gone_from_target
 from agentkit.engine.lookup import Found, find_task
 from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION
 from agentkit.engine.project import Project
@@ -69,14 +70,15 @@ class TaskDetail(TaskStatus, frozen=True, kw_only=True):
 
 
 def show(project: Project, name: str) -> TaskDetail:
-    run, entry, _ = find_task(project.ledger, name)
-    standing = task_status(project, run, entry, waking.is_live(project, run))
+    run, entry, _ = find_task(project, name)
+    gone = gone_from_target(project.repo, run, [entry]).get(entry.task.id)
+    standing = task_status(project, run, entry, waking.is_live(project, run), gone)
     return TaskDetail(
         **{field: getattr(standing, field) for field in standing.__struct_fields__},
         run=run.id,
         plan=run.plan,
         text=entry.task.text,
-        paused=entry.paused,
+        paused=entry.orders.paused,
         changes=entry.paths,
         messages=[
             MessageDetail(
@@ -121,8 +123,10 @@ def _detail(project: Project, entry: Entry, dispatch_id: str) -> DispatchDetail:
 
 def diff(project: Project, name: str, *, stat: bool = False) -> str:
     """What landed, envelopes and tick aside; or else the work as of its last snapshot."""
-    found = find_task(project.ledger, name)
+    found = find_task(project, name)
     dispatch = _started(found)
+    if dispatch.snapshot is None and dispatch.earlier:  # a retry that has yet to save anything
+        dispatch = project.ledger.dispatch(dispatch.earlier)
     if dispatch.commit and project.repo.commit(dispatch.commit):
         old, new = f"{dispatch.commit}^", dispatch.commit
     elif dispatch.base and dispatch.snapshot:
@@ -141,7 +145,7 @@ def diff(project: Project, name: str, *, stat: bool = False) -> str:
 def logs(project: Project, name: str, *, follow: bool = False) -> Iterator[str]:
     """The masked log of each turn of a dispatch. With `follow`, until the task comes to rest."""
     ledger = project.ledger
-    found = find_task(ledger, name)
+    found = find_task(project, name)
     if not follow:
         _started(found)
     is_one_dispatch = found.dispatch is not None and found.dispatch.id != found.entry.dispatch

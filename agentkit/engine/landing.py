@@ -4,6 +4,7 @@ import time
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
+from agentkit.core.lifecycle import may_start
 from agentkit.core.states import TaskState
 from agentkit.engine import (
     checking,
@@ -19,13 +20,15 @@ from agentkit.engine import (
 )
 from agentkit.engine.checking import Passed
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import NO_LAND, Failed, Parked, held
+from agentkit.engine.outcomes import NO_LAND, TICKED_BEFORE_LANDING, Failed, Parked, held
 from agentkit.engine.planning import is_same_plan
+from agentkit.engine.replanning import is_ticked
 from agentkit.engine.riding import Ride
 from agentkit.envelopes.read import landed_task
 from agentkit.git import history, hookfiles, trees
 from agentkit.git.target import InTheWay, Raced
 from agentkit.hosts.stopping import Stopped
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Move, Step
 
 _RACES = 3
@@ -42,17 +45,21 @@ def land(job: Job) -> None:
     context = job.context
     if not checking.needs_slot(job):
         job.release_slot()
-    job.update_entry(state=TaskState.CHECKING)
+    job.entry = transitions.check(context.ledger, job.entry)
     context.wake()  # the turn is over, so another task can have its job
-    if not job.entry.land and not job.dispatch.move:
+    if job.entry.orders.holds_work and not job.dispatch.move:
         raise _held_unlanded(job, _check_aside(job))
     yield_to_messages(job)
+    if not job.dispatch.move:
+        _yield_to_orders(job)
     if job.parents and not job.dispatch.move:
         raise held("parent-held", f"it waits for {job.parents[0].task.id}, which is held")
     if held_tests.is_likely_red(job) and not job.dispatch.move:
         _check_aside(job)  # on the train, the checks of all tasks behind it would be wasted
     with Ride(job) as ride:
         ride.to_the_front()
+        if job.entry.approved and not job.dispatch.move:
+            _yield_to_a_paused_run(job)
         # Other runs wait while the first in line is checked and lands, so none loses a race.
         with job.lock_target():
             commit = settle_earlier_move(job) or _check_and_move(job, ride)
@@ -114,6 +121,7 @@ def _check_and_move(job: Job, ride: Ride) -> str:
             raise
         else:
             job.context.vetted = commit
+            job.context.landed_on[commit] = passed.parent
             _run_post_commit_hook(job, commit)
             return commit
     raise held("lost-races", f"{job.run.target} moved during its checks {_RACES} times")
@@ -132,8 +140,9 @@ def _commit_and_move(job: Job, passed: Passed) -> str:
     commit = trees.users_commit(
         job.repo, tree, passed.parent, passed.message, job.context.commit_settings
     )
-    with job.context.ledger.transaction():  # `send` takes it too, and is refused from here on
+    with job.context.ledger.transaction():  # a command comes before this, or is too late
         yield_to_messages(job)
+        _yield_to_orders(job)
         if not needed_tests.may_still_land(job, passed.along):
             raise Raced
         job.context.ledger.store.require_in_place()
@@ -166,17 +175,32 @@ def _run_post_commit_hook(job: Job, commit: str) -> None:
 
 def _require_same_task(job: Job) -> None:
     """What was done may not be what the plan now asks for. `land` says that it will do."""
-    reading = None if job.entry.approved else job.context.plan.read()
+    reading = job.context.plan.read()
     if reading is None:
         return
     task, written = job.task, reading.written.get(job.task.key)
+    if is_ticked(job.run, job.context.ledger.entry(job.run.id, task.id), written):
+        raise held("task-changed", TICKED_BEFORE_LANDING)
+    if job.entry.approved:
+        return
     lineage = next((t.lineage for t in reading.runnable if t.key == task.key), task.lineage)
     if written is None or (written.text, lineage) != (task.text, task.lineage):
         raise held("task-changed", "its text in the plan changed, or went, while it ran")
-    if written.done and job.dispatch.red and not job.run.redoes:
-        raise held("task-changed", "it was ticked in the plan while its tests were held")
     if written.optional and not task.optional:
         raise held("task-changed", "it was cancelled or deferred in the plan while it ran")
+
+
+def _yield_to_orders(job: Job) -> None:
+    """Put the task back in line if the user has since stopped, paused or held it."""
+    orders = job.context.ledger.entry(job.run.id, job.task.id).orders
+    if not orders.allow_landing:
+        raise Parked(TaskState.WAITING, None, "its work is kept, and has not landed")
+
+
+def _yield_to_a_paused_run(job: Job) -> None:
+    """Work that `land` has put in line counts as started only once it is first."""
+    if not may_start(job.context.ledger.run(job.run.id).orders, job.entry.orders, job.task.id):
+        raise Parked(TaskState.WAITING, None, "the run was paused before its turn to land")
 
 
 def yield_to_messages(job: Job) -> None:
@@ -210,14 +234,8 @@ def finish(job: Job, commit: str) -> None:
     job.release_slot()
     keeping.drop(job.repo, map(ledger.dispatch, job.entry.dispatches))
     keeping.withdraw_branches(job.repo, map(ledger.dispatch, job.entry.nested))
-    now = time.time()
     with ledger.transaction():
-        job.update(step=Step.ENDED, commit=commit, ended=now)
-        job.update_entry(
-            state=TaskState.LANDED,
-            commit=commit,
-            message=unchanged.MESSAGE if job.entry.unchanged else None,
-            ended=now,
-            **dict.fromkeys(("branch", "failure", "reason", "action", "stop")),
-        )
+        job.update(step=Step.ENDED, commit=commit, ended=time.time())
+        message = unchanged.MESSAGE if job.entry.unchanged else None
+        job.entry = transitions.land(ledger, job.entry, commit, message)
     job.context.landed.append(job.entry)

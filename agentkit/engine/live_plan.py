@@ -36,6 +36,11 @@ class LivePlan:
         with self._lock:
             self._own_ticks[_digest(before)] = _digest(after)
 
+    def look_again(self) -> None:
+        """Have the next `read` parse the plan, whether or not its file has changed."""
+        with self._lock:
+            self._digest = None
+
     def read(self) -> Reading | None:
         """The latest reading: the same object until the user edits the plan, None until then.
 

@@ -1,12 +1,13 @@
 """Finding what the user means by a name: a task, a dispatch or a run."""
 
+import shlex
 from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
-from agentkit.core.kinds import Mode
 from agentkit.core.units import listed
 from agentkit.engine.outcomes import GIVEN_UP
-from agentkit.ledger.ledger import Ledger
+from agentkit.engine.project import Project
+from agentkit.ledger.ledger import DamagedRecord, Ledger
 from agentkit.ledger.records import Dispatch, Entry, Run
 
 _SHORTEST_BARE_ID = 4
@@ -20,18 +21,19 @@ class Found(NamedTuple):
     """The one that was named, or else the task's latest."""
 
 
-def find_run(ledger: Ledger, name: str | None) -> Run:
+def find_run(project: Project, name: str | None) -> Run:
     """With no name, the latest. A task or a dispatch stands for its run."""
     if name is None:
-        if latest := ledger.runs(most=1):
+        if latest := project.ledger.runs(most=1):
             return latest[0]
         raise AgentkitError("no-run", "nothing has run here yet", "start with `agentkit run --all`")
-    found = find(ledger, name)
+    found = find(project, name)
     return found if isinstance(found, Run) else found.run
 
 
-def find_task(ledger: Ledger, name: str) -> Found:
-    found = find(ledger, name)
+def find_task(project: Project, name: str) -> Found:
+    ledger = project.ledger
+    found = find(project, name)
     if isinstance(found, Found):
         return found
     entries = ledger.entries(found.id)
@@ -41,8 +43,9 @@ def find_task(ledger: Ledger, name: str) -> Found:
     raise UsageError("usage", f"{name} is a run, not a task", f"name one of its tasks: {ids}")
 
 
-def find(ledger: Ledger, name: str) -> Run | Found:
-    if entry := _entry_named(ledger, name):
+def find(project: Project, name: str) -> Run | Found:
+    ledger = project.ledger
+    if entry := _entry_named(project, name):
         return _found(ledger, entry)
     folded = name.lower()
     is_bare = folded[1:2] != "-" and len(folded) >= _SHORTEST_BARE_ID
@@ -58,6 +61,9 @@ def find(ledger: Ledger, name: str) -> Run | Found:
     if dispatches:
         (dispatch,) = dispatches
         return Found(ledger.run(dispatch.run), ledger.entry_of(dispatch), dispatch)
+    for damaged in ledger.damaged:
+        if damaged.startswith(tuple(prefixes)):
+            raise DamagedRecord(damaged)
     recent = ledger.runs(most=_RUNS_SEARCHED_FOR_A_NEAR_MISS)
     known = [entry.task.id for run in recent for entry in ledger.entries(run.id)]
     hint = did_you_mean(name, [*known, *(run.id for run in recent)])
@@ -75,27 +81,49 @@ def require_own(entry: Entry) -> None:
         raise AgentkitError("nested-task", message, f"name {origin.dispatch} instead")
 
 
-def _entry_named(ledger: Ledger, name: str) -> Entry | None:
-    """The latest, passing over runs that only found the task done. Open work outranks a review."""
+def name_for(project: Project, entry: Entry) -> str:
+    """The shortest name that means this very record here, quoted for a shell."""
+    bare = entry.task.id
+    meant = _entry_named(project, bare)
+    return shlex.quote(bare if meant and meant.run == entry.run else f"{entry.run}:{bare}")
+
+
+def _entry_named(project: Project, name: str) -> Entry | None:
+    """The latest, skipping runs that only found the task done. Open work outranks a review."""
+    ledger = project.ledger
     entries = ledger.entries_named(name)
     if not entries and ":" in name:
-        slug, _, task_id = name.rpartition(":")
-        named = ledger.entries_named(task_id)
-        if of_run := [
-            e for e in named if slug.lower() in (e.run, ledger.run(e.run).request.parent)
-        ]:
-            return of_run[0]
-        entries = [e for e in named if ledger.run(e.run).slug.casefold() == slug.casefold()]
-    if not entries:
-        return None
-    latest = ledger.run(entries[0].run)
-    plan = latest.plan
-    if latest.mode is Mode.REVIEW and entries[0].state.succeeded:
-        work = ledger.latest_entry(plan or "", entries[0].task.key)
+        prefix, _, task_id = name.rpartition(":")
+        slug, named = prefix.casefold(), ledger.entries_named(task_id)
+        runs = {run.id: run for run in _runs_of(ledger, named)}
+        for entry in named:
+            if slug == entry.run or (entry.run in runs and slug == runs[entry.run].request.parent):
+                return entry
+        entries = [e for e in named if e.run in runs and runs[e.run].slug.casefold() == slug]
+    entries = _of_this_branch(project, [entry for entry in entries if not entry.moved_to])
+    if len(entries) < 2:
+        return next(iter(entries), None)
+    latest, plans = entries[0], {run.id: run.plan for run in _runs_of(ledger, entries)}
+    plan = plans.get(latest.run)
+    if latest.state.succeeded and latest.scope != (plan or ""):  # a review
+        work = ledger.current(latest.target, plan or "", latest.task.key)
         if work and not work.state.succeeded and work.reason not in GIVEN_UP:
             return work
-    worked_on = (e for e in entries if e.dispatches or not e.state.succeeded)
-    return next((e for e in worked_on if ledger.run(e.run).plan == plan), entries[0])
+    current = (e for e in entries if not e.is_history and plans.get(e.run) == plan)
+    return next(current, latest)
+
+
+def _of_this_branch(project: Project, entries: list[Entry]) -> list[Entry]:
+    """Those that land on the checkout's branch, or were started from it. If none do, all."""
+    if len({entry.target for entry in entries}) < 2:
+        return entries
+    branch = project.repo.branch()
+    started_here = {run.id for run in _runs_of(project.ledger, entries) if run.branch == branch}
+    return [e for e in entries if e.target == branch or e.run in started_here] or entries
+
+
+def _runs_of(ledger: Ledger, entries: list[Entry]) -> list[Run]:
+    return list(filter(None, map(ledger.run_if_known, {entry.run for entry in entries})))
 
 
 def _found(ledger: Ledger, entry: Entry) -> Found:

@@ -3,11 +3,13 @@
 from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
+from agentkit.core.lifecycle import Order
 from agentkit.core.report import Question
 from agentkit.core.states import TaskState
-from agentkit.engine import control, waking
+from agentkit.engine import control, ownership, present, waking
 from agentkit.engine.lookup import find_task, require_own
 from agentkit.engine.project import Project
+from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Answer, Entry, Step
 
@@ -31,6 +33,8 @@ class Sent(Struct, frozen=True):
     paused: bool
     """Whether the run is, so that no new turn starts before `resume`."""
     state: TaskState
+    task_paused: bool
+    """Whether the task was paused by name, and stays so until it is resumed."""
 
 
 class Answered(Struct, frozen=True):
@@ -45,33 +49,45 @@ def send(project: Project, name: str, text: str) -> Sent:
     """Queue a message. Nothing of the task lands before its worker has had it."""
     require_fit(text, "message")
     ledger = project.ledger
-    run, entry, _ = find_task(ledger, name)
+    run, entry, _ = find_task(project, name)
+    # A message to a worker in mid-turn needs no settings, so a mistake in them does not stop it.
+    is_at_work = entry.state.active and waking.is_live(project, run)
+    now = None if is_at_work else present.read(project, run)
     with waking.steering(project) as steer:
-        entry = ledger.entry(run.id, entry.task.id)
+        entry = ownership.owned(steer, entry)
         if not entry.state.active:
             require_own(entry)
         _require_open(ledger, entry)
-        message = project.inbox(entry).put(text)
-        resumed = entry.state in _RESUMED_BY_A_MESSAGE
+        is_resting = entry.state in _RESUMED_BY_A_MESSAGE
+        is_orphan = entry.state.active and not waking.is_live(project, ledger.run(run.id))
+        resumed = is_resting or is_orphan or (entry.orders.cancelled and not entry.origin)
         if resumed:
+            now = now or present.read(project, run)
+            now.record(ledger)
+            entry = now.name_again(ledger, entry, Order.CONTINUE)
+        message = project.inbox(entry).put(text)
+        if is_resting:
             reopen(ledger, entry)
-        if resumed or (entry.state.active and not waking.is_live(project, ledger.run(run.id))):
+        if resumed:
             control.carry_on(steer, run.id)
-            resumed = True
         ledger.note(run.id, "message", task=entry.task.id, state="queued", dispatch=entry.dispatch)
-        state = ledger.entry(run.id, entry.task.id).state
-    return Sent(run.id, entry.task.id, message.number, resumed, ledger.run(run.id).paused, state)
+        entry = ledger.entry(run.id, entry.task.id)
+    paused = ledger.run(run.id).orders.paused
+    return Sent(
+        run.id, entry.task.id, message.number, resumed, paused, entry.state, entry.orders.paused
+    )
 
 
 def answer(project: Project, name: str, text: str, question: str | None = None) -> Answered:
     """Answer one question of a task, or with none named, all that are open."""
     require_fit(text, "answer")
     ledger = project.ledger
-    run, entry, _ = find_task(ledger, name)
+    run, entry, _ = find_task(project, name)
+    now = present.read(project, run)
     with waking.steering(project) as steer:
-        entry = ledger.entry(run.id, entry.task.id)
+        entry = ownership.owned(steer, entry)
         task = entry.task.id
-        if entry.state is not TaskState.ASKING or entry.moved_to or entry.dispatch is None:
+        if entry.state is not TaskState.ASKING or entry.dispatch is None:
             hint = f'to tell it something: agentkit send {task} "…"'
             raise AgentkitError("not-asking", f"{task} is {entry.state}; it has no question", hint)
         answered = _chosen(entry, question)
@@ -82,9 +98,10 @@ def answer(project: Project, name: str, text: str, question: str | None = None) 
         ledger.update_dispatch(entry.dispatch, says=says)
         ledger.update_entry(run.id, task, questions=remaining, answers=entry.answers + answers)
         if not remaining:
-            control.requeue(ledger, entry)
+            now.record(ledger)
+            transitions.requeue(ledger, now.name_again(ledger, entry, Order.CONTINUE), retry=True)
             control.carry_on(steer, run.id)
-    return Answered(run.id, task, remaining, ledger.run(run.id).paused)
+    return Answered(run.id, task, remaining, ledger.run(run.id).orders.paused)
 
 
 def require_fit(text: str, what: str) -> None:
@@ -99,26 +116,28 @@ def require_fit(text: str, what: str) -> None:
 
 
 def _require_open(ledger: Ledger, entry: Entry) -> None:
-    is_landing = entry.dispatch and ledger.dispatch(entry.dispatch).move
-    if entry.state.succeeded or is_landing:
+    dispatch = ledger.last_dispatch(entry)
+    if entry.state.succeeded or (dispatch and dispatch.move and dispatch.step is not Step.ENDED):
         raise AgentkitError(
             "already-landed",
             f"{entry.task.id} is done or is landing, so no worker would read this",
-            'ask for the change anew: agentkit run --prompt "…"',
+            'ask for the change in a new task: agentkit run --prompt "…"',
         )
 
 
 def reopen(ledger: Ledger, entry: Entry) -> None:
     """Have the same dispatch, and so the same session, take another turn."""
-    dispatch = ledger.dispatch(entry.dispatch) if entry.dispatch and not entry.fresh else None
-    if dispatch and dispatch.step is not Step.WORK:
+    dispatch = None if entry.fresh else ledger.last_dispatch(entry)
+    is_usable = dispatch and dispatch.run == entry.run and not (dispatch.commit or dispatch.stale)
+    if dispatch and is_usable and dispatch.step is not Step.WORK:
         says = dispatch.says
         if failure := dispatch.failure:
             lost = f"Your work did not land ({failure.kind}): {failure.message}\n{failure.output}"
             says = f"{says}\n\n{lost}" if says else lost
         changes = {"failure": None, "ended": None, "repaired": False, "limited_since": None}
         ledger.update_dispatch(dispatch.id, step=Step.PREPARE, says=says, **changes)
-    control.requeue(ledger, entry, approved=False, carried=False, questions=())
+    entry = ledger.update_entry(entry.run, entry.task.id, approved=False, questions=())
+    control.put_back(ledger, entry, carried=False, spent=entry.spent)
 
 
 def _chosen(entry: Entry, question: str | None) -> tuple[Question, ...]:

@@ -12,6 +12,7 @@ from agentkit.core.states import Failure
 from agentkit.engine import held_tests
 from agentkit.engine.held_tests import Held
 from agentkit.engine.job import Job
+from agentkit.engine.replanning import is_ticked
 
 _SUPPORT = re.compile(r"conftest|__init__|fixture|helper|util|mock|support|testdata|setup", re.I)
 _NO_TESTS = re.compile(r"\bno tests? (?:ran|were|found|files?|collected)", re.I)
@@ -43,7 +44,7 @@ def checks_for(job: Job, paths: Collection[str]) -> list[str]:
 
 
 def may_still_land(job: Job, paths: Collection[str]) -> bool:
-    """False if the user has since paused, cancelled or discarded a task that holds one of these."""
+    """False if the user has since stopped, ticked or discarded a task that holds one of these."""
     if not paths:
         return True
     return set(paths) <= {path for held in _free_to_land(job) for path in held.paths}
@@ -54,8 +55,11 @@ def _free_to_land(job: Job) -> list[Held]:
 
 
 def _may_land_with(job: Job, held: Held) -> bool:
-    entry = held.entry
-    return not (entry.paused or entry.stop) and (entry.land or not job.entry.land)
+    orders, reading = held.entry.orders, job.context.plan.read()
+    written = reading.written.get(held.entry.task.key) if reading else None
+    if orders.is_halted or orders.stop or is_ticked(job.run, held.entry, written):
+        return False
+    return job.entry.orders.holds_work or not orders.holds_work
 
 
 def _most_related_first(job: Job, paths: list[str]) -> list[str]:

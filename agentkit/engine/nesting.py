@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from agentkit.core.lifecycle import Order
 from agentkit.core.states import TaskState
 from agentkit.core.task import Task
 from agentkit.engine.accounts import Account
@@ -18,6 +19,7 @@ from agentkit.engine.job import Job
 from agentkit.engine.project import new_id
 from agentkit.engine.terms import nested_run, terms
 from agentkit.hosts.stopping import Stopped
+from agentkit.ledger import transitions
 from agentkit.ledger.ledger import NESTED
 from agentkit.ledger.records import Dispatch, Entry, Origin, Step
 
@@ -35,6 +37,8 @@ def record(parent: Job, task: Task, origin: Origin, account: Account, **start: s
     entry = Entry(
         run=parent.run.id,
         task=task,
+        target=parent.run.target,
+        scope=NESTED,
         inbox=new_id("i"),
         dispatches=(task.id,),
         attempts=1,
@@ -56,7 +60,7 @@ def record(parent: Job, task: Task, origin: Origin, account: Account, **start: s
     )
     with ledger.transaction():
         ledger.put_dispatch(replace(dispatch, **start))
-        ledger.put_entry(entry, NESTED)
+        transitions.create(ledger, entry)
         known = ledger.entry(parent.run.id, parent.task.id).nested
         ledger.update_entry(parent.run.id, parent.task.id, nested=(*known, task.id))
     return entry
@@ -76,14 +80,15 @@ def job_for(parent: Job, entry: Entry) -> Job:
 def see_through(job: Job, drive: Drive) -> None:
     """To its end: nothing else would take it up again after a message or a rate limit."""
     job.context.nested[job.dispatch.id] = job.stop
-    while job.entry.state.pending:
-        job.update_entry(state=TaskState.RUNNING, reason=None, message=None)
-        if job.entry.stop:
+    while _admit(job):
+        if job.entry.orders.stop_as:
             job.stop.set()
         try:
             drive(job)
         except Exception:  # or its parent would wait for it for ever
-            job.update_entry(state=TaskState.INTERRUPTED, reason="internal-error")
+            outcome = (TaskState.INTERRUPTED, "internal-error", None, job.entry.branch)
+            if job.entry.state.active:
+                job.entry = transitions.park(job.context.ledger, job.entry, *outcome)
             raise
         obstacle = job.context.availability.obstacle(job.terms.account)
         if job.entry.reason == "rate-limit" and obstacle:
@@ -93,10 +98,20 @@ def see_through(job: Job, drive: Drive) -> None:
     del job.context.nested[job.dispatch.id]
 
 
+def _admit(job: Job) -> bool:
+    """False once the task has ended, or was cancelled while it waited."""
+    ledger = job.context.ledger
+    with ledger.transaction():
+        job.entry = ledger.entry(job.run.id, job.task.id)
+        if job.entry.state.pending:
+            job.entry = transitions.admit(ledger, job.entry, job.dispatch)
+    return job.entry.state.active
+
+
 def pass_on_stops(context: RunContext) -> None:
     """After a change from outside, such as `cancel` of a child."""
     for name, stop in list(context.nested.items()):
-        if context.ledger.entry_of(context.ledger.dispatch(name)).stop:
+        if context.ledger.entry_of(context.ledger.dispatch(name)).orders.stop_as:
             stop.set()
 
 
@@ -111,5 +126,5 @@ def cancel(job: Job) -> None:
     ledger = job.context.ledger
     with ledger.transaction():
         if ledger.entry(job.run.id, job.task.id).state.pending:
-            ledger.update_entry(job.run.id, job.task.id, stop=TaskState.CANCELLED)
+            transitions.give(ledger, job.entry, Order.CANCEL_RUN)
     job.stop.set()

@@ -32,7 +32,7 @@ class Notifier:
             not self._command
             or entry.state is not TaskState.ASKING
             or entry.notified
-            or entry.moved_to
+            or entry.is_history
         ):
             return
         self._context.ledger.update_entry(entry.run, entry.task.id, notified=True)

@@ -7,6 +7,7 @@ from agentkit.core.kinds import Mode
 from agentkit.core.request import RunRequest
 from agentkit.core.states import TaskState
 from agentkit.engine.lookup import find_run
+from agentkit.engine.project import Project
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Run
 
@@ -18,21 +19,21 @@ _HANDED_DOWN = (
 )
 
 
-def parent_named(ledger: Ledger, name: str) -> Run:
-    run = find_run(ledger, name)
+def parent_named(project: Project, name: str) -> Run:
+    run = find_run(project, name)
     hint = "start one with `agentkit run --kind orchestrate`"
     if run.kind.worker:
         raise UsageError("not-a-parent", f"--parent: {run.id} is of the kind {run.kind.name}", hint)
-    if run.stop is TaskState.CANCELLED:
+    if run.orders.stop is TaskState.CANCELLED:
         raise UsageError("run-cancelled", f"--parent: {run.id} was cancelled", hint)
     return run
 
 
-def inherited(ledger: Ledger, request: RunRequest) -> RunRequest:
+def inherited(project: Project, request: RunRequest) -> RunRequest:
     """With its parent's options, where it gives none of its own."""
     if request.parent is None:
         return request
-    parent, usual = parent_named(ledger, request.parent), RunRequest()
+    parent, usual = parent_named(project, request.parent), RunRequest()
     unset = (name for name in _HANDED_DOWN if getattr(request, name) == getattr(usual, name))
     request = replace(request, **{name: getattr(parent.request, name) for name in unset})
     goal = parent.request.prompt and f"The larger job, for context only:\n\n{parent.request.prompt}"

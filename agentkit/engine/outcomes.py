@@ -9,8 +9,11 @@ AWAITS_IMPLEMENTATION = "awaits-implementation"
 """Why a task is held when it wrote tests that fail until a later task lands."""
 MANUAL = "manual"
 """Why a task is blocked when it is a verification that a person must do."""
-GIVEN_UP = ("discarded", "reverted")
-"""Why a task is cancelled for good, so that `resume` leaves it."""
+GIVEN_UP = ("discarded", "reverted", "dropped")
+"""Why a task is cancelled with no work left, so that `resume` of its run leaves it."""
+OUT_OF_PLAN = ("removed", "ticked")
+"""Why a task is done only for as long as the plan stays as it is."""
+TICKED_BEFORE_LANDING = "it was ticked in the plan before its work landed"
 
 
 class Failed(Exception):

@@ -52,7 +52,7 @@ def log_ends(project: Project, name: str) -> list[Paper]:
 
 def envelopes(project: Project, name: str) -> list[Paper]:
     """Indented: those that were committed, or else the handoff that the worker was given."""
-    run, _, dispatch = find_task(project.ledger, name)
+    run, _, dispatch = find_task(project, name)
     if dispatch is None:
         return []
     masker = worker_masker(project, run.settings)
@@ -69,7 +69,7 @@ def envelopes(project: Project, name: str) -> list[Paper]:
 
 def _turns(project: Project, name: str) -> tuple[list[tuple[str, Turn]], Masker]:
     """The latest ones, of all its attempts, by their titles."""
-    run, entry, _ = find_task(project.ledger, name)
+    run, entry, _ = find_task(project, name)
     turns = [
         (f"Attempt {d.attempt}, turn {number}", Turn(project.dispatch_folder(d.id), number))
         for d in map(project.ledger.dispatch, entry.dispatches)

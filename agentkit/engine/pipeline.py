@@ -26,6 +26,7 @@ from agentkit.files import is_disk_full
 from agentkit.git.target import InTheWay
 from agentkit.hosts import shell
 from agentkit.hosts.stopping import Stopped
+from agentkit.ledger import transitions
 from agentkit.ledger.records import SNAPSHOTS, Attempt, Step
 
 _CONFLICT_RETRIES = 3
@@ -61,7 +62,8 @@ def _advance(job: Job) -> None:
             raise
         raise _out_of_space(job) from None  # a check or a hook could hardly have passed
     except Stopped:
-        state = job.context.ledger.entry(job.run.id, job.task.id).stop or TaskState.INTERRUPTED
+        # Its orders decide its state. If they were lifted meanwhile, it goes back in line.
+        state = TaskState.INTERRUPTED if job.entry.origin else TaskState.WAITING
         raise Parked(state, None, "it was stopped, and its work is kept") from None
     except InTheWay as obstacle:
         raise _obstructed(job, obstacle.reason, obstacle.message) from None
@@ -179,17 +181,10 @@ def _park(job: Job, parked: Parked) -> None:
         job.update(resting=None)
         if _has_mail(job, parked):
             job.update(step=Step.PREPARE)
-            job.update_entry(approved=False)
             parked = Parked(TaskState.WAITING, "message", "its worker is to read a message")
-        job.update_entry(
-            state=parked.state,
-            reason=parked.reason,
-            message=parked.message and job.context.clean(parked.message),
-            branch=branch,
-            action=None,
-            stop=None,
-            ended=time.time(),
-        )
+        message = parked.message and job.context.clean(parked.message)
+        outcome = (parked.state, parked.reason, message, branch)
+        job.entry = transitions.park(job.context.ledger, job.entry, *outcome)
 
 
 def _has_mail(job: Job, parked: Parked) -> bool:
@@ -223,22 +218,17 @@ def _fail(job: Job, failure: Failure) -> None:
         again, spent = True, entry.spent
     branch = _put_away(job)
     attempt = Attempt(dispatch=dispatch.id, number=dispatch.attempt, failure=failure)
-    now = time.time()
     with job.context.ledger.transaction():
-        job.update(step=Step.ENDED, ended=now)
+        job.update(step=Step.ENDED, ended=time.time())
         # A message that is still queued earns another attempt, as one sent a moment later would.
         is_mendable = failure.kind.retried and failure.kind is not FailureClass.RATE_LIMIT
         again = again or (is_mendable and not entry.origin and bool(job.inbox.queued()))
-        job.update_entry(
-            state=TaskState.WAITING if again else TaskState.FAILED,
-            reason="retry" if again else None,
-            failure=None if again else failure,
-            message=failure.message,
-            failures=(*entry.failures, attempt),
+        job.entry = transitions.fail(
+            job.context.ledger,
+            job.entry,
+            attempt,
+            again=again,
             spent=spent,
             conflicts=conflicts,
-            approved=False,
             branch=branch,
-            action=None,
-            ended=now,
         )

@@ -51,7 +51,7 @@ class Proposal(NamedTuple):
 
 def propose(project: Project, request: RunRequest) -> Proposal:
     """Writes nothing."""
-    request = orchestrating.inherited(project.ledger, request)
+    request = orchestrating.inherited(project, request)
     _require_sense(request)
     repo, started, kind = project.repo, time.time(), shaping.kind_of(project, request)
     target, base, is_new_target = _target(repo, request)
@@ -205,7 +205,8 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
             account.require_usable(project.env)
     if reviewer := terms.reviewer_account(run):
         task = terms.reviewer_task(run, "", "")
-        entry = Entry(run=run.id, task=task, inbox="", origin=Origin(dispatch="", reviews=""))
+        origin = Origin(dispatch="", reviews="")
+        entry = Entry(run=run.id, task=task, target="", scope="", inbox="", origin=origin)
         reviewer.provider.argv(terms.terms(terms.nested_run(run, entry), task, reviewer).launch)
     shared = background.gather(project.repo, run, graph.tasks[0], run.base) if graph.tasks else None
     usual = len(run.brief) + sum(len(d.text or "") for d in (shared.inlined if shared else ()))

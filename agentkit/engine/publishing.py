@@ -151,7 +151,7 @@ def _work(project: Project, offer: Offer) -> _Work:
             raise UsageError("invalid-branch", f"{option}: {name!r} cannot name a branch")
     if offer.run is None and not ledger.runs(most=1) and (head := repo.commit("HEAD")):
         return _Work(None, repo.branch(), head)
-    run = find_run(ledger, offer.run)
+    run = find_run(project, offer.run)
     if tip := repo.tip(run.target):
         return _Work(run, run.target, tip)
     message = f"the branch {run.target}, which {run.id} landed on, is gone"
@@ -235,7 +235,7 @@ def _describe(project: Project, base: str, tip: str) -> Description:
 
 def _left_behind(project: Project, work: _Work) -> tuple[str, ...]:
     entries = project.ledger.entries(work.run.id) if work.run else []
-    open_ = [f"{e.task.id} ({e.state})" for e in entries if not (e.state.succeeded or e.moved_to)]
+    open_ = [f"{e.task.id} ({e.state})" for e in entries if not (e.state.succeeded or e.is_history)]
     return (f"not landed, so not in the request: {listed(open_)}",) if open_ else ()
 
 

@@ -6,10 +6,12 @@ The scheduler counts such a task as finished, so that the tasks after it go ahea
 from collections.abc import Collection, Mapping
 
 from agentkit.core.graph import Graph
+from agentkit.core.lifecycle import may_check_held_tests
 from agentkit.core.states import TaskState
 from agentkit.engine import brief
 from agentkit.engine.context import RunContext
 from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, MANUAL
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, HeldTests, Run, Step
 
 
@@ -38,7 +40,7 @@ class Rechecks:
 
         One task at a time, since its code may make the tests of the others pass too.
         """
-        if not self._context.awaiting or run.only is not None:
+        if not self._context.awaiting or run.orders.only is not None:
             return False
         if any(_waits_for_the_user(entry, graph) for entry in entries.values()):
             return False
@@ -56,11 +58,10 @@ class Rechecks:
         self, run: Run, entries: Mapping[str, Entry], busy: Collection[str]
     ) -> list[tuple[Entry, Dispatch]]:
         """The held tasks that the user has not paused or stopped, in plan order."""
-        is_open = not (run.paused or run.stop) and run.only != ()
         found = []
         for name in self._context.awaiting.difference(busy):
             entry = entries[name]
-            is_allowed = (is_open or name in (run.only or ())) and not entry.paused
+            is_allowed = may_check_held_tests(run.orders, entry.orders, name)
             dispatch = self._context.ledger.red_tests(entry)
             if is_allowed and dispatch and entry.state is not TaskState.INTERRUPTED:
                 found.append((entry, dispatch))
@@ -71,17 +72,17 @@ class Rechecks:
     ) -> bool:
         """Whether its tests, or what they would be checked on, differ from their last check."""
         context = self._context
-        parents = () if entry.land else context.passed_unlanded(entries.values())
+        parents = context.passed_unlanded(entries.values()) if entry.orders.holds_work else ()
         present = (context.repo.tip(context.run.target), len(parents), dispatch.snapshot)
         return present[0] is not None and present != context.last_checked.get(entry.task.id)
 
     def _may_take_last_turn(self, entry: Entry, dispatch: Dispatch) -> bool:
         if entry.reason != AWAITS_IMPLEMENTATION or entry.had_last_turn or entry.carried:
             return False
-        if not entry.land:  # the tip lacks the run's work, so the turn would write it again
+        if entry.orders.no_land:  # the tip lacks the run's work, so the turn would write it again
             return False
-        ledger, scope = self._context.ledger, self._context.run.scope
-        receivers = (ledger.latest_entry(scope, key) for key in dispatch.handed_to)
+        ledger = self._context.ledger
+        receivers = (ledger.current(entry.target, entry.scope, key) for key in dispatch.handed_to)
         return not any(other and ledger.red_tests(other) for other in receivers)
 
     def _queue_last_turn(self, entry: Entry, dispatch: Dispatch) -> None:
@@ -101,10 +102,9 @@ class Rechecks:
         )
         ledger = self._context.ledger
         ledger.update_dispatch(dispatch.id, step=Step.PREPARE, says=says, before_last_turn=before)
-        ledger.update_entry(
-            entry.run,
-            entry.task.id,
-            state=TaskState.WAITING,
+        transitions.requeue(
+            ledger,
+            entry,
             reason="retry",
             message="its tests still fail with nothing left to run, so it gets one more turn",
             had_last_turn=True,
@@ -116,12 +116,12 @@ def _waits_for_the_user(entry: Entry, graph: Graph) -> bool:
 
     A last turn would then do their work, perhaps without an approval that they wait for.
     """
-    if entry.moved_to:
+    if entry.is_history:
         return False
     if entry.state is TaskState.BLOCKED:
         return entry.reason != MANUAL and bool(graph.dependents(entry.task.id))
     if entry.state is TaskState.HELD:
         return entry.reason != AWAITS_IMPLEMENTATION
     if entry.state is TaskState.WAITING:
-        return entry.paused or entry.reason not in ("plan", "dependency")
+        return entry.orders.paused or entry.reason not in ("plan", "dependency")
     return entry.state in (TaskState.ASKING, TaskState.INTERRUPTED, TaskState.CANCELLED)

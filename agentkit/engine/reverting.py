@@ -6,7 +6,6 @@ from agentkit import plans
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
 from agentkit.core.graph import Graph
-from agentkit.core.states import TaskState
 from agentkit.core.subtasks import runnable
 from agentkit.core.task import Task
 from agentkit.core.units import listed
@@ -21,6 +20,7 @@ from agentkit.envelopes.read import LandedTask
 from agentkit.git import branch_view, diffs, history, trees
 from agentkit.git.repository import Repository
 from agentkit.git.target import InTheWay, Raced, Target
+from agentkit.ledger import transitions
 
 
 class Reverted(Struct, frozen=True):
@@ -51,7 +51,7 @@ def _revert(project: Project, target: Target, name: str) -> Reverted:
     repo, tip = project.repo, target.tip()
     everything = landed_tasks(repo, tip)
     landed, undone = _landing(repo, tip, everything, name, target.branch)
-    entry = project.ledger.latest_entry(landed.plan or "", landed.key)
+    entry = project.ledger.current(target.branch, landed.plan or "", landed.key)
     tag = project.ledger.run(entry.run).request.tag if entry else None
     task, dependents = _in_plan(repo, landed, tip, tag)
     tick = Tick(repo, landed.plan, task, tag, done=False)
@@ -72,15 +72,7 @@ def _revert(project: Project, target: Target, name: str) -> Reverted:
             tick._replace(done=True).in_place(checkout)
         raise
     if entry and entry.state.succeeded:
-        project.ledger.update_entry(
-            entry.run,
-            entry.task.id,
-            state=TaskState.CANCELLED,
-            reason="reverted",
-            message=f"it was reverted in {commit[:12]}",
-            commit=None,
-            fresh=True,
-        )
+        transitions.revert(project.ledger, entry, "reverted", f"it was reverted in {commit[:12]}")
     return Reverted(landed.task, undone.id, commit, target.branch, dependents)
 
 
@@ -88,7 +80,7 @@ def _branch(project: Project, name: str) -> str:
     """The branch that the task landed on, where the ledger knows; or else the current one."""
     current = project.repo.branch()
     try:
-        run, entry, _ = find_task(project.ledger, name)
+        run, entry, _ = find_task(project, name)
     except UsageError:
         if current is None:
             raise

@@ -2,6 +2,8 @@
 
 import shlex
 import time
+from collections.abc import Collection
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct
@@ -11,13 +13,17 @@ from agentkit.core.findings import Finding
 from agentkit.core.kinds import Mode
 from agentkit.core.report import Question
 from agentkit.core.states import FailureClass, RunState, TaskState
-from agentkit.engine import heartbeat, waking
+from agentkit.engine import heartbeat, next_steps, waking
 from agentkit.engine.advice import advise
+from agentkit.engine.dropped import Gone, gone_from_target
 from agentkit.engine.heartbeat import Health
-from agentkit.engine.lookup import find_run
+from agentkit.engine.lookup import find_run, name_for
+from agentkit.engine.next_steps import NextStep
 from agentkit.engine.outcomes import NO_LAND
 from agentkit.engine.project import Project
+from agentkit.engine.schedule import is_held_by_request
 from agentkit.files import is_disk_full
+from agentkit.ledger.ledger import DamagedRecord
 from agentkit.ledger.records import SALVAGED, SNAPSHOTS, Entry, Run
 
 
@@ -83,6 +89,8 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     children: tuple[str, ...] = ()
     """For the kind `orchestrate`, the runs whose tasks these are."""
     tasks: list[TaskStatus]
+    next: tuple[NextStep, ...] = ()
+    """The commands that take the run further, the most useful first."""
 
     @property
     def ok(self) -> bool:
@@ -93,7 +101,8 @@ class RunStatus(Struct, frozen=True, kw_only=True):
 def status(project: Project, name: str | None = None) -> RunStatus:
     """Of the run named, or that of the task or dispatch named, or the latest."""
     found, warnings = project.despite_lost_ledger(lambda: _status(project, name))
-    return replace(found, warnings=(*warnings, *found.warnings))
+    damaged = (DamagedRecord(name).message for name in project.ledger.damaged)
+    return replace(found, warnings=(*warnings, *found.warnings, *damaged))
 
 
 def _no_run(project: Project) -> RunStatus:
@@ -117,19 +126,23 @@ def _status(project: Project, name: str | None) -> RunStatus:
     ledger = project.ledger
     if name is None and not ledger.runs(most=1):
         return _no_run(project)
-    run = find_run(ledger, name)
+    run = find_run(project, name)
     return _of_run(project, run.id) if run.kind.worker else _of_children(project, run)
 
 
 def _of_children(project: Project, run: Run) -> RunStatus:
     parts = [_of_run(project, child) for child in run.children]
     states = {part.state for part in parts} - {RunState.CANCELLED}
-    rest = RunState.CANCELLED if run.stop is TaskState.CANCELLED else RunState.FINISHED
+    rest = RunState.CANCELLED if run.orders.stop is TaskState.CANCELLED else RunState.FINISHED
     own = _of_run(project, run.id)
     ends = (project.ledger.run(part.run or "").started + part.elapsed for part in parts)
     latest = {(part.plan, task.id): task for part in parts for task in part.tasks}  # over retries
+    steps = list(dict.fromkeys(step for part in parts for step in part.next))
+    if any(part.live for part in parts):
+        steps = next_steps.while_live(run.id, is_paused=RunState.RUNNING not in states)
     return replace(
         own,
+        next=tuple(steps),
         state=next((s for s in RunState if s in states and s is not RunState.FINISHED), rest),
         live=any(part.live for part in parts),
         elapsed=round(max(ends, default=run.started) - run.started, 2),
@@ -147,9 +160,15 @@ def _of_run(project: Project, run_id: str) -> RunStatus:
     run, entries = ledger.run(run_id), ledger.entries(run_id)
     live = run.state is RunState.RUNNING and (was_alive or waking.is_live(project, run))
     state = run.state
-    if state is RunState.RUNNING and (run.paused or not live):
+    if state is RunState.RUNNING and (run.orders.paused or not live):
         state = RunState.PAUSED if live else RunState.INTERRUPTED
-    landed = [entry.task.id for entry in entries if entry.state is TaskState.LANDED]
+    gone = gone_from_target(project.repo, run, entries)
+    tasks = [task_status(project, run, e, live, gone.get(e.task.id)) for e in entries]
+    landed = [task.id for task in tasks if task.state is TaskState.LANDED]
+    if live:
+        steps = next_steps.while_live(run.id, is_paused=run.orders.paused)
+    else:
+        steps = _steps_at_rest(project, run, entries, gone)
     is_due = run.state is RunState.RUNNING
     health = heartbeat.health(project.run_folder(run.id), live) if is_due else None
     last = max((entry.ended or entry.started or 0 for entry in entries), default=0)
@@ -169,8 +188,27 @@ def _of_run(project: Project, run_id: str) -> RunStatus:
         close=f"{run.close_command} {shlex.join(landed)}" if run.close_command and landed else None,
         kind=run.kind.name,
         parent=run.request.parent,
-        tasks=[task_status(project, run, entry, live) for entry in entries],
+        tasks=tasks,
+        next=tuple(steps),
     )
+
+
+def _steps_at_rest(
+    project: Project, run: Run, entries: list[Entry], gone: Collection[str]
+) -> list[NextStep]:
+    """The run's own next steps, and then those of the runs that took its open tasks over."""
+    ledger, name_of = project.ledger, partial(name_for, project)
+    steps = next_steps.at_rest(ledger, run, entries, gone, name_of)
+    moved = (ledger.current_of(entry) for entry in entries if entry.moved_to)
+    owners = dict.fromkeys(entry.run for entry in moved if entry and not entry.state.succeeded)
+    for owner in filter(None, map(ledger.run_if_known, owners)):
+        if waking.is_live(project, owner):
+            steps += next_steps.while_live(owner.id, is_paused=owner.orders.paused)[:1]
+        else:
+            theirs = ledger.entries(owner.id)
+            gone = gone_from_target(project.repo, owner, theirs)
+            steps += next_steps.at_rest(ledger, owner, theirs, gone, name_of)
+    return list(dict.fromkeys(steps))
 
 
 def _message(project: Project, run: Run, health: Health | None) -> str | None:
@@ -184,13 +222,27 @@ def _message(project: Project, run: Run, health: Health | None) -> str | None:
     return f"its supervisor is gone; {project.run_folder(run.id) / 'supervisor.log'} may say why"
 
 
-def task_status(project: Project, run: Run, entry: Entry, live: bool) -> TaskStatus:
+def _as_it_stands(project: Project, entry: Entry, gone: Gone | None) -> Entry:
+    """The record, without a claim of success that has since become untrue."""
+    if gone:
+        return replace(entry, state=TaskState.CANCELLED, commit=None, **gone._asdict())
+    if entry.moved_to and is_held_by_request(entry):
+        current = project.ledger.current_of(entry)
+        if not (current and (current.state.succeeded or is_held_by_request(current))):
+            return replace(entry, reason=None)
+    return entry
+
+
+def task_status(
+    project: Project, run: Run, entry: Entry, live: bool, gone: Gone | None = None
+) -> TaskStatus:
+    entry = _as_it_stands(project, entry, gone)
     state, branch = entry.state, entry.branch
     if state.active and not live:
         state = TaskState.INTERRUPTED
-    if state is TaskState.INTERRUPTED and entry.dispatch and not entry.moved_to:
-        dispatch = project.ledger.dispatch(entry.dispatch)
-        if dispatch.snapshot not in (None, dispatch.branch_at):
+    if state is TaskState.INTERRUPTED and not entry.moved_to:
+        dispatch = project.ledger.last_dispatch(entry)
+        if dispatch and dispatch.snapshot not in (None, dispatch.branch_at):
             branch = SNAPSHOTS + dispatch.id
     nested = (task_status(project, run, e, live) for e in project.ledger.nested(entry) if e.started)
     children = list(nested)
@@ -207,7 +259,7 @@ def task_status(project: Project, run: Run, entry: Entry, live: bool) -> TaskSta
         failure=entry.failure.kind if entry.failure else None,
         reason=entry.reason,
         message=entry.message,
-        hint=None if entry.origin else advise(run, entry, state),
+        hint=None if entry.origin else advise(run, entry, state, partial(name_for, project)),
         undeclared=entry.undeclared,
         questions=entry.questions if state is TaskState.ASKING else (),
         tokens=entry.tokens + entry.live_tokens + sum(child.tokens for child in children),

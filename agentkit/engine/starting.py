@@ -1,4 +1,7 @@
-"""Starting a run. It takes over what earlier runs left of its tasks, so no work is done twice."""
+"""Starting a run: record it and its tasks, and start its supervisor."""
+
+import math
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
@@ -7,18 +10,20 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.request import RunRequest
 from agentkit.core.states import RunState, TaskState
-from agentkit.core.task import Task
-from agentkit.engine import control, direct, hooking, waking
+from agentkit.core.units import listed
+from agentkit.engine import control, direct, hooking, ownership, waking
 from agentkit.engine.callers import refuse_worker
 from agentkit.engine.orchestrating import adopt, inherited
-from agentkit.engine.project import Project, new_id
+from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, GIVEN_UP, OUT_OF_PLAN
+from agentkit.engine.project import Project
 from agentkit.engine.proposing import Proposal, accounts_of, propose
 from agentkit.engine.standing import RunStatus, status
 from agentkit.git import branch_view, lfs, trees
 from agentkit.hosts import outside_pool
 from agentkit.hosts.pool import Pool
+from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
-from agentkit.ledger.records import Entry, Run, Step
+from agentkit.ledger.records import Entry, Run
 from agentkit.procs import standby
 
 
@@ -33,6 +38,7 @@ def start(project: Project, request: RunRequest) -> RunStatus:
 
 def _start(project: Project, request: RunRequest) -> RunStatus:
     refuse_worker(project, "start a run")
+    _require_finite(request)
     key = request.idempotency_key
     if key is not None and project.ledger.run_with_key(key):
         with waking.steering(project) as steer:
@@ -56,13 +62,22 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
     return replace(status(project, run_id), replayed=first is not None, notes=notes)
 
 
+def _require_finite(request: RunRequest) -> None:
+    for name, seconds in (
+        ("timeout", request.timeout),
+        ("startup-timeout", request.startup_timeout),
+    ):
+        if seconds is not None and not math.isfinite(seconds):
+            raise UsageError("usage", f"--{name} must be a finite number of seconds")
+
+
 def _replay(steer: waking.Steering, request: RunRequest) -> str | None:
     """The run that this idempotency key has started, woken if its supervisor has died."""
     key = request.idempotency_key
     run = steer.project.ledger.run_with_key(key) if key is not None else None
     if run is None:
         return None
-    asked = inherited(steer.project.ledger, request)
+    asked = inherited(steer.project, request)
     if replace(run.request, startup_timeout=request.startup_timeout) != asked:
         raise UsageError(
             "idempotency-conflict",
@@ -102,51 +117,70 @@ def _ignore_slots(project: Project) -> None:
 
 def _record(project: Project, proposal: Proposal, steer: waking.Steering) -> str:
     ledger, run = project.ledger, proposal.run
-    earlier = {task.key: ledger.latest_entry(run.scope, task.key) for task in proposal.tasks}
-    left = [e for t in proposal.tasks if (e := earlier[t.key]) and _is_left_over(ledger, t, e)]
-    owners = {name: ledger.run(name) for name in {entry.run for entry in left}}
-    for entry in left:
-        if waking.is_live(project, owners[entry.run]):
-            raise AgentkitError(
-                "already-running",
-                f"{entry.task.id} is already part of {entry.run}, which is running",
-                f"`agentkit wait {entry.run}` follows it; `agentkit cancel {entry.run}` stops it",
-            )
-    if len(owners) == 1 and _is_same_run(proposal, owner := owners[left[0].run], left):
-        control.revive(steer, owner.id)
-        return owner.id
+    left = ownership.left_over(project, run, proposal.tasks)
+    owners = list(filter(None, map(ledger.run_if_known, {entry.run for entry in left.values()})))
+    if len(owners) == 1 and _is_same_run(ledger, proposal, owners[0], list(left.values())):
+        for task in proposal.tasks:
+            for order in ownership.orders_of_run(run, task) if task.key in left else ():
+                transitions.give(ledger, left[task.key], order)
+        control.resume_run(steer, owners[0].id)
+        return owners[0].id
     if run.mode is Mode.DIRECT:
         direct.require_free_checkout(project, run)
-    for owner in owners.values():
+    ledger.put_run(replace(run, state=RunState.FINISHED, ended=run.started))
+    for owner in owners:
         steer.fence(owner)
     if proposal.is_new_target and not project.repo.tip(run.target):
         project.repo.create_branch(run.target, run.base)
 
-    taken_over = {entry.task.key: entry for entry in left}
-    entries = []
-    for task in proposal.tasks:
-        before = taken_over.pop(task.key, None)
-        fresh = _new_entry(run, task, earlier[task.key])
-        entries.append(_take_over(ledger, run, fresh, before) if before else fresh)
-    has_work = any(entry.state is TaskState.WAITING or entry.state.active for entry in entries)
-    for before in _red_tests_to_carry(ledger, proposal) if has_work else ():
-        carried = replace(_new_entry(run, before.task, None), carried=True, fresh=False)
-        entries.append(_take_over(ledger, run, carried, before))
-    asking = any(entry.state is TaskState.ASKING for entry in entries)
-    state = RunState.NEEDS_INPUT if asking else RunState.FINISHED
-    ledger.put_run(replace(run, state=state, ended=run.started))
-    for position, entry in enumerate(entries):
-        ledger.put_entry(replace(entry, position=position), run.scope)
-        _warn_about_earlier_work(ledger, entry, earlier.get(entry.task.key))
-    if has_work:
+    entries = _record_tasks(ledger, proposal, left)
+    _warn_about_standing_orders(ledger, run, entries)
+    if any(entry.state.pending for entry in entries):
+        for place, before in enumerate(_red_tests_to_carry(ledger, proposal), len(proposal.tasks)):
+            carried = ownership.new_entry(run, before.task, place)
+            ownership.take_over(ledger, run, replace(carried, carried=True, fresh=False), before)
         steer.wake(run.id)
+    elif any(entry.state is TaskState.ASKING for entry in entries):
+        ledger.update_run(run.id, state=RunState.NEEDS_INPUT)
+    else:
+        transitions.give_run(ledger, run.id, lambda orders: orders.end(for_good=True))
     return run.id
 
 
-def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry | None) -> None:
-    if before is None or entry.branch is None:
+def _record_tasks(ledger: Ledger, proposal: Proposal, left: Mapping[str, Entry]) -> list[Entry]:
+    """Returns the records of the tasks that the run now owns."""
+    run, owned = proposal.run, []
+    for position, task in enumerate(proposal.tasks):
+        entry = ownership.new_entry(run, task, position)
+        if task.key in left:
+            owned.append(ownership.take_over(ledger, run, entry, left[task.key]))
+            _warn_about_earlier_work(ledger, owned[-1], left[task.key])
+        elif task.done or _has_landed_since(ledger.current_of(entry), run.started):
+            transitions.report_done(ledger, entry)
+        else:
+            transitions.create(ledger, entry)
+            owned.append(entry)
+    return owned
+
+
+def _has_landed_since(entry: Entry | None, moment: float) -> bool:
+    return bool(entry and entry.commit and (entry.ended or 0) >= moment)
+
+
+def _warn_about_standing_orders(ledger: Ledger, run: Run, entries: list[Entry]) -> None:
+    held = [entry.task.id for entry in entries if entry.orders.holds_work]
+    if held and run.lands:
+        ledger.warn(
+            run.id,
+            f"an earlier --no-land still holds for {listed(held)}; "
+            "`agentkit land`, or `agentkit run` with a task's name, lifts it",
+        )
+
+
+def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry) -> None:
+    if entry.branch is None or entry.dispatch is None:
         return
-    name, dispatch = entry.task.id, ledger.dispatch(entry.dispatches[-1])
+    name, dispatch = entry.task.id, ledger.dispatch(entry.dispatch)
     if entry.fresh and dispatch.red:
         ledger.warn(
             entry.run,
@@ -154,7 +188,9 @@ def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry | None)
             f"them; `git branch restored {dispatch.snapshot}` keeps those",
         )
     elif not entry.fresh and before.task.text != entry.task.text:
-        warning = f"{name} was reworded, and starts from its earlier work; --again starts afresh"
+        warning = (
+            f"{name} was reworded, and starts from its earlier work; --again starts from nothing"
+        )
         ledger.warn(entry.run, warning)
 
 
@@ -167,83 +203,33 @@ def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
     found = []
     for entry in ledger.entries_in(TaskState.HELD):
         is_free = taken.isdisjoint((entry.task.id.casefold(), entry.task.key.casefold()))
-        if not (is_free and entry.land and not entry.paused and ledger.red_tests(entry)):
+        is_ours = (entry.target, entry.scope) == (run.target, run.scope)
+        if not (is_free and is_ours and entry.orders.allow_landing and ledger.red_tests(entry)):
             continue
-        owner = ledger.run(entry.run)
-        is_alike = (owner.scope, owner.target, owner.mode) == (run.scope, run.target, run.mode)
+        owner = ledger.run_if_known(entry.run)
+        if owner is None or owner.mode is not run.mode or owner.state is not RunState.FINISHED:
+            continue
         # With fewer checks than those that they failed, the tests would land while still red.
-        is_alike = is_alike and set(owner.checks) <= set(run.checks)
-        is_latest = ledger.latest_entry(run.scope, entry.task.key) == entry
-        if is_alike and is_latest and owner.state is RunState.FINISHED:
+        if entry.reason == AWAITS_IMPLEMENTATION and set(owner.checks) <= set(run.checks):
             found.append(entry)
+            taken.add(entry.task.id.casefold())
     return found
 
 
-def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:
-    if entry.state.succeeded:
-        return False
-    # A task can look done because its landing was cut short after the target moved.
-    last = ledger.dispatch(entry.dispatch) if entry.dispatch else None
-    return not task.done or bool(last and last.move and last.step is not Step.ENDED)
+def _is_same_run(ledger: Ledger, proposal: Proposal, owner: Run, left: list[Entry]) -> bool:
+    """The same command after a crash or Ctrl-C continues that run, under its id.
 
-
-def _is_same_run(proposal: Proposal, owner: Run, left: list[Entry]) -> bool:
-    """The same command after a crash or Ctrl-C goes on with that run, under its id."""
+    If a task needs a new start, which `resume` would not give it, a new run takes over instead.
+    """
     run = proposal.run
     texts = {entry.task.key: replace(entry.task, line=None, id="") for entry in left}
+    for entry in left:
+        is_damaged = entry.dispatch and not ledger.last_dispatch(entry)
+        is_over = entry.state is TaskState.FAILED or entry.reason in (*GIVEN_UP, *OUT_OF_PLAN)
+        if is_damaged or is_over or entry.run != owner.id:
+            return False
     return (
         owner.state in (RunState.RUNNING, RunState.INTERRUPTED)
-        and (owner.request, owner.settings, owner.target) == (run.request, run.settings, run.target)
-        and all(entry.state is not TaskState.FAILED for entry in left)
+        and (owner.request, owner.settings) == (run.request, run.settings)
         and all(texts.get(t.key) == replace(t, line=None, id="") for t in proposal.graph.tasks)
     )
-
-
-def _new_entry(run: Run, task: Task, earlier: Entry | None) -> Entry:
-    landed_meanwhile = earlier and earlier.commit and (earlier.ended or 0) >= run.started
-    state = TaskState.DONE if task.done or landed_meanwhile else TaskState.WAITING
-    fresh = run.request.again
-    return Entry(run=run.id, task=task, inbox=new_id("i"), state=state, land=run.lands, fresh=fresh)
-
-
-def _take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
-    """A dispatch that is under way goes on. One that has ended is the start of the next attempt."""
-    owner = ledger.run(before.run)
-    is_other_mode = owner.mode is not run.mode
-    left_as = TaskState.INTERRUPTED if before.state.active else before.state
-    ledger.update_entry(owner.id, before.task.id, state=left_as, moved_to=entry.run, stop=None)
-    entry = replace(
-        entry,
-        task=replace(entry.task, id=before.task.id) if owner.plan is None else entry.task,
-        state=TaskState.WAITING,
-        inbox=before.inbox,
-        dispatches=before.dispatches,
-        failures=before.failures,
-        answers=before.answers,
-        branch=before.branch,
-        nested=before.nested,
-        # What was done in the checkout is there already, and nothing is carried into it.
-        fresh=entry.fresh
-        or before.fresh
-        or (is_other_mode and Mode.DIRECT in (owner.mode, run.mode)),
-    )
-    dispatch = ledger.dispatch(before.dispatch) if before.dispatch else None
-    if dispatch is None or dispatch.step is Step.ENDED:
-        return entry
-    in_flight = before.state.active or dispatch.step is Step.WORK or dispatch.move is not None
-    # Work begun under --again is the new start that a repeated --again asks for.
-    is_anew = entry.fresh and not (in_flight and owner.request.again)
-    is_outdated = is_anew or is_other_mode or before.task.text != entry.task.text
-    if dispatch.move is None and (is_outdated or before.state is TaskState.BLOCKED):
-        ledger.update_dispatch(dispatch.id, step=Step.ENDED, stale=in_flight)
-        return entry
-    ledger.update_dispatch(dispatch.id, run=entry.run)
-    entry = replace(entry, attempts=dispatch.attempt, summary=before.summary, fresh=False)
-    if in_flight:
-        return replace(
-            entry, state=TaskState.RUNNING, task=replace(entry.task, text=before.task.text)
-        )
-    if before.questions:
-        rest = {"state": TaskState.ASKING, "reason": "question", "message": before.message}
-        return replace(entry, questions=before.questions, notified=before.notified, **rest)
-    return entry

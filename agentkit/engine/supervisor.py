@@ -7,22 +7,23 @@ from collections.abc import Callable
 from queue import SimpleQueue
 
 from agentkit.core.errors import AgentkitError
-from agentkit.core.graph import Graph
+from agentkit.core.lifecycle import may_start
 from agentkit.core.scheduler import Outcome, Scheduler
 from agentkit.core.states import RunState, TaskState
 from agentkit.core.task import Task
-from agentkit.engine import nesting, pipeline
+from agentkit.engine import nesting, pipeline, schedule
 from agentkit.engine.admitting import Admission
 from agentkit.engine.context import RunContext
+from agentkit.engine.dropped import gone_from_target
 from agentkit.engine.job import Job
 from agentkit.engine.live_plan import Reading
 from agentkit.engine.notifying import Notifier
-from agentkit.engine.outcomes import MANUAL, NO_LAND
 from agentkit.engine.rechecks import Rechecks
 from agentkit.engine.reclaiming import reclaim
 from agentkit.engine.replanning import replan
 from agentkit.engine.warming import Reservation, WarmPool
 from agentkit.git import stash
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry
 
 _LONGEST_SLEEP = 2.0
@@ -39,6 +40,7 @@ class Supervisor:
         self._entries: dict[str, Entry] = {}
         self._followed: Reading | None = None
         self._is_behind = False
+        self._seen_tip = context.repo.tip(context.run.target)
         self._notifier = Notifier(context)
         self._warm = WarmPool(context)
         self._rechecks = Rechecks(context)
@@ -46,13 +48,16 @@ class Supervisor:
     def serve(self, wait: Callable[[float], object]) -> None:
         for message in reclaim(self._context.project, self._context.pool):
             self._ledger.warn(self._run.id, message)
-        self._reconcile()
+        self._catch_up()
         while True:
             self._ledger.store.require_in_place()
             if self._was_steered():
-                self._reconcile()
+                self._context.plan.look_again()  # the command may have reopened a task
+                self._catch_up()
             self._collect()
-            self._follow_plan()
+            if self._follow_plan() | self._follow_target():
+                self._reconcile()
+                self._collect()
             retry_at = self._admit()
             if self._jobs or retry_at:
                 wait(
@@ -70,61 +75,75 @@ class Supervisor:
         """Whether a command has changed the run since it was read. If so, the bell rings too."""
         return self._ledger.revision(self._run.id) != self._run.revision
 
+    def _catch_up(self) -> None:
+        """Take in the run's orders, its settings and the plan, before any task continues."""
+        self._run = self._ledger.run(self._run.id)
+        self._context.take_settings(self._run)
+        self._follow_plan()
+        self._reconcile()
+
     def _reconcile(self) -> None:
         """Build everything from the ledger: at the start, and after any change from outside."""
-        with self._ledger.transaction():
-            self._run = self._ledger.run(self._run.id)
-            entries = self._ledger.entries(self._run.id)
+        entries = self._ledger.entries(self._run.id)
         self._context.remember(entries)
         self._entries = {entry.task.id: entry for entry in entries}
-        tasks = [entry.task for entry in entries if entry.state is not TaskState.DONE]
-        self._graph = Graph(tasks, parallel=self._run.request.parallel)
+        self._gone = gone_from_target(self._context.repo, self._run, entries)
+        self._graph = schedule.graph_of(self._run, entries)
+        self._behind_no_land = schedule.behind_no_land(self._ledger, self._graph, entries)
         active = {e.task.id for e in entries if e.state.active} | self._jobs.keys()
         scheduled = {name for name in active if not self._ledger.red_tests(self._entries[name])}
-        resting = (task.id for task in tasks if task.id not in scheduled)
+        resting = (task.id for task in self._graph.tasks if task.id not in scheduled)
         outcomes = {name: self._outcome(self._entries[name]) for name in resting}
         ended = {name: outcome for name, outcome in outcomes.items() if outcome is not None}
         self._scheduler = Scheduler(self._graph, ended=ended, active=scheduled)
         self._warm.foresee(self._graph)
         for entry in entries:
             self._notifier.questions(entry)
-            if entry.state is TaskState.WAITING and entry.task.ambiguity:
-                self._explain(entry.task.id, "plan", entry.task.ambiguity)
+            if entry.state is TaskState.WAITING and not entry.is_history:
+                self._explain_own_wait(entry)
         for name in active:
-            entry = self._entries[name]
             if name not in self._jobs:
                 self._start(name, Admission(self._context, self._jobs.values()))
-            elif entry.stop:
+            elif self._entries[name].orders.stop_as:
                 self._jobs[name].stop.set()
         nesting.pass_on_stops(self._context)
 
-    def _follow_plan(self) -> None:
+    def _follow_plan(self) -> bool:
+        """Apply the user's edits of the plan. Returns whether there were any."""
         reading = self._context.plan.read()
-        if reading is not None and reading is not self._followed:
-            self._followed = reading
-            self._is_behind = not replan(self._context, reading)
-            self._reconcile()
-            self._collect()
+        if reading is None or reading is self._followed:
+            return False
+        self._followed = reading
+        self._is_behind = not replan(self._context, self._run, reading)
+        return True
+
+    def _follow_target(self) -> bool:
+        """Whether the user has taken a landed task off the target, or put one back."""
+        context = self._context
+        tip = before = context.repo.tip(self._run.target)
+        while before != self._seen_tip and before in context.landed_on:
+            before = context.landed_on[before]
+        has_user_moved_it, self._seen_tip = before != self._seen_tip, tip
+        if not has_user_moved_it:
+            return False
+        return gone_from_target(context.repo, self._run, self._entries.values()) != self._gone
 
     def _outcome(self, entry: Entry) -> Outcome | None:
         """How a task's dependents see it. None while it may yet start."""
-        if entry.moved_to:
-            latest = self._ledger.latest_entry(self._run.scope, entry.task.key)
-            is_ok = latest and (latest.state.succeeded or self._ledger.red_tests(latest))
-            return Outcome.OK if is_ok else Outcome.PARKED
-        is_stacked = entry.reason == NO_LAND and not self._run.lands
-        if entry.state.succeeded or (entry.state is TaskState.HELD and is_stacked):
-            return Outcome.OK
-        if self._ledger.red_tests(entry):
-            return Outcome.OK
-        if entry.state is TaskState.BLOCKED and entry.reason == MANUAL:
-            return Outcome.MANUAL
-        if entry.state is TaskState.WAITING:
-            left_out = self._run.only is not None and entry.task.id not in self._run.only
-            return Outcome.PARKED if entry.paused or left_out or entry.task.ambiguity else None
-        if entry.state in (TaskState.HELD, TaskState.ASKING, TaskState.INTERRUPTED):
-            return Outcome.PARKED
-        return Outcome.FAILED
+        name, only = entry.task.id, self._run.orders.only
+        if name in self._gone:
+            return Outcome.FAILED
+        outcome = schedule.outcome_of(self._ledger, entry)
+        is_left_out = name in self._behind_no_land or (only is not None and name not in only)
+        return Outcome.PARKED if outcome is None and is_left_out else outcome
+
+    def _explain_own_wait(self, entry: Entry) -> None:
+        name = entry.task.id
+        if entry.task.ambiguity:
+            self._explain(name, "plan", entry.task.ambiguity)
+        elif name in self._behind_no_land and not self._ledger.red_tests(entry):
+            message = f"it waits for {self._behind_no_land[name]}, which you asked not to land"
+            self._explain(name, "dependency", message)
 
     def _collect(self) -> None:
         while not self._ended.empty():
@@ -134,10 +153,7 @@ class Supervisor:
                 self._followed = None  # a retry is to get the task as the plan has it now
             if error is not None:
                 self._record_crash(name, error)
-            entry = self._ledger.entry(self._run.id, name)
-            if entry.stop and entry.state is TaskState.WAITING:
-                entry = self._ledger.update_entry(entry.run, name, state=entry.stop, stop=None)
-            self._entries[name] = entry
+            entry = self._entries[name] = self._ledger.entry(self._run.id, name)
             if not self._ledger.red_tests(entry):
                 self._context.awaiting.discard(name)
             self._notifier.questions(entry)
@@ -148,11 +164,14 @@ class Supervisor:
                 self._scheduler.finish(name, outcome)
         for stalled in self._scheduler.take_stalled():
             cause = self._entries[stalled.because]
-            if not self._entries[stalled.task].retry:  # `land` had it in line
+            if self._entries[stalled.task].approved:  # `land` had it in line
                 message = f"it waits for {stalled.because}, which is {cause.state}"
                 self._explain(stalled.task, "parent-held", message, TaskState.HELD)
             elif stalled.outcome is Outcome.MANUAL:
                 message = f"it depends on {stalled.because}, which a person must do"
+                self._explain(stalled.task, "dependency", message, TaskState.SKIPPED)
+            elif stalled.because in self._gone:
+                message = f"it waits for {stalled.because}, whose commit has left the branch"
                 self._explain(stalled.task, "dependency", message, TaskState.SKIPPED)
             elif stalled.outcome is Outcome.FAILED:
                 message = f"it waits for {stalled.because}, which did not land"
@@ -167,8 +186,10 @@ class Supervisor:
             raise error
         traceback.print_exception(error)
         message = self._context.clean(f"agentkit itself failed: {error}")
-        changes = {"state": TaskState.INTERRUPTED, "reason": "internal-error", "message": message}
-        self._ledger.update_entry(self._run.id, name, **changes)
+        entry = self._ledger.entry(self._run.id, name)
+        if entry.state.active:
+            outcome = (TaskState.INTERRUPTED, "internal-error", message)
+            transitions.park(self._ledger, entry, *outcome, entry.branch)
 
     def _explain(
         self, name: str, reason: str, message: str, state: TaskState = TaskState.WAITING
@@ -178,24 +199,27 @@ class Supervisor:
             return
         with self._ledger.transaction():
             if not self._was_steered():
-                changes = {"state": state, "reason": reason, "message": message}
-                self._entries[name] = self._ledger.update_entry(self._run.id, name, **changes)
+                self._entries[name] = transitions.stall(self._ledger, known, state, reason, message)
 
     def _admit(self) -> float | None:
         """Start what can start. Returns when to try again, if time alone will help."""
         admission = Admission(self._context, self._jobs.values())
 
         def can_start(task: Task) -> bool:
-            if obstacle := admission.obstacle(self._entries[task.id]):
+            entry = self._entries[task.id]
+            if not may_start(self._run.orders, entry.orders, task.id):
+                return False
+            if obstacle := admission.obstacle(entry):
                 self._explain(task.id, obstacle.reason, obstacle.message)
             return obstacle is None
 
         for name in self._rechecks.due(self._run, self._entries, self._jobs):
             self._start(name, admission)
-        is_open = self._run.only is not None or not (self._run.paused or self._run.stop)
+        orders = self._run.orders
+        is_open = orders.only is not None or not orders.is_halted
         while is_open and admission.has_room() and (task := self._scheduler.start(can_start)):
             self._start(task.id, admission)
-        is_busy = is_open and bool(self._jobs) and self._run.only is None
+        is_busy = is_open and bool(self._jobs) and orders.only is None
         self._warm.tend(self._entries, admission, is_open=is_busy)
         return admission.retry_at
 
@@ -208,21 +232,21 @@ class Supervisor:
         self._entries[name] = entry
         parents = self._held_parents(entry)
         job = self._jobs[name] = Job(self._context, entry, dispatch, parents)
-        if entry.stop:
+        if entry.orders.stop_as:
             job.stop.set()
         warm = self._warm.take(name)
         threading.Thread(target=self._drive, args=(job, warm), name=name, daemon=True).start()
 
     def _held_parents(self, entry: Entry) -> list[Entry]:
         """Under --no-land, the held work that a task builds on, or that its held tests test."""
-        if self._run.lands:
+        if not (entry.orders.no_land or entry.orders.released):
             return []
         ordered = [self._entries[task.id] for task in self._graph.order()]
         if self._ledger.red_tests(entry):
-            return [] if entry.land else self._context.passed_unlanded(ordered)
+            return self._context.passed_unlanded(ordered) if entry.orders.holds_work else []
         above = set(self._graph.ancestors(entry.task.id))
         held = (e for e in ordered if e.task.id in above and e.state is TaskState.HELD)
-        return [parent for parent in held if not self._ledger.red_tests(parent)]
+        return [e for e in held if not (e.is_history or self._ledger.red_tests(e))]
 
     def _drive(self, job: Job, warm: Reservation | None) -> None:
         error = None
@@ -243,19 +267,22 @@ class Supervisor:
         with self._ledger.transaction():
             if self._was_steered():
                 return False
-            ending = {"state": self._final_state(), "ended": time.time()}
-            self._ledger.update_run(self._run.id, supervisor=None, only=None, **ending)
+            state = self._final_state()
+            for_good = state in (RunState.FINISHED, RunState.CANCELLED)
+            transitions.give_run(self._ledger, self._run.id, lambda o: o.end(for_good=for_good))
+            self._ledger.update_run(self._run.id, supervisor=None, state=state, ended=time.time())
         return True
 
     def _final_state(self) -> RunState:
-        states = {entry.state for entry in self._entries.values() if not entry.moved_to}
-        if self._run.stop is TaskState.CANCELLED:
+        entries = [entry for entry in self._entries.values() if not entry.is_history]
+        states, orders = {entry.state for entry in entries}, self._run.orders
+        if orders.stop is TaskState.CANCELLED:
             return RunState.CANCELLED
-        if self._run.paused and not all(state.succeeded for state in states):
+        if orders.paused and not all(state.succeeded for state in states):
             return RunState.PAUSED
-        if TaskState.INTERRUPTED in states or (self._run.stop and TaskState.WAITING in states):
+        if TaskState.INTERRUPTED in states or (orders.stop and TaskState.WAITING in states):
             return RunState.INTERRUPTED
         if TaskState.ASKING in states:
             return RunState.NEEDS_INPUT
-        waits = (e for e in self._entries.values() if e.state is TaskState.WAITING)
-        return RunState.PAUSED if any(entry.paused for entry in waits) else RunState.FINISHED
+        is_paused = any(e.state is TaskState.WAITING and e.orders.paused for e in entries)
+        return RunState.PAUSED if is_paused else RunState.FINISHED

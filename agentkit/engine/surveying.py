@@ -87,7 +87,7 @@ def survey_stamp(project: Project, name: str | None = None) -> str:
     ledger = project.ledger
     if name is None and not ledger.runs(most=1):
         return "no-run"
-    version, run = ledger.version(), find_run(ledger, name)
+    version, run = ledger.version(), find_run(project, name)
     healths = (
         heartbeat.health(project.run_folder(each.id), waking.is_live(project, each))
         for each in (run, *map(ledger.run, run.children))
@@ -100,7 +100,7 @@ def run_masker(project: Project, name: str | None = None) -> Masker:
 
     Those may have changed since. With no run named, it goes by the present ones.
     """
-    settings = project.settings if name is None else find_run(project.ledger, name).settings
+    settings = project.settings if name is None else find_run(project, name).settings
     return worker_masker(project, settings)
 
 

@@ -7,8 +7,18 @@ from typing import Literal
 from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
+from agentkit.core.lifecycle import Order
 from agentkit.core.states import Failure, FailureClass, TaskState
-from agentkit.engine import control, following, holding, messaging, reverting, waking
+from agentkit.engine import (
+    control,
+    following,
+    holding,
+    messaging,
+    ownership,
+    present,
+    reverting,
+    waking,
+)
 from agentkit.engine.callers import refuse_worker
 from agentkit.engine.gathering import gathered_entries
 from agentkit.engine.lookup import find_run, find_task
@@ -42,14 +52,14 @@ class Decided(Struct, frozen=True, kw_only=True):
 
 def to_review(project: Project, name: str | None = None, *, again: bool = False) -> list[str]:
     """The ids of a run's tasks that await a verdict; with `again`, the accepted ones too."""
-    run = find_run(project.ledger, name)
+    run = find_run(project, name)
     entries = gathered_entries(project.ledger, run)
     settled = () if again else accepted(following.events(project, run.id), entries)
     return undecided(project.ledger, entries, settled)
 
 
 def possible_verdicts(project: Project, name: str) -> tuple[Verdict, ...]:
-    run, entry, _ = find_task(project.ledger, name)
+    run, entry, _ = find_task(project, name)
     return _possible(run, entry)
 
 
@@ -67,6 +77,7 @@ def redo(project: Project, name: str, note: str) -> Decided:
     """Have a worker go on from the task's work, with a note. Landed work is reverted first."""
     messaging.require_fit(note, "note")
     run, entry = _subject(project, name, "redo")
+    present.read(project, run)  # wrong settings are refused before anything is undone
     undone = reverting.revert(project, entry.dispatches[-1]) if _has_landed(entry) else None
     if undone:
         _start_over(project, run, entry, note)
@@ -79,7 +90,7 @@ def redo(project: Project, name: str, note: str) -> Decided:
         verdict="redo",
         commit=undone.commit if undone else None,
         dependents=tuple(undone.dependents) if undone else (),
-        paused=project.ledger.run(run.id).paused,
+        paused=project.ledger.run(run.id).orders.paused,
     )
 
 
@@ -118,6 +129,8 @@ def undecided(ledger: Ledger, entries: Sequence[Entry], settled: Iterable[str]) 
 def _possible(run: Run, entry: Entry) -> tuple[Verdict, ...]:
     if entry.origin or entry.moved_to or not entry.dispatches or entry.reason in GIVEN_UP:
         return ()
+    if entry.is_history:
+        return ("accept",) if entry.state.succeeded else ()
     if _has_landed(entry) or entry.state is TaskState.HELD:
         return ("accept", "redo", "revert")
     if entry.state is TaskState.DONE:
@@ -137,7 +150,7 @@ def _full_name(entry: Entry) -> str:
 
 def _subject(project: Project, name: str, verdict: Verdict) -> tuple[Run, Entry]:
     refuse_worker(project, "give a verdict")
-    run, entry, _ = find_task(project.ledger, name)
+    run, entry, _ = find_task(project, name)
     if verdict not in (possible := _possible(run, entry)):
         state = entry.reason if entry.reason in GIVEN_UP else entry.state
         raise AgentkitError(
@@ -159,17 +172,11 @@ def _start_over(project: Project, run: Run, entry: Entry, note: str) -> None:
     last = ledger.dispatch(entry.dispatches[-1])
     is_kept = bool(last.snapshot and project.repo.commit(last.snapshot))
     sent_back = Attempt(dispatch=last.id, number=last.attempt, failure=_SENT_BACK)
+    now = present.read(project, run)
     with waking.steering(project) as steer:
+        entry = ownership.owned(steer, entry)
+        now.record(ledger)
+        entry = now.name_again(ledger, entry, Order.CONTINUE)
         project.inbox(entry).put(note)
-        control.requeue(
-            ledger,
-            entry,
-            fresh=not is_kept,
-            failures=(*entry.failures, sent_back),
-            land=run.lands,
-            approved=False,
-            commit=None,
-            spent=0,
-            conflicts=0,
-        )
+        control.put_back(ledger, entry, fresh=not is_kept, failures=(*entry.failures, sent_back))
         control.carry_on(steer, run.id)

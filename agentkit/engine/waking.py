@@ -11,6 +11,7 @@ from agentkit.engine.callers import refuse_worker
 from agentkit.engine.foreseeing import DAEMON
 from agentkit.engine.project import Project
 from agentkit.files import private_folder
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Run
 from agentkit.procs.lifeline import Bell, Lifeline
 
@@ -48,17 +49,24 @@ class Steering:
             # Held from here until the supervisor has its own hold, so the run never looks dead.
             self.held = lifeline(project, run_id).hold()
             heartbeat.mark(project.run_folder(run_id))
-            ledger.update_run(run_id, state=RunState.RUNNING, ended=None, only=None)
+            # The plan may have changed and changed back since, so a later supervisor reads it.
+            digest = None if run.epoch else run.plan_digest
+            ledger.update_run(run_id, state=RunState.RUNNING, ended=None, plan_digest=digest)
+        ledger.mark_woken(run_id)
         self.run = ledger.update_run(run_id, revision=run.revision + 1)
+
+    def wake_if_live(self, run_id: str) -> None:
+        if is_live(self.project, self.project.ledger.run(run_id)):
+            self.wake(run_id)
 
     def wake_for(self, run_id: str, tasks: Sequence[str]) -> None:
         """A run that had ended, or is paused or being stopped, starts no other task."""
-        before = self.project.ledger.run(run_id)
-        live = is_live(self.project, before)
+        ledger = self.project.ledger
+        before = ledger.run(run_id)
+        is_open = before.orders.only is None and not before.orders.is_halted
+        if not (is_open and is_live(self.project, before)):
+            transitions.give_run(ledger, run_id, lambda orders: orders.allow(tasks))
         self.wake(run_id)
-        if not live or before.only is not None or before.paused or before.stop:
-            already = before.only if live and before.only else ()
-            self.project.ledger.update_run(run_id, only=(*already, *tasks))
 
     def fence(self, run: Run) -> None:
         """Shut out a supervisor of this run that is still starting up."""

@@ -142,5 +142,5 @@ class WarmPool:
 
 
 def _is_upcoming(entry: Entry) -> bool:
-    is_stalled = entry.paused or entry.reason in ("dependency", "plan")
+    is_stalled = entry.orders.paused or entry.is_history or entry.reason in ("dependency", "plan")
     return entry.state is TaskState.WAITING and entry.dispatch is None and not is_stalled

@@ -1,14 +1,17 @@
-"""Reading and changing the records. A change of state is also an event."""
+"""Reading and writing the records. States and orders change only through `transitions`."""
 
-import json
+import os
 import time
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
+from agentkit.core.errors import AgentkitError
+from agentkit.core.lifecycle import IllegalMove
 from agentkit.core.states import TaskState
+from agentkit.core.task import Task
+from agentkit.ledger.codec import UNREADABLE, R, decode, encode
 from agentkit.ledger.records import Cooldown, Dispatch, Entry, Event, Record, Run, Step
 from agentkit.ledger.store import Store
 
@@ -16,8 +19,15 @@ NESTED = "/nested"
 """The scope of children and reviewers."""
 
 _MAY_AWAIT = (TaskState.HELD, TaskState.WAITING, TaskState.CHECKING, TaskState.INTERRUPTED)
+_SET_BY_TRANSITIONS = {"state", "orders", "is_history", "moved_to"}
 
-R = TypeVar("R", bound=Record)
+
+class DamagedRecord(AgentkitError):
+    """One record does not decode. All others still do."""
+
+    def __init__(self, name: str) -> None:
+        hint = "`agentkit run` takes its unfinished tasks over; work stays on agentkit/* branches"
+        super().__init__("damaged-record", f"the ledger's record of {name} is damaged", hint)
 
 
 class _Revision(Record, frozen=True):
@@ -30,29 +40,52 @@ class Ledger:
     def __init__(self, path: Path | None) -> None:
         self.store = Store(path)
         self.transaction = self.store.transaction
+        self.damaged: dict[str, None] = {}
+        """The ids of the damaged records that reads have come across."""
 
     def put_run(self, run: Run) -> None:
-        self.store.rows("REPLACE INTO runs (id, record) VALUES (?, ?)", run.id, _encode(run))
+        query = "REPLACE INTO runs (id, record, woken) VALUES (?, ?, ?)"
+        self.store.rows(query, run.id, encode(run), time.time())
 
     def run(self, run_id: str) -> Run:
-        return self._read(Run, "runs WHERE id = ?", run_id)[0]
+        return self._one(Run, "runs", run_id)
+
+    def run_if_known(self, run_id: str) -> Run | None:
+        return next(iter(self._read(Run, "runs WHERE id = ?", run_id)), None)
 
     def runs(self, prefix: str = "", most: int = -1) -> list[Run]:
         """Newest first."""
-        where = "id >= ? AND id < ? ORDER BY seq DESC LIMIT ?"
-        return self._read(Run, f"runs WHERE {where}", prefix, prefix + "~", most)
+        source = "runs WHERE id >= ? AND id < ? ORDER BY seq DESC LIMIT ?"
+        known = len(self.damaged)
+        runs = self._read(Run, source, prefix, prefix + "~", most + known if most > 0 else -1)
+        if len(self.damaged) > known:  # they took the places of sound ones
+            return self.runs(prefix, most)
+        return runs[:most] if most > 0 else runs
+
+    def runs_last_woken(self, most: int) -> list[Run]:
+        """The runs that commands have started or steered most recently, the latest first."""
+        return self._read(Run, "runs ORDER BY woken DESC, seq DESC LIMIT ?", most)
+
+    def mark_woken(self, run_id: str) -> None:
+        self.store.rows("UPDATE runs SET woken = ? WHERE id = ?", time.time(), run_id)
 
     def revision(self, run_id: str) -> int:
-        return self._read(_Revision, "runs WHERE id = ?", run_id)[0].revision
+        return self._one(_Revision, "runs", run_id).revision
 
     def update_run(self, run_id: str, **changes: Any) -> Run:
+        if "orders" in changes:
+            raise IllegalMove("a run's orders change only through a transition")
         with self.transaction():
             before = self.run(run_id)
             run = replace(before, **changes)
-            self.store.rows("UPDATE runs SET record = ? WHERE id = ?", _encode(run), run_id)
+            self.write_run(run)
             if run.state != before.state:
                 self.note(run_id, "run", state=run.state, message=run.message)
             return run
+
+    def write_run(self, run: Run) -> None:
+        """For `transitions` alone."""
+        self.store.rows("UPDATE runs SET record = ? WHERE id = ?", encode(run), run.id)
 
     def warn(self, run_id: str, message: str) -> None:
         with self.transaction():
@@ -61,76 +94,98 @@ class Ledger:
                 self.update_run(run_id, warnings=(*warnings, message))
                 self.note(run_id, "warning", message=message)
 
-    def put_entry(self, entry: Entry, scope: str) -> None:
-        self.store.rows(
-            "REPLACE INTO entries (run, id, plan, key, record) VALUES (?, ?, ?, ?, ?)",
-            *(entry.run, entry.task.id, scope, entry.task.key, _encode(entry)),
-        )
-
     def entry(self, run_id: str, task_id: str) -> Entry:
-        return self._read(Entry, "entries WHERE run = ? AND id = ?", run_id, task_id)[0]
+        return self._entries("run = ? AND id = ?", run_id, task_id)[0]
 
     def entries(self, run_id: str) -> list[Entry]:
-        """Its own tasks, without the nested ones."""
-        where = "run = ? AND plan != ? ORDER BY seq"
-        entries = self._read(Entry, f"entries WHERE {where}", run_id, NESTED)
+        """A run's tasks in plan order, those that it no longer owns included. No nested ones."""
+        entries = self._entries("run = ? AND scope != ? ORDER BY seq", run_id, NESTED.encode())
         return sorted(entries, key=lambda entry: entry.position)
+
+    def current(self, target: str, scope: str, key: str) -> Entry | None:
+        """A task's one current record."""
+        where = "target = ? AND scope = ? AND key = ? AND is_current"
+        found = self._entries(where, os.fsencode(target), os.fsencode(scope), key)
+        return next((entry for entry in found if not entry.is_history), None)
+
+    def current_of(self, entry: Entry) -> Entry | None:
+        return self.current(entry.target, entry.scope, entry.task.key)
+
+    def unfinished(self) -> list[Entry]:
+        """The current records of all tasks that have not succeeded, oldest first."""
+        where = "is_current AND scope != ? AND state NOT IN ('landed', 'done') ORDER BY seq"
+        return [entry for entry in self._entries(where, NESTED.encode()) if not entry.is_history]
 
     def entry_of(self, dispatch: Dispatch) -> Entry:
         if dispatch.task == dispatch.id:
             return self.entry(dispatch.run, dispatch.id)
-        return next(e for e in self.entries(dispatch.run) if dispatch.id in e.dispatches)
+        found = (entry for entry in self.entries(dispatch.run) if dispatch.id in entry.dispatches)
+        return next(found, None) or self.entry(dispatch.run, dispatch.task)
 
     def nested(self, entry: Entry) -> list[Entry]:
-        return [self.entry_of(self.dispatch(name)) for name in entry.nested]
+        dispatches = filter(None, map(self.dispatch_if_known, entry.nested))
+        return [self.entry_of(dispatch) for dispatch in dispatches]
 
     def red_tests(self, entry: Entry) -> Dispatch | None:
         """The task's dispatch, if its tests await their implementation."""
-        if entry.state not in _MAY_AWAIT or entry.dispatch is None or entry.moved_to:
+        if entry.state not in _MAY_AWAIT or entry.dispatch is None or entry.is_history:
             return None
-        dispatch = self.dispatch(entry.dispatch)
-        return dispatch if dispatch.red and dispatch.step is Step.LAND else None
+        dispatch = self.dispatch_if_known(entry.dispatch)
+        return dispatch if dispatch and dispatch.red and dispatch.step is Step.LAND else None
 
     def entries_named(self, task_id: str) -> list[Entry]:
         """A task id's entries in all runs and plans, newest first."""
-        return self._read(Entry, "entries WHERE id = ? COLLATE NOCASE ORDER BY seq DESC", task_id)
+        return self._entries("id = ? COLLATE NOCASE ORDER BY seq DESC", task_id)
 
     def entries_in(self, state: TaskState) -> list[Entry]:
-        """Of all runs, oldest first, but for those that a later run took over."""
-        where = "json_extract(CAST(record AS TEXT), '$.state') = ? ORDER BY seq"
-        entries = self._read(Entry, f"entries WHERE {where}", state)
-        return [entry for entry in entries if not entry.moved_to and not entry.origin]
-
-    def latest_entry(self, scope: str, key: str) -> Entry | None:
-        where = "plan = ? AND key = ? ORDER BY seq DESC LIMIT 1"
-        return next(iter(self._read(Entry, f"entries WHERE {where}", scope, key)), None)
+        """Of all runs, oldest first, except those whose work a later run took over."""
+        entries = self._entries("state = ? ORDER BY seq", state)
+        return [e for e in entries if e.state is state and not e.moved_to and not e.origin]
 
     def entry_with_summary(self, plan: str | None, task_id: str) -> Entry | None:
-        where = "id = ? COLLATE NOCASE AND plan = ? ORDER BY seq DESC"
-        entries = self._read(Entry, f"entries WHERE {where}", task_id, plan or "")
+        where = "id = ? COLLATE NOCASE AND scope = ? ORDER BY seq DESC"
+        entries = self._entries(where, task_id, os.fsencode(plan or ""))
         return next((entry for entry in entries if entry.summary), None)
 
     def update_entry(self, run_id: str, task_id: str, **changes: Any) -> Entry:
+        if refused := _SET_BY_TRANSITIONS.intersection(changes):
+            raise IllegalMove(f"{', '.join(sorted(refused))} can change only through a transition")
         with self.transaction():
             before = self.entry(run_id, task_id)
             entry = replace(before, **changes)
-            where = "run = ? AND id = ?"
-            self.store.rows(
-                f"UPDATE entries SET record = ? WHERE {where}", _encode(entry), run_id, task_id
-            )
-            if (entry.state, entry.reason) != (before.state, before.reason):
-                about = {"task": task_id, "dispatch": entry.dispatch, "message": entry.message}
-                self.note(run_id, "task", state=entry.state, **about)
+            self.write_entry(entry)
+            self.note_change(before, entry)
             return entry
 
+    def insert_entry(self, entry: Entry) -> None:
+        """For `transitions` alone."""
+        place = (os.fsencode(entry.target), os.fsencode(entry.scope), entry.task.key)
+        if not entry.is_history and self.current_of(entry) is None:  # or it is damaged
+            where = "target = ? AND scope = ? AND key = ? AND is_current"
+            self.store.rows(f"UPDATE tasks SET is_current = 0 WHERE {where}", *place)
+        self.store.rows(
+            "INSERT INTO tasks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(entry.run, entry.task.id, *place, not entry.is_history, entry.state, encode(entry)),
+        )
+
+    def write_entry(self, entry: Entry) -> None:
+        """For `transitions` alone."""
+        self.store.rows(
+            "UPDATE tasks SET is_current = ?, state = ?, record = ? WHERE run = ? AND id = ?",
+            *(not entry.is_history, entry.state, encode(entry), entry.run, entry.task.id),
+        )
+
     def put_dispatch(self, dispatch: Dispatch) -> None:
-        self.store.rows("REPLACE INTO dispatches VALUES (?, ?)", dispatch.id, _encode(dispatch))
+        self.store.rows("REPLACE INTO dispatches VALUES (?, ?)", dispatch.id, encode(dispatch))
 
     def dispatch(self, dispatch_id: str) -> Dispatch:
-        return self._read(Dispatch, "dispatches WHERE id = ?", dispatch_id)[0]
+        return self._one(Dispatch, "dispatches", dispatch_id)
 
     def dispatch_if_known(self, dispatch_id: str) -> Dispatch | None:
         return next(iter(self._read(Dispatch, "dispatches WHERE id = ?", dispatch_id)), None)
+
+    def last_dispatch(self, entry: Entry) -> Dispatch | None:
+        return self.dispatch_if_known(entry.dispatch) if entry.dispatch else None
 
     def dispatches(self, prefix: str = "") -> list[Dispatch]:
         return self._read(Dispatch, "dispatches WHERE id >= ? AND id < ?", prefix, prefix + "~")
@@ -142,8 +197,8 @@ class Ledger:
             return dispatch
 
     def run_with_key(self, key: str) -> Run | None:
-        where = "id = (SELECT run FROM keys WHERE key = ?)"
-        return next(iter(self._read(Run, f"runs WHERE {where}", _storable(key))), None)
+        rows = self.store.rows("SELECT run FROM keys WHERE key = ?", _storable(key))
+        return self.run(rows[0][0]) if rows else None
 
     def reserve_key(self, key: str, run_id: str) -> None:
         self.store.rows("REPLACE INTO keys VALUES (?, ?)", _storable(key), run_id)
@@ -152,19 +207,28 @@ class Ledger:
         self.store.rows("DELETE FROM keys WHERE key = ?", _storable(key))
 
     def cooldown(self, account: str) -> Cooldown:
-        return next(iter(self._read(Cooldown, "cooldowns WHERE account = ?", account)), Cooldown())
+        found = self._read(Cooldown, "cooldowns WHERE account = ?", account, name="account")
+        return next(iter(found), Cooldown())
 
     def put_cooldown(self, account: str, cooldown: Cooldown) -> None:
-        self.store.rows("REPLACE INTO cooldowns VALUES (?, ?)", account, _encode(cooldown))
+        self.store.rows("REPLACE INTO cooldowns VALUES (?, ?)", account, encode(cooldown))
 
     def note(self, run_id: str, kind: str, **about: Any) -> None:
         event = Event(time=round(time.time(), 3), run=run_id, type=kind, **about)
-        self.store.rows("INSERT INTO events (run, record) VALUES (?, ?)", run_id, _encode(event))
+        self.store.rows("INSERT INTO events (run, record) VALUES (?, ?)", run_id, encode(event))
+
+    def note_change(self, before: Entry, entry: Entry) -> None:
+        if (entry.state, entry.reason) != (before.state, before.reason):
+            about = {"task": entry.task.id, "dispatch": entry.dispatch, "message": entry.message}
+            self.note(entry.run, "task", state=entry.state, **about)
 
     def events(self, run_id: str, after: int = 0) -> list[Event]:
         query = "SELECT seq, record FROM events WHERE run = ? AND seq > ? ORDER BY seq"
-        rows = self.store.rows(query, run_id, after)
-        return [replace(_decode(record, Event), seq=seq) for seq, record in rows]
+        events = []
+        for seq, data in self.store.rows(query, run_id, after):
+            if event := self._decoded(data, Event, f"event {seq}"):
+                events.append(replace(event, seq=seq))
+        return events
 
     def last_event(self) -> int:
         return int(self.store.rows("SELECT coalesce(max(seq), 0) FROM events")[0][0])
@@ -173,30 +237,46 @@ class Ledger:
         """Changes whenever another connection has written anything."""
         return int(self.store.rows("PRAGMA data_version")[0][0])
 
-    def _read(self, kind: type[R], source: str, *values: object) -> list[R]:
-        rows = self.store.rows(f"SELECT record FROM {source}", *values)
+    def _one(self, kind: type[R], table: str, name: str) -> R:
+        found = self._read(kind, f"{table} WHERE id = ?", name)
+        if not found:
+            raise DamagedRecord(name)
+        return found[0]
+
+    def _read(self, kind: type[R], source: str, *values: object, name: str = "id") -> list[R]:
+        """The sound records among these rows."""
+        rows = self.store.rows(f"SELECT {name}, record FROM {source}", *values)
+        return list(filter(None, (self._decoded(data, kind, name) for name, data in rows)))
+
+    def _entries(self, where: str, *values: object) -> list[Entry]:
+        """A damaged entry reads as a failed task, so that its run cannot pass for a success."""
+        rows = self.store.rows(f"SELECT run, id, record FROM tasks WHERE {where}", *values)
+        return [
+            self._decoded(data, Entry, f"{run}:{task_id}") or _damaged_entry(run, task_id)
+            for run, task_id, data in rows
+        ]
+
+    def _decoded(self, data: bytes, kind: type[R], name: str) -> R | None:
         try:
-            return [_decode(record, kind) for (record,) in rows]
-        except (ValueError, TypeError, msgspec.MsgspecError) as error:
-            raise self.store.set_aside(error) from error
+            return decode(data, kind)
+        except UNREADABLE:
+            self.damaged[name] = None
+            return None
+
+
+def _damaged_entry(run_id: str, task_id: str) -> Entry:
+    return Entry(
+        run=run_id,
+        task=Task(id=task_id, text=""),
+        target="",
+        scope="",
+        inbox="",
+        state=TaskState.FAILED,
+        reason="damaged-record",
+        message="its record in the ledger is damaged; `agentkit run` starts it again",
+        is_history=True,
+    )
 
 
 def _storable(key: str) -> str:
     return key.encode(errors="backslashreplace").decode()
-
-
-# A file name that is not UTF-8 holds lone surrogates, which only the standard library will take.
-
-
-def _encode(record: Record) -> bytes:
-    try:
-        return msgspec.json.encode(record)
-    except UnicodeEncodeError:
-        return json.dumps(msgspec.to_builtins(record)).encode()
-
-
-def _decode(data: bytes, kind: type[R]) -> R:
-    try:
-        return msgspec.json.decode(data, type=kind)
-    except msgspec.DecodeError:
-        return msgspec.convert(json.loads(data), kind)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from agentkit.core.findings import Finding, Verdict
 from agentkit.core.kinds import Kind, Mode
+from agentkit.core.lifecycle import Orders, RunOrders
 from agentkit.core.report import Question
 from agentkit.core.request import RunRequest
 from agentkit.core.settings import Settings
@@ -32,7 +33,7 @@ class Run(Record, frozen=True, kw_only=True):
     request: RunRequest
     settings: Settings
     brief: str
-    """The brief's template. Like the settings, it is read once."""
+    """The brief's template. It and the settings are read again when the user continues the run."""
     checkout: str
     plan: str | None
     slug: str
@@ -65,11 +66,7 @@ class Run(Record, frozen=True, kw_only=True):
     """Counts supervisors. One that starts late, and finds a later epoch, leaves."""
     revision: int = 0
     """Counts changes made from outside, so that a supervisor never exits with one unseen."""
-    paused: bool = False
-    stop: TaskState | None = None
-    """Set when the user stops the run: the state that its unfinished tasks take."""
-    only: tuple[str, ...] | None = None
-    """The tasks that may start, where `land` has woken a run that had ended."""
+    orders: RunOrders = RunOrders()
     message: str | None = None
     warnings: tuple[str, ...] = ()
     ended: float | None = None
@@ -133,10 +130,14 @@ class Origin(Record, frozen=True, kw_only=True):
 
 
 class Entry(Record, frozen=True, kw_only=True):
-    """One task in one run."""
+    """A task's record. The target, the scope and the task's key have one current record."""
 
     run: str
+    """The run that owns the task, or did."""
     task: Task
+    target: str
+    scope: str
+    """Its plan, as `Run.scope` has it."""
     inbox: str
     """The folder of its messages, which a run that takes the task over inherits."""
     position: int = 0
@@ -176,19 +177,16 @@ class Entry(Record, frozen=True, kw_only=True):
     started: float | None = None
     ended: float | None = None
 
-    land: bool = True
+    orders: Orders = Orders()
     retry: bool = True
     approved: bool = False
     """The user has asked to land this very work, changes to git hooks and all."""
-    subject: str | None = None
-    """The template as it was at `land`, since changing it is how a refused message is mended."""
-    paused: bool = False
     fresh: bool = False
     """The next dispatch starts without the earlier ones' work."""
-    stop: TaskState | None = None
-    """Set to have the supervisor stop the task, and leave it in this state."""
+    is_history: bool = False
+    """Its run only found the task done, or no longer owns it."""
     moved_to: str | None = None
-    """The later run that took the task over."""
+    """The later run that took the task over, with its work."""
     nested: tuple[str, ...] = ()
     """The children and reviewers of its dispatches. Each has one id, as a task and a dispatch."""
     origin: Origin | None = None
@@ -202,6 +200,11 @@ class Entry(Record, frozen=True, kw_only=True):
     @property
     def dispatch(self) -> str | None:
         return self.dispatches[-1] if self.dispatches else None
+
+    @property
+    def has_own_work(self) -> bool:
+        """Whether it has unlanded work that no later run has taken over."""
+        return bool(self.dispatches) and not self.moved_to and self.state is not TaskState.LANDED
 
 
 class Step(StrEnum):
@@ -353,7 +356,7 @@ class Event(Record, frozen=True, kw_only=True):
     time: float
     run: str
     type: str
-    """run, task, turn, check, message or warning."""
+    """run, task, owner, order, turn, check, message, verdict or warning."""
     seq: int = 0
     task: str | None = None
     dispatch: str | None = None

@@ -11,25 +11,7 @@ from typing import Any
 
 from agentkit.core.errors import AgentkitError
 from agentkit.files import is_disk_full, locked, private_folder
-
-VERSION = 1
-
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE runs (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, record BLOB);
-CREATE TABLE entries (
-    seq INTEGER PRIMARY KEY, run TEXT, id TEXT, plan TEXT, key TEXT, record BLOB, UNIQUE (run, id)
-);
-CREATE INDEX entries_by_key ON entries (plan, key);
-CREATE INDEX entries_by_id ON entries (id COLLATE NOCASE);
-CREATE TABLE dispatches (id TEXT PRIMARY KEY, record BLOB);
-CREATE TABLE keys (key TEXT PRIMARY KEY, run TEXT);
-CREATE TABLE cooldowns (account TEXT PRIMARY KEY, record BLOB);
-CREATE TABLE events (seq INTEGER PRIMARY KEY, run TEXT, record BLOB);
-CREATE INDEX events_by_run ON events (run, seq);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+from agentkit.ledger.schema import TABLES, VERSION
 
 
 class LedgerLost(AgentkitError):
@@ -126,13 +108,28 @@ def _connect(path: Path | None) -> sqlite3.Connection:
             "ledger-too-new", f"{path} was written by a newer agentkit", "upgrade agentkit"
         )
     if path is None:
-        db.executescript(_SCHEMA)
-    elif version == 0:
+        _bring_up_to_date(db)
+    elif version < VERSION:
         with locked(path.parent / "locks" / "ledger"):
             if _version(db) == 0:
                 db.execute("PRAGMA journal_mode = WAL")
-                db.executescript(_SCHEMA)
+            _bring_up_to_date(db)
     return db
+
+
+def _bring_up_to_date(db: sqlite3.Connection) -> None:
+    """Create the tables or migrate them, in one transaction."""
+    db.execute("BEGIN IMMEDIATE")
+    with db:
+        version = _version(db)
+        if version == 0:
+            for statement in TABLES:
+                db.execute(statement)
+        elif version == 1:
+            from agentkit.ledger import migration  # needed once, so other commands skip the import
+
+            migration.from_version_1(db)
+        db.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _version(db: sqlite3.Connection) -> int:

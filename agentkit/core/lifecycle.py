@@ -1,0 +1,217 @@
+"""The rules of a task's life: the legal moves between states, and the user's standing orders.
+
+Nothing here reads or writes. `agentkit.ledger.transitions` applies these rules to the ledger.
+"""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentkit.core.states import TaskState
+
+
+class Move(StrEnum):
+    ADMIT = "admit"
+    CHECK = "check"
+    LAND = "land"
+    FINISH = "finish"
+    PARK = "park"
+    FAIL = "fail"
+    STALL = "stall"
+    STOP = "stop"
+    ADOPT = "adopt"
+    REQUEUE = "requeue"
+    REPLAN = "replan"
+    DISCARD = "discard"
+    REVERT = "revert"
+    HAND_OVER = "hand-over"
+
+
+class _Rule(NamedTuple):
+    sources: frozenset[str]
+    results: frozenset[str]
+
+
+def _rule(sources: str, results: str) -> _Rule:
+    return _Rule(*(frozenset(map(TaskState, names.split())) for names in (sources, results)))
+
+
+_ACTIVE = "running checking"
+_STOPPED = "cancelled interrupted"
+_RESTING = f"waiting asking held blocked failed skipped {_STOPPED}"
+
+_RULES = {
+    Move.ADMIT: _rule(f"waiting held {_ACTIVE}", _ACTIVE),
+    Move.CHECK: _rule(_ACTIVE, "checking"),
+    Move.LAND: _rule("checking", "landed"),
+    Move.FINISH: _rule(_ACTIVE, "done"),
+    Move.PARK: _rule(_ACTIVE, f"waiting asking blocked held done {_STOPPED}"),
+    Move.FAIL: _rule(_ACTIVE, f"waiting failed {_STOPPED}"),
+    Move.STALL: _rule("waiting skipped held", "waiting skipped held"),
+    Move.STOP: _rule("waiting asking held skipped interrupted", "cancelled"),
+    Move.ADOPT: _rule(_RESTING, "running"),
+    Move.REQUEUE: _rule(_RESTING, "waiting asking"),
+    Move.REPLAN: _rule("waiting done", "waiting done held"),
+    Move.DISCARD: _rule(f"{_RESTING} done", "cancelled"),
+    Move.REVERT: _rule("landed done", "cancelled done"),
+    Move.HAND_OVER: _rule(f"{_RESTING} {_ACTIVE} landed done", f"{_RESTING} landed done"),
+}
+
+
+class IllegalMove(Exception):
+    """A fault in agentkit: its code tried something that these rules forbid."""
+
+
+class Orders(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the user has said about one task. It stays with the task from run to run."""
+
+    cancelled: bool = False
+    paused: bool = False
+    no_land: bool = False
+    released: bool = False
+    """The user has asked to land the work as it is now. Another turn ends this."""
+    despite_tick: bool = False
+    """The user has named the task since it was ticked in the plan."""
+    stop: TaskState | None = None
+    """Its whole run is being stopped, and the task is to come to rest in this state."""
+
+    @property
+    def stop_as(self) -> TaskState | None:
+        """The state to stop the task in, if it must stop."""
+        return TaskState.CANCELLED if self.cancelled else self.stop
+
+    @property
+    def is_halted(self) -> bool:
+        """Whether the task was cancelled or paused by name."""
+        return self.cancelled or self.paused
+
+    @property
+    def holds_work(self) -> bool:
+        """Whether work that passes its checks is held instead of landed."""
+        return self.no_land and not self.released
+
+    @property
+    def allow_landing(self) -> bool:
+        return not (self.is_halted or self.stop or self.holds_work)
+
+
+class Order(StrEnum):
+    """Something that the user says about a task."""
+
+    CANCEL = "cancel"
+    PAUSE = "pause"
+    HOLD = "hold"
+    """`--no-land`, or `attach`."""
+    RUN = "run"
+    """`run`, with the task's name."""
+    CONTINUE = "continue"
+    """`resume`, `send`, `answer` or `review --redo`, with the task's name."""
+    LAND = "land"
+    DISCARD = "discard"
+    CANCEL_RUN = "cancel-run"
+    INTERRUPT_RUN = "interrupt-run"
+    RESUME_RUN = "resume-run"
+    """`resume` of its run, or a `run` that includes the task without naming it."""
+
+
+_NAMED_AGAIN: dict[str, object] = {"cancelled": False, "paused": False, "stop": None}
+_EFFECTS: dict[Order, dict[str, object]] = {
+    Order.CANCEL: {"cancelled": True},
+    Order.PAUSE: {"paused": True},
+    Order.HOLD: {"no_land": True, "released": False},
+    Order.RUN: {**_NAMED_AGAIN, "no_land": False, "released": False},
+    Order.CONTINUE: _NAMED_AGAIN,
+    Order.LAND: {**_NAMED_AGAIN, "released": True},
+    Order.DISCARD: {"cancelled": False, "no_land": False, "released": False, "stop": None},
+    Order.CANCEL_RUN: {"stop": TaskState.CANCELLED},
+    Order.INTERRUPT_RUN: {"stop": TaskState.INTERRUPTED},
+    Order.RESUME_RUN: {"stop": None},
+}
+
+
+def after_order(orders: Orders, order: Order) -> Orders:
+    """Return a task's orders once the user has given this one. Nothing else lifts an order."""
+    return replace(orders, **_EFFECTS[order])
+
+
+def after_move(
+    move: Move, source: TaskState, wanted: TaskState, orders: Orders
+) -> tuple[TaskState, Orders]:
+    """Return the state and the orders that a move leads to, or raise `IllegalMove`.
+
+    A task that must stop does not go back in line, or wait for an answer: it stops.
+    """
+    rule = _RULES[move]
+    if source not in rule.sources or wanted not in rule.results:
+        raise IllegalMove(f"{move} cannot take a task from {source} to {wanted}")
+    if move is Move.ADMIT and not source.active and orders.is_halted:
+        raise IllegalMove("a task that was cancelled or paused by name cannot start")
+    if move is Move.REQUEUE and orders.cancelled:
+        raise IllegalMove("a task that was cancelled by name cannot go back in line")
+    if move in (Move.LAND, Move.FINISH):
+        return wanted, Orders()
+    starts_turn = move is Move.ADMIT and wanted is TaskState.RUNNING
+    if starts_turn or move is Move.FAIL:
+        orders = replace(orders, released=False)
+    if move not in (Move.PARK, Move.FAIL):
+        return wanted, orders
+    state, would_continue = wanted, (TaskState.ASKING, TaskState.INTERRUPTED)
+    if orders.stop_as and wanted is TaskState.WAITING:
+        state = orders.stop_as
+    elif orders.stop_as is TaskState.CANCELLED and wanted in would_continue:
+        state = TaskState.CANCELLED
+    return state, replace(orders, stop=None)
+
+
+class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the user has said about a whole run."""
+
+    paused: bool = False
+    stop: TaskState | None = None
+    """Set when the user stops the run: the state that its unfinished tasks take."""
+    only: tuple[str, ...] | None = None
+    """The only tasks that may start, in a run that was woken just for them."""
+    closed: bool = False
+    """The run has ended once, so it takes on no task that is added to the plan."""
+
+    @property
+    def is_halted(self) -> bool:
+        return self.paused or self.stop is not None
+
+    def pause(self) -> "RunOrders":
+        return replace(self, paused=True, only=None)
+
+    def stop_as(self, state: TaskState) -> "RunOrders":
+        return replace(self, stop=state, only=None)
+
+    def resume(self) -> "RunOrders":
+        return RunOrders()
+
+    def carry_on(self) -> "RunOrders":
+        """One task continues, and others may follow it. A pause still holds."""
+        return replace(self, stop=None, only=self.only if self.paused else None)
+
+    def allow(self, tasks: Iterable[str]) -> "RunOrders":
+        """Let these tasks start, and no others apart from those that were allowed before."""
+        return replace(self, only=tuple(dict.fromkeys((*(self.only or ()), *tasks))))
+
+    def end(self, *, for_good: bool) -> "RunOrders":
+        return replace(self, only=None, closed=self.closed or for_good)
+
+
+def may_start(run: RunOrders, task: Orders, task_id: str) -> bool:
+    """Whether the user's orders let a task that is in line start now."""
+    if task.is_halted:
+        return False
+    if run.only is not None:
+        return task_id in run.only
+    return not run.is_halted
+
+
+def may_check_held_tests(run: RunOrders, task: Orders, task_id: str) -> bool:
+    """Whether held tests may be checked again, and so land. They follow any task that lands."""
+    follows_others = bool(run.only) and not run.is_halted and not task.is_halted
+    return follows_others or may_start(run, task, task_id)

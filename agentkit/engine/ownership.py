@@ -1,0 +1,143 @@
+"""A new run takes over what earlier runs left of its tasks, so no work is done twice."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from agentkit.core.errors import AgentkitError
+from agentkit.core.kinds import Mode
+from agentkit.core.lifecycle import Order, Orders, after_order
+from agentkit.core.states import TaskState
+from agentkit.core.task import Task
+from agentkit.engine import waking
+from agentkit.engine.outcomes import OUT_OF_PLAN
+from agentkit.engine.project import Project, new_id
+from agentkit.ledger import transitions
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Dispatch, Entry, Run, Step
+
+
+def new_entry(run: Run, task: Task, position: int) -> Entry:
+    return Entry(
+        run=run.id,
+        task=task,
+        target=run.target,
+        scope=run.scope,
+        inbox=new_id("i"),
+        position=position,
+        orders=Orders(no_land=not run.lands),
+        fresh=run.request.again,
+    )
+
+
+def orders_of_run(run: Run, task: Task) -> list[Order]:
+    """What the `run` command says about one of its tasks. `--all` does not name any."""
+    names = {name.casefold() for name in run.named}
+    is_named = task.id.casefold() in names or (task.parent or "").casefold() in names
+    orders = [Order.RUN if is_named else Order.RESUME_RUN]
+    return orders if run.lands else [*orders, Order.HOLD]
+
+
+def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, Entry]:
+    """The records that a new run takes over, by key. Refuses any that a live run owns."""
+    ledger, left = project.ledger, {}
+    idle: set[str] = set()
+    for task in tasks:
+        entry = ledger.current(run.target, run.scope, task.key)
+        if entry and _is_left_over(ledger, task, entry):
+            if entry.run not in idle:
+                _require_idle_owner(project, entry)
+                idle.add(entry.run)
+            left[task.key] = entry
+    return left
+
+
+def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:
+    if entry.state.succeeded and entry.reason not in OUT_OF_PLAN:
+        return False
+    # A task can look done because its landing was cut short after the target moved.
+    last = ledger.last_dispatch(entry)
+    return not task.done or bool(last and last.move and last.step is not Step.ENDED)
+
+
+def _require_idle_owner(project: Project, entry: Entry) -> None:
+    owner = project.ledger.run_if_known(entry.run)
+    if owner and waking.is_live(project, owner):
+        raise AgentkitError(
+            "already-running",
+            f"{entry.task.id} is already part of {entry.run}, which is running",
+            f"`agentkit wait {entry.run}` follows it; `agentkit cancel {entry.run}` stops it",
+        )
+
+
+def owned(steer: waking.Steering, entry: Entry) -> Entry:
+    """Reread a task that a command is to act on. Refuses one that its run no longer owns."""
+    project, ledger = steer.project, steer.project.ledger
+    entry = ledger.entry(entry.run, entry.task.id)
+    if not entry.is_history or entry.state.succeeded:
+        return entry
+    current = ledger.current_of(entry)
+    if current is None:
+        raise AgentkitError("damaged-record", f"{entry.task.id}: {entry.message}")
+    if entry.has_own_work and not current.state.succeeded:  # two runs once worked on it apart
+        _require_idle_owner(project, current)
+        steer.fence(ledger.run(current.run))
+        return transitions.swap_owner(ledger, current, entry)
+    name = f"{current.run}:{current.task.id}"
+    raise AgentkitError(
+        "taken-over",
+        f"{entry.task.id} now belongs to {current.run}, where it is {current.state}",
+        f"`agentkit show {name}` says what to do with it",
+    )
+
+
+def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
+    """Move a task to this run, with its work and the user's orders."""
+    orders = before.orders
+    for order in orders_of_run(run, entry.task):
+        orders = after_order(orders, order)
+    owner = ledger.run_if_known(before.run) or run
+    is_other_mode = owner.mode is not run.mode
+    # What was done in the checkout is there already, and nothing is carried into it.
+    leaves_direct_mode = is_other_mode and Mode.DIRECT in (owner.mode, run.mode)
+    entry = replace(
+        entry,
+        task=replace(entry.task, id=before.task.id) if run.plan is None else entry.task,
+        orders=orders,
+        inbox=before.inbox,
+        dispatches=tuple(filter(ledger.dispatch_if_known, before.dispatches)),
+        failures=before.failures,
+        answers=before.answers,
+        branch=before.branch,
+        nested=before.nested,
+        fresh=(entry.fresh and not orders.is_halted) or before.fresh or leaves_direct_mode,
+    )
+    dispatch = ledger.last_dispatch(before)
+    if dispatch and dispatch.step is not Step.ENDED:
+        in_flight = before.state.active or dispatch.step is Step.WORK or dispatch.move is not None
+        # Work begun under --again is the new start that a repeated --again asks for.
+        starts_again = entry.fresh and not (in_flight and owner.request.again)
+        is_outdated = starts_again or is_other_mode or before.task.text != entry.task.text
+        if dispatch.move is None and (is_outdated or before.state is TaskState.BLOCKED):
+            ledger.update_dispatch(dispatch.id, step=Step.ENDED, stale=in_flight)
+        else:
+            ledger.update_dispatch(dispatch.id, run=entry.run)
+            entry = _continuing(entry, before, dispatch, in_flight=in_flight)
+    if orders.cancelled and entry.state in (TaskState.WAITING, TaskState.ASKING):
+        entry = replace(entry, state=TaskState.CANCELLED, reason=None, message=None)
+    transitions.hand_over(ledger, before, entry)
+    return entry
+
+
+def _continuing(entry: Entry, before: Entry, dispatch: Dispatch, *, in_flight: bool) -> Entry:
+    """The new record of a task whose dispatch has not ended."""
+    entry = replace(entry, attempts=dispatch.attempt, summary=before.summary, fresh=False)
+    if in_flight:
+        task = replace(entry.task, text=before.task.text)
+        return replace(entry, state=TaskState.RUNNING, task=task)
+    if before.questions:
+        asking = {"state": TaskState.ASKING, "reason": "question", "message": before.message}
+        return replace(entry, questions=before.questions, notified=before.notified, **asking)
+    if before.state is TaskState.HELD and entry.orders.is_halted:
+        return replace(entry, state=before.state, reason=before.reason, message=before.message)
+    return entry
