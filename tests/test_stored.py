@@ -49,3 +49,28 @@ def test_installed_hooks_still_work_and_need_no_change(old):
     for provider in stored.HOOKED:
         (hook,) = old.agentkit("hooks", "status", "--provider", provider).json["hooks"]
         assert (hook["installed"], hook["note"]) == (True, None), hook
+
+
+def test_no_land_from_before_the_upgrade_still_holds(old):
+    assert old.agentkit("run", "--all").task("T2").state == "held"
+
+
+def test_where_several_runs_had_one_task_no_work_is_dropped(tmp_path):
+    old = stored.unpack(stored.FOLDER / "rivals/1.tar.gz", tmp_path.resolve())
+    later, first = old.agentkit("status"), old.agentkit("status", "T1")
+    assert later.states == {"T2": "held", "T3": "held"}
+    assert first.states == {"T1": "held", "T2": "held", "T3": "landed"}
+    names = {run.task("T2").dispatch: f"{run.json['run']}:T2" for run in (first, later)}
+    spare = f"{later.json['run']}:T3"
+
+    old.agentkit("gc", "--older-than", "0s")
+
+    for dispatch, name in names.items():
+        assert f"+{dispatch}" in old.plain("diff", name).out
+    assert old.agentkit("land", spare).error.code == "taken-over"
+    assert old.agentkit("discard", spare).json["restore"]
+    assert old.agentkit("land", names[later.task("T2").dispatch]).code == 0
+    assert old.agentkit("land", "--all").code == 0
+    assert old.read("T2.txt") == later.task("T2").dispatch + "\n"
+    assert old.file_at(first.task("T2").branch, "T2.txt") == first.task("T2").dispatch
+    assert sorted(old.subjects()) == ["T1: One", "T2: Two", "T3: Three"]

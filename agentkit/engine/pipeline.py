@@ -82,6 +82,8 @@ def _take_step(job: Job) -> None:
             raise _out_of_space(job)
         late_checks.detect(job)
     if step is Step.PREPARE:
+        if job.context.ledger.entry(job.run.id, job.task.id).orders.paused:
+            raise Parked(TaskState.WAITING, None, "it was paused before its next turn")
         preparing.prepare(job)
     elif step is Step.WORK:
         with nursery.serving(job, drive):

@@ -3,6 +3,8 @@
     tests/isolate python -m tests.support.stored NAME
 
 writes `tests/stored/NAME.tar.gz`. Add one when a format changes, and never replace one.
+With `rivals` as a second argument, it writes `tests/stored/rivals/NAME.tar.gz`: under version 1,
+several runs there each have their own entry for one task.
 """
 
 import io
@@ -80,6 +82,17 @@ def _use(repo):
     repo.agentkit("send", "T3", "Mind the gap.")
 
 
+def _use_with_rivals(repo):
+    worker = 'cat >/dev/null; echo "$AGENTKIT_DISPATCH" >>"$AGENTKIT_TASK.txt"\n'
+    repo.commit({"PLAN.md": "- [ ] T1 [P] One\n", "worker.sh": worker, ".agentkit.toml": _SETTINGS})
+    repo.agentkit("run", "--all", "--no-land")
+    repo.commit({"PLAN.md": "- [ ] T1 [P] One\n- [ ] T2 [P] Two\n- [ ] T3 [P] Three\n"})
+    repo.agentkit("run", "T2", "T3", "--no-land")
+    repo.agentkit("send", "T1", "Once more.")  # the first run now does T2 and T3 as well
+    repo.agentkit("wait", "T1")
+    repo.agentkit("land", "T3")
+
+
 def _strip(repo):
     """Down to what is stored: no slots, logs or samples."""
     git = repo.path / ".git"
@@ -109,7 +122,9 @@ def _pack(repo, archive):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         made = Repo(Path(folder).resolve()).init()
-        _use(made)
+        with_rivals = sys.argv[2:] == ["rivals"]
+        (_use_with_rivals if with_rivals else _use)(made)
         _strip(made)
-        FOLDER.mkdir(exist_ok=True)
-        _pack(made, FOLDER / f"{sys.argv[1]}.tar.gz")
+        destination = FOLDER / "rivals" if with_rivals else FOLDER
+        destination.mkdir(exist_ok=True)
+        _pack(made, destination / f"{sys.argv[1]}.tar.gz")

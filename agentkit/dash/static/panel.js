@@ -105,7 +105,7 @@ function actions(isAccepted) {
   const { id, state, verdicts, reason } = task;
   const isOpen = isActive(task) || ["waiting", "asking"].includes(state);
   const isLanded = state === "landed";
-  const isStopped = ["interrupted", "cancelled"].includes(state) && !["discarded", "reverted"].includes(reason);
+  const isStopped = ["interrupted", "cancelled"].includes(state) && !["discarded", "reverted", "dropped"].includes(reason);
   const accepting = state === "held" ? "Accept and land" : "Accept";
   const redoing = isLanded ? `Revert ${id} in a new commit, and have a worker do it again?` : null;
   return [

@@ -1,0 +1,224 @@
+"""A task has one owner, and what the user says about it holds until they name it again."""
+
+import os
+import signal
+
+import pytest
+
+from tests.support.repo import until
+
+WRITES = 'echo "$T" >> "$T.txt"'
+slow = pytest.mark.exhaustive
+
+
+def two_tasks(repo, worker=WRITES):
+    return repo.plan("- [ ] T1 One", "- [ ] T2 Two").worker(worker)
+
+
+def started(repo):
+    return repo.noted("started").split()
+
+
+def kill_supervisor(repo):
+    os.kill(repo.agentkit("status").json["supervisor_pid"], signal.SIGKILL)
+    until(lambda: not repo.agentkit("status").json["live"])
+
+
+def next_commands(result):
+    return [step["command"] for step in result.json["next"]]
+
+
+def test_each_branch_gets_its_own_work(repo):
+    repo.worker('case $BRIEF in *"For a"*) echo a > a.txt;; *) echo b > b.txt;; esac')
+    repo.git("switch", "-qc", "a")
+    held = repo.plan("- [ ] T1 For a").agentkit("run", "--all", "--no-land").json["run"]
+    repo.git("switch", "-qc", "b", "main")
+
+    assert repo.plan("- [ ] T1 For b").agentkit("run", "--all").code == 0
+
+    assert (repo.has("a.txt"), repo.has("b.txt")) == (False, True)
+    assert next_commands(repo.agentkit("status", held)) == [f"agentkit land {held}:T1"]
+    repo.git("switch", "-q", "a")
+    assert repo.agentkit("land", "T1").states == {"T1": "landed"}
+    assert (repo.has("a.txt"), repo.has("b.txt")) == (True, False)
+
+
+def test_a_run_that_is_woken_leaves_the_tasks_of_other_runs_and_new_ones(repo):
+    repo.plan("- [ ] T1 One").worker(WRITES).agentkit("run", "--all")
+    repo.plan("- [x] T1 One", "- [ ] T2 [P] Two", "- [ ] T3 [P] Three")
+    repo.agentkit("run", "T2", "--no-land")
+
+    redone = repo.agentkit("review", "--redo", "T1", "--note", "Again.")
+
+    assert repo.agentkit("wait", redone.json["run"]).states == {"T1": "landed"}
+    assert repo.agentkit("show", "T2").json["state"] == "held"
+    assert started(repo) == ["T1", "T2", "T1"]
+
+
+def test_a_discarded_task_starts_again_with_the_same_command(repo):
+    two_tasks(repo, f"{WRITES}; note working; await go")
+    command = repo.spawn("run", "--all")
+    repo.await_note("working")
+    command.send_signal(signal.SIGINT)
+    repo.finish(command)
+    repo.agentkit("discard", "T1")
+    repo.note("go")
+
+    assert repo.agentkit("run", "--all").states == {"T1": "landed", "T2": "landed"}
+    assert repo.read("T1.txt") == "T1\n"
+
+
+@pytest.mark.parametrize(
+    ("order", "state", "upset"),
+    [
+        ("cancel", "cancelled", "pause"),
+        ("pause", "waiting", "kill"),
+        pytest.param("cancel", "cancelled", "kill", marks=slow),
+        pytest.param("cancel", "cancelled", "cancel", marks=slow),
+        pytest.param("pause", "waiting", "cancel", marks=slow),
+    ],
+)
+def test_an_order_by_name_outlasts_resume_and_later_runs(repo, order, state, upset):
+    two_tasks(repo, f"{WRITES}; note working; await go").agentkit("run", "--all", "--detach")
+    repo.await_note("working")
+    repo.agentkit(order, "T2")
+    kill_supervisor(repo) if upset == "kill" else repo.agentkit(upset)
+    repo.note("go")
+
+    resumed = repo.agentkit("resume")
+    later = repo.agentkit("run", "--all")
+
+    assert (resumed.code, resumed.states) == (1, {"T1": "landed", "T2": state})
+    assert (later.code, later.states) == (1, {"T1": "done", "T2": state})
+    assert "T2" not in started(repo)
+    assert next_commands(later) == ["agentkit resume T2"]
+    assert repo.agentkit("resume", "T2").code == 0
+
+
+@pytest.mark.parametrize("turns", [1, pytest.param(2, marks=slow)])
+def test_a_task_that_is_paused_while_it_runs_neither_lands_nor_takes_another_turn(repo, turns):
+    repo.plan("- [ ] T1 One").worker(f"{WRITES}; note working; await go")
+    repo.agentkit("run", "--all", "--detach")
+    repo.await_note("working")
+    if turns == 2:
+        repo.agentkit("send", "T1", "One more thing.")
+    repo.agentkit("pause", "T1")
+    repo.note("go")
+
+    assert repo.agentkit("wait").states == {"T1": "waiting"}
+    assert (repo.subjects(), started(repo)) == ([], ["T1"])
+    assert repo.agentkit("resume", "T1").states == {"T1": "landed"}
+    assert started(repo) == ["T1"] * turns
+
+
+def test_a_cancel_that_comes_as_the_task_parks_for_a_message_holds(repo):
+    wait = 'until [ -e "$NOTES/{}" ]; do sleep 0.02; done'
+    repo.plan("- [ ] T1 One").worker(WRITES)
+    repo.settings(run={"checks": [f"touch $NOTES/checking; {wait.format('checked')}"]})
+    repo.once_at(
+        "update-ref*refs/heads/agentkit/", f"touch $NOTES/parking; {wait.format('parked')}"
+    )
+    repo.agentkit("run", "--all", "--detach")
+    repo.await_note("checking")
+    repo.agentkit("send", "T1", "One more thing.")
+    repo.note("checked")
+    repo.await_note("parking")
+    cancelling = repo.spawn("cancel", "T1")
+    until(lambda: '"order"' in repo.plain("events").out)
+    repo.note("parked")
+
+    assert repo.finish(cancelling).states == {"T1": "cancelled"}
+    assert (repo.agentkit("wait").code, repo.subjects(), started(repo)) == (1, [], ["T1"])
+
+
+def test_land_is_for_the_work_that_the_user_saw(repo):
+    repo.plan("- [ ] T1 One").worker(WRITES).settings(run={"checks": ["test ! -e $NOTES/red"]})
+    repo.agentkit("run", "--all", "--no-land")
+    repo.note("red")
+    assert repo.agentkit("land", "T1").states == {"T1": "failed"}
+    (repo.notes / "red").unlink()
+
+    repo.agentkit("send", "T1", "Fix it.")
+
+    assert (repo.agentkit("wait").states, repo.subjects()) == ({"T1": "held"}, [])
+
+
+def test_no_land_outlasts_a_later_run_and_ends_when_the_task_is_named(repo):
+    repo.plan("- [ ] T1 One").worker(WRITES).agentkit("run", "--all", "--no-land")
+    repo.plan("- [ ] T1 One", "- [ ] T2 Two — depends-on: T1", "- [ ] T3 Three")
+
+    later = repo.agentkit("run", "--all")
+
+    assert (later.code, later.states) == (1, {"T1": "held", "T2": "waiting", "T3": "landed"})
+    assert "an earlier --no-land still holds for T1" in later.json["warnings"][-1]
+    assert next_commands(later) == ["agentkit land T1"]
+    assert repo.agentkit("run", "T1", "T2").states == {"T1": "landed", "T2": "landed"}
+    assert started(repo).count("T1") == 1
+
+
+@pytest.mark.parametrize("runs", [1, pytest.param(3, marks=slow)])
+def test_a_pause_during_land_all_keeps_the_rest_waiting(repo, runs):
+    repo.plan(*(f"- [ ] T{n} [P] Task {n}" for n in (1, 2, 3))).worker(WRITES)
+    for names in [["--all"]] if runs == 1 else [["T1"], ["T2"], ["T3"]]:
+        repo.agentkit("run", *names, "--no-land")
+    check = "touch $NOTES/checking; until [ -e $NOTES/go ]; do sleep 0.02; done"
+    repo.settings(run={"checks": [check], "check_jobs": 1})
+    landing = repo.spawn("land", "--all")
+    repo.await_note("checking")
+
+    repo.agentkit("pause")
+    repo.note("go")
+
+    assert (repo.finish(landing).code, len(repo.subjects())) == (1, 1)
+    assert (repo.agentkit("land", "--all").code, len(repo.subjects())) == (0, 3)
+
+
+def test_a_dependency_can_be_reversed_after_a_cancel(repo):
+    repo.plan("- [ ] T0 Zero", "- [ ] T1 One — depends-on: T0", "- [ ] T2 Two — depends-on: T1")
+    repo.worker(f"{WRITES}; note working; await go").agentkit("run", "--all", "--detach")
+    repo.await_note("working")
+    repo.agentkit("cancel", "T2")
+    repo.plan("- [ ] T0 Zero", "- [ ] T1 One — depends-on: T2", "- [ ] T2 Two")
+    repo.note("go")
+
+    assert repo.agentkit("wait").states == {"T0": "landed", "T1": "skipped", "T2": "cancelled"}
+    assert repo.agentkit("resume", "T2").code == 0
+    assert started(repo) == ["T0", "T2", "T1"]
+
+
+@pytest.mark.parametrize("when", ["working", pytest.param("stopped", marks=slow)])
+def test_a_task_that_the_user_ticks_does_not_land(repo, when):
+    repo.plan("- [ ] T1 One").worker(f"{WRITES}; note working; await go")
+    repo.agentkit("run", "--all", "--detach")
+    repo.await_note("working")
+    if when == "stopped":
+        repo.agentkit("cancel")
+    repo.plan("- [x] T1 One").note("go")
+
+    ended = repo.agentkit("resume" if when == "stopped" else "wait")
+
+    assert (repo.subjects(), started(repo)) == ([], ["T1"])
+    assert "T1.txt" in repo.plain("diff", "T1").out
+    if when == "working":
+        assert ended.task("T1").reason == "task-changed"
+        assert repo.agentkit("land", "T1").states == {"T1": "landed"}
+
+
+def test_an_earlier_run_is_history(repo):
+    repo.plan("- [ ] T1 One").worker(f"{WRITES}; test -e $NOTES/pass")
+    first = repo.agentkit("run", "--all", "--attempts", "1").json["run"]
+    repo.note("pass")
+    repo.agentkit("run", "--all", "--no-land")
+
+    assert repo.agentkit("status", first).states == {"T1": "failed"}
+    assert next_commands(repo.agentkit("status", first)) == ["agentkit land T1"]
+    assert repo.agentkit("send", f"{first}:T1", "Again.").error.code == "taken-over"
+
+
+def test_the_next_command_retries_a_failed_task_and_then_its_dependents(repo):
+    repo.plan("- [ ] T1 One", "- [ ] T2 Two — depends-on: T1")
+    failed = repo.worker(f"{WRITES}; test -e $NOTES/pass").agentkit("run", "--all", "--attempts=1")
+    repo.note("pass")
+
+    assert next_commands(failed) == ["agentkit resume T1"]
+    assert repo.agentkit("resume", "T1").states == {"T1": "landed", "T2": "landed"}
