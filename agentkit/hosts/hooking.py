@@ -24,6 +24,7 @@ def arm(
     only: Sequence[str] | None,
     needs_report: bool,
     is_checkout: bool = False,
+    checkouts: Sequence[Path] = (),
 ) -> dict[str, str]:
     """Write one turn's state under `folder`, and give the variables for the worker."""
     own = private_folder(_own(folder.absolute()))
@@ -35,6 +36,7 @@ def arm(
         "forbidden": forbidding(forbidden),
         "only": list(only or ()),
         "is_checkout": is_checkout,
+        "checkouts": [str(checkout) for checkout in checkouts],
     }
     write_atomically(own / "rules.json", json.dumps(rules).encode())
     return {
