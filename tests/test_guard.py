@@ -1,5 +1,6 @@
 """What the guard denies, and above all what it lets through."""
 
+import json
 import posixpath
 
 import pytest
@@ -8,10 +9,12 @@ from hypothesis import strategies as st
 
 from agentkit.core.guard import Guard, Surroundings, forbidding
 from agentkit.core.paths import ignore_style
+from agentkit.ledger.guard_rules import guard_from
 
 TREE = "/tmp/project/.agentkit/dispatch-worktrees/1"
 FILES = (f"{TREE}/a.py", f"{TREE}/build", f"{TREE}/.gitignore")
 FOLDERS = (TREE, f"{TREE}/docs", f"{TREE}/v1.2")
+WORDS = ("git", "sh -c", "[[", "cd", "pushd ", "env -C", "xargs ", "find -exec ", "mv ", "for ")
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
@@ -188,6 +191,157 @@ def test_the_guard_forbids_what_the_gate_does_and_in_doubt_less(patterns, path):
 
 
 @quick
-@given(st.lists(st.sampled_from([*" \n\r'\"`$\\(){}<>&|;#~=-2", "git", "sh -c", "[[", "cd"])))
+@given(st.lists(st.sampled_from([*" \n\r'\"`$\\(){}<>&|;#~=-2", *WORDS])))
 def test_any_text_gets_a_verdict(pieces):
     guard().against_command("".join(pieces), TREE)
+
+
+HARMS_THE_USER = r"""
+cd $C && git reset --hard
+cd ../../..; git checkout -- .
+(cd $C/src && git restore .)
+pushd $C; pushd /var/tmp; popd; git clean -fd
+git -C $C clean -fdx
+git -C .. -C ../.. commit -am x
+git -C link apply /var/tmp/a.patch
+git -C $C some-alias
+git --git-dir=$C/.git --work-tree $C reset --hard
+git --work-tree=$C checkout HEAD -- .
+GIT_DIR=$C/.git git reset
+export GIT_WORK_TREE=$C; git checkout-index -af
+GIT_INDEX_FILE=$C/.git/index git read-tree HEAD
+cd /var/tmp && GIT_DIR=$C/.git git branch -D old
+GIT_DIR=$C/.git sh -c 'git reset'
+env -C $C git reset --hard
+env --chdir=$C sh -c 'rm a.py'
+eval "cd $C"; rm a.py
+cd "$(dirname "$(pwd)")" && rm -r 2
+rm "$(cd ../../.. && pwd)/a.py"
+git diff --output=$C/a.py
+git -C $C format-patch -1
+git clone . $C/copy
+git -C $LINKED reset --hard
+rm -rf -- $C/src
+rm ../../../*.py
+rm link/a.py
+rm -r link/
+rm -rf $TMPDIR/*
+rm "$C/$(ls | head -1)"
+for f in $C/a.py $C/b.py; do rm "$f"; done
+cd $C && git ls-files -o | xargs rm
+find $C -name '*.py' -print0 | xargs -0 rm
+find $C -name '*.py' | xargs -I{} mv {} .
+find -L $C -name '*.py' -delete
+find src $C -type f -exec sed -i s/a/b/ {} +
+find $C -exec sh -c 'rm "$1"' _ {} \;
+cp a.py $C
+cp -rt $C/src a.py b.py
+cp a.py file-link
+cp -r . link
+mv $C/a.py .
+mv a.py ../../../a.py
+install -m 644 a.py $C/a.py
+rsync -a --delete ./ $C/ --exclude .git
+rsync --remove-source-files $C/a.py .
+ln -sf a.py $C/a.py
+cd $C && ln -s /etc/hosts
+sed -i.bak -e s/a/b/ $C/a.py
+sed -Ei '' s/a/b/ $C/a.py
+perl -pi -e s/a/b/ $C/a.py
+truncate -s 0 $C/a.py
+chmod -R 000 $C
+chmod -x $C/a.py
+dd if=/dev/zero of=$C/a.py
+touch $C/new
+echo x | tee -a link/a.py
+cd $C; : > a.py
+patch -d $C -p1 < a.patch
+cd $C && patch -p1 < /var/tmp/a.patch
+tar xzf a.tgz -C $C
+unzip -o a.zip -d $C
+gzip $C/a.py
+sort -o $C/a.py a.py
+rm -rf .git
+sed -i s/a/b/ PLAN.md
+git tag -d v1
+git tag --del v1
+git tag -fa v1 -m x
+git branch --delete old
+git fetch --prune --prune-tags
+git fetch --tags --force
+git reflog expire --expire=now --all
+git gc --prune=now
+git filter-branch -- --all
+"""
+HARMLESS = r"""
+cd $C && git status && git log -3 && git diff HEAD && git branch -a && git tag -l 'v*'
+git -C $C show HEAD:a.py > a.py; git -C $C stash list; git -C $C submodule status
+git -C $C clean -nd; git -C $C apply --check a.patch; git -C $C config user.name
+GIT_DIR=$C/.git git log; git reset --hard
+export GIT_DIR=$C/.git; git log; unset GIT_DIR; git reset --hard
+GIT_INDEX_FILE=/var/tmp/index git add -A
+git clone $C /var/tmp/copy && cd /var/tmp/copy && git tag -d v1 && git reset --hard
+cd $C && git clone . /var/tmp/copy && git archive -o /var/tmp/a.tar HEAD
+git tag; git tag -n --sort -creatordate; git fetch --prune --tags; git reflog; git gc
+(cd $C && cat a.py); rm a.py; git clean -fd
+pushd $C; ls; popd; rm a.py
+cd $C; ls; cd -; rm a.py
+cd link; cd ..; rm a.py
+cd $C; git diff > ${UNSET:-/var/tmp}/a; for d in $SLOT/src /var/tmp/a; do rm -r $d; done
+env -C $C git diff > a.patch; rm a.patch
+cp $C/a.py .; cp -r $C/src src/; cp -t src $C/a.py; cp a.py /dev/null
+cd $C && cp a.py $SLOT/ && sed -n 1,5p a.py && sed s/a/b/ a.py > $SLOT/b.py
+rsync -a $C/src/ src/ --exclude $C/x; rsync -n -a . $C
+ln -s $C/node_modules; ln -sfn $C/src link; rm link file-link; mv link other
+find $C -name '*.py' -exec cp {} src \; -exec grep -l x {} +
+find $C -name '*.py' | xargs grep x; find $C | xargs -I % cp % src
+find . -name '*.pyc' -delete; find . -name __pycache__ | xargs rm -rf
+for f in $C/*.py; do cp "$f" src; done; for f in *.py; do rm $f; done
+sed -i "/a/d" a.py; sed -i -f $C/fix.sed a.py; perl -Mstrict -ne print $C/a.py
+touch -r $C/a.py a.py; chmod --reference=$C/a.py a.py; chmod +x a.py; dd if=$C/a.py of=b
+tar -C $C -cf - src | tar xf -; tar tf $C/a.tar; unzip -l $C/a.zip; gzip -dc $C/a.gz
+patch -p1 -i $C/a.patch; patch a.py $C/a.patch
+rm -rf build dist/* .agentkit/out/x "$UNSET" && mkdir -p build/a && mv a.py build
+d=$(mktemp -d); cp -r $C/. $d; rm -rf $d /var/tmp/build-* $TMPDIR/log; cp a.py $TMPDIR
+"""
+
+
+@pytest.fixture
+def on_disk(tmp_path, monkeypatch):
+    """Judge a script in a slot inside a checkout, all of which is in the temporary folder."""
+    checkout, linked = tmp_path / "project", tmp_path / "linked"
+    slot = checkout / ".agentkit/dispatch-worktrees/1"
+    (slot / "src").mkdir(parents=True)
+    (slot / "link").symlink_to(checkout)
+    (slot / "file-link").symlink_to(checkout / "a.py")
+    for name, path in {"C": checkout, "SLOT": slot, "LINKED": linked, "TMPDIR": tmp_path}.items():
+        monkeypatch.setenv(name, str(path))
+
+    def judge(script, *, direct=False):
+        worktree = str((checkout if direct else slot).resolve())
+        rules = {"worktree": worktree, "protected": ["PLAN.md", ".agentkit"], "forbidden": []}
+        rules |= {"only": [], "is_checkout": direct, "checkouts": [str(linked)]}
+        (checkout / "rules.json").write_text(json.dumps(rules))
+        return guard_from(str(checkout / "rules.json")).against_command(script, worktree)
+
+    return judge
+
+
+def test_a_command_is_judged_by_the_folder_that_it_acts_on(on_disk):
+    assert [line for line in HARMS_THE_USER.strip().splitlines() if not on_disk(line)] == []
+
+
+def test_reading_the_checkout_and_working_elsewhere_are_allowed(on_disk):
+    reasons = {line: on_disk(line) for line in HARMLESS.strip().splitlines()}
+
+    assert {line: reason for line, reason in reasons.items() if reason} == {}
+
+
+def test_direct_mode_may_write_its_checkout_but_not_reset_it(on_disk):
+    assert on_disk("cd $C; rm a.py; sed -i s/a/b/ b.py; cp b.py $C/c.py", direct=True) is None
+    assert "user's own checkout" in on_disk("git -C $C reset --hard", direct=True)
+    assert "outside your worktree" in on_disk("rm $LINKED/a.py", direct=True)
+
+
+def test_the_scope_does_not_stop_a_worker_from_tidying_up():
+    assert guard(only=["src/"]).against_command("mkdir out; rm -r out uv.lock", TREE) is None

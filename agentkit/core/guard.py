@@ -1,6 +1,6 @@
 """What a worker's tools may not do, and what to tell the model instead.
 
-The guard runs before every edit and command, so it and its two helpers import nothing slow:
+The guard runs before every edit and command, so it and its helpers import nothing slow:
 their records are plain classes, since `typing` alone would cost a third of the time allowed.
 """
 
@@ -9,6 +9,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from agentkit.core import layout
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentkit.core.guard_shell import Command
+
+UNKNOWN = "\0"
+"""Stands in a word, or in a folder's name, for whatever only running the script would tell."""
 
 Forbidding = Sequence[tuple[str, bool]]
 """Lines of a `.gitignore` as regular expressions, each with whether it forbids or exempts."""
@@ -65,6 +72,17 @@ class Surroundings:
                     return True
         return False
 
+    def holds_valued(self, pattern: str) -> bool:
+        """Whether removing this path, which may have wildcards, would remove something valued."""
+        from fnmatch import fnmatchcase
+
+        parts = pattern.split("/")
+        for kept in self._valued:
+            names = kept.split("/")
+            if len(parts) <= len(names) and all(map(fnmatchcase, names, parts)):
+                return True
+        return False
+
 
 class Guard:
     """Each `against_` method gives the reason for a denial, or None."""
@@ -93,45 +111,110 @@ class Guard:
         return next(filter(None, self._objections(script, cwd)), None)
 
     def _objections(self, script: str, cwd: str) -> Iterator[str | None]:
-        from agentkit.core.guard_shell import UNKNOWN, commands
+        from agentkit.core.guard_shell import commands
 
         for command in commands(script, cwd, self._around.variables):
-            targets = list(command.writes)
+            edited = list(command.writes)
             if command.program == "git":
-                yield self._against_git(command.arguments, command.cwd)
+                yield from self._against_git(command)
             elif command.program == "tee":
-                targets += [word for word in command.arguments if not word.startswith("-")]
+                edited += [word for word in command.arguments if not word.startswith("-")]
             elif command.program == "apply_patch":
-                targets += patched_paths("\n".join((*command.arguments, command.stdin)))
-            for target in targets:
-                path = posixpath.join(command.cwd, target)
-                if UNKNOWN not in path and not _within(posixpath.normpath(path), "/dev"):
-                    real = self._around.resolve(path)
-                    yield None if self._is_scratch(real) else self._against_path(real)
+                edited += patched_paths("\n".join((*command.arguments, command.stdin)))
+            else:
+                yield from self._against_program(command)
+            for name in edited:
+                yield self._against_write(posixpath.join(command.cwd, name), is_edit=True)
 
-    def _against_git(self, arguments: Sequence[str], cwd: str) -> str | None:
+    def _against_program(self, command: "Command") -> Iterator[str | None]:
+        from agentkit.core.guard_files import effects
+
+        def is_folder(name: str) -> bool:
+            path = posixpath.join(command.cwd, name, "")
+            return _is_known(path) and self._around.exists(path)
+
+        changed = effects(command.program, command.arguments, is_folder)
+        for name in changed.written:
+            yield self._against_write(posixpath.join(command.cwd, name))
+        for name in changed.removed:
+            yield self._against_removal(posixpath.join(command.cwd, name))
+
+    def _against_git(self, command: "Command") -> Iterator[str | None]:
         from agentkit.core.guard_git import GitCall
-        from agentkit.core.guard_shell import UNKNOWN
 
-        call = GitCall(arguments, cwd)
-        known = UNKNOWN not in call.folder
-        if known and call.is_local() and self._is_scratch(self._around.resolve(call.folder)):
-            return None
+        call = GitCall(command.arguments, command.cwd, command.variables)
+        yield from map(self._against_write, call.outputs())
+        places = [self._real(place) for place in call.places()]
+        is_known = all(map(_is_known, call.places()))
+        if is_known and call.is_local() and all(map(self._is_scratch, places)):
+            return
         if self._is_checkout and call.changes_checkout():
-            return _THE_USERS
-        return call.objection(lambda name: self._around.exists(posixpath.join(call.folder, name)))
+            yield _THE_USERS
+
+        def exists(name: str) -> bool:
+            return self._around.exists(posixpath.join(call.folder, name))
+
+        foreign = [place for place in places if self._is_foreign(place)]
+        if foreign and not call.only_reads():
+            yield f"{self._outside(foreign[0])} There, git may only be used to look."
+        yield call.objection(exists)
+
+    def _against_write(self, path: str, *, is_edit: bool = False) -> str | None:
+        """The task's scope applies only to edits: programs also make and tidy up build output."""
+        if _within(posixpath.normpath(path), "/dev"):
+            return None
+        real = self._real(path)
+        if self._is_foreign(real):
+            return self._outside(real)
+        if not _is_known(path) or self._is_scratch(real):
+            return None
+        return self._against_path(real) if is_edit else self._against_managed(real)
+
+    def _against_removal(self, path: str) -> str | None:
+        """Removing a symlink leaves its target alone, so only the folder is resolved."""
+        folder, name = posixpath.split(path)
+        if not _is_known(path) or _within(folder, "/dev"):
+            return self._against_write(path)
+        if name in ("", ".", ".."):
+            real = self._real(path)
+        else:
+            real = posixpath.join(self._real(folder), name)
+        if _within(real, self._worktree):
+            return self._against_managed(real)
+        if self._is_scratch(real) and not self._around.holds_valued(real):
+            return None
+        return self._outside(real)
+
+    def _real(self, path: str) -> str:
+        """Resolve a path. If only its start is known, give the last folder that is known."""
+        known, unknown, _ = path.partition(UNKNOWN)
+        return self._around.resolve(posixpath.dirname(known) if unknown else known)
+
+    def _is_foreign(self, path: str) -> bool:
+        return not _within(path, self._worktree) and not self._around.is_scratch(path)
+
+    def _outside(self, path: str) -> str:
+        return f"{path} is outside your worktree. Work only in {self._worktree}. {_SCRATCH}"
 
     def _is_scratch(self, path: str) -> bool:
         return not _within(path, self._worktree) and self._around.is_scratch(path)
 
+    def _against_managed(self, path: str) -> str | None:
+        name = path[len(self._worktree) + 1 :]
+        is_managed = any(_within(name.casefold(), kept) for kept in self._protected)
+        if is_managed and not _within(name, layout.OUT):
+            return f"{name} is managed by agentkit. Leave it as it is, and go on with the task."
+        return None
+
     def _against_path(self, path: str) -> str | None:
         if not _within(path, self._worktree):
-            return f"{path} is outside your worktree. Work only in {self._worktree}. {_SCRATCH}"
+            return self._outside(path)
         name = path[len(self._worktree) + 1 :]
         if _within(name, layout.OUT):
             return None
-        if any(_within(name.casefold(), kept) for kept in self._protected):
-            return f"{name} is managed by agentkit. Leave it as it is, and go on with the task."
+        managed = self._against_managed(path)
+        if managed:
+            return managed
         if self._is_forbidden(name):
             return f"{name} is forbidden to workers in this project. Leave it as it is. {_OR_ASK}"
         if self._only:
@@ -151,6 +234,10 @@ class Guard:
                 if not (by_folder and named):
                     forbidden, named = forbids, not by_folder
         return forbidden
+
+
+def _is_known(path: str) -> bool:
+    return UNKNOWN not in path
 
 
 def _within(path: str, folder: str) -> bool:

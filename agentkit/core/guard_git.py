@@ -1,9 +1,9 @@
 """The git commands that would reach past a worker's worktree: refs and config are shared."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from agentkit.core.guard_shell import UNKNOWN
+from agentkit.core.guard import UNKNOWN
 
 _LANDS = "Leave your changes in the worktree: agentkit checks them and lands them."
 _STASH = (
@@ -24,6 +24,7 @@ _AMBIGUOUS = (
     "To restore the files, use `git checkout -- {0}`."
 )
 _MOVES = "That would move a local branch or tag, and those are shared with the user. " + _LANDS
+_ERASES = "That would erase or rewrite history that is shared with the user. " + _LANDS
 _VERIFY = "Skipping git's hooks is not allowed. Fix what the hook reports, or leave it uncommitted."
 
 _VALUED_BEFORE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
@@ -39,6 +40,12 @@ _VALUED = {
     "fetch": _FETCH_VALUED,
     "pull": f"{_FETCH_VALUED} -s -X --strategy --strategy-option",
     "stash": "-m --message",
+    "tag": "-m -F -u --message --file --sort --format --contains --merged --points-at",
+    "archive": "-o --output --format --prefix",
+    "format-patch": "-o --output-directory",
+    "clone": "-b -o -c -j --branch --origin --config --depth --filter --reference --jobs",
+    "init": "-b --initial-branch --template",
+    "clean": "-e --exclude",
 }
 _VERIFYING = ("commit", "merge", "rebase", "am", "pull", "cherry-pick", "revert")
 _CONFIG_WRITES = (
@@ -50,11 +57,29 @@ _CHECKOUT_WRITES = (
     "rebase reset restore revert rm sparse-checkout stage update-index"
 )
 _REMOTE_WRITES = ("add", "remove", "rm", "rename", "set-url", "set-branches")
+_READERS = (
+    "annotate archive blame bundle cat-file check-attr check-ignore check-ref-format cherry clone "
+    "count-objects describe diff diff-files diff-index diff-tree fetch for-each-ref format-patch "
+    "fsck grep hash-object help init log ls-files ls-remote ls-tree merge-base merge-tree name-rev "
+    "range-diff rev-list rev-parse shortlog show show-branch show-ref status var verify-commit "
+    "verify-tag version whatchanged "
+    "branch config reflog remote stash symbolic-ref tag worktree"
+)
+"""They change no checkout. `outputs` and `objection` cover the forms of them that write."""
+_READING_VERBS = {
+    "lfs": ("env", "ls-files", "status"),
+    "notes": ("", "list", "show"),
+    "sparse-checkout": ("list",),
+    "submodule": ("", "status", "summary"),
+}
+_PLACE_OPTIONS = {"--git-dir": "GIT_DIR", "--work-tree": "GIT_WORK_TREE"}
+_PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
 
 
 class GitCall:
-    def __init__(self, arguments: Sequence[str], cwd: str) -> None:
+    def __init__(self, arguments: Sequence[str], cwd: str, variables: Mapping[str, str]) -> None:
         self.folder = cwd
+        self._places = {name: variables[name] for name in _PLACE_VARIABLES if variables.get(name)}
         self._overrides: list[str] = []
         self._name = ""
         words = iter(arguments)
@@ -62,12 +87,16 @@ class GitCall:
             if not word.startswith("-") or word == "--help":
                 self._name = word
                 break
-            value = next(words, "") if word in _VALUED_BEFORE else ""
-            if word == "-C":
+            option, _, value = word.partition("=")
+            if word in _VALUED_BEFORE:
+                value = next(words, "")
+            if option == "-C":
                 self.folder = posixpath.join(self.folder, value)
+            elif option in _PLACE_OPTIONS:
+                self._places[_PLACE_OPTIONS[option]] = value
             else:
-                self._overrides.append(f"{word} {value}".casefold())
-        self._options: set[str] = set()
+                self._overrides.append(f"{option} {value}".casefold())
+        self._options: dict[str, str] = {}
         self._operands: list[str] = []
         self._paths: list[str] = []
         valued = _VALUED.get(self._name, "").split()
@@ -76,13 +105,44 @@ class GitCall:
                 self._paths = list(words)
             elif not word.startswith("-") or word == "-":
                 self._operands.append(word)
-            elif self._take_option(word, valued):
-                next(words, None)
+            else:
+                self._take_option(word, valued, words)
+
+    def places(self) -> list[str]:
+        """The folder that it runs in, and the git dir, work tree and index that it is given."""
+        named = [posixpath.join(self.folder, path) for path in self._places.values()]
+        if "GIT_DIR" in self._places and "GIT_WORK_TREE" in self._places:
+            return named
+        return [self.folder, *named]
 
     def is_local(self) -> bool:
-        """Whether it touches only the repository in its folder."""
-        elsewhere = any(option.startswith("--git-dir") for option in self._overrides)
-        return not (elsewhere or self._name == "push" or self._has("--global --system"))
+        """Whether it touches only the repository in its places."""
+        return not (self._name == "push" or self._has("--global --system"))
+
+    def only_reads(self) -> bool:
+        """Whether it is known to leave a checkout's files, index and HEAD alone."""
+        if self._name in ("", "--help", *_READERS.split()) or self._has("-h --help --dry-run"):
+            return True
+        if self._name == "apply":
+            return self._has("--check --stat --numstat --summary") and not self._has("--apply")
+        if self._name in ("add", "clean", "mv", "rm"):
+            return self._has("-n")
+        return next(iter(self._operands), "") in _READING_VERBS.get(self._name, ())
+
+    def outputs(self) -> list[str]:
+        """The files and folders that it is told to create."""
+        names = self._values("--output")
+        if self._name == "archive":
+            names += self._values("-o")
+        elif self._name == "format-patch" and not self._has("--stdout"):
+            names = names or self._values("-o --output-directory") or ["."]
+        elif self._name == "clone":
+            names = self._operands[1:2] or ["."]
+        elif self._name == "init":
+            names = self._operands[:1] or ["."]
+        elif self._name == "bundle" and self._operands[:1] == ["create"]:
+            names = self._operands[1:2]
+        return [posixpath.join(self.folder, name) for name in names if name not in ("", "-")]
 
     def changes_checkout(self) -> bool:
         """Whether it writes the index or HEAD, or can wipe uncommitted work."""
@@ -106,25 +166,32 @@ class GitCall:
             return _BRANCH
         if self._moves_refs():
             return _MOVES
+        if self._erases_history(verb):
+            return _ERASES
         if name == "checkout":
             return self._against_lone_name(exists)
         return _VERIFY if self._skips_hooks() else None
 
-    def _take_option(self, word: str, valued: Sequence[str]) -> bool:
-        """Note an option or a bundle of them, and say whether the next word is its value."""
+    def _take_option(self, word: str, valued: Sequence[str], rest: Iterator[str]) -> None:
+        """Note an option or a bundle of them. A value may be the next word in `rest`."""
         if word.startswith("--"):
-            self._options.add(word.partition("=")[0])
-            return word in valued
-        for length, letter in enumerate(word[1:], 2):
-            self._options.add(f"-{letter}")
+            name, _, value = word.partition("=")
+            self._options[name] = next(rest, "") if word in (*valued, "--output") else value
+            return
+        for end, letter in enumerate(word[1:], 2):
             if f"-{letter}" in valued:
-                return length == len(word)
+                self._options[f"-{letter}"] = word[end:] or next(rest, "")
+                break
+            self._options[f"-{letter}"] = ""
             if self._name == "commit" and letter in "uS":  # the rest is an optional value
                 break
-        return False
 
     def _has(self, options: str) -> bool:
-        return not self._options.isdisjoint(options.split())
+        """Git also accepts the start of a long option, such as `--del`."""
+        return any(name.startswith(given) for name in options.split() for given in self._options)
+
+    def _values(self, options: str) -> list[str]:
+        return [self._options[name] for name in options.split() if name in self._options]
 
     def _writes_config(self, verb: str) -> bool:
         if self._name == "remote":
@@ -149,10 +216,25 @@ class GitCall:
         return self._name == "switch"
 
     def _moves_refs(self) -> bool:
+        if self._name == "tag":
+            return self._has("-d -f --delete --force")
         if self._name not in ("fetch", "pull"):
             return self._name == "rebase" and self._has("--update-refs")
+        if self._values("-P --prune-tags") or (self._has("-t --tags") and self._has("-f --force")):
+            return True
         targets = (refspec.partition(":")[2] for refspec in self._operands[1:])
         return any(target and not target.startswith("refs/remotes/") for target in targets)
+
+    def _erases_history(self, verb: str) -> bool:
+        if self._name == "reflog":
+            return verb in ("expire", "delete", "drop")
+        if self._name == "notes":
+            return verb in ("remove", "prune") or self._has("-f --force")
+        if self._name == "replace":
+            return bool(verb) and not self._has("-l --list")
+        if self._name == "gc":
+            return any(self._values("--prune"))
+        return self._name in ("filter-branch", "filter-repo", "fast-import", "prune")
 
     def _against_lone_name(self, exists: Callable[[str], bool]) -> str | None:
         """Git takes the name for a branch if it can, and the guard does not know the branches."""
@@ -172,4 +254,4 @@ class GitCall:
             return False
         moved = any(option.startswith("-c core.hookspath") for option in self._overrides)
         short = self._name in ("commit", "am") and self._has("-n")
-        return moved or short or self._has("--no-verify --no-verif --no-veri")
+        return moved or short or self._has("--no-verify")

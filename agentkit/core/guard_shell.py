@@ -2,31 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-UNKNOWN = "\0"
-"""Stands in a word, or in a folder's name, for whatever only running the script would tell."""
+from agentkit.core.guard import UNKNOWN
+from agentkit.core.guard_wrappers import Unwrapped, is_assignment
 
 _OPERATOR = re.compile(r"[ \t]*(?:\d*(<<<|<<-?|&?>>|&>|>[|&]?|<[>&]?)(?!\()|([;&|()\n])|(#.*))?")
 _PLAIN = re.compile(r"""[^ \t\n;&|()<>'"`$\\]+""")
 _NAME = re.compile(r"\w+|\{[^}]*\}|[@*#?!$-]")
 _WRITES = (">", ">>", ">|", "&>", "&>>", ">&", "<>")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
-_KEYWORDS = ("!", "{", "if", "then", "elif", "else", "do", "while", "until")
-_WRAPPERS = {
-    "command": "",
-    "env": "-u --unset -C --chdir",
-    "exec": "-a",
-    "nice": "-n",
-    "nohup": "",
-    "setsid": "",
-    "stdbuf": "-i -o -e",
-    "sudo": "-u -g",
-    "time": "-f -o",
-    "timeout": "-k -s --signal --kill-after",
-    "xargs": "-I -n -P -L -d -a -E -s",
-}
-"""Programs that run the rest of their arguments, with those of their options that take a value."""
+_FOLDER_STACK = "pushd stack"
+"""Kept among the variables, one folder a line, so that a subshell gets its own copy."""
 
 
 class Command:
@@ -37,12 +24,25 @@ class Command:
         self.writes: list[str] = []
         """The targets of its redirections."""
         self.stdin = ""
+        self.variables: Mapping[str, str] = {}
 
 
 def commands(script: str, cwd: str, variables: Mapping[str, str]) -> list[Command]:
     found: list[Command] = []
     _Reader(script, 0, cwd, {**variables, "OLDPWD": UNKNOWN}, found).read()
     return found
+
+
+def find_roots(arguments: Sequence[str]) -> list[str]:
+    """The folders that `find` would search."""
+    roots = []
+    for word in arguments:
+        if word in ("-H", "-L", "-P"):
+            continue
+        if word.startswith(("-", "(", "!")):
+            break
+        roots.append(word)
+    return roots or ["."]
 
 
 class _Reader:
@@ -57,6 +57,8 @@ class _Reader:
         self._command = Command(cwd)
         self._words: list[str] = []
         self._heredocs: list[tuple[Command, str]] = []
+        self._piped: Command | None = None
+        """The command whose output the present one reads."""
 
     def read(self, *, nested: bool = False) -> int:
         """Up to the end, or if nested to the closing bracket. Gives the place after it."""
@@ -73,7 +75,7 @@ class _Reader:
                 self._separate(separator)
             elif not comment and (word := self._word()) is not None:
                 self._words.append(word)
-                if word == "[[" and not _unwrapped(self._words[:-1]):
+                if word == "[[" and not Unwrapped(self._words[:-1]).words:
                     self._until("]]")  # in a test, > compares
         self._finish()
         return self._at
@@ -91,7 +93,9 @@ class _Reader:
             self._command.writes += [] if copies_descriptor else [target]
 
     def _separate(self, separator: str) -> None:
+        finished = self._command
         self._finish()
+        self._piped = finished if separator == "|" else None
         if separator == "(":
             self._brackets()
         elif separator == "\n":
@@ -186,78 +190,143 @@ class _Reader:
             return self._output(self._found[known:])
         if name := _NAME.match(self._text, self._at):
             self._at = name.end()
-            return self._variables.get(name[0].strip("{}"), UNKNOWN)
+            variable, _, default = name[0].strip("{}").partition(":-")
+            if not _PLAIN.fullmatch(default):
+                return self._variables.get(variable, UNKNOWN)
+            return self._variables.get(variable) or default
         return "$"
 
     def _output(self, substituted: list[Command]) -> str:
-        """Known for `mktemp` alone, with its template standing for the name that it will pick."""
-        run = [command for command in substituted if command.program]
-        if {command.program for command in run} != {"mktemp"}:
+        """What a command substitution prints, for the few programs that just print a path."""
+        run = [command for command in substituted if command.program not in ("", "cd")]
+        if not run:
             return UNKNOWN
-        temporary = self._variables.get("TMPDIR") or "/tmp"
-        folder, template = "", ""
-        words = iter(run[0].arguments)
-        for word in words:
-            is_short = word.startswith("-") and word[1:].isalpha()
-            if is_short and word.endswith("p"):
-                folder = next(words, UNKNOWN)
-            elif word.startswith("--tmpdir") or (is_short and "t" in word):
-                folder = word.partition("=")[2] or folder or temporary
-            elif not word.startswith("-"):
-                template = word
-        return posixpath.join(folder or ("" if template else temporary), template or "tmp.XXXXXX")
-
-    def _change_folder(self, command: Command, operands: list[str]) -> None:
-        if operands:
-            folder = operands[0]
-        elif command.program != "cd":
-            folder = UNKNOWN
-        else:
-            folder = self._variables.get("OLDPWD" if "-" in command.arguments else "HOME", UNKNOWN)
-        self._variables.update(OLDPWD=command.cwd, PWD=posixpath.join(command.cwd, folder))
+        if all(command.program == "mktemp" for command in run):
+            return _temporary_name(run[0])
+        last = run[-1]
+        if last.program == "pwd":
+            return last.cwd
+        if last.program == "dirname" and last.arguments and UNKNOWN not in last.arguments[-1]:
+            return posixpath.dirname(last.arguments[-1].rstrip("/")) or "."
+        if last.program == "realpath" and len(last.arguments) == 1:
+            return posixpath.join(last.cwd, last.arguments[0])
+        return UNKNOWN
 
     def _finish(self) -> None:
-        command, words = self._command, _unwrapped(self._words)
-        if not words or words[0] in ("export", "local"):
-            self._variables.update(w.partition("=")[::2] for w in self._words if _is_assignment(w))
-        if words:
-            command.program, command.arguments = posixpath.basename(words[0]), words[1:]
+        self._run(self._command, self._words)
+        self._command, self._words = Command(self._variables["PWD"]), []
+
+    def _run(self, command: Command, all_words: list[str]) -> None:
+        """Record a command, with what it does to the shell and the commands that it runs."""
+        call = Unwrapped(all_words)
         self._found.append(command)
+        if not call.words:
+            self._variables.update(call.assigned)
+            return
+        command.program, command.arguments = posixpath.basename(call.words[0]), call.words[1:]
+        command.variables = {**self._variables, **call.assigned}
+        if call.folder:
+            # The shell opens redirections before the wrapper changes the folder.
+            command.writes = [posixpath.join(command.cwd, name) for name in command.writes]
+            command.cwd = posixpath.join(command.cwd, call.folder)
+        if call.has_xargs:
+            command.arguments = self._with_piped_names(command.arguments, call.placeholder)
+        self._change_state(command)
+        self._read_inner_commands(command)
+
+    def _with_piped_names(self, arguments: list[str], placeholder: str) -> list[str]:
+        name = UNKNOWN
+        if self._piped and self._piped.program == "find":
+            name = posixpath.join(find_roots(self._piped.arguments)[0], UNKNOWN)
+        if placeholder:
+            return [word.replace(placeholder, name) for word in arguments]
+        return [*arguments, name]
+
+    def _change_state(self, command: Command) -> None:
+        program, variables = command.program, self._variables
         operands = [word for word in command.arguments if not word.startswith("-")]
-        if command.program in ("cd", "pushd", "popd"):
-            self._change_folder(command, operands)
-        elif command.program in ("for", "read"):
-            self._variables.update(dict.fromkeys(operands, UNKNOWN))
-        elif command.program == "eval":
-            self._subshell(" ".join(command.arguments)).read()
+        if program in ("cd", "pushd", "popd"):
+            folder = posixpath.join(command.cwd, self._next_folder(command, operands))
+            if UNKNOWN not in folder and "-P" not in command.arguments:
+                folder = posixpath.normpath(folder)  # `cd ..` goes back along a symlink
+            variables.update(OLDPWD=command.cwd, PWD=folder)
+        elif program in ("export", "local", "declare", "readonly"):
+            variables.update(word.partition("=")[::2] for word in operands if is_assignment(word))
+        elif program == "unset":
+            variables.update(dict.fromkeys(operands, ""))
+        elif program == "read":
+            variables.update(dict.fromkeys(operands, UNKNOWN))
+        elif program == "for" and operands:
+            variables[operands[0]] = next(iter(operands[2:]), UNKNOWN)  # its first round
+
+    def _next_folder(self, command: Command, operands: list[str]) -> str:
+        stack = self._variables.get(_FOLDER_STACK, "")
+        if command.program == "cd":
+            default = "OLDPWD" if "-" in command.arguments else "HOME"
+            return operands[0] if operands else self._variables.get(default, UNKNOWN)
+        if command.program == "pushd" and operands:
+            folder = operands[0]
+        else:
+            stack, _, folder = stack.rpartition("\n")
+        if command.program == "pushd":
+            stack += f"\n{command.cwd}"
+        self._variables[_FOLDER_STACK] = stack
+        return folder or UNKNOWN
+
+    def _read_inner_commands(self, command: Command) -> None:
+        if command.program == "eval":
+            inner = self._child_of(command, " ".join(command.arguments))
+            inner.read()
+            self._variables = inner._variables
+        elif command.program == "find":
+            for words in _run_by_find(command.arguments):
+                self._child_of(command, "")._run(Command(command.cwd), words)
         elif command.program in _SHELLS:
             for index, word in enumerate(command.arguments):
                 if word.startswith("-") and word[1:].isalpha() and "c" in word:
-                    rest = (w for w in command.arguments[index:] if not w.startswith("-"))
-                    self._subshell(next(rest, "")).read()
+                    rest = [w for w in command.arguments[index:] if not w.startswith("-")]
+                    inner = self._child_of(command, rest[0] if rest else "")
+                    inner._variables.update((str(n), value) for n, value in enumerate(rest[1:]))
+                    inner.read()
             self._read_shell_input(command)
-        self._command, self._words = Command(self._variables["PWD"]), []
 
     def _read_shell_input(self, command: Command) -> None:
         if command.program in _SHELLS and all(w.startswith("-") for w in command.arguments):
-            _Reader(command.stdin, 0, command.cwd, self._variables, self._found).read()
+            self._child_of(command, command.stdin).read()
+
+    def _child_of(self, command: Command, text: str) -> "_Reader":
+        return _Reader(text, 0, command.cwd, command.variables, self._found)
 
 
-def _is_assignment(word: str) -> bool:
-    name, equals, _ = word.partition("=")
-    return bool(equals) and name.isidentifier()
+def _run_by_find(arguments: Sequence[str]) -> list[list[str]]:
+    """The commands after `-exec`, once for each folder that is searched."""
+    templates = []
+    words = iter(arguments)
+    for word in words:
+        if word in ("-exec", "-execdir"):
+            template = []
+            for part in words:
+                if part in (";", "+"):
+                    break
+                template.append(part)
+            templates.append(template)
+    names = [posixpath.join(root, UNKNOWN) for root in find_roots(arguments)]
+    return [[w.replace("{}", name) for w in template] for template in templates for name in names]
 
 
-def _unwrapped(words: list[str]) -> list[str]:
-    """Without the keywords, assignments and wrappers that come before the real program."""
-    at, wrapper = 0, None
-    while at < len(words):
-        word = words[at]
-        if posixpath.basename(word) in _WRAPPERS:
-            wrapper = posixpath.basename(word)
-        elif wrapper and (word.startswith("-") or word[:1].isdigit()):
-            at += word in _WRAPPERS[wrapper].split()
-        elif word not in _KEYWORDS and not _is_assignment(word):
-            break
-        at += 1
-    return words[at:]
+def _temporary_name(mktemp: Command) -> str:
+    """The path that `mktemp` prints, with its template standing for the name that it will pick."""
+    temporary = mktemp.variables.get("TMPDIR") or "/tmp"
+    folder, template = "", ""
+    words = iter(mktemp.arguments)
+    for word in words:
+        is_short = word.startswith("-") and word[1:].isalpha()
+        if is_short and word.endswith("p"):
+            folder = next(words, UNKNOWN)
+        elif word.startswith("--tmpdir") or (is_short and "t" in word):
+            folder = word.partition("=")[2] or folder or temporary
+        elif not word.startswith("-"):
+            template = word
+    if not folder and not template:
+        folder = temporary
+    return posixpath.join(folder, template or "tmp.XXXXXX")

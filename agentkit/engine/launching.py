@@ -65,6 +65,7 @@ def _hook_variables(job: Job, place: Place, turn: Turn) -> dict[str, str]:
         and brief.writes_report(job.run)
         and not isinstance(turn, WindowTurn),
         is_checkout=not isinstance(place, Slot),
+        checkouts=(job.repo.checkout, job.repo.home),
     )
 
 

@@ -6,7 +6,7 @@ The drain hook imports this before every edit and command, so it imports nothing
 import json
 import os
 
-from agentkit.core.guard import Guard, Surroundings
+from agentkit.core.guard import UNKNOWN, Guard, Surroundings
 
 
 def guard_from(file: str | None) -> Guard:
@@ -15,7 +15,8 @@ def guard_from(file: str | None) -> Guard:
         return Guard(_around(os.getcwd()), os.getcwd(), protected=(), forbidden=(), only=())
     with open(file, "rb") as stored:
         rules = json.load(stored)
-    return Guard(_around(rules["worktree"], file), **rules)
+    checkouts = rules.pop("checkouts", ())
+    return Guard(_around(rules["worktree"], file, *checkouts), **rules)
 
 
 def _around(*valued: str) -> Surroundings:
@@ -34,4 +35,4 @@ def _real(*paths: str | None) -> list[str]:
 
 def _exists(path: str) -> bool:
     """A name that only the shell could work out may well be a file's."""
-    return "\0" in os.path.basename(path) or os.path.lexists(path)
+    return UNKNOWN in os.path.basename(path) or os.path.lexists(path)
