@@ -205,6 +205,41 @@ def test_the_default_branch_is_never_pushed_to(hub):
     assert hub.remote.git("rev-parse", "main", "release") == before
 
 
+@pytest.mark.parametrize(
+    ("key", "upstream", "head"),
+    [
+        ("url", "https://x.invalid/acme/s", "trunk"),
+        ("url", "https://other.invalid/acme/s", "trunk"),
+        ("url", "https://x.invalid/acme/s", "alias"),
+        ("pushurl", "https://x.invalid/acme/s", "trunk"),
+    ],
+)
+def test_a_forks_default_branch_is_never_pushed_to(hub, key, upstream, head):
+    repo, fork = hub.repo, hub.repo.at(hub.repo.base / "fork.git")
+    fork.git("clone", "-q", "--bare", str(hub.remote.path), ".")
+    fork.sh("git branch -m main trunk; git symbolic-ref refs/heads/alias refs/heads/trunk")
+    for name, url, place in (
+        (f"origin.{key}", "git@x.invalid:ada/s", fork),
+        ("upstream.url", upstream, hub.remote),
+    ):
+        repo.git("config", f"remote.{name}", url)
+        repo.git("config", f"url.{place.path}.insteadOf", url)
+
+    assert refusal(hub, head=head).code == "head-is-base"
+    assert fork.git("rev-parse", "trunk") == repo.git("rev-parse", "main")
+
+
+def test_an_empty_remote_does_not_get_its_main_branch_from_a_request(hub):
+    hub.repo.sh(
+        f"""git init -q --bare ../empty.git; git remote set-url origin git@x.invalid:ada/s
+        git remote add upstream https://x.invalid/acme/s
+        git config url.../empty.git.insteadOf git@x.invalid:ada/s
+        git config url.{hub.remote.path}.insteadOf https://x.invalid/acme/s"""
+    )
+
+    assert refusal(hub, head="main").code == "head-is-base"
+
+
 def test_an_open_request_is_no_leave_to_push_to_the_default_branch(hub):
     project = api.Project(hub.repo.path, hub.repo.env)
     hub.repo.git("push", "-q", "origin", "main:release")

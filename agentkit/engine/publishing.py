@@ -182,14 +182,17 @@ def _named_base(repo: Repository, offer: Offer, work: _Work) -> str | None:
 
 
 def _base(route: _Route, named: str | None) -> str:
-    """The branch to merge into. The push must never move that, nor the default branch."""
+    """The branch to merge into. The push must never move that, nor a remote's default branch."""
     destination = route.destination
     default = destination.default_branch()
     base = named or default
     if base is None:
         message = f"{destination.name} has no default branch"
         raise UsageError("no-base", message, "name the branch to merge into with --base BRANCH")
-    if not route.head.fork and route.head.branch in (base, default):
+    # A repository on another host is no fork, and gh may ignore it and use the source instead.
+    is_fork = route.head.fork and route.source.host() == destination.host()
+    is_base = not is_fork and route.head.branch in (base, default)
+    if is_base or route.source.would_move_default(route.head.branch):
         raise UsageError(
             "head-is-base",
             f"a push to {route.head.branch} would publish the work with no review",

@@ -9,6 +9,8 @@ from agentkit.git.command import Reply
 from agentkit.git.repository import Repository
 
 _SLUG_IN_URL = re.compile(r"(?:(?!file:)[\w+]+://[^/]+/|[^/:]+:/?)([^/]+)/([^/]+?)(?:\.git)?/?")
+_HOST_IN_URL = re.compile(r"(?:[\w+]+://)?(?:[^@/]+@)?([^/:]*)")
+_USUAL_DEFAULTS = ("main", "master")
 _SAID_CHARACTERS = 1000
 
 
@@ -30,6 +32,10 @@ class Remote(NamedTuple):
         match = _SLUG_IN_URL.fullmatch(pushed_to or config[f"{key}.url"])
         return Slug(match[1].lower(), match[2].lower()) if match else None
 
+    def host(self) -> str:
+        match = _HOST_IN_URL.match(self.repo.config[f"remote.{self.name}.url"])
+        return match[1].lower() if match else ""
+
     def known_tip(self, branch: str) -> str | None:
         """As of the last fetch."""
         return self.repo.commit(f"refs/remotes/{self.name}/{branch}")
@@ -38,13 +44,33 @@ class Remote(NamedTuple):
         """Only a clone records it; otherwise it is taken to have one of the usual names."""
         folder = f"refs/remotes/{self.name}/"
         head = self.repo.git("symbolic-ref", "-q", f"{folder}HEAD", ok=None).text
-        names = filter(None, (head.removeprefix(folder), "main", "master"))
+        names = filter(None, (head.removeprefix(folder), *_USUAL_DEFAULTS))
         return next(filter(self.known_tip, names), None)
 
     def default_branch(self) -> str | None:
         said = self._ask("ls-remote", "--symref", "--", self.name, "HEAD").text
         match = re.search(r"^ref: refs/heads/(\S+)\tHEAD$", said, re.MULTILINE)
         return match[1] if match else self.known_default_branch()
+
+    def would_move_default(self, branch: str) -> bool:
+        """Whether a push to this branch would move the default branch at any of the push URLs."""
+        get_url = ("remote", "get-url")
+        fetched_from = self.repo.git(*get_url, "--", self.name).text
+        for url in self.repo.git(*get_url, "--push", "--all", "--", self.name).text.splitlines():
+            place = self.name if url == fetched_from else url
+            said = self._ask("ls-remote", "--symref", "--", place, "HEAD", f"refs/heads/{branch}")
+            links = {name: to for to, name in re.findall(r"(?m)^ref: (\S+)\t(\S+)$", said.text)}
+            pushed = links.get(f"refs/heads/{branch}", f"refs/heads/{branch}")
+            defaults = [links["HEAD"]] if "HEAD" in links else self._likely_defaults()
+            if pushed.casefold() in map(str.casefold, defaults):
+                return True
+        return False
+
+    def _likely_defaults(self) -> list[str]:
+        """For a remote that does not name its default branch, such as an empty one."""
+        configured = self.repo.config.get("init.defaultbranch")
+        names = filter(None, (*_USUAL_DEFAULTS, configured, self.known_default_branch()))
+        return [f"refs/heads/{name}" for name in names]
 
     def tip(self, branch: str) -> str | None:
         """Where the branch is now. Its commits are fetched, and no ref here changes."""
@@ -64,7 +90,10 @@ class Remote(NamedTuple):
         """Never by force, and through the user's pre-push hook, which is how Git LFS uploads."""
         git = self.repo.plain_git.with_env(GIT_LITERAL_PATHSPECS="0")
         refspec = f"{commit}:refs/heads/{branch}"
-        reply = git("push", "--porcelain", "--no-follow-tags", "--", self.name, refspec, ok=None)
+        options = ["--porcelain", "--no-follow-tags"]
+        if self.repo.is_set("push.recursesubmodules") or self.repo.is_set("submodule.recurse"):
+            options.append("--recurse-submodules=check")  # git would push their branches too
+        reply = git("push", *options, "--", self.name, refspec, ok=None)
         if not reply.code:
             return
         if "\t[rejected]" in reply.text:
