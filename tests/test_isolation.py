@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentkit.git.repository import Repository
 from tests.support.repo import KEY
 
 ONE = "- [ ] T1 One"
@@ -43,6 +44,51 @@ def test_nothing_comes_from_the_stash_or_stays_behind_in_it(repo, script):
     repo.sh("echo mine >> README.md; git stash -q")
 
     assert attempt(repo, script).task("T1").failure == "isolation"
+
+
+@pytest.mark.parametrize(
+    ("action", "warnings"),
+    [("pop; git commit -qam mine", 0), ("pop; git stash -qm again", 0), ("drop", 1)],
+)
+def test_the_user_may_use_their_stash_while_a_worker_edits_the_same_file(repo, action, warnings):
+    repo.commit({"a": "1\n2\n3\n4\n5\n"}).sh("echo mine >> a; git stash -q")
+    repo.plan(ONE).worker("sed -i s/1/one/ a; note edited; await go")
+    running = repo.spawn("run", "T1", "--check", "true")
+    repo.await_note("edited")
+
+    repo.sh(f"git stash {action}; touch $NOTES/go")
+
+    run = repo.finish(running)
+    assert (run.states, len(run.json["warnings"])) == ({"T1": "landed"}, warnings), run
+
+
+def test_a_worker_that_pops_the_stash_and_edits_further_is_blamed(repo):
+    repo.sh("echo mine >> README.md; git stash -q")
+
+    assert attempt(repo, "git stash pop; echo more >> README.md").task("T1").failure == "isolation"
+
+
+def test_a_commit_that_reaches_a_tasks_branch_as_it_is_deleted_is_kept(repo):
+    branch = attempt(repo, "touch a", "--no-land").task("T1").branch
+    mine = repo.git("commit-tree", "-p", branch, "-m", "Mine", f"{branch}^{{tree}}")
+    repo.once_at("-d\\ refs/heads/agentkit/", f"$GIT update-ref refs/heads/{branch} {mine}")
+
+    assert repo.agentkit("discard", "T1").code == 0
+    assert repo.git("rev-parse", branch) == mine
+
+
+def test_a_branch_is_moved_only_from_where_it_was_seen_and_keeps_anothers_lock(repo):
+    ours = Repository.find(repo.path, repo.env)
+    first, second = repo.git("rev-parse", "HEAD"), repo.commit({"a": "a"}).git("rev-parse", "HEAD")
+    assert ours.swap_branch("agentkit/x", None, first)
+
+    assert not ours.swap_branch("agentkit/x", None, second)
+    assert not ours.swap_branch("agentkit/x", second, None)
+    repo.write(".git/refs/heads/agentkit/x.lock", "")
+    assert not ours.swap_branch("agentkit/x", first, second)
+    assert repo.has(".git/refs/heads/agentkit/x.lock")
+    repo.write(".git/refs/heads/agentkit/x.lock", f"{second}\n")  # its own, after a kill
+    assert ours.swap_branch("agentkit/x", first, second)
 
 
 def test_a_commit_on_the_target_is_named_though_its_worker_crashed(repo):

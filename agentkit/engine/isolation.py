@@ -76,13 +76,17 @@ def _withdraw_branches(job: Job, slot: Slot) -> None:
         keeping.set_aside(job, commit)
         if slot.worktree.branch() == name:
             slot.worktree.detach(commit)
-        job.repo.delete_refs([ref])
+        if not job.repo.swap_branch(name, commit, None):
+            job.warn(f"the worker's branch {name} stays, since it has just been changed or locked")
 
 
 def _stash_trouble(job: Job) -> Failure | None:
     before, present = job.dispatch.stash, stash.entries(job.repo)
-    lost = [entry for entry in before if entry not in present]
-    for entry in lost:
+    lost = []
+    for entry in (entry for entry in before if entry not in present):
+        if stash.is_back_with_user(job.repo, entry, [e for e in present if e not in before]):
+            continue
+        lost.append(entry)
         restore = stash.restore_command(entry)
         job.warn(f"an entry left your stash while the worker ran; to restore it: {restore}")
     for entry in (entry for entry in present if entry not in before):
@@ -96,10 +100,16 @@ def _stash_trouble(job: Job) -> Failure | None:
     if not before or not base or not snapshot:
         return None
     work = {c.path: c.blob for c in diffs.changes(job.repo, base, snapshot, renames=False)}
-    for entry in dict.fromkeys((*lost, *before[:_STASH_ENTRIES_COMPARED])):
+    kept = [entry for entry in before[:_STASH_ENTRIES_COMPARED] if entry in present]
+    for entry in (*lost, *kept):
         stashed = stash.files(job.repo, entry)
         shared = sorted(stashed.keys() & work.keys())
-        if taken := [path for path in shared if entry in lost or stashed[path] == work[path]]:
+        taken = [path for path in shared if stashed[path] == work[path]]
+        if entry in lost and not taken:  # the worker may have popped it, and edited further
+            taken = [
+                path for path in shared if stash.was_taken(job.repo, entry, path, base, snapshot)
+            ]
+        if taken:
             message = f"the worker took in your stashed changes to {listed(taken)}"
             return Failure(FailureClass.ISOLATION, message, hint="see `git stash list`")
     return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from agentkit.core.ignored import Declared
 from agentkit.core.kinds import Mode
@@ -10,6 +11,7 @@ from agentkit.engine import confidential, gates
 from agentkit.engine.job import Job
 from agentkit.git import sealing, trees
 from agentkit.git.capture import Capture
+from agentkit.git.command import GitError
 from agentkit.git.repository import Repository
 from agentkit.git.target import Target
 from agentkit.hosts.slot import Slot
@@ -78,14 +80,15 @@ def shelve(job: Job) -> str | None:
     leaks = work.leaks
     if job.entry.origin and dispatch.tip:  # a child's branch has its parent's work below it
         leaks += gates.inspect(repo, dispatch.tip, dispatch.base, job.task, settings, masker).leaks
-    if leaks or not _is_ours(repo, name, dispatch):
+    now = repo.tip(name)
+    if leaks or (now and not _is_ours(repo, name, now, dispatch)):
         return SNAPSHOTS + dispatch.id  # `git push --all` would publish a branch
     job.update(branch=name)
-    repo.set_ref(f"refs/heads/{name}", dispatch.snapshot)
+    if not repo.swap_branch(name, now, dispatch.snapshot):
+        return SNAPSHOTS + dispatch.id
     job.update(branch_at=dispatch.snapshot)
     if dispatch.earlier:
-        earlier = job.context.ledger.dispatch(dispatch.earlier)
-        repo.delete_refs(_branches(repo, [earlier]))
+        withdraw_branches(repo, [job.context.ledger.dispatch(dispatch.earlier)])
     return name
 
 
@@ -106,24 +109,21 @@ def drop(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
     known = list(dispatches)
     aside = [f"{SNAPSHOTS}aside/{d.id}" for d in known if d.own_commits or d.expect_fail or d.red]
     own = [*(SNAPSHOTS + dispatch.id for dispatch in known), *(repo.refs(*aside) if aside else ())]
-    repo.delete_refs([*own, *_branches(repo, known)])
+    withdraw_branches(repo, known)
+    repo.delete_refs(own)
 
 
-def withdraw_branches(repo: Repository, children: Iterable[Dispatch]) -> None:
-    """Their parent may not have taken all of their work in, so the private refs stay until `gc`."""
-    if branches := _branches(repo, list(children)):
-        repo.delete_refs(branches)
+def withdraw_branches(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
+    """Delete their branches, except those that the user has taken up. The private refs stay."""
+    for dispatch in dispatches:
+        if not dispatch.branch:
+            continue
+        now = repo.tip(dispatch.branch)
+        if now and _is_ours(repo, dispatch.branch, now, dispatch):
+            with suppress(GitError):  # a branch that is left over does no harm
+                repo.swap_branch(dispatch.branch, now, None)
 
 
-def _branches(repo: Repository, dispatches: list[Dispatch]) -> list[str]:
-    return [
-        f"refs/heads/{d.branch}" for d in dispatches if d.branch and _is_ours(repo, d.branch, d)
-    ]
-
-
-def _is_ours(repo: Repository, branch: str, dispatch: Dispatch) -> bool:
+def _is_ours(repo: Repository, branch: str, tip: str, dispatch: Dispatch) -> bool:
     """False once the user has added to a branch or checked it out."""
-    now = repo.tip(branch)
-    if now is None:
-        return True
-    return now in (dispatch.branch_at, dispatch.snapshot) and not Target(repo, branch).checkout()
+    return tip in (dispatch.branch_at, dispatch.snapshot) and not Target(repo, branch).checkout()

@@ -1,8 +1,9 @@
 """A repository: where its parts are, its settings and its refs."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from agentkit.git.objects import Objects
 
 SLOT_MARK = "agentkit-slot"
 """A file in the git dir of each worktree that agentkit made."""
+PRIVATE_REFS = "refs/agentkit/"
 
 
 class Repository:
@@ -136,12 +138,30 @@ class Repository:
     def create_branch(self, name: str, commit: str) -> None:
         self.git("update-ref", "-m", "agentkit: created", f"refs/heads/{name}", commit, "")
 
+    def swap_branch(self, name: str, old: str | None, new: str | None) -> bool:
+        """Create, move or delete a branch only if it is still at `old`; None stands for no branch.
+
+        Returns False if it has moved, or if another git holds its lock.
+        """
+        ref = f"refs/heads/{name}"
+        change = (ref, new, old or "") if new else ("-d", ref, old or "")
+        with locked(self.state / "locks" / "refs"):
+            lock = self.common / f"{ref}.lock"
+            with suppress(OSError):
+                if lock.read_text().strip() == new:  # left by an earlier try that was killed
+                    lock.unlink()
+            options = ("--no-deref", "--create-reflog", "-m", "agentkit")
+            reply = self.git("update-ref", *options, *change, ok=None)
+        if reply.code and not re.search(r"cannot lock ref|\.lock'", reply.error):
+            raise failure("update-ref", reply)
+        return not reply.code
+
     def set_ref(self, ref: str, commit: str) -> None:
-        """Move a ref of agentkit's own. Its reflog keeps what it held before."""
+        """Move a ref under refs/agentkit/. Its reflog keeps what it held before."""
         self._write_refs([ref], [f"update {ref}", commit, ""])
 
     def delete_refs(self, refs: Iterable[str]) -> bool:
-        """Delete refs of agentkit's own; False if git would not, which leaves them all."""
+        """Delete refs under refs/agentkit/; False if git would not, which leaves them all."""
         names = list(refs)
         try:
             self._write_refs(names, [part for ref in names for part in (f"delete {ref}", "")])
@@ -162,7 +182,7 @@ class Repository:
     def _unlock(self, ref: str) -> None:
         # Only agentkit writes these refs, and only under its own lock: this one is left over.
         lock = self.common / f"{ref}.lock"
-        if lock.is_file():
+        if ref.startswith(PRIVATE_REFS) and lock.is_file():
             lock.unlink(missing_ok=True)
 
     def exclude(self, patterns: Iterable[str]) -> None:
