@@ -7,6 +7,8 @@ from agentkit.git.repository import Repository
 
 TASK_TRAILER = "Agentkit-Task"
 DISPATCH_TRAILER = "Agentkit-Dispatch"
+WORKER_NAME = "agentkit worker"
+"""With the dispatch's id, the committer of whatever a worker commits: it gives them away."""
 
 
 class Commit(NamedTuple):

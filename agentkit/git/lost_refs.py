@@ -1,0 +1,66 @@
+"""Which branches and tags of a backup have been deleted or moved, so that something is lost?"""
+
+import re
+
+from agentkit.git import backup, diffs, history, uncommitted
+from agentkit.git.backup import Backup
+from agentkit.git.history import WORKER_NAME
+from agentkit.git.repository import Repository
+
+_REWRITES = re.compile(r"commit \(amend\)|rebase|pull.*\(finish\)|rewritten during rebase")
+
+
+def find(repo: Repository, saved: Backup) -> dict[str, bool]:
+    """Each such ref, and whether it still exists."""
+    now = backup.tips(repo, "refs/heads", "refs/tags")
+    new = [ref for ref in now if ref not in saved.tips]
+    lost = {}
+    for ref, tip in saved.tips.items():
+        if now.get(ref) == tip or ref.startswith(f"refs/heads/{backup.TASK_BRANCHES}"):
+            continue
+        if ref.startswith("refs/tags/") and ref not in now:
+            # A tag has no reflog, so its name and message are lost even if its commit is not.
+            renames = (now[other].commit for other in new if other.startswith("refs/tags/"))
+            if tip.commit not in renames:
+                lost[ref] = False
+        elif tip.commit and _is_dropped(repo, tip.commit, [ref] if ref in now else new):
+            lost[ref] = ref in now
+    return lost
+
+
+def _is_dropped(repo: Repository, tip: str, successors: list[str]) -> bool:
+    """`successors` is the ref itself or, if it is gone, those that it may have been renamed to."""
+    reachable = ("--not", *backup.USERS_REFS, "--remotes", "HEAD", "--")
+    dropped = history.commits(repo, "--ignore-missing", tip, *reachable)
+    if all(commit.committer.startswith(WORKER_NAME) for commit in dropped):
+        return False
+    moves = [move for ref in successors for move in _moves_since(repo, ref, tip)]
+    if any(name.startswith(WORKER_NAME) for name, _ in moves):
+        return True
+    if any(_REWRITES.match(action) for _, action in moves):
+        return False
+    if any(action.startswith("commit") for _, action in moves[:-1]):
+        return False  # a squash by hand: a reset, and then a commit
+    return not _has_same_files(repo, tip, dropped[-1].parents[:1])
+
+
+def _moves_since(repo: Repository, ref: str, tip: str) -> list[tuple[str, str]]:
+    """Who moved a ref since it was last at `tip`, and how, newest first."""
+    options = ("-g", "-s", "--no-show-signature", "--format=%H%x00%gn%x00%gs")
+    moves: list[tuple[str, str]] = []
+    for line in filter(None, repo.git("log", *options, ref, "--").text.split("\n")):
+        commit, name, action = line.split("\0")
+        if commit == tip:
+            return moves
+        moves.append((name, action))
+    return []
+
+
+def _has_same_files(repo: Repository, tip: str, fork: tuple[str, ...]) -> bool:
+    """Whether the checkout has the dropped changes, as after a squash merge or a soft reset."""
+    before = fork[0] if fork else uncommitted.as_tree(repo, {})
+    changes = diffs.changes(repo, before, tip, renames=False)
+    present = [change.path for change in changes if uncommitted.stamp(repo, change.path)]
+    files = uncommitted.stored(repo, present)
+    wanted = {c.path: c.blob for c in changes if c.status != "D"}
+    return bool(changes) and wanted == {path: entry.id for path, entry in files.items()}

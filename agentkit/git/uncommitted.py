@@ -1,0 +1,105 @@
+"""Reading the uncommitted and untracked files of the user's checkout. Its index is not written."""
+
+import os
+import stat
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from agentkit.git import adding, conversions, diffs, listings, sealing, trees
+from agentkit.git.command import Git
+from agentkit.git.repository import Repository
+from agentkit.git.trees import Entry
+
+LARGEST_FILE = 10_000_000
+_MOST_LOOSE_FILES = 200
+
+Stamp = tuple[int, int, int]
+"""A file's size, and the times at which its content and its inode last changed."""
+
+
+class Uncommitted(NamedTuple):
+    files: dict[str, Entry]
+    staged: dict[str, Entry]
+    """Staged versions that differ from the file on disk."""
+    stamps: dict[str, Stamp | None]
+    """For every path in this record, taken before the file was read."""
+    skipped: list[str]
+    """Files that are too large, unreadable, or would expose what git-crypt encrypts."""
+
+
+def read(repo: Repository) -> Uncommitted:
+    """Scan the checkout once, and store what differs from HEAD as blobs."""
+    paths, staged, indexed, committed = [], {}, {}, {}
+    options = ("--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
+    for field in repo.git("status", *options).fields:
+        if field.startswith("? ") and not field.endswith("/"):  # a folder is another repository
+            paths.append(field[2:])
+        elif field.startswith("u "):
+            paths.append(field.split(" ", 10)[-1])
+        elif field.startswith("1 "):
+            _, state, _, old_mode, mode, _, old_blob, blob, path = field.split(" ", 8)
+            paths.append(path)
+            committed[path] = Entry(old_mode, old_blob)
+            if state == ".M" and mode.startswith("100"):
+                indexed[path] = blob
+            elif state[0] in "AMT" and state[1] != ".":
+                staged[path] = Entry(mode, blob)
+
+    stamps = {path: stamp(repo, path) for path in paths}
+    sizes = {path: found[0] for path, found in stamps.items() if found}
+    small = {path for path, size in sizes.items() if size <= LARGEST_FILE}
+    suspects = {path: blob for path, blob in indexed.items() if path in small}
+    untouched = conversions.untouched(repo.git, suspects)
+    files = _without_plaintext(repo, stored(repo, small - untouched))
+    staged = {path: entry for path, entry in staged.items() if files.get(path) != entry}
+    missed = sizes.keys() - files.keys() - untouched
+    files = {path: entry for path, entry in files.items() if entry != committed.get(path)}
+    return Uncommitted(files, staged, stamps, sorted(path for path in missed if stamp(repo, path)))
+
+
+def stamp(repo: Repository, path: str) -> Stamp | None:
+    """None unless the path is a file or a symlink."""
+    try:
+        found = os.lstat(f"{repo.checkout}/{path}")
+    except OSError:
+        return None
+    if not stat.S_ISREG(found.st_mode) and not stat.S_ISLNK(found.st_mode):
+        return None
+    return found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def stored(repo: Repository, paths: Iterable[str]) -> dict[str, Entry]:
+    """Store these files as `git add` would, through an index that holds nothing else."""
+    names = sorted(paths)
+    if not names:
+        return {}
+    settings = ["splitIndex=false", "fsmonitor=false", "safecrlf=false", "sparseCheckout=false"]
+    if len(names) > _MOST_LOOSE_FILES:
+        settings.append("bigFileThreshold=0")  # one pack is much quicker to write
+    with trees.scratch(repo) as folder:
+        git = repo.git.configured(*(f"core.{setting}" for setting in settings))
+        git = git.with_index(folder / "index")
+        adding.add(git, names)
+        return in_index(git)
+
+
+def in_index(git: Git) -> dict[str, Entry]:
+    rows = [field.split("\t", 1) for field in git("ls-files", "-sz").fields]
+    return {path: Entry(*about.split(" ")[:2]) for about, path in rows}
+
+
+def as_tree(repo: Repository, files: Mapping[str, Entry]) -> str:
+    """A tree that has only these files."""
+    items = {os.fsencode(p): (e.mode.encode(), bytes.fromhex(e.id)) for p, e in files.items()}
+    return repo.objects.write_tree(listings.edited(repo.objects, None, items))
+
+
+def _without_plaintext(repo: Repository, files: dict[str, Entry]) -> dict[str, Entry]:
+    """Leave out the files that git-crypt ought to encrypt, but that its filter did not."""
+    head = repo.objects.resolve("HEAD^{tree}")
+    if not files or not head or not repo.crypt.may_cover(head, files):
+        return files
+    tree = trees.edited(repo, head, files)
+    sealed = sealing.seal(repo, head, tree).tree
+    exposed = {change.path for change in diffs.changes(repo, tree, sealed, renames=False)}
+    return {path: entry for path, entry in files.items() if path not in exposed}
