@@ -19,6 +19,7 @@ from agentkit.engine.live_plan import LivePlan
 from agentkit.engine.project import Project
 from agentkit.engine.queue import LandingQueue
 from agentkit.engine.schedule import is_held_by_request
+from agentkit.engine.user_work import UserWork
 from agentkit.git import branch_view, hookfiles
 from agentkit.git.hook_commands import commands_for
 from agentkit.git.target import Target
@@ -55,6 +56,7 @@ class RunContext:
         self.availability = self._availability()
         self.plan = LivePlan(self.repo, self.ledger, run)
         self.budget = Budget(run.request)
+        self.user_work = UserWork(project, run, self.clean)
         self.bookkeeping = PathSet(layout.bookkeeping(run.plan))
 
         # Read now, with git's settings, before any worker can change them.

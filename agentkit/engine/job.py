@@ -18,6 +18,7 @@ from agentkit.engine.context import RunContext
 from agentkit.engine.terms import account_of, nested_run, terms, without_enforced_scope
 from agentkit.engine.ticking import Tick
 from agentkit.git import slot_hooks
+from agentkit.git.history import WORKER_NAME
 from agentkit.hosts.cluster import seat
 from agentkit.hosts.place import Checkout, Place
 from agentkit.hosts.search_paths import turned_to_slot
@@ -31,8 +32,6 @@ from agentkit.providers.base import Launch, Provider
 if TYPE_CHECKING:
     from agentkit.engine.remoting import Remote
 
-WORKER_NAME = "agentkit worker"
-"""With the dispatch's id, the committer of whatever a worker commits: it gives them away."""
 _OWN_PROGRAMS = sysconfig.get_path("scripts")
 
 

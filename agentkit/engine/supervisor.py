@@ -48,6 +48,7 @@ class Supervisor:
     def serve(self, wait: Callable[[float], object]) -> None:
         for message in reclaim(self._context.project, self._context.pool):
             self._ledger.warn(self._run.id, message)
+        self._context.user_work.start()
         self._catch_up()
         while True:
             self._ledger.store.require_in_place()
@@ -264,6 +265,7 @@ class Supervisor:
         self._warm.close()
         self._context.pool.tidy()
         stash.unpin_present(self._context.repo)
+        self._context.user_work.finish()
         with self._ledger.transaction():
             if self._was_steered():
                 return False
