@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import sqlite3
 import threading
 from collections import Counter
@@ -57,11 +58,14 @@ class Scene:
 
     def dispatches(self):
         """From the ledger, the one that was changed last at the end."""
+        return self._records("dispatches")
+
+    def _records(self, table):
         file = self.repo.path / ".git/agentkit/ledger.db"
         if not file.exists():
             return []
         with closing(sqlite3.connect(f"file:{file}?mode=rw", uri=True, timeout=60)) as db:
-            rows = db.execute("SELECT record FROM dispatches ORDER BY rowid").fetchall()
+            rows = db.execute(f"SELECT record FROM {table} ORDER BY rowid").fetchall()
         return [json.loads(record) for (record,) in rows]
 
     def violations(self, *, may_blame=False):
@@ -115,6 +119,9 @@ class Scene:
         for result in (repo.run("git", "fsck", "--strict"), repo.plain("verify", "--strict")):
             if result.code:
                 yield f"fsck or verify failed: {result}"
+        for run in self._records("runs"):
+            alarms = [w for w in run.get("warnings", ()) if re.search("to restore|is gone,", w)]
+            yield from (f"a false alarm: {alarm}" for alarm in alarms)
         for record in state.glob("slots/*.json"):
             if json.loads(record.read_text())["holder"]:
                 yield f"slot {record.stem} stays claimed"
