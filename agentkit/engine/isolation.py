@@ -3,9 +3,10 @@
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine import keeping
-from agentkit.engine.job import WORKER_NAME, Job
+from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, held
 from agentkit.git import diffs, history, stash
+from agentkit.git.history import WORKER_NAME
 from agentkit.hosts.slot import Slot
 
 _STASH_ENTRIES_COMPARED = 10
@@ -60,8 +61,17 @@ def _record_tampering(job: Job, slot: Slot) -> None:
         found["outside-write"] = "git's config changed while the worker ran; look at .git/config"
     for message in found.values():
         job.warn(message)
-    if found:
-        job.update(tampered=tuple(sorted({*job.dispatch.tampered, *found})))
+    reasons = set(found)
+    if _user_lost_work(job):
+        reasons.add("outside-write")
+    if reasons:
+        job.update(tampered=tuple(sorted({*job.dispatch.tampered, *reasons})))
+
+
+def _user_lost_work(job: Job) -> bool:
+    """Whether some of the user's own work went missing during this dispatch, whoever did it."""
+    work = job.dispatch.snapshot if job.run.mode.lands else None  # a review has the user's files
+    return job.context.user_work.last_loss(work) > job.dispatch.started
 
 
 def _withdraw_branches(job: Job, slot: Slot) -> None:

@@ -23,6 +23,9 @@ from agentkit.providers.acp.agent import Acp
 
 
 def launch(job: Job, place: Place, turn: Turn) -> None:
+    # The user has been back since the run began, and may have done more work.
+    is_reply = bool(job.entry.answers or job.inbox.messages())
+    job.context.user_work.before_turn(again=is_reply)
     if job.remote and not isinstance(turn, WindowTurn):
         job.remote.launch(turn)
     elif job.stop.is_set():

@@ -9,7 +9,7 @@ from msgspec import Struct
 from agentkit.core.errors import AgentkitError
 from agentkit.core.kinds import Mode
 from agentkit.core.states import TaskState
-from agentkit.engine import ignored_work, keeping, waking
+from agentkit.engine import ignored_work, keeping, user_work, waking
 from agentkit.engine.context import RunContext
 from agentkit.engine.disk_usage import children, stats_below, total_size
 from agentkit.engine.job import Job
@@ -76,6 +76,7 @@ class _Sweep:
                 self._save_interrupted(slot)
             self._drop_landed_refs()
             ignored_work.drop_recovered(self._project.repo)
+            user_work.sweep(self._project, self._before, self._saved.append)
         self._remove_idle_slots()
         if not self._dry_run:
             self._pool.tidy()
