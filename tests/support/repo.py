@@ -217,7 +217,8 @@ class Repo:
 
     def own_refs(self):
         form = "--format=%(refname)"
-        return self.git("for-each-ref", form, "refs/agentkit", "refs/heads/agentkit").split()
+        refs = self.git("for-each-ref", form, "refs/agentkit", "refs/heads/agentkit").split()
+        return [ref for ref in refs if not ref.startswith("refs/agentkit/backup/")]
 
     def processes(self):
         """Those that this test started, however indirectly: only they have its folder."""
