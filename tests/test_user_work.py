@@ -8,7 +8,7 @@ import pytest
 from agentkit.engine import losses
 from agentkit.git import backup
 from agentkit.git.repository import Repository
-from tests.support.repo import KEY, is_running, until
+from tests.support.repo import KEY, is_running, needs, until
 
 ONE = "- [ ] T1 One"
 MINE = """
@@ -43,6 +43,10 @@ def after(repo, script, plan=None):
     return [*lost.paths, *lost.refs], list(losses.explain(ours, saved, lost))
 
 
+def backups(repo):
+    return repo.git("for-each-ref", "--format=%(refname)", "refs/agentkit/backup").split()
+
+
 def isolation(repo, run):
     return repo.envelope(run.task("T1"), "result")["isolation"]["status"]
 
@@ -70,14 +74,14 @@ def test_a_backup_touches_no_index_is_not_pushed_and_ages_out(busy):
 
     run = busy.agentkit("run", "T1", "--onto", "night")
 
-    (warning,), (ref,) = run.json["warnings"], busy.own_refs()
+    (warning,), (ref,) = run.json["warnings"], backups(busy)
     assert warning.startswith("not backed up: film")
     assert isolation(busy, run) == "clean"
     assert (busy.path / ".git/index").read_bytes() == index
     assert busy.git("ls-tree", "-r", "--name-only", ref).split() == [*FILES, "token"]
     assert KEY not in run.out + run.err + busy.git("log", "-p", "--branches", "--tags")
-    assert (busy.agentkit("gc").code, busy.own_refs()) == (0, [ref])
-    assert (busy.agentkit("gc", "--older-than", "0").code, busy.own_refs()) == (0, [])
+    assert (busy.agentkit("gc").code, backups(busy)) == (0, [ref])
+    assert (busy.agentkit("gc", "--older-than", "0").code, backups(busy)) == (0, [])
 
 
 @pytest.mark.parametrize(
@@ -186,6 +190,32 @@ def test_a_loss_under_a_killed_supervisor_is_still_reported(busy, command):
     busy.sh(restore)
     assert busy.has("notes/idea")
     assert command[0] == "gc" or isolation(busy, result) == "violated"
+
+
+def test_the_files_of_a_landing_that_was_cut_short_are_not_the_users(repo):
+    repo.plan(ONE).worker("echo whole > a")
+    repo.once_at(
+        "--ff-only", 'for new; do :; done; "$GIT" read-tree -mu HEAD $new; kill -9 $PPID $$'
+    )
+    assert repo.agentkit("run", "T1", "--check", "true").json["state"] == "interrupted"
+
+    resumed = repo.agentkit("resume")
+
+    assert (resumed.code, resumed.json["warnings"], backups(repo)) == (0, [], [])
+
+
+@needs("git-crypt")
+def test_git_crypts_files_are_backed_up_encrypted(repo):
+    repo.sh("git-crypt init")
+    repo.commit({".gitattributes": "secret filter=git-crypt\n"})
+    repo.write("secret", "the password is hunter-two-three\n").sh("cp secret copy")
+
+    found, (restorable, unsaved) = after(repo, "git clean -qf")
+
+    assert (found, unsaved) == (["copy", "secret"], "your copy is gone, and was not backed up")
+    assert "hunter" not in repo.git("show", f"{backups(repo)[0]}:secret")
+    repo.sh(commands([restorable])[0])
+    assert "hunter" in repo.read("secret")
 
 
 def test_a_turn_that_an_answer_starts_has_a_backup_of_its_own(busy):

@@ -11,7 +11,8 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from agentkit.git import stash, uncommitted
+from agentkit.git import diffs, stash, uncommitted
+from agentkit.git.command import GitError
 from agentkit.git.repository import PRIVATE_REFS, Repository
 from agentkit.git.trees import Entry
 from agentkit.git.uncommitted import Stamp, Uncommitted
@@ -49,22 +50,34 @@ def create(repo: Repository, *, with_files: bool) -> Backup:
     parents = [repo.objects.resolve("HEAD"), *stash.entries(repo)]
     parents += [tip.commit for ref, tip in all_tips.items() if not ref.startswith(PRIVATE_REFS)]
     found = Uncommitted({}, {}, {}, [])
+    ours: set[str] = set()
     if with_files:
         with repo.steady():
-            found = uncommitted.read(repo)
+            found, ours = uncommitted.read(repo), _half_landed(repo)
     if found.staged:
         parents.append(commit(repo, found.staged, "Your staged changes"))
     backup = Backup(
         name=f"{time.strftime(_TIME_IN_NAME, time.gmtime())}-{os.urandom(2).hex()}",
         commit=commit(repo, found.files, "Your uncommitted files", filter(None, parents)),
-        files=found.files,
-        staged=found.staged,
+        files={path: entry for path, entry in found.files.items() if path not in ours},
+        staged={path: entry for path, entry in found.staged.items() if path not in ours},
         stamps=found.stamps,
-        skipped=found.skipped,
+        skipped=[path for path in found.skipped if path not in ours],
         tips={r: tip for r, tip in all_tips.items() if r.startswith(("refs/heads/", "refs/tags/"))},
     )
     repo.set_ref(backup.ref("files"), backup.commit)
     return backup
+
+
+def _half_landed(repo: Repository) -> set[str]:
+    """The files of a landing that was cut short. The next landing puts them back."""
+    paths: set[str] = set()
+    for intent in (repo.state / "locks").glob("*.move"):
+        with suppress(OSError, ValueError, GitError):
+            parent, landing = intent.read_text().split()[:2]
+            if not repo.contains("HEAD", landing):
+                paths.update(c.path for c in diffs.changes(repo, parent, landing, renames=False))
+    return paths
 
 
 def tips(repo: Repository, *prefixes: str) -> dict[str, Tip]:
