@@ -72,5 +72,5 @@ def test_ticking_any_task_changes_only_its_box(entry):
             continue
         box = sum(map(len, lines[: task.line - 1])) + task.line + line.index(b"[")
 
-        assert changed[:box] + changed[box + 1 :] == data[:box] + data[box + 1 :]
+        assert changed[:box] + changed[box + 1 :] == data[:box] + data[data.index(b"]", box) :]
         assert changed[box] in (b" " if task.done else b"xX")

@@ -252,7 +252,7 @@ def test_beads_is_never_written():
 
 
 def test_a_merge_left_in_a_beads_file():
-    plan = beads("<<<<<<< HEAD", issue("a-1"), issue("a-2"), issue("a-1"), issue("a-2", "closed"))
+    plan = beads("=======", issue("a-1"), issue("a-2"), issue("a-1"), issue("a-2", "closed"))
 
     assert [warning.split(":")[1] for warning in plan.warnings] == ["1", "4", "5"]
     assert having(plan, "ambiguity") == ["a-2", "a-2"]

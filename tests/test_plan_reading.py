@@ -137,7 +137,7 @@ def test_headings_name_phases():
         (" — files: x; dependson: T2", "did you mean depends-on?"),
         (" — check: x; modle: y", "did you mean model?"),
         (" — files: a.py b.py", "put commas between paths"),
-        ("\n- [] T2 b", "PLAN.md:2: not read as a task"),
+        ("\n- [?] T2 b", "PLAN.md:2: not read as a task"),
         ("\n> - [ ] T2 b", "PLAN.md:2: not read as a task"),
         ("\n```\n- [ ] T2 b", "PLAN.md:2: this fence is never closed"),
     ],

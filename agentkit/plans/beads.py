@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from agentkit.core.task import Plan, Task
-from agentkit.plans import tracker
+from agentkit.plans import conflicts, members, tracker
 from agentkit.plans.jsontext import Record, records_by_line
 from agentkit.plans.relations import related
 from agentkit.plans.source import Source
@@ -21,10 +21,12 @@ _NOT_WORK = ("message", "gate", "agent", "role", "rig", "event", "molecule", "me
 
 def parse(path: str, data: bytes, tag: str | None) -> Plan:
     source = Source(path, data)
+    conflicts.refuse_markers(source)
     records = records_by_line(source)
     issues = [(line, record) for line, record in records if _is_issue(source, line, record)]
     source.check_count(len(issues))
-    if source.text.strip() and not any(record.keys() & {"id", "_type"} for _, record in records):
+    is_beads = any(record.spelling("id") or "_type" in record for _, record in records)
+    if source.text.strip() and not is_beads:
         hint = "a plan in JSON Lines is a Beads export, with one whole issue on each line"
         raise source.error("unknown-plan-format", None, "not a plan in any known format", hint)
     if not issues:
@@ -79,9 +81,12 @@ def _is_issue(source: Source, line: int, record: Record) -> bool:
 
 
 def _task(source: Source, line: int, record: Record) -> Task:
+    members.require_clear(source, line, record)
     task = tracker.drafted(record, record.name("id"), line, _PARTS)
-    parents, blockers = record.names("parent"), record.names("dependencies")
-    for link in record.entries("dependencies"):
+    keys = members.dependency_keys(record)
+    parents = record.names("parent")
+    blockers = [name for key in keys for name in record.names(key)]
+    for link in (link for key in keys for link in record.entries(key)):
         if not isinstance(link, Record):
             continue
         other = link.name("depends_on_id") or link.name("id")

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, list_block
 
 from agentkit.plans.source import MAX_DEPTH
 
@@ -58,6 +58,7 @@ def _parser() -> MarkdownIt:
     parser.enable(["blockquote", "fence", "heading", "hr", "list"])
     parser.core.ruler.enableOnly(["block"])
     parser.block.ruler.before("heading", "comment", _comment, {"alt": ["paragraph", "blockquote"]})
+    parser.block.ruler.at("list", _list, {"alt": ["paragraph", "blockquote"]})
     parser.block.ruler.at("paragraph", _paragraph)
     return parser
 
@@ -74,6 +75,14 @@ def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         state.line = last + 1
         state.push("comment", "", 0).map = [start, state.line]
     return True
+
+
+def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """CommonMark's list rule, except that an item is still an item when it is indented far."""
+    indent, state.listIndent = state.listIndent, -1
+    is_list = list_block(state, start, end, silent)
+    state.listIndent = indent
+    return is_list
 
 
 def _paragraph(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -3,8 +3,9 @@
 import json
 import re
 from bisect import bisect_right
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from agentkit.plans import conflicts
 from agentkit.plans.source import MAX_DEPTH, Source
 
 _MOST_BRACKETS = 2 * MAX_DEPTH + 16
@@ -16,11 +17,31 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _UNENCODABLE = re.compile("[\0\ud800-\udfff]")
 
 
+@lru_cache(maxsize=1024)
+def folded(key: str) -> str:
+    """A key without its letter case and inner separators: `dependsOn` equals `depends_on`."""
+    return re.sub(r"(?<=.)[\s_-]", "", key.strip().casefold())
+
+
 class Record(dict[str, object]):
-    """An object of someone else's file. Any member may be absent, or of another type."""
+    """An object of someone else's file. Any member may be absent, or of another type.
+
+    `get`, and the methods built on it, find a key however it is spelt.
+    """
 
     start = 0
     """Where its brace is in the text."""
+
+    def spelling(self, key: str) -> str | None:
+        """The key as this record writes it, or None if the record lacks it."""
+        return key if key in self else self._spellings.get(folded(key))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {folded(key): key for key in self}
+
+    def get(self, key: str, default: object = None, /) -> object:
+        return super().get(self.spelling(key) or key, default)
 
     def text(self, key: str) -> str:
         return _text(self.get(key))
@@ -69,6 +90,7 @@ class JsonSource(Source):
     """A file that holds one JSON value."""
 
     def value(self) -> object:
+        conflicts.refuse_markers(self)
         try:
             return _decoder(_Placer(self._object_starts())).decode(self.text)
         except json.JSONDecodeError as error:

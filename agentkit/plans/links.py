@@ -21,6 +21,7 @@ def linked(source: Source, tasks: list[Task]) -> list[Task]:
     for task in tasks:
         for name in task.depends_on:
             if name.casefold() not in by_id:
+                _refuse_unread_line(source, task, name)
                 others = (other.id for other in tasks if other is not task)
                 raise source.error(
                     "unknown-dependency",
@@ -65,6 +66,15 @@ def loosely_linked(source: Source, tasks: list[Task]) -> list[Task]:
         causes[node] = f"{tasks[node].id} depends on itself, through other tasks"
         source.warn(tasks[node].line, causes[node])
     return [replace(t, ambiguity=causes[n]) if n in causes else t for n, t in enumerate(tasks)]
+
+
+def _refuse_unread_line(source: Source, task: Task, name: str) -> None:
+    """Name the real cause if a dependency is in the file, but has no box that can be read."""
+    line = source.unread_ids.get(name.casefold())
+    if line:
+        message = f"{name} is not read as a task, and {task.id} depends on it"
+        hint = "start its line with `- [ ]` or `- [x]`"
+        raise source.error("unknown-dependency", line, message, hint)
 
 
 def _spelt_alike(tasks: list[Task]) -> list[Task]:

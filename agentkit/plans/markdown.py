@@ -12,7 +12,9 @@ from agentkit.core.bulk import in_bulk
 from agentkit.core.errors import UsageError
 from agentkit.core.task import Task
 from agentkit.core.units import counted, listed
+from agentkit.plans import conflicts
 from agentkit.plans.asides import aside_of
+from agentkit.plans.boxes import is_ticked
 from agentkit.plans.citations import paths_in, requirements_in
 from agentkit.plans.entries import Entry, ignored, likely, nested
 from agentkit.plans.fields import fields_after_dash, warn_of_near_keys, with_field
@@ -65,6 +67,8 @@ class Markdown:
 
     @in_bulk()
     def read(self, source: Source) -> list[Task]:
+        fences = [range(fence.start, fence.end) for fence in outline(source).fences]
+        conflicts.refuse_markers(source, fences)
         entries = nested(self.entries(source))
         source.check_count(len(entries))
         groups = {entry.parent for entry in entries}
@@ -108,10 +112,11 @@ class Markdown:
         if item.column is None:
             return None
         habit = "X" if source.text.count("[X]") > source.text.count("[x]") else "x"
-        mark = source.lines[item.line - 1][item.column]
-        if (mark in "xX") != done:
+        end = item.column + len(item.mark)
+        mark = source.lines[item.line - 1][item.column : end]
+        if is_ticked(mark) != done:
             mark = habit if done else " "
-        return source.replaced(item.line, item.column, mark)
+        return source.replaced(item.line, item.column, end, mark)
 
     def _refined(self, source: Source, task: Task, fields: str, style: Style) -> Task:
         """The task with its fields, or with the reason why they cannot be read."""

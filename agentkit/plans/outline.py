@@ -4,19 +4,21 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from agentkit.plans import boxes, ids
 from agentkit.plans.source import MAX_DEPTH, Source
 
 if TYPE_CHECKING:
     from agentkit.plans.blocks import Block
 
 _MARKER = r"(?:[-*+]|\d{1,9}[.)])"
-_BOX = re.compile(rf"[ \t]*{_MARKER}[ \t]+\[([ xX~\-\xa0])\](?!\()")
+_BOX = re.compile(rf"[ \t]*{_MARKER}[ \t]+{boxes.BOX}")
 _BULLET = re.compile(rf"{_MARKER}[ \t]+")
 _STAR = re.compile(r"\\?\*(?=\s|\d)|\s\\?\*(?=\s\d)")
 _LONGEST_TITLE = 200
 _LOOKS_LIKE_BOX = re.compile(
     rf"[\s>]*(?:(?:{_MARKER}|[•–—])\s*)?\\?\[\s{{0,3}}(?:[xX]|[^\w\s\]])?\s{{0,3}}\\?\](?![(\[:])"
 )
+_ANY_BRACKETS = re.compile(rf"[\s>]*(?:(?:{_MARKER}|[•–—])\s*)?\\?\[[^\[\]]{{0,12}}\](?![(\[:])\s*")
 _TICK = re.compile(rf"^([ \t]*{_MARKER}[ \t]+\[)[xX]\]", re.MULTILINE)
 _TOP_BOX = re.compile(rf"^{_MARKER}[ \t]+\[ \]", re.MULTILINE)
 _ODD_SPACE = str.maketrans("\xa0\u202f\u3000", "   ")
@@ -39,7 +41,7 @@ class Item(NamedTuple):
     lead: int
     """The last line of its first paragraph."""
     column: int | None
-    """Where the character in its box is, if it has a box."""
+    """Where the text between its brackets starts, if it has a box."""
     mark: str
     head: str
     """The rest of its first line."""
@@ -52,7 +54,7 @@ class Item(NamedTuple):
 
     @property
     def done(self) -> bool:
-        return self.mark in "xX"
+        return boxes.is_ticked(self.mark)
 
 
 class Title(NamedTuple):
@@ -156,13 +158,24 @@ class _Reader:
             holders.append(self.items[-1])
 
 
+def _warn_if_lost_box(source: Source, line: int) -> None:
+    """Any short text in brackets may be meant as a box, if an id follows it."""
+    text = source.lines[line - 1]
+    brackets = _ANY_BRACKETS.match(text)
+    opening = ids.opening(text[brackets.end() :]) if brackets else None
+    if opening:
+        source.unread_ids.setdefault(opening[0].casefold(), line)
+    if opening or _LOOKS_LIKE_BOX.match(text):
+        source.warn(line, "not read as a task: a task's line starts `- [ ]` or `- [x]`")
+
+
 def _warn_of_lost_boxes(source: Source, blocks: "tuple[Block, ...]", read: set[int]) -> None:
     lines = source.lines
     for block in blocks:
         if block.kind == "paragraph":
             for line in range(block.start + 1, block.end + 1):
-                if line not in read and _LOOKS_LIKE_BOX.match(lines[line - 1]):
-                    source.warn(line, "not read as a task: a task's line starts `- [ ]` or `- [x]`")
+                if line not in read:
+                    _warn_if_lost_box(source, line)
         elif block.kind in ("fence", "comment"):
             inside = lines[block.start + 1 : block.end]
             if any(map(_BOX.match, inside)) and not re.search(r"```|~~~|-->", inside[-1]):

@@ -4,11 +4,11 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
-from agentkit.plans import ids
+from agentkit.plans import boxes, ids
 from agentkit.plans.outline import Item, Outline, Title
 from agentkit.plans.source import Source
 
-_BOX = re.compile(r"[#\s]*(?:[-*]\s+)?\[([ xX~-])\]\s*")
+_BOX = re.compile(rf"[#\s]*(?:[-*]\s+)?{boxes.BOX}\s*")
 _MARK = r"(?:\[[✓✔✅x]\ufe0f?\]|[✓✔✅]|[(\[](?:done|completed?)[)\]])"
 _DONE = r"(?:done|completed?)"
 _END = r"(?:\W{1,9}(?:on )?\d[\d./-]{5,9})?\W{0,9}$"

@@ -26,6 +26,8 @@ class Source:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self._warnings: list[tuple[int, str]] = []
+        self.unread_ids: dict[str, int] = {}
+        """For each id on a line that looks like a task but is not read as one, that line."""
         if len(data) > MAX_BYTES:
             raise self.past_limit(None, "is larger than the limit of 20 MB")
         self._mark, self._encoding = next(
@@ -35,10 +37,10 @@ class Source:
         self._pieces = _LINE_END.split(self.text)
         self.lines = self._pieces[::2]
 
-    def replaced(self, line: int, column: int, char: str) -> bytes:
-        """The file with one character changed. Lines count from 1, columns from 0."""
+    def replaced(self, line: int, start: int, end: int, text: str) -> bytes:
+        """The file with a part of one line changed. Lines count from 1, columns from 0."""
         pieces, old = self._pieces.copy(), self.lines[line - 1]
-        pieces[2 * (line - 1)] = old[:column] + char + old[column + 1 :]
+        pieces[2 * (line - 1)] = old[:start] + text + old[end:]
         return self._mark + "".join(pieces).encode(self._encoding)
 
     def warn(self, line: int | None, message: str) -> None:

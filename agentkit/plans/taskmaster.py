@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from agentkit.core.errors import did_you_mean
 from agentkit.core.task import Plan, Task
 from agentkit.core.units import listed
-from agentkit.plans import tracker
+from agentkit.plans import members, tracker
 from agentkit.plans.jsontext import JsonSource, Record
 from agentkit.plans.relations import related
 from agentkit.plans.source import MAX_DEPTH
@@ -50,6 +50,7 @@ def parse(path: str, data: bytes, tag: str | None) -> Plan:
     tasks = []
     for entry in entries:
         task = _task(source, entry, namespace)
+        members.require_clear(source, task.line, entry.record)
         tracker.warn_of_oddities(entry.record, task, warn)
         tasks.append(replace(task, depends_on=_dependencies(entry, ids)))
     slug = tracker.slug_of(path, "tasks", "taskmaster")
@@ -79,7 +80,7 @@ def tick(path: str, data: bytes, task: Task, done: bool, tag: str | None) -> byt
     )
     if current.done == done:
         return data
-    return source.with_member(record, "status", "done" if done else "pending")
+    return source.with_member(record, members.status_key(record), "done" if done else "pending")
 
 
 def _graphs(source: JsonSource) -> dict[str, list[object]]:
@@ -100,7 +101,9 @@ def _graphs(source: JsonSource) -> dict[str, list[object]]:
 
 
 def _looks_like_a_task(value: object) -> bool:
-    return isinstance(value, Record) and ("title" in value or {"id", "status"} <= value.keys())
+    if not isinstance(value, Record):
+        return False
+    return bool(value.spelling("title") or (value.spelling("id") and value.spelling("status")))
 
 
 def _chosen(source: JsonSource, graphs: dict[str, list[object]], tag: str | None) -> str:
@@ -155,12 +158,12 @@ def _task(source: JsonSource, entry: _Entry, namespace: str | None) -> Task:
 
 def _dependencies(entry: _Entry, ids: set[str]) -> tuple[str, ...]:
     """In a subtask a bare number is a sibling or, where there is no such sibling, a task."""
-    stated = [
-        record.name("id")
-        for record in entry.record.entries("dependencies")
-        if isinstance(record, Record)
-    ]
-    stated += [name for text in entry.record.names("dependencies") for name in text.split(",")]
+    stated: list[str] = []
+    for key in members.dependency_keys(entry.record):
+        stated += [
+            link.name("id") for link in entry.record.entries(key) if isinstance(link, Record)
+        ]
+        stated += [name for text in entry.record.names(key) for name in text.split(",")]
     names = []
     for name in filter(None, map(str.strip, stated)):
         if entry.parent and "." not in name:

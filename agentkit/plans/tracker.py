@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 from agentkit.core.task import CANCELLED, Task
+from agentkit.plans import members
 from agentkit.plans.citations import paths_in
 from agentkit.plans.jsontext import Record
 
@@ -20,7 +21,7 @@ _OPEN = frozenset(
 
 
 def is_done(record: Record) -> bool:
-    return _status(record) in _DONE
+    return _status(record) in _DONE or members.has_done_flag(record)
 
 
 def drafted(record: Record, name: str, line: int | None, parts: Sequence[tuple[str, str]]) -> Task:
@@ -54,7 +55,8 @@ def warn_of_oddities(record: Record, task: Task, warn: Warn) -> None:
     if not task.text:
         warn(task, f"task {task.id} has no text")
     if _status(record) not in _OPEN | _SET_ASIDE:
-        warn(task, f"{task.id} has the status {record.name('status')}, so it runs only when named")
+        status = record.name(members.status_key(record))
+        warn(task, f"{task.id} has the status {status}, so it runs only when named")
 
 
 def slug_of(path: str, usual_stem: str, usual_slug: str) -> str:
@@ -63,4 +65,5 @@ def slug_of(path: str, usual_stem: str, usual_slug: str) -> str:
 
 
 def _status(record: Record) -> str:
-    return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", record.text("status")).casefold())
+    status = record.text(members.status_key(record))
+    return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", status).casefold())

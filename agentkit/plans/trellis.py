@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError
 from agentkit.core.task import Plan, Task
-from agentkit.plans import tracker
+from agentkit.plans import conflicts, members, tracker
 from agentkit.plans.jsontext import JsonSource, Record, records_by_line
 from agentkit.plans.relations import related
 from agentkit.plans.source import MAX_BYTES, Source
@@ -49,6 +49,12 @@ def read(root: Path, path: str) -> Plan:
     )
 
 
+def _raise_unless_skippable(error: UsageError) -> None:
+    """A conflict or an unclear status stops the whole plan, as it does in other formats."""
+    if error.code in (conflicts.CODE, members.CODE):
+        raise error
+
+
 class _Tree:
     """Parents and children are sibling folders, which name one another."""
 
@@ -76,6 +82,8 @@ class _Tree:
         return self._descend(folder.name)
 
     def everything(self) -> list[Task]:
+        for error in self.unreadable.values():
+            _raise_unless_skippable(error)
         self.warnings += [f"{error}; that task is left out" for error in self.unreadable.values()]
         names = list(self.folders)
         below = {child for name in names for child in self._children(name)}
@@ -103,6 +111,8 @@ class _Tree:
             for child in self._children(name):
                 if child not in self.folders and child in self._archived:
                     self._load(self._archived[child])
+                if child in self.unreadable:
+                    _raise_unless_skippable(self.unreadable[child])
                 if child in self.folders:
                     children.append(child)
                 else:
@@ -164,6 +174,7 @@ class _Tree:
             record = source.value()
             if not isinstance(record, Record):
                 raise source.error("invalid-json", 1, "not a JSON object", "write it as {...}")
+            members.require_clear(source, None, record)
             self.folders[folder.name] = _Folder(folder, record)
         except UsageError as error:
             if error.code == "plan-too-large":
