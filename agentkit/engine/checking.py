@@ -158,13 +158,7 @@ def _require_unchanged(job: Job, slot: Slot, tree: str, command: str) -> None:
     """Or else this check, and those after it, vouch for a tree other than the one that lands."""
     if slot.worktree.git_dir() is None:
         raise failed(FailureClass.CHECK, f"slot {slot.name} was damaged during `{command}`")
-    after = slot.capture()
-    slot.mark_saved(after.tree)
-    changes = diffs.changes(job.repo, tree, after.tree, renames=False) if after.tree != tree else ()
-    changed = [change.path for change in changes if change.status != "A"]
-    if after.submodules:
-        inside = submodules.changed_files(slot.worktree.git())
-        changed += [str(file.relative_to(slot.path)) for file in inside]
+    changed = changed_by_check(slot, tree)
     if changed:
         raise failed(
             FailureClass.CHECK,
@@ -172,6 +166,18 @@ def _require_unchanged(job: Job, slot: Slot, tree: str, command: str) -> None:
             "Run it yourself, and keep what it changes.",
             hint="use a form of the check that only reads, such as a formatter's --check",
         )
+
+
+def changed_by_check(slot: Slot, tree: str) -> list[str]:
+    """The files of `tree` that a check has changed or removed in the slot."""
+    after = slot.capture()
+    slot.mark_saved(after.tree)
+    changes = diffs.changes(slot.repo, tree, after.tree, renames=False)
+    changed = [change.path for change in changes if change.status != "A"]
+    if after.submodules:
+        inside = submodules.changed_files(slot.worktree.git())
+        changed += [str(file.relative_to(slot.path)) for file in inside]
+    return changed
 
 
 def doubt_the_check(job: Job, tip: str, failure: Failure) -> None:

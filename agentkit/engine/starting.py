@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from agentkit.core import layout
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.request import RunRequest
@@ -98,21 +97,12 @@ def _make_ready(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[s
     lfs.require_program(project.repo, run.base)
     project.repo.crypt.require_program()
     lfs.spare_envelopes(project.repo)
-    _ignore_slots(project)
+    Pool(project.repo, project.settings.worktree).exclude_from_git()
     accounts = accounts_of(run, proposal.graph, with_fallback=True)
     notes, warnings = hooking.install_missing(project.env, run.settings, accounts)
     if run.settings.worktree.root is None and outside_pool.lacks_a_place(project.repo):
         warnings.append(f"{outside_pool.NO_PLACE}; {outside_pool.NO_PLACE_FIX}")
     return proposal._replace(run=replace(run, warnings=(*run.warnings, *warnings))), tuple(notes)
-
-
-def _ignore_slots(project: Project) -> None:
-    repo = project.repo
-    folders = [layout.WORKTREES, layout.OUT]
-    root = Pool(repo, project.settings.worktree).root
-    if root.is_relative_to(repo.home):
-        folders.append(str(root.relative_to(repo.home)))
-    repo.exclude(dict.fromkeys(f"/{folder}/" for folder in folders))
 
 
 def _record(project: Project, proposal: Proposal, steer: waking.Steering) -> str:

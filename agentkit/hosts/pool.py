@@ -59,6 +59,13 @@ class Pool:
         own = f"{repo.home.name}-{hashlib.sha256(bytes(repo.common)).hexdigest()[:8]}"
         return Path(os.path.realpath(repo.home / setting)) / own
 
+    def exclude_from_git(self) -> None:
+        """Keep the slots, and the folder for a worker's report, out of `git status`."""
+        folders = [layout.WORKTREES, layout.OUT]
+        if self.root.is_relative_to(self.repo.home):
+            folders.append(str(self.root.relative_to(self.repo.home)))
+        self.repo.exclude(dict.fromkeys(f"/{folder}/" for folder in folders))
+
     def lock(self) -> AbstractContextManager[None]:
         return locked(self.repo.state / "locks" / "pool")
 

@@ -44,6 +44,8 @@ class Run(Record, frozen=True, kw_only=True):
     """For tasks that name none."""
     branch: str | None = None
     """The checkout's at the start. On another, the plan's file is another plan."""
+    checkout_base: str | None = None
+    """The checkout's commit at the start. It differs from `base` only with `--onto`."""
     plan_format: str = ""
     plan_digest: str | None = None
     named: tuple[str, ...] = ()
@@ -161,6 +163,8 @@ class Entry(Record, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
     paths: tuple[str, ...] = ()
     undeclared: tuple[str, ...] = ()
+    missed_files: bool = False
+    """The task names its files, and its worker changed only other ones."""
     unchanged: bool = False
     """Its worker reported that nothing needed changing, and the gates found no change."""
     questions: tuple[Question, ...] = ()
