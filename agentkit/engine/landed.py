@@ -42,6 +42,19 @@ def landed_tasks(repo: Repository, tip: str, *, remember: bool = False) -> list[
     return list(filter(None, memo.results.values()))
 
 
+def landed_since(repo: Repository, base: str, tip: str) -> list[LandedTask]:
+    """Every task whose result envelope is in `tip` and not in `base`."""
+    folders = (repo.objects.resolve(f"{commit}:{layout.ENVELOPES}") for commit in (base, tip))
+    old, new = map(repo.objects.listing, folders)
+    names = (name for name in new.keys() - old.keys() if name.endswith(b".result.json"))
+    blobs = [new[name][1].hex() for name in sorted(names)]
+    return list(filter(None, map(landed_task, trees.blobs(repo, blobs))))
+
+
+def result_path(landed: LandedTask) -> str:
+    return f"{layout.ENVELOPES}/{landed.dispatch}.result.json"
+
+
 def _results(
     repo: Repository, tip: str, known: dict[str, LandedTask | None]
 ) -> dict[str, LandedTask | None]:

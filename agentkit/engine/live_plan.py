@@ -2,34 +2,49 @@
 
 import hashlib
 import threading
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
-from agentkit.core.errors import AgentkitError
-from agentkit.core.subtasks import runnable
-from agentkit.core.task import Task
-from agentkit.engine import planning
+from msgspec.structs import replace
+
+from agentkit import plans
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.task import Plan
+from agentkit.engine import committed_plan, done_elsewhere, planning
+from agentkit.engine.plan_location import OnBranch, PlanLocation
+from agentkit.engine.plan_reading import (
+    Reading,
+    reading_in_ledger,
+    reading_of,
+    with_committed_edits,
+)
+from agentkit.git import path_history
 from agentkit.git.repository import Repository
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Run
 
-
-class Reading(NamedTuple):
-    written: dict[str, Task]
-    """Every task, by its key."""
-    runnable: tuple[Task, ...]
-    """What the run's request selects now."""
+__all__ = ["LivePlan", "Reading", "plan_digest"]
 
 
 class LivePlan:
     def __init__(self, repo: Repository, ledger: Ledger, run: Run) -> None:
+        self.location = PlanLocation(repo, ledger, run)
         self._repo = repo
         self._ledger = ledger
         self._run = run
+        self._upstream = done_elsewhere.upstream_of(repo, run)
         self._lock = threading.Lock()
-        self._digest = run.plan_digest
         self._own_ticks: dict[str, str] = {}
         self._reading: Reading | None = None
+        self._digest = run.plan_digest
+        """Of the working tree's plan when it was last read."""
+        self._commits: tuple[str, str, str | None] = (self.location.start, run.base, None)
+        """The last edits of the run's branch and of its target, and the upstream's new commit."""
+        self._fetched: tuple[str | None, bool] = (None, False)
+        """The upstream's tip, and whether the target lacked it."""
+        self._is_broken = False
+        self._followed = OnBranch(self.location.start, run.plan or "", self.location.start)
+        """The run's branch at the latest commit whose edits the reading includes."""
 
     def ticked(self, before: bytes, after: bytes) -> None:
         """agentkit's own edit is no news, and reading a long plan anew after each would be slow."""
@@ -42,37 +57,97 @@ class LivePlan:
             self._digest = None
 
     def read(self) -> Reading | None:
-        """The latest reading: the same object until the user edits the plan, None until then.
+        """The latest reading: the same object until something changes, None until then.
 
-        A plan that is missing, broken or on another branch says nothing about the run's tasks.
+        On the run's branch, the plan is the file in the checkout. On any other, that file is
+        another plan, so the run follows what is committed on its own branch.
+        A plan that is missing or broken says nothing about the run's tasks.
         """
-        run = self._run
+        if self._run.plan is None:
+            return None
         with self._lock:
-            now = plan_digest(self._repo.checkout / run.plan) if run.plan else None
-            while now != self._digest and self._digest in self._own_ticks:
-                self._digest = self._own_ticks.pop(self._digest)
-            if now not in (None, self._digest) and self._repo.branch() == run.branch:
-                self._digest = now
-                self._reading = self._parsed() or self._reading
+            branch, target = self.location.on_branch(), self.location.on_target()
+            commits = (branch.last_edit, target.last_edit, self._new_upstream_commit(target))
+            is_stale = commits != self._commits
+            self._commits = commits
+            try:
+                if self.location.is_on_its_branch():
+                    self._follow_checkout(branch, target, is_stale)
+                elif is_stale or branch.last_edit != self._followed.last_edit:
+                    self._follow_commits(branch, target)
+            except AgentkitError as error:
+                message = f"the run goes on with the plan as it was: {error.message}"
+                self._ledger.warn(self._run.id, message)
             return self._reading
 
-    def _parsed(self) -> Reading | None:
-        run, asked = self._run, self._run.request
-        assert run.plan is not None
-        try:
-            plan = planning.plan_at(self._repo, run.plan, self._repo.tip(run.target), asked.tag)
-            known = {task.id.casefold() for task in plan.tasks}
-            names = [name for name in run.named if name.casefold() in known]
-            chosen = runnable(
-                plan, None if asked.all else names, again=run.redoes, parallel=asked.parallel
-            )
-        except AgentkitError as error:
-            self._ledger.warn(run.id, f"the run goes on with the plan as it was: {error.message}")
-            return None
-        # An editor that saves in place leaves an empty file for a moment.
-        return (
-            Reading({task.key: task for task in plan.tasks}, chosen.tasks) if plan.tasks else None
+    def _follow_checkout(self, branch: OnBranch, target: OnBranch, is_stale: bool) -> None:
+        repo, tag = self._repo, self._run.request.tag
+        path = self.location.in_checkout()
+        assert path is not None
+        now = plan_digest(repo.checkout / path)
+        while now != self._digest and self._digest in self._own_ticks:
+            self._digest = self._own_ticks.pop(self._digest)
+        if is_stale:
+            self._digest = None
+        if now is None:
+            return
+        if now != self._digest:
+            self._digest, self._is_broken = now, True
+            plan = plans.read_plan(repo.checkout, path, tag=tag)
+            # An editor that saves in place leaves an empty file for a moment.
+            if not plan.tasks or not self.location.is_on_its_branch():
+                return
+            plan = planning.with_record(repo, plan, target.tip, branch.tip, tag)
+            self._take(reading_of(self._run, plan), path, target)
+            self._is_broken = False
+        if not self._is_broken:
+            self._followed = branch
+
+    def _follow_commits(self, branch: OnBranch, target: OnBranch) -> None:
+        run, before = self._run, self._followed
+        self._followed, self._digest = before._replace(last_edit=branch.last_edit), None
+        reading = self._reading or reading_in_ledger(run, self._ledger.entries(run.id))
+        latest = committed_plan.read(self._repo, branch.tip, branch.path, run.request.tag)
+        if latest and latest.tasks:
+            versions = [*self._versions(before, branch), reading_of(run, latest)]
+            reading = with_committed_edits(reading, versions)
+            self._followed = branch
+        tasks = tuple(reading.written.values())
+        plan = Plan(path=branch.path, slug=run.slug, format=run.plan_format, tasks=tasks)
+        plan = planning.with_record(self._repo, plan, target.tip, branch.tip, run.request.tag)
+        done = set() if run.redoes else {task.key for task in plan.tasks if task.done}
+        chosen = (replace(task, done=task.done or task.key in done) for task in reading.runnable)
+        reading = Reading({task.key: task for task in plan.tasks}, tuple(chosen))
+        self._take(reading, branch.path, target)
+
+    def _versions(self, before: OnBranch, now: OnBranch) -> list[Reading]:
+        """The plan at the commit that was last followed, and after each later edit of it.
+
+        Only the versions in between show a task that was committed and then removed.
+        """
+        repo, tag = self._repo, self._run.request.tag
+        paths = sorted(self.location.paths)
+        commits = [before.tip, *path_history.users_edits(repo, f"{before.tip}..{now.tip}", paths)]
+        versions = []
+        for commit in commits:
+            present = (p for p in (now.path, *paths) if path_history.exists(repo, commit, p))
+            with suppress(UsageError):
+                plan = committed_plan.read(repo, commit, next(present, now.path), tag)
+                versions.append(reading_of(self._run, plan) if plan else Reading({}, ()))
+        return versions or [Reading({}, ())]
+
+    def _take(self, reading: Reading, path: str, target: OnBranch) -> None:
+        tasks = done_elsewhere.waiting_for_upstream(
+            self._repo, self._run, self._upstream, reading.runnable, path, target.tip
         )
+        self._reading = reading._replace(runnable=tasks)
+
+    def _new_upstream_commit(self, target: OnBranch) -> str | None:
+        """The upstream's tip, unless the target had that commit when it was first seen."""
+        fetched = self._repo.objects.resolve(self._upstream.ref) if self._upstream else None
+        if fetched and fetched != self._fetched[0]:
+            self._fetched = (fetched, not self._repo.contains(target.tip, fetched))
+        return fetched if self._fetched[1] else None
 
 
 def plan_digest(path: Path) -> str | None:

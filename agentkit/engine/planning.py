@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from agentkit import plans
 from agentkit.core.subtasks import BUSY_IN_DOFLOW, settled
 from agentkit.core.task import Plan
-from agentkit.engine.landed import landed_tasks
+from agentkit.engine.done_elsewhere import done_since_fork
+from agentkit.engine.plan_envelopes import landed_open_tasks
 from agentkit.engine.project import Project
 from agentkit.envelopes.read import LandedTask
 from agentkit.git.repository import Repository
@@ -34,13 +35,28 @@ def find(project: Project, named: str | None) -> str:
 def plan_at(
     repo: Repository, path: str, tip: str | None, tag: str | None, *, remember: bool = False
 ) -> Plan:
+    """The checkout's plan, with what is done in `tip`, the commit that tasks would land on."""
     plan = plans.read_plan(repo.checkout, path, tag=tag)
-    is_open = not all(task.done for task in plan.tasks)
-    results = landed_tasks(repo, tip, remember=remember) if tip and is_open else []
-    paths = {path for path in {found.plan for found in results} if is_same_plan(path, plan.path)}
-    wanted = {task.key for task in plan.tasks}
-    ours = [found for found in results if found.key in wanted and found.plan in paths]
-    keys = {found.key for found in ours}
+    return with_record(repo, plan, tip, repo.objects.resolve("HEAD"), tag, remember=remember)
+
+
+def with_record(
+    repo: Repository,
+    plan: Plan,
+    tip: str | None,
+    head: str | None,
+    tag: str | None,
+    *,
+    remember: bool = False,
+) -> Plan:
+    """Mark the tasks that `tip` or DoFlow show to be done. `head` is where the plan comes from."""
+    ours: list[LandedTask] = []
+    keys: set[str] = set()
+    if tip:
+        ours = landed_open_tasks(repo, plan, tip, head or tip, tag, remember=remember)
+        keys = {found.key for found in ours}
+        unlanded = [task for task in plan.tasks if task.key not in keys]
+        keys |= done_since_fork(repo, unlanded, plan.path, head or tip, tip, tag)
     plan = replace(plan, warnings=plan.warnings + _reused_ids(plan, ours))
     doflow = doflow_state(_doflow_root(repo), plan)
     if doflow.running or doflow.warnings:
@@ -67,13 +83,6 @@ def _reused_ids(plan: Plan, results: list[LandedTask]) -> tuple[str, ...]:
 def doflow_dispatches(project: Project, name: str) -> list[DoFlowDispatch]:
     """What DoFlow's own envelopes say of a task or a dispatch."""
     return doflow_envelopes(_doflow_root(project.repo), name)
-
-
-def is_same_plan(one: str | None, other: str | None) -> bool:
-    """A plan that is a folder can also be named by one task's folder within it."""
-    if one is None or other is None:
-        return False
-    return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
 
 
 def _doflow_root(repo: Repository) -> Path:

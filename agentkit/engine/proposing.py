@@ -20,6 +20,7 @@ from agentkit.engine import (
     background,
     brief,
     documents,
+    done_elsewhere,
     fanning,
     interacting,
     orchestrating,
@@ -61,7 +62,6 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     chosen = None if request.all or not plan.path else named
     again = request.again or kind.mode is Mode.REVIEW
     tasks, warnings = runnable(plan, chosen, again=again, parallel=request.parallel)
-    graph = Graph([task for task in tasks if not task.done], parallel=request.parallel)
     run = Run(
         id=new_id("r"),
         started=started,
@@ -72,6 +72,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         plan=plan.path or None,
         slug=plan.slug,
         branch=repo.branch(),
+        checkout_base=repo.objects.resolve("HEAD"),
         plan_format=plan.format,
         plan_digest=digest,
         named=tuple(name.rpartition(":")[2] for name in named),
@@ -83,6 +84,9 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         provider=settings.run.provider or default_provider(settings, project.env.get("PATH", "")),
         has_detected_setup=loaded.sources["worktree.setup"] == DETECTED,
     )
+    upstream = done_elsewhere.upstream_of(repo, run)
+    tasks = done_elsewhere.waiting_for_upstream(repo, run, upstream, tasks, plan.path, base)
+    graph = Graph([task for task in tasks if not task.done], parallel=request.parallel)
     if request.cluster is not None or settings.cluster.address is not None:
         from agentkit.engine import clustering
 
