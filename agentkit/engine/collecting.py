@@ -21,8 +21,8 @@ def collect(job: Job, slot: Slot) -> Failure | None:
         return _written_to(job, given, taken.tree)
     if any(path.startswith(layout.ENVELOPES) for path in taken.omitted):
         job.warn("the worker's edits to envelopes were dropped")
-    if job.run.plan in taken.omitted:
-        job.warn(f"the worker's edits to {job.run.plan} were dropped; agentkit alone ticks it")
+    for plan in job.context.plan.location.paths.intersection(taken.omitted):
+        job.warn(f"the worker's edits to {plan} were dropped; agentkit alone ticks it")
     ignored_work.keep(job, slot, taken)
     warning = slot.save_private_files(taken, job.folder / _UNSAVED)
     if warning:

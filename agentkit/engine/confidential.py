@@ -14,12 +14,13 @@ WITHHELD = "[withheld: the task used encrypted files]"
 
 
 def has_encrypted_plan(job: Job) -> bool:
-    plan, repo = job.run.plan, job.repo
-    if plan is None or not repo.crypt.keys:
+    location, repo = job.context.plan.location, job.repo
+    plan = location.in_checkout() if repo.crypt.keys else None
+    if plan is None:
         return False
     folder = repo.checkout / plan
     inside = [str(file.relative_to(repo.checkout)) for file in folder.rglob("*")]
-    return bool(repo.crypt.covered_in_checkout([plan, *inside]))
+    return bool(repo.crypt.covered_in_checkout([*location.paths, *inside]))
 
 
 def public_task(job: Job) -> Task:

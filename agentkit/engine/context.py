@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from agentkit.core import layout
 from agentkit.core.lifecycle import RunOrders
 from agentkit.core.masking import plain
 from agentkit.core.paths import PathSet
@@ -57,7 +56,6 @@ class RunContext:
         self.plan = LivePlan(self.repo, self.ledger, run)
         self.budget = Budget(run.request)
         self.user_work = UserWork(project, run, self.clean)
-        self.bookkeeping = PathSet(layout.bookkeeping(run.plan))
 
         # Read now, with git's settings, before any worker can change them.
         self.commit_hooks = {name: commands_for(self.repo, name) for name in RUN_AT_A_LANDING}
@@ -102,6 +100,11 @@ class RunContext:
         settings = self.run.settings
         here = None if settings.cluster.address else self.project.env
         return Availability(self.ledger, here, seconds(settings.run.max_wait))
+
+    @property
+    def bookkeeping(self) -> PathSet:
+        """The paths that agentkit alone changes in a task's commit."""
+        return self.plan.location.bookkeeping
 
     def remember(self, entries: list[Entry]) -> None:
         """Learn from the ledger what briefs tell of the run so far."""

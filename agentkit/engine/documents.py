@@ -135,7 +135,7 @@ def _constraints(run: Run, task: Task) -> tuple[str, ...]:
 
 def _sources(job: Job) -> tuple[model.Source, ...]:
     sources = [model.Source(d.path, d.sha256) for d in job.background.documents]
-    plan = job.run.plan
+    plan = job.context.plan.location.in_checkout()
     if plan:
         with suppress(OSError), job.repo.steady():  # a folder, or an editor is saving it
             content = (job.repo.checkout / plan).read_bytes()
@@ -145,9 +145,8 @@ def _sources(job: Job) -> tuple[model.Source, ...]:
 
 
 def _acceptance(job: Job) -> tuple[model.Acceptance, ...]:
-    source = partial(
-        acceptance_source, job.run.plan or "", job.run.plan_format, job.background.documents
-    )
+    plan = job.context.plan.location.in_checkout() or ""
+    source = partial(acceptance_source, plan, job.run.plan_format, job.background.documents)
     names = confidential.public_task(job).acceptance
     return tuple(model.Acceptance(name, source(name)) for name in names)
 
@@ -156,7 +155,7 @@ def _extension(
     job: Job, landed_on: str | None = None, digests: model.Digests | None = None
 ) -> model.Extension:
     return model.Extension(
-        plan=job.run.plan,
+        plan=job.context.plan.location.committed(),
         task_key=job.task.key,
         task_hash=None if confidential.has_encrypted_plan(job) else job.task.text_hash,
         provider=job.dispatch.provider,

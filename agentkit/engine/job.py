@@ -76,10 +76,9 @@ class Job:
 
     @property
     def tick(self) -> Tick:
-        run = self.run
-        return Tick(
-            self.repo, run.plan, self.task, run.request.tag, on_edit=self.context.plan.ticked
-        )
+        plan = self.context.plan
+        path = plan.location.to_tick()
+        return Tick(self.repo, path, self.task, self.run.request.tag, on_edit=plan.ticked)
 
     @property
     def may_spawn(self) -> bool:
@@ -120,8 +119,9 @@ class Job:
 
     @cached_property
     def background(self) -> Background:
+        run = replace(self.run, plan=self.context.plan.location.in_checkout())
         with self.repo.steady():
-            return gather(self.repo, self.run, self.task, self.dispatch.base or self.run.base)
+            return gather(self.repo, run, self.task, self.dispatch.base or self.run.base)
 
     @cached_property
     def remote(self) -> "Remote | None":

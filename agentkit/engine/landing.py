@@ -21,7 +21,7 @@ from agentkit.engine import (
 from agentkit.engine.checking import Passed
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import NO_LAND, TICKED_BEFORE_LANDING, Failed, Parked, held
-from agentkit.engine.planning import is_same_plan
+from agentkit.engine.plan_moves import is_same_plan
 from agentkit.engine.replanning import is_ticked
 from agentkit.engine.riding import Ride
 from agentkit.envelopes.read import landed_task
@@ -100,7 +100,8 @@ def _require_still_wanted(job: Job, tip: str) -> None:
     for dispatch in list(job.context.arrived) if job.run.plan else ():
         file = trees.read_file(job.repo, tip, f"{layout.ENVELOPES}/{dispatch}.result.json")
         found = landed_task(file.content) if file else None
-        if found and found.key == job.task.key and is_same_plan(found.plan, job.run.plan):
+        paths = job.context.plan.location.paths
+        if found and found.key == job.task.key and any(is_same_plan(found.plan, p) for p in paths):
             job.update(stale=True)
             raise Parked(TaskState.DONE, "stale", f"{dispatch} has landed this task meanwhile")
 
