@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from agentkit.core.paths import PathSet
 from agentkit.core.settings import GateSettings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine import gates, held_tests, unchanged
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, WaitsForHeldTests
+from agentkit.git import diffs
 
 
 def gated_own_change(
@@ -44,8 +46,10 @@ def gated(
     inspection = gates.inspect(job.repo, parent, tree, task, settings, masker)
     is_part = is_part or _may_have_landed_elsewhere(job)
     is_unchanged = job.dispatch.unchanged and not inspection.changes and not is_part
+    missed_files = not is_part and _has_missed_its_files(job, inspection)
     job.update_entry(
         unchanged=False,
+        missed_files=missed_files,
         paths=tuple(masker.mask(change.path) for change in inspection.changes[:1000]),
         undeclared=tuple(map(masker.mask, inspection.undeclared)),
     )
@@ -57,9 +61,32 @@ def gated(
         limits = replace(limits, min_files=0, min_lines=0, required=())
     if failure := gates.first_failure(inspection, limits):
         raise Failed(failure)
+    if missed_files and not job.terms.checks:
+        raise Failed(_unconfirmed_work(job))
     if is_unchanged:
         job.update_entry(unchanged=True)
     return inspection
+
+
+def _has_missed_its_files(job: Job, inspection: gates.Inspection) -> bool:
+    """Whether the task names its files, and its worker changed only other ones."""
+    declared = PathSet(job.task.files)
+    if not declared or not inspection.changes or any(p in declared for p in inspection.touched):
+        return False
+    # The merge hides an edit that the target has got from elsewhere meanwhile.
+    base, snapshot = job.dispatch.base, job.dispatch.snapshot
+    own = diffs.changes(job.repo, base, snapshot, renames=False) if base and snapshot else ()
+    return not any(change.path in declared for change in own)
+
+
+def _unconfirmed_work(job: Job) -> Failure:
+    return Failure(
+        FailureClass.GATE,
+        f"it changed none of its files ({listed(job.task.files)}), and no check is set that "
+        "could show the task to be done",
+        "Make the change in the task's own files.",
+        hint="if `agentkit diff {task}` is right, correct the task's files or give it a `check:`",
+    )
 
 
 def _may_have_landed_elsewhere(job: Job) -> bool:
