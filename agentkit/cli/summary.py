@@ -92,6 +92,8 @@ def details(task: api.TaskStatus) -> list[str]:
     if task.mode == "review" and task.summary:
         lines += [*task.summary.splitlines(), *(f"- {finding}" for finding in task.findings)]
     lines += [f"{child.id} {child.state}: {child.title[:80]}" for child in task.children]
+    if task.missed_files:
+        lines.append("it changed none of its files")
     if task.undeclared:
         lines.append(f"outside its files: {listed(task.undeclared)}")
     if task.branch and not task.state.active:

@@ -40,6 +40,8 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     message: str | None
     hint: str | None
     undeclared: tuple[str, ...]
+    missed_files: bool
+    """The task names its files, and its worker changed only other ones."""
     questions: tuple[Question, ...]
     tokens: int
     cost: float | None
@@ -261,6 +263,7 @@ def task_status(
         message=entry.message,
         hint=None if entry.origin else advise(run, entry, state, partial(name_for, project)),
         undeclared=entry.undeclared,
+        missed_files=entry.missed_files,
         questions=entry.questions if state is TaskState.ASKING else (),
         tokens=entry.tokens + entry.live_tokens + sum(child.tokens for child in children),
         cost=sum(costs) if costs else None,
