@@ -3,24 +3,24 @@
 from msgspec import Struct
 
 from agentkit import plans
-from agentkit.core import layout
-from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
+from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.graph import Graph
 from agentkit.core.subtasks import runnable
-from agentkit.core.task import Task
+from agentkit.core.task import Plan, Task
 from agentkit.core.units import listed
-from agentkit.engine import planning
+from agentkit.engine import committed_plan, plan_moves, planning, revert_checks
 from agentkit.engine.callers import refuse_worker
-from agentkit.engine.landed import landed_tasks
+from agentkit.engine.landings import Landing, landings_named
 from agentkit.engine.lookup import find_task
 from agentkit.engine.project import Project
 from agentkit.engine.ticking import Tick
 from agentkit.envelopes import formatter_settings
-from agentkit.envelopes.read import LandedTask
-from agentkit.git import branch_view, diffs, history, trees
+from agentkit.git import branch_view, path_history, trees
 from agentkit.git.repository import Repository
 from agentkit.git.target import InTheWay, Raced, Target
 from agentkit.ledger import transitions
+
+_RACES = 3
 
 
 class Reverted(Struct, frozen=True):
@@ -30,50 +30,97 @@ class Reverted(Struct, frozen=True):
     target: str
     dependents: list[str]
     """Landed tasks that were built on this one."""
+    done: bool = False
+    """Whether the task is still done: it has landed more than once, or its plan still says so."""
+    remaining: tuple[str, ...] = ()
+    """The dispatches of the task's other landings, which stay."""
+    checks: tuple[str, ...] = ()
+    """Those that passed on the new commit's tree."""
 
 
-def revert(project: Project, name: str) -> Reverted:
-    """Remove a task's change and envelopes, and reopen it. Like `git revert`, it runs no check."""
+def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
+    """Remove one landing's change and envelopes, and reopen its task unless another landing stays.
+
+    With `check`, nothing is committed unless the checkout's checks pass on the result.
+    """
     refuse_worker(project, "revert a task")
     repo = project.repo
     target = Target(repo, _branch(project, name))
     trees.require_identity(repo)
-    try:
-        with target.lock():
-            return _revert(project, target, name)
-    except InTheWay as obstacle:
-        raise AgentkitError(obstacle.reason, obstacle.message, "then try again") from None
-    except Raced:
-        raise AgentkitError("lost-race", f"{target.branch} moved just now", "try again") from None
+    for _ in range(_RACES):
+        try:
+            with target.lock():
+                return _revert(project, target, name, check)
+        except InTheWay as obstacle:
+            raise AgentkitError(obstacle.reason, obstacle.message, "then try again") from None
+        except Raced:
+            continue
+    raise AgentkitError("lost-race", f"{target.branch} moved {_RACES} times meanwhile", "try again")
 
 
-def _revert(project: Project, target: Target, name: str) -> Reverted:
+def _revert(project: Project, target: Target, name: str, check: bool) -> Reverted:
     repo, tip = project.repo, target.tip()
-    everything = landed_tasks(repo, tip)
-    landed, undone = _landing(repo, tip, everything, name, target.branch)
-    entry = project.ledger.current(target.branch, landed.plan or "", landed.key)
-    tag = project.ledger.run(entry.run).request.tag if entry else None
-    task, dependents = _in_plan(repo, landed, tip, tag)
-    tick = Tick(repo, landed.plan, task, tag, done=False)
-    checkout = target.checkout()
-    in_place = tick.is_in_place(checkout)
-    tree = _without(repo, undone, tip, landed)
-    if not in_place and (files := tick.for_commit(tree)):
-        tree = trees.edited(repo, tree, files)
+    landing, *others = landings_named(project, name, target.branch, tip)
+    result, undone = landing.result, landing.commit
+    path = _path_to_untick(target, landing)
+    plan = _plan(target, path, tip, landing.tag)
+    task = _task_in(plan, result.key) or Task(id=result.task, text="")
+    dependents = _landed_dependents(plan, result.key) if plan else []
+
+    untick = Tick(repo, None if others else path, task, landing.tag, done=False)
+    in_place = untick.is_in_place(target.checkout())
+    tree = _without(repo, landing, tip)
+    if not in_place:
+        tree = trees.edited(repo, tree, untick.for_commit(tree))
+    checks: tuple[str, ...] = ()
+    if check:
+        candidate = trees.private_commit(repo, tree, tip, f"Without {result.task} (being checked)")
+        checks = revert_checks.check(project, result.task, candidate)
     message = f'Revert "{undone.subject}"\n\nThis reverts commit {undone.id}.\n'
     settings = branch_view.commit_settings(repo, target.branch)
     commit = trees.users_commit(repo, tree, tip, message, settings)
+    _move(target, tip, commit, untick, in_place)
+
+    reverted = Reverted(
+        task=result.task,
+        reverted=undone.id,
+        commit=commit,
+        target=target.branch,
+        dependents=dependents,
+        done=bool(others) or _is_done_in_plan(target, path, commit, landing),
+        remaining=tuple(other.result.dispatch for other in others),
+        checks=checks,
+    )
+    _record(project, landing, reverted)
+    return reverted
+
+
+def _move(target: Target, tip: str, commit: str, untick: Tick, in_place: bool) -> None:
+    checkout = target.checkout()
+    if target.tip() != tip or untick.is_in_place(checkout) != in_place:
+        raise Raced  # the user has committed, or begun to edit the plan, during the checks
     if in_place and checkout:
-        tick.in_place(checkout)  # first: should the move not follow, its envelope keeps it done
+        untick.in_place(checkout)  # first: should the move not follow, its envelope keeps it done
     try:
         target.move(tip, commit, checkout)
     except (InTheWay, Raced):
         if in_place and checkout:
-            tick._replace(done=True).in_place(checkout)
+            untick._replace(done=True).in_place(checkout)
         raise
-    if entry and entry.state.succeeded:
-        transitions.revert(project.ledger, entry, "reverted", f"it was reverted in {commit[:12]}")
-    return Reverted(landed.task, undone.id, commit, target.branch, dependents)
+
+
+def _record(project: Project, landing: Landing, reverted: Reverted) -> None:
+    """Tell the task's current record. Earlier runs find out from git."""
+    ledger, result = project.ledger, landing.result
+    message = f"it was reverted in {reverted.commit[:12]}"
+    if reverted.done:
+        message = f"one landing was reverted in {reverted.commit[:12]}, and it is still done"
+    for scope in {result.plan or "", landing.plan or ""}:
+        with ledger.transaction():
+            entry = ledger.current(reverted.target, scope, result.key)
+            is_affected = entry and (entry.dispatch == result.dispatch or not reverted.done)
+            if entry and is_affected and entry.state.succeeded:
+                transitions.revert(ledger, entry, "reverted", message, is_still_done=reverted.done)
 
 
 def _branch(project: Project, name: str) -> str:
@@ -91,66 +138,58 @@ def _branch(project: Project, name: str) -> str:
     return current if current and (has_it or not project.repo.tip(run.target)) else run.target
 
 
-def _landing(
-    repo: Repository, tip: str, everything: list[LandedTask], name: str, branch: str
-) -> tuple[LandedTask, history.Commit]:
-    slug, _, task_id = name.casefold().rpartition(":")
-    named = [
-        found
-        for found in everything
-        if found.task.casefold() == task_id
-        or (name[:2] == "d-" and found.dispatch.startswith(name))
-    ]
-    if slug:
-        named = [f for f in named if f.plan and _slug(repo, f.plan).casefold() == slug]
-    if len({(found.plan, found.key) for found in named}) > 1:
-        choices = listed([f"{found.dispatch} ({found.plan})" for found in named])
-        raise UsageError("ambiguous-id", f"{name} could be {choices}", "name the dispatch")
-    paths = {f"{layout.ENVELOPES}/{found.dispatch}.result.json": found for found in named}
-    commit = history.commit_adding(repo, tip, *paths) if paths else None
-    if commit is None:
-        near = did_you_mean(name, [found.task for found in everything])
-        hint = near or "`agentkit discard` drops work that has not landed"
-        raise AgentkitError("not-landed", f"{name} has not landed on {branch}", hint)
-    changes = diffs.changes(repo, commit.parents[0], commit.id) if commit.parents else ()
-    results = [change.path for change in changes if change.path.endswith(".result.json")]
-    results = [path for path in results if path.startswith(layout.ENVELOPES)]
-    if len(results) != 1:
-        raise AgentkitError(
-            "squashed",
-            f"{name} shares the commit {commit.id[:12]} with other work",
-            "undo its change by hand, remove its envelopes and untick it",
-        )
-    return paths[results[0]], commit
+def _is_checked_out_here(target: Target) -> bool:
+    return target.checkout() == target.repo.checkout
 
 
-def _slug(repo: Repository, plan: str) -> str:
-    return plans.read_plan(repo.checkout, plan).slug if (repo.checkout / plan).exists() else ""
+def _path_to_untick(target: Target, landing: Landing) -> str | None:
+    """The plan's path, also if the user has moved it and not committed that."""
+    repo, path = target.repo, landing.plan
+    if path is None or (repo.checkout / path).exists() or not _is_checked_out_here(target):
+        return path
+    return plan_moves.uncommitted_destination(repo, path, "HEAD", landing.tag) or path
 
 
-def _in_plan(
-    repo: Repository, landed: LandedTask, tip: str, tag: str | None
-) -> tuple[Task, list[str]]:
-    """The task as the plan has it, and those of its dependents that are done."""
-    if not landed.plan or not (repo.checkout / landed.plan).exists():
-        return Task(id=landed.task, text=""), []
-    plan = planning.plan_at(repo, landed.plan, tip, tag)
+def _plan(target: Target, path: str | None, tip: str, tag: str | None) -> Plan | None:
+    """The plan as the target has it. The checkout's file serves if it is the only one there is."""
+    repo = target.repo
+    if path is None:
+        return None
+    plan = None if _is_checked_out_here(target) else committed_plan.read(repo, tip, path, tag)
+    if plan is None and (repo.checkout / path).exists():
+        plan = plans.read_plan(repo.checkout, path, tag=tag)
+    return planning.with_record(repo, plan, tip, tip, tag) if plan else None
+
+
+def _is_done_in_plan(target: Target, path: str | None, tip: str, landing: Landing) -> bool:
+    """A tracker may have closed the task, or its plan may have no box to untick."""
+    try:
+        task = _task_in(_plan(target, path, tip, landing.tag), landing.result.key)
+    except UsageError:  # the user is editing the plan
+        return False
+    return task is not None and task.done
+
+
+def _task_in(plan: Plan | None, key: str) -> Task | None:
+    return next((task for task in plan.tasks if task.key == key), None) if plan else None
+
+
+def _landed_dependents(plan: Plan, key: str) -> list[str]:
     done = {task.key for task in plan.tasks if task.done}
     leaves = runnable(plan, None, again=True, parallel=False).tasks
-    task = next(
-        (task for task in plan.tasks if task.key == landed.key), Task(id=landed.task, text="")
-    )
-    leaf = next((leaf for leaf in leaves if leaf.key == landed.key), None)
+    leaf = next((leaf for leaf in leaves if leaf.key == key), None)
     below = set(Graph(leaves).dependents(leaf.id)) if leaf else set()
-    return task, [leaf.id for leaf in leaves if leaf.id in below and leaf.key in done]
+    return [leaf.id for leaf in leaves if leaf.id in below and leaf.key in done]
 
 
-def _without(repo: Repository, undone: history.Commit, tip: str, landed: LandedTask) -> str:
+def _without(repo: Repository, landing: Landing, tip: str) -> str:
     """The tip's tree less the commit's change. Ticks on neighbouring lines would conflict."""
-    before = f"{undone.parents[0]}^{{tree}}"
-    if landed.plan and not (repo.checkout / landed.plan).is_dir():
-        plan = trees.entries(repo, undone.id, landed.plan).get(landed.plan)
-        before = trees.edited(repo, trees.tree_of(repo, undone.parents[0]), {landed.plan: plan})
+    undone = landing.commit
+    paths = {path for path in (landing.result.plan, landing.plan) if path}
+    files = [path for path in paths if not path_history.is_folder(repo, undone.id, path)]
+    before = trees.tree_of(repo, undone.parents[0])
+    if files:
+        before = trees.restored(repo, before, files, source=undone.id)
     # Later envelopes still need the formatters' settings that came with this commit.
     before = trees.restored(repo, before, list(formatter_settings.BY_PATH), source=undone.id)
     inverse = trees.private_commit(repo, before, undone.id, "agentkit: the inverse")
