@@ -13,6 +13,8 @@ from agentkit.cli.output import Json, out
 from agentkit.core.errors import UsageError
 from agentkit.core.units import listed
 
+NoCheck = Annotated[bool, Option("--no-check", help="Revert without running the checks.")]
+
 
 def land(
     task: Annotated[
@@ -83,19 +85,24 @@ def discard(task: TaskName, json: Json = False) -> None:
         out.line(("to get it back: ", "cyan"), discarded.restore)
 
 
-def revert(task: TaskName, json: Json = False) -> None:
+def revert(task: TaskName, no_check: NoCheck = False, json: Json = False) -> None:
     """Undo a landed task in a new commit, and reopen it.
 
-    Like `git revert`, it runs no check.
+    Your checks must pass on the result. Of several landings of a task, the latest is undone.
 
     Example: agentkit revert A.1
     """
-    reverted = api.revert(out.project(), task)
+    reverted = api.revert(out.project(), task, check=not no_check)
     if json:
         out.object(reverted)
         return
-    out.line(
-        f"Reverted {reverted.task} in {reverted.commit[:8]} on {reverted.target}; it is open again."
-    )
+    state = "it is open again"
+    if reverted.remaining:
+        state = f"it is still done, because it also landed as {listed(reverted.remaining)}"
+    elif reverted.done:
+        state = "it is still done in the plan, where agentkit cannot reopen it"
+    out.line(f"Reverted {reverted.task} in {reverted.commit[:8]} on {reverted.target}; {state}.")
+    if reverted.remaining:
+        out.line(("to undo that too: ", "cyan"), f"agentkit revert {reverted.remaining[0]}")
     if reverted.dependents:
         out.warn([f"still landed, and built on it: {listed(reverted.dependents, 20)}"])

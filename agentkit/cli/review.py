@@ -12,7 +12,7 @@ from typer import Option
 
 from agentkit import api
 from agentkit.cli import completing, progress, summary, talk
-from agentkit.cli.held import are_resting
+from agentkit.cli.held import NoCheck, are_resting
 from agentkit.cli.look import RunName
 from agentkit.cli.output import Json, out
 from agentkit.core.errors import UsageError
@@ -34,6 +34,7 @@ def review(
     redo: Annotated[str | None, _task(help="Have it redone, with --note.")] = None,
     note: Annotated[str | None, Option(metavar="TEXT", help="What is to be different.")] = None,
     revert: Annotated[str | None, _task(help="Undo or drop its work.")] = None,
+    no_check: NoCheck = False,
     json: Json = False,
 ) -> None:
     """Step through a run's tasks: accept each, have it redone, or revert it.
@@ -53,11 +54,11 @@ def review(
     if given:
         ((verdict, task),) = given
         name = f"{api.status(project, run).run}:{task}" if run else task
-        _conclude(project, [_decide(project, name, verdict, note or "")], after)
+        _conclude(project, [_decide(project, name, verdict, note or "", not no_check)], after)
     elif json:
         out.object(_due(project, run, again))
     else:
-        _conclude(project, _step_through(project, run, again), after)
+        _conclude(project, _step_through(project, run, again, not no_check), after)
 
 
 def _due(project: api.Project, run: str | None, again: bool) -> object:
@@ -83,7 +84,9 @@ def _diff(project: api.Project, name: str) -> str | None:
         return None
 
 
-def _step_through(project: api.Project, run: str | None, again: bool) -> list[api.Decided]:
+def _step_through(
+    project: api.Project, run: str | None, again: bool, check: bool
+) -> list[api.Decided]:
     standing = api.status(project, run)
     if standing.run is None:
         out.line("No run yet.")
@@ -98,7 +101,7 @@ def _step_through(project: api.Project, run: str | None, again: bool) -> list[ap
     try:
         for place, task_id in enumerate(due, 1):
             name = f"{standing.run}:{task_id}"
-            if verdict := _judge(project, name, f"{place}/{len(due)}"):
+            if verdict := _judge(project, name, f"{place}/{len(due)}", check):
                 decided.append(verdict)
     except EOFError:
         out.line()
@@ -111,7 +114,7 @@ def _step_through(project: api.Project, run: str | None, again: bool) -> list[ap
     return decided
 
 
-def _judge(project: api.Project, name: str, place: str) -> api.Decided | None:
+def _judge(project: api.Project, name: str, place: str, check: bool) -> api.Decided | None:
     """None if the task is skipped. Quitting is an `EOFError`, as the input's end is."""
     possible = api.possible_verdicts(project, name)
     if not possible:  # an earlier verdict has moved it on
@@ -128,7 +131,7 @@ def _judge(project: api.Project, name: str, place: str) -> api.Decided | None:
             continue
         note = _read("What should be different? ") if choice == "redo" else ""
         try:
-            return _decide(project, name, choice, note)
+            return _decide(project, name, choice, note, check)
         except api.AgentkitError as error:
             out.error(error)
     return None
@@ -198,11 +201,13 @@ def _read(prompt: str) -> str:
     return line.strip()
 
 
-def _decide(project: api.Project, name: str, verdict: str, note: str) -> api.Decided:
+def _decide(project: api.Project, name: str, verdict: str, note: str, check: bool) -> api.Decided:
     if verdict == "redo":
-        decided = api.redo(project, name, note)
+        decided = api.redo(project, name, note, check=check)
+    elif verdict == "accept":
+        decided = api.accept(project, name)
     else:
-        decided = (api.accept if verdict == "accept" else api.take_back)(project, name)
+        decided = api.take_back(project, name, check=check)
     if not out.json:
         out.line(_in_words(decided))
         if decided.dependents:
@@ -220,6 +225,8 @@ def _in_words(decided: api.Decided) -> str:
     if decided.verdict == "redo":
         when = "after `agentkit resume`" if decided.paused else "now; `agentkit wait` follows it"
         return f"{undone}A worker takes up {task} with your note {when}."
+    if decided.done:
+        return f"{undone}It is still done: it has another landing, or its plan says so."
     restore = f"; `{decided.restore}` brings it back" if decided.restore else ""
     return undone or f"Discarded the work of {task}{restore}."
 

@@ -44,6 +44,8 @@ class Decided(Struct, frozen=True, kw_only=True):
     """The one that undid landed work."""
     dependents: tuple[str, ...] = ()
     """Landed tasks that were built on what was undone."""
+    done: bool = False
+    """Whether a reverted task is still done, as when it has landed more than once."""
     restore: str | None = None
     """The command that brings discarded work back."""
     paused: bool = False
@@ -73,12 +75,12 @@ def accept(project: Project, name: str) -> Decided:
     return Decided(run=run.id, task=entry.task.id, verdict="accept", landing=landing)
 
 
-def redo(project: Project, name: str, note: str) -> Decided:
+def redo(project: Project, name: str, note: str, *, check: bool = True) -> Decided:
     """Have a worker go on from the task's work, with a note. Landed work is reverted first."""
     messaging.require_fit(note, "note")
     run, entry = _subject(project, name, "redo")
     present.read(project, run)  # wrong settings are refused before anything is undone
-    undone = reverting.revert(project, entry.dispatches[-1]) if _has_landed(entry) else None
+    undone = _revert_if_landed(project, entry, check)
     if undone:
         _start_over(project, run, entry, note)
     else:
@@ -94,10 +96,10 @@ def redo(project: Project, name: str, note: str) -> Decided:
     )
 
 
-def take_back(project: Project, name: str) -> Decided:
+def take_back(project: Project, name: str, *, check: bool = True) -> Decided:
     """Revert the task's work if it has landed, and otherwise discard it."""
     run, entry = _subject(project, name, "revert")
-    undone = reverting.revert(project, entry.dispatches[-1]) if _has_landed(entry) else None
+    undone = _revert_if_landed(project, entry, check)
     dropped = None if undone else holding.discard(project, _full_name(entry))
     _record(project, entry, "revert")
     return Decided(
@@ -106,6 +108,7 @@ def take_back(project: Project, name: str) -> Decided:
         verdict="revert",
         commit=undone.commit if undone else None,
         dependents=tuple(undone.dependents) if undone else (),
+        done=bool(undone and undone.done),
         restore=dropped.restore if dropped else None,
     )
 
@@ -138,6 +141,12 @@ def _possible(run: Run, entry: Entry) -> tuple[Verdict, ...]:
     if entry.state in _UNFINISHED:
         return ("redo", "revert") if run.mode.lands else ("redo",)
     return ()
+
+
+def _revert_if_landed(project: Project, entry: Entry, check: bool) -> reverting.Reverted | None:
+    if not _has_landed(entry):
+        return None
+    return reverting.revert(project, entry.dispatches[-1], check=check)
 
 
 def _has_landed(entry: Entry) -> bool:
