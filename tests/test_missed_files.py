@@ -6,6 +6,7 @@ PLAN = "- [ ] T1 Add the parser — files: src/parse.py, tests/"
 ELSEWHERE = "echo more >>README.md"
 
 
+@pytest.mark.exhaustive
 def test_it_lands_with_a_mark_if_its_checks_pass(repo):
     repo.plan(PLAN).worker(ELSEWHERE)
 

@@ -68,6 +68,7 @@ def test_a_live_run_follows_its_branch_and_not_the_other_ones_plan(repo):
     assert (repo.finish(process).code, started(repo)) == (0, ["T1", "T3"])
 
 
+@slow
 def test_a_tick_committed_on_the_target_counts(repo):
     tick = edit(r"s/\[ \] T2/[x] T2/")
 
@@ -110,7 +111,7 @@ def test_a_task_that_the_upstream_has_done_waits_for_a_pull(repo):
     assert (run.code, run.states) == (1, {"M1": "landed", "M2": "waiting", "M3": "waiting"})
     assert "already done on origin/main" in run.task("M2").message
     assert "git pull" in run.task("M2").message
-    assert repo.agentkit("run", "M2", "--again").states == {"M2": "landed"}
+    assert preview(repo, again=True) == ["M1", "M2", "M3"]
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ def record_landing(repo, path, task_id):
     "move",
     [
         "git mv PLAN.md TODO.md; git commit -qm Move",
-        "git mv PLAN.md TODO.md",
+        pytest.param("git mv PLAN.md TODO.md", marks=slow),
         pytest.param("mv PLAN.md TODO.md", marks=slow),
         pytest.param(
             "git mv PLAN.md A.md; git commit -qm A; git mv A.md TODO.md; git commit -qm B",

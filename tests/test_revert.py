@@ -31,6 +31,7 @@ def test_a_revert_that_fails_the_present_checks_changes_nothing(landed):
     assert (repo.has("T1.txt"), repo.read("PLAN.md")[:5]) == (False, "- [ ]")
 
 
+@pytest.mark.exhaustive
 def test_the_tree_that_was_checked_is_committed_even_in_a_fresh_clone(landed):
     repo = landed.at(landed.base / "clone")
     repo.sh(f"git clone -q {landed.path} .; git config user.name A; git config user.email a@b.c")
