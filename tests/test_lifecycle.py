@@ -21,7 +21,7 @@ from agentkit.core.lifecycle import (
 from agentkit.core.states import TaskState
 from tests.support.repo import PROJECT
 
-NAMES_THE_TASK = {Order.RUN, Order.CONTINUE, Order.LAND, Order.DISCARD}
+NAMES_THE_TASK = {Order.RUN, Order.CONTINUE, Order.LAND, Order.DISCARD, Order.START_OVER}
 
 
 def legal_moves(orders):

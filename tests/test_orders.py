@@ -222,3 +222,40 @@ def test_the_next_command_retries_a_failed_task_and_then_its_dependents(repo):
 
     assert next_commands(failed) == ["agentkit resume T1"]
     assert repo.agentkit("resume", "T1").states == {"T1": "landed", "T2": "landed"}
+
+
+@slow
+def test_the_same_command_after_another_run_has_landed_a_task_exits_0(repo):
+    two_tasks(repo, f"{WRITES}; note working; await go")
+    command = repo.spawn("run", "--all")
+    repo.await_note("working")
+    command.send_signal(signal.SIGINT)
+    repo.finish(command)
+    repo.note("go")
+    repo.agentkit("run", "T1")
+
+    last = repo.agentkit("run", "--all")
+
+    assert (last.code, last.states) == (0, {"T1": "done", "T2": "landed"})
+
+
+@slow
+def test_a_redo_of_work_that_was_held_is_held(repo):
+    repo.plan("- [ ] T1 One").worker(WRITES).agentkit("run", "--all", "--no-land")
+    run = repo.agentkit("run", "--all").json["run"]
+    repo.agentkit("land", "T1")
+
+    repo.agentkit("review", "--redo", "T1", "--note", "Again.")
+
+    assert repo.agentkit("wait").states == {"T1": "held"}
+    assert repo.agentkit("land", "T1").code == repo.agentkit("revert", f"{run}:T1").code == 0
+    assert repo.agentkit("run", "--all").states == {"T1": "landed"}
+
+
+def test_work_and_orders_follow_a_plan_that_is_renamed(repo):
+    two_tasks(repo).agentkit("run", "T1", "--no-land")
+    repo.sh("git mv PLAN.md TODO.md; git commit -qm Rename")
+
+    assert repo.agentkit("run", "--all").states == {"T1": "held", "T2": "landed"}
+    assert repo.agentkit("land", "T1").code == 0
+    assert (started(repo), repo.read("TODO.md").count("[x]")) == (["T1", "T2"], 2)

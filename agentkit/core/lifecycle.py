@@ -111,6 +111,8 @@ class Order(StrEnum):
     """`resume`, `send`, `answer` or `review --redo`, with the task's name."""
     LAND = "land"
     DISCARD = "discard"
+    START_OVER = "start-over"
+    """`run`, after the user has discarded or undone the task's work."""
     CANCEL_RUN = "cancel-run"
     INTERRUPT_RUN = "interrupt-run"
     RESUME_RUN = "resume-run"
@@ -125,7 +127,8 @@ _EFFECTS: dict[Order, dict[str, object]] = {
     Order.RUN: {**_NAMED_AGAIN, "no_land": False, "released": False},
     Order.CONTINUE: _NAMED_AGAIN,
     Order.LAND: {**_NAMED_AGAIN, "released": True},
-    Order.DISCARD: {"cancelled": False, "no_land": False, "released": False, "stop": None},
+    Order.DISCARD: {"cancelled": False, "released": False, "stop": None},
+    Order.START_OVER: {"no_land": False},
     Order.CANCEL_RUN: {"stop": TaskState.CANCELLED},
     Order.INTERRUPT_RUN: {"stop": TaskState.INTERRUPTED},
     Order.RESUME_RUN: {"stop": None},
@@ -152,7 +155,7 @@ def after_move(
     if move is Move.REQUEUE and orders.cancelled:
         raise IllegalMove("a task that was cancelled by name cannot go back in line")
     if move in (Move.LAND, Move.FINISH):
-        return wanted, Orders()
+        return wanted, Orders(no_land=orders.no_land)  # for the work of a redo
     starts_turn = move is Move.ADMIT and wanted is TaskState.RUNNING
     if starts_turn or move is Move.FAIL:
         orders = replace(orders, released=False)

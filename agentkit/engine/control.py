@@ -138,8 +138,6 @@ def _is_judged_again(ledger: Ledger, entry: Entry) -> bool:
 
 def put_back(ledger: Ledger, entry: Entry, **changes: object) -> None:
     """Put a resting task back in line, or reopen its questions."""
-    if entry.reason in GIVEN_UP and not ledger.run(entry.run).lands:
-        transitions.give(ledger, entry, Order.HOLD)  # it lost that order with its earlier work
     if entry.questions:
         transitions.ask_again(ledger, entry)
         return

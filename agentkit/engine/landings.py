@@ -61,7 +61,8 @@ def _located(project: Project, result: LandedTask, tip: str) -> Landing | None:
     if commit is None:
         return None
     dispatch = ledger.dispatch_if_known(result.dispatch)
-    tag = ledger.run(dispatch.run).request.tag if dispatch else _tag_in_key(result)
+    run = ledger.run_if_known(dispatch.run) if dispatch else None
+    tag = run.request.tag if run else _tag_in_key(result)
     plan = result.plan
     if plan:
         # If the commit lacks that path, a rebase may have put the plan's move before it.

@@ -51,6 +51,11 @@ class LivePlan:
         with self._lock:
             self._own_ticks[_digest(before)] = _digest(after)
 
+    @property
+    def latest(self) -> Reading | None:
+        """What `read` last returned. It takes no lock, so it is safe within a transaction."""
+        return self._reading
+
     def look_again(self) -> None:
         """Have the next `read` parse the plan, whether or not its file has changed."""
         with self._lock:
@@ -95,7 +100,7 @@ class LivePlan:
             self._digest, self._is_broken = now, True
             plan = plans.read_plan(repo.checkout, path, tag=tag)
             # An editor that saves in place leaves an empty file for a moment.
-            if not plan.tasks or not self.location.is_on_its_branch():
+            if not plan.tasks or not self.location.stays_on_its_branch(path):
                 return
             plan = planning.with_record(repo, plan, target.tip, branch.tip, tag)
             self._take(reading_of(self._run, plan), path, target)

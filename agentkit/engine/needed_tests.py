@@ -55,7 +55,7 @@ def _free_to_land(job: Job) -> list[Held]:
 
 
 def _may_land_with(job: Job, held: Held) -> bool:
-    orders, reading = held.entry.orders, job.context.plan.read()
+    orders, reading = held.entry.orders, job.context.plan.latest
     written = reading.written.get(held.entry.task.key) if reading else None
     if orders.is_halted or orders.stop or is_ticked(job.run, held.entry, written):
         return False

@@ -9,8 +9,8 @@ from agentkit.core.kinds import Mode
 from agentkit.core.lifecycle import Order, Orders, after_order
 from agentkit.core.states import TaskState
 from agentkit.core.task import Task
-from agentkit.engine import waking
-from agentkit.engine.outcomes import OUT_OF_PLAN
+from agentkit.engine import plan_moves, waking
+from agentkit.engine.outcomes import GIVEN_UP, OUT_OF_PLAN
 from agentkit.engine.project import Project, new_id
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
@@ -42,14 +42,34 @@ def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, En
     """The records that a new run takes over, by key. Refuses any that a live run owns."""
     ledger, left = project.ledger, {}
     idle: set[str] = set()
+    paths = [run.plan, *_earlier_paths(project, run)]
     for task in tasks:
-        entry = ledger.current(run.target, run.scope, task.key)
+        entry = current_record(ledger, run, paths, task)
         if entry and _is_left_over(ledger, task, entry):
             if entry.run not in idle:
                 _require_idle_owner(project, entry)
                 idle.add(entry.run)
             left[task.key] = entry
     return left
+
+
+def current_record(
+    ledger: Ledger, run: Run, paths: Iterable[str | None], task: Task
+) -> Entry | None:
+    """A task's record on the run's target, under the first of its plan's paths that has one."""
+    records = (ledger.current(run.target, run.scope_at(path), task.key) for path in paths)
+    return next(filter(None, records), None)
+
+
+def _earlier_paths(project: Project, run: Run) -> list[str]:
+    """Where the plan was before it moved, as far as that can matter to unfinished tasks."""
+    prefix = run.scope_at(None)
+    scopes = {entry.scope for entry in project.ledger.unfinished() if entry.target == run.target}
+    others = {scope.removeprefix(prefix) for scope in scopes if scope.startswith(prefix)}
+    others -= {run.plan, ""}
+    if run.plan is None or not others:
+        return []
+    return plan_moves.earlier_paths(project.repo, run.plan, run.request.tag, among=others)
 
 
 def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:
@@ -94,6 +114,8 @@ def owned(steer: waking.Steering, entry: Entry) -> Entry:
 def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
     """Move a task to this run, with its work and the user's orders."""
     orders = before.orders
+    if before.reason in GIVEN_UP:
+        orders = after_order(orders, Order.START_OVER)
     for order in orders_of_run(run, entry.task):
         orders = after_order(orders, order)
     owner = ledger.run_if_known(before.run) or run

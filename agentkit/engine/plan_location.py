@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Run
 
 _DISPATCH = re.compile(rf"^{DISPATCH_TRAILER}: (\S+)$".encode(), re.MULTILINE)
+_MOMENT = 0.02
+_LONGEST_SWITCH = 5.0
 _HEAD = re.compile(rb"ref: refs/heads/([^.\n].*)\n")
 """With reftable, the file always names the branch `.invalid`."""
 
@@ -56,6 +59,23 @@ class PlanLocation:
             if head:
                 return os.fsdecode(head[1]) == self._run.branch
         return self._repo.branch() == self._run.branch
+
+    def stays_on_its_branch(self, plan: str) -> bool:
+        """As `is_on_its_branch`, once a `git switch` that may have just written the plan is over.
+
+        Git writes the files, then releases the index, and only then moves HEAD.
+        """
+        checkout = self._repo.checkout
+        with suppress(OSError):
+            written = (checkout / plan).stat().st_mtime
+            index_lock = git_dir_of(checkout) / "index.lock"
+            is_fresh = 0 <= time.time() - written < _MOMENT
+            while 0 <= time.time() - written < _LONGEST_SWITCH and index_lock.exists():
+                is_fresh = True
+                time.sleep(_MOMENT)  # git is no child of ours, so there is nothing to wait on
+            if is_fresh:
+                time.sleep(_MOMENT)
+        return self.is_on_its_branch()
 
     def on_branch(self) -> OnBranch:
         """On the branch that the run was started from."""

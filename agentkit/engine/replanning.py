@@ -128,7 +128,7 @@ def _take_on_new_tasks(
     for place, task in enumerate(reading.runnable):
         if task.done or task.key in known:
             continue
-        other = ledger.current(run.target, run.scope, task.key)
+        other = ownership.current_record(ledger, run, context.plan.location.paths, task)
         if run.orders.closed or other:
             if not (other and other.state is TaskState.LANDED):
                 left_out.add(task.id)

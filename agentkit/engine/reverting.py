@@ -46,6 +46,7 @@ def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
     refuse_worker(project, "revert a task")
     repo = project.repo
     target = Target(repo, _branch(project, name))
+    name = _without_run(project, name)
     trees.require_identity(repo)
     for _ in range(_RACES):
         try:
@@ -121,6 +122,15 @@ def _record(project: Project, landing: Landing, reverted: Reverted) -> None:
             is_affected = entry and (entry.dispatch == result.dispatch or not reverted.done)
             if entry and is_affected and entry.state.succeeded:
                 transitions.revert(ledger, entry, "reverted", message, is_still_done=reverted.done)
+
+
+def _without_run(project: Project, name: str) -> str:
+    """Git knows no runs, so `RUN:TASK` becomes the dispatch that landed, or else the task's id."""
+    run, _, task_id = name.rpartition(":")
+    if not (run and project.ledger.run_if_known(run.lower())):
+        return name
+    entry = find_task(project, name).entry
+    return entry.dispatch if entry.dispatch and entry.commit else task_id
 
 
 def _branch(project: Project, name: str) -> str:

@@ -10,7 +10,7 @@ from agentkit.core.graph import Graph
 from agentkit.core.scheduler import Outcome
 from agentkit.core.states import TaskState
 from agentkit.core.task import Task
-from agentkit.engine.outcomes import MANUAL, NO_LAND
+from agentkit.engine.outcomes import GIVEN_UP, MANUAL, NO_LAND
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 
@@ -59,7 +59,7 @@ def behind_no_land(ledger: Ledger, graph: Graph, entries: Collection[Entry]) -> 
     waiting: dict[str, str] = {}
     for entry in unfinished if to_land else ():
         name = entry.task.id
-        if entry.orders.holds_work and not ledger.red_tests(entry):
+        if entry.orders.holds_work and entry.reason not in GIVEN_UP and not ledger.red_tests(entry):
             waiting = dict.fromkeys(to_land.intersection(graph.dependents(name)), name) | waiting
     return waiting
 

@@ -220,6 +220,7 @@ def _is_same_run(ledger: Ledger, proposal: Proposal, owner: Run, left: list[Entr
             return False
     return (
         owner.state in (RunState.RUNNING, RunState.INTERRUPTED)
+        and all(e.state.succeeded or not e.is_history for e in ledger.entries(owner.id))
         and (owner.request, owner.settings) == (run.request, run.settings)
         and all(texts.get(t.key) == replace(t, line=None, id="") for t in proposal.graph.tasks)
     )

@@ -109,7 +109,12 @@ class Ledger:
         return next((entry for entry in found if not entry.is_history), None)
 
     def current_of(self, entry: Entry) -> Entry | None:
-        return self.current(entry.target, entry.scope, entry.task.key)
+        """The current record of an entry's task. Its plan may have moved since."""
+        current = self.current(entry.target, entry.scope, entry.task.key)
+        if current or not entry.moved_to:
+            return current
+        later = self._entries("run = ? AND key = ?", entry.moved_to, entry.task.key)
+        return self.current_of(later[0]) if later else None
 
     def unfinished(self) -> list[Entry]:
         """The current records of all tasks that have not succeeded, oldest first."""

@@ -110,11 +110,11 @@ def _new_entry(entry: _Json, run: _Json, *, is_current: bool) -> _Json:
 
 def _orders(entry: _Json, run: _Json) -> _Json:
     state, stop = entry.get("state"), entry.get("stop")
-    if state in ("landed", "done") and not entry.get("reason"):
-        return {}
-    if entry.get("reason") in _GIVEN_UP:
-        return {"paused": entry.get("paused", False)}
     run_lands = all((run.get(part) or {}).get("land", True) for part in ("request", "kind"))
+    if state in ("landed", "done") and not entry.get("reason"):
+        return {"no_land": not run_lands}
+    if entry.get("reason") in _GIVEN_UP:
+        return {"no_land": not run_lands, "paused": entry.get("paused", False)}
     # Version 1 does not say who was cancelled by name. In a run that was not cancelled, it was.
     is_cancelled = "cancelled" in (state, stop) and run.get("stop") != "cancelled"
     was_asked_to_land = entry.get("approved") or (state == "held" and entry.get("land", True))

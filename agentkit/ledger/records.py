@@ -102,8 +102,12 @@ class Run(Record, frozen=True, kw_only=True):
 
     @property
     def scope(self) -> str:
-        """Runs of one scope go on with each other's tasks. A review is no attempt at its task."""
-        return f"{_REVIEWS if self.mode is Mode.REVIEW else ''}{self.plan or ''}"
+        """Runs of one scope continue each other's tasks. A review is no attempt at its task."""
+        return self.scope_at(self.plan)
+
+    def scope_at(self, plan: str | None) -> str:
+        """The scope that this run would have with its plan at another path."""
+        return f"{_REVIEWS if self.mode is Mode.REVIEW else ''}{plan or ''}"
 
 
 class Attempt(Record, frozen=True, kw_only=True):
