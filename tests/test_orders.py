@@ -92,6 +92,7 @@ def test_an_order_by_name_outlasts_resume_and_later_runs(repo, order, state, ups
     assert (later.code, later.states) == (1, {"T1": "done", "T2": state})
     assert "T2" not in started(repo)
     assert next_commands(later) == ["agentkit resume T2"]
+    assert repo.agentkit("run", "--all", "--dry-run").json["order"] == []
     assert repo.agentkit("resume", "T2").code == 0
 
 

@@ -91,3 +91,13 @@ def test_a_rewritten_commit_has_still_landed_and_a_reverted_one_has_not(repo):
     repo.sh(f"git reset -q --hard {landed}; git revert --no-edit HEAD")
     waited = repo.agentkit("wait")
     assert (waited.code, waited.task("T1").reason) == (1, "reverted")
+
+
+@slow
+def test_a_tick_that_a_reset_has_left_behind_is_named(repo):
+    repo.write("PLAN.md", "- [ ] T1 One\n").worker(WRITES).agentkit("run", "--all")
+    repo.git("reset", "-q", "--hard", "HEAD~")
+
+    assert repo.agentkit("wait").code == 1
+    assert "T1 is ticked, but its commit" in repo.agentkit("run", "--all").json["warnings"][-1]
+    assert repo.agentkit("resume", "T1").states == {"T1": "landed"}

@@ -13,7 +13,7 @@ from agentkit.core.states import FailureClass
 from agentkit.engine import waking
 from agentkit.engine.accounts import worker_masker
 from agentkit.engine.dropped import gone_from_target
-from agentkit.engine.lookup import Found, find_task
+from agentkit.engine.lookup import Found, Names, find_task
 from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION
 from agentkit.engine.project import Project
 from agentkit.engine.standing import TaskStatus, task_status
@@ -72,7 +72,7 @@ class TaskDetail(TaskStatus, frozen=True, kw_only=True):
 def show(project: Project, name: str) -> TaskDetail:
     run, entry, _ = find_task(project, name)
     gone = gone_from_target(project.repo, run, [entry]).get(entry.task.id)
-    standing = task_status(project, run, entry, waking.is_live(project, run), gone)
+    standing = task_status(project, run, entry, waking.is_live(project, run), gone, Names(project))
     return TaskDetail(
         **{field: getattr(standing, field) for field in standing.__struct_fields__},
         run=run.id,

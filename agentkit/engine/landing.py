@@ -180,7 +180,7 @@ def _require_same_task(job: Job) -> None:
     if reading is None:
         return
     task, written = job.task, reading.written.get(job.task.key)
-    if is_ticked(job.run, job.context.ledger.entry(job.run.id, task.id), written):
+    if is_ticked(job.run, job.context.ledger.entry(job.run.id, task.id), reading):
         raise held("task-changed", TICKED_BEFORE_LANDING)
     if job.entry.approved:
         return

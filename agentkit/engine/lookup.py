@@ -1,6 +1,8 @@
 """Finding what the user means by a name: a task, a dispatch or a run."""
 
 import shlex
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
@@ -45,7 +47,7 @@ def find_task(project: Project, name: str) -> Found:
 
 def find(project: Project, name: str) -> Run | Found:
     ledger = project.ledger
-    if entry := _entry_named(project, name):
+    if entry := Names(project).entry(name):
         return _found(ledger, entry)
     folded = name.lower()
     is_bare = folded[1:2] != "-" and len(folded) >= _SHORTEST_BARE_ID
@@ -81,49 +83,54 @@ def require_own(entry: Entry) -> None:
         raise AgentkitError("nested-task", message, f"name {origin.dispatch} instead")
 
 
-def name_for(project: Project, entry: Entry) -> str:
-    """The shortest name that means this very record here, quoted for a shell."""
-    bare = entry.task.id
-    meant = _entry_named(project, bare)
-    return shlex.quote(bare if meant and meant.run == entry.run else f"{entry.run}:{bare}")
+class Names:
+    """What the names of tasks mean just now. It reads the branch and each run at most once."""
 
+    def __init__(self, project: Project) -> None:
+        self._ledger = project.ledger
+        self._branch = cache(project.repo.branch)
+        self._run = cache(self._ledger.run_if_known)
 
-def _entry_named(project: Project, name: str) -> Entry | None:
-    """The latest, skipping runs that only found the task done. Open work outranks a review."""
-    ledger = project.ledger
-    entries = ledger.entries_named(name)
-    if not entries and ":" in name:
-        prefix, _, task_id = name.rpartition(":")
-        slug, named = prefix.casefold(), ledger.entries_named(task_id)
-        runs = {run.id: run for run in _runs_of(ledger, named)}
-        for entry in named:
-            if slug == entry.run or (entry.run in runs and slug == runs[entry.run].request.parent):
-                return entry
-        entries = [e for e in named if e.run in runs and runs[e.run].slug.casefold() == slug]
-    entries = _of_this_branch(project, [entry for entry in entries if not entry.moved_to])
-    if len(entries) < 2:
-        return next(iter(entries), None)
-    latest, plans = entries[0], {run.id: run.plan for run in _runs_of(ledger, entries)}
-    plan = plans.get(latest.run)
-    if latest.state.succeeded and latest.scope != (plan or ""):  # a review
-        work = ledger.current(latest.target, plan or "", latest.task.key)
-        if work and not work.state.succeeded and work.reason not in GIVEN_UP:
-            return work
-    current = (e for e in entries if not e.is_history and plans.get(e.run) == plan)
-    return next(current, latest)
+    def of(self, entry: Entry) -> str:
+        """The shortest name that means this very record, quoted for a shell."""
+        bare = entry.task.id
+        meant = self.entry(bare)
+        return shlex.quote(bare if meant and meant.run == entry.run else f"{entry.run}:{bare}")
 
+    def entry(self, name: str) -> Entry | None:
+        """The latest, skipping runs that only found the task done. Open work outranks a review."""
+        entries = self._ledger.entries_named(name)
+        if not entries and ":" in name:
+            prefix, _, task_id = name.rpartition(":")
+            slug, named = prefix.casefold(), self._ledger.entries_named(task_id)
+            for entry in named:
+                if slug in (entry.run, self._of_run(entry, lambda run: run.request.parent)):
+                    return entry
+            entries = [e for e in named if self._of_run(e, lambda run: run.slug.casefold()) == slug]
+        entries = self._of_this_branch([entry for entry in entries if not entry.moved_to])
+        if len(entries) < 2:
+            return next(iter(entries), None)
+        latest = entries[0]
+        plan = self._of_run(latest, lambda run: run.plan)
+        if latest.state.succeeded and latest.scope != (plan or ""):  # a review
+            work = self._ledger.current(latest.target, plan or "", latest.task.key)
+            if work and not work.state.succeeded and work.reason not in GIVEN_UP:
+                return work
+        current = (entry for entry in entries if not entry.is_history)
+        return next((e for e in current if self._of_run(e, lambda run: run.plan) == plan), latest)
 
-def _of_this_branch(project: Project, entries: list[Entry]) -> list[Entry]:
-    """Those that land on the checkout's branch, or were started from it. If none do, all."""
-    if len({entry.target for entry in entries}) < 2:
-        return entries
-    branch = project.repo.branch()
-    started_here = {run.id for run in _runs_of(project.ledger, entries) if run.branch == branch}
-    return [e for e in entries if e.target == branch or e.run in started_here] or entries
+    def _of_this_branch(self, entries: list[Entry]) -> list[Entry]:
+        """Those that land on the checkout's branch, or were started from it. If none do, all."""
+        if len({entry.target for entry in entries}) < 2:
+            return entries
+        branch = self._branch()
+        here = [e for e in entries if branch in (e.target, self._of_run(e, lambda run: run.branch))]
+        return here or entries
 
-
-def _runs_of(ledger: Ledger, entries: list[Entry]) -> list[Run]:
-    return list(filter(None, map(ledger.run_if_known, {entry.run for entry in entries})))
+    def _of_run(self, entry: Entry, field: Callable[[Run], str | None]) -> str | None:
+        """None also where the run's record is damaged."""
+        run = self._run(entry.run)
+        return field(run) if run else None
 
 
 def _found(ledger: Ledger, entry: Entry) -> Found:

@@ -56,8 +56,7 @@ def _free_to_land(job: Job) -> list[Held]:
 
 def _may_land_with(job: Job, held: Held) -> bool:
     orders, reading = held.entry.orders, job.context.plan.latest
-    written = reading.written.get(held.entry.task.key) if reading else None
-    if orders.is_halted or orders.stop or is_ticked(job.run, held.entry, written):
+    if orders.is_halted or orders.stop or is_ticked(job.run, held.entry, reading):
         return False
     return job.entry.orders.holds_work or not orders.holds_work
 

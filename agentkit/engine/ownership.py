@@ -38,11 +38,21 @@ def orders_of_run(run: Run, task: Task) -> list[Order]:
     return orders if run.lands else [*orders, Order.HOLD]
 
 
+def orders_in(run: Run, task: Task, before: Entry | None) -> Orders:
+    """The orders that a task has in a new run, given its current record."""
+    orders = before.orders if before and _is_open(before) else Orders()
+    if before and before.reason in GIVEN_UP:
+        orders = after_order(orders, Order.START_OVER)
+    for order in orders_of_run(run, task):
+        orders = after_order(orders, order)
+    return orders
+
+
 def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, Entry]:
     """The records that a new run takes over, by key. Refuses any that a live run owns."""
     ledger, left = project.ledger, {}
     idle: set[str] = set()
-    paths = [run.plan, *_earlier_paths(project, run)]
+    paths = plan_paths(project, run)
     for task in tasks:
         entry = current_record(ledger, run, paths, task)
         if entry and _is_left_over(ledger, task, entry):
@@ -61,19 +71,24 @@ def current_record(
     return next(filter(None, records), None)
 
 
-def _earlier_paths(project: Project, run: Run) -> list[str]:
-    """Where the plan was before it moved, as far as that can matter to unfinished tasks."""
+def plan_paths(project: Project, run: Run) -> list[str | None]:
+    """Where a new run's plan is, and where it was, as far as unfinished tasks may be there."""
     prefix = run.scope_at(None)
     scopes = {entry.scope for entry in project.ledger.unfinished() if entry.target == run.target}
     others = {scope.removeprefix(prefix) for scope in scopes if scope.startswith(prefix)}
     others -= {run.plan, ""}
     if run.plan is None or not others:
-        return []
-    return plan_moves.earlier_paths(project.repo, run.plan, run.request.tag, among=others)
+        return [run.plan]
+    earlier = plan_moves.earlier_paths(project.repo, run.plan, run.request.tag, among=others)
+    return [run.plan, *earlier]
+
+
+def _is_open(entry: Entry) -> bool:
+    return not entry.state.succeeded or entry.reason in OUT_OF_PLAN
 
 
 def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:
-    if entry.state.succeeded and entry.reason not in OUT_OF_PLAN:
+    if not _is_open(entry):
         return False
     # A task can look done because its landing was cut short after the target moved.
     last = ledger.last_dispatch(entry)
@@ -113,11 +128,7 @@ def owned(steer: waking.Steering, entry: Entry) -> Entry:
 
 def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
     """Move a task to this run, with its work and the user's orders."""
-    orders = before.orders
-    if before.reason in GIVEN_UP:
-        orders = after_order(orders, Order.START_OVER)
-    for order in orders_of_run(run, entry.task):
-        orders = after_order(orders, order)
+    orders = orders_in(run, entry.task, before)
     owner = ledger.run_if_known(before.run) or run
     is_other_mode = owner.mode is not run.mode
     # What was done in the checkout is there already, and nothing is carried into it.

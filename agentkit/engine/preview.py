@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from agentkit.core.request import RunRequest
-from agentkit.engine import background, brief, interacting
+from agentkit.engine import background, brief, interacting, ownership
 from agentkit.engine.project import Project
 from agentkit.engine.proposing import propose
 from agentkit.engine.terms import terms
@@ -32,10 +32,18 @@ def preview(project: Project, request: RunRequest) -> Preview:
     """The tasks in an order that they could run in, each with its command and its brief."""
     run, tasks, graph, _ = propose(project, request)
     shown, warnings = [], run.warnings
+    ledger, paths = project.ledger, ownership.plan_paths(project, run)
     for task in graph.order():
         if task.ambiguity:
             warnings += (f"{task.id} would not run: {task.ambiguity}",)
             continue
+        orders = ownership.orders_in(run, task, ownership.current_record(ledger, run, paths, task))
+        if orders.is_halted:
+            order = "cancelled" if orders.cancelled else "paused"
+            warnings += (f"{task.id} would not run: you {order} it, and it is not named",)
+            continue
+        if orders.holds_work and run.lands:
+            warnings += (f"{task.id} would not land: an earlier --no-land still holds for it",)
         chosen = terms(run, task)
         story = brief.Story(background.gather(project.repo, run, task, run.base))
         text = brief.render(run, task, chosen.checks, story)

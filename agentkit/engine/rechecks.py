@@ -11,6 +11,7 @@ from agentkit.core.states import TaskState
 from agentkit.engine import brief
 from agentkit.engine.context import RunContext
 from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, MANUAL
+from agentkit.engine.replanning import is_ticked
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, HeldTests, Run, Step
 
@@ -78,6 +79,8 @@ class Rechecks:
 
     def _may_take_last_turn(self, entry: Entry, dispatch: Dispatch) -> bool:
         if entry.reason != AWAITS_IMPLEMENTATION or entry.had_last_turn or entry.carried:
+            return False
+        if is_ticked(self._context.run, entry, self._context.plan.latest):
             return False
         if entry.orders.no_land:  # the tip lacks the run's work, so the turn would write it again
             return False

@@ -39,29 +39,30 @@ def replan(context: RunContext, run: Run, reading: Reading) -> bool:
                 task = _behind_its_old_wording(task, entries, reading)
             if task and left_out:
                 task = _behind_tasks_left_out(task, left_out)
-            is_complete &= _follow(context, entry, task, reading.written.get(entry.task.key))
+            is_complete &= _follow(context, entry, task, reading)
     return is_complete
 
 
-def is_ticked(run: Run, entry: Entry, written: Task | None) -> bool:
+def is_ticked(run: Run, entry: Entry, reading: Reading | None) -> bool:
     """Whether the user's tick keeps a task from starting and from landing."""
+    written = reading.written.get(entry.task.key) if reading else None
     return bool(written and written.done) and not (run.redoes or entry.orders.despite_tick)
 
 
-def _follow(context: RunContext, entry: Entry, task: Task | None, written: Task | None) -> bool:
-    """`task` is what would be run now, and `written` what the plan has under that key."""
-    ledger = context.ledger
+def _follow(context: RunContext, entry: Entry, task: Task | None, reading: Reading) -> bool:
+    """`task` is what would be run now. The plan may have a task under its key even if none is."""
+    ledger, written = context.ledger, reading.written.get(entry.task.key)
     if entry.orders.despite_tick and written and not written.done:
         entry = transitions.set_despite_tick(ledger, entry, False)
     dispatch = ledger.last_dispatch(entry) if not entry.state.succeeded else None
     has_begun = dispatch is not None and dispatch.step is not Step.ENDED
     is_in_line = entry.state is TaskState.WAITING or entry.reason in OUT_OF_PLAN
     if is_in_line and not has_begun:
-        _follow_unstarted(context, entry, task, written)
+        _follow_unstarted(context, entry, task, reading)
         return True
     if entry.state.succeeded and not task:
         return True
-    ticked = is_ticked(context.run, entry, written)
+    ticked = is_ticked(context.run, entry, reading)
     if ticked and is_in_line and dispatch and dispatch.step is not Step.WORK and not dispatch.move:
         if dispatch.step is Step.LAND:
             transitions.replan(ledger, entry, TaskState.HELD, "task-changed", TICKED_BEFORE_LANDING)
@@ -75,11 +76,11 @@ def _follow(context: RunContext, entry: Entry, task: Task | None, written: Task 
 
 
 def _follow_unstarted(
-    context: RunContext, entry: Entry, task: Task | None, written: Task | None
+    context: RunContext, entry: Entry, task: Task | None, reading: Reading
 ) -> None:
-    if written is None:
+    if entry.task.key not in reading.written:
         _settle(context, entry, "removed", "it was taken out of the plan")
-    elif is_ticked(context.run, entry, written):
+    elif is_ticked(context.run, entry, reading):
         _settle(context, entry, "ticked", "it was ticked in the plan")
     elif task is None:
         if context.run.request.all:

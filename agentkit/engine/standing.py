@@ -3,7 +3,6 @@
 import shlex
 import time
 from collections.abc import Collection
-from functools import partial
 from typing import Literal
 
 from msgspec import Struct
@@ -17,7 +16,7 @@ from agentkit.engine import heartbeat, next_steps, waking
 from agentkit.engine.advice import advise
 from agentkit.engine.dropped import Gone, gone_from_target
 from agentkit.engine.heartbeat import Health
-from agentkit.engine.lookup import find_run, name_for
+from agentkit.engine.lookup import Names, find_run
 from agentkit.engine.next_steps import NextStep
 from agentkit.engine.outcomes import NO_LAND
 from agentkit.engine.project import Project
@@ -165,12 +164,13 @@ def _of_run(project: Project, run_id: str) -> RunStatus:
     if state is RunState.RUNNING and (run.orders.paused or not live):
         state = RunState.PAUSED if live else RunState.INTERRUPTED
     gone = gone_from_target(project.repo, run, entries)
-    tasks = [task_status(project, run, e, live, gone.get(e.task.id)) for e in entries]
+    names = Names(project)
+    tasks = [task_status(project, run, e, live, gone.get(e.task.id), names) for e in entries]
     landed = [task.id for task in tasks if task.state is TaskState.LANDED]
     if live:
         steps = next_steps.while_live(run.id, is_paused=run.orders.paused)
     else:
-        steps = _steps_at_rest(project, run, entries, gone)
+        steps = _steps_at_rest(project, run, entries, gone, names)
     is_due = run.state is RunState.RUNNING
     health = heartbeat.health(project.run_folder(run.id), live) if is_due else None
     last = max((entry.ended or entry.started or 0 for entry in entries), default=0)
@@ -196,10 +196,10 @@ def _of_run(project: Project, run_id: str) -> RunStatus:
 
 
 def _steps_at_rest(
-    project: Project, run: Run, entries: list[Entry], gone: Collection[str]
+    project: Project, run: Run, entries: list[Entry], gone: Collection[str], names: Names
 ) -> list[NextStep]:
     """The run's own next steps, and then those of the runs that took its open tasks over."""
-    ledger, name_of = project.ledger, partial(name_for, project)
+    ledger, name_of = project.ledger, names.of
     steps = next_steps.at_rest(ledger, run, entries, gone, name_of)
     moved = (ledger.current_of(entry) for entry in entries if entry.moved_to)
     owners = dict.fromkeys(entry.run for entry in moved if entry and not entry.state.succeeded)
@@ -236,7 +236,7 @@ def _as_it_stands(project: Project, entry: Entry, gone: Gone | None) -> Entry:
 
 
 def task_status(
-    project: Project, run: Run, entry: Entry, live: bool, gone: Gone | None = None
+    project: Project, run: Run, entry: Entry, live: bool, gone: Gone | None, names: Names
 ) -> TaskStatus:
     entry = _as_it_stands(project, entry, gone)
     state, branch = entry.state, entry.branch
@@ -246,8 +246,8 @@ def task_status(
         dispatch = project.ledger.last_dispatch(entry)
         if dispatch and dispatch.snapshot not in (None, dispatch.branch_at):
             branch = SNAPSHOTS + dispatch.id
-    nested = (task_status(project, run, e, live) for e in project.ledger.nested(entry) if e.started)
-    children = list(nested)
+    nested = (child for child in project.ledger.nested(entry) if child.started)
+    children = [task_status(project, run, child, live, None, names) for child in nested]
     costs = [cost for cost in (entry.cost, *(c.cost for c in children)) if cost is not None]
     until = time.time() if state.active else entry.ended
     return TaskStatus(
@@ -261,7 +261,7 @@ def task_status(
         failure=entry.failure.kind if entry.failure else None,
         reason=entry.reason,
         message=entry.message,
-        hint=None if entry.origin else advise(run, entry, state, partial(name_for, project)),
+        hint=None if entry.origin else advise(run, entry, state, names.of),
         undeclared=entry.undeclared,
         missed_files=entry.missed_files,
         questions=entry.questions if state is TaskState.ASKING else (),

@@ -12,6 +12,7 @@ from agentkit.core.states import RunState, TaskState
 from agentkit.core.units import listed
 from agentkit.engine import control, direct, hooking, ownership, waking
 from agentkit.engine.callers import refuse_worker
+from agentkit.engine.dropped import gone_from_target
 from agentkit.engine.orchestrating import adopt, inherited
 from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, GIVEN_UP, OUT_OF_PLAN
 from agentkit.engine.project import Project
@@ -125,6 +126,7 @@ def _record(project: Project, proposal: Proposal, steer: waking.Steering) -> str
 
     entries = _record_tasks(ledger, proposal, left)
     _warn_about_standing_orders(ledger, run, entries)
+    _warn_about_ticks_without_work(project, proposal)
     if any(entry.state.pending for entry in entries):
         for place, before in enumerate(_red_tests_to_carry(ledger, proposal), len(proposal.tasks)):
             carried = ownership.new_entry(run, before.task, place)
@@ -165,6 +167,18 @@ def _warn_about_standing_orders(ledger: Ledger, run: Run, entries: list[Entry]) 
             f"an earlier --no-land still holds for {listed(held)}; "
             "`agentkit land`, or `agentkit run` with a task's name, lifts it",
         )
+
+
+def _warn_about_ticks_without_work(project: Project, proposal: Proposal) -> None:
+    """A reset does not undo a tick in an uncommitted plan. The user may have redone the task."""
+    ledger, run = project.ledger, proposal.run
+    done = (ledger.current(run.target, run.scope, task.key) for task in proposal.tasks if task.done)
+    landed = {entry.task.id: entry for entry in done if entry}
+    for name, gone in gone_from_target(project.repo, run, landed.values()).items():
+        dispatch = ledger.last_dispatch(landed[name])
+        if dispatch and dispatch.move and dispatch.move.tick_in_place:
+            advice = f"remove the tick to run {name} again"
+            ledger.warn(run.id, f"{name} is ticked, but {gone.message}; or {advice}")
 
 
 def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry) -> None:

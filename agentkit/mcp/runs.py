@@ -168,7 +168,8 @@ def land(call: Call, asked: Land) -> api.RunStatus:
 
 class Cancel(Arguments, frozen=True, kw_only=True):
     run: Annotated[
-        str | None, about("A run; or a task or worker_id, to stop that alone. Default: the latest.")
+        str | None,
+        about("A run; or a task or worker_id, to stop that alone. Default: the live run."),
     ] = None
 
 
