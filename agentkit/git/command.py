@@ -41,6 +41,7 @@ _FIXED = {
     "GIT_NO_REPLACE_OBJECTS": "1",
     "LC_ALL": "C",
 }
+_NO_SPACE = ("No space left on device", "Out of diskspace", "quota exceeded")
 _HOOK_EVENTS = ("post-checkout", "post-index-change", "post-merge", "reference-transaction")
 """Those that agentkit's calls can fire. A hook in git's settings ignores `core.hooksPath`."""
 _QUIET = (
@@ -196,11 +197,15 @@ def failure(command: str, reply: Reply) -> GitError:
     if reply.code < 0:
         return GitError("git-killed", f"git {command} was killed by signal {-reply.code}")
     cause = " ".join(reply.error.split())[:400] or f"exit {reply.code}"
-    if "No space left on device" in cause or "Out of diskspace" in cause:
-        return GitError("disk-full", f"the disk is full (git {command})", "free some space")
+    if any(sign in reply.error for sign in _NO_SPACE):
+        return disk_full(command)
     if "git-lfs" in cause and "not found" in cause:
         return GitError("no-git-lfs", "this repository needs git-lfs", "install git-lfs")
     return GitError("git-failed", f"git {command} failed: {cause}")
+
+
+def disk_full(command: str) -> GitError:
+    return GitError("disk-full", f"the disk is full (git {command})", "free some space")
 
 
 def terminated(items: list[str]) -> bytes:

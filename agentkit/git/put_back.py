@@ -1,50 +1,139 @@
 """Taking back what a fast-forward did to a checkout before it failed or was killed."""
 
 import os
+import stat
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 
 from agentkit.core.changes import Change
+from agentkit.files import is_disk_full
 from agentkit.git import conversions, diffs
-from agentkit.git.command import Git, terminated
+from agentkit.git.command import Git, disk_full, failure, terminated
 from agentkit.git.repository import Repository
 
+Stamps = Mapping[str, str | None]
+"""By path, a text that changes whenever the file does. None where there is no file."""
 
-def put_back(repo: Repository, git: Git, parent: str, commit: str) -> None:
-    """Only a file that is just as `commit` has it is touched, so nothing can be lost."""
-    head = git("rev-parse", "HEAD").text
-    since = {change.path: change for change in diffs.changes(repo, parent, head, renames=False)}
-    for change in diffs.changes(repo, parent, commit, renames=False):
-        if change.path in since or not _was_written(git, change):
-            continue
-        if change.status == "A":
-            git("update-index", "--force-remove", "--", change.path)
-            (git.cwd / change.path).unlink(missing_ok=True)
-        else:
-            git("restore", "--staged", "--worktree", f"--source={head}", "--", change.path)
-    if since:
-        _bring_index_to_head(git, parent, since)
+_FOLDER = "folder"
+_DISK_BLOCK = 512
 
 
-def _bring_index_to_head(git: Git, parent: str, since: dict[str, Change]) -> None:
-    """A merge reads the index before it locks it, and so undoes a commit or switch in between.
+def stamps_of(checkout: Path, changes: Iterable[Change]) -> Stamps:
+    """Record the files that a fast-forward is about to write, and their folders."""
+    paths = {change.path for change in changes}
+    folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1]}
+    return {path: _stamp(checkout / path) for path in paths | folders}
 
-    The user's next commit would then revert their last one.
+
+def put_back(repo: Repository, git: Git, parent: str, commit: str, before: Stamps) -> None:
+    """Undo what git wrote on its way from `parent` to `commit`. This can be repeated.
+
+    A file is replaced only if it has changed since `before`, and holds nothing but what git writes.
     """
-    current = set(git("diff-index", "--cached", "--name-only", "-z", parent).fields)
-    stale = [path for path in since if path not in current and _was_written(git, since[path])]
-    if stale:
-        paths = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        git("restore", "--staged", *paths, stdin=terminated(stale))
+    head = git("rev-parse", "HEAD").text
+    committed = {change.path for change in diffs.changes(repo, parent, head, renames=False)}
+    written = [
+        change.path
+        for change in diffs.changes(repo, parent, commit, renames=False)
+        if change.path not in committed
+        and _stamp(git.cwd / change.path) != before.get(change.path, "unknown")
+        and _is_left_by_git(git, change, parent, commit)
+    ]
+    # Deleting comes first. It works on a full disk, and makes room for the old files.
+    for path in written:
+        if _is_file_or_link(git.cwd / path):
+            (git.cwd / path).unlink()
+    for path in sorted((path for path in before if before[path] != _FOLDER), reverse=True):
+        with suppress(OSError):  # only a folder that is new and empty
+            (git.cwd / path).rmdir()
+    if written:
+        _unstage(git, (set(written) & _staged(git, head)) - _staged(git, commit))
+        deleted = set(git("ls-files", "-z", "--deleted").fields)
+        missing = [path for path in written if path in deleted and _has_room(git.cwd, path)]
+        reply = git("checkout-index", "-z", "--stdin", stdin=terminated(missing), ok=None)
+        if reply.code and is_disk_full(git.cwd):
+            raise disk_full("checkout-index")
+        if reply.code:
+            raise failure("checkout-index", reply)
 
 
-def _was_written(git: Git, change: Change) -> bool:
+def catch_up_index(repo: Repository, git: Git, parent: str) -> None:
+    """Update the index entries that are still as in `parent`, although HEAD and the files moved.
+
+    The user's next commit would otherwise revert the move.
+    """
+    head = git("rev-parse", "HEAD").text
+    moved = diffs.changes(repo, parent, head, renames=False)
+    current = _staged(git, parent) if moved else set()
+    stale = {
+        change.path
+        for change in moved
+        if change.path not in current
+        and os.path.lexists(git.cwd / change.path) == (change.status != "D")
+        and _is_left_by_git(git, change, parent, head)
+    }
+    _unstage(git, stale)
+
+
+def _staged(git: Git, commit: str) -> set[str]:
+    """The paths at which the index differs from a commit."""
+    return set(git("diff-index", "--cached", "--name-only", "-z", commit).fields)
+
+
+def _unstage(git: Git, paths: set[str]) -> None:
+    if paths:
+        options = ("-q", "--pathspec-from-file=-", "--pathspec-file-nul")
+        git("reset", *options, "HEAD", stdin=terminated(sorted(paths)))
+
+
+def _is_left_by_git(git: Git, change: Change, parent: str, commit: str) -> bool:
+    """Whether a file is missing, is as `commit` has it, or was cut off while git wrote it."""
     file = git.cwd / change.path
-    if not os.path.lexists(file):
-        return change.status != "A"
+    if not _is_file_or_link(file):
+        return True
     if file.is_symlink():
         return git("hash-object", "--stdin", stdin=os.fsencode(file.readlink())).text == change.blob
-    if change.status == "D" or not file.is_file():
-        return False
-    created_only = file.stat().st_size == 0
-    if created_only or conversions.untouched(git, {change.path: change.blob}):
+    if conversions.has_bytes_of(file, change.blob):
         return True
-    return git("hash-object", "--", change.path).text == change.blob
+    if not os.access(file, os.R_OK):
+        return False
+    content = file.read_bytes()
+    new = _as_checked_out(git, commit, change.path)
+    if new is not None and (content == new or _is_cut_off(content, new)):
+        return True
+    old = _as_checked_out(git, parent, change.path)  # an earlier `put_back` may have failed too
+    return old is not None and _is_cut_off(content, old)
+
+
+def _as_checked_out(git: Git, commit: str, path: str) -> bytes | None:
+    reply = git("cat-file", "--filters", f"{commit}:{path}", ok=None)
+    return None if reply.code else reply.out
+
+
+def _is_cut_off(content: bytes, whole: bytes) -> bool:
+    """A person who shortens a file leaves whole lines. A failed write ends with a disk block."""
+    is_start = len(content) < len(whole) and whole.startswith(content)
+    return is_start and (len(content) % _DISK_BLOCK == 0 or not content.endswith(b"\n"))
+
+
+def _is_file_or_link(file: Path) -> bool:
+    """False for a path beyond a link: that is some other file."""
+    is_direct = os.path.realpath(file.parent) == str(file.parent)
+    return is_direct and (os.path.islink(file) or os.path.isfile(file))
+
+
+def _has_room(checkout: Path, path: str) -> bool:
+    """Whether a file can be created without replacing a file or a link on the way to it."""
+    folders = PurePosixPath(path).parents[:-1]
+    return not any(_is_file_or_link(checkout / folder) for folder in folders)
+
+
+def _stamp(file: Path) -> str | None:
+    try:
+        about = file.lstat()
+    except OSError:
+        return None
+    if stat.S_ISDIR(about.st_mode):
+        return _FOLDER
+    return f"{about.st_ino} {about.st_size} {about.st_mtime_ns}"

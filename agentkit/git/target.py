@@ -1,6 +1,7 @@
 """Moving the target branch, and the user's checkout of it, without harm to their files."""
 
 import hashlib
+import json
 import os
 import re
 import time
@@ -9,13 +10,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.core.units import listed
-from agentkit.files import locked, write_atomically
-from agentkit.git import conversions, diffs
-from agentkit.git.command import Git, Reply, failure, terminated
+from agentkit.core.changes import Change
+from agentkit.core.errors import AgentkitError
+from agentkit.files import is_disk_full, locked, write_atomically
+from agentkit.git import conversions, diffs, index_lock, obstacles, put_back
+from agentkit.git.command import Git, GitError, Reply, disk_full, failure
 from agentkit.git.links import git_dir_of
-from agentkit.git.put_back import put_back
+from agentkit.git.obstacles import InTheWay
 from agentkit.git.repository import SLOT_MARK, Repository
+
+__all__ = ["InTheWay", "Raced", "Target", "undo_unfinished_moves"]
 
 _UNDER_WAY = {
     "MERGE_HEAD": "merge",
@@ -40,21 +44,35 @@ _FAST_FORWARD = (
     "--no-quiet",
 )
 _LOCK_WAITS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
-_GOT_HALFWAY = re.compile(r"update_ref failed for ref 'HEAD'|[Uu]nable to write|No space left")
-"""A merge writes the files first, then the index, and the ref last."""
+_HALF_UPDATED = "a landing was cut short, and the checkout cannot be put back yet"
 
 
 class Raced(Exception):
     """The branch is no longer where it was."""
 
 
-class InTheWay(Exception):
-    """Something of the user's has to be dealt with first."""
+class _Move(NamedTuple):
+    """A move of the branch. It is on disk for as long as the checkout may be half updated."""
 
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
-        self.message = message
+    parent: str
+    commit: str
+    checkout: str | None = None
+    """As `Repository.stored` gives it."""
+    before: put_back.Stamps = {}
+
+    def write(self, file: Path) -> None:
+        details = json.dumps([self.checkout, self.before])
+        write_atomically(file, f"{self.parent} {self.commit} {details}".encode())
+
+    @classmethod
+    def read(cls, file: Path) -> "_Move":
+        """What a damaged file lacks is left empty."""
+        parent, _, rest = file.read_text(errors="replace").partition(" ")
+        commit, _, details = rest.partition(" ")
+        try:
+            return cls(parent, commit, *json.loads(details))
+        except ValueError:
+            return cls(parent, commit)
 
 
 class Target(NamedTuple):
@@ -72,12 +90,12 @@ class Target(NamedTuple):
         Whoever takes it first undoes the move that an earlier holder left half-done.
         """
         with locked(self._intent.with_suffix(""), wait=wait):
-            self._undo_unfinished_move()
+            self.undo_unfinished_move()
             yield
 
     @property
     def _intent(self) -> Path:
-        """Names a move's two commits, for as long as the checkout may be between them."""
+        """The file of a `_Move`. It is written and removed under `Repository.steady`."""
         name = hashlib.sha256(os.fsencode(self.branch)).hexdigest()[:16]
         return self.repo.state / "locks" / f"target-{name}.move"
 
@@ -120,52 +138,35 @@ class Target(NamedTuple):
                 return
             if self.tip() != parent:
                 raise Raced
-            if not any(sign in reply.error for sign in (".lock", "cannot lock references")):
-                raise _refusal(reply)
+            obstacle = obstacles.refusal(reply) or obstacles.denial(reply)
+            if obstacle:
+                raise obstacle
+            error, lock = failure("merge", reply), obstacles.taken_lock(reply)
+            if lock is None or error.code != "git-failed":
+                raise error
             time.sleep(pause)  # an editor's `git status` holds the index for a moment
-        lock = re.search(r"'([^']+\.lock)'", reply.error)
-        raise _locked_by(lock[1] if lock else "a lock file")
+        raise lock or error
 
-    def _attempt(
-        self,
-        git: Git,
-        parent: str,
-        commit: str,
-        *args: str,
-        checkout: Path | None = None,
-        untouched: Sequence[str] = (),
-    ) -> Reply:
-        """Run the command that moves the branch.
+    def undo_unfinished_move(self) -> None:
+        """Put the checkout back, if a move was killed or could not be undone at the time."""
+        if self._intent.exists():
+            with self.repo.steady():
+                if self._intent.exists():
+                    self._undo(_Move.read(self._intent))
 
-        `untouched` are files that git wrongly takes for modified. It refuses to overwrite those,
-        but does replace a missing file, so they are removed first, and put back if it fails.
-        """
-        write_atomically(self._intent, f"{parent} {commit}".encode())
-        with self.repo.steady():
-            for path in untouched:
-                (git.cwd / path).unlink(missing_ok=True)
-            reply = git(*args, ok=None)
-            if reply.code and untouched:
-                paths = terminated(list(untouched))
-                git("checkout-index", "-q", "-z", "--stdin", stdin=paths, ok=None)
-        if reply.code and _GOT_HALFWAY.search(reply.error):
-            self._undo_unfinished_move(checkout)
-        self._intent.unlink(missing_ok=True)
-        return reply
-
-    def _undo_unfinished_move(self, checkout: Path | None = None) -> None:
-        """Give `checkout` where it is known: the user may have switched it to another branch."""
-        if not self._intent.exists():
-            return
-        parent, _, commit = self._intent.read_text().partition(" ")
+    def _undo(self, move: _Move) -> None:
+        """If this fails, the move stays on disk for the next try."""
         with suppress(OSError):
             lock = self.repo.common / f"{self.ref}.lock"
-            if commit and lock.read_text().strip() == commit:
+            if move.commit and lock.read_text().strip() == move.commit:
                 lock.unlink()
-        checkout = checkout or self.checkout()
-        if checkout and checkout.is_dir() and not self._has(commit) and self._exists(commit):
+        checkout = self.repo.restored(move.checkout) if move.checkout else self.checkout()
+        if checkout and checkout.is_dir() and self._exists(move.commit):
+            git = self.repo.git._replace(cwd=checkout)
             _await_index(checkout)
-            put_back(self.repo, self.repo.git._replace(cwd=checkout), parent, commit)
+            if not self._has(move.commit):
+                put_back.put_back(self.repo, git, move.parent, move.commit, move.before)
+            put_back.catch_up_index(self.repo, git, move.parent)
         self._intent.unlink()
 
     def _exists(self, commit: str) -> bool:
@@ -186,7 +187,10 @@ class Target(NamedTuple):
 
     def _swap(self, parent: str, commit: str) -> Reply:
         swap = ("update-ref", "-m", "agentkit", self.ref, commit, parent)
-        reply = self._attempt(self.repo.git, parent, commit, *swap)
+        with self.repo.steady():
+            _Move(parent, commit).write(self._intent)
+            reply = self.repo.git(*swap, ok=None)
+            self._intent.unlink()
         if not reply.code and (checkout := self.checkout()):
             # The user switched to the branch just now, perhaps while it was still at `parent`.
             self.repo.git._replace(cwd=checkout)("read-tree", "-mu", parent, commit, ok=None)
@@ -200,19 +204,19 @@ class Target(NamedTuple):
                 raise self._busy(what)
         git = self.repo.git._replace(cwd=checkout).with_env(GIT_REFLOG_ACTION="agentkit")
         git = git.configured("submodule.recurse=false", "merge.verbosity=2")
-        self._refuse_if_deleted(git, checkout, parent, commit)
+        incoming = diffs.changes(self.repo, parent, commit, renames=False)
+        obstacles.require_writable_folders(checkout, incoming)
+        _refuse_if_deleted(git, incoming)
         head = (self.repo.tip(self.branch), self.ref) if self._is_head_of(checkout) else _head(git)
         if head != (parent, self.ref):
             raise Raced
-        merge = ("merge", *_FAST_FORWARD, commit)
-        reply = self._attempt(git, parent, commit, *merge, checkout=checkout)
+        before = put_back.stamps_of(checkout, incoming)
+        move = _Move(parent, commit, self.repo.stored(checkout), before)
+        reply = self._merge(git, move)
         if reply.code and "local changes" in reply.error:
-            incoming = diffs.changes(self.repo, parent, commit, renames=False)
             untouched = conversions.falsely_modified(git, (change.path for change in incoming))
             if untouched:
-                reply = self._attempt(
-                    git, parent, commit, *merge, checkout=checkout, untouched=sorted(untouched)
-                )
+                reply = self._merge(git, move, sorted(untouched))
         if reply.code:
             if _head(git) != (parent, self.ref) and not self._has(commit):
                 raise Raced
@@ -226,48 +230,77 @@ class Target(NamedTuple):
             git("update-ref", "-m", "agentkit: undone", "HEAD", moved_from[1], commit)
         raise Raced
 
+    def _merge(self, git: Git, move: _Move, untouched: Sequence[str] = ()) -> Reply:
+        """Fast-forward the checkout. If that fails part-way, put its files back.
+
+        `untouched` are files that git wrongly takes for modified. It refuses to overwrite those,
+        but does replace a missing file, so they are removed first.
+        """
+        with self.repo.steady():
+            move.write(self._intent)
+            for path in untouched:
+                (git.cwd / path).unlink(missing_ok=True)
+            try:
+                reply = index_lock.run_locked(git, "merge", *_FAST_FORWARD, move.commit)
+                if reply.code < 0:
+                    raise failure("merge", reply)
+            except GitError:
+                self._try_to_undo(move)
+                raise
+            if not reply.code or (obstacles.never_began(reply, git.cwd) and not untouched):
+                self._intent.unlink()
+                return reply
+            # Git does not say why a write failed, and undoing it frees the space again.
+            if is_disk_full(git.cwd):
+                self._try_to_undo(move)
+                raise disk_full("merge")
+            self._undo(move)
+            return reply
+
+    def _try_to_undo(self, move: _Move) -> None:
+        """For a caller that has an error to raise, which a second one must not hide."""
+        with suppress(AgentkitError, InTheWay, OSError):
+            self._undo(move)
+
     def _has(self, commit: str) -> bool:
         return self.repo.contains(self.ref, commit)
 
-    def _refuse_if_deleted(self, git: Git, checkout: Path, parent: str, commit: str) -> None:
-        """A fast-forward would bring back, in silence, a file that the user has deleted."""
-        incoming = diffs.changes(self.repo, parent, commit, renames=False)
-        gone = {
-            change.path
-            for change in incoming
-            if change.status in "MT" and not os.path.lexists(checkout / change.path)
-        }
-        if gone := gone and gone & set(git("ls-files", "-z", "--deleted").fields):
-            raise _files_in_the_way(sorted(gone))
+
+def undo_unfinished_moves(repo: Repository) -> None:
+    """Call this before reading the plan, which may have the tick of a task that did not land."""
+    if not any((repo.state / "locks").glob("*.move")):
+        return
+    try:
+        for ref in repo.refs("refs/heads"):
+            Target(repo, ref.removeprefix("refs/heads/")).undo_unfinished_move()
+    except InTheWay as obstacle:
+        raise AgentkitError(obstacle.reason, f"{_HALF_UPDATED}: {obstacle.message}") from None
+    except GitError as error:
+        raise GitError(error.code, f"{_HALF_UPDATED}: {error.message}", error.hint) from None
+
+
+def _refuse_if_deleted(git: Git, incoming: Sequence[Change]) -> None:
+    """A fast-forward would bring back, in silence, a file that the user has deleted."""
+    gone = {
+        change.path
+        for change in incoming
+        if change.status in "MT" and not os.path.lexists(git.cwd / change.path)
+    }
+    if gone:
+        gone &= set(git("ls-files", "-z", "--deleted").fields)
+    if gone:
+        raise obstacles.own_files(sorted(gone))
 
 
 def _await_index(checkout: Path) -> None:
-    lock = git_dir_of(checkout) / "index.lock"
+    lock = index_lock.lock_file(checkout)
     for pause in _LOCK_WAITS:
+        index_lock.remove_if_abandoned(checkout)
         if not lock.exists():
             return
         time.sleep(pause)
-    raise _locked_by(str(lock))
-
-
-def _locked_by(lock: str) -> InTheWay:
-    return InTheWay("checkout-locked", f"{lock} exists; if no git is running, remove it")
+    raise obstacles.locked_by(str(lock))
 
 
 def _head(git: Git) -> tuple[str, ...]:
     return tuple(git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", ok=None).text.split("\n"))
-
-
-def _refusal(reply: Reply) -> Exception:
-    paths = [line.strip() for line in reply.error.splitlines() if line.startswith("\t")]
-    if paths := paths or re.findall(r"(?:file|Entry|Updating) '(.+?)'", reply.error):
-        return _files_in_the_way(paths)
-    if "unmerged" in reply.error:
-        return InTheWay("checkout-busy", "the checkout has unresolved conflicts; resolve them")
-    return failure("merge", reply)
-
-
-def _files_in_the_way(paths: list[str]) -> InTheWay:
-    return InTheWay(
-        "dirty-checkout", f"your own {listed(paths)} would be overwritten; commit or move it"
-    )

@@ -1,0 +1,23 @@
+"""Running commands with file permissions in force, also where the tests run as root."""
+
+import os
+
+import pytest
+
+from tests.support.repo import Repo
+
+
+class PlainUser(Repo):
+    """In a user namespace of its own, a process owns the same files but has no privileges."""
+
+    def run(self, *argv, stdin=""):
+        prefix = ("unshare", "--map-user=1000", "--map-group=1000") if os.geteuid() == 0 else ()
+        return super().run(*prefix, *argv, stdin=stdin)
+
+
+def as_plain_user(repo):
+    plain = PlainUser(repo.base, repo.path)
+    plain.env, plain.config = repo.env, repo.config
+    if os.geteuid() == 0 and plain.run("true").code:
+        pytest.skip("cannot give up root's privileges")
+    return plain
