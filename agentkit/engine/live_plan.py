@@ -20,6 +20,7 @@ from agentkit.engine.plan_reading import (
 )
 from agentkit.git import path_history
 from agentkit.git.repository import Repository
+from agentkit.git.target import undo_unfinished_moves
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Run
 
@@ -98,6 +99,7 @@ class LivePlan:
             return
         if now != self._digest:
             self._digest, self._is_broken = now, True
+            undo_unfinished_moves(repo)  # or a half-done landing's tick would count
             plan = plans.read_plan(repo.checkout, path, tag=tag)
             # An editor that saves in place leaves an empty file for a moment.
             if not plan.tasks or not self.location.stays_on_its_branch(path):

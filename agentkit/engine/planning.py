@@ -12,6 +12,7 @@ from agentkit.engine.plan_envelopes import landed_open_tasks
 from agentkit.engine.project import Project
 from agentkit.envelopes.read import LandedTask
 from agentkit.git.repository import Repository
+from agentkit.git.target import undo_unfinished_moves
 from agentkit.plans.doflow_state import DoFlowDispatch, doflow_envelopes, doflow_state
 from agentkit.providers.environment import scrubbed
 
@@ -23,6 +24,7 @@ def current_plan(project: Project, named: str | None = None, tag: str | None = N
 
 
 def find(project: Project, named: str | None) -> str:
+    undo_unfinished_moves(project.repo)
     return plans.find_plan(
         project.repo.checkout,
         named=None if named is None else project.cwd / Path(named),
@@ -36,6 +38,7 @@ def plan_at(
     repo: Repository, path: str, tip: str | None, tag: str | None, *, remember: bool = False
 ) -> Plan:
     """The checkout's plan, with what is done in `tip`, the commit that tasks would land on."""
+    undo_unfinished_moves(repo)
     plan = plans.read_plan(repo.checkout, path, tag=tag)
     return with_record(repo, plan, tip, repo.objects.resolve("HEAD"), tag, remember=remember)
 
