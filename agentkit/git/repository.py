@@ -50,6 +50,8 @@ class Repository:
         lines = reply.text.split("\n")
         if lines[0] == asked[0]:
             raise UsageError("old-git", "this git is too old", "install git 2.39 or newer")
+        if len(lines) > len(asked[1:]):  # a path has a newline, so each is asked for by itself
+            lines = [Git.at(cwd, env)("rev-parse", asked[0], one).text for one in asked[1:]]
         common, git_dir, top = (Path(os.path.realpath(line)) for line in lines)
         home = top if git_dir == common else common.parent if common.name == ".git" else common
         return cls(common, home, home if (git_dir / SLOT_MARK).exists() else top, env)

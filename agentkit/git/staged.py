@@ -30,10 +30,15 @@ class Staged(NamedTuple):
         inherited = {name: env[name] for name in _INHERITED if name in env}
         git = Git.at(cwd, env).with_env(**inherited)
         asked = ("--absolute-git-dir", "--show-toplevel", "-q", "--verify", "HEAD")
-        git_dir, top, *head = git("rev-parse", *asked, ok=(0, 1)).text.split("\n")
+        reply = git("rev-parse", *asked, ok=(0, 1))
+        lines = reply.text.split("\n")
+        head = None if reply.code else lines.pop()
+        if len(lines) > 2:  # a path has a newline, so each is asked for by itself
+            lines = [git("rev-parse", one).text for one in asked[:2]]
+        git_dir, top = lines
         in_slot = Path(git_dir, SLOT_MARK).exists()
         checkout = Repository.find(cwd, env).checkout if in_slot else Path(top)
-        return cls(git, Path(git_dir), checkout, in_slot, head[0] if head else None)
+        return cls(git, Path(git_dir), checkout, in_slot, head)
 
     def parents(self) -> list[str]:
         """Several in a merge; the empty tree for a first commit."""
