@@ -1,6 +1,7 @@
 """Turning whatever is in a worktree into a tree, without disturbing whoever works there."""
 
 import filecmp
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,8 @@ from agentkit.git.worktree import Worktree
 
 _DEEPEST_NESTING = 8
 _OTHER_COMMITS = ".agentkit-commits"
+_DENIED = re.compile(r"(?m)^(?:warning: [^']*'|(?!warning: ))([^/].*?)'?: Permission denied$")
+"""How `git status` tells of a path in the worktree that it leaves out. It still exits with 0."""
 
 Omit = Callable[[str, bool], bool]
 """Given a path and whether it is tracked: is it to stay out of the tree?"""
@@ -33,6 +36,8 @@ class Capture(NamedTuple):
     ignored: ignored_files.Sorted = ignored_files.Sorted()
     changed_copies: tuple[str, ...] = ()
     """Copies of the user's ignored files that were edited or moved. The tree lacks them."""
+    unreadable: tuple[str, ...] = ()
+    """Folders and files that git was not allowed to look at. The tree lacks their changes."""
 
 
 class _Status(NamedTuple):
@@ -44,6 +49,7 @@ class _Status(NamedTuple):
     """A further worktree, which the worker made inside its own. Its files are copies."""
     ignored: bool = False
     """Then `path` may be a whole folder, and ends in a slash."""
+    unreadable: bool = False
 
 
 def capture(
@@ -70,6 +76,8 @@ def capture(
         staged = _staged_by_force(worktree, git_dir, base) if git_dir else []
         adding.remove(git, [s.path for s in staged if s.deleted and not omit(s.path, True)])
         listed = _status_through_nested_repositories(git, worktree.path, len(base))
+        unreadable = tuple(sorted({s.path for s in listed if s.unreadable}))
+        listed = [s for s in listed if not s.unreadable]
         found = [s for s in listed if not s.ignored] + [s for s in staged if not s.deleted]
 
         ignored = ignored_files.Sorted()
@@ -106,7 +114,7 @@ def capture(
     tree, locked = sealing.seal(repo, base, tree)
     return Capture(
         tree, tuple(sorted(omitted)), tuple(sorted(stranded)), tuple(refused), locked, ignored
-    )
+    )._replace(unreadable=unreadable)
 
 
 def _untouched(repo: Repository, git: Git, base: str, paths: Iterable[str]) -> set[str]:
@@ -162,7 +170,10 @@ def _copy_modes(workers: Git, ours: Git, base: str) -> None:
 def _status(git: Git) -> Iterator[_Status]:
     options = ("--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
     # With "matching", git names an ignored folder without opening it.
-    for field in git("status", *options, "--ignored=matching").fields:
+    reply = git("status", *options, "--ignored=matching")
+    for path in _DENIED.findall(reply.error):
+        yield _Status(path.rstrip("/"), unreadable=True)
+    for field in reply.fields:
         if field.startswith("! "):
             yield _Status(field[2:], tracked=False, ignored=True)
         elif field.startswith("? "):
