@@ -7,7 +7,16 @@ import os
 import time
 
 from agentkit.procs import kernel
-from agentkit.procs.records import COMMAND, EXIT, LOG, MARKER, Record, Spec, folder_identity
+from agentkit.procs.records import (
+    COMMAND,
+    DISK_FULL,
+    EXIT,
+    LOG,
+    MARKER,
+    Record,
+    Spec,
+    folder_identity,
+)
 from agentkit.procs.segments import SegmentWriter
 from agentkit.procs.streams import Streams
 from agentkit.procs.waiting import readable
@@ -39,11 +48,13 @@ def watch(spec: Spec) -> None:
         error = watcher.launch()
         leave_starter(b"session %d\n" % os.getsid(0))  # the proof of being detached
         cause = "spawn-failed" if error else watcher.follow(began + spec.timeout)
+        # Noted now: there may be room again by the time that a supervisor reads the record.
+        note = DISK_FULL if cause == "exited" and watcher.code and _is_full(spec.cwd) else ""
     finally:
         watcher.end_everything()
     watcher.finish_log()
     code = -signal.SIGKILL if watcher.code is None else watcher.code
-    record.publish(_NOT_STARTED if error else code, cause, error, time.monotonic() - began)
+    record.publish(_NOT_STARTED if error else code, cause, error or note, time.monotonic() - began)
     for descriptor in spec.descriptors:  # the lifeline last, so that all else is free by then
         os.close(descriptor)
     os._exit(0)
@@ -163,6 +174,15 @@ class Watcher:
                     self.code = os.waitstatus_to_exitcode(ended[1])
         except ChildProcessError:
             self._has_children = False
+
+
+def _is_full(folder: bytes) -> bool:
+    """As `files.is_disk_full`, whose module takes too long to import here."""
+    try:
+        disk = os.statvfs(folder)
+    except OSError:
+        return False
+    return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < 1 << 20
 
 
 def _signal_pipe() -> int:

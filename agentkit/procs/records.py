@@ -11,6 +11,8 @@ MARKER = "AGENTKIT_WATCH"
 LOG = "output"
 COMMAND = "command"
 EXIT = "exit"
+DISK_FULL = "the disk was full"
+"""The error in the exit record of a command that failed with under 1 MB free in its folder."""
 _RECORD_BYTES = 2048
 
 
