@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine import (
+    broken_setup,
     commit_message,
     formatters,
     gates,
@@ -47,7 +49,8 @@ def check(job: Job, tip: str, offer: Callable[[str], None] | None = None) -> Pas
     """`offer` gets a commit of each tree that has passed the gates, for others to be stacked on."""
     parent = preparing.on_held_parents(job, tip)
     try:
-        return _check(job, parent, frozenset(), offer)
+        check_alone = partial(_check, job, parent, frozenset(), offer)
+        return broken_setup.blaming_the_change(job, parent, check_alone)
     except Failed as alone:
         results = job.dispatch.checks
         for along in _tests_to_take_along(job, alone.failure):
@@ -140,6 +143,7 @@ def run_check(job: Job, place: Place, command: str) -> Ran:
     shown = job.context.clean(command)
     job.update_entry(action=shown[:200])
     ran = job.check(place, "check", command)
+    job.context.project.require_in_place()  # a move of the repository may have made it fail
     result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
     job.update(checks=(*job.dispatch.checks, result))
     job.note("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
@@ -183,7 +187,7 @@ def changed_by_check(slot: Slot, tree: str) -> list[str]:
 def doubt_the_check(job: Job, tip: str, failure: Failure) -> None:
     """After a failure that counts: spend no more attempts on a check that nothing could pass."""
     results, slot = job.dispatch.checks, job.slot
-    if failure.kind is not FailureClass.CHECK or not results[-1].exit_code or slot is None:
+    if failure.kind is not FailureClass.CHECK or not is_red(job, failure) or slot is None:
         return
     if job.dispatch.expect_fail or job.dispatch.red:
         return

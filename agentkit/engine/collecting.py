@@ -1,5 +1,7 @@
 """The last snapshot of a turn, and the cases in which it is not the whole of the worker's work."""
 
+import os
+
 from agentkit.core import layout
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
@@ -30,6 +32,7 @@ def collect(job: Job, slot: Slot) -> Failure | None:
     copies.save(slot.path, (*taken.refused, *taken.locked), job.folder / _UNSAVED)
     problems = (
         _locked(job, taken.locked),
+        f"there is no permission to read {listed(taken.unreadable)}" if taken.unreadable else None,
         _stranded_submodules(job, slot, taken.submodules),
         f"git refuses to add {listed(taken.refused)}" if taken.refused else None,
         _stopped_rebase(job, slot),
@@ -87,7 +90,7 @@ def _stopped_rebase(job: Job, slot: Slot) -> str | None:
 
 def _half_removed(job: Job, slot: Slot) -> str | None:
     """With its .git file gone too, a missing file is more likely a clean-up than the work."""
-    if slot.worktree.git_dir() is not None:
+    if os.path.lexists(slot.path / ".git"):
         return None
     deleted = any(status == "D" for _, status, _ in _changes(job, job.dispatch.snapshot))
     return f"slot {slot.name} lost its .git file and others" if deleted else None

@@ -93,6 +93,11 @@ def _slots(project: Project, settings: Settings) -> Iterator[Symptom]:
         )
     else:
         yield Symptom("slots", "ok", f"in {root}")
+    for slot in Pool(repo, settings.worktree).slots():
+        damage = slot.damage()
+        if damage:
+            fix = "the next task that uses this slot saves its files and rebuilds it"
+            yield Symptom("slots", "warning", f"slot {slot.name}: {damage}", fix)
     for pool in outside_pool.abandoned(repo):
         message = f"{pool.folder} belongs to {pool.owner()}, which was moved or deleted"
         fix = "run `agentkit gc`, in that repository if it was moved"

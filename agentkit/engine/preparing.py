@@ -61,9 +61,11 @@ def filled_slot(job: Job) -> Slot:
         _move_tests_to_tip(job)
     pinned = job.slot is not None and job.has_its_work(job.slot)
     slot = job.claim_slot()
+    if job.dispatch.session and slot.worktree.was_moved():
+        job.update(session=None)  # an agent finds its session by the folder's path
     if pinned:
         keeping.snapshot(job, slot)  # the user may have edited it while it waited
-    if not pinned or slot.worktree.git_dir() is None or job.has_left_its_cluster:
+    if not pinned or not slot.worktree.can_be_worked_in() or job.has_left_its_cluster:
         _fill(job, slot)
     if job.run.mode.is_read_only:
         job.update(given=keeping.snapshot(job, slot).tree)

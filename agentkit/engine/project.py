@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from agentkit import settings
+from agentkit.core.errors import AgentkitError
 from agentkit.core.masking import Masker, secret_values
 from agentkit.core.settings import Settings
 from agentkit.files import private_folder
@@ -31,6 +32,39 @@ class Project:
         self.env = dict(os.environ if env is None else env)
         self.repo = Repository.find(self.cwd, self.env)
         self._ledger: Ledger | None = None
+        self._identity = _identity_of(self.repo.common)
+
+    def require_in_place(self) -> None:
+        """Raise if the repository has been moved, renamed or deleted since it was opened."""
+        if not (self.repo.common / "HEAD").exists():
+            raise AgentkitError(
+                "repository-moved",
+                f"{self.repo.home} was moved or deleted",
+                "run `agentkit resume` in its new place",
+            )
+
+    def checkout_after_move(self) -> Path | None:
+        """Where the checkout is now, if this process's own folder has moved along with it."""
+        if _identity_of(self.repo.common) == self._identity:
+            return None
+        try:
+            here = Path.cwd()
+        except FileNotFoundError:
+            return None
+        for folder in (here, *here.parents):
+            if _identity_of(folder / self.repo.common.name) == self._identity:
+                stored = self.repo.stored(self.repo.checkout)
+                return Path(os.path.normpath(folder / self.repo.common.name / stored))
+        return None
+
+    def follow_move(self) -> bool:
+        """Open the repository in its new place, and return True, if it has been moved."""
+        checkout = self.checkout_after_move()
+        if checkout is None:
+            self.require_in_place()
+            return False
+        self.cwd, self.repo, self._ledger = checkout, Repository.find(checkout, self.env), None
+        return True
 
     @cached_property
     def loaded(self) -> settings.Loaded:
@@ -88,6 +122,14 @@ class Project:
 
     def dispatch_folder(self, dispatch_id: str) -> Path:
         return self.repo.state / "dispatches" / dispatch_id
+
+
+def _identity_of(folder: Path) -> tuple[int, int] | None:
+    try:
+        about = folder.stat()
+    except OSError:
+        return None
+    return about.st_dev, about.st_ino
 
 
 def new_id(prefix: str, digits: int = 12) -> str:

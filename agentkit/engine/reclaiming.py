@@ -19,6 +19,7 @@ def reclaim(project: Project, pool: Pool) -> list[str]:
     """
     ledger, messages = project.ledger, []
     for seen in pool.slots():
+        seen.worktree.drop_damaged_git_dir()  # it would make `git worktree` fail for every slot
         holder = seen.record.holder
         if holder and reservation(project, holder).alive():  # first: it ends after the admission
             continue

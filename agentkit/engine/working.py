@@ -1,7 +1,7 @@
 """The second step: one turn of the worker, a snapshot, and what follows from how it ended."""
 
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from msgspec.structs import replace
 
@@ -27,7 +27,9 @@ from agentkit.hosts.slot import Slot
 from agentkit.hosts.turn import Turn
 from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger.records import Step
+from agentkit.procs.records import DISK_FULL
 from agentkit.providers.base import Ending, Transcript, Usage
+from agentkit.providers.command import Command
 
 _LONGEST_WAIT = 30.0
 _MOST_INTERRUPTIONS = 20
@@ -41,12 +43,17 @@ def work(job: Job) -> None:
         turn.watch.stop()
         job.update(step=Step.PREPARE)
         return
-    if not turn.watch.started and job.has_left_its_cluster:
+    was_moved = _was_moved(place)
+    if not turn.watch.started and (job.has_left_its_cluster or was_moved):
         job.update(step=Step.PREPARE)
         return
     if not turn.watch.started:
         launching.launch(job, place, turn)
-    transcript = _follow(job, place, turn)
+    if was_moved and not isinstance(job.terms.provider, Command):
+        turn.watch.stop()  # an agent and its guard would keep using the old paths
+    with place.with_worker() if isinstance(place, Slot) else nullcontext():
+        transcript = _follow(job, place, turn)
+    job.context.project.require_in_place()
     was_read = residing.after_turn(job, turn, transcript)
     damage = _collect(job, place)  # first, so that no failure can lose the work
     ending = turn.ending(transcript, interacting.time_limit(job, turn)) if was_read else None
@@ -122,8 +129,8 @@ def _conclude(
         raise Failed(damage)
     if ending is None:
         _interrupted(job)
-    elif ending.failure and ending.failure.kind is FailureClass.CRASH and is_disk_full(place.path):
-        _interrupted(job)  # the next step finds the disk full, and pauses the run
+    elif ending.failure and _is_no_fault_of_the_worker(place, turn, ending.failure):
+        _interrupted(job)  # if the disk is still full, the next step pauses the run
     elif ending.failure and ending.failure.kind is FailureClass.RATE_LIMIT:
         _wait_for_limit(job, ending.failure)
     elif ending.failure:
@@ -140,6 +147,20 @@ def _conclude(
             interacting.conclude(job, place, turn)
         else:
             reporting.act_on_report(job, place, ending.text)
+
+
+def _is_no_fault_of_the_worker(place: Place, turn: Turn, failure: Failure) -> bool:
+    """Whether the worker failed on a full disk, or after its repository was moved."""
+    if failure.kind not in (FailureClass.CRASH, FailureClass.UNKNOWN):
+        return False
+    end = turn.watch.exit()
+    if is_disk_full(place.path) or (end is not None and end.error == DISK_FULL):
+        return True
+    return _was_moved(place)
+
+
+def _was_moved(place: Place) -> bool:
+    return isinstance(place, Slot) and place.worktree.was_moved()
 
 
 def _interrupted(job: Job) -> None:

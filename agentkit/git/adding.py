@@ -35,7 +35,7 @@ def remove(git: Git, paths: list[str]) -> None:
 def _add_unconverted(git: Git, path: str) -> None:
     """Store a refused file's own bytes, unless it has a filter that may be there to encrypt it."""
     file = git.cwd / path
-    if not file.is_file() or not os.access(file, os.R_OK):
+    if not os.access(file, os.R_OK) or not file.is_file():
         return
     name = git("check-attr", "-z", "filter", "--", path).fields[-1]
     if name in ("unspecified", "unset", "lfs"):

@@ -56,9 +56,9 @@ class _Move(NamedTuple):
 
     parent: str
     commit: str
-    checkout: str | None = None
+    checkout: str | None
     """As `Repository.stored` gives it."""
-    before: put_back.Stamps = {}
+    before: put_back.Stamps
 
     def write(self, file: Path) -> None:
         details = json.dumps([self.checkout, self.before])
@@ -72,7 +72,7 @@ class _Move(NamedTuple):
         try:
             return cls(parent, commit, *json.loads(details))
         except ValueError:
-            return cls(parent, commit)
+            return cls(parent, commit, None, {})
 
 
 class Target(NamedTuple):
@@ -188,7 +188,7 @@ class Target(NamedTuple):
     def _swap(self, parent: str, commit: str) -> Reply:
         swap = ("update-ref", "-m", "agentkit", self.ref, commit, parent)
         with self.repo.steady():
-            _Move(parent, commit).write(self._intent)
+            _Move(parent, commit, None, {}).write(self._intent)
             reply = self.repo.git(*swap, ok=None)
             self._intent.unlink()
         if not reply.code and (checkout := self.checkout()):

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentkit.files import locked, remove_tree, unprotect
-from agentkit.git import conversions, crypt_keys, diffs, sealing, submodules, trees
+from agentkit.git import conversions, crypt_keys, diffs, sealing, slot_damage, submodules, trees
 from agentkit.git.command import Git, GitError, terminated
 from agentkit.git.links import git_dir_of, target_of
 from agentkit.git.repository import SLOT_MARK, Repository
@@ -22,6 +22,7 @@ _HONEST_INDEX = (
     "core.checkStat=default",
     "core.trustCtime=true",
     "core.safecrlf=false",
+    "index.skipHash=false",
     "submodule.recurse=false",
 )
 _SETTINGS_AS_BUILT = "agentkit-settings"
@@ -46,6 +47,7 @@ class Worktree:
         self.path = path
         self.index = index
         """The index as the last reset left it. A worker can flag or damage its own, not this."""
+        self._is_index_checked = False
 
     def git_dir(self) -> Path | None:
         """Its git dir, if the links in both directions hold and stay in this repository."""
@@ -66,7 +68,69 @@ class Worktree:
             forward = Path(target_of(f"{self.path}/.git"))
         except (OSError, ValueError):
             return False
-        return forward.is_dir() and not (forward / SLOT_MARK).exists()
+        is_git_dir = (forward / "HEAD").exists()
+        return is_git_dir and not (forward / SLOT_MARK).exists()
+
+    def was_moved(self) -> bool:
+        """Whether the repository has been moved since this worktree was built."""
+        return slot_damage.former_git_dir(self.repo, self.path) is not None
+
+    def damage(self) -> str | None:
+        """What is wrong with the files that git keeps for it, if anything."""
+        for git_dir in slot_damage.git_dirs_marked(self.repo, self.index.stem):
+            if file := slot_damage.damaged_file(git_dir):
+                return f"{file} is damaged"
+        if self.index.exists() and not slot_damage.is_whole_index(self.index):
+            return f"{self.index} is damaged"
+        if self.git_dir() is None:
+            return "it is no longer linked to this repository"
+        if self._is_refused_by_git():
+            return "git cannot read its HEAD or its settings"
+        if not self.can_be_worked_in():
+            return f"{self.own_index()} is damaged"
+        return None
+
+    def can_be_worked_in(self) -> bool:
+        """Whether a worker's git would find its git dir and read its index."""
+        if self.git_dir() is None:
+            return False
+        if slot_damage.is_whole_index(self.own_index()):
+            return True
+        # The worker's git may be set to write no checksum.
+        return not self.git()("ls-files", "--", ".gitignore", ok=None).code
+
+    def drop_damaged_git_dir(self, *, ask_git: bool = False) -> bool:
+        """Remove its git dir if that is damaged. The files stay, and the next reset rebuilds it.
+
+        With `ask_git`, this takes a process and finds all damage that makes git refuse it.
+        """
+        with locked(self.repo.state / "locks" / "worktrees"):
+            marked = slot_damage.git_dirs_marked(self.repo, self.index.stem)
+            damaged = {git_dir for git_dir in marked if slot_damage.damaged_file(git_dir)}
+            own = self.git_dir()
+            if ask_git and own and self._is_refused_by_git():
+                damaged.add(own)
+            for git_dir in damaged:
+                remove_tree(git_dir)
+        return bool(damaged)
+
+    def _is_refused_by_git(self) -> bool:
+        return bool(self.git()("rev-parse", "-q", "--verify", "HEAD^{tree}", ok=None).code)
+
+    def repair_index(self, base: str | None) -> None:
+        """Replace agentkit's index with one of `base` if it is damaged or missing."""
+        if self._is_index_checked or slot_damage.is_whole_index(self.index):
+            self._is_index_checked = True
+            return
+        remove_tree(self.index)
+        if base is None:
+            return
+        with trees.scratch(self.repo) as folder:
+            git = self.git_on(self.git_dir() or self.repo.common).with_index(folder / "index")
+            git("read-tree", base)
+            if git("config", "--bool", "core.sparseCheckout", ok=None).text == "true":
+                git("sparse-checkout", "reapply")  # or the files outside it would count as deleted
+            (folder / "index").replace(self.index)
 
     def git(self) -> Git:
         git_dir = self.git_dir()
@@ -82,6 +146,7 @@ class Worktree:
 
         False if it had to be built anew, so that `keep` is gone too.
         """
+        self.repair_index(None)
         git_dir = self.git_dir()
         is_sound = git_dir and _own_settings(git_dir) == _read(git_dir / _SETTINGS_AS_BUILT)
         if not is_sound:
@@ -108,7 +173,7 @@ class Worktree:
         git_dir = self.git_dir()
         if git_dir is None:
             return None
-        return _read(git_dir / _LAID).decode() or None
+        return _read(git_dir / _LAID).decode(errors="replace") or None
 
     def write_missing(self, commit: str, paths: list[str]) -> None:
         """Write these files of a commit without staging them. Existing files stay as they are."""
@@ -169,7 +234,8 @@ class Worktree:
         if git_dir is None:
             return []
         files = (*git_dir.glob("rebase-*/orig-head"), *git_dir.glob("rebase-*/autostash"))
-        commits = [file.read_text().strip() for file in files]
+        named = (_read(file).decode(errors="replace").strip() for file in files)
+        commits = [commit for commit in named if self.repo.objects.resolve(commit)]
         return [commit for commit in commits if commit != self.head()] if commits else []
 
     def own_commits(self) -> tuple[str, ...]:
@@ -183,7 +249,8 @@ class Worktree:
         if git_dir is None or not (git_dir / "logs" / "HEAD").is_file():
             return ()
         lines = (git_dir / "logs" / "HEAD").read_text(errors="replace").splitlines()
-        return tuple(line.split(" ")[1] for line in lines if "\tcommit" in line)
+        entries = (re.match(r"\w+ ([0-9a-f]{40,64}) .*\tcommit", line) for line in lines)
+        return tuple(entry[1] for entry in entries if entry)
 
     def branch(self) -> str | None:
         """The branch that is checked out here. After a reset there is none."""
@@ -202,8 +269,9 @@ class Worktree:
         self.index.unlink(missing_ok=True)
 
     def _registers_this(self, git_dir: Path) -> bool:
-        with suppress(OSError):
-            return (git_dir / SLOT_MARK).read_text() == self.index.stem
+        mark = _read(git_dir / SLOT_MARK)
+        if mark.isdigit():
+            return mark.decode() == self.index.stem
         with suppress(OSError, ValueError):
             return target_of(f"{git_dir}/gitdir") == f"{self.path}/.git"
         return False
@@ -255,7 +323,8 @@ class Worktree:
 
         Git does not rewrite a file when only its attributes change, or git-crypt is unlocked.
         """
-        last, _, last_settings = _read(git_dir / _LAST_CHECKOUT).decode().partition(" ")
+        recorded = _read(git_dir / _LAST_CHECKOUT).decode(errors="replace")
+        last, _, last_settings = recorded.partition(" ")
         if last_settings != settings or not self.repo.objects.resolve(last):
             return False
         changes = diffs.changes(self.repo, last, commit, renames=False)

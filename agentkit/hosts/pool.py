@@ -1,7 +1,6 @@
 """The slots of a repository, shared by all of its runs."""
 
 import hashlib
-import json
 import os
 import time
 from collections.abc import Callable
@@ -10,15 +9,16 @@ from functools import cached_property
 from itertools import count
 from pathlib import Path
 
-import msgspec
+from msgspec.structs import replace
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.settings import WorktreeSettings
 from agentkit.files import locked, private_folder
+from agentkit.git import slot_damage
 from agentkit.git.repository import Repository
 from agentkit.hosts import outside_pool
-from agentkit.hosts.slot import Slot, SlotRecord
+from agentkit.hosts.slot import Slot, SlotRecord, read_record
 
 _TOO_SOON_FOR_EDITS = 1.0
 """A slot that has been idle for longer may hold a person's edits, so it is searched for them."""
@@ -72,7 +72,14 @@ class Pool:
     def slots(self) -> list[Slot]:
         """Every slot that is provably this repository's; a copy of it inherits records too."""
         roots = self.roots
-        return [s for s in self._all_slots() if s.path.parent in roots or s.worktree.git_dir()]
+        return [
+            slot
+            for slot in self._all_slots()
+            if slot.path.parent in roots or slot.worktree.git_dir() or self._is_left_behind(slot)
+        ]
+
+    def _is_left_behind(self, slot: Slot) -> bool:
+        return slot_damage.left_behind(self.repo, slot.name) == slot.path
 
     def path_of(self, name: str) -> Path:
         """Where a slot is. Its record says so, because the root may have moved since."""
@@ -184,11 +191,15 @@ class Pool:
 
     def _slot(self, name: str) -> Slot:
         file = self._records / f"{name}.json"
-        try:
-            record = msgspec.convert(json.loads(file.read_bytes()), SlotRecord)
-        except (FileNotFoundError, ValueError, msgspec.ValidationError):
+        record = read_record(file)
+        if record is None:
             path = self.root / name
             # A slot in the state folder does not move with the repository.
             stays = self._outside is not None and self.root == self._outside.root
             record = SlotRecord(path=str(path) if stays else self.repo.stored(path))
+        elif not self.repo.restored(record.path).exists():
+            # Under [worktree] root, a slot stays in its place when the repository is moved.
+            record = replace(
+                record, path=str(slot_damage.left_behind(self.repo, name) or record.path)
+            )
         return Slot(self.repo, self.settings, file, record)

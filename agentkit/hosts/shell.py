@@ -10,6 +10,7 @@ from agentkit.core.masking import Masker, plain
 from agentkit.core.units import duration
 from agentkit.hosts.stopping import StopSignal
 from agentkit.procs import log
+from agentkit.procs.records import DISK_FULL
 from agentkit.procs.watch import Watch
 
 _READ_BYTES = 256 * 1024
@@ -69,6 +70,8 @@ class Shell(NamedTuple):
         end = watch.exit()
         if end is None or end.cause == "stopped":  # from outside, so it says nothing of the work
             raise AgentkitError("watcher-killed", f"the watcher of a {kind} command was killed")
+        if end.error == DISK_FULL:
+            raise AgentkitError("disk-full", "the disk is full", "free some space")
         if end.cause == "exited":
             return Ran(end.code, f"exited with {end.code}", output, end.seconds)
         how = {

@@ -3,6 +3,8 @@
 import json
 import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +20,10 @@ from agentkit.core.units import listed
 from agentkit.files import write_atomically
 from agentkit.git import capture, sealing, trees
 from agentkit.git.capture import Capture
+from agentkit.git.command import GitError
 from agentkit.git.repository import Repository
 from agentkit.git.worktree import Worktree
-from agentkit.hosts import copies, supplies
+from agentkit.hosts import copies, supplies, unreadable
 from agentkit.hosts.shell import Ran, Shell
 from agentkit.ledger.records import SALVAGED, SNAPSHOTS
 
@@ -48,6 +51,14 @@ class SlotRecord(Struct, frozen=True, kw_only=True):
     """The files of the task whose work is here. None if the slot holds no task's work."""
 
 
+def read_record(file: Path) -> SlotRecord | None:
+    """None if the file is missing or damaged."""
+    try:
+        return msgspec.convert(json.loads(file.read_bytes()), SlotRecord)
+    except (FileNotFoundError, PermissionError, ValueError, msgspec.ValidationError):
+        return None
+
+
 class Slot:
     def __init__(
         self, repo: Repository, settings: WorktreeSettings, file: Path, record: SlotRecord
@@ -60,10 +71,19 @@ class Slot:
         self.worktree = Worktree(repo, self.path, file.with_suffix(".index"))
         self._file = file
         self._kept = PathSet((*settings.keep, *record.kept, layout.OUT))
+        self._has_worker = False
 
     def update(self, **changes: Any) -> None:
         self.record = replace(self.record, **changes)
         write_atomically(self._file, json.dumps(msgspec.to_builtins(self.record)).encode())
+
+    def damage(self) -> str | None:
+        """What is wrong with its record or its git files. None also while it is being reset."""
+        if read_record(self._file) is None:
+            return f"{self._file} is damaged or missing"
+        if self.record.base is None or not self.exists():
+            return None
+        return self.worktree.damage()
 
     def exists(self) -> bool:
         return self.path.is_dir() and not self.path.is_symlink()
@@ -109,7 +129,36 @@ class Slot:
             self.update(declared=declared)
 
     def capture(self, *, without: PathSet | None = None) -> Capture:
-        """The slot's files as a tree, except what agentkit put there and the paths in `without`."""
+        """The slot's files as a tree, except what agentkit put there and the paths in `without`.
+
+        What keeps git from reading them is repaired first: a damaged index or git dir, or a mode
+        such as 000. While a worker runs, its files are left as they are.
+        """
+        self.worktree.repair_index(self.record.base)
+        if self._has_worker:
+            return self._capture(without)
+        try:
+            taken = self._capture(without)
+            if not taken.unreadable and not taken.refused:
+                return taken
+        except PermissionError:
+            pass
+        except GitError as error:
+            if error.code != "git-failed" or not self.worktree.drop_damaged_git_dir(ask_git=True):
+                raise
+        unreadable.make_readable(self.path)
+        return self._capture(without)
+
+    @contextmanager
+    def with_worker(self) -> Iterator[None]:
+        """Mark the time in which a worker runs here."""
+        self._has_worker = True
+        try:
+            yield
+        finally:
+            self._has_worker = False
+
+    def _capture(self, without: PathSet | None) -> Capture:
         record = self.record
         names, moved = {*record.copied, *self.settings.copy}, set()
         copied = copies.Copies(self.repo.checkout, self.path, record.stamps)
@@ -163,9 +212,12 @@ class Slot:
 
     def salvage(self) -> str | None:
         """Put files that nobody has accounted for on a ref, and name it."""
-        if not self.exists() or not any(self.path.iterdir()):
+        if not self.exists() or (os.access(self.path, os.R_OK) and not any(self.path.iterdir())):
             return None
         base = self.record.base and self.repo.commit(self.record.base)
+        if self.record.base and not base:  # git has lost it, and perhaps what the index names
+            self.worktree.index.unlink(missing_ok=True)
+            self.update(base=None)
         taken = self.capture()
         inner = (capture.capture_folder(self.worktree, path) for path in taken.submodules)
         refs = [self._keep(tree, None) for tree in inner if not self._is_on_a_ref(tree)]

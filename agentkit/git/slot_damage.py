@@ -1,0 +1,69 @@
+"""Finding damage in the files that git keeps for a slot, as a power cut or a worker leaves it."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from agentkit.git.links import target_of
+from agentkit.git.repository import SLOT_MARK, Repository
+
+_HEAD = re.compile(rb"[0-9a-f]{40,64}\s*|ref: refs/\S+\s*")
+
+
+def git_dirs_marked(repo: Repository, name: str) -> list[Path]:
+    """The git dirs that were made for the slot of this name."""
+    found = []
+    for mark in (repo.common / "worktrees").glob(f"*/{SLOT_MARK}"):
+        with suppress(OSError):  # another task may be rebuilding its slot
+            if mark.read_bytes() == name.encode():
+                found.append(mark.parent)
+    return found
+
+
+def damaged_file(git_dir: Path) -> Path | None:
+    """A file that every git command needs, also those in the user's checkout, and cannot use."""
+    head, link = git_dir / "HEAD", git_dir / "commondir"
+    if not head.is_file() or not _HEAD.fullmatch(head.read_bytes()):
+        return head
+    try:
+        is_linked = target_of(str(link)) == str(git_dir.parents[1])
+    except (OSError, ValueError):
+        is_linked = False
+    return None if is_linked else link
+
+
+def is_whole_index(index: Path) -> bool:
+    """Whether an index matches its checksum. Git does not check, and may read a broken one."""
+    if not index.is_file() or not os.access(index, os.R_OK):
+        return False
+    content = memoryview(index.read_bytes())
+    for digest in (hashlib.sha1(), hashlib.sha256()):
+        digest.update(content[: -digest.digest_size])
+        if content[-digest.digest_size :] == digest.digest():
+            return True
+    return False
+
+
+def former_git_dir(repo: Repository, worktree: Path) -> str | None:
+    """The git dir that a worktree still names, if the repository has been moved from there."""
+    try:
+        named = target_of(f"{worktree}/.git")
+    except (OSError, ValueError):
+        return None
+    parent = os.path.dirname(named)
+    is_elsewhere = parent.endswith("/worktrees") and parent != f"{repo.common}/worktrees"
+    return named if is_elsewhere and not os.path.lexists(named) else None
+
+
+def left_behind(repo: Repository, name: str) -> Path | None:
+    """The folder of a slot that stayed where it was when the repository was moved."""
+    for git_dir in git_dirs_marked(repo, name):
+        try:
+            folder = Path(target_of(f"{git_dir}/gitdir")).parent
+        except (OSError, ValueError):
+            continue
+        if former_git_dir(repo, folder):
+            return folder
+    return None
