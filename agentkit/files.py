@@ -1,5 +1,6 @@
 """File operations that stay correct when a process is killed or another one races it."""
 
+import errno
 import fcntl
 import os
 import stat
@@ -18,6 +19,8 @@ def shipped(folder: str) -> Path:
 def private_folder(path: Path) -> Path:
     """Make a folder, and its missing parents, for this user alone."""
     if not path.is_dir():
+        if path.name == ".git":  # the repository was moved; nothing may appear in its old place
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
         private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
     return path

@@ -10,6 +10,7 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.masking import Masker
 from agentkit.engine import heartbeat, waking
 from agentkit.engine.context import RunContext
+from agentkit.engine.foreseeing import DAEMON
 from agentkit.engine.landed import landed_tasks
 from agentkit.engine.project import Project
 from agentkit.engine.supervisor import Supervisor
@@ -27,7 +28,7 @@ def main(checkout: str, run_id: str, epoch: str) -> None:
     launcher.keep()
     try:
         project = Project(checkout)
-        waking.lifeline(project, run_id).hold()
+        lifeline = waking.lifeline(project, run_id).hold()
         bell = waking.bell(project, run_id)
         with project.ledger.transaction():
             if project.ledger.run(run_id).epoch != int(epoch):
@@ -43,9 +44,20 @@ def main(checkout: str, run_id: str, epoch: str) -> None:
         try:
             Supervisor(context).serve(listener.wait)
         except (AgentkitError, OSError) as error:  # as good as a crash: the workers go on
+            _restart_if_moved(project, run_id, epoch, lifeline)
             sys.exit(f"the supervisor cannot go on: {error}")
     with suppress(AgentkitError, OSError):  # it only saves the next command some time
         landed_tasks(project.repo, run.base, remember=True)
+
+
+def _restart_if_moved(project: Project, run_id: str, epoch: str, lifeline: int) -> None:
+    """Become a new supervisor in the repository's new place. It recovers as after a crash."""
+    checkout = project.checkout_after_move()
+    if checkout is None:
+        return
+    os.set_inheritable(lifeline, True)  # so that the run never looks dead
+    argv = [sys.executable, "-P", "-m", DAEMON, str(checkout), run_id, epoch]
+    os.execve(sys.executable, argv, {**os.environ, waking.MARK: os.getcwd()})
 
 
 if __name__ == "__main__":

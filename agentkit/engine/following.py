@@ -23,6 +23,9 @@ def follow(project: Project, name: str | None = None, after: int = 0) -> Iterato
     while True:
         runs = _family(ledger, ledger.run(run_id))
         live = [run.id for run in runs if waking.is_live(project, run)]
+        if project.follow_move():
+            ledger = project.ledger
+            continue
         batch = _events(ledger, runs, after)
         after = batch[-1].seq if batch else after
         yield batch

@@ -43,8 +43,10 @@ def drive(job: Job) -> None:
         try:
             _advance(job)
         except Failed as outcome:
+            job.context.project.require_in_place()  # after a move, no outcome can be trusted
             _fail(job, outcome.failure)
         except Parked as outcome:
+            job.context.project.require_in_place()
             _park(job, outcome)
     finally:
         job.close()
@@ -139,7 +141,7 @@ def _troubled(job: Job, error: AgentkitError | OSError) -> Exception:
     if error.code == "disk-full" or _is_disk_full(job):
         return _out_of_space(job)
     is_first = job.dispatch.step is Step.PREPARE and job.dispatch.turn == 0
-    if is_first and not error.code.endswith("-killed"):
+    if is_first and not error.code.endswith("-killed") and error.code != "git-failed":
         return failed(FailureClass.WORKTREE, error.message, hint=error.hint)
     message = f"{error.message}; {error.hint}" if error.hint else error.message
     return Parked(TaskState.INTERRUPTED, error.code, message)

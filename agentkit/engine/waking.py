@@ -15,7 +15,7 @@ from agentkit.ledger import transitions
 from agentkit.ledger.records import Run
 from agentkit.procs.lifeline import Bell, Lifeline
 
-_MARK = "AGENTKIT_SUPERVISOR"
+MARK = "AGENTKIT_SUPERVISOR"
 _STRAY_GIT_PATIENCE = 30.0
 
 
@@ -99,7 +99,7 @@ def await_strays(project: Project, run_id: str) -> None:
     from agentkit.procs import identity, tree
 
     # Git alone: a signing agent that it started has the mark too, and is meant to stay.
-    marked = tree.marked(_MARK, str(project.run_folder(run_id)))
+    marked = tree.marked(MARK, str(project.run_folder(run_id)))
     strays = [process for process in marked if _is_git(process.pid)]
     deadline = time.monotonic() + _STRAY_GIT_PATIENCE
     while (strays := list(filter(identity.is_alive, strays))) and time.monotonic() < deadline:
@@ -126,7 +126,7 @@ def _launch(project: Project, run: Run) -> None:
         DAEMON,
         *(str(checkout), run.id, str(run.epoch)),
         cwd=folder,
-        env={**project.env, _MARK: str(folder)},
+        env={**project.env, MARK: str(folder)},
         log=folder / "supervisor.log",
         timeout=run.request.startup_timeout,
     )
