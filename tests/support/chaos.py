@@ -56,7 +56,7 @@ class Chaos:
         self.faults = 0
         self._command = None
 
-    def play(self, *, busy_user, meanwhile=None, between=None, may_blame=False):
+    def play(self, *, busy_user, meanwhile=None, between=None):
         self.scene.user.start(self.seed, busy=busy_user)
         try:
             self._drive(meanwhile, between)
@@ -66,7 +66,7 @@ class Chaos:
         finally:
             self.scene.user.stop()
             self._kill(self._freeze())
-        self.violations += dict.fromkeys(self.scene.violations(may_blame=may_blame))
+        self.violations += dict.fromkeys(self.scene.violations())
         self.counts.update({"rounds": 1, "tasks": len(self.scene.tasks)})
         self.counts["user commits"] += len(self.scene.user.commits)
         return Round(self.counts, self.violations, self.story)
@@ -312,7 +312,7 @@ def with_a_full_disk(folder, seed, *, every):
                 time.sleep(0.02)
 
         with chaos.tapping_git(fill):
-            return chaos.play(busy_user=False, meanwhile=wait_a_while, between=free, may_blame=True)
+            return chaos.play(busy_user=False, meanwhile=wait_a_while, between=free)
     finally:
         subprocess.run(["umount", "-l", disk], check=True)
 

@@ -68,13 +68,13 @@ class Scene:
             rows = db.execute(f"SELECT record FROM {table} ORDER BY rowid").fetchall()
         return [json.loads(record) for (record,) in rows]
 
-    def violations(self, *, may_blame=False):
+    def violations(self):
         """Every invariant that does not hold, now that all faults are over."""
         yield from self._of_landings()
         yield from self._of_workers()
         yield from self.user.violations()
         yield from self._of_state()
-        for dispatch in () if may_blame else self.dispatches():
+        for dispatch in self.dispatches():
             failure = dispatch.get("failure")
             if failure and not _is_scripted(dispatch["task"], failure):
                 yield f"{dispatch['task']} was blamed: {failure['message']}"
@@ -133,8 +133,6 @@ class Scene:
 def _is_scripted(task, failure):
     if failure["kind"] == "check":
         return task == RETRIED and failure["message"].endswith("exited with 1")
-    if failure["kind"] == "worktree":  # three failures in a row, and named as git's
-        return failure["message"].endswith("out of luck")
     return (task, failure["kind"]) == (CONFLICTING, "conflict")
 
 
@@ -149,8 +147,8 @@ class User:
         self.haste = 0.04
         """The chance of a commit in each tenth of a second."""
         self._files = {".env": repo.read(".env")}
-        self._staged = []
-        """What the index may hold: one text, or more after staging in the middle of a landing."""
+        self._staged = None
+        """The text that the last successful `git add` staged."""
         self._plan_lines = []
         self._leave = threading.Event()
         self._edit("staged.txt", "draft.txt", "untracked.txt")
@@ -195,14 +193,9 @@ class User:
             self.repo.write(name, self._files[name])
 
     def _stage(self):
-        """A merge reads the index before it locks it, and undoes a `git add` in between."""
-        before = self.repo.git("rev-parse", "main")
-        if self.repo.run("git", "add", "staged.txt").code:
-            return
-        landing = any(self.repo.path.glob(".git/agentkit/locks/*.move"))
-        if not landing and self.repo.git("rev-parse", "main") == before:
-            self._staged.clear()
-        self._staged.append(self._files["staged.txt"])
+        """It fails while another git has the index, as it would for anyone."""
+        if not self.repo.run("git", "add", "staged.txt").code:
+            self._staged = self._files["staged.txt"]
 
     def _commit(self, name):
         """It fails while another git has the index, as it would for anyone."""
@@ -214,7 +207,7 @@ class User:
     def violations(self):
         repo = self.repo
         yield from (f"the user's {n} changed" for n, t in self._files.items() if repo.read(n) != t)
-        if repo.run("git", "show", ":staged.txt").out not in self._staged:
+        if repo.run("git", "show", ":staged.txt").out != self._staged:
             yield "the user's index changed"
         if repo.git("diff", "--cached", "--name-only") != "staged.txt":
             yield "the index holds a change that the user did not stage"
