@@ -2,6 +2,9 @@
 
 import pytest
 
+from tests.support.model_server import shell, wait
+from tests.support.real import AGENTS, reports
+from tests.support.real import model as model
 from tests.support.repo import AGENTKIT, KEY, is_running, until
 
 ONE = "- [ ] T1 One"
@@ -90,6 +93,22 @@ def test_a_command_that_cannot_follow_the_move_says_what_to_do(repo):
     copy = repo.at(repo.base / "copy")
     assert copy.agentkit("resume").states == {"T1": "landed"}
     assert copy.read("out") == "turn\nturn\n"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_agent_gets_a_new_turn_in_the_new_place(repo, model, agent):
+    held = wait()
+    model.script("Greet", shell("echo hi > first"), held, shell("pwd > second"), reports("Done."))
+    repo.plan("- [ ] T1 Greet")
+    running = repo.spawn("run", "T1", "--provider", agent, "--attempts", "1")
+    assert held.reached.wait(90)
+
+    moved = move(repo)
+
+    assert repo.finish(running).states == {"T1": "landed"}
+    assert (moved.read("first"), repo.path.exists()) == ("hi\n", False)
+    assert moved.read("second").startswith(str(moved.path))
 
 
 @pytest.mark.sampled(4)
