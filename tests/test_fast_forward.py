@@ -31,7 +31,7 @@ def in_the_merge(repo, action):
         repo.git("config", f"filter.last.{key}", value)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("change", ["echo new > src/x", "rm src/x", "mkdir src/a; touch src/a/b"])
 def test_a_folder_that_is_not_writable_holds_the_task_and_is_named(repo, change):
     repo.commit({"src/x": "old\n"}).plan(ONE).worker(f"echo more >> README.md; {change}")
@@ -74,14 +74,17 @@ def test_after_a_crash_in_the_merge_its_tick_does_not_count_and_later_edits_stay
     repo.kill_everything()
     assert "[x] T1" in repo.read("PLAN.md")
     repo.write("a", "1\n2\n").write("b", "1\n2\n3\nmine\n")
+    repo.sh("echo Mine. >> PLAN.md")
 
     task = repo.agentkit(*command.split()).task("T1")
 
     assert (task.state, task.reason) == ("held", "dirty-checkout")
     assert (repo.read("a"), repo.read("b")) == ("1\n2\n", "1\n2\n3\nmine\n")
-    assert repo.git("status", "--porcelain", "-uall").split() == ["M", "a", "M", "b"]
+    assert repo.git("status", "--porcelain", "-uall").split()[1::2] == ["PLAN.md", "a", "b"]
+    assert repo.read("PLAN.md") == f"{ONE}\nMine.\n"
 
 
+@pytest.mark.exhaustive
 def test_a_file_of_the_users_that_looks_half_written_is_not_put_back(repo):
     repo.plan(ONE).worker("echo new | tee same empty > README.md")
     repo.write("same", "new\n").write("empty", "").write("README.md", "ne")
@@ -92,6 +95,7 @@ def test_a_file_of_the_users_that_looks_half_written_is_not_put_back(repo):
     assert files(repo) == before
 
 
+@pytest.mark.exhaustive
 def test_a_file_in_the_way_is_not_taken_for_a_lock_by_its_name(repo):
     repo.plan(ONE).worker("echo theirs > uv.lock").write("uv.lock", "mine")
 
@@ -147,6 +151,7 @@ def test_a_git_add_during_the_merge_is_refused_or_kept_but_never_undone(repo):
     assert outcome in (("0\n", "A  mine"), ("128\n", "?? mine"))
 
 
+@pytest.mark.exhaustive
 def test_a_merge_that_outlives_its_supervisor_finishes_and_unlocks_the_index(repo):
     repo.plan(ONE).worker("echo last > z.last")
     in_the_merge(repo, ": > $NOTES/halfway; until [ -e $NOTES/go ]; do sleep 0.02; done")

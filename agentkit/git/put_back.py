@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from agentkit.core.changes import Change
-from agentkit.files import is_disk_full
+from agentkit.files import is_disk_full, rewrite
 from agentkit.git import conversions, diffs
 from agentkit.git.command import Git, disk_full, failure, terminated
 from agentkit.git.repository import Repository
@@ -26,20 +26,27 @@ def stamps_of(checkout: Path, changes: Iterable[Change]) -> Stamps:
     return {path: _stamp(checkout / path) for path in paths | folders}
 
 
-def put_back(repo: Repository, git: Git, parent: str, commit: str, before: Stamps) -> None:
+def put_back(
+    repo: Repository, git: Git, parent: str, commit: str, before: Stamps, plan: str | None
+) -> None:
     """Undo what git wrote on its way from `parent` to `commit`. This can be repeated.
 
     A file is replaced only if it has changed since `before`, and holds nothing but what git writes.
+    If the user has edited the `plan` since, only the commit's tick is taken out of it.
     """
     head = git("rev-parse", "HEAD").text
     committed = {change.path for change in diffs.changes(repo, parent, head, renames=False)}
-    written = [
-        change.path
+    changed = [
+        change
         for change in diffs.changes(repo, parent, commit, renames=False)
         if change.path not in committed
         and _stamp(git.cwd / change.path) != before.get(change.path, "unknown")
-        and _is_left_by_git(git, change, parent, commit)
     ]
+    written = [change.path for change in changed if _is_left_by_git(git, change, parent, commit)]
+    for path in {change.path for change in changed} - set(written):
+        # If git wrote nothing, a tick is the user's own.
+        if written and plan and PurePosixPath(path).is_relative_to(plan):
+            _take_tick_out(git, path, parent, commit)
     # Deleting comes first. It works on a full disk, and makes room for the old files.
     for path in written:
         if _is_file_or_link(git.cwd / path):
@@ -74,6 +81,23 @@ def catch_up_index(repo: Repository, git: Git, parent: str) -> None:
         and _is_left_by_git(git, change, parent, head)
     }
     _unstage(git, stale)
+
+
+def _take_tick_out(git: Git, path: str, parent: str, commit: str) -> None:
+    """Restore the lines that the commit changed, where they are still as it wrote them."""
+    import difflib
+
+    file = git.cwd / path
+    old = (_as_checked_out(git, parent, path) or b"").splitlines(keepends=True)
+    new = (_as_checked_out(git, commit, path) or b"").splitlines(keepends=True)
+    if len(old) != len(new) or not file.is_file():
+        return
+    edited = file.read_bytes().splitlines(keepends=True)
+    lines = list(edited)
+    for in_new, in_edited, size in difflib.SequenceMatcher(None, new, edited).get_matching_blocks():
+        lines[in_edited : in_edited + size] = old[in_new : in_new + size]
+    if lines != edited:
+        rewrite(file, b"".join(lines))
 
 
 def _staged(git: Git, commit: str) -> set[str]:

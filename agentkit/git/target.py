@@ -59,9 +59,10 @@ class _Move(NamedTuple):
     checkout: str | None
     """As `Repository.stored` gives it."""
     before: put_back.Stamps
+    plan: str | None = None
 
     def write(self, file: Path) -> None:
-        details = json.dumps([self.checkout, self.before])
+        details = json.dumps([self.checkout, self.before, self.plan])
         write_atomically(file, f"{self.parent} {self.commit} {details}".encode())
 
     @classmethod
@@ -127,13 +128,19 @@ class Target(NamedTuple):
             return (git_dir_of(checkout) / "HEAD").read_bytes() == os.fsencode(f"ref: {self.ref}\n")
         return False
 
-    def move(self, parent: str, commit: str, checkout: Path | None) -> None:
-        """Go from `parent` to its child `commit`, or raise `Raced` or `InTheWay`."""
+    def move(
+        self, parent: str, commit: str, checkout: Path | None, plan: str | None = None
+    ) -> None:
+        """Go from `parent` to its child `commit`, or raise `Raced` or `InTheWay`.
+
+        `plan` is the plan's path, if the commit ticks it.
+        """
         self._refuse_if_away()
         for pause in _LOCK_WAITS:
-            reply = (
-                self._forward(checkout, parent, commit) if checkout else self._swap(parent, commit)
-            )
+            if checkout:
+                reply = self._forward(checkout, parent, commit, plan)
+            else:
+                reply = self._swap(parent, commit)
             if not reply.code or self._has(commit):
                 return
             if self.tip() != parent:
@@ -165,7 +172,7 @@ class Target(NamedTuple):
             git = self.repo.git._replace(cwd=checkout)
             _await_index(checkout)
             if not self._has(move.commit):
-                put_back.put_back(self.repo, git, move.parent, move.commit, move.before)
+                put_back.put_back(self.repo, git, move.parent, move.commit, move.before, move.plan)
             put_back.catch_up_index(self.repo, git, move.parent)
         self._intent.unlink()
 
@@ -196,7 +203,7 @@ class Target(NamedTuple):
             self.repo.git._replace(cwd=checkout)("read-tree", "-mu", parent, commit, ok=None)
         return reply
 
-    def _forward(self, checkout: Path, parent: str, commit: str) -> Reply:
+    def _forward(self, checkout: Path, parent: str, commit: str, plan: str | None) -> Reply:
         if not checkout.is_dir():
             raise InTheWay("checkout-busy", f"{self.branch} is checked out in missing {checkout}")
         for name, what in _UNDER_WAY.items():
@@ -211,7 +218,7 @@ class Target(NamedTuple):
         if head != (parent, self.ref):
             raise Raced
         before = put_back.stamps_of(checkout, incoming)
-        move = _Move(parent, commit, self.repo.stored(checkout), before)
+        move = _Move(parent, commit, self.repo.stored(checkout), before, plan)
         reply = self._merge(git, move)
         if reply.code and "local changes" in reply.error:
             untouched = conversions.falsely_modified(git, (change.path for change in incoming))
