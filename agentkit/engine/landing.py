@@ -149,7 +149,7 @@ def _commit_and_move(job: Job, passed: Passed) -> str:
         job.context.ledger.store.require_in_place()
         job.update(move=Move(parent=passed.parent, commit=commit, tick_in_place=in_place))
     try:
-        target.move(passed.parent, commit, checkout)
+        target.move(passed.parent, commit, checkout, job.run.plan)
     except InTheWay:
         if not in_place and tick.is_in_place(checkout):
             raise Raced from None  # the user began to edit the plan just now
