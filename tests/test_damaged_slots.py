@@ -44,9 +44,7 @@ def cases(names, quick):
     ]
 
 
-@pytest.mark.parametrize(
-    ("name", "harm"), cases(NEEDED + NOT_NEEDED, [(NEEDED[0], "empty"), (NEEDED[1], "empty")])
-)
+@pytest.mark.parametrize(("name", "harm"), cases(NEEDED + NOT_NEEDED, [(NEEDED[1], "empty")]))
 def test_a_damaged_idle_slot_is_reported_saved_and_rebuilt(repo, name, harm):
     def reported():
         checks = repo.agentkit("doctor").json["checks"]

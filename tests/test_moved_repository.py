@@ -29,7 +29,7 @@ def test_a_run_and_its_command_follow_the_repository(repo):
     assert (moved.read("out"), repo.path.exists()) == ("turn\n", False)
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("victim", ["worker", "check", "setup"])
 def test_what_fails_because_of_the_move_spends_no_attempt(repo, victim):
     step = "echo >> $NOTES/working; until [ -e $NOTES/go ]; do sleep 0.02; done; git status"
