@@ -109,7 +109,7 @@ def test_a_hook_that_protects_the_branch_stops_the_run_and_spends_no_attempt(rep
 
     assert (result.task("T1").reason, result.task("T2").state) == ("branch-refused", "waiting")
     assert repo.agentkit("run", "--all", "--onto", "night").code == 0
-    assert repo.noted("started").split() == ["T1", "T2"]
+    assert repo.noted("started").split() == ["T1", "T1", "T2"]  # work never changes its target
 
 
 @pytest.mark.exhaustive
