@@ -6,7 +6,7 @@ from agentkit.git.command import GitError
 from agentkit.hosts import shell
 from agentkit.hosts.pool import Pool
 from agentkit.hosts.resident import Resident
-from agentkit.ledger.records import SNAPSHOTS, Step
+from agentkit.ledger.records import SNAPSHOTS, Dispatch, Step
 from agentkit.procs.lifeline import Lifeline
 
 _PATIENCE = 30.0
@@ -15,7 +15,7 @@ _PATIENCE = 30.0
 def reclaim(project: Project, pool: Pool) -> list[str]:
     """Stop their workers, put their files on refs and free them. Says what was saved where.
 
-    What such a worker has done is stale: it is kept, and never lands.
+    What such a worker has done is kept. It lands only if a later attempt starts from it.
     """
     ledger, messages = project.ledger, []
     for seen in pool.slots():
@@ -37,17 +37,29 @@ def reclaim(project: Project, pool: Pool) -> list[str]:
                 if slot is None:
                     continue
                 ref = slot.salvage()
+                if ref and known and known.stale and slot.record.base == known.base:
+                    _keep_as_snapshot(project, known, ref.rpartition(", ")[2])
                 pool.release(slot)
             ref = ref or next(iter(project.repo.refs(SNAPSHOTS + holder)), None)
         except (GitError, OSError) as error:  # one bad slot must not stop every run
             messages.append(f"slot {seen.name} stays taken, since it could not be saved: {error}")
             continue
-        if ref:
+        if ref and known:
+            messages.append(f"the turn of {holder} was superseded; its work is on {ref}")
+        elif ref:
             messages.append(f"the work of {holder} is stale and will not land; it is on {ref}")
         if known:
             about = {"task": known.task, "dispatch": holder, "message": ref}
             ledger.note(known.run, "turn", state="stale", **about)
     return messages
+
+
+def _keep_as_snapshot(project: Project, dispatch: Dispatch, ref: str) -> None:
+    """No supervisor saw this turn end. With a snapshot, `diff` and the next attempt find it."""
+    commit, run = project.repo.commit(ref), project.ledger.run_if_known(dispatch.run)
+    if commit and run and run.mode.lands:
+        project.repo.set_ref(SNAPSHOTS + dispatch.id, commit)
+        project.ledger.update_dispatch(dispatch.id, snapshot=commit)
 
 
 def reservation(project: Project, holder: str) -> Lifeline:

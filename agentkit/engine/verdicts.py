@@ -14,7 +14,6 @@ from agentkit.engine import (
     following,
     holding,
     messaging,
-    ownership,
     present,
     reverting,
     waking,
@@ -24,6 +23,7 @@ from agentkit.engine.gathering import gathered_entries
 from agentkit.engine.lookup import find_run, find_task
 from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
+from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Attempt, Entry, Event, Run
 
@@ -183,7 +183,16 @@ def _start_over(project: Project, run: Run, entry: Entry, note: str) -> None:
     sent_back = Attempt(dispatch=last.id, number=last.attempt, failure=_SENT_BACK)
     now = present.read(project, run)
     with waking.steering(project) as steer:
-        entry = ownership.owned(steer, entry)
+        entry = ledger.entry(entry.run, entry.task.id)
+        if entry.is_history or entry.dispatch != last.id or entry.state.pending:
+            task = entry.task.id
+            raise AgentkitError(
+                "taken-over",
+                f"{task} was reverted, but another command has started it again meanwhile",
+                f'give it your note with: agentkit send {task} "…"',
+            )
+        if entry.state.succeeded:  # through an earlier landing, which the new work builds on
+            entry = transitions.revert(ledger, entry, "reverted", "it was sent back")
         now.record(ledger)
         entry = now.name_again(ledger, entry, Order.CONTINUE)
         project.inbox(entry).put(note)
