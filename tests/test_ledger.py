@@ -68,7 +68,7 @@ def test_a_record_that_could_not_be_read_back_is_refused(ledger, repo):
 @pytest.mark.parametrize(
     ("table", "where"),
     [
-        ("runs", "seq = 2"),
+        ("run_records", "seq = 2"),
         pytest.param("tasks", "id = 'T2'", marks=pytest.mark.exhaustive),
         pytest.param("dispatches", "rowid = (SELECT max(rowid) FROM dispatches)"),
         pytest.param("events", "seq > 4", marks=pytest.mark.exhaustive),
@@ -87,6 +87,9 @@ def test_a_damaged_record_takes_no_other_with_it(repo, table, where):
 
     assert status.code == 0
     assert table in ("dispatches", "events") or "is damaged" in status.json["warnings"][-1]
+    assert table != "run_records" or repo.agentkit("wait").error.code == "damaged-record"
     assert repo.agentkit("status", first).states == {"T1": "held"}
-    assert repo.agentkit("land", "T1").code == 0
-    assert repo.agentkit("run", "T2").states == {"T2": "landed"}
+    repo.agentkit("land", "--all")
+    assert repo.subjects()[0] == "T1: One"
+    assert repo.agentkit("run", "T2").code == 0
+    assert repo.subjects() == ["T1: One", "T2: Two"]

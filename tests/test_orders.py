@@ -260,3 +260,42 @@ def test_work_and_orders_follow_a_plan_that_is_renamed(repo):
     assert repo.agentkit("run", "--all").states == {"T1": "held", "T2": "landed"}
     assert repo.agentkit("land", "T1").code == 0
     assert (started(repo), repo.read("TODO.md").count("[x]")) == (["T1", "T2"], 2)
+
+
+def test_work_and_orders_follow_a_branch_that_is_renamed(repo):
+    two_tasks(repo).agentkit("run", "--all", "--no-land")
+    repo.agentkit("cancel", "T2")
+    repo.sh("git branch -m other; git branch -m trunk")
+
+    assert repo.agentkit("run", "--all").states == {"T1": "held", "T2": "held"}
+    assert repo.agentkit("land", "--all").code == 0
+    assert (repo.subjects("trunk"), started(repo)) == (["T1: One"], ["T1", "T2"])
+
+
+@slow
+def test_naming_a_parent_names_all_of_its_subtasks(repo):
+    repo.plan("- [ ] T1 All", "  - [ ] T1.1 Part", "    - [ ] T1.1.1 Piece").worker(WRITES)
+    repo.agentkit("run", "--all", "--no-land")
+
+    assert repo.agentkit("run", "--all", "--mode", "direct").code == 2
+    assert repo.agentkit("run", "T1").states == {"T1.1.1": "landed"}
+
+
+@slow
+def test_a_trellis_task_has_one_owner_however_its_plan_is_named(repo):
+    repo.commit({".trellis/tasks/01-one/task.json": '{"title": "One", "status": "planning"}'})
+    repo.worker(WRITES).agentkit("run", "--all", "--plan", ".trellis/tasks/01-one", "--no-land")
+
+    later = repo.agentkit("run", "--all", "--plan", ".trellis/tasks")
+
+    assert (list(later.states.values()), len(started(repo))) == (["held"], 1)
+
+
+@slow
+def test_the_hint_for_held_work_leaves_other_branches_alone(repo):
+    two_tasks(repo).agentkit("run", "T1", "--no-land", "--onto", "other")
+
+    held = repo.agentkit("run", "--all", "--no-land")
+
+    assert repo.agentkit(*next_commands(held)[0].split()[1:]).code == 0
+    assert (len(repo.subjects()), repo.subjects("other")) == (2, [])

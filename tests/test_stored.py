@@ -1,5 +1,8 @@
 """What earlier versions stored still opens, whole: envelopes, ledger, settings and hooks."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.support import stored
@@ -74,3 +77,15 @@ def test_where_several_runs_had_one_task_no_work_is_dropped(tmp_path):
     assert old.read("T2.txt") == later.task("T2").dispatch + "\n"
     assert old.file_at(first.task("T2").branch, "T2.txt") == first.task("T2").dispatch
     assert sorted(old.subjects()) == ["T1: One", "T2: Two", "T3: Three"]
+
+
+def test_a_process_of_the_old_version_cannot_misread_the_migrated_ledger(tmp_path):
+    old = stored.unpack(stored.FOLDER / "1.tar.gz", tmp_path.resolve())
+    with closing(sqlite3.connect(old.path / ".git/agentkit/ledger.db")) as still_open:
+        assert still_open.execute("SELECT record FROM runs").fetchall()
+
+        old.agentkit("status")
+
+        for table in ("runs", "entries"):
+            with pytest.raises(sqlite3.OperationalError, match="no such table"):
+                still_open.execute(f"SELECT record FROM {table}")

@@ -85,8 +85,9 @@ def test_a_rewritten_commit_has_still_landed_and_a_reverted_one_has_not(repo):
     repo.plan("- [ ] T1 One").worker(WRITES).agentkit("run", "--all")
     landed = repo.git("rev-parse", "HEAD")
 
-    repo.git("commit", "-q", "--amend", "-m", "Reworded")
-    assert repo.agentkit("wait").code == 0
+    for amend in ("git commit --amend -m New", "git rm -r .agentkit; git commit --amend -C HEAD"):
+        repo.sh(f"git reset -q --hard {landed}; {amend}")
+        assert repo.agentkit("wait").code == 0
 
     repo.sh(f"git reset -q --hard {landed}; git revert --no-edit HEAD")
     waited = repo.agentkit("wait")
@@ -101,3 +102,12 @@ def test_a_tick_that_a_reset_has_left_behind_is_named(repo):
     assert repo.agentkit("wait").code == 1
     assert "T1 is ticked, but its commit" in repo.agentkit("run", "--all").json["warnings"][-1]
     assert repo.agentkit("resume", "T1").states == {"T1": "landed"}
+
+
+def test_land_from_another_worktree_uses_the_settings_of_the_runs_checkout(repo):
+    repo.plan("- [ ] T1 One").worker(WRITES).settings(run={"checks": ["test ! -e $NOTES/red"]})
+    repo.agentkit("run", "--all", "--no-land")
+    repo.git("worktree", "add", "-q", "../linked", "-b", "other")
+    repo.note("red")
+
+    assert repo.at(repo.base / "linked").agentkit("land", "T1").task("T1").failure == "check"

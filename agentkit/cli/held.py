@@ -35,7 +35,7 @@ def land(
     landed: list[tuple[api.RunStatus, tuple[str, ...]]] = []
     subjects, left = [task] if task else api.held_runs(project), []
     for place, name in enumerate(subjects):
-        if any(_was_halted(project, status.run, after) for status, _ in landed):
+        if landed and _was_halted(project, landed[-1][0].run, after):
             left = subjects[place:]
             break
         landing = api.land(project, name)
@@ -68,7 +68,10 @@ def are_resting(names: tuple[str, ...], status: "api.RunStatus") -> bool:
     # Held tests are checked again once the other tasks have landed.
     if len(tasks) > 1 and any(task.reason == "awaits-implementation" for task in tasks):
         return False
-    return not any(task.state.pending for task in tasks)
+    if any(task.state.pending for task in tasks):
+        return False
+    # With nothing else to do, the supervisor is about to end the run, and that is worth the wait.
+    return any(task.state.active or task.reason == "rate-limit" for task in status.tasks)
 
 
 def discard(task: TaskName, json: Json = False) -> None:

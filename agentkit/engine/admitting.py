@@ -3,6 +3,8 @@
 import time
 from collections.abc import Collection
 
+from msgspec.structs import replace
+
 from agentkit.core.states import TaskState
 from agentkit.core.units import counted
 from agentkit.engine.accounts import Account
@@ -55,6 +57,8 @@ class Admission:
             is_in_line = entry.state.pending or ledger.red_tests(entry)
             if not is_in_line or (entry.orders.is_halted and not entry.state.active):
                 return None
+            sound = tuple(filter(ledger.dispatch_if_known, entry.dispatches))
+            entry = replace(entry, dispatches=sound)
             dispatch = self._dispatch_for(entry)
             entry = transitions.admit(ledger, entry, dispatch)
         return entry, dispatch
@@ -108,7 +112,7 @@ class Admission:
         return [job for job in self._jobs if job.entry.state is TaskState.RUNNING]
 
     def _unfinished(self, entry: Entry) -> Dispatch | None:
-        dispatch = self._context.ledger.dispatch(entry.dispatch) if entry.dispatch else None
+        dispatch = self._context.ledger.last_dispatch(entry)
         return dispatch if dispatch and dispatch.step is not Step.ENDED else None
 
     def _new_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:

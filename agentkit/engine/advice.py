@@ -76,7 +76,7 @@ def _advice(run: Run, entry: Entry, state: TaskState) -> str | None:
     if entry.orders.is_halted and not state.succeeded and not _has_own_command(entry):
         order = "cancelled" if entry.orders.cancelled else "paused"
         return f"you {order} it; `agentkit resume {{task}}` continues it"
-    if entry.reason in _BY_REASON:
+    if entry.reason in _BY_REASON and (entry.reason, state) != ("plan", TaskState.HELD):
         return _BY_REASON[entry.reason].replace("{run}", run.id)
     if state is TaskState.HELD:
         when = "" if entry.reason == NO_LAND else "then "

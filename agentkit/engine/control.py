@@ -30,7 +30,7 @@ def pause(project: Project, name: str | None = None) -> RunStatus:
         pause(project, child)
     with waking.steering(project) as steer:
         if entry:
-            _pause_task(steer, ownership.owned(steer, entry))
+            _pause_task(steer, _named(steer, entry))
         else:
             ledger.note(run.id, "order", state="pause")
             if any(entry.state.pending for entry in _owned_by(ledger, run.id)):
@@ -58,6 +58,15 @@ def resume(project: Project, name: str | None = None) -> RunStatus:
     return replace(resumed, warnings=(*warnings, *resumed.warnings))
 
 
+def _named(steer: waking.Steering, entry: Entry) -> Entry:
+    """The record to give an order to. A task whose commit has left the target is open again."""
+    ledger, entry = steer.project.ledger, ownership.owned(steer, entry)
+    gone = dropped.gone_from_target(steer.project.repo, ledger.run(entry.run), [entry])
+    if gone and not entry.is_history:
+        return transitions.revert(ledger, entry, *gone[entry.task.id])
+    return entry
+
+
 def _pause_task(steer: waking.Steering, entry: Entry) -> None:
     ledger = steer.project.ledger
     if not (entry.state.succeeded or entry.origin):
@@ -68,7 +77,7 @@ def _pause_task(steer: waking.Steering, entry: Entry) -> None:
 
 def _resume(project: Project, name: str | None) -> RunStatus:
     ledger = project.ledger
-    if name is None and not ledger.runs(most=1):
+    if name is None and not ledger.newest_run():
         reclaim(project, Pool(project.repo, project.settings.worktree))
         return status(project)
     run, entry = _subject(project, name) if name is not None else (_last_halted(project), None)
@@ -77,7 +86,7 @@ def _resume(project: Project, name: str | None) -> RunStatus:
     now = present.read(project, run)
     with waking.steering(project) as steer:
         if entry:
-            _resume_task(steer, now, ownership.owned(steer, entry))
+            _resume_task(steer, now, _named(steer, entry))
         else:
             resume_run(steer, run.id, has_new_settings=now.has_new_settings)
         if steer.run:
@@ -95,7 +104,7 @@ def resume_run(steer: waking.Steering, run_id: str, *, has_new_settings: bool = 
         may_pass_now = entry.failure and entry.failure.kind in _FIXED_BY_SETTINGS
         is_due = entry.state in _STOPPED and entry.reason not in GIVEN_UP
         if not entry.orders.paused:
-            is_due = is_due or _is_judged_again(ledger, entry)
+            is_due = is_due or _rests_behind_others(ledger, entry)
             is_due = is_due or bool(has_new_settings and may_pass_now)
         if is_due and not entry.orders.cancelled:
             put_back(ledger, entry)
@@ -110,14 +119,11 @@ def resume_run(steer: waking.Steering, run_id: str, *, has_new_settings: bool = 
 
 
 def _resume_task(steer: waking.Steering, now: present.Present, entry: Entry) -> None:
-    project, ledger = steer.project, steer.project.ledger
-    gone = dropped.gone_from_target(project.repo, now.run, [entry])
-    if gone and not entry.is_history:
-        entry = transitions.revert(ledger, entry, *gone[entry.task.id])
+    ledger = steer.project.ledger
     if entry.state.succeeded or entry.origin:
         return
     entry = now.name_again(ledger, entry, Order.CONTINUE)
-    if entry.state in (*_STOPPED, TaskState.FAILED) or _is_judged_again(ledger, entry):
+    if entry.state in (*_STOPPED, TaskState.FAILED) or _rests_behind_others(ledger, entry):
         put_back(ledger, entry)
     elif not entry.state.pending:
         steer.wake_if_live(entry.run)
@@ -129,7 +135,7 @@ def _resume_task(steer: waking.Steering, now: present.Present, entry: Entry) -> 
         ledger.update_run(entry.run, message=None)
 
 
-def _is_judged_again(ledger: Ledger, entry: Entry) -> bool:
+def _rests_behind_others(ledger: Ledger, entry: Entry) -> bool:
     """Whether the task rests only because of other tasks, which may have landed since."""
     if entry.state is TaskState.HELD:
         return entry.reason == "parent-held" or ledger.red_tests(entry) is not None
@@ -147,7 +153,7 @@ def put_back(ledger: Ledger, entry: Entry, **changes: object) -> None:
 
 
 def carry_on(steer: waking.Steering, run_id: str) -> None:
-    """Let a run admit tasks again, unless it is paused. Skipped tasks are judged again."""
+    """Let a run admit tasks again, unless it is paused. Skipped tasks go back in line."""
     ledger = steer.project.ledger
     for entry in _owned_by(ledger, run_id):
         if entry.state is TaskState.SKIPPED:
@@ -164,7 +170,7 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
     with waking.steering(project) as steer:
         was_live = waking.is_live(project, ledger.run(run.id))
         if named:
-            stopped = _stop_named(steer, ownership.owned(steer, named), state)
+            stopped = _stop_named(steer, _named(steer, named), state)
         else:
             stopped = _stop_run(steer, ledger.run(run.id), state)
         has_others = any(e.state.active and e not in stopped for e in _owned_by(ledger, run.id))

@@ -60,6 +60,8 @@ def events(project: Project, name: str | None = None) -> list[Event]:
 def wait(project: Project, name: str | None = None) -> RunStatus:
     """Return when the run has ended, paused, or is left with questions alone."""
     run_id = status(project, name).run
+    if name is None:
+        project.ledger.newest_run()  # if that one is damaged, an earlier run must not stand in
     if run_id is None:
         return status(project)
     for _ in follow(project, run_id, project.ledger.last_event()):

@@ -31,10 +31,11 @@ class Discarded(Struct, frozen=True):
 
 
 def held_runs(project: Project) -> list[str]:
-    """The runs that have work for `land --all`, oldest first."""
+    """The runs that have work for `land --all`, oldest first. Damaged ones come last."""
     ledger = project.ledger
     held = (e for e in ledger.unfinished() if _is_held(ledger, e) and not e.orders.is_halted)
-    return list(filter(ledger.run_if_known, dict.fromkeys(entry.run for entry in held)))
+    runs = dict.fromkeys(entry.run for entry in held)
+    return sorted(runs, key=lambda name: ledger.run_if_known(name) is None)
 
 
 def land(project: Project, name: str) -> Landing:
@@ -65,7 +66,7 @@ def land(project: Project, name: str) -> Landing:
             wanted = {task.task.id, *graph_of(run, entries).ancestors(task.task.id)}
             entries = [entry for entry in entries if entry.task.id in wanted]
         chosen = [e for e in entries if _is_held(ledger, e) and not e.orders.is_halted]
-        for entry in chosen:
+        for entry in filter(ledger.last_dispatch, chosen):  # a damaged one stays held
             transitions.give(ledger, entry, Order.LAND)
             if not entry.state.active:
                 transitions.requeue(ledger, entry, retry=False, approved=True)

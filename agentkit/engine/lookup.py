@@ -134,5 +134,4 @@ class Names:
 
 
 def _found(ledger: Ledger, entry: Entry) -> Found:
-    dispatch = ledger.dispatch(entry.dispatch) if entry.dispatch else None
-    return Found(ledger.run(entry.run), entry, dispatch)
+    return Found(ledger.run(entry.run), entry, ledger.last_dispatch(entry))

@@ -61,10 +61,11 @@ def send(project: Project, name: str, text: str) -> Sent:
         is_resting = entry.state in _RESUMED_BY_A_MESSAGE
         is_orphan = entry.state.active and not waking.is_live(project, ledger.run(run.id))
         resumed = is_resting or is_orphan or (entry.orders.cancelled and not entry.origin)
-        if resumed:
-            now = now or present.read(project, run)
+        if resumed and now:
             now.record(ledger)
             entry = now.name_again(ledger, entry, Order.CONTINUE)
+        elif resumed:  # it came to rest just now
+            entry = transitions.give(ledger, entry, Order.CONTINUE)
         message = project.inbox(entry).put(text)
         if is_resting:
             reopen(ledger, entry)

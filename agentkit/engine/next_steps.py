@@ -14,7 +14,13 @@ from agentkit.ledger.records import Entry, Run
 _IN_LINE = (TaskState.WAITING, TaskState.SKIPPED)
 _STOPPED = (TaskState.CANCELLED, TaskState.INTERRUPTED)
 _NEEDS_A_NEW_RUN = ("plan", "budget")
-_LANDS_AFTER_ANOTHER = (AWAITS_IMPLEMENTATION, "parent-held", "branch-refused")
+_CANNOT_LAND_YET = (
+    AWAITS_IMPLEMENTATION,
+    "parent-held",
+    "branch-refused",
+    "target-missing",
+    "plan",
+)
 
 
 class NextStep(Struct, frozen=True):
@@ -49,7 +55,7 @@ def at_rest(
         steps.append(NextStep(f'agentkit answer {name_of(entry)} "…"', "its worker continues"))
     if _can_resume(ledger, run, entries, gone):
         steps.append(NextStep(f"agentkit resume {run.id}", "continue"))
-    steps += _landing([e for e in unfinished if _can_be_landed(e)], name_of)
+    steps += _landing(run, [e for e in unfinished if _can_be_landed(e)], name_of)
     for entry in _first(unfinished, lambda e: e.state is TaskState.BLOCKED and e.reason != MANUAL):
         command = f'agentkit send {name_of(entry)} "…"'
         steps.append(NextStep(command, "tell it that the obstacle is gone"))
@@ -64,12 +70,12 @@ def _first(entries: Sequence[Entry], is_wanted: Callable[[Entry], bool]) -> list
 
 
 def _can_be_landed(entry: Entry) -> bool:
-    return entry.state is TaskState.HELD and entry.reason not in _LANDS_AFTER_ANOTHER
+    return entry.state is TaskState.HELD and entry.reason not in _CANNOT_LAND_YET
 
 
-def _landing(held: Sequence[Entry], name_of: Callable[[Entry], str]) -> list[NextStep]:
+def _landing(run: Run, held: Sequence[Entry], name_of: Callable[[Entry], str]) -> list[NextStep]:
     if sum(entry.reason == NO_LAND and not entry.orders.is_halted for entry in held) > 1:
-        return [NextStep("agentkit land --all", "check the held work again and land it")]
+        return [NextStep(f"agentkit land {run.id}", "check the held work again and land it")]
     effect = "check its work again and land it"
     return [NextStep(f"agentkit land {name_of(entry)}", effect) for entry in held[:1]]
 

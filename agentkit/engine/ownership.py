@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from agentkit.core.errors import AgentkitError
+from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.lifecycle import Order, Orders, after_order
 from agentkit.core.states import TaskState
@@ -32,9 +32,7 @@ def new_entry(run: Run, task: Task, position: int) -> Entry:
 
 def orders_of_run(run: Run, task: Task) -> list[Order]:
     """What the `run` command says about one of its tasks. `--all` does not name any."""
-    names = {name.casefold() for name in run.named}
-    is_named = task.id.casefold() in names or (task.parent or "").casefold() in names
-    orders = [Order.RUN if is_named else Order.RESUME_RUN]
+    orders = [Order.RUN if task.key in run.named_keys else Order.RESUME_RUN]
     return orders if run.lands else [*orders, Order.HOLD]
 
 
@@ -59,6 +57,12 @@ def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, En
             if entry.run not in idle:
                 _require_idle_owner(project, entry)
                 idle.add(entry.run)
+            if run.mode is Mode.DIRECT and orders_in(run, task, entry).holds_work:
+                raise UsageError(
+                    "usage",
+                    f"{task.id} is under an earlier --no-land, which --mode direct cannot obey",
+                    f"name {task.id} to run it anyway, or land or discard its work",
+                )
             left[task.key] = entry
     return left
 
@@ -66,21 +70,31 @@ def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, En
 def current_record(
     ledger: Ledger, run: Run, paths: Iterable[str | None], task: Task
 ) -> Entry | None:
-    """A task's record on the run's target, under the first of its plan's paths that has one."""
+    """A task's record on the run's target, under any of its plan's paths. An open one first."""
     records = (ledger.current(run.target, run.scope_at(path), task.key) for path in paths)
-    return next(filter(None, records), None)
+    return max(filter(None, records), key=_is_open, default=None)
 
 
 def plan_paths(project: Project, run: Run) -> list[str | None]:
-    """Where a new run's plan is, and where it was, as far as unfinished tasks may be there."""
-    prefix = run.scope_at(None)
-    scopes = {entry.scope for entry in project.ledger.unfinished() if entry.target == run.target}
-    others = {scope.removeprefix(prefix) for scope in scopes if scope.startswith(prefix)}
-    others -= {run.plan, ""}
+    """The paths under which a new run's tasks may have unfinished records, its own first."""
+    others = _other_plans(project.ledger, run)
     if run.plan is None or not others:
         return [run.plan]
     earlier = plan_moves.earlier_paths(project.repo, run.plan, run.request.tag, among=others)
-    return [run.plan, *earlier]
+    return [run.plan, *other_spellings(project.ledger, run), *earlier]
+
+
+def other_spellings(ledger: Ledger, run: Run) -> list[str]:
+    """A plan that is a folder can also be named by one task's folder within it."""
+    return [path for path in _other_plans(ledger, run) if plan_moves.is_same_plan(path, run.plan)]
+
+
+def _other_plans(ledger: Ledger, run: Run) -> list[str]:
+    """The other plans that have unfinished tasks for the run's target."""
+    prefix = run.scope_at(None)
+    scopes = {entry.scope for entry in ledger.unfinished() if entry.target == run.target}
+    paths = {scope.removeprefix(prefix) for scope in scopes if scope.startswith(prefix)}
+    return sorted(paths - {run.plan, ""})
 
 
 def _is_open(entry: Entry) -> bool:
@@ -98,11 +112,12 @@ def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:
 def _require_idle_owner(project: Project, entry: Entry) -> None:
     owner = project.ledger.run_if_known(entry.run)
     if owner and waking.is_live(project, owner):
-        raise AgentkitError(
-            "already-running",
-            f"{entry.task.id} is already part of {entry.run}, which is running",
-            f"`agentkit wait {entry.run}` follows it; `agentkit cancel {entry.run}` stops it",
-        )
+        task = entry.task.id
+        hint = f"`agentkit wait {entry.run}` follows it; `agentkit cancel {entry.run}` stops it"
+        if entry.state in (TaskState.CANCELLED, TaskState.FAILED) or entry.orders.paused:
+            hint = f"`agentkit resume {entry.run}:{task}` continues the task in that run"
+        message = f"{task} is already part of {entry.run}, which is running"
+        raise AgentkitError("already-running", message, hint)
 
 
 def owned(steer: waking.Steering, entry: Entry) -> Entry:

@@ -12,7 +12,7 @@ from agentkit.core import layout, subjects
 from agentkit.core.lifecycle import Order
 from agentkit.core.settings import Settings
 from agentkit.core.units import listed
-from agentkit.engine import brief, proposing, shaping
+from agentkit.engine import brief, proposing, renamed_targets, shaping
 from agentkit.engine.live_plan import LivePlan
 from agentkit.engine.project import Project
 from agentkit.ledger import transitions
@@ -46,25 +46,34 @@ class Present(NamedTuple):
 
 
 def read(project: Project, run: Run) -> Present:
-    """Raises if the settings are wrong, as `run` would. It writes nothing but warnings."""
-    reading = LivePlan(project.repo, project.ledger, replace(run, plan_digest=None)).read()
+    """Read the checkout that the run was started in, whichever worktree the command is called in.
+
+    Raises if the settings are wrong, as `run` would.
+    """
+    renamed_targets.follow(project)
+    run = project.ledger.run(run.id)
+    checkout = project.repo.restored(run.checkout)
+    if not checkout.is_dir():
+        return Present(run, False, frozenset(), None)
+    own = Project(checkout, project.env)  # a new one, since `project` has its settings cached
+    reading = LivePlan(own.repo, project.ledger, replace(run, plan_digest=None)).read()
     written = reading.written if reading else {}
     ticked = frozenset(key for key, task in written.items() if task.done)
-    if _has_other_branchs_settings(project, run):
-        warning = (
-            f"it keeps its settings, since the checkout has another branch's {layout.SETTINGS}"
-        )
-        return Present(run, False, ticked, f"{run.id}: {warning}")
-    now = _with_present_settings(Project(project.cwd, project.env), run)
+    if _has_other_branchs_settings(own, run):
+        why = f"the checkout has another branch's {layout.SETTINGS}"
+        return Present(run, False, ticked, f"the run keeps its settings, since {why}")
+    now = _with_present_settings(own, run)
     changed = _changed_keys(run.settings, now.settings)
     if not changed:
         return Present(now, False, ticked, None)
     subjects.require_template(now.settings.commit.subject)
-    masker = project.masker(now.settings)
+    masker = own.masker(now.settings)
     for entry in project.ledger.entries(run.id):
         if not (entry.is_history or entry.state.succeeded or entry.task.ambiguity):
             proposing.try_task(now, entry.task, masker)
-    return Present(now, True, ticked, f"the run now uses your new setting of {listed(changed)}")
+    return Present(
+        now, True, ticked, f"changed since the run began, and now in use: {listed(changed)}"
+    )
 
 
 def _has_other_branchs_settings(project: Project, run: Run) -> bool:

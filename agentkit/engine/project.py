@@ -18,8 +18,10 @@ from agentkit.ledger.inbox import Inbox
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry
 from agentkit.ledger.store import LedgerLost
+from agentkit.procs.lifeline import Bell, Lifeline
 
 T = TypeVar("T")
+_PATIENCE = 30.0
 
 
 class Project:
@@ -90,7 +92,15 @@ class Project:
     def open_ledger(self) -> Ledger:
         if self._ledger is None:
             self._ledger = Ledger(private_folder(self.repo.state) / "ledger.db")
+            if self._ledger.store.was_migrated:
+                self._await_old_supervisors()
         return self._ledger
+
+    def _await_old_supervisors(self) -> None:
+        """They cannot read the migrated ledger and exit at their next look. Workers keep going."""
+        for folder in (self.repo.state / "runs").glob("r-*"):
+            Bell(folder / "bell").ring()
+            Lifeline(folder / "lifeline").wait(_PATIENCE)
 
     def despite_lost_ledger(self, action: Callable[[], T]) -> tuple[T, tuple[str, ...]]:
         """Do something once more if the ledger turns out to be corrupt. Also gives a warning."""

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from agentkit import plans
 from agentkit.core import subjects
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.graph import Graph
+from agentkit.core.family import Family
+from agentkit.core.graph import Graph, tasks_named
 from agentkit.core.kinds import Mode
 from agentkit.core.masking import Masker
 from agentkit.core.paths import ignore_style
@@ -76,6 +77,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         plan_format=plan.format,
         plan_digest=digest,
         named=tuple(name.rpartition(":")[2] for name in named),
+        named_keys=_keys_below(plan, named),
         close_command=plan.close_command,
         target=target,
         base=base,
@@ -133,6 +135,14 @@ def _plan(
         if not (named := plans.default_tasks(project.repo.checkout, plan, env)):
             raise UsageError("usage", "say what to run", _WAYS)
     return plan, named, digest
+
+
+def _keys_below(plan: Plan, names: tuple[str, ...]) -> frozenset[str]:
+    if not names:
+        return frozenset()
+    family = Family(plan.tasks)
+    nodes = (node for task in tasks_named(plan, names) for node in family.named(task.id))
+    return frozenset(plan.tasks[leaf].key for node in nodes for leaf in family.all_leaves(node))
 
 
 def _prompts(*tasks: Task) -> Plan:

@@ -125,11 +125,11 @@ def _take_on_new_tasks(
     ledger = context.ledger
     known = {entry.task.key for entry in entries}
     taken = {entry.task.id.casefold() for entry in entries}
-    left_out = set()
-    for place, task in enumerate(reading.runnable):
-        if task.done or task.key in known:
-            continue
-        other = ownership.current_record(ledger, run, context.plan.location.paths, task)
+    left_out: set[str] = set()
+    new = [(n, t) for n, t in enumerate(reading.runnable) if not t.done and t.key not in known]
+    paths = [*context.plan.location.paths, *ownership.other_spellings(ledger, run)] if new else []
+    for place, task in new:
+        other = ownership.current_record(ledger, run, paths, task)
         if run.orders.closed or other:
             if not (other and other.state is TaskState.LANDED):
                 left_out.add(task.id)

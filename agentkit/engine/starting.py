@@ -10,7 +10,7 @@ from agentkit.core.kinds import Mode
 from agentkit.core.request import RunRequest
 from agentkit.core.states import RunState, TaskState
 from agentkit.core.units import listed
-from agentkit.engine import control, direct, hooking, ownership, waking
+from agentkit.engine import control, direct, hooking, ownership, renamed_targets, waking
 from agentkit.engine.callers import refuse_worker
 from agentkit.engine.dropped import gone_from_target
 from agentkit.engine.orchestrating import adopt, inherited
@@ -45,7 +45,14 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
             first = _replay(steer, request)
         if first:
             return replace(status(project, first), replayed=True)
+    still_live = renamed_targets.follow(project)
     proposal, notes = _make_ready(project, propose(project, request))
+    if other := still_live.get(proposal.run.target):
+        raise AgentkitError(
+            "already-running",
+            f"{other.id} is still running for this branch, under its old name {other.target}",
+            f"`agentkit cancel {other.id}` stops it, and keeps its work for this run",
+        )
     first = run_id = None
     try:
         with waking.steering(project) as steer:
@@ -165,7 +172,7 @@ def _warn_about_standing_orders(ledger: Ledger, run: Run, entries: list[Entry]) 
         ledger.warn(
             run.id,
             f"an earlier --no-land still holds for {listed(held)}; "
-            "`agentkit land`, or `agentkit run` with a task's name, lifts it",
+            f"`agentkit land {run.id}` lands that work once it is held",
         )
 
 

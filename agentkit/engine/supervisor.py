@@ -141,7 +141,8 @@ class Supervisor:
     def _explain_own_wait(self, entry: Entry) -> None:
         name = entry.task.id
         if entry.task.ambiguity:
-            self._explain(name, "plan", entry.task.ambiguity)
+            state = TaskState.HELD if entry.approved else TaskState.WAITING
+            self._explain(name, "plan", entry.task.ambiguity, state)
         elif name in self._behind_no_land and not self._ledger.red_tests(entry):
             message = f"it waits for {self._behind_no_land[name]}, which you asked not to land"
             self._explain(name, "dependency", message)

@@ -19,7 +19,8 @@ NESTED = "/nested"
 """The scope of children and reviewers."""
 
 _MAY_AWAIT = (TaskState.HELD, TaskState.WAITING, TaskState.CHECKING, TaskState.INTERRUPTED)
-_SET_BY_TRANSITIONS = {"state", "orders", "is_history", "moved_to"}
+_SET_BY_TRANSITIONS = {"state", "orders", "target", "is_history", "moved_to"}
+_UNFINISHED = "is_current AND scope != ? AND state NOT IN ('landed', 'done')"
 
 
 class DamagedRecord(AgentkitError):
@@ -44,33 +45,38 @@ class Ledger:
         """The ids of the damaged records that reads have come across."""
 
     def put_run(self, run: Run) -> None:
-        query = "REPLACE INTO runs (id, record, woken) VALUES (?, ?, ?)"
+        query = "REPLACE INTO run_records (id, record, woken) VALUES (?, ?, ?)"
         self.store.rows(query, run.id, encode(run), time.time())
 
     def run(self, run_id: str) -> Run:
-        return self._one(Run, "runs", run_id)
+        return self._one(Run, "run_records", run_id)
 
     def run_if_known(self, run_id: str) -> Run | None:
-        return next(iter(self._read(Run, "runs WHERE id = ?", run_id)), None)
+        return next(iter(self._read(Run, "run_records WHERE id = ?", run_id)), None)
 
     def runs(self, prefix: str = "", most: int = -1) -> list[Run]:
         """Newest first."""
-        source = "runs WHERE id >= ? AND id < ? ORDER BY seq DESC LIMIT ?"
+        source = "run_records WHERE id >= ? AND id < ? ORDER BY seq DESC LIMIT ?"
         known = len(self.damaged)
         runs = self._read(Run, source, prefix, prefix + "~", most + known if most > 0 else -1)
         if len(self.damaged) > known:  # they took the places of sound ones
             return self.runs(prefix, most)
         return runs[:most] if most > 0 else runs
 
+    def newest_run(self) -> Run | None:
+        """Raises if its record is damaged, where `runs` would skip it."""
+        rows = self.store.rows("SELECT id FROM run_records ORDER BY seq DESC LIMIT 1")
+        return self.run(rows[0][0]) if rows else None
+
     def runs_last_woken(self, most: int) -> list[Run]:
         """The runs that commands have started or steered most recently, the latest first."""
-        return self._read(Run, "runs ORDER BY woken DESC, seq DESC LIMIT ?", most)
+        return self._read(Run, "run_records ORDER BY woken DESC, seq DESC LIMIT ?", most)
 
     def mark_woken(self, run_id: str) -> None:
-        self.store.rows("UPDATE runs SET woken = ? WHERE id = ?", time.time(), run_id)
+        self.store.rows("UPDATE run_records SET woken = ? WHERE id = ?", time.time(), run_id)
 
     def revision(self, run_id: str) -> int:
-        return self._one(_Revision, "runs", run_id).revision
+        return self._one(_Revision, "run_records", run_id).revision
 
     def update_run(self, run_id: str, **changes: Any) -> Run:
         if "orders" in changes:
@@ -85,7 +91,7 @@ class Ledger:
 
     def write_run(self, run: Run) -> None:
         """For `transitions` alone."""
-        self.store.rows("UPDATE runs SET record = ? WHERE id = ?", encode(run), run.id)
+        self.store.rows("UPDATE run_records SET record = ? WHERE id = ?", encode(run), run.id)
 
     def warn(self, run_id: str, message: str) -> None:
         with self.transaction():
@@ -118,8 +124,13 @@ class Ledger:
 
     def unfinished(self) -> list[Entry]:
         """The current records of all tasks that have not succeeded, oldest first."""
-        where = "is_current AND scope != ? AND state NOT IN ('landed', 'done') ORDER BY seq"
+        where = f"{_UNFINISHED} ORDER BY seq"
         return [entry for entry in self._entries(where, NESTED.encode()) if not entry.is_history]
+
+    def unfinished_targets(self) -> list[str]:
+        """The target branches of those tasks."""
+        query = f"SELECT DISTINCT target FROM tasks WHERE {_UNFINISHED}"
+        return [os.fsdecode(target) for (target,) in self.store.rows(query, NESTED.encode())]
 
     def entry_of(self, dispatch: Dispatch) -> Entry:
         if dispatch.task == dispatch.id:
@@ -175,9 +186,11 @@ class Ledger:
 
     def write_entry(self, entry: Entry) -> None:
         """For `transitions` alone."""
+        columns = "target = ?, is_current = ?, state = ?, record = ?"
         self.store.rows(
-            "UPDATE tasks SET is_current = ?, state = ?, record = ? WHERE run = ? AND id = ?",
-            *(not entry.is_history, entry.state, encode(entry), entry.run, entry.task.id),
+            f"UPDATE tasks SET {columns} WHERE run = ? AND id = ?",
+            *(os.fsencode(entry.target), not entry.is_history, entry.state, encode(entry)),
+            *(entry.run, entry.task.id),
         )
 
     def put_dispatch(self, dispatch: Dispatch) -> None:

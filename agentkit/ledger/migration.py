@@ -39,13 +39,15 @@ def from_version_1(db: sqlite3.Connection) -> None:
         db.execute(statement)
     for (target, _, _), rows in tasks.items():
         _move_task(db, target, rows, runs)
-    # A supervisor of the old version that is still running stops at its next look at this table.
     db.execute("DROP TABLE entries")
     db.execute("ALTER TABLE runs ADD COLUMN woken REAL")
+    # A process of the old version that is still running must fail to find these records. If it
+    # found one that it cannot decode, it would take the file for corrupt and set it aside.
+    db.execute("ALTER TABLE runs RENAME TO run_records")
     for name, run in runs.items():
         if run is not None:
             record = json.dumps(_new_run(run)).encode()
-            db.execute("UPDATE runs SET record = ? WHERE id = ?", (record, name))
+            db.execute("UPDATE run_records SET record = ? WHERE id = ?", (record, name))
 
 
 def _parsed(data: bytes) -> _Json | None:

@@ -50,6 +50,8 @@ class Run(Record, frozen=True, kw_only=True):
     plan_digest: str | None = None
     named: tuple[str, ...] = ()
     """The ids of the tasks that were asked for by name."""
+    named_keys: frozenset[str] = frozenset()
+    """The keys of those tasks, and of all their subtasks."""
     close_command: str | None = None
     kind: Kind = Kind()
     """With the mode that was asked for."""

@@ -13,7 +13,7 @@ TASKS = (
 )
 
 TABLES = (
-    "CREATE TABLE runs (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, record BLOB, woken REAL)",
+    "CREATE TABLE run_records (seq INTEGER PRIMARY KEY, id TEXT UNIQUE, record BLOB, woken REAL)",
     *TASKS,
     "CREATE TABLE dispatches (id TEXT PRIMARY KEY, record BLOB)",
     "CREATE TABLE keys (key TEXT PRIMARY KEY, run TEXT)",

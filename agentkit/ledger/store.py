@@ -49,7 +49,7 @@ class Store:
             _create(self.path)
         self._identity = _identity(self.path) if self.path else None
         with self._explained():
-            self._db = _connect(self.path)
+            self._db, self.was_migrated = _connect(self.path)
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         with self._lock, self._explained():
@@ -98,7 +98,8 @@ def _create(path: Path) -> None:
             path.touch(0o600)
 
 
-def _connect(path: Path | None) -> sqlite3.Connection:
+def _connect(path: Path | None) -> tuple[sqlite3.Connection, bool]:
+    """Also says whether the file was of an earlier version."""
     file = path or ":memory:"
     db = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
     db.execute("PRAGMA synchronous = NORMAL")
@@ -114,7 +115,7 @@ def _connect(path: Path | None) -> sqlite3.Connection:
             if _version(db) == 0:
                 db.execute("PRAGMA journal_mode = WAL")
             _bring_up_to_date(db)
-    return db
+    return db, 0 < version < VERSION
 
 
 def _bring_up_to_date(db: sqlite3.Connection) -> None:

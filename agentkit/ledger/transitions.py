@@ -55,6 +55,19 @@ def swap_owner(ledger: Ledger, current: Entry, entry: Entry) -> Entry:
     return entry
 
 
+def rename_target(ledger: Ledger, run: Run, target: str) -> None:
+    """Follow `git branch -m`. A record from an earlier branch of that name becomes history."""
+    with ledger.transaction():
+        for entry in ledger.entries(run.id):
+            other = ledger.current(target, entry.scope, entry.task.key)
+            if other and not entry.is_history:
+                _retire(ledger, other, moved_to=None)
+            if entry.target == run.target:
+                ledger.write_entry(replace(entry, target=target))
+        branch = target if run.branch == run.target else run.branch
+        ledger.update_run(run.id, target=target, branch=branch)
+
+
 def admit(ledger: Ledger, entry: Entry, dispatch: Dispatch) -> Entry:
     """Start a dispatch, or continue it from its step."""
     starts_turn = dispatch.step is not Step.LAND
