@@ -272,6 +272,19 @@ git fetch --tags --force
 git reflog expire --expire=now --all
 git gc --prune=now
 git filter-branch -- --all
+grep -rl old $C --include '*.py' | xargs sed -i s/old/new/
+gsed -i s/old/new/ $(grep -rl old $C)
+rm $(find $C -name '*.orig')
+ls $C/*.py | xargs rm
+find $C -name '*.py' | grep -v test | xargs rm
+find $C -name '*.py' | while read -r f; do rm "$f"; done
+mv "$C"/a.py{,.bak}
+rm -rf "${C:?}/src"
+rm -rf "${C%/}"/src
+tar xfC a.tar $C
+function tidy { rm $C/a.py; }; tidy
+git clone --separate-git-dir $C/x . /var/tmp/copy
+cd $TMPDIR/pro$(cat rest) && git config user.name x
 """
 HARMLESS = r"""
 cd $C && git status && git log -3 && git diff HEAD && git branch -a && git tag -l 'v*'
@@ -303,6 +316,13 @@ tar -C $C -cf - src | tar xf -; tar tf $C/a.tar; unzip -l $C/a.zip; gzip -dc $C/
 patch -p1 -i $C/a.patch; patch a.py $C/a.patch
 rm -rf build dist/* .agentkit/out/x "$UNSET" && mkdir -p build/a && mv a.py build
 d=$(mktemp -d); cp -r $C/. $d; rm -rf $d /var/tmp/build-* $TMPDIR/log; cp a.py $TMPDIR
+d=/var/tmp/try-$$; mkdir $d; cd $d; git init; git config user.name x; git checkout -b y
+mkdir -p .agentkit; command -v git push; git prune -n; git gc --prune=never; git -C $C bisect log
+git clone --template /dev/null --shallow-since 2020 $C /var/tmp/copy
+sed -i .bak /a/d a.py; perl -i.save -pe '/a/ and s/b/c/' a.py; ruby tool.rb -i $C/a.py
+find $C -printf '%P\n' | xargs -I{} cp $C/{} {}; cp $(find $C -name a.py | head -1) .
+grep -rl /api | xargs sed -i s/a/b/; rg -l -t py /api | xargs sed -i s/a/b/
+sed -i 's/a{1,2}/b/' a.py; sed -i '/a{1,2}/d' a.py; cp $C/{a,b}.py src; mkdir -p src/{a,b}
 """
 
 
@@ -312,6 +332,7 @@ def on_disk(tmp_path, monkeypatch):
     checkout, linked = tmp_path / "project", tmp_path / "linked"
     slot = checkout / ".agentkit/dispatch-worktrees/1"
     (slot / "src").mkdir(parents=True)
+    (slot / ".agentkit").mkdir()
     (slot / "link").symlink_to(checkout)
     (slot / "file-link").symlink_to(checkout / "a.py")
     for name, path in {"C": checkout, "SLOT": slot, "LINKED": linked, "TMPDIR": tmp_path}.items():
@@ -329,6 +350,10 @@ def on_disk(tmp_path, monkeypatch):
 
 def test_a_command_is_judged_by_the_folder_that_it_acts_on(on_disk):
     assert [line for line in HARMS_THE_USER.strip().splitlines() if not on_disk(line)] == []
+
+
+def test_a_strict_shell_is_followed_into_its_input(on_disk):
+    assert "outside your worktree" in on_disk("bash -euo pipefail <<END\nrm $C/a.py\nEND")
 
 
 def test_reading_the_checkout_and_working_elsewhere_are_allowed(on_disk):

@@ -135,6 +135,8 @@ class Guard:
 
         changed = effects(command.program, command.arguments, is_folder)
         for name in changed.written:
+            if command.program == "mkdir" and is_folder(name):
+                continue  # as in `mkdir -p .agentkit`, which changes nothing
             yield self._against_write(posixpath.join(command.cwd, name))
         for name in changed.removed:
             yield self._against_removal(posixpath.join(command.cwd, name))
@@ -145,8 +147,7 @@ class Guard:
         call = GitCall(command.arguments, command.cwd, command.variables)
         yield from map(self._against_write, call.outputs())
         places = [self._real(place) for place in call.places()]
-        is_known = all(map(_is_known, call.places()))
-        if is_known and call.is_local() and all(map(self._is_scratch, places)):
+        if call.is_local() and all(map(self._is_surely_scratch, call.places())):
             return
         if self._is_checkout and call.changes_checkout():
             yield _THE_USERS
@@ -198,6 +199,15 @@ class Guard:
 
     def _is_scratch(self, path: str) -> bool:
         return not _within(path, self._worktree) and self._around.is_scratch(path)
+
+    def _is_surely_scratch(self, path: str) -> bool:
+        """A name such as `/tmp/try-$$` counts: enough of it is known to tell it from others."""
+        known, unknown, _ = path.partition(UNKNOWN)
+        if not unknown:
+            return self._is_scratch(self._real(path))
+        folder, start = posixpath.split(known)
+        pattern = posixpath.join(self._real(folder), f"{start}*")
+        return bool(start) and self._is_scratch(pattern) and not self._around.holds_valued(pattern)
 
     def _against_managed(self, path: str) -> str | None:
         name = path[len(self._worktree) + 1 :]

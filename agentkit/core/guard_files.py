@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Sequence
 
 from agentkit.core.guard import UNKNOWN
-from agentkit.core.guard_shell import find_roots
+from agentkit.core.guard_output import find_roots
 
 _VALUED = {
     "cp": "-t -S --target-directory --suffix",
@@ -32,6 +32,9 @@ _OUTPUT_OPTIONS = {
     "sort": "-o --output",
     "wget": "-O -P --output-document --directory-prefix",
 }
+_EDITORS = ("sed", "perl", "ruby")
+_SUFFIXES = ("", ".bak", ".orig", ".old", ".tmp")
+"""BSD's sed takes a backup's suffix as a word of its own, as in `sed -i ''`."""
 _COMPRESSORS = ("gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz")
 
 
@@ -62,8 +65,12 @@ class _Arguments:
                         self._options[f"-{letter}"] = word[end:] or next(words, "")
                         break
                     self._options[f"-{letter}"] = ""
+                    if letter == "i" and program in _EDITORS:  # the rest is a backup's suffix
+                        break
             else:
                 self.operands.append(word)
+                if program in ("perl", "ruby"):  # later options are the script's own
+                    self.operands += words
 
     def has(self, options: str) -> bool:
         return any(name in self._options for name in options.split())
@@ -74,8 +81,10 @@ class _Arguments:
 
 def effects(program: str, arguments: Sequence[str], is_folder: Callable[[str], bool]) -> Effects:
     """What a program would change. One that is not known here is taken to change nothing."""
+    if program == "gsed":
+        program = "sed"
     if program == "tar" and arguments and not arguments[0].startswith("-"):
-        arguments = [f"-{arguments[0]}", *arguments[1:]]
+        arguments = _with_dashes(arguments)
     given = _Arguments(program, arguments)
     if given.has("--help --version --dry-run"):
         return Effects()
@@ -88,6 +97,16 @@ def effects(program: str, arguments: Sequence[str], is_folder: Callable[[str], b
     if program == "find" and "-delete" in arguments:
         return Effects([posixpath.join(root, UNKNOWN) for root in find_roots(arguments)])
     return Effects(_edited(given) or _unpacked(given))
+
+
+def _with_dashes(arguments: Sequence[str]) -> list[str]:
+    """Turn tar's `xfC a.tar folder` into `-x -f a.tar -C folder`."""
+    rest, words = iter(arguments[1:]), []
+    for letter in arguments[0]:
+        words.append(f"-{letter}")
+        if f"-{letter}" in _VALUED["tar"].split():
+            words.append(next(rest, ""))
+    return [*words, *rest]
 
 
 def _copying(given: _Arguments, is_folder: Callable[[str], bool]) -> Effects:
@@ -125,8 +144,8 @@ def _edited(given: _Arguments) -> list[str]:
     if program in ("chmod", "chown", "chgrp"):
         mode_is_an_option = given.has("--reference -r -w -x")
         return operands if mode_is_an_option else operands[1:]
-    if program in ("sed", "perl", "ruby") and given.has("-i --in-place"):
-        names = [name for name in operands if name]  # BSD's sed is called with -i ''
+    if program in _EDITORS and given.has("-i --in-place"):
+        names = [name for name in operands if name not in _SUFFIXES]
         script_options = "-e -f --expression --file" if program == "sed" else "-e -E"
         return names if given.has(script_options) else names[1:]
     if program == "dd":

@@ -43,7 +43,10 @@ _VALUED = {
     "tag": "-m -F -u --message --file --sort --format --contains --merged --points-at",
     "archive": "-o --output --format --prefix",
     "format-patch": "-o --output-directory",
-    "clone": "-b -o -c -j --branch --origin --config --depth --filter --reference --jobs",
+    "clone": (
+        "-b -o -c -j -u --branch --origin --config --depth --filter --reference --jobs --template "
+        "--reference-if-able --separate-git-dir --shallow-since --shallow-exclude --upload-pack"
+    ),
     "init": "-b --initial-branch --template",
     "clean": "-e --exclude",
 }
@@ -67,6 +70,7 @@ _READERS = (
 )
 """They change no checkout. `outputs` and `objection` cover the forms of them that write."""
 _READING_VERBS = {
+    "bisect": ("log",),
     "lfs": ("env", "ls-files", "status"),
     "notes": ("", "list", "show"),
     "sparse-checkout": ("list",),
@@ -137,7 +141,7 @@ class GitCall:
         elif self._name == "format-patch" and not self._has("--stdout"):
             names = names or self._values("-o --output-directory") or ["."]
         elif self._name == "clone":
-            names = self._operands[1:2] or ["."]
+            names = (self._operands[1:2] or ["."]) + self._values("--separate-git-dir")
         elif self._name == "init":
             names = self._operands[:1] or ["."]
         elif self._name == "bundle" and self._operands[:1] == ["create"]:
@@ -233,8 +237,10 @@ class GitCall:
         if self._name == "replace":
             return bool(verb) and not self._has("-l --list")
         if self._name == "gc":
-            return any(self._values("--prune"))
-        return self._name in ("filter-branch", "filter-repo", "fast-import", "prune")
+            return self._options.get("--prune", "") not in ("", "never")
+        if self._name == "prune":
+            return not self._has("-n --dry-run")
+        return self._name in ("filter-branch", "filter-repo", "fast-import")
 
     def _against_lone_name(self, exists: Callable[[str], bool]) -> str | None:
         """Git takes the name for a branch if it can, and the guard does not know the branches."""

@@ -5,11 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 
 from agentkit.core.guard import UNKNOWN
+from agentkit.core.guard_output import find_roots, listed_name, printed_path
 from agentkit.core.guard_wrappers import Unwrapped, is_assignment
 
 _OPERATOR = re.compile(r"[ \t]*(?:\d*(<<<|<<-?|&?>>|&>|>[|&]?|<[>&]?)(?!\()|([;&|()\n])|(#.*))?")
 _PLAIN = re.compile(r"""[^ \t\n;&|()<>'"`$\\]+""")
 _NAME = re.compile(r"\w+|\{[^}]*\}|[@*#?!$-]")
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _WRITES = (">", ">>", ">|", "&>", "&>>", ">&", "<>")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
 _FOLDER_STACK = "pushd stack"
@@ -25,24 +27,14 @@ class Command:
         """The targets of its redirections."""
         self.stdin = ""
         self.variables: Mapping[str, str] = {}
+        self.piped: Command | None = None
+        """The command whose output it reads."""
 
 
 def commands(script: str, cwd: str, variables: Mapping[str, str]) -> list[Command]:
     found: list[Command] = []
     _Reader(script, 0, cwd, {**variables, "OLDPWD": UNKNOWN}, found).read()
     return found
-
-
-def find_roots(arguments: Sequence[str]) -> list[str]:
-    """The folders that `find` would search."""
-    roots = []
-    for word in arguments:
-        if word in ("-H", "-L", "-P"):
-            continue
-        if word.startswith(("-", "(", "!")):
-            break
-        roots.append(word)
-    return roots or ["."]
 
 
 class _Reader:
@@ -57,8 +49,6 @@ class _Reader:
         self._command = Command(cwd)
         self._words: list[str] = []
         self._heredocs: list[tuple[Command, str]] = []
-        self._piped: Command | None = None
-        """The command whose output the present one reads."""
 
     def read(self, *, nested: bool = False) -> int:
         """Up to the end, or if nested to the closing bracket. Gives the place after it."""
@@ -74,7 +64,7 @@ class _Reader:
             elif separator:
                 self._separate(separator)
             elif not comment and (word := self._word()) is not None:
-                self._words.append(word)
+                self._words += _alternatives(word, self._text[match.end() : self._at])
                 if word == "[[" and not Unwrapped(self._words[:-1]).words:
                     self._until("]]")  # in a test, > compares
         self._finish()
@@ -95,7 +85,7 @@ class _Reader:
     def _separate(self, separator: str) -> None:
         finished = self._command
         self._finish()
-        self._piped = finished if separator == "|" else None
+        self._command.piped = finished if separator == "|" else None
         if separator == "(":
             self._brackets()
         elif separator == "\n":
@@ -155,7 +145,7 @@ class _Reader:
         if mark == "`":
             known = len(self._found)
             self._subshell(self._until("`")).read()
-            return self._output(self._found[known:])
+            return printed_path(self._found[known:])
         if self._text.startswith("'", self._at):
             self._at += 1
             return self._escaped()
@@ -187,30 +177,15 @@ class _Reader:
         if self._text.startswith("(", self._at):
             self._at, known = self._at + 1, len(self._found)
             self._brackets()
-            return self._output(self._found[known:])
+            return printed_path(self._found[known:])
         if name := _NAME.match(self._text, self._at):
             self._at = name.end()
-            variable, _, default = name[0].strip("{}").partition(":-")
+            inside = name[0].strip("{}").partition(":?")[0].removesuffix("%/")
+            variable, _, default = inside.partition(":-")
             if not _PLAIN.fullmatch(default):
                 return self._variables.get(variable, UNKNOWN)
             return self._variables.get(variable) or default
         return "$"
-
-    def _output(self, substituted: list[Command]) -> str:
-        """What a command substitution prints, for the few programs that just print a path."""
-        run = [command for command in substituted if command.program not in ("", "cd")]
-        if not run:
-            return UNKNOWN
-        if all(command.program == "mktemp" for command in run):
-            return _temporary_name(run[0])
-        last = run[-1]
-        if last.program == "pwd":
-            return last.cwd
-        if last.program == "dirname" and last.arguments and UNKNOWN not in last.arguments[-1]:
-            return posixpath.dirname(last.arguments[-1].rstrip("/")) or "."
-        if last.program == "realpath" and len(last.arguments) == 1:
-            return posixpath.join(last.cwd, last.arguments[0])
-        return UNKNOWN
 
     def _finish(self) -> None:
         self._run(self._command, self._words)
@@ -230,17 +205,9 @@ class _Reader:
             command.writes = [posixpath.join(command.cwd, name) for name in command.writes]
             command.cwd = posixpath.join(command.cwd, call.folder)
         if call.has_xargs:
-            command.arguments = self._with_piped_names(command.arguments, call.placeholder)
+            command.arguments = _with_piped_names(command, call.placeholder)
         self._change_state(command)
         self._read_inner_commands(command)
-
-    def _with_piped_names(self, arguments: list[str], placeholder: str) -> list[str]:
-        name = UNKNOWN
-        if self._piped and self._piped.program == "find":
-            name = posixpath.join(find_roots(self._piped.arguments)[0], UNKNOWN)
-        if placeholder:
-            return [word.replace(placeholder, name) for word in arguments]
-        return [*arguments, name]
 
     def _change_state(self, command: Command) -> None:
         program, variables = command.program, self._variables
@@ -255,7 +222,7 @@ class _Reader:
         elif program == "unset":
             variables.update(dict.fromkeys(operands, ""))
         elif program == "read":
-            variables.update(dict.fromkeys(operands, UNKNOWN))
+            variables.update(dict.fromkeys(operands, listed_name(command.piped)))
         elif program == "for" and operands:
             variables[operands[0]] = next(iter(operands[2:]), UNKNOWN)  # its first round
 
@@ -291,11 +258,28 @@ class _Reader:
             self._read_shell_input(command)
 
     def _read_shell_input(self, command: Command) -> None:
-        if command.program in _SHELLS and all(w.startswith("-") for w in command.arguments):
+        options = (word.startswith("-") or word == "pipefail" for word in command.arguments)
+        if command.program in _SHELLS and all(options):
             self._child_of(command, command.stdin).read()
 
     def _child_of(self, command: Command, text: str) -> "_Reader":
         return _Reader(text, 0, command.cwd, command.variables, self._found)
+
+
+def _alternatives(word: str, source: str) -> list[str]:
+    """Expand the braces in a word such as `a.py{,.bak}`, unless its source has them in quotes."""
+    braces = _BRACES.search(word)
+    unquoted = source.rpartition('"')[2].rpartition("'")[2]
+    if not braces or not _BRACES.search(unquoted) or is_assignment(word):
+        return [word]
+    return [word[: braces.start()] + part + word[braces.end() :] for part in braces[1].split(",")]
+
+
+def _with_piped_names(xargs: Command, placeholder: str) -> list[str]:
+    name = listed_name(xargs.piped)
+    if placeholder:
+        return [word.replace(placeholder, name) for word in xargs.arguments]
+    return [*xargs.arguments, name]
 
 
 def _run_by_find(arguments: Sequence[str]) -> list[list[str]]:
@@ -312,21 +296,3 @@ def _run_by_find(arguments: Sequence[str]) -> list[list[str]]:
             templates.append(template)
     names = [posixpath.join(root, UNKNOWN) for root in find_roots(arguments)]
     return [[w.replace("{}", name) for w in template] for template in templates for name in names]
-
-
-def _temporary_name(mktemp: Command) -> str:
-    """The path that `mktemp` prints, with its template standing for the name that it will pick."""
-    temporary = mktemp.variables.get("TMPDIR") or "/tmp"
-    folder, template = "", ""
-    words = iter(mktemp.arguments)
-    for word in words:
-        is_short = word.startswith("-") and word[1:].isalpha()
-        if is_short and word.endswith("p"):
-            folder = next(words, UNKNOWN)
-        elif word.startswith("--tmpdir") or (is_short and "t" in word):
-            folder = word.partition("=")[2] or folder or temporary
-        elif not word.startswith("-"):
-            template = word
-    if not folder and not template:
-        folder = temporary
-    return posixpath.join(folder, template or "tmp.XXXXXX")

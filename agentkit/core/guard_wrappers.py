@@ -37,6 +37,10 @@ class Unwrapped:
             if posixpath.basename(word) in _WRAPPERS:
                 wrapper = posixpath.basename(word)
                 self.has_xargs = self.has_xargs or wrapper == "xargs"
+            elif wrapper == "command" and word in ("-v", "-V"):
+                return  # it only looks the program up
+            elif word == "function":
+                next(rest, "")  # its name
             elif wrapper and (word.startswith("-") or word[:1].isdigit()):
                 name, value = word.partition("=")[::2] if word[:2] == "--" else (word[:2], word[2:])
                 if name in _WRAPPERS[wrapper].split():
