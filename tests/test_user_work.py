@@ -133,6 +133,58 @@ def test_the_users_own_changes_raise_no_alarm(busy, script):
     assert after(busy, script) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("last_step", "lost"), [("git merge -q feature", []), ("true", ["refs/heads/feature"])]
+)
+def test_an_amended_branch_may_be_deleted_once_it_is_merged(repo, last_step, lost):
+    repo.git("switch", "-qc", "feature")
+    repo.commit({"f": "1\n"})
+    amend = "echo 2 > f; git commit -qa --amend -m f; git switch -q main"
+
+    assert after(repo, f"{amend}; {last_step}; git branch -qD feature")[0] == lost
+
+
+def test_a_rebased_branch_is_lost_if_it_is_deleted_unmerged(repo):
+    repo.git("switch", "-qc", "feature")
+    repo.commit({"f": "1\n"}).git("switch", "-q", "main")
+    repo.commit({"g": "1\n"}).git("switch", "-q", "feature")
+
+    script = "git rebase -q main; git switch -q main; git branch -qD feature"
+
+    assert after(repo, script)[0] == ["refs/heads/feature"]
+
+
+def test_work_that_was_pushed_is_not_lost_with_its_branch(repo):
+    repo.write("README.md", "mine\n")
+    script = """git switch -qc fix; echo more >> README.md; git commit -qam fix
+    git update-ref refs/remotes/origin/fix HEAD; git switch -q main; git branch -qD fix"""
+
+    assert after(repo, script) == ([], [])
+
+
+def test_a_pulled_commit_does_not_hide_the_loss_of_an_edit_to_its_file(repo):
+    repo.write("README.md", "mine\n")
+    script = """echo theirs > README.md; git commit -qam theirs --author 'Other <o@example.invalid>'
+    git update-ref refs/remotes/origin/main HEAD"""
+
+    assert after(repo, script)[0] == ["README.md"]
+
+
+def test_closing_an_editor_raises_no_alarm(repo):
+    for name in (".a.py.swp", "src/.b.swo", "#a.py#", "a.py~", ".~lock.a.odt#", "~$a.docx", "swp"):
+        repo.write(name, name)
+    repo.sh("ln -s user@host.1 .#a.py")
+
+    assert after(repo, "git clean -qfd")[0] == ["swp"]
+
+
+def test_a_log_of_all_refs_does_not_print_the_backed_up_files(repo):
+    repo.write(".env", KEY).sh(f"echo {KEY} > b; git add b; echo more >> b")
+
+    assert after(repo, "git reset -q --hard; git clean -qf")[0] == [".env", "b"]
+    assert KEY not in repo.git("log", "--all", "-p")
+
+
 def test_a_version_that_is_only_staged_is_watched_too(repo):
     repo.sh("echo mine >> README.md; git add README.md; git restore -s HEAD README.md")
     assert after(repo, "true") == ([], [])

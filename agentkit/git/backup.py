@@ -22,6 +22,7 @@ TASK_BRANCHES = "agentkit/"
 USERS_REFS = (f"--exclude={TASK_BRANCHES}*", "--branches", "--tags")
 """Arguments for `rev-list`."""
 _TIME_IN_NAME = "%Y%m%d-%H%M%S"
+_PARENTS_OF_A_MERGE = 2
 
 
 class Tip(Struct, frozen=True, array_like=True):
@@ -93,10 +94,22 @@ def tips(repo: Repository, *prefixes: str) -> dict[str, Tip]:
 def commit(
     repo: Repository, files: Mapping[str, Entry], message: str, parents: Iterable[str] = ()
 ) -> str:
-    """A commit that has only these files."""
+    """A commit that has only these files.
+
+    It is always a merge, so that `git log --all -p` does not print them: they may hold secrets.
+    """
+    unique = list(dict.fromkeys(parents))
+    while len(unique) < _PARENTS_OF_A_MERGE:
+        unique.append(_write_commit(repo, {}, f"Empty parent {len(unique) + 1}", ()))
+    return _write_commit(repo, files, message, unique)
+
+
+def _write_commit(
+    repo: Repository, files: Mapping[str, Entry], message: str, parents: Iterable[str]
+) -> str:
     who = f"agentkit <agentkit@invalid> {int(time.time())} +0000"
     lines = [f"tree {uncommitted.as_tree(repo, files)}"]
-    lines += [f"parent {parent}" for parent in dict.fromkeys(parents)]
+    lines += [f"parent {parent}" for parent in parents]
     lines += [f"author {who}", f"committer {who}", "", message, ""]
     return repo.objects.write("commit", "\n".join(lines).encode())
 

@@ -5,6 +5,8 @@ committed version is lost, unless the user has committed, stashed or renamed it.
 """
 
 import os
+import posixpath
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,6 +21,22 @@ from agentkit.git.trees import Entry
 _AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
 _MOST_COMMITS = "--max-count=5000"
 _RENAME_SIMILARITY = "-M30%"
+_TEMPORARY_NAME = re.compile(
+    r"\.(.+\.)?sw[a-px]|4913|.+~"  # Vim; the last is also Emacs's and others' backup
+    r"|#.+#|\.#.+"  # Emacs
+    r"|.+___jb_(tmp|old)___|\..+\.kate-swp|\.goutputstream-\w+"  # JetBrains, Kate, GNOME
+    r"|\.~lock\..+#|~\$.+"  # LibreOffice, Microsoft Office
+    r"|\.DS_Store|\.nfs[0-9a-f]+|\.fuse_hidden[0-9a-f]+|.+\.pyc"
+)
+"""Files that programs create and remove by themselves. They are saved, but not watched."""
+
+
+class _People(NamedTuple):
+    """Who made a commit."""
+
+    author_email: str
+    is_agentkit: bool
+    """Whether it is a landing or a worker's commit."""
 
 
 class _Recorded(NamedTuple):
@@ -38,6 +56,7 @@ def find(repo: Repository, backup: Backup, work: str | None = None) -> list[str]
     The checkout is scanned only if a file seems to be lost.
     """
     watched = {*backup.files, *backup.staged, *backup.skipped}
+    watched = {path for path in watched if not _TEMPORARY_NAME.fullmatch(posixpath.basename(path))}
     stamps = {path: uncommitted.stamp(repo, path) for path in watched}
     only_staged = backup.staged.keys() - backup.files.keys()  # can go while the file stays as it is
     changed = {p: now for p, now in stamps.items() if now != backup.stamps[p] or p in only_staged}
@@ -87,15 +106,17 @@ def _recorded_since(repo: Repository, backup: Backup) -> _Recorded:
     for name in _AUTOSTASHES:
         with suppress(OSError):
             tips += (git_dir_of(repo.checkout) / name).read_text().split()
-    form = f"--format=%H %(trailers:key={DISPATCH_TRAILER},keyonly,separator=%x20)%cn"
-    options = ("--no-commit-header", form, "--ignore-missing", _MOST_COMMITS, *USERS_REFS)
-    lines = repo.git("rev-list", *options, *tips, f"^{backup.commit}", "--").text.split("\n")
-    committers = dict(line.split(" ", 1) for line in lines if line)
+    # On a remote are the user's commits whose branch is deleted here, and other people's.
+    remote = _commits_since(repo, backup, "--remotes")
+    user = repo.git("var", "GIT_AUTHOR_IDENT", ok=None).text.casefold() if remote else ""
+    others = {c for c, people in remote.items() if f"<{people.author_email}>" not in user}
+    commits = {c: people for c, people in remote.items() if c not in others}
+    commits |= _commits_since(repo, backup, *USERS_REFS, *tips)
 
     recorded = _Recorded(set(), {}, set())
-    for commit, committer in committers.items():
+    for commit, people in commits.items():
         parent = repo.objects.resolve(f"{commit}^") or uncommitted.as_tree(repo, {})
-        is_users = not committer.startswith((DISPATCH_TRAILER, WORKER_NAME))
+        is_users = commit not in others and not people.is_agentkit
         for change in diffs.changes(repo, parent, commit, renames=False):
             recorded.versions.add((change.path, change.blob))
             if is_users:
@@ -103,6 +124,17 @@ def _recorded_since(repo: Repository, backup: Backup) -> _Recorded:
             if is_users and change.status == "A":
                 recorded.added.setdefault(change.path, Entry(change.mode, change.blob))
     return recorded
+
+
+def _commits_since(repo: Repository, backup: Backup, *tips: str) -> dict[str, _People]:
+    trailer = f"%(trailers:key={DISPATCH_TRAILER},keyonly,separator=%x20)"
+    options = ("--no-commit-header", f"--format=%H%x00%ae%x00{trailer}%cn", "--ignore-missing")
+    listing = repo.git("rev-list", *options, _MOST_COMMITS, *tips, f"^{backup.commit}", "--")
+    found = {}
+    for line in filter(None, listing.text.split("\n")):
+        commit, email, signs = line.split("\0")
+        found[commit] = _People(email.casefold(), signs.startswith((DISPATCH_TRAILER, WORKER_NAME)))
+    return found
 
 
 def _kept_elsewhere(
