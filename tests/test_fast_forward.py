@@ -1,9 +1,12 @@
 """A fast-forward of the user's checkout that fails, is killed, or meets the user's own git."""
 
+import os
+import signal
+
 import pytest
 
 from tests.support.plain_user import as_plain_user
-from tests.support.repo import until
+from tests.support.repo import is_running, until
 
 ONE = "- [ ] T1 One"
 LAST_ARGUMENT = "for commit; do :; done"
@@ -162,6 +165,39 @@ def test_a_merge_that_outlives_its_supervisor_finishes_and_unlocks_the_index(rep
 
     until(lambda: not repo.has(".git/index.lock"))
     assert (repo.subjects(), repo.git("status", "--porcelain")) == (["T1: One"], "")
+
+
+def test_the_signal_of_a_shutdown_leaves_no_lock(repo):
+    repo.plan(ONE).worker("echo last > z.last")
+    in_the_merge(repo, ": > $NOTES/halfway; sleep 600")
+    supervisor = repo.agentkit("run", "--all", "--detach").json["supervisor_pid"]
+    repo.await_note("halfway")
+    shell = int(repo.read(".git/index.lock").split()[1])
+
+    os.kill(supervisor, signal.SIGKILL)
+    os.killpg(os.getpgid(shell), signal.SIGTERM)
+
+    until(lambda: not is_running(shell))
+    assert not repo.has(".git/index.lock")
+    assert repo.agentkit("resume").states == {"T1": "landed"}
+    assert repo.git("status", "--porcelain") == ""
+
+
+@pytest.mark.exhaustive
+def test_after_a_crash_in_a_revert_an_edited_plan_gets_its_tick_back(repo):
+    repo.commit({"z.last": "old\n"}).plan(ONE).worker("echo new | tee a > z.last")
+    assert repo.agentkit("run", "T1").code == 0
+    in_the_merge(repo, ": > $NOTES/halfway; sleep 600")
+    reverting = repo.spawn("revert", "T1")
+    repo.await_note("halfway")
+    repo.kill_everything()
+    repo.finish(reverting)
+    assert repo.read("PLAN.md") == f"{ONE}\n"
+    repo.sh("echo Mine. >> PLAN.md")
+
+    repo.agentkit("run", "--all")
+
+    assert (repo.read("PLAN.md"), repo.read("a")) == ("- [x] T1 One\nMine.\n", "new\n")
 
 
 @pytest.mark.exhaustive

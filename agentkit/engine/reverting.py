@@ -103,7 +103,7 @@ def _move(target: Target, tip: str, commit: str, untick: Tick, in_place: bool) -
     if in_place and checkout:
         untick.in_place(checkout)  # first: should the move not follow, its envelope keeps it done
     try:
-        target.move(tip, commit, checkout)
+        target.move(tip, commit, checkout, untick.plan)
     except (InTheWay, Raced):
         if in_place and checkout:
             untick._replace(done=True).in_place(checkout)

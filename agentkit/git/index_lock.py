@@ -21,7 +21,7 @@ index="$AGENTKIT_GIT_DIR/index"
 copy="$AGENTKIT_GIT_DIR/{_COPY}"
 set -C
 command exec 9>"$index.lock" || {{ echo "Unable to create '$index.lock'" >&2; exit 128; }}
-trap : PIPE
+trap : PIPE HUP INT TERM
 trap 'rm -f "$copy" "$copy.lock" "$index.lock"' EXIT
 echo {_OWNER} $$ >&9
 exec 9>&-
@@ -35,6 +35,7 @@ printf '%s\\n' "$output"
 """
 """It runs as a git alias, so it finishes and unlocks even if agentkit is killed meanwhile.
 
+The shell outlasts the signals of a shutdown, since a shell that they end runs no exit trap.
 Git's output is printed last, since a write to a dead agentkit would end git early.
 """
 

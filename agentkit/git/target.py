@@ -133,7 +133,7 @@ class Target(NamedTuple):
     ) -> None:
         """Go from `parent` to its child `commit`, or raise `Raced` or `InTheWay`.
 
-        `plan` is the plan's path, if the commit ticks it.
+        `plan` is the plan's path, if the commit ticks or unticks it.
         """
         self._refuse_if_away()
         for pause in _LOCK_WAITS:
