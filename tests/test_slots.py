@@ -42,6 +42,18 @@ def test_one_commit_lands_and_the_slot_is_clean_for_the_next_task(repo, script):
     )
 
 
+def test_a_colon_in_the_path_does_not_lead_git_from_a_slot_to_the_checkout(repo):
+    stray = "rm .git; git reset --hard; true"
+    repo = repo.at(repo.base / "a:b").init().plan(TWO[0]).worker(f"{WRITE}; {stray}")
+    repo.write("README.md", "my edit")
+
+    assert repo.agentkit("run", "T1").states == {"T1": "landed"}
+    assert repo.read("README.md") == "my edit"
+    repo.settings(run={"checks": ["rm .git; ! git rev-parse --show-toplevel > $NOTES/top"]})
+    repo.agentkit("revert", "T1")
+    assert repo.noted("top") == ""
+
+
 def test_a_snapshot_has_every_kind_of_change(repo):
     files = {".gitignore": "*.log\n", "run.sh": "", "dir/x": "x", "file": "f", "old": "text\n"}
     repo.commit(files).plan(TWO[0])

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from agentkit.core import layout
 from agentkit.core.kinds import Mode
 from agentkit.core.states import Failure
 from agentkit.engine.accounts import without_credentials
@@ -19,6 +18,7 @@ from agentkit.engine.terms import account_of, nested_run, terms, without_enforce
 from agentkit.engine.ticking import Tick
 from agentkit.git import slot_hooks
 from agentkit.git.history import WORKER_NAME
+from agentkit.hosts import variables
 from agentkit.hosts.cluster import seat
 from agentkit.hosts.place import Checkout, Place
 from agentkit.hosts.search_paths import turned_to_slot
@@ -168,14 +168,8 @@ class Job:
             "AGENTKIT_TASK": self.task.id,
             "AGENTKIT_DISPATCH": self.dispatch.id,
             "AGENTKIT_ATTEMPT": str(self.dispatch.attempt),
-            "AGENTKIT_SLOT": place.name,
-            "AGENTKIT_PORT": str(self.ports.first),
-            "AGENTKIT_HANDOFF": str(place.path / layout.HANDOFF),
-            "AGENTKIT_REPORT": str(place.path / layout.REPORT),
-            "PWD": str(place.path),
-            # Without its .git file, a slot would resolve to the user's checkout.
-            "GIT_CEILING_DIRECTORIES": str(place.path.parent),
         }
+        env |= variables.of_place(place.name, place.path, self.ports.first)
         if isinstance(place, Slot):
             env |= slot_hooks.variables(self.repo, env)
         if provider is not None:

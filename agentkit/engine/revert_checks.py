@@ -14,6 +14,7 @@ from agentkit.engine.project import Project, new_id
 from agentkit.engine.reclaiming import reservation
 from agentkit.files import private_folder
 from agentkit.git import slot_hooks
+from agentkit.hosts import variables
 from agentkit.hosts.pool import Pool
 from agentkit.hosts.search_paths import turned_to_slot
 from agentkit.hosts.shell import Ran, Shell, end_all
@@ -77,15 +78,8 @@ def _shell(
     """Commands get the scrubbed environment that a landing's checks get."""
     credentials = credential_names(settings, project.env)
     env = without_credentials(project.env, None, credentials, settings.env.passed)
-    env |= {
-        "AGENTKIT_TASK": task,
-        "AGENTKIT_DISPATCH": holder,
-        "AGENTKIT_ATTEMPT": "1",
-        "AGENTKIT_SLOT": slot.name,
-        "AGENTKIT_PORT": str(ports.first),
-        "PWD": str(slot.path),
-        "GIT_CEILING_DIRECTORIES": str(slot.path.parent),
-    }
+    env |= {"AGENTKIT_TASK": task, "AGENTKIT_DISPATCH": holder, "AGENTKIT_ATTEMPT": "1"}
+    env |= variables.of_place(slot.name, slot.path, ports.first)
     env |= slot_hooks.variables(project.repo, env)
     env |= turned_to_slot(env, project.repo.checkout, slot.path)
     return Shell(

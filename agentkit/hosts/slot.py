@@ -23,7 +23,7 @@ from agentkit.git.capture import Capture
 from agentkit.git.command import GitError
 from agentkit.git.repository import Repository
 from agentkit.git.worktree import Worktree
-from agentkit.hosts import copies, supplies, unreadable
+from agentkit.hosts import copies, supplies, unreadable, variables
 from agentkit.hosts.shell import Ran, Shell
 from agentkit.ledger.records import SALVAGED, SNAPSHOTS
 
@@ -95,6 +95,7 @@ class Slot:
             setup = None
         self.update(base=None, saved=None, setup=None, litter={}, declared=None)
         has_kept = self.worktree.reset(commit, self.settings.keep)
+        variables.stop_git_above(self.path)
         self._kept = PathSet((*self.settings.keep, layout.OUT))
         copied = supplies.copy_in(self.repo, self.path, self.settings.copy)
         self.update(

@@ -15,7 +15,7 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.states import Failure, FailureClass
 from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import trees
-from agentkit.hosts import hooking, supplies
+from agentkit.hosts import hooking, supplies, variables
 from agentkit.hosts.cluster import parcels, secrecy
 from agentkit.hosts.cluster.depot import Depot
 from agentkit.hosts.cluster.harvest import Harvest
@@ -179,14 +179,7 @@ class Errand:
         return resident.turn(launch.session, Path(armed["AGENTKIT_DRAIN_STATE"], "rules.json"))
 
     def _variables(self, slot: Slot, ports: PortLease) -> dict[str, str]:
-        return self.order.variables | {
-            "AGENTKIT_SLOT": slot.name,
-            "AGENTKIT_PORT": str(ports.first),
-            "AGENTKIT_HANDOFF": str(slot.path / layout.HANDOFF),
-            "AGENTKIT_REPORT": str(slot.path / layout.REPORT),
-            "PWD": str(slot.path),
-            "GIT_CEILING_DIRECTORIES": str(slot.path.parent),
-        }
+        return self.order.variables | variables.of_place(slot.name, slot.path, ports.first)
 
     def _follow(self, harvest: Harvest) -> None:
         every, is_turn = self.order.snapshot_every, isinstance(self.order.command, Work)
