@@ -299,3 +299,12 @@ def test_the_hint_for_held_work_leaves_other_branches_alone(repo):
 
     assert repo.agentkit(*next_commands(held)[0].split()[1:]).code == 0
     assert (len(repo.subjects()), repo.subjects("other")) == (2, [])
+
+
+@slow
+def test_revert_does_not_take_another_branchs_task_for_this_ones(repo):
+    repo.git("switch", "-qc", "a")
+    repo.plan("- [ ] T1 For a").worker(WRITES).agentkit("run", "--all")
+    repo.git("switch", "-qc", "b", "main")
+
+    assert repo.plan("- [x] T1 For b").agentkit("revert", "T1").error.code == "ambiguous-id"

@@ -30,7 +30,7 @@ def landed_open_tasks(
     others = [found for found in results if found.plan in paths and found.plan not in here]
 
     if any(found.text_hash not in (None, hashes[found.key]) for found in ours):
-        ours = _without_a_predecessors(repo, ours, plan.path, head, tag)
+        ours = _without_results_of_earlier_plan(repo, ours, plan.path, head, tag)
     if not gone and not any(found.text_hash == hashes[found.key] for found in others):
         return ours
     for move in plan_moves.moves_to(repo, plan.path, head, tag):
@@ -43,7 +43,7 @@ def landed_open_tasks(
     return ours
 
 
-def _without_a_predecessors(
+def _without_results_of_earlier_plan(
     repo: Repository, results: list[LandedTask], path: str, head: str, tag: str | None
 ) -> list[LandedTask]:
     """Leave out the results of an earlier plan that had this path, and was moved away."""

@@ -27,7 +27,7 @@ _TASK_FILE = "/task.json"
 """Each task of a plan that is a folder has one."""
 
 
-class Move(NamedTuple):
+class PlanMove(NamedTuple):
     source: str
     commit: str
     """The last commit that has the plan at `source`."""
@@ -59,14 +59,14 @@ def is_same_plan(one: str | None, other: str | None) -> bool:
     return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
 
 
-def moves_to(repo: Repository, path: str, head: str, tag: str | None) -> list[Move]:
+def moves_to(repo: Repository, path: str, head: str, tag: str | None) -> list[PlanMove]:
     """The moves that brought a plan to `path`, in `head` or in the checkout, latest first."""
-    moves: list[Move] = []
+    moves: list[PlanMove] = []
     if not exists(repo, head, path):
         source = _uncommitted_source(repo, path, head, tag)
         if source is None:
             return []
-        moves.append(Move(source, head))
+        moves.append(PlanMove(source, head))
         path = source
     for _ in range(_MOST_MOVES):
         commit = path_history.commit_creating(repo, head, path)
@@ -76,7 +76,7 @@ def moves_to(repo: Repository, path: str, head: str, tag: str | None) -> list[Mo
         source = _counterpart(repo, path, commit, parent, tag)
         if source is None:
             break
-        moves.append(Move(source, parent))
+        moves.append(PlanMove(source, parent))
         path, head = source, parent
     return moves
 

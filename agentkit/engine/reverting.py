@@ -10,7 +10,7 @@ from agentkit.core.task import Plan, Task
 from agentkit.core.units import listed
 from agentkit.engine import committed_plan, plan_moves, planning, revert_checks
 from agentkit.engine.callers import refuse_worker
-from agentkit.engine.landings import Landing, landings_named
+from agentkit.engine.landed_commits import LandedCommit, landings_named
 from agentkit.engine.lookup import find_task
 from agentkit.engine.project import Project
 from agentkit.engine.ticking import Tick
@@ -62,6 +62,7 @@ def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
 def _revert(project: Project, target: Target, name: str, check: bool) -> Reverted:
     repo, tip = project.repo, target.tip()
     landing, *others = landings_named(project, name, target.branch, tip)
+    _require_unambiguous(target, name, landing)
     result, undone = landing.result, landing.commit
     path = _path_to_untick(target, landing)
     plan = _plan(target, path, tip, landing.tag)
@@ -110,7 +111,7 @@ def _move(target: Target, tip: str, commit: str, untick: Tick, in_place: bool) -
         raise
 
 
-def _record(project: Project, landing: Landing, reverted: Reverted) -> None:
+def _record(project: Project, landing: LandedCommit, reverted: Reverted) -> None:
     """Tell the task's current record. Earlier runs find out from git."""
     ledger, result = project.ledger, landing.result
     message = f"it was reverted in {reverted.commit[:12]}"
@@ -122,6 +123,25 @@ def _record(project: Project, landing: Landing, reverted: Reverted) -> None:
             is_affected = entry and (entry.dispatch == result.dispatch or not reverted.done)
             if entry and is_affected and entry.state.succeeded:
                 transitions.revert(ledger, entry, "reverted", message, is_still_done=reverted.done)
+
+
+def _require_unambiguous(target: Target, name: str, landing: LandedCommit) -> None:
+    """Refuse an id that the checkout's plan has given to another task."""
+    repo, result = target.repo, landing.result
+    if name.casefold() != result.task.casefold() or landing.plan is None:
+        return
+    try:
+        tasks = plans.read_plan(repo.checkout, landing.plan, tag=landing.tag).tasks
+    except UsageError:
+        return
+    for task in (task for task in tasks if task.id.casefold() == name.casefold()):
+        is_other_branchs = repo.branch() != target.branch and task.text_hash != result.text_hash
+        if task.key != result.key or is_other_branchs:
+            raise UsageError(
+                "ambiguous-id",
+                f"{name} in {landing.plan} is not the {name} that landed on {target.branch}",
+                f'to undo "{landing.commit.subject}": agentkit revert {result.dispatch}',
+            )
 
 
 def _without_run(project: Project, name: str) -> str:
@@ -152,7 +172,7 @@ def _is_checked_out_here(target: Target) -> bool:
     return target.checkout() == target.repo.checkout
 
 
-def _path_to_untick(target: Target, landing: Landing) -> str | None:
+def _path_to_untick(target: Target, landing: LandedCommit) -> str | None:
     """The plan's path, also if the user has moved it and not committed that."""
     repo, path = target.repo, landing.plan
     if path is None or (repo.checkout / path).exists() or not _is_checked_out_here(target):
@@ -171,7 +191,7 @@ def _plan(target: Target, path: str | None, tip: str, tag: str | None) -> Plan |
     return planning.with_record(repo, plan, tip, tip, tag) if plan else None
 
 
-def _is_done_in_plan(target: Target, path: str | None, tip: str, landing: Landing) -> bool:
+def _is_done_in_plan(target: Target, path: str | None, tip: str, landing: LandedCommit) -> bool:
     """A tracker may have closed the task, or its plan may have no box to untick."""
     try:
         task = _task_in(_plan(target, path, tip, landing.tag), landing.result.key)
@@ -192,7 +212,7 @@ def _landed_dependents(plan: Plan, key: str) -> list[str]:
     return [leaf.id for leaf in leaves if leaf.id in below and leaf.key in done]
 
 
-def _without(repo: Repository, landing: Landing, tip: str) -> str:
+def _without(repo: Repository, landing: LandedCommit, tip: str) -> str:
     """The tip's tree less the commit's change. Ticks on neighbouring lines would conflict."""
     undone = landing.commit
     paths = {path for path in (landing.result.plan, landing.plan) if path}

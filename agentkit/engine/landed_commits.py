@@ -15,7 +15,7 @@ from agentkit.git.path_history import exists
 from agentkit.git.repository import Repository
 
 
-class Landing(NamedTuple):
+class LandedCommit(NamedTuple):
     result: LandedTask
     commit: history.Commit
     plan: str | None
@@ -23,7 +23,7 @@ class Landing(NamedTuple):
     tag: str | None
 
 
-def landings_named(project: Project, name: str, branch: str, tip: str) -> list[Landing]:
+def landings_named(project: Project, name: str, branch: str, tip: str) -> list[LandedCommit]:
     """The landing that was named, or a task's latest, followed by that task's other landings."""
     repo = project.repo
     everything = landed_tasks(repo, tip)
@@ -55,7 +55,7 @@ def landings_named(project: Project, name: str, branch: str, tip: str) -> list[L
     return [chosen, *others]
 
 
-def _located(project: Project, result: LandedTask, tip: str) -> Landing | None:
+def _located(project: Project, result: LandedTask, tip: str) -> LandedCommit | None:
     repo, ledger = project.repo, project.ledger
     commit = history.commit_adding(repo, tip, result_path(result))
     if commit is None:
@@ -68,7 +68,7 @@ def _located(project: Project, result: LandedTask, tip: str) -> Landing | None:
         # If the commit lacks that path, a rebase may have put the plan's move before it.
         since = commit.id if exists(repo, commit.id, plan) else None
         plan = plan_moves.later_path(repo, plan, since, tip, tag)
-    return Landing(result, commit, plan, tag)
+    return LandedCommit(result, commit, plan, tag)
 
 
 def _tag_in_key(result: LandedTask) -> str | None:
@@ -77,12 +77,12 @@ def _tag_in_key(result: LandedTask) -> str | None:
     return result.key.rpartition(":")[0] if is_tagged else None
 
 
-def _is_same_task(one: Landing, other: Landing) -> bool:
+def _is_same_task(one: LandedCommit, other: LandedCommit) -> bool:
     is_same_plan = one.plan == other.plan or plan_moves.is_same_plan(one.plan, other.plan)
     return is_same_plan and one.result.key == other.result.key
 
 
-def _slug(repo: Repository, landing: Landing) -> str:
+def _slug(repo: Repository, landing: LandedCommit) -> str:
     if landing.plan is None or not (repo.checkout / landing.plan).exists():
         return ""
     return plans.read_plan(repo.checkout, landing.plan, tag=landing.tag).slug
