@@ -1,0 +1,336 @@
+"""The Hypothesis state machine: which steps a user, a worker or a check may take next.
+
+A rule draws numbers, and uses them to pick among what is there at that moment. So what it draws
+never depends on how a race went. A rule that has nothing to act on takes no step.
+"""
+
+from collections import Counter
+
+from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+
+from tests.support.model.checkout import FIRST_PLANS, TASKS
+from tests.support.model.invariants import Violation
+from tests.support.model.replay import failure_of, play
+from tests.support.model.session import Session
+from tests.support.model.steps import Step
+from tests.support.model.world import BRANCHES
+
+TURN_OUTCOMES = ("pass",) * 7 + ("break", "ask", "ask", "block", "red", "red")
+CHECK_OUTCOMES = ("judge",) * 7 + ("fail",)
+UNFINISHED = ("waiting", "running", "checking", "asking", "held", "interrupted", "skipped")
+STOPPED = ("blocked", "failed", "cancelled", "interrupted")
+SUITED_STATES = {
+    "pause": UNFINISHED,
+    "cancel": UNFINISHED,
+    "resume": ("waiting", "held", "skipped", "cancelled", "interrupted"),
+    "send": ("running", "checking", "held", *STOPPED),
+    "answer": ("asking",),
+    "land": ("held",),
+    "discard": ("held", "asking", *STOPPED),
+    "revert": ("landed",),
+    "redo": ("landed", "held", "failed"),
+}
+"""A command mostly names a task in one of these states, and now and then any task."""
+MOST_EDITS_IN_A_ROW = 3
+
+picks = st.sampled_from(range(60))
+gates = st.lists(st.tuples(picks, picks), max_size=3)
+run_options = st.fixed_dictionaries(
+    {
+        "tasks": st.sampled_from((0, 0, 0, 1, 1, 2)),
+        "pick": picks,
+        "no_land": st.sampled_from((False, False, True)),
+        "again": st.sampled_from((False,) * 5 + (True,)),
+        "onto": st.sampled_from((None,) * 16 + BRANCHES),
+        "one_job": st.sampled_from((False,) * 4 + (True,)),
+    }
+)
+
+
+def choose(options, pick):
+    options = list(options)
+    return options[pick % len(options)] if options else None
+
+
+class User(RuleBasedStateMachine):
+    def __init__(self, search):
+        super().__init__()
+        self.search = search
+        self.session = Session(search.processes)
+        self.world = self.session.world
+        self.finish_plan = False
+        self.has_failed = False
+        self.edits_in_a_row = 0
+
+    def take(self, words, delay_ms=0, racing=()):
+        if not words or self.has_failed or self.search.is_over(self.session):
+            return False
+        try:
+            return play(self.session, Step(tuple(words), delay_ms, tuple(racing)))
+        except Violation as violation:
+            self.has_failed = True
+            self.search.note_failure(failure_of(self.session, violation), self.session)
+            return False
+
+    def act(self, words, then):
+        """Take a step, and then open some gates."""
+        if self.take(words):
+            self.edits_in_a_row = 0
+        for pick, outcome in then:
+            if self.take(self.opening(pick, outcome)):
+                self.edits_in_a_row = 0
+
+    def edit(self, words):
+        """Take a step that does not involve agentkit. Many in a row would test nothing."""
+        if self.edits_in_a_row < MOST_EDITS_IN_A_ROW and self.take(words):
+            self.edits_in_a_row += 1
+
+    def teardown(self):
+        try:
+            self.take(["close", "all"] if self.finish_plan else ["close"])
+        finally:
+            self.search.counts.update(self.session.counts, sequences=1)
+            self.world.close()
+
+    def opening(self, pick, outcome):
+        gate = choose(self.world.workers.waiting, pick)
+        if gate is None:
+            return None
+        outcomes = TURN_OUTCOMES if gate.kind == "turn" else CHECK_OUTCOMES
+        return [gate.kind, gate.name, choose(outcomes, outcome)]
+
+    def starting(self, tasks, pick, no_land, again, onto, one_job):
+        plan = self.world.view.plans[self.world.checkout.branch]
+        candidates = [task for task, line in plan.items() if again or not line.ticked]
+        if not candidates and pick % 4:
+            again = True
+        named = {choose(candidates or plan, pick + place) for place in range(tasks)}
+        words = ["run", *(sorted(named) or ["--all"])]
+        words += ["--no-land"] * no_land + ["--again"] * again + ["-j1"] * one_job
+        if onto:
+            words += ["--onto", onto]
+        return [*words, "as", f"@{len(self.session.steps) + 1}"]
+
+    def task_command(self, verb, pick, style, only=None):
+        world = self.world
+        is_any = style % 10 == 9
+        found = [
+            (world.runs[run], task.id)
+            for run, status in world.view.statuses.items()
+            for task in status.tasks
+            if only in (None, f"{status.target}/{task.id}")
+            if is_any or only or task.state in SUITED_STATES[verb]
+            if is_any or world.owners.get((status.target, task.id)) == run
+        ]
+        if not found:
+            return None
+        run, task = choose(found, pick)
+        is_bare = style % 3 > 0 and (run.origin == world.checkout.branch or style % 4 == 0)
+        name = task if is_bare else f"{run.label}:{task}"
+        if verb == "redo":
+            return ["review", "--redo", name, "--note", "again"]
+        return [verb, name, "more"] if verb in ("send", "answer") else [verb, name]
+
+    def run_command(self, verb, pick, style):
+        statuses = self.world.view.statuses
+        runs = self.world.view.live_runs()
+        if verb == "resume":
+            runs = [run for run in statuses if statuses[run].state not in ("running", "finished")]
+        elif verb == "land":
+            runs = [r for r in statuses if any(t.state == "held" for t in statuses[r].tasks)]
+        elif verb in ("wait", "hint"):
+            runs = [run for run in statuses if verb == "hint" or not statuses[run].live]
+        if style % 10 == 9 and verb in ("pause", "cancel", "resume", "land"):
+            runs = list(statuses)
+        if not runs:
+            return None
+        if verb == "land" and style % 3:
+            return ["land", "--all"]
+        if verb in ("pause", "cancel", "resume") and style % 3 == 1:
+            return [verb]
+        return [verb, self.world.runs[choose(runs, pick)].label]
+
+    @initialize(branch=st.sampled_from(list(FIRST_PLANS)), options=run_options, finish=picks)
+    def first_run(self, branch, options, finish):
+        self.finish_plan = finish % 4 == 3
+        self.take(["switch", branch])
+        self.take(self.starting(**options))
+
+    @rule(options=run_options, then=gates)
+    def run(self, options, then):
+        is_busy = self.world.checkout.branch in (
+            self.world.runs[run].target for run in self.world.view.live_runs()
+        )
+        is_likely_refused = is_busy and not options["tasks"] and not options["onto"]
+        if not is_likely_refused or options["pick"] % 4 == 0:
+            self.act(self.starting(**options), then)
+
+    @rule(pick=picks, then=gates)
+    def run_the_same_again(self, pick, then):
+        earlier = [step.words for step in self.session.steps if step.words[0] == "run"]
+        if earlier and (not self.world.view.live_runs() or pick % 4 == 0):
+            words = choose(earlier[-2:], pick)[:-1]
+            self.act([*words, f"@{len(self.session.steps) + 1}"], then)
+
+    @rule(branch=st.sampled_from(BRANCHES), options=run_options, then=gates)
+    def switch_and_run(self, branch, options, then):
+        self.edit(["switch", branch])
+        self.run(options, then)
+
+    @rule(task=st.sampled_from(TASKS), parent=picks, options=run_options, then=gates)
+    def add_and_run(self, task, parent, options, then):
+        if self.take(["edit", "add", task, choose((*TASKS, "-", "-"), parent)]):
+            no_land = ["--no-land"] * options["no_land"]
+            self.act(["run", task, *no_land, "as", f"@{len(self.session.steps) + 1}"], then)
+
+    @rule(then=st.lists(st.tuples(picks, picks), min_size=2, max_size=8))
+    def let_work_go_on(self, then):
+        self.act(None, then)
+
+    @rule(verb=st.sampled_from(("pause", "cancel")), pick=picks, style=picks, then=gates)
+    def stop_task(self, verb, pick, style, then):
+        self.act(self.task_command(verb, pick, style), then)
+
+    @rule(verb=st.sampled_from(("pause", "cancel", "ctrl-c")), pick=picks, style=picks, then=gates)
+    def stop_run(self, verb, pick, style, then):
+        self.act(self.run_command(verb, pick, style), then)
+
+    @rule(pick=picks)
+    def kill_supervisor(self, pick):
+        self.act(self.run_command("kill", pick, 0), [])
+
+    @rule(pick=picks, style=picks, then=gates)
+    def resume_task(self, pick, style, then):
+        self.act(self.task_command("resume", pick, style), then)
+
+    @rule(pick=picks, style=picks, then=gates)
+    def resume_run(self, pick, style, then):
+        self.act(self.run_command("resume", pick, style), then)
+
+    @rule(pick=picks, style=picks, then=gates)
+    def send(self, pick, style, then):
+        self.act(self.task_command("send", pick, style), then)
+
+    @rule(pick=picks, style=picks, then=gates)
+    def answer(self, pick, style, then):
+        self.act(self.task_command("answer", pick, style), then)
+
+    @rule(pick=picks, style=picks, then=gates)
+    def land_task(self, pick, style, then):
+        self.act(self.task_command("land", pick, style), then)
+
+    @rule(pick=picks, style=picks, then=gates)
+    def land_all(self, pick, style, then):
+        self.act(self.run_command("land", pick, style), then)
+
+    @rule(pick=picks, style=picks)
+    def discard(self, pick, style):
+        self.act(self.task_command("discard", pick, style), [])
+
+    @rule(verb=st.sampled_from(("revert", "redo")), pick=picks, style=picks, then=gates)
+    def take_back(self, verb, pick, style, then):
+        self.act(self.task_command(verb, pick, style), then)
+
+    @rule(pick=picks, place=st.sampled_from(("0", "1")), then=gates)
+    def follow_hint(self, pick, place, then):
+        words = self.run_command("hint", pick, 0)
+        self.act(words and [*words, place], then)
+
+    @rule(pick=picks)
+    def look(self, pick):
+        kept = sorted(key for key, orders in self.session.orders.tasks.items() if orders.kept)
+        if kept and pick % 2:
+            self.edit(["diff", str(choose(kept, pick // 2))])
+        else:
+            self.edit(self.run_command("wait", pick // 2, 0))
+
+    @rule(edit=st.sampled_from(("add", "remove", "reword", "reverse")), pick=picks, other=picks)
+    def edit_plan(self, edit, pick, other):
+        plan = self.world.view.plans[self.world.checkout.branch]
+        if edit == "add":
+            task = choose((task for task in TASKS if task not in plan), pick)
+            self.edit(task and ["edit", "add", task, choose((*plan, "-"), other)])
+            return
+        task = choose((task for task in plan if edit != "reverse" or plan[task].after), pick)
+        self.edit(task and ["edit", edit, task, *["uncommitted"] * (other % 4 == 3)])
+
+    @rule(pick=picks, other=picks)
+    def tick_or_untick(self, pick, other):
+        plan = self.world.view.plans[self.world.checkout.branch]
+        task = choose(plan, pick)
+        edit = "untick" if plan[task].ticked else "tick"
+        self.edit(["edit", edit, task, *["uncommitted"] * (other % 4 == 3)])
+
+    @rule(verb=st.sampled_from(("switch", "switch", "commit", "reset")), pick=picks)
+    def use_git(self, verb, pick):
+        self.edit([verb, choose(BRANCHES, pick)] if verb == "switch" else [verb])
+
+    @rule(
+        first=st.sampled_from(("gate", "gate", "send", "resume", "land", "answer", "cancel")),
+        second=st.sampled_from(("cancel", "cancel", "pause", "send", "discard", "resume", "run")),
+        delay_ms=st.sampled_from((0, 2, 4, 7, 10, 15, 20, 30, 45)),
+        pick=picks,
+        style=picks,
+    )
+    def race(self, first, second, delay_ms, pick, style):
+        """Two steps about one task, or its run, with no rest between them."""
+        if not self.search.with_races:
+            return
+        if first == "gate":
+            words = self.opening(pick, style)
+            task = words and words[1]
+        else:
+            words = self.task_command(first, pick, 0)
+            task = words and self.with_target(words[1])
+        if second == "run":
+            racing = self.run_command(choose(("pause", "cancel", "ctrl-c"), style), pick, 0)
+        else:
+            racing = self.task_command(second, 0, 0, only=task)
+        if racing:
+            self.take(words, delay_ms, racing)
+
+    def with_target(self, name):
+        label, _, task = name.partition(":")
+        return f"{self.world.runs[self.world.labels[label]].target}/{task}"
+
+
+class Search:
+    """Runs the machine until it has taken enough steps. A failure ends only its own sequence."""
+
+    def __init__(self, processes, steps, *, with_races, on_failure):
+        self.processes = processes
+        self.with_races = with_races
+        self.counts = Counter()
+        self._steps = steps
+        self._on_failure = on_failure
+        self.is_stopped = False
+
+    def steps_taken(self, session=None):
+        counts = self.counts + session.counts if session else self.counts
+        return sum(count for name, count in counts.items() if name.startswith("step "))
+
+    def is_over(self, session=None):
+        return self.is_stopped or self.steps_taken(session) >= self._steps
+
+    def note_failure(self, failure, session):
+        self.counts[f"failure {failure.kind}"] += 1
+        self._on_failure(failure, self.steps_taken(session))
+
+    def run(self, first_seed):
+        """Hypothesis gets ten examples at a time. Beyond ten it mostly varies earlier ones."""
+        options = settings(
+            max_examples=9,
+            stateful_step_count=50,
+            phases=[Phase.generate],
+            database=None,
+            deadline=None,
+            suppress_health_check=list(HealthCheck),
+            verbosity=Verbosity.quiet,
+        )
+        batch = 0
+        while not self.is_over():
+            batch += 1
+            machine = seed(f"{first_seed}.{batch}")(lambda: User(self))
+            run_state_machine_as_test(machine, settings=options)

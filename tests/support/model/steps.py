@@ -1,0 +1,41 @@
+"""A step, and its one line of text.
+
+run --all --no-land as @1       a command of agentkit's; @1 stands for the run's id
+cancel @1:T2
+ctrl-c @1, kill @1              Ctrl-C in `run`; SIGKILL for the supervisor
+hint @1 0                       the first command on the `next:` lines of `status @1`
+turn main/T1 ask                end a turn with pass, break, ask, block or red
+check main/T1 judge             end a check with judge or fail
+edit add T3 T1, edit tick T1    also remove, reword, untick and reverse; committed unless
+                                it ends in `uncommitted`
+switch b, commit, reset         `reset` drops the newest landing
+diff main/T1                    look for a task's kept work
+close, close all                see `closing.py`
+send T1 more | 12 | cancel T1   a race: the second step follows after 12 ms, without rest
+"""
+
+from typing import NamedTuple
+
+
+class Step(NamedTuple):
+    words: tuple
+    delay_ms: int = 0
+    racing: tuple = ()
+
+    @classmethod
+    def parse(cls, line):
+        first, *race = line.split("|")
+        if not race:
+            return cls(tuple(first.split()))
+        return cls(tuple(first.split()), int(race[0]), tuple(race[1].split()))
+
+    def __str__(self):
+        first = " ".join(self.words)
+        if not self.racing:
+            return first
+        return f"{first} | {self.delay_ms} | {' '.join(self.racing)}"
+
+
+def parse_steps(text):
+    lines = (line.partition("#")[0] for line in text.splitlines())
+    return [Step.parse(line) for line in lines if line.strip()]

@@ -1,0 +1,183 @@
+"""A process that has imported agentkit, and forks terminals and supervisors on request.
+
+A terminal runs one command after another in process. Nothing that agentkit decides is changed
+here, only how its processes start and when its timers fire: a short timer fires when the model
+says that time has passed, so that nothing happens between two steps.
+"""
+
+import atexit
+import functools
+import gc
+import importlib
+import io
+import math
+import os
+import pickle
+import pkgutil
+import signal
+import socket
+import sys
+import traceback
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from types import SimpleNamespace
+
+import agentkit.engine
+from agentkit import api
+from agentkit.cli import main as cli
+from agentkit.cli.output import out
+from agentkit.engine import daemon, heartbeat
+from agentkit.git import batch
+from agentkit.hosts.stopping import StopSignal
+from agentkit.procs import detach, kernel, launcher, lifeline, standby
+from agentkit.procs.waiting import readable
+
+MESSAGE_BYTES = 1 << 17
+LONGEST_SHORT_TIMER = 2.0
+
+
+def record_crash(folder, what):
+    with open(folder / "crashes", "a") as file:
+        file.write(f"{what}\n{traceback.format_exc()}")
+
+
+def wait_for_tick(folder, descriptors):
+    """Wait until a descriptor is readable, or the model opens and closes the clock's pipe."""
+    clock = os.open(folder / "clock", os.O_RDONLY | os.O_NONBLOCK)
+    try:
+        return [ready for ready in readable([*descriptors, clock], math.inf) if ready != clock]
+    finally:
+        os.close(clock)
+
+
+def use_the_models_clock(folder):
+    def readable_or_tick(descriptors, timeout):
+        if 0 < timeout <= LONGEST_SHORT_TIMER:
+            return wait_for_tick(folder, descriptors)
+        return readable(descriptors, timeout)
+
+    def sleep(stop, seconds):
+        wait_for_tick(folder, [])
+        stop.check()
+
+    lifeline.readable = readable_or_tick
+    StopSignal.sleep = sleep
+    heartbeat.start = heartbeat.mark
+    heartbeat._STUCK_AFTER = math.inf
+
+
+def fork_supervisors(requests):
+    def spawn(argv, cwd, env, log, answer):
+        pids, pid = os.pipe()
+        order = ("supervisor", argv[argv.index("-m") + 2 :], cwd, dict(env), log)
+        socket.send_fds(requests, [pickle.dumps(order)], [answer, pid])
+        os.close(pid)
+        with open(pids, "rb", buffering=0) as file:
+            return SimpleNamespace(pid=int(file.read(32)), wait=lambda: None)
+
+    detach._spawn = spawn
+
+
+def record_tracebacks(folder):
+    explain = cli.explained
+
+    def explained(error):
+        shown = explain(error)
+        if shown.code == "internal-error":
+            record_crash(folder, "a command ended in a traceback")
+        return shown
+
+    cli.explained = explained
+
+
+def be_supervisor(folder, arguments, cwd, env, log, answer, pid):
+    os.setsid()
+    os.write(pid, b"%d" % os.getpid())
+    os.close(pid)
+    output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env | standby.pipe_variable(answer))
+    traceback.print_exception = lambda error: record_failed_thread(folder, error)
+    daemon.main(*arguments)
+    atexit._run_exitfuncs()
+
+
+def record_failed_thread(folder, error):
+    with open(folder / "crashes", "a") as file:
+        file.write("a task's thread crashed\n" + "".join(traceback.format_exception(error)))
+
+
+def be_terminal(descriptor):
+    line = socket.socket(fileno=descriptor)
+    while request := line.recv(MESSAGE_BYTES):
+        cwd, words = pickle.loads(request)
+        os.chdir(cwd)
+        printed = io.StringIO()
+        with redirect_stdout(printed), redirect_stderr(printed):
+            code = run_command(words)
+        out.__init__()
+        batch._rest_all()
+        line.send(pickle.dumps((code, printed.getvalue())))
+        gc.collect()  # closes the command's ledger
+
+
+def run_command(words):
+    if words[0] == "ctrl-c":
+        api.interrupt(out.project(), words[1])
+        return 0
+    out.json = "--json" in words
+    return cli._invoke(words)
+
+
+def warm_up():
+    for module in pkgutil.iter_modules(agentkit.engine.__path__, "agentkit.engine."):
+        if not module.name.endswith(("clustering", "remoting", "deploying", "bridging")):
+            importlib.import_module(module.name)
+    for name in ("psutil", "difflib"):
+        importlib.import_module(name)
+    daemon.warm_up()
+    cli._app = functools.cache(cli._app)
+    # Every supervisor shares one program that forks watchers.
+    launcher._launcher._socket = launcher._start_program()
+    gc.collect()
+    gc.freeze()
+
+
+def serve(folder, requests):
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the children
+    while True:
+        message, descriptors, _, _ = socket.recv_fds(requests, MESSAGE_BYTES, 2)
+        if not message:
+            return
+        if os.fork() == 0:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            kind, *details = pickle.loads(message)
+            try:
+                if kind == "terminal":
+                    be_terminal(*descriptors)
+                else:
+                    be_supervisor(folder, *details, *descriptors)
+            except BaseException:  # noqa: BLE001 (the model reports it)
+                record_crash(folder, f"a {kind} crashed")
+            os._exit(0)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def main():
+    folder = Path(sys.argv[1])
+    requests, requesting = (socket.socket(fileno=int(number)) for number in sys.argv[2:])
+    kernel.adopt_orphans()  # so every process of agentkit's stays below this one
+    use_the_models_clock(folder)
+    fork_supervisors(requesting)
+    record_tracebacks(folder)
+    warm_up()
+    print("ready", flush=True)
+    serve(folder, requests)
+
+
+if __name__ == "__main__":
+    main()
