@@ -11,6 +11,7 @@
 import re
 
 from tests.support.model.workers import Key
+from tests.support.model.world import is_carried
 
 
 class Violation(Exception):
@@ -154,7 +155,7 @@ def check_progress(given, after, has_started_something):
 def check_exit_of_run(world, orders, view, run):
     """For exit 0 of `run`, `resume` and `wait`."""
     run = world.runs[run]
-    carried = {task.id for task in view.statuses[run.id].tasks if task.carried}
+    carried = {task.id for task in view.statuses[run.id].tasks if is_carried(task)}
     for name in (run.asked | run.tasks) - carried - world.on_target(view, run.target):
         task = view.task(run.id, name)
         key = Key(run.target, name)

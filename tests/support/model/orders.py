@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tests.support.model.workers import Key
-from tests.support.model.world import FINISHED
+from tests.support.model.world import FINISHED, is_carried
 
 
 @dataclass
@@ -139,10 +139,10 @@ class Orders:
             orders.stopped_with = orders.paused_with = None
             if run.no_land:
                 self.ever_held.add(key)
-            if run.again and not task.carried:
+            if run.again and not is_carried(task):
                 orders.may_land_again = True
                 orders.kept = []
-            if run.no_land and task.state not in FINISHED and not task.carried:
+            if run.no_land and task.state not in FINISHED and not is_carried(task):
                 orders.no_land = orders.no_land or run.id
                 if task.id in named:
                     orders.approved = 0

@@ -13,9 +13,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tests.support.model.rest import ProcessTree
+
 MESSAGE_BYTES = 1 << 17
 PATIENCE_SECONDS = 60
-POLL_SECONDS = 0.001
+POLL_SECONDS = 0.003
 
 
 class NeverRests(Exception):
@@ -72,7 +74,8 @@ class Processes:
         )
         theirs.close()
         assert self._warm.stdout.readline() == b"ready\n"
-        self._lasting = {pid for pid, _ in self._threads()}
+        self._tree = ProcessTree(self._warm.pid)
+        self._lasting = self._tree.pids()
         self._commands = []
 
     def _link_programs(self):
@@ -89,17 +92,21 @@ class Processes:
             self._commands.remove(free[0])
             terminal = free[0].terminal
         else:
-            terminal, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-            with theirs:
-                socket.send_fds(self._requests, [pickle.dumps(("terminal",))], [theirs.fileno()])
+            terminal = self._new_terminal()
         command = Command(terminal, cwd, words)
         self._commands.append(command)
         return command
 
+    def _new_terminal(self):
+        terminal, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            socket.send_fds(self._requests, [pickle.dumps(("terminal",))], [theirs.fileno()])
+        return terminal
+
     def wait_for(self, command):
         """Return when a command has ended, or cannot end before a gate opens."""
         while not command.has_ended(0.01):
-            if self._resting_threads():
+            if self._tree.resting_threads():
                 self.settle()
                 command.has_ended()
                 return
@@ -122,42 +129,11 @@ class Processes:
 
     def _wait_for_rest(self):
         deadline = time.monotonic() + PATIENCE_SECONDS
-        pause = POLL_SECONDS
-        while not (resting := self._resting_threads()):
+        while not (resting := self._tree.resting_threads()):
             if time.monotonic() > deadline:
                 raise NeverRests
-            time.sleep(pause)
-            pause = min(pause * 1.5, 4 * POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
         return resting
-
-    def _resting_threads(self):
-        """All threads, if none can run. None otherwise.
-
-        A thread that is asleep in two passes, and was not scheduled between them, slept all that
-        time. If that holds for every thread, there was a moment when none could wake another.
-        """
-        first = {}
-        try:
-            for _, thread in self._threads():
-                first[thread] = _read(f"{thread}/schedstat")
-                if not _is_asleep(thread):
-                    return None
-            for thread, scheduled in first.items():
-                if not _is_asleep(thread) or _read(f"{thread}/schedstat") != scheduled:
-                    return None
-        except (FileNotFoundError, ProcessLookupError):
-            return None
-        return set(first)
-
-    def _threads(self):
-        """Each thread's pid and folder in /proc. Its children are read after it is yielded."""
-        pids = [self._warm.pid]
-        while pids:
-            pid = pids.pop()
-            for name in os.listdir(f"/proc/{pid}/task"):
-                thread = f"/proc/{pid}/task/{name}"
-                yield pid, thread
-                pids += map(int, _read(f"{thread}/children").split())
 
     def take_crashes(self):
         file = self.folder / "crashes"
@@ -174,7 +150,7 @@ class Processes:
         self._commands = []
         while True:
             with suppress(FileNotFoundError, ProcessLookupError):
-                left = {pid for pid, _ in self._threads()} - self._lasting
+                left = self._tree.pids() - self._lasting
                 if not left:
                     break
                 for pid in left:
@@ -188,18 +164,3 @@ class Processes:
         self._warm.communicate()
         self._requests.close()
         shutil.rmtree(self.folder)
-
-
-def _is_asleep(thread):
-    state = _read(f"{thread}/stat").rpartition(b") ")[2][:1]
-    if state == b"S":  # a plain sleep, such as SQLite's wait for a lock, ends by itself
-        return b"nanosleep" not in _read(f"{thread}/wchan")
-    return state in (b"T", b"Z")
-
-
-def _read(path):
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        return os.read(descriptor, 4096)
-    finally:
-        os.close(descriptor)

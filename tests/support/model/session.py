@@ -5,6 +5,7 @@ import re
 import shlex
 import signal
 import time
+import traceback
 from collections import Counter
 
 from tests.support.model import invariants
@@ -46,6 +47,11 @@ class Session:
             return False
         except NeverRests:
             raise Violation(0, "agentkit never comes to rest", step) from None
+        except Violation:
+            raise
+        except Exception as error:
+            kind = f"{type(error).__name__} in the model or in a call of agentkit's API"
+            raise Violation(0, kind, f"\n{traceback.format_exc()}") from error
         finally:
             if self._log:
                 self._describe()

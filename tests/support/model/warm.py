@@ -8,22 +8,23 @@ says that time has passed, so that nothing happens between two steps.
 import atexit
 import functools
 import gc
-import importlib
 import io
 import math
 import os
 import pickle
-import pkgutil
+import shutil
 import signal
 import socket
 import sys
+import threading
 import traceback
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
 
-import agentkit.engine
-from agentkit import api
+import typer
+
+from agentkit import api, settings
 from agentkit.cli import main as cli
 from agentkit.cli.output import out
 from agentkit.engine import daemon, heartbeat
@@ -31,9 +32,19 @@ from agentkit.git import batch
 from agentkit.hosts.stopping import StopSignal
 from agentkit.procs import detach, kernel, launcher, lifeline, standby
 from agentkit.procs.waiting import readable
+from tests.support.model.checkout import Checkout
 
 MESSAGE_BYTES = 1 << 17
 LONGEST_SHORT_TIMER = 2.0
+REHEARSAL = (
+    "run T1 --no-land --json",
+    "send T1 more",
+    "land T1",
+    "review --redo T1 --note again",
+    "run --all --json",
+    "revert T2",
+    *("status", "wait", "pause", "cancel", "resume", "answer T1 yes", "discard T1"),
+)
 
 
 def record_crash(folder, what):
@@ -62,8 +73,13 @@ def use_the_models_clock(folder):
 
     lifeline.readable = readable_or_tick
     StopSignal.sleep = sleep
-    heartbeat.start = heartbeat.mark
     heartbeat._STUCK_AFTER = math.inf
+
+
+def read_settings_once():
+    """For each repository, since the model never changes them."""
+    load = functools.cache(functools.partial(settings.load, env=os.environ))
+    settings.load = lambda checkout, env: load(checkout)
 
 
 def fork_supervisors(requests):
@@ -115,16 +131,22 @@ def be_terminal(descriptor):
     while request := line.recv(MESSAGE_BYTES):
         cwd, words = pickle.loads(request)
         os.chdir(cwd)
-        printed = io.StringIO()
-        with redirect_stdout(printed), redirect_stderr(printed):
-            code = run_command(words)
-        out.__init__()
-        batch._rest_all()
-        line.send(pickle.dumps((code, printed.getvalue())))
+        line.send(pickle.dumps(run_command(words)))
         gc.collect()  # closes the command's ledger
+        gc.freeze()
 
 
 def run_command(words):
+    """Its exit code and what it printed."""
+    printed = io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(printed):
+        code = invoke(words)
+    out.__init__()
+    batch._rest_all()
+    return code, printed.getvalue()
+
+
+def invoke(words):
     if words[0] == "ctrl-c":
         api.interrupt(out.project(), words[1])
         return 0
@@ -132,17 +154,36 @@ def run_command(words):
     return cli._invoke(words)
 
 
-def warm_up():
-    for module in pkgutil.iter_modules(agentkit.engine.__path__, "agentkit.engine."):
-        if not module.name.endswith(("clustering", "remoting", "deploying", "bridging")):
-            importlib.import_module(module.name)
-    for name in ("psutil", "difflib"):
-        importlib.import_module(name)
-    daemon.warm_up()
+def supervise_in_thread(argv, cwd, env, log, answer):
+    os.environ.update(standby.pipe_variable(os.dup(answer)))
+    threading.Thread(target=daemon.main, args=argv[argv.index("-m") + 2 :]).start()
+    return SimpleNamespace(pid=os.getpid(), wait=lambda: None)
+
+
+def warm_up(folder):
+    """Use agentkit once in this process, so that its forks need not import or compile anything."""
     cli._app = functools.cache(cli._app)
-    # Every supervisor shares one program that forks watchers.
-    launcher._launcher._socket = launcher._start_program()
+    typer.main.get_command = functools.cache(typer.main.get_command)
+    launcher.keep()  # all supervisors will share one program that forks watchers
+    detach._spawn = supervise_in_thread
+    heartbeat.start = heartbeat.mark
+    checkout = Checkout.copy_of_template(folder / "template", folder / "rehearsal", os.environ)
+    file = checkout.path / ".agentkit.toml"
+    file.write_text(file.read_text().replace("kill -STOP", "exit; : "))
+    checkout.commit()
+    os.chdir(checkout.path)
+    (folder / "gates").mkdir()
+    for line in REHEARSAL:
+        run_command(line.split())
+        for thread in threading.enumerate():
+            if not thread.daemon and thread is not threading.current_thread():
+                thread.join()
+    os.chdir(folder)
+    shutil.rmtree(folder / "gates")
+    batch._rest_all()
+    gc.unfreeze()
     gc.collect()
+    gc.set_threshold(50_000)
     gc.freeze()
 
 
@@ -171,10 +212,11 @@ def main():
     folder = Path(sys.argv[1])
     requests, requesting = (socket.socket(fileno=int(number)) for number in sys.argv[2:])
     kernel.adopt_orphans()  # so every process of agentkit's stays below this one
+    warm_up(folder)
     use_the_models_clock(folder)
+    read_settings_once()
     fork_supervisors(requesting)
     record_tracebacks(folder)
-    warm_up()
     print("ready", flush=True)
     serve(folder, requests)
 

@@ -19,6 +19,10 @@ FINISHED = ("landed", "done")
 _numbers = count()
 
 
+def is_carried(task):
+    return getattr(task, "carried", False)  # the model also runs on versions without held tests
+
+
 @dataclass
 class Run:
     """What the user asked for when starting a run."""
