@@ -115,7 +115,8 @@ class Checkout:
         self.git("repack", "-adq")
 
     def git(self, *words):
-        subprocess.run(["git", *words], cwd=self.path, env=self.env, check=True)
+        command = ["git", *words]
+        subprocess.run(command, cwd=self.path, env=self.env, check=True, start_new_session=True)
 
     def plan_text(self):
         return (self.path / "PLAN.md").read_text()

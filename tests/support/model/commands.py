@@ -54,7 +54,7 @@ class Given:
             return
         self.run = self.reported["run"]
         live = self.before.live_runs()
-        if self.verb != "run" and len(live) == 1:
+        if self.verb in ("pause", "cancel") and len(live) == 1:
             self.run = live[0]
         if self.verb == "run":
             label = self.label or f"@{len(world.labels) + 101}"
@@ -105,6 +105,9 @@ class Given:
 
     def _record_land(self, orders, later):
         held = self._held_in(self.before) | self._held_in(later)
+        for key, own in orders.tasks.items():
+            if own.is_queued_by_land and self.run in (None, self.world.owners.get(key)):
+                held.add(key)  # its landing was asked for, and perhaps stopped
         if self.key:
             orders.land_task(self.key, held)
             return

@@ -24,6 +24,7 @@ class History:
             env=env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the search, which ends in good order
         )
         self._seen = set()
         self._tasks_at = {}

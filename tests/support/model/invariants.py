@@ -90,9 +90,13 @@ def _age(world, run, other):
 
 
 def check_no_new_tasks(given, after):
-    """For `send` and `redo`, which may wake a run that had finished."""
+    """For `send` and `redo`, which may wake a run that had finished.
+
+    A task that another run has had is left to the checks of its orders.
+    """
+    known = {(s.target, task.id) for s in given.before.statuses.values() for task in s.tasks}
     for run, status in given.before.statuses.items():
-        added = {task.id for task in after.statuses[run].tasks} - {task.id for task in status.tasks}
+        added = {t.id for t in after.statuses[run].tasks if (status.target, t.id) not in known}
         if added and status.state == "finished":
             raise Violation(2, "a finished run took on new tasks", f"{sorted(added)} in {run}")
 

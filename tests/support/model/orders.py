@@ -32,7 +32,7 @@ class TaskOrders:
     paused_with: str | None = None
     """The run that was paused before this task started, or while `land` had it in line."""
     lands_if_first: bool = False
-    landed_despite_tick: bool = False
+    is_named_since_tick: bool = False
     kept: list = field(default_factory=list)
     """The turns whose work is neither landed nor given up."""
 
@@ -67,8 +67,6 @@ class Orders:
             return "paused with its run"
         if orders.no_land and newest_turn > orders.approved:
             return "--no-land"
-        if orders.landed_despite_tick:
-            run = None
         return self._against_both(key, run)
 
     def _against_both(self, key, run):
@@ -79,16 +77,18 @@ class Orders:
             return "paused"
         if orders.stopped_with:
             return "stopped with its run"
-        if run and self.is_ticked(key, run):
+        if self.is_ticked(key, run):
             return "ticked"
         return None
 
     def is_ticked(self, key, run):
-        is_redone = run.again or self.tasks[key].may_land_again
-        return (run.origin, key.task) in self.ticks and not is_redone
+        orders = self.tasks[key]
+        is_overruled = run.again or orders.may_land_again or orders.is_named_since_tick
+        return (run.origin, key.task) in self.ticks and not is_overruled
 
     def tick(self, branch, task):
         self.ticks.add((branch, task))
+        self.tasks[Key(branch, task)].is_named_since_tick = False
 
     def forget_lost_ticks(self, view):
         for branch, task in list(self.ticks):
@@ -109,7 +109,7 @@ class Orders:
                 if other.paused_with == orders.paused_with:
                     other.lands_if_first = False
         orders.has_landed = True
-        orders.may_land_again = orders.is_queued_by_land = orders.landed_despite_tick = False
+        orders.may_land_again = orders.is_queued_by_land = orders.is_named_since_tick = False
         orders.paused_with = None
         for other in self.tasks.values():
             other.kept = [turn for turn in other.kept if turn.file not in files]
@@ -159,6 +159,7 @@ class Orders:
         """What `resume`, `send`, `answer`, `review --redo` and `land` have in common."""
         orders = self.tasks[key]
         orders.cancelled = orders.paused = orders.may_be_stopped = orders.given_up = False
+        orders.is_named_since_tick = True
         self._release(key)
 
     def _release(self, key):
@@ -173,7 +174,6 @@ class Orders:
 
     def land_task(self, key, held):
         self.name_again(key)
-        self.tasks[key].landed_despite_tick = True
         self.land({key} | (held & self._world.relatives(key, upwards=True)))
 
     def land(self, keys):

@@ -17,7 +17,7 @@ from tests.support.model.rest import ProcessTree
 
 MESSAGE_BYTES = 1 << 17
 PATIENCE_SECONDS = 60
-POLL_SECONDS = 0.003
+POLL_SECONDS = 0.002
 
 
 class NeverRests(Exception):
@@ -128,12 +128,15 @@ class Processes:
         return True
 
     def _wait_for_rest(self):
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not (resting := self._tree.resting_threads()):
-            if time.monotonic() > deadline:
-                raise NeverRests
-            time.sleep(POLL_SECONDS)
-        return resting
+        began = time.monotonic()
+        deadline = began + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            resting = self._tree.resting_threads()
+            if resting:
+                return resting
+            waited = time.monotonic() - began
+            time.sleep(min(POLL_SECONDS + waited / 10, 0.02))
+        raise NeverRests
 
     def take_crashes(self):
         file = self.folder / "crashes"

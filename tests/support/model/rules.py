@@ -37,6 +37,11 @@ MOST_EDITS_IN_A_ROW = 3
 
 picks = st.sampled_from(range(60))
 gates = st.lists(st.tuples(picks, picks), max_size=3)
+second_steps = st.tuples(
+    st.sampled_from(("cancel", "cancel", "pause", "send", "discard", "resume", "land", "run")),
+    st.sampled_from((0, 2, 4, 7, 10, 15, 20, 30, 45)),
+    picks,
+)
 run_options = st.fixed_dictionaries(
     {
         "tasks": st.sampled_from((0, 0, 0, 1, 1, 2)),
@@ -193,9 +198,13 @@ class User(RuleBasedStateMachine):
     def stop_task(self, verb, pick, style, then):
         self.act(self.task_command(verb, pick, style), then)
 
-    @rule(verb=st.sampled_from(("pause", "cancel", "ctrl-c")), pick=picks, style=picks, then=gates)
+    @rule(verb=st.sampled_from(("pause", "cancel")), pick=picks, style=picks, then=gates)
     def stop_run(self, verb, pick, style, then):
         self.act(self.run_command(verb, pick, style), then)
+
+    @rule(pick=picks)
+    def press_ctrl_c(self, pick):
+        self.act(self.run_command("ctrl-c", pick, 0), [])
 
     @rule(pick=picks)
     def kill_supervisor(self, pick):
@@ -229,9 +238,13 @@ class User(RuleBasedStateMachine):
     def discard(self, pick, style):
         self.act(self.task_command("discard", pick, style), [])
 
-    @rule(verb=st.sampled_from(("revert", "redo")), pick=picks, style=picks, then=gates)
-    def take_back(self, verb, pick, style, then):
-        self.act(self.task_command(verb, pick, style), then)
+    @rule(pick=picks, style=picks, then=gates)
+    def revert(self, pick, style, then):
+        self.act(self.task_command("revert", pick, style), then)
+
+    @rule(pick=picks, style=picks, then=gates)
+    def redo(self, pick, style, then):
+        self.act(self.task_command("redo", pick, style), then)
 
     @rule(pick=picks, place=st.sampled_from(("0", "1")), then=gates)
     def follow_hint(self, pick, place, then):
@@ -267,29 +280,36 @@ class User(RuleBasedStateMachine):
     def use_git(self, verb, pick):
         self.edit([verb, choose(BRANCHES, pick)] if verb == "switch" else [verb])
 
-    @rule(
-        first=st.sampled_from(("gate", "gate", "send", "resume", "land", "answer", "cancel")),
-        second=st.sampled_from(("cancel", "cancel", "pause", "send", "discard", "resume", "run")),
-        delay_ms=st.sampled_from((0, 2, 4, 7, 10, 15, 20, 30, 45)),
-        pick=picks,
-        style=picks,
-    )
-    def race(self, first, second, delay_ms, pick, style):
-        """Two steps about one task, or its run, with no rest between them."""
-        if not self.search.with_races:
-            return
-        if first == "gate":
-            words = self.opening(pick, style)
-            task = words and words[1]
+    @rule(pick=picks, outcome=picks, second=second_steps)
+    def race_a_gate(self, pick, outcome, second):
+        words = self.opening(pick, outcome)
+        if words:
+            self.race(words, words[1], *second)
+
+    @rule(verb=st.sampled_from(list(SUITED_STATES)), pick=picks, second=second_steps)
+    def race_a_command(self, verb, pick, second):
+        words = self.task_command(verb, pick, 0)
+        if words:
+            name = next(word for word in words if word.startswith("@"))
+            self.race(words, self.with_target(name), *second)
+
+    @rule(pick=picks, second=second_steps)
+    def send_during_a_check(self, pick, second):
+        """The task then leaves its check to read the message, which is a moment for a race."""
+        gate = choose((g for g in self.world.workers.waiting if g.kind == "check" and g.key), pick)
+        if gate and self.take(self.task_command("send", 0, 0, only=gate.name)):
+            self.race(["check", gate.name, "judge"], gate.name, *second)
+
+    def race(self, words, task, verb, delay_ms, pick):
+        """Take a step, and without waiting for rest give a command about the task or a run."""
+        if verb == "run":
+            racing = self.run_command(choose(("pause", "cancel", "ctrl-c"), pick // 4), pick, 0)
         else:
-            words = self.task_command(first, pick, 0)
-            task = words and self.with_target(words[1])
-        if second == "run":
-            racing = self.run_command(choose(("pause", "cancel", "ctrl-c"), style), pick, 0)
-        else:
-            racing = self.task_command(second, 0, 0, only=task)
-        if racing:
+            racing = self.task_command(verb, 0, 0, only=task)
+        if racing and self.search.with_races:
             self.take(words, delay_ms, racing)
+        elif racing and self.take(words):
+            self.take(racing)
 
     def with_target(self, name):
         label, _, task = name.partition(":")
@@ -322,7 +342,7 @@ class Search:
         """Hypothesis gets ten examples at a time. Beyond ten it mostly varies earlier ones."""
         options = settings(
             max_examples=9,
-            stateful_step_count=50,
+            stateful_step_count=70,
             phases=[Phase.generate],
             database=None,
             deadline=None,
