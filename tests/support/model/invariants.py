@@ -152,7 +152,9 @@ def check_commands_end(world, pending):
 
 def check_progress(given, after, has_started_something):
     if not has_started_something and given.before.summary() == after.summary():
-        detail = f"`{given}` said:\n{given.command.output}"
+        detail = f"`{given}`"
+        if given.command.was_refused:
+            detail += f" said:\n{given.command.output}"
         raise Violation(4, f"the hint `{given.verb}` makes no progress", detail)
 
 

@@ -60,8 +60,9 @@ class View(NamedTuple):
         return [run for run, status in self.statuses.items() if status.live]
 
     def summary(self):
+        """What progress must change. A task's hint is how `status` shows an order on it."""
         runs = [
-            (status.state, status.live, [(t.id, t.state, t.reason) for t in status.tasks])
+            (status.state, status.live, [(t.id, t.state, t.reason, t.hint) for t in status.tasks])
             for status in self.statuses.values()
         ]
         return runs, self.tips
