@@ -20,6 +20,8 @@ class Given:
         self.options = [word for word in words[1:] if word.startswith("-")]
         self.names = [word for word in words[1:] if not word.startswith("-")]
         self.run = self.key = None
+        self.covered = []
+        """The statuses of the tasks that `run` asks for."""
         self.expected = set()
         """The tasks that `land --all` or `land RUN` is certainly asked to land."""
         if self.verb != "run" and self.names:
@@ -97,11 +99,17 @@ class Given:
     def _record_run(self, orders, after):
         run = self.world.runs[self.run]
         status = after.statuses[run.id]
-        orders.run(run, self.named_tasks, status)
+        # The same command continues a stopped run, which still lists what others have finished.
+        plan = self.before.plans[self.origin]
+        done = {task for task in plan if plan[task].ticked}
+        done |= self.world.on_target(self.before, run.target)
         for task in status.tasks:
-            run.tasks.add(task.id)
-            if task.state != "done":
-                self.world.owners[Key(run.target, task.id)] = run.id
+            if run.again or task.id not in run.tasks or (task.id in plan and task.id not in done):
+                self.covered.append(task)
+                if task.state != "done":
+                    self.world.owners[Key(run.target, task.id)] = run.id
+        run.tasks |= {task.id for task in status.tasks}
+        orders.run(run, self.named_tasks, self.covered)
 
     def _record_land(self, orders, later):
         held = self._held_in(self.before) | self._held_in(later)

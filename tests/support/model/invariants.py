@@ -128,13 +128,21 @@ def check_resting_work_is_reachable(world, orders, key):
         check_work_is_reachable(world, orders, key)
 
 
-def check_run_takes_its_tasks(world, orders, given, after):
-    status = after.statuses[given.run]
-    for task in status.tasks:
-        own = orders.tasks[Key(status.target, task.id)]
+def check_run_takes_its_tasks(world, orders, given):
+    for task in given.covered:
+        own = orders.tasks[Key(world.runs[given.run].target, task.id)]
         is_left = task.state in ("cancelled", "interrupted") and task.reason != "dropped"
         if is_left and not own.may_be_stopped:
             raise Violation(4, "`run` left a task stopped", f"{task.id}: {task.reason}")
+
+
+def check_revert_finds_its_task(world, given, view):
+    key = given.key
+    if key and "has not landed" in given.command.output:
+        run = given.names[0].rpartition(":")[0] or world.owners.get(key)
+        is_there = key.task in world.on_target(view, key.target)
+        if is_there and given.before.state(run, key.task) == view.state(run, key.task) == "landed":
+            raise Violation(3, "`revert` does not find a landed task", given.command.output)
 
 
 def check_not_stuck(world, view):

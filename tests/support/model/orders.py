@@ -104,6 +104,8 @@ class Orders:
 
     def note_landing(self, key, files):
         orders = self.tasks[key]
+        if not self._world.runs[self._world.owners[key]].no_land:
+            orders.no_land = None  # a redo follows the flags of the run that landed it
         if orders.paused_with and orders.is_queued_by_land:
             for other in self.tasks.values():
                 if other.paused_with == orders.paused_with:
@@ -126,8 +128,8 @@ class Orders:
             orders.may_land_again = True
             orders.kept = []
 
-    def run(self, run, named, status):
-        for task in status.tasks:
+    def run(self, run, named, tasks):
+        for task in tasks:
             key = Key(run.target, task.id)
             orders = self.tasks[key]
             if task.id in named:

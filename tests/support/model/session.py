@@ -268,10 +268,12 @@ class Session:
 
     def _check_command(self, given, view, is_new):
         world, orders = self.world, self.orders
+        if given.verb == "revert":
+            invariants.check_revert_finds_its_task(world, given, view)
         if given.command.was_refused:
             return
         if given.verb == "run":
-            invariants.check_run_takes_its_tasks(world, orders, given, view)
+            invariants.check_run_takes_its_tasks(world, orders, given)
         if given.verb in ("send", "redo") and is_new:
             invariants.check_no_new_tasks(given, view)
         if given.command.code != 0:
