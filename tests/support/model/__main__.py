@@ -3,6 +3,7 @@
 import argparse
 import multiprocessing
 import re
+import shlex
 import signal
 import sys
 import time
@@ -22,6 +23,7 @@ def parse_arguments():
     parser.add_argument("--steps", type=int, default=1000, help="for all processes together")
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--no-races", action="store_true", help="wait for rest after every step")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="the kinds of failure to see")
     parser.add_argument("--save", type=Path, default=Path(".hypothesis/model"), metavar="FOLDER")
     parser.add_argument("--replay", type=Path, metavar="FILE", help="play a saved sequence")
     parser.add_argument("--shrink", type=Path, metavar="FILE", nargs="+", help="shorten, in place")
@@ -37,11 +39,19 @@ def search(arguments, number, results):
         file = arguments.save / f"{name}.{seed}.{steps_taken}.txt"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(str(failure))
-        print(f"step {steps_taken}: {failure.kind}\n  --replay {file}", flush=True)
+        only = ["--only", arguments.only] if arguments.only else []
+        again = shlex.join(["--replay", str(file), *only])
+        print(f"step {steps_taken}: {failure.kind}\n  {again}", flush=True)
 
     with closing(Processes()) as processes:
         share = -(-arguments.steps // arguments.processes)
-        searching = Search(processes, share, with_races=not arguments.no_races, on_failure=save)
+        searching = Search(
+            processes,
+            share,
+            with_races=not arguments.no_races,
+            only=arguments.only,
+            on_failure=save,
+        )
         for stop in (signal.SIGINT, signal.SIGTERM):
             signal.signal(stop, lambda *_: setattr(searching, "is_stopped", True))
         try:
@@ -88,19 +98,19 @@ def print_totals(counts, seconds):
         print(f"{count:6,}  {kind}")
 
 
-def replay_file(file):
+def replay_file(file, only):
     with closing(Processes()) as processes:
-        failure = replay(processes, parse_steps(file.read_text()), log=print)
+        failure = replay(processes, parse_steps(file.read_text()), only, log=print)
     print(f"\n{failure.message if failure else 'No invariant was broken.'}")
     return failure is not None
 
 
-def shrink_files(files):
+def shrink_files(files, only):
     with closing(Processes()) as processes:
         for file in files:
-            failure = replay(processes, parse_steps(file.read_text()))
+            failure = replay(processes, parse_steps(file.read_text()), only)
             if failure:
-                file.write_text(str(shrink(processes, failure)))
+                file.write_text(str(shrink(processes, failure, only)))
             print(f"{file}\n{file.read_text() if failure else 'No invariant was broken.'}")
     return False
 
@@ -108,9 +118,9 @@ def shrink_files(files):
 def main():
     arguments = parse_arguments()
     if arguments.replay:
-        return replay_file(arguments.replay)
+        return replay_file(arguments.replay, arguments.only)
     if arguments.shrink:
-        return shrink_files(arguments.shrink)
+        return shrink_files(arguments.shrink, arguments.only)
     return long_run(arguments)
 
 

@@ -52,6 +52,9 @@ def follow_hints(session):
     for _ in range(MOST_HINTS):
         open_all_gates(session)
         runs = reversed(list(session.world.runs.values()))
+        before = session.world.view.summary()
         if not any(session.take(Step(("hint", run.label, "0"))) for run in runs):
+            return
+        if session.only and before == session.world.view.summary():
             return
     raise NeverEnds(4, "the hints go round in a circle", session.steps[-1])

@@ -35,9 +35,9 @@ def play(session, step):
     return True
 
 
-def replay(processes, steps, log=None):
+def replay(processes, steps, only="", log=None):
     """The failure that the steps lead to, if any. Steps that do not apply are skipped."""
-    session = Session(processes, log)
+    session = Session(processes, only, log)
     try:
         for step in steps:
             play(session, step)
@@ -48,12 +48,12 @@ def replay(processes, steps, log=None):
     return None
 
 
-def shrink(processes, failure):
+def shrink(processes, failure, only=""):
     """Remove and simplify steps for as long as the same kind of failure remains."""
 
     def attempt(steps):
         nonlocal failure
-        found = replay(processes, steps)
+        found = replay(processes, steps, only)
         if found and found.kind == failure.kind:
             failure = found
             return True

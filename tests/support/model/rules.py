@@ -63,7 +63,7 @@ class User(RuleBasedStateMachine):
     def __init__(self, search):
         super().__init__()
         self.search = search
-        self.session = Session(search.processes)
+        self.session = Session(search.processes, search.only)
         self.world = self.session.world
         self.finish_plan = False
         self.has_failed = False
@@ -319,7 +319,8 @@ class User(RuleBasedStateMachine):
 class Search:
     """Runs the machine until it has taken enough steps. A failure ends only its own sequence."""
 
-    def __init__(self, processes, steps, *, with_races, on_failure):
+    def __init__(self, processes, steps, *, with_races, only, on_failure):
+        self.only = only
         self.processes = processes
         self.with_races = with_races
         self.counts = Counter()

@@ -25,7 +25,9 @@ class DoesNotApply(Exception):
 
 
 class Session:
-    def __init__(self, processes, log=None):
+    def __init__(self, processes, only="", log=None):
+        """It continues past a broken invariant whose kind does not match the pattern `only`."""
+        self.only = only
         self.world = World(processes)
         self.orders = Orders(self.world)
         self.steps = []
@@ -57,6 +59,13 @@ class Session:
                 self._describe()
         return True
 
+    def _check(self, invariant, *arguments):
+        try:
+            invariant(*arguments)
+        except Violation as violation:
+            if re.search(self.only, violation.kind):
+                raise
+
     def _take(self, step):
         world = self.world
         started = world.workers.started
@@ -72,7 +81,9 @@ class Session:
         world.processes.settle()
         self._observe(acts)
         if step.words[0] == "hint" and not step.racing:
-            invariants.check_progress(first, world.view, world.workers.started > started)
+            self._check(
+                invariants.check_progress, first, world.view, world.workers.started > started
+            )
 
     def _race(self, step):
         world = self.world
@@ -182,7 +193,7 @@ class Session:
         key = Key(*name.split("/"))
         if not self.orders.tasks[key].kept:
             raise DoesNotApply
-        invariants.check_resting_work_is_reachable(self.world, self.orders, key)
+        self._check(invariants.check_resting_work_is_reachable, self.world, self.orders, key)
 
     def _observe(self, acts):
         """`acts` has a command or None for the step, and another for a step that raced it."""
@@ -191,7 +202,7 @@ class Session:
         givens = [given for given in acts if given]
         before, view = world.view, world.look()
         world.view = view
-        invariants.check_no_crash(world, view)
+        self._check(invariants.check_no_crash, world, view)
         arrivals = world.workers.new_arrivals()
         for gate in arrivals:
             world.identify(gate)
@@ -223,14 +234,14 @@ class Session:
                 self._log(f"  {given} -> exit {given.command.code}\n{_quoted(given)}")
 
         self._check_events(versions, arrivals, landings, is_race)
-        invariants.check_not_stuck(world, view)
-        invariants.check_commands_end(world, self._pending)
+        self._check(invariants.check_not_stuck, world, view)
+        self._check(invariants.check_commands_end, world, self._pending)
         if not is_race:
             for given in ended:
                 self._check_command(given, view, is_new=given in givens)
         for run in set(before.live_runs()) - set(view.live_runs()):
             if world.output_of("wait", run).code == 0:
-                invariants.check_exit_of_run(world, orders, view, run)
+                self._check(invariants.check_exit_of_run, world, orders, view, run)
 
     def _note_added_tasks(self, view):
         for run in self.world.runs.values():
@@ -246,12 +257,12 @@ class Session:
         for branch, landing in landings:
             self.counts["landings"] += 1
             key = Key(branch, landing.task)
-            invariants.check_target(world, branch, landing)
-            invariants.check_once(world, versions, branch, landing)
-            invariants.check_landing(world, versions, branch, landing)
+            self._check(invariants.check_target, world, branch, landing)
+            self._check(invariants.check_once, world, versions, branch, landing)
+            self._check(invariants.check_landing, world, versions, branch, landing)
             self._landed_files |= landing.files
             orders.note_landing(key, landing.files)
-            invariants.check_work_is_reachable(world, orders, key)
+            self._check(invariants.check_work_is_reachable, world, orders, key)
             orders.tasks[key].kept = []
         for gate in arrivals:
             self.counts[f"{gate.kind}s"] += 1
@@ -260,30 +271,36 @@ class Session:
             if gate.key is None:
                 raise Violation(3, "`show` does not know a dispatch at work", gate.dispatch)
             world.owners[gate.key] = gate.run
-            invariants.check_start(world, versions, gate, self._cause)
-            invariants.check_one_worker(world, gate)
+            self._check(invariants.check_start, world, versions, gate, self._cause)
+            self._check(invariants.check_one_worker, world, gate)
             if gate in world.workers.waiting and not is_race:
-                invariants.check_work_is_reachable(world, orders, gate.key, gate.files_in_tree())
+                self._check(
+                    invariants.check_work_is_reachable,
+                    world,
+                    orders,
+                    gate.key,
+                    gate.files_in_tree(),
+                )
                 orders.note_turn(gate)
 
     def _check_command(self, given, view, is_new):
         world, orders = self.world, self.orders
         if given.verb == "revert":
-            invariants.check_revert_finds_its_task(world, given, view)
+            self._check(invariants.check_revert_finds_its_task, world, given, view)
         if given.command.was_refused:
             return
         if given.verb == "run":
-            invariants.check_run_takes_its_tasks(world, orders, given)
+            self._check(invariants.check_run_takes_its_tasks, world, orders, given)
         if given.verb in ("send", "redo") and is_new:
-            invariants.check_no_new_tasks(given, view)
+            self._check(invariants.check_no_new_tasks, given, view)
         if given.command.code != 0:
             return
         if given.verb == "land":
-            invariants.check_exit_of_land(world, orders, view, given)
+            self._check(invariants.check_exit_of_land, world, orders, view, given)
         elif given.verb == "wait":
-            invariants.check_exit_of_run(world, orders, view, given.run)
+            self._check(invariants.check_exit_of_run, world, orders, view, given.run)
         elif given.verb in ("run", "resume") and not given.reported["live"]:
-            invariants.check_exit_of_run(world, orders, view, given.reported["run"])
+            self._check(invariants.check_exit_of_run, world, orders, view, given.reported["run"])
 
     def _describe(self):
         world = self.world
