@@ -133,7 +133,8 @@ class Orders:
             key = Key(run.target, task.id)
             orders = self.tasks[key]
             if task.id in named:
-                orders.cancelled = orders.paused = orders.may_be_stopped = False
+                orders.cancelled = orders.paused = False
+                orders.may_be_stopped &= task.state == "done"
                 orders.no_land = None
             if orders.has_landed:
                 orders.no_land, orders.has_landed = None, False
