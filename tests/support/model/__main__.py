@@ -93,6 +93,7 @@ def print_totals(counts, seconds):
     counts["kills"] = counts["step kill"]
     names = ("sequences", "refused", "races", "turns", "checks", "landings", "kills")
     print(", ".join(f"{counts[name]:,} {name}" for name in names))
+    print(f"{counts['steps with several live runs']:,} steps left several runs live")
     print(f"{sum(failures.values()):,} failures")
     for kind, count in sorted(failures.items()):
         print(f"{count:6,}  {kind}")

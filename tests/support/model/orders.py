@@ -104,8 +104,6 @@ class Orders:
 
     def note_landing(self, key, files):
         orders = self.tasks[key]
-        if not self._world.runs[self._world.owners[key]].no_land:
-            orders.no_land = None  # a redo follows the flags of the run that landed it
         if orders.paused_with and orders.is_queued_by_land:
             for other in self.tasks.values():
                 if other.paused_with == orders.paused_with:

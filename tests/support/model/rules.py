@@ -34,6 +34,7 @@ SUITED_STATES = {
 }
 """A command mostly names a task in one of these states, and now and then any task."""
 MOST_EDITS_IN_A_ROW = 3
+RULES_IN_A_SEQUENCE = (80, 40, 25)
 
 picks = st.sampled_from(range(60))
 gates = st.lists(st.tuples(picks, picks), max_size=3)
@@ -81,7 +82,8 @@ class User(RuleBasedStateMachine):
 
     def act(self, words, then):
         """Take a step, and then open some gates."""
-        if self.take(words):
+        is_third_time = [list(step.words) for step in self.session.steps[-2:]] == [words, words]
+        if not is_third_time and self.take(words):
             self.edits_in_a_row = 0
         for pick, outcome in then:
             if self.take(self.opening(pick, outcome)):
@@ -174,10 +176,15 @@ class User(RuleBasedStateMachine):
 
     @rule(pick=picks, then=gates)
     def run_the_same_again(self, pick, then):
-        earlier = [step.words for step in self.session.steps if step.words[0] == "run"]
-        if earlier and (not self.world.view.live_runs() or pick % 4 == 0):
-            words = choose(earlier[-2:], pick)[:-1]
-            self.act([*words, f"@{len(self.session.steps) + 1}"], then)
+        """Mostly the command of a run that has stopped, as the manual advises."""
+        world = self.world
+        here = [run for run in world.runs.values() if run.origin == world.checkout.branch]
+        stopped = [run for run in here if world.view.statuses[run.id].state == "interrupted"]
+        run = choose(here if pick % 6 == 5 else stopped[-1:], pick // 6)
+        for step in self.session.steps if run else ():
+            if step.words[-2:] == ("as", run.label):
+                self.act([*step.words[:-1], f"@{len(self.session.steps) + 1}"], then)
+                return
 
     @rule(branch=st.sampled_from(BRANCHES), options=run_options, then=gates)
     def switch_and_run(self, branch, options, then):
@@ -276,7 +283,11 @@ class User(RuleBasedStateMachine):
         edit = "untick" if plan[task].ticked else "tick"
         self.edit(["edit", edit, task, *["uncommitted"] * (other % 4 == 3)])
 
-    @rule(verb=st.sampled_from(("switch", "switch", "commit", "reset")), pick=picks)
+    @rule()
+    def drop_a_landing(self):
+        self.edit(["reset"])
+
+    @rule(verb=st.sampled_from(("switch", "switch", "commit")), pick=picks)
     def use_git(self, verb, pick):
         self.edit([verb, choose(BRANCHES, pick)] if verb == "switch" else [verb])
 
@@ -340,10 +351,9 @@ class Search:
         self._on_failure(failure, self.steps_taken(session))
 
     def run(self, first_seed):
-        """Hypothesis gets ten examples at a time. Beyond ten it mostly varies earlier ones."""
+        """Hypothesis gets nine examples at a time. From the tenth on, it mostly varies earlier ones."""
         options = settings(
             max_examples=9,
-            stateful_step_count=70,
             phases=[Phase.generate],
             database=None,
             deadline=None,
@@ -353,5 +363,8 @@ class Search:
         batch = 0
         while not self.is_over():
             batch += 1
+            length = choose(RULES_IN_A_SEQUENCE, batch)
             machine = seed(f"{first_seed}.{batch}")(lambda: User(self))
-            run_state_machine_as_test(machine, settings=options)
+            run_state_machine_as_test(
+                machine, settings=settings(options, stateful_step_count=length)
+            )

@@ -80,6 +80,7 @@ class Session:
             acts.append(self._race(step))
         world.processes.settle()
         self._observe(acts)
+        self.counts["steps with several live runs"] += len(world.view.live_runs()) > 1
         if step.words[0] == "hint" and not step.racing:
             self._check(
                 invariants.check_progress, first, world.view, world.workers.started > started
