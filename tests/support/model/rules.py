@@ -351,7 +351,7 @@ class Search:
         self._on_failure(failure, self.steps_taken(session))
 
     def run(self, first_seed):
-        """Hypothesis gets nine examples at a time. From the tenth on, it mostly varies earlier ones."""
+        """Hypothesis gets nine examples at a time: after ten, it mostly varies earlier ones."""
         options = settings(
             max_examples=9,
             phases=[Phase.generate],
