@@ -159,11 +159,13 @@ class User(RuleBasedStateMachine):
             return [verb]
         return [verb, self.world.runs[choose(runs, pick)].label]
 
-    @initialize(branch=st.sampled_from(list(FIRST_PLANS)), options=run_options, finish=picks)
-    def first_run(self, branch, options, finish):
-        self.finish_plan = finish % 4 == 3
+    @initialize(branch=st.sampled_from(list(FIRST_PLANS)), options=run_options, pick=picks)
+    def first_run(self, branch, options, pick):
+        self.finish_plan = pick % 4 == 3
         self.take(["switch", branch])
         self.take(self.starting(**options))
+        if pick % 3 == 2:
+            self.run_beside_a_live_run(pick // 3, options)
 
     @rule(options=run_options, then=gates)
     def run(self, options, then):
@@ -186,16 +188,39 @@ class User(RuleBasedStateMachine):
                 self.act([*step.words[:-1], f"@{len(self.session.steps) + 1}"], then)
                 return
 
-    @rule(branch=st.sampled_from(BRANCHES), options=run_options, then=gates)
-    def switch_and_run(self, branch, options, then):
-        self.edit(["switch", branch])
-        self.run(options, then)
+    @rule(pick=picks, options=run_options)
+    def run_on_another_branch(self, pick, options):
+        """One that has no live run, so that several are live at once."""
+        view = self.world.view
+        busy = {view.statuses[run].target for run in view.live_runs()}
+        free = [branch for branch in BRANCHES if view.tips[branch] and branch not in busy]
+        if free:
+            self.take(["switch", choose(free, pick)])
+            self.act(self.starting(**options), [])
+
+    @rule(pick=picks, options=run_options)
+    def run_beside_a_live_run(self, pick, options):
+        view, branch = self.world.view, self.world.checkout.branch
+        live = [view.statuses[run] for run in view.live_runs()]
+        taken = {task.id for status in live if status.target == branch for task in status.tasks}
+        if not taken:
+            self.run_on_another_branch(pick, options)
+            return
+        plan = view.plans[branch]
+        free = [task for task in TASKS if task not in taken]
+        task = choose((t for t in free if t not in plan or not plan[t].after), pick)
+        if task:
+            self.take(["edit", "add", task, "-"])
+            self.act(self.run_one(task, options), [])
+
+    def run_one(self, task, options):
+        no_land = ["--no-land"] * options["no_land"]
+        return ["run", task, *no_land, "as", f"@{len(self.session.steps) + 1}"]
 
     @rule(task=st.sampled_from(TASKS), parent=picks, options=run_options, then=gates)
     def add_and_run(self, task, parent, options, then):
         if self.take(["edit", "add", task, choose((*TASKS, "-", "-"), parent)]):
-            no_land = ["--no-land"] * options["no_land"]
-            self.act(["run", task, *no_land, "as", f"@{len(self.session.steps) + 1}"], then)
+            self.act(self.run_one(task, options), then)
 
     @rule(then=st.lists(st.tuples(picks, picks), min_size=2, max_size=8))
     def let_work_go_on(self, then):
