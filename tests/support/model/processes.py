@@ -17,6 +17,7 @@ from tests.support.model.rest import ProcessTree
 
 MESSAGE_BYTES = 1 << 17
 PATIENCE_SECONDS = 60
+PROGRAMS = ("git", "sh", "cat", "cmp", "cp", "env", "ln", "mkdir", "mv", "rm", "touch")
 POLL_SECONDS = 0.002
 
 
@@ -81,8 +82,8 @@ class Processes:
     def _link_programs(self):
         folder = self.folder / "bin"
         folder.mkdir()
-        for program in ("git", "sh"):
-            (folder / program).symlink_to(os.path.realpath(shutil.which(program)))
+        for program in PROGRAMS:
+            (folder / program).symlink_to(shutil.which(program))
         return str(folder)
 
     def start(self, cwd, words):
