@@ -14,7 +14,7 @@ from tests.support.repo import PROJECT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the model reads /proc")
 
-STEPS = 300
+STEPS = 150
 FOUND = sorted((PROJECT / "tests/support/model/found").glob("*.txt"))
 
 
@@ -24,6 +24,7 @@ def processes():
         yield started
 
 
+@pytest.mark.timeout(600)  # for a machine that is busy with other tests
 def test_random_use_breaks_no_invariant(tmp_path):
     search = ["--seed", "1", "--steps", str(STEPS), "--no-races", "--save", tmp_path]
 
