@@ -490,16 +490,12 @@ def test_ctrl_c_during_the_start_stops_the_run(repo):
 @pytest.mark.parametrize("command", ["pause", "pause T1"])
 def test_no_task_starts_on_a_decision_that_a_command_has_overtaken(repo, command):
     repo.plan(TWO[0]).worker(WRITE)
-    # An emptied plan makes the supervisor ask git for the branch, just before it admits a task.
-    repo.wrap_git(
-        'case "$AGENTKIT_SUPERVISOR $*" in *GIT_AUTHOR_IDENT*) : >PLAN.md;; '
-        "/*symbolic-ref*) : >$NOTES/deciding; until [ -e $NOTES/go ]; do sleep 0.02; done;; esac"
-    )
+    # The supervisor reads the plan after its orders, just before it admits a task.
+    repo.once_at("GIT_AUTHOR_IDENT", "mv PLAN.md $NOTES; mkfifo PLAN.md")
     repo.agentkit("run", "--all", "--detach")
-    repo.await_note("deciding")
-
-    repo.agentkit(*command.split())
-    repo.note("go")
+    with (repo.path / "PLAN.md").open("w"):
+        (repo.notes / "PLAN.md").replace(repo.path / "PLAN.md")
+        repo.agentkit(*command.split())
 
     run = repo.agentkit("wait")
     assert (run.json["state"], run.states) == ("paused", {"T1": "waiting"})

@@ -109,7 +109,7 @@ def test_a_stranger_with_the_providers_name_or_a_recorded_pid_is_left_alone(repo
         record.write_bytes(record.read_bytes().replace(pid, b"%d" % stranger.pid, 1))
         with sqlite3.connect(repo.path / ".git/agentkit/ledger.db") as ledger:
             pids = (f'"supervisor":{n}' for n in (started["supervisor_pid"], stranger.pid))
-            ledger.execute("UPDATE runs SET record = replace(record, ?, ?)", tuple(pids))
+            ledger.execute("UPDATE run_records SET record = replace(record, ?, ?)", tuple(pids))
 
         assert repo.agentkit("gc", "--older-than", "0s").code == 0
         assert repo.agentkit("cancel").states == {"T1": "cancelled"}
