@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from agentkit.engine.exporting import DispatchReport, ResultClass, export, exported_by
     from agentkit.engine.following import events, follow, last_start, wait
     from agentkit.engine.foreseeing import expect_run
-    from agentkit.engine.holding import discard, held_runs, land
+    from agentkit.engine.holding import HeldWork, discard, held_runs, land
     from agentkit.engine.hooking import (
         HookOwners,
         Hooks,
@@ -100,6 +100,7 @@ __all__ = [
     "FailureClass",
     "Finding",
     "Grant",
+    "HeldWork",
     "HookOwners",
     "Hooks",
     "Host",
@@ -218,7 +219,7 @@ _HOMES = {
     "engine.exporting": "DispatchReport ResultClass export exported_by",
     "engine.following": "events follow last_start wait",
     "engine.foreseeing": "expect_run",
-    "engine.holding": "discard held_runs land",
+    "engine.holding": "HeldWork discard held_runs land",
     "engine.hooking": "HookOwners Hooks hook_owners hooks_status install_hooks uninstall_hooks",
     "engine.inspecting": "DispatchDetail TaskDetail diff logs show",
     "engine.kinds": "kind_names",

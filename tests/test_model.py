@@ -15,6 +15,7 @@ from tests.support.repo import PROJECT
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the model reads /proc")
 
 STEPS = 150
+MOST_STEPS_IN_CI = 15
 FOUND = sorted((PROJECT / "tests/support/model/found").glob("*.txt"))
 
 
@@ -41,7 +42,12 @@ def test_random_use_breaks_no_invariant(tmp_path):
     assert int(re.search(r"(\d+) landings", done.stdout)[1]) > 0
 
 
-@pytest.mark.parametrize("file", FOUND, ids=lambda file: file.stem)
+def case(file):
+    is_long = len(file.read_text().splitlines()) > MOST_STEPS_IN_CI
+    return pytest.param(file, id=file.stem, marks=[pytest.mark.exhaustive] if is_long else [])
+
+
+@pytest.mark.parametrize("file", [case(file) for file in FOUND])
 def test_a_sequence_that_once_broke_an_invariant(processes, file):
     failure = replay(processes, parse_steps(file.read_text()))
 

@@ -33,10 +33,9 @@ def land(
     project = out.project()
     after = project.ledger.last_event()
     landed: list[tuple[api.RunStatus, tuple[str, ...]]] = []
-    subjects, left = [task] if task else api.held_runs(project), []
-    for place, name in enumerate(subjects):
+    held = api.HeldWork(project)
+    for name in [task] if task else held.runs():
         if landed and _was_halted(project, landed[-1][0].run, after):
-            left = subjects[place:]
             break
         landing = api.land(project, name)
         is_over = partial(are_resting, landing.tasks)
@@ -51,8 +50,9 @@ def land(
         out.line("Nothing is held.")
     for status, names in () if json else landed:
         summary.report(status, names)
-    if left:
-        out.warn([f"stopped as you asked; the work of {listed(left)} is still held"])
+    left = [] if task else held.unlanded()
+    if len(left) > sum(not known.state.succeeded for known in asked):
+        out.warn([f"stopped or changed meanwhile, and not landed: {listed(left)}"])
     if left or not all(known.state.succeeded for known in asked):
         raise typer.Exit(1)
 

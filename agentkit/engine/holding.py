@@ -30,12 +30,28 @@ class Discarded(Struct, frozen=True):
     """The command that brings the work back, until git collects its garbage."""
 
 
+class HeldWork:
+    """What `land --all` is for: the tasks that are held now, and were not halted by name."""
+
+    def __init__(self, project: Project) -> None:
+        ledger = self._ledger = project.ledger
+        held = (entry for entry in ledger.unfinished() if _is_held(ledger, entry))
+        self._entries = [entry for entry in held if not entry.orders.is_halted]
+
+    def runs(self) -> list[str]:
+        """Oldest first. Those with a damaged record come last."""
+        runs = dict.fromkeys(entry.run for entry in self._entries)
+        return sorted(runs, key=lambda name: self._ledger.run_if_known(name) is None)
+
+    def unlanded(self) -> list[str]:
+        """Those of the tasks that have still not succeeded, as `RUN:TASK`."""
+        now = (self._ledger.current_of(entry) or entry for entry in self._entries)
+        return [f"{entry.run}:{entry.task.id}" for entry in now if not entry.state.succeeded]
+
+
 def held_runs(project: Project) -> list[str]:
-    """The runs that have work for `land --all`, oldest first. Damaged ones come last."""
-    ledger = project.ledger
-    held = (e for e in ledger.unfinished() if _is_held(ledger, e) and not e.orders.is_halted)
-    runs = dict.fromkeys(entry.run for entry in held)
-    return sorted(runs, key=lambda name: ledger.run_if_known(name) is None)
+    """The runs that have held tasks, oldest first."""
+    return HeldWork(project).runs()
 
 
 def land(project: Project, name: str) -> Landing:

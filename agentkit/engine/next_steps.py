@@ -103,6 +103,10 @@ def _can_resume(ledger: Ledger, run: Run, entries: Sequence[Entry], gone: Collec
         return False
     graph = schedule.graph_of(run, entries)
     names.difference_update(schedule.behind_no_land(ledger, graph, entries))
+    held = {entry.task.id for entry in entries if schedule.is_held_by_request(entry)}
+    for entry in in_line:
+        if entry.reason == "parent-held" and held.intersection(graph.ancestors(entry.task.id)):
+            names.discard(entry.task.id)
     ended = {}
     for entry in entries:
         if entry.task.id in gone:

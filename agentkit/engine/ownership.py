@@ -124,12 +124,15 @@ def owned(steer: waking.Steering, entry: Entry) -> Entry:
     """Reread a task that a command is to act on. Refuses one that its run no longer owns."""
     project, ledger = steer.project, steer.project.ledger
     entry = ledger.entry(entry.run, entry.task.id)
-    if not entry.is_history or entry.state.succeeded:
+    if not entry.is_history:
         return entry
     current = ledger.current_of(entry)
+    if entry.state.succeeded and (current is None or current.state.succeeded):
+        return entry
     if current is None:
         raise AgentkitError("damaged-record", f"{entry.task.id}: {entry.message}")
-    if entry.has_own_work and not current.state.succeeded:  # two runs once worked on it apart
+    is_rival = entry.has_own_work and not entry.state.succeeded  # two runs worked on it apart
+    if is_rival and not current.state.succeeded:
         _require_idle_owner(project, current)
         steer.fence(ledger.run(current.run))
         return transitions.swap_owner(ledger, current, entry)

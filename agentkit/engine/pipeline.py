@@ -21,6 +21,7 @@ from agentkit.engine import (
 )
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, Parked, failed, held
+from agentkit.engine.replanning import is_ticked
 from agentkit.engine.terms import candidates
 from agentkit.files import is_disk_full
 from agentkit.git.target import InTheWay
@@ -84,8 +85,7 @@ def _take_step(job: Job) -> None:
             raise _out_of_space(job)
         late_checks.detect(job)
     if step is Step.PREPARE:
-        if job.context.ledger.entry(job.run.id, job.task.id).orders.paused:
-            raise Parked(TaskState.WAITING, None, "it was paused before its next turn")
+        _require_turn_wanted(job)
         preparing.prepare(job)
     elif step is Step.WORK:
         with nursery.serving(job, drive):
@@ -97,6 +97,15 @@ def _take_step(job: Job) -> None:
         landing.land(job)
     else:
         concluding.conclude(job)
+
+
+def _require_turn_wanted(job: Job) -> None:
+    """A message or a repair takes another turn with no new admission, so orders are read here."""
+    entry = job.context.ledger.entry(job.run.id, job.task.id)
+    if entry.orders.paused:
+        raise Parked(TaskState.WAITING, None, "it was paused before its next turn")
+    if not entry.origin and is_ticked(job.run, entry, job.context.plan.read()):
+        raise Parked(TaskState.WAITING, None, "it was ticked in the plan")
 
 
 def _persistently(job: Job, action: Callable[[Job], T]) -> T:

@@ -30,7 +30,7 @@ class Preview(Struct, frozen=True):
 
 def preview(project: Project, request: RunRequest) -> Preview:
     """The tasks in an order that they could run in, each with its command and its brief."""
-    run, tasks, graph, _ = propose(project, request)
+    run, tasks, graph, *_ = propose(project, request)
     shown, warnings = [], run.warnings
     ledger, paths = project.ledger, ownership.plan_paths(project, run)
     for task in graph.order():

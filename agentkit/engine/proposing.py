@@ -49,6 +49,7 @@ class Proposal(NamedTuple):
     """In plan order. Those that are `done` are only reported."""
     graph: Graph
     is_new_target: bool
+    plan: Plan
 
 
 def propose(project: Project, request: RunRequest) -> Proposal:
@@ -106,7 +107,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     )
     trees.require_identity(repo)
     return Proposal(
-        replace(run, warnings=tuple(dict.fromkeys(warnings))), tasks, graph, is_new_target
+        replace(run, warnings=tuple(dict.fromkeys(warnings))), tasks, graph, is_new_target, plan
     )
 
 

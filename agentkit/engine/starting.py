@@ -211,8 +211,11 @@ def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
     if not (run.plan and run.lands and run.mode.lands):
         return []
     taken = {name.casefold() for task in proposal.tasks for name in (task.id, task.key)}
+    still_open = {(task.key, task.text) for task in proposal.plan.tasks if not task.done}
     found = []
     for entry in ledger.entries_in(TaskState.HELD):
+        if (entry.task.key, entry.task.text) not in still_open:
+            continue
         is_free = taken.isdisjoint((entry.task.id.casefold(), entry.task.key.casefold()))
         is_ours = (entry.target, entry.scope) == (run.target, run.scope)
         if not (is_free and is_ours and entry.orders.allow_landing and ledger.red_tests(entry)):

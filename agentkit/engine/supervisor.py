@@ -20,7 +20,7 @@ from agentkit.engine.live_plan import Reading
 from agentkit.engine.notifying import Notifier
 from agentkit.engine.rechecks import Rechecks
 from agentkit.engine.reclaiming import reclaim
-from agentkit.engine.replanning import replan
+from agentkit.engine.replanning import is_ticked, replan
 from agentkit.engine.warming import Reservation, WarmPool
 from agentkit.git import stash
 from agentkit.ledger import transitions
@@ -151,11 +151,12 @@ class Supervisor:
         while not self._ended.empty():
             name, error = self._ended.get()
             del self._jobs[name]
-            if self._is_behind:
-                self._followed = None  # a retry is to get the task as the plan has it now
             if error is not None:
                 self._record_crash(name, error)
             entry = self._entries[name] = self._ledger.entry(self._run.id, name)
+            is_in_line = entry.state is TaskState.WAITING
+            if self._is_behind or (is_in_line and is_ticked(self._run, entry, self._followed)):
+                self._followed = None  # a retry is to get the task as the plan has it now
             if not self._ledger.red_tests(entry):
                 self._context.awaiting.discard(name)
             self._notifier.questions(entry)
