@@ -72,6 +72,7 @@ STEERING = [
     RunOrders.pause,
     RunOrders.resume,
     RunOrders.carry_on,
+    lambda orders: orders.carry_on(["T1"]),
     lambda orders: orders.allow(["T1"]),
     lambda orders: orders.stop_as(TaskState.CANCELLED),
     lambda orders: orders.end(for_good=False),

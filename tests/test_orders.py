@@ -308,3 +308,15 @@ def test_revert_does_not_take_another_branchs_task_for_this_ones(repo):
     repo.git("switch", "-qc", "b", "main")
 
     assert repo.plan("- [x] T1 For b").agentkit("revert", "T1").error.code == "ambiguous-id"
+
+
+def test_continuing_one_task_of_a_stopped_run_starts_only_its_dependents(repo):
+    repo.plan("- [ ] T1 One", "- [ ] T2 Two", "- [ ] T3 Three — depends-on: T1")
+    command = repo.worker(f"{WRITES}; note working; await go").spawn("run", "--all")
+    repo.await_note("working")
+    command.send_signal(signal.SIGINT)
+    repo.finish(command)
+    repo.note("go")
+
+    assert repo.agentkit("resume", "T1").states == {"T1": "landed", "T2": "waiting", "T3": "landed"}
+    assert repo.agentkit("resume").code == 0

@@ -193,9 +193,13 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def resume(self) -> "RunOrders":
         return RunOrders()
 
-    def carry_on(self) -> "RunOrders":
-        """One task continues, and others may follow it. A pause still holds."""
-        return replace(self, stop=None, only=self.only if self.paused else None)
+    def carry_on(self, tasks: Iterable[str] | None = None) -> "RunOrders":
+        """Let some tasks continue, or all. A pause still holds, and a stop holds for the others."""
+        if self.paused:
+            return self
+        if self.stop and tasks is not None:
+            return self.allow(tasks)
+        return replace(self, stop=None, only=None)
 
     def allow(self, tasks: Iterable[str]) -> "RunOrders":
         """Let these tasks start, and no others apart from those that were allowed before."""

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from agentkit.core.lifecycle import Order, RunOrders
 from agentkit.core.states import FailureClass, RunState, TaskState
-from agentkit.engine import dropped, ownership, present, waking
+from agentkit.engine import dropped, ownership, present, schedule, waking
 from agentkit.engine.following import follow
 from agentkit.engine.lookup import Found, find, find_run
 from agentkit.engine.outcomes import GIVEN_UP
@@ -128,7 +128,7 @@ def _resume_task(steer: waking.Steering, now: present.Present, entry: Entry) -> 
     elif not entry.state.pending:
         steer.wake_if_live(entry.run)
         return
-    carry_on(steer, entry.run)
+    carry_on(steer, entry)
     if ledger.run(entry.run).orders.paused:
         transitions.give_run(ledger, entry.run, lambda orders: orders.allow([entry.task.id]))
     else:
@@ -152,14 +152,24 @@ def put_back(ledger: Ledger, entry: Entry, **changes: object) -> None:
     transitions.requeue(ledger, entry, retry=not entry.approved, **changes)
 
 
-def carry_on(steer: waking.Steering, run_id: str) -> None:
-    """Let a run admit tasks again, unless it is paused. Skipped tasks go back in line."""
+def carry_on(steer: waking.Steering, named: Entry) -> None:
+    """Let a task continue, and its dependents follow, unless the run is paused.
+
+    The other tasks of a run that the user has stopped stay as they are.
+    """
     ledger = steer.project.ledger
-    for entry in _owned_by(ledger, run_id):
-        if entry.state is TaskState.SKIPPED:
+    run, entries = ledger.run(named.run), ledger.entries(named.run)
+    wanted = {named.task.id}
+    if not named.origin:
+        wanted.update(schedule.graph_of(run, entries).dependents(named.task.id))
+    unfinished = [e for e in entries if not (e.is_history or e.state.succeeded)]
+    has_others = any(entry.task.id not in wanted for entry in unfinished)
+    for entry in unfinished:
+        if entry.state is TaskState.SKIPPED and (entry.task.id in wanted or not run.orders.stop):
             transitions.requeue(ledger, entry)
-    transitions.give_run(ledger, run_id, RunOrders.carry_on)
-    steer.wake(run_id)
+    only = sorted(wanted) if has_others else None
+    transitions.give_run(ledger, run.id, lambda orders: orders.carry_on(only))
+    steer.wake(run.id)
 
 
 def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:

@@ -70,7 +70,7 @@ def send(project: Project, name: str, text: str) -> Sent:
         if is_resting:
             reopen(ledger, entry)
         if resumed:
-            control.carry_on(steer, run.id)
+            control.carry_on(steer, entry)
         ledger.note(run.id, "message", task=entry.task.id, state="queued", dispatch=entry.dispatch)
         entry = ledger.entry(run.id, entry.task.id)
     paused = ledger.run(run.id).orders.paused
@@ -101,7 +101,7 @@ def answer(project: Project, name: str, text: str, question: str | None = None) 
         if not remaining:
             now.record(ledger)
             transitions.requeue(ledger, now.name_again(ledger, entry, Order.CONTINUE), retry=True)
-            control.carry_on(steer, run.id)
+            control.carry_on(steer, entry)
     return Answered(run.id, task, remaining, ledger.run(run.id).orders.paused)
 
 

@@ -197,4 +197,4 @@ def _start_over(project: Project, run: Run, entry: Entry, note: str) -> None:
         entry = now.name_again(ledger, entry, Order.CONTINUE)
         project.inbox(entry).put(note)
         control.put_back(ledger, entry, fresh=not is_kept, failures=(*entry.failures, sent_back))
-        control.carry_on(steer, run.id)
+        control.carry_on(steer, entry)

@@ -91,7 +91,9 @@ class Given:
         if self.command.code != 0 or not self.key:
             return
         if self.verb == "redo":
+            may_be_stopped = orders.tasks[self.key].may_be_stopped  # by a command that raced it
             orders.redo(self.key)
+            orders.tasks[self.key].may_be_stopped = may_be_stopped
         owner = self.world.owners.get(self.key)
         if self.verb in ("discard", "revert") and after.state(owner, self.key.task) == "cancelled":
             orders.give_up(self.key)

@@ -189,6 +189,9 @@ class Session:
         if commit is None:
             raise DoesNotApply
         world.checkout.git("reset", "-q", "--hard", commit)
+        for landing in world.history.landings:  # an earlier landing may keep the task done
+            if landing.parent == commit and landing.task in world.history.tasks_at(commit):
+                self.orders.revert(Key(world.checkout.branch, landing.task))
 
     def _do_diff(self, name):
         key = Key(*name.split("/"))
