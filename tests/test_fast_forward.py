@@ -167,6 +167,7 @@ def test_a_merge_that_outlives_its_supervisor_finishes_and_unlocks_the_index(rep
     assert (repo.subjects(), repo.git("status", "--porcelain")) == (["T1: One"], "")
 
 
+@pytest.mark.exhaustive
 def test_the_signal_of_a_shutdown_leaves_no_lock(repo):
     repo.plan(ONE).worker("echo last > z.last")
     in_the_merge(repo, ": > $NOTES/halfway; sleep 600")

@@ -70,7 +70,11 @@ def test_a_record_that_could_not_be_read_back_is_refused(ledger, repo):
     [
         ("run_records", "seq = 2"),
         pytest.param("tasks", "id = 'T2'", marks=pytest.mark.exhaustive),
-        pytest.param("dispatches", "rowid = (SELECT max(rowid) FROM dispatches)"),
+        pytest.param(
+            "dispatches",
+            "rowid = (SELECT max(rowid) FROM dispatches)",
+            marks=pytest.mark.exhaustive,
+        ),
         pytest.param("events", "seq > 4", marks=pytest.mark.exhaustive),
     ],
 )

@@ -48,6 +48,7 @@ def test_what_fails_because_of_the_move_spends_no_attempt(repo, victim):
 
 @pytest.mark.sampled(3)
 @pytest.mark.parametrize("slots", ["root", "inside", "state folder"])
+@pytest.mark.exhaustive
 def test_after_a_crash_and_a_move_the_work_is_continued_wherever_the_slots_are(repo, slots):
     repo.plan(ONE).worker(WAITS).settings(run={"checks": ["git status"]})
     if slots == "root":

@@ -28,6 +28,7 @@ def next_commands(result):
     return [step["command"] for step in result.json["next"]]
 
 
+@slow
 def test_each_branch_gets_its_own_work(repo):
     repo.worker('case $BRIEF in *"For a"*) echo a > a.txt;; *) echo b > b.txt;; esac')
     repo.git("switch", "-qc", "a")
@@ -43,6 +44,7 @@ def test_each_branch_gets_its_own_work(repo):
     assert (repo.has("a.txt"), repo.has("b.txt")) == (True, False)
 
 
+@slow
 def test_a_run_that_is_woken_leaves_the_tasks_of_other_runs_and_new_ones(repo):
     repo.plan("- [ ] T1 One").worker(WRITES).agentkit("run", "--all")
     repo.plan("- [x] T1 One", "- [ ] T2 [P] Two", "- [ ] T3 [P] Three")
@@ -55,6 +57,7 @@ def test_a_run_that_is_woken_leaves_the_tasks_of_other_runs_and_new_ones(repo):
     assert started(repo) == ["T1", "T2", "T1"]
 
 
+@slow
 def test_a_discarded_task_starts_again_with_the_same_command(repo):
     two_tasks(repo, f"{WRITES}; note working; await go")
     command = repo.spawn("run", "--all")
@@ -72,7 +75,7 @@ def test_a_discarded_task_starts_again_with_the_same_command(repo):
     ("order", "state", "upset"),
     [
         ("cancel", "cancelled", "pause"),
-        ("pause", "waiting", "kill"),
+        pytest.param("pause", "waiting", "kill", marks=slow),
         pytest.param("cancel", "cancelled", "kill", marks=slow),
         pytest.param("cancel", "cancelled", "cancel", marks=slow),
         pytest.param("pause", "waiting", "cancel", marks=slow),
@@ -205,6 +208,7 @@ def test_a_task_that_the_user_ticks_does_not_land(repo, when):
         assert repo.agentkit("land", "T1").states == {"T1": "landed"}
 
 
+@slow
 def test_an_earlier_run_is_history(repo):
     repo.plan("- [ ] T1 One").worker(f"{WRITES}; test -e $NOTES/pass")
     first = repo.agentkit("run", "--all", "--attempts", "1").json["run"]

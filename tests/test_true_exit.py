@@ -81,6 +81,7 @@ def test_a_landed_task_that_is_reset_away_is_named_and_holds_back_its_dependents
     assert set(repo.agentkit("resume", "T1").states.values()) == {"landed"}
 
 
+@slow
 def test_a_rewritten_commit_has_still_landed_and_a_reverted_one_has_not(repo):
     repo.plan("- [ ] T1 One").worker(WRITES).agentkit("run", "--all")
     landed = repo.git("rev-parse", "HEAD")

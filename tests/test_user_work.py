@@ -244,6 +244,7 @@ def test_a_loss_under_a_killed_supervisor_is_still_reported(busy, command):
     assert command[0] == "gc" or isolation(busy, result) == "violated"
 
 
+@pytest.mark.exhaustive
 def test_the_files_of_a_landing_that_was_cut_short_are_not_the_users(repo):
     repo.plan(ONE).worker("echo whole > a")
     repo.once_at(
@@ -270,6 +271,7 @@ def test_git_crypts_files_are_backed_up_encrypted(repo):
     assert "hunter" in repo.read("secret")
 
 
+@pytest.mark.exhaustive
 def test_a_turn_that_an_answer_starts_has_a_backup_of_its_own(busy):
     busy.worker(
         """echo theirs > later

@@ -119,7 +119,7 @@ class Scene:
         for result in (repo.run("git", "fsck", "--strict"), repo.plain("verify", "--strict")):
             if result.code:
                 yield f"fsck or verify failed: {result}"
-        for run in self._records("runs"):
+        for run in self._records("run_records"):
             alarms = [w for w in run.get("warnings", ()) if re.search("to restore|is gone,", w)]
             yield from (f"a false alarm: {alarm}" for alarm in alarms)
         for record in state.glob("slots/*.json"):
