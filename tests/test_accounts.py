@@ -25,6 +25,7 @@ def latest(repo, task):
     return repo.agentkit("show", task).json["dispatches"][-1]
 
 
+@pytest.mark.exhaustive
 def test_an_account_is_its_home_for_the_whole_session(repo, model):
     work = repo.home / "work"
     work.mkdir()

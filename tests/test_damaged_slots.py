@@ -66,6 +66,7 @@ def test_a_damaged_idle_slot_is_reported_saved_and_rebuilt(repo, name, harm):
     ("name", "harm"),
     cases([*NEEDED[:2], *NEEDED[3:], f"{GIT_DIR}/config.worktree"], [(NEEDED[0], "zeros")]),
 )
+@pytest.mark.exhaustive
 def test_work_in_a_slot_that_a_crash_damaged_is_continued(repo, name, harm):
     repo.commit({"in/gone": "", "out/kept": "kept"}).plan(TWO[0])
     repo.worker("rm -f in/gone; echo turn >> in/work; note working; await go; git status")

@@ -51,6 +51,7 @@ def test_a_folder_that_is_not_writable_holds_the_task_and_is_named(repo, change)
     assert (repo.noted("started"), repo.git("status", "--porcelain")) == ("T1\n", "")
 
 
+@pytest.mark.exhaustive
 def test_a_merge_that_fails_after_any_kind_of_change_leaves_the_checkout_as_it_was(repo):
     repo.sh("ln -s README.md link; git add link; git commit -qm link")
     repo.commit(dict.fromkeys(("gone", "folder/a", "file", "tool", "mine", "z/x"), "old\n"))

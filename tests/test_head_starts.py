@@ -46,6 +46,7 @@ print(f"exit {code}, orphans", [orphan.name() for orphan in psutil.Process().chi
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a process adopt orphans")
+@pytest.mark.exhaustive
 def test_a_command_outlives_all_that_it_started(repo):
     repo.plan(*TWO).worker("touch $T").agentkit("run", "T1")
     repo.agentkit("hooks", "install", "--git")

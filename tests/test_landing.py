@@ -210,6 +210,7 @@ def test_discard_prints_the_way_back_and_the_next_run_starts_clean(repo):
     assert repo.read("tries.txt") == "try\n"
 
 
+@pytest.mark.exhaustive
 def test_revert_reopens_the_task_and_names_its_dependents(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two — depends-on: T1").worker(WRITE).agentkit(
         "run", "--all"

@@ -346,6 +346,7 @@ def test_the_modes_patch_and_direct(repo, mcp):
     assert repo.git("status", "--porcelain") == "?? hello.txt"
 
 
+@pytest.mark.exhaustive
 def test_a_worker_may_look_but_not_hand_out_work(repo):
     repo.plan("- [ ] T1 Greet").worker(f"""
         echo hi >hello.txt; PYTHONPATH={PROJECT} python -m tests.support.mcp_worker >"$NOTES/said"

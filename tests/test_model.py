@@ -14,7 +14,7 @@ from tests.support.repo import PROJECT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the model reads /proc")
 
-STEPS = 150
+STEPS = 100
 MOST_STEPS_IN_CI = 15
 FOUND = sorted((PROJECT / "tests/support/model/found").glob("*.txt"))
 

@@ -100,6 +100,7 @@ def test_an_order_by_name_outlasts_resume_and_later_runs(repo, order, state, ups
 
 
 @pytest.mark.parametrize("turns", [1, pytest.param(2, marks=slow)])
+@slow
 def test_a_task_that_is_paused_while_it_runs_neither_lands_nor_takes_another_turn(repo, turns):
     repo.plan("- [ ] T1 One").worker(f"{WRITES}; note working; await go")
     repo.agentkit("run", "--all", "--detach")
@@ -191,6 +192,7 @@ def test_a_dependency_can_be_reversed_after_a_cancel(repo):
 
 
 @pytest.mark.parametrize("when", ["working", pytest.param("stopped", marks=slow)])
+@slow
 def test_a_task_that_the_user_ticks_does_not_land(repo, when):
     repo.plan("- [ ] T1 One").worker(f"{WRITES}; note working; await go")
     repo.agentkit("run", "--all", "--detach")
@@ -257,6 +259,7 @@ def test_a_redo_of_work_that_was_held_is_held(repo):
     assert repo.agentkit("run", "--all").states == {"T1": "landed"}
 
 
+@slow
 def test_work_and_orders_follow_a_plan_that_is_renamed(repo):
     two_tasks(repo).agentkit("run", "T1", "--no-land")
     repo.sh("git mv PLAN.md TODO.md; git commit -qm Rename")
@@ -266,6 +269,7 @@ def test_work_and_orders_follow_a_plan_that_is_renamed(repo):
     assert (started(repo), repo.read("TODO.md").count("[x]")) == (["T1", "T2"], 2)
 
 
+@slow
 def test_work_and_orders_follow_a_branch_that_is_renamed(repo):
     two_tasks(repo).agentkit("run", "--all", "--no-land")
     repo.agentkit("cancel", "T2")
@@ -314,6 +318,7 @@ def test_revert_does_not_take_another_branchs_task_for_this_ones(repo):
     assert repo.plan("- [x] T1 For b").agentkit("revert", "T1").error.code == "ambiguous-id"
 
 
+@slow
 def test_continuing_one_task_of_a_stopped_run_starts_only_its_dependents(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two", "- [ ] T3 Three — depends-on: T1")
     command = repo.worker(f"{WRITES}; note working; await go").spawn("run", "--all")

@@ -109,6 +109,7 @@ def test_other_places(project, case):
     assert ("XDG_STATE_HOME" in run.out + run.err) != is_set
 
 
+@pytest.mark.exhaustive
 def test_gc_removes_a_deleted_repositorys_slots_unless_they_hold_edits(project):
     project.agentkit("run", "T1")
     slot, other = slot_of(project, "T1"), neighbour(project)

@@ -30,6 +30,7 @@ def started(repo):
     return list(dict.fromkeys(repo.noted("started").split()))
 
 
+@slow
 def test_committed_edits_count_after_a_switch_and_uncommitted_tasks_stay(repo):
     repo.plan(*THREE).git("branch", "other")
     lines = (THREE[0], "- [ ] T4 Four", "- [ ] T2 Two", "- [ ] T3 Three", "- [ ] T5 Five")

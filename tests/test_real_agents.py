@@ -37,6 +37,7 @@ def writes(path, text):
 
 
 @pytest.mark.skipif(not (PROJECT / ".git").exists(), reason="needs a checkout of the project")
+@pytest.mark.exhaustive
 def test_claude_and_codex_work_side_by_side_on_a_clone_of_this_project(repo, model):
     identity = ("-c", "user.name=Test User", "-c", "user.email=test@example.invalid")
     repo.git("clone", "-q", *identity, str(PROJECT), str(repo.base / "clone"))

@@ -145,6 +145,7 @@ def test_a_task_cancelled_after_a_crash_in_its_first_step_frees_its_slot(repo):
     assert json.loads(repo.read(".git/agentkit/slots/1.json"))["holder"] is None
 
 
+@pytest.mark.exhaustive
 def test_a_half_done_landing_is_undone_by_whichever_run_lands_next(repo):
     repo.plan(*TWO).worker(WRITE).once_at("--ff-only", f"{HALF_A_MERGE}; kill -9 $PPID $$")
     repo.agentkit("run", "T1")
@@ -293,6 +294,7 @@ def test_a_supervisor_whose_ledger_is_gone_lands_nothing_more(repo):
     assert repo.subjects() == ["T1: One", "T2: Two"]
 
 
+@pytest.mark.exhaustive
 def test_a_dispatch_for_a_task_that_was_rewritten_is_stale(repo):
     kill(start(repo, plan=TWO[:1])["supervisor_pid"])
     repo.note("go")

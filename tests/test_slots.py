@@ -165,6 +165,7 @@ def test_a_copy_of_the_repository_leaves_the_original_alone(repo, worktree):
     assert repo.sh(look) == before
 
 
+@pytest.mark.exhaustive
 def test_an_edit_in_an_idle_slot_is_saved_before_the_slot_is_reused(repo):
     repo.plan(*TWO).worker(WRITE).agentkit("run", "T1")
     repo.write(".agentkit/dispatch-worktrees/1/idea.txt", "mine")

@@ -146,6 +146,7 @@ def test_grant_bounds_depth_live_children_and_tokens(repo):
     assert said(repo, "ask-d")["requestId"] == f"{task.dispatch}.c2"
 
 
+@pytest.mark.exhaustive
 def test_racing_requests_never_overspend_and_ending_the_parent_ends_its_children(repo):
     family(
         repo,

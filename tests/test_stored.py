@@ -54,6 +54,7 @@ def test_installed_hooks_still_work_and_need_no_change(old):
         assert (hook["installed"], hook["note"]) == (True, None), hook
 
 
+@pytest.mark.exhaustive
 def test_no_land_from_before_the_upgrade_still_holds(old):
     assert old.agentkit("run", "--all").task("T2").state == "held"
 

@@ -37,6 +37,7 @@ def test_resume_uses_a_corrected_setup(repo):
 
 
 @pytest.mark.parametrize("command", ["answer", pytest.param("send", marks=slow)])
+@slow
 def test_a_live_run_takes_the_present_settings_with_a_message(repo, command):
     stop = {"answer": '"ask", "questions": ["Which?"]', "send": '"blocked", "blocked_reason": "No"'}
     report = f'{{"summary": "Stuck.", "decision": {stop[command]}}}'

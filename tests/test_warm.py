@@ -39,6 +39,7 @@ def holders(repo):
     return [holder for file in records if (holder := json.loads(file.read_text())["holder"])]
 
 
+@pytest.mark.exhaustive
 def test_the_next_task_gets_the_agent_that_waited_for_it_and_gc_spares_that(repo):
     run = start(repo)
     assert repo.agentkit("status").task("T2").attempts == 0
