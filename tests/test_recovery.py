@@ -518,3 +518,19 @@ def test_resuming_one_task_leaves_the_run_paused(repo):
         "landed",
         "waiting",
     )
+
+
+def test_a_branch_whose_move_was_never_recorded_is_not_taken_for_the_users_edit(repo):
+    ask = '{"decision": "ask", "summary": "Unsure.", "questions": ["Which?"]}'
+    repo.plan(TWO[0]).worker(f"echo turn >> T1.txt; [ -e $NOTES/answered ] || report '{ask}'")
+    repo.wrap_git(
+        'case "$*" in *update-ref*refs/heads/agentkit/*) '
+        '[ -e $NOTES/answered ] || { "$GIT" "$@"; kill -9 $$; };; esac'
+    )
+    repo.agentkit("run", "T1")
+    repo.note("answered")
+
+    repo.agentkit("answer", "T1", "That one.")
+
+    assert repo.agentkit("wait").code == 0
+    assert repo.read("T1.txt") == "turn\nturn\n"

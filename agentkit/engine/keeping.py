@@ -83,7 +83,7 @@ def shelve(job: Job) -> str | None:
     now = repo.tip(name)
     if leaks or (now and not _is_ours(repo, name, now, dispatch)):
         return SNAPSHOTS + dispatch.id  # `git push --all` would publish a branch
-    job.update(branch=name)
+    job.update(branch=name, branch_at=now, branch_to=dispatch.snapshot)
     if not repo.swap_branch(name, now, dispatch.snapshot):
         return SNAPSHOTS + dispatch.id
     job.update(branch_at=dispatch.snapshot)
@@ -95,7 +95,7 @@ def shelve(job: Job) -> str | None:
 def with_users_commits(repo: Repository, ledger: Ledger, dispatch: Dispatch, tip: str) -> Dispatch:
     """Take in what the user has committed on the dispatch's branch since it was shelved."""
     now = repo.tip(dispatch.branch) if dispatch.branch else None
-    if now is None or now in (dispatch.branch_at, dispatch.snapshot):
+    if now is None or now in _own_commits(dispatch):
         return dispatch
     base = dispatch.base if dispatch.base != dispatch.tip else repo.merge_base(now, tip)
     base = base or dispatch.base
@@ -124,6 +124,11 @@ def withdraw_branches(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
                 repo.swap_branch(dispatch.branch, now, None)
 
 
+def _own_commits(dispatch: Dispatch) -> tuple[str | None, ...]:
+    """The commits that the dispatch's branch may be at without the user having moved it."""
+    return dispatch.branch_at, dispatch.branch_to, dispatch.snapshot
+
+
 def _is_ours(repo: Repository, branch: str, tip: str, dispatch: Dispatch) -> bool:
     """False once the user has added to a branch or checked it out."""
-    return tip in (dispatch.branch_at, dispatch.snapshot) and not Target(repo, branch).checkout()
+    return tip in _own_commits(dispatch) and not Target(repo, branch).checkout()

@@ -294,6 +294,8 @@ class Dispatch(Record, frozen=True, kw_only=True):
     branch: str | None = None
     branch_at: str | None = None
     """Where agentkit last saw `branch`. If it is elsewhere now, the user has added to it."""
+    branch_to: str | None = None
+    """Where agentkit last set out to move `branch`. After a crash, it may be there too."""
     conflicts: tuple[str, ...] = ()
     """Where the earlier work was laid out with markers."""
     given: str | None = None

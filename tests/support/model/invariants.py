@@ -132,7 +132,7 @@ def check_run_takes_its_tasks(world, orders, given):
     for task in given.covered:
         own = orders.tasks[Key(world.runs[given.run].target, task.id)]
         is_left = task.state in ("cancelled", "interrupted") and task.reason != "dropped"
-        if is_left and not own.may_be_stopped:
+        if is_left and not own.may_be_stopped and not is_carried(task):
             raise Violation(4, "`run` left a task stopped", f"{task.id}: {task.reason}")
 
 
