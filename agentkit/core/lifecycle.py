@@ -74,7 +74,7 @@ class Orders(Struct, frozen=True, kw_only=True, omit_defaults=True):
     released: bool = False
     """The user has asked to land the work as it is now. Another turn ends this."""
     despite_tick: bool = False
-    """The user has named the task since it was ticked in the plan."""
+    """The user has named the task since it was ticked in the plan, and it has not rested since."""
     stop: TaskState | None = None
     """Its whole run is being stopped, and the task is to come to rest in this state."""
 
@@ -166,6 +166,8 @@ def after_move(
         state = orders.stop_as
     elif orders.stop_as is TaskState.CANCELLED and wanted in would_continue:
         state = TaskState.CANCELLED
+    if state not in (TaskState.WAITING, TaskState.INTERRUPTED):
+        orders = replace(orders, despite_tick=False)  # the tick may change unseen while it rests
     return state, replace(orders, stop=None)
 
 
