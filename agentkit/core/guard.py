@@ -213,7 +213,7 @@ class Guard:
         name = path[len(self._worktree) + 1 :]
         is_managed = any(_within(name.casefold(), kept) for kept in self._protected)
         if is_managed and not _within(name, layout.OUT):
-            return f"{name} is managed by agentkit. Leave it as it is, and go on with the task."
+            return f"{name} is managed by agentkit. Leave it as it is, and continue the task."
         return None
 
     def _against_path(self, path: str) -> str | None:

@@ -64,7 +64,7 @@ def advise(run: Run, entry: Entry, state: TaskState, name_of: Callable[[Entry], 
 
 def _advice(run: Run, entry: Entry, state: TaskState) -> str | None:
     if entry.moved_to:
-        return f"it went on in {entry.moved_to}"
+        return f"it was taken over by {entry.moved_to}"
     if entry.is_history:
         has_work = entry.branch and entry.has_own_work
         return _ANOTHER_RUN_HAS_IT if has_work else None
@@ -101,11 +101,11 @@ def _has_own_command(entry: Entry) -> bool:
 
 def _again(run: Run, entry: Entry) -> str:
     if run.request.apart:
-        return '`agentkit send {task} "…"` goes on from this work'
+        return '`agentkit send {task} "…"` continues from this work'
     if entry.orders.is_halted or (entry.orders.no_land and run.lands):
         return "`agentkit resume {task}` tries again"
     if run.plan is None:
-        return "run the same prompt again, which goes on from this work"
+        return "run the same prompt again, which continues from this work"
     asked = run.request
     if replace(asked, tasks=(), all=False, jobs=None, attempts=None) != RunRequest():
         return "run the same command again"  # a bare `run` would drop its options

@@ -82,7 +82,7 @@ class LivePlan:
                 elif is_stale or branch.last_edit != self._followed.last_edit:
                     self._follow_commits(branch, target)
             except AgentkitError as error:
-                message = f"the run goes on with the plan as it was: {error.message}"
+                message = f"the run continues with the plan as it was: {error.message}"
                 self._ledger.warn(self._run.id, message)
             return self._reading
 

@@ -81,12 +81,16 @@ def plan_paths(project: Project, run: Run) -> list[str | None]:
     if run.plan is None or not others:
         return [run.plan]
     earlier = plan_moves.earlier_paths(project.repo, run.plan, run.request.tag, among=others)
-    return [run.plan, *other_spellings(project.ledger, run), *earlier]
+    return [run.plan, *_spellings_among(others, run), *earlier]
 
 
 def other_spellings(ledger: Ledger, run: Run) -> list[str]:
     """A plan that is a folder can also be named by one task's folder within it."""
-    return [path for path in _other_plans(ledger, run) if plan_moves.is_same_plan(path, run.plan)]
+    return _spellings_among(_other_plans(ledger, run), run)
+
+
+def _spellings_among(paths: Iterable[str], run: Run) -> list[str]:
+    return [path for path in paths if plan_moves.is_same_plan(path, run.plan)]
 
 
 def _other_plans(ledger: Ledger, run: Run) -> list[str]:

@@ -45,7 +45,7 @@ def open_all_gates(session):
             return
         gate = waiting[0]
         session.take(Step((gate.kind, gate.name, "pass" if gate.kind == "turn" else "judge")))
-    raise NeverEnds(4, "work goes on for ever", waiting[0].name)
+    raise NeverEnds(4, "work never ends", waiting[0].name)
 
 
 def follow_hints(session):
