@@ -11,13 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkit.core.errors import UsageError
-from agentkit.core.masking import (
-    Masker,
-    is_secret_name,
-    plain,
-    secret_values,
-    secret_values_in_file,
-)
+from agentkit.core.escapes import plain
+from agentkit.core.known_secrets import secret_values, secret_values_in_file
+from agentkit.core.masking import Masker
+from agentkit.core.secret_names import is_secret_name
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 mask = Masker().mask

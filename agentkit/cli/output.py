@@ -57,7 +57,8 @@ class Output:
             with suppress(AgentkitError, OSError):  # broken settings must not hide their error
                 self._masker = self._project.masker()
         if self._masker is None:
-            from agentkit.core.masking import Masker, secret_values
+            from agentkit.core.known_secrets import secret_values
+            from agentkit.core.masking import Masker
 
             self._masker = Masker(secret_values(os.environ))
         return self._masker
@@ -67,7 +68,7 @@ class Output:
         return not self.json and _is_terminal(sys.stdout)
 
     def safe(self, text: str) -> str:
-        from agentkit.core.masking import plain
+        from agentkit.core.escapes import plain
 
         return plain(self.masker.mask(text)).encode(errors="replace").decode()
 

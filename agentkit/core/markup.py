@@ -6,7 +6,7 @@ rendered the page. It leaves code alone, so all such text becomes code.
 
 import re
 
-from agentkit.core.masking import plain
+from agentkit.core.escapes import plain
 
 _WORD_JOINER = "\u2060"
 _REORDERS_TEXT = re.compile("[\u061c\u200e\u200f]")

@@ -8,63 +8,14 @@ from typing import Any
 
 from agentkit.core import secret_rules as rules
 from agentkit.core.errors import UsageError
-from agentkit.core.escapes import View, decode, encode, plain, readable, views
+from agentkit.core.escapes import View, decode, encode, readable, views
+from agentkit.core.patterns import compiled
+from agentkit.core.secret_lookalikes import MARK
+from agentkit.core.secret_names import is_secret_name
 from agentkit.core.secret_rules import GUESS, Sighting
-from agentkit.core.secret_words import MARK, is_distinctive, is_secret_name
-
-__all__ = [
-    "MARK",
-    "MaskStream",
-    "Masker",
-    "Sighting",
-    "is_secret_name",
-    "plain",
-    "secret_values",
-    "secret_values_in_file",
-]
 
 _MARK = MARK.encode()
 _SHORT = 256
-_URL_PASSWORD = r"""://[^\s:/@"']*:([^\s/"']+)@"""
-_SETTING = (
-    rb"""([\w.-]+)["']?[ \t]*[=:][ \t]*"""
-    rb"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\s"'{\[/][^\r\n]*|/[^/\s][^\r\n]*))"""
-)
-
-
-def secret_values(env: Mapping[str, str]) -> set[str]:
-    """The values of secret variables, and the passwords of URLs in any variable."""
-    values = {value.strip() for name, value in env.items() if is_secret_name(name)}
-    values.update(_url_passwords("\n".join(env.values())))
-    return set(filter(is_distinctive, values))
-
-
-def secret_values_in_file(data: bytes) -> set[str]:
-    """The same for a file of settings: dotenv, INI, TOML, JSON, YAML, npmrc."""
-    values = set(_url_passwords(data.decode("utf-8", "replace")))
-    for match in rules.compiled(_SETTING).finditer(data):
-        name, double, single, bare = (
-            (part or b"").decode("utf-8", "replace") for part in match.groups()
-        )
-        if is_secret_name(name):
-            values.add(_unquoted(double) or single or re.split(r"\s[#;]", bare)[0].strip())
-    return set(filter(is_distinctive, values))
-
-
-def _unquoted(text: str) -> str:
-    try:
-        return str(json.loads(f'"{text}"', strict=False)).strip()
-    except ValueError:
-        return text
-
-
-def _url_passwords(text: str) -> Iterator[str]:
-    for password in re.findall(_URL_PASSWORD, text):
-        yield password
-        if "%" in password:
-            from urllib.parse import unquote
-
-            yield unquote(password)
 
 
 class Masker:
@@ -85,31 +36,40 @@ class Masker:
     def _find(self, seen: Sequence[View]) -> list[Sighting]:
         found: dict[tuple[int, int], str] = {}
         for view in seen:
-            for rule, start, end in (*rules.findings(view.data), *self._find_known(view.data)):
+            sightings = [*rules.findings(view.data), *self._find_known(view.data)]
+            # Without its control bytes, a binary file is full of text that looks random.
+            if view is seen[0] or b"\0\0\0" not in seen[0].data:
+                sightings += rules.findings_by_context(view.data)
+            for rule, start, end in sightings:
                 if not self._is_allowed(view.data[start:end]):
                     span = view.original(start, end)
-                    if found.get(span, GUESS) == GUESS:
+                    if found.get(span, GUESS) == GUESS:  # the first sure rule names it
                         found[span] = rule
         return [Sighting(found[span], *span) for span in sorted(found)]
 
     def mask(self, text: str) -> str:
         """Replace each secret, and change nothing else."""
         data = encode(text)
-        return self._masked(data, views(data))
+        return self._masked(data, views(data), 0)
 
-    def mask_lines(self, data: bytes) -> str | None:
+    def mask_from(self, data: bytes, start: int) -> str:
+        """Mask `data[start:]`. What comes before it may name a secret in it."""
+        return self._masked(data, views(data), start)
+
+    def mask_lines(self, data: bytes, start: int) -> str | None:
         """The same for whole lines. None if they may end within a secret of several lines."""
         seen = views(data)
-        return None if self._may_continue(seen[-1].data) else self._masked(data, seen)
+        return None if self._may_continue(seen[-1].data) else self._masked(data, seen, start)
 
-    def _masked(self, data: bytes, seen: Sequence[View]) -> str:
+    def _masked(self, data: bytes, seen: Sequence[View], start: int) -> str:
         # A mark ends a word, which can uncover a secret that was glued to the one before it.
         for _ in range(4):
-            if not (found := self._find(seen)):
+            found = [sighting for sighting in self._find(seen) if sighting.end > start]
+            masked = data[:start] + _replace(data, _spans(found), start, len(data))
+            if masked == data:
                 break
-            data = _replace(data, _spans(found), 0, len(data))
-            seen = views(data)
-        return decode(data)
+            data, seen = masked, views(masked)
+        return decode(data[start:])
 
     def mask_json(self, value: Any) -> Any:
         """Mask every string and key of decoded JSON."""
@@ -145,7 +105,7 @@ class Masker:
         # A result envelope's `token` numbers an attempt.
         if not isinstance(key, str) or key == "token" or not is_secret_name(key):
             return False
-        return bool(rules.rate(key, value[:256])) and not self._is_allowed(encode(value))
+        return rules.may_be_secret(key, value[:256]) and not self._is_allowed(encode(value))
 
     @property
     def knows_any(self) -> bool:
@@ -173,7 +133,7 @@ class Masker:
     @cached_property
     def _any_needle(self) -> Any:
         starts = ("".join(f"\\x{byte:02x}" for byte in needle[:12]) for needle in self._needles)
-        return rules.compiled("|".join(starts).encode())
+        return compiled("|".join(starts).encode())
 
     @cached_property
     def _first_lines(self) -> tuple[bytes, ...]:
@@ -204,26 +164,16 @@ class MaskStream:
         data = self._context + self._held
         cut = data.rfind(b"\n") + 1
         has_lines = cut > len(self._context) and len(data) - cut <= self._MOST_HELD
-        if has_lines and (masked := self._lines(data[:cut])) is not None:
-            self._held = bytearray(data[cut:])
+        masked = self._masker.mask_lines(data[:cut], len(self._context)) if has_lines else None
+        if masked is not None:
+            self._context, self._held = data[:cut][-self._LOOK_BACK :], bytearray(data[cut:])
             return masked
         return self._spill(data) if len(self._held) > self._MOST_HELD else ""
 
     def flush(self) -> str:
-        data = self._context + self._held
-        self._held.clear()
-        return self._finish(data)
-
-    def _lines(self, data: bytes) -> str | None:
-        if not self._context:
-            return self._masker.mask_lines(data)
-        return None if self._masker.may_continue(data) else self._finish(data)
-
-    def _finish(self, data: bytes) -> str:
-        start, self._context = len(self._context), b""
-        if not start:
-            return self._masker.mask(decode(data))
-        return decode(_replace(data, _spans(self._masker.find(data)), start, len(data)))
+        data, start = self._context + self._held, len(self._context)
+        self._context, self._held = b"", bytearray()
+        return self._masker.mask_from(data, start)
 
     def _spill(self, data: bytes) -> str:
         """Cut where there is no safe place to, keeping enough of both sides."""
@@ -282,7 +232,7 @@ def _allow_pattern(pattern: str) -> Any:
     import re2
 
     try:
-        return rules.compiled(encode(pattern))
+        return compiled(encode(pattern))
     except re2.error as error:
         cause = error.args[0].decode("utf-8", "replace")
         raise UsageError(

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Set
 
 from agentkit.core.escapes import encode
-from agentkit.core.masking import MARK, secret_values_in_file
-from agentkit.core.secret_words import is_distinctive, is_location, is_random, is_secret_name
+from agentkit.core.known_secrets import secret_values_in_file
+from agentkit.core.randomness import is_random
+from agentkit.core.secret_lookalikes import MARK, is_distinctive, is_location
+from agentkit.core.secret_names import is_secret_name
 
 _WORD = re.compile(rb"[A-Za-z0-9+/_-]{12,}")
 _LONG_LINE = 40

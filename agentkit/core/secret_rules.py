@@ -5,15 +5,26 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from agentkit.core import secret_words as words
+from agentkit.core import secret_literals
+from agentkit.core.patterns import compiled, compiled_set
+from agentkit.core.randomness import is_hex, is_mixed, is_random
+from agentkit.core.secret_context import is_called_a_secret
+from agentkit.core.secret_literals import AFTER, BEFORE, JUDGED
+from agentkit.core.secret_lookalikes import (
+    is_location,
+    is_placeholder,
+    is_public,
+    is_published,
+    is_sample,
+)
+from agentkit.core.secret_names import Label, is_secret_name, label_of
 
 GUESS = "possible-secret"
 """The rule of a finding that is worth masking, but too doubtful to stop a task."""
-_ASSIGNED = "secret-assignment"
+NAMED = "secret-assignment"
+"""The rule of a random literal that the text around it calls a secret."""
 _REAL_TOKEN = "access|api|auth|bearer|bot|refresh|secret|session"
 _QUOTES = b"\"'`"
-_JUDGED = 256
-"""A value is judged by this many of its first bytes."""
 
 
 class Sighting(NamedTuple):
@@ -34,12 +45,12 @@ class Rule(NamedTuple):
 
 
 def _text(data: bytes) -> str:
-    return data[:_JUDGED].decode("latin-1")
+    return data[:JUDGED].decode("latin-1")
 
 
 def _token(rule: str, match: Match) -> Sighting | None:
     value = _text(match[1])
-    if re.search("x{8}|X{8}|EXAMPLE", value) or words.is_placeholder(value):
+    if re.search("x{8}|X{8}|EXAMPLE", value) or is_placeholder(value) or is_published(value):
         rule = GUESS
     return Sighting(rule, *match.span(1))
 
@@ -47,33 +58,53 @@ def _token(rule: str, match: Match) -> Sighting | None:
 def _loose_token(rule: str, match: Match) -> Sighting | None:
     """For prefixes that words have too, as in the class `sk-folding-cube-container`."""
     value = _text(match[1])
-    if not re.search("[A-Za-z0-9]{20}", value) and not words.is_random(value):
+    if not re.search("[A-Za-z0-9]{20}", value) and not is_random(value):
         return None
     return _token(rule, match)
 
 
 def _url_password(rule: str, match: Match) -> Sighting | None:
     value = _text(match[1])
-    if words.is_placeholder(value) or re.match(r"\d+[?#,]", value):
+    if is_placeholder(value) or re.match(r"\d+[?#,]", value):
         return None
-    sure = words.is_mixed(value) and len(value) >= 8 and not re.search("(?i)pass|^%", value)
-    sure = (sure or words.is_random(value)) and not words.is_sample(value)
-    return Sighting(rule if sure else GUESS, *match.span(1))
+    if "%" in value:
+        from urllib.parse import unquote
+
+        value = unquote(value)
+    is_typed = is_mixed(value) and len(value) >= 8 and not re.search("(?i)pass", value)
+    is_sure = (is_typed or is_random(value)) and not is_sample(value)
+    return Sighting(rule if is_sure else GUESS, *match.span(1))
+
+
+def _random_value(rule: str, match: Match) -> Sighting | None:
+    """For a place that holds a password, in a format that gives it no name."""
+    value = _text(match[1])
+    if not is_random(value) or is_placeholder(value):
+        return None
+    return Sighting(GUESS if is_sample(value) else rule, *match.span(1))
+
+
+def _url_token(rule: str, match: Match) -> Sighting | None:
+    """A token in place of the user's name. Sentry puts a public key of 32 hex digits there."""
+    if len(match[1]) == 32 and is_hex(_text(match[1])):
+        return None
+    return _random_value(rule, match)
 
 
 def _authorization(rule: str, match: Match) -> Sighting | None:
     value = _text(match[2])
-    if words.is_placeholder(value):
+    if is_placeholder(value):
         return None
-    if words.is_random(value) and len(value) >= 20 and not words.is_sample(value):
+    if is_random(value) and len(value) >= 20 and not is_sample(value):
         return Sighting(rule, *match.span(2))
-    likely = match[1] or words.is_mixed(value) or words.is_random(value)
+    likely = match[1] or is_mixed(value) or is_random(value)
     return Sighting(GUESS, *match.span(2)) if likely else None
 
 
-def _assignment(_rule: str, match: Match, *, exported: bool = False) -> Sighting | None:
+def _assignment(rule: str, match: Match, *, exported: bool = False) -> Sighting | None:
+    """A value that is given straight to a secret's name is masked, even if it is not random."""
     name, written, start = _text(match[1]), match[2], match.start(2)
-    if not words.is_secret_name(name):
+    if not is_secret_name(name):
         return None
     if written[0] in _QUOTES:
         start, written = start + 1, written[1:-1]
@@ -81,44 +112,46 @@ def _assignment(_rule: str, match: Match, *, exported: bool = False) -> Sighting
         written = written.rstrip(b",;.)]}")
         if _is_code(_text(written), exported=exported):
             return None
-    verdict = rate(name, _text(written), exported=exported)
-    return Sighting(verdict, start, start + len(written)) if verdict else None
+    if not may_be_secret(name, _text(written), exported=exported):
+        return None
+    return Sighting(rule, start, start + len(written))
 
 
 def _is_code(value: str, *, exported: bool) -> bool:
     """Whether an unquoted value is an expression."""
     if re.match(r"[-*&!~@]*[A-Za-z_][\w.]*(?:[(\[<]|::|->)|[A-Z]+(?:_[A-Z0-9]+)+$", value):
-        return not (exported and words.is_random(value))
+        return not (exported and is_random(value))
     if re.fullmatch(r"[*&]?[A-Za-z_]\w*(?:\??\.\w+)+", value):
-        return not words.is_random(value) or value.islower()
+        return not is_random(value) or value.islower()
     if exported:
-        return words.is_secret_name(value) and value.isidentifier() and not words.is_mixed(value)
-    is_name = re.fullmatch(r"[A-Za-z_]+\d?|0x\w{1,16}|\w*_\w*", value) and not words.is_random(
-        value
-    )
+        return is_secret_name(value) and value.isidentifier() and not is_mixed(value)
+    is_name = re.fullmatch(r"[A-Za-z_]+\d?|0x\w{1,16}|\w*_\w*", value) and not is_random(value)
     if is_name and re.fullmatch(r"[a-z]{6,}\d", value):
-        return words.is_secret_name(value)
-    return bool(is_name) or not (words.is_mixed(value) or words.is_random(value))
+        return is_secret_name(value)
+    return bool(is_name) or not (is_mixed(value) or is_random(value))
 
 
-def rate(name: str, value: str, *, exported: bool = False) -> str | None:
-    """The rule, if any, that a literal value breaks when it is given to a secret's name.
+def may_be_secret(name: str, value: str, *, exported: bool = False) -> bool:
+    """Whether a literal value is worth masking when it is given to a secret's name.
 
     `exported` is the form `NAME=value`, which code seldom has and environments always do.
     """
-    if len(value) < 4 or words.is_placeholder(value) or words.is_location(value):
-        return None
+    if len(value) < 4 or is_placeholder(value) or is_location(value) or is_public(value):
+        return False
+    label = label_of(name)
+    if label is Label.HARMLESS or (label is Label.WEAK and is_hex(value) and not exported):
+        return False
     name = name.lower()
-    password = bool(re.search(r"(?:pass(?:word|wd|phrase)?|pwd|secret)$", name))
-    of_a_lexer = "token" in name and not re.search(_REAL_TOKEN, name) and not exported
-    if words.is_random(value) and len(value) >= (20 if of_a_lexer else 12):
-        return GUESS if words.is_sample(value) else _ASSIGNED
+    is_password = bool(re.search(r"(?:pass(?:word|wd|phrase)?|pwd|secret)$", name))
+    of_a_lexer = "token" in name and not re.search(_REAL_TOKEN, name)
+    if is_random(value):
+        return True
     if exported:
-        return None if value.isdigit() and not password else GUESS
-    if words.is_mixed(value) and len(value) >= (12 if of_a_lexer else 6):
-        return GUESS
+        return is_password or not value.isdigit()
+    if is_mixed(value) and len(value) >= (12 if of_a_lexer else 6):
+        return True
     names_itself = re.search(r"(?i)pass|pwd|secret", value)
-    return GUESS if password and len(value) >= 6 and not names_itself else None
+    return is_password and len(value) >= 6 and not names_itself
 
 
 _KEY_BEGINS = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
@@ -200,18 +233,27 @@ RULES = (
     ),
     _shape("jwt", r"eyJ[\w-]{8,}\.ey[\w-]{8,}(?:\.[\w-]*)?"),
     Rule("url-password", r"""://[^\x00-\x20:/@"'\[]*:([^\x00-\x20/"'<>`]+)@""", _url_password),
+    Rule("url-password", r"https://([\w-]{16,})(?::[\w-]*)?@", _url_token),
+    Rule("url-password", r"""\w:([^\x00-\x20"'`]+)@(?:tcp|unix)\(""", _random_value),
+    Rule("pgpass", r"(?m)^[+-]?[\w.*-]+:(?:\d+|\*):[\w*-]+:[\w*@.-]+:([!-~]+)\r?$", _random_value),
     Rule(
         "authorization-header",
         r"""(?i:(authorization["']?\]? *[:=,] *["']?)(?:basic|bearer|token)|\bbearer) +"""
         r"([\w.~+/-]{8,}=*)",
         _authorization,
     ),
-    Rule(_ASSIGNED, rf"({_NAME}){_GIVEN}({_VALUE})", _assignment),
-    Rule(_ASSIGNED, rf"--([a-z-]*(?:password|secret|token|api-key)) +({_VALUE})", _assignment),
-    Rule(
-        _ASSIGNED, rf"({_EXPORTED_NAME})=({_EXPORTED_VALUE})", partial(_assignment, exported=True)
-    ),
+    Rule(GUESS, rf"({_NAME}){_GIVEN}({_VALUE})", _assignment),
+    Rule(GUESS, rf"--([a-z-]*(?:password|secret|token|api-key)) +({_VALUE})", _assignment),
+    Rule(GUESS, rf"({_EXPORTED_NAME})=({_EXPORTED_VALUE})", partial(_assignment, exported=True)),
 )
+
+
+def findings_by_context(data: bytes) -> Iterator[Sighting]:
+    """The general rule: a random literal that the text around it calls a secret."""
+    for start, end, value in secret_literals.near_a_name(data):
+        before = data[max(start - BEFORE, 0) : start].decode("latin-1")
+        if is_called_a_secret(before, value, data[end : end + AFTER].decode("latin-1")):
+            yield Sighting(GUESS if is_sample(value) else NAMED, start, end)
 
 
 def findings(data: bytes) -> Iterator[Sighting]:
@@ -227,33 +269,10 @@ def findings(data: bytes) -> Iterator[Sighting]:
                 # A rejected value may hold the next name. Quotes do not nest, so reading a
                 # quoted or a short one again stays linear.
                 start, end = match.span(pattern.groups)
-                again = end - start <= _JUDGED or data[start] in _QUOTES
+                again = end - start <= JUDGED or data[start] in _QUOTES
                 position = max(start, position + 1) if again else end
 
 
 @cache
-def compiled(pattern: bytes) -> Any:
-    import re2
-
-    return re2.compile(pattern, _options())
-
-
-@cache
 def _all_rules() -> Any:
-    import re2
-
-    rules = re2.Set.SearchSet(_options())
-    for rule in RULES:
-        rules.Add(rule.pattern.encode())
-    rules.Compile()
-    return rules
-
-
-def _options() -> Any:
-    import re2
-
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1  # any byte is a character
-    options.log_errors = False
-    options.max_mem = 32 << 20
-    return options
+    return compiled_set(rule.pattern.encode() for rule in RULES)

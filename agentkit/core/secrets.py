@@ -1,18 +1,23 @@
-"""The secret gate: which secrets does a diff add?"""
+"""The secret gate: find the secrets that a diff adds."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from agentkit.core import secret_literals
 from agentkit.core.changes import Hunk
 from agentkit.core.escapes import encode, readable
-from agentkit.core.masking import Masker, Sighting
-from agentkit.core.secret_rules import GUESS
+from agentkit.core.masking import Masker
+from agentkit.core.randomness import is_hex
+from agentkit.core.secret_context import LINES_BEFORE
+from agentkit.core.secret_rules import GUESS, NAMED, Sighting
 
-PRAGMA = "agentkit: allow-secret"
-_PRAGMAS = (PRAGMA.encode(), b"pragma: allowlist secret", b"gitleaks:allow")
-_CARRIED_LINES = 5
-"""How much of a hunk's part is read again with the next, in case a private key spans them."""
+MARKER = "agentkit: allow-secret"
+_MARKERS = (MARKER.encode(), b"pragma: allowlist secret", b"gitleaks:allow")
+_LOCK_FILE = r"(?i)(?:[.-]lock(?:\.\w+)?|\.sums?|\.resolved|shrinkwrap\.json)$"
+
+Lines = tuple[bytes, ...]
 
 
 class Leak(NamedTuple):
@@ -23,36 +28,64 @@ class Leak(NamedTuple):
     rule: str
 
 
-class SecretScan:
-    """Takes a diff hunk by hunk, and keeps only the digests of the secrets that it meets."""
+class NewMarker(NamedTuple):
+    """A marker that the diff adds, beside a secret that it adds."""
 
-    def __init__(self, masker: Masker, allow_paths: Sequence[str] = ()) -> None:
+    leak: Leak
+    digest: str
+    """Of the marker's line."""
+
+
+class _Secret(NamedTuple):
+    sighting: Sighting
+    digest: bytes
+    line: int
+    """Its first line, counted from the hunk's first."""
+    last_line: int
+    lead: bytes
+    """The text before it on its first line."""
+
+
+class SecretScan:
+    """Takes a diff hunk by hunk, and keeps only the digests of the secrets that it meets.
+
+    A value's name may be on an earlier line that the diff does not show. `read_new` gives the new
+    content of a changed file for that.
+    """
+
+    def __init__(
+        self,
+        masker: Masker,
+        allow_paths: Sequence[str] = (),
+        read_new: Callable[[str], bytes] = lambda _: b"",
+    ) -> None:
         self._masker = masker
+        self._read_new = read_new
         self._allowed = None
         if allow_paths:
             from pathspec import GitIgnoreSpec
 
             self._allowed = GitIgnoreSpec.from_lines(allow_paths)
         self._added: list[tuple[Leak, bytes]] = []
+        self._marked: list[tuple[NewMarker, bytes]] = []
         self._removed: set[bytes] = set()
         self._previous = Hunk("", 0, (), ())
+        self._last_lines: Lines = ()
+        self._file: tuple[str, list[bytes]] = ("", [])
 
     def add(self, hunk: Hunk) -> None:
+        before = self._lines_before(hunk)
         previous, self._previous = self._previous, hunk
+        self._last_lines = (before + hunk.added[-LINES_BEFORE:])[-LINES_BEFORE:]
         if hunk.removed:
-            # The path too: a file that loses lines had its name before.
-            for old in (b"\n".join(hunk.removed), encode(hunk.path)):
-                self._removed.update(_digest(old, found) for found in self._masker.find(old))
+            self._removed.update(secret.digest for secret in self._secrets(before, hunk.removed))
+            # A file that loses lines had its name before.
+            name = encode(hunk.path)
+            self._removed.update(_digest(name, found) for found in self._masker.find(name))
         elif hunk.line <= 1 and hunk.path != previous.path:
             self.add_name(hunk.path)
-        if not hunk.added or self._is_allowed(hunk.path):
-            return
-        carried: tuple[bytes, ...] = ()
-        if (hunk.path, hunk.line) == (previous.path, previous.line + len(previous.added)):
-            carried = previous.added[-_CARRIED_LINES:]
-        for line, rule, digest in self._secrets(carried, hunk.added):
-            leak = Leak(self._masker.mask(hunk.path), hunk.line + line, rule)
-            self._added.append((leak, digest))
+        if hunk.added and not self._is_allowed(hunk.path):
+            self._add_lines(hunk, before)
 
     def add_name(self, path: str) -> None:
         """Look at a new file's name. `add` does this, but an empty file has no hunk."""
@@ -63,44 +96,125 @@ class SecretScan:
                 self._added.append((leak, _digest(name, found)))
 
     def found(self) -> list[Leak]:
-        """One leak for each line with a secret that was not merely moved."""
+        """One leak for each line with a secret that has no marker and was not merely moved."""
         leaks: dict[tuple[str, int], Leak] = {}
         for leak, digest in self._added:
             if digest not in self._removed:
                 leaks.setdefault((leak.path, leak.line), leak)
         return list(leaks.values())
 
+    def new_markers(self) -> list[NewMarker]:
+        """The markers without which `found` would have more, if the diff itself adds them."""
+        markers = (marker for marker, digest in self._marked if digest not in self._removed)
+        return list(dict.fromkeys(markers))
+
+    def _add_lines(self, hunk: Hunk, before: Lines) -> None:
+        lines = before + hunk.added
+        data = b"\n".join(lines)
+        markers = _Markers(hunk, before)
+        covered = 0
+        for secret in self._secrets(before, hunk.added):
+            rule, start, end = secret.sighting
+            if rule == GUESS or end <= covered or _is_checksum(hunk.path, rule, data[start:end]):
+                continue
+            covered = end
+            leak = Leak(self._masker.mask(hunk.path), hunk.line + secret.line, rule)
+            marked_line = markers.line_for(secret)
+            # No marker excuses one of the user's real secrets.
+            if marked_line is None or self._masker.holds_known(data[start:end]):
+                self._added.append((leak, secret.digest))
+            elif markers.is_new(marked_line, secret):
+                self._marked.append((NewMarker(leak, markers.digest(marked_line)), secret.digest))
+
+    def _secrets(self, before: Lines, lines: Lines) -> Iterator[_Secret]:
+        """The secrets that end in `lines`."""
+        data = b"\n".join(before + lines)
+        line, position = -len(before), 0
+        for found in self._masker.find(data):
+            line += data.count(b"\n", position, found.start)
+            position = found.start
+            last_line = line + data.count(b"\n", found.start, found.end)
+            if last_line >= 0:
+                lead = data[max(found.start - 200, 0) : found.start].rpartition(b"\n")[2]
+                yield _Secret(found, _digest(data, found), line, last_line, lead)
+
+    def _lines_before(self, hunk: Hunk) -> Lines:
+        previous = self._previous
+        next_line = previous.line + len(previous.added)
+        if previous.added and (hunk.path, hunk.line) == (previous.path, next_line):
+            return self._last_lines  # a long hunk comes in parts
+        # Git numbers a hunk that only removes by the line before it.
+        count = hunk.line - 1 if hunk.added else hunk.line
+        first_lines = b"\n".join(hunk.added[:LINES_BEFORE] + hunk.removed[:LINES_BEFORE])
+        if count < 1 or not secret_literals.has_any(readable(first_lines)):
+            return ()
+        if self._file[0] != hunk.path:
+            self._file = hunk.path, self._read_new(hunk.path).split(b"\n")
+        return tuple(self._file[1][max(count - LINES_BEFORE, 0) : count])
+
     def _is_allowed(self, path: str) -> bool:
         return self._allowed is not None and self._allowed.match_file(path)
 
-    def _secrets(
-        self, carried: tuple[bytes, ...], added: tuple[bytes, ...]
-    ) -> Iterator[tuple[int, str, bytes]]:
-        """The index in `added`, the rule and the digest of each secret that ends there."""
-        lines = carried + added
-        data = b"\n".join(lines)
-        excused: dict[int, bool] = {}
-        first = position = covered = 0
-        for found in self._masker.find(data):
-            if found.rule == GUESS or found.end <= covered:
-                continue
-            first += data.count(b"\n", position, found.start)
-            position, covered = found.start, found.end
-            last = first + data.count(b"\n", found.start, found.end)
-            # A key's own lines have no room for a comment, so the line before it counts.
-            near = range(max(0, first - (last > first)), last + 1)
-            excused.update({at: _has_pragma(lines[at]) for at in near if at not in excused})
-            # A worker can write a pragma too, so none excuses one of the user's real secrets.
-            is_real = self._masker.holds_known(data[found.start : found.end])
-            if last >= len(carried) and (is_real or not any(excused[at] for at in near)):
-                yield first - len(carried), found.rule, _digest(data, found)
+
+class _Markers:
+    """The markers in and just before a hunk. Lines are counted from the hunk's first."""
+
+    def __init__(self, hunk: Hunk, before: Lines) -> None:
+        self._hunk = hunk
+        self._before = before
+        self._digests: dict[int, str | None] = {}
+        self._is_new: dict[int, bool] = {}
+        self._removed: list[bytes] | None = None
+
+    def line_for(self, secret: _Secret) -> int | None:
+        """The line whose marker covers the secret."""
+        first = secret.line
+        if secret.last_line > first:  # a private key's own lines have no room for a comment
+            first = max(first - 1, -len(self._before))
+        for line in range(first, secret.last_line + 1):
+            if line not in self._digests:
+                text = self._hunk.added[line] if line >= 0 else self._before[line]
+                self._digests[line] = marker_digest(text)
+            if self._digests[line]:
+                return line
+        return None
+
+    def digest(self, line: int) -> str:
+        return self._digests[line] or ""
+
+    def is_new(self, line: int, secret: _Secret) -> bool:
+        """False for a line that the diff leaves alone, or that replaces a marked one like it."""
+        if line not in self._is_new:
+            self._is_new[line] = line >= 0 and not self._take_removed_line(secret.lead)
+        return self._is_new[line]
+
+    def _take_removed_line(self, lead: bytes) -> bool:
+        if self._removed is None:
+            self._removed = [_squeezed(line) for line in self._hunk.removed if marker_digest(line)]
+        for old in self._removed:
+            if _squeezed(lead) in old:
+                self._removed.remove(old)
+                return True
+        return False
 
 
-def _has_pragma(line: bytes) -> bool:
-    line = readable(line)
-    return any(pragma in line for pragma in _PRAGMAS)
+def marker_digest(line: bytes) -> str | None:
+    """Identify a line that has a marker, however it is indented. None for any other line."""
+    text = readable(line)
+    if not any(marker in text for marker in _MARKERS):
+        return None
+    return hashlib.sha256(_squeezed(line)).hexdigest()
+
+
+def _is_checksum(path: str, rule: str, value: bytes) -> bool:
+    """A lock file gives a hash to each package, also to one named `OneTimePassword`."""
+    return rule == NAMED and is_hex(value.decode("latin-1")) and bool(re.search(_LOCK_FILE, path))
 
 
 def _digest(data: bytes, found: Sighting) -> bytes:
-    """The same for a value that was indented or encoded anew."""
-    return hashlib.sha256(b"".join(readable(data[found.start : found.end]).split())).digest()
+    """The same for a value that has only been indented or escaped differently."""
+    return hashlib.sha256(_squeezed(data[found.start : found.end])).digest()
+
+
+def _squeezed(text: bytes) -> bytes:
+    return b"".join(readable(text).split())

@@ -6,7 +6,8 @@ from typing import Any
 import msgspec
 from starlette.responses import Response
 
-from agentkit.core.masking import Masker, plain
+from agentkit.core.escapes import plain
+from agentkit.core.masking import Masker
 
 
 def reply(value: object, masker: Masker, status: int = 200) -> Response:

@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from agentkit.core.errors import UsageError, did_you_mean
-from agentkit.core.masking import Masker, secret_values
+from agentkit.core.known_secrets import secret_values
+from agentkit.core.masking import Masker
 from agentkit.core.settings import AccountSettings, ProviderSettings, Settings
 from agentkit.engine.project import Project
 from agentkit.providers import BUILT_IN, provider_named

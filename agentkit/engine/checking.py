@@ -16,6 +16,7 @@ from agentkit.engine import (
     needed_tests,
     own_hooks,
     preparing,
+    secret_markers,
     task_gates,
 )
 from agentkit.engine.held_tests import Split
@@ -87,7 +88,10 @@ def _check(
     if tree != own:
         added.append(formatters.IGNORE_FILE)
     job.update(checks=())
+    if secret_markers.unapproved(job, inspection):
+        offer = None  # it will be held, once its checks have shown that nothing else is wrong
     if not needs_slot(job):
+        secret_markers.require_approval(job, inspection)
         if offer:
             _candidate(job, parent, tree, offer)
         return Passed(parent, tree, inspection, commit_message.without_hooks(job), edits, along)
@@ -103,6 +107,7 @@ def _check(
     if job.terms.checks and own_hooks.any_before_commit(job):
         _check_out(job, slot, commit)  # no check may lean on what a hook left behind
     _run_checks(job, slot, tree, needed_tests.checks_for(job, along) if along else [])
+    secret_markers.require_approval(job, inspection)
     return Passed(parent, tree, inspection, message, edits, along)
 
 

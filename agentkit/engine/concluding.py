@@ -6,7 +6,15 @@ from agentkit.core import layout
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass
 from agentkit.core.units import counted
-from agentkit.engine import checking, keeping, landing, preparing, task_gates, unchanged
+from agentkit.engine import (
+    checking,
+    keeping,
+    landing,
+    preparing,
+    secret_markers,
+    task_gates,
+    unchanged,
+)
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, failed
 from agentkit.files import remove_tree
@@ -39,13 +47,14 @@ def _judge_in_place(job: Job) -> str:
     assert base is not None
     assert snapshot is not None
     assert place is not None
-    changes = task_gates.gated(job, base, snapshot).changes
+    inspection = task_gates.gated(job, base, snapshot)
+    secret_markers.refuse(inspection)
     _run_checks(job, place)
     job.tick.in_place(place.path)
     remove_tree(place.path / layout.OUT)
     if job.entry.unchanged:
         return unchanged.MESSAGE
-    return f"it changed {counted(len(changes), 'file')} in your checkout"
+    return f"it changed {counted(len(inspection.changes), 'file')} in your checkout"
 
 
 def _check_what_was_reviewed(job: Job) -> None:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from agentkit.core.escapes import plain
 from agentkit.core.lifecycle import RunOrders
-from agentkit.core.masking import plain
 from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, TaskState
 from agentkit.core.units import seconds

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from agentkit.core import layout, markup
-from agentkit.core.masking import Masker, plain
+from agentkit.core.escapes import plain
+from agentkit.core.masking import Masker
 from agentkit.core.units import counted
 from agentkit.engine import verifying
 from agentkit.engine.verifying import Rating

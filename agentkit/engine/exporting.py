@@ -183,7 +183,7 @@ def _work(project: Project, run: Run, task: TaskDetail, masker: Masker) -> _Work
     paths = tuple(dict.fromkeys(seen.touched))
     if not run.mode.lands:
         return _Work(paths)
-    if seen.leaks:
+    if seen.has_secret:
         return _Work(paths, has_secret=True)
     return _Work(paths, patches.applicable(repo, last.base, last.snapshot))
 

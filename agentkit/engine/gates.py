@@ -8,7 +8,7 @@ from agentkit.core import layout
 from agentkit.core.changes import Change
 from agentkit.core.masking import Masker
 from agentkit.core.paths import PathSet, ignore_style
-from agentkit.core.secrets import Leak, SecretScan
+from agentkit.core.secrets import Leak, NewMarker, SecretScan
 from agentkit.core.settings import GateSettings, Settings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.task import Task
@@ -32,9 +32,15 @@ class Inspection(NamedTuple):
     undeclared: tuple[str, ...]
     lines: int
     leaks: list[Leak]
+    secret_markers: list[NewMarker]
     markers: dict[str, int]
     """The first line with a conflict marker in each file."""
     digests: Digests
+
+    @property
+    def has_secret(self) -> bool:
+        """Also true of a secret that only the change's own marker allows."""
+        return bool(self.leaks or self.secret_markers)
 
     @property
     def touched(self) -> list[str]:
@@ -47,7 +53,8 @@ def inspect(
 ) -> Inspection:
     """Read a change once, for all the gates and the envelope."""
     changes = diffs.changes(repo, old, new)
-    scan, digest = SecretScan(masker, settings.secrets.allow_paths), ChangeDigest()
+    scan = SecretScan(masker, settings.secrets.allow_paths, diffs.reader(repo.objects, changes))
+    digest = ChangeDigest()
     lines = 0
     markers: dict[str, int] = {}
     for hunk in diffs.hunks(repo, old, new):
@@ -72,7 +79,8 @@ def inspect(
     undeclared = tuple(sorted(p for p in paths if p not in declared)) if task.files else ()
     exposed = sealing.exposed(repo, old, new, changes)
     leaks = [Leak(masker.mask(path), 1, sealing.RULE) for path in exposed] + scan.found()
-    return Inspection(changes, undeclared, lines, leaks, markers, digest.finish(changes))
+    digests = digest.finish(changes)
+    return Inspection(changes, undeclared, lines, leaks, scan.new_markers(), markers, digests)
 
 
 def first_failure(inspection: Inspection, gates: GateSettings) -> Failure | None:

@@ -11,7 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.masking import Masker, secret_values
+from agentkit.core.known_secrets import secret_values
+from agentkit.core.masking import Masker
 from agentkit.core.settings import ProviderSettings, Settings
 from agentkit.engine import hooking
 from agentkit.engine.accounts import (

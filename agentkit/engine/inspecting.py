@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
-from agentkit.core.masking import plain
+from agentkit.core.escapes import plain
 from agentkit.core.states import FailureClass
 from agentkit.engine import waking
 from agentkit.engine.accounts import worker_masker

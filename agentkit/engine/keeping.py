@@ -7,9 +7,10 @@ from contextlib import suppress
 from agentkit.core.ignored import Declared
 from agentkit.core.kinds import Mode
 from agentkit.core.masking import Masker
-from agentkit.engine import confidential, gates
+from agentkit.core.secrets import marker_digest
+from agentkit.engine import confidential, gates, secret_markers
 from agentkit.engine.job import Job
-from agentkit.git import sealing, trees
+from agentkit.git import diffs, sealing, trees
 from agentkit.git.capture import Capture
 from agentkit.git.command import GitError
 from agentkit.git.repository import Repository
@@ -77,11 +78,12 @@ def shelve(job: Job) -> str | None:
         return job.entry.branch
     title = confidential.public_task(job).title
     name = dispatch.branch or branch_name(dispatch.id, title, job.context.masker)
-    leaks = work.leaks
+    has_secret = bool(work.leaks or secret_markers.not_the_users(job, work))
     if job.entry.origin and dispatch.tip:  # a child's branch has its parent's work below it
-        leaks += gates.inspect(repo, dispatch.tip, dispatch.base, job.task, settings, masker).leaks
+        below = gates.inspect(repo, dispatch.tip, dispatch.base, job.task, settings, masker)
+        has_secret = has_secret or below.has_secret
     now = repo.tip(name)
-    if leaks or (now and not _is_ours(repo, name, now, dispatch)):
+    if has_secret or (now and not _is_ours(repo, name, now, dispatch)):
         return SNAPSHOTS + dispatch.id  # `git push --all` would publish a branch
     job.update(branch=name, branch_at=now, branch_to=dispatch.snapshot)
     if not repo.swap_branch(name, now, dispatch.snapshot):
@@ -101,7 +103,15 @@ def with_users_commits(repo: Repository, ledger: Ledger, dispatch: Dispatch, tip
     base = base or dispatch.base
     commit = trees.private_commit(repo, f"{now}^{{tree}}", base, f"{dispatch.task}: as amended")
     repo.set_ref(SNAPSHOTS + dispatch.id, commit)
-    return ledger.update_dispatch(dispatch.id, base=base, snapshot=commit, branch_at=now)
+    hunks = diffs.hunks(repo, dispatch.branch_at or dispatch.snapshot or now, now)
+    markers = filter(None, (marker_digest(line) for hunk in hunks for line in hunk.added))
+    return ledger.update_dispatch(
+        dispatch.id,
+        base=base,
+        snapshot=commit,
+        branch_at=now,
+        users_markers=(*dispatch.users_markers, *markers),
+    )
 
 
 def drop(repo: Repository, dispatches: Iterable[Dispatch]) -> None:

@@ -7,6 +7,8 @@ NO_LAND = "no-land"
 """Why a task is held when that is what the user asked for."""
 AWAITS_IMPLEMENTATION = "awaits-implementation"
 """Why a task is held when it wrote tests that fail until a later task lands."""
+SECRET_MARKER = "secret-marker"
+"""Why a task is held when it marks a secret of its own as allowed."""
 MANUAL = "manual"
 """Why a task is blocked when it is a verification that a person must do."""
 GIVEN_UP = ("discarded", "reverted", "dropped")

@@ -6,7 +6,8 @@ from contextlib import suppress
 from msgspec import Struct
 
 from agentkit.core import layout
-from agentkit.core.masking import Masker, plain
+from agentkit.core.escapes import plain
+from agentkit.core.masking import Masker
 from agentkit.engine.accounts import worker_masker
 from agentkit.engine.lookup import find_task
 from agentkit.engine.project import Project

@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from agentkit import settings
 from agentkit.core.errors import AgentkitError
-from agentkit.core.masking import Masker, secret_values
+from agentkit.core.known_secrets import secret_values
+from agentkit.core.masking import Masker
 from agentkit.core.settings import Settings
 from agentkit.files import private_folder
 from agentkit.git.env_files import ignored_env_files
@@ -111,13 +112,10 @@ class Project:
             return action(), (lost.message,)
 
     def masker(self, chosen: Settings | None = None, more: Iterable[str] = ()) -> Masker:
-        """One that also knows the secrets of the environment and of the `copy` files.
-
-        Without any `copy` files, it knows those of the ignored `.env` files.
-        """
+        """A masker that knows the secrets in the environment, `.env` files and `copy` files."""
         chosen = chosen or self.settings
-        copies = chosen.worktree.copy or self.env_files
-        known = secret_values(self.env) | secrets_in(self.repo.checkout, copies)
+        files = (*chosen.worktree.copy, *self.env_files)
+        known = secret_values(self.env) | secrets_in(self.repo.checkout, files)
         known |= secrets_of(self.repo)
         return Masker(known.union(more), chosen.secrets.allow)
 

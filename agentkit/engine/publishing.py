@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.masking import Masker, plain
+from agentkit.core.escapes import plain
+from agentkit.core.masking import Masker
 from agentkit.core.units import listed
 from agentkit.engine import describing
 from agentkit.engine.accounts import worker_masker

@@ -2,7 +2,7 @@
 
 from agentkit.core import layout
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine import brief, landing, nesting, task_gates
+from agentkit.engine import brief, landing, nesting, secret_markers, task_gates
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import failed, held
 from agentkit.engine.terms import reviewer_account, reviewer_task
@@ -22,7 +22,8 @@ def require(job: Job, drive: nesting.Drive) -> None:
     assert snapshot is not None
     if opinion and opinion.snapshot == snapshot:
         return
-    task_gates.gated(job, base, snapshot)  # first: a secret must not go to a second provider
+    # The gates come first, since a secret must not go to a second provider.
+    secret_markers.require_approval(job, task_gates.gated(job, base, snapshot))
     reviewer = _earlier(job, snapshot) or _recorded(job, base, snapshot)
     job.update_entry(action=f"{reviewer.dispatch.provider} reviews it")
     with job.stop.calls(lambda: nesting.cancel(reviewer)):

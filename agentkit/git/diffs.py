@@ -2,12 +2,13 @@
 
 import codecs
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import IO
 
 from agentkit.core.changes import Change, Hunk
 from agentkit.git import listings
+from agentkit.git.objects import Objects
 from agentkit.git.repository import Repository
 
 # No attribute or setting may hide content: a file marked binary can hold a secret too.
@@ -60,6 +61,12 @@ def read_changes(fields: Iterable[str]) -> Iterator[Change]:
 def hunks(repo: Repository, old: str, new: str) -> Iterator[Hunk]:
     with repo.git.output("diff-tree", "-r", *PATCH, old, new) as patch:
         yield from read_hunks(patch)
+
+
+def reader(objects: Objects, changes: Iterable[Change]) -> Callable[[str], bytes]:
+    """A function that gives the new content of a changed file, and nothing for a deleted one."""
+    blobs = {change.path: change.blob for change in changes if change.mode.startswith("100")}
+    return lambda path: objects.read(blobs[path]) if path in blobs else b""
 
 
 def read_hunks(patch: IO[bytes]) -> Iterator[Hunk]:

@@ -64,7 +64,8 @@ def _import_msgspec_lightly() -> None:
 
 def say(label: str, text: str) -> None:
     """File names and subjects are anyone's text: masked, and with no control characters."""
-    from agentkit.core.masking import Masker, secret_values
+    from agentkit.core.known_secrets import secret_values
+    from agentkit.core.masking import Masker
 
     masked = Masker(secret_values(os.environ)).mask(text)
     shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in masked)

@@ -7,11 +7,14 @@ from typing import NamedTuple
 from agentkit.core import layout
 from agentkit.core.changes import Change
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.masking import Masker, secret_values
-from agentkit.core.secrets import PRAGMA, Leak, SecretScan
+from agentkit.core.known_secrets import secret_values
+from agentkit.core.masking import Masker
+from agentkit.core.secrets import MARKER, Leak, SecretScan
 from agentkit.core.settings import Settings
+from agentkit.git import diffs
 from agentkit.git.command import Git
 from agentkit.git.env_files import ignored_env_files
+from agentkit.git.objects import Objects
 from agentkit.git.staged import Staged
 from agentkit.hookrun.git import say
 from agentkit.settings import load
@@ -79,7 +82,7 @@ def _in_dispatch(staged: Staged, env: Mapping[str, str]) -> bool:
 
 def _masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Masker:
     known = secret_values(env)
-    copies = settings.worktree.copy or ignored_env_files(Git.at(checkout, env))
+    copies = (*settings.worktree.copy, *ignored_env_files(Git.at(checkout, env)))
     if copies:
         from agentkit.hosts.supplies import secrets_in
 
@@ -95,8 +98,9 @@ def _masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Maske
 def _compare(
     staged: Staged, parent: str, settings: Settings, masker: Masker
 ) -> tuple[list[Change], list[Leak]]:
-    scan = SecretScan(masker, settings.secrets.allow_paths)
     with staged.diff(parent) as (changes, hunks):
+        read_staged = diffs.reader(Objects(staged.git), changes)
+        scan = SecretScan(masker, settings.secrets.allow_paths, read_staged)
         for hunk in hunks:
             scan.add(hunk)
     for change in changes:
@@ -107,7 +111,7 @@ def _compare(
 
 def _secret(leak: Leak) -> Objection:
     place = f"{leak.path}:{leak.line}: a secret" if leak.line else f"{leak.path}: a secret name"
-    hint = f"remove the secret and stage the file again; if it is none, add the comment `{PRAGMA}`"
+    hint = f"remove the secret and stage the file again; if it is none, add the comment `{MARKER}`"
     return Objection(f"{place} ({leak.rule})", hint)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from agentkit.core import ignored, layout, plaintext
 from agentkit.core.errors import AgentkitError
-from agentkit.core.masking import secret_values_in_file
+from agentkit.core.known_secrets import secret_values_in_file
 from agentkit.core.settings import WorktreeSettings
 from agentkit.files import remove_tree
 from agentkit.git.repository import Repository

@@ -346,6 +346,10 @@ class Dispatch(Record, frozen=True, kw_only=True):
     verdict: Verdict | None = None
     """A reviewer's own."""
     opinion: Opinion | None = None
+    reported_markers: tuple[str, ...] = ()
+    """The digests of the lines with `allow-secret` that it was held for."""
+    users_markers: tuple[str, ...] = ()
+    """The digests of such lines that the user committed on its branch."""
     checks: tuple[CheckResult, ...] = ()
     resting: Rest | None = None
     move: Move | None = None

@@ -1,6 +1,7 @@
 """A host's own secrets. All others are left as they are, for the coordinator to gate and mask."""
 
-from agentkit.core.masking import MARK, Masker
+from agentkit.core.masking import Masker
+from agentkit.core.secret_lookalikes import MARK
 from agentkit.core.states import Failure, FailureClass
 
 

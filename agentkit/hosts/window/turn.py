@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.masking import plain
+from agentkit.core.escapes import plain
 from agentkit.core.states import Failure
 from agentkit.files import private_folder
 from agentkit.hosts import hooking
