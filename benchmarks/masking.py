@@ -14,6 +14,7 @@ _HOSTILE = (
     *("eyJ", "sk-", "A", "\\", "\\u001b", "\x1b[", "\x1b]", "\x1b[0m\\n", "\0", '"', "://a:"),
     *("password=", 'token="', "secret: a", "Bearer ", "-----BEGIN PRIVATE KEY-----"),
     "ghp_" + "aB3x" * 9 + " ",
+    *("key a1b2 ", "key" + "a1B", "pwd(Xq7zK2mV9bR4wT6y,", "token is Xq7zK2mV9bR4wT6y\n"),
 )
 
 

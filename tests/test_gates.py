@@ -69,7 +69,6 @@ def test_a_secret_cannot_hide(repo, script):
 @pytest.mark.parametrize(
     ("secrets", "script"),
     [
-        ({}, f"echo '{KEY} # agentkit: allow-secret' > src/a"),
         ({"allow": ["^ghp_Zq7.*"]}, f"echo {KEY} > src/a"),
         ({"allow_paths": ["src/fixtures/"]}, f"mkdir src/fixtures; echo {KEY} > src/fixtures/a"),
     ],

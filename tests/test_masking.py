@@ -174,6 +174,40 @@ db:
     assert secret_values_in_file(data) == values
 
 
+@pytest.mark.parametrize("first", "(<[{$")
+@pytest.mark.parametrize("rest", ["Summer2024", "ecretPassw0rd", "k9#Lm2)vQ8>x]w}"])
+def test_a_known_value_may_start_like_a_placeholder(first, rest):
+    value = first + rest
+    forms = ["A_TOKEN={}", "A_TOKEN='{}'", 'A_TOKEN="{}"', "A_TOKEN={} # mine\r\n"]
+
+    assert secret_values({"A_TOKEN": value}) == {value}
+    assert secret_values({"URL": f"db://app:{value}@host"}) == {value}
+    for form in forms:
+        assert secret_values_in_file(form.format(value).encode()) == {value}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "${DB_PASSWORD}",
+        "$DB_PASSWORD",
+        "$(cat key)",
+        "<your-api-key>",
+        "{{ vault_pw }}",
+        "[REDACTED]",
+    ],
+)
+def test_a_placeholder_is_no_known_value(value):
+    assert secret_values({"A_TOKEN": value}) == set()
+
+
+def test_a_random_value_of_a_dotenv_file_is_known_unless_its_name_is_harmless():
+    names = ("MAILGUN", "GOOGLE_CLIENT_ID", "NEXT_PUBLIC_MAPS", "GIT_SHA")
+    data = "".join(f"{name}={noise(32, name)}\n" for name in names)
+
+    assert secret_values_in_file(data.encode()) == {noise(32, "MAILGUN")}
+
+
 def test_plain_leaves_text_newlines_and_tabs():
     text = "\x1b[31mé\x1b[0m\x1b]0;title\x07\tb\r\n\x00\x9b2J\u202ec\x1b"
     assert plain(text) == "é\tb\nc"

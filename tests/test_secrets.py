@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 
 from agentkit.core.changes import Hunk
@@ -10,11 +12,19 @@ def hunk(path, added="", removed="", line=1):
     return Hunk(path, line, *(tuple(text.encode().splitlines()) for text in (removed, added)))
 
 
-def leaks(*hunks, known=(), allow_paths=()):
-    scan = SecretScan(Masker(known), allow_paths)
+def scanned(*hunks, known=(), allow_paths=(), content=""):
+    scan = SecretScan(Masker(known), allow_paths, lambda _: content.encode())
     for each in hunks:
         scan.add(each)
-    return scan.found()
+    return scan
+
+
+def leaks(*hunks, **options):
+    return scanned(*hunks, **options).found()
+
+
+def new_markers(*hunks, **options):
+    return [marker.leak.line for marker in scanned(*hunks, **options).new_markers()]
 
 
 def test_a_new_secret_is_named_once_by_file_and_line():
@@ -47,6 +57,62 @@ def test_a_replaced_secret_is_new():
 def test_a_pragma_excuses_its_own_line(pragma):
     assert [leak.line for leak in leaks(hunk("a", f"{TOKEN} # {pragma}\n{TOKEN}"))] == [2]
     assert leaks(hunk("a", f"# {pragma}\n{KEY}")) == []
+
+
+MARKED = 'API_KEY = "{}"  # gitleaks:allow'
+OLD, NEW = noise(32, "old"), noise(32, "new")
+
+
+def test_a_marker_is_new_unless_its_line_had_it():
+    old, new = MARKED.format(OLD), MARKED.format(NEW)
+    other = new.replace("API_KEY", "DB_PASSWORD")
+
+    assert new_markers(hunk("a", new)) == [1]
+    assert new_markers(hunk("a", new, removed=old)) == []
+    assert new_markers(hunk("a", new, removed=MARKED.format(""))) == []
+    assert new_markers(hunk("a", other, removed=old)) == [1]
+    assert new_markers(hunk("a", f"{new}\n{MARKED.format(noise(32))}", removed=old)) == [2]
+    assert new_markers(hunk("a", new), hunk("b", removed=old)) == [1]
+
+
+def test_a_marker_is_not_reported_beside_a_moved_value_or_none():
+    assert new_markers(hunk("a", MARKED.format(OLD)), hunk("b", removed=f"token = '{OLD}'")) == []
+    assert new_markers(hunk("a", "x = 1  # gitleaks:allow")) == []
+
+
+def test_a_marker_above_a_key_may_be_on_the_target():
+    content = f"# gitleaks:allow\n{KEY}"
+    scan = scanned(hunk("a", KEY, line=2), content=content)
+
+    assert (scan.found(), scan.new_markers()) == ([], [])
+    assert new_markers(hunk("a", content)) == [2]
+
+
+def test_the_name_may_be_on_a_line_that_did_not_change():
+    content = f"env:\n- name: DB_PASSWORD\n  value: {NEW}\n"
+
+    def changed_from(old):
+        return leaks(hunk("a", f"  value: {NEW}", removed=old, line=3), content=content)
+
+    assert changed_from("  value: changeme") == [Leak("a", 3, "secret-assignment")]
+    assert changed_from(f'    value: "{NEW}"') == []
+
+
+@pytest.mark.parametrize("path", ["config/master.key", "db_password.txt", "secrets/stripe"])
+def test_a_file_may_be_named_for_its_one_value(path):
+    diff = f"--- /dev/null\n+++ b/{path}\n@@ -0,0 +1 @@\n+{NEW}\n"
+
+    assert leaks(hunk(path, NEW)) == [Leak(path, 1, "secret-assignment")]
+    assert NEW not in Masker().mask(diff)
+    assert leaks(hunk("BUILD_ID", NEW), hunk("secrets/token.sha256", NEW)) == []
+
+
+def test_a_hash_in_a_lock_file_passes_but_a_password_does_not():
+    line = "  OneTimePassword: " + hashlib.sha1(b"").hexdigest()
+
+    assert leaks(hunk("ios/Podfile.lock", line)) == []
+    assert leaks(hunk("settings.yml", line))
+    assert leaks(hunk("yarn.lock", f'  resolved "https://ci:{NEW}@host/a.tgz"'))
 
 
 def test_allowed_paths_are_written_as_in_gitignore():

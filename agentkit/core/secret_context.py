@@ -19,8 +19,10 @@ _LONGEST_IF_WEAK = 128
 _MOST_NAMES_BETWEEN = {Label.WEAK: 4, Label.LIKELY: 7, Label.SURE: 9}
 _OBJECT_ID = "[a-z]{2,8}_[A-Za-z0-9]+"
 
+_MARGIN = r"(?m)^(?:\+|-(?=  )| *\d+(?:\t|\xe2\x86\x92))"
+"""A diff's sign, or a line's number with a tab or an arrow."""
 _TWO_WORDS = r"(?<![\w=])(?i:[a-z]+ (?:key|token)s?)\b(?![./-]\w|=)"
-_NAME = rf"[A-Za-z0-9+/]{{40,}}|{_TWO_WORDS}|(?<![\w-])-{{0,2}}[A-Za-z_](?:[\w./-]*\w)?"
+_NAME = rf"[A-Za-z0-9+/]{{40,}}|{_TWO_WORDS}|(?:</?|(?<![\w-])-{{0,2}})[A-Za-z_](?:[\w./-]*\w)?"
 _ASSIGNS = r"""["'`\]*]{0,2}[ \t]*(?::(?![:/])|[?+]?=(?!=))"""
 _WITHIN_A_DECLARATION = r"[ \t:&'`*?<>\[\]]*"
 _LEADS_ON = r"(?:[=(\[{,:|>\\+?&]|[>|][-+]|```\w*)\s*\n"
@@ -42,7 +44,7 @@ _INSERT = r"""(?is)\(([\w\s,"`]+)\)\s*VALUES\s*(?:\(.*\),\s*)?\(((?:[^()]|\(\))*
 
 def is_called_a_secret(before: str, value: str, after: str) -> bool:
     """`before` and `after` are the text on either side of the value."""
-    before = "\n".join(before.split("\n")[-LINES_BEFORE - 1 :])
+    before = re.sub(_MARGIN, " ", "\n".join(before.split("\n")[-LINES_BEFORE - 1 :]))
     label = _label_of_column(before)
     if label is None:
         label = _label_before(before, value)
@@ -63,7 +65,12 @@ class _Name(NamedTuple):
 
     @property
     def is_assigned(self) -> bool:
-        return bool(re.match(_ASSIGNS, self.gap))
+        is_tag = re.fullmatch(r"<\w+", self.text) and self.gap.startswith(">")
+        return bool(is_tag or re.match(_ASSIGNS, self.gap))
+
+    @property
+    def is_end_tag(self) -> bool:
+        return self.text.startswith("</")
 
 
 class _Reader:
@@ -100,7 +107,7 @@ class _Reader:
         if "\n" in gap and not self._spans_lines(name):
             return False
         is_complete_line = "\n" in gap and not re.search(_LEADS_ON, gap)
-        if is_complete_line or re.fullmatch("[\"'][ >]", gap):
+        if is_complete_line or name.is_end_tag or re.fullmatch("[\"'][ >]", gap):
             self._has_passed_comma = True
         self.is_at_call = False
         for sign in reversed(gap.replace("]", "", 1) if name.is_assigned else gap):
@@ -144,6 +151,8 @@ def _label_before(before: str, value: str) -> Label:
             break
         if reader.is_at_call and not is_quoted and not re.search("[\"'`]", before[-len(value) :]):
             break  # an argument without quotes is a variable
+        if name.is_end_tag:
+            continue
         label = label_of(name.text)
         has_own_value = name.is_assigned and reader.is_in_sibling and "\n" not in name.gap
         is_adjacent = not reader.names_between and not re.search("[(]|,.*[\"']", name.gap)
@@ -210,7 +219,7 @@ def _label_of_column(before: str) -> Label | None:
         column = row.count(sign)
         for line in earlier if column else ():
             names = [name.strip(' \r"*`+') for name in line.split(sign)]
-            is_header = re.fullmatch(r"[A-Za-z_ -]*", "".join(names)) and not line[:1].isspace()
+            is_header = re.fullmatch(r"[A-Za-z_ -]*", "".join(names)) and not line[:2].isspace()
             if is_header and len(names) > column and label_of(names[column]) > Label.WEAK:
                 return label_of(names[column])
     return None
@@ -224,7 +233,7 @@ def _label_of_table(before: str) -> Label:
         return Label.NONE
     for other in reversed(earlier):
         indent = len(other) - len(other.lstrip())
-        if other.strip() and (indent < len(entry[1]) or other.startswith("[")):
+        if other.strip() and (indent < len(entry[1]) or other.lstrip().startswith("[")):
             head = re.fullmatch(_TABLE_HEAD, other)
             return Label.LIKELY if head and label_of(head[1]) is Label.SURE else Label.NONE
     return Label.NONE

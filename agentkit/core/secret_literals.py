@@ -31,6 +31,7 @@ _LITERAL = rf""""([^"]+)"|'([^']+)'|`([^`]+)`|([^"'`]{{3,}}(?:{_LONE_QUOTE}[^"'`
 _TOKEN = r"[\w+/.~-]{12,}=*"
 _USUAL_PASSWORD, _LONGEST_PASSWORD = 32, 128
 _TOKEN_AND_MORE = rf"[(\[{{<*,|]*({_TOKEN})(?:[;&,@][\w.-]+(?:[=:/]|$)|\W*$)"
+_ROW = r"[\w+/=@.:-]*(?:[,|][\w+/=@.:-]*)+"
 _PATTERN_OR_FORMAT = (
     r"[aA]-[zZfF]\W*\w?-?\w?\]|\[\^?[aA0]-[zZfF9]|<[a-z_]{4,}>|\(0x|&#x?\w+;&|\$\{[a-z]{3}|\(\?[:=!]"
     r"|\{\d+,\d*\}|(?:\\[dswbxu0-9].*){2}|(?:%[a-zA-Z]\W*){3}|%[sdv]\W.*%[sdv]\b"
@@ -137,6 +138,8 @@ def _values(word: str, start: int, end: int) -> Iterator[tuple[int, int]]:
             yield from _values(word, first, last)
         elif _is_quoted(word, first, last):
             yield first, last
+        elif re.fullmatch(_ROW, value) and re.search(r"[\w+/=-]{20}", value):
+            yield from (cell.span() for cell in re.compile("[^,|]+").finditer(word, first, last))
         elif token := re.match(_TOKEN_AND_MORE, value):
             yield first + token.start(1), first + token.start(1) + len(token[1].rstrip("."))
         else:

@@ -137,6 +137,14 @@ def label_of(name: str) -> Label:
     return Label.NONE
 
 
+def is_secret_file(path: str) -> bool:
+    """Whether a file that holds one value is named for a secret, as `db_password.txt` is."""
+    folder, _, name = path.removesuffix(".txt").rpartition("/")
+    label = label_of(name.replace(".", "_"))
+    in_secrets = label_of(folder.rpartition("/")[2]) is Label.SURE
+    return label > Label.WEAK or (in_secrets and label is not Label.HARMLESS)
+
+
 def is_carrier(name: str) -> bool:
     """Whether the name, such as `value` or `default`, leaves it to another to say what it holds."""
     return CARRIERS.issuperset(words_of(name.rpartition(".")[2])) or is_random(name)

@@ -17,7 +17,7 @@ from agentkit.core.secret_lookalikes import (
     is_published,
     is_sample,
 )
-from agentkit.core.secret_names import Label, is_secret_name, label_of
+from agentkit.core.secret_names import Label, is_secret_file, is_secret_name, label_of
 
 GUESS = "possible-secret"
 """The rule of a finding that is worth masking, but too doubtful to stop a task."""
@@ -82,6 +82,11 @@ def _random_value(rule: str, match: Match) -> Sighting | None:
     if not is_random(value) or is_placeholder(value):
         return None
     return Sighting(GUESS if is_sample(value) else rule, *match.span(1))
+
+
+def _whole_file(rule: str, match: Match) -> Sighting | None:
+    is_secret = is_secret_file(_text(match[1])) and is_random(_text(match[2]))
+    return Sighting(rule, *match.span(2)) if is_secret else None
 
 
 def _url_token(rule: str, match: Match) -> Sighting | None:
@@ -199,6 +204,9 @@ _QUOTED = r""""[^"\n]{4,}"|'[^'\n]{4,}'|`[^`\n]{4,}`"""
 _VALUE = rf"""{_QUOTED}|[^\x00-\x20"'`=>:,;&)\]}}][^\x00-\x20"'`,;&)\]}}<]{{3,}}"""
 _EXPORTED_NAME = r"\b[A-Z0-9_]*(?:PASS|PW|SECRET|TOKEN|CRED|KEY|_AUTH|_PAT|_COOKIE)[A-Z0-9_]*"
 _EXPORTED_VALUE = rf"""{_QUOTED}|[^\x00-\x20"'`=][^\x00-\x20"'`]{{3,}}"""
+_PGPASS_LINE = (
+    r"""(?m)(?:^|[\t "'+])[\w.*-]+:(?:\d{4,5}|\*):[A-Za-z*][\w-]*:[\w*@.-]+:([!-~]+)\r?$"""
+)
 
 RULES = (
     Rule("private-key", f"({_KEY_BEGINS})", _private_key),
@@ -235,13 +243,15 @@ RULES = (
     Rule("url-password", r"""://[^\x00-\x20:/@"'\[]*:([^\x00-\x20/"'<>`]+)@""", _url_password),
     Rule("url-password", r"https://([\w-]{16,})(?::[\w-]*)?@", _url_token),
     Rule("url-password", r"""\w:([^\x00-\x20"'`]+)@(?:tcp|unix)\(""", _random_value),
-    Rule("pgpass", r"(?m)^[+-]?[\w.*-]+:(?:\d+|\*):[\w*-]+:[\w*@.-]+:([!-~]+)\r?$", _random_value),
+    Rule("pgpass", _PGPASS_LINE, _random_value),
     Rule(
         "authorization-header",
         r"""(?i:(authorization["']?\]? *[:=,] *["']?)(?:basic|bearer|token)|\bbearer) +"""
         r"([\w.~+/-]{8,}=*)",
         _authorization,
     ),
+    # A diff of a file with one line, such as master.key.
+    Rule(GUESS, r"\+\+\+ ([^\n]+)\n@@ [^+]+\+1 @@\n(?:[-\\][^\n]*\n)*\+([!-~]+)", _whole_file),
     Rule(GUESS, rf"({_NAME}){_GIVEN}({_VALUE})", _assignment),
     Rule(GUESS, rf"--([a-z-]*(?:password|secret|token|api-key)) +({_VALUE})", _assignment),
     Rule(GUESS, rf"({_EXPORTED_NAME})=({_EXPORTED_VALUE})", partial(_assignment, exported=True)),

@@ -11,11 +11,13 @@ from agentkit.core.escapes import encode, readable
 from agentkit.core.masking import Masker
 from agentkit.core.randomness import is_hex
 from agentkit.core.secret_context import LINES_BEFORE
+from agentkit.core.secret_names import is_secret_file
 from agentkit.core.secret_rules import GUESS, NAMED, Sighting
 
 MARKER = "agentkit: allow-secret"
 _MARKERS = (MARKER.encode(), b"pragma: allowlist secret", b"gitleaks:allow")
 _LOCK_FILE = r"(?i)(?:[.-]lock(?:\.\w+)?|\.sums?|\.resolved|shrinkwrap\.json)$"
+_ONE_WORD = rb"\s*\S+\s*"
 
 Lines = tuple[bytes, ...]
 
@@ -139,6 +141,7 @@ class SecretScan:
                 yield _Secret(found, _digest(data, found), line, last_line, lead)
 
     def _lines_before(self, hunk: Hunk) -> Lines:
+        """The lines that may name a value at the hunk's start. A file's name can stand in."""
         previous = self._previous
         next_line = previous.line + len(previous.added)
         if previous.added and (hunk.path, hunk.line) == (previous.path, next_line):
@@ -146,7 +149,10 @@ class SecretScan:
         # Git numbers a hunk that only removes by the line before it.
         count = hunk.line - 1 if hunk.added else hunk.line
         first_lines = b"\n".join(hunk.added[:LINES_BEFORE] + hunk.removed[:LINES_BEFORE])
-        if count < 1 or not secret_literals.has_any(readable(first_lines)):
+        if count < 1:
+            is_one_word = len(hunk.added) == 1 and re.fullmatch(_ONE_WORD, hunk.added[0])
+            return (b"secret:",) if is_one_word and is_secret_file(hunk.path) else ()
+        if not secret_literals.has_any(readable(first_lines)):
             return ()
         if self._file[0] != hunk.path:
             self._file = hunk.path, self._read_new(hunk.path).split(b"\n")

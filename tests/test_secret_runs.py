@@ -1,0 +1,90 @@
+"""Secrets in whole runs and commits: markers, `.env` files, logs and envelopes."""
+
+import pytest
+
+from tests.support.repo import KEY
+from tests.test_git_hooks import commit, install
+from tests.test_masking import noise
+
+VALUE = noise(32)
+MARKED = f"{KEY} # agentkit: allow-secret"
+
+
+@pytest.fixture
+def repo(repo):
+    return repo.plan("- [ ] T1 Configure").settings(run={"attempts": 1})
+
+
+def test_a_marker_of_the_tasks_own_holds_it_until_the_user_lands_it(repo):
+    repo.worker(f"echo '{MARKED}' > conf").settings(run={"checks": ["touch $NOTES/checked"]})
+
+    run = repo.agentkit("run", "T1")
+
+    task = run.task("T1")
+    assert (task.state, task.reason, run.code != 0) == ("held", "secret-marker", True)
+    assert "conf:1" in task.message
+    assert (repo.notes / "checked").exists()
+    assert KEY not in run.out + repo.git("log", "-p", "--branches")
+    assert repo.agentkit("land", "T1").task("T1").state == "landed"
+
+
+def test_land_approves_no_marker_that_the_user_was_not_told_of(repo):
+    repo.plan("- [ ] T1 Configure — files: conf, .pre-commit-config.yaml")
+    repo.worker(f"echo '{MARKED}' > conf; echo 'repos: []' > .pre-commit-config.yaml")
+
+    assert repo.agentkit("run", "T1", "--no-land").task("T1").reason == "hook-change"
+    assert repo.agentkit("land", "T1").task("T1").reason == "secret-marker"
+    assert not repo.has("conf")
+
+
+@pytest.mark.exhaustive
+def test_a_marker_on_the_target_still_allows_a_new_value(repo):
+    repo.commit({"conf": "API_KEY = 'old' # gitleaks:allow\n"})
+    repo.worker(f"echo \"API_KEY = '{VALUE}' # gitleaks:allow\" > conf")
+
+    assert repo.agentkit("run", "T1").task("T1").state == "landed"
+
+
+def test_a_marker_that_the_user_commits_on_held_work_lands(repo):
+    branch = repo.worker("echo a > conf").agentkit("run", "T1", "--no-land").task("T1").branch
+    repo.git("switch", "-q", branch)
+    repo.commit({"conf": MARKED}).git("switch", "-q", "main")
+
+    assert repo.agentkit("land", "T1").task("T1").state == "landed"
+
+
+@pytest.mark.exhaustive
+def test_a_marker_fails_a_task_in_direct_mode(repo):
+    run = repo.worker(f"echo '{MARKED}' > conf").agentkit("run", "T1", "--mode", "direct")
+
+    assert run.task("T1").failure == "secret"
+
+
+def test_an_ignored_env_file_is_known_whatever_is_copied(repo):
+    value = "(tangerine-sky-42"
+    repo.commit({".gitignore": ".env\nlocal.cfg\n"}).write("local.cfg", "")
+    repo.write(".env", f"DB_PASSWORD={value}\n").settings(worktree={"copy": ["local.cfg"]})
+    repo.worker(f"echo 'x {value}' | tee conf")
+
+    assert repo.agentkit("run", "T1").task("T1").failure == "secret"
+    assert "x [masked]" in repo.plain("logs", "T1").out
+    install(repo)
+    assert "known-secret" in commit(repo, {"mine": value}).err
+
+
+def test_a_secret_in_a_summary_or_over_two_lines_reaches_no_envelope_and_no_log(repo):
+    repo.worker(f"""echo a > conf; echo '- name: DB_PASSWORD'; sleep 0.1; echo '  value: {VALUE}'
+    report '{{"decision": "done", "summary": "I set the admin password to {VALUE}."}}'""")
+
+    assert repo.agentkit("run", "T1").code == 0
+    assert "password to [masked]." in repo.git("log", "-p")
+    assert "value: [masked]" in repo.plain("logs", "T1").out
+
+
+def test_gate_and_hook_see_a_name_on_an_unchanged_line(repo):
+    form = "env:\n- name: DB_PASSWORD\n  value: {}\n"
+    repo.commit({"pod.yml": form.format("unset")}).worker(f"sed -i s/unset/{VALUE}/ pod.yml")
+
+    assert "pod.yml:3" in repo.agentkit("run", "T1").task("T1").message
+    install(repo)
+    assert "pod.yml:3" in commit(repo, {"pod.yml": form.format(VALUE)}).err
