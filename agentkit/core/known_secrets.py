@@ -1,6 +1,5 @@
 """Collect the user's real secrets, which are then found in any text."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 
@@ -52,6 +51,10 @@ def _is_unnamed_key(name: str, value: str) -> bool:
 
 
 def _unescaped(text: str) -> str:
+    if "\\" not in text:
+        return text.strip()
+    import json  # the commit hook seldom needs it
+
     try:
         return str(json.loads(f'"{text}"', strict=False)).strip()
     except ValueError:

@@ -1,6 +1,5 @@
 """The one masker that everything passes through before agentkit commits, prints or serves it."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -37,8 +36,7 @@ class Masker:
         found: dict[tuple[int, int], str] = {}
         for view in seen:
             sightings = [*rules.findings(view.data), *self._find_known(view.data)]
-            # Without its control bytes, a binary file is full of text that looks random.
-            if view is seen[0] or b"\0\0\0" not in seen[0].data:
+            if view in _for_context(seen):
                 sightings += rules.findings_by_context(view.data)
             for rule, start, end in sightings:
                 if not self._is_allowed(view.data[start:end]):
@@ -195,6 +193,15 @@ class MaskStream:
         return text
 
 
+def _for_context(seen: Sequence[View]) -> Sequence[View]:
+    """The views in which names and values are worth matching."""
+    written = seen[0].data
+    if b"\0" not in written:
+        return seen[-1:]
+    # It may be UTF-16. But without its control bytes, a binary file is full of random text.
+    return seen[:1] if b"\0\0\0" in written else seen
+
+
 def _spans(findings: Iterable[Sighting]) -> list[tuple[int, int]]:
     """Where sorted findings are, with those that touch joined."""
     spans: list[tuple[int, int]] = []
@@ -221,6 +228,7 @@ def _spellings(value: str) -> set[bytes]:
     data = encode(value)
     if data.replace(b"-", b"").replace(b"_", b"").isalnum():
         return {data}
+    import json
     from urllib.parse import quote, quote_plus
 
     encoded = [quote(data), quote(data, safe=""), quote_plus(data)]

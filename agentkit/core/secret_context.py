@@ -10,9 +10,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentkit.core.randomness import is_hex
+from agentkit.core.secret_literals import LINES_BEFORE
 from agentkit.core.secret_names import Label, is_carrier, label_of, words_of
-
-LINES_BEFORE = 5
 
 _SHORTEST = {Label.WEAK: 16, Label.LIKELY: 16, Label.SURE: 12}
 _LONGEST_IF_WEAK = 128

@@ -10,17 +10,19 @@ from agentkit.core.secret_lookalikes import is_placeholder, is_public
 from agentkit.core.secret_names import CARRIERS, CUE, label_of
 
 BEFORE = 320
+LINES_BEFORE = 5
 AFTER = 80
-"""How many bytes before and after a literal its name may be."""
+"""How far from a literal its name may be, in bytes and in lines."""
 JUDGED = 256
 """A value is judged by this many of its first bytes."""
 
 _LONGEST_WORD = 2048
 _UNUSUAL = (
-    rb"(?:[0-9][A-Za-z\[{(<]|[A-Za-z][0-9]|[A-Za-z0-9][!#$%&*+?@^|~;]|[!#$%&*?@^|~\])}][A-Za-z0-9]"
-    rb"|[a-z][A-Z][^a-z]|[A-Z][a-z][A-Z]|[jqvxz][b-df-hj-np-sv-z]|[JQVXZ][B-DF-HJ-NP-SV-Z])"
+    rb"(?:[0-9][A-Za-z\[{(<]|[A-Za-z][0-9]|[A-Za-z0-9][!#$%&+?@^|~;]|[!#$%&*?@^|~\])}][A-Za-z0-9]"
+    rb"|[a-z][A-Z][^a-z]|[A-Z][a-z][A-Z]|[jqvz][b-df-hj-np-sv-z]|[JQVZ][B-DF-HJ-NP-SV-Z])"
 )
-_MAYBE_RANDOM = _UNUSUAL + rb"[!-~]*?" + _UNUSUAL
+_MAYBE_RANDOM = _UNUSUAL + rb"[!-~]+?" + _UNUSUAL
+"""Nearly all random text has this, and little code."""
 _QUOTES = "\"'`"
 _NAME_AND_SIGN = (
     r"""(?<![A-Za-z0-9])([A-Za-z][\w.-]{0,80})["'\]]{0,2}(?:=>|:=|:-|[=:>(\[])"""
@@ -56,10 +58,11 @@ def near_a_name(data: bytes) -> Iterator[Literal]:
         hit = compiled(_MAYBE_RANDOM).search(data, max(position, cue.start() - AFTER - JUDGED))
         if hit is None:
             return
-        if hit.start() > cue.end() + BEFORE:
-            position = hit.start()
+        inside = hit.start()
+        if inside > cue.end() + BEFORE:
+            position = inside
             continue
-        start, position = _word_around(data, hit.start(), position)
+        start, position = _word_around(data, inside, position)
         yield from _in_word(data, start, position)
 
 

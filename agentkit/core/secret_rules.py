@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from agentkit.core import secret_literals
 from agentkit.core.patterns import compiled, compiled_set
 from agentkit.core.randomness import is_hex, is_mixed, is_random
-from agentkit.core.secret_context import is_called_a_secret
 from agentkit.core.secret_literals import AFTER, BEFORE, JUDGED
 from agentkit.core.secret_lookalikes import (
     is_location,
@@ -261,6 +260,8 @@ RULES = (
 def findings_by_context(data: bytes) -> Iterator[Sighting]:
     """The general rule: a random literal that the text around it calls a secret."""
     for start, end, value in secret_literals.near_a_name(data):
+        from agentkit.core.secret_context import is_called_a_secret  # most commits never need it
+
         before = data[max(start - BEFORE, 0) : start].decode("latin-1")
         if is_called_a_secret(before, value, data[end : end + AFTER].decode("latin-1")):
             yield Sighting(GUESS if is_sample(value) else NAMED, start, end)

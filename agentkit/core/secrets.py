@@ -1,6 +1,5 @@
 """The secret gate: find the secrets that a diff adds."""
 
-import hashlib
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from agentkit.core.changes import Hunk
 from agentkit.core.escapes import encode, readable
 from agentkit.core.masking import Masker
 from agentkit.core.randomness import is_hex
-from agentkit.core.secret_context import LINES_BEFORE
+from agentkit.core.secret_literals import LINES_BEFORE
 from agentkit.core.secret_names import is_secret_file
 from agentkit.core.secret_rules import GUESS, NAMED, Sighting
 
@@ -209,7 +208,7 @@ def marker_digest(line: bytes) -> str | None:
     text = readable(line)
     if not any(marker in text for marker in _MARKERS):
         return None
-    return hashlib.sha256(_squeezed(line)).hexdigest()
+    return _sha256(_squeezed(line)).hex()
 
 
 def _is_checksum(path: str, rule: str, value: bytes) -> bool:
@@ -219,8 +218,14 @@ def _is_checksum(path: str, rule: str, value: bytes) -> bool:
 
 def _digest(data: bytes, found: Sighting) -> bytes:
     """The same for a value that has only been indented or escaped differently."""
-    return hashlib.sha256(_squeezed(data[found.start : found.end])).digest()
+    return _sha256(_squeezed(data[found.start : found.end]))
 
 
 def _squeezed(text: bytes) -> bytes:
     return b"".join(readable(text).split())
+
+
+def _sha256(data: bytes) -> bytes:
+    import hashlib  # a commit without secrets should not wait for OpenSSL to load
+
+    return hashlib.sha256(data).digest()
