@@ -6,7 +6,6 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from agentkit.core.request import RunRequest
-from agentkit.core.secrets import MARKER
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, MANUAL, NO_LAND
 from agentkit.ledger.records import Entry, Run
@@ -15,7 +14,7 @@ _LOGS = "`agentkit logs {task}` shows what the worker did"
 _AFTER_FAILURE = {
     FailureClass.NO_CHANGES: f"{_LOGS}; reword the task, or tick it if it is done",
     FailureClass.GATE: "if `agentkit diff {task}` is right, change its files or [gates]",
-    FailureClass.SECRET: f"if it is no secret, mark the line `{MARKER}` or add to [secrets] allow",
+    FailureClass.SECRET: "if it is no secret, add it to `allow` or `allow_paths` under [secrets]",
     FailureClass.HOOK: "`agentkit show {task}` has the hook's output",
     FailureClass.CHECK: "`agentkit show {task}` has the check's output",
     FailureClass.REVIEW: "`agentkit show {task}` has the objections",

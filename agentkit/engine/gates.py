@@ -21,6 +21,10 @@ from agentkit.git.repository import Repository
 _MARKER = re.compile(rb"(<{7,}|>{7,}) [^<>]*$")
 _SET_ASIDE = re.compile(r"~(?:[0-9a-f]{40}|[0-9a-f]{64})$")
 """How a merge renames a file that is in the way of a folder or a link."""
+REMOVE_THE_SECRET = (
+    "Remove it, and read it from the environment instead. If it is a made-up value for a test or "
+    "an example, use one that says so, such as `example-key-1`."
+)
 _OFFER_UNCHANGED = (
     "Do the task. Or, if it only verifies something or is already done, change nothing and "
     'report `"decision": "unchanged"`.'
@@ -91,8 +95,7 @@ def first_failure(inspection: Inspection, gates: GateSettings) -> Failure | None
         found = f"a new secret in {listed(places)}"
         if inspection.leaks[0].rule == sealing.RULE:
             return Failure(FailureClass.SECRET, found, sealing.ADVICE, sealing.HINT)
-        advice = "Remove it, and read it from the environment instead."
-        return Failure(FailureClass.SECRET, found, advice)
+        return Failure(FailureClass.SECRET, found, REMOVE_THE_SECRET)
     message = next(_objections(inspection, gates), None)
     return None if message is None else Failure(FailureClass.GATE, message)
 

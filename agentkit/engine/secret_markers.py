@@ -3,7 +3,7 @@
 from agentkit.core.secrets import NewMarker
 from agentkit.core.states import FailureClass
 from agentkit.core.units import listed
-from agentkit.engine.gates import Inspection
+from agentkit.engine.gates import REMOVE_THE_SECRET, Inspection
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import SECRET_MARKER, failed, held
 
@@ -34,9 +34,10 @@ def require_approval(job: Job, inspection: Inspection) -> None:
 def refuse(inspection: Inspection) -> None:
     """For work in the user's checkout. It cannot be held, and their commit would obey a marker."""
     if inspection.secret_markers:
-        advice = "Remove it and its marker, and read it from the environment instead."
         hint = "the change is in your checkout: remove the secret, or keep it if it is harmless"
-        raise failed(FailureClass.SECRET, _describe(inspection.secret_markers), advice, hint)
+        raise failed(
+            FailureClass.SECRET, _describe(inspection.secret_markers), REMOVE_THE_SECRET, hint
+        )
 
 
 def _describe(markers: list[NewMarker]) -> str:
