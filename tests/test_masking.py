@@ -175,7 +175,9 @@ db:
 
 
 @pytest.mark.parametrize("first", "(<[{$")
-@pytest.mark.parametrize("rest", ["Summer2024", "ecretPassw0rd", "k9#Lm2)vQ8>x]w}"])
+@pytest.mark.parametrize(
+    "rest", ["Summer2024", "ecretPassw0rd", "UPERSECRET99", "MySecretPass]", "k9#Lm2)vQ8>x]w}"]
+)
 def test_a_known_value_may_start_like_a_placeholder(first, rest):
     value = first + rest
     forms = ["A_TOKEN={}", "A_TOKEN='{}'", 'A_TOKEN="{}"', "A_TOKEN={} # mine\r\n"]
@@ -199,6 +201,18 @@ def test_a_known_value_may_start_like_a_placeholder(first, rest):
 )
 def test_a_placeholder_is_no_known_value(value):
     assert secret_values({"A_TOKEN": value}) == set()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "A=1\r\nDB_PASSWORD=value-one\r\n".encode("utf-16"),
+        b"export A=1 DB_PASSWORD=value-one",
+        b"# note: 'tis\nDB_PASSWORD=value-one\nB='x'",
+    ],
+)
+def test_a_value_is_found_however_the_file_was_saved(data):
+    assert secret_values_in_file(data) == {"value-one"}
 
 
 def test_a_random_value_of_a_dotenv_file_is_known_unless_its_name_is_harmless():

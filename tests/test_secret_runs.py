@@ -45,6 +45,28 @@ def test_a_marker_on_the_target_still_allows_a_new_value(repo):
     assert repo.agentkit("run", "T1").task("T1").state == "landed"
 
 
+def test_one_tasks_marker_does_not_let_the_next_tasks_secret_through(repo):
+    repo.plan("- [ ] T1 Mark", "- [ ] T2 Fill in — depends: T1")
+    repo.worker(f"""[ $T = T2 ] || echo "API_KEY = 'unset' # gitleaks:allow" > conf
+    [ $T = T1 ] || sed -i s/unset/{VALUE}/ conf""")
+
+    run = repo.agentkit("run", "--all")
+
+    assert (run.task("T1").state, run.task("T2").reason) == ("landed", "secret-marker")
+
+
+@pytest.mark.exhaustive
+def test_work_on_top_of_held_tests_with_a_marker_gets_no_branch(repo):
+    repo.plan("- [ ] T1 Write a failing test", "- [ ] T2 Implement — depends: T1")
+    repo.settings(run={"checks": ["test ! -e tests/test_a.py -a ! -e T2"]})
+    repo.worker(f"""echo b > $T; [ $T = T1 ] || exit 0
+    rm T1; mkdir tests; echo '{MARKED}' > tests/test_a.py
+    report '{{"decision": "done", "summary": "Red.", "expect_fail": true}}'""")
+
+    assert repo.agentkit("run", "--all").task("T2").failure == "check"
+    assert KEY not in repo.git("log", "-p", "--branches")
+
+
 def test_a_marker_that_the_user_commits_on_held_work_lands(repo):
     branch = repo.worker("echo a > conf").agentkit("run", "T1", "--no-land").task("T1").branch
     repo.git("switch", "-q", branch)
@@ -62,12 +84,13 @@ def test_a_marker_fails_a_task_in_direct_mode(repo):
 
 def test_an_ignored_env_file_is_known_whatever_is_copied(repo):
     value = "(tangerine-sky-42"
-    repo.commit({".gitignore": ".env\nlocal.cfg\n"}).write("local.cfg", "")
+    repo.commit({".gitignore": "*.env\nlocal.cfg\n"}).write("local.cfg", "")
     repo.write(".env", f"DB_PASSWORD={value}\n").settings(worktree={"copy": ["local.cfg"]})
-    repo.worker(f"echo 'x {value}' | tee conf")
+    repo.write("deploy/prod.env", "API_TOKEN=lemon-moon-17\n")
+    repo.worker(f"echo 'x {value} lemon-moon-17' | tee conf")
 
     assert repo.agentkit("run", "T1").task("T1").failure == "secret"
-    assert "x [masked]" in repo.plain("logs", "T1").out
+    assert "x [masked] [masked]" in repo.plain("logs", "T1").out
     install(repo)
     assert "known-secret" in commit(repo, {"mine": value}).err
 
@@ -82,9 +105,10 @@ def test_a_secret_in_a_summary_or_over_two_lines_reaches_no_envelope_and_no_log(
 
 
 def test_gate_and_hook_see_a_name_on_an_unchanged_line(repo):
-    form = "env:\n- name: DB_PASSWORD\n  value: {}\n"
+    form = "env:\n- name: DB_PASSWORD\n#\n#\n#\n  value: {}\n"
     repo.commit({"pod.yml": form.format("unset")}).worker(f"sed -i s/unset/{VALUE}/ pod.yml")
 
-    assert "pod.yml:3" in repo.agentkit("run", "T1").task("T1").message
+    assert "pod.yml:6" in repo.agentkit("run", "T1").task("T1").message
+    assert "value: [masked]" in repo.plain("diff", "T1").out
     install(repo)
-    assert "pod.yml:3" in commit(repo, {"pod.yml": form.format(VALUE)}).err
+    assert "pod.yml:6" in commit(repo, {"pod.yml": form.format(VALUE)}).err

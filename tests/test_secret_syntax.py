@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+import re
 import string
 from random import Random
 
 import pytest
 
+from agentkit.core import secret_names
 from agentkit.core.masking import Masker
 from benchmarks import secret_samples
 from benchmarks.false_alarms import blocks
@@ -15,6 +17,7 @@ from tests.test_masking import noise, streamed
 masker = Masker()
 VALUE = noise(32)
 SHA = hashlib.sha1(b"").hexdigest()
+UUID = "c9bf9e57-1685-4c89-bafb-ff5af830be8a"
 FORMS = [
     'API_KEY = os.getenv("API_KEY", "<V>")',
     'const apiKey = process.env.API_KEY || "<V>";',
@@ -43,6 +46,12 @@ FORMS = [
     "I set the admin password to <V> and restarted it.",
     "The API key for the staging server is `<V>`.",
     "Use <V> as the password.",
+    "VAULT_CLIENT_TOKEN=<V>",
+    'AZURE_STORAGE_KEY = "<V>"',
+    'ENCRYPTED_COOKIE_SECRET = "<V>"',
+    'GITHUB_TOKEN_FOR_CI = "<V>"',
+    'DriverManager.getConnection(url, "app", "<V>");',
+    "A temporary password is generated for root@localhost: <V>",
 ]
 
 
@@ -108,6 +117,14 @@ def test_nearly_every_value_with_symbols_is_caught(alphabet, length):
         f"git cat-file -p {SHA}",
         f"<password>x</password><build>{VALUE}</build>",
         'dsn = fmt.Sprintf("%s:%s@tcp(%s)/%s", user, password, host, name)',
+        f"github.com/aws/aws-sdk-go-v2/credentials v1.17.1 h1:{noise(43)}=",
+        "github.com/sethvargo/go-password v0.0.0-20190312183415-4f3c9a7be2d1",
+        f"await resetPassword('{UUID}', newPassword)",
+        f'assert token["sub"] == "{UUID}"',
+        f'assert hash_password("abc") == "{SHA}"',
+        f's3_key = "{UUID}"',
+        f'<li key="{VALUE}">',
+        f"{SHA[:12]} Add an access token\n{SHA[12:24]} Use it",
         "credential = OnBehalfOfCredential",
         'key_algorithm("PBKDF2WithHmacSHA256", "ECDHE-RSA-AES128-GCM-SHA256")',
     ],
@@ -131,6 +148,27 @@ def test_a_made_up_value_is_masked_but_does_not_block(value):
 
     assert not blocks("a", text.encode(), masker)
     assert value not in masker.mask(text)
+
+
+def test_a_long_list_is_masked_to_its_end():
+    values = [noise(32, str(number)) for number in range(30)]
+    listed = "API_KEYS = [\n" + "".join(f'    "{value}",\n' for value in values)
+    rows = "user,password\n" + "".join(f"ann,{value}\n" for value in values)
+
+    assert [masker.mask(text).count("[masked]") for text in (listed, rows)] == [30, 30]
+
+
+def test_the_key_of_a_test_system_is_a_secret():
+    assert is_caught(f"JWT_SECRET=dev-{VALUE}", VALUE)
+
+
+def test_the_search_finds_every_word_that_can_name_a_secret():
+    tables = [value for name, value in vars(secret_names).items() if name.isupper()]
+    words = {word for table in tables if isinstance(table, frozenset | tuple) for word in table}
+    named = [word for word in words if secret_names.label_of(word) > secret_names.Label.NONE]
+
+    assert len(named) > 30
+    assert [word for word in named if not re.search(secret_names.CUE, word.encode())] == []
 
 
 def test_the_forms_that_the_rules_were_tuned_on():

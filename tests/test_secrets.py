@@ -24,7 +24,7 @@ def leaks(*hunks, **options):
 
 
 def new_markers(*hunks, **options):
-    return [marker.leak.line for marker in scanned(*hunks, **options).new_markers()]
+    return [marker.leak.line for marker in scanned(*hunks, **options).markers() if marker.is_new]
 
 
 def test_a_new_secret_is_named_once_by_file_and_line():
@@ -72,6 +72,9 @@ def test_a_marker_is_new_unless_its_line_had_it():
     assert new_markers(hunk("a", new, removed=MARKED.format(""))) == []
     assert new_markers(hunk("a", other, removed=old)) == [1]
     assert new_markers(hunk("a", f"{new}\n{MARKED.format(noise(32))}", removed=old)) == [2]
+    assert new_markers(hunk("a", f"{TOKEN} # gitleaks:allow", removed="# see gitleaks:allow")) == [
+        1
+    ]
     assert new_markers(hunk("a", new), hunk("b", removed=old)) == [1]
 
 
@@ -84,7 +87,7 @@ def test_a_marker_above_a_key_may_be_on_the_target():
     content = f"# gitleaks:allow\n{KEY}"
     scan = scanned(hunk("a", KEY, line=2), content=content)
 
-    assert (scan.found(), scan.new_markers()) == ([], [])
+    assert (scan.found(), [marker.is_new for marker in scan.markers()]) == ([], [False])
     assert new_markers(hunk("a", content)) == [2]
 
 

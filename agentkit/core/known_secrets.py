@@ -12,10 +12,13 @@ _URL_PASSWORD = r"""://[^\s:/@"']*:([^\s/"']+)@"""
 _SETTING = (
     rb"""([\w.-]+)["']?[ \t]*[=:][ \t]*"""
     rb"""(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|`([^`\n]*)`"""
-    # A bracket with a quote or a space inside opens a list or a table, whose settings come next.
-    rb"""|([^\s"'{\[/][^\r\n]*|/[^/\s][^\r\n]*|[{\[][^\s"']+(?m:[ \t]+[#;].*|[ \t\r]*$)))"""
+    rb"""|([^\s"'{\[/][^\r\n]*|/[^/\s][^\r\n]*"""
+    # A bracket before a quote or a space opens a list or a table, whose settings come next.
+    rb"""|[{\[][^\s"']\S*(?m:[ \t]+[#;].*|[ \t\r]*$)))"""
 )
+_LONGEST_REREAD = 4096
 _SHORTEST_UNNAMED = 20
+_ADDRESS_OR_OBJECT_ID = r"[:@].*\.|\.[a-z]+$|^[a-z]{2,8}_[A-Za-z0-9]+$"
 
 
 def secret_values(env: Mapping[str, str]) -> set[str]:
@@ -27,14 +30,20 @@ def secret_values(env: Mapping[str, str]) -> set[str]:
 
 def secret_values_in_file(data: bytes) -> set[str]:
     """The same for a file of settings: dotenv, INI, TOML, JSON, YAML, npmrc."""
+    data = data.replace(b"\0", b"")  # as in UTF-16, which PowerShell writes
     values = set(_url_passwords(data.decode("utf-8", "replace")))
-    for match in compiled(_SETTING).finditer(data):
+    position = 0
+    while match := compiled(_SETTING).search(data, position):
         name, double, single, backticked, bare = (
             (part or b"").decode("utf-8", "replace") for part in match.groups()
         )
         value = _unescaped(double) or single or backticked or re.split(r"\s[#;]", bare)[0].strip()
+        position = match.end()
         if is_secret_name(name) or _is_unnamed_key(name, value):
             values.add(value)
+        elif position - match.start() <= _LONGEST_REREAD and re.search(r"\n| \w+=", value):
+            # It may hold further settings: `A=1 TOKEN=…`, or those after a stray quote.
+            position = match.end(1)
     return set(filter(is_distinctive, values))
 
 
@@ -42,7 +51,7 @@ def _is_unnamed_key(name: str, value: str) -> bool:
     """Whether a variable such as `MAILGUN=…` holds a key, though its name does not say so."""
     if not name.isupper() or len(value) < _SHORTEST_UNNAMED or not is_random(value):
         return False
-    if is_public(value) or is_location(value) or re.search(r"[:@].*\.|\.[a-z]+$", value):
+    if is_public(value) or is_location(value) or re.search(_ADDRESS_OR_OBJECT_ID, value):
         return False
     label = label_of(name)
     if label is Label.HARMLESS or "public" in words_of(name):

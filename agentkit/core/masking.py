@@ -25,8 +25,12 @@ class Masker:
 
     def __init__(self, known: Iterable[str] = (), allow: Iterable[str] = ()) -> None:
         self._known = {value for value in known if len(value) >= 4 and value not in MARK}
-        self._allow = [_allow_pattern(pattern) for pattern in allow]
+        self._allow_patterns = tuple(allow)
+        self._allow = [_allow_pattern(pattern) for pattern in self._allow_patterns]
         self._mask_short = lru_cache(maxsize=16_384)(self.mask)
+
+    def also_knowing(self, values: Iterable[str]) -> "Masker":
+        return Masker(self._known.union(values), self._allow_patterns)
 
     def find(self, data: bytes) -> list[Sighting]:
         """The secrets in the data, in order. Findings of different rules may overlap."""
@@ -34,9 +38,10 @@ class Masker:
 
     def _find(self, seen: Sequence[View]) -> list[Sighting]:
         found: dict[tuple[int, int], str] = {}
+        for_context = _for_context(seen)
         for view in seen:
             sightings = [*rules.findings(view.data), *self._find_known(view.data)]
-            if view in _for_context(seen):
+            if view in for_context:
                 sightings += rules.findings_by_context(view.data)
             for rule, start, end in sightings:
                 if not self._is_allowed(view.data[start:end]):

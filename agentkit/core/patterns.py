@@ -7,6 +7,7 @@ from typing import Any
 
 @cache
 def compiled(pattern: bytes) -> Any:
+    """An object with the methods of `re.Pattern`."""
     import re2
 
     return re2.compile(pattern, _options())

@@ -33,6 +33,11 @@ def is_hex(value: str) -> bool:
     return bool(re.fullmatch(_HEX, value))
 
 
+def is_id(value: str) -> bool:
+    """Whether the value is written as most ids are: as a UUID, or as a commit's hash."""
+    return is_hex(value) and (len(value) == 40 or "-" in value)
+
+
 def is_mixed(value: str) -> bool:
     """Whether the value has both letters and digits, and no space."""
     has_both = re.search("[0-9]", value) and re.search("[A-Za-z]", value)
@@ -75,10 +80,13 @@ def is_readable(name: str) -> bool:
 
 
 def is_patterned(value: str) -> bool:
-    """Whether the value counts or repeats, as `abc123def456` and `deadbeefdeadbeef` do."""
-    steps = sum(ord(second) - ord(first) in (0, 1) for first, second in pairwise(value))
+    """Whether the value counts or repeats, as `abc123`, `a1b2c3` and `deadbeefdeadbeef` do."""
+    codes = [ord(character) for character in value.lower() if character != "-"]
+    neighbours = [second - first for first, second in pairwise(codes)]
+    alternates = [third - first for first, third in zip(codes, codes[2:], strict=False)]
+    counting = neighbours.count(0) + neighbours.count(1) + alternates.count(1)
     triples = {value[at : at + 3] for at in range(len(value) - 2)}
-    return steps * 2 >= len(value) or len(triples) < 0.6 * (len(value) - 2)
+    return counting >= 0.6 * len(codes) or len(triples) < 0.6 * (len(value) - 2)
 
 
 def _size_of_words(text: str) -> int:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from agentkit.core.patterns import compiled
 from agentkit.core.randomness import PIECE, SHORTEST, is_random, is_readable, share_of_words
 from agentkit.core.secret_lookalikes import is_placeholder, is_public
-from agentkit.core.secret_names import CARRIERS, CUE, label_of
+from agentkit.core.secret_names import CUE, FILLERS, label_of
 
 BEFORE = 320
 LINES_BEFORE = 5
@@ -17,27 +17,37 @@ JUDGED = 256
 """A value is judged by this many of its first bytes."""
 
 _LONGEST_WORD = 2048
+_USUAL_PASSWORD, _LONGEST_PASSWORD = 32, 128
+_MOST_WORDS_IN_A_PASSWORD = 0.45
+_QUOTES = "\"'`"
+
+# Neighbours that words seldom have: 7k, k7, k#, #k, aB3, AbC, qz.
 _UNUSUAL = (
     rb"(?:[0-9][A-Za-z\[{(<]|[A-Za-z][0-9]|[A-Za-z0-9][!#$%&+?@^|~;]|[!#$%&*?@^|~\])}][A-Za-z0-9]"
     rb"|[a-z][A-Z][^a-z]|[A-Z][a-z][A-Z]|[jqvz][b-df-hj-np-sv-z]|[JQVZ][B-DF-HJ-NP-SV-Z])"
 )
+# Nearly all random text has two of those in one word, and little code does.
 _MAYBE_RANDOM = _UNUSUAL + rb"[!-~]+?" + _UNUSUAL
-"""Nearly all random text has this, and little code."""
-_QUOTES = "\"'`"
+# name=, "name":, name(, <name>, </name>
 _NAME_AND_SIGN = (
     r"""(?<![A-Za-z0-9])([A-Za-z][\w.-]{0,80})["'\]]{0,2}(?:=>|:=|:-|[=:>(\[])"""
     r"|</[A-Za-z:]{1,40}>"
 )
+# A quote that neither opens nor closes anything, and so is part of a password.
 _LONE_QUOTE = r"""(?<![(=:,\[{+|?>])(?:'(?![^']*')|`(?![^`]*`))(?![,;:)\]}.>/+|])"""
 _LITERAL = rf""""([^"]+)"|'([^']+)'|`([^`]+)`|([^"'`]{{3,}}(?:{_LONE_QUOTE}[^"'`]+)*)"""
 _TOKEN = r"[\w+/.~-]{12,}=*"
-_USUAL_PASSWORD, _LONGEST_PASSWORD = 32, 128
+# (TOKEN), TOKEN&page=2, TOKEN@host
 _TOKEN_AND_MORE = rf"[(\[{{<*,|]*({_TOKEN})(?:[;&,@][\w.-]+(?:[=:/]|$)|\W*$)"
+# admin,TOKEN,owner
 _ROW = r"[\w+/=@.:-]*(?:[,|][\w+/=@.:-]*)+"
 _PATTERN_OR_FORMAT = (
-    r"[aA]-[zZfF]\W*\w?-?\w?\]|\[\^?[aA0]-[zZfF9]|<[a-z_]{4,}>|\(0x|&#x?\w+;&|\$\{[a-z]{3}|\(\?[:=!]"
-    r"|\{\d+,\d*\}|(?:\\[dswbxu0-9].*){2}|(?:%[a-zA-Z]\W*){3}|%[sdv]\W.*%[sdv]\b"
+    r"[aA]-[zZfF]\W*\w?-?\w?\]|\[\^?[aA0]-[zZfF9]|\(\?[:=!]|\{\d+,\d*\}"  # a regular expression
+    r"|(?:\\[dswbxu0-9].*){2}|&#x?\w+;&|\(0x"  # escapes and numbers
+    r"|<[a-z_]{4,}>|\$\{[a-z]{3}|(?:%[a-zA-Z]\W*){3}|%[sdv]\W.*%[sdv]\b"  # a template
 )
+_SYMBOL_THAT_CODE_LACKS = r"[#@^~\\]|\w[%!]\w"
+_CHANGE_THAT_NAMES_LACK = "(?=[0-9][A-Za-z]|[a-z][A-Z][^a-z]|[A-Z][a-z]?[A-Z0-9])"
 
 
 class Literal(NamedTuple):
@@ -51,19 +61,27 @@ def near_a_name(data: bytes) -> Iterator[Literal]:
     """The random literals that have a word such as `key` or `password` within reach.
 
     The searches for a word and for a literal skip ahead to each other, so text that lacks either
-    one runs no Python.
+    one runs no Python. A literal keeps the search going, for the rest of a long list.
     """
-    cues, position = compiled(CUE), 0
-    while cue := cues.search(data, max(position - BEFORE, 0)):
-        hit = compiled(_MAYBE_RANDOM).search(data, max(position, cue.start() - AFTER - JUDGED))
+    position = reach = 0
+    while True:
+        if position >= reach:
+            cue = compiled(CUE).search(data, max(position - BEFORE, 0))
+            if cue is None:
+                return
+            position = max(position, cue.start() - AFTER - JUDGED)
+            reach = cue.end() + BEFORE
+        hit = compiled(_MAYBE_RANDOM).search(data, position)
         if hit is None:
             return
         inside = hit.start()
-        if inside > cue.end() + BEFORE:
+        if inside >= reach:
             position = inside
             continue
         start, position = _word_around(data, inside, position)
-        yield from _in_word(data, start, position)
+        for literal in _in_word(data, start, position):
+            reach = max(reach, literal.end + AFTER)
+            yield literal
 
 
 def has_any(data: bytes) -> bool:
@@ -125,7 +143,7 @@ def _between_names(word: str) -> Iterator[tuple[int, int]]:
 def _is_name(name: str) -> bool:
     if len(name) < 3 or is_random(name):
         return False
-    return name.lower() in CARRIERS or is_readable(name) or bool(label_of(name))
+    return name.lower() in FILLERS or is_readable(name) or bool(label_of(name))
 
 
 def _values(word: str, start: int, end: int) -> Iterator[tuple[int, int]]:
@@ -167,17 +185,20 @@ def _is_code(value: str, lead: str, *, is_quoted: bool) -> bool:
     """Whether the value is a name or an expression. Minified code has those between quotes too."""
     if re.fullmatch(_TOKEN, value):
         return not is_quoted and _is_identifier(value)
-    if len(value) > _LONGEST_PASSWORD or (value[0] == value[-1] == "+" and "(" in value):
+    is_between_strings = value[0] == value[-1] == "+" and "(" in value
+    if len(value) > _LONGEST_PASSWORD or is_between_strings:
         return True
     if is_quoted and len(value) <= _USUAL_PASSWORD:
         return False
-    if not is_quoted and re.search(r"\w[(\[]$", lead.removesuffix("CDATA[")):
+    is_argument = not is_quoted and re.search(r"\w[(\[]$", lead.removesuffix("CDATA["))
+    if is_argument:
         return True
-    if re.search(r"[#@^~\\]|\w[%!]\w", value):
+    if re.search(_SYMBOL_THAT_CODE_LACKS, value):
         return False
-    if share_of_words(value) > 0.45 and re.search(r"\w\(|\w\.\w", value):
+    has_call_or_member = re.search(r"\w\(|\w\.\w", value)
+    if has_call_or_member and share_of_words(value) > _MOST_WORDS_IN_A_PASSWORD:
         return True
-    return len(re.findall("(?=[0-9][A-Za-z]|[a-z][A-Z][^a-z]|[A-Z][a-z]?[A-Z0-9])", value)) < 2
+    return len(re.findall(_CHANGE_THAT_NAMES_LACK, value)) < 2
 
 
 def _is_identifier(value: str) -> bool:

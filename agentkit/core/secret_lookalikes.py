@@ -7,29 +7,30 @@ from agentkit.core.randomness import is_mixed, is_patterned, is_random
 
 MARK = "[masked]"
 
+# What begins or holds a template in code: $name, <key>, %s, ${name}, {name}, {{ name }}.
 _TEMPLATE = (
     r"^(?:\$[{(A-Za-z_]\w*(?:$|\W)|\$\d$|[<{\[(]|%[(sr]|%\w+%$|[*.•…]+$)|\$\{|\{\w*\}|\{\{|\[masked"
 )
+# What no one would choose as a password, though a password may start in the same way.
 _REFERENCE = (
-    r"\$[A-Z][A-Z_]*\d*|\$[a-z]+(?:_[a-z]+)+|\$\(.*\)|%[A-Z_]+%|%\(\w+\)s|[*.•…]+|<%.*%>"
-    r"|<[A-Za-z _-]+>|\[[A-Za-z _-]+\]|\{[A-Za-z_.]+\}|\([a-z ]+\)"
-    r"|.*(?:\$\{[A-Za-z_][\w.]+(?::.*)?\}|\{\{.*\}\}|\[masked\]).*"
+    r"\$[A-Z]+(?:_[A-Z0-9]+)+|\$(?:PASSWORD|SECRET|TOKEN)|\$\([a-z]+ .*\)|%[A-Z_]+%|%\(\w+\)s"
+    r"|[*.•…]+|<%.*%>|[<\[{(](?:[a-z _.-]+|[A-Z _.-]+)[>\]})]"
+    r"|.*(?:\$\{[A-Za-z_][\w.]+(?::.*)?\}|\{\{[ .\w].*\}\}|\[masked\]).*"
 )
 _FILL_ME_IN = (
     r"(?i)change[-_ ]?(?:me|this|it)|replace[-_ ]?(?:me|this|with)|placeholder|redacted"
-    r"|(?:^|[-_ <\[{(])your[-_ ]|[-_ ]here$|(?:^|[-_])x{4,}$|^[\w-]*(?:\.\.\.|\*\*\*)[\w.*-]*$"
+    r"|(?:^|[-_ ])your[-_ ]|^[<\[{(]your|[-_ ]here$|(?:^|[-_])x{4,}$"
+    r"|^[\w-]*(?:\.\.\.|\*\*\*)[\w.*-]*$"
 )
-_SAMPLE = (
-    "(?i:example|sample|dummy|x{8})|[Ff]ake|FAKE|[Mm]ock|MOCK"
-    "|(?<![A-Za-z])(?:[Tt]est|TEST|[Dd]emo|DEMO|[Ll]ocal|LOCAL)(?![a-z])"
-)
-_SHORT_SAMPLE = r"(?i)(?:^|[-_.])(?:dev|foo)(?:$|[-_.])"
+_SAMPLE = "(?i:example|sample|dummy|x{8})|[Ff]ake|FAKE|[Mm]ock|MOCK"
+_TEST_SYSTEM = r"(?:^|[-_.:])(?i:test|dev|demo|foo|local)(?![a-z])"
 _PUBLISHED = (
     # How some well-known examples begin: those of the RFCs on OAuth, WebSocket and UUIDs, the
-    # signature of jwt.io's token, and the key of Azure's storage emulator.
+    # signature of jwt.io's token, the key of Azure's storage emulator, Swagger's UUID, the usual
+    # seed for one-time passwords, and a walk along the keyboard.
     "2YotnFZF|tGzv3JOk|czZCaGRS|7Fjfp0ZB|gX1fBat3|mF_9.B5f|h480djs9|45ghiukl|dpf43f3p|kd94hf93"
     "|9djdj82h|kkk9d7dh|nnch734d|hh5s93j4|hdhd0244|pfkkdhi9|258EAFA5-|f81d4fae-|550e8400-"
-    "|123e4567-|SflKxwRJ|Eby8vdM0"
+    "|123e4567-|SflKxwRJ|Eby8vdM0|3fa85f64-|JBSWY3DP|1qaz2wsx"
 )
 _DIGITS_FOR_LETTERS = str.maketrans("013457@$", "oieastas")
 _USUAL_PASSWORD = "passw|secret|secure|strong|welcome|admin|correct|complex"
@@ -40,7 +41,8 @@ _PUBLIC_BEGINNING = (
     # password hashes
     r"\$(?:2[abxy]|[156y]|P|H|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$|\{(?:S?SHA\d*|MD5|CRYPT|bcrypt)\}"
     r"|(?:pbkdf2|scrypt|bcrypt|argon2|SCRAM-SHA)[\w-]*[$:]|md5[0-9a-f]{32}|AQAAAA[A-Z]AA[A-Za-z]"
-    # checksums and addresses
+    # versions, checksums and addresses
+    r"|v?\d+\.\d+\.\d+[-+]|h1:[\w+/]{43}="
     r"|(?i:sha-?(?:1|224|256|384|512))[-:=$]|arn:|0x[0-9a-fA-F]{40}(?![0-9a-fA-F])"
     # public keys and certificates
     r"|pk_(?:live|test)_|AAAA[BCE][23][NV][zj]|MII[\w+/]{3}(?:CCA|ANBgk)|M(?:Fkw|CowBQ|IGfMA0)|age1"
@@ -69,10 +71,13 @@ def is_published(value: str) -> bool:
 
 def is_sample(value: str) -> bool:
     """Whether the value was made up: it says so, counts up, or is like `Str0ngP@ssw0rd!`."""
-    if re.search(_SAMPLE, value) or re.search(_SHORT_SAMPLE, value) or is_patterned(value):
+    if re.search(_SAMPLE, value) or is_published(value):
         return True
-    if is_published(value) or _encodes_words(value):
+    if is_patterned(value) or _encodes_words(value):
         return True
+    # The key of a test system is a real key, if it is long and random.
+    if re.search(_TEST_SYSTEM, value):
+        return not any(map(is_random, re.findall("[A-Za-z0-9+/]{20,}", value)))
     spelled = value.lower().translate(_DIGITS_FOR_LETTERS)
     return len(value) <= _LONGEST_TYPED and bool(re.search(_USUAL_PASSWORD, spelled))
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from agentkit.core import secret_literals
 from agentkit.core.patterns import compiled, compiled_set
-from agentkit.core.randomness import is_hex, is_mixed, is_random
+from agentkit.core.randomness import is_hex, is_id, is_mixed, is_random
 from agentkit.core.secret_literals import AFTER, BEFORE, JUDGED
 from agentkit.core.secret_lookalikes import (
     is_location,
@@ -16,13 +16,18 @@ from agentkit.core.secret_lookalikes import (
     is_published,
     is_sample,
 )
-from agentkit.core.secret_names import Label, is_secret_file, is_secret_name, label_of
+from agentkit.core.secret_names import (
+    SECRET_TOKENS,
+    Label,
+    is_secret_file,
+    is_secret_name,
+    label_of,
+)
 
 GUESS = "possible-secret"
 """The rule of a finding that is worth masking, but too doubtful to stop a task."""
 NAMED = "secret-assignment"
 """The rule of a random literal that the text around it calls a secret."""
-_REAL_TOKEN = "access|api|auth|bearer|bot|refresh|secret|session"
 _QUOTES = b"\"'`"
 
 
@@ -143,11 +148,11 @@ def may_be_secret(name: str, value: str, *, exported: bool = False) -> bool:
     if len(value) < 4 or is_placeholder(value) or is_location(value) or is_public(value):
         return False
     label = label_of(name)
-    if label is Label.HARMLESS or (label is Label.WEAK and is_hex(value) and not exported):
+    if not exported and (label is Label.HARMLESS or (label is Label.WEAK and is_id(value))):
         return False
     name = name.lower()
     is_password = bool(re.search(r"(?:pass(?:word|wd|phrase)?|pwd|secret)$", name))
-    of_a_lexer = "token" in name and not re.search(_REAL_TOKEN, name)
+    of_a_lexer = "token" in name and not any(word in name for word in SECRET_TOKENS)
     if is_random(value):
         return True
     if exported:
@@ -242,6 +247,8 @@ RULES = (
     Rule("url-password", r"""://[^\x00-\x20:/@"'\[]*:([^\x00-\x20/"'<>`]+)@""", _url_password),
     Rule("url-password", r"https://([\w-]{16,})(?::[\w-]*)?@", _url_token),
     Rule("url-password", r"""\w:([^\x00-\x20"'`]+)@(?:tcp|unix)\(""", _random_value),
+    Rule("url-password", r"""jdbc:oracle:\w+:\w+/([^\x00-\x20"'`]+)@""", _random_value),
+    Rule("signed-url", r"[?&]sig=([\w%+/=]{44,})", _token),
     Rule("pgpass", _PGPASS_LINE, _random_value),
     Rule(
         "authorization-header",
@@ -259,12 +266,26 @@ RULES = (
 
 def findings_by_context(data: bytes) -> Iterator[Sighting]:
     """The general rule: a random literal that the text around it calls a secret."""
+    last: Sighting | None = None
     for start, end, value in secret_literals.near_a_name(data):
-        from agentkit.core.secret_context import is_called_a_secret  # most commits never need it
+        from agentkit.core.secret_context import Verdict, judge  # most commits never need it
 
         before = data[max(start - BEFORE, 0) : start].decode("latin-1")
-        if is_called_a_secret(before, value, data[end : end + AFTER].decode("latin-1")):
-            yield Sighting(GUESS if is_sample(value) else NAMED, start, end)
+        verdict = judge(before, value, data[end : end + AFTER].decode("latin-1"))
+        if verdict is Verdict.ORDINARY and last and _is_next_in_list(data, last, start, end):
+            verdict = Verdict.DOUBTFUL
+        if verdict is not Verdict.ORDINARY:
+            is_sure = verdict is Verdict.SECRET and not is_sample(value)
+            last = Sighting(NAMED if is_sure else GUESS, start, end)
+            yield last
+
+
+def _is_next_in_list(data: bytes, last: Sighting, start: int, end: int) -> bool:
+    """Whether a value is like the secret before it, in a list whose name is now out of reach."""
+    if start - last.end > BEFORE or end - start != last.end - last.start:
+        return False
+    between = data[last.end : start]
+    return between.count(b"\n") <= 1 and not re.search(rb"[=:]|\w \w", between)
 
 
 def findings(data: bytes) -> Iterator[Sighting]:

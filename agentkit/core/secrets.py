@@ -14,8 +14,8 @@ from agentkit.core.secret_names import is_secret_file
 from agentkit.core.secret_rules import GUESS, NAMED, Sighting
 
 MARKER = "agentkit: allow-secret"
-_MARKERS = (MARKER.encode(), b"pragma: allowlist secret", b"gitleaks:allow")
-_LOCK_FILE = r"(?i)(?:[.-]lock(?:\.\w+)?|\.sums?|\.resolved|shrinkwrap\.json)$"
+MARKERS = (MARKER, "pragma: allowlist secret", "gitleaks:allow")
+_LOCK_FILE = r"(?i)(?:[.-]lock(?:\.\w+)?|\.sums?|\.resolved|shrinkwrap\.json|\.pbxproj|\.sln)$"
 _ONE_WORD = rb"\s*\S+\s*"
 
 Lines = tuple[bytes, ...]
@@ -29,12 +29,15 @@ class Leak(NamedTuple):
     rule: str
 
 
-class NewMarker(NamedTuple):
-    """A marker that the diff adds, beside a secret that it adds."""
+class Marker(NamedTuple):
+    """A marker beside a secret that the diff adds."""
 
     leak: Leak
     digest: str
     """Of the marker's line."""
+    is_new: bool
+    """False if the line had the marker before, though it had no secret then."""
+    path: str
 
 
 class _Secret(NamedTuple):
@@ -68,7 +71,7 @@ class SecretScan:
 
             self._allowed = GitIgnoreSpec.from_lines(allow_paths)
         self._added: list[tuple[Leak, bytes]] = []
-        self._marked: list[tuple[NewMarker, bytes]] = []
+        self._marked: list[tuple[Marker, bytes]] = []
         self._removed: set[bytes] = set()
         self._previous = Hunk("", 0, (), ())
         self._last_lines: Lines = ()
@@ -104,8 +107,8 @@ class SecretScan:
                 leaks.setdefault((leak.path, leak.line), leak)
         return list(leaks.values())
 
-    def new_markers(self) -> list[NewMarker]:
-        """The markers without which `found` would have more, if the diff itself adds them."""
+    def markers(self) -> list[Marker]:
+        """The markers that keep a secret out of `found`, and kept none out before the diff."""
         markers = (marker for marker, digest in self._marked if digest not in self._removed)
         return list(dict.fromkeys(markers))
 
@@ -124,8 +127,15 @@ class SecretScan:
             # No marker excuses one of the user's real secrets.
             if marked_line is None or self._masker.holds_known(data[start:end]):
                 self._added.append((leak, secret.digest))
-            elif markers.is_new(marked_line, secret):
-                self._marked.append((NewMarker(leak, markers.digest(marked_line)), secret.digest))
+                continue
+            old_line = markers.old_line(marked_line, secret)
+            if old_line is None or not self._has_secret(before, old_line):
+                digest = markers.digest(marked_line)
+                marker = Marker(leak, digest, is_new=old_line is None, path=hunk.path)
+                self._marked.append((marker, secret.digest))
+
+    def _has_secret(self, before: Lines, line: bytes) -> bool:
+        return any(found.sighting.rule != GUESS for found in self._secrets(before, (line,)))
 
     def _secrets(self, before: Lines, lines: Lines) -> Iterator[_Secret]:
         """The secrets that end in `lines`."""
@@ -168,7 +178,7 @@ class _Markers:
         self._hunk = hunk
         self._before = before
         self._digests: dict[int, str | None] = {}
-        self._is_new: dict[int, bool] = {}
+        self._old_lines: dict[int, bytes | None] = {}
         self._removed: list[bytes] | None = None
 
     def line_for(self, secret: _Secret) -> int | None:
@@ -187,32 +197,37 @@ class _Markers:
     def digest(self, line: int) -> str:
         return self._digests[line] or ""
 
-    def is_new(self, line: int, secret: _Secret) -> bool:
-        """False for a line that the diff leaves alone, or that replaces a marked one like it."""
-        if line not in self._is_new:
-            self._is_new[line] = line >= 0 and not self._take_removed_line(secret.lead)
-        return self._is_new[line]
+    def old_line(self, line: int, secret: _Secret) -> bytes | None:
+        """What a marked line was before the diff. None if the diff adds the marker."""
+        if line < 0:
+            return self._before[line]
+        if line not in self._old_lines:
+            self._old_lines[line] = self._take_removed_line(secret.lead)
+        return self._old_lines[line]
 
-    def _take_removed_line(self, lead: bytes) -> bool:
+    def _take_removed_line(self, lead: bytes) -> bytes | None:
+        """A removed line with a marker that begins as the new one does."""
         if self._removed is None:
-            self._removed = [_squeezed(line) for line in self._hunk.removed if marker_digest(line)]
+            self._removed = list(filter(marker_digest, self._hunk.removed))
+        start = _squeezed(lead)
         for old in self._removed:
-            if _squeezed(lead) in old:
+            is_alike = start in _squeezed(old) if start else old.lstrip()[:1].isalnum()
+            if is_alike:
                 self._removed.remove(old)
-                return True
-        return False
+                return old
+        return None
 
 
 def marker_digest(line: bytes) -> str | None:
     """Identify a line that has a marker, however it is indented. None for any other line."""
     text = readable(line)
-    if not any(marker in text for marker in _MARKERS):
+    if not any(marker.encode() in text for marker in MARKERS):
         return None
     return _sha256(_squeezed(line)).hex()
 
 
 def _is_checksum(path: str, rule: str, value: bytes) -> bool:
-    """A lock file gives a hash to each package, also to one named `OneTimePassword`."""
+    """A lock or project file has a hash or an id for each part, even for `OneTimePassword`."""
     return rule == NAMED and is_hex(value.decode("latin-1")) and bool(re.search(_LOCK_FILE, path))
 
 

@@ -14,7 +14,8 @@ _LOGS = "`agentkit logs {task}` shows what the worker did"
 _AFTER_FAILURE = {
     FailureClass.NO_CHANGES: f"{_LOGS}; reword the task, or tick it if it is done",
     FailureClass.GATE: "if `agentkit diff {task}` is right, change its files or [gates]",
-    FailureClass.SECRET: "if it is no secret, add it to `allow` or `allow_paths` under [secrets]",
+    FailureClass.SECRET: "if it is no secret, set `secrets.allow` or "
+    "`secrets.allow_paths` in .agentkit.toml",
     FailureClass.HOOK: "`agentkit show {task}` has the hook's output",
     FailureClass.CHECK: "`agentkit show {task}` has the check's output",
     FailureClass.REVIEW: "`agentkit show {task}` has the objections",

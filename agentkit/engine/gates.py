@@ -8,17 +8,17 @@ from agentkit.core import layout
 from agentkit.core.changes import Change
 from agentkit.core.masking import Masker
 from agentkit.core.paths import PathSet, ignore_style
-from agentkit.core.secrets import Leak, NewMarker, SecretScan
+from agentkit.core.secrets import MARKERS, Leak, Marker, SecretScan
 from agentkit.core.settings import GateSettings, Settings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.task import Task
 from agentkit.core.units import counted, listed
 from agentkit.envelopes.digest import ChangeDigest
 from agentkit.envelopes.model import Digests
-from agentkit.git import diffs, lfs, sealing
+from agentkit.git import diffs, history, lfs, sealing
 from agentkit.git.repository import Repository
 
-_MARKER = re.compile(rb"(<{7,}|>{7,}) [^<>]*$")
+_CONFLICT_MARKER = re.compile(rb"(<{7,}|>{7,}) [^<>]*$")
 _SET_ASIDE = re.compile(r"~(?:[0-9a-f]{40}|[0-9a-f]{64})$")
 """How a merge renames a file that is in the way of a folder or a link."""
 REMOVE_THE_SECRET = (
@@ -36,8 +36,9 @@ class Inspection(NamedTuple):
     undeclared: tuple[str, ...]
     lines: int
     leaks: list[Leak]
-    secret_markers: list[NewMarker]
-    markers: dict[str, int]
+    secret_markers: list[Marker]
+    """Those beside a new secret that are not the user's own, as far as the target shows."""
+    conflicts: dict[str, int]
     """The first line with a conflict marker in each file."""
     digests: Digests
 
@@ -60,7 +61,7 @@ def inspect(
     scan = SecretScan(masker, settings.secrets.allow_paths, diffs.reader(repo.objects, changes))
     digest = ChangeDigest()
     lines = 0
-    markers: dict[str, int] = {}
+    conflicts: dict[str, int] = {}
     for hunk in diffs.hunks(repo, old, new):
         scan.add(hunk)
         for part in lfs.behind(repo, hunk):
@@ -68,23 +69,29 @@ def inspect(
         digest.add(hunk)
         lines += len(hunk.added) + len(hunk.removed)
         for number, line in enumerate(hunk.added, hunk.line):
-            if _MARKER.match(line):
-                markers.setdefault(hunk.path, number)
+            if _CONFLICT_MARKER.match(line):
+                conflicts.setdefault(hunk.path, number)
     for path, number, line in sealing.added_lines(repo, old, changes):
-        if _MARKER.match(line):
-            markers.setdefault(path, number)
+        if _CONFLICT_MARKER.match(line):
+            conflicts.setdefault(path, number)
     for change in changes:
         if change.status in "AC":
             scan.add_name(change.path)
         if change.status in "ACR" and _SET_ASIDE.search(change.path):
-            markers.setdefault(change.path, 1)
+            conflicts.setdefault(change.path, 1)
     declared = PathSet(task.files)
     paths = dict.fromkeys(path for change in changes for path in change.paths)
     undeclared = tuple(sorted(p for p in paths if p not in declared)) if task.files else ()
     exposed = sealing.exposed(repo, old, new, changes)
     leaks = [Leak(masker.mask(path), 1, sealing.RULE) for path in exposed] + scan.found()
     digests = digest.finish(changes)
-    return Inspection(changes, undeclared, lines, leaks, scan.new_markers(), markers, digests)
+    markers = [m for m in scan.markers() if m.is_new or _is_marked_by_a_task(repo, old, m.path)]
+    return Inspection(changes, undeclared, lines, leaks, markers, conflicts, digests)
+
+
+def _is_marked_by_a_task(repo: Repository, commit: str, path: str) -> bool:
+    """A task can land a marker beside a harmless value. That must not let the next one through."""
+    return history.is_last_changed_by_a_task(repo, commit, path, "|".join(MARKERS))
 
 
 def first_failure(inspection: Inspection, gates: GateSettings) -> Failure | None:
@@ -116,6 +123,6 @@ def _objections(inspection: Inspection, gates: GateSettings) -> Iterator[str]:
         changed = counted(inspection.lines, "line")
         yield f"only {changed} changed; [gates] min_lines is {gates.min_lines}"
     may_have_markers = ignore_style(gates.allow_markers)
-    marked = [f"{p}:{line}" for p, line in inspection.markers.items() if not may_have_markers(p)]
+    marked = [f"{p}:{line}" for p, line in inspection.conflicts.items() if not may_have_markers(p)]
     if marked:
         yield f"conflict markers in {listed(marked)}"

@@ -10,14 +10,13 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.escapes import plain
 from agentkit.core.states import FailureClass
-from agentkit.engine import waking
+from agentkit.engine import masked_diffs, waking
 from agentkit.engine.accounts import worker_masker
 from agentkit.engine.dropped import gone_from_target
 from agentkit.engine.lookup import Found, Names, find_task
 from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION
 from agentkit.engine.project import Project
 from agentkit.engine.standing import TaskStatus, task_status
-from agentkit.git import diffs
 from agentkit.hosts.turn import SHOWN, Turn
 from agentkit.ledger.records import Answer, CheckResult, Dispatch, Entry, Step
 from agentkit.procs.log import LogReader
@@ -136,10 +135,8 @@ def diff(project: Project, name: str, *, stat: bool = False) -> str:
             raise AgentkitError("work-gone", message, "look for landed work with `git log`")
     else:
         return ""
-    text = diffs.patch(
-        project.repo, old, new, stat=stat, without=layout.bookkeeping(found.run.plan)
-    )
-    return worker_masker(project, found.run.settings).mask(text)
+    masker, without = worker_masker(project, found.run.settings), layout.bookkeeping(found.run.plan)
+    return masked_diffs.patch(project.repo, old, new, masker, stat=stat, without=without)
 
 
 def logs(project: Project, name: str, *, follow: bool = False) -> Iterator[str]:

@@ -78,8 +78,8 @@ def shelve(job: Job) -> str | None:
         return job.entry.branch
     title = confidential.public_task(job).title
     name = dispatch.branch or branch_name(dispatch.id, title, job.context.masker)
-    has_secret = bool(work.leaks or secret_markers.not_the_users(job, work))
-    if job.entry.origin and dispatch.tip:  # a child's branch has its parent's work below it
+    has_secret = bool(work.leaks or secret_markers.added_by_workers(job, work))
+    if dispatch.tip and dispatch.tip != dispatch.base:  # a parent's or a held task's work is below
         below = gates.inspect(repo, dispatch.tip, dispatch.base, job.task, settings, masker)
         has_secret = has_secret or below.has_secret
     now = repo.tip(name)

@@ -2,11 +2,10 @@
 
 from agentkit.core import layout
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine import brief, landing, nesting, secret_markers, task_gates
+from agentkit.engine import brief, landing, masked_diffs, nesting, secret_markers, task_gates
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import failed, held
 from agentkit.engine.terms import reviewer_account, reviewer_task
-from agentkit.git import diffs
 from agentkit.ledger.records import SNAPSHOTS, Opinion, Origin
 
 _LONGEST_DIFF = 200_000
@@ -56,8 +55,8 @@ def _recorded(job: Job, base: str, snapshot: str) -> Job:
 def _question(job: Job, base: str, snapshot: str) -> str:
     def diff(*, stat: bool) -> str:
         without = layout.bookkeeping(job.run.plan)
-        text = diffs.patch(job.repo, base, snapshot, stat=stat, without=without)
-        return job.context.masker.mask(text)
+        masker = job.context.masker
+        return masked_diffs.patch(job.repo, base, snapshot, masker, stat=stat, without=without)
 
     change = diff(stat=False)
     if job.entry.unchanged:

@@ -106,9 +106,8 @@ def _path(text: bytes) -> str:
     return os.fsdecode(text[2:])
 
 
-def patch(repo: Repository, old: str, new: str, *, stat: bool, without: Iterable[str]) -> str:
-    """A diff for people to read."""
-    form = "--stat" if stat else "-p"
+def patch(repo: Repository, old: str, new: str, form: str, *, without: Iterable[str]) -> str:
+    """A diff for people to read. `form` is an option such as `-p` or `--stat`."""
     git = repo.git.configured("core.quotePath=false").with_env(GIT_LITERAL_PATHSPECS="0")
     left_out = [f":(exclude,literal){path}" for path in without]
     return git("diff-tree", "-r", "-M", form, old, new, "--", *left_out).out.decode(

@@ -4,23 +4,27 @@ import re
 
 from agentkit.git.command import Git, terminated
 
-_NAME = re.compile(r"\.env(?:\.[\w-]+)*")
+_USUAL_NAME = r"\.env(?:\.[\w-]+)*"
+_NAME = r"\.env(?:rc)?(?:[._-][\w-]+)*|.+\.env"
 _SAMPLE_ENDINGS = (".example", ".sample", ".template", ".dist", ".defaults", ".schema")
 _DEPLOYED = {"production", "prod", "staging", "stage", "live"}
 # Patterns on the command line outrank .gitignore. So git lists these files whether they are
 # ignored or not, and still does not enter an ignored folder.
-_PATTERNS = ("!.env", "!.env.*", ".env/", ".env.*/", "node_modules/", ".venv/", "/.agentkit/")
+_PATTERNS = ("!.env*", "!*.env", ".env*/", "*.env/", "node_modules/", ".venv/", "/.agentkit/")
 
 
 def ignored_env_files(git: Git) -> tuple[str, ...]:
-    """Those at any depth outside ignored folders, except samples such as `.env.example`."""
+    """Files such as `.env.local`, `prod.env` and `.envrc`, at any depth outside ignored folders.
+
+    Samples such as `.env.example` are left out.
+    """
     git = git.with_env(GIT_LITERAL_PATHSPECS="0")
     options = ("-z", "--others", "--exclude-standard", *(f"--exclude={p}" for p in _PATTERNS))
-    untracked = git("ls-files", *options, "--", ":(glob)**/.env*", ok=None).fields
+    untracked = git("ls-files", *options, "--", ":(glob)**/*.env*", ok=None).fields
     paths = [
         path
         for path in untracked
-        if _NAME.fullmatch(path.rpartition("/")[2]) and not path.endswith(_SAMPLE_ENDINGS)
+        if re.fullmatch(_NAME, path.rpartition("/")[2]) and not path.endswith(_SAMPLE_ENDINGS)
     ]
     if not paths:
         return ()
@@ -30,5 +34,9 @@ def ignored_env_files(git: Git) -> tuple[str, ...]:
 
 
 def for_development(paths: tuple[str, ...]) -> tuple[str, ...]:
-    """Without files such as `.env.production`, whose keys no worker should get unasked."""
-    return tuple(p for p in paths if not _DEPLOYED & set(p.rpartition("/")[2].lower().split(".")))
+    """Those that a program loads in development. No worker gets `.env.production` unasked."""
+    return tuple(path for path in paths if _is_for_development(path.rpartition("/")[2]))
+
+
+def _is_for_development(name: str) -> bool:
+    return bool(re.fullmatch(_USUAL_NAME, name)) and not _DEPLOYED & set(name.lower().split("."))

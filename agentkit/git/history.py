@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from agentkit.git import trees
 from agentkit.git.repository import Repository
 
 TASK_TRAILER = "Agentkit-Task"
@@ -45,3 +46,14 @@ def creator(repo: Repository, ref: str) -> str | None:
     """The name of whoever made a ref, as its reflog has it."""
     names = repo.git("log", "-g", "-s", "--no-show-signature", "--format=%gn", ref, "--", ok=None)
     return names.text.rpartition("\n")[2] or None
+
+
+def is_last_changed_by_a_task(repo: Repository, commit: str, path: str, pattern: str) -> bool:
+    """Whether a task made the latest change to the lines of a file that match a pattern.
+
+    Its work may have landed, or still be in a private commit.
+    """
+    form = f"--format=%cn <%ce>%n%(trailers:key={DISPATCH_TRAILER},valueonly)"
+    search = ("-1", "--no-patch", "--no-show-signature", "--text", f"-G{pattern}", form)
+    committer, _, dispatch = repo.git("log", *search, commit, "--", path).text.partition("\n")
+    return committer == trees.OURSELVES or bool(dispatch.strip())

@@ -14,7 +14,7 @@ from agentkit.git import listings
 from agentkit.git.command import Git, GitError
 from agentkit.git.repository import Repository, is_on
 
-_OURSELVES = "agentkit <agentkit@invalid>"
+OURSELVES = "agentkit <agentkit@invalid>"
 
 
 class Entry(NamedTuple):
@@ -103,7 +103,7 @@ def private_commit(repo: Repository, tree: str, parent: str | None, message: str
     if parent:
         lines.append(f"parent {repo.objects.require(f'{parent}^{{commit}}')}")
     now = f"{int(time.time())} {time.strftime('%z')}"
-    lines += [f"author {_OURSELVES} {now}", f"committer {_OURSELVES} {now}", "", message]
+    lines += [f"author {OURSELVES} {now}", f"committer {OURSELVES} {now}", "", message]
     text = "\n".join(lines).replace("\0", "")
     return repo.objects.write("commit", text.encode(errors="replace"))
 
