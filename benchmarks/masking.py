@@ -10,11 +10,12 @@ from benchmarks.harness import Figure
 
 _SIZE, _LEAST_SPEED = 2_000_000, 50
 _HOSTILE_SIZE, _GROWTH = 50_000, 8
+_RANDOM = "Xq7zK2mV9bR4wT6y"
 _HOSTILE = (
     *("eyJ", "sk-", "A", "\\", "\\u001b", "\x1b[", "\x1b]", "\x1b[0m\\n", "\0", '"', "://a:"),
     *("password=", 'token="', "secret: a", "Bearer ", "-----BEGIN PRIVATE KEY-----"),
     "ghp_" + "aB3x" * 9 + " ",
-    *("key a1b2 ", "key" + "a1B", "pwd(Xq7zK2mV9bR4wT6y,", "token is Xq7zK2mV9bR4wT6y\n"),
+    *("key a1b2 ", "key" + "a1B", f"pwd({_RANDOM},", f"token is {_RANDOM}\n"),
 )
 
 

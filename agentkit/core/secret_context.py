@@ -17,6 +17,7 @@ _LONGEST_IF_WEAK = 128
 
 # A diff's sign, or a line's number with a tab or an arrow.
 _MARGIN = r"(?m)^(?:\+|-(?=  )| *\d+(?:\t|\xe2\x86\x92))"
+_BEFORE_A_PASSWORD = r"""(?:["'`]|\s-\w |/ )$"""
 # req_011CXk, deps-9f86d081
 _PREFIXED_ID = r"[a-z]{2,8}_[A-Za-z0-9]+|.*[0-9a-f]{32,}|.*[0-9a-f]{8}(?:-[0-9a-f]{4}){3}.*"
 _NAMED_AFTERWARDS = (
@@ -53,7 +54,9 @@ def judge(before: str, value: str, after: str) -> Verdict:
         return Verdict.ORDINARY if is_id(value) or len(value) < 32 else Verdict.DOUBTFUL
     if re.fullmatch(_PREFIXED_ID, value) or len(value) > _LONGEST_IF_WEAK:
         return Verdict.ORDINARY
-    return Verdict.SECRET
+    # Code is full of symbols. A password that has some is quoted, or follows its option.
+    is_plain = re.fullmatch(r"[\w+/=.:~-]+", value)
+    return Verdict.SECRET if is_plain or re.search(_BEFORE_A_PASSWORD, before) else Verdict.DOUBTFUL
 
 
 def _label(before: str, value: str, rest_of_line: str) -> Label:

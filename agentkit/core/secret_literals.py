@@ -35,17 +35,19 @@ _NAME_AND_SIGN = (
 )
 # A quote that neither opens nor closes anything, and so is part of a password.
 _LONE_QUOTE = r"""(?<![(=:,\[{+|?>])(?:'(?![^']*')|`(?![^`]*`))(?![,;:)\]}.>/+|])"""
+_CLOSING_QUOTE = r"""(?:\w{3}|[^"'`]["'`])["'`]$"""
 _LITERAL = rf""""([^"]+)"|'([^']+)'|`([^`]+)`|([^"'`]{{3,}}(?:{_LONE_QUOTE}[^"'`]+)*)"""
 _TOKEN = r"[\w+/.~-]{12,}=*"
-# (TOKEN), TOKEN&page=2, TOKEN@host
-_TOKEN_AND_MORE = rf"[(\[{{<*,|]*({_TOKEN})(?:[;&,@][\w.-]+(?:[=:/]|$)|\W*$)"
+# (TOKEN), req=TOKEN, TOKEN&page=2, TOKEN@host
+_TOKEN_AND_MORE = rf"[(\[{{<*,|]*(?:[a-z]+=)?({_TOKEN})(?:[;&,@][\w.-]+(?:[=:/]|$)|\W*$)"
 # admin,TOKEN,owner
 _ROW = r"[\w+/=@.:-]*(?:[,|][\w+/=@.:-]*)+"
 _PATTERN_OR_FORMAT = (
     r"[aA]-[zZfF]\W*\w?-?\w?\]|\[\^?[aA0]-[zZfF9]|\(\?[:=!]|\{\d+,\d*\}"  # a regular expression
-    r"|(?:\\[dswbxu0-9].*){2}|&#x?\w+;&|\(0x"  # escapes and numbers
+    r"|(?:\\[bdfswx0-9].*){2}|\\u[0-9a-fA-F]{4}|&#x?\w+;&|\(0x"  # escapes and numbers
     r"|<[a-z_]{4,}>|\$\{[a-z]{3}|(?:%[a-zA-Z]\W*){3}|%[sdv]\W.*%[sdv]\b"  # a template
 )
+_EXPRESSION = r"^\+\w+\(.*\+$|\(%s\)|[=!]==|\.[a-z][A-Za-z]{2,}[(?]|;[a-z-]{5,}:"
 _SYMBOL_THAT_CODE_LACKS = r"[#@^~\\]|\w[%!]\w"
 _CHANGE_THAT_NAMES_LACK = "(?=[0-9][A-Za-z]|[a-z][A-Z][^a-z]|[A-Z][a-z]?[A-Z0-9])"
 
@@ -123,6 +125,9 @@ def _in_word(data: bytes, start: int, end: int) -> Iterator[Literal]:
     for part in _between_names(word):
         for first, last in _values(word, *part):
             text = word[first : min(last, first + JUDGED)]
+            follows_a_string = re.search(_CLOSING_QUOTE, word[max(first - 4, 0) : first])
+            if follows_a_string and not re.fullmatch(_TOKEN, text):
+                continue
             lead = re.split("[\"'`;&]", word[max(first - 80, 0) : first])[-1]
             is_quoted = _is_quoted(word, first, last)
             if _is_generated(text, lead) and not _is_code(text, lead, is_quoted=is_quoted):
@@ -184,9 +189,8 @@ def _is_generated(value: str, lead: str) -> bool:
 def _is_code(value: str, lead: str, *, is_quoted: bool) -> bool:
     """Whether the value is a name or an expression. Minified code has those between quotes too."""
     if re.fullmatch(_TOKEN, value):
-        return not is_quoted and _is_identifier(value)
-    is_between_strings = value[0] == value[-1] == "+" and "(" in value
-    if len(value) > _LONGEST_PASSWORD or is_between_strings:
+        return _is_identifier(value) and not (is_quoted and "_" in value)
+    if len(value) > _LONGEST_PASSWORD or re.search(_EXPRESSION, value):
         return True
     if is_quoted and len(value) <= _USUAL_PASSWORD:
         return False
@@ -202,6 +206,10 @@ def _is_code(value: str, lead: str, *, is_quoted: bool) -> bool:
 
 
 def _is_identifier(value: str) -> bool:
-    """For names that look random, such as `IBMDb2Settings` or `fileDescriptor_8bbd6f3875b0e874`."""
-    words = [piece for piece in PIECE.findall(value) if len(piece) > 5 and is_readable(piece)]
-    return value.isidentifier() and sum(map(len, words)) * 3 >= len(value)
+    """For names that look random, such as `IBMDb2Settings` or `MLDSA44Ed25519PublicKey`."""
+    if not value.replace(".", "_").isidentifier():
+        return False
+    words = [piece for piece in PIECE.findall(value) if len(piece) > 4 and is_readable(piece)]
+    phrases = re.findall("(?:^[a-z]{3,}|[A-Z][a-z]{2,})(?:[A-Z][a-z]{2,})+", value)
+    sizes = [len(phrase) for phrase in phrases if share_of_words(phrase) == 1]
+    return max([sum(map(len, words)), *sizes]) >= max(0.36 * len(value), 7)

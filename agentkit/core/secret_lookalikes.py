@@ -34,15 +34,16 @@ _PUBLISHED = (
 )
 _DIGITS_FOR_LETTERS = str.maketrans("013457@$", "oieastas")
 _USUAL_PASSWORD = "passw|secret|secure|strong|welcome|admin|correct|complex"
-_LONGEST_TYPED = 28
+_LONGEST_TYPED = 22
 _PATH = r"(?:~|\.{0,2})(?:/[\w.@-]+)+/?|\w+://.*"
 _SWITCH = "(?i)true|false|none|null|nil|undefined|required|optional|enabled|disabled|unset"
 _PUBLIC_BEGINNING = (
     # password hashes
     r"\$(?:2[abxy]|[156y]|P|H|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$|\{(?:S?SHA\d*|MD5|CRYPT|bcrypt)\}"
     r"|(?:pbkdf2|scrypt|bcrypt|argon2|SCRAM-SHA)[\w-]*[$:]|md5[0-9a-f]{32}|AQAAAA[A-Z]AA[A-Za-z]"
-    # versions, checksums and addresses
-    r"|v?\d+\.\d+\.\d+[-+]|h1:[\w+/]{43}="
+    # advisories, compiled names, versions, checksums and addresses
+    r"|GHSA-|_Z[NS]t?\w|_R[NI][NvMX]"
+    r"|v?\d+\.\d+\.\d+[-+]|h1:[\w+/]{43}=|[\w/-]+#[0-9a-f]{40}"
     r"|(?i:sha-?(?:1|224|256|384|512))[-:=$]|arn:|0x[0-9a-fA-F]{40}(?![0-9a-fA-F])"
     # public keys and certificates
     r"|pk_(?:live|test)_|AAAA[BCE][23][NV][zj]|MII[\w+/]{3}(?:CCA|ANBgk)|M(?:Fkw|CowBQ|IGfMA0)|age1"

@@ -25,7 +25,7 @@ def _word_set(words: str) -> frozenset[str]:
 
 CUE = (
     rb"(?i:pass(?:[^e]|e[^ds]|$)|pwd|pw\b|psk|secret|token|cred|key|auth|log ?in|bearer|identified"
-    rb"|hmac|jwt|fernet|connect|cookie|sqlplus|pdo|sequelize|mysql"
+    rb"|hmac|jwt|fernet|connect|cookie|api.?hash|sqlplus|pdo|sequelize|mysql"
     rb"|_pat\b|\bpat\b|appid)|[ \"']-[apuwP]|--user"
 )
 """Every name with a label above NONE has one of these in it. A test holds that."""
@@ -167,6 +167,8 @@ def is_filler(name: str) -> bool:
 
 def _label_of_word(word: str, earlier: list[str]) -> Label:
     singular = word.removesuffix("s")
+    if " ".join([*earlier, word]).endswith(("api hash", "vault secret id")):
+        return Label.LIKELY
     if word in _HARMLESS_WORDS or singular in _HARMLESS_WORDS or word == "hashes":
         return Label.HARMLESS
     label = _label_of_noun(word, earlier)

@@ -128,7 +128,7 @@ class _Position:
                 self._has_passed_comma, self.is_callee = False, gap.startswith("(")
             elif sign == ",":
                 self._has_passed_comma = True
-            elif sign == ";":
+            elif sign in ";\0":
                 return False
         return True
 
@@ -173,6 +173,8 @@ def _label_of_call(callee: _Name, position: _Position, before: str, value: str) 
     label = label_of(callee.text)
     if label <= Label.NONE or re.fullmatch(_LOOKUP_VERB, verb):
         return Label.NONE
+    if label is Label.LIKELY and function.lower().endswith("key") and not is_setter:
+        return Label.WEAK  # clone_key(V)
     return label if position.names_between <= _MOST_NAMES_BETWEEN[label] else Label.NONE
 
 
@@ -186,14 +188,18 @@ def _label_of_name(name: _Name, position: _Position, before: str, value: str) ->
         return Label.NONE
     if position.is_in_closed_brackets and not re.match(_END_OF_A_LOOKUP, name.gap):
         return Label.NONE  # sign(secret, text) == V
-    if name.gap.startswith(('("', "('", '["', "['")) and re.search(_COMPARISON, before):
+    if re.match(r"""\((?!\))|\[["']""", name.gap) and re.search(_COMPARISON, before):
         return Label.NONE  # hash_password("abc") == V, token["sub"] == V
     if name.text.startswith("-") and label is Label.WEAK:
         return _label_of_option(before, value)
+    if label is Label.WEAK and re.search(f"[?&]{re.escape(name.text)}=$", before):
+        return Label.LIKELY  # ?key=V
+    if name.gap == " " and re.fullmatch("(?i)connect(?:ion)?|secrets|tokens|keys", name.text):
+        return Label.NONE  # connection V closed; redact secrets V
     if name.text.lower() == "key" and name.is_assigned:
         return _label_of_bare_key(label, before)
     is_any_key = label is Label.LIKELY and re.search("[Kk]ey$", name.text)
-    if is_id(value) and (is_any_key or "/" in name.text):
+    if is_id(value) and (is_any_key or ("/" in name.text and not position.names_between)):
         return Label.WEAK  # s3_key = V, refs/heads/fix-token V
     return _label_at_a_distance(label, name, position, before) if position.names_between else label
 
