@@ -9,7 +9,7 @@ from enum import Enum
 
 from agentkit.core.randomness import is_hex, is_id
 from agentkit.core.secret_literals import LINES_BEFORE
-from agentkit.core.secret_names import Label, label_of
+from agentkit.core.secret_names import Label, is_filler, label_of
 from agentkit.core.secret_statements import label_in_statement
 
 _SHORTEST_UNLESS_SURE = 16
@@ -84,7 +84,8 @@ def _label_of_column(before: str) -> Label | None:
     if insert:
         names = insert[1].split(",")
         column = re.sub("'[^']*'", "", insert[2]).count(",")
-        return label_of(names[column].strip()) if column < len(names) else None
+        name = names[column].strip() if column < len(names) else ""
+        return None if is_filler(name) else label_of(name)
     *earlier, row = before.split("\n")
     for separator in filter(row.count, "|,\t"):
         column = row.count(separator)

@@ -41,8 +41,8 @@ _PUBLIC_BEGINNING = (
     # password hashes
     r"\$(?:2[abxy]|[156y]|P|H|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$|\{(?:S?SHA\d*|MD5|CRYPT|bcrypt)\}"
     r"|(?:pbkdf2|scrypt|bcrypt|argon2|SCRAM-SHA)[\w-]*[$:]|md5[0-9a-f]{32}|AQAAAA[A-Z]AA[A-Za-z]"
-    # advisories, compiled names, versions, checksums and addresses
-    r"|GHSA-|_Z[NS]t?\w|_R[NI][NvMX]"
+    # GUIDs in braces, advisories, compiled names, versions, checksums and addresses
+    r"|\{[0-9A-Fa-f-]{36}\}|GHSA-|_Z[NS]t?\w|_R[NI][NvMX]"
     r"|v?\d+\.\d+\.\d+[-+]|h1:[\w+/]{43}=|[\w/-]+#[0-9a-f]{40}"
     r"|(?i:sha-?(?:1|224|256|384|512))[-:=$]|arn:|0x[0-9a-fA-F]{40}(?![0-9a-fA-F])"
     # public keys and certificates

@@ -25,7 +25,7 @@ def _word_set(words: str) -> frozenset[str]:
 
 CUE = (
     rb"(?i:pass(?:[^e]|e[^ds]|$)|pwd|pw\b|psk|secret|token|cred|key|auth|log ?in|bearer|identified"
-    rb"|hmac|jwt|fernet|connect|cookie|api.?hash|sqlplus|pdo|sequelize|mysql"
+    rb"|hmac|jwt|fernet|connect|cookie|api.?hash|secure.?str|sqlplus|pdo|sequelize|mysql"
     rb"|_pat\b|\bpat\b|appid)|[ \"']-[apuwP]|--user"
 )
 """Every name with a label above NONE has one of these in it. A test holds that."""
@@ -55,6 +55,7 @@ _OTHER_SECRETS = _word_set(
     "pwd userpwd psk bearer creds identified requirepass masterauth storepass keypass sshpass"
     " passin passout passcode privkey appkey"
 )
+_SECRET_PHRASES = ("api hash", "bearer auth", "secure string", "token auth", "vault secret id")
 _WEAK_WORDS = _word_set(
     "auth auths authenticate login hmac jwt fernet connect connection cookie sqlplus pat pw appid"
 )
@@ -162,12 +163,13 @@ def is_secret_file(path: str) -> bool:
 
 def is_filler(name: str) -> bool:
     """Whether the name, such as `value` or `default`, leaves it to another to say what it holds."""
-    return FILLERS.issuperset(words_of(name.rpartition(".")[2])) or is_random(name)
+    words = words_of(name.rpartition(".")[2])
+    return FILLERS.issuperset(words) or words[-1] == "default" or is_random(name)
 
 
 def _label_of_word(word: str, earlier: list[str]) -> Label:
     singular = word.removesuffix("s")
-    if " ".join([*earlier, word]).endswith(("api hash", "vault secret id")):
+    if " ".join([*earlier, word]).endswith(_SECRET_PHRASES):
         return Label.LIKELY
     if word in _HARMLESS_WORDS or singular in _HARMLESS_WORDS or word == "hashes":
         return Label.HARMLESS

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentkit.core.randomness import is_id
+from agentkit.core.randomness import is_hex, is_id
 from agentkit.core.secret_names import Label, is_filler, label_of, words_of
 
 _MOST_NAMES_BETWEEN = {Label.WEAK: 4, Label.LIKELY: 7, Label.SURE: 9}
@@ -39,10 +39,12 @@ _USER_OPTION = r"(?:\s-[uU]|--user(?:name)?)\b.*(?: -[pP]|:)\W*$"
 _COMPARISON = r"""(?:==|=>) *\w?["']?$"""
 _JOINED_PASSWORD_OPTION = r"\b(?:mysql|mariadb|7z)\w* .*$"
 
-_SIGNING_CALL = r"(?i)jwt\.(?:sign|encode|decode|verify)$|hmac(?:\d*|\.new)$|fernet$"
+_SIGNING_CALL = (
+    r"(?i)jwt\.(?:sign|encode|decode|verify)$|hmac(?:\d*|\.new|ShaKeyFor)$|fernet$|SignedString$"
+)
 _LOGIN_CALL = r"(?i)(?:getConnection|\bPDO|Sequelize|mysqli(?:_connect)?|basic_?auth)$"
 _LOOKUP_VERB = "get|fetch|find|load|read|list|describe|delete|remove|revoke|retrieve|lookup"
-_SETTER_VERB = "set|with|use|add|start|init|put|api|access|bearer|token|secret|password"
+_SETTER_VERB = "set|from|with|use|add|start|init|put|api|access|bearer|token|secret|password"
 _WORD_AFTER_A_SUBJECT = r"(?i)-.*|in|on|at|that|which|used?|i|we|you|should|will|must|had|are"
 
 
@@ -71,6 +73,7 @@ class _Position:
         self.is_callee = False
         """Whether the literal is inside this name's round brackets."""
         self._closed_brackets = 0
+        self._quotes_passed = 0
         self._has_passed_comma = False
         self._is_given_to_a_filler = False
         self._is_given_to_another_name = False
@@ -128,9 +131,17 @@ class _Position:
                 self._has_passed_comma, self.is_callee = False, gap.startswith("(")
             elif sign == ",":
                 self._has_passed_comma = True
-            elif sign in ";\0":
+            elif sign in "\"'":
+                self._quotes_passed += 1
+            elif sign == "\0" or (sign == ";" and self._ends_a_statement(gap)):
                 return False
         return True
+
+    def _ends_a_statement(self, gap: str) -> bool:
+        """False for a semicolon in another argument's string, or in a sentence."""
+        is_in_string = self._quotes_passed > 0 and self._quotes_passed % 2 == 0
+        is_in_sentence = gap == "; " and re.match(r"(?:the|its?|new|use)\b", self.next_name)
+        return not (is_in_string and gap == ";") and not is_in_sentence
 
 
 def label_in_statement(before: str, value: str) -> Label:
@@ -199,7 +210,8 @@ def _label_of_name(name: _Name, position: _Position, before: str, value: str) ->
     if name.text.lower() == "key" and name.is_assigned:
         return _label_of_bare_key(label, before)
     is_any_key = label is Label.LIKELY and re.search("[Kk]ey$", name.text)
-    if is_id(value) and (is_any_key or ("/" in name.text and not position.names_between)):
+    is_path = "/" in name.text and not position.names_between
+    if (is_any_key and is_id(value)) or (is_path and is_hex(value)):
         return Label.WEAK  # s3_key = V, refs/heads/fix-token V
     return _label_at_a_distance(label, name, position, before) if position.names_between else label
 
