@@ -49,7 +49,8 @@ def is_random(value: str) -> bool:
     if len(value) < SHORTEST or " " in value or not value.isascii():
         return False
     if is_hex(value):
-        return is_mixed(value.removeprefix("0x"))
+        is_number = value.startswith("0x") and len(value) <= 18
+        return is_mixed(value.removeprefix("0x")) and not is_number
     runs = re.findall("[A-Za-z0-9]+", value)
     if sum(map(len, runs)) * 3 < len(value) or share_of_words(value) > 0.6:
         return False

@@ -7,17 +7,23 @@ column, or the table that it is in. In the examples, V is the literal.
 import re
 from enum import Enum
 
-from agentkit.core.randomness import is_hex, is_id
+from agentkit.core.randomness import is_hex, is_id, share_of_words
 from agentkit.core.secret_literals import LINES_BEFORE
 from agentkit.core.secret_names import Label, is_filler, label_of
 from agentkit.core.secret_statements import label_in_statement
 
 _SHORTEST_UNLESS_SURE = 16
 _LONGEST_IF_WEAK = 128
+_LONGEST_NAME = 80
+_MOST_WORDS_AT_A_DISTANCE = 0.42
 
 # A diff's sign, or a line's number with a tab or an arrow.
 _MARGIN = r"(?m)^(?:\+|-(?=  )| *\d+(?:\t|\xe2\x86\x92))"
 _BEFORE_A_PASSWORD = r"""(?:["'`]|\s-\w |/ )$"""
+# password = "V, ENV API_KEY V, <token>V
+_DIRECT_NAME = r"""([\w.-]+)["'\]]{0,2} ?(?:[=:>,]|:=|=>)? ?["']?$"""
+# A full line of base64 or hex just above, with no comma to end it.
+_LINE_OF_A_BLOB = r"""[A-Za-z0-9+/]{48}["']?[ +\\\r]*\n[\s+]*b?["']?$"""
 # req_011CXk, deps-9f86d081
 _PREFIXED_ID = r"[a-z]{2,8}_[A-Za-z0-9]+|.*[0-9a-f]{32,}|.*[0-9a-f]{8}(?:-[0-9a-f]{4}){3}.*"
 _NAMED_AFTERWARDS = (
@@ -45,18 +51,35 @@ class Verdict(Enum):
 def judge(before: str, value: str, after: str) -> Verdict:
     """`before` and `after` are the text on either side of the value."""
     label = _label(before, value, after.partition("\n")[0])
-    is_short = len(value) < _SHORTEST_UNLESS_SURE
-    if label <= Label.NONE or (is_short and (label < Label.SURE or is_hex(value))):
+    if label <= Label.NONE or (label < Label.SURE and len(value) < _SHORTEST_UNLESS_SURE):
+        return Verdict.ORDINARY
+    if re.search(_LINE_OF_A_BLOB, before):
+        return Verdict.DOUBTFUL  # its first line decides
+    if not _is_random_enough(value, is_direct=_is_named_directly(before)):
         return Verdict.ORDINARY
     if label > Label.WEAK:
         return Verdict.SECRET
     if is_hex(value):
-        return Verdict.ORDINARY if is_id(value) or len(value) < 32 else Verdict.DOUBTFUL
+        return Verdict.ORDINARY if is_id(value) else Verdict.DOUBTFUL
     if re.fullmatch(_PREFIXED_ID, value) or len(value) > _LONGEST_IF_WEAK:
         return Verdict.ORDINARY
     # Code is full of symbols. A password that has some is quoted, or follows its option.
     is_plain = re.fullmatch(r"[\w+/=.:~-]+", value)
     return Verdict.SECRET if is_plain or re.search(_BEFORE_A_PASSWORD, before) else Verdict.DOUBTFUL
+
+
+def _is_named_directly(before: str) -> bool:
+    match = re.search(_DIRECT_NAME, before[-_LONGEST_NAME:])
+    return match is not None and label_of(match[1]) > Label.WEAK
+
+
+def _is_random_enough(value: str, *, is_direct: bool) -> bool:
+    """The further a value is from its name, the less it may look like a name or a number itself."""
+    if is_hex(value):
+        return len(value) >= (16 if is_direct else 32)
+    if is_direct or len(value) >= 32:
+        return True
+    return not value.isalpha() and share_of_words(value) <= _MOST_WORDS_AT_A_DISTANCE
 
 
 def _label(before: str, value: str, rest_of_line: str) -> Label:

@@ -44,7 +44,8 @@ _TOKEN_AND_MORE = rf"[(\[{{<*,|]*(?:[a-z]+=)?({_TOKEN})(?:[;&,@][\w.-]+(?:[=:/]|
 _ROW = r"[\w+/=@.:-]*(?:[,|][\w+/=@.:-]*)+"
 _PATTERN_OR_FORMAT = (
     r"[aA]-[zZfF]\W*\w?-?\w?\]|\[\^?[aA0]-[zZfF9]|\(\?[:=!]|\{\d+,\d*\}"  # a regular expression
-    r"|(?:\\[bdfswx0-9].*){2}|\\u[0-9a-fA-F]{4}|&#x?\w+;&|\(0x"  # escapes and numbers
+    r"|(?:\\[bdfswx0-9].*){2}|\\u[0-9a-fA-F]{4}|&#x?\w+;&|[({]0x"  # escapes and numbers
+    r"|^%[A-Z]+%|^\d{2,5}/#|\.\.\.<"  # %APPDATA%, the rest of a URL, a shortened example
     r"|<[a-z_]{4,}>|\$\{[a-z]{3}|(?:%[a-zA-Z]\W*){3}|%[sdv]\W.*%[sdv]\b"  # a template
 )
 _EXPRESSION = r"^\+\w+\(.*\+$|\(%s\)|[=!]==|\.[a-z][A-Za-z]{2,}[(?]|;[a-z-]{5,}:"
@@ -195,7 +196,8 @@ def _is_code(value: str, lead: str, *, is_quoted: bool) -> bool:
     if is_quoted and len(value) <= _USUAL_PASSWORD:
         return False
     is_argument = not is_quoted and re.search(r"\w[(\[]$", lead.removesuffix("CDATA["))
-    if is_argument:
+    is_call = not is_quoted and re.match(r"\w{8,}\(", value)
+    if is_argument or is_call:
         return True
     if re.search(_SYMBOL_THAT_CODE_LACKS, value):
         return False

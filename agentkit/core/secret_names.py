@@ -74,7 +74,7 @@ _HARMLESS_BEFORE_TOKEN = _word_set(
 _WEAK_BEFORE_TOKEN = _word_set("change client device lock request sync")
 _HARMLESS_BEFORE_KEY = _word_set(
     "cache dedup dedupe foreign gpg host idempotency next page partition pgp pub public"
-    " publishable recv site sort start verification verify verifying"
+    " publishable recv site socket sort start verification verify verifying"
 )
 _WEAK_BEFORE_KEY = _word_set(
     "index issue item lock object primary project range registry routing row s storage unique"
@@ -128,7 +128,7 @@ def label_of(name: str) -> Label:
         return Label.WEAK
     if is_random(name):
         return Label.NONE
-    if re.search(_FILE_NAME, name):
+    if re.search(_FILE_NAME, name) or re.match("ssh-(?:rsa|dss|ed25519)|ecdsa-sha2", name):
         return Label.HARMLESS
     label = _label_of_words(words_of(name), len(words_of(re.split("[./]", name)[-1])))
     # A variable of the environment, such as STORAGE_KEY, is seldom a hash or an id.

@@ -12,6 +12,8 @@ from agentkit.core.randomness import is_hex, is_id
 from agentkit.core.secret_names import Label, is_filler, label_of, words_of
 
 _MOST_NAMES_BETWEEN = {Label.WEAK: 4, Label.LIKELY: 7, Label.SURE: 9}
+_LONGEST_KEY = 128
+"""A longer value under a name such as `rsaKey` is more often a public key or a certificate."""
 
 _NAME = (
     r"[A-Za-z0-9+/]{40,}"  # a line of base64, whose parts are no names
@@ -184,6 +186,8 @@ def _label_of_call(callee: _Name, position: _Position, before: str, value: str) 
     label = label_of(callee.text)
     if label <= Label.NONE or re.fullmatch(_LOOKUP_VERB, verb):
         return Label.NONE
+    if label < Label.SURE and is_id(value) and not is_first_argument:
+        return Label.NONE
     if label is Label.LIKELY and function.lower().endswith("key") and not is_setter:
         return Label.WEAK  # clone_key(V)
     return label if position.names_between <= _MOST_NAMES_BETWEEN[label] else Label.NONE
@@ -209,9 +213,9 @@ def _label_of_name(name: _Name, position: _Position, before: str, value: str) ->
         return Label.NONE  # connection V closed; redact secrets V
     if name.text.lower() == "key" and name.is_assigned:
         return _label_of_bare_key(label, before)
-    is_any_key = label is Label.LIKELY and re.search("[Kk]ey$", name.text)
+    is_any_key = label is Label.LIKELY and re.search("[Kk]eys?(?:Hex)?$", name.text)
     is_path = "/" in name.text and not position.names_between
-    if (is_any_key and is_id(value)) or (is_path and is_hex(value)):
+    if (is_any_key and (is_id(value) or len(value) > _LONGEST_KEY)) or (is_path and is_hex(value)):
         return Label.WEAK  # s3_key = V, refs/heads/fix-token V
     return _label_at_a_distance(label, name, position, before) if position.names_between else label
 
