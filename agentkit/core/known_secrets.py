@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from agentkit.core.patterns import compiled
-from agentkit.core.randomness import is_hex, is_random
+from agentkit.core.randomness import is_hex, is_object_id, is_random
 from agentkit.core.secret_lookalikes import is_distinctive, is_location, is_public
 from agentkit.core.secret_names import Label, is_secret_name, label_of, words_of
 
@@ -18,7 +18,7 @@ _SETTING = (
 )
 _LONGEST_REREAD = 4096
 _SHORTEST_UNNAMED = 20
-_ADDRESS_OR_OBJECT_ID = r"[:@].*\.|\.[a-z]+$|^[a-z]{2,8}_[A-Za-z0-9]+$"
+_ADDRESS = r"[:@].*\.|\.[a-z]+$"
 
 
 def secret_values(env: Mapping[str, str]) -> set[str]:
@@ -51,7 +51,7 @@ def _is_unnamed_key(name: str, value: str) -> bool:
     """Whether a variable such as `MAILGUN=…` holds a key, though its name does not say so."""
     if not name.isupper() or len(value) < _SHORTEST_UNNAMED or not is_random(value):
         return False
-    if is_public(value) or is_location(value) or re.search(_ADDRESS_OR_OBJECT_ID, value):
+    if is_public(value) or is_location(value) or is_object_id(value) or re.search(_ADDRESS, value):
         return False
     label = label_of(name)
     if label is Label.HARMLESS or "public" in words_of(name):

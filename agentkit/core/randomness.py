@@ -22,7 +22,8 @@ _ABBREVIATIONS = (
     r"aes|aws|cbc|cfg|ctx|dsa|ecdh|ecdsa|gcm|hkdf|hmac|https?|json|jw[eksat]|kms|mgf|oaep|oauth"
     r"|pbkdf|pkcs|pwd|rsa|sdk|secp|sql|ssh|ssl|tls|utf|xml"
 )
-_HEX = r"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)|[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+_HEX = rf"(?:0x)?(?:[0-9a-f]+|[0-9A-F]+)|{UUID}"
 _SHORT_PART = r"(?:[A-Z]{1,7}|[A-Z]?[a-z]{1,7})\d*[A-Za-z]?|\d+[A-Za-z]{0,3}"
 _AFTER_A_WORD = r"\d+|A[st]|B[ey]|Db|I[dfnst]|O[fnr]|To|Up"
 _ODD_SYMBOL = r"[^\w./:,-]"
@@ -34,8 +35,13 @@ def is_hex(value: str) -> bool:
 
 
 def is_id(value: str) -> bool:
-    """Whether the value is written as most ids are: as a UUID, or as a commit's hash."""
-    return is_hex(value) and (len(value) == 40 or "-" in value)
+    """Whether the value is written as most ids are: with a UUID, or as a commit's hash."""
+    return bool(re.search(UUID, value)) or (len(value) == 40 and is_hex(value))
+
+
+def is_object_id(value: str) -> bool:
+    """Whether the value is like `req_011CZkZjLP1c`. Some keys are, too."""
+    return bool(re.fullmatch("[a-z]{2,8}_[A-Za-z0-9]+", value))
 
 
 def is_mixed(value: str) -> bool:

@@ -7,7 +7,7 @@ column, or the table that it is in. In the examples, V is the literal.
 import re
 from enum import Enum
 
-from agentkit.core.randomness import is_hex, is_id, share_of_words
+from agentkit.core.randomness import is_hex, is_id, is_object_id, share_of_words
 from agentkit.core.secret_literals import LINES_BEFORE
 from agentkit.core.secret_names import Label, is_filler, label_of
 from agentkit.core.secret_statements import label_in_statement
@@ -24,8 +24,6 @@ _BEFORE_A_PASSWORD = r"""(?:["'`]|\s-\w |/ )$"""
 _DIRECT_NAME = r"""([\w.-]+)["'\]]{0,2} ?(?:[=:>,]|:=|=>)? ?["']?$"""
 # A full line of base64 or hex just above, with no comma to end it.
 _LINE_OF_A_BLOB = r"""[A-Za-z0-9+/]{48}["']?[ +\\\r]*\n[\s+]*b?["']?$"""
-# req_011CXk, deps-9f86d081
-_PREFIXED_ID = r"[a-z]{2,8}_[A-Za-z0-9]+|.*[0-9a-f]{32,}|.*[0-9a-f]{8}(?:-[0-9a-f]{4}){3}.*"
 _NAMED_AFTERWARDS = (
     r"""["'`*)\],;]*\s+(?:"""
     r"(?:is|as|was|for) (?:the|your|an?|its|our|my) (?:[\w-]+ ){0,3}?"  # V is the password
@@ -61,7 +59,8 @@ def judge(before: str, value: str, after: str) -> Verdict:
         return Verdict.SECRET
     if is_hex(value):
         return Verdict.ORDINARY if is_id(value) else Verdict.DOUBTFUL
-    if re.fullmatch(_PREFIXED_ID, value) or len(value) > _LONGEST_IF_WEAK:
+    has_hash = re.search("[0-9a-f]{32}", value)
+    if has_hash or is_id(value) or is_object_id(value) or len(value) > _LONGEST_IF_WEAK:
         return Verdict.ORDINARY
     # Code is full of symbols. A password that has some is quoted, or follows its option.
     is_plain = re.fullmatch(r"[\w+/=.:~-]+", value)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentkit.core.patterns import compiled
-from agentkit.core.randomness import PIECE, SHORTEST, is_random, is_readable, share_of_words
+from agentkit.core.randomness import PIECE, SHORTEST, UUID, is_random, is_readable, share_of_words
 from agentkit.core.secret_lookalikes import is_placeholder, is_public
 from agentkit.core.secret_names import CUE, FILLERS, label_of
 
@@ -48,6 +48,7 @@ _PATTERN_OR_FORMAT = (
     r"|^%[A-Z]+%|^\d{2,5}/#|\.\.\.<"  # %APPDATA%, the rest of a URL, a shortened example
     r"|<[a-z_]{4,}>|\$\{[a-z]{3}|(?:%[a-zA-Z]\W*){3}|%[sdv]\W.*%[sdv]\b"  # a template
 )
+_MEMBER = r"[A-Za-z_]{3,}(?:\.[A-Za-z_]\w{0,19})+"
 _EXPRESSION = r"^\+\w+\(.*\+$|\(%s\)|[=!]==|\.[a-z][A-Za-z]{2,}[(?]|;[a-z-]{5,}:"
 _SYMBOL_THAT_CODE_LACKS = r"[#@^~\\]|\w[%!]\w"
 _CHANGE_THAT_NAMES_LACK = "(?=[0-9][A-Za-z]|[a-z][A-Z][^a-z]|[A-Z][a-z]?[A-Z0-9])"
@@ -183,6 +184,8 @@ def _is_generated(value: str, lead: str) -> bool:
         return False
     if re.search(_PATTERN_OR_FORMAT, value) or re.match(r"\w{2,8}://", lead[-6:] + value):
         return False
+    if re.search(UUID, value) and re.search(r"[(\[/]", value):
+        return False  # a path or a message with an id in it
     folders = re.split(r"[/\\]", value)[:-1]
     return "+" in value or not any(re.match("[a-z]{4}", f) and is_readable(f) for f in folders)
 
@@ -190,7 +193,8 @@ def _is_generated(value: str, lead: str) -> bool:
 def _is_code(value: str, lead: str, *, is_quoted: bool) -> bool:
     """Whether the value is a name or an expression. Minified code has those between quotes too."""
     if re.fullmatch(_TOKEN, value):
-        return _is_identifier(value) and not (is_quoted and "_" in value)
+        is_member = not is_quoted and re.fullmatch(_MEMBER, value)
+        return bool(is_member) or (_is_identifier(value) and not (is_quoted and "_" in value))
     if len(value) > _LONGEST_PASSWORD or re.search(_EXPRESSION, value):
         return True
     if is_quoted and len(value) <= _USUAL_PASSWORD:

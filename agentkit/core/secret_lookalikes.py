@@ -27,10 +27,11 @@ _TEST_SYSTEM = r"(?:^|[-_.:])(?i:test|dev|demo|foo|local)(?![a-z])"
 _PUBLISHED = (
     # How some well-known examples begin: those of the RFCs on OAuth, WebSocket and UUIDs, the
     # signature of jwt.io's token, the key of Azure's storage emulator, Swagger's UUID, the usual
-    # seed for one-time passwords, and a walk along the keyboard.
+    # seed for one-time passwords, a walk along the keyboard, and the bytes 0, 1, 2 in base64.
     "2YotnFZF|tGzv3JOk|czZCaGRS|7Fjfp0ZB|gX1fBat3|mF_9.B5f|h480djs9|45ghiukl|dpf43f3p|kd94hf93"
     "|9djdj82h|kkk9d7dh|nnch734d|hh5s93j4|hdhd0244|pfkkdhi9|258EAFA5-|f81d4fae-|550e8400-"
-    "|123e4567-|SflKxwRJ|Eby8vdM0|3fa85f64-|JBSWY3DP|1qaz2wsx"
+    "|123e4567-|SflKxwRJ|Eby8vdM0|3fa85f64-|JBSWY3DP"
+    "|1qaz2wsx|AAECAwQF"
 )
 _DIGITS_FOR_LETTERS = str.maketrans("013457@$", "oieastas")
 _USUAL_PASSWORD = "passw|secret|secure|strong|welcome|admin|correct|complex"
@@ -41,6 +42,7 @@ _PUBLIC_BEGINNING = (
     # password hashes
     r"\$(?:2[abxy]|[156y]|P|H|apr1|argon2\w*|scrypt|pbkdf2[\w-]*)\$|\{(?:S?SHA\d*|MD5|CRYPT|bcrypt)\}"
     r"|(?:pbkdf2|scrypt|bcrypt|argon2|SCRAM-SHA)[\w-]*[$:]|md5[0-9a-f]{32}|AQAAAA[A-Z]AA[A-Za-z]"
+    r"|(?:md5|sha\d+|crypt)\$\w*\$|\$[a-z\d-]{1,12}\$[\w=,./+]+\$[\w./+]{16}|\*[0-9A-F]{40}"
     # GUIDs in braces, advisories, compiled names, versions, checksums and addresses
     r"|\{[0-9A-Fa-f-]{36}\}|GHSA-|_Z[NS]t?\w|_R[NI][NvMX]"
     r"|v?\d+\.\d+\.\d+[-+]|h1:[\w+/]{43}=|[\w/-]+#[0-9a-f]{40}"
@@ -91,7 +93,8 @@ def _encodes_words(value: str) -> bool:
     except ValueError:
         return False
     values = (part.partition(":")[2] or part for part in re.split('[ "]', text))
-    return text.isprintable() and not any(map(is_random, values))
+    has_random_part = any(is_random(part) and not is_patterned(part) for part in values)
+    return text.rstrip("\n").isprintable() and not has_random_part
 
 
 def is_location(value: str) -> bool:

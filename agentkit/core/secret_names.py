@@ -197,6 +197,8 @@ def _label_of_noun(word: str, earlier: list[str]) -> Label:
 def _label_of_token(before: str, earlier: list[str]) -> Label:
     if before in SECRET_TOKENS:
         return Label.SURE
+    if before.startswith("csrf"):
+        return Label.HARMLESS
     if before in _HARMLESS_BEFORE_TOKEN or earlier[-2:] in (["public", "key"], ["next", "sync"]):
         return Label.HARMLESS
     return Label.WEAK if before in _WEAK_BEFORE_TOKEN else Label.LIKELY

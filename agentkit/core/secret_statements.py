@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentkit.core.randomness import is_hex, is_id
+from agentkit.core.randomness import is_hex, is_id, is_object_id
 from agentkit.core.secret_names import Label, is_filler, label_of, words_of
 
 _MOST_NAMES_BETWEEN = {Label.WEAK: 4, Label.LIKELY: 7, Label.SURE: 9}
@@ -181,7 +181,7 @@ def _label_of_call(callee: _Name, position: _Position, before: str, value: str) 
     function = callee.text.rpartition(".")[2]
     verb = next(iter(words_of(function)), "")
     is_setter = function[:1].isupper() or re.fullmatch(_SETTER_VERB, verb) or is_filler(function)
-    if is_id(value) and is_first_argument and not is_setter:
+    if (is_id(value) or is_object_id(value)) and is_first_argument and not is_setter:
         return Label.HARMLESS  # reset_password(V) takes a user's id
     label = label_of(callee.text)
     if label <= Label.NONE or re.fullmatch(_LOOKUP_VERB, verb):
