@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     )
     from agentkit.engine.doctoring import doctor
     from agentkit.engine.exporting import DispatchReport, ResultClass, export, exported_by
-    from agentkit.engine.following import events, follow, last_start, wait
+    from agentkit.engine.following import events, follow, last_start, run_to_wait_for, wait
     from agentkit.engine.foreseeing import expect_run
     from agentkit.engine.holding import HeldWork, discard, held_runs, land
     from agentkit.engine.hooking import (
@@ -175,6 +175,7 @@ __all__ = [
     "resume",
     "revert",
     "run_masker",
+    "run_to_wait_for",
     "scheduler_command",
     "send",
     "show",

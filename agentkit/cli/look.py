@@ -41,9 +41,7 @@ def wait(run: RunName = None, json: Json = False) -> None:
     Example: agentkit run --all --detach && agentkit wait
     """
     project = out.project()
-    if run is None:
-        project.ledger.newest_run()  # if that one is damaged, an earlier run must not stand in
-    run = api.status(project, run).run
+    run = api.run_to_wait_for(project, run)
     summary.conclude(progress.observe(project, run, project.ledger.last_event()))
 
 

@@ -57,11 +57,17 @@ def events(project: Project, name: str | None = None) -> list[Event]:
     return _events(project.ledger, _family(project.ledger, find_run(project, name)), 0)
 
 
-def wait(project: Project, name: str | None = None) -> RunStatus:
-    """Return when the run has ended, paused, or is left with questions alone."""
+def run_to_wait_for(project: Project, name: str | None = None) -> str | None:
+    """The id of the run that is named, or of the latest. None if nothing has run."""
     run_id = status(project, name).run
     if name is None:
         project.ledger.newest_run()  # if that one is damaged, an earlier run must not stand in
+    return run_id
+
+
+def wait(project: Project, name: str | None = None) -> RunStatus:
+    """Return when the run has ended, paused, or is left with questions alone."""
+    run_id = run_to_wait_for(project, name)
     if run_id is None:
         return status(project)
     for _ in follow(project, run_id, project.ledger.last_event()):
