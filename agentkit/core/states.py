@@ -37,6 +37,10 @@ class TaskState(StrEnum):
         return self.active or self is TaskState.WAITING
 
     @property
+    def stopped(self) -> bool:
+        return self in (TaskState.CANCELLED, TaskState.INTERRUPTED)
+
+    @property
     def succeeded(self) -> bool:
         return self in (TaskState.LANDED, TaskState.DONE)
 

@@ -17,7 +17,6 @@ from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
 
-_STOPPED = (TaskState.INTERRUPTED, TaskState.CANCELLED)
 _FIXED_BY_SETTINGS = (FailureClass.SETUP, FailureClass.SPAWN, FailureClass.CONFIG)
 _RUNS_THAT_MAY_BE_LIVE = 50
 
@@ -102,9 +101,9 @@ def resume_run(steer: waking.Steering, run_id: str, *, has_new_settings: bool = 
         if entry.orders.stop:
             transitions.give(ledger, entry, Order.RESUME_RUN)
         may_pass_now = entry.failure and entry.failure.kind in _FIXED_BY_SETTINGS
-        is_due = entry.state in _STOPPED and entry.reason not in GIVEN_UP
+        is_due = schedule.is_stopped_unfinished(entry)
         if not entry.orders.paused:
-            is_due = is_due or _rests_behind_others(ledger, entry)
+            is_due = is_due or _awaits_a_landing(ledger, entry)
             is_due = is_due or bool(has_new_settings and may_pass_now)
         if is_due and not entry.orders.cancelled:
             put_back(ledger, entry)
@@ -123,7 +122,7 @@ def _resume_task(steer: waking.Steering, now: present.Present, entry: Entry) -> 
     if entry.state.succeeded or entry.origin:
         return
     entry = now.name_again(ledger, entry, Order.CONTINUE)
-    if entry.state in (*_STOPPED, TaskState.FAILED) or _rests_behind_others(ledger, entry):
+    if entry.state.stopped or entry.state is TaskState.FAILED or _awaits_a_landing(ledger, entry):
         put_back(ledger, entry)
     elif not entry.state.pending:
         steer.wake_if_live(entry.run)
@@ -135,11 +134,10 @@ def _resume_task(steer: waking.Steering, now: present.Present, entry: Entry) -> 
         ledger.update_run(entry.run, message=None)
 
 
-def _rests_behind_others(ledger: Ledger, entry: Entry) -> bool:
+def _awaits_a_landing(ledger: Ledger, entry: Entry) -> bool:
     """Whether the task rests only because of other tasks, which may have landed since."""
-    if entry.state is TaskState.HELD:
-        return entry.reason == "parent-held" or ledger.red_tests(entry) is not None
-    return entry.state is TaskState.SKIPPED
+    has_held_tests = entry.state is TaskState.HELD and ledger.red_tests(entry) is not None
+    return has_held_tests or schedule.rests_behind_others(entry)
 
 
 def put_back(ledger: Ledger, entry: Entry, **changes: object) -> None:

@@ -11,8 +11,6 @@ from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, GIVEN_UP, MANUAL, NO
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 
-_IN_LINE = (TaskState.WAITING, TaskState.SKIPPED)
-_STOPPED = (TaskState.CANCELLED, TaskState.INTERRUPTED)
 _NEEDS_A_NEW_RUN = ("plan", "budget")
 _CANNOT_LAND_YET = (
     AWAITS_IMPLEMENTATION,
@@ -86,16 +84,16 @@ def _needs_its_name(entry: Entry) -> bool:
         return True
     if entry.state is TaskState.CANCELLED and entry.reason in GIVEN_UP:
         return True
-    is_resumable = entry.state in (*_IN_LINE, *_STOPPED) or entry.state.active
+    is_resumable = entry.state.pending or entry.state.stopped or entry.state is TaskState.SKIPPED
     return entry.orders.is_halted and (is_resumable or entry.reason == AWAITS_IMPLEMENTATION)
 
 
 def _can_resume(ledger: Ledger, run: Run, entries: Sequence[Entry], gone: Collection[str]) -> bool:
     """Whether `resume` of the run would start or continue a task."""
     free = [entry for entry in entries if not (entry.is_history or entry.orders.is_halted)]
-    if any(e.state.active or (e.state in _STOPPED and e.reason not in GIVEN_UP) for e in free):
+    if any(e.state.active or schedule.is_stopped_unfinished(e) for e in free):
         return True
-    in_line = [e for e in free if e.state in _IN_LINE or e.reason == "parent-held"]
+    in_line = [e for e in free if e.state is TaskState.WAITING or schedule.rests_behind_others(e)]
     if any(e.state is TaskState.WAITING and ledger.red_tests(e) for e in in_line):
         return True
     names = {entry.task.id for entry in in_line if entry.reason not in _NEEDS_A_NEW_RUN}

@@ -49,6 +49,18 @@ def is_held_by_request(entry: Entry) -> bool:
     return entry.state is TaskState.HELD and entry.reason == NO_LAND
 
 
+def is_stopped_unfinished(entry: Entry) -> bool:
+    """Whether the task was stopped, and the user has not discarded or undone its work."""
+    return entry.state.stopped and entry.reason not in GIVEN_UP
+
+
+def rests_behind_others(entry: Entry) -> bool:
+    """Whether the task left the line only because a task that it depends on had not landed."""
+    if entry.state is TaskState.HELD:
+        return entry.reason == "parent-held"
+    return entry.state is TaskState.SKIPPED
+
+
 def behind_no_land(ledger: Ledger, graph: Graph, entries: Collection[Entry]) -> dict[str, str]:
     """The tasks that are meant to land but depend on one that is not, each with that one's id.
 
