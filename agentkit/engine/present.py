@@ -18,8 +18,6 @@ from agentkit.engine.project import Project
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
-from agentkit.providers import default_provider
-from agentkit.settings import DEFAULT, DETECTED
 
 _FROM_THE_CHECKOUT = ("settings", "brief", "provider", "may_detect_checks", "has_detected_setup")
 
@@ -98,16 +96,13 @@ def _with_present_settings(project: Project, run: Run) -> Run:
         worktree=replace(settings.worktree, root=before.worktree.root),
         providers={**before.providers, **settings.providers},
     )
-    provider = settings.run.provider or default_provider(settings, project.env.get("PATH", ""))
-    may_detect = loaded.sources["run.checks"] == DEFAULT and before.cluster.address is None
-    return replace(
+    run = replace(
         run,
         settings=settings,
         brief=brief.template(project.repo.checkout),
-        provider=provider or run.provider,
-        may_detect_checks=may_detect and run.mode.lands,
-        has_detected_setup=loaded.sources["worktree.setup"] == DETECTED,
+        provider=shaping.provider_for(project, settings) or run.provider,
     )
+    return shaping.with_detection_flags(run, loaded)
 
 
 def _changed_keys(before: Settings, now: Settings) -> list[str]:

@@ -36,9 +36,7 @@ from agentkit.git import trees
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
 from agentkit.plans.keys import values_in
-from agentkit.providers import default_provider
 from agentkit.providers.environment import scrubbed
-from agentkit.settings import DEFAULT, DETECTED
 
 _WAYS = "name tasks, or give --all, --prompt or --prompt-file"
 
@@ -84,8 +82,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         base=base,
         kind=kind,
         context=shaping.context_of(project, request),
-        provider=settings.run.provider or default_provider(settings, project.env.get("PATH", "")),
-        has_detected_setup=loaded.sources["worktree.setup"] == DETECTED,
+        provider=shaping.provider_for(project, settings),
     )
     upstream = done_elsewhere.upstream_of(repo, run)
     tasks = done_elsewhere.waiting_for_upstream(repo, run, upstream, tasks, plan.path, base)
@@ -94,9 +91,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         from agentkit.engine import clustering
 
         run = clustering.settle(project, run, graph)
-    is_local = run.settings.cluster.address is None
-    if loaded.sources["run.checks"] == DEFAULT and kind.mode.lands and is_local:
-        run = replace(run, may_detect_checks=True)
+    run = shaping.with_detection_flags(run, loaded)
     interacting.require_sense(run, project.env)
     warnings = (
         plan.warnings

@@ -14,7 +14,9 @@ from agentkit.core.settings import ReviewSettings, Settings
 from agentkit.engine.defaults import with_detected
 from agentkit.engine.kinds import kind_named
 from agentkit.engine.project import Project
-from agentkit.settings import Loaded
+from agentkit.ledger.records import Run
+from agentkit.providers import default_provider
+from agentkit.settings import DEFAULT, DETECTED, Loaded
 
 
 def kind_of(project: Project, request: RunRequest) -> Kind:
@@ -64,6 +66,21 @@ def settings_for(settings: Settings, request: RunRequest, kind: Kind) -> Setting
         gates=gates,
         context=replace(settings.context, embed=embed),
         review=settings.review if kind.mode.lands else ReviewSettings(),
+    )
+
+
+def provider_for(project: Project, settings: Settings) -> str | None:
+    """The provider that the settings name, or else the default among those on PATH."""
+    return settings.run.provider or default_provider(settings, project.env.get("PATH", ""))
+
+
+def with_detection_flags(run: Run, loaded: Loaded) -> Run:
+    """Record in the run whether its setup was detected, and whether checks still may be."""
+    is_local = run.settings.cluster.address is None
+    return replace(
+        run,
+        may_detect_checks=loaded.sources["run.checks"] == DEFAULT and run.mode.lands and is_local,
+        has_detected_setup=loaded.sources["worktree.setup"] == DETECTED,
     )
 
 
