@@ -62,6 +62,8 @@ def test_a_record_that_could_not_be_read_back_is_refused(ledger, repo):
     for wrong in ({"startup_timeout": float("inf")}, {"timeout": float("nan")}, {"jobs": 1.5}):
         with pytest.raises(api.UsageError):
             api.start(project, api.RunRequest(all=True, **wrong))
+    with pytest.raises(api.UsageError, match="finite"):
+        api.preview(project, api.RunRequest(all=True, timeout=float("inf")))
     assert api.status(project).run is None
 
 

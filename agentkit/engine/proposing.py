@@ -1,5 +1,6 @@
 """From a request to a run that could start. All that can be known beforehand is tried here."""
 
+import math
 import time
 from typing import NamedTuple
 
@@ -158,6 +159,10 @@ def _require_sense(request: RunRequest) -> None:
         raise UsageError(
             "usage", "--reserve-tokens is more than --budget-tokens, so nothing could start"
         )
+    timeouts = {"timeout": request.timeout, "startup-timeout": request.startup_timeout}
+    for name, seconds in timeouts.items():
+        if seconds is not None and not math.isfinite(seconds):
+            raise UsageError("usage", f"--{name} must be a finite number of seconds")
     numbers = {"jobs": request.jobs, "attempts": request.attempts, "timeout": request.timeout}
     numbers |= {"reserve-tokens": reserve, "budget-tokens": budget}
     for name, number in numbers.items():

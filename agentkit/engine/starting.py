@@ -1,6 +1,5 @@
 """Starting a run: record it and its tasks, and start its supervisor."""
 
-import math
 from collections.abc import Mapping
 
 from msgspec.structs import replace
@@ -38,7 +37,6 @@ def start(project: Project, request: RunRequest) -> RunStatus:
 
 def _start(project: Project, request: RunRequest) -> RunStatus:
     refuse_worker(project, "start a run")
-    _require_finite(request)
     key = request.idempotency_key
     if key is not None and project.ledger.run_with_key(key):
         with waking.steering(project) as steer:
@@ -67,15 +65,6 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
     if parent := proposal.run.request.parent:  # last: a failed start leaves no trace there
         adopt(project.ledger, parent, run_id)
     return replace(status(project, run_id), replayed=first is not None, notes=notes)
-
-
-def _require_finite(request: RunRequest) -> None:
-    for name, seconds in (
-        ("timeout", request.timeout),
-        ("startup-timeout", request.startup_timeout),
-    ):
-        if seconds is not None and not math.isfinite(seconds):
-            raise UsageError("usage", f"--{name} must be a finite number of seconds")
 
 
 def _replay(steer: waking.Steering, request: RunRequest) -> str | None:
