@@ -24,6 +24,15 @@ def kill_supervisor(repo):
     until(lambda: not repo.agentkit("status").json["live"])
 
 
+def interrupt_first_turn(repo):
+    """Start all tasks, and press Ctrl-C once a worker has written. Later turns run to their end."""
+    command = repo.worker(f"{WRITES}; note working; await go").spawn("run", "--all")
+    repo.await_note("working")
+    command.send_signal(signal.SIGINT)
+    repo.finish(command)
+    repo.note("go")
+
+
 def next_commands(result):
     return [step["command"] for step in result.json["next"]]
 
@@ -59,13 +68,8 @@ def test_a_run_that_is_woken_leaves_the_tasks_of_other_runs_and_new_ones(repo):
 
 @slow
 def test_a_discarded_task_starts_again_with_the_same_command(repo):
-    two_tasks(repo, f"{WRITES}; note working; await go")
-    command = repo.spawn("run", "--all")
-    repo.await_note("working")
-    command.send_signal(signal.SIGINT)
-    repo.finish(command)
+    interrupt_first_turn(two_tasks(repo))
     repo.agentkit("discard", "T1")
-    repo.note("go")
 
     assert repo.agentkit("run", "--all").states == {"T1": "landed", "T2": "landed"}
     assert repo.read("T1.txt") == "T1\n"
@@ -233,12 +237,7 @@ def test_the_next_command_retries_a_failed_task_and_then_its_dependents(repo):
 
 @slow
 def test_the_same_command_after_another_run_has_landed_a_task_exits_0(repo):
-    two_tasks(repo, f"{WRITES}; note working; await go")
-    command = repo.spawn("run", "--all")
-    repo.await_note("working")
-    command.send_signal(signal.SIGINT)
-    repo.finish(command)
-    repo.note("go")
+    interrupt_first_turn(two_tasks(repo))
     repo.agentkit("run", "T1")
 
     last = repo.agentkit("run", "--all")
@@ -321,11 +320,7 @@ def test_revert_does_not_take_another_branchs_task_for_this_ones(repo):
 @slow
 def test_continuing_one_task_of_a_stopped_run_starts_only_its_dependents(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two", "- [ ] T3 Three — depends-on: T1")
-    command = repo.worker(f"{WRITES}; note working; await go").spawn("run", "--all")
-    repo.await_note("working")
-    command.send_signal(signal.SIGINT)
-    repo.finish(command)
-    repo.note("go")
+    interrupt_first_turn(repo)
 
     assert repo.agentkit("resume", "T1").states == {"T1": "landed", "T2": "waiting", "T3": "landed"}
     assert repo.agentkit("resume").code == 0
