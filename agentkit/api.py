@@ -218,7 +218,7 @@ _HOMES = {
     "engine.deploying": "DaskCommand make_certificates scheduler_command worker_command",
     "engine.doctoring": "doctor",
     "engine.exporting": "DispatchReport ResultClass export exported_by",
-    "engine.following": "events follow last_start wait",
+    "engine.following": "events follow last_start run_to_wait_for wait",
     "engine.foreseeing": "expect_run",
     "engine.holding": "HeldWork discard held_runs land",
     "engine.hooking": "HookOwners Hooks hook_owners hooks_status install_hooks uninstall_hooks",
