@@ -284,7 +284,7 @@ def test_every_state_before_a_direct_worker_stays_until_gc(repo):
     repo.sh("rm notes")
 
     assert (first.state, second.state) == ("failed", "failed")  # its own tick did not stand
-    assert second.hint.endswith("run the same command again")
+    assert second.hint.endswith("`agentkit resume T1` tries again")
     assert repo.agentkit("run", "T1").states == {"T1": "landed"}
     repo.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
     assert repo.file_at(first.before, "mine") == "only copy"

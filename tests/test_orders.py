@@ -232,6 +232,7 @@ def test_the_next_command_retries_a_failed_task_and_then_its_dependents(repo):
     repo.note("pass")
 
     assert next_commands(failed) == ["agentkit resume T1"]
+    assert failed.task("T1").hint.endswith("`agentkit resume T1` tries again")
     assert repo.agentkit("resume", "T1").states == {"T1": "landed", "T2": "landed"}
 
 

@@ -83,7 +83,7 @@ def test_a_claim_of_success_counts_for_nothing(repo, script, failure):
 
     assert (run.code, run.states) == (1, {"A1": "failed", "B1": "skipped", "C1": "landed"})
     assert (run.task("A1").failure, run.task("A1").attempts) == (failure, 2)
-    assert "agentkit run A1" in run.task("A1").hint
+    assert "agentkit resume A1" in run.task("A1").hint
     assert repo.read("PLAN.md").count("[x]") == 1
     if failure == "crash":
         assert repo.file_at(run.task("A1").branch, "x") == "x"

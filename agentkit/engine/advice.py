@@ -1,11 +1,7 @@
 """What to do next about a task that did not land."""
 
-import shlex
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
-from agentkit.core.request import RunRequest
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, MANUAL, NO_LAND
 from agentkit.ledger.records import Entry, Run
@@ -31,6 +27,13 @@ _AFTER_FAILURE = {
     FailureClass.SETUP: "`agentkit show {task}` has the output; mend [worktree] setup",
     FailureClass.SPAWN: "check the provider's command",
 }
+_FIXED_BY_AN_OPTION = (
+    FailureClass.TIMEOUT,
+    FailureClass.RATE_LIMIT,
+    FailureClass.CONFIG,
+    FailureClass.BUDGET,
+    FailureClass.ISOLATION,
+)
 AFTER_DETECTED_SETUP = (
     "`agentkit show {task}` has the output; this setup was detected: to change it, set `setup` "
     "under [worktree] in .agentkit.toml; to turn detection off, set `checks = []` under [run]"
@@ -56,10 +59,7 @@ def advise(run: Run, entry: Entry, state: TaskState, name_of: Callable[[Entry], 
     advice = _advice(run, entry, state)
     if advice is None or "{task}" not in advice:
         return advice
-    name = name_of(entry)
-    if name != shlex.quote(entry.task.id):  # `run` would take another branch's or plan's task
-        advice = advice.replace("agentkit run {task}", "agentkit resume {task}")
-    return advice.replace("{task}", name)
+    return advice.replace("{task}", name_of(entry))
 
 
 def _advice(run: Run, entry: Entry, state: TaskState) -> str | None:
@@ -72,7 +72,7 @@ def _advice(run: Run, entry: Entry, state: TaskState) -> str | None:
         advice = entry.failure.hint or _AFTER_FAILURE.get(entry.failure.kind, _LOGS)
         if run.has_detected_setup and entry.failure.message.startswith("[worktree] setup"):
             advice = AFTER_DETECTED_SETUP  # it failed on a host, which does not know its origin
-        return f"{advice}; then {_again(run, entry)}"
+        return f"{advice}; then {_again(run, entry, entry.failure.kind)}"
     if entry.orders.is_halted and not state.succeeded and not _has_own_command(entry):
         order = "cancelled" if entry.orders.cancelled else "paused"
         return f"you {order} it; `agentkit resume {{task}}` continues it"
@@ -99,14 +99,11 @@ def _has_own_command(entry: Entry) -> bool:
     return entry.state in (TaskState.ASKING, TaskState.BLOCKED)
 
 
-def _again(run: Run, entry: Entry) -> str:
+def _again(run: Run, entry: Entry, failure: FailureClass) -> str:
+    """How to retry: with the command of the `next:` line, unless `run` needs another option."""
     if run.request.apart:
         return '`agentkit send {task} "…"` continues from this work'
-    if entry.orders.is_halted or (entry.orders.no_land and run.lands):
-        return "`agentkit resume {task}` tries again"
-    if run.plan is None:
-        return "run the same prompt again, which continues from this work"
-    asked = run.request
-    if replace(asked, tasks=(), all=False, jobs=None, attempts=None) != RunRequest():
-        return "run the same command again"  # a bare `run` would drop its options
-    return "`agentkit run {task}` tries again"
+    has_own_orders = entry.orders.is_halted or (entry.orders.no_land and run.lands)
+    if failure in _FIXED_BY_AN_OPTION and not has_own_orders:
+        return "run it again"
+    return "`agentkit resume {task}` tries again"
