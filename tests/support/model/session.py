@@ -185,13 +185,16 @@ class Session:
 
     def _do_reset(self):
         world = self.world
-        commit = world.history.before_last_landing(world.view.tips[world.checkout.branch])
+        history, tip = world.history, world.view.tips[world.checkout.branch]
+        commit = history.before_last_landing(tip)
         if commit is None:
             raise DoesNotApply
         world.checkout.git("reset", "-q", "--hard", commit)
-        for landing in world.history.landings:  # an earlier landing may keep the task done
-            if landing.parent == commit and landing.task in world.history.tasks_at(commit):
-                self.orders.revert(Key(world.checkout.branch, landing.task))
+        # An earlier landing may keep a dropped task done, or come back as its revert is dropped.
+        dropped = {landing.task for landing in history.landings if landing.parent == commit}
+        for task in history.tasks_at(commit):
+            if task in dropped or task not in history.tasks_at(tip):
+                self.orders.revert(Key(world.checkout.branch, task))
 
     def _do_diff(self, name):
         key = Key(*name.split("/"))
