@@ -37,7 +37,9 @@ def land(
     for name in [task] if task else held.runs():
         if landed and _was_halted(project, landed[-1][0].run, after):
             break
-        landing = api.land(project, name)
+        if not task and _was_halted(project, name, after):
+            continue
+        landing = api.land(project, name) if task else held.land(name)
         is_over = partial(are_resting, landing.tasks)
         landed.append((progress.watch(project, landing.run, after, is_over), landing.tasks))
     asked = [known for status, names in landed for known in status.tasks if known.id in names]

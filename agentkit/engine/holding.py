@@ -1,5 +1,8 @@
 """What becomes of work that has not landed: land it, or discard it."""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
@@ -30,18 +33,29 @@ class Discarded(Struct, frozen=True):
     """The command that brings the work back, until git collects its garbage."""
 
 
+class _Turn(NamedTuple):
+    dispatch: str
+    number: int
+
+
 class HeldWork:
     """What `land --all` is for: the tasks that are held now, and were not halted by name."""
 
     def __init__(self, project: Project) -> None:
+        self._project = project
         ledger = self._ledger = project.ledger
         held = (entry for entry in ledger.unfinished() if _is_held(ledger, entry))
         self._entries = [entry for entry in held if not entry.orders.is_halted]
+        self._turns = {_last_turn(ledger, entry) for entry in self._entries}
 
     def runs(self) -> list[str]:
         """Oldest first. Those with a damaged record come last."""
         runs = dict.fromkeys(entry.run for entry in self._entries)
         return sorted(runs, key=lambda name: self._ledger.run_if_known(name) is None)
+
+    def land(self, run_id: str) -> Landing:
+        """As `land` of a run, except that work from a turn since then stays held."""
+        return _land(self._project, run_id, self._turns)
 
     def unlanded(self) -> list[str]:
         """Those of the tasks that have still not succeeded, as `RUN:TASK`."""
@@ -60,6 +74,11 @@ def land(project: Project, name: str) -> Landing:
     Returns once a supervisor has them. No worker is started: work that fails now has failed.
     A task that was cancelled or paused by name lands only if it is the one named.
     """
+    return _land(project, name, turns=None)
+
+
+def _land(project: Project, name: str, turns: Collection[_Turn | None] | None) -> Landing:
+    """With `turns`, only the tasks whose last turn is among them."""
     ledger = project.ledger
     found = find(project, name)
     run = found if isinstance(found, Run) else found.run
@@ -82,6 +101,8 @@ def land(project: Project, name: str) -> Landing:
             wanted = {task.task.id, *graph_of(run, entries).ancestors(task.task.id)}
             entries = [entry for entry in entries if entry.task.id in wanted]
         chosen = [e for e in entries if _is_held(ledger, e) and not e.orders.is_halted]
+        if turns is not None:
+            chosen = [entry for entry in chosen if _last_turn(ledger, entry) in turns]
         for entry in filter(ledger.last_dispatch, chosen):  # a damaged one stays held
             transitions.give(ledger, entry, Order.LAND)
             if not entry.state.active:
@@ -119,6 +140,11 @@ def discard(project: Project, name: str) -> Discarded:
     keeping.drop(project.repo, dispatches)
     keeping.withdraw_branches(project.repo, map(ledger.dispatch, entry.nested))
     return Discarded(entry.task.id, commit, restore)
+
+
+def _last_turn(ledger: Ledger, entry: Entry) -> _Turn | None:
+    dispatch = ledger.last_dispatch(entry)
+    return _Turn(dispatch.id, dispatch.turn) if dispatch else None
 
 
 def _is_held(ledger: Ledger, entry: Entry) -> bool:
