@@ -34,6 +34,15 @@ def test_the_longest_path_starts_first():
     assert started(scheduler) == ["T2", "T1"]
 
 
+def test_a_task_may_leave_the_graph_before_its_end_is_reported():
+    scheduler = scheduler_of("T1 a", active=["T2", "T3"])
+
+    scheduler.finish("T2", OK)
+    scheduler.requeue("T3")
+
+    assert started(scheduler) == ["T1"]
+
+
 def test_a_failure_skips_dependents_but_not_mere_neighbours():
     scheduler = scheduler_of("A.1 a", "A.2 b", "B.1 c", "C.1 d — depends-on: B.1")
     scheduler.finish(scheduler.start().id, FAILED)

@@ -42,7 +42,8 @@ class Scheduler:
     """Hands out tasks as they become ready.
 
     `ended` and `active` come from stored state, and are believed even where the graph would not
-    have allowed them. Ids that the graph lacks are ignored; a task in both is active.
+    have allowed them. A task in both is active. Ids that the graph lacks are ignored, also in
+    `finish` and `requeue`: a task that is done leaves the graph before its end is reported.
     """
 
     def __init__(
@@ -84,7 +85,9 @@ class Scheduler:
 
     def finish(self, task_id: str, outcome: Outcome) -> None:
         """Record how a task ended, or correct that: a parked task may succeed after all."""
-        node = self._graph.nodes[task_id]
+        node = self._graph.nodes.get(task_id)
+        if node is None:
+            return
         self._ended[node] = outcome
         if node in self._active:
             self._vacate(node)
@@ -94,7 +97,9 @@ class Scheduler:
 
     def requeue(self, task_id: str) -> None:
         """Let a task start again, as soon as nothing keeps it waiting."""
-        node = self._graph.nodes[task_id]
+        node = self._graph.nodes.get(task_id)
+        if node is None:
+            return
         if node in self._active and not self._unmet[node]:
             self._vacate(node)
             self._offer(node)
