@@ -222,7 +222,8 @@ def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
 def _is_same_run(ledger: Ledger, proposal: Proposal, owner: Run, left: list[Entry]) -> bool:
     """The same command after a crash or Ctrl-C continues that run, under its id.
 
-    If a task needs a new start, which `resume` would not give it, a new run takes over instead.
+    A new run takes over instead if a task needs a new start, which `resume` would not give it,
+    or if `resume` would continue a task that the command no longer asks for.
     """
     run = proposal.run
     texts = {entry.task.key: replace(entry.task, line=None, id="") for entry in left}
@@ -231,9 +232,12 @@ def _is_same_run(ledger: Ledger, proposal: Proposal, owner: Run, left: list[Entr
         is_over = entry.state is TaskState.FAILED or entry.reason in (*GIVEN_UP, *OUT_OF_PLAN)
         if is_damaged or is_over or entry.run != owner.id:
             return False
+    asked = {task.key for task in proposal.tasks}
+    unfinished = [entry for entry in ledger.entries(owner.id) if not entry.state.succeeded]
     return (
         owner.state in (RunState.RUNNING, RunState.INTERRUPTED)
-        and all(e.state.succeeded or not e.is_history for e in ledger.entries(owner.id))
+        and not any(entry.is_history for entry in unfinished)
+        and all(entry.carried or entry.task.key in asked for entry in unfinished)
         and (owner.request, owner.settings) == (run.request, run.settings)
         and all(texts.get(t.key) == replace(t, line=None, id="") for t in proposal.graph.tasks)
     )
