@@ -107,6 +107,7 @@ def test_a_file_may_be_named_for_its_one_value(path):
 
     assert leaks(hunk(path, NEW)) == [Leak(path, 1, "secret-assignment")]
     assert NEW not in Masker().mask(diff)
+    assert leaks(hunk(path, removed=NEW, line=0), hunk(f"moved/{path}", NEW)) == []
     assert leaks(hunk("BUILD_ID", NEW), hunk("secrets/token.sha256", NEW)) == []
 
 

@@ -9,6 +9,7 @@ from agentkit.core import secret_rules as rules
 from agentkit.core.errors import UsageError
 from agentkit.core.escapes import View, decode, encode, readable, views
 from agentkit.core.patterns import compiled
+from agentkit.core.secret_assignments import may_be_secret
 from agentkit.core.secret_lookalikes import MARK
 from agentkit.core.secret_names import is_secret_name
 from agentkit.core.secret_rules import GUESS, Sighting
@@ -108,7 +109,7 @@ class Masker:
         # A result envelope's `token` numbers an attempt.
         if not isinstance(key, str) or key == "token" or not is_secret_name(key):
             return False
-        return rules.may_be_secret(key, value[:256]) and not self._is_allowed(encode(value))
+        return may_be_secret(key, value[:256]) and not self._is_allowed(encode(value))
 
     @property
     def knows_any(self) -> bool:

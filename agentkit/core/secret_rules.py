@@ -7,21 +7,17 @@ from typing import Any, NamedTuple
 
 from agentkit.core import secret_literals
 from agentkit.core.patterns import compiled, compiled_set
-from agentkit.core.randomness import is_hex, is_id, is_mixed, is_random
+from agentkit.core.randomness import is_hex, is_mixed, is_random
+from agentkit.core.secret_assignments import is_expression, may_be_secret
 from agentkit.core.secret_literals import AFTER, BEFORE, JUDGED
 from agentkit.core.secret_lookalikes import (
-    is_location,
     is_placeholder,
-    is_public,
     is_published,
     is_sample,
 )
 from agentkit.core.secret_names import (
-    SECRET_TOKENS,
-    Label,
     is_secret_file,
     is_secret_name,
-    label_of,
 )
 
 GUESS = "possible-secret"
@@ -111,7 +107,6 @@ def _authorization(rule: str, match: Match) -> Sighting | None:
 
 
 def _assignment(rule: str, match: Match, *, exported: bool = False) -> Sighting | None:
-    """A value that is given straight to a secret's name is masked, even if it is not random."""
     name, written, start = _text(match[1]), match[2], match.start(2)
     if not is_secret_name(name):
         return None
@@ -119,48 +114,11 @@ def _assignment(rule: str, match: Match, *, exported: bool = False) -> Sighting 
         start, written = start + 1, written[1:-1]
     else:
         written = written.rstrip(b",;.)]}")
-        if _is_code(_text(written), exported=exported):
+        if is_expression(_text(written), exported=exported):
             return None
     if not may_be_secret(name, _text(written), exported=exported):
         return None
     return Sighting(rule, start, start + len(written))
-
-
-def _is_code(value: str, *, exported: bool) -> bool:
-    """Whether an unquoted value is an expression."""
-    if re.match(r"[-*&!~@]*[A-Za-z_][\w.]*(?:[(\[<]|::|->)|[A-Z]+(?:_[A-Z0-9]+)+$", value):
-        return not (exported and is_random(value))
-    if re.fullmatch(r"[*&]?[A-Za-z_]\w*(?:\??\.\w+)+", value):
-        return not is_random(value) or value.islower()
-    if exported:
-        return is_secret_name(value) and value.isidentifier() and not is_mixed(value)
-    is_name = re.fullmatch(r"[A-Za-z_]+\d?|0x\w{1,16}|\w*_\w*", value) and not is_random(value)
-    if is_name and re.fullmatch(r"[a-z]{6,}\d", value):
-        return is_secret_name(value)
-    return bool(is_name) or not (is_mixed(value) or is_random(value))
-
-
-def may_be_secret(name: str, value: str, *, exported: bool = False) -> bool:
-    """Whether a literal value is worth masking when it is given to a secret's name.
-
-    `exported` is the form `NAME=value`, which code seldom has and environments always do.
-    """
-    if len(value) < 4 or is_placeholder(value) or is_location(value) or is_public(value):
-        return False
-    label = label_of(name)
-    if not exported and (label is Label.HARMLESS or (label is Label.WEAK and is_id(value))):
-        return False
-    name = name.lower()
-    is_password = bool(re.search(r"(?:pass(?:word|wd|phrase)?|pwd|secret)$", name))
-    of_a_lexer = "token" in name and not any(word in name for word in SECRET_TOKENS)
-    if is_random(value):
-        return True
-    if exported:
-        return is_password or not value.isdigit()
-    if is_mixed(value) and len(value) >= (12 if of_a_lexer else 6):
-        return True
-    names_itself = re.search(r"(?i)pass|pwd|secret", value)
-    return is_password and len(value) >= 6 and not names_itself
 
 
 _KEY_BEGINS = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"

@@ -10,11 +10,10 @@ from agentkit.core.escapes import encode, readable
 from agentkit.core.masking import Masker
 from agentkit.core.randomness import is_hex
 from agentkit.core.secret_literals import LINES_BEFORE
+from agentkit.core.secret_markers import HunkMarkers, digest_of
 from agentkit.core.secret_names import is_secret_file
 from agentkit.core.secret_rules import GUESS, NAMED, Sighting
 
-MARKER = "agentkit: allow-secret"
-MARKERS = (MARKER, "pragma: allowlist secret", "gitleaks:allow")
 _LOCK_FILE = r"(?i)(?:[.-]lock(?:\.\w+)?|\.sums?|\.resolved|shrinkwrap\.json|\.pbxproj|\.sln)$"
 _ONE_WORD = rb"\s*\S+\s*"
 
@@ -38,6 +37,7 @@ class Marker(NamedTuple):
     is_new: bool
     """False if the line had the marker before, though it had no secret then."""
     path: str
+    """Not masked."""
 
 
 class _Secret(NamedTuple):
@@ -85,7 +85,9 @@ class SecretScan:
             self._removed.update(secret.digest for secret in self._secrets(before, hunk.removed))
             # A file that loses lines had its name before.
             name = encode(hunk.path)
-            self._removed.update(_digest(name, found) for found in self._masker.find(name))
+            self._removed.update(
+                digest_of(name[found.start : found.end]) for found in self._masker.find(name)
+            )
         elif hunk.line <= 1 and hunk.path != previous.path:
             self.add_name(hunk.path)
         if hunk.added and not self._is_allowed(hunk.path):
@@ -97,7 +99,7 @@ class SecretScan:
         for found in self._masker.find(name):
             if found.rule != GUESS and not self._is_allowed(path):
                 leak = Leak(self._masker.mask(path), 0, found.rule)
-                self._added.append((leak, _digest(name, found)))
+                self._added.append((leak, digest_of(name[found.start : found.end])))
 
     def found(self) -> list[Leak]:
         """One leak for each line with a secret that has no marker and was not merely moved."""
@@ -115,7 +117,7 @@ class SecretScan:
     def _add_lines(self, hunk: Hunk, before: Lines) -> None:
         lines = before + hunk.added
         data = b"\n".join(lines)
-        markers = _Markers(hunk, before)
+        markers = HunkMarkers(hunk, before)
         covered = 0
         for secret in self._secrets(before, hunk.added):
             rule, start, end = secret.sighting
@@ -123,12 +125,12 @@ class SecretScan:
                 continue
             covered = end
             leak = Leak(self._masker.mask(hunk.path), hunk.line + secret.line, rule)
-            marked_line = markers.line_for(secret)
+            marked_line = markers.line_for(secret.line, secret.last_line)
             # No marker excuses one of the user's real secrets.
             if marked_line is None or self._masker.holds_known(data[start:end]):
                 self._added.append((leak, secret.digest))
                 continue
-            old_line = markers.old_line(marked_line, secret)
+            old_line = markers.old_line(marked_line, secret.lead)
             if old_line is None or not self._has_secret(before, old_line):
                 digest = markers.digest(marked_line)
                 marker = Marker(leak, digest, is_new=old_line is None, path=hunk.path)
@@ -147,7 +149,9 @@ class SecretScan:
             last_line = line + data.count(b"\n", found.start, found.end)
             if last_line >= 0:
                 lead = data[max(found.start - 200, 0) : found.start].rpartition(b"\n")[2]
-                yield _Secret(found, _digest(data, found), line, last_line, lead)
+                yield _Secret(
+                    found, digest_of(data[found.start : found.end]), line, last_line, lead
+                )
 
     def _lines_before(self, hunk: Hunk) -> Lines:
         """The lines that may name a value at the hunk's start. A file's name can stand in."""
@@ -157,10 +161,11 @@ class SecretScan:
             return self._last_lines  # a long hunk comes in parts
         # Git numbers a hunk that only removes by the line before it.
         count = hunk.line - 1 if hunk.added else hunk.line
-        first_lines = b"\n".join(hunk.added[:LINES_BEFORE] + hunk.removed[:LINES_BEFORE])
         if count < 1:
-            is_one_word = len(hunk.added) == 1 and re.fullmatch(_ONE_WORD, hunk.added[0])
+            lines = hunk.added or hunk.removed
+            is_one_word = len(lines) == 1 and re.fullmatch(_ONE_WORD, lines[0])
             return (b"secret:",) if is_one_word and is_secret_file(hunk.path) else ()
+        first_lines = b"\n".join(hunk.added[:LINES_BEFORE] + hunk.removed[:LINES_BEFORE])
         if not secret_literals.has_any(readable(first_lines)):
             return ()
         if self._file[0] != hunk.path:
@@ -171,76 +176,6 @@ class SecretScan:
         return self._allowed is not None and self._allowed.match_file(path)
 
 
-class _Markers:
-    """The markers in and just before a hunk. Lines are counted from the hunk's first."""
-
-    def __init__(self, hunk: Hunk, before: Lines) -> None:
-        self._hunk = hunk
-        self._before = before
-        self._digests: dict[int, str | None] = {}
-        self._old_lines: dict[int, bytes | None] = {}
-        self._removed: list[bytes] | None = None
-
-    def line_for(self, secret: _Secret) -> int | None:
-        """The line whose marker covers the secret."""
-        first = secret.line
-        if secret.last_line > first:  # a private key's own lines have no room for a comment
-            first = max(first - 1, -len(self._before))
-        for line in range(first, secret.last_line + 1):
-            if line not in self._digests:
-                text = self._hunk.added[line] if line >= 0 else self._before[line]
-                self._digests[line] = marker_digest(text)
-            if self._digests[line]:
-                return line
-        return None
-
-    def digest(self, line: int) -> str:
-        return self._digests[line] or ""
-
-    def old_line(self, line: int, secret: _Secret) -> bytes | None:
-        """What a marked line was before the diff. None if the diff adds the marker."""
-        if line < 0:
-            return self._before[line]
-        if line not in self._old_lines:
-            self._old_lines[line] = self._take_removed_line(secret.lead)
-        return self._old_lines[line]
-
-    def _take_removed_line(self, lead: bytes) -> bytes | None:
-        """A removed line with a marker that begins as the new one does."""
-        if self._removed is None:
-            self._removed = list(filter(marker_digest, self._hunk.removed))
-        start = _squeezed(lead)
-        for old in self._removed:
-            is_alike = start in _squeezed(old) if start else old.lstrip()[:1].isalnum()
-            if is_alike:
-                self._removed.remove(old)
-                return old
-        return None
-
-
-def marker_digest(line: bytes) -> str | None:
-    """Identify a line that has a marker, however it is indented. None for any other line."""
-    text = readable(line)
-    if not any(marker.encode() in text for marker in MARKERS):
-        return None
-    return _sha256(_squeezed(line)).hex()
-
-
 def _is_checksum(path: str, rule: str, value: bytes) -> bool:
     """A lock or project file has a hash or an id for each part, even for `OneTimePassword`."""
     return rule == NAMED and is_hex(value.decode("latin-1")) and bool(re.search(_LOCK_FILE, path))
-
-
-def _digest(data: bytes, found: Sighting) -> bytes:
-    """The same for a value that has only been indented or escaped differently."""
-    return _sha256(_squeezed(data[found.start : found.end]))
-
-
-def _squeezed(text: bytes) -> bytes:
-    return b"".join(readable(text).split())
-
-
-def _sha256(data: bytes) -> bytes:
-    import hashlib  # a commit without secrets should not wait for OpenSSL to load
-
-    return hashlib.sha256(data).digest()

@@ -8,7 +8,8 @@ from agentkit.core import layout
 from agentkit.core.changes import Change
 from agentkit.core.masking import Masker
 from agentkit.core.paths import PathSet, ignore_style
-from agentkit.core.secrets import MARKERS, Leak, Marker, SecretScan
+from agentkit.core.secret_markers import MARKERS
+from agentkit.core.secrets import Leak, Marker, SecretScan
 from agentkit.core.settings import GateSettings, Settings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.task import Task

@@ -7,7 +7,7 @@ from contextlib import suppress
 from agentkit.core.ignored import Declared
 from agentkit.core.kinds import Mode
 from agentkit.core.masking import Masker
-from agentkit.core.secrets import marker_digest
+from agentkit.core.secret_markers import marker_digest
 from agentkit.engine import confidential, gates, secret_markers
 from agentkit.engine.job import Job
 from agentkit.git import diffs, sealing, trees

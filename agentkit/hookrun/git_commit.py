@@ -9,7 +9,8 @@ from agentkit.core.changes import Change
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.known_secrets import secret_values
 from agentkit.core.masking import Masker
-from agentkit.core.secrets import MARKER, Leak, SecretScan
+from agentkit.core.secret_markers import MARKER
+from agentkit.core.secrets import Leak, SecretScan
 from agentkit.core.settings import Settings
 from agentkit.git import diffs
 from agentkit.git.command import Git
