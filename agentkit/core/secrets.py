@@ -85,9 +85,8 @@ class SecretScan:
             self._removed.update(secret.digest for secret in self._secrets(before, hunk.removed))
             # A file that loses lines had its name before.
             name = encode(hunk.path)
-            self._removed.update(
-                digest_of(name[found.start : found.end]) for found in self._masker.find(name)
-            )
+            for _, start, end in self._masker.find(name):
+                self._removed.add(digest_of(name[start:end]))
         elif hunk.line <= 1 and hunk.path != previous.path:
             self.add_name(hunk.path)
         if hunk.added and not self._is_allowed(hunk.path):
@@ -149,9 +148,8 @@ class SecretScan:
             last_line = line + data.count(b"\n", found.start, found.end)
             if last_line >= 0:
                 lead = data[max(found.start - 200, 0) : found.start].rpartition(b"\n")[2]
-                yield _Secret(
-                    found, digest_of(data[found.start : found.end]), line, last_line, lead
-                )
+                digest = digest_of(data[found.start : found.end])
+                yield _Secret(found, digest, line, last_line, lead)
 
     def _lines_before(self, hunk: Hunk) -> Lines:
         """The lines that may name a value at the hunk's start. A file's name can stand in."""
