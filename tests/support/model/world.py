@@ -120,6 +120,22 @@ class World:
             plan = view.plans[run.origin]
             run.done_before |= {task for task in TASKS if task not in plan or plan[task].ticked}
             run.done_before |= self.on_target(view, run.target)
+            if run.target != run.origin and view.tips[run.target]:
+                run.done_before |= self._ticked_on_target(view, run)
+
+    def _ticked_on_target(self, view, run):
+        """With `--onto`: the open tasks that the target has ticked since the branches forked."""
+        tip, own = view.tips[run.target], view.plans[run.origin]
+        ticked = {
+            task
+            for task, line in parse_plan(self.history.text(tip, "PLAN.md")).items()
+            if line.ticked and task not in run.done_before and line.title == own[task].title
+        }
+        if not ticked:
+            return ticked
+        fork = self.checkout.merge_base(tip, view.tips[run.origin])
+        at_fork = parse_plan(self.history.text(fork, "PLAN.md"))
+        return ticked - {task for task, line in at_fork.items() if line.ticked}
 
     def on_target(self, view, branch):
         tip = view.tips[branch]
