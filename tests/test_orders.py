@@ -325,3 +325,16 @@ def test_continuing_one_task_of_a_stopped_run_starts_only_its_dependents(repo):
 
     assert repo.agentkit("resume", "T1").states == {"T1": "landed", "T2": "waiting", "T3": "landed"}
     assert repo.agentkit("resume").code == 0
+
+
+@slow
+def test_a_bare_name_follows_a_task_that_another_run_took_over(repo):
+    two_tasks(repo).agentkit("run", "T1", "--no-land", "--onto", "new")
+    repo.git("switch", "-q", "new")
+    repo.agentkit("run", "T1", "--no-land")
+    repo.git("switch", "-qc", "other", "main")
+    repo.agentkit("run", "T1", "--no-land")
+    repo.git("switch", "-q", "main")
+
+    assert repo.agentkit("land", "T1").code == 0
+    assert (len(repo.subjects("new")), repo.subjects("other")) == (1, [])

@@ -107,7 +107,7 @@ class Names:
                 if slug in (entry.run, self._of_run(entry, lambda run: run.request.parent)):
                     return entry
             entries = [e for e in named if self._of_run(e, lambda run: run.slug.casefold()) == slug]
-        entries = self._of_this_branch([entry for entry in entries if not entry.moved_to])
+        entries = self._of_this_branch(entries)
         if len(entries) < 2:
             return next(iter(entries), None)
         latest = entries[0]
@@ -120,12 +120,20 @@ class Names:
         return next((e for e in current if self._of_run(e, lambda run: run.plan) == plan), latest)
 
     def _of_this_branch(self, entries: list[Entry]) -> list[Entry]:
-        """Those that land on the checkout's branch, or were started from it. If none do, all."""
-        if len({entry.target for entry in entries}) < 2:
-            return entries
+        """The tasks that land on the checkout's branch or were started from it, or else all.
+
+        A task counts as started here even after a run on another branch has taken it over.
+        """
+        present = [entry for entry in entries if not entry.moved_to]
+        if len({entry.target for entry in present}) < 2:
+            return present
         branch = self._branch()
-        here = [e for e in entries if branch in (e.target, self._of_run(e, lambda run: run.branch))]
-        return here or entries
+        here = {
+            (entry.target, entry.scope)
+            for entry in entries
+            if branch in (entry.target, self._of_run(entry, lambda run: run.branch))
+        }
+        return [entry for entry in present if (entry.target, entry.scope) in here] or present
 
     def _of_run(self, entry: Entry, field: Callable[[Run], str | None]) -> str | None:
         """None also where the run's record is damaged."""
