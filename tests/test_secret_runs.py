@@ -28,6 +28,21 @@ def test_a_marker_of_the_tasks_own_holds_it_until_the_user_lands_it(repo):
     assert repo.agentkit("land", "T1").task("T1").state == "landed"
 
 
+@pytest.mark.parametrize(
+    "name", ["--all", *(pytest.param(n, marks=pytest.mark.exhaustive) for n in ("run", "T2"))]
+)
+def test_only_the_tasks_own_name_approves_its_marker(repo, name):
+    repo.plan("- [ ] T1 Configure", "- [ ] T2 Use it — depends: T1")
+    repo.worker(f"echo b > $T; [ $T = T2 ] || echo '{MARKED}' > conf")
+    run = repo.agentkit("run", "--all", "--no-land").json["run"]
+
+    refused = repo.agentkit("land", run if name == "run" else name)
+
+    assert (refused.code, repo.has("conf")) == (1, False)
+    assert repo.agentkit("show", "T1").json["reason"] == "secret-marker"
+    assert repo.agentkit("land", "T1").task("T1").state == "landed"
+
+
 def test_land_approves_no_marker_that_the_user_was_not_told_of(repo):
     repo.plan("- [ ] T1 Configure — files: conf, .pre-commit-config.yaml")
     repo.worker(f"echo '{MARKED}' > conf; echo 'repos: []' > .pre-commit-config.yaml")

@@ -97,6 +97,7 @@ def _land(project: Project, name: str, turns: Collection[_Turn | None] | None) -
                 return Landing(run.id, (task.task.id,))
             _require_held(ledger, task)
             now.name_again(ledger, task, Order.LAND)
+            _approve_reported_markers(ledger, task)
             entries = ledger.entries(run.id)
             wanted = {task.task.id, *graph_of(run, entries).ancestors(task.task.id)}
             entries = [entry for entry in entries if entry.task.id in wanted]
@@ -140,6 +141,13 @@ def discard(project: Project, name: str) -> Discarded:
     keeping.drop(project.repo, dispatches)
     keeping.withdraw_branches(project.repo, map(ledger.dispatch, entry.nested))
     return Discarded(entry.task.id, commit, restore)
+
+
+def _approve_reported_markers(ledger: Ledger, entry: Entry) -> None:
+    """Allow the secrets that this task was held for. Landing a whole run never does that."""
+    dispatch = ledger.last_dispatch(entry)
+    if dispatch and dispatch.reported_markers:
+        ledger.update_dispatch(dispatch.id, approved_markers=dispatch.reported_markers)
 
 
 def _last_turn(ledger: Ledger, entry: Entry) -> _Turn | None:

@@ -18,8 +18,7 @@ def added_by_workers(job: Job, inspection: Inspection) -> list[Marker]:
 
 
 def unapproved(job: Job, inspection: Inspection) -> list[Marker]:
-    """`land` approves only the markers that the user has been told of."""
-    approved = job.dispatch.reported_markers if job.entry.approved else ()
+    approved = job.dispatch.approved_markers
     return [marker for marker in added_by_workers(job, inspection) if marker.digest not in approved]
 
 

@@ -348,6 +348,8 @@ class Dispatch(Record, frozen=True, kw_only=True):
     opinion: Opinion | None = None
     reported_markers: tuple[str, ...] = ()
     """The digests of the lines with `allow-secret` that it was held for."""
+    approved_markers: tuple[str, ...] = ()
+    """Those of them that the user has approved, by naming the task in `land`."""
     users_markers: tuple[str, ...] = ()
     """The digests of such lines that the user committed on its branch."""
     checks: tuple[CheckResult, ...] = ()
