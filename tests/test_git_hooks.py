@@ -1,12 +1,14 @@
 import os
 import shutil
+import subprocess
 import sys
 
 import pytest
 
 from agentkit.engine.fitting import fit
 from agentkit.git import hookfiles
-from agentkit.git.repository import SLOT_MARK, Repository
+from agentkit.git.links import SLOT_MARK
+from agentkit.git.repository import Repository
 from tests.support.repo import KEY, PROJECT
 
 ENVELOPES = ".agentkit/dispatch-envelopes"
@@ -568,3 +570,15 @@ def test_linked_attributes_file_is_not_written_through(repo):
 
     assert "add the line" in fit(opened(repo))[0]
     assert (repo.base / "outside").read_text() == "A project.\n"
+
+
+def test_a_plain_commit_imports_nothing_slow(repo):
+    repo.write("a.py", "print('a')\n").git("add", "a.py")
+    hook = "from agentkit.hookrun.git import main; main()"
+    command = [sys.executable, "-X", "importtime", "-c", hook, "pre-commit"]
+
+    done = subprocess.run(command, cwd=repo.path, env=repo.env, capture_output=True, check=True)
+
+    imported = set(done.stderr.decode().split())
+    assert "agentkit.core.secrets" in imported
+    assert not imported & {"hashlib", "agentkit.git.repository", "typer", "pathspec"}

@@ -4,12 +4,14 @@ import codecs
 import os
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from agentkit.core.changes import Change, Hunk
 from agentkit.git import listings
 from agentkit.git.objects import Objects
-from agentkit.git.repository import Repository
+
+if TYPE_CHECKING:  # the commit hook reads diffs without it, and starts 5 ms sooner
+    from agentkit.git.repository import Repository
 
 # No attribute or setting may hide content: a file marked binary can hold a secret too.
 PATCH = (
@@ -28,7 +30,7 @@ _FEW = 200
 """Fewer changes than this are listed sooner than a git starts."""
 
 
-def changes(repo: Repository, old: str, new: str, *, renames: bool = True) -> tuple[Change, ...]:
+def changes(repo: "Repository", old: str, new: str, *, renames: bool = True) -> tuple[Change, ...]:
     sides = (repo.objects.tree_of(old), repo.objects.tree_of(new))
     found = tuple(map(_change, islice(listings.differences(repo.objects, *sides), _FEW)))
     statuses = {change.status for change in found}
@@ -58,7 +60,7 @@ def read_changes(fields: Iterable[str]) -> Iterator[Change]:
         yield Change(next(rest), status[0], source, mode, blob)
 
 
-def hunks(repo: Repository, old: str, new: str) -> Iterator[Hunk]:
+def hunks(repo: "Repository", old: str, new: str) -> Iterator[Hunk]:
     with repo.git.output("diff-tree", "-r", *PATCH, old, new) as patch:
         yield from read_hunks(patch)
 
@@ -106,7 +108,7 @@ def _path(text: bytes) -> str:
     return os.fsdecode(text[2:])
 
 
-def patch(repo: Repository, old: str, new: str, form: str, *, without: Iterable[str]) -> str:
+def patch(repo: "Repository", old: str, new: str, form: str, *, without: Iterable[str]) -> str:
     """A diff for people to read. `form` is an option such as `-p` or `--stat`."""
     git = repo.git.configured("core.quotePath=false").with_env(GIT_LITERAL_PATHSPECS="0")
     left_out = [f":(exclude,literal){path}" for path in without]

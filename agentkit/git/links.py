@@ -3,6 +3,9 @@
 import os
 from pathlib import Path
 
+SLOT_MARK = "agentkit-slot"
+"""A file in the git dir of each worktree that agentkit made."""
+
 
 def git_dir_of(checkout: Path) -> Path:
     """Its `.git`, or where that leads if it is a file."""

@@ -13,11 +13,9 @@ from agentkit.git import conversions, crypt_keys
 from agentkit.git.batch import Batch
 from agentkit.git.command import Git, GitError, failure, terminated
 from agentkit.git.crypt import Crypt
-from agentkit.git.links import git_dir_of
+from agentkit.git.links import SLOT_MARK, git_dir_of
 from agentkit.git.objects import Objects
 
-SLOT_MARK = "agentkit-slot"
-"""A file in the git dir of each worktree that agentkit made."""
 PRIVATE_REFS = "refs/agentkit/"
 
 

@@ -6,8 +6,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from agentkit.git.links import target_of
-from agentkit.git.repository import SLOT_MARK, Repository
+from agentkit.git.links import SLOT_MARK, target_of
+from agentkit.git.repository import Repository
 
 _HEAD = re.compile(rb"[0-9a-f]{40,64}\s*|ref: refs/\S+\s*")
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentkit.core.changes import Change, Hunk
 from agentkit.git.command import Git
 from agentkit.git.diffs import PATCH, read_changes, read_hunks
-from agentkit.git.repository import SLOT_MARK, Repository
+from agentkit.git.links import SLOT_MARK
 
 # Under `commit -a` and `commit PATH`, only these say which index holds the commit.
 _INHERITED = ("GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
@@ -37,7 +37,11 @@ class Staged(NamedTuple):
             lines = [git("rev-parse", one).text for one in asked[:2]]
         git_dir, top = lines
         in_slot = Path(git_dir, SLOT_MARK).exists()
-        checkout = Repository.find(cwd, env).checkout if in_slot else Path(top)
+        checkout = Path(top)
+        if in_slot:
+            from agentkit.git.repository import Repository  # adds 5 ms to the hook
+
+            checkout = Repository.find(cwd, env).checkout
         return cls(git, Path(git_dir), checkout, in_slot, head)
 
     def parents(self) -> list[str]:

@@ -15,9 +15,9 @@ from agentkit.core.errors import AgentkitError
 from agentkit.files import is_disk_full, locked, write_atomically
 from agentkit.git import conversions, diffs, index_lock, obstacles, put_back
 from agentkit.git.command import Git, GitError, Reply, disk_full, failure
-from agentkit.git.links import git_dir_of
+from agentkit.git.links import SLOT_MARK, git_dir_of
 from agentkit.git.obstacles import InTheWay
-from agentkit.git.repository import SLOT_MARK, Repository
+from agentkit.git.repository import Repository
 
 __all__ = ["InTheWay", "Raced", "Target", "undo_unfinished_moves"]
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from agentkit.files import locked, remove_tree, unprotect
 from agentkit.git import conversions, crypt_keys, diffs, sealing, slot_damage, submodules, trees
 from agentkit.git.command import Git, GitError, terminated
-from agentkit.git.links import git_dir_of, target_of
-from agentkit.git.repository import SLOT_MARK, Repository
+from agentkit.git.links import SLOT_MARK, git_dir_of, target_of
+from agentkit.git.repository import Repository
 
 _HONEST_INDEX = (
     "core.fsmonitor=false",
