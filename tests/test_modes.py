@@ -186,20 +186,6 @@ def test_one_direct_run_at_a_time(repo):
 
 
 @pytest.mark.exhaustive
-def test_a_direct_task_is_not_resumed_beside_another_direct_run(repo):
-    repo.plan("- [ ] T1 One", "- [ ] T2 Two")
-    repo.worker("[ $T = T1 ] || { note working; await go; }; [ -e $NOTES/go ] && echo hi >$T.txt")
-    repo.agentkit("run", "T1", "--mode", "direct", "--attempts", "1")
-    repo.agentkit("run", "T2", "--mode", "direct", "--detach")
-    repo.await_note("working")
-
-    assert repo.agentkit("resume", "T1").error.code == "checkout-busy"
-    repo.note("go")
-    assert repo.agentkit("wait").code == 0
-    assert repo.agentkit("resume", "T1").code == 0
-
-
-@pytest.mark.exhaustive
 def test_direct_run_is_resumed_after_a_crash_with_its_state_before(repo):
     repo.plan("- [ ] T1 Greet").worker(
         "[ -e a ] && echo b >b || { echo a >a; note working; await never; }"

@@ -22,7 +22,7 @@ def require_free_checkout(project: Project, run: Run) -> None:
     """Two workers in one folder would each be given the other's changes as their own."""
     for other in project.ledger.runs():
         is_rival = other.mode is Mode.DIRECT and other.checkout == run.checkout
-        if is_rival and other.id != run.id and waking.is_live(project, other):
+        if is_rival and waking.is_live(project, other):
             raise AgentkitError(
                 "checkout-busy",
                 f"{other.id} is working in this checkout",

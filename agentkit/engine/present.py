@@ -9,11 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from agentkit.core import layout, subjects
-from agentkit.core.kinds import Mode
 from agentkit.core.lifecycle import Order
 from agentkit.core.settings import Settings
 from agentkit.core.units import listed
-from agentkit.engine import brief, direct, proposing, renamed_targets, shaping
+from agentkit.engine import brief, proposing, renamed_targets, shaping
 from agentkit.engine.live_plan import LivePlan
 from agentkit.engine.project import Project
 from agentkit.ledger import transitions
@@ -47,12 +46,10 @@ class Present(NamedTuple):
 def read(project: Project, run: Run) -> Present:
     """Read the checkout that the run was started in, whichever worktree the command is called in.
 
-    Raises if the settings are wrong or another direct run has the checkout, as `run` would.
+    Raises if the settings are wrong, as `run` would.
     """
     renamed_targets.follow(project)
     run = project.ledger.run(run.id)
-    if run.mode is Mode.DIRECT:
-        direct.require_free_checkout(project, run)
     checkout = project.repo.restored(run.checkout)
     if not checkout.is_dir():
         return Present(run, False, frozenset(), None)
