@@ -71,6 +71,8 @@ def rename_target(ledger: Ledger, run: Run, target: str) -> None:
 def admit(ledger: Ledger, entry: Entry, dispatch: Dispatch) -> Entry:
     """Start a dispatch, or continue it from its step."""
     starts_turn = dispatch.step is not Step.LAND
+    # A child or a reviewer counts as started, and is shown, only once its worker is launched.
+    started = entry.started if entry.origin else entry.started or time.time()
     return _move(
         ledger,
         entry,
@@ -79,7 +81,7 @@ def admit(ledger: Ledger, entry: Entry, dispatch: Dispatch) -> Entry:
         approved=entry.approved and not starts_turn,
         dispatches=tuple(dict.fromkeys((*entry.dispatches, dispatch.id))),
         attempts=dispatch.attempt,
-        started=entry.started or time.time(),
+        started=started,
         fresh=False,
         **_NO_OUTCOME,
     )
