@@ -1,3 +1,4 @@
+import signal
 from collections import Counter
 
 import pytest
@@ -9,7 +10,15 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also run what is too slow for every run")
 
 
+def stop_passing_on_ignored_signals():
+    """`nohup` and `&` ignore these. Commands inherit that, but they do not inherit a handler."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def pytest_configure(config):
+    stop_passing_on_ignored_signals()
     config.addinivalue_line("markers", "exhaustive: too slow for every run, so it needs --all")
     config.addinivalue_line("markers", "sampled(n): only every nth case runs without --all")
 
