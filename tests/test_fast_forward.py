@@ -78,14 +78,14 @@ def test_after_a_crash_in_the_merge_its_tick_does_not_count_and_later_edits_stay
     repo.kill_everything()
     assert "[x] T1" in repo.read("PLAN.md")
     repo.write("a", "1\n2\n").write("b", "1\n2\n3\nmine\n")
-    repo.sh("echo Mine. >> PLAN.md")
+    repo.sh("(echo; echo Mine.) >> PLAN.md")
 
     task = repo.agentkit(*command.split()).task("T1")
 
     assert (task.state, task.reason) == ("held", "dirty-checkout")
     assert (repo.read("a"), repo.read("b")) == ("1\n2\n", "1\n2\n3\nmine\n")
     assert repo.git("status", "--porcelain", "-uall").split()[1::2] == ["PLAN.md", "a", "b"]
-    assert repo.read("PLAN.md") == f"{ONE}\nMine.\n"
+    assert repo.read("PLAN.md") == f"{ONE}\n\nMine.\n"
 
 
 @pytest.mark.exhaustive

@@ -409,7 +409,8 @@ def test_one_task_can_be_paused_or_cancelled_while_the_others_go_on(repo):
         "T4": "skipped",
     }
     assert repo.agentkit("resume", "T2").states["T1"] == "cancelled"
-    assert repo.agentkit("resume").code == 0
+    assert repo.agentkit("resume").states["T1"] == "cancelled"
+    assert repo.agentkit("resume", "T1").code == 0
 
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel", "cancel without a supervisor"])
