@@ -116,10 +116,6 @@ class Checkout:
 
     def git(self, *words):
         command = ["git", *words]
-        subprocess.run(command, cwd=self.path, env=self.env, check=True, start_new_session=True)
-
-    def merge_base(self, one, other):
-        command = ["git", "merge-base", one, other]
         return subprocess.check_output(
             command, cwd=self.path, env=self.env, text=True, start_new_session=True
         ).strip()

@@ -133,7 +133,7 @@ class World:
         }
         if not ticked:
             return ticked
-        fork = self.checkout.merge_base(tip, view.tips[run.origin])
+        fork = self.checkout.git("merge-base", tip, view.tips[run.origin])
         at_fork = parse_plan(self.history.text(fork, "PLAN.md"))
         return ticked - {task for task, line in at_fork.items() if line.ticked}
 
