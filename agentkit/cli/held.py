@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from agentkit import api
 from agentkit.cli import completing, progress, summary
-from agentkit.cli.look import TaskName
+from agentkit.cli.arguments import TaskName
 from agentkit.cli.output import Json, out
 from agentkit.core.errors import UsageError
 from agentkit.core.units import listed

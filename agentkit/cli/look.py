@@ -3,25 +3,14 @@
 import textwrap
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from agentkit import api
-from agentkit.cli import completing, progress, summary
+from agentkit.cli import progress, summary
+from agentkit.cli.arguments import RunName, TaskName
 from agentkit.cli.output import Json, out
 from agentkit.core.units import counted, duration, listed
 
-RunName = Annotated[
-    str | None, Argument(metavar="[RUN]", help="Default: the latest.", show_default=False)
-]
-TaskName = Annotated[
-    str,
-    Argument(
-        metavar="TASK",
-        help="A task, or a dispatch.",
-        show_default=False,
-        autocompletion=completing.started,
-    ),
-]
 Follow = Annotated[bool, Option("--follow", "-f", help="Go on printing while it runs.")]
 
 

@@ -12,8 +12,8 @@ from typer import Option
 
 from agentkit import api
 from agentkit.cli import completing, progress, summary, talk
+from agentkit.cli.arguments import RunName
 from agentkit.cli.held import NoCheck, are_resting
-from agentkit.cli.look import RunName
 from agentkit.cli.output import Json, out
 from agentkit.core.errors import UsageError
 from agentkit.core.units import counted, duration, listed

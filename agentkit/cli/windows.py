@@ -7,7 +7,7 @@ import sys
 
 from agentkit import api
 from agentkit.cli import summary
-from agentkit.cli.look import TaskName
+from agentkit.cli.arguments import TaskName
 from agentkit.cli.output import Json, out
 
 

@@ -9,13 +9,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from agentkit.core import layout
+from agentkit.core.guard_unknown import UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from agentkit.core.guard_shell import Command
 
-UNKNOWN = "\0"
-"""Stands in a word, or in a folder's name, for whatever only running the script would tell."""
 
 Forbidding = Sequence[tuple[str, bool]]
 """Lines of a `.gitignore` as regular expressions, each with whether it forbids or exempts."""

@@ -3,8 +3,8 @@
 import posixpath
 from collections.abc import Callable, Sequence
 
-from agentkit.core.guard import UNKNOWN
 from agentkit.core.guard_output import find_roots
+from agentkit.core.guard_unknown import UNKNOWN
 
 _VALUED = {
     "cp": "-t -S --target-directory --suffix",

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from agentkit.core.guard import UNKNOWN
+from agentkit.core.guard_unknown import UNKNOWN
 
 _LANDS = "Leave your changes in the worktree: agentkit checks them and lands them."
 _STASH = (

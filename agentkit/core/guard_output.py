@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Sequence
 
-from agentkit.core.guard import UNKNOWN
+from agentkit.core.guard_unknown import UNKNOWN
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

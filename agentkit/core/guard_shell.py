@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Mapping, Sequence
 
-from agentkit.core.guard import UNKNOWN
 from agentkit.core.guard_output import find_roots, listed_name, printed_path
+from agentkit.core.guard_unknown import UNKNOWN
 from agentkit.core.guard_wrappers import Unwrapped, is_assignment
 
 _OPERATOR = re.compile(r"[ \t]*(?:\d*(<<<|<<-?|&?>>|&>|>[|&]?|<[>&]?)(?!\()|([;&|()\n])|(#.*))?")

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, MANUAL, NO_LAND
+from agentkit.core.states import AWAITS_IMPLEMENTATION, MANUAL, NO_LAND, FailureClass, TaskState
 from agentkit.ledger.records import Entry, Run
 
 _LOGS = "`agentkit logs {task}` shows what the worker did"

@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
+from agentkit.core.states import GIVEN_UP
 from agentkit.engine import interacting, messaging, ownership, terms, waking
 from agentkit.engine.following import follow
 from agentkit.engine.lookup import find_run, find_task, require_own
-from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
 from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger import transitions

@@ -3,11 +3,10 @@
 from msgspec.structs import replace
 
 from agentkit.core.lifecycle import Order, RunOrders
-from agentkit.core.states import FailureClass, RunState, TaskState
+from agentkit.core.states import GIVEN_UP, FailureClass, RunState, TaskState
 from agentkit.engine import dropped, ownership, present, schedule, waking
 from agentkit.engine.following import follow
 from agentkit.engine.lookup import Found, find, find_run
-from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
 from agentkit.engine.reclaiming import reclaim
 from agentkit.engine.standing import RunStatus, status

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit.core.changes import Change
-from agentkit.core.states import FailureClass
+from agentkit.core.states import GIVEN_UP, FailureClass
 from agentkit.core.testfiles import is_test_file
 from agentkit.core.units import listed
 from agentkit.engine import keeping
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import GIVEN_UP, failed
+from agentkit.engine.outcomes import failed
 from agentkit.git import diffs, trees
 from agentkit.ledger.records import Dispatch, Entry
 

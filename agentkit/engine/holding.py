@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
-from agentkit.core.states import TaskState
+from agentkit.core.states import GIVEN_UP, TaskState
 from agentkit.core.units import listed
 from agentkit.engine import attaching, keeping, ownership, present, waking
 from agentkit.engine.lookup import find, find_task, require_own
-from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
 from agentkit.engine.schedule import graph_of
 from agentkit.hosts.pool import Pool

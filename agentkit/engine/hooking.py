@@ -1,7 +1,7 @@
 """Installing and removing agentkit's hooks: git's in the repository, providers' in their homes."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.settings import Settings
 from agentkit.engine.accounts import Account, account_named, known_accounts, missing_program
 from agentkit.engine.project import Project
+from agentkit.engine.provider_hooks import install_hook, uninstall_hook
 from agentkit.git import hookfiles
 from agentkit.git.repository import Repository
 from agentkit.providers import BUILT_IN
@@ -76,11 +76,11 @@ def hooks_status(owners: HookOwners) -> Hooks:
 
 
 def install_hooks(owners: HookOwners) -> Hooks:
-    return _apply(owners, hookfiles.install, _install)
+    return _apply(owners, hookfiles.install, install_hook)
 
 
 def uninstall_hooks(owners: HookOwners) -> Hooks:
-    return _apply(owners, hookfiles.uninstall, _uninstall)
+    return _apply(owners, hookfiles.uninstall, uninstall_hook)
 
 
 def _apply(
@@ -97,42 +97,6 @@ def _apply(
         except (AgentkitError, OSError) as error:
             errors.append(str(error))
     return Hooks(_states(owners), changes, errors)
-
-
-def install_missing(
-    usual: Mapping[str, str], settings: Settings, accounts: Iterable[Account]
-) -> tuple[list[str], list[str]]:
-    """For `run` and `init`: what was installed, and warnings. They go on without a hook."""
-    notes, warnings = [], []
-    for account in accounts if settings.hooks.install else ():
-        provider, env = account.provider, account.environment(usual)
-        if provider.hook is None or missing_program(provider, env.get("PATH", "")):
-            continue
-        if account.login(usual) == "logged-out":
-            continue
-        try:
-            state = provider.hook.status(env)
-            if not state.installed or state.trusted is False:
-                off = "([hooks] install = false turns this off)"
-                notes += [f"{line} {off}" for line in _install(provider, env)]
-                state = provider.hook.status(env)
-            if state.problem:
-                warnings.append(f"{provider.name} may skip agentkit's hook: {state.problem}")
-        except (AgentkitError, OSError) as error:
-            warnings.append(f"{provider.name} has no drain hook, so no guard either: {error}")
-    return notes, warnings
-
-
-def _install(provider: Provider, env: Mapping[str, str]) -> list[str]:
-    if provider.hook and provider.hook.install(env):
-        return [f"installed the drain hook of {provider.name} in {provider.hook.status(env).file}"]
-    return []
-
-
-def _uninstall(provider: Provider, env: Mapping[str, str]) -> list[str]:
-    if provider.hook and provider.hook.uninstall(env):
-        return [f"removed the drain hook of {provider.name} from {provider.hook.status(env).file}"]
-    return []
 
 
 def _states(owners: HookOwners) -> list[HookState]:

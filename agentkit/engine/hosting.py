@@ -14,7 +14,6 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.known_secrets import secret_values
 from agentkit.core.masking import Masker
 from agentkit.core.settings import ProviderSettings, Settings
-from agentkit.engine import hooking
 from agentkit.engine.accounts import (
     Account,
     account_named,
@@ -25,6 +24,7 @@ from agentkit.engine.accounts import (
     without_credentials,
 )
 from agentkit.engine.clustering import users_settings
+from agentkit.engine.provider_hooks import install_missing
 from agentkit.hosts.cluster import home, machine, roster, station
 from agentkit.hosts.cluster.access import is_exposed
 from agentkit.hosts.cluster.messages import Order, Work
@@ -112,7 +112,7 @@ class _Outfitter:
     def _install_hook(self, account: Account) -> None:
         with self._hooking:
             if account.label not in self._hooked:
-                notes, warnings = hooking.install_missing(self._env, self._settings, [account])
+                notes, warnings = install_missing(self._env, self._settings, [account])
                 for line in (*notes, *warnings):
                     print(line, file=sys.stderr, flush=True)
                 self._hooked.add(account.label)

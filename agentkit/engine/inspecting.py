@@ -9,12 +9,11 @@ from msgspec import Struct
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.escapes import plain
-from agentkit.core.states import FailureClass
+from agentkit.core.states import AWAITS_IMPLEMENTATION, FailureClass
 from agentkit.engine import masked_diffs, waking
 from agentkit.engine.accounts import worker_masker
 from agentkit.engine.dropped import gone_from_target
 from agentkit.engine.lookup import Found, Names, find_task
-from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION
 from agentkit.engine.project import Project
 from agentkit.engine.standing import TaskStatus, task_status
 from agentkit.hosts.turn import SHOWN, Turn

@@ -9,9 +9,8 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass
 from agentkit.core.units import NO_TIME_LIMIT
-from agentkit.engine import reporting
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import failed, held
+from agentkit.engine.outcomes import failed
 from agentkit.engine.terms import Terms
 from agentkit.files import remove_tree, write_atomically
 from agentkit.hosts import supplies
@@ -20,12 +19,9 @@ from agentkit.hosts.resident import Resident
 from agentkit.hosts.turn import Turn
 from agentkit.hosts.window.address import Opening, require_session_name
 from agentkit.hosts.window.turn import WindowTranscript, WindowTurn, no_tmux
-from agentkit.ledger.records import Dispatch, Run, Step
+from agentkit.ledger.records import Dispatch, Run
 from agentkit.providers.base import Ending, Transcript
 from agentkit.providers.environment import scrubbed
-
-CLOSED = "window-closed"
-"""Why a task is held between the closing of its window and the checks of `land`."""
 
 _USER_IS_HERE = "Put your questions to the user at this terminal, not in the report."
 _TAKEN_OVER = (
@@ -117,13 +113,3 @@ def forget_lost_session(job: Job, heard: Transcript, ending: Ending | None) -> N
     is_crash = ending and ending.failure and ending.failure.kind is FailureClass.CRASH
     if is_crash and heard.session is None:
         job.update(session=None)
-
-
-def conclude(job: Job, place: Place, turn: WindowTurn) -> None:
-    """The user has ended the turn, so a report decides nothing. Its summary is kept."""
-    reporting.keep_summary(job, place)
-    job.update(step=Step.LAND)
-    if turn.was_closed:
-        parked = held(CLOSED, "its window was closed, to check the work and land it")
-        job.update(resting=parked.rest())
-        raise parked

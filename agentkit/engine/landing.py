@@ -5,7 +5,7 @@ import time
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import may_start
-from agentkit.core.states import TaskState
+from agentkit.core.states import NO_LAND, TICKED_BEFORE_LANDING, TaskState
 from agentkit.engine import (
     checking,
     documents,
@@ -20,9 +20,9 @@ from agentkit.engine import (
 )
 from agentkit.engine.checking import Passed
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import NO_LAND, TICKED_BEFORE_LANDING, Failed, Parked, held
+from agentkit.engine.outcomes import Failed, Parked, held
 from agentkit.engine.plan_moves import is_same_plan
-from agentkit.engine.replanning import is_ticked
+from agentkit.engine.plan_reading import is_ticked
 from agentkit.engine.riding import Ride
 from agentkit.envelopes.read import landed_task
 from agentkit.git import history, hookfiles, trees

@@ -6,8 +6,8 @@ from functools import cache
 from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
+from agentkit.core.states import GIVEN_UP
 from agentkit.core.units import listed
-from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
 from agentkit.ledger.ledger import DamagedRecord, Ledger
 from agentkit.ledger.records import Dispatch, Entry, Run

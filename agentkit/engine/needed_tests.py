@@ -12,7 +12,7 @@ from agentkit.core.states import Failure
 from agentkit.engine import held_tests
 from agentkit.engine.held_tests import Held
 from agentkit.engine.job import Job
-from agentkit.engine.replanning import is_ticked
+from agentkit.engine.plan_reading import is_ticked
 
 _SUPPORT = re.compile(r"conftest|__init__|fixture|helper|util|mock|support|testdata|setup", re.I)
 _NO_TESTS = re.compile(r"\bno tests? (?:ran|were|found|files?|collected)", re.I)

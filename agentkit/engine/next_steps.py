@@ -5,9 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from msgspec import Struct
 
 from agentkit.core.scheduler import Outcome, Scheduler
-from agentkit.core.states import TaskState
+from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, MANUAL, NO_LAND, TaskState
 from agentkit.engine import schedule
-from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, GIVEN_UP, MANUAL, NO_LAND
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 

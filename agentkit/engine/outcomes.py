@@ -3,20 +3,6 @@
 from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.ledger.records import Rest
 
-NO_LAND = "no-land"
-"""Why a task is held when that is what the user asked for."""
-AWAITS_IMPLEMENTATION = "awaits-implementation"
-"""Why a task is held when it wrote tests that fail until a later task lands."""
-SECRET_MARKER = "secret-marker"
-"""Why a task is held when it marks a secret of its own as allowed."""
-MANUAL = "manual"
-"""Why a task is blocked when it is a verification that a person must do."""
-GIVEN_UP = ("discarded", "reverted", "dropped")
-"""Why a task is cancelled with no work left, so that `resume` of its run leaves it."""
-OUT_OF_PLAN = ("removed", "ticked")
-"""Why a task is done only for as long as the plan stays as it is."""
-TICKED_BEFORE_LANDING = "it was ticked in the plan before its work landed"
-
 
 class Failed(Exception):
     """The attempt is over."""

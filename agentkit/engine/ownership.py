@@ -7,10 +7,9 @@ from msgspec.structs import replace
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.lifecycle import Order, Orders, after_order
-from agentkit.core.states import TaskState
+from agentkit.core.states import GIVEN_UP, OUT_OF_PLAN, TaskState
 from agentkit.core.task import Task
 from agentkit.engine import plan_moves, waking
-from agentkit.engine.outcomes import GIVEN_UP, OUT_OF_PLAN
 from agentkit.engine.project import Project, new_id
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger

@@ -21,7 +21,7 @@ from agentkit.engine import (
 )
 from agentkit.engine.job import Job
 from agentkit.engine.outcomes import Failed, Parked, failed, held
-from agentkit.engine.replanning import is_ticked
+from agentkit.engine.plan_reading import is_ticked
 from agentkit.engine.terms import candidates
 from agentkit.files import is_disk_full
 from agentkit.git.target import InTheWay

@@ -72,3 +72,9 @@ def _merged_order(latest: Sequence[Task], known: Sequence[Task]) -> list[str]:
         else:
             following[previous].append(task.key)
     return [key for keys in following.values() for key in keys]
+
+
+def is_ticked(run: Run, entry: Entry, reading: Reading | None) -> bool:
+    """Whether the user's tick keeps a task from starting and from landing."""
+    written = reading.written.get(entry.task.key) if reading else None
+    return bool(written and written.done) and not (run.redoes or entry.orders.despite_tick)

@@ -12,8 +12,9 @@ from agentkit.core import layout, subjects
 from agentkit.core.lifecycle import Order
 from agentkit.core.settings import Settings
 from agentkit.core.units import listed
-from agentkit.engine import brief, proposing, renamed_targets, shaping
+from agentkit.engine import brief, renamed_targets, shaping
 from agentkit.engine.live_plan import LivePlan
+from agentkit.engine.preflight import try_task
 from agentkit.engine.project import Project
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
@@ -68,7 +69,7 @@ def read(project: Project, run: Run) -> Present:
     masker = own.masker(now.settings)
     for entry in project.ledger.entries(run.id):
         if not (entry.is_history or entry.state.succeeded or entry.task.ambiguity):
-            proposing.try_task(now, entry.task, masker)
+            try_task(now, entry.task, masker)
     return Present(
         now, True, ticked, f"changed since the run began, and now in use: {listed(changed)}"
     )

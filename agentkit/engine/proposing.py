@@ -8,11 +8,10 @@ from msgspec.structs import replace
 
 from agentkit import plans
 from agentkit.core import subjects
-from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.errors import UsageError
 from agentkit.core.family import Family
 from agentkit.core.graph import Graph, tasks_named
 from agentkit.core.kinds import Mode
-from agentkit.core.masking import Masker
 from agentkit.core.paths import ignore_style
 from agentkit.core.request import RunRequest
 from agentkit.core.subtasks import runnable
@@ -21,7 +20,6 @@ from agentkit.core.units import listed
 from agentkit.engine import (
     background,
     brief,
-    documents,
     done_elsewhere,
     fanning,
     interacting,
@@ -32,11 +30,11 @@ from agentkit.engine import (
 )
 from agentkit.engine.accounts import Account
 from agentkit.engine.live_plan import plan_digest
+from agentkit.engine.preflight import try_task
 from agentkit.engine.project import Project, new_id
 from agentkit.git import trees
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
-from agentkit.plans.keys import values_in
 from agentkit.providers.environment import scrubbed
 
 _WAYS = "name tasks, or give --all, --prompt or --prompt-file"
@@ -243,39 +241,3 @@ def accounts_of(run: Run, graph: Graph, *, with_fallback: bool) -> list[Account]
         *filter(None, [reviewer]),
     )
     return list({account.label: account for account in everyone}.values())
-
-
-def _refuse_own_names_in_text(run: Run, task: Task) -> None:
-    """The plan's reader takes `(provider: mine)` for text: it does not know the settings."""
-    if not task.line:
-        return
-    providers = run.settings.providers
-    models = [name for provider in providers.values() for name in provider.models]
-    for key, names in (("provider", list(providers)), ("model", models)):
-        if getattr(task, key):
-            continue
-        for value in values_in(task.text, key):
-            if value in names:
-                raise UsageError(
-                    "invalid-field",
-                    f"{run.plan}:{task.line}: cannot tell whether {key}: is a field of task "
-                    f"{task.id} or plain text",
-                    f'for a field, end the task\'s first line with "— {key}: {value}"; '
-                    "for text, put it in double quotes",
-                )
-
-
-def try_task(run: Run, task: Task, masker: Masker) -> None:
-    _refuse_own_names_in_text(run, task)
-    try:
-        for account in terms.candidates(run, task):
-            interacting.command(run, terms.terms(run, task, account))
-        documents.require_handoff_fits(run, task, masker)
-        if len(task.text.encode(errors="replace")) + len(run.brief) > brief.LIMIT:
-            raise UsageError(
-                "brief-too-large", "the brief is over its limit of 2 MB", "split the task"
-            )
-    except AgentkitError as error:
-        is_own = task.line and error.code != "no-provider" and not run.request.provider
-        place = f"{run.plan}:{task.line}: " if is_own else ""
-        raise UsageError(error.code, place + error.message, error.hint) from None

@@ -7,11 +7,10 @@ from collections.abc import Collection, Mapping
 
 from agentkit.core.graph import Graph
 from agentkit.core.lifecycle import may_check_held_tests
-from agentkit.core.states import TaskState
+from agentkit.core.states import AWAITS_IMPLEMENTATION, MANUAL, TaskState
 from agentkit.engine import brief
 from agentkit.engine.context import RunContext
-from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, MANUAL
-from agentkit.engine.replanning import is_ticked
+from agentkit.engine.plan_reading import is_ticked
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, HeldTests, Run, Step
 

@@ -6,12 +6,13 @@ from itertools import count
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError
-from agentkit.core.states import TaskState
+from agentkit.core.states import OUT_OF_PLAN, TICKED_BEFORE_LANDING, TaskState
 from agentkit.core.task import Task
-from agentkit.engine import ownership, proposing
+from agentkit.engine import ownership
 from agentkit.engine.context import RunContext
 from agentkit.engine.live_plan import Reading
-from agentkit.engine.outcomes import OUT_OF_PLAN, TICKED_BEFORE_LANDING
+from agentkit.engine.plan_reading import is_ticked
+from agentkit.engine.preflight import try_task
 from agentkit.engine.terms import own_account
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry, Run, Step
@@ -41,12 +42,6 @@ def replan(context: RunContext, run: Run, reading: Reading) -> bool:
                 task = _behind_tasks_left_out(task, left_out)
             is_complete &= _follow(context, entry, task, reading)
     return is_complete
-
-
-def is_ticked(run: Run, entry: Entry, reading: Reading | None) -> bool:
-    """Whether the user's tick keeps a task from starting and from landing."""
-    written = reading.written.get(entry.task.key) if reading else None
-    return bool(written and written.done) and not (run.redoes or entry.orders.despite_tick)
 
 
 def _follow(context: RunContext, entry: Entry, task: Task | None, reading: Reading) -> bool:
@@ -146,7 +141,7 @@ def _take_on_new_tasks(
 
 def _tried(context: RunContext, task: Task, *, needs_worker: bool = True) -> Task:
     try:
-        proposing.try_task(context.run, task, context.masker)
+        try_task(context.run, task, context.masker)
         if needs_worker:
             own_account(context.run, task).require_usable(context.project.env)
     except AgentkitError as error:

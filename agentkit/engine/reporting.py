@@ -17,10 +17,10 @@ from agentkit.core.report import (
     parse_report,
     report_in_message,
 )
-from agentkit.core.states import FailureClass, TaskState
+from agentkit.core.states import MANUAL, FailureClass, TaskState
 from agentkit.engine import patching
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import MANUAL, Parked, failed
+from agentkit.engine.outcomes import Parked, failed
 from agentkit.hosts import supplies
 from agentkit.hosts.place import Place
 from agentkit.ledger.records import Step

@@ -8,9 +8,8 @@ from agentkit.core.edges import knots, stated_edges
 from agentkit.core.errors import UsageError
 from agentkit.core.graph import Graph
 from agentkit.core.scheduler import Outcome
-from agentkit.core.states import TaskState
+from agentkit.core.states import GIVEN_UP, MANUAL, NO_LAND, TaskState
 from agentkit.core.task import Task
-from agentkit.engine.outcomes import GIVEN_UP, MANUAL, NO_LAND
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 

@@ -1,11 +1,11 @@
 """Hold work that marks a secret of its own as allowed, until the user has agreed."""
 
 from agentkit.core.secrets import Marker
-from agentkit.core.states import FailureClass
+from agentkit.core.states import SECRET_MARKER, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.gates import REMOVE_THE_SECRET, Inspection
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import SECRET_MARKER, failed, held
+from agentkit.engine.outcomes import failed, held
 
 
 def added_by_workers(job: Job, inspection: Inspection) -> list[Marker]:

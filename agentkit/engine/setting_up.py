@@ -10,10 +10,11 @@ from msgspec import Struct
 from agentkit import settings
 from agentkit.core import layout
 from agentkit.core.errors import UsageError
-from agentkit.engine import fitting, hooking
+from agentkit.engine import fitting
 from agentkit.engine.accounts import account_named
 from agentkit.engine.defaults import in_force
 from agentkit.engine.project import Project
+from agentkit.engine.provider_hooks import install_missing
 from agentkit.files import rewrite, shipped
 from agentkit.git import hookfiles, repository
 from agentkit.git.env_files import for_development
@@ -47,7 +48,7 @@ def init(project: Project) -> Initialised:
     chosen = settings.load(root, project.env).settings
     provider = chosen.run.provider or found
     accounts = [account_named(chosen, provider)] if provider else []
-    notes, warnings = hooking.install_missing(project.env, chosen, accounts)
+    notes, warnings = install_missing(project.env, chosen, accounts)
     notes = [*fitting.fit(project.repo), *hookfiles.install(project.repo), *notes, *warnings]
     checks = chosen.run.checks or in_force(project).settings.run.checks
     return Initialised(layout.SETTINGS, created, provider, checks, notes)

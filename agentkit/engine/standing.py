@@ -11,14 +11,13 @@ from msgspec.structs import replace
 from agentkit.core.findings import Finding
 from agentkit.core.kinds import Mode
 from agentkit.core.report import Question
-from agentkit.core.states import FailureClass, RunState, TaskState
+from agentkit.core.states import NO_LAND, FailureClass, RunState, TaskState
 from agentkit.engine import heartbeat, next_steps, waking
 from agentkit.engine.advice import advise
 from agentkit.engine.dropped import Gone, gone_from_target
 from agentkit.engine.heartbeat import Health
 from agentkit.engine.lookup import Names, find_run
 from agentkit.engine.next_steps import NextStep
-from agentkit.engine.outcomes import NO_LAND
 from agentkit.engine.project import Project
 from agentkit.engine.schedule import is_held_by_request
 from agentkit.files import is_disk_full

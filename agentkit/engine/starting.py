@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.request import RunRequest
-from agentkit.core.states import RunState, TaskState
+from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, OUT_OF_PLAN, RunState, TaskState
 from agentkit.core.units import listed
-from agentkit.engine import control, direct, hooking, ownership, renamed_targets, waking
+from agentkit.engine import control, direct, ownership, renamed_targets, waking
 from agentkit.engine.callers import refuse_worker
 from agentkit.engine.dropped import gone_from_target
 from agentkit.engine.orchestrating import adopt, inherited
-from agentkit.engine.outcomes import AWAITS_IMPLEMENTATION, GIVEN_UP, OUT_OF_PLAN
 from agentkit.engine.project import Project
 from agentkit.engine.proposing import Proposal, accounts_of, propose
+from agentkit.engine.provider_hooks import install_missing
 from agentkit.engine.standing import RunStatus, status
 from agentkit.git import branch_view, lfs, trees
 from agentkit.hosts import outside_pool
@@ -96,7 +96,7 @@ def _make_ready(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[s
     lfs.spare_envelopes(project.repo)
     Pool(project.repo, project.settings.worktree).exclude_from_git()
     accounts = accounts_of(run, proposal.graph, with_fallback=True)
-    notes, warnings = hooking.install_missing(project.env, run.settings, accounts)
+    notes, warnings = install_missing(project.env, run.settings, accounts)
     if run.settings.worktree.root is None and outside_pool.lacks_a_place(project.repo):
         warnings.append(f"{outside_pool.NO_PLACE}; {outside_pool.NO_PLACE_FIX}")
     return proposal._replace(run=replace(run, warnings=(*run.warnings, *warnings))), tuple(notes)

@@ -18,9 +18,10 @@ from agentkit.engine.dropped import gone_from_target
 from agentkit.engine.job import Job
 from agentkit.engine.live_plan import Reading
 from agentkit.engine.notifying import Notifier
+from agentkit.engine.plan_reading import is_ticked
 from agentkit.engine.rechecks import Rechecks
 from agentkit.engine.reclaiming import reclaim
-from agentkit.engine.replanning import is_ticked, replan
+from agentkit.engine.replanning import replan
 from agentkit.engine.warming import Reservation, WarmPool
 from agentkit.git import stash
 from agentkit.ledger import transitions

@@ -8,12 +8,11 @@ from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.kinds import Mode
-from agentkit.core.states import TaskState
+from agentkit.core.states import GIVEN_UP, TaskState
 from agentkit.engine import ignored_work, keeping, user_work, waking
 from agentkit.engine.context import RunContext
 from agentkit.engine.disk_usage import children, stats_below, total_size
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
 from agentkit.engine.reclaiming import reclaim
 from agentkit.files import remove_tree

@@ -5,19 +5,12 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from agentkit.core.states import Failure, FailureClass, TaskState
+from agentkit.core.states import AWAITS_IMPLEMENTATION, Failure, FailureClass, TaskState
 from agentkit.core.testfiles import is_test_file
 from agentkit.core.units import listed
 from agentkit.engine import checking, held_tests, keeping, preparing
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import (
-    AWAITS_IMPLEMENTATION,
-    Failed,
-    Parked,
-    WaitsForHeldTests,
-    failed,
-    held,
-)
+from agentkit.engine.outcomes import Failed, Parked, WaitsForHeldTests, failed, held
 from agentkit.git import diffs, trees
 from agentkit.ledger.records import SNAPSHOTS, Step
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
-from agentkit.core.states import Failure, FailureClass, TaskState
+from agentkit.core.states import GIVEN_UP, Failure, FailureClass, TaskState
 from agentkit.engine import (
     control,
     following,
@@ -21,7 +21,6 @@ from agentkit.engine import (
 from agentkit.engine.callers import refuse_worker
 from agentkit.engine.gathering import gathered_entries
 from agentkit.engine.lookup import find_run, find_task
-from agentkit.engine.outcomes import GIVEN_UP
 from agentkit.engine.project import Project
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger

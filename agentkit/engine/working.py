@@ -6,7 +6,7 @@ from contextlib import nullcontext, suppress
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError
-from agentkit.core.states import Failure, FailureClass, TaskState
+from agentkit.core.states import WINDOW_CLOSED, Failure, FailureClass, TaskState
 from agentkit.core.units import duration, seconds
 from agentkit.engine import (
     collecting,
@@ -20,7 +20,7 @@ from agentkit.engine import (
     residing,
 )
 from agentkit.engine.job import Job
-from agentkit.engine.outcomes import Failed, Parked, failed
+from agentkit.engine.outcomes import Failed, Parked, failed, held
 from agentkit.files import is_disk_full
 from agentkit.hosts.place import Place
 from agentkit.hosts.slot import Slot
@@ -144,7 +144,7 @@ def _conclude(
         if not all(message.delivered for message in messages):
             job.update(step=Step.PREPARE)
         elif isinstance(turn, WindowTurn):
-            interacting.conclude(job, place, turn)
+            _end_window_turn(job, place, turn)
         else:
             reporting.act_on_report(job, place, ending.text)
 
@@ -181,3 +181,13 @@ def _wait_for_limit(job: Job, failure: Failure) -> None:
         raise Failed(replace(failure, message=message))
     job.update(step=Step.PREPARE, limited_since=since)
     raise Parked(TaskState.WAITING, "rate-limit", failure.message)
+
+
+def _end_window_turn(job: Job, place: Place, turn: WindowTurn) -> None:
+    """The user has ended the turn, so a report decides nothing. Its summary is kept."""
+    reporting.keep_summary(job, place)
+    job.update(step=Step.LAND)
+    if turn.was_closed:
+        parked = held(WINDOW_CLOSED, "its window was closed, to check the work and land it")
+        job.update(resting=parked.rest())
+        raise parked

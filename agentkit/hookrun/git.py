@@ -5,6 +5,7 @@ import os
 import sys
 
 from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.hookrun.output import say
 
 _USAGE = "agentkit-hook pre-commit | commit-msg FILE | pre-push [REMOTE [URL]]"
 _HELP = f"""usage: {_USAGE}
@@ -60,16 +61,6 @@ def _import_msgspec_lightly() -> None:
     import msgspec  # noqa: F401
 
     del hidden["typing_extensions"]
-
-
-def say(label: str, text: str) -> None:
-    """File names and subjects are anyone's text: masked, and with no control characters."""
-    from agentkit.core.known_secrets import secret_values
-    from agentkit.core.masking import Masker
-
-    masked = Masker(secret_values(os.environ)).mask(text)
-    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in masked)
-    print(f"{label}: {shown}", file=sys.stderr)
 
 
 def _report(error: AgentkitError) -> int:

@@ -17,7 +17,7 @@ from agentkit.git.command import Git
 from agentkit.git.env_files import ignored_env_files
 from agentkit.git.objects import Objects
 from agentkit.git.staged import Staged
-from agentkit.hookrun.git import say
+from agentkit.hookrun.output import say
 from agentkit.settings import load
 
 _MOST_SHOWN = 20

@@ -8,8 +8,8 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.engine.project import Project
 from agentkit.engine.verifying import verify
 from agentkit.git import pushed
-from agentkit.hookrun.git import say
 from agentkit.hookrun.git_commit import settings_or_defaults
+from agentkit.hookrun.output import say
 
 _NO_COMMIT = "0" * 40
 
