@@ -12,34 +12,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from agentkit.core.errors import AgentkitError, UsageError
-    from agentkit.core.findings import Finding
-    from agentkit.core.grants import Grant, read_grant
-    from agentkit.core.kinds import Mode
-    from agentkit.core.request import RunRequest
-    from agentkit.core.spawn_requests import Refused
-    from agentkit.core.states import FailureClass, RunState, TaskState
-    from agentkit.core.task import Plan, Task
-    from agentkit.engine.accounts import accounts
-    from agentkit.engine.assigning import Assigned, Assignment, assign, for_purpose
-    from agentkit.engine.attaching import Window, attach, first_window
-    from agentkit.engine.bridging import FEED_PATH, LOOPBACK, Bridge, feed
-    from agentkit.engine.callers import refuse_worker
-    from agentkit.engine.channel import Channel
-    from agentkit.engine.clustering import cluster_hosts
-    from agentkit.engine.control import cancel, interrupt, pause, resume
-    from agentkit.engine.deploying import (
+    from agentkit.commands.artifacts import briefs, envelopes, log_ends
+    from agentkit.commands.assign import Assigned, Assignment, assign, for_purpose
+    from agentkit.commands.attach import Window, attach, first_window
+    from agentkit.commands.bridge import FEED_PATH, LOOPBACK, Bridge, feed
+    from agentkit.commands.channel import Channel
+    from agentkit.commands.cluster import (
         DaskCommand,
         make_certificates,
         scheduler_command,
         worker_command,
     )
-    from agentkit.engine.doctoring import doctor
-    from agentkit.engine.exporting import DispatchReport, ResultClass, export, exported_by
-    from agentkit.engine.following import events, follow, last_start, run_to_wait_for, wait
-    from agentkit.engine.foreseeing import expect_run
-    from agentkit.engine.holding import HeldWork, discard, held_runs, land
-    from agentkit.engine.hooking import (
+    from agentkit.commands.control import cancel, interrupt, pause, resume
+    from agentkit.commands.doctor import doctor
+    from agentkit.commands.export import DispatchReport, ResultClass, export, exported_by
+    from agentkit.commands.gc import Swept, gc
+    from agentkit.commands.hooks import (
         HookOwners,
         Hooks,
         hook_owners,
@@ -47,31 +35,12 @@ if TYPE_CHECKING:
         install_hooks,
         uninstall_hooks,
     )
-    from agentkit.engine.inspecting import DispatchDetail, TaskDetail, diff, logs, show
-    from agentkit.engine.kinds import kind_names
-    from agentkit.engine.messaging import Answered, Sent, answer, send
-    from agentkit.engine.papers import briefs, envelopes, log_ends
-    from agentkit.engine.planning import current_plan, doflow_dispatches
-    from agentkit.engine.preview import preview
-    from agentkit.engine.project import Project
-    from agentkit.engine.publishing import (
-        Offer,
-        Published,
-        comment_on_pull_request,
-        create_pull_request,
-    )
-    from agentkit.engine.registering import install_mcp, uninstall_mcp
-    from agentkit.engine.reverting import revert
-    from agentkit.engine.setting_up import create_demo, init
-    from agentkit.engine.skills import missing_skills, write_skills
-    from agentkit.engine.smoking import Smoked, smoke
-    from agentkit.engine.spawning import spawn, spawned
-    from agentkit.engine.standing import RunStatus, TaskStatus, status
-    from agentkit.engine.starting import start
-    from agentkit.engine.surveying import past_runs, run_masker, survey, survey_stamp
-    from agentkit.engine.sweeping import Swept, gc
-    from agentkit.engine.tracing import Trace, why
-    from agentkit.engine.verdicts import (
+    from agentkit.commands.init import create_demo, init
+    from agentkit.commands.land import HeldWork, discard, held_runs, land
+    from agentkit.commands.mcp import install_mcp, uninstall_mcp
+    from agentkit.commands.pr import Offer, Published, comment_on_pull_request, create_pull_request
+    from agentkit.commands.revert import revert
+    from agentkit.commands.review import (
         Decided,
         accept,
         possible_verdicts,
@@ -79,7 +48,33 @@ if TYPE_CHECKING:
         take_back,
         to_review,
     )
-    from agentkit.engine.verifying import Verification, verify
+    from agentkit.commands.run.dry_run import preview
+    from agentkit.commands.run.start import start
+    from agentkit.commands.send import Answered, Sent, answer, send
+    from agentkit.commands.show import DispatchDetail, TaskDetail, diff, logs, show
+    from agentkit.commands.skills import missing_skills, write_skills
+    from agentkit.commands.smoke import Smoked, smoke
+    from agentkit.commands.spawn import spawn, spawned
+    from agentkit.commands.survey import past_runs, run_masker, survey, survey_stamp
+    from agentkit.commands.verify import Verification, verify
+    from agentkit.commands.wait import events, follow, last_start, run_to_wait_for, wait
+    from agentkit.commands.why import Trace, why
+    from agentkit.core.errors import AgentkitError, UsageError
+    from agentkit.core.grants import Grant, read_grant
+    from agentkit.core.kinds import Mode
+    from agentkit.core.plan.task import Plan, Task
+    from agentkit.core.report.findings import Finding
+    from agentkit.core.request import RunRequest
+    from agentkit.core.spawn_requests import Refused
+    from agentkit.core.states import FailureClass, RunState, TaskState
+    from agentkit.engine.plan.plan_state import current_plan, doflow_dispatches
+    from agentkit.engine.project.accounts import accounts
+    from agentkit.engine.project.callers import refuse_worker
+    from agentkit.engine.project.kinds import kind_names
+    from agentkit.engine.project.project import Project
+    from agentkit.engine.project.standby import expect_run
+    from agentkit.engine.run.status import RunStatus, TaskStatus, status
+    from agentkit.engine.runners.cluster_access import cluster_hosts
     from agentkit.hosts.cluster.roster import Host
     from agentkit.ledger.records import Event
 
@@ -200,49 +195,49 @@ __all__ = [
 # Each name is imported at its first use, so that a command pays only for what it calls.
 _HOMES = {
     "core.errors": "AgentkitError UsageError",
-    "core.findings": "Finding",
+    "core.report.findings": "Finding",
     "core.grants": "Grant read_grant",
     "core.kinds": "Mode",
     "core.request": "RunRequest",
     "core.spawn_requests": "Refused",
     "core.states": "FailureClass RunState TaskState",
-    "core.task": "Plan Task",
-    "engine.accounts": "accounts",
-    "engine.assigning": "Assigned Assignment assign for_purpose",
-    "engine.attaching": "Window attach first_window",
-    "engine.bridging": "Bridge FEED_PATH LOOPBACK feed",
-    "engine.callers": "refuse_worker",
-    "engine.channel": "Channel",
-    "engine.clustering": "cluster_hosts",
-    "engine.control": "cancel interrupt pause resume",
-    "engine.deploying": "DaskCommand make_certificates scheduler_command worker_command",
-    "engine.doctoring": "doctor",
-    "engine.exporting": "DispatchReport ResultClass export exported_by",
-    "engine.following": "events follow last_start run_to_wait_for wait",
-    "engine.foreseeing": "expect_run",
-    "engine.holding": "HeldWork discard held_runs land",
-    "engine.hooking": "HookOwners Hooks hook_owners hooks_status install_hooks uninstall_hooks",
-    "engine.inspecting": "DispatchDetail TaskDetail diff logs show",
-    "engine.kinds": "kind_names",
-    "engine.messaging": "Answered Sent answer send",
-    "engine.papers": "briefs envelopes log_ends",
-    "engine.planning": "current_plan doflow_dispatches",
-    "engine.preview": "preview",
-    "engine.project": "Project",
-    "engine.publishing": "Offer Published comment_on_pull_request create_pull_request",
-    "engine.registering": "install_mcp uninstall_mcp",
-    "engine.reverting": "revert",
-    "engine.setting_up": "create_demo init",
-    "engine.skills": "missing_skills write_skills",
-    "engine.smoking": "Smoked smoke",
-    "engine.spawning": "spawn spawned",
-    "engine.standing": "RunStatus TaskStatus status",
-    "engine.starting": "start",
-    "engine.surveying": "past_runs run_masker survey survey_stamp",
-    "engine.sweeping": "Swept gc",
-    "engine.tracing": "Trace why",
-    "engine.verdicts": "Decided accept possible_verdicts redo take_back to_review",
-    "engine.verifying": "Verification verify",
+    "core.plan.task": "Plan Task",
+    "engine.project.accounts": "accounts",
+    "commands.assign": "Assigned Assignment assign for_purpose",
+    "commands.attach": "Window attach first_window",
+    "commands.bridge": "Bridge FEED_PATH LOOPBACK feed",
+    "engine.project.callers": "refuse_worker",
+    "commands.channel": "Channel",
+    "engine.runners.cluster_access": "cluster_hosts",
+    "commands.control": "cancel interrupt pause resume",
+    "commands.cluster": "DaskCommand make_certificates scheduler_command worker_command",
+    "commands.doctor": "doctor",
+    "commands.export": "DispatchReport ResultClass export exported_by",
+    "commands.wait": "events follow last_start run_to_wait_for wait",
+    "engine.project.standby": "expect_run",
+    "commands.land": "HeldWork discard held_runs land",
+    "commands.hooks": "HookOwners Hooks hook_owners hooks_status install_hooks uninstall_hooks",
+    "commands.show": "DispatchDetail TaskDetail diff logs show",
+    "engine.project.kinds": "kind_names",
+    "commands.send": "Answered Sent answer send",
+    "commands.artifacts": "briefs envelopes log_ends",
+    "engine.plan.plan_state": "current_plan doflow_dispatches",
+    "commands.run.dry_run": "preview",
+    "engine.project.project": "Project",
+    "commands.pr": "Offer Published comment_on_pull_request create_pull_request",
+    "commands.mcp": "install_mcp uninstall_mcp",
+    "commands.revert": "revert",
+    "commands.init": "create_demo init",
+    "commands.skills": "missing_skills write_skills",
+    "commands.smoke": "Smoked smoke",
+    "commands.spawn": "spawn spawned",
+    "engine.run.status": "RunStatus TaskStatus status",
+    "commands.run.start": "start",
+    "commands.survey": "past_runs run_masker survey survey_stamp",
+    "commands.gc": "Swept gc",
+    "commands.why": "Trace why",
+    "commands.review": "Decided accept possible_verdicts redo take_back to_review",
+    "commands.verify": "Verification verify",
     "hosts.cluster.roster": "Host",
     "ledger.records": "Event",
 }

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentkit.core.masking import Masker
-from agentkit.engine.project import Project
+from agentkit.core.secrets.masker import Masker
+from agentkit.engine.project.project import Project
 from agentkit.envelopes.model import Digests
 from agentkit.ledger import transitions
 from benchmarks.contenders import PROJECT, TASKS, agentkit, plan

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.hosts.hooking import arm
+from agentkit.hosts.drain_hook import arm
 from agentkit.providers.hooks.table import Entry
 
 _ROUNDS = 60

@@ -15,8 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentkit.core.changes import Hunk
-from agentkit.core.masking import Masker
-from agentkit.core.secrets import Leak, SecretScan
+from agentkit.core.secrets.masker import Masker
+from agentkit.core.secrets.scan import Leak, SecretScan
 
 _SKIPPED = {"__pycache__", "site-packages"}
 

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from agentkit.git import hookfiles
+from agentkit.git.hooks import hook_install
 from agentkit.git.repository import Repository, create
 
 _ROUNDS = 31
@@ -30,7 +30,7 @@ def repository(folder: Path, tool: str) -> Path:
     (folder / ".pre-commit-config.yaml").write_text(_TRIVIAL)
     create(folder, os.environ, "Bench", "bench@example.invalid", "Start")
     if tool == "agentkit":
-        hookfiles.install(Repository.find(folder, os.environ))
+        hook_install.install(Repository.find(folder, os.environ))
     elif tool != "no hook":
         subprocess.run([tool, "install"], cwd=folder, check=True, capture_output=True)
     return folder

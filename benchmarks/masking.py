@@ -5,7 +5,7 @@ import sysconfig
 import time
 from pathlib import Path
 
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.masker import Masker
 from benchmarks.harness import Figure
 
 _SIZE, _LEAST_SPEED = 2_000_000, 50

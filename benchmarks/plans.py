@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 
 from agentkit.core.errors import UsageError
-from agentkit.core.graph import Graph
-from agentkit.core.scheduler import Outcome, Scheduler
-from agentkit.core.subtasks import runnable
+from agentkit.core.plan.graph import Graph
+from agentkit.core.plan.scheduler import Outcome, Scheduler
+from agentkit.core.plan.subtasks import runnable
 from agentkit.plans import parse_plan
 
 _ROUNDS = 5

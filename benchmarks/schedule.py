@@ -3,8 +3,8 @@
 import heapq
 import random
 
-from agentkit.core.graph import Graph
-from agentkit.core.scheduler import Outcome, Scheduler
+from agentkit.core.plan.graph import Graph
+from agentkit.core.plan.scheduler import Outcome, Scheduler
 from agentkit.plans import parse_plan
 from benchmarks.contenders import WORKER, agentkit, require_landed, settings
 from benchmarks.harness import Figure, repository

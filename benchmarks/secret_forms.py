@@ -16,7 +16,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.masker import Masker
 from benchmarks.false_alarms import blocks
 from benchmarks.harness import Figure, run
 from benchmarks.secret_samples import KINDS, Sample, load

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from agentkit.core import layout
 from agentkit.core.changes import Change, Hunk
-from agentkit.core.masking import Masker
-from agentkit.engine.brief import RULES
+from agentkit.core.secrets.masker import Masker
+from agentkit.engine.run.brief import RULES
 from agentkit.envelopes import bound, model
 from agentkit.envelopes.digest import ChangeDigest
 from benchmarks.harness import Figure, commit, compare, imported, run, timed

@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from agentkit.engine.project import Project
+from agentkit.engine.project.project import Project
 from benchmarks.harness import repository
 from tests.support.agents import PROVIDERS_BIN, agent_env
 from tests.support.model_server import ModelServer, Wait, say, shell

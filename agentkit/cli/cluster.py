@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 from agentkit.core.units import counted, seconds
 
 Address = Annotated[

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 
 
 def show(json: Json = False) -> None:
@@ -12,7 +12,7 @@ def show(json: Json = False) -> None:
 
     Example: agentkit config show
     """
-    from agentkit.engine.defaults import in_force
+    from agentkit.engine.project.defaults import in_force
     from agentkit.settings import rows
     from agentkit.settings.schema import written
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from agentkit import api
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 from agentkit.core.units import counted, duration
 
 Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any that is free.")]

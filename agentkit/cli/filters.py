@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 from agentkit.core.errors import UsageError
 
 _CHUNK = 1 << 18

@@ -7,9 +7,10 @@ import typer
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli import completing, progress, summary
+from agentkit.cli import completing, progress
 from agentkit.cli.arguments import TaskName
-from agentkit.cli.output import Json, out
+from agentkit.cli.render import summary
+from agentkit.cli.render.output import Json, out
 from agentkit.core.errors import UsageError
 from agentkit.core.units import listed
 

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from agentkit import api
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 
 GitOnly = Annotated[bool, Option("--git", help="The repository's git hooks.")]
 Providers = Annotated[

@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from agentkit import api
-from agentkit.cli import progress, summary
+from agentkit.cli import progress
 from agentkit.cli.arguments import RunName, TaskName
-from agentkit.cli.output import Json, out
+from agentkit.cli.render import summary
+from agentkit.cli.render.output import Json, out
 from agentkit.core.units import counted, duration, listed
 
 Follow = Annotated[bool, Option("--follow", "-f", help="Go on printing while it runs.")]
@@ -152,7 +153,7 @@ def diff(
     if json:
         out.object({"diff": patch})
         return
-    from agentkit.core.unseen import spelled_out
+    from agentkit.core.unprintable import spelled_out
 
     colours = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
     for line in (spelled_out(patch) if out.is_terminal else patch).split("\n")[:-1]:

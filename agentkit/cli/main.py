@@ -15,7 +15,6 @@ from agentkit.cli import (
     dashboard,
     filters,
     held,
-    helping,
     hooks,
     look,
     mcp,
@@ -31,7 +30,8 @@ from agentkit.cli import (
     upkeep,
     windows,
 )
-from agentkit.cli.output import out
+from agentkit.cli.render import help_layout
+from agentkit.cli.render.output import out
 from agentkit.core.errors import AgentkitError, UsageError, explained
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
@@ -104,7 +104,7 @@ def _root(
 def _app(wanted: str | None) -> typer.Typer:
     """Typer takes a while over each command, so one that is named is the only one built."""
     app = typer.Typer(
-        cls=helping.Group,
+        cls=help_layout.Group,
         callback=_root,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
@@ -113,16 +113,16 @@ def _app(wanted: str | None) -> typer.Typer:
     is_known = wanted in _GROUPS or any(command.__name__ == wanted for command in _COMMANDS)
     for command in _COMMANDS:
         if not is_known or command.__name__ == wanted:
-            app.command(cls=helping.Command)(command)
+            app.command(cls=help_layout.Command)(command)
     for name, (about, members, alone) in _GROUPS.items():
         if not is_known or name == wanted:
             example = (next(iter(members.values())).__doc__ or "").strip().rpartition("\n")[2]
             text = f"{about}\n\n{example.strip()}"
-            group = typer.Typer(cls=helping.Group, help=text, rich_markup_mode=None)
+            group = typer.Typer(cls=help_layout.Group, help=text, rich_markup_mode=None)
             if alone:
                 group.callback(invoke_without_command=True)(alone)
             for member, command in members.items():
-                group.command(member, cls=helping.Command)(command)
+                group.command(member, cls=help_layout.Command)(command)
             app.add_typer(group, name=name)
     return app
 

@@ -9,7 +9,7 @@ from typer import Context, Option
 
 from agentkit import api
 from agentkit.cli.hooks import AccountName
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 
 Providers = Annotated[
     list[str] | None,

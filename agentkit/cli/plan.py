@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from agentkit import api
-from agentkit.cli.output import Json, out
-from agentkit.cli.summary import shortened
+from agentkit.cli.render.output import Json, out
+from agentkit.cli.render.summary import shortened
 
 PlanPath = Annotated[str | None, Option(metavar="PATH", help="The plan to read.")]
 Tag = Annotated[str | None, Option(metavar="NAME", help="A Task Master tag.")]
@@ -62,7 +62,7 @@ def graph(
     """
     from msgspec.structs import replace
 
-    from agentkit.core import drawing
+    from agentkit.core.plan import drawing
 
     found = api.current_plan(out.project(), plan, tag)
     masked = tuple(replace(task, text=out.masker.mask(task.text)) for task in found.tasks)

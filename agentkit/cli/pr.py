@@ -5,8 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli.output import Json, out
 from agentkit.cli.reading import read_text
+from agentkit.cli.render.output import Json, out
 from agentkit.core.errors import UsageError
 
 _LARGEST_FILE = 1 << 20

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from agentkit import api
-from agentkit.cli import summary, talk, windows
-from agentkit.cli.output import out
+from agentkit.cli import talk, windows
+from agentkit.cli.render import summary
+from agentkit.cli.render.output import out
 
 Show = Callable[[list["api.Event"]], None]
 
@@ -92,7 +93,7 @@ def _display(project: api.Project, run: str) -> Iterator[Show]:
     if out.json:
         yield lambda events: None
     elif out.is_terminal:
-        from agentkit.cli.live import live_table
+        from agentkit.cli.render.live import live_table
 
         with live_table() as draw:
             yield lambda events: draw(api.status(project, run))

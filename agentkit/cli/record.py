@@ -7,12 +7,12 @@ import typer
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 from agentkit.core.units import counted
 
 if TYPE_CHECKING:
-    from agentkit.engine.tracing import Origin
-    from agentkit.engine.verifying import Verdict
+    from agentkit.commands.verify import Verdict
+    from agentkit.commands.why import Origin
 
 _COLOURS = {
     "exact": "green",

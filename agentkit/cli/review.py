@@ -11,13 +11,14 @@ import typer
 from typer import Option
 
 from agentkit import api
-from agentkit.cli import completing, progress, summary, talk
+from agentkit.cli import completing, progress, talk
 from agentkit.cli.arguments import RunName
 from agentkit.cli.held import NoCheck, are_resting
-from agentkit.cli.output import Json, out
+from agentkit.cli.render import summary
+from agentkit.cli.render.output import Json, out
 from agentkit.core.errors import UsageError
 from agentkit.core.units import counted, duration, listed
-from agentkit.core.unseen import spelled_out
+from agentkit.core.unprintable import spelled_out
 
 _MARGIN = " " * 9
 _DIFF_LINES = 120

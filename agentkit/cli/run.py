@@ -7,11 +7,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli import completing, progress, summary
+from agentkit.cli import completing, progress
 from agentkit.cli.cluster import AllowLocal
-from agentkit.cli.output import Json, out
 from agentkit.cli.plan import PARALLEL
 from agentkit.cli.reading import read_text
+from agentkit.cli.render import summary
+from agentkit.cli.render.output import Json, out
 from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.units import seconds

@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from agentkit import api
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 from agentkit.cli.run import read_prompt
 from agentkit.core.errors import UsageError
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from agentkit import api
 from agentkit.cli import mcp, progress
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 
 
 def init(

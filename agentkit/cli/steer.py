@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli import completing, progress, summary
-from agentkit.cli.output import Json, out
+from agentkit.cli import completing, progress
+from agentkit.cli.render import summary
+from agentkit.cli.render.output import Json, out
 
 Subject = Annotated[
     str | None,

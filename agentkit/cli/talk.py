@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from agentkit import api
 from agentkit.cli import completing
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 
 Task = Annotated[
     str, Argument(metavar="TASK", help="A task, or a dispatch.", autocompletion=completing.started)

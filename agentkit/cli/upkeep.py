@@ -8,7 +8,7 @@ import typer
 from typer import Option
 
 from agentkit import api
-from agentkit.cli.output import Json, out
+from agentkit.cli.render.output import Json, out
 from agentkit.core.units import counted, duration, seconds, size
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}

@@ -6,9 +6,9 @@ import subprocess
 import sys
 
 from agentkit import api
-from agentkit.cli import summary
 from agentkit.cli.arguments import TaskName
-from agentkit.cli.output import Json, out
+from agentkit.cli.render import summary
+from agentkit.cli.render.output import Json, out
 
 
 def attach(task: TaskName, json: Json = False) -> None:

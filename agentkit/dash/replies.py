@@ -7,7 +7,7 @@ import msgspec
 from starlette.responses import Response
 
 from agentkit.core.escapes import plain
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.masker import Masker
 
 
 def reply(value: object, masker: Masker, status: int = 200) -> Response:

@@ -16,7 +16,7 @@ from starlette.types import ASGIApp
 from agentkit import api
 from agentkit.core.errors import explained
 from agentkit.dash import actions
-from agentkit.dash.door import Door
+from agentkit.dash.access import Door
 from agentkit.dash.page import Page
 from agentkit.dash.replies import refusal
 from agentkit.dash.views import Views

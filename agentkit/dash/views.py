@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agentkit import api
-from agentkit.core.unseen import spelled_out
+from agentkit.core.unprintable import spelled_out
 from agentkit.dash.replies import reply
 
 _DIFF_CHARACTERS = 1_000_000

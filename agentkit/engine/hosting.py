@@ -11,10 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.known_secrets import secret_values
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.known import secret_values
+from agentkit.core.secrets.masker import Masker
 from agentkit.core.settings import ProviderSettings, Settings
-from agentkit.engine.accounts import (
+from agentkit.engine.project.accounts import (
     Account,
     account_named,
     credential_names,
@@ -23,12 +23,13 @@ from agentkit.engine.accounts import (
     missing_program,
     without_credentials,
 )
-from agentkit.engine.clustering import users_settings
-from agentkit.engine.provider_hooks import install_missing
-from agentkit.hosts.cluster import home, machine, roster, station
+from agentkit.engine.project.provider_hooks import install_missing
+from agentkit.engine.runners.cluster_access import users_settings
+from agentkit.hosts.cluster import machine, roster
 from agentkit.hosts.cluster.access import is_exposed
 from agentkit.hosts.cluster.messages import Order, Work
-from agentkit.hosts.cluster.outfit import Outfit
+from agentkit.hosts.cluster.server import home, station
+from agentkit.hosts.cluster.server.environment import Outfit
 from agentkit.procs import launcher
 
 _DASKS_OWN = ("DASK_", "MALLOC_TRIM_THRESHOLD_")

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.masking import Masker
-from agentkit.core.secret_lookalikes import MARK
+from agentkit.core.secrets.lookalikes import MARK
+from agentkit.core.secrets.masker import Masker
 from agentkit.envelopes.canonical import canonical
 from agentkit.envelopes.model import Kind
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from agentkit.core.secret_lookalikes import MARK
+from agentkit.core.secrets.lookalikes import MARK
 from agentkit.core.units import listed
 from agentkit.envelopes.record import Record
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.masker import Masker
 from agentkit.envelopes.bound import BOUNDS, EXTENSION_BYTES, TEXT_BYTES, member
 from agentkit.envelopes.canonical import canonical
 from agentkit.envelopes.model import Kind, Part

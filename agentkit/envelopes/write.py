@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.masker import Masker
 from agentkit.envelopes.bound import FOLDER, render
 from agentkit.envelopes.model import Kind
 from agentkit.files import private_folder, write_atomically

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.changes import Change
-from agentkit.core.plaintext import Plaintext, lines_of, quotes_in, without_quotes
+from agentkit.core.secrets.plaintext import Plaintext, lines_of, quotes_in, without_quotes
 from agentkit.git import conversions, diffs, trees
 from agentkit.git.repository import Repository
 

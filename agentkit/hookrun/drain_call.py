@@ -4,7 +4,7 @@ import json
 import os
 import sys
 
-from agentkit.core.guard import patched_paths
+from agentkit.core.guard.rules import patched_paths
 
 _TRANSCRIPT_TAIL = 1 << 20
 _LOG_PATIENCE = 3.0

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from agentkit.core import layout
 from agentkit.core.changes import Change
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.known_secrets import secret_values
-from agentkit.core.masking import Masker
-from agentkit.core.secret_markers import MARKER
-from agentkit.core.secrets import Leak, SecretScan
+from agentkit.core.secrets.known import secret_values
+from agentkit.core.secrets.markers import MARKER
+from agentkit.core.secrets.masker import Masker
+from agentkit.core.secrets.scan import Leak, SecretScan
 from agentkit.core.settings import Settings
 from agentkit.git import diffs
+from agentkit.git.checkout.env_files import ignored_env_files
 from agentkit.git.command import Git
-from agentkit.git.env_files import ignored_env_files
 from agentkit.git.objects import Objects
 from agentkit.git.staged import Staged
 from agentkit.hookrun.output import say
@@ -85,12 +85,12 @@ def _masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Maske
     known = secret_values(env)
     copies = (*settings.worktree.copy, *ignored_env_files(Git.at(checkout, env)))
     if copies:
-        from agentkit.hosts.supplies import secrets_in
+        from agentkit.hosts.slots.supplies import secrets_in
 
         known |= secrets_in(checkout, copies)
     if (checkout / ".worktreeinclude").is_file():
         from agentkit.git.repository import Repository
-        from agentkit.hosts.supplies import secrets_of
+        from agentkit.hosts.slots.supplies import secrets_of
 
         known |= secrets_of(Repository.find(checkout, env))
     return Masker(known, settings.secrets.allow)

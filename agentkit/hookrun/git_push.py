@@ -4,10 +4,10 @@ import os
 import sys
 from collections.abc import Mapping
 
+from agentkit.commands.verify import verify
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.engine.project import Project
-from agentkit.engine.verifying import verify
-from agentkit.git import pushed
+from agentkit.engine.project.project import Project
+from agentkit.git.remotes import pushed
 from agentkit.hookrun.git_commit import settings_or_defaults
 from agentkit.hookrun.output import say
 

@@ -6,8 +6,8 @@ import sys
 
 def say(label: str, text: str) -> None:
     """File names and subjects are anyone's text: masked, and with no control characters."""
-    from agentkit.core.known_secrets import secret_values
-    from agentkit.core.masking import Masker
+    from agentkit.core.secrets.known import secret_values
+    from agentkit.core.secrets.masker import Masker
 
     masked = Masker(secret_values(os.environ)).mask(text)
     shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in masked)

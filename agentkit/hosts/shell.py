@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.escapes import plain
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import duration
 from agentkit.hosts.stopping import StopSignal
 from agentkit.procs import log

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from agentkit.core.escapes import plain
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import duration
 from agentkit.files import private_folder, write_atomically

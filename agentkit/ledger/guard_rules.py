@@ -6,8 +6,8 @@ The drain hook imports this before every edit and command, so it imports nothing
 import json
 import os
 
-from agentkit.core.guard import Guard, Surroundings
-from agentkit.core.guard_unknown import UNKNOWN
+from agentkit.core.guard.command import UNKNOWN
+from agentkit.core.guard.rules import Guard, Surroundings
 
 
 def guard_from(file: str | None) -> Guard:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import IllegalMove
+from agentkit.core.plan.task import Task
 from agentkit.core.states import TaskState
-from agentkit.core.task import Task
 from agentkit.ledger.codec import UNREADABLE, R, decode, encode
 from agentkit.ledger.records import Cooldown, Dispatch, Entry, Event, Record, Run, Step
 from agentkit.ledger.store import Store

@@ -4,14 +4,14 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from agentkit.core.findings import Finding, Verdict
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.lifecycle import Orders, RunOrders
-from agentkit.core.report import Question
+from agentkit.core.plan.task import Task
+from agentkit.core.report.findings import Finding, Verdict
+from agentkit.core.report.report import Question
 from agentkit.core.request import RunRequest
 from agentkit.core.settings import Settings
 from agentkit.core.states import Failure, RunState, TaskState
-from agentkit.core.task import Task
 
 SNAPSHOTS = "refs/agentkit/"
 """With a dispatch's id, the ref that has its latest snapshot."""

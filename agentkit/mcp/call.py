@@ -13,8 +13,8 @@ from mcp.server.session import ServerSession
 from agentkit import api
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.escapes import plain
-from agentkit.core.known_secrets import secret_values
-from agentkit.core.masking import Masker
+from agentkit.core.secrets.known import secret_values
+from agentkit.core.secrets.masker import Masker
 from agentkit.mcp.tool import Arguments
 
 _HEARTBEAT = 10.0

@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from agentkit.core.task import Plan, Task
-from agentkit.plans import conflicts, members, tracker
-from agentkit.plans.jsontext import Record, records_by_line
-from agentkit.plans.relations import related
+from agentkit.core.plan.task import Plan, Task
+from agentkit.plans import conflicts
 from agentkit.plans.source import Source
+from agentkit.plans.trackers import members, tracker
+from agentkit.plans.trackers.json_text import Record, records_by_line
+from agentkit.plans.trackers.relations import related
 
 _PARTS = (
     ("description", ""),

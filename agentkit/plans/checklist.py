@@ -2,9 +2,9 @@
 
 import re
 
-from agentkit.plans.entries import Entry, likely, likely_work, without_ids
-from agentkit.plans.markdown import Markdown
-from agentkit.plans.outline import outline
+from agentkit.plans.markdown.entries import Entry, likely, likely_work, without_ids
+from agentkit.plans.markdown.outline import outline
+from agentkit.plans.markdown.reader import Markdown
 from agentkit.plans.source import Source
 
 _OWN_NAME = re.compile(r"(?:^|/)roadmap\.md$", re.I)

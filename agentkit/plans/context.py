@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from agentkit.core.task import Task
+from agentkit.core.plan.task import Task
 
 MAX_TEXT_BYTES = 256 * 1024
 MAX_FOLDER_FILES = 100

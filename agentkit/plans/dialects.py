@@ -2,16 +2,16 @@
 
 from functools import lru_cache
 
-from agentkit.core.bulk import in_bulk
-from agentkit.core.task import Task
+from agentkit.core.paused_gc import in_bulk
+from agentkit.core.plan.task import Task
 from agentkit.plans.checklist import Checklist
 from agentkit.plans.doflow import DoFlow
-from agentkit.plans.entries import Entry, nested
 from agentkit.plans.kiro import Kiro
-from agentkit.plans.markdown import Markdown
+from agentkit.plans.markdown.entries import Entry, nested
+from agentkit.plans.markdown.outline import unticked
+from agentkit.plans.markdown.reader import Markdown
 from agentkit.plans.native import Native
 from agentkit.plans.openspec import OpenSpec
-from agentkit.plans.outline import unticked
 from agentkit.plans.source import Source
 from agentkit.plans.speckit import SpecKit
 

@@ -75,7 +75,7 @@ def _is_in_use(root: Path, place: str) -> bool:
 
 
 def _checklists(root: Path) -> list[Path]:
-    from agentkit.plans.lookout import checklists_by_depth
+    from agentkit.plans.search import checklists_by_depth
 
     for files in checklists_by_depth(root):
         if found := [file for file in files if _life(root, _inside(root, file, file.name))]:

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from agentkit.core.task import Task
-from agentkit.plans.entries import Entry, with_ids
+from agentkit.core.plan.task import Task
 from agentkit.plans.links import loosely_linked
+from agentkit.plans.markdown.entries import Entry, with_ids
+from agentkit.plans.markdown.outline import outline
+from agentkit.plans.markdown.text_fields import Style
 from agentkit.plans.native import LETTERED, Native, in_tasks_section
-from agentkit.plans.outline import outline
 from agentkit.plans.source import Source
-from agentkit.plans.text_fields import Style
 
 _SIGN = re.compile(r"^(?:\*\*Task graph:\*\*|## (?:\d+\. )?Constitution Check)", re.MULTILINE)
 

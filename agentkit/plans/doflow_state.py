@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from agentkit.core.task import Plan
+from agentkit.core.plan.task import Plan
 from agentkit.procs.identity import identify
 
 STATE = ".doflow/state"

@@ -7,9 +7,9 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Protocol, cast
 
-from agentkit.core.bulk import in_bulk
 from agentkit.core.errors import UsageError
-from agentkit.core.task import Plan, Task
+from agentkit.core.paused_gc import in_bulk
+from agentkit.core.plan.task import Plan, Task
 from agentkit.plans.dialects import MARKDOWN_FORMATS, MarkdownFormat, ticked
 from agentkit.plans.source import MAX_BYTES, Source
 

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from agentkit.core.edges import dependencies_first, knots
 from agentkit.core.errors import did_you_mean
-from agentkit.core.family import Family
-from agentkit.core.task import Task
+from agentkit.core.plan.edges import dependencies_first, knots
+from agentkit.core.plan.family import Family
+from agentkit.core.plan.task import Task
 from agentkit.core.units import listed
 from agentkit.plans.source import Source
 

@@ -2,14 +2,14 @@
 
 import re
 
-from agentkit.core.task import Task
-from agentkit.plans.entries import Entry, with_ids, without_ids
-from agentkit.plans.fields import has_fields, split_lead
+from agentkit.core.plan.task import Task
 from agentkit.plans.links import linked
-from agentkit.plans.markdown import Markdown
-from agentkit.plans.outline import Item, outline
+from agentkit.plans.markdown.entries import Entry, with_ids, without_ids
+from agentkit.plans.markdown.fields import has_fields, split_lead
+from agentkit.plans.markdown.outline import Item, outline
+from agentkit.plans.markdown.reader import Markdown
+from agentkit.plans.markdown.text_fields import Style
 from agentkit.plans.source import Source
-from agentkit.plans.text_fields import Style
 
 LETTERED = re.compile(r"\**[A-Za-z]+\.\d")
 _TASKS_HEADING = re.compile(r"(?:\d+\.\s*)?tasks", re.I)

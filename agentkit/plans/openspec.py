@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from agentkit.plans.markdown import Markdown
+from agentkit.plans.markdown.reader import Markdown
 from agentkit.plans.source import Source
 
 

@@ -3,8 +3,8 @@
 import codecs
 import re
 
-from agentkit.core.edges import MAX_DEPENDENCIES
 from agentkit.core.errors import UsageError
+from agentkit.core.plan.edges import MAX_DEPENDENCIES
 
 MAX_BYTES = 20 * 1024 * 1024
 MAX_TASKS = 50_000

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from agentkit.plans.markdown import Markdown
+from agentkit.plans.markdown.reader import Markdown
 from agentkit.plans.source import Source
 
 _ID = re.compile(r"T\d{3}")

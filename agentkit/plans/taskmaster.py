@@ -7,12 +7,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit.core.errors import did_you_mean
-from agentkit.core.task import Plan, Task
+from agentkit.core.plan.task import Plan, Task
 from agentkit.core.units import listed
-from agentkit.plans import members, tracker
-from agentkit.plans.jsontext import JsonSource, Record
-from agentkit.plans.relations import related
 from agentkit.plans.source import MAX_DEPTH
+from agentkit.plans.trackers import members, tracker
+from agentkit.plans.trackers.json_text import JsonSource, Record
+from agentkit.plans.trackers.relations import related
 
 DEFAULT_TAG = "master"
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError
-from agentkit.core.task import Plan, Task
-from agentkit.plans import conflicts, members, tracker
-from agentkit.plans.jsontext import JsonSource, Record, records_by_line
-from agentkit.plans.relations import related
+from agentkit.core.plan.task import Plan, Task
+from agentkit.plans import conflicts
 from agentkit.plans.source import MAX_BYTES, Source
+from agentkit.plans.trackers import members, tracker
+from agentkit.plans.trackers.json_text import JsonSource, Record, records_by_line
+from agentkit.plans.trackers.relations import related
 
 _TASK = "task.json"
 _DOCUMENTS = ("prd.md", "design.md", "implement.md", "info.md")

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from agentkit.core.task import Plan, Task
+from agentkit.core.plan.task import Plan, Task
 
 TIME_LIMIT = 10.0
 _MOST_BYTES = 4096

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from agentkit.core.bulk import in_bulk
+from agentkit.core.paused_gc import in_bulk
 
 PIPE_VARIABLE = "AGENTKIT_STARTER_PIPE"
 

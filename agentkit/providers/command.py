@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from agentkit.core.report import MAX_REPORT_BYTES
+from agentkit.core.report.report import MAX_REPORT_BYTES
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import Abilities, Compaction, Ending, Launch, Transcript, Usage
 from agentkit.providers.failures import crash, failure

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from agentkit.core.secret_names import is_secret_name
+from agentkit.core.secrets.names import is_secret_name
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Provider
 from agentkit.providers.options import matching

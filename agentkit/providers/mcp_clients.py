@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.files import rewrite
 from agentkit.providers.base import Provider
-from agentkit.providers.hooks import jsontext
+from agentkit.providers.hooks import json_edits
 from agentkit.providers.options import in_home
 
 NAME = "agentkit"
@@ -62,11 +62,11 @@ def _remove_from_opencode(env: Env) -> None:
             continue
         text = file.read_bytes().decode(errors="surrogateescape")
         try:
-            servers = jsontext.parse(text).member("mcp") if NAME in text else None
+            servers = json_edits.parse(text).member("mcp") if NAME in text else None
         except ValueError as error:
             raise AgentkitError("unreadable-settings", f"{file}: {error}", "correct it") from None
         if servers and (ours := servers.member(NAME)):
-            text = jsontext.without_item(text, servers, ours)
+            text = json_edits.without_item(text, servers, ours)
             rewrite(file, text.encode(errors="surrogateescape"))
 
 

@@ -132,7 +132,7 @@ class Chaos:
             return "command" if self._command and process.pid == self._command.pid else None
         if "AGENTKIT_WATCH" in env:
             return "worker"
-        if "agentkit.engine.daemon" in words:
+        if "agentkit.engine.supervisor.daemon" in words:
             return "supervisor"
         # A watcher's child looks like it until it has become the worker, but leads no session.
         if words.endswith("watcher.py") and os.getsid(process.pid) == process.pid:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from agentkit.core import layout
-from agentkit.hosts.hooking import arm
+from agentkit.hosts.drain_hook import arm
 from agentkit.ledger.inbox import Inbox
 from agentkit.providers.hooks.table import Entry
 from tests.support.agents import PROVIDERS_BIN

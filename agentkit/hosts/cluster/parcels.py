@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from agentkit.files import remove_tree, write_atomically
-from agentkit.hosts import supplies
 from agentkit.hosts.cluster.messages import File
+from agentkit.hosts.slots import supplies
 
 
 def pack(root: Path, names: Iterable[str], most: int | None = None) -> tuple[File, ...]:

@@ -13,7 +13,7 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.escapes import plain
 from agentkit.core.states import Failure
 from agentkit.files import private_folder
-from agentkit.hosts import hooking
+from agentkit.hosts import drain_hook
 from agentkit.hosts.turn import Turn
 from agentkit.hosts.window.address import Opening, Pane
 from agentkit.providers.base import Ending, Transcript, Usage
@@ -107,7 +107,7 @@ class WindowTranscript:
 
     @property
     def session(self) -> str | None:
-        return hooking.session(self._hook_folder)
+        return drain_hook.session(self._hook_folder)
 
     def feed(self, line: str) -> str | None:
         """Without its colours first, which could hide a secret from the masker."""

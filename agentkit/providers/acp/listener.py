@@ -7,8 +7,8 @@ from acp import schema
 from acp.connection import StreamDirection, StreamEvent
 from pydantic import BaseModel, ValidationError
 
-from agentkit.core.guard import Guard
-from agentkit.core.report import MAX_REPORT_BYTES
+from agentkit.core.guard.rules import Guard
+from agentkit.core.report.report import MAX_REPORT_BYTES
 from agentkit.providers.acp.permissions import Call, objection
 from agentkit.providers.acp.wire import Emit, Event
 

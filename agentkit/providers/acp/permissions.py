@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from acp import schema
 
-from agentkit.core.guard import Guard, patched_paths
+from agentkit.core.guard.rules import Guard, patched_paths
 
 _WRITING = ("edit", "delete", "move")
 _READING = ("read", "search", "think", "fetch")

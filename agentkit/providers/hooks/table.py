@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError
-from agentkit.providers.hooks import jsontext
+from agentkit.providers.hooks import json_edits
 from agentkit.providers.hooks.home import Home, Receipt
-from agentkit.providers.hooks.jsontext import Node
+from agentkit.providers.hooks.json_edits import Node
 
 _OPENING = '[ -r "${AGENTKIT_DRAIN:-}" ] || exit 0; '
 _NO_SETTINGS = "{}\n"
@@ -101,10 +101,10 @@ class HookTable:
     def _with(self, text: str, entry: Entry) -> str:
         root = self._parse(text)
         if (hooks := root.member("hooks")) is None:
-            return jsontext.with_item(text, root, "hooks", {entry.event: [entry.group]})
+            return json_edits.with_item(text, root, "hooks", {entry.event: [entry.group]})
         if (groups := hooks.member(entry.event)) is None:
-            return jsontext.with_item(text, hooks, entry.event, [entry.group])
-        return jsontext.with_item(text, groups, None, entry.group)
+            return json_edits.with_item(text, hooks, entry.event, [entry.group])
+        return json_edits.with_item(text, groups, None, entry.group)
 
     def _without_ours(self, text: str, receipt: Receipt) -> str:
         while ours := _ours(root := self._parse(text)):
@@ -116,21 +116,21 @@ class HookTable:
         event, group, handlers, handler = place
         if len(handlers.items) > 1:
             if self._positional and handler is not handlers.items[-1]:
-                return jsontext.with_value(text, handler, {"type": "command", "command": "true"})
-            return jsontext.without_item(text, handlers, handler)
+                return json_edits.with_value(text, handler, {"type": "command", "command": "true"})
+            return json_edits.without_item(text, handlers, handler)
         if self._positional and group is not event.items[-1]:
-            return jsontext.with_value(text, group, {"hooks": []})
+            return json_edits.with_value(text, group, {"hooks": []})
         hooks = root.member("hooks")
         assert hooks is not None
         if len(event.items) > 1 or event.key in receipt.empty:
-            return jsontext.without_item(text, event, group)
+            return json_edits.without_item(text, event, group)
         if len(hooks.items) > 1 or hooks.key in receipt.empty:
-            return jsontext.without_item(text, hooks, event)
-        return jsontext.without_item(text, root, hooks)
+            return json_edits.without_item(text, hooks, event)
+        return json_edits.without_item(text, root, hooks)
 
     def _parse(self, text: str) -> Node:
         try:
-            root = jsontext.parse(text)
+            root = json_edits.parse(text)
             _expect(text, root, dict, "the settings to be an object")
             if hooks := root.member("hooks"):
                 _expect(text, hooks, dict, '"hooks" to be an object')

@@ -26,8 +26,9 @@ import typer
 
 from agentkit import api, settings
 from agentkit.cli import main as cli
-from agentkit.cli.output import out
-from agentkit.engine import daemon, heartbeat
+from agentkit.cli.render.output import out
+from agentkit.engine.project import heartbeat
+from agentkit.engine.supervisor import daemon
 from agentkit.git import batch
 from agentkit.hosts.stopping import StopSignal
 from agentkit.procs import detach, kernel, launcher, lifeline, standby

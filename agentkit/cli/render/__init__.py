@@ -1,0 +1,1 @@
+"""Turn results into text for a terminal or a pipe."""

@@ -1,0 +1,116 @@
+"""All that the command line prints goes through here: masked, and with no escape sequence of
+anyone else's."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+import typer
+
+from agentkit import api
+from agentkit.core.errors import AgentkitError
+
+if TYPE_CHECKING:
+    from agentkit.core.secrets.masker import Masker
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+Span = str | tuple[str, str]
+"""Text, or text and its colour."""
+
+_CODES = {
+    "bold": 1,
+    "dim": 2,
+    "red": 31,
+    "green": 32,
+    "yellow": 33,
+    "blue": 34,
+    "magenta": 35,
+    "cyan": 36,
+}
+
+
+class Output:
+    def __init__(self) -> None:
+        self.json = False
+        self._project: api.Project | None = None
+        self._masker: Masker | None = None
+
+    def project(self) -> "api.Project":
+        """The repository that the command works in. Its secrets are masked from here on."""
+        if self._project is None:
+            self._project, self._masker = api.Project(), None
+        return self._project
+
+    def project_if_any(self) -> "api.Project | None":
+        try:
+            return self.project()
+        except AgentkitError:
+            return None
+
+    @property
+    def masker(self) -> "Masker":
+        if self._masker is None and self._project is not None:
+            with suppress(AgentkitError, OSError):  # broken settings must not hide their error
+                self._masker = self._project.masker()
+        if self._masker is None:
+            from agentkit.core.secrets.known import secret_values
+            from agentkit.core.secrets.masker import Masker
+
+            self._masker = Masker(secret_values(os.environ))
+        return self._masker
+
+    @property
+    def is_terminal(self) -> bool:
+        return not self.json and _is_terminal(sys.stdout)
+
+    def safe(self, text: str) -> str:
+        from agentkit.core.escapes import plain
+
+        return plain(self.masker.mask(text)).encode(errors="replace").decode()
+
+    def line(self, *spans: Span, to: TextIO | None = None) -> None:
+        stream = to or sys.stdout
+        coloured = _is_terminal(stream) and not os.environ.get("NO_COLOR")
+        parts = []
+        for span in spans:
+            text, colour = (span, "") if isinstance(span, str) else span
+            text = self.safe(text)
+            parts.append(f"\x1b[{_CODES[colour]}m{text}\x1b[0m" if coloured and colour else text)
+        self.write("".join(parts).rstrip(" ") + "\n", stream)
+
+    def write(self, text: str, to: TextIO | None = None) -> None:
+        """For text that is safe already."""
+        stream = to or sys.stdout
+        encoding = stream.encoding or "utf-8"
+        stream.write(text.encode(encoding, "replace").decode(encoding))
+        stream.flush()
+
+    def object(self, value: Any) -> None:
+        import msgspec
+
+        self.write(json.dumps(self.masker.mask_json(msgspec.to_builtins(value))) + "\n")
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            self.line(("warning: ", "yellow"), warning, to=sys.stderr)
+
+    def error(self, error: AgentkitError) -> None:
+        if self.json:
+            self.object(
+                {"error": {"code": error.code, "message": error.message, "hint": error.hint}}
+            )
+            return
+        self.line(("error: ", "red"), error.message, to=sys.stderr)
+        if error.hint:
+            self.line(("hint: ", "cyan"), error.hint, to=sys.stderr)
+
+
+def _is_terminal(stream: TextIO) -> bool:
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+out = Output()

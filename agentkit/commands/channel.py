@@ -1,0 +1,70 @@
+"""Telling a Trellis channel that a dispatch has started or ended. Nothing waits for that."""
+
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+from agentkit.commands.export import DispatchReport, ResultClass
+from agentkit.core.units import listed
+from agentkit.engine.project.accounts import worker_masker
+from agentkit.engine.project.project import Project
+from agentkit.providers.environment import scrubbed
+
+_VARIABLES = ("TRELLIS_CHANNEL", "TRELLIS_CHANNEL_NAME")
+_TIME_LIMIT = 10.0
+
+
+class Channel:
+    """With no name, here or in the environment, it sends nothing."""
+
+    def __init__(self, project: Project, run: str, name: str | None) -> None:
+        self._project = project
+        self._run = run
+        self._name = name or next(filter(None, map(project.env.get, _VARIABLES)), None)
+        self._sender = ThreadPoolExecutor(1)  # one, so that the end never overtakes the start
+
+    def started(self) -> None:
+        self._post("dispatch_start")
+
+    def ended(self, report: DispatchReport | None) -> None:
+        """With no report where the dispatch was cut short."""
+        if report is None:
+            self._post("dispatch_failed")
+        else:
+            result = report.result_class
+            is_done = result is ResultClass.COMPLETED or (result and result.is_ready)
+            self._post(
+                "dispatch_done" if is_done else "dispatch_failed",
+                f"worker_id: {report.worker_id}",
+                f"result_class: {result}",
+                f"changed_files: {listed(report.changed_files, 20)}",
+            )
+        self._sender.shutdown(wait=False)
+
+    def _post(self, event: str, *details: str) -> None:
+        if self._name:
+            lines = (f"agentkit: {event}", f"run: {self._run}", *details, "")
+            self._sender.submit(self._send, self._name, "\n".join(lines))
+
+    def _send(self, name: str, text: str) -> None:
+        masked = worker_masker(self._project, self._project.settings).mask(text)
+        if problem := self._problem_sending(name, masked):
+            self._project.ledger.warn(self._run, f"the Trellis channel was not told: {problem}")
+
+    def _problem_sending(self, name: str, text: str) -> str | None:
+        if name.startswith("-"):
+            return "its name would be read as an option"
+        try:
+            code = subprocess.run(
+                ["trellis", "channel", "send", name, "--as", "agentkit", "--stdin"],
+                input=text.encode(errors="replace"),
+                cwd=self._project.repo.checkout,
+                env=scrubbed(self._project.env, None, ()),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                timeout=_TIME_LIMIT,
+            ).returncode
+        except subprocess.TimeoutExpired:
+            return f"trellis did not end within {_TIME_LIMIT:.0f} s"
+        except OSError as error:
+            return f"trellis could not be run ({error.strerror})"
+        return f"trellis exited with {code}" if code else None

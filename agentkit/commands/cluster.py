@@ -1,0 +1,91 @@
+"""Setting a cluster up: certificates, and the command lines of Dask's scheduler and workers."""
+
+import socket
+import sys
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+from agentkit.core.errors import UsageError
+from agentkit.engine.runners.cluster_access import access_of, certificates_of, users_settings
+from agentkit.hosts.cluster.access import Access, require_extra
+from agentkit.hosts.cluster.server.home import FOLDER_VARIABLE, folder_of, occupy
+
+_PRELOAD = "agentkit.engine.hosting"
+_NO_WEB_PAGE = ("--no-dashboard", "--dashboard-address=127.0.0.1:0")
+"""Dask serves HTTP even with no dashboard, and TLS does not guard that."""
+_QUIET = {
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__GIL__ENABLED": "False",
+    "DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__START": "False",
+    "DASK_LOGGING__DISTRIBUTED": "warning",
+}
+"""Dask's defaults suit number crunching. These tasks only wait, and hold no data."""
+
+
+class DaskCommand(NamedTuple):
+    address: str
+    argv: list[str]
+    env: dict[str, str]
+
+
+def make_certificates(env: Mapping[str, str], days: int) -> Path:
+    require_extra()
+    from agentkit.hosts.cluster import certificates
+
+    files = certificates_of(env, users_settings(env))
+    certificates.create(files, days)
+    return files.folder
+
+
+def scheduler_command(
+    env: Mapping[str, str], address: str | None, host_timeout: float
+) -> DaskCommand:
+    access = access_of(env, users_settings(env), address)
+    _require_bindable(access)
+    place = (f"--host={access.address}", f"--protocol={access.protocol}")
+    own = {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": f"{host_timeout}s"}
+    return _dask(access, ("scheduler", *place), own | dict(env))
+
+
+def worker_command(
+    env: Mapping[str, str], address: str | None, *, slots: int, name: str | None, folder: str | None
+) -> DaskCommand:
+    """It has no nanny, which would make a lost host take longer to be given up."""
+    access = access_of(env, users_settings(env), address)
+    home = Path(folder).absolute() if folder else folder_of(env)
+    with ExitStack() as held:
+        occupy(home, held)
+    options = (
+        f"--preload={_PRELOAD}",
+        f"--name={name or socket.gethostname()}",
+        f"--nthreads={2 * slots}",
+        f"--local-directory={home / 'dask'}",
+        *("--no-nanny", "--memory-limit=0"),
+        *(() if access.tls else ("--host=127.0.0.1",)),  # or Dask listens on every interface
+    )
+    return _dask(access, ("worker", access.address, *options), {**env, FOLDER_VARIABLE: str(home)})
+
+
+def _dask(access: Access, words: tuple[str, ...], env: dict[str, str]) -> DaskCommand:
+    argv = [sys.executable, "-P", "-m", "dask", *words, *_NO_WEB_PAGE]
+    if tls := access.tls:
+        argv += [f"--tls-ca-file={tls.authority}", f"--tls-cert={tls.certificate}"]
+        argv += [f"--tls-key={tls.key}"]
+        env = env | {"DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True"}
+    return DaskCommand(access.address, argv, _QUIET | env)
+
+
+def _require_bindable(access: Access) -> None:
+    family = socket.AF_INET6 if ":" in access.host else socket.AF_INET
+    try:
+        socket.create_server((access.host, access.port), family=family).close()
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        hint = "give an address of this machine, with a free port"
+        raise UsageError(
+            "cannot-listen", f"cannot listen on {access.address}: {cause}", hint
+        ) from None

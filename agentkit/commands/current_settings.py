@@ -1,0 +1,117 @@
+"""What the checkout says now, for a command that continues a run: its settings and its ticks.
+
+The run's own flags still outrank the settings.
+"""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from agentkit.core import layout, subjects
+from agentkit.core.lifecycle import Order
+from agentkit.core.settings import Settings
+from agentkit.core.units import listed
+from agentkit.engine.plan.live_plan import LivePlan
+from agentkit.engine.project import renamed_targets
+from agentkit.engine.project.project import Project
+from agentkit.engine.run import brief, options
+from agentkit.engine.steps.preflight import try_task
+from agentkit.ledger import transitions
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Entry, Run
+
+_FROM_THE_CHECKOUT = ("settings", "brief", "provider", "may_detect_checks", "has_detected_setup")
+
+
+class Present(NamedTuple):
+    run: Run
+    """With the present settings."""
+    has_new_settings: bool
+    ticked: frozenset[str]
+    """The keys of the tasks that the plan has done."""
+    warning: str | None
+
+    def record(self, ledger: Ledger) -> None:
+        """Store the settings with the run, where its supervisor finds them."""
+        values = {name: getattr(self.run, name) for name in _FROM_THE_CHECKOUT}
+        ledger.update_run(self.run.id, **values)
+        if self.warning:
+            ledger.warn(self.run.id, self.warning)
+
+    def name_again(self, ledger: Ledger, entry: Entry, order: Order) -> Entry:
+        """Give an order by the task's name. That also overrides a tick that it has now."""
+        entry = transitions.give(ledger, entry, order)
+        return transitions.set_despite_tick(ledger, entry, entry.task.key in self.ticked)
+
+
+def read(project: Project, run: Run) -> Present:
+    """Read the checkout that the run was started in, whichever worktree the command is called in.
+
+    Raises if the settings are wrong, as `run` would.
+    """
+    renamed_targets.follow(project)
+    run = project.ledger.run(run.id)
+    checkout = project.repo.restored(run.checkout)
+    if not checkout.is_dir():
+        return Present(run, False, frozenset(), None)
+    own = Project(checkout, project.env)  # a new one, since `project` has its settings cached
+    reading = LivePlan(own.repo, project.ledger, replace(run, plan_digest=None)).read()
+    written = reading.written if reading else {}
+    ticked = frozenset(key for key, task in written.items() if task.done)
+    if _has_other_branchs_settings(own, run):
+        why = f"the checkout has another branch's {layout.SETTINGS}"
+        return Present(run, False, ticked, f"the run keeps its settings, since {why}")
+    now = _with_present_settings(own, run)
+    changed = _changed_keys(run.settings, now.settings)
+    if not changed:
+        return Present(now, False, ticked, None)
+    subjects.require_template(now.settings.commit.subject)
+    masker = own.masker(now.settings)
+    for entry in project.ledger.entries(run.id):
+        if not (entry.is_history or entry.state.succeeded or entry.task.ambiguity):
+            try_task(now, entry.task, masker)
+    return Present(
+        now, True, ticked, f"changed since the run began, and now in use: {listed(changed)}"
+    )
+
+
+def _has_other_branchs_settings(project: Project, run: Run) -> bool:
+    repo = project.repo
+    if repo.branch() in (run.branch, run.target):
+        return False
+    own = repo.tip(run.branch or run.target) or repo.tip(run.target) or run.base
+    files = {repo.objects.resolve(f"{commit}:{layout.SETTINGS}") for commit in ("HEAD", own)}
+    return len(files) > 1
+
+
+def _with_present_settings(project: Project, run: Run) -> Run:
+    """Where its slots and its hosts are stays fixed, and so do providers that have work."""
+    before = run.settings
+    request = replace(run.request, cluster=before.cluster.address or "none")
+    tip = project.repo.tip(run.target) or run.base
+    loaded = options.loaded_for(project, request, run.kind, tip)
+    settings = options.settings_for(loaded.settings, run.request, run.kind)
+    settings = replace(
+        settings,
+        cluster=before.cluster,
+        worktree=replace(settings.worktree, root=before.worktree.root),
+        providers={**before.providers, **settings.providers},
+    )
+    run = replace(
+        run,
+        settings=settings,
+        brief=brief.template(project.repo.checkout),
+        provider=options.provider_for(project, settings) or run.provider,
+    )
+    return options.with_detection_flags(run, loaded)
+
+
+def _changed_keys(before: Settings, now: Settings) -> list[str]:
+    old, new = msgspec.to_builtins(before), msgspec.to_builtins(now)
+    changed = []
+    for name, table in new.items():
+        if isinstance(table, dict):
+            keys = {**old[name], **table}
+            changed += [f"{name}.{key}" for key in keys if old[name].get(key) != table.get(key)]
+    return changed

@@ -1,0 +1,285 @@
+"""`doctor`: what would go wrong in a run, each with its fix. It changes nothing."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.settings import Settings
+from agentkit.core.states import RunState
+from agentkit.core.units import counted, size
+from agentkit.engine.project import heartbeat, steering
+from agentkit.engine.project.accounts import Account, known_accounts, labelled, missing_program
+from agentkit.engine.project.defaults import in_force
+from agentkit.engine.project.project import Project
+from agentkit.git import lfs, trees
+from agentkit.git.hooks import hook_install
+from agentkit.git.hooks.hook_folders import INSTALL_HINT
+from agentkit.hosts.slots import outside_pool
+from agentkit.hosts.slots.pool import Pool
+from agentkit.ledger.records import SALVAGED
+from agentkit.procs.watch import Watch
+from agentkit.providers import BUILT_IN, default_provider, provider_named
+from agentkit.providers.base import Provider
+from agentkit.providers.environment import scrubbed
+
+_OLDEST_GIT = (2, 39)
+_LITTLE_SPACE = 1 << 30
+_NO_SPACE = 20 << 20
+_VERSION_SECONDS = 20
+_RUNS_LOOKED_AT = 50
+
+
+class Symptom(Struct, frozen=True):
+    check: str
+    status: Literal["ok", "warning", "error"]
+    message: str
+    fix: str | None = None
+
+
+class Diagnosis(Struct, frozen=True):
+    ok: bool
+    """Whether nothing found would stop a run."""
+    checks: list[Symptom]
+
+
+def doctor(project: Project) -> Diagnosis:
+    try:
+        settings, loaded = project.settings, project.loaded
+        findings = [Symptom("settings", "warning", warning) for warning in loaded.warnings]
+        findings.append(Symptom("settings", "ok", "they load"))
+    except AgentkitError as error:
+        settings, findings = Settings(), [Symptom("settings", "error", error.message, error.hint)]
+    examinations: dict[str, Callable[[Project, Settings], Iterator[Symptom]]] = {
+        "checks": _checks,
+        "slots": _slots,
+        "git": _git,
+        "providers": _providers,
+        "git hooks": _git_hooks,
+        "processes": _processes,
+        "disk": _disk,
+    }
+    for name, examine in examinations.items():
+        try:
+            for finding in examine(project, settings):
+                findings.append(finding)
+        except (AgentkitError, OSError) as caught:
+            trouble = AgentkitError.of(caught) if isinstance(caught, OSError) else caught
+            findings.append(Symptom(name, "error", trouble.message, trouble.hint))
+    return Diagnosis(all(finding.status != "error" for finding in findings), findings)
+
+
+def _checks(project: Project, settings: Settings) -> Iterator[Symptom]:
+    if not settings.run.checks and not _detected_checks(project):
+        fix = 'agentkit config set run.checks "your test command"'
+        yield Symptom("checks", "warning", "none is set, so work lands unchecked", fix)
+
+
+def _slots(project: Project, settings: Settings) -> Iterator[Symptom]:
+    repo = project.repo
+    root = _next_slots_folder(project, settings)
+    if settings.worktree.root is None and outside_pool.lacks_a_place(repo):
+        yield Symptom("slots", "warning", outside_pool.NO_PLACE, outside_pool.NO_PLACE_FIX)
+    elif root.is_relative_to(repo.home) and (repo.home / "node_modules").is_dir():
+        yield Symptom(
+            "slots",
+            "warning",
+            "they are inside the checkout, so Node can resolve its node_modules from them",
+            "move them out with [worktree] root: agentkit config set worktree.root ../slots",
+        )
+    else:
+        yield Symptom("slots", "ok", f"in {root}")
+    for slot in Pool(repo, settings.worktree).slots():
+        damage = slot.damage()
+        if damage:
+            fix = "the next task that uses this slot saves its files and rebuilds it"
+            yield Symptom("slots", "warning", f"slot {slot.name}: {damage}", fix)
+    for pool in outside_pool.abandoned(repo):
+        message = f"{pool.folder} belongs to {pool.owner()}, which was moved or deleted"
+        fix = "run `agentkit gc`, in that repository if it was moved"
+        yield Symptom("slots", "warning", message, fix)
+
+
+def _next_slots_folder(project: Project, settings: Settings) -> Path:
+    """Where the next run will put its slots; for a pool that is yet to be made, its parent."""
+    if settings.worktree.root is None and outside_pool.is_due(project.repo):
+        return next(outside_pool.usable_parents(project.repo))
+    return Pool(project.repo, settings.worktree).root
+
+
+def _detected_checks(project: Project) -> tuple[str, ...]:
+    try:
+        return in_force(project).settings.run.checks
+    except UsageError:  # settings that do not load have a finding of their own
+        return ()
+
+
+def _git(project: Project, settings: Settings) -> Iterator[Symptom]:
+    repo = project.repo
+    version = repo.git_version()
+    if _numbers(version) < _OLDEST_GIT:
+        yield Symptom("git", "error", f"{version} is too old", "install git 2.39 or newer")
+    else:
+        yield Symptom("git", "ok", version)
+    head = repo.commit("HEAD")
+    if head is None:
+        yield Symptom("git", "error", "this branch has no commit yet", "make a first commit")
+    elif repo.branch() is None:
+        yield Symptom("git", "warning", "HEAD is detached", "switch to a branch, or use --onto")
+    trees.require_identity(repo)
+    if head:
+        trees.require_signing(repo, head, repo.config)
+        lfs.require_program(repo, head)
+
+
+def _providers(project: Project, settings: Settings) -> Iterator[Symptom]:
+    path = project.env.get("PATH", "")
+    usual = settings.run.provider or default_provider(settings, path)
+    if usual is None:
+        message = f"none of {', '.join(BUILT_IN)} is on PATH ({path})"
+        yield Symptom("providers", "error", message, "install one, or set [providers.NAME] command")
+    others = (labelled(settings, label).provider for label in settings.run.fallback)
+    can_fall_back = any(not missing_program(other, path) for other in others)
+    for name in dict.fromkeys(filter(None, (usual, *BUILT_IN, *settings.providers))):
+        provider = provider_named(name, settings)
+        if not (missing := missing_program(provider, path)):
+            yield from _provider(project, settings, provider)
+        elif name == usual or name in settings.providers:
+            status: Literal["warning", "error"] = (
+                "warning" if name != usual or can_fall_back else "error"
+            )
+            yield Symptom(name, status, missing, "install it, or put it on PATH")
+
+
+def _provider(project: Project, settings: Settings, provider: Provider) -> Iterator[Symptom]:
+    if provider.tested_version is None:
+        yield Symptom(provider.name, "ok", f"runs {provider.program}")
+        return
+    yield _version(project, settings, provider, provider.tested_version)
+    for account in known_accounts(settings, project.env):
+        if account.provider.name == provider.name and account.settings.enabled:
+            yield _login(project, account)
+            yield from _drain_hook(project, account)
+
+
+def _drain_hook(project: Project, account: Account) -> Iterator[Symptom]:
+    provider = account.provider
+    if provider.hook is None:
+        return
+    name, hook = f"{account.label} hook", provider.hook.status(account.environment(project.env))
+    fix = f"agentkit hooks install --provider {provider.name}"
+    fix += f" --account {account.name}" if account.name else ""
+    if hook.problem or not hook.installed or hook.trusted is False:
+        state = "is not trusted" if hook.installed else "is not installed"
+        yield Symptom(name, "warning", hook.problem or f"it {state} in {hook.file}", fix)
+    elif _skipped_its_hook(project, provider):
+        message = f"it is installed, but {provider.name} did not run it in its latest turn"
+        yield Symptom(name, "warning", message, f"see that hooks are not turned off; then {fix}")
+    else:
+        yield Symptom(name, "ok", hook.file)
+
+
+def _version(project: Project, settings: Settings, provider: Provider, tested: str) -> Symptom:
+    try:
+        done = subprocess.run(
+            [provider.program, "--version"],
+            env=scrubbed(project.env, None, settings.env.passed),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_VERSION_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Symptom(provider.name, "error", f"it does not run: {error}", "install it anew")
+    said = (done.stdout or done.stderr).decode(errors="replace").strip()[:200]
+    if done.returncode:
+        return Symptom(provider.name, "error", f"it does not run: {said}", "install it anew")
+    said = next((line for line in said.splitlines() if _numbers(line)), said).rstrip(".")
+    if _numbers(said) < _numbers(tested):
+        message = f"{said} is older than {tested}, which agentkit is tested with"
+        return Symptom(provider.name, "warning", message, "update it")
+    if _numbers(said) > _numbers(tested):
+        message = f"{said} is newer than {tested}, which agentkit is tested with"
+        return Symptom(provider.name, "warning", message, "`agentkit smoke` tries it")
+    return Symptom(provider.name, "ok", f"{said} (tested with {tested})")
+
+
+def _login(project: Project, account: Account) -> Symptom:
+    """By the presence of a file or a variable, never by their content."""
+    provider, env = account.provider, account.environment(project.env)
+    name, file = f"{account.label} login", provider.login_file(env)
+    if file and file.exists():
+        return Symptom(name, "ok", f"{file} exists")
+    if keys := sorted(key for key in provider.credentials(env) if env[key]):
+        return Symptom(name, "ok", f"{keys[0]} is set")
+    message = f"there is {f'no {file} and ' if file else ''}no API key; a keychain may still serve"
+    return Symptom(name, "warning", message, f"run `{provider.program}` once, and log in")
+
+
+def _skipped_its_hook(project: Project, provider: Provider) -> bool:
+    own = (d for d in project.ledger.dispatches() if d.provider == provider.name and d.summary)
+    latest = max(own, key=lambda dispatch: dispatch.started, default=None)
+    return latest is not None and latest.hook_skipped
+
+
+def _git_hooks(project: Project, settings: Settings) -> Iterator[Symptom]:
+    hooks = hook_install.status(project.repo)
+    missing = [hook for hook in hooks if not hook.installed]
+    outdated = (h.note for h in hooks if h.installed and h.note and h.note.endswith(INSTALL_HINT))
+    for note in dict.fromkeys(outdated):
+        yield Symptom("git hooks", "warning", note.removesuffix(f"; {INSTALL_HINT}"), INSTALL_HINT)
+    for hook in missing:
+        fix = hook.note or "agentkit hooks install --git"
+        yield Symptom("git hooks", "warning", f"{hook.name} is not installed", fix)
+    if not missing:
+        yield Symptom("git hooks", "ok", "installed")
+
+
+def _processes(project: Project, settings: Settings) -> Iterator[Symptom]:
+    found, ledger, live = [], project.ledger, set()
+    for run in ledger.runs(most=_RUNS_LOOKED_AT):
+        if run.state is not RunState.RUNNING:
+            continue
+        health = heartbeat.health(project.run_folder(run.id), steering.is_live(project, run))
+        if health != "dead":
+            live.add(run.id)
+        if health == "stuck":
+            message = f"the supervisor of {run.id} (pid {run.supervisor}) is stuck"
+            found.append((message, f"end it, then agentkit resume {run.id}"))
+        elif health == "dead" and any(
+            e.state.pending and not e.is_history for e in ledger.entries(run.id)
+        ):
+            fix = f"agentkit resume {run.id}, or agentkit cancel {run.id}"
+            found.append((f"the supervisor of {run.id} is gone", fix))
+    for holder in filter(
+        None, (s.record.holder for s in Pool(project.repo, settings.worktree).slots())
+    ):
+        owner = next((dispatch.run for dispatch in ledger.dispatches(holder)), None)
+        watches = map(Watch, project.dispatch_folder(holder).glob("*-*/"))
+        if owner not in live and (pids := [str(w.pid) for w in watches if w.alive()]):
+            fix = f"agentkit resume {owner}" if owner else "agentkit gc"
+            found.append((f"{holder} still runs (pid {', '.join(pids)}) with no supervisor", fix))
+    for ref in project.repo.refs(SALVAGED):
+        found.append((f"files found in a slot are on {ref}", f"once seen: git update-ref -d {ref}"))
+    yield from (Symptom("processes", "warning", message, fix) for message, fix in found)
+    if not found:
+        yield Symptom("processes", "ok", f"{counted(len(live), 'live run')}, nothing stale")
+
+
+def _disk(project: Project, settings: Settings) -> Iterator[Symptom]:
+    slots = outside_pool.nearest_existing(_next_slots_folder(project, settings))
+    free = min(shutil.disk_usage(folder).free for folder in (project.repo.common, slots))
+    if free >= _LITTLE_SPACE:
+        yield Symptom("disk", "ok", f"{size(free)} free")
+    else:
+        fix = "free some space; `agentkit gc` removes old logs and idle slots"
+        yield Symptom("disk", "error" if free < _NO_SPACE else "warning", f"{size(free)} free", fix)
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    found = re.search(r"\d+(\.\d+)+", version)
+    return tuple(map(int, found[0].split("."))) if found else ()

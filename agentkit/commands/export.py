@@ -1,0 +1,241 @@
+"""A dispatch as its caller takes it over: `report.json`, `diff.patch` and a masked log.
+
+All three are made from the ledger and git whenever they are asked for, so they outlive the
+caller that started the work, and show what a later turn has changed.
+"""
+
+import json
+import os
+import shlex
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from agentkit.commands import show
+from agentkit.commands.show import TaskDetail
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.kinds import Mode
+from agentkit.core.report.findings import Finding
+from agentkit.core.report.missing_data import says_data_was_missing
+from agentkit.core.report.report import Question
+from agentkit.core.secrets.masker import Masker
+from agentkit.core.states import FailureClass, TaskState
+from agentkit.engine.dispatch import gates
+from agentkit.engine.project import steering
+from agentkit.engine.project.accounts import worker_masker
+from agentkit.engine.project.project import Project
+from agentkit.files import private_folder, write_atomically
+from agentkit.git import patches
+from agentkit.ledger.records import CheckResult, Run
+
+_REPORT, _PATCH, _LOG = "report.json", "diff.patch", "output.log"
+_MOST_FILES = 1000
+
+
+class ResultClass(StrEnum):
+    PATCH_READY = "patch_ready"
+    LIMITED = "patch_ready_limited_validation"
+    NO_USABLE_PATCH = "no_usable_patch"
+    VALIDATION_FAILED = "validation_failed"
+    COMPLETED = "completed"
+    BLOCKED = "blocked"
+    FAILED = "failed"
+
+    @property
+    def is_ready(self) -> bool:
+        return self in (ResultClass.PATCH_READY, ResultClass.LIMITED)
+
+
+_BY_FAILURE = {
+    FailureClass.NO_CHANGES: ResultClass.NO_USABLE_PATCH,
+    FailureClass.CONFLICT: ResultClass.NO_USABLE_PATCH,
+    FailureClass.GATE: ResultClass.VALIDATION_FAILED,
+    FailureClass.SECRET: ResultClass.VALIDATION_FAILED,
+    FailureClass.HOOK: ResultClass.VALIDATION_FAILED,
+    FailureClass.CHECK: ResultClass.VALIDATION_FAILED,
+    FailureClass.REVIEW: ResultClass.VALIDATION_FAILED,
+}
+_ONCE_COMPLETED = {
+    Mode.REVIEW: "Weigh the findings, and `dispatch` the ones that should be mended.",
+    Mode.DIRECT: "The changes are in your checkout, uncommitted. Read them with `git diff`.",
+}
+
+
+class DispatchReport(Struct, frozen=True, kw_only=True):
+    worker_id: str
+    run: str
+    result_class: ResultClass | None
+    """None while the work goes on."""
+    state: TaskState
+    status_reason: str | None
+    failure: FailureClass | None
+    failure_output: str | None
+    summary: str | None
+    findings: tuple[Finding, ...]
+    questions: tuple[Question, ...]
+    execution_mode: Mode
+    executor: str
+    model: str | None
+    tokens: int
+    changed_files: tuple[str, ...]
+    """The first thousand."""
+    changed_file_count: int
+    unchanged: bool
+    """The worker reported that nothing needed changing."""
+    validation: tuple[CheckResult, ...]
+    """The commands that agentkit ran, up to the first that failed."""
+    branch: str | None
+    commit: str | None
+    apply_command: str | None
+    patch_file: str | None
+    report_file: str
+    log_file: str
+    runtime_dir: str
+    orchestrator_next_steps: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+class _Work(NamedTuple):
+    paths: tuple[str, ...] = ()
+    patch: bytes = b""
+    has_secret: bool = False
+
+
+def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> DispatchReport:
+    """Write the three files for a task's latest dispatch, and give the report."""
+    task = show.show(project, name)
+    if not task.dispatches:
+        why = task.message or f"it is {task.state}"
+        raise AgentkitError("not-started", f"no worker has had {task.id}: {why}", task.hint)
+    run, last = project.ledger.run(task.run), task.dispatches[-1]
+    masker, folder = worker_masker(project, run.settings), private_folder(Path(last.folder))
+    work = _work(project, run, task, masker)
+    summary = project.ledger.dispatch(last.id).summary  # the task's own is cut short
+    result = _result_class(task, work, summary, steering.is_live(project, run))
+    patch = folder / _PATCH if work.patch and result else None
+    apply = ("git", "-C", str(project.repo.checkout), "apply", str(patch))
+    command = shlex.join(apply) if result and result.is_ready else None
+    if work.has_secret:
+        warnings += ("the work holds a new secret, so no patch was written",)
+    report = DispatchReport(
+        worker_id=last.id,
+        run=run.id,
+        result_class=result,
+        state=task.state,
+        status_reason=task.message,
+        failure=task.failure,
+        failure_output=last.output or None,
+        summary=summary,
+        findings=task.findings,
+        questions=task.questions,
+        execution_mode=run.mode,
+        executor=last.provider,
+        model=last.model,
+        tokens=task.tokens,
+        changed_files=work.paths[:_MOST_FILES],
+        changed_file_count=len(work.paths),
+        unchanged=task.unchanged,
+        validation=last.checks,
+        branch=task.branch,
+        commit=task.commit,
+        apply_command=command,
+        patch_file=str(patch) if patch else None,
+        report_file=str(folder / _REPORT),
+        log_file=str(folder / _LOG),
+        runtime_dir=str(folder),
+        orchestrator_next_steps=_next_steps(task, result, command),
+        warnings=(*warnings, *run.warnings),
+    )
+    if patch:
+        write_atomically(patch, work.patch)
+    else:
+        (folder / _PATCH).unlink(missing_ok=True)  # an earlier turn's
+    log = masker.mask("".join(show.logs(project, last.id)))
+    write_atomically(folder / _LOG, log.encode(errors="replace"))
+    text = json.dumps(masker.mask_json(msgspec.to_builtins(report)), indent=2)
+    write_atomically(folder / _REPORT, f"{text}\n".encode())
+    return report
+
+
+def exported_by(project: Project, path: str) -> str:
+    """The dispatch whose folder or exported file this is. The path itself is never read."""
+    real = Path(os.path.realpath(project.cwd / path))
+    folder = real.parent if real.name in (_REPORT, _PATCH, _LOG) else real
+    if folder != project.dispatch_folder(folder.name):
+        raise UsageError(
+            "not-our-file",
+            f"{path} is not a report, log or folder that agentkit gave out in this repository",
+            "give the worker_id, and working_directory for another repository",
+        )
+    return folder.name
+
+
+def _work(project: Project, run: Run, task: TaskDetail, masker: Masker) -> _Work:
+    """A patch cannot be masked and still apply, so one with a secret is withheld."""
+    repo, last = project.repo, task.dispatches[-1]
+    if run.mode is Mode.REVIEW:  # its snapshot holds what the user has not committed
+        return _Work()
+    if task.state.succeeded or not (last.base and last.snapshot and repo.commit(last.snapshot)):
+        return _Work(task.changes)
+    entry = project.ledger.entry(run.id, task.id)
+    seen = gates.inspect(repo, last.base, last.snapshot, entry.task, run.settings, masker)
+    paths = tuple(dict.fromkeys(seen.touched))
+    if not run.mode.lands:
+        return _Work(paths)
+    if seen.has_secret:
+        return _Work(paths, has_secret=True)
+    return _Work(paths, patches.applicable(repo, last.base, last.snapshot))
+
+
+def _result_class(
+    task: TaskDetail, work: _Work, summary: str | None, is_live: bool
+) -> ResultClass | None:
+    if task.state.pending:
+        return None if is_live else ResultClass.FAILED
+    if task.state.succeeded:
+        return ResultClass.COMPLETED
+    if task.state in (TaskState.ASKING, TaskState.BLOCKED):
+        return ResultClass.BLOCKED
+    if task.state is not TaskState.HELD:
+        return _BY_FAILURE.get(task.failure or FailureClass.UNKNOWN, ResultClass.FAILED)
+    if not task.ok:  # held for a person's approval, perhaps before any check
+        return ResultClass.BLOCKED
+    if not work.patch:
+        return ResultClass.NO_USABLE_PATCH
+    is_limited = says_data_was_missing(summary or "")
+    return ResultClass.LIMITED if is_limited else ResultClass.PATCH_READY
+
+
+def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None) -> tuple[str, ...]:
+    name = task.dispatch
+    then = "then `wait`, and `read_report` for the new result"
+    if result is None:
+        return (f"Call `wait` with {name}, and then `read_report` again.",)
+    if result is ResultClass.COMPLETED:
+        return (_ONCE_COMPLETED.get(task.mode, "The work has landed. There is nothing to apply."),)
+    if task.unchanged and task.ok:
+        return ("Nothing needed changing, and the checks passed. There is nothing to apply.",)
+    if result.is_ready:
+        steps = [
+            f"Read {_PATCH}.",
+            f"Either call `land` with {name}, which checks it again and commits it, "
+            f"or apply it yourself: {apply}",
+        ]
+        if result is ResultClass.LIMITED:
+            steps.append("The worker lacked data. Run that validation in your own checkout.")
+        if not task.checked:
+            steps.append("No command has validated this work. Run the tests.")
+        return tuple(steps)
+    if task.state is TaskState.ASKING:
+        return (f"Call `answer` with {name}; {then}.",)
+    if task.state is TaskState.HELD and not task.ok:
+        return (f"Show status_reason to the user. If they agree, call `land` with {name}.",)
+    in_place = ("Whatever the worker changed is in your checkout.",) * (task.mode is Mode.DIRECT)
+    return (
+        *in_place,
+        f"Read status_reason and failure_output; `read_report` with {name} has the log.",
+        f"To have the worker go on from its work, call `send` with {name}; {then}.",
+    )

@@ -1,0 +1,212 @@
+"""`gc`: removing what agentkit made and no longer needs. Work that has not landed stays."""
+
+import time
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from agentkit.commands.gc_sizes import children, stats_below, total_size
+from agentkit.core.errors import AgentkitError
+from agentkit.core.kinds import Mode
+from agentkit.core.states import GIVEN_UP, TaskState
+from agentkit.engine.dispatch import ignored_work, snapshots
+from agentkit.engine.dispatch.job import Job
+from agentkit.engine.project import steering
+from agentkit.engine.project.orphans import reclaim
+from agentkit.engine.project.project import Project
+from agentkit.engine.run import user_work
+from agentkit.engine.run.context import RunContext
+from agentkit.files import remove_tree
+from agentkit.git import stash
+from agentkit.hosts.slots import outside_pool
+from agentkit.hosts.slots.outside_pool import OutsidePool
+from agentkit.hosts.slots.pool import Pool
+from agentkit.hosts.slots.slot import Slot
+from agentkit.hosts.turn import Turn
+from agentkit.ledger.records import BEFORE, SNAPSHOTS, Dispatch, Entry, Step
+
+WEEK = 7 * 86400.0
+_LONGEST_USE_OF_A_TEMPORARY_FOLDER = 3600.0
+
+Kind = Literal["logs", "slot", "temporary"]
+
+
+class Removal(Struct, frozen=True):
+    kind: Kind
+    path: str
+    bytes: int
+
+
+class Swept(Struct, frozen=True):
+    dry_run: bool
+    bytes_freed: int
+    removed: list[Removal]
+    saved: list[str]
+    """What was found only in a slot, and where it is now."""
+
+
+def gc(project: Project, older_than: float = WEEK, *, dry_run: bool = False) -> Swept:
+    """Save what dead runs left in slots; remove old logs, idle slots and temporary folders."""
+    return project.despite_lost_ledger(lambda: _Sweep(project, older_than, dry_run).run())[0]
+
+
+class _Sweep:
+    def __init__(self, project: Project, older_than: float, dry_run: bool) -> None:
+        self._project = project
+        self._ledger = project.ledger
+        self._dry_run = dry_run
+        self._before = time.time() - older_than
+        self._removed: list[Removal] = []
+        self._saved: list[str] = []
+        self._pool = Pool(project.repo, project.settings.worktree, self._saved.append)
+        self._live = {run.id for run in self._ledger.runs() if steering.is_live(project, run)}
+
+    def run(self) -> Swept:
+        if self._project.repo.state.is_dir():
+            self._sweep_repository()
+        for pool in outside_pool.abandoned(self._project.repo):
+            self._sweep_abandoned(pool)
+        freed = sum(removal.bytes for removal in self._removed)
+        return Swept(self._dry_run, freed, self._removed, self._saved)
+
+    def _sweep_repository(self) -> None:
+        if not self._dry_run:
+            self._saved += reclaim(self._project, self._pool)
+            for slot in self._pool.slots():
+                self._save_interrupted(slot)
+            self._drop_landed_refs()
+            ignored_work.drop_recovered(self._project.repo)
+            user_work.sweep(self._project, self._before, self._saved.append)
+        self._remove_idle_slots()
+        if not self._dry_run:
+            self._pool.tidy()
+        self._remove_logs()
+        self._remove_temporary_folders()
+
+    def _sweep_abandoned(self, pool: OutsidePool) -> None:
+        """Without its repository nothing can be saved, so only untouched idle slots go."""
+        with pool.lock():
+            if not pool.is_abandoned():  # its repository has just turned up in a new place
+                return
+            for slot in children(pool.root):
+                mark = pool.idle_mark(slot.name)
+                idle_since = mark.stat().st_mtime if mark.exists() else 0
+                if any(stat.st_mtime > idle_since for stat in stats_below(slot)):
+                    self._saved.append(
+                        f"{slot} stays, since it may hold unsaved work; run `agentkit gc` in its "
+                        "repository if that was moved, or else remove the folder yourself"
+                    )
+                elif idle_since <= self._before:
+                    self._remove_if_old("slot", slot, self._before)
+            if not self._dry_run and not children(pool.root):
+                remove_tree(pool.folder)
+
+    def _save_interrupted(self, slot: Slot) -> None:
+        """The slot stays its dispatch's, so that `resume` finds everything as it was."""
+        project, ledger = self._project, self._ledger
+        if not slot.record.holder or not slot.exists():
+            return
+        with ledger.transaction():  # so that nothing wakes the run meanwhile
+            dispatch = ledger.dispatch_if_known(slot.record.holder)
+            if dispatch is None or dispatch.step is not Step.WORK:
+                return
+            run = ledger.run(dispatch.run)
+            if steering.is_live(project, run):
+                return
+            entry = ledger.entry_of(dispatch)
+            job = Job(RunContext(project, run, lambda: None), entry, dispatch, ())
+            watch = Turn(job.folder, dispatch.turn).watch
+            if watch.started and watch.exit() is None:
+                watch.sweep()
+            snapshots.snapshot(job, slot)
+        if job.dispatch.snapshot != dispatch.snapshot:
+            self._saved.append(f"the work of {entry.task.id} is on {SNAPSHOTS}{dispatch.id}")
+
+    def _drop_landed_refs(self) -> None:
+        """Those that a crash, or a lock of git's, kept from going when their task landed."""
+        repo, ledger = self._project.repo, self._ledger
+        present = repo.refs(f"{SNAPSHOTS}d-*")
+        for entry in ledger.entries_in(TaskState.LANDED) if present else ():
+            if any(SNAPSHOTS + name in present for name in entry.dispatches):
+                snapshots.drop(repo, map(ledger.dispatch, entry.dispatches))
+        for ref in (*present, *repo.refs(BEFORE)):
+            dispatch = ledger.dispatch_if_known(ref.rpartition("/")[2])
+            if (
+                dispatch
+                and (dispatch.ended or time.time()) < self._before
+                and self._is_spent(dispatch)
+            ):
+                snapshots.drop(repo, [dispatch])
+                repo.delete_refs([BEFORE + dispatch.id])
+        if not self._live:
+            stash.unpin_present(repo)
+
+    def _is_spent(self, dispatch: Dispatch) -> bool:
+        """Its work is in the user's checkout, or was there for a parent to take in."""
+        ledger, entry = self._ledger, self._ledger.entry_of(dispatch)
+        if entry.origin:
+            return _is_closed(ledger.entry_of(ledger.dispatch(entry.origin.dispatch)))
+        return ledger.run(entry.run).mode is Mode.DIRECT
+
+    def _remove_idle_slots(self) -> None:
+        for seen in self._pool.slots():
+            with self._pool.lock():
+                slot = next((s for s in self._pool.slots() if s.name == seen.name), None)
+                if slot is None or slot.record.holder:
+                    continue
+                if slot.record.released > self._before and not self._pool.is_misplaced(slot):
+                    continue
+                size = total_size(slot.path)
+                if not self._dry_run:
+                    try:
+                        self._pool.remove(slot)
+                    except AgentkitError as error:
+                        self._saved.append(f"slot {slot.name} stays, since {error.message}")
+                        continue
+                self._removed.append(Removal("slot", str(slot.path), size))
+
+    def _remove_logs(self) -> None:
+        project, ledger = self._project, self._ledger
+        ends = (TaskState.LANDED, TaskState.DONE, TaskState.CANCELLED)
+        closed = [e for state in ends for e in ledger.entries_in(state) if _is_closed(e)]
+        finished = {name for entry in closed for name in (*entry.dispatches, *entry.nested)}
+        in_slots = {slot.record.holder for slot in self._pool.slots()}
+        known = {dispatch.id: dispatch for dispatch in ledger.dispatches()}
+        for folder in children(project.repo.state / "dispatches"):
+            dispatch = known.get(folder.name)
+            if folder.name in in_slots or (dispatch and not self._is_at_rest(dispatch)):
+                continue
+            # Work that may yet land needs its handoff.
+            whole = dispatch is None or folder.name in finished
+            parts = [folder] if whole else [p for p in children(folder) if p.name != "envelopes"]
+            for part in parts:
+                self._remove_if_old("logs", part, self._before)
+        for entry in closed:
+            if project.inbox_folder(entry).exists() and entry.state.succeeded:
+                self._remove_if_old("logs", project.inbox_folder(entry), self._before)
+        for folder in children(project.repo.state / "runs"):
+            with ledger.transaction():
+                if not steering.lifeline(project, folder.name).alive():
+                    self._remove_if_old("logs", folder, self._before)
+
+    def _is_at_rest(self, dispatch: Dispatch) -> bool:
+        return dispatch.step is Step.ENDED or (
+            dispatch.step is not Step.WORK and dispatch.run not in self._live
+        )
+
+    def _remove_temporary_folders(self) -> None:
+        before = time.time() - (_LONGEST_USE_OF_A_TEMPORARY_FOLDER if self._live else 0)
+        for folder in children(self._project.repo.state / "tmp"):
+            self._remove_if_old("temporary", folder, before)
+
+    def _remove_if_old(self, kind: Kind, path: Path, before: float) -> None:
+        stats = list(stats_below(path))
+        if stats and max(stat.st_mtime for stat in stats) <= before:
+            self._removed.append(Removal(kind, str(path), sum(stat.st_size for stat in stats)))
+            if not self._dry_run:
+                remove_tree(path)
+
+
+def _is_closed(entry: Entry) -> bool:
+    return entry.state.succeeded or entry.reason in GIVEN_UP

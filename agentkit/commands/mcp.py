@@ -1,0 +1,74 @@
+"""Registering agentkit's MCP server with an agent CLI."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from agentkit.core.errors import UsageError
+from agentkit.core.settings import Settings
+from agentkit.engine.project.accounts import (
+    Account,
+    account_named,
+    credential_names,
+    missing_program,
+)
+from agentkit.engine.project.project import Project
+from agentkit.providers import BUILT_IN, default_provider, mcp_clients
+from agentkit.settings import load
+
+# -P: a module in the user's repository must not stand in for one of agentkit's.
+_SERVER = (sys.executable, "-P", "-m", "agentkit", "mcp")
+_VARIABLES = (
+    *("AGENTKIT_DISPATCH", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME"),
+    *("TRELLIS_CHANNEL", "TRELLIS_CHANNEL_NAME", "TRELLIS_CONTEXT_ID"),
+    *("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"),
+)
+
+
+def install_mcp(
+    project: Project | None,
+    env: Mapping[str, str],
+    providers: Sequence[str] = (),
+    account: str | None = None,
+) -> list[str]:
+    """Register the server for every repository of the user's. Says with which accounts."""
+    settings = _settings(project, env)
+    accounts = _accounts(settings, env, providers, account)
+    homes = filter(None, (provider.home_variable for provider in BUILT_IN.values()))
+    variables = sorted({*_VARIABLES, *homes, *credential_names(settings, env)})
+    for each in accounts:
+        server = mcp_clients.Server(_SERVER, variables)
+        mcp_clients.register(each.provider, each.environment(env), server)
+    return [each.label for each in accounts]
+
+
+def uninstall_mcp(
+    project: Project | None,
+    env: Mapping[str, str],
+    providers: Sequence[str] = (),
+    account: str | None = None,
+) -> list[str]:
+    accounts = _accounts(_settings(project, env), env, providers, account)
+    for each in accounts:
+        mcp_clients.unregister(each.provider, each.environment(env))
+    return [each.label for each in accounts]
+
+
+def _settings(project: Project | None, env: Mapping[str, str]) -> Settings:
+    return project.settings if project else load(Path(os.devnull), env).settings
+
+
+def _accounts(
+    settings: Settings, env: Mapping[str, str], providers: Sequence[str], account: str | None
+) -> list[Account]:
+    """With none named, the provider that a run would use."""
+    path = env.get("PATH", "")
+    usual = settings.run.provider or default_provider(settings, path)
+    if not (names := providers or ([usual] if usual else [])):
+        raise UsageError("no-provider", "no agent CLI is on PATH", "install one")
+    accounts = [account_named(settings, name, account) for name in dict.fromkeys(names)]
+    for each in accounts:
+        if problem := missing_program(each.provider, path):
+            raise UsageError("provider-missing", problem, "install it, or put it on PATH")
+    return accounts

@@ -1,0 +1,270 @@
+"""Offering landed work on GitHub: a pull request, and one comment on it that is kept current."""
+
+import re
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from agentkit.commands import pr_text
+from agentkit.commands.pr_text import Description
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.escapes import plain
+from agentkit.core.secrets.masker import Masker
+from agentkit.core.units import listed
+from agentkit.engine.project.accounts import worker_masker
+from agentkit.engine.project.callers import refuse_worker
+from agentkit.engine.project.lookup import find_run
+from agentkit.engine.project.project import Project
+from agentkit.files import locked
+from agentkit.git.remotes import github, remote
+from agentkit.git.remotes.github import GitHub, Head
+from agentkit.git.remotes.remote import Remote
+from agentkit.git.repository import Repository
+from agentkit.ledger.records import Run
+
+_MARKER = "<!-- agentkit:summary -->\n"
+
+
+class Offer(Struct, frozen=True, kw_only=True):
+    """Which work is offered, and where. Whatever is None is found out."""
+
+    run: str | None = None
+    remote: str | None = None
+    head: str | None = None
+    """The name of the run's target on the remote."""
+    base: str | None = None
+
+
+class Published(Struct, frozen=True, kw_only=True):
+    action: Literal["previewed", "created", "updated", "unchanged"]
+    url: str | None = None
+    title: str | None = None
+    body: str
+    warnings: tuple[str, ...] = ()
+
+
+class _Work(NamedTuple):
+    run: Run | None
+    branch: str | None
+    tip: str
+
+
+class _Route(NamedTuple):
+    source: Remote
+    """Has the head."""
+    destination: Remote
+    """Has the base and the request."""
+    head: Head
+
+
+def create_pull_request(
+    project: Project,
+    offer: Offer,
+    *,
+    title: str | None = None,
+    draft: bool = False,
+    dry_run: bool = False,
+) -> Published:
+    """Push the run's target and open a request for it. If one is open, the push updates it."""
+    repo, work = project.repo, _work(project, offer)
+    title = None if title is None else _own_title(project, title)
+    warnings = _left_behind(project, work)
+    if dry_run:
+        said = _as_known(project, offer, work)
+        title = title or said.title()
+        return Published(action="previewed", title=title, body=said.body(), warnings=warnings)
+    refuse_worker(project, "push or open a pull request")
+    route, hub = _route(repo, offer, work), GitHub(repo)
+    existing = hub.open_request(route.head)
+    base = _base(route, existing.base_ref_name if existing else _named_base(repo, offer, work))
+    if existing and (title or draft or offer.base not in (None, base)):
+        warnings += ("the request is open already, and keeps its title, base and draft state",)
+    said = _describe(project, _tip_of(route.destination, base), work.tip)
+    title, body = title or said.title(), said.body()
+    route.source.push(work.tip, route.head.branch)
+    if existing is None:
+        url = hub.create(route.head, base, title, body, draft=draft)
+        return Published(action="created", url=url, title=title, body=body, warnings=warnings)
+    action: Literal["unchanged", "updated"]
+    action = "unchanged" if existing.head_ref_oid == work.tip else "updated"
+    return Published(action=action, url=existing.url, body=body, warnings=warnings)
+
+
+def comment_on_pull_request(
+    project: Project,
+    offer: Offer,
+    *,
+    number: int | None = None,
+    text: str | None = None,
+    dry_run: bool = False,
+) -> Published:
+    """Post the request's summary, or `text`, in place of the comment that was posted before."""
+    repo = project.repo
+    own = None if text is None else _own_text(project, text)
+    if dry_run:
+        body = own or _as_known(project, offer, _work(project, offer)).body()
+        return Published(action="previewed", body=_MARKER + body)
+    refuse_worker(project, "post a comment")
+    hub = GitHub(repo)
+    if number:  # then the run's branch has no say, and may be gone
+        request = hub.request(number)
+        return _post(hub, request, own or _summary(project, request, offer, repo.branch()), ())
+    work = _work(project, offer)
+    request = _open_request(hub, _route(repo, offer, work))
+    if own:
+        return _post(hub, request, own, ())
+    summary = _summary(project, request, offer, work.branch)
+    ahead = f"{work.branch} has commits that the request lacks; `agentkit pr create` pushes them"
+    is_pushed = repo.contains(request.head_ref_oid, work.tip)
+    return _post(hub, request, summary, () if is_pushed else (ahead,))
+
+
+def _summary(project: Project, request: github.Request, offer: Offer, branch: str | None) -> str:
+    destination = github.base_remote(remote.for_pushing(project.repo, branch, offer.remote))
+    destination.fetch(request.head_ref_oid)
+    base = _tip_of(destination, request.base_ref_name)
+    return _describe(project, base, request.head_ref_oid).body()
+
+
+def _post(hub: GitHub, request: github.Request, text: str, warnings: tuple[str, ...]) -> Published:
+    """Anyone can copy the marker, and a reply may quote it: ours is the user's, and starts so."""
+    body = _MARKER + text
+    with locked(hub.repo.state / "locks" / "comment"):
+        ours = [
+            comment
+            for comment in hub.comments(request)
+            if comment.viewer_did_author and comment.body.startswith(_MARKER.strip())
+        ]
+        if not ours:
+            url = hub.add_comment(request, body)
+            return Published(action="created", url=url, body=body, warnings=warnings)
+        if ours[-1].body.strip() == body.strip():
+            return Published(action="unchanged", url=ours[-1].url, body=body, warnings=warnings)
+        hub.edit_comment(ours[-1], body)
+        return Published(action="updated", url=ours[-1].url, body=body, warnings=warnings)
+
+
+def _work(project: Project, offer: Offer) -> _Work:
+    """Where nothing has run, as in a fresh clone, the work is what is checked out."""
+    repo, ledger = project.repo, project.ledger
+    for option, name in (("--head", offer.head), ("--base", offer.base)):
+        if name is not None and not repo.is_branch_name(name):
+            raise UsageError("invalid-branch", f"{option}: {name!r} cannot name a branch")
+    if offer.run is None and not ledger.runs(most=1) and (head := repo.commit("HEAD")):
+        return _Work(None, repo.branch(), head)
+    run = find_run(project, offer.run)
+    if tip := repo.tip(run.target):
+        return _Work(run, run.target, tip)
+    message = f"the branch {run.target}, which {run.id} landed on, is gone"
+    raise AgentkitError("target-missing", message, "create it again, or name another run")
+
+
+def _route(repo: Repository, offer: Offer, work: _Work) -> _Route:
+    branch = offer.head or work.branch
+    if branch is None:
+        hint = "name the request's branch with --head NAME"
+        raise UsageError("detached-head", "HEAD is detached, so there is no branch to offer", hint)
+    source = remote.for_pushing(repo, work.branch, offer.remote)
+    destination = github.base_remote(source)
+    ours, theirs = source.slug(for_pushing=True), destination.slug()
+    fork = ours.owner if ours and theirs and ours.owner != theirs.owner else None
+    return _Route(source, destination, Head(branch, fork))
+
+
+def _open_request(hub: GitHub, route: _Route) -> github.Request:
+    if request := hub.open_request(route.head):
+        return request
+    hint = "open one with `agentkit pr create`, or name one with --pr NUMBER"
+    raise AgentkitError("no-pull-request", f"{route.head} has no open pull request", hint)
+
+
+def _named_base(repo: Repository, offer: Offer, work: _Work) -> str | None:
+    return offer.base or repo.config.get(f"branch.{work.branch}.gh-merge-base")
+
+
+def _base(route: _Route, named: str | None) -> str:
+    """The branch to merge into. The push must never move that, nor a remote's default branch."""
+    destination = route.destination
+    default = destination.default_branch()
+    base = named or default
+    if base is None:
+        message = f"{destination.name} has no default branch"
+        raise UsageError("no-base", message, "name the branch to merge into with --base BRANCH")
+    # A repository on another host is no fork, and gh may ignore it and use the source instead.
+    is_fork = route.head.fork and route.source.host() == destination.host()
+    is_base = not is_fork and route.head.branch in (base, default)
+    if is_base or route.source.would_move_default(route.head.branch):
+        raise UsageError(
+            "head-is-base",
+            f"a push to {route.head.branch} would publish the work with no review",
+            "push it under another name with --head NAME; next time, run with --onto NAME",
+        )
+    return base
+
+
+def _tip_of(destination: Remote, base: str) -> str:
+    if tip := destination.tip(base):
+        return tip
+    hint = "push it first, or name another with --base BRANCH"
+    raise UsageError("no-base", f"{destination.name} has no branch {base}", hint)
+
+
+def _known_base(repo: Repository, offer: Offer, work: _Work) -> str:
+    """The base's tip with no use of the network: as last fetched, or where the run began."""
+    base, tip = _named_base(repo, offer, work), None
+    if offer.remote or remote.names(repo):
+        destination = github.base_remote(remote.for_pushing(repo, work.branch, offer.remote))
+        branch = base or destination.known_default_branch()
+        tip = branch and destination.known_tip(branch)
+    if tip := tip or (repo.tip(base) if base else work.run.base if work.run else None):
+        return tip
+    message = f"no branch {base} is known here" if base else "no branch to merge into is known"
+    raise UsageError("no-base", message, "fetch it, or name another with --base BRANCH")
+
+
+def _as_known(project: Project, offer: Offer, work: _Work) -> Description:
+    return _describe(project, _known_base(project.repo, offer, work), work.tip)
+
+
+def _describe(project: Project, base: str, tip: str) -> Description:
+    contents = pr_text.contents(project.repo, base, tip)
+    if not contents.tasks:
+        raise AgentkitError(
+            "nothing-to-offer",
+            "there is no landed task that the base branch lacks",
+            "`agentkit status` shows what has landed; --base names another base",
+        )
+    return Description(contents, _masker(project))
+
+
+def _left_behind(project: Project, work: _Work) -> tuple[str, ...]:
+    entries = project.ledger.entries(work.run.id) if work.run else []
+    open_ = [f"{e.task.id} ({e.state})" for e in entries if not (e.state.succeeded or e.is_history)]
+    return (f"not landed, so not in the request: {listed(open_)}",) if open_ else ()
+
+
+def _masker(project: Project) -> Masker:
+    return worker_masker(project, project.settings)
+
+
+def _postable(project: Project, text: str) -> str:
+    """The user's own words stay as they are, Markdown and mentions included."""
+    lines = re.sub("\r\n?", "\n", _masker(project).mask(text))
+    return plain(lines).encode(errors="replace").decode()
+
+
+def _own_title(project: Project, text: str) -> str:
+    title = " ".join(_postable(project, text).split())
+    if not 0 < len(title) <= github.LONGEST_TITLE:
+        raise UsageError("usage", f"--title must have 1 to {github.LONGEST_TITLE} characters")
+    return title
+
+
+def _own_text(project: Project, text: str) -> str:
+    body = _postable(project, text)
+    if not body.strip():
+        raise UsageError("empty-body", "the comment is empty", "write it, or post the summary")
+    if len(_MARKER + body) > github.LARGEST_BODY:
+        message = f"the comment is over GitHub's limit of {github.LARGEST_BODY:,} characters"
+        raise UsageError("body-too-large", message, "shorten it")
+    return body

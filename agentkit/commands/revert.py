@@ -1,0 +1,235 @@
+"""Undoing a landed task in a new commit. It needs only git, so it works in a fresh clone."""
+
+from msgspec import Struct
+
+from agentkit import plans
+from agentkit.commands import revert_checks
+from agentkit.commands.revert_lookup import LandedCommit, landings_named
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.plan.graph import Graph
+from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.task import Plan, Task
+from agentkit.core.units import listed
+from agentkit.engine.plan import committed_plan, plan_moves, plan_state
+from agentkit.engine.plan.ticks import Tick
+from agentkit.engine.project.callers import refuse_worker
+from agentkit.engine.project.lookup import find_task
+from agentkit.engine.project.project import Project
+from agentkit.envelopes import formatter_settings
+from agentkit.git import path_history, trees
+from agentkit.git.checkout.target import InTheWay, Raced, Target
+from agentkit.git.hooks import branch_view
+from agentkit.git.repository import Repository
+from agentkit.ledger import transitions
+
+_RACES = 3
+
+
+class Reverted(Struct, frozen=True):
+    task: str
+    reverted: str
+    commit: str
+    target: str
+    dependents: list[str]
+    """Landed tasks that were built on this one."""
+    done: bool = False
+    """Whether the task is still done: it has landed more than once, or its plan still says so."""
+    remaining: tuple[str, ...] = ()
+    """The dispatches of the task's other landings, which stay."""
+    checks: tuple[str, ...] = ()
+    """Those that passed on the new commit's tree."""
+
+
+def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
+    """Remove one landing's change and envelopes, and reopen its task unless another landing stays.
+
+    With `check`, nothing is committed unless the checkout's checks pass on the result.
+    """
+    refuse_worker(project, "revert a task")
+    repo = project.repo
+    target = Target(repo, _branch(project, name))
+    name = _without_run(project, name)
+    trees.require_identity(repo)
+    for _ in range(_RACES):
+        try:
+            with target.lock():
+                return _revert(project, target, name, check)
+        except InTheWay as obstacle:
+            raise AgentkitError(obstacle.reason, obstacle.message, "then try again") from None
+        except Raced:
+            continue
+    raise AgentkitError("lost-race", f"{target.branch} moved {_RACES} times meanwhile", "try again")
+
+
+def _revert(project: Project, target: Target, name: str, check: bool) -> Reverted:
+    repo, tip = project.repo, target.tip()
+    landing, *others = landings_named(project, name, target.branch, tip)
+    _require_unambiguous(target, name, landing)
+    result, undone = landing.result, landing.commit
+    path = _path_to_untick(target, landing)
+    plan = _plan(target, path, tip, landing.tag)
+    task = _task_in(plan, result.key) or Task(id=result.task, text="")
+    dependents = _landed_dependents(plan, result.key) if plan else []
+
+    untick = Tick(repo, None if others else path, task, landing.tag, done=False)
+    in_place = untick.is_in_place(target.checkout())
+    tree = _without(repo, landing, tip)
+    if not in_place:
+        tree = trees.edited(repo, tree, untick.for_commit(tree))
+    checks: tuple[str, ...] = ()
+    if check:
+        candidate = trees.private_commit(repo, tree, tip, f"Without {result.task} (being checked)")
+        checks = revert_checks.check(project, result.task, candidate)
+    message = f'Revert "{undone.subject}"\n\nThis reverts commit {undone.id}.\n'
+    settings = branch_view.commit_settings(repo, target.branch)
+    commit = trees.users_commit(repo, tree, tip, message, settings)
+    _move(target, tip, commit, untick, in_place)
+
+    reverted = Reverted(
+        task=result.task,
+        reverted=undone.id,
+        commit=commit,
+        target=target.branch,
+        dependents=dependents,
+        done=bool(others) or _is_done_in_plan(target, path, commit, landing),
+        remaining=tuple(other.result.dispatch for other in others),
+        checks=checks,
+    )
+    _record(project, landing, reverted)
+    return reverted
+
+
+def _move(target: Target, tip: str, commit: str, untick: Tick, in_place: bool) -> None:
+    checkout = target.checkout()
+    if target.tip() != tip or untick.is_in_place(checkout) != in_place:
+        raise Raced  # the user has committed, or begun to edit the plan, during the checks
+    if in_place and checkout:
+        untick.in_place(checkout)  # first: should the move not follow, its envelope keeps it done
+    try:
+        target.move(tip, commit, checkout, untick.plan)
+    except (InTheWay, Raced):
+        if in_place and checkout:
+            untick._replace(done=True).in_place(checkout)
+        raise
+
+
+def _record(project: Project, landing: LandedCommit, reverted: Reverted) -> None:
+    """Tell the task's current record. Earlier runs find out from git."""
+    ledger, result = project.ledger, landing.result
+    message = f"it was reverted in {reverted.commit[:12]}"
+    if reverted.done:
+        message = f"one landing was reverted in {reverted.commit[:12]}, and it is still done"
+    for scope in {result.plan or "", landing.plan or ""}:
+        with ledger.transaction():
+            entry = ledger.current(reverted.target, scope, result.key)
+            is_affected = entry and (entry.dispatch == result.dispatch or not reverted.done)
+            if entry and is_affected and entry.state.succeeded:
+                transitions.revert(ledger, entry, "reverted", message, is_still_done=reverted.done)
+
+
+def _require_unambiguous(target: Target, name: str, landing: LandedCommit) -> None:
+    """Refuse an id that the checkout's plan has given to another task."""
+    repo, result = target.repo, landing.result
+    if name.casefold() != result.task.casefold() or landing.plan is None:
+        return
+    try:
+        tasks = plans.read_plan(repo.checkout, landing.plan, tag=landing.tag).tasks
+    except UsageError:
+        return
+    for task in (task for task in tasks if task.id.casefold() == name.casefold()):
+        is_other_branchs = repo.branch() != target.branch and task.text_hash != result.text_hash
+        if task.key != result.key or is_other_branchs:
+            raise UsageError(
+                "ambiguous-id",
+                f"{name} in {landing.plan} is not the {name} that landed on {target.branch}",
+                f'to undo "{landing.commit.subject}": agentkit revert {result.dispatch}',
+            )
+
+
+def _without_run(project: Project, name: str) -> str:
+    """Git knows no runs, so `RUN:TASK` becomes the dispatch that landed, or else the task's id."""
+    run, _, task_id = name.rpartition(":")
+    if not (run and project.ledger.run_if_known(run.lower())):
+        return name
+    entry = find_task(project, name).entry
+    return entry.dispatch if entry.dispatch and entry.commit else task_id
+
+
+def _branch(project: Project, name: str) -> str:
+    """The branch that the task landed on, where the ledger knows; or else the current one."""
+    current = project.repo.branch()
+    try:
+        run, entry, _ = find_task(project, name)
+    except UsageError:
+        if current is None:
+            raise
+        return current
+    has_it = (
+        current and entry.commit and project.repo.contains(f"refs/heads/{current}", entry.commit)
+    )
+    return current if current and (has_it or not project.repo.tip(run.target)) else run.target
+
+
+def _is_checked_out_here(target: Target) -> bool:
+    return target.checkout() == target.repo.checkout
+
+
+def _path_to_untick(target: Target, landing: LandedCommit) -> str | None:
+    """The plan's path, also if the user has moved it and not committed that."""
+    repo, path = target.repo, landing.plan
+    if path is None or (repo.checkout / path).exists() or not _is_checked_out_here(target):
+        return path
+    return plan_moves.uncommitted_destination(repo, path, "HEAD", landing.tag) or path
+
+
+def _plan(target: Target, path: str | None, tip: str, tag: str | None) -> Plan | None:
+    """The plan as the target has it. The checkout's file serves if it is the only one there is."""
+    repo = target.repo
+    if path is None:
+        return None
+    plan = None if _is_checked_out_here(target) else committed_plan.read(repo, tip, path, tag)
+    if plan is None and (repo.checkout / path).exists():
+        plan = plans.read_plan(repo.checkout, path, tag=tag)
+    return plan_state.with_record(repo, plan, tip, tip, tag) if plan else None
+
+
+def _is_done_in_plan(target: Target, path: str | None, tip: str, landing: LandedCommit) -> bool:
+    """A tracker may have closed the task, or its plan may have no box to untick."""
+    try:
+        task = _task_in(_plan(target, path, tip, landing.tag), landing.result.key)
+    except UsageError:  # the user is editing the plan
+        return False
+    return task is not None and task.done
+
+
+def _task_in(plan: Plan | None, key: str) -> Task | None:
+    return next((task for task in plan.tasks if task.key == key), None) if plan else None
+
+
+def _landed_dependents(plan: Plan, key: str) -> list[str]:
+    done = {task.key for task in plan.tasks if task.done}
+    leaves = runnable(plan, None, again=True, parallel=False).tasks
+    leaf = next((leaf for leaf in leaves if leaf.key == key), None)
+    below = set(Graph(leaves).dependents(leaf.id)) if leaf else set()
+    return [leaf.id for leaf in leaves if leaf.id in below and leaf.key in done]
+
+
+def _without(repo: Repository, landing: LandedCommit, tip: str) -> str:
+    """The tip's tree less the commit's change. Ticks on neighbouring lines would conflict."""
+    undone = landing.commit
+    paths = {path for path in (landing.result.plan, landing.plan) if path}
+    files = [path for path in paths if not path_history.is_folder(repo, undone.id, path)]
+    before = trees.tree_of(repo, undone.parents[0])
+    if files:
+        before = trees.restored(repo, before, files, source=undone.id)
+    # Later envelopes still need the formatters' settings that came with this commit.
+    before = trees.restored(repo, before, list(formatter_settings.BY_PATH), source=undone.id)
+    inverse = trees.private_commit(repo, before, undone.id, "agentkit: the inverse")
+    merge = trees.replay(repo, undone.id, inverse, tip)
+    if merge.conflicts:
+        raise AgentkitError(
+            "conflict",
+            f"later commits changed the same lines in {listed(merge.conflicts)}",
+            f"revert the later tasks first, or resolve it by hand: git revert {undone.id[:12]}",
+        )
+    return merge.tree

@@ -1,0 +1,100 @@
+"""Run the checkout's checks on the tree that a revert would commit."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from agentkit.core.errors import AgentkitError
+from agentkit.core.settings import Settings
+from agentkit.core.units import listed, seconds
+from agentkit.engine.project.accounts import credential_names, without_credentials, worker_masker
+from agentkit.engine.project.defaults import with_detected
+from agentkit.engine.project.orphans import reservation
+from agentkit.engine.project.project import Project, new_id
+from agentkit.engine.steps import check as checking
+from agentkit.files import private_folder
+from agentkit.git.hooks import slot_hooks
+from agentkit.hosts import variables
+from agentkit.hosts.shell import Ran, Shell, end_all
+from agentkit.hosts.slots.pool import Pool
+from agentkit.hosts.slots.search_paths import turned_to_slot
+from agentkit.hosts.slots.slot import Slot
+from agentkit.hosts.stopping import StopSignal
+from agentkit.procs.ports import PortLease, lease_ports
+
+_OUTPUT_LINES = 20
+
+
+def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
+    """Raise unless the checks pass on `commit`, which reverts `task`. Returns those that ran.
+
+    Checks are detected from that commit, since the task may have been what added them. The task's
+    own `check:` is not run: without its work, that is expected to fail.
+    """
+    settings = with_detected(project, commit).settings
+    if not settings.run.checks:
+        return ()
+    holder = new_id("d")
+    with _slot(project, settings, holder) as slot, lease_ports() as ports:
+        slot.reset(commit)
+        shell = _shell(project, settings, slot, ports, task, holder)
+        ran = slot.set_up(shell._replace(env={**shell.env, **slot_hooks.SETUP_VARIABLES}))
+        if ran and ran.code:
+            raise _refusal("setup-failed", task, f"the setup {ran.how}", ran)
+        for command in settings.run.checks:
+            name = f"the check `{shell.masker.mask(command)}`"
+            ran = shell.script("check", command)
+            if ran.code:
+                raise _refusal("check-failed", task, f"{name} {ran.how}", ran)
+            changed = checking.changed_by_check(slot, commit)
+            if changed:
+                problem = f"{name} changed tracked files: {listed(changed)}"
+                raise _refusal("check-failed", task, problem, ran)
+    return tuple(map(shell.masker.mask, settings.run.checks))
+
+
+@contextmanager
+def _slot(project: Project, settings: Settings, holder: str) -> Iterator[Slot]:
+    """A slot of the pool. If this process is killed, the next run or `gc` takes it back."""
+    pool = Pool(project.repo, settings.worktree)
+    pool.exclude_from_git()
+    lifeline = reservation(project, holder)
+    held = lifeline.hold()
+    try:
+        slot = pool.claim(holder)
+        try:
+            yield slot
+        finally:
+            end_all(project.dispatch_folder(holder))  # after Ctrl-C, a check is still running
+            pool.release(slot)
+    finally:
+        os.close(held)
+        lifeline.path.unlink(missing_ok=True)
+
+
+def _shell(
+    project: Project, settings: Settings, slot: Slot, ports: PortLease, task: str, holder: str
+) -> Shell:
+    """Commands get the scrubbed environment that a landing's checks get."""
+    credentials = credential_names(settings, project.env)
+    env = without_credentials(project.env, None, credentials, settings.env.passed)
+    env |= {"AGENTKIT_TASK": task, "AGENTKIT_DISPATCH": holder, "AGENTKIT_ATTEMPT": "1"}
+    env |= variables.of_place(slot.name, slot.path, ports.first)
+    env |= slot_hooks.variables(project.repo, env)
+    env |= turned_to_slot(env, project.repo.checkout, slot.path)
+    return Shell(
+        private_folder(project.dispatch_folder(holder)),
+        slot.path,
+        env,
+        seconds(settings.run.timeout),
+        worker_masker(project, settings),
+        StopSignal(),
+        (ports.fileno(),),
+    )
+
+
+def _refusal(code: str, task: str, problem: str, ran: Ran) -> AgentkitError:
+    lines = [f"{task} was not reverted: without it, {problem}"]
+    lines += ran.output.splitlines()[-_OUTPUT_LINES:]
+    hint = "revert the tasks that need it first, or give --no-check to revert it anyway"
+    return AgentkitError(code, "\n".join(lines), hint)

@@ -1,0 +1,1 @@
+"""`run`: turn a request into a run, and start its supervisor."""

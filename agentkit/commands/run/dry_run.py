@@ -1,0 +1,56 @@
+"""What a run would do, without doing any of it."""
+
+from msgspec import Struct
+
+from agentkit.commands.run.proposal import propose
+from agentkit.core.request import RunRequest
+from agentkit.engine.project.project import Project
+from agentkit.engine.run import background, brief, ownership
+from agentkit.engine.run.terms import terms
+from agentkit.engine.runners import window
+
+
+class TaskPreview(Struct, frozen=True):
+    id: str
+    title: str
+    provider: str
+    argv: list[str]
+    checks: tuple[str, ...]
+    brief: str
+
+
+class Preview(Struct, frozen=True):
+    plan: str | None
+    target: str
+    order: list[str]
+    tasks: list[TaskPreview]
+    done: list[str]
+    warnings: tuple[str, ...]
+    dry_run: bool = True
+
+
+def preview(project: Project, request: RunRequest) -> Preview:
+    """The tasks in an order that they could run in, each with its command and its brief."""
+    run, tasks, graph, *_ = propose(project, request)
+    shown, warnings = [], run.warnings
+    ledger, paths = project.ledger, ownership.plan_paths(project, run)
+    for task in graph.order():
+        if task.ambiguity:
+            warnings += (f"{task.id} would not run: {task.ambiguity}",)
+            continue
+        orders = ownership.orders_in(run, task, ownership.current_record(ledger, run, paths, task))
+        if orders.is_halted:
+            order = "cancelled" if orders.cancelled else "paused"
+            warnings += (f"{task.id} would not run: you {order} it, and it is not named",)
+            continue
+        if orders.holds_work and run.lands:
+            warnings += (f"{task.id} would not land: an earlier --no-land still holds for it",)
+        chosen = terms(run, task)
+        story = brief.Story(background.gather(project.repo, run, task, run.base))
+        text = brief.render(run, task, chosen.checks, story)
+        argv = window.command(run, chosen)
+        shown.append(
+            TaskPreview(task.id, task.title, chosen.provider.name, argv, chosen.checks, text)
+        )
+    done = [task.id for task in tasks if task.done]
+    return Preview(run.plan, run.target, [task.id for task in shown], shown, done, warnings)

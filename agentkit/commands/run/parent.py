@@ -1,0 +1,47 @@
+"""A run with no worker of its own, and the runs that name it as their parent."""
+
+from msgspec.structs import replace
+
+from agentkit.core.errors import UsageError
+from agentkit.core.kinds import Mode
+from agentkit.core.request import RunRequest
+from agentkit.core.states import TaskState
+from agentkit.engine.project.lookup import find_run
+from agentkit.engine.project.project import Project
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Run
+
+_HANDED_DOWN = (
+    *("plan", "tag", "parallel", "again", "onto", "land", "mode", "notify", "grant"),
+    *("provider", "account", "model", "effort", "tools", "isolate", "cluster", "allow_local"),
+    *("checks", "attempts", "timeout", "reserve_tokens", "embed", "instructions"),
+    *("forbidden", "required", "min_files", "min_lines"),
+)
+
+
+def parent_named(project: Project, name: str) -> Run:
+    run = find_run(project, name)
+    hint = "start one with `agentkit run --kind orchestrate`"
+    if run.kind.worker:
+        raise UsageError("not-a-parent", f"--parent: {run.id} is of the kind {run.kind.name}", hint)
+    if run.orders.stop is TaskState.CANCELLED:
+        raise UsageError("run-cancelled", f"--parent: {run.id} was cancelled", hint)
+    return run
+
+
+def inherited(project: Project, request: RunRequest) -> RunRequest:
+    """With its parent's options, where it gives none of its own."""
+    if request.parent is None:
+        return request
+    parent, usual = parent_named(project, request.parent), RunRequest()
+    unset = (name for name in _HANDED_DOWN if getattr(request, name) == getattr(usual, name))
+    request = replace(request, **{name: getattr(parent.request, name) for name in unset})
+    goal = parent.request.prompt and f"The larger job, for context only:\n\n{parent.request.prompt}"
+    onto = request.onto or (None if request.mode is Mode.DIRECT else parent.target)
+    return replace(request, parent=parent.id, onto=onto, instructions=request.instructions or goal)
+
+
+def adopt(ledger: Ledger, parent: str, child: str) -> None:
+    with ledger.transaction():
+        children = ledger.run(parent).children
+        ledger.update_run(parent, children=tuple(dict.fromkeys((*children, child))))

@@ -1,0 +1,236 @@
+"""From a request to a run that could start. All that can be known beforehand is tried here."""
+
+import math
+import time
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from agentkit import plans
+from agentkit.commands.run import fan_out, parent
+from agentkit.core import subjects
+from agentkit.core.errors import UsageError
+from agentkit.core.kinds import Mode
+from agentkit.core.paths import ignore_style
+from agentkit.core.plan.family import Family
+from agentkit.core.plan.graph import Graph, tasks_named
+from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.task import Plan, Task
+from agentkit.core.request import RunRequest
+from agentkit.core.units import listed
+from agentkit.engine.plan import done_elsewhere, plan_state
+from agentkit.engine.plan.live_plan import plan_digest
+from agentkit.engine.project.accounts import Account
+from agentkit.engine.project.project import Project, new_id
+from agentkit.engine.run import background, brief, options, terms
+from agentkit.engine.runners import window
+from agentkit.engine.steps.preflight import try_task
+from agentkit.git import trees
+from agentkit.git.repository import Repository
+from agentkit.ledger.records import Entry, Origin, Run
+from agentkit.providers.environment import scrubbed
+
+_WAYS = "name tasks, or give --all, --prompt or --prompt-file"
+
+
+class Proposal(NamedTuple):
+    run: Run
+    tasks: tuple[Task, ...]
+    """In plan order. Those that are `done` are only reported."""
+    graph: Graph
+    is_new_target: bool
+    plan: Plan
+
+
+def propose(project: Project, request: RunRequest) -> Proposal:
+    """Writes nothing."""
+    request = parent.inherited(project, request)
+    _require_sense(request)
+    repo, started, kind = project.repo, time.time(), options.kind_of(project, request)
+    target, base, is_new_target = _target(repo, request)
+    loaded = options.loaded_for(project, request, kind, base)
+    settings = options.settings_for(loaded.settings, request, kind)
+    plan, named, digest = _plan(project, request, base) if kind.worker else (_prompts(), (), None)
+    chosen = None if request.all or not plan.path else named
+    again = request.again or kind.mode is Mode.REVIEW
+    tasks, warnings = runnable(plan, chosen, again=again, parallel=request.parallel)
+    run = Run(
+        id=new_id("r"),
+        started=started,
+        request=request,
+        settings=settings,
+        brief=brief.template(repo.checkout),
+        checkout=repo.stored(repo.checkout),
+        plan=plan.path or None,
+        slug=plan.slug,
+        branch=repo.branch(),
+        checkout_base=repo.objects.resolve("HEAD"),
+        plan_format=plan.format,
+        plan_digest=digest,
+        named=tuple(name.rpartition(":")[2] for name in named),
+        named_keys=_keys_below(plan, named),
+        close_command=plan.close_command,
+        target=target,
+        base=base,
+        kind=kind,
+        context=options.context_of(project, request),
+        provider=options.provider_for(project, settings),
+    )
+    upstream = done_elsewhere.upstream_of(repo, run)
+    tasks = done_elsewhere.waiting_for_upstream(repo, run, upstream, tasks, plan.path, base)
+    graph = Graph([task for task in tasks if not task.done], parallel=request.parallel)
+    if request.cluster is not None or settings.cluster.address is not None:
+        from agentkit.engine.runners import cluster_access
+
+        run = cluster_access.settle(project, run, graph)
+    run = options.with_detection_flags(run, loaded)
+    window.require_sense(run, project.env)
+    warnings = (
+        plan.warnings
+        + warnings
+        + loaded.warnings
+        + tuple(graph.warnings)
+        + _try_tasks(project, run, graph)
+    )
+    trees.require_identity(repo)
+    return Proposal(
+        replace(run, warnings=tuple(dict.fromkeys(warnings))), tasks, graph, is_new_target, plan
+    )
+
+
+def _plan(
+    project: Project, request: RunRequest, tip: str
+) -> tuple[Plan, tuple[str, ...], str | None]:
+    """The plan, the tasks named, and its file's digest. A prompt is a plan of one task."""
+    if request.prompt is not None and request.each:
+        tasks = fan_out.tasks_for(project, request.prompt.strip(), request.each, tip)
+        return _prompts(*tasks), (), None
+    if request.prompt is not None:
+        task = Task(id=new_id("p", 6), text=request.prompt.strip(), numbered=not request.apart)
+        return _prompts(task), (task.id,), None
+    is_chosen = bool(request.all or request.tasks)
+    try:
+        path = plan_state.find(project, request.plan)
+    except UsageError:
+        if is_chosen or request.plan:
+            raise
+        raise UsageError("usage", "say what to run", _WAYS) from None
+    digest = plan_digest(project.repo.checkout / path)  # first: a later edit must not go unseen
+    plan = plan_state.plan_at(project.repo, path, tip, request.tag)
+    named = request.tasks
+    if not is_chosen:
+        env = scrubbed(project.env, None, ())
+        if not (named := plans.default_tasks(project.repo.checkout, plan, env)):
+            raise UsageError("usage", "say what to run", _WAYS)
+    return plan, named, digest
+
+
+def _keys_below(plan: Plan, names: tuple[str, ...]) -> frozenset[str]:
+    if not names:
+        return frozenset()
+    family = Family(plan.tasks)
+    nodes = (node for task in tasks_named(plan, names) for node in family.named(task.id))
+    return frozenset(plan.tasks[leaf].key for node in nodes for leaf in family.all_leaves(node))
+
+
+def _prompts(*tasks: Task) -> Plan:
+    return Plan(path="", slug="prompt", format="prompt", tasks=tasks)
+
+
+def _require_sense(request: RunRequest) -> None:
+    if sum((bool(request.tasks), request.all, request.prompt is not None)) > 1:
+        hint = "quote the glob of --each" if request.each else _WAYS
+        raise UsageError("usage", "say what to run in one way only", hint)
+    if request.prompt is not None and not request.prompt.strip():
+        raise UsageError("empty-prompt", "the prompt is empty", "say what the worker is to do")
+    if request.start_from and not request.onto:
+        raise UsageError("usage", "--from only says where --onto starts", "add --onto BRANCH")
+    reserve, budget = request.reserve_tokens, request.budget_tokens
+    if reserve and budget and reserve > budget > 0:
+        raise UsageError(
+            "usage", "--reserve-tokens is more than --budget-tokens, so nothing could start"
+        )
+    timeouts = {"timeout": request.timeout, "startup-timeout": request.startup_timeout}
+    for name, seconds in timeouts.items():
+        if seconds is not None and not math.isfinite(seconds):
+            raise UsageError("usage", f"--{name} must be a finite number of seconds")
+    numbers = {"jobs": request.jobs, "attempts": request.attempts, "timeout": request.timeout}
+    numbers |= {"reserve-tokens": reserve, "budget-tokens": budget}
+    for name, number in numbers.items():
+        if number is not None and number <= 0:
+            raise UsageError("usage", f"--{name} must be more than 0")
+    words = {"provider": request.provider, "model": request.model, "effort": request.effort}
+    words |= {"account": request.account, "idempotency-key": request.idempotency_key}
+    for name, word in (*words.items(), *(("check", check) for check in request.checks)):
+        if word is not None and not word.strip():
+            raise UsageError("usage", f"--{name} is empty", "give it a value, or leave it out")
+
+
+def _target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]:
+    """The branch to land on, its tip, and whether it is yet to be made."""
+    if request.onto is not None and not repo.is_branch_name(request.onto):
+        raise UsageError("invalid-branch", f"--onto: {request.onto!r} cannot name a branch")
+    branch = request.onto or repo.branch()
+    if branch is None:
+        raise UsageError(
+            "detached-head",
+            "HEAD is detached, so there is no branch to land on",
+            "switch to a branch, or name one with --onto BRANCH",
+        )
+    if request.start_from and not repo.commit(request.start_from):
+        raise UsageError("unknown-revision", f"--from: there is no commit {request.start_from!r}")
+    if tip := repo.tip(branch):
+        return branch, tip, False
+    if clash := repo.branch_in_the_way(branch):
+        raise UsageError("invalid-branch", f"--onto: git cannot have both {branch} and {clash}")
+    if start := repo.commit(request.start_from or "HEAD"):
+        return branch, start, True
+    raise UsageError(
+        "no-commit",
+        "this branch has no commit yet",
+        'make one first: git add -A && git commit -m "Start"',
+    )
+
+
+def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
+    """Refuse what would fail only once its turn came. Returns warnings."""
+    masker, gates = project.masker(), run.settings.gates
+    for patterns in (
+        gates.forbidden,
+        gates.required,
+        gates.allow_markers,
+        run.settings.secrets.allow_paths,
+    ):
+        ignore_style(patterns)
+    subjects.require_template(run.settings.commit.subject)
+    warnings = []
+    for task in graph.tasks:
+        try_task(run, task, masker)
+    for account in accounts_of(run, graph, with_fallback=False):
+        if run.settings.cluster.address is None:
+            account.require_usable(project.env)
+    if reviewer := terms.reviewer_account(run):
+        task = terms.reviewer_task(run, "", "")
+        origin = Origin(dispatch="", reviews="")
+        entry = Entry(run=run.id, task=task, target="", scope="", inbox="", origin=origin)
+        reviewer.provider.argv(terms.terms(terms.nested_run(run, entry), task, reviewer).launch)
+    shared = background.gather(project.repo, run, graph.tasks[0], run.base) if graph.tasks else None
+    usual = len(run.brief) + sum(len(d.text or "") for d in (shared.inlined if shared else ()))
+    if long := [task.id for task in graph.tasks if usual + len(task.text) > brief.LONG]:
+        advice = (
+            "; [context] embed = false names documents instead" if usual > brief.LONG / 2 else ""
+        )
+        warnings.append(
+            f"the brief of {listed(long)} is over 80 KB, which crowds the context{advice}"
+        )
+    return tuple(warnings)
+
+
+def accounts_of(run: Run, graph: Graph, *, with_fallback: bool) -> list[Account]:
+    ranked = (terms.candidates(run, task)[: None if with_fallback else 1] for task in graph.tasks)
+    reviewer = terms.reviewer_account(run) if graph.tasks else None
+    everyone = (
+        *(account for accounts in ranked for account in accounts),
+        *filter(None, [reviewer]),
+    )
+    return list({account.label: account for account in everyone}.values())

@@ -1,0 +1,247 @@
+"""Starting a run: record it and its tasks, and start its supervisor."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from agentkit.commands import control
+from agentkit.commands.run.parent import adopt, inherited
+from agentkit.commands.run.proposal import Proposal, accounts_of, propose
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.kinds import Mode
+from agentkit.core.request import RunRequest
+from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, OUT_OF_PLAN, RunState, TaskState
+from agentkit.core.units import listed
+from agentkit.engine.modes import direct
+from agentkit.engine.project import renamed_targets, steering
+from agentkit.engine.project.callers import refuse_worker
+from agentkit.engine.project.dropped import gone_from_target
+from agentkit.engine.project.project import Project
+from agentkit.engine.project.provider_hooks import install_missing
+from agentkit.engine.run import ownership
+from agentkit.engine.run.status import RunStatus, status
+from agentkit.git import lfs, trees
+from agentkit.git.hooks import branch_view
+from agentkit.hosts.slots import outside_pool
+from agentkit.hosts.slots.pool import Pool
+from agentkit.ledger import transitions
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Entry, Run
+from agentkit.procs import standby
+
+
+def start(project: Project, request: RunRequest) -> RunStatus:
+    """Record a run, and return once its supervisor has confirmed its start."""
+    started, warnings = project.despite_lost_ledger(lambda: _start(project, request))
+    standby.dismiss_all()
+    for warning in warnings if started.run else ():
+        project.ledger.warn(str(started.run), warning)
+    return replace(started, warnings=(*warnings, *started.warnings))
+
+
+def _start(project: Project, request: RunRequest) -> RunStatus:
+    refuse_worker(project, "start a run")
+    key = request.idempotency_key
+    if key is not None and project.ledger.run_with_key(key):
+        with steering.steering(project) as steer:
+            first = _replay(steer, request)
+        if first:
+            return replace(status(project, first), replayed=True)
+    still_live = renamed_targets.follow(project)
+    proposal, notes = _make_ready(project, propose(project, request))
+    if other := still_live.get(proposal.run.target):
+        raise AgentkitError(
+            "already-running",
+            f"{other.id} is still running for this branch, under its old name {other.target}",
+            f"`agentkit cancel {other.id}` stops it, and keeps its work for this run",
+        )
+    first = run_id = None
+    try:
+        with steering.steering(project) as steer:
+            first = _replay(steer, request)
+            run_id = first or _record(project, proposal, steer)
+            if key is not None:
+                project.ledger.reserve_key(key, run_id)
+    except AgentkitError:
+        if key is not None and run_id and not first:
+            project.ledger.free_key(key)  # its supervisor did not come up
+        raise
+    if parent := proposal.run.request.parent:  # last: a failed start leaves no trace there
+        adopt(project.ledger, parent, run_id)
+    return replace(status(project, run_id), replayed=first is not None, notes=notes)
+
+
+def _replay(steer: steering.Steering, request: RunRequest) -> str | None:
+    """The run that this idempotency key has started, woken if its supervisor has died."""
+    key = request.idempotency_key
+    run = steer.project.ledger.run_with_key(key) if key is not None else None
+    if run is None:
+        return None
+    asked = inherited(steer.project, request)
+    if replace(run.request, startup_timeout=request.startup_timeout) != asked:
+        raise UsageError(
+            "idempotency-conflict",
+            f"this key started {run.id} with other arguments",
+            "repeat those arguments, or use a new key",
+        )
+    if run.state is RunState.RUNNING and not steering.is_live(steer.project, run):
+        steer.wake(run.id)
+    return run.id
+
+
+def _make_ready(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[str, ...]]:
+    """What a run needs written before it starts. Also says what changed outside the repository."""
+    run = proposal.run
+    trees.require_signing(
+        project.repo, run.base, branch_view.commit_settings(project.repo, run.target)
+    )
+    lfs.require_program(project.repo, run.base)
+    project.repo.crypt.require_program()
+    lfs.spare_envelopes(project.repo)
+    Pool(project.repo, project.settings.worktree).exclude_from_git()
+    accounts = accounts_of(run, proposal.graph, with_fallback=True)
+    notes, warnings = install_missing(project.env, run.settings, accounts)
+    if run.settings.worktree.root is None and outside_pool.lacks_a_place(project.repo):
+        warnings.append(f"{outside_pool.NO_PLACE}; {outside_pool.NO_PLACE_FIX}")
+    return proposal._replace(run=replace(run, warnings=(*run.warnings, *warnings))), tuple(notes)
+
+
+def _record(project: Project, proposal: Proposal, steer: steering.Steering) -> str:
+    ledger, run = project.ledger, proposal.run
+    left = ownership.left_over(project, run, proposal.tasks)
+    owners = list(filter(None, map(ledger.run_if_known, {entry.run for entry in left.values()})))
+    if len(owners) == 1 and _is_same_run(ledger, proposal, owners[0], list(left.values())):
+        for task in proposal.tasks:
+            for order in ownership.orders_of_run(run, task) if task.key in left else ():
+                transitions.give(ledger, left[task.key], order)
+        control.resume_run(steer, owners[0].id)
+        return owners[0].id
+    if run.mode is Mode.DIRECT:
+        direct.require_free_checkout(project, run)
+    ledger.put_run(replace(run, state=RunState.FINISHED, ended=run.started))
+    for owner in owners:
+        steer.fence(owner)
+    if proposal.is_new_target and not project.repo.tip(run.target):
+        project.repo.create_branch(run.target, run.base)
+
+    entries = _record_tasks(ledger, proposal, left)
+    _warn_about_standing_orders(ledger, run, entries)
+    _warn_about_ticks_without_work(project, proposal)
+    if any(entry.state.pending for entry in entries):
+        for place, before in enumerate(_red_tests_to_carry(ledger, proposal), len(proposal.tasks)):
+            carried = ownership.new_entry(run, before.task, place)
+            ownership.take_over(ledger, run, replace(carried, carried=True, fresh=False), before)
+        steer.wake(run.id)
+    elif any(entry.state is TaskState.ASKING for entry in entries):
+        ledger.update_run(run.id, state=RunState.NEEDS_INPUT)
+    else:
+        transitions.give_run(ledger, run.id, lambda orders: orders.end(for_good=True))
+    return run.id
+
+
+def _record_tasks(ledger: Ledger, proposal: Proposal, left: Mapping[str, Entry]) -> list[Entry]:
+    """Returns the records of the tasks that the run now owns."""
+    run, owned = proposal.run, []
+    for position, task in enumerate(proposal.tasks):
+        entry = ownership.new_entry(run, task, position)
+        if task.key in left:
+            owned.append(ownership.take_over(ledger, run, entry, left[task.key]))
+            _warn_about_earlier_work(ledger, owned[-1], left[task.key])
+        elif task.done or _has_landed_since(ledger.current_of(entry), run.started):
+            transitions.report_done(ledger, entry)
+        else:
+            transitions.create(ledger, entry)
+            owned.append(entry)
+    return owned
+
+
+def _has_landed_since(entry: Entry | None, moment: float) -> bool:
+    return bool(entry and entry.commit and (entry.ended or 0) >= moment)
+
+
+def _warn_about_standing_orders(ledger: Ledger, run: Run, entries: list[Entry]) -> None:
+    held = [entry.task.id for entry in entries if entry.orders.holds_work]
+    if held and run.lands:
+        ledger.warn(
+            run.id,
+            f"an earlier --no-land still holds for {listed(held)}; "
+            f"`agentkit land {run.id}` lands that work once it is held",
+        )
+
+
+def _warn_about_ticks_without_work(project: Project, proposal: Proposal) -> None:
+    """A reset does not undo a tick in an uncommitted plan. The user may have redone the task."""
+    ledger, run = project.ledger, proposal.run
+    done = (ledger.current(run.target, run.scope, task.key) for task in proposal.tasks if task.done)
+    landed = {entry.task.id: entry for entry in done if entry}
+    for name, gone in gone_from_target(project.repo, run, landed.values()).items():
+        dispatch = ledger.last_dispatch(landed[name])
+        if dispatch and dispatch.move and dispatch.move.tick_in_place:
+            advice = f"remove the tick to run {name} again"
+            ledger.warn(run.id, f"{name} is ticked, but {gone.message}; or {advice}")
+
+
+def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry) -> None:
+    if entry.branch is None or entry.dispatch is None:
+        return
+    name, dispatch = entry.task.id, ledger.dispatch(entry.dispatch)
+    if entry.fresh and dispatch.red:
+        ledger.warn(
+            entry.run,
+            f"{name} starts again, without its held tests and any edits that later tasks made to "
+            f"them; `git branch restored {dispatch.snapshot}` keeps those",
+        )
+    elif not entry.fresh and before.task.text != entry.task.text:
+        warning = (
+            f"{name} was reworded, and starts from its earlier work; --again starts from nothing"
+        )
+        ledger.warn(entry.run, warning)
+
+
+def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
+    """Held tests that finished runs of this plan have left, and that this run's tasks may fix."""
+    run = proposal.run
+    if not (run.plan and run.lands and run.mode.lands):
+        return []
+    taken = {name.casefold() for task in proposal.tasks for name in (task.id, task.key)}
+    still_open = {(task.key, task.text) for task in proposal.plan.tasks if not task.done}
+    found = []
+    for entry in ledger.entries_in(TaskState.HELD):
+        if (entry.task.key, entry.task.text) not in still_open:
+            continue
+        is_free = taken.isdisjoint((entry.task.id.casefold(), entry.task.key.casefold()))
+        is_ours = (entry.target, entry.scope) == (run.target, run.scope)
+        if not (is_free and is_ours and entry.orders.allow_landing and ledger.red_tests(entry)):
+            continue
+        owner = ledger.run_if_known(entry.run)
+        if owner is None or owner.mode is not run.mode or owner.state is not RunState.FINISHED:
+            continue
+        # With fewer checks than those that they failed, the tests would land while still red.
+        if entry.reason == AWAITS_IMPLEMENTATION and set(owner.checks) <= set(run.checks):
+            found.append(entry)
+            taken.add(entry.task.id.casefold())
+    return found
+
+
+def _is_same_run(ledger: Ledger, proposal: Proposal, owner: Run, left: list[Entry]) -> bool:
+    """The same command after a crash or Ctrl-C continues that run, under its id.
+
+    A new run takes over instead if a task needs a new start, which `resume` would not give it,
+    or if `resume` would continue a task that the command no longer asks for.
+    """
+    run = proposal.run
+    texts = {entry.task.key: replace(entry.task, line=None, id="") for entry in left}
+    for entry in left:
+        is_damaged = entry.dispatch and not ledger.last_dispatch(entry)
+        is_over = entry.state is TaskState.FAILED or entry.reason in (*GIVEN_UP, *OUT_OF_PLAN)
+        if is_damaged or is_over or entry.run != owner.id:
+            return False
+    asked = {task.key for task in proposal.tasks}
+    unfinished = [entry for entry in ledger.entries(owner.id) if not entry.state.succeeded]
+    return (
+        owner.state in (RunState.RUNNING, RunState.INTERRUPTED)
+        and not any(entry.is_history for entry in unfinished)
+        and all(entry.carried or entry.task.key in asked for entry in unfinished)
+        and (owner.request, owner.settings) == (run.request, run.settings)
+        and all(texts.get(t.key) == replace(t, line=None, id="") for t in proposal.graph.tasks)
+    )

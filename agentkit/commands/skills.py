@@ -1,0 +1,31 @@
+"""The skill file that teaches an agent to use agentkit."""
+
+import os
+
+from agentkit.engine.project.accounts import missing_program
+from agentkit.engine.project.project import Project
+from agentkit.files import rewrite, shipped
+from agentkit.providers import BUILT_IN
+
+_SKILL = "skills/agentkit/SKILL.md"
+
+
+def missing_skills(project: Project) -> list[str]:
+    """Where the agents on PATH would look for the skill file, and find none."""
+    path = project.env.get("PATH", "")
+    present = [name for name, known in BUILT_IN.items() if not missing_program(known, path)]
+    folders = {".claude" if name == "claude" else ".agents" for name in present} or {".agents"}
+    files = (f"{folder}/{_SKILL}" for folder in sorted(folders))
+    return [file for file in files if not os.path.lexists(project.repo.checkout / file)]
+
+
+def write_skills(project: Project) -> list[str]:
+    """Says which files were written. One that is there is the user's, and stays as it is."""
+    written = []
+    for name in missing_skills(project):
+        file = project.repo.checkout / name
+        if not os.path.lexists(file):  # one folder of skills is often a link to the other
+            file.parent.mkdir(parents=True, exist_ok=True)
+            rewrite(file, (shipped("templates") / "skill" / "SKILL.md").read_bytes())
+            written.append(name)
+    return written

@@ -1,0 +1,243 @@
+"""Rating commits against their envelopes. It reads git alone, and writes nothing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agentkit.core import layout
+from agentkit.core.changes import Change, Hunk
+from agentkit.core.units import listed
+from agentkit.envelopes.compare import is_plan, path_differences
+from agentkit.envelopes.digest import ChangeDigest
+from agentkit.envelopes.formatter_settings import is_formatter_settings
+from agentkit.envelopes.model import Digests
+from agentkit.envelopes.record import Name, Record, read_record
+from agentkit.git import bulk, history, trees
+from agentkit.git.bulk import Logged
+from agentkit.git.repository import Repository
+
+if TYPE_CHECKING:
+    from agentkit.engine.project.project import Project
+
+_TRAILER = re.compile(rf"({history.TASK_TRAILER}|{history.DISPATCH_TRAILER}):\s*(.+)")
+_REVERT = re.compile(r'Revert "(.+)"')
+
+
+class Rating(StrEnum):
+    EXACT = "exact"
+    REBASED = "rebased"
+    SQUASHED = "squashed"
+    UNCHECKED = "unchecked"
+    """There is nothing to compare with: no parent, or no digests."""
+    ALTERED = "altered"
+
+
+class Verdict(Struct, frozen=True):
+    commit: str
+    subject: str
+    rating: Rating
+    task: str | None
+    """Several are joined by commas."""
+    differences: list[str] = []
+    note: str | None = None
+
+
+class Verification(Struct, frozen=True):
+    commits: list[Verdict]
+    """Newest first. Commits that have nothing to do with envelopes are left out."""
+
+    def passes(self, strict: bool = False) -> bool:
+        ratings = {verdict.rating for verdict in self.commits}
+        return ratings <= {Rating.EXACT} if strict else Rating.ALTERED not in ratings
+
+
+class Claim(NamedTuple):
+    """A commit, with its changes sorted into the record and the work."""
+
+    commit: Logged
+    trailers: list[tuple[str, str]]
+    work: list[Change]
+    edited: list[Name]
+    added: list[Record]
+    removed: list[Record]
+
+
+def verify(project: "Project", revisions: Sequence[str] = ()) -> Verification:
+    """Rate the commits that `git rev-list` would select; by default, all of HEAD's history."""
+    repo = project.repo
+    if not revisions and repo.commit("HEAD") is None:
+        return Verification([])
+    return Verification(rate(repo, claims(repo, bulk.selected(repo, revisions or ["HEAD"]))))
+
+
+def claims(repo: Repository, commits: Iterable[Logged]) -> Iterator[Claim]:
+    """Those commits that add or change envelopes, or have the trailers, with their records."""
+    sorted_ = [found for commit in commits if (found := _sorted(commit))]
+    wanted = [blob for _, *sides in sorted_ for side in sides for blob in side.values()]
+    blobs = trees.blobs(repo, wanted)
+    for claim, added, removed in sorted_:
+        yield claim._replace(added=_records(added, blobs), removed=_records(removed, blobs))
+
+
+def _sorted(commit: Logged) -> tuple[Claim, dict[Name, str], dict[Name, str]] | None:
+    """A claim that lacks its records, and the blobs of the files that it adds and removes."""
+    work, edited, added, removed = [], [], {}, {}
+    is_merge = len(commit.parents) > 1
+    for change in commit.changes:
+        if (name := Name.of(change.path)) is None:
+            if not is_formatter_settings(change.path, change.blob):
+                work.append(change)
+        elif change.status == "D":
+            removed[name] = commit.before[change.path]
+        elif change.status == "A" and not is_merge:
+            added[name] = change.blob
+        elif change.blob != commit.before[change.path] or is_merge:
+            edited.append(name)
+    # A merge may quote the trailers of the commits that it brings in, which are rated themselves.
+    trailers = [] if is_merge else list(_trailers(commit.message))
+    if not (added or edited or trailers):
+        return None
+    return Claim(commit, trailers, work, edited, [], []), added, removed
+
+
+def _trailers(message: str) -> Iterator[tuple[str, str]]:
+    """From anywhere in a message, since a squash quotes the messages that it joins.
+
+    A squash of a task and its revert keeps both messages and no envelope, so those are left out.
+    """
+    if not _TRAILER.search(message):
+        return
+    lines = [line.strip().removeprefix("* ") for line in message.split("\n")]
+    reverted = {match[1] for match in map(_REVERT.fullmatch, lines) if match}
+    is_undone = False
+    for line in lines:
+        is_undone = is_undone or line in reverted
+        if match := _TRAILER.fullmatch(line):
+            if not is_undone:
+                yield match[1], match[2]
+            is_undone = is_undone and match[1] != history.DISPATCH_TRAILER
+
+
+def _records(names: Iterable[Name], blobs: Iterator[bytes]) -> list[Record]:
+    files = defaultdict[str, dict[str, bytes]](dict)
+    for name in names:
+        files[name.dispatch][name.part] = next(blobs)
+    return [read_record(dispatch, parts) for dispatch, parts in files.items()]
+
+
+def rate(repo: Repository, claimed: Iterable[Claim]) -> list[Verdict]:
+    """Lines are read only for the commits whose first digest differs."""
+    shallow = bulk.shallow_ends(repo)
+    verdicts: list[Verdict] = []
+    doubtful: dict[int, Claim] = {}
+    for claim in claimed:
+        verdict = _by_paths(claim, shallow)
+        if verdict is None:
+            continue
+        if verdict.rating is Rating.EXACT:
+            record = _only(claim)
+            if _digests(claim, record).tree != _recorded(record).tree:
+                doubtful[len(verdicts)] = claim
+        verdicts.append(verdict)
+    patches = bulk.patches(repo, [claim.commit.id for claim in doubtful.values()], layout.ENVELOPES)
+    for (index, claim), hunks in zip(doubtful.items(), patches, strict=True):
+        verdicts[index] = _by_lines(verdicts[index], claim, hunks)
+    return verdicts
+
+
+def _by_paths(claim: Claim, shallow: set[str]) -> Verdict | None:
+    """All that can be told without digests. `exact` here still awaits them."""
+    commit = claim.commit
+    tasks = [record.task for record in claim.added if record.task]
+    named = ", ".join(dict.fromkeys(tasks or _values(claim, history.TASK_TRAILER))) or None
+    verdict = Verdict(commit.id, commit.subject, Rating.EXACT, named)
+    if not commit.parents:
+        note = no_parent(commit.id in shallow)
+        task = ", ".join(_values(claim, history.TASK_TRAILER)) or None
+        return replace(verdict, rating=Rating.UNCHECKED, task=task, note=note)
+    if differences := _differences(claim):
+        return replace(verdict, rating=Rating.ALTERED, differences=differences)
+    if not claim.added:
+        return None
+    if not (ours := sum(record.is_ours for record in claim.added)):
+        note = "agentkit did not write these envelopes, so they hold no digests"
+        return replace(verdict, rating=Rating.UNCHECKED, note=note)
+    return verdict if ours == 1 else replace(verdict, rating=Rating.SQUASHED)
+
+
+def no_parent(is_shallow: bool) -> str:
+    """Why a commit's own change is unknown."""
+    if is_shallow:
+        return "this shallow clone lacks the commit's parent; `git fetch --unshallow` gets it"
+    return "the history begins with this commit, so it has no parent to compare with"
+
+
+def _differences(claim: Claim) -> list[str]:
+    if len(claim.commit.parents) > 1:
+        return [f"the merge has a {name} that none of its parents has" for name in claim.edited]
+    found = [f"the commit changes {name}, which was already committed" for name in claim.edited]
+    dispatches = _values(claim, history.DISPATCH_TRAILER)
+    ours, others = [], list(claim.removed)
+    for record in claim.added:
+        found += record.problems
+        if not record.is_ours and record.dispatch not in dispatches:
+            others.append(record)
+            continue
+        ours.append(record)
+        found += [f"the envelope {name} is missing" for name in record.absent]
+        if record.result and not record.extension.digests:
+            found.append(f"{Name(record.dispatch, 'result')} has no digests")
+    found += _trailer_differences(claim)
+    if ours and all(record.result for record in ours):
+        found += path_differences(ours, others, {change.path for change in claim.work})
+    return found
+
+
+def _trailer_differences(claim: Claim) -> list[str]:
+    """Trailers may be lost, as in a squash or in the revert of a revert. None may be wrong."""
+    records = (*claim.added, *claim.removed)
+    known = {(history.DISPATCH_TRAILER, record.dispatch) for record in records}
+    known |= {(history.TASK_TRAILER, record.task or "") for record in records}
+    unknown = [f"the trailer `{': '.join(pair)}`" for pair in claim.trailers if pair not in known]
+    if claim.added:
+        return [f"{trailer} disagrees with the envelopes" for trailer in unknown]
+    return [f"the envelopes for {trailer} are missing" for trailer in unknown]
+
+
+def _by_lines(verdict: Verdict, claim: Claim, hunks: Iterable[Hunk]) -> Verdict:
+    record = _only(claim)
+    # On the parent that it landed on, no rebase explains a difference, even with the same lines.
+    has_moved = claim.commit.parents != [record.extension.landed_on]
+    if has_moved and _digests(claim, record, hunks).lines == _recorded(record).lines:
+        return replace(verdict, rating=Rating.REBASED)
+    if sum(bool(other.result) for other in (*claim.added, *claim.removed)) > 1:
+        return replace(verdict, rating=Rating.SQUASHED)
+    where = listed(sorted(change.path for change in claim.work if not is_plan(record, change.path)))
+    difference = f"the content or a mode differs from what was checked, somewhere in: {where}"
+    return replace(verdict, rating=Rating.ALTERED, differences=[difference])
+
+
+def _digests(claim: Claim, record: Record, hunks: Iterable[Hunk] = ()) -> Digests:
+    digest = ChangeDigest()
+    for hunk in hunks:
+        if not is_plan(record, hunk.path):
+            digest.add(hunk)
+    return digest.finish(change for change in claim.work if not is_plan(record, change.path))
+
+
+def _only(claim: Claim) -> Record:
+    return next(record for record in claim.added if record.is_ours)
+
+
+def _recorded(record: Record) -> Digests:
+    assert record.extension.digests is not None
+    return record.extension.digests
+
+
+def _values(claim: Claim, trailer: str) -> list[str]:
+    return [value for key, value in claim.trailers if key == trailer]

@@ -1,0 +1,158 @@
+"""From a line or a file to the tasks behind it, by git and the envelopes alone."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from agentkit.commands import verify
+from agentkit.commands.verify import Claim, Rating
+from agentkit.core import layout
+from agentkit.core.errors import UsageError
+from agentkit.core.units import counted
+from agentkit.engine.project.project import Project
+from agentkit.envelopes.compare import is_plan, unlisted
+from agentkit.envelopes.record import Name, Record
+from agentkit.git import bulk, trees
+from agentkit.git.blame import Subject, Touch
+from agentkit.git.repository import Repository
+
+
+class Check(Struct, frozen=True):
+    id: str
+    exit_code: int | None
+
+
+class Origin(Struct, frozen=True, kw_only=True):
+    """A task, as its envelopes tell it. Anyone may have written their text."""
+
+    task: str | None
+    text: str | None
+    plan: str | None
+    provider: str | None
+    model: str | None
+    checks: list[Check]
+    summary: str | None
+    unchanged: bool
+    commit: str
+    dispatch: str
+    rating: Rating
+    reverted: bool
+    """Its result is no longer in HEAD."""
+
+
+class Trace(Struct, frozen=True, kw_only=True):
+    path: str
+    line: int | None
+    tasks: list[Origin]
+    """Newest first."""
+    commit: str | None = None
+    subject: str | None = None
+    """Of the commit that wrote the line, or that last changed the file; None if none has."""
+    note: str | None = None
+
+
+def why(project: Project, place: str) -> Trace:
+    """The tasks that wrote `PATH:LINE`, or that changed `PATH`, relative to `project.cwd`."""
+    repo = project.repo
+    name, line = _parsed(project, place)
+    subject = Subject.find(repo, project.cwd, name)
+    touches = subject.history() if line is None else _blamed(subject, name, line)
+    if not touches:
+        if not os.path.lexists(subject.file):
+            raise _no_such_file(name)
+        note = f"this {'line' if line else 'file'} is not committed yet"
+        return Trace(path=subject.path, line=line, tasks=[], note=note)
+    commits = list(bulk.named(repo, [touch.commit for touch in touches]))
+    tasks = _origins(repo, touches, list(verify.claims(repo, commits)))
+    if commits[-1].id in bulk.shallow_ends(repo):
+        remark = f"it may be older: {verify.no_parent(is_shallow=True)}"
+    elif not tasks:
+        remark = "a person wrote this line, not a task" if line else "no task has changed it"
+    elif line and len(tasks) > 1:
+        remark = "its commit joins several tasks, and these changed the file"
+    else:
+        remark = None
+    return Trace(
+        path=subject.path,
+        line=line,
+        tasks=tasks,
+        commit=commits[0].id,
+        subject=commits[0].subject,
+        note=remark,
+    )
+
+
+def _parsed(project: Project, place: str) -> tuple[str, int | None]:
+    """A file whose own name ends like a line number is that file."""
+    if not place or "\0" in place:
+        raise UsageError("usage", f"{place!r} is not a path", "write it as src/x.py or src/x.py:40")
+    match = re.fullmatch(r"(.+):([0-9]{1,18})", place, re.S)
+    if match is None or os.path.lexists(project.cwd / place):
+        return place, None
+    return match[1], int(match[2])
+
+
+def _blamed(subject: Subject, name: str, line: int) -> list[Touch]:
+    file = subject.file
+    if file.is_symlink():
+        lines = 1
+    elif file.is_file():
+        with file.open("rb") as content:
+            lines = sum(1 for _ in content)
+    else:
+        raise _no_such_file(name)
+    if not 1 <= line <= lines:
+        message = f"{name} has {counted(lines, 'line')}, so no line {line}"
+        raise UsageError("no-such-line", message, "lines count from 1")
+    touch = subject.line(line)
+    return [touch] if touch else []
+
+
+def _no_such_file(name: str) -> UsageError:
+    hint = "write it as PATH or PATH:LINE, relative to the current folder"
+    return UsageError("no-such-file", f"there is no file {name}", hint)
+
+
+def _origins(repo: Repository, touches: list[Touch], claims: list[Claim]) -> list[Origin]:
+    """Each dispatch once, though the revert of its revert adds its envelopes again."""
+    paths = dict(touches)
+    ratings = {verdict.commit: verdict.rating for verdict in verify.rate(repo, claims)}
+    present = trees.entries(repo, "HEAD", layout.ENVELOPES) if claims else {}
+    origins: dict[str, Origin] = {}
+    for claim in claims:
+        commit = claim.commit.id
+        for record in _responsible(claim, paths[commit]):
+            reverted = f"{layout.ENVELOPES}/{Name(record.dispatch, 'result')}" not in present
+            origins.setdefault(record.dispatch, _origin(record, commit, ratings[commit], reverted))
+    return list(origins.values())
+
+
+def _responsible(claim: Claim, paths: list[str]) -> Iterator[Record]:
+    """The results that list one of the paths. A task also ticks its plan and adds its envelopes."""
+    dispatches = {name.dispatch for name in map(Name.of, paths) if name}
+    for record in claim.added:
+        is_listed = len(unlisted(paths, record.paths)) < len(paths)
+        is_ticked = any(is_plan(record, path) for path in paths)
+        if record.result and (is_listed or is_ticked or record.dispatch in dispatches):
+            yield record
+
+
+def _origin(record: Record, commit: str, rating: Rating, reverted: bool) -> Origin:
+    assert record.result is not None
+    asked = record.handoff.task if record.handoff else None
+    return Origin(
+        task=record.task,
+        text=asked.text if asked else None,
+        plan=record.extension.plan,
+        provider=record.extension.provider,
+        model=record.extension.model,
+        checks=[Check(item.id, item.exit_code) for item in record.result.evidence or ()],
+        summary=record.result.summary,
+        unchanged=record.extension.unchanged,
+        commit=commit,
+        dispatch=record.dispatch,
+        rating=rating,
+        reverted=reverted,
+    )

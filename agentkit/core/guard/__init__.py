@@ -1,0 +1,1 @@
+"""Decide which of a worker's tool calls to deny."""

@@ -1,0 +1,1 @@
+"""Tasks, the order among them, and the scheduler."""

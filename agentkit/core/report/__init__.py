@@ -1,0 +1,1 @@
+"""Read what a worker says about its turn."""

@@ -1,0 +1,269 @@
+"""A worker's report: what it says became of its task.
+
+Models write these, so the obvious slips are accepted. A report that contradicts itself is not:
+the error goes back to the worker, and so says how to put it right.
+"""
+
+import json
+import re
+from collections import deque
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from agentkit.core.report.findings import Finding, Verdict, read_findings, read_verdict
+
+MAX_REPORT_BYTES = 64 * 1024
+
+REPORT_SCHEMA = (
+    '{"type":"object","required":["decision","summary"],"properties":{'
+    '"decision":{"enum":["done","unchanged","ask","blocked"]},'
+    '"summary":{"type":"string","minLength":1},'
+    '"questions":{"description":"exactly when the decision is ask","type":"array","minItems":1,'
+    '"items":{"type":"object","required":["question"],"properties":{'
+    '"question":{"type":"string"},"id":{"type":"string"},"context":{"type":"string"},'
+    '"options":{"type":"array","items":{"type":"string"}},"recommended":{"type":"string"}}}},'
+    '"blocked_reason":{"description":"exactly when the decision is blocked","type":"string"},'
+    '"expect_fail":{"type":"boolean"},"manual":{"type":"boolean"},"subject":{"type":"string"}}}'
+)
+
+Decision = Literal["done", "unchanged", "ask", "blocked"]
+
+
+class Question(Struct, frozen=True):
+    id: str
+    question: str
+    context: str | None = None
+    options: tuple[str, ...] = ()
+    recommended: str | None = None
+
+
+class Report(Struct, frozen=True):
+    decision: Decision
+    summary: str
+    questions: tuple[Question, ...] = ()
+    blocked_reason: str | None = None
+    findings: tuple[Finding, ...] = ()
+    verdict: Verdict | None = None
+    expect_fail: bool = False
+    """The worker wrote tests that fail until a later task implements the code."""
+    manual: bool = False
+    """The worker is blocked because the task is a verification that a person must do."""
+    subject: str | None = None
+    """The commit subject that the worker proposes."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.decision in ("done", "unchanged")
+
+
+class InvalidReport(Exception):
+    """Says what is wrong, in words meant for the worker."""
+
+
+class _WrittenQuestion(Struct):
+    question: str
+    id: str | int | None = None
+    context: str | None = None
+    options: list[str] | None = None
+    recommended: str | None = None
+
+
+class _Written(Struct):
+    """A report as it was written, with the keys that hq-lane-envelope.v1 adds."""
+
+    decision: str
+    summary: str
+    questions: list[_WrittenQuestion | str] | None = None
+    blocked_reason: str | None = None
+    findings: Any = None
+    verdict: Any = None
+    expect_fail: Any = None
+    manual: Any = None
+    subject: Any = None
+    schema_version: Literal["hq-lane-envelope.v1"] | None = None
+    story_status: Literal["queued", "in_progress", "review", "done"] | None = None
+    story_complete: bool | None = None
+    story_complete_reason: str | None = None
+
+
+_DECISIONS: dict[str, Decision] = {
+    "done": "done",
+    "complete": "done",
+    "completed": "done",
+    "finished": "done",
+    "success": "done",
+    "unchanged": "unchanged",
+    "no_change": "unchanged",
+    "no_changes": "unchanged",
+    "already_done": "unchanged",
+    "ask": "ask",
+    "asking": "ask",
+    "question": "ask",
+    "needs_input": "ask",
+    "blocked": "blocked",
+}
+_DECISION_KEY = re.compile(r"""["']decision["']\s{0,99}:\s{0,99}["'](\w{0,20})""")
+_SUMMARY_KEY = re.compile(r"""["']summary["']\s{0,99}:""")
+_MOST_DECISIONS = 20
+_MOST_OPENINGS = 100
+"""These two keep the search linear, whatever a message holds."""
+
+
+def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    found: dict[str, object] = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise InvalidReport(f"the key {key[:40]!r} appears twice, with different values")
+    return found
+
+
+_JSON = json.JSONDecoder(strict=False, object_pairs_hook=_unique_keys)
+
+
+def parse_report(data: bytes) -> Report:
+    """Read the report file. Pass one byte more than the limit to have a long file refused."""
+    _refuse_oversize(len(data))
+    text = _decoded(data).strip()
+    if text.startswith("```"):
+        text = re.sub(r"\A`+\w*", "", text).rstrip("`").strip()
+    if not text:
+        raise InvalidReport("the report is empty")
+    try:
+        return _report(_JSON.decode(text))
+    except (ValueError, RecursionError) as error:
+        raise InvalidReport(f"the report is not valid JSON: {error}") from None
+
+
+def report_in_message(text: str) -> Report | None:
+    """The last report in a final message, which may also hold prose, code and other JSON."""
+    for key in reversed(deque(_DECISION_KEY.finditer(text), _MOST_DECISIONS)):
+        start = max(0, key.start() - MAX_REPORT_BYTES)
+        nearby = text[start : key.start() + MAX_REPORT_BYTES]
+        known = _word(key[1]) in _DECISIONS
+        try:
+            found = _object_around(nearby, key.start() - start)
+        except (ValueError, RecursionError) as error:
+            if known or _SUMMARY_KEY.search(nearby):
+                raise InvalidReport(
+                    f"the report is not valid JSON of at most 64 KiB: {error}"
+                ) from None
+            continue
+        if found and (known or "summary" in found):
+            return _report(found)
+    return None
+
+
+def _object_around(text: str, position: int) -> dict[str, object] | None:
+    """The outermost object with a decision that holds a position; None if that is in prose."""
+    problem: ValueError | None = None
+    openings = [match.start() for match in re.finditer(r"""\{(?=\s*["'])""", text[: position + 1])]
+    for start in openings[-_MOST_OPENINGS:]:
+        try:
+            found, length = _JSON.raw_decode(text[start:])
+        except ValueError as error:
+            problem = error
+            continue
+        if start + length > position and "decision" in found:
+            _refuse_oversize(len(text[start : start + length].encode(errors="replace")))
+            return dict(found)
+    if problem:
+        raise problem
+    return None
+
+
+def _refuse_oversize(size: int) -> None:
+    if size > MAX_REPORT_BYTES:
+        raise InvalidReport("the report is larger than 64 KiB")
+
+
+def _decoded(data: bytes) -> str:
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise InvalidReport(f"the report is not UTF-8 text (byte {error.start})") from None
+
+
+def _report(document: object) -> Report:
+    try:
+        # Half of a surrogate pair is valid JSON, but could never be stored or printed.
+        encoded = json.dumps(document, ensure_ascii=False).encode(errors="replace")
+        written = msgspec.json.decode(encoded, type=_Written)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InvalidReport(f"the report does not fit the schema: {error}") from None
+    decision = _DECISIONS.get(_word(written.decision))
+    if decision is None:
+        choices = "done, ask or blocked, or unchanged if nothing needed changing"
+        raise InvalidReport(f"`decision` is {written.decision[:40]!r}: use {choices}")
+    summary = _filled(written.summary)
+    if summary is None:
+        raise InvalidReport("`summary` is empty")
+    questions = _questions(written.questions or [])
+    if bool(questions) != (decision == "ask"):
+        raise InvalidReport("give `questions` when the decision is ask, and only then")
+    reason = _filled(written.blocked_reason)
+    if bool(reason) != (decision == "blocked"):
+        raise InvalidReport("give `blocked_reason` when the decision is blocked, and only then")
+    missing = _missing_from_story(written)
+    if missing and decision in ("done", "unchanged"):
+        return Report("blocked", summary, blocked_reason=missing)
+    return Report(
+        decision,
+        summary,
+        questions,
+        reason,
+        findings=read_findings(written.findings),
+        verdict=read_verdict(written.verdict),
+        expect_fail=_is_true(written.expect_fail),
+        manual=decision == "blocked" and _is_true(written.manual),
+        subject=_filled(written.subject) if isinstance(written.subject, str) else None,
+    )
+
+
+def _is_true(value: object) -> bool:
+    return str(value).strip().lower() in ("true", "yes")
+
+
+def _questions(written: list[_WrittenQuestion | str]) -> tuple[Question, ...]:
+    asked = [_WrittenQuestion(item) if isinstance(item, str) else item for item in written]
+    given = ["" if item.id is None else str(item.id).strip() for item in asked]
+    taken = set(filter(None, given))
+    if len(taken) < len(given) - given.count(""):
+        raise InvalidReport("two questions have the same `id`")
+    questions = []
+    free = 0
+    for number, (item, name) in enumerate(zip(asked, given, strict=True), 1):
+        if not (text := _filled(item.question)):
+            raise InvalidReport(f"question {number} is empty")
+        if not name:
+            free = max(number, free + 1)
+            while (name := f"q{free}") in taken:
+                free += 1
+        options = tuple(item.options or ())
+        questions.append(
+            Question(name, text, _filled(item.context), options, _filled(item.recommended))
+        )
+    return tuple(questions)
+
+
+def _missing_from_story(written: _Written) -> str | None:
+    """Why an hq story is incomplete, if it is."""
+    reason = _filled(written.story_complete_reason)
+    if written.story_complete is None:
+        unfinished = written.story_status in ("queued", "in_progress")
+        return (reason or f"the story's status is {written.story_status}") if unfinished else None
+    if reason is None:
+        raise InvalidReport("`story_complete` needs a `story_complete_reason`")
+    if written.story_complete and written.story_status != "done":
+        raise InvalidReport("`story_complete` can be true only when `story_status` is done")
+    return None if written.story_complete else reason
+
+
+def _word(text: str) -> str:
+    return re.sub(r"[ -]", "_", text.strip().rstrip(".").lower())
+
+
+def _filled(text: str | None) -> str | None:
+    """Without NULs, which neither a commit message nor a command line can hold."""
+    return (text or "").replace("\0", "").strip() or None

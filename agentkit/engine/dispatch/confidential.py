@@ -1,0 +1,61 @@
+"""What a commit may say about a task when git-crypt encrypts its plan, documents or files.
+
+Envelopes, commit messages and branch names are not encrypted, so they quote none of those.
+"""
+
+from msgspec.structs import replace
+
+from agentkit.core.plan.task import Task
+from agentkit.engine.dispatch.job import Job
+from agentkit.git import diffs, sealing, trees
+
+TITLE = "Task from an encrypted plan"
+WITHHELD = "[withheld: the task used encrypted files]"
+
+
+def has_encrypted_plan(job: Job) -> bool:
+    location, repo = job.context.plan.location, job.repo
+    plan = location.in_checkout() if repo.crypt.keys else None
+    if plan is None:
+        return False
+    folder = repo.checkout / plan
+    inside = [str(file.relative_to(repo.checkout)) for file in folder.rglob("*")]
+    return bool(repo.crypt.covered_in_checkout([*location.paths, *inside]))
+
+
+def public_task(job: Job) -> Task:
+    """The task as a commit may show it. Of an encrypted plan, only ids are shown."""
+    task = job.task
+    if not job.repo.crypt.keys:
+        return task
+    if has_encrypted_plan(job):
+        return Task(id=task.id, text=TITLE, depends_on=task.depends_on)
+    return replace(task, text=_without_quotes(job, task.text))
+
+
+def public_text(job: Job, text: str) -> str:
+    """An agent's words as a commit may show them.
+
+    An agent that was given an encrypted file, or changed one, may retell it in its own words,
+    so all of its text is withheld. Otherwise quotes from encrypted files are masked.
+    """
+    if not job.repo.crypt.keys:
+        return text
+    return WITHHELD if _used_encrypted_files(job) else _without_quotes(job, text)
+
+
+def _without_quotes(job: Job, text: str) -> str:
+    base = job.dispatch.base or job.run.base
+    return sealing.without_private_quotes(job.repo, text, base, job.run.base)
+
+
+def _used_encrypted_files(job: Job) -> bool:
+    repo, base, snapshot = job.repo, job.dispatch.base, job.dispatch.snapshot
+    documents = [document.path for document in job.background.documents]
+    if has_encrypted_plan(job) or repo.crypt.covered_in_checkout(documents):
+        return True
+    if base is None or snapshot is None:
+        return False
+    before, after = (repo.crypt.covered(trees.tree_of(repo, side)) for side in (base, snapshot))
+    changes = diffs.changes(repo, base, snapshot, renames=False)
+    return any(change.path in before or change.path in after for change in changes)

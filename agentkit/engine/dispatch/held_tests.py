@@ -1,0 +1,217 @@
+"""Give later tasks the tests that await their implementation, and pass their edits back.
+
+A held task's tests are in the base of each task that starts later. So the merge with the target
+leaves them out of that task's change. Each held file belongs to exactly one held task.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from agentkit.core.changes import Change
+from agentkit.core.states import GIVEN_UP, FailureClass
+from agentkit.core.testfiles import is_test_file
+from agentkit.core.units import listed
+from agentkit.engine.dispatch import snapshots
+from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.outcomes import failed
+from agentkit.git import diffs, trees
+from agentkit.ledger.records import Dispatch, Entry
+
+
+class Held(NamedTuple):
+    """A task whose tests await their implementation."""
+
+    entry: Entry
+    dispatch: Dispatch
+    changes: tuple[Change, ...]
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(change.path for change in self.changes)
+
+
+class Split(NamedTuple):
+    """A task's work, divided into its own change and its edits to held tests."""
+
+    merge: trees.Merge
+    """Its own change, merged with the target."""
+    edits: dict[str, str]
+    """For each held file that it edited, the id of the task that holds the file."""
+
+
+def others(job: Job) -> list[Held]:
+    """The run's other tasks that await their implementation, in plan order."""
+    ledger = job.context.ledger
+    found = []
+    for name in job.context.awaiting.copy() - {job.task.id}:
+        entry = ledger.entry(job.run.id, name)
+        dispatch = ledger.red_tests(entry)
+        if dispatch and not dispatch.move:
+            found.append(Held(entry, dispatch, _changes(job, dispatch)))
+    return sorted(found, key=lambda held: held.entry.position)
+
+
+def owners(job: Job) -> dict[str, str]:
+    """For each held file, the id of the task that holds it."""
+    return {path: held.entry.task.id for held in others(job) for path in held.paths}
+
+
+def changed_paths(job: Job, dispatch: Dispatch) -> tuple[str, ...]:
+    return tuple(change.path for change in _changes(job, dispatch))
+
+
+def is_writing_failing_tests(job: Job) -> bool:
+    """Whether the worker expects the checks to fail, and has changed nothing but tests."""
+    if not job.dispatch.expect_fail:
+        return False
+    paths = changed_paths(job, job.dispatch)
+    return bool(paths) and all(map(is_test_file, paths))
+
+
+def is_likely_red(job: Job) -> bool:
+    """Whether the task's tests are held already, or are expected to fail."""
+    return bool(job.dispatch.red) or is_writing_failing_tests(job)
+
+
+def add_to(job: Job, commit: str, tasks: Sequence[Held]) -> tuple[str, list[Held]]:
+    """A commit with these tasks' tests on top of `commit`, and the tasks that it includes.
+
+    Tests that conflict with the commit are left out. Their task's last turn resolves that.
+    """
+    included = []
+    for held in tasks:
+        merge = replay(job, held.dispatch, commit)
+        if held.paths and not merge.conflicts:
+            subject = f"{held.entry.task.id} (awaits its implementation)"
+            commit = trees.private_commit(job.repo, merge.tree, commit, subject)
+            included.append(held)
+    return commit, included
+
+
+def split(job: Job, parent: str, along: Collection[str] = ()) -> Split:
+    """Merge the task's own change with `parent`, and with the held files in `along`."""
+    held = owners(job)
+    edits = _edits(job, parent, held) if held else {}
+    onto = parent
+    if along:
+        with_all, _ = add_to(job, parent, others(job))
+        tree = trees.restored(job.repo, parent, list(along), source=with_all)
+        onto = trees.private_commit(job.repo, tree, parent, "held tests")
+    own = _without(job, {path for path in edits if path not in along})
+    return Split(replay(job, own, onto), edits)
+
+
+def hand_over(job: Job, edits: dict[str, str]) -> None:
+    """Move these edits from the task's snapshot to those of the tasks that hold the files.
+
+    The caller has the target's lock, so no held task can land with its old tests meanwhile.
+    After a crash it can be done again: the held task then has the same edits already.
+    """
+    if not edits:
+        return
+    ledger, tip = job.context.ledger, job.context.target.tip()
+    keys = []
+    for name in dict.fromkeys(edits.values()):
+        paths = [path for path, owner in edits.items() if owner == name]
+        keys.append(_give(job, name, paths, tip))
+    own = _without(job, edits)
+    assert own.snapshot is not None
+    with ledger.transaction():
+        save_keeping_approval(job, trees.tree_of(job.repo, own.snapshot), own.base)
+        job.update(handed_to=tuple(dict.fromkeys((*job.dispatch.handed_to, *keys))))
+
+
+def receivers(job: Job) -> list[Entry]:
+    """The tasks that were given this task's edits to their tests, and have not dropped them."""
+    ledger = job.context.ledger
+    entries = (ledger.current(job.run.target, job.run.scope, key) for key in job.dispatch.handed_to)
+    return [entry for entry in entries if entry and entry.reason not in GIVEN_UP]
+
+
+def save_keeping_approval(job: Job, tree: str, base: str | None) -> None:
+    """Save work that was only rearranged. A reviewer has read all of it, so is not asked again."""
+    opinion = job.dispatch.opinion
+    was_approved = opinion is not None and opinion.snapshot == job.dispatch.snapshot
+    snapshots.save(job, tree, base)
+    if opinion and was_approved:
+        job.update(opinion=replace(opinion, snapshot=job.dispatch.snapshot))
+
+
+def _edits(job: Job, parent: str, held: dict[str, str]) -> dict[str, str]:
+    """Which of the task's changed files go to held tasks.
+
+    Held tests may be in a file that the target has too. An edit to another part of that file stays
+    the task's own, since its checks may need it, unless the task is to be held as well.
+    """
+    base, snapshot = job.dispatch.base, job.dispatch.snapshot
+    assert base is not None
+    assert snapshot is not None
+    takes_whole_files = is_writing_failing_tests(job)
+    edits: dict[str, str] = {}
+    shared = []
+    for change in diffs.changes(job.repo, base, snapshot):
+        path = change.source if change.status == "R" and change.source else change.path
+        if path not in held:
+            continue
+        was_given = change.status not in "AC"
+        if takes_whole_files or (was_given and not trees.entries(job.repo, parent, path)):
+            edits |= dict.fromkeys((path, change.path), held[path])
+        elif was_given:
+            shared.append(path)
+    if shared:
+        conflicts = replay(job, _without(job, edits), parent).conflicts
+        edits |= {path: held[path] for path in shared if path in conflicts}
+    return edits
+
+
+def _give(job: Job, name: str, paths: list[str], tip: str) -> str:
+    """Add the task's edits to these paths to a held task's snapshot. Returns that task's key."""
+    repo, ledger = job.repo, job.context.ledger
+    base, snapshot = job.dispatch.base, job.dispatch.snapshot
+    assert base is not None
+    assert snapshot is not None
+    edited = trees.restored(repo, base, paths, source=snapshot)
+    edit = trees.private_commit(repo, edited, base, f"{job.task.id}: edits to the tests of {name}")
+    conflict = failed(FailureClass.CONFLICT, f"it conflicts with {name} in {listed(paths)}")
+    with ledger.transaction():  # `send` and `discard` come before this, or see its result
+        entry = ledger.entry(job.run.id, name)
+        dispatch = ledger.red_tests(entry)
+        if dispatch is None or dispatch.move:
+            raise conflict
+        dispatch = snapshots.with_users_commits(repo, ledger, dispatch, tip)
+        on_tip = replay(job, dispatch, tip)
+        tests = trees.private_commit(repo, on_tip.tree, tip, name)
+        merge = trees.replay(repo, base, edit, tests)
+        if on_tip.conflicts or merge.conflicts:
+            raise conflict
+        receiver = Job(job.context, entry, dispatch, ())
+        save_keeping_approval(receiver, merge.tree, tip)
+        receiver.update(tip=tip)
+    job.warn(f"its edits to {listed(paths)} land with {name}, which wrote those tests")
+    return entry.task.key
+
+
+def _without(job: Job, paths: Collection[str]) -> Dispatch:
+    """The task's dispatch, with a snapshot that leaves these paths as they were."""
+    dispatch = job.dispatch
+    if not paths:
+        return dispatch
+    assert dispatch.base is not None
+    assert dispatch.snapshot is not None
+    tree = trees.restored(job.repo, dispatch.snapshot, list(paths), source=dispatch.base)
+    return replace(dispatch, snapshot=trees.private_commit(job.repo, tree, dispatch.base, "own"))
+
+
+def _changes(job: Job, work: Dispatch) -> tuple[Change, ...]:
+    if work.base is None or work.snapshot is None:
+        return ()
+    return diffs.changes(job.repo, work.base, work.snapshot, renames=False)
+
+
+def replay(job: Job, work: Dispatch, onto: str) -> trees.Merge:
+    """Apply a dispatch's change to a commit."""
+    assert work.base is not None
+    assert work.snapshot is not None
+    return trees.replay(job.repo, work.base, work.snapshot, onto)

@@ -1,0 +1,76 @@
+"""New source files that git ignores and the task does not declare: kept on a ref, never landed."""
+
+from agentkit.core.units import listed
+from agentkit.engine.dispatch.job import Job
+from agentkit.git import diffs, trees
+from agentkit.git.repository import Repository
+from agentkit.git.slots import capture
+from agentkit.git.slots.capture import Capture
+from agentkit.hosts.slots.slot import Slot
+from agentkit.ledger.records import SNAPSHOTS
+
+REFS = f"{SNAPSHOTS}ignored/"
+"""With a dispatch's id, the ref whose commit adds those files to the dispatch's base."""
+_MOST_NAMED = 20
+
+
+def keep(job: Job, slot: Slot, taken: Capture) -> None:
+    """Put the slot's ignored source files on a ref that outlives the landing, and name them."""
+    for warning in taken.ignored.warnings():
+        job.warn(warning)
+    paths, base = list(taken.ignored.source), job.dispatch.base
+    if not paths or base is None:
+        return
+    tree = capture.files_added_to(slot.worktree, base, paths)
+    ref = REFS + job.dispatch.id
+    message = f"{job.task.id}: files that git ignores"
+    job.repo.set_ref(ref, trees.private_commit(job.repo, tree, base, message))
+    job.warn(
+        f"attempt {job.dispatch.attempt} wrote {listed(paths, _MOST_NAMED)}, which git ignores "
+        f"and the task does not declare; left out of its change, and kept on {ref}"
+    )
+
+
+def restore(job: Job, slot: Slot) -> None:
+    """Put the task's latest kept files back into a slot that was reset, and tell the worker."""
+    commit = _latest(job)
+    if commit is None:
+        return
+    paths = _paths(job.repo, commit)
+    slot.worktree.write_missing(commit, paths)
+    note = (
+        f"Git ignores these files from your earlier work: {listed(paths, _MOST_NAMED)}. They are "
+        "in your worktree, but checks do not see them and they do not land. If the task needs one, "
+        "run `git add -f` on it, or correct the ignore rule."
+    )
+    if note not in job.dispatch.history:
+        job.update(history=(note, *job.dispatch.history))
+
+
+def kept_paths(job: Job) -> list[str]:
+    commit = _latest(job)
+    return _paths(job.repo, commit) if commit else []
+
+
+def drop_recovered(repo: Repository) -> None:
+    """Delete each ref whose files have all been committed to the checkout's branch since."""
+    head = repo.commit("HEAD")
+    if head is None:
+        return
+    for ref, commit in repo.refs(REFS).items():
+        paths = _paths(repo, commit)
+        if not paths or trees.entries(repo, commit, *paths) == trees.entries(repo, head, *paths):
+            repo.delete_refs([ref])
+
+
+def _latest(job: Job) -> str | None:
+    dispatch = job.dispatch
+    for name in filter(None, (dispatch.id, dispatch.earlier)):
+        commit = job.repo.objects.resolve(REFS + name)
+        if commit:
+            return commit
+    return None
+
+
+def _paths(repo: Repository, commit: str) -> list[str]:
+    return [change.path for change in diffs.changes(repo, f"{commit}^", commit, renames=False)]

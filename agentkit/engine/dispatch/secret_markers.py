@@ -1,0 +1,45 @@
+"""Hold work that marks a secret of its own as allowed, until the user has agreed."""
+
+from agentkit.core.secrets.scan import Marker
+from agentkit.core.states import SECRET_MARKER, FailureClass
+from agentkit.core.units import listed
+from agentkit.engine.dispatch.gates import REMOVE_THE_SECRET, Inspection
+from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.outcomes import failed, held
+
+
+def added_by_workers(job: Job, inspection: Inspection) -> list[Marker]:
+    """The change's new markers, except those that the user committed on the task's branch."""
+    if not inspection.secret_markers:
+        return []
+    dispatches = filter(None, map(job.context.ledger.dispatch_if_known, job.entry.dispatches))
+    users = {digest for dispatch in dispatches for digest in dispatch.users_markers}
+    return [marker for marker in inspection.secret_markers if marker.digest not in users]
+
+
+def unapproved(job: Job, inspection: Inspection) -> list[Marker]:
+    approved = job.dispatch.approved_markers
+    return [marker for marker in added_by_workers(job, inspection) if marker.digest not in approved]
+
+
+def require_approval(job: Job, inspection: Inspection) -> None:
+    markers = unapproved(job, inspection)
+    if markers:
+        job.update(reported_markers=tuple(marker.digest for marker in inspection.secret_markers))
+        command = f"git show {(job.dispatch.snapshot or '')[:12]}"
+        message = f"{_describe(markers)}; check with `{command}` whether the value is harmless"
+        raise held(SECRET_MARKER, message)
+
+
+def refuse(inspection: Inspection) -> None:
+    """For work in the user's checkout. It cannot be held, and their commit would obey a marker."""
+    if inspection.secret_markers:
+        hint = "the change is in your checkout: remove the secret, or keep it if it is harmless"
+        message = _describe(inspection.secret_markers)
+        raise failed(FailureClass.SECRET, message, REMOVE_THE_SECRET, hint)
+
+
+def _describe(markers: list[Marker]) -> str:
+    leaks = (marker.leak for marker in markers)
+    places = [f"{leak.path}:{leak.line} ({leak.rule})" for leak in leaks]
+    return f"it adds a secret that a worker has marked as allowed, in {listed(places)}"

@@ -1,0 +1,1 @@
+"""What differs between the modes: worktree, review, patch and direct."""

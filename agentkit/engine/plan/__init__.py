@@ -1,0 +1,1 @@
+"""The user's plan as a run sees it: where it is, what is done, and ticking it."""

@@ -1,0 +1,1 @@
+"""One repository: its settings, accounts and ledger, and finding things in them."""

@@ -1,0 +1,85 @@
+"""Whether a worker may have a child. Nothing here writes.
+
+The worker's own command asks first, to refuse at once. The supervisor asks again before it records
+a child, one request after the other, so that racing requests cannot overspend.
+"""
+
+from agentkit.core.kinds import Mode
+from agentkit.core.spawn_requests import Refusal, Refused
+from agentkit.engine.project import steering
+from agentkit.engine.project.project import Project
+from agentkit.hosts.slots.pool import Pool
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Dispatch, Entry, Step
+
+
+def caller(project: Project) -> Dispatch:
+    """The dispatch that both the environment and the real working folder point to."""
+    task, name = (project.env.get(f"AGENTKIT_{key}", "") for key in ("TASK", "DISPATCH"))
+    require_identity(task, name)
+    ledger = project.ledger
+    if not ledger.runs(most=1):
+        raise Refused(Refusal.NO_DISPATCH_RUN, "nothing has run in this repository")
+    matches = [
+        dispatch
+        for dispatch in ledger.dispatches(name)
+        if ledger.entry_of(dispatch).task.id == task and _works_here(project, dispatch)
+    ]
+    if not matches:
+        raise Refused(
+            Refusal.NO_MATCHING_DISPATCH, f"{name} of {task} does not work in this folder"
+        )
+    if len(matches) > 1:
+        raise Refused(Refusal.IDENTITY_AMBIGUOUS, f"{name} fits more than one dispatch")
+    return matches[0]
+
+
+def require_identity(task: str, dispatch: str) -> None:
+    if not task and not dispatch:
+        raise Refused(Refusal.NOT_WORKER_SESSION, "only a worker can spawn; use `agentkit run`")
+    if not task or not dispatch:
+        message = "AGENTKIT_TASK and AGENTKIT_DISPATCH must both be set"
+        raise Refused(Refusal.IDENTITY_INCOMPLETE, message)
+
+
+def require_allowed(project: Project, name: str, reserve: int) -> None:
+    ledger = project.ledger
+    dispatch = ledger.dispatch(name)
+    run, entry = ledger.run(dispatch.run), ledger.entry_of(dispatch)
+    if entry.origin:
+        raise Refused(Refusal.DEPTH_EXCEEDED, "a child cannot have children")
+    if dispatch.step is not Step.WORK or not steering.is_live(project, run):
+        raise Refused(Refusal.GRANTER_NOT_RUNNING, f"{name} is not in a turn of a live run")
+    if run.orders.paused:
+        raise Refused(Refusal.RUN_PAUSED, f"{run.id} is paused")
+    if run.orders.stop or entry.orders.stop_as:
+        raise Refused(Refusal.RUN_CANCELLED, f"{name} is being stopped")
+    grant = run.request.grant
+    if grant is None or not grant.allows_children:
+        raise Refused(Refusal.SPAWNING_DENIED, "this run grants no children; do the work yourself")
+    children = children_of(ledger, dispatch)
+    if sum(child.state.pending for child in children) >= grant.children:
+        message = f"the grant allows {grant.children} at once; wait for one to end"
+        raise Refused(Refusal.CONCURRENCY_EXCEEDED, message)
+    left = grant.tokens - sum(child.origin.reserve or 0 for child in children if child.origin)
+    if reserve > left:
+        raise Refused(Refusal.BUDGET_EXCEEDED, f"the grant has {left:,} tokens left")
+
+
+def children_of(ledger: Ledger, dispatch: Dispatch) -> list[Entry]:
+    return [ledger.entry_of(child) for child in ledger.dispatches(f"{dispatch.id}.c")]
+
+
+def child_for(ledger: Ledger, dispatch: Dispatch, nonce: str) -> Entry | None:
+    children = children_of(ledger, dispatch)
+    return next((child for child in children if child.origin and child.origin.nonce == nonce), None)
+
+
+def _works_here(project: Project, dispatch: Dispatch) -> bool:
+    if dispatch.slot is None:
+        return False
+    run = project.ledger.run(dispatch.run)
+    if run.mode is Mode.DIRECT:
+        return project.repo.restored(run.checkout) == project.repo.checkout
+    pool = Pool(project.repo, run.settings.worktree)
+    return project.cwd.is_relative_to(pool.path_of(dispatch.slot))

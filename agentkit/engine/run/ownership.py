@@ -1,0 +1,198 @@
+"""A new run takes over what earlier runs left of its tasks, so no work is done twice."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.kinds import Mode
+from agentkit.core.lifecycle import Order, Orders, after_order
+from agentkit.core.plan.task import Task
+from agentkit.core.states import GIVEN_UP, OUT_OF_PLAN, TaskState
+from agentkit.engine.plan import plan_moves
+from agentkit.engine.project import steering
+from agentkit.engine.project.project import Project, new_id
+from agentkit.ledger import transitions
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Dispatch, Entry, Run, Step
+
+
+def new_entry(run: Run, task: Task, position: int) -> Entry:
+    return Entry(
+        run=run.id,
+        task=task,
+        target=run.target,
+        scope=run.scope,
+        inbox=new_id("i"),
+        position=position,
+        orders=Orders(no_land=not run.lands),
+        fresh=run.request.again,
+    )
+
+
+def orders_of_run(run: Run, task: Task) -> list[Order]:
+    """What the `run` command says about one of its tasks. `--all` does not name any."""
+    orders = [Order.RUN if task.key in run.named_keys else Order.RESUME_RUN]
+    return orders if run.lands else [*orders, Order.HOLD]
+
+
+def orders_in(run: Run, task: Task, before: Entry | None) -> Orders:
+    """The orders that a task has in a new run, given its current record."""
+    orders = before.orders if before and _is_open(before) else Orders()
+    if before and before.reason in GIVEN_UP:
+        orders = after_order(orders, Order.START_OVER)
+    for order in orders_of_run(run, task):
+        orders = after_order(orders, order)
+    return orders
+
+
+def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, Entry]:
+    """The records that a new run takes over, by key. Refuses any that a live run owns."""
+    ledger, left = project.ledger, {}
+    idle: set[str] = set()
+    paths = plan_paths(project, run)
+    for task in tasks:
+        entry = current_record(ledger, run, paths, task)
+        if entry and _is_left_over(ledger, task, entry):
+            if entry.run not in idle:
+                _require_idle_owner(project, entry)
+                idle.add(entry.run)
+            if run.mode is Mode.DIRECT and orders_in(run, task, entry).holds_work:
+                raise UsageError(
+                    "usage",
+                    f"{task.id} is under an earlier --no-land, which --mode direct cannot obey",
+                    f"name {task.id} to run it anyway, or land or discard its work",
+                )
+            left[task.key] = entry
+    return left
+
+
+def current_record(
+    ledger: Ledger, run: Run, paths: Iterable[str | None], task: Task
+) -> Entry | None:
+    """A task's record on the run's target, under any of its plan's paths. An open one first."""
+    records = (ledger.current(run.target, run.scope_at(path), task.key) for path in paths)
+    return max(filter(None, records), key=_is_open, default=None)
+
+
+def plan_paths(project: Project, run: Run) -> list[str | None]:
+    """The paths under which a new run's tasks may have unfinished records, its own first."""
+    others = _other_plans(project.ledger, run)
+    if run.plan is None or not others:
+        return [run.plan]
+    earlier = plan_moves.earlier_paths(project.repo, run.plan, run.request.tag, among=others)
+    return [run.plan, *_spellings_among(others, run), *earlier]
+
+
+def other_spellings(ledger: Ledger, run: Run) -> list[str]:
+    """A plan that is a folder can also be named by one task's folder within it."""
+    return _spellings_among(_other_plans(ledger, run), run)
+
+
+def _spellings_among(paths: Iterable[str], run: Run) -> list[str]:
+    return [path for path in paths if plan_moves.is_same_plan(path, run.plan)]
+
+
+def _other_plans(ledger: Ledger, run: Run) -> list[str]:
+    """The other plans that have unfinished tasks for the run's target."""
+    prefix = run.scope_at(None)
+    scopes = {entry.scope for entry in ledger.unfinished() if entry.target == run.target}
+    paths = {scope.removeprefix(prefix) for scope in scopes if scope.startswith(prefix)}
+    return sorted(paths - {run.plan, ""})
+
+
+def _is_open(entry: Entry) -> bool:
+    return not entry.state.succeeded or entry.reason in OUT_OF_PLAN
+
+
+def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:
+    if not _is_open(entry):
+        return False
+    # A task can look done because its landing was cut short after the target moved.
+    last = ledger.last_dispatch(entry)
+    return not task.done or bool(last and last.move and last.step is not Step.ENDED)
+
+
+def _require_idle_owner(project: Project, entry: Entry) -> None:
+    owner = project.ledger.run_if_known(entry.run)
+    if owner and steering.is_live(project, owner):
+        task = entry.task.id
+        hint = f"`agentkit wait {entry.run}` follows it; `agentkit cancel {entry.run}` stops it"
+        if entry.state in (TaskState.CANCELLED, TaskState.FAILED) or entry.orders.paused:
+            hint = f"`agentkit resume {entry.run}:{task}` continues the task in that run"
+        message = f"{task} is already part of {entry.run}, which is running"
+        raise AgentkitError("already-running", message, hint)
+
+
+def owned(steer: steering.Steering, entry: Entry) -> Entry:
+    """Reread a task that a command is to act on. Refuses one that its run no longer owns."""
+    project, ledger = steer.project, steer.project.ledger
+    entry = ledger.entry(entry.run, entry.task.id)
+    if not entry.is_history:
+        return entry
+    current = ledger.current_of(entry)
+    if entry.state.succeeded and (current is None or current.state.succeeded):
+        return entry
+    if current is None:
+        raise AgentkitError("damaged-record", f"{entry.task.id}: {entry.message}")
+    is_rival = entry.has_own_work and not entry.state.succeeded  # two runs worked on it apart
+    if is_rival and not current.state.succeeded:
+        _require_idle_owner(project, current)
+        steer.fence(ledger.run(current.run))
+        return transitions.swap_owner(ledger, current, entry)
+    name = f"{current.run}:{current.task.id}"
+    raise AgentkitError(
+        "taken-over",
+        f"{entry.task.id} now belongs to {current.run}, where it is {current.state}",
+        f"`agentkit show {name}` says what to do with it",
+    )
+
+
+def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
+    """Move a task to this run, with its work and the user's orders."""
+    orders = orders_in(run, entry.task, before)
+    owner = ledger.run_if_known(before.run) or run
+    is_other_mode = owner.mode is not run.mode
+    # What was done in the checkout is there already, and nothing is carried into it.
+    leaves_direct_mode = is_other_mode and Mode.DIRECT in (owner.mode, run.mode)
+    entry = replace(
+        entry,
+        task=replace(entry.task, id=before.task.id) if run.plan is None else entry.task,
+        orders=orders,
+        inbox=before.inbox,
+        dispatches=tuple(filter(ledger.dispatch_if_known, before.dispatches)),
+        failures=before.failures,
+        answers=before.answers,
+        branch=before.branch,
+        nested=before.nested,
+        fresh=(entry.fresh and not orders.is_halted) or before.fresh or leaves_direct_mode,
+    )
+    dispatch = ledger.last_dispatch(before)
+    if dispatch and dispatch.step is not Step.ENDED:
+        in_flight = before.state.active or dispatch.step is Step.WORK or dispatch.move is not None
+        # Work begun under --again is the new start that a repeated --again asks for.
+        starts_again = entry.fresh and not (in_flight and owner.request.again)
+        is_outdated = starts_again or is_other_mode or before.task.text != entry.task.text
+        if dispatch.move is None and (is_outdated or before.state is TaskState.BLOCKED):
+            ledger.update_dispatch(dispatch.id, step=Step.ENDED, stale=in_flight)
+        else:
+            ledger.update_dispatch(dispatch.id, run=entry.run)
+            entry = _continuing(entry, before, dispatch, in_flight=in_flight)
+    if orders.cancelled and entry.state in (TaskState.WAITING, TaskState.ASKING):
+        entry = replace(entry, state=TaskState.CANCELLED, reason=None, message=None)
+    transitions.hand_over(ledger, before, entry)
+    return entry
+
+
+def _continuing(entry: Entry, before: Entry, dispatch: Dispatch, *, in_flight: bool) -> Entry:
+    """The new record of a task whose dispatch has not ended."""
+    entry = replace(entry, attempts=dispatch.attempt, summary=before.summary, fresh=False)
+    if in_flight:
+        task = replace(entry.task, text=before.task.text)
+        return replace(entry, state=TaskState.RUNNING, task=task)
+    if before.questions:
+        asking = {"state": TaskState.ASKING, "reason": "question", "message": before.message}
+        return replace(entry, questions=before.questions, notified=before.notified, **asking)
+    if before.state is TaskState.HELD and entry.orders.is_halted:
+        return replace(entry, state=before.state, reason=before.reason, message=before.message)
+    return entry

@@ -1,0 +1,161 @@
+"""A run's cluster: reaching it, and refusing before any work what it could not do."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from agentkit.core.errors import UsageError
+from agentkit.core.kinds import Mode
+from agentkit.core.plan.graph import Graph
+from agentkit.core.secrets.masker import Masker
+from agentkit.core.settings import ProviderSettings, Settings
+from agentkit.core.units import seconds
+from agentkit.engine.project.accounts import Account, credential_names
+from agentkit.engine.project.project import Project
+from agentkit.engine.run import terms
+from agentkit.git.remotes import bundles
+from agentkit.hosts.cluster import roster
+from agentkit.hosts.cluster.access import Access, Certificates, access_to, require_extra
+from agentkit.hosts.cluster.messages import File
+from agentkit.hosts.cluster.roster import Host
+from agentkit.ledger.records import Run
+from agentkit.providers import BUILT_IN
+from agentkit.settings import load
+from agentkit.settings.file import user_file
+from agentkit.settings.merge import DEFAULT
+
+if TYPE_CHECKING:
+    from agentkit.hosts.cluster.client.link import Link
+
+_NONE = "none"
+_SEE_HOSTS = "see `agentkit cluster hosts`"
+
+
+def users_settings(env: Mapping[str, str]) -> Settings:
+    return load(Path(os.devnull), env).settings
+
+
+def certificates_of(env: Mapping[str, str], settings: Settings) -> Certificates:
+    if settings.cluster.tls:
+        return Certificates(Path(env.get("HOME", "/"), settings.cluster.tls.removeprefix("~/")))
+    if (file := user_file(env)) is None:
+        raise UsageError("no-home", "HOME is not set, so there is no place for certificates")
+    return Certificates(file.path.with_name("cluster"))
+
+
+def access_of(env: Mapping[str, str], settings: Settings, address: str | None) -> Access:
+    require_extra()
+    address = settings.cluster.address if address is None else address
+    if address is None:
+        hint = "give one, or: agentkit config set --user cluster.address tls://HOST:8786"
+        raise UsageError("no-cluster", "no cluster's address is known", hint)
+    return access_to(address, certificates_of(env, settings))
+
+
+def link_for(env: Mapping[str, str], run: Run) -> "Link":
+    return _link(env, run.settings, None, allow_local=run.request.allow_local)
+
+
+def cluster_hosts(
+    env: Mapping[str, str], address: str | None = None, *, allow_local: bool = False
+) -> list[Host]:
+    with closing(_link(env, users_settings(env), address, allow_local=allow_local)) as link:
+        return link.hosts()
+
+
+def _link(
+    env: Mapping[str, str], settings: Settings, address: str | None, *, allow_local: bool
+) -> "Link":
+    access = access_of(env, settings, address)
+    from agentkit.hosts.cluster.client.link import Link
+
+    return Link(access, allow_local=allow_local, patience=seconds(settings.cluster.patience))
+
+
+def resources_for(run: Run, account: Account) -> tuple[str, ...]:
+    """A program that the settings name is not asked for: the order brings its command line."""
+    own = run.settings.providers.get(account.provider.name, ProviderSettings())
+    provider = () if own.command or own.acp else (roster.PROVIDER + account.provider.name,)
+    return (*provider, roster.ACCOUNT + account.label) if account.name else provider
+
+
+def settle(project: Project, run: Run, graph: Graph) -> Run:
+    """The run with its cluster, if it has one, in its settings. Every host is vetted."""
+    asked = run.request.cluster
+    address = run.settings.cluster.address if asked is None else asked
+    reason = _reason_to_stay(run)
+    if reason and asked not in (None, _NONE):
+        raise UsageError("usage", f"{reason} cannot run on a cluster", "leave out --cluster")
+    if reason or address == _NONE:
+        return _at(run, None)
+    run = _at(run, access_of(project.env, run.settings, address).address)
+    if feature := bundles.what_cannot_travel(project.repo, run.base):
+        message = f"this repository cannot be sent to a cluster: it uses {feature}"
+        raise UsageError("cannot-travel", message, "run it here, with --cluster none")
+    if not graph.tasks:
+        return run
+    with closing(link_for(project.env, run)) as link:
+        hosts = link.hosts()
+    _require_fit(hosts)
+    run = _sized(project, run, hosts)
+    accounts = {terms.reviewer_account(run), *(terms.own_account(run, t) for t in graph.tasks)}
+    for account in filter(None, accounts):
+        if not any(all(map(host.offers, resources_for(run, account))) for host in hosts):
+            raise UsageError("no-host", f"no host of the cluster has {account.label}", _SEE_HOSTS)
+    return run
+
+
+def _reason_to_stay(run: Run) -> str | None:
+    if run.kind.mode is Mode.DIRECT:
+        return "--mode direct"
+    if run.kind.interactive:
+        return "an interactive kind"
+    return "a worker with a spawn grant" if run.request.grant else None
+
+
+def _at(run: Run, address: str | None) -> Run:
+    cluster = replace(run.settings.cluster, address=address)
+    return replace(run, settings=replace(run.settings, cluster=cluster))
+
+
+def _require_fit(hosts: list[Host]) -> None:
+    """A Dask worker that does not run agentkit is only left out: the cluster may be shared."""
+    ours = [host for host in hosts if not host.problem or host.problem.code != "not-a-host"]
+    if problem := next((host.problem for host in ours or hosts if host.problem), None):
+        raise UsageError(problem.code, problem.message, problem.hint)
+    if not hosts:
+        hint = "start one with `agentkit cluster worker ADDRESS`"
+        raise UsageError("no-host", "the cluster has no host", hint)
+
+
+def _sized(project: Project, run: Run, hosts: list[Host]) -> Run:
+    """What the settings leave open follows from the hosts, not from this machine."""
+    usual, sources = run.settings.run, project.loaded.sources
+    jobs = sum(host.slots for host in hosts) if sources["run.jobs"] == DEFAULT else usual.jobs
+    offered = (name for name in BUILT_IN if any(name in host.providers for host in hosts))
+    return replace(
+        run,
+        settings=replace(run.settings, run=replace(usual, jobs=jobs, warm=0)),
+        provider=usual.provider or next(offered, run.provider),
+    )
+
+
+def credential_finder(settings: Settings, env: Mapping[str, str]) -> Callable[[File], bool]:
+    """Tells a file that has a provider's key, names a variable for one, or is a login file."""
+    masker = Masker(env[name] for name in credential_names(settings, env))
+    logins = {file.name for p in BUILT_IN.values() if (file := p.login_file(env))}
+
+    def holds_credential(file: File) -> bool:
+        words = file.content.decode(errors="replace").translate(_SEPARATORS).split()
+        named = credential_names(settings, dict.fromkeys(words, "1") | {"PATH": ""})
+        is_login = os.path.basename(os.fsdecode(file.path)) in logins
+        return bool(named) or is_login or masker.holds_known(file.content)
+
+    return holds_credential
+
+
+_SEPARATORS = str.maketrans(dict.fromkeys("=:\"'{},", " "))

@@ -1,0 +1,1 @@
+"""The steps that take one dispatch from a task to a commit."""

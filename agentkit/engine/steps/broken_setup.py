@@ -1,0 +1,42 @@
+"""Telling a `setup` that is broken from one that a worker's change has broken."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from agentkit.core.states import FailureClass
+from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.steps import prepare
+
+T = TypeVar("T")
+
+
+def blaming_the_change(job: Job, parent: str, check: Callable[[], T]) -> T:
+    """Run `check`, which sets a slot up with the worker's change on top of `parent`.
+
+    If `setup` fails twice with the change and passes without it in between, the task fails as it
+    would by a check. The worker then gets the output and its next attempt.
+    """
+    try:
+        return check()
+    except Failed as outcome:
+        if outcome.failure.kind is not FailureClass.SETUP:
+            raise
+    _set_up(job, parent)
+    try:
+        return check()  # the first failure may have been a passing one, such as a registry's
+    except Failed as outcome:
+        failure = outcome.failure
+        if failure.kind is not FailureClass.SETUP:
+            raise
+        command = job.run.settings.worktree.setup
+        message = f"{failure.message}: `{command}` fails with this change, and passes without it"
+        hint = "`agentkit show {task}` has the output"
+        raise failed(FailureClass.CHECK, message, failure.output, hint) from None
+
+
+def _set_up(job: Job, commit: str) -> None:
+    slot = job.claim_slot()
+    prepare.reset(job, slot, commit)
+    if job.remote:  # a host runs `setup` before any command
+        job.check(slot, "baseline", "true")

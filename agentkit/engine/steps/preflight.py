@@ -1,0 +1,46 @@
+"""Refuse a task that is known to fail, before any turn is spent on it."""
+
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.plan.task import Task
+from agentkit.core.secrets.masker import Masker
+from agentkit.engine.dispatch import envelopes
+from agentkit.engine.run import brief, terms
+from agentkit.engine.runners import window
+from agentkit.ledger.records import Run
+from agentkit.plans.markdown.keys import values_in
+
+
+def _refuse_own_names_in_text(run: Run, task: Task) -> None:
+    """The plan's reader takes `(provider: mine)` for text: it does not know the settings."""
+    if not task.line:
+        return
+    providers = run.settings.providers
+    models = [name for provider in providers.values() for name in provider.models]
+    for key, names in (("provider", list(providers)), ("model", models)):
+        if getattr(task, key):
+            continue
+        for value in values_in(task.text, key):
+            if value in names:
+                raise UsageError(
+                    "invalid-field",
+                    f"{run.plan}:{task.line}: cannot tell whether {key}: is a field of task "
+                    f"{task.id} or plain text",
+                    f'for a field, end the task\'s first line with "— {key}: {value}"; '
+                    "for text, put it in double quotes",
+                )
+
+
+def try_task(run: Run, task: Task, masker: Masker) -> None:
+    _refuse_own_names_in_text(run, task)
+    try:
+        for account in terms.candidates(run, task):
+            window.command(run, terms.terms(run, task, account))
+        envelopes.require_handoff_fits(run, task, masker)
+        if len(task.text.encode(errors="replace")) + len(run.brief) > brief.LIMIT:
+            raise UsageError(
+                "brief-too-large", "the brief is over its limit of 2 MB", "split the task"
+            )
+    except AgentkitError as error:
+        is_own = task.line and error.code != "no-provider" and not run.request.provider
+        place = f"{run.plan}:{task.line}: " if is_own else ""
+        raise UsageError(error.code, place + error.message, error.hint) from None

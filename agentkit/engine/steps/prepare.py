@@ -1,0 +1,269 @@
+"""The first step: a slot with the right files in it, and the words for the next turn."""
+
+from agentkit.core import layout
+from agentkit.core.kinds import Mode
+from agentkit.core.states import FailureClass
+from agentkit.core.units import listed
+from agentkit.engine.dispatch import envelopes, formatters, held_tests, ignored_work, snapshots
+from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.modes import direct
+from agentkit.engine.run import advice, background, brief
+from agentkit.engine.runners import compaction
+from agentkit.engine.steps import commit_message
+from agentkit.files import remove_tree, write_atomically
+from agentkit.git import stash, trees
+from agentkit.git.checkout import checkout_files
+from agentkit.git.hooks import slot_hooks
+from agentkit.hosts.cluster.client import placement
+from agentkit.hosts.slots import supplies
+from agentkit.hosts.slots.place import Checkout, Place
+from agentkit.hosts.slots.slot import Slot
+from agentkit.hosts.turn import Turn
+from agentkit.ledger import inbox
+from agentkit.ledger.records import Entry, Step
+
+_AGAIN = "You may have been told some of the following before."
+_GO_ON = "Your last turn was cut short. Your work is still in the worktree: go on with the task."
+_APPLIED = "The earlier diff is applied to your files. A new one must hold only further changes."
+_ANSWER_AGAIN = "End this turn with your answer, in the form that the brief gave."
+
+
+def prepare(job: Job) -> None:
+    if overrun := job.overrun():
+        raise Failed(overrun)
+    place: Place
+    if isinstance(job.place, Checkout):
+        place = job.place
+        direct.prepare(job)
+    else:
+        place = filled_slot(job)
+    if job.dispatch.turn == 0:
+        envelopes.write_handoff(job, place)
+    give_handoff(job, place)
+    if job.background.copied:
+        with job.repo.steady():
+            background.copy_in(job.repo.checkout, place.path, job.background)
+    _write_prompt(job, place)
+
+
+def filled_slot(job: Job) -> Slot:
+    """A slot with the dispatch's work so far."""
+    if job.dispatch.base is None:
+        _choose_base(job)
+    elif job.dispatch.red:
+        _move_tests_to_tip(job)
+    pinned = job.slot is not None and job.has_its_work(job.slot)
+    slot = job.claim_slot()
+    if job.dispatch.session and slot.worktree.was_moved():
+        job.update(session=None)  # an agent finds its session by the folder's path
+    if pinned:
+        snapshots.snapshot(job, slot)  # the user may have edited it while it waited
+    if not pinned or not slot.worktree.can_be_worked_in() or job.has_left_its_cluster:
+        _fill(job, slot)
+    if job.run.mode.is_read_only:
+        job.update(given=snapshots.snapshot(job, slot).tree)
+    return slot
+
+
+def reset(job: Job, slot: Slot, commit: str) -> None:
+    """Bring a slot to a commit, with its copies and its set-up."""
+    slot.settings = job.run.settings.worktree  # they may have been detected for this task
+    slot.reset(commit)
+    has_hooks = job.dispatch.step is Step.LAND and any(job.context.commit_hooks.values())
+    if job.run.settings.worktree.setup and (has_hooks or not job.remote):  # a host runs its own
+        shell = job.shell(slot)
+        ran = slot.set_up(shell._replace(env={**shell.env, **slot_hooks.SETUP_VARIABLES}))
+        if not ran or not ran.code:
+            return
+        if not job.run.has_detected_setup:
+            raise failed(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
+        message = f"the detected setup {ran.how}"
+        if _depends_on_setup(job):
+            raise failed(FailureClass.SETUP, message, ran.output, advice.AFTER_DETECTED_SETUP)
+        job.context.ledger.warn(job.run.id, f"{message}; tasks with no check continue without it")
+        slot.reset(commit)  # what the setup left behind is not the worker's work
+
+
+def _depends_on_setup(job: Job) -> bool:
+    """Whether a check, or a commit hook such as commitlint's, may need what the setup installs."""
+    installs_node_modules = any("node_modules" in path for path in job.run.settings.worktree.keep)
+    has_hooks = any(job.context.commit_hooks.values())
+    return bool(job.terms.checks) or (has_hooks and installs_node_modules)
+
+
+def give_handoff(job: Job, place: Place) -> None:
+    supplies.own_folder(place.path, layout.OUT)
+    for name in (layout.REPORT, layout.PATCH, layout.HANDOFF):
+        remove_tree(place.path / name)
+    write_atomically(place.path / layout.HANDOFF, envelopes.handoff(job))
+    formatters.protect(job, place, job.dispatch.snapshot or job.dispatch.base or "HEAD", layout.OUT)
+
+
+def on_held_parents(job: Job, tip: str) -> str:
+    """The tip, with the work of the held tasks that this one waits for."""
+    context, commit = job.context, tip
+    for parent in job.parents:
+        work = context.ledger.dispatch(parent.dispatches[-1])
+        if work.base is None or work.snapshot is None:
+            continue
+        if (commit, work.snapshot) not in context.stacks:
+            merge = trees.replay(job.repo, work.base, work.snapshot, commit)
+            if merge.conflicts:
+                message = f"held task {work.task} conflicts in {listed(merge.conflicts)}"
+                raise failed(FailureClass.WORKTREE, message, hint="land or discard it first")
+            stacked = trees.private_commit(job.repo, merge.tree, commit, f"{work.task} (held)")
+            context.stacks[commit, work.snapshot] = stacked
+        commit = context.stacks[commit, work.snapshot]
+    return commit
+
+
+def _choose_base(job: Job) -> None:
+    """Start on the target's tip. A retry brings the earlier work along, conflicts and all."""
+    ledger, tip = job.context.ledger, job.context.target.tip()
+    base, given_tests = _base_on(job, tip)
+    conflicts: tuple[str, ...] = ()
+    if job.run.mode is Mode.REVIEW:
+        if job.repo.branch() == job.run.target:  # what the user has not committed is reviewed too
+            snapshots.save(job, checkout_files.files_tree(job.repo), base)
+    elif job.dispatch.earlier:
+        earlier = ledger.dispatch(job.dispatch.earlier)
+        earlier = snapshots.with_users_commits(job.repo, ledger, earlier, tip)
+        if earlier.base and earlier.snapshot:
+            tree, conflicts = trees.replay(job.repo, earlier.base, earlier.snapshot, base)
+            snapshots.save(job, tree, base)
+    job.update(tip=tip, base=base, conflicts=conflicts, given_tests=given_tests)
+
+
+def _move_tests_to_tip(job: Job) -> None:
+    """A task that awaited its implementation takes a turn, and needs what has landed since."""
+    ledger, tip = job.context.ledger, job.context.target.tip()
+    work = job.dispatch = snapshots.with_users_commits(job.repo, ledger, job.dispatch, tip)
+    assert work.snapshot is not None
+    if work.before_last_turn:
+        snapshots.set_aside(job, work.snapshot)  # git must keep what the task may go back to
+    base, given_tests = _base_on(job, tip)
+    tree, conflicts = held_tests.replay(job, work, base)
+    says = [work.says, brief.conflicts_line(conflicts)]
+    with ledger.transaction():
+        snapshots.save(job, tree, base)
+        job.update(
+            tip=tip,
+            red=None,
+            given_tests=given_tests,
+            says="\n\n".join(filter(None, says)) or None,
+        )
+
+
+def _base_on(job: Job, tip: str) -> tuple[str, tuple[str, ...]]:
+    """The commit that a worker starts from, and a line for each task whose held tests it has."""
+    base = on_held_parents(job, tip)
+    base, included = held_tests.add_to(job, base, held_tests.others(job))
+    lines = (f"{held.entry.task.id}: {listed(held.paths, 20)}" for held in included)
+    return base, tuple(map(job.context.clean, lines))
+
+
+def _fill(job: Job, slot: Slot) -> None:
+    ledger = job.context.ledger
+    if job.dispatch.branch:
+        job.dispatch = snapshots.with_users_commits(
+            job.repo, ledger, job.dispatch, job.context.target.tip()
+        )
+    assert job.dispatch.base is not None
+    reset(job, slot, job.dispatch.base)
+    if commit_message.needs_trial(job):
+        commit_message.run_trial(job, slot, job.dispatch.base)
+        reset(job, slot, job.dispatch.base)  # what the hooks left behind is not the worker's work
+    if job.dispatch.snapshot:
+        slot.worktree.lay(job.dispatch.snapshot)
+    slot.declare(snapshots.declared(job))
+    ignored_work.restore(job, slot)
+
+
+def _write_prompt(job: Job, place: Place) -> None:
+    """A session belongs to its folder: in another slot the worker starts afresh."""
+    dispatch = job.dispatch
+    messages = job.inbox.messages()
+    unread = [message for message in messages if message.number not in dispatch.told]
+    says = dispatch.says
+    is_repeat = bool(says and dispatch.history[-1:] == (says,)) or any(m.delivered for m in unread)
+    history = (
+        (*dispatch.history, says) if says and dispatch.history[-1:] != (says,) else dispatch.history
+    )
+    was_cut_short = dispatch.turn > 0 and (is_repeat or not (says or unread))
+    opening = f"{_GO_ON} {_AGAIN if is_repeat else ''}".strip() if was_cut_short else None
+    resumes = (
+        dispatch.session and job.terms.provider.abilities.resume and place.name == dispatch.slot
+    )
+    applied = _APPLIED if _has_applied_patch(job) else None
+    if job.remote:
+        resumes = resumes and job.remote.has_session()
+    elif placement.vacate(job.folder):
+        resumes = False
+    if resumes:
+        compaction.compact_if_idle(job, place)
+        parts = [opening, says, unread and inbox.wording(unread), applied, _reminder(job)]
+    else:
+        parts = [
+            _brief(job, (*history, _GO_ON) if was_cut_short else history),
+            messages and inbox.wording(messages),
+            applied,
+        ]
+    Turn(job.folder, dispatch.turn + 1).write_prompt("\n\n".join(str(p) for p in parts if p))
+    job.inbox.mark_delivered([message.number for message in unread if not message.delivered])
+    fresh = {} if resumes else {"session": None, "session_tokens": 0, "session_cost": None}
+    job.update(
+        step=Step.WORK,
+        turn=dispatch.turn + 1,
+        slot=place.name,
+        history=history,
+        stash=stash.pin(job.repo),
+        config=place.worktree.config_digest() if isinstance(place, Slot) else None,
+        **fresh,
+    )
+
+
+def _has_applied_patch(job: Job) -> bool:
+    base, given = job.dispatch.base, job.dispatch.given
+    return (
+        job.run.mode is Mode.PATCH and base is not None and given != trees.tree_of(job.repo, base)
+    )
+
+
+def _reminder(job: Job) -> str | None:
+    if brief.writes_report(job.run):
+        return f"When you end this turn, write your report to {layout.REPORT} anew."
+    return _ANSWER_AGAIN if job.run.mode.is_read_only else None
+
+
+def _brief(job: Job, history: tuple[str, ...]) -> str:
+    context, dispatch = job.context, job.dispatch
+    story = brief.Story(
+        background=job.background,
+        dependencies=_dependencies(job),
+        landed=list(context.landed),
+        answers=list(context.answers),
+        failure=job.entry.failures[-1] if job.entry.failures and dispatch.earlier else None,
+        carried=bool(dispatch.earlier and dispatch.snapshot) and job.run.mode is not Mode.REVIEW,
+        conflicts=dispatch.conflicts,
+        history=history,
+        held_tests=dispatch.given_tests,
+        subject_request=commit_message.request_for_subject(job),
+    )
+    text = brief.render(job.run, job.task, job.terms.checks, story)
+    if len(text.encode(errors="replace")) > brief.LIMIT:
+        raise failed(
+            FailureClass.SETUP, "the brief is over its limit of 2 MB", hint="split the task"
+        )
+    return text
+
+
+def _dependencies(job: Job) -> list[Entry]:
+    """Those that it names, from whichever run; else the latest tasks of earlier phases."""
+    ledger, task = job.context.ledger, job.task
+    named = (ledger.entry_with_summary(job.run.plan, name) for name in task.depends_on)
+    stated = [entry for entry in named if entry]
+    if task.own_order:
+        return stated
+    earlier = [e for e in (*job.context.landed, *job.parents) if e.task.phase != task.phase]
+    return stated + [entry for entry in earlier[-10:] if entry.task.id not in task.depends_on]

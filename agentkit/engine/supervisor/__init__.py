@@ -1,0 +1,1 @@
+"""The process that drives one run: it starts tasks and collects their results."""

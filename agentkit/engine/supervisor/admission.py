@@ -1,0 +1,143 @@
+"""Whether a task that is ready may start, and the dispatch that it starts with."""
+
+import time
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from agentkit.core.states import TaskState
+from agentkit.core.units import counted
+from agentkit.engine.dispatch.job import Job
+from agentkit.engine.project.accounts import Account
+from agentkit.engine.project.project import new_id
+from agentkit.engine.run.availability import Unavailable
+from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.terms import account_of, candidates, terms
+from agentkit.ledger import transitions
+from agentkit.ledger.records import Dispatch, Entry, Step
+
+
+class Admission:
+    """One round of decisions. Each account is asked about once."""
+
+    def __init__(self, context: RunContext, jobs: Collection[Job]) -> None:
+        self._context = context
+        self._run = context.run
+        self._jobs = jobs
+        self._obstacles: dict[str, Unavailable | None] = {}
+
+    @property
+    def retry_at(self) -> float | None:
+        """When something that was refused may be admitted without anything else happening."""
+        return min((o.until for o in self._obstacles.values() if o and o.until), default=None)
+
+    def has_room(self) -> bool:
+        """`jobs` counts live turns. As many slots again may wait for their checks."""
+        limit = self._run.jobs
+        working = len(self._working())
+        in_line = [job for job in self._jobs if job.entry.state is TaskState.CHECKING]
+        waiting = sum(job.slot is not None for job in in_line)
+        # Tasks land one by one, so a longer line would only slow that, and breed conflicts.
+        return working < limit and working + waiting < 2 * limit and len(in_line) < 3 * limit
+
+    def obstacle(self, entry: Entry) -> Unavailable | None:
+        dispatch = self._unfinished(entry)
+        if dispatch and dispatch.step is not Step.PREPARE:
+            return None
+        _, unavailable = self._choice(entry, dispatch)
+        at_work = (job.dispatch.tokens + job.entry.live_tokens for job in self._working())
+        refusal = self._context.budget.refusal(dispatch.tokens if dispatch else 0, at_work)
+        return unavailable or (Unavailable("budget", refusal) if refusal else None)
+
+    def admit(self, name: str) -> tuple[Entry, Dispatch] | None:
+        """Record the start. None if the task was stopped from outside just now."""
+        ledger = self._context.ledger
+        with ledger.transaction():
+            entry = ledger.entry(self._run.id, name)
+            is_in_line = entry.state.pending or ledger.red_tests(entry)
+            if not is_in_line or (entry.orders.is_halted and not entry.state.active):
+                return None
+            sound = tuple(filter(ledger.dispatch_if_known, entry.dispatches))
+            entry = replace(entry, dispatches=sound)
+            dispatch = self._dispatch_for(entry)
+            entry = transitions.admit(ledger, entry, dispatch)
+        return entry, dispatch
+
+    def foreseen(self, entry: Entry) -> Dispatch | None:
+        """The dispatch that a task would start with, unrecorded. None if no account serves."""
+        account, obstacle = self._choice(entry, None)
+        if obstacle and obstacle.reason != "account-busy":
+            return None
+        return self._drafted(entry, account, entry.attempts + 1)
+
+    def _choice(
+        self, entry: Entry, dispatch: Dispatch | None
+    ) -> tuple[Account, Unavailable | None]:
+        """The first account that can serve, or else the task's own and what keeps it from that.
+
+        A session stays with its account. Only one that a rate limit cut short is given up.
+        """
+        ranked = candidates(self._run, entry.task)
+        if dispatch:
+            own = account_of(self._run, dispatch)
+            ranked = [own, *ranked] if dispatch.limited_since else [own]
+        for account in ranked:
+            if account.label not in self._obstacles:
+                self._obstacles[account.label] = self._context.availability.obstacle(account)
+            if self._obstacles[account.label] is None:
+                return account, self._crowding(account)
+        return ranked[0], self._obstacles[ranked[0].label]
+
+    def _crowding(self, account: Account) -> Unavailable | None:
+        most = account.settings.jobs
+        if most and sum(j.terms.account.label == account.label for j in self._working()) >= most:
+            return Unavailable(
+                "account-busy", f"{account.label} takes {counted(most, 'job')} at once"
+            )
+        return None
+
+    def _dispatch_for(self, entry: Entry) -> Dispatch:
+        dispatch = self._unfinished(entry)
+        if dispatch and (dispatch.step is not Step.PREPARE or entry.state.active):
+            return dispatch
+        account, _ = self._choice(entry, dispatch)
+        if dispatch is None:
+            return self._new_dispatch(entry, account, entry.attempts + 1)
+        if account.label == account_of(self._run, dispatch).label:
+            return dispatch
+        self._context.ledger.update_dispatch(dispatch.id, step=Step.ENDED, ended=time.time())
+        return self._new_dispatch(entry, account, dispatch.attempt)
+
+    def _working(self) -> list[Job]:
+        return [job for job in self._jobs if job.entry.state is TaskState.RUNNING]
+
+    def _unfinished(self, entry: Entry) -> Dispatch | None:
+        dispatch = self._context.ledger.last_dispatch(entry)
+        return dispatch if dispatch and dispatch.step is not Step.ENDED else None
+
+    def _new_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
+        dispatch = self._drafted(entry, account, attempt)
+        self._context.ledger.put_dispatch(dispatch)
+        return dispatch
+
+    def _drafted(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
+        chosen = terms(self._run, entry.task, account)
+        return Dispatch(
+            id=self._context.reserved.get(entry.task.id) or new_id("d"),
+            run=entry.run,
+            task=entry.task.id,
+            attempt=attempt,
+            provider=chosen.provider.name,
+            model=chosen.launch.model,
+            account=account.name,
+            model_source=chosen.model_source,
+            effort=chosen.launch.effort,
+            started=time.time(),
+            earlier=None if entry.fresh else self._latest_with_work(entry),
+        )
+
+    def _latest_with_work(self, entry: Entry) -> str | None:
+        if entry.dispatch is None:
+            return None
+        last = self._context.ledger.dispatch(entry.dispatch)
+        return last.id if last.snapshot else last.earlier or last.id

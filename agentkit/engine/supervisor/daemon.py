@@ -1,0 +1,64 @@
+"""The supervisor's process: `python -m agentkit.engine.supervisor.daemon CHECKOUT RUN EPOCH`."""
+
+import gc
+import os
+import sys
+from contextlib import suppress
+
+from agentkit import plans
+from agentkit.core.errors import AgentkitError
+from agentkit.core.secrets.masker import Masker
+from agentkit.engine.project import heartbeat, steering
+from agentkit.engine.project.landed import landed_tasks
+from agentkit.engine.project.project import Project
+from agentkit.engine.project.standby import DAEMON
+from agentkit.engine.run.context import RunContext
+from agentkit.engine.supervisor.loop import Supervisor
+from agentkit.procs import detach, launcher
+
+
+def warm_up() -> None:
+    """What the first task would otherwise wait for: the patterns for secrets and for plans."""
+    Masker().mask("text")
+    plans.parse_plan("PLAN.md", b"- [ ] T1 Text")
+
+
+def main(checkout: str, run_id: str, epoch: str) -> None:
+    gc.freeze()  # the modules stay to the end, so no collection need look at them
+    launcher.keep()
+    try:
+        project = Project(checkout)
+        lifeline = steering.lifeline(project, run_id).hold()
+        bell = steering.bell(project, run_id)
+        with project.ledger.transaction():
+            if project.ledger.run(run_id).epoch != int(epoch):
+                raise AgentkitError("superseded", f"another command has taken over {run_id}")
+            run = project.ledger.update_run(run_id, supervisor=os.getpid())
+        heartbeat.start(project.run_folder(run_id))
+        context = RunContext(project, run, bell.ring)
+    except AgentkitError as error:
+        detach.refuse(error)
+        return
+    with bell.listen() as listener:
+        detach.confirm()
+        try:
+            Supervisor(context).serve(listener.wait)
+        except (AgentkitError, OSError) as error:  # as good as a crash: the workers go on
+            _restart_if_moved(project, run_id, epoch, lifeline)
+            sys.exit(f"the supervisor cannot go on: {error}")
+    with suppress(AgentkitError, OSError):  # it only saves the next command some time
+        landed_tasks(project.repo, run.base, remember=True)
+
+
+def _restart_if_moved(project: Project, run_id: str, epoch: str, lifeline: int) -> None:
+    """Become a new supervisor in the repository's new place. It recovers as after a crash."""
+    checkout = project.checkout_after_move()
+    if checkout is None:
+        return
+    os.set_inheritable(lifeline, True)  # so that the run never looks dead
+    argv = [sys.executable, "-P", "-m", DAEMON, str(checkout), run_id, epoch]
+    os.execve(sys.executable, argv, {**os.environ, steering.MARK: os.getcwd()})
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,84 @@
+"""`--notify`: the user's command, run when a task asks and when the run ends."""
+
+import json
+import threading
+from typing import Any
+
+import msgspec
+
+from agentkit.core.errors import AgentkitError
+from agentkit.core.report.report import Question
+from agentkit.core.states import TaskState
+from agentkit.engine.project.project import new_id
+from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.status import status
+from agentkit.files import private_folder, write_atomically
+from agentkit.hosts.shell import Shell
+from agentkit.hosts.stopping import StopSignal
+from agentkit.ledger.records import Entry
+
+TIME_LIMIT = 60.0
+
+
+class Notifier:
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._command = context.run.request.notify
+        self._threads: list[threading.Thread] = []
+
+    def questions(self, entry: Entry) -> None:
+        """Once for each, even across a crash: it is written down first."""
+        if (
+            not self._command
+            or entry.state is not TaskState.ASKING
+            or entry.notified
+            or entry.is_history
+        ):
+            return
+        self._context.ledger.update_entry(entry.run, entry.task.id, notified=True)
+        for question in entry.questions:
+            thread = threading.Thread(target=self._question, args=(entry, question))
+            thread.start()
+            self._threads.append(thread)
+
+    def end(self) -> None:
+        for thread in self._threads:
+            thread.join()
+        if not self._command:
+            return
+        ended = status(self._context.project, self._context.run.id)
+        landed = sum(task.state is TaskState.LANDED for task in ended.tasks)
+        message = f"{ended.run} {ended.state}: {landed} of {len(ended.tasks)} tasks landed"
+        variables = {"STATE": ended.state, "EXIT": str(int(not ended.ok)), "MESSAGE": message}
+        self._run("end", variables, msgspec.to_builtins(ended))
+
+    def _question(self, entry: Entry, question: Question) -> None:
+        variables = {
+            "STATE": entry.state,
+            "TASK": entry.task.id,
+            "QUESTION": question.id,
+            "MESSAGE": f"{entry.task.id} asks: {question.question}",
+        }
+        about = {"run": entry.run, "task": entry.task.id, "dispatch": entry.dispatch}
+        self._run("question", variables, {**about, "question": msgspec.to_builtins(question)})
+
+    def _run(self, event: str, variables: dict[str, str], details: dict[str, Any]) -> None:
+        """It is the user's own command, so it gets their whole environment."""
+        context = self._context
+        assert self._command is not None
+        variables = {"EVENT": event, "RUN": context.run.id, **variables}
+        env = {f"AGENTKIT_{name}": context.clean(value) for name, value in variables.items()}
+        try:
+            folder = private_folder(context.project.run_folder(context.run.id) / new_id("notify"))
+            text = json.dumps(context.masker.mask_json({"event": event, **details}))
+            write_atomically(folder / "stdin", f"{text}\n".encode())
+            env = context.project.env | env
+            shell = Shell(
+                folder, context.repo.checkout, env, TIME_LIMIT, context.masker, StopSignal()
+            )
+            ran = shell.run("command", ["sh", "-c", self._command], stdin=folder / "stdin")
+            problem = f"{ran.how}: {ran.output[-200:]}" if ran.code else None
+        except (AgentkitError, OSError) as error:
+            problem = f"could not start: {error}"
+        if problem:
+            context.ledger.warn(context.run.id, f"the --notify command {problem}")

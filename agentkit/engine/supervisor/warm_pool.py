@@ -1,0 +1,146 @@
+"""The warm pool: ACP agents started for the next tasks while earlier ones run.
+
+A reservation is a dispatch id, a slot and an agent. The ledger hears of none until its task is
+admitted, so it is neither an attempt nor a job.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Mapping
+from itertools import islice
+
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.plan.graph import Graph
+from agentkit.core.plan.task import Task
+from agentkit.core.states import TaskState
+from agentkit.engine.dispatch.job import Job
+from agentkit.engine.project.orphans import reservation
+from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.terms import own_account
+from agentkit.engine.runners import acp as residing
+from agentkit.engine.supervisor.admission import Admission
+from agentkit.files import remove_tree
+from agentkit.hosts.resident import Resident
+from agentkit.ledger.records import Entry
+from agentkit.providers.acp.agent import Acp
+
+
+class Reservation:
+    """Its slow parts have threads of their own, so the supervisor's loop never waits."""
+
+    def __init__(self, job: Job, provider: Acp) -> None:
+        self._job = job
+        self._lifeline = reservation(job.context.project, job.dispatch.id)
+        self._held = self._lifeline.hold()
+        self._warming = threading.Thread(target=self._warm, args=(provider,), daemon=True)
+        self._warming.start()
+
+    @property
+    def has_lapsed(self) -> bool:
+        """Its agent has died, or has left after `warm_idle`."""
+        return not self._warming.is_alive() and not Resident(self._job.folder).watch.alive()
+
+    def hand_over(self, job: Job) -> None:
+        """To the admitted dispatch of the same id, whose first turn waits for the handshake."""
+        self._warming.join()
+        job.slot = self._job.slot
+        job.take_ports(self._job)  # the agent has been told these
+        self._close()
+
+    def give_up(self) -> None:
+        job = self._job
+        self._warming.join()
+        try:
+            Resident(job.folder).end()
+            job.release_slot()
+            remove_tree(job.folder)
+        except (AgentkitError, OSError) as error:
+            job.warn(f"the slot of its warm agent stays taken until the next run: {error}")
+        finally:
+            self._close()
+
+    def _warm(self, provider: Acp) -> None:
+        job = self._job
+        try:
+            slot = job.claim_slot()
+            slot.reset(job.context.target.tip())
+            residing.start(job, slot, provider)
+        except (AgentkitError, OSError) as error:  # its dispatch will meet that too, and report it
+            job.note("agent", "cold", f"{provider.name} could not be started ahead: {error}")
+
+    def _close(self) -> None:
+        self._job.close()
+        self._lifeline.path.unlink(missing_ok=True)
+        os.close(self._held)
+
+
+class WarmPool:
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._line: deque[str] = deque()
+        self._reservations: dict[str, Reservation] = {}
+        self._lapsed: set[str] = set()
+        """Not warmed again, or a broken agent would be started over and over."""
+        self._leaving: list[threading.Thread] = []
+
+    def foresee(self, graph: Graph) -> None:
+        """Line the tasks up as the scheduler ranks them. With no ACP agent there is no line."""
+        run, tasks = self._context.run, graph.order()
+        kinds = {task.provider: task for task in tasks}.values()
+        self._line.clear()
+        acp = {task.provider for task in kinds if run.settings.run.warm and self._speaks_acp(task)}
+        if acp:
+            tasks = [task for task in tasks if task.provider in acp]
+            nodes = sorted(
+                (graph.nodes[task.id] for task in tasks), key=lambda n: (-graph.remaining[n], n)
+            )
+            self._line.extend(graph.tasks[node].id for node in nodes)
+
+    def tend(self, entries: Mapping[str, Entry], admission: Admission, *, is_open: bool) -> None:
+        """Keep agents for the tasks that are next in line, and for no others."""
+        while self._line and entries[self._line[0]].state is not TaskState.WAITING:
+            self._line.popleft()
+        waiting = (name for name in self._line if is_open and _is_upcoming(entries[name]))
+        wanted = list(islice(waiting, self._context.run.settings.run.warm))
+        self._lapsed |= {name for name, held in self._reservations.items() if held.has_lapsed}
+        for name in list(self._reservations):
+            if name not in wanted or name in self._lapsed:
+                self._drop(name)
+        for name in wanted:
+            if name not in self._reservations and name not in self._lapsed:
+                self._reserve(entries[name], admission)
+
+    def take(self, name: str) -> Reservation | None:
+        self._context.reserved.pop(name, None)
+        return self._reservations.pop(name, None)
+
+    def close(self) -> None:
+        for name in list(self._reservations):
+            self._drop(name)
+        while self._leaving:
+            self._leaving.pop().join()
+
+    def _speaks_acp(self, task: Task) -> bool:
+        try:
+            return isinstance(own_account(self._context.run, task).provider, Acp)
+        except UsageError:  # a run that only lands held work needs no provider
+            return False
+
+    def _reserve(self, entry: Entry, admission: Admission) -> None:
+        if (dispatch := admission.foreseen(entry)) is None:
+            return
+        job = Job(self._context, entry, dispatch, ())
+        if isinstance(provider := job.terms.provider, Acp):
+            self._reservations[entry.task.id] = Reservation(job, provider)
+            self._context.reserved[entry.task.id] = dispatch.id
+
+    def _drop(self, name: str) -> None:
+        if held := self.take(name):
+            self._leaving.append(threading.Thread(target=held.give_up, daemon=True))
+            self._leaving[-1].start()
+
+
+def _is_upcoming(entry: Entry) -> bool:
+    is_stalled = entry.orders.paused or entry.is_history or entry.reason in ("dependency", "plan")
+    return entry.state is TaskState.WAITING and entry.dispatch is None and not is_stalled

@@ -1,0 +1,1 @@
+"""The user's checkout: moving its branch, and protecting its uncommitted work."""

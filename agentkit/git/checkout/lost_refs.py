@@ -1,0 +1,98 @@
+"""Which branches and tags of a backup have been deleted or moved, so that something is lost?"""
+
+import re
+from typing import NamedTuple
+
+from agentkit.git import diffs, history
+from agentkit.git.checkout import backup, uncommitted
+from agentkit.git.checkout.backup import Backup
+from agentkit.git.history import WORKER_NAME
+from agentkit.git.repository import Repository
+
+_REWRITES = re.compile(r"commit \(amend\)|rebase|pull.*\(finish\)|rewritten during rebase")
+_REBASE_UNDER_WAY = re.compile(r"\((?!amend|finish|merge)\w+\)$")
+
+
+class _Move(NamedTuple):
+    """An entry of a reflog."""
+
+    commit: str
+    name: str
+    action: str
+
+
+def find(repo: Repository, saved: Backup) -> dict[str, bool]:
+    """Each such ref, and whether it still exists."""
+    now = backup.tips(repo, "refs/heads", "refs/tags")
+    new = [ref for ref in now if ref not in saved.tips]
+    lost = {}
+    for ref, tip in saved.tips.items():
+        if now.get(ref) == tip or ref.startswith(f"refs/heads/{backup.TASK_BRANCHES}"):
+            continue
+        if ref.startswith("refs/tags/") and ref not in now:
+            # A tag has no reflog, so its name and message are lost even if its commit is not.
+            renames = (now[other].commit for other in new if other.startswith("refs/tags/"))
+            if tip.commit not in renames:
+                lost[ref] = False
+        elif tip.commit and _is_dropped(repo, tip.commit, [ref] if ref in now else new):
+            lost[ref] = ref in now
+    return lost
+
+
+def _is_dropped(repo: Repository, tip: str, successors: list[str]) -> bool:
+    """`successors` is the ref itself or, if it is gone, those that it may have been renamed to."""
+    dropped = _unreachable(repo, tip)
+    if all(commit.committer.startswith(WORKER_NAME) for commit in dropped):
+        return False
+    moves = [move for ref in successors for move in _moves_since(repo, ref, tip)]
+    if any(move.name.startswith(WORKER_NAME) for move in moves):
+        return True
+    if any(_REWRITES.match(move.action) for move in moves):
+        return False
+    if any(move.action.startswith("commit") for move in moves[:-1]):
+        return False  # a squash by hand: a reset, and then a commit
+    if not moves and _was_rewritten_and_kept(repo, tip):
+        return False
+    return not _has_same_files(repo, tip, dropped[-1].parents[:1])
+
+
+def _unreachable(repo: Repository, tip: str) -> list[history.Commit]:
+    reachable = ("--not", *backup.USERS_REFS, "--remotes", "HEAD", "--")
+    return history.commits(repo, "--ignore-missing", tip, *reachable)
+
+
+def _was_rewritten_and_kept(repo: Repository, tip: str) -> bool:
+    """Whether the user amended or rebased a commit, and the result is still on a branch.
+
+    A deleted branch has no reflog, so this is read from that of HEAD.
+    """
+    result = tip
+    for move in reversed(_moves_since(repo, "HEAD", tip)):
+        is_rewrite = move.action.startswith(("commit", "rebase", "pull"))
+        if not is_rewrite or move.name.startswith(WORKER_NAME):
+            break
+        if not _REBASE_UNDER_WAY.search(move.action.partition(":")[0]):
+            result = move.commit
+    return result != tip and not _unreachable(repo, result)
+
+
+def _moves_since(repo: Repository, ref: str, tip: str) -> list[_Move]:
+    """Who moved a ref since it was last at `tip`, and how, newest first."""
+    options = ("-g", "-s", "--no-show-signature", "--format=%H%x00%gn%x00%gs")
+    moves: list[_Move] = []
+    for line in filter(None, repo.git("log", *options, ref, "--").text.split("\n")):
+        commit, name, action = line.split("\0")
+        if commit == tip:
+            return moves
+        moves.append(_Move(commit, name, action))
+    return []
+
+
+def _has_same_files(repo: Repository, tip: str, fork: tuple[str, ...]) -> bool:
+    """Whether the checkout has the dropped changes, as after a squash merge or a soft reset."""
+    before = fork[0] if fork else uncommitted.as_tree(repo, {})
+    changes = diffs.changes(repo, before, tip, renames=False)
+    present = [change.path for change in changes if uncommitted.stamp(repo, change.path)]
+    files = uncommitted.stored(repo, present)
+    wanted = {c.path: c.blob for c in changes if c.status != "D"}
+    return bool(changes) and wanted == {path: entry.id for path, entry in files.items()}

@@ -1,0 +1,1 @@
+"""Git hooks: installing agentkit's, and running the user's."""

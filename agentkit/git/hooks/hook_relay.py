@@ -1,0 +1,192 @@
+"""A hooks folder in the git dir that runs the user's hooks, wherever they are, and then agentkit's.
+
+It is for repositories whose hooks folder belongs to something else, such as husky. The git config
+gets one include at its end, which points `core.hooksPath` here. A manager that sets the same key
+writes to the `[core]` section above it, so the relay stays in front, and no tracked file changes.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from agentkit.core.units import listed
+from agentkit.files import remove_tree, shipped, write_atomically
+from agentkit.git.hooks import shim_text
+from agentkit.git.hooks.configured_hooks import origin
+from agentkit.git.hooks.hook_folders import (
+    INSTALL_HINT,
+    NAMES,
+    RELAY,
+    GitHookStatus,
+    default_folder,
+    entries,
+    gitdir_pattern,
+    is_executable,
+    read_text,
+    shim_at,
+    shown,
+    spare_path,
+    users_folder,
+)
+from agentkit.git.repository import Repository
+
+_ROOT = Path(RELAY).parent
+_INCLUDE_KEY = "includeif.gitdir:/.path"
+"""True everywhere. Unlike `include.path`, it gets a new section at the end of the file."""
+_INCLUDED = f"{_ROOT}/config"
+_MARK = "# agentkit hook relay."
+
+_ALWAYS_RELAYED = (
+    "applypatch-msg",
+    "commit-msg",
+    "p4-changelist",
+    "p4-post-changelist",
+    "p4-pre-submit",
+    "p4-prepare-changelist",
+    "post-applypatch",
+    "post-checkout",
+    "post-commit",
+    "post-merge",
+    "post-receive",
+    "post-rewrite",
+    "post-update",
+    "pre-applypatch",
+    "pre-auto-gc",
+    "pre-commit",
+    "pre-merge-commit",
+    "pre-push",
+    "pre-rebase",
+    "pre-receive",
+    "prepare-commit-msg",
+    "proc-receive",
+    "sendemail-validate",
+    "update",
+)
+_RELAYED_IF_PRESENT = ("post-index-change", "push-to-checkout", "reference-transaction")
+"""Git calls two of these very often, and skips its own work if push-to-checkout exists."""
+
+_MANAGER_FILES = (".husky", "*/.husky", ".githooks", "*simple-git-hooks.*")
+_MANAGER_IN_PACKAGE = re.compile(
+    r'"(simple-git-hooks|yorkie|ghooks)"|core\.hookspath|"(prepare|postinstall)"\s*:\s*"[^"]*husky',
+    re.I,
+)
+"""Not husky as a mere dependency: version 4 would take the relay for the user's own hooks."""
+
+
+def expects_manager(repo: Repository) -> bool:
+    """Whether the project has a hook manager that `npm install`, or the like, will set up."""
+    if any(next(repo.checkout.glob(pattern), None) for pattern in _MANAGER_FILES):
+        return True
+    return bool(_MANAGER_IN_PACKAGE.search(read_text(repo.checkout / "package.json")))
+
+
+def status(repo: Repository, name: str) -> GitHookStatus | None:
+    """None unless git uses the relay, and the relay has agentkit's shim for this hook."""
+    hook = repo.common / RELAY / name
+    shim = shim_at(hook)
+    if shim is None or not _is_active(repo) or not is_executable(hook):
+        return None
+    place = shown(repo, hook)
+    if not is_executable(Path(shim.python)):
+        return GitHookStatus(name, False, place, f"agentkit has moved; {INSTALL_HINT}")
+    if skipped := [n for n in _relayed(repo) if not is_executable(repo.common / RELAY / n)]:
+        return GitHookStatus(name, True, place, f"git skips your {listed(skipped)}; {INSTALL_HINT}")
+    return GitHookStatus(name, True, place, f"runs {shown(repo, users_folder(repo) / name)} first")
+
+
+def install(repo: Repository, names: Sequence[str]) -> list[str]:
+    """Relay every hook, and add agentkit's shim to those in `names`."""
+    wanted = _scripts(repo, names) | _settings(repo)
+    stale = [path for path, text in wanted.items() if not _is_current(path, text)]
+    if not stale and _is_active(repo):
+        return []
+    lines = list(_move_out_foreign_files(repo))
+    for path in stale:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        mode = 0o755 if wanted[path].startswith("#!") else 0o644
+        write_atomically(path, os.fsencode(wanted[path]), mode, sync=True)
+    repo.forget_config()
+    if not _is_active(repo):
+        _remove_include(repo)
+        repo.plain_git("config", "--local", "--add", "includeIf.gitdir:/.path", _INCLUDED)
+        repo.forget_config()
+    if not _is_active(repo):
+        where = origin(repo, "core.hooksPath")
+        return [*lines, f"agentkit's hooks do not run: core.hooksPath in {where} overrides them"]
+    folder = shown(repo, repo.common / RELAY)
+    return [*lines, *(f"{name}: installed {folder}/{name}; yours runs first" for name in names)]
+
+
+def uninstall(repo: Repository) -> list[str]:
+    _remove_include(repo)
+    if not (repo.common / _ROOT).exists():
+        return []
+    removed = [f"{name}: removed" for name in NAMES if shim_at(repo.common / RELAY / name)]
+    lines = [*removed, *_move_out_foreign_files(repo)]
+    remove_tree(repo.common / _ROOT)
+    return lines
+
+
+def _is_active(repo: Repository) -> bool:
+    return repo.config.get("core.hookspath", "").endswith(f"/{RELAY}")
+
+
+def _remove_include(repo: Repository) -> None:
+    if (_INCLUDE_KEY, _INCLUDED) in repo.config_entries:
+        repo.plain_git("config", "--local", "--fixed-value", "--unset-all", _INCLUDE_KEY, _INCLUDED)
+        repo.forget_config()
+
+
+def _relayed(repo: Repository) -> list[str]:
+    folder = users_folder(repo)
+    return [*_ALWAYS_RELAYED, *(n for n in _RELAYED_IF_PRESENT if is_executable(folder / n))]
+
+
+def _scripts(repo: Repository, names: Sequence[str]) -> dict[Path, str]:
+    """A shim runs the script of its name in `../hooks.chained`, so the relay script goes there."""
+    relay = (shipped("hooks") / "git-relay").read_text(encoding="utf-8")
+    scripts = {repo.common / _ROOT / "hooks.chained" / name: relay for name in names}
+    for name in _relayed(repo):
+        scripts[repo.common / RELAY / name] = shim_text.fresh(name).text if name in names else relay
+    return scripts
+
+
+def _settings(repo: Repository) -> dict[Path, str]:
+    """The included files. Only an absolute path suits linked worktrees, so that one comes last.
+
+    It applies only while the repository is where it was. After a move, the relative path does.
+    """
+    pattern = gitdir_pattern(repo)
+    conditions = (("**/.git", "relative"), (pattern, "absolute"), (f"{pattern}/", "absolute"))
+    includes = (
+        f"[includeIf {_quoted(f'gitdir:{c}')}]\n\tpath = {file}\n" for c, file in conditions
+    )
+    root = repo.common / _ROOT
+    return {
+        root / "relative": f"[core]\n\thooksPath = .git/{RELAY}\n",
+        root / "absolute": f"[core]\n\thooksPath = {_quoted(str(repo.common / RELAY))}\n",
+        repo.common / _INCLUDED: "".join(includes),
+    }
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _is_current(path: Path, text: str) -> bool:
+    return read_text(path) == text and (is_executable(path) or not text.startswith("#!"))
+
+
+def _move_out_foreign_files(repo: Repository) -> Iterator[str]:
+    """Keep what another tool wrote into the relay, which it took for the hooks folder."""
+    for path in entries(repo.common / RELAY):
+        shim = shim_at(path)
+        if _MARK in read_text(path) or (shim and not shim.has_additions):
+            continue
+        target = default_folder(repo) / path.name
+        if shim or os.path.lexists(target):
+            target = spare_path(repo, path.name)
+        target.parent.mkdir(exist_ok=True)
+        path.rename(target)
+        yield f"{path.name}: moved from agentkit's hooks folder to {shown(repo, target)}"

@@ -1,0 +1,97 @@
+"""The user's own hooks: which file a landing runs, and which changes affect it."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from agentkit.git.hooks.hook_folders import (
+    NAMES,
+    chained_script,
+    entries,
+    is_executable,
+    is_huskys,
+    read_bytes,
+    read_text,
+    real,
+    shim_at,
+    users_folder,
+)
+from agentkit.git.repository import Repository
+
+RUN_AT_A_LANDING = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+_HUSKY_STUB = '/h"'
+_MANAGER_PATH = re.compile(
+    r"(^|/)(\.husky|\.lefthook(-local)?)(/|$)"
+    r"|(^|/)(\.pre-commit-config\.ya?ml|prek\.toml|\.overcommit\.yml"
+    r"|\.?lefthook(-local)?\.(ya?ml|toml|jsonc?)"
+    r"|\.(husky|lintstaged|commitlint)rc(\.\w+)?"
+    r"|(husky|lint-staged|commitlint)\.config\.\w+|\.?simple-git-hooks\.\w+)$"
+)
+
+
+def users_hook(repo: Repository, name: str) -> Path | None:
+    """What git would run in the user's checkout, unless that is agentkit's check alone."""
+    folder = _landing_folder(repo)
+    path = folder / name
+    if not is_executable(path):
+        return None
+    if (
+        folder != users_folder(repo)
+        and repo.git._replace(cwd=folder)("ls-files", name, ok=None).out
+    ):
+        return None  # a tracked hook, which the checkout's branch does not have
+    if is_huskys(folder) and _HUSKY_STUB in read_text(path) and not (folder.parent / name).exists():
+        return None  # husky generates every hook, also those that the user has no script for
+    shim = shim_at(path)
+    if shim and not shim.has_additions and not is_executable(chained_script(repo, name)):
+        return None
+    return path
+
+
+def fingerprint(repo: Repository) -> str:
+    """A digest of the hooks that run at a landing. It holds no path, so the repository can move."""
+    folder = _landing_folder(repo)
+    files = [folder / "_" / "husky.sh"]
+    for name in RUN_AT_A_LANDING:
+        files += [folder / name, folder / f"{name}.legacy", chained_script(repo, name)]
+        if is_huskys(folder):
+            files += [folder.parent / name, folder / "h", folder / "husky.sh"]
+    digest = hashlib.sha256()
+    for file in files:
+        digest.update(b"%d%s" % (is_executable(file), hashlib.sha256(read_bytes(file)).digest()))
+    return digest.hexdigest()
+
+
+def hook_settings(repo: Repository) -> Callable[[str], bool]:
+    """A test of whether a path in the repository is a hook script, or a hook manager's settings."""
+    folder = _landing_folder(repo)
+    places = [folder, *entries(folder), *(chained_script(repo, name) for name in NAMES)]
+    if is_huskys(folder):
+        places += [folder.parent / stub.name for stub in entries(folder) if "." not in stub.name]
+    if real(folder) in (repo.checkout, repo.home):  # not every file of the project is a hook
+        places = [place for place in places[1:] if "." not in place.name and is_executable(place)]
+    roots = {os.path.join(root, "") for root in (repo.checkout, repo.home)}
+    stems = tuple(
+        spelling.removeprefix(root).casefold()
+        for place in places
+        for spelling in (f"{os.path.normpath(place)}/", f"{os.path.realpath(place)}/")
+        for root in roots
+        if spelling.startswith(root) and spelling != root
+    )
+
+    def covers(path: str) -> bool:
+        path = path.casefold()
+        return f"{path}/".startswith(stems) or bool(_MANAGER_PATH.search(path))
+
+    return covers
+
+
+def _landing_folder(repo: Repository) -> Path:
+    """A generated folder, such as husky's, is often in the main checkout alone."""
+    folder = users_folder(repo)
+    if folder.exists() or not folder.is_relative_to(repo.checkout):
+        return folder
+    in_main = repo.home / folder.relative_to(repo.checkout)
+    return in_main if in_main.is_dir() else folder

@@ -1,0 +1,1 @@
+"""Other repositories: remotes, GitHub and bundles."""

@@ -1,0 +1,1 @@
+"""The git side of a slot: its worktree, and snapshots of it."""

@@ -1,0 +1,48 @@
+"""How a worker's requests reach its supervisor: the one folder that any sandbox lets it write."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from agentkit.core import layout, spawn_requests
+from agentkit.core.spawn_requests import SpawnRequest
+from agentkit.files import remove_tree, write_atomically
+from agentkit.hosts.slots import supplies
+from agentkit.procs.lifeline import Bell
+
+
+class Mailbox:
+    def __init__(self, slot: Path) -> None:
+        self._slot = slot
+        self._folder = slot / layout.SPAWN
+        self.bell = Bell(self._folder / "bell")
+
+    def open(self) -> None:
+        supplies.own_folder(self._slot, layout.SPAWN)
+
+    def post(self, nonce: str, request: SpawnRequest) -> None:
+        self.open()
+        write_atomically(self._file(nonce), msgspec.json.encode(request))
+        self.bell.ring()
+
+    def holds(self, nonce: str) -> bool:
+        return self._file(nonce).exists()
+
+    def remove(self, nonce: str) -> None:
+        with suppress(OSError):
+            if self._folder.resolve() == self._folder:  # the worker may have put a link there
+                remove_tree(self._file(nonce))
+
+    def requests(self) -> Iterator[tuple[str, SpawnRequest | None]]:
+        """Each with its nonce; None for a file that is no request."""
+        for file in sorted(self._folder.glob("[0-9a-f]*.json")):
+            data = supplies.read_plain(file, spawn_requests.LARGEST)
+            try:
+                yield file.stem, msgspec.json.decode(data, type=SpawnRequest)
+            except (msgspec.DecodeError, ValueError):
+                yield file.stem, None
+
+    def _file(self, nonce: str) -> Path:
+        return self._folder / f"{nonce}.json"

@@ -1,0 +1,1 @@
+"""The reader that all Markdown plan formats share."""

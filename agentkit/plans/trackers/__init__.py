@@ -1,0 +1,1 @@
+"""What the JSON plan formats share."""

@@ -1,0 +1,76 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from agentkit.core.plan.drawing import describe
+from agentkit.core.plan.graph import Graph
+from agentkit.core.plan.subtasks import runnable
+from agentkit.plans import parse_plan, read_plan, tick
+
+CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
+ENTRIES = json.loads((CORPUS / "index.json").read_text()) if CORPUS.is_dir() else []
+pytestmark = pytest.mark.skipif(not ENTRIES, reason="the corpus of real plans is absent")
+
+
+def each(*formats):
+    chosen = [entry for entry in ENTRIES if not formats or entry["format"] in formats]
+    return pytest.mark.parametrize("entry", chosen, ids=[entry["file"] for entry in chosen])
+
+
+MARKDOWN = ("doflow", "speckit", "kiro", "openspec", "checklist")
+
+
+def read(entry, root):
+    if entry["format"] != "trellis":
+        return parse_plan(entry["path"], (CORPUS / entry["file"]).read_bytes())
+    shutil.copytree(CORPUS / entry["file"], root / ".trellis/tasks")
+    return read_plan(root, ".trellis/tasks")
+
+
+@each()
+def test_a_real_plan_gives_its_counts(entry, tmp_path):
+    plan = read(entry, tmp_path)
+    ids = [task.id for task in plan.tasks]
+
+    assert plan.format == entry["format"]
+    assert entry["tasks"] in (len(ids), None)
+    assert entry["done"] in (sum(task.done for task in plan.tasks), None)
+    assert set(entry["ids"]) <= set(ids)
+    assert describe(plan)["tasks"]
+
+
+@each(*MARKDOWN, "taskmaster", "beads")
+def test_edges_are_stated_or_else_kept_by_file_order(entry, tmp_path):
+    plan = read(entry, tmp_path)
+    stated = {(task.id, name) for task in plan.tasks for name in task.depends_on}
+
+    if entry.get("edges_in_task_lines") or entry["format"] not in MARKDOWN:
+        assert set(map(tuple, entry["edges"])) <= stated
+    else:
+        graph = Graph(runnable(plan, None, again=True, parallel=False).tasks)
+        assert all(before in graph.preceding([name]) for name, before in entry["edges"])
+
+
+@each(*MARKDOWN)
+def test_the_name_of_the_file_changes_nothing(entry, tmp_path):
+    plan, renamed = read(entry, tmp_path), read(entry | {"path": "work.md"}, tmp_path)
+
+    assert (renamed.format, renamed.tasks) == (plan.format, plan.tasks)
+
+
+@each(*MARKDOWN)
+def test_ticking_any_task_changes_only_its_box(entry):
+    data = b"\xef\xbb\xbf" + (CORPUS / entry["file"]).read_bytes().replace(b"\n", b"\r\n")
+    lines = data.split(b"\n")
+    for task in parse_plan(entry["path"], data).tasks:
+        line = lines[task.line - 1]
+        changed = tick(entry["path"], data, task, not task.done)
+        if line.startswith((b"#", b"**")):
+            assert changed is None
+            continue
+        box = sum(map(len, lines[: task.line - 1])) + task.line + line.index(b"[")
+
+        assert changed[:box] + changed[box + 1 :] == data[:box] + data[data.index(b"]", box) :]
+        assert changed[box] in (b" " if task.done else b"xX")
