@@ -1,10 +1,11 @@
-"""Switching the drain hook on for one turn. `hooks/drain` and `hookrun` read what this writes."""
+"""Enabling the drain hook for one turn. `hooks/drain` and `hookrun` read the files written here."""
 
 import json
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import agentkit
 from agentkit.core import layout
@@ -13,61 +14,83 @@ from agentkit.files import private_folder, shipped, write_atomically
 from agentkit.ledger.inbox import Inbox
 
 
-def arm(
-    folder: Path,
-    *,
-    provider: str,
-    inbox: Path,
-    worktree: Path,
-    protected: Sequence[str],
-    forbidden: Sequence[str],
-    only: Sequence[str] | None,
-    needs_report: bool,
-    is_checkout: bool = False,
-    checkouts: Sequence[Path] = (),
+class GuardRules(NamedTuple):
+    """What the drain hook requires of a worker during one turn."""
+
+    protected: Sequence[str]
+    """agentkit's own files, which the worker may not edit."""
+    forbidden: Sequence[str]
+    """The patterns of `[gates] forbidden`."""
+    only: Sequence[str] | None
+    """The only paths that the worker may edit. None allows all others."""
+    needs_report: bool
+    """Whether the worker must write its report before it stops."""
+    is_checkout: bool = False
+    """Whether the worker runs in the user's checkout instead of a slot."""
+    checkouts: Sequence[Path] = ()
+    """The user's own checkouts, which a worker in a slot must leave alone."""
+
+
+def enable(
+    folder: Path, *, provider: str, inbox: Path, worktree: Path, guard: GuardRules
 ) -> dict[str, str]:
-    """Write one turn's state under `folder`, and give the variables for the worker."""
-    own = private_folder(_own(folder.absolute()))
+    """Write one turn's hook state under `folder`, and return the variables for the worker."""
+    state = private_folder(_state_folder(folder))
     for mark in ("ran", "session", "blocks"):
-        (own / mark).unlink(missing_ok=True)
+        (state / mark).unlink(missing_ok=True)
     rules = {
         "worktree": os.path.realpath(worktree),
-        "protected": list(protected),
-        "forbidden": forbidding(forbidden),
-        "only": list(only or ()),
-        "is_checkout": is_checkout,
-        "checkouts": [str(checkout) for checkout in checkouts],
+        "protected": list(guard.protected),
+        "forbidden": forbidding(guard.forbidden),
+        "only": list(guard.only or ()),
+        "is_checkout": guard.is_checkout,
+        "checkouts": [str(checkout) for checkout in guard.checkouts],
     }
-    write_atomically(own / "rules.json", json.dumps(rules).encode())
+    write_atomically(rules_file(folder), json.dumps(rules).encode())
+    report = worktree.absolute() / layout.REPORT
     return {
         "AGENTKIT_DRAIN": str(shipped("hooks") / "drain"),
-        "AGENTKIT_DRAIN_STATE": str(own),
+        "AGENTKIT_DRAIN_STATE": str(state),
         "AGENTKIT_DRAIN_PROVIDER": provider,
         "AGENTKIT_DRAIN_PENDING": str(Inbox(inbox.absolute()).flag),
-        "AGENTKIT_DRAIN_REPORT": str(worktree.absolute() / layout.REPORT) if needs_report else "",
+        "AGENTKIT_DRAIN_REPORT": str(report) if guard.needs_report else "",
         "AGENTKIT_DRAIN_PYTHON": sys.executable,
         "AGENTKIT_DRAIN_LIBRARY": str(Path(agentkit.__file__).parents[1]),
     }
 
 
+def arm(
+    folder: Path, *, provider: str, inbox: Path, worktree: Path, **rules: Any
+) -> dict[str, str]:
+    """Call `enable` with the fields of `GuardRules` as keywords."""
+    guard = GuardRules(**rules)
+    return enable(folder, provider=provider, inbox=inbox, worktree=worktree, guard=guard)
+
+
+def rules_file(folder: Path) -> Path:
+    """Return the file in which `enable` stores the guard's rules."""
+    return _state_folder(folder) / "rules.json"
+
+
 def hook_ran(folder: Path) -> bool:
-    """Whether the provider has run the hook since `arm`. Some skip one without a word."""
-    return (_own(folder) / "ran").exists()
+    """Whether the provider has run the hook since `enable`. Some providers skip hooks silently."""
+    return (_state_folder(folder) / "ran").exists()
 
 
 def session(folder: Path) -> str | None:
-    """The worker's, as the hook first heard of it."""
+    """Return the worker's session id, from the first payload that the hook received."""
     try:
-        heard = json.loads((_own(folder) / "session").read_bytes())
-        return str(heard.get("session_id") or heard.get("sessionId") or "") or None
+        payload = json.loads((_state_folder(folder) / "session").read_bytes())
+        session_id = payload.get("session_id") or payload.get("sessionId")
     except (OSError, ValueError, AttributeError):
         return None
+    return str(session_id) if session_id else None
 
 
 def mark_ran(folder: Path) -> None:
-    """For a turn whose hook ran on another host."""
-    (private_folder(_own(folder)) / "ran").touch()
+    """Record that the hook ran, for a turn that ran on another host."""
+    (private_folder(_state_folder(folder)) / "ran").touch()
 
 
-def _own(folder: Path) -> Path:
-    return folder / "hook"
+def _state_folder(folder: Path) -> Path:
+    return folder.absolute() / "hook"

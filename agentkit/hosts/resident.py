@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from agentkit.core.units import NO_TIME_LIMIT
 from agentkit.files import locked, private_folder, write_atomically
+from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.shell import wait_for
 from agentkit.procs.watch import Watch
 from agentkit.providers.acp import client
@@ -55,9 +56,7 @@ class Resident:
                 (self.folder / name).unlink(missing_ok=True)
             write_atomically(self._fit, f"{terms} {context}".encode())
             argv = provider.argv(launch, f"--listen={self.folder}", f"--idle={idle}")
-            self.watch.start(
-                argv, cwd=cwd, env=env, stdin=None, timeout=NO_TIME_LIMIT, pass_fds=(lease,)
-            )
+            Invocation("worker", argv, cwd, env, None, NO_TIME_LIMIT, (lease,)).start(self.watch)
         return False
 
     def turn(self, session: str | None, rules: Path) -> list[str]:

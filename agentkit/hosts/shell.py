@@ -9,6 +9,7 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.escapes import plain
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import duration
+from agentkit.hosts.invocation import Invocation, Role
 from agentkit.hosts.stopping import StopSignal
 from agentkit.procs import log
 from agentkit.procs.records import DISK_FULL
@@ -16,6 +17,15 @@ from agentkit.procs.watch import Watch
 
 _READ_BYTES = 256 * 1024
 _KEPT_CHARACTERS = 8000
+_ROLES: dict[str, Role] = {
+    "check": "check",
+    "baseline": "check",
+    "setup": "setup",
+    "hook": "hook",
+    "compaction": "worker",
+    "command": "notify",
+}
+"""The role of each kind of command. The kind also names the folder of the command's log."""
 
 
 class Ran(NamedTuple):
@@ -41,17 +51,10 @@ class Shell(NamedTuple):
         return self.run(kind, ["sh", "-c", command])
 
     def run(self, kind: str, argv: Sequence[str], stdin: Path | None = None) -> Ran:
-        def start(watch: Watch) -> None:
-            watch.start(
-                argv,
-                cwd=self.cwd,
-                env=self.env,
-                stdin=stdin,
-                timeout=self.timeout,
-                pass_fds=self.leases,
-            )
-
-        return self.outcome(kind, self.watched(kind, start))
+        invocation = Invocation(
+            _ROLES[kind], argv, self.cwd, self.env, stdin, self.timeout, self.leases
+        )
+        return self.outcome(kind, self.watched(kind, invocation.start))
 
     def watched(self, kind: str, start: Callable[[Watch], None]) -> Watch:
         """Have `start` begin a command in a new folder, and return once that has ended."""

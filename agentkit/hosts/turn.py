@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from agentkit.core.escapes import plain
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import duration
 from agentkit.files import private_folder, write_atomically
+from agentkit.hosts.invocation import Invocation
 from agentkit.procs.log import LogReader, LogWriter
 from agentkit.procs.watch import Watch
 from agentkit.providers.base import Ending, Transcript
@@ -17,11 +19,24 @@ SHOWN = "shown"
 _PART_CHARACTERS = 32 * 1024
 
 
+class TurnPaths(NamedTuple):
+    """The files and folders that a turn's command is built from."""
+
+    prompt: Path
+    provider_folder: Path
+    """Where the provider may keep files of its own. It becomes `Launch.folder`."""
+    hook_folder: Path
+    """Where the drain hook keeps its state."""
+    dispatch_folder: Path
+    """Where a resident ACP agent keeps its state, across turns."""
+
+
 class Turn:
     def __init__(self, dispatch_folder: Path, number: int) -> None:
         self.folder = dispatch_folder / f"turn-{number}"
         self.prompt = dispatch_folder / f"prompt.{number}.md"
         self.hook_folder = dispatch_folder / f"hook.{number}"
+        self.paths = TurnPaths(self.prompt, self.folder, self.hook_folder, dispatch_folder)
         self.watch = Watch(self.folder)
 
     def write_prompt(self, text: str) -> None:
@@ -31,9 +46,7 @@ class Turn:
     def start(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float, lease: int
     ) -> None:
-        self.watch.start(
-            argv, cwd=cwd, env=env, stdin=self.prompt, timeout=timeout, pass_fds=(lease,)
-        )
+        Invocation("worker", argv, cwd, env, self.prompt, timeout, (lease,)).start(self.watch)
 
     def follow(self, transcript: Transcript, masker: Masker, patience: float) -> Iterator[None]:
         """Feed all output to the transcript. Yields after each part, and after `patience` seconds.

@@ -14,6 +14,7 @@ from agentkit.core.escapes import plain
 from agentkit.core.states import Failure
 from agentkit.files import private_folder
 from agentkit.hosts import drain_hook
+from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.turn import Turn
 from agentkit.hosts.window.address import Opening, Pane
 from agentkit.providers.base import Ending, Transcript, Usage
@@ -49,6 +50,10 @@ class WindowTurn(Turn):
             raise _unopened(f"no answer in {_OPENING_SECONDS}s") from None
         if ran.returncode:
             raise _unopened(ran.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+
+    def in_window(self, interface: Invocation) -> Invocation:
+        """Return the relay that runs `interface` on the terminal of the opened window."""
+        return interface.through([*_program("seat"), str(self._socket), str(self._record)])
 
     def seated(self, argv: Sequence[str]) -> list[str]:
         """The command for `start` that runs `argv` in the window."""

@@ -22,16 +22,19 @@ from agentkit.hosts.cluster.server import secrecy
 from agentkit.hosts.cluster.server.cache import Depot
 from agentkit.hosts.cluster.server.environment import Outfit
 from agentkit.hosts.cluster.server.snapshots import Harvest
+from agentkit.hosts.drain_hook import GuardRules
+from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.shell import Shell
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import Stopped, StopSignal
+from agentkit.hosts.turn import TurnPaths
+from agentkit.hosts.worker import Worker
 from agentkit.ledger.inbox import Inbox
 from agentkit.procs.log import LogReader
 from agentkit.procs.ports import PortLease, lease_ports
 from agentkit.procs.watch import Watch
-from agentkit.providers.acp.agent import Acp
 from agentkit.providers.base import Usage
 
 _LARGEST_FILE = 1 << 20
@@ -138,47 +141,38 @@ class Errand:
         return None
 
     def _start(self, slot: Slot, ports: PortLease) -> None:
-        command, prompt = self.order.command, None
+        command = self.order.command
         env = self._outfit.own | self._variables(slot, ports)
-        slot.update(saved=None, declared=command.declared if isinstance(command, Work) else None)
-        if isinstance(command, Check):
-            argv = ["sh", "-c", command.script]
+        if isinstance(command, Work):
+            slot.update(saved=None, declared=command.declared)
+            invocation = self._turn(command, slot, env, ports)
         else:
-            write_atomically(prompt := self.folder / "prompt.md", command.prompt)
-            argv = self._turn(command, slot, env, ports)
-        self.watch.start(
-            argv,
-            cwd=slot.path,
-            env=env,
-            stdin=prompt,
-            timeout=self.order.timeout,
-            pass_fds=(ports.fileno(),),
-        )
+            slot.update(saved=None, declared=None)
+            argv, leases = ["sh", "-c", command.script], (ports.fileno(),)
+            invocation = Invocation("check", argv, slot.path, env, None, self.order.timeout, leases)
+        invocation.start(self.watch)
 
-    def _turn(self, work: Work, slot: Slot, env: dict[str, str], ports: PortLease) -> list[str]:
-        """The command line. It adds the hook's variables to `env`."""
-        provider, launch = self._outfit.provider, replace(work.launch, folder=str(self._files))
-        assert provider is not None
-        if provider.hook is None and not provider.abilities.guard:
-            return provider.argv(launch)
-        armed = drain_hook.arm(
-            self.folder,
-            provider=provider.name,
-            inbox=self._inbox.folder,
+    def _turn(self, work: Work, slot: Slot, env: dict[str, str], ports: PortLease) -> Invocation:
+        """Write the turn's prompt, and return the worker's command."""
+        assert self._outfit.provider is not None
+        paths = TurnPaths(
+            prompt=self.folder / "prompt.md",
+            provider_folder=self._files,
+            hook_folder=self.folder,
+            dispatch_folder=self.folder,
+        )
+        write_atomically(paths.prompt, work.prompt)
+        worker = Worker(
+            provider=self._outfit.provider,
+            launch=work.launch,
             worktree=slot.path,
-            protected=work.protected,
-            forbidden=work.forbidden,
-            only=work.only,
-            needs_report=work.needs_report,
+            env=env,
+            guard=GuardRules(work.protected, work.forbidden, work.only, work.needs_report),
+            inbox=self._inbox.folder,
+            timeout=self.order.timeout,
+            lease=ports.fileno(),
         )
-        if not isinstance(provider, Acp):
-            env |= armed
-            return provider.argv(launch)
-        resident = Resident(self.folder)
-        resident.ensure(
-            provider, launch, slot.path, env, idle=self.order.timeout, lease=ports.fileno()
-        )
-        return resident.turn(launch.session, Path(armed["AGENTKIT_DRAIN_STATE"], "rules.json"))
+        return worker.headless(paths, resident_idle=self.order.timeout).invocation
 
     def _variables(self, slot: Slot, ports: PortLease) -> dict[str, str]:
         return self.order.variables | variables.of_place(slot.name, slot.path, ports.first)

@@ -1,0 +1,81 @@
+"""Building the command for one turn of a worker, on this machine or on a cluster's host."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from agentkit.core import layout
+from agentkit.hosts import drain_hook
+from agentkit.hosts.drain_hook import GuardRules
+from agentkit.hosts.invocation import Invocation
+from agentkit.hosts.resident import Resident
+from agentkit.hosts.turn import TurnPaths
+from agentkit.providers.acp.agent import Acp
+from agentkit.providers.base import Launch, Provider
+
+
+class TurnCommand(NamedTuple):
+    invocation: Invocation
+    reused_resident: bool = False
+    """Whether the turn goes to an ACP agent that was already running."""
+
+
+class Worker(NamedTuple):
+    """Everything that decides how a worker runs. Building a command also enables the drain hook."""
+
+    provider: Provider
+    launch: Launch
+    worktree: Path
+    env: Mapping[str, str]
+    """Without the drain hook's variables."""
+    guard: GuardRules
+    inbox: Path
+    """The folder of the user's messages for this task."""
+    timeout: float
+    lease: int
+    """The file descriptor that reserves the worker's ports."""
+
+    def headless(self, turn: TurnPaths, *, resident_idle: float) -> TurnCommand:
+        """Return the command for a turn that reads its prompt from stdin.
+
+        For an ACP provider, this starts the resident agent if needed, and the command is a relay
+        to that agent. The agent exits after `resident_idle` seconds without a turn.
+        """
+        if isinstance(self.provider, Acp):
+            return self._relay_to_resident(self.provider, turn, resident_idle)
+        launch = replace(self.launch, folder=str(turn.provider_folder))
+        argv = self.provider.argv(launch)
+        return TurnCommand(self._with_hook(argv, turn, self.guard))
+
+    def interactive(self, turn: TurnPaths) -> Invocation:
+        """Return the command for the provider's own interface, where no report is required."""
+        argv = self.provider.interface(self.launch, layout.BRIEF)
+        return self._with_hook(argv, turn, self.guard._replace(needs_report=False))
+
+    def _relay_to_resident(self, provider: Acp, turn: TurnPaths, idle: float) -> TurnCommand:
+        """The bridge applies the guard's rules itself.
+
+        So the agent does not get the hook's variables, or its own hook would apply them again.
+        """
+        resident = Resident(turn.dispatch_folder)
+        was_running = resident.ensure(
+            provider, self.launch, self.worktree, self.env, idle=idle, lease=self.lease
+        )
+        argv = resident.turn(self.launch.session, drain_hook.rules_file(turn.hook_folder))
+        relay = self._with_hook(argv, turn, self.guard)._replace(role="relay")
+        return TurnCommand(relay, reused_resident=was_running)
+
+    def _with_hook(self, argv: Sequence[str], turn: TurnPaths, guard: GuardRules) -> Invocation:
+        env = dict(self.env)
+        if self.provider.hook is not None or self.provider.abilities.guard:
+            env |= drain_hook.enable(
+                turn.hook_folder,
+                provider=self.provider.name,
+                inbox=self.inbox,
+                worktree=self.worktree,
+                guard=guard,
+            )
+        leases = (self.lease,)
+        return Invocation("worker", argv, self.worktree, env, turn.prompt, self.timeout, leases)
