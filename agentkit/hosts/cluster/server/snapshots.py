@@ -8,6 +8,7 @@ from agentkit.git.slots.capture import Capture
 from agentkit.hosts.cluster import parcels
 from agentkit.hosts.cluster.messages import File, Order, Work
 from agentkit.hosts.cluster.server import secrecy
+from agentkit.hosts.slots import damage
 from agentkit.hosts.slots.slot import Slot
 from agentkit.ledger.records import SNAPSHOTS
 
@@ -19,6 +20,7 @@ class Harvest:
         self._slot = slot
         self._repo = slot.repo
         self._order = order
+        self._unsaved = slot.repo.state / "unsaved" / order.ticket.dispatch
         self._masker = masker
         self._seen = self._start = start_tree
         self._withheld: list[str] = []
@@ -44,8 +46,7 @@ class Harvest:
         if not isinstance(self._order.command, Work):
             return ()
         warnings = list(self._capture.ignored.warnings())
-        folder = self._repo.state / "unsaved" / self._order.ticket.dispatch
-        saved = self._slot.save_private_files(self._capture, folder)
+        saved = self._slot.save_private_files(self._capture, self._unsaved)
         if saved:
             warnings.append(f"{saved} on its host")
         return tuple(map(self._masker.mask, warnings))
@@ -54,30 +55,19 @@ class Harvest:
         """What only the host can see, and makes the last snapshot less than the work."""
         if self._withheld:
             return secrecy.failure(listed(self._withheld))
-        problem = self._damage()
-        return Failure(FailureClass.WORKTREE, problem) if problem else None
+        slot, base = self._slot, self._order.base
+        if slot.worktree.git_dir() is None:  # the next command could not use the slot as it is
+            return Failure(
+                FailureClass.WORKTREE, f"slot {slot.name} of its host lost its .git file"
+            )
+        return damage.assess(
+            slot, self._capture, base, set_aside=self._set_aside, unsaved=self._unsaved
+        )
 
-    def _damage(self) -> str | None:
-        worktree, base = self._slot.worktree, self._order.base
-        if worktree.git_dir() is None:
-            return f"slot {self._slot.name} of its host lost its .git file"
-        if inside := self._capture.submodules:
-            kept = self._slot.salvage() or "a ref"
-            return f"work inside the submodule {listed(inside)} cannot land; its host has {kept}"
-        if self._capture.refused:
-            return f"git refuses to add {listed(self._capture.refused)}"
-        if worktree.awaiting_rebase():
-            return "the worker stopped in the middle of a rebase"
-        head = worktree.head()
-        fork = self._repo.merge_base(head, base) if head and head != base else None
-        if fork and fork != base and (undone := self._changes(fork) & self._changes(self._seen)):
-            paths = sorted(path for path, _ in undone)
-            return f"the worker went back to an older commit, undoing {listed(paths)}"
-        return None
-
-    def _changes(self, to: str) -> set[tuple[str, str]]:
-        changes = diffs.changes(self._repo, self._order.base, to, renames=False)
-        return {(change.path, change.blob) for change in changes}
+    def _set_aside(self, commit: str) -> str:
+        ref = f"{SNAPSHOTS}aside/{self._order.ticket.dispatch}/{commit[:12]}"
+        self._repo.set_ref(ref, commit)
+        return f"{ref} of its host"
 
     def _without_secrets(self, tree: str) -> str:
         """Files that gained one are as they were at the start."""
