@@ -10,6 +10,8 @@ from tests.support.repo import Repo
 class PlainUser(Repo):
     """In a user namespace of its own, a process owns the same files but has no privileges."""
 
+    fork_server = None  # a fork would keep the privileges
+
     def run(self, *argv, stdin=""):
         prefix = ("unshare", "--map-user=1000", "--map-group=1000") if os.geteuid() == 0 else ()
         return super().run(*prefix, *argv, stdin=stdin)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -17,6 +18,9 @@ AGENTKIT = str(Path(sys.executable).with_name("agentkit"))
 PROJECT = Path(__file__).parents[2]
 TOOLS = f"{Path(sys.executable).parent}:{PROJECT}/.tools/extra/bin:{PROJECT}/.tools/basic"
 KEY = "ghp_" + "Zq7Lk2Xw9Rt4Vb8Nm3Hj6Yc1Pd5Fg0Sa2Eu7"
+ANY_STATUS = range(-signal.NSIG, 256)
+"""For `exits`, where a command may end in any way, even by a signal."""
+_TIMEOUT = 150
 
 
 def until(condition, seconds=90):
@@ -62,6 +66,9 @@ class Result:
 
 class Repo:
     """Workers and checks find a folder for notes and signals in $NOTES, outside the repository."""
+
+    fork_server = None
+    """If set, a `ForkServer` that runs the commands of `agentkit` and `plain`."""
 
     def __init__(self, base, path=None):
         self.base = base
@@ -111,17 +118,32 @@ class Repo:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=150,
+            timeout=_TIMEOUT,
         )
         return Result(done.returncode, done.stdout, done.stderr)
 
-    def agentkit(self, *args, stdin=""):
-        result = self.run(AGENTKIT, *args, "--json", stdin=stdin)
+    def agentkit(self, *args, exits=ANY_STATUS, stdin=""):
+        """Run an agentkit command with `--json`. See `plain`."""
+        result = self.plain(*args, "--json", exits=exits, stdin=stdin)
         assert "internal-error" not in result.out, (result, self.supervisor_logs())
         return result
 
-    def plain(self, *args, stdin=""):
-        return self.run(AGENTKIT, *args, stdin=stdin)
+    def plain(self, *args, exits=ANY_STATUS, stdin=""):
+        """Run an agentkit command, and require the exit status `exits`.
+
+        Where the outcome truly varies, `exits` may be a collection of statuses.
+        """
+        argv = [AGENTKIT, *args]
+        if self.fork_server and self.fork_server.can_run(self.env):
+            place = {"cwd": self.path, "env": self.env}
+            result = Result(*self.fork_server.run(argv, **place, stdin=stdin, timeout=_TIMEOUT))
+        else:
+            result = self.run(*argv, stdin=stdin)
+        expected = (exits,) if isinstance(exits, int) else exits
+        assert result.code in expected, (
+            f"expected exit {exits} from {args}, got {result}\n{self.supervisor_logs()}"
+        )
+        return result
 
     def spawn(self, *args):
         """Start the command without waiting; `finish` gives its result."""
@@ -136,7 +158,7 @@ class Repo:
         )
 
     def finish(self, process):
-        out, err = process.communicate(timeout=150)
+        out, err = process.communicate(timeout=_TIMEOUT)
         return Result(process.returncode, out, err)
 
     def supervisor_logs(self):
