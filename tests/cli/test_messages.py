@@ -97,7 +97,7 @@ def test_live_table_keeps_a_task_that_ends_without_a_commit(repo):
     console = Console(width=80, height=24)
 
     with console.capture() as frame:
-        status = api.status(api.Project(repo.path, repo.env))
+        status = api.status(repo.project())
         console.print(live._frame(status, Spinner("dots"), console.size))
 
     assert ("1/1" in frame.get(), "Edit" in frame.get()) == (True, True)

@@ -94,7 +94,7 @@ def test_an_account_takes_no_more_jobs_than_its_limit(repo):
     )
     repo.worker("touch $T; await go").agentkit("run", "--all", "--detach")
 
-    until(lambda: repo.agentkit("status").states["T3"] == "running")
+    until(lambda: repo.status().states["T3"] == "running")
 
     assert repo.agentkit("status").task("T2").reason == "account-busy"
     repo.note("go")

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from tests.support.repo import is_running
+from tests.support.scripts import WRITE
 
-WRITE = 'echo "$T" > "$T.txt"'
 WAITS = f"echo $$ > $NOTES/pid; {WRITE}; note working; await go"
 
 

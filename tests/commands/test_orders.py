@@ -21,7 +21,7 @@ def started(repo):
 
 def kill_supervisor(repo):
     os.kill(repo.agentkit("status").json["supervisor_pid"], signal.SIGKILL)
-    until(lambda: not repo.agentkit("status").json["live"])
+    until(lambda: not repo.status().json["live"])
 
 
 def interrupt_first_turn(repo):

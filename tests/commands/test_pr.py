@@ -81,7 +81,7 @@ def hub(landed, tmp_path):
 
 def refusal(hub, call=api.create_pull_request, **offer):
     with pytest.raises(api.AgentkitError) as caught:
-        call(api.Project(hub.repo.path, hub.repo.env), api.Offer(**offer))
+        call(hub.repo.project(), api.Offer(**offer))
     assert caught.value.hint or caught.value.code == "invalid-branch"
     return caught.value
 
@@ -188,7 +188,7 @@ def test_the_push_uploads_lfs_files(hub):
 
 
 def test_a_worker_may_not_publish(hub):
-    project = api.Project(hub.repo.path, hub.repo.env)
+    project = hub.repo.project()
     hub.repo.env["AGENTKIT_DISPATCH"] = project.ledger.dispatches()[0].id
 
     for call in (api.create_pull_request, api.comment_on_pull_request):
@@ -241,7 +241,7 @@ def test_an_empty_remote_does_not_get_its_main_branch_from_a_request(hub):
 
 
 def test_an_open_request_is_no_leave_to_push_to_the_default_branch(hub):
-    project = api.Project(hub.repo.path, hub.repo.env)
+    project = hub.repo.project()
     hub.repo.git("push", "-q", "origin", "main:release")
     api.create_pull_request(project, api.Offer(), title="Bump @types/node")
     again = api.create_pull_request(project, api.Offer(base="release"))
@@ -255,7 +255,7 @@ def test_an_open_request_is_no_leave_to_push_to_the_default_branch(hub):
 
 def test_a_numbered_request_needs_no_local_branch(hub):
     hub.repo.env["ANTHROPIC_CUSTOM_HEADERS"] = "X-Gate: tulip-orbit-4417-quartz"
-    project = api.Project(hub.repo.path, hub.repo.env)
+    project = hub.repo.project()
     summary = api.create_pull_request(project, api.Offer()).body
     hub.repo.git("branch", "-qD", "feature")
 
@@ -345,7 +345,7 @@ def test_trouble_with_gh_is_found_before_the_push(hub, script, code):
 
 @needs("gh")
 def test_real_gh_documents_every_option_and_field_that_is_used(hub):
-    project, offer = api.Project(hub.repo.path, hub.repo.env), api.Offer()
+    project, offer = hub.repo.project(), api.Offer()
     api.create_pull_request(project, offer, draft=True)
     for text in ("one", "two"):
         api.comment_on_pull_request(project, offer, number=1, text=text)

@@ -8,8 +8,7 @@ import jsonschema
 import pytest
 
 from tests.support.repo import KEY, PROJECT, is_running, until
-
-WRITE = 'echo "$T" > "$T.txt"'
+from tests.support.scripts import WRITE
 
 
 def test_each_task_lands_as_one_commit_with_its_code_tick_and_envelopes(repo):
@@ -232,7 +231,7 @@ def test_a_detached_run_can_be_watched_and_waited_for(repo):
 
     assert (started.code, started.json["state"]) == (0, "running")
     assert is_running(started.json["supervisor_pid"])
-    until(lambda: repo.agentkit("status").task("T1").action == "thinking hard")
+    until(lambda: repo.status().task("T1").action == "thinking hard")
     assert repo.agentkit("run", "T1").error.code == "already-running"
     repo.note("go")
     assert repo.agentkit("wait", started.json["run"][:6]).states == {"T1": "landed"}

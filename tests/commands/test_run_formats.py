@@ -6,8 +6,7 @@ import json
 import pytest
 
 from tests.support.repo import until
-
-WRITE = 'echo "$T" > "$T.txt"'
+from tests.support.scripts import WRITE
 
 SPEC_KIT = """\
 # Tasks
@@ -226,7 +225,7 @@ def test_tasks_added_reworded_ticked_or_removed_mid_run_are_taken_as_they_are_no
     running(repo, *(f"- [ ] T{n} Task" for n in range(1, 5)))
 
     repo.write("PLAN.md", "- [ ] T1 Task\n- [ ] T5 Added\n- [ ] T2 Reworded\n- [x] T3 Task\n")
-    until(lambda: "T5" in repo.agentkit("status").states)
+    until(lambda: "T5" in repo.status().states)
     repo.note("go")
 
     assert repo.agentkit("wait").code == 0

@@ -193,7 +193,7 @@ def test_child_outlives_a_dead_supervisor_and_is_not_started_twice(repo):
     repo.await_note("working")
     until(lambda: repo.noted("ask-a"))
     repo.sh(f"kill -9 {supervisor}")
-    until(lambda: not repo.agentkit("status").json["live"])
+    until(lambda: not repo.status().json["live"])
 
     repo.agentkit("resume", "--detach")
     repo.note("resumed")

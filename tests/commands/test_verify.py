@@ -38,15 +38,13 @@ def two_tasks(tmp_path_factory):
 @pytest.fixture
 def clone(two_tasks, tmp_path):
     """A fresh clone, where `start` is followed by T1 and T2."""
-    repo = Repo(tmp_path.resolve())
-    repo.git("clone", "-q", str(two_tasks.path), ".")
-    repo.sh("git config user.name U; git config user.email u@example.invalid")
+    repo = two_tasks.clone_into(tmp_path.resolve())
     repo.git("branch", "start", "origin/start")
     return repo
 
 
 def verdicts(repo, *revisions):
-    return api.verify(api.Project(repo.path, repo.env), revisions).commits
+    return api.verify(repo.project(), revisions).commits
 
 
 def ratings(repo, *revisions):

@@ -24,14 +24,11 @@ def three_tasks(tmp_path_factory):
 
 @pytest.fixture
 def clone(three_tasks, tmp_path):
-    repo = Repo(tmp_path.resolve())
-    repo.git("clone", "-q", str(three_tasks.path), ".")
-    repo.sh("git config user.name U; git config user.email u@example.invalid")
-    return repo
+    return three_tasks.clone_into(tmp_path.resolve())
 
 
 def why(repo, place):
-    return api.why(api.Project(repo.path, repo.env), place)
+    return api.why(repo.project(), place)
 
 
 def tasks(repo, place):

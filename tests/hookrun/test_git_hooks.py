@@ -8,65 +8,26 @@ import pytest
 from agentkit.commands.init_files import fit
 from agentkit.git.hooks import hook_install
 from agentkit.git.links import SLOT_MARK
-from agentkit.git.repository import Repository
+from tests.support.git_hooks import (
+    COUNTING,
+    DISPATCH,
+    ENVELOPES,
+    RESULT,
+    TRIVIAL,
+    commit,
+    install,
+    installed,
+    opened,
+    picture,
+    script,
+    uninstall,
+)
+from tests.support.git_hooks import altered as altered
+from tests.support.git_hooks import guarded as guarded
 from tests.support.repo import KEY, PROJECT
 
-ENVELOPES = ".agentkit/dispatch-envelopes"
-DISPATCH = "d-0123456789ab"
-RESULT = f"{ENVELOPES}/{DISPATCH}.result.json"
 CANONICAL = f'{{"dispatchId":"{DISPATCH}","schema":"doflow-result-v1","summary":"Done."}}'
-COUNTING = 'echo ran >>"$NOTES/runs"'
-TRIVIAL = """\
-repos:
-  - repo: local
-    hooks:
-      - {id: count, name: count, entry: sh -c 'echo ran >>"$NOTES/runs"', language: system,
-         always_run: true, pass_filenames: false, stages: [pre-commit]}
-"""
 managers = pytest.mark.parametrize("manager", ["pre-commit", "prek"])
-
-
-def opened(repo):
-    return Repository.find(repo.path, repo.env)
-
-
-def install(repo):
-    return hook_install.install(opened(repo))
-
-
-def uninstall(repo):
-    return hook_install.uninstall(opened(repo))
-
-
-def installed(repo):
-    return [hook.name for hook in hook_install.status(opened(repo)) if hook.installed]
-
-
-def script(repo, name, body):
-    repo.write(name, f"#!/bin/sh\n{body}\n")
-    (repo.path / name).chmod(0o750)
-
-
-def commit(repo, files, *options):
-    for name, text in files.items():
-        repo.write(name, text)
-    repo.git("add", "-f", "--", *files)
-    return repo.run("git", "commit", "-qm", "Edit", *options)
-
-
-def picture(*folders):
-    return {
-        path: (path.lstat().st_mode, path.readlink() if path.is_symlink() else path.read_bytes())
-        for folder in folders
-        for path in folder.rglob("*")
-        if not path.is_dir()
-    }
-
-
-@pytest.fixture
-def guarded(repo):
-    install(repo)
-    return repo
 
 
 @pytest.fixture
@@ -76,16 +37,6 @@ def slot(guarded):
     guarded.write(f".git/worktrees/slot/{SLOT_MARK}", "")
     guarded.env |= {"AGENTKIT_DISPATCH": DISPATCH, "AGENTKIT_TASK": "T1"}
     return guarded.at(path)
-
-
-@pytest.fixture
-def altered(repo):
-    """A commit with a dispatch's trailers and no envelopes, and a remote that lacks it."""
-    repo.git("init", "-q", "--bare", str(repo.base / "remote"))
-    repo.git("remote", "add", "origin", str(repo.base / "remote"))
-    repo.git("push", "-q", "origin", "main")
-    trailers = f"Agentkit-Task: T1\nAgentkit-Dispatch: {DISPATCH}"
-    return repo.commit({"a.txt": "a\n"}, f"T1: Greet\n\n{trailers}")
 
 
 @pytest.mark.parametrize("how", [(), ("-a",), ("README.md",), ("--amend", "-a")])

@@ -58,7 +58,7 @@ def test_a_record_that_could_not_be_read_back_is_refused(ledger, repo):
         ledger.put_cooldown("claude", Cooldown(until=float("inf")))
 
     repo.plan("- [ ] T1 One").worker("echo 1 > one")
-    project = api.Project(repo.path, repo.env)
+    project = repo.project()
     for wrong in ({"startup_timeout": float("inf")}, {"timeout": float("nan")}, {"jobs": 1.5}):
         with pytest.raises(api.UsageError):
             api.start(project, api.RunRequest(all=True, **wrong))

@@ -454,7 +454,7 @@ def test_a_client_that_leaves_stops_its_dispatch_but_not_its_run(repo):
         session.begin("dispatch", **GREET)
         repo.await_note("p")
 
-    until(lambda: repo.agentkit("status").json["state"] == "cancelled")
+    until(lambda: repo.status().json["state"] == "cancelled")
     assert "trellis could not be run" in repo.agentkit("status").json["warnings"][0]
     repo.note("go")
     assert repo.agentkit("wait", "T1").task("T1").state == "landed"

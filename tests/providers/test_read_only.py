@@ -6,9 +6,9 @@ from agentkit.core.errors import UsageError
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Launch
 from agentkit.providers.command import Command
-from tests.providers.test_adapters import BRIEF
-from tests.providers.test_adapters import bench as bench
 from tests.support.model_server import say, shell, tool
+from tests.support.turns import BRIEF
+from tests.support.turns import bench as bench
 
 NOTE = "the heron is blue"
 PATCH = "*** Begin Patch\\n*** Add File: new.txt\\n+x\\n*** End Patch"

@@ -10,9 +10,12 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import msgspec
 import psutil
 import pytest
 import tomlkit
+
+from agentkit import api
 
 AGENTKIT = str(Path(sys.executable).with_name("agentkit"))
 PROJECT = Path(__file__).parents[2]
@@ -37,6 +40,12 @@ def is_running(pid):
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def kill(pid):
+    """Kill a process that the test started, and wait until it is gone."""
+    os.kill(int(pid), signal.SIGKILL)
+    until(lambda: not is_running(pid))
 
 
 class Result:
@@ -99,6 +108,13 @@ class Repo:
         other.env = self.env
         return other
 
+    def clone_into(self, base):
+        """Return a clone of this repository, with its own home and notes in `base`."""
+        clone = Repo(base)
+        clone.git("clone", "-q", str(self.path), ".")
+        clone.sh("git config user.name U; git config user.email u@example.invalid")
+        return clone
+
     def git(self, *args):
         result = self.run("git", *args)
         assert result.code == 0, result
@@ -144,6 +160,15 @@ class Repo:
             f"expected exit {exits} from {args}, got {result}\n{self.supervisor_logs()}"
         )
         return result
+
+    def project(self):
+        """Open the repository through the Python API, with the environment of its commands."""
+        return api.Project(self.path, self.env)
+
+    def status(self, run=None):
+        """Return what `agentkit status` would, without starting a process. This is for polling."""
+        status = api.status(self.project(), run)
+        return Result(0, msgspec.json.encode(status).decode(), "")
 
     def spawn(self, *args):
         """Start the command without waiting; `finish` gives its result."""

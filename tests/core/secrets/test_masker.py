@@ -1,4 +1,3 @@
-import base64
 import hashlib
 import json
 import subprocess
@@ -15,17 +14,10 @@ from agentkit.core.escapes import plain
 from agentkit.core.secrets.known import secret_values, secret_values_in_file
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.secrets.names import is_secret_name
+from tests.support.fake_secrets import BEGIN, END, PRIVATE_KEY, TOKEN, noise, streamed
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 mask = Masker().mask
-
-
-def noise(length, seed=""):
-    text = base64.b64encode(hashlib.shake_128(seed.encode()).digest(2 * length)).decode()
-    return text.replace("+", "").replace("/", "")[:length]
-
-
-TOKEN = "ghp" + "_" + noise(36)
 TOKENS = [
     TOKEN,
     "github" + "_pat_" + noise(60),
@@ -43,14 +35,6 @@ TOKENS = [
     "gsk" + "_" + noise(52),
     "ey" + "J" + noise(20) + ".ey" + "J" + noise(40) + "." + noise(43),
 ]
-BEGIN, END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
-KEY = "\n".join([BEGIN, *(noise(64, str(line)) for line in range(8)), "Zm9v==", END])
-
-
-def streamed(text, size, masker=None):
-    stream = (masker or Masker()).stream()
-    pieces = [stream.feed(text[at : at + size]) for at in range(0, len(text), size)]
-    return "".join(pieces) + stream.flush()
 
 
 @pytest.mark.parametrize("token", TOKENS, ids=range(len(TOKENS)))
@@ -112,10 +96,10 @@ def test_ordinary_text_is_left_alone(text):
 
 
 def test_a_private_key_goes_whole():
-    assert mask(f"a\n{KEY}\nb") == "a\n[masked]\nb"
-    assert mask(json.dumps({"pem": KEY})) == '{"pem": "[masked]"}'
-    assert mask(KEY.replace("\n", "\n12:00:01 web | ")) == "[masked]"
-    assert mask(KEY[:200]) == "[masked]"
+    assert mask(f"a\n{PRIVATE_KEY}\nb") == "a\n[masked]\nb"
+    assert mask(json.dumps({"pem": PRIVATE_KEY})) == '{"pem": "[masked]"}'
+    assert mask(PRIVATE_KEY.replace("\n", "\n12:00:01 web | ")) == "[masked]"
+    assert mask(PRIVATE_KEY[:200]) == "[masked]"
 
 
 def test_a_known_value_is_masked_in_every_spelling():
@@ -229,7 +213,16 @@ def test_plain_leaves_text_newlines_and_tabs():
 
 fragments = st.lists(
     st.sampled_from(
-        [*TOKENS[:8], KEY, BEGIN, *'\n\n "\\=é', "PASSWORD=", "hunter2", "\x1b[0m", "[masked]"]
+        [
+            *TOKENS[:8],
+            PRIVATE_KEY,
+            BEGIN,
+            *'\n\n "\\=é',
+            "PASSWORD=",
+            "hunter2",
+            "\x1b[0m",
+            "[masked]",
+        ]
     )
     | st.text(max_size=4),
     max_size=10,
@@ -248,7 +241,7 @@ def test_masking_twice_changes_nothing(text):
 @given(st.integers(1, 700))
 def test_a_stream_masks_as_the_whole_would_be(size):
     masker = Masker(["first line\nsecond line"])
-    text = f"a {TOKEN}\n{KEY}\nfirst line\nsecond line\n{BEGIN}\nDB_PASSWORD=hunter2"
+    text = f"a {TOKEN}\n{PRIVATE_KEY}\nfirst line\nsecond line\n{BEGIN}\nDB_PASSWORD=hunter2"
     assert streamed(text, size, masker) == masker.mask(text)
 
 

@@ -5,7 +5,7 @@ import pytest
 from agentkit.core.changes import Hunk
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.secrets.scan import Leak, SecretScan
-from tests.core.secrets.test_masker import KEY, TOKEN, noise
+from tests.support.fake_secrets import PRIVATE_KEY, TOKEN, noise
 
 
 def hunk(path, added="", removed="", line=1):
@@ -42,8 +42,8 @@ def test_a_known_value_blocks_without_any_shape():
 
 
 def test_a_moved_secret_is_not_new_in_whichever_order_it_comes():
-    there, here = hunk("old", removed=f"{TOKEN}\n{KEY}"), hunk("new", f"x = '{TOKEN}'")
-    indented = hunk("key.yml", KEY.replace("\n", "\n    "))
+    there, here = hunk("old", removed=f"{TOKEN}\n{PRIVATE_KEY}"), hunk("new", f"x = '{TOKEN}'")
+    indented = hunk("key.yml", PRIVATE_KEY.replace("\n", "\n    "))
     assert leaks(there, here, indented) == leaks(here, indented, there) == []
 
 
@@ -56,7 +56,7 @@ def test_a_replaced_secret_is_new():
 )
 def test_a_pragma_excuses_its_own_line(pragma):
     assert [leak.line for leak in leaks(hunk("a", f"{TOKEN} # {pragma}\n{TOKEN}"))] == [2]
-    assert leaks(hunk("a", f"# {pragma}\n{KEY}")) == []
+    assert leaks(hunk("a", f"# {pragma}\n{PRIVATE_KEY}")) == []
 
 
 MARKED = 'API_KEY = "{}"  # gitleaks:allow'
@@ -84,8 +84,8 @@ def test_a_marker_is_not_reported_beside_a_moved_value_or_none():
 
 
 def test_a_marker_above_a_key_may_be_on_the_target():
-    content = f"# gitleaks:allow\n{KEY}"
-    scan = scanned(hunk("a", KEY, line=2), content=content)
+    content = f"# gitleaks:allow\n{PRIVATE_KEY}"
+    scan = scanned(hunk("a", PRIVATE_KEY, line=2), content=content)
 
     assert (scan.found(), [marker.is_new for marker in scan.markers()]) == ([], [False])
     assert new_markers(hunk("a", content)) == [2]
@@ -137,7 +137,7 @@ def test_the_encoding_hides_nothing(encoding):
 
 
 def test_a_key_is_found_across_the_parts_of_a_hunk():
-    header, body = KEY.split("\n", 1)
+    header, body = PRIVATE_KEY.split("\n", 1)
     assert leaks(hunk("a", header, line=7), hunk("a", body, line=8)) == [
         Leak("a", 7, "private-key")
     ]

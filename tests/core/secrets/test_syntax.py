@@ -12,7 +12,7 @@ from agentkit.core.secrets import names
 from agentkit.core.secrets.masker import Masker
 from benchmarks import secret_samples
 from benchmarks.false_alarms import blocks
-from tests.core.secrets.test_masker import noise, streamed
+from tests.support.fake_secrets import noise, streamed
 
 masker = Masker()
 VALUE = noise(32)

@@ -6,8 +6,8 @@ import pytest
 
 from agentkit.core.layout import ENVELOPES
 from tests.support.node import node_tools as node_tools
+from tests.support.scripts import WRITE
 
-WRITE = 'echo "$T" >"$T.txt"'
 PLAN = ("- [ ] T1 One", "- [ ] T2 Two — depends-on: T1")
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.core.secrets.test_masker import noise
-from tests.hookrun.test_git_hooks import commit, install
+from tests.support.fake_secrets import noise
+from tests.support.git_hooks import commit, install
 from tests.support.repo import KEY
 
 VALUE = noise(32)

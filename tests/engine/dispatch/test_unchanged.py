@@ -2,7 +2,7 @@
 
 import pytest
 
-UNCHANGED = """report '{"decision": "unchanged", "summary": "All tests pass."}'"""
+from tests.support.scripts import UNCHANGED
 
 
 def test_a_checkpoint_lands_its_tick_and_envelopes_and_is_marked(repo):

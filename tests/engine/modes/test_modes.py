@@ -304,7 +304,7 @@ def test_direct_task_waits_for_the_checkout_and_is_not_credited_with_anothers_wo
     repo.await_note("two")
 
     repo.agentkit("answer", "T1", "That.")
-    until(lambda: repo.agentkit("status", run).task("T1").action == "waits for the checkout")
+    until(lambda: repo.status(run).task("T1").action == "waits for the checkout")
     repo.note("go")
 
     assert repo.agentkit("wait", run).task("T1").failure == "no-changes"

@@ -14,7 +14,7 @@ slow = pytest.mark.exhaustive
 
 
 def project(repo):
-    return api.Project(repo.path, repo.env)
+    return repo.project()
 
 
 def done(repo, path):

@@ -12,11 +12,11 @@ import pytest
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.subtasks import runnable
 from agentkit.plans import parse_plan
-from tests.engine.steps.test_tests_first import CHECK, assert_no_commit_is_red
-from tests.plans.test_corpus import CORPUS, ENTRIES
+from tests.support.corpus import CORPUS, ENTRIES
 from tests.support.model_server import say, shell
 from tests.support.real import AGENTS
 from tests.support.real import model as model
+from tests.support.scripts import RUN_TESTS, assert_no_commit_is_red
 
 KINDS = {
     "manual": r"\bmanual (test|validation)|動作確認",
@@ -92,7 +92,7 @@ class Rehearsal:
         return manual | duplicates | {n for name in duplicates for n in graph.dependents(name)}
 
     def assert_runs_to_the_end(self, repo, *options):
-        repo.commit(self.files).settings(run={"checks": [CHECK]})
+        repo.commit(self.files).settings(run={"checks": [RUN_TESTS]})
 
         result = repo.agentkit("run", "--all", "--plan", *self.files, *options)
 

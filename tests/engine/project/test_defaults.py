@@ -33,7 +33,7 @@ def project(repo):
 
 
 def proposed(repo, **options):
-    return propose(api.Project(repo.path, repo.env), api.RunRequest(prompt="Go", **options)).run
+    return propose(repo.project(), api.RunRequest(prompt="Go", **options)).run
 
 
 def test_the_detected_check_decides_what_lands(project):

@@ -1,8 +1,6 @@
 """Any ACP agent as the worker. The conformance suite has the real Gemini and OpenCode."""
 
-import os
 import shlex
-import signal
 
 import pytest
 from acp import schema
@@ -12,7 +10,7 @@ from agentkit.providers.acp.permissions import Call
 from agentkit.providers.base import Launch, Usage
 from agentkit.settings import load
 from tests.support.acp import QUESTION, acp_worker, heard, pids
-from tests.support.repo import is_running, until
+from tests.support.repo import is_running, kill, until
 
 LANDS = "write('hello.txt'); report()"
 ASKS = f"""
@@ -171,8 +169,7 @@ def test_an_agent_that_ignores_the_cancel_of_a_time_limit_is_killed(repo):
 def test_a_turn_outlives_its_supervisor(repo):
     started = acp_worker(repo, f"wait('go'); {LANDS}").agentkit("run", "T1", "--detach")
     repo.await_note("waits-T1")
-    os.kill(started.json["supervisor_pid"], signal.SIGKILL)
-    until(lambda: not is_running(started.json["supervisor_pid"]))
+    kill(started.json["supervisor_pid"])
     repo.note("go")
 
     assert repo.agentkit("run", "T1").states == {"T1": "landed"}

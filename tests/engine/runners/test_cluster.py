@@ -21,7 +21,7 @@ from tests.support.dashboard import Dashboard
 from tests.support.model_server import shell, wait
 from tests.support.real import model as model
 from tests.support.real import reports
-from tests.support.repo import KEY, Repo, is_running, until
+from tests.support.repo import KEY, Repo, is_running, kill, until
 
 exhaustive = pytest.mark.exhaustive
 HOSTS_OWN = "only-this-host-knows-8c1f52e7"
@@ -103,10 +103,9 @@ def test_logs_cancel_questions_and_a_dead_supervisor_work_as_they_do_locally(rep
     repo.await_note("T1")
     repo.await_note("T3")
     until(lambda: "T1 is at work" in repo.plain("logs", "T1").out)
-    until(lambda: repo.agentkit("status").states["T2"] == "asking")
+    until(lambda: repo.status().states["T2"] == "asking")
 
-    os.kill(supervisor := started.json["supervisor_pid"], signal.SIGKILL)
-    until(lambda: not is_running(supervisor))
+    kill(started.json["supervisor_pid"])
     repo.note("go")
     repo.agentkit("answer", "T2", "green")
     repo.agentkit("cancel", "T1")
@@ -196,7 +195,7 @@ def test_a_host_that_was_cut_off_and_comes_back_lands_nothing(repo, cluster):
     frozen.send_signal(signal.SIGSTOP)
     repo.note("go")
     repo.await_note("late")
-    until(lambda: repo.agentkit("status").states == {"T1": "landed"})
+    until(lambda: repo.status().states == {"T1": "landed"})
     frozen.send_signal(signal.SIGCONT)
     again = cluster.run("--prompt", "Write again")
 

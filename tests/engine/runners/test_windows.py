@@ -2,14 +2,13 @@
 
 import os
 import shutil
-import signal
 
 import psutil
 import pytest
 
 from agentkit.core.errors import UsageError
 from agentkit.hosts.window.address import require_session_name
-from tests.support.repo import AGENTKIT, KEY, is_running, until
+from tests.support.repo import AGENTKIT, KEY, is_running, kill, until
 from tests.support.tmux import tmux as tmux
 
 PROMPTING = """
@@ -199,9 +198,7 @@ def test_nothing_starts_without_the_held_work_of_a_task_that_was_taken_over(repo
 @exhaustive
 def test_a_window_outlives_its_supervisor(repo, tmux):
     pane = open_window(repo, tmux)
-    supervisor = repo.agentkit("status").json["supervisor_pid"]
-    os.kill(supervisor, signal.SIGKILL)
-    until(lambda: not is_running(supervisor))
+    kill(repo.agentkit("status").json["supervisor_pid"])
 
     assert attach(repo, tmux) == pane
     do(repo, tmux, pane, "echo hi >hello.txt")
@@ -220,9 +217,7 @@ def test_land_waits_for_the_checks_of_a_window_just_left(repo, tmux):
 @exhaustive
 def test_an_unattended_run_that_adopts_a_window_leaves_it_one(repo, tmux):
     pane = open_window(repo, tmux)
-    supervisor = repo.agentkit("status").json["supervisor_pid"]
-    os.kill(supervisor, signal.SIGKILL)
-    until(lambda: not is_running(supervisor))
+    kill(repo.agentkit("status").json["supervisor_pid"])
 
     repo.agentkit("run", "T1", "--detach")
 

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from agentkit.core.subjects import usual_forms
-from tests.engine.dispatch.test_unchanged import UNCHANGED
-from tests.engine.steps.test_repo_hooks import hook
+from tests.support.git_hooks import hook
 from tests.support.node import NODE_MODULES
 from tests.support.node import node_tools as node_tools
 from tests.support.repo import KEY
+from tests.support.scripts import UNCHANGED
 
 CONVENTIONAL = (
     'echo try >> $NOTES/tries; touch litter; grep -qE "^(feat|fix|chore): [a-z]" "$1" '

@@ -3,8 +3,7 @@
 import pytest
 
 from tests.support.repo import needs
-
-WRITE = 'echo "$T" > "$T.txt"'
+from tests.support.scripts import WRITE
 
 
 @pytest.mark.sampled(2)

@@ -2,15 +2,10 @@
 
 import pytest
 
+from tests.support.git_hooks import hook
 from tests.support.repo import KEY
 
 REFUSES = 'echo ran >> $NOTES/hook; ! git diff --cached | grep "^+.*forbidden word"'
-
-
-def hook(repo, name, script, folder=".git/hooks"):
-    repo.write(f"{folder}/{name}", f"#!/bin/sh\n{script}\n")
-    (repo.path / folder / name).chmod(0o755)
-    return repo
 
 
 @pytest.mark.parametrize(

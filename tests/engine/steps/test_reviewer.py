@@ -100,7 +100,7 @@ def test_review_in_progress_is_adopted_after_a_crash_and_ended_by_a_cancel(repo,
     until(lambda: reviews(repo))
     if trouble == "crash":
         repo.sh(f"kill -9 {supervisor}")
-        until(lambda: not repo.agentkit("status").json["live"])
+        until(lambda: not repo.status().json["live"])
     else:
         assert repo.agentkit("cancel").states == {"T1": "cancelled"}
         until(lambda: not repo.processes())

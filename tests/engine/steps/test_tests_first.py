@@ -7,8 +7,8 @@ import pytest
 
 from agentkit.core.testfiles import is_test_file
 from tests.support.repo import KEY, until
+from tests.support.scripts import RUN_TESTS, assert_no_commit_is_red
 
-CHECK = 'for test in tests/*.sh; do [ ! -e "$test" ] || sh -e "$test" || exit 1; done'
 RED = """report '{"decision": "done", "summary": "Wrote tests.", "expect_fail": true}'"""
 WRITES_TEST = f"echo 'test -e a' > tests/a.sh; {RED}"
 AWAITS = ("held", "awaits-implementation")
@@ -20,7 +20,7 @@ def project(repo, *lines, **scripts):
     again = 'again() { [ "$(grep -cx "$T" "$NOTES/started")" -gt 1 ]; }'
     repo.plan(*(lines or (f"- [ ] {task} Do it" for task in scripts)))
     repo.worker(f"{again}\nmkdir -p tests\ncase $T in\n{cases}esac")
-    return repo.settings(run={"checks": [CHECK]})
+    return repo.settings(run={"checks": [RUN_TESTS]})
 
 
 def standing(result, name):
@@ -34,13 +34,6 @@ def landed(repo):
 def files_of(repo, task):
     paths = repo.git("show", "--name-only", "--format=", task.commit).split()
     return [path for path in paths if path != "PLAN.md" and not path.startswith(".agentkit/")]
-
-
-def assert_no_commit_is_red(repo):
-    repo.sh(
-        "for commit in $(git rev-list main); do folder=$(mktemp -d); "
-        f'git archive $commit | tar -xC "$folder"; (cd "$folder"; {CHECK}); done'
-    )
 
 
 def assert_sound(repo):
@@ -118,7 +111,7 @@ def test_tests_that_were_written_into_one_file_side_by_side_are_joined(repo):
 
     running = repo.spawn("run", "--all")
     repo.await_note("began")
-    until(lambda: repo.agentkit("status").states["T1"] == "held")
+    until(lambda: repo.status().states["T1"] == "held")
     repo.note("held")
 
     assert repo.finish(running).code == 0
@@ -299,7 +292,7 @@ def test_tests_that_pass_already_land_at_once(repo):
 
 @pytest.mark.exhaustive
 def test_a_pre_commit_hook_that_runs_the_tests_holds_them_too(repo):
-    project(repo, T1=WRITES_TEST, T2="touch a").write(".git/hooks/pre-commit", CHECK)
+    project(repo, T1=WRITES_TEST, T2="touch a").write(".git/hooks/pre-commit", RUN_TESTS)
     (repo.path / ".git/hooks/pre-commit").chmod(0o755)
 
     assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T1"])

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from tests.support.repo import is_running, until
+from tests.support.repo import is_running, kill, until
 
 WRITE = 'echo "$T" >> "$T.txt"'
 WAITS = f"echo $$ > $NOTES/pid-$T; {WRITE}; note working-$T; await go"
@@ -22,11 +22,6 @@ def start(repo, *flags, plan=TWO, script=WAITS):
     started = repo.plan(*plan).worker(script).agentkit("run", "--all", "--detach", *flags)
     repo.await_note("working-T1")
     return started.json
-
-
-def kill(pid):
-    os.kill(int(pid), signal.SIGKILL)
-    until(lambda: not is_running(pid))
 
 
 @pytest.mark.parametrize("ends_meanwhile", [False, True])
@@ -434,7 +429,7 @@ def test_no_background_process_is_left(repo, ending):
 @pytest.mark.exhaustive
 def test_a_stopped_supervisor_is_stuck_and_a_quiet_worker_is_flagged(repo):
     started = start(repo.settings(run={"silence": "1s"}))
-    until(lambda: repo.agentkit("status").task("T1").reason == "silent")
+    until(lambda: repo.status().task("T1").reason == "silent")
 
     os.kill(started["supervisor_pid"], signal.SIGSTOP)
     long_ago = time.time() - 60
@@ -442,7 +437,7 @@ def test_a_stopped_supervisor_is_stuck_and_a_quiet_worker_is_flagged(repo):
 
     assert repo.agentkit("status").json["health"] == "stuck"
     os.kill(started["supervisor_pid"], signal.SIGCONT)
-    until(lambda: repo.agentkit("status").json["health"] == "busy")
+    until(lambda: repo.status().json["health"] == "busy")
 
 
 @pytest.mark.sampled(2)

@@ -12,7 +12,7 @@ from agentkit.providers.acp.agent import Acp
 from agentkit.providers.base import Launch
 from agentkit.settings import load
 from tests.support.acp import acp_worker, heard, pids
-from tests.support.repo import is_running, until
+from tests.support.repo import is_running, kill, until
 
 SCRIPT = """
 if task == 'T1':
@@ -96,9 +96,7 @@ def test_no_warm_agent_outlives_a_cancelled_run(repo):
 @pytest.mark.exhaustive
 def test_gc_clears_up_after_a_crash(repo):
     start(repo).kill()
-    supervisor = repo.agentkit("status").json["supervisor_pid"]
-    os.kill(supervisor, signal.SIGKILL)
-    until(lambda: not is_running(supervisor))
+    kill(repo.agentkit("status").json["supervisor_pid"])
 
     assert "salvaged" not in repo.agentkit("gc").out
 

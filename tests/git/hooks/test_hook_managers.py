@@ -7,7 +7,7 @@ import tomllib
 import pytest
 import yaml
 
-from tests.hookrun.test_git_hooks import (
+from tests.support.git_hooks import (
     COUNTING,
     commit,
     install,

@@ -5,9 +5,9 @@ import os
 import pytest
 
 from tests.support.plain_user import as_plain_user
+from tests.support.scripts import WRITE
 
 TWO = ("- [ ] T1 One", "- [ ] T2 Two")
-WRITE = 'echo "$T" > "$T.txt"'
 SLOT = ".agentkit/dispatch-worktrees/1"
 GIT_DIR = ".git/worktrees/1"
 NEEDED = [

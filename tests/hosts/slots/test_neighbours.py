@@ -8,8 +8,8 @@ import pytest
 from agentkit.hosts.slots.search_paths import turned_to_slot
 from agentkit.settings.detect import starter
 from tests.support.repo import needs
+from tests.support.scripts import WRITE
 
-WRITE = 'echo "$T" > "$T.txt"'
 SERVE = """\
 import os, pathlib, socket, time
 first, notes = int(os.environ["AGENTKIT_PORT"]), pathlib.Path(os.environ["NOTES"])

@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-WRITE = 'echo "$T" > "$T.txt"'
+from tests.support.scripts import WRITE
+
 TWO = ("- [ ] T1 One", "- [ ] T2 Two")
 LOOK = "git status > $NOTES/status-$T; git status --porcelain --ignored > $NOTES/dirt-$T\n"
 

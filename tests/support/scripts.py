@@ -1,0 +1,18 @@
+"""Shell scripts that several test files use as a worker or as a check."""
+
+WRITE = 'echo "$T" > "$T.txt"'
+"""A worker that writes one file, named after its task."""
+
+UNCHANGED = """report '{"decision": "unchanged", "summary": "All tests pass."}'"""
+"""A worker that reports that nothing needs to change."""
+
+RUN_TESTS = 'for test in tests/*.sh; do [ ! -e "$test" ] || sh -e "$test" || exit 1; done'
+"""A check that runs every shell script in tests/."""
+
+
+def assert_no_commit_is_red(repo):
+    """Assert that `RUN_TESTS` passes on every commit of main."""
+    repo.sh(
+        "for commit in $(git rev-list main); do folder=$(mktemp -d); "
+        f'git archive $commit | tar -xC "$folder"; (cd "$folder"; {RUN_TESTS}); done'
+    )
