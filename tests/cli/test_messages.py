@@ -13,6 +13,7 @@ from agentkit import api
 from agentkit.cli import completing
 from agentkit.cli.main import _app
 from agentkit.cli.render import help_layout, live
+from tests.support.repo import Repo
 
 APP = _app(None)
 
@@ -101,3 +102,8 @@ def test_live_table_keeps_a_task_that_ends_without_a_commit(repo):
         console.print(live._frame(status, Spinner("dots"), console.size))
 
     assert ("1/1" in frame.get(), "Edit" in frame.get()) == (True, True)
+
+
+def test_every_command_has_an_example_in_its_help(tmp_path):
+    assert [path for path, command in COMMANDS.items() if "Example: " not in command.help] == []
+    assert Repo(tmp_path).plain("--help").code == 0

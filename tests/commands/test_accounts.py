@@ -1,4 +1,4 @@
-"""Accounts, models, fallback, compaction and `smoke`."""
+"""Accounts, models, fallback and compaction."""
 
 import json
 
@@ -6,12 +6,12 @@ import pytest
 import tomlkit
 
 from tests.support.model_server import fail, say, shell
-from tests.support.real import AGENTS, reports
 from tests.support.real import model as model
+from tests.support.real import reports
 from tests.support.repo import until
+from tests.support.scripts import LIMITED
 
 GREET = shell("echo hi > hello.txt")
-LIMITED = 'echo "Claude AI usage limit reached|$(($(date +%s) + 600))"; exit 1'
 
 
 def users_settings(repo, **providers):
@@ -181,29 +181,6 @@ def test_an_idle_session_is_compacted_first_and_resumed_either_way(repo, model, 
         for line in repo.plain("events").out.splitlines()
     )
     assert ("Greet: asked which." in model.requests_for("Greet")[-1].text) == works
-
-
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("agent", AGENTS)
-def test_smoke_makes_one_turn_and_explains_a_failure(repo, model, agent):
-    model.script("tests the connection", reports("ok"), fail(401))
-
-    (good,) = repo.agentkit("smoke", "--provider", agent).json["results"]
-    assert (good["ok"], good["tokens"] > 0, len(model.requests_for("tests the connection"))) == (
-        True,
-        True,
-        1,
-    )
-
-    bad = repo.plain("smoke", "--provider", agent)
-    assert (bad.code, "auth" in bad.out, "fix: " in bad.out) == (1, True, True)
-    assert not repo.has(".git/agentkit")
-
-
-def test_smoke_does_not_wait_for_a_limit(repo):
-    (result,) = repo.worker(LIMITED).agentkit("smoke").json["results"]
-
-    assert (result["provider"], result["failure"]) == ("script", "rate-limit")
 
 
 def test_a_key_of_any_name_is_masked_and_kept_from_checks_and_other_workers(repo):

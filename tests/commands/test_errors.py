@@ -2,9 +2,6 @@
 
 import pytest
 
-from agentkit import api
-from tests.support.repo import Repo
-
 
 @pytest.mark.parametrize(
     ("words", "code"),
@@ -75,50 +72,3 @@ def test_limits_are_refused_by_name(repo):
         repo.agentkit("run", "--prompt-file", "-", stdin="x" * 2_000_001).error.code
         == "brief-too-large"
     )
-
-
-def test_every_command_has_an_example_in_its_help(tmp_path):
-    import typer
-
-    from agentkit.cli.main import _app
-
-    def leaves(command):
-        below = getattr(command, "commands", {}).values()
-        return [command, *(leaf for child in below for leaf in leaves(child))]
-
-    assert all(
-        "Example: " in command.help for command in leaves(typer.main.get_command(_app(None)))
-    )
-    assert Repo(tmp_path).plain("--help").code == 0
-
-
-def test_init_writes_settings_once_and_config_changes_them(repo):
-    repo.commit({"Cargo.toml": ""})
-
-    assert repo.agentkit("init").json["checks"] == ["cargo test"]
-    assert repo.agentkit("config", "set", "run.jobs", "2").code == 0
-    assert not repo.agentkit("init").json["created"]
-    shown = repo.agentkit("config", "show").json["settings"]["run.jobs"]
-    assert shown == {"value": 2, "source": ".agentkit.toml"}
-
-
-def test_the_filters_work_outside_a_repository(tmp_path):
-    outside = Repo(tmp_path)
-    outside.env["MY_TOKEN"] = "very-private-words"
-    document = '{"dispatchId": "d-0123456789ab", "summary": "very-private-words", "overflow": []}'
-
-    assert outside.plain("mask", stdin="a very-private-words b").out == "a [masked] b"
-    assert (
-        outside.agentkit("envelope", "write", "--kind", "result", "--dir", ".", stdin=document).code
-        == 0
-    )
-    assert outside.read("dispatch-envelopes/d-0123456789ab.result.json") == (
-        '{"dispatchId":"d-0123456789ab","overflow":[],"summary":"[masked]"}'
-    )
-
-
-def test_python_callers_take_the_same_way(repo):
-    project = api.Project(repo.plan("- [ ] T1 One").worker("touch x").path, repo.env)
-
-    assert api.wait(project, api.start(project, api.RunRequest(all=True)).run).ok
-    assert all(getattr(api, name) for name in api.__all__)

@@ -1,3 +1,5 @@
+"""`agentkit revert`."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""`agentkit verify`: is each landed commit still what was checked?"""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""`agentkit why`: from a line of code to the task that wrote it."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""Path patterns: what they match, and when they overlap."""
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

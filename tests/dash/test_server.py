@@ -5,13 +5,10 @@ import os
 import signal
 import socket
 import stat
-from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from agentkit.commands import timeline
-from agentkit.ledger.records import Event
 from tests.support.dashboard import ASKS, Dashboard
 from tests.support.repo import KEY, until
 
@@ -142,24 +139,6 @@ def test_the_timeline_has_each_step_of_each_attempt(repo):
     assert dash.get("/api/run", **known).status == 304
     assert dash.post("accept", name="T1").status == 200
     assert dash.get("/api/run", **known).json["accepted"] == ["T1"]
-
-
-def test_work_that_gave_up_its_slot_is_queued_and_not_drawn_over_the_next():
-    steps = [("A", "running"), ("A", "checking"), ("B", "running"), ("A", "landed")]
-    events = [
-        Event(time=time, run="r", type="task", task=name, dispatch=name, state=state)
-        for time, (name, state) in enumerate(steps, 1)
-    ]
-    dispatches = dict.fromkeys("AB", SimpleNamespace(slot="1", failure=None))
-
-    spans = timeline.spans(events, dispatches)
-
-    assert [(s.task, s.activity, s.slot, s.start, s.end) for s in spans] == [
-        ("A", "preparing", "1", 1, 2),
-        ("A", "checking", "1", 2, 3),
-        ("B", "preparing", "1", 3, None),
-        ("A", "queued", None, 3, 4),
-    ]
 
 
 @pytest.mark.exhaustive

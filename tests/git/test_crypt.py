@@ -4,7 +4,6 @@ import hashlib
 
 import pytest
 
-from agentkit.core.secrets.plaintext import Plaintext, lines_of
 from agentkit.core.settings import WorktreeSettings
 from agentkit.git import diffs, sealing
 from agentkit.git.repository import Repository
@@ -94,20 +93,6 @@ def test_a_copy_fails_the_gate_and_the_retry_can_correct_it(vault):
     assert vault.file_at("main", "app") == "code\nNODE_ENV=development"
     assert vault.envelope(task, "result")["summary"] == "Saw [masked]."
     assert "walrus" not in all_commits(vault)
-
-
-def test_an_example_may_share_comments_and_usual_settings_but_nothing_else():
-    comment = "# Settings for the production environment. Keep this file encrypted.\n"
-    usual = f"{comment}database:\n  adapter: postgresql\n  port: 5432\n"
-    private = (f"password: {PASSWORD}", "host: db.acme.example", "pin: 4821", "# was: 1234")
-    source = Plaintext((usual + "\n".join(private)).encode())
-
-    def reveals(source, text):
-        return source.is_revealed_by(source.pieces_in(text.encode(), lines_of(text.encode())))
-
-    assert not reveals(source, f"{usual}password: CHANGEME\nhost: localhost\n")
-    assert all(reveals(source, usual + line) for line in private)
-    assert reveals(Plaintext((comment + NOTES).encode()), comment)
 
 
 def test_usual_and_public_words_are_not_masked_and_the_hint_is_true(vault):

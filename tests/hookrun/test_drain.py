@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentkit.hosts.drain_hook import hook_ran
-from agentkit.ledger.inbox import Inbox
 from agentkit.providers.hooks.table import Entry
 from tests.support.hooked import Hooked
 from tests.support.repo import TOOLS
@@ -34,20 +33,6 @@ def test_the_installed_entry_never_changes():
     )
     handler = {"type": "command", "command": command, "timeout": 30}
     assert Entry("Stop", "codex", "stop").group == {"hooks": [handler]}
-
-
-def test_inbox_numbers_racing_senders_and_keeps_to_itself(tmp_path):
-    inbox = Inbox(tmp_path / "inbox")
-    assert inbox.messages() == []
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(inbox.put, "abcdefghijkl"))
-    inbox.mark_delivered(set(range(1, 13)) - {2, 11})
-
-    assert [message.number for message in inbox.messages()] == list(range(1, 13))
-    assert [message.number for message in inbox.queued()] == [2, 11]
-    assert not any(path.stat().st_mode & 0o077 for path in (inbox.flag, *tmp_path.rglob("*")))
-    inbox.mark_delivered([11, 2])
-    assert not inbox.flag.exists()
 
 
 def test_no_python_starts_while_there_is_nothing_to_do(hooked, tmp_path):

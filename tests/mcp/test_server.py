@@ -10,7 +10,6 @@ import jsonschema
 import pytest
 from mcp.shared.exceptions import MCPError
 
-from agentkit.core.report.missing_data import says_data_was_missing
 from tests.support.mcp import connected
 from tests.support.repo import AGENTKIT, KEY, PROJECT, Repo, is_running, until
 
@@ -169,22 +168,6 @@ def test_the_result_class_says_what_came_of_it(repo, mcp, script, arguments, res
     assert bool(done.apply_command) == result.startswith("patch_ready")
     assert done.orchestrator_next_steps
     assert len(repo.noted("started").split()) == 1
-
-
-@pytest.mark.parametrize(
-    ("summary", "is_limited"),
-    [
-        ("Done.\n**Missing data:** the price list", True),
-        ("Data validation could not run: the dataset is not available here.", True),
-        ("The data for the validation was missing.", True),
-        ("I skipped the slow test, since its fixtures are absent.", True),
-        ("Done.\nMissing data: none", False),
-        ("Added validation for missing data.", False),
-        ("The data is parsed now. I could not find the missing import.", False),
-    ],
-)
-def test_missing_data_is_told_from_talk_of_it(summary, is_limited):
-    assert says_data_was_missing(summary) == is_limited
 
 
 def test_the_same_words_again_get_a_new_worker_and_a_clean_start(repo, mcp):

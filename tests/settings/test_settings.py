@@ -1,3 +1,5 @@
+"""Reading, merging and editing settings files."""
+
 import stat
 import subprocess
 import sys

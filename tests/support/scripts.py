@@ -3,6 +3,12 @@
 WRITE = 'echo "$T" > "$T.txt"'
 """A worker that writes one file, named after its task."""
 
+WAITS = f"echo $$ > $NOTES/pid; {WRITE}; note working; await go"
+"""A worker that writes its file, notes `working`, and waits for the note `go`."""
+
+LIMITED = 'echo "Claude AI usage limit reached|$(($(date +%s) + 600))"; exit 1'
+"""A worker whose usage limit lasts ten more minutes."""
+
 UNCHANGED = """report '{"decision": "unchanged", "summary": "All tests pass."}'"""
 """A worker that reports that nothing needs to change."""
 

@@ -1,3 +1,5 @@
+"""The dependency graph of a plan, and its drawings."""
+
 import pytest
 
 from agentkit.core.errors import UsageError

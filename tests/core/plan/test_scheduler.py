@@ -1,3 +1,5 @@
+"""The pure scheduler: which tasks may start, and which never can."""
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

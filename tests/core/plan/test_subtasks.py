@@ -1,3 +1,5 @@
+"""Parents and subtasks, and how tasks are selected by name."""
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

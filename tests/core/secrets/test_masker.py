@@ -1,3 +1,5 @@
+"""Masking secrets in text, whole and as a stream."""
+
 import hashlib
 import json
 import subprocess

@@ -1,3 +1,5 @@
+"""Finding the secrets that a diff adds."""
+
 import hashlib
 
 import pytest

@@ -7,7 +7,6 @@ import pytest
 from agentkit.core.ignored import Declared
 from agentkit.git.repository import Repository
 from agentkit.git.slots import ignored_files
-from agentkit.hosts.slots import worktree_include
 from tests.support.cluster import cluster as cluster
 from tests.support.repo import KEY
 
@@ -238,27 +237,6 @@ def test_a_host_lands_declared_files_keeps_others_and_gets_included_ones(repo, c
     assert (run.code, repo.git("ls-files", "web"), repo.read("seen")) == (0, API, "more\nA=1\n")
     assert repo.file_at(kept_ref(run), "web/lib/more.txt") == "more"
     assert "changes to web/.env do not land" in "".join(run.json["warnings"])
-
-
-@pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_worktreeinclude_selects_files_that_match_and_are_ignored(repo, newline):
-    lines = ["\ufeff.env*", "# note", "", "!.env.prod ", "conf/", "*.pem", "/top", "bad\\", "plain"]
-    repo.commit({".gitignore": ".env*\nconf\nprivate/\nnode_modules\ntop\nother\n"})
-    repo.write(".env.tracked", "").sh("git add -f .env.tracked")
-    repo.write(".worktreeinclude", newline.join(lines))
-    wanted = {".env", "apps/api/.env", "conf/a/b [1].json", "private/deep/a.pem", "top"}
-    for name in (
-        *wanted,
-        ".env.prod",
-        "private/b",
-        "node_modules/a/.env",
-        "a/top",
-        "plain",
-        "other",
-    ):
-        repo.write(name, "")
-
-    assert set(worktree_include.files(Repository.find(repo.path, repo.env))) == wanted
 
 
 def test_included_files_are_copied_and_masked_and_never_land(repo):

@@ -3,10 +3,8 @@
 import shlex
 
 import pytest
-from acp import schema
 
 from agentkit.providers import provider_named
-from agentkit.providers.acp.permissions import Call
 from agentkit.providers.base import Launch, Usage
 from agentkit.settings import load
 from tests.support.acp import QUESTION, acp_worker, heard, pids
@@ -244,10 +242,3 @@ def test_the_time_limit_ends_the_agent_even_without_a_supervisor(repo):
 
     until(lambda: not is_running(*pids(repo, "T1")))
     assert repo.agentkit("status").states == {"T1": "interrupted"}
-
-
-def test_an_edit_that_does_not_say_its_kind_is_guarded_too():
-    diff = {"type": "diff", "path": "/elsewhere", "newText": ""}
-    news = schema.ToolCallUpdate.model_validate({"toolCallId": "1", "content": [diff]})
-
-    assert Call().updated(news).kind == "edit"

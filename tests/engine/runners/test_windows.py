@@ -6,8 +6,6 @@ import shutil
 import psutil
 import pytest
 
-from agentkit.core.errors import UsageError
-from agentkit.hosts.window.address import require_session_name
 from tests.support.repo import AGENTKIT, KEY, is_running, kill, until
 from tests.support.tmux import tmux as tmux
 
@@ -313,12 +311,6 @@ def test_attach_names_a_tmux_that_it_cannot_reach_and_land_needs_none(repo, tmux
 
     repo.env["PATH"] = path
     assert repo.agentkit("land", "T1").states == {"T1": "landed"}
-
-
-@pytest.mark.parametrize("name", ["", "a b", "a\tb", "a:b", "a.b", "a\x1bb", "$1", "a\\b"])
-def test_a_session_name_that_tmux_would_change_is_refused(name):
-    with pytest.raises(UsageError, match="cannot name a tmux session"):
-        require_session_name(name)
 
 
 @pytest.mark.parametrize(

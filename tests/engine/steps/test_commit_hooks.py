@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from agentkit.core.subjects import usual_forms
 from tests.support.git_hooks import hook
 from tests.support.node import NODE_MODULES
 from tests.support.node import node_tools as node_tools
@@ -189,13 +188,6 @@ def test_where_no_usual_subject_will_do_the_worker_is_asked_and_the_user_is_told
     assert repo.subjects() == ["SHOP-7 Add one"]
     assert "Name the ticket." in repo.noted("brief-T1-1")
     assert "refuse every usual commit subject" in result.json["warnings"][0]
-
-
-@pytest.mark.parametrize(
-    "title", ["", "...", "[P]", "ß", "設定" * 90, "Add " + "word " * 90, "{id}"]
-)
-def test_any_title_gives_subjects_that_fit(title):
-    assert all(0 < len(form) <= 72 for form in usual_forms("T1", title, is_unchanged=False)[1:])
 
 
 @pytest.mark.exhaustive

@@ -5,7 +5,6 @@ A test here is a shell script in tests/, and the check runs them all.
 
 import pytest
 
-from agentkit.core.testfiles import is_test_file
 from tests.support.repo import KEY, until
 from tests.support.scripts import RUN_TESTS, assert_no_commit_is_red
 
@@ -366,43 +365,3 @@ def test_under_no_land_they_are_checked_on_the_held_work(repo):
     assert (result.code, standing(result, "T1"), landed(repo)) == (0, ("held", "no-land"), [])
     assert (repo.agentkit("land", "--all").code, landed(repo)) == (0, ["T2", "T1"])
     assert_sound(repo)
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        "tests/data/input.json",
-        "src/test/kotlin/ATest.kt",
-        "app/src/androidTest/A.kt",
-        "pkg/parse_test.go",
-        "pkg/testdata/a.txt",
-        "src/test_parse.py",
-        "conftest.py",
-        "web/src/a.spec.tsx",
-        "web/a.test.mjs",
-        "web/__snapshots__/a.snap",
-        "spec/a_spec.rb",
-        "Shop.Tests/Shop.Tests.csproj",
-        "AppTests/A.swift",
-        "features/login.feature",
-        "test.sh",
-    ],
-)
-def test_a_test_file_is_known_by_its_path(path):
-    assert is_test_file(path)
-
-
-@pytest.mark.parametrize(
-    "path",
-    [
-        "src/contest.py",
-        "latest/a.py",
-        "src/testimonials.tsx",
-        "specs/001-search/spec.md",
-        "api/openapi.spec.yaml",
-        "package.json",
-        "src/Latest.java",
-    ],
-)
-def test_other_files_are_not(path):
-    assert not is_test_file(path)

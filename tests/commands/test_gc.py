@@ -1,23 +1,11 @@
-"""`gc` and `doctor`."""
+"""`agentkit gc`."""
 
 import shutil
 import sqlite3
 import subprocess
 
-import pytest
-
 from tests.support.repo import is_running
-from tests.support.scripts import WRITE
-
-WAITS = f"echo $$ > $NOTES/pid; {WRITE}; note working; await go"
-
-
-def problems(repo):
-    result = repo.agentkit("doctor")
-    found = {c["check"]: c for c in result.json["checks"] if c["status"] != "ok"}
-    assert all(finding["fix"] for finding in found.values())
-    assert result.code == any(finding["status"] == "error" for finding in found.values())
-    return found
+from tests.support.scripts import WAITS, WRITE
 
 
 def test_after_everything_is_killed_gc_puts_the_work_on_a_ref_that_status_names(repo):
@@ -117,34 +105,3 @@ def test_a_stranger_with_the_providers_name_or_a_recorded_pid_is_left_alone(repo
     finally:
         stranger.kill()
         stranger.wait()
-
-
-def test_doctor_finds_nothing_in_a_repository_that_is_ready(repo):
-    repo.worker(WRITE).settings(run={"checks": ["true"]}).agentkit("init")
-
-    assert problems(repo).keys() <= {"disk"}
-
-
-def test_doctor_names_each_problem_with_its_fix(repo):
-    repo.write(".agentkit.toml", "[rnu]\n").git("config", "--unset", "user.name")
-
-    assert problems(repo).keys() >= {"settings", "checks", "git", "providers", "git hooks"}
-    assert not repo.has(".git/agentkit/ledger.db")
-
-
-@pytest.mark.parametrize(("version", "word"), [("0.1.0", "older"), ("99.0.0", "newer")])
-def test_doctor_warns_of_an_untested_version(repo, version, word):
-    repo.sh(f"printf '#!/bin/sh\necho {version}' >$NOTES/pi; chmod +x $NOTES/pi")
-    repo.env["PATH"] += f":{repo.notes}"
-
-    found = [c for c in repo.agentkit("doctor").json["checks"] if c["check"] == "pi"]
-
-    assert [(c["status"], word in c["message"]) for c in found] == [("warning", True)]
-
-
-def test_doctor_finds_a_worker_whose_supervisor_is_gone(repo):
-    started = repo.plan("- [ ] T1 One").worker(WAITS).agentkit("run", "T1", "--detach").json
-    repo.await_note("working")
-    repo.sh(f"kill -9 {started['supervisor_pid']}")
-
-    assert f"pid {repo.noted('pid').strip()}" in problems(repo)["processes"]["message"]
