@@ -1,21 +1,28 @@
-"""agentkit from Python. What `__all__` names is public and stays; the rest is private.
+"""The Python interface. The names in `__all__` are public and stable; all else is private.
 
     project = Project(".")
     started = start(project, RunRequest(all=True))
     ended = wait(project, started.run)
 
-Nothing here prints or asks. Errors are `AgentkitError`. Logs and diffs come masked; pass
-anything else through `project.masker()` before you show it, since a plan's text is the user's.
+Nothing here prints or asks. Errors are `AgentkitError`. Logs and diffs are already masked. Pass
+any other text through `project.masker()` before you show it, since a plan may contain secrets.
+
+Each name is imported at its first use, so that a command loads only what it calls. To add a name,
+import it under `TYPE_CHECKING` and list it in `__all__`.
 """
 
+import ast
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agentkit.commands.answer import Answered, answer
     from agentkit.commands.artifacts import briefs, envelopes, log_ends
     from agentkit.commands.assign import Assigned, Assignment, assign, for_purpose
     from agentkit.commands.attach import Window, attach, first_window
     from agentkit.commands.bridge import FEED_PATH, LOOPBACK, Bridge, feed
+    from agentkit.commands.cancel import cancel, interrupt
     from agentkit.commands.channel import Channel
     from agentkit.commands.cluster import (
         DaskCommand,
@@ -23,8 +30,11 @@ if TYPE_CHECKING:
         scheduler_command,
         worker_command,
     )
-    from agentkit.commands.control import cancel, interrupt, pause, resume
+    from agentkit.commands.demo import create_demo
+    from agentkit.commands.diff import diff
+    from agentkit.commands.discard import discard
     from agentkit.commands.doctor import doctor
+    from agentkit.commands.events import events, follow, last_start
     from agentkit.commands.export import DispatchReport, ResultClass, export, exported_by
     from agentkit.commands.gc import Swept, gc
     from agentkit.commands.hooks import (
@@ -35,10 +45,13 @@ if TYPE_CHECKING:
         install_hooks,
         uninstall_hooks,
     )
-    from agentkit.commands.init import create_demo, init
-    from agentkit.commands.land import HeldWork, discard, held_runs, land
+    from agentkit.commands.init import init
+    from agentkit.commands.land import HeldWork, held_runs, land
+    from agentkit.commands.logs import logs
     from agentkit.commands.mcp import install_mcp, uninstall_mcp
+    from agentkit.commands.pause import pause
     from agentkit.commands.pr import Offer, Published, comment_on_pull_request, create_pull_request
+    from agentkit.commands.resume import resume
     from agentkit.commands.revert import revert
     from agentkit.commands.review import (
         Decided,
@@ -50,14 +63,14 @@ if TYPE_CHECKING:
     )
     from agentkit.commands.run.dry_run import preview
     from agentkit.commands.run.start import start
-    from agentkit.commands.send import Answered, Sent, answer, send
-    from agentkit.commands.show import DispatchDetail, TaskDetail, diff, logs, show
+    from agentkit.commands.send import Sent, send
+    from agentkit.commands.show import DispatchDetail, TaskDetail, show
     from agentkit.commands.skills import missing_skills, write_skills
     from agentkit.commands.smoke import Smoked, smoke
     from agentkit.commands.spawn import spawn, spawned
     from agentkit.commands.survey import past_runs, run_masker, survey, survey_stamp
     from agentkit.commands.verify import Verification, verify
-    from agentkit.commands.wait import events, follow, last_start, run_to_wait_for, wait
+    from agentkit.commands.wait import run_to_wait_for, wait
     from agentkit.commands.why import Trace, why
     from agentkit.core.errors import AgentkitError, UsageError
     from agentkit.core.grants import Grant, read_grant
@@ -192,60 +205,25 @@ __all__ = [
     "write_skills",
 ]
 
-# Each name is imported at its first use, so that a command pays only for what it calls.
-_HOMES = {
-    "core.errors": "AgentkitError UsageError",
-    "core.report.findings": "Finding",
-    "core.grants": "Grant read_grant",
-    "core.kinds": "Mode",
-    "core.request": "RunRequest",
-    "core.spawn_requests": "Refused",
-    "core.states": "FailureClass RunState TaskState",
-    "core.plan.task": "Plan Task",
-    "engine.project.accounts": "accounts",
-    "commands.assign": "Assigned Assignment assign for_purpose",
-    "commands.attach": "Window attach first_window",
-    "commands.bridge": "Bridge FEED_PATH LOOPBACK feed",
-    "engine.project.callers": "refuse_worker",
-    "commands.channel": "Channel",
-    "engine.runners.cluster_access": "cluster_hosts",
-    "commands.control": "cancel interrupt pause resume",
-    "commands.cluster": "DaskCommand make_certificates scheduler_command worker_command",
-    "commands.doctor": "doctor",
-    "commands.export": "DispatchReport ResultClass export exported_by",
-    "commands.wait": "events follow last_start run_to_wait_for wait",
-    "engine.project.standby": "expect_run",
-    "commands.land": "HeldWork discard held_runs land",
-    "commands.hooks": "HookOwners Hooks hook_owners hooks_status install_hooks uninstall_hooks",
-    "commands.show": "DispatchDetail TaskDetail diff logs show",
-    "engine.project.kinds": "kind_names",
-    "commands.send": "Answered Sent answer send",
-    "commands.artifacts": "briefs envelopes log_ends",
-    "engine.plan.plan_state": "current_plan doflow_dispatches",
-    "commands.run.dry_run": "preview",
-    "engine.project.project": "Project",
-    "commands.pr": "Offer Published comment_on_pull_request create_pull_request",
-    "commands.mcp": "install_mcp uninstall_mcp",
-    "commands.revert": "revert",
-    "commands.init": "create_demo init",
-    "commands.skills": "missing_skills write_skills",
-    "commands.smoke": "Smoked smoke",
-    "commands.spawn": "spawn spawned",
-    "engine.run.status": "RunStatus TaskStatus status",
-    "commands.run.start": "start",
-    "commands.survey": "past_runs run_masker survey survey_stamp",
-    "commands.gc": "Swept gc",
-    "commands.why": "Trace why",
-    "commands.review": "Decided accept possible_verdicts redo take_back to_review",
-    "commands.verify": "Verification verify",
-    "hosts.cluster.roster": "Host",
-    "ledger.records": "Event",
-}
 
-if not TYPE_CHECKING:
+@cache
+def _origins() -> dict[str, tuple[str, str]]:
+    """Map each public name to its module and its name there, by reading the imports above."""
+    with open(__file__, encoding="utf-8") as file:
+        header = ast.parse(file.read().partition("\n__all__")[0])
+    type_checking_block = next(node for node in header.body if isinstance(node, ast.If))
+    origins = {}
+    for node in type_checking_block.body:
+        assert isinstance(node, ast.ImportFrom)
+        for alias in node.names:
+            origins[alias.asname or alias.name] = (str(node.module), alias.name)
+    return origins
+
+
+if not TYPE_CHECKING:  # hidden from type checkers, so that they still report a misspelt name
 
     def __getattr__(name: str) -> Any:
-        for home, names in _HOMES.items():
-            if name in names.split():
-                return getattr(import_module(f"agentkit.{home}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module, original = _origins()[name]
+        return getattr(import_module(module), original)

@@ -1,12 +1,12 @@
-"""Windows from outside: finding one, taking a stopped task over, and closing one to land it."""
+"""`attach`: find a task's tmux window, or open one for a task that has stopped."""
 
 import shlex
 from collections.abc import Callable
 
 from msgspec import Struct
 
-from agentkit.commands import send
-from agentkit.commands.wait import follow
+from agentkit.commands import resume
+from agentkit.commands.events import follow
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import GIVEN_UP
@@ -14,36 +14,38 @@ from agentkit.engine.project import steering
 from agentkit.engine.project.lookup import find_run, find_task, require_own
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership, terms
-from agentkit.engine.runners import window as interacting
+from agentkit.engine.runners import window
 from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Run, Step
 
 
 class Window(Struct, frozen=True, kw_only=True):
+    """Where a task's tmux window is."""
+
     run: str
     task: str
     socket: str
-    """That of the tmux server."""
+    """The tmux server's socket."""
     session: str
     pane: str
     headless: bool
-    """Whether its run asked to leave the caller's terminal alone."""
+    """Whether the run was started with --headless, so the caller's terminal is left alone."""
     command: list[str]
-    """It takes the caller's terminal there."""
+    """The command that takes the caller's terminal to the window."""
 
 
 def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: None) -> Window:
-    """A task's window. A stopped task gets one, in which its session goes on.
+    """Return a task's window. For a stopped task, open one that continues the task's session.
 
-    `waiting` is called before a wait for the window, which lasts until the run has a free job.
+    `waiting` is called before waiting for the window, which opens once the run has a free job.
     """
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
     require_own(entry)
     task = entry.task.id
-    if window := _window(project, entry):
-        return window
+    if found := _find_window(project, entry):
+        return found
     with steering.steering(project) as steer:
         run, entry = ledger.run(run.id), ownership.owned(steer, entry)
         if not (steering.is_live(project, run) and _is_window_coming(project, run, entry)):
@@ -51,8 +53,8 @@ def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: No
     waiting()
     for _ in follow(project, run.id, ledger.last_event()):
         entry = ledger.entry(run.id, task)
-        if window := _window(project, entry):
-            return window
+        if found := _find_window(project, entry):
+            return found
         if not entry.state.pending:
             break
     why = f": {entry.message}" if entry.message else ""
@@ -64,23 +66,25 @@ def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: No
 
 
 def first_window(project: Project, name: str | None = None) -> Window | None:
-    """Wait for a run to open a window. None if it ends first, or is of a kind that opens none."""
+    """Wait for a run to open a window. Return None if it ends first, or is not interactive."""
     ledger, run = project.ledger, find_run(project, name)
-    for _ in follow(project, run.id, ledger.last_event()) if run.kind.interactive else ():
+    if not run.kind.interactive:
+        return None
+    for _ in follow(project, run.id, ledger.last_event()):
         for entry in ledger.entries(run.id):
-            if window := _window(project, entry):
-                return window
+            if found := _find_window(project, entry):
+                return found
     return None
 
 
 def close_for_landing(project: Project, entry: Entry) -> None:
-    """Return once the task rests, if it has a window or has only just left one."""
+    """Close the task's window, if its turn has one, and wait until that turn is finished."""
     ledger, task = project.ledger, entry.task.id
     turn = _window_turn(project, entry)
     if turn is None or not turn.watch.started or not entry.state.active or entry.approved:
         return
     with steering.steering(project) as steer:
-        _require_all_read(project, entry)
+        _require_messages_read(project, entry)
         if turn.watch.alive():
             turn.close()
         steer.wake_for(entry.run, [task])
@@ -91,7 +95,7 @@ def close_for_landing(project: Project, entry: Entry) -> None:
             return
 
 
-def _require_all_read(project: Project, entry: Entry) -> None:
+def _require_messages_read(project: Project, entry: Entry) -> None:
     task = entry.task.id
     if project.inbox(entry).queued():
         raise AgentkitError(
@@ -101,24 +105,27 @@ def _require_all_read(project: Project, entry: Entry) -> None:
         )
 
 
-def _dispatch(project: Project, entry: Entry) -> Dispatch | None:
+def _current_dispatch(project: Project, entry: Entry) -> Dispatch | None:
     return project.ledger.dispatch(entry.dispatch) if entry.dispatch else None
 
 
 def _window_turn(project: Project, entry: Entry) -> WindowTurn | None:
-    """The task's latest turn, if that is one with a window."""
-    if (dispatch := _dispatch(project, entry)) is None:
+    """Return the task's latest turn if it runs in a window."""
+    dispatch = _current_dispatch(project, entry)
+    if dispatch is None:
         return None
     run = project.ledger.run(entry.run)
-    turn = interacting.turn_in(project.dispatch_folder(dispatch.id), run, dispatch)
+    turn = window.turn_in(project.dispatch_folder(dispatch.id), run, dispatch)
     return turn if isinstance(turn, WindowTurn) else None
 
 
-def _window(project: Project, entry: Entry) -> Window | None:
+def _find_window(project: Project, entry: Entry) -> Window | None:
     turn = _window_turn(project, entry)
     pane = turn.pane if turn else None
-    session = turn.session_of(pane, project.env) if turn and pane else None
-    if pane is None or session is None:
+    if turn is None or pane is None:
+        return None
+    session = turn.session_of(pane, project.env)
+    if session is None:
         return None
     return Window(
         run=entry.run,
@@ -132,29 +139,36 @@ def _window(project: Project, entry: Entry) -> Window | None:
 
 
 def _is_window_coming(project: Project, run: Run, entry: Entry) -> bool:
-    dispatch = _dispatch(project, entry)
+    """Whether the turn that is being prepared or started will run in a window."""
+    dispatch = _current_dispatch(project, entry)
     if dispatch is None or dispatch.step not in (Step.PREPARE, Step.WORK):
         return False
-    turn = dispatch.turn + (dispatch.step is Step.PREPARE)
+    turn = dispatch.turn
+    if dispatch.step is Step.PREPARE:
+        turn += 1
     return entry.state.pending and (run.kind.interactive or dispatch.taken_over_at == turn)
 
 
 def _take_over(steer: steering.Steering, run: Run, entry: Entry) -> None:
-    """What is done in the window is held, whatever the run was to do: the user lands it."""
+    """Requeue a stopped task so that its next turn runs in a window.
+
+    The work is then held, even in a run that lands its tasks: the user lands it.
+    """
     project, task = steer.project, entry.task.id
     ledger, dispatch = project.ledger, _require_stopped(project, entry)
-    interacting.require_possible(run, project.env)
+    window.require_possible(run, project.env)
     chosen = terms.terms(run, entry.task, terms.account_of(run, dispatch))
-    chosen.provider.interface(chosen.launch, "")
-    entry = transitions.give(ledger, transitions.give(ledger, entry, Order.CONTINUE), Order.HOLD)
-    send.reopen(ledger, entry)
+    chosen.provider.interface(chosen.launch, "")  # raises if the provider cannot run in a window
+    entry = transitions.give(ledger, entry, Order.CONTINUE)
+    entry = transitions.give(ledger, entry, Order.HOLD)
+    resume.reopen_dispatch(ledger, entry)
     ledger.update_dispatch(dispatch.id, taken_over_at=dispatch.turn + 1)
     ledger.update_entry(run.id, task, retry=False)
     steer.wake_for(run.id, [task])
 
 
 def _require_stopped(project: Project, entry: Entry) -> Dispatch:
-    task, dispatch = shlex.quote(entry.task.id), _dispatch(project, entry)
+    task, dispatch = shlex.quote(entry.task.id), _current_dispatch(project, entry)
     if entry.state.succeeded or (dispatch and dispatch.move):
         raise AgentkitError(
             "already-landed",

@@ -1,6 +1,6 @@
-"""What the checkout says now, for a command that continues a run: its settings and its ticks.
+"""Read the checkout's current settings and ticks, for a command that continues a run.
 
-The run's own flags still outrank the settings.
+The flags that the run was started with still override the settings.
 """
 
 from typing import NamedTuple
@@ -24,29 +24,31 @@ from agentkit.ledger.records import Entry, Run
 _FROM_THE_CHECKOUT = ("settings", "brief", "provider", "may_detect_checks", "has_detected_setup")
 
 
-class Present(NamedTuple):
+class Current(NamedTuple):
+    """A run's settings and ticks, as its checkout has them now."""
+
     run: Run
-    """With the present settings."""
+    """The run with the current settings. It is not stored yet."""
     has_new_settings: bool
     ticked: frozenset[str]
-    """The keys of the tasks that the plan has done."""
+    """The keys of the tasks that the plan marks as done."""
     warning: str | None
 
-    def record(self, ledger: Ledger) -> None:
+    def store(self, ledger: Ledger) -> None:
         """Store the settings with the run, where its supervisor finds them."""
         values = {name: getattr(self.run, name) for name in _FROM_THE_CHECKOUT}
         ledger.update_run(self.run.id, **values)
         if self.warning:
             ledger.warn(self.run.id, self.warning)
 
-    def name_again(self, ledger: Ledger, entry: Entry, order: Order) -> Entry:
-        """Give an order by the task's name. That also overrides a tick that it has now."""
+    def give_order(self, ledger: Ledger, entry: Entry, order: Order) -> Entry:
+        """Give an order to a task that the user named. It then runs even if it is ticked now."""
         entry = transitions.give(ledger, entry, order)
         return transitions.set_despite_tick(ledger, entry, entry.task.key in self.ticked)
 
 
-def read(project: Project, run: Run) -> Present:
-    """Read the checkout that the run was started in, whichever worktree the command is called in.
+def read(project: Project, run: Run) -> Current:
+    """Read the checkout that the run was started in, whichever worktree the command runs in.
 
     Raises if the settings are wrong, as `run` would.
     """
@@ -54,29 +56,29 @@ def read(project: Project, run: Run) -> Present:
     run = project.ledger.run(run.id)
     checkout = project.repo.restored(run.checkout)
     if not checkout.is_dir():
-        return Present(run, False, frozenset(), None)
-    own = Project(checkout, project.env)  # a new one, since `project` has its settings cached
+        return Current(run, False, frozenset(), None)
+    own = Project(checkout, project.env)  # not `project`, which has its settings cached
     reading = LivePlan(own.repo, project.ledger, replace(run, plan_digest=None)).read()
     written = reading.written if reading else {}
     ticked = frozenset(key for key, task in written.items() if task.done)
-    if _has_other_branchs_settings(own, run):
+    if _has_settings_of_another_branch(own, run):
         why = f"the checkout has another branch's {layout.SETTINGS}"
-        return Present(run, False, ticked, f"the run keeps its settings, since {why}")
-    now = _with_present_settings(own, run)
-    changed = _changed_keys(run.settings, now.settings)
+        return Current(run, False, ticked, f"the run keeps its settings, since {why}")
+    updated = _with_current_settings(own, run)
+    changed = _changed_keys(run.settings, updated.settings)
     if not changed:
-        return Present(now, False, ticked, None)
-    subjects.require_template(now.settings.commit.subject)
-    masker = own.masker(now.settings)
+        return Current(updated, False, ticked, None)
+    subjects.require_template(updated.settings.commit.subject)
+    masker = own.masker(updated.settings)
     for entry in project.ledger.entries(run.id):
         if not (entry.is_history or entry.state.succeeded or entry.task.ambiguity):
-            try_task(now, entry.task, masker)
-    return Present(
-        now, True, ticked, f"changed since the run began, and now in use: {listed(changed)}"
+            try_task(updated, entry.task, masker)
+    return Current(
+        updated, True, ticked, f"changed since the run began, and now in use: {listed(changed)}"
     )
 
 
-def _has_other_branchs_settings(project: Project, run: Run) -> bool:
+def _has_settings_of_another_branch(project: Project, run: Run) -> bool:
     repo = project.repo
     if repo.branch() in (run.branch, run.target):
         return False
@@ -85,8 +87,12 @@ def _has_other_branchs_settings(project: Project, run: Run) -> bool:
     return len(files) > 1
 
 
-def _with_present_settings(project: Project, run: Run) -> Run:
-    """Where its slots and its hosts are stays fixed, and so do providers that have work."""
+def _with_current_settings(project: Project, run: Run) -> Run:
+    """Return the run with the checkout's settings.
+
+    The slots' folder and the cluster never change. Providers that were removed from the settings
+    are kept, since they may have work.
+    """
     before = run.settings
     request = replace(run.request, cluster=before.cluster.address or "none")
     tip = project.repo.tip(run.target) or run.base
@@ -107,8 +113,8 @@ def _with_present_settings(project: Project, run: Run) -> Run:
     return options.with_detection_flags(run, loaded)
 
 
-def _changed_keys(before: Settings, now: Settings) -> list[str]:
-    old, new = msgspec.to_builtins(before), msgspec.to_builtins(now)
+def _changed_keys(before: Settings, updated: Settings) -> list[str]:
+    old, new = msgspec.to_builtins(before), msgspec.to_builtins(updated)
     changed = []
     for name, table in new.items():
         if isinstance(table, dict):

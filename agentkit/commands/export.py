@@ -1,7 +1,7 @@
-"""A dispatch as its caller takes it over: `report.json`, `diff.patch` and a masked log.
+"""Write a dispatch's result for a calling agent: `report.json`, `diff.patch` and a masked log.
 
-All three are made from the ledger and git whenever they are asked for, so they outlive the
-caller that started the work, and show what a later turn has changed.
+All three are built from the ledger and git on each request. So they outlive the caller that started
+the work, and show what a later turn has changed.
 """
 
 import json
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from agentkit.commands import show
+from agentkit.commands import logs, show
 from agentkit.commands.show import TaskDetail
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
@@ -32,10 +32,12 @@ from agentkit.git import patches
 from agentkit.ledger.records import CheckResult, Run
 
 _REPORT, _PATCH, _LOG = "report.json", "diff.patch", "output.log"
-_MOST_FILES = 1000
+_MAX_FILES = 1000
 
 
 class ResultClass(StrEnum):
+    """How a dispatch ended, in the terms that the MCP tools report."""
+
     PATCH_READY = "patch_ready"
     LIMITED = "patch_ready_limited_validation"
     NO_USABLE_PATCH = "no_usable_patch"
@@ -49,7 +51,7 @@ class ResultClass(StrEnum):
         return self in (ResultClass.PATCH_READY, ResultClass.LIMITED)
 
 
-_BY_FAILURE = {
+_RESULT_BY_FAILURE = {
     FailureClass.NO_CHANGES: ResultClass.NO_USABLE_PATCH,
     FailureClass.CONFLICT: ResultClass.NO_USABLE_PATCH,
     FailureClass.GATE: ResultClass.VALIDATION_FAILED,
@@ -58,17 +60,19 @@ _BY_FAILURE = {
     FailureClass.CHECK: ResultClass.VALIDATION_FAILED,
     FailureClass.REVIEW: ResultClass.VALIDATION_FAILED,
 }
-_ONCE_COMPLETED = {
+_STEP_WHEN_COMPLETED = {
     Mode.REVIEW: "Weigh the findings, and `dispatch` the ones that should be mended.",
     Mode.DIRECT: "The changes are in your checkout, uncommitted. Read them with `git diff`.",
 }
 
 
 class DispatchReport(Struct, frozen=True, kw_only=True):
+    """The content of `report.json`."""
+
     worker_id: str
     run: str
     result_class: ResultClass | None
-    """None while the work goes on."""
+    """None while the task is still running."""
     state: TaskState
     status_reason: str | None
     failure: FailureClass | None
@@ -81,7 +85,7 @@ class DispatchReport(Struct, frozen=True, kw_only=True):
     model: str | None
     tokens: int
     changed_files: tuple[str, ...]
-    """The first thousand."""
+    """At most the first thousand."""
     changed_file_count: int
     unchanged: bool
     """The worker reported that nothing needed changing."""
@@ -105,15 +109,15 @@ class _Work(NamedTuple):
 
 
 def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> DispatchReport:
-    """Write the three files for a task's latest dispatch, and give the report."""
+    """Write the three files for a task's latest dispatch, and return the report."""
     task = show.show(project, name)
     if not task.dispatches:
         why = task.message or f"it is {task.state}"
         raise AgentkitError("not-started", f"no worker has had {task.id}: {why}", task.hint)
     run, last = project.ledger.run(task.run), task.dispatches[-1]
     masker, folder = worker_masker(project, run.settings), private_folder(Path(last.folder))
-    work = _work(project, run, task, masker)
-    summary = project.ledger.dispatch(last.id).summary  # the task's own is cut short
+    work = _inspect_work(project, run, task, masker)
+    summary = project.ledger.dispatch(last.id).summary  # `task.summary` is shortened
     result = _result_class(task, work, summary, steering.is_live(project, run))
     patch = folder / _PATCH if work.patch and result else None
     apply = ("git", "-C", str(project.repo.checkout), "apply", str(patch))
@@ -135,7 +139,7 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
         executor=last.provider,
         model=last.model,
         tokens=task.tokens,
-        changed_files=work.paths[:_MOST_FILES],
+        changed_files=work.paths[:_MAX_FILES],
         changed_file_count=len(work.paths),
         unchanged=task.unchanged,
         validation=last.checks,
@@ -152,8 +156,8 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
     if patch:
         write_atomically(patch, work.patch)
     else:
-        (folder / _PATCH).unlink(missing_ok=True)  # an earlier turn's
-    log = masker.mask("".join(show.logs(project, last.id)))
+        (folder / _PATCH).unlink(missing_ok=True)  # an earlier turn may have left one
+    log = masker.mask("".join(logs.logs(project, last.id)))
     write_atomically(folder / _LOG, log.encode(errors="replace"))
     text = json.dumps(masker.mask_json(msgspec.to_builtins(report)), indent=2)
     write_atomically(folder / _REPORT, f"{text}\n".encode())
@@ -161,7 +165,7 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
 
 
 def exported_by(project: Project, path: str) -> str:
-    """The dispatch whose folder or exported file this is. The path itself is never read."""
+    """Return the id of the dispatch whose folder or exported file this is, without reading it."""
     real = Path(os.path.realpath(project.cwd / path))
     folder = real.parent if real.name in (_REPORT, _PATCH, _LOG) else real
     if folder != project.dispatch_folder(folder.name):
@@ -173,8 +177,11 @@ def exported_by(project: Project, path: str) -> str:
     return folder.name
 
 
-def _work(project: Project, run: Run, task: TaskDetail, masker: Masker) -> _Work:
-    """A patch cannot be masked and still apply, so one with a secret is withheld."""
+def _inspect_work(project: Project, run: Run, task: TaskDetail, masker: Masker) -> _Work:
+    """Return the changed paths and the patch.
+
+    A patch that holds a secret is withheld, since it would not apply once masked.
+    """
     repo, last = project.repo, task.dispatches[-1]
     if run.mode is Mode.REVIEW:  # its snapshot holds what the user has not committed
         return _Work()
@@ -200,7 +207,7 @@ def _result_class(
     if task.state in (TaskState.ASKING, TaskState.BLOCKED):
         return ResultClass.BLOCKED
     if task.state is not TaskState.HELD:
-        return _BY_FAILURE.get(task.failure or FailureClass.UNKNOWN, ResultClass.FAILED)
+        return _RESULT_BY_FAILURE.get(task.failure or FailureClass.UNKNOWN, ResultClass.FAILED)
     if not task.ok:  # held for a person's approval, perhaps before any check
         return ResultClass.BLOCKED
     if not work.patch:
@@ -215,7 +222,9 @@ def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None)
     if result is None:
         return (f"Call `wait` with {name}, and then `read_report` again.",)
     if result is ResultClass.COMPLETED:
-        return (_ONCE_COMPLETED.get(task.mode, "The work has landed. There is nothing to apply."),)
+        return (
+            _STEP_WHEN_COMPLETED.get(task.mode, "The work has landed. There is nothing to apply."),
+        )
     if task.unchanged and task.ok:
         return ("Nothing needed changing, and the checks passed. There is nothing to apply.",)
     if result.is_ready:
@@ -233,9 +242,10 @@ def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None)
         return (f"Call `answer` with {name}; {then}.",)
     if task.state is TaskState.HELD and not task.ok:
         return (f"Show status_reason to the user. If they agree, call `land` with {name}.",)
-    in_place = ("Whatever the worker changed is in your checkout.",) * (task.mode is Mode.DIRECT)
-    return (
-        *in_place,
+    steps = [
         f"Read status_reason and failure_output; `read_report` with {name} has the log.",
         f"To have the worker go on from its work, call `send` with {name}; {then}.",
-    )
+    ]
+    if task.mode is Mode.DIRECT:
+        steps.insert(0, "Whatever the worker changed is in your checkout.")
+    return tuple(steps)

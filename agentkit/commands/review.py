@@ -1,12 +1,14 @@
-"""The user's verdicts on finished work: accept it, have it redone, or take it back."""
+"""`review`: the user's verdicts on finished work, which are accept, redo and revert."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from agentkit.commands import control, current_settings, land, revert, send, wait
+from agentkit.commands import current_settings, discard, land, resume, revert, send
+from agentkit.commands.events import events
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import GIVEN_UP, Failure, FailureClass, TaskState
@@ -21,19 +23,21 @@ from agentkit.ledger.records import Attempt, Entry, Event, Run
 
 Verdict = Literal["accept", "redo", "revert"]
 
-_EVENT = "verdict"
+_VERDICT_EVENT = "verdict"
 _UNFINISHED = (TaskState.FAILED, TaskState.BLOCKED, TaskState.CANCELLED, TaskState.INTERRUPTED)
 _SENT_BACK = Failure(FailureClass.REVIEW, "it landed, and the user sent it back with a message")
 
 
 class Decided(Struct, frozen=True, kw_only=True):
+    """What a verdict did."""
+
     run: str
     task: str
     verdict: Verdict
     landing: tuple[str, ...] = ()
     """Held tasks that are now checked again and landed: this one, and its held ancestors."""
     commit: str | None = None
-    """The one that undid landed work."""
+    """The commit that reverted the landed work."""
     dependents: tuple[str, ...] = ()
     """Landed tasks that were built on what was undone."""
     done: bool = False
@@ -41,43 +45,43 @@ class Decided(Struct, frozen=True, kw_only=True):
     restore: str | None = None
     """The command that brings discarded work back."""
     paused: bool = False
-    """Whether the run is, so that a redo waits for `resume`."""
+    """Whether the run is paused, so that a redo waits for `resume`."""
 
 
 def to_review(project: Project, name: str | None = None, *, again: bool = False) -> list[str]:
-    """The ids of a run's tasks that await a verdict; with `again`, the accepted ones too."""
+    """Return the ids of a run's tasks that await a verdict. `again` includes accepted tasks."""
     run = find_run(project, name)
     entries = gathered_entries(project.ledger, run)
-    settled = () if again else accepted(wait.events(project, run.id), entries)
-    return undecided(project.ledger, entries, settled)
+    already_accepted = () if again else accepted_tasks(events(project, run.id), entries)
+    return undecided_tasks(project.ledger, entries, already_accepted)
 
 
 def possible_verdicts(project: Project, name: str) -> tuple[Verdict, ...]:
     run, entry, _ = find_task(project, name)
-    return _possible(run, entry)
+    return _verdicts_for(run, entry)
 
 
 def accept(project: Project, name: str) -> Decided:
-    """Note that the work is good. Held work is checked again and landed, as by `land`."""
-    run, entry = _subject(project, name, "accept")
+    """Record that the work is good. Held work is checked again and landed, as by `land`."""
+    run, entry = _find_for_verdict(project, name, "accept")
     landing: tuple[str, ...] = ()
     if entry.state is TaskState.HELD:
         landing = land.land(project, _full_name(entry)).tasks
-    _record(project, entry, "accept")
+    _record_verdict(project, entry, "accept")
     return Decided(run=run.id, task=entry.task.id, verdict="accept", landing=landing)
 
 
 def redo(project: Project, name: str, note: str, *, check: bool = True) -> Decided:
-    """Have a worker go on from the task's work, with a note. Landed work is reverted first."""
-    send.require_fit(note, "note")
-    run, entry = _subject(project, name, "redo")
+    """Have a worker continue the task's work, with a note. Landed work is reverted first."""
+    send.validate_text(note, "note")
+    run, entry = _find_for_verdict(project, name, "redo")
     current_settings.read(project, run)  # wrong settings are refused before anything is undone
     undone = _revert_if_landed(project, entry, check)
     if undone:
-        _start_over(project, run, entry, note)
+        _queue_new_attempt(project, run, entry, note)
     else:
         send.send(project, _full_name(entry), note)
-    _record(project, entry, "redo")
+    _record_verdict(project, entry, "redo")
     return Decided(
         run=run.id,
         task=entry.task.id,
@@ -90,43 +94,47 @@ def redo(project: Project, name: str, note: str, *, check: bool = True) -> Decid
 
 def take_back(project: Project, name: str, *, check: bool = True) -> Decided:
     """Revert the task's work if it has landed, and otherwise discard it."""
-    run, entry = _subject(project, name, "revert")
+    run, entry = _find_for_verdict(project, name, "revert")
+    decided = Decided(run=run.id, task=entry.task.id, verdict="revert")
     undone = _revert_if_landed(project, entry, check)
-    dropped = None if undone else land.discard(project, _full_name(entry))
-    _record(project, entry, "revert")
-    return Decided(
-        run=run.id,
-        task=entry.task.id,
-        verdict="revert",
-        commit=undone.commit if undone else None,
-        dependents=tuple(undone.dependents) if undone else (),
-        done=bool(undone and undone.done),
-        restore=dropped.restore if dropped else None,
-    )
+    if undone:
+        dependents = tuple(undone.dependents)
+        decided = replace(decided, commit=undone.commit, dependents=dependents, done=undone.done)
+    else:
+        decided = replace(decided, restore=discard.discard(project, _full_name(entry)).restore)
+    _record_verdict(project, entry, "revert")
+    return decided
 
 
-def accepted(events: Iterable[Event], entries: Sequence[Entry]) -> list[str]:
-    """Acceptance is of the work as it stood: another turn, or a failure to land, ends it."""
-    standing: set[str | None] = set()
-    for event in events:
-        if (event.type, event.state) == (_EVENT, "accept"):
-            standing.add(event.task)
+def accepted_tasks(run_events: Iterable[Event], entries: Sequence[Entry]) -> list[str]:
+    """Return the ids of accepted tasks. Another turn, or a failure to land, ends an acceptance."""
+    accepted_ids: set[str | None] = set()
+    for event in run_events:
+        if (event.type, event.state) == (_VERDICT_EVENT, "accept"):
+            accepted_ids.add(event.task)
         elif (event.type, event.state) == ("turn", "started"):
-            standing.discard(event.task)
-    return [e.task.id for e in entries if e.task.id in standing and e.state.succeeded]
+            accepted_ids.discard(event.task)
+    return [e.task.id for e in entries if e.task.id in accepted_ids and e.state.succeeded]
 
 
-def undecided(ledger: Ledger, entries: Sequence[Entry], settled: Iterable[str]) -> list[str]:
-    done, run = set(settled), cache(ledger.run)
-    return [e.task.id for e in entries if e.task.id not in done and _possible(run(e.run), e)]
+def undecided_tasks(
+    ledger: Ledger, entries: Sequence[Entry], already_accepted: Iterable[str]
+) -> list[str]:
+    """Return the ids of the tasks that can take a verdict, except those already accepted."""
+    skipped, run_of = set(already_accepted), cache(ledger.run)
+    return [
+        entry.task.id
+        for entry in entries
+        if entry.task.id not in skipped and _verdicts_for(run_of(entry.run), entry)
+    ]
 
 
-def _possible(run: Run, entry: Entry) -> tuple[Verdict, ...]:
+def _verdicts_for(run: Run, entry: Entry) -> tuple[Verdict, ...]:
     if entry.origin or entry.moved_to or not entry.dispatches or entry.reason in GIVEN_UP:
         return ()
     if entry.is_history:
         return ("accept",) if entry.state.succeeded else ()
-    if _has_landed(entry) or entry.state is TaskState.HELD:
+    if entry.state in (TaskState.LANDED, TaskState.HELD):
         return ("accept", "redo", "revert")
     if entry.state is TaskState.DONE:
         return ("accept",)
@@ -136,23 +144,21 @@ def _possible(run: Run, entry: Entry) -> tuple[Verdict, ...]:
 
 
 def _revert_if_landed(project: Project, entry: Entry, check: bool) -> revert.Reverted | None:
-    if not _has_landed(entry):
+    if entry.state is not TaskState.LANDED:
         return None
     return revert.revert(project, entry.dispatches[-1], check=check)
-
-
-def _has_landed(entry: Entry) -> bool:
-    return entry.state is TaskState.LANDED
 
 
 def _full_name(entry: Entry) -> str:
     return f"{entry.run}:{entry.task.id}"
 
 
-def _subject(project: Project, name: str, verdict: Verdict) -> tuple[Run, Entry]:
+def _find_for_verdict(project: Project, name: str, verdict: Verdict) -> tuple[Run, Entry]:
+    """Find the named task. Raises if it cannot take this verdict."""
     refuse_worker(project, "give a verdict")
     run, entry, _ = find_task(project, name)
-    if verdict not in (possible := _possible(run, entry)):
+    possible = _verdicts_for(run, entry)
+    if verdict not in possible:
         state = entry.reason if entry.reason in GIVEN_UP else entry.state
         raise AgentkitError(
             "nothing-to-review",
@@ -162,18 +168,18 @@ def _subject(project: Project, name: str, verdict: Verdict) -> tuple[Run, Entry]
     return run, entry
 
 
-def _record(project: Project, entry: Entry, verdict: Verdict) -> None:
+def _record_verdict(project: Project, entry: Entry, verdict: Verdict) -> None:
     about = {"task": entry.task.id, "dispatch": entry.dispatch, "state": verdict}
-    project.ledger.note(entry.run, _EVENT, **about)
+    project.ledger.note(entry.run, _VERDICT_EVENT, **about)
 
 
-def _start_over(project: Project, run: Run, entry: Entry, note: str) -> None:
-    """Queue a new attempt at a reverted task. It starts from the work, while git still has that."""
+def _queue_new_attempt(project: Project, run: Run, entry: Entry, note: str) -> None:
+    """Requeue a reverted task. The attempt starts from the reverted work, if git still has it."""
     ledger = project.ledger
     last = ledger.dispatch(entry.dispatches[-1])
     is_kept = bool(last.snapshot and project.repo.commit(last.snapshot))
     sent_back = Attempt(dispatch=last.id, number=last.attempt, failure=_SENT_BACK)
-    now = current_settings.read(project, run)
+    current = current_settings.read(project, run)
     with steering.steering(project) as steer:
         entry = ledger.entry(entry.run, entry.task.id)
         if entry.is_history or entry.dispatch != last.id or entry.state.pending:
@@ -185,8 +191,8 @@ def _start_over(project: Project, run: Run, entry: Entry, note: str) -> None:
             )
         if entry.state.succeeded:  # through an earlier landing, which the new work builds on
             entry = transitions.revert(ledger, entry, "reverted", "it was sent back")
-        now.record(ledger)
-        entry = now.name_again(ledger, entry, Order.CONTINUE)
+        current.store(ledger)
+        entry = current.give_order(ledger, entry, Order.CONTINUE)
         project.inbox(entry).put(note)
-        control.put_back(ledger, entry, fresh=not is_kept, failures=(*entry.failures, sent_back))
-        control.carry_on(steer, entry)
+        resume.requeue_task(ledger, entry, fresh=not is_kept, failures=(*entry.failures, sent_back))
+        resume.continue_with_dependents(steer, entry)

@@ -1,14 +1,14 @@
-"""`smoke`: one tiny real turn for each provider, as a dispatch in a throwaway repository."""
+"""`smoke`: run one tiny real turn with each provider, in a throwaway repository."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentkit.commands import control, show, wait
+from agentkit.commands import cancel, logs, show, wait
 from agentkit.commands.run import start
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError, UsageError
@@ -26,10 +26,12 @@ _PROMPT = (
     "This only tests the connection. Use no tool and change no file. Reply with exactly this:\n"
     '{"decision": "done", "summary": "ok"}'
 )
-_EXIT_PATIENCE = 5.0
+_EXIT_WAIT_SECONDS = 5.0
 
 
 class Smoked(Struct, frozen=True, kw_only=True):
+    """The result of one account's test turn."""
+
     provider: str
     account: str | None
     ok: bool
@@ -40,7 +42,7 @@ class Smoked(Struct, frozen=True, kw_only=True):
     message: str | None = None
     hint: str | None = None
     log: str = ""
-    """The end of what a provider that failed printed."""
+    """The end of the provider's log, if the turn failed."""
 
 
 def smoke(
@@ -51,16 +53,12 @@ def smoke(
     model: str | None = None,
     timeout: float = 120.0,
 ) -> Iterator[Smoked]:
-    """By default, every enabled account of the providers that are on PATH or in the settings."""
-    settings, path = project.settings, project.env.get("PATH", "")
-    usual = settings.run.provider or default_provider(settings, path)
-    names = providers or ([usual] if account and usual else [])
-    chosen = [account_named(settings, name, account) for name in names]
-    chosen = chosen or [a for a in known_accounts(settings, project.env) if a.settings.enabled]
-    if not chosen:
-        raise UsageError("no-provider", "no agent CLI is on PATH", "install one")
-    for each in chosen:
-        asked = RunRequest(
+    """Try each account, and yield its result.
+
+    By default, try every enabled account of the providers that are on PATH or in the settings.
+    """
+    for each in _accounts_to_try(project, providers, account):
+        request = RunRequest(
             prompt=_PROMPT,
             provider=each.provider.name,
             account=each.name,
@@ -69,33 +67,55 @@ def smoke(
             timeout=timeout,
             land=False,
         )
-        with tempfile.TemporaryDirectory(
-            prefix="agentkit-smoke.", ignore_cleanup_errors=True
-        ) as folder:
+        with TemporaryDirectory(prefix="agentkit-smoke.", ignore_cleanup_errors=True) as folder:
             try:
-                yield _turn(_stand_in(project, each, Path(folder)), each, asked)
+                yield _try_account(_scratch_project(project, each, Path(folder)), each, request)
             except AgentkitError as error:
-                about = {"failure": error.code, "message": error.message, "hint": error.hint}
-                yield replace(
-                    Smoked(provider=each.provider.name, account=each.name, ok=False), **about
+                yield Smoked(
+                    provider=each.provider.name,
+                    account=each.name,
+                    ok=False,
+                    failure=error.code,
+                    message=error.message,
+                    hint=error.hint,
                 )
 
 
-def _stand_in(project: Project, account: Account, folder: Path) -> Project:
-    """The user's providers, accounts and environment, without their code, checks or waiting."""
+def _accounts_to_try(
+    project: Project, providers: Sequence[str], account: str | None
+) -> list[Account]:
+    settings = project.settings
+    usual = settings.run.provider or default_provider(settings, project.env.get("PATH", ""))
+    if not providers and account and usual:
+        providers = [usual]
+    if providers:
+        return [account_named(settings, name, account) for name in providers]
+    enabled = [each for each in known_accounts(settings, project.env) if each.settings.enabled]
+    if not enabled:
+        raise UsageError("no-provider", "no agent CLI is on PATH", "install one")
+    return enabled
+
+
+def _scratch_project(project: Project, account: Account, folder: Path) -> Project:
+    """Create a repository with the user's providers, accounts and environment.
+
+    It has none of the user's code or checks, and does not wait for rate limits.
+    """
     settings, checkout = project.settings, project.repo.checkout
     own = settings.providers.get(account.provider.name)
     (folder / layout.TEMPLATES).mkdir(parents=True)
     (folder / layout.TEMPLATES / "brief.md").write_text("{{task}}\n")
-    for word in (*own.command, *own.acp) if own else ():  # a worker that the repository holds
-        if (checkout / word).is_file() and (checkout / word).resolve().is_relative_to(checkout):
-            copy = folder / (checkout / word).resolve().relative_to(checkout)
+    words = (*own.command, *own.acp) if own else ()
+    for word in words:  # the provider's command may run a script from the user's repository
+        file = checkout / word
+        if file.is_file() and file.resolve().is_relative_to(checkout):
+            copy = folder / file.resolve().relative_to(checkout)
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(checkout / word, copy)
+            shutil.copy(file, copy)
     repository.create(folder, project.env, "agentkit", "agentkit@invalid", "Start")
     run = settings.run
-    stand_in = Project(folder, project.env)
-    stand_in.loaded = project.loaded._replace(
+    scratch = Project(folder, project.env)
+    scratch.loaded = project.loaded._replace(
         settings=replace(
             settings,
             run=RunSettings(
@@ -105,11 +125,11 @@ def _stand_in(project: Project, account: Account, folder: Path) -> Project:
             worktree=WorktreeSettings(),
         )
     )
-    return stand_in
+    return scratch
 
 
-def _turn(project: Project, account: Account, request: RunRequest) -> Smoked:
-    ended = _to_its_end(project, request)
+def _try_account(project: Project, account: Account, request: RunRequest) -> Smoked:
+    ended = _run_to_end(project, request)
     (task,) = ended.tasks
     detail = show.show(project, task.id)
     # A model that answers in its own words has still answered.
@@ -118,31 +138,36 @@ def _turn(project: Project, account: Account, request: RunRequest) -> Smoked:
         or task.failure is FailureClass.INVALID_REPORT
         or task.reason in ("question", "blocked")
     )
-    log = "".join(show.logs(project, task.id)) if task.dispatch and not ok else ""
-    return Smoked(
+    result = Smoked(
         provider=account.provider.name,
         account=account.name,
         ok=ok,
         model=detail.dispatches[-1].model if detail.dispatches else None,
         tokens=task.tokens,
         seconds=task.elapsed,
-        failure=None if ok else task.failure or task.reason,
-        message=next(iter(ended.warnings), None) if ok else task.message,
-        hint=None if ok else _hint(task.hint),
+    )
+    if ok:
+        return replace(result, message=next(iter(ended.warnings), None))
+    log = "".join(logs.logs(project, task.id)) if task.dispatch else ""
+    return replace(
+        result,
+        failure=task.failure or task.reason,
+        message=task.message,
+        hint=_provider_hint(task.hint),
         log=log[-2000:],
     )
 
 
-def _to_its_end(project: Project, request: RunRequest) -> RunStatus:
+def _run_to_end(project: Project, request: RunRequest) -> RunStatus:
     run = str(start.start(project, request).run)
     try:
         return wait.wait(project, run)
     finally:
-        control.cancel(project, run)
-        steering.lifeline(project, run).wait(_EXIT_PATIENCE)
+        cancel.cancel(project, run)
+        steering.lifeline(project, run).wait(_EXIT_WAIT_SECONDS)
 
 
-def _hint(advice: str | None) -> str | None:
-    """The task is gone with its repository, so only the part about the provider holds."""
+def _provider_hint(advice: str | None) -> str | None:
+    """Return the part of a hint that is about the provider. The task itself is deleted."""
     first = (advice or "").partition("; then ")[0]
     return first if first and "`agentkit " not in first else None

@@ -1,4 +1,4 @@
-"""A whole run at a glance: its graph, its timeline and its tokens; and the runs before it."""
+"""What the dashboard shows: a run's graph, timeline and tokens, and the earlier runs."""
 
 import time
 from collections import Counter
@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentkit.commands import review, timeline, wait
+from agentkit.commands import review, timeline
+from agentkit.commands.events import events
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.secrets.masker import Masker
@@ -28,9 +29,9 @@ class Survey(Struct, frozen=True, kw_only=True):
     now: float
     started: float | None = None
     before: list[list[int]] = []
-    """For each of the status's tasks, the places in this list of those that it waits for.
+    """For each task in `status`, the indexes in this list of what the task waits for.
 
-    Places past the last task are joins, which stand for all that they wait for themselves.
+    An index past the last task is a join: a node that stands for all that it waits for itself.
     """
     spans: list[timeline.Span] = []
     tokens: dict[str, dict[str, int]] = {}
@@ -44,7 +45,7 @@ class PastRun(Struct, frozen=True, kw_only=True):
     state: RunState
     plan: str | None
     title: str | None
-    """That of its task, if it has only one."""
+    """The title of the run's task, if it has only one."""
     target: str
     started: float
     ended: float | None
@@ -53,38 +54,41 @@ class PastRun(Struct, frozen=True, kw_only=True):
 
 
 def survey(project: Project, name: str | None = None) -> Survey:
-    """Of the run named, or the latest."""
-    standing, repository = status(project, name), project.repo.home.name
-    if standing.run is None:
-        return Survey(repository=repository, status=standing, now=time.time())
+    """Describe the named run, or the latest."""
+    run_status, repository = status(project, name), project.repo.home.name
+    if run_status.run is None:
+        return Survey(repository=repository, status=run_status, now=time.time())
     ledger = project.ledger
-    run, events = ledger.run(standing.run), wait.events(project, standing.run)
+    run, run_events = ledger.run(run_status.run), events(project, run_status.run)
     known = {entry.task.id: entry for entry in gathered_entries(ledger, run)}
-    entries = [known[task.id] for task in standing.tasks if task.id in known]
+    entries = [known[task.id] for task in run_status.tasks if task.id in known]
     families = {entry.task.id: with_nested(ledger, entry) for entry in entries}
     members = (member for family in families.values() for member in family)
     dispatches = {name: ledger.dispatch(name) for entry in members for name in entry.dispatches}
-    spans = timeline.spans(events, dispatches)
+    spans = timeline.spans(run_events, dispatches)
     for span in spans:
-        if span.end is None and not standing.live:
-            span.end = max(span.start, events[-1].time)
-    spent = {task: _tokens(family, dispatches) for task, family in families.items()}
-    accepted = review.accepted(events, entries)
+        if span.end is None and not run_status.live:
+            span.end = max(span.start, run_events[-1].time)
+    spent = {task: _tokens_by_provider(family, dispatches) for task, family in families.items()}
+    accepted = review.accepted_tasks(run_events, entries)
     return Survey(
         repository=repository,
-        status=_with_worst_health(project, standing),
+        status=_with_worst_health(project, run_status),
         now=time.time(),
         started=run.started,
-        before=_before(ledger, entries),
+        before=_predecessors(ledger, entries),
         spans=spans,
         tokens={task: providers for task, providers in spent.items() if providers},
         accepted=accepted,
-        to_review=review.undecided(ledger, entries, accepted),
+        to_review=review.undecided_tasks(ledger, entries, accepted),
     )
 
 
 def survey_stamp(project: Project, name: str | None = None) -> str:
-    """Cheap, and the same for as long as a survey by this `project` would only differ in time."""
+    """Return a cheap stamp that changes whenever the survey would, apart from its times.
+
+    Stamps can be compared only if they come from the same `project` object.
+    """
     ledger = project.ledger
     if name is None and not ledger.runs(most=1):
         return "no-run"
@@ -97,56 +101,61 @@ def survey_stamp(project: Project, name: str | None = None) -> str:
 
 
 def run_masker(project: Project, name: str | None = None) -> Masker:
-    """One that knows the providers' keys, and the secrets of the run's own settings.
+    """Return a masker for the providers' keys and the secrets in the named run's settings.
 
-    Those may have changed since. With no run named, it goes by the present ones.
+    Those settings may differ from the current ones, which are used if no run is named.
     """
     settings = project.settings if name is None else find_run(project, name).settings
     return worker_masker(project, settings)
 
 
 def past_runs(project: Project, most: int = 30) -> list[PastRun]:
-    """Newest first."""
-    return [_past(project, run) for run in project.ledger.runs(most=most)]
+    """Return the latest runs, newest first."""
+    return [_past_run(project, run) for run in project.ledger.runs(most=most)]
 
 
-def _past(project: Project, run: Run) -> PastRun:
-    standing = status(project, run.id)
-    tasks = standing.tasks
+def _past_run(project: Project, run: Run) -> PastRun:
+    run_status = status(project, run.id)
+    tasks = run_status.tasks
     return PastRun(
         run=run.id,
-        state=standing.state,
+        state=run_status.state,
         plan=run.plan,
         title=tasks[0].title if len(tasks) == 1 else None,
         target=run.target,
         started=run.started,
-        ended=None if standing.live else run.started + standing.elapsed,
+        ended=None if run_status.live else run.started + run_status.elapsed,
         counts=Counter(task.state for task in tasks),
         tokens=sum(task.tokens for task in tasks),
     )
 
 
-def _with_worst_health(project: Project, standing: RunStatus) -> RunStatus:
-    """A parent has no supervisor, but those of its children must not fail unseen."""
-    for child in (status(project, name) for name in standing.children):
+def _with_worst_health(project: Project, run_status: RunStatus) -> RunStatus:
+    """Report a stuck or dead child run's health as that of its parent, which has no supervisor."""
+    for child in (status(project, name) for name in run_status.children):
         if child.health in ("stuck", "dead"):
-            return replace(standing, health=child.health, message=f"{child.run}: {child.message}")
-    return standing
+            return replace(run_status, health=child.health, message=f"{child.run}: {child.message}")
+    return run_status
 
 
-def _before(ledger: Ledger, entries: Sequence[Entry]) -> list[list[int]]:
+def _predecessors(ledger: Ledger, entries: Sequence[Entry]) -> list[list[int]]:
     runs = [ledger.run(name) for name in {entry.run for entry in entries}]
-    # Phases and position order the tasks of one run. Between runs, only what is stated does.
+    # Within one run, phases and position order the tasks. Across runs, only depends-on does.
     parallel = len(runs) != 1 or runs[0].request.parallel
     try:
         graph = Graph([entry.task for entry in entries], parallel=parallel)
-    except UsageError:  # a run does not mind a cycle among tasks that are done
+    except UsageError:  # a run allows a cycle among tasks that are done
         return [[] for _ in entries]
     return [graph.before.both(node) for node in range(len(graph))]
 
 
-def _tokens(family: Sequence[Entry], dispatches: Mapping[str, Dispatch]) -> dict[str, int]:
-    """Share out what was spent in this run, latest dispatch first: the first may be older."""
+def _tokens_by_provider(
+    family: Sequence[Entry], dispatches: Mapping[str, Dispatch]
+) -> dict[str, int]:
+    """Split the tokens that a task and its children spent in this run among providers.
+
+    The latest dispatch is counted first, since the first may have begun in an earlier run.
+    """
     spent: Counter[str] = Counter()
     for entry in family:
         left = entry.tokens
@@ -156,4 +165,4 @@ def _tokens(family: Sequence[Entry], dispatches: Mapping[str, Dispatch]) -> dict
             left -= share
         if entry.dispatch:
             spent[dispatches[entry.dispatch].provider] += left + entry.live_tokens
-    return dict(+spent)
+    return {provider: tokens for provider, tokens in spent.items() if tokens > 0}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from agentkit.commands import control
+from agentkit.commands import resume
 from agentkit.commands.run.parent import adopt, inherited
 from agentkit.commands.run.proposal import Proposal, accounts_of, propose
 from agentkit.core.errors import AgentkitError, UsageError
@@ -114,7 +114,7 @@ def _record(project: Project, proposal: Proposal, steer: steering.Steering) -> s
         for task in proposal.tasks:
             for order in ownership.orders_of_run(run, task) if task.key in left else ():
                 transitions.give(ledger, left[task.key], order)
-        control.resume_run(steer, owners[0].id)
+        resume.resume_run(steer, owners[0].id)
         return owners[0].id
     if run.mode is Mode.DIRECT:
         direct.require_free_checkout(project, run)

@@ -1,0 +1,65 @@
+"""`answer`: answer a worker's questions, and let it continue."""
+
+from msgspec import Struct
+
+from agentkit.commands import current_settings, resume
+from agentkit.commands.send import validate_text
+from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
+from agentkit.core.lifecycle import Order
+from agentkit.core.report.report import Question
+from agentkit.core.states import TaskState
+from agentkit.engine.project import steering
+from agentkit.engine.project.lookup import find_task
+from agentkit.engine.project.project import Project
+from agentkit.engine.run import ownership
+from agentkit.ledger import transitions
+from agentkit.ledger.records import Answer, Entry
+
+
+class Answered(Struct, frozen=True):
+    run: str
+    task: str
+    remaining: tuple[Question, ...]
+    """The questions that are still open. The task continues once there are none."""
+    paused: bool
+
+
+def answer(project: Project, name: str, text: str, question: str | None = None) -> Answered:
+    """Answer the question with the id `question`, or by default all open questions of the task."""
+    validate_text(text, "answer")
+    ledger = project.ledger
+    run, entry, _ = find_task(project, name)
+    current = current_settings.read(project, run)
+    with steering.steering(project) as steer:
+        entry = ownership.owned(steer, entry)
+        task = entry.task.id
+        if entry.state is not TaskState.ASKING or entry.dispatch is None:
+            hint = f'to tell it something: agentkit send {task} "…"'
+            raise AgentkitError("not-asking", f"{task} is {entry.state}; it has no question", hint)
+        answered = _questions_named(entry, question)
+        remaining = tuple(asked for asked in entry.questions if asked not in answered)
+        answers = tuple(Answer(question=asked, text=text) for asked in answered)
+        said = [f"You asked: {a.question.question}\nThe user answers: {a.text}" for a in answers]
+        says = "\n\n".join(filter(None, (ledger.dispatch(entry.dispatch).says, *said)))
+        ledger.update_dispatch(entry.dispatch, says=says)
+        ledger.update_entry(run.id, task, questions=remaining, answers=entry.answers + answers)
+        if not remaining:
+            current.store(ledger)
+            continued = current.give_order(ledger, entry, Order.CONTINUE)
+            transitions.requeue(ledger, continued, retry=True)
+            resume.continue_with_dependents(steer, entry)
+    return Answered(run.id, task, remaining, ledger.run(run.id).orders.paused)
+
+
+def _questions_named(entry: Entry, question: str | None) -> tuple[Question, ...]:
+    if question is None:
+        return entry.questions
+    named = tuple(asked for asked in entry.questions if asked.id.casefold() == question.casefold())
+    if named:
+        return named
+    ids = [asked.id for asked in entry.questions]
+    raise UsageError(
+        "unknown-question",
+        f"{entry.task.id} has no open question {question}",
+        did_you_mean(question, ids) or f"the open ones are {', '.join(ids)}",
+    )

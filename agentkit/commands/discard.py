@@ -1,0 +1,96 @@
+"""`discard`: delete a task's work that has not landed."""
+
+from msgspec import Struct
+
+from agentkit.commands.land import is_held
+from agentkit.core.errors import AgentkitError
+from agentkit.core.states import GIVEN_UP
+from agentkit.core.units import listed
+from agentkit.engine.dispatch import snapshots
+from agentkit.engine.project import steering
+from agentkit.engine.project.lookup import find_task, require_own
+from agentkit.engine.project.project import Project
+from agentkit.engine.run import ownership
+from agentkit.engine.run.schedule import graph_of
+from agentkit.hosts.resident import Resident
+from agentkit.hosts.slots.pool import Pool
+from agentkit.ledger import transitions
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Entry, Run, Step
+
+
+class Discarded(Struct, frozen=True):
+    task: str
+    commit: str | None
+    restore: str | None
+    """The command that brings the work back, until git collects its garbage."""
+
+
+def discard(project: Project, name: str) -> Discarded:
+    """Delete a task's snapshots and branches, and free its slot.
+
+    The task stays open in the plan.
+    """
+    ledger = project.ledger
+    run, entry, _ = find_task(project, name)
+    with steering.steering(project) as steer:
+        entry = ledger.entry(run.id, entry.task.id)
+        if not entry.has_own_work:
+            entry = ownership.owned(steer, entry)
+        require_own(entry)
+        _require_discardable(ledger, run, entry)
+        _require_no_dependents(ledger, run, entry)
+        dispatches = list(filter(None, map(ledger.dispatch_if_known, entry.dispatches)))
+        commit = next((d.snapshot for d in reversed(dispatches) if d.snapshot), None)
+        for dispatch in dispatches:
+            ledger.update_dispatch(dispatch.id, step=Step.ENDED)
+        restore = commit and f"git branch restored {commit}"
+        message = f"its work was discarded; `{restore}` brings it back" if restore else None
+        transitions.discard(ledger, entry, message)
+        steer.wake_if_live(run.id)
+    pool = Pool(project.repo, run.settings.worktree)
+    for slot in pool.slots():
+        if slot.record.holder in entry.dispatches:
+            Resident(project.dispatch_folder(slot.record.holder)).end()
+            slot.release()
+    snapshots.drop(project.repo, dispatches)
+    snapshots.withdraw_branches(project.repo, map(ledger.dispatch, entry.nested))
+    return Discarded(entry.task.id, commit, restore)
+
+
+def _require_discardable(ledger: Ledger, run: Run, entry: Entry) -> None:
+    task = entry.task.id
+    if not run.mode.lands:
+        hint = f"`agentkit diff {task}` shows what it changed, if anything"
+        raise AgentkitError("no-work", f"{task} ran in {run.mode} mode, which holds no work", hint)
+    if entry.state.succeeded and not entry.branch:
+        raise AgentkitError(
+            "already-landed", f"{task} is {entry.state}", f"`agentkit revert {task}` undoes it"
+        )
+    dispatch = ledger.last_dispatch(entry)
+    if dispatch and dispatch.move and dispatch.step is Step.LAND and not entry.is_history:
+        hint = f"first `agentkit resume {task}`, which finds out whether it has landed"
+        raise AgentkitError("still-running", f"{task} was in the middle of landing", hint)
+    if entry.state.active or (dispatch and dispatch.step is Step.WORK and not entry.is_history):
+        raise AgentkitError(
+            "still-running", f"{task} is {entry.state}", f"first `agentkit cancel {task}`"
+        )
+    if not entry.has_own_work or entry.reason in GIVEN_UP:
+        raise AgentkitError("no-work", f"{task} has no work to discard in {run.id}")
+
+
+def _require_no_dependents(ledger: Ledger, run: Run, entry: Entry) -> None:
+    """Refuse to discard work that a held or running task was built on."""
+    if entry.state.succeeded or entry.is_history or ledger.red_tests(entry):
+        return  # no task was built on this work
+    task = entry.task.id
+    entries = ledger.entries(run.id)
+    dependents = set(graph_of(run, entries).dependents(task))
+    with_work = (e for e in entries if is_held(ledger, e) or e.state.active)
+    built_on = [e.task.id for e in with_work if e.task.id in dependents]
+    if built_on:
+        raise AgentkitError(
+            "has-dependents",
+            f"{listed(built_on)} built on {task}, and would be left without it",
+            f"discard {built_on[-1]} first",
+        )

@@ -1,0 +1,44 @@
+"""`logs`: what a task's worker said and did, masked."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from agentkit.commands.show import started_dispatch
+from agentkit.core.escapes import plain
+from agentkit.engine.project import steering
+from agentkit.engine.project.lookup import find_task
+from agentkit.engine.project.project import Project
+from agentkit.hosts.turn import SHOWN, Turn
+from agentkit.ledger.records import Step
+from agentkit.procs.log import LogReader
+
+_REFRESH_SECONDS = 0.2
+
+
+def logs(project: Project, name: str, *, follow: bool = False) -> Iterator[str]:
+    """Yield the masked lines of each turn's log. With `follow`, continue until the task stops."""
+    ledger = project.ledger
+    found = find_task(project, name)
+    if not follow:
+        started_dispatch(found)
+    is_earlier_dispatch = found.dispatch is not None and found.dispatch.id != found.entry.dispatch
+    first = found.entry.dispatches.index(found.dispatch.id) if found.dispatch else 0
+    masker = project.masker(found.run.settings)
+    readers: dict[Path, LogReader] = {}
+    while True:
+        live = steering.is_live(project, ledger.run(found.run.id))
+        entry = ledger.entry(found.run.id, found.entry.task.id)
+        chosen = entry.dispatches[first:]
+        if is_earlier_dispatch:
+            chosen = chosen[:1]
+        for dispatch in map(ledger.dispatch, chosen):
+            for number in range(1, dispatch.turn + 1):
+                folder = Turn(project.dispatch_folder(dispatch.id), number).folder
+                if folder not in readers and readers:
+                    yield f"--- attempt {dispatch.attempt}, turn {number} ---\n"
+                reader = readers.setdefault(folder, LogReader(folder, SHOWN))
+                for line in reader.read(final=dispatch.step is not Step.WORK):
+                    yield plain(masker.mask(line.decode(errors="replace")))
+        if not (follow and live and entry.state.pending) or is_earlier_dispatch:
+            return
+        steering.lifeline(project, found.run.id).wait(_REFRESH_SECONDS)

@@ -1,0 +1,34 @@
+"""`pause`: keep a run's tasks from starting, or one task from starting and landing."""
+
+from agentkit.commands.run_or_task import entry_for_order, last_active_run, owned_entries, resolve
+from agentkit.core.lifecycle import Order, RunOrders
+from agentkit.engine.project import steering
+from agentkit.engine.project.project import Project
+from agentkit.engine.run.status import RunStatus, status
+from agentkit.ledger import transitions
+from agentkit.ledger.records import Entry
+
+
+def pause(project: Project, name: str | None = None) -> RunStatus:
+    """Start no more tasks of a run. A task that is named may finish its turn, but does not land."""
+    ledger = project.ledger
+    run, entry = resolve(project, name, default=last_active_run)
+    for child in run.children:
+        pause(project, child)
+    with steering.steering(project) as steer:
+        if entry:
+            _pause_task(steer, entry_for_order(steer, entry))
+        else:
+            ledger.note(run.id, "order", state="pause")
+            if any(entry.state.pending for entry in owned_entries(ledger, run.id)):
+                transitions.give_run(ledger, run.id, RunOrders.pause)
+                steer.wake(run.id)
+    return status(project, run.id)
+
+
+def _pause_task(steer: steering.Steering, entry: Entry) -> None:
+    ledger = steer.project.ledger
+    if not (entry.state.succeeded or entry.origin):
+        transitions.give(ledger, entry, Order.PAUSE)
+        ledger.note(entry.run, "order", task=entry.task.id, state="pause")
+        steer.wake_if_live(entry.run)

@@ -1,0 +1,48 @@
+"""Find the run or the task that `pause`, `cancel` and `resume` act on."""
+
+from collections.abc import Callable
+
+from agentkit.engine.project import dropped, steering
+from agentkit.engine.project.lookup import Found, find, find_run
+from agentkit.engine.project.project import Project
+from agentkit.engine.run import ownership
+from agentkit.ledger import transitions
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Entry, Run
+
+_RUNS_THAT_MAY_BE_LIVE = 50
+
+
+def resolve(
+    project: Project, name: str | None, default: Callable[[Project], Run]
+) -> tuple[Run, Entry | None]:
+    """Return the run that `name` means, and the task's entry if it names a task."""
+    if name is None:
+        return default(project), None
+    found = find(project, name)
+    if isinstance(found, Found):
+        return found.run, found.entry
+    return found, None
+
+
+def last_active_run(project: Project) -> Run:
+    """Return the newest live run, or else the run that was active last."""
+    recent = project.ledger.runs_last_woken(_RUNS_THAT_MAY_BE_LIVE)
+    live = [run for run in recent if steering.is_live(project, run)]
+    if live:
+        return max(live, key=lambda run: run.started)
+    return recent[0] if recent else find_run(project, None)
+
+
+def entry_for_order(steer: steering.Steering, entry: Entry) -> Entry:
+    """Return the task's current entry. Reopen it first if its commit has left the target."""
+    ledger, entry = steer.project.ledger, ownership.owned(steer, entry)
+    gone = dropped.gone_from_target(steer.project.repo, ledger.run(entry.run), [entry])
+    if gone and not entry.is_history:
+        return transitions.revert(ledger, entry, *gone[entry.task.id])
+    return entry
+
+
+def owned_entries(ledger: Ledger, run_id: str) -> list[Entry]:
+    """Return a run's entries, except those that a later run has taken over."""
+    return [entry for entry in ledger.entries(run_id) if not entry.is_history]
