@@ -1,23 +1,23 @@
-"""Shell completion. A fault here must not spill into the line that is being typed."""
+"""Shell completion for the names of tasks and kinds."""
 
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 from agentkit import api
 
-_PLAIN = re.compile(r"\w[\w.:-]*")
-"""Some shells evaluate what they are offered."""
+_SAFE_NAME = re.compile(r"\w[\w.:-]*")
+"""Only such names are offered, because some shells evaluate their completions."""
 
 
-def planned(incomplete: str) -> list[str]:
+def planned_tasks(incomplete: str) -> list[str]:
+    """Complete the id of a task in the plan."""
     return _offered(incomplete, lambda project: (t.id for t in api.current_plan(project).tasks))
 
 
-def started(incomplete: str) -> list[str]:
-    """The latest run's tasks, and then the plan's, which earlier runs may have had."""
+def known_tasks(incomplete: str) -> list[str]:
+    """Complete the id of a task in the latest run, or in the plan: earlier runs had those."""
     latest = _offered(incomplete, lambda project: (t.id for t in api.status(project).tasks))
-    return list(dict.fromkeys(latest + planned(incomplete)))
+    return list(dict.fromkeys(latest + planned_tasks(incomplete)))
 
 
 def kinds(incomplete: str) -> list[str]:
@@ -25,7 +25,14 @@ def kinds(incomplete: str) -> list[str]:
 
 
 def _offered(incomplete: str, names: "Callable[[api.Project], Iterable[str]]") -> list[str]:
-    with suppress(api.AgentkitError, OSError):
-        fitting = (name for name in names(api.Project()) if name.startswith(incomplete))
-        return list(filter(_PLAIN.fullmatch, fitting))
-    return []
+    """Return the names that start with `incomplete`.
+
+    Errors are ignored, so that no message ends up in the line that is being typed.
+    """
+    try:
+        found = names(api.Project())
+        return [
+            name for name in found if name.startswith(incomplete) and _SAFE_NAME.fullmatch(name)
+        ]
+    except (api.AgentkitError, OSError):
+        return []

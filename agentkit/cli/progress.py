@@ -1,4 +1,4 @@
-"""Following a run: a live table on a terminal, plain lines in a pipe."""
+"""Follow a run: with a live table on a terminal, and with plain lines in a pipe."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from agentkit import api
-from agentkit.cli import talk, windows
+from agentkit.cli import questions, windows
 from agentkit.cli.render import summary
 from agentkit.cli.render.output import out
 
-Show = Callable[[list["api.Event"]], None]
+_ShowEvents = Callable[[list["api.Event"]], None]
 
 
 def watch(
@@ -21,7 +23,7 @@ def watch(
     after: int,
     until: Callable[[api.RunStatus], bool] | None = None,
 ) -> api.RunStatus:
-    """Show progress until the run has no supervisor, or `until` says so."""
+    """Show progress from the event `after` until the run has no supervisor, or `until` is true."""
     if run is None:
         return api.status(project)
     with _display(project, run) as show:
@@ -33,67 +35,93 @@ def watch(
 
 
 def launch(project: api.Project, start: Callable[[], api.RunStatus], *, detach: bool) -> None:
-    """Start or resume a run, and unless told to detach, stay with it to its end."""
-    from msgspec.structs import replace
-
-    pressed: list[int] = []
-    # Ctrl-C in mid-start would leave a run going that its user believes stopped.
-    usual = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    """Call `start` to start or resume a run, and follow the run to its end unless detached."""
+    interrupts: list[int] = []
+    # Defer Ctrl-C. During the start, it would leave a run going that the user believes stopped.
+    previous_handler = signal.signal(signal.SIGINT, lambda number, _: interrupts.append(number))
     try:
         status = start()
     finally:
-        signal.signal(signal.SIGINT, usual)
+        signal.signal(signal.SIGINT, previous_handler)
     for note in status.notes:
         out.line(note, to=sys.stderr)
-    if pressed and status.live and not status.replayed:
-        summary.conclude(api.interrupt(project, status.run))
+    if interrupts and status.live and not status.replayed:
+        summary.report_and_exit(api.interrupt(project, status.run))
     elif detach and status.live:
         summary.report(status)
     elif status.live and windows.hand_over(project, status.run):
         return
     elif status.live:
-        ended = (observe if status.replayed else attend)(
-            project, status.run, api.last_start(project, status.run)
-        )
-        summary.conclude(replace(ended, replayed=status.replayed, notes=status.notes))
+        follow = watch_as_observer if status.replayed else _watch_as_owner
+        ended = follow(project, status.run, api.last_start(project, status.run))
+        summary.report_and_exit(replace(ended, replayed=status.replayed, notes=status.notes))
     else:
-        summary.conclude(status)
+        summary.report_and_exit(status)
 
 
-def observe(project: api.Project, run: str | None, after: int) -> api.RunStatus:
-    """Watch a run of someone else's: Ctrl-C leaves it going."""
+def watch_as_observer(project: api.Project, run: str | None, after: int) -> api.RunStatus:
+    """Follow a run that another command started. Ctrl-C leaves the run going."""
     try:
         return watch(project, run, after)
     except KeyboardInterrupt:
         return api.status(project, run)
 
 
-def attend(project: api.Project, run: str | None, after: int) -> api.RunStatus:
-    """Watch a run as its owner: Ctrl-C stops it, and at a terminal its questions are put."""
+def watch_landing(
+    project: api.Project, run: str, after: int, task_ids: tuple[str, ...]
+) -> api.RunStatus:
+    """Follow a run until these tasks have landed, or have failed to."""
+    return watch(project, run, after, until=lambda status: _is_landing_over(status, task_ids))
+
+
+def _is_landing_over(status: api.RunStatus, task_ids: tuple[str, ...]) -> bool:
+    tasks = [task for task in status.tasks if task.id in task_ids]
+    # Held tests are checked again once the other tasks have landed.
+    if len(tasks) > 1 and any(task.reason == "awaits-implementation" for task in tasks):
+        return False
+    if any(task.state.pending for task in tasks):
+        return False
+    # If no other task is busy, the supervisor is about to end the run, so wait for that too.
+    return any(task.state.active or task.reason == "rate-limit" for task in status.tasks)
+
+
+def _watch_as_owner(project: api.Project, run: str | None, after: int) -> api.RunStatus:
+    """Follow a run that this command started. Ctrl-C stops the run."""
     try:
-        if not (out.is_terminal and sys.stdin.isatty()):
+        if not out.is_interactive:
             return watch(project, run, after)
-        offered: set[object] = set()
-
-        def asking(status: api.RunStatus) -> list[api.TaskStatus]:
-            return [t for t in status.tasks if t.questions and (t.id, t.questions) not in offered]
-
-        while tasks := asking(status := watch(project, run, after, lambda now: bool(asking(now)))):
-            talk.offer_to_answer(project, tasks[0])
-            now = next(t for t in api.status(project, run).tasks if t.id == tasks[0].id)
-            offered.add((now.id, now.questions))
-        return attend(project, run, after) if status.live else status
+        while True:
+            status = _watch_and_ask(project, run, after)
+            if not status.live:
+                return status
     except KeyboardInterrupt:
         out.line("Stopping the workers; their work is kept.", to=sys.stderr)
         return api.interrupt(project, run)
 
 
+def _watch_and_ask(project: api.Project, run: str | None, after: int) -> api.RunStatus:
+    """Follow a run, and put each new question to the user once."""
+    offered: set[object] = set()
+
+    def asking(status: api.RunStatus) -> list[api.TaskStatus]:
+        return [t for t in status.tasks if t.questions and (t.id, t.questions) not in offered]
+
+    while True:
+        status = watch(project, run, after, until=lambda status: bool(asking(status)))
+        tasks = asking(status)
+        if not tasks:
+            return status
+        questions.offer_to_answer(project, tasks[0])
+        task = next(t for t in api.status(project, run).tasks if t.id == tasks[0].id)
+        offered.add((task.id, task.questions))
+
+
 @contextmanager
-def _display(project: api.Project, run: str) -> Iterator[Show]:
+def _display(project: api.Project, run: str) -> Iterator[_ShowEvents]:
     if out.json:
         yield lambda events: None
     elif out.is_terminal:
-        from agentkit.cli.render.live import live_table
+        from agentkit.cli.render.live import live_table  # rich is slow to import
 
         with live_table() as draw:
             yield lambda events: draw(api.status(project, run))
@@ -104,5 +132,5 @@ def _display(project: api.Project, run: str) -> Iterator[Show]:
 def _print_events(events: list[api.Event]) -> None:
     for event in events:
         if event.type == "task":
-            said = f": {event.message}" if event.message else ""
-            out.line(f"{event.task} {event.state}{said}")
+            message = f": {event.message}" if event.message else ""
+            out.line(f"{event.task} {event.state}{message}")

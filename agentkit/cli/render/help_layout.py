@@ -1,4 +1,4 @@
-"""How `--help` is laid out. Contexts and formatters are of types that Typer keeps private."""
+"""The layout of `--help`. Contexts and formatters are `Any`: Typer keeps their types private."""
 
 import inspect
 from typing import Any
@@ -9,16 +9,14 @@ _EXAMPLE = "Example: "
 
 
 class Command(TyperCommand):
-    """Arguments are shown as their `metavar` is written, and options under their headings."""
+    """A command whose help shows each `metavar` as written, and options under headings."""
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [
-            "[OPTIONS]",
-            *(p.metavar or "" for p in self.params if isinstance(p, TyperArgument)),
-        ]
+        arguments = [param for param in self.params if isinstance(param, TyperArgument)]
+        return ["[OPTIONS]", *(argument.metavar or "" for argument in arguments)]
 
     def format_help_text(self, ctx: Any, formatter: Any) -> None:
-        _describe(self.help, formatter)
+        _write_description(self.help, formatter)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
@@ -35,10 +33,10 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
-    """A command's first sentence is wrapped where it does not fit, never cut."""
+    """A group whose help wraps each command's first sentence, where Typer would cut it."""
 
     def format_help_text(self, ctx: Any, formatter: Any) -> None:
-        _describe(self.help, formatter)
+        _write_description(self.help, formatter)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         rows = [
@@ -51,15 +49,16 @@ class Group(TyperGroup):
 
 
 def _argument_help(argument: TyperArgument) -> str:
-    default = f"Default: {argument.show_default}." if isinstance(argument.show_default, str) else ""
-    return f"{argument.help or ''} {default}".strip()
+    text = argument.help or ""
+    if isinstance(argument.show_default, str):
+        text += f" Default: {argument.show_default}."
+    return text.strip()
 
 
-def _describe(text: str | None, formatter: Any) -> None:
+def _write_description(text: str | None, formatter: Any) -> None:
     with formatter.indentation():
         for paragraph in inspect.cleandoc(text or "").split("\n\n"):
             formatter.write_paragraph()
-            # After \b nothing is wrapped, so that an example can be copied.
-            formatter.write_text(
-                f"\b\n{paragraph}" if paragraph.startswith(_EXAMPLE) else paragraph
-            )
+            if paragraph.startswith(_EXAMPLE):
+                paragraph = f"\b\n{paragraph}"  # \b turns wrapping off, so it can be copied
+            formatter.write_text(paragraph)

@@ -1,4 +1,4 @@
-"""The live table. Only a terminal pays for importing rich."""
+"""The live table of a run's tasks. It needs rich, so it is imported only on a terminal."""
 
 import io
 import os
@@ -14,20 +14,22 @@ from rich.text import Text
 
 from agentkit import api
 from agentkit.cli.render.output import out
-from agentkit.cli.render.summary import COLOURS, tally, was_done
+from agentkit.cli.render.summary import COLOURS, tally, was_already_done
 from agentkit.core.units import duration
 
 _MARKS = {"landed": "✓", "done": "✓", "failed": "✗", "asking": "?", "waiting": "·", "skipped": "-"}
 _URGENCY = {"running": 0, "checking": 0, "asking": 1, "failed": 2, "blocked": 2, "waiting": 4}
+"""Which rows stay when not all fit. The lowest number comes first."""
 _USUAL_URGENCY, _LEAST_URGENCY = 3, 5
-_OTHER_LINES = 5
+_LINES_AROUND_ROWS = 5
 _WIDE = 110
 """From this many columns on, a task's title and its latest action fit on one line."""
-_BAR = 20
+_BAR_WIDTH = 20
 
 
 @contextmanager
 def live_table() -> Iterator[Callable[[api.RunStatus], None]]:
+    """Yield a function that redraws the table. The table disappears at the end."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal's encoding has the marks
     console = Console(color_system=None if os.environ.get("NO_COLOR") else "auto")
@@ -37,8 +39,12 @@ def live_table() -> Iterator[Callable[[api.RunStatus], None]]:
 
 
 def _frame(status: api.RunStatus, spinner: Spinner, size: ConsoleDimensions) -> Group:
-    tasks = [task for task in status.tasks if not was_done(task)]
-    room = max(size.height - _OTHER_LINES, 1)
+    """Build the heading, the table and the footer.
+
+    On a narrow terminal, rows are `stacked`: a task's latest action goes below its title.
+    """
+    tasks = [task for task in status.tasks if not was_already_done(task)]
+    room = max(size.height - _LINES_AROUND_ROWS, 1)
     stacked = size.width < _WIDE and 2 * sum(task.state.active for task in tasks) <= room
     shown = _most_urgent(tasks, room, stacked)
     table = _table(tasks, stacked)
@@ -52,10 +58,10 @@ def _frame(status: api.RunStatus, spinner: Spinner, size: ConsoleDimensions) -> 
 
 def _heading(status: api.RunStatus, tasks: list[api.TaskStatus]) -> Text:
     ended = sum(not task.state.pending for task in tasks)
-    filled = _BAR * ended // max(len(tasks), 1)
+    filled = _BAR_WIDTH * ended // max(len(tasks), 1)
     return Text.assemble(
         ("━" * filled, "green"),
-        ("─" * (_BAR - filled), "dim"),
+        ("─" * (_BAR_WIDTH - filled), "dim"),
         (f" {ended}/{len(tasks)}  {duration(status.elapsed)}  ", "bold"),
         _line(f"{status.run} {status.state} on {status.target}", "dim"),
         no_wrap=True,
@@ -64,7 +70,7 @@ def _heading(status: api.RunStatus, tasks: list[api.TaskStatus]) -> Text:
 
 
 def _table(tasks: list[api.TaskStatus], stacked: bool) -> Table:
-    """Widths do not depend on which rows are shown, so the columns stay still."""
+    """Build the empty table. Widths come from all tasks, so columns stay still as rows change."""
     longest_id = max((len(task.id) for task in tasks), default=0)
     columns = [
         Column("", width=1),
@@ -73,8 +79,9 @@ def _table(tasks: list[api.TaskStatus], stacked: bool) -> Table:
         Column("elapsed", width=7, justify="right"),
         Column("tokens", width=6, justify="right"),
         Column("", ratio=1),
-        *([] if stacked else [Column("latest", ratio=1)]),
     ]
+    if not stacked:
+        columns.append(Column("latest", ratio=1))
     for column in columns:
         column.no_wrap = True
     return Table(*columns, box=None, expand=True, header_style="dim", pad_edge=False)
@@ -90,24 +97,26 @@ def _cells(task: api.TaskStatus, spinner: Spinner, stacked: bool) -> list[Render
         _line(task.id),
         Text(task.state + attempt, colour),
         "" if task.elapsed is None else duration(task.elapsed),
-        _short(task.tokens),
+        _short_count(task.tokens),
     ]
     if not stacked:
         return [*cells, title, latest]
-    return [*cells, Group(title, latest) if _has_news(task) else title]
+    if _has_second_line(task):
+        return [*cells, Group(title, latest)]
+    return [*cells, title]
 
 
-def _has_news(task: api.TaskStatus) -> bool:
-    """A running task always has, so that the rows below it do not jump."""
+def _has_second_line(task: api.TaskStatus) -> bool:
+    """Whether a stacked row needs two lines. A running task always does, so rows do not jump."""
     is_explained = task.message and task.reason != "dependency"
     return task.state == "running" or bool(task.action or is_explained)
 
 
 def _most_urgent(tasks: list[api.TaskStatus], room: int, stacked: bool) -> list[api.TaskStatus]:
-    """As many as fit, in plan order."""
+    """Return the most urgent tasks that fit in `room` lines, in plan order."""
     chosen = set()
     for task in sorted(tasks, key=_urgency):
-        room -= 1 + (stacked and _has_news(task))
+        room -= 2 if stacked and _has_second_line(task) else 1
         if room < 0:
             break
         chosen.add(task.id)
@@ -121,11 +130,13 @@ def _urgency(task: api.TaskStatus) -> int:
 
 
 def _line(text: str, style: str = "") -> Text:
-    """A `Text`, since rich would read markup in a plain string."""
-    return Text(" ".join(out.safe(text).split()), style, no_wrap=True, overflow="ellipsis")
+    """Return masked text on one line, as a `Text`: rich would read markup in a plain string."""
+    return Text(out.one_line(text), style, no_wrap=True, overflow="ellipsis")
 
 
-def _short(tokens: int) -> str:
+def _short_count(tokens: int) -> str:
     if tokens >= 999_950:
         return f"{tokens / 1e6:.1f}M"
-    return f"{tokens / 1000:.1f}k" if tokens >= 1000 else str(tokens or "")
+    if tokens >= 1000:
+        return f"{tokens / 1000:.1f}k"
+    return str(tokens or "")

@@ -1,4 +1,4 @@
-"""A run's standing in words: a line for each task, the totals, and the next commands."""
+"""Print a run's status: a line for each task, the totals, and the commands to run next."""
 
 from __future__ import annotations
 
@@ -7,12 +7,16 @@ import shutil
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import typer
 
 from agentkit import api
 from agentkit.cli.render.output import out
 from agentkit.core.units import counted, duration, listed
+
+if TYPE_CHECKING:
+    from agentkit.core.report.report import Question
 
 COLOURS = {
     "waiting": "dim",
@@ -28,67 +32,69 @@ COLOURS = {
     "cancelled": "yellow",
     "interrupted": "yellow",
 }
-_EARLIER = "already done"
+_ALREADY_DONE = "already done"
 _WIDTH_IN_A_PIPE = 120
 _LANDED_SHOWN = 10
 _COMMITS_NAMED = 3
 
 
-def conclude(status: api.RunStatus) -> None:
-    """Report a run, and exit as the contract says."""
+def report_and_exit(status: api.RunStatus) -> None:
+    """Print a run's status, and exit with 1 unless the run is ok."""
     report(status)
     if not status.ok:
         raise typer.Exit(1)
 
 
 def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
+    """Print a run's status. `only` limits the text, but not the JSON, to these task ids."""
     if out.json:
         out.object(status)
         return
     tasks = [task for task in status.tasks if only is None or task.id in only]
-    landed = [task for task in tasks if task.state == "landed"]
-    plain = [task for task in landed if not task.undeclared and not task.unchanged]
-    folded = {task.id for task in plain[_LANDED_SHOWN:]} if out.is_terminal else set()
-    # What needs the user comes last, where it stays on the screen.
-    others = sorted(
-        (t for t in tasks if t.state != "landed" and not was_done(t)), key=lambda t: bool(t.hint)
-    )
-    shown = [task for task in landed if task.id not in folded] + others
-    width = max((len(task.id) for task in shown), default=0)
-    states = max((len(task.state) for task in shown), default=0)
-    for task in shown:
-        commit = f"{task.commit[:8]}  " if task.commit else ""
-        out.line(
-            (f"{task.id:{width}}  ", "bold"),
-            (f"{task.state:{states}}  ", COLOURS[task.state]),
-            (commit, "dim"),
-            shortened(task.title, taken=width + states + len(commit) + 4),
-        )
-        for line in details(task):
-            out.line(_indented(out.safe(line), width + 2))
-    if folded:
-        out.line((f"({len(folded):,} more landed)", "dim"))
-    if shown:
-        out.line()
+    _print_tasks(tasks)
     out.line(*_totals(status, tasks))
     out.warn(status.warnings)
     if status.message:
         out.line(("note: ", "yellow"), status.message)
     commands = _next_commands(status)
-    for command, what in commands:
-        longest = max(len(each) for each, _ in commands)
-        out.line(("next: ", "cyan"), f"{command:{longest}}  ", (what, "dim"))
+    width = max((len(command) for command, _ in commands), default=0)
+    for command, effect in commands:
+        out.line(("next: ", "cyan"), f"{command:{width}}  ", (effect, "dim"))
+
+
+def _print_tasks(tasks: list[api.TaskStatus]) -> None:
+    landed = [task for task in tasks if task.state == "landed"]
+    unremarkable = [task for task in landed if not task.undeclared and not task.unchanged]
+    hidden = {task.id for task in unremarkable[_LANDED_SHOWN:]} if out.is_terminal else set()
+    others = [task for task in tasks if task.state != "landed" and not was_already_done(task)]
+    # Tasks that need the user come last, where they stay on the screen.
+    others.sort(key=lambda task: bool(task.hint))
+    shown = [task for task in landed if task.id not in hidden] + others
+    id_width = max((len(task.id) for task in shown), default=0)
+    state_width = max((len(task.state) for task in shown), default=0)
+    for task in shown:
+        commit = f"{task.commit[:8]}  " if task.commit else ""
+        out.line(
+            (f"{task.id:{id_width}}  ", "bold"),
+            (f"{task.state:{state_width}}  ", COLOURS[task.state]),
+            (commit, "dim"),
+            shortened(task.title, taken=id_width + state_width + len(commit) + 4),
+        )
+        for line in details(task):
+            out.line(_indented(out.safe(line), id_width + 2))
+    if hidden:
+        out.line((f"({len(hidden):,} more landed)", "dim"))
+    if shown:
+        out.line()
 
 
 def details(task: api.TaskStatus) -> list[str]:
+    """Return the lines that go below a task's own line."""
     lines = [task.action] if task.action else []
     if task.message and not task.questions:
         lines.append(f"{task.failure}: {task.message}" if task.failure else task.message)
     for question in task.questions:
-        lines.append(f"{question.id}: {question.question}")
-        lines += [f"  {question.context}"] if question.context else []
-        for option in question.options:
-            lines.append(f"  - {option}{' (recommended)' * (option == question.recommended)}")
+        lines += _question_lines(question)
     if task.mode == "review" and task.summary:
         lines += [*task.summary.splitlines(), *(f"- {finding}" for finding in task.findings)]
     lines += [f"{child.id} {child.state}: {child.title[:80]}" for child in task.children]
@@ -105,9 +111,19 @@ def details(task: api.TaskStatus) -> list[str]:
     return lines
 
 
+def _question_lines(question: Question) -> list[str]:
+    lines = [f"{question.id}: {question.question}"]
+    if question.context:
+        lines.append(f"  {question.context}")
+    for option in question.options:
+        mark = " (recommended)" if option == question.recommended else ""
+        lines.append(f"  - {option}{mark}")
+    return lines
+
+
 def shortened(title: str, taken: int = 0) -> str:
-    """A title that fits beside `taken` columns."""
-    safe = out.safe(title)  # first: a cut could leave half of a secret unrecognised
+    """Return the title masked, and cut to fit on a line of which `taken` columns are used."""
+    safe = out.safe(title)  # mask first: half of a secret would not be recognised
     room = max(_columns() - taken, 20)
     return safe if len(safe) <= room else safe[: room - 1] + "…"
 
@@ -117,7 +133,7 @@ def _columns() -> int:
 
 
 def _indented(text: str, indent: int) -> str:
-    """A pipe gets each detail on one line, to be searched for."""
+    """Indent a detail. It is wrapped only on a terminal, so that grep finds it in a pipe."""
     if not out.is_terminal:
         return " " * indent + text
     first, later = " " * indent, " " * (indent + 3)
@@ -127,28 +143,28 @@ def _indented(text: str, indent: int) -> str:
 
 
 def tally(tasks: Sequence[api.TaskStatus]) -> str:
-    counts = Counter(_EARLIER if t.state == "done" and not t.attempts else t.state for t in tasks)
-    return ", ".join(f"{counts[s]} {s}" for s in (*COLOURS, _EARLIER) if counts[s]) or "no tasks"
+    """Count the tasks in each state, as in "2 landed, 1 failed"."""
+    counts = Counter(_ALREADY_DONE if _is_done_untried(task) else task.state for task in tasks)
+    states = [state for state in (*COLOURS, _ALREADY_DONE) if counts[state]]
+    return ", ".join(f"{counts[state]} {state}" for state in states) or "no tasks"
 
 
-def was_done(task: api.TaskStatus) -> bool:
-    """Before this run, so there is nothing to say of it."""
-    return task.state == "done" and not task.attempts and not task.reason
+def was_already_done(task: api.TaskStatus) -> bool:
+    """Whether the task was done before this run, so that there is nothing to say about it."""
+    return _is_done_untried(task) and not task.reason
+
+
+def _is_done_untried(task: api.TaskStatus) -> bool:
+    return task.state == "done" and not task.attempts
 
 
 def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[str, str]]:
+    """Return the spans of the line that sums up the run."""
     if status.message and not tasks:
         return [(f"{status.run} has no tasks yet.", "bold")]
-    if all(task.state == "done" and not task.attempts for task in tasks):
-        again = f"Nothing to do: {tally(tasks)}. With --again, tasks that are done run anew."
-        never = "No run yet. `agentkit run --all` or `agentkit run --prompt TEXT` starts one."
-        return [(again if tasks else "Nothing to do." if status.run else never, "")]
-    facts = [f"target {status.target}", duration(status.elapsed)]
-    if tokens := sum(task.tokens for task in tasks):
-        about = "about " if any(t.tokens and t.basis == "estimated" for t in tasks) else ""
-        facts.append(about + counted(tokens, "token"))
-    if cost := sum(task.cost or 0 for task in tasks):
-        facts.append(f"${cost:,.2f}" if cost >= 0.01 else "under $0.01")
+    if all(map(_is_done_untried, tasks)):
+        return [(_nothing_to_do(status, tasks), "")]
+    facts = [f"target {status.target}", duration(status.elapsed), *_usage(tasks)]
     spans = [
         (f"{status.run} {status.state}: {tally(tasks)}", "bold"),
         (f" ({', '.join(facts)})", "dim"),
@@ -157,21 +173,47 @@ def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[st
     unchanged = [task.id for task in passed if task.unchanged]
     if unchanged:
         spans.append((f"\nunchanged: {listed(unchanged)}", "dim"))
-    if unchecked := [task.id for task in passed if not task.checked]:
+    unchecked = [task.id for task in passed if not task.checked]
+    if unchecked:
         spans.append(
             (f"\nunchecked: {listed(unchecked)}; set [run] checks or pass --check", "yellow")
         )
     return spans
 
 
+def _nothing_to_do(status: api.RunStatus, tasks: list[api.TaskStatus]) -> str:
+    if tasks:
+        return f"Nothing to do: {tally(tasks)}. With --again, tasks that are done run anew."
+    if status.run:
+        return "Nothing to do."
+    return "No run yet. `agentkit run --all` or `agentkit run --prompt TEXT` starts one."
+
+
+def _usage(tasks: list[api.TaskStatus]) -> list[str]:
+    """Describe the tokens and the money that the tasks used, as far as those are known."""
+    facts = []
+    tokens = sum(task.tokens for task in tasks)
+    if any(task.tokens and task.basis == "estimated" for task in tasks):
+        facts.append(f"about {counted(tokens, 'token')}")
+    elif tokens:
+        facts.append(counted(tokens, "token"))
+    cost = sum(task.cost or 0 for task in tasks)
+    if cost >= 0.01:
+        facts.append(f"${cost:,.2f}")
+    elif cost:
+        facts.append("under $0.01")
+    return facts
+
+
 def _next_commands(status: api.RunStatus) -> list[tuple[str, str]]:
-    """Those that take the run further, and then those that show what it did."""
+    """Return (command, effect) pairs: first to continue the run, then to see what it did."""
     commands = [(step.command, step.effect) for step in status.next]
     if status.live:
         return commands
     tasks = status.tasks
-    for task in [task for task in tasks if task.state == "failed" and task.dispatch][:1]:
-        commands.append((f"agentkit show {task.dispatch}", f"why {task.id} failed"))
+    failed = [task for task in tasks if task.state == "failed" and task.dispatch]
+    if failed:
+        commands.append((f"agentkit show {failed[0].dispatch}", f"why {failed[0].id} failed"))
     if status.close:
         commands.append((status.close, "close what has landed in your tracker"))
     commits = [task.commit[:8] for task in tasks if task.commit]

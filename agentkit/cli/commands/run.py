@@ -1,4 +1,4 @@
-"""`agentkit run`."""
+"""`agentkit run`: start a run and follow it, or preview it with --dry-run."""
 
 import shlex
 from functools import partial
@@ -8,17 +8,15 @@ from typer import Argument, Option
 
 from agentkit import api
 from agentkit.cli import completing, progress
-from agentkit.cli.cluster import AllowLocal
-from agentkit.cli.plan import PARALLEL
-from agentkit.cli.reading import read_text
+from agentkit.cli.arguments import PARALLEL_HELP, AllowLocal, Json
+from agentkit.cli.reading import read_prompt
 from agentkit.cli.render import summary
-from agentkit.cli.render.output import Json, out
+from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.units import seconds
 
-_LONGEST_PROMPT = 2_000_000
-
+# Options, by the heading that they have in `--help`.
 _what = partial(Option, rich_help_panel="What to run")
 _workers = partial(Option, rich_help_panel="Workers")
 _landing = partial(Option, rich_help_panel="Checks and landing")
@@ -31,7 +29,7 @@ def run(
         Argument(
             metavar="[TASK]...",
             help="Tasks of the plan; those that they depend on run too.",
-            autocompletion=completing.planned,
+            autocompletion=completing.planned_tasks,
         ),
     ] = None,
     everything: Annotated[bool, _what("--all", help="Every open task of the plan.")] = False,
@@ -69,7 +67,7 @@ def run(
     jobs: Annotated[
         int | None, _workers("--jobs", "-j", metavar="N", help="Workers at once.")
     ] = None,
-    parallel: Annotated[bool, _workers("--parallel", help=PARALLEL)] = False,
+    parallel: Annotated[bool, _workers("--parallel", help=PARALLEL_HELP)] = False,
     spawn_grant: Annotated[
         str | None, _workers(metavar="JSON", help="Let workers start children.")
     ] = None,
@@ -161,18 +159,12 @@ def run(
         startup_timeout=seconds(startup_timeout, "--startup-timeout"),
     )
     if dry_run:
-        _preview(out.project(), request)
+        _print_preview(out.project(), request)
     else:
         progress.launch(out.project(), lambda: api.start(out.project(), request), detach=detach)
 
 
-def read_prompt(name: str) -> str:
-    if (text := read_text(name, "prompt", _LONGEST_PROMPT)) is None:
-        raise UsageError("brief-too-large", f"{name} is over a brief's limit of 2 MB")
-    return text
-
-
-def _preview(project: "api.Project", request: "api.RunRequest") -> None:
+def _print_preview(project: "api.Project", request: "api.RunRequest") -> None:
     preview = api.preview(project, request)
     if out.json:
         out.object(preview)

@@ -1,4 +1,4 @@
-"""`agentkit spawn`. Its caller is a worker, so it always prints JSON."""
+"""`agentkit spawn`: start a child task. Its caller is a worker, so it always prints JSON."""
 
 from typing import Annotated
 
@@ -6,8 +6,9 @@ import typer
 from typer import Option
 
 from agentkit import api
-from agentkit.cli.render.output import Json, out
-from agentkit.cli.run import read_prompt
+from agentkit.cli.arguments import Json
+from agentkit.cli.reading import read_prompt
+from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
 
 

@@ -1,28 +1,13 @@
-"""The commands that serve the dashboard, and let other tools read its counts."""
+"""`agentkit bridge`: let other tools read the dashboard's status feed."""
 
 import time
 from json import dumps
-from typing import Annotated
-
-from typer import Option
 
 from agentkit import api
-from agentkit.cli.render.output import Json, out
+from agentkit.cli.arguments import Json
+from agentkit.cli.group import Group
+from agentkit.cli.render.output import out
 from agentkit.core.units import counted, duration
-
-Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any that is free.")]
-
-
-def dash(port: Port = 7331, json: Json = False) -> None:
-    """Serve a page on 127.0.0.1 that shows and steers runs.
-
-    Whoever has the address that it prints can do all that the page can. Ctrl-C leaves runs going.
-
-    Example: agentkit dash --port 7400
-    """
-    from agentkit.dash.server import serve
-
-    serve(out.project(), port, lambda url: _hand_over(dumps({"url": url}) if json else url))
 
 
 def enable(json: Json = False) -> None:
@@ -30,14 +15,15 @@ def enable(json: Json = False) -> None:
 
     Example: agentkit bridge enable
     """
-    bridge = api.Bridge(out.project())
-    token, url = bridge.enable(), bridge.status().url
+    switch = api.Bridge(out.project())
+    token = switch.enable()
+    url = switch.status().url
     if json:
-        _hand_over(dumps({"enabled": True, "token": token, "url": url}))
+        _print_unmasked(dumps({"enabled": True, "token": token, "url": url}))
         return
     where = url or f"{api.FEED_PATH}, once `agentkit dash` is running"
     out.line(f"The bridge is on. This token reads {where}:")
-    _hand_over(token)
+    _print_unmasked(token)
 
 
 def disable(json: Json = False) -> None:
@@ -54,14 +40,16 @@ def status(json: Json = False) -> None:
 
     Example: agentkit bridge status
     """
-    standing = api.Bridge(out.project()).status()
+    current = api.Bridge(out.project()).status()
     if json:
-        out.object(standing)
+        out.object(current)
         return
-    ago = standing.last_read and duration(max(time.time() - standing.last_read, 0))
-    out.line(("bridge     ", "dim"), ("on", "green") if standing.enabled else "off")
-    out.line(("last read  ", "dim"), f"{ago} ago" if ago else "never")
-    out.line(("feed       ", "dim"), standing.url or "no dashboard is running")
+    last_read = "never"
+    if current.last_read:
+        last_read = f"{duration(max(time.time() - current.last_read, 0))} ago"
+    out.line(("bridge     ", "dim"), ("on", "green") if current.enabled else "off")
+    out.line(("last read  ", "dim"), last_read)
+    out.line(("feed       ", "dim"), current.url or "no dashboard is running")
 
 
 def health(json: Json = False) -> None:
@@ -84,6 +72,12 @@ def health(json: Json = False) -> None:
         out.line((f"{name:11}", "dim"), fact)
 
 
-def _hand_over(line: str) -> None:
-    """The masker would hide a token, which is here to be read. All of the line is agentkit's."""
+def _print_unmasked(line: str) -> None:
+    """Print a line with the token, which the masker would hide. No part of it is user text."""
     out.write(line + "\n")
+
+
+bridge = Group(
+    "Let other tools read a run's counts and states.",
+    {"enable": enable, "disable": disable, "status": status, "health": health},
+)

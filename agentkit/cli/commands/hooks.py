@@ -1,4 +1,4 @@
-"""`agentkit hooks`."""
+"""`agentkit hooks`: install, remove and list the git hooks and the providers' drain hooks."""
 
 from __future__ import annotations
 
@@ -10,15 +10,14 @@ import typer
 from typer import Option
 
 from agentkit import api
-from agentkit.cli.render.output import Json, out
+from agentkit.cli.arguments import AccountName, Json
+from agentkit.cli.group import Group
+from agentkit.cli.render.output import out
 
 GitOnly = Annotated[bool, Option("--git", help="The repository's git hooks.")]
 Providers = Annotated[
     list[str] | None,
     Option("--provider", metavar="NAME", help="That provider's drain hook; repeatable."),
-]
-AccountName = Annotated[
-    str | None, Option("--account", metavar="NAME", help="One of the provider's logins.")
 ]
 
 
@@ -58,7 +57,7 @@ def uninstall(
 
     Example: agentkit hooks uninstall --git
     """
-    _report(api.uninstall_hooks(_owners(git, providers, account)), listed=False)
+    _report(api.uninstall_hooks(_owners(git, providers, account)), with_table=False)
 
 
 def _owners(git: bool, providers: list[str] | None, account: str | None) -> api.HookOwners:
@@ -66,29 +65,39 @@ def _owners(git: bool, providers: list[str] | None, account: str | None) -> api.
     return api.hook_owners(project, os.environ, git=git, providers=providers or (), account=account)
 
 
-def _report(hooks: api.Hooks, *, listed: bool = True) -> None:
+def _report(result: api.Hooks, *, with_table: bool = True) -> None:
     if out.json:
-        out.object(hooks)
+        out.object(result)
     else:
-        _print(hooks, listed)
-    if hooks.errors:
+        for change in result.changes:
+            out.line(change)
+        if with_table:
+            _print_table(result)
+        elif not (result.changes or result.errors):
+            out.line("No hook of agentkit's was installed.")
+        for error in result.errors:
+            out.line(("error: ", "red"), error, to=sys.stderr)
+    if result.errors:
         raise typer.Exit(1)
 
 
-def _print(hooks: api.Hooks, listed: bool) -> None:
-    for change in hooks.changes:
-        out.line(change)
-    width = max((len(hook.owner) for hook in hooks.hooks), default=0)
-    if not (listed or hooks.changes or hooks.errors):
-        out.line("No hook of agentkit's was installed.")
-    for hook in hooks.hooks if listed else ():
-        state = "untrusted" if hook.trusted is False else "installed"
-        state = state if hook.installed else "missing"
-        colour = "green" if state == "installed" else "yellow"
+def _print_table(result: api.Hooks) -> None:
+    width = max((len(hook.owner) for hook in result.hooks), default=0)
+    for hook in result.hooks:
+        if not hook.installed:
+            state, colour = "missing", "yellow"
+        elif hook.trusted is False:
+            state, colour = "untrusted", "yellow"
+        else:
+            state, colour = "installed", "green"
         out.line(
             f"{hook.owner:{width}} {hook.name:11} ", (f"{state:10} ", colour), (hook.file, "dim")
         )
         if hook.note:
             out.line(f"{'':{width + 13}}{hook.note}")
-    for error in hooks.errors:
-        out.line(("error: ", "red"), error, to=sys.stderr)
+
+
+hooks = Group(
+    "Manage git hooks and providers' drain hooks.",
+    {"install": install, "uninstall": uninstall, "status": status},
+)

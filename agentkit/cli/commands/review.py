@@ -1,4 +1,4 @@
-"""The morning after: each task's summary, checks and diff, and the user's verdict on it."""
+"""`agentkit review`: show each task's summary, checks and diff, and take the user's verdict."""
 
 from __future__ import annotations
 
@@ -8,33 +8,32 @@ from functools import partial
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 from typer import Option
 
 from agentkit import api
-from agentkit.cli import completing, progress, talk
-from agentkit.cli.arguments import RunName
-from agentkit.cli.held import NoCheck, are_resting
+from agentkit.cli import completing, progress, questions
+from agentkit.cli.arguments import Json, NoCheck, RunName
 from agentkit.cli.render import summary
-from agentkit.cli.render.output import Json, out
+from agentkit.cli.render.diffs import print_diff
+from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
 from agentkit.core.units import counted, duration, listed
 from agentkit.core.unprintable import spelled_out
 
 _MARGIN = " " * 9
 _DIFF_LINES = 120
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
 _KEYS = {"a": "accept", "r": "redo", "v": "revert", "d": "diff", "s": "skip", "q": "quit"}
-
-_task = partial(Option, metavar="TASK", autocompletion=completing.started)
+_task_option = partial(Option, metavar="TASK", autocompletion=completing.known_tasks)
 
 
 def review(
     run: RunName = None,
     again: Annotated[bool, Option("--again", help="Also what is accepted already.")] = False,
-    accept: Annotated[str | None, _task(help="Accept it; held work lands.")] = None,
-    redo: Annotated[str | None, _task(help="Have it redone, with --note.")] = None,
+    accept: Annotated[str | None, _task_option(help="Accept it; held work lands.")] = None,
+    redo: Annotated[str | None, _task_option(help="Have it redone, with --note.")] = None,
     note: Annotated[str | None, Option(metavar="TEXT", help="What is to be different.")] = None,
-    revert: Annotated[str | None, _task(help="Undo or drop its work.")] = None,
+    revert: Annotated[str | None, _task_option(help="Undo or drop its work.")] = None,
     no_check: NoCheck = False,
     json: Json = False,
 ) -> None:
@@ -55,28 +54,31 @@ def review(
     if given:
         ((verdict, task),) = given
         name = f"{api.status(project, run).run}:{task}" if run else task
-        _conclude(project, [_decide(project, name, verdict, note or "", not no_check)], after)
+        decided = _apply_verdict(project, name, verdict, note or "", check=not no_check)
+        _follow_landings(project, [decided], after)
     elif json:
-        out.object(_due(project, run, again))
+        out.object(_pending_as_json(project, run, again))
     else:
-        _conclude(project, _step_through(project, run, again, not no_check), after)
+        _follow_landings(project, _step_through(project, run, again, check=not no_check), after)
 
 
-def _due(project: api.Project, run: str | None, again: bool) -> object:
-    from msgspec.structs import asdict
-
+def _pending_as_json(project: api.Project, run: str | None, again: bool) -> object:
+    """Return the tasks that await a verdict, each with its possible verdicts and its diff."""
     run = api.status(project, run).run
-    names = [f"{run}:{task}" for task in api.to_review(project, run, again=again)] if run else []
-    tasks = [
-        asdict(api.show(project, name))
-        | {"verdicts": api.possible_verdicts(project, name), "diff": _diff(project, name)}
-        for name in names
-    ]
+    if run is None:
+        return {"run": None, "tasks": []}
+    tasks = []
+    for task_id in api.to_review(project, run, again=again):
+        name = f"{run}:{task_id}"
+        task = asdict(api.show(project, name))
+        task["verdicts"] = api.possible_verdicts(project, name)
+        task["diff"] = _diff_or_warn(project, name)
+        tasks.append(task)
     return {"run": run, "tasks": tasks}
 
 
-def _diff(project: api.Project, name: str) -> str | None:
-    """Git may have dropped one task's commits. That must not end the review of the rest."""
+def _diff_or_warn(project: api.Project, name: str) -> str | None:
+    """Return a task's diff, or None if git has lost its commits. The review then continues."""
     try:
         return api.diff(project, name)
     except api.AgentkitError as error:
@@ -88,57 +90,63 @@ def _diff(project: api.Project, name: str) -> str | None:
 def _step_through(
     project: api.Project, run: str | None, again: bool, check: bool
 ) -> list[api.Decided]:
-    standing = api.status(project, run)
-    if standing.run is None:
+    """Put a run's open questions to the user, and then ask for a verdict on each task."""
+    status = api.status(project, run)
+    if status.run is None:
         out.line("No run yet.")
         return []
-    out.line((f"{standing.run} {standing.state}: {summary.tally(standing.tasks)}", "bold"))
+    out.line((f"{status.run} {status.state}: {summary.tally(status.tasks)}", "bold"))
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
-    for task in standing.tasks:
-        talk.offer_to_answer(project, task)
-    due = api.to_review(project, standing.run, again=again)
+    for task in status.tasks:
+        questions.offer_to_answer(project, task)
+    pending = api.to_review(project, status.run, again=again)
     decided: list[api.Decided] = []
     try:
-        for place, task_id in enumerate(due, 1):
-            name = f"{standing.run}:{task_id}"
-            if verdict := _judge(project, name, f"{place}/{len(due)}", check):
+        for place, task_id in enumerate(pending, 1):
+            name = f"{status.run}:{task_id}"
+            if verdict := _review_task(project, name, f"{place}/{len(pending)}", check):
                 decided.append(verdict)
     except EOFError:
         out.line()
-    left = len(due) - len(decided)
+    left = len(pending) - len(decided)
     outcome = f"Reviewed {counted(len(decided), 'task')}, {left} left."
-    out.line(outcome if due else "Nothing awaits a verdict.")
+    out.line(outcome if pending else "Nothing awaits a verdict.")
     is_landing = any(verdict.landing for verdict in decided)  # then the run's summary follows
-    if not is_landing and api.status(project, standing.run).live:
+    if not is_landing and api.status(project, status.run).live:
         out.line("The run goes on. After `agentkit wait`, review again for the rest.")
     return decided
 
 
-def _judge(project: api.Project, name: str, place: str, check: bool) -> api.Decided | None:
-    """None if the task is skipped. Quitting is an `EOFError`, as the input's end is."""
+def _review_task(project: api.Project, name: str, place: str, check: bool) -> api.Decided | None:
+    """Show one task and apply the user's verdict. Return None if the task is skipped.
+
+    Raises EOFError when the user quits or the input ends.
+    """
     possible = api.possible_verdicts(project, name)
-    if not possible:  # an earlier verdict has moved it on
+    if not possible:  # an earlier verdict has changed its state
         return None
     detail = api.show(project, name)
-    _present(detail, place)
-    patch = spelled_out(_diff(project, name) or "").split("\n")[:-1]
-    _print_diff(patch[:_DIFF_LINES])
+    _print_task(detail, place)
+    patch = spelled_out(_diff_or_warn(project, name) or "").split("\n")[:-1]
+    print_diff(patch[:_DIFF_LINES])
     if len(patch) > _DIFF_LINES:
         out.line((f"({counted(len(patch) - _DIFF_LINES, 'more line')}; d shows all)", "dim"))
-    while (choice := _choose(detail, possible)) != "skip":
+    while True:
+        choice = _ask_for_choice(detail, possible)
+        if choice == "skip":
+            return None
         if choice == "diff":
-            _print_diff(patch)
+            print_diff(patch)
             continue
-        note = _read("What should be different? ") if choice == "redo" else ""
+        note = _ask("What should be different? ") if choice == "redo" else ""
         try:
-            return _decide(project, name, choice, note, check)
+            return _apply_verdict(project, name, choice, note, check)
         except api.AgentkitError as error:
             out.error(error)
-    return None
 
 
-def _present(detail: api.TaskDetail, place: str) -> None:
+def _print_task(detail: api.TaskDetail, place: str) -> None:
     out.line()
     out.line(
         (f"[{place}] ", "dim"),
@@ -146,8 +154,8 @@ def _present(detail: api.TaskDetail, place: str) -> None:
         (f"{detail.state}  ", summary.COLOURS[detail.state]),
         detail.title,
     )
-    if detail.summary and detail.mode != "review":  # a review's is among the details
-        _print_beside("summary  ", detail.summary)
+    if detail.summary and detail.mode != "review":  # for a review, `details` includes it
+        _print_labelled("summary  ", detail.summary)
     last = detail.dispatches[-1]
     for check in last.checks:
         verdict = ("failed ", "red") if check.exit_code else ("passed ", "green")
@@ -155,24 +163,19 @@ def _present(detail: api.TaskDetail, place: str) -> None:
         out.line(("check    ", "dim"), verdict, check.command, seconds)
     if not last.checks:
         out.line(("check    ", "dim"), ("none ran", "yellow"))
-    _print_beside("       | ", last.output or "", "       | ")
+    _print_labelled("       | ", last.output or "", "       | ")
     for line in summary.details(detail):
-        _print_beside(_MARGIN, line)
+        _print_labelled(_MARGIN, line)
     out.line()
 
 
-def _print_beside(label: str, text: str, margin: str = _MARGIN) -> None:
-    """Every line is indented, so that none of a worker's can pass for a check's."""
+def _print_labelled(label: str, text: str, margin: str = _MARGIN) -> None:
+    """Print text beside a label. Every line is indented, so a worker cannot fake a check's line."""
     for number, line in enumerate(out.safe(text).splitlines()):
         out.line((margin if number else label, "dim"), line)
 
 
-def _print_diff(lines: list[str]) -> None:
-    for line in lines:
-        out.line((line, _DIFF_COLOURS.get(line[:1], "")))
-
-
-def _choose(detail: api.TaskDetail, possible: tuple[str, ...]) -> str:
+def _ask_for_choice(detail: api.TaskDetail, possible: tuple[str, ...]) -> str:
     labels = {
         "accept": "[a]ccept and land" if detail.state == "held" else "[a]ccept",
         "redo": "[r]edo with a note",
@@ -183,7 +186,7 @@ def _choose(detail: api.TaskDetail, possible: tuple[str, ...]) -> str:
     }
     offered = (*possible, "diff", "skip", "quit")
     while True:
-        typed = _read(f"{detail.id}: {', '.join(labels[c] for c in offered)}? ").lower() or "skip"
+        typed = _ask(f"{detail.id}: {', '.join(labels[c] for c in offered)}? ").lower() or "skip"
         choice = _KEYS.get(typed, typed)
         if choice == "quit":
             raise EOFError
@@ -192,7 +195,7 @@ def _choose(detail: api.TaskDetail, possible: tuple[str, ...]) -> str:
         out.line(f"{typed!r} is none of these.")
 
 
-def _read(prompt: str) -> str:
+def _ask(prompt: str) -> str:
     out.write(out.safe(prompt))
     line = sys.stdin.readline()
     if not line:
@@ -202,7 +205,9 @@ def _read(prompt: str) -> str:
     return line.strip()
 
 
-def _decide(project: api.Project, name: str, verdict: str, note: str, check: bool) -> api.Decided:
+def _apply_verdict(
+    project: api.Project, name: str, verdict: str, note: str, check: bool
+) -> api.Decided:
     if verdict == "redo":
         decided = api.redo(project, name, note, check=check)
     elif verdict == "accept":
@@ -210,18 +215,18 @@ def _decide(project: api.Project, name: str, verdict: str, note: str, check: boo
     else:
         decided = api.take_back(project, name, check=check)
     if not out.json:
-        out.line(_in_words(decided))
+        out.line(_describe(decided))
         if decided.dependents:
             out.warn([f"still landed, and built on it: {listed(decided.dependents, 20)}"])
     return decided
 
 
-def _in_words(decided: api.Decided) -> str:
+def _describe(decided: api.Decided) -> str:
     task = decided.task
     if decided.verdict == "accept":
-        return f"Accepted {task}" + (
-            f"; landing {listed(decided.landing)}." if decided.landing else "."
-        )
+        if decided.landing:
+            return f"Accepted {task}; landing {listed(decided.landing)}."
+        return f"Accepted {task}."
     undone = f"Reverted {task} in {decided.commit[:8]}. " if decided.commit else ""
     if decided.verdict == "redo":
         when = "after `agentkit resume`" if decided.paused else "now; `agentkit wait` follows it"
@@ -232,12 +237,12 @@ def _in_words(decided: api.Decided) -> str:
     return undone or f"Discarded the work of {task}{restore}."
 
 
-def _conclude(project: api.Project, decided: list[api.Decided], after: int) -> None:
-    """See accepted work to its landing, which can still fail."""
+def _follow_landings(project: api.Project, decided: list[api.Decided], after: int) -> None:
+    """Follow accepted work until it has landed, and exit with 1 if some of it fails to."""
     has_landed = True
     for run in dict.fromkeys(verdict.run for verdict in decided if verdict.landing):
         landing = tuple(task for each in decided if each.run == run for task in each.landing)
-        status = progress.watch(project, run, after, partial(are_resting, landing))
+        status = progress.watch_landing(project, run, after, landing)
         has_landed &= all(task.state.succeeded for task in status.tasks if task.id in landing)
         if not out.json:
             summary.report(status, landing)

@@ -1,4 +1,7 @@
-"""`agentkit cluster`."""
+"""`agentkit cluster`: set up and list the machines of a Dask cluster.
+
+The cluster's code is reached only through `api`, so `--help` works without it.
+"""
 
 from __future__ import annotations
 
@@ -9,15 +12,14 @@ import typer
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli.render.output import Json, out
+from agentkit.cli.arguments import AllowLocal, Json
+from agentkit.cli.group import Group
+from agentkit.cli.render.output import out
 from agentkit.core.units import counted, seconds
 
 Address = Annotated[
     str | None,
     Argument(metavar="[ADDRESS]", help="The scheduler's; [cluster] address if left out."),
-]
-AllowLocal = Annotated[
-    bool, Option("--allow-local", help="Accept a host that is, or may be, this machine.")
 ]
 
 
@@ -30,7 +32,7 @@ def hosts(address: Address = None, allow_local: AllowLocal = False, json: Json =
     if json:
         out.object({"hosts": found})
     else:
-        _list(found)
+        _print_hosts(found)
     if not any(host.problem is None for host in found):
         raise typer.Exit(1)
 
@@ -64,7 +66,7 @@ def scheduler(
     Example: agentkit cluster scheduler tls://10.0.0.1:8786
     """
     command = api.scheduler_command(os.environ, address, seconds(host_timeout, "--host-timeout"))
-    _become(command, f"Starting the scheduler at {command.address}.")
+    _exec_dask(command, f"Starting the scheduler at {command.address}.")
 
 
 def worker(
@@ -83,10 +85,11 @@ def worker(
     Example: agentkit cluster worker tls://10.0.0.1:8786 --slots 8
     """
     command = api.worker_command(os.environ, address, slots=slots, name=name, folder=folder)
-    _become(command, f"Joining {command.address} with {counted(slots, 'slot')}.")
+    _exec_dask(command, f"Joining {command.address} with {counted(slots, 'slot')}.")
 
 
-def _become(command: api.DaskCommand, message: str) -> None:
+def _exec_dask(command: api.DaskCommand, message: str) -> None:
+    """Print the message, and replace this process with Dask's."""
     if out.json:
         out.object({"address": command.address, "pid": os.getpid()})
     else:
@@ -94,11 +97,12 @@ def _become(command: api.DaskCommand, message: str) -> None:
     os.execve(command.argv[0], command.argv, command.env)
 
 
-def _list(found: list[api.Host]) -> None:
+def _print_hosts(found: list[api.Host]) -> None:
+    width = max((len(host.name) for host in found), default=0)
     for host in found:
         offers = ", ".join((counted(host.slots, "slot"), *host.providers, *host.accounts))
         out.line(
-            (f"{host.name:{max(len(each.name) for each in found)}}  ", "bold"),
+            (f"{host.name:{width}}  ", "bold"),
             ("refused  ", "yellow") if host.problem else ("ready    ", "green"),
             offers,
             (f"  {host.address}", "dim"),
@@ -107,3 +111,9 @@ def _list(found: list[api.Host]) -> None:
             out.line((f"  {host.problem.message}; {host.problem.hint}", "dim"))
     if not found:
         out.line("The cluster has no host. Start one with `agentkit cluster worker ADDRESS`.")
+
+
+cluster = Group(
+    "Set up and list the machines of a Dask cluster.",
+    {"hosts": hosts, "certs": certs, "scheduler": scheduler, "worker": worker},
+)

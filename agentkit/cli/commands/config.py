@@ -1,10 +1,12 @@
-"""`agentkit config`."""
+"""`agentkit config`: show and change settings."""
 
 from typing import Annotated
 
 from typer import Argument, Option
 
-from agentkit.cli.render.output import Json, out
+from agentkit.cli.arguments import Json
+from agentkit.cli.group import Group
+from agentkit.cli.render.output import out
 
 
 def show(json: Json = False) -> None:
@@ -12,6 +14,7 @@ def show(json: Json = False) -> None:
 
     Example: agentkit config show
     """
+    # Imported here, since `--help` does not need them.
     from agentkit.engine.project.defaults import in_force
     from agentkit.settings import rows
     from agentkit.settings.schema import written
@@ -24,10 +27,10 @@ def show(json: Json = False) -> None:
         return
     out.warn(loaded.warnings)
     for row in found:
-        text = f"{row.key} = {'(unset)' if row.value is None else written(row.value)}"
-        out.line(
-            (f"{text:50}", "dim" if row.source == "default" else ""), (f"  # {row.source}", "dim")
-        )
+        value = "(unset)" if row.value is None else written(row.value)
+        text = f"{row.key} = {value}"
+        colour = "dim" if row.source == "default" else ""
+        out.line((f"{text:50}", colour), (f"  # {row.source}", "dim"))
 
 
 def set_(
@@ -40,7 +43,7 @@ def set_(
 
     Example: agentkit config set run.checks '["pytest -q"]'
     """
-    from agentkit.settings.edit import set_value
+    from agentkit.settings.edit import set_value  # tomlkit is slow to import
 
     project = out.project()
     file = set_value(project.repo.checkout, project.env, key, value, user=user)
@@ -48,3 +51,6 @@ def set_(
         out.object({"key": key, "file": str(file)})
     else:
         out.line(f"Set {key} in {file}.")
+
+
+config = Group("Show and change settings.", {"show": show, "set": set_})

@@ -1,0 +1,37 @@
+"""`agentkit accounts`: list the providers' accounts."""
+
+import time
+
+from agentkit import api
+from agentkit.cli.arguments import Json
+from agentkit.cli.render.output import out
+from agentkit.core.units import counted, duration
+
+
+def accounts(json: Json = False) -> None:
+    """List each provider's accounts, and whether they can serve.
+
+    `unknown` means that no login file was found; a keychain or an API key may serve.
+
+    Example: agentkit accounts
+    """
+    found = api.accounts(out.project())
+    if json:
+        out.object({"accounts": found})
+        return
+    names = [":".join(filter(None, (each.provider, each.account))) for each in found]
+    for name, each in zip(names, found, strict=True):
+        state = each.state.replace("-", " ")
+        facts = [each.home or "its usual home"]
+        if each.jobs:
+            facts.append(counted(each.jobs, "job"))
+        if each.cooling_until:
+            facts.append(f"for {duration(each.cooling_until - time.time())}")
+        colour = "green" if each.state == "logged-in" else "yellow"
+        out.line(
+            (f"{name:{max(map(len, names))}}  ", "bold"),
+            (f"{state:13} ", colour),
+            (", ".join(facts), "dim"),
+        )
+    if not found:
+        out.line("No agent CLI is on PATH.")

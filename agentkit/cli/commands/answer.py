@@ -1,0 +1,35 @@
+"""`agentkit answer`: answer a worker's question."""
+
+from typing import Annotated
+
+from typer import Option
+
+from agentkit import api
+from agentkit.cli.arguments import Json, TaskName, Text
+from agentkit.cli.reading import text_or_stdin
+from agentkit.cli.render.output import out
+
+
+def answer(
+    task: TaskName,
+    text: Text,
+    question: Annotated[
+        str | None, Option(metavar="ID", help="Which one. Default: all that are open.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Answer a task's question. Its worker goes on where it left off.
+
+    Example: agentkit answer A.1 "PostgreSQL"
+    """
+    answered = api.answer(out.project(), task, text_or_stdin(text), question)
+    if json:
+        out.object(answered)
+    elif answered.remaining:
+        out.line(f"Noted. {answered.task} goes on once these are answered too:")
+        for asked in answered.remaining:
+            out.line(f"  {asked.id}: {asked.question}")
+    elif answered.paused:
+        out.line(f"Noted. The run is paused; `agentkit resume {answered.run}` goes on with it.")
+    else:
+        out.line(f"{answered.task} goes on; `agentkit wait {answered.run}` follows the run.")

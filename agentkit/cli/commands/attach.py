@@ -1,0 +1,27 @@
+"""`agentkit attach`: go to a task's tmux window."""
+
+import sys
+
+from agentkit import api
+from agentkit.cli import windows
+from agentkit.cli.arguments import Json, TaskName
+from agentkit.cli.render.output import out
+
+
+def attach(task: TaskName, json: Json = False) -> None:
+    """Go to a task's tmux window, or take a stopped task over in one.
+
+    Without a terminal, it only says where the window is.
+
+    Example: agentkit attach A.1
+    """
+    window = api.attach(out.project(), task, _say_waiting)
+    if json:
+        out.object(window)
+    else:
+        windows.show(window, enter=True)
+
+
+def _say_waiting() -> None:
+    if out.is_terminal:
+        out.line(("Opening its window, as soon as the run has a free job.", "dim"), to=sys.stderr)

@@ -1,0 +1,31 @@
+"""`agentkit diff`: print a task's change."""
+
+from typing import Annotated
+
+from typer import Option
+
+from agentkit import api
+from agentkit.cli.arguments import Json, TaskName
+from agentkit.cli.render.diffs import print_diff
+from agentkit.cli.render.output import out
+from agentkit.core.unprintable import spelled_out
+
+
+def diff(
+    task: TaskName,
+    stat: Annotated[bool, Option("--stat", help="Only the files and their sizes.")] = False,
+    json: Json = False,
+) -> None:
+    """Print a task's change, masked.
+
+    Example: agentkit diff A.1 --stat
+    """
+    patch = api.diff(out.project(), task, stat=stat)
+    if json:
+        out.object({"diff": patch})
+    elif out.is_terminal:
+        print_diff(spelled_out(patch).split("\n")[:-1])
+    else:
+        for line in patch.split("\n")[:-1]:
+            # Keep carriage returns, which `out.safe` would remove, so that the patch applies.
+            out.write("\r".join(map(out.safe, line.split("\r"))) + "\n")

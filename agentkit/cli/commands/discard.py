@@ -1,0 +1,19 @@
+"""`agentkit discard`: delete work that has not landed."""
+
+from agentkit import api
+from agentkit.cli.arguments import Json, TaskName
+from agentkit.cli.render.output import out
+
+
+def discard(task: TaskName, json: Json = False) -> None:
+    """Drop a task's work that has not landed.
+
+    Example: agentkit discard A.1
+    """
+    discarded = api.discard(out.project(), task)
+    if json:
+        out.object(discarded)
+        return
+    out.line(f"Discarded the work of {discarded.task}.")
+    if discarded.restore:
+        out.line(("to get it back: ", "cyan"), discarded.restore)

@@ -1,0 +1,40 @@
+"""`agentkit doctor`: print what would go wrong in a run."""
+
+from typing import TYPE_CHECKING
+
+import typer
+
+from agentkit import api
+from agentkit.cli.arguments import Json
+from agentkit.cli.render.output import out
+
+if TYPE_CHECKING:
+    from agentkit.commands.doctor import Diagnosis
+
+_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+
+
+def doctor(json: Json = False) -> None:
+    """Find what would go wrong in a run, and how to fix it.
+
+    It looks at git, settings, providers, logins, hooks, processes and disk.
+    Exits 1 if something would stop a run.
+
+    Example: agentkit doctor
+    """
+    diagnosis = api.doctor(out.project())
+    if json:
+        out.object(diagnosis)
+    else:
+        _print_findings(diagnosis)
+    if not diagnosis.ok:
+        raise typer.Exit(1)
+
+
+def _print_findings(diagnosis: "Diagnosis") -> None:
+    width = max(len(finding.check) for finding in diagnosis.checks)
+    for finding in diagnosis.checks:
+        status = (f"{finding.status:8}", _COLOURS[finding.status])
+        out.line(status, (f"{finding.check:{width}}  ", "bold"), finding.message)
+        if finding.fix:
+            out.line(" " * (width + 10), ("fix: ", "cyan"), finding.fix)

@@ -1,0 +1,43 @@
+"""`agentkit gc`: delete old logs, idle slots and temporary folders."""
+
+from collections import Counter
+from typing import Annotated
+
+from typer import Option
+
+from agentkit import api
+from agentkit.cli.arguments import Json
+from agentkit.cli.render.output import out
+from agentkit.core.units import counted, seconds, size
+
+_NOUNS = {"logs": "log", "slot": "idle slot", "temporary": "temporary folder"}
+
+
+def gc(
+    older_than: Annotated[str, Option(metavar="TIME", help="Keep what is newer.")] = "7d",
+    dry_run: Annotated[bool, Option("--dry-run", help="List it; remove nothing.")] = False,
+    json: Json = False,
+) -> None:
+    """Remove old logs, idle slots and temporary folders.
+
+    Work that has not landed is kept: only `discard` drops it.
+
+    Example: agentkit gc --older-than 2d --dry-run
+    """
+    age = 0 if older_than == "0" else seconds(older_than, "--older-than")
+    swept = api.gc(out.project(), age, dry_run=dry_run)
+    if json:
+        out.object(swept)
+        return
+    for line in swept.saved:
+        out.line(line)
+    if not swept.removed:
+        out.line("Nothing to remove.")
+        return
+    if dry_run:
+        for removal in swept.removed:
+            out.line((f"{size(removal.bytes):>9}  ", "dim"), removal.path)
+    kinds = Counter(removal.kind for removal in swept.removed)
+    what = ", ".join(counted(number, _NOUNS[kind]) for kind, number in kinds.items())
+    verb = "Would free" if dry_run else "Freed"
+    out.line(f"{verb} {size(swept.bytes_freed)}: {what}.")

@@ -1,0 +1,36 @@
+"""`agentkit graph`: draw the plan's dependencies."""
+
+from typing import Annotated, Literal
+
+from msgspec.structs import replace
+from typer import Option
+
+from agentkit import api
+from agentkit.cli.arguments import PARALLEL_HELP, Json, PlanPath, Tag
+from agentkit.cli.render.output import out
+
+
+def graph(
+    plan: PlanPath = None,
+    tag: Tag = None,
+    form: Annotated[
+        Literal["text", "mermaid", "dot"], Option("--format", help="How to draw it.")
+    ] = "text",
+    parallel: Annotated[bool, Option("--parallel", help=PARALLEL_HELP)] = False,
+    json: Json = False,
+) -> None:
+    """Draw what runs side by side, and what waits for what.
+
+    Example: agentkit graph --format mermaid
+    """
+    from agentkit.core.plan import drawing  # not needed for `--help`
+
+    found = api.current_plan(out.project(), plan, tag)
+    masked = tuple(replace(task, text=out.masker.mask(task.text)) for task in found.tasks)
+    found = replace(found, tasks=masked)  # mask before titles are cut or escaped
+    described = drawing.describe(found, parallel=parallel)
+    if json:
+        out.object(described)
+        return
+    out.warn(dict.fromkeys((*found.warnings, *described["warnings"])))
+    out.line(drawing.draw(found, form, parallel=parallel))

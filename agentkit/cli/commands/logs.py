@@ -1,0 +1,18 @@
+"""`agentkit logs`: print a task's log."""
+
+from agentkit import api
+from agentkit.cli.arguments import Follow, Json, TaskName
+from agentkit.cli.render.output import out
+
+
+def logs(task: TaskName, follow: Follow = False, json: Json = False) -> None:
+    """Print what a task's worker said and did, masked.
+
+    Example: agentkit logs A.1 -f
+    """
+    lines = api.logs(out.project(), task, follow=follow)
+    if json:
+        out.object({"log": "".join(lines)})
+        return
+    for line in lines:
+        out.write(line)

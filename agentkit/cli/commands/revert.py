@@ -1,0 +1,29 @@
+"""`agentkit revert`: undo a landed task."""
+
+from agentkit import api
+from agentkit.cli.arguments import Json, NoCheck, TaskName
+from agentkit.cli.render.output import out
+from agentkit.core.units import listed
+
+
+def revert(task: TaskName, no_check: NoCheck = False, json: Json = False) -> None:
+    """Undo a landed task in a new commit, and reopen it.
+
+    Your checks must pass on the result. Of several landings of a task, the latest is undone.
+
+    Example: agentkit revert A.1
+    """
+    reverted = api.revert(out.project(), task, check=not no_check)
+    if json:
+        out.object(reverted)
+        return
+    state = "it is open again"
+    if reverted.remaining:
+        state = f"it is still done, because it also landed as {listed(reverted.remaining)}"
+    elif reverted.done:
+        state = "it is still done in the plan, where agentkit cannot reopen it"
+    out.line(f"Reverted {reverted.task} in {reverted.commit[:8]} on {reverted.target}; {state}.")
+    if reverted.remaining:
+        out.line(("to undo that too: ", "cyan"), f"agentkit revert {reverted.remaining[0]}")
+    if reverted.dependents:
+        out.warn([f"still landed, and built on it: {listed(reverted.dependents, 20)}"])

@@ -1,0 +1,35 @@
+"""`agentkit send`: send a message to a task's worker."""
+
+from agentkit import api
+from agentkit.cli.arguments import Json, TaskName, Text
+from agentkit.cli.reading import text_or_stdin
+from agentkit.cli.render.output import out
+
+
+def send(task: TaskName, text: Text, json: Json = False) -> None:
+    """Tell a task's worker something. It outranks the brief.
+
+    A task that is stopped, blocked, held or failed is resumed with it.
+
+    Example: agentkit send A.1 "use the v2 API"
+    """
+    sent = api.send(out.project(), task, text_or_stdin(text))
+    if json:
+        out.object(sent)
+        return
+    out.line(f"Message {sent.message} to {sent.task} is queued: {_when_it_arrives(sent)}.")
+
+
+def _when_it_arrives(sent: "api.Sent") -> str:
+    if sent.task_paused and sent.state == "waiting":
+        return f"the task is paused, and `agentkit resume {sent.run}:{sent.task}` continues it"
+    if sent.paused and sent.state != "running":
+        return f"the run is paused, and `agentkit resume {sent.run}` goes on with it"
+    if sent.resumed:
+        return f"the task goes on with it; `agentkit wait {sent.run}` follows the run"
+    by_state = {
+        "running": "its worker gets it at the next tool call, or else before the work lands",
+        "checking": "its worker is resumed with it before the work lands",
+        "asking": "its worker gets it with your answer",
+    }
+    return by_state.get(sent.state, "its worker gets it at the start of its turn")

@@ -1,0 +1,58 @@
+"""`agentkit smoke`: try each provider with one tiny turn."""
+
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from agentkit import api
+from agentkit.cli.arguments import Json
+from agentkit.cli.render.output import out
+from agentkit.core.units import counted, duration, seconds
+
+
+def smoke(
+    providers: Annotated[
+        list[str] | None, Option("--provider", metavar="NAME", help="Default: all; repeatable.")
+    ] = None,
+    account: Annotated[str | None, Option(metavar="NAME", help="One of its logins.")] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="The provider's model.")] = None,
+    timeout: Annotated[str, Option(metavar="TIME", help="For each turn.")] = "2m",
+    json: Json = False,
+) -> None:
+    """Make one tiny real turn with each provider, as a task would.
+
+    It spends a few tokens, and leaves your repository alone.
+
+    Example: agentkit smoke --provider codex
+    """
+    limit = seconds(timeout, "--timeout")
+    results = []
+    turns = api.smoke(out.project(), providers or (), account=account, model=model, timeout=limit)
+    for result in turns:
+        results.append(result)
+        if not json:
+            _print_result(result)
+    ok = all(result.ok for result in results)
+    if json:
+        out.object({"ok": ok, "results": results})
+    if not ok:
+        raise typer.Exit(1)
+
+
+def _print_result(result: "api.Smoked") -> None:
+    name = (":".join(filter(None, (result.provider, result.account))), "bold")
+    if result.ok:
+        out.line(
+            ("ok      ", "green"),
+            name,
+            f"  {duration(result.seconds or 0)}, {counted(result.tokens, 'token')}",
+        )
+        if result.message:
+            out.warn([result.message])
+        return
+    out.line(("failed  ", "red"), name, f"  {result.failure}: {result.message}")
+    for line in result.log.splitlines()[-5:]:
+        out.line(("        | ", "dim"), line)
+    if result.hint:
+        out.line(("        fix: ", "cyan"), result.hint)

@@ -1,0 +1,59 @@
+"""`agentkit verify`: check commits against their envelopes."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from agentkit import api
+from agentkit.cli.arguments import Json
+from agentkit.cli.render.output import out
+from agentkit.core.units import counted
+
+if TYPE_CHECKING:
+    from agentkit.commands.verify import Verdict
+
+_COLOURS = {
+    "exact": "green",
+    "rebased": "cyan",
+    "squashed": "cyan",
+    "unchecked": "yellow",
+    "altered": "red",
+}
+
+
+def verify(
+    revisions: Annotated[
+        list[str] | None,
+        Argument(metavar="[REVS]...", help="As for git rev-list.", show_default="HEAD"),
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Pass only exact commits.")] = False,
+    json: Json = False,
+) -> None:
+    """Check commits against their envelopes.
+
+    Example: agentkit verify origin/main..HEAD
+    """
+    verification = api.verify(out.project(), revisions or ())
+    passes = verification.passes(strict)
+    if json:
+        out.object({"ok": passes, "commits": verification.commits})
+    elif verification.commits:
+        for verdict in verification.commits:
+            _print_verdict(verdict)
+        counts = Counter(str(verdict.rating) for verdict in verification.commits)
+        totals = ", ".join(f"{counts[rating]:,} {rating}" for rating in _COLOURS if counts[rating])
+        rule = "; --strict passes only exact" if strict and not passes else ""
+        out.line((f"{counted(counts.total(), 'commit')}: {totals}{rule}", "bold"))
+    else:
+        out.line("No commit here has envelopes or their trailers.")
+    if not passes:
+        raise typer.Exit(1)
+
+
+def _print_verdict(verdict: "Verdict") -> None:
+    head = f"{verdict.commit[:8]}  {verdict.rating:<9}  "
+    out.line((head, _COLOURS[verdict.rating]), verdict.subject)
+    for remark in filter(None, (*verdict.differences, verdict.note)):
+        out.line(f"    {out.one_line(remark)}")
