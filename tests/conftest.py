@@ -1,9 +1,16 @@
+"""The options, markers and fixtures that every test can use."""
+
+import os
+import re
 import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from tests.support.repo import Repo
+
+_INSTALLER = re.compile(r"tests/install-[a-z-]+")
 
 
 def pytest_addoption(parser):
@@ -11,7 +18,10 @@ def pytest_addoption(parser):
 
 
 def stop_passing_on_ignored_signals():
-    """`nohup` and `&` ignore these. Commands inherit that, but they do not inherit a handler."""
+    """Replace an ignored SIGINT or SIGHUP, as under `nohup` or `&`, with an empty handler.
+
+    The commands under test would inherit an ignored signal, but they do not inherit a handler.
+    """
     for number in (signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
@@ -24,17 +34,45 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(config, items):
+    """Without `--all`, deselect the exhaustive tests and most cases of the sampled ones."""
     if config.getoption("--all"):
         return
-    seen, kept, left_out = Counter(), [], []
+    cases_seen = Counter()
+    kept, deselected = [], []
     for item in items:
         test = (item.path, item.originalname)
         sampled = item.get_closest_marker("sampled")
-        is_due = not sampled or seen[test] % sampled.args[0] == 0
-        seen[test] += 1
-        (kept if is_due and not item.get_closest_marker("exhaustive") else left_out).append(item)
-    config.hook.pytest_deselected(items=left_out)
+        is_in_sample = not sampled or cases_seen[test] % sampled.args[0] == 0
+        cases_seen[test] += 1
+        if is_in_sample and not item.get_closest_marker("exhaustive"):
+            kept.append(item)
+        else:
+            deselected.append(item)
+    config.hook.pytest_deselected(items=deselected)
     items[:] = kept
+
+
+def pytest_sessionfinish(session):
+    """List the missing installers for `./dev test`, which runs them and then the tests again."""
+    file = os.environ.get("MISSING_INSTALLERS_FILE")
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    is_xdist_worker = hasattr(session.config, "workerinput")
+    if file and not is_xdist_worker:
+        Path(file).write_text("\n".join(sorted(skips_by_installer(reporter))))
+
+
+def pytest_terminal_summary(terminalreporter):
+    for installer, count in sorted(skips_by_installer(terminalreporter).items()):
+        terminalreporter.line(f"{count} skipped for lack of what {installer} installs", yellow=True)
+
+
+def skips_by_installer(reporter):
+    """Count the skipped tests whose reason names one of the scripts `tests/install-*`."""
+    counts = Counter()
+    for report in reporter.stats.get("skipped", []):
+        _, _, reason = report.longrepr
+        counts.update(_INSTALLER.findall(reason))
+    return counts
 
 
 @pytest.fixture
