@@ -1,4 +1,4 @@
-"""What makes a Dask worker a host: `dask worker --preload agentkit.engine.hosting`."""
+"""Turning a Dask worker into a host: `dask worker --preload agentkit.engine.hosting`."""
 
 import atexit
 import os
@@ -32,11 +32,11 @@ from agentkit.hosts.cluster.server import home, station
 from agentkit.hosts.cluster.server.environment import Outfit
 from agentkit.procs import launcher
 
-_DASKS_OWN = ("DASK_", "MALLOC_TRIM_THRESHOLD_")
+_DASK_VARIABLES = ("DASK_", "MALLOC_TRIM_THRESHOLD_")
 
 
 def dask_setup(worker: Any) -> None:
-    """Dask would log an error here and go on, as a worker that is no host."""
+    """Set the host up, or exit. After an exception, Dask would run on as a plain worker."""
     try:
         _set_up(worker)
     except (AgentkitError, OSError) as error:
@@ -44,8 +44,9 @@ def dask_setup(worker: Any) -> None:
 
 
 def dask_teardown(worker: Any) -> None:
-    if own := worker.extensions.pop(station.EXTENSION, None):
-        own.close()
+    service = worker.extensions.pop(station.EXTENSION, None)
+    if service:
+        service.close()
 
 
 def _set_up(worker: Any) -> None:
@@ -53,20 +54,22 @@ def _set_up(worker: Any) -> None:
         if is_exposed(address):
             raise UsageError("tls-required", f"{address} is off loopback, so it must be tls://")
     launcher.keep()
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_DASKS_OWN)}
-    outfitter = _Outfitter(env, users_settings(env))
-    own = station.Station(home.folder_of(env), env, outfitter.outfit)
-    worker.extensions[station.EXTENSION] = own
+    env = {
+        name: value for name, value in os.environ.items() if not name.startswith(_DASK_VARIABLES)
+    }
+    configuration = _HostConfiguration(env, users_settings(env))
+    service = station.Station(home.folder_of(env), env, configuration.environment_for)
+    worker.extensions[station.EXTENSION] = service
     atexit.register(dask_teardown, worker)  # on a signal, Dask leaves without calling it
-    card = roster.Card(versions=roster.versions(), id=own.id, machine=machine.identity())
-    worker.startup_information[roster.CARD] = lambda _: msgspec.to_builtins(card)
-    offers = outfitter.resources(slots=max(worker.state.nthreads // 2, 1))
+    info = roster.HostInfo(versions=roster.versions(), id=service.id, machine=machine.identity())
+    worker.startup_information[roster.CARD] = lambda _: msgspec.to_builtins(info)
+    offers = configuration.resources(slots=max(worker.state.nthreads // 2, 1))
     worker.state.total_resources.update(offers)
     worker.state.available_resources.update(offers)
 
 
-class _Outfitter:
-    """Accounts, keys and `[env] pass` are this machine's own, and no order can name others."""
+class _HostConfiguration:
+    """This machine's accounts, keys and `[env] pass`. An order cannot name any others."""
 
     def __init__(self, env: Mapping[str, str], settings: Settings) -> None:
         self._env = env
@@ -75,9 +78,10 @@ class _Outfitter:
         self._secrets = secret_values(env) | credential_values(settings, env)
         self._maskers: dict[tuple[str, ...], Masker] = {}
         self._hooked: set[str] = set()
-        self._hooking = threading.Lock()
+        self._hook_lock = threading.Lock()
 
     def resources(self, slots: int) -> dict[str, int]:
+        """Return the Dask resources to offer, with one for each usable provider and account."""
         offers = {roster.SLOTS: slots, roster.CHECKS: slots}
         for account in filter(self._can_serve, known_accounts(self._settings, self._env)):
             offers[roster.PROVIDER + account.provider.name] = slots
@@ -85,18 +89,18 @@ class _Outfitter:
                 offers[roster.ACCOUNT + account.label] = min(account.settings.jobs or slots, slots)
         return offers
 
-    def outfit(self, order: Order) -> Outfit:
+    def environment_for(self, order: Order) -> Outfit:
         passed = self._settings.env.passed
-        plain = without_credentials(self._env, None, self._credentials, passed)
+        for_checks = without_credentials(self._env, None, self._credentials, passed)
         masker = self._maskers.setdefault(order.allow, Masker(self._secrets, order.allow))
         if not isinstance(order.command, Work):
-            return Outfit(plain, plain, None, masker)
+            return Outfit(for_checks, for_checks, None, masker)
         account = self._account(order.command)
         account.require_usable(self._env)
         self._install_hook(account)
         env = account.environment(self._env)
-        own = without_credentials(env, account.provider, self._credentials, passed)
-        return Outfit(plain, own, account.provider, masker)
+        for_worker = without_credentials(env, account.provider, self._credentials, passed)
+        return Outfit(for_checks, for_worker, account.provider, masker)
 
     def _can_serve(self, account: Account) -> bool:
         is_missing = missing_program(account.provider, self._env.get("PATH", os.defpath))
@@ -104,6 +108,7 @@ class _Outfitter:
         return account.settings.enabled and not is_missing and not is_logged_out
 
     def _account(self, work: Work) -> Account:
+        """Return the turn's account. The order may define the provider's command."""
         own = self._settings.providers.get(work.provider, ProviderSettings())
         if work.definition.command or work.definition.acp:
             own = replace(own, command=work.definition.command, acp=work.definition.acp)
@@ -111,7 +116,8 @@ class _Outfitter:
         return account_named(settings, work.provider, work.account)
 
     def _install_hook(self, account: Account) -> None:
-        with self._hooking:
+        """Install the drain hook for an account, at its first turn on this host."""
+        with self._hook_lock:
             if account.label not in self._hooked:
                 notes, warnings = install_missing(self._env, self._settings, [account])
                 for line in (*notes, *warnings):

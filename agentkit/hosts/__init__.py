@@ -1,1 +1,1 @@
-"""Where a dispatch's work happens: its slot, its turns and its commands."""
+"""Where a dispatch's work runs: slots, worker turns, shell commands, windows and clusters."""

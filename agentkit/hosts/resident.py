@@ -1,4 +1,4 @@
-"""An ACP agent that stays up between the turns of one dispatch, under a watcher of its own."""
+"""An ACP agent that keeps running between the turns of one dispatch, under its own watcher."""
 
 import hashlib
 import os
@@ -17,21 +17,19 @@ from agentkit.providers.acp import client
 from agentkit.providers.acp.agent import Acp
 from agentkit.providers.base import Launch
 
-"""Each turn has its own, and the bridge leaves when it idles."""
-
 
 class Resident:
-    """All its state is in files, so that any process can find it, use it or end it."""
+    """A dispatch's agent. Its state is in files, so any process can find, use or stop it."""
 
     def __init__(self, dispatch_folder: Path) -> None:
         self.folder = dispatch_folder / "agent"
         self.watch = Watch(self.folder)
-        self._fit = self.folder / "fit"
+        self._fingerprints = self.folder / "fit"
 
     @property
     def is_recorded(self) -> bool:
-        """From before its start until `forget`."""
-        return self._fit.exists()
+        """Whether an agent was started, or was about to be, since the last `forget`."""
+        return self._fingerprints.exists()
 
     def ensure(
         self,
@@ -43,49 +41,64 @@ class Resident:
         idle: float,
         lease: int,
     ) -> bool:
-        """Start the agent, unless one that fits is up or starting. Says whether one was."""
-        terms, context = _terms(provider, launch, cwd, env), _context(provider, cwd)
+        """Start the agent, unless a matching one is running. Return whether one was running.
+
+        The agent has no time limit. Each turn has its own, and the agent exits after `idle`
+        seconds without a turn.
+        """
+        of_launch = _launch_fingerprint(provider, launch, cwd, env)
+        of_files = _files_fingerprint(provider, cwd)
         with locked(private_folder(self.folder) / "starting"):
-            known = self._fit.read_text().split() if self.is_recorded else []
+            recorded = self._fingerprints.read_text().split() if self.is_recorded else []
             # Once there is a session, the agent knows of changes to those files: it made them.
-            fits = terms in known and (launch.session is not None or context in known)
-            if fits and self.watch.alive() and not (self.folder / client.FAREWELL).exists():
+            knows_files = launch.session is not None or of_files in recorded
+            if of_launch in recorded and knows_files and self._takes_turns():
                 return True
             self.end()
             for name in (client.SOCKET, client.FAREWELL):
                 (self.folder / name).unlink(missing_ok=True)
-            write_atomically(self._fit, f"{terms} {context}".encode())
+            write_atomically(self._fingerprints, f"{of_launch} {of_files}".encode())
             argv = provider.argv(launch, f"--listen={self.folder}", f"--idle={idle}")
             Invocation("worker", argv, cwd, env, None, NO_TIME_LIMIT, (lease,)).start(self.watch)
         return False
 
     def turn(self, session: str | None, rules: Path) -> list[str]:
-        """The command for one turn. It waits for the handshake, and shares its error."""
+        """Return the command that relays one turn to the agent.
+
+        The command waits for the agent's handshake, and reports the error if that fails.
+        """
         program = [sys.executable, "-I", "-S", client.__file__]
         return [*program, str(self.folder), session or "", str(rules)]
 
     def end(self) -> None:
-        """Return once the agent and all that it started are gone."""
+        """Stop the agent, and wait until it and all of its child processes are gone."""
         if self.watch.started:
             self.watch.stop()
             wait_for(self.watch)
 
     def forget(self) -> None:
-        self._fit.unlink(missing_ok=True)
+        self._fingerprints.unlink(missing_ok=True)
+
+    def _takes_turns(self) -> bool:
+        """Whether the agent is running and has not announced that it is exiting."""
+        return self.watch.alive() and not (self.folder / client.FAREWELL).exists()
 
 
-def _terms(provider: Acp, launch: Launch, cwd: Path, env: Mapping[str, str]) -> str:
-    """A slot that was built anew has another inode, and the agent is still in the old one."""
+def _launch_fingerprint(provider: Acp, launch: Launch, cwd: Path, env: Mapping[str, str]) -> str:
+    """Return a digest of the agent's command, account and folder.
+
+    The inode is included because an agent would stay in the old folder of a rebuilt slot.
+    """
     names = {*provider.credentials(env), provider.home_variable or "HOME", "AGENTKIT_ATTEMPT"}
     variables = [(name, env.get(name)) for name in sorted(names)]
     return _digest(provider.argv(replace(launch, session=None)), variables, cwd, cwd.stat().st_ino)
 
 
-def _context(provider: Acp, cwd: Path) -> str:
-    files = (cwd / name for name in provider.read_at_start)
-    return _digest(
-        *((f.name, f.read_bytes()) for f in files if f.is_file() and os.access(f, os.R_OK))
-    )
+def _files_fingerprint(provider: Acp, cwd: Path) -> str:
+    """Return a digest of the project's files that the agent reads only at its start."""
+    files = [cwd / name for name in provider.read_at_start]
+    readable = [file for file in files if file.is_file() and os.access(file, os.R_OK)]
+    return _digest(*((file.name, file.read_bytes()) for file in readable))
 
 
 def _digest(*parts: object) -> str:

@@ -29,17 +29,21 @@ _ROLES: dict[str, Role] = {
 
 
 class Ran(NamedTuple):
+    """The result of a command."""
+
     code: int
     how: str
-    """Such as "exited with 2"."""
+    """How it ended, for a message, such as "exited with 2"."""
     output: str
-    """The end of it, masked."""
+    """The end of its output, masked."""
     seconds: float
 
 
 class Shell(NamedTuple):
+    """The folder, environment and time limit that several commands share."""
+
     folder: Path
-    """Each command gets a folder for its log in here."""
+    """The parent of each command's log folder."""
     cwd: Path
     env: Mapping[str, str]
     timeout: float
@@ -48,16 +52,18 @@ class Shell(NamedTuple):
     leases: tuple[int, ...] = ()
 
     def script(self, kind: str, command: str) -> Ran:
+        """Run a line of shell, and wait for its result."""
         return self.run(kind, ["sh", "-c", command])
 
     def run(self, kind: str, argv: Sequence[str], stdin: Path | None = None) -> Ran:
+        """Run a program, and wait for its result. `kind` is a key of `_ROLES`."""
         invocation = Invocation(
             _ROLES[kind], argv, self.cwd, self.env, stdin, self.timeout, self.leases
         )
         return self.outcome(kind, self.watched(kind, invocation.start))
 
     def watched(self, kind: str, start: Callable[[Watch], None]) -> Watch:
-        """Have `start` begin a command in a new folder, and return once that has ended."""
+        """Call `start` with a watch on a new folder, and wait until the command has ended."""
         self.stop.check()
         names = (self.folder / f"{kind}-{number}" for number in count(1))
         watch = Watch(next(name for name in names if not name.exists()))
@@ -68,25 +74,26 @@ class Shell(NamedTuple):
         return watch
 
     def outcome(self, kind: str, watch: Watch) -> Ran:
+        """Return the result of a command that has ended. Raise if it says nothing of the work."""
         # Masked before it is cut, or the cut could leave half of a secret unrecognised.
         text = log.tail(watch.folder, _READ_BYTES).decode(errors="replace")
         output = plain(self.masker.mask(text))[-_KEPT_CHARACTERS:].strip()
         end = watch.exit()
-        if end is None or end.cause == "stopped":  # from outside, so it says nothing of the work
+        if end is None or end.cause == "stopped":
             raise AgentkitError("watcher-killed", f"the watcher of a {kind} command was killed")
         if end.error == DISK_FULL:
             raise AgentkitError("disk-full", "the disk is full", "free some space")
         if end.cause == "exited":
             return Ran(end.code, f"exited with {end.code}", output, end.seconds)
-        how = {
-            "timeout": f"ran past the time limit of {duration(self.timeout)}",
-            "spawn-failed": f"could not start ({end.error})",
-        }[end.cause]
+        if end.cause == "timeout":
+            how = f"ran past the time limit of {duration(self.timeout)}"
+        else:
+            how = f"could not start ({end.error})"
         return Ran(end.code or -1, how, output, end.seconds)
 
 
 def wait_for(watch: Watch) -> None:
-    """Return once the watcher and all that it watched are gone."""
+    """Wait until the watcher and every process that it watched are gone."""
     while watch.alive():
         watch.wait(60)
     if watch.exit() is None:
@@ -94,7 +101,7 @@ def wait_for(watch: Watch) -> None:
 
 
 def end_all(folder: Path) -> None:
-    """End whatever an earlier supervisor left running for this dispatch."""
+    """Stop the commands that an earlier supervisor left running in a dispatch's folder."""
     for child in folder.glob("*-*"):
         watch = Watch(child)
         if child.is_dir() and watch.started and watch.exit() is None:

@@ -1,4 +1,4 @@
-"""Telling another thread to stop, wherever it is waiting."""
+"""A signal that tells another thread to stop, wherever that thread is waiting."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -12,44 +12,52 @@ class Stopped(Exception):
 
 
 class Superseded(Exception):
-    """What is being done has become pointless, but the work goes on."""
+    """The current step has become pointless, but the task continues."""
 
 
 class StopSignal:
+    """Set by one thread, and checked by the thread that does the work."""
+
     def __init__(self) -> None:
         self._event = threading.Event()
         self._is_superseded = False
         self._wake: Callable[[], None] | None = None
 
     def set(self) -> None:
+        """Stop the work for good."""
         self._event.set()
-        if wake := self._wake:
-            wake()
+        self._wake_up()
 
     def supersede(self) -> None:
-        """Like `set`, but only until `renew`."""
-        was, self._is_superseded = self._is_superseded, True
-        if not was and (wake := self._wake):
-            wake()
+        """Stop the current step only. `check` raises `Superseded` until `renew` is called."""
+        if not self._is_superseded:
+            self._is_superseded = True
+            self._wake_up()
 
     def renew(self) -> None:
+        """Undo `supersede`."""
         self._is_superseded = False
 
     def is_set(self) -> bool:
         return self._event.is_set()
 
     def check(self) -> None:
+        """Raise `Stopped` or `Superseded` if the work should not continue."""
         if self._event.is_set():
             raise Stopped
         if self._is_superseded:
             raise Superseded
 
     def sleep(self, seconds: float) -> None:
+        """Sleep until the time is up or the signal is set, and then `check`."""
         self._event.wait(seconds)
         self.check()
 
     def acquire(self, lock: Callable[[], AbstractContextManager[None]]) -> ExitStack:
-        """Try a lock for as long as it raises `BlockingIOError`: a blocked wait cannot stop."""
+        """Take a lock, trying again while it raises `BlockingIOError`.
+
+        It polls because a thread that is blocked on the lock could not be stopped.
+        """
         held = ExitStack()
         while True:
             with suppress(BlockingIOError):
@@ -59,7 +67,7 @@ class StopSignal:
 
     @contextmanager
     def calls(self, wake: Callable[[], None]) -> Iterator[None]:
-        """Within this block, a stop calls `wake`; so does one that came before it."""
+        """Call `wake` on a stop during this block, or at once if a stop came before it."""
         self._wake = wake
         try:
             if self._event.is_set() or self._is_superseded:
@@ -67,3 +75,8 @@ class StopSignal:
             yield
         finally:
             self._wake = None
+
+    def _wake_up(self) -> None:
+        wake = self._wake  # read once, since the other thread may clear it
+        if wake:
+            wake()

@@ -1,4 +1,4 @@
-"""One launch of a worker: starting it, following its output, and learning how it ended."""
+"""One launch of a worker: its files, its output, and how it ended."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,7 +15,7 @@ from agentkit.procs.watch import Watch
 from agentkit.providers.base import Ending, Transcript
 
 SHOWN = "shown"
-"""The log that people see. It is masked as it is written, while the run's secrets are known."""
+"""The name of the log that users see. It is masked on writing, while the secrets are known."""
 _PART_CHARACTERS = 32 * 1024
 
 
@@ -32,6 +32,8 @@ class TurnPaths(NamedTuple):
 
 
 class Turn:
+    """A numbered turn of a dispatch. All of its state is in the dispatch's folder."""
+
     def __init__(self, dispatch_folder: Path, number: int) -> None:
         self.folder = dispatch_folder / f"turn-{number}"
         self.prompt = dispatch_folder / f"prompt.{number}.md"
@@ -48,25 +50,24 @@ class Turn:
     ) -> None:
         Invocation("worker", argv, cwd, env, self.prompt, timeout, (lease,)).start(self.watch)
 
-    def follow(self, transcript: Transcript, masker: Masker, patience: float) -> Iterator[None]:
-        """Feed all output to the transcript. Yields after each part, and after `patience` seconds.
+    def follow(self, transcript: Transcript, masker: Masker, max_wait: float) -> Iterator[None]:
+        """Feed the worker's output to `transcript` until the worker ends.
 
-        It reads from the start, so a supervisor that adopts a turn misses nothing.
+        Yields after each batch of output, and after `max_wait` seconds without any. It reads from
+        the start of the log, so a supervisor that adopts a turn misses nothing.
         """
-        reader, shown, stream = (
-            LogReader(self.folder),
-            LogWriter(self.folder, SHOWN),
-            masker.stream(),
-        )
+        reader = LogReader(self.folder)
+        shown = LogWriter(self.folder, SHOWN)
+        stream = masker.stream()
         try:
             while True:
                 alive = self.watch.alive()
-                for text in _said(transcript, reader.read(final=not alive)):
+                for text in _shown_text(transcript, reader.read(final=not alive)):
                     shown.write(plain(stream.feed(text)).encode(errors="replace"))
                 if not alive:
                     break
                 yield
-                self.watch.wait(patience)
+                self.watch.wait(max_wait)
             shown.write(plain(stream.flush()).encode(errors="replace"))
         finally:
             shown.close()
@@ -74,7 +75,7 @@ class Turn:
             self.watch.sweep()
 
     def ending(self, transcript: Transcript, timeout: float) -> Ending | None:
-        """None if the turn was cut short from outside: nothing can be said of it."""
+        """Return how the turn ended, or None if it was stopped from outside."""
         end = self.watch.exit()
         if end is not None and end.cause == "exited":
             return transcript.finish(end.code)
@@ -88,11 +89,15 @@ class Turn:
         return Ending("", Failure(FailureClass.SPAWN, f"the worker could not start: {end.error}"))
 
 
-def _said(transcript: Transcript, lines: Iterable[bytes]) -> Iterator[str]:
-    """What there is to show, many lines at a time: the masker is far quicker so."""
+def _shown_text(transcript: Transcript, lines: Iterable[bytes]) -> Iterator[str]:
+    """Feed lines to `transcript`, and yield the text to show.
+
+    The text comes in large parts, which the masker handles much faster than single lines.
+    """
     part = ""
     for line in lines:
-        if (text := transcript.feed(line.decode(errors="replace").rstrip("\r\n"))) is not None:
+        text = transcript.feed(line.decode(errors="replace").rstrip("\r\n"))
+        if text is not None:
             part += text + "\n"
         if len(part) >= _PART_CHARACTERS:
             yield part

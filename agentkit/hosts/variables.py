@@ -1,4 +1,4 @@
-"""The variables that tell a command where it runs."""
+"""The environment variables that tell a command where it runs."""
 
 import os
 from pathlib import Path
@@ -10,7 +10,7 @@ _BARRIER = b"gitdir: this slot has lost its .git file\n"
 
 
 def of_place(name: str, path: Path, port: int) -> dict[str, str]:
-    """For a worker, check, hook or `setup` in a slot or in the checkout."""
+    """Return the variables for a worker, check, hook or `setup` in a slot or the checkout."""
     return {
         "AGENTKIT_SLOT": name,
         "AGENTKIT_PORT": str(port),
@@ -23,9 +23,10 @@ def of_place(name: str, path: Path, port: int) -> dict[str, str]:
 
 
 def stop_git_above(slot: Path) -> None:
-    """Where the ceiling cannot name a slot's parent, put a .git file there that leads nowhere.
+    """Keep git from searching above a slot whose parent has a colon in its path.
 
-    Git splits that variable at each colon, and has no way to escape one.
+    Git splits GIT_CEILING_DIRECTORIES at each colon, and has no way to escape one. A .git file that
+    leads nowhere stops the search instead.
     """
     barrier = slot.parent / ".git"
     if os.pathsep in str(slot.parent) and not os.path.lexists(barrier):

@@ -1,6 +1,5 @@
-"""Hosts on a Dask cluster, which gives transport, placement and liveness.
+"""Running turns and checks on other machines. Dask provides transport, placement and liveness.
 
-With the repository: `link` is the Dask client, `roster` says which hosts may serve, and a `relay`
-stands in for the watcher of each command. On a host: `station` answers the link, `depot` caches a
-repository, and an `errand` runs one command. `messages` is all that passes between the two.
+The coordinator is the machine with the repository, and `client/` is its side. A host is a Dask
+worker that runs agentkit, and `server/` is its side. `messages` has all that passes between them.
 """

@@ -1,4 +1,7 @@
-"""Where a cluster is, and who may talk to it. Dask runs whatever its clients send."""
+"""A cluster's address and certificates. Dask runs whatever a client sends, so TLS is required.
+
+Only an address on loopback may go without it.
+"""
 
 import ipaddress
 import ssl
@@ -9,10 +12,12 @@ from urllib.parse import urlsplit
 
 from agentkit.core.errors import UsageError
 
-_USUAL_PORT = 8786
+_DEFAULT_PORT = 8786
 
 
 class Certificates(NamedTuple):
+    """The folder with the TLS files that every member of a cluster has."""
+
     folder: Path
 
     @property
@@ -33,8 +38,9 @@ class Certificates(NamedTuple):
 
     def require_usable(self) -> None:
         hint = "make them once with `agentkit cluster certs`, and copy that folder to each machine"
-        if missing := next((file for file in self.files if not file.is_file()), None):
-            raise UsageError("no-certificates", f"TLS needs {missing}, which is missing", hint)
+        for file in self.files:
+            if not file.is_file():
+                raise UsageError("no-certificates", f"TLS needs {file}, which is missing", hint)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             context.load_verify_locations(self.authority)
@@ -45,6 +51,8 @@ class Certificates(NamedTuple):
 
 
 class Access(NamedTuple):
+    """A validated address of a scheduler, with its certificates if it uses TLS."""
+
     host: str
     port: int
     tls: Certificates | None
@@ -60,12 +68,13 @@ class Access(NamedTuple):
 
 
 def access_to(address: str, certificates: Certificates) -> Access:
-    """From `HOST`, `HOST:PORT`, `tls://HOST:PORT`, or on loopback `tcp://HOST:PORT`."""
+    """Parse `HOST`, `HOST:PORT`, `tls://HOST:PORT`, or on loopback `tcp://HOST:PORT`."""
     try:
         parts = urlsplit(address if "://" in address else f"tls://{address}")
-        host, port = parts.hostname, _USUAL_PORT if parts.port is None else parts.port
-        is_plain = parts.path in ("", "/") and not (parts.query or parts.fragment or parts.username)
-        if not host or not is_plain or parts.scheme not in ("tcp", "tls") or " " in host:
+        host = parts.hostname
+        port = _DEFAULT_PORT if parts.port is None else parts.port
+        has_extras = parts.path not in ("", "/") or parts.query or parts.fragment or parts.username
+        if not host or has_extras or parts.scheme not in ("tcp", "tls") or " " in host:
             raise ValueError(address)
     except ValueError:
         message = f"{address!r} is not the address of a Dask scheduler"
@@ -94,6 +103,7 @@ def is_exposed(address: str) -> bool:
 
 
 def require_extra() -> None:
+    """Raise unless the packages of the `cluster` extra are installed."""
     if not all(map(find_spec, ("distributed", "cryptography"))):
         raise UsageError(
             "no-cluster-extra",

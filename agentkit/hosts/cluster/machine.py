@@ -1,4 +1,4 @@
-"""Which machine this is. Names and addresses cannot tell: tunnels and aliases bend both."""
+"""Identifying this machine. Names and addresses cannot, because of tunnels and aliases."""
 
 import hashlib
 import re
@@ -12,12 +12,14 @@ _IOREG = ("/usr/sbin/ioreg", "-rd1", "-c", "IOPlatformExpertDevice")
 
 
 def identity() -> str | None:
-    """A digest, since the system's own id is meant to stay private. None where there is none."""
-    own = _of_a_mac() if sys.platform == "darwin" else _of_linux()
-    return hashlib.sha256(f"agentkit {own}".encode()).hexdigest()[:32] if own else None
+    """Return a digest of the system's machine id, if it has one. The id itself is private."""
+    machine_id = _mac_id() if sys.platform == "darwin" else _linux_id()
+    if not machine_id:
+        return None
+    return hashlib.sha256(f"agentkit {machine_id}".encode()).hexdigest()[:32]
 
 
-def _of_linux() -> str | None:
+def _linux_id() -> str | None:
     for name in _FILES:
         with suppress(OSError):
             text = Path(name).read_text(errors="replace").strip()
@@ -26,7 +28,7 @@ def _of_linux() -> str | None:
     return None
 
 
-def _of_a_mac() -> str | None:
+def _mac_id() -> str | None:
     try:
         listing = subprocess.run(_IOREG, capture_output=True, text=True, timeout=10).stdout
     except (OSError, subprocess.TimeoutExpired):

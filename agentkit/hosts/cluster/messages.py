@@ -1,4 +1,16 @@
-"""What a coordinator and a host say to each other. Each side checks it against these types."""
+"""The messages between a coordinator and a host. Each side validates them against these types.
+
+| request  | answer  | purpose                                               |
+| -------- | ------- | ----------------------------------------------------- |
+| Stock    | Stocked | open the repository's cache, and list its commits     |
+| Upload   | Done    | send a part of a bundle                               |
+| Order    | Done    | start a turn (Work) or a check (Check)                |
+| Tell     | Done    | pass on the user's messages, or stop the command      |
+| Poll     | News    | get new output, the latest snapshot, and the End      |
+| Download | Parcel  | get another part of a snapshot's bundle               |
+
+Any request may get a Refusal instead. Class names are sent as tags, so they are part of PROTOCOL.
+"""
 
 from typing import Annotated, Literal
 
@@ -14,7 +26,7 @@ CHUNK_BYTES = 4 << 20
 
 Commit = Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{40}|[0-9a-f]{64})\Z")]
 Name = Annotated[str, Meta(pattern=r"\A\w[\w.-]{0,99}\Z")]
-"""Safe as a file's name."""
+"""A string that is safe to use as a file name."""
 
 
 class Message(Struct, frozen=True, kw_only=True, tag=True):
@@ -22,7 +34,10 @@ class Message(Struct, frozen=True, kw_only=True, tag=True):
 
 
 class Ticket(Struct, frozen=True):
-    """The fence. A dispatch's epoch rises with each command, and only the latest one counts."""
+    """Identifies one command. The epoch rises with each command of a dispatch.
+
+    Both sides ignore all but the latest epoch, so a host that was given up can do no harm.
+    """
 
     dispatch: Name
     epoch: int
@@ -35,19 +50,20 @@ class File(Struct, frozen=True):
 
 
 class Granted(Message, frozen=True, kw_only=True):
-    """A host has a place for this ticket, and waits for its order."""
+    """A host has reserved resources for this ticket, and waits for its order."""
 
     ticket: Ticket
     address: str
     idle: tuple[Name, ...]
-    """The dispatches that hold one of its slots and run nothing there."""
+    """The dispatches that hold one of the host's slots, but run nothing there."""
 
 
 class Stock(Message, frozen=True, kw_only=True):
-    """Open this repository's cache, and say what it has."""
+    """Open this repository's cache, and list the commits in it."""
 
     repository: Name
     like: Commit
+    """Any commit id of the repository. Its length shows the hash that a new cache must use."""
     rules: dict[str, bytes]
 
 
@@ -56,6 +72,8 @@ class Stocked(Message, frozen=True, kw_only=True):
 
 
 class Upload(Message, frozen=True, kw_only=True):
+    """One part of a bundle that brings `commit` to the host. `size` is that of the whole."""
+
     repository: Name
     commit: Commit
     offset: int
@@ -72,7 +90,7 @@ class Work(Message, frozen=True, kw_only=True):
 
     provider: str
     definition: ProviderSettings
-    """Only what defines a provider that is not built in."""
+    """Only the settings that define a provider that is not built in."""
     account: str | None
     launch: Launch
     prompt: bytes
@@ -87,21 +105,25 @@ class Work(Message, frozen=True, kw_only=True):
 
 
 class Letter(Struct, frozen=True):
+    """A message from the user to the worker."""
+
     text: str
     delivered: bool
 
 
 class Order(Message, frozen=True, kw_only=True):
+    """Run a command in a slot, on the given files."""
+
     ticket: Ticket
     repository: Name
     command: Work | Check
     base: Commit
     work: Commit | None = None
-    """Its files are laid over the base, uncommitted."""
+    """A snapshot whose files are written over the base, uncommitted."""
     slot: Name | None = None
-    """The only slot that will do: it has the session, or what an earlier check built."""
+    """The slot that must be used, because it has the session or what an earlier check built."""
     free: tuple[Name, ...] = ()
-    """Dispatches that need their slots no more."""
+    """The dispatches whose slots may be reused."""
     settings: WorktreeSettings
     allow: tuple[str, ...] = ()
     copies: tuple[File, ...] = ()
@@ -113,6 +135,8 @@ class Order(Message, frozen=True, kw_only=True):
 
 
 class Tell(Message, frozen=True, kw_only=True):
+    """Pass on the user's messages, or stop the command."""
+
     ticket: Ticket
     letters: tuple[Letter, ...] = ()
     """The whole inbox, in order."""
@@ -120,7 +144,7 @@ class Tell(Message, frozen=True, kw_only=True):
 
 
 class Poll(Message, frozen=True, kw_only=True):
-    """What the coordinator has so far. The answer waits until there is more, or for `wait`."""
+    """Ask for news beyond what the coordinator has. The host waits up to `wait` s for some."""
 
     ticket: Ticket
     offset: int
@@ -130,12 +154,14 @@ class Poll(Message, frozen=True, kw_only=True):
 
 
 class Download(Message, frozen=True, kw_only=True):
+    """Ask for the latest snapshot's bundle, from `offset` on."""
+
     ticket: Ticket
     offset: int
 
 
 class Parcel(Message, frozen=True, kw_only=True):
-    """A part of the bundle with a snapshot."""
+    """One part of the bundle with a snapshot. `size` is that of the whole."""
 
     commit: Commit
     size: int
@@ -143,6 +169,8 @@ class Parcel(Message, frozen=True, kw_only=True):
 
 
 class End(Struct, frozen=True, kw_only=True):
+    """How a command ended, and the files that it left outside the snapshot."""
+
     code: Annotated[int, Meta(ge=-255, le=255)] = -1
     cause: Literal["exited", "timeout", "stopped", "spawn-failed"] = "stopped"
     error: str | None = None
@@ -150,9 +178,9 @@ class End(Struct, frozen=True, kw_only=True):
     failure: Failure | None = None
     """Why the work must not land, whatever the command said."""
     trouble: str | None = None
-    """The host's own fault, which another host may not have."""
+    """An error of the host itself, which another host may not have."""
     displaced: bool = False
-    """The slot that the order insisted on is no longer as it was left."""
+    """The slot that the order requires has been changed or taken since its last command."""
     hook_ran: bool = False
     out: tuple[File, ...] = ()
     ignored: tuple[File, ...] = ()
@@ -161,16 +189,18 @@ class End(Struct, frozen=True, kw_only=True):
 
 
 class News(Message, frozen=True, kw_only=True):
+    """The answer to a `Poll`."""
+
     ticket: Ticket
     slot: Name | None
     output: bytes
     delivered: int
-    """How many of the letters the worker has had."""
+    """How many of the letters the worker has received."""
     snapshot: Parcel | None
     files: tuple[File, ...]
     """What the provider left in `Launch.folder`. A path that ends in a slash is a folder."""
     end: End | None
-    """Comes with the last of the output, and the last snapshot."""
+    """Set only together with the last output and the last snapshot."""
 
 
 class Done(Message, frozen=True, kw_only=True):
@@ -178,9 +208,11 @@ class Done(Message, frozen=True, kw_only=True):
 
 
 class Refusal(Message, frozen=True, kw_only=True):
+    """The host will not serve the request."""
+
     reason: str
     is_unfit: bool = False
-    """The host tried and failed, so asking it again is of no use."""
+    """The host tried and failed, so it should not be asked again."""
 
 
 Request = Stock | Upload | Order | Tell | Poll | Download

@@ -1,4 +1,4 @@
-"""Small files that travel beside a bundle: the handoff, the report, copies of ignored files."""
+"""Small files that are sent outside git: the handoff, the report, copies of ignored files."""
 
 import os
 import stat
@@ -10,8 +10,11 @@ from agentkit.hosts.cluster.messages import File
 from agentkit.hosts.slots import supplies
 
 
-def pack(root: Path, names: Iterable[str], most: int | None = None) -> tuple[File, ...]:
-    """Regular files alone, each cut after `most` bytes: a link could lead to someone's secrets."""
+def pack(root: Path, names: Iterable[str], max_bytes: int | None = None) -> tuple[File, ...]:
+    """Read the named files for a message, up to `max_bytes` of each.
+
+    Only regular files are read, because a link could lead to someone's secrets.
+    """
     files = []
     for name in names:
         try:
@@ -22,18 +25,19 @@ def pack(root: Path, names: Iterable[str], most: int | None = None) -> tuple[Fil
             mode = os.fstat(descriptor).st_mode
             if stat.S_ISREG(mode):
                 with open(descriptor, "rb", closefd=False) as file:
-                    files.append(File(os.fsencode(name), file.read(most), bool(mode & 0o100)))
+                    files.append(File(os.fsencode(name), file.read(max_bytes), bool(mode & 0o100)))
         finally:
             os.close(descriptor)
     return tuple(files)
 
 
 def unpack(root: Path, files: Iterable[File]) -> None:
-    """Whatever their paths say, and whatever is in the way, nothing is written outside `root`."""
+    """Write files from a message under `root`. No path or link can lead outside that folder."""
     for file in files:
-        *folders, name = parts = os.fsdecode(file.path).split("/")
+        parts = os.fsdecode(file.path).split("/")
         if any(part in ("", ".", "..") or "\0" in part for part in parts):
             continue
+        *folders, name = parts
         folder = supplies.own_folder(root, "/".join(folders)) if folders else root
         remove_tree(folder / name)
         write_atomically(folder / name, file.content, 0o700 if file.executable else 0o600)

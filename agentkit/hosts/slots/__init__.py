@@ -1,1 +1,1 @@
-"""The pool of reusable worktrees."""
+"""Slots: the reusable worktrees in which workers and checks run."""

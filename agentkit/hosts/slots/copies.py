@@ -1,4 +1,4 @@
-"""What a worker has done to the copies of the user's ignored files, such as `.env`."""
+"""Finding what a worker has done to the copies of the user's ignored files, such as `.env`."""
 
 import os
 import posixpath
@@ -15,16 +15,18 @@ from agentkit.hosts.slots import supplies
 Stamp = tuple[int, int]
 """A file's size, and when it was last modified."""
 
-_MOST_COMPARED = 1 << 20
+_MAX_COMPARED_BYTES = 1 << 20
 
 
 def stamps(slot: Path, names: Iterable[str]) -> dict[str, Stamp]:
-    """Record the state of copies, except for those of installed packages."""
+    """Return the stamp of each copy that exists, except for files of installed packages."""
     found = {name: _stamp(slot / name) for name in names if not supplies.is_installed(name)}
     return {name: stamp for name, stamp in found.items() if stamp}
 
 
 class Copies:
+    """Compares a slot's copies with their recorded stamps and with the user's files."""
+
     def __init__(self, checkout: Path, slot: Path, recorded: Mapping[str, Stamp]) -> None:
         self._checkout = checkout
         self._slot = slot
@@ -34,10 +36,10 @@ class Copies:
             self._by_file_name[posixpath.basename(name)].append(name)
 
     def edited(self) -> list[str]:
-        """The copies that were written to, and now differ from the user's file."""
+        """Return the copies that were written to, and now differ from the user's file."""
         now = stamps(self._slot, self._stamps)
         written = [name for name in now if now[name] != self._stamps[name]]
-        return [name for name in written if not self._is_as_in_checkout(name)]
+        return [name for name in written if not self._matches_checkout(name)]
 
     def is_moved(self, path: str) -> bool:
         """Whether a new file is a copy in another folder, with at least half of its lines.
@@ -48,20 +50,22 @@ class Copies:
             if os.path.lexists(self._slot / name) and not ignored.is_private(name):
                 continue
             before, now = lines_of(self._original(name)), lines_of(self._content(path))
-            has_its_lines = bool(before) and len(before & now) * 2 >= len(before)
-            if has_its_lines or _stamp(self._slot / path) == self._stamps[name]:
+            shares_lines = bool(before) and len(before & now) * 2 >= len(before)
+            if shares_lines or _stamp(self._slot / path) == self._stamps[name]:
                 return True
         return False
 
-    def _is_as_in_checkout(self, name: str) -> bool:
+    def _matches_checkout(self, name: str) -> bool:
         content = self._content(name)
-        return len(content) < _MOST_COMPARED and content == self._original(name)
+        return len(content) < _MAX_COMPARED_BYTES and content == self._original(name)
 
     def _content(self, path: str) -> bytes:
-        return supplies.read_plain(self._slot / path, _MOST_COMPARED)
+        return supplies.read_plain(self._slot / path, _MAX_COMPARED_BYTES)
 
     def _original(self, name: str) -> bytes:
-        return supplies.read_plain(Path(os.path.realpath(self._checkout / name)), _MOST_COMPARED)
+        return supplies.read_plain(
+            Path(os.path.realpath(self._checkout / name)), _MAX_COMPARED_BYTES
+        )
 
 
 def save(slot: Path, paths: Iterable[str], folder: Path) -> None:
@@ -75,7 +79,7 @@ def save(slot: Path, paths: Iterable[str], folder: Path) -> None:
 
 def _stamp(file: Path) -> Stamp | None:
     try:
-        about = file.lstat()
+        status = file.lstat()
     except OSError:
         return None
-    return about.st_size, about.st_mtime_ns
+    return status.st_size, status.st_mtime_ns

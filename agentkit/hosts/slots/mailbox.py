@@ -1,4 +1,4 @@
-"""How a worker's requests reach its supervisor: the one folder that any sandbox lets it write."""
+"""A worker's spawn requests. They are files in its slot, which every sandbox lets it write."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,14 +20,17 @@ class Mailbox:
         self.bell = Bell(self._folder / "bell")
 
     def open(self) -> None:
+        """Create the folder, replacing whatever else the worker has put at its path."""
         supplies.own_folder(self._slot, layout.SPAWN)
 
     def post(self, nonce: str, request: SpawnRequest) -> None:
+        """Write a request, and wake the supervisor."""
         self.open()
         write_atomically(self._file(nonce), msgspec.json.encode(request))
         self.bell.ring()
 
     def holds(self, nonce: str) -> bool:
+        """Whether the request is still there."""
         return self._file(nonce).exists()
 
     def remove(self, nonce: str) -> None:
@@ -36,7 +39,7 @@ class Mailbox:
                 remove_tree(self._file(nonce))
 
     def requests(self) -> Iterator[tuple[str, SpawnRequest | None]]:
-        """Each with its nonce; None for a file that is no request."""
+        """Yield each request with its nonce. The request is None if its file is invalid."""
         for file in sorted(self._folder.glob("[0-9a-f]*.json")):
             data = supplies.read_plain(file, spawn_requests.LARGEST)
             try:

@@ -27,6 +27,8 @@ _RECORD = "agentkit/outside-pool"
 
 
 class OutsidePool(NamedTuple):
+    """One repository's folder under the user's state folder."""
+
     folder: Path
 
     @property
@@ -38,7 +40,7 @@ class OutsidePool(NamedTuple):
         return locked(self.folder / "lock")
 
     def owner(self) -> Path | None:
-        """The git dir of the repository that last used it. None if this is not a pool."""
+        """Return the git dir of the repository that last used it, or None if it is not a pool."""
         return _read_path(self.folder / "repository")
 
     def is_abandoned(self) -> bool:
@@ -47,15 +49,15 @@ class OutsidePool(NamedTuple):
         return owner is not None and _read_path(owner / _RECORD) != self.folder
 
     def first_number(self) -> int:
-        """The lowest slot number. Lower ones were used for slots inside the checkout."""
+        """Return the lowest slot number. Lower ones were used for slots inside the checkout."""
         with suppress(OSError, ValueError):
             return int(json.loads((self.folder / "first-number").read_bytes()))
         return 1
 
     def idle_mark(self, name: str) -> Path:
-        """A file that dates from when the slot's work was saved. It is absent during a task.
+        """Return the file that marks a slot as idle. Its time is when the work was saved.
 
-        With it, `gc` can tell what is safe to remove even after the repository has gone.
+        It lets `gc` tell what is safe to remove, even after the repository has gone.
         """
         return self.folder / f"{name}.idle"
 
@@ -67,16 +69,18 @@ def is_wanted(repo: Repository) -> bool:
 
 
 def find(repo: Repository) -> OutsidePool | None:
-    """The repository's pool. It follows a move, but a copy does not share the original's."""
+    """Return the repository's pool, if any. A moved repository keeps it; a copy does not."""
     folder = _read_path(repo.common / _RECORD)
     if folder is None:
         return None
     pool = OutsidePool(folder)
-    return pool if pool.owner() == repo.common or pool.is_abandoned() else None
+    if pool.owner() == repo.common or pool.is_abandoned():
+        return pool
+    return None
 
 
 def take(repo: Repository) -> OutsidePool | None:
-    """The repository's pool, if it is writable. After a move, this tells it the new place."""
+    """Return the repository's pool if it is writable, and record the repository as its owner."""
     pool = find(repo)
     if pool is None or not os.access(pool.folder, os.W_OK):
         return None
@@ -87,7 +91,7 @@ def take(repo: Repository) -> OutsidePool | None:
 
 
 def create(repo: Repository, first_number: int) -> OutsidePool | None:
-    """None if there is no place for it."""
+    """Create a pool for the repository. Return None if no state folder is usable."""
     for parent in usable_parents(repo):
         # Not a hash of the path: another repository may be cloned to where this one once was.
         folder = parent / f"{repo.home.name[:100]}-{os.urandom(4).hex()}"
@@ -101,8 +105,8 @@ def create(repo: Repository, first_number: int) -> OutsidePool | None:
 
 
 def usable_parents(repo: Repository) -> Iterator[Path]:
-    """The folders in which a pool can be created, best first."""
-    for parent in _parents(repo.git.env):
+    """Yield the folders in which a pool can be created, best first."""
+    for parent in _state_folders(repo.git.env):
         existing = nearest_existing(parent)
         is_inside = parent.is_relative_to(repo.home) or parent.is_relative_to(repo.checkout)
         if not is_inside and existing.is_dir() and os.access(existing, os.W_OK | os.X_OK):
@@ -120,19 +124,24 @@ def lacks_a_place(repo: Repository) -> bool:
 
 
 def abandoned(repo: Repository) -> list[OutsidePool]:
-    """The user's pools whose repositories are gone, except one that has moved here."""
-    folders = (folder for parent in _parents(repo.git.env) for folder in sorted(parent.glob("*")))
-    pools = (OutsidePool(folder) for folder in folders if not folder.is_symlink())
+    """Return the user's pools whose repositories are gone, except this repository's own."""
     own = find(repo)
-    return [pool for pool in pools if pool != own and pool.is_abandoned()]
+    found = []
+    for parent in _state_folders(repo.git.env):
+        for folder in sorted(parent.glob("*")):
+            pool = OutsidePool(folder)
+            if not folder.is_symlink() and pool != own and pool.is_abandoned():
+                found.append(pool)
+    return found
 
 
 def nearest_existing(path: Path) -> Path:
+    """Return `path` if it exists, or else its nearest parent that does."""
     return next(place for place in (path, *path.parents) if os.path.exists(place))
 
 
-def _parents(env: Mapping[str, str]) -> list[Path]:
-    """As the XDG specification says, a relative path counts as not set."""
+def _state_folders(env: Mapping[str, str]) -> list[Path]:
+    """Return agentkit's possible state folders. As XDG specifies, relative paths are ignored."""
     places = (env.get("XDG_STATE_HOME", ""), os.path.join(env.get("HOME", ""), ".local/state"))
     real = (os.path.realpath(f"{place}/agentkit") for place in places if os.path.isabs(place))
     return list(map(Path, dict.fromkeys(real)))

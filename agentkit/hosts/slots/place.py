@@ -7,7 +7,7 @@ from agentkit.hosts.slots.slot import Slot
 
 
 class Checkout(NamedTuple):
-    """It has none of a slot's methods, so nothing can reset it by mistake."""
+    """The user's checkout. It has none of a slot's methods, so nothing can reset it."""
 
     path: Path
     name: str = "checkout"

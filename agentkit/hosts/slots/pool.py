@@ -1,4 +1,4 @@
-"""The slots of a repository, shared by all of its runs."""
+"""The pool of a repository's slots, shared by all of its runs."""
 
 import hashlib
 import os
@@ -20,11 +20,13 @@ from agentkit.git.slots import slot_damage
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.slot import Slot, SlotRecord, read_record
 
-_TOO_SOON_FOR_EDITS = 1.0
-"""A slot that has been idle for longer may hold a person's edits, so it is searched for them."""
+_JUST_RELEASED_SECONDS = 1.0
+"""A slot that has been idle for longer is searched for a person's edits before it is reused."""
 
 
 class Pool:
+    """Claims and releases slots. `on_salvage` gets a warning when stray files are saved."""
+
     def __init__(
         self,
         repo: Repository,
@@ -41,7 +43,7 @@ class Pool:
 
     @property
     def root(self) -> Path:
-        """Where new slots go. A claim may move it out of the checkout, and it then stays there."""
+        """The folder for new slots. A claim may move it out of the checkout, for good."""
         if self.settings.root is not None:
             return self._configured_root
         return self._outside.root if self._outside else self._inside
@@ -54,7 +56,7 @@ class Pool:
 
     @cached_property
     def _configured_root(self) -> Path:
-        # Other repositories may share this folder, so each keeps to its own part.
+        # Other repositories may share this folder, so each gets a subfolder.
         repo, setting = self.repo, os.path.expanduser(self.settings.root or "")
         own = f"{repo.home.name}-{hashlib.sha256(bytes(repo.common)).hexdigest()[:8]}"
         return Path(os.path.realpath(repo.home / setting)) / own
@@ -70,7 +72,10 @@ class Pool:
         return locked(self.repo.state / "locks" / "pool")
 
     def slots(self) -> list[Slot]:
-        """Every slot that is provably this repository's; a copy of it inherits records too."""
+        """Return the slots that provably belong to this repository.
+
+        A record alone is no proof, because a copy of the repository has the records too.
+        """
         roots = self.roots
         return [
             slot
@@ -82,25 +87,32 @@ class Pool:
         return slot_damage.left_behind(self.repo, slot.name) == slot.path
 
     def path_of(self, name: str) -> Path:
-        """Where a slot is. Its record says so, because the root may have moved since."""
+        """Return a slot's path from its record, since the root may have changed."""
         return self._slot(name).path
 
     def held_by(self, holder: str) -> Slot | None:
         return next((slot for slot in self.slots() if slot.record.holder == holder), None)
 
     def claim(self, holder: str, prefer: str | None = None) -> Slot:
-        """A slot that is safe to reset: the holder's own, else `prefer`, else the warmest."""
+        """Reserve a slot for `holder`, and return it. A newly reserved slot is safe to reset.
+
+        The choice is the slot that `holder` already has, else `prefer`, else the one that was
+        released last, else a new one.
+        """
         with self.lock():
             private_folder(self._records)
             self._choose_root()
             slots = self.slots()
-            if held := next((slot for slot in slots if slot.record.holder == holder), None):
-                return held
+            for slot in slots:
+                if slot.record.holder == holder:
+                    return slot
             self._remove_misplaced(slots)
             idle = [s for s in slots if s.record.holder is None and s.path.parent == self.root]
-            slot = max(idle, key=lambda s: (s.name == prefer, s.record.released), default=None)
-            slot = slot or self._slot(self._unused_name())
-            # Should this process die before the search, the slot is no one's and is searched again.
+            if idle:
+                slot = max(idle, key=lambda s: (s.name == prefer, s.record.released))
+            else:
+                slot = self._slot(self._unused_name())
+            # If this process dies here, the slot is still idle, so it is searched again.
             if not self._just_released(slot):
                 self.salvage(slot)
             self._mark_idle(slot, False)
@@ -108,12 +120,13 @@ class Pool:
             return slot
 
     def release(self, slot: Slot) -> None:
+        """Return a slot to the pool. The caller has put its work on a ref."""
         self._mark_idle(slot, True)  # first: once it is released, another task may claim it
         slot.release()
         self._released[slot.name] = slot.record.released
 
     def remove(self, slot: Slot) -> None:
-        """Save any stray files of an idle slot, and delete it. Needs the lock."""
+        """Save any stray files of an idle slot, and delete it. The caller holds the lock."""
         self.salvage(slot)
         slot.remove()
         self._mark_idle(slot, False)
@@ -131,17 +144,24 @@ class Pool:
         with self.lock(), suppress(AgentkitError, OSError):  # no reason to fail a run
             self._choose_root()
             self._remove_misplaced(self.slots())
-            for slot in self._all_slots() if self._outside else ():
+            if self._outside is None:
+                return
+            for slot in self._all_slots():
                 was_outside = os.path.isabs(slot.record.path)
                 if was_outside and slot.record.holder is None and not os.path.lexists(slot.path):
                     self.remove(slot)
 
     def salvage(self, slot: Slot) -> None:
-        if (ref := slot.salvage()) and self._on_salvage:
+        """Put a slot's stray files on a ref, and report that."""
+        ref = slot.salvage()
+        if ref and self._on_salvage:
             self._on_salvage(f"slot {slot.name} held files of no known task; they are on {ref}")
 
     def _choose_root(self) -> None:
-        """At each claim, because a task may have created package.json since the last one."""
+        """Move the root out of the checkout if this is a Node project.
+
+        This runs at each claim, because a task may have created package.json since the last one.
+        """
         if self.settings.root is not None:
             return
         self._outside = outside_pool.take(self.repo)
@@ -151,7 +171,9 @@ class Pool:
             self._outside = outside_pool.create(self.repo, first_number=highest + 1)
 
     def _remove_misplaced(self, slots: list[Slot]) -> None:
-        for slot in slots if self._outside else ():
+        if self._outside is None:
+            return
+        for slot in slots:
             if slot.record.holder is None and self.is_misplaced(slot):
                 with suppress(AgentkitError, OSError):  # it stays, and `gc` says why
                     self.remove(slot)
@@ -168,38 +190,46 @@ class Pool:
             mark.unlink(missing_ok=True)
 
     def _names(self) -> set[str]:
+        """Return the name of every slot that has a record or a folder."""
         names = {file.stem for file in self._records.glob("*.json")}
-        names |= {folder.name for folder in self.root.glob("*") if not self._is_users(folder.name)}
+        names |= {
+            folder.name for folder in self.root.glob("*") if not self._is_foreign(folder.name)
+        }
         return set(filter(str.isdecimal, names))
 
     def _all_slots(self) -> list[Slot]:
         return [self._slot(name) for name in sorted(self._names(), key=int)]
 
     def _just_released(self, slot: Slot) -> bool:
+        """Whether this process released the slot too recently for anyone to have edited it."""
         released = slot.record.released
         ours = self._released.get(slot.name) == released
-        return ours and time.time() - released < _TOO_SOON_FOR_EDITS
+        return ours and time.time() - released < _JUST_RELEASED_SECONDS
 
-    def _is_users(self, name: str) -> bool:
+    def _is_foreign(self, name: str) -> bool:
+        """Whether a folder in the root has no record, and is someone else's worktree."""
         is_unknown = not (self._records / f"{name}.json").exists()
         return is_unknown and self._slot(name).worktree.is_someone_elses()
 
     def _unused_name(self) -> str:
         first = self._outside.first_number() if self._outside else 1
-        names = (name for name in map(str, count(first)) if not self._is_users(name))
+        names = (name for name in map(str, count(first)) if not self._is_foreign(name))
         return next(name for name in names if not (self._records / f"{name}.json").exists())
 
     def _slot(self, name: str) -> Slot:
+        """Load a slot. One without a readable record gets a new record."""
         file = self._records / f"{name}.json"
         record = read_record(file)
         if record is None:
-            path = self.root / name
-            # A slot in the state folder does not move with the repository.
-            stays = self._outside is not None and self.root == self._outside.root
-            record = SlotRecord(path=str(path) if stays else self.repo.stored(path))
+            record = SlotRecord(path=self._stored_path(name))
         elif not self.repo.restored(record.path).exists():
             # Under [worktree] root, a slot stays in its place when the repository is moved.
-            record = replace(
-                record, path=str(slot_damage.left_behind(self.repo, name) or record.path)
-            )
+            path = slot_damage.left_behind(self.repo, name) or record.path
+            record = replace(record, path=str(path))
         return Slot(self.repo, self.settings, file, record)
+
+    def _stored_path(self, name: str) -> str:
+        path = self.root / name
+        if self._outside is not None and self.root == self._outside.root:
+            return str(path)  # the state folder does not move with the repository
+        return self.repo.stored(path)

@@ -1,4 +1,4 @@
-"""Search paths that lead into the user's checkout would have a check test the wrong code."""
+"""Redirecting search paths from the checkout to a slot, so that checks test the slot's code."""
 
 import os
 import re
@@ -11,35 +11,36 @@ _FINDER_PLACE = re.compile(r": '([^']+)'")
 
 
 def turned_to_slot(env: Mapping[str, str], checkout: Path, slot: Path) -> dict[str, str]:
-    """The variables to change, so that the slot's programs and modules come first."""
+    """Return the variables to change so that the slot's programs and modules are found first."""
 
-    def twin(entry: str) -> str | None:
+    def in_slot(entry: str) -> list[str]:
+        """Return the slot's counterpart of a path in the checkout; nothing for other paths."""
         real = Path(os.path.realpath(entry))
         if not os.path.isabs(entry) or not real.is_relative_to(checkout):
-            return None
-        return str(slot / real.relative_to(checkout))
+            return []
+        return [str(slot / real.relative_to(checkout))]
 
     def entries(name: str) -> list[str]:
         return env[name].split(os.pathsep) if env.get(name) else []
 
-    def present_twin(entry: str) -> str:
-        found = twin(entry)
-        return found if found and os.path.exists(found) else entry
+    def in_slot_if_present(entry: str) -> str:
+        return next(filter(os.path.exists, in_slot(entry)), entry)
 
+    # The user's entries stay on PATH, for a slot that has no virtualenv or node_modules.
+    paths: dict[str, list[str]] = {"PATH": []}
+    for entry in entries("PATH"):
+        paths["PATH"] += [*in_slot(entry), entry]
+    for name in ("PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV"):
+        paths[name] = [in_slot_if_present(entry) for entry in entries(name)]
     active = env.get("VIRTUAL_ENV") or env.get("CONDA_PREFIX")
-    editable = filter(None, map(twin, _editable_roots(Path(active)))) if active else ()
-    paths = {
-        # The user's stay behind, for a slot that has no virtualenv or node_modules of its own.
-        "PATH": [p for entry in entries("PATH") for p in (twin(entry), entry) if p is not None],
-        "PYTHONPATH": [*map(present_twin, entries("PYTHONPATH")), *dict.fromkeys(editable)],
-        "NODE_PATH": list(map(present_twin, entries("NODE_PATH"))),
-        "VIRTUAL_ENV": list(map(present_twin, entries("VIRTUAL_ENV"))),
-    }
+    if active:
+        editable = [path for root in _editable_roots(Path(active)) for path in in_slot(root)]
+        paths["PYTHONPATH"] += dict.fromkeys(editable)
     return {name: os.pathsep.join(found) for name, found in paths.items() if found != entries(name)}
 
 
 def _editable_roots(environment: Path) -> Iterator[str]:
-    """The folders from which a Python environment imports its editable installs."""
+    """Yield the folders from which a Python environment imports its editable installs."""
     for packages in environment.glob("lib/python*/site-packages"):
         for file in sorted(packages.glob("*.pth")):
             yield from filter(os.path.isabs, _text(file).splitlines())

@@ -1,4 +1,7 @@
-"""A worktree of the pool. Its record is a file of its own, so it outlives even the ledger."""
+"""One slot: a reusable worktree and its record.
+
+The record is a separate file, so that it survives even the loss of the ledger.
+"""
 
 import json
 import os
@@ -31,30 +34,29 @@ from agentkit.ledger.records import SALVAGED, SNAPSHOTS
 
 
 class SlotRecord(Struct, frozen=True, kw_only=True):
-    version: int = 1
     path: str
     holder: str | None = None
-    """The dispatch that has the slot."""
+    """The id of the dispatch that holds the slot."""
     base: str | None = None
     """The commit that it was last reset to; None while a reset is under way."""
     saved: str | None = None
-    """The tree of its files when they were last known to be safe to wipe."""
+    """The tree of the slot's files when they were last known to be safe to delete."""
     released: float = 0
     setup: str | None = None
     """The fingerprint of the last `setup` whose results are still here."""
     copied: tuple[str, ...] = ()
     stamps: dict[str, copies.Stamp] = {}
-    """The copies as they were before any worker ran."""
+    """The state of the copies before any worker ran."""
     kept: tuple[str, ...] = ()
-    """`keep` at the last reset. A run may have detected it, so the settings need not have it."""
+    """The value of `keep` at the last reset. It may have been detected instead of configured."""
     litter: dict[str, int] = {}
-    """Untracked files that `setup` left outside `keep`, with change times. No one's work."""
+    """Untracked files that `setup` left outside `keep`, with change times. Snapshots omit them."""
     declared: Declared | None = None
     """The files of the task whose work is here. None if the slot holds no task's work."""
 
 
 def read_record(file: Path) -> SlotRecord | None:
-    """None if the file is missing or damaged."""
+    """Return the record in `file`, or None if the file is missing or damaged."""
     try:
         return msgspec.convert(json.loads(file.read_bytes()), SlotRecord)
     except (FileNotFoundError, PermissionError, ValueError, msgspec.ValidationError):
@@ -76,11 +78,12 @@ class Slot:
         self._has_worker = False
 
     def update(self, **changes: Any) -> None:
+        """Change fields of the record, and write it to its file."""
         self.record = replace(self.record, **changes)
         write_atomically(self._file, json.dumps(msgspec.to_builtins(self.record)).encode())
 
     def damage(self) -> str | None:
-        """What is wrong with its record or its git files. None also while it is being reset."""
+        """Describe what is wrong with the slot's record or git files. None during a reset."""
         if read_record(self._file) is None:
             return f"{self._file} is damaged or missing"
         if self.record.base is None or not self.exists():
@@ -91,9 +94,12 @@ class Slot:
         return self.path.is_dir() and not self.path.is_symlink()
 
     def reset(self, commit: str) -> None:
-        """Wipe the slot to a commit. Whatever was of value in it is on a ref by now."""
+        """Reset the slot to a commit, and copy the user's ignored files into it.
+
+        The caller has already put anything of value on a ref.
+        """
         setup = self.record.setup
-        if setup and (self.record.litter or not self._setup_holds()):
+        if setup and (self.record.litter or not self._is_setup_current()):
             setup = None
         self.update(base=None, saved=None, setup=None, litter={}, declared=None)
         has_kept = self.worktree.reset(commit, self.settings.keep)
@@ -109,41 +115,46 @@ class Slot:
         )
 
     def set_up(self, shell: Shell) -> Ran | None:
-        """Run `setup`, unless its results are still here and its inputs are the same."""
-        if not self.settings.setup or self._setup_holds():
+        """Run `setup`. Return None if there is none, or if its last results are still valid."""
+        if not self.settings.setup or self._is_setup_current():
             return None
         self.update(setup=None)
         ran = shell.script("setup", self.settings.setup)
         if ran.code == 0 and self.record.base:
-            self.worktree.lay(self.record.base)  # such as a lock file that it rewrote
-            ours = {*self.record.copied, *self.settings.keep}
-            folders = {str(parent) for path in ours for parent in Path(path).parents}
-            strays = {path.rstrip("/") for path in self.worktree.untracked()} - ours - folders
+            self.worktree.lay(self.record.base)  # undo its edits, such as to a lock file
             self.update(
                 setup=supplies.setup_fingerprint(self.path, self.settings),
                 stamps=copies.stamps(self.path, self.record.copied),
-                litter={path: self._changed_at(path) for path in strays if path not in self._kept},
+                litter=self._find_litter(),
             )
         return ran
 
+    def _find_litter(self) -> dict[str, int]:
+        """Return the change time of each untracked path that is neither a copy nor kept."""
+        expected = {*self.record.copied, *self.settings.keep}
+        their_folders = {str(parent) for path in expected for parent in Path(path).parents}
+        untracked = {path.rstrip("/") for path in self.worktree.untracked()}
+        strays = untracked - expected - their_folders
+        return {path: self._changed_at(path) for path in strays if path not in self._kept}
+
     def declare(self, declared: Declared | None) -> None:
-        """Until the next reset, captures include the ignored files that the task asks for."""
+        """Record the task's files, so that captures include the ignored ones among them."""
         if declared != self.record.declared:
             self.update(declared=declared)
 
     def capture(self, *, without: PathSet | None = None) -> Capture:
-        """The slot's files as a tree, except what agentkit put there and the paths in `without`.
+        """Return the slot's files as a tree, except agentkit's own and the paths in `without`.
 
-        What keeps git from reading them is repaired first: a damaged index or git dir, or a mode
-        such as 000. While a worker runs, its files are left as they are.
+        Whatever keeps git from reading them is repaired first: a damaged index or git dir, or a
+        mode such as 000. While a worker runs, its files are left as they are.
         """
         self.worktree.repair_index(self.record.base)
         if self._has_worker:
             return self._capture(without)
         try:
-            taken = self._capture(without)
-            if not taken.unreadable and not taken.refused:
-                return taken
+            captured = self._capture(without)
+            if not captured.unreadable and not captured.refused:
+                return captured
         except PermissionError:
             pass
         except GitError as error:
@@ -163,7 +174,8 @@ class Slot:
 
     def _capture(self, without: PathSet | None) -> Capture:
         record = self.record
-        names, moved = {*record.copied, *self.settings.copy}, set()
+        names = {*record.copied, *self.settings.copy}
+        moved = set()
         copied = copies.Copies(self.repo.checkout, self.path, record.stamps)
 
         def omit(path: str, tracked: bool) -> bool:
@@ -178,12 +190,17 @@ class Slot:
             return path in moved
 
         base, supplied = record.base or "HEAD", self.settings.copy
-        taken = capture.capture(self.worktree, base, omit, record.declared, record.saved, supplied)
-        return taken._replace(changed_copies=(*copied.edited(), *sorted(moved)))
+        captured = capture.capture(
+            self.worktree, base, omit, record.declared, record.saved, supplied
+        )
+        return captured._replace(changed_copies=(*copied.edited(), *sorted(moved)))
 
-    def save_private_files(self, taken: Capture, folder: Path) -> str | None:
-        """Copy to `folder` what may hold secrets and so is on no ref. Returns a warning."""
-        paths = sorted({*taken.changed_copies, *taken.ignored.private})
+    def save_private_files(self, captured: Capture, folder: Path) -> str | None:
+        """Copy to `folder` the changed files that may hold secrets, and so are on no ref.
+
+        Returns a warning for the user, or None if there are no such files.
+        """
+        paths = sorted({*captured.changed_copies, *captured.ignored.private})
         if not paths:
             return None
         copies.save(self.path, paths, folder)
@@ -193,10 +210,11 @@ class Slot:
         )
 
     def mark_saved(self, tree: str) -> None:
+        """Record that `tree` is on a ref, so a slot with just these files is safe to reset."""
         self.update(saved=tree)
 
     def release(self) -> None:
-        """Give the slot back. The caller has put its work on a ref."""
+        """Mark the slot as idle. The caller has put its work on a ref."""
         saved = self.record.saved
         if saved is None and self.record.base and self.exists():
             saved = self.capture().tree
@@ -204,36 +222,47 @@ class Slot:
         self.update(holder=None, saved=saved, released=time.time())
 
     def _drop_plaintext_commits(self) -> None:
-        """A worker can commit what git-crypt should encrypt. No idle slot's HEAD may hold that."""
+        """Delete the worker's commits if they hold plaintext that git-crypt should encrypt."""
         base, head = self.record.base, self.worktree.head()
         if not base or not head or head == base:
             return
-        exist = self.repo.objects.resolve(base) and self.repo.objects.resolve(head)
-        if exist and sealing.has_plaintext(self.repo, base, head):
+        both_exist = self.repo.objects.resolve(base) and self.repo.objects.resolve(head)
+        if both_exist and sealing.has_plaintext(self.repo, base, head):
             self.worktree.detach(base)
             self.worktree.forget_commits()
 
     def salvage(self) -> str | None:
-        """Put files that nobody has accounted for on a ref, and name it."""
-        if not self.exists() or (os.access(self.path, os.R_OK) and not any(self.path.iterdir())):
+        """Put files that are not saved anywhere on refs. Return the refs' names, if any."""
+        if not self.exists() or self._is_empty():
             return None
         base = self.record.base and self.repo.commit(self.record.base)
         if self.record.base and not base:  # git has lost it, and perhaps what the index names
             self.worktree.index.unlink(missing_ok=True)
             self.update(base=None)
-        taken = self.capture()
-        inner = (capture.capture_folder(self.worktree, path) for path in taken.submodules)
-        refs = [self._keep(tree, None) for tree in inner if not self._is_on_a_ref(tree)]
-        tree = taken.tree
-        if tree != self.record.saved and not (base and tree == trees.tree_of(self.repo, base)):
-            refs.append(self._keep(tree, base))
+        captured = self.capture()
+        refs = []
+        for path in captured.submodules:
+            submodule = capture.capture_folder(self.worktree, path)
+            if not self._is_on_a_ref(submodule):
+                refs.append(self._put_on_ref(submodule, None))
+        tree = captured.tree
+        if tree != self.record.saved and not self._is_tree_of(base, tree):
+            refs.append(self._put_on_ref(tree, base))
             self.mark_saved(tree)
         return ", ".join(refs) or None
+
+    def _is_empty(self) -> bool:
+        return os.access(self.path, os.R_OK) and not any(self.path.iterdir())
+
+    def _is_tree_of(self, commit: str | None, tree: str) -> bool:
+        if not commit:
+            return False
+        return tree == trees.tree_of(self.repo, commit)
 
     def _is_on_a_ref(self, tree: str) -> bool:
         return tree in trees.on_refs(self.repo, SNAPSHOTS)
 
-    def _keep(self, tree: str, parent: str | None) -> str:
+    def _put_on_ref(self, tree: str, parent: str | None) -> str:
         ref = f"{SALVAGED}{self.name}-{tree[:12]}"
         message = f"agentkit: files found in slot {self.name}"
         self.repo.set_ref(ref, trees.private_commit(self.repo, tree, parent, message))
@@ -243,19 +272,23 @@ class Slot:
         self.worktree.remove()
         self._file.unlink(missing_ok=True)
 
-    def _setup_holds(self) -> bool:
+    def _is_setup_current(self) -> bool:
+        """Whether the last `setup` ran with the present command and inputs."""
         return (
             self.worktree.git_dir() is not None
             and self.record.setup == supplies.setup_fingerprint(self.path, self.settings)
         )
 
     def _is_litter(self, path: str) -> bool:
+        """Whether `setup` left this file, or its folder, and the file has not changed since."""
         litter = self.record.litter
-        names = (path, *map(str, Path(path).parents)) if litter else ()
+        if not litter:
+            return False
+        names = (path, *map(str, Path(path).parents))
         return any(self._changed_at(path) <= litter[name] for name in names if name in litter)
 
     def _changed_at(self, path: str) -> int:
-        """When this file, or the latest one in this folder, last changed."""
+        """Return when this file, or the latest file in this folder, last changed."""
         top = self.path / path
         below = top.rglob("*") if top.is_dir() and not top.is_symlink() else ()
         return max((f.lstat().st_ctime_ns for f in (top, *below) if os.path.lexists(f)), default=0)

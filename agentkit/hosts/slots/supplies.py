@@ -22,14 +22,12 @@ _LARGEST_SECRETS_FILE = 1 << 20
 
 
 def matching(root: Path, patterns: Sequence[str]) -> Iterator[str]:
-    """The files that these names, folders and globs cover."""
+    """Yield the files that these names, folders and globs cover, relative to `root`."""
     for pattern in patterns:
-        literal = os.path.lexists(root / pattern)
-        names = (
-            [pattern]
-            if literal
-            else glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True)
-        )
+        if os.path.lexists(root / pattern):
+            names = [pattern]
+        else:
+            names = glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True)
         for name in sorted(map(os.path.normpath, names)):
             if name.split("/")[0] in (".git", layout.HOME):
                 continue
@@ -58,7 +56,7 @@ def copy_in(repo: Repository, slot: Path, patterns: Sequence[str]) -> tuple[str,
 
 
 def own_folder(slot: Path, relative: str) -> Path:
-    """A real folder inside the slot, whatever the worker has put at that path."""
+    """Return a real folder inside the slot, replacing any link or file that is in its way."""
     folder = slot
     for part in relative.split("/"):
         folder /= part
@@ -68,30 +66,31 @@ def own_folder(slot: Path, relative: str) -> Path:
     return folder
 
 
-def read_plain(path: Path, most: int, since: float = 0) -> bytes:
-    """A file that a worker wrote no earlier than `since`; empty if there is none.
+def read_plain(path: Path, max_bytes: int, since: float = 0) -> bytes:
+    """Return the start of a regular file that was modified at or after `since`, or else b"".
 
-    Only a regular file: a link could lead to the user's secrets, and a pipe would hang.
+    Anything else that a worker put there is ignored: a link could lead to the user's secrets, and
+    reading a pipe would hang.
     """
     try:
         if path.parent.resolve() != path.parent:
             return b""
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            about = os.fstat(file.fileno())
-            counts = stat.S_ISREG(about.st_mode) and about.st_mtime >= since
-            return file.read(most) if counts else b""
+            status = os.fstat(file.fileno())
+            is_wanted = stat.S_ISREG(status.st_mode) and status.st_mtime >= since
+            return file.read(max_bytes) if is_wanted else b""
     except OSError:
         return b""
 
 
 def secrets_in(checkout: Path, patterns: Sequence[str]) -> set[str]:
-    """The secret values in the files that these names, folders and globs cover."""
+    """Return the secret values in the files that these names, folders and globs cover."""
     contents = _small_files(checkout, matching(checkout, patterns))
     return {value for content in contents for value in secret_values_in_file(content)}
 
 
 def secrets_of(repo: Repository) -> set[str]:
-    """The secret values in the files of `.worktreeinclude` and in those that git-crypt encrypts."""
+    """Return the secret values in the files of `.worktreeinclude` and of git-crypt."""
     values: set[str] = set()
     # Every command masks its output, also the one that reports such an error.
     with suppress(AgentkitError):
@@ -118,6 +117,7 @@ def _small_files(root: Path, names: Iterable[str]) -> Iterator[bytes]:
 
 
 def setup_fingerprint(slot: Path, settings: WorktreeSettings) -> str:
+    """Return a digest of the `setup` command, `keep`, and the files in `setup_inputs`."""
     digest = hashlib.sha256(repr((settings.setup, settings.keep)).encode())
     for name in matching(slot, settings.setup_inputs):
         with (slot / name).open("rb") as file:

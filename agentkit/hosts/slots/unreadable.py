@@ -1,4 +1,4 @@
-"""Files and folders in a slot that their owner may not read, such as those at mode 000."""
+"""Fixing files and folders in a slot that their owner may not read, such as those at mode 000."""
 
 import os
 import stat
@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def make_readable(top: Path) -> None:
-    """Give the owner the right to read all that is below a folder. Links are not followed."""
+    """Let the owner read everything below a folder. Links are not followed."""
     _grant(top)
     for parent, folders, files in os.walk(top):
         for name in (*folders, *files):
@@ -15,7 +15,7 @@ def make_readable(top: Path) -> None:
 
 
 def _grant(path: Path) -> None:
-    with suppress(OSError):  # it belongs to another user, and the caller finds it unreadable still
+    with suppress(OSError):  # another user owns it, so the caller will report it as unreadable
         mode = path.lstat().st_mode
         needed = stat.S_IRUSR | stat.S_IXUSR if stat.S_ISDIR(mode) else stat.S_IRUSR
         if mode & needed != needed and not stat.S_ISLNK(mode):

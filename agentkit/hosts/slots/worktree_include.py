@@ -20,7 +20,7 @@ _found: WeakKeyDictionary[Repository, tuple[list[str], list[str]]] = WeakKeyDict
 
 
 def files(repo: Repository) -> list[str]:
-    """The files to copy, relative to the checkout."""
+    """Return the files to copy, relative to the checkout."""
     patterns = _patterns(repo)
     if not patterns:
         return []
@@ -33,6 +33,7 @@ def _patterns(repo: Repository) -> list[str]:
     file = repo.checkout / NAME
     if not file.is_file():
         return []
+    # As in git: a UTF-8 byte order mark is skipped, and all other bytes are taken as they are.
     text = file.read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise UsageError("invalid-pattern", f"{NAME} is not UTF-8", "save it as UTF-8")
@@ -44,7 +45,7 @@ def _search(repo: Repository, patterns: list[str]) -> Iterator[str]:
     named = {part for line in patterns if line[0] != "!" for part in line.rstrip().split("/")}
 
     def enters(folder: str, names: list[str]) -> bool:
-        """`.env` is not looked for inside `node_modules`, unless a pattern names that folder."""
+        """Whether to search a folder. `node_modules` and the like need a pattern to name them."""
         if ".git" in names:
             return False
         is_output = ignored.is_bulky_folder(folder) or ignored.has_output_marker(names)
@@ -60,7 +61,7 @@ def _search(repo: Repository, patterns: list[str]) -> Iterator[str]:
 
 
 def _matcher(patterns: list[str]) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec
+    from pathspec import GitIgnoreSpec  # slow to import, and most repositories have no such file
 
     valid = []
     for pattern in patterns:

@@ -1,4 +1,4 @@
-"""Where a window is to open, and where it is."""
+"""Where to open a tmux window, and how to find it afterwards."""
 
 from collections.abc import Mapping
 
@@ -11,30 +11,36 @@ _NOT_IN_A_NAME = ":.\\$"
 
 
 class Opening(Struct, frozen=True, kw_only=True):
+    """A request to open a window."""
+
     title: str
     session: str
-    """It is made, detached, unless it exists."""
+    """The session's name. A missing session is created, detached."""
     beside: str | None = None
-    """A pane whose session is taken instead, if it is still there."""
+    """A pane whose session is used instead, if that pane still exists."""
     folder: str = ""
     command: tuple[str, ...] = ()
 
 
 class Pane(Struct, frozen=True):
+    """The tmux server's socket, and the pane's id on that server."""
+
     socket: str
     id: str
 
     def is_on_server_of(self, env: Mapping[str, str]) -> bool:
+        """Whether a process with this environment runs inside the pane's tmux server."""
         return env.get("TMUX", "").rsplit(",", 2)[0] == self.socket
 
     def way_there(self, env: Mapping[str, str]) -> list[str]:
-        """The command that shows this pane to a terminal with that environment."""
+        """Return the command that shows this pane in a terminal with that environment."""
         verb = "switch-client" if self.is_on_server_of(env) else "attach-session"
         return ["tmux", "-S", self.socket, verb, "-t", self.id]
 
 
 def require_session_name(name: str) -> None:
-    if not name.isprintable() or not name or any(c.isspace() or c in _NOT_IN_A_NAME for c in name):
+    has_bad_character = any(c.isspace() or c in _NOT_IN_A_NAME for c in name)
+    if not name or not name.isprintable() or has_bad_character:
         raise UsageError(
             "invalid-session-name",
             f"--tmux-session: {name!r} cannot name a tmux session",

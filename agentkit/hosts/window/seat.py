@@ -1,7 +1,8 @@
-"""A turn's command: `python -I -S seat.py SOCKET RECORD ARGV...`, on the standard library alone.
+"""The command of a turn in a window: `python -I -S seat.py SOCKET RECORD ARGV...`.
 
-It runs ARGV on the terminal that a pane brings. It exits 0 if the user left, by quitting the
-interface or by closing its window; otherwise it prints what the window last showed.
+It runs ARGV on the terminal that `pane.py` sends over SOCKET, and writes the pane's address to
+RECORD. It exits 0 if the user quit the interface or closed the window. Otherwise it prints what the
+window last showed. It may import only the standard library.
 """
 
 import fcntl
@@ -15,10 +16,10 @@ import sys
 import termios
 from contextlib import chdir, suppress
 
-_PATIENCE = 60.0
-_LAST_WORDS_PATIENCE = 5.0
+_CONNECT_SECONDS = 60.0
+_TAIL_SECONDS = 5.0
 _CHUNK_BYTES = 1 << 16
-_LEFT = (0, -signal.SIGINT, 128 + signal.SIGINT, -signal.SIGHUP, 128 + signal.SIGHUP)
+_USER_QUIT_CODES = (0, -signal.SIGINT, 128 + signal.SIGINT, -signal.SIGHUP, 128 + signal.SIGHUP)
 _NOT_STARTED = 127
 
 
@@ -30,13 +31,13 @@ def main() -> None:
         _lead_session(terminal)
     except (OSError, ValueError):
         sys.exit("its tmux window closed before it could be used")
-    described: dict[str, str | None] = json.loads(message)
+    variables: dict[str, str | None] = json.loads(message)
     signals = _signal_pipe()
-    interface = _start(argv, terminal, described)
-    _publish(record, described)
+    interface = _start(argv, terminal, variables)
+    _record_pane(record, variables)
     code = _await_end(interface.pid, pane, signals)
-    if code not in _LEFT:
-        _print_last_words(pane)
+    if code not in _USER_QUIT_CODES:
+        _print_tail(pane)
         sys.exit(code if code > 0 else 128 - code)
 
 
@@ -45,13 +46,16 @@ def _await_pane(address: str) -> socket.socket:
     with chdir(folder), socket.socket(socket.AF_UNIX) as listener:
         listener.bind(name)
         listener.listen()
-        listener.settimeout(_PATIENCE)
+        listener.settimeout(_CONNECT_SECONDS)
         return listener.accept()[0]
 
 
 def _lead_session(terminal: int) -> None:
-    """As a shell would, so that the interface is a job whose suspension can be seen and ended."""
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the pane's socket tells of its end
+    """Start a session on the terminal, as a shell would.
+
+    The interface then runs as a job, so this process can see a suspension and undo it.
+    """
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the socket shows when the pane has gone
     os.setpgid(0, os.getpgid(os.getppid()))  # the leader of a group cannot start a session
     os.setsid()
     fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
@@ -65,10 +69,10 @@ def _take_foreground() -> None:
 
 
 def _start(
-    argv: list[str], terminal: int, described: dict[str, str | None]
+    argv: list[str], terminal: int, variables: dict[str, str | None]
 ) -> subprocess.Popen[bytes]:
-    """What the caller's own terminal said of itself gives way to what this one says."""
-    merged = {**os.environ, "COLUMNS": None, "LINES": None, **described}
+    """Start the interface, with this terminal's variables in place of the caller's."""
+    merged = {**os.environ, "COLUMNS": None, "LINES": None, **variables}
     env = {name: value for name, value in merged.items() if value is not None}
     try:
         return subprocess.Popen(
@@ -85,15 +89,16 @@ def _start(
         sys.exit(_NOT_STARTED)
 
 
-def _publish(record: str, described: dict[str, str | None]) -> None:
-    """$TMUX is the server's socket, its pid and a session's number."""
-    server = (described["TMUX"] or "").rsplit(",", 2)[0]
+def _record_pane(record: str, variables: dict[str, str | None]) -> None:
+    """Write the pane's address. $TMUX holds the server's socket, its pid and a session number."""
+    server = (variables["TMUX"] or "").rsplit(",", 2)[0]
     with open(os.open(f"{record}.draft", os.O_WRONLY | os.O_CREAT, 0o600), "w") as draft:
-        json.dump({"socket": server, "id": described["TMUX_PANE"]}, draft)
+        json.dump({"socket": server, "id": variables["TMUX_PANE"]}, draft)
     os.rename(f"{record}.draft", record)
 
 
 def _signal_pipe() -> int:
+    """Return a descriptor that becomes readable on SIGCHLD."""
     arrivals, wakeup = os.pipe()
     os.set_blocking(wakeup, False)
     signal.set_wakeup_fd(wakeup, warn_on_full_buffer=False)
@@ -102,7 +107,10 @@ def _signal_pipe() -> int:
 
 
 def _await_end(pid: int, pane: socket.socket, signals: int) -> int:
-    """The interface's exit code, or 0 once the window has gone. The watcher ends what is left."""
+    """Return the interface's exit code, or 0 if the window has closed.
+
+    The watcher stops any process that is left.
+    """
     while pane.fileno() not in select.select([pane.fileno(), signals], [], [])[0]:
         os.read(signals, _CHUNK_BYTES)
         changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
@@ -114,9 +122,9 @@ def _await_end(pid: int, pane: socket.socket, signals: int) -> int:
     return 0
 
 
-def _print_last_words(pane: socket.socket) -> None:
+def _print_tail(pane: socket.socket) -> None:
     with suppress(OSError):  # the exit code says enough
-        pane.settimeout(_LAST_WORDS_PATIENCE)
+        pane.settimeout(_TAIL_SECONDS)
         pane.shutdown(socket.SHUT_WR)
         while data := pane.recv(_CHUNK_BYTES):
             sys.stdout.buffer.write(data)

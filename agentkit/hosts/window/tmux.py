@@ -1,7 +1,7 @@
 """`python -m agentkit.hosts.window.tmux` opens the window that stdin describes.
 
-That takes a process of its own: libtmux has no time limit, and would give a server that it
-starts the whole of its caller's environment.
+It is a separate process because libtmux has no time limit, and would pass its caller's whole
+environment to a server that it starts.
 """
 
 import sys
@@ -12,7 +12,7 @@ import msgspec
 from agentkit.hosts.window.address import Opening
 
 _TRIES = 3
-"""Other tasks make and end the same session, and with the last session goes the server."""
+"""Other tasks create and close the same session, and the server exits with its last session."""
 _UNATTACHED_SIZE = ("-x", "120", "-y", "40")
 
 
@@ -22,38 +22,38 @@ def _session_id(server: libtmux.Server, pane: str) -> str | None:
 
 
 def _open(opening: Opening) -> str | None:
-    """Returns what went wrong, if anything did."""
+    """Open the window. Return an error message, or None on success."""
     server = libtmux.Server()
     window = [
         *("-d", "-P", "-F", "#{pane_id}"),
-        *("-n", _unexpanded(opening.title), "-c", _unexpanded(opening.folder)),
-        *("--", *map(_whole, opening.command)),
+        *("-n", _escape_format(opening.title), "-c", _escape_format(opening.folder)),
+        *("--", *map(_escape_semicolon, opening.command)),
     ]
     beside = opening.beside and _session_id(server, opening.beside)
     target = f"{beside}:" if beside else f"={opening.session}:"
     for _ in range(_TRIES):
-        made = server.cmd("new-window", *window, target=target)
-        if made.returncode:
-            made = server.cmd("new-session", *_session(opening.session, window))
-        if not made.returncode and made.stdout:
-            server.cmd("set-option", "-w", "remain-on-exit", "off", target=made.stdout[0])
+        created = server.cmd("new-window", *window, target=target)
+        if created.returncode:
+            created = server.cmd("new-session", *_new_session_arguments(opening.session, window))
+        if not created.returncode and created.stdout:
+            server.cmd("set-option", "-w", "remain-on-exit", "off", target=created.stdout[0])
             return None
-    return " ".join(made.stderr) or f"it exited with {made.returncode}"
+    return " ".join(created.stderr) or f"it exited with {created.returncode}"
 
 
-def _session(name: str, window: list[str]) -> list[str]:
-    """In one command with its option, or `destroy-unattached` would end it at once."""
+def _new_session_arguments(name: str, window: list[str]) -> list[str]:
+    """Turn `destroy-unattached` off in the same command, or it would end the session at once."""
     stay = ("set-option", "-t", f"={name}:", "destroy-unattached", "off")
-    return ["-s", _unexpanded(name), *_UNATTACHED_SIZE, *window, ";", *stay]
+    return ["-s", _escape_format(name), *_UNATTACHED_SIZE, *window, ";", *stay]
 
 
-def _unexpanded(text: str) -> str:
-    """In a name or a folder, tmux would run #(command)."""
-    return _whole(text.replace("#", "##"))
+def _escape_format(text: str) -> str:
+    """Escape `#`, because tmux would run `#(command)` in a name or a folder."""
+    return _escape_semicolon(text.replace("#", "##"))
 
 
-def _whole(word: str) -> str:
-    """A final semicolon would start another command."""
+def _escape_semicolon(word: str) -> str:
+    """Escape a final semicolon, which would start another tmux command."""
     return word.removesuffix(";") + "\\;" if word.endswith(";") else word
 
 

@@ -25,10 +25,12 @@ _OPENER = (sys.executable, "-P", "-m", "agentkit.hosts.window.tmux")
 _OPENING_SECONDS = 60
 _ANSWER_SECONDS = 20
 _LEAVING_SECONDS = 10
-_LAST_WORDS = 4000
+_TAIL_CHARACTERS = 4000
 
 
 class WindowTurn(Turn):
+    """A turn in a window. `open` creates the window, and `in_window` gives the command."""
+
     def __init__(self, dispatch_folder: Path, number: int) -> None:
         super().__init__(dispatch_folder, number)
         self._socket = self.watch.folder / "socket"
@@ -37,51 +39,54 @@ class WindowTurn(Turn):
         self._closed = self.watch.folder / "closed"
 
     def open(self, opening: Opening, cwd: Path, env: Mapping[str, str]) -> None:
-        """Make the window, which waits for `seated`. A server that is started gets `env`."""
+        """Create the window, which waits for the turn's command. A new tmux server gets `env`."""
         private_folder(self.folder)
         self._opened.touch(0o600)
         command = (*_program("pane"), str(self._socket), str(cwd))
-        order = msgspec.json.encode(replace(opening, folder=str(cwd), command=command))
+        request = msgspec.json.encode(replace(opening, folder=str(cwd), command=command))
         try:
             ran = subprocess.run(
-                _OPENER, input=order, env=env, capture_output=True, timeout=_OPENING_SECONDS
+                _OPENER, input=request, env=env, capture_output=True, timeout=_OPENING_SECONDS
             )
         except subprocess.TimeoutExpired:
-            raise _unopened(f"no answer in {_OPENING_SECONDS}s") from None
+            raise _could_not_open(f"no answer in {_OPENING_SECONDS}s") from None
         if ran.returncode:
-            raise _unopened(ran.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+            raise _could_not_open(ran.stderr.decode(errors="replace").strip().rpartition("\n")[2])
 
     def in_window(self, interface: Invocation) -> Invocation:
         """Return the relay that runs `interface` on the terminal of the opened window."""
         return interface.through([*_program("seat"), str(self._socket), str(self._record)])
 
     def seated(self, argv: Sequence[str]) -> list[str]:
-        """The command for `start` that runs `argv` in the window."""
+        """Return the command for `start` that runs `argv` in the window."""
         return [*_program("seat"), str(self._socket), str(self._record), *argv]
 
     @property
     def pane(self) -> Pane | None:
-        """None unless the interface is running in it."""
+        """The pane in which the interface is running, if it is running."""
         if not (self._record.exists() and self.watch.alive()):
             return None
         return msgspec.json.decode(self._record.read_bytes(), type=Pane)
 
     def session_of(self, pane: Pane, env: Mapping[str, str]) -> str | None:
-        """None if the window has just closed. It raises if tmux cannot find one that stays."""
-        session, trouble = _ask_session(pane, env)
+        """Return the name of the pane's session, or None if the window has just closed.
+
+        Raises if the window stays open but tmux cannot find it.
+        """
+        session, problem = _ask_session(pane, env)
         deadline = time.monotonic() + _LEAVING_SECONDS
         while not session and self.watch.alive():
             if time.monotonic() >= deadline:
                 raise AgentkitError(
                     "tmux-failed",
-                    f"the window is open, but tmux cannot find it: {trouble}",
+                    f"the window is open, but tmux cannot find it: {problem}",
                     "`agentkit land` and `agentkit cancel` need no tmux, and keep the work",
                 )
             self.watch.wait(deadline - time.monotonic())
         return session or None
 
     def close(self) -> None:
-        """End the turn as one that is complete, where `watch.stop` would cut it short."""
+        """End the turn as completed. `watch.stop` alone would count as an interruption."""
         self._closed.touch(0o600)
         self.watch.stop()
 
@@ -94,11 +99,16 @@ class WindowTurn(Turn):
         return self._closed.exists()
 
     def ending(self, transcript: Transcript, timeout: float) -> Ending | None:
-        return Ending("", None) if self.was_closed else super().ending(transcript, timeout)
+        if self.was_closed:
+            return Ending("", None)
+        return super().ending(transcript, timeout)
 
 
 class WindowTranscript:
-    """An interface draws on its terminal, so all that is known of it comes from the hook."""
+    """What is known of an interactive worker.
+
+    Its output goes to its terminal, so the session id comes from the drain hook.
+    """
 
     warning = None
 
@@ -108,26 +118,30 @@ class WindowTranscript:
         self.fatal: Failure | None = None
         self._hook_folder = turn.hook_folder
         self._program = program
-        self._last_words = Tail(_LAST_WORDS)
+        self._tail = Tail(_TAIL_CHARACTERS)
 
     @property
     def session(self) -> str | None:
         return drain_hook.session(self._hook_folder)
 
     def feed(self, line: str) -> str | None:
-        """Without its colours first, which could hide a secret from the masker."""
+        """Keep a line without its colour codes, which could hide a secret from the masker."""
         text = plain(line).rstrip()
         if text:
-            self._last_words.add(text)
+            self._tail.add(text)
         return text or None
 
     def finish(self, exit_code: int) -> Ending:
-        failure = crash(self._program, exit_code, str(self._last_words)) if exit_code else None
-        return Ending("", failure)
+        if exit_code == 0:
+            return Ending("", None)
+        return Ending("", crash(self._program, exit_code, str(self._tail)))
 
 
 def _ask_session(pane: Pane, env: Mapping[str, str]) -> tuple[str, str]:
-    """The session's name, or else why there is none. Not by libtmux, which has no time limit."""
+    """Return the pane's session name, and the reason in case that is empty.
+
+    This calls tmux directly, because libtmux has no time limit.
+    """
     argv = ["tmux", "-S", pane.socket, "display-message", "-p", "-t", pane.id, "#{session_name}"]
     try:
         ran = subprocess.run(
@@ -150,10 +164,11 @@ def no_tmux() -> UsageError:
 
 
 def _program(name: str) -> tuple[str, ...]:
+    """Return the command that runs one of this folder's standalone scripts."""
     return (sys.executable, "-I", "-S", str(Path(__file__).absolute().with_name(f"{name}.py")))
 
 
-def _unopened(cause: str) -> AgentkitError:
+def _could_not_open(cause: str) -> AgentkitError:
     return AgentkitError(
         "tmux-failed", f"tmux could not open a window: {cause}", "check that `tmux new` works"
     )

@@ -1,4 +1,4 @@
-"""A coordinator's one Dask client: finding a place for a command, and calling its host."""
+"""The coordinator's Dask client, which reserves a host for a command and sends it requests."""
 
 import asyncio
 import logging
@@ -27,38 +27,47 @@ _QUEUED_SECONDS = 2.0
 _PING = Tell(ticket=Ticket("nobody", 0))
 
 Tick = Callable[[], None]
-"""Called a few times a second during a wait, which it may end by raising."""
+"""A callback that runs a few times a second during a wait. It can raise to end the wait."""
 M = TypeVar("M", bound=Message)
 
 
 class HostLost(Exception):
-    """Nothing more will be taken from this host for the present ticket."""
+    """The host is given up for the current ticket, and nothing more is accepted from it."""
 
 
 class HostUnfit(HostLost):
-    """It answers, but cannot do the work, or sends what makes no sense."""
+    """The host answers, but cannot do the work or sends invalid data."""
 
 
 class Wish(NamedTuple):
+    """What a command requires of a host."""
+
     resources: Sequence[str]
     only: str | None = None
-    """The id of the one host that will do."""
+    """The id of the host that must be used, if any."""
     shunned: Collection[str] = ()
+    """The ids of hosts that must not be used."""
 
     def fits(self, host: Host) -> bool:
         is_wanted = self.only in (None, host.id) and host.id not in self.shunned
         return is_wanted and not host.problem and all(map(host.offers, self.resources))
 
 
-class Place(NamedTuple):
+class Reservation(NamedTuple):
+    """A host that waits for a ticket's order."""
+
     host: Host
     idle: tuple[str, ...]
+    """The dispatches that hold one of the host's slots, but run nothing there."""
     lease: "Future[None]"
     """The Dask task that holds the host's resources until the command has ended."""
 
 
 class Link:
-    """Threads share it."""
+    """A connection to a scheduler, shared by threads.
+
+    `patience` is the number of seconds to wait for a suitable host, or for a host's answer.
+    """
 
     def __init__(self, access: Access, *, allow_local: bool, patience: float) -> None:
         self.patience = patience
@@ -68,10 +77,11 @@ class Link:
         self._waiting: dict[Ticket, futures.Future[Granted]] = {}
         self._gone: set[str] = set()
         self._silent: dict[str, futures.Future[bytes]] = {}
-        """Hosts that Dask has yet to give up, each with a call whose answer would clear it."""
-        self._changes = 0
-        self._roster: tuple[int, list[Host]] = (-1, [])
-        self._asking = threading.Lock()
+        """Hosts that stopped answering but that Dask still lists, each with a pending ping."""
+        self._membership_changes = 0
+        self._hosts: list[Host] = []
+        self._hosts_as_of = -1
+        self._roster_lock = threading.Lock()
         self._client = _connect(access)
         self._stream = self._client.scheduler_comm
         self._client.subscribe_topic("all", self._on_change)
@@ -79,31 +89,39 @@ class Link:
 
     @property
     def is_up(self) -> bool:
-        """Dask reconnects by itself, but to a scheduler that may know of no subscription."""
+        """Whether the first connection is still open.
+
+        Dask reconnects by itself, but the scheduler may then have lost this client's subscriptions.
+        """
         return self._client.status == "running" and self._client.scheduler_comm is self._stream
 
     def close(self) -> None:
-        if self.is_up:  # or the scheduler logs its failure to tell us that we have left
+        if self.is_up:  # else the scheduler logs an error when it reports this client's exit
             self._client.unsubscribe_topic("all")
         self._client.close()
 
     def hosts(self) -> list[Host]:
-        with self._asking:
+        """Return the hosts, except silent ones. The list is cached until one joins or leaves."""
+        with self._roster_lock:
             self._require_up()
-            if self._roster[0] != (changes := self._changes):
-                workers = self._describe()["workers"]
-                self._roster = (changes, roster.hosts_of(workers, allow_local=self._allow_local))
-            return [host for host in self._roster[1] if not self._is_silent(host.address)]
+            changes = self._membership_changes
+            if changes != self._hosts_as_of:
+                workers = self._scheduler_info()["workers"]
+                self._hosts = roster.hosts_of(workers, allow_local=self._allow_local)
+                self._hosts_as_of = changes
+            return [host for host in self._hosts if not self._is_silent(host.address)]
 
-    def place(self, ticket: Ticket, repository: str, wish: Wish, tick: Tick) -> Place:
-        """Wait until Dask has put a lease on a host that fits."""
+    def reserve(self, ticket: Ticket, repository: str, wanted: Wish, tick: Tick) -> Reservation:
+        """Wait until Dask has started this ticket's lease on a suitable host."""
         deadline = time.monotonic() + self.patience
         while True:
-            if fitting := [host for host in self.hosts() if wish.fits(host)]:
-                if place := self._lease(ticket, repository, wish, fitting, tick):
-                    return place
+            fitting = self._fitting(wanted)
+            if fitting:
+                reservation = self._lease(ticket, repository, wanted, fitting, tick)
+                if reservation:
+                    return reservation
                 deadline = time.monotonic() + self.patience
-            elif wish.only:
+            elif wanted.only:
                 raise HostLost("it has left the cluster")
             elif time.monotonic() > deadline:
                 raise AgentkitError(
@@ -116,7 +134,10 @@ class Link:
                 time.sleep(_TICK_SECONDS)
 
     def call(self, host: Host, request: Request, answer: type[M], tick: Tick) -> M:
-        """Every request can be made twice, so one that a broken connection cut off is repeated."""
+        """Send a request, and wait for its answer.
+
+        A request that a broken connection cut off is sent again. All requests are safe to repeat.
+        """
         deadline = time.monotonic() + self.patience
         pending = self.send(host.address, request)
         try:
@@ -138,7 +159,7 @@ class Link:
         return _decoded(pending, answer)
 
     def send(self, address: str, request: Request) -> "futures.Future[bytes]":
-        """Make a call without waiting for it."""
+        """Send a request without waiting for its answer."""
 
         async def run() -> Any:
             data = msgspec.msgpack.encode(request)
@@ -148,46 +169,57 @@ class Link:
         self._require_up()
         return asyncio.run_coroutine_threadsafe(run(), self._client.loop.asyncio_loop)
 
-    def _lease(
-        self, ticket: Ticket, repository: str, wish: Wish, fitting: list[Host], tick: Tick
-    ) -> Place | None:
-        """None if hosts came or went first: only those that were vetted may be chosen.
+    def _fitting(self, wanted: Wish) -> dict[str, Host]:
+        """Return the suitable hosts, by address."""
+        return {host.address: host for host in self.hosts() if wanted.fits(host)}
 
-        Dask chooses by what a host has in all, not by what is free, and leaves a task queued there
-        while another host stands idle. So one that has to wait gets in line at every host.
+    def _lease(
+        self, ticket: Ticket, repository: str, wanted: Wish, hosts: dict[str, Host], tick: Tick
+    ) -> Reservation | None:
+        """Submit a lease, and wait for one of `hosts` to start it.
+
+        Returns None if the suitable hosts change first, since only validated ones may be used.
+
+        Dask chooses a host by its total resources, not by its free ones, and may leave a task
+        queued there while another host is idle. So a lease that has to wait is queued at each host.
         """
         granted = self._waiting[ticket] = futures.Future()
-        hosts = {host.address: host for host in fitting}
 
         def submit(addresses: list[str]) -> Any:
             return self._client.submit(
                 station.lease,
                 *(ticket.dispatch, ticket.epoch, repository, self._topic, self.patience),
                 key=f"agentkit-{os.urandom(8).hex()}",
-                resources=dict.fromkeys(wish.resources, 1),
+                resources=dict.fromkeys(wanted.resources, 1),
                 workers=addresses,
             )
 
         try:
-            lease, spread_at = submit(list(hosts)), time.monotonic() + _QUEUED_SECONDS
-            in_line: dict[str, Any] = {}
+            lease = submit(list(hosts))
+            spread_at = time.monotonic() + _QUEUED_SECONDS
+            queued: dict[str, Any] = {}
             while not futures.wait([granted], _TICK_SECONDS).done:
                 tick()
                 if lease.status == "error":
                     message = f"Dask could not run agentkit's task: {lease.exception()}"
                     raise AgentkitError("cluster-failed", message, "see the scheduler's log")
-                if lease.done() or {h.address for h in self.hosts() if wish.fits(h)} != set(hosts):
+                if lease.done() or self._fitting(wanted).keys() != hosts.keys():
                     return None
-                if len(hosts) > 1 and not in_line and time.monotonic() > spread_at:
-                    in_line = {address: submit([address]) for address in hosts}
+                if len(hosts) > 1 and not queued and time.monotonic() > spread_at:
+                    queued = {address: submit([address]) for address in hosts}
             grant = granted.result()
             host = hosts.get(grant.address)
-            return Place(host, grant.idle, in_line.get(grant.address, lease)) if host else None
+            if host is None:
+                return None
+            return Reservation(host, grant.idle, queued.get(grant.address, lease))
         finally:
             del self._waiting[ticket]
 
     def _on_grant(self, event: tuple[float, bytes]) -> None:
-        """A lease that nobody waits for, as when Dask has run one again, is given back."""
+        """Pass a grant to the thread that waits for it, and cancel any other lease.
+
+        There are others when Dask runs a lease again, or when several hosts had it queued.
+        """
         grant = msgspec.msgpack.decode(event[1], type=Granted)
         waiting = self._waiting.get(grant.ticket)
         if waiting is None:
@@ -198,32 +230,35 @@ class Link:
             self.send(grant.address, Tell(ticket=grant.ticket, stop=True))
 
     def _on_change(self, event: tuple[float, Any]) -> None:
-        action = event[1].get("action") if isinstance(event[1], dict) else None
-        if action == "remove-worker":
-            self._gone.add(event[1]["worker"])
-        elif action == "add-worker":
-            self._gone.discard(event[1]["worker"])
-        else:
+        """Note that a host has joined or left."""
+        _, details = event
+        if not isinstance(details, dict):
             return
-        self._changes += 1
+        if details.get("action") == "remove-worker":
+            self._gone.add(details["worker"])
+            self._membership_changes += 1
+        elif details.get("action") == "add-worker":
+            self._gone.discard(details["worker"])
+            self._membership_changes += 1
 
     def _is_silent(self, address: str) -> bool:
+        """Whether a host that stopped answering has still not answered its ping."""
         ping = self._silent.get(address)
         if ping and ping.done() and ping.exception():
             ping = self._silent[address] = self.send(address, _PING)
         return ping is not None and not ping.done()
 
-    def _describe(self) -> Any:
+    def _scheduler_info(self) -> Any:
         try:
-            about = self._client.sync(
+            info = self._client.sync(
                 self._client.scheduler.identity, n_workers=-1, callback_timeout=self.patience
             )
         except OSError as error:
             raise _unreachable(self._address, error) from None
-        if is_exposed(about["address"]):
-            message = f"the scheduler also listens on {about['address']}, without TLS"
+        if is_exposed(info["address"]):
+            message = f"the scheduler also listens on {info['address']}, without TLS"
             raise UsageError("tls-required", message, "start it on a tls:// address")
-        return about
+        return info
 
     def _require_up(self) -> None:
         if not self.is_up:
@@ -231,9 +266,10 @@ class Link:
 
 
 def _connect(access: Access) -> Any:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # what matters is raised
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # real errors are raised
     security = None
-    if tls := access.tls:
+    tls = access.tls
+    if tls:
         security = Security(
             require_encryption=True,
             tls_ca_file=str(tls.authority),
@@ -256,12 +292,16 @@ def _unreachable(address: str, error: BaseException) -> AgentkitError:
 
 
 def _decoded(reply: "futures.Future[bytes]", answer: type[M]) -> M:
-    if error := reply.exception():
-        raise HostUnfit(f"it failed: {type(error).__name__}: {error}")
+    """Return a host's answer. Raise if it is an error, a refusal, or not of the expected type."""
+    failure = reply.exception()
+    if failure:
+        raise HostUnfit(f"it failed: {type(failure).__name__}: {failure}")
     try:
         decoded: M | Refusal = msgspec.msgpack.decode(reply.result(), type=answer | Refusal)
     except (msgspec.DecodeError, TypeError) as error:
         raise HostUnfit(f"its answer makes no sense: {error}") from None
     if isinstance(decoded, Refusal):
-        raise (HostUnfit if decoded.is_unfit else HostLost)(decoded.reason)
+        if decoded.is_unfit:
+            raise HostUnfit(decoded.reason)
+        raise HostLost(decoded.reason)
     return decoded

@@ -1,4 +1,4 @@
-"""Where a dispatch's latest command ran. It is a file, so that any supervisor can go on from it."""
+"""Where a dispatch's latest command ran. It is a file, so any supervisor can continue from it."""
 
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from agentkit.files import private_folder, write_atomically
 _FILE = "seat.json"
 
 
-class Seat(Struct, frozen=True, kw_only=True):
+class Placement(Struct, frozen=True, kw_only=True):
     epoch: int = 0
     is_away: bool = False
+    """Whether the latest command was meant for a host, and not for this machine."""
     host: str | None = None
     """The host's id, from when it is given an order until it is lost."""
     command: str | None = None
@@ -23,24 +24,28 @@ class Seat(Struct, frozen=True, kw_only=True):
     """The commit with the files that the command began on."""
     slot: str | None = None
     shunned: tuple[str, ...] = ()
-    """Hosts that proved unfit for this dispatch."""
+    """The ids of the hosts that failed for this dispatch, and are not tried again."""
 
 
-def read(dispatch_folder: Path) -> Seat:
+def read(dispatch_folder: Path) -> Placement:
+    """Return the dispatch's placement, or an empty one if it has never used a host."""
     try:
-        return msgspec.json.decode((dispatch_folder / _FILE).read_bytes(), type=Seat)
+        return msgspec.json.decode((dispatch_folder / _FILE).read_bytes(), type=Placement)
     except (FileNotFoundError, msgspec.DecodeError):
-        return Seat()
+        return Placement()
 
 
 def vacate(dispatch_folder: Path) -> bool:
-    """Before a turn on this machine. True if the last one was on a host, with its session."""
+    """Record that the next turn runs on this machine.
+
+    Returns whether the last turn ran on a host, in which case its session cannot be resumed here.
+    """
     last = read(dispatch_folder)
     if last.is_away:
-        write(dispatch_folder, Seat(epoch=last.epoch))
+        write(dispatch_folder, Placement(epoch=last.epoch))
     return last.is_away
 
 
-def write(dispatch_folder: Path, seat: Seat) -> Seat:
-    write_atomically(private_folder(dispatch_folder) / _FILE, msgspec.json.encode(seat))
-    return seat
+def write(dispatch_folder: Path, placement: Placement) -> Placement:
+    write_atomically(private_folder(dispatch_folder) / _FILE, msgspec.json.encode(placement))
+    return placement

@@ -1,4 +1,7 @@
-"""A thread in a watcher's place. It keeps the same files, so nobody who reads them can tell."""
+"""A thread that takes a watcher's place for a remote command.
+
+It keeps the same files as a watcher, so the code that reads them works unchanged.
+"""
 
 import os
 import threading
@@ -15,7 +18,7 @@ from agentkit.procs.watch import Watch
 
 
 class Outlet:
-    """The thread's side: where output goes, and where a stop comes from."""
+    """The thread's connection to the watch: it writes output, and reads requests to stop."""
 
     def __init__(self, folder: Path, stop: Listener, output: Bell) -> None:
         self.folder = folder
@@ -36,27 +39,33 @@ class Outlet:
 
 
 class StandIn(Watch):
-    """It dies with its supervisor. Until it has an exit it then counts as never started, so the
-    next supervisor starts another, which finds the command still running on its host."""
+    """A watch whose watcher is a thread of the supervisor.
+
+    The thread dies with the supervisor. Without an exit record, the command then counts as never
+    started. So the next supervisor starts a new thread, which finds the command still running on
+    its host.
+    """
 
     error: Exception | None = None
+    """What the thread raised, if anything."""
 
     def play(self, act: Callable[[Outlet], End]) -> None:
+        """Run `act` in a new thread, and record its result as the command's exit."""
         private_folder(self.folder)
         with ExitStack() as held:
             lifeline = self._lifeline.hold()
-            held.callback(os.close, lifeline)  # the last to go
+            held.callback(os.close, lifeline)  # closed last
             stop = held.enter_context(self._stop_bell.listen())
             outlet = Outlet(self.folder, stop, self._output_bell)
             held.callback(outlet.log.close)
             args = (act, outlet, held.pop_all())
-        threading.Thread(target=self._perform, args=args, daemon=True).start()
+        threading.Thread(target=self._run, args=args, daemon=True).start()
 
-    def _perform(self, act: Callable[[Outlet], End], outlet: Outlet, held: ExitStack) -> None:
+    def _run(self, act: Callable[[Outlet], End], outlet: Outlet, held: ExitStack) -> None:
         with held:
             try:
                 end = act(outlet)
                 record = Record(str(self.folder / EXIT))
                 record.publish(end.code, end.cause, end.error or "", end.seconds)
-            except Exception as error:  # noqa: BLE001 (whoever waits for it raises it)
+            except Exception as error:  # noqa: BLE001 (the thread that waits raises it again)
                 self.error = error

@@ -1,7 +1,7 @@
-"""Running one command on a host, so that it looks as if it ran in a slot here.
+"""Running one command on a host, so that it looks as if it ran in a local slot.
 
-That slot is the mirror: it gets the host's snapshots and the report. So the engine snapshots,
-gates and lands a remote worker's files by the same code as a local worker's, and trusts neither.
+That slot is the mirror: it receives the host's snapshots and the report. The engine then snapshots,
+gates and lands a remote worker's files with the same code as a local worker's.
 """
 
 import os
@@ -30,133 +30,149 @@ from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import Stopped
 from agentkit.ledger.inbox import Inbox
 
-_LONGEST_POLL = 5.0
-_STOP_PATIENCE = 30.0
-_PROVIDERS_FILE = rb"[\w-]{1,99}\.json|[\w-]{1,60}-[0-9a-f-]{36}/"
-"""None of the watcher's own files has such a name."""
-_MOST_FILES = 32
+_MAX_POLL_SECONDS = 5.0
+_STOP_SECONDS = 30.0
+_PROVIDER_FILE = rb"[\w-]{1,99}\.json|[\w-]{1,60}-[0-9a-f-]{36}/"
+"""The names that a provider's files may have. None of the watcher's files matches."""
+_MAX_FILES = 32
 
 
 class Mirror(NamedTuple):
+    """The local counterparts of what a remote command uses."""
+
     slot: Slot
     pool: Pool
     folder: Path
-    """The dispatch's."""
+    """The dispatch's folder."""
     inbox: Inbox | None
     """None for a check."""
 
 
 class Relay:
+    """Places one command on a host, and copies its output and files until it ends."""
+
     def __init__(
         self,
         shipper: Shipper,
         mirror: Mirror,
         outlet: Outlet,
-        tell: Callable[[str, str], None],
+        report: Callable[[str, str], None],
     ) -> None:
         self._shipper = shipper
         self._link = shipper.link
         self._mirror = mirror
         self._outlet = outlet
-        self._tell = tell
-        """Takes a state and a message, for the run's events."""
-        self._seat = placement.read(mirror.folder)
+        self._report = report
+        """Records an event of the run, given a state and a message."""
+        self._placement = placement.read(mirror.folder)
         self._host: Host | None = None
-        self._letters = 0
+        self._letters_sent = 0
         self._stopped_at: float | None = None
 
-    def run(self, order: Order, wish: Wish) -> End:
-        """A host that is lost ends it as a stop would, with the last snapshot in the mirror."""
+    def run(self, order: Order, wanted: Wish) -> End:
+        """Run the order, or adopt it if it is already running, and return how it ended.
+
+        If the host is lost, the command ends as if stopped, and the mirror has its last snapshot.
+        """
         try:
-            if self._seat.command == self._outlet.folder.name:
+            if self._placement.command == self._outlet.folder.name:
                 return self._follow(self._adopt(), order)
-            self._fence(order.ticket.dispatch)
-            return self._place_and_follow(order, wish)
+            self._begin_epoch(order.ticket.dispatch)
+            return self._place_and_follow(order, wanted)
         except Stopped:
             return End()
         except HostLost as lost:
             self._give_up(order.ticket.dispatch, lost)
             return End(displaced=True)
         except AgentkitError:
-            self._record(shunned=())  # whoever resumes it may have mended them
+            self._record(shunned=())  # the user may fix those hosts before resuming
             raise
 
     def _adopt(self) -> Host:
-        """An earlier supervisor started this command, and it has gone on without one."""
-        self._host = self._seated_host()
+        """Return the host on which an earlier supervisor started this command."""
+        self._host = self._placed_host()
         if self._host is None:
             raise HostLost("it has left the cluster")
-        self._tell("adopted", f"it is still on host {self._host.name}")
+        self._report("adopted", f"it is still on host {self._host.name}")
         return self._host
 
-    def _fence(self, dispatch: str) -> None:
-        """From here on, no earlier command of this dispatch is listened to."""
-        if self._seat.command and not self._seat.has_ended and (host := self._seated_host()):
-            self._link.send(host.address, Tell(ticket=self._ticket(dispatch), stop=True))
-        self._record(epoch=self._seat.epoch + 1, is_away=True, command=None, has_ended=False)
+    def _begin_epoch(self, dispatch: str) -> None:
+        """Stop the dispatch's previous command, and ignore its host from now on."""
+        last = self._placement
+        if last.command and not last.has_ended:
+            host = self._placed_host()
+            if host:
+                self._send_stop(host, dispatch)
+        self._record(epoch=last.epoch + 1, is_away=True, command=None, has_ended=False)
 
-    def _place_and_follow(self, order: Order, wish: Wish) -> End:
-        ticket, start = self._ticket(order.ticket.dispatch), order.work or order.base
-        wish = wish._replace(shunned=self._seat.shunned)
-        place = self._link.place(ticket, order.repository, wish, self._leave_if_stopped)
-        host = self._host = place.host
+    def _place_and_follow(self, order: Order, wanted: Wish) -> End:
+        ticket = self._ticket(order.ticket.dispatch)
+        start = order.work or order.base
+        wanted = wanted._replace(shunned=self._placement.shunned)
+        reservation = self._link.reserve(ticket, order.repository, wanted, self._raise_if_stopped)
+        host = self._host = reservation.host
         try:
-            size = self._shipper.send(host, start, self._leave_if_stopped)
-            self._leave_if_stopped()
+            size = self._shipper.send(host, start, self._raise_if_stopped)
+            self._raise_if_stopped()
         except BaseException:
             if self._link.is_up:
-                self._link.send(host.address, Tell(ticket=ticket, stop=True))
+                self._send_stop(host, ticket.dispatch)
             raise
-        held = {slot.record.holder for slot in self._mirror.pool.slots()} if place.idle else set()
-        free = tuple(name for name in place.idle if name not in held)
+        free = self._finished_among(reservation.idle)
         order = replace(order, ticket=ticket, free=free, letters=self._read_letters())
         name = self._outlet.folder.name
         self._record(host=host.id, command=name, base=order.base, start=start, slot=None)
-        self._link.call(host, order, Done, self._watch_the_clock)
-        self._letters = len(order.letters)
-        self._tell("placed", f"{name} is on host {host.name}, sent {counted(size, 'byte')}")
+        self._link.call(host, order, Done, self._limit_stop_time)
+        self._letters_sent = len(order.letters)
+        self._report("placed", f"{name} is on host {host.name}, sent {counted(size, 'byte')}")
         return self._follow(host, order)
 
+    def _finished_among(self, dispatches: tuple[str, ...]) -> tuple[str, ...]:
+        """Return the dispatches that hold no local slot, and so need none on a host."""
+        if not dispatches:
+            return ()
+        holders = {slot.record.holder for slot in self._mirror.pool.slots()}
+        return tuple(name for name in dispatches if name not in holders)
+
     def _follow(self, host: Host, order: Order) -> End:
-        ticket, wait = self._ticket(order.ticket.dispatch), self._link.patience / 3
-        commit = self._seat.start or order.base
-        poll = Poll(
-            ticket=ticket, offset=0, commit=commit, delivered=0, wait=min(wait, _LONGEST_POLL)
-        )
+        """Poll the host until the command ends."""
+        ticket = self._ticket(order.ticket.dispatch)
+        commit = self._placement.start or order.base
+        wait = min(self._link.patience / 3, _MAX_POLL_SECONDS)
+        poll = Poll(ticket=ticket, offset=0, commit=commit, delivered=0, wait=wait)
         # Set-up and the command each have the time limit, and the host is not relied on to keep it.
         deadline = time.monotonic() + 2 * order.timeout + self._link.patience
 
         def tick() -> None:
-            self._pass_on(host, ticket)
+            self._forward_messages_and_stop(host, ticket)
 
         while time.monotonic() < deadline:
             tick()
             news = self._link.call(host, poll, News, tick)
             if news.ticket != ticket:
                 raise HostUnfit("it answers for another dispatch or epoch")
-            poll = self._take(host, poll, news)
+            poll = self._apply_news(host, poll, news)
             if news.end:
                 return self._finish(news, news.end)
-        self._link.send(host.address, Tell(ticket=ticket, stop=True))
+        self._send_stop(host, ticket.dispatch)
         return End(cause="timeout")
 
-    def _take(self, host: Host, poll: Poll, news: News) -> Poll:
-        _place_files(self._outlet.folder, news.files)
+    def _apply_news(self, host: Host, poll: Poll, news: News) -> Poll:
+        """Write the news into the mirror and the log, and return the next poll."""
+        _write_provider_files(self._outlet.folder, news.files)
+        commit = poll.commit
         if news.snapshot:
-            self._shipper.fetch(host, poll.ticket, news.snapshot, self._watch_the_clock)
-            self._lay(news.snapshot.commit)
+            commit = news.snapshot.commit
+            self._shipper.fetch(host, poll.ticket, news.snapshot, self._limit_stop_time)
+            self._write_snapshot(commit)
         if self._mirror.inbox and news.delivered > poll.delivered:
-            sent = self._mirror.inbox.messages()[: min(news.delivered, self._letters)]
+            sent = self._mirror.inbox.messages()[: min(news.delivered, self._letters_sent)]
             self._mirror.inbox.mark_delivered(message.number for message in sent)
         self._outlet.write(news.output)
-        return replace(
-            poll,
-            offset=poll.offset + len(news.output),
-            commit=news.snapshot.commit if news.snapshot else poll.commit,
-            delivered=news.delivered,
-        )
+        offset = poll.offset + len(news.output)
+        return replace(poll, offset=offset, commit=commit, delivered=news.delivered)
 
-    def _lay(self, commit: str) -> None:
+    def _write_snapshot(self, commit: str) -> None:
         try:
             self._mirror.slot.worktree.lay(commit)
         except GitError as error:
@@ -164,7 +180,7 @@ class Relay:
                 raise
             raise HostUnfit(f"its snapshot is unusable: {error.message}") from None
 
-    def _lay_ignored(self, files: tuple[File, ...]) -> None:
+    def _write_ignored(self, files: tuple[File, ...]) -> None:
         """Write the host's ignored source files into the mirror, where the snapshot finds them."""
         safe = [file for file in files if b".git" not in file.path.lower().split(b"/")]
         parcels.unpack(self._mirror.slot.path, safe)
@@ -172,64 +188,77 @@ class Relay:
     def _finish(self, news: News, end: End) -> End:
         if end.trouble:
             raise HostUnfit(end.trouble)
-        self._lay_ignored(end.ignored)
+        self._write_ignored(end.ignored)
         out = supplies.own_folder(self._mirror.slot.path, layout.OUT)
-        parcels.unpack(out, end.out[:_MOST_FILES])
+        parcels.unpack(out, end.out[:_MAX_FILES])
         report = self._mirror.slot.path / layout.REPORT
         if report.is_file() and not report.is_symlink():
-            os.utime(report, (time.time(),) * 2)  # a file's own clock lags that of the inbox
+            # The file system's clock lags, so the report could look older than the last message.
+            now = time.time()
+            os.utime(report, (now, now))
         self._record(has_ended=True, slot=None if end.displaced else news.slot)
         return end
 
-    def _pass_on(self, host: Host, ticket: Ticket) -> None:
-        """New messages, and the user's wish to stop."""
-        self._watch_the_clock()
+    def _forward_messages_and_stop(self, host: Host, ticket: Ticket) -> None:
+        """Tell the host about new messages from the user, and about a request to stop."""
+        self._limit_stop_time()
         inbox = self._mirror.inbox
         letters = self._read_letters() if inbox and inbox.flag.exists() else ()
-        if self._stopped_at is not None or len(letters) > self._letters:
-            told = Tell(ticket=ticket, letters=letters, stop=self._stopped_at is not None)
-            self._link.call(host, told, Done, self._watch_the_clock)
-            self._letters = max(self._letters, len(letters))
+        is_stopped = self._stopped_at is not None
+        if is_stopped or len(letters) > self._letters_sent:
+            request = Tell(ticket=ticket, letters=letters, stop=is_stopped)
+            self._link.call(host, request, Done, self._limit_stop_time)
+            self._letters_sent = max(self._letters_sent, len(letters))
 
-    def _watch_the_clock(self) -> None:
+    def _limit_stop_time(self) -> None:
+        """Note when a stop was requested, and give up the host if it takes too long."""
         if self._stopped_at is None and self._outlet.is_stopped:
             self._stopped_at = time.monotonic()
-        if self._stopped_at is not None and time.monotonic() > self._stopped_at + _STOP_PATIENCE:
+        if self._stopped_at is not None and time.monotonic() > self._stopped_at + _STOP_SECONDS:
             raise HostLost("it did not confirm the stop")
 
-    def _leave_if_stopped(self) -> None:
+    def _raise_if_stopped(self) -> None:
         if self._outlet.is_stopped:
             raise Stopped
 
     def _give_up(self, dispatch: str, lost: HostLost) -> None:
-        host, shunned = self._host, self._seat.shunned
-        if host:
-            self._link.send(host.address, Tell(ticket=self._ticket(dispatch), stop=True))
-            self._shipper.forget(host)
-            shunned += (host.id,) if isinstance(lost, HostUnfit) else ()
+        shunned = self._placement.shunned
+        name = "its host"
+        if self._host:
+            name = f"host {self._host.name}"
+            self._send_stop(self._host, dispatch)
+            self._shipper.forget(self._host)
+            if isinstance(lost, HostUnfit):
+                shunned += (self._host.id,)
         self._record(host=None, command=None, base=None, slot=None, shunned=shunned)
-        self._tell("lost", f"{f'host {host.name}' if host else 'its host'} is lost: {lost}")
+        self._report("lost", f"{name} is lost: {lost}")
+
+    def _send_stop(self, host: Host, dispatch: str) -> None:
+        self._link.send(host.address, Tell(ticket=self._ticket(dispatch), stop=True))
 
     def _read_letters(self) -> tuple[Letter, ...]:
-        messages = self._mirror.inbox.messages() if self._mirror.inbox else []
-        texts = (message.text.encode(errors="replace").decode() for message in messages)
-        return tuple(Letter(t, bool(m.delivered)) for t, m in zip(texts, messages, strict=True))
-
-    def _seated_host(self) -> Host | None:
-        return next(
-            (h for h in self._link.hosts() if Wish((), self._seat.host or "").fits(h)), None
+        if self._mirror.inbox is None:
+            return ()
+        return tuple(
+            Letter(message.text.encode(errors="replace").decode(), bool(message.delivered))
+            for message in self._mirror.inbox.messages()
         )
 
+    def _placed_host(self) -> Host | None:
+        """Return the host of the dispatch's latest command, if it is still usable."""
+        wanted = Wish((), only=self._placement.host or "")
+        return next(filter(wanted.fits, self._link.hosts()), None)
+
     def _ticket(self, dispatch: str) -> Ticket:
-        return Ticket(dispatch, self._seat.epoch)
+        return Ticket(dispatch, self._placement.epoch)
 
     def _record(self, **changes: object) -> None:
-        self._seat = placement.write(self._mirror.folder, replace(self._seat, **changes))
+        self._placement = placement.write(self._mirror.folder, replace(self._placement, **changes))
 
 
-def _place_files(folder: Path, files: tuple[File, ...]) -> None:
-    for file in files[:_MOST_FILES]:
-        if not re.fullmatch(_PROVIDERS_FILE, file.path):
+def _write_provider_files(folder: Path, files: tuple[File, ...]) -> None:
+    for file in files[:_MAX_FILES]:
+        if not re.fullmatch(_PROVIDER_FILE, file.path):
             continue
         if file.path.endswith(b"/"):
             (folder / os.fsdecode(file.path)).mkdir(exist_ok=True)

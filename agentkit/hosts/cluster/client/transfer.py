@@ -1,4 +1,4 @@
-"""Giving each host the objects that it lacks, and taking snapshots back."""
+"""Sending each host the git objects that it lacks, and fetching its snapshots."""
 
 import hashlib
 import os
@@ -23,51 +23,56 @@ from agentkit.hosts.cluster.messages import (
 )
 from agentkit.hosts.cluster.roster import Host
 
-_REMEMBERED = 8
-_LARGEST_SNAPSHOT = 2 << 30
+_REMEMBERED_COMMITS = 8
+_MAX_SNAPSHOT_BYTES = 2 << 30
 
 
-class _Shelf:
-    """What one host is known to have."""
+class _KnownCache:
+    """The commits that one host's cache is known to have."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.is_open = False
-        self.commits: deque[str] = deque(maxlen=_REMEMBERED)
+        self.commits: deque[str] = deque(maxlen=_REMEMBERED_COMMITS)
 
 
 class Shipper:
+    """Transfers git objects between one repository and the hosts of one cluster."""
+
     def __init__(self, repo: Repository, link: Link) -> None:
         self.link = link
         place = f"{machine.identity() or os.uname().nodename} ".encode() + bytes(repo.common)
         self.repository = hashlib.sha256(place).hexdigest()[:16]
         """The name of this clone's cache on every host."""
         self._repo = repo
-        self._shelves: dict[tuple[str, str], _Shelf] = {}
+        self._caches: dict[tuple[str, str], _KnownCache] = {}
 
     def send(self, host: Host, commit: str, tick: Tick) -> int:
-        """Returns the bundle's size. One goes to a host at a time, so nothing is sent twice."""
-        shelf = self._shelf(host)
-        while not shelf.lock.acquire(timeout=0.2):
+        """Make sure that the host has `commit`, and return the number of bytes sent.
+
+        Each host gets one bundle at a time, so that nothing is sent twice.
+        """
+        cache = self._cache_of(host)
+        while not cache.lock.acquire(timeout=0.2):
             tick()
         try:
-            if not shelf.is_open:
-                self._open(host, shelf, commit, tick)
-            if commit in shelf.commits:
+            if not cache.is_open:
+                self._open(host, cache, commit, tick)
+            if commit in cache.commits:
                 return 0
-            size = self._upload(host, commit, tuple(shelf.commits), tick)
-            shelf.commits.append(commit)
+            size = self._upload(host, commit, tuple(cache.commits), tick)
+            cache.commits.append(commit)
             return size
         finally:
-            shelf.lock.release()
+            cache.lock.release()
 
     def forget(self, host: Host) -> None:
-        """Ask it again what it has."""
-        self._shelves.pop((host.id, host.address), None)
+        """Forget what the host has, so that the next `send` asks it again."""
+        self._caches.pop((host.id, host.address), None)
 
     def fetch(self, host: Host, ticket: Ticket, parcel: Parcel, tick: Tick) -> None:
-        """Bring a snapshot's objects into the repository, if they are sound."""
-        if parcel.size > _LARGEST_SNAPSHOT:
+        """Download the rest of a snapshot, validate its objects, and add them to the repository."""
+        if parcel.size > _MAX_SNAPSHOT_BYTES:
             raise HostUnfit("its snapshot is over the limit of 2 GB")
         with tempfile.TemporaryFile() as file:
             file.write(parcel.data)
@@ -83,15 +88,15 @@ class Shipper:
                     raise
                 raise HostUnfit(error.message) from None
 
-    def _shelf(self, host: Host) -> _Shelf:
-        return self._shelves.setdefault((host.id, host.address), _Shelf())
+    def _cache_of(self, host: Host) -> _KnownCache:
+        return self._caches.setdefault((host.id, host.address), _KnownCache())
 
-    def _open(self, host: Host, shelf: _Shelf, like: str, tick: Tick) -> None:
+    def _open(self, host: Host, cache: _KnownCache, like: str, tick: Tick) -> None:
         rules = bundles.local_rules(self._repo)
-        asked = Stock(repository=self.repository, like=like, rules=rules)
-        theirs = self.link.call(host, asked, Stocked, tick).commits
-        shelf.commits.extend(reversed(bundles.present(self._repo, theirs)))
-        shelf.is_open = True
+        request = Stock(repository=self.repository, like=like, rules=rules)
+        theirs = self.link.call(host, request, Stocked, tick).commits
+        cache.commits.extend(reversed(bundles.present(self._repo, theirs)))
+        cache.is_open = True
 
     def _upload(self, host: Host, commit: str, known: tuple[str, ...], tick: Tick) -> int:
         with tempfile.TemporaryFile() as file:

@@ -16,10 +16,12 @@ from agentkit.hosts.resident import Resident
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.slots.slot import Slot
 
-_TOLD_OF = 8
+_LISTED_COMMITS = 8
 
 
-class Depot:
+class RepositoryCache:
+    """A git repository that receives the coordinator's commits, and owns slots."""
+
     def __init__(self, folder: Path, env: Mapping[str, str], like: str) -> None:
         self.repo = bundles.cache_at(folder, env, like)
         self._pool = Pool(self.repo, WorktreeSettings())
@@ -27,11 +29,13 @@ class Depot:
         self._copies: tuple[File, ...] | None = None
         self._recover()
 
-    def stock(self, asked: Stock) -> tuple[str, ...]:
-        bundles.adopt_rules(self.repo, asked.rules)
-        return tuple(bundles.kept(self.repo, _TOLD_OF))
+    def prepare(self, request: Stock) -> tuple[str, ...]:
+        """Apply the coordinator's git rules, and return the latest commits that the cache has."""
+        bundles.adopt_rules(self.repo, request.rules)
+        return tuple(bundles.kept(self.repo, _LISTED_COMMITS))
 
     def receive(self, part: Upload) -> None:
+        """Store one part of a bundle. After the last part, add its objects to the repository."""
         path = private_folder(self.repo.state / "incoming") / part.commit
         if part.offset and not path.exists():
             return  # a repeat of the last part
@@ -48,37 +52,43 @@ class Depot:
         bundles.keep(self.repo, part.commit)
 
     def holders(self) -> set[str]:
+        """Return the dispatches that hold a slot here."""
         return {slot.record.holder for slot in self._pool.slots() if slot.record.holder}
 
     def folder_of(self, dispatch: str) -> Path:
         return self.repo.state / "dispatches" / dispatch
 
     def claim(self, order: Order, busy: set[str]) -> tuple[Slot, bool]:
-        """A slot, and whether the dispatch has held it all along.
+        """Return a slot for the order, and whether its dispatch already held that slot.
 
-        One is taken from a finished dispatch only when it is needed, and is then warm.
+        A finished dispatch keeps its slot until another needs it. `busy` names the dispatches
+        that have a command running.
         """
         with self._lock:
             self._pool.settings = replace(order.settings, root=None)
-            self._hold_copies(order.copies)
-            slots, spare = self._pool.slots(), set(order.free) - busy
+            self._store_copies(order.copies)
+            slots = self._pool.slots()
             holders = {slot.record.holder for slot in slots}
-            has_one = order.ticket.dispatch in holders
-            if not has_one and (order.slot or None not in holders):
-                usable = (s for s in slots if order.slot in (None, s.name))
-                self._free(next((s for s in usable if s.record.holder in spare), None))
-            return self._pool.claim(order.ticket.dispatch, prefer=order.slot), has_one
+            already_held = order.ticket.dispatch in holders
+            has_idle_slot = None in holders
+            if not already_held and (order.slot or not has_idle_slot):
+                usable = [slot for slot in slots if order.slot in (None, slot.name)]
+                self._release_one(usable, finished=set(order.free) - busy)
+            return self._pool.claim(order.ticket.dispatch, prefer=order.slot), already_held
 
-    def _free(self, slot: Slot | None) -> None:
-        if slot is None or slot.record.holder is None:
-            return
-        remove_tree(self.folder_of(slot.record.holder))
-        if slot.record.saved is None:
-            slot.salvage()
-        self._pool.release(slot)
+    def _release_one(self, slots: list[Slot], finished: set[str]) -> None:
+        """Release the first of these slots that a finished dispatch holds."""
+        for slot in slots:
+            holder = slot.record.holder
+            if holder in finished:
+                remove_tree(self.folder_of(holder))
+                if slot.record.saved is None:
+                    slot.salvage()
+                self._pool.release(slot)
+                return
 
-    def _hold_copies(self, copies: tuple[File, ...]) -> None:
-        """In the cache's own checkout, where a slot takes them from as it would from the user's."""
+    def _store_copies(self, copies: tuple[File, ...]) -> None:
+        """Write the `copy` files into the cache's checkout, from which slots copy them."""
         if copies == self._copies:
             return
         for path in self.repo.checkout.iterdir():
@@ -88,7 +98,7 @@ class Depot:
         self._copies = copies
 
     def _recover(self) -> None:
-        """End what a killed worker process left running, and put its files on a ref."""
+        """Stop what a killed Dask worker left running, and put its files on a ref."""
         remove_tree(self.repo.state / "incoming")
         for slot in self._pool.slots():
             if slot.record.holder:

@@ -1,4 +1,4 @@
-"""One command on a host: its slot, its set-up, its watcher and its snapshots."""
+"""Running one turn or check on a host: its slot, its `setup`, its watcher and its snapshots."""
 
 import os
 import threading
@@ -19,9 +19,9 @@ from agentkit.hosts import drain_hook, variables
 from agentkit.hosts.cluster import parcels
 from agentkit.hosts.cluster.messages import Check, End, File, Letter, Order, Work
 from agentkit.hosts.cluster.server import secrecy
-from agentkit.hosts.cluster.server.cache import Depot
+from agentkit.hosts.cluster.server.cache import RepositoryCache
 from agentkit.hosts.cluster.server.environment import Outfit
-from agentkit.hosts.cluster.server.snapshots import Harvest
+from agentkit.hosts.cluster.server.snapshots import HostSnapshots
 from agentkit.hosts.drain_hook import GuardRules
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
@@ -37,41 +37,44 @@ from agentkit.procs.ports import PortLease, lease_ports
 from agentkit.procs.watch import Watch
 from agentkit.providers.base import Usage
 
-_LARGEST_FILE = 1 << 20
-_LARGEST_PATCH = 20 << 20
-"""More than a coordinator accepts, so that it refuses a diff that was cut here."""
-_MOST_FILES = 32
-_LONGEST_WAIT = 30.0
+_MAX_FILE_BYTES = 1 << 20
+_MAX_PATCH_BYTES = 20 << 20
+"""More than a coordinator accepts, so it refuses a diff that was truncated here."""
+_MAX_FILES = 32
+_MAX_WAIT_SECONDS = 30.0
 _PATCH = Path(layout.PATCH).name
 
 
-class Errand:
-    def __init__(self, depot: Depot, order: Order, outfit: Outfit) -> None:
-        self.depot = depot
+class HostCommand:
+    """The execution of one order. A lease's thread runs it, and other threads poll it."""
+
+    def __init__(self, cache: RepositoryCache, order: Order, environment: Outfit) -> None:
+        self.cache = cache
         self.order = order
-        self.folder = depot.folder_of(order.ticket.dispatch) / str(order.ticket.epoch)
+        self.folder = cache.folder_of(order.ticket.dispatch) / str(order.ticket.epoch)
         self.watch = Watch(self.folder / "command-1")
         self.stop = StopSignal()
         self.changed = threading.Condition()
-        """Notified of output, of a snapshot and of the end."""
+        """Notified when there is new output or a new snapshot, and at the end."""
         self.slot: Slot | None = None
-        self.harvest: Harvest | None = None
+        self.snapshots: HostSnapshots | None = None
         self.end: End | None = None
-        self.masker = outfit.masker
-        self._outfit = outfit
+        self.masker = environment.masker
+        self._environment = environment
         self._inbox = Inbox(self.folder / "inbox")
-        self._posting = threading.Lock()
-        self._files = self.folder / "files"
+        self._inbox_lock = threading.Lock()
+        self._provider_folder = self.folder / "files"
         remove_tree(self.folder)
-        private_folder(self._files)
+        private_folder(self._provider_folder)
         self.post(order.letters)
 
     def run(self, busy: Callable[[], set[str]]) -> None:
+        """Run the order, and set `end`. `busy` returns the dispatches with a running command."""
         end = End(trouble="agentkit failed there; see the log of its Dask worker")
         try:
-            self.slot, was_its_own = self.depot.claim(self.order, busy())
+            self.slot, already_held = self.cache.claim(self.order, busy())
             with lease_ports() as ports:
-                end = self._run(self.slot, ports, was_its_own=was_its_own)
+                end = self._run(self.slot, ports, already_held=already_held)
         except Stopped:
             end = End()
         except (AgentkitError, OSError) as error:
@@ -82,54 +85,73 @@ class Errand:
                 self.changed.notify_all()
 
     def wait(self, seconds: float) -> bool:
+        """Wait for the end, and return whether it came in time."""
         with self.changed:
             return self.changed.wait_for(lambda: self.end is not None, seconds)
 
     def post(self, letters: tuple[Letter, ...]) -> None:
-        with self._posting:
-            for letter in letters[len(self._inbox.messages()) :] if letters else ():
+        """Add to the inbox those of the task's messages that it does not have yet."""
+        if not letters:
+            return
+        with self._inbox_lock:
+            known = len(self._inbox.messages())
+            for letter in letters[known:]:
                 message = self._inbox.put(letter.text)
                 self._inbox.mark_delivered([message.number] if letter.delivered else [])
 
     def delivered(self) -> int:
+        """Return how many messages the worker has received."""
         return sum(message.delivered is not None for message in self._inbox.messages())
 
-    def files(self) -> tuple[File, ...]:
-        names = sorted(os.listdir(self._files))[:_MOST_FILES]
-        folders = (File(os.fsencode(f"{n}/"), b"") for n in names if (self._files / n).is_dir())
-        return (*folders, *self._masked(parcels.pack(self._files, names, _LARGEST_FILE)))
+    def provider_files(self) -> tuple[File, ...]:
+        """Return the provider's own files, masked. A folder is sent as its name and a slash."""
+        root = self._provider_folder
+        names = sorted(os.listdir(root))[:_MAX_FILES]
+        folders = [File(os.fsencode(f"{name}/"), b"") for name in names if (root / name).is_dir()]
+        return (*folders, *self._masked(parcels.pack(root, names, _MAX_FILE_BYTES)))
 
-    def _run(self, slot: Slot, ports: PortLease, *, was_its_own: bool) -> End:
+    def _run(self, slot: Slot, ports: PortLease, *, already_held: bool) -> End:
         order = self.order
         tree = trees.tree_of(slot.repo, order.work or order.base)
-        is_as_left = slot.record.base == order.base and slot.worktree.git_dir() is not None
+        is_on_base = slot.record.base == order.base and slot.worktree.git_dir() is not None
         if isinstance(order.command, Check):
-            is_ready = is_as_left and was_its_own and slot.name == order.slot
+            # A later check needs what the earlier ones built, which no snapshot holds.
+            is_ready = is_on_base and already_held and slot.name == order.slot
             is_displaced = order.slot is not None and not is_ready
         else:
-            is_ready = is_as_left and slot.record.saved == tree
+            # A resumed session needs only the same folder, which can be filled again.
+            is_ready = is_on_base and slot.record.saved == tree
             is_displaced = order.slot not in (None, slot.name)
         if is_displaced:
             return End(displaced=True)
-        if not is_ready and (failure := self._fill(slot, ports, tree)):
-            return End(failure=failure)
+        if not is_ready:
+            failure = self._fill(slot, ports)
+            if failure:
+                return End(failure=failure)
         remove_tree(supplies.own_folder(slot.path, layout.HOME) / Path(layout.OUT).name)
         parcels.unpack(supplies.own_folder(slot.path, layout.OUT), order.out)
-        self.harvest = Harvest(slot, order, self.masker, tree)
+        self.snapshots = HostSnapshots(slot, order, self.masker, tree)
         self.stop.check()
         try:
             self._start(slot, ports)
-            self._follow(self.harvest)
+            self._follow(self.snapshots)
         finally:
-            if (resident := Resident(self.folder)).is_recorded:
+            resident = Resident(self.folder)
+            if resident.is_recorded:
                 resident.end()
-        return self._conclude(slot, self.harvest)
+        return self._result(slot, self.snapshots)
 
-    def _fill(self, slot: Slot, ports: PortLease, tree: str) -> Failure | None:
+    def _fill(self, slot: Slot, ports: PortLease) -> Failure | None:
+        """Reset the slot, run `setup`, and write the work so far. Return a failure of `setup`."""
         slot.reset(self.order.base)
-        env, masker = self._outfit.plain | self._variables(slot, ports), self.masker
         shell = Shell(
-            self.folder, slot.path, env, self.order.timeout, masker, self.stop, (ports.fileno(),)
+            folder=self.folder,
+            cwd=slot.path,
+            env=self._environment.for_checks | self._variables(slot, ports),
+            timeout=self.order.timeout,
+            masker=self.masker,
+            stop=self.stop,
+            leases=(ports.fileno(),),
         )
         ran = slot.set_up(shell)
         if ran and ran.code:
@@ -142,7 +164,7 @@ class Errand:
 
     def _start(self, slot: Slot, ports: PortLease) -> None:
         command = self.order.command
-        env = self._outfit.own | self._variables(slot, ports)
+        env = self._environment.for_worker | self._variables(slot, ports)
         if isinstance(command, Work):
             slot.update(saved=None, declared=command.declared)
             invocation = self._turn(command, slot, env, ports)
@@ -154,16 +176,16 @@ class Errand:
 
     def _turn(self, work: Work, slot: Slot, env: dict[str, str], ports: PortLease) -> Invocation:
         """Write the turn's prompt, and return the worker's command."""
-        assert self._outfit.provider is not None
+        assert self._environment.provider is not None
         paths = TurnPaths(
             prompt=self.folder / "prompt.md",
-            provider_folder=self._files,
+            provider_folder=self._provider_folder,
             hook_folder=self.folder,
             dispatch_folder=self.folder,
         )
         write_atomically(paths.prompt, work.prompt)
         worker = Worker(
-            provider=self._outfit.provider,
+            provider=self._environment.provider,
             launch=work.launch,
             worktree=slot.path,
             env=env,
@@ -177,61 +199,78 @@ class Errand:
     def _variables(self, slot: Slot, ports: PortLease) -> dict[str, str]:
         return self.order.variables | variables.of_place(slot.name, slot.path, ports.first)
 
-    def _follow(self, harvest: Harvest) -> None:
-        every, is_turn = self.order.snapshot_every, isinstance(self.order.command, Work)
+    def _follow(self, snapshots: HostSnapshots) -> None:
+        """Wait for the command to end. Meanwhile, wake the pollers, and snapshot a turn's work."""
+        every = self.order.snapshot_every
+        is_turn = isinstance(self.order.command, Work)
         snapshot_at = time.monotonic() + every
         with self.stop.calls(self.watch.stop):
             while True:
-                self.watch.wait(min(every, _LONGEST_WAIT))
+                self.watch.wait(min(every, _MAX_WAIT_SECONDS))
                 if not self.watch.alive():
                     break
                 if is_turn and time.monotonic() >= snapshot_at:
-                    with suppress(AgentkitError, OSError):  # files come and go under a worker
-                        harvest.take()
+                    with suppress(AgentkitError, OSError):  # the worker is changing the files
+                        snapshots.take()
                     snapshot_at = time.monotonic() + every
                 with self.changed:
                     self.changed.notify_all()
         if self.watch.exit() is None:
             self.watch.sweep()
 
-    def _conclude(self, slot: Slot, harvest: Harvest) -> End:
+    def _result(self, slot: Slot, snapshots: HostSnapshots) -> End:
+        """Take the last snapshot, and return all that the coordinator needs to know."""
         ended = self.watch.exit()
         end = End(**ended._asdict()) if ended else End()
         if not slot.exists():
             message = f"slot {slot.name} of its host was removed under the worker"
             return replace(end, failure=Failure(FailureClass.WORKTREE, message))
-        harvest.take()
-        out = self._out(slot)
-        failure = harvest.failure() or self._secret_in_patch(out, end.code)
+        snapshots.take()
+        out = self._out_files(slot)
+        failure = snapshots.failure() or self._secret_in_patch(out, end.code)
         hook_ran = drain_hook.hook_ran(self.folder)
         end = replace(end, failure=failure, hook_ran=hook_ran, out=self._masked(out))
-        return replace(end, ignored=harvest.ignored_source(), warnings=harvest.conclude())
+        return replace(
+            end, ignored=snapshots.ignored_source(), warnings=snapshots.save_private_files()
+        )
 
-    def _out(self, slot: Slot) -> tuple[File, ...]:
-        """What the worker wrote there, but for a report from before the user's last message."""
+    def _out_files(self, slot: Slot) -> tuple[File, ...]:
+        """Return the files that the worker wrote to its output folder."""
         out = slot.path / layout.OUT
         if not out.is_dir() or out.resolve() != out:
             return ()
-        report, given = slot.path / layout.REPORT, {file.path for file in self.order.out}
+        report = slot.path / layout.REPORT
+        given = {os.fsdecode(file.path) for file in self.order.out}
+        skipped = {*given, report.name, _PATCH}
+        names = [name for name in sorted(os.listdir(out)) if name not in skipped]
+        if self._is_current(report):
+            names.insert(0, report.name)
+        patch = parcels.pack(out, [_PATCH], _MAX_PATCH_BYTES)
+        return (*patch, *parcels.pack(out, names[:_MAX_FILES], _MAX_FILE_BYTES))
+
+    def _is_current(self, report: Path) -> bool:
+        """Whether the report exists, and was written after the worker got its last message."""
         since = max((message.delivered or 0 for message in self._inbox.messages()), default=0)
-        is_fresh = os.path.lexists(report) and report.lstat().st_mtime >= since
-        others = (n for n in sorted(os.listdir(out)) if os.fsencode(n) not in given)
-        names = [*[report.name] * is_fresh, *(n for n in others if n not in (report.name, _PATCH))]
-        patch = parcels.pack(out, [_PATCH], _LARGEST_PATCH)
-        return (*patch, *parcels.pack(out, names[:_MOST_FILES], _LARGEST_FILE))
+        return os.path.lexists(report) and report.lstat().st_mtime >= since
 
     def _secret_in_patch(self, out: tuple[File, ...], code: int) -> Failure | None:
-        """Once masked, the diff would pass the gates, and land with a mark in its code."""
+        """Return a failure if the worker's diff contains a secret of the host.
+
+        Masked, the diff would pass the gates, and land with the mask in its code.
+        """
         command = self.order.command
         if not (isinstance(command, Work) and command.gives_patch and self.masker.knows_any):
             return None
-        written = next((file.content for file in out if os.fsdecode(file.path) == _PATCH), b"")
-        patch = written or (diff_in(self._last_message(code)) or "").encode(errors="replace")
-        return secrecy.failure("the diff") if secrecy.found_in(patch, self.masker) else None
+        patch = next((file.content for file in out if os.fsdecode(file.path) == _PATCH), b"")
+        if not patch:
+            patch = (diff_in(self._last_message(code)) or "").encode(errors="replace")
+        if secrecy.found_in(patch, self.masker):
+            return secrecy.failure("the diff")
+        return None
 
     def _last_message(self, code: int) -> str:
-        assert self._outfit.provider is not None
-        transcript = self._outfit.provider.transcript(Usage(), str(self._files))
+        assert self._environment.provider is not None
+        transcript = self._environment.provider.transcript(Usage(), str(self._provider_folder))
         for line in LogReader(self.watch.folder).read(final=True):
             transcript.feed(line.decode(errors="replace").rstrip("\r\n"))
         return transcript.finish(code).text

@@ -9,13 +9,15 @@ from agentkit.providers.base import Provider
 
 
 class Outfit(NamedTuple):
-    plain: dict[str, str]
+    """The environment variables, provider and masker for one order."""
+
+    for_checks: dict[str, str]
     """The environment of checks and `setup`."""
-    own: dict[str, str]
-    """The worker's, with its provider's credentials."""
+    for_worker: dict[str, str]
+    """The environment of the worker, with its provider's credentials."""
     provider: Provider | None
     masker: Masker
     """Knows this machine's secrets, which the coordinator cannot."""
 
 
-Outfitter = Callable[[Order], Outfit]
+EnvironmentBuilder = Callable[[Order], Outfit]

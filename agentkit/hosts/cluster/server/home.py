@@ -12,12 +12,13 @@ FOLDER_VARIABLE = "AGENTKIT_HOST_FOLDER"
 
 
 def folder_of(env: Mapping[str, str]) -> Path:
+    """Return the host's folder: $AGENTKIT_HOST_FOLDER, or one in the user's data folder."""
     data = env.get("XDG_DATA_HOME") or Path(env.get("HOME", "/"), ".local", "share")
     return Path(env.get(FOLDER_VARIABLE) or Path(data, "agentkit", "host")).absolute()
 
 
 def occupy(folder: Path, held: ExitStack) -> str:
-    """Keep other workers out for as long as `held` is open. Returns the host's id."""
+    """Lock the folder against other Dask workers until `held` closes. Return the host's id."""
     try:
         held.enter_context(locked(private_folder(folder) / "lock", wait=False))
     except BlockingIOError:

@@ -1,4 +1,7 @@
-"""A host's own secrets. All others are left as they are, for the coordinator to gate and mask."""
+"""Keeping a host's own secrets on the host.
+
+Other secrets are sent unchanged, so that the coordinator's gate and masker see them.
+"""
 
 from agentkit.core.secrets.lookalikes import MARK
 from agentkit.core.secrets.masker import Masker
@@ -6,17 +9,21 @@ from agentkit.core.states import Failure, FailureClass
 
 
 def found_in(data: bytes, masker: Masker) -> set[bytes]:
+    """Return the host's secrets that occur in `data`."""
     if not masker.holds_known(data):
         return set()
-    return set(filter(masker.holds_known, (data[f.start : f.end] for f in masker.find(data))))
+    candidates = (data[found.start : found.end] for found in masker.find(data))
+    return set(filter(masker.holds_known, candidates))
 
 
 def removed_from(data: bytes, masker: Masker) -> bytes:
+    """Return `data` with the host's secrets masked."""
     for secret in sorted(found_in(data, masker), key=len, reverse=True):
         data = data.replace(secret, MARK.encode())
     return data
 
 
 def failure(where: str) -> Failure:
+    """Return the failure for work that has one of the host's secrets in `where`."""
     message = f"a secret of its host is in {where}, which was not sent"
     return Failure(FailureClass.SECRET, message, "Write that again, without the secret.")

@@ -1,4 +1,4 @@
-"""Snapshots on a host: kept there in full, and offered to the coordinator without its secrets."""
+"""Snapshots on a host. The host keeps them whole, and sends them without its own secrets."""
 
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure, FailureClass
@@ -13,35 +13,42 @@ from agentkit.hosts.slots.slot import Slot
 from agentkit.ledger.records import SNAPSHOTS
 
 
-class Harvest:
+class HostSnapshots:
+    """The snapshots of one command's slot."""
+
     def __init__(self, slot: Slot, order: Order, masker: Masker, start_tree: str) -> None:
         self.commit = order.work or order.base
-        """The latest snapshot. Each has the one before as its parent, so only news is sent."""
+        """The latest snapshot to send. Its parent is the one before, so only changes are sent."""
         self._slot = slot
         self._repo = slot.repo
         self._order = order
         self._unsaved = slot.repo.state / "unsaved" / order.ticket.dispatch
         self._masker = masker
-        self._seen = self._start = start_tree
+        self._last_tree = self._start_tree = start_tree
         self._withheld: list[str] = []
+        """The paths whose changes are not sent, because they contain a secret of the host."""
         self._capture = Capture(start_tree, (), ())
 
     def take(self) -> None:
+        """Take a snapshot, and keep it on a ref of the host."""
         capture = self._capture = self._slot.capture()
-        if capture.tree != self._seen:
+        if capture.tree != self._last_tree:
             whole = self._commit(capture.tree)
             self._repo.set_ref(f"{SNAPSHOTS}slots/{self._slot.name}", whole)
             clean = self._without_secrets(capture.tree)
-            self.commit = whole if clean == capture.tree else self._commit(clean)
-            self._seen = capture.tree
+            if clean == capture.tree:
+                self.commit = whole
+            else:
+                self.commit = self._commit(clean)
+            self._last_tree = capture.tree
         self._slot.mark_saved(capture.tree)
 
     def ignored_source(self) -> tuple[File, ...]:
-        """The ignored source files of the last snapshot, except those with a secret of the host."""
+        """Return the last snapshot's ignored source files, except those with a host's secret."""
         files = parcels.pack(self._slot.path, self._capture.ignored.source)
         return tuple(file for file in files if not secrecy.found_in(file.content, self._masker))
 
-    def conclude(self) -> tuple[str, ...]:
+    def save_private_files(self) -> tuple[str, ...]:
         """Save a turn's files that must stay on the host, and return warnings for the user."""
         if not isinstance(self._order.command, Work):
             return ()
@@ -52,7 +59,7 @@ class Harvest:
         return tuple(map(self._masker.mask, warnings))
 
     def failure(self) -> Failure | None:
-        """What only the host can see, and makes the last snapshot less than the work."""
+        """Return why the last snapshot is not the whole work. Only the host can see that."""
         if self._withheld:
             return secrecy.failure(listed(self._withheld))
         slot, base = self._slot, self._order.base
@@ -70,24 +77,28 @@ class Harvest:
         return f"{ref} of its host"
 
     def _without_secrets(self, tree: str) -> str:
-        """Files that gained one are as they were at the start."""
+        """Return `tree` with each file that gained a host's secret put back as it was at first."""
         self._withheld = []
         if not self._masker.knows_any:
             return tree
-        changes = diffs.changes(self._repo, self._start, tree, renames=False)
+        changes = diffs.changes(self._repo, self._start_tree, tree, renames=False)
         written = [change for change in changes if change.status != "D"]
-        now = self._secrets_in({change.path: change.blob for change in written})
-        if not now:
+        secrets_now = self._secrets_in({change.path: change.blob for change in written})
+        if not secrets_now:
             return tree
-        before = trees.entries(self._repo, self._start, *now)
-        old = self._secrets_in({path: entry.id for path, entry in before.items()})
-        undone = {path: before.get(path) for path in now if now[path] - old.get(path, set())}
-        is_turn = isinstance(self._order.command, Work)  # what a check adds is only litter
-        self._withheld = [path for path in undone if is_turn or path in before]
-        return trees.edited(self._repo, tree, undone) if undone else tree
+        originals = trees.entries(self._repo, self._start_tree, *secrets_now)
+        secrets_before = self._secrets_in({path: entry.id for path, entry in originals.items()})
+        gained = [
+            path for path, found in secrets_now.items() if found - secrets_before.get(path, set())
+        ]
+        if not gained:
+            return tree
+        is_turn = isinstance(self._order.command, Work)  # a check's new files are not work
+        self._withheld = [path for path in gained if is_turn or path in originals]
+        return trees.edited(self._repo, tree, {path: originals.get(path) for path in gained})
 
     def _secrets_in(self, blobs: dict[str, str]) -> dict[str, set[bytes]]:
-        """By path, for those that have any."""
+        """Return the host's secrets in each path's blob. Paths with none are left out."""
         contents = zip(blobs, trees.blobs(self._repo, list(blobs.values())), strict=True)
         found = ((path, secrecy.found_in(data, self._masker)) for path, data in contents)
         return {path: secrets for path, secrets in found if secrets}

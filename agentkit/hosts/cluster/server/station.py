@@ -1,7 +1,8 @@
-"""agentkit inside a Dask worker. `lease` is the task that Dask places, and `serve` takes calls.
+"""agentkit inside a Dask worker. Dask places `lease` as a task, and `serve` answers requests.
 
-A lease does nothing until it gets an order with its own ticket. So when Dask runs one again by
-itself, no command runs twice.
+A lease does nothing until it gets an order with its own ticket. So if Dask runs a lease again by
+itself, no command runs twice. Dask refers to both functions by module path, so moving them needs a
+new `PROTOCOL`.
 """
 
 import asyncio
@@ -31,52 +32,58 @@ from agentkit.hosts.cluster.messages import (
     Ticket,
     Upload,
 )
-from agentkit.hosts.cluster.server.cache import Depot
-from agentkit.hosts.cluster.server.command import Errand
-from agentkit.hosts.cluster.server.environment import Outfitter
+from agentkit.hosts.cluster.server.cache import RepositoryCache
+from agentkit.hosts.cluster.server.command import HostCommand
+from agentkit.hosts.cluster.server.environment import EnvironmentBuilder
 from agentkit.hosts.cluster.server.home import occupy
 from agentkit.hosts.cluster.server.reporter import Reporter
 
 EXTENSION = "agentkit"
 _CLOSING_SECONDS = 30.0
-_MOST_CALLS = 256
-_FENCED = Refusal(reason="it no longer has this command")
+_MAX_CALLS = 256
+_UNKNOWN_TICKET = Refusal(reason="it no longer has this command")
 
 
 def lease(dispatch: str, epoch: int, repository: str, topic: str, patience: float) -> None:
+    """Hold this host's resources for one ticket, until its command has ended."""
     worker = get_worker()
-    station: Station = worker.extensions[EXTENSION]
+    service: Station = worker.extensions[EXTENSION]
     ticket = Ticket(dispatch, epoch)
 
     def announce(idle: tuple[str, ...]) -> None:
         granted = Granted(ticket=ticket, address=worker.address, idle=idle)
         worker.log_event(topic, msgspec.msgpack.encode(granted))
 
-    station.hold(ticket, repository, announce, patience)
+    service.hold(ticket, repository, announce, patience)
 
 
-async def serve(request: bytes, dask_worker: Any) -> bytes:
-    station: Station = dask_worker.extensions[EXTENSION]
-    asked = msgspec.msgpack.decode(request, type=Request)
-    answer = await asyncio.wrap_future(station.calls.submit(station.answer, asked))
+async def serve(encoded: bytes, dask_worker: Any) -> bytes:
+    """Answer one request, in a thread so that Dask's event loop stays free."""
+    service: Station = dask_worker.extensions[EXTENSION]
+    request = msgspec.msgpack.decode(encoded, type=Request)
+    answer = await asyncio.wrap_future(service.calls.submit(service.answer, request))
     return msgspec.msgpack.encode(answer)
 
 
 class Station:
-    def __init__(self, folder: Path, env: Mapping[str, str], outfitter: Outfitter) -> None:
+    """A host's state: its repository caches, its waiting leases and its commands."""
+
+    def __init__(
+        self, folder: Path, env: Mapping[str, str], build_environment: EnvironmentBuilder
+    ) -> None:
         self._held = ExitStack()
         self.id = occupy(folder, self._held)
-        self.calls = ThreadPoolExecutor(_MOST_CALLS)
+        self.calls = ThreadPoolExecutor(_MAX_CALLS)
         self._folder = folder
         self._env = env
-        self._outfitter = outfitter
+        self._build_environment = build_environment
         self._opening = threading.Lock()
-        self._depots: dict[str, Depot] = {}
+        self._caches: dict[str, RepositoryCache] = {}
         self._changed = threading.Condition()
         self._leases: set[Ticket] = set()
-        """Those that wait for their order."""
+        """The tickets whose leases wait for an order."""
         self._latest: dict[str, Reporter] = {}
-        """For each dispatch, its errand of the highest epoch."""
+        """For each dispatch, the reporter of its latest command."""
 
     def hold(
         self,
@@ -85,22 +92,25 @@ class Station:
         announce: Callable[[tuple[str, ...]], None],
         patience: float,
     ) -> None:
-        """Wait for this ticket's order, and carry it out."""
+        """Announce that the host is ready for this ticket, wait for its order, and run it."""
         with self._changed:
             if ticket in self._leases or self._is_stale(ticket):
                 return
             self._leases.add(ticket)
-        depot = self._depots.get(repository)
-        announce(tuple(depot.holders() - self._busy()) if depot else ())
+        cache = self._caches.get(repository)
+        announce(tuple(cache.holders() - self._busy()) if cache else ())
         with self._changed:
             self._changed.wait_for(lambda: ticket not in self._leases, patience)
             self._leases.discard(ticket)
             reporter = self._reporter(ticket)
         if reporter:
-            reporter.errand.run(self._busy)
+            reporter.command.run(self._busy)
 
     def answer(self, request: Request) -> Message:
-        """Through Dask, an `OSError` would look like a broken connection, and be logged in full."""
+        """Answer a request. An error becomes a refusal.
+
+        If it were raised, Dask would take an `OSError` for a broken connection, and log it in full.
+        """
         try:
             return self._answer(request)
         except (AgentkitError, OSError) as error:
@@ -111,83 +121,90 @@ class Station:
         with self._changed:
             self._leases.clear()
             self._changed.notify_all()
-            errands = [reporter.errand for reporter in self._latest.values()]
-        _stop(errands)
+            commands = [reporter.command for reporter in self._latest.values()]
+        _stop(commands)
         self._held.close()
 
     def _answer(self, request: Request) -> Message:
         match request:
             case Stock():
-                return Stocked(commits=self._open(request).stock(request))
-            case Upload() | Order() if request.repository not in self._depots:
+                return Stocked(commits=self._open_cache(request).prepare(request))
+            case Upload() | Order() if request.repository not in self._caches:
                 return Refusal(reason="it was restarted")
             case Upload():
-                self._depots[request.repository].receive(request)
+                self._caches[request.repository].receive(request)
                 return Done()
             case Order():
                 return self._accept(request)
             case Tell():
                 return self._tell(request)
             case Poll() | Download():
-                if (reporter := self._reporter(request.ticket)) is None:
-                    return _FENCED
+                reporter = self._reporter(request.ticket)
+                if reporter is None:
+                    return _UNKNOWN_TICKET
                 if isinstance(request, Poll):
                     return reporter.news(request)
                 return reporter.parcel(request.offset)
 
-    def _open(self, asked: Stock) -> Depot:
+    def _open_cache(self, request: Stock) -> RepositoryCache:
         with self._opening:
-            if asked.repository not in self._depots:
-                folder = self._folder / "repositories" / asked.repository
-                self._depots[asked.repository] = Depot(folder, self._env, asked.like)
-            return self._depots[asked.repository]
+            if request.repository not in self._caches:
+                folder = self._folder / "repositories" / request.repository
+                self._caches[request.repository] = RepositoryCache(folder, self._env, request.like)
+            return self._caches[request.repository]
 
     def _accept(self, order: Order) -> Message:
-        ticket, depot = order.ticket, self._depots[order.repository]
-        outfit = self._outfitter(order)
+        """Stop the dispatch's earlier command, and hand the order to its waiting lease."""
+        ticket = order.ticket
+        cache = self._caches[order.repository]
+        environment = self._build_environment(order)
         earlier = self._latest.get(ticket.dispatch)
-        if earlier and not self._is_stale(ticket) and not _stop([earlier.errand]):
+        if earlier and not self._is_stale(ticket) and not _stop([earlier.command]):
             return Refusal(reason="an earlier command of this dispatch does not end")
         with self._changed:
             if self._reporter(ticket):
                 return Done()
             if ticket not in self._leases or self._is_stale(ticket):
-                return _FENCED
+                return _UNKNOWN_TICKET
             for name in set(order.free) - self._busy():
                 self._latest.pop(name, None)
-            self._latest[ticket.dispatch] = Reporter(Errand(depot, order, outfit))
+            self._latest[ticket.dispatch] = Reporter(HostCommand(cache, order, environment))
             self._leases.discard(ticket)
             self._changed.notify_all()
         return Done()
 
-    def _tell(self, told: Tell) -> Message:
+    def _tell(self, request: Tell) -> Message:
         with self._changed:
-            if told.stop:
-                self._leases.discard(told.ticket)
+            if request.stop:
+                self._leases.discard(request.ticket)
                 self._changed.notify_all()
-            reporter = self._reporter(told.ticket)
+            reporter = self._reporter(request.ticket)
         if reporter is None:
-            return _FENCED
-        reporter.errand.post(told.letters)
-        if told.stop:
-            reporter.errand.stop.set()
+            return _UNKNOWN_TICKET
+        reporter.command.post(request.letters)
+        if request.stop:
+            reporter.command.stop.set()
         return Done()
 
     def _reporter(self, ticket: Ticket) -> Reporter | None:
         latest = self._latest.get(ticket.dispatch)
-        return latest if latest and latest.errand.order.ticket == ticket else None
+        if latest and latest.command.order.ticket == ticket:
+            return latest
+        return None
 
     def _is_stale(self, ticket: Ticket) -> bool:
+        """Whether this ticket, or a later one of its dispatch, has already had its order."""
         latest = self._latest.get(ticket.dispatch)
-        return latest is not None and latest.errand.order.ticket.epoch >= ticket.epoch
+        return latest is not None and latest.command.order.ticket.epoch >= ticket.epoch
 
     def _busy(self) -> set[str]:
+        """Return the dispatches that have a command running."""
         with self._changed:
-            return {name for name, each in self._latest.items() if each.errand.end is None}
+            return {name for name, each in self._latest.items() if each.command.end is None}
 
 
-def _stop(errands: list[Errand]) -> bool:
-    """Whether all of them ended in time."""
-    for errand in errands:
-        errand.stop.set()
-    return all(errand.wait(_CLOSING_SECONDS) for errand in errands)
+def _stop(commands: list[HostCommand]) -> bool:
+    """Stop the commands, and return whether all of them ended in time."""
+    for command in commands:
+        command.stop.set()
+    return all(command.wait(_CLOSING_SECONDS) for command in commands)
