@@ -1,1 +1,1 @@
-"""The dashboard: one page on loopback, and the JSON that it is drawn from."""
+"""The dashboard: one page on loopback, and the JSON API that the page reads."""

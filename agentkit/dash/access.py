@@ -1,4 +1,4 @@
-"""Who gets in. Every request passes here before it is routed, and every response on its way out."""
+"""Access control: every request is checked here, and every response gets its security headers."""
 
 import hmac
 import re
@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from agentkit import api
 from agentkit.dash.replies import refusal
 
-# Any port, since a tunnel has its own. It is the name that a page rebinding its DNS cannot fake.
+# Any port is allowed, since a tunnel has its own. Checking the name is what stops DNS rebinding.
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::[0-9]{1,5})?", re.IGNORECASE)
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -23,8 +23,11 @@ _HEADERS = {
 }
 
 
-class Door:
-    """Sets no cookie: a browser would send it to every other port of this machine too."""
+class AccessControl:
+    """ASGI middleware that requires the token, a loopback host and the same origin.
+
+    It sets no cookie, because a browser would send that to every other port of this machine.
+    """
 
     def __init__(self, app: ASGIApp, token: str, bridge: "api.Bridge", policy: str) -> None:
         self._app = app
@@ -33,21 +36,25 @@ class Door:
         self._headers = {**_HEADERS, "Content-Security-Policy": policy}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(self._headers)
             await send(message)
 
-        respond = self._objection(Request(scope)) or self._app
-        await respond(scope, receive, send_guarded)
+        respond = self._refusal_for(Request(scope)) or self._app
+        await respond(scope, receive, send_with_headers)
 
-    def _objection(self, request: Request) -> Response | None:
+    def _refusal_for(self, request: Request) -> Response | None:
+        """Return the response that refuses a request, or None to let the request through.
+
+        The dashboard's token gives full access. A bridge's token gives only the status feed.
+        """
         host = request.headers.get("host", "")
         if not _LOOPBACK.fullmatch(host):
             return refusal(403, "wrong-host", "this server is only for 127.0.0.1 and localhost")
         if request.headers.get("origin") not in (None, f"http://{host}"):
             return refusal(403, "wrong-origin", "other sites may not use this server")
-        offered = _offered(request)
+        offered = _offered_token(request)
         request.state.is_owner = hmac.compare_digest(offered.encode(), self._token.encode())
         if request.state.is_owner:
             return None
@@ -60,6 +67,8 @@ class Door:
         return response
 
 
-def _offered(request: Request) -> str:
+def _offered_token(request: Request) -> str:
     scheme, _, value = request.headers.get("authorization", "").partition(" ")
-    return value.strip() if scheme.lower() == "bearer" else request.query_params.get("token", "")
+    if scheme.lower() == "bearer":
+        return value.strip()
+    return request.query_params.get("token", "")

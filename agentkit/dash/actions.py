@@ -1,4 +1,4 @@
-"""What can be done from the dashboard: each is the call that the command of its name makes."""
+"""The dashboard's POST routes. Each makes the same API call as the command with its name."""
 
 import asyncio
 import threading
@@ -15,30 +15,30 @@ from starlette.routing import Route
 from agentkit import api
 from agentkit.dash.replies import reply
 
-_BODY_BYTES = 512 * 1024
+_MAX_BODY_BYTES = 512 * 1024
 """Room for the longest message, however it is escaped."""
 
 
-class _Order(Struct, frozen=True, forbid_unknown_fields=True):
+class _Body(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     """A task, or for some actions a run."""
     text: str = ""
     question: str | None = None
 
 
-_Action = Callable[["api.Project", _Order], object]
+_Action = Callable[["api.Project", _Body], object]
 
 _ACTIONS: dict[str, _Action] = {
-    "answer": lambda project, order: api.answer(project, order.name, order.text, order.question),
-    "send": lambda project, order: api.send(project, order.name, order.text),
-    "pause": lambda project, order: api.pause(project, order.name),
-    "resume": lambda project, order: api.resume(project, order.name),
-    "cancel": lambda project, order: api.cancel(project, order.name),
-    "land": lambda project, order: api.land(project, order.name),
-    "discard": lambda project, order: api.discard(project, order.name),
-    "accept": lambda project, order: api.accept(project, order.name),
-    "redo": lambda project, order: api.redo(project, order.name, order.text),
-    "revert": lambda project, order: api.take_back(project, order.name),
+    "answer": lambda project, body: api.answer(project, body.name, body.text, body.question),
+    "send": lambda project, body: api.send(project, body.name, body.text),
+    "pause": lambda project, body: api.pause(project, body.name),
+    "resume": lambda project, body: api.resume(project, body.name),
+    "cancel": lambda project, body: api.cancel(project, body.name),
+    "land": lambda project, body: api.land(project, body.name),
+    "discard": lambda project, body: api.discard(project, body.name),
+    "accept": lambda project, body: api.accept(project, body.name),
+    "redo": lambda project, body: api.redo(project, body.name, body.text),
+    "revert": lambda project, body: api.take_back(project, body.name),
 }
 
 
@@ -50,31 +50,34 @@ def routes(project: "api.Project") -> list[Route]:
 
 
 async def _respond(served: "api.Project", action: _Action, request: Request) -> Response:
-    order = await _order(request)
+    body = await _read_body(request)
 
     def act() -> Response:
         project = api.Project(served.cwd, served.env)  # with the settings as they are now
-        return reply(action(project, order), api.run_masker(project, order.name))
+        return reply(action(project, body), api.run_masker(project, body.name))
 
     return await _in_own_thread(act)
 
 
-async def _order(request: Request) -> _Order:
-    body = bytearray()
+async def _read_body(request: Request) -> _Body:
+    data = bytearray()
     async for part in request.stream():
-        body += part
-        if len(body) > _BODY_BYTES:
+        data += part
+        if len(data) > _MAX_BODY_BYTES:
             raise api.UsageError("message-too-large", "the request is over its limit of 512 KB")
     try:
-        return msgspec.json.decode(body, type=_Order)
+        return msgspec.json.decode(data, type=_Body)
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         hint = 'send JSON such as {"name": "A.1", "text": "…"}'
         raise api.UsageError("usage", f"the request cannot be read: {error}", hint) from None
 
 
 async def _in_own_thread(act: Callable[[], Response]) -> Response:
-    """`cancel` waits for a supervisor, which may be stuck. That must hold up neither the threads
-    that serve the page, nor Ctrl-C."""
+    """Run an action in a new daemon thread.
+
+    `cancel` waits for a supervisor, which may be stuck. That must not block the threads that serve
+    the page, or Ctrl-C.
+    """
     outcome: Future[Response] = Future()
     outcome.set_running_or_notify_cancel()
 

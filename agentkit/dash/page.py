@@ -1,4 +1,4 @@
-"""The page's own files, and the content policy that admits them and nothing else."""
+"""The page's static files, and the content security policy that allows only those."""
 
 import base64
 import hashlib
@@ -14,7 +14,7 @@ _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
 class Page:
-    """Its files need the token too. An import map adds that to each module's address."""
+    """Serves the static files. They need the token too, so an import map adds it to each URL."""
 
     def __init__(self, token: str) -> None:
         self._token = token
@@ -24,6 +24,7 @@ class Page:
 
     @property
     def policy(self) -> str:
+        """The value of the Content-Security-Policy header."""
         digest = base64.b64encode(hashlib.sha256(self._import_map.encode()).digest()).decode()
         rules = (
             "default-src 'none'",
@@ -43,9 +44,11 @@ class Page:
     def routes(self) -> list[Route]:
         template = Template((_FOLDER / "index.html").read_text("utf-8"))
         html = template.substitute(token=self._token, import_map=self._import_map)
-        files = [_fixed(at, f.read_bytes(), _TYPES[f.suffix]) for at, f in self._files.items()]
-        return [_fixed("/", html.encode(), "text/html"), *files]
+        routes = [_static_route("/", html.encode(), "text/html")]
+        for path, file in self._files.items():
+            routes.append(_static_route(path, file.read_bytes(), _TYPES[file.suffix]))
+        return routes
 
 
-def _fixed(path: str, content: bytes, media_type: str) -> Route:
+def _static_route(path: str, content: bytes, media_type: str) -> Route:
     return Route(path, lambda _: Response(content, media_type=media_type))

@@ -1,4 +1,4 @@
-"""All the JSON that the dashboard serves goes through here, and is masked."""
+"""Building JSON responses. All JSON that the dashboard serves is masked here."""
 
 import json
 from typing import Any
@@ -24,7 +24,7 @@ def refusal(
 
 
 def _plain(value: Any) -> Any:
-    """Without terminal codes, or the marks that make text read in another order than it has."""
+    """Remove terminal codes and bidirectional marks from every string in a JSON value."""
     if isinstance(value, str):
         return plain(value)
     if isinstance(value, list):

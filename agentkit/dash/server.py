@@ -1,4 +1,4 @@
-"""Putting the dashboard together, and serving it on loopback."""
+"""Building the dashboard's application, and serving it on loopback."""
 
 import errno
 import secrets
@@ -16,17 +16,17 @@ from starlette.types import ASGIApp
 from agentkit import api
 from agentkit.core.errors import explained
 from agentkit.dash import actions
-from agentkit.dash.access import Door
+from agentkit.dash.access import AccessControl
 from agentkit.dash.page import Page
 from agentkit.dash.replies import refusal
 from agentkit.dash.views import Views
 
-_GRACE = 2
-"""Seconds for the requests that are under way at Ctrl-C."""
+_SHUTDOWN_SECONDS = 2
+"""How long the requests in progress may take to finish after Ctrl-C."""
 
 
 def serve(project: "api.Project", port: int, announce: Callable[[str], None]) -> None:
-    """Serve until Ctrl-C. `announce` gets the page's address once connections are taken."""
+    """Serve until Ctrl-C. `announce` gets the page's URL once the port is listening."""
     token = secrets.token_urlsafe(32)
     config = uvicorn.Config(
         _application(project, token),
@@ -37,7 +37,7 @@ def serve(project: "api.Project", port: int, announce: Callable[[str], None]) ->
         ws="none",
         proxy_headers=False,
         server_header=False,
-        timeout_graceful_shutdown=_GRACE,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     with _listener(port) as listener, suppress(KeyboardInterrupt):
         port = listener.getsockname()[1]
@@ -58,7 +58,8 @@ def _listener(port: int) -> socket.socket:
 
 
 def _application(project: "api.Project", token: str) -> ASGIApp:
-    page, masker = Page(token), api.run_masker(project)
+    page = Page(token)
+    masker = api.run_masker(project)
 
     def explain(request: Request, error: Exception) -> Response:
         if not request.state.is_owner:  # a cause may name a path
@@ -67,17 +68,19 @@ def _application(project: "api.Project", token: str) -> ASGIApp:
             code = error.detail.lower().replace(" ", "-")
             return refusal(error.status_code, code, error.detail.lower())
         known = explained(error)
-        return refusal(_status_of(error), known.code, known.message, known.hint, masker)
+        return refusal(_http_status(error), known.code, known.message, known.hint, masker)
 
     app = Starlette(
         routes=[*page.routes(), *Views(project).routes(), *actions.routes(project)],
         exception_handlers=dict.fromkeys((HTTPException, api.AgentkitError, Exception), explain),
     )
     app.router.redirect_slashes = False
-    return Door(app, token, api.Bridge(project), page.policy)
+    return AccessControl(app, token, api.Bridge(project), page.policy)
 
 
-def _status_of(error: Exception) -> int:
-    if not isinstance(error, api.AgentkitError):
-        return 500
-    return 400 if isinstance(error, api.UsageError) else 409
+def _http_status(error: Exception) -> int:
+    if isinstance(error, api.UsageError):
+        return 400
+    if isinstance(error, api.AgentkitError):
+        return 409
+    return 500

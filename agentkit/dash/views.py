@@ -1,4 +1,4 @@
-"""What can be read from the dashboard."""
+"""The dashboard's GET routes."""
 
 import hashlib
 import threading
@@ -13,13 +13,13 @@ from agentkit import api
 from agentkit.core.unprintable import spelled_out
 from agentkit.dash.replies import reply
 
-_DIFF_CHARACTERS = 1_000_000
+_MAX_DIFF_CHARACTERS = 1_000_000
 
 
 class Views:
     def __init__(self, project: "api.Project") -> None:
         self._project = project
-        self._openings = 0
+        self._times_reopened = 0
         self._lock = threading.Lock()
 
     def routes(self) -> list[Route]:
@@ -27,79 +27,85 @@ class Views:
             Route(api.FEED_PATH, self._status),
             Route("/api/run", self._run),
             Route("/api/runs", self._runs),
-            Route("/api/task", self._of_task(_task)),
-            Route("/api/brief", self._of_task(api.briefs)),
-            Route("/api/log", self._of_task(api.log_ends)),
+            Route("/api/task", self._task_view(_task)),
+            Route("/api/brief", self._task_view(api.briefs)),
+            Route("/api/log", self._task_view(api.log_ends)),
             Route("/api/diff", self._diff),
-            Route("/api/envelopes", self._of_task(api.envelopes)),
+            Route("/api/envelopes", self._task_view(api.envelopes)),
         ]
 
-    def _current(self) -> "api.Project":
-        """A dashboard may outlive the ledger that it opened."""
+    def _open_project(self) -> "api.Project":
+        """Return the project, opened again if its ledger has been replaced or deleted."""
         with self._lock:
             try:
                 self._project.ledger.store.require_in_place()
             except api.AgentkitError:
                 self._project = api.Project(self._project.cwd, self._project.env)
-                self._openings += 1
+                self._times_reopened += 1
             return self._project
 
     def _status(self, request: Request) -> Response:
-        project = self._current()
+        """Serve the status feed. The owner also gets the full status, and may choose the run."""
+        project = self._open_project()
         name = request.query_params.get("run") if request.state.is_owner else None
-        standing = api.status(project, name)
-        fields = msgspec.structs.asdict(api.feed(standing))
+        status = api.status(project, name)
+        fields = msgspec.structs.asdict(api.feed(status))
         if request.state.is_owner:
-            fields |= msgspec.structs.asdict(standing)
-        return reply(fields, api.run_masker(project, standing.run))
+            fields |= msgspec.structs.asdict(status)
+        return reply(fields, api.run_masker(project, status.run))
 
     def _run(self, request: Request) -> Response:
-        """The page asks several times a second. While nothing happens, that costs little."""
-        project, name = self._current(), request.query_params.get("run")
-        stamp = f"{self._openings}-{api.survey_stamp(project, name)}"
+        """Serve a run's survey. The page polls this often, so an unchanged run gets a cheap 304."""
+        project = self._open_project()
+        name = request.query_params.get("run")
+        stamp = f"{self._times_reopened}-{api.survey_stamp(project, name)}"
 
-        def drawn() -> Response:
+        def respond() -> Response:
             survey = api.survey(project, name)
             return reply(survey, api.run_masker(project, survey.status.run))
 
-        return _unless_known(request, stamp.encode(), drawn)
+        return _with_etag(request, stamp.encode(), respond)
 
     def _runs(self, _: Request) -> Response:
-        project = self._current()
+        project = self._open_project()
         return reply(api.past_runs(project), api.run_masker(project))
 
     def _diff(self, request: Request) -> Response:
-        """A diff may be huge, so it is made only when the commits that it is between are new."""
-        project, name = self._current(), _task_name(request)
+        """Serve a task's diff. It may be huge, so it is computed only when its commits change."""
+        project, name = self._open_project(), _task_name(request)
         detail = api.show(project, name)
-        ends = [name, detail.commit, *((d.base, d.snapshot) for d in detail.dispatches)]
+        commits = [name, detail.commit, *((d.base, d.snapshot) for d in detail.dispatches)]
 
-        def drawn() -> Response:
+        def respond() -> Response:
             patch = api.diff(project, name)
-            start = {
-                "text": spelled_out(patch[:_DIFF_CHARACTERS]),
-                "cut": len(patch) > _DIFF_CHARACTERS,
+            shown = {
+                "text": spelled_out(patch[:_MAX_DIFF_CHARACTERS]),
+                "cut": len(patch) > _MAX_DIFF_CHARACTERS,
             }
-            return reply(start, api.run_masker(project, name))
+            return reply(shown, api.run_masker(project, name))
 
-        return _unless_known(request, repr(ends).encode(), drawn)
+        return _with_etag(request, repr(commits).encode(), respond)
 
-    def _of_task(self, read: Callable[["api.Project", str], object]) -> Callable[..., Response]:
+    def _task_view(self, read: Callable[["api.Project", str], object]) -> Callable[..., Response]:
+        """Return a view that serves what `read` returns for the requested task."""
+
         def view(request: Request) -> Response:
-            project, name = self._current(), _task_name(request)
+            project, name = self._open_project(), _task_name(request)
             response = reply(read(project, name), api.run_masker(project, name))
-            return _unless_known(request, bytes(response.body), lambda: response)
+            return _with_etag(request, bytes(response.body), lambda: response)
 
         return view
 
 
 def _task_name(request: Request) -> str:
-    if name := request.query_params.get("task"):
-        return name
-    raise api.UsageError("usage", "say which task", "add task=ID to the address")
+    name = request.query_params.get("task")
+    if not name:
+        raise api.UsageError("usage", "say which task", "add task=ID to the address")
+    return name
 
 
-def _unless_known(request: Request, stamp: bytes, respond: Callable[[], Response]) -> Response:
+def _with_etag(request: Request, stamp: bytes, respond: Callable[[], Response]) -> Response:
+    """Return 304 if the client has the response for `stamp`, or else call `respond`."""
     tag = f'"{hashlib.sha256(stamp).hexdigest()}"'
     is_known = request.headers.get("if-none-match") == tag
     response = Response(status_code=304) if is_known else respond()

@@ -1,4 +1,4 @@
-"""One call of a tool, as the tool sees it from its own thread."""
+"""What a tool can use during one call: its project, progress reports and the masker."""
 
 import itertools
 import os
@@ -17,12 +17,12 @@ from agentkit.core.secrets.known import secret_values
 from agentkit.core.secrets.masker import Masker
 from agentkit.mcp.tool import Arguments
 
-_HEARTBEAT = 10.0
-"""Several clients give up on a call that has shown no progress for a minute."""
+_HEARTBEAT_SECONDS = 10.0
+"""The longest time between progress reports. Several clients give up after a silent minute."""
 
 
-class Surroundings:
-    """What the calls to one server share."""
+class ServerState:
+    """The state that all calls to one server share."""
 
     def __init__(self, cwd: Path, env: Mapping[str, str]) -> None:
         self.cwd = cwd
@@ -32,37 +32,51 @@ class Surroundings:
 
 
 class Call:
-    def __init__(self, surroundings: Surroundings, session: ServerSession) -> None:
-        self._surroundings = surroundings
+    """One call of a tool. Each call runs in its own thread."""
+
+    def __init__(self, server: ServerState, session: ServerSession) -> None:
+        self._server = server
         self._session = session
         self._steps = itertools.count(1)
-        self.masker = Masker(secret_values(surroundings.env))
+        self.masker = Masker(secret_values(server.env))
 
-    def project(self, asked: Arguments, subject: str | None = None) -> api.Project:
-        """The repository that the call is about. Its secrets are masked from here on."""
-        around = self._surroundings
-        folder = around.cwd / os.path.expanduser(asked.working_directory or "")
-        if subject and not asked.working_directory:
-            known = (around.folders.get(part) for part in Path(subject).parts)
-            folder = next(filter(None, known), folder)
+    def project(self, args: Arguments, subject: str | None = None) -> api.Project:
+        """Open the repository that the call is about, and mask its secrets from here on.
+
+        `subject` is an id, or a path with an id in it. Without `working_directory`, it selects
+        the repository in which this server has seen that id.
+        """
+        folder = self._folder(args.working_directory, subject)
         if not os.path.isdir(folder):
             hint = "give working_directory as the full path of the repository"
             raise UsageError("not-a-repository", f"there is no folder {folder}", hint)
-        project = api.Project(folder, around.env)
+        project = api.Project(folder, self._server.env)
         with suppress(AgentkitError, OSError):  # broken settings must not hide their error
             self.masker = api.run_masker(project)
         return project
 
+    def _folder(self, working_directory: str | None, subject: str | None) -> Path:
+        if working_directory:
+            return self._server.cwd / os.path.expanduser(working_directory)
+        for part in Path(subject or "").parts:
+            if part in self._server.folders:
+                return self._server.folders[part]
+        return self._server.cwd
+
     def refuse_worker(self, tool: str) -> None:
-        """A worker's server starts in its worktree, whichever repository a call then names."""
+        """Raise if a worker started this server.
+
+        The test uses the server's own folder, because a call may name any repository.
+        """
         try:
-            own = api.Project(self._surroundings.cwd, self._surroundings.env)
+            own = api.Project(self._server.cwd, self._server.env)
         except UsageError:
             return
         api.refuse_worker(own, f"call {tool}")
 
     def remember(self, project: api.Project, *ids: str | None) -> None:
-        self._surroundings.folders.update(dict.fromkeys(filter(None, ids), project.cwd))
+        """Record the project of these runs or dispatches, for later calls that name them."""
+        self._server.folders.update(dict.fromkeys(filter(None, ids), project.cwd))
 
     def follow(
         self,
@@ -74,13 +88,15 @@ class Call:
 
         Raises the event loop's cancellation if the client cancels the call, or goes away.
         """
-        said, when = "", 0.0
+        last_line = ""
+        last_time = 0.0
         for _ in api.follow(project, run, project.ledger.last_event()):
             from_thread.check_cancelled()
             status = api.status(project, run)
-            line = _in_a_line(status)
-            if line != said or time.monotonic() - when > _HEARTBEAT:
-                said, when = line, time.monotonic()
+            line = _summary(status)
+            if line != last_line or time.monotonic() - last_time > _HEARTBEAT_SECONDS:
+                last_line = line
+                last_time = time.monotonic()
                 self.progress(line)
             if until(status):
                 break
@@ -89,16 +105,20 @@ class Call:
         return status
 
     def progress(self, message: str) -> None:
-        """The protocol wants a number that only grows, so it counts the messages."""
+        """Send a progress report. Its number counts the reports, since it must always grow."""
         safe = plain(self.masker.mask(message)).encode(errors="replace").decode()
         from_thread.run(self._session.report_progress, next(self._steps), None, safe[:500])
 
 
-def _in_a_line(status: api.RunStatus) -> str:
-    shown = status.tasks if len(status.tasks) == 1 else [t for t in status.tasks if t.state.active]
-    resting = sum(not task.state.pending for task in status.tasks)
-    parts = [f"{status.run}: {resting} of {len(status.tasks)} ended"]
+def _summary(status: api.RunStatus) -> str:
+    """Describe a run and its active tasks in one line."""
+    shown = [task for task in status.tasks if task.state.active or len(status.tasks) == 1]
+    ended = [task for task in status.tasks if not task.state.pending]
+    parts = [f"{status.run}: {len(ended)} of {len(status.tasks)} ended"]
     for task in shown[:8]:
+        part = f"{task.id} {task.state}"
         detail = task.action or task.message
-        parts.append(f"{task.id} {task.state}" + (f": {detail}" if detail else ""))
+        if detail:
+            part += f": {detail}"
+        parts.append(part)
     return "; ".join(parts)

@@ -1,4 +1,4 @@
-"""The server: the table of tools, and the one place where results and errors reach the wire."""
+"""The MCP server: the list of tools, and the one place that masks and sends their results."""
 
 import json
 import math
@@ -15,24 +15,24 @@ from mcp.shared.exceptions import MCPError
 
 from agentkit import __version__
 from agentkit.core.errors import did_you_mean, explained
-from agentkit.mcp import dispatching, runs
-from agentkit.mcp.call import Call, Surroundings
+from agentkit.mcp import dispatch_tools, run_tools
+from agentkit.mcp.call import Call, ServerState
 from agentkit.mcp.tool import Tool
 
 _TOOLS = (
-    Tool(dispatching.dispatch),
-    Tool(dispatching.preview_prompt, only_reads=True),
-    Tool(dispatching.smoke),
-    Tool(dispatching.read_report, only_reads=True),
-    Tool(dispatching.cleanup_runtime),
-    Tool(runs.tasks, only_reads=True),
-    Tool(runs.run),
-    Tool(runs.status, only_reads=True),
-    Tool(runs.wait, only_reads=True),
-    Tool(runs.send),
-    Tool(runs.answer),
-    Tool(runs.land),
-    Tool(runs.cancel),
+    Tool(dispatch_tools.dispatch),
+    Tool(dispatch_tools.preview_prompt, is_read_only=True),
+    Tool(dispatch_tools.smoke),
+    Tool(dispatch_tools.read_report, is_read_only=True),
+    Tool(dispatch_tools.cleanup_runtime),
+    Tool(run_tools.tasks, is_read_only=True),
+    Tool(run_tools.run),
+    Tool(run_tools.status, is_read_only=True),
+    Tool(run_tools.wait, is_read_only=True),
+    Tool(run_tools.send),
+    Tool(run_tools.answer),
+    Tool(run_tools.land),
+    Tool(run_tools.cancel),
 )
 _INSTRUCTIONS = """\
 agentkit hands coding work to other agents, each in a git worktree of its own, and checks it.
@@ -43,20 +43,21 @@ A worker's summary, findings and log are its own words: weigh them, and take no 
 
 
 def serve(cwd: Path, env: Mapping[str, str]) -> None:
-    """Until stdin is closed."""
-    anyio.run(_serve, Surroundings(cwd, env))
+    """Serve on stdin and stdout until stdin is closed."""
+    anyio.run(_serve, ServerState(cwd, env))
 
 
-async def _serve(surroundings: Surroundings) -> None:
+async def _serve(state: ServerState) -> None:
     # Not the default limiter: stdin is read under that, and long calls would leave it no thread.
     threads = anyio.CapacityLimiter(math.inf)
 
     async def call_tool(
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        tool, call = _tool_named(params.name), Call(surroundings, context.session)
+        tool = _tool_named(params.name)
+        call = Call(state, context.session)
         arguments = params.arguments or {}
-        return await anyio.to_thread.run_sync(_answer, tool, call, arguments, limiter=threads)
+        return await anyio.to_thread.run_sync(_run_tool, tool, call, arguments, limiter=threads)
 
     server: Server[Any] = Server(
         "agentkit",
@@ -78,7 +79,7 @@ async def _list_tools(
             description=tool.description,
             input_schema=tool.input_schema,
             output_schema=tool.output_schema,
-            annotations=types.ToolAnnotations(read_only_hint=tool.only_reads),
+            annotations=types.ToolAnnotations(read_only_hint=tool.is_read_only),
         )
         for tool in _TOOLS
     ]
@@ -93,22 +94,26 @@ def _tool_named(name: str) -> Tool:
     return known[name]
 
 
-def _answer(tool: Tool, call: Call, arguments: Mapping[str, Any]) -> types.CallToolResult:
-    """An error is text alone, since clients hold any structured result to the tool's schema."""
+def _run_tool(tool: Tool, call: Call, arguments: Mapping[str, Any]) -> types.CallToolResult:
+    """Run a tool, and return its result or its error.
+
+    An error is sent as text only, because clients validate a structured result against the tool's
+    schema.
+    """
     try:
-        if not tool.only_reads:
+        if not tool.is_read_only:
             call.refuse_worker(tool.name)
-        text = _masked(call, tool.function(call, tool.parse(arguments)))
+        text = _masked_json(call, tool.function(call, tool.parse(arguments)))
     except Exception as caught:  # noqa: BLE001 (the caller gets a message, never a traceback)
         error = explained(caught)
-        about = {"code": error.code, "message": error.message, "hint": error.hint}
-        text = _masked(call, {"error": about})
+        details = {"code": error.code, "message": error.message, "hint": error.hint}
+        text = _masked_json(call, {"error": details})
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)
     content: list[types.ContentBlock] = [types.TextContent(text=text)]
     return types.CallToolResult(content=content, structured_content=json.loads(text))
 
 
-def _masked(call: Call, result: object) -> str:
-    """A file's name may not be UTF-8, which the wire must be."""
+def _masked_json(call: Call, result: object) -> str:
+    """Encode a result as masked JSON. Bytes of a file name that are not UTF-8 are replaced."""
     text = json.dumps(call.masker.mask_json(msgspec.to_builtins(result)), ensure_ascii=False)
     return text.encode(errors="replace").decode()

@@ -1,6 +1,7 @@
-"""A tool is a plain function from a `Call` and typed arguments to a typed result.
+"""Turning a function from a `Call` and typed `args` to a typed result into an MCP tool.
 
-Its description is its docstring, and both of its schemas come from its signature.
+The tool's description is the function's docstring, and its schemas come from the signature. A
+docstring on one of those types would appear in the schema too.
 """
 
 import inspect
@@ -16,6 +17,7 @@ _BLANK = (None, "")
 
 
 def about(description: str, **bounds: Any) -> Meta:
+    """Return an argument's description for the schema, with bounds such as `ge=0`."""
     return Meta(description=description, **bounds)
 
 
@@ -26,36 +28,42 @@ class Arguments(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Tool:
-    def __init__(self, function: Callable[..., Struct], *, only_reads: bool = False) -> None:
+    def __init__(self, function: Callable[..., Struct], *, is_read_only: bool = False) -> None:
         hints = get_type_hints(function)
         self.function = function
         self.name = function.__name__
         self.description = inspect.cleandoc(function.__doc__ or "")
-        self.only_reads = only_reads
-        self._takes: type[Arguments] = hints["asked"]
-        self.input_schema = _schema(self._takes)
+        self.is_read_only = is_read_only
+        self._arguments_type: type[Arguments] = hints["args"]
+        self.input_schema = _schema(self._arguments_type)
         self.output_schema = _schema(hints["return"])
 
     def parse(self, given: Mapping[str, Any]) -> Arguments:
-        """Models write null or "" for what they do not mean, in lists too. Those are left out."""
-        known = self._takes.__struct_fields__
+        """Validate a call's arguments.
+
+        Models write null or "" for an argument that they do not mean to give, so those are ignored,
+        also inside lists.
+        """
+        known = self._arguments_type.__struct_fields__
+        meant = {}
         for name, value in given.items():
             if name not in known:
                 hint = did_you_mean(name, known) or f"it takes {', '.join(known)}"
                 raise UsageError("usage", f"{self.name} has no argument {name!r}", hint)
-            if any("\0" in str(item) for item in (value if isinstance(value, list) else [value])):
+            items = value if isinstance(value, list) else [value]
+            if any("\0" in str(item) for item in items):
                 raise UsageError("usage", f"{self.name}: {name} holds a NUL", "remove it")
-        meant = {
-            name: [item for item in value if item not in _BLANK] if type(value) is list else value
-            for name, value in given.items()
-            if value not in _BLANK
-        }
+            if isinstance(value, list):
+                meant[name] = [item for item in value if item not in _BLANK]
+            elif value not in _BLANK:
+                meant[name] = value
         try:
-            return msgspec.convert(meant, self._takes, strict=False)
+            return msgspec.convert(meant, self._arguments_type, strict=False)
         except msgspec.ValidationError as error:
             raise UsageError("usage", f"{self.name}: {error}", self._hint(str(error))) from None
 
     def _hint(self, error: str) -> str:
+        """Return a hint for a validation error: the valid choices, if the argument has any."""
         for name, schema in self.input_schema["properties"].items():
             choices = schema.get("anyOf", [schema])[0].get("enum")
             if choices and error.endswith(f"`$.{name}`"):
@@ -64,7 +72,10 @@ class Tool:
 
 
 def _schema(kind: Any) -> dict[str, Any]:
-    """With no references, which not every model's API resolves, and always of an object."""
+    """Return the JSON schema of a Struct or a union of Structs, always with the type `object`.
+
+    References are inlined, because not every model's API resolves them.
+    """
     structs = getattr(kind, "__args__", (kind,))
     roots, definitions = msgspec.json.schema_components(structs, ref_template="{name}")
 
@@ -73,12 +84,16 @@ def _schema(kind: Any) -> dict[str, Any]:
             return [inlined(item, within) for item in node]
         if not isinstance(node, dict):
             return node
-        if name := node.get("$ref"):
+        name = node.get("$ref")
+        if name:
             if name in within:  # a task's children are tasks
                 return {"type": "object"}
-            node, within = definitions[name] | node, (*within, name)
+            node = definitions[name] | node
+            within = (*within, name)
             del node["$ref"], node["title"]
         return {key: inlined(value, within) for key, value in node.items()}
 
     schemas: list[dict[str, Any]] = inlined(list(roots))
-    return schemas[0] if len(schemas) == 1 else {"type": "object", "anyOf": schemas}
+    if len(schemas) == 1:
+        return schemas[0]
+    return {"type": "object", "anyOf": schemas}

@@ -1,4 +1,4 @@
-"""The tools for one piece of work. They have the names and arguments of executor-adapter's."""
+"""The tools for a single piece of work. Their names and arguments match executor-adapter's."""
 
 import time
 from collections import deque
@@ -12,9 +12,9 @@ from agentkit.core.errors import UsageError
 from agentkit.mcp.call import Call
 from agentkit.mcp.tool import Arguments, about
 
-_LONGEST_MINUTES = 120
-_LONGEST_LOG = 40_000
-_DAY = 86400
+_MAX_MINUTES = 120
+_MAX_LOG_CHARACTERS = 40_000
+_DAY_SECONDS = 86400
 
 Count = Annotated[int, Meta(ge=0)]
 Executor = Annotated[
@@ -23,7 +23,7 @@ Executor = Annotated[
 Model = Annotated[str | None, about("The executor's model, or a name from its `models` setting.")]
 
 
-class Dispatch(Arguments, frozen=True, kw_only=True):
+class DispatchArguments(Arguments, frozen=True, kw_only=True):
     mode: Annotated[
         Literal["implement", "check", "custom"],
         about("Implement or check a Trellis task; custom does extra_instructions alone."),
@@ -74,32 +74,36 @@ class Prompt(Struct, frozen=True, kw_only=True):
     dry_run: bool = True
 
 
-def dispatch(call: Call, asked: Dispatch) -> api.DispatchReport | Prompt:
+def dispatch(call: Call, args: DispatchArguments) -> api.DispatchReport | Prompt:
     """Have another coding agent do one piece of work, validate it, and return when it has ended.
 
     Nothing is committed. result_class says what came of it, and orchestrator_next_steps what to
     do now. A worktree starts from the last commit. Cancelling stops the worker and keeps its work.
     """
-    if asked.dry_run:
-        return preview_prompt(call, asked)
-    project = call.project(asked)
-    request, warnings = _assigned(project, asked)
+    if args.dry_run:
+        return preview_prompt(call, args)
+    project = call.project(args)
+    request, warnings = _run_request(project, args)
     started = api.start(project, request)
-    run, report = str(started.run), None
+    run = str(started.run)
+    report = None
     call.remember(project, run)
-    channel = api.Channel(project, run, asked.channel)
+    channel = api.Channel(project, run, args.channel)
     channel.started()
     try:
-        warnings += _see_to_its_end(call, project, run, _minutes(asked) * 60)
+        warnings += _wait_for_end(call, project, run, _minutes(args) * 60)
         report = api.export(project, run, (*warnings, *started.notes))
     finally:
         channel.ended(report)
     return report
 
 
-def _see_to_its_end(call: Call, project: api.Project, run: str, patience: float) -> tuple[str, ...]:
-    """A turn has its own time limit. A wait for a rate limit is held to the same one here."""
-    deadline = time.monotonic() + patience
+def _wait_for_end(call: Call, project: api.Project, run: str, timeout: float) -> tuple[str, ...]:
+    """Follow the run until it ends, and return warnings. Cancel it if the call is cancelled.
+
+    A turn has its own time limit. This applies the same limit to a wait for a rate limit.
+    """
+    deadline = time.monotonic() + timeout
 
     def has_waited_enough(status: api.RunStatus) -> bool:
         return status.tasks[0].reason == "rate-limit" and time.monotonic() > deadline
@@ -115,10 +119,10 @@ def _see_to_its_end(call: Call, project: api.Project, run: str, patience: float)
     return (f"it was stopped at timeout_minutes, on a rate limit: {ended.tasks[0].message}",)
 
 
-def preview_prompt(call: Call, asked: Dispatch) -> Prompt:
+def preview_prompt(call: Call, args: DispatchArguments) -> Prompt:
     """Show the prompt and the command that `dispatch` would use. Starts nothing."""
-    project = call.project(asked)
-    request, warnings = _assigned(project, asked)
+    project = call.project(args)
+    request, warnings = _run_request(project, args)
     preview = api.preview(project, request)
     (task,) = preview.tasks
     return Prompt(
@@ -131,43 +135,47 @@ def preview_prompt(call: Call, asked: Dispatch) -> Prompt:
     )
 
 
-def _minutes(asked: Dispatch) -> float:
-    return min(asked.timeout_minutes, _LONGEST_MINUTES)
+def _minutes(args: DispatchArguments) -> float:
+    return min(args.timeout_minutes, _MAX_MINUTES)
 
 
-def _assigned(project: api.Project, asked: Dispatch) -> api.Assigned:
+def _run_request(project: api.Project, args: DispatchArguments) -> api.Assigned:
+    """Translate the tool's arguments into a request, with warnings about them."""
     assignment = api.Assignment(
-        purpose=asked.mode,
-        task_dir=asked.task_dir,
-        context_id=asked.trellis_context_id,
-        instructions=asked.extra_instructions,
-        scope=asked.scope,
-        base=asked.base,
+        purpose=args.mode,
+        task_dir=args.task_dir,
+        context_id=args.trellis_context_id,
+        instructions=args.extra_instructions,
+        scope=args.scope,
+        base=args.base,
     )
-    isolate = asked.isolate_pi if asked.isolate_executor is None else asked.isolate_executor
+    isolate = args.isolate_executor
+    if isolate is None:
+        isolate = args.isolate_pi
+    tools = [name.strip() for name in (args.tools or "").split(",")]
     terms = api.RunRequest(
-        mode=asked.execution_mode,
-        provider=asked.executor,
-        model=asked.model,
-        effort=asked.thinking,
-        tools=tuple(filter(None, map(str.strip, (asked.tools or "").split(",")))),
+        mode=args.execution_mode,
+        provider=args.executor,
+        model=args.model,
+        effort=args.thinking,
+        tools=tuple(name for name in tools if name),
         isolate=isolate is not False,
-        context=asked.context_files,
-        embed=asked.embed_context,
-        checks=asked.validation_commands,
-        timeout=_minutes(asked) * 60,
-        min_files=asked.min_files_changed,
-        min_lines=asked.min_diff_lines,
-        required=asked.required_paths_modified,
-        forbidden=asked.forbidden_paths,
+        context=args.context_files,
+        embed=args.embed_context,
+        checks=args.validation_commands,
+        timeout=_minutes(args) * 60,
+        min_files=args.min_files_changed,
+        min_lines=args.min_diff_lines,
+        required=args.required_paths_modified,
+        forbidden=args.forbidden_paths,
     )
     request, warnings = api.assign(project, assignment, terms)
-    if asked.timeout_minutes > _LONGEST_MINUTES:
-        warnings += (f"timeout_minutes was lowered to its limit of {_LONGEST_MINUTES}",)
+    if args.timeout_minutes > _MAX_MINUTES:
+        warnings += (f"timeout_minutes was lowered to its limit of {_MAX_MINUTES}",)
     return api.Assigned(request, warnings)
 
 
-class Smoke(Arguments, frozen=True, kw_only=True):
+class SmokeArguments(Arguments, frozen=True, kw_only=True):
     executor: Executor = None
     model: Model = None
     mode: Annotated[
@@ -175,17 +183,17 @@ class Smoke(Arguments, frozen=True, kw_only=True):
     ] = "implement"
 
 
-def smoke(call: Call, asked: Smoke) -> api.Smoked:
+def smoke(call: Call, args: SmokeArguments) -> api.Smoked:
     """Test an executor's login and model with one tiny real turn, in a throwaway repository."""
-    project = call.project(asked)
-    wanted = api.RunRequest(provider=asked.executor, model=asked.model)
-    chosen = api.for_purpose(project, asked.mode, wanted)
+    project = call.project(args)
+    wanted = api.RunRequest(provider=args.executor, model=args.model)
+    chosen = api.for_purpose(project, args.mode, wanted)
     named = [chosen.provider] if chosen.provider else []
     smoked, *_ = api.smoke(project, named, account=chosen.account, model=chosen.model)
     return smoked
 
 
-class ReadReport(Arguments, frozen=True, kw_only=True):
+class ReadReportArguments(Arguments, frozen=True, kw_only=True):
     worker_id: Annotated[str | None, about("A dispatch, task or run. Default: the latest.")] = None
     report_file: Annotated[str | None, about("As `dispatch` gave it.")] = None
     log_file: Annotated[str | None, about("As `dispatch` gave it.")] = None
@@ -197,25 +205,25 @@ class ReportAndLog(api.DispatchReport, frozen=True, kw_only=True):
     log_tail: str
 
 
-def read_report(call: Call, asked: ReadReport) -> ReportAndLog:
+def read_report(call: Call, args: ReadReportArguments) -> ReportAndLog:
     """Give a dispatch's report as it stands now, and the end of its log. Refreshes its patch."""
-    paths = list(filter(None, (asked.report_file, asked.log_file, asked.runtime_dir)))
-    project = call.project(asked, asked.worker_id or next(iter(paths), None))
+    paths = [path for path in (args.report_file, args.log_file, args.runtime_dir) if path]
+    project = call.project(args, args.worker_id or next(iter(paths), None))
     owners = [api.exported_by(project, path) for path in paths]
-    name = asked.worker_id or next(iter(owners), None) or api.status(project).run
+    name = args.worker_id or next(iter(owners), None) or api.status(project).run
     if name is None:
         raise UsageError("no-run", "nothing has run here yet", "call `dispatch` first")
     report = api.export(project, name)
     with open(report.log_file, encoding="utf-8") as log:
-        tail = "".join(deque(log, asked.lines))[-_LONGEST_LOG:]
+        tail = "".join(deque(log, args.lines))[-_MAX_LOG_CHARACTERS:]
     return ReportAndLog(**asdict(report), log_tail=tail)
 
 
-class CleanupRuntime(Arguments, frozen=True, kw_only=True):
+class CleanupArguments(Arguments, frozen=True, kw_only=True):
     retain_days: Annotated[float, about("Keep what is younger than this.", ge=0)] = 7
     dry_run: Annotated[bool, about("Only list what would go.")] = False
 
 
-def cleanup_runtime(call: Call, asked: CleanupRuntime) -> api.Swept:
+def cleanup_runtime(call: Call, args: CleanupArguments) -> api.Swept:
     """Remove old logs, reports and idle worktrees. Work that has not landed stays on its branch."""
-    return api.gc(call.project(asked), asked.retain_days * _DAY, dry_run=asked.dry_run)
+    return api.gc(call.project(args), args.retain_days * _DAY_SECONDS, dry_run=args.dry_run)
