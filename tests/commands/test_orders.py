@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
+from agentkit import api
 from tests.support.repo import until
+from tests.support.scripts import await_note
 
 WRITES = 'echo "$T" >> "$T.txt"'
 slow = pytest.mark.exhaustive
@@ -121,19 +123,16 @@ def test_a_task_that_is_paused_while_it_runs_neither_lands_nor_takes_another_tur
 
 
 def test_a_cancel_that_comes_as_the_task_parks_for_a_message_holds(repo):
-    wait = 'until [ -e "$NOTES/{}" ]; do sleep 0.02; done'
     repo.plan("- [ ] T1 One").worker(WRITES)
-    repo.settings(run={"checks": [f"touch $NOTES/checking; {wait.format('checked')}"]})
-    repo.once_at(
-        "update-ref*refs/heads/agentkit/", f"touch $NOTES/parking; {wait.format('parked')}"
-    )
+    repo.settings(run={"checks": [f"touch $NOTES/checking; {await_note('checked')}"]})
+    repo.once_at("update-ref*refs/heads/agentkit/", f"touch $NOTES/parking; {await_note('parked')}")
     repo.agentkit("run", "--all", "--detach")
     repo.await_note("checking")
     repo.agentkit("send", "T1", "One more thing.")
     repo.note("checked")
     repo.await_note("parking")
     cancelling = repo.spawn("cancel", "T1")
-    until(lambda: '"order"' in repo.plain("events").out)
+    until(lambda: any(event.type == "order" for event in api.events(repo.project())))
     repo.note("parked")
 
     assert repo.finish(cancelling).states == {"T1": "cancelled"}
@@ -170,7 +169,7 @@ def test_a_pause_during_land_all_keeps_the_rest_waiting(repo, runs):
     repo.plan(*(f"- [ ] T{n} [P] Task {n}" for n in (1, 2, 3))).worker(WRITES)
     for names in [["--all"]] if runs == 1 else [["T1"], ["T2"], ["T3"]]:
         repo.agentkit("run", *names, "--no-land")
-    check = "touch $NOTES/checking; until [ -e $NOTES/go ]; do sleep 0.02; done"
+    check = f"touch $NOTES/checking; {await_note('go')}"
     repo.settings(run={"checks": [check], "check_jobs": 1})
     landing = repo.spawn("land", "--all")
     repo.await_note("checking")

@@ -265,9 +265,12 @@ def test_ctrl_c_stops_the_worker_and_keeps_its_work(repo):
 
 
 def test_a_worker_past_its_time_is_stopped_with_its_work_kept(repo):
-    repo.plan("- [ ] T1 One").worker(f"{WRITE}; sleep 600")
+    repo.plan("- [ ] T1 One").worker(f"{WRITE}; note wrote; sleep 600")
 
-    task = repo.agentkit("run", "T1", "--timeout", "2s", "--attempts", "1").task("T1")
+    for limit in ("0.5s", "5s", "60s"):  # on a busy machine, a limit can pass before the write
+        task = repo.agentkit("run", "T1", "--timeout", limit, "--attempts", "1").task("T1")
+        if repo.noted("wrote") is not None:
+            break
 
     assert task.failure == "timeout"
     assert repo.file_at(task.branch, "T1.txt") == "T1"

@@ -163,8 +163,8 @@ def test_a_rate_limit_makes_the_task_wait(repo, model):
     repo.agentkit("run", "T1", "--detach")
 
     def stopped():
-        time.sleep(0.5)
-        task = repo.agentkit("status").task("T1")
+        time.sleep(0.2)
+        task = repo.status().task("T1")
         return (task.state == "failed" or task.reason not in (None, "silent")) and task
 
     task = until(stopped, 150)

@@ -157,7 +157,7 @@ def test_an_unpacked_sdist_keeps_its_version(detect):
         (
             {"setup.py": "", "examples/test_b.py": A_TEST, **TESTS},
             f"{PYTEST} --ignore=examples",
-            "",
+            "-e .",
         ),
         (
             {"requirements.txt": "django", "manage.py": "DJANGO_SETTINGS_MODULE"},
@@ -177,16 +177,19 @@ def test_an_unpacked_sdist_keeps_its_version(detect):
         ),
         ({"package.json": package(PLACEHOLDER)}, None, "--no-package-lock"),
         ({"package.json": "[", "pyproject.toml": "=", "tox.ini": "?"}, None, "npm install"),
-        ({"Cargo.toml": "", "Makefile": "test:\n"}, "cargo test", ""),
-        ({"go.mod": ""}, "go test ./...", ""),
-        ({"Makefile": "test := 1\ncheck: all\n"}, "make check", ""),
+        ({"Cargo.toml": "", "Makefile": "test:\n"}, "cargo test", None),
+        ({"go.mod": ""}, "go test ./...", None),
+        ({"Makefile": "test := 1\ncheck: all\n"}, "make check", None),
     ],
 )
 def test_the_check_fits_the_project(detect, files, check, setup):
     found = detect(files, ("uv", "poetry", "pnpm", "yarn"))
 
     assert found.checks == ((check,) if check else ())
-    assert setup in (found.setup or "")
+    if setup is None:
+        assert found.setup is None
+    else:
+        assert setup in found.setup
 
 
 MEMBERS = {

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -46,6 +47,18 @@ def kill(pid):
     """Kill a process that the test started, and wait until it is gone."""
     os.kill(int(pid), signal.SIGKILL)
     until(lambda: not is_running(pid))
+
+
+def open_names(pid):
+    """Return the last name in the path of each file or pipe that a process has open.
+
+    This shows what the process is waiting for. It reads /proc, because psutil skips pipes.
+    """
+    names = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):  # it was closed meanwhile
+            names.append(link.readlink().name)
+    return names
 
 
 class Result:
@@ -297,6 +310,8 @@ class Repo:
 def needs(program):
     return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
 
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
 _WATCHER = PROJECT / "agentkit/procs/watcher.py"
 _PRELUDE = """\

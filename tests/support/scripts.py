@@ -16,6 +16,11 @@ RUN_TESTS = 'for test in tests/*.sh; do [ ! -e "$test" ] || sh -e "$test" || exi
 """A check that runs every shell script in tests/."""
 
 
+def await_note(name):
+    """Return a script that waits for a note. Checks and hooks lack the worker's `await`."""
+    return f'until [ -e "$NOTES/{name}" ]; do sleep 0.02; done'
+
+
 def assert_no_commit_is_red(repo):
     """Assert that `RUN_TESTS` passes on every commit of main."""
     repo.sh(

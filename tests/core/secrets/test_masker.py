@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -265,8 +266,16 @@ def test_an_endless_line_is_masked_without_being_held(size):
     ["eyJ", "token=", "pwd=a,", "A_TOKEN=$", "\\", "\x1b]", "://a:", "_", BEGIN, "db_pwd=hunter2,"],
     ids=ascii,
 )
-def test_repetition_does_not_hang_it(unit):
-    mask("API_TOKEN=" + unit * (300_000 // len(unit)))
+def test_repetition_takes_linear_time_and_hides_no_later_secret(unit):
+    def seconds_for(length):
+        text = "API_TOKEN=" + unit * (length // len(unit))
+        began = time.process_time()
+        masked = mask(f"{text}\nuse {TOKEN} now")
+        assert masked.endswith("\nuse [masked] now")
+        return time.process_time() - began
+
+    # For ten times the text, quadratic work would take a hundred times as long.
+    assert seconds_for(300_000) < 40 * seconds_for(30_000) + 0.2
 
 
 def test_threads_share_a_masker():

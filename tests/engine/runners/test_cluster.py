@@ -12,6 +12,7 @@ from contextlib import closing
 import psutil
 import pytest
 
+from agentkit import api
 from agentkit.hosts.cluster.access import Certificates, access_to
 from agentkit.hosts.cluster.client.link import Link
 from tests.support.agents import agent_env
@@ -102,7 +103,7 @@ def test_logs_cancel_questions_and_a_dead_supervisor_work_as_they_do_locally(rep
     started = cluster.start("a", slots=3).run("--all", "--detach")
     repo.await_note("T1")
     repo.await_note("T3")
-    until(lambda: "T1 is at work" in repo.plain("logs", "T1").out)
+    until(lambda: "T1 is at work" in "".join(api.logs(repo.project(), "T1")))
     until(lambda: repo.status().states["T2"] == "asking")
 
     kill(started.json["supervisor_pid"])
@@ -197,9 +198,10 @@ def test_a_host_that_was_cut_off_and_comes_back_lands_nothing(repo, cluster):
     repo.await_note("late")
     until(lambda: repo.status().states == {"T1": "landed"})
     frozen.send_signal(signal.SIGCONT)
-    again = cluster.run("--prompt", "Write again")
+    repo.worker("echo again >again.txt")
 
-    assert again.code == 0 or again.json["tasks"][0]["failure"] == "no-changes"
+    assert cluster.run("--prompt", "Write again").code == 0
+    assert repo.read("again.txt") == "again\n"
     assert repo.subjects().count("T1: Write") == 1
     assert not repo.has("late.txt")
 
@@ -332,7 +334,7 @@ def test_hosts_are_told_apart_by_machine_id_alone(repo, cluster):
 
     assert repo.agentkit("run", "--all").error.code == "unknown-host"
     cluster.kill("nameless")
-    until(lambda: len(repo.agentkit("cluster", "hosts").json["hosts"]) == 1)
+    until(lambda: len(api.cluster_hosts(repo.env)) == 1)
     assert repo.agentkit("run", "--all").states == {"T1": "landed"}
 
 

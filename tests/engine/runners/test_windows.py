@@ -6,7 +6,8 @@ import shutil
 import psutil
 import pytest
 
-from tests.support.repo import AGENTKIT, KEY, is_running, kill, until
+from tests.support.repo import AGENTKIT, KEY, is_running, kill, linux_only, open_names, until
+from tests.support.scripts import await_note
 from tests.support.tmux import tmux as tmux
 
 PROMPTING = """
@@ -204,12 +205,18 @@ def test_a_window_outlives_its_supervisor(repo, tmux):
 
 
 @exhaustive
+@linux_only
 def test_land_waits_for_the_checks_of_a_window_just_left(repo, tmux):
-    pane = open_window(repo, tmux, "--check", 'touch "$NOTES/checking"; sleep 2')
+    pane = open_window(repo, tmux, "--check", f'touch "$NOTES/checking"; {await_note("go")}')
     tmux.type(pane, "echo hi >hello.txt; exit")
     repo.await_note("checking")
 
-    assert repo.agentkit("land", "T1").states == {"T1": "landed"}
+    landing = repo.spawn("land", "T1")
+    # A command opens the run's lifeline to wait for the supervisor.
+    until(lambda: landing.poll() is not None or "lifeline" in open_names(landing.pid))
+    repo.note("go")
+
+    assert repo.finish(landing).states == {"T1": "landed"}
 
 
 @exhaustive

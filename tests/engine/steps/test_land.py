@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.repo import needs
-from tests.support.scripts import WRITE
+from tests.support.repo import linux_only, needs, open_names, until
+from tests.support.scripts import WRITE, await_note
 
 
 @pytest.mark.sampled(2)
@@ -285,17 +285,25 @@ def test_with_no_run_there_is_nothing_to_do(repo, words):
     assert (result.code, result.json["run"], result.states) == (0, None, {})
 
 
+@linux_only
 def test_a_task_that_starts_during_a_landing_finds_the_plan_and_its_documents(repo):
     repo.commit({"spec.md": "The spec.\n"}).plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two")
     repo.worker("echo x >$T.txt").settings(run={"jobs": 1})
     # Git removes a file before it writes the new one. Here that moment lasts while T2 is prepared.
     repo.wrap_git(
         'case "$*" in *--ff-only*) if mkdir $NOTES/landing; then mv PLAN.md spec.md $NOTES\n'
-        "  : >$NOTES/gone; sleep 1; mv $NOTES/PLAN.md $NOTES/spec.md .; fi 2>/dev/null ;;\n"
-        "*--detach*) [ ! -e $NOTES/started ] || until [ -e $NOTES/gone ]; do sleep 0.02; done\nesac"
+        f"  : >$NOTES/gone; {await_note('go')}; mv $NOTES/*.md .; fi 2>/dev/null ;;\n"
+        f"*--detach*) [ ! -e $NOTES/started ] || {await_note('gone')}\nesac"
     )
+    supervisor = repo.agentkit("run", "--all", "--context=spec.md", "--detach").json[
+        "supervisor_pid"
+    ]
+    repo.await_note("gone")
 
-    task = repo.agentkit("run", "--all", "--context", "spec.md").task("T2")
+    # The landing holds the lock `files`, so a second opening of it is T2, which waits to read.
+    until(lambda: open_names(supervisor).count("files") > 1 or "T2" in repo.noted("started"))
+    repo.note("go")
+    task = repo.agentkit("wait").task("T2")
 
     sources = repo.envelope(task, "handoff")["sources"]
     assert [source["path"] for source in sources] == ["PLAN.md", "spec.md"]

@@ -8,6 +8,7 @@ from tests.support.model_server import shell
 from tests.support.real import model as model
 from tests.support.real import reports
 from tests.support.repo import KEY, until
+from tests.support.scripts import await_note
 
 APPROVES = json.dumps({"decision": "done", "summary": "It greets.", "verdict": "approve"})
 OBJECTS = json.dumps(
@@ -95,7 +96,7 @@ def test_approval_holds_for_one_snapshot_only(repo):
 @pytest.mark.parametrize(("trouble", "count"), [("crash", 1), ("cancel", 2)])
 def test_review_in_progress_is_adopted_after_a_crash_and_ended_by_a_cancel(repo, trouble, count):
     repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt")
-    reviewer(repo, f"until [ -e \"$NOTES/go\" ]; do sleep 0.02; done; echo '{APPROVES}'")
+    reviewer(repo, f"{await_note('go')}; echo '{APPROVES}'")
     supervisor = repo.agentkit("run", "T1", "--detach").json["supervisor_pid"]
     until(lambda: reviews(repo))
     if trouble == "crash":

@@ -6,7 +6,7 @@ A test here is a shell script in tests/, and the check runs them all.
 import pytest
 
 from tests.support.repo import KEY, until
-from tests.support.scripts import RUN_TESTS, assert_no_commit_is_red
+from tests.support.scripts import RUN_TESTS, assert_no_commit_is_red, await_note
 
 RED = """report '{"decision": "done", "summary": "Wrote tests.", "expect_fail": true}'"""
 WRITES_TEST = f"echo 'test -e a' > tests/a.sh; {RED}"
@@ -185,7 +185,7 @@ def test_with_pytest_in_a_project_that_has_no_tests_yet(repo):
 @pytest.mark.parametrize("order", ["discard", "pause"])
 @pytest.mark.sampled(2)
 def test_tests_that_the_user_has_stopped_land_with_no_other_task(repo, order):
-    repo.commit({"slow": "touch $NOTES/began; until [ -e $NOTES/go ]; do sleep 0.02; done"})
+    repo.commit({"slow": f"touch $NOTES/began; {await_note('go')}"})
     plan = ("- [ ] T1 Test", "- [ ] T2 Implement — check: sh tests/a.sh && sh slow; attempts: 1")
     running = start_and_hold(project(repo, *plan, T1=WRITES_TEST, T2="touch a"))
 

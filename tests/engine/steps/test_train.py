@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.repo import until
+from tests.support.scripts import await_note
 
 # Tasks join in the order of their numbers. Each check notes the files that it saw.
 _WORKER = """\
@@ -12,17 +13,13 @@ echo x >$T.txt
 _SEEN = 'echo $AGENTKIT_TASK: T*.txt >>"$NOTES/seen"; : >"$NOTES/checking-$AGENTKIT_TASK"\n'
 
 
-def waits_for(name):
-    return f'until [ -e "$NOTES/{name}" ]; do sleep 0.02; done'
-
-
 def three(repo, check, **run):
     repo.plan(*(f"- [ ] T{number} [P] Write" for number in (1, 2, 3)))
     return repo.worker(_WORKER).settings(run={"checks": [_SEEN + check], **run})
 
 
 def test_checks_run_together_on_the_stack_and_are_not_repeated(repo):
-    result = three(repo, waits_for("checking-T3")).agentkit("run", "--all")
+    result = three(repo, await_note("checking-T3")).agentkit("run", "--all")
 
     assert result.code == 0
     assert repo.noted("seen").splitlines() == [
@@ -38,7 +35,7 @@ def test_checks_run_together_on_the_stack_and_are_not_repeated(repo):
 @pytest.mark.parametrize("others", ["exit 1", "sleep 1000"], ids=["failed", "cut-short"])
 def test_those_behind_a_failure_are_stacked_again_at_no_cost(repo, others):
     check = f"[ -e T1.txt ] || exit 0; [ $AGENTKIT_TASK = T1 ] || {others}\n"
-    three(repo, f"{check}{waits_for('checking-T3')}; exit 1", attempts=1)
+    three(repo, f"{check}{await_note('checking-T3')}; exit 1", attempts=1)
 
     result = repo.agentkit("run", "--all")
 
@@ -48,7 +45,7 @@ def test_those_behind_a_failure_are_stacked_again_at_no_cost(repo, others):
 
 
 def test_commit_by_the_user_has_the_whole_train_checked_again(repo):
-    three(repo, waits_for("go")).agentkit("run", "--all", "--detach")
+    three(repo, await_note("go")).agentkit("run", "--all", "--detach")
     repo.await_note("checking-T3")
 
     repo.commit({"T0.txt": "mine\n"}).note("go")
@@ -59,7 +56,7 @@ def test_commit_by_the_user_has_the_whole_train_checked_again(repo):
 
 
 def test_cancelled_task_leaves_the_train(repo):
-    three(repo, waits_for("go")).agentkit("run", "--all", "--detach")
+    three(repo, await_note("go")).agentkit("run", "--all", "--detach")
     repo.await_note("checking-T3")
 
     repo.agentkit("cancel", "T2")
@@ -71,6 +68,17 @@ def test_cancelled_task_leaves_the_train(repo):
 
 @pytest.mark.parametrize("options", [(), ("--no-land",)])
 def test_check_jobs_bounds_the_checks(repo, options):
-    check = 'mkdir "$NOTES/only" && sleep 0.2 && rmdir "$NOTES/only"'
+    three(repo, await_note("go"), check_jobs=1).worker("await start-$T; echo x >$T.txt")
+    repo.agentkit("run", "--all", "--detach", *options)
+    repo.note("start-T1")
+    repo.await_note("checking-T1")
 
-    assert three(repo, check, check_jobs=1, attempts=1).agentkit("run", "--all", *options).code == 0
+    # While T3 works and is snapshotted, T2 has the time to start a check that it must not start.
+    repo.note("start-T2")
+    until(lambda: repo.status().states["T2"] == "checking")
+    repo.note("start-T3")
+    until(lambda: repo.status().states["T3"] == "checking")
+
+    assert repo.noted("seen") == "T1: T1.txt\n"
+    repo.note("go")
+    assert repo.agentkit("wait").code == 0

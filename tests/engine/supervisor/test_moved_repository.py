@@ -6,6 +6,7 @@ from tests.support.model_server import shell, wait
 from tests.support.real import AGENTS, reports
 from tests.support.real import model as model
 from tests.support.repo import AGENTKIT, KEY, is_running, until
+from tests.support.scripts import await_note
 
 ONE = "- [ ] T1 One"
 WAITS = "echo turn >> out; note working; await go"
@@ -32,7 +33,7 @@ def test_a_run_and_its_command_follow_the_repository(repo):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("victim", ["worker", "check", "setup"])
 def test_what_fails_because_of_the_move_spends_no_attempt(repo, victim):
-    step = "echo >> $NOTES/working; until [ -e $NOTES/go ]; do sleep 0.02; done; git status"
+    step = f"echo >> $NOTES/working; {await_note('go')}; git status"
     steps = dict.fromkeys(("worker", "check", "setup"), "true") | {victim: step}
     repo.plan(ONE).worker(f"echo x > out; {steps['worker']}")
     repo.settings(worktree={"setup": steps["setup"]})

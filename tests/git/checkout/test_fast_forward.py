@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.plain_user import as_plain_user
 from tests.support.repo import is_running, until
+from tests.support.scripts import await_note
 
 ONE = "- [ ] T1 One"
 LAST_ARGUMENT = "for commit; do :; done"
@@ -139,7 +140,7 @@ def test_a_file_that_a_full_disk_cuts_off_is_put_back_and_lands_whole(repo, stay
         repo.run("umount", "-l", str(disk))
 
 
-def test_a_git_add_during_the_merge_is_refused_or_kept_but_never_undone(repo):
+def test_a_git_add_during_the_merge_is_refused_and_so_never_undone(repo):
     repo.plan(ONE).worker("echo x > x").write("mine", "mine\n")
     monitor = repo.notes / "monitor"  # git calls it after it has read the index
     monitor.write_text(
@@ -152,13 +153,13 @@ def test_a_git_add_during_the_merge_is_refused_or_kept_but_never_undone(repo):
 
     assert repo.agentkit("run", "T1").code == 0
     outcome = (repo.noted("added"), repo.git("status", "--porcelain"))
-    assert outcome in (("0\n", "A  mine"), ("128\n", "?? mine"))
+    assert outcome == ("128\n", "?? mine")
 
 
 @pytest.mark.exhaustive
 def test_a_merge_that_outlives_its_supervisor_finishes_and_unlocks_the_index(repo):
     repo.plan(ONE).worker("echo last > z.last")
-    in_the_merge(repo, ": > $NOTES/halfway; until [ -e $NOTES/go ]; do sleep 0.02; done")
+    in_the_merge(repo, f": > $NOTES/halfway; {await_note('go')}")
     supervisor = repo.agentkit("run", "--all", "--detach").json["supervisor_pid"]
     repo.await_note("halfway")
 

@@ -34,6 +34,7 @@ from agentkit.hosts.cluster.messages import (
 from agentkit.hosts.cluster.server.environment import Outfit
 from agentkit.hosts.cluster.server.station import Station
 from tests.support.repo import is_running, until
+from tests.support.scripts import await_note
 
 SECRETS = ("first-of-host-5c1e", "second-of-host-77ab", "upper-half-3d9f\nlower-half-e04b")
 
@@ -137,7 +138,7 @@ def test_a_check_does_not_go_on_in_a_slot_that_another_dispatch_has_used(host):
 
 def test_a_secret_of_several_lines_stays_on_its_host_even_if_printed_slowly(repo, host):
     upper, lower = SECRETS[2].split()
-    pause = 'until [ -e "$NOTES/go" ]; do sleep 0.02; done'
+    pause = await_note("go")
     lease = host.lease(1)
     host.order(1, f"echo {upper}; {pause}; echo {lower}")
     until(
