@@ -9,6 +9,7 @@ QUESTION = "report('ask', questions=[{'question': 'Which colour?'}])"
 
 
 def acp_worker(repo, script, *flags, **run):
+    """Make the scripted ACP agent the provider. `run` holds further settings for [run]."""
     file = repo.base / "agent-script.py"
     file.write_text(dedent(script))
     command = [sys.executable, "-I", "-S", AGENT, str(file), *flags]
@@ -16,11 +17,12 @@ def acp_worker(repo, script, *flags, **run):
 
 
 def heard(repo, task):
-    """What a task's agents were asked, in order."""
+    """Return the requests that a task's agents received, in order."""
     return [what for _, what in _lines(repo, task)]
 
 
 def pids(repo, task):
+    """Return the pids of a task's agents, oldest first."""
     return list(dict.fromkeys(int(pid) for pid, _ in _lines(repo, task)))
 
 

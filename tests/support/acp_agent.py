@@ -2,7 +2,7 @@
 
 For each prompt it runs SCRIPT, which is Python, with the names of `Turn` and `prompt`, `task` and
 `n` (this process's count of prompts); it may call `send` and set `stop_reason`.
-What it hears goes to $NOTES/acp, as "TASK PID WHAT".
+Each request is logged in $NOTES/acp, as "TASK PID WHAT".
 While $NOTES/hold-TASK exists its handshake waits, and with $NOTES/refuse-TASK that fails.
 """
 

@@ -37,7 +37,7 @@ supports_reasoning_effort = true
 
 
 def agent_env(home, url):
-    """Write every CLI's settings under `home`, and give a whole environment for running them."""
+    """Write every CLI's settings under `home`, and return the environment to run them in."""
     folders = [TOOLS.parent / ".venv" / "bin", PROVIDERS_BIN, TOOLS / "basic"]
     env = {
         "HOME": str(home),

@@ -1,4 +1,4 @@
-"""Seeded abuse of a run, all from outside the product. Each round returns counts and violations.
+"""Inject faults into a run from outside the product. A round returns counts and violations.
 
 A wrapper around `git` reports every call before and after it is made, and waits to be told what
 to do. The seed fixes the choices; how processes interleave is still up to the machine.
@@ -24,8 +24,8 @@ from tests.support.repo import Repo, is_running, until
 from tests.support.scene import Scene
 
 VICTIMS = ("command", "supervisor", "watcher", "git", "all")
-_CALM_COMMANDS = 8
-"""So many in a row without a fault must finish the run."""
+_MOST_COMMANDS_WITHOUT_FAULT = 8
+"""The run must finish within this many commands in a row that meet no fault."""
 _WRAPPER = """#!{bash}
 [ -z "$AGENTKIT_WATCH" ] || exec {git} "$@"
 exec 3<>/dev/tcp/127.0.0.1/{port}
@@ -47,7 +47,7 @@ class Round(NamedTuple):
 
 
 class Chaos:
-    """Drives a scene to its end, as a user who only ever repeats what agentkit advises."""
+    """Runs a scene to its end, as a user who only repeats the commands that agentkit advises."""
 
     def __init__(self, scene, seed):
         self.scene, self.repo, self.seed = scene, scene.repo, seed
@@ -57,6 +57,7 @@ class Chaos:
         self._command = None
 
     def play(self, *, busy_user, meanwhile=None, between=None):
+        """Run one round. `meanwhile(command)` runs during each command, `between()` after it."""
         self.scene.user.start(self.seed, busy=busy_user)
         try:
             self._drive(meanwhile, between)
@@ -73,7 +74,7 @@ class Chaos:
 
     def _drive(self, meanwhile, between):
         args, calm = ("run", "--all"), 0
-        while calm < _CALM_COMMANDS:
+        while calm < _MOST_COMMANDS_WITHOUT_FAULT:
             faults = self.faults
             reply = self._call(args, meanwhile)
             if between:
@@ -87,7 +88,7 @@ class Chaos:
             is_live = reply.get("error", {}).get("code") == "already-running"
             args = ("resume",) if is_live else self.chance.choice(commands)
             if any(task["reason"] == "lost-races" for task in reply.get("tasks", ())):
-                self.scene.user.haste /= 4
+                self.scene.user.commit_chance /= 4
             calm = calm + 1 if faults == self.faults else 0
         self.violations.append(f"stranded: {self.story[-1]}")
 
@@ -104,7 +105,7 @@ class Chaos:
         return reply
 
     def _remove_stale_locks(self):
-        """As agentkit advises: if no git is running. It must not do so itself."""
+        """Delete git's lock files if no git is running, as agentkit advises but never does."""
         with self.scene.user.at_work:
             git = self.repo.path / ".git"
             locks = [*git.glob("*.lock"), *git.glob("refs/heads/main.lock")]
@@ -114,7 +115,7 @@ class Chaos:
                     lock.unlink(missing_ok=True)
 
     def processes(self, *roles):
-        """Those that this round started, however indirectly: only they work in its folder."""
+        """Return this round's processes, or those with these roles. They work in its folder."""
         found = []
         for process in map(_process, psutil.pids()):
             with suppress(psutil.Error, ProcessLookupError):
@@ -140,23 +141,23 @@ class Chaos:
         return "git" if process.name() == "git" else "other"
 
     def strike(self, victim, moment):
-        """Kill -9. False if there is no such process just now."""
+        """Kill the processes with the role `victim`, and return whether there were any."""
         found = self._freeze() if victim == "all" else self.processes(victim)
         if victim == "watcher" and found:
             found = [self.chance.choice(found)]
         if found:
-            self.note(f"kill {victim}", moment)
+            self.record_fault(f"kill {victim}", moment)
             self.counts["kills at random"] += moment == "at random"
         self._kill(found)
         return bool(found)
 
-    def note(self, fault, moment):
+    def record_fault(self, fault, moment):
         self.faults += 1
         self.counts[fault] += 1
         self.story.append(f"  {fault} {moment}")
 
     def _freeze(self):
-        """All at one instant, as in a power cut: none may see another die."""
+        """Suspend and return all processes, so that none sees another die, as in a power cut."""
         frozen = set()
         while running := set(self.processes()) - frozen:
             for process in running:
@@ -222,7 +223,7 @@ def _process(pid):
 
 
 def _shape(words):
-    """A git command without its settings, ids and paths."""
+    """Return a git command without its settings, ids and paths."""
     return " ".join(re.sub(r"-c \S+|\S*/\S*|[0-9a-f]{12,}", "", words).split())
 
 
@@ -232,7 +233,10 @@ def _repo(folder):
 
 
 def at_git_calls(folder, seed, *, share=(0, 1), faults=("supervisor", "git", "all")):
-    """A fault before and after every git call of four dispatches, or the k-th n-th of those."""
+    """Inject a fault before and after every git call of four dispatches.
+
+    With `share=(k, n)`, only the k-th of n equal parts of those points gets one.
+    """
     chaos = Chaos(Scene(_repo(folder), 2, side_by_side=False), seed)
 
     def at_point(name):
@@ -240,10 +244,10 @@ def at_git_calls(folder, seed, *, share=(0, 1), faults=("supervisor", "git", "al
             return None
         fault = chaos.chance.choice(faults)
         if fault == "failure":
-            chaos.note("git fails", name)
+            chaos.record_fault("git fails", name)
             return "fail"
         if fault == "git":
-            chaos.note("kill git", name)
+            chaos.record_fault("kill git", name)
             chaos.counts["kills at git calls"] += 1
             return "die"
         chaos.counts["kills at git calls"] += chaos.strike(fault, name)
@@ -254,7 +258,7 @@ def at_git_calls(folder, seed, *, share=(0, 1), faults=("supervisor", "git", "al
 
 
 def at_random(folder, seed, *, kills, tasks=6):
-    """Kills at random moments, while the user edits and commits, and once an `index.lock`."""
+    """Kill processes at random moments while the user works, and leave one `index.lock`."""
     chaos = Chaos(Scene(_repo(folder), tasks, side_by_side=True, pace=0.3), seed)
     chance, lock_at = chaos.chance, [chaos.chance.randrange(kills // 2)]
 
@@ -276,9 +280,9 @@ def at_random(folder, seed, *, kills, tasks=6):
 
 
 def with_a_full_disk(folder, seed, *, every):
-    """The disk fills at one git call in `every`, and stays full until the command has ended.
+    """Fill the disk at one git call in `every`, and keep it full until the command ends.
 
-    None where no file system can be mounted.
+    Return None if no file system can be mounted.
     """
     disk = folder.resolve() / "disk"
     disk.mkdir(parents=True)
@@ -292,7 +296,7 @@ def with_a_full_disk(folder, seed, *, every):
 
         def fill(name):
             if chaos.chance.randrange(every) == 0 and user.at_work.acquire(blocking=False):
-                chaos.note("full disk", name)
+                chaos.record_fault("full disk", name)
                 with suppress(OSError), filler.open("wb", buffering=0) as file:
                     while True:
                         file.write(bytes(1 << 20))
@@ -303,7 +307,7 @@ def with_a_full_disk(folder, seed, *, every):
                 user.at_work.release()
 
         def wait_a_while(command):
-            """A worker may be waiting for the user, who cannot commit on a full disk."""
+            """Free the disk after three seconds: a worker may be waiting for the user to commit."""
             since = None
             while command.poll() is None:
                 since = (since or time.monotonic()) if filler.exists() else None
@@ -318,7 +322,7 @@ def with_a_full_disk(folder, seed, *, every):
 
 
 def with_one_key(folder, seed, *, callers=16):
-    """Many callers with one idempotency key, of which some are killed as they start."""
+    """Start many callers with one idempotency key, and kill some as they start."""
     chaos = Chaos(Scene(_repo(folder), 2, side_by_side=True), seed)
     user = chaos.scene.user
     user.start(seed, busy=False)
@@ -329,7 +333,7 @@ def with_one_key(folder, seed, *, callers=16):
             time.sleep(chaos.chance.uniform(0, 1))
             if caller.poll() is None:
                 caller.kill()
-                chaos.note("kill command", "among callers")
+                chaos.record_fault("kill command", "among callers")
                 chaos.counts["kills at random"] += 1
         replies = [result.json for result in map(chaos.repo.finish, started) if result.code >= 0]
     finally:

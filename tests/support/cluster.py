@@ -14,6 +14,8 @@ from tests.support.repo import AGENTKIT, until
 
 
 class Cluster:
+    """A scheduler and its hosts, as processes of the test."""
+
     def __init__(self, repo, port):
         self.repo = repo
         self.port = port
@@ -21,7 +23,7 @@ class Cluster:
         self.processes = {}
 
     def start(self, *names, tls=False, slots=2, patience="20s", **settings):
-        """The scheduler and these hosts. The user's settings name the cluster."""
+        """Start the scheduler and these hosts, and name the cluster in the user's settings."""
         self.address = f"{'tls' if tls else 'tcp'}://127.0.0.1:{self.port}"
         table = {"address": self.address, "patience": patience, **settings}
         write_settings(self.repo.home, cluster=table)
@@ -40,7 +42,7 @@ class Cluster:
         return folder
 
     def add(self, name, *, slots=2, wait=True, env=None, within=()):
-        """Its workers and checks find its name in $HOST."""
+        """Start a host. Its workers and checks find its name in $HOST."""
         home = self.home(name)
         if (certificates := self.repo.home / ".config/agentkit/cluster").exists():
             shutil.copytree(certificates, home / ".config/agentkit/cluster", dirs_exist_ok=True)
@@ -69,14 +71,17 @@ class Cluster:
         self.processes[name].wait()
 
     def run(self, *args):
+        """Run `agentkit run`, and allow hosts that are on this machine."""
         return self.repo.agentkit("run", "--allow-local", *args)
 
     def events(self, state):
+        """Return the lines of `agentkit events` about hosts that have this state."""
         lines = self.repo.plain("events", "--json").out.splitlines()
         return [line for line in lines if f'"state": "{state}"' in line and '"host"' in line]
 
 
 def write_settings(home, **tables):
+    """Write the user's settings file in `home`."""
     file = home / ".config/agentkit/config.toml"
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(tomlkit.dumps(tables))
@@ -84,7 +89,7 @@ def write_settings(home, **tables):
 
 @pytest.fixture
 def cluster(repo):
-    """The port is leased: the kernel could give a random one to a host before it is bound."""
+    """A cluster on a leased port. The kernel could give an unleased one to a host first."""
     with lease_ports() as lease:
         made = Cluster(repo, lease.first)
         yield made

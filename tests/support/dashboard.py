@@ -31,7 +31,7 @@ class Reply(NamedTuple):
 
 
 class Dashboard:
-    """The `repo` fixture ends its process."""
+    """A running `agentkit dash`. The `repo` fixture ends its process."""
 
     def __init__(self, repo):
         self.process = repo.spawn("dash", "--port", "0")
@@ -40,7 +40,7 @@ class Dashboard:
         self.port, (self.token,) = parts.port, parse_qs(parts.query)["token"]
 
     def request(self, method, path, body=None, *, token=..., **headers):
-        """With the page's token, unless another is given, or None."""
+        """Send a request. It has the page's token, unless `token` is another one or None."""
         token = self.token if token is ... else token
         if token is not None:
             path += f"{'&' if '?' in path else '?'}token={token}"

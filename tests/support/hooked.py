@@ -1,4 +1,4 @@
-"""An armed turn with the drain hook, without the engine."""
+"""A turn for which the drain hook is set up, without the engine."""
 
 import json
 import subprocess
@@ -27,6 +27,7 @@ class Hooked:
         self.env |= self.new_turn()
 
     def new_turn(self):
+        """Set the hook up for a new turn, and return the variables that the turn needs."""
         return arm(
             self.turn,
             provider=self.provider,
@@ -39,7 +40,7 @@ class Hooked:
         )
 
     def call(self, step, *, shell="sh", provider=None, **payload):
-        """Run the installed command as a provider would, and give its answer."""
+        """Run the installed hook command as a provider would, and return its output."""
         done = subprocess.run(
             [shell, "-c", Entry("", provider or self.provider, step).command],
             input=json.dumps({"session_id": "worker", "cwd": str(self.tree)} | payload),
@@ -52,7 +53,7 @@ class Hooked:
 
 
 def real(*names, usually=("claude", "codex")):
-    """Parameters for real CLIs. Those not among `usually` run only with `--all`."""
+    """Return pytest parameters for real CLIs. Those not in `usually` run only with `--all`."""
     return [
         pytest.param(
             name,

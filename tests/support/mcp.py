@@ -12,7 +12,7 @@ from tests.support.repo import AGENTKIT
 
 
 class Session:
-    """The client holds every structured result to the tool's output schema."""
+    """A connection to the server. The client validates each result against the tool's schema."""
 
     def __init__(self, portal, client):
         self._portal, self._client = portal, client
@@ -22,17 +22,19 @@ class Session:
         return {tool.name: tool for tool in self._portal.call(self._client.list_tools).tools}
 
     def begin(self, tool, /, **arguments):
-        """A future, whose `cancel` cancels the call."""
+        """Start a call, and return a future whose `cancel` cancels it."""
         call = partial(self._client.call_tool, tool, arguments, progress_callback=self._note)
         return self._portal.start_task_soon(call)
 
     def call(self, tool, /, **arguments):
+        """Call a tool, require success, and return its result."""
         result = self.begin(tool, **arguments).result()
         assert not result.is_error, result.content
         assert json.loads(result.content[0].text) == result.structured_content
         return SimpleNamespace(**result.structured_content)
 
     def refusal(self, tool, /, **arguments):
+        """Call a tool, require that it fails, and return its error."""
         result = self.begin(tool, **arguments).result()
         assert result.is_error, result.content
         return SimpleNamespace(**json.loads(result.content[0].text)["error"])

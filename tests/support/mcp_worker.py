@@ -1,4 +1,4 @@
-"""A worker's side: it calls every tool that acts, and prints what each said."""
+"""A worker that calls every MCP tool that changes something, and prints the error codes."""
 
 import json
 import os

@@ -65,7 +65,7 @@ class Request(NamedTuple):
     path: str
     body: dict
     marker: str | None
-    """Of the script that answered. None for side requests, such as for a title."""
+    """The marker of the script that answered. None for a side request, such as for a title."""
 
     @property
     def text(self):
@@ -74,7 +74,7 @@ class Request(NamedTuple):
 
     @property
     def tools(self):
-        """The names of those on offer."""
+        """The names of the tools that the agent offers to the model."""
         return _tool_names(self.body)
 
 
@@ -85,7 +85,7 @@ def _walk(value):
             yield from _walk(child)
 
 
-def _fresh(prefix):
+def _new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex}"
 
 
@@ -96,8 +96,11 @@ def _tool_names(body):
     return {entry.get("function", entry).get("name") for entry in tools}
 
 
-def _is_recap(body):
-    """Side requests that offer a shell: Grok's line about a turn, the title in Codex's window."""
+def _is_side_request(body):
+    """Whether a request only asks for Grok's line about a turn, or for Codex's window title.
+
+    Unlike other side requests, these two offer a shell.
+    """
     last = str(body.get("messages", body.get("input", []))[-1:])
     return "ultra-short dashboard line" in last or "single-line task title" in last
 
@@ -107,9 +110,9 @@ def _messages_events(model, step):
         block = {"type": "text", "text": ""}
         delta = {"type": "text_delta", "text": step.text}
     else:
-        block = {"type": "tool_use", "id": _fresh("toolu"), "name": step.name, "input": {}}
+        block = {"type": "tool_use", "id": _new_id("toolu"), "name": step.name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
-    message = {"id": _fresh("msg"), "type": "message", "role": "assistant", "model": model}
+    message = {"id": _new_id("msg"), "type": "message", "role": "assistant", "model": model}
     usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
     yield "message_start", {"message": message | {"content": [], "usage": usage}}
     yield "content_block_start", {"index": 0, "content_block": block}
@@ -125,19 +128,19 @@ def _responses_events(model, step):
         content = [{"type": "output_text", "text": step.text}]
         item = {"type": "message", "role": "assistant", "content": content}
     else:
-        item = {"call_id": _fresh("call"), "name": step.name}
+        item = {"call_id": _new_id("call"), "name": step.name}
         if isinstance(step.arguments, str):
             item |= {"type": "custom_tool_call", "input": step.arguments}
         else:
             item |= {"type": "function_call", "arguments": json.dumps(step.arguments)}
-    response = {"id": _fresh("resp"), "model": model}
+    response = {"id": _new_id("resp"), "model": model}
     usage = {
         "input_tokens": INPUT_TOKENS,
         "output_tokens": OUTPUT_TOKENS,
         "total_tokens": TOKENS_PER_REPLY,
     }
     yield "response.created", {"response": response}
-    yield "response.output_item.done", {"output_index": 0, "item": item | {"id": _fresh("item")}}
+    yield "response.output_item.done", {"output_index": 0, "item": item | {"id": _new_id("item")}}
     yield "response.completed", {"response": response | {"usage": usage}}
 
 
@@ -146,9 +149,9 @@ def _chat_events(model, step):
         delta, reason = {"content": step.text}, "stop"
     else:
         function = {"name": step.name, "arguments": json.dumps(step.arguments)}
-        call = {"index": 0, "id": _fresh("call"), "type": "function", "function": function}
+        call = {"index": 0, "id": _new_id("call"), "type": "function", "function": function}
         delta, reason = {"tool_calls": [call]}, "tool_calls"
-    chunk = {"id": _fresh("chat"), "object": "chat.completion.chunk", "created": 1, "model": model}
+    chunk = {"id": _new_id("chat"), "object": "chat.completion.chunk", "created": 1, "model": model}
     usage = {
         "prompt_tokens": INPUT_TOKENS,
         "completion_tokens": OUTPUT_TOKENS,
@@ -180,13 +183,15 @@ def _encode(kind, fields):
     return f"data: {fields if isinstance(fields, str) else json.dumps(fields)}\n\n"
 
 
-def _described(command):
+def _described_command(command):
     return {"command": command, "description": "A scripted step"}
 
 
 class Dialect(NamedTuple):
+    """The wire format of one vendor's API."""
+
     events: Callable
-    """From a model's name and a Say or Tool step to the stream's (type or None, fields) pairs."""
+    """Turns a model's name and a Say or Tool step into the stream's (type, fields) pairs."""
     shells: dict[str, Callable]
     """The shell tools that agents offer, each with a function from a command to its arguments."""
 
@@ -203,13 +208,13 @@ DIALECTS = {
         },
     ),
     "/v1/chat/completions": Dialect(
-        _chat_events, {"bash": _described, "run_terminal_command": _described}
+        _chat_events, {"bash": _described_command, "run_terminal_command": _described_command}
     ),
-    ":streamGenerateContent": Dialect(_gemini_events, {"run_shell_command": _described}),
+    ":streamGenerateContent": Dialect(_gemini_events, {"run_shell_command": _described_command}),
 }
-"""By the end of the request's path."""
+"""The dialects, by the end of the request's path."""
 _READERS = ("Read", "read", "read_file", "view")
-"""They tell a worker that has no shell from a side request."""
+"""Tools that read files. A request that offers one is a worker's, even if it has no shell."""
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 
 
@@ -251,10 +256,10 @@ class ModelServer(ThreadingHTTPServer):
         return [request for request in self.requests if request.marker == marker]
 
     def answer(self, path, body):
-        """Log a request, and give the Say, Tool or Fail step that answers it."""
+        """Log a request, and return the Say, Tool or Fail step that answers it."""
         request = Request(path, body, None)
         shells = _dialect_at(path).shells
-        names = () if _is_recap(body) else _tool_names(body)
+        names = () if _is_side_request(body) else _tool_names(body)
         offered = [name for name in shells if name in names]
         is_work = offered or any(name in names for name in _READERS)
         marker = self._first_marker(request.text) if is_work else None

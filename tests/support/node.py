@@ -13,7 +13,7 @@ NODE_MODULES = NODE_TOOLS / "node_modules"
 
 @pytest.fixture
 def node_tools(repo):
-    """With it, `repo` has these tools on its PATH, and npm works offline."""
+    """Put these tools on the PATH of `repo`, and make npm work offline."""
     if not (NODE_TOOLS / ".installed").exists():
         pytest.skip("needs the pinned Node tools: tests/install-node-tools")
     # Lefthook's own binary comes first: its launcher would start Node for every call.

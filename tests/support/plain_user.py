@@ -8,7 +8,7 @@ from tests.support.repo import Repo
 
 
 class PlainUser(Repo):
-    """In a user namespace of its own, a process owns the same files but has no privileges."""
+    """A `Repo` whose commands run in a user namespace: same files, but no privileges."""
 
     fork_server = None  # a fork would keep the privileges
 
@@ -18,6 +18,7 @@ class PlainUser(Repo):
 
 
 def as_plain_user(repo):
+    """Return `repo` as a `PlainUser`, or skip the test if that is not possible."""
     plain = PlainUser(repo.base, repo.path)
     plain.env, plain.config = repo.env, repo.config
     if os.geteuid() == 0 and plain.run("true").code:

@@ -20,7 +20,7 @@ ALL_AGENTS = (*AGENTS, "grok", "pi", "copilot", "gemini", "opencode")
 
 @pytest.fixture
 def model(repo):
-    """The scripted model. With it, `repo` has the agents on its PATH, and their settings."""
+    """The scripted model. It also puts the agents on the PATH of `repo`, with their settings."""
     if not all((PROVIDERS_BIN / agent).exists() for agent in AGENTS):
         pytest.skip("needs the pinned agents: tests/install-providers")
     with ModelServer() as server:
@@ -29,5 +29,5 @@ def model(repo):
 
 
 def reports(summary, decision="done", **more):
-    """The step that ends a turn with a report as its final message."""
+    """Return the step that ends a turn with a report as its final message."""
     return say(json.dumps({"decision": decision, "summary": summary} | more))

@@ -1,4 +1,7 @@
-"""A real repository, and the real command run in it with an environment built from nothing."""
+"""A real git repository for a test, and helpers that run agentkit in it.
+
+Commands get an environment that is built from nothing, so nothing of the machine reaches them.
+"""
 
 import json
 import os
@@ -28,15 +31,16 @@ _TIMEOUT = 150
 
 
 def until(condition, seconds=90):
-    """Wait for another process to get somewhere, and return what the condition gave."""
+    """Poll `condition` until it returns a true value, and return that value."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, f"the condition was still false after {seconds} seconds"
         time.sleep(0.02)
     return result
 
 
 def is_running(pid):
+    """Whether a process exists and is not a zombie."""
     try:
         return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
@@ -62,6 +66,8 @@ def open_names(pid):
 
 
 class Result:
+    """The exit status and the output of a command that has ended."""
+
     def __init__(self, code, out, err):
         self.code, self.out, self.err = code, out, err
 
@@ -78,16 +84,22 @@ class Result:
 
     @property
     def states(self):
+        """The state of each task in a run's status, by id."""
         assert "tasks" in self.json, self
         return {task["id"]: task["state"] for task in self.json["tasks"]}
 
     def task(self, name):
+        """Return one task of a run's status, with its JSON keys as attributes."""
         assert "tasks" in self.json, self
         return SimpleNamespace(**next(t for t in self.json["tasks"] if t["id"] == name))
 
 
 class Repo:
-    """Workers and checks find a folder for notes and signals in $NOTES, outside the repository."""
+    """A repository in the folder `base`, with its own home and temporary folder.
+
+    Tests and the scripts that they start exchange *notes*: files in $NOTES, which is outside the
+    repository. Methods that set something up return the repository, so calls can be chained.
+    """
 
     fork_server = None
     """If set, a `ForkServer` that runs the commands of `agentkit` and `plain`."""
@@ -110,13 +122,14 @@ class Repo:
         self.config = {}
 
     def init(self, *options):
+        """Create the repository, with one commit on main."""
         self.git("init", "-q", "-b", "main", *options)
         self.git("config", "user.name", "Test User")
         self.git("config", "user.email", "test@example.invalid")
         return self.commit({"README.md": "A project.\n"})
 
     def at(self, path):
-        """The same surroundings, in another folder."""
+        """Return a `Repo` for another folder, with the same home, notes and environment."""
         other = Repo(self.base, path)
         other.env = self.env
         return other
@@ -129,16 +142,19 @@ class Repo:
         return clone
 
     def git(self, *args):
+        """Run git, require success, and return its output."""
         result = self.run("git", *args)
         assert result.code == 0, result
         return result.out.strip()
 
     def sh(self, script):
+        """Run a shell script, require success, and return its output."""
         result = self.run("sh", "-ec", script)
         assert result.code == 0, result
         return result.out.strip()
 
     def run(self, *argv, stdin=""):
+        """Run any program in the repository. The caller judges its exit status."""
         done = subprocess.run(
             argv,
             cwd=self.path,
@@ -184,7 +200,7 @@ class Repo:
         return Result(0, msgspec.json.encode(status).decode(), "")
 
     def spawn(self, *args):
-        """Start the command without waiting; `finish` gives its result."""
+        """Start an agentkit command with `--json` as a new process. `finish` waits for it."""
         pipes = dict.fromkeys(("stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(
             [AGENTKIT, *args, "--json"],
@@ -196,6 +212,7 @@ class Repo:
         )
 
     def finish(self, process):
+        """Wait for a process from `spawn`, and return its result."""
         out, err = process.communicate(timeout=_TIMEOUT)
         return Result(process.returncode, out, err)
 
@@ -214,6 +231,7 @@ class Repo:
         return os.path.lexists(self.path / name)
 
     def commit(self, files, message="Edit"):
+        """Write and commit `files`, a dictionary from path to text."""
         for name, text in files.items():
             self.write(name, text)
         self.git("add", "--", *files)
@@ -221,9 +239,11 @@ class Repo:
         return self
 
     def plan(self, *lines):
+        """Commit these lines as PLAN.md."""
         return self.commit({"PLAN.md": "\n".join(lines) + "\n"}, "Plan")
 
     def settings(self, **tables):
+        """Add these tables to .agentkit.toml, which git is told to ignore."""
         for name, table in tables.items():
             self.config.setdefault(name, {}).update(table)
         with (self.path / ".git/info/exclude").open("a") as file:
@@ -231,9 +251,10 @@ class Repo:
         return self.write(".agentkit.toml", tomlkit.dumps(self.config))
 
     def worker(self, script):
-        """A shell script as the provider.
+        """Make a shell script the provider.
 
-        It has `note NAME`, `await NAME` and `report JSON`, and its brief is in $BRIEF.
+        The script can call `note NAME`, `await NAME` and `report JSON`. It finds its task in $T and
+        its brief in $BRIEF.
         """
         file = self.base / "worker.sh"
         file.write_text(_PRELUDE + script + "\n")
@@ -242,7 +263,7 @@ class Repo:
         )
 
     def wrap_git(self, script):
-        """Run a script before every git command; the real one is in $GIT."""
+        """Run a script before every git command. The script finds the real git in $GIT."""
         wrapper = self.base / "bin/git"
         wrapper.parent.mkdir(exist_ok=True)
         wrapper.write_text(f'#!/bin/sh\nGIT={shutil.which("git")}\n{script}\nexec "$GIT" "$@"\n')
@@ -250,13 +271,15 @@ class Repo:
         self.env["PATH"] = f"{wrapper.parent}:{self.env['PATH']}"
 
     def once_at(self, words, action):
-        """Run a script before the first git command that holds these words."""
+        """Run a script before the first git command whose arguments match the glob `words`."""
         self.wrap_git(f'case "$*" in *{words}*) mkdir $NOTES/once 2>&- && {{ {action}; }};; esac')
 
     def note(self, name):
+        """Create a note, which releases the scripts that await it."""
         (self.notes / name).touch()
 
     def noted(self, name):
+        """Return a note's text, or None if there is no such note."""
         file = self.notes / name
         return file.read_text() if file.exists() else None
 
@@ -264,7 +287,7 @@ class Repo:
         until(lambda: self.noted(name) is not None)
 
     def subjects(self, branch="main"):
-        """Of the commits that agentkit landed, oldest first."""
+        """Return the subjects of the commits that agentkit landed, oldest first."""
         form = ("--reverse", "--format=%s", "--grep=^Agentkit-Task:")
         return self.git("log", *form, branch).splitlines()
 
@@ -272,19 +295,24 @@ class Repo:
         return self.git("show", f"{revision}:{name}")
 
     def envelope(self, task, kind):
+        """Return a landed task's `handoff` or `result` envelope."""
         path = f".agentkit/dispatch-envelopes/{task.dispatch}.{kind}.json"
         return json.loads(self.file_at(task.commit, path))
 
     def own_refs(self):
+        """Return agentkit's refs and branches, except for backups of the user's work."""
         form = "--format=%(refname)"
         refs = self.git("for-each-ref", form, "refs/agentkit", "refs/heads/agentkit").split()
         return [ref for ref in refs if not ref.startswith("refs/agentkit/backup/")]
 
     def processes(self):
-        """Those that this test started, however indirectly: only they have its folder."""
+        """Return the live processes that this test started, directly or not.
+
+        They are recognised by the test's folder in their environment.
+        """
         found = []
         for process in psutil.process_iter():
-            try:
+            with suppress(psutil.Error):
                 env = process.environ()
                 folders = (env.get("NOTES", ""), env.get("AGENTKIT_WATCH", ""))
                 if any(folder.startswith(f"{self.base}/") for folder in folders):
@@ -292,22 +320,20 @@ class Repo:
                     parent = process.parent()
                     if parent and parent.cmdline()[-1:] == [str(_WATCHER)]:
                         found.append(parent)
-            except psutil.Error:
-                continue
         return [process for process in dict.fromkeys(found) if is_running(process.pid)]
 
     def kill_everything(self):
+        """Kill all of this test's processes. They are suspended first, so none can react."""
         while processes := self.processes():
             for action in (psutil.Process.suspend, psutil.Process.kill):
                 for process in processes:
-                    try:
+                    with suppress(psutil.NoSuchProcess):
                         action(process)
-                    except psutil.NoSuchProcess:
-                        continue
             until(lambda: not any(is_running(process.pid) for process in processes))
 
 
 def needs(program):
+    """Return a mark that skips a test unless `program` is installed."""
     return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
 
 

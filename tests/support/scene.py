@@ -1,4 +1,4 @@
-"""What chaos is let loose on: a plan, its workers, a busy user, and what must hold afterwards."""
+"""The setting of a chaos round: a plan, its workers, a busy user, and the invariants to check."""
 
 import json
 import os
@@ -9,10 +9,10 @@ import threading
 from collections import Counter
 from contextlib import closing
 
-from tests.support.repo import Repo
+from tests.support.repo import ANY_STATUS, Repo
 
 RETRIED, CONFLICTING = "T1", "T2"
-"""The first fails its check once. The second meets a commit of the user's in the same line."""
+"""The first task fails its check once. The second conflicts with a commit by the user."""
 
 _WORKER = f"""set -e
 last=$(cat $NOTES/pid-$T 2>/dev/null || true)
@@ -39,6 +39,8 @@ done
 
 
 class Scene:
+    """A repository with a plan of `tasks` tasks, ready to be run."""
+
     def __init__(self, repo, tasks, *, side_by_side, pace=0.0):
         self.repo = repo
         self.tasks = [f"T{number}" for number in range(1, tasks + 1)]
@@ -57,7 +59,7 @@ class Scene:
         self.user = User(repo)
 
     def dispatches(self):
-        """From the ledger, the one that was changed last at the end."""
+        """Return the ledger's dispatch records, with the one that changed last at the end."""
         return self._records("dispatches")
 
     def _records(self, table):
@@ -69,11 +71,11 @@ class Scene:
         return [json.loads(record) for (record,) in rows]
 
     def violations(self):
-        """Every invariant that does not hold, now that all faults are over."""
-        yield from self._of_landings()
-        yield from self._of_workers()
+        """Yield a message for each broken invariant. Call this once all faults are over."""
+        yield from self._landing_violations()
+        yield from self._worker_violations()
         yield from self.user.violations()
-        yield from self._of_state()
+        yield from self._state_violations()
         for dispatch in self.dispatches():
             failure = dispatch.get("failure")
             if failure and not _is_scripted(dispatch["task"], failure):
@@ -82,7 +84,7 @@ class Scene:
     def _noted(self, name):
         return (self.repo.noted(name) or "").splitlines()
 
-    def _of_landings(self):
+    def _landing_violations(self):
         git = self.user.repo.git
         log = git("log", "--format=%H %s", "--grep=^Agentkit-Task:", "main").splitlines()
         landed = [line.partition(":")[0].split() for line in log]
@@ -103,7 +105,7 @@ class Scene:
             if f"[x] {task} " not in self.repo.read("PLAN.md"):
                 yield f"{task} is not ticked"
 
-    def _of_workers(self):
+    def _worker_violations(self):
         for name, what in (("twins", "had two workers at once"), ("unready", "lacked its set-up")):
             yield from (f"{task} {what}" for task in self._noted(name))
         for dispatch, starts in Counter(self._noted("turns")).items():
@@ -114,9 +116,10 @@ class Scene:
             if finished or starts > len(turns):
                 yield f"the worker of {dispatch} ran again after it had finished"
 
-    def _of_state(self):
+    def _state_violations(self):
         repo, state = self.user.repo, self.repo.path / ".git/agentkit"
-        for result in (repo.run("git", "fsck", "--strict"), repo.plain("verify", "--strict")):
+        verified = repo.plain("verify", "--strict", exits=ANY_STATUS)
+        for result in (repo.run("git", "fsck", "--strict"), verified):
             if result.code:
                 yield f"fsck or verify failed: {result}"
         for run in self._records("run_records"):
@@ -131,52 +134,53 @@ class Scene:
 
 
 def _is_scripted(task, failure):
+    """Whether a failure is one that the scene causes on purpose."""
     if failure["kind"] == "check":
         return task == RETRIED and failure["message"].endswith("exited with 1")
     return (task, failure["kind"]) == (CONFLICTING, "conflict")
 
 
 class User:
-    """Keeps a staged, an edited and an untracked file, and commits in between."""
+    """A thread that acts as a user: it keeps staged, edited and untracked files, and commits."""
 
     def __init__(self, repo):
         self.repo = Repo(repo.base, repo.path)
         self.repo.env = {**repo.env, "CHAOS_USER": "1"}
         self.at_work = threading.Lock()
         self.commits = []
-        self.haste = 0.04
+        self.commit_chance = 0.04
         """The chance of a commit in each tenth of a second."""
         self._files = {".env": repo.read(".env")}
         self._staged = None
         """The text that the last successful `git add` staged."""
         self._plan_lines = []
-        self._leave = threading.Event()
+        self._stopping = threading.Event()
         self._edit("staged.txt", "draft.txt", "untracked.txt")
         self._stage()
 
     def start(self, seed, *, busy):
-        self._leave.clear()
+        self._stopping.clear()
         self._thread = threading.Thread(target=self._work, args=(random.Random(seed), busy))
         self._thread.start()
 
     def stop(self):
-        self._leave.set()
+        self._stopping.set()
         self._thread.join()
 
     def _work(self, chance, busy):
         edits_plan = chance.random() < 0.5
-        while not self._leave.wait(0.1):
+        while not self._stopping.wait(0.1):
             with self.at_work:
                 if self.repo.noted("clash") is not None and self.repo.noted("clashed") is None:
                     self.repo.write("shared.txt", "mine\n")
                     if self._commit("shared.txt"):
                         self.repo.note("clashed")
                 if busy:
-                    self._potter(chance.random(), edits_plan)
+                    self._do_one_thing(chance.random(), edits_plan)
 
-    def _potter(self, roll, edits_plan):
+    def _do_one_thing(self, roll, edits_plan):
         self._edit("draft.txt", "untracked.txt")
-        if roll < self.haste:
+        if roll < self.commit_chance:
             self._edit("diary.txt")
             self._commit("diary.txt")
         elif roll > 0.94:
@@ -193,15 +197,16 @@ class User:
             self.repo.write(name, self._files[name])
 
     def _stage(self):
-        """It fails while another git has the index, as it would for anyone."""
+        """Try to stage a file. This fails while another git has locked the index."""
         if not self.repo.run("git", "add", "staged.txt").code:
             self._staged = self._files["staged.txt"]
 
     def _commit(self, name):
-        """It fails while another git has the index, as it would for anyone."""
+        """Try to commit a file, and return whether that worked. The index may be locked."""
         subject = f"User {len(self.commits)}"
         done = not self.repo.run("git", "commit", "-qnm", subject, "--", name).code
-        self.commits += [subject] * done
+        if done:
+            self.commits.append(subject)
         return done
 
     def violations(self):
@@ -215,7 +220,9 @@ class User:
             yield f"the user's commits are gone: {lost}"
         if lost := [line for line in self._plan_lines if line not in repo.read("PLAN.md")]:
             yield f"the user's lines in the plan are gone: {lost}"
-        own = {*self._files, *["PLAN.md"] * bool(self._plan_lines)}
+        own = set(self._files)
+        if self._plan_lines:
+            own.add("PLAN.md")
         status = repo.run("git", "status", "--porcelain", "-uall").out.splitlines()
         if litter := [line for line in status if line[3:] not in own]:
             yield f"litter in the checkout: {litter}"

@@ -1,4 +1,4 @@
-"""What a version of agentkit leaves on disk, as an archive that every later version must open.
+"""Archive what this version of agentkit leaves on disk. Every later version must open it.
 
     tests/isolate python -m tests.support.stored NAME
 
@@ -17,10 +17,10 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.support.agents import PROVIDERS_BIN
+from tests.support.hooked import HOOKED
 from tests.support.repo import PROJECT, Repo
 
 FOLDER = PROJECT / "tests/stored"
-HOOKED = ("claude", "codex", "grok", "pi", "copilot")
 _KEPT_IN_HOME = (".claude/settings.json", ".codex/*.json", ".codex/*.toml", ".config/agentkit/*")
 _HOOK_FOLDERS = (".grok/hooks/*", ".pi/agent/extensions/*", ".copilot/hooks/*")
 _PLAN = """\
@@ -53,11 +53,12 @@ command = ["sh", "worker.sh"]
 
 
 def _places(base):
-    """What differs from machine to machine, by the word that stands for it in an archive."""
+    """Return the paths that differ between machines, by their placeholder in an archive."""
     return {b"@PYTHON@": sys.executable.encode(), b"@BASE@": str(base).encode()}
 
 
 def unpack(archive, base):
+    """Extract an archive into `base`, and return its repository."""
     with tarfile.open(archive) as tar:
         for member in tar:
             content = tar.extractfile(member).read()
@@ -78,7 +79,7 @@ def _use(repo):
     for provider in HOOKED:
         repo.sh(f"agentkit hooks install --provider {provider}")
     repo.agentkit("run", "T1", "--idempotency-key", "first")
-    repo.agentkit("run", "T2", "T3", "T4", "--no-land")
+    repo.agentkit("run", "T2", "T3", "T4", "--no-land", exits=1)
     repo.agentkit("send", "T3", "Mind the gap.")
 
 
@@ -94,7 +95,7 @@ def _use_with_rivals(repo):
 
 
 def _strip(repo):
-    """Down to what is stored: no slots, logs or samples."""
+    """Delete what is not a stored format: slots, logs and sample hooks."""
     git = repo.path / ".git"
     for folder in (".agentkit/dispatch-worktrees", ".git/worktrees", ".git/agentkit/slots"):
         shutil.rmtree(repo.path / folder)

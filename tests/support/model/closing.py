@@ -9,7 +9,7 @@ MOST_RUNS = 4
 
 
 class NeverEnds(Violation):
-    """Only closing as a whole shows it, and no single step."""
+    """A violation that shows only in the closing as a whole, and in no single step."""
 
 
 def close(session, *, finish_plan):

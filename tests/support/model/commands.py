@@ -9,7 +9,7 @@ STEERING = ("pause", "cancel", "resume", "ctrl-c")
 
 
 class Given:
-    """Starts the command. `before` is how things stood just then."""
+    """A command that starts when this is created. `before` is the view just before that."""
 
     def __init__(self, world, words, before, label=None):
         self.world = world
@@ -87,7 +87,7 @@ class Given:
             self._record_for_run(orders, after, is_race)
 
     def record_end(self, orders, after):
-        """Record what it orders by ending. A revert may have waited for its check."""
+        """Record what the command orders when it ends. A revert may have waited for its check."""
         if self.command.code != 0 or not self.key:
             return
         if self.verb == "redo":

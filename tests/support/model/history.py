@@ -34,7 +34,7 @@ class History:
         self._git.communicate()
 
     def _object(self, name):
-        """An object's id and content, or None and nothing."""
+        """Return an object's id and content. The id is None if there is no such object."""
         self._git.stdin.write(name.encode() + b"\n")
         self._git.stdin.flush()
         header = self._git.stdout.readline().split()

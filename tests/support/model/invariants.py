@@ -15,7 +15,7 @@ from tests.support.model.world import is_carried
 
 
 class Violation(Exception):
-    """`kind` is the same for sequences that probably show the same fault."""
+    """A broken invariant. Sequences that probably show the same fault have the same `kind`."""
 
     def __init__(self, invariant, kind, detail):
         super().__init__(f"{invariant}: {kind}: {detail}")
@@ -167,7 +167,7 @@ def check_progress(given, after, has_started_something):
 
 
 def check_exit_of_run(world, orders, view, run):
-    """For exit 0 of `run`, `resume` and `wait`."""
+    """Check that an exit status of 0 from `run`, `resume` or `wait` is true."""
     run = world.runs[run]
     carried = {task.id for task in view.statuses[run.id].tasks if is_carried(task)}
     for name in (run.asked | run.tasks) - carried - world.on_target(view, run.target):

@@ -121,7 +121,7 @@ class Processes:
                 return
 
     def _tick(self):
-        """Fire the short timers. False if there are none."""
+        """Fire the short timers, and return whether there were any."""
         try:
             os.close(os.open(self.folder / "clock", os.O_WRONLY | os.O_NONBLOCK))
         except OSError:

@@ -23,7 +23,7 @@ def failure_of(session, violation):
 
 
 def play(session, step):
-    """Take a step, or the many that `close` stands for. False if it does not apply."""
+    """Take a step, or all those that `close` stands for. Return whether it applies."""
     if step.words[0] != "close":
         return session.take(step)
     first = len(session.steps)
@@ -36,7 +36,7 @@ def play(session, step):
 
 
 def replay(processes, steps, only="", log=None):
-    """The failure that the steps lead to, if any. Steps that do not apply are skipped."""
+    """Return the failure that the steps lead to, if any. Skip steps that do not apply."""
     session = Session(processes, only, log)
     try:
         for step in steps:

@@ -13,7 +13,7 @@ class ProcessTree:
         return {pid for pid, _ in self._threads()}
 
     def resting_threads(self):
-        """All threads, if none can run until something outside wakes it. Otherwise None.
+        """Return all threads if each is asleep until something outside wakes it, or else None.
 
         Each thread is seen asleep, and no process has used the CPU since before the first was
         seen. So none has woken another meanwhile.
@@ -50,7 +50,7 @@ class ProcessTree:
 
 
 def _cpu_time(pid):
-    """In nanoseconds. None if the process has gone."""
+    """Return a process's CPU time in nanoseconds, or None if it has gone."""
     try:
         return time.clock_gettime_ns(~pid << 3 | 2)  # the id that clock_getcpuclockid(3) gives
     except OSError:

@@ -26,7 +26,7 @@ class DoesNotApply(Exception):
 
 class Session:
     def __init__(self, processes, only="", log=None):
-        """It continues past a broken invariant whose kind does not match the pattern `only`."""
+        """The session ignores a broken invariant whose kind does not match the pattern `only`."""
         self.only = only
         self.world = World(processes)
         self.orders = Orders(self.world)
@@ -38,7 +38,7 @@ class Session:
         self._cause = ""
 
     def take(self, step):
-        """False if the step does not apply."""
+        """Take one step and check the invariants. Return False if the step does not apply."""
         self.steps.append(step)
         if self._log:
             self._log(f"\n$ {step}")

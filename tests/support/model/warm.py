@@ -78,7 +78,7 @@ def use_the_models_clock(folder):
 
 
 def read_settings_once():
-    """For each repository, since the model never changes them."""
+    """Cache each repository's settings, since the model never changes them."""
     load = functools.cache(functools.partial(settings.load, env=os.environ))
     settings.load = lambda checkout, env: load(checkout)
 
@@ -138,7 +138,7 @@ def be_terminal(descriptor):
 
 
 def run_command(words):
-    """Its exit code and what it printed."""
+    """Run a command in this process, and return its exit status and its output."""
     printed = io.StringIO()
     with redirect_stdout(printed), redirect_stderr(printed):
         code = invoke(words)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 WORK_FOLDER = "tests"
-"""Held tests must be test files, so all work is."""
+"""All work is written as test files, because only those can be held as tests."""
 
 _GATE = (
     'echo "{} $$ ${{AGENTKIT_TASK:--}} ${{AGENTKIT_DISPATCH:--}}" >>"$TMPDIR/gates/arrivals"; '
@@ -77,7 +77,7 @@ class Workers:
         self.started = 0
         self.waiting = []
         self.turns = {}
-        """By the name of the file that each wrote."""
+        """The turns, by the name of the file that each wrote."""
 
     def close(self):
         self._arrivals.close()

@@ -13,7 +13,7 @@ from tests.support.model.history import History
 from tests.support.model.workers import Key, Workers
 
 BRANCHES = (*FIRST_PLANS, "new")
-"""The last exists once `--onto` has made it."""
+"""The last branch exists only once `--onto` has created it."""
 FINISHED = ("landed", "done")
 
 _numbers = count()
@@ -42,7 +42,7 @@ class Run:
 
 
 class View(NamedTuple):
-    """How things stood at one moment."""
+    """The state of the runs, tasks and branches at one moment."""
 
     statuses: dict
     tips: dict
@@ -60,7 +60,7 @@ class View(NamedTuple):
         return [run for run, status in self.statuses.items() if status.live]
 
     def summary(self):
-        """What progress must change. A task's hint is how `status` shows an order on it."""
+        """Return all that progress must change. A task's hint is how `status` shows an order."""
         runs = [
             (status.state, status.live, [(t.id, t.state, t.reason, t.hint) for t in status.tasks])
             for status in self.statuses.values()
@@ -161,7 +161,7 @@ class World:
             gate.key = Key(self.runs[detail.run].target, gate.task)
 
     def task_named(self, name):
-        """The task that a user means by `T1` or `RUN:T1`. None if there is none."""
+        """Return the task that a user means by `T1` or `RUN:T1`, or None."""
         run, _, task = name.rpartition(":")
         if run:
             return Key(self.runs[run].target, task)
