@@ -113,7 +113,7 @@ def _adopt(argv, cwd, env, files):
 def _serve():
     """Answer each request, a line of JSON, with the exit status of its command."""
     _load_agentkit()
-    for request in sys.stdin:
+    for request in sys.stdin.buffer:  # a command may still want to reconfigure `sys.stdin`
         pid = os.fork()
         if pid == 0:
             _adopt(*json.loads(request))
