@@ -1,11 +1,11 @@
 // The tasks: one button each, which the stylesheet lays out as a graph, a grid or a list.
 
-import { byId, fill, h, isStale, keep, set, setText } from "./dom.js";
+import { byId, h, isStale, render, set, setText, syncChildren } from "./dom.js";
+import { MARKS, compact, counted, duration, isActive, joined, ordered, tally } from "./format.js";
 import { NODE, curve, layOut } from "./layout.js";
-import { go, nameOf, place } from "./place.js";
-import { MARKS, compact, counted, duration, isActive, joined, ordered, tally } from "./words.js";
+import { navigate, route, taskName } from "./route.js";
 
-const MOST_FOR_A_GRAPH = 150;
+const MAX_TASKS_IN_GRAPH = 150;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const narrow = matchMedia("(max-width: 700px)");
 const [board, parent, search] = ["board", "tasks", "search"].map(byId);
@@ -14,6 +14,7 @@ let survey, chosenLayout, onlyState, tabStop;
 let buttons = new Map();
 let boxes = [];
 
+/** Draw the tasks of a new survey, or of the last one again. */
 export function showBoard(latest = survey) {
   survey = latest;
   if (!survey) return;
@@ -22,26 +23,30 @@ export function showBoard(latest = survey) {
   if (!counts[onlyState]) onlyState = undefined;
   showStates(counts);
   const accepted = new Set(survey.accepted);
-  const wanted = search.value.trim().toLowerCase();
-  const opened = place().task;
-  buttons = keep(parent, tasks, {
+  const query = search.value.trim().toLowerCase();
+  const matches = (task) => {
+    if (onlyState && task.state !== onlyState) return false;
+    return `${task.id} ${task.title}`.toLowerCase().includes(query);
+  };
+  const opened = route().task;
+  buttons = syncChildren(parent, tasks, {
     key: (task) => task.id,
     create,
     update: (button, task) =>
       update(button, task, {
         isAccepted: accepted.has(task.id),
-        isOpened: opened === nameOf(run, task.id),
-        isWanted: task.state === (onlyState ?? task.state) && `${task.id} ${task.title}`.toLowerCase().includes(wanted),
+        isOpened: opened === taskName(run, task.id),
+        isMatch: matches(task),
       }),
   });
   showLayout();
   if (!tabStop?.isConnected || tabStop.matches(".unwanted")) moveTabStop(parent.querySelector(".task:not(.unwanted)"));
 }
 
-/** `passed` is the time since the survey was made. */
-export function showClocks(passed) {
+/** Advance the elapsed time of each active task. */
+export function showClocks(secondsSinceSurvey) {
   for (const task of survey.status.tasks.filter(isActive)) {
-    setText(buttons.get(task.id).querySelector(".time"), duration(task.elapsed + passed));
+    setText(buttons.get(task.id).querySelector(".time"), duration(task.elapsed + secondsSinceSurvey));
   }
 }
 
@@ -51,8 +56,8 @@ export const stateBar = (counts) =>
   ordered(counts).map(([state, count]) => h("span", { "data-state": state, "--share": count }));
 
 function showStates(counts) {
-  fill(byId("progress"), counts, stateBar);
-  keep(byId("states"), ordered(counts), {
+  render(byId("progress"), counts, stateBar);
+  syncChildren(byId("states"), ordered(counts), {
     key: ([state]) => state,
     create: ([state]) => h("button.chip", { "data-state": state, onclick: () => toggleState(state) }),
     update(chip, [state, count]) {
@@ -73,7 +78,7 @@ function create({ id }) {
   return h("button.task", { value: id, tabindex: -1 }, parts);
 }
 
-function update(button, task, { isAccepted, isOpened, isWanted }) {
+function update(button, task, { isAccepted, isOpened, isMatch }) {
   const state = joined(isAccepted ? "accepted" : task.state, task.unchanged && "unchanged", task.attempts > 1 && `try ${task.attempts}`);
   const notes = [task.children.length && `${task.children.length} nested`, task.findings.length && counted(task.findings.length, "finding")];
   const texts = [
@@ -85,27 +90,27 @@ function update(button, task, { isAccepted, isOpened, isWanted }) {
     joined(...notes, task.action ?? task.message ?? task.summary),
     task.tokens ? compact(task.tokens) : "",
   ];
-  if (!isStale(button, [texts, task.state, isOpened, isWanted])) return;
+  if (!isStale(button, [texts, task.state, isOpened, isMatch])) return;
   texts.forEach((text, part) => setText(button.children[part], text));
   const label = `${task.id}, ${state}: ${task.title}`;
   set(button, { "data-state": task.state, "aria-label": label, title: label, "aria-current": isOpened || null });
-  button.classList.toggle("unwanted", !isWanted);
+  button.classList.toggle("unwanted", !isMatch);
 }
 
 function showLayout() {
   const { before, status } = survey;
-  const usual = status.tasks.length > MOST_FOR_A_GRAPH ? "grid" : "graph";
-  const layout = chosenLayout ?? (narrow.matches ? "list" : usual);
+  const defaultLayout = status.tasks.length > MAX_TASKS_IN_GRAPH ? "grid" : "graph";
+  const layout = chosenLayout ?? (narrow.matches ? "list" : defaultLayout);
   set(board, { "data-layout": layout });
   for (const button of byId("layouts").children) set(button, { "aria-pressed": button.value === layout });
   if (layout !== "graph" || !isStale(board, [before, [...buttons.keys()]])) return;
-  const laid = layOut(before, status.tasks.length);
-  boxes = laid.boxes;
-  set(board, { "--width": laid.width, "--height": laid.height, "--node-width": NODE.width, "--node-height": NODE.height });
+  const graph = layOut(before, status.tasks.length);
+  boxes = graph.boxes;
+  set(board, { "--width": graph.width, "--height": graph.height, "--node-width": NODE.width, "--node-height": NODE.height });
   [...parent.children].forEach((button, node) =>
     set(button, { "--x": boxes[node].left, "--y": boxes[node].middle - NODE.height / 2 }));
   drawEdges(byId("edges").firstElementChild, () => true);
-  light(null);
+  highlightEdges(null);
 }
 
 function drawEdges(path, isDrawn) {
@@ -114,21 +119,22 @@ function drawEdges(path, isDrawn) {
   set(path, { d: survey.before.flatMap(from).join("") });
 }
 
-/** Bring out the edges that lead to a task and from it. */
-function light(button) {
+/** Highlight the edges into and out of a task's button. Null clears the highlight. */
+function highlightEdges(button) {
   if (board.dataset.layout !== "graph") return;
   const node = [...parent.children].indexOf(button);
   const joins = survey.before[node]?.filter((other) => other >= buttons.size) ?? [];
   drawEdges(byId("edges").lastElementChild, (from, to) => from === node || to === node || joins.includes(to));
 }
 
+/** Make `button` the only task that the Tab key stops at. */
 function moveTabStop(button) {
   if (tabStop) tabStop.tabIndex = -1;
   tabStop = button;
   if (tabStop) tabStop.tabIndex = 0;
 }
 
-/** The nearest task in a direction, preferring those straight ahead. */
+/** Return the nearest task in a direction, preferring those straight ahead. */
 function neighbour(from, [dx, dy], others) {
   let [best, least] = [null, Infinity];
   for (const other of others) {
@@ -143,19 +149,24 @@ function neighbour(from, [dx, dy], others) {
 const taskAt = (event) => event.target.closest(".task");
 
 set(parent, {
-  onclick: (event) => taskAt(event) && go({ task: nameOf(survey.status.run, taskAt(event).value), review: null }),
-  onpointerover: (event) => light(taskAt(event)),
-  onpointerleave: () => light(null),
+  onclick(event) {
+    const button = taskAt(event);
+    if (button) navigate({ task: taskName(survey.status.run, button.value), review: null });
+  },
+  onpointerover: (event) => highlightEdges(taskAt(event)),
+  onpointerleave: () => highlightEdges(null),
   onfocusin(event) {
     moveTabStop(event.target);
-    light(event.target);
+    highlightEdges(event.target);
   },
   onkeydown(event) {
-    if (event.altKey || event.metaKey || !(event.key in ARROWS || ["Home", "End"].includes(event.key))) return;
+    const isMove = event.key in ARROWS || ["Home", "End"].includes(event.key);
+    if (!isMove || event.altKey || event.metaKey) return;
     event.preventDefault();
     const others = [...parent.querySelectorAll(".task:not(.unwanted)")];
-    const end = { Home: others[0], End: others.at(-1) }[event.key];
-    (event.key in ARROWS ? neighbour(event.target, ARROWS[event.key], others) : end)?.focus();
+    if (event.key === "Home") others[0]?.focus();
+    else if (event.key === "End") others.at(-1)?.focus();
+    else neighbour(event.target, ARROWS[event.key], others)?.focus();
   },
 });
 set(search, {

@@ -1,17 +1,18 @@
-// Building the page. A string only ever becomes a text node or an attribute's value.
+// Creating and updating elements. A string only becomes text or an attribute's value, never markup.
 
 export const byId = (id) => document.getElementById(id);
 
-/** `h("p.quiet", {title}, "text")`. Keys are `on…` listeners, `--…` CSS variables or attributes. */
+/** Create an element, as in `h("p.quiet", { title }, "text")`. Falsy children are skipped. */
 export function h(selector, properties = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
   element.classList.add(...classes);
   set(element, properties);
-  element.append(...present(children));
+  element.append(...withoutBlanks(children));
   return element;
 }
 
+/** Apply properties: `on…` adds a listener, `--…` sets a CSS variable, and others are attributes. */
 export function set(element, properties) {
   for (const [name, value] of Object.entries(properties)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -27,7 +28,10 @@ export function setText(element, text) {
 
 const drawnFrom = new WeakMap();
 
-/** Whether `element` was last drawn from other data. If not, its focus and selection may stay. */
+/**
+ * Return whether `element` was last drawn from other data, and remember `data` for the next call.
+ * Skipping a redraw keeps the element's focus and selection.
+ */
 export function isStale(element, data) {
   const stamp = JSON.stringify(data);
   if (drawnFrom.get(element) === stamp) return false;
@@ -35,15 +39,16 @@ export function isStale(element, data) {
   return true;
 }
 
-export function fill(element, data, draw) {
-  if (isStale(element, data)) element.replaceChildren(...present([draw(data)]));
+/** Replace the children of `element` with `draw(data)`, unless the data is unchanged. */
+export function render(element, data, draw) {
+  if (isStale(element, data)) element.replaceChildren(...withoutBlanks([draw(data)]));
 }
 
-const keyed = new WeakMap();
+const childrenByKey = new WeakMap();
 
-/** Give `parent` one child for each item, keeping the child that a key had before. */
-export function keep(parent, items, { key, create, update }) {
-  const before = keyed.get(parent) ?? new Map();
+/** Give `parent` one child for each item, reusing children by key. Returns the children by key. */
+export function syncChildren(parent, items, { key, create, update }) {
+  const before = childrenByKey.get(parent) ?? new Map();
   const now = new Map(items.map((item) => [key(item), before.get(key(item)) ?? create(item)]));
   for (const [name, child] of before) if (!now.has(name)) child.remove();
   let next = parent.firstElementChild;
@@ -53,10 +58,10 @@ export function keep(parent, items, { key, create, update }) {
     else parent.insertBefore(child, next);
     update?.(child, item);
   }
-  keyed.set(parent, now);
+  childrenByKey.set(parent, now);
   return now;
 }
 
 export const isTyping = (event) => event.target.matches("input, textarea");
 
-const present = (children) => children.flat(Infinity).filter(Boolean);
+const withoutBlanks = (children) => children.flat(Infinity).filter(Boolean);

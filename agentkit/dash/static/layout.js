@@ -1,58 +1,60 @@
-// Where the graph's nodes go: left to right by depth, each near the nodes that it waits for.
+// Laying out the graph: left to right by depth, each near the nodes that it waits for.
 
 export const NODE = { width: 196, height: 58 };
 const ROW = NODE.height + 10;
 const GAP = 52;
-const MOST_ROWS = 25;
+const MAX_ROWS = 25;
 
 /**
- * `before[n]` lists what node n waits for. Nodes from `count` on are joins, drawn as points
- * between two columns. Gives each node's left, right and middle, and the size of it all.
+ * Return each node's box (left, right and middle), and the width and height of the whole graph.
+ * `before[n]` lists the nodes that node n waits for. Nodes from `count` on are not tasks but joins,
+ * which are drawn as points between two columns.
  */
 export function layOut(before, count) {
   const isJoin = (node) => node >= count;
-  const order = sorted(before);
+  const order = topologicalOrder(before);
   const depth = [];
   const columns = [];
   for (const node of order) {
-    depth[node] = before[node].reduce((most, other) => Math.max(most, depth[other]), -1) + !isJoin(node);
+    const deepest = before[node].reduce((most, other) => Math.max(most, depth[other]), -1);
+    depth[node] = isJoin(node) ? deepest : deepest + 1;
     (columns[Math.max(depth[node], 0)] ??= []).push(node);
   }
 
   const boxes = [];
-  const pull = (node) => before[node].reduce((total, other) => total + boxes[other].middle, 0) / before[node].length;
+  const meanMiddleBefore = (node) => before[node].reduce((total, other) => total + boxes[other].middle, 0) / before[node].length;
   let [left, height] = [0, 0];
   for (const column of columns) {
-    const tasks = column.filter((node) => !isJoin(node)).map((node) => ({ node, wish: pull(node) || 0 }));
-    tasks.sort((one, other) => one.wish - other.wish || one.node - other.node);
-    const rows = rowsFor(tasks.map(({ wish }) => (wish - NODE.height / 2) / ROW));
-    tasks.forEach(({ node }, place) => {
-      const x = left + Math.floor(place / MOST_ROWS) * (NODE.width + 10);
-      boxes[node] = { left: x, right: x + NODE.width, middle: rows[place] * ROW + NODE.height / 2 };
-      height = Math.max(height, rows[place] * ROW + NODE.height);
+    const tasks = column.filter((node) => !isJoin(node)).map((node) => ({ node, preferred: meanMiddleBefore(node) || 0 }));
+    tasks.sort((one, other) => one.preferred - other.preferred || one.node - other.node);
+    const rows = rowsFor(tasks.map(({ preferred }) => (preferred - NODE.height / 2) / ROW));
+    tasks.forEach(({ node }, index) => {
+      const x = left + Math.floor(index / MAX_ROWS) * (NODE.width + 10);
+      boxes[node] = { left: x, right: x + NODE.width, middle: rows[index] * ROW + NODE.height / 2 };
+      height = Math.max(height, rows[index] * ROW + NODE.height);
     });
-    left += Math.ceil(tasks.length / MOST_ROWS) * (NODE.width + 10) - 10 + GAP;
+    left += Math.ceil(tasks.length / MAX_ROWS) * (NODE.width + 10) - 10 + GAP;
     for (const join of column.filter(isJoin)) {
-      boxes[join] = { left: left - GAP / 2, right: left - GAP / 2, middle: pull(join) || NODE.height / 2 };
+      boxes[join] = { left: left - GAP / 2, right: left - GAP / 2, middle: meanMiddleBefore(join) || NODE.height / 2 };
     }
   }
   return { boxes, width: Math.max(left - GAP, 0), height };
 }
 
-/** An SVG path from one box to another. */
+/** Return an SVG path from one box to another. */
 export function curve(from, to) {
   const bend = Math.min((to.left - from.right) / 2, GAP / 2);
   const turn = to.left - 2 * bend;
   return `M${from.right} ${from.middle}H${turn}C${turn + bend} ${from.middle} ${turn + bend} ${to.middle} ${to.left} ${to.middle}`;
 }
 
-/** Rows that do not overlap, as near to the wished ones as may be. A long column wraps. */
-function rowsFor(wishes) {
-  if (wishes.length > MOST_ROWS) return wishes.map((_, place) => place % MOST_ROWS);
+/** Return rows that do not overlap, as near as possible to the preferred ones. A long column wraps. */
+function rowsFor(preferredRows) {
+  if (preferredRows.length > MAX_ROWS) return preferredRows.map((_, index) => index % MAX_ROWS);
   const clusters = [];
   const top = ({ total, size }) => Math.max(total / size - (size - 1) / 2, 0);
-  for (const wish of wishes) {
-    const cluster = { total: wish, size: 1 };
+  for (const preferred of preferredRows) {
+    const cluster = { total: preferred, size: 1 };
     while (clusters.length && top(clusters.at(-1)) + clusters.at(-1).size > top(cluster)) {
       const above = clusters.pop();
       cluster.total += above.total;
@@ -63,8 +65,8 @@ function rowsFor(wishes) {
   return clusters.flatMap((cluster) => Array.from({ length: cluster.size }, (_, row) => top(cluster) + row));
 }
 
-/** Every node after those that it waits for. */
-function sorted(before) {
+/** Return the nodes, each after those that it waits for. */
+function topologicalOrder(before) {
   const after = before.map(() => []);
   before.forEach((others, node) => others.forEach((other) => after[other].push(node)));
   const unmet = before.map((others) => others.length);

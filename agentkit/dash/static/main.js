@@ -1,15 +1,15 @@
-// Following one run, and handing each new survey of it to the parts of the page.
+// The entry point: polls one run, and passes each new survey of it to the parts of the page.
 
 import { showBoard, showClocks } from "./board.js";
 import { byId, isStale, isTyping, set, setText } from "./dom.js";
-import { closePanel, notePanel, showPanel, step } from "./panel.js";
-import { place } from "./place.js";
+import { showFacts, showHeader } from "./header.js";
+import { closePanel, openAdjacentTask, setPanelSurvey, showPanel } from "./panel.js";
 import { showQuestions } from "./questions.js";
+import { route } from "./route.js";
 import { showRuns } from "./runs.js";
-import { watch } from "./server.js";
-import { onWidth, showTimeline } from "./timeline.js";
+import { poll } from "./server.js";
+import { onWidthChange, showTimeline } from "./timeline.js";
 import { showTokens } from "./tokens.js";
-import { showFacts, showTop } from "./top.js";
 
 const offline = byId("offline");
 let survey, received, followed, stopRun, stopRuns;
@@ -19,14 +19,14 @@ function show(latest) {
   const { run, state } = survey.status;
   byId("empty").hidden = Boolean(run);
   byId("run").hidden = !run;
-  for (const part of [showTop, showQuestions, showBoard, showTokens, notePanel, showTime]) part(survey);
+  for (const part of [showHeader, showQuestions, showBoard, showTokens, setPanelSurvey, showTime]) part(survey);
   if (isStale(byId("runs"), [run, state])) {
     stopRuns?.();
-    stopRuns = watch("/api/runs", {}, { every: 10_000, show: (runs) => showRuns(runs, run) });
+    stopRuns = poll("/api/runs", {}, { every: 10_000, show: (runs) => showRuns(runs, run) });
   }
 }
 
-/** Clocks go on between surveys, by the server's time. */
+/** Advance the clocks between two surveys, starting from the server's time. */
 function showTime() {
   const passed = (performance.now() - received) / 1000;
   showFacts(survey, survey.now + passed);
@@ -34,17 +34,17 @@ function showTime() {
   if (survey.status.run) showTimeline(survey, survey.now + passed);
 }
 
-function showTrouble(error) {
+function showConnectionError(error) {
   offline.hidden = !error;
   setText(offline, error ? `This page is not live: ${error.message}.` : "");
 }
 
-function follow() {
-  const { run } = place();
+function followRoute() {
+  const { run } = route();
   if (run !== followed) {
     followed = run;
     stopRun?.();
-    stopRun = watch("/api/run", { run }, { every: 300, show, fail: showTrouble, recover: showTrouble });
+    stopRun = poll("/api/run", { run }, { every: 300, show, fail: showConnectionError, recover: showConnectionError });
     scrollTo(0, 0);
   }
   showBoard();
@@ -52,9 +52,9 @@ function follow() {
 }
 
 function switchTheme() {
-  const usual = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  const chosen = (localStorage.theme ?? usual) === "dark" ? "light" : "dark";
-  if (chosen === usual) delete localStorage.theme;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const chosen = (localStorage.theme ?? system) === "dark" ? "light" : "dark";
+  if (chosen === system) delete localStorage.theme;
   else localStorage.theme = chosen;
   set(document.documentElement, { "data-theme": localStorage.theme });
 }
@@ -62,20 +62,24 @@ function switchTheme() {
 const KEYS = {
   "/": () => byId("search").focus(),
   "?": () => document.querySelector("#questions input")?.focus(),
-  j: () => step(1),
-  k: () => step(-1),
+  j: () => openAdjacentTask(1),
+  k: () => openAdjacentTask(-1),
   Escape: closePanel,
 };
 
 addEventListener("keydown", (event) => {
-  const isOwn = !event.ctrlKey && !event.metaKey && !event.altKey && !byId("confirm").open;
-  if (!isOwn || !(event.key in KEYS) || (isTyping(event) && (event.key !== "Escape" || !place().task))) return;
+  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
+  if (hasModifier || byId("confirm").open || !(event.key in KEYS)) return;
+  const closesPanel = event.key === "Escape" && route().task;
+  if (isTyping(event) && !closesPanel) return;
   event.preventDefault();
   KEYS[event.key]();
 });
-addEventListener("hashchange", follow);
-onWidth(() => survey && showTime());
+addEventListener("hashchange", followRoute);
+onWidthChange(() => survey && showTime());
 set(byId("theme"), { onclick: switchTheme });
 set(document.documentElement, { "data-theme": localStorage.theme });
-setInterval(() => survey?.status.live && offline.hidden && !document.hidden && showTime(), 1000);
-follow();
+setInterval(() => {
+  if (survey?.status.live && offline.hidden && !document.hidden) showTime();
+}, 1000);
+followRoute();

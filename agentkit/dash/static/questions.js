@@ -1,20 +1,20 @@
-// Open questions. A card stays as it is for as long as its question does, with what was typed in it.
+// Cards for the open questions. A card is never redrawn, so it keeps what the user has typed.
 
-import { act } from "./act.js";
-import { byId, h, keep } from "./dom.js";
-import { go, nameOf } from "./place.js";
+import { act } from "./actions.js";
+import { byId, h, syncChildren } from "./dom.js";
+import { navigate, taskName } from "./route.js";
 
 export function showQuestions({ status }) {
   const open = status.tasks.flatMap((task) => task.questions.map((question) => ({ task, question })));
-  keep(byId("questions"), open, {
+  syncChildren(byId("questions"), open, {
     key: ({ task, question }) => JSON.stringify([status.run, task.id, question]),
-    create: ({ task, question }) => card(nameOf(status.run, task.id), task, question),
+    create: ({ task, question }) => card(taskName(status.run, task.id), task, question),
   });
 }
 
 function card(name, task, { id, question, context, options, recommended }) {
   const answer = (button, text) => act(button, "answer", { name, question: id, text });
-  const own = h("input", {
+  const input = h("input", {
     "aria-label": `Your answer to ${task.id}`,
     placeholder: options.length ? "Or in your own words" : "Your answer",
     required: "",
@@ -22,7 +22,7 @@ function card(name, task, { id, question, context, options, recommended }) {
   const send = h("button", {}, "Answer");
   const onsubmit = (event) => {
     event.preventDefault();
-    answer(send, own.value);
+    answer(send, input.value);
   };
   const option = (text) =>
     h(
@@ -34,8 +34,8 @@ function card(name, task, { id, question, context, options, recommended }) {
   return h(
     "form.question.card",
     { "data-state": "asking", onsubmit },
-    h("button.pill", { type: "button", title: task.title, onclick: () => go({ task: name }) }, `${task.id} asks`),
+    h("button.pill", { type: "button", title: task.title, onclick: () => navigate({ task: name }) }, `${task.id} asks`),
     h("div.words", {}, h("h2", {}, question), context && h("p.quiet", {}, context)),
-    h("div.row", {}, options.map(option), own, send),
+    h("div.row", {}, options.map(option), input, send),
   );
 }

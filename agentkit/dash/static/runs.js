@@ -1,18 +1,18 @@
 // Past runs, newest first.
 
 import { stateBar } from "./board.js";
-import { byId, fill, h, keep, set } from "./dom.js";
-import { address } from "./place.js";
-import { runPill } from "./top.js";
-import { compact, duration, joined, moment, ordered } from "./words.js";
+import { byId, h, render, set, syncChildren } from "./dom.js";
+import { compact, duration, joined, moment, ordered } from "./format.js";
+import { runPill } from "./header.js";
+import { hashFor } from "./route.js";
 
 export function showRuns(runs, current) {
-  keep(byId("runs"), runs, {
+  syncChildren(byId("runs"), runs, {
     key: ({ run }) => run,
-    create: ({ run }) => h("a.run", { href: address({ run, task: null, tab: null, review: null }) }),
+    create: ({ run }) => h("a.run", { href: hashFor({ run, task: null, tab: null, review: null }) }),
     update(link, past) {
       set(link, { "aria-current": past.run === current || null });
-      fill(link, past, draw);
+      render(link, past, draw);
     },
   });
 }

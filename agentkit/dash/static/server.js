@@ -1,5 +1,6 @@
-// Talking to the dashboard's server.
+// Requests to the dashboard's server: polling, and posting actions.
 
+const HIDDEN_PAUSE_MS = 5000;
 const token = new URLSearchParams(location.search).get("token");
 
 export class Refusal extends Error {
@@ -9,7 +10,8 @@ export class Refusal extends Error {
   }
 }
 
-async function ask(path, { headers, ...options }) {
+/** Resolve to a response's body and ETag, or to null if it is unchanged. Throws a `Refusal`. */
+async function request(path, { headers, ...options }) {
   let response;
   try {
     response = await fetch(path, { ...options, headers: { ...headers, Authorization: `Bearer ${token}` } });
@@ -23,53 +25,54 @@ async function ask(path, { headers, ...options }) {
   }
 }
 
-const watches = new Set();
+const polls = new Set();
 
-/** Call `show` with what is at an address now, and whenever that changes. Returns how to stop. */
-export function watch(path, query, { every, show, fail, recover }) {
-  const address = `${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
-  let tag, timer, isAsking, isWanted;
+/** Call `show` with the JSON at `path`, now and whenever it changes. Returns a function that stops. */
+export function poll(path, query, { every, show, fail, recover }) {
+  const url = `${path}?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
+  let tag, timer, isPending, refreshAgain;
 
-  async function look() {
+  async function refresh() {
     clearTimeout(timer);
-    isWanted = isAsking;
-    if (isAsking) return;
-    isAsking = true;
+    refreshAgain = isPending;
+    if (isPending) return;
+    isPending = true;
     try {
-      const answer = await ask(address, {
+      const answer = await request(url, {
         headers: tag ? { "If-None-Match": tag } : {},
         signal: AbortSignal.timeout(20_000),
       });
-      if (!watches.has(look)) return;
+      if (!polls.has(refresh)) return;
       recover?.();
       if (answer) show(answer.body);
       tag = answer?.tag ?? tag;
     } catch (error) {
       tag = undefined;
       if (!(error instanceof Refusal)) throw error;
-      if (watches.has(look)) fail?.(error);
+      if (polls.has(refresh)) fail?.(error);
     } finally {
-      isAsking = false;
-      if (watches.has(look)) timer = setTimeout(look, isWanted ? 0 : document.hidden ? 5000 : every);
+      isPending = false;
+      const pause = document.hidden ? HIDDEN_PAUSE_MS : every;
+      if (polls.has(refresh)) timer = setTimeout(refresh, refreshAgain ? 0 : pause);
     }
   }
 
-  watches.add(look);
-  look();
+  polls.add(refresh);
+  refresh();
   return () => {
-    watches.delete(look);
+    polls.delete(refresh);
     clearTimeout(timer);
   };
 }
 
-const lookAgain = () => watches.forEach((look) => look());
-document.addEventListener("visibilitychange", lookAgain);
+const refreshAll = () => polls.forEach((refresh) => refresh());
+document.addEventListener("visibilitychange", refreshAll);
 
-export async function post(action, order) {
+export async function post(action, body) {
   try {
     const headers = { "Content-Type": "application/json" };
-    return (await ask(`/api/${action}`, { method: "POST", headers, body: JSON.stringify(order) })).body;
+    return (await request(`/api/${action}`, { method: "POST", headers, body: JSON.stringify(body) })).body;
   } finally {
-    lookAgain();
+    refreshAll();
   }
 }

@@ -1,23 +1,23 @@
-// Where the time went: a lane for each slot. Long spells in which no slot worked are folded.
+// The timeline: one lane for each slot. Long periods in which no slot worked are drawn shortened.
 
-import { byId, fill, h, isStale, keep, set, setText } from "./dom.js";
-import { go, nameOf } from "./place.js";
-import { duration, sum } from "./words.js";
+import { byId, h, isStale, render, set, setText, syncChildren } from "./dom.js";
+import { duration, sum } from "./format.js";
+import { navigate, taskName } from "./route.js";
 
 const COLOURED_AS = {
   preparing: "waiting", working: "running", checking: "checking", queued: "held", asking: "asking",
 };
-const STEPS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400];
+const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400];
 const NO_SLOT = "no slot";
-const SHORTEST_FOLD = 60;
-const LETTER = 8;
-const TICK_ROOM = 80;
+const MIN_FOLD_SECONDS = 60;
+const LETTER_PIXELS = 8;
+const TICK_PIXELS = 80;
 const byNumber = new Intl.Collator("en", { numeric: true }).compare;
 
 let width = 0;
 
-/** Call `redraw` whenever the lanes have another width. */
-export function onWidth(redraw) {
+/** Call `redraw` whenever the width of the lanes changes. */
+export function onWidthChange(redraw) {
   new ResizeObserver(([{ contentRect }]) => {
     if (width === contentRect.width) return;
     width = contentRect.width;
@@ -28,32 +28,32 @@ export function onWidth(redraw) {
 export function showTimeline({ status, spans, started }, now) {
   const all = spans.map((span) => ({ ...span, end: span.end ?? Math.max(now, span.start) }));
   const end = all.reduce((last, span) => Math.max(last, span.end), started);
-  const folds = idleSpells(all, started, end);
-  const drawn = (time) => time - started - sum(folds.map((fold) => fold.saved * share(fold, time)));
-  const ticks = Math.max(width / TICK_ROOM, 2);
-  const step = STEPS.find((seconds) => seconds * ticks >= drawn(end)) ?? Math.ceil(drawn(end) / ticks);
-  // The scale grows in strides, since each change of it moves every span.
+  const folds = idleFolds(all, started, end);
+  const drawn = (time) => time - started - sum(folds.map((fold) => fold.saved * fractionPassed(fold, time)));
+  const ticks = Math.max(width / TICK_PIXELS, 2);
+  const step = TICK_SECONDS.find((seconds) => seconds * ticks >= drawn(end)) ?? Math.ceil(drawn(end) / ticks);
+  // The scale grows in steps, because each change moves every span.
   const total = Math.max(Math.ceil((2 * drawn(end)) / step), 1) * (step / 2);
   if (isStale(byId("timeline"), total)) set(byId("timeline"), { "--total": total });
 
   const lanes = Map.groupBy(all, (span) => (span.slot ? `slot ${span.slot}` : NO_SLOT));
-  keep(byId("lanes"), [...lanes].sort(([one], [other]) => (one === NO_SLOT) - (other === NO_SLOT) || byNumber(one, other)), {
+  syncChildren(byId("lanes"), [...lanes].sort(([one], [other]) => (one === NO_SLOT) - (other === NO_SLOT) || byNumber(one, other)), {
     key: ([slot]) => slot,
     create: ([slot]) => h("div.lane", {}, h("span.quiet", {}, slot), h("div.track")),
     update: (lane, [, own]) => showLane(lane.lastElementChild, own, status.run, drawn, width / total),
   });
-  fill(byId("axis"), [total, step, folds.map((fold) => [drawn(fold.start), fold.drawn, fold.end - fold.start])], drawAxis);
-  fill(byId("time-spent"), timeSpent(all), (rows) =>
+  render(byId("axis"), [total, step, folds.map((fold) => [drawn(fold.start), fold.drawn, fold.end - fold.start])], drawAxis);
+  render(byId("time-spent"), timeSpent(all), (rows) =>
     rows.map(([activity, time]) => h("span", { "data-state": COLOURED_AS[activity] }, `${activity} `, h("b", {}, time))));
 }
 
 function showLane(track, spans, run, drawn, pixelsPerSecond) {
-  keep(track, spans, {
+  syncChildren(track, spans, {
     key: (span) => `${span.dispatch} ${span.start} ${span.activity}`,
-    create: ({ task }) => h("div.span", { onclick: () => go({ task: nameOf(run, task) }) }),
+    create: ({ task }) => h("div.span", { onclick: () => navigate({ task: taskName(run, task) }) }),
     update(bar, { task, activity, start, end, failed }) {
       const [from, to] = [drawn(start), drawn(end)];
-      const label = (to - from) * pixelsPerSecond > (task.length + 1) * LETTER ? task : "";
+      const label = (to - from) * pixelsPerSecond > (task.length + 1) * LETTER_PIXELS ? task : "";
       if (!isStale(bar, [Math.round(from * 100), Math.round(to * 100), failed, label])) return;
       setText(bar, label);
       set(bar, {
@@ -66,8 +66,8 @@ function showLane(track, spans, run, drawn, pixelsPerSecond) {
   });
 }
 
-/** Spells that are long beside all the work, such as a night spent waiting for an answer. */
-function idleSpells(spans, started, end) {
+/** Return the idle periods that are long compared with the work, such as a night spent waiting for an answer. */
+function idleFolds(spans, started, end) {
   const gaps = [];
   let reached = started;
   for (const span of [...spans.filter(({ activity }) => activity !== "asking"), { start: end, end }]) {
@@ -75,13 +75,13 @@ function idleSpells(spans, started, end) {
     reached = Math.max(reached, span.end);
   }
   const busy = Math.max(end - started - sum(gaps.map((gap) => gap.end - gap.start)), 1);
-  const drawn = 2 ** Math.round(Math.log2(busy / 8)); // in strides, like the scale
+  const drawn = 2 ** Math.round(Math.log2(busy / 8)); // in steps, like the scale
   return gaps
-    .filter((gap) => gap.end - gap.start > Math.max(busy / 2, SHORTEST_FOLD))
+    .filter((gap) => gap.end - gap.start > Math.max(busy / 2, MIN_FOLD_SECONDS))
     .map((gap) => ({ ...gap, drawn, saved: gap.end - gap.start - drawn }));
 }
 
-const share = ({ start, end }, time) => Math.min(Math.max((time - start) / (end - start), 0), 1);
+const fractionPassed = ({ start, end }, time) => Math.min(Math.max((time - start) / (end - start), 0), 1);
 
 function drawAxis([total, step, folds]) {
   const ticks = [];

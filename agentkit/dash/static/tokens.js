@@ -1,8 +1,8 @@
-// Tokens by provider, and the tasks that spent most. The list of tasks has every task's.
+// Token use: the total for each provider, and the tasks that used the most.
 
-import { byId, fill, h, keep, set } from "./dom.js";
-import { go, nameOf } from "./place.js";
-import { compact, counted, sum } from "./words.js";
+import { byId, h, render, set, syncChildren } from "./dom.js";
+import { compact, counted, sum } from "./format.js";
+import { navigate, taskName } from "./route.js";
 
 const SHOWN = 6;
 const SERIES = 5;
@@ -14,19 +14,21 @@ export function showTokens({ status, tokens }) {
   }
   const names = [...providers.keys()].sort();
   const colour = (provider) => ({ "--colour": `var(--series-${names.indexOf(provider) % SERIES})` });
-  fill(byId("providers"), names.map((name) => [name, compact(providers.get(name))]), (rows) =>
+  render(byId("providers"), names.map((name) => [name, compact(providers.get(name))]), (rows) =>
     rows.map(([name, spent]) => h("span", colour(name), `${name} `, h("b", {}, spent))));
 
   const tasks = Object.entries(tokens).map(([id, parts]) => ({ id, parts, total: sum(Object.values(parts)) }));
   tasks.sort((one, other) => other.total - one.total);
   const rest = tasks.slice(SHOWN);
-  const others = `${counted(rest.length, "other task")}: ${compact(sum(rest.map(({ total }) => total)))}`;
-  set(byId("spenders"), { "data-note": rest.length ? others : tasks.length ? null : "None counted yet." });
-  keep(byId("spenders"), tasks.slice(0, SHOWN), {
-    key: ({ id }) => nameOf(status.run, id),
-    create: ({ id }) => h("button.spender", { onclick: () => go({ task: nameOf(status.run, id) }) }),
+  let note = null;
+  if (rest.length) note = `${counted(rest.length, "other task")}: ${compact(sum(rest.map(({ total }) => total)))}`;
+  else if (!tasks.length) note = "None counted yet.";
+  set(byId("spenders"), { "data-note": note });
+  syncChildren(byId("spenders"), tasks.slice(0, SHOWN), {
+    key: ({ id }) => taskName(status.run, id),
+    create: ({ id }) => h("button.spender", { onclick: () => navigate({ task: taskName(status.run, id) }) }),
     update: (row, { id, parts, total }) =>
-      fill(row, [parts, names, tasks[0].total], () => [
+      render(row, [parts, names, tasks[0].total], () => [
         h("span.id", {}, id),
         h("span.bar", { "--part": total / tasks[0].total }, Object.entries(parts).map(([name, spent]) =>
           h("span", { ...colour(name), "--share": spent, title: `${name}: ${counted(spent, "token")}` }))),

@@ -1,6 +1,6 @@
-// States, durations and counts, as people read them.
+// Formatting states, durations and counts.
 
-/** In the order of the progress bar. Each has a mark, so that colour is never the only sign. */
+/** The mark of each state, in the order of the progress bar, so that colour is never the only sign. */
 export const MARKS = {
   landed: "✓", done: "✓", held: "◆", checking: "◑", running: "●", asking: "?", blocked: "!",
   failed: "×", interrupted: "‖", cancelled: "–", skipped: "»", waiting: "○",
@@ -10,9 +10,10 @@ export const isActive = (task) => task.state === "running" || task.state === "ch
 
 export function duration(seconds) {
   const whole = Math.round(seconds);
-  const two = (number) => String(number).padStart(2, "0");
-  if (whole >= 3600) return `${Math.floor(whole / 3600)}h${two(Math.floor(whole / 60) % 60)}m`;
-  if (whole >= 60) return `${Math.floor(whole / 60)}m${whole % 60 ? `${two(whole % 60)}s` : ""}`;
+  const twoDigits = (number) => String(number).padStart(2, "0");
+  if (whole >= 3600) return `${Math.floor(whole / 3600)}h${twoDigits(Math.floor(whole / 60) % 60)}m`;
+  if (whole >= 60 && whole % 60 === 0) return `${whole / 60}m`;
+  if (whole >= 60) return `${Math.floor(whole / 60)}m${twoDigits(whole % 60)}s`;
   return seconds < 0.95 && seconds >= 0.05 ? `${seconds.toFixed(1)}s` : `${whole}s`;
 }
 
@@ -31,12 +32,13 @@ export function tokens(tasks) {
   return total ? `${isGuess ? "~" : ""}${compact(total)} tokens` : "";
 }
 
+/** Return the number of tasks in each state. */
 export function tally(tasks) {
   const counts = {};
   for (const { state } of tasks) counts[state] = (counts[state] ?? 0) + 1;
   return counts;
 }
 
-/** `[state, count]` for those that occur, in order. */
+/** Return `[state, count]` for each state that occurs, in the order of `MARKS`. */
 export const ordered = (counts) =>
   Object.keys(MARKS).filter((state) => counts[state]).map((state) => [state, counts[state]]);

@@ -1,16 +1,16 @@
-// What the tabs of a task show.
+// The contents of the tabs in a task's panel.
 
 import { h } from "./dom.js";
-import { go } from "./place.js";
-import { counted, duration, joined, tokens } from "./words.js";
+import { counted, duration, joined, tokens } from "./format.js";
+import { navigate } from "./route.js";
 
-const MOST_DIFF_LINES = 5000;
+const MAX_DIFF_LINES = 5000;
 
-export const nothing = (why) => h("p.quiet", {}, why);
+export const placeholder = (why) => h("p.quiet", {}, why);
 
-const part = (title, ...content) => h("section", {}, h("h3", {}, title), content);
+const section = (title, ...content) => h("section", {}, h("h3", {}, title), content);
 const prose = (text) => h("p.prose", {}, text);
-const listed = (title, items, draw) => items.length && part(title, h("ul", {}, items.map((item) => h("li", {}, draw(item)))));
+const listed = (title, items, draw) => items.length && section(title, h("ul", {}, items.map((item) => h("li", {}, draw(item)))));
 const pill = (state, text = state) => h("span.pill", { "data-state": state }, text);
 
 export function summary(task) {
@@ -18,17 +18,17 @@ export function summary(task) {
   return [
     (task.message || task.hint) &&
       h("p.notice", { "data-state": task.state }, joined(task.failure, task.message), task.hint && h("small", {}, task.hint)),
-    task.action && part("Now", prose(task.action)),
-    task.summary && part("Summary", prose(task.summary)),
-    task.text !== task.title && part("Task", prose(task.text)),
+    task.action && section("Now", prose(task.action)),
+    task.summary && section("Summary", prose(task.summary)),
+    task.text !== task.title && section("Task", prose(task.text)),
     listed("Findings", task.findings, finding),
     listed("Children and reviewers", task.children, child),
-    last && !task.action && part("Checks", checksOf({ ...last, failure: null }, task)),
+    last && !task.action && section("Checks", checksOf({ ...last, failure: null }, task)),
     listed("Outside its files", task.undeclared, (path) => h("code", {}, path)),
     listed("Answers", task.answers, ({ question, text }) => [h("span.quiet", {}, question.question), prose(text)]),
     listed("Messages", task.messages, ({ text, state }) => [pill(state === "queued" ? "held" : "done", state), prose(text)]),
-    (task.commit || task.branch) && part(task.commit ? "Commit" : "Its work is on", h("code", {}, task.commit ?? task.branch)),
-    !last && nothing("No worker has had it."),
+    (task.commit || task.branch) && section(task.commit ? "Commit" : "Its work is on", h("code", {}, task.commit ?? task.branch)),
+    !last && placeholder("No worker has had it."),
   ];
 }
 
@@ -39,7 +39,7 @@ function finding(found) {
 
 function child(spawned) {
   return [
-    h("button.pill", { "data-state": spawned.state, onclick: () => go({ task: spawned.id }) }, `${spawned.id} ${spawned.state}`),
+    h("button.pill", { "data-state": spawned.state, onclick: () => navigate({ task: spawned.id }) }, `${spawned.id} ${spawned.state}`),
     h("span.quiet", {}, joined(spawned.mode === "review" && "review", tokens([spawned]))),
     prose(spawned.summary ?? spawned.action ?? spawned.title),
   ];
@@ -49,32 +49,34 @@ export function checks(task) {
   const attempts = task.dispatches.toReversed().map((dispatch) => {
     const { attempt, provider, model, slot, turns, id } = dispatch;
     const facts = joined(id, provider, model, slot && `slot ${slot}`, counted(turns, "turn"), tokens([dispatch]));
-    return part(`Attempt ${attempt}`, h("p.quiet", {}, facts), checksOf(dispatch, task));
+    return section(`Attempt ${attempt}`, h("p.quiet", {}, facts), checksOf(dispatch, task));
   });
-  return attempts.length ? attempts : nothing("No worker has had it.");
+  return attempts.length ? attempts : placeholder("No worker has had it.");
 }
 
 function checksOf({ checks: ran, failure, message, output }, task) {
   const row = ({ command, exit_code, seconds }) =>
     h("li", {}, exit_code ? pill("failed", `exit ${exit_code}`) : pill("landed", "passed"), h("code", {}, command), h("span.quiet", {}, duration(seconds)));
   return [
-    ran.length ? h("ul", {}, ran.map(row)) : nothing(task.checked ? "No check has run." : "Unchecked: no check is set."),
+    ran.length ? h("ul", {}, ran.map(row)) : placeholder(task.checked ? "No check has run." : "Unchecked: no check is set."),
     failure && h("p.notice", { "data-state": "failed" }, `${failure}: ${message}`),
     output && h("pre", {}, output),
   ];
 }
 
-export const papers = (whenNone) => (found) =>
-  found.length
-    ? found.map(({ name, text, cut }) => part(name, cut && nothing("This is its end; `agentkit logs` prints more."), h("pre", {}, text)))
-    : nothing(whenNone);
+/** Return a function that draws a list of named texts, or `whenNone` if the list is empty. */
+export const documents = (whenNone) => (found) => {
+  if (!found.length) return placeholder(whenNone);
+  const cutNote = "This is its end; `agentkit logs` prints more.";
+  return found.map(({ name, text, cut }) => section(name, cut && placeholder(cutNote), h("pre", {}, text)));
+};
 
 export function diff({ text, cut }) {
-  if (!text) return nothing("No change is saved yet.");
+  if (!text) return placeholder("No change is saved yet.");
   const lines = text.replace(/\n$/, "").split("\n");
   const files = [];
   let isInHunk = false;
-  for (const line of lines.slice(0, MOST_DIFF_LINES)) {
+  for (const line of lines.slice(0, MAX_DIFF_LINES)) {
     if (line.startsWith("diff ") || !files.length) {
       files.push({ name: line.replace(/^diff --git a\/(.*) b\/\1$/, "$1"), rows: [] });
       isInHunk = false;
@@ -87,6 +89,6 @@ export function diff({ text, cut }) {
   }
   return [
     files.map(({ name, rows }) => h("details.file", { open: "" }, h("summary", {}, name), h("pre", {}, rows))),
-    (cut || lines.length > MOST_DIFF_LINES) && h("p.notice", {}, "The diff goes on; `agentkit diff` prints all of it."),
+    (cut || lines.length > MAX_DIFF_LINES) && h("p.notice", {}, "The diff goes on; `agentkit diff` prints all of it."),
   ];
 }

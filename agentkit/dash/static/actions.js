@@ -1,33 +1,33 @@
-// Doing something: asking first where it is hard to undo, and saying what came of it.
+// Sending an action to the server: confirming it if it is hard to undo, and showing its result.
 
 import { byId, h, set } from "./dom.js";
 import { post } from "./server.js";
 
-const whilePaused = ({ paused }) => (paused ? " The run is paused." : "");
-const restoring = ({ restore }) => (restore ? ` To get it back: ${restore}` : "");
-const builtOn = ({ dependents }) =>
+const pausedNote = ({ paused }) => (paused ? " The run is paused." : "");
+const restoreNote = ({ restore }) => (restore ? ` To get it back: ${restore}` : "");
+const dependentsNote = ({ dependents }) =>
   dependents.length ? ` Still landed, and built on it: ${dependents.join(", ")}.` : "";
 
 const OUTCOMES = {
-  answer: (r) => (r.remaining.length ? "Noted." : `Answered ${r.task}.${whilePaused(r)}`),
-  send: (r) => `Message ${r.message} to ${r.task} is queued.${whilePaused(r)}`,
+  answer: (result) => (result.remaining.length ? "Noted." : `Answered ${result.task}.${pausedNote(result)}`),
+  send: (result) => `Message ${result.message} to ${result.task} is queued.${pausedNote(result)}`,
   pause: () => "Paused. Workers that are running go on.",
   resume: () => "Resumed.",
   cancel: () => "Cancelled. The work is kept.",
-  land: (r) => `Checking again, then landing: ${r.tasks.join(", ")}.`,
-  discard: (r) => `Discarded the work of ${r.task}.${restoring(r)}`,
-  accept: (r) => `Accepted ${r.task}${r.landing.length ? `; landing ${r.landing.join(", ")}` : ""}.`,
-  redo: (r) => `A worker takes up ${r.task} with your note.${whilePaused(r)}${builtOn(r)}`,
-  revert: (r) => `Reverted ${r.task}.${builtOn(r)}${restoring(r)}`,
+  land: (result) => `Checking again, then landing: ${result.tasks.join(", ")}.`,
+  discard: (result) => `Discarded the work of ${result.task}.${restoreNote(result)}`,
+  accept: (result) => `Accepted ${result.task}${result.landing.length ? `; landing ${result.landing.join(", ")}` : ""}.`,
+  redo: (result) => `A worker takes up ${result.task} with your note.${pausedNote(result)}${dependentsNote(result)}`,
+  revert: (result) => `Reverted ${result.task}.${dependentsNote(result)}${restoreNote(result)}`,
 };
 
-/** Resolves to whether it was done. `button` takes no second press meanwhile. */
-export async function act(button, action, order, warning) {
+/** Send an action, and resolve to whether it succeeded. `button` is disabled meanwhile. */
+export async function act(button, action, body, warning) {
   if (button.ariaDisabled === "true") return false;
   if (warning && !(await confirmed(warning, button.textContent))) return false;
   set(button, { "aria-disabled": true });
   try {
-    const result = await post(action, order);
+    const result = await post(action, body);
     toast(OUTCOMES[action](result), { stays: result.restore || result.dependents?.length });
     return true;
   } catch (error) {
@@ -38,6 +38,7 @@ export async function act(button, action, order, warning) {
   }
 }
 
+/** Show a short message. It goes after four seconds, unless `stays` is set. */
 export function toast(text, { stays, isError } = {}) {
   const close = h("button.bare", { "aria-label": "Dismiss", onclick: () => note.remove() }, "×");
   const note = h("div.toast", { "data-state": isError ? "failed" : "landed" }, h("span", {}, text), close);
@@ -45,6 +46,7 @@ export function toast(text, { stays, isError } = {}) {
   if (!stays) setTimeout(() => note.remove(), 4000);
 }
 
+/** Show a warning in a dialog, and resolve to whether the user agreed. */
 function confirmed(warning, label) {
   const dialog = byId("confirm");
   byId("confirm-text").textContent = warning;
