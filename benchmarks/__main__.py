@@ -29,7 +29,7 @@ def _run(wanted: list[str]) -> int:
         started = time.monotonic()
         try:
             figures += [(name, figure) for figure in known[name].main() or ()]
-        except SystemExit as failure:  # the others' figures are still wanted
+        except SystemExit as failure:  # continue with the other benchmarks
             print(f"error: {name} failed: {failure}", file=sys.stderr)
             failed = True
         print(f"  ({time.monotonic() - started:.0f} s)\n", flush=True)
@@ -42,5 +42,5 @@ def _run(wanted: list[str]) -> int:
 
 if __name__ == "__main__":
     arguments = sys.argv[1:]
-    del sys.argv[1:]  # a benchmark may have arguments of its own, and these are not them
+    del sys.argv[1:]  # a benchmark that parses arguments must not see this program's
     sys.exit(_run(arguments))

@@ -16,7 +16,7 @@ _AT_ONCE = 3
 
 
 def _sweep(parts: int, *faults: str) -> list[Callable[[Path, int], chaos.Round | None]]:
-    """Between them, these rounds strike before and after every git call."""
+    """Return rounds that, taken together, kill before and after every git call."""
     return [partial(chaos.at_git_calls, share=(k, parts), faults=faults) for k in range(parts)]
 
 
@@ -31,7 +31,7 @@ _ROUNDS = {
 
 
 def main(first_seed: int = 1, kinds: tuple[str, ...] = tuple(_ROUNDS)) -> None:
-    """A round with a violation keeps its folder, with the story of its faults."""
+    """Run every round. One with a violation keeps its folder, with a log of its faults."""
     began, base = time.monotonic(), Path(tempfile.mkdtemp(prefix="agentkit-chaos-"))
     counts: Counter[str] = Counter(violations=0)
     with ProcessPoolExecutor(_AT_ONCE) as pool:

@@ -26,7 +26,7 @@ SMALL = 200
 
 @contextmanager
 def project(files: int, tasks: int, sleep: float) -> Iterator[Path]:
-    """Each task adds a line to a file of its own, so one that landed twice would show."""
+    """Create a project whose tasks each add a line to a file, so a double landing would show."""
     worker = ["sh", "-c", f'sleep {sleep}; echo "$AGENTKIT_TASK" >> "$AGENTKIT_TASK.txt"']
     plan = "".join(f"- [ ] T{n} Write it — files: T{n}.txt\n" for n in range(1, tasks + 1))
     settings = f"[providers.sleeper]\ncommand = {json.dumps(worker)}\n"
@@ -73,7 +73,7 @@ def faults(size: argparse.Namespace) -> None:
 
 
 def _kill_one_and_cut_one_off(net: Network, root: Path, size: argparse.Namespace) -> None:
-    """The partition heals only once its host's turns have been given to others."""
+    """Kill one host, and disconnect another until its turns have moved to other hosts."""
     until(lambda: net.runs(2, "sleep"))
     net.connect(2, is_connected=False)
     until(lambda: net.runs(1, "sleep"))
@@ -102,7 +102,7 @@ def traffic(size: argparse.Namespace) -> None:
 
 
 def landing(size: argparse.Namespace) -> None:
-    """Landings take turns, so their pace with work always waiting is the coordinator's limit."""
+    """Measure the pace of landings while work is always waiting: the coordinator's limit."""
     tasks = size.tasks // 2
     for files in (SMALL, size.files):
         with network(1, 4) as net, project(files, tasks, 0) as root:

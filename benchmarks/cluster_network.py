@@ -1,6 +1,6 @@
 """Hosts for the cluster benchmarks, each in its own network namespace with its own machine id.
 
-They hang on a bridge in the namespace that `tests/isolate` made, so nothing leaves the machine.
+They are attached to a bridge in the namespace of `tests/isolate`, so nothing leaves the machine.
 """
 
 import json
@@ -80,18 +80,18 @@ class Network:
         return False
 
     def kill(self, number: int) -> None:
-        """As in a power cut: every process of the host goes at once."""
+        """Kill every process of the host at once, as in a power cut."""
         host = self.hosts.pop(number)
         host.kill()
         host.wait()
 
     def connect(self, number: int, *, is_connected: bool) -> None:
-        """Off the bridge, packets vanish and neither side is told."""
+        """Attach a host to the bridge, or detach it. Neither side is told of lost packets."""
         place = "master switch" if is_connected else "nomaster"
         self.ip(f"link set cable{self.hosts[number].pid} {place}")
 
     def traffic(self) -> tuple[int, int]:
-        """The bytes so far to the hosts and from them, headers and Dask's heartbeats included."""
+        """Return the bytes sent to and from the hosts, including headers and heartbeats."""
         links = json.loads(self.ip("-json -statistics link show master switch"))
         sent, received = (sum(k["stats64"][way]["bytes"] for k in links) for way in ("tx", "rx"))
         return sent, received

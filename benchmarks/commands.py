@@ -31,7 +31,7 @@ def _landed_files() -> dict[str, bytes]:
 
 
 def _fill_ledger(root: Path) -> None:
-    """Copies of a real run's records under other ids, and then that run as the latest again."""
+    """Copy a real run's records under other ids, and make that run the latest again."""
     ledger = Project(root).ledger
     (real,) = ledger.runs()
     entries, events = ledger.entries(real.id), ledger.events(real.id)

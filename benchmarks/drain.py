@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.hosts.drain_hook import arm
+from agentkit.hosts.drain_hook import GuardRules, enable
 from agentkit.providers.hooks.table import Entry
 
 _ROUNDS = 60
@@ -29,15 +29,17 @@ class Case(NamedTuple):
 
 def cases(folder: Path) -> dict[str, Case]:
     bare = {"PATH": os.environ["PATH"]}
-    armed = bare | arm(
+    enabled = bare | enable(
         folder / "turn",
         provider="claude",
         inbox=folder / "inbox",
         worktree=folder,
-        protected=["PLAN.md", ".agentkit.toml", ".agentkit/"],
-        forbidden=["migrations/", "*.lock"],
-        only=["src/", "docs/*.md"],
-        needs_report=True,
+        guard=GuardRules(
+            protected=["PLAN.md", ".agentkit.toml", ".agentkit/"],
+            forbidden=["migrations/", "*.lock"],
+            only=["src/", "docs/*.md"],
+            needs_report=True,
+        ),
     )
 
     def hook(step: str, env: dict[str, str], baseline: str, **arguments: str) -> Case:
@@ -50,14 +52,14 @@ def cases(folder: Path) -> dict[str, Case]:
         _SHELL: Case(["/bin/sh", "-c", ":"], bare),
         _PYTHON: Case([sys.executable, "-c", "pass"], bare),
         "outside a dispatch": hook("guard", bare, _SHELL),
-        "nothing queued": hook("drain", armed, _SHELL),
-        "guard, an edit": hook("guard", armed, _PYTHON, file_path="src/a.py"),
-        "guard, a command": hook("guard", armed, _PYTHON, command=command),
+        "nothing queued": hook("drain", enabled, _SHELL),
+        "guard, an edit": hook("guard", enabled, _PYTHON, file_path="src/a.py"),
+        "guard, a command": hook("guard", enabled, _PYTHON, command=command),
     }
 
 
 def main() -> None:
-    """The cases take turns, so that a busy machine slows them all alike."""
+    """Time the cases in alternation, so that a busy machine slows them all alike."""
     with tempfile.TemporaryDirectory() as folder:
         measured = cases(Path(folder))
         times: dict[str, list[float]] = {name: [] for name in measured}

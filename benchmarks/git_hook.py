@@ -37,7 +37,7 @@ def repository(folder: Path, tool: str) -> Path:
 
 
 def commit(folder: Path, number: int, source: list[bytes]) -> float:
-    """Milliseconds for a commit that adds ten files."""
+    """Return the milliseconds for a commit that adds ten files."""
     for index, text in enumerate(source):
         (folder / f"module_{number}_{index}.py").write_bytes(text)
     subprocess.run(["git", "add", "-A"], cwd=folder, check=True)

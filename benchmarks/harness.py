@@ -28,7 +28,7 @@ class Figure(NamedTuple):
 
 
 def run(folder: Path, *argv: str, **env: str) -> str:
-    """A contender that fails must not look fast, so a failure ends the benchmark."""
+    """Run a command. A failure ends the benchmark, so that it cannot look fast."""
     done = subprocess.run(argv, cwd=folder, env=os.environ | env, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(f"{argv[0]} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
@@ -43,7 +43,7 @@ def timed(folder: Path, *argv: str, **env: str) -> float:
 
 @contextmanager
 def repository(files: int, extra: Mapping[str, str]) -> Iterator[Path]:
-    """One commit with that many small files, and `extra`. Its parent folder is free for use."""
+    """Create a repository with many small files and `extra`. Its parent folder is free for use."""
     filler = {f"src/{n // _FILES_PER_FOLDER}/{n}.txt": f"line of {n}\n" * 40 for n in range(files)}
     content = {name: text.encode() for name, text in {**filler, **extra}.items()}
     with imported([commit(0, "Start", content)]) as root:
@@ -52,7 +52,7 @@ def repository(files: int, extra: Mapping[str, str]) -> Iterator[Path]:
 
 @contextmanager
 def imported(commits: Iterable[bytes], *, check_out: bool = True) -> Iterator[Path]:
-    """A packed repository with these commits on `main`, as a clone would be a while later."""
+    """Create a packed repository with these commits on `main`, like an older clone."""
     with tempfile.TemporaryDirectory(prefix="agentkit-bench.") as base:
         root = Path(base, "repo")
         root.mkdir()
@@ -65,7 +65,9 @@ def imported(commits: Iterable[bytes], *, check_out: bool = True) -> Iterator[Pa
         )
         if check_out:
             run(root, "git", "reset", "-q", "--hard")
-            an_hour_ago = (time.time() - 3600,) * 2  # git reads anew what is as young as its index
+            an_hour_ago = (
+                time.time() - 3600,
+            ) * 2  # git rereads files that are as new as its index
             for name in run(root, "git", "ls-files", "-z").split("\0")[:-1]:
                 os.utime(root / name, an_hour_ago)
             run(root, "git", "update-index", "--refresh")
@@ -73,7 +75,7 @@ def imported(commits: Iterable[bytes], *, check_out: bool = True) -> Iterator[Pa
 
 
 def commit(number: int, message: str, files: Mapping[str, bytes]) -> bytes:
-    """Input for `git fast-import`."""
+    """Return one commit as input for `git fast-import`."""
     who = b"A <a@example.invalid> %d +0000" % (1_700_000_000 + number)
     parts = [b"commit refs/heads/main\ncommitter %s\n" % who, _data(message.encode())]
     for path, content in files.items():
@@ -88,9 +90,9 @@ def _data(content: bytes) -> bytes:
 def compare(
     contenders: Mapping[str, Callable[[], float]], rounds: int, *, warm_up: bool = True
 ) -> dict[str, float]:
-    """Print and return each one's median seconds. Ratios are to the first.
+    """Print and return each contender's median seconds. Ratios are to the first.
 
-    They take turns, so that a change in the machine's load hits all alike.
+    The contenders run in alternation, so that a change in the machine's load affects all alike.
     """
     for measure in contenders.values() if warm_up else ():
         measure()

@@ -13,7 +13,7 @@ _REST = 1.1
 
 
 def with_a_warm_pool(root: Path) -> float:
-    """Twenty more tasks, in the slots that an earlier run has left."""
+    """Run twenty more tasks, in the slots that an earlier run has left."""
     (root / "PLAN.md").write_text(plan(range(TASKS + 1, 2 * TASKS + 1)))
     run(root, "git", "commit", "-qam", "Plan more")
     time.sleep(_REST)

@@ -37,7 +37,7 @@ def samples() -> dict[str, str]:
 
 
 def seconds(masker: Masker, text: str) -> float:
-    """Processor time, the best of three, for text that arrives as a worker's output does."""
+    """Return the best of three processor times, for text that arrives as a worker's output does."""
     times = []
     for _ in range(3):
         stream, started = masker.stream(), time.process_time()
@@ -49,7 +49,7 @@ def seconds(masker: Masker, text: str) -> float:
 
 
 def growth(masker: Masker, unit: str) -> float:
-    """Time for each byte of a long text, in times that for each byte of a short one."""
+    """Return the time per byte of a long text, divided by that of a short one."""
 
     def whole(size: int) -> float:
         text, started = unit * (size // len(unit)), time.process_time()

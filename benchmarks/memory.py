@@ -52,7 +52,7 @@ def main() -> None:
 
 
 def _peaks(repo: Repo, provider: str, flood: str) -> tuple[float, float]:
-    """Of the supervisor and of the watcher, through to the task's landing."""
+    """Return the peak memory of the supervisor and of the watcher, up to the task's landing."""
     script = f"echo $PPID > $NOTES/watcher; note ready; touch done; {flood}; echo"
     repo.plan("- [ ] T1 Talk").worker(f"{script}; echo {shlex.quote(_RESULT)}")
     if provider == "claude":
@@ -75,7 +75,7 @@ def _peaks(repo: Repo, provider: str, flood: str) -> tuple[float, float]:
 
 
 def _megabytes(pid: int) -> float:
-    """The kernel's high-water mark where it keeps one, since a sample can miss a spike."""
+    """Return the kernel's high-water mark if there is one, since a sample can miss a spike."""
     with suppress(OSError, IndexError):
         status = Path(f"/proc/{pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6

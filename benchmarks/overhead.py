@@ -11,7 +11,7 @@ _FILES, _ROUNDS = 200, 7
 
 
 def git_commands(contender: Contender) -> Counter[str]:
-    """From a run of its own, since tracing takes time. Git's own children count too."""
+    """Count git commands, git's own children too, in a separate run: tracing takes time."""
     with repository(_FILES, PROJECT) as root:
         trace = root.parent / "trace"
         contender(root, GIT_TRACE2_EVENT=str(trace))
@@ -20,7 +20,7 @@ def git_commands(contender: Contender) -> Counter[str]:
 
 
 def one_task() -> float:
-    """Nearly all of it is start-up."""
+    """Time a run of one task, which is nearly all start-up."""
     with repository(_FILES, PROJECT) as root:
         return timed(root, "agentkit", "run", "T1")
 

@@ -40,7 +40,7 @@ def checklist(n: int) -> str:
 
 
 def seconds(line: Callable[[int], str], count: int, salt: str) -> float:
-    """The salt makes each text new, so that no cached parse is measured."""
+    """Time one plan. The salt makes each text new, so that no cached parse is measured."""
     data = ("".join(map(line, range(count))) + f"\n<!-- {salt} -->\n").encode()
     started = time.process_time()
     plan = parse_plan("PLAN.md", data)

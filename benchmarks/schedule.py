@@ -13,7 +13,7 @@ _TASKS, _JOBS, _SEED = 100, 8, 1
 
 
 def random_plan(chance: random.Random) -> str:
-    """Each task waits for up to three earlier ones."""
+    """Create a plan in which each task waits for up to three earlier ones."""
     lines = []
     for number in range(_TASKS):
         earlier = chance.sample(range(number), min(number, chance.randint(0, 3)))
@@ -23,7 +23,7 @@ def random_plan(chance: random.Random) -> str:
 
 
 def without_overhead(plan: str, naps: dict[str, float]) -> float:
-    """Agentkit's own scheduler, on a clock that only the sleeps move."""
+    """Simulate the run with agentkit's scheduler, counting only the tasks' sleeps."""
     scheduler = Scheduler(Graph(parse_plan("PLAN.md", plan.encode()).tasks))
     now, running = 0.0, list[tuple[float, str]]()
     while True:

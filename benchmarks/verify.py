@@ -24,7 +24,7 @@ _LINES = 40
 
 
 def history(commits: int, every: int, rebased: bool) -> Iterator[bytes]:
-    """Input for `git fast-import`. Each commit adds a line to three of the files."""
+    """Generate input for `git fast-import`. Each commit adds a line to three of the files."""
     masker = Masker()
     start = b"".join(b"line_%d = %d\n" % (number, number) for number in range(_LINES))
     files = {f"src/part{number % 40}/file{number}.py": start for number in range(_FILES)}

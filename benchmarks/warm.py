@@ -19,7 +19,7 @@ _DONE = say(json.dumps({"decision": "done", "summary": "Done."}))
 
 
 def measure(warm: int) -> float:
-    """Of the second task. The first works until the second one's agent, if any, is ready."""
+    """Time the second task. The first works until the second one's agent, if any, is ready."""
     settings = f'[run]\nprovider = "gemini"\nwarm = {warm}\n'
     first, second = Wait(), Wait()
     with (

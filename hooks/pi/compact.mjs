@@ -1,4 +1,4 @@
-// Pi's own /compact exists only in its interactive mode.
+// Adds a command that compacts the session. Pi's own /compact exists only in its interactive mode.
 export default function (pi) {
   pi.registerCommand("agentkit-compact", {
     handler: (_, ctx) =>

@@ -1,10 +1,10 @@
-// Pi's events, put to ../drain in Claude Code's dialect. A handler that throws would block the
-// tool call, so every failure here is an empty answer.
+// Passes Pi's events to ../drain, in the format of Claude Code's hooks. A handler that throws would
+// block the tool call, so every failure here becomes an empty answer.
 import { execFile } from "node:child_process";
 
 const COMMAND = '[ -r "${AGENTKIT_DRAIN:-}" ] && . "$AGENTKIT_DRAIN"';
 
-function ask(step, ctx, fields = {}) {
+function runHook(step, ctx, fields = {}) {
   return new Promise((resolve, reject) => {
     const payload = { session_id: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, ...fields };
     const argv = ["-c", COMMAND, "sh", "pi", step];
@@ -18,8 +18,8 @@ function ask(step, ctx, fields = {}) {
     .catch(() => ({}));
 }
 
-// Only what the guard judges. Pi drops an "@" before a path.
-function guarded({ toolName, input }) {
+// Returns the part of a tool call that the guard checks, if any. Pi ignores an "@" before a path.
+function inputForGuard({ toolName, input }) {
   if (toolName === "bash") return { command: input?.command };
   if (toolName === "edit" || toolName === "write")
     return { file_path: String(input?.path ?? "").replace(/^@/, "") };
@@ -28,25 +28,25 @@ function guarded({ toolName, input }) {
 export default function (pi) {
   let finalMessage = "";
 
-  function passOn(answer) {
-    const news = answer.hookSpecificOutput?.additionalContext;
-    if (news) pi.sendUserMessage(news, { deliverAs: "steer" });
+  function deliverMessages(answer) {
+    const messages = answer.hookSpecificOutput?.additionalContext;
+    if (messages) pi.sendUserMessage(messages, { deliverAs: "steer" });
   }
 
   pi.on("session_start", async (_, ctx) => {
-    await ask("start", ctx);
+    await runHook("start", ctx);
   });
 
   pi.on("tool_call", async (event, ctx) => {
-    const input = guarded(event);
+    const input = inputForGuard(event);
     if (!input) return;
-    const answer = await ask("guard", ctx, { tool_input: input });
-    passOn(answer);
+    const answer = await runHook("guard", ctx, { tool_input: input });
+    deliverMessages(answer);
     const reason = answer.hookSpecificOutput?.permissionDecisionReason;
     if (reason) return { block: true, reason };
   });
 
-  pi.on("tool_result", async (_, ctx) => passOn(await ask("drain", ctx)));
+  pi.on("tool_result", async (_, ctx) => deliverMessages(await runHook("drain", ctx)));
 
   pi.on("message_end", ({ message }) => {
     if (message.role === "assistant")
@@ -55,7 +55,7 @@ export default function (pi) {
 
   pi.on("agent_before_settle", async (event, ctx) => {
     if (event.outcome !== "completed") return;
-    const { reason } = await ask("stop", ctx, { last_assistant_message: finalMessage });
+    const { reason } = await runHook("stop", ctx, { last_assistant_message: finalMessage });
     if (!reason) return;
     const entry = { type: "custom_message", customType: "agentkit", content: reason, display: true };
     return { continue: true, entries: [...event.entries, entry] };
