@@ -1,35 +1,46 @@
-"""The agent CLIs that can be workers. A new one is a file here and a line in `BUILT_IN`."""
+"""The agent CLIs that can be workers.
+
+To add one, subclass `base.Provider` in a new file here, and add a line to `BUILT_IN`.
+"""
 
 import shutil
+from importlib import import_module
 
 from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.settings import Settings
 from agentkit.providers.acp.agent import Acp
-from agentkit.providers.acp.gemini import Gemini
-from agentkit.providers.acp.opencode import OpenCode
 from agentkit.providers.base import Provider
-from agentkit.providers.claude import Claude
-from agentkit.providers.codex import Codex
 from agentkit.providers.command import Command
-from agentkit.providers.copilot import Copilot
-from agentkit.providers.grok import Grok
-from agentkit.providers.pi import Pi
 
-BUILT_IN: dict[str, Provider] = {
-    "claude": Claude(),
-    "codex": Codex(),
-    "grok": Grok(),
-    "pi": Pi(),
-    "copilot": Copilot(),
-    "gemini": Gemini(),
-    "opencode": OpenCode(),
-}
-"""In order of preference."""
+
+def _load(*paths: str) -> dict[str, Provider]:
+    """Create a provider from each `module.Class` in this package, and key it by its name."""
+    providers: dict[str, Provider] = {}
+    for path in paths:
+        module, _, class_name = path.rpartition(".")
+        provider = getattr(import_module(f"{__name__}.{module}"), class_name)()
+        providers[provider.name] = provider
+    return providers
+
+
+BUILT_IN = _load(
+    "claude.Claude",
+    "codex.Codex",
+    "grok.Grok",
+    "pi.Pi",
+    "copilot.Copilot",
+    "acp.gemini.Gemini",
+    "acp.opencode.OpenCode",
+)
+"""The built-in providers by name, in order of preference."""
 
 
 def provider_named(name: str, settings: Settings) -> Provider:
-    """A configured command comes first, so that a new built-in name never displaces one."""
-    known = BUILT_IN | _commands(settings)
+    """Return the provider with this name, or raise `UsageError`.
+
+    A provider that the settings define wins, so that a new built-in name never replaces it.
+    """
+    known = BUILT_IN | _configured_providers(settings)
     if name in known:
         return known[name]
     raise UsageError(
@@ -40,18 +51,22 @@ def provider_named(name: str, settings: Settings) -> Provider:
 
 
 def default_provider(settings: Settings, path: str) -> str | None:
-    """The first supported CLI on `path`, or else the only configured command."""
+    """Return the name of the first built-in provider on `path`, or of the only configured one."""
     for name, provider in BUILT_IN.items():
         if shutil.which(provider.program, path=path):
             return name
-    commands = list(_commands(settings))
-    return commands[0] if len(commands) == 1 else None
+    configured = list(_configured_providers(settings))
+    return configured[0] if len(configured) == 1 else None
 
 
-def _commands(settings: Settings) -> dict[str, Provider]:
-    found: dict[str, Provider] = {}
+def _configured_providers(settings: Settings) -> dict[str, Provider]:
+    providers: dict[str, Provider] = {}
     for name, table in settings.providers.items():
-        if table.command or table.acp:
-            found[name] = Command(name, table.command) if table.command else Acp(name, table.acp)
-            found[name].own_variables = table.credentials
-    return found
+        if table.command:
+            providers[name] = Command(name, table.command)
+        elif table.acp:
+            providers[name] = Acp(name, table.acp)
+        else:
+            continue
+        providers[name].credential_patterns = table.credentials
+    return providers

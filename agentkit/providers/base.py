@@ -1,16 +1,27 @@
-"""What the engine knows of an agent CLI: how to start it, and how to read what it prints."""
+"""The base class of every provider, and the types that it exchanges with the engine."""
 
+import re
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
+import msgspec
 from msgspec import Struct
 
+from agentkit.core.errors import UsageError
 from agentkit.core.states import Failure
+from agentkit.providers.options import matching
+
+_Config = TypeVar("_Config")
+
+MCP_CALL_SECONDS = 6 * 3600
+"""How long a call to agentkit's MCP server may take: a turn of two hours, then its checks."""
+_TOOL_NAME = re.compile(r"\w[\w.:/-]*")
 
 
 class Launch(Struct, frozen=True):
-    """The choices for one turn. None leaves a choice to the provider."""
+    """The options for one turn. None leaves an option to the provider."""
 
     model: str | None = None
     effort: str | None = None
@@ -20,28 +31,28 @@ class Launch(Struct, frozen=True):
     writable: tuple[str, ...] = ()
     """Folders outside the worktree that a sandbox must let the worker write."""
     isolate: bool = False
-    """Without the user's own extensions and rules."""
+    """Run without the user's own extensions and rules."""
     read_only: bool = False
-    """It may read and search, but change no file. This overrules `bypass_sandbox`."""
+    """Let the worker read and search, but not write. This overrides `bypass_sandbox`."""
     tools: tuple[str, ...] = ()
-    """The only tools to offer. Empty for all."""
+    """The only tools to offer. Empty means all tools."""
     folder: str = ""
-    """A private folder of the turn's, which exists by the time that the command runs."""
+    """A private folder for this turn. It exists by the time the command runs."""
 
 
 class Abilities(Struct, frozen=True, kw_only=True):
-    """What an adapter can do. The table in docs/providers.md is made from these."""
+    """What a provider can do. The table in docs/providers.md is generated from these."""
 
     resume: bool = False
     messages: bool = False
-    """They reach the worker during a turn, not only between turns."""
+    """Messages reach the worker during a turn, not only between turns."""
     guard: bool = False
     """A tool call that breaks the rules is denied before it runs."""
     stop_block: bool = False
     """A turn is kept from ending with a message unread or no report written."""
     tokens: bool = False
     live_tokens: bool = False
-    """They are counted during the turn, so a budget can stop it."""
+    """Tokens are counted during the turn, so a budget can stop the turn."""
     cost: bool = False
     model: bool = False
     efforts: tuple[str, ...] = ()
@@ -49,24 +60,43 @@ class Abilities(Struct, frozen=True, kw_only=True):
     isolate: bool = False
     compact: bool = False
     read_only: bool = False
-    """It can be kept from changing files."""
+    """The worker can be kept from changing files."""
     tools: bool = False
-    """The tools on offer can be chosen."""
+    """The worker can be limited to a list of tools."""
+
+
+ALL_ABILITIES = Abilities(
+    resume=True,
+    messages=True,
+    guard=True,
+    stop_block=True,
+    tokens=True,
+    live_tokens=True,
+    cost=True,
+    model=True,
+    isolate=True,
+    compact=True,
+    read_only=True,
+    tools=True,
+)
 
 
 class Compaction(NamedTuple):
-    """A command that shortens a session's history. It runs where, and as, a turn would."""
+    """A command that shortens a session's history. It runs in a turn's folder and environment."""
 
     argv: list[str]
     stdin: str
 
 
 class Usage(Struct, frozen=True):
+    """The tokens and money that a turn or a session has used."""
+
     tokens: int = 0
     """Input and output, without the cached input that every request reads again."""
     cost: float | None = None
     """In US dollars, where the provider reports it."""
     measured: bool = False
+    """Whether the provider reported the tokens."""
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost, other.cost) if cost is not None]
@@ -78,33 +108,35 @@ class Usage(Struct, frozen=True):
 
 
 class Ending(NamedTuple):
+    """How a turn ended."""
+
     text: str
     """The worker's final message."""
     failure: Failure | None
 
 
 class Transcript(Protocol):
-    """Follows the output of one turn, in bounded memory. All text that it gives is unmasked."""
+    """Parses the output of one turn, in bounded memory. The text that it returns is unmasked."""
 
     action: str | None
     """The latest thing that the worker did, in one line."""
     usage: Usage
-    """This turn alone; it grows during the turn where the provider streams it."""
+    """The usage of this turn alone. It grows during the turn if the provider streams it."""
     fatal: Failure | None
-    """Set as soon as waiting is useless, so that the turn can be stopped."""
+    """Set as soon as the turn cannot succeed, so that the engine can stop it early."""
 
     @property
     def warning(self) -> str | None:
-        """Says that events were skipped, since their kind or shape is unknown."""
+        """A warning that events of an unknown kind or shape were skipped, if any were."""
 
     @property
     def session(self) -> str | None: ...
 
     def feed(self, line: str) -> str | None:
-        """Take a line of stdout or stderr, perhaps cut short, and give what a log should show."""
+        """Parse one line of stdout or stderr, which may be truncated. Return text for the log."""
 
     def finish(self, exit_code: int) -> Ending:
-        """Judge the turn. A negative code is a signal; 0 alone does not prove success."""
+        """Return how the turn ended. A negative code is a signal, and 0 does not prove success."""
 
 
 class HookStatus(Struct, frozen=True):
@@ -113,52 +145,179 @@ class HookStatus(Struct, frozen=True):
     trusted: bool | None
     """None where the provider runs every hook that it finds."""
     problem: str | None
-    """Why the hook will not run, beyond being absent."""
+    """Why the hook will not run, other than that it is not installed."""
 
 
 class DrainHook(Protocol):
-    """agentkit's entry in a provider's home, which `env` alone names."""
+    """Installs agentkit's drain hook in the provider's home that `env` selects."""
 
     def status(self, env: Mapping[str, str]) -> HookStatus:
-        """Only reads files, so every run can afford to ask."""
+        """Return the hook's status. This only reads files, so every run can afford it."""
 
     def install(self, env: Mapping[str, str]) -> bool:
-        """Whether anything had to change."""
+        """Install the hook. Return whether anything changed."""
 
     def uninstall(self, env: Mapping[str, str]) -> bool:
-        """Whether anything had to change."""
+        """Remove the hook. Return whether anything changed."""
 
 
-class Provider(Protocol):
+class McpClient(NamedTuple):
+    """How a CLI's `mcp add` and `mcp remove` commands differ from the usual form."""
+
+    scope: tuple[str, ...] = ()
+    """The options that select the user's settings, which apply to every repository."""
+    add_options: tuple[str, ...] = ()
+    replaces: bool = True
+    """False if adding a name twice is an error."""
+    program_before_dashes: bool = False
+    """True for `add NAME PROGRAM -- ARGS`. The usual form is `add NAME -- PROGRAM ARGS`."""
+    toml_settings: Mapping[str, object] = {}
+    """Settings that `add` cannot set. agentkit writes them to `config.toml` in the CLI's home."""
+    toml_variables_key: str | None = None
+    """The setting there that lists the variables to pass on, if the CLI passes no others."""
+    remove_from: tuple[str, ...] = ()
+    """For a CLI without `remove`: its JSON settings files, relative to `XDG_CONFIG_HOME`."""
+
+
+class Provider(ABC):
+    """An agent CLI: how to start it, how to read its output, and where it keeps its settings.
+
+    A subclass sets `name` and `program`, and implements the three abstract methods. Everything
+    else has a default that suits a program with no special features.
+    """
+
     name: str
     program: str
-    own_variables: tuple[str, ...]
-    """Patterns for the secret-looking variables that it needs."""
-    abilities: Abilities
-    needs_report: bool
-    home_variable: str | None
-    """The one variable that chooses an account."""
-    tested_version: str | None
-    """The version that agentkit's tests run. None for a program that it knows nothing of."""
+    tested_version: str | None = None
+    """The version that agentkit's tests run. None for a program that the settings define."""
+    abilities = Abilities()
+    effort_levels: tuple[str, ...] = ()
+    """The values that `Launch.effort` may have."""
+    needs_report = True
+    """Whether a turn that ends without a report has failed."""
 
-    def login_file(self, env: Mapping[str, str]) -> Path | None:
-        """Where it keeps a login. agentkit looks whether that exists, and never reads it."""
+    home_variable: str | None = None
+    """The environment variable that selects the CLI's home folder, and so its account."""
+    default_home = ""
+    """The home folder when that variable is unset, relative to HOME."""
+    login_name: str | None = None
+    """The file in the home folder that holds the login."""
+    credential_patterns: tuple[str, ...] = ()
+    """Globs for the secret variables that the CLI needs. Other providers do not get them."""
+    session_variables: tuple[str, ...] = ()
+    """Globs for the variables that the CLI sets for its tools. No worker inherits them."""
+
+    mcp_client: McpClient | None = None
+    """How to register agentkit's MCP server with the CLI. None if agentkit cannot."""
+    skills_folder = ".agents"
+    """The folder of a repository in which the CLI looks for `skills/`."""
+
+    @abstractmethod
+    def argv(self, launch: Launch) -> list[str]:
+        """Return the command for a turn. The command reads the brief from stdin."""
+
+    @abstractmethod
+    def interface(self, launch: Launch, brief: str) -> list[str]:
+        """Return the command for an interactive session. `brief` is a file in the worktree."""
+
+    @abstractmethod
+    def transcript(self, spent: Usage, folder: str = "") -> Transcript:
+        """Return a parser for a turn's output.
+
+        `spent` is what the session used before this turn, and `folder` is `Launch.folder`.
+        """
 
     @property
     def hook(self) -> DrainHook | None:
-        """None for a program that has no hooks."""
-
-    def credentials(self, env: Mapping[str, str]) -> set[str]:
-        """The names in `env` that are this provider's own."""
-
-    def argv(self, launch: Launch) -> list[str]:
-        """The command for a turn. It reads the brief from stdin."""
-
-    def interface(self, launch: Launch, brief: str) -> list[str]:
-        """The command for its own interface on a terminal. `brief` is a file in the worktree."""
+        """The installer of the drain hook. None if the CLI has no hooks."""
+        return None
 
     def compaction(self, launch: Launch) -> Compaction | None:
-        """The command that compacts `launch.session`. None where there is no such command."""
+        """Return the command that compacts `launch.session`, if the CLI has one."""
+        return None
 
-    def transcript(self, spent: Usage, folder: str = "") -> Transcript:
-        """A reader for a turn launched with `folder`, whose session had used `spent` before."""
+    def credentials(self, env: Mapping[str, str]) -> set[str]:
+        """Return the names of the variables in `env` that hold this provider's credentials."""
+        configured = self._configured_credentials(env) & env.keys()
+        return matching(env, self.credential_patterns) | configured
+
+    def home(self, env: Mapping[str, str]) -> Path | None:
+        """Return the CLI's home folder. None if neither `home_variable` nor HOME is set."""
+        if self.home_variable and env.get(self.home_variable):
+            return Path(env[self.home_variable])
+        if env.get("HOME"):
+            return Path(env["HOME"], self.default_home)
+        return None
+
+    def login_file(self, env: Mapping[str, str]) -> Path | None:
+        """Return the file that holds the login. agentkit tests that it exists, never reads it."""
+        home = self.home(env)
+        if home is None or self.login_name is None:
+            return None
+        return home / self.login_name
+
+    def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
+        """Return the names of any other variables that the CLI is configured to take keys from."""
+        return set()
+
+    def _read_config(self, env: Mapping[str, str], name: str, schema: type[_Config]) -> _Config:
+        """Parse a TOML or JSON file in the CLI's home. A missing or broken file counts as empty."""
+        home = self.home(env)
+        if home is None:
+            return schema()
+        try:
+            content = (home / name).read_bytes()
+            if name.endswith(".toml"):
+                return msgspec.toml.decode(content, type=schema)
+            return msgspec.json.decode(content, type=schema)
+        except (OSError, ValueError):  # the CLI reports a broken file, with a better message
+            return schema()
+
+    def _model(self, launch: Launch) -> str | None:
+        """Return the validated model. An empty name would silently select the default model."""
+        if launch.model is not None and not launch.model.strip():
+            message = f"the model for {self.name} is empty"
+            raise UsageError("empty-model", message, "name one, or leave it unset")
+        return launch.model
+
+    def _effort(self, launch: Launch) -> str | None:
+        """Return the validated effort level. The CLIs ignore an unknown level, or fail late."""
+        if launch.effort is None:
+            return None
+        if launch.effort.lower() not in self.effort_levels:
+            raise UsageError(
+                "unsupported-effort",
+                f"{self.name} has no effort level {launch.effort!r}",
+                f"use one of: {', '.join(self.effort_levels)}",
+            )
+        return launch.effort.lower()
+
+    def _tools(self, launch: Launch, read_only_tools: tuple[str, ...] = ()) -> str | None:
+        """Return the tools to offer, separated by commas. None means all tools.
+
+        A CLI that has no read-only mode passes `read_only_tools`, its tools that change nothing.
+        """
+        for name in launch.tools:
+            if not _TOOL_NAME.fullmatch(name):
+                hint = f"name each tool by itself, as {self.name} calls it"
+                raise UsageError("invalid-tool", f"{name!r} is not the name of a tool", hint)
+        if not (launch.read_only and read_only_tools):
+            return ",".join(launch.tools) or None
+        wanted = launch.tools or read_only_tools
+        offered = [name for name in wanted if name in read_only_tools]
+        if not offered:
+            raise UsageError(
+                "unsupported-tools",
+                f"in a read-only mode, {self.name} has none of these tools: {', '.join(wanted)}",
+                f"choose among: {', '.join(read_only_tools)}",
+            )
+        return ",".join(offered)
+
+    def _refuse_tools(self, launch: Launch) -> None:
+        """Raise if the launch has a list of tools. Ignoring it would offer the excluded tools."""
+        if launch.tools:
+            raise UsageError(
+                "unsupported-tools",
+                f"{self.name} cannot be held to a list of tools",
+                "leave the list out, or choose another provider",
+            )

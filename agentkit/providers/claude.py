@@ -1,22 +1,31 @@
-"""Claude Code, through `claude -p` and its stream of JSON events."""
+"""The provider for Claude Code, which runs `claude -p` and reads its stream of JSON events."""
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 
-from agentkit.providers.base import Abilities, Compaction, DrainHook, Launch, Transcript, Usage
-from agentkit.providers.claude_stream import StreamTranscript
-from agentkit.providers.options import (
-    effort_level,
-    in_home,
-    matching,
-    model_name,
-    option,
-    pointer_to,
-    tool_list,
+from msgspec.structs import replace
+
+from agentkit.providers.base import (
+    ALL_ABILITIES,
+    Compaction,
+    DrainHook,
+    Launch,
+    McpClient,
+    Provider,
+    Transcript,
+    Usage,
 )
+from agentkit.providers.claude_stream import StreamTranscript
+from agentkit.providers.hooks.entries import HookEntry, settings_with
+from agentkit.providers.options import matching, opening_prompt, option
 
-_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+_HOOK_ENTRIES = (
+    HookEntry("SessionStart", "claude", "start"),
+    HookEntry("PreToolUse", "claude", "guard", "Bash|Edit|MultiEdit|NotebookEdit|Write"),
+    HookEntry("PostToolUse", "claude", "drain"),
+    HookEntry("PostToolUseFailure", "claude", "drain"),
+    HookEntry("Stop", "claude", "stop"),
+)
 _CLOUD_CREDENTIALS = {
     "CLAUDE_CODE_USE_BEDROCK": (
         "AWS_ACCESS_KEY_ID",
@@ -28,10 +37,15 @@ _CLOUD_CREDENTIALS = {
 }
 
 
-class Claude:
-    name = "claude"
-    program = "claude"
-    own_variables: tuple[str, ...] = (
+class Claude(Provider):
+    name = program = "claude"
+    tested_version = "2.1.358"
+    effort_levels = ("low", "medium", "high", "xhigh", "max")
+    abilities = replace(ALL_ABILITIES, efforts=effort_levels)
+    home_variable = "CLAUDE_CONFIG_DIR"
+    default_home = ".claude"
+    login_name = ".credentials.json"
+    credential_patterns = (
         "ANTHROPIC_*KEY",
         "ANTHROPIC_*TOKEN",
         "ANTHROPIC_CUSTOM_HEADERS",
@@ -39,81 +53,74 @@ class Claude:
         "CLAUDE_CODE_CLIENT_KEY*",
         "CLAUDE_CODE_SKIP_*_AUTH",
     )
-    abilities = Abilities(
-        resume=True,
-        messages=True,
-        guard=True,
-        stop_block=True,
-        tokens=True,
-        live_tokens=True,
-        cost=True,
-        model=True,
-        efforts=_EFFORTS,
-        isolate=True,
-        compact=True,
-        read_only=True,
-        tools=True,
+    session_variables = (
+        "CLAUDECODE",
+        "CLAUDE_CODE_CHILD_*",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_EXECPATH",
+        "CLAUDE_CODE_MESSAGING_*",
+        "CLAUDE_CODE_PERSONS_COREDUMP_FILTER",
+        "CLAUDE_CODE_SESSION_*",
+        "CLAUDE_CODE_SSE_PORT",
+        "CLAUDE_CODE_STARTER_*",
+        "CLAUDE_EFFORT",
+        "CLAUDE_ENV_FILE",
+        "CLAUDE_PID",
+        "CLAUDE_PROJECT_DIR",
     )
-    needs_report = True
-    home_variable: str | None = "CLAUDE_CONFIG_DIR"
-    tested_version: str | None = "2.1.358"
-
-    def login_file(self, env: Mapping[str, str]) -> Path | None:
-        return in_home(env, "CLAUDE_CONFIG_DIR", ".claude", ".credentials.json")
-
-    @property
-    def hook(self) -> DrainHook:
-        from agentkit.providers.hooks.claude import ClaudeHook
-
-        return ClaudeHook()
-
-    def credentials(self, env: Mapping[str, str]) -> set[str]:
-        """A cloud's keys open far more than a model, so they count only where it is in use."""
-        patterns = list(self.own_variables)
-        for switch, keys in _CLOUD_CREDENTIALS.items():
-            if env.get(switch, "").lower() not in ("", "0", "false"):
-                patterns += keys
-        return matching(env, patterns)
+    mcp_client = McpClient(scope=("--scope", "user"), replaces=False)
+    skills_folder = ".claude"
 
     def argv(self, launch: Launch) -> list[str]:
-        printing = ("-p", "--output-format=stream-json", "--verbose")
-        return [self.program, *printing, *self._options(launch)]
+        headless = ("-p", "--output-format=stream-json", "--verbose")
+        return [self.program, *headless, *self._options(launch)]
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
-        return [self.program, *self._options(launch), "--", pointer_to(brief)]
-
-    def _options(self, launch: Launch) -> list[str]:
-        tools = tool_list(launch, self.name)
-        return [
-            *_permissions(launch),
-            *([f"--tools={tools}", "--strict-mcp-config"] if tools else []),
-            *option("--add-dir", *launch.writable),
-            *option("--model", model_name(launch.model, self.name)),
-            *option("--effort", effort_level(launch.effort, _EFFORTS, self.name)),
-            *option("--resume", launch.session),
-            *(_isolation() if launch.isolate else []),
-        ]
-
-    def compaction(self, launch: Launch) -> Compaction | None:
-        return Compaction(self.argv(launch), "/compact")
+        return [self.program, *self._options(launch), "--", opening_prompt(brief)]
 
     def transcript(self, spent: Usage, folder: str = "") -> Transcript:
         return StreamTranscript(self.name, spent)
 
+    def compaction(self, launch: Launch) -> Compaction:
+        return Compaction(self.argv(launch), "/compact")
 
-def _permissions(launch: Launch) -> list[str]:
-    """Under `dontAsk` its shell runs only the commands that it knows to change nothing."""
+    @property
+    def hook(self) -> DrainHook:
+        from agentkit.providers.hooks.settings_file import SettingsFileHook  # for start-up time
+
+        return SettingsFileHook(self, "settings.json", _HOOK_ENTRIES)
+
+    def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
+        """Return a cloud's keys only if that cloud is in use: they open far more than a model."""
+        names: set[str] = set()
+        for switch, patterns in _CLOUD_CREDENTIALS.items():
+            if env.get(switch, "").lower() not in ("", "0", "false"):
+                names |= matching(env, patterns)
+        return names
+
+    def _options(self, launch: Launch) -> list[str]:
+        options = _permission_options(launch)
+        if tools := self._tools(launch):
+            options += [f"--tools={tools}", "--strict-mcp-config"]
+        options += option("--add-dir", *launch.writable)
+        options += option("--model", self._model(launch))
+        options += option("--effort", self._effort(launch))
+        options += option("--resume", launch.session)
+        if launch.isolate:
+            options += _isolation_options()
+        return options
+
+
+def _permission_options(launch: Launch) -> list[str]:
     if launch.read_only:
+        # Under `dontAsk`, the shell tool runs only commands that are known to change nothing.
         return ["--permission-mode=dontAsk", "--disallowedTools=Edit,Write,NotebookEdit"]
     if launch.bypass_sandbox:
         return ["--permission-mode=bypassPermissions"]
     return ["--permission-mode=acceptEdits", "--allowedTools=Bash"]
 
 
-def _isolation() -> list[str]:
-    """The user's settings hold agentkit's hook too, so it is given again here."""
-    from agentkit.providers.hooks.claude import ENTRIES
-    from agentkit.providers.hooks.table import settings_of
-
-    settings = json.dumps(settings_of(ENTRIES) | {"autoMemoryEnabled": False})
+def _isolation_options() -> list[str]:
+    """Return options that skip the user's settings, and add back the drain hook that those hold."""
+    settings = json.dumps(settings_with(_HOOK_ENTRIES) | {"autoMemoryEnabled": False})
     return ["--setting-sources=project,local", "--strict-mcp-config", f"--settings={settings}"]

@@ -1,4 +1,4 @@
-"""Claude Code's stream of JSON events, which Grok can print too."""
+"""Parse Claude Code's stream of JSON events. Grok prints the same format."""
 
 import time
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from msgspec import Struct
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import Usage
 from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import HOPELESS_AT_ATTEMPT, LONG_WAIT_SECONDS, classified, failure
+from agentkit.providers.failures import LONG_WAIT_SECONDS, classified, failure, is_retry_hopeless
 from agentkit.providers.text import tool_call
 
 
@@ -88,12 +88,12 @@ class _Result(Struct, tag="result", rename={"model_usage": "modelUsage"}):
 
 
 _Event = _System | _Assistant | _User | _LimitEvent | _Result
-_NEEDLESS = (
+_IGNORED_EVENTS = (
     *("stream_event", "tool_progress", "tool_use_summary", "auth_status", "keep_alive"),
     *("prompt_suggestion", "conversation_reset", "command_lifecycle", "active_goal"),
 )
 
-_CODES = {
+_ERROR_CODES = {
     "authentication_failed": FailureClass.AUTH,
     "billing_error": FailureClass.AUTH,
     "rate_limit": FailureClass.RATE_LIMIT,
@@ -103,82 +103,85 @@ _CODES = {
     "max_turns": FailureClass.MAX_TURNS,
     "error_max_turns": FailureClass.MAX_TURNS,
 }
-_OPEN_MESSAGES = 256
+_MAX_TRACKED_MESSAGES = 256
 
 
 class StreamTranscript(EventTranscript[_Event]):
     def __init__(self, program: str, spent: Usage) -> None:
         super().__init__(program, msgspec.json.Decoder(_Event), spent)
-        self._counted: dict[str, int] = {}
+        self._tokens_by_message: dict[str, int] = {}
         self._error_code: str | None = None
         self._resets_at: float | None = None
 
     def _read(self, event: _Event) -> str | None:
         match event:
             case _System(subtype="api_retry"):
-                return self._retry(event)
+                return self._read_retry(event)
             case _System(subtype="init"):
                 self.session = event.session_id or self.session
             case _Assistant():
-                return self._reply(event)
+                return self._read_reply(event)
             case _User():
                 return self._tool_output(_text_of(event.message.content))
             case _LimitEvent(limit):
                 self._resets_at = limit.resets_at if limit.status == "rejected" else None
             case _Result():
-                return self._result(event)
+                return self._read_result(event)
         return None
 
-    def _is_needless(self, kind: str) -> bool:
-        return kind in _NEEDLESS
+    def _is_ignored(self, kind: str) -> bool:
+        return kind in _IGNORED_EVENTS
 
     def _tool_output(self, text: str) -> str:
+        """Return the part of a tool's result to log. A subclass may override this."""
         return text
 
-    def _retry(self, event: _System) -> str:
+    def _read_retry(self, event: _System) -> str:
         cause = event.error or "no answer"
-        cause += f" (HTTP {event.error_status})" if event.error_status else ""
-        kind = _CODES.get(event.error or "")
+        if event.error_status:
+            cause += f" (HTTP {event.error_status})"
+        kind = _ERROR_CODES.get(event.error or "")
         delay = event.retry_delay_ms / 1000
-        long_wait = delay >= LONG_WAIT_SECONDS
-        if kind in HOPELESS_AT_ATTEMPT and (
-            long_wait or event.attempt >= HOPELESS_AT_ATTEMPT[kind]
-        ):
-            retry_at = self._resets_at or (time.time() + delay if long_wait else None)
-            self.fatal = failure(
-                kind, f"the API refused {self._program}'s request: {cause}", retry_at
-            )
+        if kind and is_retry_hopeless(kind, event.attempt, delay):
+            retry_at = self._resets_at
+            if not retry_at and delay >= LONG_WAIT_SECONDS:
+                retry_at = time.time() + delay
+            message = f"the API refused {self._program}'s request: {cause}"
+            self.fatal = failure(kind, message, retry_at)
         return f"retry {event.attempt}: {cause}"
 
-    def _reply(self, event: _Assistant) -> str:
+    def _read_reply(self, event: _Assistant) -> str:
         message = event.message
-        said = _text_of(message.content)
+        text = _text_of(message.content)
         from_subagent = event.parent_tool_use_id is not None
         if event.error:
             if not from_subagent:
                 self._error_code = event.error
-                self._error = self._judged(said or event.error)
-            return said
+                self._error = self._failure_from(text or event.error)
+            return text
         self._count(message)
         if not from_subagent:
-            self._text = said or self._text
+            self._text = text or self._text
             self._error = self._error_code = self.fatal = None
         blocks = message.content if isinstance(message.content, list) else []
-        lines = [said, *(tool_call(b.name, b.input) for b in blocks if b.type == "tool_use")]
-        return "\n".join(self._acted(line) for line in lines if line)
+        lines = [text, *(tool_call(b.name, b.input) for b in blocks if b.type == "tool_use")]
+        return "\n".join(self._record_action(line) for line in lines if line)
 
     def _count(self, message: _Message) -> None:
-        """Every block of a message repeats its usage, and subagents' messages interleave."""
+        """Add a message's new tokens to `usage`.
+
+        Every block of a message repeats the message's usage, and subagents' messages interleave.
+        """
         if message.usage is None:
             return
-        more = message.usage.total - self._counted.pop(message.id, 0)
-        self._counted[message.id] = message.usage.total
-        if len(self._counted) > _OPEN_MESSAGES:
-            del self._counted[next(iter(self._counted))]
-        self.usage += Usage(more, measured=True)
+        added = message.usage.total - self._tokens_by_message.pop(message.id, 0)
+        self._tokens_by_message[message.id] = message.usage.total
+        if len(self._tokens_by_message) > _MAX_TRACKED_MESSAGES:
+            del self._tokens_by_message[next(iter(self._tokens_by_message))]
+        self.usage += Usage(added, measured=True)
 
-    def _result(self, event: _Result) -> str | None:
-        self._settle_usage(event)
+    def _read_result(self, event: _Result) -> str | None:
+        self._set_final_usage(event)
         self._completed = not event.is_error and event.subtype == "success"
         if event.stop_reason == "cancelled":  # how Grok ends when a call needs a person's approval
             self._completed = False
@@ -188,34 +191,40 @@ class StreamTranscript(EventTranscript[_Event]):
             self._error = None
             self._text = event.result or self._text
             return None
-        words = event.result or "; ".join(event.errors or ()) or event.subtype
-        shown = self._error is not None
-        self._error = self._judged(words, event.terminal_reason, event.subtype)
-        return None if shown else words
+        message = event.result or "; ".join(event.errors or ()) or event.subtype
+        is_logged = self._error is not None
+        self._error = self._failure_from(message, event.terminal_reason, event.subtype)
+        return None if is_logged else message
 
-    def _settle_usage(self, event: _Result) -> None:
-        """`usage` is this turn's but omits subagents; the other figures are the whole session's."""
+    def _set_final_usage(self, event: _Result) -> None:
+        """Set `usage` from the turn's result.
+
+        `event.usage` covers this turn but omits subagents. The other figures cover the session.
+        """
         models = (event.model_usage or {}).values()
-        session = sum(sum(msgspec.structs.astuple(model)) for model in models)
-        turn = event.usage.total if event.usage else 0
-        cost, earlier = event.total_cost_usd, self._spent.cost or 0
-        self.usage = Usage(
-            max(session - self._spent.tokens, turn, self.usage.tokens),
-            max(cost - earlier, 0.0) if cost else None,
-            measured=self.usage.measured or event.usage is not None,
-        )
+        session_tokens = sum(sum(msgspec.structs.astuple(model)) for model in models)
+        turn_tokens = (event.usage or _Tokens()).total
+        tokens = max(session_tokens - self._spent.tokens, turn_tokens, self.usage.tokens)
+        cost = None
+        if event.total_cost_usd:
+            cost = max(event.total_cost_usd - (self._spent.cost or 0), 0.0)
+        self.usage = Usage(tokens, cost, measured=self.usage.measured or event.usage is not None)
 
-    def _judged(self, words: str, *codes: str | None) -> Failure:
-        known = (_CODES[code] for code in (*codes, self._error_code) if code in _CODES)
-        kind = next(known, None) or classified(words, FailureClass.UNKNOWN).kind
-        return failure(kind, words, self._resets_at)
+    def _failure_from(self, message: str, *codes: str | None) -> Failure:
+        """Classify an error by the first known code, or else by its message."""
+        for code in (*codes, self._error_code):
+            if code in _ERROR_CODES:
+                return failure(_ERROR_CODES[code], message, self._resets_at)
+        return failure(classified(message, FailureClass.UNKNOWN).kind, message, self._resets_at)
 
 
 def _text_of(content: str | Sequence[_Part] | None) -> str:
     if content is None or isinstance(content, str):
         return content or ""
-    texts = (
-        _text_of(part.content) if isinstance(part, _Block) and part.content else part.text
-        for part in content
-    )
+    texts = []
+    for part in content:
+        if isinstance(part, _Block) and part.content:
+            texts.append(_text_of(part.content))
+        else:
+            texts.append(part.text)
     return "\n".join(filter(None, texts))

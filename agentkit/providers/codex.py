@@ -1,117 +1,127 @@
-"""Codex, through `codex exec --json`."""
+"""The provider for Codex, which runs `codex exec --json`."""
 
 import shlex
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import (
-    Abilities,
+    ALL_ABILITIES,
+    MCP_CALL_SECONDS,
     Compaction,
     DrainHook,
     Ending,
     Launch,
+    McpClient,
+    Provider,
     Transcript,
     Usage,
 )
 from agentkit.providers.events import EventTranscript
 from agentkit.providers.failures import classified
-from agentkit.providers.options import (
-    effort_level,
-    in_home,
-    matching,
-    model_name,
-    option,
-    pointer_to,
-    refuse_tools,
-)
+from agentkit.providers.hooks.entries import HookEntry
+from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.text import one_line
 
-_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
-_ISOLATION = (
+_HOOK_ENTRIES = (
+    HookEntry("SessionStart", "codex", "start"),
+    HookEntry("PreToolUse", "codex", "guard", "Bash|apply_patch"),
+    HookEntry("PostToolUse", "codex", "drain"),
+    HookEntry("Stop", "codex", "stop"),
+)
+# Not `--ignore-user-config`: config.toml holds the hook's trust, and may hold the login.
+_ISOLATION_OPTIONS = (
     *option("--disable", "plugins", "apps", "memories"),
     *option("--config", "skills.include_instructions=false", 'developer_instructions=""'),
 )
-"""Not `--ignore-user-config`: that file holds the hook's trust, and may hold the login."""
+_MAX_PARSED_COMMAND = 20_000
 
 
-class Codex:
-    name = "codex"
-    program = "codex"
-    own_variables: tuple[str, ...] = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
-    abilities = Abilities(
-        resume=True,
-        messages=True,
-        guard=True,
-        stop_block=True,
-        tokens=True,
-        model=True,
-        efforts=_EFFORTS,
-        isolate=True,
-        compact=True,
-        read_only=True,
+class Codex(Provider):
+    name = program = "codex"
+    tested_version = "0.177.3"
+    effort_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
+    abilities = replace(
+        ALL_ABILITIES, efforts=effort_levels, live_tokens=False, cost=False, tools=False
     )
-    needs_report = True
-    home_variable: str | None = "CODEX_HOME"
-    tested_version: str | None = "0.177.3"
-
-    def login_file(self, env: Mapping[str, str]) -> Path | None:
-        return in_home(env, "CODEX_HOME", ".codex", "auth.json")
-
-    @property
-    def hook(self) -> DrainHook:
-        from agentkit.providers.hooks.codex import CodexHook
-
-        return CodexHook()
-
-    def credentials(self, env: Mapping[str, str]) -> set[str]:
-        return matching(env, self.own_variables) | (_configured_variables(env) & env.keys())
+    home_variable = "CODEX_HOME"
+    default_home = ".codex"
+    login_name = "auth.json"
+    credential_patterns = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
+    session_variables = (
+        "CODEX_CI",
+        "CODEX_SANDBOX*",
+        "CODEX_SESSION_ID",
+        "CODEX_THREAD_ID",
+        "CODEX_TOOL_CALL_ID",
+    )
+    # By default, Codex gives a server little time and few of its variables.
+    mcp_client = McpClient(
+        toml_settings={"startup_timeout_sec": 60, "tool_timeout_sec": MCP_CALL_SECONDS},
+        toml_variables_key="env_vars",
+    )
 
     def argv(self, launch: Launch) -> list[str]:
-        refuse_tools(launch, self.name)
-        return self._exec(launch, *_sandbox(launch))
+        self._refuse_tools(launch)
+        return self._exec_command(launch, *_sandbox_options(launch))
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
-        """Its shared daemon would run the tools, with another environment and out of reach."""
-        refuse_tools(launch, self.name)
-        options = ["--no-daemon", *_sandbox(launch), *self._choices(launch)]
+        self._refuse_tools(launch)
+        # The shared daemon would run the tools in another environment, out of agentkit's reach.
+        options = ["--no-daemon", *_sandbox_options(launch), *self._options(launch)]
         if launch.session:
-            return [self.program, "resume", *options, "--", launch.session, pointer_to(brief)]
-        return [self.program, *options, "--", pointer_to(brief)]
-
-    def compaction(self, launch: Launch) -> Compaction | None:
-        """`exec` has no command for it, but compacts before a turn that starts over the limit."""
-        limit = "--config=model_auto_compact_token_limit=1"
-        argv = self._exec(launch, "--sandbox=read-only", limit)
-        return Compaction(argv, "Use no tool, and answer only: ok")
+            return [self.program, "resume", *options, "--", launch.session, opening_prompt(brief)]
+        return [self.program, *options, "--", opening_prompt(brief)]
 
     def transcript(self, spent: Usage, folder: str = "") -> Transcript:
         return _Transcript(spent)
 
-    def _exec(self, launch: Launch, *options: str) -> list[str]:
-        """The sandbox must come before `resume`: without it, a resumed session cannot write."""
-        return [
-            *(self.program, "exec", "--json", *options),
-            *(["--ignore-rules"] if launch.isolate else []),
-            *self._choices(launch),
-            *(["resume", "--", launch.session] if launch.session else []),
-            "-",
-        ]
+    def compaction(self, launch: Launch) -> Compaction:
+        """Return a trivial turn with a token limit of 1.
 
-    def _choices(self, launch: Launch) -> list[str]:
-        effort = effort_level(launch.effort, _EFFORTS, self.name)
-        return [
-            *(_ISOLATION if launch.isolate else ()),
-            *option("--model", model_name(launch.model, self.name)),
-            *option("--config", effort and f'model_reasoning_effort="{effort}"'),
-        ]
+        `codex exec` has no command to compact, but compacts before a turn that is over the limit.
+        """
+        limit = "--config=model_auto_compact_token_limit=1"
+        argv = self._exec_command(launch, "--sandbox=read-only", limit)
+        return Compaction(argv, "Use no tool, and answer only: ok")
+
+    @property
+    def hook(self) -> DrainHook:
+        from agentkit.providers.hooks.codex import CodexHook  # for start-up time
+
+        return CodexHook(self, _HOOK_ENTRIES)
+
+    def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
+        names: set[str] = set()
+        for table in self._read_config(env, "config.toml", _Config).model_providers.values():
+            names |= {table.env_key, *table.env_http_headers.values()}
+        return names
+
+    def _exec_command(self, launch: Launch, *options: str) -> list[str]:
+        argv = [self.program, "exec", "--json", *options]
+        if launch.isolate:
+            argv.append("--ignore-rules")
+        argv += self._options(launch)
+        if launch.session:  # after the sandbox's options, or the resumed session cannot write
+            argv += ["resume", "--", launch.session]
+        return [*argv, "-"]
+
+    def _options(self, launch: Launch) -> list[str]:
+        effort = self._effort(launch)
+        options: list[str] = []
+        if launch.isolate:
+            options += _ISOLATION_OPTIONS
+        options += option("--model", self._model(launch))
+        if effort:
+            options.append(f'--config=model_reasoning_effort="{effort}"')
+        return options
 
 
-def _sandbox(launch: Launch) -> list[str]:
+def _sandbox_options(launch: Launch) -> list[str]:
     if launch.read_only:
         return ["--sandbox=read-only"]
     sandbox = "danger-full-access" if launch.bypass_sandbox else "workspace-write"
@@ -125,19 +135,6 @@ class _ModelProvider(Struct):
 
 class _Config(Struct):
     model_providers: dict[str, _ModelProvider] = {}
-
-
-def _configured_variables(env: Mapping[str, str]) -> set[str]:
-    """The variables from which the model providers in config.toml take their keys."""
-    file = in_home(env, "CODEX_HOME", ".codex", "config.toml")
-    if file is None:
-        return set()
-    try:
-        config = msgspec.toml.decode(file.read_bytes(), type=_Config)
-    except (OSError, ValueError):  # Codex itself reports a broken file, and better
-        return set()
-    tables = config.model_providers.values()
-    return {name for table in tables for name in (table.env_key, *table.env_http_headers.values())}
 
 
 class _Change(Struct):
@@ -164,7 +161,7 @@ class _Tokens(Struct):
     output_tokens: int = 0
 
 
-class _Problem(Struct):
+class _Error(Struct):
     message: str = ""
 
 
@@ -176,19 +173,19 @@ class _Event(Struct):
     item: _Item | None = None
     usage: _Tokens | None = None
     message: str = ""
-    error: _Problem | None = None
+    error: _Error | None = None
 
 
 class _Transcript(EventTranscript[_Event]):
     def __init__(self, spent: Usage) -> None:
         super().__init__("codex", msgspec.json.Decoder(_Event), spent)
-        self._tools_work = False
+        self._any_tool_succeeded = False
         self._sandbox_error: str | None = None
 
     def finish(self, exit_code: int) -> Ending:
-        """Where its sandbox cannot start, every command fails and yet Codex exits 0."""
+        """Fail the turn if the sandbox could not start: every command fails, yet Codex exits 0."""
         ending = super().finish(exit_code)
-        if ending.failure or self._tools_work or not self._sandbox_error:
+        if ending.failure or self._any_tool_succeeded or not self._sandbox_error:
             return ending
         failure = Failure(
             FailureClass.PERMISSION,
@@ -203,45 +200,52 @@ class _Transcript(EventTranscript[_Event]):
             case _Event("thread.started"):
                 self.session = event.thread_id or self.session
             case _Event("item.started", item=_Item() as item):
-                return self._acted(_call(item))
+                return self._record_action(_describe_call(item))
             case _Event("item.completed", item=_Item() as item):
-                return self._outcome(item)
+                return self._read_completed_item(item)
             case _Event("turn.completed"):
                 self._completed = True
                 self._error = self.fatal = None
                 self._count(event.usage)
             case _Event("error"):
-                return self._trouble(event.message)
+                return self._read_error(event.message)
             case _Event("turn.failed"):
-                self._completed = False
-                known = self._error
-                words = event.error.message if event.error else ""
-                self._error = classified(words or "the turn failed", FailureClass.UNKNOWN)
-                return None if known and known.message == self._error.message else words
+                return self._read_failed_turn(event.error or _Error())
         return None
 
-    def _is_needless(self, kind: str) -> bool:
+    def _is_ignored(self, kind: str) -> bool:
         return kind in ("turn.started", "item.updated")
 
-    def _outcome(self, item: _Item) -> str:
-        if item.type == "error":  # a mere warning
+    def _read_completed_item(self, item: _Item) -> str:
+        if item.type == "error":  # only a warning
             return item.message
         self._error = self.fatal = None
         if item.type == "agent_message":
             self._text = item.text
-            return self._acted(item.text)
+            return self._record_action(item.text)
         output = (item.aggregated_output or "").rstrip()
-        self._tools_work |= item.status == "completed"
-        if item.exit_code and output.startswith(("bwrap:", "sandbox-exec:")):
+        self._any_tool_succeeded |= item.status == "completed"
+        if not item.exit_code:
+            return output
+        if output.startswith(("bwrap:", "sandbox-exec:")):
             self._sandbox_error = one_line(output)
-        return f"{output}\n[exit {item.exit_code}]".lstrip() if item.exit_code else output
+        return f"{output}\n[exit {item.exit_code}]".lstrip()
 
-    def _trouble(self, words: str) -> str:
-        """Codex retries after most errors. A login refused twice running will not recover."""
-        before, self._error = self._error, classified(words, FailureClass.UNKNOWN)
-        if before and before.kind is self._error.kind is FailureClass.AUTH:
+    def _read_error(self, message: str) -> str:
+        """Record an error. Codex retries after most, but two refused logins in a row are fatal."""
+        previous = self._error
+        self._error = classified(message, FailureClass.UNKNOWN)
+        if previous and previous.kind is self._error.kind is FailureClass.AUTH:
             self.fatal = self._error
-        return words
+        return message
+
+    def _read_failed_turn(self, error: _Error) -> str | None:
+        self._completed = False
+        previous = self._error
+        self._error = classified(error.message or "the turn failed", FailureClass.UNKNOWN)
+        if previous and previous.message == self._error.message:  # already in the log
+            return None
+        return error.message
 
     def _count(self, session: _Tokens | None) -> None:
         if session:
@@ -249,18 +253,24 @@ class _Transcript(EventTranscript[_Event]):
             self.usage = Usage(max(total - self._spent.tokens, 0), measured=True)
 
 
-def _call(item: _Item) -> str:
+def _describe_call(item: _Item) -> str:
     if item.command:
         return f"$ {_without_shell(item.command)}"
     if item.changes:
         return "\n".join(f"{change.kind} {change.path}" for change in item.changes)
-    return item.tool or (item.query and f"search {item.query}")
+    if item.query and not item.tool:
+        return f"search {item.query}"
+    return item.tool
 
 
 def _without_shell(command: str) -> str:
-    """`ls -l` for `/bin/bash -lc 'ls -l'`."""
+    """Return the script inside a shell's command line: `ls -l` for `/bin/bash -lc 'ls -l'`."""
+    if len(command) >= _MAX_PARSED_COMMAND:
+        return command
     try:
-        words = shlex.split(command) if len(command) < 20_000 else []
+        words = shlex.split(command)
     except ValueError:
         return command
-    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else command
+    if len(words) == 3 and words[1] in ("-c", "-lc"):
+        return words[2]
+    return command

@@ -1,54 +1,37 @@
-"""Any program as a worker: `[providers.NAME] command = [...]`."""
+"""The provider that runs any program as a worker: `[providers.NAME] command = [...]`."""
 
 import re
-from collections.abc import Mapping
-from pathlib import Path
 
 from agentkit.core.report.report import MAX_REPORT_BYTES
 from agentkit.core.states import Failure, FailureClass
-from agentkit.providers.base import Abilities, Compaction, Ending, Launch, Transcript, Usage
+from agentkit.providers.base import Ending, Launch, Provider, Transcript, Usage
 from agentkit.providers.failures import crash, failure
-from agentkit.providers.options import matching, refuse_tools
 from agentkit.providers.resets import reset_time
 from agentkit.providers.text import Tail, one_line
 
 
-class Command:
-    own_variables: tuple[str, ...] = ()
-    abilities = Abilities()
+class Command(Provider):
     needs_report = False
-    home_variable: str | None = None
-    tested_version: str | None = None
-    hook = None
 
     def __init__(self, name: str, command: tuple[str, ...]) -> None:
         self.name = name
         self.program = command[0]
         self._command = command
 
-    def login_file(self, env: Mapping[str, str]) -> Path | None:
-        return None
-
-    def credentials(self, env: Mapping[str, str]) -> set[str]:
-        return matching(env, self.own_variables)
-
     def argv(self, launch: Launch) -> list[str]:
-        refuse_tools(launch, self.name)
+        self._refuse_tools(launch)
         return list(self._command)
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
-        """The brief is on stdin as ever. The keyboard is /dev/tty."""
+        """Return the usual command with the brief on stdin. It can read keys from /dev/tty."""
         return ["sh", "-c", 'exec "$@" <"$0"', brief, *self.argv(launch)]
-
-    def compaction(self, launch: Launch) -> Compaction | None:
-        return None
 
     def transcript(self, spent: Usage, folder: str = "") -> Transcript:
         return _Transcript(self.name)
 
 
-# The worker's talk and its program's errors arrive mixed. So a line counts as an error only if
-# it starts as one, and the phrase is not the subject of a longer sentence.
+# What the worker says is mixed with its program's errors. So a line counts as an error only if
+# it starts with the error's phrase, and that phrase is not the subject of a longer sentence.
 _LABEL = r"(?i)[\W_]{0,4}(?:\[?(?:[\w.-]{1,30}:|(?:api )?error\]?:?) ){0,3}"
 _PHRASE_ENDS = r"(?=\s*(?:$|[^\w\s])| for | try again| resets)"
 _LIMIT = (
@@ -62,7 +45,7 @@ _LOGIN = (
     r"|authentication[ _](?:failed|error|required)|(?:http )?401:? unauthorized|login required"
     rf"|please (?:run /login|log ?in)|(?:(?<=error: )|http )401){_PHRASE_ENDS}"
 )
-_NOT_THE_PROVIDER = r"(?i)\W*(?:assertionerror|failed|fail|ok|pass|passed|test\w*):"
+_TEST_OUTPUT = r"(?i)\W*(?:assertionerror|failed|fail|ok|pass|passed|test\w*):"
 _ADVICE = r"(?i)\W*(?:$|(?:please )?(?:try again|upgrade|wait)|(?:your limit will )?reset)"
 _LAST_LINES = 5
 
@@ -88,25 +71,31 @@ class _Transcript:
         text = str(self._tail)
         lines = [line for line in text.splitlines() if line.strip()][-_LAST_LINES:]
         last = [one_line(re.sub(r"\x1b\[[\d;]*m", "", line)) for line in reversed(lines)]
-        if exit_code == 0:
-            limited = last and _is_only_a_limit(last[0])
-            return Ending(text, failure(FailureClass.RATE_LIMIT, last[0]) if limited else None)
-        return Ending(text, _refusal(last) or crash(self._name, exit_code, text))
+        if exit_code != 0:
+            return Ending(text, _limit_or_login_failure(last) or crash(self._name, exit_code, text))
+        if last and _is_only_a_limit(last[0]):
+            return Ending(text, failure(FailureClass.RATE_LIMIT, last[0]))
+        return Ending(text, None)
 
 
 def _is_only_a_limit(line: str) -> bool:
-    """Strict enough to overrule exit 0: the line says that, when it ends, and nothing else."""
-    found = re.match(rf"(?i)(?:■ )?(?:(?:api )?error: )?{_LIMIT}", line)
-    return bool(found and (re.match(_ADVICE, line[found.end() :]) or reset_time(line)))
+    """Whether the line reports a rate limit, perhaps with its end, and nothing else.
+
+    This overrides an exit code of 0, so it has to be strict.
+    """
+    limit = re.match(rf"(?i)(?:■ )?(?:(?:api )?error: )?{_LIMIT}", line)
+    if limit is None:
+        return False
+    return bool(re.match(_ADVICE, line[limit.end() :]) or reset_time(line))
 
 
-def _refusal(latest_first: list[str]) -> Failure | None:
+def _limit_or_login_failure(latest_first: list[str]) -> Failure | None:
     for index, line in enumerate(latest_first):
-        if re.match(_NOT_THE_PROVIDER, line):
+        if re.match(_TEST_OUTPUT, line):
             continue
         if re.match(_LABEL + _LIMIT, line):
-            with_what_follows = " ".join(latest_first[index::-1])
-            return failure(FailureClass.RATE_LIMIT, line, reset_time(with_what_follows))
+            with_later_lines = " ".join(latest_first[index::-1])
+            return failure(FailureClass.RATE_LIMIT, line, reset_time(with_later_lines))
         if re.match(_LABEL + _LOGIN, line):
             return failure(FailureClass.AUTH, line)
     return None

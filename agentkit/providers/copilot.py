@@ -1,127 +1,135 @@
-"""GitHub Copilot CLI, through `--output-format=json` and the files it leaves in a turn's folder."""
+"""The provider for GitHub Copilot CLI, which prints JSON events and writes its usage to a file."""
 
+import json
 import os
+import uuid
 from collections import Counter
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, get_args
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import (
-    Abilities,
+    ALL_ABILITIES,
+    MCP_CALL_SECONDS,
     Compaction,
     DrainHook,
     Ending,
     Launch,
+    McpClient,
+    Provider,
     Transcript,
     Usage,
 )
 from agentkit.providers.events import EventTranscript
 from agentkit.providers.failures import classified, failure
-from agentkit.providers.options import (
-    effort_level,
-    matching,
-    model_name,
-    option,
-    pointer_to,
-    tool_list,
-)
+from agentkit.providers.hooks.entries import TIMEOUT_SECONDS, HookEntry
+from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.text import tool_call
 
-_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-_NARROW = ("--allow-tool=shell", "--allow-tool=write", "--allow-all-paths")
-"""Without the last, it refuses any command that names a path such as /usr/bin/env."""
-_READ_ONLY = ("--deny-tool=write", "--allow-all-paths")
-"""With no approval, its shell runs only the commands that it knows to change nothing."""
-_ISOLATION = ("--no-custom-instructions", "--disable-builtin-mcps", "--excluded-tools=skill")
-_USAGE = "copilot-usage.json"
-_LOGS = "copilot-logs-"
+_HOOK_ENTRIES = (
+    HookEntry("sessionStart", "copilot", "start"),
+    HookEntry("preToolUse", "copilot", "guard", "bash|create|edit|str_replace_editor|apply_patch"),
+    HookEntry("postToolUse", "copilot", "drain"),
+    HookEntry("agentStop", "copilot", "stop"),
+)
+_ISOLATION_OPTIONS = (
+    "--no-custom-instructions",
+    "--disable-builtin-mcps",
+    "--excluded-tools=skill",
+)
+_USAGE_FILE = "copilot-usage.json"
+_LOG_FOLDER_PREFIX = "copilot-logs-"
 
 
-class Copilot:
-    name = "copilot"
-    program = "copilot"
-    own_variables: tuple[str, ...] = (
+class Copilot(Provider):
+    name = program = "copilot"
+    tested_version = "1.0.102"
+    effort_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+    abilities = replace(ALL_ABILITIES, efforts=effort_levels, live_tokens=False, cost=False)
+    home_variable = "COPILOT_HOME"
+    default_home = ".copilot"
+    login_name = None  # it is in the keychain, or in a config.json that exists without a login too
+    # Not GH_TOKEN or GITHUB_TOKEN, which open far more than a model.
+    credential_patterns = (
         "COPILOT_GITHUB_TOKEN",
         "COPILOT_PROVIDER_API_KEY*",
         "COPILOT_PROVIDER_*TOKEN*",
         "COPILOT_PROVIDER_HEADERS",
     )
-    """Not GH_TOKEN or GITHUB_TOKEN, which open far more than a model."""
-    abilities = Abilities(
-        resume=True,
-        messages=True,
-        guard=True,
-        stop_block=True,
-        tokens=True,
-        model=True,
-        efforts=_EFFORTS,
-        isolate=True,
-        compact=True,
-        read_only=True,
-        tools=True,
+    session_variables = (
+        "COPILOT_AGENT_SESSION_ID",
+        "COPILOT_CLI",
+        "COPILOT_CLI_BINARY_VERSION",
+        "COPILOT_CLI_RESOLVED_DIST_DIR",
+        "COPILOT_LOADER_PID",
     )
-    needs_report = True
-    home_variable: str | None = "COPILOT_HOME"
-    tested_version: str | None = "1.0.102"
-
-    def login_file(self, env: Mapping[str, str]) -> Path | None:
-        """The system's keychain, or else a config.json that is there without a login too."""
-        return None
-
-    @property
-    def hook(self) -> DrainHook:
-        from agentkit.providers.hooks.copilot import HOOK
-
-        return HOOK
-
-    def credentials(self, env: Mapping[str, str]) -> set[str]:
-        return matching(env, self.own_variables)
+    mcp_client = McpClient(add_options=("--timeout", str(MCP_CALL_SECONDS * 1000)), replaces=False)
 
     def argv(self, launch: Launch) -> list[str]:
-        return [
-            *(self.program, "--output-format=json", "--no-ask-user"),
-            *self._options(launch),
-            *(_files(launch) if launch.folder else []),
-        ]
+        argv = [self.program, "--output-format=json", "--no-ask-user", *self._options(launch)]
+        if launch.folder:
+            argv += _output_file_options(launch)
+        return argv
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
-        return [self.program, *self._options(launch), f"--interactive={pointer_to(brief)}"]
-
-    def _options(self, launch: Launch) -> list[str]:
-        writing = ("--allow-all",) if launch.bypass_sandbox else _NARROW
-        return [
-            "--no-auto-update",
-            *(_READ_ONLY if launch.read_only else writing),
-            *option("--available-tools", tool_list(launch, self.name)),
-            *(_ISOLATION if launch.isolate else ()),
-            *option("--model", model_name(launch.model, self.name)),
-            *option("--reasoning-effort", effort_level(launch.effort, _EFFORTS, self.name)),
-            *option("--resume", launch.session),
-        ]
-
-    def compaction(self, launch: Launch) -> Compaction | None:
-        return Compaction(self.argv(launch), "/compact")
+        return [self.program, *self._options(launch), f"--interactive={opening_prompt(brief)}"]
 
     def transcript(self, spent: Usage, folder: str = "") -> Transcript:
         return _Transcript(spent, Path(folder) if folder else None)
 
+    def compaction(self, launch: Launch) -> Compaction:
+        return Compaction(self.argv(launch), "/compact")
 
-def _files(launch: Launch) -> list[str]:
-    """Only its last event names the session, too late for a turn that is stopped.
+    @property
+    def hook(self) -> DrainHook:
+        from agentkit.providers.hooks.own_file import OwnFileHook  # for start-up time
 
-    So a new session gets its id here, and the name of its log folder tells the transcript.
+        hooks = {entry.event: [_hook_handler(entry)] for entry in _HOOK_ENTRIES}
+        text = json.dumps({"version": 1, "hooks": hooks}, indent=2)
+        return OwnFileHook(self, "hooks/agentkit.json", f"{text}\n")
+
+    def _options(self, launch: Launch) -> list[str]:
+        options = ["--no-auto-update", *_permission_options(launch)]
+        options += option("--available-tools", self._tools(launch))
+        if launch.isolate:
+            options += _ISOLATION_OPTIONS
+        options += option("--model", self._model(launch))
+        options += option("--reasoning-effort", self._effort(launch))
+        options += option("--resume", launch.session)
+        return options
+
+
+def _permission_options(launch: Launch) -> list[str]:
+    # Without --allow-all-paths, Copilot refuses a command that names a path such as /usr/bin/env.
+    if launch.read_only:
+        # The shell tool is not approved, so it runs only commands known to change nothing.
+        return ["--deny-tool=write", "--allow-all-paths"]
+    if launch.bypass_sandbox:
+        return ["--allow-all"]
+    return ["--allow-tool=shell", "--allow-tool=write", "--allow-all-paths"]
+
+
+def _output_file_options(launch: Launch) -> list[str]:
+    """Return the options that put the usage file and the logs in the turn's folder.
+
+    Copilot names the session only in its last event, too late for a turn that is stopped. So a
+    new session gets its id here, and the transcript reads the id from the log folder's name.
     """
-    import uuid
-
-    usage = f"--usage-output-file={os.path.join(launch.folder, _USAGE)}"
+    usage = f"--usage-output-file={os.path.join(launch.folder, _USAGE_FILE)}"
     if launch.session:
         return [usage]
-    new = str(uuid.uuid4())
-    return [usage, f"--session-id={new}", f"--log-dir={os.path.join(launch.folder, _LOGS + new)}"]
+    session = str(uuid.uuid4())
+    logs = os.path.join(launch.folder, _LOG_FOLDER_PREFIX + session)
+    return [usage, f"--session-id={session}", f"--log-dir={logs}"]
+
+
+def _hook_handler(entry: HookEntry) -> dict[str, object]:
+    matcher = {"matcher": entry.matcher} if entry.matcher else {}
+    return {"type": "command", **matcher, "bash": entry.command, "timeoutSec": TIMEOUT_SECONDS}
 
 
 class _Tokens(Struct, rename="camel"):
@@ -138,16 +146,16 @@ class _UsageFile(Struct, rename="camel"):
     model_metrics: dict[str, _Metrics]
 
 
-class _Words(Struct):
+class _Text(Struct):
     content: str = ""
     message: str = ""
 
 
-class _Data(_Words, rename="camel"):
+class _Data(_Text, rename="camel"):
     tool_name: str = ""
     arguments: dict[str, object] | str | None = None
-    result: _Words | str | None = None
-    error: _Words | str | None = None
+    result: _Text | str | None = None
+    error: _Text | str | None = None
     error_type: str = ""
     error_message: str = ""
     status_code: int | None = None
@@ -157,14 +165,14 @@ _Kind = Literal[
     "model.call_start", "model.call_failure", "assistant.message", "session.error", "result",
     "tool.execution_start", "tool.execution_complete",
 ]  # fmt: skip
-_FAMILIES = (
+_EVENT_FAMILIES = (
     *("abort", "agent", "assistant", "auto_mode_switch", "capabilities", "command", "commands"),
     *("elicitation", "exit_plan_mode", "external_tool", "hook", "human_response", "mcp", "mcp_app"),
     *("model", "pending_messages", "permission", "prompt_cache_break", "sampling", "sandbox"),
     *("session", "session_limits_exhausted", "skill", "subagent", "system", "tool", "tool_search"),
     *("ui", "user", "user_input", "workflow"),
 )
-"""Its schema has over 160 kinds of event. These are their names up to the dot."""
+"""The part before the dot in the names of Copilot's more than 160 kinds of event."""
 
 
 class _Event(Struct, rename="camel"):
@@ -189,69 +197,81 @@ class _Transcript(EventTranscript[_Event]):
     def __init__(self, spent: Usage, folder: Path | None) -> None:
         super().__init__("copilot", msgspec.json.Decoder(_Event), spent)
         self._folder = folder
-        self._refusals: Counter[FailureClass] = Counter()
+        self._failed_requests: Counter[FailureClass] = Counter()
 
     def finish(self, exit_code: int) -> Ending:
-        self._count()
+        self._read_usage_file()
         return super().finish(exit_code)
 
     def _read(self, event: _Event) -> str | None:
-        data, from_worker = event.data, event.agent_id is None
+        data = event.data
+        from_subagent = event.agent_id is not None
         match event.type:
-            case "model.call_start" if self._folder and not self.session:
-                logs = next(self._folder.glob(f"{_LOGS}*"), None)
-                self.session = logs.name.removeprefix(_LOGS) if logs else None
+            case "model.call_start":
+                self.session = self.session or self._session_of_log_folder()
             case "assistant.message":
-                self._refusals.clear()
-                if from_worker:
+                self._failed_requests.clear()
+                if not from_subagent:
                     self._text = data.content or self._text
                     self._error = self.fatal = None
-                return self._acted(data.content)
+                return self._record_action(data.content)
             case "tool.execution_start":
-                arguments = data.arguments if isinstance(data.arguments, dict) else None
-                return self._acted(
-                    tool_call(data.tool_name, arguments) if arguments else data.tool_name
-                )
-            case "tool.execution_complete" if isinstance(end := data.result or data.error, _Words):
-                return (end.content or end.message).strip()
+                return self._record_action(_describe_call(data))
+            case "tool.execution_complete":
+                output = data.result or data.error
+                if isinstance(output, _Text):
+                    return (output.content or output.message).strip()
             case "model.call_failure":
-                return self._refused(_judged(data))
+                return self._read_failed_request(_failure_from(data))
             case "session.error":
-                if from_worker:
-                    self._error = _judged(data)
+                if not from_subagent:
+                    self._error = _failure_from(data)
                 return data.message
             case "result":
                 self.session = event.session_id or self.session
                 self._completed = event.exit_code == 0 and self._error is None
         return None
 
-    def _is_needless(self, kind: str) -> bool:
-        return kind not in get_args(_Kind) and kind.partition(".")[0] in _FAMILIES
+    def _is_ignored(self, kind: str) -> bool:
+        return kind not in get_args(_Kind) and kind.partition(".")[0] in _EVENT_FAMILIES
 
-    def _refused(self, error: Failure) -> str:
-        """It would wait out a limit for a minute, in pauses that start at several seconds."""
-        self._refusals[error.kind] += 1
-        lasting = error.kind in (FailureClass.AUTH, FailureClass.RATE_LIMIT)
-        if lasting and self._refusals[error.kind] > 1:
+    def _session_of_log_folder(self) -> str | None:
+        if self._folder:
+            for logs in self._folder.glob(f"{_LOG_FOLDER_PREFIX}*"):
+                return logs.name.removeprefix(_LOG_FOLDER_PREFIX)
+        return None
+
+    def _read_failed_request(self, error: Failure) -> str:
+        """Give up at the second refused login or rate limit. Copilot would retry for a minute."""
+        self._failed_requests[error.kind] += 1
+        is_lasting = error.kind in (FailureClass.AUTH, FailureClass.RATE_LIMIT)
+        if is_lasting and self._failed_requests[error.kind] > 1:
             self.fatal = error
         return error.message
 
-    def _count(self) -> None:
-        """The file is written at exit, and covers the whole session."""
+    def _read_usage_file(self) -> None:
+        """Set `usage` from the file that Copilot writes at exit, which covers the whole session."""
         if self._folder is None:
             return
         try:
-            file = msgspec.json.decode((self._folder / _USAGE).read_bytes(), type=_UsageFile)
-        except (OSError, ValueError):  # it ended before writing one, so the turn is not measured
+            file = msgspec.json.decode((self._folder / _USAGE_FILE).read_bytes(), type=_UsageFile)
+        except (OSError, ValueError):  # Copilot ended without writing it: the turn is unmeasured
             return
         models = [metrics.usage for metrics in file.model_metrics.values()]
         total = sum(m.input_tokens - m.cache_read_tokens + m.output_tokens for m in models)
         self.usage = Usage(max(total - self._spent.tokens, 0), measured=True)
 
 
-def _judged(data: _Data) -> Failure:
-    words = data.message or data.error_message or data.error_type
-    if data.status_code and str(data.status_code) not in words:
-        words = f"HTTP {data.status_code}: {words}"
-    kind = _ERROR_TYPES.get(data.error_type)
-    return failure(kind, words) if kind else classified(words, FailureClass.UNKNOWN)
+def _describe_call(data: _Data) -> str:
+    if data.arguments and isinstance(data.arguments, dict):
+        return tool_call(data.tool_name, data.arguments)
+    return data.tool_name
+
+
+def _failure_from(data: _Data) -> Failure:
+    message = data.message or data.error_message or data.error_type
+    if data.status_code and str(data.status_code) not in message:
+        message = f"HTTP {data.status_code}: {message}"
+    if data.error_type in _ERROR_TYPES:
+        return failure(_ERROR_TYPES[data.error_type], message)
+    return classified(message, FailureClass.UNKNOWN)

@@ -1,4 +1,4 @@
-"""What CLIs that print JSON events have in common."""
+"""The base class for parsing the output of a CLI that prints one JSON event per line."""
 
 import json
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from agentkit.providers.text import Tail, one_line
 
 Event = TypeVar("Event")
 
-_MOST_UNKNOWN = 10
+_MAX_UNKNOWN_KINDS = 10
 
 
 class _AnyEvent(msgspec.Struct):
@@ -24,9 +24,13 @@ _ANY_EVENT = msgspec.json.Decoder(_AnyEvent)
 
 
 class EventTranscript(ABC, Generic[Event]):
-    """A subclass reads its CLI's events into the attributes here, from which the turn is judged.
+    """A `Transcript` for a stream of JSON events.
 
-    Its decoder refuses every other event, and `_is_needless` tells which of those to expect.
+    A subclass implements `_read`, which keeps `_text` (the final message), `_error` and
+    `_completed` up to date. `finish` decides from those how the turn ended.
+
+    The decoder rejects every event that the subclass does not read. Such an event causes a warning,
+    unless `_is_ignored` expects it.
     """
 
     def __init__(self, program: str, decoder: msgspec.json.Decoder[Event], spent: Usage) -> None:
@@ -41,23 +45,24 @@ class EventTranscript(ABC, Generic[Event]):
         self._error: Failure | None = None
         self._completed = False
         self._stderr = Tail(4000)
-        self._unknown: list[str] = []
+        self._unknown_kinds: list[str] = []
 
     @property
     def warning(self) -> str | None:
-        if not self._unknown:
+        if not self._unknown_kinds:
             return None
+        kinds = ", ".join(sorted(self._unknown_kinds))
         return (
             f"{self._program} sent events that agentkit does not know, and skipped "
-            f"({', '.join(sorted(self._unknown))}); if tokens or errors look wrong, update agentkit"
+            f"({kinds}); if tokens or errors look wrong, update agentkit"
         )
 
     @abstractmethod
     def _read(self, event: Event) -> str | None:
-        """Take in an event, and give its text for the log."""
+        """Update the state from one event, and return the event's text for the log."""
 
-    def _is_needless(self, kind: str) -> bool:
-        """Whether the tested version sends this kind of event, and it tells nothing of use."""
+    def _is_ignored(self, kind: str) -> bool:
+        """Whether this kind of event is expected, and safe to skip without a warning."""
         return False
 
     def feed(self, line: str) -> str | None:
@@ -70,7 +75,9 @@ class EventTranscript(ABC, Generic[Event]):
             event = _decode(self._decoder, line)
         except msgspec.ValidationError:
             kind = _kind_of(line)
-            return self._skip(kind) if kind and not self._is_needless(kind) else None
+            if not kind or self._is_ignored(kind):
+                return None
+            return self._skip_unknown(kind)
         except (ValueError, RecursionError):
             return f"[an unreadable event of {len(line):,} characters]"
         return self._read(event) or None
@@ -85,25 +92,27 @@ class EventTranscript(ABC, Generic[Event]):
             return reported
         stderr = str(self._stderr)
         if exit_code == 0:
-            silent = Failure(FailureClass.UNKNOWN, f"{self._program} ended with no answer", stderr)
-            return None if self._text else silent
-        # Once the worker is at work, stderr is mostly about its tools, not about the provider.
+            if self._text:
+                return None
+            return Failure(FailureClass.UNKNOWN, f"{self._program} ended with no answer", stderr)
+        # After the worker's first action, stderr is mostly about its tools, not about the provider.
         if exit_code > 0 and self.action is None:
             for line in reversed(stderr.splitlines()):
-                named = classified(line, FailureClass.CRASH)
-                if named.kind is not FailureClass.CRASH and not line.lower().startswith("warn"):
-                    return msgspec.structs.replace(named, output=stderr)
+                error = classified(line, FailureClass.CRASH)
+                if error.kind is not FailureClass.CRASH and not line.lower().startswith("warn"):
+                    return msgspec.structs.replace(error, output=stderr)
         return crash(self._program, exit_code, stderr)
 
-    def _skip(self, kind: str) -> str | None:
-        """The log names each unknown kind once."""
+    def _skip_unknown(self, kind: str) -> str | None:
+        """Remember an unknown kind of event. Return a line for the log the first time."""
         kind = one_line(kind)
-        if kind in self._unknown or len(self._unknown) == _MOST_UNKNOWN:
+        if kind in self._unknown_kinds or len(self._unknown_kinds) == _MAX_UNKNOWN_KINDS:
             return None
-        self._unknown.append(kind)
+        self._unknown_kinds.append(kind)
         return f"[skipped an event of an unknown kind or shape: {kind}]"
 
-    def _acted(self, text: str) -> str:
+    def _record_action(self, text: str) -> str:
+        """Set `action` to the first line of `text`, and return `text` for the log."""
         self.action = one_line(text) or self.action
         return text
 
@@ -114,12 +123,12 @@ def _decode(decoder: msgspec.json.Decoder[Event], line: str) -> Event:
     except msgspec.ValidationError:
         raise
     except ValueError:  # JavaScript cuts strings inside surrogate pairs, which msgspec refuses
-        whole = json.dumps(json.loads(line), ensure_ascii=False)
-        return decoder.decode(whole.encode(errors="replace"))
+        valid_json = json.dumps(json.loads(line), ensure_ascii=False)
+        return decoder.decode(valid_json.encode(errors="replace"))
 
 
 def _kind_of(line: str) -> str | None:
-    """None for what is no event, such as a line of a JSON log on stderr."""
+    """Return the event's type. None if the line is no event, such as a JSON log line on stderr."""
     try:
         return _decode(_ANY_EVENT, line).type
     except (ValueError, RecursionError):

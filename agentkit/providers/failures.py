@@ -1,4 +1,4 @@
-"""From the words of an error to a failure class."""
+"""Classify a provider's error messages."""
 
 import re
 
@@ -6,15 +6,15 @@ from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.resets import reset_time
 from agentkit.providers.text import one_line
 
-HOPELESS_AT_ATTEMPT = {FailureClass.AUTH: 2, FailureClass.RATE_LIMIT: 3}
+_HOPELESS_AT_ATTEMPT = {FailureClass.AUTH: 2, FailureClass.RATE_LIMIT: 3}
 """The CLIs retry for minutes. One retry may renew a login, and two may outlast a burst."""
 LONG_WAIT_SECONDS = 5
-"""A worker that would wait this long for a limit is better stopped, to free its slot."""
+"""A worker that would wait this long for a rate limit is stopped, to free its slot."""
 
 _STATUS = r"\b(?:status(?: code)?|http|error):? "
 
 # The first match decides: an exhausted credit, say, comes with the status of a rate limit.
-_SIGNS = {
+_PATTERNS = {
     FailureClass.OUT_OF_CONTEXT: r"context[ _](?:window|length)|(?:prompt|input) [ia]s too long",
     FailureClass.AUTH: (
         rf"{_STATUS}40[123]\b|unauthori[sz]ed|authentication[ _](?:error|failed)"
@@ -44,19 +44,37 @@ _SIGNS = {
 
 
 def classified(text: str, otherwise: FailureClass) -> Failure:
-    """Judge a provider's own error message. What a worker said or ran must not be given here."""
+    """Return the failure that a provider's error message describes.
+
+    Never pass what a worker said or what its tools printed: those may mention any error.
+    """
     start = text[:4000]
-    kinds = (kind for kind, sign in _SIGNS.items() if re.search(sign, start, re.IGNORECASE))
-    return failure(next(kinds, otherwise), text)
+    for kind, pattern in _PATTERNS.items():
+        if re.search(pattern, start, re.IGNORECASE):
+            return failure(kind, text)
+    return failure(otherwise, text)
 
 
 def failure(kind: FailureClass, text: str, retry_at: float | None = None) -> Failure:
+    """Return a failure with a one-line message. A rate limit also gets the time when it ends."""
     if kind is not FailureClass.RATE_LIMIT:
         return Failure(kind, one_line(text))
     return Failure(kind, one_line(text), retry_at=retry_at or reset_time(text[:4000]))
 
 
 def crash(program: str, exit_code: int, output: str) -> Failure:
-    how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
-    last = one_line(output.rstrip().rpartition("\n")[2])
-    return Failure(FailureClass.CRASH, f"{program} {how}{last and ': '}{last}", output)
+    """Return the failure for a program that ended with an unexplained error or a signal."""
+    if exit_code < 0:
+        message = f"{program} was killed by signal {-exit_code}"
+    else:
+        message = f"{program} exited with {exit_code}"
+    if last_line := one_line(output.rstrip().rpartition("\n")[2]):
+        message += f": {last_line}"
+    return Failure(FailureClass.CRASH, message, output)
+
+
+def is_retry_hopeless(kind: FailureClass, attempt: int, delay_seconds: float) -> bool:
+    """Whether to stop a turn instead of letting the CLI retry a request that failed."""
+    if kind not in _HOPELESS_AT_ATTEMPT:
+        return False
+    return attempt >= _HOPELESS_AT_ATTEMPT[kind] or delay_seconds >= LONG_WAIT_SECONDS

@@ -1,7 +1,7 @@
-"""Bounded views of a worker's output.
+"""Shorten a worker's output for display.
 
-The caller masks them afterwards, so they are cut only between words or lines: a masker would
-not recognise half of a secret.
+The caller masks the text afterwards, and cannot recognise half of a secret. So text is cut only
+between words or lines.
 """
 
 import json
@@ -22,6 +22,7 @@ _MAIN_ARGUMENTS = (
 
 
 def one_line(text: str) -> str:
+    """Return the first line that is not blank, shortened and with single spaces."""
     line = text.lstrip().partition("\n")[0]
     if len(line) > _LINE_LENGTH:
         line = line[:_LINE_LENGTH].rpartition(" ")[0] + " …"
@@ -29,6 +30,7 @@ def one_line(text: str) -> str:
 
 
 def tool_call(name: str, arguments: Mapping[str, object]) -> str:
+    """Describe a tool call by its command, or by the tool's name and main argument."""
     if "command" in arguments and "path" not in arguments:
         return f"$ {arguments['command']}"
     main = next((arguments[key] for key in _MAIN_ARGUMENTS if key in arguments), None)
@@ -36,7 +38,7 @@ def tool_call(name: str, arguments: Mapping[str, object]) -> str:
 
 
 class Tail:
-    """The last lines that fit in `size` characters, and always the very last one."""
+    """Keeps the last lines that fit in `size` characters. The very last line is always kept."""
 
     def __init__(self, size: int) -> None:
         self._lines: deque[str] = deque()

@@ -1,5 +1,5 @@
-"""Agents that speak the Agent Client Protocol.
+"""Providers for agents that speak the Agent Client Protocol (ACP).
 
-A bridge process holds the agent and the protocol, and turns both into the events of `wire`.
-Only the bridge imports the protocol's library, which is slow to load.
+A bridge process (`bridge`) runs the agent, speaks the protocol, and prints the simple events of
+`wire`. Only the bridge imports the protocol's library, which is slow to load.
 """

@@ -1,47 +1,37 @@
-"""Any ACP agent as a worker: `[providers.NAME] acp = [...]`."""
+"""The provider that runs any ACP agent as a worker: `[providers.NAME] acp = [...]`."""
 
 import sys
-from collections.abc import Mapping
-from pathlib import Path
 
 from agentkit.core.errors import UsageError
 from agentkit.providers.acp.transcript import AcpTranscript
-from agentkit.providers.base import Abilities, Compaction, Launch, Usage
-from agentkit.providers.options import matching, option, refuse_tools
+from agentkit.providers.base import Abilities, Launch, Provider, Usage
+from agentkit.providers.options import option
 
 _BRIDGE = ("-P", "-m", "agentkit.providers.acp.bridge")
 
 
-class Acp:
-    own_variables: tuple[str, ...] = ()
+class Acp(Provider):
+    """An agent behind a bridge. A built-in agent is a subclass that passes its own command."""
+
     abilities = Abilities(resume=True, guard=True, tokens=True, model=True, read_only=True)
-    needs_report = True
-    home_variable: str | None = None
-    tested_version: str | None = None
-    hook = None
     read_at_start: tuple[str, ...] = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
-    """The project's files that a warm agent may have read before earlier tasks changed them."""
+    """The files that the agent reads only at its start. A warm agent is stale if they change."""
     start_race: str | None = None
-    """Matches the last words of an agent that died because another was starting beside it."""
+    """A pattern for the stderr of an agent that died because another started at the same time."""
 
     def __init__(self, name: str, command: tuple[str, ...]) -> None:
         self.name = name
         self.program = command[0]
         self._command = command
 
-    def login_file(self, env: Mapping[str, str]) -> Path | None:
-        return None
-
-    def credentials(self, env: Mapping[str, str]) -> set[str]:
-        return matching(env, self.own_variables)
-
-    def argv(self, launch: Launch, *more: str) -> list[str]:
-        """A bridge for one turn; `more` may hold the options that make it stay."""
-        refuse_tools(launch, self.name)
-        session = option("--session", launch.session)
-        mode = ["--read-only"] if launch.read_only else []
-        race = option("--start-race", self.start_race)
-        return [sys.executable, *_BRIDGE, *more, *session, *mode, *race, *self._agent(launch)]
+    def argv(self, launch: Launch, *bridge_options: str) -> list[str]:
+        """Return the command for a bridge. It runs one turn, unless `--listen` is an option."""
+        self._refuse_tools(launch)
+        argv = [sys.executable, *_BRIDGE, *bridge_options, *option("--session", launch.session)]
+        if launch.read_only:
+            argv.append("--read-only")
+        argv += option("--start-race", self.start_race)
+        return argv + self._agent_arguments(launch)
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
         raise UsageError(
@@ -50,13 +40,10 @@ class Acp:
             "choose another provider",
         )
 
-    def compaction(self, launch: Launch) -> Compaction | None:
-        return None
-
     def transcript(self, spent: Usage, folder: str = "") -> AcpTranscript:
         return AcpTranscript(self.name, spent)
 
-    def _agent(self, launch: Launch) -> list[str]:
-        """What the bridge is to choose through the protocol, then the agent's command."""
+    def _agent_arguments(self, launch: Launch) -> list[str]:
+        """Return the options that the bridge sets over ACP, followed by the agent's command."""
         choices = [*option("--model", launch.model), *option("--effort", launch.effort)]
         return [*choices, "--", *self._command]

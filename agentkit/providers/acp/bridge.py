@@ -1,6 +1,7 @@
-"""The bridge program. It starts an agent, shakes hands, and takes turns one at a time.
+"""The bridge program, which starts an ACP agent and runs its turns one at a time.
 
-With `--listen` it stays, and callers queue at its socket. Without, its one prompt is on stdin.
+With `--listen`, the bridge keeps running and callers queue at its socket. Without it, the bridge
+runs one turn with the prompt on stdin.
 """
 
 import argparse
@@ -17,14 +18,14 @@ import msgspec
 
 from agentkit.files import write_atomically
 from agentkit.providers.acp.client import FAREWELL, SOCKET
-from agentkit.providers.acp.wire import Event, Over, Request
+from agentkit.providers.acp.wire import AgentEnded, Event, Request
 
 if TYPE_CHECKING:
     from agentkit.providers.acp.conversation import Conversation
 
-_LONGEST_LINE = 64 << 20
-_LEAST_IDLE_SECONDS = 1.0
-_MOST_RESTARTS = 2
+_MAX_LINE_BYTES = 64 << 20
+_MIN_IDLE_SECONDS = 1.0
+_MAX_RESTARTS = 2
 
 
 def main() -> None:
@@ -36,18 +37,21 @@ def main() -> None:
     parser.add_argument("--idle", type=float, default=0)
     parser.add_argument("command", nargs="+")
     options = parser.parse_args()
-    asyncio.run(_stay(options) if options.listen else _once(options))
+    if options.listen:
+        asyncio.run(_listen(options))
+    else:
+        asyncio.run(_run_one_turn(options))
 
 
-async def _once(options: argparse.Namespace) -> None:
+async def _run_one_turn(options: argparse.Namespace) -> None:
     request = Request(sys.stdin.buffer.read().decode(errors="replace"), options.session)
     stopped = asyncio.Event()
     try:
-        conversation = await _start(options)
+        conversation = await _start_agent(options)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
         await conversation.turn(request, _print, asyncio.create_task(stopped.wait()))
-    except Over as over:
-        _print(over.event)
+    except AgentEnded as ended:
+        _print(ended.event)
 
 
 def _print(event: Event) -> None:
@@ -55,79 +59,86 @@ def _print(event: Event) -> None:
     sys.stdout.buffer.flush()
 
 
-async def _stay(options: argparse.Namespace) -> None:
-    """Serve until the agent dies or idles. The watcher then ends whatever is left of it."""
-    farewell = Event("gone")
+async def _listen(options: argparse.Namespace) -> None:
+    """Serve callers until the agent dies or is idle too long. The watcher then stops the agent."""
+    last_event = Event("gone")
     with socket.socket(socket.AF_UNIX) as listener:
         with chdir(options.listen):
             listener.bind(SOCKET)
         listener.listen()
         listener.setblocking(False)
         try:
-            conversation = await _start(options)
+            conversation = await _start_agent(options)
             print("ready", flush=True)
-            while link := await _next_caller(listener, conversation, options.idle):
-                await _serve(link, conversation)
-        except Over as over:
-            farewell = over.event
-        write_atomically(options.listen / FAREWELL, farewell.line())
+            while connection := await _next_caller(listener, conversation, options.idle):
+                await _serve(connection, conversation)
+        except AgentEnded as ended:
+            last_event = ended.event
+        write_atomically(options.listen / FAREWELL, last_event.line())
 
 
-async def _start(options: argparse.Namespace) -> "Conversation":
-    """An agent that lost a race with another's start has had no prompt, so it can start again."""
-    for _ in range(_MOST_RESTARTS if options.start_race else 0):
+async def _start_agent(options: argparse.Namespace) -> "Conversation":
+    """Start the agent, and retry if it died of a race with another agent's start.
+
+    A retry is safe, because the agent has had no prompt yet.
+    """
+    for _ in range(_MAX_RESTARTS if options.start_race else 0):
         try:
-            return await _start_once(options)
-        except Over as over:
-            if over.event.kind != "died" or not re.search(options.start_race, over.event.text):
+            return await _try_start_agent(options)
+        except AgentEnded as ended:
+            if ended.event.kind != "died" or not re.search(options.start_race, ended.event.text):
                 raise
-    return await _start_once(options)
+    return await _try_start_agent(options)
 
 
-async def _start_once(options: argparse.Namespace) -> "Conversation":
+async def _try_start_agent(options: argparse.Namespace) -> "Conversation":
     pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
-            *options.command, stdin=pipe, stdout=pipe, stderr=pipe, limit=_LONGEST_LINE
+            *options.command, stdin=pipe, stdout=pipe, stderr=pipe, limit=_MAX_LINE_BYTES
         )
     except OSError as error:
-        raise Over(Event("unstarted", f"{options.command[0]}: {error.strerror}")) from error
-    from agentkit.providers.acp.conversation import Conversation  # while the agent loads
+        raise AgentEnded(Event("unstarted", f"{options.command[0]}: {error.strerror}")) from error
+    # This import is slow, so it runs while the agent loads.
+    from agentkit.providers.acp.conversation import Conversation
 
     conversation = Conversation(process, options.model, options.effort, read_only=options.read_only)
-    await conversation.shake_hands(options.session)
+    await conversation.handshake(options.session)
     return conversation
 
 
 async def _next_caller(
     listener: socket.socket, conversation: "Conversation", idle: float
 ) -> socket.socket | None:
+    """Wait for a connection. Return None if the agent dies or `idle` seconds pass first."""
     caller = asyncio.create_task(asyncio.get_running_loop().sock_accept(listener))
     await asyncio.wait(
         (caller, conversation.death),
-        timeout=max(idle, _LEAST_IDLE_SECONDS),
+        timeout=max(idle, _MIN_IDLE_SECONDS),
         return_when=asyncio.FIRST_COMPLETED,
     )
-    if caller.cancel() or conversation.death.done():
+    has_no_caller = caller.cancel()
+    if has_no_caller or conversation.death.done():
         return None
     return caller.result()[0]
 
 
-async def _serve(link: socket.socket, conversation: "Conversation") -> None:
-    reader, writer = await asyncio.open_unix_connection(sock=link, limit=_LONGEST_LINE)
+async def _serve(connection: socket.socket, conversation: "Conversation") -> None:
+    """Run one turn for a caller. An empty line tells the caller that the turn is complete."""
+    reader, writer = await asyncio.open_unix_connection(sock=connection, limit=_MAX_LINE_BYTES)
 
     def emit(event: Event) -> None:
         if not writer.is_closing():
             writer.write(event.line())
 
-    async def hang_up() -> None:
+    async def wait_for_disconnect() -> None:
         with suppress(ConnectionError):
             await reader.read()
 
     try:
         with suppress(ConnectionError, asyncio.IncompleteReadError):  # the caller has given up
             request = msgspec.json.decode(await reader.readuntil(b"\n"), type=Request)
-            await conversation.turn(request, emit, asyncio.create_task(hang_up()))
+            await conversation.turn(request, emit, asyncio.create_task(wait_for_disconnect()))
             writer.write(b"\n")
     finally:
         writer.close()

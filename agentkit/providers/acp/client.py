@@ -1,7 +1,9 @@
-"""One turn of a resident agent: `python -I -S client.py FOLDER SESSION RULES`, prompt on stdin.
+"""The program that runs one turn on a listening bridge, and prints its events.
 
-It is an ordinary watched command, so logs, time limits and adoption work as for any worker.
-It stands between a warm agent and its task, so it imports little.
+Usage: `python -I -S client.py FOLDER SESSION RULES`, with the prompt on stdin.
+
+It runs under a watcher like any worker, so logs, time limits and adoption work as usual. Its
+start-up time delays every warm turn, so it imports little.
 """
 
 import json
@@ -12,63 +14,67 @@ import sys
 from pathlib import Path
 
 SOCKET = "socket"
-"""Used from within its folder, since a socket's path may have only about 100 bytes."""
+"""Opened by this relative name, because a socket's path is limited to about 100 bytes."""
 FAREWELL = "farewell"
-"""The event with which a bridge has left. Every caller that was waiting for it gets this."""
+"""The file with the bridge's last event. Every caller that was still waiting prints it."""
 
 _RETRY_SECONDS = 0.02
-_LEAVING_SECONDS = 20.0
+_BRIDGE_EXIT_SECONDS = 20.0
 _LOG_BYTES = 2000
 
 
 def main(folder: str, session: str, rules: str) -> None:
-    from agentkit.procs.lifeline import Lifeline
+    from agentkit.procs.lifeline import Lifeline  # after `sys.path` is set, below
 
     prompt = sys.stdin.buffer.read().decode(errors="replace")
     request = {"prompt": prompt, "session": session or None, "rules": rules or None}
     os.chdir(folder)
     bridge = Lifeline(Path("lifeline"))
-    while (link := _connect()) is None and not bridge.wait(_RETRY_SECONDS):
-        continue
-    if link is None or not _relay(link, json.dumps(request).encode()):
-        bridge.wait(_LEAVING_SECONDS)
-        sys.stdout.buffer.write(_last_words())
+    connection = _connect()
+    while connection is None and not bridge.wait(_RETRY_SECONDS):
+        connection = _connect()
+    if connection is None or not _relay(connection, json.dumps(request).encode()):
+        bridge.wait(_BRIDGE_EXIT_SECONDS)
+        sys.stdout.buffer.write(_bridge_exit_event())
 
 
 def _connect() -> socket.socket | None:
-    link = socket.socket(socket.AF_UNIX)
+    connection = socket.socket(socket.AF_UNIX)
     try:
-        link.connect(SOCKET)
+        connection.connect(SOCKET)
     except (FileNotFoundError, ConnectionRefusedError):
-        link.close()
+        connection.close()
         return None
-    return link
+    return connection
 
 
-def _relay(link: socket.socket, request: bytes) -> bool:
-    """Whether the bridge saw the turn to its end, which it marks with an empty line."""
+def _relay(connection: socket.socket, request: bytes) -> bool:
+    """Send the request and print the events. Return whether the bridge completed the turn."""
     try:
-        link.sendall(request + b"\n")
-        for line in link.makefile("rb"):
+        connection.sendall(request + b"\n")
+        for line in connection.makefile("rb"):
             if line == b"\n":
                 return True
-            # Hanging up asks for session/cancel, and the watcher's grace leaves time for that.
-            signal.signal(signal.SIGTERM, lambda *_: link.shutdown(socket.SHUT_WR))
-            sys.stdout.buffer.write(line if line.endswith(b"\n") else b"")
-            sys.stdout.buffer.flush()
+            # A disconnect makes the bridge cancel the turn, within the watcher's grace period.
+            signal.signal(signal.SIGTERM, lambda *_: connection.shutdown(socket.SHUT_WR))
+            if line.endswith(b"\n"):
+                sys.stdout.buffer.write(line)
+                sys.stdout.buffer.flush()
     except ConnectionError:
         return False
     return False
 
 
-def _last_words() -> bytes:
+def _bridge_exit_event() -> bytes:
+    """Return the event that says why the bridge exited."""
+    # Imported here for start-up time.
     from agentkit.procs import log
     from agentkit.procs.watch import Watch
 
     if os.path.exists(FAREWELL):
         return Path(FAREWELL).read_bytes()
     end = Watch(Path()).exit()
-    if end is None or end.cause == "stopped":  # from outside, so it says nothing of the work
+    if end is None or end.cause == "stopped":  # killed from outside, through no fault of the work
         return b'{"kind":"gone"}\n'
     output = end.error or log.tail(Path(), _LOG_BYTES).decode(errors="replace").partition("\n")[2]
     return json.dumps({"kind": "died", "code": end.code, "text": output}).encode() + b"\n"

@@ -1,4 +1,4 @@
-"""What agentkit asks of one agent process: a handshake, a session, prompts and cancels."""
+"""The requests that agentkit sends to one ACP agent: handshake, sessions, prompts and cancels."""
 
 import asyncio
 import json
@@ -14,16 +14,16 @@ from pydantic import ValidationError
 import agentkit
 from agentkit.ledger.guard_rules import guard_from
 from agentkit.providers.acp.listener import Listener
-from agentkit.providers.acp.wire import Emit, Event, Over, Request
+from agentkit.providers.acp.wire import AgentEnded, Emit, Event, Request
 from agentkit.providers.text import Tail
 
 T = TypeVar("T")
 
 _HANDSHAKE_SECONDS = 300
 _CANCEL_SECONDS = 2.0
-"""Within the three seconds that a watcher leaves between asking and killing."""
+"""Less than the three seconds that a watcher allows between SIGTERM and SIGKILL."""
 _EXIT_SECONDS = 1.0
-_MOST_EXPLANATIONS = 20
+_MAX_EXPLANATIONS = 20
 _EXPLANATION = (
     "It was agentkit, not the user, that refused your tool call:\n\n{}\n\n"
     "Go on with the task, and end with your report as before."
@@ -31,6 +31,8 @@ _EXPLANATION = (
 
 
 class Conversation:
+    """A connection to one agent process. Its methods raise `AgentEnded` when the agent fails."""
+
     def __init__(
         self,
         process: asyncio.subprocess.Process,
@@ -40,7 +42,7 @@ class Conversation:
         read_only: bool,
     ) -> None:
         self._process = process
-        self._choices = {"model": model, "thought_level": effort}
+        self._wanted_options = {"model": model, "thought_level": effort}
         self._listener = Listener(read_only=read_only)
         self._agent = acp.connect_to_agent(
             cast(acp.Client, self._listener),
@@ -49,93 +51,101 @@ class Conversation:
             observers=[self._listener.observe],
         )
         self._session = ""
-        self._is_empty = True
+        self._is_new_session = True
         self._stderr = Tail(4000)
-        self._reading = asyncio.create_task(self._read_stderr())
-        self.death = asyncio.create_task(self._await_death())
+        self._stderr_reader = asyncio.create_task(self._read_stderr())
+        self.death = asyncio.create_task(self._wait_for_exit())
 
-    async def shake_hands(self, session: str | None) -> None:
-        """Load `session` if the agent can; else open an empty one."""
+    async def handshake(self, session: str | None) -> None:
+        """Initialize the protocol. Load `session` if the agent can, or else open a new session."""
         try:
-            await self._unless_dead(
-                asyncio.wait_for(self._shake_hands(session), _HANDSHAKE_SECONDS)
+            await self._await_answer(
+                asyncio.wait_for(self._initialize(session), _HANDSHAKE_SECONDS)
             )
         except TimeoutError:
             message = f"it did not answer ACP's handshake in {_HANDSHAKE_SECONDS}s"
-            raise Over(Event("unstarted", message)) from None
+            raise AgentEnded(Event("unstarted", message)) from None
 
-    async def turn(self, request: Request, emit: Emit, hang_up: asyncio.Future[Any]) -> None:
-        if request.session is None and not self._is_empty:
-            await self._unless_dead(self._open())
+    async def turn(self, request: Request, emit: Emit, disconnected: asyncio.Future[Any]) -> None:
+        """Run one turn and emit its events. Cancel the turn if `disconnected` finishes first."""
+        if request.session is None and not self._is_new_session:
+            await self._await_answer(self._new_session())
         if request.session not in (None, self._session):
             emit(Event("lost"))
             return
-        self._is_empty = False
+        self._is_new_session = False
         emit(Event("session", self._session))
         with self._listener.turn(emit, guard_from(request.rules)):
-            prompting = asyncio.ensure_future(self._unless_dead(self._prompt(request.prompt, emit)))
-            await asyncio.wait((prompting, hang_up), return_when=asyncio.FIRST_COMPLETED)
+            prompting = asyncio.ensure_future(
+                self._await_answer(self._prompt(request.prompt, emit))
+            )
+            await asyncio.wait((prompting, disconnected), return_when=asyncio.FIRST_COMPLETED)
             if not prompting.done():
                 self._listener.cancelled = True
                 cancelling = asyncio.ensure_future(self._agent.cancel(self._session))
                 await asyncio.wait((prompting,), timeout=_CANCEL_SECONDS)
                 cancelling.cancel()
                 prompting.cancel()
-                # Even if it obeyed: with no supervisor, nothing else would end it and its tools.
-                raise Over(Event("end", "cancelled"))
+                # End the agent even if it obeyed. If the supervisor is dead, nothing else would.
+                raise AgentEnded(Event("end", "cancelled"))
             reason = prompting.result()
         emit(Event("end", reason))
 
-    async def _shake_hands(self, session: str | None) -> None:
-        ours = schema.Implementation(name="agentkit", version=agentkit.__version__)
-        theirs = await self._agent.initialize(acp.PROTOCOL_VERSION, client_info=ours)
-        if theirs.protocol_version != acp.PROTOCOL_VERSION:
-            message = f"it speaks ACP {theirs.protocol_version}, not {acp.PROTOCOL_VERSION}"
-            raise Over(Event("unstarted", message))
-        if session and theirs.agent_capabilities and theirs.agent_capabilities.load_session:
-            with suppress(acp.RequestError):  # a turn that asks for it learns that it is lost
+    async def _initialize(self, session: str | None) -> None:
+        client_info = schema.Implementation(name="agentkit", version=agentkit.__version__)
+        agent_info = await self._agent.initialize(acp.PROTOCOL_VERSION, client_info=client_info)
+        if agent_info.protocol_version != acp.PROTOCOL_VERSION:
+            message = f"it speaks ACP {agent_info.protocol_version}, not {acp.PROTOCOL_VERSION}"
+            raise AgentEnded(Event("unstarted", message))
+        if session and agent_info.agent_capabilities and agent_info.agent_capabilities.load_session:
+            with suppress(acp.RequestError):  # a turn that asks for this session then gets `lost`
                 loaded = await self._agent.load_session(os.getcwd(), session)
-                self._session, self._is_empty = session, False
-                await self._choose(loaded.config_options or ())
+                self._session, self._is_new_session = session, False
+                await self._set_options(loaded.config_options or ())
                 return
-        await self._open()
+        await self._new_session()
 
-    async def _open(self) -> None:
+    async def _new_session(self) -> None:
         opened = await self._agent.new_session(os.getcwd())
-        self._session, self._is_empty = opened.session_id, True
-        await self._choose(opened.config_options or ())
+        self._session, self._is_new_session = opened.session_id, True
+        await self._set_options(opened.config_options or ())
 
-    async def _choose(self, offered: Sequence[object]) -> None:
-        """The model comes first, since it decides which efforts there are."""
-        for category, value in self._choices.items():
+    async def _set_options(self, offered: Sequence[object]) -> None:
+        """Set the model and then the effort, since the model decides which efforts are offered."""
+        for category, value in self._wanted_options.items():
             if value is None:
                 continue
-            selects = (o for o in offered if isinstance(o, schema.SessionConfigOptionSelect))
-            option = next((o for o in selects if category in (o.category, o.id)), None)
-            values = _values(option) if option else []
+            option = _find_option(offered, category)
+            values = _option_values(option) if option else []
             if option is None or value not in values:
                 what = "model" if category == "model" else "effort"
                 known = ", ".join(values[:20]) or "no choice"
-                raise Over(Event("unfit", f"it has no {what} {value!r} (it offers {known})"))
+                raise AgentEnded(Event("unfit", f"it has no {what} {value!r} (it offers {known})"))
             chosen = await self._agent.set_config_option(option.id, self._session, value)
             offered = chosen.config_options or offered
 
     async def _prompt(self, text: str, emit: Emit) -> str:
-        """A refusal in ACP carries no reason, so the reasons follow as a prompt of their own."""
-        for _ in range(_MOST_EXPLANATIONS):
-            answer = await self._ask(text, emit)
+        """Send a prompt, and return the stop reason.
+
+        A denied tool call carries no reason in ACP, so the reasons follow as another prompt.
+        """
+        for _ in range(_MAX_EXPLANATIONS):
+            answer = await self._send_prompt(text, emit)
             self._listener.flush()
             if usage := answer.usage:
                 tokens = max(usage.total_tokens - (usage.cached_read_tokens or 0), 0)
                 emit(Event("usage", tokens=tokens))
-            reasons = self._listener.take_refusals()
+            reasons = self._listener.take_denials()
             if not reasons or self._listener.cancelled:
                 break
             text = _EXPLANATION.format("\n".join(reasons))
         return answer.stop_reason
 
-    async def _ask(self, text: str, emit: Emit) -> schema.PromptResponse:
-        """After an unknown reason to stop, the report and the checks judge the work, as ever."""
+    async def _send_prompt(self, text: str, emit: Emit) -> schema.PromptResponse:
+        """Return the agent's response. An unknown stop reason counts as a normal end.
+
+        The report and the checks still decide whether the work is good.
+        """
         block = schema.TextContentBlock(type="text", text=text)
         try:
             return await self._agent.prompt(self._session, [block])
@@ -146,9 +156,12 @@ class Conversation:
                     return schema.PromptResponse(stop_reason="end_turn")
             raise
 
-    async def _unless_dead(self, asking: Awaitable[T]) -> T:
-        """The answer. An error ends the agent too: nothing follows one but a failure or a wait."""
-        answer = asyncio.ensure_future(asking)
+    async def _await_answer(self, request_sent: Awaitable[T]) -> T:
+        """Return the agent's answer. Raise `AgentEnded` if the agent dies or reports an error.
+
+        An error ends the agent, because the dispatch then either fails or waits.
+        """
+        answer = asyncio.ensure_future(request_sent)
         await asyncio.wait((answer, self.death), return_when=asyncio.FIRST_COMPLETED)
         try:
             if not answer.cancel():
@@ -156,16 +169,19 @@ class Conversation:
         except acp.RequestError as error:
             details = json.dumps(error.data) if error.data else ""
             code = error.code if isinstance(error.code, int) else 0
-            raise Over(Event("error", f"{error} {details}".strip(), code)) from error
+            raise AgentEnded(Event("error", f"{error} {details}".strip(), code)) from error
         except ValidationError as error:
-            raise Over(Event("error", f"its answer is not ACP: {error}")) from error
+            raise AgentEnded(Event("error", f"its answer is not ACP: {error}")) from error
         except ConnectionError:
             await asyncio.wait((self.death,), timeout=_EXIT_SECONDS)
-        await asyncio.wait((self._reading,), timeout=_EXIT_SECONDS)
-        raise Over(Event("died", str(self._stderr), self._process.returncode or 0))
+        await asyncio.wait((self._stderr_reader,), timeout=_EXIT_SECONDS)
+        raise AgentEnded(Event("died", str(self._stderr), self._process.returncode or 0))
 
-    async def _await_death(self) -> None:
-        """`Process.wait` also waits for the pipes, which a tool of the agent may hold open."""
+    async def _wait_for_exit(self) -> None:
+        """Wait until the agent exits.
+
+        `Process.wait` alone also waits for the pipes, which one of the agent's tools may hold open.
+        """
         exit_and_pipes = asyncio.create_task(self._process.wait())
         while self._process.returncode is None:
             await asyncio.wait((exit_and_pipes,), timeout=_EXIT_SECONDS)
@@ -175,12 +191,25 @@ class Conversation:
         async for data in self._process.stderr:
             if line := data.decode(errors="replace").rstrip():
                 self._stderr.add(line)
-                self._listener.tell(Event("stderr", line))
+                self._listener.emit(Event("stderr", line))
 
 
-def _values(option: schema.SessionConfigOptionSelect) -> list[str]:
-    groups = (
-        each.options if isinstance(each, schema.SessionConfigSelectGroup) else [each]
-        for each in option.options
-    )
-    return [choice.value for group in groups for choice in group]
+def _find_option(
+    offered: Sequence[object], category: str
+) -> schema.SessionConfigOptionSelect | None:
+    for option in offered:
+        if not isinstance(option, schema.SessionConfigOptionSelect):
+            continue
+        if category in (option.category, option.id):
+            return option
+    return None
+
+
+def _option_values(option: schema.SessionConfigOptionSelect) -> list[str]:
+    values = []
+    for choice in option.options:
+        if isinstance(choice, schema.SessionConfigSelectGroup):
+            values += [member.value for member in choice.options]
+        else:
+            values.append(choice.value)
+    return values

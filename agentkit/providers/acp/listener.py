@@ -1,4 +1,4 @@
-"""What an agent tells and asks agentkit: the client's side of the protocol."""
+"""The client's side of ACP, which handles an agent's updates and permission requests."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,68 +9,77 @@ from pydantic import BaseModel, ValidationError
 
 from agentkit.core.guard.rules import Guard
 from agentkit.core.report.report import MAX_REPORT_BYTES
-from agentkit.providers.acp.permissions import Call, objection
+from agentkit.providers.acp.permissions import Call, denial_reason
 from agentkit.providers.acp.wire import Emit, Event
 
 _MESSAGE_CHARACTERS = 2 * MAX_REPORT_BYTES
-_UNDERSTOOD: dict[str, type[BaseModel]] = {
+_HANDLED_METHODS: dict[str, type[BaseModel]] = {
     "session/update": schema.SessionNotification,
     "session/request_permission": schema.RequestPermissionRequest,
 }
-_OPTIONAL = ("_", "$/", "fs/", "terminal/")
-"""How the methods start that the protocol lets a client go without.
+_OPTIONAL_PREFIXES = ("_", "$/", "fs/", "terminal/")
+"""The prefixes of the methods that a client need not implement.
 
-agentkit offers no files or terminals. OpenCode asks all the same, and then writes for itself.
+agentkit offers no files or terminals. OpenCode asks for them anyway, and then writes the file
+itself.
 """
 
 
 class Listener:
-    """Outside a turn it drops all news, such as a loaded session's history, and allows nothing."""
+    """Turns the agent's messages into events, and answers its permission requests.
+
+    Outside a turn, it drops all updates, such as a loaded session's history, and allows nothing.
+    """
 
     def __init__(self, *, read_only: bool) -> None:
         self.cancelled = False
         self._read_only = read_only
-        self._emit: Emit | None = None
+        self._emit_to: Emit | None = None
         self._guard: Guard | None = None
         self._message = ""
         self._calls: dict[str, Call] = {}
-        self._refusals: list[str] = []
+        self._denials: list[str] = []
 
     @contextmanager
     def turn(self, emit: Emit, guard: Guard) -> Iterator[None]:
-        self._emit, self._guard, self.cancelled = emit, guard, False
-        self._message, self._calls, self._refusals = "", {}, []
+        self.cancelled = False
+        self._emit_to = emit
+        self._guard = guard
+        self._message = ""
+        self._calls = {}
+        self._denials = []
         try:
             yield
         finally:
             self.flush()
-            self._emit = self._guard = None
+            self._emit_to = self._guard = None
 
-    def tell(self, event: Event) -> None:
-        if self._emit:
-            self._emit(event)
+    def emit(self, event: Event) -> None:
+        if self._emit_to:
+            self._emit_to(event)
 
     def flush(self) -> None:
-        """A message is told whole: a secret could lie across two of its chunks."""
+        """Emit the buffered message in one piece, since a secret could span two of its chunks."""
         if self._message.strip():
-            self.tell(Event("said", self._message))
+            self.emit(Event("said", self._message))
         self._message = ""
 
-    def take_refusals(self) -> list[str]:
-        reasons, self._refusals = self._refusals, []
+    def take_denials(self) -> list[str]:
+        """Return the distinct reasons for the calls denied since this was last called."""
+        reasons, self._denials = self._denials, []
         return list(dict.fromkeys(reasons))
 
     def observe(self, traffic: StreamEvent) -> None:
-        """Tell of each call that will reach no method here: the library only logs those."""
+        """Emit `unknown` for each message that no method here handles. The library only logs it."""
         method, params = traffic.message.get("method"), traffic.message.get("params")
         if traffic.direction is not StreamDirection.INCOMING or not isinstance(method, str):
             return
-        if not method.startswith(_OPTIONAL) and not _is_understood(method, params):
+        if not method.startswith(_OPTIONAL_PREFIXES) and not _is_handled(method, params):
             match params:
                 case {"update": {"sessionUpdate": str(kind)}}:
-                    self.tell(Event("unknown", kind))
+                    self.emit(Event("unknown", kind))
                 case _:
-                    self.tell(Event("unknown", method))
+                    self.emit(Event("unknown", method))
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
         match update:
@@ -79,13 +88,13 @@ class Listener:
                 if len(self._message) > 2 * _MESSAGE_CHARACTERS:
                     self._message = self._message[-_MESSAGE_CHARACTERS:].partition(" ")[2]
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
-                self.tell(Event("thought", text))
+                self.emit(Event("thought", text))
             case schema.ToolCallStart() | schema.ToolCallProgress():
-                self._learn(update)
+                self._update_call(update)
                 if update.status in ("completed", "failed"):
                     del self._calls[update.tool_call_id]
             case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=amount)):
-                self.tell(Event("usage", cost=amount))
+                self.emit(Event("usage", cost=amount))
 
     async def request_permission(
         self,
@@ -94,32 +103,35 @@ class Listener:
         options: list[schema.PermissionOption],
         **_: object,
     ) -> schema.RequestPermissionResponse:
-        """Only ever once: after `allow_always` the agent would stop asking."""
+        """Allow or deny one tool call. After `allow_always`, the agent would stop asking."""
         wanted = None
         if self._guard and not self.cancelled:
-            reason = objection(self._guard, self._learn(tool_call), read_only=self._read_only)
-            wanted = "reject_once" if reason else "allow_once"
+            call = self._update_call(tool_call)
+            reason = denial_reason(self._guard, call, read_only=self._read_only)
+            wanted = "allow_once"
             if reason:
-                self._refusals.append(reason)
-                self.tell(Event("denied", reason))
-        if chosen := next((option for option in options if option.kind == wanted), None):
-            selected = schema.AllowedOutcome(outcome="selected", option_id=chosen.option_id)
-            return schema.RequestPermissionResponse(outcome=selected)
+                wanted = "reject_once"
+                self._denials.append(reason)
+                self.emit(Event("denied", reason))
+        for option in options:
+            if option.kind == wanted:
+                selected = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+                return schema.RequestPermissionResponse(outcome=selected)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
 
-    def _learn(self, news: schema.ToolCallStart | schema.ToolCallUpdate) -> Call:
-        """An update, like a request for permission, need only hold what has changed."""
-        before = self._calls.get(news.tool_call_id, Call())
-        call = self._calls[news.tool_call_id] = before.updated(news)
-        if call.action != before.action and (before == Call() or news.raw_input):
+    def _update_call(self, update: schema.ToolCallStart | schema.ToolCallUpdate) -> Call:
+        """Merge an update into its tool call, and return the call. An update holds only changes."""
+        before = self._calls.get(update.tool_call_id, Call())
+        call = self._calls[update.tool_call_id] = before.updated(update)
+        if call.action != before.action and (before == Call() or update.raw_input):
             self.flush()
-            self.tell(Event("did", call.action))
+            self.emit(Event("did", call.action))
         return call
 
 
-def _is_understood(method: str, params: object) -> bool:
+def _is_handled(method: str, params: object) -> bool:
     try:
-        _UNDERSTOOD[method].model_validate(params)
+        _HANDLED_METHODS[method].model_validate(params)
     except (KeyError, ValidationError):
         return False
     return True

@@ -1,4 +1,4 @@
-"""Judging a turn by the events of its bridge."""
+"""Parse the events that a bridge prints during a turn."""
 
 import re
 
@@ -12,13 +12,13 @@ from agentkit.providers.failures import classified, crash, failure
 
 _DECODER = msgspec.json.Decoder(Event)
 _AUTH_REQUIRED = -32000
-_STOPS = {
+_STOP_REASONS = {
     "max_tokens": (FailureClass.OUT_OF_CONTEXT, "ran out of tokens"),
     "max_turn_requests": (FailureClass.MAX_TURNS, "reached its limit of model requests"),
     "refusal": (FailureClass.UNKNOWN, "refused to go on"),
     "cancelled": (FailureClass.UNKNOWN, "cancelled its turn"),
 }
-_SIGNS = {
+_ERROR_PATTERNS = {
     FailureClass.OUT_OF_CONTEXT: r"ContextOverflow|exceeds the maximum number of tokens",
     FailureClass.AUTH: r"API key not valid|API_KEY_INVALID|ProviderAuthError",
     FailureClass.RATE_LIMIT: r"RESOURCE_EXHAUSTED|(?i:resource has been exhausted|quota exceeded)",
@@ -29,10 +29,10 @@ class AcpTranscript(EventTranscript[Event]):
     def __init__(self, program: str, spent: Usage) -> None:
         super().__init__(program, _DECODER, spent)
         self.unread = False
-        """The agent never got the prompt, through no fault of its own."""
+        """Whether the agent never got the prompt, through no fault of its own."""
         self.lost = False
-        """That was since it does not have the session."""
-        self._setbacks: list[Failure] = []
+        """Whether the reason is that the agent does not have the session."""
+        self._failed_requests: list[Failure] = []
 
     def _read(self, event: Event) -> str | None:
         match event.kind:
@@ -40,35 +40,39 @@ class AcpTranscript(EventTranscript[Event]):
                 self.session = event.text
             case "said":
                 self._text = event.text
-                return self._acted(event.text)
+                return self._record_action(event.text)
             case "did":
-                self._setbacks.clear()
-                return self._acted(event.text)
+                self._failed_requests.clear()
+                return self._record_action(event.text)
             case "denied":
                 return f"denied: {event.text}"
             case "thought" | "stderr":
-                return self._overhear(event)
+                return self._read_diagnostic(event)
             case "usage":
                 self._count(event)
             case "unknown":
-                return self._skip(event.text)
+                return self._skip_unknown(event.text)
             case "lost" | "gone":
-                self.unread, self.lost = True, event.kind == "lost"
+                self.unread = True
+                self.lost = event.kind == "lost"
             case _:
-                self._error = self._judge(event)
+                self._error = self._failure_from(event)
                 self._completed = self._error is None
                 return self._error.message if self._error else None
         return None
 
-    def _overhear(self, event: Event) -> str | None:
-        """ACP has no word for a model request that failed. An adapter may find one in here."""
+    def _read_diagnostic(self, event: Event) -> str | None:
+        """Return the text to log for a thought or a line of stderr.
+
+        ACP cannot report a failed model request, so a subclass may look for one here.
+        """
         return event.text if event.kind == "stderr" else None
 
-    def _suffer(self, setback: Failure, most: int) -> None:
-        """Give up on the turn after that many failed requests with no tool call between them."""
-        self._setbacks.append(setback)
-        if len(self._setbacks) >= most:
-            self.fatal = setback
+    def _record_failed_request(self, error: Failure, limit: int) -> None:
+        """Set `fatal` after `limit` failed requests with no tool call between them."""
+        self._failed_requests.append(error)
+        if len(self._failed_requests) >= limit:
+            self.fatal = error
 
     def _count(self, event: Event) -> None:
         if event.tokens is not None:
@@ -77,36 +81,39 @@ class AcpTranscript(EventTranscript[Event]):
             cost = max(event.cost - (self._spent.cost or 0), 0)
             self.usage = msgspec.structs.replace(self.usage, cost=cost)
 
-    def _judge(self, event: Event) -> Failure | None:
+    def _failure_from(self, event: Event) -> Failure | None:
         match event.kind:
-            case "end" if event.text in _STOPS:
-                kind, how = _STOPS[event.text]
+            case "end" if event.text in _STOP_REASONS:
+                kind, how = _STOP_REASONS[event.text]
                 return self.fatal or Failure(kind, f"{self._program} {how}")
             case "error":
-                told = explained(event.text, event.code)
-                is_vague = told.kind is FailureClass.UNKNOWN and self._setbacks
-                return self._setbacks[-1] if is_vague else told
+                error = classify_error(event.text, event.code)
+                if error.kind is FailureClass.UNKNOWN and self._failed_requests:
+                    return self._failed_requests[-1]
+                return error
             case "unfit":
                 return failure(FailureClass.CONFIG, f"{self._program}: {event.text}")
             case "unstarted":
                 return failure(FailureClass.SPAWN, f"{self._program} could not start: {event.text}")
             case "died":
-                return self._death(event)
+                return self._failure_from_death(event)
         return None
 
-    def _death(self, event: Event) -> Failure:
-        """Once there is a session, stderr is mostly about the agent's tools."""
+    def _failure_from_death(self, event: Event) -> Failure:
+        """Classify a death by stderr, unless a session began: then stderr is mostly about tools."""
         last = classified(event.text.rpartition("\n")[2], FailureClass.CRASH)
         if self.session is None and last.kind is not FailureClass.CRASH:
             return last
         return crash(self._program, event.code, event.text)
 
 
-def explained(text: str, code: int = 0) -> Failure:
-    """Agents give ACP's own code, the HTTP status of the model's answer, or only words."""
-    for kind, sign in _SIGNS.items():
-        if re.search(sign, text[:4000]):
+def classify_error(text: str, code: int = 0) -> Failure:
+    """Classify an agent's error. `code` is an ACP error code, an HTTP status, or 0."""
+    for kind, pattern in _ERROR_PATTERNS.items():
+        if re.search(pattern, text[:4000]):
             return failure(kind, text)
     if code == _AUTH_REQUIRED:
         return classified(text, FailureClass.AUTH)
-    return classified(f"status {code}: {text}" if code >= 400 else text, FailureClass.UNKNOWN)
+    if code >= 400:
+        text = f"status {code}: {text}"
+    return classified(text, FailureClass.UNKNOWN)

@@ -1,4 +1,4 @@
-"""What a bridge is asked, and what it tells of a turn: one JSON object a line."""
+"""The messages between a bridge and its caller, one JSON object per line."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -13,19 +13,26 @@ Kind = Literal[
 
 
 class Request(Struct, frozen=True):
+    """Asks a bridge for one turn."""
+
     prompt: str
     session: str | None = None
-    """The one to go on with; None asks for an empty one."""
+    """The session to resume. None asks for a new session."""
     rules: str | None = None
-    """The file with the guard's rules. Without it, they only keep the agent in its folder."""
+    """The file with the guard's rules. Without it, the guard only keeps the agent in its folder."""
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
-    """A turn closes with `end`, or with one of the kinds after it.
+    """Something that happened in a turn. `unknown` names a message that was skipped.
 
-    `unknown` names a message of the agent's that was skipped.
-    `error` is the agent's own. `unfit` is a model or effort that it does not offer. With `lost`
-    it does not have the session, and with `gone` the bridge had just left: neither read the prompt.
+    The last event of a turn is one of these:
+
+    - `end`: the turn is over, and the text is ACP's stop reason.
+    - `error`: the agent reported an error.
+    - `unfit`: the agent does not offer the model or the effort level.
+    - `died`, `unstarted`: the agent exited, or could not start.
+    - `lost`: the agent does not have the session, and did not get the prompt.
+    - `gone`: the bridge had just exited, so the agent did not get the prompt.
     """
 
     kind: Kind
@@ -33,9 +40,10 @@ class Event(Struct, frozen=True, omit_defaults=True):
     code: int = 0
     tokens: int | None = None
     cost: float | None = None
-    """Of the whole session, in US dollars."""
+    """The cost of the whole session, in US dollars."""
 
     def line(self) -> bytes:
+        """Return the event as a line of JSON."""
         text = self.text.encode(errors="replace").decode()  # JSON cannot carry half a surrogate
         return msgspec.json.encode(msgspec.structs.replace(self, text=text)) + b"\n"
 
@@ -43,8 +51,8 @@ class Event(Struct, frozen=True, omit_defaults=True):
 Emit = Callable[[Event], object]
 
 
-class Over(Exception):
-    """The agent is of no more use, and `event` says why."""
+class AgentEnded(Exception):
+    """The agent cannot take another turn. `event` says why."""
 
     def __init__(self, event: Event) -> None:
         super().__init__(event.text)

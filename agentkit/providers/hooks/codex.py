@@ -1,42 +1,42 @@
-"""The drain hook in Codex's `hooks.json`, and the trust without which Codex skips it."""
+"""Install the drain hook in Codex's `hooks.json`, and mark it as trusted so that it runs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from agentkit.core.errors import AgentkitError
-from agentkit.providers.base import HookStatus
+from agentkit.providers.base import HookStatus, Provider
 from agentkit.providers.hooks.codex_config import CodexConfig
+from agentkit.providers.hooks.entries import HookEntry, is_agentkit_command
 from agentkit.providers.hooks.home import Home, Receipt
-from agentkit.providers.hooks.table import Entry, HookTable, is_ours
-
-ENTRIES = (
-    Entry("SessionStart", "codex", "start"),
-    Entry("PreToolUse", "codex", "guard", "Bash|apply_patch"),
-    Entry("PostToolUse", "codex", "drain"),
-    Entry("Stop", "codex", "stop"),
-)
+from agentkit.providers.hooks.table import HookTable
 
 
 class CodexHook:
+    def __init__(self, provider: Provider, entries: Sequence[HookEntry]) -> None:
+        self._provider = provider
+        self._entries = entries
+
     def status(self, env: Mapping[str, str]) -> HookStatus:
-        table, installed = _table(env), False
+        table = self._table(env)
+        installed = False
         try:
-            installed = table.places(table.read()) is not None
+            installed = table.positions(table.read()) is not None
             config, receipt = CodexConfig(table.home), table.home.receipt()
-            trusted = receipt.confirmed == _places(table) and config.trusts(receipt.trusted)
+            is_confirmed = receipt.confirmed == _trust_fingerprint(table)
+            trusted = is_confirmed and config.trusts(receipt.trusted)
         except AgentkitError as error:
             return HookStatus(str(table.file), installed, False, error.message)
-        problem = config.objection(receipt.trusted)
+        problem = config.disabled_reason(receipt.trusted)
         if installed and not trusted:
             problem = problem or "Codex does not trust the hook yet, and so skips it"
         return HookStatus(str(table.file), installed, trusted, problem)
 
     def install(self, env: Mapping[str, str]) -> bool:
-        table = _table(env)
+        table = self._table(env)
         with table.home.editing() as receipt:
             config = CodexConfig(table.home)
-            if objection := config.objection(receipt.trusted):
-                raise _untrusted(objection)
+            if reason := config.disabled_reason(receipt.trusted):
+                raise _untrusted(reason)
             added = table.install(receipt)
             try:
                 return _trust(table, receipt, env) or added
@@ -46,51 +46,61 @@ class CodexHook:
                 raise
 
     def uninstall(self, env: Mapping[str, str]) -> bool:
-        table = _table(env)
+        table = self._table(env)
         if not table.home.path.is_dir():
             return False
         with table.home.editing() as receipt:
             return _remove(table, receipt)
 
+    def _table(self, env: Mapping[str, str]) -> HookTable:
+        return HookTable(Home(self._provider, env), "hooks.json", self._entries, positional=True)
 
-def _table(env: Mapping[str, str]) -> HookTable:
-    return HookTable(Home(env, "CODEX_HOME", ".codex"), "hooks.json", ENTRIES, positional=True)
 
-
-def _places(table: HookTable) -> str:
-    """All that a trust record depends on, given that the entries never change."""
+def _trust_fingerprint(table: HookTable) -> str:
+    """Return all that Codex's trust depends on, apart from the entries, which never change."""
     home = table.home.path
-    return repr((str(home), os.path.realpath(home), sorted(table.places(table.read()) or ())))
+    return repr((str(home), os.path.realpath(home), sorted(table.positions(table.read()) or ())))
 
 
 def _trust(table: HookTable, receipt: Receipt, env: Mapping[str, str]) -> bool:
-    """Codex names the keys and hashes, and then says whether the records took effect."""
-    from agentkit.providers.hooks.codex_server import Listed, hook_lister
+    """Mark agentkit's hooks as trusted in config.toml. Return whether anything changed.
 
-    def ours() -> list[Listed]:
+    Codex supplies the key and hash of each hook, and afterwards confirms that it trusts them.
+    """
+    # Imported here for start-up time: every run asks for the status, and few install.
+    from agentkit.providers.hooks.codex_server import ListedHook, hook_lister
+
+    def list_our_hooks() -> list[ListedHook]:
         listing = list_hooks()
-        found = [h for h in listing.hooks if is_ours(h.command) and table.file.samefile(h.source)]
-        if len(found) != len(ENTRIES):
-            why = "".join(f": {warning}" for warning in listing.warnings[:1])
-            raise _untrusted(f"Codex does not load the hooks in {table.file}{why}")
-        return found
+        ours = [
+            hook
+            for hook in listing.hooks
+            if is_agentkit_command(hook.command) and table.file.samefile(hook.source)
+        ]
+        if len(ours) != len(table.entries):
+            message = f"Codex does not load the hooks in {table.file}"
+            if listing.warnings:
+                message += f": {listing.warnings[0]}"
+            raise _untrusted(message)
+        return ours
 
     before = (receipt.trusted, receipt.confirmed)
     with hook_lister(table.home.path, env) as list_hooks:
-        records = {hook.key: hook.current_hash for hook in ours()}
-        changed = CodexConfig(table.home).record(receipt, records)
-        if any(hook.trust_status != "trusted" for hook in ours()):
+        hashes = {hook.key: hook.current_hash for hook in list_our_hooks()}
+        changed = CodexConfig(table.home).add_trust(receipt, hashes)
+        if any(hook.trust_status != "trusted" for hook in list_our_hooks()):
             raise _untrusted(f"Codex did not accept the trust recorded for {table.file}")
-    receipt.trusted, receipt.confirmed = records, _places(table)
-    table.home.keep(receipt)
+    receipt.trusted = hashes
+    receipt.confirmed = _trust_fingerprint(table)
+    table.home.save_receipt(receipt)
     return changed or before != (receipt.trusted, receipt.confirmed)
 
 
 def _remove(table: HookTable, receipt: Receipt) -> bool:
     config = CodexConfig(table.home)  # first: if either file is unreadable, neither is changed
     changed = table.uninstall(receipt)
-    changed |= config.forget(receipt)
-    table.home.leave(receipt)
+    changed |= config.remove_trust(receipt)
+    table.home.clean_up(receipt)
     return changed
 
 

@@ -1,4 +1,4 @@
-"""The records of trusted hooks in Codex's `config.toml`."""
+"""Read and edit the records of trusted hooks in Codex's `config.toml`."""
 
 import json
 import tomllib
@@ -11,16 +11,16 @@ from msgspec import Struct, field
 from agentkit.core.errors import AgentkitError
 from agentkit.providers.hooks.home import Home, Receipt, Undo
 
-_NAME = "config.toml"
+_FILE_NAME = "config.toml"
 
 
-class _Record(Struct):
+class _TrustRecord(Struct):
     trusted_hash: str | None = None
     enabled: bool = True
 
 
 class _Hooks(Struct):
-    state: dict[str, _Record] = {}
+    state: dict[str, _TrustRecord] = {}
 
 
 class _Config(Struct):
@@ -31,94 +31,114 @@ class _Config(Struct):
 class CodexConfig:
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._file = home.path / _NAME
-        self._text = home.read(_NAME)
+        self._file = home.path / _FILE_NAME
+        self._text = home.read(_FILE_NAME)
         try:
             config = msgspec.convert(tomllib.loads(self._text), _Config)
         except ValueError as error:
-            raise self._refusal(f"cannot be read: {error}") from error
+            raise self._unreadable(f"cannot be read: {error}") from error
         self._records = config.hooks.state
         self._features = config.features
 
     def trusts(self, hashes: Mapping[str, str]) -> bool:
-        return bool(hashes) and all(self._has(key, value) for key, value in hashes.items())
+        """Whether there is a trust record for each of these hooks, with this hash."""
+        return bool(hashes) and all(self._has_record(key, value) for key, value in hashes.items())
 
-    def objection(self, keys: Iterable[str]) -> str | None:
-        """A choice of the user's that keeps these hooks from running."""
+    def disabled_reason(self, keys: Iterable[str]) -> str | None:
+        """Describe the user's setting that keeps these hooks from running, if there is one."""
         if self._features.get("hooks", self._features.get("codex_hooks")) is False:
             return f"{self._file} turns hooks off, under [features]"
-        if any(not self._records.get(key, _Record()).enabled for key in keys):
+        if any(not self._records.get(key, _TrustRecord()).enabled for key in keys):
             return f"{self._file} disables agentkit's hook, under [hooks.state]"
         return None
 
-    def record(self, receipt: Receipt, hashes: Mapping[str, str]) -> bool:
-        """Trust these hooks in place of those on the receipt."""
+    def add_trust(self, receipt: Receipt, hashes: Mapping[str, str]) -> bool:
+        """Trust these hooks instead of those on the receipt. Return whether the file changed."""
         stale = {key: value for key, value in receipt.trusted.items() if key not in hashes}
-        text = self._without(stale)
+        text = self._without_records(stale)
         for key, value in hashes.items():
-            if not self._has(key, value):
-                text = self._changed(text, key, None, value)
+            if not self._has_record(key, value):
+                text = self._with_hash(text, key, None, value)
         if text != self._text:
-            first = not receipt.trusted and not self._any_of(hashes)
-            receipt.untrust = Undo.of(self._text, text) if first else None
+            is_first_install = not receipt.trusted and not self._trusts_any(hashes)
+            receipt.untrust = Undo.of(self._text, text) if is_first_install else None
         receipt.trusted = stale | dict(hashes)
         return self._save(text, receipt)
 
-    def forget(self, receipt: Receipt) -> bool:
-        original = receipt.untrust.applied(self._text) if receipt.untrust else None
-        return self._save(self._without(receipt.trusted) if original is None else original, receipt)
+    def remove_trust(self, receipt: Receipt) -> bool:
+        """Remove the records that are on the receipt. Return whether the file changed."""
+        text = None
+        if receipt.untrust:
+            text = receipt.untrust.apply(self._text)
+        if text is None:
+            text = self._without_records(receipt.trusted)
+        return self._save(text, receipt)
 
-    def _without(self, hashes: Mapping[str, str]) -> str:
-        """A record goes only if it has the hash: the place may be another hook's by now."""
+    def _without_records(self, hashes: Mapping[str, str]) -> str:
+        """Return the text without these records.
+
+        A record with another hash stays, because its key may belong to another hook by now.
+        """
         text = self._text
         for key, value in hashes.items():
-            if self._has(key, value):
-                text = self._changed(text, key, value, None)
+            if self._has_record(key, value):
+                text = self._with_hash(text, key, value, None)
         return text
 
     def _save(self, text: str, receipt: Receipt) -> bool:
         if text != self._text:
-            self._home.write(_NAME, text, receipt)
+            self._home.write(_FILE_NAME, text, receipt)
         return text != self._text
 
-    def _any_of(self, hashes: Mapping[str, str]) -> bool:
-        return any(self._has(key, value) for key, value in hashes.items())
+    def _trusts_any(self, hashes: Mapping[str, str]) -> bool:
+        return any(self._has_record(key, value) for key, value in hashes.items())
 
-    def _has(self, key: str, value: str) -> bool:
-        return self._records.get(key, _Record()).trusted_hash == value
+    def _has_record(self, key: str, value: str) -> bool:
+        return self._records.get(key, _TrustRecord()).trusted_hash == value
 
-    def _changed(self, text: str, key: str, old: str | None, new: str | None) -> str:
-        """The first way of writing it that means the intended change, and no other."""
+    def _with_hash(self, text: str, key: str, old: str | None, new: str | None) -> str:
+        """Return the text with one record's hash set to `new`, or the record removed for None.
+
+        Each candidate edit is parsed, to make sure that it changes nothing else.
+        """
         wanted = tomllib.loads(text)
-        _set(wanted, key, new)
-        for candidate in _spellings(text, key, old, new):
+        _set_hash(wanted, key, new)
+        for candidate in _candidate_edits(text, key, old, new):
             try:
-                if _pruned(tomllib.loads(candidate)) == _pruned(wanted):
-                    return candidate
+                parsed = tomllib.loads(candidate)
             except tomllib.TOMLDecodeError:
                 continue
-        raise self._refusal("its [hooks.state] is written in a way that agentkit cannot edit")
+            if _without_empty_tables(parsed) == _without_empty_tables(wanted):
+                return candidate
+        raise self._unreadable("its [hooks.state] is written in a way that agentkit cannot edit")
 
-    def _refusal(self, why: str) -> AgentkitError:
+    def _unreadable(self, why: str) -> AgentkitError:
         hint = "correct the file, then run `agentkit hooks install`"
         return AgentkitError("unreadable-settings", f"{self._file}: {why}", hint)
 
 
-def _spellings(text: str, key: str, old: str | None, new: str | None) -> Iterator[str]:
-    """A block of plain text comes out again byte for byte. Other layouts need the library."""
+def _candidate_edits(text: str, key: str, old: str | None, new: str | None) -> Iterator[str]:
+    """Yield the text edited as plain text, and then edited by tomlkit.
+
+    The plain edit can be undone byte for byte. Other layouts, such as inline tables, need tomlkit.
+    """
     name = json.dumps(key, ensure_ascii=False)
     block = f"\n[hooks.state.{name}]\ntrusted_hash = {json.dumps(new or old)}\n"
-    block = block.replace("\n", "\r\n") if "\r\n" in text else block
-    yield text + block if new else text.replace(block, "", 1)
+    if "\r\n" in text:
+        block = block.replace("\n", "\r\n")
+    if new:
+        yield text + block
+    else:
+        yield text.replace(block, "", 1)
 
-    import tomlkit
+    import tomlkit  # for start-up time
 
     document = tomlkit.parse(text)
-    _set(document, key, new)
+    _set_hash(document, key, new)
     yield tomlkit.dumps(document)
 
 
-def _set(document: dict[str, Any], key: str, value: str | None) -> None:
+def _set_hash(document: dict[str, Any], key: str, value: str | None) -> None:
     if value is None:
         del document["hooks"]["state"][key]
         return
@@ -129,6 +149,11 @@ def _set(document: dict[str, Any], key: str, value: str | None) -> None:
     document["trusted_hash"] = value
 
 
-def _pruned(table: Mapping[str, object]) -> dict[str, object]:
-    inner = {key: _pruned(v) if isinstance(v, dict) else v for key, v in table.items()}
-    return {key: value for key, value in inner.items() if value != {}}
+def _without_empty_tables(table: Mapping[str, object]) -> dict[str, object]:
+    kept = {}
+    for key, value in table.items():
+        if isinstance(value, dict):
+            value = _without_empty_tables(value)
+        if value != {}:
+            kept[key] = value
+    return kept

@@ -1,4 +1,4 @@
-"""Asking Codex's app server which hooks it sees, and whether it trusts them."""
+"""Ask Codex's app server which hooks it loads, and whether it trusts them."""
 
 import os
 import select
@@ -19,12 +19,12 @@ from agentkit.core.errors import AgentkitError
 from agentkit.files import remove_tree
 from agentkit.providers.text import one_line
 
-_PATIENCE = 30
-_FIRST_START = ("installation_id", "skills", "tmp", ".tmp")
-"""What Codex unpacks into its home at any start, and makes again when it is gone."""
+_TIMEOUT_SECONDS = 30
+_CREATED_AT_START = ("installation_id", "skills", "tmp", ".tmp")
+"""What Codex creates in its home at every start, if it is missing."""
 
 
-class Listed(Struct, rename="camel"):
+class ListedHook(Struct, rename="camel"):
     key: str
     source: str = field(name="sourcePath")
     current_hash: str
@@ -33,7 +33,7 @@ class Listed(Struct, rename="camel"):
 
 
 class Listing(Struct):
-    hooks: list[Listed]
+    hooks: list[ListedHook]
     warnings: list[str] = []
 
 
@@ -53,19 +53,30 @@ class _Reply(Struct):
 
 @contextmanager
 def hook_lister(home: Path, env: Mapping[str, str]) -> Iterator[Callable[[], Listing]]:
-    """A home that Codex has never run in is left as bare as it was."""
+    """Start the app server, and yield a function that lists the hooks.
+
+    If Codex has never run in this home, the files that the server creates there are deleted
+    afterwards.
+    """
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="agentkit-codex-"))
-        env = {**env, "CODEX_HOME": str(home)} if env.get("CODEX_HOME") else dict(env)
+        env = dict(env)
+        if env.get("CODEX_HOME"):
+            env["CODEX_HOME"] = str(home)
         if not any((home / name).exists() for name in ("installation_id", "sessions")):
             env["CODEX_SQLITE_HOME"] = folder
-            for name in _FIRST_START:
+            for name in _CREATED_AT_START:
                 if not os.path.lexists(home / name):
                     stack.callback(remove_tree, home / name)
         server = _Server(folder, env, stack.enter_context(tempfile.TemporaryFile()))
         stack.callback(server.close)
         server.call("initialize", {"clientInfo": {"name": "agentkit", "version": __version__}})
-        yield lambda: next(iter(server.call("hooks/list", {"cwds": [folder]}).data), Listing([]))
+
+        def list_hooks() -> Listing:
+            listings = server.call("hooks/list", {"cwds": [folder]}).data
+            return listings[0] if listings else Listing([])
+
+        yield list_hooks
 
 
 class _Server:
@@ -87,21 +98,21 @@ class _Server:
         assert self._process.stdout is not None
         self._requests, self._replies = self._process.stdin, self._process.stdout
         self._stderr = stderr
-        self._unread = b""
+        self._buffer = b""
         self._calls = 0
-        self._deadline = time.monotonic() + _PATIENCE
+        self._deadline = time.monotonic() + _TIMEOUT_SECONDS
 
     def call(self, method: str, params: object) -> _Result:
         self._calls += 1
         request = {"id": self._calls, "method": method, "params": params}
-        with suppress(BrokenPipeError):  # reading tells why it has ended
+        with suppress(BrokenPipeError):  # the read below reports why the server ended
             self._requests.write(msgspec.json.encode(request) + b"\n")
         while True:
             try:
-                reply = msgspec.json.decode(self._line(), type=_Reply)
+                reply = msgspec.json.decode(self._read_line(), type=_Reply)
             except msgspec.ValidationError as error:
                 raise _failed(f"its answer to {method} is not understood: {error}") from error
-            except ValueError:  # a launcher's chatter
+            except ValueError:  # not JSON: output of a wrapper script
                 continue
             if reply.id == self._calls and reply.error:
                 raise _failed(f"it refused {method}: {one_line(reply.error.message)}")
@@ -117,17 +128,19 @@ class _Server:
             self._process.wait()
         self._replies.close()
 
-    def _line(self) -> bytes:
-        while b"\n" not in self._unread:
-            left = self._deadline - time.monotonic()
-            if left <= 0 or not select.select([self._replies], [], [], left)[0]:
-                raise _failed(f"it gave no answer in {_PATIENCE} s")
-            if not (more := self._replies.read(65536)):
+    def _read_line(self) -> bytes:
+        while b"\n" not in self._buffer:
+            remaining = self._deadline - time.monotonic()
+            if remaining <= 0 or not select.select([self._replies], [], [], remaining)[0]:
+                raise _failed(f"it gave no answer in {_TIMEOUT_SECONDS} s")
+            more = self._replies.read(65536)
+            if not more:
                 self._stderr.seek(0)
                 last = self._stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise _failed(f"`codex app-server` ended{last and ': '}{one_line(last)}")
-            self._unread += more
-        line, _, self._unread = self._unread.partition(b"\n")
+                detail = f": {one_line(last)}" if last else ""
+                raise _failed(f"`codex app-server` ended{detail}")
+            self._buffer += more
+        line, _, self._buffer = self._buffer.partition(b"\n")
         return line
 
 

@@ -1,4 +1,4 @@
-"""A provider's home while agentkit edits it, and a receipt for what agentkit added there."""
+"""Edit files in a provider's home, and keep a receipt of what agentkit added there."""
 
 import fcntl
 import hashlib
@@ -12,12 +12,13 @@ from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
 from agentkit.files import private_folder, rewrite, write_atomically
+from agentkit.providers.base import Provider
 
 _RECEIPT = "agentkit-hook.json"
 
 
 class Undo(Struct, frozen=True):
-    """Takes an edit back, for as long as the text has the digest that the edit left it with."""
+    """Reverts one edit exactly, as long as the text has not changed since that edit."""
 
     digest: str
     start: int
@@ -26,17 +27,18 @@ class Undo(Struct, frozen=True):
 
     @classmethod
     def of(cls, old: str, new: str) -> "Undo":
-        start = _alike(old, new)
-        same = _alike(old[start:][::-1], new[start:][::-1])
-        return cls(_digest(new), start, len(new) - same, old[start : len(old) - same])
+        start = _common_prefix_length(old, new)
+        suffix = _common_prefix_length(old[start:][::-1], new[start:][::-1])
+        return cls(_digest(new), start, len(new) - suffix, old[start : len(old) - suffix])
 
-    def applied(self, text: str) -> str | None:
-        untouched = _digest(text) == self.digest
-        return text[: self.start] + self.replaced + text[self.end :] if untouched else None
+    def apply(self, text: str) -> str | None:
+        """Return the text from before the edit. None if the text has changed since."""
+        if _digest(text) != self.digest:
+            return None
+        return text[: self.start] + self.replaced + text[self.end :]
 
 
-def _alike(a: str, b: str) -> int:
-    """How many characters both start with."""
+def _common_prefix_length(a: str, b: str) -> int:
     shorter = min(len(a), len(b))
     return next((at for at in range(shorter) if a[at] != b[at]), shorter)
 
@@ -46,33 +48,39 @@ def _digest(text: str) -> str:
 
 
 class Receipt(Struct, omit_defaults=True):
-    """What an uninstall cannot tell from the files. Written before the edit that it describes."""
+    """What an uninstall needs to know and cannot tell from the files.
+
+    The receipt is saved before the edit that it describes.
+    """
 
     folders: int = 0
-    """How many were made: the home, then its parents."""
+    """How many folders agentkit created, counting from the home up through its parents."""
     files: set[str] = set()
-    """Those that were made."""
+    """The files and subfolders that agentkit created in the home."""
     blank: bool = False
-    """The hook file held no JSON at all."""
+    """Whether the hook file was missing or blank."""
     empty: set[str] = set()
-    """Keys that the user had already, with nothing in them."""
+    """The keys that the user's file already had, with empty values."""
     trusted: dict[str, str] = {}
-    """agentkit's trust records."""
+    """The trust records that agentkit wrote for Codex: a hash for each key."""
     untrust: Undo | None = None
-    """Where a record took the place of an old one, or went into an inline table."""
+    """Restores config.toml where a record replaced an old one, or went into an inline table."""
     confirmed: str = ""
-    """The hooks' places when the provider confirmed that trust."""
+    """The positions that the hooks had when Codex confirmed its trust."""
 
 
 class Home:
-    def __init__(self, env: Mapping[str, str], variable: str, default: str) -> None:
-        path = env.get(variable) or (env.get("HOME") and f"{env['HOME']}/{default}")
-        if not path:
-            raise AgentkitError("no-home", f"neither {variable} nor HOME is set", "set one")
-        self.path = Path(path).absolute()
+    """The home folder of a provider, as `env` selects it."""
+
+    def __init__(self, provider: Provider, env: Mapping[str, str]) -> None:
+        path = provider.home(env)
+        if path is None:
+            message = f"neither {provider.home_variable} nor HOME is set"
+            raise AgentkitError("no-home", message, "set one")
+        self.path = path.absolute()
 
     def read(self, name: str) -> str:
-        """Bytes that are not UTF-8 survive a rewrite. A missing file is empty."""
+        """Return a file's text, or "" if it is missing. Bytes that are not UTF-8 are kept."""
         try:
             return (self.path / name).read_bytes().decode(errors="surrogateescape")
         except FileNotFoundError:
@@ -86,18 +94,18 @@ class Home:
         except ValueError:  # without one, an uninstall only leaves an empty file behind
             return Receipt()
 
-    def keep(self, receipt: Receipt) -> None:
+    def save_receipt(self, receipt: Receipt) -> None:
         write_atomically(self.path / _RECEIPT, msgspec.json.encode(receipt), sync=True)
 
     def write(self, name: str, text: str, receipt: Receipt) -> None:
-        """Replace a file. One that agentkit made goes again when nothing is left in it."""
+        """Replace a file's text. A file that agentkit created is deleted when it becomes empty."""
         real = Path(os.path.realpath(self.path / name))
         if not real.exists():
             receipt.files.add(name)
         elif not os.access(real, os.W_OK):
             hint = "make it writable, or set [hooks] install = false"
             raise AgentkitError("read-only-settings", f"{self.path / name} is read-only", hint)
-        self.keep(receipt)
+        self.save_receipt(receipt)
         if not text and name in receipt.files:
             real.unlink(missing_ok=True)
         else:
@@ -105,7 +113,10 @@ class Home:
 
     @contextmanager
     def editing(self) -> Iterator[Receipt]:
-        """Make the home if need be, and lock the folder itself: a lock file would stay behind."""
+        """Create and lock the home, and yield its receipt.
+
+        The lock is on the folder itself, because a lock file would stay behind.
+        """
         try:
             missing = sum(not folder.exists() for folder in (self.path, *self.path.parents))
             descriptor = os.open(private_folder(self.path), os.O_RDONLY)
@@ -114,14 +125,15 @@ class Home:
                 receipt = self.receipt()
                 if missing > receipt.folders:  # a racing install may have made some already
                     receipt.folders = missing
-                    self.keep(receipt)
+                    self.save_receipt(receipt)
                 yield receipt
             finally:
                 os.close(descriptor)
         except OSError as error:
             raise AgentkitError.of(error) from error
 
-    def leave(self, receipt: Receipt) -> None:
+    def clean_up(self, receipt: Receipt) -> None:
+        """Delete the receipt, and the folders that agentkit created if they are empty."""
         (self.path / _RECEIPT).unlink(missing_ok=True)
         with suppress(OSError):  # the provider has put files of its own there since
             for folder in (self.path, *self.path.parents)[: receipt.folders]:

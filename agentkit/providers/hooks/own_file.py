@@ -1,4 +1,4 @@
-"""A hook that is a file of its own, in a folder from which the provider loads every file."""
+"""Install the drain hook as a file of its own, in a folder whose files the CLI all loads."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -6,62 +6,63 @@ from pathlib import Path
 
 from agentkit.core.errors import AgentkitError
 from agentkit.files import private_folder
-from agentkit.providers.base import HookStatus
+from agentkit.providers.base import HookStatus, Provider
 from agentkit.providers.hooks.home import Home
 
-_MARK = "AGENTKIT_DRAIN"
+_MARKER = "AGENTKIT_DRAIN"
 
 
 class OwnFileHook:
-    """`name` is relative to the home, which is `variable`, or else `usual` under HOME."""
+    """A `DrainHook` that writes `text` to the file `name` in the provider's home.
 
-    def __init__(self, variable: str, usual: str, name: str, text: str) -> None:
-        self._variable = variable
-        self._usual = usual
+    The text must mention `AGENTKIT_DRAIN`, which marks the file as agentkit's.
+    """
+
+    def __init__(self, provider: Provider, name: str, text: str) -> None:
+        self._provider = provider
         self._name = name
         self._text = text
 
     def status(self, env: Mapping[str, str]) -> HookStatus:
-        home = self._home(env)
+        home = Home(self._provider, env)
         file = str(home.path / self._name)
         try:
-            return HookStatus(file, self._ours(home) == self._text, None, None)
+            return HookStatus(file, self._read_own_file(home) == self._text, None, None)
         except AgentkitError as error:
             return HookStatus(file, False, None, error.message)
 
     def install(self, env: Mapping[str, str]) -> bool:
-        home = self._home(env)
+        home = Home(self._provider, env)
         with home.editing() as receipt:
-            if self._ours(home) == self._text:
+            if self._read_own_file(home) == self._text:
                 return False
             folder = Path(self._name).parent
             if not (home.path / folder).is_dir():
                 receipt.files.add(str(folder))
-                home.keep(receipt)
+                home.save_receipt(receipt)
                 private_folder(home.path / folder)
             home.write(self._name, self._text, receipt)
         return True
 
     def uninstall(self, env: Mapping[str, str]) -> bool:
-        home = self._home(env)
+        home = Home(self._provider, env)
         if not home.path.is_dir():
             return False
         with home.editing() as receipt:
             file = home.path / self._name
-            if installed := _MARK in home.read(self._name):
+            installed = _MARKER in home.read(self._name)
+            if installed:
                 file.unlink()
             if str(Path(self._name).parent) in receipt.files:
                 with suppress(OSError):  # the user has put hooks of their own there since
                     file.parent.rmdir()
-            home.leave(receipt)
+            home.clean_up(receipt)
         return installed
 
-    def _home(self, env: Mapping[str, str]) -> Home:
-        return Home(env, self._variable, self._usual)
-
-    def _ours(self, home: Home) -> str:
+    def _read_own_file(self, home: Home) -> str:
+        """Return the file's text, empty if it is missing. Raise if the file is not agentkit's."""
         text = home.read(self._name)
-        if text and _MARK not in text:
+        if text and _MARKER not in text:
             message = f"{home.path / self._name} is not agentkit's"
             raise AgentkitError(
                 "foreign-hook", message, "rename it, then run `agentkit hooks install`"
