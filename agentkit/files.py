@@ -1,4 +1,4 @@
-"""File operations that stay correct when a process is killed or another one races it."""
+"""File operations that stay correct when a process is killed, or races with another."""
 
 import errno
 import fcntl
@@ -10,16 +10,16 @@ from pathlib import Path
 
 
 def shipped(folder: str) -> Path:
-    """`hooks` or `templates`: inside the package in a wheel, beside it in a checkout."""
+    """Return the folder `hooks` or `templates`: in the package, or beside it in a checkout."""
     package = Path(__file__).parent
     in_wheel = package / "shipped" / folder
     return in_wheel if in_wheel.is_dir() else package.parent / folder
 
 
 def private_folder(path: Path) -> Path:
-    """Make a folder, and its missing parents, for this user alone."""
+    """Create a folder and its missing parents, accessible only to this user. Return `path`."""
     if not path.is_dir():
-        if path.name == ".git":  # the repository was moved; nothing may appear in its old place
+        if path.name == ".git":  # the repository was moved: do not create it again
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
         private_folder(path.parent)
         path.mkdir(mode=0o700, exist_ok=True)
@@ -43,7 +43,7 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, sync: bool =
 
 
 def rewrite(path: Path, data: bytes, new_mode: int = 0o644) -> None:
-    """Replace a file of the user's, keeping its mode and any symlink that leads to it."""
+    """Atomically replace one of the user's files, keeping its mode and any symlink to it."""
     real = Path(os.path.realpath(path))
     mode = new_mode
     with suppress(FileNotFoundError):
@@ -52,17 +52,22 @@ def rewrite(path: Path, data: bytes, new_mode: int = 0o644) -> None:
 
 
 def with_line(text: bytes, line: str) -> bytes:
-    """A file's content with one more line, which ends as the others do."""
+    """Return a file's content with a line appended, using the file's own line endings."""
     newline = b"\r\n" if b"\r\n" in text else b"\n"
-    gap = newline if text and not text.endswith(b"\n") else b""
-    return text + gap + line.encode() + newline
+    if text and not text.endswith(b"\n"):
+        text += newline
+    return text + line.encode() + newline
 
 
 @contextmanager
 def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Exclude other threads and processes. The kernel frees the lock when its holder dies.
+    """Hold an exclusive lock against other threads and processes.
 
-    Without `wait`, a lock that is taken raises `BlockingIOError`.
+    The kernel frees the lock when its holder dies. Without `wait`, a lock that is already held
+    raises `BlockingIOError`.
+
+    This uses the same `flock` as filelock, so the two exclude each other. Use this one where time
+    counts: filelock is slow to import, and its waiters poll instead of blocking in the kernel.
     """
     private_folder(path.parent)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
@@ -74,7 +79,7 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
 
 
 def unprotect(folder: Path) -> None:
-    """Give the owner back the right to empty every folder below, following no symlink."""
+    """Give the owner full access to a folder and all folders below it. Follow no symlink."""
     folder.chmod(stat.S_IRWXU | folder.stat().st_mode)
     for parent, names, _ in os.walk(folder):
         for path in (Path(parent, name) for name in names):
@@ -83,8 +88,8 @@ def unprotect(folder: Path) -> None:
 
 
 def remove_tree(path: Path) -> None:
-    """Remove whatever is at a path, if anything is, following no symlink."""
-    import shutil
+    """Delete the file, symlink or folder at `path`, if there is one. Follow no symlink."""
+    import shutil  # for the hooks' start-up time
 
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
@@ -97,6 +102,7 @@ def remove_tree(path: Path) -> None:
 
 
 def is_disk_full(folder: Path) -> bool:
+    """Whether the folder's file system has less than 1 MB free."""
     disk = os.statvfs(folder)
     is_sized = disk.f_blocks > 0  # some network and FUSE file systems report no size at all
     return is_sized and disk.f_bavail * disk.f_frsize < 1 << 20

@@ -1,4 +1,4 @@
-"""Start a daemon, and learn over a pipe whether it came up."""
+"""Start a daemon, and learn through a pipe whether it started successfully."""
 
 import os
 import subprocess
@@ -32,28 +32,31 @@ class _Refused(msgspec.Struct, tag=True):
 def start_detached(
     argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], log: Path, timeout: float
 ) -> Process:
-    """Return once the daemon has called `confirm`, or raise what it gave to `refuse`."""
-    answers, answer = os.pipe()
-    with open(answers, "rb", buffering=0):
+    """Start a daemon and wait until it calls `confirm`. If it calls `refuse`, raise that error."""
+    reply_reader, reply_writer = os.pipe()
+    with open(reply_reader, "rb", buffering=0):
         try:
-            daemon = _spawn(argv, cwd, {**env, **standby.pipe_variable(answer)}, log, answer)
+            daemon = _spawn(
+                argv, cwd, {**env, **standby.pipe_variable(reply_writer)}, log, reply_writer
+            )
         finally:
-            os.close(answer)
-        return _confirmed(daemon, answers, log, timeout)
+            os.close(reply_writer)
+        return _await_confirmation(daemon, reply_reader, log, timeout)
 
 
 def start_module(
     module: str, *arguments: str, cwd: Path, env: Mapping[str, str], log: Path, timeout: float
 ) -> Process:
-    """The same for a module of agentkit's, which may be standing by already."""
-    ready = standby.take(module) if _can_write(log) else None  # it could not say so itself
-    if ready is None:
+    """Run one of agentkit's modules like `start_detached`, in a standby process if there is one."""
+    # A standby process has no way to report that it cannot write the log.
+    waiting = standby.take(module) if _can_write(log) else None
+    if waiting is None:
         # -P: a module in the user's repository must not stand in for one of agentkit's.
         argv = [sys.executable, "-P", "-m", module, *arguments]
         return start_detached(argv, cwd=cwd, env=env, log=log, timeout=timeout)
-    with open(ready.answers, "rb", buffering=0):
-        ready.order(arguments, str(cwd), env, str(log))
-        return _confirmed(ready.process, ready.answers, log, timeout)
+    with open(waiting.reply_reader, "rb", buffering=0):
+        waiting.start(arguments, str(cwd), env, str(log))
+        return _await_confirmation(waiting.process, waiting.reply_reader, log, timeout)
 
 
 def _can_write(log: Path) -> bool:
@@ -64,16 +67,20 @@ def _can_write(log: Path) -> bool:
     return True
 
 
-def _confirmed(daemon: subprocess.Popen[bytes], answers: int, log: Path, timeout: float) -> Process:
+def _await_confirmation(
+    daemon: subprocess.Popen[bytes], reply_reader: int, log: Path, timeout: float
+) -> Process:
     process = identify(daemon.pid)  # before it can be reaped, and its pid reused
     threading.Thread(target=daemon.wait, name="reaper", daemon=True).start()
-    line = _read_line(answers, timeout)
+    line = _read_line(reply_reader, timeout)
     if line:
         reply: _Confirmed | _Refused = msgspec.json.decode(line, type=_Confirmed | _Refused)
         if isinstance(reply, _Confirmed):
             return process or Process(daemon.pid, reply.started)
-        raise (UsageError if reply.usage else AgentkitError)(reply.code, reply.message, reply.hint)
-    tree.stop([process] if process else [])
+        error_class = UsageError if reply.usage else AgentkitError
+        raise error_class(reply.code, reply.message, reply.hint)
+    if process:
+        tree.stop([process])
     if line is None:
         raise AgentkitError(
             "startup-timeout",
@@ -88,19 +95,21 @@ def _confirmed(daemon: subprocess.Popen[bytes], answers: int, log: Path, timeout
 
 
 def confirm() -> None:
-    """Let the starter go on. Only the first answer counts, and without a starter none does."""
-    own = identify(os.getpid())
-    _answer(_Confirmed(own.started if own else ""))
+    """Tell the starter that the daemon is up. Does nothing after a reply, or without a starter."""
+    this_process = identify(os.getpid())
+    _send_reply(_Confirmed(this_process.started if this_process else ""))
 
 
 def refuse(error: AgentkitError) -> None:
-    """Have the starter raise this error. The daemon then ends by itself."""
+    """Make the starter raise this error. The daemon must then exit by itself."""
     hint = error.hint and _encodable(error.hint)
-    _answer(_Refused(isinstance(error, UsageError), error.code, _encodable(error.message), hint))
+    _send_reply(
+        _Refused(isinstance(error, UsageError), error.code, _encodable(error.message), hint)
+    )
 
 
 def _spawn(
-    argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, answer: int
+    argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path, reply_writer: int
 ) -> subprocess.Popen[bytes]:
     try:
         private_folder(log.parent)
@@ -112,7 +121,7 @@ def _spawn(
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                pass_fds=[answer],
+                pass_fds=[reply_writer],
                 start_new_session=True,
             )
     except OSError as error:
@@ -124,19 +133,20 @@ def _spawn(
 
 
 def _read_line(pipe: int, timeout: float) -> bytes | None:
-    """A whole line; empty if the pipe closes first; None if the time runs out."""
+    """Return one line. Return b"" if the pipe closes first, and None if the time runs out."""
     deadline = time.monotonic() + timeout
     line = b""
     while not line.endswith(b"\n"):
         if not readable([pipe], deadline - time.monotonic()):
             return None
-        if not (more := os.read(pipe, 1 << 16)):
+        more = os.read(pipe, 1 << 16)
+        if not more:
             return b""
         line += more
     return line
 
 
-def _answer(reply: _Confirmed | _Refused) -> None:
+def _send_reply(reply: _Confirmed | _Refused) -> None:
     descriptor, _, inode = os.environ.pop(standby.PIPE_VARIABLE, "").partition(":")
     if not descriptor.isdecimal():
         return
@@ -148,5 +158,5 @@ def _answer(reply: _Confirmed | _Refused) -> None:
 
 
 def _encodable(text: str) -> str:
-    """A file name that is not UTF-8 leaves characters that JSON cannot carry."""
+    """Escape the characters that JSON cannot carry, which come from file names not in UTF-8."""
     return text.encode(errors="backslashreplace").decode()

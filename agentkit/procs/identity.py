@@ -1,4 +1,4 @@
-"""A process is its pid and its start time. A pid alone may by now be someone else's."""
+"""Identify a process by its pid and start time, because the system reuses pids."""
 
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ class Process(NamedTuple):
 
 
 def identify(pid: int) -> Process | None:
-    """The process that has this pid now. A zombie counts as dead."""
-    found = kernel.entry(pid)
+    """Return the process that has this pid now, or None. A zombie counts as dead."""
+    found = kernel.process_info(pid)
     return Process(pid, found.started) if found else None
 
 
@@ -21,5 +21,5 @@ def is_alive(process: Process) -> bool:
 
 
 def send(process: Process, signal: int) -> bool:
-    """Signal that very process. False if it has gone, is not ours to signal, or is pid 1."""
+    """Signal exactly this process. Return False if it has ended, is another user's, or is pid 1."""
     return kernel.send(process.pid, process.started, signal)

@@ -1,6 +1,10 @@
-"""What the system knows about processes: /proc on Linux, psutil elsewhere.
+"""Ask the operating system about processes: through /proc on Linux, and psutil elsewhere.
 
-The watcher imports this module, so it does without `typing` and `contextlib`.
+psutil is not used on Linux. Its start time of a process changes when the clock is set, so it cannot
+identify one. Importing it would also more than double a watcher's start-up time.
+
+The watcher imports this module. So it avoids `typing` and `contextlib`, and imports psutil, ctypes
+and signal only in the functions that need them.
 """
 
 import os
@@ -10,8 +14,8 @@ LINUX = sys.platform == "linux"
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class Entry:
-    """A living process. `started` tells it from any other that has had, or will have, its pid."""
+class ProcessInfo:
+    """A living process. `started` tells it apart from every other process with the same pid."""
 
     __slots__ = ("group", "parent", "pid", "started")
 
@@ -22,25 +26,27 @@ class Entry:
         self.started = started
 
 
-def entry(pid: int) -> Entry | None:
+def process_info(pid: int) -> ProcessInfo | None:
+    """Return the living process with this pid, or None. A zombie counts as dead."""
     if pid <= 0:
         return None
     return _from_proc(pid) if LINUX else _from_psutil(pid)
 
 
-def entries() -> list[Entry]:
+def process_table() -> list[ProcessInfo]:
+    """Return every living process."""
     if LINUX:
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
     else:
         import psutil
 
         pids = psutil.pids()
-    return [found for pid in pids if (found := entry(pid))]
+    return [process for process in map(process_info, pids) if process]
 
 
-def descendants(pids: set[int], table: list[Entry]) -> list[Entry]:
-    """Parents come before their children."""
-    children: dict[int, list[Entry]] = {}
+def descendants(pids: set[int], table: list[ProcessInfo]) -> list[ProcessInfo]:
+    """Return all descendants of these processes, with parents before their children."""
+    children: dict[int, list[ProcessInfo]] = {}
     for process in table:
         children.setdefault(process.parent, []).append(process)
     found = [child for pid in pids for child in children.pop(pid, ())]
@@ -49,26 +55,25 @@ def descendants(pids: set[int], table: list[Entry]) -> list[Entry]:
     return found
 
 
-def has_variable(pid: int, name: str, value: str) -> bool:
-    """Whether this is a process of our user that was started with that variable."""
-    if LINUX:
-        try:
-            ours = os.stat(f"/proc/{pid}").st_uid == os.geteuid()
-        except OSError:
-            return False
-        return ours and os.fsencode(f"{name}={value}") in _read(f"/proc/{pid}/environ").split(b"\0")
-
-    import psutil
-
+def environment(pid: int) -> dict[str, str]:
+    """Return the variables that a process was started with. Empty if they cannot be read."""
     try:
-        process = psutil.Process(pid)
-        return process.uids().effective == os.geteuid() and process.environ().get(name) == value
-    except (psutil.Error, OSError):
-        return False
+        if not LINUX:
+            return _environment_from_psutil(pid)
+        text = os.fsdecode(_read(f"/proc/{pid}/environ"))
+    except OSError:
+        return {}
+    assignments = (each.partition("=") for each in text.split("\0") if each)
+    return {name: value for name, _, value in assignments}
 
 
-def pin(pid: int) -> int | None:
-    """A pidfd, where the system gives one: it stays with its process when the pid is reused."""
+def has_variable(pid: int, name: str, value: str) -> bool:
+    """Whether the process is this user's, and was started with that variable and value."""
+    return _owner(pid) == os.geteuid() and environment(pid).get(name) == value
+
+
+def open_pidfd(pid: int) -> int | None:
+    """Return a pidfd, if the system has them. Unlike a pid, it is never reused."""
     if sys.platform == "linux" and LINUX:
         try:
             return os.pidfd_open(pid)
@@ -77,31 +82,34 @@ def pin(pid: int) -> int | None:
     return None
 
 
-def send(pid: int, started: str, number: int) -> bool:
-    """Signal a process if it still is the one meant, and say whether that was done."""
+def send(pid: int, started: str, signal_number: int) -> bool:
+    """Send a signal if the pid still belongs to the same process. Return whether it was sent."""
     if pid <= 1:
         return False
-    pinned = pin(pid)
+    pidfd = open_pidfd(pid)
     try:
-        found = entry(pid)
+        found = process_info(pid)
         if found is None or found.started != started:
             return False
-        if sys.platform == "linux" and pinned is not None:
+        if sys.platform == "linux" and pidfd is not None:
             import signal
 
-            signal.pidfd_send_signal(pinned, number)
+            signal.pidfd_send_signal(pidfd, signal_number)
         else:
-            os.kill(pid, number)
+            os.kill(pid, signal_number)
     except (ProcessLookupError, PermissionError):
         return False
     finally:
-        if pinned is not None:
-            os.close(pinned)
+        if pidfd is not None:
+            os.close(pidfd)
     return True
 
 
-def preload() -> bool:
-    """Import what `adopt_orphans` needs, for a process that forks many that will call it."""
+def load_ctypes() -> bool:
+    """Import ctypes for `adopt_orphans`, and return whether it is available.
+
+    A process calls this before it forks watchers, so that each need not import it again.
+    """
     try:
         import ctypes  # noqa: F401
     except ImportError:
@@ -110,8 +118,8 @@ def preload() -> bool:
 
 
 def adopt_orphans() -> bool:
-    """Become the parent of every descendant whose own parent ends, where the system allows it."""
-    if not LINUX or not preload():
+    """Become the parent of every orphaned descendant. Return whether the system allows that."""
+    if not LINUX or not load_ctypes():
         return False
     import ctypes
 
@@ -120,7 +128,7 @@ def adopt_orphans() -> bool:
 
 
 def _read(path: str) -> bytes:
-    """A file of /proc; empty if its process has gone or is hidden from us."""
+    """Return a file in /proc. It is empty if the process has ended or is hidden from this user."""
     try:
         with open(path, "rb", buffering=0) as file:
             return file.readall()
@@ -128,10 +136,10 @@ def _read(path: str) -> bytes:
         return b""
 
 
-_BOOT = _read("/proc/sys/kernel/random/boot_id").decode().strip()
+_BOOT_ID = _read("/proc/sys/kernel/random/boot_id").decode().strip()
 
 
-def _from_proc(pid: int) -> Entry | None:
+def _from_proc(pid: int) -> ProcessInfo | None:
     # The program's name comes first, in brackets, and may itself hold brackets and spaces.
     fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
     if not fields:
@@ -140,16 +148,40 @@ def _from_proc(pid: int) -> Entry | None:
     # A process whose first thread has ended shows as a zombie while the others run on.
     if state in b"ZX" and int(threads) <= 1:
         return None
-    return Entry(pid, int(parent), int(group), f"{_BOOT}:{ticks.decode()}")
+    return ProcessInfo(pid, int(parent), int(group), f"{_BOOT_ID}:{ticks.decode()}")
 
 
-def _from_psutil(pid: int) -> Entry | None:
+def _owner(pid: int) -> int | None:
+    if LINUX:
+        try:
+            return os.stat(f"/proc/{pid}").st_uid
+        except OSError:
+            return None
+
+    import psutil
+
+    try:
+        return psutil.Process(pid).uids().effective
+    except (psutil.Error, OSError):
+        return None
+
+
+def _environment_from_psutil(pid: int) -> dict[str, str]:
+    import psutil
+
+    try:
+        return psutil.Process(pid).environ()
+    except psutil.Error:
+        return {}
+
+
+def _from_psutil(pid: int) -> ProcessInfo | None:
     import psutil
 
     try:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:
             return None
-        return Entry(pid, process.ppid(), os.getpgid(pid), f"{process.create_time():.6f}")
+        return ProcessInfo(pid, process.ppid(), os.getpgid(pid), f"{process.create_time():.6f}")
     except (psutil.Error, ProcessLookupError, PermissionError):
         return None

@@ -1,4 +1,4 @@
-"""Starting watchers. One interpreter forks them all, at a tenth of what it costs to start each."""
+"""Start watchers through a fork server, at a tenth of the cost of starting Python for each."""
 
 import os
 import re
@@ -11,21 +11,21 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from agentkit.procs import kernel
-from agentkit.procs.records import MARKER, Spec
+from agentkit.procs.records import MARKER, WatchSpec
 from agentkit.procs.waiting import readable
 
 _PROGRAM = Path(__file__).absolute().with_name("watcher.py")
-_INHERITED = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", MARKER)
-"""What the interpreter may need to start, and the marker of any watcher above this one."""
+_INHERITED_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", MARKER)
+"""What Python may need in order to start, and the marker of any watcher above this process."""
 _START_SECONDS = 60.0
 
 
-class NotLaunched(Exception):
-    """Says why."""
+class LaunchFailed(Exception):
+    """A watcher could not be started. The message says why."""
 
 
-class _Launcher:
-    """The watcher program, which serves for as long as our end of its socket is open."""
+class _ForkServer:
+    """The connection to the fork server, which runs until this end of its socket is closed."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -33,90 +33,94 @@ class _Launcher:
         self.is_kept = False
 
     def send(self, descriptors: list[int]) -> None:
+        """Ask for a watcher with these descriptors, and start the server first if necessary."""
         with self._lock:
             if self._socket is not None:
-                with suppress(ConnectionError):  # it was killed, and another takes its place
+                with suppress(ConnectionError):  # the server was killed: start another
                     socket.send_fds(self._socket, [b"\0"], descriptors)
                     return
                 self._socket.close()
                 self._socket = None
-            with ExitStack() as started:
-                line = started.enter_context(closing(_start_program()))
-                socket.send_fds(line, [b"\0"], descriptors)
+            with ExitStack() as cleanup:
+                server_socket = cleanup.enter_context(closing(_start_server()))
+                socket.send_fds(server_socket, [b"\0"], descriptors)
                 if self.is_kept:
-                    self._socket = line
-                    started.pop_all()
+                    self._socket = server_socket
+                    cleanup.pop_all()
 
 
-_launcher = _Launcher()
+_server = _ForkServer()
 
 
 def keep() -> None:
-    """For a process that starts many watchers: the program stays for as long as it does."""
-    _launcher.is_kept = True
+    """Keep one fork server for the life of this process, which is about to start many watchers."""
+    _server.is_kept = True
 
 
-def launch(spec: Spec) -> None:
-    """Return once a watcher has these orders, and has proved to be detached."""
+def launch(spec: WatchSpec) -> None:
+    """Start a watcher, and wait until it reports that it runs in a session of its own."""
     try:
         with ExitStack() as ours:
             with ExitStack() as theirs:
-                taken, orders = _pipe(theirs, ours)
-                answers, answer = _pipe(ours, theirs)
-                _launcher.send([taken, answer, *spec.descriptors])
-            with suppress(BrokenPipeError), open(orders, "wb", closefd=False) as file:
+                spec_reader, spec_writer = _pipe(theirs, ours)
+                reply_reader, reply_writer = _pipe(ours, theirs)
+                _server.send([spec_reader, reply_writer, *spec.descriptors])
+            with suppress(BrokenPipeError), open(spec_writer, "wb", closefd=False) as file:
                 file.write(spec.encode())
-            said = _all_said(answers)
+            output = _read_to_end(reply_reader)
     except OSError as error:
-        raise NotLaunched(str(error)) from error
-    if not (proof := re.search(r"^session (\d+)$", said, re.MULTILINE)):
-        raise NotLaunched(_last_words(said))
-    if int(proof[1]) == os.getsid(0):
-        raise NotLaunched("it shares our session")
+        raise LaunchFailed(str(error)) from error
+    session = re.search(r"^session (\d+)$", output, re.MULTILINE)
+    if session is None:
+        raise LaunchFailed(_last_line(output))
+    if int(session[1]) == os.getsid(0):
+        raise LaunchFailed("it shares our session")
 
 
-def _start_program() -> socket.socket:
-    flags = ["-I", "-S"] if kernel.LINUX else ["-I"]  # without /proc it needs psutil
+def _start_server() -> socket.socket:
+    flags = ["-I", "-S"] if kernel.LINUX else ["-I"]  # elsewhere it needs psutil, in site-packages
     ours, theirs = socket.socketpair()
-    with theirs, ExitStack() as unless_started:
-        unless_started.enter_context(ours)
+    with theirs, ExitStack() as on_failure:
+        on_failure.enter_context(ours)
         starter = subprocess.Popen(
             [sys.executable, *flags, str(_PROGRAM)],
             stdin=theirs.fileno(),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+            env={name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ},
             start_new_session=True,
         )
         with starter:
             assert starter.stdout
             try:
-                said = _all_said(starter.stdout.fileno())
-            except NotLaunched:
+                output = _read_to_end(starter.stdout.fileno())
+            except LaunchFailed:
                 starter.kill()
                 raise
-        if not said.endswith("ready\n"):
-            raise NotLaunched(_last_words(said))
-        unless_started.pop_all()
+        if not output.endswith("ready\n"):
+            raise LaunchFailed(_last_line(output))
+        on_failure.pop_all()
     return ours
 
 
 def _pipe(reader: ExitStack, writer: ExitStack) -> tuple[int, int]:
-    """Each end is closed with its owner."""
+    """Create a pipe whose read end closes with `reader`, and whose write end with `writer`."""
     ends = os.pipe()
     for end, owner in zip(ends, (reader, writer), strict=True):
         owner.callback(os.close, end)
     return ends
 
 
-def _all_said(pipe: int) -> str:
-    said, deadline = b"", time.monotonic() + _START_SECONDS
+def _read_to_end(pipe: int) -> str:
+    output = b""
+    deadline = time.monotonic() + _START_SECONDS
     while readable([pipe], deadline - time.monotonic()):
-        if not (more := os.read(pipe, 1 << 16)):
-            return said.decode(errors="replace")
-        said += more
-    raise NotLaunched(f"no answer in {_START_SECONDS:.0f}s")
+        more = os.read(pipe, 1 << 16)
+        if not more:
+            return output.decode(errors="replace")
+        output += more
+    raise LaunchFailed(f"no answer in {_START_SECONDS:.0f}s")
 
 
-def _last_words(said: str) -> str:
-    return said.strip().rpartition("\n")[2] or "it ended without a word"
+def _last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2] or "it ended without a word"

@@ -1,7 +1,7 @@
-"""Two uses of a FIFO: to know that someone lives, and to wake someone up.
+"""Named pipes that show whether a process is alive (`Lifeline`), and that wake one (`Bell`).
 
-The kernel closes a dead process's descriptors, so neither can go stale, and the FIFO in a
-copied folder has nothing to do with the original.
+Neither can go stale, because the kernel closes a dead process's descriptors. A pipe in a copied
+folder is independent of the original.
 """
 
 import errno
@@ -18,13 +18,13 @@ _PIPE_BYTES = 1 << 16
 
 
 class Lifeline:
-    """Alive for as long as any process keeps a descriptor from `hold` open."""
+    """A named pipe that counts as alive while any process has a descriptor from `hold` open."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
     def hold(self) -> int:
-        """A descriptor that the caller closes, or hands to a child."""
+        """Return a descriptor that keeps the lifeline alive until it is closed."""
         return _open_both_ends(self.path)
 
     def alive(self) -> bool:
@@ -32,22 +32,25 @@ class Lifeline:
             return end is not None
 
     def wait(self, timeout: float) -> bool:
-        """True as soon as the last holder has gone; False if the time runs out first."""
+        """Wait until the last holder is gone. Return False if the time runs out first."""
         with self.observe() as end:
             return end is None or bool(readable([end], timeout))
 
     @contextmanager
     def observe(self) -> Iterator[int | None]:
-        """A descriptor that turns readable when the last holder goes; None if there is none."""
+        """Yield a descriptor that turns readable when the last holder is gone, or None if it is."""
         end = _open_existing(self.path, os.O_RDONLY)
         try:
-            yield end if end is not None and _has_writer(end) else None
+            is_held = end is not None and _has_writer(end)
+            yield end if is_held else None
         finally:
             if end is not None:
                 os.close(end)
 
 
 class Listener:
+    """The receiving end of a `Bell`."""
+
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
 
@@ -55,7 +58,7 @@ class Listener:
         return self._descriptor
 
     def wait(self, timeout: float) -> bool:
-        """True if the bell has rung since the last wait, however often, or rings in time."""
+        """Wait for a ring, and return False on timeout. Rings since the last wait count once."""
         if not readable([self._descriptor], timeout):
             return False
         with suppress(BlockingIOError):
@@ -64,7 +67,10 @@ class Listener:
 
 
 class Bell:
-    """Any process rings; one listens. A ring is lost while nobody does, so listen, then look."""
+    """A named pipe through which any process can wake one listener.
+
+    A ring is lost while nobody listens. So start listening first, and then check for work.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -74,7 +80,7 @@ class Bell:
         if end is None:
             return
         try:
-            with suppress(BlockingIOError, BrokenPipeError):  # rung already, or no longer heard
+            with suppress(BlockingIOError, BrokenPipeError):  # already rung, or the listener left
                 os.write(end, b"\0")
         finally:
             os.close(end)
@@ -100,7 +106,7 @@ def _open_both_ends(path: Path) -> int:
 
 
 def _open_existing(path: Path, mode: int) -> int | None:
-    """None if there is no FIFO, or if it is to be written and nobody reads it."""
+    """Open a named pipe. Return None if it is missing, or if `mode` writes and it has no reader."""
     try:
         descriptor = os.open(path, mode | os.O_NONBLOCK)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Read and write the logs that `segments` lays out, while they grow."""
+"""Read and write logs while they grow. `segments` defines how they are stored."""
 
 import os
 import threading
@@ -14,7 +14,7 @@ DROPPED = b"[agentkit: output dropped here; a log keeps its first 1 MB and last 
 
 
 class LogReader:
-    """One thread's position in a log."""
+    """Follows a log line by line, in one thread. Lines are truncated to `LINE_BYTES`."""
 
     def __init__(self, folder: Path, name: str = "output") -> None:
         self._folder = folder
@@ -25,16 +25,16 @@ class LogReader:
         self._skipping = False
 
     def read(self, final: bool = False) -> Iterator[bytes]:
-        """The lines completed since the last call, each with its newline.
+        """Yield the lines completed since the last call, each with its newline.
 
-        With `final`, an unfinished last line too, which has none.
+        With `final`, also yield an unfinished last line.
         """
         last = max(segment_numbers(self._folder, self._name), default=-1)
         in_gap = False
         while self._number <= last:
             file = _open_segment(self._folder, self._name, self._number)
             if file is None:
-                # The lines that a gap cuts go with it: no masker knows half a secret.
+                # Drop the lines that the gap cuts, since half of a secret cannot be masked.
                 self._line.clear()
                 self._skipping = True
                 self._move_to(max(self._number + 1, last - LAST_KEPT + 1))
@@ -77,7 +77,7 @@ class LogReader:
 
 
 class LogWriter(SegmentWriter):
-    """A log in a private folder, which threads may share."""
+    """Writes a log in a private folder. Threads may share a writer."""
 
     def __init__(self, folder: Path, name: str) -> None:
         super().__init__(private_folder(folder), name)
@@ -93,10 +93,13 @@ class LogWriter(SegmentWriter):
 
 
 def tail(folder: Path, size: int, name: str = "output") -> bytes:
-    """The last `size` bytes, or as many as follow the log's gap. It may begin within a line."""
+    """Return the last `size` bytes, or all that follow the log's gap. They may start mid-line."""
     end = b""
     number = max(segment_numbers(folder, name), default=-1)
-    while number >= 0 and len(end) < size and (file := _open_segment(folder, name, number)):
+    while number >= 0 and len(end) < size:
+        file = _open_segment(folder, name, number)
+        if file is None:
+            break
         with file:
             wanted = size - len(end)
             file.seek(max(0, os.fstat(file.fileno()).st_size - wanted))

@@ -1,7 +1,7 @@
-"""Blocks of ten loopback ports, so that workers' servers do not collide.
+"""Lease blocks of ten loopback ports, so that the servers of different workers do not collide.
 
-A lease is a socket bound to the port after the block. It holds against every process and
-repository on the machine, and the kernel ends it with its last holder.
+A lease is a socket bound to the port after the block. It excludes every process and repository on
+the machine, and the kernel ends it when its last holder exits.
 """
 
 import errno
@@ -13,21 +13,23 @@ from agentkit.core.errors import AgentkitError
 
 PORTS = 10
 _STRIDE = 20
-_USUAL = range(20_000, 32_768)
-_EPHEMERAL = Path("/proc/sys/net/ipv4/ip_local_port_range")
+_PREFERRED_PORTS = range(20_000, 32_768)
+_EPHEMERAL_RANGE_FILE = Path("/proc/sys/net/ipv4/ip_local_port_range")
 
 
 class PortLease:
-    def __init__(self, first: int, guard: socket.socket) -> None:
+    """The right to use `PORTS` ports, starting at `first`."""
+
+    def __init__(self, first: int, lease_socket: socket.socket) -> None:
         self.first = first
-        self._guard = guard
+        self._socket = lease_socket
 
     def fileno(self) -> int:
-        """A child that inherits this descriptor keeps the lease."""
-        return self._guard.fileno()
+        """Return the lease's descriptor. A child that inherits it keeps the lease alive."""
+        return self._socket.fileno()
 
     def close(self) -> None:
-        self._guard.close()
+        self._socket.close()
 
     def __enter__(self) -> Self:
         return self
@@ -37,22 +39,23 @@ class PortLease:
 
 
 def lease_ports() -> PortLease:
+    """Lease the first block in which every port is free."""
     candidates = _candidates()
     for first in candidates:
-        guard = socket.socket()
+        lease_socket = socket.socket()
         try:
-            guard.bind(("127.0.0.1", first + PORTS))
+            lease_socket.bind(("127.0.0.1", first + PORTS))
             if all(_is_free(port) for port in range(first, first + PORTS)):
-                return PortLease(first, guard)
+                return PortLease(first, lease_socket)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
-                guard.close()
+                lease_socket.close()
                 raise AgentkitError(
                     "no-ports",
                     f"cannot reserve a port on 127.0.0.1: {error.strerror}",
                     "agentkit needs to bind loopback ports; is it inside a sandbox?",
                 ) from error
-        guard.close()
+        lease_socket.close()
     raise AgentkitError(
         "no-ports",
         f"no {PORTS} consecutive ports are free from {candidates.start} to {candidates.stop}",
@@ -61,15 +64,15 @@ def lease_ports() -> PortLease:
 
 
 def _candidates() -> range:
-    """Below the ports that the kernel hands out at random, unless it hands out nearly all."""
+    """Return each block's first port. They lie below the ephemeral ports, if there is room."""
     try:
-        end = min(int(_EPHEMERAL.read_text().split()[0]), _USUAL.stop)
+        end = min(int(_EPHEMERAL_RANGE_FILE.read_text().split()[0]), _PREFERRED_PORTS.stop)
     except OSError:
-        end = _USUAL.stop
-    for start in (_USUAL.start, 10_000, 2_000):
+        end = _PREFERRED_PORTS.stop
+    for start in (_PREFERRED_PORTS.start, 10_000, 2_000):
         if end - start >= 100 * _STRIDE:
             return range(start, end - PORTS, _STRIDE)
-    return _USUAL[:-PORTS:_STRIDE]
+    return _PREFERRED_PORTS[:-PORTS:_STRIDE]
 
 
 def _is_free(port: int) -> bool:

@@ -1,4 +1,4 @@
-"""What a watcher and its supervisor agree on. The watcher imports this module."""
+"""The data that a watcher and its supervisor exchange. The watcher imports this module."""
 
 import marshal
 import os
@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from typing import BinaryIO
 
 MARKER = "AGENTKIT_WATCH"
+"""The variable that marks every process below a watcher. Its value is the watcher's folder."""
 LOG = "output"
 COMMAND = "command"
 EXIT = "exit"
@@ -16,8 +17,8 @@ DISK_FULL = "the disk was full"
 _RECORD_BYTES = 2048
 
 
-class Spec:
-    """A watcher's orders. They hold credentials, so they only ever travel on a pipe."""
+class WatchSpec:
+    """What a watcher is to run. It holds credentials, so it is sent on a pipe and never stored."""
 
     def __init__(
         self,
@@ -52,17 +53,18 @@ class Spec:
         return marshal.dumps(vars(self))
 
     @staticmethod
-    def read(pipe: "BinaryIO", descriptors: list[int]) -> "Spec":
-        """`descriptors` are the sender's, under the numbers that they have in this process."""
-        spec = Spec(**marshal.load(pipe))
+    def read(pipe: "BinaryIO", descriptors: list[int]) -> "WatchSpec":
+        """Read a spec, and replace the sender's descriptor numbers with those of this process."""
+        spec = WatchSpec(**marshal.load(pipe))
         *spec.kept, spec.stop_bell, spec.output_bell, spec.lifeline = descriptors
         return spec
 
 
 class Record:
-    """A few lines of text that appear at once in the current folder.
+    """A small file in the current folder, with one field per line, that appears atomically.
 
-    Their room is taken beforehand, so that a disk that fills up meanwhile does not lose them.
+    Its disk space is reserved at once, so that it can still be written after the disk has filled
+    up.
     """
 
     def __init__(self, name: str) -> None:
@@ -80,7 +82,7 @@ class Record:
 
 
 def read_record(path: os.PathLike[str], count: int) -> list[str] | None:
-    """None for a record that is missing, or that a power cut has left incomplete."""
+    """Return a record's `count` fields. None if it is missing, or incomplete after a power cut."""
     try:
         with open(path, "rb") as file:
             fields = file.read().decode(errors="replace").split("\n")[:-1]
@@ -90,6 +92,6 @@ def read_record(path: os.PathLike[str], count: int) -> list[str] | None:
 
 
 def folder_identity(folder: str | os.PathLike[str]) -> str:
-    """The same after a move, and different in a copy."""
+    """Return an id that stays the same when the folder is moved, and differs in a copy."""
     status = os.stat(folder)
     return f"{status.st_dev}:{status.st_ino}"

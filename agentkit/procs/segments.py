@@ -1,6 +1,6 @@
-"""A bounded log on disk: numbered files of 1 MB, of which the first and the last 15 are kept.
+"""Store a log of bounded size as numbered files of 1 MB. The first and the last 15 are kept.
 
-The watcher imports this module, so it stays light.
+The watcher imports this module, so it imports as little as possible.
 """
 
 import os
@@ -25,7 +25,10 @@ def segment_numbers(folder: Folder, name: str) -> list[int]:
 
 
 class SegmentWriter:
-    """Starts afresh. A full disk costs output, which the log then says, and raises nothing."""
+    """Writes a new log, replacing any old one.
+
+    A write never raises. If the disk is full, the output is lost and the log says so later.
+    """
 
     def __init__(self, folder: Folder, name: str) -> None:
         self._folder = folder
@@ -38,8 +41,10 @@ class SegmentWriter:
             os.unlink(segment_path(folder, name, number))
 
     def write(self, data: bytes) -> None:
-        """Append. Even no data counts as a sign of life, and moves the log's time."""
-        rest = memoryview(_LOST + data if self._lost else data)
+        """Append to the log. Empty data updates its modification time, as a sign of activity."""
+        if self._lost:
+            data = _LOST + data
+        rest = memoryview(data)
         try:
             if not rest:
                 os.utime(self._segment())
@@ -57,6 +62,7 @@ class SegmentWriter:
             os.close(file)
 
     def _segment(self) -> int:
+        """Return the descriptor to write to, and start the next segment if this one is full."""
         if self._size == SEGMENT_BYTES:
             self.close()
             self._number += 1

@@ -1,4 +1,4 @@
-"""Find and end processes that are not our children."""
+"""Find and stop processes that are not children of this one."""
 
 import os
 import signal
@@ -15,9 +15,9 @@ _POLL_SECONDS = 0.02
 
 
 def marked(name: str, value: str) -> list[Process]:
-    """This user's processes with exactly that variable, but for ourselves and our ancestors."""
-    table = kernel.entries()
-    spared = _lineage(table)
+    """Return this user's processes that have that variable, except this one and its ancestors."""
+    table = kernel.process_table()
+    spared = _self_and_ancestors(table)
     return [
         Process(each.pid, each.started)
         for each in table
@@ -26,36 +26,41 @@ def marked(name: str, value: str) -> list[Process]:
 
 
 def with_group(leader: int, processes: Iterable[Process]) -> list[Process]:
-    """Add the group that `leader` founded, if one of the processes is in it.
+    """Return the processes, plus the process group of `leader` if one of them is in that group.
 
-    That member proves that the group's number has not been reused.
+    Such a member proves that the group's id has not been reused.
     """
     known = set(processes)
-    group = {Process(each.pid, each.started) for each in kernel.entries() if each.group == leader}
-    return list(known | group if known & group else known)
+    group = {
+        Process(each.pid, each.started) for each in kernel.process_table() if each.group == leader
+    }
+    if known & group:
+        known |= group
+    return list(known)
 
 
 def stop(processes: Iterable[Process], grace: float = 3.0) -> None:
-    """End processes and their descendants: TERM, and KILL for those that outlast the grace."""
-    family = _family(processes)
-    for process in family:
+    """Stop processes and their descendants: with SIGTERM, then SIGKILL after `grace` seconds."""
+    targets = _with_descendants(processes)
+    for process in targets:
         send(process, signal.SIGTERM)
         send(process, signal.SIGCONT)
-    _await_end(family, grace)
+    _wait_until_dead(targets, grace)
 
-    # Frozen first: a child forked just before its parent is killed could not be traced.
+    # Freeze them first, or a child forked just before its parent is killed could not be found.
     frozen: set[Process] = set()
     for _ in range(_FREEZE_ROUNDS):
-        running = set(_family([*family, *frozen])) - frozen
+        running = set(_with_descendants([*targets, *frozen])) - frozen
         if not running:
             break
         for process in running:
             send(process, signal.SIGSTOP)
         frozen |= running
-    _await_end([process for process in frozen if send(process, signal.SIGKILL)], _KILL_SECONDS)
+    killed = [process for process in frozen if send(process, signal.SIGKILL)]
+    _wait_until_dead(killed, _KILL_SECONDS)
 
 
-def _lineage(table: list[kernel.Entry]) -> set[int]:
+def _self_and_ancestors(table: list[kernel.ProcessInfo]) -> set[int]:
     parents = {each.pid: each.parent for each in table}
     lineage = {0, 1}
     pid = os.getpid()
@@ -65,27 +70,31 @@ def _lineage(table: list[kernel.Entry]) -> set[int]:
     return lineage
 
 
-def _family(processes: Iterable[Process]) -> list[Process]:
+def _with_descendants(processes: Iterable[Process]) -> list[Process]:
+    """Return the living processes and their descendants, except this process and its ancestors."""
     living = [process for process in processes if is_alive(process)]
     if not living:
         return []
-    table = kernel.entries()
-    spared = _lineage(table)
+    table = kernel.process_table()
+    spared = _self_and_ancestors(table)
     roots = [process for process in living if process.pid not in spared]
     below = kernel.descendants({process.pid for process in roots}, table)
     return list(dict.fromkeys([*roots, *(Process(each.pid, each.started) for each in below)]))
 
 
-def _await_end(processes: list[Process], seconds: float) -> None:
+def _wait_until_dead(processes: list[Process], seconds: float) -> None:
     deadline = time.monotonic() + seconds
     for process in processes:
-        pinned = kernel.pin(process.pid)
+        pidfd = kernel.open_pidfd(process.pid)
         try:
-            while is_alive(process) and (left := deadline - time.monotonic()) > 0:
-                if pinned is None:
+            while is_alive(process):
+                left = deadline - time.monotonic()
+                if left <= 0:
+                    break
+                if pidfd is None:
                     time.sleep(min(left, _POLL_SECONDS))
                 else:
-                    readable([pinned], left)
+                    readable([pidfd], left)
         finally:
-            if pinned is not None:
-                os.close(pinned)
+            if pidfd is not None:
+                os.close(pidfd)

@@ -1,4 +1,4 @@
-"""Wait on descriptors. The watcher imports this module, so it stays light."""
+"""Wait for descriptors to become readable. The watcher imports this module."""
 
 import select
 import sys
@@ -7,9 +7,9 @@ _LONGEST_SECONDS = 20 * 24 * 3600  # poll counts milliseconds in 31 bits
 
 
 def readable(descriptors: list[int], timeout: float) -> list[int]:
-    """Those that have data or have reached their end; none if the time ran out."""
+    """Wait, and return the descriptors that have data or are at their end. Empty on timeout."""
     timeout = min(max(timeout, 0), _LONGEST_SECONDS)
-    if sys.platform == "darwin":  # its poll misses the end of a FIFO
+    if sys.platform == "darwin":  # poll on macOS misses the end of a named pipe
         return select.select(descriptors, [], [], timeout)[0]
     poll = select.poll()
     for descriptor in descriptors:

@@ -1,4 +1,4 @@
-"""The supervisor's side of a watcher. All state is in a folder, so any process can take over."""
+"""Run a command under a watcher, and follow it from the supervisor's side."""
 
 import os
 import sys
@@ -13,7 +13,15 @@ from agentkit.files import locked, private_folder
 from agentkit.procs import launcher, tree
 from agentkit.procs.identity import Process, identify
 from agentkit.procs.lifeline import Bell, Lifeline
-from agentkit.procs.records import COMMAND, EXIT, LOG, MARKER, Spec, folder_identity, read_record
+from agentkit.procs.records import (
+    COMMAND,
+    EXIT,
+    LOG,
+    MARKER,
+    WatchSpec,
+    folder_identity,
+    read_record,
+)
 from agentkit.procs.segments import segment_numbers, segment_path
 from agentkit.procs.waiting import readable
 
@@ -24,6 +32,8 @@ _SWEEP_ROUNDS = 5
 
 
 class Exit(NamedTuple):
+    """How a watched command ended."""
+
     code: int
     """The command's exit code, or minus the signal that ended it."""
     cause: Cause
@@ -38,13 +48,15 @@ class _Progress(NamedTuple):
 
 
 class Watch:
+    """One command and its watcher. All state is in `folder`, so any process can take over."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         self._lifeline = Lifeline(self.folder / "lifeline")
         self._stop_bell = Bell(self.folder / "stop-bell")
         self._output_bell = Bell(self.folder / "output-bell")
-        self._seen: _Progress | None = None
-        self._quiet_until = 0.0
+        self._last_seen: _Progress | None = None
+        self._throttled_until = 0.0
 
     def start(
         self,
@@ -56,21 +68,24 @@ class Watch:
         timeout: float,
         pass_fds: Iterable[int] = (),
     ) -> None:
-        """Run a command under a new watcher, replacing what an ended one left in the folder."""
+        """Run a command under a new watcher, and replace the files of any earlier one.
+
+        The watcher, not the command, keeps `pass_fds` open until the command has ended.
+        """
         private_folder(self.folder).chmod(0o700)
-        marked = {**env, MARKER: str(self.folder)}
+        marked_env = {**env, MARKER: str(self.folder)}
         with locked(self.folder / "lock"), ExitStack() as held:
-            self._clear()
-            # In this order, whoever finds the watcher alive can also stop it.
+            self._clear_previous_run()
+            # The bells come first, so that whoever finds the watcher alive can also stop it.
             stop_bell = held.enter_context(self._stop_bell.listen())
             output_bell = held.enter_context(self._output_bell.listen())
             lifeline = self._lifeline.hold()
             held.callback(os.close, lifeline)
-            spec = Spec(
+            spec = WatchSpec(
                 folder=bytes(self.folder),
                 argv=[os.fsencode(word) for word in argv],
                 cwd=bytes(cwd.absolute()),
-                env={os.fsencode(name): os.fsencode(value) for name, value in marked.items()},
+                env={os.fsencode(name): os.fsencode(value) for name, value in marked_env.items()},
                 stdin=os.fsencode(stdin.absolute() if stdin else os.devnull),
                 timeout=float(timeout),
                 lifeline=lifeline,
@@ -80,7 +95,7 @@ class Watch:
             )
             try:
                 launcher.launch(spec)
-            except launcher.NotLaunched as problem:
+            except launcher.LaunchFailed as problem:
                 self.stop()
                 raise AgentkitError(
                     "watcher-not-detached",
@@ -90,7 +105,7 @@ class Watch:
 
     @property
     def started(self) -> bool:
-        """Whether a command runs, or ever did. If not, starting one cannot start it twice."""
+        """Whether a command is running or has run. If not, `start` cannot run it a second time."""
         return self.alive() or any((self.folder / name).exists() for name in (COMMAND, EXIT))
 
     @property
@@ -100,7 +115,7 @@ class Watch:
 
     @property
     def last_output(self) -> float | None:
-        """When the command last printed anything, on the clock of `time.time`."""
+        """When the command last printed anything, in seconds since the epoch."""
         progress = self._progress()
         return progress.time if progress else None
 
@@ -108,31 +123,33 @@ class Watch:
         return self._lifeline.alive()
 
     def wait(self, timeout: float) -> None:
-        """Return on new output, when the watcher has gone, or when the time is up.
+        """Wait for new output or for the watcher's end, for at most `timeout` seconds.
 
-        A flood of output wakes the caller 20 times a second at most; the end wakes it at once.
-        One caller waits at a time: a second could miss output, though never the end.
+        Output wakes the caller at most 20 times a second, and the end wakes it at once. Only one
+        caller should wait at a time: a second one could miss output, though never the end.
         """
         now = time.monotonic()
         deadline = now + timeout
         with self._lifeline.observe() as end:
-            if end is None or readable([end], min(self._quiet_until, deadline) - now):
+            if end is None or readable([end], min(self._throttled_until, deadline) - now):
                 return
             with self._output_bell.listen() as bell:
-                while (progress := self._progress()) == self._seen:
+                progress = self._progress()
+                while progress == self._last_seen:
                     left = deadline - time.monotonic()
                     if left <= 0 or end in readable([end, bell.fileno()], left):
                         return
                     bell.wait(0)
-        self._seen = progress
-        self._quiet_until = time.monotonic() + _THROTTLE_SECONDS
+                    progress = self._progress()
+        self._last_seen = progress
+        self._throttled_until = time.monotonic() + _THROTTLE_SECONDS
 
     def stop(self) -> None:
-        """Ask the watcher to end everything. It takes no signal, so it cannot hit a stranger."""
+        """Ask the watcher to stop the command. This sends no signal, so a reused pid is safe."""
         self._stop_bell.ring()
 
     def exit(self) -> Exit | None:
-        """How the command ended. None while it runs, or if its watcher was killed."""
+        """Return how the command ended. None while it runs, or if its watcher was killed."""
         record = read_record(self.folder / EXIT, 4)
         if record is None:
             return None
@@ -140,8 +157,8 @@ class Watch:
         return Exit(int(code), cast(Cause, cause), error or None, float(seconds))
 
     def sweep(self) -> None:
-        """End what a dead watcher left running. A living one looks after its own."""
-        command = self._own_command()
+        """Stop the processes that a dead watcher left running. Do nothing while it is alive."""
+        command = self._recorded_command()
         for _ in range(_SWEEP_ROUNDS):
             if self.alive():
                 return
@@ -154,14 +171,14 @@ class Watch:
                 return
             tree.stop(left)
 
-    def _own_command(self) -> Process | None:
-        """The recorded command, unless the record was copied here from another folder."""
+    def _recorded_command(self) -> Process | None:
+        """Return the command's process, unless its record was copied here from another folder."""
         record = read_record(self.folder / COMMAND, 3)
         if record is None or record[2] != folder_identity(self.folder):
             return None
         return Process(int(record[0]), record[1])
 
-    def _clear(self) -> None:
+    def _clear_previous_run(self) -> None:
         if self.alive():
             raise AgentkitError(
                 "watcher-running", f"a watcher is running in {self.folder}", "stop it first"

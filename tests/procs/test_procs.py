@@ -52,7 +52,7 @@ def printed(watch, count):
 
 
 def watcher_of(watch):
-    return identify(kernel.entry(watch.pid).parent)
+    return identify(kernel.process_info(watch.pid).parent)
 
 
 @pytest.fixture
@@ -285,9 +285,7 @@ def test_threads_leak_no_descriptors_and_no_zombies(run):
 @linux_only
 def test_the_watcher_imports_nothing_heavy():
     root = Path(kernel.__file__).parents[2]
-    code = (
-        f"import sys; sys.path.append('{root}'); import agentkit.procs.oversee; print(*sys.modules)"
-    )
+    code = f"import sys; sys.path.append('{root}'); import agentkit.procs.watcher_main; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-I", "-S", "-c", code], text=True).split()
     assert not {"json", "re", "subprocess", "typing", "enum", "pathlib", "psutil"} & set(modules)
 
