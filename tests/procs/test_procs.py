@@ -285,7 +285,8 @@ def test_threads_leak_no_descriptors_and_no_zombies(run):
 @linux_only
 def test_the_watcher_imports_nothing_heavy():
     root = Path(kernel.__file__).parents[2]
-    code = f"import sys; sys.path.append('{root}'); import agentkit.procs.watcher_main; print(*sys.modules)"
+    imports = f"import sys; sys.path.append('{root}'); import agentkit.procs.fork_server"
+    code = f"{imports}; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-I", "-S", "-c", code], text=True).split()
     assert not {"json", "re", "subprocess", "typing", "enum", "pathlib", "psutil"} & set(modules)
 
