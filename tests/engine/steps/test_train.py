@@ -68,17 +68,12 @@ def test_cancelled_task_leaves_the_train(repo):
 
 @pytest.mark.parametrize("options", [(), ("--no-land",)])
 def test_check_jobs_bounds_the_checks(repo, options):
-    three(repo, await_note("go"), check_jobs=1).worker("await start-$T; echo x >$T.txt")
-    repo.agentkit("run", "--all", "--detach", *options)
-    repo.note("start-T1")
-    repo.await_note("checking-T1")
-
-    # While T3 works and is snapshotted, T2 has the time to start a check that it must not start.
-    repo.note("start-T2")
+    three(repo, await_note("go"), check_jobs=1).agentkit("run", "T1", "T2", "--detach", *options)
     until(lambda: repo.status().states["T2"] == "checking")
-    repo.note("start-T3")
-    until(lambda: repo.status().states["T3"] == "checking")
+
+    # While another run goes all the way, T2 has time to start the check that it must not start.
+    repo.worker("touch other").agentkit("run", "--prompt", "Other", "--no-land", "--check", "true")
 
     assert repo.noted("seen") == "T1: T1.txt\n"
     repo.note("go")
-    assert repo.agentkit("wait").code == 0
+    assert repo.agentkit("wait", "T2").code == 0

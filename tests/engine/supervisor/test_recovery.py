@@ -347,11 +347,12 @@ def test_an_identical_prompt_is_refused_while_it_runs_and_another_is_not(repo):
     assert len(repo.subjects()) == 2
 
 
-def test_callers_with_one_key_share_one_run(repo):
+@pytest.mark.parametrize("callers", [5, pytest.param(16, marks=pytest.mark.exhaustive)])
+def test_callers_with_one_key_share_one_run(repo, callers):
     repo.worker(WRITE)
     command = ("run", "--prompt", "Do it", "--idempotency-key", "k")
 
-    results = [repo.finish(process) for process in [repo.spawn(*command) for _ in range(16)]]
+    results = [repo.finish(process) for process in [repo.spawn(*command) for _ in range(callers)]]
 
     assert {(result.code, result.json["run"]) for result in results} == {
         (0, results[0].json["run"])
