@@ -1,9 +1,9 @@
-"""Reading any number of commits with a fixed number of git processes.
+"""Read any number of commits with a fixed number of git processes.
 
-Only plumbing is used here, so a user's settings for `git log` and `git diff` change nothing.
+Only plumbing commands are used, so the user's settings for `git log` and `git diff` have no effect.
+pygit2 is several times slower at this, and cannot open every repository.
 """
 
-import io
 import os
 from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
@@ -14,30 +14,40 @@ from agentkit.git import diffs
 from agentkit.git.command import failure
 from agentkit.git.repository import Repository
 
-_FORMAT = ("--no-commit-header", "--encoding=UTF-8", "--format=%H %P%n%s%n%B%x00")
-_EACH = ("diff-tree", "--stdin", "--always", "-r")
-_RAW = ("-z", "--raw", "--root", "-c", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
-_CHUNK = 1 << 20
+_LOG_OPTIONS = ("--no-commit-header", "--encoding=UTF-8", "--format=%H %P%n%s%n%B%x00")
+_DIFF_EACH = ("diff-tree", "--stdin", "-r")
+_RAW_OPTIONS = (
+    "-z",
+    "--raw",
+    "--root",
+    "-c",
+    "--no-abbrev",
+    "--no-renames",
+    "--ignore-submodules=none",
+)
+_READ_SIZE = 1 << 20
 
 
 class Logged(NamedTuple):
+    """A commit with the files that it changed."""
+
     id: str
     parents: list[str]
     subject: str
     message: str
     changes: list[Change]
-    """Without renames. For a merge, only the files that differ from every parent's."""
+    """Renames are not detected. A merge lists only the files that differ from every parent."""
     before: dict[str, str]
-    """The object that each changed path held in the first parent."""
+    """The object id that each changed path had in the first parent."""
 
 
 def selected(repo: Repository, revisions: Sequence[str]) -> Iterator[Logged]:
-    """The commits that these revisions reach, as for `git rev-list`, newest first."""
+    """Return the commits that `git rev-list` selects for these revisions, newest first."""
     hint = "give commits or ranges, such as HEAD or origin/main..HEAD"
     for revision in revisions:
         if revision.startswith("-") or "\0" in revision:
             raise UsageError("unknown-revision", f"{revision!r} is not a revision", hint)
-    reply = repo.git("rev-list", *_FORMAT, *revisions, "--", ok=None)
+    reply = repo.git("rev-list", *_LOG_OPTIONS, *revisions, "--", ok=None)
     if reply.code:
         if not any(sign in reply.error for sign in ("revision", "bad object", "upstream")):
             raise failure("rev-list", reply)
@@ -48,69 +58,79 @@ def selected(repo: Repository, revisions: Sequence[str]) -> Iterator[Logged]:
 
 
 def named(repo: Repository, commits: Sequence[str]) -> Iterator[Logged]:
-    """Just these commits, in this order."""
-    reply = repo.git("rev-list", *_FORMAT, "--no-walk=unsorted", "--stdin", stdin=_lines(commits))
+    """Return exactly these commits, in this order."""
+    reply = repo.git(
+        "rev-list", *_LOG_OPTIONS, "--no-walk=unsorted", "--stdin", stdin=_one_per_line(commits)
+    )
     return _with_changes(repo, reply.out)
 
 
 def shallow_ends(repo: Repository) -> set[str]:
-    """The commits whose parents this clone lacks."""
+    """Return the commits whose parents a shallow clone lacks."""
     file = repo.common / "shallow"
     return set(file.read_text().split()) if file.is_file() else set()
 
 
 def patches(repo: Repository, commits: Sequence[str], without: str) -> Iterator[Iterator[Hunk]]:
-    """Each commit's hunks in turn, less those below one folder."""
+    """Yield each commit's hunks, except those below the folder `without`.
+
+    A commit's hunks can be read only until the next commit's are requested.
+    """
     if not commits:
         return
-    git = repo.git.with_env(GIT_LITERAL_PATHSPECS="0")
-    options = (*_EACH, *diffs.PATCH, "--", f":(exclude,literal){without}")
-    with git.output(*options, stdin=_lines(commits)) as output:
-        output.readline()
-        for following in (*commits[1:], ""):
-            # No line of a patch is a bare object id, and the output's end reads as b"".
-            end = f"{following}\n".encode() if following else b""
-            patch = io.BytesIO()
-            while (line := output.readline()) and line != end:
-                patch.write(line)
-            patch.seek(0)
-            yield diffs.read_hunks(patch)
+    options = (*_DIFF_EACH, "--no-commit-id", *diffs.DIFF_OPTIONS)
+    # `diff-tree --stdin` echoes any line that is not an object id.
+    requests = b"".join(f"{commit}\n".encode() + diffs.END_OF_DIFF for commit in commits)
+    git = repo.git.with_globs()
+    with git.output(*options, "--", f":(exclude,literal){without}", stdin=requests) as output:
+        for _ in commits:
+            _, hunks = diffs.read_diff(output)
+            yield hunks
+            for _ in hunks:  # skip what the caller did not read
+                pass
 
 
 def _with_changes(repo: Repository, listing: bytes) -> Iterator[Logged]:
+    """Parse the output of `rev-list`, and add each commit's changes from one `diff-tree`."""
     records = listing.decode(errors="replace").split("\0\n")[:-1]
     if not records:
         return
     ids = [record[: record.index(" ")] for record in records]
-    with repo.git.output(*_EACH, *_RAW, stdin=_lines(ids)) as output:
-        fields = _fields(output)
-        next(fields)
+    with repo.git.output(
+        *_DIFF_EACH, "--always", *_RAW_OPTIONS, stdin=_one_per_line(ids)
+    ) as output:
+        fields = _read_fields(output)
+        next(fields)  # the first commit's id
         for record in records:
             head, subject, message = record.split("\n", 2)
             commit, *parents = head.split()
-            yield Logged(commit, parents, subject, message, *_changes(fields))
+            yield Logged(commit, parents, subject, message, *_read_changes(fields))
 
 
-def _changes(fields: Iterator[str]) -> tuple[list[Change], dict[str, str]]:
-    """Read up to the next commit's id. An entry has one colon, mode and object for each parent."""
+def _read_changes(fields: Iterator[str]) -> tuple[list[Change], dict[str, str]]:
+    """Read one commit's `changes` and `before`, consuming the next commit's id.
+
+    Each summary has a colon, a mode and an object id per parent, then the new mode, id and status.
+    """
     changes, before = [], {}
-    for about in fields:
-        if not about.startswith(":"):
+    for summary in fields:
+        if not summary.startswith(":"):
             break
-        parts, path = about.split(" "), next(fields)
-        sides = len(parts) // 2
-        changes.append(Change(path, parts[-1][0], None, parts[sides - 1], parts[-2]))
-        before[path] = parts[sides]
+        parts, path = summary.split(" "), next(fields)
+        parent_count = len(parts) // 2
+        changes.append(Change(path, parts[-1][0], None, parts[parent_count - 1], parts[-2]))
+        before[path] = parts[parent_count]
     return changes, before
 
 
-def _fields(output: IO[bytes]) -> Iterator[str]:
+def _read_fields(output: IO[bytes]) -> Iterator[str]:
+    """Yield the NUL-terminated fields of a file."""
     rest = b""
-    while chunk := output.read(_CHUNK):
-        whole, end, rest = (rest + chunk).rpartition(b"\0")
+    while chunk := output.read(_READ_SIZE):
+        complete, end, rest = (rest + chunk).rpartition(b"\0")
         if end:
-            yield from os.fsdecode(whole).split("\0")
+            yield from os.fsdecode(complete).split("\0")
 
 
-def _lines(commits: Sequence[str]) -> bytes:
+def _one_per_line(commits: Sequence[str]) -> bytes:
     return "".join(f"{commit}\n" for commit in commits).encode()

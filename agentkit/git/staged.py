@@ -1,4 +1,4 @@
-"""The commit that git is about to make, as a hook sees it."""
+"""Read the commit that git is about to make, from inside a commit hook."""
 
 import io
 import os
@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 from agentkit.core.changes import Change, Hunk
 from agentkit.git.command import Git
-from agentkit.git.diffs import PATCH, read_changes, read_hunks
+from agentkit.git.diffs import DIFF_OPTIONS, read_diff
 from agentkit.git.links import SLOT_MARK
 
-# Under `commit -a` and `commit PATH`, only these say which index holds the commit.
-_INHERITED = ("GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
-_DIFF = ("diff-index", "--cached", "--ita-invisible-in-index")
+# Under `commit -a` and `commit PATH`, only these variables say which index holds the commit.
+_INHERITED_VARIABLES = ("GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
 
 
 class Staged(NamedTuple):
+    """The index that is being committed, and the worktree that it belongs to."""
+
     git: Git
     git_dir: Path
     checkout: Path
@@ -27,51 +28,48 @@ class Staged(NamedTuple):
 
     @classmethod
     def find(cls, cwd: Path, env: Mapping[str, str]) -> "Staged":
-        inherited = {name: env[name] for name in _INHERITED if name in env}
+        inherited = {name: env[name] for name in _INHERITED_VARIABLES if name in env}
         git = Git.at(cwd, env).with_env(**inherited)
-        asked = ("--absolute-git-dir", "--show-toplevel", "-q", "--verify", "HEAD")
-        reply = git("rev-parse", *asked, ok=(0, 1))
+        queries = ("--absolute-git-dir", "--show-toplevel", "-q", "--verify", "HEAD")
+        reply = git("rev-parse", *queries, ok=(0, 1))
         lines = reply.text.split("\n")
         head = None if reply.code else lines.pop()
-        if len(lines) > 2:  # a path has a newline, so each is asked for by itself
-            lines = [git("rev-parse", one).text for one in asked[:2]]
+        if len(lines) > 2:  # a path has a newline, so ask for each separately
+            lines = [git("rev-parse", query).text for query in queries[:2]]
         git_dir, top = lines
         in_slot = Path(git_dir, SLOT_MARK).exists()
         checkout = Path(top)
         if in_slot:
-            from agentkit.git.repository import Repository  # adds 5 ms to the hook
+            from agentkit.git.repository import Repository  # slows the hook's start by 5 ms
 
             checkout = Repository.find(cwd, env).checkout
         return cls(git, Path(git_dir), checkout, in_slot, head)
 
     def parents(self) -> list[str]:
-        """Several in a merge; the empty tree for a first commit."""
+        """Return the parents: several in a merge, and the empty tree for a first commit."""
         first = self.head or self.git("hash-object", "-t", "tree", "--stdin").text
-        merging = self.git_dir / "MERGE_HEAD"
-        return [first, *(merging.read_text().split() if merging.exists() else ())]
+        merge_head = self.git_dir / "MERGE_HEAD"
+        if merge_head.exists():
+            return [first, *merge_head.read_text().split()]
+        return [first]
 
     @contextmanager
     def diff(self, parent: str) -> Iterator[tuple[list[Change], Iterator[Hunk]]]:
-        """Paths and lines from one git process, which puts an empty field between the two."""
-        with self.git.output(*_DIFF, "-z", "--raw", "--no-abbrev", *PATCH, parent, "--") as file:
-            start = bytearray()
-            while b"\0\0" not in start and (part := file.read(1 << 20)):
-                start += part
-            raw = bytes(start.partition(b"\0\0")[0])
-            file.seek(len(raw) + 2)
-            fields = os.fsdecode(raw).split("\0") if raw else []
-            yield list(read_changes(fields)), read_hunks(file)
+        """Yield the files and the lines in which the index differs from `parent`."""
+        options = ("--cached", "--ita-invisible-in-index", *DIFF_OPTIONS)
+        with self.git.output("diff-index", *options, parent, "--") as output:
+            yield read_diff(output)
 
     def contents(self, changes: Sequence[Change]) -> Iterator[bytes]:
-        """What is staged for each of these files."""
+        """Yield the staged content of each of these files."""
         names = "".join(f"{change.blob}\n" for change in changes).encode()
         batch = io.BytesIO(self.git("cat-file", "--batch=%(objectsize)", stdin=names).out)
         for size in batch:
             yield batch.read(int(size) + 1)[:-1]
 
     def add_trailers(self, message: Path, trailers: Mapping[str, str]) -> None:
-        """Each goes in once. An empty message stays empty, so that git still refuses it."""
+        """Set trailers in a message file. An empty message stays empty, so that git refuses it."""
         if self.git("stripspace", "--strip-comments", stdin=message.read_bytes()).out:
             options = ("--in-place", "--no-divider", "--if-exists=replace", "--if-missing=add")
-            added = (f"--trailer={key}: {value}" for key, value in trailers.items())
-            self.git("interpret-trailers", *options, *added, os.path.abspath(message))
+            trailer_options = (f"--trailer={key}: {value}" for key, value in trailers.items())
+            self.git("interpret-trailers", *options, *trailer_options, os.path.abspath(message))
