@@ -1,25 +1,25 @@
-"""A git that answers one request after another, since starting it costs more than most requests."""
+"""A git process that serves many requests, because starting git costs more than most requests."""
 
 import atexit
 import os
 import select
 import subprocess
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from agentkit.git.command import CHUNK, TIME_LIMIT, Git, GitError, Reply, failure, ready
+from agentkit.git.command import TIME_LIMIT, Git, GitError, Reply, failure, timed_out
 
+_READ_SIZE = 1 << 16
 _LIFETIME = 3.0
-"""Git remembers packs and settings. So it serves one burst of work, and the next gets a new one."""
-_EXIT_PATIENCE = 1.0
-"""How long an exit waits for another thread's request. After that, git ends by itself."""
+"""Seconds until a process is stopped. Git caches packs and settings, so it must not live long."""
+_EXIT_TIMEOUT = 1.0
+"""Seconds that agentkit's exit waits for another thread's request. Git then exits by itself."""
 
 
-class Dialogue:
-    """One process. Whatever goes wrong with it raises as it would for a git of one request."""
+class Session:
+    """The pipes to one running git. A failure raises the same errors as a single command does."""
 
     def __init__(self, git: Git, args: tuple[str, ...], pass_fds: tuple[int, ...]) -> None:
         self._command = args[0]
@@ -32,102 +32,114 @@ class Dialogue:
         self._poll = select.poll()
         self._poll.register(self._out, select.POLLIN)
         self._poll.register(self._err, select.POLLIN)
-        self._heard = bytearray()
-        self._complaints = b""
+        self._output = bytearray()
+        self._errors = b""
 
-    def say(self, request: bytes) -> None:
-        self._complaints = b""
-        with suppress(BrokenPipeError):  # reading the answer tells why
+    def send(self, request: bytes) -> None:
+        self._errors = b""
+        with suppress(BrokenPipeError):  # the next read raises with git's own message
             while request:
                 request = request[os.write(self._in, request) :]
 
-    def line(self) -> bytes:
-        while (end := self._heard.find(b"\n")) < 0:
-            self._listen()
-        return self.take(end + 1)[:-1]
+    def read_line(self) -> bytes:
+        """Return the next line of output, without its newline."""
+        while (end := self._output.find(b"\n")) < 0:
+            self._receive()
+        return self.read(end + 1)[:-1]
 
-    def take(self, size: int) -> bytes:
-        while len(self._heard) < size:
-            self._listen()
-        taken = bytes(self._heard[:size])
-        del self._heard[:size]
-        return taken
+    def read(self, size: int) -> bytes:
+        """Return exactly `size` bytes of output."""
+        while len(self._output) < size:
+            self._receive()
+        data = bytes(self._output[:size])
+        del self._output[:size]
+        return data
 
-    def has_ended(self) -> bool:
+    def has_exited(self) -> bool:
         return self._process.poll() is not None
 
-    def end(self) -> None:
-        with self._process:  # closes its pipes, at which it exits
+    def close(self) -> None:
+        """Close the pipes, which makes git exit, and wait for it."""
+        with self._process:
             pass
 
-    def interrupt(self) -> None:
-        """Closing the pipes is not enough while a fork of this process holds them open too."""
+    def terminate(self) -> None:
+        """Send git SIGTERM. Closing the pipes is not enough while a fork holds them open too."""
         self._process.terminate()
 
-    def _listen(self) -> None:
-        pipes = ready(self._process, self._poll, self._command, time.monotonic() + TIME_LIMIT)
-        if self._err in pipes and (complaint := os.read(self._err, CHUNK)):
-            self._complaints += complaint
-        elif more := os.read(self._out, CHUNK):
-            self._heard += more
-        else:
-            raise self._cause_of_end()
+    def _receive(self) -> None:
+        """Wait until git writes something, and buffer it."""
+        ready = dict(self._poll.poll(TIME_LIMIT * 1000))
+        if not ready:
+            self._process.terminate_group()
+            raise timed_out(self._command)
+        if self._err in ready:
+            errors = os.read(self._err, _READ_SIZE)
+            if errors:
+                self._errors += errors
+                return
+        output = os.read(self._out, _READ_SIZE)
+        if not output:
+            raise self._exit_error()
+        self._output += output
 
-    def _cause_of_end(self) -> GitError:
-        error = (self._complaints + self._process.communicate()[1]).decode(errors="replace")
+    def _exit_error(self) -> GitError:
+        error = (self._errors + self._process.communicate()[1]).decode(errors="replace")
         return failure(self._command, Reply(self._process.returncode, b"", error.strip()))
 
 
 class Batch:
-    """Starts its git when it is needed. Threads take turns."""
+    """A long-running git command that is started on demand and shared between threads."""
 
     def __init__(self, git: Git, *args: str, pass_fds: tuple[int, ...] = ()) -> None:
-        self._start = partial(Dialogue, git, args, pass_fds)
+        self._start = partial(Session, git, args, pass_fds)
         self._lock = threading.RLock()
-        self._dialogue: Dialogue | None = None
+        self._session: Session | None = None
 
     @contextmanager
-    def turn(self) -> Iterator[Dialogue]:
+    def session(self) -> Iterator[Session]:
+        """Yield the running git for the exclusive use of this thread, starting it if necessary."""
         with self._lock:
-            if self._dialogue and self._dialogue.has_ended():
-                self._end(self._dialogue)
-            dialogue = self._dialogue or self._begin()
+            if self._session and self._session.has_exited():
+                self._close(self._session)
+            session = self._session or self._open()
             try:
-                yield dialogue
+                yield session
             except BaseException:
-                self._end(dialogue)  # half an answer must not be read as the next
+                self._close(session)  # or the rest of this reply would be read as the next
                 raise
 
-    def rest(self, patience: float = -1) -> None:
-        """End its git once no request is under way."""
-        if not self._lock.acquire(timeout=patience):
+    def stop(self, timeout: float = -1) -> None:
+        """Stop git after the current request. Give up if that takes more than `timeout` seconds."""
+        if not self._lock.acquire(timeout=timeout):
             return
         try:
-            if self._dialogue:
-                self._dialogue.interrupt()
-                self._end(self._dialogue)
+            if self._session:
+                self._session.terminate()
+                self._close(self._session)
         finally:
             self._lock.release()
 
-    def _begin(self) -> Dialogue:
-        dialogue = self._dialogue = self._start()
-        expiry = _running[self] = threading.Timer(_LIFETIME, self.rest)
+    def _open(self) -> Session:
+        session = self._session = self._start()
+        expiry = _running[self] = threading.Timer(_LIFETIME, self.stop)
         expiry.daemon = True
         expiry.start()
-        return dialogue
+        return session
 
-    def _end(self, dialogue: Dialogue) -> None:
-        if self._dialogue is dialogue:
-            self._dialogue = None
+    def _close(self, session: Session) -> None:
+        if self._session is session:
+            self._session = None
             _running.pop(self).cancel()
-            dialogue.end()
+            session.close()
 
 
 _running: dict[Batch, threading.Timer] = {}
+"""Each batch that has a process, with the timer that will stop it."""
 
 
 @atexit.register
 def _rest_all() -> None:
-    """So that no git outlives the program that started it."""
+    """Stop every batch, so that no git outlives the program that started it."""
     for batch in list(_running):
-        batch.rest(_EXIT_PATIENCE)
+        batch.stop(_EXIT_TIMEOUT)

@@ -34,7 +34,7 @@ def _is_used(repo: Repository, tip: str) -> bool:
         files = ".gitattributes"
     else:
         return False
-    git = repo.git.with_env(GIT_LITERAL_PATHSPECS="0")
+    git = repo.git.with_globs()
     return not git("grep", "-qE", _ATTRIBUTE, tip, "--", files, ok=None).code
 
 

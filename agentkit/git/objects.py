@@ -83,11 +83,11 @@ class Objects:
     def _ask(self, question: bytes, name: str) -> tuple[str, bytes] | None:
         if not name or any(mark in name for mark in "\0\r\n"):
             return None
-        with self._reader.turn() as git:
-            git.say(b"%s %s\n" % (question, os.fsencode(name)))
-            if not (found := _FOUND.fullmatch(git.line())):
+        with self._reader.session() as git:
+            git.send(b"%s %s\n" % (question, os.fsencode(name)))
+            if not (found := _FOUND.fullmatch(git.read_line())):
                 return None
-            content = git.take(int(found[2]) + 1)[:-1] if question == b"contents" else b""
+            content = git.read(int(found[2]) + 1)[:-1] if question == b"contents" else b""
             return found[1].decode(), content
 
 
@@ -102,14 +102,14 @@ class _Writer:
 
     def write(self, content: bytes) -> str:
         descriptor = self._file.fileno()
-        with self._batch.turn() as git:
+        with self._batch.session() as git:
             written = 0
             while written < len(content):
                 written += os.pwrite(descriptor, content[written:], written)
             os.ftruncate(descriptor, written)
             os.lseek(descriptor, 0, os.SEEK_SET)  # on macOS, git shares our position
-            git.say(b"/dev/fd/%d\n" % descriptor)
-            return git.line().decode()
+            git.send(b"/dev/fd/%d\n" % descriptor)
+            return git.read_line().decode()
 
 
 def _parsed(content: bytes, id_size: int) -> Listing:

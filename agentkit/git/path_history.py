@@ -43,6 +43,6 @@ def staged(repo: Repository, status: str) -> list[str]:
 
 def unstaged(repo: Repository, status: str, ending: str) -> list[str]:
     """The checkout's untracked (`A`) or missing (`D`) files whose names have this ending."""
-    git = repo.git.with_env(GIT_LITERAL_PATHSPECS="0")
+    git = repo.git.with_globs()
     options = ("--deleted",) if status == "D" else ("--others", "--exclude-standard")
     return git("ls-files", "-z", *options, "--", f"*{ending}").fields

@@ -87,7 +87,7 @@ class Repository:
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
         """A path that git will not judge, such as one beyond a symlink, counts as ignored."""
-        git = self.git.with_env(GIT_LITERAL_PATHSPECS="0")
+        git = self.git.with_globs()
         asked = terminated([f"./{path}" for path in paths])
         reply = git("check-ignore", "-z", "--stdin", stdin=asked, ok=None)
         if reply.code in (0, 1):
@@ -172,11 +172,11 @@ class Repository:
         return True
 
     def _write_refs(self, refs: list[str], commands: list[str]) -> None:
-        with locked(self.state / "locks" / "refs"), self._ref_writer.turn() as git:
+        with locked(self.state / "locks" / "refs"), self._ref_writer.session() as git:
             for ref in refs:
                 self._unlock(ref)
-            git.say(terminated(["start", *commands, "commit"]))
-            while git.line() != b"commit: ok":
+            git.send(terminated(["start", *commands, "commit"]))
+            while git.read_line() != b"commit: ok":
                 continue
 
     def _unlock(self, ref: str) -> None:
@@ -198,12 +198,12 @@ class Repository:
 
     def tracked(self, paths: Sequence[str]) -> set[str]:
         """The checkout's tracked files among these names, folders and globs."""
-        git = self.git.with_env(GIT_LITERAL_PATHSPECS="0")
+        git = self.git.with_globs()
         return set(git("ls-files", "-z", "--", *paths).fields) if paths else set()
 
     def is_pristine(self, checkout: Path, path: str) -> bool:
         """Whether a file is tracked and just as it was committed."""
-        git = self.git._replace(cwd=checkout)
+        git = self.git.with_cwd(checkout)
         options = ("--porcelain", "-z", "--no-renames", "--ignored", "-uall")
         changed = {field[3:] for field in git("status", *options, "--", path).fields}
         return changed == conversions.falsely_modified(git, changed)

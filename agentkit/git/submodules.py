@@ -111,7 +111,7 @@ def _update(module: Submodule, url: str, git: Git, ok: tuple[int, ...] | None) -
     git = git.configured(*(f"{setting}=" for setting in filters))
     git = git.configured(f"{section}.url={url}", f"{section}.active=true")
     update = ("submodule", "--quiet", "update", "--force", "--checkout", "--", module.path)
-    return not git.with_env(GIT_LITERAL_PATHSPECS="0")(*update, ok=ok).code
+    return not git.with_globs()(*update, ok=ok).code
 
 
 def _declared_url(module: Submodule, theirs: Path) -> str:

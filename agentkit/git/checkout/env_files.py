@@ -18,7 +18,7 @@ def ignored_env_files(git: Git) -> tuple[str, ...]:
 
     Samples such as `.env.example` are left out.
     """
-    git = git.with_env(GIT_LITERAL_PATHSPECS="0")
+    git = git.with_globs()
     options = ("-z", "--others", "--exclude-standard", *(f"--exclude={p}" for p in _PATTERNS))
     untracked = git("ls-files", *options, "--", ":(glob)**/*.env*", ok=None).fields
     paths = [

@@ -170,7 +170,7 @@ class Target(NamedTuple):
                 lock.unlink()
         checkout = self.repo.restored(move.checkout) if move.checkout else self.checkout()
         if checkout and checkout.is_dir() and self._exists(move.commit):
-            git = self.repo.git._replace(cwd=checkout)
+            git = self.repo.git.with_cwd(checkout)
             _await_index(checkout)
             if not self._has(move.commit):
                 put_back.put_back(self.repo, git, move.parent, move.commit, move.before, move.plan)
@@ -201,7 +201,7 @@ class Target(NamedTuple):
             self._intent.unlink()
         if not reply.code and (checkout := self.checkout()):
             # The user switched to the branch just now, perhaps while it was still at `parent`.
-            self.repo.git._replace(cwd=checkout)("read-tree", "-mu", parent, commit, ok=None)
+            self.repo.git.with_cwd(checkout)("read-tree", "-mu", parent, commit, ok=None)
         return reply
 
     def _forward(self, checkout: Path, parent: str, commit: str, plan: str | None) -> Reply:
@@ -210,7 +210,7 @@ class Target(NamedTuple):
         for name, what in _UNDER_WAY.items():
             if (git_dir_of(checkout) / name).exists():
                 raise self._busy(what)
-        git = self.repo.git._replace(cwd=checkout).with_env(GIT_REFLOG_ACTION="agentkit")
+        git = self.repo.git.with_cwd(checkout).with_env(GIT_REFLOG_ACTION="agentkit")
         git = git.configured("submodule.recurse=false", "merge.verbosity=2")
         incoming = diffs.changes(self.repo, parent, commit, renames=False)
         obstacles.require_writable_folders(checkout, incoming)

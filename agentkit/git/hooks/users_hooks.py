@@ -37,10 +37,7 @@ def users_hook(repo: Repository, name: str) -> Path | None:
     path = folder / name
     if not is_executable(path):
         return None
-    if (
-        folder != users_folder(repo)
-        and repo.git._replace(cwd=folder)("ls-files", name, ok=None).out
-    ):
+    if folder != users_folder(repo) and repo.git.with_cwd(folder)("ls-files", name, ok=None).out:
         return None  # a tracked hook, which the checkout's branch does not have
     if is_huskys(folder) and _HUSKY_STUB in read_text(path) and not (folder.parent / name).exists():
         return None  # husky generates every hook, also those that the user has no script for

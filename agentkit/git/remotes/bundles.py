@@ -112,7 +112,7 @@ def what_cannot_travel(repo: Repository, commit: str) -> str | None:
         return "a sparse checkout"
     if any(key.endswith(".promisor") and repo.is_set(key) for key in repo.config):
         return "a partial clone"
-    git = repo.git.with_env(GIT_LITERAL_PATHSPECS="0")
+    git = repo.git.with_globs()
     pattern, files = r"^[^#]*[[:space:]]filter=", ":(top,glob)**/.gitattributes"
     if git("grep", "-qE", pattern, commit, "--", files, ok=(0, 1)).code == 0:
         return "git-lfs, or another filter in .gitattributes"

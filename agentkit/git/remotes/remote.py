@@ -88,7 +88,7 @@ class Remote(NamedTuple):
 
     def push(self, commit: str, branch: str) -> None:
         """Never by force, and through the user's pre-push hook, which is how Git LFS uploads."""
-        git = self.repo.plain_git.with_env(GIT_LITERAL_PATHSPECS="0")
+        git = self.repo.plain_git.with_globs()
         refspec = f"{commit}:refs/heads/{branch}"
         options = ["--porcelain", "--no-follow-tags"]
         if self.repo.is_set("push.recursesubmodules") or self.repo.is_set("submodule.recurse"):

@@ -260,6 +260,6 @@ def _ignored_among(git: Git, paths: Iterable[str]) -> set[str]:
     asked = [f"./{path}" for path in paths]
     if not asked:
         return set()
-    git = git.with_env(GIT_LITERAL_PATHSPECS="0")
+    git = git.with_globs()
     reply = git("check-ignore", "--no-index", "-z", "--stdin", stdin=terminated(asked), ok=None)
     return {field.removeprefix("./") for field in reply.fields}
