@@ -1,1 +1,1 @@
-"""The only code that runs git."""
+"""The only package that runs git. Start with `repository.py`; `command.py` starts the processes."""

@@ -1,9 +1,9 @@
-"""Telling real edits from differences that come only from git's own conversions.
+"""Tell real edits from differences that come only from git's own conversions.
 
 Git converts a file when it checks it out and again when it adds it: line endings, `ident`,
 encodings and filters. The two do not always cancel out. A blob with CRLF under `text eol=lf` is
-reported as modified although nobody touched its file. Here a file counts as untouched if it has
-the bytes that a checkout of the blob writes, or the bytes of the blob itself.
+reported as modified although nobody touched its file. Here a file counts as untouched if it has the
+bytes that a checkout of the blob writes, or the bytes of the blob itself.
 """
 
 import filecmp
@@ -29,7 +29,7 @@ def is_attributes_file(path: str) -> bool:
 
 
 def attribute_files(objects: Objects, tree: str, paths: Iterable[str]) -> dict[str, str]:
-    """The .gitattributes files of a tree that can apply to these paths."""
+    """Return the .gitattributes files of a tree that can apply to these paths, as `Blobs`."""
     folders = {""}
     for path in paths:
         folder = posixpath.dirname(path)
@@ -40,7 +40,7 @@ def attribute_files(objects: Objects, tree: str, paths: Iterable[str]) -> dict[s
 
 
 def regular_files(objects: Objects, tree: str, paths: Iterable[str]) -> dict[str, str]:
-    """The blob ids of those paths that are regular files in a tree."""
+    """Return the blob id of each of these paths that is a regular file in the tree."""
     found = {}
     for path in paths:
         item = listings.file_at(objects, tree, os.fsencode(path))
@@ -68,7 +68,7 @@ def has_bytes_of(file: Path, blob: str) -> bool:
 
 
 def untouched(git: Git, blobs: Blobs, attributes: Blobs | None = None) -> set[str]:
-    """The paths whose files, in the worktree of `git`, are as git would check these blobs out.
+    """Return the paths whose files in the worktree of `git` match a checkout of their blobs.
 
     `attributes` are .gitattributes files to use instead of those in the worktree.
     """
@@ -89,10 +89,11 @@ def untouched(git: Git, blobs: Blobs, attributes: Blobs | None = None) -> set[st
 
 
 def falsely_modified(git: Git, paths: Iterable[str]) -> set[str]:
-    """Those of `paths` that `git status` reports as modified although they are untouched."""
-    wanted, suspects = set(paths), {}
+    """Return those of `paths` that `git status` reports as modified although they are untouched."""
+    wanted = set(paths)
     if not wanted:
         return set()
+    suspects = {}
     options = ("--porcelain=v2", "-z", "-uno", "--no-renames", "--ignore-submodules=all")
     for field in git("status", *options, ok=None).fields:
         if field.startswith("1 .M "):

@@ -1,4 +1,4 @@
-"""git-crypt: which files of a tree it covers, and encrypting, decrypting and merging them."""
+"""git-crypt: find the files of a tree that it covers, and encrypt, decrypt and merge them."""
 
 import os
 import tempfile
@@ -13,13 +13,15 @@ from agentkit.git.command import Git, Reply, terminated
 from agentkit.git.objects import Objects
 
 HEADER = b"\0GITCRYPT\0"
-"""How an encrypted blob starts."""
+"""The first bytes of every encrypted blob."""
 
 Covered = Mapping[str, str]
 """The name of git-crypt's filter for each path that has one."""
 
 
 class Crypt:
+    """git-crypt for one repository. A file is "covered" if it has git-crypt's filter attribute."""
+
     def __init__(
         self,
         git: Git,
@@ -34,20 +36,20 @@ class Crypt:
         self._objects = objects
         self._local_attributes = common / "info" / "attributes"
         self._commands = commands
-        self._latest: tuple[str | None, Covered] = (None, {})
+        self._last_covered: tuple[str | None, Covered] = (None, {})
         self.covered = lru_cache(maxsize=32)(self._covered)
         self.plaintext = lru_cache(maxsize=4096)(self._plaintext)
 
     def require_program(self) -> None:
-        """Refuse to start in an unlocked repository where git-crypt does not run."""
+        """Raise `UsageError` if the repository is unlocked, but git-crypt does not run."""
         for name in self.keys:
-            reply = self._run(name, "clean", b"", ok=None)
+            reply = self._run_filter(name, "clean", b"", ok=None)
             if reply.code:
                 message = f"this repository needs git-crypt, which fails: {reply.error[-200:]}"
                 raise UsageError("no-git-crypt", message, "install git-crypt, and put it on PATH")
 
     def may_cover(self, tree: str, paths: Iterable[str]) -> bool:
-        """A quick test that starts no process. False means that none of the paths is covered."""
+        """Whether any of the paths could be covered. This is a quick test, and False is certain."""
         if self.keys:
             return True
         blobs = conversions.attribute_files(self._objects, tree, paths).values()
@@ -57,15 +59,17 @@ class Crypt:
         return any(b"filter=git-crypt" in text for text in rules)
 
     def covered_in_checkout(self, paths: Iterable[str]) -> Covered:
-        """Those paths that the attributes in the user's checkout cover, tracked or not."""
-        return _ask_for_filters(self._git, list(paths)) if self.keys else {}
+        """Return the paths, tracked or not, that the attributes in the user's checkout cover."""
+        if not self.keys:
+            return {}
+        return _query_filters(self._git, list(paths))
 
     def _covered(self, tree: str) -> Covered:
-        """The regular files of a tree that its own attributes tell git-crypt to encrypt.
+        """Return the regular files of a tree that the tree's own attributes cover.
 
         Unless attributes changed, only the paths that differ from the last call's tree are read.
         """
-        previous, known = self._latest
+        previous, known = self._last_covered
         changed = self._changed_paths(previous, tree)
         if previous and any(map(conversions.is_attributes_file, changed)):
             changed, known = self._changed_paths(None, tree), {}
@@ -75,8 +79,8 @@ class Crypt:
             rules = conversions.attribute_files(self._objects, tree, files)
             with tempfile.TemporaryDirectory() as scratch:
                 git = conversions.with_index_of(self._git, Path(scratch, "index"), rules)
-                covered |= _ask_for_filters(git, files, "--cached")
-        self._latest = (tree, covered)
+                covered |= _query_filters(git, files, "--cached")
+        self._last_covered = (tree, covered)
         return covered
 
     def _changed_paths(self, old: str | None, new: str) -> set[str]:
@@ -87,38 +91,40 @@ class Crypt:
         return self._objects.read(blob).startswith(HEADER)
 
     def _plaintext(self, blob: str) -> tuple[str, bytes] | None:
-        """The filter and the plaintext of a blob. None if it is damaged or no key opens it."""
+        """Return a blob's filter name and plaintext, or None if no key decrypts it."""
         return self._decrypt(self._objects.read(blob))
 
     def _decrypt(self, content: bytes) -> tuple[str, bytes] | None:
         if content.startswith(HEADER):
             for name in self.keys:
-                reply = self._run(name, "smudge", content, ok=None)
+                reply = self._run_filter(name, "smudge", content, ok=None)
                 if not reply.code:
                     return name, reply.out
         return None
 
     def edit(self, content: bytes, change: Callable[[bytes], bytes | None]) -> bytes | None:
-        """Apply `change` to a blob's content, or to its plaintext if it is encrypted."""
-        opened = self._decrypt(content)
-        if opened is None:
+        """Return `change(content)`. Encrypted content is decrypted first, and encrypted again."""
+        decrypted = self._decrypt(content)
+        if decrypted is None:
             return change(content)
-        name, plaintext = opened
+        name, plaintext = decrypted
         changed = change(plaintext)
-        return changed and self._run(name, "clean", changed, ok=(0,)).out
+        if not changed:
+            return changed
+        return self._run_filter(name, "clean", changed, ok=(0,)).out
 
     def store(self, name: str, plaintext: bytes) -> str:
-        """Encrypt with the key of a filter, and return the new blob's id."""
-        return self._objects.write("blob", self._run(name, "clean", plaintext, ok=(0,)).out)
+        """Encrypt with the key of the filter `name`, write the blob, and return its id."""
+        return self._objects.write("blob", self._run_filter(name, "clean", plaintext, ok=(0,)).out)
 
     def merge(self, path: str, ours: str, base: str, theirs: str) -> tuple[str, bool] | None:
-        """Merge the plaintext of three commits' versions of an encrypted text file.
+        """Merge the plaintext of an encrypted text file, as three commits have it.
 
-        Returns the encrypted blob and whether it has conflict markers, or None for other files.
+        Return the encrypted blob and whether it has conflict markers, or None for any other file.
         """
         if not self.keys:
             return None
-        sides = [self._version(commit, path) for commit in (ours, base, theirs)]
+        sides = [self._plaintext_at(commit, path) for commit in (ours, base, theirs)]
         if sides[0] is None or sides[2] is None:
             return None
         with tempfile.TemporaryDirectory() as scratch:
@@ -131,18 +137,23 @@ class Crypt:
             return None
         return self.store(sides[0][0], reply.out), reply.code > 0
 
-    def _version(self, commit: str, path: str) -> tuple[str, bytes] | None:
+    def _plaintext_at(self, commit: str, path: str) -> tuple[str, bytes] | None:
         found = conversions.regular_files(self._objects, self._objects.tree_of(commit), [path])
-        return self.plaintext(found[path]) if found else None
+        if not found:
+            return None
+        return self.plaintext(found[path])
 
-    def _run(self, name: str, step: str, content: bytes, ok: tuple[int, ...] | None) -> Reply:
-        """Run a filter's command as git would, through the shell."""
+    def _run_filter(
+        self, name: str, step: str, content: bytes, ok: tuple[int, ...] | None
+    ) -> Reply:
+        """Run a filter's `clean` or `smudge` command as git would, through the shell."""
         command = self._commands[f"filter.{name}.{step}"]
         git = self._git.configured(f"alias.agentkit-crypt=!{command}")
         return git("agentkit-crypt", stdin=content, ok=ok)
 
 
-def _ask_for_filters(git: Git, paths: list[str], *options: str) -> Covered:
+def _query_filters(git: Git, paths: list[str], *options: str) -> Covered:
+    """Ask git which of the paths have a git-crypt filter."""
     fields = git("check-attr", *options, "-z", "--stdin", "filter", stdin=terminated(paths)).fields
     filters = zip(fields[::3], fields[2::3], strict=True)
     return {path: name for path, name in filters if crypt_keys.is_filter(name)}

@@ -1,7 +1,7 @@
-"""Finding git-crypt's keys, and making them usable in every worktree.
+"""Find git-crypt's keys, and make them usable in every worktree.
 
-git-crypt looks for a key in the git dir of the current worktree. `git-crypt unlock` puts it in
-only one of them, so a new worktree cannot even be checked out.
+git-crypt looks for a key in the git dir of the current worktree. `git-crypt unlock` puts the key in
+only one git dir, so without help a new worktree cannot even be checked out.
 """
 
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 from agentkit.files import private_folder, remove_tree
 
 FILTER = "git-crypt"
-"""The filter of the default key. That of a named key is `git-crypt-NAME`."""
+"""The filter of the default key. A named key's filter is `git-crypt-NAME`."""
 
 Keys = Mapping[str, Path]
 """Key files by the name of their filter."""
@@ -23,7 +23,7 @@ def is_filter(name: str) -> bool:
 
 
 def find(git_dirs: Iterable[Path]) -> Keys:
-    """The keys in these git dirs. If several have the same key, the first counts."""
+    """Return the keys in these git dirs. If several have a key of one name, the first wins."""
     keys: dict[str, Path] = {}
     for git_dir in git_dirs:
         for file in sorted((git_dir / "git-crypt" / "keys").glob("*")):
@@ -34,7 +34,7 @@ def find(git_dirs: Iterable[Path]) -> Keys:
 
 
 def filter_commands(keys: Keys, config: Mapping[str, str]) -> dict[str, str]:
-    """Git settings for each key's filter that name the key file, so they work in any worktree."""
+    """Return filter settings that name each key's file, and so work in any worktree."""
     commands = {}
     for name, file in keys.items():
         # The empty quotes keep git from reading a % in the path as a placeholder.

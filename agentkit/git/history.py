@@ -1,4 +1,4 @@
-"""Questions about commits."""
+"""Find commits, and tell who made them."""
 
 import os
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from agentkit.git.repository import Repository
 TASK_TRAILER = "Agentkit-Task"
 DISPATCH_TRAILER = "Agentkit-Dispatch"
 WORKER_NAME = "agentkit worker"
-"""With the dispatch's id, the committer of whatever a worker commits: it gives them away."""
+"""Followed by the dispatch's id, the committer name that identifies a worker's own commits."""
 
 
 class Commit(NamedTuple):
@@ -22,10 +22,10 @@ class Commit(NamedTuple):
 
 
 def commits(repo: Repository, *selection: str) -> list[Commit]:
-    """The commits that `git rev-list` selects, newest first."""
+    """Return the commits that `git rev-list` selects, newest first."""
     trailers = f"%(trailers:key={DISPATCH_TRAILER},valueonly,separator=%x20)"
-    form = f"--format=%H%n%P%n%cn%n%s%n{trailers}%x00"
-    text = os.fsdecode(repo.git("rev-list", "--no-commit-header", form, *selection).out)
+    log_format = f"--format=%H%n%P%n%cn%n%s%n{trailers}%x00"
+    text = os.fsdecode(repo.git("rev-list", "--no-commit-header", log_format, *selection).out)
     found = []
     for record in text.split("\0\n")[:-1]:
         id_, parents, committer, subject, dispatches = record.split("\n", 4)
@@ -36,14 +36,16 @@ def commits(repo: Repository, *selection: str) -> list[Commit]:
 
 
 def commit_adding(repo: Repository, tip: str, *paths: str) -> Commit | None:
-    """The latest commit that added one of these files."""
+    """Return the latest commit that added one of these files."""
     options = ("-1", "--format=%H", "--diff-filter=A", "--no-renames", "--no-show-signature")
     found = repo.git("log", *options, "-s", tip, "--", *paths).text
-    return commits(repo, "-1", found)[0] if found else None
+    if not found:
+        return None
+    return commits(repo, "-1", found)[0]
 
 
 def creator(repo: Repository, ref: str) -> str | None:
-    """The name of whoever made a ref, as its reflog has it."""
+    """Return the name of whoever created a ref, according to its reflog."""
     names = repo.git("log", "-g", "-s", "--no-show-signature", "--format=%gn", ref, "--", ok=None)
     return names.text.rpartition("\n")[2] or None
 
@@ -51,9 +53,9 @@ def creator(repo: Repository, ref: str) -> str | None:
 def is_last_changed_by_a_task(repo: Repository, commit: str, path: str, pattern: str) -> bool:
     """Whether a task made the latest change to the lines of a file that match a pattern.
 
-    Its work may have landed, or still be in a private commit.
+    The task's work may have landed, or may still be in a private commit.
     """
-    form = f"--format=%cn <%ce>%n%(trailers:key={DISPATCH_TRAILER},valueonly)"
-    search = ("-1", "--no-patch", "--no-show-signature", "--text", f"-G{pattern}", form)
+    log_format = f"--format=%cn <%ce>%n%(trailers:key={DISPATCH_TRAILER},valueonly)"
+    search = ("-1", "--no-patch", "--no-show-signature", "--text", f"-G{pattern}", log_format)
     committer, _, dispatch = repo.git("log", *search, commit, "--", path).text.partition("\n")
     return committer == trees.OURSELVES or bool(dispatch.strip())

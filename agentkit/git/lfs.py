@@ -1,4 +1,4 @@
-"""Git LFS: whether it can work here, and the content that its pointers stand for."""
+"""Git LFS: check that it is installed, and read the content behind its pointers."""
 
 import re
 import shutil
@@ -11,14 +11,18 @@ from agentkit.core.layout import ENVELOPES
 from agentkit.files import locked, rewrite
 from agentkit.git.repository import Repository
 
-_ATTRIBUTE = r"^[^#]*[[:space:]]filter=lfs"
+_LFS_ATTRIBUTE = r"^[^#]*[[:space:]]filter=lfs"
 _OBJECT_ID = re.compile(rb"oid sha256:([0-9a-f]{64})")
-_POINTER_LINES = 12
+_MAX_POINTER_LINES = 12
 _PART_SIZE = 1 << 20
 
 
 def require_program(repo: Repository, tip: str) -> None:
-    """Without it, a slot has pointers for files, and large files land as they are."""
+    """Raise `UsageError` if the repository uses LFS, but git-lfs is not installed.
+
+    Without it, a slot would hold pointers instead of files, and large files would land in git
+    itself.
+    """
     if shutil.which("git-lfs", path=repo.git.env.get("PATH")) or not _is_used(repo, tip):
         return
     if repo.git("lfs", "version", ok=None).code:  # git also looks in a folder of its own
@@ -27,7 +31,7 @@ def require_program(repo: Repository, tip: str) -> None:
 
 
 def _is_used(repo: Repository, tip: str) -> bool:
-    """The whole tree is searched only for a user who has set LFS up at some time."""
+    """Whether a .gitattributes file names LFS. Subfolders count only if LFS is in git's config."""
     if any(key.startswith("filter.lfs.") for key in repo.config):
         files = ":(glob)**/.gitattributes"
     elif (repo.checkout / ".gitattributes").exists():
@@ -35,14 +39,18 @@ def _is_used(repo: Repository, tip: str) -> bool:
     else:
         return False
     git = repo.git.with_globs()
-    return not git("grep", "-qE", _ATTRIBUTE, tip, "--", files, ok=None).code
+    return not git("grep", "-qE", _LFS_ATTRIBUTE, tip, "--", files, ok=None).code
 
 
 def spare_envelopes(repo: Repository) -> None:
-    """They are committed as they are. Under a rule for `*.json`, each would look modified."""
+    """Exempt the envelopes from all filters, through `info/attributes`.
+
+    Envelopes are committed unfiltered, so under an LFS rule for `*.json` each would look modified.
+    """
     if not any(key.startswith("filter.") for key in repo.config):
         return
-    file, line = repo.common / "info" / "attributes", f"/{ENVELOPES}/** -filter".encode()
+    file = repo.common / "info" / "attributes"
+    line = f"/{ENVELOPES}/** -filter".encode()
     with locked(repo.state / "locks" / "exclude"):
         present = file.read_bytes().splitlines() if file.exists() else []
         if line not in present:
@@ -51,25 +59,28 @@ def spare_envelopes(repo: Repository) -> None:
 
 
 def behind(repo: Repository, hunk: Hunk) -> Iterator[Hunk]:
-    """For a change to a pointer: all of the old content as removed, and the new as added."""
-    if hunk.line > _POINTER_LINES:
+    """If a hunk changes an LFS pointer, yield the old content as removed and the new as added."""
+    if hunk.line > _MAX_POINTER_LINES:
         return
-    for line, lines in _parts(_stored(repo, hunk.removed)):
+    for line, lines in _read_in_parts(_object_file(repo, hunk.removed)):
         yield Hunk(hunk.path, line, lines, ())
-    for line, lines in _parts(_stored(repo, hunk.added)):
+    for line, lines in _read_in_parts(_object_file(repo, hunk.added)):
         yield Hunk(hunk.path, line, (), lines)
 
 
-def _stored(repo: Repository, lines: tuple[bytes, ...]) -> Path | None:
-    for match in filter(None, map(_OBJECT_ID.fullmatch, lines[:_POINTER_LINES])):
-        name, store = match[1].decode(), repo.common / repo.config.get("lfs.storage", "lfs")
-        file = store / "objects" / name[:2] / name[2:4] / name
-        return file if file.is_file() else None
+def _object_file(repo: Repository, lines: tuple[bytes, ...]) -> Path | None:
+    """Return the local file with the content that a pointer's lines name, if it exists."""
+    for line in lines[:_MAX_POINTER_LINES]:
+        if match := _OBJECT_ID.fullmatch(line):
+            name = match[1].decode()
+            storage = repo.common / repo.config.get("lfs.storage", "lfs")
+            file = storage / "objects" / name[:2] / name[2:4] / name
+            return file if file.is_file() else None
     return None
 
 
-def _parts(file: Path | None) -> Iterator[tuple[int, tuple[bytes, ...]]]:
-    """Lines in batches of bounded size, each with the number of its first."""
+def _read_in_parts(file: Path | None) -> Iterator[tuple[int, tuple[bytes, ...]]]:
+    """Yield a file's lines in parts of bounded size, each with the number of its first line."""
     if file is None:
         return
     number = 1

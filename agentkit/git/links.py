@@ -1,20 +1,22 @@
-"""The files by which a linked worktree and its git dir name each other."""
+"""Read the link files by which a linked worktree and its git dir name each other."""
 
 import os
 from pathlib import Path
 
 SLOT_MARK = "agentkit-slot"
-"""A file in the git dir of each worktree that agentkit made."""
+"""The name of a file that marks the git dir of each worktree that agentkit created."""
 
 
 def git_dir_of(checkout: Path) -> Path:
-    """Its `.git`, or where that leads if it is a file."""
+    """Return a worktree's git dir: its `.git` folder, or the path in its `.git` file."""
     link = f"{checkout}/.git"
-    return Path(target_of(link) if os.path.isfile(link) else link)
+    if os.path.isfile(link):
+        return Path(target_of(link))
+    return Path(link)
 
 
 def target_of(link: str) -> str:
-    """The real path that a link file names."""
+    """Return the real path that a link file names."""
     with open(link, "rb", buffering=0) as file:
         target = os.fsdecode(file.readall()).removeprefix("gitdir: ").rstrip("\n")
     return os.path.realpath(os.path.join(os.path.dirname(link), target))

@@ -1,4 +1,4 @@
-"""Single objects, read and written by git, without a process for each."""
+"""Read and write single objects through long-running git processes."""
 
 import os
 import re
@@ -13,86 +13,107 @@ from agentkit.git.command import Git, GitError
 
 Kind = Literal["blob", "tree", "commit"]
 Listing = Mapping[bytes, tuple[bytes, bytes]]
-"""A tree: each name's mode and binary id. A folder's name ends in a slash, as git sorts it."""
+"""A tree's entries: each name's mode and binary id. A folder's name ends in a slash.
+
+With the slash, the names sort in git's order.
+"""
 
 FOLDER = b"40000"
 _MODES = {mode: mode for mode in (FOLDER, b"100644", b"100755", b"120000", b"160000")}
-_FOUND = re.compile(rb"([0-9a-f]{40,64}) (?:blob|tree|commit|tag) (\d+)")
-_MOST_ENTRIES_KEPT = 50_000
+_OBJECT_HEADER = re.compile(rb"([0-9a-f]{40,64}) (?:blob|tree|commit|tag) (\d+)")
+_MAX_CACHED_ENTRIES = 50_000
 
 
 class Objects:
+    """A repository's object database. It is thread-safe, and caches parsed trees."""
+
     def __init__(self, git: Git) -> None:
         self._git = git
         self._reader = Batch(git, "cat-file", "--batch-command")
         self._writers: dict[Kind, _Writer] = {}
         self._listings: dict[str, Listing] = {}
-        self._entries_kept = 0
+        self._cached_entries = 0
         self._lock = threading.Lock()
 
     def resolve(self, name: str) -> str | None:
-        """The id that a revision has just now."""
-        found = self._ask(b"info", name)
-        return found and found[0]
+        """Return the object id that a revision has now, or None if it does not exist."""
+        found = self._request(b"info", name)
+        return found[0] if found else None
 
     def require(self, name: str) -> str:
+        """Like `resolve`, but raise `GitError` if the revision does not exist."""
         if found := self.resolve(name):
             return found
         raise _missing(name)
 
     def read(self, name: str) -> bytes:
-        if found := self._ask(b"contents", name):
+        """Return an object's content. Raise `GitError` if it does not exist."""
+        if found := self._request(b"contents", name):
             return found[1]
         raise _missing(name)
 
     def write(self, kind: Kind, content: bytes) -> str:
+        """Store an object without applying any filter, and return its id."""
         with self._lock:
             if kind not in self._writers:
                 self._writers[kind] = _Writer(self._git, kind)
         return self._writers[kind].write(content)
 
     def tree_of(self, name: str) -> str:
-        """The tree that a commit or a tree stands for."""
-        return name if name in self._listings else self.require(f"{name}^{{tree}}")
+        """Return the id of a commit's tree. Given a tree, return that tree's id."""
+        if name in self._listings:
+            return name
+        return self.require(f"{name}^{{tree}}")
 
     def listing(self, tree: str | None) -> Listing:
-        """By a tree's full id. None is a folder that does not exist."""
+        """Return the entries of the tree with this full id. None is an empty tree."""
         if tree is None:
             return {}
-        if (listing := self._listings.get(tree)) is None:
-            listing = _parsed(self.read(tree), len(tree) // 2)
-            self._keep(tree, listing)
+        listing = self._listings.get(tree)
+        if listing is None:
+            listing = _parse_tree(self.read(tree), len(tree) // 2)
+            self._cache(tree, listing)
         return listing
 
     def write_tree(self, listing: Listing) -> str:
+        """Store a listing as a tree, and return its id."""
         entries = (
             b"%s %s\0%s" % (mode, name.removesuffix(b"/"), id_)
             for name, (mode, id_) in sorted(listing.items())
         )
         tree = self.write("tree", b"".join(entries))
-        self._keep(tree, listing)
+        self._cache(tree, listing)
         return tree
 
-    def _keep(self, tree: str, listing: Listing) -> None:
+    def _cache(self, tree: str, listing: Listing) -> None:
         with self._lock:
-            self._entries_kept += len(listing) + 1
-            if self._entries_kept > _MOST_ENTRIES_KEPT:
-                self._listings, self._entries_kept = {}, len(listing)
+            self._cached_entries += len(listing) + 1
+            if self._cached_entries > _MAX_CACHED_ENTRIES:
+                self._listings = {}
+                self._cached_entries = len(listing)
             self._listings[tree] = listing
 
-    def _ask(self, question: bytes, name: str) -> tuple[str, bytes] | None:
+    def _request(self, command: bytes, name: str) -> tuple[str, bytes] | None:
+        """Send `cat-file` a command. Return the object's id and content, or None."""
         if not name or any(mark in name for mark in "\0\r\n"):
             return None
         with self._reader.session() as git:
-            git.send(b"%s %s\n" % (question, os.fsencode(name)))
-            if not (found := _FOUND.fullmatch(git.read_line())):
+            git.send(b"%s %s\n" % (command, os.fsencode(name)))
+            header = _OBJECT_HEADER.fullmatch(git.read_line())
+            if header is None:
                 return None
-            content = git.read(int(found[2]) + 1)[:-1] if question == b"contents" else b""
-            return found[1].decode(), content
+            content = b""
+            if command == b"contents":
+                content = git.read(int(header[2]) + 1)[:-1]
+            return header[1].decode(), content
 
 
 class _Writer:
-    """Git takes the content from a path. That of a file with no name leaves nothing to tidy up."""
+    """Writes objects of one kind through `hash-object --stdin-paths`.
+
+    Git takes the content from a path. A nameless temporary file leaves nothing behind after a
+    crash.
+    """
 
     def __init__(self, git: Git, kind: Kind) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lasts as long as the writer)
@@ -112,16 +133,18 @@ class _Writer:
             return git.read_line().decode()
 
 
-def _parsed(content: bytes, id_size: int) -> Listing:
+def _parse_tree(content: bytes, id_size: int) -> Listing:
     listing = {}
     for written, name, id_ in re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % id_size, content):
-        mode = _MODES.get(written) or _usual_mode(int(written, 8))
-        listing[name + b"/" if mode is FOLDER else name] = mode, id_
+        mode = _MODES.get(written) or _canonical_mode(int(written, 8))
+        if mode is FOLDER:
+            name += b"/"
+        listing[name] = mode, id_
     return listing
 
 
-def _usual_mode(mode: int) -> bytes:
-    """As git reads the 040000 and 100664 that early tools wrote."""
+def _canonical_mode(mode: int) -> bytes:
+    """Normalize a mode as git does. Early tools wrote modes such as 040000 and 100664."""
     if mode >> 12 == 0o10:
         return b"100755" if mode & 0o100 else b"100644"
     return {0o04: FOLDER, 0o12: b"120000"}.get(mode >> 12, b"160000")

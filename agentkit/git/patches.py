@@ -1,14 +1,15 @@
-"""Diffs for `git apply`: applying one to a tree in memory, and making one."""
+"""Create patches for `git apply`, and apply them to trees without a worktree."""
 
 from agentkit.git import trees
 from agentkit.git.repository import Repository
 
 
 class DoesNotApply(Exception):
-    """With git's own words."""
+    """Git refused a patch. The argument is git's message."""
 
 
 def applied(repo: Repository, tree: str, patch: bytes) -> str:
+    """Return `tree` with the patch applied, or raise `DoesNotApply`."""
     with trees.scratch(repo) as folder:
         git = repo.git.configured("core.sparseCheckout=false", "core.splitIndex=false")
         git = git.with_index(folder / "index")
@@ -20,6 +21,6 @@ def applied(repo: Repository, tree: str, patch: bytes) -> str:
 
 
 def applicable(repo: Repository, old: str, new: str) -> bytes:
-    """Binary files, modes and renames included, whatever the user's settings for diffs."""
+    """Return a patch with binary files, modes and renames, whatever the user's diff settings."""
     options = ("-r", "-M", "--binary", "--full-index", "--no-ext-diff", "--no-textconv")
     return repo.git("diff-tree", *options, "--ignore-submodules=none", old, new).out

@@ -1,4 +1,4 @@
-"""A repository: where its parts are, its settings and its refs."""
+"""A repository: its folders, its git settings and its refs."""
 
 import os
 import re
@@ -20,6 +20,8 @@ PRIVATE_REFS = "refs/agentkit/"
 
 
 class Repository:
+    """The repository that agentkit works in. Most functions in this package take one."""
+
     def __init__(self, common: Path, home: Path, checkout: Path, env: Mapping[str, str]) -> None:
         self.common = common
         """The git dir that all worktrees share."""
@@ -28,7 +30,9 @@ class Repository:
         self.checkout = checkout
         """The user's worktree that agentkit was called from; never a slot."""
         self.state = common / "agentkit"
+        """The folder with agentkit's ledger, locks and logs."""
         self.plain_git = Git.at(checkout, env)
+        """Git with the user's hooks and settings unchanged. `git` runs no hooks."""
         keys = crypt_keys.find((git_dir_of(checkout), common))
         filters = crypt_keys.filter_commands(keys, self.config) if keys else {}
         self.git = self.plain_git.quiet().configured(
@@ -41,28 +45,41 @@ class Repository:
 
     @classmethod
     def find(cls, cwd: Path, env: Mapping[str, str]) -> "Repository":
-        asked = ("--path-format=absolute", "--git-common-dir", "--git-dir", "--show-toplevel")
-        reply = Git.at(cwd, env)("rev-parse", *asked, ok=None)
+        """Open the repository that contains `cwd`, or raise `UsageError`."""
+        git = Git.at(cwd, env)
+        absolute = "--path-format=absolute"
+        queries = ("--git-common-dir", "--git-dir", "--show-toplevel")
+        reply = git("rev-parse", absolute, *queries, ok=None)
         if reply.code:
             raise _not_usable(cwd, reply.error)
         lines = reply.text.split("\n")
-        if lines[0] == asked[0]:
+        if lines[0] == absolute:  # git echoes an option that it does not know
             raise UsageError("old-git", "this git is too old", "install git 2.39 or newer")
-        if len(lines) > len(asked[1:]):  # a path has a newline, so each is asked for by itself
-            lines = [Git.at(cwd, env)("rev-parse", asked[0], one).text for one in asked[1:]]
+        if len(lines) > len(queries):  # a path has a newline, so ask for each separately
+            lines = [git("rev-parse", absolute, query).text for query in queries]
         common, git_dir, top = (Path(os.path.realpath(line)) for line in lines)
-        home = top if git_dir == common else common.parent if common.name == ".git" else common
-        return cls(common, home, home if (git_dir / SLOT_MARK).exists() else top, env)
+        if git_dir == common:
+            home = top
+        elif common.name == ".git":
+            home = common.parent
+        else:
+            home = common
+        checkout = home if (git_dir / SLOT_MARK).exists() else top
+        return cls(common, home, checkout, env)
 
     def steady(self) -> AbstractContextManager[None]:
-        """Held to read the checkout's files, and to land there: git removes what it replaces."""
+        """Return the lock to hold while reading the checkout's files, or landing there.
+
+        During a landing, git briefly removes each file that it replaces.
+        """
         return locked(self.state / "locks" / "files")
 
     def stored(self, path: Path) -> str:
-        """A path as it is stored: relative, so that the repository can be moved or copied."""
+        """Return a path relative to the git dir, so that it survives a move of the repository."""
         return os.path.relpath(path, self.common)
 
     def restored(self, stored: str) -> Path:
+        """Return the absolute path for a result of `stored`."""
         return Path(os.path.normpath(self.common / stored))
 
     @cached_property
@@ -72,6 +89,7 @@ class Repository:
 
     @cached_property
     def config(self) -> dict[str, str]:
+        """Git's settings, with the last value of each key. Git lowercases sections and names."""
         return dict(self.config_entries)
 
     def forget_config(self) -> None:
@@ -80,32 +98,35 @@ class Repository:
             vars(self).pop(name, None)
 
     def is_set(self, key: str) -> bool:
+        """Whether a boolean git setting is true."""
         return is_on(self.config, key)
 
     def git_version(self) -> str:
         return self.git("version").text
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
-        """A path that git will not judge, such as one beyond a symlink, counts as ignored."""
-        git = self.git.with_globs()
-        asked = terminated([f"./{path}" for path in paths])
-        reply = git("check-ignore", "-z", "--stdin", stdin=asked, ok=None)
+        """Return the paths that git ignores, or refuses to check, such as one beyond a symlink."""
+        stdin = terminated([f"./{path}" for path in paths])
+        reply = self.git.with_globs()("check-ignore", "-z", "--stdin", stdin=stdin, ok=None)
         if reply.code in (0, 1):
             return {path.removeprefix("./") for path in reply.fields}
-        return set(paths) if len(paths) == 1 else {p for p in paths if self.ignored([p])}
+        if len(paths) == 1:
+            return set(paths)
+        return {path for path in paths if self.ignored([path])}
 
     def branch(self) -> str | None:
-        """The checkout's current branch; None where HEAD is detached."""
+        """Return the checkout's current branch, or None if HEAD is detached."""
         ref = self.git("symbolic-ref", "-q", "HEAD", ok=(0, 1)).text
         return ref.removeprefix("refs/heads/") or None
 
     def commit(self, revision: str) -> str | None:
+        """Return the id of the commit that a revision names, or None. It may be user input."""
         name = f"{revision}^{{commit}}"
-        return (
-            self.git("rev-parse", "-q", "--verify", "--end-of-options", name, ok=None).text or None
-        )
+        reply = self.git("rev-parse", "-q", "--verify", "--end-of-options", name, ok=None)
+        return reply.text or None
 
     def tip(self, branch: str) -> str | None:
+        """Return a branch's commit, or None if there is no such branch."""
         return self.objects.resolve(f"refs/heads/{branch}^{{commit}}")
 
     def is_branch_name(self, name: str) -> bool:
@@ -113,14 +134,15 @@ class Repository:
         return well_formed and name != "HEAD" and not name.startswith("-")
 
     def branch_in_the_way(self, name: str) -> str | None:
-        """A branch `a` and a branch `a/b` exclude each other."""
-        branches = (ref.removeprefix("refs/heads/") for ref in self.refs("refs/heads"))
-        return next(
-            (b for b in branches if name.startswith(f"{b}/") or b.startswith(f"{name}/")), None
-        )
+        """Return a branch that prevents creating `name`: `a` and `a/b` cannot both exist."""
+        for ref in self.refs("refs/heads"):
+            branch = ref.removeprefix("refs/heads/")
+            if name.startswith(f"{branch}/") or branch.startswith(f"{name}/"):
+                return branch
+        return None
 
     def contains(self, tip: str, commit: str) -> bool:
-        """False too if either no longer exists, but not because git failed to tell."""
+        """Whether `commit` is `tip` or an ancestor of it. False if either does not exist."""
         if self.objects.resolve(f"{tip}^{{commit}}") == commit:
             return True
         reply = self.git("merge-base", "--is-ancestor", commit, tip, ok=None)
@@ -132,6 +154,7 @@ class Repository:
         return self.git("merge-base", one, other, ok=None).text or None
 
     def refs(self, *prefixes: str) -> dict[str, str]:
+        """Return the object id of each ref below these prefixes."""
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)", *prefixes).text
         return dict(line.split(" ") for line in lines.splitlines())
 
@@ -139,16 +162,16 @@ class Repository:
         self.git("update-ref", "-m", "agentkit: created", f"refs/heads/{name}", commit, "")
 
     def swap_branch(self, name: str, old: str | None, new: str | None) -> bool:
-        """Create, move or delete a branch only if it is still at `old`; None stands for no branch.
+        """Create, move or delete a branch, only if it is still at `old`. None means no branch.
 
-        Returns False if it has moved, or if another git holds its lock.
+        Return False if the branch has moved, or if another git holds its lock.
         """
         ref = f"refs/heads/{name}"
         change = (ref, new, old or "") if new else ("-d", ref, old or "")
         with locked(self.state / "locks" / "refs"):
             lock = self.common / f"{ref}.lock"
             with suppress(OSError):
-                if lock.read_text().strip() == new:  # left by an earlier try that was killed
+                if lock.read_text().strip() == new:  # left by an attempt that was killed
                     lock.unlink()
             options = ("--no-deref", "--create-reflog", "-m", "agentkit")
             reply = self.git("update-ref", *options, *change, ok=None)
@@ -161,7 +184,7 @@ class Repository:
         self._write_refs([ref], [f"update {ref}", commit, ""])
 
     def delete_refs(self, refs: Iterable[str]) -> bool:
-        """Delete refs under refs/agentkit/; False if git would not, which leaves them all."""
+        """Delete refs under refs/agentkit/, all or none. Return whether they were deleted."""
         names = list(refs)
         try:
             self._write_refs(names, [part for ref in names for part in (f"delete {ref}", "")])
@@ -172,37 +195,40 @@ class Repository:
         return True
 
     def _write_refs(self, refs: list[str], commands: list[str]) -> None:
+        """Send `update-ref` these commands as one transaction."""
         with locked(self.state / "locks" / "refs"), self._ref_writer.session() as git:
             for ref in refs:
-                self._unlock(ref)
+                self._remove_stale_lock(ref)
             git.send(terminated(["start", *commands, "commit"]))
             while git.read_line() != b"commit: ok":
                 continue
 
-    def _unlock(self, ref: str) -> None:
-        # Only agentkit writes these refs, and only under its own lock: this one is left over.
+    def _remove_stale_lock(self, ref: str) -> None:
+        # Only agentkit writes these refs, under the lock that we hold, so git's lock is stale.
         lock = self.common / f"{ref}.lock"
         if ref.startswith(PRIVATE_REFS) and lock.is_file():
             lock.unlink(missing_ok=True)
 
     def exclude(self, patterns: Iterable[str]) -> None:
-        """Have git ignore these, without touching a tracked file."""
+        """Make git ignore these patterns through `info/exclude`, which is not tracked."""
         path = self.common / "info" / "exclude"
         with locked(self.state / "locks" / "exclude"):
             present = path.read_bytes() if path.exists() else b""
             missing = [p for p in map(os.fsencode, patterns) if p not in present.splitlines()]
             if missing:
                 path.parent.mkdir(exist_ok=True)
-                gap = b"\n" if present and not present.endswith(b"\n") else b""
-                rewrite(path, present + gap + b"\n".join(missing) + b"\n")
+                if present and not present.endswith(b"\n"):
+                    present += b"\n"
+                rewrite(path, present + b"\n".join(missing) + b"\n")
 
     def tracked(self, paths: Sequence[str]) -> set[str]:
-        """The checkout's tracked files among these names, folders and globs."""
-        git = self.git.with_globs()
-        return set(git("ls-files", "-z", "--", *paths).fields) if paths else set()
+        """Return the checkout's tracked files that match these names, folders and globs."""
+        if not paths:
+            return set()
+        return set(self.git.with_globs()("ls-files", "-z", "--", *paths).fields)
 
     def is_pristine(self, checkout: Path, path: str) -> bool:
-        """Whether a file is tracked and just as it was committed."""
+        """Whether a file is tracked and has no uncommitted changes."""
         git = self.git.with_cwd(checkout)
         options = ("--porcelain", "-z", "--no-renames", "--ignored", "-uall")
         changed = {field[3:] for field in git("status", *options, "--", path).fields}
@@ -210,17 +236,18 @@ class Repository:
 
 
 def read_config(git: Git) -> list[tuple[str, str]]:
-    """The settings that this git sees. A key with no value is true."""
+    """Return the settings that this git sees, in order. A key with no value is true."""
     entries = (field.partition("\n") for field in git("config", "-lz").fields)
     return [(key, value if separator else "true") for key, separator, value in entries]
 
 
 def is_on(config: Mapping[str, str], key: str) -> bool:
+    """Whether a boolean setting is true. An unset key is false."""
     return config.get(key, "").lower() not in ("", "false", "no", "off", "0")
 
 
 def create(folder: Path, env: Mapping[str, str], name: str, email: str, message: str) -> None:
-    """Make a new repository of a folder, with all of its files in a first commit."""
+    """Create a repository in a folder, with all of the folder's files in its first commit."""
     git = Git.at(folder, env).quiet()
     git("init", "-q", "-b", "main")
     for key, value in (("user.name", name), ("user.email", email), ("commit.gpgSign", "false")):

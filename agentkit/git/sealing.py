@@ -1,10 +1,11 @@
-"""Keeping the plaintext of git-crypt's files out of every tree that agentkit commits.
+"""Keep the plaintext of git-crypt's files out of every tree that agentkit commits.
 
 Git's filter is not enough. It does nothing in a locked repository, after its attribute is removed,
-for a patch, or for a copy of an encrypted file at a path that it does not cover.
+for a patch, or for a copy of an encrypted file at a path that it does not cover. To "seal" a tree
+is to encrypt what the filter missed.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -28,23 +29,23 @@ HINT = (
 Line = tuple[str, int, bytes]
 """A path, a line's number and the line."""
 
-_parsed = lru_cache(maxsize=4096)(Plaintext)
+_parse_plaintext = lru_cache(maxsize=4096)(Plaintext)
 
 
 class Sealed(NamedTuple):
     tree: str
     locked: tuple[str, ...] = ()
-    """Files that must be encrypted, and have no key here. The tree has them as the base does."""
+    """Files that must be encrypted, but whose key is missing. The tree omits their changes."""
 
 
 def seal(repo: Repository, base: str, tree: str) -> Sealed:
     """Encrypt each file that `tree` changes and that is, or copies from, an encrypted file.
 
-    A copy is encrypted at its own path, so no work is lost. `exposed` then keeps it from landing.
+    A copy is encrypted in place, so no work is lost. `exposed` then keeps it from landing.
     """
     crypt, old = repo.crypt, trees.tree_of(repo, base)
     changes = diffs.changes(repo, old, tree, renames=False)
-    if not _is_concerned(repo, old, tree, changes):
+    if not _may_involve_crypt(repo, old, tree, changes):
         return Sealed(tree)
     before, after = crypt.covered(old), crypt.covered(tree)
     paths = {change.path for change in changes} | (after.keys() - before.keys())
@@ -61,8 +62,8 @@ def seal(repo: Repository, base: str, tree: str) -> Sealed:
             encrypted[path] = crypt.store(name, repo.objects.read(blob))
         else:
             locked.append(path)
-    secret = {*committed, *(encrypted.get(path, files[path]) for path in files.keys() - plain)}
-    encrypted |= _encrypted_copies(repo, old, plain, secret)
+    secret = committed | {encrypted.get(path, files[path]) for path in files.keys() - plain}
+    encrypted |= _encrypt_copies(repo, old, plain, secret)
     if encrypted:
         entries = trees.entries(repo, tree, *encrypted)
         edits = {path: entries[path]._replace(id=blob) for path, blob in encrypted.items()}
@@ -73,23 +74,23 @@ def seal(repo: Repository, base: str, tree: str) -> Sealed:
 
 
 def has_plaintext(repo: Repository, base: str, commit: str) -> bool:
-    """Whether a commit that a worker made since `base`, up to `commit`, is not sealed."""
+    """Whether any commit after `base`, up to `commit`, has plaintext that `seal` would encrypt."""
     old, new = trees.tree_of(repo, base), trees.tree_of(repo, commit)
     paths = [change.path for change in diffs.changes(repo, old, new, renames=False)]
     if not repo.crypt.may_cover(old, paths):
         return False
-    made = repo.git("rev-list", "--no-commit-header", "--format=%T", commit, f"^{base}")
-    return any(seal(repo, base, tree).tree != tree for tree in made.text.split())
+    commit_trees = repo.git("rev-list", "--no-commit-header", "--format=%T", commit, f"^{base}")
+    return any(seal(repo, base, tree).tree != tree for tree in commit_trees.text.split())
 
 
 def exposed(repo: Repository, base: str, tree: str, changes: Sequence[Change]) -> list[str]:
-    """The files whose encryption `tree` puts at odds with its attributes.
+    """Return the files in `tree` whose encryption disagrees with their attributes.
 
-    They are copied or moved out of git-crypt's patterns, have lost the attribute, or lack their
-    encryption.
+    Such a file was copied or moved out of git-crypt's patterns, lost its attribute, or is not
+    encrypted.
     """
     crypt, old, new = repo.crypt, trees.tree_of(repo, base), trees.tree_of(repo, tree)
-    if not _is_concerned(repo, old, new, changes):
+    if not _may_involve_crypt(repo, old, new, changes):
         return []
     before, after = crypt.covered(old), crypt.covered(new)
     paths = {change.path for change in changes} | (before.keys() - after.keys())
@@ -98,24 +99,29 @@ def exposed(repo: Repository, base: str, tree: str, changes: Sequence[Change]) -
 
 
 def reveal(repo: Repository, folder: Path, base: str, tree: str) -> None:
-    """In a worktree that has `tree`, decrypt the files that `seal` encrypted and git did not."""
+    """In a worktree that has `tree`, decrypt the files that git checked out still encrypted.
+
+    `seal` encrypted these although no attribute covers them.
+    """
     paths = exposed(repo, base, tree, diffs.changes(repo, base, tree, renames=False))
     files = conversions.regular_files(repo.objects, trees.tree_of(repo, tree), paths)
     for path, blob in files.items():
-        opened = repo.crypt.plaintext(blob)
-        if opened and conversions.has_bytes_of(folder / path, blob):
-            (folder / path).write_bytes(opened[1])
+        decrypted = repo.crypt.plaintext(blob)
+        if decrypted and conversions.has_bytes_of(folder / path, blob):
+            (folder / path).write_bytes(decrypted[1])
 
 
 def added_lines(repo: Repository, base: str, changes: Sequence[Change]) -> Iterator[Line]:
-    """The new lines in the plaintext of encrypted files."""
+    """Yield the lines that the changes add to the plaintext of encrypted files."""
     if not repo.crypt.keys:
         return
     written = {change.path: change.blob for change in changes if change.mode.startswith("100")}
     before = conversions.regular_files(repo.objects, trees.tree_of(repo, base), written)
     for path, blob in written.items():
-        old = set(_lines(repo, before[path])) if path in before else set()
-        for number, line in enumerate(_lines(repo, blob), start=1):
+        old: set[bytes] = set()
+        if path in before:
+            old.update(_plaintext_lines(repo, before[path]))
+        for number, line in enumerate(_plaintext_lines(repo, blob), start=1):
             if line not in old:
                 yield path, number, line
 
@@ -127,35 +133,42 @@ def without_private_quotes(repo: Repository, text: str, base: str, target: str) 
 
 
 def _plaintexts(repo: Repository, commit: str) -> list[Plaintext]:
-    """The content of every encrypted file of a commit that a key opens."""
+    """Return the content of every encrypted file of a commit that a key decrypts."""
     if not repo.crypt.keys:
         return []
     tree = trees.tree_of(repo, commit)
     blobs = conversions.regular_files(repo.objects, tree, repo.crypt.covered(tree)).values()
-    return [_parsed(content) for _, content in filter(None, map(repo.crypt.plaintext, blobs))]
+    return [_parse_plaintext(content) for _, content in _decrypt_all(repo, blobs)]
 
 
-def _lines(repo: Repository, blob: str) -> list[bytes]:
-    opened = repo.crypt.plaintext(blob)
-    return opened[1].split(b"\n") if opened else []
+def _plaintext_lines(repo: Repository, blob: str) -> list[bytes]:
+    decrypted = repo.crypt.plaintext(blob)
+    return decrypted[1].split(b"\n") if decrypted else []
 
 
-def _is_concerned(repo: Repository, old: str, new: str, changes: Sequence[Change]) -> bool:
+def _may_involve_crypt(repo: Repository, old: str, new: str, changes: Sequence[Change]) -> bool:
     paths = [path for change in changes for path in change.paths]
     return bool(paths) and (repo.crypt.may_cover(old, paths) or repo.crypt.may_cover(new, paths))
 
 
-def _encrypted_copies(
+def _encrypt_copies(
     repo: Repository, base: str, plain: dict[str, str], secret: set[str]
 ) -> dict[str, str]:
-    """Encrypt those `plain` files that reveal one of the `secret` blobs, with that blob's key."""
-    sources = list(filter(None, map(repo.crypt.plaintext, sorted(secret)))) if plain else []
+    """Encrypt each `plain` file that reveals one of the `secret` blobs, with that blob's key.
+
+    Return the new blobs by path.
+    """
+    if not plain:
+        return {}
+    sources = _decrypt_all(repo, sorted(secret))
+    if not sources:
+        return {}
     encrypted = {}
-    for path, blob in plain.items() if sources else ():
+    for path, blob in plain.items():
         content = repo.objects.read(blob)
         lines = lines_of(content)
         for name, text in sources:
-            source = _parsed(text)
+            source = _parse_plaintext(text)
             pieces = source.pieces_in(content, lines)
             is_copy = bool(lines) and content == text
             if is_copy or source.is_revealed_by(pieces):
@@ -166,9 +179,15 @@ def _encrypted_copies(
     return encrypted
 
 
+def _decrypt_all(repo: Repository, blobs: Iterable[str]) -> list[tuple[str, bytes]]:
+    """Return the filter name and the plaintext of each blob that a key decrypts."""
+    decrypted = map(repo.crypt.plaintext, blobs)
+    return [result for result in decrypted if result is not None]
+
+
 @lru_cache(maxsize=32)
 def _already_public(repo: Repository, tree: str, pieces: frozenset[bytes]) -> set[bytes]:
-    """The pieces that a plain text file of the tree has too, such as a licence header."""
+    """Return the pieces that an unencrypted file of the tree has too, such as a licence header."""
     patterns = b"\n".join(piece for piece in pieces if b"\0" not in piece and b"\n" not in piece)
     if not patterns:
         return set()

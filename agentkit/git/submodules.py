@@ -1,4 +1,4 @@
-"""The submodules of a slot: filling them in, and finding the work that was done inside them."""
+"""Check out a slot's submodules, and find the work that was done inside them."""
 
 import re
 from collections.abc import Iterator
@@ -10,25 +10,26 @@ from agentkit.git import conversions
 from agentkit.git.command import Git
 
 GITLINK = "160000"
-_MAKES_NO_COMMIT = re.compile(r"(checkout|clone|reset)\b|.*: Fast-forward$")
+"""The mode of a submodule in a tree or an index."""
+_REFLOG_ACTION_WITHOUT_COMMIT = re.compile(r"(checkout|clone|reset)\b|.*: Fast-forward$")
 
 
 class Submodule(NamedTuple):
     parent: Git
     name: str
     path: str
-    """Within the parent."""
+    """Relative to the parent."""
     commit: str
-    """The one that the parent's index has."""
+    """The commit that the parent's index has for it."""
     declared: dict[str, str]
-    """Its keys in .gitmodules."""
+    """Its settings in .gitmodules."""
 
     @property
     def folder(self) -> Path:
         return self.parent.cwd / self.path
 
     @property
-    def is_filled(self) -> bool:
+    def is_populated(self) -> bool:
         return (self.folder / ".git").exists()
 
     @property
@@ -37,7 +38,7 @@ class Submodule(NamedTuple):
 
 
 def inside(git: Git, folder: Path) -> Git:
-    """For a repository within another. Without its `.git` this fails, and does not look above."""
+    """Return a git for the nested repository in `folder`. It never finds the outer one."""
     return Git.at(folder, git.env).quiet().on(folder / ".git", folder)
 
 
@@ -47,7 +48,7 @@ def is_linked_worktree(folder: Path) -> bool:
 
 
 def listed(git: Git) -> Iterator[Submodule]:
-    """Those of the worktree that `git` is at."""
+    """Yield the submodules of the worktree of `git`, except those behind a symlink."""
     if not (git.cwd / ".gitmodules").is_file():
         return
     sections: dict[str, dict[str, str]] = {}
@@ -55,49 +56,60 @@ def listed(git: Git) -> Iterator[Submodule]:
         if match := re.fullmatch(r"submodule\.(.+)\.(\w+)\n(.*)", field):
             sections.setdefault(match[1], {})[match[2]] = match[3]
     names = {keys["path"]: name for name, keys in sections.items() if keys.get("path")}
-    for field in git("ls-files", "-sz", "--", *names, ok=None).fields if names else ():
-        about, _, path = field.partition("\t")
-        mode, commit, _ = about.split(" ")
-        module = path in names and Submodule(git, names[path], path, commit, sections[names[path]])
-        if module and mode == GITLINK and module.folder.resolve() == module.folder:
+    if not names:
+        return
+    for field in git("ls-files", "-sz", "--", *names, ok=None).fields:
+        summary, _, path = field.partition("\t")
+        mode, commit, _ = summary.split(" ")
+        if mode != GITLINK or path not in names:
+            continue
+        module = Submodule(git, names[path], path, commit, sections[names[path]])
+        if module.folder.resolve() == module.folder:
             yield module
 
 
-def fill(git: Git, users: Path) -> None:
-    """Bring each submodule to its commit, and nothing else. `users` is the user's same folder.
+def fill(git: Git, users_folder: Path) -> None:
+    """Reset each submodule, at any depth, to exactly its commit.
 
-    Their copy is the first source: it needs no network, and has what they have not pushed.
-    `git submodule init` is never run, since it would write to the settings that they share.
+    `users_folder` is the same folder in the user's checkout. The user's copy of a submodule is
+    tried first: it needs no network, and has unpushed commits. `git submodule init` is never run,
+    because it writes to the config that the slot shares with the user.
     """
     for module in listed(git):
-        theirs = users / module.path
-        if not module.is_filled:
+        users_copy = users_folder / module.path
+        if not module.is_populated:
             remove_tree(module.folder)
             module.folder.mkdir(parents=True)
-        if _check_out(module) or _obtain(module, theirs):
+        if _check_out(module) or _fetch_and_check_out(module, users_copy):
             module.git("clean", "-qffdx")
             module.git("update-ref", "-d", "refs/stash")
             module.git("reflog", "expire", "--expire=all", "HEAD")
-            fill(module.git, theirs)
+            fill(module.git, users_copy)
 
 
 def _check_out(module: Submodule) -> bool:
+    """Check out the submodule's commit if it is available locally. Return whether that worked."""
     options = ("-q", "--force", "--detach", "--no-recurse-submodules")
-    return module.is_filled and not module.git("checkout", *options, module.commit, ok=None).code
+    return module.is_populated and not module.git("checkout", *options, module.commit, ok=None).code
 
 
-def _obtain(module: Submodule, theirs: Path) -> bool:
-    """One that the user does without stays empty, if it is marked so or cannot be had."""
-    if not (theirs / ".git").exists():
-        url = _declared_url(module, theirs)
-        is_wanted = module.declared.get("update") != "none"
-        return bool(url and is_wanted and _update(module, url, module.parent, ok=None))
-    source = str(theirs)
-    url = inside(module.parent, theirs)("config", "remote.origin.url", ok=None).text or source
+def _fetch_and_check_out(module: Submodule, users_copy: Path) -> bool:
+    """Get the submodule's commit from the user's copy or from its URL. Return whether that worked.
+
+    A submodule that the user has not checked out stays empty if it has `update = none`, or cannot
+    be fetched.
+    """
+    if not (users_copy / ".git").exists():
+        url = _declared_url(module, users_copy)
+        if not url or module.declared.get("update") == "none":
+            return False
+        return _update(module, url, module.parent, ok=None)
+    source = str(users_copy)
+    url = inside(module.parent, users_copy)("config", "remote.origin.url", ok=None).text or source
     local = "protocol.file.allow=always"
-    if not module.is_filled:
+    if not module.is_populated:
         _update(module, source, module.parent.configured(local), ok=None)
-    if module.is_filled:
+    if module.is_populated:
         module.git("config", "remote.origin.url", url)
         fetch = ("fetch", "-q", "--no-recurse-submodules", "--", source, module.commit)
         module.git.configured(local)(*fetch, ok=None)
@@ -105,6 +117,7 @@ def _obtain(module: Submodule, theirs: Path) -> bool:
 
 
 def _update(module: Submodule, url: str, git: Git, ok: tuple[int, ...] | None) -> bool:
+    """Run `git submodule update` with this URL. Return whether it succeeded."""
     section = f"submodule.{module.name}"
     # A submodule would inherit the filters that name the git-crypt keys of its parent.
     filters = [option.partition("=")[0] for option in git.options if option.startswith("filter.")]
@@ -114,15 +127,18 @@ def _update(module: Submodule, url: str, git: Git, ok: tuple[int, ...] | None) -
     return not git.with_globs()(*update, ok=ok).code
 
 
-def _declared_url(module: Submodule, theirs: Path) -> str:
-    """A relative one starts from the parent's remote, or else from the user's folder for it."""
+def _declared_url(module: Submodule, users_copy: Path) -> str:
+    """Return a submodule's URL.
+
+    A relative URL is resolved against the parent's remote, or else the user's copy of the parent.
+    """
     url = module.parent("config", f"submodule.{module.name}.url", ok=None).text
     url = url or module.declared.get("url", "")
     if not url.startswith(("./", "../")):
         return url
     base = module.parent("config", "remote.origin.url", ok=None).text.rstrip("/") + "/"
     if base == "/":
-        base = f"{theirs.parents[module.path.count('/')]}/"
+        base = f"{users_copy.parents[module.path.count('/')]}/"
     url = url.removeprefix("./")
     while url.startswith("../"):
         base, url = re.sub(r"[^/:]+/$", "", base), url.removeprefix("../")
@@ -130,9 +146,9 @@ def _declared_url(module: Submodule, theirs: Path) -> str:
 
 
 def with_work(git: Git) -> Iterator[Path]:
-    """The folders of those, at any depth, that hold what exists nowhere else."""
+    """Yield the folders of the submodules, at any depth, with work that exists nowhere else."""
     for module in listed(git):
-        if module.is_filled:
+        if module.is_populated:
             if has_work(module.git, module.commit):
                 yield module.folder
             yield from with_work(module.git)
@@ -141,10 +157,10 @@ def with_work(git: Git) -> Iterator[Path]:
 
 
 def changed_files(git: Git) -> Iterator[Path]:
-    """Their tracked files, at any depth, that differ from the commits that they were given."""
+    """Yield the tracked files of submodules, at any depth, that differ from their commits."""
     options = ("-z", "--name-only", "--no-renames", "--diff-filter=a", "--ignore-submodules=dirty")
     for module in listed(git):
-        if module.is_filled:
+        if module.is_populated:
             names = module.git("diff", *options, module.commit, "--").fields
             untouched = conversions.falsely_modified(module.git, names)
             yield from (module.folder / name for name in names if name not in untouched)
@@ -152,7 +168,7 @@ def changed_files(git: Git) -> Iterator[Path]:
 
 
 def has_work(git: Git, given: str | None) -> bool:
-    """Edits, or commits that are neither the `given` one nor known to be published."""
+    """Whether a repository has edits, or commits that are neither in `given` nor published."""
     options = ("--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty")
     status = git("status", *options, ok=None)
     changed = {field[3:] for field in status.fields}
@@ -166,15 +182,21 @@ def has_work(git: Git, given: str | None) -> bool:
 
 
 def own_commits(git: Git, given: str | None) -> list[str]:
-    """The latest of those that were made here, on any branch or in the stash, and not pushed."""
+    """Return the tips of the unpushed commits made here, on any branch or in the stash."""
     log = ("log", "-g", "-s", "--no-show-signature", "--format=%H %gs")
     moves = [line.partition(" ") for line in git(*log, "HEAD", "--", ok=None).text.splitlines()]
-    made = [commit for commit, _, how in moves if not _MAKES_NO_COMMIT.match(how)]
-    if not is_linked_worktree(git.cwd):  # whose stash is the user's
+    made = [
+        commit for commit, _, action in moves if not _REFLOG_ACTION_WITHOUT_COMMIT.match(action)
+    ]
+    if not is_linked_worktree(git.cwd):  # a linked worktree shares the user's stash
         made += git("rev-list", "-g", "refs/stash", "--", ok=None).text.split()
     if not made:
         return []
-    known = ("--not", "--remotes", *filter(None, [given]))
+    known = ["--not", "--remotes"]
+    if given:
+        known.append(given)
     unpublished = set(git("rev-list", "--ignore-missing", *made, *known).text.split())
     made = [commit for commit in made if commit in unpublished]
-    return git("merge-base", "--independent", *made).text.split() if made else []
+    if not made:
+        return []
+    return git("merge-base", "--independent", *made).text.split()

@@ -1,4 +1,4 @@
-"""Reading, merging and writing trees and commits, without a working tree."""
+"""Read, edit and merge trees, and write commits, without a worktree."""
 
 import os
 import tempfile
@@ -15,26 +15,32 @@ from agentkit.git.command import Git, GitError
 from agentkit.git.repository import Repository, is_on
 
 OURSELVES = "agentkit <agentkit@invalid>"
+"""The author and committer of agentkit's private commits."""
 
 
 class Entry(NamedTuple):
+    """A file in a tree or an index: its mode and its object id."""
+
     mode: str
     id: str
 
 
 class File(NamedTuple):
+    """A file's content and mode."""
+
     content: bytes
     mode: str = "100644"
 
 
 class Merge(NamedTuple):
     tree: str
-    """Holds conflict markers where there are conflicts."""
+    """The merged tree, with conflict markers in the files that conflict."""
     conflicts: tuple[str, ...] = ()
 
 
 @contextmanager
 def scratch(repo: Repository) -> Iterator[Path]:
+    """Yield a private temporary folder on the repository's file system."""
     with tempfile.TemporaryDirectory(dir=private_folder(repo.state / "tmp")) as folder:
         yield Path(folder)
 
@@ -44,61 +50,75 @@ def tree_of(repo: Repository, commit: str) -> str:
 
 
 def on_refs(repo: Repository, prefix: str) -> list[str]:
+    """Return the tree of each ref below a prefix."""
     return repo.git("for-each-ref", "--format=%(tree)", prefix).text.split()
 
 
 def entries(repo: Repository, tree: str, *paths: str) -> dict[str, Entry]:
-    """The files at or below these paths."""
+    """Return the files at or below these paths. With no paths, return all files."""
     found = {}
     for field in repo.git("ls-tree", "-rz", "--full-tree", tree, "--", *paths).fields:
-        about, _, path = field.partition("\t")
-        mode, _, object_id = about.split(" ")
+        summary, _, path = field.partition("\t")
+        mode, _, object_id = summary.split(" ")
         found[path] = Entry(mode, object_id)
     return found
 
 
 def blobs(repo: Repository, ids: Sequence[str]) -> Iterator[bytes]:
-    """The content of each object, in order; empty for one that is missing."""
+    """Yield the content of each object, in order, or b"" for a missing object."""
     if not ids:
         return
     with repo.git.output("cat-file", "--batch", stdin="\n".join([*ids, ""]).encode()) as output:
         for _ in ids:
             size = output.readline().split()[-1]
-            yield output.read(int(size) + 1)[:-1] if size.isdigit() else b""
+            if size.isdigit():
+                yield output.read(int(size) + 1)[:-1]
+            else:
+                yield b""
 
 
 def read_file(repo: Repository, tree: str, path: str) -> File | None:
+    """Return a file of a tree or a commit, or None if there is no such file."""
     item = listings.file_at(repo.objects, tree_of(repo, tree), os.fsencode(path))
-    return item and File(repo.objects.read(item[1].hex()), item[0].decode())
+    if item is None:
+        return None
+    mode, blob = item
+    return File(repo.objects.read(blob.hex()), mode.decode())
 
 
 def same_as_committed(repo: Repository, commit: str, paths: Sequence[str]) -> set[str]:
-    """Those of the checkout's files that are just as this commit has them."""
-    stored = entries(repo, commit, *paths) if paths else {}
-    present = [path for path in paths if path in stored]
-    ids = repo.git("hash-object", "--", *present).text.split() if present else []
-    return {path for path, id_ in zip(present, ids, strict=True) if stored[path].id == id_}
+    """Return those of the checkout's files that have the same content in `commit`."""
+    if not paths:
+        return set()
+    committed = entries(repo, commit, *paths)
+    present = [path for path in paths if path in committed]
+    if not present:
+        return set()
+    ids = repo.git("hash-object", "--", *present).text.split()
+    return {path for path, id_ in zip(present, ids, strict=True) if committed[path].id == id_}
 
 
 def edited(repo: Repository, tree: str, files: Mapping[str, File | Entry | None]) -> str:
-    """A tree with these files written, or removed where they are None."""
-    items = {os.fsencode(path): file and _stored(repo, file) for path, file in files.items()}
+    """Return a tree with these files written, or removed where they are None."""
+    items = {os.fsencode(path): _to_item(repo, file) for path, file in files.items()}
     return repo.objects.write_tree(listings.edited(repo.objects, tree_of(repo, tree), items))
 
 
-def _stored(repo: Repository, file: File | Entry) -> listings.Item:
+def _to_item(repo: Repository, file: File | Entry | None) -> listings.Item | None:
+    if file is None:
+        return None
     id_ = repo.objects.write("blob", file.content) if isinstance(file, File) else file.id
     return file.mode.encode(), bytes.fromhex(id_)
 
 
 def restored(repo: Repository, tree: str, paths: Sequence[str], *, source: str) -> str:
-    """A tree with these files as `source` has them, or lacks them."""
+    """Return `tree` with these files as they are in `source`, or removed if `source` lacks them."""
     before = entries(repo, source, *paths)
     return edited(repo, tree, {path: before.get(path) for path in paths})
 
 
 def private_commit(repo: Repository, tree: str, parent: str | None, message: str) -> str:
-    """A commit for agentkit's own use. It needs no identity and no signing key."""
+    """Write a commit for agentkit's own use, which needs no identity and no signing key."""
     lines = [f"tree {tree_of(repo, tree)}"]
     if parent:
         lines.append(f"parent {repo.objects.require(f'{parent}^{{commit}}')}")
@@ -111,29 +131,30 @@ def private_commit(repo: Repository, tree: str, parent: str | None, message: str
 def users_commit(
     repo: Repository, tree: str, parent: str, message: str, settings: Mapping[str, str]
 ) -> str:
-    """A commit with the identity and the signature that `git commit` would give it.
+    """Write a commit with the identity and the signature that `git commit` would give it.
 
     `settings` are from `branch_view.commit_settings`. A run reads them once, because its workers
     share git's settings and could change them.
     """
     sign = "-S" if is_on(settings, "commit.gpgsign") else "--no-gpg-sign"
-    git = _committing(repo, settings).configured("i18n.commitEncoding=UTF-8")
+    git = _with_settings(repo, settings).configured("i18n.commitEncoding=UTF-8")
     return git("commit-tree", sign, "-p", parent, tree, stdin=message.encode(errors="replace")).text
 
 
 def author_variables(repo: Repository, settings: Mapping[str, str]) -> dict[str, str]:
-    """The variables in which `git commit` tells its hooks who the author is."""
-    identity = _committing(repo, settings)("var", "GIT_AUTHOR_IDENT").text
+    """Return the variables in which `git commit` tells its hooks who the author is."""
+    identity = _with_settings(repo, settings)("var", "GIT_AUTHOR_IDENT").text
     name, _, rest = identity.partition(" <")
     email, _, date = rest.rpartition("> ")
     return {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
 
 
-def _committing(repo: Repository, settings: Mapping[str, str]) -> Git:
+def _with_settings(repo: Repository, settings: Mapping[str, str]) -> Git:
     return repo.git.configured(*(f"{key}={value}" for key, value in settings.items()))
 
 
 def require_identity(repo: Repository) -> None:
+    """Raise `UsageError` unless the user has configured a name and an email address."""
     git = repo.git.configured("user.useConfigOnly=true")
     if any(git("var", f"GIT_{role}_IDENT", ok=None).code for role in ("AUTHOR", "COMMITTER")):
         raise UsageError(
@@ -144,6 +165,7 @@ def require_identity(repo: Repository) -> None:
 
 
 def require_signing(repo: Repository, tip: str, settings: Mapping[str, str]) -> None:
+    """Raise `UsageError` if commits must be signed, but signing fails."""
     if not is_on(settings, "commit.gpgsign"):
         return
     try:
@@ -159,8 +181,9 @@ def require_signing(repo: Repository, tip: str, settings: Mapping[str, str]) -> 
 def replay(repo: Repository, base: str, work: str, onto: str) -> Merge:
     """Apply what `work` changed since `base`, its only parent, to the tree of `onto`.
 
-    `onto` is first grafted on `base`. Its real history plays no part, so a commit that the user
-    has dropped since cannot come back, and a shallow clone needs no merge base.
+    The tree of `onto` is first committed on top of `base`, so its real history plays no part. A
+    commit that the user has dropped therefore cannot come back, and a shallow clone needs no merge
+    base.
     """
     if onto == base:
         return Merge(tree_of(repo, work))

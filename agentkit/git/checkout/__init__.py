@@ -1,1 +1,1 @@
-"""The user's checkout: moving its branch, and protecting its uncommitted work."""
+"""The user's checkout: move its branch (`target.py`), and protect its work (`backup.py`)."""

@@ -1,6 +1,6 @@
-"""A backup of the user's uncommitted files and ref tips, under `refs/agentkit/backup/`.
+"""Back up the user's uncommitted files and ref tips, under `refs/agentkit/backup/`.
 
-Its commit has only the uncommitted files in its tree, and has every ref tip as a parent.
+A backup is a commit with only the uncommitted files in its tree, and every ref tip as a parent.
 """
 
 import calendar
@@ -12,7 +12,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from agentkit.git import diffs, stash
-from agentkit.git.checkout import uncommitted
+from agentkit.git.checkout import journal, uncommitted
 from agentkit.git.checkout.uncommitted import Stamp, Uncommitted
 from agentkit.git.command import GitError
 from agentkit.git.repository import PRIVATE_REFS, Repository
@@ -21,18 +21,22 @@ from agentkit.git.trees import Entry
 REFS = f"{PRIVATE_REFS}backup/"
 TASK_BRANCHES = "agentkit/"
 USERS_REFS = (f"--exclude={TASK_BRANCHES}*", "--branches", "--tags")
-"""Arguments for `rev-list`."""
+"""Arguments that make `rev-list` select the user's own branches and tags."""
 _TIME_IN_NAME = "%Y%m%d-%H%M%S"
 _PARENTS_OF_A_MERGE = 2
 
 
 class Tip(Struct, frozen=True, array_like=True):
+    """What a ref points to."""
+
     id: str
     commit: str | None
-    """`id` itself, or the commit of an annotated tag."""
+    """`id` itself, or the commit of an annotated tag. None if the ref leads to no commit."""
 
 
 class Backup(Struct, frozen=True):
+    """The record of a backup. `Uncommitted` describes its fields for files."""
+
     name: str
     commit: str
     files: dict[str, Entry]
@@ -40,52 +44,57 @@ class Backup(Struct, frozen=True):
     stamps: dict[str, Stamp | None]
     skipped: list[str]
     tips: dict[str, Tip]
-    """Of the branches and tags."""
+    """The tips of all branches and tags, by ref."""
 
     def ref(self, part: str) -> str:
         return f"{REFS}{self.name}/{part}"
 
 
 def create(repo: Repository, *, with_files: bool) -> Backup:
-    """Refs are read first, so that a commit made meanwhile counts as made after the backup."""
+    """Back up the refs and, if `with_files`, the uncommitted files.
+
+    Refs are read first, so that a commit made meanwhile counts as made after the backup.
+    """
     all_tips = tips(repo)
     parents = [repo.objects.resolve("HEAD"), *stash.entries(repo)]
     parents += [tip.commit for ref, tip in all_tips.items() if not ref.startswith(PRIVATE_REFS)]
     found = Uncommitted({}, {}, {}, [])
-    ours: set[str] = set()
+    half_landed: set[str] = set()
     if with_files:
         with repo.steady():
-            found, ours = uncommitted.read(repo), _half_landed(repo)
+            found = uncommitted.read(repo)
+            half_landed = _half_landed_paths(repo)
     if found.staged:
         parents.append(commit(repo, found.staged, "Your staged changes"))
     backup = Backup(
         name=f"{time.strftime(_TIME_IN_NAME, time.gmtime())}-{os.urandom(2).hex()}",
         commit=commit(repo, found.files, "Your uncommitted files", filter(None, parents)),
-        files={path: entry for path, entry in found.files.items() if path not in ours},
-        staged={path: entry for path, entry in found.staged.items() if path not in ours},
+        files={path: entry for path, entry in found.files.items() if path not in half_landed},
+        staged={path: entry for path, entry in found.staged.items() if path not in half_landed},
         stamps=found.stamps,
-        skipped=[path for path in found.skipped if path not in ours],
+        skipped=[path for path in found.skipped if path not in half_landed],
         tips={r: tip for r, tip in all_tips.items() if r.startswith(("refs/heads/", "refs/tags/"))},
     )
     repo.set_ref(backup.ref("files"), backup.commit)
     return backup
 
 
-def _half_landed(repo: Repository) -> set[str]:
-    """The files of a landing that was cut short. The next landing puts them back."""
+def _half_landed_paths(repo: Repository) -> set[str]:
+    """Return the paths of any interrupted landing. They are not the user's work."""
     paths: set[str] = set()
-    for intent in (repo.state / "locks").glob("*.move"):
+    for file in journal.files(repo):
         with suppress(OSError, ValueError, GitError):
-            parent, landing = intent.read_text().split()[:2]
+            parent, landing = file.read_text().split()[:2]
             if not repo.contains("HEAD", landing):
                 paths.update(c.path for c in diffs.changes(repo, parent, landing, renames=False))
     return paths
 
 
 def tips(repo: Repository, *prefixes: str) -> dict[str, Tip]:
-    form = "--format=%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype)"
+    """Return the tip of each ref below these prefixes, or of every ref."""
+    ref_format = "--format=%(refname) %(objectname) %(objecttype) %(*objectname) %(*objecttype)"
     found = {}
-    for line in filter(None, repo.git("for-each-ref", form, *prefixes).text.split("\n")):
+    for line in filter(None, repo.git("for-each-ref", ref_format, *prefixes).text.split("\n")):
         ref, id_, kind, tagged, tagged_kind = line.split(" ")
         commits = {kind: id_, tagged_kind: tagged}
         found[ref] = Tip(id_, commits.get("commit"))
@@ -95,7 +104,7 @@ def tips(repo: Repository, *prefixes: str) -> dict[str, Tip]:
 def commit(
     repo: Repository, files: Mapping[str, Entry], message: str, parents: Iterable[str] = ()
 ) -> str:
-    """A commit that has only these files.
+    """Write a commit that has only these files.
 
     It is always a merge, so that `git log --all -p` does not print them: they may hold secrets.
     """
@@ -108,21 +117,21 @@ def commit(
 def _write_commit(
     repo: Repository, files: Mapping[str, Entry], message: str, parents: Iterable[str]
 ) -> str:
-    who = f"agentkit <agentkit@invalid> {int(time.time())} +0000"
+    identity = f"agentkit <agentkit@invalid> {int(time.time())} +0000"
     lines = [f"tree {uncommitted.as_tree(repo, files)}"]
     lines += [f"parent {parent}" for parent in parents]
-    lines += [f"author {who}", f"committer {who}", "", message, ""]
+    lines += [f"author {identity}", f"committer {identity}", "", message, ""]
     return repo.objects.write("commit", "\n".join(lines).encode())
 
 
 def remove_older(repo: Repository, before: float, spared: Iterable[str]) -> None:
-    """Delete the refs of the backups that were made before a time, except those named."""
+    """Delete the refs of the backups made before a time, except those named in `spared`."""
     kept, old = set(spared), []
     for ref in repo.refs(REFS):
         name = ref.removeprefix(REFS).partition("/")[0]
         with suppress(ValueError):  # not a name that agentkit gave
-            made = calendar.timegm(time.strptime(name.rpartition("-")[0], _TIME_IN_NAME))
-            if made <= before and name not in kept:
+            created = calendar.timegm(time.strptime(name.rpartition("-")[0], _TIME_IN_NAME))
+            if created <= before and name not in kept:
                 old.append(ref)
     if old:
         repo.delete_refs(old)

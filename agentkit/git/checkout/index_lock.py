@@ -1,7 +1,7 @@
-"""Running a git command with a checkout's index locked from start to end.
+"""Run a git command with a checkout's index locked from start to end.
 
-`git merge` reads the index before it locks it, so it would undo a `git add` made in between.
-Here the lock is taken first, git works on a copy, and the copy replaces the index on success.
+`git merge` reads the index before it locks it, so it would undo a `git add` made in between. Here
+the lock is taken first, git works on a copy, and the copy replaces the index on success.
 """
 
 import os
@@ -33,15 +33,16 @@ output=$(GIT_INDEX_FILE="$copy" git "$@" 2>&1) || {{
 [ "$copy" -ef "$index" ] || mv -f "$copy" "$index" || exit
 printf '%s\\n' "$output"
 """
-"""It runs as a git alias, so it finishes and unlocks even if agentkit is killed meanwhile.
+"""Lock the index, run git on a copy of it, and replace the index if git succeeds.
 
-The shell outlasts the signals of a shutdown, since a shell that they end runs no exit trap.
-Git's output is printed last, since a write to a dead agentkit would end git early.
+The script runs as a git alias, so it finishes and unlocks even if agentkit is killed meanwhile. It
+survives the signals of a shutdown, because a shell that they kill runs no exit trap. Git's output
+is printed last, because a write to a dead agentkit would end git early.
 """
 
 
 def run_locked(git: Git, *args: str) -> Reply:
-    """Run a command in the checkout of `git`. If a signal ends it, the code is negative."""
+    """Run a git command with the index locked. If a signal ends it, the exit code is negative."""
     git = git.configured(f'alias.{_ALIAS}=!exec sh -c "$AGENTKIT_SCRIPT" sh')
     git = git.with_env(AGENTKIT_SCRIPT=_SCRIPT, AGENTKIT_GIT_DIR=str(git_dir_of(git.cwd)))
     reply = git(_ALIAS, *args, ok=None)

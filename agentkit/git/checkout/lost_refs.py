@@ -1,4 +1,4 @@
-"""Which branches and tags of a backup have been deleted or moved, so that something is lost?"""
+"""Find the branches and tags of a backup that were deleted or moved so that commits are lost."""
 
 import re
 from typing import NamedTuple
@@ -9,12 +9,12 @@ from agentkit.git.checkout.backup import Backup
 from agentkit.git.history import WORKER_NAME
 from agentkit.git.repository import Repository
 
-_REWRITES = re.compile(r"commit \(amend\)|rebase|pull.*\(finish\)|rewritten during rebase")
-_REBASE_UNDER_WAY = re.compile(r"\((?!amend|finish|merge)\w+\)$")
+_REWRITE_ACTION = re.compile(r"commit \(amend\)|rebase|pull.*\(finish\)|rewritten during rebase")
+_UNFINISHED_REBASE_ACTION = re.compile(r"\((?!amend|finish|merge)\w+\)$")
 
 
-class _Move(NamedTuple):
-    """An entry of a reflog."""
+class _ReflogEntry(NamedTuple):
+    """One move of a ref: the new commit, who moved it, and how."""
 
     commit: str
     name: str
@@ -22,7 +22,7 @@ class _Move(NamedTuple):
 
 
 def find(repo: Repository, saved: Backup) -> dict[str, bool]:
-    """Each such ref, and whether it still exists."""
+    """Return each ref that lost something, and whether the ref still exists."""
     now = backup.tips(repo, "refs/heads", "refs/tags")
     new = [ref for ref in now if ref not in saved.tips]
     lost = {}
@@ -34,29 +34,35 @@ def find(repo: Repository, saved: Backup) -> dict[str, bool]:
             renames = (now[other].commit for other in new if other.startswith("refs/tags/"))
             if tip.commit not in renames:
                 lost[ref] = False
-        elif tip.commit and _is_dropped(repo, tip.commit, [ref] if ref in now else new):
-            lost[ref] = ref in now
+        elif tip.commit:
+            successors = [ref] if ref in now else new
+            if _is_dropped(repo, tip.commit, successors):
+                lost[ref] = ref in now
     return lost
 
 
 def _is_dropped(repo: Repository, tip: str, successors: list[str]) -> bool:
-    """`successors` is the ref itself or, if it is gone, those that it may have been renamed to."""
+    """Whether the user's commits at `tip` were dropped, rather than rewritten on purpose.
+
+    `successors` is the ref itself or, if it is gone, the refs that it may have been renamed to.
+    """
     dropped = _unreachable(repo, tip)
     if all(commit.committer.startswith(WORKER_NAME) for commit in dropped):
         return False
-    moves = [move for ref in successors for move in _moves_since(repo, ref, tip)]
-    if any(move.name.startswith(WORKER_NAME) for move in moves):
+    entries = [entry for ref in successors for entry in _reflog_since(repo, ref, tip)]
+    if any(entry.name.startswith(WORKER_NAME) for entry in entries):
         return True
-    if any(_REWRITES.match(move.action) for move in moves):
+    if any(_REWRITE_ACTION.match(entry.action) for entry in entries):
         return False
-    if any(move.action.startswith("commit") for move in moves[:-1]):
+    if any(entry.action.startswith("commit") for entry in entries[:-1]):
         return False  # a squash by hand: a reset, and then a commit
-    if not moves and _was_rewritten_and_kept(repo, tip):
+    if not entries and _was_rewritten_and_kept(repo, tip):
         return False
     return not _has_same_files(repo, tip, dropped[-1].parents[:1])
 
 
 def _unreachable(repo: Repository, tip: str) -> list[history.Commit]:
+    """Return the commits of `tip` that no branch, tag or remote of the user's reaches."""
     reachable = ("--not", *backup.USERS_REFS, "--remotes", "HEAD", "--")
     return history.commits(repo, "--ignore-missing", tip, *reachable)
 
@@ -64,27 +70,27 @@ def _unreachable(repo: Repository, tip: str) -> list[history.Commit]:
 def _was_rewritten_and_kept(repo: Repository, tip: str) -> bool:
     """Whether the user amended or rebased a commit, and the result is still on a branch.
 
-    A deleted branch has no reflog, so this is read from that of HEAD.
+    A deleted branch has no reflog, so this reads the reflog of HEAD.
     """
     result = tip
-    for move in reversed(_moves_since(repo, "HEAD", tip)):
-        is_rewrite = move.action.startswith(("commit", "rebase", "pull"))
-        if not is_rewrite or move.name.startswith(WORKER_NAME):
+    for entry in reversed(_reflog_since(repo, "HEAD", tip)):
+        is_rewrite = entry.action.startswith(("commit", "rebase", "pull"))
+        if not is_rewrite or entry.name.startswith(WORKER_NAME):
             break
-        if not _REBASE_UNDER_WAY.search(move.action.partition(":")[0]):
-            result = move.commit
+        if not _UNFINISHED_REBASE_ACTION.search(entry.action.partition(":")[0]):
+            result = entry.commit
     return result != tip and not _unreachable(repo, result)
 
 
-def _moves_since(repo: Repository, ref: str, tip: str) -> list[_Move]:
-    """Who moved a ref since it was last at `tip`, and how, newest first."""
+def _reflog_since(repo: Repository, ref: str, tip: str) -> list[_ReflogEntry]:
+    """Return a ref's moves since it was last at `tip`, newest first, or [] if it never was."""
     options = ("-g", "-s", "--no-show-signature", "--format=%H%x00%gn%x00%gs")
-    moves: list[_Move] = []
+    entries: list[_ReflogEntry] = []
     for line in filter(None, repo.git("log", *options, ref, "--").text.split("\n")):
         commit, name, action = line.split("\0")
         if commit == tip:
-            return moves
-        moves.append(_Move(commit, name, action))
+            return entries
+        entries.append(_ReflogEntry(commit, name, action))
     return []
 
 

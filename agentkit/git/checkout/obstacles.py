@@ -1,4 +1,4 @@
-"""What can keep the target branch from moving, and how git's errors map to it."""
+"""Detect what keeps the target branch from moving, before a merge or from git's errors."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from pathlib import Path
 from agentkit.core.changes import Change
 from agentkit.core.units import listed
 from agentkit.git.checkout import index_lock
-from agentkit.git.command import Reply
+from agentkit.git.command import Git, Reply
 from agentkit.git.submodules import GITLINK
 
 _WOULD_LOSE_FILES = re.compile(r"would be (overwritten|removed)|would lose untracked|not uptodate")
@@ -16,8 +16,12 @@ _NOT_ALLOWED = re.compile(r".*: (Permission denied|Operation not permitted|Read-
 _LOCK_IS_TAKEN = re.compile(r"(?s)Unable to create '(.+?\.lock)'|cannot lock references")
 
 
+class Raced(Exception):
+    """Someone else moved the branch first."""
+
+
 class InTheWay(Exception):
-    """Something of the user's has to be dealt with first."""
+    """The branch cannot move until the user deals with something, such as an uncommitted edit."""
 
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
@@ -32,7 +36,7 @@ def never_began(reply: Reply, checkout: Path) -> bool:
 
 
 def refusal(reply: Reply) -> InTheWay | None:
-    """The reason, if a merge refused to touch the user's changes."""
+    """Return the obstacle, if a merge refused to touch the user's changes."""
     if _WOULD_LOSE_FILES.search(reply.error):
         paths = [line.strip() for line in reply.error.splitlines() if line.startswith("\t")]
         return own_files(paths or re.findall(r"(?:file|Entry|Updating) '(.+?)'", reply.error))
@@ -42,7 +46,7 @@ def refusal(reply: Reply) -> InTheWay | None:
 
 
 def denial(reply: Reply) -> InTheWay | None:
-    """The reason, if git was not allowed to write a file."""
+    """Return the obstacle, if git had no permission to write a file."""
     denied = _NOT_ALLOWED.search(reply.error)
     if denied is None:
         return None
@@ -50,7 +54,7 @@ def denial(reply: Reply) -> InTheWay | None:
 
 
 def taken_lock(reply: Reply) -> InTheWay | None:
-    """The reason, if one of git's lock files exists already."""
+    """Return the obstacle, if one of git's lock files already exists."""
     taken = _LOCK_IS_TAKEN.search(reply.error)
     if taken is None:
         return None
@@ -58,12 +62,29 @@ def taken_lock(reply: Reply) -> InTheWay | None:
 
 
 def require_writable_folders(checkout: Path, changes: Iterable[Change]) -> None:
-    """Check before a merge. Git only warns of a file that it cannot delete, and moves on."""
+    """Raise `InTheWay` if a folder with a changed file is read-only.
+
+    This must be checked before a merge, because git only warns about a file that it cannot delete.
+    """
     files = (checkout / change.path for change in changes if change.mode != GITLINK)
     for parent in sorted({file.parent for file in files}):
         folder = next(path for path in (parent, *parent.parents) if os.path.isdir(path))
         if not os.access(folder, os.W_OK | os.X_OK):
             raise _unwritable(f"you have no permission to write in {folder}")
+
+
+def require_none_deleted(git: Git, changes: Iterable[Change]) -> None:
+    """Raise `InTheWay` if the user deleted a changed file, which a merge would restore."""
+    missing = {
+        change.path
+        for change in changes
+        if change.status in "MT" and not os.path.lexists(git.cwd / change.path)
+    }
+    if not missing:
+        return
+    deleted = missing.intersection(git("ls-files", "-z", "--deleted").fields)
+    if deleted:
+        raise own_files(sorted(deleted))
 
 
 def locked_by(lock: str) -> InTheWay:

@@ -1,5 +1,6 @@
-"""Taking back what a fast-forward did to a checkout before it failed or was killed."""
+"""Undo what a fast-forward did to a checkout before it failed or was killed."""
 
+import difflib
 import os
 import stat
 from collections.abc import Iterable, Mapping
@@ -13,14 +14,14 @@ from agentkit.git.command import Git, disk_full, failure, terminated
 from agentkit.git.repository import Repository
 
 Stamps = Mapping[str, str | None]
-"""By path, a text that changes whenever the file does. None where there is no file."""
+"""For each path, a text that changes whenever the file does, or None if there is no file."""
 
 _FOLDER = "folder"
 _DISK_BLOCK = 512
 
 
 def stamps_of(checkout: Path, changes: Iterable[Change]) -> Stamps:
-    """Record the files that a fast-forward is about to write, and their folders."""
+    """Return the stamps of the files that a fast-forward will write, and of their folders."""
     paths = {change.path for change in changes}
     folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents[:-1]}
     return {path: _stamp(checkout / path) for path in paths | folders}
@@ -29,10 +30,10 @@ def stamps_of(checkout: Path, changes: Iterable[Change]) -> Stamps:
 def put_back(
     repo: Repository, git: Git, parent: str, commit: str, before: Stamps, plan: str | None
 ) -> None:
-    """Undo what git wrote on its way from `parent` to `commit`. This can be repeated.
+    """Undo what git wrote on its way from `parent` to `commit`. Safe to repeat.
 
-    A file is replaced only if it has changed since `before`, and holds nothing but what git writes.
-    If the user has edited the `plan` since, only the commit's tick is taken out of it.
+    A file is restored only if it has changed since `before`, and holds nothing except what git
+    writes. If the user has edited the `plan` since, only the commit's tick is removed from it.
     """
     head = git("rev-parse", "HEAD").text
     committed = {change.path for change in diffs.changes(repo, parent, head, renames=False)}
@@ -42,11 +43,11 @@ def put_back(
         if change.path not in committed
         and _stamp(git.cwd / change.path) != before.get(change.path, "unknown")
     ]
-    written = [change.path for change in changed if _is_left_by_git(git, change, parent, commit)]
+    written = [change.path for change in changed if _is_written_by_git(git, change, parent, commit)]
     for path in {change.path for change in changed} - set(written):
         # If git wrote nothing, a tick is the user's own.
         if written and plan and PurePosixPath(path).is_relative_to(plan):
-            _take_tick_out(git, path, parent, commit)
+            _remove_tick(git, path, parent, commit)
     # Deleting comes first. It works on a full disk, and makes room for the old files.
     for path in written:
         if _is_file_or_link(git.cwd / path):
@@ -55,14 +56,8 @@ def put_back(
         with suppress(OSError):  # only a folder that is new and empty
             (git.cwd / path).rmdir()
     if written:
-        _unstage(git, (set(written) & _staged(git, head)) - _staged(git, commit))
-        deleted = set(git("ls-files", "-z", "--deleted").fields)
-        missing = [path for path in written if path in deleted and _has_room(git.cwd, path)]
-        reply = git("checkout-index", "-z", "--stdin", stdin=terminated(missing), ok=None)
-        if reply.code and is_disk_full(git.cwd):
-            raise disk_full("checkout-index")
-        if reply.code:
-            raise failure("checkout-index", reply)
+        _unstage(git, (set(written) & _staged_against(git, head)) - _staged_against(git, commit))
+        _restore_from_index(git, written)
 
 
 def catch_up_index(repo: Repository, git: Git, parent: str) -> None:
@@ -72,21 +67,32 @@ def catch_up_index(repo: Repository, git: Git, parent: str) -> None:
     """
     head = git("rev-parse", "HEAD").text
     moved = diffs.changes(repo, parent, head, renames=False)
-    current = _staged(git, parent) if moved else set()
+    if not moved:
+        return
+    current = _staged_against(git, parent)
     stale = {
         change.path
         for change in moved
         if change.path not in current
         and os.path.lexists(git.cwd / change.path) == (change.status != "D")
-        and _is_left_by_git(git, change, parent, head)
+        and _is_written_by_git(git, change, parent, head)
     }
     _unstage(git, stale)
 
 
-def _take_tick_out(git: Git, path: str, parent: str, commit: str) -> None:
-    """Restore the lines that the commit changed, where they are still as it wrote them."""
-    import difflib
+def _restore_from_index(git: Git, paths: list[str]) -> None:
+    """Check out those of the paths that the index has and the worktree lacks."""
+    deleted = set(git("ls-files", "-z", "--deleted").fields)
+    missing = [path for path in paths if path in deleted and _can_create(git.cwd, path)]
+    reply = git("checkout-index", "-z", "--stdin", stdin=terminated(missing), ok=None)
+    if reply.code and is_disk_full(git.cwd):
+        raise disk_full("checkout-index")
+    if reply.code:
+        raise failure("checkout-index", reply)
 
+
+def _remove_tick(git: Git, path: str, parent: str, commit: str) -> None:
+    """Restore the lines that the commit changed, where they are still as it wrote them."""
     file = git.cwd / path
     old = (_as_checked_out(git, parent, path) or b"").splitlines(keepends=True)
     new = (_as_checked_out(git, commit, path) or b"").splitlines(keepends=True)
@@ -100,8 +106,8 @@ def _take_tick_out(git: Git, path: str, parent: str, commit: str) -> None:
         rewrite(file, b"".join(lines))
 
 
-def _staged(git: Git, commit: str) -> set[str]:
-    """The paths at which the index differs from a commit."""
+def _staged_against(git: Git, commit: str) -> set[str]:
+    """Return the paths at which the index differs from a commit."""
     return set(git("diff-index", "--cached", "--name-only", "-z", commit).fields)
 
 
@@ -111,8 +117,8 @@ def _unstage(git: Git, paths: set[str]) -> None:
         git("reset", *options, "HEAD", stdin=terminated(sorted(paths)))
 
 
-def _is_left_by_git(git: Git, change: Change, parent: str, commit: str) -> bool:
-    """Whether a file is missing, is as `commit` has it, or was cut off while git wrote it."""
+def _is_written_by_git(git: Git, change: Change, parent: str, commit: str) -> bool:
+    """Whether a file is missing, is as `commit` has it, or was truncated while git wrote it."""
     file = git.cwd / change.path
     if not _is_file_or_link(file):
         return True
@@ -124,30 +130,34 @@ def _is_left_by_git(git: Git, change: Change, parent: str, commit: str) -> bool:
         return False
     content = file.read_bytes()
     new = _as_checked_out(git, commit, change.path)
-    if new is not None and (content == new or _is_cut_off(content, new)):
+    if new is not None and (content == new or _is_truncated(content, new)):
         return True
     old = _as_checked_out(git, parent, change.path)  # an earlier `put_back` may have failed too
-    return old is not None and _is_cut_off(content, old)
+    return old is not None and _is_truncated(content, old)
 
 
 def _as_checked_out(git: Git, commit: str, path: str) -> bytes | None:
+    """Return a file of a commit as a checkout would write it, or None if that fails."""
     reply = git("cat-file", "--filters", f"{commit}:{path}", ok=None)
     return None if reply.code else reply.out
 
 
-def _is_cut_off(content: bytes, whole: bytes) -> bool:
-    """A person who shortens a file leaves whole lines. A failed write ends with a disk block."""
+def _is_truncated(content: bytes, whole: bytes) -> bool:
+    """Whether `content` looks like a failed write of `whole`.
+
+    A person who shortens a file leaves complete lines. A failed write ends at a disk block.
+    """
     is_start = len(content) < len(whole) and whole.startswith(content)
     return is_start and (len(content) % _DISK_BLOCK == 0 or not content.endswith(b"\n"))
 
 
 def _is_file_or_link(file: Path) -> bool:
-    """False for a path beyond a link: that is some other file."""
+    """Whether a path is a file or a symlink, and none of its folders is a symlink."""
     is_direct = os.path.realpath(file.parent) == str(file.parent)
     return is_direct and (os.path.islink(file) or os.path.isfile(file))
 
 
-def _has_room(checkout: Path, path: str) -> bool:
+def _can_create(checkout: Path, path: str) -> bool:
     """Whether a file can be created without replacing a file or a link on the way to it."""
     folders = PurePosixPath(path).parents[:-1]
     return not any(_is_file_or_link(checkout / folder) for folder in folders)
@@ -155,9 +165,9 @@ def _has_room(checkout: Path, path: str) -> bool:
 
 def _stamp(file: Path) -> str | None:
     try:
-        about = file.lstat()
+        status = file.lstat()
     except OSError:
         return None
-    if stat.S_ISDIR(about.st_mode):
+    if stat.S_ISDIR(status.st_mode):
         return _FOLDER
-    return f"{about.st_ino} {about.st_size} {about.st_mtime_ns}"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"

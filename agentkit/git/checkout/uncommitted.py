@@ -1,4 +1,4 @@
-"""Reading the uncommitted and untracked files of the user's checkout. Its index is not written."""
+"""Read the uncommitted and untracked files of the user's checkout, without writing its index."""
 
 import os
 import stat
@@ -11,25 +11,31 @@ from agentkit.git.repository import Repository
 from agentkit.git.trees import Entry
 
 LARGEST_FILE = 10_000_000
-_MOST_LOOSE_FILES = 200
+"""In bytes. Larger files are not backed up."""
+_MAX_LOOSE_OBJECTS = 200
 
 Stamp = tuple[int, int, int]
 """A file's size, and the times at which its content and its inode last changed."""
 
 
 class Uncommitted(NamedTuple):
+    """The files in which the checkout differs from HEAD."""
+
     files: dict[str, Entry]
     staged: dict[str, Entry]
     """Staged versions that differ from the file on disk."""
     stamps: dict[str, Stamp | None]
-    """For every path in this record, taken before the file was read."""
+    """The stamp of every path in this record, taken before the file was read."""
     skipped: list[str]
     """Files that are too large, unreadable, or would expose what git-crypt encrypts."""
 
 
 def read(repo: Repository) -> Uncommitted:
     """Scan the checkout once, and store what differs from HEAD as blobs."""
-    paths, staged, indexed, committed = [], {}, {}, {}
+    paths = []
+    committed = {}  # the entry in HEAD
+    staged = {}  # the entry in the index, if it differs from both HEAD and the file
+    indexed = {}  # the blob in the index, if git reports only the file as modified
     options = ("--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=all")
     for field in repo.git("status", *options).fields:
         if field.startswith("? ") and not field.endswith("/"):  # a folder is another repository
@@ -58,7 +64,7 @@ def read(repo: Repository) -> Uncommitted:
 
 
 def stamp(repo: Repository, path: str) -> Stamp | None:
-    """None unless the path is a file or a symlink."""
+    """Return a path's stamp, or None if it is neither a file nor a symlink."""
     try:
         found = os.lstat(f"{repo.checkout}/{path}")
     except OSError:
@@ -69,12 +75,12 @@ def stamp(repo: Repository, path: str) -> Stamp | None:
 
 
 def stored(repo: Repository, paths: Iterable[str]) -> dict[str, Entry]:
-    """Store these files as `git add` would, through an index that holds nothing else."""
+    """Store these files as `git add` would, through a temporary index. Return their entries."""
     names = sorted(paths)
     if not names:
         return {}
     settings = ["splitIndex=false", "fsmonitor=false", "safecrlf=false", "sparseCheckout=false"]
-    if len(names) > _MOST_LOOSE_FILES:
+    if len(names) > _MAX_LOOSE_OBJECTS:
         settings.append("bigFileThreshold=0")  # one pack is much quicker to write
     with trees.scratch(repo) as folder:
         git = repo.git.configured(*(f"core.{setting}" for setting in settings))
@@ -84,18 +90,22 @@ def stored(repo: Repository, paths: Iterable[str]) -> dict[str, Entry]:
 
 
 def in_index(git: Git) -> dict[str, Entry]:
+    """Return every entry in the index of `git`."""
     rows = [field.split("\t", 1) for field in git("ls-files", "-sz").fields]
-    return {path: Entry(*about.split(" ")[:2]) for about, path in rows}
+    return {path: Entry(*summary.split(" ")[:2]) for summary, path in rows}
 
 
 def as_tree(repo: Repository, files: Mapping[str, Entry]) -> str:
-    """A tree that has only these files."""
-    items = {os.fsencode(p): (e.mode.encode(), bytes.fromhex(e.id)) for p, e in files.items()}
+    """Write a tree that has only these files, and return its id."""
+    items = {
+        os.fsencode(path): (entry.mode.encode(), bytes.fromhex(entry.id))
+        for path, entry in files.items()
+    }
     return repo.objects.write_tree(listings.edited(repo.objects, None, items))
 
 
 def _without_plaintext(repo: Repository, files: dict[str, Entry]) -> dict[str, Entry]:
-    """Leave out the files that git-crypt ought to encrypt, but that its filter did not."""
+    """Return `files` except those that git-crypt should have encrypted, but did not."""
     head = repo.objects.resolve("HEAD^{tree}")
     if not files or not head or not repo.crypt.may_cover(head, files):
         return files

@@ -1,1 +1,1 @@
-"""Git hooks: installing agentkit's, and running the user's."""
+"""Git hooks: install agentkit's (`hook_install.py`), and run the user's (`users_hooks.py`)."""

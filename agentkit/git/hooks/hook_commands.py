@@ -1,4 +1,4 @@
-"""The commands that `git commit` would run for a hook in the user's checkout."""
+"""Build the commands that `git commit` would run for a hook in the user's checkout."""
 
 import re
 
@@ -8,22 +8,26 @@ from agentkit.git.hooks.users_hooks import users_hook
 from agentkit.git.repository import Repository
 
 Commands = tuple[tuple[str, ...], ...]
-"""In order. Each takes the hook's arguments after its own."""
+"""Argument lists, in the order to run them. The caller appends the hook's own arguments."""
 
-_ASKS_FOR_ITS_FOLDER = re.compile(r"^[^#\n]*(core\.hookspath|--git-path hooks)", re.I | re.M)
-_NAME_THE_FOLDER = (
+_READS_HOOKS_PATH = re.compile(r"^[^#\n]*(core\.hookspath|--git-path hooks)", re.I | re.M)
+_SET_HOOKS_PATH = (
     'n=${GIT_CONFIG_COUNT:-0}; export "GIT_CONFIG_KEY_$n=core.hooksPath" '
     '"GIT_CONFIG_VALUE_$n=${0%/*}" GIT_CONFIG_COUNT=$((n + 1)); '
 )
-"""Otherwise git would name agentkit's relay, or a folder in the slot."""
+"""Shell code that sets `core.hooksPath` to the script's own folder.
+
+A script that asks git for that folder would otherwise get agentkit's relay, or a folder in the
+slot.
+"""
 
 
 def commands_for(repo: Repository, name: str) -> Commands:
-    """Those in git's settings come first, and then the hook's file."""
+    """Return a hook's commands: those in git's config first, and then the hook's file."""
     lines = configured(repo, name).values()
     commands = [("sh", "-c", f'{line} "$@"', line) for line in lines]
     if file := users_hook(repo, name):
-        prefix = _NAME_THE_FOLDER if _ASKS_FOR_ITS_FOLDER.search(read_text(file)) else ""
-        # Through sh, which like git also runs a script that has no #! line.
+        prefix = _SET_HOOKS_PATH if _READS_HOOKS_PATH.search(read_text(file)) else ""
+        # Like git, sh also runs a script that has no #! line.
         commands.append(("sh", "-c", f'{prefix}"$0" "$@"', str(file)))
     return tuple(commands)

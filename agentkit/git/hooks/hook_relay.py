@@ -1,8 +1,8 @@
-"""A hooks folder in the git dir that runs the user's hooks, wherever they are, and then agentkit's.
+"""The relay: a hooks folder in the git dir that runs the user's hooks, and then agentkit's.
 
-It is for repositories whose hooks folder belongs to something else, such as husky. The git config
-gets one include at its end, which points `core.hooksPath` here. A manager that sets the same key
-writes to the `[core]` section above it, so the relay stays in front, and no tracked file changes.
+It is for repositories whose hooks folder belongs to a manager, such as husky. The git config gets
+one include at its end, which points `core.hooksPath` at the relay. A manager that sets the same key
+writes to the `[core]` section above it, so the relay still wins, and no tracked file changes.
 """
 
 import os
@@ -33,8 +33,8 @@ from agentkit.git.repository import Repository
 
 _ROOT = Path(RELAY).parent
 _INCLUDE_KEY = "includeif.gitdir:/.path"
-"""True everywhere. Unlike `include.path`, it gets a new section at the end of the file."""
-_INCLUDED = f"{_ROOT}/config"
+"""An include that always applies. Unlike `include.path`, it gets a new section at the end."""
+_INCLUDED_FILE = f"{_ROOT}/config"
 _MARK = "# agentkit hook relay."
 
 _ALWAYS_RELAYED = (
@@ -64,14 +64,20 @@ _ALWAYS_RELAYED = (
     "update",
 )
 _RELAYED_IF_PRESENT = ("post-index-change", "push-to-checkout", "reference-transaction")
-"""Git calls two of these very often, and skips its own work if push-to-checkout exists."""
+"""Hooks that are relayed only if the user has them.
+
+Git calls two of them very often, and skips its own work if push-to-checkout exists.
+"""
 
 _MANAGER_FILES = (".husky", "*/.husky", ".githooks", "*simple-git-hooks.*")
 _MANAGER_IN_PACKAGE = re.compile(
     r'"(simple-git-hooks|yorkie|ghooks)"|core\.hookspath|"(prepare|postinstall)"\s*:\s*"[^"]*husky',
     re.I,
 )
-"""Not husky as a mere dependency: version 4 would take the relay for the user's own hooks."""
+"""Signs of a hook manager in package.json.
+
+Husky as a mere dependency does not count: version 4 would take the relay for the user's own hooks.
+"""
 
 
 def expects_manager(repo: Repository) -> bool:
@@ -82,7 +88,7 @@ def expects_manager(repo: Repository) -> bool:
 
 
 def status(repo: Repository, name: str) -> GitHookStatus | None:
-    """None unless git uses the relay, and the relay has agentkit's shim for this hook."""
+    """Return a hook's status, or None unless git uses the relay and it has this hook's shim."""
     hook = repo.common / RELAY / name
     shim = shim_at(hook)
     if shim is None or not _is_active(repo) or not is_executable(hook):
@@ -90,14 +96,15 @@ def status(repo: Repository, name: str) -> GitHookStatus | None:
     place = shown(repo, hook)
     if not is_executable(Path(shim.python)):
         return GitHookStatus(name, False, place, f"agentkit has moved; {INSTALL_HINT}")
-    if skipped := [n for n in _relayed(repo) if not is_executable(repo.common / RELAY / n)]:
+    skipped = [other for other in _relayed_names(repo) if not is_executable(hook.with_name(other))]
+    if skipped:
         return GitHookStatus(name, True, place, f"git skips your {listed(skipped)}; {INSTALL_HINT}")
     return GitHookStatus(name, True, place, f"runs {shown(repo, users_folder(repo) / name)} first")
 
 
 def install(repo: Repository, names: Sequence[str]) -> list[str]:
-    """Relay every hook, and add agentkit's shim to those in `names`."""
-    wanted = _scripts(repo, names) | _settings(repo)
+    """Relay every hook, and add agentkit's shim to those in `names`. Return lines for the user."""
+    wanted = _scripts(repo, names) | _config_files(repo)
     stale = [path for path, text in wanted.items() if not _is_current(path, text)]
     if not stale and _is_active(repo):
         return []
@@ -109,7 +116,7 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
     repo.forget_config()
     if not _is_active(repo):
         _remove_include(repo)
-        repo.plain_git("config", "--local", "--add", "includeIf.gitdir:/.path", _INCLUDED)
+        repo.plain_git("config", "--local", "--add", "includeIf.gitdir:/.path", _INCLUDED_FILE)
         repo.forget_config()
     if not _is_active(repo):
         where = origin(repo, "core.hooksPath")
@@ -119,6 +126,7 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
 
 
 def uninstall(repo: Repository) -> list[str]:
+    """Remove the relay. Return lines for the user."""
     _remove_include(repo)
     if not (repo.common / _ROOT).exists():
         return []
@@ -133,53 +141,61 @@ def _is_active(repo: Repository) -> bool:
 
 
 def _remove_include(repo: Repository) -> None:
-    if (_INCLUDE_KEY, _INCLUDED) in repo.config_entries:
-        repo.plain_git("config", "--local", "--fixed-value", "--unset-all", _INCLUDE_KEY, _INCLUDED)
+    if (_INCLUDE_KEY, _INCLUDED_FILE) in repo.config_entries:
+        repo.plain_git(
+            "config", "--local", "--fixed-value", "--unset-all", _INCLUDE_KEY, _INCLUDED_FILE
+        )
         repo.forget_config()
 
 
-def _relayed(repo: Repository) -> list[str]:
+def _relayed_names(repo: Repository) -> list[str]:
     folder = users_folder(repo)
     return [*_ALWAYS_RELAYED, *(n for n in _RELAYED_IF_PRESENT if is_executable(folder / n))]
 
 
 def _scripts(repo: Repository, names: Sequence[str]) -> dict[Path, str]:
-    """A shim runs the script of its name in `../hooks.chained`, so the relay script goes there."""
+    """Return the relay's scripts by path.
+
+    A shim first runs the script of its name in `../hooks.chained`, so the relay script goes there.
+    """
     relay = (shipped("hooks") / "git-relay").read_text(encoding="utf-8")
     scripts = {repo.common / _ROOT / "hooks.chained" / name: relay for name in names}
-    for name in _relayed(repo):
+    for name in _relayed_names(repo):
         scripts[repo.common / RELAY / name] = shim_text.fresh(name).text if name in names else relay
     return scripts
 
 
-def _settings(repo: Repository) -> dict[Path, str]:
-    """The included files. Only an absolute path suits linked worktrees, so that one comes last.
+def _config_files(repo: Repository) -> dict[Path, str]:
+    """Return the config files that point `core.hooksPath` at the relay, by path.
 
-    It applies only while the repository is where it was. After a move, the relative path does.
+    Only an absolute path works in linked worktrees, so that setting comes last and wins. It applies
+    only while the repository stays where it is. After a move, the relative path applies.
     """
     pattern = gitdir_pattern(repo)
-    conditions = (("**/.git", "relative"), (pattern, "absolute"), (f"{pattern}/", "absolute"))
-    includes = (
-        f"[includeIf {_quoted(f'gitdir:{c}')}]\n\tpath = {file}\n" for c, file in conditions
-    )
+    conditions = {"**/.git": "relative", pattern: "absolute", f"{pattern}/": "absolute"}
+    includes = ""
+    for git_dir, file in conditions.items():
+        condition = _config_quote(f"gitdir:{git_dir}")
+        includes += f"[includeIf {condition}]\n\tpath = {file}\n"
     root = repo.common / _ROOT
     return {
         root / "relative": f"[core]\n\thooksPath = .git/{RELAY}\n",
-        root / "absolute": f"[core]\n\thooksPath = {_quoted(str(repo.common / RELAY))}\n",
-        repo.common / _INCLUDED: "".join(includes),
+        root / "absolute": f"[core]\n\thooksPath = {_config_quote(str(repo.common / RELAY))}\n",
+        repo.common / _INCLUDED_FILE: includes,
     }
 
 
-def _quoted(text: str) -> str:
+def _config_quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _is_current(path: Path, text: str) -> bool:
+    """Whether a file has this text and, if it is a script, is executable."""
     return read_text(path) == text and (is_executable(path) or not text.startswith("#!"))
 
 
 def _move_out_foreign_files(repo: Repository) -> Iterator[str]:
-    """Keep what another tool wrote into the relay, which it took for the hooks folder."""
+    """Move to `.git/hooks` what another tool wrote into the relay, and yield a line for each."""
     for path in entries(repo.common / RELAY):
         shim = shim_at(path)
         if _MARK in read_text(path) or (shim and not shim.has_additions):

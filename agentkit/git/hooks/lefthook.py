@@ -1,7 +1,7 @@
-"""Running agentkit's hooks as lefthook jobs.
+"""Install agentkit's hooks as lefthook jobs.
 
-Lefthook overwrites whichever hooks folder git uses, so neither a shim nor the relay would last.
-The jobs are in a file in the git dir, and the user's untracked local settings extend that file.
+Lefthook overwrites whichever hooks folder git uses, so neither a shim nor the relay would last. The
+jobs are in a file in the git dir, and the user's untracked local settings extend that file.
 """
 
 import json
@@ -28,6 +28,7 @@ from agentkit.git.hooks.hook_folders import (
     shown,
     users_folder,
 )
+from agentkit.git.hooks.lefthook_settings import extends_insertion
 from agentkit.git.repository import Repository
 
 _SETTINGS_FILES = ("lefthook*.*", ".lefthook*.*", ".config/lefthook*.*")
@@ -35,18 +36,23 @@ _SETTINGS_FILES = ("lefthook*.*", ".lefthook*.*", ".config/lefthook*.*")
 _ROOT = "agentkit-lefthook"
 _JOBS = f"{_ROOT}/jobs.toml"
 _INSERTIONS = f"{_ROOT}/insertions.json"
-"""The text that was inserted into each of the user's files, so that it can be taken out again."""
+"""The file that records the text inserted into each of the user's files, for `uninstall`."""
 _EXTENSIONS = (".yml", ".yaml", ".json", ".jsonc", ".toml")
 _LOCAL_NAMES = ("lefthook-local", ".lefthook-local", ".config/lefthook-local")
 _NEW_LOCAL_FILE = ".lefthook-local.toml"
-"""Lefthook reads only one local file. It looks for this one late, so the user's own wins."""
+"""The local settings file to create if there is none.
+
+Lefthook reads only one local file. It looks for this name late, so a file of the user's wins.
+"""
 
 
 def owns(hook: Path) -> bool:
+    """Whether lefthook wrote this hook file."""
     return "call_lefthook" in read_text(hook)
 
 
 def settings_files(checkout: Path) -> list[Path]:
+    """Return lefthook's settings files in a checkout."""
     files = (file for pattern in _SETTINGS_FILES for file in checkout.glob(pattern))
     return sorted(file for file in files if file.suffix in _EXTENSIONS)
 
@@ -60,7 +66,7 @@ def is_used(repo: Repository) -> bool:
 
 
 def status(repo: Repository, name: str) -> GitHookStatus | None:
-    """None unless this hook is lefthook's, and lefthook has agentkit's job for it."""
+    """Return a hook's status, or None unless lefthook owns it and has agentkit's job for it."""
     local, shim = _local_file(repo), shim_at(repo.common / _ROOT / "hooks" / name)
     hook = users_folder(repo) / name
     if shim is None or not owns(hook) or not is_executable(hook) or _JOBS not in read_text(local):
@@ -71,12 +77,12 @@ def status(repo: Repository, name: str) -> GitHookStatus | None:
 
 
 def install(repo: Repository, names: Sequence[str]) -> list[str]:
-    """Add a job for each of these hooks that lefthook has taken over, or is going to."""
-    names = [name for name in names if _gets_job(repo, name)]
+    """Add a job for each hook that lefthook controls, or will. Return lines for the user."""
+    names = [name for name in names if _should_add_job(repo, name)]
     if not names:
         return []
     wanted = {repo.common / _ROOT / "hooks" / name: shim_text.fresh(name).text for name in names}
-    wanted[repo.common / _JOBS] = "\n".join(map(_job, names))
+    wanted[repo.common / _JOBS] = "\n".join(map(_job_toml, names))
     stale = [path for path, text in wanted.items() if read_text(path) != text]
     for path in stale:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -85,7 +91,7 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
     local = _local_file(repo)
     if _JOBS not in read_text(local):
         jobs = os.path.relpath(repo.common / _JOBS, repo.checkout)
-        insertion = _extends_insertion(read_text(local), local.suffix, jobs)
+        insertion = extends_insertion(read_text(local), local.suffix, jobs)
         if insertion is None or local.is_symlink():  # a link in a clone could lead anywhere
             return [f"add `{jobs}` to the list `extends` in {shown(repo, local)}"]
         if not local.exists():
@@ -98,6 +104,7 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
 
 
 def uninstall(repo: Repository) -> list[str]:
+    """Remove the jobs, and the text inserted into the user's files. Return lines for the user."""
     lines = [
         f"{n}: removed from lefthook" for n in NAMES if shim_at(repo.common / _ROOT / "hooks" / n)
     ]
@@ -114,8 +121,11 @@ def uninstall(repo: Repository) -> list[str]:
     return lines
 
 
-def _gets_job(repo: Repository, name: str) -> bool:
-    """A job makes lefthook take over the hook's file, which must not displace a user's script."""
+def _should_add_job(repo: Repository, name: str) -> bool:
+    """Whether to run this hook as a job.
+
+    A job makes lefthook take over the hook's file, which must not displace a script of the user's.
+    """
     hook = users_folder(repo) / name
     settings = "\n".join(map(read_text, settings_files(repo.checkout)))
     if owns(hook) or re.search(rf"^[^#\n]*(?<![\w/-]){name}[\"']?\s*[:.\]]", settings, re.M):
@@ -129,53 +139,28 @@ def _gets_job(repo: Repository, name: str) -> bool:
     return name == "pre-commit" and not has_script
 
 
-def _job(name: str) -> str:
+def _job_toml(name: str) -> str:
     command = f'"$(git rev-parse --git-common-dir)/{_ROOT}/hooks/{name}"'
     if name != "pre-commit":
         command += ' "{1}"'
     job = f"[{name}.commands.agentkit]\nrun = '{command}'\n"
-    return f"{job}use_stdin = true\n" if name == "pre-push" else job
+    if name == "pre-push":
+        job += "use_stdin = true\n"
+    return job
 
 
 def _local_file(repo: Repository) -> Path:
-    files = (repo.checkout / f"{name}{end}" for end in _EXTENSIONS for name in _LOCAL_NAMES)
-    return next(filter(os.path.lexists, files), repo.checkout / _NEW_LOCAL_FILE)
-
-
-def _extends_insertion(text: str, suffix: str, path: str) -> tuple[int, str] | None:
-    """Where to insert what, so that a settings file extends `path`. None if that is unclear."""
-    if re.search(r"\r(?!\n)", text):
-        return None
-    start = 1 if text.startswith("\ufeff") else 0
-    text, quoted = text[start:], json.dumps(path, ensure_ascii=False)
-    newline = "\r\n" if "\r\n" in text else "\n"
-    is_yaml = suffix in (".yml", ".yaml")
-    opening = re.match(r"(?:\s*(?:#|//).*\n)*\s*\{(?=\s*(\}?))", text)
-    before_key = r"(?:^|[{,])\s*" if opening else "^"
-    key = re.search(rf"""{before_key}["']?extends["']?[ \t]*[:=]""", text, re.M)
-    if key:
-        rest = text[key.end() :]
-        if inline := re.match(r"\s*\[(?=\s*(\]?))", rest):
-            return start + key.end() + inline.end(), quoted if inline[1] else f"{quoted}, "
-        if block := re.match(r"((?:[ \t]*(?:#.*)?\r?\n)+)( *)- ", rest):
-            return start + key.end() + block.end(1), f"{block[2]}- {quoted}{newline}"
-        return None
-    if opening:
-        comma = "" if opening[1] else ","
-        return start + opening.end(), f'"extends": [{quoted}]{comma}'
-    if suffix == ".toml":
-        return start, f"extends = [{quoted}]{newline}"
-    if not is_yaml:
-        return None
-    first_key = re.search(r"^(?!---|%)[^\s#]", text, re.M)
-    line = f"extends: [{quoted}]{newline}"
-    if first_key:
-        return start + first_key.start(), line
-    is_blank = not re.search(r"^[ \t]+[^\s#]", text, re.M)
-    return (start + len(text), newline + line) if is_blank else None
+    """Return the local settings file that lefthook reads, or the one to create."""
+    for extension in _EXTENSIONS:
+        for name in _LOCAL_NAMES:
+            file = repo.checkout / f"{name}{extension}"
+            if os.path.lexists(file):
+                return file
+    return repo.checkout / _NEW_LOCAL_FILE
 
 
 def _insert(repo: Repository, path: Path, position: int, addition: str) -> None:
+    """Insert text into a file, and record it for `uninstall`. Do nothing if it is there already."""
     text = read_text(path)
     insertions = _insertions(repo)
     earlier = insertions.get(repo.stored(path))
@@ -188,6 +173,6 @@ def _insert(repo: Repository, path: Path, position: int, addition: str) -> None:
 
 
 def _insertions(repo: Repository) -> dict[str, tuple[str, bool]]:
-    """For each file, the inserted text and whether agentkit created the file."""
+    """Return, for each file, the inserted text and whether agentkit created the file."""
     stored = json.loads(read_bytes(repo.common / _INSERTIONS) or b"{}")
     return msgspec.convert(stored, dict[str, tuple[str, bool]])

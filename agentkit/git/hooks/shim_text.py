@@ -1,4 +1,4 @@
-"""The text of a hook file that holds agentkit's shim, perhaps among lines that the user added."""
+"""Build and parse the text of a hook file that holds agentkit's shim."""
 
 import re
 import shlex
@@ -14,6 +14,8 @@ _PYTHON = re.compile(r"^ *python=(.+)", re.M)
 
 
 class Shim(NamedTuple):
+    """A hook file, split into agentkit's lines and whatever comes before and after them."""
+
     before: str
     ours: str
     after: str
@@ -24,43 +26,53 @@ class Shim(NamedTuple):
 
     @property
     def format(self) -> int:
+        """The version of the shim's format, or 0 if it has none."""
         mark = _START.match(self.ours)
         return int(mark[1]) if mark else 0
 
     @property
     def python(self) -> str:
+        """The path of the interpreter that the shim runs."""
         line = _PYTHON.search(self.ours)
         return "".join(shlex.split(line[1])) if line else ""
 
     @property
     def has_additions(self) -> bool:
+        """Whether the user has added lines around agentkit's."""
         return (self.before + self.after).strip() != _SHEBANG.strip()
 
     def is_edited(self, name: str) -> bool:
-        """Whether agentkit's own lines were changed, which cannot be told apart and kept."""
+        """Whether the user has changed agentkit's own lines. An update cannot keep such edits."""
         current = fresh(name)
         is_same = _PYTHON.sub("", self.ours) == _PYTHON.sub("", current.ours)
         return self.format == current.format and not is_same
 
 
 def fresh(name: str) -> Shim:
+    """Return the shim that this agentkit would install for a hook."""
     template = (shipped("hooks") / "git-hook").read_text(encoding="utf-8")
     text = template.replace("@NAME@", name).replace("@PYTHON@", shlex.quote(sys.executable))
     return Shim(_SHEBANG, text.removeprefix(_SHEBANG), "")
 
 
 def find(text: str) -> Shim | None:
-    if (mark := _START.search(text)) is None:
+    """Return the shim in a hook file's text, or None if there is none."""
+    mark = _START.search(text)
+    if mark is None:
         return None
     ours, end, after = text[mark.start() :].partition(_END)
     return Shim(text[: mark.start()], ours + end, after)
 
 
 def bridge(name: str) -> str:
-    """What stands in for an uninstalled shim between added lines, to run the hook behind it."""
+    """Return the line that runs the chained hook once the shim is gone.
+
+    It replaces the shim in a file that the user has added lines to.
+    """
     return f'"$(dirname "$0")/../hooks.chained/{name}" "$@" || exit\n'
 
 
 def find_bridge(text: str, name: str) -> Shim | None:
+    """Like `find`, but with the bridge line as agentkit's lines."""
     shim = Shim(*text.partition(bridge(name)))
     return shim if shim.ours else None

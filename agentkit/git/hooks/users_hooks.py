@@ -1,9 +1,9 @@
-"""The user's own hooks: which file a landing runs, and which changes affect it."""
+"""The user's own hooks: which file a landing runs, and which paths affect those hooks."""
 
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from agentkit.git.hooks.hook_folders import (
@@ -32,7 +32,7 @@ _MANAGER_PATH = re.compile(
 
 
 def users_hook(repo: Repository, name: str) -> Path | None:
-    """What git would run in the user's checkout, unless that is agentkit's check alone."""
+    """Return the file that git would run in the user's checkout, unless it only calls agentkit."""
     folder = _landing_folder(repo)
     path = folder / name
     if not is_executable(path):
@@ -48,7 +48,7 @@ def users_hook(repo: Repository, name: str) -> Path | None:
 
 
 def fingerprint(repo: Repository) -> str:
-    """A digest of the hooks that run at a landing. It holds no path, so the repository can move."""
+    """Return a digest of the hooks that run at a landing. It survives a move of the repository."""
     folder = _landing_folder(repo)
     files = [folder / "_" / "husky.sh"]
     for name in RUN_AT_A_LANDING:
@@ -62,31 +62,36 @@ def fingerprint(repo: Repository) -> str:
 
 
 def hook_settings(repo: Repository) -> Callable[[str], bool]:
-    """A test of whether a path in the repository is a hook script, or a hook manager's settings."""
+    """Return a test of whether a repository path is a hook script or a hook manager's settings."""
     folder = _landing_folder(repo)
     places = [folder, *entries(folder), *(chained_script(repo, name) for name in NAMES)]
     if is_huskys(folder):
         places += [folder.parent / stub.name for stub in entries(folder) if "." not in stub.name]
     if real(folder) in (repo.checkout, repo.home):  # not every file of the project is a hook
         places = [place for place in places[1:] if "." not in place.name and is_executable(place)]
-    roots = {os.path.join(root, "") for root in (repo.checkout, repo.home)}
-    stems = tuple(
-        spelling.removeprefix(root).casefold()
-        for place in places
-        for spelling in (f"{os.path.normpath(place)}/", f"{os.path.realpath(place)}/")
-        for root in roots
-        if spelling.startswith(root) and spelling != root
-    )
+    prefixes = tuple(prefix for place in places for prefix in _prefixes_of(repo, place))
 
     def covers(path: str) -> bool:
         path = path.casefold()
-        return f"{path}/".startswith(stems) or bool(_MANAGER_PATH.search(path))
+        return f"{path}/".startswith(prefixes) or bool(_MANAGER_PATH.search(path))
 
     return covers
 
 
+def _prefixes_of(repo: Repository, place: Path) -> Iterator[str]:
+    """Yield each relative path that leads to `place`, casefolded and with a final slash."""
+    roots = {os.path.join(root, "") for root in (repo.checkout, repo.home)}
+    for spelling in (f"{os.path.normpath(place)}/", f"{os.path.realpath(place)}/"):
+        for root in roots:
+            if spelling.startswith(root) and spelling != root:
+                yield spelling.removeprefix(root).casefold()
+
+
 def _landing_folder(repo: Repository) -> Path:
-    """A generated folder, such as husky's, is often in the main checkout alone."""
+    """Return the folder whose hooks a landing runs.
+
+    A generated folder, such as husky's, often exists only in the main worktree.
+    """
     folder = users_folder(repo)
     if folder.exists() or not folder.is_relative_to(repo.checkout):
         return folder

@@ -1,8 +1,7 @@
-"""Moving commits between repositories that share no remote, as git bundles."""
+"""Move commits between repositories that share no remote, as git bundles."""
 
 import os
 import shutil
-import struct
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import IO
@@ -12,10 +11,11 @@ from agentkit.git.command import Git, GitError
 from agentkit.git.repository import Repository
 
 _SIGNATURE = b"# v3 git bundle\n"
-_RECEIVED = "refs/agentkit/received"
-_LONGEST_HEADER_LINE = 200
-_MOST_KEPT_LOOSE = 100
-"""As in `git fetch`: a small pack is unpacked, so that packs do not pile up."""
+_RECEIVED_REF = "refs/agentkit/received"
+_MAX_HEADER_LINE = 200
+_UNPACK_LIMIT = 100
+"""As in `git fetch`, a pack with fewer objects is unpacked, so that packs do not pile up."""
+_LOCAL_RULE_FILES = ("info/exclude", "info/attributes", "shallow")
 _CACHE_SETTINGS = {
     "user.name": "agentkit worker",
     "user.email": "agentkit@invalid",
@@ -27,18 +27,21 @@ _CACHE_SETTINGS = {
 
 
 def write(repo: Repository, commit: str, known: Collection[str], file: IO[bytes]) -> bool:
-    """A bundle for a repository that has the `known` commits. False if that lacks nothing.
+    """Write a bundle of `commit` for a repository that has the `known` commits.
 
-    `git bundle create` would need a ref for the commit, and sends again the files of a known
-    commit that is no ancestor, such as an earlier snapshot.
+    Return False, and write nothing, if that repository lacks no object. `git bundle create` is not
+    used: it needs a ref for the commit, and resends the files of a known commit that is not an
+    ancestor, such as an earlier snapshot.
     """
     wanted = "".join([f"{commit}\n", *(f"^{name}\n" for name in known)]).encode()
     options = ("--revs", "--thin", "--shallow", "--delta-base-offset", "--stdout", "-q")
     with repo.git.output("pack-objects", *options, stdin=wanted) as pack:
-        if not _count(pack.read(12)):
+        if not _object_count(pack.read(12)):
             return False
-        needs = "".join(f"-{name} \n" for name in known)
-        header = f"@object-format={_format_of(commit)}\n{needs}{commit} {_RECEIVED}\n\n"
+        prerequisites = "".join(f"-{name} \n" for name in known)
+        header = (
+            f"@object-format={_object_format(commit)}\n{prerequisites}{commit} {_RECEIVED_REF}\n\n"
+        )
         file.write(_SIGNATURE + header.encode())
         pack.seek(0)
         shutil.copyfileobj(pack, file)
@@ -46,38 +49,47 @@ def write(repo: Repository, commit: str, known: Collection[str], file: IO[bytes]
 
 
 def read(repo: Repository, file: IO[bytes], *, trusted: bool) -> None:
-    """Take a bundle's objects and move no ref. Unless `trusted`, each must pass `git fsck`."""
-    if file.readline(_LONGEST_HEADER_LINE) != _SIGNATURE:
+    """Store a bundle's objects without moving any ref. Unless `trusted`, validate each object."""
+    if file.readline(_MAX_HEADER_LINE) != _SIGNATURE:
         raise GitError("bad-bundle", "what was sent is no git bundle")
-    while file.readline(_LONGEST_HEADER_LINE).strip():
+    while file.readline(_MAX_HEADER_LINE).strip():
         continue
     pack = file.read()
-    is_small = _count(pack[:12]) < _MOST_KEPT_LOOSE
-    command = ("unpack-objects", "-q") if is_small else ("index-pack", "--stdin", "--fix-thin")
-    reply = repo.git(*command, *(() if trusted else ("--strict",)), stdin=pack, ok=None)
+    if _object_count(pack[:12]) < _UNPACK_LIMIT:
+        command = ["unpack-objects", "-q"]
+    else:
+        command = ["index-pack", "--stdin", "--fix-thin"]
+    if not trusted:
+        command.append("--strict")
+    reply = repo.git(*command, stdin=pack, ok=None)
     if reply.code:
         raise GitError("bad-bundle", f"git refuses the bundle: {' '.join(reply.error.split())}")
 
 
 def present(repo: Repository, commits: Iterable[str]) -> list[str]:
-    asked = "".join(f"{name}\n" for name in commits).encode()
-    lines = repo.git("cat-file", "--batch-check", stdin=asked).text.splitlines() if asked else []
-    return [line.split(" ")[0] for line in lines if line.split(" ")[1] == "commit"]
+    """Return those of the commits that the repository has."""
+    names = "".join(f"{name}\n" for name in commits).encode()
+    if not names:
+        return []
+    lines = repo.git("cat-file", "--batch-check", stdin=names).text.splitlines()
+    rows = (line.split(" ") for line in lines)
+    return [row[0] for row in rows if row[1] == "commit"]
 
 
 def keep(repo: Repository, commit: str) -> None:
-    repo.set_ref(_RECEIVED, commit)
+    """Record a received commit in a reflog, which also protects it from `git gc`."""
+    repo.set_ref(_RECEIVED_REF, commit)
 
 
 def kept(repo: Repository, most: int) -> list[str]:
-    """The commits that were last received, newest first."""
-    return repo.git("rev-list", "-g", f"-{most}", _RECEIVED, "--", ok=None).text.split()
+    """Return the commits that were last received, newest first."""
+    return repo.git("rev-list", "-g", f"-{most}", _RECEIVED_REF, "--", ok=None).text.split()
 
 
 def cache_at(folder: Path, env: Mapping[str, str], like: str) -> Repository:
-    """A repository that is filled by bundles alone. `like` is any commit id of its source."""
+    """Create or open a repository that only bundles fill. `like` is any commit id of its source."""
     git = Git.at(private_folder(folder), env).quiet()
-    git("init", "-q", "--template=", f"--object-format={_format_of(like)}")
+    git("init", "-q", "--template=", f"--object-format={_object_format(like)}")
     for key, value in _CACHE_SETTINGS.items():
         git("config", key, value)
     repo = Repository.find(folder, env)
@@ -86,28 +98,31 @@ def cache_at(folder: Path, env: Mapping[str, str], like: str) -> Repository:
 
 
 def local_rules(repo: Repository) -> dict[str, bytes]:
-    """What no commit holds, and a worktree elsewhere needs in order to see the same files."""
-    files = {name: repo.common / name for name in ("info/exclude", "info/attributes", "shallow")}
+    """Return the uncommitted rule files that a worktree elsewhere needs to see the same files."""
+    files = {name: repo.common / name for name in _LOCAL_RULE_FILES}
     rules = {name: file.read_bytes() for name, file in files.items() if file.is_file()}
     home = repo.git.env.get("XDG_CONFIG_HOME") or Path(repo.git.env.get("HOME", "/"), ".config")
-    users = Path(os.path.expanduser(repo.config.get("core.excludesfile", f"{home}/git/ignore")))
-    if users.is_file():
-        rules["info/exclude"] = users.read_bytes() + b"\n" + rules.get("info/exclude", b"")
+    global_ignore = Path(
+        os.path.expanduser(repo.config.get("core.excludesfile", f"{home}/git/ignore"))
+    )
+    if global_ignore.is_file():
+        rules["info/exclude"] = global_ignore.read_bytes() + b"\n" + rules.get("info/exclude", b"")
     return rules
 
 
 def adopt_rules(repo: Repository, rules: Mapping[str, bytes]) -> None:
-    for name in ("info/exclude", "info/attributes", "shallow"):
+    """Write the result of another repository's `local_rules` into this one."""
+    for name in _LOCAL_RULE_FILES:
         file = repo.common / name
         if name in rules:
             private_folder(file.parent)
             write_atomically(file, rules[name])
-        elif name != "shallow":  # history that was cut off here stays so
+        elif name != "shallow":  # this repository may still lack the older history
             file.unlink(missing_ok=True)
 
 
 def what_cannot_travel(repo: Repository, commit: str) -> str | None:
-    """A feature with which a worktree made from bundles would not hold the user's files."""
+    """Name a feature of the repository that a worktree built from bundles cannot reproduce."""
     if repo.is_set("core.sparsecheckout"):
         return "a sparse checkout"
     if any(key.endswith(".promisor") and repo.is_set(key) for key in repo.config):
@@ -119,9 +134,12 @@ def what_cannot_travel(repo: Repository, commit: str) -> str | None:
     return None
 
 
-def _format_of(commit: str) -> str:
+def _object_format(commit: str) -> str:
     return "sha256" if len(commit) == 64 else "sha1"
 
 
-def _count(pack_header: bytes) -> int:
-    return int(struct.unpack(">I", pack_header[8:12])[0]) if len(pack_header) == 12 else 0
+def _object_count(pack_header: bytes) -> int:
+    """Return the number of objects that a pack's first 12 bytes announce."""
+    if len(pack_header) < 12:
+        return 0
+    return int.from_bytes(pack_header[8:12], "big")

@@ -1,4 +1,4 @@
-"""Pull requests and their comments, through the `gh` program and the user's login in it."""
+"""Read and write pull requests and their comments, through the user's `gh` program."""
 
 import re
 import subprocess
@@ -17,9 +17,9 @@ LARGEST_BODY = 65_536
 LONGEST_TITLE = 256
 
 _TIME_LIMIT = 120
-_NEEDS_LOGIN = 4
+_EXIT_NEEDS_LOGIN = 4
 _REMOTES_BY_RANK = ("upstream", "github", "origin")
-_ALTERS_OUTPUT = ("CLICOLOR_FORCE", "DEBUG", "GH_DEBUG", "GH_FORCE_TTY")
+_VARIABLES_THAT_ALTER_OUTPUT = ("CLICOLOR_FORCE", "DEBUG", "GH_DEBUG", "GH_FORCE_TTY")
 _UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
 _REQUEST_FIELDS = "url,baseRefName,headRefOid,headRepositoryOwner,isCrossRepository"
 _COMMENT_URL = re.compile(r"https?://([^/]+)/([^/]+/[^/]+)/pull/\d+#issuecomment-(\d+)")
@@ -32,6 +32,8 @@ class _Owner(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True, rename="camel"):
+    """A pull request, as `gh` describes it."""
+
     url: str
     base_ref_name: str
     head_ref_oid: str
@@ -50,16 +52,17 @@ class _Thread(Struct, frozen=True):
 
 
 class Head(NamedTuple):
-    """The branch that a request offers."""
+    """The branch that a pull request proposes to merge."""
 
     branch: str
     fork: str | None
-    """Its owner, where it is in another repository than the request."""
+    """The owner of the fork that has the branch, or None if it is in the base repository."""
 
     def __str__(self) -> str:
         return f"{self.fork}:{self.branch}" if self.fork else self.branch
 
     def is_of(self, request: Request) -> bool:
+        """Whether a request for a branch of this name comes from this head's repository."""
         if not self.fork:
             return not request.is_cross_repository
         owner = request.head_repository_owner
@@ -67,24 +70,25 @@ class Head(NamedTuple):
 
 
 def base_remote(pushed_to: Remote) -> Remote:
-    """The remote whose repository `gh` opens requests in, by gh's own rule."""
+    """Return the remote in whose repository `gh` opens pull requests, by gh's own rule."""
     repo = pushed_to.repo
     known = remote.names(repo)
     ranked = [name for name in _REMOTES_BY_RANK if name in known]
     if named := repo.plain_git.env.get("GH_REPO"):
-        return _remote_of(repo, named)
+        return _remote_for(repo, named)
     for name in (*ranked, *known):
         if chosen := repo.config.get(f"remote.{name}.gh-resolved"):
-            return Remote(repo, name) if chosen == "base" else _remote_of(repo, chosen)
+            return Remote(repo, name) if chosen == "base" else _remote_for(repo, chosen)
     return Remote(repo, (*ranked, pushed_to.name)[0])
 
 
-def _remote_of(repo: Repository, named: str) -> Remote:
-    """For a repository that gh was given as `[HOST/]OWNER/NAME`, or by its URL."""
+def _remote_for(repo: Repository, named: str) -> Remote:
+    """Return the remote for a repository that is named as `[HOST/]OWNER/NAME`, or by its URL."""
     slug = tuple(re.split("[/:]", named.lower().rstrip("/").removesuffix(".git"))[-2:])
-    for each in (Remote(repo, name) for name in remote.names(repo)):
-        if each.slug() == slug:
-            return each
+    for name in remote.names(repo):
+        candidate = Remote(repo, name)
+        if candidate.slug() == slug:
+            return candidate
     raise UsageError(
         "no-remote",
         f"gh is set to use {named}, and no remote leads there",
@@ -93,46 +97,59 @@ def _remote_of(repo: Repository, named: str) -> Remote:
 
 
 class GitHub(NamedTuple):
+    """The pull requests of a repository. Each method runs `gh` once."""
+
     repo: Repository
 
     def open_request(self, head: Head) -> Request | None:
-        """Strangers' forks may have a branch of the same name."""
+        """Return the open pull request for `head`. Other forks may use the same branch name."""
         options = (f"--head={head.branch}", "--state=open", "--limit=100")
-        found = self._read(list[Request], "pr", "list", *options, f"--json={_REQUEST_FIELDS}")
+        found = self._gh_json(list[Request], "pr", "list", *options, f"--json={_REQUEST_FIELDS}")
         return next(filter(head.is_of, found), None)
 
     def request(self, number: int) -> Request:
-        return self._read(Request, "pr", "view", str(number), f"--json={_REQUEST_FIELDS}")
+        return self._gh_json(Request, "pr", "view", str(number), f"--json={_REQUEST_FIELDS}")
 
     def create(self, head: Head, base: str, title: str, body: str, *, draft: bool) -> str:
-        options = [f"--head={head}", f"--base={base}", f"--title={title}", *["--draft"] * draft]
-        return _address(self._gh("pr", "create", *options, "--body-file=-", stdin=body.encode()))
+        """Open a pull request, and return its URL."""
+        options = [f"--head={head}", f"--base={base}", f"--title={title}"]
+        if draft:
+            options.append("--draft")
+        return _printed_url(
+            self._gh("pr", "create", *options, "--body-file=-", stdin=body.encode())
+        )
 
     def comments(self, request: Request) -> list[Comment]:
-        return self._read(_Thread, "pr", "view", request.url, "--json=comments").comments or []
+        return self._gh_json(_Thread, "pr", "view", request.url, "--json=comments").comments or []
 
     def add_comment(self, request: Request, body: str) -> str:
-        said = self._gh("pr", "comment", request.url, "--body-file=-", stdin=body.encode())
-        return _address(said)
+        """Post a comment, and return its URL."""
+        output = self._gh("pr", "comment", request.url, "--body-file=-", stdin=body.encode())
+        return _printed_url(output)
 
     def edit_comment(self, comment: Comment, body: str) -> None:
-        """By its id: `gh pr comment --edit-last` would overwrite whatever the user wrote last."""
-        if not (match := _COMMENT_URL.fullmatch(comment.url)):
-            raise _unexpected(f"{comment.url!r} is not the address of a comment")
+        """Replace a comment, by its id. `--edit-last` could overwrite a comment of the user's."""
+        match = _COMMENT_URL.fullmatch(comment.url)
+        if match is None:
+            raise _unreadable_reply(f"{comment.url!r} is not the address of a comment")
         host, repository, number = match.groups()
         endpoint = f"repos/{repository}/issues/comments/{number}"
         options = (f"--hostname={host}", "--method=PATCH", "--input=-", "--silent")
         self._gh("api", endpoint, *options, stdin=msgspec.json.encode({"body": body}))
 
-    def _read(self, shape: type[T], *args: str) -> T:
+    def _gh_json(self, shape: type[T], *args: str) -> T:
         try:
             return msgspec.json.decode(self._gh(*args), type=shape)
         except msgspec.DecodeError as error:
-            raise _unexpected(str(error)) from None
+            raise _unreadable_reply(str(error)) from None
 
     def _gh(self, *args: str, stdin: bytes = b"") -> str:
         inherited = self.repo.plain_git.env
-        env = {name: value for name, value in inherited.items() if name not in _ALTERS_OUTPUT}
+        env = {
+            name: value
+            for name, value in inherited.items()
+            if name not in _VARIABLES_THAT_ALTER_OUTPUT
+        }
         try:
             done = subprocess.run(
                 ["gh", *args],
@@ -148,21 +165,21 @@ class GitHub(NamedTuple):
         except subprocess.TimeoutExpired:
             hint = "try again; what it has already posted is not posted twice"
             raise AgentkitError("gh-timeout", "gh did not answer in time", hint) from None
-        if done.returncode == _NEEDS_LOGIN:
+        if done.returncode == _EXIT_NEEDS_LOGIN:
             hint = "run `gh auth login`, or set GH_TOKEN"
             raise AgentkitError("gh-login", "gh is not logged in", hint)
         if done.returncode:
-            said = " ".join(done.stderr.decode(errors="replace").split())
-            message = f"gh failed: {said or f'exit {done.returncode}'}"
+            output = " ".join(done.stderr.decode(errors="replace").split())
+            message = f"gh failed: {output or f'exit {done.returncode}'}"
             raise AgentkitError("gh-failed", message, "mend that, and try again")
         return done.stdout.decode(errors="replace")
 
 
-def _address(said: str) -> str:
-    if found := re.findall(r"^https?://\S+", said, re.MULTILINE):
+def _printed_url(output: str) -> str:
+    if found := re.findall(r"^https?://\S+", output, re.MULTILINE):
         return str(found[-1])
-    raise _unexpected("it printed no address")
+    raise _unreadable_reply("it printed no address")
 
 
-def _unexpected(cause: str) -> AgentkitError:
+def _unreadable_reply(cause: str) -> AgentkitError:
     return AgentkitError("gh-failed", f"gh's reply cannot be read: {cause}", "update gh")

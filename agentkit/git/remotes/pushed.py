@@ -1,4 +1,4 @@
-"""The commits that a push is about to publish."""
+"""Find the commits that a push is about to publish."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,14 +7,14 @@ from agentkit.git.repository import Repository
 
 
 class Update(NamedTuple):
-    """One ref of the remote. A side that does not exist is all zeros."""
+    """The new and the old id of one pushed ref. An id is all zeros if the ref does not exist."""
 
     new: str
     old: str
 
 
 def revisions(repo: Repository, remote: str, updates: Iterable[Update]) -> list[str]:
-    """Arguments for `rev-list` that select what the remote lacks; none if it has everything."""
+    """Return `rev-list` arguments that select what the remote lacks, or [] if it lacks nothing."""
     ends = "".join(f"{new}\n^{old}\n" for new, old in updates)
     options = ("--parents", "--ignore-missing", "--stdin", "--not", f"--remotes={remote}")
     rows = repo.git("rev-list", *options, stdin=ends.encode()).text.splitlines()

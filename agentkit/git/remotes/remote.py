@@ -1,4 +1,4 @@
-"""A remote of the repository: what is known of it here, asking it, and pushing to it."""
+"""Choose a remote of the repository, query it, fetch from it and push to it."""
 
 import re
 from typing import NamedTuple
@@ -11,22 +11,24 @@ from agentkit.git.repository import Repository
 _SLUG_IN_URL = re.compile(r"(?:(?!file:)[\w+]+://[^/]+/|[^/:]+:/?)([^/]+)/([^/]+?)(?:\.git)?/?")
 _HOST_IN_URL = re.compile(r"(?:[\w+]+://)?(?:[^@/]+@)?([^/:]*)")
 _USUAL_DEFAULTS = ("main", "master")
-_SAID_CHARACTERS = 1000
+_MAX_QUOTED_CHARACTERS = 1000
 
 
 class Slug(NamedTuple):
-    """In lower case, since GitHub tells no cases apart."""
+    """A hosted repository's owner and name, in lower case because GitHub ignores case."""
 
     owner: str
     name: str
 
 
 class Remote(NamedTuple):
+    """A remote. The `known_*` methods use what the last fetch recorded, and need no network."""
+
     repo: Repository
     name: str
 
     def slug(self, *, for_pushing: bool = False) -> Slug | None:
-        """Of a repository at `HOST/OWNER/NAME`."""
+        """Return the owner and the name, if the URL has the form `HOST/OWNER/NAME`."""
         config, key = self.repo.config, f"remote.{self.name}"
         pushed_to = config.get(f"{key}.pushurl") if for_pushing else None
         match = _SLUG_IN_URL.fullmatch(pushed_to or config[f"{key}.url"])
@@ -37,19 +39,22 @@ class Remote(NamedTuple):
         return match[1].lower() if match else ""
 
     def known_tip(self, branch: str) -> str | None:
-        """As of the last fetch."""
+        """Return a branch's commit as of the last fetch."""
         return self.repo.commit(f"refs/remotes/{self.name}/{branch}")
 
     def known_default_branch(self) -> str | None:
-        """Only a clone records it; otherwise it is taken to have one of the usual names."""
+        """Return the default branch that `git clone` recorded, or else `main` or `master`."""
         folder = f"refs/remotes/{self.name}/"
         head = self.repo.git("symbolic-ref", "-q", f"{folder}HEAD", ok=None).text
-        names = filter(None, (head.removeprefix(folder), *_USUAL_DEFAULTS))
-        return next(filter(self.known_tip, names), None)
+        for name in (head.removeprefix(folder), *_USUAL_DEFAULTS):
+            if name and self.known_tip(name):
+                return name
+        return None
 
     def default_branch(self) -> str | None:
-        said = self._ask("ls-remote", "--symref", "--", self.name, "HEAD").text
-        match = re.search(r"^ref: refs/heads/(\S+)\tHEAD$", said, re.MULTILINE)
+        """Ask the remote for its default branch. Fall back on `known_default_branch`."""
+        output = self._contact("ls-remote", "--symref", "--", self.name, "HEAD").text
+        match = re.search(r"^ref: refs/heads/(\S+)\tHEAD$", output, re.MULTILINE)
         return match[1] if match else self.known_default_branch()
 
     def would_move_default(self, branch: str) -> bool:
@@ -58,8 +63,10 @@ class Remote(NamedTuple):
         fetched_from = self.repo.git(*get_url, "--", self.name).text
         for url in self.repo.git(*get_url, "--push", "--all", "--", self.name).text.splitlines():
             place = self.name if url == fetched_from else url
-            said = self._ask("ls-remote", "--symref", "--", place, "HEAD", f"refs/heads/{branch}")
-            links = {name: to for to, name in re.findall(r"(?m)^ref: (\S+)\t(\S+)$", said.text)}
+            output = self._contact(
+                "ls-remote", "--symref", "--", place, "HEAD", f"refs/heads/{branch}"
+            )
+            links = {name: to for to, name in re.findall(r"(?m)^ref: (\S+)\t(\S+)$", output.text)}
             pushed = links.get(f"refs/heads/{branch}", f"refs/heads/{branch}")
             defaults = [links["HEAD"]] if "HEAD" in links else self._likely_defaults()
             if pushed.casefold() in map(str.casefold, defaults):
@@ -67,27 +74,32 @@ class Remote(NamedTuple):
         return False
 
     def _likely_defaults(self) -> list[str]:
-        """For a remote that does not name its default branch, such as an empty one."""
+        """Guess the default branch of a remote that names none, such as an empty one."""
         configured = self.repo.config.get("init.defaultbranch")
         names = filter(None, (*_USUAL_DEFAULTS, configured, self.known_default_branch()))
         return [f"refs/heads/{name}" for name in names]
 
     def tip(self, branch: str) -> str | None:
-        """Where the branch is now. Its commits are fetched, and no ref here changes."""
+        """Ask the remote for a branch's commit, and fetch that commit. No local ref changes."""
         ref = f"refs/heads/{branch}"
-        rows = map(str.split, self._ask("ls-remote", "--", self.name, ref).text.splitlines())
-        tip = next((row[0] for row in rows if row[1:] == [ref]), None)
-        if tip:
-            self.fetch(tip)
-        return tip
+        for line in self._contact("ls-remote", "--", self.name, ref).text.splitlines():
+            commit, _, name = line.partition("\t")
+            if name == ref:
+                self.fetch(commit)
+                return commit
+        return None
 
     def fetch(self, commit: str) -> None:
+        """Fetch a commit unless it is here already. No local ref changes."""
         if not self.repo.commit(commit):
             options = ("-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
-            self._ask("fetch", *options, "--", self.name, commit)
+            self._contact("fetch", *options, "--", self.name, commit)
 
     def push(self, commit: str, branch: str) -> None:
-        """Never by force, and through the user's pre-push hook, which is how Git LFS uploads."""
+        """Push a commit to a branch, never by force.
+
+        The user's pre-push hook runs, because that is how Git LFS uploads its files.
+        """
         git = self.repo.plain_git.with_globs()
         refspec = f"{commit}:refs/heads/{branch}"
         options = ["--porcelain", "--no-follow-tags"]
@@ -104,27 +116,29 @@ class Remote(NamedTuple):
             )
         raise AgentkitError(
             "push-failed",
-            f"the push to {self.name} failed: {_said(f'{reply.text} {reply.error}')}",
+            f"the push to {self.name} failed: {_last_words(f'{reply.text} {reply.error}')}",
             "mend that and try again; git cannot ask for a password here",
         )
 
-    def _ask(self, *args: str) -> Reply:
+    def _contact(self, *args: str) -> Reply:
         reply = self.repo.git(*args, ok=None)
         if reply.code:
             raise AgentkitError(
                 "remote-failed",
-                f"git cannot read from {self.name}: {_said(reply.error)}",
+                f"git cannot read from {self.name}: {_last_words(reply.error)}",
                 f"see that `git fetch {self.name}` works without asking for a password",
             )
         return reply
 
 
 def names(repo: Repository) -> list[str]:
-    return [match[1] for key in repo.config if (match := re.fullmatch(r"remote\.(.+)\.url", key))]
+    """Return the names of the remotes that have a URL."""
+    matches = (re.fullmatch(r"remote\.(.+)\.url", key) for key in repo.config)
+    return [match[1] for match in matches if match]
 
 
 def for_pushing(repo: Repository, branch: str | None, named: str | None) -> Remote:
-    """The one that is named, or else the one that `git push` would choose for this branch."""
+    """Return the `named` remote, or else the one that `git push` would choose for this branch."""
     known = names(repo)
     if not known:
         hint = "add one: git remote add origin URL"
@@ -133,13 +147,20 @@ def for_pushing(repo: Repository, branch: str | None, named: str | None) -> Remo
         hint = did_you_mean(named, known) or f"use one of {listed(known)}"
         raise UsageError("no-remote", f"there is no remote named {named!r}", hint)
     keys = (f"branch.{branch}.pushremote", "remote.pushdefault", f"branch.{branch}.remote")
-    for name in (named, *map(repo.config.get, keys), "origin", known[0] if not known[1:] else None):
+    for name in (named, *map(repo.config.get, keys), "origin"):
         if name and name in known:
             return Remote(repo, name)
+    if len(known) == 1:
+        return Remote(repo, known[0])
     raise UsageError("no-remote", f"the remote could be {listed(known)}", "name it with --remote")
 
 
-def _said(text: str) -> str:
-    """Whole words only: a cut inside a secret would hide the rest of it from the masker."""
+def _last_words(text: str) -> str:
+    """Return the end of git's output as one line of whole words.
+
+    A cut inside a secret would keep the masker from recognizing the rest of it.
+    """
     line = " ".join(text.split())
-    return line if len(line) <= _SAID_CHARACTERS else line[-_SAID_CHARACTERS:].partition(" ")[2]
+    if len(line) <= _MAX_QUOTED_CHARACTERS:
+        return line
+    return line[-_MAX_QUOTED_CHARACTERS:].partition(" ")[2]

@@ -1,1 +1,1 @@
-"""The git side of a slot: its worktree, and snapshots of it."""
+"""The git side of a slot: its worktree (`worktree.py`), and snapshots of it (`capture.py`)."""

@@ -1,4 +1,4 @@
-"""Turning whatever is in a worktree into a tree, without disturbing whoever works there."""
+"""Turn the files of a worktree into a tree, without disturbing the worker."""
 
 import filecmp
 import re
@@ -16,22 +16,27 @@ from agentkit.git.slots import ignored_files
 from agentkit.git.slots.worktree import Worktree
 from agentkit.git.submodules import GITLINK, is_linked_worktree
 
-_DEEPEST_NESTING = 8
+_MAX_NESTING = 8
 _OTHER_COMMITS = ".agentkit-commits"
-_DENIED = re.compile(r"(?m)^(?:warning: [^']*'|(?!warning: ))([^/].*?)'?: Permission denied$")
-"""How `git status` tells of a path in the worktree that it leaves out. It still exits with 0."""
+_PERMISSION_DENIED = re.compile(
+    r"(?m)^(?:warning: [^']*'|(?!warning: ))([^/].*?)'?: Permission denied$"
+)
+"""How `git status` reports a path that it cannot read. It still exits with 0."""
 
 Omit = Callable[[str, bool], bool]
-"""Given a path and whether it is tracked: is it to stay out of the tree?"""
+"""Given a path and whether it is tracked, return whether to leave it out of the tree."""
 
 
 class Capture(NamedTuple):
+    """A worktree's files as a tree, and everything that the tree does not hold."""
+
     tree: str
     omitted: tuple[str, ...]
+    """Changed files that the caller's `omit` left out."""
     submodules: tuple[str, ...]
     """Submodules with work that exists nowhere else. The tree cannot hold it."""
     refused: tuple[str, ...] = ()
-    """Files that `git add` would not take. The tree has the bare bytes of those that it can."""
+    """Files that `git add` refused. Where possible, the tree has their raw bytes."""
     locked: tuple[str, ...] = ()
     """Files that git-crypt must encrypt, but has no key for. The tree lacks their changes."""
     ignored: ignored_files.Sorted = ignored_files.Sorted()
@@ -42,14 +47,16 @@ class Capture(NamedTuple):
 
 
 class _Status(NamedTuple):
+    """What git reports about one path that differs from the index."""
+
     path: str
     tracked: bool = True
     deleted: bool = False
     submodule: bool = False
     worktree: bool = False
-    """A further worktree, which the worker made inside its own. Its files are copies."""
+    """Whether the path is a worktree that the worker created inside its own, with copied files."""
     ignored: bool = False
-    """Then `path` may be a whole folder, and ends in a slash."""
+    """Whether git ignores the path. It may then be a whole folder, and end in a slash."""
     unreadable: bool = False
 
 
@@ -61,16 +68,17 @@ def capture(
     saved: str | None = None,
     supplied: Sequence[str] = (),
 ) -> Capture:
-    """Read the files of a worktree that was reset to `base`, even if its `.git` is gone.
+    """Return the files of a worktree that was reset to `base`, even if its `.git` is gone.
 
-    Ignored files are looked at only if `declared` is given, and none that matches `supplied` lands.
-    `saved` is the tree of the last capture.
+    Ignored files are examined only if `declared` is given, and none that matches `supplied` lands.
+    `saved` is the tree of the previous capture.
     """
     repo, git_dir = worktree.repo, worktree.git_dir()
     with trees.scratch(repo) as folder:
         index = folder / "index"
         git = worktree.git_on(git_dir or repo.common).with_index(index)
         if worktree.index.exists():
+            # Keep the mtime: git uses it to find edits that changed neither size nor timestamp.
             shutil.copy2(worktree.index, index)
         else:
             git("read-tree", base)
@@ -100,8 +108,10 @@ def capture(
             found = [s for s in found if not (s.deleted and s.path in absent)]
 
         omitted = {s.path for s in found if omit(s.path, s.tracked)}
-        stranded = _stranded(worktree, git, [s for s in found if s.path not in omitted])
-        taken = [s for s in found if s.path not in omitted and s.path not in stranded]
+        unsaved_repositories = _repositories_with_work(
+            worktree, git, [s for s in found if s.path not in omitted]
+        )
+        taken = [s for s in found if s.path not in omitted and s.path not in unsaved_repositories]
         adding.remove(git, [s.path for s in taken if s.deleted])
         refused = adding.add(git, [s.path for s in taken if not s.deleted and not s.worktree])
         if ignored.source and any(s.deleted for s in (*taken, *staged)):
@@ -114,19 +124,26 @@ def capture(
         refused = sorted(set(refused) - _untouched(repo, git, base, refused))
     tree, locked = sealing.seal(repo, base, tree)
     return Capture(
-        tree, tuple(sorted(omitted)), tuple(sorted(stranded)), tuple(refused), locked, ignored
-    )._replace(unreadable=unreadable)
+        tree=tree,
+        omitted=tuple(sorted(omitted)),
+        submodules=tuple(sorted(unsaved_repositories)),
+        refused=tuple(refused),
+        locked=locked,
+        ignored=ignored,
+        unreadable=unreadable,
+    )
 
 
 def _untouched(repo: Repository, git: Git, base: str, paths: Iterable[str]) -> set[str]:
+    """Return those of the paths whose files are still as `base` has them."""
     blobs = conversions.regular_files(repo.objects, trees.tree_of(repo, base), paths)
     return conversions.untouched(git, blobs)
 
 
 def capture_folder(worktree: Worktree, path: str) -> str:
-    """The files of a submodule as a plain tree, which this repository can keep on a ref.
+    """Return a submodule's files as a plain tree, which this repository can keep on a ref.
 
-    What was committed there on another branch, or stashed, is in `.agentkit-commits/`.
+    Its commits on other branches and in its stash go into the tree's `.agentkit-commits/`.
     """
     inside = submodules.inside(worktree.repo.git, worktree.path / path)
     head = inside("rev-parse", "HEAD", ok=None).text
@@ -144,7 +161,7 @@ def capture_folder(worktree: Worktree, path: str) -> str:
 
 
 def files_added_to(worktree: Worktree, base: str, paths: list[str]) -> str:
-    """The tree of `base` with these files of the worktree added, ignored or not."""
+    """Return the tree of `base` with these files of the worktree added, even ignored ones."""
     repo = worktree.repo
     with trees.scratch(repo) as folder:
         git = worktree.git_on(worktree.git_dir() or repo.common).with_index(folder / "index")
@@ -153,26 +170,31 @@ def files_added_to(worktree: Worktree, base: str, paths: list[str]) -> str:
     return sealing.seal(repo, base, trees.edited(repo, base, files)).tree
 
 
-def _copy_modes(workers: Git, ours: Git, base: str) -> None:
-    """Where the disk has no modes, `git add --chmod` is how a file becomes executable."""
+def _copy_modes(workers_git: Git, git: Git, base: str) -> None:
+    """Copy file modes from the worker's index to the index of `git`.
+
+    On a file system without modes, `git add --chmod` is the only way to make a file executable.
+    """
     options = ("--cached", "-z", "--raw", "--no-renames", "--diff-filter=AM")
-    staged = list(read_changes(workers("diff-index", *options, base, ok=None).fields))
-    entries = (f.partition("\t") for f in (ours("ls-files", "-sz").fields if staged else ()))
-    blobs = {path: about.split(" ")[1] for about, _, path in entries if about.startswith("100")}
+    staged = list(read_changes(workers_git("diff-index", *options, base, ok=None).fields))
+    if not staged:
+        return
+    entries = (field.partition("\t") for field in git("ls-files", "-sz").fields)
+    blobs = {path: entry.split(" ")[1] for entry, _, path in entries if entry.startswith("100")}
     lines = [
         f"{change.mode} {blobs[change.path]}\t{change.path}"
         for change in staged
         if change.path in blobs and change.mode.startswith("100")
     ]
     if lines:
-        ours("update-index", "-z", "--index-info", stdin=terminated(lines))
+        git("update-index", "-z", "--index-info", stdin=terminated(lines))
 
 
-def _status(git: Git) -> Iterator[_Status]:
+def _read_status(git: Git) -> Iterator[_Status]:
     options = ("--porcelain=v2", "-z", "-uall", "--no-renames", "--ignore-submodules=none")
     # With "matching", git names an ignored folder without opening it.
     reply = git("status", *options, "--ignored=matching")
-    for path in _DENIED.findall(reply.error):
+    for path in _PERMISSION_DENIED.findall(reply.error):
         yield _Status(path.rstrip("/"), unreadable=True)
     for field in reply.fields:
         if field.startswith("! "):
@@ -186,15 +208,16 @@ def _status(git: Git) -> Iterator[_Status]:
 
 
 def _status_through_nested_repositories(git: Git, root: Path, id_length: int) -> list[_Status]:
-    """Git would record a nested repository as a bare commit id, and its files would be lost.
+    """Return the worktree's status, with the files inside nested repositories as ordinary files.
 
-    It does look inside a folder that has an entry in the index, so each gets one. No such file
-    exists, so the entry is then found deleted and goes again.
+    Git would record a nested repository as a bare commit id, and its files would be lost. But git
+    does look inside a folder that has an entry in the index, so each one gets a probe entry. The
+    probe has no file, so it is then reported as deleted, and removed again.
     """
     modules = root / ".gitmodules"
     declared = modules.read_text(errors="replace") if modules.is_file() else ""
-    for _ in range(_DEEPEST_NESTING):
-        found = list(_status(git))
+    for _ in range(_MAX_NESTING):
+        found = list(_read_status(git))
         folders = [s.path for s in found if s.path.endswith("/") and not s.ignored]
         undeclared = (path for path in folders if f"path = {path[:-1]}\n" not in declared)
         nested = [path for path in undeclared if not is_linked_worktree(root / path)]
@@ -202,20 +225,23 @@ def _status_through_nested_repositories(git: Git, root: Path, id_length: int) ->
             break
         probes = [f"100644 {'1' * id_length}\t{path}.agentkit-probe" for path in nested]
         git("update-index", "-z", "--index-info", stdin=terminated(probes))
-    return [
-        _Status(s.path[:-1], False, submodule=True, worktree=is_linked_worktree(root / s.path))
-        if s.path.endswith("/") and not s.ignored
-        else s
-        for s in found
-    ]
+    return [_mark_if_repository(root, status) for status in found]
+
+
+def _mark_if_repository(root: Path, status: _Status) -> _Status:
+    """Mark an untracked folder as a submodule. Git lists only repositories as whole folders."""
+    if status.ignored or not status.path.endswith("/"):
+        return status
+    is_worktree = is_linked_worktree(root / status.path)
+    return _Status(status.path[:-1], tracked=False, submodule=True, worktree=is_worktree)
 
 
 def _staged_by_force(worktree: Worktree, git_dir: Path, base: str) -> list[_Status]:
-    """What only the worker's index tells: `git add -f` and `git rm --cached` of ignored files."""
-    theirs = git_dir / "index"
-    if not theirs.exists() or not worktree.index.exists():
+    """Return what only the worker's index shows: `git add -f` and `git rm --cached`."""
+    workers_index = git_dir / "index"
+    if not workers_index.exists() or not worktree.index.exists():
         return []
-    if filecmp.cmp(theirs, worktree.index, shallow=False):
+    if filecmp.cmp(workers_index, worktree.index, shallow=False):
         return []
     options = ("--cached", "-z", "--raw", "--no-renames", "--diff-filter=AD")
     staged = read_changes(worktree.git_on(git_dir)("diff-index", *options, base, ok=None).fields)
@@ -227,19 +253,22 @@ def _staged_by_force(worktree: Worktree, git_dir: Path, base: str) -> list[_Stat
 
 
 def _outside_sparse_checkout(git: Git) -> set[str]:
-    """Files that the worker's own index leaves out. They are absent, not deleted."""
+    """Return the files that a sparse checkout leaves out. They are absent, not deleted."""
     return {field[2:] for field in git("ls-files", "-tz", ok=None).fields if field[0] == "S"}
 
 
 def _is_plain_file(root: Path, path: str) -> bool:
+    """Whether a path is a file or a symlink, and none of its folders is a symlink."""
     file = root / path
     return file.parent.resolve() == file.parent and (file.is_symlink() or file.is_file())
 
 
-def _stranded(worktree: Worktree, git: Git, found: list[_Status]) -> set[str]:
-    """The repositories within this one that hold work of their own."""
+def _repositories_with_work(worktree: Worktree, git: Git, found: list[_Status]) -> set[str]:
+    """Return the paths of the nested repositories with work that exists nowhere else."""
     paths = {str(folder.relative_to(worktree.path)) for folder in submodules.with_work(git)}
-    for status in (s for s in found if s.submodule and s.path not in paths):
+    for status in found:
+        if not status.submodule or status.path in paths:
+            continue
         inside = submodules.inside(git, worktree.path / status.path)
         is_known = status.tracked and any(m.path == status.path for m in submodules.listed(git))
         given = worktree.head() if status.worktree else None

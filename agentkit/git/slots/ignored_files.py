@@ -1,4 +1,4 @@
-"""Sorting the git-ignored files of a worktree into work that lands, work to keep, and the rest."""
+"""Sort a worktree's ignored files into work that lands, work to keep on a ref, and the rest."""
 
 import os
 import posixpath
@@ -15,18 +15,20 @@ from agentkit.git import adding, diffs
 from agentkit.git.command import Git, terminated
 from agentkit.git.repository import Repository
 
-_MOST_FILES_IN_A_FOLDER = 500
-"""No more files than this are read from an ignored folder that the task does not declare."""
+_MAX_FILES_PER_FOLDER = 500
+"""The most files to read from an ignored folder that the task does not declare."""
 _LARGEST_KEPT_FILE = 10 << 20
 
 
 class Sorted(NamedTuple):
+    """A worktree's ignored files, grouped by what happens to them."""
+
     declared: tuple[str, ...] = ()
-    """The task's `files` ask for them, so they land."""
+    """Files that land because the task's `files` ask for them."""
     inferred: tuple[str, ...] = ()
-    """They land too: the task's text cites them, they are beside tracked code, or were moved."""
+    """Files that land because the task cites them, they are beside tracked code, or were moved."""
     source: tuple[str, ...] = ()
-    """They may be work, but nothing asks for them. They are kept and do not land."""
+    """Files that may be work, although nothing asks for them. They are kept, but do not land."""
     private: tuple[str, ...] = ()
     """Files such as `.env`, which must be on no ref."""
     too_large: tuple[str, ...] = ()
@@ -45,7 +47,7 @@ class Sorted(NamedTuple):
 
 
 def listed(git: Git) -> list[str]:
-    """A worktree's ignored files and folders. A folder ends in a slash, and is not opened."""
+    """Return a worktree's ignored paths. A folder ends in a slash, and is not opened."""
     options = ("--porcelain=v2", "-z", "-uall", "--ignored=matching", "--ignore-submodules=all")
     fields = git("status", *options, "--no-renames").fields
     return [field[2:] for field in fields if field.startswith("! ")]
@@ -62,32 +64,40 @@ def sort(
 ) -> Sorted:
     """Sort the ignored `entries` that git lists.
 
-    `is_supplied` tells what agentkit put there. `deleted` are the tracked files that are gone.
+    `is_supplied` tests whether agentkit put a file there. `copy_patterns` match the user's private
+    files. `deleted` are the tracked files that are gone.
     """
-    files, copies = _Files(git, declared, deleted), PathSet(copy_patterns)
-    found, cut_short = files.search([entry for entry in entries if not layout.is_ours(entry)])
+    files = _Classifier(git, declared, deleted)
+    copies = PathSet(copy_patterns)
+    found, truncated = files.search([entry for entry in entries if not layout.is_ours(entry)])
     found = [path for path in found if not is_supplied(path)]
     private = {path for path in found if ignored.is_private(path) or path in copies}
     others = [path for path in found if path not in private]
-    lands = set(filter(files.is_declared, others))
+    declared_paths = set(filter(files.is_declared, others))
 
-    code = [path for path in others if path not in lands and files.is_written_code(path)]
+    code = [path for path in others if path not in declared_paths and files.is_written_code(path)]
     ignored_folders = _ignored_folders(git, set(map(posixpath.dirname, code)))
     code = [path for path in code if posixpath.dirname(path) in ignored_folders]
     with_code = _folders_with_tracked_code(git, set(map(posixpath.dirname, code)))
     inferred = {p for p in code if declared.mentions_path(p) or posixpath.dirname(p) in with_code}
 
-    rest = set(filter(files.is_worth_keeping, set(others) - lands - inferred))
+    rest = set(filter(files.is_worth_keeping, set(others) - declared_paths - inferred))
     large = {path for path in rest if (git.cwd / path).stat().st_size > _LARGEST_KEPT_FILE}
-    large.update(folder for folder in cut_short if any(path.startswith(folder) for path in rest))
-    groups = (lands, inferred, rest - large, private, large)
-    return Sorted(*(tuple(sorted(group)) for group in groups))
+    large.update(folder for folder in truncated if any(path.startswith(folder) for path in rest))
+    return Sorted(
+        declared=tuple(sorted(declared_paths)),
+        inferred=tuple(sorted(inferred)),
+        source=tuple(sorted(rest - large)),
+        private=tuple(sorted(private)),
+        too_large=tuple(sorted(large)),
+    )
 
 
 def add_moved(repo: Repository, git: Git, start: str, found: Sorted) -> Sorted:
-    """Add to the index of `git` those kept files that git takes for renames since `start`.
+    """Stage the `source` files that are renames since `start`, and return them as `inferred`.
 
-    Data that is moved into an ignored folder from outside is meant to leave the repository.
+    Data files that were moved into an ignored folder from outside are meant to leave the
+    repository, so they are not added.
     """
     changes = diffs.changes(repo, start, git("write-tree").text)
     deleted = {change.path for change in changes if change.status == "D"}
@@ -96,7 +106,8 @@ def add_moved(repo: Repository, git: Git, start: str, found: Sorted) -> Sorted:
     adding.add(git, list(found.source))
     changes = diffs.changes(repo, start, git("write-tree").text)
     origins = {c.path: c.paths[0] for c in changes if c.status == "R" and c.paths[0] in deleted}
-    were_ignored, files = _ignored_among(git, origins.values()), _Files(git, Declared())
+    were_ignored = _ignored_among(git, origins.values())
+    files = _Classifier(git, Declared())
     moved = [
         path
         for path in found.source
@@ -107,44 +118,46 @@ def add_moved(repo: Repository, git: Git, start: str, found: Sorted) -> Sorted:
     return found._replace(inferred=tuple(sorted([*found.inferred, *moved])), source=tuple(rest))
 
 
-def walk(root: Path, folder: str, enters: Callable[[str, list[str]], bool]) -> Iterator[str]:
-    """The files below a folder. `enters` is given each folder's path and the names in it."""
+def walk(root: Path, folder: str, should_enter: Callable[[str, list[str]], bool]) -> Iterator[str]:
+    """Yield the files below a folder. `should_enter` gets each folder's path and its names."""
     for parent, folders, files in os.walk(root / folder):
         path = os.path.relpath(parent, root)
-        if enters(path, [*folders, *files]):
+        if should_enter(path, [*folders, *files]):
             folders.sort()
             yield from (f"{path}/{name}" for name in sorted(files))
         else:
             folders.clear()
 
 
-class _Files:
+class _Classifier:
     """Finds a worktree's ignored files, and tells what a worker wrote from what a tool made."""
 
     def __init__(self, git: Git, declared: Declared, deleted: Sequence[str] = ()) -> None:
         self._root = git.cwd
         self._declared = declared
-        self._lost_a_file = {folder for path in deleted for folder in ignored.folders_of(path)}
+        self._folders_with_deletions = {
+            folder for path in deleted for folder in ignored.folders_of(path)
+        }
         self._is_ignored = cache(lambda folder: bool(_ignored_folders(git, {folder})))
         self._names_in = cache(lambda folder: _names_in(git.cwd / folder))
         self._is_output_folder = cache(self._has_output_name)
 
     def search(self, entries: Sequence[str]) -> tuple[list[str], list[str]]:
-        """The files among and below the entries, and the folders that were not read to the end."""
-        found, cut_short = list(self._spelled_out(entries)), []
+        """Return the files among and below the entries, and the folders that had too many."""
+        found, truncated = list(self._named_by_task(entries)), []
         for entry in entries:
-            if not all(self._enters(f, self._names_in(f)) for f in ignored.folders_of(entry)):
+            if not all(self._should_enter(f, self._names_in(f)) for f in ignored.folders_of(entry)):
                 continue
             folder = entry.removesuffix("/")
             if folder == entry:
                 found.append(entry)
                 continue
-            most = None if self._declared.names_folder(folder) else _MOST_FILES_IN_A_FOLDER
-            below = walk(self._root, folder, self._enters)
-            found += islice(below, most)
+            limit = None if self._declared.names_folder(folder) else _MAX_FILES_PER_FOLDER
+            below = walk(self._root, folder, self._should_enter)
+            found += islice(below, limit)
             if next(below, None):
-                cut_short.append(entry)
-        return [path for path in dict.fromkeys(found) if self._may_be_work(path)], cut_short
+                truncated.append(entry)
+        return [path for path in dict.fromkeys(found) if self._may_be_work(path)], truncated
 
     def is_declared(self, path: str) -> bool:
         """Whether `files` names this file, or it is source in an ignored folder that they name."""
@@ -162,10 +175,10 @@ class _Files:
         if not ignored.is_code(path) or self._is_output(path):
             return False
         sources = (*ignored.sources_beside(path), *ignored.sources_in_src(path))
-        return _is_text(self._root / path) and not self._has_any(sources)
+        return _is_text(self._root / path) and not self._any_exists(sources)
 
     def is_worth_keeping(self, path: str) -> bool:
-        """Build output is kept only where the task points to it."""
+        """Whether to keep a file. Build output is kept only if the task points to it."""
         return not self._is_output(path) or self._is_pointed_to(path)
 
     def _is_pointed_to(self, path: str) -> bool:
@@ -175,14 +188,14 @@ class _Files:
         """
         if self._declared.mentions_path(path):
             return True
-        changed = self._lost_a_file.intersection([*ignored.folders_of(path), path])
+        changed = self._folders_with_deletions.intersection([*ignored.folders_of(path), path])
         if any(map(self._is_output_folder, changed)):
             return True
         cited = filter(self._declared.mentions_path, ignored.folders_of(path))
         return any(map(self._is_ignored, self._declared.folders_named_for(path).union(cited)))
 
-    def _spelled_out(self, entries: Sequence[str]) -> Iterator[str]:
-        """The ignored files that the task spells out, even in folders that are not searched."""
+    def _named_by_task(self, entries: Sequence[str]) -> Iterator[str]:
+        """Yield the ignored files that the task names, even in folders that are not searched."""
         folders = tuple(entry for entry in entries if entry.endswith("/"))
         for path in map(posixpath.normpath, (*self._declared.files, *self._declared.mentions)):
             file = self._root / path
@@ -190,7 +203,7 @@ class _Files:
             if is_ignored and os.path.isfile(file) and file.resolve() == file:
                 yield path
 
-    def _enters(self, folder: str, names: list[str]) -> bool:
+    def _should_enter(self, folder: str, names: list[str]) -> bool:
         if self._declared.names_folder(folder) and ".git" not in names:
             return True
         if ignored.is_bulky_folder(folder) or ignored.has_output_marker(names):
@@ -198,10 +211,10 @@ class _Files:
         return not self._is_output_folder(folder) or self._is_pointed_to(folder)
 
     def _may_be_work(self, path: str) -> bool:
-        """False for caches, what is compiled from a sibling, links and what cannot be read."""
+        """Whether a file is readable, and not a cache, a symlink or compiled from a sibling."""
         if self._declared.names_file(path):
             return True
-        if ignored.is_cache_file(path) or self._has_any(ignored.sources_beside(path)):
+        if ignored.is_cache_file(path) or self._any_exists(ignored.sources_beside(path)):
             return False
         file = self._root / path
         return not file.is_symlink() and file.is_file() and os.access(file, os.R_OK)
@@ -213,7 +226,7 @@ class _Files:
         return is_installed or is_in_output or self._is_output_file(path)
 
     def _is_output_file(self, path: str) -> bool:
-        if ignored.is_output_file(path) or self._has_any([f"{path}.map"]):
+        if ignored.is_output_file(path) or self._any_exists([f"{path}.map"]):
             return True
         file = self._root / path
         return os.access(file, os.X_OK) and not ignored.is_asset(path) and not _is_text(file)
@@ -224,7 +237,7 @@ class _Files:
         neighbours = self._names_in(posixpath.dirname(folder))
         return ignored.is_output_folder_of_project(folder, neighbours)
 
-    def _has_any(self, paths: Iterable[str]) -> bool:
+    def _any_exists(self, paths: Iterable[str]) -> bool:
         return any(os.path.exists(self._root / path) for path in paths)
 
 
@@ -241,7 +254,7 @@ def _is_text(file: Path) -> bool:
 
 
 def _folders_with_tracked_code(git: Git, folders: set[str]) -> set[str]:
-    """Those that hold program source which is tracked although an ignore rule covers it."""
+    """Return the folders with program source that is tracked although an ignore rule covers it."""
     if not folders:
         return set()
     options = ("-z", "--cached", "--ignored", "--exclude-standard")
@@ -250,13 +263,13 @@ def _folders_with_tracked_code(git: Git, folders: set[str]) -> set[str]:
 
 
 def _ignored_folders(git: Git, folders: set[str]) -> set[str]:
-    """The folders in which git would ignore a new file of any name."""
+    """Return the folders in which git would ignore a new file of any name."""
     probes = [f"{folder}/agentkit-probe" for folder in folders if folder]
     return set(map(posixpath.dirname, _ignored_among(git, probes)))
 
 
 def _ignored_among(git: Git, paths: Iterable[str]) -> set[str]:
-    """The paths that an ignore rule covers, whether they are tracked or not."""
+    """Return the paths that an ignore rule covers, whether they are tracked or not."""
     asked = [f"./{path}" for path in paths]
     if not asked:
         return set()

@@ -1,4 +1,4 @@
-"""Finding damage in the files that git keeps for a slot, as a power cut or a worker leaves it."""
+"""Find damage that a power cut or a worker left in the files that git keeps for a slot."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ _HEAD = re.compile(rb"[0-9a-f]{40,64}\s*|ref: refs/\S+\s*")
 
 
 def git_dirs_marked(repo: Repository, name: str) -> list[Path]:
-    """The git dirs that were made for the slot of this name."""
+    """Return the git dirs that were created for the slot of this name."""
     found = []
     for mark in (repo.common / "worktrees").glob(f"*/{SLOT_MARK}"):
         with suppress(OSError):  # another task may be rebuilding its slot
@@ -23,7 +23,10 @@ def git_dirs_marked(repo: Repository, name: str) -> list[Path]:
 
 
 def damaged_file(git_dir: Path) -> Path | None:
-    """A file that every git command needs, also those in the user's checkout, and cannot use."""
+    """Return the git dir's HEAD or commondir file, if it is damaged.
+
+    Such damage can break git commands in every worktree, including the user's checkout.
+    """
     head, link = git_dir / "HEAD", git_dir / "commondir"
     if not head.is_file() or not _HEAD.fullmatch(head.read_bytes()):
         return head
@@ -47,18 +50,20 @@ def is_whole_index(index: Path) -> bool:
 
 
 def former_git_dir(repo: Repository, worktree: Path) -> str | None:
-    """The git dir that a worktree still names, if the repository has been moved from there."""
+    """Return the old git dir that a worktree still names, if the repository has been moved."""
     try:
         named = target_of(f"{worktree}/.git")
     except (OSError, ValueError):
         return None
     parent = os.path.dirname(named)
     is_elsewhere = parent.endswith("/worktrees") and parent != f"{repo.common}/worktrees"
-    return named if is_elsewhere and not os.path.lexists(named) else None
+    if is_elsewhere and not os.path.lexists(named):
+        return named
+    return None
 
 
 def left_behind(repo: Repository, name: str) -> Path | None:
-    """The folder of a slot that stayed where it was when the repository was moved."""
+    """Return a slot's folder, if it stayed where it was when the repository was moved."""
     for git_dir in git_dirs_marked(repo, name):
         try:
             folder = Path(target_of(f"{git_dir}/gitdir")).parent
