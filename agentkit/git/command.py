@@ -203,6 +203,6 @@ def disk_full(command: str) -> GitError:
     return GitError("disk-full", f"the disk is full (git {command})", "free some space")
 
 
-def terminated(items: list[str]) -> bytes:
+def nul_terminated(items: list[str]) -> bytes:
     """Encode items as NUL-terminated input for a command that takes `-z --stdin`."""
     return os.fsencode("".join(f"{item}\0" for item in items))

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from agentkit.git import listings
-from agentkit.git.command import Git, terminated
+from agentkit.git.command import Git, nul_terminated
 from agentkit.git.objects import Objects
 
 ATTRIBUTES = ".gitattributes"
@@ -49,11 +49,11 @@ def regular_files(objects: Objects, tree: str, paths: Iterable[str]) -> dict[str
     return found
 
 
-def with_index_of(git: Git, index: Path, blobs: Blobs) -> Git:
+def with_new_index(git: Git, index: Path, blobs: Blobs) -> Git:
     """Write a new index that has only these files, and return a git that uses it."""
     git = git.configured("core.sparseCheckout=false", "core.splitIndex=false").with_index(index)
     entries = [f"100644 {blob}\t{path}" for path, blob in blobs.items()]
-    git("update-index", "-z", "--index-info", stdin=terminated(entries))
+    git("update-index", "-z", "--index-info", stdin=nul_terminated(entries))
     return git
 
 
@@ -67,7 +67,7 @@ def has_bytes_of(file: Path, blob: str) -> bool:
         return hashlib.file_digest(content, lambda: digest).hexdigest() == blob
 
 
-def untouched(git: Git, blobs: Blobs, attributes: Blobs | None = None) -> set[str]:
+def untouched_paths(git: Git, blobs: Blobs, attributes: Blobs | None = None) -> set[str]:
     """Return the paths whose files in the worktree of `git` match a checkout of their blobs.
 
     `attributes` are .gitattributes files to use instead of those in the worktree.
@@ -79,12 +79,12 @@ def untouched(git: Git, blobs: Blobs, attributes: Blobs | None = None) -> set[st
     with tempfile.TemporaryDirectory() as scratch:
         copies = Path(scratch, "files")
         copies.mkdir()
-        writer = with_index_of(git, Path(scratch, "index"), {**(attributes or {}), **rest})
+        writer = with_new_index(git, Path(scratch, "index"), {**(attributes or {}), **rest})
         if attributes is not None:
             # With an empty folder as its worktree, git reads attributes from the index.
             writer = writer._replace(options=(*writer.options, f"--work-tree={copies}"))
         options = (f"--prefix={copies}/", "-z", "--stdin")
-        writer("checkout-index", *options, stdin=terminated(list(rest)), ok=None)
+        writer("checkout-index", *options, stdin=nul_terminated(list(rest)), ok=None)
         return same | {path for path in rest if _are_equal(git.cwd / path, copies / path)}
 
 
@@ -100,7 +100,7 @@ def falsely_modified(git: Git, paths: Iterable[str]) -> set[str]:
             _, _, _, _, staged_mode, mode, _, blob, path = field.split(" ", 8)
             if path in wanted and mode == staged_mode and mode.startswith("100"):
                 suspects[path] = blob
-    return untouched(git, suspects)
+    return untouched_paths(git, suspects)
 
 
 def _are_equal(one: Path, other: Path) -> bool:

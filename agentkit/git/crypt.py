@@ -9,7 +9,7 @@ from pathlib import Path
 from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.git import conversions, crypt_keys, listings
-from agentkit.git.command import Git, Reply, terminated
+from agentkit.git.command import Git, Reply, nul_terminated
 from agentkit.git.objects import Objects
 
 HEADER = b"\0GITCRYPT\0"
@@ -78,7 +78,7 @@ class Crypt:
         if files:
             rules = conversions.attribute_files(self._objects, tree, files)
             with tempfile.TemporaryDirectory() as scratch:
-                git = conversions.with_index_of(self._git, Path(scratch, "index"), rules)
+                git = conversions.with_new_index(self._git, Path(scratch, "index"), rules)
                 covered |= _query_filters(git, files, "--cached")
         self._last_covered = (tree, covered)
         return covered
@@ -154,6 +154,8 @@ class Crypt:
 
 def _query_filters(git: Git, paths: list[str], *options: str) -> Covered:
     """Ask git which of the paths have a git-crypt filter."""
-    fields = git("check-attr", *options, "-z", "--stdin", "filter", stdin=terminated(paths)).fields
+    fields = git(
+        "check-attr", *options, "-z", "--stdin", "filter", stdin=nul_terminated(paths)
+    ).fields
     filters = zip(fields[::3], fields[2::3], strict=True)
     return {path: name for path, name in filters if crypt_keys.is_filter(name)}

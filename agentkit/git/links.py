@@ -11,11 +11,11 @@ def git_dir_of(checkout: Path) -> Path:
     """Return a worktree's git dir: its `.git` folder, or the path in its `.git` file."""
     link = f"{checkout}/.git"
     if os.path.isfile(link):
-        return Path(target_of(link))
+        return Path(read_link_file(link))
     return Path(link)
 
 
-def target_of(link: str) -> str:
+def read_link_file(link: str) -> str:
     """Return the real path that a link file names."""
     with open(link, "rb", buffering=0) as file:
         target = os.fsdecode(file.readall()).removeprefix("gitdir: ").rstrip("\n")

@@ -39,7 +39,7 @@ def differences(
             yield prefix + name, old_item, new_item
 
 
-def edited(objects: Objects, tree: str | None, files: Mapping[bytes, Item | None]) -> Listing:
+def edit(objects: Objects, tree: str | None, files: Mapping[bytes, Item | None]) -> Listing:
     """Return a tree's listing with these files set, or removed where they are None.
 
     A file replaces a folder of the same name, and the reverse. Changed subfolders are written as
@@ -57,7 +57,7 @@ def edited(objects: Objects, tree: str | None, files: Mapping[bytes, Item | None
         _put(
             listing,
             name,
-            _write_folder(objects, edited(objects, _hex_id(listing.get(name)), inner)),
+            _write_folder(objects, edit(objects, _hex_id(listing.get(name)), inner)),
         )
     return listing
 

@@ -11,7 +11,7 @@ from agentkit.core.errors import UsageError
 from agentkit.files import locked, rewrite
 from agentkit.git import conversions, crypt_keys
 from agentkit.git.batch import Batch
-from agentkit.git.command import Git, GitError, failure, terminated
+from agentkit.git.command import Git, GitError, failure, nul_terminated
 from agentkit.git.crypt import Crypt
 from agentkit.git.links import SLOT_MARK, git_dir_of
 from agentkit.git.objects import Objects
@@ -106,7 +106,7 @@ class Repository:
 
     def ignored(self, paths: Sequence[str]) -> set[str]:
         """Return the paths that git ignores, or refuses to check, such as one beyond a symlink."""
-        stdin = terminated([f"./{path}" for path in paths])
+        stdin = nul_terminated([f"./{path}" for path in paths])
         reply = self.git.with_globs()("check-ignore", "-z", "--stdin", stdin=stdin, ok=None)
         if reply.code in (0, 1):
             return {path.removeprefix("./") for path in reply.fields}
@@ -199,7 +199,7 @@ class Repository:
         with locked(self.state / "locks" / "refs"), self._ref_writer.session() as git:
             for ref in refs:
                 self._remove_stale_lock(ref)
-            git.send(terminated(["start", *commands, "commit"]))
+            git.send(nul_terminated(["start", *commands, "commit"]))
             while git.read_line() != b"commit: ok":
                 continue
 

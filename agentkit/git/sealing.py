@@ -98,7 +98,7 @@ def exposed(repo: Repository, base: str, tree: str, changes: Sequence[Change]) -
     return [path for path, blob in files.items() if crypt.is_encrypted(blob) != (path in after)]
 
 
-def reveal(repo: Repository, folder: Path, base: str, tree: str) -> None:
+def decrypt_in_worktree(repo: Repository, folder: Path, base: str, tree: str) -> None:
     """In a worktree that has `tree`, decrypt the files that git checked out still encrypted.
 
     `seal` encrypted these although no attribute covers them.

@@ -34,10 +34,10 @@ class Submodule(NamedTuple):
 
     @property
     def git(self) -> Git:
-        return inside(self.parent, self.folder)
+        return git_inside(self.parent, self.folder)
 
 
-def inside(git: Git, folder: Path) -> Git:
+def git_inside(git: Git, folder: Path) -> Git:
     """Return a git for the nested repository in `folder`. It never finds the outer one."""
     return Git.at(folder, git.env).quiet().on(folder / ".git", folder)
 
@@ -47,7 +47,7 @@ def is_linked_worktree(folder: Path) -> bool:
     return link.is_file() and bool(re.search(rb"/worktrees/[^/]+$", link.read_bytes()))
 
 
-def listed(git: Git) -> Iterator[Submodule]:
+def list_submodules(git: Git) -> Iterator[Submodule]:
     """Yield the submodules of the worktree of `git`, except those behind a symlink."""
     if not (git.cwd / ".gitmodules").is_file():
         return
@@ -68,14 +68,14 @@ def listed(git: Git) -> Iterator[Submodule]:
             yield module
 
 
-def fill(git: Git, users_folder: Path) -> None:
+def reset_all(git: Git, users_folder: Path) -> None:
     """Reset each submodule, at any depth, to exactly its commit.
 
     `users_folder` is the same folder in the user's checkout. The user's copy of a submodule is
     tried first: it needs no network, and has unpushed commits. `git submodule init` is never run,
     because it writes to the config that the slot shares with the user.
     """
-    for module in listed(git):
+    for module in list_submodules(git):
         users_copy = users_folder / module.path
         if not module.is_populated:
             remove_tree(module.folder)
@@ -84,7 +84,7 @@ def fill(git: Git, users_folder: Path) -> None:
             module.git("clean", "-qffdx")
             module.git("update-ref", "-d", "refs/stash")
             module.git("reflog", "expire", "--expire=all", "HEAD")
-            fill(module.git, users_copy)
+            reset_all(module.git, users_copy)
 
 
 def _check_out(module: Submodule) -> bool:
@@ -105,7 +105,9 @@ def _fetch_and_check_out(module: Submodule, users_copy: Path) -> bool:
             return False
         return _update(module, url, module.parent, ok=None)
     source = str(users_copy)
-    url = inside(module.parent, users_copy)("config", "remote.origin.url", ok=None).text or source
+    url = (
+        git_inside(module.parent, users_copy)("config", "remote.origin.url", ok=None).text or source
+    )
     local = "protocol.file.allow=always"
     if not module.is_populated:
         _update(module, source, module.parent.configured(local), ok=None)
@@ -145,13 +147,13 @@ def _declared_url(module: Submodule, users_copy: Path) -> str:
     return base + url
 
 
-def with_work(git: Git) -> Iterator[Path]:
+def folders_with_work(git: Git) -> Iterator[Path]:
     """Yield the folders of the submodules, at any depth, with work that exists nowhere else."""
-    for module in listed(git):
+    for module in list_submodules(git):
         if module.is_populated:
             if has_work(module.git, module.commit):
                 yield module.folder
-            yield from with_work(module.git)
+            yield from folders_with_work(module.git)
         elif module.folder.is_dir() and any(module.folder.iterdir()):
             yield module.folder
 
@@ -159,7 +161,7 @@ def with_work(git: Git) -> Iterator[Path]:
 def changed_files(git: Git) -> Iterator[Path]:
     """Yield the tracked files of submodules, at any depth, that differ from their commits."""
     options = ("-z", "--name-only", "--no-renames", "--diff-filter=a", "--ignore-submodules=dirty")
-    for module in listed(git):
+    for module in list_submodules(git):
         if module.is_populated:
             names = module.git("diff", *options, module.commit, "--").fields
             untouched = conversions.falsely_modified(module.git, names)

@@ -101,7 +101,7 @@ def same_as_committed(repo: Repository, commit: str, paths: Sequence[str]) -> se
 def edited(repo: Repository, tree: str, files: Mapping[str, File | Entry | None]) -> str:
     """Return a tree with these files written, or removed where they are None."""
     items = {os.fsencode(path): _to_item(repo, file) for path, file in files.items()}
-    return repo.objects.write_tree(listings.edited(repo.objects, tree_of(repo, tree), items))
+    return repo.objects.write_tree(listings.edit(repo.objects, tree_of(repo, tree), items))
 
 
 def _to_item(repo: Repository, file: File | Entry | None) -> listings.Item | None:

@@ -118,7 +118,7 @@ def _write_commit(
     repo: Repository, files: Mapping[str, Entry], message: str, parents: Iterable[str]
 ) -> str:
     identity = f"agentkit <agentkit@invalid> {int(time.time())} +0000"
-    lines = [f"tree {uncommitted.as_tree(repo, files)}"]
+    lines = [f"tree {uncommitted.write_tree(repo, files)}"]
     lines += [f"parent {parent}" for parent in parents]
     lines += [f"author {identity}", f"committer {identity}", "", message, ""]
     return repo.objects.write("commit", "\n".join(lines).encode())

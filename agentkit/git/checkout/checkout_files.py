@@ -4,7 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Sequence
 
-from agentkit.git import adding, sealing, trees
+from agentkit.git import private_index, sealing, trees
 from agentkit.git.repository import Repository
 
 
@@ -24,10 +24,10 @@ def files_tree(repo: Repository, *, ignored: Sequence[str] = (), since: str | No
         # Git exits with 1 for a file that it skips, such as a nested repository with no commit.
         if git("add", "-A", "--ignore-errors", ok=None).code > 1:
             changed = git("ls-files", "-z", "--modified", "--others", "--exclude-standard").fields
-            adding.add(git, changed)
-        adding.add(git, list(ignored))
+            private_index.add(git, changed)
+        private_index.add(git, list(ignored))
         head = repo.objects.require("HEAD")
-        tree = adding.without_false_changes(repo, git, git("write-tree").text, head, [since])
+        tree = private_index.without_false_changes(repo, git, git("write-tree").text, head, [since])
     return sealing.seal(repo, head, tree).tree
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from agentkit.git.command import Git, terminated
+from agentkit.git.command import Git, nul_terminated
 
 _DOTENV_NAME = r"\.env(?:\.[\w-]+)*"
 _ENV_FILE_NAME = r"\.env(?:rc)?(?:[._-][\w-]+)*|.+\.env"
@@ -29,7 +29,7 @@ def ignored_env_files(git: Git) -> tuple[str, ...]:
     ]
     if not paths:
         return ()
-    stdin_paths = terminated([f"./{path}" for path in paths])
+    stdin_paths = nul_terminated([f"./{path}" for path in paths])
     ignored = git("check-ignore", "--no-index", "-z", "--stdin", stdin=stdin_paths, ok=None).fields
     return tuple(sorted(path.removeprefix("./") for path in ignored))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from agentkit.core.errors import AgentkitError
 from agentkit.files import is_disk_full
 from agentkit.git import conversions, diffs
-from agentkit.git.checkout import branch_use, index_lock, obstacles, put_back
+from agentkit.git.checkout import branch_use, index_lock, obstacles, rollback
 from agentkit.git.checkout.journal import Journal, Move
 from agentkit.git.checkout.obstacles import InTheWay, Raced
 from agentkit.git.command import Git, GitError, Reply, disk_full, failure
@@ -46,7 +46,7 @@ def fast_forward(
     if not is_at_parent:
         raise Raced
 
-    move = Move(parent, commit, repo.stored(checkout), put_back.stamps_of(checkout, incoming), plan)
+    move = Move(parent, commit, repo.stored(checkout), rollback.stamps_of(checkout, incoming), plan)
     reply = _merge(journal, git, move)
     if reply.code and "local changes" in reply.error:
         untouched = conversions.falsely_modified(git, (change.path for change in incoming))
@@ -84,7 +84,7 @@ def _merge(journal: Journal, git: Git, move: Move, untouched: Sequence[str] = ()
         except GitError:
             _try_to_undo(journal, move)
             raise
-        if not reply.code or (obstacles.never_began(reply, git.cwd) and not untouched):
+        if not reply.code or (obstacles.wrote_nothing(reply, git.cwd) and not untouched):
             journal.finish()
             return reply
         # Git does not say why a write failed, so check now: undoing it frees the space again.

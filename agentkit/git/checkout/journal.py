@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.files import write_atomically
-from agentkit.git.checkout import branch_use, index_lock, obstacles, put_back
+from agentkit.git.checkout import branch_use, index_lock, obstacles, rollback
 from agentkit.git.repository import Repository
 
 LOCK_WAITS = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8)
@@ -23,7 +23,7 @@ class Move(NamedTuple):
     commit: str
     checkout: str | None
     """The worktree that is being updated, as `Repository.stored` gives it."""
-    before: put_back.Stamps
+    before: rollback.Stamps
     """The state of the affected files before the move."""
     plan: str | None = None
     """The plan's path, if the commit ticks or unticks a task."""
@@ -84,8 +84,8 @@ class Journal:
             git = repo.git.with_cwd(checkout)
             _wait_for_index(checkout)
             if not repo.contains(self.ref, move.commit):
-                put_back.put_back(repo, git, move.parent, move.commit, move.before, move.plan)
-            put_back.catch_up_index(repo, git, move.parent)
+                rollback.restore_files(repo, git, move.parent, move.commit, move.before, move.plan)
+            rollback.catch_up_index(repo, git, move.parent)
         self.finish()
 
 

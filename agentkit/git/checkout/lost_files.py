@@ -87,7 +87,7 @@ def _wiped_paths(
     wiped = stamps.keys() - sizes.keys()
     readable = [path for path, size in sizes.items() if size <= uncommitted.LARGEST_FILE]
     head = repo.objects.resolve("HEAD")
-    for path, entry in uncommitted.stored(repo, set(readable) - set(backup.skipped)).items():
+    for path, entry in uncommitted.store_files(repo, set(readable) - set(backup.skipped)).items():
         saved = backup.files.get(path) or backup.staged[path]
         is_replaced = entry.id in (_blob_at(repo, head, path), _blob_at(repo, work, path))
         if entry.id != saved.id and (is_replaced or not sizes[path]):
@@ -122,7 +122,7 @@ def _recorded_since(repo: Repository, backup: Backup) -> _Recorded:
 
     recorded = _Recorded(set(), {}, set())
     for commit, authorship in commits.items():
-        parent = repo.objects.resolve(f"{commit}^") or uncommitted.as_tree(repo, {})
+        parent = repo.objects.resolve(f"{commit}^") or uncommitted.write_tree(repo, {})
         is_users = commit not in others and not authorship.is_agentkit
         for change in diffs.changes(repo, parent, commit, renames=False):
             recorded.versions.add((change.path, change.blob))
@@ -167,7 +167,7 @@ def _kept_elsewhere(
         elif uncommitted.stamp(repo, path) is None:
             missing[path] = saved
     if missing and new:
-        sides = (uncommitted.as_tree(repo, missing), uncommitted.as_tree(repo, new))
+        sides = (uncommitted.write_tree(repo, missing), uncommitted.write_tree(repo, new))
         fields = repo.git("diff-tree", "-r", "-z", "--raw", _RENAME_SIMILARITY, *sides).fields
         kept.update(change.source for change in diffs.read_changes(fields) if change.source)
     return kept

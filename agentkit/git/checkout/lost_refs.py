@@ -96,9 +96,9 @@ def _reflog_since(repo: Repository, ref: str, tip: str) -> list[_ReflogEntry]:
 
 def _has_same_files(repo: Repository, tip: str, fork: tuple[str, ...]) -> bool:
     """Whether the checkout has the dropped changes, as after a squash merge or a soft reset."""
-    before = fork[0] if fork else uncommitted.as_tree(repo, {})
+    before = fork[0] if fork else uncommitted.write_tree(repo, {})
     changes = diffs.changes(repo, before, tip, renames=False)
     present = [change.path for change in changes if uncommitted.stamp(repo, change.path)]
-    files = uncommitted.stored(repo, present)
+    files = uncommitted.store_files(repo, present)
     wanted = {c.path: c.blob for c in changes if c.status != "D"}
     return bool(changes) and wanted == {path: entry.id for path, entry in files.items()}

@@ -29,23 +29,23 @@ class InTheWay(Exception):
         self.message = message
 
 
-def never_began(reply: Reply, checkout: Path) -> bool:
+def wrote_nothing(reply: Reply, checkout: Path) -> bool:
     """Whether a merge stopped before it wrote any file."""
     is_locked_out = f"Unable to create '{index_lock.lock_file(checkout)}'" in reply.error
-    return is_locked_out or refusal(reply) is not None
+    return is_locked_out or local_changes(reply) is not None
 
 
-def refusal(reply: Reply) -> InTheWay | None:
+def local_changes(reply: Reply) -> InTheWay | None:
     """Return the obstacle, if a merge refused to touch the user's changes."""
     if _WOULD_LOSE_FILES.search(reply.error):
         paths = [line.strip() for line in reply.error.splitlines() if line.startswith("\t")]
-        return own_files(paths or re.findall(r"(?:file|Entry|Updating) '(.+?)'", reply.error))
+        return would_overwrite(paths or re.findall(r"(?:file|Entry|Updating) '(.+?)'", reply.error))
     if "you have unmerged files" in reply.error:
         return InTheWay("checkout-busy", "the checkout has unresolved conflicts; resolve them")
     return None
 
 
-def denial(reply: Reply) -> InTheWay | None:
+def permission_denied(reply: Reply) -> InTheWay | None:
     """Return the obstacle, if git had no permission to write a file."""
     denied = _NOT_ALLOWED.search(reply.error)
     if denied is None:
@@ -84,14 +84,14 @@ def require_none_deleted(git: Git, changes: Iterable[Change]) -> None:
         return
     deleted = missing.intersection(git("ls-files", "-z", "--deleted").fields)
     if deleted:
-        raise own_files(sorted(deleted))
+        raise would_overwrite(sorted(deleted))
 
 
 def locked_by(lock: str) -> InTheWay:
     return InTheWay("checkout-locked", f"{lock} exists; if no git is running, remove it")
 
 
-def own_files(paths: list[str]) -> InTheWay:
+def would_overwrite(paths: list[str]) -> InTheWay:
     return InTheWay(
         "dirty-checkout", f"your own {listed(paths)} would be overwritten; commit or move it"
     )

@@ -71,7 +71,7 @@ class Target(NamedTuple):
                 return
             if self.tip() != parent:
                 raise Raced
-            obstacle = obstacles.refusal(reply) or obstacles.denial(reply)
+            obstacle = obstacles.local_changes(reply) or obstacles.permission_denied(reply)
             if obstacle:
                 raise obstacle
             error = failure("merge", reply)

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from agentkit.git import adding, conversions, diffs, listings, sealing, trees
+from agentkit.git import conversions, diffs, listings, private_index, sealing, trees
 from agentkit.git.command import Git
 from agentkit.git.repository import Repository
 from agentkit.git.trees import Entry
@@ -55,8 +55,8 @@ def read(repo: Repository) -> Uncommitted:
     sizes = {path: found[0] for path, found in stamps.items() if found}
     small = {path for path, size in sizes.items() if size <= LARGEST_FILE}
     suspects = {path: blob for path, blob in indexed.items() if path in small}
-    untouched = conversions.untouched(repo.git, suspects)
-    files = _without_plaintext(repo, stored(repo, small - untouched))
+    untouched = conversions.untouched_paths(repo.git, suspects)
+    files = _without_plaintext(repo, store_files(repo, small - untouched))
     staged = {path: entry for path, entry in staged.items() if files.get(path) != entry}
     missed = sizes.keys() - files.keys() - untouched
     files = {path: entry for path, entry in files.items() if entry != committed.get(path)}
@@ -74,7 +74,7 @@ def stamp(repo: Repository, path: str) -> Stamp | None:
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def stored(repo: Repository, paths: Iterable[str]) -> dict[str, Entry]:
+def store_files(repo: Repository, paths: Iterable[str]) -> dict[str, Entry]:
     """Store these files as `git add` would, through a temporary index. Return their entries."""
     names = sorted(paths)
     if not names:
@@ -85,7 +85,7 @@ def stored(repo: Repository, paths: Iterable[str]) -> dict[str, Entry]:
     with trees.scratch(repo) as folder:
         git = repo.git.configured(*(f"core.{setting}" for setting in settings))
         git = git.with_index(folder / "index")
-        adding.add(git, names)
+        private_index.add(git, names)
         return in_index(git)
 
 
@@ -95,13 +95,13 @@ def in_index(git: Git) -> dict[str, Entry]:
     return {path: Entry(*summary.split(" ")[:2]) for summary, path in rows}
 
 
-def as_tree(repo: Repository, files: Mapping[str, Entry]) -> str:
+def write_tree(repo: Repository, files: Mapping[str, Entry]) -> str:
     """Write a tree that has only these files, and return its id."""
     items = {
         os.fsencode(path): (entry.mode.encode(), bytes.fromhex(entry.id))
         for path, entry in files.items()
     }
-    return repo.objects.write_tree(listings.edited(repo.objects, None, items))
+    return repo.objects.write_tree(listings.edit(repo.objects, None, items))
 
 
 def _without_plaintext(repo: Repository, files: dict[str, Entry]) -> dict[str, Entry]:

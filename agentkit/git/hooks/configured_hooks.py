@@ -5,7 +5,7 @@ import os
 from agentkit.git.repository import Repository
 
 
-def configured(repo: Repository, name: str) -> dict[str, str]:
+def configured_commands(repo: Repository, name: str) -> dict[str, str]:
     """Return the commands that git runs for a hook, in order, by their config key."""
     if not any(key.startswith("hook.") and key.endswith(".event") for key in repo.config):
         return {}
@@ -15,6 +15,6 @@ def configured(repo: Repository, name: str) -> dict[str, str]:
     return {key: repo.config[key] for key in keys if key in repo.config}
 
 
-def origin(repo: Repository, key: str) -> str:
+def config_file_of(repo: Repository, key: str) -> str:
     """Return the config file that sets a key, as git names it."""
     return repo.plain_git("config", "-z", "--show-origin", key).fields[0].removeprefix("file:")

@@ -2,7 +2,7 @@
 
 import re
 
-from agentkit.git.hooks.configured_hooks import configured
+from agentkit.git.hooks.configured_hooks import configured_commands
 from agentkit.git.hooks.hook_folders import read_text
 from agentkit.git.hooks.users_hooks import users_hook
 from agentkit.git.repository import Repository
@@ -24,7 +24,7 @@ slot.
 
 def commands_for(repo: Repository, name: str) -> Commands:
     """Return a hook's commands: those in git's config first, and then the hook's file."""
-    lines = configured(repo, name).values()
+    lines = configured_commands(repo, name).values()
     commands = [("sh", "-c", f'{line} "$@"', line) for line in lines]
     if file := users_hook(repo, name):
         prefix = _SET_HOOKS_PATH if _READS_HOOKS_PATH.search(read_text(file)) else ""

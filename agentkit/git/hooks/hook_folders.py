@@ -49,7 +49,7 @@ def gitdir_pattern(repo: Repository) -> str:
     return re.sub(r"[][*?\\]", r"\\\g<0>", str(repo.common))
 
 
-def is_huskys(folder: Path) -> bool:
+def is_husky_folder(folder: Path) -> bool:
     """Whether husky 9 generated this folder. The user's scripts are then in its parent."""
     return folder.name == "_" and (folder.parent.name == ".husky" or (folder / "h").is_file())
 
@@ -86,7 +86,7 @@ def shim_at(path: Path) -> shim_text.Shim | None:
     return shim_text.find(read_text(path))
 
 
-def entries(folder: Path) -> list[Path]:
+def list_folder(folder: Path) -> list[Path]:
     """Return a folder's entries in order, or none if it is not a folder."""
     return sorted(folder.iterdir()) if folder.is_dir() else []
 
@@ -106,11 +106,11 @@ def is_executable(path: Path) -> bool:
     return os.path.isfile(path) and os.access(path, os.X_OK)
 
 
-def real(path: Path) -> Path:
+def real_path(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def shown(repo: Repository, path: Path) -> str:
+def display_path(repo: Repository, path: Path) -> str:
     """Return a path for a message: relative to the checkout, if it is inside it."""
     if path.is_relative_to(repo.checkout):
         return str(path.relative_to(repo.checkout))

@@ -9,18 +9,18 @@ from pathlib import Path
 
 from agentkit.files import locked
 from agentkit.git.hooks import hook_relay, hook_shims, lefthook
-from agentkit.git.hooks.configured_hooks import configured, origin
+from agentkit.git.hooks.configured_hooks import config_file_of, configured_commands
 from agentkit.git.hooks.hook_folders import (
     INSTALL_HINT,
     NAMES,
     GitHookStatus,
     default_folder,
-    entries,
-    is_huskys,
+    display_path,
+    is_husky_folder,
+    list_folder,
     read_text,
-    real,
+    real_path,
     shim_at,
-    shown,
     users_folder,
 )
 from agentkit.git.hooks.users_hooks import fingerprint, hook_settings, users_hook
@@ -79,7 +79,7 @@ def _needs_relay(repo: Repository) -> bool:
     folder = users_folder(repo)
     if _are_hooks_off(folder) or lefthook.is_used(repo):
         return False
-    if real(folder) != default_folder(repo):
+    if real_path(folder) != default_folder(repo):
         return True
     # pre-commit refuses to install itself while core.hooksPath is set.
     uses_pre_commit = any((repo.checkout / file).exists() for file in _PRE_COMMIT_FILES)
@@ -105,7 +105,7 @@ def _managed_status(repo: Repository, name: str) -> GitHookStatus | None:
     folder = users_folder(repo)
     hook = folder / name
     text = read_text(hook)
-    is_default = real(folder) == default_folder(repo)
+    is_default = real_path(folder) == default_folder(repo)
     if shim_at(hook):
         return None if is_default else GitHookStatus(name, True, str(hook))
     has_shim = hook_shims.is_installed(repo, name)
@@ -113,7 +113,7 @@ def _managed_status(repo: Repository, name: str) -> GitHookStatus | None:
         from_config = _status_from_config(repo, name)
         if from_config:
             return from_config
-    if is_huskys(folder):
+    if is_husky_folder(folder):
         return _status_from_files(repo, name, [folder.parent / name])
     if lefthook.owns(hook):
         return _status_from_files(repo, name, lefthook.settings_files(repo.checkout) or [hook])
@@ -141,9 +141,9 @@ def _script_status(repo: Repository, name: str, hook: Path) -> GitHookStatus:
 
 def _status_from_config(repo: Repository, name: str) -> GitHookStatus | None:
     """Return the status if a hook in git's config calls agentkit, directly or through prek."""
-    for key, command in configured(repo, name).items():
+    for key, command in configured_commands(repo, name).items():
         if _calls_agentkit(command, name):
-            return GitHookStatus(name, True, origin(repo, key))
+            return GitHookStatus(name, True, config_file_of(repo, key))
         if _PREK_COMMAND.search(command):
             found = _pre_commit_status(repo, name)
             if found.installed:
@@ -161,8 +161,8 @@ def _status_from_files(repo: Repository, name: str, files: list[Path]) -> GitHoo
     """Return a status that is installed if one of these files calls agentkit."""
     for file in files:
         if _calls_agentkit(read_text(file), name):
-            return GitHookStatus(name, True, shown(repo, file))
-    return GitHookStatus(name, False, shown(repo, files[0]), INSTALL_HINT)
+            return GitHookStatus(name, True, display_path(repo, file))
+    return GitHookStatus(name, False, display_path(repo, files[0]), INSTALL_HINT)
 
 
 def _calls_agentkit(text: str, name: str) -> bool:
@@ -171,9 +171,9 @@ def _calls_agentkit(text: str, name: str) -> bool:
 
 def _is_linked_to_other_hook(hook: Path) -> bool:
     """Whether symlinks make one file serve as several hooks, so that it cannot be moved."""
-    for link in filter(Path.is_symlink, entries(hook.parent)):
+    for link in filter(Path.is_symlink, list_folder(hook.parent)):
         target = link.parent / link.readlink()
-        between_hooks = target.name in NAMES and real(target.parent) == real(hook.parent)
+        between_hooks = target.name in NAMES and real_path(target.parent) == real_path(hook.parent)
         if between_hooks and hook.name in (link.name, target.name):
             return True
     return False

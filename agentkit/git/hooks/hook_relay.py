@@ -13,19 +13,19 @@ from pathlib import Path
 from agentkit.core.units import listed
 from agentkit.files import remove_tree, shipped, write_atomically
 from agentkit.git.hooks import shim_text
-from agentkit.git.hooks.configured_hooks import origin
+from agentkit.git.hooks.configured_hooks import config_file_of
 from agentkit.git.hooks.hook_folders import (
     INSTALL_HINT,
     NAMES,
     RELAY,
     GitHookStatus,
     default_folder,
-    entries,
+    display_path,
     gitdir_pattern,
     is_executable,
+    list_folder,
     read_text,
     shim_at,
-    shown,
     spare_path,
     users_folder,
 )
@@ -93,13 +93,15 @@ def status(repo: Repository, name: str) -> GitHookStatus | None:
     shim = shim_at(hook)
     if shim is None or not _is_active(repo) or not is_executable(hook):
         return None
-    place = shown(repo, hook)
+    place = display_path(repo, hook)
     if not is_executable(Path(shim.python)):
         return GitHookStatus(name, False, place, f"agentkit has moved; {INSTALL_HINT}")
     skipped = [other for other in _relayed_names(repo) if not is_executable(hook.with_name(other))]
     if skipped:
         return GitHookStatus(name, True, place, f"git skips your {listed(skipped)}; {INSTALL_HINT}")
-    return GitHookStatus(name, True, place, f"runs {shown(repo, users_folder(repo) / name)} first")
+    return GitHookStatus(
+        name, True, place, f"runs {display_path(repo, users_folder(repo) / name)} first"
+    )
 
 
 def install(repo: Repository, names: Sequence[str]) -> list[str]:
@@ -119,9 +121,9 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
         repo.plain_git("config", "--local", "--add", "includeIf.gitdir:/.path", _INCLUDED_FILE)
         repo.forget_config()
     if not _is_active(repo):
-        where = origin(repo, "core.hooksPath")
+        where = config_file_of(repo, "core.hooksPath")
         return [*lines, f"agentkit's hooks do not run: core.hooksPath in {where} overrides them"]
-    folder = shown(repo, repo.common / RELAY)
+    folder = display_path(repo, repo.common / RELAY)
     return [*lines, *(f"{name}: installed {folder}/{name}; yours runs first" for name in names)]
 
 
@@ -161,7 +163,9 @@ def _scripts(repo: Repository, names: Sequence[str]) -> dict[Path, str]:
     relay = (shipped("hooks") / "git-relay").read_text(encoding="utf-8")
     scripts = {repo.common / _ROOT / "hooks.chained" / name: relay for name in names}
     for name in _relayed_names(repo):
-        scripts[repo.common / RELAY / name] = shim_text.fresh(name).text if name in names else relay
+        scripts[repo.common / RELAY / name] = (
+            shim_text.new_shim(name).text if name in names else relay
+        )
     return scripts
 
 
@@ -196,7 +200,7 @@ def _is_current(path: Path, text: str) -> bool:
 
 def _move_out_foreign_files(repo: Repository) -> Iterator[str]:
     """Move to `.git/hooks` what another tool wrote into the relay, and yield a line for each."""
-    for path in entries(repo.common / RELAY):
+    for path in list_folder(repo.common / RELAY):
         shim = shim_at(path)
         if _MARK in read_text(path) or (shim and not shim.has_additions):
             continue
@@ -205,4 +209,4 @@ def _move_out_foreign_files(repo: Repository) -> Iterator[str]:
             target = spare_path(repo, path.name)
         target.parent.mkdir(exist_ok=True)
         path.rename(target)
-        yield f"{path.name}: moved from agentkit's hooks folder to {shown(repo, target)}"
+        yield f"{path.name}: moved from agentkit's hooks folder to {display_path(repo, target)}"

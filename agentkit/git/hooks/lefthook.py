@@ -20,12 +20,12 @@ from agentkit.git.hooks.hook_folders import (
     GitHookStatus,
     chained_folder,
     default_folder,
+    display_path,
     is_executable,
     read_bytes,
     read_text,
-    real,
+    real_path,
     shim_at,
-    shown,
     users_folder,
 )
 from agentkit.git.hooks.lefthook_settings import extends_insertion
@@ -61,7 +61,7 @@ def is_used(repo: Repository) -> bool:
     """Whether lefthook has installed its hooks, or will when the project's packages are."""
     folder = users_folder(repo)
     has_settings = any(file.name != _NEW_LOCAL_FILE for file in settings_files(repo.checkout))
-    is_default = real(folder) == default_folder(repo)
+    is_default = real_path(folder) == default_folder(repo)
     return has_settings and (is_default or any(owns(folder / name) for name in NAMES))
 
 
@@ -72,8 +72,10 @@ def status(repo: Repository, name: str) -> GitHookStatus | None:
     if shim is None or not owns(hook) or not is_executable(hook) or _JOBS not in read_text(local):
         return None
     if not is_executable(Path(shim.python)):
-        return GitHookStatus(name, False, shown(repo, local), f"agentkit has moved; {INSTALL_HINT}")
-    return GitHookStatus(name, True, shown(repo, local), "lefthook runs it")
+        return GitHookStatus(
+            name, False, display_path(repo, local), f"agentkit has moved; {INSTALL_HINT}"
+        )
+    return GitHookStatus(name, True, display_path(repo, local), "lefthook runs it")
 
 
 def install(repo: Repository, names: Sequence[str]) -> list[str]:
@@ -81,7 +83,7 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
     names = [name for name in names if _should_add_job(repo, name)]
     if not names:
         return []
-    wanted = {repo.common / _ROOT / "hooks" / name: shim_text.fresh(name).text for name in names}
+    wanted = {repo.common / _ROOT / "hooks" / name: shim_text.new_shim(name).text for name in names}
     wanted[repo.common / _JOBS] = "\n".join(map(_job_toml, names))
     stale = [path for path, text in wanted.items() if read_text(path) != text]
     for path in stale:
@@ -93,14 +95,14 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
         jobs = os.path.relpath(repo.common / _JOBS, repo.checkout)
         insertion = extends_insertion(read_text(local), local.suffix, jobs)
         if insertion is None or local.is_symlink():  # a link in a clone could lead anywhere
-            return [f"add `{jobs}` to the list `extends` in {shown(repo, local)}"]
+            return [f"add `{jobs}` to the list `extends` in {display_path(repo, local)}"]
         if not local.exists():
             ignored = f"/{local.name}\n"
             _insert(repo, repo.common / "info" / "exclude", 0, f"# added by agentkit\n{ignored}")
         _insert(repo, local, *insertion)
     elif not stale:
         return []
-    return [f"{name}: added a lefthook job, through {shown(repo, local)}" for name in names]
+    return [f"{name}: added a lefthook job, through {display_path(repo, local)}" for name in names]
 
 
 def uninstall(repo: Repository) -> list[str]:
@@ -116,7 +118,7 @@ def uninstall(repo: Repository) -> list[str]:
         elif inserted in read_text(path):
             rewrite(path, os.fsencode(rest))
         elif _JOBS in rest:
-            lines.append(f"remove {_JOBS} from `extends` in {shown(repo, path)}")
+            lines.append(f"remove {_JOBS} from `extends` in {display_path(repo, path)}")
     remove_tree(repo.common / _ROOT)
     return lines
 

@@ -43,12 +43,12 @@ class Shim(NamedTuple):
 
     def is_edited(self, name: str) -> bool:
         """Whether the user has changed agentkit's own lines. An update cannot keep such edits."""
-        current = fresh(name)
+        current = new_shim(name)
         is_same = _PYTHON.sub("", self.ours) == _PYTHON.sub("", current.ours)
         return self.format == current.format and not is_same
 
 
-def fresh(name: str) -> Shim:
+def new_shim(name: str) -> Shim:
     """Return the shim that this agentkit would install for a hook."""
     template = (shipped("hooks") / "git-hook").read_text(encoding="utf-8")
     text = template.replace("@NAME@", name).replace("@PYTHON@", shlex.quote(sys.executable))

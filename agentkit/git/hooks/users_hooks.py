@@ -9,12 +9,12 @@ from pathlib import Path
 from agentkit.git.hooks.hook_folders import (
     NAMES,
     chained_script,
-    entries,
     is_executable,
-    is_huskys,
+    is_husky_folder,
+    list_folder,
     read_bytes,
     read_text,
-    real,
+    real_path,
     shim_at,
     users_folder,
 )
@@ -39,7 +39,11 @@ def users_hook(repo: Repository, name: str) -> Path | None:
         return None
     if folder != users_folder(repo) and repo.git.with_cwd(folder)("ls-files", name, ok=None).out:
         return None  # a tracked hook, which the checkout's branch does not have
-    if is_huskys(folder) and _HUSKY_STUB in read_text(path) and not (folder.parent / name).exists():
+    if (
+        is_husky_folder(folder)
+        and _HUSKY_STUB in read_text(path)
+        and not (folder.parent / name).exists()
+    ):
         return None  # husky generates every hook, also those that the user has no script for
     shim = shim_at(path)
     if shim and not shim.has_additions and not is_executable(chained_script(repo, name)):
@@ -53,7 +57,7 @@ def fingerprint(repo: Repository) -> str:
     files = [folder / "_" / "husky.sh"]
     for name in RUN_AT_A_LANDING:
         files += [folder / name, folder / f"{name}.legacy", chained_script(repo, name)]
-        if is_huskys(folder):
+        if is_husky_folder(folder):
             files += [folder.parent / name, folder / "h", folder / "husky.sh"]
     digest = hashlib.sha256()
     for file in files:
@@ -64,10 +68,12 @@ def fingerprint(repo: Repository) -> str:
 def hook_settings(repo: Repository) -> Callable[[str], bool]:
     """Return a test of whether a repository path is a hook script or a hook manager's settings."""
     folder = _landing_folder(repo)
-    places = [folder, *entries(folder), *(chained_script(repo, name) for name in NAMES)]
-    if is_huskys(folder):
-        places += [folder.parent / stub.name for stub in entries(folder) if "." not in stub.name]
-    if real(folder) in (repo.checkout, repo.home):  # not every file of the project is a hook
+    places = [folder, *list_folder(folder), *(chained_script(repo, name) for name in NAMES)]
+    if is_husky_folder(folder):
+        places += [
+            folder.parent / stub.name for stub in list_folder(folder) if "." not in stub.name
+        ]
+    if real_path(folder) in (repo.checkout, repo.home):  # not every file of the project is a hook
         places = [place for place in places[1:] if "." not in place.name and is_executable(place)]
     prefixes = tuple(prefix for place in places for prefix in _prefixes_of(repo, place))
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.ignored import Declared
-from agentkit.git import adding, conversions, sealing, submodules, trees
-from agentkit.git.command import Git, terminated
+from agentkit.git import conversions, private_index, sealing, submodules, trees
+from agentkit.git.command import Git, nul_terminated
 from agentkit.git.diffs import read_changes
 from agentkit.git.repository import Repository
 from agentkit.git.slots import ignored_files
@@ -83,7 +83,7 @@ def capture(
         else:
             git("read-tree", base)
         staged = _staged_by_force(worktree, git_dir, base) if git_dir else []
-        adding.remove(git, [s.path for s in staged if s.deleted and not omit(s.path, True)])
+        private_index.remove(git, [s.path for s in staged if s.deleted and not omit(s.path, True)])
         listed = _status_through_nested_repositories(git, worktree.path, len(base))
         unreadable = tuple(sorted({s.path for s in listed if s.unreadable}))
         listed = [s for s in listed if not s.unreadable]
@@ -112,14 +112,16 @@ def capture(
             worktree, git, [s for s in found if s.path not in omitted]
         )
         taken = [s for s in found if s.path not in omitted and s.path not in unsaved_repositories]
-        adding.remove(git, [s.path for s in taken if s.deleted])
-        refused = adding.add(git, [s.path for s in taken if not s.deleted and not s.worktree])
+        private_index.remove(git, [s.path for s in taken if s.deleted])
+        refused = private_index.add(
+            git, [s.path for s in taken if not s.deleted and not s.worktree]
+        )
         if ignored.source and any(s.deleted for s in (*taken, *staged)):
             ignored = ignored_files.add_moved(repo, git, worktree.laid() or base, ignored)
         if git_dir and repo.config.get("core.filemode") == "false":
             _copy_modes(worktree.git_on(git_dir), git, base)
         tree = git("write-tree").text
-        tree = adding.without_false_changes(repo, git, tree, base, (worktree.laid(), saved))
+        tree = private_index.without_false_changes(repo, git, tree, base, (worktree.laid(), saved))
         omitted -= _untouched(repo, git, base, omitted)
         refused = sorted(set(refused) - _untouched(repo, git, base, refused))
     tree, locked = sealing.seal(repo, base, tree)
@@ -137,7 +139,7 @@ def capture(
 def _untouched(repo: Repository, git: Git, base: str, paths: Iterable[str]) -> set[str]:
     """Return those of the paths whose files are still as `base` has them."""
     blobs = conversions.regular_files(repo.objects, trees.tree_of(repo, base), paths)
-    return conversions.untouched(git, blobs)
+    return conversions.untouched_paths(git, blobs)
 
 
 def capture_folder(worktree: Worktree, path: str) -> str:
@@ -145,7 +147,7 @@ def capture_folder(worktree: Worktree, path: str) -> str:
 
     Its commits on other branches and in its stash go into the tree's `.agentkit-commits/`.
     """
-    inside = submodules.inside(worktree.repo.git, worktree.path / path)
+    inside = submodules.git_inside(worktree.repo.git, worktree.path / path)
     head = inside("rev-parse", "HEAD", ok=None).text
     with trees.scratch(worktree.repo) as folder:
         git = worktree.repo.git.on(worktree.repo.common, worktree.path / path)
@@ -165,7 +167,7 @@ def files_added_to(worktree: Worktree, base: str, paths: list[str]) -> str:
     repo = worktree.repo
     with trees.scratch(repo) as folder:
         git = worktree.git_on(worktree.git_dir() or repo.common).with_index(folder / "index")
-        adding.add(git.configured("core.sparseCheckout=false"), paths)
+        private_index.add(git.configured("core.sparseCheckout=false"), paths)
         files = trees.entries(repo, git("write-tree").text)
     return sealing.seal(repo, base, trees.edited(repo, base, files)).tree
 
@@ -187,7 +189,7 @@ def _copy_modes(workers_git: Git, git: Git, base: str) -> None:
         if change.path in blobs and change.mode.startswith("100")
     ]
     if lines:
-        git("update-index", "-z", "--index-info", stdin=terminated(lines))
+        git("update-index", "-z", "--index-info", stdin=nul_terminated(lines))
 
 
 def _read_status(git: Git) -> Iterator[_Status]:
@@ -224,7 +226,7 @@ def _status_through_nested_repositories(git: Git, root: Path, id_length: int) ->
         if not nested:
             break
         probes = [f"100644 {'1' * id_length}\t{path}.agentkit-probe" for path in nested]
-        git("update-index", "-z", "--index-info", stdin=terminated(probes))
+        git("update-index", "-z", "--index-info", stdin=nul_terminated(probes))
     return [_mark_if_repository(root, status) for status in found]
 
 
@@ -265,12 +267,14 @@ def _is_plain_file(root: Path, path: str) -> bool:
 
 def _repositories_with_work(worktree: Worktree, git: Git, found: list[_Status]) -> set[str]:
     """Return the paths of the nested repositories with work that exists nowhere else."""
-    paths = {str(folder.relative_to(worktree.path)) for folder in submodules.with_work(git)}
+    paths = {str(folder.relative_to(worktree.path)) for folder in submodules.folders_with_work(git)}
     for status in found:
         if not status.submodule or status.path in paths:
             continue
-        inside = submodules.inside(git, worktree.path / status.path)
-        is_known = status.tracked and any(m.path == status.path for m in submodules.listed(git))
+        inside = submodules.git_inside(git, worktree.path / status.path)
+        is_known = status.tracked and any(
+            m.path == status.path for m in submodules.list_submodules(git)
+        )
         given = worktree.head() if status.worktree else None
         if not is_known and submodules.has_work(inside, given):
             paths.add(status.path)

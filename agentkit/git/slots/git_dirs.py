@@ -4,7 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentkit.files import locked, remove_tree
-from agentkit.git.links import SLOT_MARK, git_dir_of, target_of
+from agentkit.git.links import SLOT_MARK, git_dir_of, read_link_file
 from agentkit.git.repository import Repository
 
 LAID = "agentkit-laid"
@@ -56,7 +56,7 @@ def _belongs_to(git_dir: Path, path: Path, slot_name: str) -> bool:
     if mark.isdigit():
         return mark.decode() == slot_name
     with suppress(OSError, ValueError):
-        return target_of(f"{git_dir}/gitdir") == f"{path}/.git"
+        return read_link_file(f"{git_dir}/gitdir") == f"{path}/.git"
     return False
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from agentkit.core import ignored, layout, units
 from agentkit.core.ignored import Declared
 from agentkit.core.paths import PathSet
-from agentkit.git import adding, diffs
-from agentkit.git.command import Git, terminated
+from agentkit.git import diffs, private_index
+from agentkit.git.command import Git, nul_terminated
 from agentkit.git.repository import Repository
 
 _MAX_FILES_PER_FOLDER = 500
@@ -103,7 +103,7 @@ def add_moved(repo: Repository, git: Git, start: str, found: Sorted) -> Sorted:
     deleted = {change.path for change in changes if change.status == "D"}
     if not deleted:
         return found
-    adding.add(git, list(found.source))
+    private_index.add(git, list(found.source))
     changes = diffs.changes(repo, start, git("write-tree").text)
     origins = {c.path: c.paths[0] for c in changes if c.status == "R" and c.paths[0] in deleted}
     were_ignored = _ignored_among(git, origins.values())
@@ -114,7 +114,7 @@ def add_moved(repo: Repository, git: Git, start: str, found: Sorted) -> Sorted:
         if path in origins and (origins[path] in were_ignored or files.is_written_code(path))
     ]
     rest = [path for path in found.source if path not in moved]
-    adding.remove(git, rest)
+    private_index.remove(git, rest)
     return found._replace(inferred=tuple(sorted([*found.inferred, *moved])), source=tuple(rest))
 
 
@@ -274,5 +274,5 @@ def _ignored_among(git: Git, paths: Iterable[str]) -> set[str]:
     if not asked:
         return set()
     git = git.with_globs()
-    reply = git("check-ignore", "--no-index", "-z", "--stdin", stdin=terminated(asked), ok=None)
+    reply = git("check-ignore", "--no-index", "-z", "--stdin", stdin=nul_terminated(asked), ok=None)
     return {field.removeprefix("./") for field in reply.fields}

@@ -49,7 +49,7 @@ def check_out(repo: Repository, git: Git, index: Path, commit: str, keep: Sequen
     if git(*clean, ok=None).code:
         unprotect(git.cwd)
         git(*clean)
-    submodules.fill(git, repo.checkout)
+    submodules.reset_all(git, repo.checkout)
     new_index = index.with_suffix(".new")
     shutil.copy2(git_dir / "index", new_index)
     new_index.replace(index)

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from agentkit.git.links import SLOT_MARK, target_of
+from agentkit.git.links import SLOT_MARK, read_link_file
 from agentkit.git.repository import Repository
 
 _HEAD = re.compile(rb"[0-9a-f]{40,64}\s*|ref: refs/\S+\s*")
@@ -31,13 +31,13 @@ def damaged_file(git_dir: Path) -> Path | None:
     if not head.is_file() or not _HEAD.fullmatch(head.read_bytes()):
         return head
     try:
-        is_linked = target_of(str(link)) == str(git_dir.parents[1])
+        is_linked = read_link_file(str(link)) == str(git_dir.parents[1])
     except (OSError, ValueError):
         is_linked = False
     return None if is_linked else link
 
 
-def is_whole_index(index: Path) -> bool:
+def is_valid_index(index: Path) -> bool:
     """Whether an index matches its checksum. Git does not check, and may read a broken one."""
     if not index.is_file() or not os.access(index, os.R_OK):
         return False
@@ -52,7 +52,7 @@ def is_whole_index(index: Path) -> bool:
 def former_git_dir(repo: Repository, worktree: Path) -> str | None:
     """Return the old git dir that a worktree still names, if the repository has been moved."""
     try:
-        named = target_of(f"{worktree}/.git")
+        named = read_link_file(f"{worktree}/.git")
     except (OSError, ValueError):
         return None
     parent = os.path.dirname(named)
@@ -66,7 +66,7 @@ def left_behind(repo: Repository, name: str) -> Path | None:
     """Return a slot's folder, if it stayed where it was when the repository was moved."""
     for git_dir in git_dirs_marked(repo, name):
         try:
-            folder = Path(target_of(f"{git_dir}/gitdir")).parent
+            folder = Path(read_link_file(f"{git_dir}/gitdir")).parent
         except (OSError, ValueError):
             continue
         if former_git_dir(repo, folder):

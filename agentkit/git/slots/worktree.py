@@ -8,8 +8,8 @@ from pathlib import Path
 
 from agentkit.files import locked, remove_tree
 from agentkit.git import sealing, trees
-from agentkit.git.command import Git, GitError, terminated
-from agentkit.git.links import SLOT_MARK, git_dir_of, target_of
+from agentkit.git.command import Git, GitError, nul_terminated
+from agentkit.git.links import SLOT_MARK, git_dir_of, read_link_file
 from agentkit.git.repository import Repository
 from agentkit.git.slots import git_dirs, reset, slot_damage
 
@@ -42,7 +42,7 @@ class Worktree:
         """Return its git dir, or None unless the two link to each other within this repository."""
         try:
             git_dir = git_dir_of(self.path)
-            link_back = target_of(f"{git_dir}/gitdir")
+            link_back = read_link_file(f"{git_dir}/gitdir")
         except (OSError, ValueError):
             return None
         # This runs before every git call, and strings are several times faster than `Path`.
@@ -56,7 +56,7 @@ class Worktree:
     def is_someone_elses(self) -> bool:
         """Whether the folder is a live worktree that agentkit did not make."""
         try:
-            git_dir = Path(target_of(f"{self.path}/.git"))
+            git_dir = Path(read_link_file(f"{self.path}/.git"))
         except (OSError, ValueError):
             return False
         is_git_dir = (git_dir / "HEAD").exists()
@@ -71,7 +71,7 @@ class Worktree:
         for git_dir in slot_damage.git_dirs_marked(self.repo, self._name):
             if file := slot_damage.damaged_file(git_dir):
                 return f"{file} is damaged"
-        if self.index.exists() and not slot_damage.is_whole_index(self.index):
+        if self.index.exists() and not slot_damage.is_valid_index(self.index):
             return f"{self.index} is damaged"
         if self.git_dir() is None:
             return "it is no longer linked to this repository"
@@ -85,7 +85,7 @@ class Worktree:
         """Whether a worker's git would find its git dir and read its index."""
         if self.git_dir() is None:
             return False
-        if slot_damage.is_whole_index(self.own_index()):
+        if slot_damage.is_valid_index(self.own_index()):
             return True
         # The worker's git may be set to write no checksum.
         return not self.git()("ls-files", "--", ".gitignore", ok=None).code
@@ -111,7 +111,7 @@ class Worktree:
 
     def repair_index(self, base: str | None) -> None:
         """If agentkit's index is damaged or missing, rebuild it from `base`, or else delete it."""
-        if self._is_index_checked or slot_damage.is_whole_index(self.index):
+        if self._is_index_checked or slot_damage.is_valid_index(self.index):
             self._is_index_checked = True
             return
         remove_tree(self.index)
@@ -160,7 +160,7 @@ class Worktree:
         self.git()("read-tree", "--reset", "-u", commit)
         (git_dir_of(self.path) / git_dirs.LAID).write_text(commit)
         if self.repo.crypt.keys:
-            sealing.reveal(self.repo, self.path, self.head() or commit, commit)
+            sealing.decrypt_in_worktree(self.repo, self.path, self.head() or commit, commit)
 
     def laid(self) -> str | None:
         """Return the commit that `lay` was last given since the last reset, if any."""
@@ -174,9 +174,9 @@ class Worktree:
         with trees.scratch(self.repo) as folder:
             git = self.git().configured("core.sparseCheckout=false").with_index(folder / "index")
             git("read-tree", commit)
-            git("checkout-index", "-q", "-z", "--stdin", stdin=terminated(paths), ok=None)
+            git("checkout-index", "-q", "-z", "--stdin", stdin=nul_terminated(paths), ok=None)
         if self.repo.crypt.keys:
-            sealing.reveal(self.repo, self.path, f"{commit}^", commit)
+            sealing.decrypt_in_worktree(self.repo, self.path, f"{commit}^", commit)
 
     def stage(self, tree: str, *, on: str) -> None:
         """Set the worktree up as just before `git commit`: HEAD is `on`, and `tree` is staged."""
