@@ -1,4 +1,4 @@
-"""What was written for and about a task: briefs, envelopes, the end of its log."""
+"""Read a task's briefs, envelopes and log tails, masked, for the dashboard."""
 
 import json
 from contextlib import suppress
@@ -16,43 +16,46 @@ from agentkit.hosts.turn import SHOWN, Turn
 from agentkit.procs import log
 
 _LOG_BYTES = 128 * 1024
-_MOST_TURNS = 10
+_MAX_TURNS = 10
 
 
-class Paper(Struct, frozen=True):
+class Artifact(Struct, frozen=True):
+    """A named text that is safe to show."""
+
     name: str
     text: str
-    """Masked."""
     cut: bool = False
-    """Whether its start is left out."""
+    """Whether the start of the text is left out."""
 
 
-def briefs(project: Project, name: str) -> list[Paper]:
-    """What the worker was told at the start of each turn, but for what `gc` has removed."""
-    turns, masker = _turns(project, name)
+def briefs(project: Project, name: str) -> list[Artifact]:
+    """Return what the worker was told at the start of each turn, except what `gc` has deleted."""
+    turns, masker = _latest_turns(project, name)
     found = []
     for title, turn in turns:
         with suppress(FileNotFoundError):
-            found.append(Paper(title, _shown(turn.prompt.read_bytes(), masker)))
+            found.append(Artifact(title, _masked_text(turn.prompt.read_bytes(), masker)))
     return found
 
 
-def log_ends(project: Project, name: str) -> list[Paper]:
-    """The end of each turn's log. Unlike `logs`, it costs the same however long they are."""
-    turns, masker = _turns(project, name)
+def log_ends(project: Project, name: str) -> list[Artifact]:
+    """Return the end of each turn's log. Unlike `logs`, it takes no longer for long logs."""
+    turns, masker = _latest_turns(project, name)
     found = []
     for title, turn in turns:
         end = log.tail(turn.folder, _LOG_BYTES + 1, SHOWN)
         is_cut = len(end) > _LOG_BYTES
         if is_cut:
-            end = end.partition(b"\n")[2]  # no masker knows half a secret
+            end = end.partition(b"\n")[
+                2
+            ]  # the cut line may hold half a secret, which no masker finds
         if end or is_cut:
-            found.append(Paper(title, _shown(end, masker), is_cut))
+            found.append(Artifact(title, _masked_text(end, masker), is_cut))
     return found
 
 
-def envelopes(project: Project, name: str) -> list[Paper]:
-    """Indented: those that were committed, or else the handoff that the worker was given."""
+def envelopes(project: Project, name: str) -> list[Artifact]:
+    """Return the committed envelopes, or else the handoff that the worker got, as indented JSON."""
     run, _, dispatch = find_task(project, name)
     if dispatch is None:
         return []
@@ -60,31 +63,33 @@ def envelopes(project: Project, name: str) -> list[Paper]:
     commit = dispatch.commit and project.repo.commit(dispatch.commit)
     found = []
     for file in (f"{dispatch.id}.handoff.json", f"{dispatch.id}.result.json"):
-        own = project.dispatch_folder(dispatch.id) / "envelopes" / file
-        if commit and (kept := trees.read_file(project.repo, commit, f"{layout.ENVELOPES}/{file}")):
-            found.append(Paper(file, _indented(kept.content, masker)))
-        elif own.is_file():
-            found.append(Paper(file, _indented(own.read_bytes(), masker)))
+        local = project.dispatch_folder(dispatch.id) / "envelopes" / file
+        path = f"{layout.ENVELOPES}/{file}"
+        committed = trees.read_file(project.repo, commit, path) if commit else None
+        if committed:
+            found.append(Artifact(file, _masked_json(committed.content, masker)))
+        elif local.is_file():
+            found.append(Artifact(file, _masked_json(local.read_bytes(), masker)))
     return found
 
 
-def _turns(project: Project, name: str) -> tuple[list[tuple[str, Turn]], Masker]:
-    """The latest ones, of all its attempts, by their titles."""
+def _latest_turns(project: Project, name: str) -> tuple[list[tuple[str, Turn]], Masker]:
+    """Return the task's latest turns across all attempts, each with a title, and their masker."""
     run, entry, _ = find_task(project, name)
     turns = [
         (f"Attempt {d.attempt}, turn {number}", Turn(project.dispatch_folder(d.id), number))
         for d in map(project.ledger.dispatch, entry.dispatches)
         for number in range(1, d.turn + 1)
     ]
-    return turns[-_MOST_TURNS:], worker_masker(project, run.settings)
+    return turns[-_MAX_TURNS:], worker_masker(project, run.settings)
 
 
-def _shown(data: bytes, masker: Masker) -> str:
+def _masked_text(data: bytes, masker: Masker) -> str:
     return plain(masker.mask(data.decode(errors="replace")))
 
 
-def _indented(data: bytes, masker: Masker) -> str:
+def _masked_json(data: bytes, masker: Masker) -> str:
     try:
         return plain(json.dumps(masker.mask_json(json.loads(data)), indent=2, ensure_ascii=False))
     except ValueError:
-        return _shown(data, masker)
+        return _masked_text(data, masker)

@@ -1,7 +1,7 @@
-"""From what a calling agent wants done to the request for one worker, whose work does not land.
+"""Turn a calling agent's assignment into a run request for one worker, whose work does not land.
 
-A Trellis task gives its text and documents to a task outside the plan. So a review never
-supersedes the work that it looks at, and a task with children is still one worker's.
+A Trellis task only lends its text and documents to a new task outside the plan. So a review never
+supersedes the work that it reviews, and a task with children still goes to one worker.
 """
 
 import os
@@ -29,20 +29,22 @@ from agentkit.providers.environment import scrubbed
 
 Purpose = Literal["implement", "check", "custom"]
 
-_TASKS = ".trellis/tasks"
+_TRELLIS_TASKS = ".trellis/tasks"
 _REVIEWER = "reviewer"
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
+    """What a calling agent wants done."""
+
     purpose: Purpose = "implement"
     task_dir: str | None = None
-    """A Trellis task's folder. By default, that of the task which Trellis calls active."""
+    """A Trellis task's folder. By default, the folder of Trellis's active task."""
     context_id: str | None = None
     """The Trellis session whose active task is meant."""
     instructions: str | None = None
     scope: str | None = None
     base: str | None = None
-    """What a review compares the checkout with."""
+    """The revision that a review compares the checkout with."""
 
 
 class Assigned(NamedTuple):
@@ -50,8 +52,8 @@ class Assigned(NamedTuple):
     warnings: tuple[str, ...]
 
 
-class _Part(NamedTuple):
-    """A share of the brief."""
+class _BriefPart(NamedTuple):
+    """Context files and instructions for the brief, and warnings about them."""
 
     context: tuple[str, ...] = ()
     text: str = ""
@@ -59,19 +61,23 @@ class _Part(NamedTuple):
 
 
 def assign(project: Project, assignment: Assignment, terms: RunRequest) -> Assigned:
-    """`terms` has the provider, the gates and the like. Writes nothing."""
-    mode = terms.mode or (Mode.REVIEW if assignment.purpose == "check" else Mode.WORKTREE)
-    task = None if assignment.purpose == "custom" else _trellis_task(project, assignment)
-    parts = (
-        _documents(project.repo, task) if task else _Part(),
-        _comparison(project.repo, assignment.base) if mode is Mode.REVIEW else _Part(),
-        _Part(terms.context, missing_data.INSTRUCTION if mode is Mode.WORKTREE else ""),
-    )
+    """Build the request for an assignment. `terms` supplies the provider, gates and the like."""
+    default_mode = Mode.REVIEW if assignment.purpose == "check" else Mode.WORKTREE
+    mode = terms.mode or default_mode
+    task = _trellis_task(project, assignment)
+    parts = []
+    if task:
+        parts.append(_trellis_documents(project.repo, task))
+    if mode is Mode.REVIEW:
+        parts.append(_review_range(project.repo, assignment.base))
+    parts.append(_BriefPart(context=terms.context))
+    if mode is Mode.WORKTREE:
+        parts.append(_BriefPart(text=missing_data.INSTRUCTION))
     request = replace(
         terms,
         prompt=_prompt(assignment, task),
         mode=mode,
-        land=mode is Mode.DIRECT,  # there, nothing lands and nothing can be held
+        land=mode is Mode.DIRECT,  # direct edits cannot be held, and never land anyway
         apart=True,
         attempts=1,
         context=tuple(path for part in parts for path in part.context),
@@ -79,13 +85,14 @@ def assign(project: Project, assignment: Assignment, terms: RunRequest) -> Assig
     )
     warnings = tuple(warning for part in parts for warning in part.warnings)
     request = for_purpose(project, assignment.purpose, request)
-    if request.tools and (refusal := _refusal_of_tools(project, request)):
+    refusal = _why_tools_are_unsupported(project, request)
+    if refusal:
         return Assigned(replace(request, tools=()), (*warnings, f"tools is ignored: {refusal}"))
     return Assigned(request, warnings)
 
 
 def for_purpose(project: Project, purpose: Purpose, request: RunRequest) -> RunRequest:
-    """With the provider and the model that the settings have for such work, if it names none."""
+    """Fill in the provider and the model that the settings have for this purpose, if unset."""
     settings, review = project.settings, project.settings.review
     if purpose == "check" and review.provider and request.provider in (None, review.provider):
         request = replace(
@@ -102,11 +109,15 @@ def for_purpose(project: Project, purpose: Purpose, request: RunRequest) -> RunR
     return replace(request, provider=provider, model=request.model or role)
 
 
-def _refusal_of_tools(project: Project, request: RunRequest) -> str | None:
-    """Prompts for executor-adapter give one list to every executor, and only some take it."""
+def _why_tools_are_unsupported(project: Project, request: RunRequest) -> str | None:
+    """Return why the provider cannot take the request's list of tools, or None if it can.
+
+    Prompts written for executor-adapter give one list to every executor, so this is no error.
+    """
+    if not (request.tools and request.provider):
+        return None
     try:
-        if request.provider:
-            provider_named(request.provider, project.settings).argv(Launch(tools=request.tools))
+        provider_named(request.provider, project.settings).argv(Launch(tools=request.tools))
     except UsageError as error:
         if error.code != "unsupported-tools":
             raise
@@ -114,14 +125,19 @@ def _refusal_of_tools(project: Project, request: RunRequest) -> str | None:
     return None
 
 
-def _documents(repo: Repository, task: Task) -> _Part:
-    """No ignored file may be context, but some ignore all of Trellis. Its Markdown is quoted."""
+def _trellis_documents(repo: Repository, task: Task) -> _BriefPart:
+    """Collect the documents that a Trellis task names.
+
+    An ignored file cannot be context, but some repositories ignore all of `.trellis/`. So ignored
+    Markdown files in there are quoted in the instructions instead.
+    """
     root = repo.checkout
     found = read_context(root, context_paths(root, None, "trellis", task), repo.ignored)
-    own = [path for path in found.refused if _is_trellis_prose(root, path)]
-    quoted = {d.path: d.text for d in read_context(root, own, lambda _: set()).documents if d.text}
+    refused_markdown = [path for path in found.refused if _is_trellis_markdown(root, path)]
+    documents = read_context(root, refused_markdown, lambda _: set()).documents
+    quoted = {document.path: document.text for document in documents if document.text}
     left_out = [path for path in found.refused if path not in quoted]
-    return _Part(
+    return _BriefPart(
         tuple(str(root / document.path) for document in found.documents),
         "\n\n".join(f"`{path}`:\n\n{fenced(text.rstrip())}" for path, text in quoted.items()),
         (
@@ -131,18 +147,21 @@ def _documents(repo: Repository, task: Task) -> _Part:
     )
 
 
-def _is_trellis_prose(root: Path, path: str) -> bool:
-    is_named_so = path.startswith(".trellis/") and path.endswith(".md") and path.isprintable()
-    return is_named_so and os.path.realpath(root / path) == str(root / path)
+def _is_trellis_markdown(root: Path, path: str) -> bool:
+    """Whether the path is a Markdown file in `.trellis/`, and leads through no symlink."""
+    has_trellis_name = path.startswith(".trellis/") and path.endswith(".md") and path.isprintable()
+    return has_trellis_name and os.path.realpath(root / path) == str(root / path)
 
 
-def _comparison(repo: Repository, base: str | None) -> _Part:
+def _review_range(repo: Repository, base: str | None) -> _BriefPart:
+    """Tell a reviewer which changes to review: those since HEAD forked from `base`."""
     if base is None:
-        return _Part()
+        return _BriefPart()
     commit = repo.commit(base)
-    if fork := commit and repo.merge_base(commit, "HEAD"):
-        return _Part(text=f"The changes to review are those that `git diff {fork}` shows.")
-    return _Part(warnings=(f"base {base} is no commit that shares history with this branch",))
+    fork = commit and repo.merge_base(commit, "HEAD")
+    if fork:
+        return _BriefPart(text=f"The changes to review are those that `git diff {fork}` shows.")
+    return _BriefPart(warnings=(f"base {base} is no commit that shares history with this branch",))
 
 
 def _prompt(assignment: Assignment, task: Task | None) -> str:
@@ -165,25 +184,27 @@ def _nothing_to_do(assignment: Assignment) -> UsageError:
 
 
 def _trellis_task(project: Project, assignment: Assignment) -> Task | None:
+    if assignment.purpose == "custom":
+        return None
     root = project.repo.checkout
     if assignment.task_dir is not None:
         return plans.read_plan(root, _task_folder(project, assignment.task_dir)).tasks[0]
-    if not (root / _TASKS).is_dir():
+    if not (root / _TRELLIS_TASKS).is_dir():
         return None
     env = scrubbed(project.env, None, ())
     if assignment.context_id:
         env["TRELLIS_CONTEXT_ID"] = assignment.context_id
-    return active_task(root, plans.read_plan(root, _TASKS), env)
+    return active_task(root, plans.read_plan(root, _TRELLIS_TASKS), env)
 
 
 def _task_folder(project: Project, named: str) -> str:
     root = project.repo.checkout
-    for start in (project.cwd, root, root / _TASKS):
+    for start in (project.cwd, root, root / _TRELLIS_TASKS):
         folder = Path(os.path.realpath(start / named))
         if folder.is_relative_to(root) and os.path.lexists(folder / "task.json"):
             return folder.relative_to(root).as_posix()
     raise UsageError(
         "unknown-task-dir",
         f"{named} is not a folder of this repository with a task.json",
-        f"name one under {_TASKS}/, or use mode custom with extra_instructions",
+        f"name one under {_TRELLIS_TASKS}/, or use mode custom with extra_instructions",
     )

@@ -1,4 +1,4 @@
-"""The status feed, and the bridge: the token with which other tools may read its counts."""
+"""`bridge`: a feed of a run's counts and states, and the token that lets other tools read it."""
 
 import hmac
 import os
@@ -24,11 +24,11 @@ LOOPBACK = "127.0.0.1"
 FEED_PATH = "/api/status"
 
 _FEED_VERSION = 1
-_PATIENCE = 10.0
+_TIMEOUT_SECONDS = 10.0
 
 
 class Feed(Struct, frozen=True, kw_only=True):
-    """No field may hold text of the user's or a worker's: not even a task's id."""
+    """A run's counts and states. No field may hold text from a user or a worker, even a task id."""
 
     version: int
     run: str | None
@@ -46,27 +46,28 @@ class BridgeStatus(Struct, frozen=True, kw_only=True):
     enabled: bool
     last_read: float | None
     url: str | None
-    """The feed's, if a dashboard is running."""
+    """The feed's URL, if a dashboard is running."""
 
 
-def feed(standing: RunStatus) -> Feed:
-    counts = Counter(task.state for task in standing.tasks)
+def feed(status: RunStatus) -> Feed:
+    """Reduce a run's status to what the bridge may show."""
+    counts = Counter(task.state for task in status.tasks)
     return Feed(
         version=_FEED_VERSION,
-        run=standing.run,
-        state=standing.state,
-        live=standing.live,
-        health=standing.health,
-        elapsed=standing.elapsed,
-        total=len(standing.tasks),
+        run=status.run,
+        state=status.state,
+        live=status.live,
+        health=status.health,
+        elapsed=status.elapsed,
+        total=len(status.tasks),
         counts={state: counts[state] for state in TaskState},
-        questions=sum(len(task.questions) for task in standing.tasks),
-        tokens=sum(task.tokens for task in standing.tasks),
+        questions=sum(len(task.questions) for task in status.tasks),
+        tokens=sum(task.tokens for task in status.tasks),
     )
 
 
 class Bridge:
-    """Off until it is enabled. A running dashboard obeys each change at its next request."""
+    """Access to the feed, off by default. A running dashboard sees a change at its next request."""
 
     def __init__(self, project: Project) -> None:
         self._state = project.repo.state
@@ -76,7 +77,7 @@ class Bridge:
         self._dashboards = self._state / "dashboards"
 
     def enable(self) -> str:
-        """Returns the token, which stays the same until the bridge is disabled."""
+        """Turn the bridge on and return its token, which stays the same until it is disabled."""
         with locked(self._lock):
             if token := self._read_token():
                 return token
@@ -90,15 +91,15 @@ class Bridge:
         self._token.unlink(missing_ok=True)
 
     def status(self) -> BridgeStatus:
-        port = self._port()
+        port = self._dashboard_port()
         return BridgeStatus(
             enabled=self._read_token() is not None,
-            last_read=_modified(self._last_read),
+            last_read=_modification_time(self._last_read),
             url=f"http://{LOOPBACK}:{port}{FEED_PATH}" if port else None,
         )
 
     def admit(self, offered: str) -> bool:
-        """Whether this is the bridge's token. If it is, a reader has come."""
+        """Return whether `offered` is the bridge's token. If it is, record the time of the read."""
         token = self._read_token()
         if token is None or not hmac.compare_digest(offered.encode(), token.encode()):
             return False
@@ -107,18 +108,21 @@ class Bridge:
         return True
 
     def health(self) -> Feed:
-        """Ask the running dashboard, as a reader would."""
-        token, port = self._read_token(), self._port()
+        """Fetch the feed from the running dashboard, as another tool would."""
+        token, port = self._read_token(), self._dashboard_port()
         if token is None:
             raise AgentkitError("bridge-disabled", "the bridge is off", "`agentkit bridge enable`")
         if port is None:
             raise AgentkitError("no-dashboard", "no dashboard is running", "start `agentkit dash`")
-        return _ask(port, token)
+        return _fetch_feed(port, token)
 
     @contextmanager
     def serving(self, port: int) -> Iterator[None]:
-        """Say where a dashboard listens. A lifeline ends with its process, even a killed one,
-        so the token is never sent to whoever has the port next."""
+        """Record that a dashboard listens on `port`, for the duration of the block.
+
+        The record is a lifeline, which ends with its process even if that is killed. So the token
+        is never sent to another program that gets the port later.
+        """
         path = private_folder(self._dashboards) / str(port)
         held = Lifeline(path).hold()
         try:
@@ -127,12 +131,12 @@ class Bridge:
             path.unlink(missing_ok=True)
             os.close(held)
 
-    def _port(self) -> int | None:
+    def _dashboard_port(self) -> int | None:
         named = (path for path in self._dashboards.glob("*") if path.name.isdecimal())
         return min((int(path.name) for path in named if Lifeline(path).alive()), default=None)
 
     def _read_token(self) -> str | None:
-        """A file that is damaged, empty or unreadable lets no one in."""
+        """Return the token, or None if its file is missing, damaged or unreadable."""
         try:
             data = self._token.read_bytes().strip()
         except OSError:
@@ -140,17 +144,18 @@ class Bridge:
         return data.decode() if re.fullmatch(rb"[\w-]{43}", data) else None
 
 
-def _modified(path: Path) -> float | None:
+def _modification_time(path: Path) -> float | None:
     try:
         return round(path.stat().st_mtime, 3)
     except FileNotFoundError:
         return None
 
 
-def _ask(port: int, token: str) -> Feed:
-    from http.client import HTTPConnection, HTTPException  # unlike urllib, it heeds no proxy
+def _fetch_feed(port: int, token: str) -> Feed:
+    from http.client import HTTPConnection, HTTPException  # slow to import
 
-    connection = HTTPConnection(LOOPBACK, port, timeout=_PATIENCE)
+    # Not urllib, which would send the token through a proxy if one is set.
+    connection = HTTPConnection(LOOPBACK, port, timeout=_TIMEOUT_SECONDS)
     try:
         connection.request("GET", FEED_PATH, headers={"Authorization": f"Bearer {token}"})
         response = connection.getresponse()

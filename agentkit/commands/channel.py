@@ -1,6 +1,7 @@
-"""Telling a Trellis channel that a dispatch has started or ended. Nothing waits for that."""
+"""Tell a Trellis channel that a dispatch has started or ended, from a background thread."""
 
 import subprocess
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from agentkit.commands.export import DispatchReport, ResultClass
@@ -9,24 +10,24 @@ from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.project import Project
 from agentkit.providers.environment import scrubbed
 
-_VARIABLES = ("TRELLIS_CHANNEL", "TRELLIS_CHANNEL_NAME")
+_NAME_VARIABLES = ("TRELLIS_CHANNEL", "TRELLIS_CHANNEL_NAME")
 _TIME_LIMIT = 10.0
 
 
 class Channel:
-    """With no name, here or in the environment, it sends nothing."""
+    """A Trellis channel. If neither `name` nor the environment names one, nothing is sent."""
 
     def __init__(self, project: Project, run: str, name: str | None) -> None:
         self._project = project
         self._run = run
-        self._name = name or next(filter(None, map(project.env.get, _VARIABLES)), None)
-        self._sender = ThreadPoolExecutor(1)  # one, so that the end never overtakes the start
+        self._name = name or _name_from(project.env)
+        self._sender = ThreadPoolExecutor(1)  # one thread keeps the messages in order
 
     def started(self) -> None:
         self._post("dispatch_start")
 
     def ended(self, report: DispatchReport | None) -> None:
-        """With no report where the dispatch was cut short."""
+        """Post the result. `report` is None if the dispatch was cut short."""
         if report is None:
             self._post("dispatch_failed")
         else:
@@ -47,10 +48,11 @@ class Channel:
 
     def _send(self, name: str, text: str) -> None:
         masked = worker_masker(self._project, self._project.settings).mask(text)
-        if problem := self._problem_sending(name, masked):
+        if problem := self._try_to_send(name, masked):
             self._project.ledger.warn(self._run, f"the Trellis channel was not told: {problem}")
 
-    def _problem_sending(self, name: str, text: str) -> str | None:
+    def _try_to_send(self, name: str, text: str) -> str | None:
+        """Run `trellis channel send`. Return what went wrong, or None."""
         if name.startswith("-"):
             return "its name would be read as an option"
         try:
@@ -68,3 +70,10 @@ class Channel:
         except OSError as error:
             return f"trellis could not be run ({error.strerror})"
         return f"trellis exited with {code}" if code else None
+
+
+def _name_from(env: Mapping[str, str]) -> str | None:
+    for variable in _NAME_VARIABLES:
+        if env.get(variable):
+            return env[variable]
+    return None

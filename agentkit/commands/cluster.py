@@ -1,4 +1,7 @@
-"""Setting a cluster up: certificates, and the command lines of Dask's scheduler and workers."""
+"""`cluster`: create certificates, and build the command lines of Dask's scheduler and workers.
+
+This is the only command that imports the cluster's code.
+"""
 
 import socket
 import sys
@@ -15,7 +18,7 @@ from agentkit.hosts.cluster.server.home import FOLDER_VARIABLE, folder_of, occup
 _PRELOAD = "agentkit.engine.hosting"
 _NO_WEB_PAGE = ("--no-dashboard", "--dashboard-address=127.0.0.1:0")
 """Dask serves HTTP even with no dashboard, and TLS does not guard that."""
-_QUIET = {
+_DASK_SETTINGS = {
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
     "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
@@ -23,18 +26,21 @@ _QUIET = {
     "DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__START": "False",
     "DASK_LOGGING__DISTRIBUTED": "warning",
 }
-"""Dask's defaults suit number crunching. These tasks only wait, and hold no data."""
+"""Less background work. Dask's defaults suit computation, but these tasks only wait."""
 
 
 class DaskCommand(NamedTuple):
+    """A Dask process for the caller to execute."""
+
     address: str
     argv: list[str]
     env: dict[str, str]
 
 
 def make_certificates(env: Mapping[str, str], days: int) -> Path:
+    """Create the cluster's TLS certificates, valid for `days`, and return their folder."""
     require_extra()
-    from agentkit.hosts.cluster import certificates
+    from agentkit.hosts.cluster import certificates  # needs the optional `cryptography`
 
     files = certificates_of(env, users_settings(env))
     certificates.create(files, days)
@@ -44,39 +50,47 @@ def make_certificates(env: Mapping[str, str], days: int) -> Path:
 def scheduler_command(
     env: Mapping[str, str], address: str | None, host_timeout: float
 ) -> DaskCommand:
+    """Return the command for a scheduler. Raises if this machine cannot listen at the address."""
     access = access_of(env, users_settings(env), address)
     _require_bindable(access)
-    place = (f"--host={access.address}", f"--protocol={access.protocol}")
-    own = {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": f"{host_timeout}s"}
-    return _dask(access, ("scheduler", *place), own | dict(env))
+    listen = (f"--host={access.address}", f"--protocol={access.protocol}")
+    timeout_setting = {"DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL": f"{host_timeout}s"}
+    return _dask_command(access, ("scheduler", *listen), timeout_setting | dict(env))
 
 
 def worker_command(
     env: Mapping[str, str], address: str | None, *, slots: int, name: str | None, folder: str | None
 ) -> DaskCommand:
-    """It has no nanny, which would make a lost host take longer to be given up."""
+    """Return the command that makes this machine a host.
+
+    The worker has no nanny process, with which Dask would take longer to give up a lost host.
+    """
     access = access_of(env, users_settings(env), address)
     home = Path(folder).absolute() if folder else folder_of(env)
     with ExitStack() as held:
-        occupy(home, held)
-    options = (
+        occupy(home, held)  # only to fail early if another worker has this folder
+    options = [
         f"--preload={_PRELOAD}",
         f"--name={name or socket.gethostname()}",
         f"--nthreads={2 * slots}",
         f"--local-directory={home / 'dask'}",
-        *("--no-nanny", "--memory-limit=0"),
-        *(() if access.tls else ("--host=127.0.0.1",)),  # or Dask listens on every interface
+        "--no-nanny",
+        "--memory-limit=0",
+    ]
+    if not access.tls:
+        options.append("--host=127.0.0.1")  # otherwise Dask listens on every interface
+    return _dask_command(
+        access, ("worker", access.address, *options), {**env, FOLDER_VARIABLE: str(home)}
     )
-    return _dask(access, ("worker", access.address, *options), {**env, FOLDER_VARIABLE: str(home)})
 
 
-def _dask(access: Access, words: tuple[str, ...], env: dict[str, str]) -> DaskCommand:
+def _dask_command(access: Access, words: tuple[str, ...], env: dict[str, str]) -> DaskCommand:
     argv = [sys.executable, "-P", "-m", "dask", *words, *_NO_WEB_PAGE]
     if tls := access.tls:
         argv += [f"--tls-ca-file={tls.authority}", f"--tls-cert={tls.certificate}"]
         argv += [f"--tls-key={tls.key}"]
         env = env | {"DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True"}
-    return DaskCommand(access.address, argv, _QUIET | env)
+    return DaskCommand(access.address, argv, _DASK_SETTINGS | env)
 
 
 def _require_bindable(access: Access) -> None:

@@ -1,4 +1,4 @@
-"""`doctor`: what would go wrong in a run, each with its fix. It changes nothing."""
+"""`doctor`: find what would go wrong in a run, and how to fix it. It changes nothing."""
 
 import re
 import shutil
@@ -22,7 +22,7 @@ from agentkit.git.hooks import hook_install
 from agentkit.git.hooks.hook_folders import INSTALL_HINT
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.pool import Pool
-from agentkit.ledger.records import SALVAGED
+from agentkit.ledger.records import SALVAGED, Run
 from agentkit.procs.watch import Watch
 from agentkit.providers import BUILT_IN, default_provider, provider_named
 from agentkit.providers.base import Provider
@@ -36,6 +36,8 @@ _RUNS_LOOKED_AT = 50
 
 
 class Symptom(Struct, frozen=True):
+    """One line of the diagnosis. `check` names what was examined."""
+
     check: str
     status: Literal["ok", "warning", "error"]
     message: str
@@ -49,6 +51,7 @@ class Diagnosis(Struct, frozen=True):
 
 
 def doctor(project: Project) -> Diagnosis:
+    """Run every examination. One that raises is reported as an error, and the rest still run."""
     try:
         settings, loaded = project.settings, project.loaded
         findings = [Symptom("settings", "warning", warning) for warning in loaded.warnings]
@@ -56,31 +59,31 @@ def doctor(project: Project) -> Diagnosis:
     except AgentkitError as error:
         settings, findings = Settings(), [Symptom("settings", "error", error.message, error.hint)]
     examinations: dict[str, Callable[[Project, Settings], Iterator[Symptom]]] = {
-        "checks": _checks,
-        "slots": _slots,
-        "git": _git,
-        "providers": _providers,
-        "git hooks": _git_hooks,
-        "processes": _processes,
-        "disk": _disk,
+        "checks": _examine_checks,
+        "slots": _examine_slots,
+        "git": _examine_git,
+        "providers": _examine_providers,
+        "git hooks": _examine_git_hooks,
+        "processes": _examine_processes,
+        "disk": _examine_disk,
     }
     for name, examine in examinations.items():
         try:
             for finding in examine(project, settings):
                 findings.append(finding)
         except (AgentkitError, OSError) as caught:
-            trouble = AgentkitError.of(caught) if isinstance(caught, OSError) else caught
-            findings.append(Symptom(name, "error", trouble.message, trouble.hint))
+            problem = AgentkitError.of(caught) if isinstance(caught, OSError) else caught
+            findings.append(Symptom(name, "error", problem.message, problem.hint))
     return Diagnosis(all(finding.status != "error" for finding in findings), findings)
 
 
-def _checks(project: Project, settings: Settings) -> Iterator[Symptom]:
+def _examine_checks(project: Project, settings: Settings) -> Iterator[Symptom]:
     if not settings.run.checks and not _detected_checks(project):
         fix = 'agentkit config set run.checks "your test command"'
         yield Symptom("checks", "warning", "none is set, so work lands unchecked", fix)
 
 
-def _slots(project: Project, settings: Settings) -> Iterator[Symptom]:
+def _examine_slots(project: Project, settings: Settings) -> Iterator[Symptom]:
     repo = project.repo
     root = _next_slots_folder(project, settings)
     if settings.worktree.root is None and outside_pool.lacks_a_place(repo):
@@ -106,7 +109,7 @@ def _slots(project: Project, settings: Settings) -> Iterator[Symptom]:
 
 
 def _next_slots_folder(project: Project, settings: Settings) -> Path:
-    """Where the next run will put its slots; for a pool that is yet to be made, its parent."""
+    """Return where the next run will put its slots, or the parent of a pool yet to be created."""
     if settings.worktree.root is None and outside_pool.is_due(project.repo):
         return next(outside_pool.usable_parents(project.repo))
     return Pool(project.repo, settings.worktree).root
@@ -119,10 +122,10 @@ def _detected_checks(project: Project) -> tuple[str, ...]:
         return ()
 
 
-def _git(project: Project, settings: Settings) -> Iterator[Symptom]:
+def _examine_git(project: Project, settings: Settings) -> Iterator[Symptom]:
     repo = project.repo
     version = repo.git_version()
-    if _numbers(version) < _OLDEST_GIT:
+    if _version_numbers(version) < _OLDEST_GIT:
         yield Symptom("git", "error", f"{version} is too old", "install git 2.39 or newer")
     else:
         yield Symptom("git", "ok", version)
@@ -137,7 +140,7 @@ def _git(project: Project, settings: Settings) -> Iterator[Symptom]:
         lfs.require_program(repo, head)
 
 
-def _providers(project: Project, settings: Settings) -> Iterator[Symptom]:
+def _examine_providers(project: Project, settings: Settings) -> Iterator[Symptom]:
     path = project.env.get("PATH", "")
     usual = settings.run.provider or default_provider(settings, path)
     if usual is None:
@@ -147,33 +150,36 @@ def _providers(project: Project, settings: Settings) -> Iterator[Symptom]:
     can_fall_back = any(not missing_program(other, path) for other in others)
     for name in dict.fromkeys(filter(None, (usual, *BUILT_IN, *settings.providers))):
         provider = provider_named(name, settings)
-        if not (missing := missing_program(provider, path)):
-            yield from _provider(project, settings, provider)
+        missing, fix = missing_program(provider, path), "install it, or put it on PATH"
+        if not missing:
+            yield from _examine_provider(project, settings, provider)
+        elif name == usual and not can_fall_back:
+            yield Symptom(name, "error", missing, fix)
         elif name == usual or name in settings.providers:
-            status: Literal["warning", "error"] = (
-                "warning" if name != usual or can_fall_back else "error"
-            )
-            yield Symptom(name, status, missing, "install it, or put it on PATH")
+            yield Symptom(name, "warning", missing, fix)
 
 
-def _provider(project: Project, settings: Settings, provider: Provider) -> Iterator[Symptom]:
+def _examine_provider(
+    project: Project, settings: Settings, provider: Provider
+) -> Iterator[Symptom]:
     if provider.tested_version is None:
         yield Symptom(provider.name, "ok", f"runs {provider.program}")
         return
-    yield _version(project, settings, provider, provider.tested_version)
+    yield _examine_version(project, settings, provider, provider.tested_version)
     for account in known_accounts(settings, project.env):
         if account.provider.name == provider.name and account.settings.enabled:
-            yield _login(project, account)
-            yield from _drain_hook(project, account)
+            yield _examine_login(project, account)
+            yield from _examine_drain_hook(project, account)
 
 
-def _drain_hook(project: Project, account: Account) -> Iterator[Symptom]:
+def _examine_drain_hook(project: Project, account: Account) -> Iterator[Symptom]:
     provider = account.provider
     if provider.hook is None:
         return
     name, hook = f"{account.label} hook", provider.hook.status(account.environment(project.env))
     fix = f"agentkit hooks install --provider {provider.name}"
-    fix += f" --account {account.name}" if account.name else ""
+    if account.name:
+        fix += f" --account {account.name}"
     if hook.problem or not hook.installed or hook.trusted is False:
         state = "is not trusted" if hook.installed else "is not installed"
         yield Symptom(name, "warning", hook.problem or f"it {state} in {hook.file}", fix)
@@ -184,7 +190,9 @@ def _drain_hook(project: Project, account: Account) -> Iterator[Symptom]:
         yield Symptom(name, "ok", hook.file)
 
 
-def _version(project: Project, settings: Settings, provider: Provider, tested: str) -> Symptom:
+def _examine_version(
+    project: Project, settings: Settings, provider: Provider, tested: str
+) -> Symptom:
     try:
         done = subprocess.run(
             [provider.program, "--version"],
@@ -195,28 +203,32 @@ def _version(project: Project, settings: Settings, provider: Provider, tested: s
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return Symptom(provider.name, "error", f"it does not run: {error}", "install it anew")
-    said = (done.stdout or done.stderr).decode(errors="replace").strip()[:200]
+    output = (done.stdout or done.stderr).decode(errors="replace").strip()[:200]
     if done.returncode:
-        return Symptom(provider.name, "error", f"it does not run: {said}", "install it anew")
-    said = next((line for line in said.splitlines() if _numbers(line)), said).rstrip(".")
-    if _numbers(said) < _numbers(tested):
-        message = f"{said} is older than {tested}, which agentkit is tested with"
+        return Symptom(provider.name, "error", f"it does not run: {output}", "install it anew")
+    output = next((line for line in output.splitlines() if _version_numbers(line)), output).rstrip(
+        "."
+    )
+    if _version_numbers(output) < _version_numbers(tested):
+        message = f"{output} is older than {tested}, which agentkit is tested with"
         return Symptom(provider.name, "warning", message, "update it")
-    if _numbers(said) > _numbers(tested):
-        message = f"{said} is newer than {tested}, which agentkit is tested with"
+    if _version_numbers(output) > _version_numbers(tested):
+        message = f"{output} is newer than {tested}, which agentkit is tested with"
         return Symptom(provider.name, "warning", message, "`agentkit smoke` tries it")
-    return Symptom(provider.name, "ok", f"{said} (tested with {tested})")
+    return Symptom(provider.name, "ok", f"{output} (tested with {tested})")
 
 
-def _login(project: Project, account: Account) -> Symptom:
-    """By the presence of a file or a variable, never by their content."""
+def _examine_login(project: Project, account: Account) -> Symptom:
+    """Look for a login file or a key's variable. Their content is never examined."""
     provider, env = account.provider, account.environment(project.env)
     name, file = f"{account.label} login", provider.login_file(env)
     if file and file.exists():
         return Symptom(name, "ok", f"{file} exists")
-    if keys := sorted(key for key in provider.credentials(env) if env[key]):
+    keys = sorted(key for key in provider.credentials(env) if env[key])
+    if keys:
         return Symptom(name, "ok", f"{keys[0]} is set")
-    message = f"there is {f'no {file} and ' if file else ''}no API key; a keychain may still serve"
+    no_file = f"no {file} and " if file else ""
+    message = f"there is {no_file}no API key; a keychain may still serve"
     return Symptom(name, "warning", message, f"run `{provider.program}` once, and log in")
 
 
@@ -226,7 +238,7 @@ def _skipped_its_hook(project: Project, provider: Provider) -> bool:
     return latest is not None and latest.hook_skipped
 
 
-def _git_hooks(project: Project, settings: Settings) -> Iterator[Symptom]:
+def _examine_git_hooks(project: Project, settings: Settings) -> Iterator[Symptom]:
     hooks = hook_install.status(project.repo)
     missing = [hook for hook in hooks if not hook.installed]
     outdated = (h.note for h in hooks if h.installed and h.note and h.note.endswith(INSTALL_HINT))
@@ -239,38 +251,56 @@ def _git_hooks(project: Project, settings: Settings) -> Iterator[Symptom]:
         yield Symptom("git hooks", "ok", "installed")
 
 
-def _processes(project: Project, settings: Settings) -> Iterator[Symptom]:
-    found, ledger, live = [], project.ledger, set()
-    for run in ledger.runs(most=_RUNS_LOOKED_AT):
-        if run.state is not RunState.RUNNING:
-            continue
-        health = heartbeat.health(project.run_folder(run.id), steering.is_live(project, run))
-        if health != "dead":
-            live.add(run.id)
-        if health == "stuck":
-            message = f"the supervisor of {run.id} (pid {run.supervisor}) is stuck"
-            found.append((message, f"end it, then agentkit resume {run.id}"))
-        elif health == "dead" and any(
-            e.state.pending and not e.is_history for e in ledger.entries(run.id)
-        ):
-            fix = f"agentkit resume {run.id}, or agentkit cancel {run.id}"
-            found.append((f"the supervisor of {run.id} is gone", fix))
-    for holder in filter(
-        None, (s.record.holder for s in Pool(project.repo, settings.worktree).slots())
-    ):
-        owner = next((dispatch.run for dispatch in ledger.dispatches(holder)), None)
-        watches = map(Watch, project.dispatch_folder(holder).glob("*-*/"))
-        if owner not in live and (pids := [str(w.pid) for w in watches if w.alive()]):
-            fix = f"agentkit resume {owner}" if owner else "agentkit gc"
-            found.append((f"{holder} still runs (pid {', '.join(pids)}) with no supervisor", fix))
+def _examine_processes(project: Project, settings: Settings) -> Iterator[Symptom]:
+    runs = project.ledger.runs(most=_RUNS_LOOKED_AT)
+    healths = {
+        run.id: heartbeat.health(project.run_folder(run.id), steering.is_live(project, run))
+        for run in runs
+        if run.state is RunState.RUNNING
+    }
+    live = {run_id for run_id, health in healths.items() if health != "dead"}
+    found: list[Symptom] = []
+    for run in runs:
+        found += _examine_supervisor(project, run, healths.get(run.id))
+    found += _unsupervised_workers(project, settings, live)
     for ref in project.repo.refs(SALVAGED):
-        found.append((f"files found in a slot are on {ref}", f"once seen: git update-ref -d {ref}"))
-    yield from (Symptom("processes", "warning", message, fix) for message, fix in found)
+        fix = f"once seen: git update-ref -d {ref}"
+        found.append(Symptom("processes", "warning", f"files found in a slot are on {ref}", fix))
+    yield from found
     if not found:
         yield Symptom("processes", "ok", f"{counted(len(live), 'live run')}, nothing stale")
 
 
-def _disk(project: Project, settings: Settings) -> Iterator[Symptom]:
+def _examine_supervisor(project: Project, run: Run, health: str | None) -> Iterator[Symptom]:
+    if health == "stuck":
+        message = f"the supervisor of {run.id} (pid {run.supervisor}) is stuck"
+        yield Symptom("processes", "warning", message, f"end it, then agentkit resume {run.id}")
+    elif health == "dead":
+        entries = project.ledger.entries(run.id)
+        if any(entry.state.pending and not entry.is_history for entry in entries):
+            fix = f"agentkit resume {run.id}, or agentkit cancel {run.id}"
+            yield Symptom("processes", "warning", f"the supervisor of {run.id} is gone", fix)
+
+
+def _unsupervised_workers(
+    project: Project, settings: Settings, live_runs: set[str]
+) -> Iterator[Symptom]:
+    for slot in Pool(project.repo, settings.worktree).slots():
+        holder = slot.record.holder
+        if not holder:
+            continue
+        owner = next((dispatch.run for dispatch in project.ledger.dispatches(holder)), None)
+        if owner in live_runs:
+            continue
+        watches = map(Watch, project.dispatch_folder(holder).glob("*-*/"))
+        pids = [str(watch.pid) for watch in watches if watch.alive()]
+        if pids:
+            message = f"{holder} still runs (pid {', '.join(pids)}) with no supervisor"
+            fix = f"agentkit resume {owner}" if owner else "agentkit gc"
+            yield Symptom("processes", "warning", message, fix)
+
+
+def _examine_disk(project: Project, settings: Settings) -> Iterator[Symptom]:
     slots = outside_pool.nearest_existing(_next_slots_folder(project, settings))
     free = min(shutil.disk_usage(folder).free for folder in (project.repo.common, slots))
     if free >= _LITTLE_SPACE:
@@ -280,6 +310,6 @@ def _disk(project: Project, settings: Settings) -> Iterator[Symptom]:
         yield Symptom("disk", "error" if free < _NO_SPACE else "warning", f"{size(free)} free", fix)
 
 
-def _numbers(version: str) -> tuple[int, ...]:
+def _version_numbers(version: str) -> tuple[int, ...]:
     found = re.search(r"\d+(\.\d+)+", version)
     return tuple(map(int, found[0].split("."))) if found else ()

@@ -1,4 +1,4 @@
-"""`gc`: removing what agentkit made and no longer needs. Work that has not landed stays."""
+"""`gc`: delete what agentkit created and no longer needs. Work that has not landed is kept."""
 
 import time
 from pathlib import Path
@@ -26,8 +26,8 @@ from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
 from agentkit.ledger.records import BEFORE, SNAPSHOTS, Dispatch, Entry, Step
 
-WEEK = 7 * 86400.0
-_LONGEST_USE_OF_A_TEMPORARY_FOLDER = 3600.0
+_WEEK = 7 * 86400.0
+_TEMPORARY_FOLDER_LIFETIME = 3600.0
 
 Kind = Literal["logs", "slot", "temporary"]
 
@@ -39,53 +39,64 @@ class Removal(Struct, frozen=True):
 
 
 class Swept(Struct, frozen=True):
+    """What `gc` deleted, or with `dry_run` would delete."""
+
     dry_run: bool
     bytes_freed: int
     removed: list[Removal]
     saved: list[str]
-    """What was found only in a slot, and where it is now."""
+    """Messages about work that was found only in a slot, and where it is now."""
 
 
-def gc(project: Project, older_than: float = WEEK, *, dry_run: bool = False) -> Swept:
-    """Save what dead runs left in slots; remove old logs, idle slots and temporary folders."""
-    return project.despite_lost_ledger(lambda: _Sweep(project, older_than, dry_run).run())[0]
+def gc(project: Project, older_than: float = _WEEK, *, dry_run: bool = False) -> Swept:
+    """Save the work that dead runs left in slots.
+
+    Then delete old logs, idle slots and temporary folders.
+    """
+    swept, _ = project.despite_lost_ledger(lambda: _Collector(project, older_than, dry_run).run())
+    return swept
 
 
-class _Sweep:
+class _Collector:
+    """One pass of `gc`. Whatever has changed since `_cutoff` is kept."""
+
     def __init__(self, project: Project, older_than: float, dry_run: bool) -> None:
         self._project = project
         self._ledger = project.ledger
         self._dry_run = dry_run
-        self._before = time.time() - older_than
+        self._cutoff = time.time() - older_than
         self._removed: list[Removal] = []
         self._saved: list[str] = []
         self._pool = Pool(project.repo, project.settings.worktree, self._saved.append)
-        self._live = {run.id for run in self._ledger.runs() if steering.is_live(project, run)}
+        self._live_runs = {run.id for run in self._ledger.runs() if steering.is_live(project, run)}
 
     def run(self) -> Swept:
         if self._project.repo.state.is_dir():
-            self._sweep_repository()
+            self._clean_repository()
         for pool in outside_pool.abandoned(self._project.repo):
-            self._sweep_abandoned(pool)
+            self._clean_abandoned_pool(pool)
         freed = sum(removal.bytes for removal in self._removed)
         return Swept(self._dry_run, freed, self._removed, self._saved)
 
-    def _sweep_repository(self) -> None:
+    def _clean_repository(self) -> None:
         if not self._dry_run:
             self._saved += reclaim(self._project, self._pool)
             for slot in self._pool.slots():
                 self._save_interrupted(slot)
-            self._drop_landed_refs()
+            self._delete_unneeded_refs()
             ignored_work.drop_recovered(self._project.repo)
-            user_work.sweep(self._project, self._before, self._saved.append)
+            user_work.sweep(self._project, self._cutoff, self._saved.append)
         self._remove_idle_slots()
         if not self._dry_run:
             self._pool.tidy()
         self._remove_logs()
         self._remove_temporary_folders()
 
-    def _sweep_abandoned(self, pool: OutsidePool) -> None:
-        """Without its repository nothing can be saved, so only untouched idle slots go."""
+    def _clean_abandoned_pool(self, pool: OutsidePool) -> None:
+        """Delete the untouched idle slots of a pool whose repository is gone.
+
+        Other slots are kept, since their files cannot be saved without the repository.
+        """
         with pool.lock():
             if not pool.is_abandoned():  # its repository has just turned up in a new place
                 return
@@ -97,13 +108,16 @@ class _Sweep:
                         f"{slot} stays, since it may hold unsaved work; run `agentkit gc` in its "
                         "repository if that was moved, or else remove the folder yourself"
                     )
-                elif idle_since <= self._before:
-                    self._remove_if_old("slot", slot, self._before)
+                elif idle_since <= self._cutoff:
+                    self._remove_if_old("slot", slot, self._cutoff)
             if not self._dry_run and not children(pool.root):
                 remove_tree(pool.folder)
 
     def _save_interrupted(self, slot: Slot) -> None:
-        """The slot stays its dispatch's, so that `resume` finds everything as it was."""
+        """Snapshot a turn that a dead run left in a slot.
+
+        The dispatch keeps the slot, so that `resume` finds everything as it was.
+        """
         project, ledger = self._project, self._ledger
         if not slot.record.holder or not slot.exists():
             return
@@ -123,27 +137,30 @@ class _Sweep:
         if job.dispatch.snapshot != dispatch.snapshot:
             self._saved.append(f"the work of {entry.task.id} is on {SNAPSHOTS}{dispatch.id}")
 
-    def _drop_landed_refs(self) -> None:
-        """Those that a crash, or a lock of git's, kept from going when their task landed."""
+    def _delete_unneeded_refs(self) -> None:
+        """Delete the refs of landed or delivered work.
+
+        A crash or a git lock can leave those behind.
+        """
         repo, ledger = self._project.repo, self._ledger
         present = repo.refs(f"{SNAPSHOTS}d-*")
-        for entry in ledger.entries_in(TaskState.LANDED) if present else ():
+        landed = ledger.entries_in(TaskState.LANDED) if present else ()
+        for entry in landed:
             if any(SNAPSHOTS + name in present for name in entry.dispatches):
                 snapshots.drop(repo, map(ledger.dispatch, entry.dispatches))
         for ref in (*present, *repo.refs(BEFORE)):
             dispatch = ledger.dispatch_if_known(ref.rpartition("/")[2])
-            if (
-                dispatch
-                and (dispatch.ended or time.time()) < self._before
-                and self._is_spent(dispatch)
-            ):
+            if dispatch is None:
+                continue
+            is_old = (dispatch.ended or time.time()) < self._cutoff
+            if is_old and self._is_work_delivered(dispatch):
                 snapshots.drop(repo, [dispatch])
                 repo.delete_refs([BEFORE + dispatch.id])
-        if not self._live:
+        if not self._live_runs:
             stash.unpin_present(repo)
 
-    def _is_spent(self, dispatch: Dispatch) -> bool:
-        """Its work is in the user's checkout, or was there for a parent to take in."""
+    def _is_work_delivered(self, dispatch: Dispatch) -> bool:
+        """Whether the work is in the user's checkout, or was for a parent task that has closed."""
         ledger, entry = self._ledger, self._ledger.entry_of(dispatch)
         if entry.origin:
             return _is_closed(ledger.entry_of(ledger.dispatch(entry.origin.dispatch)))
@@ -155,7 +172,7 @@ class _Sweep:
                 slot = next((s for s in self._pool.slots() if s.name == seen.name), None)
                 if slot is None or slot.record.holder:
                     continue
-                if slot.record.released > self._before and not self._pool.is_misplaced(slot):
+                if slot.record.released > self._cutoff and not self._pool.is_misplaced(slot):
                     continue
                 size = total_size(slot.path)
                 if not self._dry_run:
@@ -175,38 +192,43 @@ class _Sweep:
         known = {dispatch.id: dispatch for dispatch in ledger.dispatches()}
         for folder in children(project.repo.state / "dispatches"):
             dispatch = known.get(folder.name)
-            if folder.name in in_slots or (dispatch and not self._is_at_rest(dispatch)):
+            if folder.name in in_slots or (dispatch and not self._is_idle(dispatch)):
                 continue
-            # Work that may yet land needs its handoff.
-            whole = dispatch is None or folder.name in finished
-            parts = [folder] if whole else [p for p in children(folder) if p.name != "envelopes"]
+            if dispatch is None or folder.name in finished:
+                parts = [folder]
+            else:  # work that may still land needs its handoff
+                parts = [part for part in children(folder) if part.name != "envelopes"]
             for part in parts:
-                self._remove_if_old("logs", part, self._before)
+                self._remove_if_old("logs", part, self._cutoff)
         for entry in closed:
             if project.inbox_folder(entry).exists() and entry.state.succeeded:
-                self._remove_if_old("logs", project.inbox_folder(entry), self._before)
+                self._remove_if_old("logs", project.inbox_folder(entry), self._cutoff)
         for folder in children(project.repo.state / "runs"):
             with ledger.transaction():
                 if not steering.lifeline(project, folder.name).alive():
-                    self._remove_if_old("logs", folder, self._before)
+                    self._remove_if_old("logs", folder, self._cutoff)
 
-    def _is_at_rest(self, dispatch: Dispatch) -> bool:
-        return dispatch.step is Step.ENDED or (
-            dispatch.step is not Step.WORK and dispatch.run not in self._live
-        )
+    def _is_idle(self, dispatch: Dispatch) -> bool:
+        """Whether no process can be writing to the dispatch's folder."""
+        if dispatch.step is Step.ENDED:
+            return True
+        return dispatch.step is not Step.WORK and dispatch.run not in self._live_runs
 
     def _remove_temporary_folders(self) -> None:
-        before = time.time() - (_LONGEST_USE_OF_A_TEMPORARY_FOLDER if self._live else 0)
+        cutoff = time.time()
+        if self._live_runs:  # a recent folder may still be in use
+            cutoff -= _TEMPORARY_FOLDER_LIFETIME
         for folder in children(self._project.repo.state / "tmp"):
-            self._remove_if_old("temporary", folder, before)
+            self._remove_if_old("temporary", folder, cutoff)
 
-    def _remove_if_old(self, kind: Kind, path: Path, before: float) -> None:
+    def _remove_if_old(self, kind: Kind, path: Path, cutoff: float) -> None:
         stats = list(stats_below(path))
-        if stats and max(stat.st_mtime for stat in stats) <= before:
+        if stats and max(stat.st_mtime for stat in stats) <= cutoff:
             self._removed.append(Removal(kind, str(path), sum(stat.st_size for stat in stats)))
             if not self._dry_run:
                 remove_tree(path)
 
 
 def _is_closed(entry: Entry) -> bool:
+    """Whether the task has succeeded, or the user has given its work up."""
     return entry.state.succeeded or entry.reason in GIVEN_UP

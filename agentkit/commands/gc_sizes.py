@@ -1,4 +1,4 @@
-"""Measuring what `gc` may remove, without following symlinks."""
+"""List and measure the files that `gc` may delete, without following symlinks."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def children(folder: Path) -> list[Path]:
+    """Return a folder's entries, sorted. A file or a symlink has none."""
     return sorted(folder.iterdir()) if folder.is_dir() and not folder.is_symlink() else []
 
 
@@ -14,7 +15,7 @@ def total_size(path: Path) -> int:
 
 
 def stats_below(top: Path) -> Iterator[os.stat_result]:
-    """Of everything at and below a path, following no symlink."""
+    """Yield the status of `top` and of everything below it. Unreadable paths are skipped."""
     paths = [top]
     while paths:
         path = paths.pop()

@@ -1,4 +1,4 @@
-"""Installing and removing agentkit's hooks: git's in the repository, providers' in their homes."""
+"""`hooks`: install and remove the repository's git hooks and the providers' drain hooks."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -20,8 +20,10 @@ from agentkit.settings import load
 
 
 class HookState(Struct, frozen=True):
+    """Whether one hook is installed."""
+
     owner: str
-    """git, or a provider's name."""
+    """"git", or the label of a provider's account."""
     name: str
     file: str
     installed: bool
@@ -30,14 +32,16 @@ class HookState(Struct, frozen=True):
 
 
 class Hooks(Struct, frozen=True):
+    """The state of the hooks, and what a command changed."""
+
     hooks: list[HookState]
     changes: list[str]
     errors: list[str]
-    """One owner's trouble does not keep the others' hooks from being dealt with."""
+    """An error for one owner does not stop the changes for the others."""
 
 
 class HookOwners(NamedTuple):
-    """Whose hooks are meant. Providers' homes need no repository."""
+    """The repository and the accounts whose hooks a command acts on."""
 
     env: Mapping[str, str]
     repo: Repository | None
@@ -52,38 +56,45 @@ def hook_owners(
     providers: Sequence[str] = (),
     account: str | None = None,
 ) -> HookOwners:
-    """With nothing named: git, and every account of each provider that is in use."""
+    """Choose whose hooks to act on: by default git's, and those of every account in use."""
     is_all = not (git or providers or account)
     repo = project.repo if project and (git or is_all) else None
     settings = project.settings if project else load(Path(os.devnull), env).settings
     named = [account_named(settings, name, account) for name in providers]
-    if bare := next((each.provider.name for each in named if each.provider.hook is None), None):
-        hint = "it gets its messages in a further turn"
-        raise UsageError("no-hook", f"{bare} takes no hook", hint)
+    for each in named:
+        if each.provider.hook is None:
+            hint = "it gets its messages in a further turn"
+            raise UsageError("no-hook", f"{each.provider.name} takes no hook", hint)
     known = known_accounts(settings, env)
     if is_all:
-        gone = [Account(p) for p in BUILT_IN.values() if missing_program(p, env.get("PATH", ""))]
-        named = known + [
-            a for a in gone if a.provider.hook and a.provider.hook.status(env).installed
-        ]
-    elif account and not providers and not (named := [a for a in known if a.name == account]):
-        raise UsageError("unknown-account", f"no provider has an account {account!r}")
-    return HookOwners(env, repo, list({a.label: a for a in named if a.provider.hook}.values()))
+        named = known + _uninstalled_providers_with_hook(env)
+    elif account and not providers:
+        named = [each for each in known if each.name == account]
+        if not named:
+            raise UsageError("unknown-account", f"no provider has an account {account!r}")
+    by_label = {each.label: each for each in named if each.provider.hook}
+    return HookOwners(env, repo, list(by_label.values()))
+
+
+def _uninstalled_providers_with_hook(env: Mapping[str, str]) -> list[Account]:
+    """Return the providers that are not on PATH, but whose home still has the hook."""
+    missing = [each for each in BUILT_IN.values() if missing_program(each, env.get("PATH", ""))]
+    return [Account(each) for each in missing if each.hook and each.hook.status(env).installed]
 
 
 def hooks_status(owners: HookOwners) -> Hooks:
-    return Hooks(_states(owners), [], [])
+    return Hooks(_hook_states(owners), [], [])
 
 
 def install_hooks(owners: HookOwners) -> Hooks:
-    return _apply(owners, hook_install.install, install_hook)
+    return _change_hooks(owners, hook_install.install, install_hook)
 
 
 def uninstall_hooks(owners: HookOwners) -> Hooks:
-    return _apply(owners, hook_install.uninstall, uninstall_hook)
+    return _change_hooks(owners, hook_install.uninstall, uninstall_hook)
 
 
-def _apply(
+def _change_hooks(
     owners: HookOwners,
     for_git: Callable[[Repository], list[str]],
     for_provider: Callable[[Provider, Mapping[str, str]], list[str]],
@@ -96,16 +107,25 @@ def _apply(
             changes += step()
         except (AgentkitError, OSError) as error:
             errors.append(str(error))
-    return Hooks(_states(owners), changes, errors)
+    return Hooks(_hook_states(owners), changes, errors)
 
 
-def _states(owners: HookOwners) -> list[HookState]:
-    own = hook_install.status(owners.repo) if owners.repo else []
-    states = [HookState("git", h.name, h.file, h.installed, note=h.note) for h in own]
+def _hook_states(owners: HookOwners) -> list[HookState]:
+    states = []
+    if owners.repo:
+        for hook in hook_install.status(owners.repo):
+            states.append(HookState("git", hook.name, hook.file, hook.installed, note=hook.note))
     for account in owners.accounts:
-        if hook := account.provider.hook:
-            h = hook.status(account.environment(owners.env))
+        if account.provider.hook:
+            drain = account.provider.hook.status(account.environment(owners.env))
             states.append(
-                HookState(account.label, "drain", h.file, h.installed, h.trusted, h.problem)
+                HookState(
+                    account.label,
+                    "drain",
+                    drain.file,
+                    drain.installed,
+                    drain.trusted,
+                    drain.problem,
+                )
             )
     return states

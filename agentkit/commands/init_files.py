@@ -1,4 +1,4 @@
-"""Fit the envelopes into a repository: folded away in reviews, and out of formatters' reach."""
+"""Edit a repository's files so that reviews fold envelopes away, and formatters skip them."""
 
 import os
 from collections.abc import Iterator
@@ -16,28 +16,34 @@ _EXCLUSIONS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("prek.toml",), rf"`exclude = '^\{ENVELOPES}/'` at the top level"),
     (("dprint.json*", ".dprint.json*"), f'`"{ENVELOPES}"` to `excludes`'),
 )
-"""Settings whose structure is the user's to edit, and what they need."""
+"""Settings files that agentkit leaves to the user to edit, and what to add to each."""
 
 
 def fit(repo: Repository) -> list[str]:
-    """Say what was done, or what the user must add. A file that is in order gets no line."""
+    """Edit the files that can be edited safely.
+
+    Return what was done, and what the user must add.
+    """
     root = repo.checkout
-    lines = list(_append(root / ".gitattributes", _ATTRIBUTES, "marked envelopes as generated"))
+    lines = list(
+        _append_line(root / ".gitattributes", _ATTRIBUTES, "marked envelopes as generated")
+    )
     ignore, package = root / ".prettierignore", _read(root / "package.json")
     # This covers a `--config` that a landing cannot see. If it can, the landing edits the file.
     if os.path.lexists(ignore) and not overrides_prettier_settings(package):
-        lines += _append(ignore, f"{ENVELOPES}/", "excluded envelopes")
+        lines += _append_line(ignore, f"{ENVELOPES}/", "excluded envelopes")
     exclusions = list(_EXCLUSIONS)
-    if is_biome_1(package + b"".join(map(_read, _files(root, _BIOME_FILES)))):
+    if is_biome_1(package + b"".join(map(_read, _matching_files(root, _BIOME_FILES)))):
         exclusions.append((_BIOME_FILES, f'`"{HOME}/"` to `files.ignore`'))
     for patterns, addition in exclusions:
-        files = _files(root, patterns)
-        if files and not any(map(_names_envelopes, files)):
+        files = _matching_files(root, patterns)
+        if files and not any(map(_mentions_envelopes, files)):
             lines.append(_advice(str(files[0].relative_to(root)), addition))
     return lines
 
 
-def _append(path: Path, line: str, done: str) -> Iterator[str]:
+def _append_line(path: Path, line: str, done: str) -> Iterator[str]:
+    """Add a line that the file lacks, and yield a message about that."""
     text = _read(path)
     if line.encode().split() in (present.split() for present in text.splitlines()):
         return
@@ -52,12 +58,12 @@ def _advice(file: str, addition: str) -> str:
     return f"{file}: add {addition}, so that nothing rewrites envelopes"
 
 
-def _names_envelopes(path: Path) -> bool:
+def _mentions_envelopes(path: Path) -> bool:
     text = _read(path)
     return any(f"{HOME}{end}".encode() in text for end in "/\"'")
 
 
-def _files(root: Path, patterns: tuple[str, ...]) -> list[Path]:
+def _matching_files(root: Path, patterns: tuple[str, ...]) -> list[Path]:
     return [file for pattern in patterns for file in sorted(root.glob(pattern))]
 
 

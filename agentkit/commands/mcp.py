@@ -1,4 +1,4 @@
-"""Registering agentkit's MCP server with an agent CLI."""
+"""`mcp install` and `mcp uninstall`: register agentkit's MCP server with an agent CLI."""
 
 import os
 import sys
@@ -17,13 +17,14 @@ from agentkit.engine.project.project import Project
 from agentkit.providers import BUILT_IN, default_provider, mcp_clients
 from agentkit.settings import load
 
-# -P: a module in the user's repository must not stand in for one of agentkit's.
-_SERVER = (sys.executable, "-P", "-m", "agentkit", "mcp")
-_VARIABLES = (
+# With -P, a module in the user's repository cannot shadow one of agentkit's.
+_SERVER_COMMAND = (sys.executable, "-P", "-m", "agentkit", "mcp")
+_PASSED_VARIABLES = (
     *("AGENTKIT_DISPATCH", "SSH_AUTH_SOCK", "XDG_CONFIG_HOME"),
     *("TRELLIS_CHANNEL", "TRELLIS_CHANNEL_NAME", "TRELLIS_CONTEXT_ID"),
     *("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"),
 )
+"""The variables that the agent CLI is asked to pass on to the server."""
 
 
 def install_mcp(
@@ -32,13 +33,13 @@ def install_mcp(
     providers: Sequence[str] = (),
     account: str | None = None,
 ) -> list[str]:
-    """Register the server for every repository of the user's. Says with which accounts."""
+    """Register the server for all of the user's repositories. Return the accounts' labels."""
     settings = _settings(project, env)
     accounts = _accounts(settings, env, providers, account)
     homes = filter(None, (provider.home_variable for provider in BUILT_IN.values()))
-    variables = sorted({*_VARIABLES, *homes, *credential_names(settings, env)})
+    variables = sorted({*_PASSED_VARIABLES, *homes, *credential_names(settings, env)})
     for each in accounts:
-        server = mcp_clients.Server(_SERVER, variables)
+        server = mcp_clients.Server(_SERVER_COMMAND, variables)
         mcp_clients.register(each.provider, each.environment(env), server)
     return [each.label for each in accounts]
 
@@ -49,6 +50,7 @@ def uninstall_mcp(
     providers: Sequence[str] = (),
     account: str | None = None,
 ) -> list[str]:
+    """Remove the server's registration. Return the accounts' labels."""
     accounts = _accounts(_settings(project, env), env, providers, account)
     for each in accounts:
         mcp_clients.unregister(each.provider, each.environment(env))
@@ -62,12 +64,14 @@ def _settings(project: Project | None, env: Mapping[str, str]) -> Settings:
 def _accounts(
     settings: Settings, env: Mapping[str, str], providers: Sequence[str], account: str | None
 ) -> list[Account]:
-    """With none named, the provider that a run would use."""
+    """Return the named providers' accounts, or by default that of the provider a run would use."""
     path = env.get("PATH", "")
-    usual = settings.run.provider or default_provider(settings, path)
-    if not (names := providers or ([usual] if usual else [])):
-        raise UsageError("no-provider", "no agent CLI is on PATH", "install one")
-    accounts = [account_named(settings, name, account) for name in dict.fromkeys(names)]
+    if not providers:
+        usual = settings.run.provider or default_provider(settings, path)
+        if not usual:
+            raise UsageError("no-provider", "no agent CLI is on PATH", "install one")
+        providers = [usual]
+    accounts = [account_named(settings, name, account) for name in dict.fromkeys(providers)]
     for each in accounts:
         if problem := missing_program(each.provider, path):
             raise UsageError("provider-missing", problem, "install it, or put it on PATH")

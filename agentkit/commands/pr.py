@@ -1,4 +1,4 @@
-"""Offering landed work on GitHub: a pull request, and one comment on it that is kept current."""
+"""`pr`: open a GitHub pull request for landed work, and keep one summary comment on it current."""
 
 import re
 from typing import Literal, NamedTuple
@@ -26,7 +26,7 @@ _MARKER = "<!-- agentkit:summary -->\n"
 
 
 class Offer(Struct, frozen=True, kw_only=True):
-    """Which work is offered, and where. Whatever is None is found out."""
+    """Which work to offer, and where. A field that is None gets its default."""
 
     run: str | None = None
     remote: str | None = None
@@ -36,6 +36,8 @@ class Offer(Struct, frozen=True, kw_only=True):
 
 
 class Published(Struct, frozen=True, kw_only=True):
+    """What was sent to GitHub, or would be sent after a dry run."""
+
     action: Literal["previewed", "created", "updated", "unchanged"]
     url: str | None = None
     title: str | None = None
@@ -50,10 +52,12 @@ class _Work(NamedTuple):
 
 
 class _Route(NamedTuple):
+    """Where a pull request comes from and goes to."""
+
     source: Remote
-    """Has the head."""
+    """The remote that the head branch is pushed to."""
     destination: Remote
-    """Has the base and the request."""
+    """The remote that has the base branch and the pull request."""
     head: Head
 
 
@@ -66,21 +70,26 @@ def create_pull_request(
     dry_run: bool = False,
 ) -> Published:
     """Push the run's target and open a request for it. If one is open, the push updates it."""
-    repo, work = project.repo, _work(project, offer)
-    title = None if title is None else _own_title(project, title)
-    warnings = _left_behind(project, work)
+    repo, work = project.repo, _offered_work(project, offer)
+    if title is not None:
+        title = _users_title(project, title)
+    warnings = _unlanded_warning(project, work)
     if dry_run:
-        said = _as_known(project, offer, work)
-        title = title or said.title()
-        return Published(action="previewed", title=title, body=said.body(), warnings=warnings)
+        description = _describe_offline(project, offer, work)
+        title = title or description.title()
+        return Published(
+            action="previewed", title=title, body=description.body(), warnings=warnings
+        )
     refuse_worker(project, "push or open a pull request")
-    route, hub = _route(repo, offer, work), GitHub(repo)
+    route, hub = _find_route(repo, offer, work), GitHub(repo)
     existing = hub.open_request(route.head)
-    base = _base(route, existing.base_ref_name if existing else _named_base(repo, offer, work))
+    base = _choose_base(
+        route, existing.base_ref_name if existing else _named_base(repo, offer, work)
+    )
     if existing and (title or draft or offer.base not in (None, base)):
         warnings += ("the request is open already, and keeps its title, base and draft state",)
-    said = _describe(project, _tip_of(route.destination, base), work.tip)
-    title, body = title or said.title(), said.body()
+    description = _describe(project, _tip_of(route.destination, base), work.tip)
+    title, body = title or description.title(), description.body()
     route.source.push(work.tip, route.head.branch)
     if existing is None:
         url = hub.create(route.head, base, title, body, draft=draft)
@@ -98,36 +107,45 @@ def comment_on_pull_request(
     text: str | None = None,
     dry_run: bool = False,
 ) -> Published:
-    """Post the request's summary, or `text`, in place of the comment that was posted before."""
+    """Post the request's summary, or `text`. It replaces agentkit's earlier comment, if any."""
     repo = project.repo
-    own = None if text is None else _own_text(project, text)
+    users_text = None if text is None else _users_text(project, text)
     if dry_run:
-        body = own or _as_known(project, offer, _work(project, offer)).body()
+        body = users_text or _describe_offline(project, offer, _offered_work(project, offer)).body()
         return Published(action="previewed", body=_MARKER + body)
     refuse_worker(project, "post a comment")
     hub = GitHub(repo)
-    if number:  # then the run's branch has no say, and may be gone
+    if number:  # the run's branch is not needed, and may be gone
         request = hub.request(number)
-        return _post(hub, request, own or _summary(project, request, offer, repo.branch()), ())
-    work = _work(project, offer)
-    request = _open_request(hub, _route(repo, offer, work))
-    if own:
-        return _post(hub, request, own, ())
-    summary = _summary(project, request, offer, work.branch)
+        body = users_text or _request_summary(project, request, offer, repo.branch())
+        return _post_comment(hub, request, body, ())
+    work = _offered_work(project, offer)
+    request = _require_open_request(hub, _find_route(repo, offer, work))
+    if users_text:
+        return _post_comment(hub, request, users_text, ())
+    summary = _request_summary(project, request, offer, work.branch)
     ahead = f"{work.branch} has commits that the request lacks; `agentkit pr create` pushes them"
     is_pushed = repo.contains(request.head_ref_oid, work.tip)
-    return _post(hub, request, summary, () if is_pushed else (ahead,))
+    return _post_comment(hub, request, summary, () if is_pushed else (ahead,))
 
 
-def _summary(project: Project, request: github.Request, offer: Offer, branch: str | None) -> str:
+def _request_summary(
+    project: Project, request: github.Request, offer: Offer, branch: str | None
+) -> str:
     destination = github.base_remote(remote.for_pushing(project.repo, branch, offer.remote))
     destination.fetch(request.head_ref_oid)
     base = _tip_of(destination, request.base_ref_name)
     return _describe(project, base, request.head_ref_oid).body()
 
 
-def _post(hub: GitHub, request: github.Request, text: str, warnings: tuple[str, ...]) -> Published:
-    """Anyone can copy the marker, and a reply may quote it: ours is the user's, and starts so."""
+def _post_comment(
+    hub: GitHub, request: github.Request, text: str, warnings: tuple[str, ...]
+) -> Published:
+    """Add agentkit's comment, or edit it if it exists.
+
+    Anyone can copy or quote the marker. So a comment counts as agentkit's only if the user wrote it
+    and it starts with the marker.
+    """
     body = _MARKER + text
     with locked(hub.repo.state / "locks" / "comment"):
         ours = [
@@ -144,14 +162,16 @@ def _post(hub: GitHub, request: github.Request, text: str, warnings: tuple[str, 
         return Published(action="updated", url=ours[-1].url, body=body, warnings=warnings)
 
 
-def _work(project: Project, offer: Offer) -> _Work:
-    """Where nothing has run, as in a fresh clone, the work is what is checked out."""
+def _offered_work(project: Project, offer: Offer) -> _Work:
+    """Return the run's target and its tip. If nothing has run, as in a fresh clone, return HEAD."""
     repo, ledger = project.repo, project.ledger
     for option, name in (("--head", offer.head), ("--base", offer.base)):
         if name is not None and not repo.is_branch_name(name):
             raise UsageError("invalid-branch", f"{option}: {name!r} cannot name a branch")
-    if offer.run is None and not ledger.runs(most=1) and (head := repo.commit("HEAD")):
-        return _Work(None, repo.branch(), head)
+    if offer.run is None and not ledger.runs(most=1):
+        head = repo.commit("HEAD")
+        if head:
+            return _Work(None, repo.branch(), head)
     run = find_run(project, offer.run)
     if tip := repo.tip(run.target):
         return _Work(run, run.target, tip)
@@ -159,7 +179,7 @@ def _work(project: Project, offer: Offer) -> _Work:
     raise AgentkitError("target-missing", message, "create it again, or name another run")
 
 
-def _route(repo: Repository, offer: Offer, work: _Work) -> _Route:
+def _find_route(repo: Repository, offer: Offer, work: _Work) -> _Route:
     branch = offer.head or work.branch
     if branch is None:
         hint = "name the request's branch with --head NAME"
@@ -171,7 +191,7 @@ def _route(repo: Repository, offer: Offer, work: _Work) -> _Route:
     return _Route(source, destination, Head(branch, fork))
 
 
-def _open_request(hub: GitHub, route: _Route) -> github.Request:
+def _require_open_request(hub: GitHub, route: _Route) -> github.Request:
     if request := hub.open_request(route.head):
         return request
     hint = "open one with `agentkit pr create`, or name one with --pr NUMBER"
@@ -182,8 +202,8 @@ def _named_base(repo: Repository, offer: Offer, work: _Work) -> str | None:
     return offer.base or repo.config.get(f"branch.{work.branch}.gh-merge-base")
 
 
-def _base(route: _Route, named: str | None) -> str:
-    """The branch to merge into. The push must never move that, nor a remote's default branch."""
+def _choose_base(route: _Route, named: str | None) -> str:
+    """Return the branch to merge into. Raises if the push would move it, or a default branch."""
     destination = route.destination
     default = destination.default_branch()
     base = named or default
@@ -209,21 +229,25 @@ def _tip_of(destination: Remote, base: str) -> str:
     raise UsageError("no-base", f"{destination.name} has no branch {base}", hint)
 
 
-def _known_base(repo: Repository, offer: Offer, work: _Work) -> str:
-    """The base's tip with no use of the network: as last fetched, or where the run began."""
+def _offline_base(repo: Repository, offer: Offer, work: _Work) -> str:
+    """Return the base's tip without using the network: as last fetched, or where the run began."""
     base, tip = _named_base(repo, offer, work), None
     if offer.remote or remote.names(repo):
         destination = github.base_remote(remote.for_pushing(repo, work.branch, offer.remote))
         branch = base or destination.known_default_branch()
         tip = branch and destination.known_tip(branch)
-    if tip := tip or (repo.tip(base) if base else work.run.base if work.run else None):
+    if not tip and base:
+        tip = repo.tip(base)
+    elif not tip and work.run:
+        tip = work.run.base
+    if tip:
         return tip
     message = f"no branch {base} is known here" if base else "no branch to merge into is known"
     raise UsageError("no-base", message, "fetch it, or name another with --base BRANCH")
 
 
-def _as_known(project: Project, offer: Offer, work: _Work) -> Description:
-    return _describe(project, _known_base(project.repo, offer, work), work.tip)
+def _describe_offline(project: Project, offer: Offer, work: _Work) -> Description:
+    return _describe(project, _offline_base(project.repo, offer, work), work.tip)
 
 
 def _describe(project: Project, base: str, tip: str) -> Description:
@@ -237,10 +261,17 @@ def _describe(project: Project, base: str, tip: str) -> Description:
     return Description(contents, _masker(project))
 
 
-def _left_behind(project: Project, work: _Work) -> tuple[str, ...]:
-    entries = project.ledger.entries(work.run.id) if work.run else []
-    open_ = [f"{e.task.id} ({e.state})" for e in entries if not (e.state.succeeded or e.is_history)]
-    return (f"not landed, so not in the request: {listed(open_)}",) if open_ else ()
+def _unlanded_warning(project: Project, work: _Work) -> tuple[str, ...]:
+    if work.run is None:
+        return ()
+    unlanded = [
+        f"{entry.task.id} ({entry.state})"
+        for entry in project.ledger.entries(work.run.id)
+        if not (entry.state.succeeded or entry.is_history)
+    ]
+    if not unlanded:
+        return ()
+    return (f"not landed, so not in the request: {listed(unlanded)}",)
 
 
 def _masker(project: Project) -> Masker:
@@ -248,19 +279,19 @@ def _masker(project: Project) -> Masker:
 
 
 def _postable(project: Project, text: str) -> str:
-    """The user's own words stay as they are, Markdown and mentions included."""
+    """Mask and clean the user's text. Its Markdown and its mentions are kept."""
     lines = re.sub("\r\n?", "\n", _masker(project).mask(text))
     return plain(lines).encode(errors="replace").decode()
 
 
-def _own_title(project: Project, text: str) -> str:
+def _users_title(project: Project, text: str) -> str:
     title = " ".join(_postable(project, text).split())
     if not 0 < len(title) <= github.LONGEST_TITLE:
         raise UsageError("usage", f"--title must have 1 to {github.LONGEST_TITLE} characters")
     return title
 
 
-def _own_text(project: Project, text: str) -> str:
+def _users_text(project: Project, text: str) -> str:
     body = _postable(project, text)
     if not body.strip():
         raise UsageError("empty-body", "the comment is empty", "write it, or post the summary")

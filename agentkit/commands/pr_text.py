@@ -1,4 +1,4 @@
-"""What a range of commits holds, as Markdown for a reviewer, from its envelopes alone."""
+"""Write a pull request's title and Markdown body, from the envelopes in a range of commits."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -13,14 +13,16 @@ from agentkit.envelopes.record import Done, Name, Record
 from agentkit.git import bulk, trees
 from agentkit.git.repository import Repository
 
-_ROOM = 60_000
-"""In bytes, so that it is within GitHub's limit however characters are counted."""
-_LAST_LINE = 200
-_NAME, _TITLE, _SUMMARY = 100, 200, 1000
+_MAX_BYTES = 60_000
+"""Counted in bytes, so that the body is within GitHub's limit however it counts characters."""
+_LAST_LINE_BYTES = 200
+_NAME_LENGTH, _TITLE_LENGTH, _SUMMARY_LENGTH = 100, 200, 1000
 _PATHS_SHOWN = 10
 
 
 class Landed(NamedTuple):
+    """A landed task, as its commit and envelopes describe it."""
+
     commit: str
     record: Record
     result: Done
@@ -28,12 +30,16 @@ class Landed(NamedTuple):
 
     @property
     def title(self) -> str:
-        asked = self.record.handoff.task if self.record.handoff else None
-        return (asked and asked.text) or ""
+        handoff = self.record.handoff
+        if handoff is None or handoff.task is None:
+            return ""
+        return handoff.task.text or ""
 
     @property
     def tokens(self) -> int:
-        return (self.result.usage and self.result.usage.tokens) or 0
+        if self.result.usage is None:
+            return 0
+        return self.result.usage.tokens or 0
 
     @property
     def is_estimated(self) -> bool:
@@ -45,33 +51,36 @@ class Landed(NamedTuple):
         return bool(checks) and all(check.exit_code == 0 for check in checks)
 
     @property
-    def needs_a_look(self) -> bool:
+    def needs_attention(self) -> bool:
         return bool(self.result.undeclared) or self.rating is Rating.ALTERED
 
 
 class Contents(NamedTuple):
     tasks: list[Landed]
-    """Oldest first, less those that were reverted."""
+    """Oldest first, without those that were reverted."""
     others: int
-    """How many commits are not those of these tasks."""
+    """The number of commits that belong to none of these tasks."""
 
 
 def contents(repo: Repository, base: str, tip: str) -> Contents:
+    """Find the tasks that landed after `base`, up to `tip`."""
     commits = list(bulk.selected(repo, [tip, f"^{base}"]))
     claims = list(verify.claims(repo, commits))
     ratings = {verdict.commit: verdict.rating for verdict in verify.rate(repo, claims)}
     present = trees.entries(repo, tip, layout.ENVELOPES)
-    tasks = {
-        record.dispatch: Landed(claim.commit.id, record, record.result, ratings[claim.commit.id])
-        for claim in reversed(claims)
-        for record in claim.added
-        if record.result and f"{layout.ENVELOPES}/{Name(record.dispatch, 'result')}" in present
-    }
+    tasks = {}
+    for claim in reversed(claims):
+        commit = claim.commit.id
+        for record in claim.added:
+            if record.result and f"{layout.ENVELOPES}/{Name(record.dispatch, 'result')}" in present:
+                tasks[record.dispatch] = Landed(commit, record, record.result, ratings[commit])
     own = {task.commit for task in tasks.values()}
     return Contents(list(tasks.values()), len(commits) - len(own))
 
 
 class Description(NamedTuple):
+    """Renders `Contents` as a title and a body, masked."""
+
     contents: Contents
     masker: Masker
 
@@ -80,24 +89,30 @@ class Description(NamedTuple):
         if len(tasks) == 1:
             text = f"{self._masked(tasks[0].result.task)}: {self._first_line(tasks[0].title)}"
         else:
-            ids = ", ".join(self._masked(task.result.task) for task in tasks[:_TITLE])
+            ids = ", ".join(self._masked(task.result.task) for task in tasks[:_TITLE_LENGTH])
             text = f"{counted(len(tasks), 'task')}: {ids}"
-        return markup.one_line(text, _TITLE)
+        return markup.one_line(text, _TITLE_LENGTH)
 
     def body(self) -> str:
-        """Where all does not fit, summaries go first, and then tasks that need no second look."""
-        tasks, head = self.contents.tasks, _lines(self._totals())
+        """Return the Markdown.
+
+        If it is too long, drop the summaries, and then unremarkable tasks.
+        """
+        tasks, head = self.contents.tasks, _join_lines(self._totals())
         whole = head + "".join(self._item(task, with_summary=True) for task in tasks)
-        if _size(whole) <= _ROOM:
+        if _size_in_bytes(whole) <= _MAX_BYTES:
             return whole
-        room, items = _ROOM - _size(head) - _LAST_LINE, {}
-        for number, task in sorted(enumerate(tasks), key=lambda pair: not pair[1].needs_a_look):
+        room, items = _MAX_BYTES - _size_in_bytes(head) - _LAST_LINE_BYTES, {}
+        for number, task in sorted(enumerate(tasks), key=lambda pair: not pair[1].needs_attention):
             item = self._item(task, with_summary=False)
-            if (room := room - _size(item)) < 0:
+            room -= _size_in_bytes(item)
+            if room < 0:
                 break
             items[number] = item
         missing = len(tasks) - len(items)
-        left_out = "the summaries" + (f" and {counted(missing, 'task')}" if missing else "")
+        left_out = "the summaries"
+        if missing:
+            left_out += f" and {counted(missing, 'task')}"
         last = f"\nLeft out for length: {left_out}. `{layout.ENVELOPES}/` has them all.\n"
         return head + "".join(items[number] for number in sorted(items)) + last
 
@@ -108,32 +123,36 @@ class Description(NamedTuple):
         yield f"## {counted(len(tasks), 'task')} landed by agentkit\n"
         yield "| passed their checks | unchecked | with undeclared changes | tokens |"
         yield "| --- | --- | --- | --- |"
-        yield f"| {checked:,} | {len(tasks) - checked:,} | {undeclared:,} | {_tokens(tasks)} |\n"
-        if altered := sum(task.rating is Rating.ALTERED for task in tasks):
+        tokens = _describe_tokens(tasks)
+        yield f"| {checked:,} | {len(tasks) - checked:,} | {undeclared:,} | {tokens} |\n"
+        altered = sum(task.rating is Rating.ALTERED for task in tasks)
+        if altered:
             yield f"**Altered since landing: {counted(altered, 'task')}.** See `agentkit verify`.\n"
         if others:
             yield f"Not described here: {counted(others, 'other commit')}.\n"
 
     def _item(self, task: Landed, *, with_summary: bool) -> str:
         result, extension = task.result, task.record.extension
-        title = markup.code(self._first_line(task.title), _TITLE)
+        title = markup.code(self._first_line(task.title), _TITLE_LENGTH)
         changed = f"{counted(len(result.changes or ()), 'file')} changed"
-        facts = [_checks(task), "**unchanged**" if extension.unchanged else changed]
+        facts = [_describe_checks(task), "**unchanged**" if extension.unchanged else changed]
         if task.tokens:
-            facts.append(f"{_tokens([task])} tokens")
-        if worker := " ".join(filter(None, (extension.provider, extension.model))):
-            facts.append(f"by {self._code(worker, _NAME)}")
-        lines = [f"- {task.commit[:12]} {self._code(result.task, _NAME)} {title}"]
+            facts.append(f"{_describe_tokens([task])} tokens")
+        worker = " ".join(filter(None, (extension.provider, extension.model)))
+        if worker:
+            facts.append(f"by {self._code(worker, _NAME_LENGTH)}")
+        lines = [f"- {task.commit[:12]} {self._code(result.task, _NAME_LENGTH)} {title}"]
         lines.append(f"  - {', '.join(facts)}")
         if task.rating is Rating.ALTERED:
             lines.append("  - **Altered:** this commit is not what was checked")
         if paths := result.undeclared:
-            shown = ", ".join(self._code(path, _TITLE) for path in paths[:_PATHS_SHOWN])
-            rest = f" and {len(paths) - _PATHS_SHOWN:,} more" if paths[_PATHS_SHOWN:] else ""
-            lines.append(f"  - **Undeclared:** {shown}{rest}")
+            shown = ", ".join(self._code(path, _TITLE_LENGTH) for path in paths[:_PATHS_SHOWN])
+            if len(paths) > _PATHS_SHOWN:
+                shown += f" and {len(paths) - _PATHS_SHOWN:,} more"
+            lines.append(f"  - **Undeclared:** {shown}")
         if with_summary and result.summary:
-            lines.append(f"  - Summary: {self._code(result.summary, _SUMMARY)}")
-        return _lines(lines)
+            lines.append(f"  - Summary: {self._code(result.summary, _SUMMARY_LENGTH)}")
+        return _join_lines(lines)
 
     def _code(self, text: str | None, most: int) -> str:
         return markup.code(self._masked(text), most)
@@ -142,27 +161,29 @@ class Description(NamedTuple):
         return self._masked(text).strip().partition("\n")[0]
 
     def _masked(self, text: str | None) -> str:
-        """Before any cut or escape, either of which could disguise a secret."""
+        """Mask the text. Do this before cutting or escaping it, which could disguise a secret."""
         return plain(self.masker.mask(text or ""))
 
 
-def _checks(task: Landed) -> str:
+def _describe_checks(task: Landed) -> str:
     checks = task.result.evidence or ()
-    if failed := sum(check.exit_code != 0 for check in checks):
+    failed = sum(check.exit_code != 0 for check in checks)
+    if failed:
         return f"**{counted(failed, 'check')} did not pass**"
     return f"{counted(len(checks), 'check')} passed" if checks else "**Unchecked**"
 
 
-def _tokens(tasks: Sequence[Landed]) -> str:
-    if not (total := sum(task.tokens for task in tasks)):
+def _describe_tokens(tasks: Sequence[Landed]) -> str:
+    total = sum(task.tokens for task in tasks)
+    if not total:
         return "not reported"
     about = "about " if any(task.is_estimated for task in tasks) else ""
     return f"{about}{total:,}"
 
 
-def _lines(lines: Iterable[str]) -> str:
+def _join_lines(lines: Iterable[str]) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _size(text: str) -> int:
+def _size_in_bytes(text: str) -> int:
     return len(text.encode())

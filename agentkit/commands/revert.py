@@ -1,4 +1,4 @@
-"""Undoing a landed task in a new commit. It needs only git, so it works in a fresh clone."""
+"""`revert`: undo a landed task in a new commit. It needs only git, so it works in a fresh clone."""
 
 from msgspec import Struct
 
@@ -22,10 +22,12 @@ from agentkit.git.hooks import branch_view
 from agentkit.git.repository import Repository
 from agentkit.ledger import transitions
 
-_RACES = 3
+_MAX_TRIES = 3
 
 
 class Reverted(Struct, frozen=True):
+    """What `revert` did. `reverted` is the commit that was undone, and `commit` the new one."""
+
     task: str
     reverted: str
     commit: str
@@ -37,7 +39,7 @@ class Reverted(Struct, frozen=True):
     remaining: tuple[str, ...] = ()
     """The dispatches of the task's other landings, which stay."""
     checks: tuple[str, ...] = ()
-    """Those that passed on the new commit's tree."""
+    """The checks that passed on the new commit's tree."""
 
 
 def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
@@ -47,10 +49,10 @@ def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
     """
     refuse_worker(project, "revert a task")
     repo = project.repo
-    target = Target(repo, _branch(project, name))
-    name = _without_run(project, name)
+    target = Target(repo, _target_branch(project, name))
+    name = _name_known_to_git(project, name)
     trees.require_identity(repo)
-    for _ in range(_RACES):
+    for _ in range(_MAX_TRIES):
         try:
             with target.lock():
                 return _revert(project, target, name, check)
@@ -58,7 +60,9 @@ def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
             raise AgentkitError(obstacle.reason, obstacle.message, "then try again") from None
         except Raced:
             continue
-    raise AgentkitError("lost-race", f"{target.branch} moved {_RACES} times meanwhile", "try again")
+    raise AgentkitError(
+        "lost-race", f"{target.branch} moved {_MAX_TRIES} times meanwhile", "try again"
+    )
 
 
 def _revert(project: Project, target: Target, name: str, check: bool) -> Reverted:
@@ -67,13 +71,13 @@ def _revert(project: Project, target: Target, name: str, check: bool) -> Reverte
     _require_unambiguous(target, name, landing)
     result, undone = landing.result, landing.commit
     path = _path_to_untick(target, landing)
-    plan = _plan(target, path, tip, landing.tag)
+    plan = _read_plan(target, path, tip, landing.tag)
     task = _task_in(plan, result.key) or Task(id=result.task, text="")
     dependents = _landed_dependents(plan, result.key) if plan else []
 
     untick = Tick(repo, None if others else path, task, landing.tag, done=False)
     in_place = untick.is_in_place(target.checkout())
-    tree = _without(repo, landing, tip)
+    tree = _tree_without(repo, landing, tip)
     if not in_place:
         tree = trees.edited(repo, tree, untick.for_commit(tree))
     checks: tuple[str, ...] = ()
@@ -83,7 +87,7 @@ def _revert(project: Project, target: Target, name: str, check: bool) -> Reverte
     message = f'Revert "{undone.subject}"\n\nThis reverts commit {undone.id}.\n'
     settings = branch_view.commit_settings(repo, target.branch)
     commit = trees.users_commit(repo, tree, tip, message, settings)
-    _move(target, tip, commit, untick, in_place)
+    _move_target(target, tip, commit, untick, in_place)
 
     reverted = Reverted(
         task=result.task,
@@ -95,16 +99,17 @@ def _revert(project: Project, target: Target, name: str, check: bool) -> Reverte
         remaining=tuple(other.result.dispatch for other in others),
         checks=checks,
     )
-    _record(project, landing, reverted)
+    _record_in_ledger(project, landing, reverted)
     return reverted
 
 
-def _move(target: Target, tip: str, commit: str, untick: Tick, in_place: bool) -> None:
+def _move_target(target: Target, tip: str, commit: str, untick: Tick, in_place: bool) -> None:
+    """Move the target to `commit`. With `in_place`, also untick the plan in the checkout."""
     checkout = target.checkout()
     if target.tip() != tip or untick.is_in_place(checkout) != in_place:
         raise Raced  # the user has committed, or begun to edit the plan, during the checks
     if in_place and checkout:
-        untick.in_place(checkout)  # first: should the move not follow, its envelope keeps it done
+        untick.in_place(checkout)  # safe to do first: the envelope still marks it done
     try:
         target.move(tip, commit, checkout, untick.plan)
     except (InTheWay, Raced):
@@ -113,8 +118,8 @@ def _move(target: Target, tip: str, commit: str, untick: Tick, in_place: bool) -
         raise
 
 
-def _record(project: Project, landing: LandedCommit, reverted: Reverted) -> None:
-    """Tell the task's current record. Earlier runs find out from git."""
+def _record_in_ledger(project: Project, landing: LandedCommit, reverted: Reverted) -> None:
+    """Mark the task's current entry as reverted. Entries of earlier runs learn it from git."""
     ledger, result = project.ledger, landing.result
     message = f"it was reverted in {reverted.commit[:12]}"
     if reverted.done:
@@ -137,8 +142,8 @@ def _require_unambiguous(target: Target, name: str, landing: LandedCommit) -> No
     except UsageError:
         return
     for task in (task for task in tasks if task.id.casefold() == name.casefold()):
-        is_other_branchs = repo.branch() != target.branch and task.text_hash != result.text_hash
-        if task.key != result.key or is_other_branchs:
+        is_from_other_branch = repo.branch() != target.branch and task.text_hash != result.text_hash
+        if task.key != result.key or is_from_other_branch:
             raise UsageError(
                 "ambiguous-id",
                 f"{name} in {landing.plan} is not the {name} that landed on {target.branch}",
@@ -146,8 +151,8 @@ def _require_unambiguous(target: Target, name: str, landing: LandedCommit) -> No
             )
 
 
-def _without_run(project: Project, name: str) -> str:
-    """Git knows no runs, so `RUN:TASK` becomes the dispatch that landed, or else the task's id."""
+def _name_known_to_git(project: Project, name: str) -> str:
+    """Turn `RUN:TASK` into the dispatch that landed, or else the task's id: git knows no runs."""
     run, _, task_id = name.rpartition(":")
     if not (run and project.ledger.run_if_known(run.lower())):
         return name
@@ -155,8 +160,8 @@ def _without_run(project: Project, name: str) -> str:
     return entry.dispatch if entry.dispatch and entry.commit else task_id
 
 
-def _branch(project: Project, name: str) -> str:
-    """The branch that the task landed on, where the ledger knows; or else the current one."""
+def _target_branch(project: Project, name: str) -> str:
+    """Return the branch that the task landed on if the ledger knows it, or else the current one."""
     current = project.repo.branch()
     try:
         run, entry, _ = find_task(project, name)
@@ -164,10 +169,12 @@ def _branch(project: Project, name: str) -> str:
         if current is None:
             raise
         return current
-    has_it = (
-        current and entry.commit and project.repo.contains(f"refs/heads/{current}", entry.commit)
-    )
-    return current if current and (has_it or not project.repo.tip(run.target)) else run.target
+    if current is None:
+        return run.target
+    has_commit = entry.commit and project.repo.contains(f"refs/heads/{current}", entry.commit)
+    if has_commit or not project.repo.tip(run.target):
+        return current
+    return run.target
 
 
 def _is_checked_out_here(target: Target) -> bool:
@@ -175,15 +182,15 @@ def _is_checked_out_here(target: Target) -> bool:
 
 
 def _path_to_untick(target: Target, landing: LandedCommit) -> str | None:
-    """The plan's path, also if the user has moved it and not committed that."""
+    """Return the plan's path, even if the user has moved the plan and not committed the move."""
     repo, path = target.repo, landing.plan
     if path is None or (repo.checkout / path).exists() or not _is_checked_out_here(target):
         return path
     return plan_moves.uncommitted_destination(repo, path, "HEAD", landing.tag) or path
 
 
-def _plan(target: Target, path: str | None, tip: str, tag: str | None) -> Plan | None:
-    """The plan as the target has it. The checkout's file serves if it is the only one there is."""
+def _read_plan(target: Target, path: str | None, tip: str, tag: str | None) -> Plan | None:
+    """Read the plan as the target has it, or from the checkout if the target lacks it."""
     repo = target.repo
     if path is None:
         return None
@@ -194,28 +201,35 @@ def _plan(target: Target, path: str | None, tip: str, tag: str | None) -> Plan |
 
 
 def _is_done_in_plan(target: Target, path: str | None, tip: str, landing: LandedCommit) -> bool:
-    """A tracker may have closed the task, or its plan may have no box to untick."""
+    """Whether the plan still has the task done: a tracker closed it, or it has no box to untick."""
     try:
-        task = _task_in(_plan(target, path, tip, landing.tag), landing.result.key)
+        task = _task_in(_read_plan(target, path, tip, landing.tag), landing.result.key)
     except UsageError:  # the user is editing the plan
         return False
     return task is not None and task.done
 
 
 def _task_in(plan: Plan | None, key: str) -> Task | None:
-    return next((task for task in plan.tasks if task.key == key), None) if plan else None
+    if plan is None:
+        return None
+    return next((task for task in plan.tasks if task.key == key), None)
 
 
 def _landed_dependents(plan: Plan, key: str) -> list[str]:
     done = {task.key for task in plan.tasks if task.done}
     leaves = runnable(plan, None, again=True, parallel=False).tasks
     leaf = next((leaf for leaf in leaves if leaf.key == key), None)
-    below = set(Graph(leaves).dependents(leaf.id)) if leaf else set()
-    return [leaf.id for leaf in leaves if leaf.id in below and leaf.key in done]
+    if leaf is None:
+        return []
+    dependents = set(Graph(leaves).dependents(leaf.id))
+    return [leaf.id for leaf in leaves if leaf.id in dependents and leaf.key in done]
 
 
-def _without(repo: Repository, landing: LandedCommit, tip: str) -> str:
-    """The tip's tree less the commit's change. Ticks on neighbouring lines would conflict."""
+def _tree_without(repo: Repository, landing: LandedCommit, tip: str) -> str:
+    """Return the tip's tree without the landing's change.
+
+    The plan is left as it is, because ticks on neighbouring lines would conflict.
+    """
     undone = landing.commit
     paths = {path for path in (landing.result.plan, landing.plan) if path}
     files = [path for path in paths if not path_history.is_folder(repo, undone.id, path)]

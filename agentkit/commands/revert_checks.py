@@ -26,7 +26,7 @@ _OUTPUT_LINES = 20
 
 
 def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
-    """Raise unless the checks pass on `commit`, which reverts `task`. Returns those that ran.
+    """Run the checks on `commit`, which reverts `task`, and return them. Raises if one fails.
 
     Checks are detected from that commit, since the task may have been what added them. The task's
     own `check:` is not run: without its work, that is expected to fail.
@@ -35,9 +35,9 @@ def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
     if not settings.run.checks:
         return ()
     holder = new_id("d")
-    with _slot(project, settings, holder) as slot, lease_ports() as ports:
+    with _borrowed_slot(project, settings, holder) as slot, lease_ports() as ports:
         slot.reset(commit)
-        shell = _shell(project, settings, slot, ports, task, holder)
+        shell = _check_shell(project, settings, slot, ports, task, holder)
         ran = slot.set_up(shell._replace(env={**shell.env, **slot_hooks.SETUP_VARIABLES}))
         if ran and ran.code:
             raise _refusal("setup-failed", task, f"the setup {ran.how}", ran)
@@ -54,8 +54,8 @@ def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
 
 
 @contextmanager
-def _slot(project: Project, settings: Settings, holder: str) -> Iterator[Slot]:
-    """A slot of the pool. If this process is killed, the next run or `gc` takes it back."""
+def _borrowed_slot(project: Project, settings: Settings, holder: str) -> Iterator[Slot]:
+    """Hold a slot of the pool. If this process is killed, the next run or `gc` reclaims it."""
     pool = Pool(project.repo, settings.worktree)
     pool.exclude_from_git()
     lifeline = reservation(project, holder)
@@ -72,10 +72,10 @@ def _slot(project: Project, settings: Settings, holder: str) -> Iterator[Slot]:
         lifeline.path.unlink(missing_ok=True)
 
 
-def _shell(
+def _check_shell(
     project: Project, settings: Settings, slot: Slot, ports: PortLease, task: str, holder: str
 ) -> Shell:
-    """Commands get the scrubbed environment that a landing's checks get."""
+    """Return a shell with the same scrubbed environment that a landing's checks get."""
     credentials = credential_names(settings, project.env)
     env = without_credentials(project.env, None, credentials, settings.env.passed)
     env |= {"AGENTKIT_TASK": task, "AGENTKIT_DISPATCH": holder, "AGENTKIT_ATTEMPT": "1"}

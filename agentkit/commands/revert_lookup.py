@@ -1,4 +1,4 @@
-"""Find the landing that a name means, from git alone."""
+"""Find the commit that `revert` is to undo. It needs only git, and no ledger."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ from agentkit.git.repository import Repository
 
 
 class LandedCommit(NamedTuple):
+    """One landing of a task: its result envelope, and the commit that added it."""
+
     result: LandedTask
     commit: history.Commit
     plan: str | None
@@ -24,24 +26,24 @@ class LandedCommit(NamedTuple):
 
 
 def landings_named(project: Project, name: str, branch: str, tip: str) -> list[LandedCommit]:
-    """The landing that was named, or a task's latest, followed by that task's other landings."""
+    """Return the named landing, or a task's latest, followed by that task's other landings."""
     repo = project.repo
-    everything = landed_tasks(repo, tip)
+    all_landed = landed_tasks(repo, tip)
     slug, _, task_id = name.casefold().rpartition(":")
     named = [
         found
-        for found in everything
+        for found in all_landed
         if found.task.casefold() == task_id
         or (name[:2] == "d-" and found.dispatch.startswith(name))
     ]
     keys = {found.key for found in named}
-    located = (_located(project, found, tip) for found in everything if found.key in keys)
+    located = (_find_commit(project, found, tip) for found in all_landed if found.key in keys)
     related = list(filter(None, located))
     meant = [landing for landing in related if landing.result in named]
     if slug:
         meant = [landing for landing in meant if _slug(repo, landing).casefold() == slug]
     if not meant:
-        near = did_you_mean(name, [found.task for found in everything])
+        near = did_you_mean(name, [found.task for found in all_landed])
         hint = near or "`agentkit discard` drops work that has not landed"
         raise AgentkitError("not-landed", f"{name} has not landed on {branch}", hint)
     if not all(_is_same_task(meant[0], landing) for landing in meant):
@@ -50,12 +52,12 @@ def landings_named(project: Project, name: str, branch: str, tip: str) -> list[L
 
     latest = history.commit_adding(repo, tip, *(result_path(landing.result) for landing in meant))
     chosen = next((landing for landing in meant if landing.commit == latest), meant[0])
-    _require_own_commit(repo, name, chosen.commit)
+    _require_not_squashed(repo, name, chosen.commit)
     others = [other for other in related if other != chosen and _is_same_task(chosen, other)]
     return [chosen, *others]
 
 
-def _located(project: Project, result: LandedTask, tip: str) -> LandedCommit | None:
+def _find_commit(project: Project, result: LandedTask, tip: str) -> LandedCommit | None:
     repo, ledger = project.repo, project.ledger
     commit = history.commit_adding(repo, tip, result_path(result))
     if commit is None:
@@ -72,7 +74,7 @@ def _located(project: Project, result: LandedTask, tip: str) -> LandedCommit | N
 
 
 def _tag_in_key(result: LandedTask) -> str | None:
-    """Without the ledger, a Task Master task's tag is known from its key."""
+    """Return a Task Master task's tag, which is part of its key. For use without the ledger."""
     is_tagged = (result.plan or "").lower().endswith(".json") and ":" in result.key
     return result.key.rpartition(":")[0] if is_tagged else None
 
@@ -88,7 +90,7 @@ def _slug(repo: Repository, landing: LandedCommit) -> str:
     return plans.read_plan(repo.checkout, landing.plan, tag=landing.tag).slug
 
 
-def _require_own_commit(repo: Repository, name: str, commit: history.Commit) -> None:
+def _require_not_squashed(repo: Repository, name: str, commit: history.Commit) -> None:
     changes = diffs.changes(repo, commit.parents[0], commit.id) if commit.parents else ()
     results = [change.path for change in changes if change.path.endswith(".result.json")]
     if sum(path.startswith(layout.ENVELOPES) for path in results) != 1:

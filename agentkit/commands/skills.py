@@ -1,4 +1,4 @@
-"""The skill file that teaches an agent to use agentkit."""
+"""`init --skill`: write the skill file that teaches an agent to use agentkit."""
 
 import os
 
@@ -11,7 +11,7 @@ _SKILL = "skills/agentkit/SKILL.md"
 
 
 def missing_skills(project: Project) -> list[str]:
-    """Where the agents on PATH would look for the skill file, and find none."""
+    """Return the paths where the agents on PATH would look for the skill file, and find none."""
     path = project.env.get("PATH", "")
     present = [name for name, known in BUILT_IN.items() if not missing_program(known, path)]
     folders = {".claude" if name == "claude" else ".agents" for name in present} or {".agents"}
@@ -20,7 +20,7 @@ def missing_skills(project: Project) -> list[str]:
 
 
 def write_skills(project: Project) -> list[str]:
-    """Says which files were written. One that is there is the user's, and stays as it is."""
+    """Write the missing skill files, and return their paths. An existing file is never changed."""
     written = []
     for name in missing_skills(project):
         file = project.repo.checkout / name

@@ -1,4 +1,4 @@
-"""A worker's side of spawning. It only reads the ledger, so it works inside a sandbox."""
+"""`spawn`: a worker asks for a child task. It only reads the ledger, so it works in a sandbox."""
 
 import os
 import shlex
@@ -18,15 +18,17 @@ from agentkit.hosts.slots.mailbox import Mailbox
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import Dispatch, Entry
 
-_REFRESH = 0.05
-_SLOW_REFRESH = 0.25
-_TAKE_IN = (
+_POLL_SECONDS = 0.05
+_SLOW_POLL_SECONDS = 0.25
+_APPLY_COMMAND = (
     "(cd ./$(git rev-parse --show-cdup) && git diff-tree -p --binary --no-commit-id {} | git apply)"
 )
-"""From the top: in a subfolder, git would apply only the part that is below it."""
+"""It changes to the top folder first: in a subfolder, git applies only the part below that."""
 
 
 class Spawned(Struct, frozen=True, kw_only=True, rename="camel"):
+    """The reply to a request that was granted."""
+
     disposition: Literal["spawn-requested"] = "spawn-requested"
     request_id: str
     state: Literal["requested"] = "requested"
@@ -38,16 +40,18 @@ class ChildReport(Struct, frozen=True):
 
 
 class Child(Struct, frozen=True, kw_only=True, rename="camel"):
+    """A child task's status."""
+
     disposition: Literal["spawn-status"] = "spawn-status"
     request_id: str
     state: str
-    """`requested` until its worker has started, and then a task's."""
+    """`requested` until the child's worker has started, and then the task's state."""
     report: ChildReport | None
     failure: FailureClass | None
     message: str | None
     branch: str | None
     take_in: str | None
-    """The command that brings its changes into the parent's worktree. It writes no git file."""
+    """The command that applies the child's changes to the parent's worktree, and not to `.git`."""
     tokens: int
 
 
@@ -63,18 +67,20 @@ def spawn(prompt: str, reserve_tokens: int, env: Mapping[str, str] | None = None
     mailbox, nonce = Mailbox(pool.path_of(str(dispatch.slot))), os.urandom(8).hex()
     mailbox.post(nonce, SpawnRequest(prompt, reserve_tokens))
     try:
-        while mailbox.holds(nonce) and _is_served(project, dispatch, _REFRESH):
+        while mailbox.holds(nonce) and _wait_while_supervised(project, dispatch, _POLL_SECONDS):
             continue
     finally:
         mailbox.remove(nonce)
     if child := grants.child_for(project.ledger, dispatch, nonce):
         return Spawned(request_id=child.task.id)
-    grants.require_allowed(project, dispatch.id, reserve_tokens)  # it lost a race: say which
+    grants.require_allowed(
+        project, dispatch.id, reserve_tokens
+    )  # raises the reason, if it lost a race
     raise AgentkitError("spawn-failed", "the supervisor did not start the child", "ask again")
 
 
 def spawned(request_id: str, *, wait: bool = False, env: Mapping[str, str] | None = None) -> Child:
-    """How one of the caller's own children stands. Raises `Refused`."""
+    """Return the status of one of the caller's own children. Raises `Refused`."""
     project, dispatch = _caller(env)
     while True:
         children = grants.children_of(project.ledger, dispatch)
@@ -82,29 +88,29 @@ def spawned(request_id: str, *, wait: bool = False, env: Mapping[str, str] | Non
         if child is None:
             raise Refused(Refusal.UNKNOWN_REQUEST, f"{dispatch.id} made no request {request_id}")
         if not (wait and child.state.pending):
-            return _standing(child)
-        if not _is_served(project, dispatch, _SLOW_REFRESH):
+            return _child_status(child)
+        if not _wait_while_supervised(project, dispatch, _SLOW_POLL_SECONDS):
             raise Refused(Refusal.GRANTER_NOT_RUNNING, "the run has no supervisor; ask again later")
 
 
 def _caller(env: Mapping[str, str] | None) -> tuple[Project, Dispatch]:
-    own = os.environ if env is None else env
-    grants.require_identity(own.get("AGENTKIT_TASK", ""), own.get("AGENTKIT_DISPATCH", ""))
+    env = os.environ if env is None else env
+    grants.require_identity(env.get("AGENTKIT_TASK", ""), env.get("AGENTKIT_DISPATCH", ""))
     try:
-        project = Project(".", own)
+        project = Project(".", env)
     except UsageError as error:
         raise Refused(Refusal.NO_DISPATCH_RUN, error.message) from None
     return project, grants.caller(project)
 
 
-def _is_served(project: Project, dispatch: Dispatch, patience: float) -> bool:
-    """Waits a moment, and then says whether the dispatch is still in its turn."""
+def _wait_while_supervised(project: Project, dispatch: Dispatch, seconds: float) -> bool:
+    """Wait up to `seconds`. Return whether the dispatch is in the same turn, with a supervisor."""
     now = project.ledger.dispatch(dispatch.id)
     is_same_turn = (now.step, now.turn) == (dispatch.step, dispatch.turn)
-    return is_same_turn and not steering.lifeline(project, now.run).wait(patience)
+    return is_same_turn and not steering.lifeline(project, now.run).wait(seconds)
 
 
-def _standing(child: Entry) -> Child:
+def _child_status(child: Entry) -> Child:
     ref = child.branch and shlex.quote(child.branch)
     return Child(
         request_id=child.task.id,
@@ -113,6 +119,6 @@ def _standing(child: Entry) -> Child:
         failure=child.failure.kind if child.failure else None,
         message=child.message,
         branch=child.branch,
-        take_in=ref and _TAKE_IN.format(ref),
+        take_in=ref and _APPLY_COMMAND.format(ref),
         tokens=child.tokens + child.live_tokens,
     )

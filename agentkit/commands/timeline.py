@@ -1,4 +1,4 @@
-"""Where a run's time went: what each slot was doing, read from the run's events."""
+"""Build a run's timeline from its events: what each task was doing, when, and in which slot."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from math import inf
@@ -12,7 +12,7 @@ from agentkit.ledger.records import Dispatch, Event
 
 Activity = Literal["preparing", "working", "checking", "queued", "asking"]
 
-_BEGUN_BY: dict[str | None, Activity] = {
+_ACTIVITY_BY_STATE: dict[str | None, Activity] = {
     TaskState.RUNNING: "preparing",
     TaskState.CHECKING: "checking",
     TaskState.ASKING: "asking",
@@ -20,19 +20,21 @@ _BEGUN_BY: dict[str | None, Activity] = {
 
 
 class Span(Struct, kw_only=True, omit_defaults=True):
+    """A period in which a task did one thing."""
+
     task: str
     dispatch: str
     activity: Activity
     start: float
     end: float | None = None
-    """None while it goes on."""
+    """None while the span lasts."""
     slot: str | None = None
     failed: bool = False
-    """The attempt ended here, in a failure."""
+    """Whether the attempt ended in this span, with a failure."""
 
 
 def spans(events: Iterable[Event], dispatches: Mapping[str, Dispatch]) -> list[Span]:
-    """Oldest first."""
+    """Return the spans of these dispatches, oldest first."""
     found: list[Span] = []
     current: dict[str, Span] = {}
     for event in events:
@@ -41,41 +43,45 @@ def spans(events: Iterable[Event], dispatches: Mapping[str, Dispatch]) -> list[S
         span = current.get(event.task)
         if span and event.slot:
             span.slot = event.slot
-        activity = _activity(event, span)
+        activity = _activity_after(event, span)
         if span and span.activity == activity and span.dispatch == event.dispatch:
             continue
         if span:
             current.pop(event.task).end = event.time
         if activity:
             slot = span.slot if span and span.dispatch == event.dispatch else None
-            current[event.task] = begun = Span(
+            current[event.task] = started = Span(
                 task=event.task,
                 dispatch=event.dispatch,
                 activity=activity,
                 start=event.time,
                 slot=slot,
             )
-            found.append(begun)
+            found.append(started)
     for span in found:
         span.slot = span.slot or dispatches[span.dispatch].slot
-    found = sorted((*found, *_queued(found)), key=lambda span: span.start)
+    found = sorted((*found, *_split_off_queued(found)), key=lambda span: span.start)
     for name, last in {span.dispatch: span for span in found}.items():
         last.failed = dispatches[name].failure is not None
     return found
 
 
-def _queued(found: Iterable[Span]) -> Iterator[Span]:
-    """Work may give up its slot while it waits to land. Its span ends where the next one begins."""
+def _split_off_queued(found: Iterable[Span]) -> Iterator[Span]:
+    """End each checking span when another task takes its slot, and yield the rest as "queued".
+
+    Work may give up its slot while it waits to land.
+    """
     holders: dict[str | None, Span] = {}
     for span in found:
-        last, holders[span.slot] = holders.get(span.slot), span
+        last = holders.get(span.slot)
+        holders[span.slot] = span
         if span.slot and last and last.activity == "checking" and (last.end or inf) > span.start:
             yield replace(last, activity="queued", start=span.start, slot=None)
             last.end = span.start
 
 
-def _activity(event: Event, before: Span | None) -> Activity | None:
-    """What the task is doing once this has happened."""
+def _activity_after(event: Event, before: Span | None) -> Activity | None:
+    """Return what the task is doing after this event, or None if it is idle."""
     if (event.type, event.state) == ("turn", "started"):
         return "working"
     if event.type != "task":
@@ -83,4 +89,4 @@ def _activity(event: Event, before: Span | None) -> Activity | None:
     # A running task's reason changes when its worker falls silent, and again when it speaks.
     if event.state == TaskState.RUNNING and before and before.activity == "working":
         return "working"
-    return _BEGUN_BY.get(event.state)
+    return _ACTIVITY_BY_STATE.get(event.state)

@@ -1,4 +1,4 @@
-"""Rating commits against their envelopes. It reads git alone, and writes nothing."""
+"""`verify`: rate commits against their envelopes. It reads only git, and writes nothing."""
 
 import re
 from collections import defaultdict
@@ -29,6 +29,8 @@ _REVERT = re.compile(r'Revert "(.+)"')
 
 
 class Rating(StrEnum):
+    """How closely a commit matches the change that its envelopes say was checked."""
+
     EXACT = "exact"
     REBASED = "rebased"
     SQUASHED = "squashed"
@@ -38,11 +40,13 @@ class Rating(StrEnum):
 
 
 class Verdict(Struct, frozen=True):
+    """The rating of one commit."""
+
     commit: str
     subject: str
     rating: Rating
     task: str | None
-    """Several are joined by commas."""
+    """The task's id. The ids of several tasks are joined by commas."""
     differences: list[str] = []
     note: str | None = None
 
@@ -52,12 +56,13 @@ class Verification(Struct, frozen=True):
     """Newest first. Commits that have nothing to do with envelopes are left out."""
 
     def passes(self, strict: bool = False) -> bool:
+        """Whether no commit was altered, or with `strict`, whether all are exact."""
         ratings = {verdict.rating for verdict in self.commits}
         return ratings <= {Rating.EXACT} if strict else Rating.ALTERED not in ratings
 
 
 class Claim(NamedTuple):
-    """A commit, with its changes sorted into the record and the work."""
+    """A commit that claims to be a task's, with its changes split into envelopes and work."""
 
     commit: Logged
     trailers: list[tuple[str, str]]
@@ -76,20 +81,30 @@ def verify(project: "Project", revisions: Sequence[str] = ()) -> Verification:
 
 
 def claims(repo: Repository, commits: Iterable[Logged]) -> Iterator[Claim]:
-    """Those commits that add or change envelopes, or have the trailers, with their records."""
-    sorted_ = [found for commit in commits if (found := _sorted(commit))]
-    wanted = [blob for _, *sides in sorted_ for side in sides for blob in side.values()]
+    """Yield a claim for each commit that adds or changes envelopes, or has agentkit's trailers."""
+    classified = list(filter(None, map(_classify, commits)))
+    wanted: list[str] = []
+    for _, added, removed in classified:
+        wanted += added.values()
+        wanted += removed.values()
     blobs = trees.blobs(repo, wanted)
-    for claim, added, removed in sorted_:
-        yield claim._replace(added=_records(added, blobs), removed=_records(removed, blobs))
+    for claim, added, removed in classified:
+        yield claim._replace(
+            added=_read_records(added, blobs), removed=_read_records(removed, blobs)
+        )
 
 
-def _sorted(commit: Logged) -> tuple[Claim, dict[Name, str], dict[Name, str]] | None:
-    """A claim that lacks its records, and the blobs of the files that it adds and removes."""
+def _classify(commit: Logged) -> tuple[Claim, dict[Name, str], dict[Name, str]] | None:
+    """Split a commit's changes. Return None if the commit has nothing to do with envelopes.
+
+    Otherwise return a claim whose envelopes are not read yet, and the blob ids of the envelopes
+    that the commit adds and removes.
+    """
     work, edited, added, removed = [], [], {}, {}
     is_merge = len(commit.parents) > 1
     for change in commit.changes:
-        if (name := Name.of(change.path)) is None:
+        name = Name.of(change.path)
+        if name is None:
             if not is_formatter_settings(change.path, change.blob):
                 work.append(change)
         elif change.status == "D":
@@ -106,7 +121,7 @@ def _sorted(commit: Logged) -> tuple[Claim, dict[Name, str], dict[Name, str]] | 
 
 
 def _trailers(message: str) -> Iterator[tuple[str, str]]:
-    """From anywhere in a message, since a squash quotes the messages that it joins.
+    """Yield the trailers from anywhere in a message, since a squash quotes the messages it joins.
 
     A squash of a task and its revert keeps both messages and no envelope, so those are left out.
     """
@@ -123,7 +138,7 @@ def _trailers(message: str) -> Iterator[tuple[str, str]]:
             is_undone = is_undone and match[1] != history.DISPATCH_TRAILER
 
 
-def _records(names: Iterable[Name], blobs: Iterator[bytes]) -> list[Record]:
+def _read_records(names: Iterable[Name], blobs: Iterator[bytes]) -> list[Record]:
     files = defaultdict[str, dict[str, bytes]](dict)
     for name in names:
         files[name.dispatch][name.part] = next(blobs)
@@ -131,57 +146,61 @@ def _records(names: Iterable[Name], blobs: Iterator[bytes]) -> list[Record]:
 
 
 def rate(repo: Repository, claimed: Iterable[Claim]) -> list[Verdict]:
-    """Lines are read only for the commits whose first digest differs."""
+    """Rate each claim. A commit's lines are read only if its tree digest differs."""
     shallow = bulk.shallow_ends(repo)
     verdicts: list[Verdict] = []
-    doubtful: dict[int, Claim] = {}
+    mismatched: dict[int, Claim] = {}
     for claim in claimed:
-        verdict = _by_paths(claim, shallow)
+        verdict = _rate_by_paths(claim, shallow)
         if verdict is None:
             continue
         if verdict.rating is Rating.EXACT:
-            record = _only(claim)
-            if _digests(claim, record).tree != _recorded(record).tree:
-                doubtful[len(verdicts)] = claim
+            record = _own_record(claim)
+            if _actual_digests(claim, record).tree != _recorded_digests(record).tree:
+                mismatched[len(verdicts)] = claim
         verdicts.append(verdict)
-    patches = bulk.patches(repo, [claim.commit.id for claim in doubtful.values()], layout.ENVELOPES)
-    for (index, claim), hunks in zip(doubtful.items(), patches, strict=True):
-        verdicts[index] = _by_lines(verdicts[index], claim, hunks)
+    patches = bulk.patches(
+        repo, [claim.commit.id for claim in mismatched.values()], layout.ENVELOPES
+    )
+    for (index, claim), hunks in zip(mismatched.items(), patches, strict=True):
+        verdicts[index] = _rate_by_lines(verdicts[index], claim, hunks)
     return verdicts
 
 
-def _by_paths(claim: Claim, shallow: set[str]) -> Verdict | None:
-    """All that can be told without digests. `exact` here still awaits them."""
+def _rate_by_paths(claim: Claim, shallow: set[str]) -> Verdict | None:
+    """Rate a claim without its digests. The caller must still confirm an `exact` with those."""
     commit = claim.commit
     tasks = [record.task for record in claim.added if record.task]
-    named = ", ".join(dict.fromkeys(tasks or _values(claim, history.TASK_TRAILER))) or None
+    named = ", ".join(dict.fromkeys(tasks or _trailer_values(claim, history.TASK_TRAILER))) or None
     verdict = Verdict(commit.id, commit.subject, Rating.EXACT, named)
     if not commit.parents:
-        note = no_parent(commit.id in shallow)
-        task = ", ".join(_values(claim, history.TASK_TRAILER)) or None
+        note = why_no_parent(commit.id in shallow)
+        task = ", ".join(_trailer_values(claim, history.TASK_TRAILER)) or None
         return replace(verdict, rating=Rating.UNCHECKED, task=task, note=note)
     if differences := _differences(claim):
         return replace(verdict, rating=Rating.ALTERED, differences=differences)
     if not claim.added:
         return None
-    if not (ours := sum(record.is_ours for record in claim.added)):
+    ours = [record for record in claim.added if record.is_ours]
+    if not ours:
         note = "agentkit did not write these envelopes, so they hold no digests"
         return replace(verdict, rating=Rating.UNCHECKED, note=note)
-    return verdict if ours == 1 else replace(verdict, rating=Rating.SQUASHED)
+    return verdict if len(ours) == 1 else replace(verdict, rating=Rating.SQUASHED)
 
 
-def no_parent(is_shallow: bool) -> str:
-    """Why a commit's own change is unknown."""
+def why_no_parent(is_shallow: bool) -> str:
+    """Explain why a commit has no parent to compare with."""
     if is_shallow:
         return "this shallow clone lacks the commit's parent; `git fetch --unshallow` gets it"
     return "the history begins with this commit, so it has no parent to compare with"
 
 
 def _differences(claim: Claim) -> list[str]:
+    """List the ways in which a commit's paths and trailers disagree with its envelopes."""
     if len(claim.commit.parents) > 1:
         return [f"the merge has a {name} that none of its parents has" for name in claim.edited]
     found = [f"the commit changes {name}, which was already committed" for name in claim.edited]
-    dispatches = _values(claim, history.DISPATCH_TRAILER)
+    dispatches = _trailer_values(claim, history.DISPATCH_TRAILER)
     ours, others = [], list(claim.removed)
     for record in claim.added:
         found += record.problems
@@ -199,7 +218,10 @@ def _differences(claim: Claim) -> list[str]:
 
 
 def _trailer_differences(claim: Claim) -> list[str]:
-    """Trailers may be lost, as in a squash or in the revert of a revert. None may be wrong."""
+    """List the trailers that match no envelope.
+
+    A missing trailer is no difference: a squash, or the revert of a revert, can lose trailers.
+    """
     records = (*claim.added, *claim.removed)
     known = {(history.DISPATCH_TRAILER, record.dispatch) for record in records}
     known |= {(history.TASK_TRAILER, record.task or "") for record in records}
@@ -209,11 +231,12 @@ def _trailer_differences(claim: Claim) -> list[str]:
     return [f"the envelopes for {trailer} are missing" for trailer in unknown]
 
 
-def _by_lines(verdict: Verdict, claim: Claim, hunks: Iterable[Hunk]) -> Verdict:
-    record = _only(claim)
+def _rate_by_lines(verdict: Verdict, claim: Claim, hunks: Iterable[Hunk]) -> Verdict:
+    """Rate a claim whose tree digest differs: as rebased, squashed or altered."""
+    record = _own_record(claim)
     # On the parent that it landed on, no rebase explains a difference, even with the same lines.
     has_moved = claim.commit.parents != [record.extension.landed_on]
-    if has_moved and _digests(claim, record, hunks).lines == _recorded(record).lines:
+    if has_moved and _actual_digests(claim, record, hunks).lines == _recorded_digests(record).lines:
         return replace(verdict, rating=Rating.REBASED)
     if sum(bool(other.result) for other in (*claim.added, *claim.removed)) > 1:
         return replace(verdict, rating=Rating.SQUASHED)
@@ -222,7 +245,7 @@ def _by_lines(verdict: Verdict, claim: Claim, hunks: Iterable[Hunk]) -> Verdict:
     return replace(verdict, rating=Rating.ALTERED, differences=[difference])
 
 
-def _digests(claim: Claim, record: Record, hunks: Iterable[Hunk] = ()) -> Digests:
+def _actual_digests(claim: Claim, record: Record, hunks: Iterable[Hunk] = ()) -> Digests:
     digest = ChangeDigest()
     for hunk in hunks:
         if not is_plan(record, hunk.path):
@@ -230,14 +253,14 @@ def _digests(claim: Claim, record: Record, hunks: Iterable[Hunk] = ()) -> Digest
     return digest.finish(change for change in claim.work if not is_plan(record, change.path))
 
 
-def _only(claim: Claim) -> Record:
+def _own_record(claim: Claim) -> Record:
     return next(record for record in claim.added if record.is_ours)
 
 
-def _recorded(record: Record) -> Digests:
+def _recorded_digests(record: Record) -> Digests:
     assert record.extension.digests is not None
     return record.extension.digests
 
 
-def _values(claim: Claim, trailer: str) -> list[str]:
+def _trailer_values(claim: Claim, trailer: str) -> list[str]:
     return [value for key, value in claim.trailers if key == trailer]

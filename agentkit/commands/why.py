@@ -1,4 +1,4 @@
-"""From a line or a file to the tasks behind it, by git and the envelopes alone."""
+"""`why`: find the tasks behind a line or a file. It reads only git and the envelopes."""
 
 import os
 import re
@@ -25,7 +25,7 @@ class Check(Struct, frozen=True):
 
 
 class Origin(Struct, frozen=True, kw_only=True):
-    """A task, as its envelopes tell it. Anyone may have written their text."""
+    """A task, as its envelopes describe it. The text is untrusted: anyone may have written it."""
 
     task: str | None
     text: str | None
@@ -39,26 +39,29 @@ class Origin(Struct, frozen=True, kw_only=True):
     dispatch: str
     rating: Rating
     reverted: bool
-    """Its result is no longer in HEAD."""
+    """Whether the task's result envelope is gone from HEAD."""
 
 
 class Trace(Struct, frozen=True, kw_only=True):
+    """The history of a line or a file."""
+
     path: str
     line: int | None
     tasks: list[Origin]
     """Newest first."""
     commit: str | None = None
+    """The commit that wrote the line, or that last changed the file. None if there is none."""
     subject: str | None = None
-    """Of the commit that wrote the line, or that last changed the file; None if none has."""
+    """That commit's subject."""
     note: str | None = None
 
 
 def why(project: Project, place: str) -> Trace:
-    """The tasks that wrote `PATH:LINE`, or that changed `PATH`, relative to `project.cwd`."""
+    """Find the tasks that wrote `PATH:LINE`, or that changed `PATH`, relative to `project.cwd`."""
     repo = project.repo
-    name, line = _parsed(project, place)
+    name, line = _parse_place(project, place)
     subject = Subject.find(repo, project.cwd, name)
-    touches = subject.history() if line is None else _blamed(subject, name, line)
+    touches = subject.history() if line is None else _blame(subject, name, line)
     if not touches:
         if not os.path.lexists(subject.file):
             raise _no_such_file(name)
@@ -67,7 +70,7 @@ def why(project: Project, place: str) -> Trace:
     commits = list(bulk.named(repo, [touch.commit for touch in touches]))
     tasks = _origins(repo, touches, list(verify.claims(repo, commits)))
     if commits[-1].id in bulk.shallow_ends(repo):
-        remark = f"it may be older: {verify.no_parent(is_shallow=True)}"
+        remark = f"it may be older: {verify.why_no_parent(is_shallow=True)}"
     elif not tasks:
         remark = "a person wrote this line, not a task" if line else "no task has changed it"
     elif line and len(tasks) > 1:
@@ -84,8 +87,8 @@ def why(project: Project, place: str) -> Trace:
     )
 
 
-def _parsed(project: Project, place: str) -> tuple[str, int | None]:
-    """A file whose own name ends like a line number is that file."""
+def _parse_place(project: Project, place: str) -> tuple[str, int | None]:
+    """Split `PATH:LINE`. If a file has that whole name, it is that file, with no line."""
     if not place or "\0" in place:
         raise UsageError("usage", f"{place!r} is not a path", "write it as src/x.py or src/x.py:40")
     match = re.fullmatch(r"(.+):([0-9]{1,18})", place, re.S)
@@ -94,7 +97,7 @@ def _parsed(project: Project, place: str) -> tuple[str, int | None]:
     return match[1], int(match[2])
 
 
-def _blamed(subject: Subject, name: str, line: int) -> list[Touch]:
+def _blame(subject: Subject, name: str, line: int) -> list[Touch]:
     file = subject.file
     if file.is_symlink():
         lines = 1
@@ -116,21 +119,24 @@ def _no_such_file(name: str) -> UsageError:
 
 
 def _origins(repo: Repository, touches: list[Touch], claims: list[Claim]) -> list[Origin]:
-    """Each dispatch once, though the revert of its revert adds its envelopes again."""
+    """Return the tasks behind these commits.
+
+    Each dispatch is listed once, although the revert of its revert adds its envelopes again.
+    """
     paths = dict(touches)
     ratings = {verdict.commit: verdict.rating for verdict in verify.rate(repo, claims)}
     present = trees.entries(repo, "HEAD", layout.ENVELOPES) if claims else {}
     origins: dict[str, Origin] = {}
     for claim in claims:
         commit = claim.commit.id
-        for record in _responsible(claim, paths[commit]):
+        for record in _records_touching(claim, paths[commit]):
             reverted = f"{layout.ENVELOPES}/{Name(record.dispatch, 'result')}" not in present
             origins.setdefault(record.dispatch, _origin(record, commit, ratings[commit], reverted))
     return list(origins.values())
 
 
-def _responsible(claim: Claim, paths: list[str]) -> Iterator[Record]:
-    """The results that list one of the paths. A task also ticks its plan and adds its envelopes."""
+def _records_touching(claim: Claim, paths: list[str]) -> Iterator[Record]:
+    """Yield the records whose task changed one of the paths, counting ticks and envelopes."""
     dispatches = {name.dispatch for name in map(Name.of, paths) if name}
     for record in claim.added:
         is_listed = len(unlisted(paths, record.paths)) < len(paths)
@@ -141,10 +147,10 @@ def _responsible(claim: Claim, paths: list[str]) -> Iterator[Record]:
 
 def _origin(record: Record, commit: str, rating: Rating, reverted: bool) -> Origin:
     assert record.result is not None
-    asked = record.handoff.task if record.handoff else None
+    requested = record.handoff.task if record.handoff else None
     return Origin(
         task=record.task,
-        text=asked.text if asked else None,
+        text=requested.text if requested else None,
         plan=record.extension.plan,
         provider=record.extension.provider,
         model=record.extension.model,

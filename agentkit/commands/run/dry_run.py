@@ -1,4 +1,4 @@
-"""What a run would do, without doing any of it."""
+"""`run --dry-run`: work out what a run would do, and write nothing."""
 
 from msgspec import Struct
 
@@ -30,9 +30,9 @@ class Preview(Struct, frozen=True):
 
 
 def preview(project: Project, request: RunRequest) -> Preview:
-    """The tasks in an order that they could run in, each with its command and its brief."""
+    """Return the tasks in an order that they could run in, each with its command and its brief."""
     run, tasks, graph, *_ = propose(project, request)
-    shown, warnings = [], run.warnings
+    previews, warnings = [], run.warnings
     ledger, paths = project.ledger, ownership.plan_paths(project, run)
     for task in graph.order():
         if task.ambiguity:
@@ -49,8 +49,8 @@ def preview(project: Project, request: RunRequest) -> Preview:
         story = brief.Story(background.gather(project.repo, run, task, run.base))
         text = brief.render(run, task, chosen.checks, story)
         argv = window.command(run, chosen)
-        shown.append(
+        previews.append(
             TaskPreview(task.id, task.title, chosen.provider.name, argv, chosen.checks, text)
         )
     done = [task.id for task in tasks if task.done]
-    return Preview(run.plan, run.target, [task.id for task in shown], shown, done, warnings)
+    return Preview(run.plan, run.target, [task.id for task in previews], previews, done, warnings)

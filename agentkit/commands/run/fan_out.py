@@ -1,4 +1,4 @@
-"""`--each`: one prompt becomes a task for each file."""
+"""`run --each`: turn one prompt into a task for each matching file."""
 
 import posixpath
 
@@ -12,33 +12,38 @@ from agentkit.engine.project.landed import landed_tasks
 from agentkit.engine.project.project import Project, new_id
 from agentkit.git import trees
 
-_MOST_TASKS = 50_000
+_MAX_TASKS = 50_000
 
 
-def tasks_for(project: Project, prompt: str, globs: tuple[str, ...], tip: str) -> tuple[Task, ...]:
-    """Of the files on the target's tip, since those are what a worker gets."""
+def task_per_file(
+    project: Project, prompt: str, globs: tuple[str, ...], tip: str
+) -> tuple[Task, ...]:
+    """Return a task for each matching file in the commit `tip`, which is what workers get."""
     checkout = project.repo.checkout
     folder = project.cwd.relative_to(checkout) if project.cwd.is_relative_to(checkout) else ""
     files = [path for path in trees.entries(project.repo, tip) if not layout.is_ours(path)]
     chosen: dict[str, None] = {}
     for glob in globs:
         wanted = PathSet([posixpath.normpath(posixpath.join(folder, glob))])
-        if not (found := [path for path in files if path in wanted]):
+        found = [path for path in files if path in wanted]
+        if not found:
             hint = "quote the glob; `**/` reaches into folders, and only committed files count"
             raise UsageError("no-match", f"--each: no file matches {glob!r}", hint)
         chosen |= dict.fromkeys(found)
-    if len(chosen) > _MOST_TASKS:
-        raise UsageError("too-many-tasks", f"--each matches over {_MOST_TASKS:,} files")
+    if len(chosen) > _MAX_TASKS:
+        raise UsageError("too-many-tasks", f"--each matches over {_MAX_TASKS:,} files")
     ids: set[str] = set()
     while len(ids) < len(chosen):
         ids.add(new_id("p", 6))
     tasks = (
-        Task(id=name, text=_text(prompt, path), numbered=True, parallel=True, mentions=(path,))
+        Task(
+            id=name, text=_prompt_for(prompt, path), numbered=True, parallel=True, mentions=(path,)
+        )
         for name, path in zip(sorted(ids), chosen, strict=True)
     )
-    landed = {found.key for found in landed_tasks(project.repo, tip) if found.plan is None}
+    landed = {task.key for task in landed_tasks(project.repo, tip) if task.plan is None}
     return tuple(replace(task, done=task.key in landed) for task in tasks)
 
 
-def _text(prompt: str, path: str) -> str:
+def _prompt_for(prompt: str, path: str) -> str:
     return prompt.replace("{file}", path) if "{file}" in prompt else f"{path}: {prompt}"

@@ -1,4 +1,4 @@
-"""A run with no worker of its own, and the runs that name it as their parent."""
+"""`run --parent`: join a run to an orchestrating run, which has no worker of its own."""
 
 from msgspec.structs import replace
 
@@ -11,7 +11,7 @@ from agentkit.engine.project.project import Project
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Run
 
-_HANDED_DOWN = (
+_INHERITED_OPTIONS = (
     *("plan", "tag", "parallel", "again", "onto", "land", "mode", "notify", "grant"),
     *("provider", "account", "model", "effort", "tools", "isolate", "cluster", "allow_local"),
     *("checks", "attempts", "timeout", "reserve_tokens", "embed", "instructions"),
@@ -19,7 +19,7 @@ _HANDED_DOWN = (
 )
 
 
-def parent_named(project: Project, name: str) -> Run:
+def _find_parent(project: Project, name: str) -> Run:
     run = find_run(project, name)
     hint = "start one with `agentkit run --kind orchestrate`"
     if run.kind.worker:
@@ -29,19 +29,23 @@ def parent_named(project: Project, name: str) -> Run:
     return run
 
 
-def inherited(project: Project, request: RunRequest) -> RunRequest:
-    """With its parent's options, where it gives none of its own."""
+def with_parent_options(project: Project, request: RunRequest) -> RunRequest:
+    """Fill in the options that the request leaves at their defaults from its parent run, if any."""
     if request.parent is None:
         return request
-    parent, usual = parent_named(project, request.parent), RunRequest()
-    unset = (name for name in _HANDED_DOWN if getattr(request, name) == getattr(usual, name))
+    parent, defaults = _find_parent(project, request.parent), RunRequest()
+    unset = (
+        name for name in _INHERITED_OPTIONS if getattr(request, name) == getattr(defaults, name)
+    )
     request = replace(request, **{name: getattr(parent.request, name) for name in unset})
     goal = parent.request.prompt and f"The larger job, for context only:\n\n{parent.request.prompt}"
-    onto = request.onto or (None if request.mode is Mode.DIRECT else parent.target)
+    onto = request.onto or None
+    if onto is None and request.mode is not Mode.DIRECT:
+        onto = parent.target
     return replace(request, parent=parent.id, onto=onto, instructions=request.instructions or goal)
 
 
-def adopt(ledger: Ledger, parent: str, child: str) -> None:
+def add_child(ledger: Ledger, parent: str, child: str) -> None:
     with ledger.transaction():
         children = ledger.run(parent).children
         ledger.update_run(parent, children=tuple(dict.fromkeys((*children, child))))

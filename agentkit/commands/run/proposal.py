@@ -1,4 +1,4 @@
-"""From a request to a run that could start. All that can be known beforehand is tried here."""
+"""Turn a request into a run that could start, and refuse whatever is known to fail."""
 
 import math
 import time
@@ -30,27 +30,32 @@ from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
 from agentkit.providers.environment import scrubbed
 
-_WAYS = "name tasks, or give --all, --prompt or --prompt-file"
+_WHAT_TO_RUN_HINT = "name tasks, or give --all, --prompt or --prompt-file"
 
 
 class Proposal(NamedTuple):
+    """A run that is validated, and not recorded yet."""
+
     run: Run
     tasks: tuple[Task, ...]
-    """In plan order. Those that are `done` are only reported."""
+    """In plan order. Tasks that are `done` are only reported."""
     graph: Graph
     is_new_target: bool
     plan: Plan
 
 
 def propose(project: Project, request: RunRequest) -> Proposal:
-    """Writes nothing."""
-    request = parent.inherited(project, request)
-    _require_sense(request)
+    """Read the plan and the settings, and validate the run. Nothing is written."""
+    request = parent.with_parent_options(project, request)
+    _validate_request(request)
     repo, started, kind = project.repo, time.time(), options.kind_of(project, request)
-    target, base, is_new_target = _target(repo, request)
+    target, base, is_new_target = _find_target(repo, request)
     loaded = options.loaded_for(project, request, kind, base)
     settings = options.settings_for(loaded.settings, request, kind)
-    plan, named, digest = _plan(project, request, base) if kind.worker else (_prompts(), (), None)
+    if kind.worker:
+        plan, named, digest = _read_plan(project, request, base)
+    else:
+        plan, named, digest = _prompt_plan(), (), None
     chosen = None if request.all or not plan.path else named
     again = request.again or kind.mode is Mode.REVIEW
     tasks, warnings = runnable(plan, chosen, again=again, parallel=request.parallel)
@@ -68,7 +73,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         plan_format=plan.format,
         plan_digest=digest,
         named=tuple(name.rpartition(":")[2] for name in named),
-        named_keys=_keys_below(plan, named),
+        named_keys=_leaf_keys(plan, named),
         close_command=plan.close_command,
         target=target,
         base=base,
@@ -98,34 +103,36 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     )
 
 
-def _plan(
+def _read_plan(
     project: Project, request: RunRequest, tip: str
 ) -> tuple[Plan, tuple[str, ...], str | None]:
-    """The plan, the tasks named, and its file's digest. A prompt is a plan of one task."""
+    """Return the plan, the named tasks and the plan's digest. A prompt is a plan of one task."""
     if request.prompt is not None and request.each:
-        tasks = fan_out.tasks_for(project, request.prompt.strip(), request.each, tip)
-        return _prompts(*tasks), (), None
+        tasks = fan_out.task_per_file(project, request.prompt.strip(), request.each, tip)
+        return _prompt_plan(*tasks), (), None
     if request.prompt is not None:
         task = Task(id=new_id("p", 6), text=request.prompt.strip(), numbered=not request.apart)
-        return _prompts(task), (task.id,), None
+        return _prompt_plan(task), (task.id,), None
     is_chosen = bool(request.all or request.tasks)
     try:
         path = plan_state.find(project, request.plan)
     except UsageError:
         if is_chosen or request.plan:
             raise
-        raise UsageError("usage", "say what to run", _WAYS) from None
-    digest = plan_digest(project.repo.checkout / path)  # first: a later edit must not go unseen
+        raise UsageError("usage", "say what to run", _WHAT_TO_RUN_HINT) from None
+    digest = plan_digest(project.repo.checkout / path)  # before reading, so no edit is missed
     plan = plan_state.plan_at(project.repo, path, tip, request.tag)
     named = request.tasks
     if not is_chosen:
         env = scrubbed(project.env, None, ())
-        if not (named := plans.default_tasks(project.repo.checkout, plan, env)):
-            raise UsageError("usage", "say what to run", _WAYS)
+        named = plans.default_tasks(project.repo.checkout, plan, env)
+        if not named:
+            raise UsageError("usage", "say what to run", _WHAT_TO_RUN_HINT)
     return plan, named, digest
 
 
-def _keys_below(plan: Plan, names: tuple[str, ...]) -> frozenset[str]:
+def _leaf_keys(plan: Plan, names: tuple[str, ...]) -> frozenset[str]:
+    """Return the keys of the named tasks, with each parent replaced by its subtasks."""
     if not names:
         return frozenset()
     family = Family(plan.tasks)
@@ -133,13 +140,14 @@ def _keys_below(plan: Plan, names: tuple[str, ...]) -> frozenset[str]:
     return frozenset(plan.tasks[leaf].key for node in nodes for leaf in family.all_leaves(node))
 
 
-def _prompts(*tasks: Task) -> Plan:
+def _prompt_plan(*tasks: Task) -> Plan:
     return Plan(path="", slug="prompt", format="prompt", tasks=tasks)
 
 
-def _require_sense(request: RunRequest) -> None:
-    if sum((bool(request.tasks), request.all, request.prompt is not None)) > 1:
-        hint = "quote the glob of --each" if request.each else _WAYS
+def _validate_request(request: RunRequest) -> None:
+    ways = [bool(request.tasks), request.all, request.prompt is not None]
+    if ways.count(True) > 1:
+        hint = "quote the glob of --each" if request.each else _WHAT_TO_RUN_HINT
         raise UsageError("usage", "say what to run in one way only", hint)
     if request.prompt is not None and not request.prompt.strip():
         raise UsageError("empty-prompt", "the prompt is empty", "say what the worker is to do")
@@ -166,8 +174,8 @@ def _require_sense(request: RunRequest) -> None:
             raise UsageError("usage", f"--{name} is empty", "give it a value, or leave it out")
 
 
-def _target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]:
-    """The branch to land on, its tip, and whether it is yet to be made."""
+def _find_target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]:
+    """Return the branch to land on, its tip, and whether the branch must be created."""
     if request.onto is not None and not repo.is_branch_name(request.onto):
         raise UsageError("invalid-branch", f"--onto: {request.onto!r} cannot name a branch")
     branch = request.onto or repo.branch()
@@ -193,7 +201,7 @@ def _target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]:
 
 
 def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
-    """Refuse what would fail only once its turn came. Returns warnings."""
+    """Refuse now what would fail once a task started. Return warnings."""
     masker, gates = project.masker(), run.settings.gates
     for patterns in (
         gates.forbidden,
@@ -201,9 +209,8 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
         gates.allow_markers,
         run.settings.secrets.allow_paths,
     ):
-        ignore_style(patterns)
+        ignore_style(patterns)  # raises for an invalid pattern
     subjects.require_template(run.settings.commit.subject)
-    warnings = []
     for task in graph.tasks:
         try_task(run, task, masker)
     for account in accounts_of(run, graph, with_fallback=False):
@@ -214,23 +221,32 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
         origin = Origin(dispatch="", reviews="")
         entry = Entry(run=run.id, task=task, target="", scope="", inbox="", origin=origin)
         reviewer.provider.argv(terms.terms(terms.nested_run(run, entry), task, reviewer).launch)
-    shared = background.gather(project.repo, run, graph.tasks[0], run.base) if graph.tasks else None
-    usual = len(run.brief) + sum(len(d.text or "") for d in (shared.inlined if shared else ()))
-    if long := [task.id for task in graph.tasks if usual + len(task.text) > brief.LONG]:
-        advice = (
-            "; [context] embed = false names documents instead" if usual > brief.LONG / 2 else ""
-        )
-        warnings.append(
-            f"the brief of {listed(long)} is over 80 KB, which crowds the context{advice}"
-        )
-    return tuple(warnings)
+    return _long_brief_warning(project, run, graph)
+
+
+def _long_brief_warning(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
+    if not graph.tasks:
+        return ()
+    documents = background.gather(project.repo, run, graph.tasks[0], run.base).inlined
+    shared_length = len(run.brief) + sum(len(document.text or "") for document in documents)
+    long = [task.id for task in graph.tasks if shared_length + len(task.text) > brief.LONG]
+    if not long:
+        return ()
+    warning = f"the brief of {listed(long)} is over 80 KB, which crowds the context"
+    if shared_length > brief.LONG / 2:
+        warning += "; [context] embed = false names documents instead"
+    return (warning,)
 
 
 def accounts_of(run: Run, graph: Graph, *, with_fallback: bool) -> list[Account]:
-    ranked = (terms.candidates(run, task)[: None if with_fallback else 1] for task in graph.tasks)
-    reviewer = terms.reviewer_account(run) if graph.tasks else None
-    everyone = (
-        *(account for accounts in ranked for account in accounts),
-        *filter(None, [reviewer]),
-    )
-    return list({account.label: account for account in everyone}.values())
+    """Return the accounts that the run's workers and its reviewer would use, each once."""
+    if not graph.tasks:
+        return []
+    accounts: list[Account] = []
+    for task in graph.tasks:
+        candidates = terms.candidates(run, task)
+        accounts += candidates if with_fallback else candidates[:1]
+    reviewer = terms.reviewer_account(run)
+    if reviewer:
+        accounts.append(reviewer)
+    return list({account.label: account for account in accounts}.values())

@@ -1,11 +1,11 @@
-"""Starting a run: record it and its tasks, and start its supervisor."""
+"""Start a run: record it and its tasks, and start its supervisor."""
 
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from agentkit.commands import resume
-from agentkit.commands.run.parent import adopt, inherited
+from agentkit.commands.run.parent import add_child, with_parent_options
 from agentkit.commands.run.proposal import Proposal, accounts_of, propose
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
@@ -34,8 +34,9 @@ def start(project: Project, request: RunRequest) -> RunStatus:
     """Record a run, and return once its supervisor has confirmed its start."""
     started, warnings = project.despite_lost_ledger(lambda: _start(project, request))
     standby.dismiss_all()
-    for warning in warnings if started.run else ():
-        project.ledger.warn(str(started.run), warning)
+    if started.run:
+        for warning in warnings:
+            project.ledger.warn(started.run, warning)
     return replace(started, warnings=(*warnings, *started.warnings))
 
 
@@ -44,40 +45,42 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
     key = request.idempotency_key
     if key is not None and project.ledger.run_with_key(key):
         with steering.steering(project) as steer:
-            first = _replay(steer, request)
-        if first:
-            return replace(status(project, first), replayed=True)
+            replayed_id = _run_for_key(steer, request)
+        if replayed_id:
+            return replace(status(project, replayed_id), replayed=True)
     still_live = renamed_targets.follow(project)
-    proposal, notes = _make_ready(project, propose(project, request))
+    proposal, notes = _prepare_repository(project, propose(project, request))
     if other := still_live.get(proposal.run.target):
         raise AgentkitError(
             "already-running",
             f"{other.id} is still running for this branch, under its old name {other.target}",
             f"`agentkit cancel {other.id}` stops it, and keeps its work for this run",
         )
-    first = run_id = None
+    replayed_id = run_id = None
     try:
         with steering.steering(project) as steer:
-            first = _replay(steer, request)
-            run_id = first or _record(project, proposal, steer)
+            replayed_id = _run_for_key(steer, request)
+            run_id = replayed_id or _record_run(project, proposal, steer)
             if key is not None:
                 project.ledger.reserve_key(key, run_id)
     except AgentkitError:
-        if key is not None and run_id and not first:
+        if key is not None and run_id and not replayed_id:
             project.ledger.free_key(key)  # its supervisor did not come up
         raise
-    if parent := proposal.run.request.parent:  # last: a failed start leaves no trace there
-        adopt(project.ledger, parent, run_id)
-    return replace(status(project, run_id), replayed=first is not None, notes=notes)
+    if parent := proposal.run.request.parent:  # last, so that a failed start is not listed
+        add_child(project.ledger, parent, run_id)
+    return replace(status(project, run_id), replayed=replayed_id is not None, notes=notes)
 
 
-def _replay(steer: steering.Steering, request: RunRequest) -> str | None:
-    """The run that this idempotency key has started, woken if its supervisor has died."""
+def _run_for_key(steer: steering.Steering, request: RunRequest) -> str | None:
+    """Return the run that the request's idempotency key started, and wake it if it has died."""
     key = request.idempotency_key
-    run = steer.project.ledger.run_with_key(key) if key is not None else None
+    if key is None:
+        return None
+    run = steer.project.ledger.run_with_key(key)
     if run is None:
         return None
-    asked = inherited(steer.project, request)
+    asked = with_parent_options(steer.project, request)
     if replace(run.request, startup_timeout=request.startup_timeout) != asked:
         raise UsageError(
             "idempotency-conflict",
@@ -89,8 +92,11 @@ def _replay(steer: steering.Steering, request: RunRequest) -> str | None:
     return run.id
 
 
-def _make_ready(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[str, ...]]:
-    """What a run needs written before it starts. Also says what changed outside the repository."""
+def _prepare_repository(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[str, ...]]:
+    """Check the tools that a run needs, and install its hooks.
+
+    Returns the proposal with more warnings, and notes on what changed outside the repository.
+    """
     run = proposal.run
     trees.require_signing(
         project.repo, run.base, branch_view.commit_settings(project.repo, run.target)
@@ -106,14 +112,18 @@ def _make_ready(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[s
     return proposal._replace(run=replace(run, warnings=(*run.warnings, *warnings))), tuple(notes)
 
 
-def _record(project: Project, proposal: Proposal, steer: steering.Steering) -> str:
+def _record_run(project: Project, proposal: Proposal, steer: steering.Steering) -> str:
+    """Record the run and wake it, or continue an earlier run of the same command. Return its id."""
     ledger, run = project.ledger, proposal.run
-    left = ownership.left_over(project, run, proposal.tasks)
-    owners = list(filter(None, map(ledger.run_if_known, {entry.run for entry in left.values()})))
-    if len(owners) == 1 and _is_same_run(ledger, proposal, owners[0], list(left.values())):
+    left_over = ownership.left_over(project, run, proposal.tasks)
+    owners = list(
+        filter(None, map(ledger.run_if_known, {entry.run for entry in left_over.values()}))
+    )
+    if len(owners) == 1 and _can_continue(ledger, proposal, owners[0], list(left_over.values())):
         for task in proposal.tasks:
-            for order in ownership.orders_of_run(run, task) if task.key in left else ():
-                transitions.give(ledger, left[task.key], order)
+            if task.key in left_over:
+                for order in ownership.orders_of_run(run, task):
+                    transitions.give(ledger, left_over[task.key], order)
         resume.resume_run(steer, owners[0].id)
         return owners[0].id
     if run.mode is Mode.DIRECT:
@@ -124,13 +134,11 @@ def _record(project: Project, proposal: Proposal, steer: steering.Steering) -> s
     if proposal.is_new_target and not project.repo.tip(run.target):
         project.repo.create_branch(run.target, run.base)
 
-    entries = _record_tasks(ledger, proposal, left)
+    entries = _record_tasks(ledger, proposal, left_over)
     _warn_about_standing_orders(ledger, run, entries)
     _warn_about_ticks_without_work(project, proposal)
     if any(entry.state.pending for entry in entries):
-        for place, before in enumerate(_red_tests_to_carry(ledger, proposal), len(proposal.tasks)):
-            carried = ownership.new_entry(run, before.task, place)
-            ownership.take_over(ledger, run, replace(carried, carried=True, fresh=False), before)
+        _carry_red_tests(ledger, proposal)
         steer.wake(run.id)
     elif any(entry.state is TaskState.ASKING for entry in entries):
         ledger.update_run(run.id, state=RunState.NEEDS_INPUT)
@@ -139,14 +147,16 @@ def _record(project: Project, proposal: Proposal, steer: steering.Steering) -> s
     return run.id
 
 
-def _record_tasks(ledger: Ledger, proposal: Proposal, left: Mapping[str, Entry]) -> list[Entry]:
-    """Returns the records of the tasks that the run now owns."""
+def _record_tasks(
+    ledger: Ledger, proposal: Proposal, left_over: Mapping[str, Entry]
+) -> list[Entry]:
+    """Create or take over an entry for each task. Return the entries that the run now owns."""
     run, owned = proposal.run, []
     for position, task in enumerate(proposal.tasks):
         entry = ownership.new_entry(run, task, position)
-        if task.key in left:
-            owned.append(ownership.take_over(ledger, run, entry, left[task.key]))
-            _warn_about_earlier_work(ledger, owned[-1], left[task.key])
+        if task.key in left_over:
+            owned.append(ownership.take_over(ledger, run, entry, left_over[task.key]))
+            _warn_about_earlier_work(ledger, owned[-1], left_over[task.key])
         elif task.done or _has_landed_since(ledger.current_of(entry), run.started):
             transitions.report_done(ledger, entry)
         else:
@@ -170,7 +180,11 @@ def _warn_about_standing_orders(ledger: Ledger, run: Run, entries: list[Entry]) 
 
 
 def _warn_about_ticks_without_work(project: Project, proposal: Proposal) -> None:
-    """A reset does not undo a tick in an uncommitted plan. The user may have redone the task."""
+    """Warn about ticked tasks whose commit has left the target.
+
+    `git reset` does not undo a tick in an uncommitted plan. It is only a warning, since the user
+    may have redone the task by hand.
+    """
     ledger, run = project.ledger, proposal.run
     done = (ledger.current(run.target, run.scope, task.key) for task in proposal.tasks if task.done)
     landed = {entry.task.id: entry for entry in done if entry}
@@ -198,8 +212,16 @@ def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry) -> Non
         ledger.warn(entry.run, warning)
 
 
+def _carry_red_tests(ledger: Ledger, proposal: Proposal) -> None:
+    """Take over held tests from finished runs, and place them after the run's own tasks."""
+    run = proposal.run
+    for position, before in enumerate(_red_tests_to_carry(ledger, proposal), len(proposal.tasks)):
+        entry = ownership.new_entry(run, before.task, position)
+        ownership.take_over(ledger, run, replace(entry, carried=True, fresh=False), before)
+
+
 def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
-    """Held tests that finished runs of this plan have left, and that this run's tasks may fix."""
+    """Return the held tests from this plan's finished runs that this run's tasks may fix."""
     run = proposal.run
     if not (run.plan and run.lands and run.mode.lands):
         return []
@@ -223,15 +245,15 @@ def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
     return found
 
 
-def _is_same_run(ledger: Ledger, proposal: Proposal, owner: Run, left: list[Entry]) -> bool:
-    """The same command after a crash or Ctrl-C continues that run, under its id.
+def _can_continue(ledger: Ledger, proposal: Proposal, owner: Run, left_over: list[Entry]) -> bool:
+    """Whether this repeats the command of `owner` after a crash or Ctrl-C, and so continues it.
 
     A new run takes over instead if a task needs a new start, which `resume` would not give it,
     or if `resume` would continue a task that the command no longer asks for.
     """
     run = proposal.run
-    texts = {entry.task.key: replace(entry.task, line=None, id="") for entry in left}
-    for entry in left:
+    texts = {entry.task.key: replace(entry.task, line=None, id="") for entry in left_over}
+    for entry in left_over:
         is_damaged = entry.dispatch and not ledger.last_dispatch(entry)
         is_over = entry.state is TaskState.FAILED or entry.reason in (*GIVEN_UP, *OUT_OF_PLAN)
         if is_damaged or is_over or entry.run != owner.id:
