@@ -105,8 +105,10 @@ def for_purpose(project: Project, purpose: Purpose, request: RunRequest) -> RunR
     provider = request.provider or settings.run.provider
     provider = provider or default_provider(settings, project.env.get("PATH", ""))
     models = settings.providers.get(provider or "", ProviderSettings()).models
-    role = _REVIEWER if purpose == "check" and _REVIEWER in models else None
-    return replace(request, provider=provider, model=request.model or role)
+    model = request.model or None
+    if model is None and purpose == "check" and _REVIEWER in models:
+        model = _REVIEWER
+    return replace(request, provider=provider, model=model)
 
 
 def _why_tools_are_unsupported(project: Project, request: RunRequest) -> str | None:
@@ -169,11 +171,17 @@ def _prompt(assignment: Assignment, task: Task | None) -> str:
     is_check = assignment.purpose == "check"
     if not (task or instructions or is_check):
         raise _nothing_to_do(assignment)
-    about = task.text if task else ""
-    if is_check:
-        about = f"Check the work on this task: {about}" if task else "Check the changes."
-    scope = f"Scope: {assignment.scope}" if assignment.scope else ""
-    return "\n\n".join(filter(None, (about, instructions, scope)))
+    paragraphs = []
+    if is_check and task:
+        paragraphs.append(f"Check the work on this task: {task.text}")
+    elif is_check:
+        paragraphs.append("Check the changes.")
+    elif task:
+        paragraphs.append(task.text)
+    paragraphs.append(instructions)
+    if assignment.scope:
+        paragraphs.append(f"Scope: {assignment.scope}")
+    return "\n\n".join(filter(None, paragraphs))
 
 
 def _nothing_to_do(assignment: Assignment) -> UsageError:

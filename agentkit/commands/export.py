@@ -119,9 +119,11 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
     work = _inspect_work(project, run, task, masker)
     summary = project.ledger.dispatch(last.id).summary  # `task.summary` is shortened
     result = _result_class(task, work, summary, steering.is_live(project, run))
-    patch = folder / _PATCH if work.patch and result else None
-    apply = ("git", "-C", str(project.repo.checkout), "apply", str(patch))
-    command = shlex.join(apply) if result and result.is_ready else None
+    patch = command = None
+    if result and work.patch:
+        patch = folder / _PATCH
+    if result and result.is_ready:
+        command = shlex.join(("git", "-C", str(project.repo.checkout), "apply", str(patch)))
     if work.has_secret:
         warnings += ("the work holds a new secret, so no patch was written",)
     report = DispatchReport(

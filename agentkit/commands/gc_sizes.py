@@ -7,7 +7,9 @@ from pathlib import Path
 
 def children(folder: Path) -> list[Path]:
     """Return a folder's entries, sorted. A file or a symlink has none."""
-    return sorted(folder.iterdir()) if folder.is_dir() and not folder.is_symlink() else []
+    if folder.is_symlink() or not folder.is_dir():
+        return []
+    return sorted(folder.iterdir())
 
 
 def total_size(path: Path) -> int:

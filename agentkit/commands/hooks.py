@@ -58,7 +58,9 @@ def hook_owners(
 ) -> HookOwners:
     """Choose whose hooks to act on: by default git's, and those of every account in use."""
     is_all = not (git or providers or account)
-    repo = project.repo if project and (git or is_all) else None
+    repo = None
+    if project and (git or is_all):
+        repo = project.repo
     settings = project.settings if project else load(Path(os.devnull), env).settings
     named = [account_named(settings, name, account) for name in providers]
     for each in named:

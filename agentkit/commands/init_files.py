@@ -29,7 +29,8 @@ def fit(repo: Repository) -> list[str]:
         _append_line(root / ".gitattributes", _ATTRIBUTES, "marked envelopes as generated")
     )
     ignore, package = root / ".prettierignore", _read(root / "package.json")
-    # This covers a `--config` that a landing cannot see. If it can, the landing edits the file.
+    # The ignore file also covers a `prettier --config` that a landing cannot detect.
+    # If package.json shows such a flag, the landing edits the ignore file itself.
     if os.path.lexists(ignore) and not overrides_prettier_settings(package):
         lines += _append_line(ignore, f"{ENVELOPES}/", "excluded envelopes")
     exclusions = list(_EXCLUSIONS)

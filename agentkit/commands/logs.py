@@ -21,8 +21,10 @@ def logs(project: Project, name: str, *, follow: bool = False) -> Iterator[str]:
     found = find_task(project, name)
     if not follow:
         started_dispatch(found)
-    is_earlier_dispatch = found.dispatch is not None and found.dispatch.id != found.entry.dispatch
-    first = found.entry.dispatches.index(found.dispatch.id) if found.dispatch else 0
+    first, is_earlier_dispatch = 0, False
+    if found.dispatch:
+        first = found.entry.dispatches.index(found.dispatch.id)
+        is_earlier_dispatch = found.dispatch.id != found.entry.dispatch
     masker = project.masker(found.run.settings)
     readers: dict[Path, LogReader] = {}
     while True:

@@ -83,9 +83,10 @@ def create_pull_request(
     refuse_worker(project, "push or open a pull request")
     route, hub = _find_route(repo, offer, work), GitHub(repo)
     existing = hub.open_request(route.head)
-    base = _choose_base(
-        route, existing.base_ref_name if existing else _named_base(repo, offer, work)
-    )
+    if existing:
+        base = _choose_base(route, existing.base_ref_name)
+    else:
+        base = _choose_base(route, _named_base(repo, offer, work))
     if existing and (title or draft or offer.base not in (None, base)):
         warnings += ("the request is open already, and keeps its title, base and draft state",)
     description = _describe(project, _tip_of(route.destination, base), work.tip)
@@ -94,9 +95,9 @@ def create_pull_request(
     if existing is None:
         url = hub.create(route.head, base, title, body, draft=draft)
         return Published(action="created", url=url, title=title, body=body, warnings=warnings)
-    action: Literal["unchanged", "updated"]
-    action = "unchanged" if existing.head_ref_oid == work.tip else "updated"
-    return Published(action=action, url=existing.url, body=body, warnings=warnings)
+    if existing.head_ref_oid == work.tip:
+        return Published(action="unchanged", url=existing.url, body=body, warnings=warnings)
+    return Published(action="updated", url=existing.url, body=body, warnings=warnings)
 
 
 def comment_on_pull_request(
@@ -187,7 +188,9 @@ def _find_route(repo: Repository, offer: Offer, work: _Work) -> _Route:
     source = remote.for_pushing(repo, work.branch, offer.remote)
     destination = github.base_remote(source)
     ours, theirs = source.slug(for_pushing=True), destination.slug()
-    fork = ours.owner if ours and theirs and ours.owner != theirs.owner else None
+    fork = None
+    if ours and theirs and ours.owner != theirs.owner:
+        fork = ours.owner
     return _Route(source, destination, Head(branch, fork))
 
 

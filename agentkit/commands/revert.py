@@ -157,7 +157,9 @@ def _name_known_to_git(project: Project, name: str) -> str:
     if not (run and project.ledger.run_if_known(run.lower())):
         return name
     entry = find_task(project, name).entry
-    return entry.dispatch if entry.dispatch and entry.commit else task_id
+    if entry.dispatch and entry.commit:
+        return entry.dispatch
+    return task_id
 
 
 def _target_branch(project: Project, name: str) -> str:
@@ -190,14 +192,21 @@ def _path_to_untick(target: Target, landing: LandedCommit) -> str | None:
 
 
 def _read_plan(target: Target, path: str | None, tip: str, tag: str | None) -> Plan | None:
-    """Read the plan as the target has it, or from the checkout if the target lacks it."""
+    """Read the plan from the target's tip.
+
+    The checkout's file is read instead if the target is checked out here, or has no plan.
+    """
     repo = target.repo
     if path is None:
         return None
-    plan = None if _is_checked_out_here(target) else committed_plan.read(repo, tip, path, tag)
+    plan = None
+    if not _is_checked_out_here(target):
+        plan = committed_plan.read(repo, tip, path, tag)
     if plan is None and (repo.checkout / path).exists():
         plan = plans.read_plan(repo.checkout, path, tag=tag)
-    return plan_state.with_record(repo, plan, tip, tip, tag) if plan else None
+    if plan is None:
+        return None
+    return plan_state.with_record(repo, plan, tip, tip, tag)
 
 
 def _is_done_in_plan(target: Target, path: str | None, tip: str, landing: LandedCommit) -> bool:

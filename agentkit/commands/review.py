@@ -82,14 +82,15 @@ def redo(project: Project, name: str, note: str, *, check: bool = True) -> Decid
     else:
         send.send(project, _full_name(entry), note)
     _record_verdict(project, entry, "redo")
-    return Decided(
+    decided = Decided(
         run=run.id,
         task=entry.task.id,
         verdict="redo",
-        commit=undone.commit if undone else None,
-        dependents=tuple(undone.dependents) if undone else (),
         paused=project.ledger.run(run.id).orders.paused,
     )
+    if undone:
+        return replace(decided, commit=undone.commit, dependents=tuple(undone.dependents))
+    return decided
 
 
 def take_back(project: Project, name: str, *, check: bool = True) -> Decided:

@@ -57,7 +57,7 @@ def send(project: Project, name: str, text: str) -> Sent:
         if resumed and current:
             current.store(ledger)
             entry = current.give_order(ledger, entry, Order.CONTINUE)
-        elif resumed:  # it stopped after the settings were skipped above
+        elif resumed:  # it was working a moment ago, so the settings were not read
             entry = transitions.give(ledger, entry, Order.CONTINUE)
         message = project.inbox(entry).put(text)
         if is_stopped:

@@ -170,4 +170,6 @@ def _run_to_end(project: Project, request: RunRequest) -> RunStatus:
 def _provider_hint(advice: str | None) -> str | None:
     """Return the part of a hint that is about the provider. The task itself is deleted."""
     first = (advice or "").partition("; then ")[0]
-    return first if first and "`agentkit " not in first else None
+    if "`agentkit " in first:
+        return None
+    return first or None

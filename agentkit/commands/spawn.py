@@ -112,9 +112,10 @@ def _wait_while_supervised(project: Project, dispatch: Dispatch, seconds: float)
 
 def _child_status(child: Entry) -> Child:
     ref = child.branch and shlex.quote(child.branch)
+    is_requested = child.state.pending and not child.started
     return Child(
         request_id=child.task.id,
-        state="requested" if child.state.pending and not child.started else child.state,
+        state="requested" if is_requested else child.state,
         report=ChildReport(child.summary, child.findings) if child.summary else None,
         failure=child.failure.kind if child.failure else None,
         message=child.message,

@@ -44,12 +44,14 @@ def spans(events: Iterable[Event], dispatches: Mapping[str, Dispatch]) -> list[S
         if span and event.slot:
             span.slot = event.slot
         activity = _activity_after(event, span)
-        if span and span.activity == activity and span.dispatch == event.dispatch:
-            continue
+        slot = None
+        if span and span.dispatch == event.dispatch:
+            if span.activity == activity:
+                continue
+            slot = span.slot
         if span:
             current.pop(event.task).end = event.time
         if activity:
-            slot = span.slot if span and span.dispatch == event.dispatch else None
             current[event.task] = started = Span(
                 task=event.task,
                 dispatch=event.dispatch,

@@ -58,7 +58,9 @@ class Verification(Struct, frozen=True):
     def passes(self, strict: bool = False) -> bool:
         """Whether no commit was altered, or with `strict`, whether all are exact."""
         ratings = {verdict.rating for verdict in self.commits}
-        return ratings <= {Rating.EXACT} if strict else Rating.ALTERED not in ratings
+        if strict:
+            return ratings <= {Rating.EXACT}
+        return Rating.ALTERED not in ratings
 
 
 class Claim(NamedTuple):
@@ -185,7 +187,9 @@ def _rate_by_paths(claim: Claim, shallow: set[str]) -> Verdict | None:
     if not ours:
         note = "agentkit did not write these envelopes, so they hold no digests"
         return replace(verdict, rating=Rating.UNCHECKED, note=note)
-    return verdict if len(ours) == 1 else replace(verdict, rating=Rating.SQUASHED)
+    if len(ours) > 1:
+        return replace(verdict, rating=Rating.SQUASHED)
+    return verdict
 
 
 def why_no_parent(is_shallow: bool) -> str:

@@ -233,8 +233,11 @@ def _describe(decided: api.Decided) -> str:
         return f"{undone}A worker takes up {task} with your note {when}."
     if decided.done:
         return f"{undone}It is still done: it has another landing, or its plan says so."
-    restore = f"; `{decided.restore}` brings it back" if decided.restore else ""
-    return undone or f"Discarded the work of {task}{restore}."
+    if undone:
+        return undone
+    if decided.restore:
+        return f"Discarded the work of {task}; `{decided.restore}` brings it back."
+    return f"Discarded the work of {task}."
 
 
 def _follow_landings(project: api.Project, decided: list[api.Decided], after: int) -> None:

@@ -44,8 +44,9 @@ def verify(
             _print_verdict(verdict)
         counts = Counter(str(verdict.rating) for verdict in verification.commits)
         totals = ", ".join(f"{counts[rating]:,} {rating}" for rating in _COLOURS if counts[rating])
-        rule = "; --strict passes only exact" if strict and not passes else ""
-        out.line((f"{counted(counts.total(), 'commit')}: {totals}{rule}", "bold"))
+        if strict and not passes:
+            totals += "; --strict passes only exact"
+        out.line((f"{counted(counts.total(), 'commit')}: {totals}", "bold"))
     else:
         out.line("No commit here has envelopes or their trailers.")
     if not passes:

@@ -89,13 +89,18 @@ def _table(tasks: list[api.TaskStatus], stacked: bool) -> Table:
 
 def _cells(task: api.TaskStatus, spinner: Spinner, stacked: bool) -> list[RenderableType]:
     colour = COLOURS[task.state]
-    attempt = f" #{task.attempts}" if task.attempts > 1 and task.state.active else ""
+    state = str(task.state)
+    mark: RenderableType = Text(_MARKS.get(task.state, "!"), colour)
+    if task.state.active:
+        mark = spinner
+        if task.attempts > 1:
+            state += f" #{task.attempts}"
     title = _line(task.title)
     latest = _line(task.action or task.message or (task.commit or "")[:8], "dim")
     cells: list[RenderableType] = [
-        spinner if task.state.active else Text(_MARKS.get(task.state, "!"), colour),
+        mark,
         _line(task.id),
-        Text(task.state + attempt, colour),
+        Text(state, colour),
         "" if task.elapsed is None else duration(task.elapsed),
         _short_count(task.tokens),
     ]
@@ -116,7 +121,9 @@ def _most_urgent(tasks: list[api.TaskStatus], room: int, stacked: bool) -> list[
     """Return the most urgent tasks that fit in `room` lines, in plan order."""
     chosen = set()
     for task in sorted(tasks, key=_urgency):
-        room -= 2 if stacked and _has_second_line(task) else 1
+        room -= 1
+        if stacked and _has_second_line(task):
+            room -= 1
         if room < 0:
             break
         chosen.add(task.id)

@@ -129,7 +129,9 @@ def shortened(title: str, taken: int = 0) -> str:
 
 
 def _columns() -> int:
-    return shutil.get_terminal_size().columns if out.is_terminal else _WIDTH_IN_A_PIPE
+    if out.is_terminal:
+        return shutil.get_terminal_size().columns
+    return _WIDTH_IN_A_PIPE
 
 
 def _indented(text: str, indent: int) -> str:

@@ -20,7 +20,9 @@ def task_per_file(
 ) -> tuple[Task, ...]:
     """Return a task for each matching file in the commit `tip`, which is what workers get."""
     checkout = project.repo.checkout
-    folder = project.cwd.relative_to(checkout) if project.cwd.is_relative_to(checkout) else ""
+    folder = ""  # globs are relative to the current folder
+    if project.cwd.is_relative_to(checkout):
+        folder = project.cwd.relative_to(checkout).as_posix()
     files = [path for path in trees.entries(project.repo, tip) if not layout.is_ours(path)]
     chosen: dict[str, None] = {}
     for glob in globs:
@@ -46,4 +48,6 @@ def task_per_file(
 
 
 def _prompt_for(prompt: str, path: str) -> str:
-    return prompt.replace("{file}", path) if "{file}" in prompt else f"{path}: {prompt}"
+    if "{file}" in prompt:
+        return prompt.replace("{file}", path)
+    return f"{path}: {prompt}"

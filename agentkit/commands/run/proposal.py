@@ -56,7 +56,8 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         plan, named, digest = _read_plan(project, request, base)
     else:
         plan, named, digest = _prompt_plan(), (), None
-    chosen = None if request.all or not plan.path else named
+    takes_every_task = request.all or not plan.path
+    chosen = None if takes_every_task else named
     again = request.again or kind.mode is Mode.REVIEW
     tasks, warnings = runnable(plan, chosen, again=again, parallel=request.parallel)
     run = Run(
