@@ -53,8 +53,8 @@ def discard(project: Project, name: str) -> Discarded:
         if slot.record.holder in entry.dispatches:
             Resident(project.dispatch_folder(slot.record.holder)).end()
             slot.release()
-    snapshots.drop(project.repo, dispatches)
-    snapshots.withdraw_branches(project.repo, map(ledger.dispatch, entry.nested))
+    snapshots.delete_refs(project.repo, dispatches)
+    snapshots.delete_branches(project.repo, map(ledger.dispatch, entry.nested))
     return Discarded(entry.task.id, commit, restore)
 
 

@@ -11,7 +11,7 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.kinds import Mode
 from agentkit.core.states import GIVEN_UP, TaskState
 from agentkit.engine.dispatch import ignored_work, snapshots
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.project import steering
 from agentkit.engine.project.orphans import reclaim
 from agentkit.engine.project.project import Project
@@ -129,12 +129,12 @@ class _Collector:
             if steering.is_live(project, run):
                 return
             entry = ledger.entry_of(dispatch)
-            job = Job(RunContext(project, run, lambda: None), entry, dispatch, ())
-            watch = Turn(job.folder, dispatch.turn).watch
+            records = Records(RunContext(project, run, lambda: None), entry, dispatch)
+            watch = Turn(records.folder, dispatch.turn).watch
             if watch.started and watch.exit() is None:
                 watch.sweep()
-            snapshots.snapshot(job, slot)
-        if job.dispatch.snapshot != dispatch.snapshot:
+            snapshots.take_snapshot(records, slot)
+        if records.dispatch.snapshot != dispatch.snapshot:
             self._saved.append(f"the work of {entry.task.id} is on {SNAPSHOTS}{dispatch.id}")
 
     def _delete_unneeded_refs(self) -> None:
@@ -147,14 +147,14 @@ class _Collector:
         landed = ledger.entries_in(TaskState.LANDED) if present else ()
         for entry in landed:
             if any(SNAPSHOTS + name in present for name in entry.dispatches):
-                snapshots.drop(repo, map(ledger.dispatch, entry.dispatches))
+                snapshots.delete_refs(repo, map(ledger.dispatch, entry.dispatches))
         for ref in (*present, *repo.refs(BEFORE)):
             dispatch = ledger.dispatch_if_known(ref.rpartition("/")[2])
             if dispatch is None:
                 continue
             is_old = (dispatch.ended or time.time()) < self._cutoff
             if is_old and self._is_work_delivered(dispatch):
-                snapshots.drop(repo, [dispatch])
+                snapshots.delete_refs(repo, [dispatch])
                 repo.delete_refs([BEFORE + dispatch.id])
         if not self._live_runs:
             stash.unpin_present(repo)

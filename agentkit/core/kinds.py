@@ -7,6 +7,8 @@ from msgspec import Struct
 
 
 class Mode(StrEnum):
+    """How a worker delivers its result. `engine/modes/` has a handler for each."""
+
     WORKTREE = "worktree"
     REVIEW = "review"
     PATCH = "patch"
@@ -20,20 +22,27 @@ class Mode(StrEnum):
     def lands(self) -> bool:
         return self in (Mode.WORKTREE, Mode.PATCH)
 
+    @property
+    def edits_checkout(self) -> bool:
+        """Whether the worker runs in the user's checkout instead of a slot."""
+        return self is Mode.DIRECT
+
 
 class Kind(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A named kind of task, such as `bugfix`: guidance for the brief, and some defaults."""
+
     name: str = "spinoff"
     guidance: str = ""
-    """What the brief says of how to go about such a task."""
+    """What the brief tells the worker about how to do such a task."""
     mode: Mode = Mode.WORKTREE
     interactive: bool = False
-    """The provider's own interface, in a tmux window."""
+    """Whether the worker is the provider's own interface, in a tmux window."""
     land: bool = True
     attempts: int | None = None
     timeout: float | None = None
     required: tuple[str, ...] = ()
-    """Paths that must change, beside those of [gates] required."""
+    """Paths that must change, in addition to those of [gates] required."""
     worker: bool = True
     """False for a run that only gathers the runs that name it as their parent."""
     needs: Literal["each", "parent"] | None = None
-    """The option of `run` that it makes no sense without."""
+    """The option of `run` that this kind requires."""

@@ -6,15 +6,15 @@ Envelopes, commit messages and branch names are not encrypted, so they quote non
 from msgspec.structs import replace
 
 from agentkit.core.plan.task import Task
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.records import Records
 from agentkit.git import diffs, sealing, trees
 
 TITLE = "Task from an encrypted plan"
 WITHHELD = "[withheld: the task used encrypted files]"
 
 
-def has_encrypted_plan(job: Job) -> bool:
-    location, repo = job.context.plan.location, job.repo
+def has_encrypted_plan(records: Records) -> bool:
+    location, repo = records.context.plan.location, records.repo
     plan = location.in_checkout() if repo.crypt.keys else None
     if plan is None:
         return False
@@ -23,36 +23,36 @@ def has_encrypted_plan(job: Job) -> bool:
     return bool(repo.crypt.covered_in_checkout([*location.paths, *inside]))
 
 
-def public_task(job: Job) -> Task:
+def public_task(records: Records) -> Task:
     """The task as a commit may show it. Of an encrypted plan, only ids are shown."""
-    task = job.task
-    if not job.repo.crypt.keys:
+    task = records.task
+    if not records.repo.crypt.keys:
         return task
-    if has_encrypted_plan(job):
+    if has_encrypted_plan(records):
         return Task(id=task.id, text=TITLE, depends_on=task.depends_on)
-    return replace(task, text=_without_quotes(job, task.text))
+    return replace(task, text=_without_quotes(records, task.text))
 
 
-def public_text(job: Job, text: str) -> str:
+def public_text(records: Records, text: str) -> str:
     """An agent's words as a commit may show them.
 
     An agent that was given an encrypted file, or changed one, may retell it in its own words,
     so all of its text is withheld. Otherwise quotes from encrypted files are masked.
     """
-    if not job.repo.crypt.keys:
+    if not records.repo.crypt.keys:
         return text
-    return WITHHELD if _used_encrypted_files(job) else _without_quotes(job, text)
+    return WITHHELD if _used_encrypted_files(records) else _without_quotes(records, text)
 
 
-def _without_quotes(job: Job, text: str) -> str:
-    base = job.dispatch.base or job.run.base
-    return sealing.without_private_quotes(job.repo, text, base, job.run.base)
+def _without_quotes(records: Records, text: str) -> str:
+    base = records.dispatch.base or records.run.base
+    return sealing.without_private_quotes(records.repo, text, base, records.run.base)
 
 
-def _used_encrypted_files(job: Job) -> bool:
-    repo, base, snapshot = job.repo, job.dispatch.base, job.dispatch.snapshot
-    documents = [document.path for document in job.background.documents]
-    if has_encrypted_plan(job) or repo.crypt.covered_in_checkout(documents):
+def _used_encrypted_files(records: Records) -> bool:
+    repo, base, snapshot = records.repo, records.dispatch.base, records.dispatch.snapshot
+    documents = [document.path for document in records.background.documents]
+    if has_encrypted_plan(records) or repo.crypt.covered_in_checkout(documents):
         return True
     if base is None or snapshot is None:
         return False

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from agentkit.core import layout
 from agentkit.engine.dispatch import gates
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.records import Records
 from agentkit.envelopes.formatter_settings import (
     BIOME,
     PRETTIER,
@@ -30,40 +30,40 @@ IGNORE_FILE = ".prettierignore"
 _IGNORES_OURS = re.compile(rb"^(\xef\xbb\xbf)?(\*\*/|/)?\.agentkit(/\*{0,2})?\s*$", re.M)
 
 
-def for_commit(job: Job, tree: str) -> dict[str, trees.File]:
+def for_commit(records: Records, tree: str) -> dict[str, trees.File]:
     """The settings files that a landing must add to the envelope folder."""
-    wanted = {f"{layout.ENVELOPES}/{file.name}": file for file in _needed(job, tree)}
+    wanted = {f"{layout.ENVELOPES}/{file.name}": file for file in _needed(records, tree)}
     return {
         path: trees.File(file.content)
         for path, file in wanted.items()
-        if job.repo.objects.resolve(f"{tree}:{path}") is None
+        if records.repo.objects.resolve(f"{tree}:{path}") is None
     }
 
 
-def protect(job: Job, place: Place, tree: str, folder: str) -> None:
+def protect(records: Records, place: Place, tree: str, folder: str) -> None:
     """Write the settings files into one of agentkit's folders, for a worker or a check."""
-    for file in _needed(job, tree):
+    for file in _needed(records, tree):
         path = supplies.own_folder(place.path, folder) / file.name
         if not os.path.lexists(path):
             write_atomically(path, file.content, 0o644)
 
 
-def protect_checks(job: Job, place: Place, commit: str) -> None:
+def protect_checks(records: Records, place: Place, commit: str) -> None:
     """The commit may be the first with a formatter, so its envelopes may lack the settings."""
-    protect(job, place, commit, layout.OUT)
+    protect(records, place, commit, layout.OUT)
     if (place.path / layout.ENVELOPES).is_dir():
-        protect(job, place, commit, layout.ENVELOPES)
+        protect(records, place, commit, layout.ENVELOPES)
 
 
 def with_ignore_line(
-    job: Job, parent: str, tree: str, inspection: gates.Inspection
+    records: Records, parent: str, tree: str, inspection: gates.Inspection
 ) -> tuple[str, gates.Inspection]:
     """Add `.agentkit/` to .prettierignore if the project's Prettier skips nested settings.
 
     That is a change to a file of the user's, so the result envelope lists it.
     """
-    repo = job.repo
-    commands = [_content(repo, tree, "package.json"), *map(os.fsencode, job.terms.checks)]
+    repo = records.repo
+    commands = [_content(repo, tree, "package.json"), *map(os.fsencode, records.terms.checks)]
     if not any(map(overrides_prettier_settings, commands)):
         return tree, inspection
     file = trees.read_file(repo, tree, IGNORE_FILE) or trees.File(b"")
@@ -71,17 +71,19 @@ def with_ignore_line(
         return tree, inspection
     content = with_line(file.content, f"/{layout.HOME}/")
     tree = trees.edited(repo, tree, {IGNORE_FILE: file._replace(content=content)})
-    whole = gates.inspect(repo, parent, tree, job.task, job.run.settings, job.context.masker)
+    whole = gates.inspect(
+        repo, parent, tree, records.task, records.run.settings, records.context.masker
+    )
     return tree, whole._replace(undeclared=inspection.undeclared)
 
 
-def _needed(job: Job, tree: str) -> list[SettingsFile]:
+def _needed(records: Records, tree: str) -> list[SettingsFile]:
     """The settings files for the formatters that this tree, or the task's checks, may use."""
-    repo = job.repo
+    repo = records.repo
     names = [os.fsdecode(name) for name in repo.objects.listing(trees.tree_of(repo, tree))]
     needed = []
     scripts = [os.fsdecode(_content(repo, tree, name)) for name in _TASK_FILES if name in names]
-    if "package.json" in names or _mentions("prettier", [*names, *job.terms.checks, *scripts]):
+    if "package.json" in names or _mentions("prettier", [*names, *records.terms.checks, *scripts]):
         needed.append(PRETTIER)
     sources = (name for name in (*_BIOME_FILES, "package.json") if name in names)
     text = b"".join(_content(repo, tree, name) for name in sources)

@@ -14,13 +14,13 @@ from agentkit.core.states import GIVEN_UP, FailureClass
 from agentkit.core.testfiles import is_test_file
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import snapshots
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import failed
+from agentkit.engine.dispatch.records import Records
 from agentkit.git import diffs, trees
 from agentkit.ledger.records import Dispatch, Entry
 
 
-class Held(NamedTuple):
+class HeldTask(NamedTuple):
     """A task whose tests await their implementation."""
 
     entry: Entry
@@ -41,69 +41,69 @@ class Split(NamedTuple):
     """For each held file that it edited, the id of the task that holds the file."""
 
 
-def others(job: Job) -> list[Held]:
+def of_other_tasks(records: Records) -> list[HeldTask]:
     """The run's other tasks that await their implementation, in plan order."""
-    ledger = job.context.ledger
+    ledger = records.ledger
     found = []
-    for name in job.context.awaiting.copy() - {job.task.id}:
-        entry = ledger.entry(job.run.id, name)
+    for name in records.context.awaiting.tasks.copy() - {records.task.id}:
+        entry = ledger.entry(records.run.id, name)
         dispatch = ledger.red_tests(entry)
         if dispatch and not dispatch.move:
-            found.append(Held(entry, dispatch, _changes(job, dispatch)))
+            found.append(HeldTask(entry, dispatch, _changes(records, dispatch)))
     return sorted(found, key=lambda held: held.entry.position)
 
 
-def owners(job: Job) -> dict[str, str]:
+def owners(records: Records) -> dict[str, str]:
     """For each held file, the id of the task that holds it."""
-    return {path: held.entry.task.id for held in others(job) for path in held.paths}
+    return {path: held.entry.task.id for held in of_other_tasks(records) for path in held.paths}
 
 
-def changed_paths(job: Job, dispatch: Dispatch) -> tuple[str, ...]:
-    return tuple(change.path for change in _changes(job, dispatch))
+def changed_paths(records: Records, dispatch: Dispatch) -> tuple[str, ...]:
+    return tuple(change.path for change in _changes(records, dispatch))
 
 
-def is_writing_failing_tests(job: Job) -> bool:
+def is_writing_failing_tests(records: Records) -> bool:
     """Whether the worker expects the checks to fail, and has changed nothing but tests."""
-    if not job.dispatch.expect_fail:
+    if not records.dispatch.expect_fail:
         return False
-    paths = changed_paths(job, job.dispatch)
+    paths = changed_paths(records, records.dispatch)
     return bool(paths) and all(map(is_test_file, paths))
 
 
-def is_likely_red(job: Job) -> bool:
+def is_likely_red(records: Records) -> bool:
     """Whether the task's tests are held already, or are expected to fail."""
-    return bool(job.dispatch.red) or is_writing_failing_tests(job)
+    return bool(records.dispatch.red) or is_writing_failing_tests(records)
 
 
-def add_to(job: Job, commit: str, tasks: Sequence[Held]) -> tuple[str, list[Held]]:
+def add_to(records: Records, commit: str, tasks: Sequence[HeldTask]) -> tuple[str, list[HeldTask]]:
     """A commit with these tasks' tests on top of `commit`, and the tasks that it includes.
 
     Tests that conflict with the commit are left out. Their task's last turn resolves that.
     """
     included = []
     for held in tasks:
-        merge = replay(job, held.dispatch, commit)
+        merge = replay(records, held.dispatch, commit)
         if held.paths and not merge.conflicts:
             subject = f"{held.entry.task.id} (awaits its implementation)"
-            commit = trees.private_commit(job.repo, merge.tree, commit, subject)
+            commit = trees.private_commit(records.repo, merge.tree, commit, subject)
             included.append(held)
     return commit, included
 
 
-def split(job: Job, parent: str, along: Collection[str] = ()) -> Split:
+def split(records: Records, parent: str, along: Collection[str] = ()) -> Split:
     """Merge the task's own change with `parent`, and with the held files in `along`."""
-    held = owners(job)
-    edits = _edits(job, parent, held) if held else {}
+    held = owners(records)
+    edits = _edits(records, parent, held) if held else {}
     onto = parent
     if along:
-        with_all, _ = add_to(job, parent, others(job))
-        tree = trees.restored(job.repo, parent, list(along), source=with_all)
-        onto = trees.private_commit(job.repo, tree, parent, "held tests")
-    own = _without(job, {path for path in edits if path not in along})
-    return Split(replay(job, own, onto), edits)
+        with_all, _ = add_to(records, parent, of_other_tasks(records))
+        tree = trees.restored(records.repo, parent, list(along), source=with_all)
+        onto = trees.private_commit(records.repo, tree, parent, "held tests")
+    own = _without(records, {path for path in edits if path not in along})
+    return Split(replay(records, own, onto), edits)
 
 
-def hand_over(job: Job, edits: dict[str, str]) -> None:
+def hand_over(records: Records, edits: dict[str, str]) -> None:
     """Move these edits from the task's snapshot to those of the tasks that hold the files.
 
     The caller has the target's lock, so no held task can land with its old tests meanwhile.
@@ -111,107 +111,110 @@ def hand_over(job: Job, edits: dict[str, str]) -> None:
     """
     if not edits:
         return
-    ledger, tip = job.context.ledger, job.context.target.tip()
+    ledger, tip = records.ledger, records.context.target.tip()
     keys = []
     for name in dict.fromkeys(edits.values()):
         paths = [path for path, owner in edits.items() if owner == name]
-        keys.append(_give(job, name, paths, tip))
-    own = _without(job, edits)
+        keys.append(_give(records, name, paths, tip))
+    own = _without(records, edits)
     assert own.snapshot is not None
     with ledger.transaction():
-        save_keeping_approval(job, trees.tree_of(job.repo, own.snapshot), own.base)
-        job.update(handed_to=tuple(dict.fromkeys((*job.dispatch.handed_to, *keys))))
+        save_keeping_approval(records, trees.tree_of(records.repo, own.snapshot), own.base)
+        records.update(handed_to=tuple(dict.fromkeys((*records.dispatch.handed_to, *keys))))
 
 
-def receivers(job: Job) -> list[Entry]:
+def receivers(records: Records) -> list[Entry]:
     """The tasks that were given this task's edits to their tests, and have not dropped them."""
-    ledger = job.context.ledger
-    entries = (ledger.current(job.run.target, job.run.scope, key) for key in job.dispatch.handed_to)
+    ledger = records.ledger
+    entries = (
+        ledger.current(records.run.target, records.run.scope, key)
+        for key in records.dispatch.handed_to
+    )
     return [entry for entry in entries if entry and entry.reason not in GIVEN_UP]
 
 
-def save_keeping_approval(job: Job, tree: str, base: str | None) -> None:
+def save_keeping_approval(records: Records, tree: str, base: str | None) -> None:
     """Save work that was only rearranged. A reviewer has read all of it, so is not asked again."""
-    opinion = job.dispatch.opinion
-    was_approved = opinion is not None and opinion.snapshot == job.dispatch.snapshot
-    snapshots.save(job, tree, base)
+    opinion = records.dispatch.opinion
+    was_approved = opinion is not None and opinion.snapshot == records.dispatch.snapshot
+    snapshots.save_snapshot(records, tree, base)
     if opinion and was_approved:
-        job.update(opinion=replace(opinion, snapshot=job.dispatch.snapshot))
+        records.update(opinion=replace(opinion, snapshot=records.dispatch.snapshot))
 
 
-def _edits(job: Job, parent: str, held: dict[str, str]) -> dict[str, str]:
+def _edits(records: Records, parent: str, held: dict[str, str]) -> dict[str, str]:
     """Which of the task's changed files go to held tasks.
 
     Held tests may be in a file that the target has too. An edit to another part of that file stays
     the task's own, since its checks may need it, unless the task is to be held as well.
     """
-    base, snapshot = job.dispatch.base, job.dispatch.snapshot
-    assert base is not None
-    assert snapshot is not None
-    takes_whole_files = is_writing_failing_tests(job)
+    base, snapshot = records.base_and_snapshot()
+    takes_whole_files = is_writing_failing_tests(records)
     edits: dict[str, str] = {}
     shared = []
-    for change in diffs.changes(job.repo, base, snapshot):
+    for change in diffs.changes(records.repo, base, snapshot):
         path = change.source if change.status == "R" and change.source else change.path
         if path not in held:
             continue
         was_given = change.status not in "AC"
-        if takes_whole_files or (was_given and not trees.entries(job.repo, parent, path)):
+        if takes_whole_files or (was_given and not trees.entries(records.repo, parent, path)):
             edits |= dict.fromkeys((path, change.path), held[path])
         elif was_given:
             shared.append(path)
     if shared:
-        conflicts = replay(job, _without(job, edits), parent).conflicts
+        conflicts = replay(records, _without(records, edits), parent).conflicts
         edits |= {path: held[path] for path in shared if path in conflicts}
     return edits
 
 
-def _give(job: Job, name: str, paths: list[str], tip: str) -> str:
+def _give(records: Records, name: str, paths: list[str], tip: str) -> str:
     """Add the task's edits to these paths to a held task's snapshot. Returns that task's key."""
-    repo, ledger = job.repo, job.context.ledger
-    base, snapshot = job.dispatch.base, job.dispatch.snapshot
-    assert base is not None
-    assert snapshot is not None
+    repo, ledger = records.repo, records.ledger
+    base, snapshot = records.base_and_snapshot()
     edited = trees.restored(repo, base, paths, source=snapshot)
-    edit = trees.private_commit(repo, edited, base, f"{job.task.id}: edits to the tests of {name}")
+    edit = trees.private_commit(
+        repo, edited, base, f"{records.task.id}: edits to the tests of {name}"
+    )
     conflict = failed(FailureClass.CONFLICT, f"it conflicts with {name} in {listed(paths)}")
     with ledger.transaction():  # `send` and `discard` come before this, or see its result
-        entry = ledger.entry(job.run.id, name)
+        entry = ledger.entry(records.run.id, name)
         dispatch = ledger.red_tests(entry)
         if dispatch is None or dispatch.move:
             raise conflict
         dispatch = snapshots.with_users_commits(repo, ledger, dispatch, tip)
-        on_tip = replay(job, dispatch, tip)
+        on_tip = replay(records, dispatch, tip)
         tests = trees.private_commit(repo, on_tip.tree, tip, name)
         merge = trees.replay(repo, base, edit, tests)
         if on_tip.conflicts or merge.conflicts:
             raise conflict
-        receiver = Job(job.context, entry, dispatch, ())
+        receiver = Records(records.context, entry, dispatch)
         save_keeping_approval(receiver, merge.tree, tip)
         receiver.update(tip=tip)
-    job.warn(f"its edits to {listed(paths)} land with {name}, which wrote those tests")
+    records.warn(f"its edits to {listed(paths)} land with {name}, which wrote those tests")
     return entry.task.key
 
 
-def _without(job: Job, paths: Collection[str]) -> Dispatch:
+def _without(records: Records, paths: Collection[str]) -> Dispatch:
     """The task's dispatch, with a snapshot that leaves these paths as they were."""
-    dispatch = job.dispatch
+    dispatch = records.dispatch
     if not paths:
         return dispatch
     assert dispatch.base is not None
     assert dispatch.snapshot is not None
-    tree = trees.restored(job.repo, dispatch.snapshot, list(paths), source=dispatch.base)
-    return replace(dispatch, snapshot=trees.private_commit(job.repo, tree, dispatch.base, "own"))
+    tree = trees.restored(records.repo, dispatch.snapshot, list(paths), source=dispatch.base)
+    return replace(
+        dispatch, snapshot=trees.private_commit(records.repo, tree, dispatch.base, "own")
+    )
 
 
-def _changes(job: Job, work: Dispatch) -> tuple[Change, ...]:
+def _changes(records: Records, work: Dispatch) -> tuple[Change, ...]:
     if work.base is None or work.snapshot is None:
         return ()
-    return diffs.changes(job.repo, work.base, work.snapshot, renames=False)
+    return diffs.changes(records.repo, work.base, work.snapshot, renames=False)
 
 
-def replay(job: Job, work: Dispatch, onto: str) -> trees.Merge:
+def replay(records: Records, work: Dispatch, onto: str) -> trees.Merge:
     """Apply a dispatch's change to a commit."""
     assert work.base is not None
     assert work.snapshot is not None
-    return trees.replay(job.repo, work.base, work.snapshot, onto)
+    return trees.replay(records.repo, work.base, work.snapshot, onto)

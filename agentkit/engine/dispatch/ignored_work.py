@@ -1,7 +1,7 @@
 """New source files that git ignores and the task does not declare: kept on a ref, never landed."""
 
 from agentkit.core.units import listed
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.records import Records
 from agentkit.git import diffs, trees
 from agentkit.git.repository import Repository
 from agentkit.git.slots import capture
@@ -14,42 +14,42 @@ REFS = f"{SNAPSHOTS}ignored/"
 _MOST_NAMED = 20
 
 
-def keep(job: Job, slot: Slot, taken: Capture) -> None:
+def keep(records: Records, slot: Slot, taken: Capture) -> None:
     """Put the slot's ignored source files on a ref that outlives the landing, and name them."""
     for warning in taken.ignored.warnings():
-        job.warn(warning)
-    paths, base = list(taken.ignored.source), job.dispatch.base
+        records.warn(warning)
+    paths, base = list(taken.ignored.source), records.dispatch.base
     if not paths or base is None:
         return
     tree = capture.files_added_to(slot.worktree, base, paths)
-    ref = REFS + job.dispatch.id
-    message = f"{job.task.id}: files that git ignores"
-    job.repo.set_ref(ref, trees.private_commit(job.repo, tree, base, message))
-    job.warn(
-        f"attempt {job.dispatch.attempt} wrote {listed(paths, _MOST_NAMED)}, which git ignores "
+    ref = REFS + records.dispatch.id
+    message = f"{records.task.id}: files that git ignores"
+    records.repo.set_ref(ref, trees.private_commit(records.repo, tree, base, message))
+    records.warn(
+        f"attempt {records.dispatch.attempt} wrote {listed(paths, _MOST_NAMED)}, which git ignores "
         f"and the task does not declare; left out of its change, and kept on {ref}"
     )
 
 
-def restore(job: Job, slot: Slot) -> None:
+def restore(records: Records, slot: Slot) -> None:
     """Put the task's latest kept files back into a slot that was reset, and tell the worker."""
-    commit = _latest(job)
+    commit = _latest(records)
     if commit is None:
         return
-    paths = _paths(job.repo, commit)
+    paths = _paths(records.repo, commit)
     slot.worktree.write_missing(commit, paths)
     note = (
         f"Git ignores these files from your earlier work: {listed(paths, _MOST_NAMED)}. They are "
         "in your worktree, but checks do not see them and they do not land. If the task needs one, "
         "run `git add -f` on it, or correct the ignore rule."
     )
-    if note not in job.dispatch.history:
-        job.update(history=(note, *job.dispatch.history))
+    if note not in records.dispatch.history:
+        records.update(history=(note, *records.dispatch.history))
 
 
-def kept_paths(job: Job) -> list[str]:
-    commit = _latest(job)
-    return _paths(job.repo, commit) if commit else []
+def kept_paths(records: Records) -> list[str]:
+    commit = _latest(records)
+    return _paths(records.repo, commit) if commit else []
 
 
 def drop_recovered(repo: Repository) -> None:
@@ -63,10 +63,10 @@ def drop_recovered(repo: Repository) -> None:
             repo.delete_refs([ref])
 
 
-def _latest(job: Job) -> str | None:
-    dispatch = job.dispatch
+def _latest(records: Records) -> str | None:
+    dispatch = records.dispatch
     for name in filter(None, (dispatch.id, dispatch.earlier)):
-        commit = job.repo.objects.resolve(REFS + name)
+        commit = records.repo.objects.resolve(REFS + name)
         if commit:
             return commit
     return None

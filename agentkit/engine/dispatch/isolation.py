@@ -1,125 +1,120 @@
-"""Workers share the user's refs, stash and git settings. What did one do besides editing files?"""
+"""Find out what a worker did besides editing files: to the target, to branches, to git's config.
+
+Workers share the user's refs and git settings.
+"""
+
+from typing import NamedTuple
 
 from agentkit.core.states import Failure, FailureClass
-from agentkit.core.units import listed
-from agentkit.engine.dispatch import snapshots
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch import snapshots, users_stash
 from agentkit.engine.dispatch.outcomes import Failed, held
-from agentkit.git import diffs, history, stash
+from agentkit.engine.dispatch.records import Records
+from agentkit.git import history
 from agentkit.git.history import WORKER_NAME
 from agentkit.hosts.slots.slot import Slot
 
-_STASH_ENTRIES_COMPARED = 10
+
+class _UncheckedCommit(NamedTuple):
+    failure: Failure
+    is_this_tasks: bool
 
 
-def inspect_turn(job: Job, slot: Slot) -> Failure | None:
-    if own := slot.worktree.own_commits():
-        job.update(own_commits=tuple(dict.fromkeys((*job.dispatch.own_commits, *own))))
-    _record_tampering(job, slot)
-    if own:
-        _withdraw_branches(job, slot)
-    return own_breach(job)
+def inspect_turn(records: Records, slot: Slot) -> Failure | None:
+    """Record what the worker did to git during a turn. Returns a failure if it did harm."""
+    own_commits = slot.worktree.own_commits()
+    if own_commits:
+        known = records.dispatch.own_commits
+        records.update(own_commits=tuple(dict.fromkeys((*known, *own_commits))))
+    _record_tampering(records, slot)
+    if own_commits:
+        _delete_workers_branches(records, slot)
+    return own_violation(records)
 
 
-def own_breach(job: Job) -> Failure | None:
-    """What this task's worker has done to the stash or the target."""
-    breach, is_ours = _breach(job, job.repo.tip(job.run.target))
-    return _stash_trouble(job) or (breach if is_ours else None)
+def own_violation(records: Records) -> Failure | None:
+    """Return a failure if this task's worker has misused the stash or committed on the target."""
+    unchecked = _find_unchecked_commit(records, records.repo.tip(records.run.target))
+    stash_failure = users_stash.misuse(records)
+    if stash_failure:
+        return stash_failure
+    if unchecked and unchecked.is_this_tasks:
+        return unchecked.failure
+    return None
 
 
-def require_clean_target(job: Job, tip: str) -> None:
-    """Nothing lands on top of a commit that a worker put on the target unchecked."""
-    breach, is_ours = _breach(job, tip)
-    if breach:
-        raise Failed(breach) if is_ours else held("isolation", breach.message)
+def require_clean_target(records: Records, tip: str) -> None:
+    """Fail or hold the task if a worker has put an unchecked commit on the target."""
+    unchecked = _find_unchecked_commit(records, tip)
+    if unchecked is None:
+        return
+    if unchecked.is_this_tasks:
+        raise Failed(unchecked.failure)
+    raise held("isolation", unchecked.failure.message)
 
 
-def _breach(job: Job, tip: str | None) -> tuple[Failure | None, bool]:
-    """A worker's commit on the target, and whether it is this task's. Pauses the run."""
-    context = job.context
-    if tip is None or tip == context.vetted:
-        return None, False
-    for commit in history.commits(job.repo, "--ignore-missing", tip, f"^{context.vetted}"):
+def _find_unchecked_commit(records: Records, tip: str | None) -> _UncheckedCommit | None:
+    """Look for a worker's commit among the target's new commits. Pauses the run if there is one."""
+    context, guard = records.context, records.context.target_guard
+    if tip is None or tip == guard.vetted_tip:
+        return None
+    for commit in history.commits(records.repo, "--ignore-missing", tip, f"^{guard.vetted_tip}"):
         worker = commit.committer.removeprefix(f"{WORKER_NAME} ")
-        ours = worker in job.entry.dispatches or commit.id in job.dispatch.own_commits
-        if ours or (worker != commit.committer and context.ledger.dispatch_if_known(worker)):
-            message = f"a worker put its own commit {commit.id[:12]} on {job.run.target}, unchecked"
+        is_ours = worker in records.entry.dispatches or commit.id in records.dispatch.own_commits
+        if is_ours or (worker != commit.committer and records.ledger.dispatch_if_known(worker)):
+            target = records.run.target
+            message = f"a worker put its own commit {commit.id[:12]} on {target}, unchecked"
             hint = "look at that commit, and keep or remove it"
             context.pause(f"{message}; {hint}, then start a new run")
-            return Failure(FailureClass.ISOLATION, message, hint=hint), ours
-        context.arrived.update(set(commit.dispatches) - {e.dispatch for e in context.landed})
-    context.vetted = tip
-    return None, False
+            return _UncheckedCommit(Failure(FailureClass.ISOLATION, message, hint=hint), is_ours)
+        landed_here = {entry.dispatch for entry in context.history.landed}
+        guard.foreign_dispatches.update(set(commit.dispatches) - landed_here)
+    guard.vetted_tip = tip
+    return None
 
 
-def _record_tampering(job: Job, slot: Slot) -> None:
-    """The reasons are DoFlow's. Neither stops a landing: only the checked tree can land."""
-    found = {}
-    if branch := slot.worktree.branch():
-        found["branch-moved"] = f"the worker checked out the branch {branch}"
-    if job.dispatch.config not in (None, slot.worktree.config_digest()):
-        found["outside-write"] = "git's config changed while the worker ran; look at .git/config"
-    for message in found.values():
-        job.warn(message)
-    reasons = set(found)
-    if _user_lost_work(job):
+def _record_tampering(records: Records, slot: Slot) -> None:
+    """Note a changed branch or config for the envelope, under DoFlow's names for these.
+
+    Neither stops a landing, since only the checked tree can land.
+    """
+    reasons = set()
+    branch = slot.worktree.branch()
+    if branch:
+        reasons.add("branch-moved")
+        records.warn(f"the worker checked out the branch {branch}")
+    if records.dispatch.config not in (None, slot.worktree.config_digest()):
+        reasons.add("outside-write")
+        records.warn("git's config changed while the worker ran; look at .git/config")
+    if _user_lost_work(records):
         reasons.add("outside-write")
     if reasons:
-        job.update(tampered=tuple(sorted({*job.dispatch.tampered, *reasons})))
+        records.update(tampered=tuple(sorted({*records.dispatch.tampered, *reasons})))
 
 
-def _user_lost_work(job: Job) -> bool:
+def _user_lost_work(records: Records) -> bool:
     """Whether some of the user's own work went missing during this dispatch, whoever did it."""
-    work = job.dispatch.snapshot if job.run.mode.lands else None  # a review has the user's files
-    return job.context.user_work.last_loss(work) > job.dispatch.started
+    dispatch = records.dispatch
+    work = dispatch.snapshot if records.run.mode.lands else None  # a review has the user's files
+    return records.context.user_work.last_loss(work) > dispatch.started
 
 
-def _withdraw_branches(job: Job, slot: Slot) -> None:
-    """A worker's commits pass no gate, and `git push --all` would publish its branches."""
-    for ref, commit in job.repo.refs("refs/heads").items():
+def _delete_workers_branches(records: Records, slot: Slot) -> None:
+    """Move the branches that the worker created to private refs.
+
+    Its commits pass no gate, and `git push --all` would publish them.
+    """
+    repo, dispatch = records.repo, records.dispatch
+    for ref, commit in repo.refs("refs/heads").items():
         name = ref.removeprefix("refs/heads/")
-        if commit not in job.dispatch.own_commits or name == job.run.target:
+        if commit not in dispatch.own_commits or name == records.run.target:
             continue
-        if history.creator(job.repo, ref) != f"{WORKER_NAME} {job.dispatch.id}":
-            job.warn(f"the worker committed on your branch {name}")
+        if history.creator(repo, ref) != f"{WORKER_NAME} {dispatch.id}":
+            records.warn(f"the worker committed on your branch {name}")
             continue
-        snapshots.set_aside(job, commit)
+        snapshots.set_aside(records, commit)
         if slot.worktree.branch() == name:
             slot.worktree.detach(commit)
-        if not job.repo.swap_branch(name, commit, None):
-            job.warn(f"the worker's branch {name} stays, since it has just been changed or locked")
-
-
-def _stash_trouble(job: Job) -> Failure | None:
-    before, present = job.dispatch.stash, stash.entries(job.repo)
-    lost = []
-    for entry in (entry for entry in before if entry not in present):
-        if stash.is_back_with_user(job.repo, entry, [e for e in present if e not in before]):
-            continue
-        lost.append(entry)
-        restore = stash.restore_command(entry)
-        job.warn(f"an entry left your stash while the worker ran; to restore it: {restore}")
-    for entry in (entry for entry in present if entry not in before):
-        if (
-            history.commits(job.repo, "-1", entry)[0].committer
-            == f"{WORKER_NAME} {job.dispatch.id}"
-        ):
-            message = f"the worker left part of its work in your stash, as {entry[:12]}"
-            return Failure(FailureClass.ISOLATION, message, hint="see `git stash list`")
-    base, snapshot = job.dispatch.given or job.dispatch.base, job.dispatch.snapshot
-    if not before or not base or not snapshot:
-        return None
-    work = {c.path: c.blob for c in diffs.changes(job.repo, base, snapshot, renames=False)}
-    kept = [entry for entry in before[:_STASH_ENTRIES_COMPARED] if entry in present]
-    for entry in (*lost, *kept):
-        stashed = stash.files(job.repo, entry)
-        shared = sorted(stashed.keys() & work.keys())
-        taken = [path for path in shared if stashed[path] == work[path]]
-        if entry in lost and not taken:  # the worker may have popped it, and edited further
-            taken = [
-                path for path in shared if stash.was_taken(job.repo, entry, path, base, snapshot)
-            ]
-        if taken:
-            message = f"the worker took in your stashed changes to {listed(taken)}"
-            return Failure(FailureClass.ISOLATION, message, hint="see `git stash list`")
-    return None
+        if not repo.swap_branch(name, commit, None):
+            records.warn(
+                f"the worker's branch {name} stays, since it has just been changed or locked"
+            )

@@ -1,11 +1,11 @@
-"""The ways in which a dispatch leaves the pipeline short of landing."""
+"""The two exceptions by which a dispatch leaves the pipeline before it lands."""
 
 from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.ledger.records import Rest
 
 
 class Failed(Exception):
-    """The attempt is over."""
+    """The attempt has failed. The task may get another one."""
 
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
@@ -17,7 +17,7 @@ class WaitsForHeldTests(Failed):
 
 
 class Parked(Exception):
-    """The dispatch rests in some state, and can go on from its step later."""
+    """The dispatch stops for now, in the given state. It can continue from its step later."""
 
     def __init__(self, state: TaskState, reason: str | None, message: str | None) -> None:
         super().__init__(message)
@@ -25,7 +25,12 @@ class Parked(Exception):
         self.reason = reason
         self.message = message
 
-    def rest(self) -> Rest:
+    @classmethod
+    def from_rest(cls, rest: Rest) -> "Parked":
+        return cls(rest.state, rest.reason, rest.message)
+
+    def as_rest(self) -> Rest:
+        """Return the form that the ledger stores."""
         return Rest(state=self.state, reason=self.reason, message=self.message)
 
 
@@ -34,4 +39,5 @@ def failed(kind: FailureClass, message: str, output: str = "", hint: str | None 
 
 
 def held(reason: str, message: str) -> Parked:
+    """Return the exception that holds the task until the user decides."""
     return Parked(TaskState.HELD, reason, message)

@@ -4,34 +4,38 @@ from agentkit.core.secrets.scan import Marker
 from agentkit.core.states import SECRET_MARKER, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.dispatch.gates import REMOVE_THE_SECRET, Inspection
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import failed, held
+from agentkit.engine.dispatch.records import Records
 
 
-def added_by_workers(job: Job, inspection: Inspection) -> list[Marker]:
+def added_by_workers(records: Records, inspection: Inspection) -> list[Marker]:
     """The change's new markers, except those that the user committed on the task's branch."""
     if not inspection.secret_markers:
         return []
-    dispatches = filter(None, map(job.context.ledger.dispatch_if_known, job.entry.dispatches))
+    dispatches = filter(None, map(records.ledger.dispatch_if_known, records.entry.dispatches))
     users = {digest for dispatch in dispatches for digest in dispatch.users_markers}
     return [marker for marker in inspection.secret_markers if marker.digest not in users]
 
 
-def unapproved(job: Job, inspection: Inspection) -> list[Marker]:
-    approved = job.dispatch.approved_markers
-    return [marker for marker in added_by_workers(job, inspection) if marker.digest not in approved]
+def unapproved(records: Records, inspection: Inspection) -> list[Marker]:
+    approved = records.dispatch.approved_markers
+    return [
+        marker for marker in added_by_workers(records, inspection) if marker.digest not in approved
+    ]
 
 
-def require_approval(job: Job, inspection: Inspection) -> None:
-    markers = unapproved(job, inspection)
+def require_approval(records: Records, inspection: Inspection) -> None:
+    markers = unapproved(records, inspection)
     if markers:
-        job.update(reported_markers=tuple(marker.digest for marker in inspection.secret_markers))
-        command = f"git show {(job.dispatch.snapshot or '')[:12]}"
+        records.update(
+            reported_markers=tuple(marker.digest for marker in inspection.secret_markers)
+        )
+        command = f"git show {(records.dispatch.snapshot or '')[:12]}"
         message = f"{_describe(markers)}; check with `{command}` whether the value is harmless"
         raise held(SECRET_MARKER, message)
 
 
-def refuse(inspection: Inspection) -> None:
+def require_none(inspection: Inspection) -> None:
     """For work in the user's checkout. It cannot be held, and their commit would obey a marker."""
     if inspection.secret_markers:
         hint = "the change is in your checkout: remove the secret, or keep it if it is harmless"

@@ -1,15 +1,15 @@
-"""Where work lives until it lands: a snapshot on a private ref, and a branch once it rests."""
+"""Save work until it lands: as a snapshot on a private ref, and on a branch if the task stops."""
 
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 
 from agentkit.core.ignored import Declared
-from agentkit.core.kinds import Mode
 from agentkit.core.secrets.markers import marker_digest
 from agentkit.core.secrets.masker import Masker
 from agentkit.engine.dispatch import confidential, gates, secret_markers
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.gates import Inspection
+from agentkit.engine.dispatch.records import Records
 from agentkit.git import diffs, sealing, trees
 from agentkit.git.checkout.target import Target
 from agentkit.git.command import GitError
@@ -21,124 +21,161 @@ from agentkit.ledger.records import SNAPSHOTS, Dispatch
 
 
 def branch_name(dispatch_id: str, title: str, masker: Masker) -> str:
-    slug = "-".join(re.findall(r"[a-z0-9]+", masker.mask(title).lower()))[:40].strip("-")
-    return f"agentkit/{dispatch_id.removeprefix('d-').replace('.', '-')}-{slug or 'task'}"
+    words = re.findall(r"[a-z0-9]+", masker.mask(title).lower())
+    slug = "-".join(words)[:40].strip("-") or "task"
+    return f"agentkit/{dispatch_id.removeprefix('d-').replace('.', '-')}-{slug}"
 
 
-def declared(job: Job) -> Declared | None:
-    """What the task says about its files. None for a worker that only reads."""
-    return None if job.run.mode.is_read_only else Declared(job.task.files, job.task.mentions)
+def declared_files(records: Records) -> Declared | None:
+    """Return the files that the task names. None for a worker that only reads."""
+    if records.run.mode.is_read_only:
+        return None
+    return Declared(records.task.files, records.task.mentions)
 
 
-def snapshot(job: Job, slot: Slot) -> Capture:
-    """Put whatever is in the slot on the dispatch's ref."""
-    slot.declare(declared(job))
-    capture = slot.capture(without=job.context.bookkeeping)
+def take_snapshot(records: Records, slot: Slot) -> Capture:
+    """Save the slot's files as the dispatch's snapshot, if they have changed."""
+    slot.declare(declared_files(records))
+    capture = slot.capture(without=records.context.bookkeeping)
     if capture.tree != slot.record.saved:
-        save(job, capture.tree)
+        save_snapshot(records, capture.tree)
         slot.mark_saved(capture.tree)
     return capture
 
 
-def save(job: Job, tree: str, base: str | None = None) -> None:
-    """The only parent is the base: a secret in a commit of the worker's own is left behind."""
-    base = base or job.dispatch.base
+def save_snapshot(records: Records, tree: str, base: str | None = None) -> None:
+    """Commit `tree` on the base, and make that the dispatch's snapshot.
+
+    The worker's own commits are left out, because they may hold a secret that it later removed.
+    """
+    repo = records.repo
+    base = base or records.dispatch.base
     if base:
-        tree = sealing.seal(job.repo, base, tree).tree
-    message = f"{job.task.id}: {job.context.clean(confidential.public_task(job).title)[:200]}"
-    commit = trees.private_commit(job.repo, tree, base, message)
-    job.repo.set_ref(SNAPSHOTS + job.dispatch.id, commit)
-    job.update(base=base, snapshot=commit)
+        tree = sealing.seal(repo, base, tree).tree
+    title = records.context.clean(confidential.public_task(records).title)[:200]
+    commit = trees.private_commit(repo, tree, base, f"{records.task.id}: {title}")
+    repo.set_ref(SNAPSHOTS + records.dispatch.id, commit)
+    records.update(base=base, snapshot=commit)
 
 
-def set_aside(job: Job, commit: str) -> str:
-    """Keep work that a snapshot cannot hold."""
-    ref = f"{SNAPSHOTS}aside/{job.dispatch.id}/{commit[:12]}"
-    repo, base = job.repo, job.dispatch.base
+def set_aside(records: Records, commit: str) -> str:
+    """Keep a commit that is not part of the snapshot on a ref of its own, and return that ref."""
+    ref = f"{SNAPSHOTS}aside/{records.dispatch.id}/{commit[:12]}"
+    repo, base = records.repo, records.dispatch.base
     if base and sealing.has_plaintext(repo, base, commit):
         tree = sealing.seal(repo, base, trees.tree_of(repo, commit)).tree
-        commit = trees.private_commit(repo, tree, base, f"{job.task.id}: the worker's commits")
-    job.repo.set_ref(ref, commit)
+        commit = trees.private_commit(repo, tree, base, f"{records.task.id}: the worker's commits")
+    repo.set_ref(ref, commit)
     return ref
 
 
-def shelve(job: Job) -> str | None:
-    """Give resting work its branch, and name the ref that has it. None if there is no work."""
-    repo, dispatch = job.repo, job.dispatch
+def put_on_branch(records: Records) -> str | None:
+    """Give the work of a task that stops a branch, where that is safe.
+
+    Returns the branch or the private ref that has the work, or None if there is no work.
+    """
+    repo, dispatch = records.repo, records.dispatch
+    private_ref = SNAPSHOTS + dispatch.id
     if not dispatch.base or not dispatch.snapshot:
-        return job.entry.branch
-    if not job.run.mode.lands:
+        return records.entry.branch
+    if not records.run.mode.lands:
         # The user's uncommitted files are in the snapshot, and must not get onto a branch.
-        has_changes = trees.tree_of(repo, dispatch.snapshot) != dispatch.given
-        is_only_copy = job.run.mode is Mode.REVIEW and dispatch.given and has_changes
-        return SNAPSHOTS + dispatch.id if is_only_copy else None
-    settings, masker = job.run.settings, job.context.masker
-    work = gates.inspect(repo, dispatch.base, dispatch.snapshot, job.task, settings, masker)
+        # If a read-only worker edited files all the same, the snapshot has the only copy.
+        if dispatch.given and trees.tree_of(repo, dispatch.snapshot) != dispatch.given:
+            return private_ref
+        return None
+    work = _inspect(records, dispatch.base, dispatch.snapshot)
     if not work.changes:
-        return job.entry.branch
-    title = confidential.public_task(job).title
-    name = dispatch.branch or branch_name(dispatch.id, title, job.context.masker)
-    has_secret = bool(work.leaks or secret_markers.added_by_workers(job, work))
-    if dispatch.tip and dispatch.tip != dispatch.base:  # a parent's or a held task's work is below
-        below = gates.inspect(repo, dispatch.tip, dispatch.base, job.task, settings, masker)
-        has_secret = has_secret or below.has_secret
-    now = repo.tip(name)
-    if has_secret or (now and not _is_ours(repo, name, now, dispatch)):
-        return SNAPSHOTS + dispatch.id  # `git push --all` would publish a branch
-    job.update(branch=name, branch_at=now, branch_to=dispatch.snapshot)
-    if not repo.swap_branch(name, now, dispatch.snapshot):
-        return SNAPSHOTS + dispatch.id
-    job.update(branch_at=dispatch.snapshot)
+        return records.entry.branch
+    if _has_secret(records, work):
+        return private_ref  # `git push --all` would publish a branch
+    title = confidential.public_task(records).title
+    name = dispatch.branch or branch_name(dispatch.id, title, records.context.masker)
+    old_tip = repo.tip(name)
+    if old_tip and not _is_ours(repo, name, old_tip, dispatch):
+        return private_ref
+    records.update(branch=name, branch_at=old_tip, branch_to=dispatch.snapshot)
+    if not repo.swap_branch(name, old_tip, dispatch.snapshot):
+        return private_ref
+    records.update(branch_at=dispatch.snapshot)
     if dispatch.earlier:
-        withdraw_branches(repo, [job.context.ledger.dispatch(dispatch.earlier)])
+        delete_branches(repo, [records.ledger.dispatch(dispatch.earlier)])
     return name
 
 
+def _inspect(records: Records, old: str, new: str) -> Inspection:
+    settings, masker = records.run.settings, records.context.masker
+    return gates.inspect(records.repo, old, new, records.task, settings, masker)
+
+
+def _has_secret(records: Records, work: Inspection) -> bool:
+    """Whether the work has a secret, or the parent's or held tasks' work that it builds on does."""
+    if work.leaks or secret_markers.added_by_workers(records, work):
+        return True
+    tip, base = records.dispatch.tip, records.dispatch.base
+    if tip and base and tip != base:
+        return _inspect(records, tip, base).has_secret
+    return False
+
+
+def take_users_commits(records: Records, tip: str) -> None:
+    """Add to the snapshot what the user has committed on the dispatch's branch."""
+    records.dispatch = with_users_commits(records.repo, records.ledger, records.dispatch, tip)
+
+
 def with_users_commits(repo: Repository, ledger: Ledger, dispatch: Dispatch, tip: str) -> Dispatch:
-    """Take in what the user has committed on the dispatch's branch since it was shelved."""
-    now = repo.tip(dispatch.branch) if dispatch.branch else None
-    if now is None or now in _own_commits(dispatch):
+    """Like `take_users_commits`, for any dispatch. Returns its updated record."""
+    branch_tip = repo.tip(dispatch.branch) if dispatch.branch else None
+    if branch_tip is None or branch_tip in _own_tips(dispatch):
         return dispatch
-    base = dispatch.base if dispatch.base != dispatch.tip else repo.merge_base(now, tip)
-    base = base or dispatch.base
-    commit = trees.private_commit(repo, f"{now}^{{tree}}", base, f"{dispatch.task}: as amended")
+    base = dispatch.base
+    if base == dispatch.tip:  # the user may have rebased the branch
+        base = repo.merge_base(branch_tip, tip) or base
+    subject = f"{dispatch.task}: as amended"
+    commit = trees.private_commit(repo, f"{branch_tip}^{{tree}}", base, subject)
     repo.set_ref(SNAPSHOTS + dispatch.id, commit)
-    hunks = diffs.hunks(repo, dispatch.branch_at or dispatch.snapshot or now, now)
-    markers = filter(None, (marker_digest(line) for hunk in hunks for line in hunk.added))
+    hunks = diffs.hunks(repo, dispatch.branch_at or dispatch.snapshot or branch_tip, branch_tip)
+    digests = (marker_digest(line) for hunk in hunks for line in hunk.added)
     return ledger.update_dispatch(
         dispatch.id,
         base=base,
         snapshot=commit,
-        branch_at=now,
-        users_markers=(*dispatch.users_markers, *markers),
+        branch_at=branch_tip,
+        users_markers=(*dispatch.users_markers, *filter(None, digests)),
     )
 
 
-def drop(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
-    """Delete the refs of work that has landed or was discarded."""
-    known = list(dispatches)
-    aside = [f"{SNAPSHOTS}aside/{d.id}" for d in known if d.own_commits or d.expect_fail or d.red]
-    own = [*(SNAPSHOTS + dispatch.id for dispatch in known), *(repo.refs(*aside) if aside else ())]
-    withdraw_branches(repo, known)
-    repo.delete_refs(own)
+def delete_refs(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
+    """Delete the branches and private refs of work that has landed or was discarded."""
+    dispatches = list(dispatches)
+    refs = [SNAPSHOTS + dispatch.id for dispatch in dispatches]
+    aside = [
+        f"{SNAPSHOTS}aside/{dispatch.id}"
+        for dispatch in dispatches
+        if dispatch.own_commits or dispatch.expect_fail or dispatch.red
+    ]
+    if aside:
+        refs += repo.refs(*aside)
+    delete_branches(repo, dispatches)
+    repo.delete_refs(refs)
 
 
-def withdraw_branches(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
-    """Delete their branches, except those that the user has taken up. The private refs stay."""
+def delete_branches(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
+    """Delete the dispatches' branches, except those that the user is using. Private refs stay."""
     for dispatch in dispatches:
         if not dispatch.branch:
             continue
-        now = repo.tip(dispatch.branch)
-        if now and _is_ours(repo, dispatch.branch, now, dispatch):
+        tip = repo.tip(dispatch.branch)
+        if tip and _is_ours(repo, dispatch.branch, tip, dispatch):
             with suppress(GitError):  # a branch that is left over does no harm
-                repo.swap_branch(dispatch.branch, now, None)
+                repo.swap_branch(dispatch.branch, tip, None)
 
 
-def _own_commits(dispatch: Dispatch) -> tuple[str | None, ...]:
-    """The commits that the dispatch's branch may be at without the user having moved it."""
+def _own_tips(dispatch: Dispatch) -> tuple[str | None, ...]:
+    """Return the commits that the dispatch's branch may be at without the user having moved it."""
     return dispatch.branch_at, dispatch.branch_to, dispatch.snapshot
 
 
 def _is_ours(repo: Repository, branch: str, tip: str, dispatch: Dispatch) -> bool:
-    """False once the user has added to a branch or checked it out."""
-    return tip in _own_commits(dispatch) and not Target(repo, branch).checkout()
+    """Whether the user has neither added to the branch nor checked it out."""
+    return tip in _own_tips(dispatch) and not Target(repo, branch).checkout()

@@ -4,39 +4,39 @@ from agentkit.core.paths import PathSet, is_glob
 from agentkit.core.states import FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import held_tests
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import failed
+from agentkit.engine.dispatch.records import Records
 from agentkit.git import trees
 
 MESSAGE = "unchanged: nothing needed changing, and its checks passed"
 _CLAIM = "the worker reported `unchanged`"
 
 
-def require_evidence(job: Job, tree: str) -> None:
+def require_evidence(records: Records, tree: str) -> None:
     """Fail unless the task has a check, and `tree` has every plain path in its `files:`."""
     problems = []
     hints = []
-    missing = _missing_files(job, tree)
+    missing = _missing_files(records, tree)
     if missing:
         problems.append(f"these files of the task do not exist: {listed(missing)}")
         hints.append("correct the task's files, or reword it")
-    if not job.terms.checks:
+    if not records.terms.checks:
         problems.append("there is no check to confirm that")
         hints.append("set [run] checks or give the task a `check:`, or tick it yourself")
     if problems and not missing:
-        job.update_entry(retry=False)  # no worker can supply a check
+        records.update_entry(retry=False)  # no worker can supply a check
     if problems:
         message = f"{_CLAIM}, but {', and '.join(problems)}"
         raise failed(FailureClass.NO_CHANGES, message, hint="; ".join(hints))
 
 
-def _missing_files(job: Job, tree: str) -> list[str]:
+def _missing_files(records: Records, tree: str) -> list[str]:
     """Tests that await their implementation count as present: the worker has them too."""
-    plain = [path for path in job.task.files if not is_glob(path)]
+    plain = [path for path in records.task.files if not is_glob(path)]
     if not plain:
         return []
     # `app/[id]/page.tsx` may be a name or a glob, so only the folders above the bracket are sure.
     stems = [path.partition("[")[0].rpartition("/")[0] if "[" in path else path for path in plain]
-    found = trees.entries(job.repo, tree, *(stem.strip("/") or "." for stem in stems))
-    present = [*found, *held_tests.owners(job)]
+    found = trees.entries(records.repo, tree, *(stem.strip("/") or "." for stem in stems))
+    present = [*found, *held_tests.owners(records)]
     return [path for path in plain if not any(map(PathSet([path]).__contains__, present))]

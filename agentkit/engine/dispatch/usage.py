@@ -1,58 +1,83 @@
-"""What a turn is doing and what it has used, as the ledger is told."""
+"""Record what a turn is doing, and the tokens and money that it has used."""
 
 import time
 from contextlib import suppress
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.units import duration
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.records import Records
 from agentkit.hosts.turn import Turn
-from agentkit.hosts.window.turn import WindowTurn
 from agentkit.providers.base import Ending, Transcript
 
-_UNFLAGGED = {"reason": None, "message": None}
+_BYTES_PER_TOKEN = 4
 
 
-def show_progress(job: Job, turn: Turn, transcript: Transcript, silence: float) -> None:
-    tokens = transcript.usage.tokens
-    is_silent = time.time() - (turn.watch.last_output or turn.prompt.stat().st_mtime) > silence
-    is_silent &= not isinstance(turn, WindowTurn)
-    if job.shown == (shown := (transcript.action, tokens, is_silent)):
-        return
-    job.shown = shown
-    job.context.budget.record(job.task.id, job.entry.tokens + tokens)
-    action = transcript.action and " ".join(job.context.clean(transcript.action).split())[:200]
-    message = f"its worker has printed nothing for over {duration(silence)}"
-    flag = {"reason": "silent", "message": message} if is_silent else _UNFLAGGED
-    with suppress(AgentkitError):  # on a full disk, the worker must still be followed
-        job.update_entry(action=action, live_tokens=tokens, **flag)
+class Progress:
+    """Writes a running turn's action and tokens to the ledger, whenever they change."""
+
+    def __init__(self, records: Records, turn: Turn, silence_limit: float | None) -> None:
+        self._records = records
+        self._turn = turn
+        self._silence_limit = silence_limit
+        self._last_written: tuple[str | None, int, str | None] = (None, 0, None)
+
+    def update(self, transcript: Transcript) -> None:
+        records, tokens = self._records, transcript.usage.tokens
+        silence = self._silence_message()
+        progress = (transcript.action, tokens, silence)
+        if progress == self._last_written:
+            return
+        self._last_written = progress
+        records.context.budget.record(records.task.id, records.entry.tokens + tokens)
+        action = transcript.action
+        if action:
+            action = " ".join(records.context.clean(action).split())[:200]
+        reason = "silent" if silence else None
+        with suppress(AgentkitError):  # on a full disk, the worker must still be followed
+            records.update_entry(action=action, live_tokens=tokens, reason=reason, message=silence)
+
+    def _silence_message(self) -> str | None:
+        if self._silence_limit is None:
+            return None
+        last_output = self._turn.watch.last_output or self._turn.prompt.stat().st_mtime
+        if time.time() - last_output <= self._silence_limit:
+            return None
+        return f"its worker has printed nothing for over {duration(self._silence_limit)}"
 
 
-def account(job: Job, turn: Turn, transcript: Transcript, ending: Ending | None) -> None:
-    dispatch, usage = job.dispatch, transcript.usage
+def record_turn(
+    records: Records, turn: Turn, transcript: Transcript, ending: Ending | None
+) -> None:
+    """Add an ended turn's tokens and cost to the dispatch, the task and the run's budget."""
+    dispatch, usage = records.dispatch, transcript.usage
     tokens = usage.tokens
-    if not usage.measured and transcript.session:  # a model was at work, and did not say how much
-        tokens = (turn.prompt.stat().st_size + len(ending.text if ending else "")) // 4
-    job.update(
+    if not usage.measured and transcript.session:  # a model ran, and did not report its tokens
+        answer = ending.text if ending else ""
+        tokens = (turn.prompt.stat().st_size + len(answer)) // _BYTES_PER_TOKEN
+    records.update(
         session=transcript.session or dispatch.session,
         idle_since=turn.watch.last_output,
         tokens=dispatch.tokens + tokens,
         session_tokens=dispatch.session_tokens + usage.tokens,
-        cost=_plus(dispatch.cost, usage.cost),
-        session_cost=_plus(dispatch.session_cost, usage.cost),
+        cost=_add_cost(dispatch.cost, usage.cost),
+        session_cost=_add_cost(dispatch.session_cost, usage.cost),
         measured=usage.measured and (dispatch.measured or not dispatch.tokens),
     )
-    entry = job.entry
-    job.update_entry(
+    entry = records.entry
+    records.update_entry(
         tokens=entry.tokens + tokens,
-        estimated=entry.estimated or bool(tokens and not usage.measured),
-        cost=_plus(entry.cost, usage.cost),
+        estimated=entry.estimated or (tokens > 0 and not usage.measured),
+        cost=_add_cost(entry.cost, usage.cost),
         live_tokens=0,
         action=None,
-        **_UNFLAGGED,
+        reason=None,
+        message=None,
     )
-    job.context.budget.record(job.task.id, job.entry.tokens)
+    records.context.budget.record(records.task.id, records.entry.tokens)
 
 
-def _plus(total: float | None, more: float | None) -> float | None:
-    return total if more is None else (total or 0) + more
+def _add_cost(total: float | None, more: float | None) -> float | None:
+    """Add two costs, where None means that the provider reported none."""
+    if more is None:
+        return total
+    return (total or 0) + more

@@ -10,7 +10,7 @@ from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import isolation, snapshots
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.job import Job
 from agentkit.engine.project import steering
 from agentkit.engine.project.project import Project
 from agentkit.files import locked
@@ -41,9 +41,9 @@ def prepare(job: Job) -> None:
     tip, files = job.context.target.tip(), _files(job, last.snapshot)
     base = _without_work(job, last, files) or _before(job, files, last.base or tip)
     job.repo.set_ref(BEFORE + dispatch.id, base)
-    snapshots.save(job, files, base)
-    job.update(tip=tip, staged=checkout_files.staged_digest(job.repo))
-    job.update_entry(before=base)
+    snapshots.save_snapshot(job.records, files, base)
+    job.records.update(tip=tip, staged=checkout_files.staged_digest(job.repo))
+    job.records.update_entry(before=base)
 
 
 def snapshot(job: Job) -> list[str]:
@@ -52,23 +52,25 @@ def snapshot(job: Job) -> list[str]:
     assert base is not None
     changes = diffs.changes(job.repo, base, tree, renames=False)
     ours = [change.path for change in changes if change.path in job.context.bookkeeping]
-    snapshots.save(job, trees.restored(job.repo, tree, ours, source=base) if ours else tree)
+    snapshots.save_snapshot(
+        job.records, trees.restored(job.repo, tree, ours, source=base) if ours else tree
+    )
     return ours
 
 
 def collect(job: Job) -> Failure | None:
     """The user may be at work here too, so only what is surely the worker's doing fails it."""
     if ours := snapshot(job):
-        job.warn(f"{listed(ours)} changed while the worker ran")
+        job.records.warn(f"{listed(ours)} changed while the worker ran")
     if job.run.plan in ours and not job.run.redoes:  # a tick is earned by passing
-        job.tick._replace(done=False).in_place(job.repo.checkout)
-    if breach := isolation.own_breach(job):
+        job.records.tick._replace(done=False).in_place(job.repo.checkout)
+    if breach := isolation.own_violation(job.records):
         return breach
     if (branch := job.repo.branch()) != job.run.branch:
         message = f"your checkout moved from {job.run.branch} to {branch or 'a detached HEAD'}"
         return Failure(FailureClass.ISOLATION, f"{message} while the worker ran")
     if checkout_files.staged_digest(job.repo) != job.dispatch.staged:
-        job.warn("what is staged changed while the worker ran; see `git status`")
+        job.records.warn("what is staged changed while the worker ran; see `git status`")
     return None
 
 
@@ -86,12 +88,9 @@ def _files(job: Job, since: str | None) -> str:
 
 def _take_checkout(job: Job) -> None:
     """A run that is woken by an answer, say, may find another at work here."""
-    if not job.locks:
-        name = hashlib.sha256(os.fsencode(job.run.checkout)).hexdigest()[:16]
-        lock = job.repo.state / "locks" / f"checkout-{name}"
-        job.update_entry(action="waits for the checkout")
-        job.locks = job.stop.acquire(lambda: locked(lock, wait=False))
-        job.update_entry(action=None)
+    name = hashlib.sha256(os.fsencode(job.run.checkout)).hexdigest()[:16]
+    lock = job.repo.state / "locks" / f"checkout-{name}"
+    job.workspace.lock_checkout(lambda: locked(lock, wait=False))
 
 
 def _without_work(job: Job, last: Dispatch, files: str) -> str | None:

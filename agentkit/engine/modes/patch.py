@@ -7,7 +7,7 @@ from agentkit.core.report.final_message import diff_in
 from agentkit.core.report.report import InvalidReport
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import snapshots
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.job import Job
 from agentkit.git import diffs, patches, sealing, trees
 from agentkit.hosts.slots import supplies, worktree_include
 from agentkit.hosts.slots.place import Place
@@ -29,8 +29,8 @@ def apply_answer(job: Job, place: Place, message: str) -> None:
     tree, locked = sealing.seal(job.repo, given, _without_ours(job, given, tree))
     if locked:
         raise InvalidReport(f"{listed(locked)} must be encrypted, but git-crypt is locked")
-    snapshots.save(job, tree)
-    job.update(given=None)  # the slot is filled anew before any further turn
+    snapshots.save_snapshot(job.records, tree)
+    job.records.update(given=None)  # the slot is filled anew before any further turn
 
 
 def _patch(place: Place, message: str) -> bytes | None:
@@ -57,5 +57,5 @@ def _without_ours(job: Job, given: str, tree: str) -> str:
     ]
     if not dropped:
         return tree
-    job.warn(f"the diff's changes to {listed(dropped)} were dropped")
+    job.records.warn(f"the diff's changes to {listed(dropped)} were dropped")
     return trees.restored(job.repo, tree, dropped, source=given)

@@ -18,8 +18,8 @@ from agentkit.core.settings import ProviderSettings
 from agentkit.core.states import Failure
 from agentkit.core.units import listed, seconds
 from agentkit.engine.dispatch import ignored_work, snapshots
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import Failed
+from agentkit.engine.job import Job
 from agentkit.engine.run import brief
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.runners import cluster_access
@@ -51,39 +51,43 @@ class Remote:
 
     def has_session(self) -> bool:
         """A session lives in one slot of one host."""
-        last = placement.read(self._job.folder)
+        last = placement.read(self._job.records.folder)
         wish = Wish((), last.host)
         is_seated = last.host and last.slot and last.base == self._job.dispatch.base
         return bool(is_seated) and any(map(wish.fits, self._shipper().link.hosts()))
 
     def launch(self, turn: Turn) -> None:
         """Start a turn, or take up the one that an earlier supervisor left on its host."""
-        job, last = self._job, placement.read(self._job.folder)
+        job, last = self._job, placement.read(self._job.records.folder)
         if job.stop.is_set() and last.command != turn.folder.name:
             return
         if turn.folder.exists() and last.command != turn.folder.name:
-            snapshots.snapshot(job, self._slot)  # it starts again, so from all that has come back
+            snapshots.take_snapshot(
+                job.records, self._slot
+            )  # it starts again, so from all that has come back
         order = self._order(self._work(turn), job.terms.provider, job.dispatch.snapshot)
         wish = Wish((roster.SLOTS, *cluster_access.resources_for(job.run, job.terms.account)))
         if job.dispatch.session:
             order, wish = replace(order, slot=last.slot), wish._replace(only=last.host or "gone")
         self._play(turn.folder, order, wish)
         if job.entry.started is None:  # a nested task shows only from here on
-            job.update_entry(started=time.time())
-        job.note("turn", "started", f"turn {job.dispatch.turn} of {job.terms.provider.name}")
+            job.records.update_entry(started=time.time())
+        job.records.note(
+            "turn", "started", f"turn {job.dispatch.turn} of {job.terms.provider.name}"
+        )
 
     def after_turn(self, turn: Turn) -> Failure | None:
         """What the host holds against the work."""
         end = self._end(turn.folder)
         for warning in end.warnings:
-            self._job.warn(warning)
+            self._job.records.warn(warning)
         if end.hook_ran:
             drain_hook.mark_ran(turn.hook_folder)
         return end.failure
 
     def check(self, kind: str, script: str) -> Ran:
         """Checks of one tree share a slot, so each sees what those before it have built."""
-        job, slot, last = self._job, self._slot, placement.read(self._job.folder)
+        job, slot, last = self._job, self._slot, placement.read(self._job.records.folder)
         order, wish = self._order(Check(script=script), None, None), Wish((roster.CHECKS,))
         if slot.record.saved and last.host and last.slot and last.base == order.base:
             order, wish = replace(order, slot=last.slot), wish._replace(only=last.host)
@@ -91,7 +95,7 @@ class Remote:
             work = trees.private_commit(job.repo, slot.record.saved, order.base, "being checked")
             order = replace(order, work=work)
         slot.mark_saved(slot.record.saved or trees.tree_of(job.repo, order.base))
-        shell = job.shell(slot)
+        shell = job.workspace.shell(slot)
         watch = shell.watched(kind, lambda watch: self._play(watch.folder, order, wish))
         end = self._end(watch.folder)
         if end.displaced:
@@ -103,8 +107,8 @@ class Remote:
 
     @property
     def _slot(self) -> Slot:
-        assert self._job.slot is not None
-        return self._job.slot
+        assert self._job.workspace.slot is not None
+        return self._job.workspace.slot
 
     def _shipper(self) -> Shipper:
         """One connection serves all of a run's dispatches."""
@@ -118,8 +122,8 @@ class Remote:
 
     def _play(self, folder: Path, order: Order, wish: Wish) -> None:
         job, shipper = self._job, self._shipper()
-        inbox = job.inbox if isinstance(order.command, Work) else None
-        mirror = Mirror(self._slot, job.context.pool, job.folder, inbox)
+        inbox = job.records.inbox if isinstance(order.command, Work) else None
+        mirror = Mirror(self._slot, job.context.pool, job.records.folder, inbox)
 
         def act(outlet: Outlet) -> End:
             end = Relay(shipper, mirror, outlet, self._tell).run(order, wish)
@@ -130,9 +134,9 @@ class Remote:
         self._stand_in.play(act)
 
     def _tell(self, state: str, message: str) -> None:
-        self._job.note("host", state, message)
+        self._job.records.note("host", state, message)
         if state == "lost":
-            self._job.warn(message)
+            self._job.records.warn(message)
 
     def _end(self, folder: Path) -> End:
         stand_in, self._stand_in = self._stand_in, None
@@ -149,22 +153,27 @@ class Remote:
             provider=provider.name,
             definition=ProviderSettings(command=own.command, acp=own.acp),
             account=job.terms.account.name,
-            launch=replace(job.launch(), writable=()),
+            launch=replace(job.records.launch_options(), writable=()),
             prompt=turn.prompt.read_bytes(),
             protected=(layout.SETTINGS, layout.HOME, *layout.bookkeeping(job.run.plan)),
             forbidden=gates.forbidden,
             only=job.task.files if gates.scope == "enforce" and job.task.files else None,
             needs_report=provider.needs_report and brief.writes_report(job.run),
             gives_patch=job.run.mode is Mode.PATCH,
-            declared=snapshots.declared(job),
-            ignored=parcels.pack(self._slot.path, ignored_work.kept_paths(job)),
+            declared=snapshots.declared_files(job.records),
+            ignored=parcels.pack(self._slot.path, ignored_work.kept_paths(job.records)),
         )
 
     def _order(self, command: Work | Check, provider: Provider | None, work: str | None) -> Order:
         """Of the environment here, only the variables that agentkit itself sets."""
         job, slot, settings = self._job, self._slot, self._job.run.settings
         assert slot.record.base is not None
-        out, env = slot.path / layout.OUT, job.environment(slot, provider)
+        out, env = (
+            slot.path / layout.OUT,
+            job.workspace.worker_environment(slot)
+            if provider
+            else job.workspace.command_environment(slot),
+        )
         own = ("AGENTKIT_", "GIT_COMMITTER_NAME") if provider else ("AGENTKIT_",)
         return Order(
             ticket=Ticket(job.dispatch.id, 0),
@@ -198,5 +207,5 @@ class Remote:
         )
         if kept := [os.fsdecode(file.path) for file in files if holds_credential(file)]:
             message = f"{listed(kept)} holds a provider's credential, so it is sent to no host"
-            job.context.ledger.warn(job.run.id, message)
+            job.context.warn(message)
         return tuple(file for file in files if os.fsdecode(file.path) not in kept)

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import FailureClass
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import failed
+from agentkit.engine.job import Job
 from agentkit.engine.run import brief
 from agentkit.engine.runners import acp, window
 from agentkit.hosts import drain_hook
@@ -21,7 +21,7 @@ from agentkit.providers.acp.agent import Acp
 
 def launch(job: Job, place: Place, turn: Turn) -> None:
     # The user has been back since the run began, and may have done more work.
-    is_reply = bool(job.entry.answers or job.inbox.messages())
+    is_reply = bool(job.entry.answers or job.records.inbox.messages())
     job.context.user_work.before_turn(again=is_reply)
     if job.remote and not isinstance(turn, WindowTurn):
         job.remote.launch(turn)
@@ -30,13 +30,13 @@ def launch(job: Job, place: Place, turn: Turn) -> None:
     else:
         _launch_here(job, place, turn)
     if job.entry.started is None:  # a nested task shows only from here on
-        job.update_entry(started=time.time())
+        job.records.update_entry(started=time.time())
 
 
 def _launch_here(job: Job, place: Place, turn: Turn) -> None:
     provider, dispatch = job.terms.provider, job.dispatch
-    launch = replace(job.launch(), folder=str(turn.folder))
-    env = job.environment(place, provider) | _hook_variables(job, place, turn)
+    launch = replace(job.records.launch_options(), folder=str(turn.folder))
+    env = job.workspace.worker_environment(place) | _hook_variables(job, place, turn)
     try:
         argv = provider.argv(launch)
     except AgentkitError as error:
@@ -45,8 +45,10 @@ def _launch_here(job: Job, place: Place, turn: Turn) -> None:
         argv = window.open_window(job, place, turn)
     elif isinstance(provider, Acp):
         argv = acp.turn_command(job, place, provider, env)
-    turn.start(argv, place.path, env, window.time_limit(job, turn), job.ports.fileno())
-    job.note("turn", "started", f"turn {dispatch.turn} of {provider.name} in slot {place.name}")
+    turn.start(argv, place.path, env, window.time_limit(job, turn), job.workspace.ports.fileno())
+    job.records.note(
+        "turn", "started", f"turn {dispatch.turn} of {provider.name} in slot {place.name}"
+    )
 
 
 def _hook_variables(job: Job, place: Place, turn: Turn) -> dict[str, str]:
@@ -76,9 +78,8 @@ def notice_skipped_hook(job: Job, turn: Turn) -> None:
         and job.run.settings.hooks.install
         and not drain_hook.hook_ran(turn.hook_folder)
     ):
-        job.update(hook_skipped=True)
-        job.context.ledger.warn(
-            job.run.id,
+        job.records.update(hook_skipped=True)
+        job.context.warn(
             f"{provider.name} did not run agentkit's hook: there is no guard, and messages wait "
             "for the end of a turn; see `agentkit hooks status`",
         )

@@ -9,8 +9,8 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass
 from agentkit.core.units import NO_TIME_LIMIT
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import failed
+from agentkit.engine.job import Job
 from agentkit.engine.run.terms import Terms
 from agentkit.files import remove_tree, write_atomically
 from agentkit.hosts.resident import Resident
@@ -73,11 +73,13 @@ def time_limit(job: Job, turn: Turn) -> float:
 
 def open_window(job: Job, place: Place, turn: WindowTurn) -> list[str]:
     """Returns the turn's command."""
-    Resident(job.folder).end()  # an ACP agent that waited for an answer has the session open
+    Resident(
+        job.records.folder
+    ).end()  # an ACP agent that waited for an answer has the session open
     _give_brief(job, place, turn)
     env = scrubbed(job.context.project.env, None, ())
     try:
-        argv = job.terms.provider.interface(job.launch(), layout.BRIEF)
+        argv = job.terms.provider.interface(job.records.launch_options(), layout.BRIEF)
         turn.open(_opening(job, env), place.path, env)
     except AgentkitError as error:
         raise failed(FailureClass.SPAWN, error.message, hint=error.hint) from error
@@ -112,4 +114,4 @@ def forget_lost_session(job: Job, heard: Transcript, ending: Ending | None) -> N
     """An interface that crashed before naming its session may never be able to resume that."""
     is_crash = ending and ending.failure and ending.failure.kind is FailureClass.CRASH
     if is_crash and heard.session is None:
-        job.update(session=None)
+        job.records.forget_session()

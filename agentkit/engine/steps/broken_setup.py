@@ -4,9 +4,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from agentkit.core.states import FailureClass
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import Failed, failed
-from agentkit.engine.steps import prepare
+from agentkit.engine.job import Job
 
 T = TypeVar("T")
 
@@ -36,7 +35,7 @@ def blaming_the_change(job: Job, parent: str, check: Callable[[], T]) -> T:
 
 
 def _set_up(job: Job, commit: str) -> None:
-    slot = job.claim_slot()
-    prepare.reset(job, slot, commit)
+    slot = job.workspace.claim_slot()
+    job.workspace.reset_slot(commit)
     if job.remote:  # a host runs `setup` before any command
         job.check(slot, "baseline", "true")

@@ -7,11 +7,21 @@ from typing import NamedTuple
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
-from agentkit.engine.dispatch import formatters, gates, held_tests, secret_markers, task_gates
+from agentkit.engine.dispatch import (
+    commit_message,
+    formatters,
+    gates,
+    held_tests,
+    repo_hooks,
+    secret_markers,
+    task_gates,
+)
+from agentkit.engine.dispatch.envelope_files import give_handoff
+from agentkit.engine.dispatch.held_parents import on_held_parents
 from agentkit.engine.dispatch.held_tests import Split
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import Failed, failed
-from agentkit.engine.steps import broken_setup, commit_message, needed_tests, prepare, repo_hooks
+from agentkit.engine.job import Job
+from agentkit.engine.steps import broken_setup, needed_tests
 from agentkit.git import diffs, submodules, trees
 from agentkit.hosts.shell import Ran
 from agentkit.hosts.slots.place import Place
@@ -33,12 +43,12 @@ class Passed(NamedTuple):
 
 
 def needs_slot(job: Job) -> bool:
-    return bool(job.terms.checks) or repo_hooks.any_before_commit(job)
+    return bool(job.terms.checks) or job.context.hooks.has_any_before_commit
 
 
 def check(job: Job, tip: str, offer: Callable[[str], None] | None = None) -> Passed:
     """`offer` gets a commit of each tree that has passed the gates, for others to be stacked on."""
-    parent = prepare.on_held_parents(job, tip)
+    parent = on_held_parents(job.records, tip)
     try:
         check_alone = partial(_check, job, parent, frozenset(), offer)
         return broken_setup.blaming_the_change(job, parent, check_alone)
@@ -47,7 +57,7 @@ def check(job: Job, tip: str, offer: Callable[[str], None] | None = None) -> Pas
         for along in _tests_to_take_along(job, alone.failure):
             with suppress(Failed):
                 return _check(job, parent, along, offer)
-        job.update(checks=results)
+        job.records.update(checks=results)
         raise
 
 
@@ -61,10 +71,12 @@ def is_red(job: Job, failure: Failure) -> bool:
 
 
 def _tests_to_take_along(job: Job, failure: Failure) -> list[frozenset[str]]:
-    expects_it = held_tests.is_writing_failing_tests(job) and not job.dispatch.before_last_turn
+    expects_it = (
+        held_tests.is_writing_failing_tests(job.records) and not job.dispatch.before_last_turn
+    )
     if not is_red(job, failure) or job.dispatch.red or expects_it:
         return []
-    return needed_tests.worth_trying(job, failure)
+    return needed_tests.worth_trying(job.records, failure)
 
 
 def _check(
@@ -72,32 +84,34 @@ def _check(
 ) -> Passed:
     (own, _), edits = merged(job, parent, along)
     added = sorted(along)
-    inspection = task_gates.gated_own_change(job, parent, own, edits, added)
-    repo_hooks.require_hooks_untouched(job, inspection)
-    tree, inspection = formatters.with_ignore_line(job, parent, own, inspection)
+    inspection = task_gates.gated_own_change(job.records, parent, own, edits, added)
+    task_gates.require_hooks_untouched(job.records, inspection)
+    tree, inspection = formatters.with_ignore_line(job.records, parent, own, inspection)
     if tree != own:
         added.append(formatters.IGNORE_FILE)
-    job.update(checks=())
-    if secret_markers.unapproved(job, inspection):
+    job.records.update(checks=())
+    if secret_markers.unapproved(job.records, inspection):
         offer = None  # it will be held, once its checks have shown that nothing else is wrong
     if not needs_slot(job):
-        secret_markers.require_approval(job, inspection)
+        secret_markers.require_approval(job.records, inspection)
         if offer:
             _candidate(job, parent, tree, offer)
-        return Passed(parent, tree, inspection, commit_message.without_hooks(job), edits, along)
+        return Passed(
+            parent, tree, inspection, commit_message.without_hooks(job.records), edits, along
+        )
     commit = _candidate(job, parent, tree, offer)
-    slot = job.claim_slot()
+    slot = job.workspace.claim_slot()
     _check_out(job, slot, commit)
-    formatted = repo_hooks.pre_commit(job, slot, parent, tree)
+    formatted = repo_hooks.run_pre_commit(job.workspace, slot, parent, tree)
     if formatted != tree:
         tree = formatted
-        inspection = task_gates.gated_own_change(job, parent, tree, edits, added)
+        inspection = task_gates.gated_own_change(job.records, parent, tree, edits, added)
         commit = _candidate(job, parent, tree, offer)
-    message = commit_message.through_hooks(job, slot, parent, tree)
-    if job.terms.checks and repo_hooks.any_before_commit(job):
+    message = commit_message.through_hooks(job.workspace, slot, parent, tree)
+    if job.terms.checks and job.context.hooks.has_any_before_commit:
         _check_out(job, slot, commit)  # no check may lean on what a hook left behind
-    _run_checks(job, slot, tree, needed_tests.checks_for(job, along) if along else [])
-    secret_markers.require_approval(job, inspection)
+    _run_checks(job, slot, tree, needed_tests.checks_for(job.records, along) if along else [])
+    secret_markers.require_approval(job.records, inspection)
     return Passed(parent, tree, inspection, message, edits, along)
 
 
@@ -121,13 +135,13 @@ def _candidate(job: Job, parent: str, tree: str, offer: Callable[[str], None] | 
 
 
 def _check_out(job: Job, slot: Slot, commit: str) -> None:
-    prepare.reset(job, slot, commit)
-    prepare.give_handoff(job, slot)
-    formatters.protect_checks(job, slot, commit)
+    job.workspace.reset_slot(commit)
+    give_handoff(job.records, slot)
+    formatters.protect_checks(job.records, slot, commit)
 
 
 def merged(job: Job, parent: str, along: Collection[str] = ()) -> Split:
-    split = held_tests.split(job, parent, along)
+    split = held_tests.split(job.records, parent, along)
     if split.merge.conflicts:
         message = f"it conflicts with {job.run.target} in {listed(split.merge.conflicts)}"
         raise failed(FailureClass.CONFLICT, message)
@@ -136,12 +150,12 @@ def merged(job: Job, parent: str, along: Collection[str] = ()) -> Split:
 
 def run_check(job: Job, place: Place, command: str) -> Ran:
     shown = job.context.clean(command)
-    job.update_entry(action=shown[:200])
+    job.records.show_action(shown[:200])
     ran = job.check(place, "check", command)
     job.context.project.require_in_place()  # a move of the repository may have made it fail
     result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
-    job.update(checks=(*job.dispatch.checks, result))
-    job.note("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
+    job.records.update(checks=(*job.dispatch.checks, result))
+    job.records.note("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
     return ran
 
 
@@ -149,7 +163,7 @@ def _run_checks(job: Job, slot: Slot, tree: str, further: list[str]) -> None:
     for command in dict.fromkeys((*job.terms.checks, *further)):
         if (ran := run_check(job, slot, command)).code:
             raise failed(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
-        job.context.failing.pop(command, None)
+        job.context.check_cache.forget_failures(command)
         _require_unchanged(job, slot, tree, command)
 
 
@@ -181,22 +195,21 @@ def changed_by_check(slot: Slot, tree: str) -> list[str]:
 
 def doubt_the_check(job: Job, tip: str, failure: Failure) -> None:
     """After a failure that counts: spend no more attempts on a check that nothing could pass."""
-    results, slot = job.dispatch.checks, job.slot
+    results, slot = job.dispatch.checks, job.workspace.slot
     if failure.kind is not FailureClass.CHECK or not is_red(job, failure) or slot is None:
         return
     if job.dispatch.expect_fail or job.dispatch.red:
         return
     command = job.terms.checks[len(results) - 1]
-    failing = job.context.failing.setdefault(command, set())
-    failing.add(job.task.id)
-    if len(failing) < _FAILURES_BEFORE_DOUBT:
+    failing = job.context.check_cache.count_failure(command, job.task.id)
+    if failing < _FAILURES_BEFORE_DOUBT:
         return
-    job.context.failing.pop(command, None)
-    prepare.reset(job, slot, prepare.on_held_parents(job, tip))
+    job.context.check_cache.forget_failures(command)
+    job.workspace.reset_slot(on_held_parents(job.records, tip))
     if job.check(slot, "baseline", command).code:
         job.context.pause(
             job.context.clean(
-                f"{len(failing)} tasks in a row failed the check `{command}`, and the untouched "
+                f"{failing} tasks in a row failed the check `{command}`, and the untouched "
                 f"tip of {job.run.target} fails it too; mend the check or the branch"
             )
         )

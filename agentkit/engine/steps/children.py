@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from agentkit.core.lifecycle import Order
 from agentkit.core.plan.task import Task
 from agentkit.core.states import TaskState
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.job import Job
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import new_id
 from agentkit.engine.run.context import RunContext
@@ -74,12 +74,12 @@ def unfinished(parent: Job) -> list[Job]:
 
 
 def job_for(parent: Job, entry: Entry) -> Job:
-    return Job(parent.context, entry, parent.context.ledger.dispatch(entry.task.id), ())
+    return Job.create(parent.context, entry, parent.context.ledger.dispatch(entry.task.id))
 
 
 def see_through(job: Job, drive: Drive) -> None:
     """To its end: nothing else would take it up again after a message or a rate limit."""
-    job.context.nested[job.dispatch.id] = job.stop
+    job.context.running_children[job.dispatch.id] = job.stop
     while _admit(job):
         if job.entry.orders.stop_as:
             job.stop.set()
@@ -88,29 +88,29 @@ def see_through(job: Job, drive: Drive) -> None:
         except Exception:  # or its parent would wait for it for ever
             outcome = (TaskState.INTERRUPTED, "internal-error", None, job.entry.branch)
             if job.entry.state.active:
-                job.entry = transitions.park(job.context.ledger, job.entry, *outcome)
+                job.records.entry = transitions.park(job.context.ledger, job.entry, *outcome)
             raise
         obstacle = job.context.availability.obstacle(job.terms.account)
         if job.entry.reason == "rate-limit" and obstacle:
             with suppress(Stopped):
                 job.stop.sleep((obstacle.until or 0) - time.time())
-    job.update(step=Step.ENDED, ended=job.dispatch.ended or time.time())
-    del job.context.nested[job.dispatch.id]
+    job.records.update(step=Step.ENDED, ended=job.dispatch.ended or time.time())
+    del job.context.running_children[job.dispatch.id]
 
 
 def _admit(job: Job) -> bool:
     """False once the task has ended, or was cancelled while it waited."""
     ledger = job.context.ledger
     with ledger.transaction():
-        job.entry = ledger.entry(job.run.id, job.task.id)
+        job.records.entry = ledger.entry(job.run.id, job.task.id)
         if job.entry.state.pending:
-            job.entry = transitions.admit(ledger, job.entry, job.dispatch)
+            job.records.entry = transitions.admit(ledger, job.entry, job.dispatch)
     return job.entry.state.active
 
 
 def pass_on_stops(context: RunContext) -> None:
     """After a change from outside, such as `cancel` of a child."""
-    for name, stop in list(context.nested.items()):
+    for name, stop in list(context.running_children.items()):
         if context.ledger.entry_of(context.ledger.dispatch(name)).orders.stop_as:
             stop.set()
 

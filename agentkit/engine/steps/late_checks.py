@@ -7,27 +7,27 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError
 from agentkit.engine.dispatch import held_tests
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.project.defaults import with_detected
 from agentkit.engine.run.terms import terms
 from agentkit.settings import DETECTED
 
 
-def detect(job: Job) -> None:
+def detect(records: Records) -> None:
     """Give the task the checks and setup that the target's tip calls for, if it has none yet."""
-    if not job.run.may_detect_checks or job.run.checks or job.entry.origin:
+    if not records.run.may_detect_checks or records.run.checks or records.entry.origin:
         return
-    commits = [job.repo.tip(job.run.target)]
-    if held_tests.is_likely_red(job):
-        commits.append(job.dispatch.snapshot)  # these may be the project's first tests
+    commits = [records.repo.tip(records.run.target)]
+    if held_tests.is_likely_red(records):
+        commits.append(records.dispatch.snapshot)  # these may be the project's first tests
     for commit in commits:
         try:
-            loaded = with_detected(job.context.project, commit)
+            loaded = with_detected(records.context.project, commit)
         except UsageError:  # the user is editing a settings file; the run has its own copy
             return
         if loaded.sources["run.checks"] != DETECTED:
             continue
-        settings, found = job.run.settings, loaded.settings
+        settings, found = records.run.settings, loaded.settings
         worktree = replace(
             settings.worktree,
             setup=found.worktree.setup,
@@ -35,12 +35,12 @@ def detect(job: Job) -> None:
             setup_inputs=found.worktree.setup_inputs,
         )
         checked = replace(settings.run, checks=found.run.checks)
-        job.run = replace(
-            job.run,
+        records.run = replace(
+            records.run,
             settings=replace(settings, run=checked, worktree=worktree),
             has_detected_setup=loaded.sources["worktree.setup"] == DETECTED,
         )
-        job.terms = terms(job.run, job.task, job.terms.account)
-        job.update_entry(has_late_checks=True)
-        job.context.ledger.warn(job.run.id, loaded.warnings[-1])  # it names the checks
+        records.terms = terms(records.run, records.task, records.terms.account)
+        records.update_entry(has_late_checks=True)
+        records.context.warn(loaded.warnings[-1])  # it names the checks
         return

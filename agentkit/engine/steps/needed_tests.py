@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 
 from agentkit.core.states import Failure
 from agentkit.engine.dispatch import held_tests
-from agentkit.engine.dispatch.held_tests import Held
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.held_tests import HeldTask
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.plan.plan_reading import is_ticked
 
 _SUPPORT = re.compile(r"conftest|__init__|fixture|helper|util|mock|support|testdata|setup", re.I)
@@ -19,9 +19,9 @@ _NO_TESTS = re.compile(r"\bno tests? (?:ran|were|found|files?|collected)", re.I)
 _MOST_TRIES = 20
 
 
-def worth_trying(job: Job, failure: Failure) -> list[frozenset[str]]:
+def worth_trying(records: Records, failure: Failure) -> list[frozenset[str]]:
     """Sets of held files to check the task with, smallest first. Each costs a run of its checks."""
-    tasks = _free_to_land(job)
+    tasks = _free_to_land(records)
     said = f"{failure.message}\n{failure.output}"
     paths = [path for held in tasks for path in held.paths]
     support = {path for path in paths if _SUPPORT.search(path)}
@@ -32,37 +32,37 @@ def worth_trying(job: Job, failure: Failure) -> list[frozenset[str]]:
         if replaced:
             choices += [replaced | named | support, {*held.paths, *named, *support}]
     if _NO_TESTS.search(said):
-        choices += [{path, *support} for path in _most_related_first(job, paths)]
+        choices += [{path, *support} for path in _most_related_first(records, paths)]
     tries = [*choices[: _MOST_TRIES - 1], set(paths)]
     return list(dict.fromkeys(frozenset(choice) for choice in tries if choice))
 
 
-def checks_for(job: Job, paths: Collection[str]) -> list[str]:
+def checks_for(records: Records, paths: Collection[str]) -> list[str]:
     """The own checks of each held task whose files would all land, which must pass too."""
-    whole = (held for held in held_tests.others(job) if set(held.paths) <= set(paths))
+    whole = (held for held in held_tests.of_other_tasks(records) if set(held.paths) <= set(paths))
     return [check for held in whole if held.paths for check in held.entry.task.checks]
 
 
-def may_still_land(job: Job, paths: Collection[str]) -> bool:
+def may_still_land(records: Records, paths: Collection[str]) -> bool:
     """False if the user has since stopped, ticked or discarded a task that holds one of these."""
     if not paths:
         return True
-    return set(paths) <= {path for held in _free_to_land(job) for path in held.paths}
+    return set(paths) <= {path for held in _free_to_land(records) for path in held.paths}
 
 
-def _free_to_land(job: Job) -> list[Held]:
-    return [held for held in held_tests.others(job) if _may_land_with(job, held)]
+def _free_to_land(records: Records) -> list[HeldTask]:
+    return [held for held in held_tests.of_other_tasks(records) if _may_land_with(records, held)]
 
 
-def _may_land_with(job: Job, held: Held) -> bool:
-    orders, reading = held.entry.orders, job.context.plan.latest
-    if orders.is_halted or orders.stop or is_ticked(job.run, held.entry, reading):
+def _may_land_with(records: Records, held: HeldTask) -> bool:
+    orders, reading = held.entry.orders, records.context.plan.latest
+    if orders.is_halted or orders.stop or is_ticked(records.run, held.entry, reading):
         return False
-    return job.entry.orders.holds_work or not orders.holds_work
+    return records.entry.orders.holds_work or not orders.holds_work
 
 
-def _most_related_first(job: Job, paths: list[str]) -> list[str]:
+def _most_related_first(records: Records, paths: list[str]) -> list[str]:
     """`test_cart.py` comes first for a task that changed `cart.py`."""
-    own = held_tests.changed_paths(job, job.dispatch)
+    own = held_tests.changed_paths(records, records.dispatch)
     stems = {PurePosixPath(path).stem.lower() for path in own}
     return sorted(paths, key=lambda path: not any(stem in path.lower() for stem in stems))

@@ -7,8 +7,8 @@ from typing import TypeVar
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.engine.dispatch import snapshots
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
+from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_reading import is_ticked
 from agentkit.engine.run.terms import candidates
 from agentkit.engine.runners import acp
@@ -50,7 +50,7 @@ def drive(job: Job) -> None:
             job.context.project.require_in_place()
             _park(job, outcome)
     finally:
-        job.close()
+        job.workspace.close()
 
 
 def _advance(job: Job) -> None:
@@ -83,7 +83,7 @@ def _take_step(job: Job) -> None:
         job.stop.check()
         if _is_disk_full(job):
             raise _out_of_space(job)
-        late_checks.detect(job)
+        late_checks.detect(job.records)
     if step is Step.PREPARE:
         _require_turn_wanted(job)
         prepare.prepare(job)
@@ -101,7 +101,7 @@ def _take_step(job: Job) -> None:
 
 def _require_turn_wanted(job: Job) -> None:
     """A message or a repair takes another turn with no new admission, so orders are read here."""
-    entry = job.context.ledger.entry(job.run.id, job.task.id)
+    entry = job.records.stored_entry()
     if entry.orders.paused:
         raise Parked(TaskState.WAITING, None, "it was paused before its next turn")
     if not entry.origin and is_ticked(job.run, entry, job.context.plan.read()):
@@ -116,21 +116,21 @@ def _persistently(job: Job, action: Callable[[Job], T]) -> T:
             return action(job)
         except _TROUBLE as error:
             # What a broken transaction had changed was never recorded.
-            job.dispatch = job.context.ledger.dispatch(job.dispatch.id)
-            job.entry = job.context.ledger.entry(job.run.id, job.task.id)
+            job.records.reload_dispatch()
+            job.records.entry = job.records.stored_entry()
             may_pass = isinstance(error, AgentkitError) and error.code in _MAY_PASS
             if not may_pass or not pauses or _is_disk_full(job):
                 raise
-            job.note("warning", "retrying", f"{job.task.id}: {error}; trying again")
+            job.records.note("warning", "retrying", f"{job.task.id}: {error}; trying again")
         time.sleep(pauses.pop(0))
 
 
 def _recover(job: Job) -> None:
     dispatch = job.dispatch
     if dispatch.base:  # it is chosen before a slot is claimed
-        job.slot = job.context.pool.held_by(dispatch.id)
+        job.workspace.slot = job.context.pool.held_by(dispatch.id)
         if dispatch.step is not Step.WORK:
-            shell.end_all(job.folder)
+            shell.end_all(job.records.folder)
     if dispatch.failure:
         raise Failed(dispatch.failure)
     if rest := dispatch.resting:
@@ -173,10 +173,10 @@ def _put_away(job: Job, *, keep_slot: bool = False) -> str | None:
         children.end_all(job, drive)
         _persistently(job, acp.retire)
         if not keep_slot:
-            _persistently(job, Job.release_slot)
-        return _persistently(job, snapshots.shelve)
+            _persistently(job, lambda job: job.workspace.release_slot())
+        return _persistently(job, lambda job: snapshots.put_on_branch(job.records))
     except _TROUBLE as error:
-        job.warn(f"its work could not be given a branch: {error}")
+        job.records.warn(f"its work could not be given a branch: {error}")
         return SNAPSHOTS + job.dispatch.id if job.dispatch.snapshot else None
 
 
@@ -191,19 +191,19 @@ def _park(job: Job, parked: Parked) -> None:
     pinned = is_mid_way or job.dispatch.step is Step.WORK or parked.state is TaskState.ASKING
     branch = _put_away(job, keep_slot=bool(pinned))
     with job.context.ledger.transaction():
-        job.update(resting=None)
+        job.records.update(resting=None)
         if _has_mail(job, parked):
-            job.update(step=Step.PREPARE)
+            job.records.update(step=Step.PREPARE)
             parked = Parked(TaskState.WAITING, "message", "its worker is to read a message")
         message = parked.message and job.context.clean(parked.message)
         outcome = (parked.state, parked.reason, message, branch)
-        job.entry = transitions.park(job.context.ledger, job.entry, *outcome)
+        job.records.entry = transitions.park(job.context.ledger, job.entry, *outcome)
 
 
 def _has_mail(job: Job, parked: Parked) -> bool:
     """A message that came as the task was coming to rest resumes it, as a later one would."""
     resumable = parked.state in (TaskState.HELD, TaskState.BLOCKED) or parked.reason == "message"
-    return resumable and not job.dispatch.move and bool(job.inbox.queued())
+    return resumable and not job.dispatch.move and bool(job.records.inbox.queued())
 
 
 def _bar_and_find_stand_in(job: Job, failure: Failure) -> bool:
@@ -218,7 +218,7 @@ def _bar_and_find_stand_in(job: Job, failure: Failure) -> bool:
 def _fail(job: Job, failure: Failure) -> None:
     entry, dispatch = job.entry, job.dispatch
     failure = job.context.clean_failure(failure)
-    job.update(failure=failure)
+    job.records.update(failure=failure)
     is_conflict = failure.kind is FailureClass.CONFLICT
     spent, conflicts = entry.spent + (not is_conflict), entry.conflicts + is_conflict
     again = (
@@ -232,11 +232,11 @@ def _fail(job: Job, failure: Failure) -> None:
     branch = _put_away(job)
     attempt = Attempt(dispatch=dispatch.id, number=dispatch.attempt, failure=failure)
     with job.context.ledger.transaction():
-        job.update(step=Step.ENDED, ended=time.time())
+        job.records.end()
         # A message that is still queued earns another attempt, as one sent a moment later would.
         is_mendable = failure.kind.retried and failure.kind is not FailureClass.RATE_LIMIT
-        again = again or (is_mendable and not entry.origin and bool(job.inbox.queued()))
-        job.entry = transitions.fail(
+        again = again or (is_mendable and not entry.origin and bool(job.records.inbox.queued()))
+        job.records.entry = transitions.fail(
             job.context.ledger,
             job.entry,
             attempt,

@@ -3,7 +3,7 @@
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
-from agentkit.engine.dispatch import envelopes
+from agentkit.engine.dispatch import envelope_files
 from agentkit.engine.run import brief, terms
 from agentkit.engine.runners import window
 from agentkit.ledger.records import Run
@@ -35,7 +35,7 @@ def try_task(run: Run, task: Task, masker: Masker) -> None:
     try:
         for account in terms.candidates(run, task):
             window.command(run, terms.terms(run, task, account))
-        envelopes.require_handoff_fits(run, task, masker)
+        envelope_files.require_handoff_fits(run, task, masker)
         if len(task.text.encode(errors="replace")) + len(run.brief) > brief.LIMIT:
             raise UsageError(
                 "brief-too-large", "the brief is over its limit of 2 MB", "split the task"

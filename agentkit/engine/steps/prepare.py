@@ -4,19 +4,23 @@ from agentkit.core import layout
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass
 from agentkit.core.units import listed
-from agentkit.engine.dispatch import envelopes, formatters, held_tests, ignored_work, snapshots
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch import (
+    commit_message,
+    envelope_files,
+    held_tests,
+    ignored_work,
+    snapshots,
+)
+from agentkit.engine.dispatch.envelope_files import give_handoff
+from agentkit.engine.dispatch.held_parents import on_held_parents
 from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.job import Job
 from agentkit.engine.modes import direct
-from agentkit.engine.run import advice, background, brief
+from agentkit.engine.run import background, brief
 from agentkit.engine.runners import compaction
-from agentkit.engine.steps import commit_message
-from agentkit.files import remove_tree, write_atomically
 from agentkit.git import stash, trees
 from agentkit.git.checkout import checkout_files
-from agentkit.git.hooks import slot_hooks
 from agentkit.hosts.cluster.client import placement
-from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Checkout, Place
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
@@ -30,20 +34,20 @@ _ANSWER_AGAIN = "End this turn with your answer, in the form that the brief gave
 
 
 def prepare(job: Job) -> None:
-    if overrun := job.overrun():
+    if overrun := job.records.budget_overrun():
         raise Failed(overrun)
     place: Place
-    if isinstance(job.place, Checkout):
-        place = job.place
+    if isinstance(job.workspace.place, Checkout):
+        place = job.workspace.place
         direct.prepare(job)
     else:
         place = filled_slot(job)
     if job.dispatch.turn == 0:
-        envelopes.write_handoff(job, place)
-    give_handoff(job, place)
-    if job.background.copied:
+        envelope_files.write_handoff(job.records, place)
+    give_handoff(job.records, place)
+    if job.records.background.copied:
         with job.repo.steady():
-            background.copy_in(job.repo.checkout, place.path, job.background)
+            background.copy_in(job.repo.checkout, place.path, job.records.background)
     _write_prompt(job, place)
 
 
@@ -53,69 +57,17 @@ def filled_slot(job: Job) -> Slot:
         _choose_base(job)
     elif job.dispatch.red:
         _move_tests_to_tip(job)
-    pinned = job.slot is not None and job.has_its_work(job.slot)
-    slot = job.claim_slot()
+    pinned = job.workspace.slot_has_work()
+    slot = job.workspace.claim_slot()
     if job.dispatch.session and slot.worktree.was_moved():
-        job.update(session=None)  # an agent finds its session by the folder's path
+        job.records.forget_session()  # an agent finds its session by the folder's path
     if pinned:
-        snapshots.snapshot(job, slot)  # the user may have edited it while it waited
-    if not pinned or not slot.worktree.can_be_worked_in() or job.has_left_its_cluster:
+        snapshots.take_snapshot(job.records, slot)  # the user may have edited it while it waited
+    if not pinned or not slot.worktree.can_be_worked_in() or job.workspace.was_mirror:
         _fill(job, slot)
     if job.run.mode.is_read_only:
-        job.update(given=snapshots.snapshot(job, slot).tree)
+        job.records.update(given=snapshots.take_snapshot(job.records, slot).tree)
     return slot
-
-
-def reset(job: Job, slot: Slot, commit: str) -> None:
-    """Bring a slot to a commit, with its copies and its set-up."""
-    slot.settings = job.run.settings.worktree  # they may have been detected for this task
-    slot.reset(commit)
-    has_hooks = job.dispatch.step is Step.LAND and any(job.context.commit_hooks.values())
-    if job.run.settings.worktree.setup and (has_hooks or not job.remote):  # a host runs its own
-        shell = job.shell(slot)
-        ran = slot.set_up(shell._replace(env={**shell.env, **slot_hooks.SETUP_VARIABLES}))
-        if not ran or not ran.code:
-            return
-        if not job.run.has_detected_setup:
-            raise failed(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
-        message = f"the detected setup {ran.how}"
-        if _depends_on_setup(job):
-            raise failed(FailureClass.SETUP, message, ran.output, advice.AFTER_DETECTED_SETUP)
-        job.context.ledger.warn(job.run.id, f"{message}; tasks with no check continue without it")
-        slot.reset(commit)  # what the setup left behind is not the worker's work
-
-
-def _depends_on_setup(job: Job) -> bool:
-    """Whether a check, or a commit hook such as commitlint's, may need what the setup installs."""
-    installs_node_modules = any("node_modules" in path for path in job.run.settings.worktree.keep)
-    has_hooks = any(job.context.commit_hooks.values())
-    return bool(job.terms.checks) or (has_hooks and installs_node_modules)
-
-
-def give_handoff(job: Job, place: Place) -> None:
-    supplies.own_folder(place.path, layout.OUT)
-    for name in (layout.REPORT, layout.PATCH, layout.HANDOFF):
-        remove_tree(place.path / name)
-    write_atomically(place.path / layout.HANDOFF, envelopes.handoff(job))
-    formatters.protect(job, place, job.dispatch.snapshot or job.dispatch.base or "HEAD", layout.OUT)
-
-
-def on_held_parents(job: Job, tip: str) -> str:
-    """The tip, with the work of the held tasks that this one waits for."""
-    context, commit = job.context, tip
-    for parent in job.parents:
-        work = context.ledger.dispatch(parent.dispatches[-1])
-        if work.base is None or work.snapshot is None:
-            continue
-        if (commit, work.snapshot) not in context.stacks:
-            merge = trees.replay(job.repo, work.base, work.snapshot, commit)
-            if merge.conflicts:
-                message = f"held task {work.task} conflicts in {listed(merge.conflicts)}"
-                raise failed(FailureClass.WORKTREE, message, hint="land or discard it first")
-            stacked = trees.private_commit(job.repo, merge.tree, commit, f"{work.task} (held)")
-            context.stacks[commit, work.snapshot] = stacked
-        commit = context.stacks[commit, work.snapshot]
-    return commit
 
 
 def _choose_base(job: Job) -> None:
@@ -125,29 +77,31 @@ def _choose_base(job: Job) -> None:
     conflicts: tuple[str, ...] = ()
     if job.run.mode is Mode.REVIEW:
         if job.repo.branch() == job.run.target:  # what the user has not committed is reviewed too
-            snapshots.save(job, checkout_files.files_tree(job.repo), base)
+            snapshots.save_snapshot(job.records, checkout_files.files_tree(job.repo), base)
     elif job.dispatch.earlier:
         earlier = ledger.dispatch(job.dispatch.earlier)
         earlier = snapshots.with_users_commits(job.repo, ledger, earlier, tip)
         if earlier.base and earlier.snapshot:
             tree, conflicts = trees.replay(job.repo, earlier.base, earlier.snapshot, base)
-            snapshots.save(job, tree, base)
-    job.update(tip=tip, base=base, conflicts=conflicts, given_tests=given_tests)
+            snapshots.save_snapshot(job.records, tree, base)
+    job.records.update(tip=tip, base=base, conflicts=conflicts, given_tests=given_tests)
 
 
 def _move_tests_to_tip(job: Job) -> None:
     """A task that awaited its implementation takes a turn, and needs what has landed since."""
     ledger, tip = job.context.ledger, job.context.target.tip()
-    work = job.dispatch = snapshots.with_users_commits(job.repo, ledger, job.dispatch, tip)
+    work = job.records.dispatch = snapshots.with_users_commits(job.repo, ledger, job.dispatch, tip)
     assert work.snapshot is not None
     if work.before_last_turn:
-        snapshots.set_aside(job, work.snapshot)  # git must keep what the task may go back to
+        snapshots.set_aside(
+            job.records, work.snapshot
+        )  # git must keep what the task may go back to
     base, given_tests = _base_on(job, tip)
-    tree, conflicts = held_tests.replay(job, work, base)
+    tree, conflicts = held_tests.replay(job.records, work, base)
     says = [work.says, brief.conflicts_line(conflicts)]
     with ledger.transaction():
-        snapshots.save(job, tree, base)
-        job.update(
+        snapshots.save_snapshot(job.records, tree, base)
+        job.records.update(
             tip=tip,
             red=None,
             given_tests=given_tests,
@@ -157,8 +111,8 @@ def _move_tests_to_tip(job: Job) -> None:
 
 def _base_on(job: Job, tip: str) -> tuple[str, tuple[str, ...]]:
     """The commit that a worker starts from, and a line for each task whose held tests it has."""
-    base = on_held_parents(job, tip)
-    base, included = held_tests.add_to(job, base, held_tests.others(job))
+    base = on_held_parents(job.records, tip)
+    base, included = held_tests.add_to(job.records, base, held_tests.of_other_tasks(job.records))
     lines = (f"{held.entry.task.id}: {listed(held.paths, 20)}" for held in included)
     return base, tuple(map(job.context.clean, lines))
 
@@ -166,24 +120,26 @@ def _base_on(job: Job, tip: str) -> tuple[str, tuple[str, ...]]:
 def _fill(job: Job, slot: Slot) -> None:
     ledger = job.context.ledger
     if job.dispatch.branch:
-        job.dispatch = snapshots.with_users_commits(
+        job.records.dispatch = snapshots.with_users_commits(
             job.repo, ledger, job.dispatch, job.context.target.tip()
         )
     assert job.dispatch.base is not None
-    reset(job, slot, job.dispatch.base)
-    if commit_message.needs_trial(job):
-        commit_message.run_trial(job, slot, job.dispatch.base)
-        reset(job, slot, job.dispatch.base)  # what the hooks left behind is not the worker's work
+    job.workspace.reset_slot(job.dispatch.base)
+    if commit_message.needs_trial(job.workspace):
+        commit_message.run_trial(job.workspace, slot, job.dispatch.base)
+        job.workspace.reset_slot(
+            job.dispatch.base
+        )  # what the hooks left behind is not the worker's work
     if job.dispatch.snapshot:
         slot.worktree.lay(job.dispatch.snapshot)
-    slot.declare(snapshots.declared(job))
-    ignored_work.restore(job, slot)
+    slot.declare(snapshots.declared_files(job.records))
+    ignored_work.restore(job.records, slot)
 
 
 def _write_prompt(job: Job, place: Place) -> None:
     """A session belongs to its folder: in another slot the worker starts afresh."""
     dispatch = job.dispatch
-    messages = job.inbox.messages()
+    messages = job.records.inbox.messages()
     unread = [message for message in messages if message.number not in dispatch.told]
     says = dispatch.says
     is_repeat = bool(says and dispatch.history[-1:] == (says,)) or any(m.delivered for m in unread)
@@ -198,7 +154,7 @@ def _write_prompt(job: Job, place: Place) -> None:
     applied = _APPLIED if _has_applied_patch(job) else None
     if job.remote:
         resumes = resumes and job.remote.has_session()
-    elif placement.vacate(job.folder):
+    elif placement.vacate(job.records.folder):
         resumes = False
     if resumes:
         compaction.compact_if_idle(job, place)
@@ -209,10 +165,14 @@ def _write_prompt(job: Job, place: Place) -> None:
             messages and inbox.wording(messages),
             applied,
         ]
-    Turn(job.folder, dispatch.turn + 1).write_prompt("\n\n".join(str(p) for p in parts if p))
-    job.inbox.mark_delivered([message.number for message in unread if not message.delivered])
+    Turn(job.records.folder, dispatch.turn + 1).write_prompt(
+        "\n\n".join(str(p) for p in parts if p)
+    )
+    job.records.inbox.mark_delivered(
+        [message.number for message in unread if not message.delivered]
+    )
     fresh = {} if resumes else {"session": None, "session_tokens": 0, "session_cost": None}
-    job.update(
+    job.records.update(
         step=Step.WORK,
         turn=dispatch.turn + 1,
         slot=place.name,
@@ -239,16 +199,16 @@ def _reminder(job: Job) -> str | None:
 def _brief(job: Job, history: tuple[str, ...]) -> str:
     context, dispatch = job.context, job.dispatch
     story = brief.Story(
-        background=job.background,
+        background=job.records.background,
         dependencies=_dependencies(job),
-        landed=list(context.landed),
-        answers=list(context.answers),
+        landed=list(context.history.landed),
+        answers=list(context.history.answers),
         failure=job.entry.failures[-1] if job.entry.failures and dispatch.earlier else None,
         carried=bool(dispatch.earlier and dispatch.snapshot) and job.run.mode is not Mode.REVIEW,
         conflicts=dispatch.conflicts,
         history=history,
         held_tests=dispatch.given_tests,
-        subject_request=commit_message.request_for_subject(job),
+        subject_request=commit_message.request_for_subject(job.records),
     )
     text = brief.render(job.run, job.task, job.terms.checks, story)
     if len(text.encode(errors="replace")) > brief.LIMIT:
@@ -265,5 +225,9 @@ def _dependencies(job: Job) -> list[Entry]:
     stated = [entry for entry in named if entry]
     if task.own_order:
         return stated
-    earlier = [e for e in (*job.context.landed, *job.parents) if e.task.phase != task.phase]
+    earlier = [
+        e
+        for e in (*job.context.history.landed, *job.records.held_parents)
+        if e.task.phase != task.phase
+    ]
     return stated + [entry for entry in earlier[-10:] if entry.task.id not in task.depends_on]

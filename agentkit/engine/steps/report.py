@@ -18,8 +18,8 @@ from agentkit.core.report.report import (
     report_in_message,
 )
 from agentkit.core.states import MANUAL, FailureClass, TaskState
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import Parked, failed
+from agentkit.engine.job import Job
 from agentkit.engine.modes import patch
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Place
@@ -35,7 +35,9 @@ _REPAIRS = {
 
 def act_on_report(job: Job, place: Place, final_text: str) -> None:
     # One from before the user's last message does not say what the worker made of that.
-    latest_message = max((message.delivered or 0 for message in job.inbox.messages()), default=0)
+    latest_message = max(
+        (message.delivered or 0 for message in job.records.inbox.messages()), default=0
+    )
     written = supplies.read_plain(place.path / layout.REPORT, MAX_REPORT_BYTES + 1, latest_message)
     try:
         report = parse_report(written) if written else _said(job, final_text)
@@ -46,7 +48,7 @@ def act_on_report(job: Job, place: Place, final_text: str) -> None:
         _repair(job, str(error), written.decode(errors="replace") if written else final_text)
         return
     if report is None:
-        job.update(step=Step.LAND, repaired=False, unchanged=False)
+        job.records.update(step=Step.LAND, repaired=False, unchanged=False)
     else:
         _follow(job, msgspec.convert(job.context.masker.mask_json(_plain(report)), Report))
 
@@ -56,8 +58,8 @@ def keep_summary(job: Job, place: Place) -> None:
     with suppress(InvalidReport):
         written = supplies.read_plain(place.path / layout.REPORT, MAX_REPORT_BYTES + 1, 0)
         summary = job.context.clean(parse_report(written).summary)
-        job.update(summary=summary)
-        job.update_entry(summary=summary[:2000])
+        job.records.update(summary=summary)
+        job.records.update_entry(summary=summary[:2000])
 
 
 def _said(job: Job, text: str) -> Report | None:
@@ -82,15 +84,15 @@ def _follow(job: Job, report: Report) -> None:
         reason = f"it asks: {report.questions[0].question}"
         report = replace(report, decision="blocked", questions=(), blocked_reason=reason)
     is_the_product = job.run.mode is Mode.REVIEW or job.entry.origin
-    job.update(summary=report.summary, verdict=report.verdict, repaired=False)
-    job.update_entry(
+    job.records.update(summary=report.summary, verdict=report.verdict, repaired=False)
+    job.records.update_entry(
         summary=report.summary if is_the_product else report.summary[:2000],
         findings=report.findings,
         questions=report.questions,
         notified=False,
     )
     if report.is_finished:
-        job.update(
+        job.records.update(
             step=Step.LAND,
             unchanged=report.decision == "unchanged",
             # A turn that only answers a message need not repeat these two.
@@ -103,7 +105,7 @@ def _follow(job: Job, report: Report) -> None:
     else:
         reason = MANUAL if _is_manual(job, report) else "blocked"
         parked = Parked(TaskState.BLOCKED, reason, report.blocked_reason)
-    job.update(step=Step.PREPARE, resting=parked.rest())
+    job.records.update(step=Step.PREPARE, resting=parked.as_rest())
     raise parked
 
 
@@ -126,4 +128,4 @@ def _repair(job: Job, problem: str, text: str) -> None:
         f"{_REPAIRS.get(job.run.mode, usual)}\n\n"
         f"What you gave was:\n\n{job.context.clean(text)[:_QUOTED]}"
     )
-    job.update(step=Step.PREPARE, says=says, repaired=True)
+    job.records.update(step=Step.PREPARE, says=says, repaired=True)

@@ -3,8 +3,8 @@
 from agentkit.core import layout
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.engine.dispatch import secret_markers, task_gates
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import failed, held
+from agentkit.engine.job import Job
 from agentkit.engine.project import masked_diffs
 from agentkit.engine.run import brief
 from agentkit.engine.run.terms import reviewer_account, reviewer_task
@@ -25,9 +25,9 @@ def require(job: Job, drive: children.Drive) -> None:
     if opinion and opinion.snapshot == snapshot:
         return
     # The gates come first, since a secret must not go to a second provider.
-    secret_markers.require_approval(job, task_gates.gated(job, base, snapshot))
+    secret_markers.require_approval(job.records, task_gates.gated(job.records, base, snapshot))
     reviewer = _earlier(job, snapshot) or _recorded(job, base, snapshot)
-    job.update_entry(action=f"{reviewer.dispatch.provider} reviews it")
+    job.records.show_action(f"{reviewer.dispatch.provider} reviews it")
     with job.stop.calls(lambda: children.cancel(reviewer)):
         children.see_through(reviewer, drive)
     job.stop.check()
@@ -80,7 +80,7 @@ def _heed(job: Job, reviewer: Job, snapshot: str) -> None:
         why = f"{entry.failure.kind}: {entry.message}" if entry.failure else entry.message
         raise held("unreviewed", f"{said.provider} gave no verdict ({why or entry.state})")
     summary = said.summary or ""
-    job.note("check", said.verdict, f"{said.provider}: {summary[:200]}")
+    job.records.note("check", said.verdict, f"{said.provider}: {summary[:200]}")
     if said.verdict == "object":
         objections = "\n".join((summary, *(f"- {finding}" for finding in entry.findings)))
         first = summary.partition("\n")[0][:300]
@@ -93,4 +93,4 @@ def _heed(job: Job, reviewer: Job, snapshot: str) -> None:
         verdict=said.verdict,
         summary=summary,
     )
-    job.update(opinion=opinion)
+    job.records.update(opinion=opinion)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from agentkit.core.errors import AgentkitError
 from agentkit.core.plan.task import Task
 from agentkit.core.spawn_requests import Refused, SpawnRequest
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.job import Job
 from agentkit.engine.run import grants
 from agentkit.engine.steps import children
 from agentkit.git import trees
@@ -23,12 +23,12 @@ _LONGEST_SLEEP = 1.0
 @contextmanager
 def serving(job: Job, drive: children.Drive) -> Iterator[None]:
     """When the block ends, so do the children."""
-    if not job.may_spawn or job.slot is None or not job.slot.exists():
+    if not job.records.may_spawn or job.workspace.slot is None or not job.workspace.slot.exists():
         yield
         return
-    mailbox = Mailbox(job.slot.path)
+    mailbox = Mailbox(job.workspace.slot.path)
     mailbox.open()
-    nursery = _Nursery(job, job.slot, mailbox, drive)
+    nursery = _Nursery(job, job.workspace.slot, mailbox, drive)
     with mailbox.bell.listen() as listener:
         thread = threading.Thread(target=nursery.serve, args=(listener,), daemon=True)
         thread.start()
@@ -73,7 +73,7 @@ class _Nursery:
                 if request and not grants.child_for(parent.context.ledger, parent.dispatch, nonce):
                     self._admit(nonce, request)
         except (AgentkitError, OSError) as error:
-            parent.warn(f"a child could not be started: {error}")
+            parent.records.warn(f"a child could not be started: {error}")
         finally:
             self._mailbox.remove(nonce)
 

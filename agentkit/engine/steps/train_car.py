@@ -3,8 +3,8 @@
 from types import TracebackType
 
 from agentkit.core.train import Train
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import Failed, Parked
+from agentkit.engine.job import Job
 from agentkit.engine.steps import check, needed_tests
 from agentkit.engine.steps.check import Passed
 from agentkit.hosts.stopping import Superseded
@@ -40,13 +40,13 @@ class Ride:
 
         while (base := self._queue.wait(job.stop, next_base)) != _FIRST:
             self._check(base)
-            job.update_entry(action="in line to land")
+            job.records.show_action("in line to land")
 
     def passed_on(self, tip: str) -> Passed:
         """For the first car, with the target locked. A result for the same files stands."""
         car, job = self._car, self._job
         if job.dispatch.red:  # a later task may have handed it edits since its check
-            job.dispatch = job.context.ledger.dispatch(job.dispatch.id)
+            job.records.reload_dispatch()
         is_outdated = self._is_outdated()
         with self._queue.changing() as train:
             train.see(tip)
@@ -69,21 +69,23 @@ class Ride:
         job, outcome = self._job, self._outcome
         if isinstance(outcome, Parked):  # what held it may have gone meanwhile
             return True
-        if isinstance(outcome, Passed) and not needed_tests.may_still_land(job, outcome.along):
+        if isinstance(outcome, Passed) and not needed_tests.may_still_land(
+            job.records, outcome.along
+        ):
             return True
         return job.dispatch.snapshot != self._snapshot
 
     def _check(self, base: str) -> None:
         job, car = self._job, self._car
         if self._outcome is not None:
-            job.note("check", "stale", _STALE)
+            job.records.note("check", "stale", _STALE)
         self._outcome, self._snapshot = None, job.dispatch.snapshot
         try:
             self._outcome = check.check(job, base, self._offer if car.runs_ahead else None)
         except (Failed, Parked) as outcome:
             self._outcome = outcome
         except Superseded:
-            job.note("check", "stale", _STALE)
+            job.records.note("check", "stale", _STALE)
         finally:
             with self._queue.changing() as train:
                 train.finish(car, passed=isinstance(self._outcome, Passed))

@@ -9,8 +9,8 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.states import WINDOW_CLOSED, Failure, FailureClass, TaskState
 from agentkit.core.units import duration, seconds
 from agentkit.engine.dispatch import isolation, last_snapshot, snapshots, usage
-from agentkit.engine.dispatch.job import Job
 from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
+from agentkit.engine.job import Job
 from agentkit.engine.modes import direct
 from agentkit.engine.runners import acp, local, window
 from agentkit.engine.steps import report
@@ -29,16 +29,16 @@ _MOST_INTERRUPTIONS = 20
 
 
 def work(job: Job) -> None:
-    turn = window.turn_in(job.folder, job.run, job.dispatch)
-    place = job.place
+    turn = window.turn_in(job.records.folder, job.run, job.dispatch)
+    place = job.workspace.place
     if place is None:
         # The repository was moved or copied without the slot. The last snapshot is what there is.
         turn.watch.stop()
-        job.update(step=Step.PREPARE)
+        job.records.update(step=Step.PREPARE)
         return
     was_moved = _was_moved(place)
-    if not turn.watch.started and (job.has_left_its_cluster or was_moved):
-        job.update(step=Step.PREPARE)
+    if not turn.watch.started and (job.workspace.was_mirror or was_moved):
+        job.records.update(step=Step.PREPARE)
         return
     if not turn.watch.started:
         local.launch(job, place, turn)
@@ -54,9 +54,9 @@ def work(job: Job) -> None:
     # What the turn cost and what comes next are one fact: a crash must not count it twice.
     outcome: Exception | None = None
     with job.context.ledger.transaction():
-        usage.account(job, turn, transcript, ending)
+        usage.record_turn(job.records, turn, transcript, ending)
         if transcript.warning:
-            job.context.ledger.warn(job.context.run.id, job.context.clean(transcript.warning))
+            job.context.warn(job.context.clean(transcript.warning))
         if isinstance(turn, WindowTurn):
             window.forget_lost_session(job, transcript, ending)
         elif ending and not ending.failure:
@@ -64,7 +64,7 @@ def work(job: Job) -> None:
         try:
             _conclude(job, place, turn, ending, damage)
         except Failed as error:
-            job.update(failure=error.failure)
+            job.records.update(failure=error.failure)
             outcome = error
         except Parked as error:
             outcome = error
@@ -75,8 +75,8 @@ def work(job: Job) -> None:
 def _collect(job: Job, place: Place) -> Failure | None:
     if not isinstance(place, Slot):
         return direct.collect(job)
-    unfit = last_snapshot.collect(job, place)
-    return isolation.inspect_turn(job, place) or unfit
+    unfit = last_snapshot.collect(job.records, place)
+    return isolation.inspect_turn(job.records, place) or unfit
 
 
 def _follow(job: Job, place: Place, turn: Turn) -> Transcript:
@@ -89,12 +89,13 @@ def _follow(job: Job, place: Place, turn: Turn) -> Transcript:
     limits = job.run.settings.run
     every, silence = seconds(limits.snapshot_every), seconds(limits.silence)
     snapshot_at = time.monotonic() + every
+    progress = usage.Progress(job.records, turn, None if isinstance(turn, WindowTurn) else silence)
     with job.stop.calls(turn.watch.stop):
         for _ in turn.follow(
             transcript, job.context.masker, min(every, silence / 2, _LONGEST_WAIT)
         ):
-            usage.show_progress(job, turn, transcript, silence)
-            if transcript.fatal or job.overrun(transcript.usage.tokens):
+            progress.update(transcript)
+            if transcript.fatal or job.records.budget_overrun(transcript.usage.tokens):
                 turn.watch.stop()
             if time.monotonic() >= snapshot_at:
                 _snapshot_if_possible(job, place)
@@ -108,10 +109,12 @@ def _snapshot_if_possible(job: Job, place: Place) -> None:
         if not isinstance(place, Slot):
             direct.snapshot(job)
         elif place.worktree.git_dir():
-            snapshots.snapshot(job, place)
+            snapshots.take_snapshot(job.records, place)
     except (AgentkitError, OSError) as error:
         with suppress(AgentkitError):  # on a full disk, the worker must still be followed
-            job.note("turn", "unsaved", f"a snapshot failed, and will be tried again: {error}")
+            job.records.note(
+                "turn", "unsaved", f"a snapshot failed, and will be tried again: {error}"
+            )
 
 
 def _conclude(
@@ -130,12 +133,12 @@ def _conclude(
         raise Failed(ending.failure)
     else:
         job.context.availability.served(job.terms.account)
-        messages = job.inbox.messages()
-        job.update(
+        messages = job.records.inbox.messages()
+        job.records.update(
             limited_since=None, says=None, told=tuple(m.number for m in messages if m.delivered)
         )
         if not all(message.delivered for message in messages):
-            job.update(step=Step.PREPARE)
+            job.records.update(step=Step.PREPARE)
         elif isinstance(turn, WindowTurn):
             _end_window_turn(job, place, turn)
         else:
@@ -157,12 +160,12 @@ def _was_moved(place: Place) -> bool:
 
 
 def _interrupted(job: Job) -> None:
-    if overrun := job.overrun():
+    if overrun := job.records.budget_overrun():
         raise Failed(overrun)
     count = job.dispatch.interruptions + (not job.stop.is_set())
     if count > _MOST_INTERRUPTIONS:
         raise failed(FailureClass.CRASH, f"the worker was cut short {count} times")
-    job.update(step=Step.PREPARE, interruptions=count)
+    job.records.update(step=Step.PREPARE, interruptions=count)
 
 
 def _wait_for_limit(job: Job, failure: Failure) -> None:
@@ -172,15 +175,15 @@ def _wait_for_limit(job: Job, failure: Failure) -> None:
     if until - since > most:
         message = f"the limit lasts past [run] max_wait ({duration(most)}): {failure.message}"
         raise Failed(replace(failure, message=message))
-    job.update(step=Step.PREPARE, limited_since=since)
+    job.records.update(step=Step.PREPARE, limited_since=since)
     raise Parked(TaskState.WAITING, "rate-limit", failure.message)
 
 
 def _end_window_turn(job: Job, place: Place, turn: WindowTurn) -> None:
     """The user has ended the turn, so a report decides nothing. Its summary is kept."""
     report.keep_summary(job, place)
-    job.update(step=Step.LAND)
+    job.records.update(step=Step.LAND)
     if turn.was_closed:
         parked = held(WINDOW_CLOSED, "its window was closed, to check the work and land it")
-        job.update(resting=parked.rest())
+        job.records.update(resting=parked.as_rest())
         raise parked

@@ -1,13 +1,13 @@
 """Whether a task that is ready may start, and the dispatch that it starts with."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from msgspec.structs import replace
 
 from agentkit.core.states import TaskState
 from agentkit.core.units import counted
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.job import Job
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import new_id
 from agentkit.engine.run.availability import Unavailable
@@ -20,10 +20,13 @@ from agentkit.ledger.records import Dispatch, Entry, Step
 class Admission:
     """One round of decisions. Each account is asked about once."""
 
-    def __init__(self, context: RunContext, jobs: Collection[Job]) -> None:
+    def __init__(
+        self, context: RunContext, jobs: Collection[Job], reserved_id: Callable[[str], str | None]
+    ) -> None:
         self._context = context
         self._run = context.run
         self._jobs = jobs
+        self._reserved_id = reserved_id
         self._obstacles: dict[str, Unavailable | None] = {}
 
     @property
@@ -36,7 +39,7 @@ class Admission:
         limit = self._run.jobs
         working = len(self._working())
         in_line = [job for job in self._jobs if job.entry.state is TaskState.CHECKING]
-        waiting = sum(job.slot is not None for job in in_line)
+        waiting = sum(job.workspace.slot is not None for job in in_line)
         # Tasks land one by one, so a longer line would only slow that, and breed conflicts.
         return working < limit and working + waiting < 2 * limit and len(in_line) < 3 * limit
 
@@ -123,7 +126,7 @@ class Admission:
     def _drafted(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
         chosen = terms(self._run, entry.task, account)
         return Dispatch(
-            id=self._context.reserved.get(entry.task.id) or new_id("d"),
+            id=self._reserved_id(entry.task.id) or new_id("d"),
             run=entry.run,
             task=entry.task.id,
             attempt=attempt,

@@ -11,7 +11,7 @@ from agentkit.core.lifecycle import may_start
 from agentkit.core.plan.scheduler import Outcome, Scheduler
 from agentkit.core.plan.task import Task
 from agentkit.core.states import RunState, TaskState
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.job import Job
 from agentkit.engine.plan.live_plan import Reading
 from agentkit.engine.plan.plan_reading import is_ticked
 from agentkit.engine.project.dropped import gone_from_target
@@ -81,14 +81,14 @@ class Supervisor:
     def _catch_up(self) -> None:
         """Take in the run's orders, its settings and the plan, before any task continues."""
         self._run = self._ledger.run(self._run.id)
-        self._context.take_settings(self._run)
+        self._context.use_settings_of(self._run)
         self._follow_plan()
         self._reconcile()
 
     def _reconcile(self) -> None:
         """Build everything from the ledger: at the start, and after any change from outside."""
         entries = self._ledger.entries(self._run.id)
-        self._context.remember(entries)
+        self._context.load(entries)
         self._entries = {entry.task.id: entry for entry in entries}
         self._gone = gone_from_target(self._context.repo, self._run, entries)
         self._graph = schedule.graph_of(self._run, entries)
@@ -106,7 +106,9 @@ class Supervisor:
                 self._explain_own_wait(entry)
         for name in active:
             if name not in self._jobs:
-                self._start(name, Admission(self._context, self._jobs.values()))
+                self._start(
+                    name, Admission(self._context, self._jobs.values(), self._warm.reserved_id)
+                )
             elif self._entries[name].orders.stop_as:
                 self._jobs[name].stop.set()
         children.pass_on_stops(self._context)
@@ -123,11 +125,8 @@ class Supervisor:
     def _follow_target(self) -> bool:
         """Whether the user has taken a landed task off the target, or put one back."""
         context = self._context
-        tip = before = context.repo.tip(self._run.target)
-        while before != self._seen_tip and before in context.landed_on:
-            before = context.landed_on[before]
-        has_user_moved_it, self._seen_tip = before != self._seen_tip, tip
-        if not has_user_moved_it:
+        old_tip, self._seen_tip = self._seen_tip, context.repo.tip(self._run.target)
+        if context.target_guard.moved_only_by_landings(old_tip, self._seen_tip):
             return False
         return gone_from_target(context.repo, self._run, self._entries.values()) != self._gone
 
@@ -160,7 +159,7 @@ class Supervisor:
             if self._is_behind or (is_in_line and is_ticked(self._run, entry, self._followed)):
                 self._followed = None  # a retry is to get the task as the plan has it now
             if not self._ledger.red_tests(entry):
-                self._context.awaiting.discard(name)
+                self._context.awaiting.tasks.discard(name)
             self._notifier.questions(entry)
             outcome = self._outcome(entry)
             if outcome is None:
@@ -208,7 +207,7 @@ class Supervisor:
 
     def _admit(self) -> float | None:
         """Start what can start. Returns when to try again, if time alone will help."""
-        admission = Admission(self._context, self._jobs.values())
+        admission = Admission(self._context, self._jobs.values(), self._warm.reserved_id)
 
         def can_start(task: Task) -> bool:
             entry = self._entries[task.id]
@@ -236,7 +235,7 @@ class Supervisor:
         entry, dispatch = admitted
         self._entries[name] = entry
         parents = self._held_parents(entry)
-        job = self._jobs[name] = Job(self._context, entry, dispatch, parents)
+        job = self._jobs[name] = Job.create(self._context, entry, dispatch, parents)
         if entry.orders.stop_as:
             job.stop.set()
         warm = self._warm.take(name)

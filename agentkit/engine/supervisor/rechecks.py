@@ -24,8 +24,8 @@ class Rechecks:
     def due(self, run: Run, entries: Mapping[str, Entry], busy: Collection[str]) -> list[str]:
         """The held tasks to check now, starting with those that have waited longest."""
         context = self._context
-        room = self._most_at_once - len(context.awaiting.intersection(busy))
-        if not context.awaiting or room <= 0:
+        room = self._most_at_once - len(context.awaiting.tasks.intersection(busy))
+        if not context.awaiting.tasks or room <= 0:
             return []
         due = []
         for entry, dispatch in self._resting(run, entries, busy):
@@ -40,7 +40,7 @@ class Rechecks:
 
         One task at a time, since its code may make the tests of the others pass too.
         """
-        if not self._context.awaiting or run.orders.only is not None:
+        if not self._context.awaiting.tasks or run.orders.only is not None:
             return False
         if any(_waits_for_the_user(entry, graph) for entry in entries.values()):
             return False
@@ -59,7 +59,7 @@ class Rechecks:
     ) -> list[tuple[Entry, Dispatch]]:
         """The held tasks that the user has not paused or stopped, in plan order."""
         found = []
-        for name in self._context.awaiting.difference(busy):
+        for name in self._context.awaiting.tasks.difference(busy):
             entry = entries[name]
             is_allowed = may_check_held_tests(run.orders, entry.orders, name)
             dispatch = self._context.ledger.red_tests(entry)
@@ -74,7 +74,9 @@ class Rechecks:
         context = self._context
         parents = context.passed_unlanded(entries.values()) if entry.orders.holds_work else ()
         present = (context.repo.tip(context.run.target), len(parents), dispatch.snapshot)
-        return present[0] is not None and present != context.last_checked.get(entry.task.id)
+        return present[0] is not None and present != context.awaiting.last_checked.get(
+            entry.task.id
+        )
 
     def _may_take_last_turn(self, entry: Entry, dispatch: Dispatch) -> bool:
         if entry.reason != AWAITS_IMPLEMENTATION or entry.had_last_turn or entry.carried:

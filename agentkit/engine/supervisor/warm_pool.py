@@ -14,11 +14,11 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.task import Task
 from agentkit.core.states import TaskState
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.job import Job
 from agentkit.engine.project.orphans import reservation
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.terms import own_account
-from agentkit.engine.runners import acp as residing
+from agentkit.engine.runners import acp
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.files import remove_tree
 from agentkit.hosts.resident import Resident
@@ -31,6 +31,7 @@ class Reservation:
 
     def __init__(self, job: Job, provider: Acp) -> None:
         self._job = job
+        self.dispatch_id = job.dispatch.id
         self._lifeline = reservation(job.context.project, job.dispatch.id)
         self._held = self._lifeline.hold()
         self._warming = threading.Thread(target=self._warm, args=(provider,), daemon=True)
@@ -39,38 +40,39 @@ class Reservation:
     @property
     def has_lapsed(self) -> bool:
         """Its agent has died, or has left after `warm_idle`."""
-        return not self._warming.is_alive() and not Resident(self._job.folder).watch.alive()
+        return not self._warming.is_alive() and not Resident(self._job.records.folder).watch.alive()
 
     def hand_over(self, job: Job) -> None:
         """To the admitted dispatch of the same id, whose first turn waits for the handshake."""
         self._warming.join()
-        job.slot = self._job.slot
-        job.take_ports(self._job)  # the agent has been told these
+        job.workspace.take_over(self._job.workspace)  # the agent has been told these ports
         self._close()
 
     def give_up(self) -> None:
         job = self._job
         self._warming.join()
         try:
-            Resident(job.folder).end()
-            job.release_slot()
-            remove_tree(job.folder)
+            Resident(job.records.folder).end()
+            job.workspace.release_slot()
+            remove_tree(job.records.folder)
         except (AgentkitError, OSError) as error:
-            job.warn(f"the slot of its warm agent stays taken until the next run: {error}")
+            job.records.warn(f"the slot of its warm agent stays taken until the next run: {error}")
         finally:
             self._close()
 
     def _warm(self, provider: Acp) -> None:
         job = self._job
         try:
-            slot = job.claim_slot()
+            slot = job.workspace.claim_slot()
             slot.reset(job.context.target.tip())
-            residing.start(job, slot, provider)
+            acp.start(job, slot, provider)
         except (AgentkitError, OSError) as error:  # its dispatch will meet that too, and report it
-            job.note("agent", "cold", f"{provider.name} could not be started ahead: {error}")
+            job.records.note(
+                "agent", "cold", f"{provider.name} could not be started ahead: {error}"
+            )
 
     def _close(self) -> None:
-        self._job.close()
+        self._job.workspace.close()
         self._lifeline.path.unlink(missing_ok=True)
         os.close(self._held)
 
@@ -89,9 +91,11 @@ class WarmPool:
         run, tasks = self._context.run, graph.order()
         kinds = {task.provider: task for task in tasks}.values()
         self._line.clear()
-        acp = {task.provider for task in kinds if run.settings.run.warm and self._speaks_acp(task)}
-        if acp:
-            tasks = [task for task in tasks if task.provider in acp]
+        names = {
+            task.provider for task in kinds if run.settings.run.warm and self._speaks_acp(task)
+        }
+        if names:
+            tasks = [task for task in tasks if task.provider in names]
             nodes = sorted(
                 (graph.nodes[task.id] for task in tasks), key=lambda n: (-graph.remaining[n], n)
             )
@@ -111,8 +115,12 @@ class WarmPool:
             if name not in self._reservations and name not in self._lapsed:
                 self._reserve(entries[name], admission)
 
+    def reserved_id(self, task_id: str) -> str | None:
+        """Return the dispatch id that a task's warm agent was started with, if it has one."""
+        reserved = self._reservations.get(task_id)
+        return reserved.dispatch_id if reserved else None
+
     def take(self, name: str) -> Reservation | None:
-        self._context.reserved.pop(name, None)
         return self._reservations.pop(name, None)
 
     def close(self) -> None:
@@ -130,10 +138,9 @@ class WarmPool:
     def _reserve(self, entry: Entry, admission: Admission) -> None:
         if (dispatch := admission.foreseen(entry)) is None:
             return
-        job = Job(self._context, entry, dispatch, ())
+        job = Job.create(self._context, entry, dispatch)
         if isinstance(provider := job.terms.provider, Acp):
             self._reservations[entry.task.id] = Reservation(job, provider)
-            self._context.reserved[entry.task.id] = dispatch.id
 
     def _drop(self, name: str) -> None:
         if held := self.take(name):

@@ -9,13 +9,14 @@ from agentkit.core import layout
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass
-from agentkit.engine.dispatch import confidential, snapshots
+from agentkit.engine.dispatch import confidential, envelope_files, formatters, snapshots
 from agentkit.engine.dispatch.gates import Inspection
-from agentkit.engine.dispatch.job import Job
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import brief
 from agentkit.envelopes import bound, model
-from agentkit.files import private_folder, write_atomically
+from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import diffs
+from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Place
 from agentkit.ledger.records import Attempt, Run
 from agentkit.plans.context import acceptance_source
@@ -39,29 +40,29 @@ def require_handoff_fits(run: Run, task: Task, masker: Masker) -> None:
         bound.render("handoff", document, masker)
 
 
-def write_handoff(job: Job, place: Place) -> None:
+def write_handoff(records: Records, place: Place) -> None:
     """Keep the handoff's files with the dispatch, from where they are committed."""
-    run, dispatch, context = job.run, job.dispatch, job.context
-    task = confidential.public_task(job)
-    by_path = {path: entry.dispatch for entry in context.landed for path in entry.paths}
+    run, dispatch, context = records.run, records.dispatch, records.context
+    task = confidential.public_task(records)
+    by_path = {path: entry.dispatch for entry in context.history.landed for path in entry.paths}
     moved = dispatch.tip and dispatch.tip != run.base
     since = (
-        diffs.changes(job.repo, run.base, dispatch.tip, renames=False)
+        diffs.changes(records.repo, run.base, dispatch.tip, renames=False)
         if dispatch.tip and moved
         else ()
     )
     code = (c for c in since if not c.path.startswith(f"{layout.ENVELOPES}/"))  # most, and quickly
     deltas = (c for c in code if c.path not in context.bookkeeping)
     grant = run.request.grant
-    inside = place.path.is_relative_to(job.repo.home)
+    inside = place.path.is_relative_to(records.repo.home)
     document = model.Handoff(
         dispatch_id=dispatch.id,
         dispatch_run_id=run.id,
         slug=run.slug,
         task=_task(task),
         constraints=_constraints(run, task),
-        acceptance=_acceptance(job),
-        sources=_sources(job),
+        acceptance=_acceptance(records),
+        sources=_sources(records),
         deltas=model.Deltas(
             run.base,
             dispatch.base,
@@ -69,40 +70,40 @@ def write_handoff(job: Job, place: Place) -> None:
         ),
         budget=model.Budget(
             run.request.reserve_tokens,
-            round(job.terms.timeout),
-            model.Attempts(dispatch.attempt, job.terms.attempts),
+            round(records.terms.timeout),
+            model.Attempts(dispatch.attempt, records.terms.attempts),
         ),
         worktree=model.Worktree(
-            str(place.path.relative_to(job.repo.home))
+            str(place.path.relative_to(records.repo.home))
             if inside
             else f"dispatch-worktrees/{place.name}",
             snapshots.branch_name(dispatch.id, task.title, context.masker),
             dispatch.base,
         ),
         grant=model.Grant(grant.depth, grant.children, grant.tokens) if grant else None,
-        report=model.Reporting(dispatch.provider, "agentkit spawn" if job.may_spawn else None),
-        agentkit=_extension(job),
+        report=model.Reporting(dispatch.provider, "agentkit spawn" if records.may_spawn else None),
+        agentkit=_extension(records),
     )
-    folder = private_folder(job.folder / "envelopes")
+    folder = private_folder(records.folder / "envelopes")
     for stale in folder.iterdir():
         stale.unlink()
     for name, content in bound.render("handoff", document, context.masker).items():
         write_atomically(folder / name, content)
 
 
-def handoff(job: Job) -> bytes:
-    return (job.folder / "envelopes" / f"{job.dispatch.id}.handoff.json").read_bytes()
+def handoff(records: Records) -> bytes:
+    return (records.folder / "envelopes" / f"{records.dispatch.id}.handoff.json").read_bytes()
 
 
-def envelopes(job: Job, inspection: Inspection, parent: str) -> dict[str, bytes]:
+def for_commit(records: Records, inspection: Inspection, parent: str) -> dict[str, bytes]:
     """Both envelopes and their sidecars, by their paths in the commit."""
-    dispatch = job.dispatch
+    dispatch = records.dispatch
     checks = enumerate(dispatch.checks, start=1)
     document = model.Result(
         dispatch_id=dispatch.id,
-        task=job.task.id,
+        task=records.task.id,
         token=dispatch.attempt,
-        summary=dispatch.summary and _without_places(job, dispatch.summary),
+        summary=dispatch.summary and _without_places(records, dispatch.summary),
         base=dispatch.base,
         commit=dispatch.snapshot,
         changes=tuple(model.ChangedPath(c.path, c.status, c.source) for c in inspection.changes),
@@ -112,10 +113,10 @@ def envelopes(job: Job, inspection: Inspection, parent: str) -> dict[str, bytes]
             dispatch.tokens, "measured" if dispatch.measured else "estimated", "worker"
         ),
         isolation=model.Isolation("violated" if dispatch.tampered else "clean", dispatch.tampered),
-        agentkit=_extension(job, parent, inspection.digests),
+        agentkit=_extension(records, parent, inspection.digests),
     )
-    files = {file.name: file.read_bytes() for file in (job.folder / "envelopes").glob("*.json")}
-    files |= bound.render("result", document, job.context.masker)
+    files = {file.name: file.read_bytes() for file in (records.folder / "envelopes").glob("*.json")}
+    files |= bound.render("result", document, records.context.masker)
     return {f"{layout.ENVELOPES}/{name}": content for name, content in files.items()}
 
 
@@ -134,47 +135,47 @@ def _constraints(run: Run, task: Task) -> tuple[str, ...]:
     return (*brief.RULES, brief.files_line(run, task))
 
 
-def _sources(job: Job) -> tuple[model.Source, ...]:
-    sources = [model.Source(d.path, d.sha256) for d in job.background.documents]
-    plan = job.context.plan.location.in_checkout()
+def _sources(records: Records) -> tuple[model.Source, ...]:
+    sources = [model.Source(d.path, d.sha256) for d in records.background.documents]
+    plan = records.context.plan.location.in_checkout()
     if plan:
-        with suppress(OSError), job.repo.steady():  # a folder, or an editor is saving it
-            content = (job.repo.checkout / plan).read_bytes()
+        with suppress(OSError), records.repo.steady():  # a folder, or an editor is saving it
+            content = (records.repo.checkout / plan).read_bytes()
             sources.insert(0, model.Source(plan, hashlib.sha256(content).hexdigest()))
-    encrypted = job.repo.crypt.covered_in_checkout(source.path for source in sources)
+    encrypted = records.repo.crypt.covered_in_checkout(source.path for source in sources)
     return tuple(model.Source(s.path) if s.path in encrypted else s for s in sources)
 
 
-def _acceptance(job: Job) -> tuple[model.Acceptance, ...]:
-    plan = job.context.plan.location.in_checkout() or ""
-    source = partial(acceptance_source, plan, job.run.plan_format, job.background.documents)
-    names = confidential.public_task(job).acceptance
+def _acceptance(records: Records) -> tuple[model.Acceptance, ...]:
+    plan = records.context.plan.location.in_checkout() or ""
+    source = partial(acceptance_source, plan, records.run.plan_format, records.background.documents)
+    names = confidential.public_task(records).acceptance
     return tuple(model.Acceptance(name, source(name)) for name in names)
 
 
 def _extension(
-    job: Job, landed_on: str | None = None, digests: model.Digests | None = None
+    records: Records, landed_on: str | None = None, digests: model.Digests | None = None
 ) -> model.Extension:
     return model.Extension(
-        plan=job.context.plan.location.committed(),
-        task_key=job.task.key,
-        task_hash=None if confidential.has_encrypted_plan(job) else job.task.text_hash,
-        provider=job.dispatch.provider,
-        model=job.dispatch.model,
+        plan=records.context.plan.location.committed(),
+        task_key=records.task.key,
+        task_hash=None if confidential.has_encrypted_plan(records) else records.task.text_hash,
+        provider=records.dispatch.provider,
+        model=records.dispatch.model,
         landed_on=landed_on,
-        failures=tuple(_past(attempt) for attempt in job.entry.failures[-5:]),
-        messages=len(job.inbox.messages()),
-        review=_review(job) if digests else None,
+        failures=tuple(_past(attempt) for attempt in records.entry.failures[-5:]),
+        messages=len(records.inbox.messages()),
+        review=_review(records) if digests else None,
         digests=digests,
-        unchanged=digests is not None and job.entry.unchanged,
+        unchanged=digests is not None and records.entry.unchanged,
     )
 
 
-def _review(job: Job) -> model.Review | None:
-    said = job.dispatch.opinion
-    if said is None or said.snapshot != job.dispatch.snapshot:
+def _review(records: Records) -> model.Review | None:
+    said = records.dispatch.opinion
+    if said is None or said.snapshot != records.dispatch.snapshot:
         return None
-    summary = _without_places(job, said.summary)
+    summary = _without_places(records, said.summary)
     return model.Review(
         provider=said.provider, model=said.model, verdict=said.verdict, summary=summary
     )
@@ -186,13 +187,27 @@ def _past(attempt: Attempt) -> model.PastFailure:
     return model.PastFailure(attempt.number, failure.kind.value, message)
 
 
-def _without_places(job: Job, text: str) -> str:
+def _without_places(records: Records, text: str) -> str:
     """Workers like to quote full paths, which name the machine's folders and its user."""
-    text = confidential.public_text(job, text)
-    slots = [re.escape(str(root)) + r"(?:/\d+)?" for root in job.context.pool.roots]
-    for folder in (*slots, re.escape(str(job.repo.checkout)), re.escape(str(job.repo.home))):
+    text = confidential.public_text(records, text)
+    slots = [re.escape(str(root)) + r"(?:/\d+)?" for root in records.context.pool.roots]
+    for folder in (
+        *slots,
+        re.escape(str(records.repo.checkout)),
+        re.escape(str(records.repo.home)),
+    ):
         text = re.sub(rf"{folder}(?![\w-])(/?)", lambda match: "" if match[1] else ".", text)
     homes = [r"/(?:home|Users)/[^/\s]+", "/root"]
-    if len(home := job.context.project.env.get("HOME", "")) > 1:
+    if len(home := records.context.project.env.get("HOME", "")) > 1:
         homes.insert(0, re.escape(home))
     return re.sub(rf"(?<![\w.])(?:{'|'.join(homes)})(?![\w-])", "~", text)
+
+
+def give_handoff(records: Records, place: Place) -> None:
+    supplies.own_folder(place.path, layout.OUT)
+    for name in (layout.REPORT, layout.PATCH, layout.HANDOFF):
+        remove_tree(place.path / name)
+    write_atomically(place.path / layout.HANDOFF, envelope_files.handoff(records))
+    formatters.protect(
+        records, place, records.dispatch.snapshot or records.dispatch.base or "HEAD", layout.OUT
+    )

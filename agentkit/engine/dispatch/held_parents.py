@@ -1,0 +1,26 @@
+"""Build on the work of held tasks, as a task must under `--no-land`."""
+
+from agentkit.core.states import FailureClass
+from agentkit.core.units import listed
+from agentkit.engine.dispatch.outcomes import failed
+from agentkit.engine.dispatch.records import Records
+from agentkit.git import trees
+
+
+def on_held_parents(records: Records, tip: str) -> str:
+    """Return a commit that adds to `tip` the work of the held tasks that this task waits for."""
+    stacked, commit = records.context.check_cache.stacked, tip
+    for parent in records.held_parents:
+        work = records.ledger.dispatch(parent.dispatches[-1])
+        if work.base is None or work.snapshot is None:
+            continue
+        key = (commit, work.snapshot)
+        if key not in stacked:
+            merge = trees.replay(records.repo, work.base, work.snapshot, commit)
+            if merge.conflicts:
+                message = f"held task {work.task} conflicts in {listed(merge.conflicts)}"
+                raise failed(FailureClass.WORKTREE, message, hint="land or discard it first")
+            subject = f"{work.task} (held)"
+            stacked[key] = trees.private_commit(records.repo, merge.tree, commit, subject)
+        commit = stacked[key]
+    return commit

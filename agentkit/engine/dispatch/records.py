@@ -1,0 +1,140 @@
+"""One dispatch's records in the ledger, and the methods that update them."""
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from msgspec.structs import replace
+
+from agentkit.core.states import Failure
+from agentkit.engine.plan.ticks import Tick
+from agentkit.engine.run.awaiting_tests import CheckedOn
+from agentkit.engine.run.background import Background, gather
+from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.terms import account_of, nested_run, terms, without_enforced_scope
+from agentkit.ledger.records import Dispatch, Entry, Step
+from agentkit.providers.base import Launch
+
+SHORT_SUMMARY = 2000
+"""How many characters of a summary a task's entry keeps. The dispatch has all of it."""
+
+
+class Records:
+    """The run, the task's entry and the dispatch, kept in step with the ledger.
+
+    Code that takes only `Records` can read git and write the ledger. It has no slot, and it cannot
+    run a command. A task's state is not written here, but in `ledger/transitions.py`.
+    """
+
+    def __init__(
+        self,
+        context: RunContext,
+        entry: Entry,
+        dispatch: Dispatch,
+        held_parents: Sequence[Entry] = (),
+    ) -> None:
+        self.context = context
+        self.repo = context.repo
+        self.ledger = context.ledger
+        self.run = nested_run(context.run, entry)
+        if dispatch.before_last_turn:
+            self.run = without_enforced_scope(self.run)  # the task's files are only its tests
+        self.task = entry.task
+        self.entry = entry
+        self.dispatch = dispatch
+        self.held_parents = held_parents
+        """The held tasks that this one waits for, in order."""
+        self.terms = terms(self.run, self.task, account_of(self.run, dispatch))
+        self.folder = context.project.dispatch_folder(dispatch.id)
+        self.inbox = context.project.inbox(entry)
+        self.slot_name: str | None = None
+        """The slot that the dispatch holds, for its events. `Workspace` sets it."""
+
+    def update(self, **changes: Any) -> None:
+        """Change fields of the dispatch."""
+        self.dispatch = self.ledger.update_dispatch(self.dispatch.id, **changes)
+
+    def update_entry(self, **changes: Any) -> None:
+        """Change fields of the task's entry, other than its state and orders."""
+        self.entry = self.ledger.update_entry(self.run.id, self.task.id, **changes)
+
+    def stored_entry(self) -> Entry:
+        """Read the task's entry again. A command may have changed its orders."""
+        return self.ledger.entry(self.run.id, self.task.id)
+
+    def reload_dispatch(self) -> None:
+        self.dispatch = self.ledger.dispatch(self.dispatch.id)
+
+    def show_action(self, action: str | None) -> None:
+        """Record what the task is doing, for `status` and the dashboard."""
+        self.update_entry(action=action)
+
+    def forget_session(self) -> None:
+        """Make the next turn start a new session, with the whole brief."""
+        self.update(session=None)
+
+    def end(self) -> None:
+        """Record that the dispatch has no step left."""
+        self.update(step=Step.ENDED, ended=time.time())
+
+    def note(self, kind: str, state: str, message: str) -> None:
+        """Add an event about this dispatch."""
+        about = {"task": self.task.id, "dispatch": self.dispatch.id, "state": state}
+        if self.slot_name:
+            about["slot"] = self.slot_name
+        self.ledger.note(self.run.id, kind, message=self.context.clean(message), **about)
+
+    def warn(self, message: str) -> None:
+        """Add a warning about this task to the run."""
+        self.context.warn(self.context.clean(f"{self.task.id}: {message}"))
+
+    def note_checked_on(self, tip: str | None) -> None:
+        """Remember what held tests were checked on, so that they are not checked on it again."""
+        checked_on = CheckedOn(tip, len(self.held_parents), self.dispatch.snapshot)
+        self.context.awaiting.last_checked[self.task.id] = checked_on
+
+    @property
+    def lands(self) -> bool:
+        """Whether the work is meant to land. A review, a direct edit and a child do not."""
+        return self.run.mode.lands and not self.entry.origin
+
+    @property
+    def may_spawn(self) -> bool:
+        grant = self.run.request.grant
+        return grant is not None and grant.allows_children
+
+    @property
+    def tick(self) -> Tick:
+        plan = self.context.plan
+        path = plan.location.to_tick()
+        return Tick(self.repo, path, self.task, self.run.request.tag, on_edit=plan.ticked)
+
+    @cached_property
+    def background(self) -> Background:
+        """The documents that go with the task."""
+        run = replace(self.run, plan=self.context.plan.location.in_checkout())
+        with self.repo.steady():
+            return gather(self.repo, run, self.task, self.dispatch.base or self.run.base)
+
+    def base_and_snapshot(self) -> tuple[str, str]:
+        """Return the two commits between which the work lies. There must have been a turn."""
+        base, snapshot = self.dispatch.base, self.dispatch.snapshot
+        assert base is not None
+        assert snapshot is not None
+        return base, snapshot
+
+    def launch_options(self) -> Launch:
+        """Return the options for the next turn. A dispatch keeps the model that it began with."""
+        dispatch = self.dispatch
+        return replace(
+            self.terms.launch,
+            model=dispatch.model,
+            effort=dispatch.effort,
+            session=dispatch.session,
+        )
+
+    def budget_overrun(self, live_tokens: int = 0) -> Failure | None:
+        """Return a failure if the dispatch or the run has used more tokens than it may."""
+        used = self.dispatch.tokens + live_tokens
+        return self.context.budget.overrun(used, self.run.request.reserve_tokens)
