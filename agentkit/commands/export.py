@@ -23,7 +23,7 @@ from agentkit.core.report.missing_data import says_data_was_missing
 from agentkit.core.report.report import Question
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine.dispatch import gates
+from agentkit.engine.dispatch.inspection import inspect_change
 from agentkit.engine.project import steering
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.project import Project
@@ -190,7 +190,7 @@ def _inspect_work(project: Project, run: Run, task: TaskDetail, masker: Masker) 
     if task.state.succeeded or not (last.base and last.snapshot and repo.commit(last.snapshot)):
         return _Work(task.changes)
     entry = project.ledger.entry(run.id, task.id)
-    seen = gates.inspect(repo, last.base, last.snapshot, entry.task, run.settings, masker)
+    seen = inspect_change(repo, last.base, last.snapshot, entry.task, run.settings, masker)
     paths = tuple(dict.fromkeys(seen.touched))
     if not run.mode.lands:
         return _Work(paths)

@@ -10,7 +10,7 @@ from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass
 from agentkit.engine.dispatch import confidential, envelope_files, formatters, snapshots
-from agentkit.engine.dispatch.gates import Inspection
+from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import brief
 from agentkit.envelopes import bound, model

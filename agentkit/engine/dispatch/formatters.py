@@ -9,7 +9,7 @@ import re
 from collections.abc import Sequence
 
 from agentkit.core import layout
-from agentkit.engine.dispatch import gates
+from agentkit.engine.dispatch.inspection import Inspection, inspect_change
 from agentkit.engine.dispatch.records import Records
 from agentkit.envelopes.formatter_settings import (
     BIOME,
@@ -56,8 +56,8 @@ def protect_checks(records: Records, place: Place, commit: str) -> None:
 
 
 def with_ignore_line(
-    records: Records, parent: str, tree: str, inspection: gates.Inspection
-) -> tuple[str, gates.Inspection]:
+    records: Records, parent: str, tree: str, inspection: Inspection
+) -> tuple[str, Inspection]:
     """Add `.agentkit/` to .prettierignore if the project's Prettier skips nested settings.
 
     That is a change to a file of the user's, so the result envelope lists it.
@@ -71,7 +71,7 @@ def with_ignore_line(
         return tree, inspection
     content = with_line(file.content, f"/{layout.HOME}/")
     tree = trees.edited(repo, tree, {IGNORE_FILE: file._replace(content=content)})
-    whole = gates.inspect(
+    whole = inspect_change(
         repo, parent, tree, records.task, records.run.settings, records.context.masker
     )
     return tree, whole._replace(undeclared=inspection.undeclared)

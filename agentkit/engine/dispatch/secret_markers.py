@@ -2,14 +2,13 @@
 
 from agentkit.core.secrets.scan import Marker
 from agentkit.core.states import SECRET_MARKER, FailureClass
-from agentkit.core.units import listed
-from agentkit.engine.dispatch.gates import REMOVE_THE_SECRET, Inspection
+from agentkit.engine.dispatch.inspection import REMOVE_THE_SECRET, Inspection, describe_leaks
 from agentkit.engine.dispatch.outcomes import failed, held
 from agentkit.engine.dispatch.records import Records
 
 
 def added_by_workers(records: Records, inspection: Inspection) -> list[Marker]:
-    """The change's new markers, except those that the user committed on the task's branch."""
+    """Return the new markers, except those that the user committed on the task's branch."""
     if not inspection.secret_markers:
         return []
     dispatches = filter(None, map(records.ledger.dispatch_if_known, records.entry.dispatches))
@@ -25,6 +24,7 @@ def unapproved(records: Records, inspection: Inspection) -> list[Marker]:
 
 
 def require_approval(records: Records, inspection: Inspection) -> None:
+    """Hold the task if it has a marker that the user has not approved."""
     markers = unapproved(records, inspection)
     if markers:
         records.update(
@@ -36,7 +36,10 @@ def require_approval(records: Records, inspection: Inspection) -> None:
 
 
 def require_none(inspection: Inspection) -> None:
-    """For work in the user's checkout. It cannot be held, and their commit would obey a marker."""
+    """Fail work in the user's checkout that has a marker.
+
+    Such work cannot be held, and the user's next commit would obey the marker.
+    """
     if inspection.secret_markers:
         hint = "the change is in your checkout: remove the secret, or keep it if it is harmless"
         message = _describe(inspection.secret_markers)
@@ -44,6 +47,5 @@ def require_none(inspection: Inspection) -> None:
 
 
 def _describe(markers: list[Marker]) -> str:
-    leaks = (marker.leak for marker in markers)
-    places = [f"{leak.path}:{leak.line} ({leak.rule})" for leak in leaks]
-    return f"it adds a secret that a worker has marked as allowed, in {listed(places)}"
+    places = describe_leaks(marker.leak for marker in markers)
+    return f"it adds a secret that a worker has marked as allowed, in {places}"

@@ -7,8 +7,8 @@ from contextlib import suppress
 from agentkit.core.ignored import Declared
 from agentkit.core.secrets.markers import marker_digest
 from agentkit.core.secrets.masker import Masker
-from agentkit.engine.dispatch import confidential, gates, secret_markers
-from agentkit.engine.dispatch.gates import Inspection
+from agentkit.engine.dispatch import confidential, secret_markers
+from agentkit.engine.dispatch.inspection import Inspection, inspect_change
 from agentkit.engine.dispatch.records import Records
 from agentkit.git import diffs, sealing, trees
 from agentkit.git.checkout.target import Target
@@ -105,7 +105,7 @@ def put_on_branch(records: Records) -> str | None:
 
 def _inspect(records: Records, old: str, new: str) -> Inspection:
     settings, masker = records.run.settings, records.context.masker
-    return gates.inspect(records.repo, old, new, records.task, settings, masker)
+    return inspect_change(records.repo, old, new, records.task, settings, masker)
 
 
 def _has_secret(records: Records, work: Inspection) -> bool:

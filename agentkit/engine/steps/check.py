@@ -10,16 +10,16 @@ from agentkit.core.units import listed
 from agentkit.engine.dispatch import (
     commit_message,
     formatters,
-    gates,
     held_tests,
     repo_hooks,
     secret_markers,
-    task_gates,
 )
 from agentkit.engine.dispatch.envelope_files import give_handoff
 from agentkit.engine.dispatch.held_parents import on_held_parents
 from agentkit.engine.dispatch.held_tests import Split
+from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.gates.apply import gate_landing
 from agentkit.engine.job import Job
 from agentkit.engine.steps import broken_setup, needed_tests
 from agentkit.git import diffs, submodules, trees
@@ -34,7 +34,7 @@ _FAILURES_BEFORE_DOUBT = 3
 class Passed(NamedTuple):
     parent: str
     tree: str
-    inspection: gates.Inspection
+    inspection: Inspection
     message: str
     edits: dict[str, str]
     """Its edits to held tests, which are to be handed over."""
@@ -84,8 +84,7 @@ def _check(
 ) -> Passed:
     (own, _), edits = merged(job, parent, along)
     added = sorted(along)
-    inspection = task_gates.gated_own_change(job.records, parent, own, edits, added)
-    task_gates.require_hooks_untouched(job.records, inspection)
+    inspection = gate_landing(job.records, parent, own, edits, added)
     tree, inspection = formatters.with_ignore_line(job.records, parent, own, inspection)
     if tree != own:
         added.append(formatters.IGNORE_FILE)
@@ -105,7 +104,7 @@ def _check(
     formatted = repo_hooks.run_pre_commit(job.workspace, slot, parent, tree)
     if formatted != tree:
         tree = formatted
-        inspection = task_gates.gated_own_change(job.records, parent, tree, edits, added)
+        inspection = gate_landing(job.records, parent, tree, edits, added)
         commit = _candidate(job, parent, tree, offer)
     message = commit_message.through_hooks(job.workspace, slot, parent, tree)
     if job.terms.checks and job.context.hooks.has_any_before_commit:

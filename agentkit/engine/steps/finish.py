@@ -4,8 +4,10 @@ from agentkit.core import layout
 from agentkit.core.kinds import Mode
 from agentkit.core.states import FailureClass
 from agentkit.core.units import counted
-from agentkit.engine.dispatch import secret_markers, snapshots, task_gates, unchanged
+from agentkit.engine.dispatch import secret_markers, snapshots
 from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.gates import unchanged
+from agentkit.engine.gates.apply import gate_snapshot
 from agentkit.engine.job import Job
 from agentkit.engine.steps import check, land, prepare
 from agentkit.files import remove_tree
@@ -37,7 +39,7 @@ def _judge_in_place(job: Job) -> str:
     assert base is not None
     assert snapshot is not None
     assert place is not None
-    inspection = task_gates.gated(job.records, base, snapshot)
+    inspection = gate_snapshot(job.records)
     secret_markers.require_none(inspection)
     _run_checks(job, place)
     job.records.tick.in_place(place.path)

@@ -13,9 +13,9 @@ from agentkit.engine.dispatch import (
     isolation,
     repo_hooks,
     snapshots,
-    unchanged,
 )
 from agentkit.engine.dispatch.outcomes import Failed, Parked, held
+from agentkit.engine.gates import unchanged
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
 from agentkit.engine.plan.plan_reading import is_ticked

@@ -2,8 +2,9 @@
 
 from agentkit.core import layout
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine.dispatch import secret_markers, task_gates
+from agentkit.engine.dispatch import secret_markers
 from agentkit.engine.dispatch.outcomes import failed, held
+from agentkit.engine.gates.apply import gate_snapshot
 from agentkit.engine.job import Job
 from agentkit.engine.project import masked_diffs
 from agentkit.engine.run import brief
@@ -25,7 +26,7 @@ def require(job: Job, drive: children.Drive) -> None:
     if opinion and opinion.snapshot == snapshot:
         return
     # The gates come first, since a secret must not go to a second provider.
-    secret_markers.require_approval(job.records, task_gates.gated(job.records, base, snapshot))
+    secret_markers.require_approval(job.records, gate_snapshot(job.records))
     reviewer = _earlier(job, snapshot) or _recorded(job, base, snapshot)
     job.records.show_action(f"{reviewer.dispatch.provider} reviews it")
     with job.stop.calls(lambda: children.cancel(reviewer)):

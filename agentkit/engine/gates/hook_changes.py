@@ -1,0 +1,21 @@
+"""Hold a task if git hooks have changed, since they run with the user's rights at each commit."""
+
+from agentkit.core.states import TaskState
+from agentkit.core.units import listed
+from agentkit.engine.gates.candidate import Candidate
+from agentkit.git.hooks import hook_install
+from agentkit.ledger.records import Rest
+
+
+def judge(candidate: Candidate) -> Rest | None:
+    if candidate.approved:
+        return None
+    affects_hooks = hook_install.hook_settings(candidate.repo)
+    paths = [path for path in candidate.inspection.touched if affects_hooks(path)]
+    if paths:
+        message = f"it changes git hooks ({listed(paths)}); read its diff"
+    elif not candidate.hooks.are_unchanged():
+        message = "your git hooks changed during the run; see that they are yours"
+    else:
+        return None
+    return Rest(state=TaskState.HELD, reason="hook-change", message=message)

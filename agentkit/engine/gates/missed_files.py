@@ -1,0 +1,17 @@
+"""Fail a change to none of the task's files, unless a check can show that the task is done."""
+
+from agentkit.core.states import Failure, FailureClass
+from agentkit.core.units import listed
+from agentkit.engine.gates.candidate import Candidate
+
+
+def judge(candidate: Candidate) -> Failure | None:
+    if not candidate.missed_files or candidate.has_checks:
+        return None
+    return Failure(
+        FailureClass.GATE,
+        f"it changed none of its files ({listed(candidate.task.files)}), and no check is set that "
+        "could show the task to be done",
+        "Make the change in the task's own files.",
+        hint="if `agentkit diff {task}` is right, correct the task's files or give it a `check:`",
+    )
