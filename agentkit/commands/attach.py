@@ -115,7 +115,7 @@ def _window_turn(project: Project, entry: Entry) -> WindowTurn | None:
     if dispatch is None:
         return None
     run = project.ledger.run(entry.run)
-    turn = window.turn_in(project.dispatch_folder(dispatch.id), run, dispatch)
+    turn = window.current_turn(project.dispatch_folder(dispatch.id), run, dispatch)
     return turn if isinstance(turn, WindowTurn) else None
 
 
@@ -156,7 +156,7 @@ def _take_over(steer: steering.Steering, run: Run, entry: Entry) -> None:
     """
     project, task = steer.project, entry.task.id
     ledger, dispatch = project.ledger, _require_stopped(project, entry)
-    window.require_possible(run, project.env)
+    window.require_window_possible(run, project.env)
     chosen = terms.terms(run, entry.task, terms.account_of(run, dispatch))
     chosen.provider.interface(chosen.launch, "")  # raises if the provider cannot run in a window
     entry = transitions.give(ledger, entry, Order.CONTINUE)

@@ -3,21 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from agentkit.core.plan.task import Task
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.terms import Terms
+from agentkit.engine.runners import choose
+from agentkit.engine.runners.runner import Runner
 from agentkit.git.repository import Repository
-from agentkit.hosts.shell import Ran
-from agentkit.hosts.slots.place import Place
 from agentkit.hosts.stopping import StopSignal
 from agentkit.ledger.records import Dispatch, Entry, Run
-
-if TYPE_CHECKING:
-    from agentkit.engine.runners.cluster import Remote
 
 
 @dataclass(frozen=True)
@@ -36,9 +32,7 @@ class Job:
         held_parents: Sequence[Entry] = (),
     ) -> "Job":
         records = Records(context, entry, dispatch, held_parents)
-        return cls(
-            records, Workspace(records, is_mirror=records.run.settings.cluster.address is not None)
-        )
+        return cls(records, Workspace(records, is_mirror=choose.is_remote(records.run)))
 
     @property
     def context(self) -> RunContext:
@@ -73,15 +67,6 @@ class Job:
         return self.workspace.stop
 
     @cached_property
-    def remote(self) -> "Remote | None":
-        """Where its commands run, if the run has a cluster."""
-        if not self.workspace.is_mirror:
-            return None
-        from agentkit.engine.runners.cluster import Remote
-
-        return Remote(self)
-
-    def check(self, place: Place, kind: str, script: str) -> Ran:
-        if self.remote:
-            return self.remote.check(kind, script)
-        return self.workspace.shell(place).script(kind, script)
+    def runner(self) -> Runner:
+        """The runner for checks, and for turns that have no window."""
+        return choose.for_dispatch(self.workspace)

@@ -7,7 +7,7 @@ from agentkit.core.request import RunRequest
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import background, brief, ownership
 from agentkit.engine.run.terms import terms
-from agentkit.engine.runners import window
+from agentkit.engine.runners.choose import first_command
 
 
 class TaskPreview(Struct, frozen=True):
@@ -48,7 +48,7 @@ def preview(project: Project, request: RunRequest) -> Preview:
         chosen = terms(run, task)
         story = brief.Story(background.gather(project.repo, run, task, run.base))
         text = brief.render(run, task, chosen.checks, story)
-        argv = window.command(run, chosen)
+        argv = first_command(run, chosen)
         previews.append(
             TaskPreview(task.id, task.title, chosen.provider.name, argv, chosen.checks, text)
         )

@@ -88,9 +88,9 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     if request.cluster is not None or settings.cluster.address is not None:
         from agentkit.engine.runners import cluster_access
 
-        run = cluster_access.settle(project, run, graph)
+        run = cluster_access.with_cluster(project, run, graph)
     run = options.with_detection_flags(run, loaded)
-    window.require_sense(run, project.env)
+    window.validate_request(run, project.env)
     warnings = (
         plan.warnings
         + warnings

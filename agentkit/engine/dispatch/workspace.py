@@ -9,7 +9,7 @@ from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import advice
 from agentkit.git.hooks import slot_hooks
-from agentkit.hosts.cluster.client import placement
+from agentkit.hosts import placement
 from agentkit.hosts.shell import Shell
 from agentkit.hosts.slots.place import Checkout, Place
 from agentkit.hosts.slots.search_paths import turned_to_slot

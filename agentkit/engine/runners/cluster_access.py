@@ -83,7 +83,7 @@ def resources_for(run: Run, account: Account) -> tuple[str, ...]:
     return (*provider, roster.ACCOUNT + account.label) if account.name else provider
 
 
-def settle(project: Project, run: Run, graph: Graph) -> Run:
+def with_cluster(project: Project, run: Run, graph: Graph) -> Run:
     """The run with its cluster, if it has one, in its settings. Every host is vetted."""
     asked = run.request.cluster
     address = run.settings.cluster.address if asked is None else asked

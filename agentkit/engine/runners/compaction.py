@@ -1,4 +1,4 @@
-"""Compacting a session that has lain idle: its cache is cold, so each token is paid in full."""
+"""Compact a session that has been idle. Its cache has expired, so every token costs full price."""
 
 import time
 
@@ -6,29 +6,30 @@ from msgspec.structs import replace
 
 from agentkit.core.settings import ProviderSettings
 from agentkit.core.units import seconds
-from agentkit.engine.job import Job
+from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.files import write_atomically
 from agentkit.hosts.slots.place import Place
 
 _TIME_LIMIT = 300.0
 
 
-def compact_if_idle(job: Job, place: Place) -> None:
-    """Before a resume. Whatever goes wrong here, the resume goes ahead."""
-    provider, dispatch = job.terms.provider, job.dispatch
-    after = job.run.settings.providers.get(provider.name, ProviderSettings()).compact_after
-    if after is None or time.time() - (dispatch.idle_since or time.time()) < seconds(after):
+def compact_if_idle(workspace: Workspace, place: Place) -> None:
+    """Compact the session before it is resumed. The turn goes ahead even if this fails."""
+    records = workspace.records
+    provider, idle_since = records.terms.provider, records.dispatch.idle_since
+    after = records.run.settings.providers.get(provider.name, ProviderSettings()).compact_after
+    idle = time.time() - idle_since if idle_since else 0
+    if after is None or idle < seconds(after):
         return
-    launch = replace(job.records.launch_options(), folder=str(job.records.folder))
-    compaction = provider.compaction(launch)
-    if compaction is None or job.remote:
+    compaction = provider.compaction(replace(records.launch_options(), folder=str(records.folder)))
+    if compaction is None:
         return
-    job.records.update(idle_since=None)
-    job.records.show_action("compacting its session")
-    write_atomically(job.records.folder / "compaction.txt", compaction.stdin.encode())
-    shell = job.workspace.shell(place)._replace(
-        env=job.workspace.worker_environment(place), timeout=_TIME_LIMIT
-    )
-    ran = shell.run("compaction", compaction.argv, stdin=job.records.folder / "compaction.txt")
+    records.update(idle_since=None)
+    records.show_action("compacting its session")
+    stdin = records.folder / "compaction.txt"
+    write_atomically(stdin, compaction.stdin.encode())
+    env = workspace.worker_environment(place)
+    shell = workspace.shell(place)._replace(env=env, timeout=_TIME_LIMIT)
+    ran = shell.run("compaction", compaction.argv, stdin=stdin)
     state = "not-compacted" if ran.code else "compacted"
-    job.records.note("turn", state, f"the compaction {ran.how}")
+    records.note("turn", state, f"the compaction {ran.how}")

@@ -1,85 +1,145 @@
-"""Starting a turn: its command, its environment and its hooks."""
+"""Run turns and checks as processes on this machine. The other runners override parts of this."""
 
 import time
-
-from msgspec.structs import replace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
-from agentkit.core.states import FailureClass
+from agentkit.core.states import FailureClass, TaskState
+from agentkit.core.units import seconds
+from agentkit.engine.dispatch import snapshots
 from agentkit.engine.dispatch.outcomes import failed
-from agentkit.engine.job import Job
+from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.engine.run import brief
-from agentkit.engine.runners import acp, window
-from agentkit.hosts import drain_hook
+from agentkit.engine.runners import compaction
+from agentkit.engine.runners.runner import Runner, TurnEnd
+from agentkit.hosts import drain_hook, placement
+from agentkit.hosts.drain_hook import GuardRules
+from agentkit.hosts.invocation import Invocation
+from agentkit.hosts.resident import Resident
+from agentkit.hosts.shell import Ran
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
-from agentkit.hosts.window.turn import WindowTurn
-from agentkit.providers.acp.agent import Acp
+from agentkit.hosts.worker import Worker
+from agentkit.providers.base import Transcript, Usage
 
 
-def launch(job: Job, place: Place, turn: Turn) -> None:
-    # The user has been back since the run began, and may have done more work.
-    is_reply = bool(job.entry.answers or job.records.inbox.messages())
-    job.context.user_work.before_turn(again=is_reply)
-    if job.remote and not isinstance(turn, WindowTurn):
-        job.remote.launch(turn)
-    elif job.stop.is_set():
-        return
-    else:
-        _launch_here(job, place, turn)
-    if job.entry.started is None:  # a nested task shows only from here on
-        job.records.update_entry(started=time.time())
+class LocalRunner(Runner):
+    is_attended = False
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._records = workspace.records
+
+    def current_turn(self) -> Turn:
+        return Turn(self._records.folder, self._records.dispatch.turn)
+
+    def start(self, place: Place, turn: Turn) -> None:
+        if not self._workspace.stop.is_set():
+            self._invocation(place, turn).start(turn.watch)
+            self._note_started(f" in slot {place.name}")
+
+    def transcript(self, turn: Turn) -> Transcript:
+        dispatch = self._records.dispatch
+        used_before = Usage(dispatch.session_tokens, dispatch.session_cost)
+        return self._records.terms.provider.transcript(used_before, str(turn.folder))
+
+    def after_turn(self, turn: Turn, transcript: Transcript) -> TurnEnd:
+        ending = turn.ending(transcript, self._time_limit())
+        if ending and not ending.failure:
+            self._warn_if_hook_was_skipped(turn)
+        return TurnEnd(ending)
+
+    def can_resume(self, place: Place) -> bool:
+        was_remote = placement.vacate(self._records.folder)  # the session stayed on that machine
+        return self._has_session_in(place) and not was_remote
+
+    def before_resume(self, place: Place) -> None:
+        compaction.compact_if_idle(self._workspace, place)
+
+    def check(self, place: Place, kind: str, script: str) -> Ran:
+        return self._workspace.shell(place).script(kind, script)
+
+    def close(self) -> None:
+        """End a resident agent unless it waits for an answer, and save what it wrote meanwhile.
+
+        Every runner does this, since an earlier turn may have had another runner.
+        """
+        records, slot = self._records, self._workspace.slot
+        resident, rest = Resident(records.folder), records.dispatch.resting
+        if not resident.is_recorded or (rest and rest.state is TaskState.ASKING):
+            return
+        resident.end()
+        if slot and self._workspace.slot_has_work():
+            snapshots.take_snapshot(records, slot)
+        resident.forget()
+
+    def _invocation(self, place: Place, turn: Turn) -> Invocation:
+        worker = self._worker(place)
+        with failing_as_spawn():
+            return worker.headless(turn.paths, resident_idle=self._idle_limit()).invocation
+
+    def _worker(self, place: Place) -> Worker:
+        records = self._records
+        return Worker(
+            provider=records.terms.provider,
+            launch=records.launch_options(),
+            worktree=place.path,
+            env=self._workspace.worker_environment(place),
+            guard=self._guard_rules(place),
+            inbox=records.context.project.inbox_folder(records.entry),
+            timeout=self._time_limit(),
+            lease=self._workspace.ports.fileno(),
+        )
+
+    def _guard_rules(self, place: Place) -> GuardRules:
+        records = self._records
+        gates, files = records.run.settings.gates, records.task.files
+        return GuardRules(
+            protected=(layout.SETTINGS, layout.HOME, *layout.bookkeeping(records.run.plan)),
+            forbidden=gates.forbidden,
+            only=files if gates.scope == "enforce" and files else None,
+            needs_report=records.terms.provider.needs_report and brief.writes_report(records.run),
+            is_checkout=not isinstance(place, Slot),
+            checkouts=(records.repo.checkout, records.repo.home),
+        )
+
+    def _time_limit(self) -> float:
+        return self._records.terms.timeout
+
+    def _idle_limit(self) -> float:
+        return seconds(self._records.run.settings.run.warm_idle)
+
+    def _has_session_in(self, place: Place) -> bool:
+        """Whether there is a session to resume here. An agent finds it by the folder's path."""
+        dispatch = self._records.dispatch
+        can_resume = self._records.terms.provider.abilities.resume
+        return can_resume and bool(dispatch.session) and place.name == dispatch.slot
+
+    def _note_started(self, where: str = "") -> None:
+        records = self._records
+        if records.entry.started is None:  # a child or a reviewer is shown only from here on
+            records.update_entry(started=time.time())
+        provider = records.terms.provider.name
+        records.note("turn", "started", f"turn {records.dispatch.turn} of {provider}{where}")
+
+    def _warn_if_hook_was_skipped(self, turn: Turn) -> None:
+        records, provider = self._records, self._records.terms.provider
+        is_expected = provider.hook and records.run.settings.hooks.install
+        if is_expected and not drain_hook.hook_ran(turn.hook_folder):
+            records.update(hook_skipped=True)
+            records.context.warn(
+                f"{provider.name} did not run agentkit's hook: there is no guard, and messages "
+                "wait for the end of a turn; see `agentkit hooks status`"
+            )
 
 
-def _launch_here(job: Job, place: Place, turn: Turn) -> None:
-    provider, dispatch = job.terms.provider, job.dispatch
-    launch = replace(job.records.launch_options(), folder=str(turn.folder))
-    env = job.workspace.worker_environment(place) | _hook_variables(job, place, turn)
+@contextmanager
+def failing_as_spawn() -> Iterator[None]:
+    """Within this block, an error means that the worker cannot start, which fails the attempt."""
     try:
-        argv = provider.argv(launch)
+        yield
     except AgentkitError as error:
         raise failed(FailureClass.SPAWN, error.message, hint=error.hint) from error
-    if isinstance(turn, WindowTurn):
-        argv = window.open_window(job, place, turn)
-    elif isinstance(provider, Acp):
-        argv = acp.turn_command(job, place, provider, env)
-    turn.start(argv, place.path, env, window.time_limit(job, turn), job.workspace.ports.fileno())
-    job.records.note(
-        "turn", "started", f"turn {dispatch.turn} of {provider.name} in slot {place.name}"
-    )
-
-
-def _hook_variables(job: Job, place: Place, turn: Turn) -> dict[str, str]:
-    provider, gates = job.terms.provider, job.run.settings.gates
-    if provider.hook is None and not provider.abilities.guard:
-        return {}
-    return drain_hook.arm(
-        turn.hook_folder,
-        provider=provider.name,
-        inbox=job.context.project.inbox_folder(job.entry),
-        worktree=place.path,
-        protected=(layout.SETTINGS, layout.HOME, *layout.bookkeeping(job.run.plan)),
-        forbidden=gates.forbidden,
-        only=job.task.files if gates.scope == "enforce" and job.task.files else None,
-        needs_report=provider.needs_report
-        and brief.writes_report(job.run)
-        and not isinstance(turn, WindowTurn),
-        is_checkout=not isinstance(place, Slot),
-        checkouts=(job.repo.checkout, job.repo.home),
-    )
-
-
-def notice_skipped_hook(job: Job, turn: Turn) -> None:
-    provider = job.terms.provider
-    if (
-        provider.hook
-        and job.run.settings.hooks.install
-        and not drain_hook.hook_ran(turn.hook_folder)
-    ):
-        job.records.update(hook_skipped=True)
-        job.context.warn(
-            f"{provider.name} did not run agentkit's hook: there is no guard, and messages wait "
-            "for the end of a turn; see `agentkit hooks status`",
-        )

@@ -1,18 +1,20 @@
-"""A turn with the user at it: what is refused beforehand, how it starts, and what follows it."""
+"""Run a turn as the provider's own interface in a tmux window, with the user at it."""
 
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from agentkit.core import layout
-from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Mode
-from agentkit.core.states import FailureClass
+from agentkit.core.states import WINDOW_CLOSED, FailureClass
 from agentkit.core.units import NO_TIME_LIMIT
-from agentkit.engine.dispatch.outcomes import failed
-from agentkit.engine.job import Job
-from agentkit.engine.run.terms import Terms
+from agentkit.engine.dispatch.outcomes import held
+from agentkit.engine.dispatch.workspace import Workspace
+from agentkit.engine.runners.local import LocalRunner, failing_as_spawn
+from agentkit.engine.runners.runner import TurnEnd
 from agentkit.files import remove_tree, write_atomically
+from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Place
@@ -20,7 +22,7 @@ from agentkit.hosts.turn import Turn
 from agentkit.hosts.window.address import Opening, require_session_name
 from agentkit.hosts.window.turn import WindowTranscript, WindowTurn, no_tmux
 from agentkit.ledger.records import Dispatch, Run
-from agentkit.providers.base import Ending, Transcript
+from agentkit.providers.base import Transcript
 from agentkit.providers.environment import scrubbed
 
 _USER_IS_HERE = "Put your questions to the user at this terminal, not in the report."
@@ -30,14 +32,15 @@ _TAKEN_OVER = (
 )
 
 
-def require_sense(run: Run, env: Mapping[str, str]) -> None:
+def validate_request(run: Run, env: Mapping[str, str]) -> None:
+    """Refuse a run whose options for windows cannot work."""
     if run.request.tmux_session is not None:
         require_session_name(run.request.tmux_session)
     if run.kind.interactive:
-        require_possible(run, env)
+        require_window_possible(run, env)
 
 
-def require_possible(run: Run, env: Mapping[str, str]) -> None:
+def require_window_possible(run: Run, env: Mapping[str, str]) -> None:
     if run.mode is not Mode.WORKTREE:
         message = f"a task in the mode {run.mode} cannot have a window"
         raise UsageError("not-interactive", message, "use the mode worktree")
@@ -48,70 +51,77 @@ def require_possible(run: Run, env: Mapping[str, str]) -> None:
         raise no_tmux()
 
 
-def command(run: Run, terms: Terms) -> list[str]:
-    """That of a first turn. It raises what the provider would refuse."""
-    if run.kind.interactive:
-        return terms.provider.interface(terms.launch, layout.BRIEF)
-    return terms.provider.argv(terms.launch)
+def current_turn(folder: Path, run: Run, dispatch: Dispatch) -> Turn:
+    """Return the dispatch's latest turn, as a `WindowTurn` if it has or will have a window.
+
+    A turn that has started stays what it is, even if a run of another kind adopts it.
+    """
+    turn = WindowTurn(folder, dispatch.turn)
+    if turn.watch.started:
+        has_window = turn.was_opened
+    else:
+        has_window = run.kind.interactive or dispatch.turn == dispatch.taken_over_at
+    return turn if has_window else Turn(folder, dispatch.turn)
 
 
-def turn_in(folder: Path, run: Run, dispatch: Dispatch) -> Turn:
-    """A turn that has started stays what it is, though a run of another kind adopts it."""
-    window = WindowTurn(folder, dispatch.turn)
-    is_due = run.kind.interactive or dispatch.turn == dispatch.taken_over_at
-    is_window = window.was_opened if window.watch.started else is_due
-    return window if is_window else Turn(folder, dispatch.turn)
+class WindowRunner(LocalRunner):
+    """The runner for one turn."""
 
+    is_attended = True
 
-def time_limit(job: Job, turn: Turn) -> float:
-    """A person takes the time that they need, unless an interactive run was given a limit."""
-    if not isinstance(turn, WindowTurn):
-        return job.terms.timeout
-    kind = job.run.kind
-    return (kind.interactive and (job.run.request.timeout or kind.timeout)) or NO_TIME_LIMIT
+    def __init__(self, workspace: Workspace, turn: WindowTurn) -> None:
+        super().__init__(workspace)
+        self._turn = turn
 
+    def current_turn(self) -> Turn:
+        return self._turn
 
-def open_window(job: Job, place: Place, turn: WindowTurn) -> list[str]:
-    """Returns the turn's command."""
-    Resident(
-        job.records.folder
-    ).end()  # an ACP agent that waited for an answer has the session open
-    _give_brief(job, place, turn)
-    env = scrubbed(job.context.project.env, None, ())
-    try:
-        argv = job.terms.provider.interface(job.records.launch_options(), layout.BRIEF)
-        turn.open(_opening(job, env), place.path, env)
-    except AgentkitError as error:
-        raise failed(FailureClass.SPAWN, error.message, hint=error.hint) from error
-    return turn.seated(argv)
+    def transcript(self, turn: Turn) -> Transcript:
+        action = f"in a tmux window: agentkit attach {self._records.task.id}"
+        return WindowTranscript(self._turn, self._records.terms.provider.name, action)
 
+    def after_turn(self, turn: Turn, transcript: Transcript) -> TurnEnd:
+        ending = turn.ending(transcript, self._time_limit())
+        has_crashed = ending and ending.failure and ending.failure.kind is FailureClass.CRASH
+        if has_crashed and transcript.session is None:
+            self._records.forget_session()  # resuming that session may be what made it crash
+        if not self._turn.was_closed:
+            return TurnEnd(ending)
+        message = "its window was closed, to check the work and land it"
+        return TurnEnd(ending, hold=held(WINDOW_CLOSED, message))
 
-def _give_brief(job: Job, place: Place, turn: WindowTurn) -> None:
-    """In a file, since stdin is the keyboard, and anyone can read a command line."""
-    is_takeover = job.dispatch.turn == job.dispatch.taken_over_at
-    closing = _TAKEN_OVER if is_takeover else _USER_IS_HERE
-    supplies.own_folder(place.path, layout.OUT)
-    remove_tree(place.path / layout.BRIEF)
-    text = turn.prompt.read_bytes().rstrip() + f"\n\n{closing}\n".encode()
-    write_atomically(place.path / layout.BRIEF, text)
+    def _invocation(self, place: Place, turn: Turn) -> Invocation:
+        records = self._records
+        Resident(records.folder).end()  # an ACP agent that waits for an answer has the session open
+        self._write_brief(place)
+        worker = self._worker(place)
+        tmux_env = scrubbed(records.context.project.env, None, ())
+        with failing_as_spawn():
+            interface = worker.interactive(turn.paths)
+            self._turn.open(self._opening(tmux_env), place.path, tmux_env)
+        return self._turn.in_window(interface)
 
+    def _time_limit(self) -> float:
+        """Return no limit, unless the run is interactive and was given one."""
+        run = self._records.run
+        if not run.kind.interactive:
+            return NO_TIME_LIMIT
+        return run.request.timeout or run.kind.timeout or NO_TIME_LIMIT
 
-def _opening(job: Job, env: Mapping[str, str]) -> Opening:
-    is_beside_caller = "TMUX" in env and not job.run.request.is_headless
-    return Opening(
-        title=job.context.clean(job.task.id),
-        session=job.run.request.tmux_session or f"agentkit-{job.run.id}",
-        beside=env.get("TMUX_PANE") if is_beside_caller else None,
-    )
+    def _write_brief(self, place: Place) -> None:
+        """Put the brief in a file: stdin is the keyboard, and anyone can read a command line."""
+        dispatch = self._records.dispatch
+        closing = _TAKEN_OVER if dispatch.turn == dispatch.taken_over_at else _USER_IS_HERE
+        supplies.own_folder(place.path, layout.OUT)
+        remove_tree(place.path / layout.BRIEF)
+        text = self._turn.prompt.read_bytes().rstrip() + f"\n\n{closing}\n".encode()
+        write_atomically(place.path / layout.BRIEF, text)
 
-
-def transcript(job: Job, turn: WindowTurn) -> WindowTranscript:
-    action = f"in a tmux window: agentkit attach {job.task.id}"
-    return WindowTranscript(turn, job.terms.provider.name, action)
-
-
-def forget_lost_session(job: Job, heard: Transcript, ending: Ending | None) -> None:
-    """An interface that crashed before naming its session may never be able to resume that."""
-    is_crash = ending and ending.failure and ending.failure.kind is FailureClass.CRASH
-    if is_crash and heard.session is None:
-        job.records.forget_session()
+    def _opening(self, env: Mapping[str, str]) -> Opening:
+        records, request = self._records, self._records.run.request
+        is_beside_caller = "TMUX" in env and not request.is_headless
+        return Opening(
+            title=records.context.clean(records.task.id),
+            session=request.tmux_session or f"agentkit-{records.run.id}",
+            beside=env.get("TMUX_PANE") if is_beside_caller else None,
+        )

@@ -37,5 +37,5 @@ def blaming_the_change(job: Job, parent: str, check: Callable[[], T]) -> T:
 def _set_up(job: Job, commit: str) -> None:
     slot = job.workspace.claim_slot()
     job.workspace.reset_slot(commit)
-    if job.remote:  # a host runs `setup` before any command
-        job.check(slot, "baseline", "true")
+    if job.workspace.is_mirror:  # a host runs `setup` before any command
+        job.runner.check(slot, "baseline", "true")

@@ -150,7 +150,7 @@ def merged(job: Job, parent: str, along: Collection[str] = ()) -> Split:
 def run_check(job: Job, place: Place, command: str) -> Ran:
     shown = job.context.clean(command)
     job.records.show_action(shown[:200])
-    ran = job.check(place, "check", command)
+    ran = job.runner.check(place, "check", command)
     job.context.project.require_in_place()  # a move of the repository may have made it fail
     result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
     job.records.update(checks=(*job.dispatch.checks, result))
@@ -205,7 +205,7 @@ def doubt_the_check(job: Job, tip: str, failure: Failure) -> None:
         return
     job.context.check_cache.forget_failures(command)
     job.workspace.reset_slot(on_held_parents(job.records, tip))
-    if job.check(slot, "baseline", command).code:
+    if job.runner.check(slot, "baseline", command).code:
         job.context.pause(
             job.context.clean(
                 f"{failing} tasks in a row failed the check `{command}`, and the untouched "

@@ -11,7 +11,6 @@ from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_reading import is_ticked
 from agentkit.engine.run.terms import candidates
-from agentkit.engine.runners import acp
 from agentkit.engine.steps import (
     children,
     finish,
@@ -77,7 +76,7 @@ def _advance(job: Job) -> None:
 def _take_step(job: Job) -> None:
     step = job.dispatch.step
     if step is Step.LAND:
-        acp.retire(job)
+        job.runner.close()
     # A live turn and a half-done landing are seen to their end first.
     if step is not Step.WORK and not job.dispatch.move:
         job.stop.check()
@@ -171,7 +170,7 @@ def _put_away(job: Job, *, keep_slot: bool = False) -> str | None:
     """Free the slot and name the ref with the work. If either fails, the work stays where it is."""
     try:
         children.end_all(job, drive)
-        _persistently(job, acp.retire)
+        _persistently(job, lambda job: job.runner.close())
         if not keep_slot:
             _persistently(job, lambda job: job.workspace.release_slot())
         return _persistently(job, lambda job: snapshots.put_on_branch(job.records))

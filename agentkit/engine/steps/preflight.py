@@ -5,7 +5,7 @@ from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.engine.dispatch import envelope_files
 from agentkit.engine.run import brief, terms
-from agentkit.engine.runners import window
+from agentkit.engine.runners.choose import first_command
 from agentkit.ledger.records import Run
 from agentkit.plans.markdown.keys import values_in
 
@@ -34,7 +34,7 @@ def try_task(run: Run, task: Task, masker: Masker) -> None:
     _refuse_own_names_in_text(run, task)
     try:
         for account in terms.candidates(run, task):
-            window.command(run, terms.terms(run, task, account))
+            first_command(run, terms.terms(run, task, account))
         envelope_files.require_handoff_fits(run, task, masker)
         if len(task.text.encode(errors="replace")) + len(run.brief) > brief.LIMIT:
             raise UsageError(

@@ -17,10 +17,8 @@ from agentkit.engine.dispatch.outcomes import Failed, failed
 from agentkit.engine.job import Job
 from agentkit.engine.modes import direct
 from agentkit.engine.run import background, brief
-from agentkit.engine.runners import compaction
 from agentkit.git import stash, trees
 from agentkit.git.checkout import checkout_files
-from agentkit.hosts.cluster.client import placement
 from agentkit.hosts.slots.place import Checkout, Place
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
@@ -148,16 +146,10 @@ def _write_prompt(job: Job, place: Place) -> None:
     )
     was_cut_short = dispatch.turn > 0 and (is_repeat or not (says or unread))
     opening = f"{_GO_ON} {_AGAIN if is_repeat else ''}".strip() if was_cut_short else None
-    resumes = (
-        dispatch.session and job.terms.provider.abilities.resume and place.name == dispatch.slot
-    )
+    resumes = job.runner.can_resume(place)
     applied = _APPLIED if _has_applied_patch(job) else None
-    if job.remote:
-        resumes = resumes and job.remote.has_session()
-    elif placement.vacate(job.records.folder):
-        resumes = False
     if resumes:
-        compaction.compact_if_idle(job, place)
+        job.runner.before_resume(place)
         parts = [opening, says, unread and inbox.wording(unread), applied, _reminder(job)]
     else:
         parts = [

@@ -6,22 +6,22 @@ from contextlib import nullcontext, suppress
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError
-from agentkit.core.states import WINDOW_CLOSED, Failure, FailureClass, TaskState
+from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.core.units import duration, seconds
 from agentkit.engine.dispatch import isolation, last_snapshot, snapshots, usage
-from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
+from agentkit.engine.dispatch.outcomes import Failed, Parked, failed
 from agentkit.engine.job import Job
 from agentkit.engine.modes import direct
-from agentkit.engine.runners import acp, local, window
+from agentkit.engine.runners import choose
+from agentkit.engine.runners.runner import Runner
 from agentkit.engine.steps import report
 from agentkit.files import is_disk_full
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
-from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger.records import Step
 from agentkit.procs.records import DISK_FULL
-from agentkit.providers.base import Ending, Transcript, Usage
+from agentkit.providers.base import Ending, Transcript
 from agentkit.providers.command import Command
 
 _LONGEST_WAIT = 30.0
@@ -29,7 +29,8 @@ _MOST_INTERRUPTIONS = 20
 
 
 def work(job: Job) -> None:
-    turn = window.turn_in(job.records.folder, job.run, job.dispatch)
+    runner = choose.for_turn(job.workspace, job.runner)
+    turn = runner.current_turn()
     place = job.workspace.place
     if place is None:
         # The repository was moved or copied without the slot. The last snapshot is what there is.
@@ -41,28 +42,27 @@ def work(job: Job) -> None:
         job.records.update(step=Step.PREPARE)
         return
     if not turn.watch.started:
-        local.launch(job, place, turn)
+        is_reply = bool(job.entry.answers or job.records.inbox.messages())
+        job.context.user_work.before_turn(again=is_reply)
+        runner.start(place, turn)
     if was_moved and not isinstance(job.terms.provider, Command):
         turn.watch.stop()  # an agent and its guard would keep using the old paths
     with place.with_worker() if isinstance(place, Slot) else nullcontext():
-        transcript = _follow(job, place, turn)
+        transcript = _follow(job, runner, place, turn)
     job.context.project.require_in_place()
-    was_read = acp.after_turn(job, turn, transcript)
-    damage = _collect(job, place)  # first, so that no failure can lose the work
-    ending = turn.ending(transcript, window.time_limit(job, turn)) if was_read else None
-    damage = (job.remote and job.remote.after_turn(turn)) or damage
+    try:
+        end = runner.after_turn(turn, transcript)
+    finally:
+        damage = _collect(job, place)  # so that no failure can lose the work
+    ending, damage = end.ending, end.damage or damage
     # What the turn cost and what comes next are one fact: a crash must not count it twice.
     outcome: Exception | None = None
     with job.context.ledger.transaction():
         usage.record_turn(job.records, turn, transcript, ending)
         if transcript.warning:
             job.context.warn(job.context.clean(transcript.warning))
-        if isinstance(turn, WindowTurn):
-            window.forget_lost_session(job, transcript, ending)
-        elif ending and not ending.failure:
-            local.notice_skipped_hook(job, turn)
         try:
-            _conclude(job, place, turn, ending, damage)
+            _conclude(job, runner, place, turn, ending, damage, end.hold)
         except Failed as error:
             job.records.update(failure=error.failure)
             outcome = error
@@ -79,17 +79,12 @@ def _collect(job: Job, place: Place) -> Failure | None:
     return isolation.inspect_turn(job.records, place) or unfit
 
 
-def _follow(job: Job, place: Place, turn: Turn) -> Transcript:
-    dispatch = job.dispatch
-    transcript = job.terms.provider.transcript(
-        Usage(dispatch.session_tokens, dispatch.session_cost), str(turn.folder)
-    )
-    if isinstance(turn, WindowTurn):
-        transcript = window.transcript(job, turn)
+def _follow(job: Job, runner: Runner, place: Place, turn: Turn) -> Transcript:
+    transcript = runner.transcript(turn)
     limits = job.run.settings.run
     every, silence = seconds(limits.snapshot_every), seconds(limits.silence)
     snapshot_at = time.monotonic() + every
-    progress = usage.Progress(job.records, turn, None if isinstance(turn, WindowTurn) else silence)
+    progress = usage.Progress(job.records, turn, None if runner.is_attended else silence)
     with job.stop.calls(turn.watch.stop):
         for _ in turn.follow(
             transcript, job.context.masker, min(every, silence / 2, _LONGEST_WAIT)
@@ -118,7 +113,13 @@ def _snapshot_if_possible(job: Job, place: Place) -> None:
 
 
 def _conclude(
-    job: Job, place: Place, turn: Turn, ending: Ending | None, damage: Failure | None
+    job: Job,
+    runner: Runner,
+    place: Place,
+    turn: Turn,
+    ending: Ending | None,
+    damage: Failure | None,
+    hold: Parked | None,
 ) -> None:
     """Record the next step, or raise the reason why there is none."""
     if damage:
@@ -139,8 +140,8 @@ def _conclude(
         )
         if not all(message.delivered for message in messages):
             job.records.update(step=Step.PREPARE)
-        elif isinstance(turn, WindowTurn):
-            _end_window_turn(job, place, turn)
+        elif runner.is_attended:
+            _end_window_turn(job, place, hold)
         else:
             report.act_on_report(job, place, ending.text)
 
@@ -179,11 +180,10 @@ def _wait_for_limit(job: Job, failure: Failure) -> None:
     raise Parked(TaskState.WAITING, "rate-limit", failure.message)
 
 
-def _end_window_turn(job: Job, place: Place, turn: WindowTurn) -> None:
+def _end_window_turn(job: Job, place: Place, parked: Parked | None) -> None:
     """The user has ended the turn, so a report decides nothing. Its summary is kept."""
     report.keep_summary(job, place)
     job.records.update(step=Step.LAND)
-    if turn.was_closed:
-        parked = held(WINDOW_CLOSED, "its window was closed, to check the work and land it")
+    if parked:
         job.records.update(resting=parked.as_rest())
         raise parked

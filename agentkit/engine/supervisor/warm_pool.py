@@ -18,7 +18,7 @@ from agentkit.engine.job import Job
 from agentkit.engine.project.orphans import reservation
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.terms import own_account
-from agentkit.engine.runners import acp
+from agentkit.engine.runners.acp import AcpRunner
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.files import remove_tree
 from agentkit.hosts.resident import Resident
@@ -65,7 +65,7 @@ class Reservation:
         try:
             slot = job.workspace.claim_slot()
             slot.reset(job.context.target.tip())
-            acp.start(job, slot, provider)
+            AcpRunner(job.workspace, provider).start_agent(slot)
         except (AgentkitError, OSError) as error:  # its dispatch will meet that too, and report it
             job.records.note(
                 "agent", "cold", f"{provider.name} could not be started ahead: {error}"

@@ -17,8 +17,8 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.units import counted
 from agentkit.git.command import GitError
+from agentkit.hosts import placement
 from agentkit.hosts.cluster import parcels
-from agentkit.hosts.cluster.client import placement
 from agentkit.hosts.cluster.client.link import HostLost, HostUnfit, Wish
 from agentkit.hosts.cluster.client.proxy_watch import Outlet
 from agentkit.hosts.cluster.client.transfer import Shipper
