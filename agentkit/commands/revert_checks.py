@@ -11,7 +11,7 @@ from agentkit.engine.project.accounts import credential_names, without_credentia
 from agentkit.engine.project.defaults import with_detected
 from agentkit.engine.project.orphans import reservation
 from agentkit.engine.project.project import Project, new_id
-from agentkit.engine.steps.check import changed_by_check
+from agentkit.engine.steps.check import files_changed_by_check
 from agentkit.files import private_folder
 from agentkit.git.hooks import slot_hooks
 from agentkit.hosts import variables
@@ -46,7 +46,7 @@ def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
             ran = shell.script("check", command)
             if ran.code:
                 raise _refusal("check-failed", task, f"{name} {ran.how}", ran)
-            changed = changed_by_check(slot, commit)
+            changed = files_changed_by_check(slot, commit)
             if changed:
                 problem = f"{name} changed tracked files: {listed(changed)}"
                 raise _refusal("check-failed", task, problem, ran)

@@ -3,29 +3,35 @@
 import hashlib
 import os
 
+from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.ignored import Declared
-from agentkit.core.kinds import Mode
 from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, FailureClass
-from agentkit.core.units import listed
-from agentkit.engine.dispatch import isolation, snapshots
+from agentkit.core.units import counted, listed
+from agentkit.engine.dispatch import isolation, secret_markers, snapshots
+from agentkit.engine.dispatch.records import Records
+from agentkit.engine.gates import unchanged
+from agentkit.engine.gates.apply import gate_snapshot
 from agentkit.engine.job import Job
+from agentkit.engine.modes.handler import Done, RunChecks
+from agentkit.engine.modes.worktree import WorktreeMode
 from agentkit.engine.project import steering
 from agentkit.engine.project.project import Project
-from agentkit.files import locked
+from agentkit.files import locked, remove_tree
 from agentkit.git import diffs, trees
 from agentkit.git.checkout import checkout_files
 from agentkit.git.slots import ignored_files
 from agentkit.hosts.slots import worktree_include
+from agentkit.hosts.slots.place import Checkout, Place
 from agentkit.ledger.records import BEFORE, Dispatch, Run
 
 
 def require_free_checkout(project: Project, run: Run) -> None:
-    """Two workers in one folder would each be given the other's changes as their own."""
+    """Refuse a second run in a checkout. Each worker would be credited with the other's changes."""
     for other in project.ledger.runs():
-        is_rival = other.mode is Mode.DIRECT and other.checkout == run.checkout
-        if is_rival and steering.is_live(project, other):
+        shares_checkout = other.mode.edits_checkout and other.checkout == run.checkout
+        if shares_checkout and steering.is_live(project, other):
             raise AgentkitError(
                 "checkout-busy",
                 f"{other.id} is working in this checkout",
@@ -33,79 +39,109 @@ def require_free_checkout(project: Project, run: Run) -> None:
             )
 
 
-def prepare(job: Job) -> None:
-    """Put the state before on a ref. The work of all attempts and turns is measured as one."""
-    _take_checkout(job)
-    ledger, dispatch = job.context.ledger, job.dispatch
-    last = ledger.dispatch(dispatch.earlier) if dispatch.earlier and not dispatch.base else dispatch
-    tip, files = job.context.target.tip(), _files(job, last.snapshot)
-    base = _without_work(job, last, files) or _before(job, files, last.base or tip)
-    job.repo.set_ref(BEFORE + dispatch.id, base)
-    snapshots.save_snapshot(job.records, files, base)
-    job.records.update(tip=tip, staged=checkout_files.staged_digest(job.repo))
-    job.records.update_entry(before=base)
+class DirectMode(WorktreeMode):
+    def prepare(self, job: Job) -> Place:
+        """Save the user's files as the base. All attempts and turns are measured against that."""
+        _lock_checkout(job)
+        records = job.records
+        last = records.dispatch
+        if last.earlier and not last.base:
+            last = records.ledger.dispatch(last.earlier)
+        tip = records.context.target.tip()
+        files = _checkout_tree(records, last.snapshot)
+        base = _base_with_users_edits(records, last, files)
+        if base is None:
+            base = _commit_base(records, files, last.base or tip)
+        records.repo.set_ref(BEFORE + records.dispatch.id, base)
+        snapshots.save_snapshot(records, files, base)
+        records.update(tip=tip, staged=checkout_files.staged_digest(records.repo))
+        records.update_entry(before=base)
+        return Checkout(records.repo.checkout)
+
+    def snapshot(self, job: Job, place: Place) -> None:
+        _save_checkout(job.records)
+
+    def collect(self, job: Job, place: Place) -> Failure | None:
+        """Save the checkout. The user may work there too, so only the worker's own acts fail it."""
+        records, repo, run = job.records, job.repo, job.run
+        left_out = _save_checkout(records)
+        if left_out:
+            records.warn(f"{listed(left_out)} changed while the worker ran")
+        if run.plan in left_out and not run.redoes:  # only passing the checks earns a tick
+            records.tick._replace(done=False).in_place(repo.checkout)
+        violation = isolation.own_violation(records)
+        if violation:
+            return violation
+        branch = repo.branch()
+        if branch != run.branch:
+            message = f"your checkout moved from {run.branch} to {branch or 'a detached HEAD'}"
+            return Failure(FailureClass.ISOLATION, f"{message} while the worker ran")
+        if checkout_files.staged_digest(repo) != records.dispatch.staged:
+            records.warn("what is staged changed while the worker ran; see `git status`")
+        return None
+
+    def finish(self, job: Job, run_checks: RunChecks) -> Done:
+        """Run the gates and checks, and tick the task. The changes stay even if those fail."""
+        checkout = Checkout(job.repo.checkout)
+        inspection = gate_snapshot(job.records)
+        secret_markers.require_none(inspection)
+        run_checks(checkout)
+        job.records.tick.in_place(checkout.path)
+        remove_tree(checkout.path / layout.OUT)
+        if job.entry.unchanged:
+            return Done(message=unchanged.MESSAGE)
+        changed = counted(len(inspection.changes), "file")
+        return Done(message=f"it changed {changed} in your checkout")
 
 
-def snapshot(job: Job) -> list[str]:
-    """Gives the paths that it leaves out, since agentkit alone is to change them."""
-    base, tree = job.dispatch.base, _files(job, job.dispatch.base)
-    assert base is not None
-    changes = diffs.changes(job.repo, base, tree, renames=False)
-    ours = [change.path for change in changes if change.path in job.context.bookkeeping]
-    snapshots.save_snapshot(
-        job.records, trees.restored(job.repo, tree, ours, source=base) if ours else tree
-    )
-    return ours
-
-
-def collect(job: Job) -> Failure | None:
-    """The user may be at work here too, so only what is surely the worker's doing fails it."""
-    if ours := snapshot(job):
-        job.records.warn(f"{listed(ours)} changed while the worker ran")
-    if job.run.plan in ours and not job.run.redoes:  # a tick is earned by passing
-        job.records.tick._replace(done=False).in_place(job.repo.checkout)
-    if breach := isolation.own_violation(job.records):
-        return breach
-    if (branch := job.repo.branch()) != job.run.branch:
-        message = f"your checkout moved from {job.run.branch} to {branch or 'a detached HEAD'}"
-        return Failure(FailureClass.ISOLATION, f"{message} while the worker ran")
-    if checkout_files.staged_digest(job.repo) != job.dispatch.staged:
-        job.records.warn("what is staged changed while the worker ran; see `git status`")
-    return None
-
-
-def _files(job: Job, since: str | None) -> str:
-    """The checkout's files as a tree, with the ignored ones that the task asks for."""
-    repo, worktree = job.repo, job.run.settings.worktree
-    ignored: tuple[str, ...] = ()
-    if job.task.paths:
-        supplied = PathSet((*worktree.copy, *worktree.keep, *worktree_include.files(repo)))
-        declared = Declared(job.task.files, job.task.mentions)
-        entries = ignored_files.listed(repo.git)
-        ignored = ignored_files.sort(repo.git, entries, declared, supplied.__contains__).landing
-    return checkout_files.files_tree(repo, ignored=ignored, since=since)
-
-
-def _take_checkout(job: Job) -> None:
-    """A run that is woken by an answer, say, may find another at work here."""
+def _lock_checkout(job: Job) -> None:
+    """Wait until no other run works in the checkout. A resumed run may find one there."""
     name = hashlib.sha256(os.fsencode(job.run.checkout)).hexdigest()[:16]
     lock = job.repo.state / "locks" / f"checkout-{name}"
     job.workspace.lock_checkout(lambda: locked(lock, wait=False))
 
 
-def _without_work(job: Job, last: Dispatch, files: str) -> str | None:
-    """What others have changed since the last turn joins the state before.
+def _save_checkout(records: Records) -> list[str]:
+    """Save the checkout as the snapshot. Returns agentkit's own paths, whose changes it omits."""
+    base = records.dispatch.base
+    assert base is not None
+    tree = _checkout_tree(records, base)
+    changes = diffs.changes(records.repo, base, tree, renames=False)
+    left_out = [change.path for change in changes if change.path in records.context.bookkeeping]
+    if left_out:
+        tree = trees.restored(records.repo, tree, left_out, source=base)
+    snapshots.save_snapshot(records, tree)
+    return left_out
 
-    None if there was no turn, or if their changes cannot be told from the worker's.
+
+def _checkout_tree(records: Records, since: str | None) -> str:
+    """Return the checkout's files as a tree, with the ignored ones that the task asks for."""
+    repo, task, worktree = records.repo, records.task, records.run.settings.worktree
+    ignored: tuple[str, ...] = ()
+    if task.paths:
+        supplied = PathSet((*worktree.copy, *worktree.keep, *worktree_include.files(repo)))
+        declared = Declared(task.files, task.mentions)
+        entries = ignored_files.listed(repo.git)
+        ignored = ignored_files.sort(repo.git, entries, declared, supplied.__contains__).landing
+    return checkout_files.files_tree(repo, ignored=ignored, since=since)
+
+
+def _base_with_users_edits(records: Records, last: Dispatch, files: str) -> str | None:
+    """Return the last turn's base, with the edits that others have made since that turn.
+
+    None if there was no turn, or if their edits cannot be told from the worker's.
     """
+    repo = records.repo
     if last.base is None or last.snapshot is None:
         return None
-    if files == trees.tree_of(job.repo, last.snapshot):
+    if files == trees.tree_of(repo, last.snapshot):
         return last.base
-    since = trees.private_commit(job.repo, files, last.snapshot, "Since the last turn")
-    merge = trees.replay(job.repo, last.snapshot, since, last.base)
-    return None if merge.conflicts else _before(job, merge.tree, last.base)
+    edits = trees.private_commit(repo, files, last.snapshot, "Since the last turn")
+    merge = trees.replay(repo, last.snapshot, edits, last.base)
+    if merge.conflicts:
+        return None
+    return _commit_base(records, merge.tree, last.base)
 
 
-def _before(job: Job, tree: str, parent: str) -> str:
-    return trees.private_commit(job.repo, tree, parent, f"Your files before {job.task.id}")
+def _commit_base(records: Records, tree: str, parent: str) -> str:
+    return trees.private_commit(records.repo, tree, parent, f"Your files before {records.task.id}")

@@ -1,4 +1,4 @@
-"""Telling a `setup` that is broken from one that a worker's change has broken."""
+"""Tell a `setup` that was broken already from one that the worker's change has broken."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -21,9 +21,9 @@ def blaming_the_change(job: Job, parent: str, check: Callable[[], T]) -> T:
     except Failed as outcome:
         if outcome.failure.kind is not FailureClass.SETUP:
             raise
-    _set_up(job, parent)
+    _run_setup_on(job, parent)
     try:
-        return check()  # the first failure may have been a passing one, such as a registry's
+        return check()  # the first failure may have been temporary, such as a registry's outage
     except Failed as outcome:
         failure = outcome.failure
         if failure.kind is not FailureClass.SETUP:
@@ -34,8 +34,7 @@ def blaming_the_change(job: Job, parent: str, check: Callable[[], T]) -> T:
         raise failed(FailureClass.CHECK, message, failure.output, hint) from None
 
 
-def _set_up(job: Job, commit: str) -> None:
-    slot = job.workspace.claim_slot()
-    job.workspace.reset_slot(commit)
-    if job.workspace.is_mirror:  # a host runs `setup` before any command
+def _run_setup_on(job: Job, commit: str) -> None:
+    slot = job.workspace.reset_slot(commit)
+    if job.workspace.is_mirror:  # the other machine runs `setup` before any command
         job.runner.check(slot, "baseline", "true")

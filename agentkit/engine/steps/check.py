@@ -1,4 +1,4 @@
-"""From a snapshot to a tree that has passed: merge with the target, gates, then checks."""
+"""Step 3: merge the work with the target, then run the gates, the hooks and the checks on it."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -9,168 +9,174 @@ from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import (
     commit_message,
+    envelope_files,
     formatters,
     held_tests,
     repo_hooks,
     secret_markers,
 )
-from agentkit.engine.dispatch.envelope_files import give_handoff
 from agentkit.engine.dispatch.held_parents import on_held_parents
 from agentkit.engine.dispatch.held_tests import Split
 from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.gates.apply import gate_landing
 from agentkit.engine.job import Job
 from agentkit.engine.steps import broken_setup, needed_tests
 from agentkit.git import diffs, submodules, trees
-from agentkit.hosts.shell import Ran
+from agentkit.git.repository import Repository
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
-from agentkit.ledger.records import CheckResult
+from agentkit.ledger.records import CheckResult, Dispatch
 
-_FAILURES_BEFORE_DOUBT = 3
+_FAILURES_BEFORE_BASELINE = 3
+
+Offer = Callable[[str], None]
+"""Is given a commit of each tree that has passed the gates, so that others can be checked on it."""
 
 
 class Passed(NamedTuple):
+    """A tree that has passed everything, and may land on `parent`."""
+
     parent: str
     tree: str
     inspection: Inspection
     message: str
-    edits: dict[str, str]
-    """Its edits to held tests, which are to be handed over."""
-    along: frozenset[str]
-    """The held test files that its tree includes, since it fails without them."""
+    """The commit message."""
+    test_edits: dict[str, str]
+    """The task's edits to held tests, as in `Split.edits`. They are yet to be handed over."""
+    included_tests: frozenset[str]
+    """The held test files that the tree includes, because the checks fail without them."""
 
 
-def needs_slot(job: Job) -> bool:
-    return bool(job.terms.checks) or job.context.hooks.has_any_before_commit
+def needs_slot(records: Records) -> bool:
+    """Whether checking the task runs any command."""
+    return bool(records.terms.checks) or records.context.hooks.has_any_before_commit
 
 
-def check(job: Job, tip: str, offer: Callable[[str], None] | None = None) -> Passed:
-    """`offer` gets a commit of each tree that has passed the gates, for others to be stacked on."""
+def check(job: Job, tip: str, offer: Offer | None = None) -> Passed:
+    """Check the work on top of `tip`. If it fails alone, try it with held tests that it needs."""
     parent = on_held_parents(job.records, tip)
     try:
-        check_alone = partial(_check, job, parent, frozenset(), offer)
+        check_alone = partial(_check_tree, job, parent, frozenset(), offer)
         return broken_setup.blaming_the_change(job, parent, check_alone)
     except Failed as alone:
         results = job.dispatch.checks
-        for along in _tests_to_take_along(job, alone.failure):
+        for tests in _tests_to_try(job.records, alone.failure):
             with suppress(Failed):
-                return _check(job, parent, along, offer)
+                return _check_tree(job, parent, tests, offer)
         job.records.update(checks=results)
         raise
 
 
-def is_red(job: Job, failure: Failure) -> bool:
+def is_red(dispatch: Dispatch, failure: Failure) -> bool:
     """Whether a check or the pre-commit hook, which may run tests too, exited with an error."""
-    results = job.dispatch.checks
-    has_failed_check = bool(results and results[-1].exit_code)
-    return failure.kind is FailureClass.HOOK or (
-        failure.kind is FailureClass.CHECK and has_failed_check
-    )
+    if failure.kind is FailureClass.HOOK:
+        return True
+    has_failed_check = bool(dispatch.checks and dispatch.checks[-1].exit_code)
+    return failure.kind is FailureClass.CHECK and has_failed_check
 
 
-def _tests_to_take_along(job: Job, failure: Failure) -> list[frozenset[str]]:
-    expects_it = (
-        held_tests.is_writing_failing_tests(job.records) and not job.dispatch.before_last_turn
-    )
-    if not is_red(job, failure) or job.dispatch.red or expects_it:
+def _tests_to_try(records: Records, failure: Failure) -> list[frozenset[str]]:
+    dispatch = records.dispatch
+    expects_to_fail = held_tests.is_writing_failing_tests(records) and not dispatch.before_last_turn
+    if not is_red(dispatch, failure) or dispatch.red or expects_to_fail:
         return []
-    return needed_tests.worth_trying(job.records, failure)
+    return needed_tests.worth_trying(records, failure)
 
 
-def _check(
-    job: Job, parent: str, along: frozenset[str], offer: Callable[[str], None] | None
-) -> Passed:
-    (own, _), edits = merged(job, parent, along)
-    added = sorted(along)
-    inspection = gate_landing(job.records, parent, own, edits, added)
-    tree, inspection = formatters.with_ignore_line(job.records, parent, own, inspection)
-    if tree != own:
+def _check_tree(job: Job, parent: str, tests: frozenset[str], offer: Offer | None) -> Passed:
+    """Check the work on top of `parent`, together with the held test files in `tests`."""
+    records = job.records
+    (merged_tree, _), edits = merge(records, parent, tests)
+    added = sorted(tests)
+    inspection = gate_landing(records, parent, merged_tree, edits, added)
+    tree, inspection = formatters.with_ignore_line(records, parent, merged_tree, inspection)
+    if tree != merged_tree:
         added.append(formatters.IGNORE_FILE)
-    job.records.update(checks=())
-    if secret_markers.unapproved(job.records, inspection):
+    records.update(checks=())
+    if secret_markers.unapproved(records, inspection):
         offer = None  # it will be held, once its checks have shown that nothing else is wrong
-    if not needs_slot(job):
-        secret_markers.require_approval(job.records, inspection)
+    if not needs_slot(records):
+        secret_markers.require_approval(records, inspection)
         if offer:
-            _candidate(job, parent, tree, offer)
-        return Passed(
-            parent, tree, inspection, commit_message.without_hooks(job.records), edits, along
-        )
-    commit = _candidate(job, parent, tree, offer)
-    slot = job.workspace.claim_slot()
-    _check_out(job, slot, commit)
+            _commit_to_check(records, parent, tree, offer)
+        return Passed(parent, tree, inspection, commit_message.without_hooks(records), edits, tests)
+
+    commit = _commit_to_check(records, parent, tree, offer)
+    slot = _check_out(job, commit)
     formatted = repo_hooks.run_pre_commit(job.workspace, slot, parent, tree)
     if formatted != tree:
         tree = formatted
-        inspection = gate_landing(job.records, parent, tree, edits, added)
-        commit = _candidate(job, parent, tree, offer)
+        inspection = gate_landing(records, parent, tree, edits, added)
+        commit = _commit_to_check(records, parent, tree, offer)
     message = commit_message.through_hooks(job.workspace, slot, parent, tree)
     if job.terms.checks and job.context.hooks.has_any_before_commit:
-        _check_out(job, slot, commit)  # no check may lean on what a hook left behind
-    _run_checks(job, slot, tree, needed_tests.checks_for(job.records, along) if along else [])
-    secret_markers.require_approval(job.records, inspection)
-    return Passed(parent, tree, inspection, message, edits, along)
+        _check_out(job, commit)  # no check may depend on what a hook left behind
+    checks_of_tests = needed_tests.checks_for(records, tests) if tests else []
+    for command in dict.fromkeys((*job.terms.checks, *checks_of_tests)):
+        require_check_passes(job, slot, command)
+        job.context.check_cache.forget_failures(command)
+        _require_files_unchanged(slot, tree, command)
+    secret_markers.require_approval(records, inspection)
+    return Passed(parent, tree, inspection, message, edits, tests)
 
 
-def moved_onto(job: Job, passed: Passed, tip: str) -> Passed:
-    """For a tip that differs from the checked parent only by envelopes and ticks."""
+def moved_onto(repo: Repository, passed: Passed, tip: str) -> Passed:
+    """Rebase a passed tree onto a tip that differs from its parent only by envelopes and ticks."""
     if passed.parent == tip:
         return passed
-    changes = diffs.changes(job.repo, passed.parent, passed.tree, renames=False)
+    changes = diffs.changes(repo, passed.parent, passed.tree, renames=False)
+    deletions_first = sorted(changes, key=lambda change: change.status != "D")
     files = {
         change.path: None if change.status == "D" else trees.Entry(change.mode, change.blob)
-        for change in sorted(changes, key=lambda change: change.status != "D")
+        for change in deletions_first
     }
-    return passed._replace(parent=tip, tree=trees.edited(job.repo, tip, files))
+    return passed._replace(parent=tip, tree=trees.edited(repo, tip, files))
 
 
-def _candidate(job: Job, parent: str, tree: str, offer: Callable[[str], None] | None) -> str:
-    commit = trees.private_commit(job.repo, tree, parent, f"{job.task.id} (being checked)")
+def merge(records: Records, parent: str, tests: Collection[str] = ()) -> Split:
+    """Merge the work with `parent`, or fail the attempt if they conflict."""
+    split = held_tests.split(records, parent, tests)
+    if split.merge.conflicts:
+        message = f"it conflicts with {records.run.target} in {listed(split.merge.conflicts)}"
+        raise failed(FailureClass.CONFLICT, message)
+    return split
+
+
+def _commit_to_check(records: Records, parent: str, tree: str, offer: Offer | None) -> str:
+    commit = trees.private_commit(records.repo, tree, parent, f"{records.task.id} (being checked)")
     if offer:
         offer(commit)
     return commit
 
 
-def _check_out(job: Job, slot: Slot, commit: str) -> None:
-    job.workspace.reset_slot(commit)
-    give_handoff(job.records, slot)
+def _check_out(job: Job, commit: str) -> Slot:
+    slot = job.workspace.reset_slot(commit)
+    envelope_files.give_handoff(job.records, slot)
     formatters.protect_checks(job.records, slot, commit)
+    return slot
 
 
-def merged(job: Job, parent: str, along: Collection[str] = ()) -> Split:
-    split = held_tests.split(job.records, parent, along)
-    if split.merge.conflicts:
-        message = f"it conflicts with {job.run.target} in {listed(split.merge.conflicts)}"
-        raise failed(FailureClass.CONFLICT, message)
-    return split
-
-
-def run_check(job: Job, place: Place, command: str) -> Ran:
+def require_check_passes(job: Job, place: Place, command: str) -> None:
+    """Run one check and record its result. Fails the attempt if the check fails."""
+    records = job.records
     shown = job.context.clean(command)
-    job.records.show_action(shown[:200])
+    records.show_action(shown[:200])
     ran = job.runner.check(place, "check", command)
     job.context.project.require_in_place()  # a move of the repository may have made it fail
     result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
-    job.records.update(checks=(*job.dispatch.checks, result))
-    job.records.note("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
-    return ran
+    records.update(checks=(*records.dispatch.checks, result))
+    records.note("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
+    if ran.code:
+        raise failed(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
 
 
-def _run_checks(job: Job, slot: Slot, tree: str, further: list[str]) -> None:
-    for command in dict.fromkeys((*job.terms.checks, *further)):
-        if (ran := run_check(job, slot, command)).code:
-            raise failed(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
-        job.context.check_cache.forget_failures(command)
-        _require_unchanged(job, slot, tree, command)
-
-
-def _require_unchanged(job: Job, slot: Slot, tree: str, command: str) -> None:
-    """Or else this check, and those after it, vouch for a tree other than the one that lands."""
+def _require_files_unchanged(slot: Slot, tree: str, command: str) -> None:
+    """Fail if a check changed tracked files. It then tested another tree than would land."""
     if slot.worktree.git_dir() is None:
         raise failed(FailureClass.CHECK, f"slot {slot.name} was damaged during `{command}`")
-    changed = changed_by_check(slot, tree)
+    changed = files_changed_by_check(slot, tree)
     if changed:
         raise failed(
             FailureClass.CHECK,
@@ -180,8 +186,8 @@ def _require_unchanged(job: Job, slot: Slot, tree: str, command: str) -> None:
         )
 
 
-def changed_by_check(slot: Slot, tree: str) -> list[str]:
-    """The files of `tree` that a check has changed or removed in the slot."""
+def files_changed_by_check(slot: Slot, tree: str) -> list[str]:
+    """Return the files of `tree` that a check has changed or removed in the slot."""
     after = slot.capture()
     slot.mark_saved(after.tree)
     changes = diffs.changes(slot.repo, tree, after.tree, renames=False)
@@ -192,23 +198,25 @@ def changed_by_check(slot: Slot, tree: str) -> list[str]:
     return changed
 
 
-def doubt_the_check(job: Job, tip: str, failure: Failure) -> None:
-    """After a failure that counts: spend no more attempts on a check that nothing could pass."""
-    results, slot = job.dispatch.checks, job.workspace.slot
-    if failure.kind is not FailureClass.CHECK or not is_red(job, failure) or slot is None:
+def pause_if_baseline_fails(job: Job, tip: str, failure: Failure) -> None:
+    """Pause the run if several tasks have failed a check, and the target's tip fails it too.
+
+    No attempt could pass such a check. Call this only for a failure that is final.
+    """
+    dispatch, context = job.dispatch, job.context
+    if failure.kind is not FailureClass.CHECK or not is_red(dispatch, failure):
         return
-    if job.dispatch.expect_fail or job.dispatch.red:
+    if dispatch.expect_fail or dispatch.red or job.workspace.slot is None:
         return
-    command = job.terms.checks[len(results) - 1]
-    failing = job.context.check_cache.count_failure(command, job.task.id)
-    if failing < _FAILURES_BEFORE_DOUBT:
+    command = job.terms.checks[len(dispatch.checks) - 1]
+    failures = context.check_cache.count_failure(command, job.task.id)
+    if failures < _FAILURES_BEFORE_BASELINE:
         return
-    job.context.check_cache.forget_failures(command)
-    job.workspace.reset_slot(on_held_parents(job.records, tip))
+    context.check_cache.forget_failures(command)
+    slot = job.workspace.reset_slot(on_held_parents(job.records, tip))
     if job.runner.check(slot, "baseline", command).code:
-        job.context.pause(
-            job.context.clean(
-                f"{failing} tasks in a row failed the check `{command}`, and the untouched "
-                f"tip of {job.run.target} fails it too; mend the check or the branch"
-            )
+        message = (
+            f"{failures} tasks in a row failed the check `{command}`, and the untouched "
+            f"tip of {job.run.target} fails it too; fix the check or the branch"
         )
+        context.pause(context.clean(message))

@@ -1,18 +1,17 @@
-"""Tasks that work for another dispatch: spawned children, and reviewers.
+"""Run the tasks that work for another dispatch: spawned children, and reviewers.
 
-Each takes the whole pipeline as a job of its own, with one attempt. No scheduler knows of it, so
-it never waits for the job that its parent holds.
+Each takes the whole pipeline as a job of its own, with one attempt. The scheduler does not know of
+it, so it never waits for the place among `jobs` that its parent holds.
 """
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from agentkit.core.lifecycle import Order
 from agentkit.core.plan.task import Task
 from agentkit.core.states import TaskState
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import new_id
@@ -24,16 +23,26 @@ from agentkit.ledger.ledger import NESTED
 from agentkit.ledger.records import Dispatch, Entry, Origin, Step
 
 Drive = Callable[[Job], None]
+"""`pipeline.drive`. It is passed in, because the pipeline imports this module."""
 
 
-def next_id(parent: Job, letter: str) -> str:
+def next_id(parent: Records, letter: str) -> str:
+    """Return the id for the parent's next child (letter `c`) or reviewer (letter `r`)."""
     prefix = f"{parent.dispatch.id}.{letter}"
-    return f"{prefix}{len(parent.context.ledger.dispatches(prefix)) + 1}"
+    return f"{prefix}{len(parent.ledger.dispatches(prefix)) + 1}"
 
 
-def record(parent: Job, task: Task, origin: Origin, account: Account, **start: str | None) -> Entry:
-    """`start` has the commits that it begins from, as fields of its dispatch."""
-    ledger, now = parent.context.ledger, time.time()
+def create(
+    parent: Records,
+    task: Task,
+    origin: Origin,
+    account: Account,
+    *,
+    base: str,
+    snapshot: str | None = None,
+) -> Entry:
+    """Record a child that starts from `base`, with the files of `snapshot` if that is given."""
+    ledger = parent.ledger
     entry = Entry(
         run=parent.run.id,
         task=task,
@@ -56,75 +65,83 @@ def record(parent: Job, task: Task, origin: Origin, account: Account, **start: s
         model=chosen.launch.model,
         model_source=chosen.model_source,
         effort=chosen.launch.effort,
-        started=now,
+        started=time.time(),
+        tip=parent.dispatch.tip,
+        base=base,
+        snapshot=snapshot,
     )
     with ledger.transaction():
-        ledger.put_dispatch(replace(dispatch, **start))
+        ledger.put_dispatch(dispatch)
         transitions.create(ledger, entry)
-        known = ledger.entry(parent.run.id, parent.task.id).nested
-        ledger.update_entry(parent.run.id, parent.task.id, nested=(*known, task.id))
+        siblings = parent.stored_entry().nested
+        ledger.update_entry(parent.run.id, parent.task.id, nested=(*siblings, task.id))
     return entry
 
 
-def unfinished(parent: Job) -> list[Job]:
-    ledger = parent.context.ledger
-    entries = ledger.nested(ledger.entry(parent.run.id, parent.task.id))
-    jobs = (job_for(parent, entry) for entry in entries)
+def job_for(context: RunContext, entry: Entry) -> Job:
+    return Job.create(context, entry, context.ledger.dispatch(entry.task.id))
+
+
+def unfinished(parent: Records) -> list[Job]:
+    entries = parent.ledger.nested(parent.stored_entry())
+    jobs = (job_for(parent.context, entry) for entry in entries)
     return [job for job in jobs if job.dispatch.step is not Step.ENDED]
 
 
-def job_for(parent: Job, entry: Entry) -> Job:
-    return Job.create(parent.context, entry, parent.context.ledger.dispatch(entry.task.id))
-
-
-def see_through(job: Job, drive: Drive) -> None:
-    """To its end: nothing else would take it up again after a message or a rate limit."""
-    job.context.running_children[job.dispatch.id] = job.stop
-    while _admit(job):
+def run_child(job: Job, drive: Drive) -> None:
+    """Drive a child until it ends, across messages and rate limits."""
+    records, running = job.records, job.context.running_children
+    running[job.dispatch.id] = job.stop
+    while _admit(records):
         if job.entry.orders.stop_as:
             job.stop.set()
         try:
             drive(job)
-        except Exception:  # or its parent would wait for it for ever
-            outcome = (TaskState.INTERRUPTED, "internal-error", None, job.entry.branch)
-            if job.entry.state.active:
-                job.records.entry = transitions.park(job.context.ledger, job.entry, *outcome)
+        except Exception:
+            _record_crash(records)  # or its parent would wait for it forever
             raise
         obstacle = job.context.availability.obstacle(job.terms.account)
         if job.entry.reason == "rate-limit" and obstacle:
             with suppress(Stopped):
                 job.stop.sleep((obstacle.until or 0) - time.time())
-    job.records.update(step=Step.ENDED, ended=job.dispatch.ended or time.time())
-    del job.context.running_children[job.dispatch.id]
+    records.update(step=Step.ENDED, ended=job.dispatch.ended or time.time())
+    del running[job.dispatch.id]
 
 
-def _admit(job: Job) -> bool:
-    """False once the task has ended, or was cancelled while it waited."""
-    ledger = job.context.ledger
-    with ledger.transaction():
-        job.records.entry = ledger.entry(job.run.id, job.task.id)
-        if job.entry.state.pending:
-            job.records.entry = transitions.admit(ledger, job.entry, job.dispatch)
-    return job.entry.state.active
+def _admit(records: Records) -> bool:
+    """Mark the child as running. Returns False if it has ended, or was cancelled as it waited."""
+    with records.ledger.transaction():
+        records.entry = records.stored_entry()
+        if records.entry.state.pending:
+            records.entry = transitions.admit(records.ledger, records.entry, records.dispatch)
+    return records.entry.state.active
+
+
+def _record_crash(records: Records) -> None:
+    entry = records.entry
+    if entry.state.active:
+        records.entry = transitions.park(
+            records.ledger, entry, TaskState.INTERRUPTED, "internal-error", None, entry.branch
+        )
 
 
 def pass_on_stops(context: RunContext) -> None:
-    """After a change from outside, such as `cancel` of a child."""
-    for name, stop in list(context.running_children.items()):
-        if context.ledger.entry_of(context.ledger.dispatch(name)).orders.stop_as:
+    """Stop each running child that a command has cancelled or interrupted."""
+    for dispatch_id, stop in list(context.running_children.items()):
+        if context.ledger.entry_of(context.ledger.dispatch(dispatch_id)).orders.stop_as:
             stop.set()
 
 
-def end_all(parent: Job, drive: Drive) -> None:
-    """Those that a crash left at work."""
+def cancel_children(parent: Records, drive: Drive) -> None:
+    """Cancel unfinished children and wait for them. A crash may have left some running."""
     for job in unfinished(parent):
         cancel(job)
-        see_through(job, drive)
+        run_child(job, drive)
 
 
 def cancel(job: Job) -> None:
     ledger = job.context.ledger
     with ledger.transaction():
-        if ledger.entry(job.run.id, job.task.id).state.pending:
+        if job.records.stored_entry().state.pending:
             transitions.give(ledger, job.entry, Order.CANCEL_RUN)
     job.stop.set()

@@ -1,11 +1,10 @@
-"""The last step: check the merged tree, commit it with its envelopes, and move the target."""
+"""Step 4: commit the checked tree with its envelopes, and move the target branch to that commit."""
 
 import time
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
-from agentkit.core.lifecycle import may_start
-from agentkit.core.states import NO_LAND, TICKED_BEFORE_LANDING, TaskState
+from agentkit.core.states import NO_LAND, TaskState
 from agentkit.engine.dispatch import (
     envelope_files,
     formatters,
@@ -15,13 +14,13 @@ from agentkit.engine.dispatch import (
     snapshots,
 )
 from agentkit.engine.dispatch.outcomes import Failed, Parked, held
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.gates import unchanged
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
-from agentkit.engine.plan.plan_reading import is_ticked
-from agentkit.engine.steps import check, needed_tests
+from agentkit.engine.steps import check, needed_tests, orders
 from agentkit.engine.steps.check import Passed
-from agentkit.engine.steps.train_car import Ride
+from agentkit.engine.steps.train_car import TrainCar
 from agentkit.envelopes.read import landed_task
 from agentkit.git import history, trees
 from agentkit.git.checkout.target import InTheWay, Raced
@@ -29,140 +28,153 @@ from agentkit.hosts.stopping import Stopped
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Move, Step
 
-_RACES = 3
+_MOST_RACES = 3
 
 
-def take_in_amendments(job: Job) -> None:
-    """What the user has committed on the work's branch is judged, and lands, with it."""
-    if job.dispatch.branch and not job.dispatch.move:
-        ledger, tip = job.context.ledger, job.context.target.tip()
-        job.records.dispatch = snapshots.with_users_commits(job.repo, ledger, job.dispatch, tip)
+def take_users_amendments(records: Records) -> None:
+    """Add what the user has committed on the work's branch, so that it is checked and lands too."""
+    if records.dispatch.branch and not records.dispatch.move:
+        snapshots.take_users_commits(records, records.context.target.tip())
 
 
 def land(job: Job) -> None:
-    context = job.context
-    if not check.needs_slot(job):
+    """Check the work on the merge train, and land it when it is first in line.
+
+    If `dispatch.move` is set, a crash cut a landing short. That landing is completed first.
+    """
+    records = job.records
+    if not check.needs_slot(records):
         job.workspace.release_slot()
-    job.records.entry = transitions.check(context.ledger, job.entry)
-    context.wake()  # the turn is over, so another task can have its job
-    if job.entry.orders.holds_work and not job.dispatch.move:
-        raise _held_unlanded(job, _check_aside(job))
-    yield_to_messages(job)
-    if not job.dispatch.move:
-        _yield_to_orders(job)
-    if job.records.held_parents and not job.dispatch.move:
-        raise held(
-            "parent-held", f"it waits for {job.records.held_parents[0].task.id}, which is held"
-        )
-    if held_tests.is_likely_red(job.records) and not job.dispatch.move:
-        _check_aside(job)  # on the train, the checks of all tasks behind it would be wasted
-    with Ride(job) as ride:
-        ride.to_the_front()
-        if job.entry.approved and not job.dispatch.move:
-            _yield_to_a_paused_run(job)
+    records.entry = transitions.check(records.ledger, records.entry)
+    job.context.wake()  # the turn is over, so another task can start
+    if records.dispatch.move:
+        orders.yield_to_messages(records)
+    else:
+        _require_ready_for_train(job)
+    with TrainCar(job) as car:
+        car.wait_until_first()
+        if records.entry.approved and not records.dispatch.move:
+            orders.require_run_not_paused(records)
         # Other runs wait while the first in line is checked and lands, so none loses a race.
         with job.workspace.lock_target():
-            commit = settle_earlier_move(job) or _check_and_move(job, ride)
-            finish(job, commit)
-            ride.landed(commit)
+            commit = _commit_of_interrupted_landing(records) or _check_and_move(job, car)
+            record_landing(job, commit)
+            car.leave_as_landed(commit)
 
 
-def _held_unlanded(job: Job, passed: Passed) -> Parked:
-    if passed.edits:
+def _require_ready_for_train(job: Job) -> None:
+    """Raise if the work must not land now. Work that is only to be held is checked first."""
+    records = job.records
+    if records.entry.orders.holds_work:
+        raise _hold_unlanded(job, _check_off_the_train(job))
+    orders.yield_to_messages(records)
+    orders.require_landing_allowed(records)
+    if records.held_parents:
+        raise held("parent-held", f"it waits for {records.held_parents[0].task.id}, which is held")
+    if held_tests.is_likely_red(records):
+        _check_off_the_train(job)  # a failure there would waste the checks of all tasks behind it
+
+
+def _hold_unlanded(job: Job, passed: Passed) -> Parked:
+    if passed.test_edits:
         with job.workspace.lock_target():
-            held_tests.hand_over(job.records, passed.edits)
+            held_tests.hand_over(job.records, passed.test_edits)
     how = "it passed unchanged" if job.entry.unchanged else "it passed"
     return held(NO_LAND, f"{how}, and was not landed as you asked")
 
 
-def _check_aside(job: Job) -> Passed:
+def _check_off_the_train(job: Job) -> Passed:
     with job.context.queue.aside(job.stop):
-        tip = _sound_tip(job)
+        tip = _tip_to_check_on(job.records)
         try:
             return check.check(job, tip)
         except Failed as outcome:
-            check.doubt_the_check(job, tip, outcome.failure)
+            check.pause_if_baseline_fails(job, tip, outcome.failure)
             raise
 
 
-def _sound_tip(job: Job) -> str:
-    yield_to_messages(job)
-    tip = job.context.target.tip()
-    if job.dispatch.expect_fail or job.dispatch.red:
-        job.records.note_checked_on(tip)
-    isolation.require_clean_target(job.records, tip)
-    _require_still_wanted(job, tip)
+def _tip_to_check_on(records: Records) -> str:
+    """Return the target's tip. Raises if a message waits, or if the task may not land there."""
+    orders.yield_to_messages(records)
+    tip = records.context.target.tip()
+    if records.dispatch.expect_fail or records.dispatch.red:
+        records.note_checked_on(tip)
+    isolation.require_clean_target(records, tip)
+    _require_not_landed_by_others(records, tip)
     return tip
 
 
-def _require_still_wanted(job: Job, tip: str) -> None:
-    """The last fence against landing twice: a pull, say, has brought the same task."""
-    for dispatch in list(job.context.target_guard.foreign_dispatches) if job.run.plan else ():
-        file = trees.read_file(job.repo, tip, f"{layout.ENVELOPES}/{dispatch}.result.json")
-        found = landed_task(file.content) if file else None
-        paths = job.context.plan.location.paths
-        if found and found.key == job.task.key and any(is_same_plan(found.plan, p) for p in paths):
-            job.records.update(stale=True)
-            raise Parked(TaskState.DONE, "stale", f"{dispatch} has landed this task meanwhile")
+def _require_not_landed_by_others(records: Records, tip: str) -> None:
+    """End the task as done if another dispatch of it has reached the target, as by a pull."""
+    if not records.run.plan:
+        return
+    for dispatch_id in list(records.context.target_guard.foreign_dispatches):
+        file = trees.read_file(records.repo, tip, _result_path(dispatch_id))
+        landed = landed_task(file.content) if file else None
+        if landed is None or landed.key != records.task.key:
+            continue
+        if any(is_same_plan(landed.plan, path) for path in records.context.plan.location.paths):
+            records.update(stale=True)
+            raise Parked(TaskState.DONE, "stale", f"{dispatch_id} has landed this task meanwhile")
 
 
-def _check_and_move(job: Job, ride: Ride) -> str:
-    for _ in range(_RACES):
-        passed = ride.passed_on(_sound_tip(job))
+def _check_and_move(job: Job, car: TrainCar) -> str:
+    """Land the work on the target's tip, and return the commit. Checks again if the tip moves."""
+    records = job.records
+    for _ in range(_MOST_RACES):
+        passed = car.result_on(_tip_to_check_on(records))
         job.stop.check()
-        _require_same_task(job)
-        held_tests.hand_over(job.records, passed.edits)
+        orders.require_task_unchanged(records)
+        held_tests.hand_over(records, passed.test_edits)
         try:
-            commit = _commit_and_move(job, passed)
+            commit = _commit_and_move(records, passed)
         except Raced:
-            job.records.update(move=None)
-            job.records.note("check", "stale", f"{job.run.target} moved; checking again")
+            records.update(move=None)
+            records.note("check", "stale", f"{job.run.target} moved; checking again")
         except InTheWay:
-            job.records.update(move=None)
+            records.update(move=None)
             raise
         else:
             job.context.target_guard.record_landing(commit, passed.parent)
             _run_post_commit_hook(job, commit)
             return commit
-    raise held("lost-races", f"{job.run.target} moved during its checks {_RACES} times")
+    raise held("lost-races", f"{job.run.target} moved during its checks {_MOST_RACES} times")
 
 
-def _commit_and_move(job: Job, passed: Passed) -> str:
-    target, tick = job.context.target, job.records.tick
+def _commit_and_move(records: Records, passed: Passed) -> str:
+    repo, target, tick = records.repo, records.context.target, records.tick
     checkout = target.checkout()
-    in_place = tick.is_in_place(checkout)
-    envelopes = envelope_files.for_commit(job.records, passed.inspection, passed.parent)
+    ticks_in_place = tick.is_in_place(checkout)
+    envelopes = envelope_files.for_commit(records, passed.inspection, passed.parent)
     files = {path: trees.File(content) for path, content in envelopes.items()}
-    files |= formatters.for_commit(job.records, passed.tree)
-    if not in_place:
+    files |= formatters.for_commit(records, passed.tree)
+    if not ticks_in_place:
         files |= tick.for_commit(passed.tree)
-    tree = trees.edited(job.repo, passed.tree, files)
-    commit = trees.users_commit(
-        job.repo, tree, passed.parent, passed.message, job.context.hooks.commit_settings
-    )
-    with job.context.ledger.transaction():  # a command comes before this, or is too late
-        yield_to_messages(job)
-        _yield_to_orders(job)
-        if not needed_tests.may_still_land(job.records, passed.along):
+    tree = trees.edited(repo, passed.tree, files)
+    settings = records.context.hooks.commit_settings
+    commit = trees.users_commit(repo, tree, passed.parent, passed.message, settings)
+    with records.ledger.transaction():  # a user's command comes before this, or is too late
+        orders.yield_to_messages(records)
+        orders.require_landing_allowed(records)
+        if not needed_tests.may_still_land(records, passed.included_tests):
             raise Raced
-        job.context.ledger.store.require_in_place()
-        job.records.update(move=Move(parent=passed.parent, commit=commit, tick_in_place=in_place))
+        records.ledger.store.require_in_place()
+        records.update(move=Move(parent=passed.parent, commit=commit, tick_in_place=ticks_in_place))
     try:
-        target.move(passed.parent, commit, checkout, job.run.plan)
+        target.move(passed.parent, commit, checkout, records.run.plan)
     except InTheWay:
-        if not in_place and tick.is_in_place(checkout):
+        if not ticks_in_place and tick.is_in_place(checkout):
             raise Raced from None  # the user began to edit the plan just now
         raise
     return commit
 
 
 def _run_post_commit_hook(job: Job, commit: str) -> None:
-    """The task has landed, so as with `git commit`, nothing that goes wrong here undoes that."""
+    """Run the post-commit hook. As with `git commit`, its failure does not undo the commit."""
     if not job.context.hooks.commands["post-commit"]:
         return
     try:
-        slot = job.workspace.claim_slot()
-        job.workspace.reset_slot(commit)
+        slot = job.workspace.reset_slot(commit)
         ran = repo_hooks.run_hook(job.workspace, slot, "post-commit", at=commit)
     except Stopped:
         return
@@ -173,69 +185,42 @@ def _run_post_commit_hook(job: Job, commit: str) -> None:
         job.records.warn(f"the post-commit hook {ran.how}")
 
 
-def _require_same_task(job: Job) -> None:
-    """What was done may not be what the plan now asks for. `land` says that it will do."""
-    reading = job.context.plan.read()
-    if reading is None:
-        return
-    task, written = job.task, reading.written.get(job.task.key)
-    if is_ticked(job.run, job.context.ledger.entry(job.run.id, task.id), reading):
-        raise held("task-changed", TICKED_BEFORE_LANDING)
-    if job.entry.approved:
-        return
-    lineage = next((t.lineage for t in reading.runnable if t.key == task.key), task.lineage)
-    if written is None or (written.text, lineage) != (task.text, task.lineage):
-        raise held("task-changed", "its text in the plan changed, or went, while it ran")
-    if written.optional and not task.optional:
-        raise held("task-changed", "it was cancelled or deferred in the plan while it ran")
+def _commit_of_interrupted_landing(records: Records) -> str | None:
+    """Return the commit of a landing that a crash cut short, if it reached the target.
 
-
-def _yield_to_orders(job: Job) -> None:
-    """Put the task back in line if the user has since stopped, paused or held it."""
-    orders = job.records.stored_entry().orders
-    if not orders.allow_landing:
-        raise Parked(TaskState.WAITING, None, "its work is kept, and has not landed")
-
-
-def _yield_to_a_paused_run(job: Job) -> None:
-    """Work that `land` has put in line counts as started only once it is first."""
-    if not may_start(job.context.ledger.run(job.run.id).orders, job.entry.orders, job.task.id):
-        raise Parked(TaskState.WAITING, None, "the run was paused before its turn to land")
-
-
-def yield_to_messages(job: Job) -> None:
-    """The worker must have had every message before its work lands."""
-    if job.records.inbox.queued():
-        raise Parked(TaskState.WAITING, "message", None)
-
-
-def settle_earlier_move(job: Job) -> str | None:
-    """After a crash in mid-landing: the commit if it got there. The lock undid any less."""
-    move, target = job.dispatch.move, job.context.target
+    If it did not, taking the target's lock has already undone whatever it changed.
+    """
+    move = records.dispatch.move
     if move is None:
         return None
-    tip = target.tip()
-    if job.repo.contains(tip, move.commit):
+    tip = records.context.target.tip()
+    if records.repo.contains(tip, move.commit):
         return move.commit
-    result = f"{layout.ENVELOPES}/{job.dispatch.id}.result.json"
-    if rewritten := history.commit_adding(job.repo, tip, result):
+    rewritten = history.commit_adding(records.repo, tip, _result_path(records.dispatch.id))
+    if rewritten:
         return rewritten.id
-    job.records.update(move=None)
+    records.update(move=None)
     return None
 
 
-def finish(job: Job, commit: str) -> None:
-    """All of this can be done twice, so the ledger hears of it last."""
-    ledger, move = job.context.ledger, job.dispatch.move
-    if move and move.tick_in_place and (checkout := job.context.target.checkout()):
-        job.records.tick.in_place(checkout)
-    if job.entry.approved:
+def record_landing(job: Job, commit: str) -> None:
+    """Delete the work's refs, and mark the task as landed. Safe to repeat."""
+    records, ledger, move = job.records, job.records.ledger, job.dispatch.move
+    if move and move.tick_in_place:
+        checkout = job.context.target.checkout()
+        if checkout:
+            records.tick.in_place(checkout)
+    if records.entry.approved:
         job.context.hooks.accept_changes()
     job.workspace.release_slot()
-    snapshots.delete_refs(job.repo, map(ledger.dispatch, job.entry.dispatches))
-    snapshots.delete_branches(job.repo, map(ledger.dispatch, job.entry.nested))
+    snapshots.delete_refs(job.repo, map(ledger.dispatch, records.entry.dispatches))
+    snapshots.delete_branches(job.repo, map(ledger.dispatch, records.entry.nested))
     with ledger.transaction():
-        job.records.update(step=Step.ENDED, commit=commit, ended=time.time())
-        message = unchanged.MESSAGE if job.entry.unchanged else None
-        job.records.entry = transitions.land(ledger, job.entry, commit, message)
-    job.context.history.landed.append(job.entry)
+        records.update(step=Step.ENDED, commit=commit, ended=time.time())
+        message = unchanged.MESSAGE if records.entry.unchanged else None
+        records.entry = transitions.land(ledger, records.entry, commit, message)
+    job.context.history.landed.append(records.entry)
+
+
+def _result_path(dispatch_id: str) -> str:
+    return f"{layout.ENVELOPES}/{dispatch_id}.result.json"

@@ -1,4 +1,8 @@
-"""A dispatch from its recorded step to its end. A first run and a recovery are the same code."""
+"""Take a dispatch through its steps: prepare, work, then check and land.
+
+Each step is recorded before it starts and is safe to repeat, so resuming after a crash runs the
+same code as starting.
+"""
 
 import time
 from collections.abc import Callable
@@ -8,14 +12,16 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.engine.dispatch import snapshots
 from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
-from agentkit.engine.plan.plan_reading import is_ticked
+from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.terms import candidates
 from agentkit.engine.steps import (
     children,
     finish,
     land,
     late_checks,
+    orders,
     prepare,
     reviewer,
     spawn_server,
@@ -30,217 +36,216 @@ from agentkit.ledger import transitions
 from agentkit.ledger.records import SNAPSHOTS, Attempt, Step
 
 _CONFLICT_RETRIES = 3
-_TROUBLE = (AgentkitError, OSError)
-_MAY_PASS = ("git-killed", "git-failed", "watcher-killed", "watcher-not-detached", "host-lost")
-_PAUSES = (0.05, 0.5)
-"""Before each further try of something that a process of agentkit's own has cut short."""
+_MACHINE_ERRORS = (AgentkitError, OSError)
+_TRANSIENT = ("git-killed", "git-failed", "watcher-killed", "watcher-not-detached", "host-lost")
+_RETRY_PAUSES = (0.05, 0.5)
+"""The seconds to wait before each further try after a transient error."""
 
 T = TypeVar("T")
 
 
 def drive(job: Job) -> None:
+    """Run the dispatch until it ends, fails or must wait, and record which of those happened."""
     try:
-        try:
-            _advance(job)
-        except Failed as outcome:
-            job.context.project.require_in_place()  # after a move, no outcome can be trusted
-            _fail(job, outcome.failure)
-        except Parked as outcome:
-            job.context.project.require_in_place()
-            _park(job, outcome)
+        _take_steps(job)
+    except Failed as outcome:
+        job.context.project.require_in_place()  # no outcome counts if the repository has moved
+        _record_failure(job, outcome.failure)
+    except Parked as outcome:
+        job.context.project.require_in_place()
+        _record_parked(job, outcome)
     finally:
         job.workspace.close()
 
 
-def _advance(job: Job) -> None:
-    """Take step after step. Whatever ends that early comes out as `Failed` or `Parked`."""
+def _take_steps(job: Job) -> None:
+    """Take the remaining steps. Whatever ends them early is raised as `Failed` or `Parked`."""
     try:
         with tests_first.held_while_red(job):
             _recover(job)
             while job.dispatch.step is not Step.ENDED:
-                _persistently(job, _take_step)
+                _with_retries(job.records, lambda: _take_step(job))
     except Failed:
-        if job.dispatch.failure or not _is_disk_full(job):
+        if job.dispatch.failure or not _is_disk_full(job.context):
             raise
-        raise _out_of_space(job) from None  # a check or a hook could hardly have passed
+        raise _pause_for_full_disk(job.context) from None  # no check or hook could have passed
     except Stopped:
-        # Its orders decide its state. If they were lifted meanwhile, it goes back in line.
+        # The task's orders decide its state. If they were lifted meanwhile, it goes back in line.
         state = TaskState.INTERRUPTED if job.entry.origin else TaskState.WAITING
         raise Parked(state, None, "it was stopped, and its work is kept") from None
     except InTheWay as obstacle:
-        raise _obstructed(job, obstacle.reason, obstacle.message) from None
-    except _TROUBLE as error:
-        raise _troubled(job, error) from error
+        if job.dispatch.step is Step.LAND:
+            raise held(obstacle.reason, obstacle.message) from None
+        raise Parked(TaskState.INTERRUPTED, obstacle.reason, obstacle.message) from None
+    except _MACHINE_ERRORS as error:
+        raise _outcome_of_error(job.records, error) from error
 
 
 def _take_step(job: Job) -> None:
     step = job.dispatch.step
     if step is Step.LAND:
         job.runner.close()
-    # A live turn and a half-done landing are seen to their end first.
+    # A running turn and a half-done landing are completed before anything can stop them.
     if step is not Step.WORK and not job.dispatch.move:
         job.stop.check()
-        if _is_disk_full(job):
-            raise _out_of_space(job)
+        if _is_disk_full(job.context):
+            raise _pause_for_full_disk(job.context)
         late_checks.detect(job.records)
     if step is Step.PREPARE:
-        _require_turn_wanted(job)
+        orders.require_turn_wanted(job.records)
         prepare.prepare(job)
     elif step is Step.WORK:
         with spawn_server.serving(job, drive):
             work.work(job)
-    elif job.run.mode.lands and not job.entry.origin:
-        land.take_in_amendments(job)
-        tests_first.require_tests_kept(job)
-        reviewer.require(job, drive)
+    elif job.records.lands:
+        land.take_users_amendments(job.records)
+        tests_first.require_tests_kept(job.records)
+        reviewer.require_approval(job, drive)
         land.land(job)
     else:
-        finish.conclude(job)
-
-
-def _require_turn_wanted(job: Job) -> None:
-    """A message or a repair takes another turn with no new admission, so orders are read here."""
-    entry = job.records.stored_entry()
-    if entry.orders.paused:
-        raise Parked(TaskState.WAITING, None, "it was paused before its next turn")
-    if not entry.origin and is_ticked(job.run, entry, job.context.plan.read()):
-        raise Parked(TaskState.WAITING, None, "it was ticked in the plan")
-
-
-def _persistently(job: Job, action: Callable[[Job], T]) -> T:
-    """Whatever can be done twice after a crash can also be tried again without one."""
-    pauses = list(_PAUSES)
-    while True:
-        try:
-            return action(job)
-        except _TROUBLE as error:
-            # What a broken transaction had changed was never recorded.
-            job.records.reload_dispatch()
-            job.records.entry = job.records.stored_entry()
-            may_pass = isinstance(error, AgentkitError) and error.code in _MAY_PASS
-            if not may_pass or not pauses or _is_disk_full(job):
-                raise
-            job.records.note("warning", "retrying", f"{job.task.id}: {error}; trying again")
-        time.sleep(pauses.pop(0))
+        finish.finish(job)
 
 
 def _recover(job: Job) -> None:
+    """Pick up what an earlier supervisor left: the slot, its commands, and a recorded outcome."""
     dispatch = job.dispatch
-    if dispatch.base:  # it is chosen before a slot is claimed
+    if dispatch.base:  # the base is chosen before a slot is claimed
         job.workspace.slot = job.context.pool.held_by(dispatch.id)
         if dispatch.step is not Step.WORK:
             shell.end_all(job.records.folder)
     if dispatch.failure:
         raise Failed(dispatch.failure)
-    if rest := dispatch.resting:
-        raise Parked(rest.state, rest.reason, rest.message)
+    if dispatch.resting:
+        raise Parked.from_rest(dispatch.resting)
 
 
-def _obstructed(job: Job, reason: str, message: str) -> Parked:
-    if job.dispatch.step is Step.LAND:
-        return held(reason, message)
-    return Parked(TaskState.INTERRUPTED, reason, message)
+def _with_retries(records: Records, action: Callable[[], T]) -> T:
+    """Run an action that is safe to repeat, and try it again after a transient error."""
+    pauses = list(_RETRY_PAUSES)
+    while True:
+        try:
+            return action()
+        except _MACHINE_ERRORS as error:
+            # The copies in memory may have changes from a transaction that was rolled back.
+            records.reload_dispatch()
+            records.entry = records.stored_entry()
+            is_transient = isinstance(error, AgentkitError) and error.code in _TRANSIENT
+            if not is_transient or not pauses or _is_disk_full(records.context):
+                raise
+            records.note("warning", "retrying", f"{records.task.id}: {error}; trying again")
+        time.sleep(pauses.pop(0))
 
 
-def _troubled(job: Job, error: AgentkitError | OSError) -> Exception:
-    """The machine's fault, not the worker's: no attempt is spent on it where work is at stake."""
+def _outcome_of_error(records: Records, error: AgentkitError | OSError) -> Failed | Parked:
+    """Return the outcome for a fault of the machine. Once there is work, that costs no attempt."""
     if isinstance(error, OSError):
         error = AgentkitError.of(error)
-    if error.code == "disk-full" or _is_disk_full(job):
-        return _out_of_space(job)
-    is_first = job.dispatch.step is Step.PREPARE and job.dispatch.turn == 0
-    if is_first and not error.code.endswith("-killed") and error.code != "git-failed":
+    if error.code == "disk-full" or _is_disk_full(records.context):
+        return _pause_for_full_disk(records.context)
+    is_before_first_turn = records.dispatch.step is Step.PREPARE and records.dispatch.turn == 0
+    if is_before_first_turn and not error.code.endswith("-killed") and error.code != "git-failed":
         return failed(FailureClass.WORKTREE, error.message, hint=error.hint)
     message = f"{error.message}; {error.hint}" if error.hint else error.message
     return Parked(TaskState.INTERRUPTED, error.code, message)
 
 
-def _is_disk_full(job: Job) -> bool:
-    folders = (job.repo.state, job.context.pool.root)
+def _is_disk_full(context: RunContext) -> bool:
+    folders = (context.repo.state, context.pool.root)
     return any(folder.is_dir() and is_disk_full(folder) for folder in folders)
 
 
-def _out_of_space(job: Job) -> Parked:
+def _pause_for_full_disk(context: RunContext) -> Parked:
     message = "the disk is full; free some space"
-    job.context.pause(message)
+    context.pause(message)
     return Parked(TaskState.INTERRUPTED, "disk-full", message)
 
 
-def _put_away(job: Job, *, keep_slot: bool = False) -> str | None:
-    """Free the slot and name the ref with the work. If either fails, the work stays where it is."""
+def _put_work_away(job: Job, *, keep_slot: bool = False) -> str | None:
+    """End the dispatch's processes, free its slot, and return the ref that has its work.
+
+    If any of that fails, the work stays where it is.
+    """
+    records = job.records
     try:
-        children.end_all(job, drive)
-        _persistently(job, lambda job: job.runner.close())
+        children.cancel_children(records, drive)
+        _with_retries(records, job.runner.close)
         if not keep_slot:
-            _persistently(job, lambda job: job.workspace.release_slot())
-        return _persistently(job, lambda job: snapshots.put_on_branch(job.records))
-    except _TROUBLE as error:
-        job.records.warn(f"its work could not be given a branch: {error}")
-        return SNAPSHOTS + job.dispatch.id if job.dispatch.snapshot else None
+            _with_retries(records, job.workspace.release_slot)
+        return _with_retries(records, lambda: snapshots.put_on_branch(records))
+    except _MACHINE_ERRORS as error:
+        records.warn(f"its work could not be given a branch: {error}")
+        return SNAPSHOTS + records.dispatch.id if records.dispatch.snapshot else None
 
 
-def _park(job: Job, parked: Parked) -> None:
-    # Where a step broke off, the slot may have the only copy of some work.
-    # A question keeps its slot too, so that the answer finds the same session.
-    is_mid_way = (
-        job.dispatch.step is not Step.LAND
-        and parked.state is TaskState.INTERRUPTED
-        and parked.reason
-    )
-    pinned = is_mid_way or job.dispatch.step is Step.WORK or parked.state is TaskState.ASKING
-    branch = _put_away(job, keep_slot=bool(pinned))
-    with job.context.ledger.transaction():
-        job.records.update(resting=None)
-        if _has_mail(job, parked):
-            job.records.update(step=Step.PREPARE)
+def _record_parked(job: Job, parked: Parked) -> None:
+    records = job.records
+    branch = _put_work_away(job, keep_slot=_needs_its_slot(job.dispatch.step, parked))
+    with records.ledger.transaction():
+        records.update(resting=None)
+        if _is_resumed_by_message(records, parked):
+            records.update(step=Step.PREPARE)
             parked = Parked(TaskState.WAITING, "message", "its worker is to read a message")
         message = parked.message and job.context.clean(parked.message)
-        outcome = (parked.state, parked.reason, message, branch)
-        job.records.entry = transitions.park(job.context.ledger, job.entry, *outcome)
+        records.entry = transitions.park(
+            records.ledger, records.entry, parked.state, parked.reason, message, branch
+        )
 
 
-def _has_mail(job: Job, parked: Parked) -> bool:
-    """A message that came as the task was coming to rest resumes it, as a later one would."""
+def _needs_its_slot(step: Step, parked: Parked) -> bool:
+    if parked.state is TaskState.ASKING:  # so that the answer finds the same session
+        return True
+    # If a step broke off, the slot may have the only copy of some work.
+    broke_off = parked.state is TaskState.INTERRUPTED and bool(parked.reason)
+    return step is Step.WORK or (broke_off and step is not Step.LAND)
+
+
+def _is_resumed_by_message(records: Records, parked: Parked) -> bool:
+    """Whether a message came just as the task stopped. It resumes the task, like a later one."""
     resumable = parked.state in (TaskState.HELD, TaskState.BLOCKED) or parked.reason == "message"
-    return resumable and not job.dispatch.move and bool(job.records.inbox.queued())
+    return resumable and not records.dispatch.move and bool(records.inbox.queued())
 
 
-def _bar_and_find_stand_in(job: Job, failure: Failure) -> bool:
-    """An account that is refused is barred, so each of [run] fallback is tried once at most."""
-    if failure.kind not in (FailureClass.AUTH, FailureClass.CONFIG) or job.entry.origin:
-        return False
-    availability = job.context.availability
-    availability.bar(job.terms.account, failure)
-    return any(availability.obstacle(account) is None for account in candidates(job.run, job.task))
-
-
-def _fail(job: Job, failure: Failure) -> None:
-    entry, dispatch = job.entry, job.dispatch
+def _record_failure(job: Job, failure: Failure) -> None:
+    """End the dispatch as failed, and decide whether the task gets another attempt."""
+    records, entry, dispatch = job.records, job.entry, job.dispatch
     failure = job.context.clean_failure(failure)
-    job.records.update(failure=failure)
-    is_conflict = failure.kind is FailureClass.CONFLICT
-    spent, conflicts = entry.spent + (not is_conflict), entry.conflicts + is_conflict
-    again = (
-        entry.retry
-        and failure.kind.retried
-        and failure.kind is not FailureClass.RATE_LIMIT
-        and (conflicts <= _CONFLICT_RETRIES if is_conflict else spent < job.terms.attempts)
-    )
-    if _bar_and_find_stand_in(job, failure) and entry.retry:
+    records.update(failure=failure)
+    spent, conflicts = entry.spent, entry.conflicts
+    if failure.kind is FailureClass.CONFLICT:
+        conflicts += 1
+        has_attempts_left = conflicts <= _CONFLICT_RETRIES
+    else:
+        spent += 1
+        has_attempts_left = spent < job.terms.attempts
+    is_fixable = failure.kind.retried and failure.kind is not FailureClass.RATE_LIMIT
+    again = entry.retry and is_fixable and has_attempts_left
+    if _switch_to_fallback(records, failure) and entry.retry:
         again, spent = True, entry.spent
-    branch = _put_away(job)
+    branch = _put_work_away(job)
     attempt = Attempt(dispatch=dispatch.id, number=dispatch.attempt, failure=failure)
-    with job.context.ledger.transaction():
-        job.records.end()
-        # A message that is still queued earns another attempt, as one sent a moment later would.
-        is_mendable = failure.kind.retried and failure.kind is not FailureClass.RATE_LIMIT
-        again = again or (is_mendable and not entry.origin and bool(job.records.inbox.queued()))
-        job.records.entry = transitions.fail(
-            job.context.ledger,
-            job.entry,
+    with records.ledger.transaction():
+        records.end()
+        if is_fixable and not entry.origin and records.inbox.queued():
+            again = True  # a waiting message earns an attempt, as one sent a moment later would
+        records.entry = transitions.fail(
+            records.ledger,
+            records.entry,
             attempt,
             again=again,
             spent=spent,
             conflicts=conflicts,
             branch=branch,
         )
+
+
+def _switch_to_fallback(records: Records, failure: Failure) -> bool:
+    """Bar an account that the provider refused, and return whether another can take the task.
+
+    Barring it means that each account in `[run] fallback` is tried once at most.
+    """
+    if failure.kind not in (FailureClass.AUTH, FailureClass.CONFIG) or records.entry.origin:
+        return False
+    availability = records.context.availability
+    availability.bar(records.terms.account, failure)
+    accounts = candidates(records.run, records.task)
+    return any(availability.obstacle(account) is None for account in accounts)

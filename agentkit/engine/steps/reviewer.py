@@ -1,97 +1,100 @@
-"""`[review] provider`: another agent reads each diff against its task before it lands."""
+"""With `[review] provider`, have another agent read each diff against its task before it lands."""
 
 from agentkit.core import layout
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.engine.dispatch import secret_markers
 from agentkit.engine.dispatch.outcomes import failed, held
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.gates.apply import gate_snapshot
 from agentkit.engine.job import Job
 from agentkit.engine.project import masked_diffs
 from agentkit.engine.run import brief
 from agentkit.engine.run.terms import reviewer_account, reviewer_task
-from agentkit.engine.steps import children, land
-from agentkit.ledger.records import SNAPSHOTS, Opinion, Origin
+from agentkit.engine.steps import children, orders
+from agentkit.ledger.records import SNAPSHOTS, Entry, Opinion, Origin
 
 _LONGEST_DIFF = 200_000
 
 
-def require(job: Job, drive: children.Drive) -> None:
-    """Return only if the reviewer approves of this very snapshot."""
-    if job.run.settings.review.provider is None or job.dispatch.move:
+def require_approval(job: Job, drive: children.Drive) -> None:
+    """Fail or hold the task unless the reviewer, if there is one, approves its present snapshot."""
+    records = job.records
+    if records.run.settings.review.provider is None or records.dispatch.move:
         return
-    land.yield_to_messages(job)
-    base, snapshot, opinion = job.dispatch.base, job.dispatch.snapshot, job.dispatch.opinion
-    assert base is not None
-    assert snapshot is not None
+    orders.yield_to_messages(records)
+    base, snapshot = records.base_and_snapshot()
+    opinion = records.dispatch.opinion
     if opinion and opinion.snapshot == snapshot:
         return
     # The gates come first, since a secret must not go to a second provider.
-    secret_markers.require_approval(job.records, gate_snapshot(job.records))
-    reviewer = _earlier(job, snapshot) or _recorded(job, base, snapshot)
-    job.records.show_action(f"{reviewer.dispatch.provider} reviews it")
+    secret_markers.require_approval(records, gate_snapshot(records))
+    entry = _existing_reviewer(records, snapshot) or _create_reviewer(records, base, snapshot)
+    reviewer = children.job_for(records.context, entry)
+    records.show_action(f"{reviewer.dispatch.provider} reviews it")
     with job.stop.calls(lambda: children.cancel(reviewer)):
-        children.see_through(reviewer, drive)
+        children.run_child(reviewer, drive)
     job.stop.check()
-    _heed(job, reviewer, snapshot)
+    _act_on_verdict(records, reviewer.records, snapshot)
 
 
-def _earlier(job: Job, snapshot: str) -> Job | None:
-    """One that a crash interrupted, or that has spoken and was not heard."""
-    ledger = job.context.ledger
-    for entry in reversed(ledger.nested(ledger.entry(job.run.id, job.task.id))):
-        is_of_use = entry.state.pending or entry.state is TaskState.DONE
-        if is_of_use and entry.origin and entry.origin.reviews == snapshot:
-            return children.job_for(job, entry)
+def _existing_reviewer(records: Records, snapshot: str) -> Entry | None:
+    """Return this snapshot's reviewer, if any. After a crash, its verdict may be unread."""
+    for entry in reversed(records.ledger.nested(records.stored_entry())):
+        is_usable = entry.state.pending or entry.state is TaskState.DONE
+        if is_usable and entry.origin and entry.origin.reviews == snapshot:
+            return entry
     return None
 
 
-def _recorded(job: Job, base: str, snapshot: str) -> Job:
-    name = children.next_id(job, "r")
-    job.repo.set_ref(SNAPSHOTS + name, snapshot)
-    task = reviewer_task(job.run, name, _question(job, base, snapshot))
-    origin = Origin(dispatch=job.dispatch.id, reviews=snapshot)
-    start = {"tip": job.dispatch.tip, "base": base, "snapshot": snapshot}
-    account = reviewer_account(job.run)
+def _create_reviewer(records: Records, base: str, snapshot: str) -> Entry:
+    name = children.next_id(records, "r")
+    records.repo.set_ref(SNAPSHOTS + name, snapshot)
+    task = reviewer_task(records.run, name, _review_prompt(records, base, snapshot))
+    origin = Origin(dispatch=records.dispatch.id, reviews=snapshot)
+    account = reviewer_account(records.run)
     assert account is not None
-    return children.job_for(job, children.record(job, task, origin, account, **start))
+    return children.create(records, task, origin, account, base=base, snapshot=snapshot)
 
 
-def _question(job: Job, base: str, snapshot: str) -> str:
+def _review_prompt(records: Records, base: str, snapshot: str) -> str:
     def diff(*, stat: bool) -> str:
-        without = layout.bookkeeping(job.run.plan)
-        masker = job.context.masker
-        return masked_diffs.patch(job.repo, base, snapshot, masker, stat=stat, without=without)
+        without = layout.bookkeeping(records.run.plan)
+        masker = records.context.masker
+        return masked_diffs.patch(records.repo, base, snapshot, masker, stat=stat, without=without)
 
-    change = diff(stat=False)
-    if job.entry.unchanged:
+    if records.entry.unchanged:
         change = "None. The agent reports that the task only verifies, or is already done."
+    else:
+        change = diff(stat=False)
     if len(change) > _LONGEST_DIFF:
         change = f"Too long to give here. These are its files:\n{diff(stat=True)[-_LONGEST_DIFF:]}"
+    task = records.task
     return brief.part("second-opinion").format(
-        id=job.task.id,
-        task=brief.fenced("\n\n".join((*job.task.lineage, job.task.text))),
-        summary=brief.fenced(job.dispatch.summary or "It gave none."),
+        id=task.id,
+        task=brief.fenced("\n\n".join((*task.lineage, task.text))),
+        summary=brief.fenced(records.dispatch.summary or "It gave none."),
         diff=brief.fenced(change.rstrip("\n")),
     )
 
 
-def _heed(job: Job, reviewer: Job, snapshot: str) -> None:
-    said, entry = reviewer.dispatch, reviewer.entry
-    if entry.state is not TaskState.DONE or said.verdict is None:
+def _act_on_verdict(records: Records, reviewer: Records, snapshot: str) -> None:
+    """Record an approval, fail the attempt on an objection, or hold the task with no verdict."""
+    review, entry = reviewer.dispatch, reviewer.entry
+    if entry.state is not TaskState.DONE or review.verdict is None:
         why = f"{entry.failure.kind}: {entry.message}" if entry.failure else entry.message
-        raise held("unreviewed", f"{said.provider} gave no verdict ({why or entry.state})")
-    summary = said.summary or ""
-    job.records.note("check", said.verdict, f"{said.provider}: {summary[:200]}")
-    if said.verdict == "object":
+        raise held("unreviewed", f"{review.provider} gave no verdict ({why or entry.state})")
+    summary = review.summary or ""
+    records.note("check", review.verdict, f"{review.provider}: {summary[:200]}")
+    if review.verdict == "object":
         objections = "\n".join((summary, *(f"- {finding}" for finding in entry.findings)))
-        first = summary.partition("\n")[0][:300]
-        raise failed(FailureClass.REVIEW, f"{said.provider} objects: {first}", objections)
+        first_line = summary.partition("\n")[0][:300]
+        raise failed(FailureClass.REVIEW, f"{review.provider} objects: {first_line}", objections)
     opinion = Opinion(
         snapshot=snapshot,
-        dispatch=said.id,
-        provider=said.provider,
-        model=said.model,
-        verdict=said.verdict,
+        dispatch=review.id,
+        provider=review.provider,
+        model=review.model,
+        verdict=review.verdict,
         summary=summary,
     )
-    job.records.update(opinion=opinion)
+    records.update(opinion=opinion)

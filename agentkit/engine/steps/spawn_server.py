@@ -1,4 +1,4 @@
-"""The supervisor's side of spawning: for one turn, take its worker's requests and run them."""
+"""Serve a worker's `agentkit spawn` requests during one turn, and run the children."""
 
 import threading
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from agentkit.core.errors import AgentkitError
 from agentkit.core.plan.task import Task
 from agentkit.core.spawn_requests import Refused, SpawnRequest
+from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.run import grants
 from agentkit.engine.steps import children
@@ -17,33 +18,36 @@ from agentkit.ledger.records import SNAPSHOTS, Origin
 from agentkit.procs.lifeline import Listener
 
 _LONGEST_SLEEP = 1.0
-"""Nothing rings if the worker has removed the bell."""
+"""The worker may have deleted the pipe that wakes the server, so the server also polls."""
 
 
 @contextmanager
 def serving(job: Job, drive: children.Drive) -> Iterator[None]:
-    """When the block ends, so do the children."""
-    if not job.records.may_spawn or job.workspace.slot is None or not job.workspace.slot.exists():
+    """Serve requests within this block, if the worker may spawn. Children end with the block."""
+    slot = job.workspace.slot
+    if not job.records.may_spawn or slot is None or not slot.exists():
         yield
         return
-    mailbox = Mailbox(job.workspace.slot.path)
+    mailbox = Mailbox(slot.path)
     mailbox.open()
-    nursery = _Nursery(job, job.workspace.slot, mailbox, drive)
+    server = _SpawnServer(job.records, slot, mailbox, drive)
     with mailbox.bell.listen() as listener:
-        thread = threading.Thread(target=nursery.serve, args=(listener,), daemon=True)
+        thread = threading.Thread(target=server.serve, args=(listener,), daemon=True)
         thread.start()
         try:
             yield
         finally:
-            nursery.is_closed = True
+            server.is_closed = True
             mailbox.bell.ring()
             thread.join()
 
 
-class _Nursery:
-    """It has a thread of its own, so it reads the parent's job and never changes it."""
+class _SpawnServer:
+    """Runs in a thread of its own, so it only reads the parent's records."""
 
-    def __init__(self, parent: Job, slot: Slot, mailbox: Mailbox, drive: children.Drive) -> None:
+    def __init__(
+        self, parent: Records, slot: Slot, mailbox: Mailbox, drive: children.Drive
+    ) -> None:
         self.is_closed = False
         self._parent = parent
         self._slot = slot
@@ -57,7 +61,7 @@ class _Nursery:
                 self._start(child)
             while not self.is_closed:
                 for nonce, request in self._mailbox.requests():
-                    self._consider(nonce, request)
+                    self._handle(nonce, request)
                 listener.wait(_LONGEST_SLEEP)
         finally:
             for child in self._children.values():
@@ -65,43 +69,45 @@ class _Nursery:
             for thread in self._children:
                 thread.join()
 
-    def _consider(self, nonce: str, request: SpawnRequest | None) -> None:
-        """A request that goes with no child to show for it was refused."""
+    def _handle(self, nonce: str, request: SpawnRequest | None) -> None:
+        """Start a child if the grant allows it, and delete the request.
+
+        The worker learns of a refusal when its request is gone and the ledger has no child for it.
+        """
         parent = self._parent
         try:
             with suppress(Refused):
-                if request and not grants.child_for(parent.context.ledger, parent.dispatch, nonce):
-                    self._admit(nonce, request)
+                if request and not grants.child_for(parent.ledger, parent.dispatch, nonce):
+                    self._start(self._create_child(nonce, request))
         except (AgentkitError, OSError) as error:
-            parent.records.warn(f"a child could not be started: {error}")
+            parent.warn(f"a child could not be started: {error}")
         finally:
             self._mailbox.remove(nonce)
 
-    def _admit(self, nonce: str, request: SpawnRequest) -> None:
-        parent, began = self._parent, self._parent.dispatch
-        grants.require_allowed(parent.context.project, began.id, request.reserve)
+    def _create_child(self, nonce: str, request: SpawnRequest) -> Job:
+        """Record a child that starts from the parent's present files."""
+        parent, dispatch = self._parent, self._parent.dispatch
+        grants.require_allowed(parent.context.project, dispatch.id, request.reserve)
         name = children.next_id(parent, "c")
         tree = self._slot.capture(without=parent.context.bookkeeping).tree
-        base = trees.private_commit(parent.repo, tree, began.base, f"{parent.task.id} (so far)")
+        base = trees.private_commit(parent.repo, tree, dispatch.base, f"{parent.task.id} (so far)")
         parent.repo.set_ref(SNAPSHOTS + name, base)
         task = Task(
             id=name,
             text=request.prompt.strip(),
             files=parent.task.files,
             lineage=(*parent.task.lineage, parent.task.text),
-            provider=began.provider,
-            model=began.model,
-            effort=began.effort,
+            provider=dispatch.provider,
+            model=dispatch.model,
+            effort=dispatch.effort,
         )
-        origin = Origin(dispatch=began.id, reserve=request.reserve, nonce=nonce)
-        entry = children.record(
-            parent, task, origin, parent.terms.account, tip=began.tip, base=base
-        )
-        self._start(children.job_for(parent, entry))
+        origin = Origin(dispatch=dispatch.id, reserve=request.reserve, nonce=nonce)
+        entry = children.create(parent, task, origin, parent.terms.account, base=base)
+        return children.job_for(parent.context, entry)
 
     def _start(self, child: Job) -> None:
         thread = threading.Thread(
-            target=children.see_through, args=(child, self._drive), name=child.task.id, daemon=True
+            target=children.run_child, args=(child, self._drive), name=child.task.id, daemon=True
         )
         self._children[thread] = child
         thread.start()

@@ -1,4 +1,8 @@
-"""Hold a task whose tests fail because the code that they test is not written yet."""
+"""Hold a task whose tests fail because the code that they test is not written yet.
+
+Such a task is "red", and `Dispatch.red` has the failure. It lands once a later task makes its tests
+pass. If none does, it gets one last turn to make them pass itself.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +15,7 @@ from agentkit.core.units import listed
 from agentkit.engine.dispatch import held_tests, snapshots
 from agentkit.engine.dispatch.held_parents import on_held_parents
 from agentkit.engine.dispatch.outcomes import Failed, Parked, WaitsForHeldTests, failed, held
+from agentkit.engine.dispatch.records import SHORT_SUMMARY, Records
 from agentkit.engine.job import Job
 from agentkit.engine.steps import check
 from agentkit.git import diffs, trees
@@ -25,112 +30,112 @@ _CHECKED_WITHOUT = (
 @contextmanager
 def held_while_red(job: Job) -> Iterator[None]:
     """Within this block, a failure that later tasks may fix holds the task instead."""
+    records = job.records
     if job.dispatch.red:
-        job.records.note_checked_on(
-            job.repo.tip(job.run.target)
-        )  # even if it rests before any check
+        records.note_checked_on(job.repo.tip(job.run.target))  # even if it stops before any check
     try:
-        with _first_failure_held(job):
+        with _holding_first_failure(job):
             yield
     except Failed as outcome:
         if job.dispatch.before_last_turn:
-            raise _go_back_to_tests(job, outcome.failure.message) from None
+            raise _undo_last_turn(records, outcome.failure.message) from None
         if job.dispatch.red and job.dispatch.step is Step.LAND:
             _keep_holding(job, outcome)
-            raise _held(job) from None
-        raise Failed(_explained(job, outcome.failure)) from None
+            raise _hold(records) from None
+        raise Failed(_with_explanation(records, outcome.failure)) from None
     except Parked as outcome:
         if job.dispatch.before_last_turn and outcome.state is TaskState.BLOCKED:
-            raise _go_back_to_tests(job, f"its worker is blocked: {outcome.message}") from None
+            raise _undo_last_turn(records, f"its worker is blocked: {outcome.message}") from None
         raise
 
 
-def require_tests_kept(job: Job) -> None:
-    """A last turn may correct or move the held tests, but must not get green by dropping them."""
-    before, base, snapshot = job.dispatch.before_last_turn, job.dispatch.base, job.dispatch.snapshot
-    if before is None or base is None or snapshot is None or job.dispatch.move:
+def require_tests_kept(records: Records) -> None:
+    """Fail a last turn that got green by deleting the held tests. It may correct or move them."""
+    repo, dispatch = records.repo, records.dispatch
+    before, base, snapshot = dispatch.before_last_turn, dispatch.base, dispatch.snapshot
+    if before is None or base is None or snapshot is None or dispatch.move:
         return
-    given, conflicts = trees.replay(job.repo, before.base, before.snapshot, base)
-    kept = {*held_tests.changed_paths(job.records, job.dispatch), *conflicts}
-    kept |= {c.source for c in diffs.changes(job.repo, given, snapshot) if c.source}
-    tests = diffs.changes(job.repo, base, given, renames=False)
+    given, conflicts = trees.replay(repo, before.base, before.snapshot, base)
+    kept = {*held_tests.changed_paths(records, dispatch), *conflicts}
+    kept |= {change.source for change in diffs.changes(repo, given, snapshot) if change.source}
+    tests = diffs.changes(repo, base, given, renames=False)
     dropped = [test.path for test in tests if test.status != "D" and test.path not in kept]
     if dropped:
         raise failed(FailureClass.GATE, f"it removed its tests in {listed(dropped)}")
 
 
 @contextmanager
-def _first_failure_held(job: Job) -> Iterator[None]:
+def _holding_first_failure(job: Job) -> Iterator[None]:
     try:
         yield
     except Failed as outcome:
-        if job.dispatch.red or job.entry.origin or not job.run.mode.lands:
-            raise
-        is_expected = check.is_red(job, outcome.failure)
-        is_expected = is_expected and held_tests.is_writing_failing_tests(job.records)
-        if not is_expected and not isinstance(outcome, WaitsForHeldTests):
+        if not _should_start_holding(job.records, outcome):
             raise
         _start_holding(job, outcome.failure)
-        raise _held(job) from None
+        raise _hold(job.records) from None
+
+
+def _should_start_holding(records: Records, outcome: Failed) -> bool:
+    if records.dispatch.red or not records.lands:
+        return False
+    if isinstance(outcome, WaitsForHeldTests):
+        return True
+    is_red = check.is_red(records.dispatch, outcome.failure)
+    return is_red and held_tests.is_writing_failing_tests(records)
 
 
 def _start_holding(job: Job, failure: Failure) -> None:
     """Reduce the snapshot to the task's own tests on the tip, where later tasks can take them."""
-    context = job.context
+    records, context = job.records, job.context
     with job.workspace.lock_target():
         tip = context.target.tip()
-        parent = on_held_parents(job.records, tip)
-        own = check.merged(job, parent)
-        held_tests.hand_over(job.records, own.edits)
+        parent = on_held_parents(records, tip)
+        split = check.merge(records, parent)
+        held_tests.hand_over(records, split.edits)
         with context.ledger.transaction():
-            held_tests.save_keeping_approval(job.records, own.merge.tree, parent)
-            job.records.update(
-                tip=tip, red=job.context.clean_failure(failure), before_last_turn=None
-            )
+            held_tests.save_keeping_approval(records, split.merge.tree, parent)
+            records.update(tip=tip, red=context.clean_failure(failure), before_last_turn=None)
         context.awaiting.tasks.add(job.task.id)
-    if (
-        job.task.id in context.awaiting.last_checked
-    ):  # the tests are the same, though their snapshot is new
-        job.records.note_checked_on(context.awaiting.last_checked[job.task.id][0])
+    last_checked = context.awaiting.last_checked.get(job.task.id)
+    if last_checked:  # the tests are the same, though their snapshot is new
+        records.note_checked_on(last_checked.tip)
 
 
 def _keep_holding(job: Job, outcome: Failed) -> None:
-    """Record why a held task is still red, and give up those of its files that have landed."""
-    failure = outcome.failure
+    """Record why a held task is still red, and drop those of its files that have landed."""
+    records, context, failure = job.records, job.context, outcome.failure
     if failure.kind is FailureClass.NO_CHANGES and not isinstance(outcome, WaitsForHeldTests):
         failure = replace(failure, message="a later task removed its tests", output="")
-    job.records.update(red=job.context.clean_failure(failure))
-    context = job.context
-    if _tests_left(job, context.target.tip()) is None:
+    records.update(red=context.clean_failure(failure))
+    if _remaining_tests(records, context.target.tip()) is None:
         return
     with job.workspace.lock_target():
-        job.records.reload_dispatch()
+        records.reload_dispatch()
         tip = context.target.tip()
-        tree = _tests_left(job, tip)
+        tree = _remaining_tests(records, tip)
         if tree:
             with context.ledger.transaction():
-                held_tests.save_keeping_approval(job.records, tree, tip)
-                job.records.update(tip=tip)
+                held_tests.save_keeping_approval(records, tree, tip)
+                records.update(tip=tip)
 
 
-def _tests_left(job: Job, tip: str) -> str | None:
-    """The tip's tree with the held tests, if some but not all of their files have landed."""
-    tree, conflicts = held_tests.replay(job.records, job.dispatch, tip)
-    left = len(diffs.changes(job.repo, tip, tree, renames=False))
-    is_partly_landed = 0 < left < len(held_tests.changed_paths(job.records, job.dispatch))
+def _remaining_tests(records: Records, tip: str) -> str | None:
+    """Return the tip's tree with the held tests, if some but not all of their files have landed."""
+    tree, conflicts = held_tests.replay(records, records.dispatch, tip)
+    left = len(diffs.changes(records.repo, tip, tree, renames=False))
+    is_partly_landed = 0 < left < len(held_tests.changed_paths(records, records.dispatch))
     return tree if is_partly_landed and not conflicts else None
 
 
-def _go_back_to_tests(job: Job, cause: str) -> Parked:
-    """The last turn has not helped. Held work is only ever tests, so its changes are set aside."""
-    before, attempt = job.dispatch.before_last_turn, job.dispatch.snapshot
+def _undo_last_turn(records: Records, cause: str) -> Parked:
+    """Hold the tests as they were before a last turn that did not help, and set its work aside."""
+    last_turn, before = records.dispatch, records.dispatch.before_last_turn
     assert before is not None
-    last_tip = job.dispatch.tip
-    message = f"one more turn did not make its tests pass: {job.context.clean(cause)}"
-    if attempt and held_tests.changed_paths(job.records, job.dispatch):
-        message += f"; that turn's work is on {snapshots.set_aside(job.records, attempt)}"
-    job.repo.set_ref(SNAPSHOTS + job.dispatch.id, before.snapshot)
-    job.records.update(
+    message = f"one more turn did not make its tests pass: {records.context.clean(cause)}"
+    if last_turn.snapshot and held_tests.changed_paths(records, last_turn):
+        message += f"; that turn's work is on {snapshots.set_aside(records, last_turn.snapshot)}"
+    records.repo.set_ref(SNAPSHOTS + last_turn.id, before.snapshot)
+    records.update(
         step=Step.LAND,
         tip=before.tip,
         base=before.base,
@@ -139,32 +144,37 @@ def _go_back_to_tests(job: Job, cause: str) -> Parked:
         opinion=before.opinion,
         red=before.red,
         before_last_turn=None,
-        **dict.fromkeys(("failure", "resting", "says", "session")),
+        failure=None,
+        resting=None,
+        says=None,
+        session=None,
     )
-    job.records.update_entry(summary=before.summary and before.summary[:2000])
-    job.context.awaiting.tasks.add(job.task.id)
-    job.records.note_checked_on(last_tip)
+    records.update_entry(summary=before.summary and before.summary[:SHORT_SUMMARY])
+    records.context.awaiting.tasks.add(records.task.id)
+    records.note_checked_on(last_turn.tip)
     return held(AWAITS_IMPLEMENTATION, message)
 
 
-def _held(job: Job) -> Parked:
-    assert job.dispatch.red is not None
-    job.records.update_entry(retry=True, approved=False)  # as before any `land`
-    cause = job.dispatch.red.message
-    if job.entry.had_last_turn:
+def _hold(records: Records) -> Parked:
+    assert records.dispatch.red is not None
+    records.update_entry(retry=True, approved=False)  # as before any `land`
+    cause = records.dispatch.red.message
+    if records.entry.had_last_turn:
         return held(AWAITS_IMPLEMENTATION, f"one more turn did not make its tests pass: {cause}")
     return held(AWAITS_IMPLEMENTATION, f"its tests await their implementation: {cause}")
 
 
-def _explained(job: Job, failure: Failure) -> Failure:
+def _with_explanation(records: Records, failure: Failure) -> Failure:
     """Add to a failed check what `expect_fail`, or held tests, have to do with it."""
-    if failure.kind not in (FailureClass.CHECK, FailureClass.HOOK) or job.dispatch.failure:
+    dispatch = records.dispatch
+    if failure.kind not in (FailureClass.CHECK, FailureClass.HOOK) or dispatch.failure:
         return failure
-    paths = held_tests.changed_paths(job.records, job.dispatch) if job.dispatch.expect_fail else ()
-    code = [path for path in paths if not is_test_file(path)]
-    if code:
-        why = f"`expect_fail` is for changes to tests alone, and this changes {listed(code)}"
-        return replace(failure, message=f"{failure.message}; {why}")
-    if job.dispatch.given_tests:
+    if dispatch.expect_fail:
+        paths = held_tests.changed_paths(records, dispatch)
+        code = [path for path in paths if not is_test_file(path)]
+        if code:
+            why = f"`expect_fail` is for changes to tests alone, and this changes {listed(code)}"
+            return replace(failure, message=f"{failure.message}; {why}")
+    if dispatch.given_tests:
         return replace(failure, output=f"{failure.output}\n\n{_CHECKED_WITHOUT}")
     return failure

@@ -1,6 +1,6 @@
-"""One dispatch on the merge train: checked on those ahead of it, and again when they change."""
+"""One dispatch on the merge train. It is checked on top of the tasks ahead of it in line."""
 
-from types import TracebackType
+from typing import Self
 
 from agentkit.core.train import Train
 from agentkit.engine.dispatch.outcomes import Failed, Parked
@@ -13,37 +13,44 @@ _FIRST = "first"
 _STALE = "what it was stacked on has changed; checking again"
 
 
-class Ride:
+class TrainCar:
+    """Joins the train when it is created, and leaves at the end of its `with` block."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._queue = job.context.queue
         self._outcome: Passed | Failed | Parked | None = None
-        self._snapshot: str | None = None
-        """The work that the outcome is about."""
-        self._car = self._queue.join(job.task.id, job.stop, is_slow=check.needs_slot(job))
+        self._checked_snapshot: str | None = None
+        self._car = self._queue.join(job.task.id, job.stop, is_slow=check.needs_slot(job.records))
 
-    def __enter__(self) -> "Ride":
+    def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *error: object) -> None:
         self._queue.leave(self._car)
 
-    def to_the_front(self) -> None:
-        """Nothing that happens on the way is final, so it costs no attempt."""
+    def wait_until_first(self) -> None:
+        """Wait for the tasks ahead to land, and meanwhile check the work on top of theirs.
+
+        A failure on the way is not final, so it costs no attempt.
+        """
         car, job = self._car, self._job
-        may_run_ahead = car.runs_ahead and not job.dispatch.move  # it may have landed already
+        may_check_early = car.runs_ahead and not job.dispatch.move  # it may have landed already
 
         def next_base(train: Train) -> str | None:
-            return _FIRST if train.cars[0] is car else train.start(car) if may_run_ahead else None
+            if train.cars[0] is car:
+                return _FIRST
+            return train.start(car) if may_check_early else None
 
         while (base := self._queue.wait(job.stop, next_base)) != _FIRST:
             self._check(base)
             job.records.show_action("in line to land")
 
-    def passed_on(self, tip: str) -> Passed:
-        """For the first car, with the target locked. A result for the same files stands."""
+    def result_on(self, tip: str) -> Passed:
+        """Return the passed tree on `tip`, or raise. An early result for the same files is reused.
+
+        The car must be first in line, and the caller must hold the target's lock.
+        """
         car, job = self._car, self._job
         if job.dispatch.red:  # a later task may have handed it edits since its check
             job.records.reload_dispatch()
@@ -53,33 +60,35 @@ class Ride:
             if is_outdated:
                 train.forget(car)
         if car.base is None:
-            self._check(self._queue.wait(self._job.stop, lambda train: train.start(car)))
-        if isinstance(self._outcome, Failed):
-            check.doubt_the_check(self._job, tip, self._outcome.failure)
-        if not isinstance(self._outcome, Passed):
-            assert self._outcome is not None
-            raise self._outcome
-        return check.moved_onto(self._job, self._outcome, tip)
+            self._check(self._queue.wait(job.stop, lambda train: train.start(car)))
+        outcome = self._outcome
+        assert outcome is not None
+        if isinstance(outcome, Passed):
+            return check.moved_onto(job.repo, outcome, tip)
+        if isinstance(outcome, Failed):
+            check.pause_if_baseline_fails(job, tip, outcome.failure)
+        raise outcome
 
-    def landed(self, commit: str) -> None:
+    def leave_as_landed(self, commit: str) -> None:
         self._queue.leave(self._car, commit)
 
     def _is_outdated(self) -> bool:
-        """Whether the outcome may no longer hold, though the tip is the same."""
-        job, outcome = self._job, self._outcome
+        """Whether the outcome may be wrong by now, even if the tip is the same."""
+        records, outcome = self._job.records, self._outcome
         if isinstance(outcome, Parked):  # what held it may have gone meanwhile
             return True
-        if isinstance(outcome, Passed) and not needed_tests.may_still_land(
-            job.records, outcome.along
-        ):
+        if records.dispatch.snapshot != self._checked_snapshot:
             return True
-        return job.dispatch.snapshot != self._snapshot
+        if isinstance(outcome, Passed):
+            return not needed_tests.may_still_land(records, outcome.included_tests)
+        return False
 
     def _check(self, base: str) -> None:
         job, car = self._job, self._car
         if self._outcome is not None:
             job.records.note("check", "stale", _STALE)
-        self._outcome, self._snapshot = None, job.dispatch.snapshot
+        self._outcome = None
+        self._checked_snapshot = job.dispatch.snapshot
         try:
             self._outcome = check.check(job, base, self._offer if car.runs_ahead else None)
         except (Failed, Parked) as outcome:

@@ -1,0 +1,59 @@
+"""Stop a dispatch because of something that the user has done since it started.
+
+Each function raises `Parked` if the dispatch must not continue, and otherwise returns.
+"""
+
+from agentkit.core.lifecycle import may_start
+from agentkit.core.states import TICKED_BEFORE_LANDING, TaskState
+from agentkit.engine.dispatch.outcomes import Parked, held
+from agentkit.engine.dispatch.records import Records
+from agentkit.engine.plan.plan_reading import is_ticked
+
+
+def require_turn_wanted(records: Records) -> None:
+    """Check for a pause or a tick before a turn, since a further turn needs no new admission."""
+    entry = records.stored_entry()
+    if entry.orders.paused:
+        raise Parked(TaskState.WAITING, None, "it was paused before its next turn")
+    if not entry.origin and is_ticked(records.run, entry, records.context.plan.read()):
+        raise Parked(TaskState.WAITING, None, "it was ticked in the plan")
+
+
+def yield_to_messages(records: Records) -> None:
+    """Put the task back in line if a message waits. The worker must read it before work lands."""
+    if records.inbox.queued():
+        raise Parked(TaskState.WAITING, "message", None)
+
+
+def require_landing_allowed(records: Records) -> None:
+    """Put the task back in line if the user has since stopped, paused or held it."""
+    if not records.stored_entry().orders.allow_landing:
+        raise Parked(TaskState.WAITING, None, "its work is kept, and has not landed")
+
+
+def require_run_not_paused(records: Records) -> None:
+    """Put work that `land` has queued back in line if the run was paused before its turn came."""
+    run_orders = records.ledger.run(records.run.id).orders
+    if not may_start(run_orders, records.entry.orders, records.task.id):
+        raise Parked(TaskState.WAITING, None, "the run was paused before its turn to land")
+
+
+def require_task_unchanged(records: Records) -> None:
+    """Hold the work if the plan has ticked the task, or asks for something else now.
+
+    The user's `land` overrides a change of the text.
+    """
+    reading = records.context.plan.read()
+    if reading is None:
+        return
+    if is_ticked(records.run, records.stored_entry(), reading):
+        raise held("task-changed", TICKED_BEFORE_LANDING)
+    if records.entry.approved:
+        return
+    task = records.task
+    written = reading.written.get(task.key)
+    lineage = next((now.lineage for now in reading.runnable if now.key == task.key), task.lineage)
+    if written is None or written.text != task.text or lineage != task.lineage:
+        raise held("task-changed", "its text in the plan changed, or went, while it ran")
+    if written.optional and not task.optional:
+        raise held("task-changed", "it was cancelled or deferred in the plan while it ran")
