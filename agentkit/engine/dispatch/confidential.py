@@ -1,4 +1,4 @@
-"""What a commit may say about a task when git-crypt encrypts its plan, documents or files.
+"""Decide what a commit may say about a task whose plan, documents or files git-crypt encrypts.
 
 Envelopes, commit messages and branch names are not encrypted, so they quote none of those.
 """
@@ -15,7 +15,9 @@ WITHHELD = "[withheld: the task used encrypted files]"
 
 def has_encrypted_plan(records: Records) -> bool:
     location, repo = records.context.plan.location, records.repo
-    plan = location.in_checkout() if repo.crypt.keys else None
+    if not repo.crypt.keys:
+        return False
+    plan = location.in_checkout()
     if plan is None:
         return False
     folder = repo.checkout / plan
@@ -24,7 +26,7 @@ def has_encrypted_plan(records: Records) -> bool:
 
 
 def public_task(records: Records) -> Task:
-    """The task as a commit may show it. Of an encrypted plan, only ids are shown."""
+    """Return the task as a commit may show it. Of an encrypted plan, only ids are shown."""
     task = records.task
     if not records.repo.crypt.keys:
         return task
@@ -34,7 +36,7 @@ def public_task(records: Records) -> Task:
 
 
 def public_text(records: Records, text: str) -> str:
-    """An agent's words as a commit may show them.
+    """Return an agent's words as a commit may show them.
 
     An agent that was given an encrypted file, or changed one, may retell it in its own words,
     so all of its text is withheld. Otherwise quotes from encrypted files are masked.

@@ -1,4 +1,4 @@
-"""Building a dispatch's two envelopes from what the ledger and git know."""
+"""Build a dispatch's two envelopes, the handoff and the result, from the ledger and git."""
 
 import hashlib
 import re
@@ -9,7 +9,7 @@ from agentkit.core import layout
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass
-from agentkit.engine.dispatch import confidential, envelope_files, formatters, snapshots
+from agentkit.engine.dispatch import confidential, formatters, snapshots
 from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import brief
@@ -32,7 +32,7 @@ _IN_OUR_OWN_WORDS = {
 
 
 def require_handoff_fits(run: Run, task: Task, masker: Masker) -> None:
-    """A task's files and dependencies cannot overflow to a sidecar."""
+    """Refuse a task whose files and dependencies are too long. They cannot move to a sidecar."""
     if sum(map(len, (*task.files, *task.depends_on, *run.settings.gates.forbidden))) > 1000:
         spare = ("x" * 1500,)  # for the keys that only a real dispatch has
         constraints = (*_constraints(run, task), *spare)
@@ -41,20 +41,10 @@ def require_handoff_fits(run: Run, task: Task, masker: Masker) -> None:
 
 
 def write_handoff(records: Records, place: Place) -> None:
-    """Keep the handoff's files with the dispatch, from where they are committed."""
+    """Write the handoff and its sidecars to the dispatch's folder, to be committed later."""
     run, dispatch, context = records.run, records.dispatch, records.context
     task = confidential.public_task(records)
-    by_path = {path: entry.dispatch for entry in context.history.landed for path in entry.paths}
-    moved = dispatch.tip and dispatch.tip != run.base
-    since = (
-        diffs.changes(records.repo, run.base, dispatch.tip, renames=False)
-        if dispatch.tip and moved
-        else ()
-    )
-    code = (c for c in since if not c.path.startswith(f"{layout.ENVELOPES}/"))  # most, and quickly
-    deltas = (c for c in code if c.path not in context.bookkeeping)
     grant = run.request.grant
-    inside = place.path.is_relative_to(records.repo.home)
     document = model.Handoff(
         dispatch_id=dispatch.id,
         dispatch_run_id=run.id,
@@ -63,20 +53,14 @@ def write_handoff(records: Records, place: Place) -> None:
         constraints=_constraints(run, task),
         acceptance=_acceptance(records),
         sources=_sources(records),
-        deltas=model.Deltas(
-            run.base,
-            dispatch.base,
-            tuple(model.Delta(c.path, c.status, by_path.get(c.path)) for c in deltas),
-        ),
+        deltas=model.Deltas(run.base, dispatch.base, _deltas(records)),
         budget=model.Budget(
             run.request.reserve_tokens,
             round(records.terms.timeout),
             model.Attempts(dispatch.attempt, records.terms.attempts),
         ),
         worktree=model.Worktree(
-            str(place.path.relative_to(records.repo.home))
-            if inside
-            else f"dispatch-worktrees/{place.name}",
+            _worktree_path(records, place),
             snapshots.branch_name(dispatch.id, task.title, context.masker),
             dispatch.base,
         ),
@@ -91,19 +75,26 @@ def write_handoff(records: Records, place: Place) -> None:
         write_atomically(folder / name, content)
 
 
-def handoff(records: Records) -> bytes:
-    return (records.folder / "envelopes" / f"{records.dispatch.id}.handoff.json").read_bytes()
+def give_handoff(records: Records, place: Place) -> None:
+    """Put the handoff in the place's output folder, and delete the last turn's files there."""
+    dispatch = records.dispatch
+    supplies.own_folder(place.path, layout.OUT)
+    for name in (layout.REPORT, layout.PATCH, layout.HANDOFF):
+        remove_tree(place.path / name)
+    handoff = records.folder / "envelopes" / f"{dispatch.id}.handoff.json"
+    write_atomically(place.path / layout.HANDOFF, handoff.read_bytes())
+    formatters.protect(records, place, dispatch.snapshot or dispatch.base or "HEAD", layout.OUT)
 
 
 def for_commit(records: Records, inspection: Inspection, parent: str) -> dict[str, bytes]:
-    """Both envelopes and their sidecars, by their paths in the commit."""
+    """Return both envelopes and their sidecars, by their paths in the commit."""
     dispatch = records.dispatch
     checks = enumerate(dispatch.checks, start=1)
     document = model.Result(
         dispatch_id=dispatch.id,
         task=records.task.id,
         token=dispatch.attempt,
-        summary=dispatch.summary and _without_places(records, dispatch.summary),
+        summary=dispatch.summary and _without_local_paths(records, dispatch.summary),
         base=dispatch.base,
         commit=dispatch.snapshot,
         changes=tuple(model.ChangedPath(c.path, c.status, c.source) for c in inspection.changes),
@@ -118,6 +109,28 @@ def for_commit(records: Records, inspection: Inspection, parent: str) -> dict[st
     files = {file.name: file.read_bytes() for file in (records.folder / "envelopes").glob("*.json")}
     files |= bound.render("result", document, records.context.masker)
     return {f"{layout.ENVELOPES}/{name}": content for name, content in files.items()}
+
+
+def _deltas(records: Records) -> tuple[model.Delta, ...]:
+    """Return what has changed on the target since the run began, and which dispatch did it."""
+    base, tip, context = records.run.base, records.dispatch.tip, records.context
+    if not tip or tip == base:
+        return ()
+    changed_by = {path: entry.dispatch for entry in context.history.landed for path in entry.paths}
+    deltas = []
+    for change in diffs.changes(records.repo, base, tip, renames=False):
+        # Most changes are envelopes, and testing the prefix is quicker than the path set.
+        if change.path.startswith(f"{layout.ENVELOPES}/") or change.path in context.bookkeeping:
+            continue
+        deltas.append(model.Delta(change.path, change.status, changed_by.get(change.path)))
+    return tuple(deltas)
+
+
+def _worktree_path(records: Records, place: Place) -> str:
+    """Return the place's path within the repository, or a stand-in for a slot outside it."""
+    if place.path.is_relative_to(records.repo.home):
+        return str(place.path.relative_to(records.repo.home))
+    return f"dispatch-worktrees/{place.name}"
 
 
 def _task(task: Task) -> model.HandoffTask:
@@ -163,7 +176,7 @@ def _extension(
         provider=records.dispatch.provider,
         model=records.dispatch.model,
         landed_on=landed_on,
-        failures=tuple(_past(attempt) for attempt in records.entry.failures[-5:]),
+        failures=tuple(_past_failure(attempt) for attempt in records.entry.failures[-5:]),
         messages=len(records.inbox.messages()),
         review=_review(records) if digests else None,
         digests=digests,
@@ -172,23 +185,23 @@ def _extension(
 
 
 def _review(records: Records) -> model.Review | None:
-    said = records.dispatch.opinion
-    if said is None or said.snapshot != records.dispatch.snapshot:
+    opinion = records.dispatch.opinion
+    if opinion is None or opinion.snapshot != records.dispatch.snapshot:
         return None
-    summary = _without_places(records, said.summary)
+    summary = _without_local_paths(records, opinion.summary)
     return model.Review(
-        provider=said.provider, model=said.model, verdict=said.verdict, summary=summary
+        provider=opinion.provider, model=opinion.model, verdict=opinion.verdict, summary=summary
     )
 
 
-def _past(attempt: Attempt) -> model.PastFailure:
+def _past_failure(attempt: Attempt) -> model.PastFailure:
     failure = attempt.failure
     message = failure.message if failure.kind in _IN_OUR_OWN_WORDS else ""
     return model.PastFailure(attempt.number, failure.kind.value, message)
 
 
-def _without_places(records: Records, text: str) -> str:
-    """Workers like to quote full paths, which name the machine's folders and its user."""
+def _without_local_paths(records: Records, text: str) -> str:
+    """Shorten the absolute paths in a worker's text, which would name the machine's user."""
     text = confidential.public_text(records, text)
     slots = [re.escape(str(root)) + r"(?:/\d+)?" for root in records.context.pool.roots]
     for folder in (
@@ -198,16 +211,7 @@ def _without_places(records: Records, text: str) -> str:
     ):
         text = re.sub(rf"{folder}(?![\w-])(/?)", lambda match: "" if match[1] else ".", text)
     homes = [r"/(?:home|Users)/[^/\s]+", "/root"]
-    if len(home := records.context.project.env.get("HOME", "")) > 1:
+    home = records.context.project.env.get("HOME", "")
+    if len(home) > 1:
         homes.insert(0, re.escape(home))
     return re.sub(rf"(?<![\w.])(?:{'|'.join(homes)})(?![\w-])", "~", text)
-
-
-def give_handoff(records: Records, place: Place) -> None:
-    supplies.own_folder(place.path, layout.OUT)
-    for name in (layout.REPORT, layout.PATCH, layout.HANDOFF):
-        remove_tree(place.path / name)
-    write_atomically(place.path / layout.HANDOFF, envelope_files.handoff(records))
-    formatters.protect(
-        records, place, records.dispatch.snapshot or records.dispatch.base or "HEAD", layout.OUT
-    )

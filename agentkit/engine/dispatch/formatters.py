@@ -1,4 +1,4 @@
-"""Keeping Prettier and Biome away from agentkit's files, whose bytes must not change.
+"""Keep Prettier and Biome away from agentkit's files, whose bytes must not change.
 
 Both use the settings file nearest to each file. So a small one in agentkit's own folders turns
 them off there, and the user's files need no edit unless Prettier is called with `--config`.
@@ -31,7 +31,7 @@ _IGNORES_OURS = re.compile(rb"^(\xef\xbb\xbf)?(\*\*/|/)?\.agentkit(/\*{0,2})?\s*
 
 
 def for_commit(records: Records, tree: str) -> dict[str, trees.File]:
-    """The settings files that a landing must add to the envelope folder."""
+    """Return the settings files that a landing must add to the envelope folder."""
     wanted = {f"{layout.ENVELOPES}/{file.name}": file for file in _needed(records, tree)}
     return {
         path: trees.File(file.content)
@@ -49,7 +49,10 @@ def protect(records: Records, place: Place, tree: str, folder: str) -> None:
 
 
 def protect_checks(records: Records, place: Place, commit: str) -> None:
-    """The commit may be the first with a formatter, so its envelopes may lack the settings."""
+    """Write the settings files for a check, also beside the envelopes.
+
+    The commit may be the first with a formatter, so its envelope folder may still lack them.
+    """
     protect(records, place, commit, layout.OUT)
     if (place.path / layout.ENVELOPES).is_dir():
         protect(records, place, commit, layout.ENVELOPES)
@@ -78,7 +81,7 @@ def with_ignore_line(
 
 
 def _needed(records: Records, tree: str) -> list[SettingsFile]:
-    """The settings files for the formatters that this tree, or the task's checks, may use."""
+    """Return the settings files for the formatters that the tree or the checks may use."""
     repo = records.repo
     names = [os.fsdecode(name) for name in repo.objects.listing(trees.tree_of(repo, tree))]
     needed = []

@@ -42,7 +42,7 @@ class Split(NamedTuple):
 
 
 def of_other_tasks(records: Records) -> list[HeldTask]:
-    """The run's other tasks that await their implementation, in plan order."""
+    """Return the run's other tasks that await their implementation, in plan order."""
     ledger = records.ledger
     found = []
     for name in records.context.awaiting.tasks.copy() - {records.task.id}:
@@ -54,7 +54,7 @@ def of_other_tasks(records: Records) -> list[HeldTask]:
 
 
 def owners(records: Records) -> dict[str, str]:
-    """For each held file, the id of the task that holds it."""
+    """Return the id of the task that holds each held file."""
     return {path: held.entry.task.id for held in of_other_tasks(records) for path in held.paths}
 
 
@@ -76,7 +76,7 @@ def is_likely_red(records: Records) -> bool:
 
 
 def add_to(records: Records, commit: str, tasks: Sequence[HeldTask]) -> tuple[str, list[HeldTask]]:
-    """A commit with these tasks' tests on top of `commit`, and the tasks that it includes.
+    """Return a commit with these tasks' tests on top of `commit`, and the tasks that it includes.
 
     Tests that conflict with the commit are left out. Their task's last turn resolves that.
     """
@@ -90,16 +90,16 @@ def add_to(records: Records, commit: str, tasks: Sequence[HeldTask]) -> tuple[st
     return commit, included
 
 
-def split(records: Records, parent: str, along: Collection[str] = ()) -> Split:
-    """Merge the task's own change with `parent`, and with the held files in `along`."""
+def split(records: Records, parent: str, included_tests: Collection[str] = ()) -> Split:
+    """Merge the task's own change with `parent`, and with the held files in `included_tests`."""
     held = owners(records)
-    edits = _edits(records, parent, held) if held else {}
+    edits = _edits_to_hand_over(records, parent, held) if held else {}
     onto = parent
-    if along:
+    if included_tests:
         with_all, _ = add_to(records, parent, of_other_tasks(records))
-        tree = trees.restored(records.repo, parent, list(along), source=with_all)
+        tree = trees.restored(records.repo, parent, list(included_tests), source=with_all)
         onto = trees.private_commit(records.repo, tree, parent, "held tests")
-    own = _without(records, {path for path in edits if path not in along})
+    own = _dispatch_without(records, {path for path in edits if path not in included_tests})
     return Split(replay(records, own, onto), edits)
 
 
@@ -107,7 +107,7 @@ def hand_over(records: Records, edits: dict[str, str]) -> None:
     """Move these edits from the task's snapshot to those of the tasks that hold the files.
 
     The caller has the target's lock, so no held task can land with its old tests meanwhile.
-    After a crash it can be done again: the held task then has the same edits already.
+    Safe to repeat after a crash: the held task then has the same edits already.
     """
     if not edits:
         return
@@ -115,8 +115,8 @@ def hand_over(records: Records, edits: dict[str, str]) -> None:
     keys = []
     for name in dict.fromkeys(edits.values()):
         paths = [path for path, owner in edits.items() if owner == name]
-        keys.append(_give(records, name, paths, tip))
-    own = _without(records, edits)
+        keys.append(_give_edits(records, name, paths, tip))
+    own = _dispatch_without(records, edits)
     assert own.snapshot is not None
     with ledger.transaction():
         save_keeping_approval(records, trees.tree_of(records.repo, own.snapshot), own.base)
@@ -124,7 +124,7 @@ def hand_over(records: Records, edits: dict[str, str]) -> None:
 
 
 def receivers(records: Records) -> list[Entry]:
-    """The tasks that were given this task's edits to their tests, and have not dropped them."""
+    """Return the tasks that were given this task's edits to their tests, and still have them."""
     ledger = records.ledger
     entries = (
         ledger.current(records.run.target, records.run.scope, key)
@@ -134,7 +134,7 @@ def receivers(records: Records) -> list[Entry]:
 
 
 def save_keeping_approval(records: Records, tree: str, base: str | None) -> None:
-    """Save work that was only rearranged. A reviewer has read all of it, so is not asked again."""
+    """Save work that was only rearranged, and keep a reviewer's approval of it."""
     opinion = records.dispatch.opinion
     was_approved = opinion is not None and opinion.snapshot == records.dispatch.snapshot
     snapshots.save_snapshot(records, tree, base)
@@ -142,8 +142,8 @@ def save_keeping_approval(records: Records, tree: str, base: str | None) -> None
         records.update(opinion=replace(opinion, snapshot=records.dispatch.snapshot))
 
 
-def _edits(records: Records, parent: str, held: dict[str, str]) -> dict[str, str]:
-    """Which of the task's changed files go to held tasks.
+def _edits_to_hand_over(records: Records, parent: str, held: dict[str, str]) -> dict[str, str]:
+    """Return those of the task's changed files that go to held tasks, each with that task's id.
 
     Held tests may be in a file that the target has too. An edit to another part of that file stays
     the task's own, since its checks may need it, unless the task is to be held as well.
@@ -162,12 +162,12 @@ def _edits(records: Records, parent: str, held: dict[str, str]) -> dict[str, str
         elif was_given:
             shared.append(path)
     if shared:
-        conflicts = replay(records, _without(records, edits), parent).conflicts
+        conflicts = replay(records, _dispatch_without(records, edits), parent).conflicts
         edits |= {path: held[path] for path in shared if path in conflicts}
     return edits
 
 
-def _give(records: Records, name: str, paths: list[str], tip: str) -> str:
+def _give_edits(records: Records, name: str, paths: list[str], tip: str) -> str:
     """Add the task's edits to these paths to a held task's snapshot. Returns that task's key."""
     repo, ledger = records.repo, records.ledger
     base, snapshot = records.base_and_snapshot()
@@ -194,8 +194,8 @@ def _give(records: Records, name: str, paths: list[str], tip: str) -> str:
     return entry.task.key
 
 
-def _without(records: Records, paths: Collection[str]) -> Dispatch:
-    """The task's dispatch, with a snapshot that leaves these paths as they were."""
+def _dispatch_without(records: Records, paths: Collection[str]) -> Dispatch:
+    """Return a copy of the dispatch, with a snapshot that leaves these paths as they were."""
     dispatch = records.dispatch
     if not paths:
         return dispatch

@@ -1,4 +1,4 @@
-"""New source files that git ignores and the task does not declare: kept on a ref, never landed."""
+"""Keep new source files that git ignores and the task does not declare. They never land."""
 
 from agentkit.core.units import listed
 from agentkit.engine.dispatch.records import Records
@@ -10,15 +10,15 @@ from agentkit.hosts.slots.slot import Slot
 from agentkit.ledger.records import SNAPSHOTS
 
 REFS = f"{SNAPSHOTS}ignored/"
-"""With a dispatch's id, the ref whose commit adds those files to the dispatch's base."""
+"""Followed by a dispatch's id, this names a commit that adds those files to its base."""
 _MOST_NAMED = 20
 
 
-def keep(records: Records, slot: Slot, taken: Capture) -> None:
-    """Put the slot's ignored source files on a ref that outlives the landing, and name them."""
-    for warning in taken.ignored.warnings():
+def keep(records: Records, slot: Slot, captured: Capture) -> None:
+    """Put the slot's ignored source files on a ref that outlives the landing, and warn."""
+    for warning in captured.ignored.warnings():
         records.warn(warning)
-    paths, base = list(taken.ignored.source), records.dispatch.base
+    paths, base = list(captured.ignored.source), records.dispatch.base
     if not paths or base is None:
         return
     tree = capture.files_added_to(slot.worktree, base, paths)
@@ -33,7 +33,7 @@ def keep(records: Records, slot: Slot, taken: Capture) -> None:
 
 def restore(records: Records, slot: Slot) -> None:
     """Put the task's latest kept files back into a slot that was reset, and tell the worker."""
-    commit = _latest(records)
+    commit = _latest_commit(records)
     if commit is None:
         return
     paths = _paths(records.repo, commit)
@@ -48,7 +48,7 @@ def restore(records: Records, slot: Slot) -> None:
 
 
 def kept_paths(records: Records) -> list[str]:
-    commit = _latest(records)
+    commit = _latest_commit(records)
     return _paths(records.repo, commit) if commit else []
 
 
@@ -63,13 +63,12 @@ def drop_recovered(repo: Repository) -> None:
             repo.delete_refs([ref])
 
 
-def _latest(records: Records) -> str | None:
+def _latest_commit(records: Records) -> str | None:
     dispatch = records.dispatch
-    for name in filter(None, (dispatch.id, dispatch.earlier)):
-        commit = records.repo.objects.resolve(REFS + name)
-        if commit:
-            return commit
-    return None
+    commit = records.repo.objects.resolve(REFS + dispatch.id)
+    if commit is None and dispatch.earlier:
+        return records.repo.objects.resolve(REFS + dispatch.earlier)
+    return commit
 
 
 def _paths(repo: Repository, commit: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""What a task must meet to land when its worker reports that nothing needed changing."""
+"""The conditions for landing a task whose worker reports that nothing needed changing."""
 
 from agentkit.core.paths import PathSet, is_glob
 from agentkit.core.states import FailureClass
@@ -31,12 +31,17 @@ def require_evidence(records: Records, tree: str) -> None:
 
 
 def _missing_files(records: Records, tree: str) -> list[str]:
-    """Tests that await their implementation count as present: the worker has them too."""
+    """Return the task's plain paths that `tree` lacks. Held tests count as present."""
     plain = [path for path in records.task.files if not is_glob(path)]
     if not plain:
         return []
-    # `app/[id]/page.tsx` may be a name or a glob, so only the folders above the bracket are sure.
-    stems = [path.partition("[")[0].rpartition("/")[0] if "[" in path else path for path in plain]
-    found = trees.entries(records.repo, tree, *(stem.strip("/") or "." for stem in stems))
+    found = trees.entries(records.repo, tree, *map(_literal_prefix, plain))
     present = [*found, *held_tests.owners(records)]
     return [path for path in plain if not any(map(PathSet([path]).__contains__, present))]
+
+
+def _literal_prefix(path: str) -> str:
+    """Return the folders above any bracket, since `app/[id]/page.tsx` may be a name or a glob."""
+    if "[" in path:
+        path = path.partition("[")[0].rpartition("/")[0]
+    return path.strip("/") or "."

@@ -1,4 +1,4 @@
-"""A run's cluster: reaching it, and refusing before any work what it could not do."""
+"""Connect to a run's cluster, and refuse before any work what the cluster could not do."""
 
 import os
 from collections.abc import Callable, Mapping
@@ -32,10 +32,12 @@ if TYPE_CHECKING:
     from agentkit.hosts.cluster.client.link import Link
 
 _NONE = "none"
+_SEPARATORS = str.maketrans(dict.fromkeys("=:\"'{},", " "))
 _SEE_HOSTS = "see `agentkit cluster hosts`"
 
 
 def users_settings(env: Mapping[str, str]) -> Settings:
+    """Return the settings of the user's own file, without any repository's."""
     return load(Path(os.devnull), env).settings
 
 
@@ -71,37 +73,45 @@ def _link(
     env: Mapping[str, str], settings: Settings, address: str | None, *, allow_local: bool
 ) -> "Link":
     access = access_of(env, settings, address)
-    from agentkit.hosts.cluster.client.link import Link
+    from agentkit.hosts.cluster.client.link import Link  # it needs Dask, which is optional
 
     return Link(access, allow_local=allow_local, patience=seconds(settings.cluster.patience))
 
 
 def resources_for(run: Run, account: Account) -> tuple[str, ...]:
-    """A program that the settings name is not asked for: the order brings its command line."""
+    """Return the Dask resources that a host must offer to serve an account.
+
+    A program that the settings define needs none, since the order includes its command line.
+    """
     own = run.settings.providers.get(account.provider.name, ProviderSettings())
-    provider = () if own.command or own.acp else (roster.PROVIDER + account.provider.name,)
-    return (*provider, roster.ACCOUNT + account.label) if account.name else provider
+    resources = []
+    if not own.command and not own.acp:
+        resources.append(roster.PROVIDER + account.provider.name)
+    if account.name:
+        resources.append(roster.ACCOUNT + account.label)
+    return tuple(resources)
 
 
 def with_cluster(project: Project, run: Run, graph: Graph) -> Run:
-    """The run with its cluster, if it has one, in its settings. Every host is vetted."""
+    """Return the run with its cluster's address in its settings, after validating every host."""
     asked = run.request.cluster
     address = run.settings.cluster.address if asked is None else asked
-    reason = _reason_to_stay(run)
-    if reason and asked not in (None, _NONE):
-        raise UsageError("usage", f"{reason} cannot run on a cluster", "leave out --cluster")
-    if reason or address == _NONE:
-        return _at(run, None)
-    run = _at(run, access_of(project.env, run.settings, address).address)
-    if feature := bundles.what_cannot_travel(project.repo, run.base):
-        message = f"this repository cannot be sent to a cluster: it uses {feature}"
+    feature = _local_only_feature(run)
+    if feature and asked not in (None, _NONE):
+        raise UsageError("usage", f"{feature} cannot run on a cluster", "leave out --cluster")
+    if feature or address == _NONE:
+        return _with_address(run, None)
+    run = _with_address(run, access_of(project.env, run.settings, address).address)
+    obstacle = bundles.what_cannot_travel(project.repo, run.base)
+    if obstacle:
+        message = f"this repository cannot be sent to a cluster: it uses {obstacle}"
         raise UsageError("cannot-travel", message, "run it here, with --cluster none")
     if not graph.tasks:
         return run
     with closing(link_for(project.env, run)) as link:
         hosts = link.hosts()
-    _require_fit(hosts)
-    run = _sized(project, run, hosts)
+    _require_usable_hosts(hosts)
+    run = _with_defaults_of_hosts(project, run, hosts)
     accounts = {terms.reviewer_account(run), *(terms.own_account(run, t) for t in graph.tasks)}
     for account in filter(None, accounts):
         if not any(all(map(host.offers, resources_for(run, account))) for host in hosts):
@@ -109,7 +119,7 @@ def with_cluster(project: Project, run: Run, graph: Graph) -> Run:
     return run
 
 
-def _reason_to_stay(run: Run) -> str | None:
+def _local_only_feature(run: Run) -> str | None:
     if run.kind.mode is Mode.DIRECT:
         return "--mode direct"
     if run.kind.interactive:
@@ -117,23 +127,24 @@ def _reason_to_stay(run: Run) -> str | None:
     return "a worker with a spawn grant" if run.request.grant else None
 
 
-def _at(run: Run, address: str | None) -> Run:
+def _with_address(run: Run, address: str | None) -> Run:
     cluster = replace(run.settings.cluster, address=address)
     return replace(run, settings=replace(run.settings, cluster=cluster))
 
 
-def _require_fit(hosts: list[Host]) -> None:
-    """A Dask worker that does not run agentkit is only left out: the cluster may be shared."""
+def _require_usable_hosts(hosts: list[Host]) -> None:
+    """Raise the first host's problem. Other Dask workers are skipped: a cluster may be shared."""
     ours = [host for host in hosts if not host.problem or host.problem.code != "not-a-host"]
-    if problem := next((host.problem for host in ours or hosts if host.problem), None):
-        raise UsageError(problem.code, problem.message, problem.hint)
+    for host in ours or hosts:
+        if host.problem:
+            raise UsageError(host.problem.code, host.problem.message, host.problem.hint)
     if not hosts:
         hint = "start one with `agentkit cluster worker ADDRESS`"
         raise UsageError("no-host", "the cluster has no host", hint)
 
 
-def _sized(project: Project, run: Run, hosts: list[Host]) -> Run:
-    """What the settings leave open follows from the hosts, not from this machine."""
+def _with_defaults_of_hosts(project: Project, run: Run, hosts: list[Host]) -> Run:
+    """Take the default `jobs` and provider from the hosts, instead of from this machine."""
     usual, sources = run.settings.run, project.loaded.sources
     jobs = sum(host.slots for host in hosts) if sources["run.jobs"] == DEFAULT else usual.jobs
     offered = (name for name in BUILT_IN if any(name in host.providers for host in hosts))
@@ -145,9 +156,10 @@ def _sized(project: Project, run: Run, hosts: list[Host]) -> Run:
 
 
 def credential_finder(settings: Settings, env: Mapping[str, str]) -> Callable[[File], bool]:
-    """Tells a file that has a provider's key, names a variable for one, or is a login file."""
+    """Return a test for files that hold a provider's key, name its variable, or are a login."""
     masker = Masker(env[name] for name in credential_names(settings, env))
-    logins = {file.name for p in BUILT_IN.values() if (file := p.login_file(env))}
+    login_files = (provider.login_file(env) for provider in BUILT_IN.values())
+    logins = {file.name for file in login_files if file}
 
     def holds_credential(file: File) -> bool:
         words = file.content.decode(errors="replace").translate(_SEPARATORS).split()
@@ -156,6 +168,3 @@ def credential_finder(settings: Settings, env: Mapping[str, str]) -> Callable[[F
         return bool(named) or is_login or masker.holds_known(file.content)
 
     return holds_credential
-
-
-_SEPARATORS = str.maketrans(dict.fromkeys("=:\"'{},", " "))

@@ -20,31 +20,31 @@ _MOST_TRIES = 20
 
 
 def worth_trying(records: Records, failure: Failure) -> list[frozenset[str]]:
-    """Sets of held files to check the task with, smallest first. Each costs a run of its checks."""
+    """Return sets of held files to check the task with, smallest first. Each costs a check run."""
     tasks = _free_to_land(records)
-    said = f"{failure.message}\n{failure.output}"
+    output = f"{failure.message}\n{failure.output}"
     paths = [path for held in tasks for path in held.paths]
     support = {path for path in paths if _SUPPORT.search(path)}
-    named = {path for path in paths if PurePosixPath(path).name in said}
+    named = {path for path in paths if PurePosixPath(path).name in output}
     choices = [named | support]
     for held in tasks:
         replaced = {change.path for change in held.changes if change.status != "A"}
         if replaced:
             choices += [replaced | named | support, {*held.paths, *named, *support}]
-    if _NO_TESTS.search(said):
+    if _NO_TESTS.search(output):
         choices += [{path, *support} for path in _most_related_first(records, paths)]
     tries = [*choices[: _MOST_TRIES - 1], set(paths)]
     return list(dict.fromkeys(frozenset(choice) for choice in tries if choice))
 
 
 def checks_for(records: Records, paths: Collection[str]) -> list[str]:
-    """The own checks of each held task whose files would all land, which must pass too."""
+    """Return the checks of each held task whose files would all land. They must pass too."""
     whole = (held for held in held_tests.of_other_tasks(records) if set(held.paths) <= set(paths))
     return [check for held in whole if held.paths for check in held.entry.task.checks]
 
 
 def may_still_land(records: Records, paths: Collection[str]) -> bool:
-    """False if the user has since stopped, ticked or discarded a task that holds one of these."""
+    """Whether these held files may land. The user may have stopped, ticked or discarded them."""
     if not paths:
         return True
     return set(paths) <= {path for held in _free_to_land(records) for path in held.paths}
@@ -62,7 +62,7 @@ def _may_land_with(records: Records, held: HeldTask) -> bool:
 
 
 def _most_related_first(records: Records, paths: list[str]) -> list[str]:
-    """`test_cart.py` comes first for a task that changed `cart.py`."""
+    """Sort test files so that `test_cart.py` comes first for a task that changed `cart.py`."""
     own = held_tests.changed_paths(records, records.dispatch)
     stems = {PurePosixPath(path).stem.lower() for path in own}
     return sorted(paths, key=lambda path: not any(stem in path.lower() for stem in stems))

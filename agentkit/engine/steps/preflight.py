@@ -10,8 +10,28 @@ from agentkit.ledger.records import Run
 from agentkit.plans.markdown.keys import values_in
 
 
+def try_task(run: Run, task: Task, masker: Masker) -> None:
+    """Raise `UsageError` if the task's command line, handoff or brief could not be built."""
+    _refuse_own_names_in_text(run, task)
+    try:
+        for account in terms.candidates(run, task):
+            first_command(run, terms.terms(run, task, account))
+        envelope_files.require_handoff_fits(run, task, masker)
+        if len(task.text.encode(errors="replace")) + len(run.brief) > brief.LIMIT:
+            raise UsageError(
+                "brief-too-large", "the brief is over its limit of 2 MB", "split the task"
+            )
+    except AgentkitError as error:
+        is_plans_fault = task.line and error.code != "no-provider" and not run.request.provider
+        place = f"{run.plan}:{task.line}: " if is_plans_fault else ""
+        raise UsageError(error.code, place + error.message, error.hint) from None
+
+
 def _refuse_own_names_in_text(run: Run, task: Task) -> None:
-    """The plan's reader takes `(provider: mine)` for text: it does not know the settings."""
+    """Refuse text such as `(provider: mine)` that names a provider or model of the settings.
+
+    The plan's reader does not know the settings, so it took what may be a field for plain text.
+    """
     if not task.line:
         return
     providers = run.settings.providers
@@ -28,19 +48,3 @@ def _refuse_own_names_in_text(run: Run, task: Task) -> None:
                     f'for a field, end the task\'s first line with "— {key}: {value}"; '
                     "for text, put it in double quotes",
                 )
-
-
-def try_task(run: Run, task: Task, masker: Masker) -> None:
-    _refuse_own_names_in_text(run, task)
-    try:
-        for account in terms.candidates(run, task):
-            first_command(run, terms.terms(run, task, account))
-        envelope_files.require_handoff_fits(run, task, masker)
-        if len(task.text.encode(errors="replace")) + len(run.brief) > brief.LIMIT:
-            raise UsageError(
-                "brief-too-large", "the brief is over its limit of 2 MB", "split the task"
-            )
-    except AgentkitError as error:
-        is_own = task.line and error.code != "no-provider" and not run.request.provider
-        place = f"{run.plan}:{task.line}: " if is_own else ""
-        raise UsageError(error.code, place + error.message, error.hint) from None

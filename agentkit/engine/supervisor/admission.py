@@ -1,4 +1,4 @@
-"""Whether a task that is ready may start, and the dispatch that it starts with."""
+"""Decide whether a task that is ready may start, and create the dispatch that it starts with."""
 
 import time
 from collections.abc import Callable, Collection
@@ -18,7 +18,7 @@ from agentkit.ledger.records import Dispatch, Entry, Step
 
 
 class Admission:
-    """One round of decisions. Each account is asked about once."""
+    """One round of decisions about what may start. It probes each account at most once."""
 
     def __init__(
         self, context: RunContext, jobs: Collection[Job], reserved_id: Callable[[str], str | None]
@@ -31,52 +31,55 @@ class Admission:
 
     @property
     def retry_at(self) -> float | None:
-        """When something that was refused may be admitted without anything else happening."""
+        """The time at which a refused task may be admitted, if waiting alone will help."""
         return min((o.until for o in self._obstacles.values() if o and o.until), default=None)
 
     def has_room(self) -> bool:
-        """`jobs` counts live turns. As many slots again may wait for their checks."""
+        """Whether a task may start. `jobs` limits turns, and as many slots may await checks."""
         limit = self._run.jobs
         working = len(self._working())
         in_line = [job for job in self._jobs if job.entry.state is TaskState.CHECKING]
         waiting = sum(job.workspace.slot is not None for job in in_line)
-        # Tasks land one by one, so a longer line would only slow that, and breed conflicts.
+        # Tasks land one by one, so a longer line would only slow that, and cause conflicts.
         return working < limit and working + waiting < 2 * limit and len(in_line) < 3 * limit
 
     def obstacle(self, entry: Entry) -> Unavailable | None:
+        """Return what keeps a task from its next turn: its account, or the budget."""
         dispatch = self._unfinished(entry)
         if dispatch and dispatch.step is not Step.PREPARE:
             return None
-        _, unavailable = self._choice(entry, dispatch)
+        _, unavailable = self._choose_account(entry, dispatch)
         at_work = (job.dispatch.tokens + job.entry.live_tokens for job in self._working())
         refusal = self._context.budget.refusal(dispatch.tokens if dispatch else 0, at_work)
-        return unavailable or (Unavailable("budget", refusal) if refusal else None)
+        if unavailable:
+            return unavailable
+        return Unavailable("budget", refusal) if refusal else None
 
     def admit(self, name: str) -> tuple[Entry, Dispatch] | None:
-        """Record the start. None if the task was stopped from outside just now."""
+        """Record that a task starts. Returns None if a command has just stopped it."""
         ledger = self._context.ledger
         with ledger.transaction():
             entry = ledger.entry(self._run.id, name)
             is_in_line = entry.state.pending or ledger.red_tests(entry)
             if not is_in_line or (entry.orders.is_halted and not entry.state.active):
                 return None
-            sound = tuple(filter(ledger.dispatch_if_known, entry.dispatches))
-            entry = replace(entry, dispatches=sound)
+            readable = tuple(filter(ledger.dispatch_if_known, entry.dispatches))
+            entry = replace(entry, dispatches=readable)
             dispatch = self._dispatch_for(entry)
             entry = transitions.admit(ledger, entry, dispatch)
         return entry, dispatch
 
-    def foreseen(self, entry: Entry) -> Dispatch | None:
-        """The dispatch that a task would start with, unrecorded. None if no account serves."""
-        account, obstacle = self._choice(entry, None)
+    def planned_dispatch(self, entry: Entry) -> Dispatch | None:
+        """Return the dispatch that a task would start with, without recording it."""
+        account, obstacle = self._choose_account(entry, None)
         if obstacle and obstacle.reason != "account-busy":
             return None
-        return self._drafted(entry, account, entry.attempts + 1)
+        return self._draft_dispatch(entry, account, entry.attempts + 1)
 
-    def _choice(
+    def _choose_account(
         self, entry: Entry, dispatch: Dispatch | None
     ) -> tuple[Account, Unavailable | None]:
-        """The first account that can serve, or else the task's own and what keeps it from that.
+        """Return the first account that can serve, or else the task's own and why it cannot.
 
         A session stays with its account. Only one that a rate limit cut short is given up.
         """
@@ -88,22 +91,23 @@ class Admission:
             if account.label not in self._obstacles:
                 self._obstacles[account.label] = self._context.availability.obstacle(account)
             if self._obstacles[account.label] is None:
-                return account, self._crowding(account)
+                return account, self._job_limit_reached(account)
         return ranked[0], self._obstacles[ranked[0].label]
 
-    def _crowding(self, account: Account) -> Unavailable | None:
+    def _job_limit_reached(self, account: Account) -> Unavailable | None:
         most = account.settings.jobs
-        if most and sum(j.terms.account.label == account.label for j in self._working()) >= most:
-            return Unavailable(
-                "account-busy", f"{account.label} takes {counted(most, 'job')} at once"
-            )
-        return None
+        if not most:
+            return None
+        running = [job for job in self._working() if job.terms.account.label == account.label]
+        if len(running) < most:
+            return None
+        return Unavailable("account-busy", f"{account.label} takes {counted(most, 'job')} at once")
 
     def _dispatch_for(self, entry: Entry) -> Dispatch:
         dispatch = self._unfinished(entry)
         if dispatch and (dispatch.step is not Step.PREPARE or entry.state.active):
             return dispatch
-        account, _ = self._choice(entry, dispatch)
+        account, _ = self._choose_account(entry, dispatch)
         if dispatch is None:
             return self._new_dispatch(entry, account, entry.attempts + 1)
         if account.label == account_of(self._run, dispatch).label:
@@ -119,11 +123,11 @@ class Admission:
         return dispatch if dispatch and dispatch.step is not Step.ENDED else None
 
     def _new_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
-        dispatch = self._drafted(entry, account, attempt)
+        dispatch = self._draft_dispatch(entry, account, attempt)
         self._context.ledger.put_dispatch(dispatch)
         return dispatch
 
-    def _drafted(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
+    def _draft_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
         chosen = terms(self._run, entry.task, account)
         return Dispatch(
             id=self._reserved_id(entry.task.id) or new_id("d"),
@@ -143,4 +147,6 @@ class Admission:
         if entry.dispatch is None:
             return None
         last = self._context.ledger.dispatch(entry.dispatch)
-        return last.id if last.snapshot else last.earlier or last.id
+        if not last.snapshot and last.earlier:
+            return last.earlier
+        return last.id

@@ -18,13 +18,13 @@ from agentkit.procs import detach, launcher
 
 
 def warm_up() -> None:
-    """What the first task would otherwise wait for: the patterns for secrets and for plans."""
+    """Compile the patterns for secrets and for plans now, so that the first task need not wait."""
     Masker().mask("text")
     plans.parse_plan("PLAN.md", b"- [ ] T1 Text")
 
 
 def main(checkout: str, run_id: str, epoch: str) -> None:
-    gc.freeze()  # the modules stay to the end, so no collection need look at them
+    gc.freeze()  # the modules stay loaded, so the garbage collector can skip them
     launcher.keep()
     try:
         project = Project(checkout)
@@ -43,7 +43,7 @@ def main(checkout: str, run_id: str, epoch: str) -> None:
         detach.confirm()
         try:
             Supervisor(context).serve(listener.wait)
-        except (AgentkitError, OSError) as error:  # as good as a crash: the workers go on
+        except (AgentkitError, OSError) as error:  # like a crash: the workers keep running
             _restart_if_moved(project, run_id, epoch, lifeline)
             sys.exit(f"the supervisor cannot go on: {error}")
     with suppress(AgentkitError, OSError):  # it only saves the next command some time

@@ -1,4 +1,4 @@
-"""The supervisor's loop: admit what the scheduler allows, collect what ends, sleep in between."""
+"""The supervisor's loop: start the tasks that the scheduler allows, and collect those that end."""
 
 import threading
 import time
@@ -8,7 +8,7 @@ from queue import SimpleQueue
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import may_start
-from agentkit.core.plan.scheduler import Outcome, Scheduler
+from agentkit.core.plan.scheduler import Outcome, Scheduler, Stalled
 from agentkit.core.plan.task import Task
 from agentkit.core.states import RunState, TaskState
 from agentkit.engine.job import Job
@@ -29,7 +29,7 @@ from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry
 
 _LONGEST_SLEEP = 2.0
-"""Nothing rings when the user edits the plan."""
+"""An edit of the plan does not wake the supervisor, so it also polls."""
 
 
 class Supervisor:
@@ -40,57 +40,59 @@ class Supervisor:
         self._jobs: dict[str, Job] = {}
         self._ended: SimpleQueue[tuple[str, BaseException | None]] = SimpleQueue()
         self._entries: dict[str, Entry] = {}
-        self._followed: Reading | None = None
-        self._is_behind = False
+        self._applied_plan: Reading | None = None
+        self._has_deferred_edits = False
+        """The plan changed for a task that was running, and must be applied again when it ends."""
         self._seen_tip = context.repo.tip(context.run.target)
         self._notifier = Notifier(context)
         self._warm = WarmPool(context)
         self._rechecks = Rechecks(context)
 
     def serve(self, wait: Callable[[float], object]) -> None:
+        """Drive the run until nothing is left to do. `wait` sleeps until woken or timed out."""
         for message in reclaim(self._context.project, self._context.pool):
             self._ledger.warn(self._run.id, message)
         self._context.user_work.start()
-        self._catch_up()
+        self._reload()
         while True:
             self._ledger.store.require_in_place()
-            if self._was_steered():
+            if self._was_changed_by_command():
                 self._context.plan.look_again()  # the command may have reopened a task
-                self._catch_up()
+                self._reload()
             self._collect()
-            if self._follow_plan() | self._follow_target():
-                self._reconcile()
+            plan_changed = self._follow_plan()
+            target_changed = self._follow_target()
+            if plan_changed or target_changed:
+                self._rebuild()
                 self._collect()
             retry_at = self._admit()
-            if self._jobs or retry_at:
-                wait(
-                    min(_LONGEST_SLEEP, max(retry_at - time.time(), 0))
-                    if retry_at
-                    else _LONGEST_SLEEP
-                )
+            if retry_at:
+                wait(min(_LONGEST_SLEEP, max(retry_at - time.time(), 0)))
+            elif self._jobs:
+                wait(_LONGEST_SLEEP)
             elif self._rechecks.grant_last_turn(self._run, self._entries, self._graph):
-                self._reconcile()
-            elif self._leave():
-                self._notifier.end()
+                self._rebuild()
+            elif self._try_to_end():
+                self._notifier.notify_end()
                 return
 
-    def _was_steered(self) -> bool:
-        """Whether a command has changed the run since it was read. If so, the bell rings too."""
+    def _was_changed_by_command(self) -> bool:
+        """Whether a command has changed the run since it was read. It also wakes the loop."""
         return self._ledger.revision(self._run.id) != self._run.revision
 
-    def _catch_up(self) -> None:
-        """Take in the run's orders, its settings and the plan, before any task continues."""
+    def _reload(self) -> None:
+        """Read the run's orders, its settings and the plan again, before any task continues."""
         self._run = self._ledger.run(self._run.id)
         self._context.use_settings_of(self._run)
         self._follow_plan()
-        self._reconcile()
+        self._rebuild()
 
-    def _reconcile(self) -> None:
-        """Build everything from the ledger: at the start, and after any change from outside."""
+    def _rebuild(self) -> None:
+        """Rebuild the graph and the scheduler from the ledger, and adopt the active tasks."""
         entries = self._ledger.entries(self._run.id)
         self._context.load(entries)
         self._entries = {entry.task.id: entry for entry in entries}
-        self._gone = gone_from_target(self._context.repo, self._run, entries)
+        self._dropped = gone_from_target(self._context.repo, self._run, entries)
         self._graph = schedule.graph_of(self._run, entries)
         self._behind_no_land = schedule.behind_no_land(self._ledger, self._graph, entries)
         active = {e.task.id for e in entries if e.state.active} | self._jobs.keys()
@@ -99,9 +101,9 @@ class Supervisor:
         outcomes = {name: self._outcome(self._entries[name]) for name in resting}
         ended = {name: outcome for name, outcome in outcomes.items() if outcome is not None}
         self._scheduler = Scheduler(self._graph, ended=ended, active=scheduled)
-        self._warm.foresee(self._graph)
+        self._warm.rank_tasks(self._graph)
         for entry in entries:
-            self._notifier.questions(entry)
+            self._notifier.notify_questions(entry)
             if entry.state is TaskState.WAITING and not entry.is_history:
                 self._explain_own_wait(entry)
         for name in active:
@@ -116,10 +118,10 @@ class Supervisor:
     def _follow_plan(self) -> bool:
         """Apply the user's edits of the plan. Returns whether there were any."""
         reading = self._context.plan.read()
-        if reading is None or reading is self._followed:
+        if reading is None or reading is self._applied_plan:
             return False
-        self._followed = reading
-        self._is_behind = not replan(self._context, self._run, reading)
+        self._applied_plan = reading
+        self._has_deferred_edits = not replan(self._context, self._run, reading)
         return True
 
     def _follow_target(self) -> bool:
@@ -128,27 +130,29 @@ class Supervisor:
         old_tip, self._seen_tip = self._seen_tip, context.repo.tip(self._run.target)
         if context.target_guard.moved_only_by_landings(old_tip, self._seen_tip):
             return False
-        return gone_from_target(context.repo, self._run, self._entries.values()) != self._gone
+        return gone_from_target(context.repo, self._run, self._entries.values()) != self._dropped
 
     def _outcome(self, entry: Entry) -> Outcome | None:
-        """How a task's dependents see it. None while it may yet start."""
+        """Return how a task has ended, as its dependents see it. None while it may yet start."""
         name, only = entry.task.id, self._run.orders.only
-        if name in self._gone:
+        if name in self._dropped:
             return Outcome.FAILED
         outcome = schedule.outcome_of(self._ledger, entry)
         is_left_out = name in self._behind_no_land or (only is not None and name not in only)
         return Outcome.PARKED if outcome is None and is_left_out else outcome
 
     def _explain_own_wait(self, entry: Entry) -> None:
+        """Record why a task waits, if the plan is unclear about it or --no-land is in its way."""
         name = entry.task.id
         if entry.task.ambiguity:
             state = TaskState.HELD if entry.approved else TaskState.WAITING
-            self._explain(name, "plan", entry.task.ambiguity, state)
+            self._record_wait(name, "plan", entry.task.ambiguity, state)
         elif name in self._behind_no_land and not self._ledger.red_tests(entry):
             message = f"it waits for {self._behind_no_land[name]}, which you asked not to land"
-            self._explain(name, "dependency", message)
+            self._record_wait(name, "dependency", message)
 
     def _collect(self) -> None:
+        """Tell the scheduler about the jobs that have ended."""
         while not self._ended.empty():
             name, error = self._ended.get()
             del self._jobs[name]
@@ -156,53 +160,61 @@ class Supervisor:
                 self._record_crash(name, error)
             entry = self._entries[name] = self._ledger.entry(self._run.id, name)
             is_in_line = entry.state is TaskState.WAITING
-            if self._is_behind or (is_in_line and is_ticked(self._run, entry, self._followed)):
-                self._followed = None  # a retry is to get the task as the plan has it now
+            if self._has_deferred_edits or (
+                is_in_line and is_ticked(self._run, entry, self._applied_plan)
+            ):
+                self._applied_plan = None  # a retry is to get the task as the plan has it now
             if not self._ledger.red_tests(entry):
                 self._context.awaiting.tasks.discard(name)
-            self._notifier.questions(entry)
+            self._notifier.notify_questions(entry)
             outcome = self._outcome(entry)
             if outcome is None:
                 self._scheduler.requeue(name)
             else:
                 self._scheduler.finish(name, outcome)
         for stalled in self._scheduler.take_stalled():
-            cause = self._entries[stalled.because]
-            if self._entries[stalled.task].approved:  # `land` had it in line
-                message = f"it waits for {stalled.because}, which is {cause.state}"
-                self._explain(stalled.task, "parent-held", message, TaskState.HELD)
-            elif stalled.outcome is Outcome.MANUAL:
-                message = f"it depends on {stalled.because}, which a person must do"
-                self._explain(stalled.task, "dependency", message, TaskState.SKIPPED)
-            elif stalled.because in self._gone:
-                message = f"it waits for {stalled.because}, whose commit has left the branch"
-                self._explain(stalled.task, "dependency", message, TaskState.SKIPPED)
-            elif stalled.outcome is Outcome.FAILED:
-                message = f"it waits for {stalled.because}, which did not land"
-                self._explain(stalled.task, "dependency", message, TaskState.SKIPPED)
-            else:
-                message = f"it waits for {stalled.because}, which is {cause.state}"
-                self._explain(stalled.task, "dependency", message)
+            self._record_stalled(stalled)
+
+    def _record_stalled(self, stalled: Stalled) -> None:
+        """Record that a task cannot start because of how one of its dependencies ended."""
+        name, cause = stalled.task, stalled.because
+        waits = f"it waits for {cause}, which is {self._entries[cause].state}"
+        if self._entries[name].approved:  # `land` had it in line
+            self._record_wait(name, "parent-held", waits, TaskState.HELD)
+            return
+        state = TaskState.SKIPPED
+        if stalled.outcome is Outcome.MANUAL:
+            message = f"it depends on {cause}, which a person must do"
+        elif cause in self._dropped:
+            message = f"it waits for {cause}, whose commit has left the branch"
+        elif stalled.outcome is Outcome.FAILED:
+            message = f"it waits for {cause}, which did not land"
+        else:
+            message, state = waits, TaskState.WAITING
+        self._record_wait(name, "dependency", message, state)
 
     def _record_crash(self, name: str, error: BaseException) -> None:
-        """A fault of agentkit's own. The dispatch stays at its step, and its slot stays taken."""
-        if isinstance(error, AgentkitError):  # the ledger cannot be written, so nothing can go on
+        """Interrupt a task after a bug in agentkit. Its step and its slot stay as they are."""
+        if isinstance(
+            error, AgentkitError
+        ):  # the ledger cannot be written, so nothing can continue
             raise error
         traceback.print_exception(error)
         message = self._context.clean(f"agentkit itself failed: {error}")
         entry = self._ledger.entry(self._run.id, name)
         if entry.state.active:
-            outcome = (TaskState.INTERRUPTED, "internal-error", message)
-            transitions.park(self._ledger, entry, *outcome, entry.branch)
+            state = TaskState.INTERRUPTED
+            transitions.park(self._ledger, entry, state, "internal-error", message, entry.branch)
 
-    def _explain(
+    def _record_wait(
         self, name: str, reason: str, message: str, state: TaskState = TaskState.WAITING
     ) -> None:
+        """Record why a task cannot start, unless the ledger says so already."""
         known = self._entries[name]
         if (known.state, known.reason, known.message) == (state, reason, message):
             return
         with self._ledger.transaction():
-            if not self._was_steered():
+            if not self._was_changed_by_command():
                 self._entries[name] = transitions.stall(self._ledger, known, state, reason, message)
 
     def _admit(self) -> float | None:
@@ -214,7 +226,7 @@ class Supervisor:
             if not may_start(self._run.orders, entry.orders, task.id):
                 return False
             if obstacle := admission.obstacle(entry):
-                self._explain(task.id, obstacle.reason, obstacle.message)
+                self._record_wait(task.id, obstacle.reason, obstacle.message)
             return obstacle is None
 
         for name in self._rechecks.due(self._run, self._entries, self._jobs):
@@ -224,12 +236,14 @@ class Supervisor:
         while is_open and admission.has_room() and (task := self._scheduler.start(can_start)):
             self._start(task.id, admission)
         is_busy = is_open and bool(self._jobs) and orders.only is None
-        self._warm.tend(self._entries, admission, is_open=is_busy)
+        self._warm.update(self._entries, admission, is_open=is_busy)
         return admission.retry_at
 
     def _start(self, name: str, admission: Admission) -> None:
         with self._ledger.transaction():  # a pause or a stop comes before this, or sees the task
-            admitted = None if self._was_steered() else admission.admit(name)
+            if self._was_changed_by_command():
+                return
+            admitted = admission.admit(name)
         if admitted is None:
             return
         entry, dispatch = admitted
@@ -242,14 +256,14 @@ class Supervisor:
         threading.Thread(target=self._drive, args=(job, warm), name=name, daemon=True).start()
 
     def _held_parents(self, entry: Entry) -> list[Entry]:
-        """Under --no-land, the held work that a task builds on, or that its held tests test."""
+        """Return the tasks that --no-land holds and that this task must be checked on top of."""
         if not (entry.orders.no_land or entry.orders.released):
             return []
         ordered = [self._entries[task.id] for task in self._graph.order()]
         if self._ledger.red_tests(entry):
             return self._context.passed_unlanded(ordered) if entry.orders.holds_work else []
-        above = set(self._graph.ancestors(entry.task.id))
-        held = (e for e in ordered if e.task.id in above and e.state is TaskState.HELD)
+        ancestors = set(self._graph.ancestors(entry.task.id))
+        held = (e for e in ordered if e.task.id in ancestors and e.state is TaskState.HELD)
         return [e for e in held if not (e.is_history or self._ledger.red_tests(e))]
 
     def _drive(self, job: Job, warm: Reservation | None) -> None:
@@ -263,14 +277,14 @@ class Supervisor:
         self._ended.put((job.task.id, error))
         self._context.wake()
 
-    def _leave(self) -> bool:
-        """Record how the run ended, unless someone has just given it more to do."""
+    def _try_to_end(self) -> bool:
+        """Record how the run ended. Returns False if a command has just given it more to do."""
         self._warm.close()
         self._context.pool.tidy()
         stash.unpin_present(self._context.repo)
         self._context.user_work.finish()
         with self._ledger.transaction():
-            if self._was_steered():
+            if self._was_changed_by_command():
                 return False
             state = self._final_state()
             for_good = state in (RunState.FINISHED, RunState.CANCELLED)

@@ -1,4 +1,4 @@
-"""`--notify`: the user's command, run when a task asks and when the run ends."""
+"""Run the user's `--notify` command when a task asks a question, and when the run ends."""
 
 import json
 import threading
@@ -26,33 +26,30 @@ class Notifier:
         self._command = context.run.request.notify
         self._threads: list[threading.Thread] = []
 
-    def questions(self, entry: Entry) -> None:
-        """Once for each, even across a crash: it is written down first."""
-        if (
-            not self._command
-            or entry.state is not TaskState.ASKING
-            or entry.notified
-            or entry.is_history
-        ):
+    def notify_questions(self, entry: Entry) -> None:
+        """Notify of a task's questions. That is recorded first, so a crash cannot repeat it."""
+        if not self._command or entry.state is not TaskState.ASKING:
+            return
+        if entry.notified or entry.is_history:
             return
         self._context.ledger.update_entry(entry.run, entry.task.id, notified=True)
         for question in entry.questions:
-            thread = threading.Thread(target=self._question, args=(entry, question))
+            thread = threading.Thread(target=self._notify_question, args=(entry, question))
             thread.start()
             self._threads.append(thread)
 
-    def end(self) -> None:
+    def notify_end(self) -> None:
         for thread in self._threads:
             thread.join()
         if not self._command:
             return
         ended = status(self._context.project, self._context.run.id)
-        landed = sum(task.state is TaskState.LANDED for task in ended.tasks)
-        message = f"{ended.run} {ended.state}: {landed} of {len(ended.tasks)} tasks landed"
-        variables = {"STATE": ended.state, "EXIT": str(int(not ended.ok)), "MESSAGE": message}
+        landed = [task for task in ended.tasks if task.state is TaskState.LANDED]
+        message = f"{ended.run} {ended.state}: {len(landed)} of {len(ended.tasks)} tasks landed"
+        variables = {"STATE": ended.state, "EXIT": "0" if ended.ok else "1", "MESSAGE": message}
         self._run("end", variables, msgspec.to_builtins(ended))
 
-    def _question(self, entry: Entry, question: Question) -> None:
+    def _notify_question(self, entry: Entry, question: Question) -> None:
         variables = {
             "STATE": entry.state,
             "TASK": entry.task.id,
@@ -63,7 +60,7 @@ class Notifier:
         self._run("question", variables, {**about, "question": msgspec.to_builtins(question)})
 
     def _run(self, event: str, variables: dict[str, str], details: dict[str, Any]) -> None:
-        """It is the user's own command, so it gets their whole environment."""
+        """Run the command. It is the user's own, so it gets their whole environment."""
         context = self._context
         assert self._command is not None
         variables = {"EVENT": event, "RUN": context.run.id, **variables}
@@ -81,4 +78,4 @@ class Notifier:
         except (AgentkitError, OSError) as error:
             problem = f"could not start: {error}"
         if problem:
-            context.ledger.warn(context.run.id, f"the --notify command {problem}")
+            context.warn(f"the --notify command {problem}")

@@ -1,4 +1,4 @@
-"""Bringing a run's tasks in line with an edited plan. Work that has begun keeps its wording."""
+"""Apply the user's edits of the plan to a run's tasks. A task that has begun keeps its text."""
 
 from difflib import get_close_matches
 from itertools import count
@@ -21,14 +21,17 @@ _WHAT_THE_WORKER_WAS_ASKED = ("id", "text", "lineage", "line", "done", "optional
 
 
 def replan(context: RunContext, run: Run, reading: Reading) -> bool:
-    """False if a task that is under way must be looked at again once it rests."""
+    """Add, update and close the run's tasks to match the plan.
+
+    Returns False if this must be repeated later, because an edit concerns a task that is running.
+    """
     ledger = context.ledger
     wanted = {task.key: (place, task) for place, task in enumerate(reading.runnable)}
     with ledger.transaction():
         if ledger.revision(run.id) != run.revision:  # the reading may be older than that command
             return False
         entries = ledger.entries(run.id)
-        left_out = _take_on_new_tasks(context, run, reading, entries)
+        left_out = _add_new_tasks(context, run, reading, entries)
         is_complete = True
         for entry in entries:
             place, task = wanted.get(entry.task.key, (entry.position, None))
@@ -37,15 +40,19 @@ def replan(context: RunContext, run: Run, reading: Reading) -> bool:
             if entry.is_history:
                 continue
             if task and entry.task.ambiguity:
-                task = _behind_its_old_wording(task, entries, reading)
+                task = _blocked_if_reworded(task, entries, reading)
             if task and left_out:
-                task = _behind_tasks_left_out(task, left_out)
-            is_complete &= _follow(context, entry, task, reading)
+                task = _blocked_by_left_out(task, left_out)
+            if not _update_entry(context, entry, task, reading):
+                is_complete = False
     return is_complete
 
 
-def _follow(context: RunContext, entry: Entry, task: Task | None, reading: Reading) -> bool:
-    """`task` is what would be run now. The plan may have a task under its key even if none is."""
+def _update_entry(context: RunContext, entry: Entry, task: Task | None, reading: Reading) -> bool:
+    """Update one entry, and return False if an edit must wait until the task stops.
+
+    `task` is what the plan would run now. It is None for a task that is ticked or set aside.
+    """
     ledger, written = context.ledger, reading.written.get(entry.task.key)
     if entry.orders.despite_tick and written and not written.done:
         entry = transitions.set_despite_tick(ledger, entry, False)
@@ -53,7 +60,7 @@ def _follow(context: RunContext, entry: Entry, task: Task | None, reading: Readi
     has_begun = dispatch is not None and dispatch.step is not Step.ENDED
     is_in_line = entry.state is TaskState.WAITING or entry.reason in OUT_OF_PLAN
     if is_in_line and not has_begun:
-        _follow_unstarted(context, entry, task, reading)
+        _update_unstarted(context, entry, task, reading)
         return True
     if entry.state.succeeded and not task:
         return True
@@ -63,36 +70,36 @@ def _follow(context: RunContext, entry: Entry, task: Task | None, reading: Readi
             transitions.replan(ledger, entry, TaskState.HELD, "task-changed", TICKED_BEFORE_LANDING)
         else:
             ledger.update_dispatch(dispatch.id, step=Step.ENDED)
-            _settle(context, entry, "ticked", "it was ticked in the plan")
+            _close_as_done(context, entry, "ticked", "it was ticked in the plan")
         return True
-    _take_fields(context, entry, task or written)
+    _update_fields(context, entry, task or written)
     is_same = written is not None and not ticked and written.text == entry.task.text
     return is_same or not entry.state.pending
 
 
-def _follow_unstarted(
+def _update_unstarted(
     context: RunContext, entry: Entry, task: Task | None, reading: Reading
 ) -> None:
     if entry.task.key not in reading.written:
-        _settle(context, entry, "removed", "it was taken out of the plan")
+        _close_as_done(context, entry, "removed", "it was taken out of the plan")
     elif is_ticked(context.run, entry, reading):
-        _settle(context, entry, "ticked", "it was ticked in the plan")
+        _close_as_done(context, entry, "ticked", "it was ticked in the plan")
     elif task is None:
         if context.run.request.all:
-            _settle(context, entry, "removed", "the plan no longer has it run")
+            _close_as_done(context, entry, "removed", "the plan no longer has it run")
     else:
         task = replace(task, id=entry.task.id, done=False)
         if entry.reason in OUT_OF_PLAN or replace(task, line=entry.task.line) != entry.task:
-            context.ledger.update_entry(entry.run, entry.task.id, task=_tried(context, task))
+            context.ledger.update_entry(entry.run, entry.task.id, task=_validated(context, task))
             transitions.replan(context.ledger, entry, TaskState.WAITING, None, None)
 
 
-def _settle(context: RunContext, entry: Entry, reason: str, message: str) -> None:
+def _close_as_done(context: RunContext, entry: Entry, reason: str, message: str) -> None:
     if not entry.state.succeeded:
         transitions.replan(context.ledger, entry, TaskState.DONE, reason, message)
 
 
-def _take_fields(context: RunContext, entry: Entry, task: Task | None) -> None:
+def _update_fields(context: RunContext, entry: Entry, task: Task | None) -> None:
     """Give a task that has begun the plan's checks, files and dependencies, but not its text."""
     begun = entry.task
     if task is None:
@@ -108,12 +115,12 @@ def _take_fields(context: RunContext, entry: Entry, task: Task | None) -> None:
     if task == begun:
         return
     if not entry.state.succeeded:
-        task = _tried(context, task, needs_worker=False)
+        task = _validated(context, task, needs_worker=False)
     if not (task.ambiguity and entry.state.active):
         context.ledger.update_entry(entry.run, begun.id, task=task)
 
 
-def _take_on_new_tasks(
+def _add_new_tasks(
     context: RunContext, run: Run, reading: Reading, entries: list[Entry]
 ) -> set[str]:
     """Add the plan's new tasks. Returns the ids of the open ones that the run does not take."""
@@ -121,8 +128,14 @@ def _take_on_new_tasks(
     known = {entry.task.key for entry in entries}
     taken = {entry.task.id.casefold() for entry in entries}
     left_out: set[str] = set()
-    new = [(n, t) for n, t in enumerate(reading.runnable) if not t.done and t.key not in known]
-    paths = [*context.plan.location.paths, *ownership.other_spellings(ledger, run)] if new else []
+    new = [
+        (place, task)
+        for place, task in enumerate(reading.runnable)
+        if not task.done and task.key not in known
+    ]
+    if not new:
+        return left_out
+    paths = [*context.plan.location.paths, *ownership.other_spellings(ledger, run)]
     for place, task in new:
         other = ownership.current_record(ledger, run, paths, task)
         if run.orders.closed or other:
@@ -131,15 +144,16 @@ def _take_on_new_tasks(
             if other and not (run.orders.closed or other.state.succeeded):
                 ledger.warn(run.id, f"{task.id} is not part of this run, since {other.run} has it")
             continue
-        task = _behind_tasks_left_out(_behind_its_old_wording(task, entries, reading), left_out)
-        task = _tried(context, _with_free_id(task, taken))
+        task = _blocked_by_left_out(_blocked_if_reworded(task, entries, reading), left_out)
+        task = _validated(context, _with_free_id(task, taken))
         transitions.create(ledger, ownership.new_entry(run, task, place))
         about = {"task": task.id, "state": TaskState.WAITING}
         ledger.note(run.id, "task", message="it was added to the plan", **about)
     return left_out
 
 
-def _tried(context: RunContext, task: Task, *, needs_worker: bool = True) -> Task:
+def _validated(context: RunContext, task: Task, *, needs_worker: bool = True) -> Task:
+    """Return the task, with the reason in `ambiguity` if it cannot run."""
     try:
         try_task(context.run, task, context.masker)
         if needs_worker:
@@ -149,26 +163,33 @@ def _tried(context: RunContext, task: Task, *, needs_worker: bool = True) -> Tas
     return task
 
 
-def _behind_tasks_left_out(task: Task, left_out: set[str]) -> Task:
+def _blocked_by_left_out(task: Task, left_out: set[str]) -> Task:
+    """Return the task, marked as unable to run if it depends on a task outside the run."""
     for name in task.depends_on:
         if name in left_out:
             return replace(task, ambiguity=f"it waits for {name}, which is not part of this run")
     return task
 
 
-def _behind_its_old_wording(task: Task, entries: list[Entry], reading: Reading) -> Task:
-    """A task with no id is known by its text, so a corrected typo looks like a new task."""
+def _blocked_if_reworded(task: Task, entries: list[Entry], reading: Reading) -> Task:
+    """Return the task, marked as unable to run if it resembles a begun task that left the plan.
+
+    A task with no id is known by its text, so a corrected typo looks like a new task.
+    """
     gone = (e for e in entries if e.dispatches and e.task.key not in reading.written)
     begun = {e.task.text: e.task.id for e in gone if not e.state.succeeded}
-    if not task.numbered or not (alike := get_close_matches(task.text, begun, n=1)):
+    alike = get_close_matches(task.text, begun, n=1) if task.numbered else []
+    if not alike:
         return task
     old = begun[alike[0]]
     return replace(task, ambiguity=f"it looks like task {old} reworded; land or discard that first")
 
 
 def _with_free_id(task: Task, taken: set[str]) -> Task:
-    """A task without an id is numbered by its place, which an earlier one may have had."""
-    names = map(str, count(len(taken) + 1))
-    name = task.id if task.id.casefold() not in taken else next(n for n in names if n not in taken)
+    """Renumber a task if its id is taken. A task with no id is numbered by its position."""
+    name = task.id
+    numbers = count(len(taken) + 1)
+    while name.casefold() in taken:
+        name = str(next(numbers))
     taken.add(name.casefold())
     return replace(task, id=name)

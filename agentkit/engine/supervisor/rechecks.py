@@ -10,6 +10,7 @@ from agentkit.core.plan.graph import Graph
 from agentkit.core.states import AWAITS_IMPLEMENTATION, MANUAL, TaskState
 from agentkit.engine.plan.plan_reading import is_ticked
 from agentkit.engine.run import brief
+from agentkit.engine.run.awaiting_tests import CheckedOn
 from agentkit.engine.run.context import RunContext
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, HeldTests, Run, Step
@@ -22,7 +23,7 @@ class Rechecks:
         """The other check jobs stay free for the tasks that may make the tests pass."""
 
     def due(self, run: Run, entries: Mapping[str, Entry], busy: Collection[str]) -> list[str]:
-        """The held tasks to check now, starting with those that have waited longest."""
+        """Return the held tasks to check now, starting with those that have waited longest."""
         context = self._context
         room = self._most_at_once - len(context.awaiting.tasks.intersection(busy))
         if not context.awaiting.tasks or room <= 0:
@@ -57,7 +58,7 @@ class Rechecks:
     def _resting(
         self, run: Run, entries: Mapping[str, Entry], busy: Collection[str]
     ) -> list[tuple[Entry, Dispatch]]:
-        """The held tasks that the user has not paused or stopped, in plan order."""
+        """Return the held tasks that the user has not paused or stopped, in plan order."""
         found = []
         for name in self._context.awaiting.tasks.difference(busy):
             entry = entries[name]
@@ -73,10 +74,8 @@ class Rechecks:
         """Whether its tests, or what they would be checked on, differ from their last check."""
         context = self._context
         parents = context.passed_unlanded(entries.values()) if entry.orders.holds_work else ()
-        present = (context.repo.tip(context.run.target), len(parents), dispatch.snapshot)
-        return present[0] is not None and present != context.awaiting.last_checked.get(
-            entry.task.id
-        )
+        now = CheckedOn(context.repo.tip(context.run.target), len(parents), dispatch.snapshot)
+        return now.tip is not None and now != context.awaiting.last_checked.get(entry.task.id)
 
     def _may_take_last_turn(self, entry: Entry, dispatch: Dispatch) -> bool:
         if entry.reason != AWAITS_IMPLEMENTATION or entry.had_last_turn or entry.carried:

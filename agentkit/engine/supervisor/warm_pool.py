@@ -1,7 +1,7 @@
-"""The warm pool: ACP agents started for the next tasks while earlier ones run.
+"""Start ACP agents for the next tasks while earlier ones run.
 
-A reservation is a dispatch id, a slot and an agent. The ledger hears of none until its task is
-admitted, so it is neither an attempt nor a job.
+A reservation is a dispatch id, a slot and an agent. It is not in the ledger until its task is
+admitted, so it counts neither as an attempt nor against `jobs`.
 """
 
 import os
@@ -27,28 +27,28 @@ from agentkit.providers.acp.agent import Acp
 
 
 class Reservation:
-    """Its slow parts have threads of their own, so the supervisor's loop never waits."""
+    """An agent for one task. It starts and ends in threads, so the loop never waits for it."""
 
     def __init__(self, job: Job, provider: Acp) -> None:
         self._job = job
         self.dispatch_id = job.dispatch.id
         self._lifeline = reservation(job.context.project, job.dispatch.id)
-        self._held = self._lifeline.hold()
+        self._lifeline_fd = self._lifeline.hold()
         self._warming = threading.Thread(target=self._warm, args=(provider,), daemon=True)
         self._warming.start()
 
     @property
-    def has_lapsed(self) -> bool:
-        """Its agent has died, or has left after `warm_idle`."""
+    def has_expired(self) -> bool:
+        """Whether its agent has died, or has exited after `warm_idle`."""
         return not self._warming.is_alive() and not Resident(self._job.records.folder).watch.alive()
 
     def hand_over(self, job: Job) -> None:
-        """To the admitted dispatch of the same id, whose first turn waits for the handshake."""
+        """Give the slot and the agent to the admitted job, which has the same dispatch id."""
         self._warming.join()
         job.workspace.take_over(self._job.workspace)  # the agent has been told these ports
         self._close()
 
-    def give_up(self) -> None:
+    def release(self) -> None:
         job = self._job
         self._warming.join()
         try:
@@ -66,7 +66,7 @@ class Reservation:
             slot = job.workspace.claim_slot()
             slot.reset(job.context.target.tip())
             AcpRunner(job.workspace, provider).start_agent(slot)
-        except (AgentkitError, OSError) as error:  # its dispatch will meet that too, and report it
+        except (AgentkitError, OSError) as error:  # the dispatch will hit this too, and report it
             job.records.note(
                 "agent", "cold", f"{provider.name} could not be started ahead: {error}"
             )
@@ -74,7 +74,7 @@ class Reservation:
     def _close(self) -> None:
         self._job.workspace.close()
         self._lifeline.path.unlink(missing_ok=True)
-        os.close(self._held)
+        os.close(self._lifeline_fd)
 
 
 class WarmPool:
@@ -82,37 +82,34 @@ class WarmPool:
         self._context = context
         self._line: deque[str] = deque()
         self._reservations: dict[str, Reservation] = {}
-        self._lapsed: set[str] = set()
-        """Not warmed again, or a broken agent would be started over and over."""
-        self._leaving: list[threading.Thread] = []
+        self._expired: set[str] = set()
+        """These tasks get no second agent, or a broken one would be started over and over."""
+        self._releasing: list[threading.Thread] = []
 
-    def foresee(self, graph: Graph) -> None:
-        """Line the tasks up as the scheduler ranks them. With no ACP agent there is no line."""
-        run, tasks = self._context.run, graph.order()
-        kinds = {task.provider: task for task in tasks}.values()
+    def rank_tasks(self, graph: Graph) -> None:
+        """List the tasks that use an ACP agent, in the order in which the scheduler starts them."""
         self._line.clear()
-        names = {
-            task.provider for task in kinds if run.settings.run.warm and self._speaks_acp(task)
-        }
-        if names:
-            tasks = [task for task in tasks if task.provider in names]
-            nodes = sorted(
-                (graph.nodes[task.id] for task in tasks), key=lambda n: (-graph.remaining[n], n)
-            )
-            self._line.extend(graph.tasks[node].id for node in nodes)
+        if not self._context.run.settings.run.warm:
+            return
+        tasks = graph.order()
+        one_task_each = {task.provider: task for task in tasks}
+        acp_providers = {name for name, task in one_task_each.items() if self._speaks_acp(task)}
+        nodes = [graph.nodes[task.id] for task in tasks if task.provider in acp_providers]
+        nodes.sort(key=lambda node: (-graph.remaining[node], node))
+        self._line.extend(graph.tasks[node].id for node in nodes)
 
-    def tend(self, entries: Mapping[str, Entry], admission: Admission, *, is_open: bool) -> None:
+    def update(self, entries: Mapping[str, Entry], admission: Admission, *, is_open: bool) -> None:
         """Keep agents for the tasks that are next in line, and for no others."""
         while self._line and entries[self._line[0]].state is not TaskState.WAITING:
             self._line.popleft()
         waiting = (name for name in self._line if is_open and _is_upcoming(entries[name]))
         wanted = list(islice(waiting, self._context.run.settings.run.warm))
-        self._lapsed |= {name for name, held in self._reservations.items() if held.has_lapsed}
+        self._expired |= {name for name, held in self._reservations.items() if held.has_expired}
         for name in list(self._reservations):
-            if name not in wanted or name in self._lapsed:
+            if name not in wanted or name in self._expired:
                 self._drop(name)
         for name in wanted:
-            if name not in self._reservations and name not in self._lapsed:
+            if name not in self._reservations and name not in self._expired:
                 self._reserve(entries[name], admission)
 
     def reserved_id(self, task_id: str) -> str | None:
@@ -126,8 +123,8 @@ class WarmPool:
     def close(self) -> None:
         for name in list(self._reservations):
             self._drop(name)
-        while self._leaving:
-            self._leaving.pop().join()
+        while self._releasing:
+            self._releasing.pop().join()
 
     def _speaks_acp(self, task: Task) -> bool:
         try:
@@ -136,16 +133,20 @@ class WarmPool:
             return False
 
     def _reserve(self, entry: Entry, admission: Admission) -> None:
-        if (dispatch := admission.foreseen(entry)) is None:
+        dispatch = admission.planned_dispatch(entry)
+        if dispatch is None:
             return
         job = Job.create(self._context, entry, dispatch)
-        if isinstance(provider := job.terms.provider, Acp):
+        provider = job.terms.provider
+        if isinstance(provider, Acp):
             self._reservations[entry.task.id] = Reservation(job, provider)
 
     def _drop(self, name: str) -> None:
-        if held := self.take(name):
-            self._leaving.append(threading.Thread(target=held.give_up, daemon=True))
-            self._leaving[-1].start()
+        reserved = self.take(name)
+        if reserved:
+            thread = threading.Thread(target=reserved.release, daemon=True)
+            thread.start()
+            self._releasing.append(thread)
 
 
 def _is_upcoming(entry: Entry) -> bool:
