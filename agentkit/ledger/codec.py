@@ -1,4 +1,8 @@
-"""Records as JSON. Whatever is written can be read back."""
+"""Encode the ledger's records as JSON, and decode them.
+
+A file name that is not UTF-8 holds lone surrogates, which msgspec rejects. Records with such a name
+go through the standard library's `json` instead.
+"""
 
 import json
 from typing import TypeVar
@@ -10,21 +14,18 @@ from agentkit.ledger.records import Record
 
 R = TypeVar("R", bound=Record)
 
-UNREADABLE = (ValueError, TypeError, msgspec.MsgspecError)
-"""What `decode` raises for a record that is damaged."""
+DECODE_ERRORS = (ValueError, TypeError, msgspec.MsgspecError)
+"""The exceptions that `decode` raises for a damaged record."""
 
 
 def encode(record: Record) -> bytes:
-    """Refuses a record that would not decode, such as one with an infinite number."""
+    """Return a record as JSON. Refuse one that would not decode, as with an infinite number."""
     try:
         data = _to_json(record)
         decode(data, type(record))
-    except UNREADABLE as error:
+    except DECODE_ERRORS as error:
         raise UsageError("invalid-value", f"a value cannot be recorded: {error}") from None
     return data
-
-
-# A file name that is not UTF-8 holds lone surrogates, which only the standard library will take.
 
 
 def decode(data: bytes, kind: type[R]) -> R:

@@ -1,6 +1,6 @@
-"""The guard, given a turn's stored rules and the real file system.
+"""Build the guard from a turn's stored rules and the real file system.
 
-The drain hook imports this before every edit and command, so it imports nothing slow.
+The drain hook imports this module before every edit and command, so it must import nothing slow.
 """
 
 import json
@@ -11,29 +11,30 @@ from agentkit.core.guard.rules import Guard, Surroundings
 
 
 def guard_from(file: str | None) -> Guard:
-    """Without a file, the rules only keep a worker in the current folder."""
+    """Return the guard for a rules file. With no file, it keeps a worker in the current folder."""
     if file is None:
-        return Guard(_around(os.getcwd()), os.getcwd(), protected=(), forbidden=(), only=())
+        return Guard(_surroundings(os.getcwd()), os.getcwd(), protected=(), forbidden=(), only=())
     with open(file, "rb") as stored:
         rules = json.load(stored)
     checkouts = rules.pop("checkouts", ())
-    return Guard(_around(rules["worktree"], file, *checkouts), **rules)
+    return Guard(_surroundings(rules["worktree"], file, *checkouts), **rules)
 
 
-def _around(*valued: str) -> Surroundings:
+def _surroundings(*valued: str) -> Surroundings:
+    """Describe this machine to the guard. `valued` are paths to protect besides the home folder."""
     return Surroundings(
         resolve=os.path.realpath,
         exists=_exists,
         variables=os.environ,
-        temporary=_real("/tmp", "/var/tmp", os.environ.get("TMPDIR")),
-        valued=_real(*valued, os.environ.get("HOME")),
+        temporary=_real_paths("/tmp", "/var/tmp", os.environ.get("TMPDIR")),
+        valued=_real_paths(*valued, os.environ.get("HOME")),
     )
 
 
-def _real(*paths: str | None) -> list[str]:
+def _real_paths(*paths: str | None) -> list[str]:
     return [os.path.realpath(path) for path in paths if path]
 
 
 def _exists(path: str) -> bool:
-    """A name that only the shell could work out may well be a file's."""
+    """Whether a path exists. A name that only the shell can expand is assumed to exist."""
     return UNKNOWN in os.path.basename(path) or os.path.lexists(path)

@@ -1,4 +1,4 @@
-"""The messages that the user has sent to one task: a folder with a file for each."""
+"""Store the messages that the user sends to a task, as one JSON file each in a folder."""
 
 import json
 import time
@@ -14,20 +14,26 @@ class Message(NamedTuple):
     number: int
     text: str
     sent: float
+    """When the user sent the message, in Unix time."""
     delivered: float | None
+    """When the worker was given the message. None while it is queued."""
 
 
 class Inbox:
+    """One task's messages. Several processes may use the same inbox at once."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.flag = folder / "pending"
-        """Exists while anything is queued, so that a shell can tell without starting a process.
+        """A file that exists while a message is queued, so a shell can test for that cheaply.
 
-        It is raised first and lowered last: a kill can leave it up in vain, but never down.
+        It is created before a message is written, and deleted after the last one is delivered. So a
+        crash can leave the flag without a message, but never a message without the flag.
         """
         self._lock = folder / "lock"
 
     def put(self, text: str) -> Message:
+        """Queue a message, and return it with its number."""
         with locked(self._lock):
             message = Message(max(self._numbers(), default=0) + 1, text, time.time(), None)
             self.flag.touch(0o600)
@@ -35,25 +41,27 @@ class Inbox:
         return message
 
     def messages(self) -> list[Message]:
+        """Return all messages, delivered or not, oldest first."""
         return [self._read(number) for number in self._numbers()]
 
     def queued(self) -> list[Message]:
         return [message for message in self.messages() if message.delivered is None]
 
     def mark_delivered(self, numbers: Iterable[int]) -> None:
-        if wanted := set(numbers):
+        wanted = set(numbers)
+        if wanted:
             with locked(self._lock):
-                self._mark(wanted)
+                self._mark_delivered(wanted)
 
     @contextmanager
     def delivering(self) -> Iterator[list[Message]]:
-        """The queued messages, for one taker alone. They are delivered if the block ends well."""
+        """Lock the inbox and yield the queued messages. Mark them delivered on success."""
         with locked(self._lock):
             messages = self.queued()
             yield messages
-            self._mark({message.number for message in messages})
+            self._mark_delivered({message.number for message in messages})
 
-    def _mark(self, numbers: set[int]) -> None:
+    def _mark_delivered(self, numbers: set[int]) -> None:
         queued = self.queued()
         for message in queued:
             if message.number in numbers:
@@ -73,7 +81,10 @@ class Inbox:
 
 
 def wording(messages: Sequence[Message]) -> str:
-    """What the model reads. The numbers give the order where a provider shuffles its hooks."""
+    """Return the text that presents messages to the model.
+
+    The messages are numbered because some providers run hooks out of order.
+    """
     what = "a message" if len(messages) == 1 else f"{len(messages)} messages"
     opening = (
         f"The user who gave you this task has sent {what} through agentkit. What the user says "

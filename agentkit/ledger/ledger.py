@@ -1,4 +1,4 @@
-"""Reading and writing the records. States and orders change only through `transitions`."""
+"""Read and write the ledger's records. To change a state or an order, use `transitions`."""
 
 import os
 import time
@@ -11,20 +11,25 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import IllegalMove
 from agentkit.core.plan.task import Task
 from agentkit.core.states import TaskState
-from agentkit.ledger.codec import UNREADABLE, R, decode, encode
+from agentkit.ledger.codec import DECODE_ERRORS, R, decode, encode
 from agentkit.ledger.records import Cooldown, Dispatch, Entry, Event, Record, Run, Step
 from agentkit.ledger.store import Store
 
 NESTED = "/nested"
-"""The scope of children and reviewers."""
+"""The `scope` of the entries of children and reviewers."""
 
-_MAY_AWAIT = (TaskState.HELD, TaskState.WAITING, TaskState.CHECKING, TaskState.INTERRUPTED)
+_STATES_WITH_RED_TESTS = (
+    TaskState.HELD,
+    TaskState.WAITING,
+    TaskState.CHECKING,
+    TaskState.INTERRUPTED,
+)
 _SET_BY_TRANSITIONS = {"state", "orders", "target", "is_history", "moved_to"}
 _UNFINISHED = "is_current AND scope != ? AND state NOT IN ('landed', 'done')"
 
 
 class DamagedRecord(AgentkitError):
-    """One record does not decode. All others still do."""
+    """One record cannot be decoded. The rest of the ledger is still usable."""
 
     def __init__(self, name: str) -> None:
         hint = "`agentkit run` takes its unfinished tasks over; work stays on agentkit/* branches"
@@ -32,53 +37,61 @@ class DamagedRecord(AgentkitError):
 
 
 class _Revision(Record, frozen=True):
-    """A run, without the cost of reading the rest of it."""
+    """A run's `revision` alone, which is much cheaper to decode than the whole `Run`."""
 
     revision: int = 0
 
 
 class Ledger:
+    """All queries on the ledger. Methods that return lists skip damaged runs and dispatches."""
+
     def __init__(self, path: Path | None) -> None:
         self.store = Store(path)
         self.transaction = self.store.transaction
         self.damaged: dict[str, None] = {}
-        """The ids of the damaged records that reads have come across."""
+        """The ids of the damaged records that reads have found so far, as an ordered set."""
+
+    # Runs
 
     def put_run(self, run: Run) -> None:
         query = "REPLACE INTO run_records (id, record, woken) VALUES (?, ?, ?)"
         self.store.rows(query, run.id, encode(run), time.time())
 
     def run(self, run_id: str) -> Run:
-        return self._one(Run, "run_records", run_id)
+        return self._read_one(Run, "run_records", run_id)
 
     def run_if_known(self, run_id: str) -> Run | None:
         return next(iter(self._read(Run, "run_records WHERE id = ?", run_id)), None)
 
     def runs(self, prefix: str = "", most: int = -1) -> list[Run]:
-        """Newest first."""
+        """Return the runs whose id starts with `prefix`, newest first, and at most `most`."""
         source = "run_records WHERE id >= ? AND id < ? ORDER BY seq DESC LIMIT ?"
-        known = len(self.damaged)
-        runs = self._read(Run, source, prefix, prefix + "~", most + known if most > 0 else -1)
-        if len(self.damaged) > known:  # they took the places of sound ones
+        if most <= 0:
+            return self._read(Run, source, prefix, prefix + "~", -1)
+        known_damaged = len(self.damaged)
+        runs = self._read(Run, source, prefix, prefix + "~", most + known_damaged)
+        if len(self.damaged) > known_damaged:  # damaged records have used up part of the limit
             return self.runs(prefix, most)
-        return runs[:most] if most > 0 else runs
+        return runs[:most]
 
     def newest_run(self) -> Run | None:
-        """Raises if its record is damaged, where `runs` would skip it."""
+        """Return the newest run. Unlike `runs`, raise if its record is damaged."""
         rows = self.store.rows("SELECT id FROM run_records ORDER BY seq DESC LIMIT 1")
         return self.run(rows[0][0]) if rows else None
 
     def runs_last_woken(self, most: int) -> list[Run]:
-        """The runs that commands have started or steered most recently, the latest first."""
+        """Return the runs that commands have started or steered most recently, the latest first."""
         return self._read(Run, "run_records ORDER BY woken DESC, seq DESC LIMIT ?", most)
 
     def mark_woken(self, run_id: str) -> None:
         self.store.rows("UPDATE run_records SET woken = ? WHERE id = ?", time.time(), run_id)
 
     def revision(self, run_id: str) -> int:
-        return self._one(_Revision, "run_records", run_id).revision
+        """Return `Run.revision` without decoding the rest of the run."""
+        return self._read_one(_Revision, "run_records", run_id).revision
 
     def update_run(self, run_id: str, **changes: Any) -> Run:
+        """Change fields of a run, except its orders. A change of state is recorded as an event."""
         if "orders" in changes:
             raise IllegalMove("a run's orders change only through a transition")
         with self.transaction():
@@ -90,81 +103,95 @@ class Ledger:
             return run
 
     def write_run(self, run: Run) -> None:
-        """For `transitions` alone."""
+        """Overwrite a run's record. Only this class and `transitions` may call this."""
         self.store.rows("UPDATE run_records SET record = ? WHERE id = ?", encode(run), run.id)
 
     def warn(self, run_id: str, message: str) -> None:
+        """Add a warning to a run, unless the run already has the same one."""
         with self.transaction():
             warnings = self.run(run_id).warnings
             if message not in warnings:
                 self.update_run(run_id, warnings=(*warnings, message))
                 self.note(run_id, "warning", message=message)
 
+    # Tasks
+
     def entry(self, run_id: str, task_id: str) -> Entry:
-        return self._entries("run = ? AND id = ?", run_id, task_id)[0]
+        return self._read_entries("run = ? AND id = ?", run_id, task_id)[0]
 
     def entries(self, run_id: str) -> list[Entry]:
-        """A run's tasks in plan order, those that it no longer owns included. No nested ones."""
-        entries = self._entries("run = ? AND scope != ? ORDER BY seq", run_id, NESTED.encode())
+        """Return a run's tasks in plan order, including history but not children or reviewers."""
+        entries = self._read_entries("run = ? AND scope != ? ORDER BY seq", run_id, NESTED.encode())
         return sorted(entries, key=lambda entry: entry.position)
 
     def current(self, target: str, scope: str, key: str) -> Entry | None:
-        """A task's one current record."""
+        """Return a task's current record, if it has one."""
         where = "target = ? AND scope = ? AND key = ? AND is_current"
-        found = self._entries(where, os.fsencode(target), os.fsencode(scope), key)
+        found = self._read_entries(where, os.fsencode(target), os.fsencode(scope), key)
         return next((entry for entry in found if not entry.is_history), None)
 
     def current_of(self, entry: Entry) -> Entry | None:
-        """The current record of an entry's task. Its plan may have moved since."""
+        """Return the current record of an entry's task, even if its plan has moved since."""
         current = self.current(entry.target, entry.scope, entry.task.key)
         if current or not entry.moved_to:
             return current
-        later = self._entries("run = ? AND key = ?", entry.moved_to, entry.task.key)
+        later = self._read_entries("run = ? AND key = ?", entry.moved_to, entry.task.key)
         return self.current_of(later[0]) if later else None
 
     def unfinished(self) -> list[Entry]:
-        """The current records of all tasks that have not succeeded, oldest first."""
+        """Return the current records of all tasks that have not succeeded, oldest first."""
         where = f"{_UNFINISHED} ORDER BY seq"
-        return [entry for entry in self._entries(where, NESTED.encode()) if not entry.is_history]
+        return [
+            entry for entry in self._read_entries(where, NESTED.encode()) if not entry.is_history
+        ]
 
     def unfinished_targets(self) -> list[str]:
-        """The target branches of those tasks."""
+        """Return the target branches of the unfinished tasks."""
         query = f"SELECT DISTINCT target FROM tasks WHERE {_UNFINISHED}"
         return [os.fsdecode(target) for (target,) in self.store.rows(query, NESTED.encode())]
 
     def entry_of(self, dispatch: Dispatch) -> Entry:
-        if dispatch.task == dispatch.id:
+        """Return the entry that a dispatch belongs to."""
+        if dispatch.task == dispatch.id:  # a child or a reviewer
             return self.entry(dispatch.run, dispatch.id)
-        found = (entry for entry in self.entries(dispatch.run) if dispatch.id in entry.dispatches)
-        return next(found, None) or self.entry(dispatch.run, dispatch.task)
+        for entry in self.entries(dispatch.run):
+            if dispatch.id in entry.dispatches:
+                return entry
+        return self.entry(dispatch.run, dispatch.task)
 
     def nested(self, entry: Entry) -> list[Entry]:
+        """Return the entries of a task's children and reviewers."""
         dispatches = filter(None, map(self.dispatch_if_known, entry.nested))
         return [self.entry_of(dispatch) for dispatch in dispatches]
 
     def red_tests(self, entry: Entry) -> Dispatch | None:
-        """The task's dispatch, if its tests await their implementation."""
-        if entry.state not in _MAY_AWAIT or entry.dispatch is None or entry.is_history:
+        """Return the task's dispatch if its tests are held until their implementation lands."""
+        if entry.state not in _STATES_WITH_RED_TESTS or entry.dispatch is None or entry.is_history:
             return None
         dispatch = self.dispatch_if_known(entry.dispatch)
-        return dispatch if dispatch and dispatch.red and dispatch.step is Step.LAND else None
+        if dispatch and dispatch.red and dispatch.step is Step.LAND:
+            return dispatch
+        return None
 
     def entries_named(self, task_id: str) -> list[Entry]:
-        """A task id's entries in all runs and plans, newest first."""
-        return self._entries("id = ? COLLATE NOCASE ORDER BY seq DESC", task_id)
+        """Return the entries with this task id in all runs and plans, newest first."""
+        return self._read_entries("id = ? COLLATE NOCASE ORDER BY seq DESC", task_id)
 
     def entries_in(self, state: TaskState) -> list[Entry]:
-        """Of all runs, oldest first, except those whose work a later run took over."""
-        entries = self._entries("state = ? ORDER BY seq", state)
+        """Return all runs' entries in a state, oldest first, except nested and taken-over ones."""
+        entries = self._read_entries("state = ? ORDER BY seq", state)
         return [e for e in entries if e.state is state and not e.moved_to and not e.origin]
 
     def entry_with_summary(self, plan: str | None, task_id: str) -> Entry | None:
+        """Return the newest entry of a plan's task that has a summary from its worker."""
         where = "id = ? COLLATE NOCASE AND scope = ? ORDER BY seq DESC"
-        entries = self._entries(where, task_id, os.fsencode(plan or ""))
+        entries = self._read_entries(where, task_id, os.fsencode(plan or ""))
         return next((entry for entry in entries if entry.summary), None)
 
     def update_entry(self, run_id: str, task_id: str, **changes: Any) -> Entry:
-        if refused := _SET_BY_TRANSITIONS.intersection(changes):
+        """Change fields of an entry. Its state, owner and orders change only in `transitions`."""
+        refused = _SET_BY_TRANSITIONS.intersection(changes)
+        if refused:
             raise IllegalMove(f"{', '.join(sorted(refused))} can change only through a transition")
         with self.transaction():
             before = self.entry(run_id, task_id)
@@ -174,9 +201,10 @@ class Ledger:
             return entry
 
     def insert_entry(self, entry: Entry) -> None:
-        """For `transitions` alone."""
+        """Add an entry. Only `transitions` may call this."""
         place = (os.fsencode(entry.target), os.fsencode(entry.scope), entry.task.key)
-        if not entry.is_history and self.current_of(entry) is None:  # or it is damaged
+        if not entry.is_history and self.current_of(entry) is None:
+            # A damaged record may still be marked as current, which the unique index would refuse.
             where = "target = ? AND scope = ? AND key = ? AND is_current"
             self.store.rows(f"UPDATE tasks SET is_current = 0 WHERE {where}", *place)
         self.store.rows(
@@ -185,7 +213,7 @@ class Ledger:
         )
 
     def write_entry(self, entry: Entry) -> None:
-        """For `transitions` alone."""
+        """Overwrite an entry. Only this class and `transitions` may call this."""
         columns = "target = ?, is_current = ?, state = ?, record = ?"
         self.store.rows(
             f"UPDATE tasks SET {columns} WHERE run = ? AND id = ?",
@@ -193,11 +221,13 @@ class Ledger:
             *(entry.run, entry.task.id),
         )
 
+    # Dispatches
+
     def put_dispatch(self, dispatch: Dispatch) -> None:
         self.store.rows("REPLACE INTO dispatches VALUES (?, ?)", dispatch.id, encode(dispatch))
 
     def dispatch(self, dispatch_id: str) -> Dispatch:
-        return self._one(Dispatch, "dispatches", dispatch_id)
+        return self._read_one(Dispatch, "dispatches", dispatch_id)
 
     def dispatch_if_known(self, dispatch_id: str) -> Dispatch | None:
         return next(iter(self._read(Dispatch, "dispatches WHERE id = ?", dispatch_id)), None)
@@ -206,6 +236,7 @@ class Ledger:
         return self.dispatch_if_known(entry.dispatch) if entry.dispatch else None
 
     def dispatches(self, prefix: str = "") -> list[Dispatch]:
+        """Return the dispatches whose id starts with `prefix`."""
         return self._read(Dispatch, "dispatches WHERE id >= ? AND id < ?", prefix, prefix + "~")
 
     def update_dispatch(self, dispatch_id: str, **changes: Any) -> Dispatch:
@@ -214,15 +245,19 @@ class Ledger:
             self.put_dispatch(dispatch)
             return dispatch
 
+    # Idempotency keys, which let a repeated request find the run that it has already started
+
     def run_with_key(self, key: str) -> Run | None:
-        rows = self.store.rows("SELECT run FROM keys WHERE key = ?", _storable(key))
+        rows = self.store.rows("SELECT run FROM keys WHERE key = ?", _escape_surrogates(key))
         return self.run(rows[0][0]) if rows else None
 
     def reserve_key(self, key: str, run_id: str) -> None:
-        self.store.rows("REPLACE INTO keys VALUES (?, ?)", _storable(key), run_id)
+        self.store.rows("REPLACE INTO keys VALUES (?, ?)", _escape_surrogates(key), run_id)
 
     def free_key(self, key: str) -> None:
-        self.store.rows("DELETE FROM keys WHERE key = ?", _storable(key))
+        self.store.rows("DELETE FROM keys WHERE key = ?", _escape_surrogates(key))
+
+    # Rate limits
 
     def cooldown(self, account: str) -> Cooldown:
         found = self._read(Cooldown, "cooldowns WHERE account = ?", account, name="account")
@@ -231,53 +266,70 @@ class Ledger:
     def put_cooldown(self, account: str, cooldown: Cooldown) -> None:
         self.store.rows("REPLACE INTO cooldowns VALUES (?, ?)", account, encode(cooldown))
 
+    # Events
+
     def note(self, run_id: str, kind: str, **about: Any) -> None:
+        """Record an event of type `kind`. `about` sets its other fields."""
         event = Event(time=round(time.time(), 3), run=run_id, type=kind, **about)
         self.store.rows("INSERT INTO events (run, record) VALUES (?, ?)", run_id, encode(event))
 
     def note_change(self, before: Entry, entry: Entry) -> None:
+        """Record a `task` event if the entry's state or reason has changed."""
         if (entry.state, entry.reason) != (before.state, before.reason):
             about = {"task": entry.task.id, "dispatch": entry.dispatch, "message": entry.message}
             self.note(entry.run, "task", state=entry.state, **about)
 
     def events(self, run_id: str, after: int = 0) -> list[Event]:
+        """Return a run's events whose sequence number is greater than `after`, in order."""
         query = "SELECT seq, record FROM events WHERE run = ? AND seq > ? ORDER BY seq"
         events = []
         for seq, data in self.store.rows(query, run_id, after):
-            if event := self._decoded(data, Event, f"event {seq}"):
+            event = self._decode_or_note(data, Event, f"event {seq}")
+            if event:
                 events.append(replace(event, seq=seq))
         return events
 
     def last_event(self) -> int:
+        """Return the sequence number of the latest event of any run, or 0."""
         return int(self.store.rows("SELECT coalesce(max(seq), 0) FROM events")[0][0])
 
     def version(self) -> int:
-        """Changes whenever another connection has written anything."""
+        """Return a number that changes whenever another connection writes to the ledger."""
         return int(self.store.rows("PRAGMA data_version")[0][0])
 
-    def _one(self, kind: type[R], table: str, name: str) -> R:
+    # Decoding
+
+    def _read_one(self, kind: type[R], table: str, name: str) -> R:
         found = self._read(kind, f"{table} WHERE id = ?", name)
         if not found:
             raise DamagedRecord(name)
         return found[0]
 
     def _read(self, kind: type[R], source: str, *values: object, name: str = "id") -> list[R]:
-        """The sound records among these rows."""
-        rows = self.store.rows(f"SELECT {name}, record FROM {source}", *values)
-        return list(filter(None, (self._decoded(data, kind, name) for name, data in rows)))
+        """Return the records that `SELECT … FROM source` finds, skipping damaged ones.
 
-    def _entries(self, where: str, *values: object) -> list[Entry]:
-        """A damaged entry reads as a failed task, so that its run cannot pass for a success."""
+        `name` is the column that identifies a damaged record in `damaged`.
+        """
+        rows = self.store.rows(f"SELECT {name}, record FROM {source}", *values)
+        records = (self._decode_or_note(data, kind, row_name) for row_name, data in rows)
+        return [record for record in records if record is not None]
+
+    def _read_entries(self, where: str, *values: object) -> list[Entry]:
+        """Return the matching entries.
+
+        A damaged entry is returned as a failed task, so that its run cannot look successful.
+        """
         rows = self.store.rows(f"SELECT run, id, record FROM tasks WHERE {where}", *values)
         return [
-            self._decoded(data, Entry, f"{run}:{task_id}") or _damaged_entry(run, task_id)
+            self._decode_or_note(data, Entry, f"{run}:{task_id}") or _damaged_entry(run, task_id)
             for run, task_id, data in rows
         ]
 
-    def _decoded(self, data: bytes, kind: type[R], name: str) -> R | None:
+    def _decode_or_note(self, data: bytes, kind: type[R], name: str) -> R | None:
+        """Decode a record. If it is damaged, add `name` to `damaged` and return None."""
         try:
             return decode(data, kind)
-        except UNREADABLE:
+        except DECODE_ERRORS:
             self.damaged[name] = None
             return None
 
@@ -296,5 +348,5 @@ def _damaged_entry(run_id: str, task_id: str) -> Entry:
     )
 
 
-def _storable(key: str) -> str:
+def _escape_surrogates(key: str) -> str:
     return key.encode(errors="backslashreplace").decode()

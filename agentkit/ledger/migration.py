@@ -1,7 +1,8 @@
-"""Bring a ledger of version 1 up to date.
+"""Upgrade a ledger from version 1.
 
-Version 1 has an entry for each task in each run, and the user's orders as loose flags. Every entry
-is kept. Of those for one task, one becomes the current record, and the others become history.
+Version 1 has an entry for each task in each run, and stores the user's orders as separate flags.
+The upgrade keeps every entry. For each task, one entry becomes the current record, and the others
+become history.
 """
 
 import json
@@ -17,6 +18,8 @@ _GIVEN_UP = ("discarded", "reverted")
 
 
 class _Row(NamedTuple):
+    """A row of version 1's `entries` table."""
+
     seq: int
     run: str
     id: str
@@ -24,21 +27,21 @@ class _Row(NamedTuple):
     key: str
     data: bytes
     entry: _Json | None
-    """None where the record is damaged. It is then carried over as it is."""
+    """`data`, parsed. None if the record is damaged, in which case `data` is copied unchanged."""
 
 
 def from_version_1(db: sqlite3.Connection) -> None:
-    """The caller has begun a transaction."""
-    runs = {name: _parsed(data) for name, data in db.execute("SELECT id, record FROM runs")}
+    """Rewrite the tables and their records. The caller must have begun a transaction."""
+    runs = {name: _parse(data) for name, data in db.execute("SELECT id, record FROM runs")}
     old = db.execute("SELECT seq, run, id, plan, key, record FROM entries ORDER BY seq")
     tasks: defaultdict[tuple[str, str, str], list[_Row]] = defaultdict(list)
     for seq, run, task_id, scope, key, data in old.fetchall():
         target = str((runs.get(run) or {}).get("target", ""))
-        tasks[target, scope, key].append(_Row(seq, run, task_id, scope, key, data, _parsed(data)))
+        tasks[target, scope, key].append(_Row(seq, run, task_id, scope, key, data, _parse(data)))
     for statement in schema.TASKS:
         db.execute(statement)
     for (target, _, _), rows in tasks.items():
-        _move_task(db, target, rows, runs)
+        _insert_task(db, target, rows, runs)
     db.execute("DROP TABLE entries")
     db.execute("ALTER TABLE runs ADD COLUMN woken REAL")
     # A process of the old version that is still running must fail to find these records. If it
@@ -46,11 +49,11 @@ def from_version_1(db: sqlite3.Connection) -> None:
     db.execute("ALTER TABLE runs RENAME TO run_records")
     for name, run in runs.items():
         if run is not None:
-            record = json.dumps(_new_run(run)).encode()
+            record = json.dumps(_upgrade_run(run)).encode()
             db.execute("UPDATE run_records SET record = ? WHERE id = ?", (record, name))
 
 
-def _parsed(data: bytes) -> _Json | None:
+def _parse(data: bytes) -> _Json | None:
     try:
         record = json.loads(data)
     except (ValueError, TypeError):
@@ -58,15 +61,16 @@ def _parsed(data: bytes) -> _Json | None:
     return record if isinstance(record, dict) else None
 
 
-def _move_task(
+def _insert_task(
     db: sqlite3.Connection, target: str, rows: list[_Row], runs: dict[str, _Json | None]
 ) -> None:
+    """Insert all entries of one task into the new table, and make one of them current."""
     owners = [row for row in rows if row.entry and _may_be_current(row.entry)]
-    current = max(owners, key=lambda row: _claim(row, owners), default=None)
+    current = max(owners, key=lambda row: _rank(row, owners), default=None)
     for row in rows:
         data, state = row.data, "failed"
         if row.entry is not None:
-            entry = _new_entry(row.entry, runs.get(row.run) or {}, is_current=row is current)
+            entry = _upgrade_entry(row.entry, runs.get(row.run) or {}, is_current=row is current)
             if row is current:
                 entry["orders"] = _with_orders_of_later(entry["orders"], row, owners, runs)
             data = json.dumps(entry | {"target": target, "scope": row.scope}).encode()
@@ -77,12 +81,17 @@ def _move_task(
 
 
 def _may_be_current(entry: _Json) -> bool:
+    """Whether an entry's run owned the task: it was not taken over, nor done from the start."""
     was_done = entry.get("state") == "done" and not (entry.get("dispatches") or entry.get("reason"))
     return not entry.get("moved_to") and not was_done
 
 
-def _claim(row: _Row, rivals: list[_Row]) -> tuple[bool, bool, int]:
-    """Rank the entries of one task: none before its last landing, then work, then the newest."""
+def _rank(row: _Row, rivals: list[_Row]) -> tuple[bool, bool, int]:
+    """Return the sort key by which a task's current entry is chosen. The highest wins.
+
+    Entries from before the task's last landing rank lowest. Among the others, one with unfinished
+    work is preferred, and then the newest.
+    """
     landings = [other.seq for other in rivals if (other.entry or {}).get("state") == "landed"]
     entry = row.entry or {}
     has_work = bool(entry.get("dispatches")) and entry.get("reason") not in _GIVEN_UP
@@ -93,31 +102,33 @@ def _claim(row: _Row, rivals: list[_Row]) -> tuple[bool, bool, int]:
 def _with_orders_of_later(
     orders: _Json, current: _Row, rivals: list[_Row], runs: dict[str, _Json | None]
 ) -> _Json:
-    """A later entry with no work may still carry the user's latest word on the task."""
+    """Add the orders of later entries, which have no work but may have the user's latest order."""
     for row in rivals:
         if row.seq > current.seq and row.entry:
-            later = _orders(row.entry, runs.get(row.run) or {})
+            later = _orders_from_flags(row.entry, runs.get(row.run) or {})
             orders |= {name: True for name in ("cancelled", "paused", "no_land") if later.get(name)}
     return orders
 
 
-def _new_entry(entry: _Json, run: _Json, *, is_current: bool) -> _Json:
+def _upgrade_entry(entry: _Json, run: _Json, *, is_current: bool) -> _Json:
     flags = ("land", "paused", "stop", "subject")
     new = {name: value for name, value in entry.items() if name not in flags}
-    new |= {"orders": _orders(entry, run), "is_history": not is_current}
+    new |= {"orders": _orders_from_flags(entry, run), "is_history": not is_current}
     if not is_current and new.get("state") in ("running", "checking"):
         new["state"] = "interrupted"
     return new
 
 
-def _orders(entry: _Json, run: _Json) -> _Json:
+def _orders_from_flags(entry: _Json, run: _Json) -> _Json:
+    """Return the `Orders` that an entry's flags stand for, as JSON."""
     state, stop = entry.get("state"), entry.get("stop")
     run_lands = all((run.get(part) or {}).get("land", True) for part in ("request", "kind"))
     if state in ("landed", "done") and not entry.get("reason"):
         return {"no_land": not run_lands}
     if entry.get("reason") in _GIVEN_UP:
         return {"no_land": not run_lands, "paused": entry.get("paused", False)}
-    # Version 1 does not say who was cancelled by name. In a run that was not cancelled, it was.
+    # Version 1 does not record whether a task was cancelled by name. Assume that it was, unless its
+    # whole run was cancelled.
     is_cancelled = "cancelled" in (state, stop) and run.get("stop") != "cancelled"
     was_asked_to_land = entry.get("approved") or (state == "held" and entry.get("land", True))
     return {
@@ -129,7 +140,7 @@ def _orders(entry: _Json, run: _Json) -> _Json:
     }
 
 
-def _new_run(run: _Json) -> _Json:
+def _upgrade_run(run: _Json) -> _Json:
     orders = {name: run[name] for name in ("paused", "stop", "only") if name in run}
     rest = {name: value for name, value in run.items() if name not in orders}
     return rest | {"orders": orders | {"closed": run.get("state") in ("finished", "cancelled")}}

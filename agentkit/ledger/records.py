@@ -1,4 +1,12 @@
-"""The ledger's records. Each is stored as JSON, so a new field needs only a default."""
+"""The records that the ledger stores.
+
+A `Run` has an `Entry` for each of its tasks, and an entry has a `Dispatch` for each attempt. An
+`Event` reports a change to any of them. A `Cooldown` belongs to an account. The other classes are
+values inside these records.
+
+Records are stored as JSON under their field names, so never rename a field, and give a new field a
+default. Times are Unix times in seconds.
+"""
 
 from enum import StrEnum
 
@@ -14,64 +22,76 @@ from agentkit.core.settings import Settings
 from agentkit.core.states import Failure, RunState, TaskState
 
 SNAPSHOTS = "refs/agentkit/"
-"""With a dispatch's id, the ref that has its latest snapshot."""
+"""This prefix and a dispatch's id name the ref of that dispatch's latest snapshot."""
 SALVAGED = f"{SNAPSHOTS}salvaged/"
-"""Where files go that were found in a slot, and that no snapshot has."""
+"""The prefix of the refs that save files which were found in a slot and are in no snapshot."""
 BEFORE = f"{SNAPSHOTS}before/"
-"""With a dispatch's id, the ref that has the user's files as they were before it edited them."""
-_REVIEWS = "/reviews/"
-"""No plan's path starts so."""
+"""This prefix and a dispatch's id name the ref of the user's files before a direct edit."""
+_REVIEW_SCOPE = "/reviews/"
+"""The prefix of a review's scope. It starts with a slash, which no plan's path does."""
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    pass
+    """The base of all records. A field that has its default value is not stored."""
 
 
 class Run(Record, frozen=True, kw_only=True):
+    """One batch of tasks that the user started, with the settings that it uses."""
+
     id: str
     started: float
     request: RunRequest
+    """The arguments and flags of the command that started the run."""
     settings: Settings
     brief: str
-    """The brief's template. It and the settings are read again when the user continues the run."""
+    """The brief's template. It and `settings` are read again when the user continues the run."""
     checkout: str
+    """The checkout that the run was started from, as `Repository.stored` writes it."""
     plan: str | None
+    """The plan's path from the checkout's root. None for a run of a prompt."""
     slug: str
+    """The plan's short name, as in `SLUG:TASK`."""
     target: str
+    """The branch that tasks land on."""
     base: str
     """The target's tip when the run began."""
     provider: str | None
-    """For tasks that name none."""
+    """The provider for tasks that name none."""
     branch: str | None = None
-    """The checkout's at the start. On another, the plan's file is another plan."""
+    """The checkout's branch at the start. On another branch, the plan's file is another plan."""
     checkout_base: str | None = None
     """The checkout's commit at the start. It differs from `base` only with `--onto`."""
     plan_format: str = ""
     plan_digest: str | None = None
+    """A digest of the plan at the start. None makes the supervisor read the plan again."""
     named: tuple[str, ...] = ()
     """The ids of the tasks that were asked for by name."""
     named_keys: frozenset[str] = frozenset()
-    """The keys of those tasks, and of all their subtasks."""
+    """The keys of the named tasks, and of all their subtasks."""
     close_command: str | None = None
+    """For a plan that agentkit never writes, the command that closes landed tasks."""
     kind: Kind = Kind()
-    """With the mode that was asked for."""
+    """The run's kind, with the mode that the user asked for."""
     context: tuple[str, ...] = ()
-    """The request's, from the checkout's root."""
+    """The documents given with `--context`, as paths from the checkout's root."""
     children: tuple[str, ...] = ()
-    """The runs that name this one as their parent."""
+    """The ids of the runs that name this one as their parent."""
     may_detect_checks: bool = False
-    """No settings file sets checks, and none was detected at the start."""
+    """Whether checks may still be detected, because no settings file or detection has set any."""
     has_detected_setup: bool = False
-    """`worktree.setup` comes from detection, not from a settings file."""
+    """Whether `worktree.setup` comes from detection and not from a settings file."""
 
     state: RunState = RunState.RUNNING
     supervisor: int | None = None
+    """The supervisor's process id."""
     epoch: int = 0
-    """Counts supervisors. One that starts late, and finds a later epoch, leaves."""
+    """Increases for each new supervisor. A supervisor that finds a later epoch exits."""
     revision: int = 0
-    """Counts changes made from outside, so that a supervisor never exits with one unseen."""
+    """Increases when a command changes the run, so that no supervisor exits without seeing it."""
     orders: RunOrders = RunOrders()
+    """The user's orders for the whole run, such as pause or cancel."""
     message: str | None = None
+    """Why the run is paused or has stopped, for the user."""
     warnings: tuple[str, ...] = ()
     ended: float | None = None
 
@@ -81,35 +101,42 @@ class Run(Record, frozen=True, kw_only=True):
 
     @property
     def jobs(self) -> int:
+        """How many workers may run at once."""
         return self.request.jobs or self.settings.run.jobs
 
     @property
     def check_jobs(self) -> int:
+        """How many tasks may be checked at once."""
         return self.settings.run.check_jobs or self.jobs
 
     @property
     def checks(self) -> tuple[str, ...]:
-        """Those for every task. A task may add its own."""
+        """The checks for every task. A task may add its own."""
         return self.request.checks or self.settings.run.checks
 
     @property
     def lands(self) -> bool:
-        """False where work that has passed is to be held."""
+        """Whether work that passes its checks lands. If not, the work is held."""
         return self.request.land and self.kind.land
 
     @property
     def redoes(self) -> bool:
-        """Whether tasks that are done are dispatched too."""
+        """Whether the run also dispatches tasks that are already done."""
         return self.request.again or self.mode is Mode.REVIEW
 
     @property
     def scope(self) -> str:
-        """Runs of one scope continue each other's tasks. A review is no attempt at its task."""
+        """The plan's path, as a part of the key of each task's current record.
+
+        Runs with the same scope continue each other's tasks. Reviews have a separate scope, because
+        a review is not an attempt at its task.
+        """
         return self.scope_at(self.plan)
 
     def scope_at(self, plan: str | None) -> str:
-        """The scope that this run would have with its plan at another path."""
-        return f"{_REVIEWS if self.mode is Mode.REVIEW else ''}{plan or ''}"
+        """Return the scope that this run would have if its plan were at the path `plan`."""
+        prefix = _REVIEW_SCOPE if self.mode is Mode.REVIEW else ""
+        return prefix + (plan or "")
 
 
 class Attempt(Record, frozen=True, kw_only=True):
@@ -121,104 +148,131 @@ class Attempt(Record, frozen=True, kw_only=True):
 
 
 class Answer(Record, frozen=True, kw_only=True):
+    """The user's answer to a worker's question."""
+
     question: Question
     text: str
 
 
 class Origin(Record, frozen=True, kw_only=True):
-    """Why a nested task exists: a worker spawned it, or it is a second opinion."""
+    """Why a nested task exists: a worker spawned it, or it reviews a worker's snapshot."""
 
     dispatch: str
-    """The one that it works for."""
+    """The id of the parent dispatch."""
     reviews: str | None = None
-    """The snapshot that it gives an opinion of."""
+    """For a reviewer, the snapshot that it reviews."""
     reserve: int | None = None
+    """For a child, the tokens that it may use."""
     nonce: str | None = None
-    """Names the request, so that one seen twice starts one child."""
+    """Identifies the spawn request, so that a request that is seen twice starts only one child."""
 
 
 class Entry(Record, frozen=True, kw_only=True):
-    """A task's record. The target, the scope and the task's key have one current record."""
+    """A task's record in one run.
+
+    For each target, scope and task key, at most one entry is current. The others are history.
+    """
 
     run: str
-    """The run that owns the task, or did."""
+    """The id of the run that owns the task, or once owned it."""
     task: Task
     target: str
+    """The branch that the task lands on."""
     scope: str
-    """Its plan, as `Run.scope` has it."""
+    """Identifies the task's plan. See `Run.scope`."""
     inbox: str
-    """The folder of its messages, which a run that takes the task over inherits."""
+    """The name of the folder with the task's messages. A run that takes the task over keeps it."""
     position: int = 0
-    """In the plan, where a task that was added later may come before others."""
+    """The task's place in the plan. A task that was added later may come before others."""
     state: TaskState = TaskState.WAITING
+    """Changes only in `agentkit.ledger.transitions`."""
     dispatches: tuple[str, ...] = ()
-    """Oldest first, those of the runs that this one continues included."""
+    """The ids of the task's dispatches, oldest first, including those of earlier runs."""
     attempts: int = 0
+    """The number of the latest attempt."""
     spent: int = 0
-    """Failures in this run that count against its attempts."""
+    """How many failures in this run count against the limit on attempts."""
     conflicts: int = 0
+    """How many attempts ended in a merge conflict. These have a separate limit."""
     failures: tuple[Attempt, ...] = ()
+    """All failed attempts, oldest first."""
     failure: Failure | None = None
+    """The failure that ended the task. None while it is being retried."""
     reason: str | None = None
+    """A short code for why the task is in its state, such as `retry` or `discarded`."""
     message: str | None = None
+    """The same for people to read."""
     commit: str | None = None
+    """The commit that the task landed as."""
     branch: str | None = None
+    """The branch with the task's work, if that has not landed."""
     before: str | None = None
-    """In direct mode, the commit with the user's files as they were."""
+    """In direct mode, the commit with the user's files from before the worker's edits."""
     summary: str | None = None
+    """The summary from the worker's report."""
     findings: tuple[Finding, ...] = ()
+    """What a review found."""
     paths: tuple[str, ...] = ()
+    """The paths that the work changes. A very long list is cut short."""
     undeclared: tuple[str, ...] = ()
+    """The changed paths that are outside the files that the task names."""
     missed_files: bool = False
-    """The task names its files, and its worker changed only other ones."""
+    """Whether the task names its files, and its worker changed only other files."""
     unchanged: bool = False
-    """Its worker reported that nothing needed changing, and the gates found no change."""
+    """Whether the worker reported that nothing needed changing, and the gates found no change."""
     questions: tuple[Question, ...] = ()
+    """The worker's questions that the user has not answered yet."""
     notified: bool = False
-    """Whether --notify has been told of these questions."""
+    """Whether the `--notify` command has been told of `questions`."""
     answers: tuple[Answer, ...] = ()
     tokens: int = 0
+    """The tokens that finished turns have used."""
     estimated: bool = False
-    """Some of the tokens were not reported by the provider."""
+    """Whether some of `tokens` are an estimate, because the provider did not report them."""
     live_tokens: int = 0
-    """Those of the turn under way, which `tokens` does not have yet."""
+    """The tokens of the turn in progress, which are not in `tokens` yet."""
     cost: float | None = None
     action: str | None = None
+    """What the active task is doing now, for the user."""
     started: float | None = None
     ended: float | None = None
 
     orders: Orders = Orders()
+    """The user's orders for this task, such as pause or `--no-land`."""
     retry: bool = True
+    """Whether a failed attempt may be followed by another."""
     approved: bool = False
-    """The user has asked to land this very work, changes to git hooks and all."""
+    """Whether the user has asked to land exactly this work, including any changes to git hooks."""
     fresh: bool = False
-    """The next dispatch starts without the earlier ones' work."""
+    """Whether the next dispatch starts without the work of earlier ones."""
     is_history: bool = False
-    """Its run only found the task done, or no longer owns it."""
+    """Whether the run only found the task already done, or has stopped owning it."""
     moved_to: str | None = None
-    """The later run that took the task over, with its work."""
+    """The id of the later run that took over the task and its work."""
     nested: tuple[str, ...] = ()
-    """The children and reviewers of its dispatches. Each has one id, as a task and a dispatch."""
+    """The ids of the task's children and reviewers. Each id names both a task and a dispatch."""
     origin: Origin | None = None
+    """Set only for a child or a reviewer."""
     has_late_checks: bool = False
-    """Checks were detected for it after the run had started with none."""
+    """Whether checks were detected for this task after the run had started with none."""
     had_last_turn: bool = False
-    """It has had this run's one further turn for tests that still fail."""
+    """Whether the task has had the one extra turn that a run allows for tests that still fail."""
     carried: bool = False
-    """The run was not asked for it, and took it over because its tests await an implementation."""
+    """Whether the run took the task over unasked, because its tests await an implementation."""
 
     @property
     def dispatch(self) -> str | None:
+        """The id of the latest dispatch."""
         return self.dispatches[-1] if self.dispatches else None
 
     @property
     def has_own_work(self) -> bool:
-        """Whether it has unlanded work that no later run has taken over."""
+        """Whether the entry has work that has not landed, and that no later run has taken over."""
         return bool(self.dispatches) and not self.moved_to and self.state is not TaskState.LANDED
 
 
 class Step(StrEnum):
-    """What a dispatch does next. It is recorded before it is done, and can be done twice."""
+    """What a dispatch does next. A step is recorded before it is taken, and is safe to repeat."""
 
     PREPARE = "prepare"
     WORK = "work"
@@ -227,21 +281,24 @@ class Step(StrEnum):
 
 
 class CheckResult(Record, frozen=True, kw_only=True):
+    """How one check ended."""
+
     command: str
     exit_code: int
     seconds: float
 
 
 class Move(Record, frozen=True, kw_only=True):
-    """The intent to move the target."""
+    """A move of the target from `parent` to `commit`, recorded before it is made."""
 
     parent: str
     commit: str
     tick_in_place: bool
+    """Whether the plan is ticked in the user's working tree instead of in the commit."""
 
 
 class Rest(Record, frozen=True, kw_only=True):
-    """The intent to leave a task in some state."""
+    """A state that a task is about to be left in, with `Entry.reason` and `Entry.message`."""
 
     state: TaskState
     reason: str | None
@@ -249,10 +306,11 @@ class Rest(Record, frozen=True, kw_only=True):
 
 
 class Opinion(Record, frozen=True, kw_only=True):
-    """What a second agent made of a snapshot."""
+    """A reviewer's verdict on a snapshot."""
 
     snapshot: str
     dispatch: str
+    """The id of the reviewer's dispatch."""
     provider: str
     model: str | None
     verdict: Verdict
@@ -260,7 +318,7 @@ class Opinion(Record, frozen=True, kw_only=True):
 
 
 class HeldTests(Record, frozen=True, kw_only=True):
-    """Fields of a dispatch as they were while its tests were held."""
+    """A copy of some fields of a `Dispatch`, from the time when its tests were held."""
 
     tip: str | None
     base: str
@@ -271,93 +329,120 @@ class HeldTests(Record, frozen=True, kw_only=True):
 
 
 class Dispatch(Record, frozen=True, kw_only=True):
+    """One attempt at one task, with all that a new supervisor needs to continue it."""
+
     id: str
     run: str
     task: str
     attempt: int
+    """The attempt's number, from 1."""
     provider: str
     model: str | None
     effort: str | None
     started: float
     account: str | None = None
+    """The account's name. None for the provider's default home."""
     model_source: str = "default"
+    """What chose the model: flag, task, account, provider, run or default."""
     earlier: str | None = None
-    """The dispatch whose work this one starts from."""
+    """The id of the dispatch whose work this one starts from."""
 
     step: Step = Step.PREPARE
     slot: str | None = None
-    """The slot that it last had. Whether it still does is the pool's to say."""
+    """The slot that the dispatch last used. Only the pool knows whether it still holds the slot."""
     tip: str | None = None
+    """The target's tip when the slot was prepared."""
     base: str | None = None
-    """`tip`, with the work of any held tasks that this one waits for."""
+    """The commit that the work starts from: `tip`, plus the work of held tasks that it needs."""
     snapshot: str | None = None
+    """The latest commit of the worker's files."""
     branch: str | None = None
+    """The branch that keeps the work if it does not land."""
     branch_at: str | None = None
-    """Where agentkit last saw `branch`. If it is elsewhere now, the user has added to it."""
+    """Where agentkit last saw `branch`. If it is elsewhere now, the user has added commits."""
     branch_to: str | None = None
-    """Where agentkit last set out to move `branch`. After a crash, it may be there too."""
+    """The commit that agentkit last began to move `branch` to. A crash may leave it there."""
     conflicts: tuple[str, ...] = ()
-    """Where the earlier work was laid out with markers."""
+    """The paths that got conflict markers when the earlier work was put into the slot."""
     given: str | None = None
-    """The tree that a read-only worker was given, and must leave as it is."""
+    """The tree that a read-only worker was given, and must leave unchanged."""
 
     turn: int = 0
+    """The number of the latest turn. 0 before the first."""
     session: str | None = None
+    """The provider's id for the conversation, with which a later turn resumes it."""
     taken_over_at: int | None = None
-    """The turn that `attach` has put in a window."""
+    """The number of the turn that `attach` has moved into a window."""
     idle_since: float | None = None
+    """When the worker last wrote output. A session that is idle for long is compacted."""
     says: str | None = None
-    """What a worker that has its brief is told next, until it has ended a turn after that."""
+    """The next prompt for a worker that already has its brief. Kept until a turn with it ends."""
     history: tuple[str, ...] = ()
-    """What later turns were told, for a worker that cannot resume its session."""
+    """The prompts of later turns, to repeat to a worker that cannot resume its session."""
     repaired: bool = False
+    """Whether the worker has already been asked to fix its report. It is asked only once."""
     interruptions: int = 0
+    """How many turns were cut short without agentkit having stopped them."""
     limited_since: float | None = None
-    """When the present spell of rate limits began."""
+    """When the current series of rate limits began."""
     stash: tuple[str, ...] = ()
+    """The commits in the user's stash before the turn."""
     config: str | None = None
     """A digest of git's settings before the turn."""
     staged: str | None = None
     """In direct mode, a digest of the user's index before the turn."""
     tampered: tuple[str, ...] = ()
+    """Codes for what the worker changed outside its task: `branch-moved` or `outside-write`."""
     hook_skipped: bool = False
+    """Whether the provider failed to run agentkit's hook during a turn."""
     told: tuple[int, ...] = ()
-    """The messages that the worker is known to have read: it ended a turn after them."""
+    """The numbers of the messages that the worker has read, since it ended a turn after them."""
     own_commits: tuple[str, ...] = ()
+    """The commits that the worker made itself."""
     tokens: int = 0
     cost: float | None = None
     session_tokens: int = 0
+    """The part of `tokens` that the current session has used."""
     session_cost: float | None = None
+    """The part of `cost` that the current session has used."""
     measured: bool = False
+    """Whether the provider reported all of `tokens`, so that none are estimated."""
 
     summary: str | None = None
+    """The summary from the worker's report."""
     unchanged: bool = False
+    """Whether the worker reported that nothing needed changing."""
     expect_fail: bool = False
+    """Whether the worker reported that its tests fail until a later task implements the code."""
     subject: str | None = None
-    """These three are as the worker's report has them."""
+    """The commit subject that the worker's report proposes."""
     given_tests: tuple[str, ...] = ()
-    """The held tests in its base, as a line of the brief for each task that wrote some."""
+    """The held tests in `base`, as one line of the brief for each task that wrote some."""
     handed_to: tuple[str, ...] = ()
-    """The keys of the held tasks that were given its edits to their tests."""
+    """The keys of the held tasks that received this dispatch's edits to their tests."""
     red: Failure | None = None
-    """Why its tests cannot land yet. Set for as long as they await their implementation."""
+    """Why the dispatch's tests cannot land yet. Set while they await their implementation."""
     before_last_turn: HeldTests | None = None
-    """What to go back to if the last turn does not make its tests pass."""
+    """The fields to restore if the extra turn does not make the tests pass."""
     verdict: Verdict | None = None
-    """A reviewer's own."""
+    """In a reviewer's dispatch, the verdict that it gave."""
     opinion: Opinion | None = None
+    """A reviewer's verdict on this dispatch's work."""
     reported_markers: tuple[str, ...] = ()
-    """The digests of the lines with `allow-secret` that it was held for."""
+    """The digests of the lines marked `allow-secret` that the task was held for."""
     approved_markers: tuple[str, ...] = ()
-    """Those of them that the user has approved, by naming the task in `land`."""
+    """Those of `reported_markers` that the user has approved by naming the task in `land`."""
     users_markers: tuple[str, ...] = ()
-    """The digests of such lines that the user committed on its branch."""
+    """The digests of the lines marked `allow-secret` that the user committed on `branch`."""
     checks: tuple[CheckResult, ...] = ()
+    """The results of the latest round of checks."""
     resting: Rest | None = None
+    """The state to leave the task in. Set until the ledger has that state, in case of a crash."""
     move: Move | None = None
     commit: str | None = None
+    """The commit that the work landed as."""
     stale: bool = False
-    """It was superseded. Its work is kept, and never lands."""
+    """Whether a later dispatch superseded this one. Its work is kept, and never lands."""
     failure: Failure | None = None
     ended: float | None = None
 
@@ -366,16 +451,22 @@ class Cooldown(Record, frozen=True, kw_only=True):
     """An account's rate limit, which all runs respect."""
 
     seen: float = 0
+    """When a worker last hit the limit."""
     until: float = 0
+    """When the account may be used again."""
     strikes: int = 0
+    """How many times in a row the limit was hit. Each one doubles the back-off."""
 
 
 class Event(Record, frozen=True, kw_only=True):
+    """Something that happened in a run. Commands such as `wait` follow a run by its events."""
+
     time: float
     run: str
     type: str
-    """run, task, owner, order, turn, check, message, verdict or warning."""
+    """One of run, task, owner, order, turn, check, message, verdict and warning."""
     seq: int = 0
+    """The event's sequence number, which increases across all runs."""
     task: str | None = None
     dispatch: str | None = None
     state: str | None = None

@@ -1,6 +1,10 @@
-"""The ledger's tables."""
+"""The SQL that creates the ledger's tables.
+
+Each `record` column holds a record as JSON. The other columns exist for look-ups.
+"""
 
 VERSION = 2
+"""Stored as SQLite's `user_version`. `migration` upgrades a ledger of an earlier version."""
 
 TASKS = (
     """CREATE TABLE tasks (

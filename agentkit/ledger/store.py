@@ -1,4 +1,4 @@
-"""The SQLite file behind the ledger, shared by threads and by processes."""
+"""Open and query the ledger's SQLite file, which threads and processes share."""
 
 import os
 import sqlite3
@@ -15,30 +15,35 @@ from agentkit.ledger.schema import TABLES, VERSION
 
 
 class LedgerLost(AgentkitError):
-    """The file was corrupt or is gone. The next look finds an empty ledger."""
+    """The ledger's file is corrupt or missing. Opening it again gives an empty ledger."""
 
     def __init__(self, message: str) -> None:
         super().__init__("ledger-lost", message, "`agentkit resume` saves the work left in slots")
 
 
 class Store:
+    """One connection to the SQLite file. It raises SQLite's errors as agentkit's."""
+
     def __init__(self, path: Path | None) -> None:
-        """With no path, an empty store in memory: looking at a repository writes nothing."""
+        """Open the file. With no path, use an empty store in memory, so that nothing is written."""
         self.path = path
         self._lock = threading.RLock()
         self._open()
 
     def require_in_place(self) -> None:
-        """A supervisor must not act on a ledger that no one else can see."""
-        if self.path and _identity(self.path) != self._identity:
+        """Raise `LedgerLost` if the file was removed or replaced since it was opened.
+
+        A supervisor must not act on a ledger that no other process can see.
+        """
+        if self.path and _inode_of(self.path) != self._inode:
             raise LedgerLost(f"{self.path} was removed or replaced")
 
     def set_aside(self, cause: object) -> LedgerLost:
-        """Keep a corrupt file under another name."""
+        """Rename the corrupt file, and return the error to raise."""
         assert self.path is not None
         aside = self.path.with_name(f"ledger.corrupt-{time.time_ns()}.db")
         with self._lock, locked(self.path.parent / "locks" / "ledger"):
-            if _identity(self.path) == self._identity:  # or another process was first
+            if _inode_of(self.path) == self._inode:  # otherwise another process has renamed it
                 for suffix in ("-wal", "-shm", ""):
                     with suppress(FileNotFoundError):
                         os.rename(f"{self.path}{suffix}", f"{aside}{suffix}")
@@ -46,18 +51,23 @@ class Store:
 
     def _open(self) -> None:
         if self.path and not self.path.exists():
-            _create(self.path)
-        self._identity = _identity(self.path) if self.path else None
-        with self._explained():
+            _create_file(self.path)
+        self._inode = _inode_of(self.path) if self.path else None
+        with self._translating_errors():
             self._db, self.was_migrated = _connect(self.path)
 
     def rows(self, sql: str, *values: object) -> list[Any]:
-        with self._lock, self._explained():
+        """Execute one statement, and return all its rows."""
+        with self._lock, self._translating_errors():
             return self._db.execute(sql, values).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Nests. It takes the write lock at once, or a read could not become a write."""
+        """Run the block in a transaction, or as part of the transaction that is already open.
+
+        The write lock is taken at the start, because SQLite may refuse to upgrade a read lock
+        later.
+        """
         with self._lock:
             if self._db.in_transaction:
                 yield
@@ -70,7 +80,7 @@ class Store:
                 self._db.rollback()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -86,20 +96,21 @@ class Store:
             ) from error
 
 
-def _identity(path: Path) -> int | None:
+def _inode_of(path: Path) -> int | None:
     return path.stat().st_ino if path.exists() else None
 
 
-def _create(path: Path) -> None:
+def _create_file(path: Path) -> None:
     with locked(private_folder(path.parent) / "locks" / "ledger"):
         if not path.exists():
-            for suffix in ("-wal", "-shm"):  # those of a removed file would be read as this one's
+            # SQLite would apply a removed ledger's leftover journal to the new file.
+            for suffix in ("-wal", "-shm"):
                 Path(f"{path}{suffix}").unlink(missing_ok=True)
             path.touch(0o600)
 
 
 def _connect(path: Path | None) -> tuple[sqlite3.Connection, bool]:
-    """Also says whether the file was of an earlier version."""
+    """Return a connection to an up-to-date ledger, and whether the file had an earlier version."""
     file = path or ":memory:"
     db = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
     db.execute("PRAGMA synchronous = NORMAL")
@@ -109,16 +120,16 @@ def _connect(path: Path | None) -> tuple[sqlite3.Connection, bool]:
             "ledger-too-new", f"{path} was written by a newer agentkit", "upgrade agentkit"
         )
     if path is None:
-        _bring_up_to_date(db)
+        _create_or_migrate(db)
     elif version < VERSION:
         with locked(path.parent / "locks" / "ledger"):
             if _version(db) == 0:
                 db.execute("PRAGMA journal_mode = WAL")
-            _bring_up_to_date(db)
+            _create_or_migrate(db)
     return db, 0 < version < VERSION
 
 
-def _bring_up_to_date(db: sqlite3.Connection) -> None:
+def _create_or_migrate(db: sqlite3.Connection) -> None:
     """Create the tables or migrate them, in one transaction."""
     db.execute("BEGIN IMMEDIATE")
     with db:

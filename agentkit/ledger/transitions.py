@@ -1,7 +1,17 @@
-"""The only code that changes a task's state, its owner, or the user's orders.
+"""A task's state changes here, and nowhere else. So do its owner and the user's orders.
 
-Each function rereads the record, has `agentkit.core.lifecycle` check the move, and writes the
-record and its event, in one transaction. It returns the record as it is then.
+There is one function for each change. A task that succeeds takes this path:
+
+    create -> waiting -> admit -> running -> check -> checking -> land -> landed
+
+    succeed with nothing to land    finish
+    stop before the end             fail, park, stall, stop
+    continue                        requeue, ask_again, adopt
+    undo, or follow the plan        discard, revert, replan
+
+Every change of state goes through `_move`. In one transaction, it rereads the entry, checks the
+move against the table in `agentkit.core.lifecycle`, and writes the entry and its event. The
+functions return the updated entry. `Ledger.update_entry` refuses to write these fields.
 """
 
 import time
@@ -12,67 +22,76 @@ from msgspec.structs import replace
 
 from agentkit.core import lifecycle
 from agentkit.core.lifecycle import IllegalMove, Move, Order, RunOrders
-from agentkit.core.states import Failure, TaskState
+from agentkit.core.states import TaskState
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Attempt, Dispatch, Entry, Run, Step
 
-_NO_OUTCOME = dict.fromkeys(("reason", "message", "failure", "ended"))
+_CLEAR_OUTCOME = dict.fromkeys(("reason", "message", "failure", "ended"))
+
+
+# Ownership: which run has a task's current record
 
 
 def create(ledger: Ledger, entry: Entry) -> None:
-    """Give a task its record. An earlier one, which must have succeeded, becomes history."""
+    """Add a task's current record. An earlier one must have succeeded, and becomes history."""
     with ledger.transaction():
         earlier = ledger.current(entry.target, entry.scope, entry.task.key)
         if earlier and not earlier.state.succeeded:
             raise IllegalMove(f"{entry.task.id} is owned by {earlier.run}")
         if earlier:
-            _retire(ledger, earlier, moved_to=None)
+            _make_history(ledger, earlier, moved_to=None)
         ledger.insert_entry(entry)
 
 
 def report_done(ledger: Ledger, entry: Entry) -> None:
-    """List a task in a run that found it done. The run does not own it."""
+    """List a task in a run that found it already done. The run does not own the task."""
     ledger.insert_entry(replace(entry, state=TaskState.DONE, is_history=True))
 
 
 def hand_over(ledger: Ledger, earlier: Entry, entry: Entry) -> None:
     """Move a task to another run. The earlier run keeps its record as history."""
     with ledger.transaction():
-        _retire(ledger, earlier, moved_to=entry.run)
+        _make_history(ledger, earlier, moved_to=entry.run)
         ledger.insert_entry(entry)
-        about = {"task": entry.task.id, "dispatch": entry.dispatch, "state": "taken-over"}
-        ledger.note(entry.run, "owner", message=f"it was taken over from {earlier.run}", **about)
+        _note_takeover(ledger, entry, earlier.run)
 
 
 def swap_owner(ledger: Ledger, current: Entry, entry: Entry) -> Entry:
-    """Make a record with work of its own the current one. The other keeps its work too."""
+    """Make `entry` the task's current record in place of `current`. Both keep their work."""
     with ledger.transaction():
-        _retire(ledger, current, moved_to=None)
+        _make_history(ledger, current, moved_to=None)
         entry = replace(ledger.entry(entry.run, entry.task.id), is_history=False)
         ledger.write_entry(entry)
-        about = {"task": entry.task.id, "dispatch": entry.dispatch, "state": "taken-over"}
-        ledger.note(entry.run, "owner", message=f"it was taken over from {current.run}", **about)
+        _note_takeover(ledger, entry, current.run)
     return entry
 
 
 def rename_target(ledger: Ledger, run: Run, target: str) -> None:
-    """Follow `git branch -m`. A record from an earlier branch of that name becomes history."""
+    """Give a run and its tasks the new name of their target branch, after `git branch -m`.
+
+    A record that belongs to an earlier branch with the new name becomes history.
+    """
     with ledger.transaction():
         for entry in ledger.entries(run.id):
             other = ledger.current(target, entry.scope, entry.task.key)
             if other and not entry.is_history:
-                _retire(ledger, other, moved_to=None)
+                _make_history(ledger, other, moved_to=None)
             if entry.target == run.target:
                 ledger.write_entry(replace(entry, target=target))
         branch = target if run.branch == run.target else run.branch
         ledger.update_run(run.id, target=target, branch=branch)
 
 
+# States
+
+
 def admit(ledger: Ledger, entry: Entry, dispatch: Dispatch) -> Entry:
-    """Start a dispatch, or continue it from its step."""
+    """Mark a task running, or checking if its dispatch has only the landing left to do."""
     starts_turn = dispatch.step is not Step.LAND
     # A child or a reviewer counts as started, and is shown, only once its worker is launched.
-    started = entry.started if entry.origin else entry.started or time.time()
+    started = entry.started
+    if not started and not entry.origin:
+        started = time.time()
     return _move(
         ledger,
         entry,
@@ -83,22 +102,24 @@ def admit(ledger: Ledger, entry: Entry, dispatch: Dispatch) -> Entry:
         attempts=dispatch.attempt,
         started=started,
         fresh=False,
-        **_NO_OUTCOME,
+        **_CLEAR_OUTCOME,
     )
 
 
 def check(ledger: Ledger, entry: Entry) -> Entry:
+    """Mark a task checking: its worker has finished, and its work is being checked."""
     return _move(ledger, entry, Move.CHECK, TaskState.CHECKING)
 
 
 def land(ledger: Ledger, entry: Entry, commit: str, message: str | None) -> Entry:
-    changes = {**_ended(None, message), "commit": commit, "branch": None, "failure": None}
+    """Mark a task landed: its commit is on the target branch."""
+    changes = {**_outcome_fields(None, message), "commit": commit, "branch": None, "failure": None}
     return _move(ledger, entry, Move.LAND, TaskState.LANDED, **changes)
 
 
 def finish(ledger: Ledger, entry: Entry, branch: str | None, message: str | None) -> Entry:
-    """End a task that has succeeded and has nothing to land."""
-    changes = {**_ended(None, message), "branch": branch, "failure": None}
+    """Mark a task done: it has succeeded and has nothing to land."""
+    changes = {**_outcome_fields(None, message), "branch": branch, "failure": None}
     return _move(ledger, entry, Move.FINISH, TaskState.DONE, **changes)
 
 
@@ -110,13 +131,16 @@ def park(
     message: str | None,
     branch: str | None,
 ) -> Entry:
-    """Bring an active task to rest. Its dispatch can continue later."""
+    """Move an active task to `state`, such as held or asking. Its dispatch can continue later."""
     with ledger.transaction():
         present = ledger.entry(entry.run, entry.task.id)
         is_cancelled = present.orders.stop_as is TaskState.CANCELLED
         if is_cancelled and state is TaskState.HELD and ledger.red_tests(present):
-            state, reason, message = TaskState.WAITING, None, None  # or they would land unasked
-        return _move(ledger, entry, Move.PARK, state, branch=branch, **_ended(reason, message))
+            # Held tests land once they pass, despite the cancel. `_move` cancels a waiting task.
+            state, reason, message = TaskState.WAITING, None, None
+        return _move(
+            ledger, entry, Move.PARK, state, branch=branch, **_outcome_fields(reason, message)
+        )
 
 
 def fail(
@@ -129,25 +153,28 @@ def fail(
     conflicts: int,
     branch: str | None,
 ) -> Entry:
-    """Record a failed attempt. With `again`, the task goes back in line for another."""
-    failure: Failure | None = None if again else attempt.failure
+    """Record a failed attempt, and mark the task failed. With `again`, it waits for a retry."""
+    if again:
+        state, reason, failure = TaskState.WAITING, "retry", None
+    else:
+        state, reason, failure = TaskState.FAILED, None, attempt.failure
     return _move(
         ledger,
         entry,
         Move.FAIL,
-        TaskState.WAITING if again else TaskState.FAILED,
+        state,
         failure=failure,
         failures=(*entry.failures, attempt),
         spent=spent,
         conflicts=conflicts,
         approved=False,
         branch=branch,
-        **_ended("retry" if again else None, attempt.failure.message),
+        **_outcome_fields(reason, attempt.failure.message),
     )
 
 
 def stall(ledger: Ledger, entry: Entry, state: TaskState, reason: str, message: str) -> Entry:
-    """Record why a task that is in line does not start."""
+    """Record why a task cannot start, and mark it waiting, skipped or held."""
     return _move(ledger, entry, Move.STALL, state, reason=reason, message=message)
 
 
@@ -157,29 +184,30 @@ def stop(ledger: Ledger, entry: Entry) -> Entry:
 
 
 def adopt(ledger: Ledger, entry: Entry) -> Entry:
-    """Have a supervisor take a resting task whose turn was never seen to its end."""
+    """Mark a resting task running, so that a supervisor follows its unfinished turn."""
     return _move(ledger, entry, Move.ADOPT, TaskState.RUNNING)
 
 
 def requeue(ledger: Ledger, entry: Entry, **changes: Any) -> Entry:
-    """Put a resting task back in line."""
-    return _move(ledger, entry, Move.REQUEUE, TaskState.WAITING, **(_NO_OUTCOME | changes))
+    """Mark a resting task waiting, so that it can start again."""
+    return _move(ledger, entry, Move.REQUEUE, TaskState.WAITING, **(_CLEAR_OUTCOME | changes))
 
 
 def ask_again(ledger: Ledger, entry: Entry) -> Entry:
-    """Reopen the questions of a task that was stopped before it had its answers."""
-    changes = {**_NO_OUTCOME, "reason": "question"}
+    """Mark a task asking again, after it was stopped with its questions unanswered."""
+    changes = {**_CLEAR_OUTCOME, "reason": "question"}
     return _move(ledger, entry, Move.REQUEUE, TaskState.ASKING, **changes)
 
 
 def replan(
     ledger: Ledger, entry: Entry, state: TaskState, reason: str | None, message: str | None
 ) -> Entry:
-    """Follow an edit of the plan that takes a task out, or puts it back."""
+    """Change a task's state after an edit of the plan has removed or restored the task."""
     return _move(ledger, entry, Move.REPLAN, state, reason=reason, message=message)
 
 
 def discard(ledger: Ledger, entry: Entry, message: str | None) -> Entry:
+    """Cancel a task whose work the user has discarded. Its next attempt starts without it."""
     with ledger.transaction():
         return _move(
             ledger,
@@ -199,14 +227,17 @@ def discard(ledger: Ledger, entry: Entry, message: str | None) -> Entry:
 def revert(
     ledger: Ledger, entry: Entry, reason: str, message: str, *, is_still_done: bool = False
 ) -> Entry:
-    """Record that a task's commit is undone. An earlier landing may keep the task done."""
+    """Cancel a task whose commit was undone, or mark it done if an earlier landing remains."""
     state = TaskState.DONE if is_still_done else TaskState.CANCELLED
     changes = {"reason": reason, "message": message, "commit": None, "approved": False}
     return _move(ledger, entry, Move.REVERT, state, fresh=True, **changes)
 
 
+# The user's orders
+
+
 def give(ledger: Ledger, entry: Entry, order: Order) -> Entry:
-    """Record an order of the user's about a task."""
+    """Record the user's order about a task. Its state does not change."""
     with ledger.transaction():
         entry = ledger.entry(entry.run, entry.task.id)
         changed = replace(entry, orders=lifecycle.after_order(entry.orders, order))
@@ -216,7 +247,7 @@ def give(ledger: Ledger, entry: Entry, order: Order) -> Entry:
 
 
 def set_despite_tick(ledger: Ledger, entry: Entry, despite_tick: bool) -> Entry:
-    """Record whether the user wants a task though the plan has it ticked."""
+    """Record whether the user wants a task run although it is ticked in the plan."""
     with ledger.transaction():
         entry = ledger.entry(entry.run, entry.task.id)
         entry = replace(entry, orders=replace(entry.orders, despite_tick=despite_tick))
@@ -225,7 +256,7 @@ def set_despite_tick(ledger: Ledger, entry: Entry, despite_tick: bool) -> Entry:
 
 
 def give_run(ledger: Ledger, run_id: str, order: Callable[[RunOrders], RunOrders]) -> Run:
-    """Record an order about a whole run. `order` is one of the methods of `RunOrders`."""
+    """Record the user's order about a whole run. `order` is a method of `RunOrders`."""
     with ledger.transaction():
         run = ledger.run(run_id)
         run = replace(run, orders=order(run.orders))
@@ -233,22 +264,34 @@ def give_run(ledger: Ledger, run_id: str, order: Callable[[RunOrders], RunOrders
     return run
 
 
-def _ended(reason: str | None, message: str | None) -> dict[str, Any]:
+# Shared steps
+
+
+def _outcome_fields(reason: str | None, message: str | None) -> dict[str, Any]:
     return {"reason": reason, "message": message, "action": None, "ended": time.time()}
 
 
-def _retire(ledger: Ledger, entry: Entry, moved_to: str | None) -> None:
+def _note_takeover(ledger: Ledger, entry: Entry, from_run: str) -> None:
+    about = {"task": entry.task.id, "dispatch": entry.dispatch, "state": "taken-over"}
+    ledger.note(entry.run, "owner", message=f"it was taken over from {from_run}", **about)
+
+
+def _make_history(ledger: Ledger, entry: Entry, moved_to: str | None) -> None:
     state = TaskState.INTERRUPTED if entry.state.active else entry.state
     _move(ledger, entry, Move.HAND_OVER, state, is_history=True, moved_to=moved_to)
 
 
 def _move(ledger: Ledger, entry: Entry, move: Move, wanted: TaskState, **changes: Any) -> Entry:
+    """Check a move and write it, along with `changes` to other fields, or raise `IllegalMove`.
+
+    The new state is `wanted`, unless the user has ordered the task to stop.
+    """
     with ledger.transaction():
         before = ledger.entry(entry.run, entry.task.id)
         if before.is_history and not (move is Move.DISCARD and before.has_own_work):
             raise IllegalMove(f"{before.run} no longer owns {before.task.id}")
         state, orders = lifecycle.after_move(move, before.state, wanted, before.orders)
-        if state is not wanted:  # the user stopped it, which is then the only reason
+        if state is not wanted:  # the user stopped the task, which replaces any other reason
             changes |= {"reason": None, "message": "it was stopped, and its work is kept"}
         after = replace(before, state=state, orders=orders, **changes)
         ledger.write_entry(after)
