@@ -1,1 +1,1 @@
-"""One repository: its settings, accounts and ledger, and finding things in them."""
+"""One repository: its settings, accounts and ledger, and look-ups in them. Start at `project`."""

@@ -1,4 +1,8 @@
-"""An account is one home of a provider. Its credentials are probed, never read or copied."""
+"""Find the accounts that workers can use, and the variables that hold their credentials.
+
+An account is one home folder of a provider. agentkit tests whether a login exists there, but never
+reads or copies it.
+"""
 
 import os
 import shutil
@@ -20,40 +24,54 @@ from agentkit.providers.environment import scrubbed
 from agentkit.providers.options import matching
 
 Login = Literal["logged-in", "unknown", "logged-out"]
+_State = Login | Literal["disabled", "cooling-down"]
 
 
 class Account(NamedTuple):
+    """A provider, with the home folder that it is to use."""
+
     provider: Provider
     name: str | None = None
-    """None for the home that the provider finds by itself."""
+    """None for the provider's default home."""
     settings: AccountSettings = AccountSettings()
 
     @property
     def label(self) -> str:
+        """The account's name for users, such as `claude` or `claude:work`."""
         return f"{self.provider.name}:{self.name}" if self.name else self.provider.name
 
     def home(self, env: Mapping[str, str]) -> Path | None:
-        written = self.settings.home
-        if written is None:
+        """Return the home folder that the settings give this account, if they give one."""
+        configured = self.settings.home
+        if configured is None:
             return None
-        return Path(env.get("HOME", "/"), written.removeprefix("~/"))  # an absolute path wins
+        return Path(env.get("HOME", "/"), configured.removeprefix("~/"))  # an absolute path wins
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        """The provider's home variable is all that chooses an account."""
+        """Return `env` with the provider's home variable set, which selects this account."""
         home, variable = self.home(env), self.provider.home_variable
-        return {**env, variable: str(home)} if home and variable else dict(env)
+        if home and variable:
+            return {**env, variable: str(home)}
+        return dict(env)
 
     def login(self, env: Mapping[str, str]) -> Login:
-        """Only a home with nothing in it is surely logged out: a keychain or a key may serve."""
-        own = self.environment(env)
-        if (file := self.provider.login_file(own)) and file.exists():
+        """Return whether the account is logged in, as far as its files and variables show.
+
+        A missing login file proves nothing, because the login may be in a keychain. The account
+        counts as logged out only if its home is empty and no variable holds a key.
+        """
+        account_env = self.environment(env)
+        login_file = self.provider.login_file(account_env)
+        if login_file and login_file.exists():
             return "logged-in"
         home = self.home(env)
-        has_key = any(own[name] for name in self.provider.credentials(own))
-        is_bare = home is not None and not (home.is_dir() and any(home.iterdir()))
-        return "logged-out" if is_bare and not has_key else "unknown"
+        has_key = any(account_env[name] for name in self.provider.credentials(account_env))
+        if has_key or home is None or (home.is_dir() and any(home.iterdir())):
+            return "unknown"
+        return "logged-out"
 
     def require_usable(self, env: Mapping[str, str]) -> None:
+        """Raise `UsageError` if the account is disabled, misconfigured or logged out."""
         key = f"providers.{self.provider.name}.accounts.{self.name}"
         if not self.settings.enabled:
             hint = f"agentkit config set --user {key}.enabled true"
@@ -71,57 +89,73 @@ class Account(NamedTuple):
 
 
 def account_named(settings: Settings, provider: str, name: str | None = None) -> Account:
-    """With no name, the provider's default account."""
+    """Return a provider's account by name. With no name, return its default account."""
     found = provider_named(provider, settings)
-    own = settings.providers.get(provider, ProviderSettings())
-    name = name or own.account
+    configured = settings.providers.get(provider, ProviderSettings())
+    name = name or configured.account
     if name is None:
         return Account(found)
-    if name not in own.accounts:
+    if name not in configured.accounts:
         raise UsageError(
             "unknown-account",
             f"{provider} has no account {name!r}",
-            did_you_mean(name, own.accounts)
+            did_you_mean(name, configured.accounts)
             or f"agentkit config set --user providers.{provider}.accounts.{name}.home DIR",
         )
-    return Account(found, name, own.accounts[name])
+    return Account(found, name, configured.accounts[name])
 
 
 def labelled(settings: Settings, label: str) -> Account:
-    """From `claude` or `claude:work`."""
+    """Return the account for a label such as `claude` or `claude:work`."""
     provider, _, name = label.partition(":")
     return account_named(settings, provider, name or None)
 
 
 def known_accounts(settings: Settings, env: Mapping[str, str]) -> list[Account]:
-    """Those of every provider that is on PATH or in the settings."""
-    on_path = (n for n, p in BUILT_IN.items() if not missing_program(p, env.get("PATH", "")))
+    """Return the accounts of every provider that is on PATH or in the settings."""
+    path = env.get("PATH", "")
+    on_path = [name for name, provider in BUILT_IN.items() if not missing_program(provider, path)]
     found = []
     for name in dict.fromkeys((*on_path, *settings.providers)):
-        provider, own = provider_named(name, settings), settings.providers.get(name)
-        found += [] if own and own.account else [Account(provider)]
-        found += [Account(provider, *named) for named in (own.accounts.items() if own else ())]
+        provider = provider_named(name, settings)
+        configured = settings.providers.get(name, ProviderSettings())
+        if not configured.account:
+            found.append(Account(provider))
+        for account_name, account_settings in configured.accounts.items():
+            found.append(Account(provider, account_name, account_settings))
     return found
 
 
 def credential_names(settings: Settings, env: Mapping[str, str]) -> set[str]:
-    """The variables with any account's keys. A home's settings can give those any name."""
-    every = (*map(Account, BUILT_IN.values()), *known_accounts(settings, env))
-    return {name for a in every for name in a.provider.credentials(a.environment(env))}
+    """Return the names of the variables that hold any account's keys.
+
+    Every account is asked, because the settings in a provider's home can name any variable.
+    """
+    names: set[str] = set()
+    for account in (*map(Account, BUILT_IN.values()), *known_accounts(settings, env)):
+        names.update(account.provider.credentials(account.environment(env)))
+    return names
 
 
 def without_credentials(
     env: Mapping[str, str], provider: Provider | None, names: set[str], passed: Sequence[str]
 ) -> dict[str, str]:
-    """A worker keeps its provider's own. Checks, hooks and `setup` have no provider."""
+    """Return `env` without secrets, and without the credential variables in `names`.
+
+    A worker keeps its own provider's credentials and those that match `passed`. For checks, hooks
+    and `setup`, `provider` is None, and they keep no credential.
+    """
     kept = scrubbed(env, provider, passed)
-    for name in names - (provider.credentials(env) if provider else set()):
+    if provider:
+        names = names - provider.credentials(env)
+    for name in names:
         if provider is None or not matching({name: ""}, passed):
             kept.pop(name, None)
     return kept
 
 
 def credential_values(settings: Settings, env: Mapping[str, str]) -> set[str]:
+    """Return the secrets in the credential variables, including the values of HTTP headers."""
     values = [env[name] for name in credential_names(settings, env)]
     headers = [line.partition(": ")[2] for value in values for line in value.splitlines()]
     named = {f"SECRET_{number}": value for number, value in enumerate((*values, *headers))}
@@ -129,22 +163,31 @@ def credential_values(settings: Settings, env: Mapping[str, str]) -> set[str]:
 
 
 def worker_masker(project: Project, settings: Settings) -> Masker:
-    """The project's masker, which also knows every key that a worker is given."""
+    """Return the project's masker, extended with every key that a worker is given."""
     return project.masker(settings, credential_values(settings, project.env))
 
 
 def missing_program(provider: Provider, path: str) -> str | None:
-    """A relative program is the worktree's own, and cannot be looked for yet."""
+    """Return a message if the provider's program cannot be found, and None otherwise.
+
+    A relative path names a program in the worktree, which does not exist yet, so it counts as
+    found.
+    """
     program = provider.program
-    if ("/" in program and not os.path.isabs(program)) or shutil.which(program, path=path):
+    is_path = "/" in program
+    if (is_path and not os.path.isabs(program)) or shutil.which(program, path=path):
         return None
-    return f"{program} was not found" + ("" if "/" in program else f" on PATH ({path})")
+    if is_path:
+        return f"{program} was not found"
+    return f"{program} was not found on PATH ({path})"
 
 
 class AccountStatus(Struct, frozen=True, kw_only=True):
+    """One account, as `agentkit accounts` lists it."""
+
     provider: str
     account: str | None
-    state: Login | Literal["disabled", "cooling-down"]
+    state: _State
     enabled: bool
     login: Login
     cooling_until: float | None
@@ -153,25 +196,27 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
 
 
 def accounts(project: Project) -> list[AccountStatus]:
-    found = []
-    for account in known_accounts(project.settings, project.env):
-        until = project.ledger.cooldown(account.label).until
-        login, home, enabled = (
-            account.login(project.env),
-            account.home(project.env),
-            account.settings.enabled,
-        )
-        is_cooling = until > time.time()
-        found.append(
-            AccountStatus(
-                provider=account.provider.name,
-                account=account.name,
-                state="disabled" if not enabled else "cooling-down" if is_cooling else login,
-                enabled=enabled,
-                login=login,
-                cooling_until=until if is_cooling else None,
-                home=str(home) if home else None,
-                jobs=account.settings.jobs,
-            )
-        )
-    return found
+    """Return the status of every known account."""
+    known = known_accounts(project.settings, project.env)
+    return [_status_of(project, account) for account in known]
+
+
+def _status_of(project: Project, account: Account) -> AccountStatus:
+    login, home = account.login(project.env), account.home(project.env)
+    until = project.ledger.cooldown(account.label).until
+    is_cooling = until > time.time()
+    state: _State = login
+    if not account.settings.enabled:
+        state = "disabled"
+    elif is_cooling:
+        state = "cooling-down"
+    return AccountStatus(
+        provider=account.provider.name,
+        account=account.name,
+        state=state,
+        enabled=account.settings.enabled,
+        login=login,
+        cooling_until=until if is_cooling else None,
+        home=str(home) if home else None,
+        jobs=account.settings.jobs,
+    )

@@ -1,4 +1,4 @@
-"""Who is calling. A worker hands out work only through its grant."""
+"""Refuse commands that a worker calls. A worker may delegate only with `agentkit spawn`."""
 
 from pathlib import Path
 
@@ -9,10 +9,15 @@ from agentkit.procs.records import MARKER
 
 
 def refuse_worker(project: Project, what: str) -> None:
-    """Only this repository's workers count, so a project's tests may use agentkit elsewhere."""
+    """Raise if this process belongs to a worker. `what` completes "a worker may not …".
+
+    Only this repository's workers count, so a project's tests can use agentkit in other
+    repositories.
+    """
     dispatches = project.repo.state / "dispatches"
-    own = project.env.get("AGENTKIT_DISPATCH")
-    is_worker = bool(own and project.ledger.dispatch_if_known(own)) or any(
+    dispatch_id = project.env.get("AGENTKIT_DISPATCH")
+    has_worker_env = dispatch_id and project.ledger.dispatch_if_known(dispatch_id)
+    is_worker = has_worker_env or any(
         Path(watch).is_relative_to(dispatches) for watch in ancestry.inherited(MARKER)
     )
     if is_worker:

@@ -1,4 +1,4 @@
-"""Fill in the checks, the setup and the `.env` files that no settings file sets."""
+"""Detect the checks, the setup and the `.env` files that no settings file sets."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ from agentkit.settings.project_files import ProjectFiles, Toolchain
 
 
 class CommittedFiles(ProjectFiles):
-    """The files that a worktree of this commit has."""
+    """The files of a commit, read from git without a worktree."""
 
     def __init__(self, objects: Objects, commit: str) -> None:
         self._objects = objects
@@ -30,7 +30,9 @@ class CommittedFiles(ProjectFiles):
     def read(self, path: str) -> bytes:
         folder, _, name = path.rpartition("/")
         _, blob = self._listing(folder)[os.fsencode(name)]
-        return self._objects.read(blob.hex()) if self._objects.resolve(blob.hex()) else b""
+        if not self._objects.resolve(blob.hex()):
+            return b""
+        return self._objects.read(blob.hex())
 
     def _listing(self, folder: str) -> Listing:
         listing = self._objects.listing(self._tree)
@@ -41,7 +43,7 @@ class CommittedFiles(ProjectFiles):
 
 
 def in_force(project: Project) -> Loaded:
-    """The settings that a plain `agentkit run` would use now."""
+    """Return the settings that a plain `agentkit run` would use now."""
     return with_detected(project, project.repo.commit("HEAD"))
 
 
@@ -53,42 +55,52 @@ def with_detected(
     has_own_checks: bool = False,
     is_remote: bool = False,
 ) -> Loaded:
-    """The settings for a run that starts at `commit`. What was detected is added as warnings.
+    """Return the settings for a run that starts at `commit`, with warnings about what was detected.
 
-    `has_own_checks` is for `--check`, and `is_remote` for a run whose programs are on other hosts.
+    `has_own_checks` means that the run was given `--check`. `is_remote` means that its programs run
+    on other hosts, so this machine need not have them.
     """
     loaded = project.loaded
     if mode is not Mode.DIRECT and loaded.sources["worktree.copy"] == DEFAULT:
         loaded = _with_env_files(loaded, for_development(project.env_files))
-    needs_no_setup = mode is Mode.DIRECT if has_own_checks else mode is Mode.REVIEW
-    if commit is None or loaded.sources["run.checks"] != DEFAULT or needs_no_setup:
+    # With `--check`, only the setup is left to detect, and direct mode runs none.
+    mode_without_detection = Mode.DIRECT if has_own_checks else Mode.REVIEW
+    if commit is None or loaded.sources["run.checks"] != DEFAULT or mode is mode_without_detection:
         return loaded
 
-    chains = []
+    usable = []
     for chain in toolchains(CommittedFiles(project.repo.objects, commit), _search_path(project)):
-        chain = _for_own_setup(chain) if _has_own_setup(loaded, mode) else chain
-        obstacle = None if is_remote else _obstacle(project, chain, mode)
+        if _has_own_setup(loaded, mode):
+            chain = _without_setup(chain)
+        obstacle = None if is_remote else _why_check_cannot_pass(project, chain, mode)
         if obstacle is None:
-            chains.append(chain)
+            usable.append(chain)
         elif chain.check and not has_own_checks:
-            loaded = _noted(loaded, f"the detected check `{chain.check}` is not run: {obstacle}")
-    found = combined(chains)
+            warning = f"the detected check `{chain.check}` is not run: {obstacle}"
+            loaded = _with_warning(loaded, warning)
+    return _with_toolchains(loaded, usable, mode, has_own_checks=has_own_checks)
 
+
+def _with_toolchains(
+    loaded: Loaded, chains: list[Toolchain], mode: Mode, *, has_own_checks: bool
+) -> Loaded:
+    """Add the checks and the setup of these toolchains, and a warning that lists them."""
+    found = combined(chains)
     used = []
     if found.checks and not has_own_checks:
-        loaded = _filled(loaded, "run", checks=found.checks)
+        loaded = _with_defaults(loaded, "run", checks=found.checks)
         used += [f"check `{check}`" for check in found.checks]
     if mode is not Mode.DIRECT:
-        loaded = _filled(
+        loaded = _with_defaults(
             loaded, "worktree", setup=found.setup, keep=found.keep, setup_inputs=found.setup_inputs
         )
-        used += [f"setup `{found.setup}`"] if found.setup else []
+        if found.setup:
+            used.append(f"setup `{found.setup}`")
     if not used:
         return loaded
     advice = "`agentkit init` saves this; `checks = []` under [run] turns it off"
-    return _noted(
-        loaded, f"run.checks is not set; using the detected {' and '.join(used)}. {advice}"
-    )
+    warning = f"run.checks is not set; using the detected {' and '.join(used)}. {advice}"
+    return _with_warning(loaded, warning)
 
 
 def _search_path(project: Project) -> str:
@@ -99,16 +111,20 @@ def _has_own_setup(loaded: Loaded, mode: Mode) -> bool:
     return loaded.sources["worktree.setup"] != DEFAULT and mode is not Mode.DIRECT
 
 
-def _for_own_setup(chain: Toolchain) -> Toolchain:
-    """Only the user knows what their setup leaves behind and depends on."""
+def _without_setup(chain: Toolchain) -> Toolchain:
+    """Return only the toolchain's check, for a user who has configured their own setup.
+
+    `keep` and `setup_inputs` are dropped too: only the user knows what their setup writes and
+    reads.
+    """
     if chain.setup is None:
         return chain
     check = chain.check_after_other_setup or chain.check
     return Toolchain(check, program="sh")
 
 
-def _obstacle(project: Project, chain: Toolchain, mode: Mode) -> str | None:
-    """Why this toolchain's check could not pass, whatever a worker did."""
+def _why_check_cannot_pass(project: Project, chain: Toolchain, mode: Mode) -> str | None:
+    """Return why this toolchain's check would fail whatever a worker did, or None."""
     if not shutil.which(chain.program, path=_search_path(project)):
         return f"{chain.program} is not on PATH"
     is_missing = chain.installed and not (project.repo.checkout / chain.installed).exists()
@@ -122,11 +138,11 @@ def _with_env_files(loaded: Loaded, paths: tuple[str, ...]) -> Loaded:
         return loaded
     advice = "`copy = []` under [worktree] turns this off"
     note = f"worktree.copy is not set; each worktree gets a copy of {listed(paths)}. {advice}"
-    return _noted(_filled(loaded, "worktree", copy=paths), note)
+    return _with_warning(_with_defaults(loaded, "worktree", copy=paths), note)
 
 
-def _filled(loaded: Loaded, section: str, **values: Any) -> Loaded:
-    """With those of the values that are not empty and that no settings file sets."""
+def _with_defaults(loaded: Loaded, section: str, **values: Any) -> Loaded:
+    """Set these keys of a section, except those that are empty or that a settings file sets."""
     new = {
         key: value
         for key, value in values.items()
@@ -139,5 +155,5 @@ def _filled(loaded: Loaded, section: str, **values: Any) -> Loaded:
     )
 
 
-def _noted(loaded: Loaded, note: str) -> Loaded:
+def _with_warning(loaded: Loaded, note: str) -> Loaded:
     return loaded._replace(warnings=(*loaded.warnings, note))

@@ -16,33 +16,38 @@ _REVERTS = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
 
 
 class Gone(NamedTuple):
+    """Why a landed task's commit does not count any more."""
+
     reason: str
-    """dropped or reverted."""
+    """Either `dropped` or `reverted`."""
     message: str
 
 
 def gone_from_target(repo: Repository, run: Run, entries: Iterable[Entry]) -> dict[str, Gone]:
-    """By task id. A rebased or squashed commit is known by its envelope or trailer.
+    """Return the landed tasks whose commit was reverted or dropped from the target, by task id.
 
-    A target that was deleted has usually been merged, so its tasks count as landed.
+    A rebased or squashed commit is recognised by its envelope or its trailer. If the target was
+    deleted, it has usually been merged, so its tasks still count as landed.
     """
     landed = [entry for entry in entries if entry.state is TaskState.LANDED]
-    tip = repo.tip(run.target) if landed else None
+    if not landed:
+        return {}
+    tip = repo.tip(run.target)
     if tip is None:
         return {}
-    folder = repo.objects.resolve(f"{tip}:{layout.ENVELOPES}")
-    results = set(_RESULT.findall(repo.objects.read(folder))) if folder else set()
-    missing = [entry for entry in landed if str(entry.dispatch).encode() not in results]
+    with_result = _dispatches_with_result(repo, tip)
+    missing = [entry for entry in landed if str(entry.dispatch).encode() not in with_result]
     if not missing:
         return {}
     log = repo.git("log", "--ignore-missing", "--format=%x00%H %b", tip, f"^{run.base}", "--").text
     reverted = set(_REVERTS.findall(log))
-    commits: dict[str | None, str] = {}  # by dispatch
-    for commit, _, body in (text.partition(" ") for text in log.split("\0")):
-        commits |= dict.fromkeys(_TRAILER.findall(body), commit)
+    commit_of_dispatch: dict[str | None, str] = {}
+    for logged in log.split("\0"):
+        commit, _, body = logged.partition(" ")
+        commit_of_dispatch |= dict.fromkeys(_TRAILER.findall(body), commit)
     gone = {}
     for entry in missing:
-        rewritten = commits.get(entry.dispatch)
+        rewritten = commit_of_dispatch.get(entry.dispatch)
         commit = rewritten or entry.commit or ""
         short = commit[:12]
         if commit in reverted:
@@ -52,3 +57,11 @@ def gone_from_target(repo: Repository, run: Run, entries: Iterable[Entry]) -> di
             message = f"its commit {short} is no longer on {run.target}; {restore}"
             gone[entry.task.id] = Gone("dropped", message)
     return gone
+
+
+def _dispatches_with_result(repo: Repository, commit: str) -> set[bytes]:
+    """Return the ids of the dispatches whose result envelope is in a commit."""
+    folder = repo.objects.resolve(f"{commit}:{layout.ENVELOPES}")
+    if not folder:
+        return set()
+    return set(_RESULT.findall(repo.objects.read(folder)))

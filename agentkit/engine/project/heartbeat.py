@@ -1,4 +1,4 @@
-"""A supervisor's sign of life. It has a thread of its own, so no slow step can delay it."""
+"""Tell a busy supervisor from a stuck one, by a file that it touches every few seconds."""
 
 import threading
 import time
@@ -6,17 +6,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-_EVERY = 2.0
-_STUCK_AFTER = 10.0
+_INTERVAL_SECONDS = 2.0
+_STUCK_AFTER_SECONDS = 10.0
 
 Health = Literal["busy", "stuck", "dead"]
 
 
 def start(run_folder: Path) -> None:
+    """Start the heartbeat. It has its own thread, so that no slow step can delay it."""
+
     def beat() -> None:
         while True:
-            time.sleep(_EVERY)
-            with suppress(OSError):  # a missed beat is the report
+            time.sleep(_INTERVAL_SECONDS)
+            with suppress(OSError):  # `health` reports the missed beat
                 mark(run_folder)
 
     mark(run_folder)
@@ -24,15 +26,20 @@ def start(run_folder: Path) -> None:
 
 
 def mark(run_folder: Path) -> None:
+    """Record one heartbeat."""
     (run_folder / "heartbeat").touch(0o600)
 
 
 def health(run_folder: Path, is_alive: bool) -> Health:
-    """Stuck is alive, yet silent: stopped by a signal, say, or starved of memory."""
+    """Return the supervisor's health.
+
+    It is stuck if it is alive but has no recent heartbeat, as when a signal has stopped it or
+    memory has run out.
+    """
     if not is_alive:
         return "dead"
     try:
         age = time.time() - (run_folder / "heartbeat").stat().st_mtime
     except FileNotFoundError:
         return "stuck"
-    return "stuck" if age > _STUCK_AFTER else "busy"
+    return "stuck" if age > _STUCK_AFTER_SECONDS else "busy"

@@ -1,4 +1,4 @@
-"""Reading a kind: a Markdown file of guidance, with its defaults in TOML between `+++` lines."""
+"""Read kinds. A kind is a Markdown file of guidance, with TOML defaults between `+++` lines."""
 
 import re
 import tomllib
@@ -16,12 +16,14 @@ from agentkit.core.units import seconds
 from agentkit.engine.project.project import Project
 from agentkit.files import shipped
 
-_OWN = f"{layout.TEMPLATES}/kinds"
+_PROJECT_KINDS = f"{layout.TEMPLATES}/kinds"
 _FENCE = re.compile(r"(?m)^\+\+\+[ \t]*$")
-_LARGEST = 256 * 1024
+_MAX_BYTES = 256 * 1024
 
 
-class _Defaults(Struct, forbid_unknown_fields=True):
+class _FrontMatter(Struct, forbid_unknown_fields=True):
+    """The keys that a kind's file may set."""
+
     mode: Mode = Mode.WORKTREE
     interactive: bool = False
     land: bool = True
@@ -33,36 +35,45 @@ class _Defaults(Struct, forbid_unknown_fields=True):
 
 
 def kind_names(project: Project) -> list[str]:
-    return list(_files(project.repo.checkout))
+    """Return the names of the built-in kinds and of the repository's own, sorted."""
+    return list(_kind_files(project.repo.checkout))
 
 
-def _files(checkout: Path) -> dict[str, Path]:
-    """By name. A repository's own replaces a built-in one."""
-    files = (*(shipped("templates") / "kinds").glob("*.md"), *(checkout / _OWN).glob("*.md"))
+def _kind_files(checkout: Path) -> dict[str, Path]:
+    """Return each kind's file by name. A repository's kind replaces the built-in of that name."""
+    files = (
+        *(shipped("templates") / "kinds").glob("*.md"),
+        *(checkout / _PROJECT_KINDS).glob("*.md"),
+    )
     return dict(sorted({file.stem: file for file in files if file.is_file()}.items()))
 
 
 def kind_named(checkout: Path, name: str) -> Kind:
-    files = _files(checkout)
+    """Read a kind. Raise `UsageError` if it is unknown or its file is invalid."""
+    files = _kind_files(checkout)
     if name not in files:
-        hint = did_you_mean(name, files) or f"use one of {', '.join(files)}, or add one in {_OWN}/"
+        choices = f"use one of {', '.join(files)}, or add one in {_PROJECT_KINDS}/"
+        hint = did_you_mean(name, files) or choices
         raise UsageError("unknown-kind", f"there is no kind {name!r}", hint)
     try:
-        head, guidance = _parts(files[name])
-        defaults = msgspec.convert(tomllib.loads(head), _Defaults)
+        front_matter, guidance = _read_parts(files[name])
+        defaults = msgspec.convert(tomllib.loads(front_matter), _FrontMatter)
         timeout = None if defaults.timeout is None else seconds(defaults.timeout, "timeout")
     except (ValueError, RecursionError, msgspec.ValidationError, UsageError) as error:
-        hint = (
-            f"its first lines, between two `+++`, may set {', '.join(_Defaults.__struct_fields__)}"
-        )
-        raise UsageError("invalid-kind", f"{_OWN}/{name}.md: {error}", hint) from None
-    own = {"name": name, "guidance": guidance.strip(), "timeout": timeout}
-    return msgspec.convert(msgspec.structs.asdict(defaults) | own, Kind)
+        keys = ", ".join(_FrontMatter.__struct_fields__)
+        hint = f"its first lines, between two `+++`, may set {keys}"
+        raise UsageError("invalid-kind", f"{_PROJECT_KINDS}/{name}.md: {error}", hint) from None
+    fields = msgspec.structs.asdict(defaults)
+    fields |= {"name": name, "guidance": guidance.strip(), "timeout": timeout}
+    return msgspec.convert(fields, Kind)
 
 
-def _parts(file: Path) -> tuple[str, str]:
-    """The defaults keep their place in the file, so that an error names the right line."""
-    if file.stat().st_size > _LARGEST:
+def _read_parts(file: Path) -> tuple[str, str]:
+    """Return a kind's front matter and its guidance.
+
+    The front matter keeps the blank lines before it, so that a TOML error names the right line.
+    """
+    if file.stat().st_size > _MAX_BYTES:
         raise ValueError("it is over 256 KB")
     try:
         text = file.read_text(encoding="utf-8-sig")

@@ -1,4 +1,7 @@
-"""Which tasks a commit shows to have landed. Git is the record; a memo saves rereading it."""
+"""Find the tasks that have landed in a commit, by reading its result envelopes.
+
+Git is the record. A cache file avoids parsing the same envelopes again.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,37 +16,37 @@ from agentkit.files import write_atomically
 from agentkit.git import trees
 from agentkit.git.repository import Repository
 
-_WORTH_REMEMBERING = 200
+_MIN_RESULTS_TO_CACHE = 200
 
 
-class _Memo(msgspec.Struct, frozen=True):
-    """All of it is keyed by git's ids, so it can be incomplete but never out of date."""
+class _Cache(msgspec.Struct, frozen=True):
+    """Parsed result envelopes. The keys are git ids, so it can be incomplete but never stale."""
 
     version: str = __version__
     tree: str | None = None
-    """Of the envelopes' folder."""
+    """The id of the envelopes' folder."""
     results: dict[str, LandedTask | None] = {}
-    """What each result in that tree says, by the id of its blob."""
+    """The task of each result in that folder, by blob id. None for an invalid result."""
 
 
 @in_bulk()
 def landed_tasks(repo: Repository, tip: str, *, remember: bool = False) -> list[LandedTask]:
-    """Every task whose result envelope is in this commit. Only `remember` writes anything."""
+    """Return every task whose result envelope is in `tip`. `remember` updates the cache file."""
     tree = repo.objects.resolve(f"{tip}:{layout.ENVELOPES}")
     if tree is None:
         return []
     file = repo.state / "landed.json"
-    memo = _recalled(file)
-    if memo.tree != tree:
-        memo = _Memo(tree=tree, results=_results(repo, tip, memo.results))
-        if remember and len(memo.results) >= _WORTH_REMEMBERING:
-            with suppress(OSError, UnicodeEncodeError):  # as where agentkit has never run
-                write_atomically(file, msgspec.json.encode(memo))
-    return list(filter(None, memo.results.values()))
+    cache = _load_cache(file)
+    if cache.tree != tree:
+        cache = _Cache(tree=tree, results=_read_results(repo, tip, cache.results))
+        if remember and len(cache.results) >= _MIN_RESULTS_TO_CACHE:
+            with suppress(OSError, UnicodeEncodeError):  # the state folder may not exist yet
+                write_atomically(file, msgspec.json.encode(cache))
+    return list(filter(None, cache.results.values()))
 
 
 def landed_since(repo: Repository, base: str, tip: str) -> list[LandedTask]:
-    """Every task whose result envelope is in `tip` and not in `base`."""
+    """Return every task whose result envelope is in `tip` and not in `base`."""
     folders = (repo.objects.resolve(f"{commit}:{layout.ENVELOPES}") for commit in (base, tip))
     old, new = map(repo.objects.listing, folders)
     names = (name for name in new.keys() - old.keys() if name.endswith(b".result.json"))
@@ -55,9 +58,10 @@ def result_path(landed: LandedTask) -> str:
     return f"{layout.ENVELOPES}/{landed.dispatch}.result.json"
 
 
-def _results(
+def _read_results(
     repo: Repository, tip: str, known: dict[str, LandedTask | None]
 ) -> dict[str, LandedTask | None]:
+    """Return the results in `tip` by blob id. Only those that are not in `known` are parsed."""
     files = trees.entries(repo, tip, layout.ENVELOPES)
     blobs = [entry.id for path, entry in files.items() if path.endswith(".result.json")]
     new = [blob for blob in blobs if blob not in known]
@@ -65,9 +69,9 @@ def _results(
     return {blob: known[blob] for blob in blobs}
 
 
-def _recalled(file: Path) -> _Memo:
+def _load_cache(file: Path) -> _Cache:
     with suppress(OSError, ValueError, RecursionError, msgspec.MsgspecError):
-        memo = msgspec.json.decode(file.read_bytes(), type=_Memo)
-        if memo.version == __version__:
-            return memo
-    return _Memo()
+        cache = msgspec.json.decode(file.read_bytes(), type=_Cache)
+        if cache.version == __version__:
+            return cache
+    return _Cache()

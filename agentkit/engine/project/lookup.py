@@ -1,4 +1,4 @@
-"""Finding what the user means by a name: a task, a dispatch or a run."""
+"""Resolve a name that the user typed to a task, a dispatch or a run."""
 
 import shlex
 from collections.abc import Callable
@@ -13,20 +13,23 @@ from agentkit.ledger.ledger import DamagedRecord, Ledger
 from agentkit.ledger.records import Dispatch, Entry, Run
 
 _SHORTEST_BARE_ID = 4
-_RUNS_SEARCHED_FOR_A_NEAR_MISS = 5
+_RUNS_SEARCHED_FOR_HINT = 5
 
 
 class Found(NamedTuple):
+    """A task that a name refers to."""
+
     run: Run
     entry: Entry
     dispatch: Dispatch | None
-    """The one that was named, or else the task's latest."""
+    """The dispatch that was named, or else the task's latest."""
 
 
 def find_run(project: Project, name: str | None) -> Run:
-    """With no name, the latest. A task or a dispatch stands for its run."""
+    """Return the named run, the run of the named task or dispatch, or with no name the latest."""
     if name is None:
-        if latest := project.ledger.runs(most=1):
+        latest = project.ledger.runs(most=1)
+        if latest:
             return latest[0]
         raise AgentkitError("no-run", "nothing has run here yet", "start with `agentkit run --all`")
     found = find(project, name)
@@ -34,27 +37,29 @@ def find_run(project: Project, name: str | None) -> Run:
 
 
 def find_task(project: Project, name: str) -> Found:
+    """Return the named task or dispatch. A run's id is accepted if the run has exactly one task."""
     ledger = project.ledger
     found = find(project, name)
     if isinstance(found, Found):
         return found
     entries = ledger.entries(found.id)
     if len(entries) == 1:
-        return _found(ledger, entries[0])
+        return _with_latest_dispatch(ledger, entries[0])
     ids = listed([entry.task.id for entry in entries])
     raise UsageError("usage", f"{name} is a run, not a task", f"name one of its tasks: {ids}")
 
 
 def find(project: Project, name: str) -> Run | Found:
+    """Return what a name refers to: a task's id, or else the start of a run's or dispatch's id."""
     ledger = project.ledger
-    if entry := Names(project).entry(name):
-        return _found(ledger, entry)
-    folded = name.lower()
-    is_bare = folded[1:2] != "-" and len(folded) >= _SHORTEST_BARE_ID
-    prefixes = [f"d-{folded}", f"r-{folded}"] if is_bare else [folded] if folded[1:2] == "-" else []
+    entry = Names(project).entry(name)
+    if entry:
+        return _with_latest_dispatch(ledger, entry)
+    prefixes = _id_prefixes(name)
     runs = [run for prefix in prefixes for run in ledger.runs(prefix)]
     dispatches = [dispatch for prefix in prefixes for dispatch in ledger.dispatches(prefix)]
-    dispatches = [d for d in dispatches if d.id.count(".") == name.count(".")]  # no children
+    # A child's id is its parent's with a suffix after a dot, so the parent's id would match it too.
+    dispatches = [dispatch for dispatch in dispatches if dispatch.id.count(".") == name.count(".")]
     ids = [run.id for run in runs] + [dispatch.id for dispatch in dispatches]
     if len(ids) > 1:
         raise UsageError("ambiguous-id", f"{name} could be {listed(ids)}", "give more of the id")
@@ -66,7 +71,7 @@ def find(project: Project, name: str) -> Run | Found:
     for damaged in ledger.damaged:
         if damaged.startswith(tuple(prefixes)):
             raise DamagedRecord(damaged)
-    recent = ledger.runs(most=_RUNS_SEARCHED_FOR_A_NEAR_MISS)
+    recent = ledger.runs(most=_RUNS_SEARCHED_FOR_HINT)
     known = [entry.task.id for run in recent for entry in ledger.entries(run.id)]
     hint = did_you_mean(name, [*known, *(run.id for run in recent)])
     raise UsageError(
@@ -76,15 +81,26 @@ def find(project: Project, name: str) -> Run | Found:
     )
 
 
+def _id_prefixes(name: str) -> list[str]:
+    """Return the id prefixes that a name can mean. The user may leave out `d-` or `r-`."""
+    name = name.lower()
+    if name[1:2] == "-":
+        return [name]
+    if len(name) >= _SHORTEST_BARE_ID:
+        return [f"d-{name}", f"r-{name}"]
+    return []
+
+
 def require_own(entry: Entry) -> None:
-    """For what cannot be done to a child or a reviewer."""
-    if origin := entry.origin:
-        message = f"{entry.task.id} works for {origin.dispatch}, and is no task of its own"
-        raise AgentkitError("nested-task", message, f"name {origin.dispatch} instead")
+    """Raise if the entry is a child or a reviewer, and not a top-level task."""
+    if entry.origin:
+        parent = entry.origin.dispatch
+        message = f"{entry.task.id} works for {parent}, and is no task of its own"
+        raise AgentkitError("nested-task", message, f"name {parent} instead")
 
 
 class Names:
-    """What the names of tasks mean just now. It reads the branch and each run at most once."""
+    """Translates between task names and entries. It reads the branch and each run only once."""
 
     def __init__(self, project: Project) -> None:
         self._ledger = project.ledger
@@ -92,37 +108,52 @@ class Names:
         self._run = cache(self._ledger.run_if_known)
 
     def of(self, entry: Entry) -> str:
-        """The shortest name that means this very record, quoted for a shell."""
-        bare = entry.task.id
-        meant = self.entry(bare)
-        return shlex.quote(bare if meant and meant.run == entry.run else f"{entry.run}:{bare}")
+        """Return the shortest name that resolves to exactly this entry, quoted for a shell."""
+        resolved = self.entry(entry.task.id)
+        if resolved and resolved.run == entry.run:
+            return shlex.quote(entry.task.id)
+        return shlex.quote(f"{entry.run}:{entry.task.id}")
 
     def entry(self, name: str) -> Entry | None:
-        """The latest, skipping runs that only found the task done. Open work outranks a review."""
+        """Return the entry that `TASK`, `RUN:TASK` or `SLUG:TASK` refers to, if any."""
         entries = self._ledger.entries_named(name)
         if not entries and ":" in name:
             prefix, _, task_id = name.rpartition(":")
-            slug, named = prefix.casefold(), self._ledger.entries_named(task_id)
-            for entry in named:
-                if slug in (entry.run, self._of_run(entry, lambda run: run.request.parent)):
+            prefix = prefix.casefold()
+            for entry in self._ledger.entries_named(task_id):
+                if prefix in (entry.run, self._run_field(entry, lambda run: run.request.parent)):
                     return entry
-            entries = [e for e in named if self._of_run(e, lambda run: run.slug.casefold()) == slug]
-        entries = self._of_this_branch(entries)
-        if len(entries) < 2:
-            return next(iter(entries), None)
+                if prefix == self._run_field(entry, lambda run: run.slug.casefold()):
+                    entries.append(entry)
+        return self._choose(self._prefer_this_branch(entries))
+
+    def _choose(self, entries: list[Entry]) -> Entry | None:
+        """Choose among the entries of one name, which are sorted newest first.
+
+        The newest entry decides the plan, and that plan's current record is preferred to history.
+        A task's unfinished work is preferred to a finished review of the task.
+        """
+        if not entries:
+            return None
         latest = entries[0]
-        plan = self._of_run(latest, lambda run: run.plan)
-        if latest.state.succeeded and latest.scope != (plan or ""):  # a review
+        if len(entries) == 1:
+            return latest
+        plan = self._run_field(latest, lambda run: run.plan)
+        is_review = latest.scope != (plan or "")
+        if is_review and latest.state.succeeded:
             work = self._ledger.current(latest.target, plan or "", latest.task.key)
             if work and not work.state.succeeded and work.reason not in GIVEN_UP:
                 return work
-        current = (entry for entry in entries if not entry.is_history)
-        return next((e for e in current if self._of_run(e, lambda run: run.plan) == plan), latest)
+        for entry in entries:
+            if not entry.is_history and self._run_field(entry, lambda run: run.plan) == plan:
+                return entry
+        return latest
 
-    def _of_this_branch(self, entries: list[Entry]) -> list[Entry]:
-        """The tasks that land on the checkout's branch or were started from it, or else all.
+    def _prefer_this_branch(self, entries: list[Entry]) -> list[Entry]:
+        """Keep the entries that land on the checkout's branch or were started from it, if any do.
 
-        A task counts as started here even after a run on another branch has taken it over.
+        Entries that were taken over are dropped. Their task still counts as started from this
+        branch, even if a run on another branch took it over.
         """
         present = [entry for entry in entries if not entry.moved_to]
         if len({entry.target for entry in present}) < 2:
@@ -131,15 +162,15 @@ class Names:
         here = {
             (entry.target, entry.scope)
             for entry in entries
-            if branch in (entry.target, self._of_run(entry, lambda run: run.branch))
+            if branch in (entry.target, self._run_field(entry, lambda run: run.branch))
         }
         return [entry for entry in present if (entry.target, entry.scope) in here] or present
 
-    def _of_run(self, entry: Entry, field: Callable[[Run], str | None]) -> str | None:
-        """None also where the run's record is damaged."""
+    def _run_field(self, entry: Entry, field: Callable[[Run], str | None]) -> str | None:
+        """Return a field of the entry's run, or None if the run's record is damaged."""
         run = self._run(entry.run)
         return field(run) if run else None
 
 
-def _found(ledger: Ledger, entry: Entry) -> Found:
+def _with_latest_dispatch(ledger: Ledger, entry: Entry) -> Found:
     return Found(ledger.run(entry.run), entry, ledger.last_dispatch(entry))

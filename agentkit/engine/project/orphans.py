@@ -1,4 +1,4 @@
-"""Slots that no dispatch will come back to: the ledger was lost, or it was superseded."""
+"""Free orphaned slots: those whose dispatch was superseded, or was lost with the ledger."""
 
 from agentkit.engine.project import steering
 from agentkit.engine.project.project import Project
@@ -9,53 +9,67 @@ from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import SNAPSHOTS, Dispatch, Step
 from agentkit.procs.lifeline import Lifeline
 
-_PATIENCE = 30.0
+_SUPERVISOR_EXIT_SECONDS = 30.0
 
 
 def reclaim(project: Project, pool: Pool) -> list[str]:
-    """Stop their workers, put their files on refs and free them. Says what was saved where.
+    """Stop the workers in orphaned slots, save their files on refs, and free the slots.
 
-    What such a worker has done is kept. It lands only if a later attempt starts from it.
+    Return messages that say what was saved where. The saved work lands only if a later attempt
+    starts from it.
     """
-    ledger, messages = project.ledger, []
-    for seen in pool.slots():
-        seen.worktree.drop_damaged_git_dir()  # it would make `git worktree` fail for every slot
-        holder = seen.record.holder
-        if holder and reservation(project, holder).alive():  # first: it ends after the admission
+    messages = []
+    for slot in pool.slots():
+        slot.worktree.drop_damaged_git_dir()  # it would make `git worktree` fail for every slot
+        holder = slot.record.holder
+        # Test the reservation before the ledger: it ends only after the dispatch is recorded.
+        if holder is None or reservation(project, holder).alive():
             continue
-        known = ledger.dispatch_if_known(holder) if holder else None
-        if holder is None or (known and known.step is not Step.ENDED):
-            continue
-        if not known:
+        dispatch = project.ledger.dispatch_if_known(holder)
+        if dispatch is None:
             _await_forgotten_supervisors(project)
-        shell.end_all(project.dispatch_folder(holder))
-        Resident(project.dispatch_folder(holder)).end()
-        reservation(project, holder).path.unlink(missing_ok=True)
-        try:
-            with pool.lock():
-                slot = pool.held_by(holder)  # again: its dispatch may have ended just now
-                if slot is None:
-                    continue
-                ref = slot.salvage()
-                if ref and known and known.stale and slot.record.base == known.base:
-                    _keep_as_snapshot(project, known, ref.rpartition(", ")[2])
-                pool.release(slot)
-            ref = ref or next(iter(project.repo.refs(SNAPSHOTS + holder)), None)
-        except (GitError, OSError) as error:  # one bad slot must not stop every run
-            messages.append(f"slot {seen.name} stays taken, since it could not be saved: {error}")
+        elif dispatch.step is not Step.ENDED:
             continue
-        if ref and known:
-            messages.append(f"the turn of {holder} was superseded; its work is on {ref}")
-        elif ref:
-            messages.append(f"the work of {holder} is stale and will not land; it is on {ref}")
-        if known:
-            about = {"task": known.task, "dispatch": holder, "message": ref}
-            ledger.note(known.run, "turn", state="stale", **about)
+        message = _free_slot(project, pool, slot.name, holder, dispatch)
+        if message:
+            messages.append(message)
     return messages
 
 
+def _free_slot(
+    project: Project, pool: Pool, slot_name: str, holder: str, dispatch: Dispatch | None
+) -> str | None:
+    """Stop a holder's processes, save its files and free its slot. Return a message, if any."""
+    shell.end_all(project.dispatch_folder(holder))
+    Resident(project.dispatch_folder(holder)).end()
+    reservation(project, holder).path.unlink(missing_ok=True)
+    try:
+        with pool.lock():
+            slot = pool.held_by(holder)  # the dispatch may have released it just now
+            if slot is None:
+                return None
+            ref = slot.salvage()
+            if ref and dispatch and dispatch.stale and slot.record.base == dispatch.base:
+                _keep_as_snapshot(project, dispatch, ref.rpartition(", ")[2])
+            pool.release(slot)
+        ref = ref or next(iter(project.repo.refs(SNAPSHOTS + holder)), None)
+    except (GitError, OSError) as error:  # one bad slot must not stop every run
+        return f"slot {slot_name} stays taken, since it could not be saved: {error}"
+    if dispatch:
+        about = {"task": dispatch.task, "dispatch": holder, "message": ref}
+        project.ledger.note(dispatch.run, "turn", state="stale", **about)
+    if not ref:
+        return None
+    if dispatch:
+        return f"the turn of {holder} was superseded; its work is on {ref}"
+    return f"the work of {holder} is stale and will not land; it is on {ref}"
+
+
 def _keep_as_snapshot(project: Project, dispatch: Dispatch, ref: str) -> None:
-    """No supervisor saw this turn end. With a snapshot, `diff` and the next attempt find it."""
+    """Make salvaged files the dispatch's snapshot, so that `diff` and the next attempt find them.
+
+    No supervisor saw the turn end, so none took a snapshot.
+    """
     commit, run = project.repo.commit(ref), project.ledger.run_if_known(dispatch.run)
     if commit and run and run.mode.lands:
         project.repo.set_ref(SNAPSHOTS + dispatch.id, commit)
@@ -63,13 +77,13 @@ def _keep_as_snapshot(project: Project, dispatch: Dispatch, ref: str) -> None:
 
 
 def reservation(project: Project, holder: str) -> Lifeline:
-    """Held by the supervisor that keeps a slot for a dispatch which is not in the ledger yet."""
+    """Return the lifeline that reserves a slot for a dispatch that is not in the ledger yet."""
     return Lifeline(project.repo.state / "slots" / f"{holder}.reserved")
 
 
 def _await_forgotten_supervisors(project: Project) -> None:
-    """One whose ledger was lost leaves as soon as it looks up."""
+    """Wake the supervisors whose ledger was lost, and wait for them to notice that and exit."""
     for folder in (project.repo.state / "runs").glob("r-*"):
         if not project.ledger.runs(folder.name):
             steering.bell(project, folder.name).ring()
-            steering.lifeline(project, folder.name).wait(_PATIENCE)
+            steering.lifeline(project, folder.name).wait(_SUPERVISOR_EXIT_SECONDS)

@@ -1,4 +1,4 @@
-"""A repository as agentkit sees it: where every entry point starts."""
+"""`Project` opens a repository with its settings and its ledger. Every command starts with one."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
@@ -22,11 +22,11 @@ from agentkit.ledger.store import LedgerLost
 from agentkit.procs.lifeline import Bell, Lifeline
 
 T = TypeVar("T")
-_PATIENCE = 30.0
+_SUPERVISOR_EXIT_SECONDS = 30.0
 
 
 class Project:
-    """The repository around `path`. Workers inherit `env`, less its secrets."""
+    """The repository that contains `path`. Workers inherit `env`, without its secrets."""
 
     def __init__(
         self, path: str | os.PathLike[str] = ".", env: Mapping[str, str] | None = None
@@ -47,7 +47,11 @@ class Project:
             )
 
     def checkout_after_move(self) -> Path | None:
-        """Where the checkout is now, if this process's own folder has moved along with it."""
+        """Return the checkout's new path if the repository has been moved, and None otherwise.
+
+        A move is detected only if this process's working folder has moved along with the
+        repository.
+        """
         if _identity_of(self.repo.common) == self._identity:
             return None
         try:
@@ -61,7 +65,7 @@ class Project:
         return None
 
     def follow_move(self) -> bool:
-        """Open the repository in its new place, and return True, if it has been moved."""
+        """If the repository has been moved, open it in its new place and return True."""
         checkout = self.checkout_after_move()
         if checkout is None:
             self.require_in_place()
@@ -71,11 +75,12 @@ class Project:
 
     @cached_property
     def loaded(self) -> settings.Loaded:
+        """The settings, with the source of each value and any warnings."""
         return settings.load(self.repo.checkout, self.env)
 
     @property
     def settings(self) -> Settings:
-        """From the files alone. `defaults.with_detected` adds what a run would detect."""
+        """The settings from the files alone. `defaults.with_detected` adds what a run detects."""
         return self.loaded.settings
 
     @cached_property
@@ -85,12 +90,13 @@ class Project:
 
     @property
     def ledger(self) -> Ledger:
-        """Where nothing has run yet, an empty one that is not on disk."""
+        """The ledger. If nothing has run here yet, an empty one that is not on disk."""
         if self._ledger is None and not (self.repo.state / "ledger.db").exists():
             return Ledger(None)
         return self.open_ledger()
 
     def open_ledger(self) -> Ledger:
+        """Return the ledger, and create its file if there is none."""
         if self._ledger is None:
             self._ledger = Ledger(private_folder(self.repo.state) / "ledger.db")
             if self._ledger.store.was_migrated:
@@ -98,13 +104,19 @@ class Project:
         return self._ledger
 
     def _await_old_supervisors(self) -> None:
-        """They cannot read the migrated ledger and exit at their next look. Workers keep going."""
+        """Wait for the supervisors of an older agentkit to exit. Their workers keep running.
+
+        They cannot read the migrated ledger, so they exit as soon as they are woken.
+        """
         for folder in (self.repo.state / "runs").glob("r-*"):
             Bell(folder / "bell").ring()
-            Lifeline(folder / "lifeline").wait(_PATIENCE)
+            Lifeline(folder / "lifeline").wait(_SUPERVISOR_EXIT_SECONDS)
 
     def despite_lost_ledger(self, action: Callable[[], T]) -> tuple[T, tuple[str, ...]]:
-        """Do something once more if the ledger turns out to be corrupt. Also gives a warning."""
+        """Call `action`, and call it again with a new ledger if the old one turns out to be lost.
+
+        Return its result and any warning about the loss.
+        """
         try:
             return action(), ()
         except LedgerLost as lost:
@@ -112,7 +124,10 @@ class Project:
             return action(), (lost.message,)
 
     def masker(self, chosen: Settings | None = None, more: Iterable[str] = ()) -> Masker:
-        """A masker that knows the secrets in the environment, `.env` files and `copy` files."""
+        """Return a masker for the secrets in the environment, `.env` files and `copy` files.
+
+        `chosen` replaces the project's settings, and `more` adds further secrets.
+        """
         chosen = chosen or self.settings
         files = (*chosen.worktree.copy, *self.env_files)
         known = secret_values(self.env) | secrets_in(self.repo.checkout, files)
@@ -133,12 +148,14 @@ class Project:
 
 
 def _identity_of(folder: Path) -> tuple[int, int] | None:
+    """Return a folder's device and inode, which a rename does not change."""
     try:
-        about = folder.stat()
+        stat = folder.stat()
     except OSError:
         return None
-    return about.st_dev, about.st_ino
+    return stat.st_dev, stat.st_ino
 
 
 def new_id(prefix: str, digits: int = 12) -> str:
+    """Return a random id such as `r-3fa85f64b2c1`."""
     return f"{prefix}-{os.urandom(digits // 2).hex()}"

@@ -9,36 +9,43 @@ from agentkit.providers.base import Provider
 
 
 def install_hook(provider: Provider, env: Mapping[str, str]) -> list[str]:
+    """Install the hook, and return a line that says so. Return no line if nothing changed."""
     if provider.hook and provider.hook.install(env):
         return [f"installed the drain hook of {provider.name} in {provider.hook.status(env).file}"]
     return []
 
 
 def uninstall_hook(provider: Provider, env: Mapping[str, str]) -> list[str]:
+    """Remove the hook, and return a line that says so. Return no line if nothing changed."""
     if provider.hook and provider.hook.uninstall(env):
         return [f"removed the drain hook of {provider.name} from {provider.hook.status(env).file}"]
     return []
 
 
 def install_missing(
-    usual: Mapping[str, str], settings: Settings, accounts: Iterable[Account]
+    user_env: Mapping[str, str], settings: Settings, accounts: Iterable[Account]
 ) -> tuple[list[str], list[str]]:
-    """For `run` and `init`: what was installed, and warnings. They go on without a hook."""
+    """Install the hook for each account that lacks it, and return notes and warnings.
+
+    A failure is only a warning, because `run` and `init` can continue without the hook.
+    """
+    if not settings.hooks.install:
+        return [], []
     notes, warnings = [], []
-    for account in accounts if settings.hooks.install else ():
-        provider, env = account.provider, account.environment(usual)
+    for account in accounts:
+        provider, env = account.provider, account.environment(user_env)
         if provider.hook is None or missing_program(provider, env.get("PATH", "")):
             continue
-        if account.login(usual) == "logged-out":
+        if account.login(user_env) == "logged-out":
             continue
         try:
-            state = provider.hook.status(env)
-            if not state.installed or state.trusted is False:
-                off = "([hooks] install = false turns this off)"
-                notes += [f"{line} {off}" for line in install_hook(provider, env)]
-                state = provider.hook.status(env)
-            if state.problem:
-                warnings.append(f"{provider.name} may skip agentkit's hook: {state.problem}")
+            status = provider.hook.status(env)
+            if not status.installed or status.trusted is False:
+                how_to_disable = "([hooks] install = false turns this off)"
+                notes += [f"{line} {how_to_disable}" for line in install_hook(provider, env)]
+                status = provider.hook.status(env)
+            if status.problem:
+                warnings.append(f"{provider.name} may skip agentkit's hook: {status.problem}")
         except (AgentkitError, OSError) as error:
             warnings.append(f"{provider.name} has no drain hook, so no guard either: {error}")
     return notes, warnings

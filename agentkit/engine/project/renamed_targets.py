@@ -12,13 +12,15 @@ _RENAME = re.compile(r"^(\S+)@\{\d+\} Branch: renamed refs/heads/(\S+) to ", re.
 
 
 def follow(project: Project) -> dict[str, Run]:
-    """Give the runs with unfinished tasks the present name of their target.
+    """Update the runs with unfinished tasks whose target branch has been renamed.
 
-    A live run cannot take a new name. Those are returned, by the name that their target has now.
+    A live run cannot be updated. Return those runs, by the new name of their target.
     """
     ledger, repo = project.ledger, project.repo
     missing = [target for target in ledger.unfinished_targets() if not repo.tip(target)]
-    new_names = _new_names(repo) if missing else {}
+    if not missing:
+        return {}
+    new_names = _new_names(repo)
     live = {}
     for old in new_names.keys() & missing:
         with ledger.transaction():
@@ -32,7 +34,7 @@ def follow(project: Project) -> dict[str, Run]:
 
 
 def _new_names(repo: Repository) -> dict[str, str]:
-    """For each earlier name of a branch, its present one. Git moves a reflog with its branch."""
+    """Map each earlier name of a branch to its current name. Git keeps the reflog on a rename."""
     search = ("--walk-reflogs", "--grep-reflog=^Branch: renamed ", "--format=%gD %gs")
     log = repo.git("log", *search, "--branches", "--").text
     return {old: new.removeprefix("refs/heads/") for new, old in reversed(_RENAME.findall(log))}

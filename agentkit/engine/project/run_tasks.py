@@ -1,16 +1,18 @@
-"""The tasks that a run stands for: its own, or those of the runs that it is the parent of."""
+"""List the tasks of a run together with those of its child runs, or a task with its children."""
 
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 
 
 def gathered_entries(ledger: Ledger, run: Run) -> list[Entry]:
-    """As in its status, a later run's task replaces an earlier one's of the same id."""
+    """Return the tasks of a run and of its child runs. For a repeated id, the later run's wins."""
     entries = (entry for name in (run.id, *run.children) for entry in ledger.entries(name))
     return list({entry.task.id: entry for entry in entries}.values())
 
 
 def with_nested(ledger: Ledger, entry: Entry) -> list[Entry]:
-    """A task, and all the children and reviewers below it."""
-    below = (each for child in ledger.nested(entry) for each in with_nested(ledger, child))
-    return [entry, *below]
+    """Return a task, followed by all the children and reviewers below it."""
+    entries = [entry]
+    for child in ledger.nested(entry):
+        entries += with_nested(ledger, child)
+    return entries

@@ -1,4 +1,4 @@
-"""A head start for the supervisor. This module is imported first of all, so it stays light."""
+"""Start loading a supervisor before it is needed. This module is imported first: keep it light."""
 
 from agentkit.procs import standby
 
@@ -6,5 +6,5 @@ DAEMON = "agentkit.engine.supervisor.daemon"
 
 
 def expect_run() -> None:
-    """Load a supervisor now, on another core, for a `start` that is about to follow."""
+    """Start a supervisor process now, so that its imports overlap with the `start` that follows."""
     standby.prepare(DAEMON)

@@ -1,4 +1,4 @@
-"""How commands steer a run: change the ledger, then wake its supervisor or start one."""
+"""Let a command change a run: write to the ledger, then wake the supervisor or start one."""
 
 import os
 import time
@@ -16,40 +16,49 @@ from agentkit.ledger.records import Run
 from agentkit.procs.lifeline import Bell, Lifeline
 
 MARK = "AGENTKIT_SUPERVISOR"
-_STRAY_GIT_PATIENCE = 30.0
+"""The environment variable that marks a supervisor's processes. Its value is the run's folder."""
+_LEFTOVER_GIT_SECONDS = 30.0
 
 
 def lifeline(project: Project, run_id: str) -> Lifeline:
+    """Return the named pipe that shows whether the run's supervisor is alive."""
     return Lifeline(project.run_folder(run_id) / "lifeline")
 
 
 def bell(project: Project, run_id: str) -> Bell:
+    """Return the named pipe that wakes the run's supervisor."""
     return Bell(project.run_folder(run_id) / "bell")
 
 
 def is_live(project: Project, run: Run) -> bool:
+    """Whether the run has a supervisor that is alive, or about to start."""
     return run.state is RunState.RUNNING and lifeline(project, run.id).alive()
 
 
 class Steering:
-    """Within `steering`, names the run that must act on the changes."""
+    """Records, inside a `steering` block, which run to wake once the changes are committed."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self.run: Run | None = None
-        self.held: int | None = None
-        self.dead: list[str] = []
+        """The run to wake."""
+        self.lifeline_fd: int | None = None
+        """The run's lifeline, held open if a new supervisor must be started."""
+        self.fenced_runs: list[str] = []
+        """The runs whose earlier supervisor may have left git processes running."""
 
     def wake(self, run_id: str) -> None:
+        """Have the run's supervisor act on the changes. If the run has none, one is started."""
         project, ledger = self.project, self.project.ledger
         run = ledger.run(run_id)
         if not is_live(project, run):
             self.fence(run)
             private_folder(project.run_folder(run_id))
-            # Held from here until the supervisor has its own hold, so the run never looks dead.
-            self.held = lifeline(project, run_id).hold()
+            # Hold the lifeline until the supervisor holds it too, so the run never looks dead.
+            self.lifeline_fd = lifeline(project, run_id).hold()
             heartbeat.mark(project.run_folder(run_id))
-            # The plan may have changed and changed back since, so a later supervisor reads it.
+            # Make every supervisor after the first read the plan. The file may match the digest
+            # again, although an earlier supervisor has applied edits in between.
             digest = None if run.epoch else run.plan_digest
             ledger.update_run(run_id, state=RunState.RUNNING, ended=None, plan_digest=digest)
         ledger.mark_woken(run_id)
@@ -60,7 +69,7 @@ class Steering:
             self.wake(run_id)
 
     def wake_for(self, run_id: str, tasks: Sequence[str]) -> None:
-        """A run that had ended, or is paused or being stopped, starts no other task."""
+        """Wake a run for these tasks. If it had ended or is halted, no other task starts."""
         ledger = self.project.ledger
         before = ledger.run(run_id)
         is_open = before.orders.only is None and not before.orders.is_halted
@@ -69,46 +78,49 @@ class Steering:
         self.wake(run_id)
 
     def fence(self, run: Run) -> None:
-        """Shut out a supervisor of this run that is still starting up."""
+        """Advance the run's epoch, so that a supervisor which is still starting up exits."""
         if run.supervisor is not None:
-            self.dead.append(run.id)
+            self.fenced_runs.append(run.id)
         self.project.ledger.update_run(run.id, epoch=run.epoch + 1, supervisor=None)
 
 
 @contextmanager
 def steering(project: Project) -> Iterator[Steering]:
-    """One transaction. Once it is committed, a supervisor has been told or has confirmed."""
+    """Run the block in one ledger transaction, then wake or start the supervisor that it names.
+
+    When the block is left, a live supervisor has been woken, or a new one has confirmed its start.
+    """
     refuse_worker(project, "steer a run")
     steer = Steering(project)
     try:
         with project.open_ledger().transaction():
             yield steer
-        for run_id in steer.dead:
-            await_strays(project, run_id)
-        if steer.run and steer.held is None:
+        for run_id in steer.fenced_runs:
+            _await_leftover_git(project, run_id)
+        if steer.run and steer.lifeline_fd is None:
             bell(project, steer.run.id).ring()
         elif steer.run:
-            _launch(project, steer.run)
+            _start_supervisor(project, steer.run)
     finally:
-        if steer.held is not None:
-            os.close(steer.held)
+        if steer.lifeline_fd is not None:
+            os.close(steer.lifeline_fd)
 
 
-def await_strays(project: Project, run_id: str) -> None:
-    """A git that outlived its supervisor may be in mid-write. Let it finish."""
-    from agentkit.procs import identity, tree
+def _await_leftover_git(project: Project, run_id: str) -> None:
+    """Wait for git processes that outlived their supervisor, since they may be in mid-write."""
+    from agentkit.procs import identity, tree  # not at the top: `status` would start more slowly
 
-    # Git alone: a signing agent that it started has the mark too, and is meant to stay.
+    # Wait only for git. A signing agent that git started has the mark too, and must keep running.
     marked = tree.marked(MARK, str(project.run_folder(run_id)))
-    strays = [process for process in marked if _is_git(process.pid)]
-    deadline = time.monotonic() + _STRAY_GIT_PATIENCE
-    while (strays := list(filter(identity.is_alive, strays))) and time.monotonic() < deadline:
-        time.sleep(0.02)  # they are no children of ours, so there is nothing to wait on
-    tree.stop(strays)
+    leftover = [process for process in marked if _is_git(process.pid)]
+    deadline = time.monotonic() + _LEFTOVER_GIT_SECONDS
+    while any(map(identity.is_alive, leftover)) and time.monotonic() < deadline:
+        time.sleep(0.02)  # poll, because they are not children of this process
+    tree.stop([process for process in leftover if identity.is_alive(process)])
 
 
 def _is_git(pid: int) -> bool:
-    import psutil
+    import psutil  # slow to import, and needed only after a supervisor has died
 
     try:
         return psutil.Process(pid).name() == "git"
@@ -116,12 +128,13 @@ def _is_git(pid: int) -> bool:
         return False
 
 
-def _launch(project: Project, run: Run) -> None:
-    from agentkit.procs.detach import start_module
+def _start_supervisor(project: Project, run: Run) -> None:
+    from agentkit.procs.detach import start_module  # not at the top: `status` never needs it
 
     folder = project.run_folder(run.id)
     checkout = project.repo.restored(run.checkout)
-    checkout = checkout if checkout.is_dir() else project.repo.checkout
+    if not checkout.is_dir():
+        checkout = project.repo.checkout
     start_module(
         DAEMON,
         *(str(checkout), run.id, str(run.epoch)),
