@@ -1,4 +1,4 @@
-"""Tasks that another line of history has finished: the upstream, or the branch of `--onto`."""
+"""Find tasks that are already done on another branch: the upstream, or the target of `--onto`."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,27 +13,33 @@ from agentkit.engine.project.landed import landed_since
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Run
 
-_WAITS_FOR_A_PULL = "it is already done on "
-_NOTE = re.compile(r"\s*[^\w\s]")
+_DONE_UPSTREAM = "it is already done on "
+"""The start of the `Task.ambiguity` that makes a task wait for the user to pull."""
+_NOTE_AFTER_TITLE = re.compile(r"\s*[^\w\s]")
 
 
 class Upstream(NamedTuple):
+    """A remote-tracking branch."""
+
     ref: str
     branch: str
     """The local branch that tracks it."""
 
     @property
     def name(self) -> str:
+        """The short name, such as `origin/main`."""
         return self.ref.split("/", 2)[-1]
 
 
 def upstream_of(repo: Repository, run: Run) -> Upstream | None:
-    """The upstream that a run must not duplicate: its target's, or else the checkout's."""
+    """Return the upstream whose work a run must not repeat: the target's, or the checkout's."""
     if run.plan is None or run.redoes:
         return None
-    branches = [run.target] if run.request.start_from else [run.target, run.branch]
+    branches = [run.target]
+    if run.branch and not run.request.start_from:
+        branches.append(run.branch)
     for branch in branches:
-        if branch and f"branch.{branch}.merge" in repo.config:
+        if f"branch.{branch}.merge" in repo.config:
             ref = repo.git("for-each-ref", "--format=%(upstream)", f"refs/heads/{branch}").text
             if ref:
                 return Upstream(ref, branch)
@@ -48,18 +54,20 @@ def waiting_for_upstream(
     path: str,
     tip: str,
 ) -> tuple[Task, ...]:
-    """The tasks, with a reason to wait in those that the upstream has done and `tip` lacks.
+    """Return the tasks, with a reason to wait on those that are done upstream and not in `tip`.
 
     The upstream is read as it was last fetched.
     """
-    tasks = [replace(task, ambiguity=None) if _waits_for_a_pull(task) else task for task in tasks]
-    theirs = repo.objects.resolve(upstream.ref) if upstream else None
-    if upstream is None or theirs is None:
+    tasks = [replace(task, ambiguity=None) if _waits_for_upstream(task) else task for task in tasks]
+    if upstream is None:
+        return tuple(tasks)
+    theirs = repo.objects.resolve(upstream.ref)
+    if theirs is None:
         return tuple(tasks)
     done = done_since_fork(repo, tasks, path, tip, theirs, run.request.tag)
     step = "`git pull`" if upstream.branch == run.target else f"merge that into {run.target}"
     reason = (
-        f"{_WAITS_FOR_A_PULL}{upstream.name}, and {run.target} lacks that work; "
+        f"{_DONE_UPSTREAM}{upstream.name}, and {run.target} lacks that work; "
         f"{step} first, or give --again to do it here too"
     )
     return tuple(replace(task, ambiguity=reason) if task.key in done else task for task in tasks)
@@ -68,9 +76,10 @@ def waiting_for_upstream(
 def done_since_fork(
     repo: Repository, tasks: Iterable[Task], path: str, ours: str, theirs: str, tag: str | None
 ) -> set[str]:
-    """The keys of the open tasks that `theirs` has ticked or landed since it forked from `ours`.
+    """Return the keys of the open tasks that `theirs` has finished since it forked from `ours`.
 
-    What was done before the fork does not count: the task has been reopened on our side.
+    A task is finished if it was ticked or has landed. One that was done before the fork does not
+    count, because it has been reopened on our side.
     """
     open_tasks = [task for task in tasks if not task.done]
     if ours == theirs or not open_tasks:
@@ -80,15 +89,15 @@ def done_since_fork(
         return set()
     base_path = plan_moves.path_in(repo, base, path, ours, tag)
     their_path = plan_moves.later_path(repo, base_path, base, theirs, tag)
-    before = _by_key(committed_plan.read_if_valid(repo, base, base_path, tag))
-    after = _by_key(committed_plan.read_if_valid(repo, theirs, their_path, tag))
-    landed: dict[str, set[str | None]] = {}
+    before = _tasks_by_key(committed_plan.read_if_valid(repo, base, base_path, tag))
+    after = _tasks_by_key(committed_plan.read_if_valid(repo, theirs, their_path, tag))
+    landed_hashes: dict[str, set[str | None]] = {}
     for found in landed_since(repo, base, theirs):
         if any(plan_moves.is_same_plan(found.plan, name) for name in (path, base_path, their_path)):
-            landed.setdefault(found.key, set()).add(found.text_hash)
+            landed_hashes.setdefault(found.key, set()).add(found.text_hash)
 
     def is_done(task: Task) -> bool:
-        hashes = landed.get(task.key, set())
+        hashes = landed_hashes.get(task.key, set())
         if task.text_hash in hashes:
             return True
         their_task, old_task = after.get(task.key), before.get(task.key)
@@ -100,13 +109,15 @@ def done_since_fork(
     return {task.key for task in open_tasks if is_done(task)}
 
 
-def _waits_for_a_pull(task: Task) -> bool:
-    return (task.ambiguity or "").startswith(_WAITS_FOR_A_PULL)
+def _waits_for_upstream(task: Task) -> bool:
+    return (task.ambiguity or "").startswith(_DONE_UPSTREAM)
 
 
-def _by_key(plan: Plan | None) -> dict[str, Task]:
-    """A plan's tasks. The subtasks of a ticked parent count as ticked."""
-    tasks = list(plan.tasks) if plan else []
+def _tasks_by_key(plan: Plan | None) -> dict[str, Task]:
+    """Return a plan's tasks by key. The subtasks of a ticked parent count as ticked."""
+    if plan is None:
+        return {}
+    tasks = list(plan.tasks)
     family = Family(tasks)
     for node in family.downwards:
         parent = family.parents[node]
@@ -116,8 +127,11 @@ def _by_key(plan: Plan | None) -> dict[str, Task]:
 
 
 def _is_same_task(one: Task, other: Task) -> bool:
-    """Whether an id names the same work in two plans. A note such as `(#12)` may follow a title."""
+    """Whether two tasks have the same title, apart from case, strike-through and a trailing note.
+
+    The note must start with punctuation, as `(#12)` does.
+    """
     titles = (" ".join(task.title.casefold().replace("~~", "").split()) for task in (one, other))
     shorter, longer = sorted(titles, key=len)
     rest = longer.removeprefix(shorter)
-    return longer.startswith(shorter) and (not rest or bool(_NOTE.match(rest)))
+    return longer.startswith(shorter) and (not rest or bool(_NOTE_AFTER_TITLE.match(rest)))

@@ -1,4 +1,4 @@
-"""The plan while a run goes on. Its user may add tasks, reword them or tick them at any time."""
+"""Follow the plan during a run, while the user adds, rewords or ticks tasks."""
 
 import hashlib
 import threading
@@ -28,6 +28,8 @@ __all__ = ["LivePlan", "Reading", "plan_digest"]
 
 
 class LivePlan:
+    """A supervisor's view of its plan. The plan is parsed again only when it has changed."""
+
     def __init__(self, repo: Repository, ledger: Ledger, run: Run) -> None:
         self.location = PlanLocation(repo, ledger, run)
         self._repo = repo
@@ -36,101 +38,106 @@ class LivePlan:
         self._upstream = done_elsewhere.upstream_of(repo, run)
         self._lock = threading.Lock()
         self._own_ticks: dict[str, str] = {}
+        """For each tick by agentkit, the plan's digest after it, by the digest before it."""
         self._reading: Reading | None = None
         self._digest = run.plan_digest
-        """Of the working tree's plan when it was last read."""
+        """The digest of the working tree's plan when it was last read."""
         self._commits: tuple[str, str, str | None] = (self.location.start, run.base, None)
         """The last edits of the run's branch and of its target, and the upstream's new commit."""
-        self._fetched: tuple[str | None, bool] = (None, False)
-        """The upstream's tip, and whether the target lacked it."""
+        self._upstream_tip: str | None = None
+        self._target_lacked_upstream = False
         self._is_broken = False
+        """Whether the last attempt to read the working tree's plan failed."""
         self._followed = OnBranch(self.location.start, run.plan or "", self.location.start)
         """The run's branch at the latest commit whose edits the reading includes."""
 
     def ticked(self, before: bytes, after: bytes) -> None:
-        """agentkit's own edit is no news, and reading a long plan anew after each would be slow."""
+        """Record a tick by agentkit, so that it does not cause a long plan to be parsed again."""
         with self._lock:
             self._own_ticks[_digest(before)] = _digest(after)
 
     @property
     def latest(self) -> Reading | None:
-        """What `read` last returned. It takes no lock, so it is safe within a transaction."""
+        """What `read` last returned. This takes no lock, so it is safe inside a transaction."""
         return self._reading
 
     def look_again(self) -> None:
-        """Have the next `read` parse the plan, whether or not its file has changed."""
+        """Make the next `read` parse the plan, even if its file has not changed."""
         with self._lock:
             self._digest = None
 
     def read(self) -> Reading | None:
-        """The latest reading: the same object until something changes, None until then.
+        """Return the latest reading, or None if the plan has not changed since the run started.
 
-        On the run's branch, the plan is the file in the checkout. On any other, that file is
-        another plan, so the run follows what is committed on its own branch.
-        A plan that is missing or broken says nothing about the run's tasks.
+        The same object is returned until the plan changes again. While the checkout is on the run's
+        branch, the plan is the file in the checkout. On any other branch that file is another plan,
+        so the run follows what is committed on its own branch. A missing or broken plan leaves the
+        reading unchanged.
         """
         if self._run.plan is None:
             return None
         with self._lock:
             branch, target = self.location.on_branch(), self.location.on_target()
             commits = (branch.last_edit, target.last_edit, self._new_upstream_commit(target))
-            is_stale = commits != self._commits
+            has_new_commits = commits != self._commits
             self._commits = commits
             try:
-                if self.location.is_on_its_branch():
-                    self._follow_checkout(branch, target, is_stale)
-                elif is_stale or branch.last_edit != self._followed.last_edit:
+                if self.location.is_on_run_branch():
+                    self._follow_checkout(branch, target, has_new_commits)
+                elif has_new_commits or branch.last_edit != self._followed.last_edit:
                     self._follow_commits(branch, target)
             except AgentkitError as error:
                 message = f"the run continues with the plan as it was: {error.message}"
                 self._ledger.warn(self._run.id, message)
             return self._reading
 
-    def _follow_checkout(self, branch: OnBranch, target: OnBranch, is_stale: bool) -> None:
+    def _follow_checkout(self, branch: OnBranch, target: OnBranch, has_new_commits: bool) -> None:
+        """Update the reading from the file in the checkout, if that or the commits have changed."""
         repo, tag = self._repo, self._run.request.tag
         path = self.location.in_checkout()
         assert path is not None
-        now = plan_digest(repo.checkout / path)
-        while now != self._digest and self._digest in self._own_ticks:
+        digest = plan_digest(repo.checkout / path)
+        while digest != self._digest and self._digest in self._own_ticks:
             self._digest = self._own_ticks.pop(self._digest)
-        if is_stale:
+        if has_new_commits:
             self._digest = None
-        if now is None:
+        if digest is None:
             return
-        if now != self._digest:
-            self._digest, self._is_broken = now, True
-            undo_unfinished_moves(repo)  # or a half-done landing's tick would count
+        if digest != self._digest:
+            self._digest, self._is_broken = digest, True
+            undo_unfinished_moves(repo)  # otherwise the tick of an unfinished landing would count
             plan = plans.read_plan(repo.checkout, path, tag=tag)
             # An editor that saves in place leaves an empty file for a moment.
-            if not plan.tasks or not self.location.stays_on_its_branch(path):
+            if not plan.tasks or not self.location.is_on_run_branch_after_switch(path):
                 return
             plan = plan_state.with_record(repo, plan, target.tip, branch.tip, tag)
-            self._take(reading_of(self._run, plan), path, target)
+            self._set_reading(reading_of(self._run, plan), path, target)
             self._is_broken = False
         if not self._is_broken:
             self._followed = branch
 
     def _follow_commits(self, branch: OnBranch, target: OnBranch) -> None:
+        """Update the reading with the edits that were committed on the run's branch."""
         run, before = self._run, self._followed
         self._followed, self._digest = before._replace(last_edit=branch.last_edit), None
         reading = self._reading or reading_in_ledger(run, self._ledger.entries(run.id))
         latest = committed_plan.read(self._repo, branch.tip, branch.path, run.request.tag)
         if latest and latest.tasks:
-            versions = [*self._versions(before, branch), reading_of(run, latest)]
+            versions = [*self._committed_versions(before, branch), reading_of(run, latest)]
             reading = with_committed_edits(reading, versions)
             self._followed = branch
         tasks = tuple(reading.written.values())
         plan = Plan(path=branch.path, slug=run.slug, format=run.plan_format, tasks=tasks)
         plan = plan_state.with_record(self._repo, plan, target.tip, branch.tip, run.request.tag)
-        done = set() if run.redoes else {task.key for task in plan.tasks if task.done}
+        done = {task.key for task in plan.tasks if task.done and not run.redoes}
         chosen = (replace(task, done=task.done or task.key in done) for task in reading.runnable)
         reading = Reading({task.key: task for task in plan.tasks}, tuple(chosen))
-        self._take(reading, branch.path, target)
+        self._set_reading(reading, branch.path, target)
 
-    def _versions(self, before: OnBranch, now: OnBranch) -> list[Reading]:
-        """The plan at the commit that was last followed, and after each later edit of it.
+    def _committed_versions(self, before: OnBranch, now: OnBranch) -> list[Reading]:
+        """Return the plan at the commit that was last followed, and after each later edit.
 
-        Only the versions in between show a task that was committed and then removed.
+        The versions in between are needed to notice a task that was committed and then removed.
         """
         repo, tag = self._repo, self._run.request.tag
         paths = sorted(self.location.paths)
@@ -143,29 +150,31 @@ class LivePlan:
                 versions.append(reading_of(self._run, plan) if plan else Reading({}, ()))
         return versions or [Reading({}, ())]
 
-    def _take(self, reading: Reading, path: str, target: OnBranch) -> None:
+    def _set_reading(self, reading: Reading, path: str, target: OnBranch) -> None:
         tasks = done_elsewhere.waiting_for_upstream(
             self._repo, self._run, self._upstream, reading.runnable, path, target.tip
         )
         self._reading = reading._replace(runnable=tasks)
 
     def _new_upstream_commit(self, target: OnBranch) -> str | None:
-        """The upstream's tip, unless the target had that commit when it was first seen."""
-        fetched = self._repo.objects.resolve(self._upstream.ref) if self._upstream else None
-        if fetched and fetched != self._fetched[0]:
-            self._fetched = (fetched, not self._repo.contains(target.tip, fetched))
-        return fetched if self._fetched[1] else None
+        """Return the upstream's tip, unless the target had that commit when it was first seen."""
+        if self._upstream is None:
+            return None
+        tip = self._repo.objects.resolve(self._upstream.ref)
+        if tip and tip != self._upstream_tip:
+            self._target_lacked_upstream = not self._repo.contains(target.tip, tip)
+            self._upstream_tip = tip
+        return tip if self._target_lacked_upstream else None
 
 
 def plan_digest(path: Path) -> str | None:
-    """Of a plan's file, or of the sizes and times of the files in a plan's folder."""
+    """Return a digest of a plan's file, or of the sizes and times of the files in its folder."""
     try:
         if not path.is_dir():
             return _digest(path.read_bytes())
         files = sorted((*path.glob("*.*"), *path.glob("*/*.*")))
-        return _digest(
-            repr([(f.name, f.stat().st_mtime_ns, f.stat().st_size) for f in files]).encode()
-        )
+        stats = [(file.name, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
+        return _digest(repr(stats).encode())
     except OSError:
         return None
 

@@ -1,4 +1,4 @@
-"""Where a run's plan is now. The user may rename it, or switch branches, at any time."""
+"""Track where a run's plan is, while the user renames it or switches branches."""
 
 import os
 import re
@@ -16,24 +16,27 @@ from agentkit.git.repository import Repository
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Run
 
-_DISPATCH = re.compile(rf"^{DISPATCH_TRAILER}: (\S+)$".encode(), re.MULTILINE)
-_MOMENT = 0.02
-_LONGEST_SWITCH = 5.0
+_TRAILER = re.compile(rf"^{DISPATCH_TRAILER}: (\S+)$".encode(), re.MULTILINE)
+_SETTLE_SECONDS = 0.02
+_MAX_SWITCH_SECONDS = 5.0
 _HEAD = re.compile(rb"ref: refs/heads/([^.\n].*)\n")
-"""With reftable, the file always names the branch `.invalid`."""
+"""Matches HEAD's file. It does not match `.invalid`, the name that reftable always puts there."""
 
 
 class OnBranch(NamedTuple):
-    """The plan on one branch."""
+    """Where the plan is on one branch."""
 
     tip: str
     path: str
     last_edit: str
-    """Changes whenever the branch moves for any reason but a landing."""
+    """A commit id that changes whenever the branch moves for any reason except a landing."""
 
 
 class PlanLocation:
-    """Starts no git process while the plan stays where it is and only landings are committed."""
+    """The path of a run's plan in the checkout, on the run's branch and on the target.
+
+    It starts no git process while the plan stays where it is and only landings are committed.
+    """
 
     def __init__(self, repo: Repository, ledger: Ledger, run: Run) -> None:
         self._repo = repo
@@ -41,18 +44,21 @@ class PlanLocation:
         self._run = run
         self._lock = threading.RLock()
         self._branches: dict[str | None, OnBranch] = {}
-        self._found: str | None = None
-        self._searched: object = None
+        self._moved_to: str | None = None
+        """The plan's path in the checkout after a move that is not committed."""
+        self._last_search: object = None
+        """The state of the checkout at the last search, so that a failed one is not repeated."""
         self.paths = frozenset([run.plan] if run.plan else [])
         """Every path that the plan has been seen at."""
         self.bookkeeping = PathSet(layout.bookkeeping(run.plan))
+        """The paths that only agentkit changes in a task's commit: the plan and the envelopes."""
 
     @property
     def start(self) -> str:
         """The checkout's commit when the run began."""
         return self._run.checkout_base or self._run.base
 
-    def is_on_its_branch(self) -> bool:
+    def is_on_run_branch(self) -> bool:
         """Whether the checkout is on the branch that the run was started from."""
         with suppress(OSError):
             head = _HEAD.fullmatch((git_dir_of(self._repo.checkout) / "HEAD").read_bytes())
@@ -60,89 +66,95 @@ class PlanLocation:
                 return os.fsdecode(head[1]) == self._run.branch
         return self._repo.branch() == self._run.branch
 
-    def stays_on_its_branch(self, plan: str) -> bool:
-        """As `is_on_its_branch`, once a `git switch` that may have just written the plan is over.
+    def is_on_run_branch_after_switch(self, plan: str) -> bool:
+        """Like `is_on_run_branch`, but first wait for a `git switch` that may be in progress.
 
-        Git writes the files, then releases the index, and only then moves HEAD.
+        Git writes the files, then releases the index, and only then moves HEAD. So a plan that was
+        just written may already belong to another branch.
         """
         checkout = self._repo.checkout
         with suppress(OSError):
             written = (checkout / plan).stat().st_mtime
             index_lock = git_dir_of(checkout) / "index.lock"
-            is_fresh = 0 <= time.time() - written < _MOMENT
-            while 0 <= time.time() - written < _LONGEST_SWITCH and index_lock.exists():
-                is_fresh = True
-                time.sleep(_MOMENT)  # git is no child of ours, so there is nothing to wait on
-            if is_fresh:
-                time.sleep(_MOMENT)
-        return self.is_on_its_branch()
+            was_just_written = 0 <= time.time() - written < _SETTLE_SECONDS
+            while 0 <= time.time() - written < _MAX_SWITCH_SECONDS and index_lock.exists():
+                was_just_written = True
+                time.sleep(_SETTLE_SECONDS)  # poll, because git is not a child of this process
+            if was_just_written:
+                time.sleep(_SETTLE_SECONDS)
+        return self.is_on_run_branch()
 
     def on_branch(self) -> OnBranch:
-        """On the branch that the run was started from."""
-        return self._follow(self._run.branch, self.start)
+        """Return where the plan is on the branch that the run was started from."""
+        return self._locate_on(self._run.branch, self.start)
 
     def on_target(self) -> OnBranch:
-        return self._follow(self._run.target, self._run.base)
+        """Return where the plan is on the target branch."""
+        return self._locate_on(self._run.target, self._run.base)
 
     def committed(self) -> str | None:
-        """The path on the target, which is what an envelope names. None for a run with no plan."""
+        """Return the plan's path on the target, which envelopes name. None if there is no plan."""
         return self.on_target().path if self._run.plan else None
 
     def to_tick(self) -> str | None:
-        """The path of the file that gets the tick of a task which lands now."""
-        is_in_checkout = self._run.target == self._run.branch and self.is_on_its_branch()
-        return self.in_checkout() if is_in_checkout else self.committed()
+        """Return the path of the file to tick for a task that lands now."""
+        if self._run.target == self._run.branch and self.is_on_run_branch():
+            return self.in_checkout()
+        return self.committed()
 
     def in_checkout(self) -> str | None:
-        """The path in the user's checkout. Do not call this within `Repository.steady`."""
+        """Return the plan's path in the checkout. Do not call this inside `Repository.steady`."""
         if self._run.plan is None:
             return None
         with self._lock:
             path = self.on_branch().path
             if self._is_present(path):
-                self._found = self._searched = None
+                self._moved_to = self._last_search = None
                 return path
-            if self._found is None or not self._is_present(self._found):
-                self._search(path)
-            return self._found or path
+            if self._moved_to is None or not self._is_present(self._moved_to):
+                self._search_checkout(path)
+            return self._moved_to or path
 
-    def _search(self, path: str) -> None:
+    def _search_checkout(self, path: str) -> None:
+        """Search for a plan that is missing from `path`, and set `_moved_to` if it is found."""
         repo = self._repo
         with repo.steady():  # a landing removes the file for a moment
-            if self._is_present(path) or not self.is_on_its_branch():
+            if self._is_present(path) or not self.is_on_run_branch():
                 return
         index = git_dir_of(repo.checkout) / "index"
         staged_at = index.stat().st_mtime_ns if index.exists() else None
         state = (path, self.on_branch().last_edit, staged_at)
-        if self._found is None and state == self._searched:
+        if self._moved_to is None and state == self._last_search:
             return
-        self._searched = state
+        self._last_search = state
         known = [entry.task for entry in self._ledger.entries(self._run.id)]
         tag = self._run.request.tag
-        self._found = plan_moves.uncommitted_destination(repo, path, self.start, tag, known)
-        if self._found:
-            self._note(self._found)
+        self._moved_to = plan_moves.uncommitted_destination(repo, path, self.start, tag, known)
+        if self._moved_to:
+            self._remember_path(self._moved_to)
 
     def _is_present(self, path: str) -> bool:
         return os.path.lexists(self._repo.checkout / path)
 
-    def _follow(self, branch: str | None, start: str) -> OnBranch:
+    def _locate_on(self, branch: str | None, start: str) -> OnBranch:
         repo, run, tag = self._repo, self._run, self._run.request.tag
         assert run.plan is not None
         with self._lock:
             seen = self._branches.get(branch) or OnBranch(start, self._first_path(start), start)
-            tip = (repo.tip(branch) if branch else None) or seen.tip
+            tip = seen.tip
+            if branch:
+                tip = repo.tip(branch) or seen.tip
             if self._has_only_landings(seen.tip, tip):
                 seen = seen._replace(tip=tip)
             else:
                 path = plan_moves.later_path(repo, self._first_path(start), start, tip, tag)
                 seen = OnBranch(tip, path, tip)
             self._branches[branch] = seen
-            self._note(seen.path)
+            self._remember_path(seen.path)
             return seen
 
     def _first_path(self, start: str) -> str:
-        """With `--onto`, the target may have had the plan under another name from the start."""
+        """Return the plan's path in the commit `start`. With `--onto`, the target's may differ."""
         run = self._run
         assert run.plan is not None
         if start == self.start or not all(map(self._repo.objects.resolve, (start, self.start))):
@@ -150,18 +162,18 @@ class PlanLocation:
         return plan_moves.path_in(self._repo, start, run.plan, self.start, run.request.tag)
 
     def _has_only_landings(self, old: str, new: str) -> bool:
-        """Whether this ledger's landings are all that lies between two commits."""
+        """Whether every commit after `old`, up to `new`, is a landing that this ledger recorded."""
         while new != old:
-            trailer = _DISPATCH.search(self._repo.objects.read(new))
-            dispatch = trailer and self._ledger.dispatch_if_known(
-                trailer[1].decode(errors="replace")
-            )
+            trailer = _TRAILER.search(self._repo.objects.read(new))
+            if not trailer:
+                return False
+            dispatch = self._ledger.dispatch_if_known(trailer[1].decode(errors="replace"))
             if not dispatch or not dispatch.move or dispatch.move.commit != new:
                 return False
             new = dispatch.move.parent
         return True
 
-    def _note(self, path: str) -> None:
+    def _remember_path(self, path: str) -> None:
         if path not in self.paths:
             self.paths |= {path}
             self.bookkeeping = PathSet((layout.ENVELOPES, *self.paths))

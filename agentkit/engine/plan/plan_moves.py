@@ -1,8 +1,8 @@
 """Follow a plan that was renamed or moved.
 
-A plan has moved when one path went and another came in the same change, and both hold mostly the
-same tasks. Git's own measure of likeness does not serve: ticks alone can make a short plan look
-new to it, and two plans from one template can look alike.
+A plan has moved when one change removes a path and adds another, and both hold mostly the same
+tasks. Git's rename detection is not used: ticks alone can make a short plan look new to git, and
+two plans from one template can look alike.
 """
 
 import os
@@ -21,13 +21,15 @@ from agentkit.git import diffs, path_history
 from agentkit.git.path_history import exists
 from agentkit.git.repository import Repository
 
-_MOST_MOVES = 50
-_MOST_CANDIDATES = 20
+_MAX_MOVES = 50
+_MAX_CANDIDATES = 20
 _TASK_FILE = "/task.json"
-"""Each task of a plan that is a folder has one."""
+"""In a plan that is a folder, each task has a file with this name."""
 
 
 class PlanMove(NamedTuple):
+    """One move of a plan, from the path `source`."""
+
     source: str
     commit: str
     """The last commit that has the plan at `source`."""
@@ -36,10 +38,10 @@ class PlanMove(NamedTuple):
 def earlier_paths(
     repo: Repository, path: str, tag: str | None = None, among: Iterable[str] | None = None
 ) -> list[str]:
-    """The paths that the checkout's plan had before, latest first, committed moves or not.
+    """Return the paths that the checkout's plan had before, latest first.
 
-    A path where the checkout has a file again is left out, since that is another plan. `among`
-    are the only paths of interest: while all of them exist, git is not asked at all.
+    Uncommitted moves count too. A path that has a file again is left out, because that file is
+    another plan. `among` lists the only paths of interest: if all of them exist, git is not run.
     """
 
     def is_gone(other: str) -> bool:
@@ -53,14 +55,14 @@ def earlier_paths(
 
 
 def is_same_plan(one: str | None, other: str | None) -> bool:
-    """A plan that is a folder can also be named by one task's folder within it."""
+    """Whether two paths name one plan. A plan's folder can also be named by a folder inside it."""
     if one is None or other is None:
         return False
     return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
 
 
 def moves_to(repo: Repository, path: str, head: str, tag: str | None) -> list[PlanMove]:
-    """The moves that brought a plan to `path`, in `head` or in the checkout, latest first."""
+    """Return the moves that brought a plan to `path`, in `head` or the checkout, latest first."""
     moves: list[PlanMove] = []
     if not exists(repo, head, path):
         source = _uncommitted_source(repo, path, head, tag)
@@ -68,12 +70,14 @@ def moves_to(repo: Repository, path: str, head: str, tag: str | None) -> list[Pl
             return []
         moves.append(PlanMove(source, head))
         path = source
-    for _ in range(_MOST_MOVES):
+    for _ in range(_MAX_MOVES):
         commit = path_history.commit_creating(repo, head, path)
-        parent = repo.objects.resolve(f"{commit}^") if commit else None
-        if commit is None or parent is None:
+        if commit is None:
             break
-        source = _counterpart(repo, path, commit, parent, tag)
+        parent = repo.objects.resolve(f"{commit}^")
+        if parent is None:
+            break
+        source = _path_in_other_commit(repo, path, commit, parent, tag)
         if source is None:
             break
         moves.append(PlanMove(source, parent))
@@ -82,11 +86,11 @@ def moves_to(repo: Repository, path: str, head: str, tag: str | None) -> list[Pl
 
 
 def later_path(repo: Repository, path: str, since: str | None, tip: str, tag: str | None) -> str:
-    """Where `tip` has the plan that was at `path` in `since`. That is `path` unless it moved.
+    """Return the path in `tip` of the plan that was at `path` in the commit `since`.
 
-    Without `since`, the whole history is searched.
+    That is `path` unless the plan has moved. Without `since`, the whole history is searched.
     """
-    for _ in range(_MOST_MOVES):
+    for _ in range(_MAX_MOVES):
         revisions = f"{since}..{tip}" if since else tip
         for commit in path_history.commits_removing(repo, revisions, path):
             destination = destination_in(repo, commit, path, tag)
@@ -99,18 +103,23 @@ def later_path(repo: Repository, path: str, since: str | None, tip: str, tag: st
 
 
 def destination_in(repo: Repository, commit: str, path: str, tag: str | None) -> str | None:
-    """Where a commit that removed a plan has put it. None if the plan was only deleted."""
-    return _counterpart(repo, path, f"{commit}^", commit, tag)
+    """Return where a commit that removed a plan has put it, or None if it only deleted it."""
+    return _path_in_other_commit(repo, path, f"{commit}^", commit, tag)
 
 
 def path_in(repo: Repository, tip: str, path: str, head: str, tag: str | None) -> str:
-    """Where another line of history has the plan that `head`, or the checkout, has at `path`."""
+    """Return the path in `tip` of the plan that `head`, or the checkout, has at `path`.
+
+    `tip` may be on another line of history.
+    """
     if exists(repo, tip, path):
         return path
     names = [path, *(move.source for move in moves_to(repo, path, head, tag))]
     base = tip if tip == head else repo.merge_base(head, tip)
+    if not base:
+        return path
     for name in names:
-        if base and exists(repo, base, name):
+        if exists(repo, base, name):
             return name if base == tip else later_path(repo, name, base, tip, tag)
     return path
 
@@ -118,65 +127,71 @@ def path_in(repo: Repository, tip: str, path: str, head: str, tag: str | None) -
 def uncommitted_destination(
     repo: Repository, path: str, since: str, tag: str | None, known: Sequence[Task] = ()
 ) -> str | None:
-    """Where in the checkout a missing plan has gone, by `git mv` or by a plain `mv`.
+    """Return where in the checkout a missing plan was moved, by `git mv` or by plain `mv`.
 
-    A plan that was never committed is recognised by its `known` tasks, also among the files that
-    were committed after `since`.
+    A plan that was never committed is recognised by its `known` tasks. For such a plan, the files
+    that were committed after `since` are searched too.
     """
     committed = committed_plan.read_if_valid(repo, "HEAD", path, tag)
     is_folder = path_history.is_folder(repo, "HEAD", path)
     added = path_history.staged(repo, "A")
-    added += path_history.unstaged(repo, "A", _ending(path, is_folder))
+    added += path_history.unstaged(repo, "A", _file_suffix(path, is_folder))
     if committed is None and repo.objects.resolve(since):
-        added += _only_in(repo, "HEAD", since)
+        added += _files_only_in(repo, "HEAD", since)
     new = [name for name in _candidates(path, added, is_folder) if not exists(repo, since, name)]
     tasks = committed.tasks if committed else known
-    return _most_alike(tasks, new, partial(_in_checkout, repo, tag=tag))
+    return _most_similar_plan(tasks, new, partial(_read_from_checkout, repo, tag=tag))
 
 
 def _uncommitted_source(repo: Repository, path: str, head: str, tag: str | None) -> str | None:
+    """Return the path in `head` of a plan that was moved to `path` in the checkout only."""
     is_folder = (repo.checkout / path).is_dir()
     deleted = path_history.staged(repo, "D")
-    deleted += path_history.unstaged(repo, "D", _ending(path, is_folder))
+    deleted += path_history.unstaged(repo, "D", _file_suffix(path, is_folder))
     names = _candidates(path, deleted, is_folder)
     gone = [name for name in names if not os.path.lexists(repo.checkout / name)]
-    plan = _in_checkout(repo, path, tag) if gone else None
+    if not gone:
+        return None
+    plan = _read_from_checkout(repo, path, tag)
     if plan is None:
         return None
     read = partial(committed_plan.read_if_valid, repo, head, tag=tag)
-    return _most_alike(plan.tasks, gone, read)
+    return _most_similar_plan(plan.tasks, gone, read)
 
 
-def _counterpart(
+def _path_in_other_commit(
     repo: Repository, path: str, having: str, other: str, tag: str | None
 ) -> str | None:
-    """The path in the commit `other` of the plan that the commit `having` has at `path`."""
+    """Return the path in the commit `other` of the plan that the commit `having` has at `path`."""
     is_folder = path_history.is_folder(repo, having, path)
-    names = _candidates(path, _only_in(repo, other, having), is_folder)
+    names = _candidates(path, _files_only_in(repo, other, having), is_folder)
     names = [name for name in names if not exists(repo, having, name)]
+    if not names:
+        return None
     content = repo.objects.resolve(f"{having}:{path}")
     identical = [name for name in names if repo.objects.resolve(f"{other}:{name}") == content]
-    plan = committed_plan.read_if_valid(repo, having, path, tag) if names else None
+    plan = committed_plan.read_if_valid(repo, having, path, tag)
     if plan is None:
         return identical[0] if identical else None
     read = partial(committed_plan.read_if_valid, repo, other, tag=tag)
-    return _most_alike(plan.tasks, identical or names, read)
+    return _most_similar_plan(plan.tasks, identical or names, read)
 
 
-def _only_in(repo: Repository, commit: str, other: str) -> list[str]:
+def _files_only_in(repo: Repository, commit: str, other: str) -> list[str]:
     changes = diffs.changes(repo, other, commit, renames=False)
     return [change.path for change in changes if change.status == "A"]
 
 
-def _ending(path: str, is_folder: bool) -> str:
+def _file_suffix(path: str, is_folder: bool) -> str:
     return _TASK_FILE if is_folder else PurePosixPath(path).suffix
 
 
 def _candidates(path: str, files: Iterable[str], is_folder: bool) -> list[str]:
-    """The plans that these files may be or belong to. Names that end like `path` come first."""
+    """Return the plans that these files may be or belong to. Names that end like `path` lead."""
     if is_folder:
         folders = [PurePosixPath(file).parent for file in files if file.endswith(_TASK_FILE)]
-        names = {str(name) for folder in folders for name in (folder, folder.parent)} - {"."}
+        parents = [folder.parent for folder in folders]
+        names = {str(folder) for folder in (*folders, *parents)} - {"."}
     else:
         names = {file for file in files if not layout.is_ours(file)}
 
@@ -188,18 +203,23 @@ def _candidates(path: str, files: Iterable[str], is_folder: bool) -> list[str]:
     return sorted(names - {path}, key=rank)
 
 
-def _most_alike(
+def _most_similar_plan(
     tasks: Collection[Task], names: Sequence[str], read: Callable[[str], Plan | None]
 ) -> str | None:
-    """The plan that shares most of these tasks: at least half of those in the smaller plan."""
+    """Return the name of the plan that shares the most titles with `tasks`, if any is similar.
+
+    The shared titles must be at least half of those in the smaller plan.
+    """
     ours = _titles(tasks)
-    best, most = None, 0
-    for name in names[:_MOST_CANDIDATES]:
+    best, most_shared = None, 0
+    for name in names[:_MAX_CANDIDATES]:
         plan = read(name)
-        theirs = _titles(plan.tasks if plan else ())
+        if plan is None:
+            continue
+        theirs = _titles(plan.tasks)
         shared = len(ours & theirs)
-        if shared > most and 2 * shared >= min(len(ours), len(theirs)):
-            best, most = name, shared
+        if shared > most_shared and 2 * shared >= min(len(ours), len(theirs)):
+            best, most_shared = name, shared
     return best
 
 
@@ -207,7 +227,7 @@ def _titles(tasks: Iterable[Task]) -> set[tuple[str | None, str]]:
     return {(task.namespace, task.title) for task in tasks}
 
 
-def _in_checkout(repo: Repository, path: str, tag: str | None) -> Plan | None:
+def _read_from_checkout(repo: Repository, path: str, tag: str | None) -> Plan | None:
     if (repo.checkout / path).is_symlink():
         return None
     try:

@@ -1,4 +1,4 @@
-"""What a run takes from its plan, and how the user's commits update that."""
+"""A `Reading` is the tasks that a run takes from its plan. Create one, and apply edits to it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,36 +11,38 @@ from agentkit.ledger.records import Entry, Run
 
 
 class Reading(NamedTuple):
+    """A plan's tasks at one moment."""
+
     written: dict[str, Task]
-    """Every task, by its key."""
+    """Every task in the plan, by key."""
     runnable: tuple[Task, ...]
-    """What the run's request selects now."""
+    """The tasks that the run's request selects."""
 
 
 def reading_of(run: Run, plan: Plan) -> Reading:
-    asked = run.request
-    known = {task.id.casefold() for task in plan.tasks}
-    names = None if asked.all else [name for name in run.named if name.casefold() in known]
-    chosen = runnable(plan, names, again=run.redoes, parallel=asked.parallel)
+    """Return the reading of a plan. A named task that has left the plan is ignored."""
+    names = None
+    if not run.request.all:
+        known = {task.id.casefold() for task in plan.tasks}
+        names = [name for name in run.named if name.casefold() in known]
+    chosen = runnable(plan, names, again=run.redoes, parallel=run.request.parallel)
     return Reading({task.key: task for task in plan.tasks}, chosen.tasks)
 
 
 def reading_in_ledger(run: Run, entries: Sequence[Entry]) -> Reading:
-    """The reading that a run's entries were last brought in line with."""
+    """Rebuild the run's last reading from its entries."""
     tasks = [replace(entry.task, done=entry.state.succeeded) for entry in entries]
     chosen = tuple(task for task in tasks if not (task.done and run.redoes))
     return Reading({task.key: task for task in tasks}, chosen)
 
 
 def with_committed_edits(known: Reading, versions: Sequence[Reading]) -> Reading:
-    """Update a reading with the edits that a series of committed versions shows.
+    """Return `known`, updated with the edits that a series of committed versions shows.
 
-    A task that differs between versions is taken from the last one. Any other task stays as it is
-    known, because the known reading may come from a file with edits that were never committed.
+    A task that differs between versions is taken from the last one. Every other task stays as it is
+    in `known`, which may come from a file with edits that were never committed.
     """
-    forms = [_forms(version) for version in versions]
-    keys = {key for form in forms for key in form}
-    edited = {key for key in keys if any(form.get(key) != forms[-1].get(key) for form in forms)}
+    edited = _edited_keys(versions)
     latest = versions[-1]
 
     written = {key: task for key, task in known.written.items() if key not in edited}
@@ -51,18 +53,27 @@ def with_committed_edits(known: Reading, versions: Sequence[Reading]) -> Reading
     return Reading(written, tuple(chosen[key] for key in order if key in chosen))
 
 
-def _forms(reading: Reading) -> dict[str, tuple[Task, Task | None]]:
-    """Each task as written and as it would run, without what depends only on its position."""
+def _edited_keys(versions: Sequence[Reading]) -> set[str]:
+    """Return the keys of the tasks that were added, changed or removed in these versions."""
+    *earlier, last = map(_comparable_tasks, versions)
+    edited: set[str] = set()
+    for tasks in earlier:
+        edited |= {key for key in tasks.keys() | last.keys() if tasks.get(key) != last.get(key)}
+    return edited
 
-    def unplaced(task: Task) -> Task:
+
+def _comparable_tasks(reading: Reading) -> dict[str, tuple[Task, Task | None]]:
+    """Return each task as written and as it would run, without what its position determines."""
+
+    def without_position(task: Task) -> Task:
         return replace(task, id="", line=None, phase_rank=0)
 
-    leaves = {task.key: unplaced(task) for task in reading.runnable}
-    return {key: (unplaced(task), leaves.get(key)) for key, task in reading.written.items()}
+    leaves = {task.key: without_position(task) for task in reading.runnable}
+    return {key: (without_position(task), leaves.get(key)) for key, task in reading.written.items()}
 
 
 def _merged_order(latest: Sequence[Task], known: Sequence[Task]) -> list[str]:
-    """The keys in the latest order. A key that only `known` has keeps its place after another."""
+    """Return the keys in the order of `latest`. A key only in `known` follows its predecessor."""
     following: dict[str | None, list[str]] = {None: []}
     following |= {task.key: [task.key] for task in latest}
     previous = None
@@ -76,5 +87,7 @@ def _merged_order(latest: Sequence[Task], known: Sequence[Task]) -> list[str]:
 
 def is_ticked(run: Run, entry: Entry, reading: Reading | None) -> bool:
     """Whether the user's tick keeps a task from starting and from landing."""
-    written = reading.written.get(entry.task.key) if reading else None
-    return bool(written and written.done) and not (run.redoes or entry.orders.despite_tick)
+    if reading is None or run.redoes or entry.orders.despite_tick:
+        return False
+    written = reading.written.get(entry.task.key)
+    return written is not None and written.done

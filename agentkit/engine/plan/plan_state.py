@@ -1,4 +1,4 @@
-"""The plan as it stands: the user's file, with what git and DoFlow show to be done."""
+"""Read the user's plan, and mark the tasks that git or DoFlow shows to be done."""
 
 from pathlib import Path
 
@@ -18,12 +18,13 @@ from agentkit.providers.environment import scrubbed
 
 
 def current_plan(project: Project, named: str | None = None, tag: str | None = None) -> Plan:
-    """Find and read the plan. Tasks that have landed on HEAD are done."""
+    """Find and read the plan. Tasks that have landed on HEAD are marked done."""
     repo = project.repo
     return plan_at(repo, find(project, named), repo.commit("HEAD"), tag, remember=True)
 
 
 def find(project: Project, named: str | None) -> str:
+    """Return the plan's path from the checkout's root: the one named, configured or detected."""
     undo_unfinished_moves(project.repo)
     return plans.find_plan(
         project.repo.checkout,
@@ -37,7 +38,7 @@ def find(project: Project, named: str | None) -> str:
 def plan_at(
     repo: Repository, path: str, tip: str | None, tag: str | None, *, remember: bool = False
 ) -> Plan:
-    """The checkout's plan, with what is done in `tip`, the commit that tasks would land on."""
+    """Read the checkout's plan, and mark what is done in `tip`, the commit that tasks land on."""
     undo_unfinished_moves(repo)
     plan = plans.read_plan(repo.checkout, path, tag=tag)
     return with_record(repo, plan, tip, repo.objects.resolve("HEAD"), tag, remember=remember)
@@ -52,42 +53,46 @@ def with_record(
     *,
     remember: bool = False,
 ) -> Plan:
-    """Mark the tasks that `tip` or DoFlow show to be done. `head` is where the plan comes from."""
-    ours: list[LandedTask] = []
-    keys: set[str] = set()
+    """Mark the tasks that `tip` or DoFlow shows to be done. The plan comes from commit `head`."""
+    results: list[LandedTask] = []
+    done_keys: set[str] = set()
     if tip:
-        ours = landed_open_tasks(repo, plan, tip, head or tip, tag, remember=remember)
-        keys = {found.key for found in ours}
-        unlanded = [task for task in plan.tasks if task.key not in keys]
-        keys |= done_since_fork(repo, unlanded, plan.path, head or tip, tip, tag)
-    plan = replace(plan, warnings=plan.warnings + _reused_ids(plan, ours))
+        head = head or tip
+        results = landed_open_tasks(repo, plan, tip, head, tag, remember=remember)
+        done_keys = {found.key for found in results}
+        unlanded = [task for task in plan.tasks if task.key not in done_keys]
+        done_keys |= done_since_fork(repo, unlanded, plan.path, head, tip, tag)
+    plan = replace(plan, warnings=plan.warnings + _reused_id_warnings(plan, results))
     doflow = doflow_state(_doflow_root(repo), plan)
     if doflow.running or doflow.warnings:
         tasks = (
-            replace(t, ambiguity=BUSY_IN_DOFLOW) if t.id in doflow.running else t
-            for t in plan.tasks
+            replace(task, ambiguity=BUSY_IN_DOFLOW) if task.id in doflow.running else task
+            for task in plan.tasks
         )
         plan = replace(plan, tasks=tuple(tasks), warnings=plan.warnings + doflow.warnings)
-    return settled(plan, lambda task: task.key in keys or task.id in doflow.completed)
+    return settled(plan, lambda task: task.key in done_keys or task.id in doflow.completed)
 
 
-def _reused_ids(plan: Plan, results: list[LandedTask]) -> tuple[str, ...]:
-    """An id that has landed stays done. That must not hide a new task which has taken the id."""
-    keys = {found.key for found in results if found.text_hash}
+def _reused_id_warnings(plan: Plan, results: list[LandedTask]) -> tuple[str, ...]:
+    """Warn of each unticked task that has landed with a different text.
+
+    An id that has landed stays done, which would otherwise hide a new task that reuses the id.
+    """
+    landed_keys = {found.key for found in results if found.text_hash}
     texts = {(found.key, found.text_hash) for found in results}
     return tuple(
         f"{plan.path}:{task.line or 1}: {task.id} counts as done, since it has landed, but its "
         f"text was another then; `agentkit run {task.id} --again` runs it"
         for task in plan.tasks
-        if not task.done and task.key in keys and (task.key, task.text_hash) not in texts
+        if not task.done and task.key in landed_keys and (task.key, task.text_hash) not in texts
     )
 
 
 def doflow_dispatches(project: Project, name: str) -> list[DoFlowDispatch]:
-    """What DoFlow's own envelopes say of a task or a dispatch."""
+    """Return what DoFlow's own envelopes record about the named task or dispatch."""
     return doflow_envelopes(_doflow_root(project.repo), name)
 
 
 def _doflow_root(repo: Repository) -> Path:
-    """Its state is not committed, so a linked worktree may have none of its own."""
+    """Return the checkout with DoFlow's state. It is not committed, so a worktree may lack it."""
     return repo.checkout if (repo.checkout / ".doflow").is_dir() else repo.home

@@ -1,4 +1,8 @@
-"""The plan is the user's file: a tick goes into the commit only where that disturbs nothing."""
+"""Tick a task in the plan, or untick it.
+
+The plan is the user's file. If it has no uncommitted changes, the tick goes into the task's commit.
+Otherwise the file is edited in place.
+"""
 
 import os
 from collections.abc import Callable
@@ -16,71 +20,93 @@ from agentkit.git.repository import Repository
 
 
 class Tick(NamedTuple):
+    """One tick to make in a plan. With `done` false, the tick is removed."""
+
     repo: Repository
     plan: str | None
     task: Task
     tag: str | None = None
     done: bool = True
     on_edit: Callable[[bytes, bytes], None] | None = None
-    """Is told the plan's content before and after."""
+    """Called with the plan's content before and after the edit."""
 
     def is_in_place(self, checkout: Path | None) -> bool:
-        """Whether the plan is untracked or modified where the target is checked out."""
+        """Whether to tick in place: the plan is untracked or modified in the target's checkout."""
         if self.plan is None or checkout is None or not checkout.is_dir():
             return False
         return not self.repo.is_pristine(checkout, self.plan)
 
     def for_commit(self, tree: str) -> dict[str, trees.File]:
-        file = trees.read_file(self.repo, tree, self.plan) if self.plan else None
-        if self.plan is None or file is None:
+        """Return the ticked plan to put into `tree`, by path. Empty if there is nothing to tick."""
+        if self.plan is None:
             return {}
-        ticked = self.repo.crypt.edit(file.content, self._applied)
-        return {self.plan: file._replace(content=ticked)} if ticked else {}
+        file = trees.read_file(self.repo, tree, self.plan)
+        if file is None:
+            return {}
+        ticked = self.repo.crypt.edit(file.content, self._apply)
+        if not ticked:
+            return {}
+        return {self.plan: file._replace(content=ticked)}
 
     def in_place(self, checkout: Path) -> None:
+        """Tick the plan's file in a checkout."""
         if self.plan is None or not (checkout / self.plan).is_file():
             return
         path = checkout / self.plan
         with locked(self.repo.state / "locks" / "plan"):
             while True:
                 before = path.read_bytes()
-                after = self._applied(before)
+                after = self._apply(before)
                 if after is None or after == before:
                     return
                 if path.read_bytes() == before:  # parsing takes a while; an editor may have saved
                     _write_changed_bytes(path, before, after)
                     return
 
-    def _applied(self, content: bytes) -> bytes | None:
-        """None where the task is gone or the plan is mid-edit. The envelope still marks it."""
+    def _apply(self, content: bytes) -> bytes | None:
+        """Return the plan with the tick, or None if the task is gone or the plan is invalid.
+
+        Skipping the tick is safe, because the task's envelope still shows that it is done.
+        """
         assert self.plan is not None
         try:
             after = plans.tick(self.plan, content, self.task, self.done, tag=self.tag)
-            for parent in self._parents_due(after) if after and self.task.parent else ():
-                after = (
-                    plans.tick(self.plan, after or b"", parent, self.done, tag=self.tag) or after
-                )
+            if after and self.task.parent:
+                for parent in self._parents_to_change(after):
+                    after = plans.tick(self.plan, after, parent, self.done, tag=self.tag) or after
         except UsageError:
             return None
         if after and self.on_edit:
             self.on_edit(content, after)
         return after
 
-    def _parents_due(self, content: bytes) -> list[Task]:
-        """A parent is ticked with its last required child, and reopened with any."""
+    def _parents_to_change(self, content: bytes) -> list[Task]:
+        """Return the task's ancestors whose tick must change too.
+
+        A parent is ticked with its last required child, and unticked with any child.
+        """
         assert self.plan is not None
         plan = plans.parse_plan(self.plan, content, self.tag)
-        family, now = Family(plan.tasks), settled(plan, lambda task: False).tasks
-        node = next((n for n, task in enumerate(plan.tasks) if task.key == self.task.key), None)
-        due = []
-        while node is not None and (node := family.parents[node]) is not None:
-            if plan.tasks[node].done != self.done and (now[node].done or not self.done):
-                due.append(plan.tasks[node])
-        return due
+        keys = [task.key for task in plan.tasks]
+        if self.task.key not in keys:
+            return []
+        family = Family(plan.tasks)
+        settled_tasks = settled(plan, lambda task: False).tasks
+        to_change = []
+        node = family.parents[keys.index(self.task.key)]
+        while node is not None:
+            parent = plan.tasks[node]
+            if parent.done != self.done and (settled_tasks[node].done or not self.done):
+                to_change.append(parent)
+            node = family.parents[node]
+        return to_change
 
 
 def _write_changed_bytes(path: Path, before: bytes, after: bytes) -> None:
-    """A box is one byte. Writing just that keeps a line that someone appends meanwhile."""
+    """Write only the bytes that differ, so that a line which is appended meanwhile is kept.
+
+    A checkbox is one byte. If the length changes or the file is read-only, it is rewritten whole.
+    """
     if len(before) != len(after) or not os.access(path, os.W_OK):
         rewrite(path, after)
         return
