@@ -1,1 +1,1 @@
-"""What all tasks of a run share: its settings, budget, landing queue and status."""
+"""What all tasks of a run share: settings, the brief, the budget, the landing queue and status."""

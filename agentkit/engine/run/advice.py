@@ -1,13 +1,20 @@
-"""What to do next about a task that did not land."""
+"""Write the hint that tells the user what to do about a task that did not land."""
 
 from collections.abc import Callable
 
-from agentkit.core.states import AWAITS_IMPLEMENTATION, MANUAL, NO_LAND, FailureClass, TaskState
+from agentkit.core.states import (
+    AWAITS_IMPLEMENTATION,
+    MANUAL,
+    NO_LAND,
+    Failure,
+    FailureClass,
+    TaskState,
+)
 from agentkit.ledger.records import Entry, Run
 
-_LOGS = "`agentkit logs {task}` shows what the worker did"
+_SEE_LOGS = "`agentkit logs {task}` shows what the worker did"
 _AFTER_FAILURE = {
-    FailureClass.NO_CHANGES: f"{_LOGS}; reword the task, or tick it if it is done",
+    FailureClass.NO_CHANGES: f"{_SEE_LOGS}; reword the task, or tick it if it is done",
     FailureClass.GATE: "if `agentkit diff {task}` is right, change its files or [gates]",
     FailureClass.SECRET: "if it is no secret, set `secrets.allow` or "
     "`secrets.allow_paths` in .agentkit.toml",
@@ -53,25 +60,29 @@ _BY_REASON = {
 }
 
 
-def advise(run: Run, entry: Entry, state: TaskState, name_of: Callable[[Entry], str]) -> str | None:
-    """`name_of` gives the name by which a command finds the task."""
-    advice = _advice(run, entry, state)
-    if advice is None or "{task}" not in advice:
-        return advice
-    return advice.replace("{task}", name_of(entry))
+def hint_for(
+    run: Run, entry: Entry, state: TaskState, name_of: Callable[[Entry], str]
+) -> str | None:
+    """Return the hint for a task that is shown in `state`, or None if there is nothing to do.
+
+    `name_of` returns the name by which a command finds the task.
+    """
+    hint = _hint_template(run, entry, state)
+    if hint is None or "{task}" not in hint:
+        return hint
+    return hint.replace("{task}", name_of(entry))
 
 
-def _advice(run: Run, entry: Entry, state: TaskState) -> str | None:
+def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
+    """Return the hint, with `{task}` in place of the task's name."""
     if entry.moved_to:
         return f"it was taken over by {entry.moved_to}"
     if entry.is_history:
         has_work = entry.branch and entry.has_own_work
         return _ANOTHER_RUN_HAS_IT if has_work else None
     if entry.failure:
-        advice = entry.failure.hint or _AFTER_FAILURE.get(entry.failure.kind, _LOGS)
-        if run.has_detected_setup and entry.failure.message.startswith("[worktree] setup"):
-            advice = AFTER_DETECTED_SETUP  # it failed on a host, which does not know its origin
-        return f"{advice}; then {_again(run, entry, entry.failure.kind)}"
+        fix, retry = _fix_hint(run, entry.failure), _retry_hint(run, entry, entry.failure.kind)
+        return f"{fix}; then {retry}"
     if entry.orders.is_halted and not state.succeeded and not _has_own_command(entry):
         order = "cancelled" if entry.orders.cancelled else "paused"
         return f"you {order} it; `agentkit resume {{task}}` continues it"
@@ -92,14 +103,22 @@ def _advice(run: Run, entry: Entry, state: TaskState) -> str | None:
 
 
 def _has_own_command(entry: Entry) -> bool:
-    """Whether `land`, `answer` or `send` continues the task, and not `resume`."""
+    """Whether the task is continued by `land`, `answer` or `send` instead of `resume`."""
     if entry.state is TaskState.HELD:
         return entry.reason != AWAITS_IMPLEMENTATION
     return entry.state in (TaskState.ASKING, TaskState.BLOCKED)
 
 
-def _again(run: Run, entry: Entry, failure: FailureClass) -> str:
-    """How to retry: with the command of the `next:` line, unless `run` needs another option."""
+def _fix_hint(run: Run, failure: Failure) -> str:
+    """Return how to remove the cause of a failure."""
+    # A remote host does not know that the setup was detected, so its hint cannot say so.
+    if run.has_detected_setup and failure.message.startswith("[worktree] setup"):
+        return AFTER_DETECTED_SETUP
+    return failure.hint or _AFTER_FAILURE.get(failure.kind, _SEE_LOGS)
+
+
+def _retry_hint(run: Run, entry: Entry, failure: FailureClass) -> str:
+    """Return how to retry: with the `next:` line's command, unless `run` needs a new option."""
     if run.request.apart:
         return '`agentkit send {task} "…"` continues from this work'
     has_own_orders = entry.orders.is_halted or (entry.orders.no_land and run.lands)

@@ -1,4 +1,4 @@
-"""Whether an account can take a turn now."""
+"""Decide whether an account can take a turn now, and back off after a rate limit."""
 
 import os
 import time
@@ -10,20 +10,24 @@ from agentkit.engine.project.accounts import Account, missing_program
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Cooldown
 
-_FIRST_BACK_OFF = 5.0
-_LONGEST_BACK_OFF = 900.0
+_FIRST_BACK_OFF_SECONDS = 5.0
+_MAX_BACK_OFF_SECONDS = 900.0
 
 
 class Unavailable(NamedTuple):
+    """Why an account cannot take a turn."""
+
     reason: str
     message: str
     until: float | None = None
-    """When to try again; None where only the user can help."""
+    """When to try again. None if only the user can fix the cause."""
 
 
 class Availability:
+    """Tracks which accounts one supervisor can use. Rate limits are shared through the ledger."""
+
     def __init__(self, ledger: Ledger, env: Mapping[str, str] | None, max_wait: float) -> None:
-        """With no `env`, programs and logins are not this machine's to judge."""
+        """`env` is None if workers run on other hosts. Programs and logins are then not tested."""
         self._max_wait = max_wait
         self._started = time.time()
         self._ledger = ledger
@@ -31,10 +35,13 @@ class Availability:
         self._barred: dict[str, Failure] = {}
 
     def obstacle(self, account: Account) -> Unavailable | None:
-        if failure := self._barred.get(account.label):
+        """Return why the account cannot take a turn now, or None if it can."""
+        failure = self._barred.get(account.label)
+        if failure:
             return Unavailable(failure.kind, f"{account.label} is unusable: {failure.message}")
         if self._env is not None:
-            if missing := missing_program(account.provider, self._env.get("PATH", os.defpath)):
+            missing = missing_program(account.provider, self._env.get("PATH", os.defpath))
+            if missing:
                 return Unavailable("provider-missing", missing)
             if account.name and account.login(self._env) == "logged-out":
                 return Unavailable("auth", f"{account.label} is logged out")
@@ -49,30 +56,38 @@ class Availability:
         return Unavailable("rate-limit", message, cooldown.until)
 
     def bar(self, account: Account, failure: Failure) -> None:
-        """No more turns in this run: they would all fail the same way."""
+        """Stop using an account in this run, because every turn would fail in the same way."""
         self._barred[account.label] = failure
 
     def cool_down(self, account: Account, retry_at: float | None) -> float:
-        """Pause an account until its limit resets, or with back-off. Returns that time."""
+        """Pause an account until `retry_at`, or else for a back-off. Return when the pause ends."""
         now = time.time()
         with self._ledger.transaction():
             before = self._cooldown(account)
-            # Workers that meet one limit together count as one strike.
-            strikes = before.strikes if before.until > now else before.strikes + 1
-            back_off = min(_FIRST_BACK_OFF * 2 ** min(strikes - 1, 10), _LONGEST_BACK_OFF)
-            until = max(before.until, retry_at if retry_at and retry_at > now else now + back_off)
+            strikes = before.strikes
+            if before.until <= now:  # workers that hit one limit together count as one strike
+                strikes += 1
+            if not retry_at or retry_at <= now:
+                back_off = _FIRST_BACK_OFF_SECONDS * 2 ** min(strikes - 1, 10)
+                retry_at = now + min(back_off, _MAX_BACK_OFF_SECONDS)
+            until = max(before.until, retry_at)
             self._ledger.put_cooldown(
                 account.label, Cooldown(seen=now, until=until, strikes=strikes)
             )
         return until
 
     def served(self, account: Account) -> None:
+        """Reset the account's back-off after a turn that was not rate-limited."""
         is_over = self._cooldown(account).until < time.time()
         if is_over and self._ledger.cooldown(account.label).strikes:
             self._ledger.put_cooldown(account.label, Cooldown())
 
     def _cooldown(self, account: Account) -> Cooldown:
-        """A long limit from before this start is tried once more: the user may have raised it."""
+        """Return the account's cooldown.
+
+        A long one that was recorded before this supervisor started is ignored, so the account is
+        tried once more: the user may have raised the limit since.
+        """
         known = self._ledger.cooldown(account.label)
-        is_hearsay = known.seen < self._started < known.until - _LONGEST_BACK_OFF
-        return Cooldown() if is_hearsay else known
+        may_be_outdated = known.seen < self._started < known.until - _MAX_BACK_OFF_SECONDS
+        return Cooldown() if may_be_outdated else known

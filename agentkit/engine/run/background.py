@@ -1,4 +1,4 @@
-"""The documents that go with a task: a spec beside its plan, or the files that it names."""
+"""Collect the documents for a task's brief: a spec beside its plan, or the files that it names."""
 
 import posixpath
 import shutil
@@ -19,18 +19,23 @@ from agentkit.ledger.records import Run
 from agentkit.plans.context import Document, context_paths, read_context
 
 COPIES = f"{layout.OUT}/context"
-_MOST_INLINED = 1_000_000
-"""Half of a brief's limit. Documents past it are named instead."""
+_MAX_INLINED_BYTES = 1_000_000
+"""Half of a brief's limit. Documents that do not fit are listed by path instead."""
 
 
 class Background(NamedTuple):
+    """A task's documents, grouped by how the worker gets them."""
+
     inlined: Sequence[Document] = ()
+    """Quoted in the brief."""
     named: Sequence[Document] = ()
-    """Committed, so the worker has them as they are."""
+    """Listed by path. They are committed, so the worktree has them."""
     copied: Sequence[Document] = ()
-    """Neither inlined nor committed: the worker finds them under `COPIES`."""
+    """Listed by path, and copied into the worktree under `COPIES`, since they are not committed."""
     missing: Sequence[str] = ()
+    """Paths that do not exist."""
     refused: Sequence[str] = ()
+    """Paths that are ignored by git, outside the repository, or not regular files."""
 
     @property
     def documents(self) -> list[Document]:
@@ -38,18 +43,20 @@ class Background(NamedTuple):
 
 
 def gather(repo: Repository, run: Run, task: Task, base: str) -> Background:
-    """From the user's working tree, so that what they have not committed reaches the worker."""
+    """Read a task's documents from the user's working tree, so that uncommitted edits count."""
     task = replace(task, context=(*task.context, *run.context))
     paths = context_paths(repo.checkout, run.plan, run.plan_format, task)
     if not paths:
         return Background()
-    documents, missing, refused = read_context(repo.checkout, paths, partial(_ignored, repo, run))
+    documents, missing, refused = read_context(
+        repo.checkout, paths, partial(_ignored_paths, repo, run)
+    )
     committed = trees.same_as_committed(repo, base, [document.path for document in documents])
-    inlined, named, copied, room = [], [], [], _MOST_INLINED
+    inlined, named, copied, room = [], [], [], _MAX_INLINED_BYTES
     for document in documents:
-        size = len(document.text.encode(errors="replace")) if document.text is not None else None
-        is_wanted = run.settings.context.embed or document.path not in committed
-        if is_wanted and size is not None and size <= room:
+        size = len((document.text or "").encode(errors="replace"))
+        should_inline = run.settings.context.embed or document.path not in committed
+        if should_inline and document.text is not None and size <= room:
             inlined.append(document)
             room -= size
         elif document.path in committed:
@@ -60,6 +67,7 @@ def gather(repo: Repository, run: Run, task: Task, base: str) -> Background:
 
 
 def copy_in(checkout: Path, slot: Path, background: Background) -> None:
+    """Copy the documents that are neither inlined nor committed into a slot."""
     for document in background.copied:
         folder, name = posixpath.split(f"{COPIES}/{document.path}")
         copy = supplies.own_folder(slot, folder) / name
@@ -67,20 +75,23 @@ def copy_in(checkout: Path, slot: Path, background: Background) -> None:
         shutil.copyfile(checkout / document.path, copy)
 
 
-def _ignored(repo: Repository, run: Run, paths: Sequence[str]) -> set[str]:
-    """Some people ignore their plan's whole folder. Its Markdown is still the plan's."""
+def _ignored_paths(repo: Repository, run: Run, paths: Sequence[str]) -> set[str]:
+    """Return the paths that git ignores, except the Markdown in the plan's own folder.
+
+    Some users ignore their plan's whole folder, and its documents should still reach the worker.
+    """
     if run.plan is None:
         return repo.ignored(paths)
     ignored = repo.ignored([*paths, run.plan])
-    folder = run.plan if (repo.checkout / run.plan).is_dir() else posixpath.dirname(run.plan)
+    folder = run.plan
+    if not (repo.checkout / folder).is_dir():
+        folder = posixpath.dirname(run.plan)
     if not folder or run.plan not in ignored:
         return ignored
 
-    def is_the_plans(path: str) -> bool:
-        inside = path.startswith(f"{folder}/")
-        is_folder = (repo.checkout / path).is_dir()
-        return (inside and (is_folder or path.endswith(".md"))) or f"{folder}/".startswith(
-            f"{path}/"
-        )
+    def belongs_to_plan(path: str) -> bool:
+        if path.startswith(f"{folder}/"):
+            return path.endswith(".md") or (repo.checkout / path).is_dir()
+        return f"{folder}/".startswith(f"{path}/")  # the folder itself, or one above it
 
-    return {path for path in ignored if not is_the_plans(path)}
+    return {path for path in ignored if not belongs_to_plan(path)}

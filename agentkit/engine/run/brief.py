@@ -1,4 +1,4 @@
-"""What a worker is told: the brief's template, and what goes into it."""
+"""Build the brief, the prompt that a worker starts with, from a template in `templates/`."""
 
 import re
 from collections.abc import Sequence
@@ -10,13 +10,16 @@ from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.grants import Grant
 from agentkit.core.kinds import Mode
 from agentkit.core.plan.task import Task
+from agentkit.core.text import decode
 from agentkit.core.units import listed
 from agentkit.engine.run.background import COPIES, Background
 from agentkit.files import shipped
 from agentkit.ledger.records import Answer, Attempt, Entry, Run
 
 LIMIT = 2_000_000
+"""The largest brief, in bytes."""
 LONG = 80_000
+"""A brief of more characters than this gets a warning."""
 RULES = (
     "Work only inside your worktree, the folder that you start in.",
     "You need not ask leave to finish what is listed: carry it through.",
@@ -25,10 +28,11 @@ RULES = (
     "Leave the plan, .agentkit.toml and .agentkit/ alone, but for your report.",
     "Write no secret into a file.",
 )
-_ALWAYS_TOLD = ("kind", "instructions", "spawn", "mode", "tests")
-"""Added at the end of a template that has no place for them."""
-_NAMES = (
-    *_ALWAYS_TOLD,
+"""The rules in every brief. Request envelopes record them too."""
+_ALWAYS_INCLUDED = ("kind", "instructions", "spawn", "mode", "tests")
+"""The placeholders that are appended to a template which lacks them."""
+_PLACEHOLDER_NAMES = (
+    *_ALWAYS_INCLUDED,
     "id",
     "task",
     "parents",
@@ -45,69 +49,70 @@ _NAMES = (
     "outcomes",
 )
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_LATEST_LANDED = 30
+_MAX_LANDED_LISTED = 30
 
 
 class Story(NamedTuple):
-    """What goes with a task, and what has happened so far. Workers' words are masked already."""
+    """What a brief says besides the task itself. Text from workers is already masked."""
 
     background: Background = Background()
     dependencies: Sequence[Entry] = ()
     landed: Sequence[Entry] = ()
     answers: Sequence[Answer] = ()
     failure: Attempt | None = None
+    """The previous attempt, if it failed."""
     carried: bool = False
+    """Whether the worktree has the previous attempt's work."""
     conflicts: Sequence[str] = ()
+    """The paths where that work has conflict markers."""
     history: Sequence[str] = ()
+    """The earlier prompts of this attempt, for a worker that cannot resume its session."""
     held_tests: Sequence[str] = ()
     subject_request: str = ""
+    """The request for a commit subject, if the repository's hook refuses the default one."""
 
 
 def template(checkout: Path) -> str:
-    """The repository's own template if it has one, or else agentkit's."""
+    """Return the repository's own template for briefs, or else the built-in one.
+
+    Raise `UsageError` if it is invalid. Required placeholders that it lacks are appended.
+    """
     name = f"{layout.TEMPLATES}/brief.md"
-    file = checkout / name if (checkout / name).is_file() else shipped("templates") / "brief.md"
+    file = checkout / name
+    if not file.is_file():
+        file = shipped("templates") / "brief.md"
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        text = re.sub(r"\r\n?", "\n", decode(file.read_bytes()))
     except UnicodeDecodeError:
         raise UsageError("invalid-template", f"{name} is not UTF-8", "save it as UTF-8") from None
+    _validate_placeholders(name, text)
+    present = _PLACEHOLDER.findall(text)
+    required = list(_ALWAYS_INCLUDED)
+    if "report" in present:
+        required.append("outcomes")
+    for placeholder in required:
+        if placeholder not in present:
+            text += f"\n## {placeholder.capitalize()}\n\n{{{{{placeholder}}}}}\n"
+    return text
+
+
+def _validate_placeholders(name: str, text: str) -> None:
     for match in _PLACEHOLDER.finditer(text):
-        if match[1] not in _NAMES:
+        if match[1] not in _PLACEHOLDER_NAMES:
             line = text.count("\n", 0, match.start()) + 1
-            hint = did_you_mean(match[1], _NAMES) or f"use one of {', '.join(_NAMES)}"
+            choices = f"use one of {', '.join(_PLACEHOLDER_NAMES)}"
+            hint = did_you_mean(match[1], _PLACEHOLDER_NAMES) or choices
             raise UsageError("invalid-template", f"{name}:{line}: unknown {match[0]}", hint)
     if "task" not in _PLACEHOLDER.findall(text):
         raise UsageError("invalid-template", f"{name} has no {{{{task}}}}", "add it")
-    present = _PLACEHOLDER.findall(text)
-    wanted = (*_ALWAYS_TOLD, "outcomes") if "report" in present else _ALWAYS_TOLD
-    missing = (name for name in wanted if name not in present)
-    return text + "".join(f"\n## {name.capitalize()}\n\n{{{{{name}}}}}\n" for name in missing)
 
 
 def render(run: Run, task: Task, checks: Sequence[str], story: Story) -> str:
-    """Fill the template in one pass. A `## ` section whose values are all empty is left out."""
-    is_review = run.mode is Mode.REVIEW
-    values = {
-        "id": task.id,
-        "task": task.text,
-        "parents": "\n\n".join(task.lineage),
-        "context": _background(story.background),
-        "kind": run.kind.guidance,
-        "instructions": (run.request.instructions or "").strip(),
-        "spawn": _spawning(run.request.grant),
-        "mode": "" if run.mode is Mode.WORKTREE else part(f"modes/{run.mode}"),
-        "files": "" if is_review else files_line(run, task),
-        "checks": "" if is_review else "\n".join(fenced(check) for check in checks),
-        "rules": _bullets(RULES),
-        "dependencies": _bullets([_told(entry, entry.summary) for entry in story.dependencies]),
-        "landed": _landed(story.landed),
-        "answers": _bullets([f"{a.question.question}\n  Answer: {a.text}" for a in story.answers]),
-        "failure": _failure(story),
-        "history": "\n\n".join(story.history),
-        "tests": _held_tests(story.held_tests),
-        "outcomes": _outcomes(run, story) if writes_report(run) else "",
-        "report": layout.REPORT if writes_report(run) else "",
-    }
+    """Return a task's brief. A `## ` section is left out if all its placeholders are empty.
+
+    The template is filled in one pass, so a `{{name}}` inside a value stays as it is.
+    """
+    values = _placeholder_values(run, task, checks, story)
     sections = []
     for section in re.split(r"(?m)^(?=## )", run.brief):
         names = _PLACEHOLDER.findall(section)
@@ -116,12 +121,47 @@ def render(run: Run, task: Task, checks: Sequence[str], story: Story) -> str:
     return "".join(sections)
 
 
+def _placeholder_values(
+    run: Run, task: Task, checks: Sequence[str], story: Story
+) -> dict[str, str]:
+    values = dict.fromkeys(_PLACEHOLDER_NAMES, "")
+    values |= {
+        "id": task.id,
+        "task": task.text,
+        "parents": "\n\n".join(task.lineage),
+        "context": _documents_section(story.background),
+        "kind": run.kind.guidance,
+        "instructions": (run.request.instructions or "").strip(),
+        "spawn": _spawn_section(run.request.grant),
+        "rules": _bullets(RULES),
+        "dependencies": _bullets([_task_item(e, e.summary) for e in story.dependencies]),
+        "landed": _landed_section(story.landed),
+        "answers": _bullets([f"{a.question.question}\n  Answer: {a.text}" for a in story.answers]),
+        "failure": _failure_section(story),
+        "history": "\n\n".join(story.history),
+        "tests": _held_tests_section(story.held_tests),
+    }
+    if run.mode is not Mode.WORKTREE:
+        values["mode"] = part(f"modes/{run.mode}")
+    if run.mode is not Mode.REVIEW:
+        values["files"] = files_line(run, task)
+        values["checks"] = "\n".join(fenced(check) for check in checks)
+    if writes_report(run):
+        values["outcomes"] = _outcomes_section(run, story)
+        values["report"] = layout.REPORT
+    return values
+
+
 def writes_report(run: Run) -> bool:
-    """A read-only worker can write no file, and in a window it is the user who ends the work."""
+    """Whether the worker is asked for a report file.
+
+    A read-only worker cannot write one, and in a window the user ends the work.
+    """
     return not (run.mode.is_read_only or run.kind.interactive)
 
 
 def files_line(run: Run, task: Task) -> str:
+    """Return the sentences that say which files a worker may, must and must not change."""
     gates = run.settings.gates
     parts = ["Any file that the task calls for."]
     if task.files:
@@ -135,56 +175,66 @@ def files_line(run: Run, task: Task) -> str:
 
 
 def conflicts_line(paths: Sequence[str]) -> str:
-    return f"Resolve the conflicts, and their markers, in: {', '.join(paths)}" if paths else ""
+    """Return the sentence that asks a worker to resolve conflicts, or "" if there are none."""
+    if not paths:
+        return ""
+    return f"Resolve the conflicts, and their markers, in: {', '.join(paths)}"
 
 
 def part(name: str) -> str:
+    """Return the text of the built-in `templates/NAME.md`."""
     return (shipped("templates") / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def _spawning(grant: Grant | None) -> str:
+def _spawn_section(grant: Grant | None) -> str:
     if grant is None or not grant.allows_children:
         return ""
     return part("spawn").format(children=grant.children, tokens=grant.tokens)
 
 
-def _outcomes(run: Run, story: Story) -> str:
+def _outcomes_section(run: Run, story: Story) -> str:
     expect_fail = part("expect-fail") if run.mode.lands else ""
     return f"{part('outcomes')}\n{expect_fail}\n\n{story.subject_request}".rstrip()
 
 
-def _held_tests(lines: Sequence[str]) -> str:
+def _held_tests_section(lines: Sequence[str]) -> str:
     return part("held-tests").format(tests=_bullets(lines)) if lines else ""
 
 
-def _background(background: Background) -> str:
-    parts = [f"`{d.path}`:\n\n{fenced((d.text or '').rstrip())}" for d in background.inlined]
+def _documents_section(background: Background) -> str:
+    parts = []
+    for document in background.inlined:
+        text = (document.text or "").rstrip()
+        parts.append(f"`{document.path}`:\n\n{fenced(text)}")
+    to_read = [document.path for document in background.named]
+    to_read += [f"{COPIES}/{document.path}" for document in background.copied]
     lists = {
-        "Read these:": [document.path for document in background.named]
-        + [f"{COPIES}/{document.path}" for document in background.copied],
+        "Read these:": to_read,
         "The plan names these, but they are missing:": background.missing,
         "Left out, as ignored, outside the repository or no plain file:": background.refused,
     }
-    return "\n\n".join(
-        parts + [f"{head}\n{_bullets(paths)}" for head, paths in lists.items() if paths]
-    )
+    parts += [f"{heading}\n{_bullets(paths)}" for heading, paths in lists.items() if paths]
+    return "\n\n".join(parts)
 
 
-def _landed(entries: Sequence[Entry]) -> str:
-    lines = [
-        _told(entry, "unchanged" if entry.unchanged else listed(entry.paths, 10))
-        for entry in entries[-_LATEST_LANDED:]
-    ]
-    earlier = len(entries) - len(lines)
-    return _bullets([f"{earlier} earlier tasks (see git log)", *lines] if earlier else lines)
+def _landed_section(entries: Sequence[Entry]) -> str:
+    lines = []
+    unlisted = len(entries) - _MAX_LANDED_LISTED
+    if unlisted > 0:
+        lines.append(f"{unlisted} earlier tasks (see git log)")
+    for entry in entries[-_MAX_LANDED_LISTED:]:
+        changed = "unchanged" if entry.unchanged else listed(entry.paths, 10)
+        lines.append(_task_item(entry, changed))
+    return _bullets(lines)
 
 
-def _failure(story: Story) -> str:
+def _failure_section(story: Story) -> str:
     parts = []
-    if attempt := story.failure:
-        failure = attempt.failure
-        parts.append(f"Attempt {attempt.number} did not land ({failure.kind}): {failure.message}")
-        parts += [fenced(failure.output)] if failure.output else []
+    if story.failure:
+        number, failure = story.failure.number, story.failure.failure
+        parts.append(f"Attempt {number} did not land ({failure.kind}): {failure.message}")
+        if failure.output:
+            parts.append(fenced(failure.output))
     if story.carried:
         parts.append("Its work is in your worktree, uncommitted, on the target's present tip.")
     if story.conflicts:
@@ -192,7 +242,7 @@ def _failure(story: Story) -> str:
     return "\n\n".join(parts)
 
 
-def _told(entry: Entry, detail: str | None) -> str:
+def _task_item(entry: Entry, detail: str | None) -> str:
     head = f"{entry.task.id}: {entry.task.title[:200]}"
     return f"{head}\n  {detail[:2000]}" if detail else head
 
@@ -202,5 +252,7 @@ def _bullets(lines: Sequence[str]) -> str:
 
 
 def fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    """Return the text as a Markdown code block, with a fence that the text cannot close."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
     return f"{fence}\n{text}\n{fence}"

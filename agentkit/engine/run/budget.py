@@ -1,4 +1,4 @@
-"""Token budgets: `--reserve-tokens` for each dispatch, `--budget-tokens` for the run."""
+"""Enforce token budgets: `--reserve-tokens` for each dispatch, `--budget-tokens` for the run."""
 
 from collections.abc import Iterable
 
@@ -7,17 +7,23 @@ from agentkit.core.states import Failure, FailureClass
 
 
 class Budget:
+    """Counts the tokens that a run's tasks have used."""
+
     def __init__(self, request: RunRequest) -> None:
         self._reserve = request.reserve_tokens
         self._total = request.budget_tokens
         self._spent: dict[str, int] = {}
 
     def record(self, task: str, tokens: int) -> None:
-        """All that a task has used in this run, its turn under way included."""
+        """Set how many tokens a task has used in this run, including its turn in progress."""
         self._spent[task] = tokens
 
     def refusal(self, used: int, at_work: Iterable[int]) -> str | None:
-        """Why a dispatch that has `used` this much may not take a turn beside those `at_work`."""
+        """Return why a dispatch may not start a turn, or None if the budget allows it.
+
+        The dispatch has `used` tokens so far, and `at_work` has the same for each running dispatch.
+        What is left of their reserves is not available to others.
+        """
         if self._total is None:
             return None
         reserve = self._reserve or 0
@@ -29,17 +35,17 @@ class Budget:
         return f"{max(left, 0):,} of the run's {self._total:,} tokens are left{needed}"
 
     def overrun(self, used: int, reserve: int | None) -> Failure | None:
-        """Why a dispatch that has `used` this much of its `reserve` must stop."""
+        """Return a failure if a dispatch is over its `reserve`, or the run is over its budget."""
         if reserve is not None and used > reserve:
-            message, flag = f"it used {used:,} tokens of its {reserve:,}", "--reserve-tokens"
-        elif self._total is not None and (spent := self._all_spent()) > self._total:
-            message, flag = (
-                f"the run used {spent:,} tokens of its {self._total:,}",
-                "--budget-tokens",
-            )
-        else:
+            message = f"it used {used:,} tokens of its {reserve:,}"
+            return Failure(FailureClass.BUDGET, message, hint="allow more with --reserve-tokens")
+        if self._total is None:
             return None
-        return Failure(FailureClass.BUDGET, message, hint=f"allow more with {flag}")
+        spent = self._all_spent()
+        if spent <= self._total:
+            return None
+        message = f"the run used {spent:,} tokens of its {self._total:,}"
+        return Failure(FailureClass.BUDGET, message, hint="allow more with --budget-tokens")
 
     def _all_spent(self) -> int:
-        return sum(list(self._spent.values()))  # a copy: other threads record meanwhile
+        return sum(list(self._spent.values()))  # copy first: other threads may add tasks

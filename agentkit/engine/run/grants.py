@@ -1,7 +1,7 @@
-"""Whether a worker may have a child. Nothing here writes.
+"""Decide whether a worker may spawn a child. Nothing here writes.
 
-The worker's own command asks first, to refuse at once. The supervisor asks again before it records
-a child, one request after the other, so that racing requests cannot overspend.
+`agentkit spawn` asks first, so that it can refuse at once. The supervisor asks again before it
+records a child. It handles one request at a time, so concurrent requests cannot exceed the grant.
 """
 
 from agentkit.core.kinds import Mode
@@ -14,8 +14,8 @@ from agentkit.ledger.records import Dispatch, Entry, Step
 
 
 def caller(project: Project) -> Dispatch:
-    """The dispatch that both the environment and the real working folder point to."""
-    task, name = (project.env.get(f"AGENTKIT_{key}", "") for key in ("TASK", "DISPATCH"))
+    """Return the dispatch that is calling. The environment and the working folder must agree."""
+    task, name = project.env.get("AGENTKIT_TASK", ""), project.env.get("AGENTKIT_DISPATCH", "")
     require_identity(task, name)
     ledger = project.ledger
     if not ledger.runs(most=1):
@@ -23,7 +23,7 @@ def caller(project: Project) -> Dispatch:
     matches = [
         dispatch
         for dispatch in ledger.dispatches(name)
-        if ledger.entry_of(dispatch).task.id == task and _works_here(project, dispatch)
+        if ledger.entry_of(dispatch).task.id == task and _works_in_cwd(project, dispatch)
     ]
     if not matches:
         raise Refused(
@@ -35,6 +35,7 @@ def caller(project: Project) -> Dispatch:
 
 
 def require_identity(task: str, dispatch: str) -> None:
+    """Raise `Refused` unless the caller has given both a task's id and a dispatch's id."""
     if not task and not dispatch:
         raise Refused(Refusal.NOT_WORKER_SESSION, "only a worker can spawn; use `agentkit run`")
     if not task or not dispatch:
@@ -43,6 +44,7 @@ def require_identity(task: str, dispatch: str) -> None:
 
 
 def require_allowed(project: Project, name: str, reserve: int) -> None:
+    """Raise `Refused` unless the dispatch `name` may start a child with `reserve` tokens."""
     ledger = project.ledger
     dispatch = ledger.dispatch(name)
     run, entry = ledger.run(dispatch.run), ledger.entry_of(dispatch)
@@ -58,7 +60,8 @@ def require_allowed(project: Project, name: str, reserve: int) -> None:
     if grant is None or not grant.allows_children:
         raise Refused(Refusal.SPAWNING_DENIED, "this run grants no children; do the work yourself")
     children = children_of(ledger, dispatch)
-    if sum(child.state.pending for child in children) >= grant.children:
+    unfinished = [child for child in children if child.state.pending]
+    if len(unfinished) >= grant.children:
         message = f"the grant allows {grant.children} at once; wait for one to end"
         raise Refused(Refusal.CONCURRENCY_EXCEEDED, message)
     left = grant.tokens - sum(child.origin.reserve or 0 for child in children if child.origin)
@@ -67,15 +70,19 @@ def require_allowed(project: Project, name: str, reserve: int) -> None:
 
 
 def children_of(ledger: Ledger, dispatch: Dispatch) -> list[Entry]:
+    """Return the entries of the children that a dispatch has spawned."""
     return [ledger.entry_of(child) for child in ledger.dispatches(f"{dispatch.id}.c")]
 
 
 def child_for(ledger: Ledger, dispatch: Dispatch, nonce: str) -> Entry | None:
-    children = children_of(ledger, dispatch)
-    return next((child for child in children if child.origin and child.origin.nonce == nonce), None)
+    """Return the child that the request with this nonce has started, if any."""
+    for child in children_of(ledger, dispatch):
+        if child.origin and child.origin.nonce == nonce:
+            return child
+    return None
 
 
-def _works_here(project: Project, dispatch: Dispatch) -> bool:
+def _works_in_cwd(project: Project, dispatch: Dispatch) -> bool:
     if dispatch.slot is None:
         return False
     run = project.ledger.run(dispatch.run)

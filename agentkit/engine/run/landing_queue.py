@@ -1,4 +1,4 @@
-"""The landing queue: the merge train, shared by a supervisor's threads."""
+"""Share the merge train (`agentkit.core.train`) safely among a supervisor's threads."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 
 class LandingQueue:
+    """The train behind a lock. Each task's thread waits here for its turn to check and to land."""
+
     def __init__(self, check_jobs: int) -> None:
         self._train = Train(check_jobs)
         self._stops: dict[Car, StopSignal] = {}
@@ -19,7 +21,7 @@ class LandingQueue:
 
     @contextmanager
     def changing(self) -> Iterator[Train]:
-        """Afterwards, each check that has become pointless is cut short."""
+        """Lock the train for a change. Afterwards, stop outdated checks and wake all waiters."""
         with self._changed:
             yield self._train
             for car, stop in self._stops.items():
@@ -28,31 +30,37 @@ class LandingQueue:
             self._changed.notify_all()
 
     def wait(self, stop: StopSignal, until: Callable[[Train], T | None]) -> T:
+        """Block until `until` returns a true value, and return that. Raise if `stop` is set."""
         with stop.calls(self._wake), self._changed:
-            while not (found := until(self._train)):
+            while True:
+                result = until(self._train)
+                if result:
+                    return result
                 stop.check()
                 self._changed.wait()
-            return found
 
     def join(self, name: str, stop: StopSignal, *, is_slow: bool) -> Car:
+        """Add a task at the end of the train. `stop` is signalled if its check becomes outdated."""
         with self.changing() as train:
             car = train.join(name, is_slow=is_slow)
             self._stops[car] = stop
         return car
 
     def leave(self, car: Car, landed_as: str | None = None) -> None:
+        """Remove a car, if it is still on the train. `landed_as` is its commit, if it landed."""
         with self.changing() as train:
             if self._stops.pop(car, None):
                 train.leave(car, landed_as)
 
     @contextmanager
     def aside(self, stop: StopSignal) -> Iterator[None]:
-        """One of `check_jobs`, for work that is checked and not to land."""
+        """Occupy one of the `check_jobs` places, to check work that is not going to land."""
 
         def take(train: Train) -> bool:
-            is_free = train.free > 0
-            train.free -= is_free
-            return is_free
+            if train.free <= 0:
+                return False
+            train.free -= 1
+            return True
 
         self.wait(stop, take)
         try:

@@ -1,4 +1,4 @@
-"""The commands that take a run further from where it stands. Each one changes something."""
+"""Suggest the commands that continue a run. A command that would do nothing is not suggested."""
 
 from collections.abc import Callable, Collection, Sequence
 
@@ -11,6 +11,7 @@ from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 
 _NEEDS_A_NEW_RUN = ("plan", "budget")
+"""The values of `Entry.reason` for which `resume` does not help."""
 _CANNOT_LAND_YET = (
     AWAITS_IMPLEMENTATION,
     "parent-held",
@@ -18,14 +19,18 @@ _CANNOT_LAND_YET = (
     "target-missing",
     "plan",
 )
+"""The values of `Entry.reason` for which `land` does not help."""
 
 
 class NextStep(Struct, frozen=True):
+    """A command to suggest, and what it would do."""
+
     command: str
     effect: str
 
 
 def while_live(run_id: str, *, is_paused: bool) -> list[NextStep]:
+    """Return the steps for a run that has a supervisor."""
     if is_paused:
         return [
             NextStep(f"agentkit resume {run_id}", "continue"),
@@ -37,47 +42,53 @@ def while_live(run_id: str, *, is_paused: bool) -> list[NextStep]:
     ]
 
 
-def at_rest(
+def when_idle(
     ledger: Ledger,
     run: Run,
     entries: Sequence[Entry],
     gone: Collection[str],
     name_of: Callable[[Entry], str],
 ) -> list[NextStep]:
-    """For a run with no supervisor. `gone` has its landed tasks that have left the target."""
+    """Return the steps for a run that has no supervisor, the most useful first.
+
+    `gone` has the ids of its landed tasks that have left the target. Each kind of step is suggested
+    only for the first task that needs it.
+    """
     own = [entry for entry in entries if not entry.is_history]
-    unfinished = [entry for entry in own if not entry.state.succeeded]
+    asking = [entry for entry in own if entry.state is TaskState.ASKING]
+    held = [entry for entry in own if _can_be_landed(entry)]
+    blocked = [e for e in own if e.state is TaskState.BLOCKED and e.reason != MANUAL]
+    stopped = [entry for entry in own if _must_resume_by_name(entry) or entry.task.id in gone]
+
     steps = []
-    for entry in _first(unfinished, lambda e: e.state is TaskState.ASKING):
-        steps.append(NextStep(f'agentkit answer {name_of(entry)} "…"', "its worker continues"))
+    if asking:
+        steps.append(NextStep(f'agentkit answer {name_of(asking[0])} "…"', "its worker continues"))
     if _can_resume(ledger, run, entries, gone):
         steps.append(NextStep(f"agentkit resume {run.id}", "continue"))
-    steps += _landing(run, [e for e in unfinished if _can_be_landed(e)], name_of)
-    for entry in _first(unfinished, lambda e: e.state is TaskState.BLOCKED and e.reason != MANUAL):
-        command = f'agentkit send {name_of(entry)} "…"'
+    if held:
+        steps.append(_land_step(run, held, name_of))
+    if blocked:
+        command = f'agentkit send {name_of(blocked[0])} "…"'
         steps.append(NextStep(command, "tell it that the obstacle is gone"))
-    for entry in _first(own, lambda e: _needs_its_name(e) or e.task.id in gone):
-        effect = "continue it" if entry.orders.is_halted else "try it again"
-        steps.append(NextStep(f"agentkit resume {name_of(entry)}", effect))
+    if stopped:
+        effect = "continue it" if stopped[0].orders.is_halted else "try it again"
+        steps.append(NextStep(f"agentkit resume {name_of(stopped[0])}", effect))
     return steps
-
-
-def _first(entries: Sequence[Entry], is_wanted: Callable[[Entry], bool]) -> list[Entry]:
-    return [entry for entry in entries if is_wanted(entry)][:1]
 
 
 def _can_be_landed(entry: Entry) -> bool:
     return entry.state is TaskState.HELD and entry.reason not in _CANNOT_LAND_YET
 
 
-def _landing(run: Run, held: Sequence[Entry], name_of: Callable[[Entry], str]) -> list[NextStep]:
-    if sum(entry.reason == NO_LAND and not entry.orders.is_halted for entry in held) > 1:
-        return [NextStep(f"agentkit land {run.id}", "check the held work again and land it")]
-    effect = "check its work again and land it"
-    return [NextStep(f"agentkit land {name_of(entry)}", effect) for entry in held[:1]]
+def _land_step(run: Run, held: Sequence[Entry], name_of: Callable[[Entry], str]) -> NextStep:
+    """Suggest landing the whole run if `--no-land` holds several tasks, or else the first task."""
+    by_request = [entry for entry in held if entry.reason == NO_LAND and not entry.orders.is_halted]
+    if len(by_request) > 1:
+        return NextStep(f"agentkit land {run.id}", "check the held work again and land it")
+    return NextStep(f"agentkit land {name_of(held[0])}", "check its work again and land it")
 
 
-def _needs_its_name(entry: Entry) -> bool:
+def _must_resume_by_name(entry: Entry) -> bool:
     """Whether `resume` acts on this task only when it is given the task's name."""
     if entry.state is TaskState.FAILED:
         return True
@@ -89,25 +100,28 @@ def _needs_its_name(entry: Entry) -> bool:
 
 def _can_resume(ledger: Ledger, run: Run, entries: Sequence[Entry], gone: Collection[str]) -> bool:
     """Whether `resume` of the run would start or continue a task."""
-    free = [entry for entry in entries if not (entry.is_history or entry.orders.is_halted)]
-    if any(e.state.active or schedule.is_stopped_unfinished(e) for e in free):
+    unhalted = [entry for entry in entries if not (entry.is_history or entry.orders.is_halted)]
+    if any(e.state.active or schedule.is_stopped_unfinished(e) for e in unhalted):
         return True
-    in_line = [e for e in free if e.state is TaskState.WAITING or schedule.rests_behind_others(e)]
-    if any(e.state is TaskState.WAITING and ledger.red_tests(e) for e in in_line):
+    queued = [
+        e for e in unhalted if e.state is TaskState.WAITING or schedule.rests_behind_others(e)
+    ]
+    if any(e.state is TaskState.WAITING and ledger.red_tests(e) for e in queued):
         return True
-    names = {entry.task.id for entry in in_line if entry.reason not in _NEEDS_A_NEW_RUN}
-    if not names:
+    candidates = {entry.task.id for entry in queued if entry.reason not in _NEEDS_A_NEW_RUN}
+    if not candidates:
         return False
     graph = schedule.graph_of(run, entries)
-    names.difference_update(schedule.behind_no_land(ledger, graph, entries))
+    candidates.difference_update(schedule.behind_no_land(ledger, graph, entries))
     held = {entry.task.id for entry in entries if schedule.is_held_by_request(entry)}
-    for entry in in_line:
+    for entry in queued:
         if entry.reason == "parent-held" and held.intersection(graph.ancestors(entry.task.id)):
-            names.discard(entry.task.id)
+            candidates.discard(entry.task.id)
+    # Ask a scheduler, in which every task except the candidates has ended, whether one can start.
     ended = {}
     for entry in entries:
         if entry.task.id in gone:
             ended[entry.task.id] = Outcome.FAILED
-        elif entry.task.id not in names:
+        elif entry.task.id not in candidates:
             ended[entry.task.id] = schedule.outcome_of(ledger, entry) or Outcome.PARKED
     return Scheduler(graph, ended=ended).start() is not None

@@ -1,4 +1,4 @@
-"""What a request's kind, mode and options make of a run, and which of them exclude each other."""
+"""Turn a request's flags into a run's kind and settings, and refuse flags that conflict."""
 
 import os
 from collections.abc import Iterator
@@ -20,43 +20,42 @@ from agentkit.settings import DEFAULT, DETECTED, Loaded
 
 
 def kind_of(project: Project, request: RunRequest) -> Kind:
-    implied = {
-        "fan-out": request.each,
-        "orchestrated": request.parent,
-        "code": request.is_headless,
-    }
-    name = request.kind or next((name for name, given in implied.items() if given), Kind().name)
-    kind = kind_named(project.repo.checkout, name)
+    """Return the request's kind with its mode. Raise `UsageError` if any flags conflict."""
+    kind = kind_named(project.repo.checkout, _kind_name(request))
     kind = replace(kind, mode=request.mode or kind.mode)
-    for message in (*_objections_to_kind(kind, request), *_objections_to_mode(kind, request)):
-        raise UsageError("usage", message)
+    conflicts = [*_conflicts_with_kind(kind, request), *_conflicts_with_mode(kind, request)]
+    if conflicts:
+        raise UsageError("usage", conflicts[0])
     if kind.mode is Mode.DIRECT:
-        _require_own_folder(project.repo.checkout)
+        _require_plain_report_folder(project.repo.checkout)
     return kind
 
 
 def loaded_for(project: Project, request: RunRequest, kind: Kind, base: str) -> Loaded:
-    """The settings files, with detected values for what they leave open."""
+    """Return the settings from the files, with detected values for what they do not set."""
     if not kind.worker:
         return project.loaded
-    is_remote = (request.cluster or project.settings.cluster.address or "none") != "none"
+    cluster = request.cluster or project.settings.cluster.address
+    is_remote = bool(cluster) and cluster != "none"
     return with_detected(
         project, base, kind.mode, has_own_checks=bool(request.checks), is_remote=is_remote
     )
 
 
 def settings_for(settings: Settings, request: RunRequest, kind: Kind) -> Settings:
-    """The settings that the run goes by."""
+    """Return the settings with the request's flags and the kind's rules applied."""
     run, gates = settings.run, settings.gates
     gates = replace(
         gates,
         forbidden=(*gates.forbidden, *request.forbidden),
         required=(*gates.required, *kind.required, *request.required),
-        min_files=gates.min_files if request.min_files is None else request.min_files,
-        min_lines=gates.min_lines if request.min_lines is None else request.min_lines,
     )
+    if request.min_files is not None:
+        gates = replace(gates, min_files=request.min_files)
+    if request.min_lines is not None:
+        gates = replace(gates, min_lines=request.min_lines)
     if kind.mode is Mode.REVIEW:
-        run = replace(run, checks=())  # they judge a change, and it makes none
+        run = replace(run, checks=())  # checks judge a change, and a review makes none
     if kind.mode is Mode.DIRECT:
         run = replace(run, jobs=1, warm=0)
     embed = settings.context.embed if request.embed is None else request.embed
@@ -70,12 +69,12 @@ def settings_for(settings: Settings, request: RunRequest, kind: Kind) -> Setting
 
 
 def provider_for(project: Project, settings: Settings) -> str | None:
-    """The provider that the settings name, or else the default among those on PATH."""
+    """Return the provider that the settings name, or else the default among those on PATH."""
     return settings.run.provider or default_provider(settings, project.env.get("PATH", ""))
 
 
 def with_detection_flags(run: Run, loaded: Loaded) -> Run:
-    """Record in the run whether its setup was detected, and whether checks still may be."""
+    """Return the run with `may_detect_checks` and `has_detected_setup` filled in."""
     is_local = run.settings.cluster.address is None
     return replace(
         run,
@@ -85,7 +84,7 @@ def with_detection_flags(run: Run, loaded: Loaded) -> Run:
 
 
 def context_of(project: Project, request: RunRequest) -> tuple[str, ...]:
-    """The request's documents, from the checkout's root."""
+    """Return the `--context` paths from the checkout's root, after those of the parent run."""
     checkout, paths = project.repo.checkout, []
     for name in request.context:
         path = Path(os.path.realpath(project.cwd / name))
@@ -95,14 +94,29 @@ def context_of(project: Project, request: RunRequest) -> tuple[str, ...]:
             hint = "copy it into the checkout, or put its text in the prompt"
             raise UsageError("refused-context", f"--context: {name} is outside the checkout", hint)
         paths.append(path.relative_to(checkout).as_posix())
-    if ignored := sorted(project.repo.ignored(paths) if paths else ()):
+    ignored = project.repo.ignored(paths) if paths else set()
+    if ignored:
         hint = "ignored files often hold secrets, so none goes into a brief"
-        raise UsageError("refused-context", f"--context: git ignores {ignored[0]}", hint)
-    handed_down = project.ledger.run(request.parent).context if request.parent else ()
-    return tuple(dict.fromkeys((*handed_down, *paths)))
+        raise UsageError("refused-context", f"--context: git ignores {min(ignored)}", hint)
+    if request.parent:
+        paths = [*project.ledger.run(request.parent).context, *paths]
+    return tuple(dict.fromkeys(paths))
 
 
-def _objections_to_kind(kind: Kind, request: RunRequest) -> Iterator[str]:
+def _kind_name(request: RunRequest) -> str:
+    """Return the name of the kind that `--kind` gives, or that other flags imply."""
+    if request.kind:
+        return request.kind
+    if request.each:
+        return "fan-out"
+    if request.parent:
+        return "orchestrated"
+    if request.is_headless:
+        return "code"
+    return Kind().name
+
+
+def _conflicts_with_kind(kind: Kind, request: RunRequest) -> Iterator[str]:
     if kind.needs == "each" and not request.each:
         yield f"--kind {kind.name} needs --each GLOB"
     if kind.needs == "parent" and not request.parent:
@@ -119,7 +133,7 @@ def _objections_to_kind(kind: Kind, request: RunRequest) -> Iterator[str]:
         yield f"--kind {kind.name} is interactive, and takes no --mode {kind.mode}"
 
 
-def _objections_to_mode(kind: Kind, request: RunRequest) -> Iterator[str]:
+def _conflicts_with_mode(kind: Kind, request: RunRequest) -> Iterator[str]:
     if kind.mode is Mode.DIRECT and (request.onto or request.cluster or (request.jobs or 1) > 1):
         yield "--mode direct does one task at a time in your checkout: no --onto, -j or --cluster"
     if kind.mode is Mode.DIRECT and not request.land:
@@ -132,8 +146,11 @@ def _objections_to_mode(kind: Kind, request: RunRequest) -> Iterator[str]:
         yield "a minimum of files or lines cannot be below 0"
 
 
-def _require_own_folder(checkout: Path) -> None:
-    """In a slot, whatever is in the way of the report's folder is removed. Not here."""
+def _require_plain_report_folder(checkout: Path) -> None:
+    """Raise if a file or a link is where the report's folder belongs.
+
+    In a slot, agentkit would delete whatever is in the way. In the user's checkout, it must not.
+    """
     for name in (layout.HOME, layout.OUT):
         if (checkout / name).is_symlink() or (checkout / name).is_file():
             message = f"--mode direct needs {name} to be a plain folder, for the worker's report"

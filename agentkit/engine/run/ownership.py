@@ -1,4 +1,4 @@
-"""A new run takes over what earlier runs left of its tasks, so no work is done twice."""
+"""Let a new run take over unfinished tasks from earlier runs, so that no work is done twice."""
 
 from collections.abc import Iterable
 
@@ -18,6 +18,7 @@ from agentkit.ledger.records import Dispatch, Entry, Run, Step
 
 
 def new_entry(run: Run, task: Task, position: int) -> Entry:
+    """Return the entry of a task that has no earlier work. It is not stored yet."""
     return Entry(
         run=run.id,
         task=task,
@@ -31,14 +32,18 @@ def new_entry(run: Run, task: Task, position: int) -> Entry:
 
 
 def orders_of_run(run: Run, task: Task) -> list[Order]:
-    """What the `run` command says about one of its tasks. `--all` does not name any."""
+    """Return the orders that the `run` command gives for one task. `--all` names no task."""
     orders = [Order.RUN if task.key in run.named_keys else Order.RESUME_RUN]
-    return orders if run.lands else [*orders, Order.HOLD]
+    if not run.lands:
+        orders.append(Order.HOLD)
+    return orders
 
 
 def orders_in(run: Run, task: Task, before: Entry | None) -> Orders:
-    """The orders that a task has in a new run, given its current record."""
-    orders = before.orders if before and _is_open(before) else Orders()
+    """Return the orders that a task has in a new run. `before` is its current record."""
+    orders = Orders()
+    if before and _is_open(before):
+        orders = before.orders
     if before and before.reason in GIVEN_UP:
         orders = after_order(orders, Order.START_OVER)
     for order in orders_of_run(run, task):
@@ -47,54 +52,59 @@ def orders_in(run: Run, task: Task, before: Entry | None) -> Orders:
 
 
 def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, Entry]:
-    """The records that a new run takes over, by key. Refuses any that a live run owns."""
-    ledger, left = project.ledger, {}
-    idle: set[str] = set()
+    """Return the records that a new run takes over, by key. Raise if a live run owns one."""
+    ledger = project.ledger
     paths = plan_paths(project, run)
+    idle_runs: set[str] = set()
+    records = {}
     for task in tasks:
         entry = current_record(ledger, run, paths, task)
-        if entry and _is_left_over(ledger, task, entry):
-            if entry.run not in idle:
-                _require_idle_owner(project, entry)
-                idle.add(entry.run)
-            if run.mode is Mode.DIRECT and orders_in(run, task, entry).holds_work:
-                raise UsageError(
-                    "usage",
-                    f"{task.id} is under an earlier --no-land, which --mode direct cannot obey",
-                    f"name {task.id} to run it anyway, or land or discard its work",
-                )
-            left[task.key] = entry
-    return left
+        if entry is None or not _is_left_over(ledger, task, entry):
+            continue
+        if entry.run not in idle_runs:
+            _require_idle_owner(project, entry)
+            idle_runs.add(entry.run)
+        if run.mode is Mode.DIRECT and orders_in(run, task, entry).holds_work:
+            raise UsageError(
+                "usage",
+                f"{task.id} is under an earlier --no-land, which --mode direct cannot obey",
+                f"name {task.id} to run it anyway, or land or discard its work",
+            )
+        records[task.key] = entry
+    return records
 
 
 def current_record(
     ledger: Ledger, run: Run, paths: Iterable[str | None], task: Task
 ) -> Entry | None:
-    """A task's record on the run's target, under any of its plan's paths. An open one first."""
+    """Return a task's current record under any of its plan's `paths`, preferring an open one."""
     records = (ledger.current(run.target, run.scope_at(path), task.key) for path in paths)
     return max(filter(None, records), key=_is_open, default=None)
 
 
 def plan_paths(project: Project, run: Run) -> list[str | None]:
-    """The paths under which a new run's tasks may have unfinished records, its own first."""
+    """Return the plan's paths under which a new run's tasks may have records, its own first."""
     others = _other_plans(project.ledger, run)
     if run.plan is None or not others:
         return [run.plan]
     earlier = plan_moves.earlier_paths(project.repo, run.plan, run.request.tag, among=others)
-    return [run.plan, *_spellings_among(others, run), *earlier]
+    return [run.plan, *_aliases_among(others, run), *earlier]
 
 
 def other_spellings(ledger: Ledger, run: Run) -> list[str]:
-    """A plan that is a folder can also be named by one task's folder within it."""
-    return _spellings_among(_other_plans(ledger, run), run)
+    """Return the other paths that name the run's plan and have unfinished tasks.
+
+    A plan that is a folder can also be named by the folder of one of its tasks.
+    """
+    return _aliases_among(_other_plans(ledger, run), run)
 
 
-def _spellings_among(paths: Iterable[str], run: Run) -> list[str]:
+def _aliases_among(paths: Iterable[str], run: Run) -> list[str]:
     return [path for path in paths if plan_moves.is_same_plan(path, run.plan)]
 
 
 def _other_plans(ledger: Ledger, run: Run) -> list[str]:
-    """The other plans that have unfinished tasks for the run's target."""
+    """Return the paths of the other plans that have unfinished tasks for the run's target."""
     prefix = run.scope_at(None)
     scopes = {entry.scope for entry in ledger.unfinished() if entry.target == run.target}
     paths = {scope.removeprefix(prefix) for scope in scopes if scope.startswith(prefix)}
@@ -102,15 +112,17 @@ def _other_plans(ledger: Ledger, run: Run) -> list[str]:
 
 
 def _is_open(entry: Entry) -> bool:
+    """Whether a task is unfinished, or is done only because it was ticked or removed."""
     return not entry.state.succeeded or entry.reason in OUT_OF_PLAN
 
 
 def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:
     if not _is_open(entry):
         return False
-    # A task can look done because its landing was cut short after the target moved.
     last = ledger.last_dispatch(entry)
-    return not task.done or bool(last and last.move and last.step is not Step.ENDED)
+    # A task can look done because its landing was interrupted after the target had moved.
+    was_landing = bool(last and last.move and last.step is not Step.ENDED)
+    return was_landing or not task.done
 
 
 def _require_idle_owner(project: Project, entry: Entry) -> None:
@@ -125,7 +137,10 @@ def _require_idle_owner(project: Project, entry: Entry) -> None:
 
 
 def owned(steer: steering.Steering, entry: Entry) -> Entry:
-    """Reread a task that a command is to act on. Refuses one that its run no longer owns."""
+    """Reread the entry that a command is to act on. Raise if another run now owns the task.
+
+    If two runs have separate unfinished work on the task, this entry becomes the current one.
+    """
     project, ledger = steer.project, steer.project.ledger
     entry = ledger.entry(entry.run, entry.task.id)
     if not entry.is_history:
@@ -135,8 +150,8 @@ def owned(steer: steering.Steering, entry: Entry) -> Entry:
         return entry
     if current is None:
         raise AgentkitError("damaged-record", f"{entry.task.id}: {entry.message}")
-    is_rival = entry.has_own_work and not entry.state.succeeded  # two runs worked on it apart
-    if is_rival and not current.state.succeeded:
+    has_separate_work = entry.has_own_work and not entry.state.succeeded
+    if has_separate_work and not current.state.succeeded:
         _require_idle_owner(project, current)
         steer.fence(ledger.run(current.run))
         return transitions.swap_owner(ledger, current, entry)
@@ -149,15 +164,21 @@ def owned(steer: steering.Steering, entry: Entry) -> Entry:
 
 
 def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
-    """Move a task to this run, with its work and the user's orders."""
+    """Move a task to this run, with its work and the user's orders. Return its new entry.
+
+    `entry` comes from `new_entry`, and `before` is the earlier run's record.
+    """
     orders = orders_in(run, entry.task, before)
     owner = ledger.run_if_known(before.run) or run
     is_other_mode = owner.mode is not run.mode
-    # What was done in the checkout is there already, and nothing is carried into it.
-    leaves_direct_mode = is_other_mode and Mode.DIRECT in (owner.mode, run.mode)
+    # Work never moves into or out of direct mode: a direct edit is already in the checkout.
+    crosses_direct_mode = is_other_mode and Mode.DIRECT in (owner.mode, run.mode)
+    task = entry.task
+    if run.plan is None:
+        task = replace(task, id=before.task.id)
     entry = replace(
         entry,
-        task=replace(entry.task, id=before.task.id) if run.plan is None else entry.task,
+        task=task,
         orders=orders,
         inbox=before.inbox,
         dispatches=tuple(filter(ledger.dispatch_if_known, before.dispatches)),
@@ -165,27 +186,29 @@ def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
         answers=before.answers,
         branch=before.branch,
         nested=before.nested,
-        fresh=(entry.fresh and not orders.is_halted) or before.fresh or leaves_direct_mode,
+        fresh=(entry.fresh and not orders.is_halted) or before.fresh or crosses_direct_mode,
     )
     dispatch = ledger.last_dispatch(before)
     if dispatch and dispatch.step is not Step.ENDED:
         in_flight = before.state.active or dispatch.step is Step.WORK or dispatch.move is not None
-        # Work begun under --again is the new start that a repeated --again asks for.
+        # Repeating an interrupted `--again` continues its work, instead of starting a third time.
         starts_again = entry.fresh and not (in_flight and owner.request.again)
         is_outdated = starts_again or is_other_mode or before.task.text != entry.task.text
         if dispatch.move is None and (is_outdated or before.state is TaskState.BLOCKED):
             ledger.update_dispatch(dispatch.id, step=Step.ENDED, stale=in_flight)
         else:
             ledger.update_dispatch(dispatch.id, run=entry.run)
-            entry = _continuing(entry, before, dispatch, in_flight=in_flight)
+            entry = _continue_dispatch(entry, before, dispatch, in_flight=in_flight)
     if orders.cancelled and entry.state in (TaskState.WAITING, TaskState.ASKING):
         entry = replace(entry, state=TaskState.CANCELLED, reason=None, message=None)
     transitions.hand_over(ledger, before, entry)
     return entry
 
 
-def _continuing(entry: Entry, before: Entry, dispatch: Dispatch, *, in_flight: bool) -> Entry:
-    """The new record of a task whose dispatch has not ended."""
+def _continue_dispatch(
+    entry: Entry, before: Entry, dispatch: Dispatch, *, in_flight: bool
+) -> Entry:
+    """Return the new entry of a task whose unfinished dispatch continues in the new run."""
     entry = replace(entry, attempts=dispatch.attempt, summary=before.summary, fresh=False)
     if in_flight:
         task = replace(entry.task, text=before.task.text)

@@ -17,12 +17,11 @@ _PARKED = (TaskState.HELD, TaskState.ASKING, TaskState.INTERRUPTED)
 
 
 def graph_of(run: Run, entries: Sequence[Entry]) -> Graph:
-    """The order among a run's tasks. Dependencies that the plan no longer has cannot break it."""
-    tasks = [
-        replace(entry.task, depends_on=()) if entry.is_history else entry.task
-        for entry in entries
-        if entry.state is not TaskState.DONE
-    ]
+    """Return the dependency graph of a run's tasks. Outdated dependencies cannot make this fail."""
+    tasks = []
+    for entry in entries:
+        if entry.state is not TaskState.DONE:
+            tasks.append(replace(entry.task, depends_on=()) if entry.is_history else entry.task)
     try:
         return Graph(tasks, parallel=run.request.parallel)
     except UsageError:  # a task that has left the plan keeps its old dependencies
@@ -30,21 +29,27 @@ def graph_of(run: Run, entries: Sequence[Entry]) -> Graph:
 
 
 def outcome_of(ledger: Ledger, entry: Entry) -> Outcome | None:
-    """How a resting task's dependents see it. None if it is in line and free to start."""
+    """Return how a resting task's dependents see it, or None if it is waiting and may start."""
     if entry.is_history and not entry.state.succeeded:
         current = ledger.current_of(entry)
-        is_ok = current and (current.state.succeeded or ledger.red_tests(current))
-        return Outcome.OK if is_ok else Outcome.PARKED
+        if current and (current.state.succeeded or ledger.red_tests(current)):
+            return Outcome.OK
+        return Outcome.PARKED
     if entry.state.succeeded or is_held_by_request(entry) or ledger.red_tests(entry):
         return Outcome.OK
     if entry.state is TaskState.BLOCKED and entry.reason == MANUAL:
         return Outcome.MANUAL
     if entry.state is TaskState.WAITING:
-        return Outcome.PARKED if entry.orders.is_halted or entry.task.ambiguity else None
-    return Outcome.PARKED if entry.state in _PARKED else Outcome.FAILED
+        if entry.orders.is_halted or entry.task.ambiguity:
+            return Outcome.PARKED
+        return None
+    if entry.state in _PARKED:
+        return Outcome.PARKED
+    return Outcome.FAILED
 
 
 def is_held_by_request(entry: Entry) -> bool:
+    """Whether the task passed its checks and is held only because of `--no-land`."""
     return entry.state is TaskState.HELD and entry.reason == NO_LAND
 
 
@@ -54,33 +59,37 @@ def is_stopped_unfinished(entry: Entry) -> bool:
 
 
 def rests_behind_others(entry: Entry) -> bool:
-    """Whether the task left the line only because a task that it depends on had not landed."""
+    """Whether the task was held or skipped only because a task that it needs had not landed."""
     if entry.state is TaskState.HELD:
         return entry.reason == "parent-held"
     return entry.state is TaskState.SKIPPED
 
 
 def behind_no_land(ledger: Ledger, graph: Graph, entries: Collection[Entry]) -> dict[str, str]:
-    """The tasks that are meant to land but depend on one that is not, each with that one's id.
+    """Map each task that is meant to land to a task that it depends on and `--no-land` holds.
 
-    They wait. A task that is not to land either is built on the held work instead.
+    Such a task waits. A task that is not meant to land either is built on the held work instead.
     """
     unfinished = [e for e in entries if not e.is_history and not e.state.succeeded]
     to_land = {e.task.id for e in unfinished if not (e.orders.no_land or e.orders.released)}
+    if not to_land:
+        return {}
     waiting: dict[str, str] = {}
-    for entry in unfinished if to_land else ():
+    for entry in unfinished:
         name = entry.task.id
         if entry.orders.holds_work and entry.reason not in GIVEN_UP and not ledger.red_tests(entry):
-            waiting = dict.fromkeys(to_land.intersection(graph.dependents(name)), name) | waiting
+            blocked = to_land.intersection(graph.dependents(name))
+            waiting = dict.fromkeys(blocked, name) | waiting
     return waiting
 
 
 def _without_cycles(tasks: Sequence[Task]) -> list[Task]:
-    before = stated_edges(tasks)
-    knot_of = knots(dict(enumerate(before)))
+    """Return the tasks without the dependencies that are part of a cycle."""
+    needs = stated_edges(tasks)
+    cycle_of = knots(dict(enumerate(needs)))
     kept = []
     for node, task in enumerate(tasks):
-        knot = knot_of.get(node)
-        others = [other for other in before[node] if knot is None or knot_of.get(other) != knot]
+        cycle = cycle_of.get(node)
+        others = [other for other in needs[node] if cycle is None or cycle_of.get(other) != cycle]
         kept.append(replace(task, depends_on=tuple(tasks[other].id for other in others)))
     return kept

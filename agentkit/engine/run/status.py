@@ -1,4 +1,4 @@
-"""Where a run stands, in the form that `run`, `status`, `wait` and `resume` report."""
+"""Build the status of a run and its tasks, which `run`, `status`, `wait` and `resume` report."""
 
 import shlex
 import time
@@ -18,7 +18,7 @@ from agentkit.engine.project.heartbeat import Health
 from agentkit.engine.project.lookup import Names, find_run
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import next_steps
-from agentkit.engine.run.advice import advise
+from agentkit.engine.run.advice import hint_for
 from agentkit.engine.run.next_steps import NextStep
 from agentkit.engine.run.schedule import is_held_by_request
 from agentkit.files import is_disk_full
@@ -27,6 +27,8 @@ from agentkit.ledger.records import SALVAGED, SNAPSHOTS, Entry, Run
 
 
 class TaskStatus(Struct, frozen=True, kw_only=True):
+    """One task, as users and the API see it. Most fields are copies of those in its `Entry`."""
+
     id: str
     title: str
     state: TaskState
@@ -38,44 +40,50 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     reason: str | None
     message: str | None
     hint: str | None
+    """What the user can do about the task."""
     undeclared: tuple[str, ...]
     missed_files: bool
-    """The task names its files, and its worker changed only other ones."""
+    """Whether the task names its files, and its worker changed only other files."""
     questions: tuple[Question, ...]
     tokens: int
     cost: float | None
     basis: Literal["measured", "estimated"]
+    """Whether the provider reported `tokens`, or agentkit estimated some."""
     checked: bool
-    """False where no check is set, so that only the gates have seen the work."""
+    """Whether the task has checks. If not, only the gates have seen its work."""
     unchanged: bool
-    """Its worker reported that nothing needed changing, and changed nothing."""
+    """Whether the worker reported that nothing needed changing, and changed nothing."""
     carried: bool
-    """The run was not asked for it, and took it over because its tests await an implementation."""
+    """Whether the run took the task over unasked, because its tests await an implementation."""
     action: str | None
     elapsed: float | None
     mode: Mode
     before: str | None
-    """In direct mode, the commit with your files as they were."""
+    """In direct mode, the commit with your files from before the worker's edits."""
     summary: str | None
     findings: tuple[Finding, ...]
     children: "list[TaskStatus]"
-    """Those that its worker spawned, and its reviewers. `tokens` and `cost` include theirs."""
+    """The task's spawned children and reviewers. `tokens` and `cost` include theirs."""
 
     @property
     def ok(self) -> bool:
+        """Whether the task has landed, is done, or is held only because of `--no-land`."""
         return self.state.succeeded or (self.state is TaskState.HELD and self.reason == NO_LAND)
 
 
 class RunStatus(Struct, frozen=True, kw_only=True):
+    """One run, as users and the API see it."""
+
     run: str | None
-    """None where nothing has run yet."""
+    """The run's id. None if nothing has run in this repository yet."""
     state: RunState
     replayed: bool = False
+    """Whether a repeated request returned this earlier run instead of starting a new one."""
     supervisor_pid: int | None
     live: bool
-    """Whether a supervisor is at work. A paused run has one until its workers have ended."""
+    """Whether the run has a supervisor. A paused run has one until its workers have ended."""
     health: Health | None
-    """The supervisor's, unless it has ended in good order."""
+    """The supervisor's health. None if the supervisor has exited normally."""
     plan: str | None
     target: str | None
     elapsed: float
@@ -88,10 +96,10 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     kind: str | None = None
     parent: str | None = None
     children: tuple[str, ...] = ()
-    """For the kind `orchestrate`, the runs whose tasks these are."""
+    """For the kind `orchestrate`, the ids of the runs that `tasks` come from."""
     tasks: list[TaskStatus]
     next: tuple[NextStep, ...] = ()
-    """The commands that take the run further, the most useful first."""
+    """The commands that continue the run, the most useful first."""
 
     @property
     def ok(self) -> bool:
@@ -100,13 +108,14 @@ class RunStatus(Struct, frozen=True, kw_only=True):
 
 
 def status(project: Project, name: str | None = None) -> RunStatus:
-    """Of the run named, or that of the task or dispatch named, or the latest."""
-    found, warnings = project.despite_lost_ledger(lambda: _status(project, name))
+    """Return the status of the named run, of the named task's or dispatch's, or of the latest."""
+    found, warnings = project.despite_lost_ledger(lambda: _named_status(project, name))
     damaged = (DamagedRecord(name).message for name in project.ledger.damaged)
     return replace(found, warnings=(*warnings, *found.warnings, *damaged))
 
 
-def _no_run(project: Project) -> RunStatus:
+def _empty_status(project: Project) -> RunStatus:
+    """Return the status of a repository with no runs. It warns of work that a lost ledger left."""
     refs = project.repo.refs(f"{SNAPSHOTS}d-*", SALVAGED)
     return RunStatus(
         run=None,
@@ -123,57 +132,80 @@ def _no_run(project: Project) -> RunStatus:
     )
 
 
-def _status(project: Project, name: str | None) -> RunStatus:
+def _named_status(project: Project, name: str | None) -> RunStatus:
     ledger = project.ledger
     if name is None and not ledger.runs(most=1):
-        return _no_run(project)
+        return _empty_status(project)
     run = find_run(project, name)
-    return _of_run(project, run.id) if run.kind.worker else _of_children(project, run)
+    if run.kind.worker:
+        return _run_status(project, run.id)
+    return _parent_status(project, run)
 
 
-def _of_children(project: Project, run: Run) -> RunStatus:
-    parts = [_of_run(project, child) for child in run.children]
-    states = {part.state for part in parts} - {RunState.CANCELLED}
-    rest = RunState.CANCELLED if run.orders.stop is TaskState.CANCELLED else RunState.FINISHED
-    own = _of_run(project, run.id)
-    ends = (project.ledger.run(part.run or "").started + part.elapsed for part in parts)
-    latest = {(part.plan, task.id): task for part in parts for task in part.tasks}  # over retries
-    steps = list(dict.fromkeys(step for part in parts for step in part.next))
-    if any(part.live for part in parts):
+def _parent_status(project: Project, run: Run) -> RunStatus:
+    """Return the status of a run that has no worker, combined from those of its child runs."""
+    children = [_run_status(project, child) for child in run.children]
+    own = _run_status(project, run.id)
+    states = {child.state for child in children}
+    live = any(child.live for child in children)
+    ends = []
+    steps: list[NextStep] = []
+    warnings = list(own.warnings)
+    tasks: dict[tuple[str | None, str], TaskStatus] = {}
+    for run_id, child in zip(run.children, children, strict=True):
+        ends.append(project.ledger.run(run_id).started + child.elapsed)
+        steps += child.next
+        warnings += child.warnings
+        # A later run's retry of a task replaces the earlier attempt.
+        tasks |= {(child.plan, task.id): task for task in child.tasks}
+    if live:
         steps = next_steps.while_live(run.id, is_paused=RunState.RUNNING not in states)
     return replace(
         own,
-        next=tuple(steps),
-        state=next((s for s in RunState if s in states and s is not RunState.FINISHED), rest),
-        live=any(part.live for part in parts),
+        next=tuple(dict.fromkeys(steps)),
+        state=_parent_state(run, states),
+        live=live,
         elapsed=round(max(ends, default=run.started) - run.started, 2),
-        message=None if parts else run.kind.guidance.replace("{run}", run.id),
-        warnings=tuple(dict.fromkeys(w for part in (own, *parts) for w in part.warnings)),
+        message=None if children else run.kind.guidance.replace("{run}", run.id),
+        warnings=tuple(dict.fromkeys(warnings)),
         children=run.children,
-        tasks=list(latest.values()),
+        tasks=list(tasks.values()),
     )
 
 
-def _of_run(project: Project, run_id: str) -> RunStatus:
+def _parent_state(run: Run, child_states: Collection[RunState]) -> RunState:
+    """Return the first state that an unfinished child has, or else how the parent ended."""
+    for state in RunState:
+        if state in child_states and state not in (RunState.FINISHED, RunState.CANCELLED):
+            return state
+    if run.orders.stop is TaskState.CANCELLED:
+        return RunState.CANCELLED
+    return RunState.FINISHED
+
+
+def _run_status(project: Project, run_id: str) -> RunStatus:
     ledger = project.ledger
-    # The supervisor records its end and then exits; a command takes hold and then records a start.
+    # Test the lifeline both before and after reading the run. A supervisor records its end and then
+    # releases the lifeline, while a command takes the lifeline and then records a start.
     was_alive = steering.lifeline(project, run_id).alive()
     run, entries = ledger.run(run_id), ledger.entries(run_id)
     live = run.state is RunState.RUNNING and (was_alive or steering.is_live(project, run))
     state = run.state
-    if state is RunState.RUNNING and (run.orders.paused or not live):
-        state = RunState.PAUSED if live else RunState.INTERRUPTED
+    if state is RunState.RUNNING and not live:
+        state = RunState.INTERRUPTED
+    elif state is RunState.RUNNING and run.orders.paused:
+        state = RunState.PAUSED
     gone = gone_from_target(project.repo, run, entries)
     names = Names(project)
     tasks = [task_status(project, run, e, live, gone.get(e.task.id), names) for e in entries]
-    landed = [task.id for task in tasks if task.state is TaskState.LANDED]
     if live:
         steps = next_steps.while_live(run.id, is_paused=run.orders.paused)
     else:
-        steps = _steps_at_rest(project, run, entries, gone, names)
-    is_due = run.state is RunState.RUNNING
-    health = heartbeat.health(project.run_folder(run.id), live) if is_due else None
-    last = max((entry.ended or entry.started or 0 for entry in entries), default=0)
+        steps = _steps_when_idle(project, run, entries, gone, names)
+    health = None
+    if run.state is RunState.RUNNING:
+        health = heartbeat.health(project.run_folder(run.id), live)
+    until = time.time() if live else _end_time(run, entries)
     return RunStatus(
         run=run.id,
         state=state,
@@ -182,12 +214,10 @@ def _of_run(project: Project, run_id: str) -> RunStatus:
         health=health,
         plan=run.plan,
         target=run.target,
-        elapsed=round(
-            (time.time() if live else run.ended or max(last, run.started)) - run.started, 2
-        ),
-        message=_message(project, run, health),
+        elapsed=round(until - run.started, 2),
+        message=_run_message(project, run, health),
         warnings=run.warnings,
-        close=f"{run.close_command} {shlex.join(landed)}" if run.close_command and landed else None,
+        close=_close_command(run, tasks),
         kind=run.kind.name,
         parent=run.request.parent,
         tasks=tasks,
@@ -195,12 +225,27 @@ def _of_run(project: Project, run_id: str) -> RunStatus:
     )
 
 
-def _steps_at_rest(
+def _end_time(run: Run, entries: list[Entry]) -> float:
+    """Return when a run ended. If its supervisor was killed, use its tasks' latest activity."""
+    if run.ended:
+        return run.ended
+    last_activity = max((entry.ended or entry.started or 0 for entry in entries), default=0)
+    return max(last_activity, run.started)
+
+
+def _close_command(run: Run, tasks: list[TaskStatus]) -> str | None:
+    landed = [task.id for task in tasks if task.state is TaskState.LANDED]
+    if run.close_command and landed:
+        return f"{run.close_command} {shlex.join(landed)}"
+    return None
+
+
+def _steps_when_idle(
     project: Project, run: Run, entries: list[Entry], gone: Collection[str], names: Names
 ) -> list[NextStep]:
-    """The run's own next steps, and then those of the runs that took its open tasks over."""
+    """Return the run's next steps, and then those of the runs that took over its open tasks."""
     ledger, name_of = project.ledger, names.of
-    steps = next_steps.at_rest(ledger, run, entries, gone, name_of)
+    steps = next_steps.when_idle(ledger, run, entries, gone, name_of)
     moved = (ledger.current_of(entry) for entry in entries if entry.moved_to)
     owners = dict.fromkeys(entry.run for entry in moved if entry and not entry.state.succeeded)
     for owner in filter(None, map(ledger.run_if_known, owners)):
@@ -209,23 +254,23 @@ def _steps_at_rest(
         else:
             theirs = ledger.entries(owner.id)
             gone = gone_from_target(project.repo, owner, theirs)
-            steps += next_steps.at_rest(ledger, owner, theirs, gone, name_of)
+            steps += next_steps.when_idle(ledger, owner, theirs, gone, name_of)
     return list(dict.fromkeys(steps))
 
 
-def _message(project: Project, run: Run, health: Health | None) -> str | None:
+def _run_message(project: Project, run: Run, health: Health | None) -> str | None:
     if health == "stuck":
         then = f"end it, then `agentkit resume {run.id}`"
         return f"its supervisor (pid {run.supervisor}) is stuck; {then}"
     if health != "dead":
         return run.message
-    if is_disk_full(project.repo.state):  # then it could not even write down why it ended
+    if is_disk_full(project.repo.state):  # the supervisor could not log why it ended
         return "the disk is full; free some space"
     return f"its supervisor is gone; {project.run_folder(run.id) / 'supervisor.log'} may say why"
 
 
-def _as_it_stands(project: Project, entry: Entry, gone: Gone | None) -> Entry:
-    """The record, without a claim of success that has since become untrue."""
+def _without_outdated_success(project: Project, entry: Entry, gone: Gone | None) -> Entry:
+    """Return the entry to show, corrected if its work has left the target or is not held now."""
     if gone:
         return replace(entry, state=TaskState.CANCELLED, commit=None, **gone._asdict())
     if entry.moved_to and is_held_by_request(entry):
@@ -238,7 +283,8 @@ def _as_it_stands(project: Project, entry: Entry, gone: Gone | None) -> Entry:
 def task_status(
     project: Project, run: Run, entry: Entry, live: bool, gone: Gone | None, names: Names
 ) -> TaskStatus:
-    entry = _as_it_stands(project, entry, gone)
+    """Return one task's status. `live` is whether its run has a supervisor."""
+    entry = _without_outdated_success(project, entry, gone)
     state, branch = entry.state, entry.branch
     if state.active and not live:
         state = TaskState.INTERRUPTED
@@ -249,7 +295,9 @@ def task_status(
     nested = (child for child in project.ledger.nested(entry) if child.started)
     children = [task_status(project, run, child, live, None, names) for child in nested]
     costs = [cost for cost in (entry.cost, *(c.cost for c in children)) if cost is not None]
-    until = time.time() if state.active else entry.ended
+    own_tokens = entry.tokens + entry.live_tokens
+    is_measured = own_tokens > 0 and not entry.estimated
+    is_reviewer = entry.origin and entry.origin.reviews
     return TaskStatus(
         id=entry.task.id,
         title=entry.task.title,
@@ -261,23 +309,28 @@ def task_status(
         failure=entry.failure.kind if entry.failure else None,
         reason=entry.reason,
         message=entry.message,
-        hint=None if entry.origin else advise(run, entry, state, names.of),
+        hint=None if entry.origin else hint_for(run, entry, state, names.of),
         undeclared=entry.undeclared,
         missed_files=entry.missed_files,
         questions=entry.questions if state is TaskState.ASKING else (),
-        tokens=entry.tokens + entry.live_tokens + sum(child.tokens for child in children),
+        tokens=own_tokens + sum(child.tokens for child in children),
         cost=sum(costs) if costs else None,
-        basis="measured"
-        if entry.tokens + entry.live_tokens and not entry.estimated
-        else "estimated",
+        basis="measured" if is_measured else "estimated",
         checked=bool(run.checks or entry.task.checks or entry.has_late_checks),
         unchanged=entry.unchanged and entry.failure is None,
         carried=entry.carried,
         action=entry.action if state.active else None,
-        elapsed=round(until - entry.started, 2) if until and entry.started else None,
-        mode=Mode.REVIEW if entry.origin and entry.origin.reviews else run.mode,
+        elapsed=_elapsed(entry, state),
+        mode=Mode.REVIEW if is_reviewer else run.mode,
         before=entry.before,
         summary=entry.summary,
         findings=entry.findings,
         children=children,
     )
+
+
+def _elapsed(entry: Entry, state: TaskState) -> float | None:
+    until = time.time() if state.active else entry.ended
+    if until and entry.started:
+        return round(until - entry.started, 2)
+    return None

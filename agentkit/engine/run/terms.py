@@ -1,4 +1,7 @@
-"""The terms of one task in one run: flags first, then the task's own keys, then the settings."""
+"""Resolve how one task runs: its account, model, checks and limits.
+
+The command's flags come first, then the task's own keys, and then the settings.
+"""
 
 from typing import NamedTuple
 
@@ -16,14 +19,16 @@ from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Launch, Provider
 
 _IMPLEMENTER, _REVIEWER = _ROLES = ("implementer", "reviewer")
-"""Logical names that need no entry: without one they mean the provider's own choice."""
+"""Model names that need no entry under `models`. Without one, the provider picks the model."""
 
 
 class Terms(NamedTuple):
+    """The resolved settings of one task in one run."""
+
     account: Account
     launch: Launch
     model_source: str
-    """flag, task, account, provider, run or default."""
+    """What chose the model: flag, task, account, provider, run or default."""
     checks: tuple[str, ...]
     attempts: int
     timeout: float
@@ -34,60 +39,71 @@ class Terms(NamedTuple):
 
 
 def terms(run: Run, task: Task, account: Account | None = None) -> Terms:
-    """With the task's own account, or one that stands in for it."""
-    asked, usual = run.request, run.settings.run
+    """Resolve a task's settings for its own account, or for `account` as a fallback."""
+    request, defaults = run.request, run.settings.run
     account = account or own_account(run, task)
-    own = run.settings.providers.get(account.provider.name, ProviderSettings())
-    model, source = _first(run, task, account, "model")
-    effort, _ = _first(run, task, account, "effort")
-    model = model or (_REVIEWER if run.mode is Mode.REVIEW else _IMPLEMENTER)
-    own_checks = () if run.mode is Mode.REVIEW else task.checks
+    configured = run.settings.providers.get(account.provider.name, ProviderSettings())
+    model, model_source = _resolve(run, task, account, "model")
+    effort, _ = _resolve(run, task, account, "effort")
+    if run.mode is Mode.REVIEW:
+        model, checks = model or _REVIEWER, run.checks
+    else:
+        # A task's own checks are added to the run's, so a plan cannot switch a check off.
+        model, checks = model or _IMPLEMENTER, (*run.checks, *task.checks)
+    if model_source == "default" and model in configured.models:
+        model_source = "provider"
     return Terms(
         account=account,
         launch=Launch(
-            model=own.models.get(model, None if model in _ROLES else model),
+            model=configured.models.get(model, None if model in _ROLES else model),
             effort=effort,
-            bypass_sandbox=own.bypass_sandbox,
-            isolate=own.isolate if asked.isolate is None else asked.isolate,
+            bypass_sandbox=configured.bypass_sandbox,
+            isolate=configured.isolate if request.isolate is None else request.isolate,
             read_only=run.mode.is_read_only,
-            tools=asked.tools,
+            tools=request.tools,
         ),
-        model_source="provider" if source == "default" and model in own.models else source,
-        # A task's own checks are added to the run's: a plan cannot switch a check off.
-        checks=tuple(dict.fromkeys((*run.checks, *own_checks))),
-        attempts=asked.attempts or task.attempts or run.kind.attempts or usual.attempts,
-        timeout=asked.timeout or task.timeout or run.kind.timeout or seconds(usual.timeout),
+        model_source=model_source,
+        checks=tuple(dict.fromkeys(checks)),
+        attempts=request.attempts or task.attempts or run.kind.attempts or defaults.attempts,
+        timeout=request.timeout or task.timeout or run.kind.timeout or seconds(defaults.timeout),
     )
 
 
 def nested_run(run: Run, entry: Entry) -> Run:
-    """The run as a child or a reviewer has it: not held to what was asked of its parent."""
+    """Return the run as it applies to an entry.
+
+    A child or a reviewer gets a run without its parent's checks, required files and fallbacks.
+    """
     if entry.origin is None:
         return run
-    asked, settings = run.request, run.settings
-    is_review = entry.origin.reviews is not None
+    parent = run.request
+    if entry.origin.reviews is None:
+        mode, reserve, tools = Mode.WORKTREE, entry.origin.reserve, parent.tools
+    else:
+        mode, reserve, tools = Mode.REVIEW, parent.reserve_tokens, ()
     request = RunRequest(
-        tag=asked.tag,
-        timeout=asked.timeout,
-        reserve_tokens=asked.reserve_tokens if is_review else entry.origin.reserve,
-        isolate=asked.isolate,
-        tools=() if is_review else asked.tools,
+        tag=parent.tag,
+        timeout=parent.timeout,
+        reserve_tokens=reserve,
+        isolate=parent.isolate,
+        tools=tools,
     )
     settings = replace(
-        settings,
-        run=replace(settings.run, checks=(), fallback=()),
-        gates=replace(settings.gates, required=()),
+        run.settings,
+        run=replace(run.settings.run, checks=(), fallback=()),
+        gates=replace(run.settings.gates, required=()),
     )
-    kind = Kind(mode=Mode.REVIEW if is_review else Mode.WORKTREE)
-    return replace(run, id=entry.run, request=request, settings=settings, kind=kind)
+    return replace(run, id=entry.run, request=request, settings=settings, kind=Kind(mode=mode))
 
 
 def without_enforced_scope(run: Run) -> Run:
+    """Return the run with changes outside a task's files only reported, and not refused."""
     gates = replace(run.settings.gates, scope="report")
     return replace(run, settings=replace(run.settings, gates=gates))
 
 
 def reviewer_task(run: Run, name: str, text: str) -> Task:
+    """Return the task for a reviewer, with the provider and the model of `[review]`."""
     review = run.settings.review
     return Task(
         id=name, text=text, provider=review.provider, model=review.model, effort=review.effort
@@ -95,31 +111,36 @@ def reviewer_task(run: Run, name: str, text: str) -> Task:
 
 
 def reviewer_account(run: Run) -> Account | None:
+    """Return the account that reviews work, or None if the settings ask for no review."""
     review = run.settings.review
-    return account_named(run.settings, review.provider, review.account) if review.provider else None
+    if not review.provider:
+        return None
+    return account_named(run.settings, review.provider, review.account)
 
 
 def own_account(run: Run, task: Task) -> Account:
+    """Return the account that a task uses unless it must fall back on another."""
     return account_named(
         run.settings, _provider_name(run, task), run.request.account or task.account
     )
 
 
 def candidates(run: Run, task: Task) -> list[Account]:
-    """Who may do a task, best first."""
+    """Return the accounts that may do a task: its own, and then the enabled fallbacks."""
     others = (labelled(run.settings, label) for label in run.settings.run.fallback)
     ranked = (own_account(run, task), *(other for other in others if other.settings.enabled))
     return list({account.label: account for account in ranked}.values())
 
 
 def account_of(run: Run, dispatch: Dispatch) -> Account:
-    """A session stays with its account, whatever the default has become."""
+    """Return the account that a dispatch started with, even if the default has changed since."""
     account = account_named(run.settings, dispatch.provider, dispatch.account)
     return account if dispatch.account else Account(account.provider)
 
 
 def _provider_name(run: Run, task: Task) -> str:
-    if name := run.request.provider or task.provider or run.provider:
+    name = run.request.provider or task.provider or run.provider
+    if name:
         return name
     raise UsageError(
         "no-provider",
@@ -128,22 +149,26 @@ def _provider_name(run: Run, task: Task) -> str:
     )
 
 
-def _first(run: Run, task: Task, account: Account, key: str) -> tuple[str | None, str]:
-    """The model or the effort, and its source. A value is meant for one provider only."""
+def _resolve(run: Run, task: Task, account: Account, key: str) -> tuple[str | None, str]:
+    """Return the value of `key`, which is `model` or `effort`, and the name of its source.
+
+    A value that was given for one provider does not apply to another, unless it is a role or a name
+    in that provider's `models`.
+    """
     name = account.provider.name
-    own = run.settings.providers.get(name, ProviderSettings())
+    configured = run.settings.providers.get(name, ProviderSettings())
     is_own = name == _provider_name(run, task)
     sources = (
         ("flag", run.request, is_own),
         ("task", task, is_own),
         ("account", account.settings, True),
-        ("provider", own, True),
+        ("provider", configured, True),
         ("run", run.settings.run, name == run.provider),
     )
     for source, holder, applies in sources:
         value: str | None = getattr(holder, key)
-        if value is not None and (applies or value in own.models or value in _ROLES):
-            if not own.models.get(value, value).strip():
+        if value is not None and (applies or value in configured.models or value in _ROLES):
+            if not configured.models.get(value, value).strip():
                 raise UsageError(f"invalid-{key}", f"the {key} that the {source} gives is empty")
             return value, source
     return None, "default"

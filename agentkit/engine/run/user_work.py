@@ -1,7 +1,8 @@
-"""Backing up the user's own work before workers start, and saying what has gone from it.
+"""Back up the user's uncommitted files and refs before workers start, and warn of any loss.
 
-Each backup that is still being watched has a record in the state folder. A supervisor that is
-killed leaves its records behind, and the next supervisor in that checkout, or `gc`, checks them.
+Each backup that is still being watched has a record in the state folder. If a supervisor is killed,
+its records remain, and the next supervisor in that checkout, or `gc`, compares them with the
+checkout.
 """
 
 import json
@@ -28,21 +29,24 @@ from agentkit.git.checkout.backup import Backup
 from agentkit.git.checkout.uncommitted import LARGEST_FILE
 from agentkit.ledger.records import Run
 
-Say = Callable[[str], None]
+Warn = Callable[[str], None]
 
 
-class _Watch(Struct, frozen=True):
+class _WatchedBackup(Struct, frozen=True):
+    """The stored record of a backup that is still to be compared with the checkout."""
+
     run: str
     checkout: str
     plan: str | None
     tag: str | None
     backup: Backup
-    """Without what has already been reported as lost."""
+    """The backup, without what has already been reported as lost."""
     last_loss: float = 0
+    """When a loss was last noticed, or 0."""
 
 
 class UserWork:
-    """One supervisor's watch over the user's uncommitted files, branches and tags."""
+    """Keeps one supervisor's backup of the user's uncommitted files, branches and tags."""
 
     def __init__(self, project: Project, run: Run, clean: Callable[[str], str]) -> None:
         self._project = project
@@ -71,16 +75,19 @@ class UserWork:
         `work` is the snapshot of the worker whose turn has ended.
         """
         with self._warning_on_failure(), _lock(self._project):
-            checked = [_check(self._project, watch, self._warn, work) for watch in self._own()]
+            checked = [
+                _report_losses(self._project, watch, self._warn, work)
+                for watch in self._own_watches()
+            ]
             return max((watch.last_loss for watch in checked), default=0)
         return 0
 
     def finish(self) -> None:
-        """Warn of what has gone, and stop watching."""
+        """Warn of any loss, and stop watching."""
         self._is_saved = False
         with self._warning_on_failure(), _lock(self._project):
-            for watch in self._own():
-                _close(self._project, _check(self._project, watch, self._warn))
+            for watch in self._own_watches():
+                _stop_watching(self._project, _report_losses(self._project, watch, self._warn))
 
     def _save(self) -> None:
         """Make a backup. It replaces this run's earlier one, and those of killed supervisors."""
@@ -89,85 +96,89 @@ class UserWork:
             # A direct task edits the user's files by design, and keeps its own copy of them.
             saved = backup.create(project.repo, with_files=run.mode is not Mode.DIRECT)
             checkout = project.repo.stored(project.repo.checkout)
-            watch = _Watch(run.id, checkout, run.plan, run.request.tag, saved)
+            watch = _WatchedBackup(run.id, checkout, run.plan, run.request.tag, saved)
             _write(project, watch)
             self._is_saved = True
             self._take_over_earlier(watch)
         if saved.skipped:
             self._warn(
-                f"not backed up: {listed(saved.skipped, losses.MOST_NAMES)} (uncommitted files "
-                f"over {size(LARGEST_FILE)}, or that git cannot store safely)"
+                f"not backed up: {listed(saved.skipped, losses.MAX_NAMES_LISTED)} "
+                f"(uncommitted files over {size(LARGEST_FILE)}, or that git cannot store safely)"
             )
 
-    def _take_over_earlier(self, watch: _Watch) -> None:
+    def _take_over_earlier(self, watch: _WatchedBackup) -> None:
+        """Compare and close this run's earlier backups, and those of killed supervisors."""
         project = self._project
         with self._warning_on_failure():
             for old in list(_read_all(project)):
-                is_ours = old.run == watch.run or _is_abandoned(project, old)
-                if not is_ours or old.backup.name == watch.backup.name:
+                may_replace = old.run == watch.run or _is_abandoned(project, old)
+                if not may_replace or old.backup.name == watch.backup.name:
                     continue
-                checked = _check(project, old, partial(self._warn, also=old.run))
+                checked = _report_losses(project, old, partial(self._warn, also=old.run))
                 if checked.last_loss > watch.last_loss:
                     watch = replace(watch, last_loss=checked.last_loss)
                     _write(project, watch)
-                _close(project, checked)
+                _stop_watching(project, checked)
 
     @contextmanager
     def _warning_on_failure(self) -> Iterator[None]:
-        """A check that fails leaves its record, so that a later one is made."""
+        """Turn an error into a warning. The record stays, so the comparison is repeated later."""
         try:
             yield
         except (AgentkitError, OSError) as error:
             self._warn(f"your files and refs could not be compared with their backup: {error}")
 
-    def _own(self) -> list[_Watch]:
+    def _own_watches(self) -> list[_WatchedBackup]:
         return [watch for watch in _read_all(self._project) if watch.run == self._run.id]
 
     def _warn(self, message: str, also: str | None = None) -> None:
-        """`also` is another run to tell."""
+        """Add a warning to this run, and to the run `also` if that one is still in the ledger."""
         ledger = self._project.ledger
         ledger.warn(self._run.id, self._clean(message))
         if also and ledger.runs(also):
             ledger.warn(also, self._clean(message))
 
 
-def sweep(project: Project, before: float, say: Say) -> None:
-    """Delete the backups made before a time. One whose loss is only now reported stays."""
+def sweep(project: Project, before: float, warn: Warn) -> None:
+    """Delete the backups from before a time, unless they are watched or show a new loss."""
     with _lock(project):
-        spared = []
+        kept = []
         for watch in _read_all(project):
             if _is_abandoned(project, watch):
-                checked = _check(project, watch, say)
-                _close(project, checked)
+                checked = _report_losses(project, watch, warn)
+                _stop_watching(project, checked)
                 if checked.last_loss:
-                    spared.append(watch.backup.name)
+                    kept.append(watch.backup.name)
             elif project.repo.restored(watch.checkout).is_dir():
-                spared.append(watch.backup.name)
+                kept.append(watch.backup.name)
             else:
-                _file(project, watch).unlink()
-        backup.remove_older(project.repo, before, spared)
+                _record_file(project, watch).unlink()
+        backup.remove_older(project.repo, before, kept)
 
 
-def _check(project: Project, watch: _Watch, say: Say, work: str | None = None) -> _Watch:
+def _report_losses(
+    project: Project, watch: _WatchedBackup, warn: Warn, work: str | None = None
+) -> _WatchedBackup:
+    """Warn of what has been lost since a backup, and return the backup's updated record."""
     found = losses.find(project.repo, watch.backup, watch.plan, watch.tag, work)
     if not found.paths and not found.refs:
         return watch
     for message in losses.explain(project.repo, watch.backup, found):
-        say(message)
-    watch = replace(watch, backup=losses.without(watch.backup, found), last_loss=time.time())
+        warn(message)
+    watch = replace(watch, backup=losses.without_losses(watch.backup, found), last_loss=time.time())
     _write(project, watch)
     return watch
 
 
-def _close(project: Project, watch: _Watch) -> None:
-    """A backup that has only ref tips, none of which was lost, is of no further use."""
-    _file(project, watch).unlink()
+def _stop_watching(project: Project, watch: _WatchedBackup) -> None:
+    """Delete a backup's record. Delete the backup too if it has no files and nothing was lost."""
+    _record_file(project, watch).unlink()
     if not (watch.last_loss or watch.backup.files or watch.backup.staged):
         project.repo.delete_refs([watch.backup.ref("files")])
 
 
-def _is_abandoned(project: Project, watch: _Watch) -> bool:
-    """Whether it is of this checkout, and its supervisor is gone."""
+def _is_abandoned(project: Project, watch: _WatchedBackup) -> bool:
+    """Whether a backup belongs to this checkout, and its supervisor is gone."""
     is_here = project.repo.restored(watch.checkout) == project.repo.checkout
     return is_here and not steering.lifeline(project, watch.run).alive()
 
@@ -176,22 +187,23 @@ def _lock(project: Project) -> AbstractContextManager[None]:
     return locked(project.repo.state / "locks" / "backups")
 
 
-def _file(project: Project, watch: _Watch) -> Path:
+def _record_file(project: Project, watch: _WatchedBackup) -> Path:
     return project.repo.state / "backups" / f"{watch.backup.name}.json"
 
 
-# A file name that is not UTF-8 holds lone surrogates, which only the standard library will take.
+# These use the standard library's `json`, because msgspec rejects the lone surrogates in a file
+# name that is not UTF-8.
 
 
-def _write(project: Project, watch: _Watch) -> None:
-    file = _file(project, watch)
+def _write(project: Project, watch: _WatchedBackup) -> None:
+    file = _record_file(project, watch)
     private_folder(file.parent)
     write_atomically(file, json.dumps(msgspec.to_builtins(watch)).encode())
 
 
-def _read_all(project: Project) -> Iterator[_Watch]:
+def _read_all(project: Project) -> Iterator[_WatchedBackup]:
     for file in sorted((project.repo.state / "backups").glob("*.json")):
         try:
-            yield msgspec.convert(json.loads(file.read_bytes()), _Watch)
-        except ValueError:  # cut short by a power cut; its ref stays until it is old
+            yield msgspec.convert(json.loads(file.read_bytes()), _WatchedBackup)
+        except ValueError:  # truncated by a power failure; `gc` deletes the backup once it is old
             file.unlink()
