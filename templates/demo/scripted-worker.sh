@@ -1,5 +1,5 @@
-# A scripted worker, not an agent: it knows the three tasks of PLAN.md by heart.
-# Its first try at B.1 is wrong on purpose, so that you can see a check send work back.
+# A scripted worker, not an agent: its answers to the three tasks of PLAN.md are hard-coded.
+# Its first try at B.1 is wrong on purpose, so that you can see a failed check and a retry.
 say() { echo "$1"; sleep 0.6; }
 
 say "reading the brief ($(wc -l | tr -d ' ') lines)"

@@ -21,12 +21,13 @@ LIMIT = 2_000_000
 LONG = 80_000
 """A brief of more characters than this gets a warning."""
 RULES = (
-    "Work only inside your worktree, the folder that you start in.",
-    "You need not ask leave to finish what is listed: carry it through.",
-    "Do not end your turn with work still running in the background. It will be stopped.",
-    "You need not commit; agentkit does. Do not push, stash, switch branch or change git's config.",
-    "Leave the plan, .agentkit.toml and .agentkit/ alone, but for your report.",
-    "Write no secret into a file.",
+    "Work only inside your worktree, which is the folder that you start in.",
+    "Finish the whole task without asking for permission.",
+    "Do not end your turn while background processes are still running. They will be stopped.",
+    "You do not need to commit: agentkit does that. "
+    "Do not push, stash, switch branches or change git's config.",
+    "Do not change the plan, .agentkit.toml or any file in .agentkit/ other than your report.",
+    "Do not write secrets, such as passwords or API keys, into any file.",
 )
 """The rules in every brief. Request envelopes record them too."""
 _ALWAYS_INCLUDED = ("kind", "instructions", "spawn", "mode", "tests")
@@ -163,10 +164,10 @@ def writes_report(run: Run) -> bool:
 def files_line(run: Run, task: Task) -> str:
     """Return the sentences that say which files a worker may, must and must not change."""
     gates = run.settings.gates
-    parts = ["Any file that the task calls for."]
+    parts = ["You may change any file that the task requires."]
     if task.files:
         outside = "fails the task" if gates.scope == "enforce" else "is reported to the user"
-        parts = [f"Files: {', '.join(task.files)}. A change outside them {outside}."]
+        parts = [f"Files: {', '.join(task.files)}. Changing any other file {outside}."]
     if gates.forbidden:
         parts.append(f"Never change: {', '.join(gates.forbidden)}.")
     if gates.required:
@@ -178,7 +179,7 @@ def conflicts_line(paths: Sequence[str]) -> str:
     """Return the sentence that asks a worker to resolve conflicts, or "" if there are none."""
     if not paths:
         return ""
-    return f"Resolve the conflicts, and their markers, in: {', '.join(paths)}"
+    return f"Resolve the merge conflicts and remove the conflict markers in: {', '.join(paths)}"
 
 
 def part(name: str) -> str:
@@ -209,9 +210,10 @@ def _documents_section(background: Background) -> str:
     to_read = [document.path for document in background.named]
     to_read += [f"{COPIES}/{document.path}" for document in background.copied]
     lists = {
-        "Read these:": to_read,
-        "The plan names these, but they are missing:": background.missing,
-        "Left out, as ignored, outside the repository or no plain file:": background.refused,
+        "Read these files:": to_read,
+        "The plan names these files, but they are missing:": background.missing,
+        "These are left out, because they are ignored by git, outside the repository, or not "
+        "regular files:": background.refused,
     }
     parts += [f"{heading}\n{_bullets(paths)}" for heading, paths in lists.items() if paths]
     return "\n\n".join(parts)
@@ -236,7 +238,10 @@ def _failure_section(story: Story) -> str:
         if failure.output:
             parts.append(fenced(failure.output))
     if story.carried:
-        parts.append("Its work is in your worktree, uncommitted, on the target's present tip.")
+        parts.append(
+            "The previous attempt's changes are in your worktree, uncommitted, on top of the "
+            "latest commit of the target branch."
+        )
     if story.conflicts:
         parts.append(conflicts_line(story.conflicts))
     return "\n\n".join(parts)
