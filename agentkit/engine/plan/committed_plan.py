@@ -17,7 +17,7 @@ def read(repo: Repository, commit: str, path: str, tag: str | None) -> Plan | No
     if object_id is None:
         return None
     if not is_folder(repo, commit, path):
-        return plans.parse_plan(path, _read_blob(repo, object_id), tag)
+        return plans.parse_plan(path, read_blob(repo, object_id), tag)
     with tempfile.TemporaryDirectory() as root:
         _copy_folder(repo, commit, path, Path(root))
         return plans.read_plan(Path(root), path, tag=tag)
@@ -39,12 +39,12 @@ def _copy_folder(repo: Repository, commit: str, path: str, root: Path) -> None:
     for name, entry in trees.entries(repo, commit, folder).items():
         if ".." in name.split("/") or not name.endswith((".json", ".jsonl", ".md")):
             continue
-        content = b"" if name.endswith(".md") else _read_blob(repo, entry.id)
+        content = b"" if name.endswith(".md") else read_blob(repo, entry.id)
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
 
 
-def _read_blob(repo: Repository, blob: str) -> bytes:
+def read_blob(repo: Repository, blob: str) -> bytes:
     """Return a blob's content, decrypted if git-crypt has encrypted it."""
     if repo.crypt.keys:
         decrypted = repo.crypt.plaintext(blob)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from agentkit import plans
 from agentkit.core.errors import UsageError
 from agentkit.core.units import listed
+from agentkit.engine.plan import committed_plan
 from agentkit.git.checkout import backup, lost_files, lost_refs, uncommitted
 from agentkit.git.checkout.backup import Backup
 from agentkit.git.repository import Repository
@@ -116,9 +117,8 @@ def _was_only_ticked(repo: Repository, saved: Backup, plan: str, tag: str | None
     """
     if plan not in saved.files or not (repo.checkout / plan).is_file():
         return False
-    blob, now = saved.files[plan].id, (repo.checkout / plan).read_bytes()
-    decrypted = repo.crypt.plaintext(blob)
-    content = decrypted[1] if decrypted else repo.objects.read(blob)
+    now = (repo.checkout / plan).read_bytes()
+    content = committed_plan.read_blob(repo, saved.files[plan].id)
     try:
         done = [task for task in plans.parse_plan(plan, now, tag).tasks if task.done]
         was_done = {task.key for task in plans.parse_plan(plan, content, tag).tasks if task.done}
