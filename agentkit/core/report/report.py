@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from agentkit.core.report.findings import Finding, Verdict, read_findings, read_verdict
+from agentkit.core.text import decode
 
 MAX_REPORT_BYTES = 64 * 1024
 
@@ -180,7 +181,7 @@ def _refuse_oversize(size: int) -> None:
 
 def _decoded(data: bytes) -> str:
     try:
-        return data.decode(json.detect_encoding(data))
+        return decode(data)
     except UnicodeDecodeError as error:
         raise InvalidReport(f"the report is not UTF-8 text (byte {error.start})") from None
 
