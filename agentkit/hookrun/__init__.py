@@ -1,1 +1,4 @@
-"""What the shims run. Every import here is paid for at each tool call or commit."""
+"""The Python side of the git hooks and the drain hook.
+
+Each import here adds to the time of every commit or tool call.
+"""

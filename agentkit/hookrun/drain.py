@@ -1,61 +1,73 @@
-"""The drain hook's Python side, which `hooks/drain` starts only when there is something to do.
+"""The entry point of the drain hook, which guards tool calls and delivers the user's messages.
 
-It fails open: after an exception nothing has been printed, and the shim exits 0.
+The shell script `hooks/drain` starts it only when there is something to do. The hook fails open:
+after an exception nothing has been printed, and the script exits 0.
 """
 
 import json
 import os
 import sys
 
-from agentkit.hookrun.drain_call import Call, call_of
+from agentkit.hookrun.drain_call import HookCall, parse_call
 from agentkit.ledger.guard_rules import guard_from
 
 
 def main(provider: str, step: str) -> None:
-    state = os.environ["AGENTKIT_DRAIN_STATE"]
-    call = call_of(provider, sys.stdin.buffer.read())
-    ours = provider == os.environ["AGENTKIT_DRAIN_PROVIDER"]
-    from_worker = ours and not call.from_subagent and call.session == _pinned(state, call)
-    queued = from_worker and os.path.exists(os.environ["AGENTKIT_DRAIN_PENDING"])
+    """Answer the hook call on stdin. `step` is `guard`, `drain` or `stop`."""
+    state_dir = os.environ["AGENTKIT_DRAIN_STATE"]
+    call = parse_call(provider, sys.stdin.buffer.read())
+    from_worker = _is_from_worker(state_dir, provider, call)
+    has_messages = from_worker and os.path.exists(os.environ["AGENTKIT_DRAIN_PENDING"])
     if step == "guard":
-        _guard(state, call, queued=queued)
+        _guard(state_dir, call, has_messages=has_messages)
     elif from_worker and not call.is_shutdown:
-        from agentkit.hookrun import drain_messages
+        from agentkit.hookrun import drain_messages  # slow to import, and the guard seldom needs it
 
         if step == "stop":
-            drain_messages.hold_back(state, call, queued=queued)
-        elif queued:
-            drain_messages.deliver(state, call.inject)
+            drain_messages.block_early_stop(state_dir, call, has_messages=has_messages)
+        elif has_messages:
+            drain_messages.deliver(state_dir, call.inject)
 
 
-def _guard(state: str, call: Call, *, queued: bool) -> None:
-    """No hook follows a denied call, so the denial itself carries what is queued."""
-    reason = _objection(state, call)
+def _is_from_worker(state_dir: str, provider: str, call: HookCall) -> bool:
+    """Whether the worker itself made the call, and not a subagent or a CLI that it started."""
+    if provider != os.environ["AGENTKIT_DRAIN_PROVIDER"] or call.from_subagent:
+        return False
+    return call.session == _worker_session(state_dir, call)
+
+
+def _guard(state_dir: str, call: HookCall, *, has_messages: bool) -> None:
+    """Deny the tool call if it breaks a rule.
+
+    No hook runs after a denied call, so the denial itself carries any queued messages.
+    """
+    reason = _denial_reason(state_dir, call)
     if reason is None:
         return
     try:
-        if queued and call.denial_carries_news:
-            from agentkit.hookrun import drain_messages
+        if has_messages and call.denial_can_carry_messages:
+            from agentkit.hookrun import drain_messages  # slow to import
 
-            drain_messages.deliver(state, lambda text: call.deny(reason, text))
+            drain_messages.deliver(state_dir, lambda text: call.deny(reason, text))
     finally:
         if not call.answered:
             call.deny(reason)
 
 
-def _objection(state: str, call: Call) -> str | None:
-    guard = guard_from(f"{state}/rules.json")
+def _denial_reason(state_dir: str, call: HookCall) -> str | None:
+    guard = guard_from(f"{state_dir}/rules.json")
     if call.command:
         return guard.against_command(call.command, call.cwd)
-    return guard.against_edit([os.path.expanduser(path) for path in call.edits], call.cwd)
+    paths = [os.path.expanduser(path) for path in call.edited_paths]
+    return guard.against_edit(paths, call.cwd)
 
 
-def _pinned(state: str, call: Call) -> str | None:
-    """The worker's session. Where no hook ran at its start, the first caller is the worker."""
-    pin = f"{state}/session"
-    if not os.path.exists(pin):
-        with open(f"{pin}.{os.getpid()}", "w") as new:
+def _worker_session(state_dir: str, call: HookCall) -> str | None:
+    """Return the worker's session id. If no start hook recorded it, record this caller's."""
+    session_file = f"{state_dir}/session"
+    if not os.path.exists(session_file):
+        with open(f"{session_file}.{os.getpid()}", "w") as new:
             json.dump({"session_id": call.session}, new)
-        os.replace(new.name, pin)
-    with open(pin, "rb") as file:
-        return Call(file.read()).session
+        os.replace(new.name, session_file)
+    with open(session_file, "rb") as file:
+        return HookCall(file.read()).session

@@ -1,58 +1,66 @@
-"""One call of the hook, in its provider's dialect. Nothing else knows their keys."""
+"""Read one call of the drain hook and answer it, in the JSON dialect of its provider.
+
+No other module knows the providers' keys.
+"""
 
 import json
 import os
+import re
 import sys
+import time
 
 from agentkit.core.guard.rules import patched_paths
 
-_TRANSCRIPT_TAIL = 1 << 20
-_LOG_PATIENCE = 3.0
+_TRANSCRIPT_TAIL_BYTES = 1 << 20
+_TRANSCRIPT_WAIT_SECONDS = 3.0
 
 
-class Call:
-    """The dialect of Claude Code and Codex, which Pi's extension speaks too."""
+class HookCall:
+    """A hook call in the dialect of Claude Code and Codex, which Pi's extension also uses."""
 
-    denial_carries_news = True
+    denial_can_carry_messages = True
 
     def __init__(self, payload: bytes) -> None:
         self._fields = fields = json.loads(payload.decode(errors="replace") or "{}")
         self.session: str | None = fields.get("session_id") or fields.get("sessionId")
         self.from_subagent = bool(fields.get("agent_id") or fields.get("subagentType"))
         self.is_shutdown = fields.get("reason") not in (None, "end_turn")
-        """Grok's last Stop, which no model hears."""
+        """Whether this is Grok's last Stop event, whose answer no model reads."""
         self.cwd: str = fields.get("cwd") or os.getcwd()
-        self.command, self.edits = self._tool_use()
+        self.command, self.edited_paths = self._tool_use()
         self.answered = False
 
     @property
     def final_message(self) -> str:
-        return self._text("last_assistant_message") or self._text("lastAssistantMessage")
+        return self._field("last_assistant_message") or self._field("lastAssistantMessage")
 
     def inject(self, text: str) -> None:
-        self._answer_event(self._text("hook_event_name") or "PostToolUse", additionalContext=text)
+        """Add text to the model's context after a tool call."""
+        self._answer_event(self._field("hook_event_name") or "PostToolUse", additionalContext=text)
 
-    def deny(self, reason: str, news: str | None = None) -> None:
-        self._answer_event(
-            "PreToolUse",
-            permissionDecision="deny",
-            permissionDecisionReason=f"agentkit: {reason}",
-            **({"additionalContext": news} if news else {}),
-        )
+    def deny(self, reason: str, messages: str | None = None) -> None:
+        """Refuse the tool call, and pass on the user's queued messages with the reason."""
+        answer = {"permissionDecision": "deny", "permissionDecisionReason": f"agentkit: {reason}"}
+        if messages:
+            answer["additionalContext"] = messages
+        self._answer_event("PreToolUse", **answer)
 
     def block_stop(self, reason: str) -> None:
+        """Keep the worker from ending its turn, and tell it why."""
         self._answer({"decision": "block", "reason": reason})
 
     def _tool_use(self) -> tuple[str, list[str]]:
-        """The shell command, or else the files to be edited."""
+        """Return the tool call's shell command and the files that it edits. Either may be empty."""
         arguments = self._fields.get("tool_input")
-        arguments = arguments if isinstance(arguments, dict) else _start_of(arguments)
+        if not isinstance(arguments, dict):
+            arguments = _parse_truncated_arguments(arguments)
         command = arguments.get("command") or ""
-        if self._text("tool_name") == "apply_patch":
+        if self._field("tool_name") == "apply_patch":
             return "", patched_paths(command)
-        return command, [arguments[k] for k in ("file_path", "notebook_path") if arguments.get(k)]
+        paths = [arguments[key] for key in ("file_path", "notebook_path") if arguments.get(key)]
+        return command, paths
 
-    def _text(self, key: str) -> str:
+    def _field(self, key: str) -> str:
         return str(self._fields.get(key) or "")
 
     def _answer_event(self, event: str, **answer: str) -> None:
@@ -64,69 +72,83 @@ class Call:
         sys.stdout.flush()
 
 
-class _GrokCall(Call):
-    denial_carries_news = False
-    """Grok cuts a denial's reason short, and drops whatever comes with it."""
+class _GrokCall(HookCall):
+    denial_can_carry_messages = False
+    """Grok truncates a denial's reason, and drops any context that comes with it."""
 
 
-class _CopilotCall(Call):
-    def deny(self, reason: str, news: str | None = None) -> None:
-        """Nothing but the reason of a denial reaches the model."""
-        super().deny(f"{reason}\n\n{news}" if news else reason)
+class _CopilotCall(HookCall):
+    def deny(self, reason: str, messages: str | None = None) -> None:
+        """Put the messages in the reason, the only part of a denial that reaches the model."""
+        if messages:
+            reason = f"{reason}\n\n{messages}"
+        super().deny(reason)
 
     @property
     def final_message(self) -> str:
-        """It is only in the session's log, which Copilot writes a moment late.
+        """The model's last message, read from the session's transcript.
 
-        The log has caught up once it shows this very hook starting.
+        Copilot writes the transcript a moment late. It is complete once it shows this hook's start.
         """
-        import time
-
-        path, deadline = self._text("transcriptPath"), time.monotonic() + _LOG_PATIENCE
-        while not _shows_stop_hook(lines := _last_lines(path)):
-            if not path or time.monotonic() > deadline:
-                break
+        path = self._field("transcriptPath")
+        deadline = time.monotonic() + _TRANSCRIPT_WAIT_SECONDS
+        lines = _last_lines(path)
+        while path and not _is_stop_hook_running(lines) and time.monotonic() <= deadline:
             time.sleep(0.02)
-        said = [line for line in lines if line.startswith(b'{"type":"assistant.message"')]
-        return str(json.loads(said[-1])["data"].get("content")) if said else ""
+            lines = _last_lines(path)
+        for line in reversed(lines):
+            if line.startswith(b'{"type":"assistant.message"'):
+                return str(json.loads(line)["data"].get("content"))
+        return ""
 
     def _tool_use(self) -> tuple[str, list[str]]:
-        tool, arguments = self._text("toolName"), self._fields.get("toolArgs") or {}
+        tool = self._field("toolName")
+        arguments = self._fields.get("toolArgs") or {}
         if tool == "apply_patch":
             texts = arguments.values() if isinstance(arguments, dict) else [arguments]
             return "", patched_paths("\n".join(map(str, texts)))
-        arguments = arguments if isinstance(arguments, dict) else json.loads(arguments)
+        if not isinstance(arguments, dict):
+            arguments = json.loads(arguments)
         if tool == "bash":
             return arguments.get("command") or "", []
-        only_looks = tool == "view" or arguments.get("command") == "view"
-        return "", [arguments["path"]] if arguments.get("path") and not only_looks else []
+        only_reads = tool == "view" or arguments.get("command") == "view"
+        if only_reads or not arguments.get("path"):
+            return "", []
+        return "", [arguments["path"]]
 
     def _answer_event(self, event: str, **answer: str) -> None:
         self._answer(answer)
 
 
 def _last_lines(path: str) -> list[bytes]:
+    """Return the complete lines at the end of a file, or none if the file is missing."""
     if not os.path.isfile(path):
         return []
     with open(path, "rb") as log:
-        log.seek(max(os.path.getsize(path) - _TRANSCRIPT_TAIL, 0))
+        log.seek(max(os.path.getsize(path) - _TRANSCRIPT_TAIL_BYTES, 0))
         return log.read().split(b"\n")[:-1]
 
 
-def _shows_stop_hook(lines: list[bytes]) -> bool:
-    last = next((line for line in reversed(lines) if line.startswith(b'{"type":"hook.')), b"")
-    return last.startswith(b'{"type":"hook.start"') and b'"hookType":"agentStop"' in last
+def _is_stop_hook_running(transcript: list[bytes]) -> bool:
+    """Whether the last hook event in Copilot's transcript is the start of a stop hook."""
+    for line in reversed(transcript):
+        if line.startswith(b'{"type":"hook.'):
+            return line.startswith(b'{"type":"hook.start"') and b'"hookType":"agentStop"' in line
+    return False
 
 
-def call_of(provider: str, payload: bytes) -> Call:
-    return {"grok": _GrokCall, "copilot": _CopilotCall}.get(provider, Call)(payload)
+def parse_call(provider: str, payload: bytes) -> HookCall:
+    """Read the JSON that a provider passes to the hook."""
+    dialect = {"grok": _GrokCall, "copilot": _CopilotCall}.get(provider, HookCall)
+    return dialect(payload)
 
 
-def _start_of(cut: object) -> dict[str, str]:
-    """Grok gives arguments of over 128 KiB as the start of their JSON text."""
-    if not isinstance(cut, str):
+def _parse_truncated_arguments(start: object) -> dict[str, str]:
+    """Return the command and the file path from the start of a tool's JSON arguments.
+
+    Grok passes arguments of over 128 KiB as truncated JSON text.
+    """
+    if not isinstance(start, str):
         return {}
-    import re
-
-    found = re.findall(r'[{,]\s*"(command|file_path)":\s*"((?:[^"\\]+|\\u\w{4}|\\[^u ])*)', cut)
+    found = re.findall(r'[{,]\s*"(command|file_path)":\s*"((?:[^"\\]+|\\u\w{4}|\\[^u ])*)', start)
     return {key: json.loads(f'"{text}"') for key, text in found}

@@ -1,4 +1,4 @@
-"""`agentkit-hook`: what git's hooks run, from agentkit's shim or from a hook manager."""
+"""`agentkit-hook`, the entry point of the git hooks. Our shim or a hook manager runs it."""
 
 import gc
 import os
@@ -15,14 +15,17 @@ Example, in a pre-commit script:  agentkit-hook pre-commit"""
 
 
 def main() -> None:
-    """Every commit waits for this, so it neither collects garbage nor tears Python down."""
+    """Run the hook that the command line names, and exit.
+
+    Every commit waits for this, so it skips garbage collection and Python's shutdown.
+    """
     gc.disable()
     try:
         code = _run(sys.argv[1:])
     except AgentkitError as error:
-        code = _report(error)
+        code = _print_error(error)
     except OSError as error:
-        code = _report(AgentkitError.of(error))
+        code = _print_error(AgentkitError.of(error))
     except KeyboardInterrupt:
         code = 130
     sys.stdout.flush()
@@ -31,13 +34,14 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> int:
-    if os.environ.get("AGENTKIT_LANDING") == "1":  # the gates see to all of this
+    """Run one hook and return its exit status. Each hook is imported only when it runs."""
+    if os.environ.get("AGENTKIT_LANDING") == "1":  # the gates make the same checks
         return 0
     match arguments:
         case ["-h" | "--help"]:
             print(_HELP)
         case ["pre-commit", *_]:
-            _import_msgspec_lightly()
+            _import_msgspec_without_typing_extensions()
             from agentkit.hookrun.git_commit import pre_commit
 
             pre_commit(os.environ)
@@ -54,16 +58,17 @@ def _run(arguments: list[str]) -> int:
     return 0
 
 
-def _import_msgspec_lightly() -> None:
-    """Hide typing_extensions, which msgspec can do without: it is a tenth of the hook's time."""
-    hidden: dict[str, object] = sys.modules  # type: ignore[assignment]
-    hidden.setdefault("typing_extensions", None)
+def _import_msgspec_without_typing_extensions() -> None:
+    """Hide typing_extensions, which msgspec does not need: it takes a tenth of the hook's time."""
+    modules: dict[str, object] = sys.modules  # type: ignore[assignment]
+    modules.setdefault("typing_extensions", None)
     import msgspec  # noqa: F401
 
-    del hidden["typing_extensions"]
+    del modules["typing_extensions"]
 
 
-def _report(error: AgentkitError) -> int:
+def _print_error(error: AgentkitError) -> int:
+    """Print the error and its hint, and return the exit status."""
     say("error", error.message)
     if error.hint:
         say("hint", error.hint)

@@ -1,4 +1,7 @@
-"""The pre-commit and commit-msg hooks."""
+"""The pre-commit and commit-msg hooks.
+
+Every commit waits for these, so what only some commits need is imported where it is used.
+"""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -20,44 +23,39 @@ from agentkit.git.staged import Staged
 from agentkit.hookrun.output import say
 from agentkit.settings import load
 
-_MOST_SHOWN = 20
+_MAX_SHOWN = 20
 
 
 class Objection(NamedTuple):
+    """One reason to refuse a commit, and how to fix it."""
+
     text: str
     hint: str
 
 
 def pre_commit(env: Mapping[str, str]) -> None:
-    """Refuse what must not be committed. In a merge, only what no parent has counts."""
+    """Refuse a commit that adds a secret, a slot's files or a damaged envelope.
+
+    A worker's commit is also refused if it changes a forbidden path.
+    """
     staged = Staged.find(Path.cwd(), env)
     settings = settings_or_defaults(staged.checkout, env)
-    masker = _masker(staged.checkout, settings, env)
-    first, *others = staged.parents()
-    changes, leaks = _compare(staged, first, settings, masker)
-    for parent in others:
-        their_changes, their_leaks = _compare(staged, parent, settings, masker)
-        paths, places = {change.path for change in their_changes}, set(their_leaks)
-        changes = [change for change in changes if change.path in paths]
-        leaks = [leak for leak in leaks if leak in places]
+    masker = _build_masker(staged.checkout, settings, env)
+    changes, leaks = _scan_staged(staged, settings, masker)
     present = [change for change in changes if change.status != "D"]
     objections = [
-        *map(_secret, leaks),
-        *_worktree_files(present),
-        *_bad_envelopes(present, staged, masker),
-        *(_forbidden(changes, settings) if _in_dispatch(staged, env) else ()),
+        *map(_secret_objection, leaks),
+        *_slot_objections(present),
+        *_envelope_objections(present, staged, masker),
     ]
+    if _in_dispatch(staged, env):
+        objections += _forbidden_path_objections(changes, settings)
     if objections:
-        lines = [masker.mask(objection.text) for objection in objections[:_MOST_SHOWN]]
-        if len(objections) > _MOST_SHOWN:
-            lines.append(f"and {len(objections) - _MOST_SHOWN:,} more")
-        message = "\n  ".join(["agentkit refuses this commit:", *lines])
-        hints = dict.fromkeys(objection.hint for objection in objections)
-        raise AgentkitError("commit-refused", message, "\n      ".join(hints))
+        raise _refusal(objections, masker)
 
 
 def commit_msg(file: str, env: Mapping[str, str]) -> None:
-    """Mark a worker's own commits as its dispatch's."""
+    """Add the task and dispatch trailers to the message of a commit that a worker makes."""
     from agentkit.git.history import DISPATCH_TRAILER, TASK_TRAILER
 
     staged = Staged.find(Path.cwd(), env)
@@ -68,7 +66,10 @@ def commit_msg(file: str, env: Mapping[str, str]) -> None:
 
 
 def settings_or_defaults(checkout: Path, env: Mapping[str, str]) -> Settings:
-    """A mistake in the settings neither stops the user's commits nor turns the checks off."""
+    """Return the settings. If they are invalid, warn and return the defaults.
+
+    A mistake in the settings should neither stop the user's commits nor turn the checks off.
+    """
     try:
         return load(checkout, env).settings
     except UsageError as error:
@@ -77,11 +78,15 @@ def settings_or_defaults(checkout: Path, env: Mapping[str, str]) -> Settings:
 
 
 def _in_dispatch(staged: Staged, env: Mapping[str, str]) -> bool:
-    # A worker's variables also reach the other repositories that it commits in.
+    """Whether a worker is committing in its slot.
+
+    The variable alone does not tell: it also reaches other repositories that a worker commits in.
+    """
     return staged.in_slot and bool(env.get("AGENTKIT_DISPATCH"))
 
 
-def _masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Masker:
+def _build_masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Masker:
+    """Return a masker that knows the secrets in the environment and in the user's ignored files."""
     known = secret_values(env)
     copies = (*settings.worktree.copy, *ignored_env_files(Git.at(checkout, env)))
     if copies:
@@ -96,7 +101,22 @@ def _masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Maske
     return Masker(known, settings.secrets.allow)
 
 
-def _compare(
+def _scan_staged(
+    staged: Staged, settings: Settings, masker: Masker
+) -> tuple[list[Change], list[Leak]]:
+    """Return the staged changes and secrets. In a merge, only those that no parent has count."""
+    first, *others = staged.parents()
+    changes, leaks = _scan_against_parent(staged, first, settings, masker)
+    for parent in others:
+        other_changes, other_leaks = _scan_against_parent(staged, parent, settings, masker)
+        changed_paths = {change.path for change in other_changes}
+        new_leaks = set(other_leaks)
+        changes = [change for change in changes if change.path in changed_paths]
+        leaks = [leak for leak in leaks if leak in new_leaks]
+    return changes, leaks
+
+
+def _scan_against_parent(
     staged: Staged, parent: str, settings: Settings, masker: Masker
 ) -> tuple[list[Change], list[Leak]]:
     with staged.diff(parent) as (changes, hunks):
@@ -110,20 +130,32 @@ def _compare(
     return changes, scan.found()
 
 
-def _secret(leak: Leak) -> Objection:
+def _refusal(objections: list[Objection], masker: Masker) -> AgentkitError:
+    """Return the error that lists the objections, with each distinct hint once."""
+    lines = [masker.mask(objection.text) for objection in objections[:_MAX_SHOWN]]
+    if len(objections) > _MAX_SHOWN:
+        lines.append(f"and {len(objections) - _MAX_SHOWN:,} more")
+    message = "\n  ".join(["agentkit refuses this commit:", *lines])
+    hints = dict.fromkeys(objection.hint for objection in objections)
+    return AgentkitError("commit-refused", message, "\n      ".join(hints))
+
+
+def _secret_objection(leak: Leak) -> Objection:
     place = f"{leak.path}:{leak.line}: a secret" if leak.line else f"{leak.path}: a secret name"
     hint = f"remove the secret and stage the file again; if it is none, add the comment `{MARKER}`"
     return Objection(f"{place} ({leak.rule})", hint)
 
 
-def _worktree_files(changes: list[Change]) -> Iterator[Objection]:
+def _slot_objections(changes: list[Change]) -> Iterator[Objection]:
     hint = f"unstage it: git rm -rf --cached {layout.WORKTREES}"
     for change in changes:
         if _is_under(change.path, layout.WORKTREES):
             yield Objection(f"{change.path} belongs to a worker", hint)
 
 
-def _bad_envelopes(changes: list[Change], staged: Staged, masker: Masker) -> Iterator[Objection]:
+def _envelope_objections(
+    changes: list[Change], staged: Staged, masker: Masker
+) -> Iterator[Objection]:
     envelopes = [change for change in changes if _is_under(change.path, layout.ENVELOPES)]
     if not envelopes:
         return
@@ -144,7 +176,7 @@ def _bad_envelopes(changes: list[Change], staged: Staged, masker: Masker) -> Ite
             yield Objection(f"{change.path} {problem}", hint)
 
 
-def _forbidden(changes: list[Change], settings: Settings) -> Iterator[Objection]:
+def _forbidden_path_objections(changes: list[Change], settings: Settings) -> Iterator[Objection]:
     from agentkit.core.paths import ignore_style
 
     is_forbidden = ignore_style(settings.gates.forbidden)

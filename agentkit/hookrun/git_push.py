@@ -1,4 +1,4 @@
-"""The pre-push hook: do the commits on their way out still match their envelopes?"""
+"""The pre-push hook, which checks that the pushed commits still match their envelopes."""
 
 import os
 import sys
@@ -15,7 +15,11 @@ _NO_COMMIT = "0" * 40
 
 
 def pre_push(remote: str | None, env: Mapping[str, str]) -> None:
-    updates = _updates() if remote else _managers_update(env)
+    """Warn about pushed commits that were altered after landing, or refuse the push.
+
+    `remote` is None when a hook manager calls the hook without git's arguments.
+    """
+    updates = _updates_from_stdin() if remote else _updates_from_hook_manager(env)
     try:
         project = Project(env=env)
     except UsageError as error:  # git can push from where there is no checkout
@@ -23,7 +27,9 @@ def pre_push(remote: str | None, env: Mapping[str, str]) -> None:
         return
     remote = remote or env.get("PRE_COMMIT_REMOTE_NAME", "origin")
     revisions = pushed.revisions(project.repo, remote, updates)
-    verdicts = verify(project, revisions).commits if revisions else []
+    if not revisions:
+        return
+    verdicts = verify(project, revisions).commits
     lines = [
         f"{verdict.commit[:12]} {verdict.subject}: {'; '.join(verdict.differences)}"
         for verdict in verdicts
@@ -38,13 +44,17 @@ def pre_push(remote: str | None, env: Mapping[str, str]) -> None:
     say("warning", message)
 
 
-def _updates() -> list[pushed.Update]:
-    """Git's lines: local ref, its commit, remote ref, its commit. The first may hold spaces."""
+def _updates_from_stdin() -> list[pushed.Update]:
+    """Read the ref updates that git passes to the hook.
+
+    Each line has the local ref, its commit, the remote ref and its commit. The local ref may hold
+    spaces.
+    """
     rows = (line.split() for line in os.fsdecode(sys.stdin.buffer.read()).splitlines())
     return [pushed.Update(row[-3], row[-1]) for row in rows if len(row) >= 4]
 
 
-def _managers_update(env: Mapping[str, str]) -> list[pushed.Update]:
-    """pre-commit and prek keep git's arguments and input, and pass one ref in variables."""
+def _updates_from_hook_manager(env: Mapping[str, str]) -> list[pushed.Update]:
+    """Read the one ref update that pre-commit and prek pass in variables, in place of stdin."""
     new = env.get("PRE_COMMIT_TO_REF") or env.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
     return [pushed.Update(new, env.get("PRE_COMMIT_FROM_REF") or _NO_COMMIT)]

@@ -5,7 +5,11 @@ import sys
 
 
 def say(label: str, text: str) -> None:
-    """File names and subjects are anyone's text: masked, and with no control characters."""
+    """Print `label: text` to stderr, with secrets masked and control characters escaped.
+
+    The text may hold file names and commit subjects, which anyone can write.
+    """
+    # Imported late: a hook that has nothing to check or to say does not need the masker.
     from agentkit.core.secrets.known import secret_values
     from agentkit.core.secrets.masker import Masker
 

@@ -3,17 +3,20 @@
 from collections.abc import Mapping
 
 UNKNOWN = "\0"
-"""Stands in a word, or in a folder's name, for whatever only running the script would tell."""
+"""Stands for any part of a word or a path that only running the script would reveal."""
 
 
 class Command:
+    """A program with its arguments, redirections and environment, all expanded."""
+
     def __init__(self, cwd: str) -> None:
         self.cwd = cwd
         self.program = ""
         self.arguments: list[str] = []
         self.writes: list[str] = []
-        """The targets of its redirections."""
+        """The files that its output is redirected to."""
         self.stdin = ""
+        """The text of its here-document or here-string."""
         self.variables: Mapping[str, str] = {}
-        self.piped: Command | None = None
-        """The command whose output it reads."""
+        self.piped_from: Command | None = None
+        """The command whose output this one reads."""

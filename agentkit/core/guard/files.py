@@ -1,12 +1,12 @@
-"""The files that the usual programs would change, judging by their arguments."""
+"""Predict which files a common program such as `rm`, `cp` or `sed` would change."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from agentkit.core.guard.command import UNKNOWN
 from agentkit.core.guard.output import find_roots
 
-_VALUED = {
+_VALUE_OPTIONS = {
     "cp": "-t -S --target-directory --suffix",
     "curl": "-o -H -X -d -u -A -w --output",
     "install": "-t -S -m -o -g --target-directory --suffix --mode --owner --group",
@@ -26,97 +26,114 @@ _VALUED = {
     "unzip": "-d",
     "wget": "-O -P --output-document --directory-prefix",
 }
-"""The options that take a value, so that a value is not mistaken for a file."""
+"""Each program's options that take a value, so that a value is not mistaken for a file."""
 _OUTPUT_OPTIONS = {
     "curl": "-o --output",
     "sort": "-o --output",
     "wget": "-O -P --output-document --directory-prefix",
 }
 _EDITORS = ("sed", "perl", "ruby")
-_SUFFIXES = ("", ".bak", ".orig", ".old", ".tmp")
+_BACKUP_SUFFIXES = ("", ".bak", ".orig", ".old", ".tmp")
 """BSD's sed takes a backup's suffix as a word of its own, as in `sed -i ''`."""
 _COMPRESSORS = ("gzip", "gunzip", "bzip2", "bunzip2", "xz", "unxz")
 
 
 class Effects:
+    """The paths that a command changes, relative to the folder that it runs in."""
+
     def __init__(self, written: Sequence[str] = (), removed: Sequence[str] = ()) -> None:
         self.written = written
-        """If one of these is a symlink, its target changes."""
+        """Paths that are written to. For a symlink, its target changes."""
         self.removed = removed
-        """Deleted or replaced. If one of these is a symlink, only the link changes."""
+        """Paths that are deleted or replaced. For a symlink, only the link changes."""
 
 
 class _Arguments:
+    """A program's arguments, split into options and operands."""
+
     def __init__(self, program: str, arguments: Sequence[str]) -> None:
         self.program = program
         self.operands: list[str] = []
         self._options: dict[str, str] = {}
-        valued = _VALUED.get(program, "").split()
+        self._value_options = _VALUE_OPTIONS.get(program, "").split()
         words = iter(arguments)
         for word in words:
             if word == "--":
                 self.operands += words
             elif word.startswith("--"):
-                name, equals, value = word.partition("=")
-                self._options[name] = next(words, "") if name in valued and not equals else value
+                self._take_long_option(word, words)
             elif word.startswith("-") and word != "-":
-                for end, letter in enumerate(word[1:], 2):
-                    if f"-{letter}" in valued:
-                        self._options[f"-{letter}"] = word[end:] or next(words, "")
-                        break
-                    self._options[f"-{letter}"] = ""
-                    if letter == "i" and program in _EDITORS:  # the rest is a backup's suffix
-                        break
+                self._take_short_options(word, words)
             else:
                 self.operands.append(word)
-                if program in ("perl", "ruby"):  # later options are the script's own
+                if program in ("perl", "ruby"):  # later options belong to the script
                     self.operands += words
 
     def has(self, options: str) -> bool:
+        """Whether any of these space-separated options was given."""
         return any(name in self._options for name in options.split())
 
     def values(self, options: str) -> list[str]:
+        """Return the values that were given for these space-separated options."""
         return [self._options[name] for name in options.split() if name in self._options]
 
+    def _take_long_option(self, word: str, rest: Iterator[str]) -> None:
+        name, equals, value = word.partition("=")
+        if name in self._value_options and not equals:
+            value = next(rest, "")
+        self._options[name] = value
 
-def effects(program: str, arguments: Sequence[str], is_folder: Callable[[str], bool]) -> Effects:
-    """What a program would change. One that is not known here is taken to change nothing."""
+    def _take_short_options(self, word: str, rest: Iterator[str]) -> None:
+        for end, letter in enumerate(word[1:], 2):
+            if f"-{letter}" in self._value_options:
+                self._options[f"-{letter}"] = word[end:] or next(rest, "")
+                return
+            self._options[f"-{letter}"] = ""
+            if letter == "i" and self.program in _EDITORS:  # the rest is a backup's suffix
+                return
+
+
+def predict_effects(
+    program: str, arguments: Sequence[str], is_folder: Callable[[str], bool]
+) -> Effects:
+    """Return what a program would change. An unknown program is assumed to change nothing."""
     if program == "gsed":
         program = "sed"
     if program == "tar" and arguments and not arguments[0].startswith("-"):
-        arguments = _with_dashes(arguments)
-    given = _Arguments(program, arguments)
-    if given.has("--help --version --dry-run"):
+        arguments = _dashed_tar_arguments(arguments)
+    parsed = _Arguments(program, arguments)
+    if parsed.has("--help --version --dry-run"):
         return Effects()
     if program in ("rm", "rmdir", "unlink"):
-        return Effects(removed=given.operands)
+        return Effects(removed=parsed.operands)
     if program in ("cp", "mv", "ln", "install", "rsync"):
-        return _copying(given, is_folder)
-    if program in _COMPRESSORS and not given.has("-c -l -t --stdout --list --test"):
-        return Effects(removed=given.operands)
+        return _copy_effects(parsed, is_folder)
+    if program in _COMPRESSORS and not parsed.has("-c -l -t --stdout --list --test"):
+        return Effects(removed=parsed.operands)
     if program == "find" and "-delete" in arguments:
-        return Effects([posixpath.join(root, UNKNOWN) for root in find_roots(arguments)])
-    return Effects(_edited(given) or _unpacked(given))
+        return Effects(written=[posixpath.join(root, UNKNOWN) for root in find_roots(arguments)])
+    return Effects(written=_edited_files(parsed) or _archive_outputs(parsed))
 
 
-def _with_dashes(arguments: Sequence[str]) -> list[str]:
+def _dashed_tar_arguments(arguments: Sequence[str]) -> list[str]:
     """Turn tar's `xfC a.tar folder` into `-x -f a.tar -C folder`."""
     rest, words = iter(arguments[1:]), []
     for letter in arguments[0]:
         words.append(f"-{letter}")
-        if f"-{letter}" in _VALUED["tar"].split():
+        if f"-{letter}" in _VALUE_OPTIONS["tar"].split():
             words.append(next(rest, ""))
     return [*words, *rest]
 
 
-def _copying(given: _Arguments, is_folder: Callable[[str], bool]) -> Effects:
-    program, sources = given.program, list(given.operands)
-    if program == "install" and given.has("-d --directory"):
-        return Effects(sources)
-    if not sources or (program == "rsync" and given.has("-n --list-only")):
+def _copy_effects(parsed: _Arguments, is_folder: Callable[[str], bool]) -> Effects:
+    """Return what `cp`, `mv`, `ln`, `install` or `rsync` would change."""
+    program, sources = parsed.program, list(parsed.operands)
+    if program == "install" and parsed.has("-d --directory"):
+        return Effects(written=sources)
+    if not sources or (program == "rsync" and parsed.has("-n --list-only")):
         return Effects()
-    if program != "rsync" and given.has("-t --target-directory"):
-        destination = given.values("-t --target-directory")[0]
+    if program != "rsync" and parsed.has("-t --target-directory"):
+        destination = parsed.values("-t --target-directory")[0]
     elif len(sources) > 1:
         destination = sources.pop()
     elif program == "ln":
@@ -125,46 +142,48 @@ def _copying(given: _Arguments, is_folder: Callable[[str], bool]) -> Effects:
         return Effects()
 
     targets = [destination]
-    is_the_target = given.has("-T --no-target-directory") or (
-        program == "ln" and given.has("-n -h --no-dereference")
-    )
-    if is_folder(destination) and not is_the_target:
+    replaces_link = program == "ln" and parsed.has("-n -h --no-dereference")
+    replaces_destination = replaces_link or parsed.has("-T --no-target-directory")
+    if is_folder(destination) and not replaces_destination:
         targets = [posixpath.join(destination, posixpath.basename(name)) for name in sources]
     if program == "mv":
         return Effects(removed=[*sources, *targets])
     if program == "ln":
         return Effects(removed=targets)
-    return Effects(targets, removed=sources if given.has("--remove-source-files") else ())
+    if parsed.has("--remove-source-files"):
+        return Effects(written=targets, removed=sources)
+    return Effects(written=targets)
 
 
-def _edited(given: _Arguments) -> list[str]:
-    program, operands = given.program, given.operands
+def _edited_files(parsed: _Arguments) -> list[str]:
+    """Return the files that a program creates, changes in place, or writes its output to."""
+    program, operands = parsed.program, parsed.operands
     if program in ("touch", "mkdir", "truncate", "shred"):
         return operands
     if program in ("chmod", "chown", "chgrp"):
-        mode_is_an_option = given.has("--reference -r -w -x")
+        mode_is_an_option = parsed.has("--reference -r -w -x")
         return operands if mode_is_an_option else operands[1:]
-    if program in _EDITORS and given.has("-i --in-place"):
-        names = [name for name in operands if name not in _SUFFIXES]
+    if program in _EDITORS and parsed.has("-i --in-place"):
+        names = [name for name in operands if name not in _BACKUP_SUFFIXES]
         script_options = "-e -f --expression --file" if program == "sed" else "-e -E"
-        return names if given.has(script_options) else names[1:]
+        return names if parsed.has(script_options) else names[1:]
     if program == "dd":
         return [word.removeprefix("of=") for word in operands if word.startswith("of=")]
     if program == "patch":
-        folder = next(iter(given.values("-d --directory")), "")
-        names = given.values("-o --output") or operands[:1] or [UNKNOWN]
+        folder = next(iter(parsed.values("-d --directory")), "")
+        names = parsed.values("-o --output") or operands[:1] or [UNKNOWN]
         return [posixpath.join(folder, name) for name in names]
-    return [name for name in given.values(_OUTPUT_OPTIONS.get(program, "")) if name != "-"]
+    return [name for name in parsed.values(_OUTPUT_OPTIONS.get(program, "")) if name != "-"]
 
 
-def _unpacked(given: _Arguments) -> list[str]:
-    """The folder that an archive is unpacked into, or the archive that is written."""
-    if given.program == "unzip" and not given.has("-l -p -t -c -v -Z"):
-        return given.values("-d") or ["."]
-    if given.program != "tar" or given.has("-O --to-stdout"):
+def _archive_outputs(parsed: _Arguments) -> list[str]:
+    """Return the folder that `tar` or `unzip` unpacks into, or the archive that `tar` writes."""
+    if parsed.program == "unzip" and not parsed.has("-l -p -t -c -v -Z"):
+        return parsed.values("-d") or ["."]
+    if parsed.program != "tar" or parsed.has("-O --to-stdout"):
         return []
-    if given.has("-x --extract"):
-        return given.values("-C --directory") or ["."]
-    if given.has("-c -r -u --create --append --update"):
-        return [name for name in given.values("-f --file") if name != "-"]
+    if parsed.has("-x --extract"):
+        return parsed.values("-C --directory") or ["."]
+    if parsed.has("-c -r -u --create --append --update"):
+        return [name for name in parsed.values("-f --file") if name != "-"]
     return []

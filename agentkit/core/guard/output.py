@@ -1,45 +1,42 @@
-"""The paths that a command would print, as far as its arguments tell."""
+"""Predict the paths that a command would print, from its arguments."""
 
 import posixpath
 from collections.abc import Sequence
 
-from agentkit.core.guard.command import UNKNOWN
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentkit.core.guard.command import Command
+from agentkit.core.guard.command import UNKNOWN, Command
 
 _FILTERS = ("grep", "head", "sort", "tail", "uniq")
-_GREP_VALUED = "-e -f -g -m -t -T --include --exclude --exclude-dir --glob --type"
+_GREP_VALUE_OPTIONS = "-e -f -g -m -t -T --include --exclude --exclude-dir --glob --type"
 
 
-def printed_path(substituted: "Sequence[Command]") -> str:
-    """What a command substitution prints, for the few programs that just print paths."""
-    run = [command for command in substituted if command.program not in ("", "cd")]
-    if not run:
+def substitution_output(substituted: Sequence[Command]) -> str:
+    """Return what `$(...)` with these commands prints. Only a few programs are understood."""
+    commands = [command for command in substituted if command.program not in ("", "cd")]
+    if not commands:
         return UNKNOWN
-    if all(command.program == "mktemp" for command in run):
-        return _temporary_name(run[0])
-    last = run[-1]
+    if all(command.program == "mktemp" for command in commands):
+        return _mktemp_output(commands[0])
+    last = commands[-1]
     if last.program == "pwd":
         return last.cwd
     if last.program == "dirname" and last.arguments and UNKNOWN not in last.arguments[-1]:
         return posixpath.dirname(last.arguments[-1].rstrip("/")) or "."
     if last.program == "realpath" and len(last.arguments) == 1:
         return posixpath.join(last.cwd, last.arguments[0])
-    return listed_name(last)
+    return listed_path(last)
 
 
-def listed_name(command: "Command | None") -> str:
-    """A name in the list of files that a command prints. Only its start may be known."""
+def listed_path(command: Command | None) -> str:
+    """Return a path that stands for the files that a command lists. Its end may be `UNKNOWN`."""
     if command is None:
         return UNKNOWN
     program, arguments = command.program, command.arguments
     options = [word for word in arguments if word.startswith("-")]
+    value_options = [] if program == "ls" else _GREP_VALUE_OPTIONS.split()
     operands = [
         word
-        for before, word in zip(("", *arguments), arguments, strict=False)
-        if not word.startswith("-") and (program == "ls" or before not in _GREP_VALUED.split())
+        for previous, word in zip(("", *arguments), arguments, strict=False)
+        if not word.startswith("-") and previous not in value_options
     ]
     if program == "find" and not {"-printf", "-exec", "-execdir"} & set(options):
         return posixpath.join(find_roots(arguments)[0], UNKNOWN)
@@ -49,12 +46,12 @@ def listed_name(command: "Command | None") -> str:
     if program == "ls" and operands and "*" in operands[0]:
         return operands[0]
     if program in _FILTERS and not any("o" in word for word in options):
-        return listed_name(command.piped)
+        return listed_path(command.piped_from)
     return UNKNOWN
 
 
 def find_roots(arguments: Sequence[str]) -> list[str]:
-    """The folders that `find` would search."""
+    """Return the folders that `find` would search with these arguments."""
     roots = []
     for word in arguments:
         if word in ("-H", "-L", "-P"):
@@ -65,8 +62,8 @@ def find_roots(arguments: Sequence[str]) -> list[str]:
     return roots or ["."]
 
 
-def _temporary_name(mktemp: "Command") -> str:
-    """The path that `mktemp` prints, with its template standing for the name that it will pick."""
+def _mktemp_output(mktemp: Command) -> str:
+    """Return the path that `mktemp` prints, with the template in place of the random name."""
     temporary = mktemp.variables.get("TMPDIR") or "/tmp"
     folder, template = "", ""
     words = iter(mktemp.arguments)

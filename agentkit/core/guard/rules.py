@@ -1,7 +1,8 @@
-"""What a worker's tools may not do, and what to tell the model instead.
+"""The guard: decide whether to deny a worker's edit or command, and say why.
 
-The guard runs before every edit and command, so it and its helpers import nothing slow:
-their records are plain classes, since `typing` alone would cost a third of the time allowed.
+The guard runs before every edit and command, so this package imports nothing slow. Its records are
+plain classes, since `typing` alone would cost a third of the time allowed. For the same reason,
+modules that only some calls need are imported where they are used.
 """
 
 import posixpath
@@ -9,27 +10,26 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from agentkit.core import layout
-from agentkit.core.guard.command import UNKNOWN
+from agentkit.core.guard.command import UNKNOWN, Command
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from agentkit.core.guard.command import Command
-
-
-Forbidding = Sequence[tuple[str, bool]]
+ForbiddenPatterns = Sequence[tuple[str, bool]]
 """Lines of a `.gitignore` as regular expressions, each with whether it forbids or exempts."""
 
-_PATCH_HEADS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
+_MAX_FILES_SHOWN = 20
+_PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
 _SCRATCH = f"Scratch files can go in {layout.OUT}/."
-_THE_USERS = (
+_USERS_CHECKOUT = (
     "This is the user's own checkout: its index, its HEAD and their uncommitted work must stay as "
     "they are. Edit files directly, and use git only to look."
 )
 _OR_ASK = "If the task cannot be done without it, say so in your report (decision ask or blocked)."
 
 
-def forbidding(patterns: Sequence[str]) -> Forbidding:
-    """Translate gitignore-style patterns ahead of time: the library is slow to import."""
+def forbidding(patterns: Sequence[str]) -> ForbiddenPatterns:
+    """Translate gitignore-style patterns into regular expressions.
+
+    The supervisor does this before the turn, because pathspec is too slow for the hook to import.
+    """
     if not patterns:
         return []
     from pathspec import GitIgnoreSpec
@@ -39,13 +39,17 @@ def forbidding(patterns: Sequence[str]) -> Forbidding:
 
 
 def patched_paths(patch: str) -> list[str]:
-    """The files that a patch in Codex's format touches."""
-    heads = (line for line in patch.split("\n") if line.startswith(_PATCH_HEADS))
-    return [line.partition(":")[2].strip() for line in heads]
+    """Return the files that a patch in Codex's format touches."""
+    headers = (line for line in patch.split("\n") if line.startswith(_PATCH_HEADERS))
+    return [line.partition(":")[2].strip() for line in headers]
 
 
 class Surroundings:
-    """The caller's view of the machine. All paths are absolute and free of links."""
+    """The file system and the environment, which the caller supplies since `core` reads neither.
+
+    `temporary` lists the temporary folders. `valued` lists the paths that must survive even if they
+    are in one, such as the checkout. All paths are absolute and have no symlinks.
+    """
 
     def __init__(
         self,
@@ -60,42 +64,48 @@ class Surroundings:
         self.exists = exists
         self.variables = variables
         self._temporary = temporary
-        self._valued = valued
+        self._precious = valued
 
     def is_scratch(self, path: str) -> bool:
-        """In a temporary folder, but not in the part of it that holds something valued."""
+        """Whether a path is in a temporary folder, in a subfolder that holds nothing precious."""
         for root in self._temporary:
-            if _within(path, root):
+            if _is_within(path, root):
                 top = posixpath.join(root, path[len(root) + 1 :].partition("/")[0])
-                if path == root or not any(_within(kept, top) for kept in self._valued):
+                has_precious = any(_is_within(precious, top) for precious in self._precious)
+                if path == root or not has_precious:
                     return True
         return False
 
-    def holds_valued(self, pattern: str) -> bool:
-        """Whether removing this path, which may have wildcards, would remove something valued."""
+    def contains_precious(self, pattern: str) -> bool:
+        """Whether removing this path, which may have wildcards, would remove a precious path."""
         from fnmatch import fnmatchcase
 
         parts = pattern.split("/")
-        for kept in self._valued:
-            names = kept.split("/")
+        for precious in self._precious:
+            names = precious.split("/")
             if len(parts) <= len(names) and all(map(fnmatchcase, names, parts)):
                 return True
         return False
 
 
 class Guard:
-    """Each `against_` method gives the reason for a denial, or None."""
+    """Judges the tool calls of one worker.
+
+    `protected` lists the paths that agentkit manages. `only` lists the task's files, if its scope
+    is enforced. `is_checkout` means that the worktree is the user's own checkout, as in direct
+    mode.
+    """
 
     def __init__(
         self,
-        around: Surroundings,
+        machine: Surroundings,
         worktree: str,
         protected: Sequence[str],
-        forbidden: Forbidding,
+        forbidden: ForbiddenPatterns,
         only: Sequence[str],
         is_checkout: bool = False,
     ) -> None:
-        self._around = around
+        self._machine = machine
         self._worktree = worktree
         self._protected = [name.strip("/").casefold() for name in (".git", *protected)]
         self._forbidden = forbidden
@@ -103,125 +113,149 @@ class Guard:
         self._is_checkout = is_checkout
 
     def against_edit(self, paths: Sequence[str], cwd: str) -> str | None:
-        real = (self._around.resolve(posixpath.join(cwd, path)) for path in paths)
-        return next(filter(None, map(self._against_path, real)), None)
+        """Return the reason to deny an edit of these files, or None to allow it."""
+        for path in paths:
+            real = self._machine.resolve(posixpath.join(cwd, path))
+            if reason := self._objection_to_edited_path(real):
+                return reason
+        return None
 
     def against_command(self, script: str, cwd: str) -> str | None:
-        return next(filter(None, self._objections(script, cwd)), None)
+        """Return the reason to deny a shell script, or None to allow it."""
+        for reason in self._script_objections(script, cwd):
+            if reason:
+                return reason
+        return None
 
-    def _objections(self, script: str, cwd: str) -> Iterator[str | None]:
-        from agentkit.core.guard.shell import commands
+    def _script_objections(self, script: str, cwd: str) -> Iterator[str | None]:
+        """Yield a verdict on each thing that the script does: a reason to deny it, or None."""
+        from agentkit.core.guard.shell import read_commands
 
-        for command in commands(script, cwd, self._around.variables):
+        for command in read_commands(script, cwd, self._machine.variables):
             edited = list(command.writes)
             if command.program == "git":
-                yield from self._against_git(command)
+                yield from self._git_objections(command)
             elif command.program == "tee":
                 edited += [word for word in command.arguments if not word.startswith("-")]
             elif command.program == "apply_patch":
                 edited += patched_paths("\n".join((*command.arguments, command.stdin)))
             else:
-                yield from self._against_program(command)
+                yield from self._program_objections(command)
             for name in edited:
-                yield self._against_write(posixpath.join(command.cwd, name), is_edit=True)
+                yield self._objection_to_write(posixpath.join(command.cwd, name), is_edit=True)
 
-    def _against_program(self, command: "Command") -> Iterator[str | None]:
-        from agentkit.core.guard.files import effects
+    def _program_objections(self, command: Command) -> Iterator[str | None]:
+        from agentkit.core.guard.files import predict_effects
 
         def is_folder(name: str) -> bool:
             path = posixpath.join(command.cwd, name, "")
-            return _is_known(path) and self._around.exists(path)
+            return _is_known(path) and self._machine.exists(path)
 
-        changed = effects(command.program, command.arguments, is_folder)
+        changed = predict_effects(command.program, command.arguments, is_folder)
         for name in changed.written:
             if command.program == "mkdir" and is_folder(name):
                 continue  # as in `mkdir -p .agentkit`, which changes nothing
-            yield self._against_write(posixpath.join(command.cwd, name))
+            yield self._objection_to_write(posixpath.join(command.cwd, name))
         for name in changed.removed:
-            yield self._against_removal(posixpath.join(command.cwd, name))
+            yield self._objection_to_removal(posixpath.join(command.cwd, name))
 
-    def _against_git(self, command: "Command") -> Iterator[str | None]:
+    def _git_objections(self, command: Command) -> Iterator[str | None]:
         from agentkit.core.guard.git import GitCall
 
         call = GitCall(command.arguments, command.cwd, command.variables)
-        yield from map(self._against_write, call.outputs())
-        places = [self._real(place) for place in call.places()]
-        if call.is_local() and all(map(self._is_surely_scratch, call.places())):
+        yield from map(self._objection_to_write, call.outputs())
+        locations = [self._resolve(location) for location in call.locations()]
+        if call.is_local() and all(map(self._is_surely_scratch, call.locations())):
             return
         if self._is_checkout and call.changes_checkout():
-            yield _THE_USERS
+            yield _USERS_CHECKOUT
 
         def exists(name: str) -> bool:
-            return self._around.exists(posixpath.join(call.folder, name))
+            return self._machine.exists(posixpath.join(call.folder, name))
 
-        foreign = [place for place in places if self._is_foreign(place)]
+        foreign = [location for location in locations if self._is_foreign(location)]
         if foreign and not call.only_reads():
-            yield f"{self._outside(foreign[0])} There, git may only be used to look."
+            yield f"{self._outside_message(foreign[0])} There, git may only be used to look."
         yield call.objection(exists)
 
-    def _against_write(self, path: str, *, is_edit: bool = False) -> str | None:
-        """The task's scope applies only to edits: programs also make and tidy up build output."""
-        if _within(posixpath.normpath(path), "/dev"):
+    def _objection_to_write(self, path: str, *, is_edit: bool = False) -> str | None:
+        """Return the reason to deny writing to a path, or None.
+
+        Forbidden paths and the task's scope apply only to edits, since programs also create and
+        delete build output.
+        """
+        if _is_within(posixpath.normpath(path), "/dev"):
             return None
-        real = self._real(path)
+        real = self._resolve(path)
         if self._is_foreign(real):
-            return self._outside(real)
+            return self._outside_message(real)
         if not _is_known(path) or self._is_scratch(real):
             return None
-        return self._against_path(real) if is_edit else self._against_managed(real)
+        if is_edit:
+            return self._objection_to_edited_path(real)
+        return self._objection_if_managed(real)
 
-    def _against_removal(self, path: str) -> str | None:
-        """Removing a symlink leaves its target alone, so only the folder is resolved."""
+    def _objection_to_removal(self, path: str) -> str | None:
+        """Return the reason to deny removing a path, or None.
+
+        Removing a symlink leaves its target unchanged, so only the path's folder is resolved.
+        """
         folder, name = posixpath.split(path)
-        if not _is_known(path) or _within(folder, "/dev"):
-            return self._against_write(path)
+        if not _is_known(path) or _is_within(folder, "/dev"):
+            return self._objection_to_write(path)
         if name in ("", ".", ".."):
-            real = self._real(path)
+            real = self._resolve(path)
         else:
-            real = posixpath.join(self._real(folder), name)
-        if _within(real, self._worktree):
-            return self._against_managed(real)
-        if self._is_scratch(real) and not self._around.holds_valued(real):
+            real = posixpath.join(self._resolve(folder), name)
+        if _is_within(real, self._worktree):
+            return self._objection_if_managed(real)
+        if self._is_scratch(real) and not self._machine.contains_precious(real):
             return None
-        return self._outside(real)
+        return self._outside_message(real)
 
-    def _real(self, path: str) -> str:
-        """Resolve a path. If only its start is known, give the last folder that is known."""
+    def _resolve(self, path: str) -> str:
+        """Resolve a path's symlinks. If only its start is known, return the last known folder."""
         known, unknown, _ = path.partition(UNKNOWN)
-        return self._around.resolve(posixpath.dirname(known) if unknown else known)
+        return self._machine.resolve(posixpath.dirname(known) if unknown else known)
 
     def _is_foreign(self, path: str) -> bool:
-        return not _within(path, self._worktree) and not self._around.is_scratch(path)
+        """Whether a path is neither in the worktree nor scratch."""
+        return not _is_within(path, self._worktree) and not self._machine.is_scratch(path)
 
-    def _outside(self, path: str) -> str:
+    def _outside_message(self, path: str) -> str:
         return f"{path} is outside your worktree. Work only in {self._worktree}. {_SCRATCH}"
 
     def _is_scratch(self, path: str) -> bool:
-        return not _within(path, self._worktree) and self._around.is_scratch(path)
+        return not _is_within(path, self._worktree) and self._machine.is_scratch(path)
 
     def _is_surely_scratch(self, path: str) -> bool:
-        """A name such as `/tmp/try-$$` counts: enough of it is known to tell it from others."""
+        """Whether a path is scratch, whatever its unknown part turns out to be.
+
+        `/tmp/try-$$` is: no precious path starts in that way.
+        """
         known, unknown, _ = path.partition(UNKNOWN)
         if not unknown:
-            return self._is_scratch(self._real(path))
+            return self._is_scratch(self._resolve(path))
         folder, start = posixpath.split(known)
-        pattern = posixpath.join(self._real(folder), f"{start}*")
-        return bool(start) and self._is_scratch(pattern) and not self._around.holds_valued(pattern)
+        pattern = posixpath.join(self._resolve(folder), f"{start}*")
+        if not start or not self._is_scratch(pattern):
+            return False
+        return not self._machine.contains_precious(pattern)
 
-    def _against_managed(self, path: str) -> str | None:
+    def _objection_if_managed(self, path: str) -> str | None:
         name = path[len(self._worktree) + 1 :]
-        is_managed = any(_within(name.casefold(), kept) for kept in self._protected)
-        if is_managed and not _within(name, layout.OUT):
+        is_managed = any(_is_within(name.casefold(), managed) for managed in self._protected)
+        if is_managed and not _is_within(name, layout.OUT):
             return f"{name} is managed by agentkit. Leave it as it is, and continue the task."
         return None
 
-    def _against_path(self, path: str) -> str | None:
-        if not _within(path, self._worktree):
-            return self._outside(path)
+    def _objection_to_edited_path(self, path: str) -> str | None:
+        if not _is_within(path, self._worktree):
+            return self._outside_message(path)
         name = path[len(self._worktree) + 1 :]
-        if _within(name, layout.OUT):
+        if _is_within(name, layout.OUT):
             return None
-        managed = self._against_managed(path)
+        managed = self._objection_if_managed(path)
         if managed:
             return managed
         if self._is_forbidden(name):
@@ -230,18 +264,28 @@ class Guard:
             from agentkit.core.paths import PathSet
 
             if name not in PathSet(self._only):
-                files = ", ".join(self._only[:20]) + (", …" if self._only[20:] else "")
+                files = ", ".join(self._only[:_MAX_FILES_SHOWN])
+                if len(self._only) > _MAX_FILES_SHOWN:
+                    files += ", …"
                 return f"{name} is not among this task's files ({files}). {_SCRATCH} {_OR_ASK}"
         return None
 
     def _is_forbidden(self, name: str) -> bool:
-        """The last line wins, but a folder's yields to a file's: never stricter than the gate."""
-        forbidden = named = False
+        """Whether the forbidden patterns match a file. This is never stricter than the gate.
+
+        The last matching line wins, except that a line which matches one of the file's folders
+        does not override a line which matches the file itself.
+        """
+        forbidden = matched_file = False
         for pattern, forbids in self._forbidden:
-            if match := re.search(pattern, name):
-                by_folder = any(match.groupdict().values())
-                if not (by_folder and named):
-                    forbidden, named = forbids, not by_folder
+            match = re.search(pattern, name)
+            if match is None:
+                continue
+            matches_folder = any(match.groupdict().values())
+            if matches_folder and matched_file:
+                continue
+            forbidden = forbids
+            matched_file = not matches_folder
         return forbidden
 
 
@@ -249,5 +293,5 @@ def _is_known(path: str) -> bool:
     return UNKNOWN not in path
 
 
-def _within(path: str, folder: str) -> bool:
+def _is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder + "/")

@@ -1,202 +1,251 @@
-"""The commands in a line of shell, as far as they can be known without running it."""
+"""List the commands in a shell script, as far as they can be known without running it.
+
+The reader expands variables, follows `cd`, and looks inside subshells, `eval`, `sh -c` and `find
+-exec`. It does not use tree-sitter-bash, whose import would nearly double the hook's time.
+"""
 
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 
 from agentkit.core.guard.command import UNKNOWN, Command
-from agentkit.core.guard.output import find_roots, listed_name, printed_path
+from agentkit.core.guard.output import find_roots, listed_path, substitution_output
 from agentkit.core.guard.wrappers import Unwrapped, is_assignment
 
 _OPERATOR = re.compile(r"[ \t]*(?:\d*(<<<|<<-?|&?>>|&>|>[|&]?|<[>&]?)(?!\()|([;&|()\n])|(#.*))?")
-_PLAIN = re.compile(r"""[^ \t\n;&|()<>'"`$\\]+""")
-_NAME = re.compile(r"\w+|\{[^}]*\}|[@*#?!$-]")
+_PLAIN_TEXT = re.compile(r"""[^ \t\n;&|()<>'"`$\\]+""")
+_VARIABLE = re.compile(r"\w+|\{[^}]*\}|[@*#?!$-]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
-_WRITES = (">", ">>", ">|", "&>", "&>>", ">&", "<>")
+_WRITE_OPERATORS = (">", ">>", ">|", "&>", "&>>", ">&", "<>")
+_SPECIAL_IN_DOUBLE_QUOTES = ("`", '\\"', "\\\\", "\\$", "\\`", "\\\n")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
 _FOLDER_STACK = "pushd stack"
-"""Kept among the variables, one folder a line, so that a subshell gets its own copy."""
+"""The variable that holds `pushd`'s stack, one folder a line. A subshell thus gets a copy."""
 
 
-def commands(script: str, cwd: str, variables: Mapping[str, str]) -> list[Command]:
-    found: list[Command] = []
-    _Reader(script, 0, cwd, {**variables, "OLDPWD": UNKNOWN}, found).read()
-    return found
+def read_commands(script: str, cwd: str, variables: Mapping[str, str]) -> list[Command]:
+    """Return the script's commands in the order in which they would run."""
+    commands: list[Command] = []
+    _Reader(script, 0, cwd, {**variables, "OLDPWD": UNKNOWN}, commands).read()
+    return commands
 
 
 class _Reader:
-    """Reads one shell's part of a script. A subshell gets a reader of its own."""
+    """Reads the part of a script that one shell runs, and appends its commands to `commands`.
+
+    A subshell gets a reader of its own, which shares that list.
+    """
 
     def __init__(
-        self, text: str, at: int, cwd: str, variables: Mapping[str, str], found: list[Command]
+        self,
+        text: str,
+        position: int,
+        cwd: str,
+        variables: Mapping[str, str],
+        commands: list[Command],
     ) -> None:
-        self._text, self._at = text, at
+        self._text, self._position = text, position
         self._variables = {**variables, "PWD": cwd}
-        self._found = found
+        self._commands = commands
         self._command = Command(cwd)
         self._words: list[str] = []
         self._heredocs: list[tuple[Command, str]] = []
+        """The commands and delimiters of here-documents whose text starts on the next line."""
 
     def read(self, *, nested: bool = False) -> int:
-        """Up to the end, or if nested to the closing bracket. Gives the place after it."""
-        while self._at < len(self._text):
-            match = _OPERATOR.match(self._text, self._at)
+        """Read to the end, or if `nested` to the closing bracket. Return the position after it."""
+        while self._position < len(self._text):
+            match = _OPERATOR.match(self._text, self._position)
             assert match is not None
-            self._at = match.end()
+            self._position = match.end()
             redirection, separator, comment = match.groups()
             if separator == ")" and nested:
                 break
             if redirection:
-                self._redirect(redirection)
+                self._read_redirection(redirection)
             elif separator:
-                self._separate(separator)
-            elif not comment and (word := self._word()) is not None:
-                self._words += _alternatives(word, self._text[match.end() : self._at])
-                if word == "[[" and not Unwrapped(self._words[:-1]).words:
-                    self._until("]]")  # in a test, > compares
-        self._finish()
-        return self._at
+                self._end_command_at(separator)
+            elif not comment:
+                self._add_word()
+        self._end_command()
+        return self._position
 
-    def _redirect(self, operator: str) -> None:
-        while self._text.startswith((" ", "\t"), self._at):
-            self._at += 1
-        target = self._word() or ""
+    def _add_word(self) -> None:
+        """Read the next word, and add it to the current command."""
+        start = self._position
+        word = self._read_word()
+        if word is None:
+            return
+        self._words += _expand_braces(word, self._text[start : self._position])
+        if word == "[[" and not Unwrapped(self._words[:-1]).words:
+            self._read_until("]]")  # in a test, > compares and does not redirect
+
+    def _read_redirection(self, operator: str) -> None:
+        while self._text.startswith((" ", "\t"), self._position):
+            self._position += 1
+        target = self._read_word() or ""
         if operator == "<<<":
             self._command.stdin = target
         elif operator.startswith("<<"):
             self._heredocs.append((self._command, target))
-        elif operator in _WRITES and target:
+        elif operator in _WRITE_OPERATORS and target:
             copies_descriptor = operator == ">&" and (target.isdigit() or target == "-")
-            self._command.writes += [] if copies_descriptor else [target]
+            if not copies_descriptor:
+                self._command.writes.append(target)
 
-    def _separate(self, separator: str) -> None:
+    def _end_command_at(self, separator: str) -> None:
+        """End the current command, and read the subshell or here-documents that follow it."""
         finished = self._command
-        self._finish()
-        self._command.piped = finished if separator == "|" else None
-        if separator == "(":
-            self._brackets()
+        self._end_command()
+        if separator == "|":
+            self._command.piped_from = finished
+        elif separator == "(":
+            self._read_brackets()
         elif separator == "\n":
-            for command, delimiter in self._heredocs:
-                lines = []
-                while self._at < len(self._text):
-                    if (line := self._until("\n")).strip() == delimiter:
-                        break
-                    lines.append(line)
-                command.stdin = "\n".join(lines)
-                self._read_shell_input(command)
-            self._heredocs = []
+            self._read_heredocs()
 
-    def _brackets(self) -> None:
-        """What follows an opening bracket: a subshell, or with a second one, arithmetic."""
-        inside = self._text[self._at : self._text.find("))", self._at) + 1]
+    def _read_heredocs(self) -> None:
+        for command, delimiter in self._heredocs:
+            lines = []
+            while self._position < len(self._text):
+                line = self._read_until("\n")
+                if line.strip() == delimiter:
+                    break
+                lines.append(line)
+            command.stdin = "\n".join(lines)
+            self._read_shell_input(command)
+        self._heredocs = []
+
+    def _read_brackets(self) -> None:
+        """Read the subshell after an opening bracket, or skip the arithmetic after two."""
+        inside = self._text[self._position : self._text.find("))", self._position) + 1]
         if inside.startswith("(") and inside.count("(") >= inside.count(")"):
-            self._until("))")
+            self._read_until("))")
         else:
-            self._at = self._subshell(self._text, self._at).read(nested=True)
+            self._position = self._subshell(self._text, self._position).read(nested=True)
 
-    def _subshell(self, text: str, at: int = 0) -> "_Reader":
-        return _Reader(text, at, self._variables["PWD"], self._variables, self._found)
+    def _subshell(self, text: str, position: int = 0) -> "_Reader":
+        return _Reader(text, position, self._variables["PWD"], self._variables, self._commands)
 
-    def _until(self, closer: str) -> str:
-        end = self._text.find(closer, self._at)
-        end = len(self._text) if end < 0 else end
-        text, self._at = self._text[self._at : end], end + len(closer)
+    def _read_until(self, closer: str) -> str:
+        """Return the text before `closer`, or all the rest, and move past it."""
+        end = self._text.find(closer, self._position)
+        if end < 0:
+            end = len(self._text)
+        text = self._text[self._position : end]
+        self._position = end + len(closer)
         return text
 
-    def _word(self) -> str | None:
-        text, start, word = self._text, self._at, ""
-        while self._at < len(text):
-            if plain := _PLAIN.match(text, self._at):
-                word, self._at = word + plain[0], plain.end()
-            elif text.startswith(("<(", ">("), self._at):
-                self._at += 2
-                self._brackets()
+    def _read_word(self) -> str | None:
+        """Return the next word, unquoted and expanded, or None if there is no word here."""
+        text, start, word = self._text, self._position, ""
+        while self._position < len(text):
+            if plain := _PLAIN_TEXT.match(text, self._position):
+                word += plain[0]
+                self._position = plain.end()
+            elif text.startswith(("<(", ">("), self._position):
+                self._position += 2
+                self._read_brackets()
                 word += UNKNOWN
-            elif text[self._at] in "'\"`$\\":
-                word += self._special()
+            elif text[self._position] in "'\"`$\\":
+                word += self._read_quote_or_expansion()
             else:
                 break
         if text.startswith("~", start):
-            own = word == "~" or word.startswith("~/")
-            return (self._variables.get("HOME", UNKNOWN) if own else UNKNOWN) + word[1:]
-        return word if text[start : self._at].replace("\\\n", "") else None
+            return self._expand_tilde(word)
+        source = text[start : self._position]
+        return word if source.replace("\\\n", "") else None
 
-    def _special(self) -> str:
-        mark = self._next()
-        if mark == "\\":
-            return self._next().strip("\n")
-        if mark == "'":
-            return self._until("'")
-        if mark == '"':
-            return self._quoted()
-        if mark == "`":
-            known = len(self._found)
-            self._subshell(self._until("`")).read()
-            return printed_path(self._found[known:])
-        if self._text.startswith("'", self._at):
-            self._at += 1
-            return self._escaped()
-        return self._dollar()
+    def _expand_tilde(self, word: str) -> str:
+        if word == "~" or word.startswith("~/"):
+            return self._variables.get("HOME", UNKNOWN) + word[1:]
+        return UNKNOWN + word[1:]  # another user's home
 
-    def _next(self) -> str:
-        self._at += 1
-        return self._text[self._at - 1 : self._at]
+    def _read_quote_or_expansion(self) -> str:
+        """Return the value of what starts here with a quote, a backslash, a backtick or `$`."""
+        character = self._read_character()
+        if character == "\\":
+            return self._read_character().strip("\n")
+        if character == "'":
+            return self._read_until("'")
+        if character == '"':
+            return self._read_double_quoted()
+        if character == "`":
+            first_inner = len(self._commands)
+            self._subshell(self._read_until("`")).read()
+            return substitution_output(self._commands[first_inner:])
+        if self._text.startswith("'", self._position):
+            self._position += 1
+            return self._read_ansi_c_quoted()
+        return self._read_dollar()
 
-    def _quoted(self) -> str:
+    def _read_character(self) -> str:
+        self._position += 1
+        return self._text[self._position - 1 : self._position]
+
+    def _read_double_quoted(self) -> str:
         parts = []
-        while (mark := self._text[self._at : self._at + 1]) not in ('"', ""):
-            if mark == "`" or self._text.startswith(
-                ('\\"', "\\\\", "\\$", "\\`", "\\\n"), self._at
-            ):
-                parts.append(self._special())
-            else:
-                parts.append(self._dollar() if self._next() == "$" else mark)
-        self._at += 1
+        while self._position < len(self._text) and self._text[self._position] != '"':
+            if self._text.startswith(_SPECIAL_IN_DOUBLE_QUOTES, self._position):
+                parts.append(self._read_quote_or_expansion())
+                continue
+            character = self._read_character()
+            parts.append(self._read_dollar() if character == "$" else character)
+        self._position += 1
         return "".join(parts)
 
-    def _escaped(self) -> str:
+    def _read_ansi_c_quoted(self) -> str:
+        """Return the text inside `$'...'`. Of its escapes, only the newline is translated."""
         parts = []
-        while (mark := self._next()) not in ("'", ""):
-            parts.append(self._next().replace("n", "\n") if mark == "\\" else mark)
+        while (character := self._read_character()) not in ("'", ""):
+            if character == "\\":
+                character = self._read_character().replace("n", "\n")
+            parts.append(character)
         return "".join(parts)
 
-    def _dollar(self) -> str:
-        if self._text.startswith("(", self._at):
-            self._at, known = self._at + 1, len(self._found)
-            self._brackets()
-            return printed_path(self._found[known:])
-        if name := _NAME.match(self._text, self._at):
-            self._at = name.end()
-            inside = name[0].strip("{}").partition(":?")[0].removesuffix("%/")
-            variable, _, default = inside.partition(":-")
-            if not _PLAIN.fullmatch(default):
-                return self._variables.get(variable, UNKNOWN)
-            return self._variables.get(variable) or default
-        return "$"
+    def _read_dollar(self) -> str:
+        """Return the value of the substitution or the variable that follows a `$`."""
+        if self._text.startswith("(", self._position):
+            self._position += 1
+            first_inner = len(self._commands)
+            self._read_brackets()
+            return substitution_output(self._commands[first_inner:])
+        match = _VARIABLE.match(self._text, self._position)
+        if match is None:
+            return "$"
+        self._position = match.end()
+        # ${name:?message} and ${name%/} are read as ${name}.
+        expression = match[0].strip("{}").partition(":?")[0].removesuffix("%/")
+        name, _, default = expression.partition(":-")
+        if not _PLAIN_TEXT.fullmatch(default):
+            return self._variables.get(name, UNKNOWN)
+        return self._variables.get(name) or default
 
-    def _finish(self) -> None:
-        self._run(self._command, self._words)
+    def _end_command(self) -> None:
+        self._record(self._command, self._words)
         self._command, self._words = Command(self._variables["PWD"]), []
 
-    def _run(self, command: Command, all_words: list[str]) -> None:
-        """Record a command, with what it does to the shell and the commands that it runs."""
+    def _record(self, command: Command, all_words: list[str]) -> None:
+        """Record a command and the commands that it runs, and apply its effect on the shell."""
         call = Unwrapped(all_words)
-        self._found.append(command)
+        self._commands.append(command)
         if not call.words:
             self._variables.update(call.assigned)
             return
         command.program, command.arguments = posixpath.basename(call.words[0]), call.words[1:]
         command.variables = {**self._variables, **call.assigned}
-        if call.folder:
+        if call.chdir:
             # The shell opens redirections before the wrapper changes the folder.
             command.writes = [posixpath.join(command.cwd, name) for name in command.writes]
-            command.cwd = posixpath.join(command.cwd, call.folder)
+            command.cwd = posixpath.join(command.cwd, call.chdir)
         if call.has_xargs:
-            command.arguments = _with_piped_names(command, call.placeholder)
-        self._change_state(command)
+            command.arguments = _xargs_arguments(command, call.placeholder)
+        self._update_variables(command)
         self._read_inner_commands(command)
 
-    def _change_state(self, command: Command) -> None:
+    def _update_variables(self, command: Command) -> None:
+        """Apply a builtin such as `cd` or `export` to this shell's variables."""
         program, variables = command.program, self._variables
         operands = [word for word in command.arguments if not word.startswith("-")]
         if program in ("cd", "pushd", "popd"):
@@ -205,19 +254,24 @@ class _Reader:
                 folder = posixpath.normpath(folder)  # `cd ..` goes back along a symlink
             variables.update(OLDPWD=command.cwd, PWD=folder)
         elif program in ("export", "local", "declare", "readonly"):
-            variables.update(word.partition("=")[::2] for word in operands if is_assignment(word))
+            for word in filter(is_assignment, operands):
+                name, _, value = word.partition("=")
+                variables[name] = value
         elif program == "unset":
             variables.update(dict.fromkeys(operands, ""))
         elif program == "read":
-            variables.update(dict.fromkeys(operands, listed_name(command.piped)))
+            variables.update(dict.fromkeys(operands, listed_path(command.piped_from)))
         elif program == "for" and operands:
-            variables[operands[0]] = next(iter(operands[2:]), UNKNOWN)  # its first round
+            variables[operands[0]] = next(iter(operands[2:]), UNKNOWN)  # the first iteration
 
     def _next_folder(self, command: Command, operands: list[str]) -> str:
+        """Return the folder that `cd`, `pushd` or `popd` changes to, and update the stack."""
         stack = self._variables.get(_FOLDER_STACK, "")
         if command.program == "cd":
-            default = "OLDPWD" if "-" in command.arguments else "HOME"
-            return operands[0] if operands else self._variables.get(default, UNKNOWN)
+            if operands:
+                return operands[0]
+            variable = "OLDPWD" if "-" in command.arguments else "HOME"
+            return self._variables.get(variable, UNKNOWN)
         if command.program == "pushd" and operands:
             folder = operands[0]
         else:
@@ -228,32 +282,41 @@ class _Reader:
         return folder or UNKNOWN
 
     def _read_inner_commands(self, command: Command) -> None:
+        """Record the commands that `eval`, `find` or another shell would run."""
         if command.program == "eval":
-            inner = self._child_of(command, " ".join(command.arguments))
+            inner = self._child_reader(command, " ".join(command.arguments))
             inner.read()
             self._variables = inner._variables
         elif command.program == "find":
-            for words in _run_by_find(command.arguments):
-                self._child_of(command, "")._run(Command(command.cwd), words)
+            for words in _find_exec_commands(command.arguments):
+                self._child_reader(command, "")._record(Command(command.cwd), words)
         elif command.program in _SHELLS:
-            for index, word in enumerate(command.arguments):
-                if word.startswith("-") and word[1:].isalpha() and "c" in word:
-                    rest = [w for w in command.arguments[index:] if not w.startswith("-")]
-                    inner = self._child_of(command, rest[0] if rest else "")
-                    inner._variables.update((str(n), value) for n, value in enumerate(rest[1:]))
-                    inner.read()
+            self._read_shell_argument(command)
             self._read_shell_input(command)
 
+    def _read_shell_argument(self, shell: Command) -> None:
+        """Read the script of `sh -c SCRIPT`. The words after it are `$0`, `$1` and so on."""
+        for index, option in enumerate(shell.arguments):
+            if option.startswith("-") and option[1:].isalpha() and "c" in option:
+                operands = [word for word in shell.arguments[index:] if not word.startswith("-")]
+                script, *parameters = operands or [""]
+                inner = self._child_reader(shell, script)
+                for number, value in enumerate(parameters):
+                    inner._variables[str(number)] = value
+                inner.read()
+
     def _read_shell_input(self, command: Command) -> None:
-        options = (word.startswith("-") or word == "pipefail" for word in command.arguments)
-        if command.program in _SHELLS and all(options):
-            self._child_of(command, command.stdin).read()
+        """Read the command's stdin as a script, if it is a shell that was given only options."""
+        if command.program not in _SHELLS:
+            return
+        if all(word.startswith("-") or word == "pipefail" for word in command.arguments):
+            self._child_reader(command, command.stdin).read()
 
-    def _child_of(self, command: Command, text: str) -> "_Reader":
-        return _Reader(text, 0, command.cwd, command.variables, self._found)
+    def _child_reader(self, command: Command, text: str) -> "_Reader":
+        return _Reader(text, 0, command.cwd, command.variables, self._commands)
 
 
-def _alternatives(word: str, source: str) -> list[str]:
+def _expand_braces(word: str, source: str) -> list[str]:
     """Expand the braces in a word such as `a.py{,.bak}`, unless its source has them in quotes."""
     braces = _BRACES.search(word)
     unquoted = source.rpartition('"')[2].rpartition("'")[2]
@@ -262,24 +325,22 @@ def _alternatives(word: str, source: str) -> list[str]:
     return [word[: braces.start()] + part + word[braces.end() :] for part in braces[1].split(",")]
 
 
-def _with_piped_names(xargs: Command, placeholder: str) -> list[str]:
-    name = listed_name(xargs.piped)
+def _xargs_arguments(xargs: Command, placeholder: str) -> list[str]:
+    """Return the arguments of a program that xargs runs, with the path from its input."""
+    name = listed_path(xargs.piped_from)
     if placeholder:
         return [word.replace(placeholder, name) for word in xargs.arguments]
     return [*xargs.arguments, name]
 
 
-def _run_by_find(arguments: Sequence[str]) -> list[list[str]]:
-    """The commands after `-exec`, once for each folder that is searched."""
-    templates = []
+def _find_exec_commands(arguments: Sequence[str]) -> list[list[str]]:
+    """Return the words of each `-exec` command of `find`, once for each folder that is searched."""
+    paths = [posixpath.join(root, UNKNOWN) for root in find_roots(arguments)]
+    commands = []
     words = iter(arguments)
     for word in words:
         if word in ("-exec", "-execdir"):
-            template = []
-            for part in words:
-                if part in (";", "+"):
-                    break
-                template.append(part)
-            templates.append(template)
-    names = [posixpath.join(root, UNKNOWN) for root in find_roots(arguments)]
-    return [[w.replace("{}", name) for w in template] for template in templates for name in names]
+            template = list(takewhile(lambda part: part not in (";", "+"), words))
+            for path in paths:
+                commands.append([part.replace("{}", path) for part in template])
+    return commands

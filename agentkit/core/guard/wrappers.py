@@ -1,4 +1,4 @@
-"""Finding the real program behind keywords, assignments, and wrappers such as `env`."""
+"""Find the real program behind keywords, assignments, and wrappers such as `env`."""
 
 import posixpath
 from collections.abc import Sequence
@@ -18,16 +18,19 @@ _WRAPPERS = {
     "timeout": "-k -s --signal --kill-after",
     "xargs": "-I -n -P -L -d -a -E -s",
 }
-"""Programs that run the rest of their arguments, with those of their options that take a value."""
+"""Programs that run the rest of their arguments, each with its options that take a value."""
 
 
 class Unwrapped:
+    """A command's words without its leading keywords, assignments and wrappers."""
+
     def __init__(self, words: Sequence[str]) -> None:
         self.words: list[str] = []
         """The real program and its arguments."""
         self.assigned: dict[str, str] = {}
-        self.folder = ""
-        """Where a wrapper runs the program, relative to the shell's folder."""
+        """The variables that are set before the program's name."""
+        self.chdir = ""
+        """The folder that a wrapper runs the program in, relative to the shell's folder."""
         self.has_xargs = False
         self.placeholder = ""
         """The text that xargs replaces with its input."""
@@ -42,21 +45,31 @@ class Unwrapped:
             elif word == "function":
                 next(rest, "")  # its name
             elif wrapper and (word.startswith("-") or word[:1].isdigit()):
-                name, value = word.partition("=")[::2] if word[:2] == "--" else (word[:2], word[2:])
+                name, value = _split_option(word)
                 if name in _WRAPPERS[wrapper].split():
                     self._take_option(name, value or next(rest, ""))
             elif is_assignment(word):
-                self.assigned.update([word.partition("=")[::2]])
+                name, _, value = word.partition("=")
+                self.assigned[name] = value
             elif word not in _KEYWORDS:
                 self.words = [word, *rest]
 
     def _take_option(self, name: str, value: str) -> None:
         if name in ("-C", "-D", "--chdir"):
-            self.folder = posixpath.join(self.folder, value)
+            self.chdir = posixpath.join(self.chdir, value)
         elif name == "-I":
             self.placeholder = value
 
 
+def _split_option(word: str) -> tuple[str, str]:
+    """Split `--name=value` or `-nvalue` into the option and its value."""
+    if word.startswith("--"):
+        name, _, value = word.partition("=")
+        return name, value
+    return word[:2], word[2:]
+
+
 def is_assignment(word: str) -> bool:
+    """Whether a word has the form `NAME=value`."""
     name, equals, _ = word.partition("=")
     return bool(equals) and name.isidentifier()

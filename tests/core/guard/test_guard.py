@@ -1,4 +1,4 @@
-"""What the guard denies, and above all what it lets through."""
+"""Which edits and commands the guard denies and, above all, which it allows."""
 
 import json
 import posixpath
@@ -19,7 +19,8 @@ quick = settings(derandomize=True, database=None, deadline=None, max_examples=15
 
 
 def guard(forbidden=("migrations/", "*.lock", "!ok.lock"), only=()):
-    around = Surroundings(
+    """Return a guard for a made-up worktree, with no real file system behind it."""
+    machine = Surroundings(
         resolve=posixpath.normpath,
         exists=lambda path: path in FILES or posixpath.normpath(path) in FOLDERS,
         variables={"HOME": "/home/u", "AGENTKIT_REPORT": f"{TREE}/.agentkit/out/report.json"},
@@ -27,7 +28,7 @@ def guard(forbidden=("migrations/", "*.lock", "!ok.lock"), only=()):
         valued=[TREE],
     )
     protected = ["PLAN.md", ".agentkit.toml", ".agentkit/"]
-    return Guard(around, TREE, protected, forbidding(forbidden), only)
+    return Guard(machine, TREE, protected, forbidding(forbidden), only)
 
 
 DENIED = r"""
@@ -183,7 +184,7 @@ def test_the_report_can_be_written_whatever_the_rules():
     st.lists(st.from_regex(r"!?/?(a|b|\*|\*\*)(/(a|b|\*))?/?", fullmatch=True), max_size=4),
     st.from_regex(r"[ab](/[ab]){0,2}", fullmatch=True),
 )
-def test_the_guard_forbids_what_the_gate_does_and_in_doubt_less(patterns, path):
+def test_the_guard_is_never_stricter_than_the_gate(patterns, path):
     denied = bool(guard(patterns).against_edit([path], TREE))
     gated = ignore_style(patterns)(path)
 
@@ -328,7 +329,7 @@ sed -i 's/a{1,2}/b/' a.py; sed -i '/a{1,2}/d' a.py; cp $C/{a,b}.py src; mkdir -p
 
 @pytest.fixture
 def on_disk(tmp_path, monkeypatch):
-    """Judge a script in a slot inside a checkout, all of which is in the temporary folder."""
+    """Return a function that judges a script in a real slot, inside a checkout in `tmp_path`."""
     checkout, linked = tmp_path / "project", tmp_path / "linked"
     slot = checkout / ".agentkit/dispatch-worktrees/1"
     (slot / "src").mkdir(parents=True)
@@ -352,7 +353,7 @@ def test_a_command_is_judged_by_the_folder_that_it_acts_on(on_disk):
     assert [line for line in HARMS_THE_USER.strip().splitlines() if not on_disk(line)] == []
 
 
-def test_a_strict_shell_is_followed_into_its_input(on_disk):
+def test_a_heredoc_for_a_shell_with_options_is_read_as_a_script(on_disk):
     assert "outside your worktree" in on_disk("bash -euo pipefail <<END\nrm $C/a.py\nEND")
 
 
@@ -368,5 +369,5 @@ def test_direct_mode_may_write_its_checkout_but_not_reset_it(on_disk):
     assert "outside your worktree" in on_disk("rm $LINKED/a.py", direct=True)
 
 
-def test_the_scope_does_not_stop_a_worker_from_tidying_up():
+def test_the_scope_does_not_apply_to_creating_and_deleting_files():
     assert guard(only=["src/"]).against_command("mkdir out; rm -r out uv.lock", TREE) is None
