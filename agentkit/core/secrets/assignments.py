@@ -1,4 +1,4 @@
-"""Judge a value that is assigned to a secret's name. It is masked even if it is not random."""
+"""Decide whether to mask a value that is assigned to a secret's name, even if it is not random."""
 
 import re
 
@@ -8,7 +8,7 @@ from agentkit.core.secrets.randomness import is_id, is_mixed, is_random
 
 
 def is_expression(value: str, *, exported: bool) -> bool:
-    """Whether a value without quotes is a name or other code."""
+    """Whether an unquoted value is a name or other code. `may_be_secret` explains `exported`."""
     if re.match(r"[-*&!~@]*[A-Za-z_][\w.]*(?:[(\[<]|::|->)|[A-Z]+(?:_[A-Z0-9]+)+$", value):
         return not (exported and is_random(value))
     if re.fullmatch(r"[*&]?[A-Za-z_]\w*(?:\??\.\w+)+", value):
@@ -29,16 +29,19 @@ def may_be_secret(name: str, value: str, *, exported: bool = False) -> bool:
     if len(value) < 4 or is_placeholder(value) or is_location(value) or is_public(value):
         return False
     label = label_of(name)
-    if not exported and (label is Label.HARMLESS or (label is Label.WEAK and is_id(value))):
-        return False
+    if not exported:
+        is_named_id = label is Label.WEAK and is_id(value)
+        if label is Label.HARMLESS or is_named_id:
+            return False
     name = name.lower()
     is_password = bool(re.search(r"(?:pass(?:word|wd|phrase)?|pwd|secret)$", name))
-    of_a_lexer = "token" in name and not any(word in name for word in SECRET_TOKENS)
+    may_be_lexer_token = "token" in name and not any(word in name for word in SECRET_TOKENS)
     if is_random(value):
         return True
     if exported:
         return is_password or not value.isdigit()
-    if is_mixed(value) and len(value) >= (12 if of_a_lexer else 6):
+    shortest = 12 if may_be_lexer_token else 6
+    if is_mixed(value) and len(value) >= shortest:
         return True
     names_itself = re.search(r"(?i)pass|pwd|secret", value)
     return is_password and len(value) >= 6 and not names_itself

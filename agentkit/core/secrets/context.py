@@ -1,7 +1,7 @@
 """Decide whether the text around a random literal calls it a secret.
 
-The statement that holds the literal usually says. So can the rest of its line, the header of its
-column, or the table that it is in. In the examples, V is the literal.
+Usually the statement that holds the literal decides. The rest of its line, the header of its
+column, or the table that it is in can also decide. In the examples, V is the literal.
 """
 
 import re
@@ -15,7 +15,7 @@ from agentkit.core.secrets.statements import label_in_statement
 _SHORTEST_UNLESS_SURE = 16
 _LONGEST_IF_WEAK = 128
 _LONGEST_NAME = 80
-_MOST_WORDS_AT_A_DISTANCE = 0.42
+_MAX_WORD_SHARE_AT_A_DISTANCE = 0.42
 
 # A diff's sign, or a line's number with a tab or an arrow.
 _MARGIN = r"(?m)^(?:\+|-(?=  )| *\d+(?:\t|\xe2\x86\x92))"
@@ -43,16 +43,17 @@ _TABLE_ENTRY = r"""(\s*)["']?[\w.@-]+["']? ?[:=]>? *["']?"""
 class Verdict(Enum):
     ORDINARY = "ordinary"
     DOUBTFUL = "doubtful"
+    """The literal is masked, but does not stop a task."""
     SECRET = "secret"
 
 
-def judge(before: str, value: str, after: str) -> Verdict:
-    """`before` and `after` are the text on either side of the value."""
-    label = _label(before, value, after.partition("\n")[0])
+def judge_literal(before: str, value: str, after: str) -> Verdict:
+    """Decide whether a random value is a secret, given the text before and after it."""
+    label = _label_from_context(before, value, after.partition("\n")[0])
     if label <= Label.NONE or (label < Label.SURE and len(value) < _SHORTEST_UNLESS_SURE):
         return Verdict.ORDINARY
     if re.search(_LINE_OF_A_BLOB, before):
-        return Verdict.DOUBTFUL  # its first line decides
+        return Verdict.DOUBTFUL  # the blob's first line decides
     if not _is_random_enough(value, is_direct=_is_named_directly(before)):
         return Verdict.ORDINARY
     if label > Label.WEAK:
@@ -64,24 +65,28 @@ def judge(before: str, value: str, after: str) -> Verdict:
         return Verdict.ORDINARY
     # Code is full of symbols. A password that has some is quoted, or follows its option.
     is_plain = re.fullmatch(r"[\w+/=.:~-]+", value)
-    return Verdict.SECRET if is_plain or re.search(_BEFORE_A_PASSWORD, before) else Verdict.DOUBTFUL
+    if is_plain or re.search(_BEFORE_A_PASSWORD, before):
+        return Verdict.SECRET
+    return Verdict.DOUBTFUL
 
 
 def _is_named_directly(before: str) -> bool:
+    """Whether a secret's name comes just before the value, as in `password = "V"`."""
     match = re.search(_DIRECT_NAME, before[-_LONGEST_NAME:])
     return match is not None and label_of(match[1]) > Label.WEAK
 
 
 def _is_random_enough(value: str, *, is_direct: bool) -> bool:
-    """The further a value is from its name, the less it may look like a name or a number itself."""
+    """Whether a value is random enough. The bar is higher if its name is not just before it."""
     if is_hex(value):
         return len(value) >= (16 if is_direct else 32)
     if is_direct or len(value) >= 32:
         return True
-    return not value.isalpha() and share_of_words(value) <= _MOST_WORDS_AT_A_DISTANCE
+    return not value.isalpha() and share_of_words(value) <= _MAX_WORD_SHARE_AT_A_DISTANCE
 
 
-def _label(before: str, value: str, rest_of_line: str) -> Label:
+def _label_from_context(before: str, value: str, rest_of_line: str) -> Label:
+    """Return the label of the name that the surrounding text gives to the value."""
     before = re.sub(_MARGIN, " ", "\n".join(before.split("\n")[-LINES_BEFORE - 1 :]))
     starts_its_line = not before.rpartition("\n")[2].strip()
     if is_hex(value) and starts_its_line and re.match(r" +\*?\w", rest_of_line):
@@ -95,13 +100,19 @@ def _label(before: str, value: str, rest_of_line: str) -> Label:
 
 
 def _label_afterwards(rest_of_line: str) -> Label:
+    """Return the label of a name that follows the value, as in `V is the password`."""
     match = re.match(_NAMED_AFTERWARDS, rest_of_line)
-    label = label_of(match[1]) if match else Label.NONE
+    if match is None:
+        return Label.NONE
+    label = label_of(match[1])
     return label if label > Label.WEAK else Label.NONE
 
 
 def _label_of_column(before: str) -> Label | None:
-    """For a row of SQL, CSV or Markdown that is close to its header. None if it is in no column."""
+    """Return the label of the value's column in SQL, CSV or Markdown, or None if it has none.
+
+    The header must be within the few lines of `before`.
+    """
     insert = re.search(_INSERT, before)
     if insert:
         names = insert[1].split(",")
@@ -120,7 +131,7 @@ def _label_of_column(before: str) -> Label | None:
 
 
 def _label_of_table(before: str) -> Label:
-    """For a value with a name of its own, in a table such as `api_keys:` or `[passwords]`."""
+    """Return LIKELY for an entry of a table such as `api_keys:` or `[passwords]`, or else NONE."""
     *earlier, line = before.split("\n")
     entry = re.fullmatch(_TABLE_ENTRY, line)
     if entry is None:
@@ -129,5 +140,7 @@ def _label_of_table(before: str) -> Label:
         indent = len(other) - len(other.lstrip())
         if indent < len(entry[1]) or other.lstrip().startswith("["):
             head = re.fullmatch(_TABLE_HEAD, other)
-            return Label.LIKELY if head and label_of(head[1]) is Label.SURE else Label.NONE
+            if head and label_of(head[1]) is Label.SURE:
+                return Label.LIKELY
+            break
     return Label.NONE

@@ -1,4 +1,4 @@
-"""Collect the user's real secrets, which are then found in any text."""
+"""Collect the user's real secrets, so that the masker can find them in any text."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -22,14 +22,14 @@ _ADDRESS = r"[:@].*\.|\.[a-z]+$"
 
 
 def secret_values(env: Mapping[str, str]) -> set[str]:
-    """The values of secret variables, and the passwords of URLs in any variable."""
+    """Return the values of secret variables, and the passwords of URLs in any variable."""
     values = {value.strip() for name, value in env.items() if is_secret_name(name)}
     values.update(_url_passwords("\n".join(env.values())))
     return set(filter(is_distinctive, values))
 
 
 def secret_values_in_file(data: bytes) -> set[str]:
-    """The same for a file of settings: dotenv, INI, TOML, JSON, YAML, npmrc."""
+    """Return the secret values in a settings file: dotenv, INI, TOML, JSON, YAML or npmrc."""
     data = data.replace(b"\0", b"")  # as in UTF-16, which PowerShell writes
     values = set(_url_passwords(data.decode("utf-8", "replace")))
     position = 0
@@ -42,7 +42,7 @@ def secret_values_in_file(data: bytes) -> set[str]:
         if is_secret_name(name) or _is_unnamed_key(name, value):
             values.add(value)
         elif position - match.start() <= _LONGEST_REREAD and re.search(r"\n| \w+=", value):
-            # It may hold further settings: `A=1 TOKEN=…`, or those after a stray quote.
+            # The value may hold further settings: `A=1 TOKEN=…`, or those after a stray quote.
             position = match.end(1)
     return set(filter(is_distinctive, values))
 
@@ -60,6 +60,7 @@ def _is_unnamed_key(name: str, value: str) -> bool:
 
 
 def _unescaped(text: str) -> str:
+    """Return a double-quoted value with its JSON escapes decoded, if they are valid."""
     if "\\" not in text:
         return text.strip()
     import json  # the commit hook seldom needs it
@@ -71,9 +72,10 @@ def _unescaped(text: str) -> str:
 
 
 def _url_passwords(text: str) -> Iterator[str]:
+    """Yield the password of each URL in the text, both as written and percent-decoded."""
     for password in re.findall(_URL_PASSWORD, text):
         yield password
         if "%" in password:
-            from urllib.parse import unquote
+            from urllib.parse import unquote  # the commit hook seldom needs it
 
             yield unquote(password)

@@ -9,23 +9,23 @@ from agentkit.core.secrets.names import CUE, FILLERS, label_of
 from agentkit.core.secrets.patterns import compiled
 from agentkit.core.secrets.randomness import (
     PIECE,
-    SHORTEST,
+    SHORTEST_RANDOM,
     UUID,
     is_random,
     is_readable,
     share_of_words,
 )
 
-BEFORE = 320
+BYTES_BEFORE = 320
 LINES_BEFORE = 5
-AFTER = 80
+BYTES_AFTER = 80
 """How far from a literal its name may be, in bytes and in lines."""
-JUDGED = 256
+JUDGED_BYTES = 256
 """A value is judged by this many of its first bytes."""
 
 _LONGEST_WORD = 2048
 _USUAL_PASSWORD, _LONGEST_PASSWORD = 32, 128
-_MOST_WORDS_IN_A_PASSWORD = 0.45
+_MAX_WORD_SHARE_IN_A_PASSWORD = 0.45
 _QUOTES = "\"'`"
 
 # Neighbours that words seldom have: 7k, k7, k#, #k, aB3, AbC, qz.
@@ -65,23 +65,23 @@ class Literal(NamedTuple):
     start: int
     end: int
     text: str
-    """At most `JUDGED` characters of it."""
+    """The literal's first `JUDGED_BYTES` characters."""
 
 
-def near_a_name(data: bytes) -> Iterator[Literal]:
-    """The random literals that have a word such as `key` or `password` within reach.
+def literals_near_a_name(data: bytes) -> Iterator[Literal]:
+    """Yield the random literals that are near a word such as `key` or `password`.
 
     The searches for a word and for a literal skip ahead to each other, so text that lacks either
-    one runs no Python. A literal keeps the search going, for the rest of a long list.
+    one runs no Python. Each literal extends the search, to cover the rest of a long list.
     """
     position = reach = 0
     while True:
         if position >= reach:
-            cue = compiled(CUE).search(data, max(position - BEFORE, 0))
+            cue = compiled(CUE).search(data, max(position - BYTES_BEFORE, 0))
             if cue is None:
                 return
-            position = max(position, cue.start() - AFTER - JUDGED)
-            reach = cue.end() + BEFORE
+            position = max(position, cue.start() - BYTES_AFTER - JUDGED_BYTES)
+            reach = cue.end() + BYTES_BEFORE
         hit = compiled(_MAYBE_RANDOM).search(data, position)
         if hit is None:
             return
@@ -90,34 +90,37 @@ def near_a_name(data: bytes) -> Iterator[Literal]:
             position = inside
             continue
         start, position = _word_around(data, inside, position)
-        for literal in _in_word(data, start, position):
-            reach = max(reach, literal.end + AFTER)
+        for literal in _literals_in_word(data, start, position):
+            reach = max(reach, literal.end + BYTES_AFTER)
             yield literal
 
 
-def has_any(data: bytes) -> bool:
-    """Whether there is a random literal, with or without a name."""
+def has_random_literal(data: bytes) -> bool:
+    """Whether the data has a random literal, with or without a name."""
     position = 0
     while hit := compiled(_MAYBE_RANDOM).search(data, position):
         start, position = _word_around(data, hit.start(), position)
-        if any(_in_word(data, start, position)):
+        if any(_literals_in_word(data, start, position)):
             return True
     return False
 
 
-def _word_around(data: bytes, inside: int, done: int) -> tuple[int, int]:
-    """The text between two spaces. Minified code has few of those, so it is cut at a comma."""
-    start = inside - _length(rb"[!-~]*", data[max(inside - JUDGED, 0) : inside][::-1])
-    if start < done <= inside and data[done - 1] == ord(","):
-        start = done
-    end = inside + _length(rb"[!-~]*", data[inside : inside + _LONGEST_WORD])
+def _word_around(data: bytes, inside: int, searched_to: int) -> tuple[int, int]:
+    """Return the span between the two spaces around the position `inside`.
+
+    Minified code has few spaces, so a very long span is cut at a comma.
+    """
+    start = inside - _match_length(rb"[!-~]*", data[max(inside - JUDGED_BYTES, 0) : inside][::-1])
+    if start < searched_to <= inside and data[searched_to - 1] == ord(","):
+        start = searched_to
+    end = inside + _match_length(rb"[!-~]*", data[inside : inside + _LONGEST_WORD])
     if end - inside == _LONGEST_WORD:
         comma = data.rfind(b",", inside, end)
         end = comma + 1 if comma > inside else _end_of_token(data, end)
     return start, end
 
 
-def _length(pattern: bytes, data: bytes) -> int:
+def _match_length(pattern: bytes, data: bytes) -> int:
     match = re.match(pattern, data)
     return match.end() if match else 0
 
@@ -127,24 +130,27 @@ def _end_of_token(data: bytes, inside: int) -> int:
     return match.end() if match else inside
 
 
-def _in_word(data: bytes, start: int, end: int) -> Iterator[Literal]:
-    if end - start < SHORTEST:
+def _literals_in_word(data: bytes, start: int, end: int) -> Iterator[Literal]:
+    if end - start < SHORTEST_RANDOM:
         return
     word = data[start:end].decode("latin-1")
-    for part in _between_names(word):
-        for first, last in _values(word, *part):
-            text = word[first : min(last, first + JUDGED)]
+    for part in _spans_between_names(word):
+        for first, last in _value_spans(word, *part):
+            text = word[first : min(last, first + JUDGED_BYTES)]
             follows_a_string = re.search(_CLOSING_QUOTE, word[max(first - 4, 0) : first])
             if follows_a_string and not re.fullmatch(_TOKEN, text):
                 continue
-            lead = re.split("[\"'`;&]", word[max(first - 80, 0) : first])[-1]
+            prefix = re.split("[\"'`;&]", word[max(first - 80, 0) : first])[-1]
             is_quoted = _is_quoted(word, first, last)
-            if _is_generated(text, lead) and not _is_code(text, lead, is_quoted=is_quoted):
+            if _is_generated(text, prefix) and not _is_code(text, prefix, is_quoted=is_quoted):
                 yield Literal(start + first, start + last, text)
 
 
-def _between_names(word: str) -> Iterator[tuple[int, int]]:
-    """Cut `user=app;password=V;` at its names. By chance, a password can hold `xq=` too."""
+def _spans_between_names(word: str) -> Iterator[tuple[int, int]]:
+    """Yield the spans between the names in a word such as `user=app;password=V;`.
+
+    Only real names count, since a password can hold `xq=` by chance.
+    """
     start = 0
     for match in re.finditer(_NAME_AND_SIGN, word):
         name = match[1]
@@ -160,23 +166,24 @@ def _is_name(name: str) -> bool:
     return name.lower() in FILLERS or is_readable(name) or bool(label_of(name))
 
 
-def _values(word: str, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """Where the long values in a part of a word are, without their quotes and punctuation."""
-    if end - start < SHORTEST:
+def _value_spans(word: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Yield the spans of the long values in a part of a word, without quotes and punctuation."""
+    if end - start < SHORTEST_RANDOM:
         return
     for match in re.compile(_LITERAL).finditer(word, start, end):
         first, last = match.span(match.lastindex or 0)
         value = word[first:last]
-        if len(value) < SHORTEST:
+        if len(value) < SHORTEST_RANDOM:
             continue
         if any(value.count(quote) > 1 for quote in _QUOTES):
-            yield from _values(word, first, last)
+            yield from _value_spans(word, first, last)
         elif _is_quoted(word, first, last):
             yield first, last
         elif re.fullmatch(_ROW, value) and re.search(r"[\w+/=-]{20}", value):
             yield from (cell.span() for cell in re.compile("[^,|]+").finditer(word, first, last))
         elif token := re.match(_TOKEN_AND_MORE, value):
-            yield first + token.start(1), first + token.start(1) + len(token[1].rstrip("."))
+            token_start = first + token.start(1)
+            yield token_start, token_start + len(token[1].rstrip("."))
         else:
             yield first, first + len(value.rstrip(".,;:&?/<>)]}"))
 
@@ -185,41 +192,47 @@ def _is_quoted(word: str, start: int, end: int) -> bool:
     return start > 0 and end < len(word) and word[start - 1] == word[end] and word[end] in _QUOTES
 
 
-def _is_generated(value: str, lead: str) -> bool:
-    """`lead` is the text that is joined to the value's front."""
-    if not is_random(value) or is_public(value, lead) or is_placeholder(value):
+def _is_generated(value: str, prefix: str) -> bool:
+    """Whether a value is random, and is not a hash, a placeholder, a pattern or a path.
+
+    `prefix` is the text that is joined to the value's front.
+    """
+    if not is_random(value) or is_public(value, prefix) or is_placeholder(value):
         return False
-    if re.search(_PATTERN_OR_FORMAT, value) or re.match(r"\w{2,8}://", lead[-6:] + value):
+    if re.search(_PATTERN_OR_FORMAT, value) or re.match(r"\w{2,8}://", prefix[-6:] + value):
         return False
     if re.search(UUID, value) and re.search(r"[(\[/]", value):
         return False  # a path or a message with an id in it
+    if "+" in value:
+        return True  # base64, whose slashes do not separate folders
     folders = re.split(r"[/\\]", value)[:-1]
-    return "+" in value or not any(re.match("[a-z]{4}", f) and is_readable(f) for f in folders)
+    return not any(re.match("[a-z]{4}", folder) and is_readable(folder) for folder in folders)
 
 
-def _is_code(value: str, lead: str, *, is_quoted: bool) -> bool:
+def _is_code(value: str, prefix: str, *, is_quoted: bool) -> bool:
     """Whether the value is a name or an expression. Minified code has those between quotes too."""
     if re.fullmatch(_TOKEN, value):
-        is_member = not is_quoted and re.fullmatch(_MEMBER, value)
-        return bool(is_member) or (_is_identifier(value) and not (is_quoted and "_" in value))
+        if is_quoted:
+            return "_" not in value and _is_identifier(value)
+        return bool(re.fullmatch(_MEMBER, value)) or _is_identifier(value)
     if len(value) > _LONGEST_PASSWORD or re.search(_EXPRESSION, value):
         return True
     if is_quoted and len(value) <= _USUAL_PASSWORD:
         return False
-    is_argument = not is_quoted and re.search(r"\w[(\[]$", lead.removesuffix("CDATA["))
+    is_argument = not is_quoted and re.search(r"\w[(\[]$", prefix.removesuffix("CDATA["))
     is_call = not is_quoted and re.match(r"\w{8,}\(", value)
     if is_argument or is_call:
         return True
     if re.search(_SYMBOL_THAT_CODE_LACKS, value):
         return False
     has_call_or_member = re.search(r"\w\(|\w\.\w", value)
-    if has_call_or_member and share_of_words(value) > _MOST_WORDS_IN_A_PASSWORD:
+    if has_call_or_member and share_of_words(value) > _MAX_WORD_SHARE_IN_A_PASSWORD:
         return True
     return len(re.findall(_CHANGE_THAT_NAMES_LACK, value)) < 2
 
 
 def _is_identifier(value: str) -> bool:
-    """For names that look random, such as `IBMDb2Settings` or `MLDSA44Ed25519PublicKey`."""
+    """Whether a value is a name that looks random, such as `MLDSA44Ed25519PublicKey`."""
     if not value.replace(".", "_").isidentifier():
         return False
     words = [piece for piece in PIECE.findall(value) if len(piece) > 4 and is_readable(piece)]

@@ -1,4 +1,4 @@
-"""Values that stand where a secret might, and are none: placeholders, samples, paths, hashes."""
+"""Recognise values that only look like secrets: placeholders, samples, paths and hashes."""
 
 import binascii
 import re
@@ -6,6 +6,7 @@ import re
 from agentkit.core.secrets.randomness import is_mixed, is_patterned, is_random
 
 MARK = "[masked]"
+"""The text that replaces a secret."""
 
 # What begins or holds a template in code: $name, <key>, %s, ${name}, {name}, {{ name }}.
 _TEMPLATE = (
@@ -102,18 +103,19 @@ def is_location(value: str) -> bool:
     return bool(re.fullmatch(_PATH, value)) and not (value[0] == "/" and is_random(value))
 
 
-def is_public(value: str, lead: str = "") -> bool:
+def is_public(value: str, prefix: str = "") -> bool:
     """Whether the value's beginning shows a hash, a public key, an address or encrypted text.
 
-    `lead` is the text that is joined to its front, such as `sha256:`.
+    `prefix` is the text that is joined to its front, such as `sha256:`.
     """
-    found = re.search(f"(?<![A-Za-z0-9])(?:{_PUBLIC_BEGINNING})", lead + value)
-    return found is not None and found.start() <= len(lead)
+    found = re.search(f"(?<![A-Za-z0-9])(?:{_PUBLIC_BEGINNING})", prefix + value)
+    return found is not None and found.start() <= len(prefix)
 
 
 def is_distinctive(value: str) -> bool:
-    """Whether a real value can be sought everywhere. `postgres` would be found in ordinary text."""
-    if len(value) < (6 if is_mixed(value) else 8) or _is_surely_placeholder(value):
+    """Whether a known secret is unusual enough to search for in all text. `postgres` is not."""
+    shortest = 6 if is_mixed(value) else 8
+    if len(value) < shortest or _is_surely_placeholder(value):
         return False
     one_word = value.isalpha() and value[1:] in (value[1:].lower(), value[1:].upper())
     if (one_word or value.isdigit()) and len(value) < 12:

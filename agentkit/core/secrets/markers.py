@@ -10,7 +10,10 @@ MARKERS = (MARKER, "pragma: allowlist secret", "gitleaks:allow")
 
 
 class HunkMarkers:
-    """The markers in and just before a hunk. Lines are counted from the hunk's first."""
+    """The markers in and just before a hunk.
+
+    Line 0 is the hunk's first added line. Negative numbers are the lines of `before`.
+    """
 
     def __init__(self, hunk: Hunk, before: Sequence[bytes]) -> None:
         self._hunk = hunk
@@ -19,8 +22,8 @@ class HunkMarkers:
         self._old_lines: dict[int, bytes | None] = {}
         self._removed: list[bytes] | None = None
 
-    def line_for(self, first: int, last: int) -> int | None:
-        """The line whose marker covers a secret on these lines."""
+    def marked_line(self, first: int, last: int) -> int | None:
+        """Return the line whose marker covers a secret on these lines, or None."""
         if last > first:  # a private key's own lines have no room for a comment
             first = max(first - 1, -len(self._before))
         for line in range(first, last + 1):
@@ -32,26 +35,27 @@ class HunkMarkers:
         return None
 
     def digest(self, line: int) -> str:
+        """Return the digest of a line that `marked_line` has returned."""
         return self._digests[line] or ""
 
-    def old_line(self, line: int, lead: bytes) -> bytes | None:
-        """What a marked line was before the diff. None if the diff adds the marker.
+    def old_line(self, line: int, prefix: bytes) -> bytes | None:
+        """Return what a marked line was before the diff, or None if the diff adds the marker.
 
-        `lead` is the text before the secret on that line.
+        `prefix` is the text before the secret on that line.
         """
         if line < 0:
             return self._before[line]
         if line not in self._old_lines:
-            self._old_lines[line] = self._take_removed_line(lead)
+            self._old_lines[line] = self._take_removed_line(prefix)
         return self._old_lines[line]
 
-    def _take_removed_line(self, lead: bytes) -> bytes | None:
-        """A removed line with a marker that begins as the new one does."""
+    def _take_removed_line(self, prefix: bytes) -> bytes | None:
+        """Return a removed line with a marker that begins as the new line does, each only once."""
         if self._removed is None:
             self._removed = list(filter(marker_digest, self._hunk.removed))
-        start = _squeezed(lead)
+        start = _without_whitespace(prefix)
         for old in self._removed:
-            is_alike = start in _squeezed(old) if start else old.lstrip()[:1].isalnum()
+            is_alike = start in _without_whitespace(old) if start else old.lstrip()[:1].isalnum()
             if is_alike:
                 self._removed.remove(old)
                 return old
@@ -59,7 +63,7 @@ class HunkMarkers:
 
 
 def marker_digest(line: bytes) -> str | None:
-    """Identify a line that has a marker, however it is indented. None for any other line."""
+    """Return a digest of a line that has a marker, or None for any other line."""
     text = readable(line)
     if not any(marker.encode() in text for marker in MARKERS):
         return None
@@ -67,11 +71,11 @@ def marker_digest(line: bytes) -> str | None:
 
 
 def digest_of(text: bytes) -> bytes:
-    """The same for text that has only been indented or escaped differently."""
+    """Return a digest of the text that ignores whitespace and escapes."""
     import hashlib  # a commit without secrets should not wait for OpenSSL to load
 
-    return hashlib.sha256(_squeezed(text)).digest()
+    return hashlib.sha256(_without_whitespace(text)).digest()
 
 
-def _squeezed(text: bytes) -> bytes:
+def _without_whitespace(text: bytes) -> bytes:
     return b"".join(readable(text).split())

@@ -1,15 +1,27 @@
-"""What a name says about its value: that it is a secret, that it is none, or nothing."""
+"""Classify a name by what it says about its value.
+
+There are two classifiers, because a mistake costs something different in each place:
+
+`is_secret_name` is for environment variables and settings. It answers yes or no without seeing the
+value, and errs towards yes: a miss would hand a secret to a worker.
+
+`label_of` is for names in code and prose, next to a value that looks random. It gives a grade,
+which callers weigh with other evidence: a false alarm would stop a task.
+"""
 
 import re
 from enum import IntEnum
 from functools import lru_cache
+from itertools import pairwise
 
 from agentkit.core.secrets.randomness import PIECE, is_random
 
 
 class Label(IntEnum):
+    """How strongly a name in code suggests that the random value next to it is a secret."""
+
     HARMLESS = -1
-    """`sha256`, `client_id`, `nextPageToken`, `token.ts`: random, but no secret."""
+    """`sha256`, `client_id`, `nextPageToken`, `token.ts`: random, but not a secret."""
     NONE = 0
     WEAK = 1
     """`auth`, `login`, `key`: hashes and ids have such names too."""
@@ -28,7 +40,7 @@ CUE = (
     rb"|hmac|jwt|fernet|connect|cookie|api.?hash|secure.?str|sqlplus|pdo|sequelize|mysql"
     rb"|_pat\b|\bpat\b|appid)|[ \"']-[apuwP]|--user"
 )
-"""Every name with a label above NONE has one of these in it. A test holds that."""
+"""Matches a part of every name whose label is above NONE. A test checks that."""
 
 _SECRET_ENDINGS = (
     *("password", "passwd", "passphrase", "secret", "credential", "credentials"),
@@ -93,6 +105,7 @@ _FILE_NAME = (
 
 
 def words_of(name: str) -> list[str]:
+    """Split a name such as `dbPassword2` or `DB_PASSWORD` into lower-case words."""
     return [word.lower() for word in PIECE.findall(name) if not word.isdigit()]
 
 
@@ -100,8 +113,7 @@ def words_of(name: str) -> list[str]:
 def is_secret_name(name: str) -> bool:
     """Whether a variable or setting of this name holds a secret, whatever its value looks like.
 
-    This errs towards secrets, since it decides what workers do not inherit. `label_of` grades the
-    names in code, where a mistake would stop a task.
+    This errs towards yes, since it decides what workers do not inherit.
     """
     words = words_of(name)
     if words[-3:] == ["access", "key", "id"] or words[-2:] == ["webhook", "url"]:
@@ -114,16 +126,17 @@ def is_secret_name(name: str) -> bool:
         return False
     if words[-1] == "key" and name.isupper():
         return words[-2] not in _OTHER_KEYS
-    if any(
-        word in ("key", "keys") and words[at] in _SECRET_KEYS for at, word in enumerate(words[1:])
-    ):
+    if any(word in ("key", "keys") and before in _SECRET_KEYS for before, word in pairwise(words)):
         return True
     return words[-1] in _SECRET_LAST_WORDS
 
 
 @lru_cache(maxsize=4096)
 def label_of(name: str) -> Label:
-    """What the name says of a random value. Its last word that says anything decides."""
+    """Grade how strongly a name in code suggests that a random value is a secret.
+
+    The last of the name's words that says anything decides.
+    """
     if re.fullmatch("-[apuwP]|--user", name):
         return Label.WEAK
     if is_random(name):
@@ -137,18 +150,19 @@ def label_of(name: str) -> Label:
     return label
 
 
-def _label_of_words(words: list[str], in_last_part: int) -> Label:
-    """`in_last_part` counts the words after the name's last dot or slash."""
+def _label_of_words(words: list[str], last_part_length: int) -> Label:
+    """Return the label of a name's words. `last_part_length` counts those after its last . or /."""
     unknown = 0
-    for at in reversed(range(len(words))):
-        label = _label_of_word(words[at], words[:at])
+    for index in reversed(range(len(words))):
+        label = _label_of_word(words[index], words[:index])
         if label is Label.HARMLESS:
             return Label.NONE if unknown else label
         if label is not Label.NONE:
             return Label(label - 1) if unknown else label  # `token_service` is less sure
-        unknown += words[at] not in FILLERS
-        has_left_last_part = len(words) - at >= in_last_part
-        if words[at] in _ABOUT_A_SECRET or unknown > 2 or (unknown and has_left_last_part):
+        if words[index] not in FILLERS:
+            unknown += 1
+        has_left_last_part = len(words) - index >= last_part_length
+        if words[index] in _ABOUT_A_SECRET or unknown > 2 or (unknown and has_left_last_part):
             break
     return Label.NONE
 
@@ -162,7 +176,7 @@ def is_secret_file(path: str) -> bool:
 
 
 def is_filler(name: str) -> bool:
-    """Whether the name, such as `value` or `default`, leaves it to another to say what it holds."""
+    """Whether a name, such as `value` or `default`, says nothing about what it holds."""
     words = words_of(name.rpartition(".")[2])
     return FILLERS.issuperset(words) or words[-1] == "default" or is_random(name)
 

@@ -1,4 +1,7 @@
-"""RE2, which searches in linear time. It is imported at its first use."""
+"""Compile patterns with RE2, which searches in linear time.
+
+RE2 is imported at its first use, so that commands which mask nothing start sooner.
+"""
 
 from collections.abc import Iterable
 from functools import cache
@@ -7,21 +10,21 @@ from typing import Any
 
 @cache
 def compiled(pattern: bytes) -> Any:
-    """An object with the methods of `re.Pattern`."""
+    """Return a compiled pattern, which has the methods of `re.Pattern`."""
     import re2
 
     return re2.compile(pattern, _options())
 
 
 def compiled_set(patterns: Iterable[bytes]) -> Any:
-    """An object whose `Match` tells, in one pass, which of the patterns occur in a text."""
+    """Return an object whose `Match` lists, in one pass, which patterns occur in a text."""
     import re2
 
-    found = re2.Set.SearchSet(_options())
+    pattern_set = re2.Set.SearchSet(_options())
     for pattern in patterns:
-        found.Add(pattern)
-    found.Compile()
-    return found
+        pattern_set.Add(pattern)
+    pattern_set.Compile()
+    return pattern_set
 
 
 def _options() -> Any:

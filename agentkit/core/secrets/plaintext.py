@@ -1,4 +1,4 @@
-"""Recognising the content of an encrypted file in other text."""
+"""Recognise the content of an encrypted file in other text."""
 
 import re
 from collections.abc import Iterable, Set
@@ -26,7 +26,7 @@ _TUNING_NAME = re.compile(rb"(.*[_.-])?(port|pool|timeout|ttl|retries|workers|si
 
 
 def secret_values(content: bytes) -> set[str]:
-    """The values of secret settings, or the whole content if it is a single word."""
+    """Return the values of secret settings, and the whole content if it is a single word."""
     values = secret_values_in_file(content)
     words = content.decode(errors="replace").split(maxsplit=1)
     if len(words) == 1 and is_distinctive(words[0]):
@@ -46,7 +46,7 @@ class Plaintext:
         self._words = {w.encode() for w in words if is_random(w) and not is_location(w)}
 
     def pieces_in(self, content: bytes, lines: Set[bytes]) -> set[bytes]:
-        """Its lines and values that also occur in `content`, whose lines are `lines`."""
+        """Return this file's lines and values that occur in `content`, whose lines are `lines`."""
         pieces = self._lines & lines
         pieces |= {value for value in self._values if value in content}
         if self._words:
@@ -69,7 +69,7 @@ class Plaintext:
         return size >= _SHORTEST_QUOTE and size * 2 > sum(map(len, self._lines))
 
     def quotes(self) -> set[bytes]:
-        """What to mask in text that is committed: lines, the values in them, and random words."""
+        """Return what to mask in committed text: the file's lines, values and random words."""
         lines = self._lines - self._usual
         values = {re.split(rb"[=:]", line, maxsplit=1)[-1].strip(b" \"',") for line in lines}
         pieces = lines | values | self._words
@@ -77,21 +77,24 @@ class Plaintext:
 
 
 def lines_of(content: bytes) -> set[bytes]:
+    """Return the lines that are not blank, without their outer spaces."""
     return {line.strip() for line in content.splitlines()} - {b""}
 
 
 def quotes_in(text: str, files: Iterable[Plaintext]) -> set[bytes]:
-    """Whatever `text` quotes from these files."""
+    """Return the pieces of these files that occur in `text`."""
     data = encode(text)
     return {quote for file in files for quote in file.quotes() if quote in data}
 
 
 def without_quotes(text: str, quotes: Set[bytes]) -> str:
-    """Replace each of the quotes with the mask."""
+    """Return the text with each of the quotes masked."""
+    if not quotes:
+        return text
     data = encode(text)
     for quote in sorted(quotes, key=len, reverse=True):
         data = data.replace(quote, MARK.encode())
-    return data.decode(errors="replace") if quotes else text
+    return data.decode(errors="replace")
 
 
 def _is_usual_setting(line: bytes) -> bool:
@@ -107,7 +110,7 @@ def _is_usual_setting(line: bytes) -> bool:
 
 
 def _boilerplate_of_settings(lines: Set[bytes]) -> set[bytes]:
-    """The brackets, section names and prose comments of a file that is mostly settings."""
+    """Return the brackets, section names and prose comments, if the file is mostly settings."""
     structure = set(filter(_STRUCTURE.fullmatch, lines))
     rest = [line for line in lines - structure if not _COMMENT.match(line)]
     if sum(1 for line in rest if _SETTING.fullmatch(line)) * 2 <= len(rest):

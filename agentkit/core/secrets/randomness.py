@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 from itertools import pairwise
 
-SHORTEST = 12
+SHORTEST_RANDOM = 12
 """Shorter text cannot be told from an abbreviation."""
 
 PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
@@ -51,8 +51,8 @@ def is_mixed(value: str) -> bool:
 
 
 def is_random(value: str) -> bool:
-    """Whether little of the value is words, and it often does what words do not."""
-    if len(value) < SHORTEST or " " in value or not value.isascii():
+    """Whether a value looks generated: it has few words, and many unusual character pairs."""
+    if len(value) < SHORTEST_RANDOM or " " in value or not value.isascii():
         return False
     if is_hex(value):
         is_number = value.startswith("0x") and len(value) <= 18
@@ -67,14 +67,14 @@ def is_random(value: str) -> bool:
         return False
     if not symbols:  # AES-256-GCM-SIV has no word, but each of its parts is ordinary
         runs = [run for run in runs if not re.fullmatch(_SHORT_PART, run)]
-    surprises = sum(map(_surprises, runs))
+    surprises = sum(map(_count_surprises, runs))
     if surprises < 2 and not has_many_symbols:
         return False
     return surprises + len(symbols) >= max(4, len(value) / 5)
 
 
 def share_of_words(value: str) -> float:
-    """How much of the value's letters and digits is in words, from 0 to 1."""
+    """Return the share of the value's letters and digits that is in words, from 0 to 1."""
     runs = re.findall("[A-Za-z0-9]+", value)
     return sum(map(_size_of_words, runs)) / max(sum(map(len, runs)), 1)
 
@@ -97,7 +97,7 @@ def is_patterned(value: str) -> bool:
 
 
 def _size_of_words(text: str) -> int:
-    """How many characters are in words. A number or an `Of` counts if it follows a word."""
+    """Count the characters that are in words. A number or an `Of` counts if it follows a word."""
     size, follows_word = 0, False
     for piece in PIECE.findall(text):
         is_word = _is_word(piece)
@@ -107,12 +107,12 @@ def _size_of_words(text: str) -> int:
     return size
 
 
-def _surprises(run: str) -> int:
+def _count_surprises(run: str) -> int:
     """Count the unusual pairs of letters, and the changes of case or to a digit, outside words."""
     pieces = PIECE.findall(run)
     others = [piece for piece in pieces if not _is_word(piece)]
     changes = min(len(others), len(pieces) - 1)
-    return changes + sum(_unusual_pairs(piece) for piece in others if piece.isalpha())
+    return changes + sum(_count_unusual_pairs(piece) for piece in others if piece.isalpha())
 
 
 @lru_cache(maxsize=4096)
@@ -121,15 +121,15 @@ def _is_word(piece: str) -> bool:
     if len(piece) < 3 or piece.isdigit():
         return False
     allowed = 0 if piece.isupper() else min((len(piece) + 1) // 5, 2)
-    is_usual = _unusual_pairs(piece) <= allowed and re.search("(?i)[aeiouy]", piece)
+    is_usual = _count_unusual_pairs(piece) <= allowed and re.search("(?i)[aeiouy]", piece)
     return bool(is_usual or re.fullmatch(_ABBREVIATIONS, piece.lower()))
 
 
 def _is_plain_word(piece: str) -> bool:
-    return _is_word(piece) and _unusual_pairs(piece) <= len(piece) // 7
+    return _is_word(piece) and _count_unusual_pairs(piece) <= len(piece) // 7
 
 
-def _unusual_pairs(letters: str) -> int:
+def _count_unusual_pairs(letters: str) -> int:
     return sum(pair not in _usual_pairs() for pair in pairwise(letters.lower()))
 
 

@@ -12,7 +12,7 @@ from agentkit.core.secrets.markers import HunkMarkers, digest_of
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.secrets.names import is_secret_file
 from agentkit.core.secrets.randomness import is_hex
-from agentkit.core.secrets.rules import GUESS, NAMED, Sighting
+from agentkit.core.secrets.rules import GUESS_RULE, NAMED, Detection
 
 _LOCK_FILE = r"(?i)(?:[.-]lock(?:\.\w+)?|\.sums?|\.resolved|shrinkwrap\.json|\.pbxproj|\.sln)$"
 _ONE_WORD = rb"\s*\S+\s*"
@@ -21,8 +21,10 @@ Lines = tuple[bytes, ...]
 
 
 class Leak(NamedTuple):
+    """The place of a secret that a diff adds."""
+
     path: str
-    """Masked."""
+    """The file's path, masked."""
     line: int
     """0 when the secret is in the file's name."""
     rule: str
@@ -33,28 +35,28 @@ class Marker(NamedTuple):
 
     leak: Leak
     digest: str
-    """Of the marker's line."""
+    """The digest of the marker's line."""
     is_new: bool
     """False if the line had the marker before, though it had no secret then."""
     path: str
-    """Not masked."""
+    """The file's path, not masked."""
 
 
 class _Secret(NamedTuple):
-    sighting: Sighting
+    detection: Detection
     digest: bytes
     line: int
-    """Its first line, counted from the hunk's first."""
+    """The secret's first line, counted from the hunk's first."""
     last_line: int
-    lead: bytes
-    """The text before it on its first line."""
+    prefix: bytes
+    """The text before the secret on its first line."""
 
 
 class SecretScan:
-    """Takes a diff hunk by hunk, and keeps only the digests of the secrets that it meets.
+    """Scans a diff hunk by hunk. It keeps only the digests of the secrets that it finds.
 
-    A value's name may be on an earlier line that the diff does not show. `read_new` gives the new
-    content of a changed file for that.
+    A value's name may be on an earlier line that the diff does not show. To find it, `read_new`
+    must return the new content of a changed file.
     """
 
     def __init__(
@@ -75,14 +77,15 @@ class SecretScan:
         self._removed: set[bytes] = set()
         self._previous = Hunk("", 0, (), ())
         self._last_lines: Lines = ()
-        self._file: tuple[str, list[bytes]] = ("", [])
+        self._cached_file: tuple[str, list[bytes]] = ("", [])
 
     def add(self, hunk: Hunk) -> None:
+        """Scan the diff's next hunk."""
         before = self._lines_before(hunk)
         previous, self._previous = self._previous, hunk
         self._last_lines = (before + hunk.added[-LINES_BEFORE:])[-LINES_BEFORE:]
         if hunk.removed:
-            self._removed.update(secret.digest for secret in self._secrets(before, hunk.removed))
+            self._removed.update(secret.digest for secret in self._secrets_in(before, hunk.removed))
             # A file that loses lines had its name before.
             name = encode(hunk.path)
             for _, start, end in self._masker.find(name):
@@ -93,15 +96,15 @@ class SecretScan:
             self._add_lines(hunk, before)
 
     def add_name(self, path: str) -> None:
-        """Look at a new file's name. `add` does this, but an empty file has no hunk."""
+        """Scan a new file's name. `add` does this too, but an empty file has no hunk."""
         name = encode(path)
         for found in self._masker.find(name):
-            if found.rule != GUESS and not self._is_allowed(path):
+            if found.rule != GUESS_RULE and not self._is_allowed(path):
                 leak = Leak(self._masker.mask(path), 0, found.rule)
                 self._added.append((leak, digest_of(name[found.start : found.end])))
 
     def found(self) -> list[Leak]:
-        """One leak for each line with a secret that has no marker and was not merely moved."""
+        """Return one leak for each line with a secret that has no marker and was not just moved."""
         leaks: dict[tuple[str, int], Leak] = {}
         for leak, digest in self._added:
             if digest not in self._removed:
@@ -109,37 +112,44 @@ class SecretScan:
         return list(leaks.values())
 
     def markers(self) -> list[Marker]:
-        """The markers that keep a secret out of `found`, and kept none out before the diff."""
+        """Return the markers that keep a secret out of `found`, and kept none out before."""
         markers = (marker for marker, digest in self._marked if digest not in self._removed)
         return list(dict.fromkeys(markers))
 
     def _add_lines(self, hunk: Hunk, before: Lines) -> None:
+        """Record each secret in the hunk's added lines as a leak or, if it is marked, a marker."""
         lines = before + hunk.added
         data = b"\n".join(lines)
         markers = HunkMarkers(hunk, before)
         covered = 0
-        for secret in self._secrets(before, hunk.added):
-            rule, start, end = secret.sighting
-            if rule == GUESS or end <= covered or _is_checksum(hunk.path, rule, data[start:end]):
+        for secret in self._secrets_in(before, hunk.added):
+            rule, start, end = secret.detection
+            if (
+                rule == GUESS_RULE
+                or end <= covered
+                or _is_checksum(hunk.path, rule, data[start:end])
+            ):
                 continue
             covered = end
             leak = Leak(self._masker.mask(hunk.path), hunk.line + secret.line, rule)
-            marked_line = markers.line_for(secret.line, secret.last_line)
+            marked_line = markers.marked_line(secret.line, secret.last_line)
             # No marker excuses one of the user's real secrets.
             if marked_line is None or self._masker.holds_known(data[start:end]):
                 self._added.append((leak, secret.digest))
                 continue
-            old_line = markers.old_line(marked_line, secret.lead)
+            old_line = markers.old_line(marked_line, secret.prefix)
             if old_line is None or not self._has_secret(before, old_line):
                 digest = markers.digest(marked_line)
                 marker = Marker(leak, digest, is_new=old_line is None, path=hunk.path)
                 self._marked.append((marker, secret.digest))
 
     def _has_secret(self, before: Lines, line: bytes) -> bool:
-        return any(found.sighting.rule != GUESS for found in self._secrets(before, (line,)))
+        return any(
+            found.detection.rule != GUESS_RULE for found in self._secrets_in(before, (line,))
+        )
 
-    def _secrets(self, before: Lines, lines: Lines) -> Iterator[_Secret]:
-        """The secrets that end in `lines`."""
+    def _secrets_in(self, before: Lines, lines: Lines) -> Iterator[_Secret]:
+        """Yield the secrets that end in `lines`. The lines `before` are only context."""
         data = b"\n".join(before + lines)
         line, position = -len(before), 0
         for found in self._masker.find(data):
@@ -147,12 +157,15 @@ class SecretScan:
             position = found.start
             last_line = line + data.count(b"\n", found.start, found.end)
             if last_line >= 0:
-                lead = data[max(found.start - 200, 0) : found.start].rpartition(b"\n")[2]
+                prefix = data[max(found.start - 200, 0) : found.start].rpartition(b"\n")[2]
                 digest = digest_of(data[found.start : found.end])
-                yield _Secret(found, digest, line, last_line, lead)
+                yield _Secret(found, digest, line, last_line, prefix)
 
     def _lines_before(self, hunk: Hunk) -> Lines:
-        """The lines that may name a value at the hunk's start. A file's name can stand in."""
+        """Return the lines before a hunk, which may name a value at its start.
+
+        For a one-word file that is named for a secret, return a made-up line that says so.
+        """
         previous = self._previous
         next_line = previous.line + len(previous.added)
         if previous.added and (hunk.path, hunk.line) == (previous.path, next_line):
@@ -164,16 +177,19 @@ class SecretScan:
             is_one_word = len(lines) == 1 and re.fullmatch(_ONE_WORD, lines[0])
             return (b"secret:",) if is_one_word and is_secret_file(hunk.path) else ()
         first_lines = b"\n".join(hunk.added[:LINES_BEFORE] + hunk.removed[:LINES_BEFORE])
-        if not literals.has_any(readable(first_lines)):
+        if not literals.has_random_literal(readable(first_lines)):
             return ()
-        if self._file[0] != hunk.path:
-            self._file = hunk.path, self._read_new(hunk.path).split(b"\n")
-        return tuple(self._file[1][max(count - LINES_BEFORE, 0) : count])
+        if self._cached_file[0] != hunk.path:
+            self._cached_file = hunk.path, self._read_new(hunk.path).split(b"\n")
+        return tuple(self._cached_file[1][max(count - LINES_BEFORE, 0) : count])
 
     def _is_allowed(self, path: str) -> bool:
         return self._allowed is not None and self._allowed.match_file(path)
 
 
 def _is_checksum(path: str, rule: str, value: bytes) -> bool:
-    """A lock or project file has a hash or an id for each part, even for `OneTimePassword`."""
+    """Whether a value is a hash or an id in a lock or project file.
+
+    Such a file has one for each of its parts, even for a part named `OneTimePassword`.
+    """
     return rule == NAMED and is_hex(value.decode("latin-1")) and bool(re.search(_LOCK_FILE, path))

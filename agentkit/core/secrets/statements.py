@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agentkit.core.secrets.names import Label, is_filler, label_of, words_of
 from agentkit.core.secrets.randomness import is_hex, is_id, is_object_id
 
-_MOST_NAMES_BETWEEN = {Label.WEAK: 4, Label.LIKELY: 7, Label.SURE: 9}
+_MAX_NAMES_BETWEEN = {Label.WEAK: 4, Label.LIKELY: 7, Label.SURE: 9}
 _LONGEST_KEY = 128
 """A longer value under a name such as `rsaKey` is more often a public key or a certificate."""
 
@@ -53,7 +53,7 @@ _WORD_AFTER_A_SUBJECT = r"(?i)-.*|in|on|at|that|which|used?|i|we|you|should|will
 class _Name(NamedTuple):
     text: str
     gap: str
-    """What follows it, up to the next name or the literal."""
+    """The text after the name, up to the next name or the literal."""
 
     @property
     def is_assigned(self) -> bool:
@@ -66,11 +66,11 @@ class _Name(NamedTuple):
 
 
 class _Position:
-    """Where the present name stands, in relation to the literal."""
+    """Tracks where the current name is in relation to the literal, while reading leftwards."""
 
     def __init__(self) -> None:
         self.names_between = 0
-        """Not counting fillers such as `value`."""
+        """The number of names between this one and the literal, except fillers like `value`."""
         self.next_name = ""
         self.is_callee = False
         """Whether the literal is inside this name's round brackets."""
@@ -86,11 +86,11 @@ class _Position:
 
     @property
     def is_in_sibling(self) -> bool:
-        """Whether this is another argument, attribute or line than the literal's own."""
+        """Whether this name is in another argument, attribute or line than the literal."""
         return self._has_passed_comma or self.is_in_closed_brackets
 
     def move_to(self, name: _Name) -> bool:
-        """Move to the next name on the left. False if that is not part of the same statement."""
+        """Move to the next name on the left. Return False if it is in another statement."""
         gap = name.gap
         if self._is_given_to_another_name and not re.fullmatch(_WITHIN_A_DECLARATION, gap):
             return False
@@ -103,7 +103,7 @@ class _Position:
         return self._pass_punctuation(gap.replace("]", "", 1) if name.is_assigned else gap)
 
     def skip(self, name: _Name) -> None:
-        """Note a name that does not say what the literal is."""
+        """Record a name that does not say what the literal is."""
         self.next_name = name.text
         if is_filler(name.text):
             self._is_given_to_a_filler |= name.is_assigned or not self.names_between
@@ -123,14 +123,17 @@ class _Position:
         return is_wrapped_sentence and (label_of(name.text) > Label.WEAK or is_filler(name.text))
 
     def _pass_punctuation(self, gap: str) -> bool:
+        """Track the brackets, commas and quotes in a gap. Return False if it ends a statement."""
         self.is_callee = False
         for sign in reversed(gap):
             if sign in ")]}":
                 self._closed_brackets += 1
             elif self._closed_brackets:
-                self._closed_brackets -= sign in "([{"
+                if sign in "([{":
+                    self._closed_brackets -= 1
             elif sign in "([{":
-                self._has_passed_comma, self.is_callee = False, gap.startswith("(")
+                self._has_passed_comma = False
+                self.is_callee = gap.startswith("(")
             elif sign == ",":
                 self._has_passed_comma = True
             elif sign in "\"'":
@@ -140,14 +143,14 @@ class _Position:
         return True
 
     def _ends_a_statement(self, gap: str) -> bool:
-        """False for a semicolon in another argument's string, or in a sentence."""
+        """Whether a semicolon ends a statement. One in a string or a sentence does not."""
         is_in_string = self._quotes_passed > 0 and self._quotes_passed % 2 == 0
         is_in_sentence = gap == "; " and re.match(r"(?:the|its?|new|use)\b", self.next_name)
         return not (is_in_string and gap == ";") and not is_in_sentence
 
 
 def label_in_statement(before: str, value: str) -> Label:
-    """What `before`, the text that leads up to a value, says of that value."""
+    """Return the label of the name that the text `before` a value gives to that value."""
     if value.startswith("-p") and re.search(_JOINED_PASSWORD_OPTION, before):
         return Label.SURE
     position = _Position()
@@ -170,7 +173,7 @@ def label_in_statement(before: str, value: str) -> Label:
 
 
 def _label_of_call(callee: _Name, position: _Position, before: str, value: str) -> Label:
-    """What a function's name says of one of its arguments."""
+    """Return the label that a function's name gives to one of its arguments."""
     if not re.search("[\"'`]", before[-len(value) :]):
         return Label.HARMLESS  # without quotes, it is a variable
     is_first_argument = not position.names_between and "," not in callee.gap
@@ -190,16 +193,16 @@ def _label_of_call(callee: _Name, position: _Position, before: str, value: str) 
         return Label.NONE
     if label is Label.LIKELY and function.lower().endswith("key") and not is_setter:
         return Label.WEAK  # clone_key(V)
-    return label if position.names_between <= _MOST_NAMES_BETWEEN[label] else Label.NONE
+    return label if position.names_between <= _MAX_NAMES_BETWEEN[label] else Label.NONE
 
 
 def _label_of_name(name: _Name, position: _Position, before: str, value: str) -> Label:
-    """A name's label: lower where it may be about something else, and higher where it cannot."""
+    """Return a name's label, lowered if it may be about something else, or raised if it cannot."""
     label = label_of(name.text)
     if label is Label.HARMLESS:
         is_adjacent = not position.names_between and not re.search("[(]|,.*[\"']", name.gap)
         return label if name.is_assigned or is_adjacent else Label.NONE
-    if label is Label.NONE or position.names_between > _MOST_NAMES_BETWEEN[label]:
+    if label is Label.NONE or position.names_between > _MAX_NAMES_BETWEEN[label]:
         return Label.NONE
     if position.is_in_closed_brackets and not re.match(_END_OF_A_LOOKUP, name.gap):
         return Label.NONE  # sign(secret, text) == V
@@ -215,19 +218,26 @@ def _label_of_name(name: _Name, position: _Position, before: str, value: str) ->
         return _label_of_bare_key(label, before)
     is_any_key = label is Label.LIKELY and re.search("[Kk]eys?(?:Hex)?$", name.text)
     is_path = "/" in name.text and not position.names_between
-    if (is_any_key and (is_id(value) or len(value) > _LONGEST_KEY)) or (is_path and is_hex(value)):
-        return Label.WEAK  # s3_key = V, refs/heads/fix-token V
+    if is_any_key and (is_id(value) or len(value) > _LONGEST_KEY):
+        return Label.WEAK  # s3_key = V
+    if is_path and is_hex(value):
+        return Label.WEAK  # refs/heads/fix-token V
     return _label_at_a_distance(label, name, position, before) if position.names_between else label
 
 
 def _label_of_option(before: str, value: str) -> Label:
+    """Return the label of an option such as `-p` or `-u`, which depends on the command."""
     user, colon, _ = value.partition(":")
-    if re.search(_USER_OPTION, before + user + colon if colon else before):
+    up_to_password = f"{before}{user}:" if colon else before
+    if re.search(_USER_OPTION, up_to_password):
         return Label.SURE
-    return Label.NONE if re.search(r"\b(?:mkdir|cp|mktemp) -\w\W+$", before) else Label.WEAK
+    if re.search(r"\b(?:mkdir|cp|mktemp) -\w\W+$", before):
+        return Label.NONE
+    return Label.WEAK
 
 
 def _label_of_bare_key(label: Label, before: str) -> Label:
+    """Return the label of the name `key`, which depends on the names before it."""
     if re.search(r"""<\w[^<>]* key=\{?["']$""", before):
         return Label.HARMLESS  # <li key="V">
     names = re.findall(_NAME, before)
@@ -237,6 +247,7 @@ def _label_of_bare_key(label: Label, before: str) -> Label:
 
 
 def _label_at_a_distance(label: Label, name: _Name, position: _Position, before: str) -> Label:
+    """Return the label of a name that has other names between it and the literal."""
     if name.gap == " " and not is_filler(position.next_name):
         if label is Label.WEAK or label_of(position.next_name) is Label.HARMLESS:
             return Label.NONE
