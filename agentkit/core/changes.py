@@ -1,20 +1,23 @@
-"""What differs between two trees."""
+"""The files and lines that differ between two trees."""
 
 from msgspec import Struct
 
 
 class Change(Struct, frozen=True):
+    """One file that differs."""
+
     path: str
     status: str
     """Git's status letter: A, C, D, M, R or T."""
     source: str | None = None
-    """Where a renamed or copied file came from."""
+    """The old path of a renamed or copied file."""
     mode: str = "000000"
     blob: str = ""
-    """The new mode and object id; zeros for a deleted file."""
+    """`mode` and `blob` are the new mode and object id. Both are zeros for a deleted file."""
 
     @property
     def paths(self) -> tuple[str, ...]:
+        """The file's path, after its old path if it has one."""
         return (self.path,) if self.source is None else (self.source, self.path)
 
 

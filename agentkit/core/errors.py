@@ -1,4 +1,4 @@
-"""The errors that users see: a stable code, the cause, and what to do next."""
+"""The errors that users see. Each has a stable code, a message and often a hint."""
 
 import errno
 import os
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 class AgentkitError(Exception):
-    """A refusal, or something that went wrong on the way."""
+    """An expected failure or refusal, which is shown without a traceback."""
 
     exit_code = 1
 
@@ -21,6 +21,7 @@ class AgentkitError(Exception):
 
     @staticmethod
     def of(error: OSError) -> "AgentkitError":
+        """Convert an error of the operating system."""
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return AgentkitError("disk-full", "the disk is full", "free some space")
         place = f"{error.filename}: " if error.filename else ""
@@ -28,30 +29,30 @@ class AgentkitError(Exception):
 
 
 class UsageError(AgentkitError):
-    """Wrong usage, settings or plan. Nothing was changed."""
+    """The command line, the settings or the plan is invalid. Nothing was changed."""
 
     exit_code = 2
 
 
 def explained(error: Exception) -> AgentkitError:
-    """What a face shows in the place of a traceback."""
+    """Convert any exception into an error that can be shown in place of a traceback."""
     if isinstance(error, AgentkitError):
         return error
     if isinstance(error, OSError):
         return AgentkitError.of(error)
-    import traceback
+    import traceback  # every hook imports this module, and few need this
 
-    place = traceback.extract_tb(error.__traceback__)[-1]
+    frame = traceback.extract_tb(error.__traceback__)[-1]
     return AgentkitError(
         "internal-error",
-        f"{type(error).__name__} at {os.path.basename(place.filename)}:{place.lineno}: {error}",
+        f"{type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}: {error}",
         "this is a fault in agentkit; please report it",
     )
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
-    """A hint that names the nearest known word, if one is near."""
-    import difflib
+    """Return a hint that names the most similar known word, or None if none is similar."""
+    import difflib  # every hook imports this module, and few need this
 
     spellings = {name.casefold(): name for name in known}
     near = difflib.get_close_matches(word.casefold(), spellings, n=1)

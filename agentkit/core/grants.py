@@ -1,4 +1,4 @@
-"""Spawn grants: how much a worker may hand on to children of its own."""
+"""Spawn grants: the limits on the children that a worker may start."""
 
 from typing import Annotated
 
@@ -10,9 +10,9 @@ from agentkit.core.errors import UsageError
 class Grant(Struct, frozen=True, forbid_unknown_fields=True):
     depth: Annotated[int, Meta(ge=0, le=1)]
     children: Annotated[int, Meta(ge=0, le=4)]
-    """How many may be alive at once."""
+    """How many children may run at once."""
     tokens: Annotated[int, Meta(ge=0)]
-    """The most that all of a dispatch's children may reserve."""
+    """How many tokens all of a dispatch's children may reserve together."""
 
     @property
     def allows_children(self) -> bool:
@@ -20,6 +20,7 @@ class Grant(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read_grant(text: str) -> Grant:
+    """Parse the JSON of `--spawn-grant`. Raises `UsageError`."""
     try:
         return json.decode(text.encode(errors="replace"), type=Grant)
     except DecodeError as error:

@@ -104,7 +104,7 @@ def is_code(path: str) -> bool:
 
 
 def sources_beside(path: str) -> list[str]:
-    """The files in the same folder that a file may be compiled from: `a.ts` for `a.js`."""
+    """Return the files in its folder that a file may be compiled from: `a.ts` for `a.js`."""
     for ending, sources in _COMPILED_FROM.items():
         if path.endswith(ending):
             return [path.removesuffix(ending) + source for source in sources]
@@ -112,12 +112,12 @@ def sources_beside(path: str) -> list[str]:
 
 
 def sources_in_src(path: str) -> list[str]:
-    """The files in a `src` folder that a file may be built from: `src/a.ts` for `lib/a.js`."""
+    """Return the files under `src` that a file may be built from: `src/a.ts` for `lib/a.js`."""
     parts, sources = path.split("/"), []
     for start, end in combinations(range(len(parts)), 2):
-        twin = "/".join([*parts[:start], "src", *parts[end:]])
-        if "src" not in parts[start:end] and sources_beside(twin):
-            sources += [twin, *sources_beside(twin)]
+        candidate = "/".join([*parts[:start], "src", *parts[end:]])
+        if "src" not in parts[start:end] and sources_beside(candidate):
+            sources += [candidate, *sources_beside(candidate)]
     return sources
 
 
@@ -127,7 +127,7 @@ def is_asset(path: str) -> bool:
 
 
 def folders_of(path: str) -> list[str]:
-    """The folders that hold a path, outermost first."""
+    """Return the folders that hold a path, outermost first."""
     return [str(parent) for parent in reversed(PurePosixPath(path).parents)][1:]
 
 
@@ -138,7 +138,7 @@ class Declared(Struct, frozen=True, omit_defaults=True):
     mentions: tuple[str, ...] = ()
 
     def names_file(self, path: str) -> bool:
-        """Whether `files` has this very path, or a glob such as `lib/*.ts` that matches it."""
+        """Whether `files` has exactly this path, or a glob such as `lib/*.ts` that matches it."""
         for pattern in self.files:
             is_precise = not _WILDCARD.search(pattern) or _ONE_KIND_OF_FILE.fullmatch(pattern)
             is_same_depth = len(parts_of(pattern)) == len(parts_of(path))
@@ -148,26 +148,28 @@ class Declared(Struct, frozen=True, omit_defaults=True):
 
     def names_folder(self, folder: str) -> bool:
         """Whether `files` spells out this folder, so that it is searched whatever its name."""
-        return any(_leads_through(pattern, folder) for pattern in self.files)
+        return any(_spells_out_folder(pattern, folder) for pattern in self.files)
 
     def mentions_path(self, path: str) -> bool:
-        """Whether the task's text cites this very file or folder."""
+        """Whether the task's text mentions exactly this file or folder."""
         return any(parts_of(mention) == parts_of(path) for mention in self.mentions)
 
     def folders_named_for(self, path: str) -> set[str]:
-        """The folders above a file that are spelled out by a pattern of `files` which covers it.
+        """Return the file's folders that are spelled out by a pattern of `files` that covers it.
 
-        If one of them is ignored, the task asks for the file in spite of that. `web/lib/` spells
-        out `web/lib`, but `web/` and `web/**` do not.
+        If one of those folders is ignored, the task still asks for the file. `web/lib/` spells out
+        `web/lib`, but `web/` and `web/**` do not.
         """
         named = set()
         for pattern in self.files:
             if path in PathSet([pattern]):
-                named |= {folder for folder in folders_of(path) if _leads_through(pattern, folder)}
+                named |= {
+                    folder for folder in folders_of(path) if _spells_out_folder(pattern, folder)
+                }
         return named
 
 
-def _leads_through(pattern: str, folder: str) -> bool:
+def _spells_out_folder(pattern: str, folder: str) -> bool:
     """Whether the pattern has the folder's own name at the place that matches the folder."""
     parts, name = parts_of(pattern), posixpath.basename(folder)
     for length, part in enumerate(parts, start=1):

@@ -14,10 +14,10 @@ SPAWN = f"{OUT}/spawn"
 
 
 def is_ours(path: str) -> bool:
-    """Whether a path is always forbidden to a worker, in whichever letter case."""
+    """Whether a path is agentkit's own, in any letter case. A worker may never change one."""
     return path.casefold().partition("/")[0] in (SETTINGS, HOME)
 
 
 def bookkeeping(plan: str | None) -> tuple[str, ...]:
-    """The paths that agentkit alone changes in a task's commit."""
+    """Return the paths that only agentkit changes in a task's commit: envelopes and the plan."""
     return (ENVELOPES, plan) if plan else (ENVELOPES,)

@@ -14,6 +14,8 @@ from agentkit.core.states import TaskState
 
 
 class Move(StrEnum):
+    """A kind of change to a task's state. `_RULES` has the states that each one connects."""
+
     ADMIT = "admit"
     CHECK = "check"
     LAND = "land"
@@ -36,6 +38,7 @@ class _Rule(NamedTuple):
 
 
 def _rule(sources: str, results: str) -> _Rule:
+    """Build a rule from two space-separated lists of states."""
     return _Rule(*(frozenset(map(TaskState, names.split())) for names in (sources, results)))
 
 
@@ -62,21 +65,21 @@ _RULES = {
 
 
 class IllegalMove(Exception):
-    """A fault in agentkit: its code tried something that these rules forbid."""
+    """A bug in agentkit: the code tried a move that these rules forbid."""
 
 
 class Orders(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What the user has said about one task. It stays with the task from run to run."""
+    """The user's standing orders for one task. They stay with the task from run to run."""
 
     cancelled: bool = False
     paused: bool = False
     no_land: bool = False
     released: bool = False
-    """The user has asked to land the work as it is now. Another turn ends this."""
+    """The user has asked to land the work as it is now. A new turn clears this."""
     despite_tick: bool = False
-    """The user has named the task since it was ticked in the plan, and it has not rested since."""
+    """The user named the task after it was ticked in the plan. Cleared when the task rests."""
     stop: TaskState | None = None
-    """Its whole run is being stopped, and the task is to come to rest in this state."""
+    """The state that the task must stop in, because its whole run is being stopped."""
 
     @property
     def stop_as(self) -> TaskState | None:
@@ -95,11 +98,12 @@ class Orders(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def allow_landing(self) -> bool:
+        """Whether no order keeps the task from landing."""
         return not (self.is_halted or self.stop or self.holds_work)
 
 
 class Order(StrEnum):
-    """Something that the user says about a task."""
+    """An order that the user gives for a task. `_EFFECTS` says how each one changes `Orders`."""
 
     CANCEL = "cancel"
     PAUSE = "pause"
@@ -119,14 +123,14 @@ class Order(StrEnum):
     """`resume` of its run, or a `run` that includes the task without naming it."""
 
 
-_NAMED_AGAIN: dict[str, object] = {"cancelled": False, "paused": False, "stop": None}
+_LIFT_HALTS: dict[str, object] = {"cancelled": False, "paused": False, "stop": None}
 _EFFECTS: dict[Order, dict[str, object]] = {
     Order.CANCEL: {"cancelled": True},
     Order.PAUSE: {"paused": True},
     Order.HOLD: {"no_land": True, "released": False},
-    Order.RUN: {**_NAMED_AGAIN, "no_land": False, "released": False},
-    Order.CONTINUE: _NAMED_AGAIN,
-    Order.LAND: {**_NAMED_AGAIN, "released": True},
+    Order.RUN: {**_LIFT_HALTS, "no_land": False, "released": False},
+    Order.CONTINUE: _LIFT_HALTS,
+    Order.LAND: {**_LIFT_HALTS, "released": True},
     Order.DISCARD: {"cancelled": False, "released": False, "stop": None},
     Order.START_OVER: {"no_land": False},
     Order.CANCEL_RUN: {"stop": TaskState.CANCELLED},
@@ -136,17 +140,29 @@ _EFFECTS: dict[Order, dict[str, object]] = {
 
 
 def after_order(orders: Orders, order: Order) -> Orders:
-    """Return a task's orders once the user has given this one. Nothing else lifts an order."""
+    """Return a task's orders after the user gives this one. Only another order lifts an order."""
     return replace(orders, **_EFFECTS[order])
 
 
 def after_move(
     move: Move, source: TaskState, wanted: TaskState, orders: Orders
 ) -> tuple[TaskState, Orders]:
-    """Return the state and the orders that a move leads to, or raise `IllegalMove`.
+    """Return the state and the orders that a move leads to, or raise `IllegalMove`."""
+    _require_legal(move, source, wanted, orders)
+    if move in (Move.LAND, Move.FINISH):
+        return wanted, Orders(no_land=orders.no_land)  # it still applies if the work is redone
+    starts_turn = move is Move.ADMIT and wanted is TaskState.RUNNING
+    if starts_turn or move is Move.FAIL:
+        orders = replace(orders, released=False)
+    if move not in (Move.PARK, Move.FAIL):
+        return wanted, orders
+    state = _resting_state(wanted, orders)
+    if state not in (TaskState.WAITING, TaskState.INTERRUPTED):
+        orders = replace(orders, despite_tick=False)  # the tick may change unseen while it rests
+    return state, replace(orders, stop=None)
 
-    A task that must stop does not go back in line, or wait for an answer: it stops.
-    """
+
+def _require_legal(move: Move, source: TaskState, wanted: TaskState, orders: Orders) -> None:
     rule = _RULES[move]
     if source not in rule.sources or wanted not in rule.results:
         raise IllegalMove(f"{move} cannot take a task from {source} to {wanted}")
@@ -154,25 +170,24 @@ def after_move(
         raise IllegalMove("a task that was cancelled or paused by name cannot start")
     if move is Move.REQUEUE and orders.cancelled:
         raise IllegalMove("a task that was cancelled by name cannot go back in line")
-    if move in (Move.LAND, Move.FINISH):
-        return wanted, Orders(no_land=orders.no_land)  # for the work of a redo
-    starts_turn = move is Move.ADMIT and wanted is TaskState.RUNNING
-    if starts_turn or move is Move.FAIL:
-        orders = replace(orders, released=False)
-    if move not in (Move.PARK, Move.FAIL):
-        return wanted, orders
-    state, would_continue = wanted, (TaskState.ASKING, TaskState.INTERRUPTED)
+
+
+def _resting_state(wanted: TaskState, orders: Orders) -> TaskState:
+    """Return the state that a task rests in, which is `wanted` unless the task must stop.
+
+    A task that must stop is not queued again. A cancelled one does not wait for an answer or a
+    `resume` either.
+    """
     if orders.stop_as and wanted is TaskState.WAITING:
-        state = orders.stop_as
-    elif orders.stop_as is TaskState.CANCELLED and wanted in would_continue:
-        state = TaskState.CANCELLED
-    if state not in (TaskState.WAITING, TaskState.INTERRUPTED):
-        orders = replace(orders, despite_tick=False)  # the tick may change unseen while it rests
-    return state, replace(orders, stop=None)
+        return orders.stop_as
+    would_continue = wanted in (TaskState.ASKING, TaskState.INTERRUPTED)
+    if orders.stop_as is TaskState.CANCELLED and would_continue:
+        return TaskState.CANCELLED
+    return wanted
 
 
 class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What the user has said about a whole run."""
+    """The user's standing orders for a whole run. Each method returns the changed orders."""
 
     paused: bool = False
     stop: TaskState | None = None
@@ -180,7 +195,7 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
     only: tuple[str, ...] | None = None
     """The only tasks that may start, in a run that was woken just for them."""
     closed: bool = False
-    """The run has ended once, so it takes on no task that is added to the plan."""
+    """The run has ended once, so it does not pick up tasks that are added to the plan."""
 
     @property
     def is_halted(self) -> bool:
@@ -196,7 +211,10 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return RunOrders()
 
     def carry_on(self, tasks: Iterable[str] | None = None) -> "RunOrders":
-        """Let some tasks continue, or all. A pause still holds, and a stop holds for the others."""
+        """Let these tasks continue, or all.
+
+        A pause still applies, and so does a stop to the rest.
+        """
         if self.paused:
             return self
         if self.stop and tasks is not None:
@@ -204,15 +222,16 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return replace(self, stop=None, only=None)
 
     def allow(self, tasks: Iterable[str]) -> "RunOrders":
-        """Let these tasks start, and no others apart from those that were allowed before."""
+        """Let only these tasks start, and any that were allowed before."""
         return replace(self, only=tuple(dict.fromkeys((*(self.only or ()), *tasks))))
 
     def end(self, *, for_good: bool) -> "RunOrders":
+        """Return the orders after the run ends. `for_good` also closes the run to new tasks."""
         return replace(self, only=None, closed=self.closed or for_good)
 
 
 def may_start(run: RunOrders, task: Orders, task_id: str) -> bool:
-    """Whether the user's orders let a task that is in line start now."""
+    """Whether the user's orders let a waiting task start now."""
     if task.is_halted:
         return False
     if run.only is not None:
@@ -221,6 +240,10 @@ def may_start(run: RunOrders, task: Orders, task_id: str) -> bool:
 
 
 def may_check_held_tests(run: RunOrders, task: Orders, task_id: str) -> bool:
-    """Whether held tests may be checked again, and so land. They follow any task that lands."""
+    """Whether the user's orders let a task's held tests be checked again, and so land.
+
+    They may even in a run that was woken only for other tasks, since those may be the tasks that
+    make the tests pass.
+    """
     follows_others = bool(run.only) and not run.is_halted and not task.is_halted
     return follows_others or may_start(run, task, task_id)

@@ -1,7 +1,7 @@
-"""Other people's text in GitHub's Markdown.
+"""Quote untrusted text safely in GitHub's Markdown.
 
-A backslash stops neither a mention nor a link to an issue, since GitHub finds those after it has
-rendered the page. It leaves code alone, so all such text becomes code.
+A backslash prevents neither a mention nor a link to an issue, since GitHub finds those after it has
+rendered the page. GitHub does not look inside code spans, so untrusted text goes in one.
 """
 
 import re
@@ -13,17 +13,24 @@ _REORDERS_TEXT = re.compile("[\u061c\u200e\u200f]")
 
 
 def one_line(text: str, most: int) -> str:
-    """At most so many characters, with no `@name` for a bot that reads the source to obey."""
+    """Return the text as one line of at most `most` characters.
+
+    An invisible character is put after each `@`, so that a bot which reads the source sees no
+    `@name` to obey.
+    """
     line = " ".join(_REORDERS_TEXT.sub("", plain(text)).split())
     line = line.encode(errors="replace").decode().replace("@", f"@{_WORD_JOINER}")
     return line if len(line) <= most else f"{line[: most - 1]}…"
 
 
 def code(text: str, most: int) -> str:
-    """A code span that nothing in the text can end. It is not safe in a table's cell."""
+    """Return the text as a code span that nothing in it can end. Not safe in a table's cell."""
     line = one_line(text, most) or "-"
     longest = max(map(len, re.findall("`+", line)), default=0)
-    if longest > 2:  # GitHub gives up on very long fences, and three at a line's start open a block
-        line, longest = re.sub("``(?=`)", f"``{_WORD_JOINER}", line), 2
-    fence, gap = "`" * (longest + 1), " " if longest else ""
-    return f"{fence}{gap}{line}{gap}{fence}"
+    if not longest:
+        return f"`{line}`"
+    if longest > 2:  # GitHub ignores very long fences, and three at a line's start open a block
+        line = re.sub("``(?=`)", f"``{_WORD_JOINER}", line)
+        longest = 2
+    fence = "`" * (longest + 1)
+    return f"{fence} {line} {fence}"

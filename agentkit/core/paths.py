@@ -1,4 +1,4 @@
-"""Path patterns: what a task's `files:` cover, and whether two tasks could meet in a file."""
+"""Path patterns: which paths a task's `files:` cover, and whether two tasks may share a file."""
 
 import re
 from collections import defaultdict
@@ -11,9 +11,9 @@ from agentkit.core.errors import UsageError
 
 _Parts = tuple[str, ...]
 
-_WILD = re.compile(r"[*?\[\]]")
-_CHOICE = re.compile(r"\{([^{},]*,[^{}]*)\}")
-_MOST_CHOICES = 256
+_WILDCARD = re.compile(r"[*?\[\]]")
+_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
+_MAX_EXPANSIONS = 256
 
 
 class PathSet:
@@ -24,70 +24,78 @@ class PathSet:
     """
 
     def __init__(self, patterns: Iterable[str]) -> None:
-        readings = _readings_of(patterns)
-        self._names = set(readings)
-        self._globs = [parts for parts in readings if any(map(_WILD.search, parts))]
+        expanded = _expand_all(patterns)
+        self._names = set(expanded)
+        self._globs = [parts for parts in expanded if any(map(_WILDCARD.search, parts))]
 
     def __bool__(self) -> bool:
         return bool(self._names)
 
     def __contains__(self, path: str) -> bool:
         parts = parts_of(path)
-        return any(folder in self._names for folder in _prefixes(parts)) or any(
-            _covers(glob, parts) for glob in self._globs
-        )
+        if any(folder in self._names for folder in _prefixes(parts)):
+            return True
+        return any(_covers(glob, parts) for glob in self._globs)
 
 
 def is_glob(pattern: str) -> bool:
-    """Square brackets do not make one: `app/[id]/page.tsx` is usually a file's name."""
-    return "*" in pattern or "?" in pattern or bool(_CHOICE.search(pattern))
+    """Whether a pattern has `*`, `?` or `{a,b}`.
+
+    Square brackets do not count: `app/[id]/page.tsx` is usually a file's name.
+    """
+    return "*" in pattern or "?" in pattern or bool(_BRACES.search(pattern))
 
 
 def overlap(a: Sequence[str], b: Sequence[str]) -> bool:
-    """Whether some path could be covered by both. In doubt, it could."""
-    others = _readings_of(b)
-    return any(_may_meet(one, other) for one in _readings_of(a) for other in others)
+    """Whether two lists of patterns may cover the same path. When in doubt, this says yes."""
+    others = _expand_all(b)
+    return any(_may_overlap(one, other) for one in _expand_all(a) for other in others)
 
 
 class Claims:
-    """Who holds which files, indexed by folder so that a rival is found without asking everyone."""
+    """The file patterns that each active task holds.
+
+    They are indexed by the folder before their first wildcard, so finding a conflict does not
+    compare against every owner.
+    """
 
     def __init__(self) -> None:
         self._files: dict[str, Sequence[str]] = {}
-        # Dicts serve as ordered sets: the same claims always name the same rival.
-        self._at: defaultdict[_Parts, dict[str, None]] = defaultdict(dict)
-        self._within: defaultdict[_Parts, dict[str, None]] = defaultdict(dict)
+        # Dicts serve as ordered sets: the same claims always report the same conflict.
+        self._owners_at: defaultdict[_Parts, dict[str, None]] = defaultdict(dict)
+        self._owners_below: defaultdict[_Parts, dict[str, None]] = defaultdict(dict)
 
     def add(self, owner: str, files: Sequence[str]) -> None:
         self._files[owner] = files
-        for owners in self._entries(files):
+        for owners in self._owner_sets(files):
             owners[owner] = None
 
     def remove(self, owner: str) -> None:
-        for owners in self._entries(self._files.pop(owner)):
+        for owners in self._owner_sets(self._files.pop(owner)):
             owners.pop(owner, None)
 
     def rival(self, files: Sequence[str]) -> str | None:
-        """An owner whose files overlap these."""
-        for stem in map(_stem, _readings_of(files)):
-            above = [self._at.get(folder, ()) for folder in _prefixes(stem)]
-            for owners in (*above, self._within.get(stem, ())):
+        """Return an owner whose files overlap these, or None."""
+        for prefix in map(_fixed_prefix, _expand_all(files)):
+            above = [self._owners_at.get(folder, ()) for folder in _prefixes(prefix)]
+            for owners in (*above, self._owners_below.get(prefix, ())):
                 for owner in owners:
                     if overlap(files, self._files[owner]):
                         return owner
         return None
 
-    def _entries(self, files: Sequence[str]) -> Iterator[dict[str, None]]:
-        for stem in map(_stem, _readings_of(files)):
-            yield self._at[stem]
-            yield from (self._within[folder] for folder in _prefixes(stem))
+    def _owner_sets(self, files: Sequence[str]) -> Iterator[dict[str, None]]:
+        """Yield each set of the index that lists an owner of these files."""
+        for prefix in map(_fixed_prefix, _expand_all(files)):
+            yield self._owners_at[prefix]
+            yield from (self._owners_below[folder] for folder in _prefixes(prefix))
 
 
 def ignore_style(patterns: Sequence[str]) -> Callable[[str], bool]:
-    """A test for paths that reads the patterns as lines of a `.gitignore`."""
+    """Return a function that tests a path against patterns in `.gitignore` syntax."""
     if not patterns:
         return lambda path: False
-    from pathspec import GitIgnoreSpec
+    from pathspec import GitIgnoreSpec  # too slow to import in every hook
 
     for pattern in patterns:
         try:
@@ -101,27 +109,31 @@ def ignore_style(patterns: Sequence[str]) -> Callable[[str], bool]:
     return GitIgnoreSpec.from_lines(patterns).match_file
 
 
-def _readings_of(patterns: Iterable[str]) -> list[_Parts]:
-    return [parts for pattern in patterns for parts in _readings(pattern)]
+def _expand_all(patterns: Iterable[str]) -> list[_Parts]:
+    return [parts for pattern in patterns for parts in _expand(pattern)]
 
 
 @lru_cache(maxsize=4096)
-def _readings(pattern: str) -> tuple[_Parts, ...]:
-    """The pattern as written, and with each choice of `{a,b}` made."""
-    spellings, unread = [pattern], [pattern]
-    while unread:
-        text = unread.pop()
-        if choice := _CHOICE.search(text):
-            before, after = text[: choice.start()], text[choice.end() :]
-            unread += [before + option + after for option in choice[1].split(",")]
+def _expand(pattern: str) -> tuple[_Parts, ...]:
+    """Return the pattern as written, and with its `{a,b}` expanded in every way.
+
+    If there are too many ways, return one wider pattern that covers them all.
+    """
+    spellings, pending = [pattern], [pattern]
+    while pending:
+        text = pending.pop()
+        if braces := _BRACES.search(text):
+            before, after = text[: braces.start()], text[braces.end() :]
+            pending += [before + option + after for option in braces[1].split(",")]
         elif text != pattern:
             spellings.append(text)
-        if len(spellings) + len(unread) > _MOST_CHOICES:
+        if len(spellings) + len(pending) > _MAX_EXPANSIONS:
             return (parts_of(pattern.partition("{")[0] + "*"),)
     return tuple(map(parts_of, spellings))
 
 
 def parts_of(path: str) -> _Parts:
+    """Split a path into its names, without empty names and `.`."""
     return tuple(part for part in path.split("/") if part not in ("", "."))
 
 
@@ -129,9 +141,11 @@ def _prefixes(parts: _Parts) -> Iterator[_Parts]:
     return (parts[:length] for length in range(len(parts) + 1))
 
 
-def _stem(parts: _Parts) -> _Parts:
-    """The part before the first wildcard."""
-    return tuple(part.casefold() for part in takewhile(lambda part: not _WILD.search(part), parts))
+def _fixed_prefix(parts: _Parts) -> _Parts:
+    """Return the names before the first one with a wildcard, case-folded."""
+    return tuple(
+        part.casefold() for part in takewhile(lambda part: not _WILDCARD.search(part), parts)
+    )
 
 
 def _matches(name: str, glob: str) -> bool:
@@ -139,6 +153,7 @@ def _matches(name: str, glob: str) -> bool:
 
 
 def _covers(glob: _Parts, path: _Parts) -> bool:
+    """Whether a glob matches a path or one of its folders."""
     consumed = {0}  # every way to match so far, so that `**` never backtracks
     for part in glob:
         if part == "**":
@@ -150,22 +165,23 @@ def _covers(glob: _Parts, path: _Parts) -> bool:
     return True
 
 
-def _may_meet(a: _Parts, b: _Parts) -> bool:
+def _may_overlap(a: _Parts, b: _Parts) -> bool:
     for one, other in zip(a, b, strict=False):  # the shorter one covers all below it
         if "**" in (one, other):
             return True
-        if not _may_be_one_name(one, other):
+        if not _may_match_same_name(one, other):
             return False
     return True
 
 
-def _may_be_one_name(a: str, b: str) -> bool:
-    fixed_a, fixed_b = _WILD.split(a), _WILD.split(b)
+def _may_match_same_name(a: str, b: str) -> bool:
+    fixed_a, fixed_b = _WILDCARD.split(a), _WILDCARD.split(b)
     if len(fixed_a) == len(fixed_b) == 1:
         return a.casefold() == b.casefold()  # one file on macOS
     if len(fixed_a) == 1:
         return _matches(a, b)
     if len(fixed_b) == 1:
         return _matches(b, a)
-    starts = fixed_a[0].startswith(fixed_b[0]) or fixed_b[0].startswith(fixed_a[0])
-    return starts and (fixed_a[-1].endswith(fixed_b[-1]) or fixed_b[-1].endswith(fixed_a[-1]))
+    starts_agree = fixed_a[0].startswith(fixed_b[0]) or fixed_b[0].startswith(fixed_a[0])
+    ends_agree = fixed_a[-1].endswith(fixed_b[-1]) or fixed_b[-1].endswith(fixed_a[-1])
+    return starts_agree and ends_agree

@@ -1,4 +1,4 @@
-"""Build many objects at once without the garbage collector looking at them again and again."""
+"""Pause Python's garbage collector while many objects are built."""
 
 import gc
 from collections.abc import Iterator
@@ -7,11 +7,14 @@ from contextlib import contextmanager
 
 @contextmanager
 def in_bulk() -> Iterator[None]:
-    """Full collections start only once a plan is large, and would make it slower per task."""
-    collecting = gc.isenabled()
+    """Pause garbage collection for a block or a function.
+
+    Full collections start only once a plan is large, and would make it slower per task.
+    """
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if collecting:
+        if was_enabled:
             gc.enable()

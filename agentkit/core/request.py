@@ -1,4 +1,4 @@
-"""What a caller asks of a run. None means: as the task or the settings say."""
+"""The options of one run, as the caller gave them. None defers to the task or the settings."""
 
 from msgspec import Struct
 
@@ -26,7 +26,7 @@ class RunRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     land: bool = True
     again: bool = False
     apart: bool = False
-    """The prompt is a new task, even where an earlier one had the same words."""
+    """Treat the prompt as a new task, even if an earlier task had the same prompt."""
     reserve_tokens: int | None = None
     budget_tokens: int | None = None
     idempotency_key: str | None = None
@@ -38,7 +38,7 @@ class RunRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     each: tuple[str, ...] = ()
     """Globs. The prompt becomes one task for each file that they match."""
     parent: str | None = None
-    """A run of the kind `orchestrate`."""
+    """The run of kind `orchestrate` that this run belongs to."""
     grant: Grant | None = None
     headless: bool = False
     tmux_session: str | None = None
@@ -46,20 +46,20 @@ class RunRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     allow_local: bool = False
 
     context: tuple[str, ...] = ()
-    """Files or folders for every brief, from the folder that agentkit was called in."""
+    """Files or folders for every brief, relative to the folder that agentkit was called in."""
     embed: bool | None = None
     instructions: str | None = None
-    """Added to every brief."""
+    """Text that is added to every brief."""
     tools: tuple[str, ...] = ()
     """The only tools that a worker is offered, by the provider's names for them."""
     isolate: bool | None = None
     forbidden: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
-    """These two are added to those of [gates]."""
+    """`forbidden` and `required` are added to the lists in [gates]."""
     min_files: int | None = None
     min_lines: int | None = None
 
     @property
     def is_headless(self) -> bool:
-        """Whether it asks for a window in a detached session."""
+        """Whether the request asks for a window in a detached tmux session."""
         return self.headless or self.tmux_session is not None

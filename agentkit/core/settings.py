@@ -19,7 +19,7 @@ class RunSettings(Section, frozen=True):
     model: str | None = None
     effort: str | None = None
     fallback: tuple[str, ...] = ()
-    """Who takes over when a task's provider is unavailable: `codex`, or `claude:work`."""
+    """The providers to use when a task's own is unavailable, such as `codex` or `claude:work`."""
     warm: Count = 2
     """How many ACP agents may be started ahead of their tasks."""
     warm_idle: Duration = "10m"
@@ -36,7 +36,7 @@ class RunSettings(Section, frozen=True):
 
 class ReviewSettings(Section, frozen=True):
     provider: str | None = None
-    """Who reads each diff before it lands. With none, nobody does."""
+    """The provider that reviews each diff before it lands. None turns the review off."""
     account: str | None = None
     model: str | None = None
     effort: str | None = None
@@ -58,7 +58,7 @@ class GateSettings(Section, frozen=True):
 
 class SecretSettings(Section, frozen=True):
     allow: tuple[str, ...] = ()
-    """Regular expressions for values that are no secrets."""
+    """Regular expressions for values that are not secrets."""
     allow_paths: tuple[str, ...] = ()
 
 
@@ -82,12 +82,12 @@ class ProviderSettings(Section, frozen=True):
     command: tuple[str, ...] = ()
     acp: tuple[str, ...] = ()
     credentials: tuple[str, ...] = ()
-    """The variables with the keys of a `command` or `acp` program: for it, and for no check."""
+    """The variables with a `command` or `acp` program's keys. Checks do not get them."""
     account: str | None = None
-    """For tasks that name none."""
+    """The account for tasks that name none."""
     accounts: dict[str, AccountSettings] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
-    """What logical names, such as `reviewer`, mean for this provider."""
+    """The model that each logical name, such as `reviewer`, stands for."""
     isolate: bool = False
     compact_after: Duration | None = None
     model: str | None = None
@@ -122,7 +122,7 @@ class ClusterSettings(Section, frozen=True):
     send_copies: bool = False
     """Whether the files of [worktree] copy go to the hosts."""
     patience: Duration = "2m"
-    """How long a host may not answer, and a task may find no host."""
+    """How long to wait for a silent host, and for a task to find a host."""
 
 
 class Settings(Section, frozen=True):

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 LARGEST = 12_100_000
-"""In bytes: a prompt of 2 MB, even if JSON has to escape all of it."""
+"""The largest request in bytes: enough for a prompt of 2 MB that JSON must escape entirely."""
 
 
 class SpawnRequest(Struct, frozen=True):
@@ -16,7 +16,7 @@ class SpawnRequest(Struct, frozen=True):
 
 
 class Refusal(StrEnum):
-    """In the order in which they are looked for."""
+    """The reasons to refuse a request, in the order in which they are checked."""
 
     NOT_WORKER_SESSION = "not-worker-session"
     IDENTITY_INCOMPLETE = "identity-incomplete"
@@ -34,6 +34,8 @@ class Refusal(StrEnum):
 
 
 class Refused(Exception):
+    """A spawn request was refused."""
+
     def __init__(self, reason: Refusal, message: str) -> None:
         super().__init__(message)
         self.reason = reason

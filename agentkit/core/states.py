@@ -4,21 +4,22 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+# The reasons that are stored with a task's state.
 NO_LAND = "no-land"
-"""Why a task is held when that is what the user asked for."""
+"""Held because the user asked for that."""
 AWAITS_IMPLEMENTATION = "awaits-implementation"
-"""Why a task is held when it wrote tests that fail until a later task lands."""
+"""Held because the task wrote tests that fail until a later task lands."""
 SECRET_MARKER = "secret-marker"
-"""Why a task is held when it marks a secret of its own as allowed."""
+"""Held because the worker added a secret and marked it as allowed."""
 MANUAL = "manual"
-"""Why a task is blocked when it is a verification that a person must do."""
+"""Blocked because the task is a verification that a person must do."""
 GIVEN_UP = ("discarded", "reverted", "dropped")
-"""Why a task is cancelled with no work left, so that `resume` of its run leaves it."""
+"""Cancelled with no work left, so `resume` of its run skips the task."""
 OUT_OF_PLAN = ("removed", "ticked")
-"""Why a task is done only for as long as the plan stays as it is."""
+"""Done only because of an edit to the plan, and only while that edit stays."""
 TICKED_BEFORE_LANDING = "it was ticked in the plan before its work landed"
 WINDOW_CLOSED = "window-closed"
-"""Why a task is held between the closing of its window and the checks of `land`."""
+"""Held from when its window closes until `land` checks it."""
 
 
 class RunState(StrEnum):
@@ -46,10 +47,12 @@ class TaskState(StrEnum):
 
     @property
     def active(self) -> bool:
+        """Whether a dispatch is working on the task or checking it."""
         return self in (TaskState.RUNNING, TaskState.CHECKING)
 
     @property
     def pending(self) -> bool:
+        """Whether the task is active or waiting to start."""
         return self.active or self is TaskState.WAITING
 
     @property
@@ -89,18 +92,19 @@ class FailureClass(StrEnum):
 
     @property
     def retried(self) -> bool:
+        """Whether a failure of this class may get another attempt."""
         return self not in _NEVER_RETRIED
 
 
 _NEVER_RETRIED = {
-    "config",
-    "auth",
-    "permission",
-    "worktree",
-    "setup",
-    "spawn",
-    "isolation",
-    "budget",
+    FailureClass.CONFIG,
+    FailureClass.AUTH,
+    FailureClass.PERMISSION,
+    FailureClass.WORKTREE,
+    FailureClass.SETUP,
+    FailureClass.SPAWN,
+    FailureClass.ISOLATION,
+    FailureClass.BUDGET,
 }
 
 

@@ -24,6 +24,6 @@ _FILE = re.compile(
 
 
 def is_test_file(path: str) -> bool:
-    """Fixtures, snapshots and helpers count as tests if they are in a test folder."""
+    """Whether a file is named like a test, or is in a test folder, as fixtures and helpers are."""
     *folders, name = path.split("/")
     return bool(_FILE.fullmatch(name)) or any(map(_FOLDER.fullmatch, folders))

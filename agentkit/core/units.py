@@ -1,4 +1,4 @@
-"""Durations and counts, as people write and read them."""
+"""Parse and format durations, counts, lists and sizes."""
 
 import re
 
@@ -10,7 +10,7 @@ NO_TIME_LIMIT = 365 * 86400.0
 
 
 def seconds(text: str, name: str = "duration") -> float:
-    """Read `90s`, `20m`, `2h`, `7d` or `1h30m`. `name` says where the text came from."""
+    """Return the seconds in `90s`, `20m`, `2h`, `7d` or `1h30m`. `name` is for the error."""
     written = text.strip().lower()
     if not re.fullmatch(f"(?:{_PART})+", written):
         raise UsageError(
@@ -20,6 +20,7 @@ def seconds(text: str, name: str = "duration") -> float:
 
 
 def duration(total: float) -> str:
+    """Format seconds as `45s`, `1m30s` or `2h05m`."""
     minutes, rest = divmod(round(total), 60)
     hours, minutes = divmod(minutes, 60)
     if hours:
@@ -30,15 +31,20 @@ def duration(total: float) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Format a count as `1 task` or `1,200 tasks`."""
+    if number == 1:
+        return f"{number} {noun}"
+    return f"{number:,} {noun}s"
 
 
 def listed(names: list[str] | tuple[str, ...], most: int = 5) -> str:
+    """Format names as `a, b, c`, or as `a, b and 3 more` if there are more than `most`."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
 def size(count: float) -> str:
+    """Format a number of bytes as `12 KB` or `1.5 GB`."""
     for unit in ("bytes", "KB", "MB"):
         if count < 1000:
             return f"{count:.0f} {unit}"

@@ -1,12 +1,13 @@
-"""Characters that are unsafe to print, in text that someone is about to approve."""
+"""Make unprintable characters visible, in text that someone is about to approve."""
 
 from agentkit.core.escapes import plain
 
 
 def spelled_out(text: str) -> str:
-    """With `<U+001B>` in the place of each that `plain` drops, but for the CR of a line's end.
+    """Return the text with a code such as `<U+001B>` for each character that is unsafe to print.
 
-    Dropping them would hide code: Python runs what follows a lone CR in a comment.
+    The CR of a CRLF is removed. Removing any other would hide code: Python runs what follows a lone
+    CR in a comment.
     """
     text = text.replace("\r\n", "\n")
     return text.translate({ord(c): f"<U+{ord(c):04X}>" for c in set(text) if not plain(c)})

@@ -7,7 +7,7 @@ import re
 
 _APPROVAL = r"(?:approvals?|sign[- ]?offs?|go-ahead)"
 _NOT_A_FEATURE = r"(?=\s*(?:$|[.,;:()*]|(?:from|by|of|for|on|to|before|and|is|first)\b))"
-"""Tells "approval from the owner" from "approval dialog"."""
+"""Tells the request "approval from the owner" from the feature "approval dialog"."""
 _REQUEST = re.compile(
     rf"""
       \b(?:get|obtain|request|seek|await|awaiting|needs?|requires?|(?:ask|wait|waiting)\ for)
@@ -26,7 +26,7 @@ _MENTION = re.compile(
 )
 _TEST_OF_A_FEATURE = re.compile(r"\W*(?:manual(?:ly)?|verify|test|check|try)\b", re.IGNORECASE)
 _LABELS = re.compile(r"\[[^\]]{0,20}\]")
-_CHARACTERS_READ = 4000
+_MAX_CHARACTERS_READ = 4000
 
 
 def asks_for_approval(text: str) -> bool:
@@ -34,7 +34,7 @@ def asks_for_approval(text: str) -> bool:
 
     A request counts anywhere. A mere mention counts in the first line, unless that is a test.
     """
-    text = _LABELS.sub("", text[:_CHARACTERS_READ])
+    text = _LABELS.sub("", text[:_MAX_CHARACTERS_READ])
     title = text.partition("\n")[0]
     if _REQUEST.search(text):
         return True

@@ -1,6 +1,7 @@
 """Show the order among a plan's open tasks: as data, text, Mermaid or DOT."""
 
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -13,9 +14,9 @@ from agentkit.core.plan.subtasks import runnable
 from agentkit.core.plan.task import Plan, Task
 from agentkit.core.units import counted, listed
 
-_Kind = Literal["stated", "phase", "position"]
+_EdgeKind = Literal["stated", "phase", "position"]
 _TITLE_WIDTH = 60
-_MOST_ARROWS = 8
+_MAX_ARROWS = 8
 
 
 class _Node(Struct):
@@ -31,10 +32,12 @@ class _Node(Struct):
 class _Edge(Struct):
     source: str = field(name="from")
     target: str = field(name="to")
-    kind: _Kind
+    kind: _EdgeKind
 
 
 class _Picture(Struct):
+    """Everything that is drawn. Its field names are the keys of `graph --json`."""
+
     plan: str
     tasks: list[_Node]
     joins: list[str]
@@ -45,61 +48,77 @@ class _Picture(Struct):
 
 
 def describe(plan: Plan, *, parallel: bool = False) -> dict[str, Any]:
-    """What `graph --json` prints."""
-    described: dict[str, Any] = to_builtins(_picture(plan, parallel))
+    """Return the data that `graph --json` prints."""
+    described: dict[str, Any] = to_builtins(_build_picture(plan, parallel))
     return described
 
 
 def draw(plan: Plan, format: Literal["text", "mermaid", "dot"], *, parallel: bool = False) -> str:  # noqa: A002
-    """What `graph` prints, without a final newline. Warnings are in `describe`."""
-    render = {"text": _text, "mermaid": _mermaid, "dot": _dot}[format]
-    return "\n".join(render(_picture(plan, parallel)))
+    """Return the text that `graph` prints, without a final newline. `describe` has the warnings."""
+    render = {"text": _render_text, "mermaid": _render_mermaid, "dot": _render_dot}[format]
+    return "\n".join(render(_build_picture(plan, parallel)))
 
 
-def _picture(plan: Plan, parallel: bool) -> _Picture:
-    leaves, left_out = runnable(plan, None, again=False, parallel=parallel)
+def _build_picture(plan: Plan, parallel: bool) -> _Picture:
+    leaves, selection_warnings = runnable(plan, None, again=False, parallel=parallel)
     graph = Graph([task for task in leaves if not task.done], parallel=parallel)
-    stuck = {task.id: task.ambiguity for task in leaves if task.ambiguity}
-    scheduler = Scheduler(graph, ended=dict.fromkeys(stuck, Outcome.FAILED))
-    waves = _waves(graph, scheduler)
+    ambiguous = {task.id: task.ambiguity for task in leaves if task.ambiguity}
+    scheduler = Scheduler(graph, ended=dict.fromkeys(ambiguous, Outcome.FAILED))
+    waves = _simulate_waves(graph, scheduler)
     wave_of = {task.id: number for number, wave in enumerate(waves, 1) for task in wave}
-    joins, edges = _links(graph)
-    waits = _reasons(graph)
-    for earlier, wave in pairwise(waves):
-        claims = Claims()
-        for task in earlier:
-            claims.add(task.id, task.paths)
-        for task in wave:
-            if not waits[task.id] and (rival := claims.rival(task.paths)):
-                waits[task.id].append(f"shares files with {rival}")
-    waits |= {name: [cause] for name, cause in stuck.items()}
-    waits |= {
-        s.task: [f"waits for {s.because}, which cannot run"] for s in scheduler.take_stalled()
-    }
-    finished = {task.id for task in leaves if task.done}
-    edges += [
-        _Edge(name, task.id, "stated")
-        for task in leaves
-        for name in task.depends_on
-        if task.done or name in finished
-    ]
+
+    waits = _reasons_from_graph(graph)
+    _add_file_conflicts(waits, waves)
+    for name, ambiguity in ambiguous.items():
+        waits[name] = [ambiguity]
+    for stalled in scheduler.take_stalled():
+        waits[stalled.task] = [f"waits for {stalled.because}, which cannot run"]
+
+    joins, edges = _joins_and_edges(graph)
     nodes = [
         _Node(t.id, t.title, t.done, t.phase, t.depends_on, wave_of.get(t.id), waits.get(t.id, []))
         for t in leaves
     ]
     return _Picture(
-        plan.path,
-        nodes,
-        joins,
-        edges,
-        [[task.id for task in wave] for wave in waves],
-        [task.id for task in graph.critical_path()],
-        [*plan.warnings, *left_out, *graph.warnings],
+        plan=plan.path,
+        tasks=nodes,
+        joins=joins,
+        edges=edges + _edges_of_done_tasks(leaves),
+        waves=[[task.id for task in wave] for wave in waves],
+        critical_path=[task.id for task in graph.critical_path()],
+        warnings=[*plan.warnings, *selection_warnings, *graph.warnings],
     )
 
 
-def _waves(graph: Graph, scheduler: Scheduler) -> list[list[Task]]:
-    """What the scheduler would start together, given workers enough and tasks of equal length."""
+def _add_file_conflicts(waits: dict[str, list[str]], waves: list[list[Task]]) -> None:
+    """Give a reason to each task that waits only because it shares files with an earlier one."""
+    for earlier, wave in pairwise(waves):
+        claims = Claims()
+        for task in earlier:
+            claims.add(task.id, task.paths)
+        for task in wave:
+            if waits[task.id]:
+                continue
+            if rival := claims.rival(task.paths):
+                waits[task.id].append(f"shares files with {rival}")
+
+
+def _edges_of_done_tasks(tasks: Sequence[Task]) -> list[_Edge]:
+    """Return the stated dependencies from or to a done task, which the graph leaves out."""
+    done = {task.id for task in tasks if task.done}
+    return [
+        _Edge(name, task.id, "stated")
+        for task in tasks
+        for name in task.depends_on
+        if task.done or name in done
+    ]
+
+
+def _simulate_waves(graph: Graph, scheduler: Scheduler) -> list[list[Task]]:
+    """Return the groups of tasks that would start together.
+
+    This assumes enough workers, and tasks that all take the same time.
+    """
     waves = []
     while wave := list(iter(scheduler.start, None)):
         waves.append(sorted(wave, key=lambda task: graph.nodes[task.id]))
@@ -108,34 +127,36 @@ def _waves(graph: Graph, scheduler: Scheduler) -> list[list[Task]]:
     return waves
 
 
-def _reasons(graph: Graph) -> dict[str, list[str]]:
+def _reasons_from_graph(graph: Graph) -> dict[str, list[str]]:
+    """Return, for each task's id, phrases that say what the task waits for."""
     tasks = graph.tasks
-    nearest = {
+    members = {
         join: [tasks[node] for node in graph.before.both(join) if not graph.is_join(node)]
         for join in range(len(tasks), len(graph))
     }
+
+    def tasks_at(node: int) -> list[Task]:
+        return members.get(node) or [tasks[node]]
+
     reasons = {}
     for node, task in enumerate(tasks):
         stated = [name for name in task.depends_on if name in graph.nodes]
-        phases = dict.fromkeys(
-            f"phase {other.phase}" if other.phase else "the tasks above the first phase"
-            for source in graph.before.hard[node][len(stated) :]
-            for other in (nearest.get(source) or [tasks[source]])[-1:]
-        )
-        neighbours = [
-            other.id
-            for source in graph.before.soft[node]
-            for other in nearest.get(source) or [tasks[source]]
-        ]
+        implied = graph.before.hard[node][len(stated) :]
+        phases = dict.fromkeys(_phase_name(tasks_at(source)[-1]) for source in implied)
+        neighbours = [other.id for source in graph.before.soft[node] for other in tasks_at(source)]
         groups = {"depends on": stated, "waits for": list(phases), "comes after": neighbours}
         reasons[task.id] = [f"{verb} {listed(names)}" for verb, names in groups.items() if names]
     return reasons
 
 
-def _links(graph: Graph) -> tuple[list[str], list[_Edge]]:
-    """The joins and edges worth drawing.
+def _phase_name(task: Task) -> str:
+    return f"phase {task.phase}" if task.phase else "the tasks above the first phase"
 
-    A join is drawn only where many wait for many; elsewhere its members stand in for it.
+
+def _joins_and_edges(graph: Graph) -> tuple[list[str], list[_Edge]]:
+    """Return the joins and the edges to draw.
+
+    A join is drawn only where many tasks wait for many. Elsewhere, the arrows start at its members.
     """
     joins: list[str] = []
     edges: list[_Edge] = []
@@ -143,14 +164,14 @@ def _links(graph: Graph) -> tuple[list[str], list[_Edge]]:
     for join in range(len(graph.tasks), len(graph)):
         sources = [name for node in _last_members(graph, join) for name in shown[node]]
         followers = [node for node in graph.after.both(join) if not graph.is_join(node)]
-        if len(sources) > 1 and (len(followers) > 1 or len(sources) > _MOST_ARROWS):
+        if len(sources) > 1 and (len(followers) > 1 or len(sources) > _MAX_ARROWS):
             joins.append(f"join:{len(joins) + 1}")
-            kind: _Kind = "phase" if graph.before.hard[join] else "position"
+            kind: _EdgeKind = "phase" if graph.before.hard[join] else "position"
             edges += [_Edge(source, joins[-1], kind) for source in sources]
             sources = joins[-1:]
         shown[join] = sources
     for node, task in enumerate(graph.tasks):
-        kinds: dict[str, _Kind] = {}
+        kinds: dict[str, _EdgeKind] = {}
         kinds |= {name: "position" for other in graph.before.soft[node] for name in shown[other]}
         kinds |= {name: "phase" for other in graph.before.hard[node] for name in shown[other]}
         kinds |= {name: "stated" for name in task.depends_on if name in graph.nodes}
@@ -159,7 +180,7 @@ def _links(graph: Graph) -> tuple[list[str], list[_Edge]]:
 
 
 def _last_members(graph: Graph, join: int) -> list[int]:
-    """A join's members, without those that another member plainly follows."""
+    """Return a join's members, without those that another member directly follows."""
     members = graph.before.both(join)
     tasks = [node for node in members if not graph.is_join(node)]
     covered = {other for node in tasks for other in graph.before.both(node)}
@@ -169,73 +190,84 @@ def _last_members(graph: Graph, join: int) -> list[int]:
     return [node for node in members if node not in covered]
 
 
-def _plain(text: str) -> str:
-    """One line with nothing that a terminal would act on."""
+def _printable(text: str) -> str:
+    """Return the text with a space for each newline or other control character."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 
-def _short(title: str) -> str:
-    return _plain(title if len(title) <= _TITLE_WIDTH else title[: _TITLE_WIDTH - 3] + "...")
+def _short_title(title: str) -> str:
+    if len(title) > _TITLE_WIDTH:
+        title = title[: _TITLE_WIDTH - 3] + "..."
+    return _printable(title)
 
 
 def _label(node: _Node) -> str:
-    return f"{_plain(node.id)} {_short(node.title)}".rstrip() + (" (done)" if node.done else "")
+    label = f"{_printable(node.id)} {_short_title(node.title)}".rstrip()
+    return f"{label} (done)" if node.done else label
 
 
-def _text(picture: _Picture) -> list[str]:
+def _render_text(picture: _Picture) -> list[str]:
     nodes = {node.id: node for node in picture.tasks}
-    done = sum(node.done for node in picture.tasks)
-    lines = [
-        f"{picture.plan}: {counted(len(nodes) - done, 'open task')} in "
-        f"{counted(len(picture.waves), 'wave')}" + (f", {done:,} done" if done else "")
-    ]
+    open_nodes = [node for node in picture.tasks if not node.done]
     id_width = max(map(len, nodes), default=0)
-    width = max((len(_short(node.title)) for node in picture.tasks if not node.done), default=0)
+    title_width = max((len(_short_title(node.title)) for node in open_nodes), default=0)
 
     def row(node: _Node) -> str:
-        reasons = "; ".join(node.waits)
-        return f"  {node.id:{id_width}}  {_short(node.title):{width}}  {reasons}".rstrip()
+        title, reasons = _short_title(node.title), "; ".join(node.waits)
+        return f"  {node.id:{id_width}}  {title:{title_width}}  {reasons}".rstrip()
 
+    open_count = counted(len(open_nodes), "open task")
+    summary = f"{picture.plan}: {open_count} in {counted(len(picture.waves), 'wave')}"
+    if done_count := len(picture.tasks) - len(open_nodes):
+        summary += f", {done_count:,} done"
+    lines = [summary]
     for number, wave in enumerate(picture.waves, 1):
-        lines += ["", f"wave {number}" + (f": {len(wave):,} side by side" if wave[1:] else "")]
-        lines += [row(nodes[name]) for name in wave]
-    if stuck := [node for node in picture.tasks if not (node.done or node.wave)]:
+        heading = f"wave {number}"
+        if len(wave) > 1:
+            heading += f": {len(wave):,} side by side"
+        lines += ["", heading, *(row(nodes[name]) for name in wave)]
+    stuck = [node for node in open_nodes if not node.wave]
+    if stuck:
         lines += ["", "cannot run as the plan stands", *map(row, stuck)]
     if picture.critical_path:
         lines += ["", f"critical path: {' -> '.join(picture.critical_path)}"]
-    return [_plain(line) for line in lines]
+    return [_printable(line) for line in lines]
 
 
-def _handles(picture: _Picture) -> dict[str, str]:
-    """Names of our own for the nodes, so that no id can be read as syntax."""
+def _node_names(picture: _Picture) -> dict[str, str]:
+    """Return a generated name for each node, so that no task's id can be read as syntax."""
     names = [*(node.id for node in picture.tasks), *picture.joins]
     return {name: f"n{number}" for number, name in enumerate(names, 1)}
 
 
-def _mermaid(picture: _Picture) -> list[str]:
-    handles = _handles(picture)
+def _render_mermaid(picture: _Picture) -> list[str]:
+    node_names = _node_names(picture)
     lines = ["flowchart TD"]
     for node in picture.tasks:
         label = re.sub(r"[^\w .,/()'-]", lambda mark: f"#{ord(mark[0])};", _label(node))
-        lines.append(f'  {handles[node.id]}["{label}"]')
-    lines += [f'  {handles[join]}((" "))' for join in picture.joins]
+        lines.append(f'  {node_names[node.id]}["{label}"]')
+    lines += [f'  {node_names[join]}((" "))' for join in picture.joins]
     arrows = {"stated": "==>", "phase": "-->", "position": "-.->"}
-    lines += [f"  {handles[e.source]} {arrows[e.kind]} {handles[e.target]}" for e in picture.edges]
-    lines += [f"  style {handles[name]} stroke-width:3px" for name in picture.critical_path]
+    lines += [
+        f"  {node_names[e.source]} {arrows[e.kind]} {node_names[e.target]}" for e in picture.edges
+    ]
+    lines += [f"  style {node_names[name]} stroke-width:3px" for name in picture.critical_path]
     return lines
 
 
-def _dot(picture: _Picture) -> list[str]:
-    handles, critical = _handles(picture), set(picture.critical_path)
+def _render_dot(picture: _Picture) -> list[str]:
+    node_names, critical = _node_names(picture), set(picture.critical_path)
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     lines = ["digraph plan {", "  node [shape=box];"]
     for node in picture.tasks:
         weight = ", penwidth=3" if node.id in critical else ""
-        lines.append(f'  {handles[node.id]} [label="{_label(node).translate(escapes)}"{weight}];')
-    lines += [f"  {handles[join]} [shape=point];" for join in picture.joins]
+        lines.append(
+            f'  {node_names[node.id]} [label="{_label(node).translate(escapes)}"{weight}];'
+        )
+    lines += [f"  {node_names[join]} [shape=point];" for join in picture.joins]
     styles = {"stated": "bold", "phase": "solid", "position": "dashed"}
     lines += [
-        f"  {handles[edge.source]} -> {handles[edge.target]} [style={styles[edge.kind]}];"
+        f"  {node_names[edge.source]} -> {node_names[edge.target]} [style={styles[edge.kind]}];"
         for edge in picture.edges
     ]
     return [*lines, "}"]

@@ -16,10 +16,10 @@ from agentkit.core.plan.task import Task
 from agentkit.core.units import listed
 
 MAX_DEPENDENCIES = 1_000_000
-"""Ranges, waves and groups let a short plan state a quadratic number of them."""
+"""A limit is needed because ranges, waves and groups let a short plan state very many."""
 
-_SEARCH_STEPS = 2_000_000
-"""Bounds the search for cycles, which is quadratic in a plan that is mostly written backwards."""
+_MAX_SEARCH_STEPS = 2_000_000
+"""Limits the search for cycles, which is quadratic if most tasks depend on later ones."""
 
 
 class Edges(NamedTuple):
@@ -28,7 +28,7 @@ class Edges(NamedTuple):
     hard: list[list[int]]
     """Stated dependencies and phases: the earlier task must succeed."""
     soft: list[list[int]]
-    """Position: the earlier task must only be out of the way."""
+    """Position in the plan: the earlier task must only have ended, with any outcome."""
 
     def both(self, node: int) -> list[int]:
         return self.hard[node] + self.soft[node]
@@ -43,48 +43,58 @@ class Edges(NamedTuple):
 
 
 def stated_edges(tasks: Sequence[Task]) -> list[list[int]]:
-    """Each task's dependencies, without those that are not among the tasks."""
+    """Return each task's dependencies as nodes, without those that are not among `tasks`."""
     nodes = {task.id: node for node, task in enumerate(tasks)}
     return [[nodes[name] for name in dict.fromkeys(t.depends_on) if name in nodes] for t in tasks]
 
 
 def dependencies_first(tasks: Sequence[Task], path: str = "plan") -> list[int]:
-    """The tasks that take part in stated dependencies, each after its own. Refuses a cycle."""
+    """Return the nodes that have or are a stated dependency, each after its dependencies.
+
+    Raises `UsageError` for a cycle.
+    """
     stated = {node: before for node, before in enumerate(stated_edges(tasks)) if before}
     try:
         return list(TopologicalSorter(stated).static_order())
     except CycleError as error:
-        ring = error.args[1][:0:-1]
-        start = ring.index(min(ring))
-        cycle = [tasks[node] for node in ring[start:] + ring[:start]]
-        names = [task.id for task in cycle]
-        shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
-        raise UsageError(
-            "dependency-cycle",
-            f"{path}:{cycle[0].line}: {names[0]} depends on itself: "
-            + " -> ".join([*shown, names[0]]),
-            f"drop one of these dependencies, such as {names[-1]}'s on {names[0]}",
-        ) from None
+        nodes = error.args[1][:0:-1]  # graphlib lists them backwards, and one of them twice
+        start = nodes.index(min(nodes))
+        cycle = [tasks[node] for node in nodes[start:] + nodes[:start]]
+        raise _cycle_error(cycle, path) from None
+
+
+def _cycle_error(cycle: Sequence[Task], path: str) -> UsageError:
+    names = [task.id for task in cycle]
+    shown = names if len(names) <= 12 else [*names[:6], "...", *names[-5:]]
+    chain = " -> ".join([*shown, names[0]])
+    return UsageError(
+        "dependency-cycle",
+        f"{path}:{cycle[0].line}: {names[0]} depends on itself: {chain}",
+        f"drop one of these dependencies, such as {names[-1]}'s on {names[0]}",
+    )
 
 
 def knots(before: Mapping[int, Sequence[int]]) -> dict[int, int]:
-    """The nodes that lie on cycles, each with a number that those on the same cycles share."""
+    """Map each node that lies on a cycle to a number that identifies its group of cycles.
+
+    The groups are the strongly connected components, found with Kosaraju's algorithm.
+    """
     finished, seen = [], set()
-    unread = [(node, False) for node in before]
-    while unread:
-        node, leaving = unread.pop()
+    pending = [(node, False) for node in before]
+    while pending:
+        node, leaving = pending.pop()
         if leaving:
             finished.append(node)
         elif node not in seen:
             seen.add(node)
-            unread.append((node, True))
-            unread += [(other, False) for other in before[node] if other in before]
+            pending.append((node, True))
+            pending += [(other, False) for other in before[node] if other in before]
     after = defaultdict(list)
     for node, others in before.items():
         for other in others:
             after[other].append(node)
-    knot_of = {}
-    for root in reversed(finished):  # Kosaraju's second pass
+    cycle_of = {}
+    for root in reversed(finished):  # the second pass follows the edges backwards
         members = [root] if root in seen else []
         seen.discard(root)
         for node in members:
@@ -92,15 +102,21 @@ def knots(before: Mapping[int, Sequence[int]]) -> dict[int, int]:
             seen -= new
             members += new
         if len(members) > 1 or root in before[root]:
-            knot_of.update(dict.fromkeys(members, root))
-    return knot_of
+            cycle_of.update(dict.fromkeys(members, root))
+    return cycle_of
 
 
 def build_edges(tasks: Sequence[Task], *, parallel: bool) -> tuple[Edges, list[str]]:
-    """What each node waits for, and warnings about implied order that had to go."""
+    """Return what each node waits for, and warnings about implied order that was dropped.
+
+    With `parallel`, only stated dependencies count.
+    """
     edges = Edges(stated_edges(tasks), [[] for _ in tasks])
     order = dependencies_first(tasks)
-    return edges, [] if parallel else _ImpliedOrder(tasks, edges, order).add()
+    if parallel:
+        return edges, []
+    warnings = _ImpliedOrder(tasks, edges, order).add_edges()
+    return edges, warnings
 
 
 class _ImpliedOrder:
@@ -119,45 +135,60 @@ class _ImpliedOrder:
         for task in tasks:
             ranks.setdefault(task.phase, (task.phase_rank, len(ranks)))
         self.line = sorted(range(len(tasks)), key=lambda node: ranks[tasks[node].phase])
+        """The nodes, sorted by phase and then by position. A *place* is an index into this."""
         self.place = sorted(range(len(tasks)), key=self.line.__getitem__)
+        """Each node's place in `line`."""
         self.reach = self.place.copy()
         for node in order:
             self.reach[node] = max(self.reach[other] for other in (node, *edges.hard[node]))
-        self.followers = [at for at, node in enumerate(self.line) if not tasks[node].own_order]
+        self.followers = [
+            place for place, node in enumerate(self.line) if not tasks[node].own_order
+        ]
+        """The places of the tasks that implied order applies to."""
         self.successors: dict[int, range] = {}
         """The places that follow a task within its phase. All beyond them are later phases."""
 
-    def add(self) -> list[str]:
-        for _, group in groupby(self.line, lambda node: self.tasks[node].phase):
-            phase = list(group)
-            first = end = self.place[phase[-1]] + 1
-            for node in reversed(phase):
-                alone = not (self.tasks[node].parallel or self.tasks[node].own_order)
-                self.successors[node] = range(self.place[node] + 1 if alone else first, end)
-                first = self.place[node] if alone else first
-            self._join(self.edges.soft, ((n, self.successors[n].start) for n in phase), first, end)
+    def add_edges(self) -> list[str]:
+        """Add the implied edges, and return warnings about those that would close a cycle."""
+        for _, phase in groupby(self.line, lambda node: self.tasks[node].phase):
+            self._order_within_phase(list(phase))
         later_phases = ((node, self.successors[node].stop) for node in self.line)
-        self._join(self.edges.hard, later_phases, 0, len(self.line))
+        self._add_joins(self.edges.hard, later_phases, 0, len(self.line))
         return self._add_edges_within_reach()
 
-    def _followers(self, start: int, end: int) -> list[int]:
-        """The tasks in these places that implied order applies to."""
-        places = self.followers[
-            bisect_left(self.followers, start) : bisect_left(self.followers, end)
-        ]
-        return [self.line[at] for at in places]
+    def _order_within_phase(self, phase: list[int]) -> None:
+        """Put each task before the later ones in its phase, except its parallel neighbours."""
+        first = end = self.place[phase[-1]] + 1
+        for node in reversed(phase):
+            task = self.tasks[node]
+            if task.parallel or task.own_order:
+                self.successors[node] = range(first, end)
+            else:
+                first = self.place[node]
+                self.successors[node] = range(first + 1, end)
+        sources = ((node, self.successors[node].start) for node in phase)
+        self._add_joins(self.edges.soft, sources, first, end)
 
-    def _join(
+    def _followers_between(self, start: int, end: int) -> list[int]:
+        """Return the nodes in this range of places that implied order applies to."""
+        first, last = bisect_left(self.followers, start), bisect_left(self.followers, end)
+        return [self.line[place] for place in self.followers[first:last]]
+
+    def _add_joins(
         self, kind: list[list[int]], sources: Iterable[tuple[int, int]], start: int, end: int
     ) -> None:
-        """Make each source precede all followers from its given place on, by a chain of joins."""
+        """Add a chain of joins that puts each source before the followers beyond its reach.
+
+        A source is a node and the first place that must wait for it. `kind` is `edges.hard` or
+        `edges.soft`.
+        """
         joining = defaultdict(list)
         for node, first in sources:
             index = bisect_right(self.followers, max(first - 1, self.reach[node]))
             if index < len(self.followers):
                 joining[self.followers[index]].append(node)
         latest: list[int] = []
-        for node in self._followers(start, end):
+        for node in self._followers_between(start, end):
             if members := joining.get(self.place[node]):
                 self.edges.hard.append([])
                 self.edges.soft.append([])
@@ -167,29 +198,32 @@ class _ImpliedOrder:
             kind[node] += latest
 
     def _add_edges_within_reach(self) -> list[str]:
+        """Add each implied edge within a task's reach, or warn if it would close a cycle."""
         warnings = []
-        steps = floor = 0
+        steps = lowest_place = 0
         furthest = -1
-        for at, node in enumerate(self.line):
-            if at > furthest:
-                floor = at  # nothing before this place waits for anything from it on
+        for place, node in enumerate(self.line):
+            if place > furthest:
+                lowest_place = place  # no earlier task waits for this one or a later one
             furthest = max(furthest, self.reach[node])
-            doubtful = self._followers(self.successors[node].start, self.reach[node] + 1)
+            doubtful = self._followers_between(self.successors[node].start, self.reach[node] + 1)
             if not doubtful:
                 continue
-            if steps > _SEARCH_STEPS:
+            if steps > _MAX_SEARCH_STEPS:
                 warnings.append(
                     f"too many tasks depend on later ones: from {self.tasks[node].id} on, such a "
                     "task is not waited for by those between it and its dependencies"
                 )
                 break
-            earlier = self._earlier(node, floor)
+            earlier = self._predecessors(node, lowest_place)
             steps += len(doubtful) + sum(len(self.edges.both(other)) for other in earlier)
             for other in doubtful:
                 if other not in earlier:
                     same_phase = self.place[other] in self.successors[node]
-                    (self.edges.soft if same_phase else self.edges.hard)[other].append(node)
-            if dropped := [self.tasks[other].id for other in doubtful if other in earlier]:
+                    kind = self.edges.soft if same_phase else self.edges.hard
+                    kind[other].append(node)
+            dropped = [self.tasks[other].id for other in doubtful if other in earlier]
+            if dropped:
                 name = self.tasks[node].id
                 warnings.append(
                     f"{listed(dropped)} will run before {name}, not after it: "
@@ -197,11 +231,12 @@ class _ImpliedOrder:
                 )
         return warnings
 
-    def _earlier(self, node: int, floor: int) -> set[int]:
-        found, unread = {node}, [node]
-        while unread:
-            for other in self.edges.both(unread.pop()):
-                if other not in found and self.place[other] >= floor:
+    def _predecessors(self, node: int, lowest_place: int) -> set[int]:
+        """Return the node and all that it waits for, directly or not, from `lowest_place` on."""
+        found, pending = {node}, [node]
+        while pending:
+            for other in self.edges.both(pending.pop()):
+                if other not in found and self.place[other] >= lowest_place:
                     found.add(other)
-                    unread.append(other)
+                    pending.append(other)
         return found

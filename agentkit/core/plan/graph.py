@@ -1,4 +1,4 @@
-"""Which tasks a command means, and the order among them."""
+"""The order among a plan's tasks as a graph, and looking tasks up by name."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -12,9 +12,9 @@ from agentkit.core.plan.task import Plan, Task
 
 
 class Graph:
-    """The order among some tasks. Dependencies on any others count as met.
+    """The order among some tasks. A dependency on any other task counts as met.
 
-    `before` and `after` hold each node's neighbours; `edges.py` says what nodes are.
+    `before` and `after` hold each node's neighbours. `edges.py` explains nodes and joins.
     """
 
     @in_bulk()
@@ -33,23 +33,23 @@ class Graph:
         return node >= len(self.tasks)
 
     def ancestors(self, task_id: str) -> list[str]:
-        """All that must succeed before this task starts, in plan order."""
+        """Return the tasks that must succeed before this task starts, in plan order."""
         return self._reachable([task_id], self.before.hard.__getitem__)
 
     def dependents(self, task_id: str) -> list[str]:
-        """All that cannot start unless this task succeeds, in plan order."""
+        """Return the tasks that cannot start unless this task succeeds, in plan order."""
         return self._reachable([task_id], self.after.hard.__getitem__)
 
     def preceding(self, task_ids: Iterable[str]) -> list[str]:
-        """All that comes before any of these tasks for any reason, in plan order."""
+        """Return the tasks that come before any of these for any reason, in plan order."""
         return self._reachable(task_ids, self.before.both)
 
     def order(self) -> list[Task]:
-        """Every task after those it waits for, and otherwise in plan order."""
-        return [self.tasks[node] for node in self._sorted if not self.is_join(node)]
+        """Return the tasks, each after those that it waits for, and otherwise in plan order."""
+        return [self.tasks[node] for node in self._topological_order if not self.is_join(node)]
 
     def critical_path(self) -> list[Task]:
-        """The longest chain of tasks that must run one after another."""
+        """Return the longest chain of tasks that must run one after another."""
         path = []
         choices: Sequence[int] = range(len(self.tasks))
         while choices:
@@ -63,13 +63,13 @@ class Graph:
     def remaining(self) -> list[int]:
         """For each node, the number of tasks on the longest path that starts with it."""
         lengths = [0] * len(self)
-        for node in reversed(self._sorted):
+        for node in reversed(self._topological_order):
             longest = max((lengths[other] for other in self.after.both(node)), default=0)
             lengths[node] = longest if self.is_join(node) else longest + 1
         return lengths
 
     @cached_property
-    def _sorted(self) -> list[int]:
+    def _topological_order(self) -> list[int]:
         unmet = [len(self.before.both(node)) for node in range(len(self))]
         free = [(True, node) for node, count in enumerate(unmet) if not count]
         nodes = []
@@ -79,37 +79,43 @@ class Graph:
             for other in self.after.both(node):
                 unmet[other] -= 1
                 if not unmet[other]:
-                    heappush(free, (not self.is_join(other), other))  # joins take no turn
+                    heappush(free, (not self.is_join(other), other))  # joins sort first
         return nodes
 
-    def _reachable(self, task_ids: Iterable[str], step: Callable[[int], list[int]]) -> list[str]:
+    def _reachable(
+        self, task_ids: Iterable[str], neighbours_of: Callable[[int], list[int]]
+    ) -> list[str]:
         found: set[int] = set()
-        unread = [self.nodes[task_id] for task_id in task_ids]
-        while unread:
-            new = set(step(unread.pop())) - found
+        pending = [self.nodes[task_id] for task_id in task_ids]
+        while pending:
+            new = set(neighbours_of(pending.pop())) - found
             found |= new
-            unread += new
+            pending += new
         return [self.tasks[node].id for node in sorted(found) if not self.is_join(node)]
 
 
 class Selection(NamedTuple):
+    """The tasks that a command covers, and warnings about those that it leaves out."""
+
     tasks: tuple[Task, ...]
     warnings: tuple[str, ...]
 
 
 def tasks_named(plan: Plan, names: Sequence[str]) -> list[Task]:
-    """The tasks with these ids, in any letter case, or as `<plan slug>:<id>`."""
+    """Return the tasks with these ids, given in any letter case or as `<plan slug>:<id>`."""
     by_id = {task.id.casefold(): task for task in plan.tasks}
     tasks = []
     for name in names:
         task = by_id.get(name.casefold().removeprefix(f"{plan.slug.casefold()}:"))
         if task is None:
-            raise UsageError("unknown-task", f"{plan.path} has no task {name}", _hint(plan, name))
+            raise UsageError(
+                "unknown-task", f"{plan.path} has no task {name}", _unknown_task_hint(plan, name)
+            )
         tasks.append(task)
     return tasks
 
 
-def _hint(plan: Plan, name: str) -> str:
+def _unknown_task_hint(plan: Plan, name: str) -> str:
     slug, _, bare = name.rpartition(":")
     if slug and slug.casefold() != plan.slug.casefold():
         return f"this plan's slug is {plan.slug}; choose another plan with --plan"

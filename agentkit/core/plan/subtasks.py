@@ -1,4 +1,4 @@
-"""From a plan with parents, optional tasks and loose ends to the flat list that a run needs."""
+"""Flatten a plan with parents and optional tasks into the list of tasks that a run works on."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,87 +13,98 @@ from agentkit.core.plan.task import BLOCKED, CANCELLED, STARRED, Plan, Task
 from agentkit.core.units import counted, listed
 
 BUSY_IN_DOFLOW = "DoFlow is running it"
-"""The `ambiguity` of a task that is sound, but that another tool has in hand."""
+"""The `ambiguity` of a valid task that another tool is working on."""
 
-_MOST_PARENTS = 32
-_DISPENSABLE = (CANCELLED, STARRED)
+_MAX_LINEAGE = 32
+_NEVER_WAITED_FOR = (CANCELLED, STARRED)
 
 
 def settled(plan: Plan, is_done: Callable[[Task], bool]) -> Plan:
-    """The plan with these tasks done, and each group whose required children are.
+    """Return the plan with `done` set on the tasks that `is_done` accepts, and on their groups.
 
-    A group with nothing but optional children is done only when all of them are.
+    A group is done when its required children are. A group with only optional children is done
+    when all of them are.
     """
     family = Family(plan.tasks)
-    # What is on record under a repeated id could be about either task, and what is on record
-    # for a parent says nothing of the children that it has been given since.
+    # A record under a repeated id could be about either task, and a parent's record says nothing
+    # of the children that were added since.
     done = [
         task.done or (not children and len(family.named(task.id)) == 1 and is_done(task))
         for task, children in zip(plan.tasks, family.children, strict=True)
     ]
-    due = [True] * len(done)
+    has_required_work = [True] * len(done)
     for node in reversed(family.downwards):
-        if children := family.children[node]:
-            required = [child for child in children if due[child] and family.is_required(child)]
-            due[node] = bool(required)
-            held = [child for child in children if _is_owed(plan.tasks[child], plan.tasks[node])]
-            owed = required + held if required else children
-            done[node] = done[node] or all(done[child] for child in owed)
-    pairs = zip(plan.tasks, done, strict=True)
-    return replace(plan, tasks=tuple(t if t.done == d else replace(t, done=d) for t, d in pairs))
+        children = family.children[node]
+        if not children:
+            continue
+        required = [n for n in children if has_required_work[n] and family.is_required(n)]
+        has_required_work[node] = bool(required)
+        keeping_open = [n for n in children if _keeps_parent_open(plan.tasks[n], plan.tasks[node])]
+        awaited = (required + keeping_open) if required else children
+        done[node] = done[node] or all(done[child] for child in awaited)
+    tasks = tuple(
+        task if task.done == is_now_done else replace(task, done=is_now_done)
+        for task, is_now_done in zip(plan.tasks, done, strict=True)
+    )
+    return replace(plan, tasks=tasks)
 
 
-def _is_owed(child: Task, parent: Task) -> bool:
-    """Work that is blocked, or set aside only along with its parent, keeps that parent open."""
+def _keeps_parent_open(child: Task, parent: Task) -> bool:
+    """Whether a child is blocked, or is optional only because its parent is."""
     return child.aside == BLOCKED or (parent.optional and child.aside in (None, parent.aside))
 
 
 @in_bulk()
 def runnable(plan: Plan, names: Sequence[str] | None, *, again: bool, parallel: bool) -> Selection:
-    """The leaves that these names mean, or the whole plan's, with their open dependencies.
+    """Return the leaf tasks for these names, or for the whole plan, with their open dependencies.
 
-    Ids are unique and dependencies have no cycle. Done leaves are included so that they can be
-    reported; `again` reopens those that were asked for, but no dependency.
+    In the result, ids are unique and dependencies have no cycle. Leaves that are done are included
+    so that they can be reported. `again` reopens those that were asked for, but not their
+    dependencies.
     """
     leaves = _Leaves(plan)
     family = leaves.family
     if names is None:
         asked = leaves.required
         shown = {n for n, task in enumerate(plan.tasks) if task.done and family.is_leaf(n)}
-        passed_over = [node for node in range(len(plan.tasks)) if family.is_leaf(node)]
+        candidates = [node for node in range(len(plan.tasks)) if family.is_leaf(node)]
     else:
         named = _nodes_named(plan, family, names)
-        asked, shown = {leaf for node in named for leaf in family.leaves(node)}, set()
-        passed_over = [child for node in named for child in family.children[node]]
+        asked = {leaf for node in named for leaf in family.leaves(node)}
+        shown = set()
+        candidates = [child for node in named for child in family.children[node]]
 
     due = {node for node in asked if again or not plan.tasks[node].done}
-    unread = list(due)
-    while unread:
-        needed = (node for node in leaves.before(unread.pop()) if node in leaves.required)
+    pending = list(due)
+    while pending:
+        needed = (node for node in leaves.dependencies(pending.pop()) if node in leaves.required)
         new = [node for node in needed if node not in due and not plan.tasks[node].done]
         due.update(new)
-        unread += new
+        pending += new
 
-    tasks = leaves.flat(asked | shown | due, due)
+    tasks = leaves.flatten(asked | shown | due, due)
     warnings = []
-    if left := [
+    left_out = [
         plan.tasks[node].id
-        for node in passed_over
+        for node in candidates
         if family.is_leaf(node) and node not in due and not plan.tasks[node].done
-    ]:
-        warnings.append(f"left out {counted(len(left), 'optional task')}: {listed(left)}")
-    if not parallel and (earlier := leaves.open_before(due)):
+    ]
+    if left_out:
+        warnings.append(f"left out {counted(len(left_out), 'optional task')}: {listed(left_out)}")
+    earlier = [] if parallel else leaves.open_tasks_before(due)
+    if earlier:
         verb = "is" if len(earlier) == 1 else "are"
         warnings.append(f"{listed(earlier)} {verb} still open and earlier in the plan's order")
     return Selection(tasks, tuple(warnings))
 
 
 def repeated_id(task_id: str) -> str:
-    """The `ambiguity` of a task whose id is not its own."""
+    """Return the `ambiguity` of a task that shares its id with another."""
     return f"several tasks have the id {task_id}; give it an id of its own"
 
 
 def _nodes_named(plan: Plan, family: Family, names: Sequence[str]) -> list[int]:
+    """Return the nodes of the named tasks. Raise an error if one is ambiguous."""
     nodes = []
     for named in tasks_named(plan, names):
         node, *others = family.named(named.id)
@@ -111,7 +122,11 @@ def _nodes_named(plan: Plan, family: Family, names: Sequence[str]) -> list[int]:
 
 
 class _Leaves:
-    """Each task with all that it takes from its ancestors."""
+    """A plan's tasks with what they inherit from their parents, and dependencies between leaves.
+
+    A *target* is a task that another depends on, which may be a group. A task is *due* if it is
+    about to run.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.family = family = Family(plan.tasks)
@@ -119,11 +134,11 @@ class _Leaves:
         self._tasks = list(plan.tasks)
         self._ids = [task.id for task in plan.tasks]
         self._targets: dict[int, list[int]] = {}
-        self._needs: dict[int, list[int]] = {}
-        """The targets that are stated, and do not merely come in an earlier wave."""
-        self._meant: dict[int, list[int]] = {}
-        self._before: dict[int, list[int]] = {}
-        self._edges = 0
+        self._stated_targets: dict[int, list[int]] = {}
+        """Each node's targets, without those that are only in an earlier wave."""
+        self._awaited_leaves: dict[int, list[int]] = {}
+        self._dependencies: dict[int, list[int]] = {}
+        self._edge_count = 0
         for bearers in family.bearers.values():
             for count, node in enumerate(bearers[1:], 2):
                 self._ids[node] += f"#{count}"
@@ -133,92 +148,110 @@ class _Leaves:
         self.required = {
             leaf for root in filter(family.is_required, roots) for leaf in family.leaves(root)
         }
+        """The leaves that must be done for the plan to be done."""
 
-    def before(self, node: int) -> list[int]:
-        """The leaves that it depends on, be they done, optional or open."""
-        if node not in self._before:
-            found = [leaf for other in self._targets[node] for leaf in self._meant_by(other)]
-            self._count(len(found))
-            self._before[node] = list(dict.fromkeys(found))
-        return self._before[node]
+    def dependencies(self, node: int) -> list[int]:
+        """Return the leaves that a task depends on, whether they are done, optional or open."""
+        if node not in self._dependencies:
+            found = self._leaves_of(self._targets[node])
+            self._count_edges(len(found))
+            self._dependencies[node] = list(dict.fromkeys(found))
+        return self._dependencies[node]
 
-    def flat(self, chosen: set[int], due: set[int]) -> tuple[Task, ...]:
-        """The chosen leaves in plan order. Those in a cycle are ambiguous and lose its edges."""
-        knot_of = knots({node: self.before(node) for node in chosen})
-        stuck = knots({node: self.before(node) for node in due if node in knot_of})
+    def flatten(self, chosen: set[int], due: set[int]) -> tuple[Task, ...]:
+        """Return the chosen leaves in plan order, with unique ids and dependencies on leaves.
+
+        A cycle loses its edges, and its due tasks get an `ambiguity`.
+        """
+        cycle_of = knots({node: self.dependencies(node) for node in chosen})
+        due_cycle_of = knots({node: self.dependencies(node) for node in due if node in cycle_of})
         tasks = []
         for node in sorted(chosen):
-            task, before = self._tasks[node], self.before(node)
-            ambiguity = (task.ambiguity or self._unmet(node, due)) if node in due else None
-            if node in stuck:
+            task = self._tasks[node]
+            before = self.dependencies(node)
+            ambiguity = None
+            if node in due:
+                ambiguity = task.ambiguity or self._why_dependency_is_unmet(node, due)
+            if node in due_cycle_of:
                 ambiguity = ambiguity or f"{task.id} depends on itself, through other tasks"
-                before = [other for other in before if stuck.get(other) != stuck[node]]
-            elif node in knot_of and node not in due:
-                before = [other for other in before if knot_of.get(other) != knot_of[node]]
-            before = [n for n in before if n in chosen or self._tasks[n].done]
-            stated = {leaf for other in self._needs[node] for leaf in self._meant_by(other)}
+                before = [
+                    other for other in before if due_cycle_of.get(other) != due_cycle_of[node]
+                ]
+            elif node in cycle_of and node not in due:
+                before = [other for other in before if cycle_of.get(other) != cycle_of[node]]
+            before = [other for other in before if other in chosen or self._tasks[other].done]
+            stated = set(self._leaves_of(self._stated_targets[node]))
             tasks.append(
                 replace(
                     task,
                     id=self._ids[node],
                     repeat=task.repeat if task.numbered else 0,
                     done=node not in due,
-                    depends_on=tuple(self._ids[n] for n in before),
-                    earlier_wave=tuple(self._ids[n] for n in before if n not in stated),
+                    depends_on=tuple(self._ids[other] for other in before),
+                    earlier_wave=tuple(self._ids[other] for other in before if other not in stated),
                     ambiguity=ambiguity,
                 )
             )
         return tuple(tasks)
 
-    def open_before(self, due: set[int]) -> list[str]:
-        """The open tasks that are not due, though the plan's order puts them first."""
+    def open_tasks_before(self, due: set[int]) -> list[str]:
+        """Return the open tasks that are not due, though the plan puts them before a due one."""
         everything = due | {node for node in self.required if not self._tasks[node].done}
         if not due or everything == due:
             return []
         ids = {self._ids[node] for node in due}
-        graph = Graph(self.flat(everything, everything))
+        graph = Graph(self.flatten(everything, everything))
         return [name for name in graph.preceding(ids) if name not in ids]
 
-    def _meant_by(self, target: int) -> list[int]:
-        """The leaves that a dependency on this task waits for: those that would finish it."""
-        if target not in self._meant:
-            leaves = self.family.leaves(target)
-            if not (whole := self._tasks[target]).done:
-                below = self.family.all_leaves(target)
-                held = [leaf for leaf in below if _is_owed(self._tasks[leaf], whole)]
-                leaves = list(dict.fromkeys(leaves + held)) if leaves else below
-            self._meant[target] = leaves
-        return self._meant[target]
+    def _leaves_of(self, targets: list[int]) -> list[int]:
+        return [leaf for target in targets for leaf in self._leaves_to_wait_for(target)]
 
-    def _unmet(self, node: int, due: set[int]) -> str | None:
-        """Why it cannot run, if it needs a task that is neither done nor about to run."""
-        for leaf in (leaf for other in self._needs[node] for leaf in self._meant_by(other)):
+    def _leaves_to_wait_for(self, target: int) -> list[int]:
+        """Return the leaves that must be done for a target to be done."""
+        if target not in self._awaited_leaves:
+            task = self._tasks[target]
+            leaves = self.family.leaves(target)
+            if not task.done:
+                below = self.family.all_leaves(target)
+                keeping_open = [n for n in below if _keeps_parent_open(self._tasks[n], task)]
+                leaves = list(dict.fromkeys(leaves + keeping_open)) if leaves else below
+            self._awaited_leaves[target] = leaves
+        return self._awaited_leaves[target]
+
+    def _why_dependency_is_unmet(self, node: int, due: set[int]) -> str | None:
+        """Return why a task cannot run if it needs one that is neither done nor due, or None."""
+        for leaf in self._leaves_of(self._stated_targets[node]):
             task = self._tasks[leaf]
-            if not (task.done or leaf in due or task.aside in _DISPENSABLE):
+            if not (task.done or leaf in due or task.aside in _NEVER_WAITED_FOR):
                 why = task.aside or "open, though its parent is done"
                 return f"it waits for {task.id}, which is {why}; name {task.id} to run it"
         return None
 
     def _inherit(self, node: int) -> None:
+        """Give a task its parent's fields and targets. The parent must have had its turn."""
         family, task = self.family, self._tasks[node]
-        stated = [other for name in task.depends_on for other in family.named(name)]
-        targets = [other for other in stated if not family.in_line(node, other)]
+        named = [other for name in task.depends_on for other in family.named(name)]
+        targets = [other for other in named if not family.in_line(node, other)]
         by_wave = {other for name in task.earlier_wave for other in family.named(name)}
-        needs = [other for other in targets if other not in by_wave]
-        if (parent := family.parents[node]) is not None:
-            targets, needs = self._targets[parent] + targets, self._needs[parent] + needs
-            task = _under(self._tasks[parent], task)
+        stated_targets = [other for other in targets if other not in by_wave]
+        parent = family.parents[node]
+        parents_ambiguity = None
+        if parent is not None:
+            targets = self._targets[parent] + targets
+            stated_targets = self._stated_targets[parent] + stated_targets
+            task = _with_parents_fields(self._tasks[parent], task)
+            parents_ambiguity = self._tasks[parent].ambiguity
         if family.children[node] and not task.depends_on and len(family.named(task.id)) > 1:
             # Children know their parent by position, so its repeated id does not stop them.
-            task = replace(
-                task, ambiguity=None if parent is None else self._tasks[parent].ambiguity
-            )
-        self._count(max(len(stated), len(targets)))
-        self._tasks[node], self._targets[node], self._needs[node] = task, targets, needs
+            task = replace(task, ambiguity=parents_ambiguity)
+        self._count_edges(max(len(named), len(targets)))
+        self._tasks[node] = task
+        self._targets[node] = targets
+        self._stated_targets[node] = stated_targets
 
-    def _count(self, edges: int) -> None:
-        self._edges += edges
-        if self._edges > 2 * MAX_DEPENDENCIES:  # each is counted as stated, then as expanded
+    def _count_edges(self, edges: int) -> None:
+        self._edge_count += edges
+        if self._edge_count > 2 * MAX_DEPENDENCIES:  # each is counted as stated, then as expanded
             raise UsageError(
                 "plan-too-large",
                 f"{self._path}: its subtasks come to more than the limit of "
@@ -227,13 +260,13 @@ class _Leaves:
             )
 
 
-def _under(parent: Task, task: Task) -> Task:
-    """A parent is never dispatched, so what it asks for falls to its children."""
+def _with_parents_fields(parent: Task, task: Task) -> Task:
+    """Return the task with the fields that it inherits, since a parent is never dispatched."""
     return replace(
         task,
-        lineage=(*parent.lineage, parent.text)[-_MOST_PARENTS:],
+        lineage=(*parent.lineage, parent.text)[-_MAX_LINEAGE:],
         ambiguity=task.ambiguity or parent.ambiguity,
-        aside=parent.aside if parent.aside in _DISPENSABLE else task.aside or parent.aside,
+        aside=parent.aside if parent.aside in _NEVER_WAITED_FOR else task.aside or parent.aside,
         files=task.files or parent.files,
         checks=tuple(dict.fromkeys(parent.checks + task.checks)),
         context=tuple(dict.fromkeys(parent.context + task.context)),

@@ -21,28 +21,28 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     numbered: bool = False
     """The plan gives no id; `id` is the task's position, which changes as the plan does."""
     repeat: int = 0
-    """How many tasks above this one have the same id or, if it is numbered, the same text."""
+    """How many tasks above this one have the same id or, if it is `numbered`, the same text."""
     namespace: str | None = None
-    """Where ids are reused, whose this one is: a Task Master tag's, or a Trellis folder's."""
+    """The Task Master tag or Trellis folder that the id belongs to, where ids are reused."""
     phase_rank: int = 0
-    """Its phase's place in the whole plan, which a selection of tasks would not show."""
+    """The position of the task's phase in the whole plan, which a selection would not show."""
     parallel: bool = False
-    """May run beside its neighbours."""
+    """The task may run at the same time as its neighbours in the plan."""
     own_order: bool = False
-    """Waits for `depends_on` alone, whatever its phase and position."""
+    """The task waits only for `depends_on`, whatever its phase and position."""
 
     optional: bool = False
-    """Runs only when named: optional, deferred or cancelled, or the child of a done parent."""
+    """The task runs only when named: it is optional, deferred, cancelled, or its parent is done."""
     aside: str | None = None
-    """Why it is optional, in words that can follow "which is", such as "deferred"."""
+    """Why the task is optional, in words that can follow "which is", such as "deferred"."""
     earlier_wave: tuple[str, ...] = ()
-    """Those of `depends_on` that only the order of waves puts there."""
+    """The ids in `depends_on` that are there only because they are in an earlier wave."""
     group: bool = False
-    """Has subtasks. They are dispatched; it is not."""
+    """The task has subtasks, which are dispatched in its place."""
     ambiguity: str | None = None
-    """Why the task cannot run as things stand, such as a duplicate id."""
+    """Why the task cannot run until the plan is fixed, such as a duplicate id."""
     mentions: tuple[str, ...] = ()
-    """Paths in its text. They keep tasks apart, as `files` do, but never bound a task."""
+    """The paths in the task's text. Like `files` they keep tasks apart, but they set no scope."""
     context: tuple[str, ...] = ()
     """Files or folders that its worker should read, relative to the checkout's root."""
     lineage: tuple[str, ...] = ()
@@ -64,11 +64,12 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def paths(self) -> tuple[str, ...]:
-        """All that it may touch. Tasks whose paths overlap do not run together."""
+        """The paths that the task may change. Tasks whose paths overlap do not run together."""
         return self.files + self.mentions
 
     @property
     def stated_dependencies(self) -> tuple[str, ...]:
+        """The dependencies that the plan states, without those that only waves imply."""
         by_wave = set(self.earlier_wave)
         return tuple(name for name in self.depends_on if name not in by_wave)
 
@@ -78,11 +79,13 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def key(self) -> str:
-        """What names this task in its plan for good: its id, or else its text's hash."""
-        if not self.numbered:
-            name = self.id.casefold() + (f"#{self.repeat + 1}" if self.repeat else "")
+        """The task's permanent name in its plan: its id or, if it has none, its text's hash."""
+        if self.numbered:
+            name, separator = self.text_hash, "-"
         else:
-            name = f"{self.text_hash}-{self.repeat + 1}" if self.repeat else self.text_hash
+            name, separator = self.id.casefold(), "#"
+        if self.repeat:
+            name += f"{separator}{self.repeat + 1}"
         return f"{self.namespace}:{name}" if self.namespace else name
 
 
@@ -94,6 +97,6 @@ class Plan(Struct, frozen=True, kw_only=True):
     tasks: tuple[Task, ...]
     warnings: tuple[str, ...] = ()
     tag: str | None = None
-    """Which of a file's several graphs this is, where it is not the usual one."""
+    """Which of the file's several task lists this is. None for the default one."""
     close_command: str | None = None
-    """For a plan that is never written: what to run with the ids that have landed."""
+    """For a plan that agentkit never writes: the command to run with the ids that have landed."""

@@ -1,1 +1,1 @@
-"""Read what a worker says about its turn."""
+"""Read what a worker says about its turn: the report, review findings and patches."""

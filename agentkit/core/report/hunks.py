@@ -1,7 +1,7 @@
-"""Mending the line counts of a diff that a model wrote.
+"""Fix the line counts in the hunk headers of a diff that a model wrote.
 
-Git trusts a count that is too low, and drops the rest of the hunk without a word. Its own
-`--recount` gives up on diffs that have no `diff --git` lines.
+Git trusts a count that is too low, and silently drops the rest of the hunk. Its own `--recount`
+fails on diffs that have no `diff --git` lines.
 """
 
 import re
@@ -10,39 +10,41 @@ _HEADER = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,\d+)? @@")
 
 
 class StrayLine(ValueError):
-    """A change that is in no hunk, and so would not be made."""
+    """The diff has an added or removed line outside any hunk, which git would not apply."""
 
 
 def recounted(diff: bytes) -> bytes:
-    lines, mended, at = diff.removesuffix(b"\n").split(b"\n"), [], 0
-    while at < len(lines):
-        line = lines[at]
-        if _starts_file(lines, at):
-            part = lines[at : at + 2]
+    """Return the diff with correct counts in each hunk header. Raises `StrayLine`."""
+    lines, fixed, index = diff.removesuffix(b"\n").split(b"\n"), [], 0
+    while index < len(lines):
+        line = lines[index]
+        if _starts_file(lines, index):
+            part = lines[index : index + 2]
         elif header := _HEADER.match(line):
-            part = _hunk(lines, at, header)
+            part = _recount_hunk(lines, index, header)
         elif line.startswith((b"+", b"-")):
-            raise StrayLine(f"line {at + 1} of the diff is in no hunk")
+            raise StrayLine(f"line {index + 1} of the diff is in no hunk")
         else:
             part = [line]
-        mended += part
-        at += len(part)
-    return b"\n".join(mended) + b"\n"
+        fixed += part
+        index += len(part)
+    return b"\n".join(fixed) + b"\n"
 
 
-def _starts_file(lines: list[bytes], at: int) -> bool:
-    return [line[:3] for line in lines[at : at + 3]] == [b"---", b"+++", b"@@ "]
+def _starts_file(lines: list[bytes], index: int) -> bool:
+    return [line[:3] for line in lines[index : index + 3]] == [b"---", b"+++", b"@@ "]
 
 
-def _hunk(lines: list[bytes], at: int, header: re.Match[bytes]) -> list[bytes]:
-    end = at + 1
+def _recount_hunk(lines: list[bytes], index: int, header: re.Match[bytes]) -> list[bytes]:
+    """Return the lines of the hunk that starts at `index`, with a corrected header."""
+    end = index + 1
     while end < len(lines) and lines[end][:1] in b" +-\\" and not _starts_file(lines, end):
         end += 1
-    body = lines[at + 1 : end]
-    old = sum(line[:1] in b" -" for line in body)
+    body = lines[index + 1 : end]
+    old_count = sum(line[:1] in b" -" for line in body)
     # An empty line is context that has lost its space, unless it only comes before the next file.
-    while body and not body[-1] and old > int(header[2] or 1):
+    while body and not body[-1] and old_count > int(header[2] or 1):
         body.pop()
-        old -= 1
-    new = sum(line[:1] in b" +" for line in body)
-    return [b"@@ -%s,%d +%s,%d @@" % (header[1], old, header[3], new), *body]
+        old_count -= 1
+    new_count = sum(line[:1] in b" +" for line in body)
+    return [b"@@ -%s,%d +%s,%d @@" % (header[1], old_count, header[3], new_count), *body]

@@ -1,4 +1,4 @@
-"""How a worker says that it lacked the data for a validation, and how that is recognised."""
+"""Ask a worker to say when it lacked the data for a validation, and recognise that it did."""
 
 import re
 
@@ -16,13 +16,16 @@ _COULD_NOT = re.compile(r"\b(?:could ?n[o']t|can ?not|can't|unable|skipped|not (
 
 
 def says_data_was_missing(summary: str) -> bool:
-    """In the line that its brief asks for, or in a sentence of its own to that effect."""
+    """Whether a summary has the line that `INSTRUCTION` asks for, or a sentence that means it."""
     text = summary.casefold().replace("’", "'")
     if re.search(rf"{_MARK.casefold()}(?![\s*`]*(?:none|nothing|n/a)\b)", text):
         return True
-    return any(
-        (_COULD_NOT.search(sentence) and re.search(_ABSENT, sentence))
-        or (_VALIDATION.search(sentence) and _WAS_ABSENT.search(sentence))
-        for sentence in re.split(r"[.!?]\s|\n", text)
-        if _DATA.search(sentence)
-    )
+    return any(map(_is_about_missing_data, re.split(r"[.!?]\s|\n", text)))
+
+
+def _is_about_missing_data(sentence: str) -> bool:
+    if not _DATA.search(sentence):
+        return False
+    if _COULD_NOT.search(sentence) and re.search(_ABSENT, sentence):
+        return True
+    return bool(_VALIDATION.search(sentence) and _WAS_ABSENT.search(sentence))

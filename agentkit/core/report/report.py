@@ -1,7 +1,7 @@
-"""A worker's report: what it says became of its task.
+"""Parse and validate a worker's report, which says how its task ended.
 
-Models write these, so the obvious slips are accepted. A report that contradicts itself is not:
-the error goes back to the worker, and so says how to put it right.
+Models write reports, so obvious slips are accepted. A report that contradicts itself is refused.
+The error goes back to the worker, so it says how to fix the report.
 """
 
 import json
@@ -60,7 +60,7 @@ class Report(Struct, frozen=True):
 
 
 class InvalidReport(Exception):
-    """Says what is wrong, in words meant for the worker."""
+    """The report cannot be used. The message is written for the worker."""
 
 
 class _WrittenQuestion(Struct):
@@ -71,8 +71,8 @@ class _WrittenQuestion(Struct):
     recommended: str | None = None
 
 
-class _Written(Struct):
-    """A report as it was written, with the keys that hq-lane-envelope.v1 adds."""
+class _WrittenReport(Struct):
+    """A report before validation, including the keys that hq-lane-envelope.v1 adds."""
 
     decision: str
     summary: str
@@ -107,12 +107,13 @@ _DECISIONS: dict[str, Decision] = {
 }
 _DECISION_KEY = re.compile(r"""["']decision["']\s{0,99}:\s{0,99}["'](\w{0,20})""")
 _SUMMARY_KEY = re.compile(r"""["']summary["']\s{0,99}:""")
-_MOST_DECISIONS = 20
-_MOST_OPENINGS = 100
-"""These two keep the search linear, whatever a message holds."""
+_MAX_DECISION_KEYS = 20
+_MAX_OPENING_BRACES = 100
+"""These two limits keep the search of a message linear, whatever the message holds."""
 
 
-def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
+def _dict_without_conflicts(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """Build a JSON object, and refuse a key that is repeated with another value."""
     found: dict[str, object] = {}
     for key, value in pairs:
         if found.setdefault(key, value) != value:
@@ -120,47 +121,56 @@ def _unique_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return found
 
 
-_JSON = json.JSONDecoder(strict=False, object_pairs_hook=_unique_keys)
+_JSON = json.JSONDecoder(strict=False, object_pairs_hook=_dict_without_conflicts)
 
 
 def parse_report(data: bytes) -> Report:
-    """Read the report file. Pass one byte more than the limit to have a long file refused."""
+    """Parse the content of a report file. Raises `InvalidReport`.
+
+    The caller should read one byte more than `MAX_REPORT_BYTES`, so that a longer file is refused.
+    """
     _refuse_oversize(len(data))
-    text = _decoded(data).strip()
+    text = _decode_report(data).strip()
     if text.startswith("```"):
         text = re.sub(r"\A`+\w*", "", text).rstrip("`").strip()
     if not text:
         raise InvalidReport("the report is empty")
     try:
-        return _report(_JSON.decode(text))
+        return _validate_report(_JSON.decode(text))
     except (ValueError, RecursionError) as error:
         raise InvalidReport(f"the report is not valid JSON: {error}") from None
 
 
 def report_in_message(text: str) -> Report | None:
-    """The last report in a final message, which may also hold prose, code and other JSON."""
-    for key in reversed(deque(_DECISION_KEY.finditer(text), _MOST_DECISIONS)):
+    """Return the last report in a final message, or None if there is none. Raises `InvalidReport`.
+
+    The message may also hold prose, code and other JSON.
+    """
+    for key in reversed(deque(_DECISION_KEY.finditer(text), _MAX_DECISION_KEYS)):
         start = max(0, key.start() - MAX_REPORT_BYTES)
         nearby = text[start : key.start() + MAX_REPORT_BYTES]
-        known = _word(key[1]) in _DECISIONS
+        is_known_decision = _normalize_word(key[1]) in _DECISIONS
         try:
             found = _object_around(nearby, key.start() - start)
         except (ValueError, RecursionError) as error:
-            if known or _SUMMARY_KEY.search(nearby):
+            if is_known_decision or _SUMMARY_KEY.search(nearby):
                 raise InvalidReport(
                     f"the report is not valid JSON of at most 64 KiB: {error}"
                 ) from None
             continue
-        if found and (known or "summary" in found):
-            return _report(found)
+        if found and (is_known_decision or "summary" in found):
+            return _validate_report(found)
     return None
 
 
 def _object_around(text: str, position: int) -> dict[str, object] | None:
-    """The outermost object with a decision that holds a position; None if that is in prose."""
+    """Return the outermost JSON object that spans `position` and has a `decision` key.
+
+    Return None if the position is in prose. Raise ValueError if it seems to be in invalid JSON.
+    """
     problem: ValueError | None = None
     openings = [match.start() for match in re.finditer(r"""\{(?=\s*["'])""", text[: position + 1])]
-    for start in openings[-_MOST_OPENINGS:]:
+    for start in openings[-_MAX_OPENING_BRACES:]:
         try:
             found, length = _JSON.raw_decode(text[start:])
         except ValueError as error:
@@ -179,34 +189,34 @@ def _refuse_oversize(size: int) -> None:
         raise InvalidReport("the report is larger than 64 KiB")
 
 
-def _decoded(data: bytes) -> str:
+def _decode_report(data: bytes) -> str:
     try:
         return decode(data)
     except UnicodeDecodeError as error:
         raise InvalidReport(f"the report is not UTF-8 text (byte {error.start})") from None
 
 
-def _report(document: object) -> Report:
+def _validate_report(document: object) -> Report:
     try:
         # Half of a surrogate pair is valid JSON, but could never be stored or printed.
         encoded = json.dumps(document, ensure_ascii=False).encode(errors="replace")
-        written = msgspec.json.decode(encoded, type=_Written)
+        written = msgspec.json.decode(encoded, type=_WrittenReport)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InvalidReport(f"the report does not fit the schema: {error}") from None
-    decision = _DECISIONS.get(_word(written.decision))
+    decision = _DECISIONS.get(_normalize_word(written.decision))
     if decision is None:
         choices = "done, ask or blocked, or unchanged if nothing needed changing"
         raise InvalidReport(f"`decision` is {written.decision[:40]!r}: use {choices}")
-    summary = _filled(written.summary)
+    summary = _clean_text(written.summary)
     if summary is None:
         raise InvalidReport("`summary` is empty")
-    questions = _questions(written.questions or [])
+    questions = _validate_questions(written.questions or [])
     if bool(questions) != (decision == "ask"):
         raise InvalidReport("give `questions` when the decision is ask, and only then")
-    reason = _filled(written.blocked_reason)
+    reason = _clean_text(written.blocked_reason)
     if bool(reason) != (decision == "blocked"):
         raise InvalidReport("give `blocked_reason` when the decision is blocked, and only then")
-    missing = _missing_from_story(written)
+    missing = _why_story_is_incomplete(written)
     if missing and decision in ("done", "unchanged"):
         return Report("blocked", summary, blocked_reason=missing)
     return Report(
@@ -218,7 +228,7 @@ def _report(document: object) -> Report:
         verdict=read_verdict(written.verdict),
         expect_fail=_is_true(written.expect_fail),
         manual=decision == "blocked" and _is_true(written.manual),
-        subject=_filled(written.subject) if isinstance(written.subject, str) else None,
+        subject=_clean_text(written.subject),
     )
 
 
@@ -226,34 +236,42 @@ def _is_true(value: object) -> bool:
     return str(value).strip().lower() in ("true", "yes")
 
 
-def _questions(written: list[_WrittenQuestion | str]) -> tuple[Question, ...]:
+def _validate_questions(written: list[_WrittenQuestion | str]) -> tuple[Question, ...]:
+    """Return the questions. One without an id gets an unused id of the form `q1`."""
     asked = [_WrittenQuestion(item) if isinstance(item, str) else item for item in written]
-    given = ["" if item.id is None else str(item.id).strip() for item in asked]
-    taken = set(filter(None, given))
-    if len(taken) < len(given) - given.count(""):
+    given_ids = ["" if item.id is None else str(item.id).strip() for item in asked]
+    taken = set(given_ids) - {""}
+    if len(taken) < len(given_ids) - given_ids.count(""):
         raise InvalidReport("two questions have the same `id`")
     questions = []
-    free = 0
-    for number, (item, name) in enumerate(zip(asked, given, strict=True), 1):
-        if not (text := _filled(item.question)):
+    id_number = 0
+    for number, (item, question_id) in enumerate(zip(asked, given_ids, strict=True), 1):
+        text = _clean_text(item.question)
+        if not text:
             raise InvalidReport(f"question {number} is empty")
-        if not name:
-            free = max(number, free + 1)
-            while (name := f"q{free}") in taken:
-                free += 1
-        options = tuple(item.options or ())
-        questions.append(
-            Question(name, text, _filled(item.context), options, _filled(item.recommended))
+        if not question_id:
+            id_number = max(number, id_number + 1)
+            while f"q{id_number}" in taken:
+                id_number += 1
+            question_id = f"q{id_number}"
+        question = Question(
+            id=question_id,
+            question=text,
+            context=_clean_text(item.context),
+            options=tuple(item.options or ()),
+            recommended=_clean_text(item.recommended),
         )
+        questions.append(question)
     return tuple(questions)
 
 
-def _missing_from_story(written: _Written) -> str | None:
-    """Why an hq story is incomplete, if it is."""
-    reason = _filled(written.story_complete_reason)
+def _why_story_is_incomplete(written: _WrittenReport) -> str | None:
+    """Return why an hq story is incomplete, or None if it is complete or there is no story."""
+    reason = _clean_text(written.story_complete_reason)
     if written.story_complete is None:
-        unfinished = written.story_status in ("queued", "in_progress")
-        return (reason or f"the story's status is {written.story_status}") if unfinished else None
+        if written.story_status in ("queued", "in_progress"):
+            return reason or f"the story's status is {written.story_status}"
+        return None
     if reason is None:
         raise InvalidReport("`story_complete` needs a `story_complete_reason`")
     if written.story_complete and written.story_status != "done":
@@ -261,10 +279,15 @@ def _missing_from_story(written: _Written) -> str | None:
     return None if written.story_complete else reason
 
 
-def _word(text: str) -> str:
+def _normalize_word(text: str) -> str:
     return re.sub(r"[ -]", "_", text.strip().rstrip(".").lower())
 
 
-def _filled(text: str | None) -> str | None:
-    """Without NULs, which neither a commit message nor a command line can hold."""
-    return (text or "").replace("\0", "").strip() or None
+def _clean_text(value: object) -> str | None:
+    """Return a string without outer spaces and NULs, or None if there is no such text.
+
+    Neither a commit message nor a command line can hold a NUL.
+    """
+    if not isinstance(value, str):
+        return None
+    return value.replace("\0", "").strip() or None

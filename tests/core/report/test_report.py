@@ -1,3 +1,5 @@
+"""Reading a worker's report, from its file or from a final message."""
+
 import json
 
 import jsonschema
@@ -18,7 +20,7 @@ DONE = '{"decision": "done", "summary": "Añadido"}'
 HQ = {"schema_version": "hq-lane-envelope.v1", "artifacts": []}
 
 
-def parsed(**fields):
+def parse_fields(**fields):
     return parse_report(json.dumps({"decision": "done", "summary": "s"} | fields).encode())
 
 
@@ -51,7 +53,7 @@ def test_obvious_variants_are_accepted(data):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_unreadable_file_is_refused_by_name(data, problem):
+def test_unreadable_file_is_refused_with_the_reason(data, problem):
     with pytest.raises(InvalidReport, match=problem):
         parse_report(data)
 
@@ -74,13 +76,13 @@ def test_unreadable_file_is_refused_by_name(data, problem):
 )
 def test_report_that_contradicts_itself_is_refused(fields, problem):
     with pytest.raises(InvalidReport, match=problem):
-        parsed(**fields)
+        parse_fields(**fields)
 
 
 def test_questions_get_ids_that_are_not_taken():
     questions = ["A?", {"id": "q1", "question": "B?", "options": ["x"]}, {"question": "C?"}]
 
-    assert parsed(decision="ask", questions=questions).questions == (
+    assert parse_fields(decision="ask", questions=questions).questions == (
         Question("q2", "A?"),
         Question("q1", "B?", options=("x",)),
         Question("q3", "C?"),
@@ -90,13 +92,15 @@ def test_questions_get_ids_that_are_not_taken():
 def test_only_a_complete_story_is_done():
     story = HQ | {"story_complete_reason": "why"}
 
-    assert parsed(**story, story_status="done", story_complete=True) == Report("done", "s")
-    assert parsed(**story, story_status="review", story_complete=False).blocked_reason == "why"
-    assert parsed(**HQ, story_status="in_progress").decision == "blocked"
+    assert parse_fields(**story, story_status="done", story_complete=True) == Report("done", "s")
+    assert (
+        parse_fields(**story, story_status="review", story_complete=False).blocked_reason == "why"
+    )
+    assert parse_fields(**HQ, story_status="in_progress").decision == "blocked"
 
 
 def test_nul_and_half_an_emoji_can_be_stored():
-    assert parsed(summary="ok \ud83d\0").summary.encode() == b"ok ?"
+    assert parse_fields(summary="ok \ud83d\0").summary.encode() == b"ok ?"
 
 
 @pytest.mark.parametrize(
@@ -116,10 +120,9 @@ def test_report_is_found_in_a_message(message):
 
 def test_report_may_quote_another():
     summary = "It now prints {'decision': 'ask'}"
+    message = json.dumps({"decision": "done", "summary": summary})
 
-    assert (
-        report_in_message(json.dumps({"decision": "done", "summary": summary})).summary == summary
-    )
+    assert report_in_message(message).summary == summary
 
 
 @pytest.mark.parametrize(
