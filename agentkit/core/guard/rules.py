@@ -271,10 +271,12 @@ class Guard:
         return None
 
     def _is_forbidden(self, name: str) -> bool:
-        """Whether the forbidden patterns match a file. This is never stricter than the gate.
+        """Whether the forbidden patterns match a file.
 
-        The last matching line wins, except that a line which matches one of the file's folders
-        does not override a line which matches the file itself.
+        The last matching line wins, except that a line which matches one of the file's folders does
+        not override a line which matches the file itself. With `!` lines, the gate may decide
+        differently: it usually forbids more, but pathspec can forbid less when one line is a bare
+        `*`.
         """
         forbidden = matched_file = False
         for pattern, forbids in self._forbidden:

@@ -184,7 +184,7 @@ def test_the_report_can_be_written_whatever_the_rules():
     st.lists(st.from_regex(r"!?/?(a|b|\*|\*\*)(/(a|b|\*))?/?", fullmatch=True), max_size=4),
     st.from_regex(r"[ab](/[ab]){0,2}", fullmatch=True),
 )
-def test_the_guard_is_never_stricter_than_the_gate(patterns, path):
+def test_the_guard_forbids_what_the_gate_does_and_in_doubt_less(patterns, path):
     denied = bool(guard(patterns).against_edit([path], TREE))
     gated = ignore_style(patterns)(path)
 
