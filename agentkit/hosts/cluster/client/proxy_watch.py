@@ -20,11 +20,11 @@ from agentkit.procs.watch import Watch
 class Outlet:
     """The thread's connection to the watch: it writes output, and reads requests to stop."""
 
-    def __init__(self, folder: Path, stop: Listener, output: Bell) -> None:
+    def __init__(self, folder: Path, stop: Listener, output_bell: Bell) -> None:
         self.folder = folder
         self.log = LogWriter(folder, LOG)
         self._stop = stop
-        self._output = output
+        self._output_bell = output_bell
         self._is_stopped = False
 
     @property
@@ -35,7 +35,7 @@ class Outlet:
     def write(self, data: bytes) -> None:
         if data:
             self.log.write(data)
-            self._output.ring()
+            self._output_bell.ring()
 
 
 class StandIn(Watch):
@@ -56,15 +56,15 @@ class StandIn(Watch):
             lifeline = self._lifeline.hold()
             held.callback(os.close, lifeline)  # closed last
             stop = held.enter_context(self._stop_bell.listen())
-            outlet = Outlet(self.folder, stop, self._output_bell)
-            held.callback(outlet.log.close)
-            args = (act, outlet, held.pop_all())
+            output = Outlet(self.folder, stop, self._output_bell)
+            held.callback(output.log.close)
+            args = (act, output, held.pop_all())
         threading.Thread(target=self._run, args=args, daemon=True).start()
 
-    def _run(self, act: Callable[[Outlet], End], outlet: Outlet, held: ExitStack) -> None:
+    def _run(self, act: Callable[[Outlet], End], output: Outlet, held: ExitStack) -> None:
         with held:
             try:
-                end = act(outlet)
+                end = act(output)
                 record = Record(str(self.folder / EXIT))
                 record.publish(end.code, end.cause, end.error or "", end.seconds)
             except Exception as error:  # noqa: BLE001 (the thread that waits raises it again)

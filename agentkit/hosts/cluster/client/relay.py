@@ -53,15 +53,15 @@ class Relay:
 
     def __init__(
         self,
-        shipper: Shipper,
+        transfer: Shipper,
         mirror: Mirror,
-        outlet: Outlet,
+        output: Outlet,
         report: Callable[[str, str], None],
     ) -> None:
-        self._shipper = shipper
-        self._link = shipper.link
+        self._transfer = transfer
+        self._link = transfer.link
         self._mirror = mirror
-        self._outlet = outlet
+        self._output = output
         self._report = report
         """Records an event of the run, given a state and a message."""
         self._placement = placement.read(mirror.folder)
@@ -75,7 +75,7 @@ class Relay:
         If the host is lost, the command ends as if stopped, and the mirror has its last snapshot.
         """
         try:
-            if self._placement.command == self._outlet.folder.name:
+            if self._placement.command == self._output.folder.name:
                 return self._follow(self._adopt(), order)
             self._begin_epoch(order.ticket.dispatch)
             return self._place_and_follow(order, wanted)
@@ -112,7 +112,7 @@ class Relay:
         reservation = self._link.reserve(ticket, order.repository, wanted, self._raise_if_stopped)
         host = self._host = reservation.host
         try:
-            size = self._shipper.send(host, start, self._raise_if_stopped)
+            size = self._transfer.send(host, start, self._raise_if_stopped)
             self._raise_if_stopped()
         except BaseException:
             if self._link.is_up:
@@ -120,7 +120,7 @@ class Relay:
             raise
         free = self._finished_among(reservation.idle)
         order = replace(order, ticket=ticket, free=free, letters=self._read_letters())
-        name = self._outlet.folder.name
+        name = self._output.folder.name
         self._record(host=host.id, command=name, base=order.base, start=start, slot=None)
         self._link.call(host, order, Done, self._limit_stop_time)
         self._letters_sent = len(order.letters)
@@ -159,16 +159,16 @@ class Relay:
 
     def _apply_news(self, host: Host, poll: Poll, news: News) -> Poll:
         """Write the news into the mirror and the log, and return the next poll."""
-        _write_provider_files(self._outlet.folder, news.files)
+        _write_provider_files(self._output.folder, news.files)
         commit = poll.commit
         if news.snapshot:
             commit = news.snapshot.commit
-            self._shipper.fetch(host, poll.ticket, news.snapshot, self._limit_stop_time)
+            self._transfer.fetch(host, poll.ticket, news.snapshot, self._limit_stop_time)
             self._write_snapshot(commit)
         if self._mirror.inbox and news.delivered > poll.delivered:
             sent = self._mirror.inbox.messages()[: min(news.delivered, self._letters_sent)]
             self._mirror.inbox.mark_delivered(message.number for message in sent)
-        self._outlet.write(news.output)
+        self._output.write(news.output)
         offset = poll.offset + len(news.output)
         return replace(poll, offset=offset, commit=commit, delivered=news.delivered)
 
@@ -212,13 +212,13 @@ class Relay:
 
     def _limit_stop_time(self) -> None:
         """Note when a stop was requested, and give up the host if it takes too long."""
-        if self._stopped_at is None and self._outlet.is_stopped:
+        if self._stopped_at is None and self._output.is_stopped:
             self._stopped_at = time.monotonic()
         if self._stopped_at is not None and time.monotonic() > self._stopped_at + _STOP_SECONDS:
             raise HostLost("it did not confirm the stop")
 
     def _raise_if_stopped(self) -> None:
-        if self._outlet.is_stopped:
+        if self._output.is_stopped:
             raise Stopped
 
     def _give_up(self, dispatch: str, lost: HostLost) -> None:
@@ -227,7 +227,7 @@ class Relay:
         if self._host:
             name = f"host {self._host.name}"
             self._send_stop(self._host, dispatch)
-            self._shipper.forget(self._host)
+            self._transfer.forget(self._host)
             if isinstance(lost, HostUnfit):
                 shunned += (self._host.id,)
         self._record(host=None, command=None, base=None, slot=None, shunned=shunned)
