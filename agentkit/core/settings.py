@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Duration = Annotated[str, Meta(description="duration")]
-"""Such as 90s, 20m or 2h; `agentkit.core.units.seconds` reads it."""
+"""A length of time such as 90s, 20m or 2h, which `agentkit.core.units` parses."""
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

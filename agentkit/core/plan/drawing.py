@@ -53,8 +53,13 @@ def describe(plan: Plan, *, parallel: bool = False) -> dict[str, Any]:
     return described
 
 
-def draw(plan: Plan, format: Literal["text", "mermaid", "dot"], *, parallel: bool = False) -> str:  # noqa: A002
-    """Return the text that `graph` prints, without a final newline. `describe` has the warnings."""
+def draw(
+    plan: Plan,
+    format: Literal["text", "mermaid", "dot"],  # noqa: A002
+    *,
+    parallel: bool = False,
+) -> str:
+    """Return the text that `graph` prints, without warnings and without a final newline."""
     render = {"text": _render_text, "mermaid": _render_mermaid, "dot": _render_dot}[format]
     return "\n".join(render(_build_picture(plan, parallel)))
 

@@ -2,11 +2,10 @@
 
 There are two classifiers, because a mistake costs something different in each place:
 
-`is_secret_name` is for environment variables and settings. It answers yes or no without seeing the
-value, and errs towards yes: a miss would hand a secret to a worker.
-
-`label_of` is for names in code and prose, next to a value that looks random. It gives a grade,
-which callers weigh with other evidence: a false alarm would stop a task.
+- `is_secret_name` is for environment variables and settings. It answers yes or no without
+  seeing the value, and errs towards yes: a miss would hand a secret to a worker.
+- `label_of` is for names in code and prose, next to a value that looks random.
+  It gives a grade, which callers weigh with other evidence: a false alarm would stop a task.
 """
 
 import re

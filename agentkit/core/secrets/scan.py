@@ -69,7 +69,7 @@ class SecretScan:
         self._read_new = read_new
         self._allowed = None
         if allow_paths:
-            from pathspec import GitIgnoreSpec
+            from pathspec import GitIgnoreSpec  # too slow to import for every commit
 
             self._allowed = GitIgnoreSpec.from_lines(allow_paths)
         self._added: list[tuple[Leak, bytes]] = []
