@@ -11,12 +11,12 @@ from msgspec import Struct
 
 from agentkit.core.errors import UsageError
 from agentkit.core.states import Failure
+from agentkit.providers.abilities import Abilities
+from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import matching
 
 _Config = TypeVar("_Config")
 
-MCP_CALL_SECONDS = 6 * 3600
-"""How long a call to agentkit's MCP server may take: a turn of two hours, then its checks."""
 _TOOL_NAME = re.compile(r"\w[\w.:/-]*")
 
 
@@ -38,47 +38,6 @@ class Launch(Struct, frozen=True):
     """The only tools to offer. Empty means all tools."""
     folder: str = ""
     """A private folder for this turn. It exists by the time the command runs."""
-
-
-class Abilities(Struct, frozen=True, kw_only=True):
-    """What a provider can do. The table in docs/providers.md is generated from these."""
-
-    resume: bool = False
-    messages: bool = False
-    """Messages reach the worker during a turn, not only between turns."""
-    guard: bool = False
-    """A tool call that breaks the rules is denied before it runs."""
-    stop_block: bool = False
-    """A turn is kept from ending with a message unread or no report written."""
-    tokens: bool = False
-    live_tokens: bool = False
-    """Tokens are counted during the turn, so a budget can stop the turn."""
-    cost: bool = False
-    model: bool = False
-    efforts: tuple[str, ...] = ()
-    """The levels that it takes; none where effort cannot be chosen."""
-    isolate: bool = False
-    compact: bool = False
-    read_only: bool = False
-    """The worker can be kept from changing files."""
-    tools: bool = False
-    """The worker can be limited to a list of tools."""
-
-
-ALL_ABILITIES = Abilities(
-    resume=True,
-    messages=True,
-    guard=True,
-    stop_block=True,
-    tokens=True,
-    live_tokens=True,
-    cost=True,
-    model=True,
-    isolate=True,
-    compact=True,
-    read_only=True,
-    tools=True,
-)
 
 
 class Compaction(NamedTuple):
@@ -159,24 +118,6 @@ class DrainHook(Protocol):
 
     def uninstall(self, env: Mapping[str, str]) -> bool:
         """Remove the hook. Return whether anything changed."""
-
-
-class McpClient(NamedTuple):
-    """How a CLI's `mcp add` and `mcp remove` commands differ from the usual form."""
-
-    scope: tuple[str, ...] = ()
-    """The options that select the user's settings, which apply to every repository."""
-    add_options: tuple[str, ...] = ()
-    replaces: bool = True
-    """False if adding a name twice is an error."""
-    program_before_dashes: bool = False
-    """True for `add NAME PROGRAM -- ARGS`. The usual form is `add NAME -- PROGRAM ARGS`."""
-    toml_settings: Mapping[str, object] = {}
-    """Settings that `add` cannot set. agentkit writes them to `config.toml` in the CLI's home."""
-    toml_variables_key: str | None = None
-    """The setting there that lists the variables to pass on, if the CLI passes no others."""
-    remove_from: tuple[str, ...] = ()
-    """For a CLI without `remove`: its JSON settings files, relative to `XDG_CONFIG_HOME`."""
 
 
 class Provider(ABC):

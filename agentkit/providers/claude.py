@@ -5,18 +5,11 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from agentkit.providers.base import (
-    ALL_ABILITIES,
-    Compaction,
-    DrainHook,
-    Launch,
-    McpClient,
-    Provider,
-    Transcript,
-    Usage,
-)
+from agentkit.providers.abilities import ALL_ABILITIES
+from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Transcript, Usage
 from agentkit.providers.claude_stream import StreamTranscript
 from agentkit.providers.hooks.entries import HookEntry, settings_with
+from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import matching, opening_prompt, option
 
 _HOOK_ENTRIES = (

@@ -9,21 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
-from agentkit.providers.base import (
-    ALL_ABILITIES,
-    MCP_CALL_SECONDS,
-    Compaction,
-    DrainHook,
-    Ending,
-    Launch,
-    McpClient,
-    Provider,
-    Transcript,
-    Usage,
-)
+from agentkit.providers.abilities import ALL_ABILITIES
+from agentkit.providers.base import Compaction, DrainHook, Ending, Launch, Provider, Usage
 from agentkit.providers.events import EventTranscript
 from agentkit.providers.failures import classified
 from agentkit.providers.hooks.entries import HookEntry
+from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.text import one_line
 
@@ -77,7 +68,7 @@ class Codex(Provider):
             return [self.program, "resume", *options, "--", launch.session, opening_prompt(brief)]
         return [self.program, *options, "--", opening_prompt(brief)]
 
-    def transcript(self, spent: Usage, folder: str = "") -> Transcript:
+    def transcript(self, spent: Usage, folder: str = "") -> "_Transcript":
         return _Transcript(spent)
 
     def compaction(self, launch: Launch) -> Compaction:

@@ -12,21 +12,12 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
-from agentkit.providers.base import (
-    ALL_ABILITIES,
-    MCP_CALL_SECONDS,
-    Compaction,
-    DrainHook,
-    Ending,
-    Launch,
-    McpClient,
-    Provider,
-    Transcript,
-    Usage,
-)
+from agentkit.providers.abilities import ALL_ABILITIES
+from agentkit.providers.base import Compaction, DrainHook, Ending, Launch, Provider, Usage
 from agentkit.providers.events import EventTranscript
 from agentkit.providers.failures import classified, failure
 from agentkit.providers.hooks.entries import TIMEOUT_SECONDS, HookEntry
+from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.text import tool_call
 
@@ -78,7 +69,7 @@ class Copilot(Provider):
     def interface(self, launch: Launch, brief: str) -> list[str]:
         return [self.program, *self._options(launch), f"--interactive={opening_prompt(brief)}"]
 
-    def transcript(self, spent: Usage, folder: str = "") -> Transcript:
+    def transcript(self, spent: Usage, folder: str = "") -> "_Transcript":
         return _Transcript(spent, Path(folder) if folder else None)
 
     def compaction(self, launch: Launch) -> Compaction:

@@ -15,19 +15,11 @@ from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.files import shipped
-from agentkit.providers.base import (
-    ALL_ABILITIES,
-    MCP_CALL_SECONDS,
-    Compaction,
-    DrainHook,
-    Launch,
-    McpClient,
-    Provider,
-    Transcript,
-    Usage,
-)
+from agentkit.providers.abilities import ALL_ABILITIES
+from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Transcript, Usage
 from agentkit.providers.claude_stream import StreamTranscript
 from agentkit.providers.hooks.entries import HookEntry, settings_with
+from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.text import tool_call
 

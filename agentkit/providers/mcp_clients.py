@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.files import rewrite
-from agentkit.providers.base import McpClient, Provider
+from agentkit.providers.base import Provider
 from agentkit.providers.hooks import json_edits
+from agentkit.providers.mcp_options import McpClient
 
 NAME = "agentkit"
 _TIMEOUT_SECONDS = 60.0

@@ -9,18 +9,11 @@ from msgspec.structs import replace
 
 from agentkit.core.states import FailureClass
 from agentkit.files import shipped
-from agentkit.providers.base import (
-    ALL_ABILITIES,
-    Compaction,
-    DrainHook,
-    Launch,
-    McpClient,
-    Provider,
-    Transcript,
-    Usage,
-)
+from agentkit.providers.abilities import ALL_ABILITIES
+from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Transcript, Usage
 from agentkit.providers.events import EventTranscript
 from agentkit.providers.failures import classified, failure, is_retry_hopeless
+from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import opening_prompt
 from agentkit.providers.text import tool_call
 

@@ -7,7 +7,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROVIDER = """
-from agentkit.providers.base import McpClient, Provider
+from agentkit.providers.base import Provider
+from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.claude_stream import StreamTranscript
 from agentkit.providers.hooks.own_file import OwnFileHook
 

@@ -3,8 +3,9 @@
 import sys
 
 from agentkit.core.errors import UsageError
+from agentkit.providers.abilities import Abilities
 from agentkit.providers.acp.transcript import AcpTranscript
-from agentkit.providers.base import Abilities, Launch, Provider, Usage
+from agentkit.providers.base import Launch, Provider, Usage
 from agentkit.providers.options import option
 
 _BRIDGE = ("-P", "-m", "agentkit.providers.acp.bridge")

@@ -7,7 +7,8 @@ from agentkit.core.states import FailureClass
 from agentkit.providers.acp.agent import Acp
 from agentkit.providers.acp.transcript import AcpTranscript, classify_error
 from agentkit.providers.acp.wire import Event
-from agentkit.providers.base import MCP_CALL_SECONDS, Launch, McpClient, Usage
+from agentkit.providers.base import Launch, Usage
+from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
 
 _RETRY = re.compile(r"\[Retry \d+/\d+\] ")

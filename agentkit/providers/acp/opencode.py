@@ -3,10 +3,12 @@
 import re
 
 from agentkit.core.states import FailureClass
+from agentkit.providers.abilities import Abilities
 from agentkit.providers.acp.agent import Acp
 from agentkit.providers.acp.transcript import AcpTranscript, classify_error
 from agentkit.providers.acp.wire import Event
-from agentkit.providers.base import Abilities, Launch, McpClient, Usage
+from agentkit.providers.base import Launch, Usage
+from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import opening_prompt, option
 
 _ASK_PERMISSION = 'OPENCODE_PERMISSION={"edit":"ask","bash":"ask"}'
