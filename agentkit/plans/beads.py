@@ -1,109 +1,111 @@
-"""Beads' `issues.jsonl`. It is an export that the tool overwrites, so it is never written."""
+"""Beads' `issues.jsonl`. Beads overwrites this export, so agentkit never writes to it."""
 
 from msgspec.structs import replace
 
 from agentkit.core.plan.task import Plan, Task
 from agentkit.plans import conflicts
+from agentkit.plans.slugs import tracker_slug
 from agentkit.plans.source import Source
-from agentkit.plans.trackers import members, tracker
-from agentkit.plans.trackers.json_text import Record, records_by_line
-from agentkit.plans.trackers.relations import related
+from agentkit.plans.trackers import convert, members
+from agentkit.plans.trackers.json_object import JsonObject
+from agentkit.plans.trackers.json_text import objects_by_line
+from agentkit.plans.trackers.relations import link_tasks
 
-_PARTS = (
+_TEXT_PARTS = (
     ("description", ""),
     ("design", "Design"),
     ("acceptance_criteria", "Acceptance criteria"),
     ("notes", "Notes"),
 )
-_BLOCKING = ("", "blocks", "blocked-by", "conditional-blocks", "waits-for")
-_NOT_WORK = ("message", "gate", "agent", "role", "rig", "event", "molecule", "merge-request")
-"""Kinds of issue that Beads keeps for its own coordination."""
+_BLOCKING_LINKS = ("", "blocks", "blocked-by", "conditional-blocks", "waits-for")
+_INTERNAL_TYPES = ("message", "gate", "agent", "role", "rig", "event", "molecule", "merge-request")
+"""Types of issue that Beads keeps for its own coordination. They are not work."""
 
 
 def parse(path: str, data: bytes, tag: str | None) -> Plan:
     source = Source(path, data)
     conflicts.refuse_markers(source)
-    records = records_by_line(source)
-    issues = [(line, record) for line, record in records if _is_issue(source, line, record)]
-    source.check_count(len(issues))
-    is_beads = any(record.spelling("id") or "_type" in record for _, record in records)
-    if source.text.strip() and not is_beads:
-        hint = "a plan in JSON Lines is a Beads export, with one whole issue on each line"
-        raise source.error("unknown-plan-format", None, "not a plan in any known format", hint)
-    if not issues:
-        source.warn(None, "no issues")
+    issues = _read_issues(source)
 
-    def warn(task: Task, message: str) -> None:
-        source.warn(task.line, message)
-
-    tasks: dict[Task, Task] = {}
-    by_line: dict[int | None, Record] = dict(issues)
-    for line, record in issues:
-        task = _task(source, line, record)
-        first = tasks.setdefault(replace(task, line=None), task)
+    first_copies: dict[Task, Task] = {}
+    for line, issue in issues.items():
+        task = _build_task(source, line, issue)
+        first = first_copies.setdefault(replace(task, line=None), task)
         if first is task:
-            tracker.warn_of_oddities(record, task, warn)
-        else:  # as a union merge leaves it
-            warn(task, f"{task.id} repeats line {first.line}, and is read once")
-    family = related(source, list(tasks.values()), warn)
+            convert.warn_if_unusual(issue, task, source.warn_about)
+        else:  # a union merge leaves such copies
+            source.warn(line, f"{task.id} repeats line {first.line}, and is read once")
+    tasks = link_tasks(source, list(first_copies.values()), source.warn_about)
+    epic_lines = {line for line, issue in issues.items() if _is_epic(issue)}
     return Plan(
         path=path,
-        slug=tracker.slug_of(path, "issues", "beads"),
+        slug=tracker_slug(path, "issues", "beads"),
         format="beads",
-        tasks=tuple(_by_kind(task, by_line[task.line], warn) for task in family),
+        tasks=tuple(_apply_type(source, task, task.line in epic_lines) for task in tasks),
         warnings=source.warnings(),
         close_command="bd close",
     )
 
 
-def _by_kind(task: Task, record: Record, warn: tracker.Warn) -> Task:
-    """An epic is only the sum of its children; any other issue may ask for work of its own."""
-    if task.done:
+def _read_issues(source: Source) -> dict[int, JsonObject]:
+    """Return the issues by their line. Raise if the file is not a Beads export."""
+    objects = objects_by_line(source)
+    issues = {line: item for line, item in objects.items() if _is_issue(source, line, item)}
+    source.check_task_count(len(issues))
+    is_beads = any(item.spelling("id") or "_type" in item for item in objects.values())
+    if source.text.strip() and not is_beads:
+        raise source.unknown_format_error(
+            "a plan in JSON Lines is a Beads export, with one whole issue on each line"
+        )
+    if not issues:
+        source.warn(None, "no issues")
+    return issues
+
+
+def _is_issue(source: Source, line: int, item: JsonObject) -> bool:
+    """Whether a line's object is an issue that is not deleted. Warns if such an issue has no id."""
+    is_deleted = item.one_line("status").lower() == "tombstone"
+    if is_deleted or item.one_line("_type") not in ("", "issue"):
+        return False
+    if not item.one_line("id"):
+        source.warn(line, "this issue has no id, and is ignored")
+        return False
+    return True
+
+
+def _is_epic(issue: JsonObject) -> bool:
+    return issue.one_line("issue_type").lower() == "epic"
+
+
+def _apply_type(source: Source, task: Task, is_epic: bool) -> Task:
+    """Set aside an epic with no children, and warn of another type of issue that has children.
+
+    An epic is only the sum of its children. Any other issue may describe work of its own, which
+    would never be dispatched.
+    """
+    if task.done or task.optional:
         return task
-    is_epic = record.name("issue_type").lower() == "epic"
-    if is_epic and not (task.group or task.optional):
+    if is_epic and not task.group:
         return replace(task, optional=True, aside="an epic with no children")
-    if not is_epic and task.group and not task.optional and task.text != task.title:
-        warn(
-            task,
+    if not is_epic and task.group and task.text != task.title:
+        source.warn(
+            task.line,
             f"{task.id} has children, so it counts as done when they are; "
             "give any work of its own a child issue",
         )
     return task
 
 
-def _is_issue(source: Source, line: int, record: Record) -> bool:
-    if record.name("_type") not in ("", "issue") or record.name("status").lower() == "tombstone":
-        return False
-    if not record.name("id"):
-        source.warn(line, "this issue has no id, and is ignored")
-        return False
-    return True
-
-
-def _task(source: Source, line: int, record: Record) -> Task:
-    members.require_clear(source, line, record)
-    task = tracker.drafted(record, record.name("id"), line, _PARTS)
-    keys = members.dependency_keys(record)
-    parents = record.names("parent")
-    blockers = [name for key in keys for name in record.names(key)]
-    for link in (link for key in keys for link in record.entries(key)):
-        if not isinstance(link, Record):
-            continue
-        other = link.name("depends_on_id") or link.name("id")
-        kind = (link.name("type") or link.name("dependency_type")).lower().replace("_", "-")
-        if not other:
-            source.warn(line, f"a dependency of {task.id} names no issue, and is ignored")
-        elif other.casefold() == task.id.casefold() and link.name("issue_id") not in ("", other):
-            continue  # another issue's link to this one
-        elif kind == "parent-child":
-            parents.append(other)
-        elif kind in _BLOCKING:
-            blockers.append(other)
+def _build_task(source: Source, line: int, issue: JsonObject) -> Task:
+    members.validate(source, line, issue)
+    task = convert.to_task(issue, issue.one_line("id"), line, _TEXT_PARTS)
+    parents, blockers = _parents_and_blockers(source, task, issue)
     if len(set(parents)) > 1 and not task.done:
         source.warn(line, f"{task.id} has several parents, and is read as part of {parents[0]}")
-    not_work = record.name("issue_type") in _NOT_WORK or record.get("is_template") is True
-    aside = task.aside or ("a record of Beads' own" if not_work and not task.done else None)
+    aside = task.aside
+    is_work = issue.one_line("issue_type") not in _INTERNAL_TYPES
+    if not (aside or task.done) and (not is_work or issue.get("is_template") is True):
+        aside = "a record of Beads' own"
     return replace(
         task,
         parent=parents[0] if parents else None,
@@ -112,3 +114,29 @@ def _task(source: Source, line: int, record: Record) -> Task:
         optional=bool(aside),
         aside=aside,
     )
+
+
+def _parents_and_blockers(
+    source: Source, task: Task, issue: JsonObject
+) -> tuple[list[str], list[str]]:
+    """Return the ids that an issue links to. A link is a bare id, or an object with a type."""
+    parents = issue.strings("parent")
+    blockers: list[str] = []
+    links: list[JsonObject] = []
+    for key in members.dependency_keys(issue):
+        blockers += issue.strings(key)
+        links += issue.objects(key)
+    for link in links:
+        other = link.one_line("depends_on_id") or link.one_line("id")
+        written_type = link.one_line("type") or link.one_line("dependency_type")
+        link_type = written_type.lower().replace("_", "-")
+        is_from_another_issue = link.one_line("issue_id") not in ("", other)
+        if not other:
+            source.warn(task.line, f"a dependency of {task.id} names no issue, and is ignored")
+        elif is_from_another_issue and other.casefold() == task.id.casefold():
+            continue
+        elif link_type == "parent-child":
+            parents.append(other)
+        elif link_type in _BLOCKING_LINKS:
+            blockers.append(other)
+    return parents, blockers

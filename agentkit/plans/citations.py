@@ -1,63 +1,81 @@
-"""The paths and requirement ids that a task's text cites."""
+"""Find the paths and the requirement ids that a task's text cites."""
 
 import posixpath
 import re
 
 from agentkit.plans.ids import REQUIREMENT
 
-_MOST = 200
-_LETTERS = "A-Za-z0-9À-ӿ"  # not Chinese or Japanese, which touch a path with no space between
+_MAX_CITATIONS = 200
+_MAX_PATH_LENGTH = 300
+_LETTERS = "A-Za-z0-9À-ӿ"
+"""Chinese and Japanese are left out, because their words touch a path with no space between."""
 _WORD = re.compile(rf"(`?)([{_LETTERS}_.@~*/\\\[{{][{_LETTERS}_.@~*/\\\[\]{{}}+$:-]*)")
-_FILE = re.compile(r".*\.[a-z][a-z0-9]{0,11}")
+_ANY_FILE = re.compile(r".*\.[a-z][a-z0-9]{0,11}")
 _COMMON_FILE = re.compile(
     r"[\w.-]*[\w-]\.(?:c|cc|cfg|cpp|cs|csproj|css|dart|ex|go|gradle|h|hpp|html|ini|java|js|json|jsx"
     r"|kt|lock|lua|md|mjs|mod|php|prisma|proto|ps1|py|rb|rs|rst|scala|scss|sh|sln|sql|svelte|swift"
     r"|tf|toml|ts|tsx|txt|vue|xml|ya?ml|zig)|(?:Make|Docker|Gem|Just)file|\.(?:\w+ignore|env[\w.]*)"
 )
-_PRODUCT = re.compile(r"(?:Node|Next|Nuxt|Vue|React|Express|Nest|Three|Chart|D3|Alpine)\.js")
+_PRODUCT_NAME = re.compile(r"(?:Node|Next|Nuxt|Vue|React|Express|Nest|Three|Chart|D3|Alpine)\.js")
 _NUMBER = r"\d{1,9}(?:\.\d{1,9}){0,3}"
 _REQUIREMENTS = re.compile(
     rf"\b(?P<one>{REQUIREMENT})\b|(?:Requirements?|要件|需求)[:：*_ ]{{1,6}}"
-    rf"(?P<list>{_NUMBER}(?:(?:[,、] ?| ?[-–] ?|,? and ){_NUMBER}){{0,{_MOST}}})"
+    rf"(?P<list>{_NUMBER}(?:(?:[,、] ?| ?[-–] ?|,? and ){_NUMBER}){{0,{_MAX_CITATIONS}}})"
 )
 
 
 def paths_in(text: str) -> tuple[str, ...]:
-    """A false one costs only some parallel work, so in doubt a word is a path."""
-    words = (match.groups() for match in _WORD.finditer(text) if len(match[2]) < 300)
-    paths = (_path(word, bool(quoted)) for quoted, word in words if _is_marked(word))
-    return tuple(dict.fromkeys(filter(None, paths)))[:_MOST]
+    """Return the words in `text` that look like paths. A folder's path ends in a slash.
+
+    In doubt a word counts as a path, because a false one only stops some tasks from overlapping.
+    """
+    paths = []
+    for backtick, word in _WORD.findall(text):
+        could_be_path = "." in word or "/" in word or word.endswith("file")  # as in Makefile
+        if could_be_path and len(word) < _MAX_PATH_LENGTH:
+            path = _as_path(word, is_code=bool(backtick))
+            if path:
+                paths.append(path)
+    return tuple(dict.fromkeys(paths))[:_MAX_CITATIONS]
 
 
 def requirements_in(text: str) -> tuple[str, ...]:
+    """Return the ids such as `FR-001` in `text`, and the numbers in `Requirements: 1.2, 3.4`."""
     found: list[str] = []
     for match in _REQUIREMENTS.finditer(text):
-        found += [match["one"]] if match["one"] else re.findall(_NUMBER, match["list"])
-    return tuple(dict.fromkeys(found))[:_MOST]
+        if match["one"]:
+            found.append(match["one"])
+        else:
+            found += re.findall(_NUMBER, match["list"])
+    return tuple(dict.fromkeys(found))[:_MAX_CITATIONS]
 
 
-def _is_marked(word: str) -> bool:
-    return "." in word or "/" in word or word.endswith("file")
-
-
-def _path(word: str, quoted: bool) -> str | None:
+def _as_path(word: str, *, is_code: bool) -> str | None:
+    """Return `word` as a normalised path, or None if it is not a path."""
     if "://" in word:
         return None
     word = word.replace("\\_", "_").replace("\\", "/").partition(":")[0].rstrip(".")
-    if not quoted:
+    if not is_code:
         word = word.strip("*~").rstrip(".")
     if "[" not in word[1:]:
         word = word.strip("[]")
+    if not _looks_like_path(word, is_code):
+        return None
+    is_folder = word.endswith("/")
+    if "*" in word:  # the glob's folder covers it, and is quicker to compare
+        word = word.partition("*")[0].rpartition("/")[0]
+        is_folder = True
+    path = posixpath.normpath(word).lstrip("/")
+    if not path.strip("./"):
+        return None
+    return path + "/" if is_folder else path
+
+
+def _looks_like_path(word: str, is_code: bool) -> bool:
     folder, _, name = word.rpartition("/")
     if not folder:
-        is_path = _COMMON_FILE.fullmatch(name) and not _PRODUCT.fullmatch(name)
-    elif _FILE.fullmatch(name) or _COMMON_FILE.fullmatch(name):
-        is_path = True
-    else:  # not `and/or`, a route such as `/api/users`, or a package such as `@scope/name`
-        is_path = (quoted or not name) and not word.startswith(("/", "@"))
-    if "*" in word:  # its folder is quicker to compare, and covers it
-        word, name = word.partition("*")[0].rpartition("/")[0], ""
-    path = posixpath.normpath(word).lstrip("/")
-    if not is_path or not path.strip("./"):
-        return None
-    return path if name else path + "/"
+        return bool(_COMMON_FILE.fullmatch(name)) and not _PRODUCT_NAME.fullmatch(name)
+    if _ANY_FILE.fullmatch(name) or _COMMON_FILE.fullmatch(name):
+        return True
+    # Reject `and/or`, a route such as `/api/users`, and a package such as `@scope/name`.
+    return (is_code or not name) and not word.startswith(("/", "@"))

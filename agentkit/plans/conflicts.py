@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from agentkit.plans.source import Source
 
-CODE = "plan-conflict"
+ERROR_CODE = "plan-conflict"
 
 _MARKER = re.compile(r"(?:<{7}|>{7})(?: .*)?|(?:<{8,}|>{8,}) [^<>]*")
 
 
-def refuse_markers(source: Source, samples: Sequence[range] = ()) -> None:
-    """Raise at the first marker. `samples` are the lines of code fences, counted from 0."""
+def refuse_markers(source: Source, fences: Sequence[range] = ()) -> None:
+    """Raise at the first conflict marker outside `fences`, which are ranges of 0-based lines."""
     if "<<<<<<<" not in source.text and ">>>>>>>" not in source.text:
         return
     for index, line in enumerate(source.lines):
-        if _MARKER.fullmatch(line) and not any(index in sample for sample in samples):
+        if _MARKER.fullmatch(line) and not any(index in fence for fence in fences):
             hint = "resolve the merge conflict, and remove its markers"
-            raise source.error(CODE, index + 1, "the plan has a conflict marker", hint)
+            raise source.error(ERROR_CODE, index + 1, "the plan has a conflict marker", hint)

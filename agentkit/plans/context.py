@@ -1,6 +1,5 @@
-"""The documents that a task's worker should read, and reading them without leaving the project."""
+"""Find and read the documents that a task's worker should see, without leaving the repository."""
 
-import codecs
 import hashlib
 import os
 import posixpath
@@ -11,24 +10,12 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from agentkit.core.plan.task import Task
+from agentkit.core.text import decode
+from agentkit.plans import formats
+from agentkit.plans.doflow_state import is_in_doflow_folder
 
 MAX_TEXT_BYTES = 256 * 1024
 MAX_FOLDER_FILES = 100
-
-_REQUIREMENTS = (
-    *("intention/requirement.md", "requirements.md", "requirement.md", "spec.md", "bugfix.md"),
-    *("prd.md", "proposal.md"),
-)
-_DESIGNS = (
-    *("design.md", "design/design.md", "design/specs.md", "specs.md", "plan.md"),
-    *("data-model.md", "design/data-model.md", "research.md", "quickstart.md"),
-)
-_ALSO = {"speckit": ("contracts",), "openspec": ("specs",)}
-_INSTEAD = {
-    "taskmaster": ("../docs/prd.md", "../docs/prd.txt", "../scripts/prd.txt"),
-    "beads": (),
-    "trellis": (),
-}
 
 
 class Document(NamedTuple):
@@ -39,37 +26,50 @@ class Document(NamedTuple):
 
 
 class Context(NamedTuple):
+    """The documents that were read, and the paths of those that were not."""
+
     documents: list[Document]
     missing: list[str]
     refused: list[str]
+    """Paths that are ignored by git, outside the repository, inside `.git`, or unreadable."""
 
 
 def context_paths(root: Path, plan_path: str | None, plan_format: str, task: Task) -> list[str]:
-    """The documents beside the plan, then those that the task names, with folders opened.
+    """Return the documents beside the plan, then those that the task names.
 
-    A folder with too many files follows the first of them, so that the rest are not lost unsaid.
+    A folder is replaced by its files. If it has too many, the folder itself follows the first
+    `MAX_FOLDER_FILES` of them, so that the rest are reported as not read.
     """
     root = root.resolve()
-    named = [*_beside(root, plan_path, plan_format), *(_tidy(root, path) for path in task.context)]
-    paths = (path for entry in named for path in _expanded(root, entry))
+    named = list(_beside_plan(root, plan_path, plan_format))
+    named += [_normalise(root, path) for path in task.context]
+    paths = []
+    for path in named:
+        paths += _expand_folder(root, path)
     return [path for path in dict.fromkeys(paths) if path != plan_path]
 
 
 def read_context(
     root: Path, paths: Sequence[str], ignored: Callable[[Sequence[str]], set[str]]
 ) -> Context:
-    """Read from the working tree. `ignored` is asked once, and of no path beyond a symlink."""
+    """Read `paths` from the working tree.
+
+    `ignored` returns those of its paths that git ignores. It is called at most once, and never with
+    a path that goes through a symlink.
+    """
     root = root.resolve()
-    routes = {path: _route(root, path) for path in (_tidy(root, path) for path in paths)}
-    asked = [step for route in routes.values() for step in route if os.path.lexists(root / step)]
-    hidden = ignored(list(dict.fromkeys(asked))) if asked else set()
+    normalised = [_normalise(root, path) for path in paths]
+    routes = {path: _route(root, path) for path in normalised}
+    steps = dict.fromkeys(step for route in routes.values() for step in route)
+    existing = [step for step in steps if os.path.lexists(root / step)]
+    ignored_steps = ignored(existing) if existing else set()
     context = Context([], [], [])
     for path, route in routes.items():
-        if not route or hidden.intersection(route):
+        if not route or ignored_steps.intersection(route):
             context.refused.append(path)
         elif not os.path.lexists(root / route[-1]):
             context.missing.append(path)
-        elif document := _read(root / route[-1], path):
+        elif document := _read_document(root / route[-1], path):
             context.documents.append(document)
         else:
             context.refused.append(path)
@@ -79,96 +79,113 @@ def read_context(
 def acceptance_source(
     plan_path: str, plan_format: str, documents: Sequence[Document], requirement_id: str
 ) -> str | None:
-    """The document that defines a requirement."""
+    """Return the path of the document that defines a requirement, such as `FR-001`."""
     folder = posixpath.dirname(plan_path)
     present = {document.path.casefold(): document.path for document in documents}
 
-    def first(*names: str) -> str | None:
+    def first_present(*names: str) -> str | None:
         paths = (posixpath.join(folder, name).casefold() for name in names)
         return next((present[path] for path in paths if path in present), None)
 
-    if plan_format == "doflow" or PurePosixPath(plan_path).match("agent-docs/doflow/*/*"):
-        contract = requirement_id.upper().startswith("IC-")
-        name = "design/specs.md" if contract else "intention/requirement.md"
-        return first(name, posixpath.basename(name)) or posixpath.join(folder, name)
-    if found := first(*_REQUIREMENTS):
+    if plan_format == "doflow" or is_in_doflow_folder(plan_path):
+        is_interface_contract = requirement_id.upper().startswith("IC-")
+        name = "design/specs.md" if is_interface_contract else "intention/requirement.md"
+        return first_present(name, posixpath.basename(name)) or posixpath.join(folder, name)
+    if found := first_present(*formats.REQUIREMENT_DOCUMENTS):
         return found
-    return next((d.path for d in documents if PurePosixPath(d.path).stem.lower() == "prd"), None)
+    for document in documents:
+        if PurePosixPath(document.path).stem.lower() == "prd":
+            return document.path
+    return None
 
 
-def _beside(root: Path, plan_path: str | None, plan_format: str) -> Iterator[str]:
-    folder = posixpath.dirname(plan_path or "")
-    if not folder:
+def _beside_plan(root: Path, plan_path: str | None, plan_format: str) -> Iterator[str]:
+    """Yield the format's documents that exist, in any letter case. A plan at the root has none."""
+    plan_folder = posixpath.dirname(plan_path or "")
+    if not plan_folder:
         return
-    usual = (*_REQUIREMENTS, *_DESIGNS, *_ALSO.get(plan_format, ()))
-    for name in _INSTEAD.get(plan_format, usual):
-        within, _, base = posixpath.normpath(f"{folder}/{name}").rpartition("/")
-        for found in _names(root / within):
-            if found.lower() == base:
-                yield posixpath.join(within, found)
+    documents: Sequence[str] = formats.USUAL_DOCUMENTS
+    if plan_format in formats.BY_NAME:
+        documents = formats.BY_NAME[plan_format].documents
+    for document in documents:
+        folder, _, wanted = posixpath.normpath(f"{plan_folder}/{document}").rpartition("/")
+        for name in _list_folder(root / folder):
+            if name.lower() == wanted:
+                yield posixpath.join(folder, name)
 
 
-def _names(folder: Path) -> list[str]:
+def _list_folder(folder: Path) -> list[str]:
     try:
         return sorted(os.listdir(folder))
     except OSError:
         return []
 
 
-def _tidy(root: Path, path: str) -> str:
+def _normalise(root: Path, path: str) -> str:
     return posixpath.normpath(path.replace("\\", "/")).removeprefix(f"{root}/")
 
 
-def _expanded(root: Path, path: str) -> list[str]:
+def _expand_folder(root: Path, path: str) -> list[str]:
     if not _route(root, path) or not os.path.isdir(root / path):
         return [path]
-    files = list(islice(_files_below(root, path), MAX_FOLDER_FILES + 1))
-    return files if len(files) <= MAX_FOLDER_FILES else [*files[:-1], path]
+    files = list(islice(_visible_files(root, path), MAX_FOLDER_FILES + 1))
+    if len(files) > MAX_FOLDER_FILES:
+        return [*files[:MAX_FOLDER_FILES], path]
+    return files
 
 
-def _files_below(root: Path, path: str) -> Iterator[str]:
-    for parent, folders, names in os.walk(root / path):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        shown = sorted(name for name in names if not name.startswith("."))
-        yield from (Path(parent, name).relative_to(root).as_posix() for name in shown)
+def _visible_files(root: Path, folder: str) -> Iterator[str]:
+    """Yield the files below `folder`, except hidden ones and those in hidden folders."""
+    for parent, subfolders, names in os.walk(root / folder):
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        for name in sorted(names):
+            if not name.startswith("."):
+                yield Path(parent, name).relative_to(root).as_posix()
 
 
 def _route(root: Path, path: str) -> list[str]:
-    """The first symlink on the way, if any, and the real path. Empty if it is out of bounds."""
+    """Return the first symlink in `path`, if it has one, and then the real path.
+
+    The list is empty if the path leads outside the repository or into `.git`.
+    """
     try:
         real = Path(os.path.realpath(root / path))
-    except ValueError:  # a NUL, or half a character
+    except ValueError:  # the path has a NUL or a lone surrogate
         return []
     parts = PurePosixPath(path).parts
     if posixpath.isabs(path) or ".." in parts or not real.is_relative_to(root):
         return []
-    inside = real.relative_to(root)
-    if any(part.casefold() == ".git" for part in (*parts, *inside.parts)):
+    relative = real.relative_to(root)
+    if any(part.casefold() == ".git" for part in (*parts, *relative.parts)):
         return []
-    steps = ("/".join(parts[: length + 1]) for length in range(len(parts)))
-    links = (step for step in steps if os.path.islink(root / step))
-    return [*islice(links, 1), inside.as_posix()]
+    for length in range(1, len(parts) + 1):
+        prefix = "/".join(parts[:length])
+        if os.path.islink(root / prefix):
+            return [prefix, relative.as_posix()]
+    return [relative.as_posix()]
 
 
-def _read(real: Path, path: str) -> Document | None:
-    """None for what cannot be read, and for a pipe or a device, which could never end."""
+def _read_document(real: Path, path: str) -> Document | None:
+    """Read a regular file. Return None if that fails, or for a pipe or device, which may block."""
     try:
         if not stat.S_ISREG(real.lstat().st_mode):
             return None
         with open(os.open(real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             data = file.read(MAX_TEXT_BYTES + 1)
             digest = hashlib.sha256(data)
-            while more := file.read(1 << 20):
-                digest.update(more)
+            while chunk := file.read(1 << 20):
+                digest.update(chunk)
     except OSError:
         return None
-    return Document(path, digest.hexdigest(), _text(data) if len(data) <= MAX_TEXT_BYTES else None)
+    return Document(path, digest.hexdigest(), _inline_text(data))
 
 
-def _text(data: bytes) -> str | None:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def _inline_text(data: bytes) -> str | None:
+    """Return a file's text, or None if the file is binary or too large to inline."""
+    if len(data) > MAX_TEXT_BYTES:
+        return None
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text = decode(data)
     except UnicodeDecodeError:
         return None
     return None if "\0" in text else text

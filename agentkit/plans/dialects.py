@@ -1,55 +1,63 @@
-"""The Markdown formats, and which of them a file is in: by its place, or else by its content."""
+"""Choose the dialect of a Markdown plan, and read or tick the plan with that dialect."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from agentkit.core.paused_gc import in_bulk
-from agentkit.core.plan.task import Task
-from agentkit.plans.checklist import Checklist
-from agentkit.plans.doflow import DoFlow
-from agentkit.plans.kiro import Kiro
-from agentkit.plans.markdown.entries import Entry, nested
-from agentkit.plans.markdown.outline import unticked
-from agentkit.plans.markdown.reader import Markdown
-from agentkit.plans.native import Native
-from agentkit.plans.openspec import OpenSpec
+from agentkit.core.plan.task import Plan, Task
+from agentkit.plans import formats
+from agentkit.plans.markdown.outline import clear_ticks
+from agentkit.plans.markdown.reader import MarkdownReader
+from agentkit.plans.markdown.task_items import TaskItem, nest
+from agentkit.plans.slugs import markdown_slug
 from agentkit.plans.source import Source
-from agentkit.plans.speckit import SpecKit
 
-_NATIVE = Native()
-_DIALECTS = (DoFlow(), _NATIVE, Checklist(), Kiro(), SpecKit(), OpenSpec())
-"""The first that claims a file has it. The native one also takes what none claims."""
+_NOT_MARKDOWN = (".json", ".jsonl", ".toml", ".yaml", ".yml")
 
 
-class MarkdownFormat:
-    """A dialect as a plan format. Only the dialects together can tell whose a file is."""
+def parse(source: Source) -> Plan:
+    if source.path.lower().endswith(_NOT_MARKDOWN):
+        raise source.unknown_format_error(
+            "a plan is Markdown with lines such as `- [ ] T1 Add the parser`, or a tracker's JSON"
+        )
+    dialect = _choose_dialect(source)
+    tasks = tuple(dialect.read(source))
+    return Plan(
+        path=source.path,
+        slug=markdown_slug(source.path),
+        format=dialect.format.name,
+        tasks=tasks,
+        warnings=source.warnings(),
+    )
 
-    def __init__(self, dialect: Markdown) -> None:
-        self.name, self.places = dialect.name, dialect.places
-        self.read = dialect.read
 
-    def recognises(self, source: Source) -> bool:
-        if source.path.lower().endswith((".json", ".jsonl", ".toml", ".yaml", ".yml")):
-            return False
-        return _dialect_of(source).name == self.name
-
-
-MARKDOWN_FORMATS = tuple(map(MarkdownFormat, _DIALECTS))
-
-
-def ticked(source: Source, task: Task, done: bool) -> bytes | None:
-    dialect, entries = _layout(source.path, unticked(source.text))
-    return dialect.tick(source, entries, task, done)
+def tick(source: Source, task: Task, done: bool) -> bytes | None:
+    dialect, task_items = _structure(source.path, clear_ticks(source.text))
+    return dialect.tick(source, task_items, task, done)
 
 
 @lru_cache(maxsize=1)
-def _layout(path: str, text: str) -> tuple[Markdown, list[Entry]]:
-    source = Source(path, text.encode("utf-8-sig"))
-    dialect = _dialect_of(source)
-    return dialect, nested(dialect.entries(source))
+def _structure(path: str, text_without_ticks: str) -> tuple[MarkdownReader, list[TaskItem]]:
+    """Return a plan's dialect and task items. The cache serves every tick of a run."""
+    source = Source(path, text_without_ticks.encode("utf-8-sig"))
+    dialect = _choose_dialect(source)
+    return dialect, nest(dialect.task_items(source))
 
 
-@lru_cache(maxsize=1)
 @in_bulk()
-def _dialect_of(source: Source) -> Markdown:
-    at_home = next((dialect for dialect in _DIALECTS if dialect.is_at_home(source)), None)
-    return at_home or next((d for d in _DIALECTS if d.resembles(source)), _NATIVE)
+def _choose_dialect(source: Source) -> MarkdownReader:
+    """Choose by the file's place, or else by its content. The default is the native dialect."""
+    candidates = formats.with_suffix(formats.MARKDOWN)
+    for candidate in candidates:
+        if candidate.is_usual_place(source.path):
+            return _load(candidate)
+    for candidate in candidates:
+        dialect = _load(candidate)
+        if dialect.resembles(source):
+            return dialect
+    return _load(formats.BY_NAME["native"])
+
+
+@cache
+def _load(plan_format: formats.Format) -> MarkdownReader:
+    dialect: type[MarkdownReader] = plan_format.module().Dialect
+    return dialect(plan_format)

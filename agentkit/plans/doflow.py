@@ -1,36 +1,32 @@
-"""DoFlow's plan: the native grammar within a longer document, read leniently."""
+"""DoFlow's plan: native tasks in a longer document. A mistake stops only the tasks it affects."""
 
 import re
-from collections.abc import Sequence
 
 from agentkit.core.plan.task import Task
-from agentkit.plans.links import loosely_linked
-from agentkit.plans.markdown.entries import Entry, with_ids
-from agentkit.plans.markdown.outline import outline
-from agentkit.plans.markdown.text_fields import Style
-from agentkit.plans.native import LETTERED, Native, in_tasks_section
+from agentkit.plans import native
+from agentkit.plans.links import link_leniently
+from agentkit.plans.markdown.outline import read_outline
+from agentkit.plans.markdown.task_items import TaskItem, tasks_with_ids
+from agentkit.plans.markdown.text_fields import Origin
 from agentkit.plans.source import Source
 
-_SIGN = re.compile(r"^(?:\*\*Task graph:\*\*|## (?:\d+\. )?Constitution Check)", re.MULTILINE)
+_TEMPLATE_LINE = re.compile(r"^(?:\*\*Task graph:\*\*|## (?:\d+\. )?Constitution Check)", re.M)
 
 
-class DoFlow(Native):
-    name = "doflow"
-    places: Sequence[str] = ("agent-docs/doflow/*/plan.md",)
-
+class Dialect(native.Dialect):
     def resembles(self, source: Source) -> bool:
-        return bool(_SIGN.search("\n".join(source.lines)) and _tasks_section(source))
+        return bool(_TEMPLATE_LINE.search("\n".join(source.lines)) and _tasks_section(source))
 
-    def entries(self, source: Source) -> list[Entry]:
-        return _tasks_section(source) or super().entries(source)
+    def task_items(self, source: Source) -> list[TaskItem]:
+        return _tasks_section(source) or super().task_items(source)
 
-    def stops_only_the_task(self, style: Style) -> bool:
+    def tolerates_invalid_fields(self, origin: Origin) -> bool:
         return True
 
     def link(self, source: Source, tasks: list[Task]) -> list[Task]:
-        return loosely_linked(source, tasks)
+        return link_leniently(source, tasks)
 
 
-def _tasks_section(source: Source) -> list[Entry]:
-    items = filter(in_tasks_section, outline(source).items)
-    return with_ids([item for item in items if LETTERED.match(item.head)])
+def _tasks_section(source: Source) -> list[TaskItem]:
+    items = filter(native.in_tasks_section, read_outline(source).items)
+    return tasks_with_ids([item for item in items if native.LETTERED_ID.match(item.head)])

@@ -1,4 +1,4 @@
-"""What task ids look like, and how they relate to one another."""
+"""The patterns for task ids, and how to group and sort ids."""
 
 import re
 
@@ -8,12 +8,13 @@ ID = (
     r"|\d{1,9}(?:\.\d{1,9}){1,31}[a-z]?"
 )
 NUMBER = r"\d{1,9}[a-z]?"
-"""An id only where something says so: a dot after it, or the word `Task`."""
+"""A bare number. It is an id only if a dot follows it or the word `Task` comes before it."""
 
 UNMISTAKABLE = re.compile(r"T-?\d|[A-Z]\.\d", re.IGNORECASE)
+"""The start of an id such as `T1` or `A.1`, which is hardly ever an ordinary word."""
 REQUIREMENT = r"(?:N?FR|SC|IC|AC|REQ|US)-?\d{1,9}(?:\.\d{1,9})?[a-z]?"
 
-_OPENING = re.compile(
+_LEADING_ID = re.compile(
     r"(?P<tags>(?:(?:\[[\w-]{1,40}\]|\(P\))\s*){0,3}?)(?:[✅✓✔⬜⏳🔄🚧]\ufe0f?\s*)?"
     r"(?P<mark>\*\*|__|`|~~\*\*|~~|)(?P<word>(?:[Tt]ask|TASK)\s+#?)?(?:\[(?=T-?\d))?"
     rf"(?P<id>{ID}|{NUMBER}(?(word)|(?=\.)))"
@@ -22,26 +23,29 @@ _OPENING = re.compile(
 _DIGITS = re.compile(r"(\d{1,9})")
 
 
-def opening(head: str) -> tuple[str, str] | None:
-    """The id that a line opens with, and the rest of the line."""
-    if not (match := _OPENING.match(head)):
+def split_id(line: str) -> tuple[str, str] | None:
+    """Return the id that `line` starts with and the rest of the line, or None if it has no id."""
+    match = _LEADING_ID.match(line)
+    if not match:
         return None
-    rest, mark = head[match.end() :], match["mark"]
-    if mark.startswith("~~"):  # struck out: the reader must still see that
-        rest = "~~" + rest.replace(mark[2:], "", 1) + ("~~" if match["closed"] else "")
+    rest, mark = line[match.end() :], match["mark"]
+    if mark.startswith("~~"):  # keep the strikethrough, which cancels the task
+        rest = "~~" + rest.replace(mark[2:], "", 1)
+        if match["closed"]:
+            rest += "~~"
     elif mark and match["closed"] is None:  # **T1 The title is bold too**
         rest = rest.replace(mark, "", 1)
     return match["id"], f"{match['tags'].strip()} {rest}".strip()
 
 
 def series(task_id: str) -> str:
-    """What the ids of one plan have in common: `t` for `T019a`, nothing for `1.2`."""
+    """Return the prefix that related ids share: "t" for `T019a`, "." for `A.1`, "" for `1.2`."""
     prefix = _DIGITS.split(task_id, 1)[0].casefold()
     return "." if prefix.endswith(".") else prefix
 
 
-def position(task_id: str) -> tuple[str, ...]:
-    """Sorts ids as people count, and is the same for `T27` and `t027`."""
+def sort_key(task_id: str) -> tuple[str, ...]:
+    """Return a key that sorts `T9` before `T10`, and is the same for `T27` and `t027`."""
     parts = _DIGITS.split(task_id.casefold())
     parts[1::2] = [digits.zfill(9) for digits in parts[1::2]]
     return tuple(parts)

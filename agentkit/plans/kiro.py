@@ -1,17 +1,12 @@
 """Kiro's tasks: `- [ ] 1. Parent` over `- [ ]* 1.1 Child`, with `_Requirements: 2.3_`."""
 
-from collections.abc import Sequence
-
-from agentkit.plans.markdown.reader import Markdown
+from agentkit.plans.markdown.reader import MarkdownReader
 from agentkit.plans.source import Source
 
 
-class Kiro(Markdown):
-    name = "kiro"
-    places: Sequence[str] = (".kiro/specs/*/tasks.md",)
-
+class Dialect(MarkdownReader):
     def resembles(self, source: Source) -> bool:
-        names = [entry.id for entry in self.entries(source) if entry.id and entry.item.column]
-        if not (names and names[0][0].isdigit()):
+        ids = [task.id for task in self.task_items(source) if task.id and task.item.has_box]
+        if not ids or not ids[0][0].isdigit():
             return False
-        return names[0].isdigit() or "_Requirements:" in source.text or '"waves"' in source.text
+        return ids[0].isdigit() or "_Requirements:" in source.text or '"waves"' in source.text

@@ -1,8 +1,8 @@
-"""Check that a plan's ids and dependencies fit together."""
+"""Validate the ids and dependencies of a Markdown plan, and match each dependency to its task."""
 
 from msgspec.structs import replace
 
-from agentkit.core.errors import did_you_mean
+from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.plan.edges import dependencies_first, knots
 from agentkit.core.plan.family import Family
 from agentkit.core.plan.task import Task
@@ -10,8 +10,11 @@ from agentkit.core.units import listed
 from agentkit.plans.source import Source
 
 
-def linked(source: Source, tasks: list[Task]) -> list[Task]:
-    """The tasks, with each dependency spelt as its target is. Refuses any loose end."""
+def link_strictly(source: Source, tasks: list[Task]) -> list[Task]:
+    """Return the tasks, with each dependency spelt like the id that it names.
+
+    Raises `UsageError` for a duplicate id, an unknown dependency or a cycle.
+    """
     by_id: dict[str, Task] = {}
     for task in tasks:
         first = by_id.setdefault(task.id.casefold(), task)
@@ -21,67 +24,87 @@ def linked(source: Source, tasks: list[Task]) -> list[Task]:
     for task in tasks:
         for name in task.depends_on:
             if name.casefold() not in by_id:
-                _refuse_unread_line(source, task, name)
-                others = (other.id for other in tasks if other is not task)
-                raise source.error(
-                    "unknown-dependency",
-                    task.line,
-                    f"{task.id} depends on {name}, which is not in the plan",
-                    did_you_mean(name, others) or "list ids of this plan, with commas between them",
-                )
-    tasks = _spelt_alike(tasks)
-    dependencies_first(tasks, source.path)
+                raise _unknown_dependency_error(source, tasks, task, name)
+    tasks = _respell_dependencies(tasks)
+    dependencies_first(tasks, source.path)  # raises for a cycle
     return tasks
 
 
-def loosely_linked(source: Source, tasks: list[Task]) -> list[Task]:
-    """As `linked`, but a loose end is a warning, and stops only the tasks that it touches."""
-    tasks = _spelt_alike(tasks)
+def link_leniently(source: Source, tasks: list[Task]) -> list[Task]:
+    """Like `link_strictly`, but warn of each mistake, and stop only the tasks that it affects."""
+    tasks = _respell_dependencies(tasks)
     family = Family(tasks)
-    causes: dict[int, str] = {}
-    unsure = set()
-    for name, nodes in family.bearers.items():
-        if nodes[1:]:
-            lines = listed([str(tasks[node].line) for node in nodes])
-            cause = f"the id {tasks[nodes[0]].id} is used on lines {lines}"
-            causes |= dict.fromkeys(nodes, f"{cause}; give it an id of its own")
-            for node in nodes[1:]:
-                source.warn(tasks[node].line, cause)
-            if not all(tasks[node].done for node in nodes):
-                unsure.add(name)
+    ambiguities, ambiguous_ids = _find_duplicate_ids(source, tasks, family)
 
-    before = {}
+    waits_for = {}
     for node, task in enumerate(tasks):
         if not task.depends_on:
             continue
-        targets = (nodes[0] for nodes in map(family.named, task.depends_on) if nodes)
-        before[node] = [other for other in targets if not family.in_line(node, other)]
+        if not task.done:
+            targets = (nodes[0] for nodes in map(family.named, task.depends_on) if nodes)
+            waits_for[node] = [other for other in targets if not family.in_line(node, other)]
         missing = [name for name in task.depends_on if not family.named(name)]
-        repeated = [name for name in task.depends_on if name.casefold() in unsure]
+        repeated = [name for name in task.depends_on if name.casefold() in ambiguous_ids]
         for names, fault in ((repeated, "several tasks have"), (missing, "is not in the plan")):
             if names:
-                causes[node] = f"{task.id} depends on {listed(names)}, which {fault}"
-                source.warn(task.line, causes[node])
-    for node in knots({node: others for node, others in before.items() if not tasks[node].done}):
-        causes[node] = f"{tasks[node].id} depends on itself, through other tasks"
-        source.warn(tasks[node].line, causes[node])
-    return [replace(t, ambiguity=causes[n]) if n in causes else t for n, t in enumerate(tasks)]
+                ambiguities[node] = f"{task.id} depends on {listed(names)}, which {fault}"
+                source.warn(task.line, ambiguities[node])
+    for node in knots(waits_for):
+        ambiguities[node] = f"{tasks[node].id} depends on itself, through other tasks"
+        source.warn(tasks[node].line, ambiguities[node])
+
+    for node, ambiguity in ambiguities.items():
+        tasks[node] = replace(tasks[node], ambiguity=ambiguity)
+    return tasks
 
 
-def _refuse_unread_line(source: Source, task: Task, name: str) -> None:
-    """Name the real cause if a dependency is in the file, but has no box that can be read."""
-    line = source.unread_ids.get(name.casefold())
-    if line:
+def _find_duplicate_ids(
+    source: Source, tasks: list[Task], family: Family
+) -> tuple[dict[int, str], set[str]]:
+    """Warn of each id that several tasks have.
+
+    Returns the reason to stop each such task, by its index, and the ids that no task can depend on.
+    A duplicate id whose tasks are all done is still a valid dependency.
+    """
+    ambiguities: dict[int, str] = {}
+    ambiguous_ids = set()
+    for name, nodes in family.bearers.items():
+        if len(nodes) < 2:
+            continue
+        lines = listed([str(tasks[node].line) for node in nodes])
+        cause = f"the id {tasks[nodes[0]].id} is used on lines {lines}"
+        ambiguities |= dict.fromkeys(nodes, f"{cause}; give it an id of its own")
+        for node in nodes[1:]:
+            source.warn(tasks[node].line, cause)
+        if not all(tasks[node].done for node in nodes):
+            ambiguous_ids.add(name)
+    return ambiguities, ambiguous_ids
+
+
+def _unknown_dependency_error(
+    source: Source, tasks: list[Task], task: Task, name: str
+) -> UsageError:
+    if line := source.unread_ids.get(name.casefold()):  # in the file, but its box is mistyped
         message = f"{name} is not read as a task, and {task.id} depends on it"
         hint = "start its line with `- [ ]` or `- [x]`"
-        raise source.error("unknown-dependency", line, message, hint)
+        return source.error("unknown-dependency", line, message, hint)
+    other_ids = (other.id for other in tasks if other is not task)
+    return source.error(
+        "unknown-dependency",
+        task.line,
+        f"{task.id} depends on {name}, which is not in the plan",
+        did_you_mean(name, other_ids) or "list ids of this plan, with commas between them",
+    )
 
 
-def _spelt_alike(tasks: list[Task]) -> list[Task]:
+def _respell_dependencies(tasks: list[Task]) -> list[Task]:
+    """Return a new list, in which each dependency has the letter case of the id that it names."""
     spellings = {task.id.casefold(): task.id for task in tasks}
 
-    def respelt(task: Task) -> Task:
+    def respell(task: Task) -> Task:
+        if not task.depends_on:
+            return task
         names = (spellings.get(name.casefold(), name) for name in task.depends_on)
         return replace(task, depends_on=tuple(dict.fromkeys(names)))
 
-    return [respelt(task) if task.depends_on else task for task in tasks]
+    return [respell(task) for task in tasks]

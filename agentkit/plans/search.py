@@ -1,40 +1,41 @@
-"""The last resort in finding a plan: a bounded look through the tree for a plain checklist."""
+"""Search the working tree for a plain checklist. This is the last resort in finding a plan."""
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from agentkit.core.errors import UsageError
 from agentkit.core.paths import ignore_style
+from agentkit.core.text import decode
 
 _NAMES = ("todo.md", "todos.md", "roadmap.md", "tasks.md", "plan.md", "backlog.md", "checklist.md")
-_NOT_THE_PROJECT = frozenset(
+_SKIPPED_FOLDERS = frozenset(
     {".git", ".agentkit", ".doflow", "node_modules", "vendor", "third_party", "site-packages"}
     | {"archive", "archived", "_archive", "templates", "fixtures", "testdata", "examples"}
 )
-_OTHER_ROOTS = (".git", "pyvenv.cfg")
-_MOST_FOLDERS = 5000
+_ROOT_MARKERS = (".git", "pyvenv.cfg")
+"""A subfolder that has one of these is another repository or a virtual environment."""
+_MAX_FOLDERS = 5000
 
 
 def checklists_by_depth(root: Path) -> Iterator[list[Path]]:
-    """The files named as checklists are: first those at the root, then all the others."""
-    ignored = _ignored(root)
+    """Yield two lists of files with a checklist's name: those at the root, then all the others."""
+    is_ignored = _gitignore_matcher(root)
     nested: list[Path] = []
     folders = [root]
-    for folder in folders:
-        entries = _entries(folder)
-        if folder != root and any(entry.name in _OTHER_ROOTS for entry in entries):
+    for folder in folders:  # breadth first: the list grows during the loop
+        entries = _scan(folder)
+        if folder != root and any(entry.name in _ROOT_MARKERS for entry in entries):
             continue
         files = []
         for entry in entries:
             if entry.name.lower() in _NAMES and entry.is_file(follow_symlinks=False):
                 files.append(Path(entry))
             elif (
-                len(folders) < _MOST_FOLDERS
+                len(folders) < _MAX_FOLDERS
                 and entry.is_dir(follow_symlinks=False)
-                and entry.name.lower() not in _NOT_THE_PROJECT
-                and not ignored(f"{os.path.relpath(entry, root)}/")
+                and entry.name.lower() not in _SKIPPED_FOLDERS
+                and not is_ignored(f"{os.path.relpath(entry, root)}/")
             ):
                 folders.append(Path(entry))
         if folder == root:
@@ -44,15 +45,17 @@ def checklists_by_depth(root: Path) -> Iterator[list[Path]]:
     yield nested
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    with suppress(OSError), os.scandir(folder) as entries:
-        return sorted(entries, key=lambda entry: entry.name)
-    return []
-
-
-def _ignored(root: Path) -> Callable[[str], bool]:
-    """The root's `.gitignore`, which is what keeps build output and dependencies out."""
+def _scan(folder: Path) -> list[os.DirEntry[str]]:
     try:
-        return ignore_style((root / ".gitignore").read_text("utf-8-sig", "replace").splitlines())
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except OSError:
+        return []
+
+
+def _gitignore_matcher(root: Path) -> Callable[[str], bool]:
+    """Return a matcher for the root's `.gitignore`, which lists build output and dependencies."""
+    try:
+        return ignore_style(decode((root / ".gitignore").read_bytes(), "replace").splitlines())
     except (OSError, UsageError):
         return ignore_style([])

@@ -1,6 +1,5 @@
-"""Task Master's `tasks.json`: one graph of tasks and subtasks, or one for each tag."""
+"""Task Master's `tasks.json`: one list of tasks with subtasks, or one such list for each tag."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,56 +8,59 @@ from msgspec.structs import replace
 from agentkit.core.errors import did_you_mean
 from agentkit.core.plan.task import Plan, Task
 from agentkit.core.units import listed
+from agentkit.plans.slugs import slugify, tracker_slug
 from agentkit.plans.source import MAX_DEPTH
-from agentkit.plans.trackers import members, tracker
-from agentkit.plans.trackers.json_text import JsonSource, Record
-from agentkit.plans.trackers.relations import related
+from agentkit.plans.trackers import convert, members
+from agentkit.plans.trackers.json_object import JsonObject
+from agentkit.plans.trackers.json_text import JsonSource
+from agentkit.plans.trackers.relations import link_tasks
 
 DEFAULT_TAG = "master"
 
-_PARTS = (
+_TEXT_PARTS = (
     ("description", ""),
     ("details", "Details"),
     ("testStrategy", "Test strategy"),
     ("acceptanceCriteria", "Acceptance criteria"),
+    ("subtasks", "Steps"),
 )
 
 
-class _Entry(NamedTuple):
-    record: Record
+class _RawTask(NamedTuple):
+    """A task or subtask as the file has it."""
+
+    json: JsonObject
     id: str
-    """Its full address, such as 5.2."""
+    """The full id, such as 5.2 for subtask 2 of task 5."""
     parent: str | None
 
 
 def parse(path: str, data: bytes, tag: str | None) -> Plan:
     source = JsonSource(path, data)
-    graphs = _graphs(source)
-    chosen = _chosen(source, graphs, tag)
-    if tag is None and (others := [name for name in graphs if name != chosen and graphs[name]]):
-        source.warn(None, f"this is the tag {chosen}; --tag chooses another: {listed(others)}")
-    entries = list(_entries(source, graphs[chosen]))
-    source.check_count(len(entries))
-    if not entries:
+    by_tag = _tasks_by_tag(source)
+    chosen = _choose_tag(source, by_tag, tag)
+    other_tags = [name for name in by_tag if name != chosen and by_tag[name]]
+    if tag is None and other_tags:
+        source.warn(None, f"this is the tag {chosen}; --tag chooses another: {listed(other_tags)}")
+    raw_tasks = list(_flatten(source, by_tag[chosen]))
+    source.check_task_count(len(raw_tasks))
+    if not raw_tasks:
         source.warn(None, f"no tasks under the tag {chosen}")
 
-    def warn(task: Task, message: str) -> None:
-        source.warn(task.line, message)
-
-    ids = {entry.id for entry in entries}
+    ids = {raw.id for raw in raw_tasks}
     namespace = None if chosen == DEFAULT_TAG else chosen
     tasks = []
-    for entry in entries:
-        task = _task(source, entry, namespace)
-        members.require_clear(source, task.line, entry.record)
-        tracker.warn_of_oddities(entry.record, task, warn)
-        tasks.append(replace(task, depends_on=_dependencies(entry, ids)))
-    slug = tracker.slug_of(path, "tasks", "taskmaster")
+    for raw in raw_tasks:
+        task = _build_task(source, raw, namespace)
+        members.validate(source, task.line, raw.json)
+        convert.warn_if_unusual(raw.json, task, source.warn_about)
+        tasks.append(replace(task, depends_on=_dependencies(raw, ids)))
+    file_slug = tracker_slug(path, "tasks", "taskmaster")
     return Plan(
         path=path,
-        slug=re.sub(r"\W+", "-", f"{slug} {namespace or ''}".lower()).strip("-"),
+        slug=slugify(f"{file_slug} {namespace or ''}"),
         format="taskmaster",
-        tasks=related(source, tasks, warn),
+        tasks=link_tasks(source, tasks, source.warn_about),
         warnings=source.warnings(),
         tag=namespace,
     )
@@ -66,109 +68,118 @@ def parse(path: str, data: bytes, tag: str | None) -> Plan:
 
 def tick(path: str, data: bytes, task: Task, done: bool, tag: str | None) -> bytes | None:
     source = JsonSource(path, data)
-    graph = _graphs(source).get(tag or task.namespace or DEFAULT_TAG, [])
-    found = [
-        (entry.record, _task(source, entry, task.namespace))
-        for entry in _entries(source, graph)
-        if task.numbered or entry.id.casefold() == task.id.casefold()
-    ]
-    found = [pair for pair in found if not task.numbered or pair[1].text == task.text]
-    if not found:
+    values = _tasks_by_tag(source).get(tag or task.namespace or DEFAULT_TAG, [])
+    matches = []
+    for raw in _flatten(source, values):
+        if task.numbered or raw.id.casefold() == task.id.casefold():
+            current = _build_task(source, raw, task.namespace)
+            if not task.numbered or current.text == task.text:
+                matches.append((current, raw.json))
+    if not matches:
         return None
-    record, current = min(  # an id may be used twice
-        found, key=lambda pair: (pair[1].text != task.text, pair[1].line != task.line)
+    # If the id is used twice, prefer the task with the same text, then the one on the same line.
+    current, json = min(
+        matches, key=lambda match: (match[0].text != task.text, match[0].line != task.line)
     )
     if current.done == done:
         return data
-    return source.with_member(record, members.status_key(record), "done" if done else "pending")
+    return source.replace_value(json, members.status_key(json), "done" if done else "pending")
 
 
-def _graphs(source: JsonSource) -> dict[str, list[object]]:
-    """Each tag's tasks. The layout from before tags is the default tag."""
-    top = source.value()
-    top = Record(tasks=top) if isinstance(top, list) else top
-    holders = [(DEFAULT_TAG, top), *top.items()] if isinstance(top, Record) else []
-    graphs = {
-        name.encode(errors="replace").decode(): holder.entries("tasks")
-        for name, holder in holders
-        if isinstance(holder, Record) and isinstance(holder.get("tasks"), list)
-    }
-    tasks = [task for graph in graphs.values() for task in graph]
-    if not graphs or (tasks and not any(map(_looks_like_a_task, tasks))):
-        hint = 'a plan in JSON is Task Master\'s: {"tasks": [{"id": 1, "title": ...}]}'
-        raise source.error("unknown-plan-format", None, "not a plan in any known format", hint)
-    return graphs
+def _tasks_by_tag(source: JsonSource) -> dict[str, list[object]]:
+    """Return each tag's list of tasks. A file without tags has only the default tag."""
+    top = source.parse()
+    if isinstance(top, list):
+        top = JsonObject(tasks=top)
+    by_tag = {}
+    if isinstance(top, JsonObject):
+        for tag, content in [(DEFAULT_TAG, top), *top.items()]:
+            if isinstance(content, JsonObject) and isinstance(content.get("tasks"), list):
+                without_surrogates = tag.encode(errors="replace").decode()
+                by_tag[without_surrogates] = content.as_list("tasks")
+    values = [value for tasks in by_tag.values() for value in tasks]
+    if not by_tag or (values and not any(map(_looks_like_task, values))):
+        raise source.unknown_format_error(
+            'a plan in JSON is Task Master\'s: {"tasks": [{"id": 1, "title": ...}]}'
+        )
+    return by_tag
 
 
-def _looks_like_a_task(value: object) -> bool:
-    if not isinstance(value, Record):
+def _looks_like_task(value: object) -> bool:
+    if not isinstance(value, JsonObject):
         return False
     return bool(value.spelling("title") or (value.spelling("id") and value.spelling("status")))
 
 
-def _chosen(source: JsonSource, graphs: dict[str, list[object]], tag: str | None) -> str:
-    hint = f"choose one with --tag: {listed(list(graphs), most=20)}"
-    if tag is not None:
-        if tag in graphs:
-            return tag
-        hint = did_you_mean(tag, graphs) or hint
-        raise source.error("unknown-tag", None, f"there is no tag {tag}", hint)
-    filled = [name for name, graph in graphs.items() if graph]
-    if DEFAULT_TAG in filled or (not filled and DEFAULT_TAG in graphs):
+def _choose_tag(source: JsonSource, by_tag: dict[str, list[object]], wanted: str | None) -> str:
+    """Return the wanted tag, or else the default tag, or else the only tag that has tasks."""
+    hint = f"choose one with --tag: {listed(list(by_tag), most=20)}"
+    if wanted is not None:
+        if wanted in by_tag:
+            return wanted
+        hint = did_you_mean(wanted, by_tag) or hint
+        raise source.error("unknown-tag", None, f"there is no tag {wanted}", hint)
+    with_tasks = [tag for tag, tasks in by_tag.items() if tasks]
+    candidates = with_tasks or list(by_tag)
+    if DEFAULT_TAG in candidates:
         return DEFAULT_TAG
-    if len(filled) > 1:
+    if len(with_tasks) > 1:
         message = f"several tags have tasks, and {DEFAULT_TAG} has none"
         raise source.error("several-tags", None, message, hint)
-    return next(iter(filled or graphs))
+    return candidates[0]
 
 
-def _entries(
+def _flatten(
     source: JsonSource, values: list[object], parent: str | None = None, depth: int = 1
-) -> Iterator[_Entry]:
-    source.check_count(len(values))
-    for position, record in enumerate(values, 1):
-        if not isinstance(record, Record):
-            if parent is None or not isinstance(record, str):
+) -> Iterator[_RawTask]:
+    """Yield each task in `values`, followed by its subtasks."""
+    source.check_task_count(len(values))
+    for position, value in enumerate(values, 1):
+        if not isinstance(value, JsonObject):
+            is_step = parent is not None and isinstance(value, str)
+            if not is_step:
                 among = f"the subtasks of {parent}" if parent else "the tasks"
                 source.warn(None, f"entry {position} of {among} is not an object, and is ignored")
             continue
         if depth > MAX_DEPTH:
-            excess = f"is nested deeper than the limit of {MAX_DEPTH}"
-            raise source.past_limit(source.line_at(record.start), excess)
-        name = record.name("id") or str(position)
-        if parent and not name.startswith(f"{parent}."):
-            name = f"{parent}.{name}"
-        yield _Entry(record, name, parent)
-        yield from _entries(source, record.entries("subtasks"), name, depth + 1)
+            raise source.depth_error(source.line_at(value.start))
+        task_id = value.one_line("id") or str(position)
+        if parent and not task_id.startswith(f"{parent}."):
+            task_id = f"{parent}.{task_id}"
+        yield _RawTask(value, task_id, parent)
+        yield from _flatten(source, value.as_list("subtasks"), task_id, depth + 1)
 
 
-def _task(source: JsonSource, entry: _Entry, namespace: str | None) -> Task:
-    steps = entry.record.names("subtasks")  # as mere strings they have no status of their own
-    record = Record(entry.record, subtasks=steps)
-    line = source.line_at(entry.record.start)
-    task = tracker.drafted(record, entry.id, line, (*_PARTS, ("subtasks", "Steps")))
+def _build_task(source: JsonSource, raw: _RawTask, namespace: str | None) -> Task:
+    # A subtask that is a plain string has no status, so it becomes a step in its parent's text.
+    json = JsonObject(raw.json, subtasks=raw.json.strings("subtasks"))
+    task = convert.to_task(json, raw.id, source.line_at(raw.json.start), _TEXT_PARTS)
     return replace(
         task,
-        parent=entry.parent,
+        parent=raw.parent,
         own_order=True,
-        numbered=not record.name("id"),
+        numbered=not json.one_line("id"),
         namespace=namespace,
     )
 
 
-def _dependencies(entry: _Entry, ids: set[str]) -> tuple[str, ...]:
-    """In a subtask a bare number is a sibling or, where there is no such sibling, a task."""
+def _dependencies(raw: _RawTask, ids: set[str]) -> tuple[str, ...]:
+    """Return the full ids that a task depends on.
+
+    In a subtask, a bare number means a sibling or, if there is no such sibling, a top-level task.
+    """
     stated: list[str] = []
-    for key in members.dependency_keys(entry.record):
-        stated += [
-            link.name("id") for link in entry.record.entries(key) if isinstance(link, Record)
-        ]
-        stated += [name for text in entry.record.names(key) for name in text.split(",")]
-    names = []
-    for name in filter(None, map(str.strip, stated)):
-        if entry.parent and "." not in name:
-            sibling = f"{entry.parent}.{name}"
-            if name not in ids or (sibling in ids and sibling != entry.id):
+    for key in members.dependency_keys(raw.json):
+        stated += [link.one_line("id") for link in raw.json.objects(key)]
+        for text in raw.json.strings(key):
+            stated += text.split(",")
+    full_ids = []
+    for name in map(str.strip, stated):
+        if not name:
+            continue
+        if raw.parent and "." not in name:
+            sibling = f"{raw.parent}.{name}"
+            if name not in ids or (sibling in ids and sibling != raw.id):
                 name = sibling
-        names.append(name)
-    return tuple(names)
+        full_ids.append(name)
+    return tuple(full_ids)

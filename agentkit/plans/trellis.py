@@ -1,4 +1,4 @@
-"""Trellis: a folder for each task. Finishing one is Trellis's own step, so none is written."""
+"""Trellis: a folder for each task. Trellis finishes tasks itself, so agentkit never ticks them."""
 
 import os
 import re
@@ -11,190 +11,225 @@ from msgspec.structs import replace
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.task import Plan, Task
 from agentkit.plans import conflicts
+from agentkit.plans.slugs import slugify
 from agentkit.plans.source import MAX_BYTES, Source
-from agentkit.plans.trackers import members, tracker
-from agentkit.plans.trackers.json_text import JsonSource, Record, records_by_line
-from agentkit.plans.trackers.relations import related
+from agentkit.plans.trackers import convert, members
+from agentkit.plans.trackers.json_object import JsonObject
+from agentkit.plans.trackers.json_text import JsonSource, objects_by_line
+from agentkit.plans.trackers.relations import link_tasks
 
-_TASK = "task.json"
+_TASK_FILE = "task.json"
 _DOCUMENTS = ("prd.md", "design.md", "implement.md", "info.md")
 _MANIFESTS = ("implement.jsonl", "check.jsonl")
-_PARTS = (("description", ""), ("steps", "Steps"), ("notes", "Notes"))
+"""Files in which each line names a further document for the task."""
+_TEXT_PARTS = (("description", ""), ("steps", "Steps"), ("notes", "Notes"))
 _INSTALLER_TASK = re.compile(r"00-(?:bootstrap-guidelines|join-)")
+_DATE_PREFIX = re.compile(r"^\d\d-\d\d-")
 
 
-class _Folder(NamedTuple):
+class _TaskFolder(NamedTuple):
     path: Path
-    record: Record
+    json: JsonObject
+    """The content of its `task.json`."""
 
-    def children(self) -> list[str]:
-        return [PurePosixPath(name).name for name in self.record.names("children")]
+    def child_names(self) -> list[str]:
+        return [PurePosixPath(name).name for name in self.json.strings("children")]
 
-    def parent(self) -> str:
-        return PurePosixPath(self.record.name("parent")).name
+    def parent_name(self) -> str:
+        return PurePosixPath(self.json.one_line("parent")).name
 
 
 def read(root: Path, path: str) -> Plan:
-    """The tasks in a folder or, given one task's folder, that task and its descendants."""
+    """Read all tasks in the folder `path` or, if it is a task's, that task and its descendants."""
     root = root.resolve()
     folder = root / path
-    single = os.path.lexists(folder / _TASK)
-    tree = _Tree(root, path, folder.parent if single else folder)
-    tasks = tree.family(folder) if single else tree.everything()
+    if os.path.lexists(folder / _TASK_FILE):
+        reader = _Reader(root, path, folder.parent)
+        tasks, slug = reader.one_task(folder.name), slugify(folder.name)
+    else:
+        reader = _Reader(root, path, folder)
+        tasks, slug = reader.all_tasks(), "trellis"
     return Plan(
         path=path,
-        slug=re.sub(r"\W+", "-", folder.name.lower()).strip("-") if single else "trellis",
+        slug=slug,
         format="trellis",
-        tasks=related(tree.whole, tasks, tree.warn),
-        warnings=tuple(tree.warnings),
+        tasks=link_tasks(reader.source, tasks, reader.warn_about),
+        warnings=tuple(reader.warnings),
     )
 
 
-def _raise_unless_skippable(error: UsageError) -> None:
-    """A conflict or an unclear status stops the whole plan, as it does in other formats."""
-    if error.code in (conflicts.CODE, members.CODE):
+def _raise_if_fatal(error: UsageError) -> None:
+    """Raise for a conflict or an unclear status, which stop the whole plan in every format."""
+    if error.code in (conflicts.ERROR_CODE, members.ERROR_CODE):
         raise error
 
 
-class _Tree:
-    """Parents and children are sibling folders, which name one another."""
+class _Reader:
+    """Reads the task folders in `tasks_folder`.
 
-    def __init__(self, root: Path, path: str, home: Path) -> None:
-        self.root = root
-        self.home = home
-        self.whole = Source(path, b"")
+    A child's folder is beside its parent's, not inside it. Each names the other in `task.json`.
+    The dictionaries here are keyed by folder name.
+    """
+
+    def __init__(self, root: Path, plan_path: str, tasks_folder: Path) -> None:
+        self.source = Source(plan_path, b"")
+        """Stands for the whole plan in errors."""
         self.warnings: list[str] = []
-        self.folders: dict[str, _Folder] = {}
-        self.unreadable: dict[str, UsageError] = {}
-        self.taken: set[str] = set()
-        self.size = 0
-        paths = sorted(entry for entry in home.iterdir() if entry.is_dir())
-        self.whole.check_count(len(paths))
-        for folder in paths:
-            if any(os.path.lexists(folder / name) for name in (_TASK, "prd.md")):
-                self._load(folder)
-        self.claims: dict[str, list[str]] = {}
-        for name, known in self.folders.items():
-            self.claims.setdefault(known.parent(), []).append(name)
+        self._root = root
+        self._tasks_folder = tasks_folder
+        self._folders: dict[str, _TaskFolder] = {}
+        self._errors: dict[str, UsageError] = {}
+        self._visited: set[str] = set()
+        self._bytes_read = 0
 
-    def family(self, folder: Path) -> list[Task]:
-        if folder.name in self.unreadable:
-            raise self.unreadable[folder.name]
-        return self._descend(folder.name)
+        paths = sorted(entry for entry in tasks_folder.iterdir() if entry.is_dir())
+        self.source.check_task_count(len(paths))
+        for path in paths:
+            if os.path.lexists(path / _TASK_FILE) or os.path.lexists(path / "prd.md"):
+                self._load(path)
+        self._by_stated_parent: dict[str, list[str]] = {}
+        for name, folder in self._folders.items():
+            self._by_stated_parent.setdefault(folder.parent_name(), []).append(name)
 
-    def everything(self) -> list[Task]:
-        for error in self.unreadable.values():
-            _raise_unless_skippable(error)
-        self.warnings += [f"{error}; that task is left out" for error in self.unreadable.values()]
-        names = list(self.folders)
-        below = {child for name in names for child in self._children(name)}
+    def one_task(self, name: str) -> list[Task]:
+        """Return the task in the folder `name`, followed by its descendants."""
+        if name in self._errors:
+            raise self._errors[name]
+        return self._with_descendants(name)
+
+    def all_tasks(self) -> list[Task]:
+        for error in self._errors.values():
+            _raise_if_fatal(error)
+            self.warnings.append(f"{error}; that task is left out")
+        children = {child for name in self._folders for child in self._children(name)}
         tasks = []
-        for name in sorted(names, key=below.__contains__):  # only a ring of parents has no top
-            tasks += self._descend(name)
+        # Top-level tasks come first. A child is then still unvisited only if parents form a cycle.
+        for name in sorted(self._folders, key=lambda name: name in children):
+            tasks += self._with_descendants(name)
         if not tasks:
-            self.warnings.append(f"{self.whole.path}: no tasks: no folder here has a {_TASK}")
+            self.warnings.append(f"{self.source.path}: no tasks: no folder here has a {_TASK_FILE}")
         return tasks
 
-    def warn(self, task: Task, message: str) -> None:
-        folder = self.folders[task.namespace or ""].path
-        self.warnings.append(f"{self._shown(folder / _TASK)}: {message}")
+    def warn_about(self, task: Task, message: str) -> None:
+        self.warnings.append(f"{self._relative(self._folder_of(task) / _TASK_FILE)}: {message}")
 
-    def _descend(self, top: str) -> list[Task]:
+    def _with_descendants(self, top: str) -> list[Task]:
+        """Return the tasks from `top` down, depth first, except those that were already visited."""
         tasks = []
-        unread: list[tuple[str, Task | None]] = [(top, None)]
-        while unread:
-            name, parent = unread.pop()
-            if name in self.taken:
+        stack: list[tuple[str, Task | None]] = [(top, None)]
+        while stack:
+            name, parent = stack.pop()
+            if name in self._visited:
                 continue
-            self.taken.add(name)
-            tasks.append(task := self._task(self.folders[name], parent))
+            self._visited.add(name)
+            task = self._build_task(self._folders[name], parent)
+            tasks.append(task)
             children = []
             for child in self._children(name):
-                if child not in self.folders and child in self._archived:
+                if child not in self._folders and child in self._archived:
                     self._load(self._archived[child])
-                if child in self.unreadable:
-                    _raise_unless_skippable(self.unreadable[child])
-                if child in self.folders:
+                if child in self._errors:
+                    _raise_if_fatal(self._errors[child])
+                if child in self._folders:
                     children.append(child)
                 else:
-                    self.warn(task, f"{task.id}'s child {child} is not in the plan")
-            unread += [(child, task) for child in reversed(children)]
+                    self.warn_about(task, f"{task.id}'s child {child} is not in the plan")
+            stack += [(child, task) for child in reversed(children)]
         return tasks
 
     def _children(self, name: str) -> list[str]:
-        return [*self.folders[name].children(), *self.claims.get(name, [])]
+        """Return the folders that `name` lists as children, and those that name it as parent."""
+        return [*self._folders[name].child_names(), *self._by_stated_parent.get(name, [])]
 
     @cached_property
     def _archived(self) -> dict[str, Path]:
-        return {file.parent.name: file.parent for file in self.home.glob(f"archive/*/*/{_TASK}")}
+        files = self._tasks_folder.glob(f"archive/*/*/{_TASK_FILE}")
+        return {file.parent.name: file.parent for file in files}
 
-    def _task(self, folder: _Folder, parent: Task | None) -> Task:
+    def _build_task(self, folder: _TaskFolder, parent: Task | None) -> Task:
         name = folder.path.name
-        record = Record(folder.record, steps=folder.record.entries("subtasks"))
-        task_id = record.name("id") or record.name("name") or re.sub(r"^\d\d-\d\d-", "", name)
-        task = tracker.drafted(record, task_id or name, None, _PARTS)
-        done = task.done or folder.path.parent != self.home
-        aside = task.aside or ("the installer's task" if _INSTALLER_TASK.match(name) else None)
+        json = JsonObject(folder.json, steps=folder.json.as_list("subtasks"))
+        task_id = json.one_line("id") or json.one_line("name") or _DATE_PREFIX.sub("", name) or name
+        task = convert.to_task(json, task_id, None, _TEXT_PARTS)
+        is_archived = folder.path.parent != self._tasks_folder
+        done = task.done or is_archived
+        aside = task.aside
+        if done:
+            aside = None
+        elif not aside and _INSTALLER_TASK.match(name):
+            aside = "the installer's task"
         task = replace(
             task,
             done=done,
-            optional=bool(aside) and not done,
-            aside=None if done else aside,
+            optional=bool(aside),
+            aside=aside,
             parent=parent.id if parent else None,
-            mentions=tuple(dict.fromkeys([*record.names("relatedFiles"), *task.mentions])),
+            mentions=tuple(dict.fromkeys([*json.strings("relatedFiles"), *task.mentions])),
             context=self._context(folder.path, parent),
             namespace=name,  # a later task may reuse the id, under another date
         )
-        tracker.warn_of_oddities(record, task, self.warn)
+        convert.warn_if_unusual(json, task, self.warn_about)
         return task
 
     def _context(self, folder: Path, parent: Task | None) -> tuple[str, ...]:
+        """Return the paths of a task's documents, its parent's PRD, and what its manifests name."""
         documents = [folder / name for name in _DOCUMENTS]
         if parent:
-            documents.append(self.folders[parent.namespace or ""].path / "prd.md")
-        paths = [self._shown(file) for file in documents if os.path.lexists(file)]
-        for file in (folder / name for name in _MANIFESTS):
-            if not os.path.lexists(file):
-                continue
-            try:
-                source = Source(self._shown(file), self._bytes(file))
-            except UsageError as error:
-                self.warnings.append(f"{error}; the files that it names are left out")
-                continue
-            for line, record in records_by_line(source):
-                if named := record.text("file") or record.text("path"):
-                    paths.append(named)
-                elif not all(key.startswith("_") for key in record):
-                    source.warn(line, "this line names no file, and is ignored")
-            self.warnings += source.warnings()
+            documents.append(self._folder_of(parent) / "prd.md")
+        paths = [self._relative(file) for file in documents if os.path.lexists(file)]
+        for name in _MANIFESTS:
+            if os.path.lexists(folder / name):
+                paths += self._read_manifest(folder / name)
         return tuple(dict.fromkeys(paths))
 
-    def _load(self, folder: Path) -> None:
+    def _read_manifest(self, file: Path) -> list[str]:
         try:
-            source = JsonSource(self._shown(folder / _TASK), self._bytes(folder / _TASK))
-            record = source.value()
-            if not isinstance(record, Record):
+            source = Source(self._relative(file), self._read_bytes(file))
+        except UsageError as error:
+            self.warnings.append(f"{error}; the files that it names are left out")
+            return []
+        paths = []
+        for line, item in objects_by_line(source).items():
+            path = item.text("file") or item.text("path")
+            if path:
+                paths.append(path)
+            elif not all(key.startswith("_") for key in item):  # `_example` and the like
+                source.warn(line, "this line names no file, and is ignored")
+        self.warnings += source.warnings()
+        return paths
+
+    def _load(self, folder: Path) -> None:
+        """Read a folder's `task.json` into `_folders`, or keep its error in `_errors`."""
+        file = folder / _TASK_FILE
+        try:
+            source = JsonSource(self._relative(file), self._read_bytes(file))
+            json = source.parse()
+            if not isinstance(json, JsonObject):
                 raise source.error("invalid-json", 1, "not a JSON object", "write it as {...}")
-            members.require_clear(source, None, record)
-            self.folders[folder.name] = _Folder(folder, record)
+            members.validate(source, None, json)
+            self._folders[folder.name] = _TaskFolder(folder, json)
         except UsageError as error:
             if error.code == "plan-too-large":
                 raise
-            self.unreadable[folder.name] = error
+            self._errors[folder.name] = error
 
-    def _bytes(self, file: Path) -> bytes:
-        shown = self._shown(file)
-        if not Path(os.path.realpath(file)).is_relative_to(self.root):
+    def _read_bytes(self, file: Path) -> bytes:
+        """Read a file inside the repository. The size limit applies to all files together."""
+        shown = self._relative(file)
+        if not Path(os.path.realpath(file)).is_relative_to(self._root):
             raise UsageError("plan-outside-repository", f"{shown} leads outside the repository")
         if not os.path.isfile(file):
             raise UsageError("unreadable-plan", f"there is no file {shown}")
         try:
-            self.size += file.stat().st_size
-            if self.size > MAX_BYTES:
-                raise self.whole.past_limit(None, "is larger than the limit of 20 MB")
+            self._bytes_read += file.stat().st_size
+            if self._bytes_read > MAX_BYTES:
+                raise self.source.size_error()
             return file.read_bytes()
         except OSError as error:
             raise UsageError("unreadable-plan", f"{shown}: {error.strerror}") from error
 
-    def _shown(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
+    def _folder_of(self, task: Task) -> Path:
+        return self._folders[task.namespace or ""].path
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self._root).as_posix()

@@ -43,7 +43,7 @@ def test_the_rest_of_a_large_folder_is_reported(repo):
 
 
 def test_binary_and_large_files_have_a_hash_and_no_text(repo):
-    files = {"a.md": b"\xef\xbb\xbfhi", "b.png": b"\x89\0", "c.md": b"x" * 300_000}
+    files = {"a.md": b"\xef\xbb\xbfhi", "b.png": b"\x89PNG\r\n\x1a\n\0", "c.md": b"x" * 300_000}
     for name, data in files.items():
         (repo.path / name).write_bytes(data)
 

@@ -11,7 +11,7 @@ from msgspec.json import encode
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.subtasks import runnable, settled
-from agentkit.plans import default_tasks, is_writable, parse_plan, read_plan, tick, trellis_active
+from agentkit.plans import default_tasks, parse_plan, read_plan, tick, trellis_active
 
 MASTER = ".taskmaster/tasks/tasks.json"
 BEADS = ".beads/issues.jsonl"
@@ -64,7 +64,7 @@ def test_a_task_has_all_its_text_and_its_line():
     (only,) = plan.tasks
     assert only.text == "Task 1\n\nWhy.\n\nDetails:\nEdit src/a.py now\n\nTest strategy:\n- a\n- b"
     assert (only.line, only.mentions, only.own_order) == (4, ("src/a.py",), True)
-    assert (plan.format, plan.tag, is_writable(plan)) == ("taskmaster", None, True)
+    assert (plan.format, plan.tag) == ("taskmaster", None)
 
 
 def test_subtasks_have_full_addresses_and_a_bare_dependency_is_a_sibling():
@@ -248,7 +248,7 @@ def test_beads_is_never_written():
     plan = beads(issue("a-1"))
 
     assert tick(BEADS, issue("a-1").encode(), plan.tasks[0]) is None
-    assert (is_writable(plan), plan.close_command) == (False, "bd close")
+    assert plan.close_command == "bd close"
 
 
 def test_a_merge_left_in_a_beads_file():
@@ -270,7 +270,7 @@ def test_trellis_children_follow_their_parent_in_its_order(tmp_path):
     assert list(by_id(plan)) == ["top", "z", "old", "b", "other"]
     assert (having(plan, "done"), having(plan, "group"), plan.warnings) == (["old"], ["top"], ())
     assert read_plan(tmp_path, f"{TRELLIS}/05-01-top").tasks == plan.tasks[:4]
-    assert not is_writable(plan)
+    assert tick(TRELLIS, b"", plan.tasks[0]) is None
 
 
 def test_trellis_context_and_a_broken_neighbour(tmp_path):

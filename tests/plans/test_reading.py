@@ -191,10 +191,9 @@ def test_limits_are_refused_by_name():
             read(text)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
-def test_an_unmarked_encoding_is_refused_not_guessed(encoding):
+def test_a_code_page_is_refused_not_guessed():
     with pytest.raises(UsageError) as caught:
-        read(SAMPLE.encode(encoding))
+        read(SAMPLE.encode("cp1252"))
 
     assert caught.value.code == "plan-encoding"
 

@@ -1,8 +1,8 @@
-"""Markdown's block structure, from markdown-it, reduced to what a plan is made of.
+"""Parse Markdown with markdown-it, and keep only the kinds of block that matter in a plan.
 
 Three rules are more lenient than CommonMark's, because a task that vanishes is worse than one that
-renders oddly: indentation alone makes no code, HTML tags hide nothing, and any list marker ends a
-paragraph.
+renders oddly: indentation alone does not start a code block, HTML tags do not hide their content,
+and any list marker ends a paragraph.
 """
 
 import re
@@ -24,14 +24,14 @@ class Block(NamedTuple):
     end: int
     """Lines count from 0, and the end is not included."""
     depth: int
-    """The number of items and quotes around it."""
-    rank: int = 0
+    """The number of items and quotes around the block."""
+    level: int = 0
     """A heading's level."""
 
 
 @lru_cache(maxsize=2)
-def blocks_of(text: str) -> tuple[Block, ...]:
-    """Every block, each before those inside it."""
+def parse_blocks(text: str) -> tuple[Block, ...]:
+    """Return the blocks in file order, each before those inside it. Front matter is skipped."""
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     blocks = []
@@ -53,50 +53,51 @@ def blocks_of(text: str) -> tuple[Block, ...]:
 
 @cache
 def _parser() -> MarkdownIt:
-    # A list and its item are a level each. One more is parsed so that the excess is noticed.
+    # A list and its item count as one level each. One more is allowed, to notice the excess.
     parser = MarkdownIt("zero", {"maxNesting": 2 * (MAX_DEPTH + 1)})
     parser.enable(["blockquote", "fence", "heading", "hr", "list"])
     parser.core.ruler.enableOnly(["block"])
-    parser.block.ruler.before("heading", "comment", _comment, {"alt": ["paragraph", "blockquote"]})
-    parser.block.ruler.at("list", _list, {"alt": ["paragraph", "blockquote"]})
-    parser.block.ruler.at("paragraph", _paragraph)
+    rules = parser.block.ruler
+    rules.before("heading", "comment", _comment_rule, {"alt": ["paragraph", "blockquote"]})
+    rules.at("list", _list_rule, {"alt": ["paragraph", "blockquote"]})
+    rules.at("paragraph", _paragraph_rule)
     return parser
 
 
-def _line(state: StateBlock, line: int) -> str:
+def _line_text(state: StateBlock, line: int) -> str:
     return state.src[state.bMarks[line] + state.tShift[line] : state.eMarks[line]]
 
 
-def _comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    if not _line(state, start).startswith("<!--"):
+def _comment_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Parse an HTML comment as a block. One that is never closed runs to the end."""
+    if not _line_text(state, start).startswith("<!--"):
         return False
     if not silent:
-        last = next((line for line in range(start, end) if "-->" in _line(state, line)), end - 1)
-        state.line = last + 1
+        closing = (line for line in range(start, end) if "-->" in _line_text(state, line))
+        state.line = next(closing, end - 1) + 1
         state.push("comment", "", 0).map = [start, state.line]
     return True
 
 
-def _list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """CommonMark's list rule, except that an item is still an item when it is indented far."""
+def _list_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Apply CommonMark's list rule, except that an item may be indented by any amount."""
     indent, state.listIndent = state.listIndent, -1
     is_list = list_block(state, start, end, silent)
     state.listIndent = indent
     return is_list
 
 
-def _paragraph(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+def _paragraph_rule(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Parse a paragraph, or a heading that is underlined with `===` or `---`."""
     line = start + 1
-    if state.level == 0 and line < end and _UNDERLINE.fullmatch(_line(state, line)):
+    if state.level == 0 and line < end and _UNDERLINE.fullmatch(_line_text(state, line)):
         state.line = line + 1
-        state.push("heading_open", "h1" if "=" in _line(state, line) else "h2", 0).map = [
-            start,
-            line,
-        ]
+        tag = "h1" if "=" in _line_text(state, line) else "h2"
+        state.push("heading_open", tag, 0).map = [start, line]
         return True
-    enders = state.md.block.ruler.getRules("paragraph")
+    terminators = state.md.block.ruler.getRules("paragraph")
     while line < end and not state.isEmpty(line):
-        if state.sCount[line] >= 0 and any(rule(state, line, end, True) for rule in enders):
+        if state.sCount[line] >= 0 and any(rule(state, line, end, True) for rule in terminators):
             break
         line += 1
     state.line = line

@@ -1,4 +1,4 @@
-"""The ways in which people type a checkbox."""
+"""Recognise a checkbox, in the various ways that people type one."""
 
 import re
 

@@ -21,8 +21,7 @@ _WIDE_GAP = re.compile(r"(?:[\w)][.!?:]\s+|\s\s|\t)$")
 _OPENING = ("(", "[", "{", "（")
 _CLOSING = (")", "]", "}", "）")
 _BEFORE_ASSIGNMENT = re.compile(r"(?:[—–;|]|(?<!\S)(?:--?|[(\[*]))\s*$")
-"""Elsewhere, `key=value` is usually code, as in `run(command, check=True)`."""
-_LONGEST_SEPARATOR = 12
+_MAX_SEPARATOR_LENGTH = 12
 
 
 class Key(NamedTuple):
@@ -31,10 +30,11 @@ class Key(NamedTuple):
     name: str
     """The key as the manual spells it."""
     written: str
+    """The key as the plan spells it."""
     separator: str
-    """The punctuation before the key. Empty if there is only a space."""
+    """The punctuation before the key. "." for a sentence's end or a wide gap; "" for a space."""
     start: int
-    """Where the separator starts."""
+    """The column where the separator starts."""
     value_start: int
     closer: str
     """The Markdown mark that ends the field, as in `**check: make**`."""
@@ -45,18 +45,19 @@ class Key(NamedTuple):
 
 
 def key_name(written: str) -> str:
+    """Return a key as the manual spells it: "depends-on" for `Depends on`."""
     return re.sub("[_ ]", "-", written.lower())
 
 
 def find_keys(line: str) -> list[Key]:
-    """The keys in a line, except those inside quotes, code and comments."""
+    """Return the keys in a line, except those inside quotes, code and comments."""
     keys = []
     position = 0
     while match := _KEY_OR_QUOTED.search(line, position):
         position = match.end()
         if not match["key"]:
             continue
-        if match[0].endswith("=") and not _may_assign_field(line, match):
+        if match[0].endswith("=") and not _is_field_assignment(line, match):
             continue
         closer = "" if match["close"] else match["open"][::-1]
         if closer and line.startswith(closer, position):  # **check:** make
@@ -65,13 +66,13 @@ def find_keys(line: str) -> list[Key]:
         separator, start = _separator_before(line, match.start())
         name = "check" if match["key"].lower() == "checks" else key_name(match["key"])
         keys.append(Key(name, match["key"], separator, start, position, closer))
-        if "`" in closer:
-            position = line.find("`", position) + 1 or position
+        if "`" in closer:  # the whole field is code: skip to its closing backtick, if any
+            position = max(position, line.find("`", position) + 1)
     return keys
 
 
 def values_in(text: str, name: str) -> list[str]:
-    """The first word after each use of a key that follows a bracket, a bullet or the like."""
+    """Return the first word of each value of the key `name`, where punctuation precedes the key."""
     words = []
     for line in text.split("\n"):
         for key in find_keys(line):
@@ -81,10 +82,11 @@ def values_in(text: str, name: str) -> list[str]:
 
 
 def value_end(line: str, key: Key, limit: int) -> int:
-    """Where the brackets or the emphasis around a key end, or else `limit`."""
+    """Return the column where the brackets or the emphasis around a key end, or else `limit`."""
     if key.closer:
-        found = line.rfind(key.closer, key.value_start, limit)
-        if "_" not in key.closer:  # which is also common inside values
+        if "_" in key.closer:  # underscores are also common inside values, so take the last
+            found = line.rfind(key.closer, key.value_start, limit)
+        else:
             found = line.find(key.closer, key.value_start, limit)
         if found >= 0:
             return found
@@ -99,21 +101,23 @@ def value_end(line: str, key: Key, limit: int) -> int:
     return limit
 
 
-def trimmed(value: str) -> str:
-    """A value without the punctuation that follows it in a sentence or a row."""
+def trim_value(value: str) -> str:
+    """Return a value without the punctuation that ends its sentence or its table cell."""
     value = value.strip()
     if not value.endswith("\\;"):
         value = re.sub(r"(?<![|\s])\s*[;|]$", "", value)
     return re.sub(r"(?<=[\w`])\.$|(?<=\w/)\.$", "", value)
 
 
-def _may_assign_field(line: str, key: re.Match[str]) -> bool:
-    earliest = max(0, key.start() - _LONGEST_SEPARATOR)
+def _is_field_assignment(line: str, key: re.Match[str]) -> bool:
+    """Whether `key=value` can be a field. Without a separator it is code: `run(x, check=True)`."""
+    earliest = max(0, key.start() - _MAX_SEPARATOR_LENGTH)
     return "`" not in key["open"] and bool(_BEFORE_ASSIGNMENT.search(line, earliest, key.start()))
 
 
 def _separator_before(line: str, position: int) -> tuple[str, int]:
-    earliest = max(0, position - _LONGEST_SEPARATOR)
+    """Return `Key.separator` and `Key.start` for a key at `position`."""
+    earliest = max(0, position - _MAX_SEPARATOR_LENGTH)
     if separator := _SEPARATOR.search(line, earliest, position):
         return separator[0].strip(), separator.start()
     if _WIDE_GAP.search(line, earliest, position):

@@ -1,70 +1,81 @@
-"""The boxes and titles of a Markdown file, with the headings and items that they are under."""
+"""The outline of a Markdown file: its boxes and titles, and the headings that they are under."""
 
 import re
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from agentkit.plans import ids
 from agentkit.plans.markdown import boxes
+from agentkit.plans.markdown.blocks import Block, parse_blocks
 from agentkit.plans.source import MAX_DEPTH, Source
 
-if TYPE_CHECKING:
-    from agentkit.plans.markdown.blocks import Block
+_MAX_HEADING_LENGTH = 200
+_BOLD_LEVEL = 7
+"""A bold paragraph ranks below every heading, so any heading ends it."""
 
-_MARKER = r"(?:[-*+]|\d{1,9}[.)])"
-_BOX = re.compile(rf"[ \t]*{_MARKER}[ \t]+{boxes.BOX}")
-_BULLET = re.compile(rf"{_MARKER}[ \t]+")
+_LIST_MARKER = r"(?:[-*+]|\d{1,9}[.)])"
+_BOX = re.compile(rf"[ \t]*{_LIST_MARKER}[ \t]+{boxes.BOX}")
+_BULLET = re.compile(rf"{_LIST_MARKER}[ \t]+")
 _STAR = re.compile(r"\\?\*(?=\s|\d)|\s\\?\*(?=\s\d)")
-_LONGEST_TITLE = 200
+_ANY_BULLET = rf"[\s>]*(?:(?:{_LIST_MARKER}|[•–—])\s*)?"
 _LOOKS_LIKE_BOX = re.compile(
-    rf"[\s>]*(?:(?:{_MARKER}|[•–—])\s*)?\\?\[\s{{0,3}}(?:[xX]|[^\w\s\]])?\s{{0,3}}\\?\](?![(\[:])"
+    rf"{_ANY_BULLET}\\?\[\s{{0,3}}(?:[xX]|[^\w\s\]])?\s{{0,3}}\\?\](?![(\[:])"
 )
-_ANY_BRACKETS = re.compile(rf"[\s>]*(?:(?:{_MARKER}|[•–—])\s*)?\\?\[[^\[\]]{{0,12}}\](?![(\[:])\s*")
-_TICK = re.compile(rf"^([ \t]*{_MARKER}[ \t]+\[)[xX]\]", re.MULTILINE)
-_TOP_BOX = re.compile(rf"^{_MARKER}[ \t]+\[ \]", re.MULTILINE)
+_ANY_BRACKETS = re.compile(rf"{_ANY_BULLET}\\?\[[^\[\]]{{0,12}}\](?![(\[:])\s*")
+_TICK = re.compile(rf"^([ \t]*{_LIST_MARKER}[ \t]+\[)[xX]\]", re.MULTILINE)
+_TOP_LEVEL_BOX = re.compile(rf"^{_LIST_MARKER}[ \t]+\[ \]", re.MULTILINE)
 _ODD_SPACE = str.maketrans("\xa0\u202f\u3000", "   ")
-_PREFIX = re.compile(
+_PREFIX_WITH_ODD_SPACE = re.compile(
     r"^[-*+#\d.) \t]*[\xa0\u202f\u3000][-*+#\d.) \t\xa0\u202f\u3000]*", re.MULTILINE
 )
 
 
 class Heading(NamedTuple):
     line: int
-    rank: int
+    level: int
     title: str
 
 
 class Item(NamedTuple):
+    """A list item with a box, or a title that names a task. Lines count from 1."""
+
     line: int
-    """Counted from 1."""
-    last: int
-    """The last line of all that it holds."""
-    lead: int
-    """The last line of its first paragraph."""
+    end: int
+    """The last line of the item and everything in it."""
+    lead_end: int
+    """The last line of the item's first paragraph."""
     column: int | None
-    """Where the text between its brackets starts, if it has a box."""
+    """The column after the box's opening bracket. None for a title with no box."""
     mark: str
+    """The text between the box's brackets."""
     head: str
-    """The rest of its first line."""
-    parent: int | None
-    """The line of the nearest item with a box that holds this one."""
+    """The rest of the first line, after the box."""
+    parent_line: int | None
+    """The line of the nearest item that contains this one."""
     headings: tuple[Heading, ...]
-    """Those above it, outermost first."""
+    """The headings above the item, outermost first."""
     starred: bool = False
-    """Its box is `[ ]*`, which marks it optional."""
+    """Whether the box is `[ ]*`, which marks the task as optional."""
 
     @property
     def done(self) -> bool:
         return boxes.is_ticked(self.mark)
 
+    @property
+    def has_box(self) -> bool:
+        return self.column is not None
+
+
+TitleKind = Literal["heading", "bold", "bullet"]
+
 
 class Title(NamedTuple):
-    """A line that is no box, but may name a task all the same."""
+    """A heading, a bold paragraph or a bullet with no box. Any of them may name a task."""
 
-    kind: Literal["heading", "bold", "bullet"]
+    kind: TitleKind
     line: int
-    last: int
-    """The last line that it can govern."""
+    end: int
+    """The last line that can belong to the title."""
     text: str
     headings: tuple[Heading, ...]
 
@@ -72,113 +83,133 @@ class Title(NamedTuple):
 class Outline(NamedTuple):
     items: list[Item]
     titles: list[Title]
-    fences: "list[Block]"
+    fences: list[Block]
 
 
-def unticked(text: str) -> str:
-    """Ticks change no structure. Without them, one parse serves every landing of a run."""
+def clear_ticks(text: str) -> str:
+    """Return `text` with every box empty.
+
+    Ticks do not change a plan's structure, so one cached parse serves every landing of a run.
+    """
     return _TICK.sub(r"\1 ]", text)
 
 
 @lru_cache(maxsize=1)
-def outline(source: Source) -> Outline:
-    """Warns of what looks like a box but will not be read as one."""
-    from agentkit.plans.markdown.blocks import blocks_of
-
+def read_outline(source: Source) -> Outline:
+    """Return the file's outline, and warn of lines that look like boxes but are not read as any."""
     lines, text = source.lines, "\n".join(source.lines)
-    if not text.isascii():  # pasted text has no-break spaces where Markdown wants plain ones
-        text = _PREFIX.sub(lambda prefix: prefix[0].translate(_ODD_SPACE), text)
+    if not text.isascii():  # pasted text has no-break spaces where Markdown needs plain ones
+        text = _PREFIX_WITH_ODD_SPACE.sub(lambda prefix: prefix[0].translate(_ODD_SPACE), text)
         lines = text.split("\n")
-    text = unticked(text)
-    source.check_count(len(_TOP_BOX.findall(text)))
-    blocks = blocks_of(text)
+    text = clear_ticks(text)
+    source.check_task_count(len(_TOP_LEVEL_BOX.findall(text)))  # before the slow parse
+    blocks = parse_blocks(text)
 
-    reader = _Reader(lines)
-    for index, block in enumerate(blocks):
+    builder = _OutlineBuilder(lines)
+    for block, next_block in zip(blocks, blocks[1:] + blocks[-1:], strict=True):
         if block.kind in ("item", "quote") and block.depth >= MAX_DEPTH:
-            excess = f"is nested deeper than the limit of {MAX_DEPTH}"
-            raise source.past_limit(block.start + 1, excess)
-        reader.take(block, blocks[index + 1] if index + 1 < len(blocks) else block)
-    _warn_of_lost_boxes(source, blocks, {item.line for item in reader.items})
-    return Outline(reader.items, reader.titles, [b for b in blocks if b.kind == "fence"])
+            raise source.depth_error(block.start + 1)
+        builder.add(block, next_block)
+    _warn_of_unread_boxes(source, blocks, {item.line for item in builder.items})
+    fences = [block for block in blocks if block.kind == "fence"]
+    return Outline(builder.items, builder.titles, fences)
 
 
-class _Reader:
+class _OutlineBuilder:
+    """Collects items and titles from a file's blocks, in file order. Block quotes are skipped."""
+
     def __init__(self, lines: list[str]) -> None:
         self.items: list[Item] = []
         self.titles: list[Title] = []
         self._lines = lines
-        self._holders: list[Item] = []
+        self._open_items: list[Item] = []
+        self._open_titles: list[tuple[int, int]] = []
+        """The level and the index of each title that no heading has ended yet."""
         self._headings: tuple[Heading, ...] = ()
-        self._open: list[tuple[int, int]] = []
-        """The rank and index of each title that no heading has ended yet."""
-        self._quoted_until = 0
+        self._quote_end = 0
 
-    def take(self, block: "Block", following: "Block") -> None:
-        if block.start < self._quoted_until:
+    def add(self, block: Block, next_block: Block) -> None:
+        """Add a block. After a list item, `next_block` is the item's first paragraph."""
+        if block.start < self._quote_end:
             return
         if block.kind == "quote":
-            self._quoted_until = block.end
+            self._quote_end = block.end
         elif block.kind == "heading" and not block.depth:
-            self._heading(block.start + 1, block.rank)
+            self._add_heading(block.start + 1, block.level)
         elif block.kind == "item":
-            self._item(block.start + 1, block.end, following.end)
+            self._add_item(block.start + 1, block.end, next_block.end)
         elif block.kind == "paragraph":
             for line, text in enumerate(self._lines[block.start : block.end], block.start + 1):
                 if text.startswith("**"):
-                    self._begin(Title("bold", line, len(self._lines), text, self._headings), 7)
+                    title = Title("bold", line, len(self._lines), text, self._headings)
+                    self._open_title(title, _BOLD_LEVEL)
 
-    def _heading(self, line: int, rank: int) -> None:
-        while self._open and self._open[-1][0] >= rank:
-            _, index = self._open.pop()
-            self.titles[index] = self.titles[index]._replace(last=line - 1)
+    def _add_heading(self, line: int, level: int) -> None:
+        while self._open_titles and self._open_titles[-1][0] >= level:
+            _, index = self._open_titles.pop()
+            self.titles[index] = self.titles[index]._replace(end=line - 1)
         text = self._lines[line - 1].strip("# \t")
-        outer = tuple(heading for heading in self._headings if heading.rank < rank)
-        self._begin(Title("heading", line, len(self._lines), text, outer), rank)
-        self._headings = (*outer, Heading(line, rank, text[:_LONGEST_TITLE]))
+        outer = tuple(heading for heading in self._headings if heading.level < level)
+        self._open_title(Title("heading", line, len(self._lines), text, outer), level)
+        self._headings = (*outer, Heading(line, level, text[:_MAX_HEADING_LENGTH]))
 
-    def _begin(self, title: Title, rank: int) -> None:
-        self._open.append((rank, len(self.titles)))
+    def _open_title(self, title: Title, level: int) -> None:
+        self._open_titles.append((level, len(self.titles)))
         self.titles.append(title)
 
-    def _item(self, line: int, last: int, lead: int) -> None:
-        text, holders = self._lines[line - 1], self._holders
-        while holders and holders[-1].last < line:
-            holders.pop()
-        if not (box := _BOX.match(text)):
-            if not holders and (bullet := _BULLET.match(text)):
-                self.titles.append(
-                    Title("bullet", line, last, text[bullet.end() :], self._headings)
-                )
-        elif not (self.items and self.items[-1].line == line):
-            star = _STAR.match(text, box.end())
-            head = text[(star or box).end() :].strip()
-            parent = holders[-1].line if holders else None
-            place = (line, last, lead, box.start(1))
-            self.items.append(Item(*place, box[1], head, parent, self._headings, bool(star)))
-            holders.append(self.items[-1])
+    def _add_item(self, line: int, end: int, lead_end: int) -> None:
+        text = self._lines[line - 1]
+        parent = innermost_open(self._open_items, line)
+        box = _BOX.match(text)
+        if not box:
+            bullet = _BULLET.match(text)
+            if bullet and not parent:
+                self.titles.append(Title("bullet", line, end, text[bullet.end() :], self._headings))
+            return
+        if self.items and self.items[-1].line == line:  # a second list item on the same line
+            return
+        star = _STAR.match(text, box.end())
+        item = Item(
+            line=line,
+            end=end,
+            lead_end=lead_end,
+            column=box.start(1),
+            mark=box[1],
+            head=text[(star or box).end() :].strip(),
+            parent_line=parent.line if parent else None,
+            headings=self._headings,
+            starred=bool(star),
+        )
+        self.items.append(item)
+        self._open_items.append(item)
 
 
-def _warn_if_lost_box(source: Source, line: int) -> None:
-    """Any short text in brackets may be meant as a box, if an id follows it."""
-    text = source.lines[line - 1]
-    brackets = _ANY_BRACKETS.match(text)
-    opening = ids.opening(text[brackets.end() :]) if brackets else None
-    if opening:
-        source.unread_ids.setdefault(opening[0].casefold(), line)
-    if opening or _LOOKS_LIKE_BOX.match(text):
-        source.warn(line, "not read as a task: a task's line starts `- [ ]` or `- [x]`")
+def innermost_open(stack: list[Item], line: int) -> Item | None:
+    """Pop the items that end before `line`, and return the innermost one that contains it."""
+    while stack and stack[-1].end < line:
+        stack.pop()
+    return stack[-1] if stack else None
 
 
-def _warn_of_lost_boxes(source: Source, blocks: "tuple[Block, ...]", read: set[int]) -> None:
-    lines = source.lines
+def _warn_of_unread_boxes(source: Source, blocks: tuple[Block, ...], item_lines: set[int]) -> None:
     for block in blocks:
         if block.kind == "paragraph":
             for line in range(block.start + 1, block.end + 1):
-                if line not in read:
-                    _warn_if_lost_box(source, line)
+                if line not in item_lines:
+                    _warn_if_mistyped_box(source, line)
         elif block.kind in ("fence", "comment"):
-            inside = lines[block.start + 1 : block.end]
+            inside = source.lines[block.start + 1 : block.end]
             if any(map(_BOX.match, inside)) and not re.search(r"```|~~~|-->", inside[-1]):
                 message = f"this {block.kind} is never closed, so the boxes in it are not tasks"
                 source.warn(block.start + 1, message)
+
+
+def _warn_if_mistyped_box(source: Source, line: int) -> None:
+    """Warn if a line looks like a box, or starts with any short text in brackets and then an id."""
+    text = source.lines[line - 1]
+    brackets = _ANY_BRACKETS.match(text)
+    id_and_rest = ids.split_id(text[brackets.end() :]) if brackets else None
+    if id_and_rest:
+        source.unread_ids.setdefault(id_and_rest[0].casefold(), line)
+    if id_and_rest or _LOOKS_LIKE_BOX.match(text):
+        source.warn(line, "not read as a task: a task's line starts `- [ ]` or `- [x]`")

@@ -1,4 +1,8 @@
-"""Dependencies that a task states in words: `(depends on T001-T009)`, `**Dependencies**: T002`."""
+"""Find the dependencies that a task states in words, such as `(depends on T001-T009)`.
+
+A cue, such as "depends on" or `**Dependencies**:`, is followed by references to ids or ranges.
+The vague cues "after", "requires" and "needs" are common words, and count only for earlier tasks.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -11,11 +15,11 @@ from agentkit.plans import ids
 from agentkit.plans.source import Source
 
 _CUE = re.compile(
-    r"(?:(?<![A-Za-z])(?:(?P<sure>depends(?:[ _-]?(?:up)?on)?|depend(?:ent|ing)? (?:up)?on"
+    r"(?:(?<![A-Za-z])(?:(?:depends(?:[ _-]?(?:up)?on)?|depend(?:ent|ing)? (?:up)?on"
     r"|blocked[ _-]by"
     r"|(?:dependenc(?:y|ies)|deps?|prerequisites?|prereqs?)(?=[*_]{0,2}[:：]))"
     r"|(?P<vague>after|requires|needs))(?![A-Za-z])|依赖于?|依賴|依存|의존성?)"
-    r"[*_]{0,2}(?P<field>[:：])?[*_]{0,2}(?:\s{1,40}[-*](?= ))?[ \t]{0,9}(?:\n[ \t]{0,40})?"
+    r"[*_]{0,2}(?P<colon>[:：])?[*_]{0,2}(?:\s{1,40}[-*](?= ))?[ \t]{0,9}(?:\n[ \t]{0,40})?"
     r"(?:(?:the )?completion of )?(?:both |(?:all|each) of )?",
     re.I,
 )
@@ -30,96 +34,119 @@ _SEPARATOR = re.compile(
     r"(?:(?:,? (?:and|&|\+|→|->) |[ ]?[,、，/;；]\s{0,40})| (?=[A-Z]+[.-]?\d))"
 )
 _NEXT_BULLET = re.compile(r"[^\n]{0,200}\n[ \t]{0,40}[-*] ")
-_ALL = re.compile(
+_ALL_EARLIER = re.compile(
     r"all(?=[)\]]|$| (?:previous|prior|preceding|earlier|above)(?: tasks)?\W*$)", re.I
 )
 _CLAUSE_END = re.compile(r" ?(?:[^\w ]|_|$|and\b)")
 _DENIAL = re.compile(r"(?:\b(?:no|not|never|longer|nothing|cannot)|n['’]t)[ *_]{1,3}$", re.I)
-_RELATIVE = re.compile(r"\b(?:which|that) $", re.I)
+_RELATIVE_PRONOUN = re.compile(r"\b(?:which|that) $", re.I)
 _SUBJECT = re.compile(rf"(?<![\w.])({ids.ID})[*`]{{0,2}}(?:,? (?:which|that))? $")
 _CLAUSE = re.compile(r"(?!\W{0,9}(?:none|nothing|n/a)\b)(?:\([^()\n]*\)|(?!\. )[^()\]\n])*", re.I)
-_REMARK = re.compile(r"\([^()]*\)")
-_CITED = re.compile(rf"(?<![\w.])(?:[Tt]asks? ({_NAME})|({ids.ID})(?!\w))")
+_PARENTHESES = re.compile(r"\([^()]*\)")
+_CITED_ID = re.compile(rf"(?<![\w.])(?:[Tt]asks? ({_NAME})|({ids.ID})(?!\w))")
 
 
-class Prose:
+class ProseDependencies:
+    """Reads the dependencies in the texts of one plan. A node is a task's index in `tasks`."""
+
     def __init__(self, source: Source, tasks: Sequence[Task]) -> None:
         self._source = source
-        self._stated = 0
         self._tasks = tasks
+        self._total = 0
 
-    def dependencies(self, node: int, text: str) -> list[str]:
-        """The ids that this task's text says it waits for, known to the plan or not.
-
-        `after` and `requires` also occur in plain talk, so they count only for an earlier task.
-        """
-        own = self._tasks[node].id
-        names: dict[str, None] = {}
-        cited: dict[str, None] = {}
-        end = 0
+    def find(self, node: int, text: str) -> list[str]:
+        """Return the ids that a task's text says it waits for, whether or not the plan has them."""
+        own_id = self._tasks[node].id
+        found: dict[str, None] = {}
+        mentioned: dict[str, None] = {}
+        read_until = 0
         for cue in _CUE.finditer(text):
             before = text[max(0, cue.start() - 40) : cue.start()]
-            if cue.start() < end or self._is_not_about(own, before):
+            after = text[cue.end() : cue.end() + 200]
+            if cue.start() < read_until or not self._applies_to(own_id, cue, before):
                 continue
             if not cue["vague"]:
-                cited |= dict.fromkeys(self._cited(text[cue.end() : cue.end() + 200]))
-            elif _RELATIVE.search(before):
-                continue
-            if not cue["vague"] and _ALL.match(text[cue.end() : cue.end() + 60].partition("\n")[0]):
-                return self._counted([task.id for task in self._tasks[:node] if task.id != own])
-            called_tasks = False
-            for reference in _references(text, cue):
-                end = reference.end()
-                called_tasks = called_tasks or bool(reference["word"])
-                if not (called_tasks or _is_meant(text, cue, reference)):
-                    break
-                for name in self._counted(self._expand(reference["first"], reference["last"])):
-                    if not cue["vague"] or self._nodes.get(ids.position(name), node) < node:
-                        names[name] = None
-        self._warn_of_lost(self._tasks[node], [name for name in cited if name not in names])
-        return [name for name in names if name != own]
+                if _ALL_EARLIER.match(after[:60].partition("\n")[0]):
+                    earlier = [task.id for task in self._tasks[:node] if task.id != own_id]
+                    self._count(earlier)
+                    return earlier
+                mentioned |= dict.fromkeys(self._ids_in_clause(after))
+            names, end = self._read_references(node, text, cue)
+            found |= dict.fromkeys(names)
+            read_until = max(read_until, end)
+        self._warn_of_unread(self._tasks[node], [name for name in mentioned if name not in found])
+        return [name for name in found if name != own_id]
 
-    def _cited(self, rest: str) -> list[str]:
-        """The plan's ids in the clause that follows a cue, but for remarks in brackets."""
-        clause = _CLAUSE.match(rest)
-        found = map("".join, _CITED.findall(_REMARK.sub(" ", clause[0]))) if clause else ()
-        return [self._spelt(name) for name in found if ids.position(name) in self._nodes]
+    def _applies_to(self, own_id: str, cue: re.Match[str], before: str) -> bool:
+        """Whether a cue states a dependency of this task, judged by the words `before` it.
 
-    def _warn_of_lost(self, task: Task, names: list[str]) -> None:
-        lost = [name for name in names if name != task.id and name not in task.depends_on]
-        if lost and not task.done:
+        It does not if it is negated, or has another subject, as "T9 depends on T8" has in T7.
+        """
+        if _DENIAL.search(before) or (cue["vague"] and _RELATIVE_PRONOUN.search(before)):
+            return False
+        subject = _SUBJECT.search(before)
+        return not subject or subject[1] == own_id or ids.sort_key(subject[1]) not in self._nodes
+
+    def _read_references(self, node: int, text: str, cue: re.Match[str]) -> tuple[list[str], int]:
+        """Return the ids that follow a cue, and the offset up to which the text was read."""
+        found: list[str] = []
+        end = 0
+        says_task = False
+        for reference in _references(text, cue):
+            end = reference.end()
+            says_task = says_task or bool(reference["word"])
+            if not says_task and not _is_task_reference(text, cue, reference):
+                break
+            names = self._expand(reference["first"], reference["last"])
+            self._count(names)
+            if cue["vague"]:
+                names = [name for name in names if self._nodes.get(ids.sort_key(name), node) < node]
+            found += names
+        return found, end
+
+    def _ids_in_clause(self, after_cue: str) -> list[str]:
+        """Return the plan's ids in the clause that follows a cue, except those in parentheses."""
+        clause = _CLAUSE.match(after_cue)
+        if not clause:
+            return []
+        matches = _CITED_ID.finditer(_PARENTHESES.sub(" ", clause[0]))
+        names = (match[1] or match[2] for match in matches)
+        return [self._plan_spelling(name) for name in names if ids.sort_key(name) in self._nodes]
+
+    def _warn_of_unread(self, task: Task, names: list[str]) -> None:
+        """Warn of ids that follow a cue, but in a form that is not read as a dependency."""
+        unread = [name for name in names if name != task.id and name not in task.depends_on]
+        if unread and not task.done:
             self._source.warn(
                 task.line,
-                f"{task.id} is not read as depending on {listed(lost)}; "
-                f"if it does, write (depends on {lost[0]})",
+                f"{task.id} is not read as depending on {listed(unread)}; "
+                f"if it does, write (depends on {unread[0]})",
             )
 
-    def _counted(self, names: list[str]) -> list[str]:
-        self._stated += len(names)
-        self._source.check_dependencies(self._stated)
-        return names
-
-    def _is_not_about(self, own: str, before: str) -> bool:
-        """`T9 depends on T8`, in the text of T7, says nothing of T7."""
-        subject = _SUBJECT.search(before)
-        other = subject and subject[1] != own and ids.position(subject[1]) in self._nodes
-        return bool(_DENIAL.search(before) or other)
+    def _count(self, names: list[str]) -> None:
+        """Add to the plan's number of dependencies, and raise if it is over the limit."""
+        self._total += len(names)
+        self._source.check_dependency_count(self._total)
 
     def _expand(self, first: str, last: str | None) -> list[str]:
+        """Return the ids from `first` to `last`, or none if the plan has no ids of that series."""
         if ids.series(first) not in self._series:
             return []
         if last and last.isdigit() and not first.isdigit():  # T001-009, or 1.2-4
             last = first.rstrip("0123456789") + last
         if not last or ids.series(last) != ids.series(first):
-            return [self._spelt(first)]
-        start = bisect_left(self._sorted, ids.position(first))
-        stop = bisect_right(self._sorted, ids.position(last))
-        within = [self._tasks[self._nodes[place]].id for place in self._sorted[start:stop]]
-        return within or [self._spelt(first), self._spelt(last)]
+            return [self._plan_spelling(first)]
+        start = bisect_left(self._sorted_keys, ids.sort_key(first))
+        stop = bisect_right(self._sorted_keys, ids.sort_key(last))
+        within = [self._tasks[self._nodes[key]].id for key in self._sorted_keys[start:stop]]
+        return within or [self._plan_spelling(first), self._plan_spelling(last)]
 
-    def _spelt(self, name: str) -> str:
-        node = self._nodes.get(ids.position(name))
-        return name if node is None or name in self._ids else self._tasks[node].id
+    def _plan_spelling(self, name: str) -> str:
+        """Return an id as the plan spells it, such as `T027` for `t27`."""
+        node = self._nodes.get(ids.sort_key(name))
+        if node is None or name in self._ids:
+            return name
+        return self._tasks[node].id
 
     @cached_property
     def _ids(self) -> set[str]:
@@ -127,10 +154,10 @@ class Prose:
 
     @cached_property
     def _nodes(self) -> dict[tuple[str, ...], int]:
-        return {ids.position(task.id): node for node, task in enumerate(self._tasks)}
+        return {ids.sort_key(task.id): node for node, task in enumerate(self._tasks)}
 
     @cached_property
-    def _sorted(self) -> list[tuple[str, ...]]:
+    def _sorted_keys(self) -> list[tuple[str, ...]]:
         return sorted(self._nodes)
 
     @cached_property
@@ -139,30 +166,33 @@ class Prose:
 
 
 def _references(text: str, cue: re.Match[str]) -> Iterator[re.Match[str]]:
-    at, bulleted = cue.end(), "\n" in cue[0] and cue["field"]
-    while reference := _REFERENCE.match(text, at):
+    """Yield the ids and ranges that are listed after a cue, in a sentence or as bullets."""
+    offset = cue.end()
+    is_bulleted = "\n" in cue[0] and cue["colon"]
+    while reference := _REFERENCE.match(text, offset):
         yield reference
         gap = _SEPARATOR.match(text, reference.end())
-        if bulleted and not (gap and _REFERENCE.match(text, gap.end())):
+        if is_bulleted and not (gap and _REFERENCE.match(text, gap.end())):
             gap = _NEXT_BULLET.match(text, reference.end())
         if not gap:
             return
-        at = gap.end()
-        if gap[0].rstrip().endswith((";", "；")) and not _stands_alone(text, at):
+        offset = gap.end()
+        # After a semicolon an id may start a new sentence: `depends on T1; T5 uses this`.
+        if gap[0].rstrip().endswith((";", "；")) and not _is_bare_reference(text, offset):
             return
 
 
-def _stands_alone(text: str, at: int) -> bool:
-    """After a semicolon an id may open a new sentence: `depends on T1; T5 uses this`."""
-    reference = _REFERENCE.match(text, at)
+def _is_bare_reference(text: str, offset: int) -> bool:
+    """Whether there is a reference at `offset`, and its clause ends right after it."""
+    reference = _REFERENCE.match(text, offset)
     return bool(reference and _CLAUSE_END.match(text, reference.end()))
 
 
-def _is_meant(text: str, cue: re.Match[str], reference: re.Match[str]) -> bool:
-    """A bare number may be a version or an amount: `requires 3.11`, `depends on 2 services`."""
+def _is_task_reference(text: str, cue: re.Match[str], reference: re.Match[str]) -> bool:
+    """Whether a reference names a task, and not a version or an amount: `depends on 2 services`."""
     if not reference["first"][0].isdigit():
         return True
     if cue["vague"] and not text.endswith(("(", "["), 0, cue.start()):
         return False
-    dotted = "." in reference["first"] and not cue["vague"]
-    return bool(dotted or _CLAUSE_END.match(text, reference.end()))
+    is_dotted = "." in reference["first"] and not cue["vague"]
+    return is_dotted or bool(_CLAUSE_END.match(text, reference.end()))

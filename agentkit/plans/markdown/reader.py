@@ -1,10 +1,10 @@
-"""The one reader for plans in Markdown. A dialect subclasses it and says only what is its own."""
+"""Build tasks from a Markdown plan, and tick them. Each dialect overrides only what differs."""
 
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,221 +14,269 @@ from agentkit.core.plan.task import Task
 from agentkit.core.units import counted, listed
 from agentkit.plans import conflicts
 from agentkit.plans.citations import paths_in, requirements_in
-from agentkit.plans.links import loosely_linked
-from agentkit.plans.markdown.asides import aside_of
+from agentkit.plans.formats import Format
+from agentkit.plans.links import link_leniently
+from agentkit.plans.markdown.asides import TAGS, aside_of
 from agentkit.plans.markdown.boxes import is_ticked
-from agentkit.plans.markdown.entries import Entry, ignored, likely, nested
-from agentkit.plans.markdown.fields import fields_after_dash, warn_of_near_keys, with_field
-from agentkit.plans.markdown.outline import outline
+from agentkit.plans.markdown.field_values import apply_field, warn_of_misspelt_keys
+from agentkit.plans.markdown.fields import fields_after_dash
+from agentkit.plans.markdown.outline import Item, read_outline
 from agentkit.plans.markdown.phases import Phases
-from agentkit.plans.markdown.prose import Prose
-from agentkit.plans.markdown.text_fields import Style, fields_in_text
-from agentkit.plans.markdown.waves import in_waves
+from agentkit.plans.markdown.prose import ProseDependencies
+from agentkit.plans.markdown.task_items import TaskItem, guess_tasks, ignored_lines, nest
+from agentkit.plans.markdown.text_fields import Origin, fields_in_text
+from agentkit.plans.markdown.waves import apply_waves
 from agentkit.plans.source import Source
 
-_TAGS = re.compile(r"(?:\[[\w ,+/-]{1,40}\]\s*){0,20}")
-_PARALLEL = re.compile(r"(?:^|(?<=[\s\]]))(?:\[[Pp]\]|\(P\))[.:]?(?:\s+|$|(?=\[))")
-_DASH = re.compile(rf"^({_TAGS.pattern})(?:[—–:-]|--)\s+")
+_TAGS = re.compile(TAGS)
+_PARALLEL_MARK = re.compile(r"(?:^|(?<=[\s\]]))(?:\[[Pp]\]|\(P\))[.:]?(?:\s+|$|(?=\[))")
+_LEADING_DASH = re.compile(rf"^({TAGS})(?:[—–:-]|--)\s+")
 _FENCE = re.compile(r"\s*(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})")
 
 
-class Markdown:
-    """Reads ids, marks, phases, subtasks, and what a task's text says of others and of files."""
+class _Draft(NamedTuple):
+    """A task with just enough set to recognise it: its id, text and position."""
 
-    name: str
-    places: Sequence[str] = ()
+    task: Task
+    task_item: TaskItem
+    fields: str
+    """The fields after the dash, not parsed yet."""
 
-    def is_at_home(self, source: Source) -> bool:
-        """Whether the file is in one of this dialect's places, at any depth."""
-        return any(fnmatchcase(f"/{source.path}", f"*/{place}") for place in self.places)
+
+class MarkdownReader:
+    """The base class of the Markdown dialects.
+
+    It reads ids, boxes, phases, subtasks, fields, and the dependencies and paths in a task's text.
+    A dialect may override any method above `read`.
+    """
+
+    def __init__(self, plan_format: Format) -> None:
+        self.format = plan_format
 
     def resembles(self, source: Source) -> bool:
-        """Whether a file that is in no dialect's place is written in this one."""
+        """Whether a file that is in no format's usual place is written in this dialect."""
         return False
 
-    def entries(self, source: Source) -> list[Entry]:
-        """The parts of the file that are tasks."""
-        return likely(source)
+    def task_items(self, source: Source) -> list[TaskItem]:
+        """Return the parts of the file that are tasks."""
+        return guess_tasks(source)
 
-    def split(self, lead: list[str]) -> tuple[list[str], str]:
-        """Part the lines of a task's first paragraph into its text and its fields."""
+    def split_fields(self, lead: list[str]) -> tuple[list[str], str]:
+        """Split the lines of a task's first paragraph into its text and its fields."""
         return lead, ""
 
-    def style(self, source: Source) -> Style:
-        return "tool" if self.is_at_home(source) else "guessed"
+    def origin(self, source: Source) -> Origin:
+        return "tool" if self.format.is_usual_place(source.path) else "unknown"
 
-    def stops_only_the_task(self, style: Style) -> bool:
-        """Whether an invalid field stops its task instead of being an error of the whole plan."""
-        return style == "tool"
+    def tolerates_invalid_fields(self, origin: Origin) -> bool:
+        """Whether an invalid field only stops its task, instead of making the plan invalid."""
+        return origin == "tool"
 
     def link(self, source: Source, tasks: list[Task]) -> list[Task]:
-        """Check the tasks against one another."""
-        return loosely_linked(source, tasks)
+        """Validate the tasks' ids and dependencies."""
+        return link_leniently(source, tasks)
 
     @in_bulk()
     def read(self, source: Source) -> list[Task]:
-        fences = [range(fence.start, fence.end) for fence in outline(source).fences]
+        fences = [range(fence.start, fence.end) for fence in read_outline(source).fences]
         conflicts.refuse_markers(source, fences)
-        entries = nested(self.entries(source))
-        source.check_count(len(entries))
-        groups = {entry.parent for entry in entries}
-        phases, style = Phases(), self.style(source)
+        task_items = nest(self.task_items(source))
+        source.check_task_count(len(task_items))
+        parent_lines = {task_item.parent_line for task_item in task_items}
+        phases, origin = Phases(), self.origin(source)
         by_line: dict[int | None, Task] = {}
-        for entry, draft, fields in self._drafts(source, entries):
-            if not draft.text:
-                source.warn(draft.line, f"task {draft.id} has no text")
-            parent = by_line.get(entry.parent)
-            phase, rank = phases.of(draft.id, entry.item.headings)
-            left_behind = parent and parent.done and not draft.done
-            aside = aside_of(entry.item, draft)
+        for task, task_item, fields in self._drafts(source, task_items):
+            if not task.text:
+                source.warn(task.line, f"task {task.id} has no text")
+            parent = by_line.get(task_item.parent_line)
+            phase, phase_rank = phases.assign(task.id, task_item.item.headings)
+            is_open_in_done_parent = parent is not None and parent.done and not task.done
+            aside = aside_of(task_item.item, task)
             task = replace(
-                draft,
+                task,
                 phase=phase,
-                phase_rank=rank,
+                phase_rank=phase_rank,
                 parent=parent.id if parent else None,
-                group=draft.line in groups,
-                optional=bool(aside or left_behind),
+                group=task.line in parent_lines,
+                optional=bool(aside) or is_open_in_done_parent,
                 aside=aside,
             )
-            by_line[task.line] = self._refined(source, task, fields, style)
-        _warn_of_the_rest(source, entries)
-        tasks = _with_what_the_text_says(source, list(by_line.values()))
-        return self.link(source, in_waves(source, tasks))
+            by_line[task.line] = self._try_fields(source, task, fields, origin)
+        _warn_of_ignored_items(source, task_items)
+        tasks = _apply_prose(source, list(by_line.values()))
+        return self.link(source, apply_waves(source, tasks))
 
     @in_bulk()
-    def tick(self, source: Source, entries: list[Entry], task: Task, done: bool) -> bytes | None:
-        """`entries` may be those of the same text with other boxes ticked."""
-        if task.numbered:
-            found = [(e.item, t) for e, t, _ in self._drafts(source, entries) if t.key == task.key]
-        else:
-            name = task.id.casefold()
-            entries = [entry for entry in entries if entry.id and entry.id.casefold() == name]
-            found = [(entry.item, draft) for entry, draft, _ in self._drafts(source, entries)]
-        if found[1:]:  # the id repeats, so only the text can tell which is meant
-            found = [(item, draft) for item, draft in found if draft.text == task.text]
-        if not found:
+    def tick(
+        self, source: Source, task_items: list[TaskItem], task: Task, done: bool
+    ) -> bytes | None:
+        """Return the file with the task's box changed, or None if the task or its box is missing.
+
+        `task_items` may come from a text that differs from `source` in which boxes are ticked.
+        """
+        item = self._find_item(source, task_items, task)
+        if item is None or item.column is None:
             return None
-        item, _ = min(found, key=lambda pair: pair[1].repeat != task.repeat)
-        if item.column is None:
-            return None
-        habit = "X" if source.text.count("[X]") > source.text.count("[x]") else "x"
         end = item.column + len(item.mark)
         mark = source.lines[item.line - 1][item.column : end]
         if is_ticked(mark) != done:
-            mark = habit if done else " "
-        return source.replaced(item.line, item.column, end, mark)
+            mark = _usual_tick(source.text) if done else " "
+        return source.replace_span(item.line, item.column, end, mark)
 
-    def _refined(self, source: Source, task: Task, fields: str, style: Style) -> Task:
-        """The task with its fields, or with the reason why they cannot be read."""
+    def _find_item(self, source: Source, task_items: list[TaskItem], task: Task) -> Item | None:
+        """Find a task in a plan that may have been edited since the task was read."""
+        if task.numbered:
+            found = [
+                draft for draft in self._drafts(source, task_items) if draft.task.key == task.key
+            ]
+        else:
+            wanted = task.id.casefold()
+            same_id = [other for other in task_items if other.id.casefold() == wanted]
+            found = list(self._drafts(source, same_id))
+        if len(found) > 1:  # the id repeats, so only the text can tell which task is meant
+            found = [draft for draft in found if draft.task.text == task.text]
+        if not found:
+            return None
+        best = min(found, key=lambda draft: draft.task.repeat != task.repeat)
+        return best.task_item.item
+
+    def _try_fields(self, source: Source, task: Task, fields: str, origin: Origin) -> Task:
+        """Apply the task's fields. Where an invalid one is tolerated, stop the task and warn."""
         try:
-            return _with_fields(source, task, fields, style)
+            return _apply_fields(source, task, fields, origin)
         except UsageError as error:
-            if not (task.done or self.stops_only_the_task(style)):
+            if not (task.done or self.tolerates_invalid_fields(origin)):
                 raise
             cause = error.message.removeprefix(source.path).partition(": ")[2]
-            cause += f"; {error.hint}" if error.hint else ""
+            if error.hint:
+                cause += f"; {error.hint}"
             source.warn(task.line, cause)
             return replace(task, ambiguity=cause)
 
-    def _drafts(self, source: Source, entries: list[Entry]) -> Iterator[tuple[Entry, Task, str]]:
-        """Each entry's task with just enough to recognise it again, and its unread fields."""
+    def _drafts(self, source: Source, task_items: list[TaskItem]) -> Iterator[_Draft]:
         seen: Counter[str] = Counter()
-        for number, entry in enumerate(entries, 1):
-            item = entry.item
-            lead, fields = self.split([entry.head, *source.lines[item.line : item.lead]])
-            title, parallel = _without_parallel_mark(lead[0])
-            body = [line.rstrip() for line in (*lead[1:], *_body(source, entry))]
-            while body and body[-1] in ("", "---"):
-                body.pop()
-            text = (title + "\n" + textwrap.dedent("\n".join(body)) if body else title).strip()
-            name = entry.id.casefold() if entry.id else text
+        for number, task_item in enumerate(task_items, 1):
+            item = task_item.item
+            lead = [task_item.head, *source.lines[item.line : item.lead_end]]
+            lead, fields = self.split_fields(lead)
+            title, parallel = _split_parallel_mark(lead[0])
+            text = _join_text(title, [*lead[1:], *_body(source, task_item)])
+            name = task_item.id.casefold() or text
             task = Task(
-                id=entry.id or str(number),
+                id=task_item.id or str(number),
                 text=text,
                 done=item.done,
                 line=item.line,
-                numbered=not entry.id,
+                numbered=not task_item.id,
                 repeat=seen[name],
                 parallel=parallel,
             )
             seen[name] += 1
-            yield entry, task, fields
+            yield _Draft(task, task_item, fields)
 
 
-def _with_fields(source: Source, task: Task, fields: str, style: Style) -> Task:
-    if style == "native":
-        warn_of_near_keys(source, task, task.title)
+def _usual_tick(text: str) -> str:
+    """Return the letter that the plan's author mostly ticks with."""
+    return "X" if text.count("[X]") > text.count("[x]") else "x"
+
+
+def _apply_fields(source: Source, task: Task, fields: str, origin: Origin) -> Task:
+    """Apply the fields in the task's text, and then `fields`, which followed its dash."""
+    if origin == "native":
+        warn_of_misspelt_keys(source, task, task.title)
     lines = task.text.split("\n")
-    in_text = fields_in_text(source, task, lines, _outside_samples(lines), style)
+    in_text = fields_in_text(source, task, lines, _indexes_outside_fences(lines), origin)
     for field in [*in_text, *fields_after_dash(source, task, fields)]:
-        task = with_field(source, task, field)
-    if style == "native" and task.files:  # other formats have their own way to mark this
+        task = apply_field(source, task, field)
+    if origin == "native" and task.files:  # other formats have their own mark for parallel tasks
         return replace(task, parallel=True)
     return task
 
 
-def _warn_of_the_rest(source: Source, entries: list[Entry]) -> None:
-    if strays := ignored(entries, outline(source).items):
-        why = "with no task id" if entries and entries[0].id else "of criteria or with no text"
-        lines = listed([str(line) for line in strays])
-        source.warn(strays[0], f"ignored {counted(len(strays), 'item')} {why}: line {lines}")
-    if not entries:
+def _warn_of_ignored_items(source: Source, task_items: list[TaskItem]) -> None:
+    if lines := ignored_lines(task_items, read_outline(source).items):
+        has_ids = task_items and task_items[0].id
+        kind = "with no task id" if has_ids else "of criteria or with no text"
+        numbers = listed([str(line) for line in lines])
+        source.warn(lines[0], f"ignored {counted(len(lines), 'item')} {kind}: line {numbers}")
+    if not task_items:
         source.warn(None, "no tasks: a task is a line such as `- [ ] T1 Add the parser`")
 
 
-def _with_what_the_text_says(source: Source, tasks: list[Task]) -> list[Task]:
-    """A field, where there is one, says more exactly what the text would."""
-    prose = Prose(source, tasks)
-    read = []
+def _apply_prose(source: Source, tasks: list[Task]) -> list[Task]:
+    """Add the dependencies, paths and requirements that each task's text mentions.
+
+    A `files` or `acceptance` field is more exact than the text, so it takes precedence.
+    """
+    prose = ProseDependencies(source, tasks)
+    updated = []
     for node, task in enumerate(tasks):
-        text = _without_samples(task.text)
-        names = [] if task.numbered else prose.dependencies(node, text)
-        read.append(
+        text = _without_fences(task.text)
+        depends_on = task.depends_on
+        if not task.numbered:
+            depends_on += tuple(prose.find(node, text))
+        updated.append(
             replace(
                 task,
-                depends_on=(*task.depends_on, *names),
+                depends_on=depends_on,
                 mentions=() if task.files else paths_in(text),
                 acceptance=task.acceptance or requirements_in(text),
             )
         )
-    return read
+    return updated
 
 
-def _without_samples(text: str) -> str:
+def _without_fences(text: str) -> str:
     if "```" not in text and "~~~" not in text:
         return text
     lines = text.split("\n")
-    return "\n".join(lines[index] for index in _outside_samples(lines))
+    return "\n".join(lines[index] for index in _indexes_outside_fences(lines))
 
 
-def _outside_samples(lines: list[str]) -> Iterator[int]:
-    """The indexes of the lines that are not in a code fence."""
-    fence = ""
+def _indexes_outside_fences(lines: list[str]) -> Iterator[int]:
+    open_fence = ""
     for index, line in enumerate(lines):
-        if fence:
-            fence = "" if line.lstrip().startswith(fence) else fence
+        if open_fence:
+            if line.lstrip().startswith(open_fence):
+                open_fence = ""
         elif opening := _FENCE.match(line):
-            fence = opening[1]
+            open_fence = opening[1]
         else:
             yield index
 
 
-def _body(source: Source, entry: Entry) -> list[str]:
-    """The lines below a task's first paragraph, but for those of its subtasks."""
-    lines, start = [], entry.item.lead
-    for subtask in entry.subtasks:
+def _body(source: Source, task_item: TaskItem) -> list[str]:
+    """Return the lines below a task's first paragraph, without its subtasks, plus its details."""
+    lines = []
+    start = task_item.item.lead_end
+    for subtask in task_item.subtasks:
         lines += source.lines[start : subtask.line - 1]
-        start = subtask.last
-    lines += source.lines[start : entry.item.last]
-    return lines + (source.lines[entry.details.line : entry.details.last] if entry.details else [])
+        start = subtask.end
+    lines += source.lines[start : task_item.item.end]
+    if task_item.details:
+        lines += source.lines[task_item.details.line : task_item.details.end]
+    return lines
 
 
-def _without_parallel_mark(head: str) -> tuple[str, bool]:
-    """`[P]` counts among the tags that open the line, and at its end; elsewhere it is text."""
-    head = head.strip()
-    mark = _PARALLEL.search(head)
-    if mark and (_TAGS.fullmatch(head, 0, mark.start()) or mark.end() == len(head)):
-        head = head[: mark.start()] + head[mark.end() :]
-    else:
-        mark = None
-    return _DASH.sub(r"\1", head).rstrip(), mark is not None
+def _join_text(title: str, body: list[str]) -> str:
+    """Join a title and its dedented body, without trailing blank lines and rules."""
+    body = [line.rstrip() for line in body]
+    while body and body[-1] in ("", "---"):
+        body.pop()
+    if not body:
+        return title.strip()
+    return (title + "\n" + textwrap.dedent("\n".join(body))).strip()
+
+
+def _split_parallel_mark(head: str) -> tuple[str, bool]:
+    """Return a task's title without its `[P]` and leading dash, and whether it had a `[P]`.
+
+    `[P]` counts among the tags that start the line, and at the line's end. Elsewhere it is text.
+    """
+    title = head.strip()
+    is_parallel = False
+    mark = _PARALLEL_MARK.search(title)
+    if mark and (_TAGS.fullmatch(title, 0, mark.start()) or mark.end() == len(title)):
+        title = title[: mark.start()] + title[mark.end() :]
+        is_parallel = True
+    return _LEADING_DASH.sub(r"\1", title).rstrip(), is_parallel

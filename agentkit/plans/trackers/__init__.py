@@ -1,1 +1,1 @@
-"""What the JSON plan formats share."""
+"""The code that the JSON plan formats share: Task Master, Beads and Trellis."""

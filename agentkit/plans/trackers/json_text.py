@@ -1,69 +1,28 @@
-"""JSON as plans hold it: numbers read as their digits, and objects that know where they are."""
+"""Parse a plan's JSON so that each object knows its position, and edit one value in place."""
 
 import json
 import re
 from bisect import bisect_right
-from functools import cached_property, lru_cache
+from collections.abc import Callable
+from functools import cached_property
 
 from agentkit.plans import conflicts
 from agentkit.plans.source import MAX_DEPTH, Source
+from agentkit.plans.trackers.json_object import LINE_END, JsonObject
 
-_MOST_BRACKETS = 2 * MAX_DEPTH + 16
-"""A level of subtasks takes a list and an object; the rest is for what surrounds the tasks."""
+_MAX_BRACKETS = 2 * MAX_DEPTH + 16
+"""Each level of subtasks takes a list and an object. The rest is for what surrounds the tasks."""
 
 _NEXT_BRACKET = re.compile(r'(?:[^"{}\[\]]++|"(?:[^"\\]++|\\.)*+")*+([{}\[\]])', re.DOTALL)
-_GAP = re.compile(r"[\s,:]*")
-_LINE_END = re.compile(r"\r\n?|\n")
-_UNENCODABLE = re.compile("[\0\ud800-\udfff]")
+_SEPARATORS = re.compile(r"[\s,:]*")
+
+_Members = list[tuple[str, object]]
 
 
-@lru_cache(maxsize=1024)
-def folded(key: str) -> str:
-    """A key without its letter case and inner separators: `dependsOn` equals `depends_on`."""
-    return re.sub(r"(?<=.)[\s_-]", "", key.strip().casefold())
-
-
-class Record(dict[str, object]):
-    """An object of someone else's file. Any member may be absent, or of another type.
-
-    `get`, and the methods built on it, find a key however it is spelt.
-    """
-
-    start = 0
-    """Where its brace is in the text."""
-
-    def spelling(self, key: str) -> str | None:
-        """The key as this record writes it, or None if the record lacks it."""
-        return key if key in self else self._spellings.get(folded(key))
-
-    @cached_property
-    def _spellings(self) -> dict[str, str]:
-        return {folded(key): key for key in self}
-
-    def get(self, key: str, default: object = None, /) -> object:
-        return super().get(self.spelling(key) or key, default)
-
-    def text(self, key: str) -> str:
-        return _text(self.get(key))
-
-    def name(self, key: str) -> str:
-        """An id, title or status: text on one line."""
-        return " ".join(self.text(key).split())
-
-    def entries(self, key: str) -> list[object]:
-        """A list's entries. A lone value is a list of one."""
-        value = self.get(key)
-        return value if isinstance(value, list) else [] if value in (None, "") else [value]
-
-    def names(self, key: str) -> list[str]:
-        names = (_text(entry) for entry in self.entries(key) if isinstance(entry, str))
-        return [" ".join(name.split()) for name in names if name]
-
-
-def _decoder(hook: "type[Record] | _Placer" = Record) -> json.JSONDecoder:
-    """As a float, the id 31.10 would be 31.1."""
+def _decoder(make_object: Callable[[_Members], JsonObject]) -> json.JSONDecoder:
+    """Return a decoder that keeps numbers as strings. As a float, the id 31.10 would be 31.1."""
     return json.JSONDecoder(
-        object_pairs_hook=hook,
+        object_pairs_hook=make_object,
         parse_int=str,
         parse_float=lambda digits: digits.removesuffix(".0"),
         parse_constant=str,
@@ -71,28 +30,24 @@ def _decoder(hook: "type[Record] | _Placer" = Record) -> json.JSONDecoder:
     )
 
 
-_PLAIN = _decoder()
-
-
-class _Placer:
-    """Makes records. The decoder finishes objects in the order in which they close."""
-
-    def __init__(self, starts: list[int]) -> None:
-        self._starts = iter(starts)
-
-    def __call__(self, members: list[tuple[str, object]]) -> Record:
-        record = Record(members)
-        record.start = next(self._starts)
-        return record
+_DECODER = _decoder(JsonObject)
 
 
 class JsonSource(Source):
-    """A file that holds one JSON value."""
+    """A plan file that holds one JSON value."""
 
-    def value(self) -> object:
+    def parse(self) -> object:
+        """Return the file's value. Each object in it is a `JsonObject` with its `start` set."""
         conflicts.refuse_markers(self)
+        starts = iter(self._object_starts())
+
+        def make_object(members: _Members) -> JsonObject:
+            made = JsonObject(members)
+            made.start = next(starts)
+            return made
+
         try:
-            return _decoder(_Placer(self._object_starts())).decode(self.text)
+            return _decoder(make_object).decode(self.text)
         except json.JSONDecodeError as error:
             message = f"not valid JSON: {error.msg.removesuffix(' at').lower()}"
             hint = "look for a missing or extra comma or quote, a comment, or a merge conflict"
@@ -101,74 +56,65 @@ class JsonSource(Source):
     def line_at(self, offset: int) -> int:
         return bisect_right(self._line_ends, offset) + 1
 
-    def with_member(self, record: Record, key: str, value: str) -> bytes | None:
-        """The file with one value changed and every other byte kept. None with no such member."""
+    def replace_value(self, owner: JsonObject, key: str, value: str) -> bytes | None:
+        """Return the file with one value of `owner` replaced, or None if it has no such key."""
         span = None
-        at = self._after_gap(record.start + 1)
-        while self.text[at] != "}":
-            name, at = _PLAIN.raw_decode(self.text, at)
-            start = self._after_gap(at)
-            _, end = _PLAIN.raw_decode(self.text, start)
-            span = (start, end) if name == key else span  # of two, readers take the last
-            at = self._after_gap(end)
+        offset = self._skip_separators(owner.start + 1)
+        while self.text[offset] != "}":
+            name, offset = _DECODER.raw_decode(self.text, offset)
+            start = self._skip_separators(offset)
+            _, end = _DECODER.raw_decode(self.text, start)
+            if name == key:  # keep looking: if a key repeats, JSON readers take the last
+                span = (start, end)
+            offset = self._skip_separators(end)
         if span is None:
             return None
-        text = self.text[: span[0]] + json.dumps(value) + self.text[span[1] :]
-        return self._mark + text.encode(self._encoding)
+        start, end = span
+        return self.encode(self.text[:start] + json.dumps(value) + self.text[end:])
 
     @cached_property
     def _line_ends(self) -> list[int]:
-        return [match.end() for match in _LINE_END.finditer(self.text)]
+        return [match.end() for match in LINE_END.finditer(self.text)]
 
-    def _after_gap(self, at: int) -> int:
-        gap = _GAP.match(self.text, at)
-        return gap.end() if gap else at
+    def _skip_separators(self, offset: int) -> int:
+        separators = _SEPARATORS.match(self.text, offset)
+        return separators.end() if separators else offset
 
     def _object_starts(self) -> list[int]:
-        """In the order in which the objects close. Refuses deep nesting before it is decoded."""
+        """Return the offset of each object, in the order in which the objects close.
+
+        That is the order in which the decoder creates them. Deep nesting is refused here, before
+        it can overflow the decoder's stack.
+        """
         starts: list[int] = []
-        opened: list[int] = []
-        at = 0
-        while bracket := _NEXT_BRACKET.match(self.text, at):
-            at = bracket.end()
+        open_brackets: list[int] = []
+        offset = 0
+        while bracket := _NEXT_BRACKET.match(self.text, offset):
+            offset = bracket.end()
             if bracket[1] in "{[":
-                opened.append(at - 1)
-                if len(opened) > _MOST_BRACKETS:
-                    excess = f"is nested deeper than the limit of {MAX_DEPTH}"
-                    raise self.past_limit(self.line_at(at), excess)
-            elif opened:
-                start = opened.pop()
+                open_brackets.append(offset - 1)
+                if len(open_brackets) > _MAX_BRACKETS:
+                    raise self.depth_error(self.line_at(offset))
+            elif open_brackets:
+                start = open_brackets.pop()
                 if bracket[1] == "}":
                     starts.append(start)
         return starts
 
 
-def records_by_line(source: Source) -> list[tuple[int, Record]]:
-    """The objects of a JSON Lines file. Any other line is a warning."""
-    records = []
+def objects_by_line(source: Source) -> dict[int, JsonObject]:
+    """Return the objects of a JSON Lines file by line number, and warn of any other line."""
+    objects = {}
     for number, line in enumerate(source.lines, 1):
-        if not (line := line.lstrip("\ufeff").strip()):
+        text = line.lstrip("\ufeff").strip()  # joined files have a byte order mark in the middle
+        if not text:
             continue
         try:
-            value = _PLAIN.decode(line)
+            value = _DECODER.decode(text)
         except (json.JSONDecodeError, RecursionError):
             value = None
-        if isinstance(value, Record):
-            records.append((number, value))
+        if isinstance(value, JsonObject):
+            objects[number] = value
         else:
             source.warn(number, "this line is not a JSON object, and is ignored")
-    return records
-
-
-def _text(value: object, depth: int = 0) -> str:
-    """Prose, which people also write as a list of points or as named parts."""
-    if isinstance(value, str):
-        return _UNENCODABLE.sub("\ufffd", _LINE_END.sub("\n", value)).strip()
-    if depth > MAX_DEPTH:
-        return ""
-    if isinstance(value, list):
-        return "\n".join(f"- {text}" for entry in value if (text := _text(entry, depth + 1)))
-    if isinstance(value, dict):
-        parts = ((_text(key), _text(part, depth + 1)) for key, part in value.items())
-        return "\n".join(f"{key}: {text}" for key, text in parts if text)
-    return ""
+    return objects

@@ -1,4 +1,4 @@
-"""Fit a tracker's ids, parents and dependencies together, stopping only what is ambiguous."""
+"""Validate a tracker's ids, parents and dependencies. A mistake stops only the tasks it affects."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,117 +11,137 @@ from agentkit.core.plan.subtasks import repeated_id
 from agentkit.core.plan.task import Task
 from agentkit.core.units import listed
 from agentkit.plans.source import MAX_DEPTH, Source
-from agentkit.plans.trackers.tracker import Warn
+from agentkit.plans.trackers.convert import Warn
 
 
-def related(source: Source, tasks: Sequence[Task], warn: Warn) -> tuple[Task, ...]:
-    """The tasks with `repeat`, `group`, `ambiguity` and their parents' `optional` set."""
-    relations = _Relations(tasks, warn)
-    relations.mark_repeats()
-    relations.settle_parents(source)
-    relations.settle_dependencies()
-    relations.mark_cycles()
-    return tuple(relations.tasks)
+def link_tasks(source: Source, tasks: Sequence[Task], warn: Warn) -> tuple[Task, ...]:
+    """Return the tasks with `repeat`, `group` and `ambiguity` set, and `optional` inherited."""
+    linker = _Linker(tasks, warn)
+    linker.mark_duplicate_ids()
+    linker.resolve_parents(source)
+    linker.resolve_dependencies()
+    linker.mark_cycles()
+    return tuple(linker.tasks)
 
 
-class _Relations:
+def _start(node: int) -> int:
+    """Return the vertex for a task's start, in the graph that `mark_cycles` searches."""
+    return 2 * node
+
+
+def _end(node: int) -> int:
+    return 2 * node + 1
+
+
+class _Linker:
+    """Updates `tasks` step by step. A node is a task's index in that list."""
+
     def __init__(self, tasks: Sequence[Task], warn: Warn) -> None:
         self.tasks = list(tasks)
-        self.family = Family(tasks)
-        self.warn = warn
+        self._family = Family(tasks)
+        self._warn = warn
 
-    def mark_repeats(self) -> None:
-        keys: Counter[str] = Counter()
+    def mark_duplicate_ids(self) -> None:
+        seen: Counter[str] = Counter()
         for node, task in enumerate(self.tasks):
-            if repeat := keys[key := task.key]:
-                self.tasks[node] = replace(task, repeat=repeat)
-            keys[key] += 1
-            first, *others = self.family.named(task.id)[:2]
+            key = task.key
+            if seen[key]:
+                self.tasks[node] = replace(task, repeat=seen[key])
+            seen[key] += 1
+            first, *others = self._first_two(task.id)
             if others:
                 self._stop(node, repeated_id(task.id))
             if node != first:
-                place = f" on line {line}" if (line := self.tasks[first].line) else ""
-                self.warn(task, f"the id {task.id} is already used{place}")
+                message = f"the id {task.id} is already used"
+                if self.tasks[first].line:
+                    message += f" on line {self.tasks[first].line}"
+                self._warn(task, message)
 
-    def settle_parents(self, source: Source) -> None:
+    def resolve_parents(self, source: Source) -> None:
+        """Drop invalid parents. Make a child optional if its parent is done or optional."""
         depths = [1] * len(self.tasks)
-        for node in self.family.downwards:
-            task, above = self.tasks[node], self.family.parents[node]
-            parent = None if above is None else self.tasks[above]
-            if above is not None:
-                depths[node] += depths[above]
+        for node in self._family.downwards:
+            task = self.tasks[node]
+            parent_node = self._family.parents[node]
+            parent_id, optional = None, task.optional
+            if parent_node is not None:
+                parent = self.tasks[parent_node]
+                parent_id = parent.id
+                if (parent.done or parent.optional) and not task.done:
+                    optional = True
+                depths[node] += depths[parent_node]
             elif task.parent:
-                fault = "is part of it" if self.family.named(task.parent) else "is not in the plan"
-                self.warn(task, f"{task.id}'s parent {task.parent} {fault}")
+                fault = "is part of it" if self._family.named(task.parent) else "is not in the plan"
+                self._warn(task, f"{task.id}'s parent {task.parent} {fault}")
             if depths[node] > MAX_DEPTH:
-                excess = f"is nested deeper than the limit of {MAX_DEPTH}"
-                raise source.past_limit(task.line, excess)
-            set_aside = parent is not None and (parent.done or parent.optional)
+                raise source.depth_error(task.line)
+            has_children = bool(self._family.children[node])
             self.tasks[node] = replace(
-                task,
-                parent=parent.id if parent else None,
-                group=bool(self.family.children[node]),
-                optional=task.optional or (set_aside and not task.done),
+                task, parent=parent_id, group=has_children, optional=optional
             )
 
-    def settle_dependencies(self) -> None:
+    def resolve_dependencies(self) -> None:
         for node, task in enumerate(self.tasks):
             if task.depends_on:
-                names = dict.fromkeys(self._spelt(node, name) for name in task.depends_on)
+                names = dict.fromkeys(self._resolve(node, name) for name in task.depends_on)
                 self.tasks[node] = replace(self.tasks[node], depends_on=tuple(names))
 
     def mark_cycles(self) -> None:
-        """Point 2n is task n's start and 2n + 1 its end, since a child runs within its parent.
+        """Stop the tasks whose dependencies form a cycle.
 
-        A finished task waits for nothing, so a cycle through one stops no other.
+        The graph has one vertex for each task's start and one for its end, because a child runs
+        within its parent. A finished task waits for nothing, so it is never part of a cycle.
         """
-        waits: dict[int, list[int]] = defaultdict(list)
-        stated = {}
+        waits_for: dict[int, list[int]] = defaultdict(list)
+        dependency_ends = {}
         for node, task in enumerate(self.tasks):
             if task.done:
                 continue
-            stated[node] = [2 * other + 1 for other in self._targets(node)]
-            waits[2 * node] += stated[node]
-            waits[2 * node + 1].append(2 * node)
-            if (parent := self.family.parents[node]) is not None:
-                waits[2 * node].append(2 * parent)
-                if self.family.is_required(node):
-                    waits[2 * parent + 1].append(2 * node + 1)
-        knot_of = knots(waits)
+            dependency_ends[node] = [_end(other) for other in self._dependency_nodes(node)]
+            waits_for[_start(node)] += dependency_ends[node]
+            waits_for[_end(node)].append(_start(node))
+            parent = self._family.parents[node]
+            if parent is not None:
+                waits_for[_start(node)].append(_start(parent))
+                if self._family.is_required(node):
+                    waits_for[_end(parent)].append(_end(node))
+        cycle_of = knots(waits_for)
         cycles = defaultdict(list)
-        for node, ends in stated.items():
-            knot = knot_of.get(2 * node)
-            if knot is not None and any(knot_of.get(end) == knot for end in ends):
-                cycles[knot].append(node)
+        for node, ends in dependency_ends.items():
+            cycle = cycle_of.get(_start(node))
+            if cycle is not None and any(cycle_of.get(end) == cycle for end in ends):
+                cycles[cycle].append(node)
         for nodes in cycles.values():
             names = listed([self.tasks[node].id for node in nodes])
             reason = f"the dependencies of {names} form a cycle"
-            self.warn(self.tasks[nodes[0]], reason)
+            self._warn(self.tasks[nodes[0]], reason)
             for node in nodes:
                 self._stop(node, reason)
 
-    def _targets(self, node: int) -> list[int]:
-        """Its ancestors and descendants aside: being part of a task is order enough."""
-        found = (other for name in self.tasks[node].depends_on for other in self._two(name))
-        return [other for other in found if other == node or not self.family.in_line(node, other)]
+    def _dependency_nodes(self, node: int) -> list[int]:
+        """Return a task's dependencies, except ancestors and descendants, which nesting orders."""
+        found = (other for name in self.tasks[node].depends_on for other in self._first_two(name))
+        return [other for other in found if other == node or not self._family.in_line(node, other)]
 
-    def _spelt(self, node: int, stated: str) -> str:
-        """The dependency as its target is spelt."""
-        task, targets = self.tasks[node], self._two(stated)
+    def _resolve(self, node: int, stated: str) -> str:
+        """Return the id that a dependency names. Stop the task if it is unknown or ambiguous."""
+        task, targets = self.tasks[node], self._first_two(stated)
         if not targets:
             reason = f"{task.id} depends on {stated}, which is not in the plan"
-            self.warn(task, reason)
+            self._warn(task, reason)
             if not task.done:
                 self._stop(node, reason)
             return stated
         name = self.tasks[targets[0]].id
-        if len(targets) > 1 and not task.done and not all(self.tasks[n].done for n in targets):
+        is_ambiguous = len(targets) > 1 and not all(self.tasks[other].done for other in targets)
+        if is_ambiguous and not task.done:
             self._stop(node, f"{task.id} depends on {name}, an id that several tasks have")
         return name
 
-    def _two(self, name: str) -> list[int]:
-        """Two tasks with an id show it to be ambiguous; all of them could be quadratic."""
-        return self.family.named(name)[:2]
+    def _first_two(self, name: str) -> list[int]:
+        """Return at most two tasks with this id. Two prove it ambiguous; all could be quadratic."""
+        return self._family.named(name)[:2]
 
     def _stop(self, node: int, reason: str) -> None:
+        """Keep a task from running. The first reason is the one that is shown."""
         self.tasks[node] = replace(self.tasks[node], ambiguity=self.tasks[node].ambiguity or reason)

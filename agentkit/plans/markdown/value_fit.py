@@ -7,9 +7,11 @@ from agentkit.plans.ids import ID, REQUIREMENT
 
 
 class Fit(IntEnum):
+    """How likely it is that some words are meant as a key's value."""
+
     NO = 0
     UNLIKELY = 1
-    """It has the form of a value, but is not one that agentkit knows: `provider: google`."""
+    """The words look like a value, but not one that agentkit knows: `provider: google`."""
     MAYBE = 2
     YES = 3
 
@@ -26,7 +28,7 @@ _PROGRAMS = _words(
     composer mix shellcheck terraform golangci-lint"""
 )
 _PROGRAMS_OR_VERBS = _words("test go find diff exit")
-_ENGLISH = _words(
+_ENGLISH_WORDS = _words(
     """the an that this these it its is are was be has have does do not no should must can will
     all each every and or of to with without when whether if for in on at by from sure return
     returns verify ensure confirm pass passes fail fails works exists succeeds none n/a tbd todo
@@ -43,7 +45,7 @@ _SUBCOMMAND = re.compile(
 )
 _PROGRAM_IN_CODE = re.compile(r"(?:[a-z][a-z\d-]*|[\w.-]+/\S+)(?:$| [\w./\"'-])")
 _SENTENCE_END = re.compile(r"(?<=[\w`])\. +[A-Z]")
-_ENTRY = re.compile(r"(?:\{[^{}]*\}|[^\s,])++(?: \([^()]*\))?")
+_FILE_ENTRY = re.compile(r"(?:\{[^{}]*\}|[^\s,])++(?: \([^()]*\))?")
 _SURE_VALUES = {
     "depends-on": rf"(?i:none|(?:(?:{ID}|\d+)(?:,? and |, ?| |$))+)",
     "attempts": r"[1-9]\d{0,2}",
@@ -73,13 +75,16 @@ _UNLIKELY_VALUES = {
 }
 
 
-def fit(key: str, value: str, *, is_label: bool = False) -> Fit:
-    """`is_label` is for a capitalised key, which more often starts a note: `Effort: High`."""
+def rate_value(key: str, value: str, *, is_label: bool = False) -> Fit:
+    """Return how well `value` fits `key`.
+
+    `is_label` says that the key is capitalised, and so more often starts a note: `Effort: High`.
+    """
     if key == "check":
-        return _fit_as_command(value, is_label)
+        return _rate_command(value, is_label)
     value = value.replace("`", "").strip()
     if key == "files":
-        return _fit_as_files(value)
+        return _rate_files(value)
     if key in _SURE_VALUES and re.fullmatch(_SURE_VALUES[key], value[:200]):
         return Fit.YES
     if is_label and key in ("acceptance", "account", "model", "provider"):
@@ -92,7 +97,7 @@ def fit(key: str, value: str, *, is_label: bool = False) -> Fit:
 
 
 def is_command(value: str) -> bool:
-    """Whether a value, up to the end of its first sentence, is hardly anything but a command."""
+    """Whether a value, up to the end of its first sentence, is almost certainly a command."""
     value = _SENTENCE_END.split(value, maxsplit=1)[0]
     code = _CODE.match(value)
     if code:
@@ -104,7 +109,7 @@ def is_command(value: str) -> bool:
     if _has_english(unquoted):
         return False
     if program in _PROGRAMS_OR_VERBS:
-        return _fit_as_command(value) is Fit.YES
+        return _rate_command(value) is Fit.YES
     is_script = re.fullmatch(r"[\w.-]+/\S+\.\w+", program)
     has_subcommand = _SUBCOMMAND.fullmatch(unquoted) and not unquoted[-1].isdigit()
     has_options = re.search(r"\s--?[A-Za-z]", unquoted)
@@ -126,13 +131,13 @@ def mentions_command(value: str) -> bool:
 
 
 def is_sentence(value: str) -> bool:
-    """Whether these are English words with no sign of a command."""
-    return _has_english(value) and _fit_as_command(value) is Fit.NO
+    """Whether a value is English words with no sign of a command."""
+    return _has_english(value) and _rate_command(value) is Fit.NO
 
 
 def _is_command_in_code(code: str) -> bool:
-    """Backticks also hold expressions, such as `x != None`."""
-    is_program = bool(_PROGRAM_IN_CODE.match(code)) and code.split()[0] not in _ENGLISH
+    """Whether the text in backticks is a command, and not an expression such as `x != None`."""
+    is_program = bool(_PROGRAM_IN_CODE.match(code)) and code.split()[0] not in _ENGLISH_WORDS
     return is_program or _starts_with_program(code)
 
 
@@ -141,12 +146,13 @@ def _bare_words(text: str) -> list[str]:
 
 
 def _has_english(text: str) -> bool:
+    """Whether `text` has a common English word, which a command would hardly have."""
     words = _bare_words(text)
-    if words[1:] and words[-1] == "all":  # make all
+    if len(words) > 1 and words[-1] == "all":  # make all
         words.pop()
     if words[1:2] == ["verify"]:  # mvn verify
         del words[1]
-    return any(word.lower() in _ENGLISH for word in words)
+    return any(word.lower() in _ENGLISH_WORDS for word in words)
 
 
 def _starts_with_program(command: str) -> bool:
@@ -154,11 +160,11 @@ def _starts_with_program(command: str) -> bool:
     return program in _PROGRAMS or program in _PROGRAMS_OR_VERBS or bool(_SCRIPT.fullmatch(program))
 
 
-def _fit_as_command(value: str, is_label: bool = False) -> Fit:
+def _rate_command(value: str, is_label: bool = False) -> Fit:
     code = _CODE.match(value)
     if code and code.end() == len(value):
         return Fit.YES
-    if code:  # `npm test` passes
+    if code:  # code followed by words, as in "`npm test` passes"
         return Fit.MAYBE if _is_command_in_code(code[1].strip()) else Fit.NO
 
     unquoted = _QUOTED.sub("''", value)
@@ -171,13 +177,13 @@ def _fit_as_command(value: str, is_label: bool = False) -> Fit:
     if has_syntax or mentions_command(value):
         return Fit.MAYBE
 
-    return _fit_as_unknown_program(_SENTENCE_END.split(unquoted, maxsplit=1)[0], is_label)
+    return _rate_unknown_program(_SENTENCE_END.split(unquoted, maxsplit=1)[0], is_label)
 
 
-def _fit_as_unknown_program(text: str, is_label: bool) -> Fit:
-    """`black .` and `sbt test` have the shape of a command. `tests pass` hardly does."""
+def _rate_unknown_program(text: str, is_label: bool) -> Fit:
+    """Rate words by their shape alone: `black .` looks like a command, `tests pass` does not."""
     words = _bare_words(text)
-    if not words or words[0].lower() in _ENGLISH or words[:2] == ["make", "sure"]:
+    if not words or words[0].lower() in _ENGLISH_WORDS or words[:2] == ["make", "sure"]:
         return Fit.NO
     if any(map(_PATH.search, words[:2])):
         return Fit.MAYBE
@@ -189,12 +195,16 @@ def _fit_as_unknown_program(text: str, is_label: bool) -> Fit:
         return Fit.MAYBE
     if _SUBCOMMAND.fullmatch(text.partition(",")[0]) or _PATH.search(text):
         return Fit.MAYBE
-    return Fit.UNLIKELY if is_label or "," in text else Fit.MAYBE
+    if is_label or "," in text:
+        return Fit.UNLIKELY
+    return Fit.MAYBE
 
 
-def _fit_as_files(value: str) -> Fit:
-    is_list = bool(value) and all(_ENTRY.fullmatch(e.strip()) for e in re.split(r", ", value))
+def _rate_files(value: str) -> Fit:
+    is_list = all(_FILE_ENTRY.fullmatch(entry.strip()) for entry in value.split(", "))
     has_path = bool(_PATH.search(value))
     if is_list and has_path and not value.endswith(","):
         return Fit.YES
-    return Fit.MAYBE if is_list or has_path else Fit.NO
+    if is_list or has_path:
+        return Fit.MAYBE
+    return Fit.NO

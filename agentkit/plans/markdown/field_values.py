@@ -1,0 +1,150 @@
+"""Validate the value of each field, and set it on the task."""
+
+import posixpath
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from agentkit.core.errors import UsageError
+from agentkit.core.plan.task import Task
+from agentkit.core.units import seconds
+from agentkit.plans.ids import ID
+from agentkit.plans.markdown.fields import ANY_KEY_OR_CODE, CODE_SPAN, Field
+from agentkit.plans.markdown.keys import KEYS
+from agentkit.plans.markdown.value_fit import is_sentence
+from agentkit.plans.source import Source
+
+_PLAIN_KEYS = ("provider", "account", "model", "effort", "owner")
+"""The keys whose value is stored as it is written, in the task's attribute of that name."""
+_EMPTY_VALUES = ("none", "n/a", "-", "—", "–")
+_LIST_ENTRY = re.compile(r"(?:\{[^{}]*\}|\([^()]*\)|[^,;])+")
+_ID = re.compile(rf"{ID}|\d+", re.I)
+
+
+def apply_field(source: Source, task: Task, field: Field) -> Task:
+    """Return the task with the field set. Raises `UsageError` for an invalid value."""
+    key, value = field
+    if key == "check":
+        warn_of_misspelt_keys(source, task, value)
+        if value and not task.done and is_sentence(value):
+            advice = "if it is a description, put it in brackets instead of after a dash"
+            source.warn(task.line, f"check: {value!r} is run as a shell command; {advice}")
+    else:
+        value = _without_unknown_keys(source, task, value)
+    if value:
+        return _set_value(source, task, key, value)
+    if key == "check":
+        hint = "write the command on the same line, as in `— check: make test`"
+        raise source.error("invalid-field", task.line, "check: has no command", hint)
+    source.warn(task.line, f"{key}: has no value")
+    return task
+
+
+@lru_cache(maxsize=256)
+def _intended_key(word: str) -> str | None:
+    """Return the key that `word` is probably a misspelling or a synonym of."""
+    word = word.lower()
+    if word in ("deps", "after", "needs", "requires", "dependencies"):
+        return "depends-on"
+    return next(iter(get_close_matches(word, KEYS, n=1, cutoff=0.75)), None)
+
+
+def warn_of_misspelt_keys(source: Source, task: Task, text: str) -> None:
+    for match in ANY_KEY_OR_CODE.finditer(text):
+        word = match["key"]
+        if not word or word.lower() in KEYS:
+            continue
+        if intended := _intended_key(word):
+            source.warn(task.line, f"{word}: is not a key; did you mean {intended}?")
+
+
+def _without_unknown_keys(source: Source, task: Task, value: str) -> str:
+    """Return a value up to its first unknown key, without backticks. Warn of each such key."""
+    unknown = [match for match in ANY_KEY_OR_CODE.finditer(value) if match["key"]]
+    for match in unknown:
+        intended = _intended_key(match["key"])
+        advice = f"did you mean {intended}?" if intended else "it is ignored"
+        source.warn(task.line, f"{match['key']}: is not a key; {advice}")
+    if unknown:
+        value = value[: unknown[0].start()]
+    return value.replace("`", "").strip()
+
+
+def _set_value(source: Source, task: Task, key: str, value: str) -> Task:
+    match key:
+        case "files":
+            files = [_parse_path(source, task, entry) for entry in _split_list(value)]
+            return replace(task, files=tuple(dict.fromkeys([*task.files, *files])))
+        case "depends-on":
+            names = _parse_dependencies(source, task, value)
+            own_order = task.own_order or bool(names) or value.lower() in _EMPTY_VALUES
+            return replace(task, depends_on=(*task.depends_on, *names), own_order=own_order)
+        case "check":
+            if re.fullmatch(CODE_SPAN, value):
+                value = value[1:-1].strip()
+            return replace(task, checks=(*task.checks, value))
+        case "acceptance":
+            return replace(task, acceptance=(*task.acceptance, *_split_list(value)))
+        case "attempts" | "budget":
+            return replace(task, attempts=_parse_attempts(source, task, key, value))
+        case "timeout":
+            return replace(task, timeout=_parse_timeout(source, task, value))
+        case _ if key in _PLAIN_KEYS:
+            return replace(task, **{key: value})
+        case _:  # `tier` and `external-contract` are accepted, and have no effect
+            return task
+
+
+def _split_list(value: str) -> list[str]:
+    entries = (entry.strip() for entry in _LIST_ENTRY.findall(value))
+    return [entry for entry in entries if entry and entry.lower() not in _EMPTY_VALUES]
+
+
+def _parse_path(source: Source, task: Task, entry: str) -> str:
+    """Return one entry of `files` as a normalised path. A folder keeps its final slash."""
+    written = re.sub(r" \([^()]*\)$", "", entry).strip("\"'“”‘’ ")  # src/a.py (new)
+    written = re.sub(r"\\(?=[_\[\]])", "", written).replace("\\", "/")
+    path = posixpath.normpath(written)
+    if re.match(r"/|~/|[A-Za-z]:/|\.\.(?:/|$)", path):
+        raise source.error(
+            "invalid-path",
+            task.line,
+            f"{task.id} names {entry}, which is not inside the repository",
+            "write paths from the repository's root, such as src/parse.py",
+        )
+    path_like_words = [word for word in path.split() if "/" in word or "." in word]
+    if len(path_like_words) > 1:
+        source.warn(task.line, f"{entry!r} is read as one path; put commas between paths")
+    return path + "/" if written.endswith("/") else path
+
+
+def _parse_dependencies(source: Source, task: Task, value: str) -> list[str]:
+    names = []
+    for entry in _split_list(value):
+        words = [word.strip("*#[].") for word in entry.split() if word not in ("and", "&")]
+        if all(map(_ID.fullmatch, words)):
+            names += words
+        elif "/" in entry and not _ID.fullmatch(entry.partition("/")[0]):
+            source.warn(
+                task.line, f"depends-on: {entry} is a path, not a task, so it sets no order"
+            )
+        else:
+            names.append(entry)
+    return names
+
+
+def _parse_attempts(source: Source, task: Task, key: str, value: str) -> int:
+    if count := re.fullmatch(r"(?:attempts ?= ?)?([1-9][0-9]{0,2})", value):
+        return int(count[1])
+    example = "budget: attempts=3" if key == "budget" else "attempts: 3"
+    message = f"{key}: {value!r} is not a number of attempts from 1 to 999"
+    raise source.error("invalid-field", task.line, message, f"write it as {example}")
+
+
+def _parse_timeout(source: Source, task: Task, value: str) -> float:
+    where = f"{source.location(task.line)}: timeout"
+    if limit := seconds(value, where):
+        return limit
+    raise UsageError("invalid-duration", f"{where}: {value!r} is no time at all", "write it as 20m")
