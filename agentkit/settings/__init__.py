@@ -1,4 +1,4 @@
-"""Settings from files: the repository's over the user's over the defaults."""
+"""Read and edit the settings files, and detect settings from a project's own files."""
 
 from agentkit.settings.merge import DEFAULT, DETECTED, Loaded, Row, load, rows
 

@@ -18,11 +18,11 @@ _ANY_MANIFEST = re.compile(
     r"|^(?:pyproject\.|setup\.|tox\.|package\.|Cargo\.|go\.mod|test)",
     re.MULTILINE,
 )
-"""A quick first look at the top folder, since a run with no checks detects for every task."""
+"""A quick test of the top folder's names. A run with no checks detects again for every task."""
 
 
 class Detected(NamedTuple):
-    """Several toolchains, as the values of settings."""
+    """The values of the settings that a project's toolchains give together."""
 
     checks: tuple[str, ...]
     setup: str | None
@@ -31,8 +31,10 @@ class Detected(NamedTuple):
 
 
 def toolchains(files: ProjectFiles, search_path: str | None) -> list[Toolchain]:
-    """Where a project's own package manager is not on `search_path`, pip or npm stands in."""
+    """Detect a toolchain for each of the project's languages. `make` is the fallback for a check.
 
+    If the project's own package manager is not on `search_path`, pip or npm is used instead.
+    """
     if not _ANY_MANIFEST.search("\n".join(files.names(""))):
         return []
 
@@ -46,11 +48,12 @@ def toolchains(files: ProjectFiles, search_path: str | None) -> list[Toolchain]:
     if files.has("go.mod"):
         found.append(Toolchain("go test ./...", "go"))
     if not any(chain.check for chain in found):
-        found += _make(files)
+        found += _detect_make(files)
     return found
 
 
 def combined(chains: Sequence[Toolchain]) -> Detected:
+    """Combine toolchains into settings: all their checks, and their setups one after another."""
     return Detected(
         checks=tuple(chain.check for chain in chains if chain.check),
         setup=" && ".join(chain.setup for chain in chains if chain.setup) or None,
@@ -67,26 +70,31 @@ def starter(
     ignored: Collection[str] = (),
     search_path: str | None = None,
 ) -> str:
-    """The text of a first .agentkit.toml. What was not detected is an example in a comment."""
+    """Return the text of a first .agentkit.toml. A setting not detected is a commented example."""
     found = combined(toolchains(FilesOnDisk(root, ignored), search_path))
     template = Template((shipped("templates") / "agentkit.toml").read_text(encoding="utf-8"))
     return template.substitute(
-        provider=_line("provider", provider, "claude"),
-        checks=_line("checks", found.checks, ["make test"]),
-        copy=_line("copy", copy, [".env"]),
-        keep=_line("keep", found.keep, ["node_modules"]),
-        setup=_line("setup", found.setup, "npm ci"),
-        setup_inputs=_line("setup_inputs", found.setup_inputs, ["package-lock.json"]),
+        provider=_setting_line("provider", provider, "claude"),
+        checks=_setting_line("checks", found.checks, ["make test"]),
+        copy=_setting_line("copy", copy, [".env"]),
+        keep=_setting_line("keep", found.keep, ["node_modules"]),
+        setup=_setting_line("setup", found.setup, "npm ci"),
+        setup_inputs=_setting_line("setup_inputs", found.setup_inputs, ["package-lock.json"]),
     )
 
 
-def _line(key: str, value: object, example: object) -> str:
-    return f"{key} = {written(value)}" if value else f"# {key} = {written(example)}"
+def _setting_line(key: str, value: object, example: object) -> str:
+    if value:
+        return f"{key} = {written(value)}"
+    return f"# {key} = {written(example)}"
 
 
-def _make(files: ProjectFiles) -> list[Toolchain]:
-    for name in files.present("GNUmakefile", "makefile", "Makefile")[:1]:
-        for target in ("test", "check"):
-            if re.search(rf"^{target}[ \t]*:(?!:?=)", files.text(name), re.MULTILINE):
-                return [Toolchain(f"make {target}", "make")]
+def _detect_make(files: ProjectFiles) -> list[Toolchain]:
+    makefiles = files.present("GNUmakefile", "makefile", "Makefile")  # make reads only the first
+    if not makefiles:
+        return []
+    text = files.text(makefiles[0])
+    for target in ("test", "check"):
+        if re.search(rf"^{target}[ \t]*:(?!:?=)", text, re.MULTILINE):
+            return [Toolchain(f"make {target}", "make")]
     return []

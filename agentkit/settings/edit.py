@@ -13,36 +13,38 @@ import tomlkit
 from tomlkit.items import InlineTable
 
 from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.text import encode_like
 from agentkit.files import private_folder, rewrite
 from agentkit.settings import schema
-from agentkit.settings.file import BOM, SettingsFile, repository_file, user_file
+from agentkit.settings.file import SettingsFile, repository_file, user_file
 from agentkit.settings.schema import Key
 
-_MEANT_AS_LIST = re.compile(r"""\[\s*["'].*|\[[^\s\[].*\]""", re.DOTALL)
-"""Unlike the command `[ -f x ]` or the pattern `[ab]*.py`."""
+_LOOKS_LIKE_LIST = re.compile(r"""\[\s*["'].*|\[[^\s\[].*\]""", re.DOTALL)
+"""Text that is meant as a list, unlike the command `[ -f x ]` or the pattern `[ab]*.py`."""
 
 
 def set_value(root: Path, env: Mapping[str, str], key: str, text: str, *, user: bool) -> Path:
     """Set a key in the user's file or the repository's, and return that file."""
     if re.search("[\ud800-\udfff]", key + text):
         raise UsageError("invalid-setting", "the key or value is not UTF-8", "type it again")
-    parts = _read_key(key)
+    parts = _parse_key(key)
     file = _choose_file(root, env, parts, user)
-    value = _read_value(parts, text)
-    schema.check(parts, value)
+    value = _parse_value(parts, text)
+    schema.validate(parts, value)
     try:
-        with _folder_locked(Path(os.path.realpath(file.path)).parent):
-            before = file.read()
-            file.parse(before)
-            after = _edited(before, parts, value)
-            if after is None or file.content(after).values.get(parts) != value:
-                file.content(before)
+        with _lock_folder(Path(os.path.realpath(file.path)).parent):
+            original = file.read_bytes()
+            before = file.decode(original)
+            file.parse(before)  # raises for invalid TOML
+            after = _with_value(before, parts, value)
+            if after is None or file.validate(after).values.get(parts) != value:
+                file.validate(before)  # an error in the file explains the failure best
                 raise UsageError(
                     "invalid-setting",
                     f"{file.name}: {key} cannot be set in the way that this file is laid out",
                     "edit the file by hand",
                 )
-            rewrite(file.path, after.encode(), 0o600 if user else 0o644)
+            rewrite(file.path, encode_like(after, original), 0o600 if user else 0o644)
     except OSError as error:
         raise AgentkitError(
             "settings-not-written",
@@ -67,14 +69,15 @@ def _choose_file(root: Path, env: Mapping[str, str], key: Key, user: bool) -> Se
     return file
 
 
-def _read_key(text: str) -> Key:
+def _parse_key(text: str) -> Key:
     part = r'[\w-]+|"[^"\n]+"'
     if not re.fullmatch(rf"(?:{part})(?:\.(?:{part}))*", text):
         raise UsageError("unknown-setting", f"{text!r} is not a key", "keys look like run.jobs")
     return tuple(name.strip('"') for name in re.findall(part, text))
 
 
-def _read_value(key: Key, text: str) -> object:
+def _parse_value(key: Key, text: str) -> object:
+    """Convert text from the command line to the type that the key takes, where possible."""
     kind = schema.type_of(key)
     if schema.is_table(kind):
         raise UsageError(
@@ -82,15 +85,16 @@ def _read_value(key: Key, text: str) -> object:
             f"{schema.dotted(key)} is a table",
             "set one key of it at a time; agentkit config show lists them",
         )
-    plain = schema.bare(kind)
-    if plain is str or (get_origin(plain) is Literal and text in get_args(plain)):
+    base = schema.base_type(kind)
+    if base is str or (get_origin(base) is Literal and text in get_args(base)):
         return text
     if not schema.is_list(kind):
         parsed = _as_toml(text.lower())
         return text if parsed is None else parsed
-    if isinstance(items := _as_toml(text), list):
+    items = _as_toml(text)
+    if isinstance(items, list):
         return items
-    if _MEANT_AS_LIST.fullmatch(text.strip()):
+    if _LOOKS_LIKE_LIST.fullmatch(text.strip()):
         raise UsageError(
             "invalid-setting",
             f"{schema.dotted(key)}: {text} is not a valid list",
@@ -100,6 +104,7 @@ def _read_value(key: Key, text: str) -> object:
 
 
 def _as_toml(text: str) -> object | None:
+    """Parse `text` as one TOML value. Return None if it is not one."""
     try:
         document = tomllib.loads(f"value = {text}")
     except (ValueError, RecursionError):
@@ -107,25 +112,27 @@ def _as_toml(text: str) -> object | None:
     return document["value"] if len(document) == 1 else None
 
 
-def _edited(text: str, key: Key, value: object) -> str | None:
-    """The text with the value set; None if something that is no table is in the way."""
-    document = tomlkit.parse(text.removeprefix(BOM).replace("\r\n", "\n"))
+def _with_value(text: str, key: Key, value: object) -> str | None:
+    """Return the text with the value set, or None if a parent of the key is not a table."""
+    document = tomlkit.parse(text.replace("\r\n", "\n"))
     table: Any = document
     for depth, name in enumerate(key[:-1], 1):
         if name not in table:
-            inline = isinstance(table, InlineTable)
-            table[name] = tomlkit.inline_table() if inline else tomlkit.table(depth < len(key) - 1)
+            if isinstance(table, InlineTable):
+                table[name] = tomlkit.inline_table()
+            else:  # only the innermost table gets a header
+                table[name] = tomlkit.table(is_super_table=depth < len(key) - 1)
         table = table[name]
         if not isinstance(table, dict):
             return None
     table[key[-1]] = value
-    edited = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    return BOM + edited if text.startswith(BOM) else edited
+    line_end = "\r\n" if "\r\n" in text else "\n"
+    return tomlkit.dumps(document).replace("\n", line_end)
 
 
 @contextmanager
-def _folder_locked(folder: Path) -> Iterator[None]:
-    """The file itself is replaced on writing, and a lock file would litter the checkout."""
+def _lock_folder(folder: Path) -> Iterator[None]:
+    """Lock the folder. Writing replaces the file, and a lock file would litter the checkout."""
     descriptor = os.open(private_folder(folder), os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -1,4 +1,4 @@
-"""One settings file: where it is, what it says, and on which line."""
+"""Locate, read and validate one settings file. Errors name the line."""
 
 import re
 import stat
@@ -6,134 +6,163 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from agentkit.core import layout
 from agentkit.core.errors import UsageError
-from agentkit.settings.schema import Key, check, dotted, is_table, is_user_only, type_of
+from agentkit.settings.schema import Key, dotted, is_table, is_user_only, type_of, validate
 
-REPOSITORY_FILE = ".agentkit.toml"
-BOM = "\ufeff"
-_MOST_BYTES = 1 << 20
+_MAX_BYTES = 1 << 20
 _LOOKALIKE = re.compile(r"[\xa0\u2018\u2019\u201c\u201d]|\r(?!$)")
+"""Characters that a word processor leaves in place of a space, a quote or a line end."""
+_SYNTAX_HINT = 'TOML has [tables] and key = value lines, with text in plain "quotes"'
+_VALUE_END = re.compile(r"[\]}]|'''|\"\"\"")
 
 
 class Content(NamedTuple):
+    """The valid settings of one file."""
+
     values: dict[Key, object]
-    """A table comes before its keys, as an empty dict."""
+    """The value of each key. A table is listed before its keys, with an empty dict as its value."""
     warnings: list[str]
 
 
 class SettingsFile(NamedTuple):
     path: Path
     name: str
-    """What messages call it."""
-    is_users: bool
+    """The file's name in messages."""
+    is_user_file: bool
 
-    def read(self) -> str:
-        """The text exactly as it is stored; empty if there is no such file."""
+    def read_bytes(self) -> bytes:
+        """Return the file's bytes. A missing file counts as empty."""
         try:
             status = self.path.stat()
             if not stat.S_ISREG(status.st_mode):
-                raise self._invalid(None, "this is not a file", "move it out of the way")
-            if status.st_size > _MOST_BYTES:
-                raise self._invalid(None, "over the limit of 1 MB", "is this the right file?")
-            return self.path.read_bytes().decode()
+                raise self._error(None, "this is not a file", "move it out of the way")
+            if status.st_size > _MAX_BYTES:
+                raise self._error(None, "over the limit of 1 MB", "is this the right file?")
+            return self.path.read_bytes()
         except (FileNotFoundError, NotADirectoryError):
-            return ""
+            return b""
         except OSError as error:
-            raise self._invalid(None, f"{error.strerror}", "make the file readable") from error
+            raise self._error(None, f"{error.strerror}", "make the file readable") from error
+
+    def decode(self, data: bytes) -> str:
+        if not data:
+            return ""
+        from agentkit.core import text  # for start-up time where there is no settings file
+
+        try:
+            return text.decode(data)
         except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
-            raise self._invalid(line, "the text is not UTF-8", "save it as UTF-8") from error
+            cause = "the text is not UTF-8"
+            raise self._error(text.error_line(error), cause, "save it as UTF-8") from error
 
     def parse(self, text: str) -> dict[str, Any]:
+        """Parse the text as TOML, without validating its keys and values."""
         if not text:
             return {}
-        import tomllib
+        import tomllib  # for start-up time where there is no settings file
 
-        hint = 'TOML has [tables] and key = value lines, with text in plain "quotes"'
         try:
-            return tomllib.loads(text.removeprefix(BOM))
+            return tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
-            cause, _, place = str(error).rpartition(" (at ")
-            numbered = re.match(r"line (\d+)", place)
-            line = int(numbered[1]) if numbered else text.rstrip().count("\n") + 1
-            if re.match("Cannot (overwrite|declare)", cause):
-                hint = "a key or a [table] may appear only once; join the two"
-            elif odd := _LOOKALIKE.search(text.removeprefix(BOM).split("\n")[line - 1]):
-                hint = f"retype {odd[0]!a} in that line as a plain space, quote or line end"
-            raise self._invalid(line, f"not valid TOML: {cause}", hint) from error
+            raise self._syntax_error(text, str(error)) from error
         except (RecursionError, ValueError) as error:
-            raise self._invalid(None, "a value is too long or too deeply nested", hint) from error
+            cause = "a value is too long or too deeply nested"
+            raise self._error(None, cause, _SYNTAX_HINT) from error
 
-    def content(self, text: str) -> Content:
+    def validate(self, text: str) -> Content:
+        """Return the settings in the text. Raises `UsageError` at the first invalid one."""
         content = Content({}, [])
-        self._gather(self.parse(text), (), text, content)
+        self._collect(self.parse(text), (), text, content)
         return content
 
-    def _gather(self, table: dict[str, Any], above: Key, text: str, content: Content) -> None:
+    def _collect(self, table: dict[str, Any], table_key: Key, text: str, content: Content) -> None:
+        """Add a table's values to `content`, and those of the tables inside it."""
         for name, value in table.items():
-            key = (*above, name)
-            if is_user_only(key) and not self.is_users:
+            key = (*table_key, name)
+            if is_user_only(key) and not self.is_user_file:
                 content.warnings.append(
-                    f"{self._place(_line_of(key, text))}: {dotted(key)} is ignored: it counts "
+                    f"{self._location(_line_of(key, text))}: {dotted(key)} is ignored: it counts "
                     "only in your own settings (agentkit config set --user)"
                 )
                 continue
             try:
-                check(key, value)
+                validate(key, value)
             except UsageError as error:
-                message = f"{self._place(_line_of(key, text))}: {error.message}"
+                message = f"{self._location(_line_of(key, text))}: {error.message}"
                 raise UsageError(error.code, message, error.hint) from None
             if is_table(type_of(key)):
                 content.values[key] = {}
-                self._gather(value, key, text, content)
+                self._collect(value, key, text, content)
             else:
                 content.values[key] = value
 
-    def _place(self, line: int | None) -> str:
+    def _syntax_error(self, text: str, tomllib_message: str) -> UsageError:
+        cause, _, position = tomllib_message.rpartition(" (at ")
+        if line_number := re.match(r"line (\d+)", position):
+            line = int(line_number[1])
+        else:  # at the end of the document
+            line = text.rstrip().count("\n") + 1
+        hint = _SYNTAX_HINT
+        if re.match("Cannot (overwrite|declare)", cause):
+            hint = "a key or a [table] may appear only once; join the two"
+        elif lookalike := _LOOKALIKE.search(text.split("\n")[line - 1]):
+            hint = f"retype {lookalike[0]!a} in that line as a plain space, quote or line end"
+        return self._error(line, f"not valid TOML: {cause}", hint)
+
+    def _location(self, line: int | None) -> str:
         return f"{self.name}:{line}" if line else self.name
 
-    def _invalid(self, line: int | None, cause: str, hint: str) -> UsageError:
-        return UsageError("invalid-setting", f"{self._place(line)}: {cause}", hint)
+    def _error(self, line: int | None, cause: str, hint: str) -> UsageError:
+        return UsageError("invalid-setting", f"{self._location(line)}: {cause}", hint)
 
 
 def repository_file(root: Path) -> SettingsFile:
-    return SettingsFile(root / REPOSITORY_FILE, REPOSITORY_FILE, is_users=False)
+    return SettingsFile(root / layout.SETTINGS, layout.SETTINGS, is_user_file=False)
 
 
 def user_file(env: Mapping[str, str]) -> SettingsFile | None:
-    """None without a home. A relative path is none: it could lead into a cloned repository."""
+    """Return the user's own settings file, or None if `env` names no home folder.
+
+    A relative path is ignored, because it could lead into a cloned repository.
+    """
     for folder in (Path(env.get("XDG_CONFIG_HOME", "")), Path(env.get("HOME", ""), ".config")):
         if folder.is_absolute():
             path = folder / "agentkit" / "config.toml"
-            return SettingsFile(path, str(path), is_users=True)
+            return SettingsFile(path, str(path), is_user_file=True)
     return None
 
 
 def _line_of(key: Key, text: str) -> int | None:
-    for line, found in _statements(text):
+    """Return the line of the first statement that sets `key` or a key inside it."""
+    for line, value in _statements(text):
         for part in key:
-            found = found.get(part) if isinstance(found, dict) else None
-        if found is not None:
+            value = value.get(part) if isinstance(value, dict) else None
+        if value is not None:
             return line
     return None
 
 
 def _statements(text: str) -> Iterator[tuple[int, Any]]:
-    """Each statement's first line and meaning. tomllib keeps no positions, so feed it singly."""
-    import tomllib
+    """Yield the first line of each TOML statement, and the document that it makes on its own.
+
+    tomllib keeps no positions, so each statement is parsed alone, under its table's header.
+    """
+    import tomllib  # for start-up time where there is no settings file
 
     header = statement = ""
-    for number, line in enumerate(text.removeprefix(BOM).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if not statement:
-            first = number
+            first_line = number
             is_header = line.lstrip().startswith("[")
         statement += line + "\n"
-        if number > first and not re.search(r"[\]}]|'''|\"\"\"", line):
+        if number > first_line and not _VALUE_END.search(line):
             continue
         try:
-            meaning = tomllib.loads(statement if is_header else header + statement)
+            document = tomllib.loads(statement if is_header else header + statement)
         except tomllib.TOMLDecodeError:
-            continue  # a value that goes on in the next line
-        yield first, meaning
-        header = statement if is_header else header
+            continue  # the value continues on the next line
+        yield first_line, document
+        if is_header:
+            header = statement
         statement = ""

@@ -1,4 +1,4 @@
-"""Lay the settings files over one another, and remember where each value came from."""
+"""Merge the defaults and the settings files, and remember where each value came from."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,55 +16,69 @@ DETECTED = "detected"
 
 
 class Loaded(NamedTuple):
+    """The settings in force, with the source of each and the warnings from reading them."""
+
     settings: Settings
     sources: dict[str, str]
-    """For every dotted key, the file that set it, `detected` or `default`."""
+    """For every dotted key: the name of the file that set it, `DETECTED` or `DEFAULT`."""
     warnings: tuple[str, ...]
 
 
 class Row(NamedTuple):
+    """One setting, as `agentkit config show` lists it."""
+
     key: str
     value: object
     source: str
 
 
 def load(root: Path, env: Mapping[str, str]) -> Loaded:
-    """Tables are merged key by key. A list replaces the one below it."""
+    """Load the settings. The repository's file overrides the user's, which overrides the defaults.
+
+    Tables are merged key by key. A list is replaced as a whole.
+    """
     merged: dict[str, Any] = {}
-    given: dict[Key, str] = {}
+    set_by: dict[Key, str] = {}
     warnings: list[str] = []
-    for file in filter(None, (user_file(env), repository_file(root))):
-        content = file.content(file.read())
+    for file in (user_file(env), repository_file(root)):
+        if file is None:
+            continue
+        content = file.validate(file.decode(file.read_bytes()))
         warnings += content.warnings
         for key, value in content.values.items():
-            table = merged
-            for part in key[:-1]:
-                table = table[part]
-            if value == {}:
-                table.setdefault(key[-1], {})
-            else:
-                table[key[-1]] = value
-            given[key] = file.name
+            _set(merged, key, value)
+            set_by[key] = file.name
     try:
         settings = msgspec.convert(merged, Settings) if merged else Settings()
     except msgspec.ValidationError as error:  # a rule that spans keys, or a required key
-        files = " and ".join(dict.fromkeys(given.values()))
+        files = " and ".join(dict.fromkeys(set_by.values()))
         raise UsageError("invalid-setting", f"{files}: {error}", "correct that table") from error
-    sources = {dotted(key): given.get(key, DEFAULT) for key, _ in _leaves(settings)}
+    sources = {dotted(key): set_by.get(key, DEFAULT) for key, _ in _leaves(settings)}
     return Loaded(settings, sources, tuple(warnings))
 
 
 def rows(loaded: Loaded) -> list[Row]:
-    """Every setting in force, in the order of the manual."""
+    """Return every setting in force, in the order of the manual."""
     values = ((dotted(key), value) for key, value in _leaves(loaded.settings))
     return [Row(key, value, loaded.sources[key]) for key, value in values]
 
 
+def _set(merged: dict[str, Any], key: Key, value: object) -> None:
+    """Set a nested key. An empty dict only creates a table, and keeps one that exists."""
+    table = merged
+    for part in key[:-1]:
+        table = table[part]
+    if value == {}:
+        table.setdefault(key[-1], {})
+    else:
+        table[key[-1]] = value
+
+
 def _leaves(value: object, key: Key = ()) -> Iterator[tuple[Key, object]]:
+    """Yield the key and the value of each setting that is not a table."""
     if isinstance(value, msgspec.Struct):
-        value = dict(
-            zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
-        )
+        names = value.__struct_encode_fields__
+        value = dict(zip(names, msgspec.structs.astuple(value), strict=True))
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from _leaves(inner, (*key, name))
