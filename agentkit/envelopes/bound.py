@@ -1,4 +1,8 @@
-"""From a document to the bytes of its files: mask, cut, and move what does not fit to sidecars."""
+"""Render a document as an envelope's files, within the size limits.
+
+Secrets are masked and long texts are cut. The end of a list that does not fit moves to a sidecar:
+a second file that the envelope points to.
+"""
 
 import re
 from bisect import bisect_right
@@ -17,19 +21,22 @@ from agentkit.envelopes.model import Kind
 FOLDER = "dispatch-envelopes"
 TEXT_BYTES = 2000
 EXTENSION_BYTES = 4096
-_FAILURES = 5
+_MAX_FAILURES = 5
 
 Document = dict[str, Any]
-"""Decoded JSON, not a `Handoff` or `Result`: other writers' keys and values pass through."""
+"""Decoded JSON. It is not a `Handoff` or a `Result`, so that other tools' keys pass through."""
 
 
 class Bounds(NamedTuple):
+    """The size limit of one kind of envelope, and the parts that are shortened to meet it."""
+
     size: int
     lists: tuple[str, ...]
-    """In the order in which they give way."""
+    """The dotted paths of the lists that may move to sidecars, in the order in which they do."""
     text: str
+    """The dotted path of the text that is cut last."""
     ending: str
-    """What ends the text when it is cut to make the envelope fit."""
+    """The mark that is added to the text if it is cut to make the envelope fit."""
 
 
 BOUNDS: dict[Kind, Bounds] = {
@@ -41,7 +48,7 @@ BOUNDS: dict[Kind, Bounds] = {
 def render(
     kind: Kind, document: Mapping[str, Any] | msgspec.Struct, masker: Masker
 ) -> dict[str, bytes]:
-    """The envelope's files by name, sidecars first."""
+    """Return the content of the envelope's files by name, sidecars first."""
     if isinstance(document, msgspec.Struct):
         document = msgspec.to_builtins(document)
     try:
@@ -53,36 +60,53 @@ def render(
         ) from error
 
 
-def member(document: Any, path: str) -> Any:
-    """The value at a dotted path, or None."""
+def value_at(document: Any, path: str) -> Any:
+    """Return the value at a dotted path, or None if there is none."""
     for key in path.split("."):
-        document = document.get(key) if isinstance(document, dict) else None
+        if not isinstance(document, dict):
+            return None
+        document = document.get(key)
     return document
+
+
+def sidecar_part(list_path: str) -> str:
+    """Return the part of a sidecar's name that says which list it continues."""
+    return list_path.replace(".", "-")
+
+
+def header_problems(kind: Kind, dispatch: str, schema: object, dispatch_id: object) -> list[str]:
+    """Return what is wrong with the `schema` and `dispatchId` of one of a dispatch's envelopes."""
+    problems = []
+    if schema != f"doflow-{kind}-v1":
+        problems.append(f"is not a doflow-{kind}-v1 document")
+    if dispatch_id != dispatch:
+        problems.append("has a dispatchId that differs from its name")
+    return problems
 
 
 def _render(kind: Kind, document: Document, masker: Masker) -> dict[str, bytes]:
     bounds = BOUNDS[kind]
-    dispatch = _dispatch_id(kind, document)
-    text = member(document, bounds.text)
+    dispatch = _valid_dispatch_id(kind, document)
+    text = value_at(document, bounds.text)
     if isinstance(text, str):
         text = _cut(text, TEXT_BYTES, masker)
-        _put(document, bounds.text, text)
-    _bound_extension(document.get("agentkit"), masker)
+        _set_value(document, bounds.text, text)
+    _shrink_extension(document.get("agentkit"), masker)
 
     files = {}
     for path in bounds.lists:
-        items = member(document, path)
+        items = value_at(document, path)
         if isinstance(items, list) and items and len(canonical(document)) > bounds.size:
-            name = f"{dispatch}.{path.replace('.', '-')}.json"
-            files[name] = canonical(_shorten(document, path, f"{FOLDER}/{name}", bounds.size))
+            name = f"{dispatch}.{sidecar_part(path)}.json"
+            files[name] = canonical(_split_list(document, path, f"{FOLDER}/{name}", bounds.size))
 
     if isinstance(text, str) and len(canonical(document)) > bounds.size:
 
-        def size_with(most: int) -> int:
-            _put(document, bounds.text, _cut(text, most, masker) + bounds.ending)
+        def cut_and_measure(most: int) -> int:
+            _set_value(document, bounds.text, _cut(text, most, masker) + bounds.ending)
             return len(canonical(document))
 
-        _fit(size_with, TEXT_BYTES - len(bounds.ending), bounds.size)
+        _apply_longest_cut(cut_and_measure, TEXT_BYTES - len(bounds.ending), bounds.size)
 
     data = canonical(document)
     if len(data) > bounds.size:
@@ -96,8 +120,8 @@ def _render(kind: Kind, document: Document, masker: Masker) -> dict[str, bytes]:
     return files | {f"{dispatch}.{kind}.json": data}
 
 
-def _dispatch_id(kind: Kind, document: Document) -> str:
-    dispatch = member(document, "dispatchId")
+def _valid_dispatch_id(kind: Kind, document: Document) -> str:
+    dispatch = value_at(document, "dispatchId")
     if isinstance(dispatch, str) and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,127}", dispatch):
         return dispatch
     raise UsageError(
@@ -107,42 +131,44 @@ def _dispatch_id(kind: Kind, document: Document) -> str:
     )
 
 
-def _shorten(document: Document, path: str, pointer: str, limit: int) -> list[Any]:
-    """Keep the longest prefix of a list that fits, and return the rest."""
-    items: list[Any] = member(document, path)
-    entry = {"list": path, "pointer": pointer, "total": len(items), "kept": 0}
+def _split_list(document: Document, path: str, pointer: str, limit: int) -> list[Any]:
+    """Keep the longest prefix of a list that fits, note the overflow, and return the rest."""
+    items: list[Any] = value_at(document, path)
+    overflow = {"list": path, "pointer": pointer, "total": len(items), "kept": 0}
     if not isinstance(document.get("overflow"), list):
         document["overflow"] = []
-    document["overflow"].append(entry)
-    _put(document, path, [])
-    # Each item brings a comma but the first, and `kept` already has one digit.
+    document["overflow"].append(overflow)
+    _set_value(document, path, [])
+    # Two bytes are spare: the first item needs no comma, and `kept` already has one digit.
     room = limit - len(canonical(document)) + 2
     kept = 0
-    for count, size in enumerate(accumulate(len(canonical(item)) + 1 for item in items), 1):
+    sizes_with_comma = (len(canonical(item)) + 1 for item in items)
+    for count, size in enumerate(accumulate(sizes_with_comma), 1):
         if size + len(str(count)) > room:
             break
         kept = count
-    entry["kept"] = kept
-    _put(document, path, items[:kept])
+    overflow["kept"] = kept
+    _set_value(document, path, items[:kept])
     return items[kept:]
 
 
-def _bound_extension(extension: Any, masker: Masker) -> None:
-    """Keep the last failures, and cut the longest texts until all fit."""
-    failures = member(extension, "failures")
+def _shrink_extension(extension: Any, masker: Masker) -> None:
+    """Make the `agentkit` key fit: keep only the last failures, and cut the longest texts."""
+    failures = value_at(extension, "failures")
     if not isinstance(failures, list):
         return
-    del failures[:-_FAILURES]
-    places = [*((failure, "message") for failure in failures), (extension.get("review"), "summary")]
-    texts = [(part, key, part[key]) for part, key in places if isinstance(member(part, key), str)]
+    del failures[:-_MAX_FAILURES]
+    places = [(failure, "message") for failure in failures]
+    places.append((extension.get("review"), "summary"))
+    texts = [(part, key, part[key]) for part, key in places if isinstance(value_at(part, key), str)]
 
-    def size_with(most: int) -> int:
+    def cut_and_measure(most: int) -> int:
         for part, key, text in texts:
             part[key] = _cut(text, most, masker)
         return len(canonical(extension))
 
     if len(canonical(extension)) > EXTENSION_BYTES:
-        _fit(size_with, EXTENSION_BYTES, EXTENSION_BYTES)
+        _apply_longest_cut(cut_and_measure, EXTENSION_BYTES, EXTENSION_BYTES)
     if len(canonical(extension)) > EXTENSION_BYTES:
         raise AgentkitError(
             "envelope-too-large",
@@ -151,18 +177,19 @@ def _bound_extension(extension: Any, masker: Masker) -> None:
         )
 
 
-def _fit(size_with: Callable[[int], int], most: int, limit: int) -> None:
-    """Leave the document at the largest length, up to `most`, that keeps it within the limit."""
-    size_with(max(0, bisect_right(range(most + 1), limit, key=size_with) - 1))
+def _apply_longest_cut(cut_and_measure: Callable[[int], int], most: int, limit: int) -> None:
+    """Cut texts to the greatest length, up to `most`, that keeps the size within `limit`."""
+    first_too_long = bisect_right(range(most + 1), limit, key=cut_and_measure)
+    cut_and_measure(max(0, first_too_long - 1))
 
 
 def _cut(text: str, most: int, masker: Masker) -> str:
-    """At most so many bytes of masked text, ending on a character and still masked."""
+    """Cut masked text to at most `most` bytes, at a point that leaves nothing new to mask."""
     data = text.encode("utf-8", "surrogatepass")
     if len(data) <= most:
         return text
     while True:
-        while data[most] & 0xC0 == 0x80:
+        while data[most] & 0xC0 == 0x80:  # inside a UTF-8 character
             most -= 1
         start = data[:most].decode("utf-8", "surrogatepass")
         # Half of a harmless value, or of a mark, can look like a secret.
@@ -171,6 +198,8 @@ def _cut(text: str, most: int, masker: Masker) -> str:
         most = max(0, most - len(MARK))
 
 
-def _put(document: Document, path: str, value: Any) -> None:
-    parent, _, key = path.rpartition(".")
-    (member(document, parent) if parent else document)[key] = value
+def _set_value(document: Document, path: str, value: Any) -> None:
+    *parents, key = path.split(".")
+    for parent in parents:
+        document = document[parent]
+    document[key] = value

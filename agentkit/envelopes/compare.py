@@ -1,4 +1,4 @@
-"""Holding the paths that results list against those that a commit changes."""
+"""Compare the paths that result envelopes list with the paths that a commit changes."""
 
 import glob
 from collections import Counter
@@ -10,42 +10,55 @@ from agentkit.core.units import listed
 from agentkit.envelopes.record import Record
 
 
-def stands_for(recorded: str, path: str) -> bool:
-    """A masked part stands for any text: the secret that it hid may be unknown here."""
-    if MARK not in recorded:
-        return recorded == path
-    return fnmatchcase(path, "*".join(map(glob.escape, recorded.split(MARK))))
-
-
 def unlisted(paths: Iterable[str], recorded: Collection[str]) -> list[str]:
-    """Those of the paths that no recorded one stands for."""
+    """Return the paths that match none of the recorded paths."""
     rest = [path for path in paths if path not in recorded]
-    masked = [name for name in recorded if MARK in name] if rest else []
-    return [path for path in rest if not any(stands_for(name, path) for name in masked)]
+    if not rest:
+        return []
+    masked = [name for name in recorded if MARK in name]
+    return [path for path in rest if not any(_matches(name, path) for name in masked)]
 
 
 def is_plan(record: Record, path: str) -> bool:
+    """Whether `path` is the dispatch's plan, or is inside it."""
     plan = record.extension.plan
-    return plan is not None and (stands_for(plan, path) or path.startswith(f"{plan}/"))
+    return plan is not None and (_matches(plan, path) or path.startswith(f"{plan}/"))
 
 
 def path_differences(
     records: Sequence[Record], others: Sequence[Record], changed: Collection[str]
 ) -> list[str]:
-    """`others` may explain a changed path, but promise none.
+    """Describe how a commit's `changed` paths differ from those that the results in `records` list.
 
-    Nor is a path promised that several results list: one task may have undone another's change.
+    A path that `others` list may be changed, but need not be. The same holds for a path that
+    several results list, because one task may have undone another's change.
     """
-    promised = [path for record in records for path in record.paths]
-    counts = Counter(promised + [path for other in others for path in other.paths])
-    everyone = (*records, *others)
-    added = [p for p in unlisted(changed, counts) if not any(is_plan(r, p) for r in everyone)]
-    missing = [
-        name
-        for name in promised
-        if name not in changed
-        and counts[name] == 1
-        and not (MARK in name and any(stands_for(name, path) for path in changed))
+    all_records = (*records, *others)
+    counts = Counter(path for record in all_records for path in record.paths)
+    extra = [
+        path
+        for path in unlisted(changed, counts)
+        if not any(is_plan(record, path) for record in all_records)
     ]
-    found = (("changes paths that no result lists", added), ("lacks listed changes to", missing))
-    return [f"the commit {what}: {listed(sorted(paths), 20)}" for what, paths in found if paths]
+    required = [path for record in records for path in record.paths if counts[path] == 1]
+    missing = [path for path in required if not _is_among(path, changed)]
+    differences = []
+    if extra:
+        names = listed(sorted(extra), 20)
+        differences.append(f"the commit changes paths that no result lists: {names}")
+    if missing:
+        differences.append(f"the commit lacks listed changes to: {listed(sorted(missing), 20)}")
+    return differences
+
+
+def _is_among(recorded: str, paths: Collection[str]) -> bool:
+    if recorded in paths:
+        return True
+    return MARK in recorded and any(_matches(recorded, path) for path in paths)
+
+
+def _matches(recorded: str, path: str) -> bool:
+    """Whether a recorded path names `path`. A masked part matches any text, as it is unknown."""
+    if MARK not in recorded:
+        return recorded == path
+    return fnmatchcase(path, "*".join(map(glob.escape, recorded.split(MARK))))

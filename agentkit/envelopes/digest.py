@@ -1,4 +1,4 @@
-"""The two digests that tie a result envelope to its change. docs/envelopes.md gives the bytes."""
+"""Compute the two digests that tie a result to its change, as docs/envelopes.md defines them."""
 
 import hashlib
 from collections import defaultdict
@@ -10,39 +10,49 @@ from agentkit.envelopes.model import Digests
 _DELETED = b"000000 0"
 
 
-class ChangeDigest:
-    """Takes a diff hunk by hunk, each file's in order, and holds none of its text."""
+class _LineHashes:
+    """The running hashes of one file's removed lines and added lines."""
 
     def __init__(self) -> None:
-        self._lines = defaultdict[bytes, tuple["hashlib._Hash", "hashlib._Hash"]](
-            lambda: (hashlib.sha256(), hashlib.sha256())
-        )
+        self.removed = hashlib.sha256()
+        self.added = hashlib.sha256()
+
+    def hexdigests(self) -> bytes:
+        return f"{self.removed.hexdigest()} {self.added.hexdigest()}".encode()
+
+
+class ChangeDigest:
+    """Hashes a diff hunk by hunk, without keeping its text. Add each file's hunks in order."""
+
+    def __init__(self) -> None:
+        self._hashes: defaultdict[bytes, _LineHashes] = defaultdict(_LineHashes)
 
     def add(self, hunk: Hunk) -> None:
-        sides = self._lines[_bytes(hunk.path)]
-        for side, lines in zip(sides, (hunk.removed, hunk.added), strict=True):
-            if lines:
-                side.update(b"\n".join(lines) + b"\n")
+        hashes = self._hashes[_path_bytes(hunk.path)]
+        if hunk.removed:
+            hashes.removed.update(b"\n".join(hunk.removed) + b"\n")
+        if hunk.added:
+            hashes.added.update(b"\n".join(hunk.added) + b"\n")
 
     def finish(self, changes: Iterable[Change]) -> Digests:
-        entries: dict[bytes, bytes] = {}
+        """Return the digests of `changes` and of the hunks that were added."""
+        tree: dict[bytes, bytes] = {}
         for change in changes:
             if change.status == "R" and change.source is not None:
-                entries.setdefault(_bytes(change.source), _DELETED)
-            entry = _DELETED if change.status == "D" else f"{change.mode} {change.blob}".encode()
-            entries[_bytes(change.path)] = entry
+                tree.setdefault(_path_bytes(change.source), _DELETED)
+            if change.status == "D":
+                tree[_path_bytes(change.path)] = _DELETED
+            else:
+                tree[_path_bytes(change.path)] = f"{change.mode} {change.blob}".encode()
         # Every changed path is listed, so that a new empty file shows in `lines` too.
-        lines = {
-            path: " ".join(side.hexdigest() for side in self._lines[path]).encode()
-            for path in {*entries, *self._lines}
-        }
-        return Digests(tree=_listing(entries), lines=_listing(lines))
+        lines = {path: self._hashes[path].hexdigests() for path in {*tree, *self._hashes}}
+        return Digests(tree=_hash_listing(tree), lines=_hash_listing(lines))
 
 
-def _listing(entries: dict[bytes, bytes]) -> str:
-    records = (b"%s %s\0" % (entries[path], path) for path in sorted(entries))
-    return hashlib.sha256(b"".join(records)).hexdigest()
+def _hash_listing(by_path: dict[bytes, bytes]) -> str:
+    listing = b"".join(b"%s %s\0" % (by_path[path], path) for path in sorted(by_path))
+    return hashlib.sha256(listing).hexdigest()
 
 
-def _bytes(path: str) -> bytes:
+def _path_bytes(path: str) -> bytes:
     return path.encode("utf-8", "surrogateescape")

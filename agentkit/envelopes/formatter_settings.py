@@ -1,6 +1,7 @@
-"""The only files in the envelope folder that are not envelopes: settings that stop formatters.
+"""The settings files that keep code formatters out of the envelope folder.
 
-`verify` recognises them by their bytes, so their content must never change.
+They are the only files in that folder that are not envelopes. `verify` recognises them by their
+bytes, so their content must never change.
 """
 
 import hashlib
@@ -30,16 +31,16 @@ BY_PATH = {f"{layout.ENVELOPES}/{file.name}": file for file in (PRETTIER, BIOME)
 
 
 def is_formatter_settings(path: str, blob: str) -> bool:
-    """Whether this is one of these files, exactly as agentkit writes it."""
+    """Whether `path`, with the blob id `blob`, is such a file exactly as agentkit writes it."""
     file = BY_PATH.get(path)
     if file is None:
         return False
-    stored = b"blob %d\0%s" % (len(file.content), file.content)
-    return blob in (hashlib.sha1(stored).hexdigest(), hashlib.sha256(stored).hexdigest())
+    git_object = b"blob %d\0%s" % (len(file.content), file.content)
+    return blob in (hashlib.sha1(git_object).hexdigest(), hashlib.sha256(git_object).hexdigest())
 
 
 def is_biome_1(settings_and_package: bytes) -> bool:
-    """Biome 1 has no nested settings, and would report such a file as invalid."""
+    """Whether the project uses Biome 1, which would report a nested settings file as invalid."""
     return bool(_BIOME_1.search(settings_and_package))
 
 

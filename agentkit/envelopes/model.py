@@ -1,6 +1,7 @@
-"""The two envelopes, in DoFlow's formats. Every key is always written, null where empty.
+"""The types of the two envelopes, in DoFlow's formats. Every key is always written, even if null.
 
-Fields such as `outcome` are plain strings: DoFlow's values vary between its revisions.
+Fields such as `outcome` are plain strings, because DoFlow's values vary between its versions.
+The class docstrings are published as the descriptions in docs/schemas/.
 """
 
 from typing import Any, Literal
@@ -9,12 +10,12 @@ import msgspec
 from msgspec import Struct, field
 
 Kind = Literal["handoff", "result"]
-_OPTIONAL = ("agentkit", "unchanged")
-"""DoFlow's envelopes lack the first key, and stored ones may lack the second."""
+_OPTIONAL_KEYS = ("agentkit", "unchanged")
+"""DoFlow's own envelopes lack `agentkit`, and those of older versions lack `unchanged`."""
 
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel"):
-    pass
+    """The base class of every object in an envelope. Its JSON keys are in camelCase."""
 
 
 class Digests(Part, frozen=True):
@@ -207,14 +208,14 @@ class Result(Part, frozen=True, kw_only=True):
 
 
 def schemas() -> dict[Kind, dict[str, Any]]:
-    """A JSON Schema for each envelope. All keys are required, except those in `_OPTIONAL`."""
+    """Return a JSON Schema for each envelope. All keys are required, except `_OPTIONAL_KEYS`."""
     return {"handoff": _schema(Handoff), "result": _schema(Result)}
 
 
 def _schema(envelope: type[Part]) -> dict[str, Any]:
     schema = msgspec.json.schema(envelope)
     for part in schema["$defs"].values():
-        part["required"] = [key for key in part["properties"] if key not in _OPTIONAL]
-        for key in part["properties"].values():
-            key.pop("default", None)
+        part["required"] = [key for key in part["properties"] if key not in _OPTIONAL_KEYS]
+        for key_schema in part["properties"].values():
+            key_schema.pop("default", None)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

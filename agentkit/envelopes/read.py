@@ -1,4 +1,4 @@
-"""Reading envelopes from a repository, where anyone may have written anything."""
+"""Read or validate a single envelope from a repository, where it may hold anything."""
 
 import json
 from typing import Any, NamedTuple
@@ -6,43 +6,54 @@ from typing import Any, NamedTuple
 import msgspec
 
 from agentkit.core.secrets.masker import Masker
-from agentkit.envelopes.bound import BOUNDS, EXTENSION_BYTES, TEXT_BYTES, member
+from agentkit.envelopes.bound import (
+    BOUNDS,
+    EXTENSION_BYTES,
+    TEXT_BYTES,
+    header_problems,
+    sidecar_part,
+    value_at,
+)
 from agentkit.envelopes.canonical import canonical
 from agentkit.envelopes.model import Kind, Part
 
 
 class LandedTask(NamedTuple):
+    """A task that a committed result envelope marks as done."""
+
     plan: str | None
     key: str
+    """The value of `Task.key`."""
     task: str
+    """The task's id."""
     dispatch: str
     text_hash: str | None = None
 
 
-class _Origin(Part, frozen=True):
+class _TaskOrigin(Part, frozen=True):
     task_key: str
     plan: str | None = None
     task_hash: str | None = None
 
 
 class _Outcome(Part, frozen=True):
-    """The few keys that say what landed. The others are skipped, whatever they hold."""
+    """The few keys of a result that say what landed. The others are skipped unvalidated."""
 
     schema: str
     dispatch_id: str
     task: str
     outcome: str
     status: str
-    agentkit: _Origin
+    agentkit: _TaskOrigin
 
 
 _decode_outcome = msgspec.json.Decoder(_Outcome).decode
 
 
 def landed_task(data: bytes) -> LandedTask | None:
-    """The task that a result envelope marks as done, if it is a success and agentkit wrote it."""
+    """Return the task that a result marks as done. None unless it is a success by agentkit."""
     try:
-        result = _outcome(data)
+        result = _parse_outcome(data)
     except (ValueError, RecursionError):
         return None
     if (result.schema, result.outcome, result.status) != ("doflow-result-v1", "offered", "success"):
@@ -53,17 +64,22 @@ def landed_task(data: bytes) -> LandedTask | None:
     )
 
 
-def _outcome(data: bytes) -> _Outcome:
-    if b"\\ud" in data:  # a lone surrogate, as from a file name, which msgspec does not decode
+def _parse_outcome(data: bytes) -> _Outcome:
+    if b"\\ud" in data:  # maybe a lone surrogate from a file name, which msgspec rejects
         return msgspec.convert(json.loads(data), _Outcome)
     return _decode_outcome(data)
 
 
 def problems(name: str, data: bytes, masker: Masker) -> list[str]:
-    """Why an envelope or sidecar is not canonical, bounded and masked, to follow its name."""
+    """Return the ways in which an envelope or a sidecar is not canonical, bounded and masked.
+
+    Each problem is a phrase that can follow the file's name.
+    """
+    found = []
     try:
         document = json.loads(data.decode())
-        found = [] if canonical(document) == data else ["is not canonical JSON"]
+        if canonical(document) != data:
+            found.append("is not canonical JSON")
         if masker.mask_json(document) != document:
             found.append("holds a secret")
     except (ValueError, RecursionError):
@@ -73,23 +89,22 @@ def problems(name: str, data: bytes, masker: Masker) -> list[str]:
     for kind, bounds in BOUNDS.items():
         if part == kind:
             return found + _envelope_problems(kind, dispatch, document, len(data))
-        if part in (path.replace(".", "-") for path in bounds.lists):
-            return found if isinstance(document, list) else [*found, "is not a list"]
+        if part in map(sidecar_part, bounds.lists):
+            if not isinstance(document, list):
+                found.append("is not a list")
+            return found
     return [*found, "is not named like an envelope or a sidecar"]
 
 
 def _envelope_problems(kind: Kind, dispatch: str, document: Any, size: int) -> list[str]:
     bounds = BOUNDS[kind]
-    found = []
-    if member(document, "schema") != f"doflow-{kind}-v1":
-        found.append(f"is not a doflow-{kind}-v1 document")
-    if member(document, "dispatchId") != dispatch:
-        found.append("has a dispatchId that differs from its name")
+    schema, dispatch_id = value_at(document, "schema"), value_at(document, "dispatchId")
+    found = header_problems(kind, dispatch, schema, dispatch_id)
     if size > bounds.size:
         found.append(f"takes {size:,} bytes, more than {bounds.size:,}")
-    text = member(document, bounds.text)
+    text = value_at(document, bounds.text)
     if isinstance(text, str) and len(text.encode("utf-8", "surrogatepass")) > TEXT_BYTES:
         found.append(f"has a {bounds.text} of more than {TEXT_BYTES:,} bytes")
-    if len(canonical(member(document, "agentkit"))) > EXTENSION_BYTES:
+    if len(canonical(value_at(document, "agentkit"))) > EXTENSION_BYTES:
         found.append(f"has an agentkit key of more than {EXTENSION_BYTES:,} bytes")
     return found

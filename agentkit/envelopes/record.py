@@ -1,4 +1,4 @@
-"""One dispatch's files, read back from a commit: what they say, and what is wrong with them."""
+"""Read a dispatch's committed envelopes and sidecars together, and list their problems."""
 
 import json
 import re
@@ -8,25 +8,28 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import msgspec
 
 from agentkit.core import layout
-from agentkit.envelopes.bound import BOUNDS, FOLDER
+from agentkit.envelopes.bound import BOUNDS, FOLDER, header_problems, sidecar_part
 from agentkit.envelopes.canonical import canonical
 from agentkit.envelopes.model import ChangedPath, Evidence, Extension, Kind, Overflow, Part, Usage
 
-_LISTS = [path.replace(".", "-") for bounds in BOUNDS.values() for path in bounds.lists]
-_NAME = re.compile(
-    rf"{re.escape(layout.ENVELOPES)}/([^/]+)\.({'|'.join([*BOUNDS, *_LISTS])})\.json"
-)
+_SIDECAR_PARTS = [sidecar_part(path) for bounds in BOUNDS.values() for path in bounds.lists]
+_ANY_PART = "|".join([*BOUNDS, *_SIDECAR_PARTS])
+_FILE_PATH = re.compile(rf"{re.escape(layout.ENVELOPES)}/([^/]+)\.({_ANY_PART})\.json")
 _ASTRAL = re.compile(rb"[\xf0-\xf4]")
+"""The first UTF-8 byte of a character beyond U+FFFF."""
 
 
 class Name(NamedTuple):
+    """The name of a file in the envelope folder: `<dispatch>.<part>.json`."""
+
     dispatch: str
     part: str
     """`handoff`, `result`, or the list that a sidecar continues."""
 
     @classmethod
     def of(cls, path: str) -> "Name | None":
-        match = _NAME.fullmatch(path)
+        """Parse a path from the repository's root. None if it is not an envelope or a sidecar."""
+        match = _FILE_PATH.fullmatch(path)
         return cls(match[1], match[2]) if match else None
 
     def __str__(self) -> str:
@@ -34,7 +37,7 @@ class Name(NamedTuple):
 
 
 class _Envelope(Part, frozen=True, kw_only=True):
-    """Only the keys that are needed: other writers' values pass, whatever they hold."""
+    """The keys that are read from both envelopes. Other keys may hold anything."""
 
     schema: str
     dispatch_id: str
@@ -48,10 +51,14 @@ class _Task(Part, frozen=True):
 
 
 class Asked(_Envelope, frozen=True, kw_only=True):
+    """The keys that are read from a handoff."""
+
     task: _Task | None = None
 
 
 class Done(_Envelope, frozen=True, kw_only=True):
+    """The keys that are read from a result."""
+
     task: str | None = None
     summary: str | None = None
     changes: tuple[ChangedPath, ...] | None = None
@@ -61,120 +68,142 @@ class Done(_Envelope, frozen=True, kw_only=True):
 
 
 class Record(NamedTuple):
+    """A dispatch's two envelopes, with the sidecars joined to their lists."""
+
     dispatch: str
     handoff: Asked | None
+    """None if it is missing or unreadable."""
     result: Done | None
-    """Both with their lists made whole again, and None where missing or unreadable."""
+    """None if it is missing or unreadable."""
     absent: list[Name]
+    """The names of the envelopes that are missing."""
     problems: list[str]
 
     @property
     def is_ours(self) -> bool:
+        """Whether agentkit wrote the envelopes, and not DoFlow or another tool."""
         return any(envelope and envelope.agentkit for envelope in (self.handoff, self.result))
 
     @property
     def extension(self) -> Extension:
-        return (self.result and self.result.agentkit) or Extension()
+        """The result's `agentkit` key, or an empty one."""
+        if self.result and self.result.agentkit:
+            return self.result.agentkit
+        return Extension()
 
     @property
     def task(self) -> str | None:
-        asked = self.handoff.task.id if self.handoff and self.handoff.task else None
-        return self.result.task if self.result else asked
+        """The task's id, from the result or else from the handoff."""
+        if self.result:
+            return self.result.task
+        return _task_id(self.handoff)
 
     @property
     def paths(self) -> set[str]:
-        """What the result says was changed. A copy's source was only read."""
-        changes = (self.result and self.result.changes) or ()
+        """The changed paths in the result. They include a rename's source, but not a copy's."""
+        if not self.result or not self.result.changes:
+            return set()
+        changes = self.result.changes
         sources = {change.source for change in changes if change.source and change.change == "R"}
         return {change.path for change in changes} | sources
 
 
 def read_record(dispatch: str, files: Mapping[str, bytes]) -> Record:
-    """`files` are the dispatch's envelopes and sidecars, by the parts of their names."""
+    """Read a dispatch's envelopes. `files` has the content of each file by its `Name.part`."""
     reader = _Reader(dispatch, dict(files))
     handoff, result = reader.envelope("handoff", Asked), reader.envelope("result", Done)
     if handoff and result:
         reader.problems += [
             f"no envelope points to the sidecar {Name(dispatch, part)}" for part in reader.unread
         ]
-        if (asked := handoff.task and handoff.task.id) != result.task:
+        asked = _task_id(handoff)
+        if asked != result.task:
             reader.problems.append(f"the handoff is for {asked}, and the result for {result.task}")
     absent = [Name(dispatch, kind) for kind in BOUNDS if kind not in files]
     return Record(dispatch, handoff, result, absent, reader.problems)
 
 
-_E = TypeVar("_E", bound=_Envelope)
+def _task_id(handoff: Asked | None) -> str | None:
+    if handoff and handoff.task:
+        return handoff.task.id
+    return None
+
+
+_EnvelopeT = TypeVar("_EnvelopeT", bound=_Envelope)
 
 
 class _Reader:
+    """Takes files out of `unread` as it reads them, and collects their problems."""
+
     def __init__(self, dispatch: str, unread: dict[str, bytes]) -> None:
         self.dispatch = dispatch
         self.unread = unread
         self.problems: list[str] = []
 
-    def envelope(self, kind: Kind, shape: type[_E]) -> _E | None:
+    def envelope(self, kind: Kind, shape: type[_EnvelopeT]) -> _EnvelopeT | None:
         if kind not in self.unread:
             return None
         try:
-            document = self._document(kind)
+            document = self._take_document(kind)
             envelope = msgspec.convert(document, shape)
             if envelope.overflow:
-                for entry in envelope.overflow:
-                    self._continue(document, entry)
+                for overflow in envelope.overflow:
+                    self._append_sidecar(document, overflow)
                 envelope = msgspec.convert(document, shape)
         except (ValueError, RecursionError) as error:
-            self._note(kind, f"cannot be read: {error}")
+            self._add_problem(kind, f"cannot be read: {error}")
             return None
-        if envelope.schema != f"doflow-{kind}-v1":
-            self._note(kind, f"is not a doflow-{kind}-v1 document")
-        if envelope.dispatch_id != self.dispatch:
-            self._note(kind, "has a dispatchId that differs from its name")
+        for problem in header_problems(kind, self.dispatch, envelope.schema, envelope.dispatch_id):
+            self._add_problem(kind, problem)
         return envelope
 
-    def _continue(self, document: dict[str, Any], entry: Overflow) -> None:
-        name = Name(self.dispatch, entry.list.replace(".", "-"))
-        if name.part not in self.unread or entry.pointer != f"{FOLDER}/{name}":
+    def _append_sidecar(self, document: dict[str, Any], overflow: Overflow) -> None:
+        """Append a sidecar's items to the list in `document` that it continues."""
+        name = Name(self.dispatch, sidecar_part(overflow.list))
+        if name.part not in self.unread or overflow.pointer != f"{FOLDER}/{name}":
             self.problems.append(f"the sidecar {name} is missing")
             return
         try:
-            tail = self._document(name.part)
+            tail = self._take_document(name.part)
         except (ValueError, RecursionError) as error:
-            self._note(name.part, f"cannot be read: {error}")
+            self._add_problem(name.part, f"cannot be read: {error}")
             return
-        if not isinstance(tail, list) or len(tail) != entry.total - entry.kept:
-            self._note(name.part, f"is not a list of {entry.total - entry.kept:,} items")
-        elif isinstance(head := document.get(entry.list), list):
-            head += tail
+        expected = overflow.total - overflow.kept
+        if not isinstance(tail, list) or len(tail) != expected:
+            self._add_problem(name.part, f"is not a list of {expected:,} items")
+        elif isinstance(document.get(overflow.list), list):
+            document[overflow.list] += tail
 
-    def _document(self, part: str) -> Any:
-        document, is_canonical = _decoded(self.unread.pop(part))
+    def _take_document(self, part: str) -> Any:
+        document, is_canonical = _decode_and_verify(self.unread.pop(part))
         if not is_canonical:
-            self._note(part, "is not canonical JSON")
+            self._add_problem(part, "is not canonical JSON")
         return document
 
-    def _note(self, part: str, problem: str) -> None:
+    def _add_problem(self, part: str, problem: str) -> None:
         self.problems.append(f"{Name(self.dispatch, part)} {problem}")
 
 
-def _no_floats(text: str) -> NoReturn:
+def _reject_float(text: str) -> NoReturn:
     raise ValueError(text)
 
 
-_decode = msgspec.json.Decoder(float_hook=_no_floats).decode
-_encode = msgspec.json.Encoder(order="sorted").encode
+_fast_decode = msgspec.json.Decoder(float_hook=_reject_float).decode
+_fast_encode = msgspec.json.Encoder(order="sorted").encode
 
 
-def _decoded(data: bytes) -> tuple[Any, bool]:
-    """A document, and whether these are its canonical bytes.
+def _decode_and_verify(data: bytes) -> tuple[Any, bool]:
+    """Return the document in `data`, and whether `data` is its canonical encoding.
 
-    msgspec is many times faster than `canonical`, and writes the same bytes for all but floats,
+    msgspec is many times faster than `canonical`, and writes the same bytes except for floats,
     lone surrogates and the order of keys with astral characters.
     """
     try:
-        document = _decode(data)
+        document = _fast_decode(data)
     except ValueError:
         document = json.loads(data.decode())
     else:
-        if _encode(document) == data and (data.isascii() or not _ASTRAL.search(data)):
+        has_astral = not data.isascii() and _ASTRAL.search(data)
+        if not has_astral and _fast_encode(document) == data:
             return document, True
     return document, canonical(document) == data

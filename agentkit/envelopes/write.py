@@ -1,4 +1,4 @@
-"""Putting an envelope on disk."""
+"""Write an envelope and its sidecars to a folder."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +16,10 @@ from agentkit.files import private_folder, write_atomically
 def write(
     kind: Kind, document: Mapping[str, Any] | Struct, directory: Path, masker: Masker
 ) -> list[Path]:
-    """Write sidecars, then the envelope, so that no reader follows a pointer to nothing."""
+    """Write the document's files under `directory`, and return their paths.
+
+    The sidecars are written first, so that a reader never finds a pointer to a missing file.
+    """
     folder = directory / FOLDER
     files = {folder / name: data for name, data in render(kind, document, masker).items()}
     try:

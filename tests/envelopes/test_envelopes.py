@@ -73,6 +73,19 @@ def test_canonical_json_is_rfc_8785(value):
 
 
 @pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (["caf\udce9.txt", 0.5], b'["caf\\udce9.txt",0.5]'),
+        (2**53, b"9007199254740992"),
+        ([1e16, 1e21, 1e-6, 1e-7, -0.0, 2.0], b"[10000000000000000,1e+21,0.000001,1e-7,0,2]"),
+    ],
+)
+def test_odd_file_names_and_numbers_are_written_and_read_back(value, expected):
+    assert canonical(value) == expected
+    assert canonical(json.loads(expected)) == expected
+
+
+@pytest.mark.parametrize(
     ("kind", "document"),
     [("handoff", Handoff(dispatch_id=ID, task=HandoffTask(id="T1"))), ("result", result())],
 )
