@@ -56,4 +56,6 @@ def did_you_mean(word: str, known: Iterable[str]) -> str | None:
 
     spellings = {name.casefold(): name for name in known}
     near = difflib.get_close_matches(word.casefold(), spellings, n=1)
-    return f"did you mean {spellings[near[0]]}?" if near else None
+    if near:
+        return f"did you mean {spellings[near[0]]}?"
+    return None

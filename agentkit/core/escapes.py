@@ -81,7 +81,9 @@ class _RewrittenView(View):
         offsets, removed = self._shifts
         first, last = (at + removed[bisect_right(offsets, at) - 1] for at in (start, end - 1))
         match = self._pattern.match(self._source.data, last)
-        return self._source.original_span(first, match.end() if match else last + 1)
+        if match:  # the last byte was written as an escape
+            return self._source.original_span(first, match.end())
+        return self._source.original_span(first, last + 1)
 
 
 def views(data: bytes) -> Sequence[View]:

@@ -20,7 +20,9 @@ def one_line(text: str, most: int) -> str:
     """
     line = " ".join(_REORDERS_TEXT.sub("", plain(text)).split())
     line = line.encode(errors="replace").decode().replace("@", f"@{_WORD_JOINER}")
-    return line if len(line) <= most else f"{line[: most - 1]}…"
+    if len(line) <= most:
+        return line
+    return f"{line[: most - 1]}…"
 
 
 def code(text: str, most: int) -> str:

@@ -40,7 +40,9 @@ def counted(number: int, noun: str) -> str:
 def listed(names: list[str] | tuple[str, ...], most: int = 5) -> str:
     """Format names as `a, b, c`, or as `a, b and 3 more` if there are more than `most`."""
     shown = ", ".join(names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+    if len(names) <= most:
+        return shown
+    return f"{shown} and {len(names) - most:,} more"
 
 
 def size(count: float) -> str:

@@ -166,7 +166,9 @@ def _edited_files(parsed: _Arguments) -> list[str]:
     if program in _EDITORS and parsed.has("-i --in-place"):
         names = [name for name in operands if name not in _BACKUP_SUFFIXES]
         script_options = "-e -f --expression --file" if program == "sed" else "-e -E"
-        return names if parsed.has(script_options) else names[1:]
+        if parsed.has(script_options):
+            return names
+        return names[1:]
     if program == "dd":
         return [word.removeprefix("of=") for word in operands if word.startswith("of=")]
     if program == "patch":

@@ -216,7 +216,9 @@ class Guard:
     def _resolve(self, path: str) -> str:
         """Resolve a path's symlinks. If only its start is known, return the last known folder."""
         known, unknown, _ = path.partition(UNKNOWN)
-        return self._machine.resolve(posixpath.dirname(known) if unknown else known)
+        if unknown:
+            known = posixpath.dirname(known)
+        return self._machine.resolve(known)
 
     def _is_foreign(self, path: str) -> bool:
         """Whether a path is neither in the worktree nor scratch."""

@@ -262,11 +262,14 @@ class _Leaves:
 
 def _with_parents_fields(parent: Task, task: Task) -> Task:
     """Return the task with the fields that it inherits, since a parent is never dispatched."""
+    aside = task.aside or parent.aside
+    if parent.aside in _NEVER_WAITED_FOR:
+        aside = parent.aside
     return replace(
         task,
         lineage=(*parent.lineage, parent.text)[-_MAX_LINEAGE:],
         ambiguity=task.ambiguity or parent.ambiguity,
-        aside=parent.aside if parent.aside in _NEVER_WAITED_FOR else task.aside or parent.aside,
+        aside=aside,
         files=task.files or parent.files,
         checks=tuple(dict.fromkeys(parent.checks + task.checks)),
         context=tuple(dict.fromkeys(parent.context + task.context)),

@@ -76,4 +76,6 @@ def _line_number(value: object) -> int | None:
 
 def _clean_text(value: object) -> str:
     """Return a string without NULs and outer spaces, or "" for any other value."""
-    return value.replace("\0", "").strip() if isinstance(value, str) else ""
+    if isinstance(value, str):
+        return value.replace("\0", "").strip()
+    return ""

@@ -118,7 +118,9 @@ def _label_of_column(before: str) -> Label | None:
         names = insert[1].split(",")
         column = re.sub("'[^']*'", "", insert[2]).count(",")
         name = names[column].strip() if column < len(names) else ""
-        return None if is_filler(name) else label_of(name)
+        if is_filler(name):
+            return None
+        return label_of(name)
     *earlier, row = before.split("\n")
     for separator in filter(row.count, "|,\t"):
         column = row.count(separator)

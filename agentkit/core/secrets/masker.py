@@ -88,7 +88,9 @@ class Masker:
             if self._is_secret_member(key, item):
                 return MARK
             # Keys, paths and ids repeat, within a document and from one to the next.
-            return self._mask_short(item) if len(item) <= _MAX_CACHED_LENGTH else self.mask(item)
+            if len(item) <= _MAX_CACHED_LENGTH:
+                return self._mask_short(item)
+            return self.mask(item)
         walk = self._mask_json_item
         if isinstance(item, list | tuple):
             return [walk(element, None) for element in item]
@@ -226,7 +228,9 @@ def _views_for_context_rule(data_views: Sequence[View]) -> Sequence[View]:
     if b"\0" not in written:
         return data_views[-1:]
     # It may be UTF-16. But without its control bytes, a binary file is full of random text.
-    return data_views[:1] if b"\0\0\0" in written else data_views
+    if b"\0\0\0" in written:
+        return data_views[:1]
+    return data_views
 
 
 def _merged_spans(detections: Iterable[Detection]) -> list[tuple[int, int]]:

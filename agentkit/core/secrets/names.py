@@ -204,7 +204,9 @@ def _label_of_noun(word: str, earlier: list[str]) -> Label:
         return _label_of_key(before, earlier)
     if word in ("pass", "authorization") or (word in ("pat", "pw") and earlier):
         return Label.LIKELY
-    return Label.WEAK if word in _WEAK_WORDS else Label.NONE
+    if word in _WEAK_WORDS:
+        return Label.WEAK
+    return Label.NONE
 
 
 def _label_of_token(before: str, earlier: list[str]) -> Label:
@@ -214,7 +216,9 @@ def _label_of_token(before: str, earlier: list[str]) -> Label:
         return Label.HARMLESS
     if before in _HARMLESS_BEFORE_TOKEN or earlier[-2:] in (["public", "key"], ["next", "sync"]):
         return Label.HARMLESS
-    return Label.WEAK if before in _WEAK_BEFORE_TOKEN else Label.LIKELY
+    if before in _WEAK_BEFORE_TOKEN:
+        return Label.WEAK
+    return Label.LIKELY
 
 
 def _label_of_key(before: str, earlier: list[str]) -> Label:

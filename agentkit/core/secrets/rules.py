@@ -145,7 +145,9 @@ def _judge_private_key(rule: str, match: Match) -> Detection | None:
         if found[1]:
             break
         has_body = True
-    return Detection(rule, match.start(), end) if has_body else None
+    if has_body:
+        return Detection(rule, match.start(), end)
+    return None
 
 
 def ends_inside_key(data: bytes) -> bool:

@@ -175,7 +175,9 @@ class SecretScan:
         if count < 1:
             lines = hunk.added or hunk.removed
             is_one_word = len(lines) == 1 and re.fullmatch(_ONE_WORD, lines[0])
-            return (b"secret:",) if is_one_word and is_secret_file(hunk.path) else ()
+            if is_one_word and is_secret_file(hunk.path):
+                return (b"secret:",)
+            return ()
         first_lines = b"\n".join(hunk.added[:LINES_BEFORE] + hunk.removed[:LINES_BEFORE])
         if not literals.has_random_literal(readable(first_lines)):
             return ()

@@ -100,7 +100,9 @@ class _Position:
         ends_an_attribute = re.fullmatch("[\"'][ >]", gap)
         if ends_a_line or ends_an_attribute or name.is_end_tag:
             self._has_passed_comma = True
-        return self._pass_punctuation(gap.replace("]", "", 1) if name.is_assigned else gap)
+        if name.is_assigned:
+            gap = gap.replace("]", "", 1)  # in config["password"] = V, the name is not a sibling
+        return self._pass_punctuation(gap)
 
     def skip(self, name: _Name) -> None:
         """Record a name that does not say what the literal is."""
@@ -193,7 +195,9 @@ def _label_of_call(callee: _Name, position: _Position, before: str, value: str) 
         return Label.NONE
     if label is Label.LIKELY and function.lower().endswith("key") and not is_setter:
         return Label.WEAK  # clone_key(V)
-    return label if position.names_between <= _MAX_NAMES_BETWEEN[label] else Label.NONE
+    if position.names_between <= _MAX_NAMES_BETWEEN[label]:
+        return label
+    return Label.NONE
 
 
 def _label_of_name(name: _Name, position: _Position, before: str, value: str) -> Label:
@@ -222,7 +226,9 @@ def _label_of_name(name: _Name, position: _Position, before: str, value: str) ->
         return Label.WEAK  # s3_key = V
     if is_path and is_hex(value):
         return Label.WEAK  # refs/heads/fix-token V
-    return _label_at_a_distance(label, name, position, before) if position.names_between else label
+    if position.names_between:
+        return _label_at_a_distance(label, name, position, before)
+    return label
 
 
 def _label_of_option(before: str, value: str) -> Label:
@@ -253,7 +259,9 @@ def _label_at_a_distance(label: Label, name: _Name, position: _Position, before:
             return Label.NONE
         if not re.fullmatch(_WORD_AFTER_A_SUBJECT, position.next_name):
             return Label.WEAK  # "the password reset" is a reset
-    return label if re.search(_INTRODUCTION, before) else Label.WEAK
+    if re.search(_INTRODUCTION, before):
+        return label
+    return Label.WEAK
 
 
 def _names_backwards(text: str) -> Iterator[_Name]:
