@@ -80,7 +80,7 @@ class Project:
 
     @property
     def settings(self) -> Settings:
-        """The settings from the files alone. `defaults.with_detected` adds what a run detects."""
+        """The settings from the files alone, without the checks and setup that a run detects."""
         return self.loaded.settings
 
     @cached_property

@@ -36,7 +36,7 @@ def is_live(project: Project, run: Run) -> bool:
 
 
 class Steering:
-    """Records, inside a `steering` block, which run to wake once the changes are committed."""
+    """Records, inside a `steering` block, which run to wake after the commit."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
