@@ -24,10 +24,10 @@ def test_there_is_an_archive():
 
 
 def test_envelopes_verify_and_settings_load(old):
-    assert old.agentkit("verify", "--strict").code == 0
+    old.agentkit("verify", "--strict")
     assert "T1" in old.plain("why", "T1.txt:1").out
     shown = old.plain("config", "show")
-    assert (shown.code, shown.err) == (0, "")
+    assert shown.err == ""
     assert "migrations/" in shown.out
 
 
@@ -56,7 +56,7 @@ def test_installed_hooks_still_work_and_need_no_change(old):
 
 @pytest.mark.exhaustive
 def test_no_land_from_before_the_upgrade_still_holds(old):
-    assert old.agentkit("run", "--all").task("T2").state == "held"
+    assert old.agentkit("run", "--all", exits=1).task("T2").state == "held"
 
 
 def test_where_several_runs_had_one_task_no_work_is_dropped(tmp_path):
@@ -71,10 +71,10 @@ def test_where_several_runs_had_one_task_no_work_is_dropped(tmp_path):
 
     for dispatch, name in names.items():
         assert f"+{dispatch}" in old.plain("diff", name).out
-    assert old.agentkit("land", spare).error.code == "taken-over"
+    assert old.agentkit("land", spare, exits=1).error.code == "taken-over"
     assert old.agentkit("discard", spare).json["restore"]
-    assert old.agentkit("land", names[later.task("T2").dispatch]).code == 0
-    assert old.agentkit("land", "--all").code == 0
+    old.agentkit("land", names[later.task("T2").dispatch])
+    old.agentkit("land", "--all")
     assert old.read("T2.txt") == later.task("T2").dispatch + "\n"
     assert old.file_at(first.task("T2").branch, "T2.txt") == first.task("T2").dispatch
     assert sorted(old.subjects()) == ["T1: One", "T2: Two", "T3: Three"]

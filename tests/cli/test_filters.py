@@ -9,10 +9,7 @@ def test_the_filters_work_outside_a_repository(tmp_path):
     document = '{"dispatchId": "d-0123456789ab", "summary": "very-private-words", "overflow": []}'
 
     assert outside.plain("mask", stdin="a very-private-words b").out == "a [masked] b"
-    assert (
-        outside.agentkit("envelope", "write", "--kind", "result", "--dir", ".", stdin=document).code
-        == 0
-    )
+    outside.agentkit("envelope", "write", "--kind", "result", "--dir", ".", stdin=document)
     assert outside.read("dispatch-envelopes/d-0123456789ab.result.json") == (
         '{"dispatchId":"d-0123456789ab","overflow":[],"summary":"[masked]"}'
     )

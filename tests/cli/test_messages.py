@@ -72,7 +72,7 @@ def test_suggested_commands_mean_their_own_run_after_later_ones(repo):
         else : >$T.txt; fi
         """
     )
-    first = repo.agentkit("run", "--all", "--parallel").json["run"]
+    first = repo.agentkit("run", "--all", "--parallel", exits=1).json["run"]
     repo.agentkit("run", "--prompt", "Later")
 
     shown = repo.sh(suggested(repo.plain("status", first), "git "))
@@ -85,7 +85,7 @@ def test_suggested_commands_mean_their_own_run_after_later_ones(repo):
 @pytest.mark.exhaustive
 def test_show_tells_a_failure_once_and_does_not_point_at_itself(repo):
     repo.plan("- [ ] T1 One").worker(": >x").settings(run={"checks": ["false"], "attempts": 1})
-    repo.agentkit("run", "T1")
+    repo.agentkit("run", "T1", exits=1)
 
     shown = repo.plain("show", "T1").out
 
@@ -106,4 +106,4 @@ def test_live_table_keeps_a_task_that_ends_without_a_commit(repo):
 
 def test_every_command_has_an_example_in_its_help(tmp_path):
     assert [path for path, command in COMMANDS.items() if "Example: " not in command.help] == []
-    assert Repo(tmp_path).plain("--help").code == 0
+    Repo(tmp_path).plain("--help")

@@ -32,12 +32,14 @@ def test_an_account_is_its_home_for_the_whole_session(repo, model):
     users_settings(repo, claude={"accounts": {"work": {"home": "~/work"}}})
     asks = reports("Unsure.", "ask", questions=[{"question": "Which?"}])
     model.script("Greet", asks, shell("echo $CLAUDE_CONFIG_DIR > home.txt"), reports("Done."))
-    repo.plan("- [ ] T1 Greet").agentkit("run", "T1", "--provider", "claude", "--account", "work")
+    repo.plan("- [ ] T1 Greet").agentkit(
+        "run", "T1", "--provider", "claude", "--account", "work", exits=1
+    )
 
-    assert repo.agentkit("run", "T1", "--provider", "codex").states == {"T1": "asking"}
+    assert repo.agentkit("run", "T1", "--provider", "codex", exits=1).states == {"T1": "asking"}
     repo.agentkit("answer", "T1", "That one")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert (repo.read("home.txt").strip(), latest(repo, "T1")["account"]) == (str(work), "work")
     assert ((work / "settings.json").exists(), (repo.home / ".claude/settings.json").exists()) == (
         True,
@@ -56,7 +58,7 @@ def test_accounts_are_listed_by_probing_and_refused_by_name(repo):
     listed = {a["account"]: a["state"] for a in repo.agentkit("accounts").json["accounts"]}
     codes = {
         name: repo.agentkit(
-            "run", "--prompt", "x", "--provider", "claude", "--account", name
+            "run", "--prompt", "x", "--provider", "claude", "--account", name, exits=2
         ).error.code
         for name in ("inn", "off", "out")
     }
@@ -80,7 +82,7 @@ def test_a_repositorys_own_accounts_are_ignored(repo):
 
     assert (
         repo.agentkit(
-            "run", "--prompt", "x", "--provider", "claude", "--account", "mine"
+            "run", "--prompt", "x", "--provider", "claude", "--account", "mine", exits=2
         ).error.code
         == "unknown-account"
     )
@@ -98,7 +100,7 @@ def test_an_account_takes_no_more_jobs_than_its_limit(repo):
 
     assert repo.agentkit("status").task("T2").reason == "account-busy"
     repo.note("go")
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
 
 
 @pytest.mark.parametrize("trouble", [LIMITED, "echo 'Invalid API key'; exit 1", None])
@@ -114,7 +116,7 @@ def test_the_fallback_takes_over_the_work_at_no_cost(repo, trouble):
         run={"provider": "first", "fallback": ["script"]}, providers={"first": {"command": first}}
     )
 
-    assert repo.agentkit("run", "--all", "--attempts", "1").code == 0
+    repo.agentkit("run", "--all", "--attempts", "1")
     assert (repo.read("T1"), repo.read("T2")) == (
         "begun\ndone\n" if trouble else "done\n",
         "done\n",
@@ -157,11 +159,11 @@ def test_the_model_comes_from_flag_task_account_or_provider(repo):
     "table", [{"model": " "}, {"models": {"x": ""}, "model": "x"}, {"effort": "heroic"}]
 )
 def test_an_empty_or_unsupported_value_is_refused_before_any_launch(repo, table):
-    result = users_settings(repo, claude=table).agentkit(
-        "run", "--prompt", "x", "--provider", "claude"
+    users_settings(repo, claude=table).agentkit(
+        "run", "--prompt", "x", "--provider", "claude", exits=2
     )
 
-    assert (result.code, repo.has(".git/agentkit")) == (2, False)
+    assert not repo.has(".git/agentkit")
 
 
 @pytest.mark.parametrize("works", [True, False])
@@ -171,11 +173,11 @@ def test_an_idle_session_is_compacted_first_and_resumed_either_way(repo, model, 
     summary = say("<summary>Greet: asked which.</summary>") if works else fail(400)
     model.script("Greet", GREET, asks, summary, reports("Done."))
     repo.plan("- [ ] T1 Greet").settings(providers={"claude": {"compact_after": "0.01s"}})
-    repo.agentkit("run", "T1", "--provider", "claude")
+    repo.agentkit("run", "T1", "--provider", "claude", exits=1)
 
     repo.agentkit("answer", "T1", "That one")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert any(
         "compacted" in (json.loads(line)["state"] or "")
         for line in repo.plain("events").out.splitlines()
@@ -191,5 +193,5 @@ def test_a_key_of_any_name_is_masked_and_kept_from_checks_and_other_workers(repo
     repo.env |= {"CORP_LLM": "codex-only-words-123", "MINE": "script-only-words-456"}
     repo.plan("- [ ] T1 One").worker('echo "[$CORP_LLM][$MINE]"; touch a')
 
-    assert repo.agentkit("run", "T1", "--check", 'test -z "$CORP_LLM$MINE"').code == 0
+    repo.agentkit("run", "T1", "--check", 'test -z "$CORP_LLM$MINE"')
     assert repo.plain("logs", "T1").out == "[][[masked]]\n"

@@ -5,8 +5,8 @@ import pytest
 from tests.support.scripts import WAITS, WRITE
 
 
-def problems(repo):
-    result = repo.agentkit("doctor")
+def problems(repo, *, exits=0):
+    result = repo.agentkit("doctor", exits=exits)
     found = {c["check"]: c for c in result.json["checks"] if c["status"] != "ok"}
     assert all(finding["fix"] for finding in found.values())
     assert result.code == any(finding["status"] == "error" for finding in found.values())
@@ -22,7 +22,7 @@ def test_doctor_finds_nothing_in_a_repository_that_is_ready(repo):
 def test_doctor_names_each_problem_with_its_fix(repo):
     repo.write(".agentkit.toml", "[rnu]\n").git("config", "--unset", "user.name")
 
-    assert problems(repo).keys() >= {"settings", "checks", "git", "providers", "git hooks"}
+    assert problems(repo, exits=1).keys() >= {"settings", "checks", "git", "providers", "git hooks"}
     assert not repo.has(".git/agentkit/ledger.db")
 
 

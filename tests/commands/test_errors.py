@@ -26,9 +26,9 @@ import pytest
 )
 @pytest.mark.sampled(6)
 def test_wrong_usage_is_exit_2_and_changes_nothing(repo, words, code):
-    result = repo.plan("- [ ] T1 One").worker("touch x").agentkit(*words.split())
+    result = repo.plan("- [ ] T1 One").worker("touch x").agentkit(*words.split(), exits=2)
 
-    assert (result.code, result.error.code) == (2, code)
+    assert result.error.code == code
     assert not repo.has(".git/agentkit")
 
 
@@ -48,14 +48,14 @@ def test_wrong_usage_is_exit_2_and_changes_nothing(repo, words, code):
 def test_a_repository_that_is_not_ready_says_how_to_mend_it(repo, state, code):
     repo.plan("- [ ] T1 One").worker("touch x").sh(state)
 
-    result = repo.agentkit("run", "--all")
+    result = repo.agentkit("run", "--all", exits=2)
 
-    assert (result.code, result.error.code, repo.noted("started")) == (2, code, None)
+    assert (result.error.code, repo.noted("started")) == (code, None)
     assert result.error.hint
 
 
 def test_an_error_without_json_names_the_line_and_what_to_do(repo):
-    result = repo.plan("- [ ] A.3 One", "- [ ] B.2 Two — depends-on: A.9").plain("tasks")
+    result = repo.plan("- [ ] A.3 One", "- [ ] B.2 Two — depends-on: A.9").plain("tasks", exits=2)
 
     assert result.out == ""
     assert result.err == (
@@ -67,8 +67,8 @@ def test_limits_are_refused_by_name(repo):
     files = ", ".join(f"src/module_{n}.py" for n in range(1000))
     repo.plan(f"- [ ] T1 One — files: {files}").worker("touch x")
 
-    assert repo.agentkit("run", "T1").error.code == "envelope-too-large"
+    assert repo.agentkit("run", "T1", exits=2).error.code == "envelope-too-large"
     assert (
-        repo.agentkit("run", "--prompt-file", "-", stdin="x" * 2_000_001).error.code
+        repo.agentkit("run", "--prompt-file", "-", stdin="x" * 2_000_001, exits=2).error.code
         == "brief-too-large"
     )

@@ -14,11 +14,11 @@ def test_after_everything_is_killed_gc_puts_the_work_on_a_ref_that_status_names(
     repo.kill_everything()
     repo.sh("rm -rf $TMPDIR/*")
 
-    assert repo.agentkit("gc", "--older-than", "0s").code == 0
+    repo.agentkit("gc", "--older-than", "0s")
 
     assert repo.file_at(repo.agentkit("status").task("T1").branch, "T1.txt") == "T1"
     repo.note("go")
-    assert repo.agentkit("resume").code == 0
+    repo.agentkit("resume")
 
 
 def test_gc_removes_only_what_is_old_and_a_dry_run_removes_nothing(repo):
@@ -37,14 +37,14 @@ def test_gc_removes_only_what_is_old_and_a_dry_run_removes_nothing(repo):
 
 def test_work_that_has_not_landed_outlives_gc(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two").worker(f"{WRITE}; [ $T = T1 ]")
-    failed = repo.agentkit("run", "--all", "--no-land", "-j", "1").task("T2")
+    failed = repo.agentkit("run", "--all", "--no-land", "-j", "1", exits=1).task("T2")
     repo.write(".agentkit/dispatch-worktrees/1/idea.txt", "mine")
 
     (saved,) = repo.agentkit("gc", "--older-than", "0s").json["saved"]
 
     assert repo.file_at(saved.split()[-1], "idea.txt") == "mine"
     assert repo.file_at(failed.branch, "T2.txt") == "T2"
-    assert repo.agentkit("land", "T1").code == 0
+    repo.agentkit("land", "T1")
 
 
 def test_gc_leaves_a_live_run_alone(repo):
@@ -53,7 +53,7 @@ def test_gc_leaves_a_live_run_alone(repo):
 
     assert repo.agentkit("gc", "--older-than", "0s").json["removed"] == []
     repo.note("go")
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
 
 
 def test_the_users_worktrees_stay_also_on_a_disk_that_is_not_mounted(repo):
@@ -80,7 +80,7 @@ def test_gc_follows_no_symlink(repo):
     ):
         (repo.path / link).symlink_to(repo.base / "precious")
 
-    assert repo.agentkit("gc", "--older-than", "0s").code == 0
+    repo.agentkit("gc", "--older-than", "0s")
     assert repo.read("../precious/file") == "mine"
 
 
@@ -99,7 +99,7 @@ def test_a_stranger_with_the_providers_name_or_a_recorded_pid_is_left_alone(repo
             pids = (f'"supervisor":{n}' for n in (started["supervisor_pid"], stranger.pid))
             ledger.execute("UPDATE run_records SET record = replace(record, ?, ?)", tuple(pids))
 
-        assert repo.agentkit("gc", "--older-than", "0s").code == 0
+        repo.agentkit("gc", "--older-than", "0s")
         assert repo.agentkit("cancel").states == {"T1": "cancelled"}
         assert is_running(stranger.pid)
     finally:

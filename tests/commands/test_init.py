@@ -36,7 +36,7 @@ def test_init_writes_settings_once_and_config_changes_them(repo):
     repo.commit({"Cargo.toml": ""})
 
     assert repo.agentkit("init").json["checks"] == ["cargo test"]
-    assert repo.agentkit("config", "set", "run.jobs", "2").code == 0
+    repo.agentkit("config", "set", "run.jobs", "2")
     assert not repo.agentkit("init").json["created"]
     shown = repo.agentkit("config", "show").json["settings"]["run.jobs"]
     assert shown == {"value": 2, "source": ".agentkit.toml"}

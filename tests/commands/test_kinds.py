@@ -10,7 +10,6 @@ OWN = ".agentkit/templates/kinds"
 
 def brief(repo, *options):
     result = repo.agentkit("run", "--prompt", "Do it", "--dry-run", *options)
-    assert result.code == 0, result
     return result.json["tasks"][0]["brief"]
 
 
@@ -45,12 +44,12 @@ def test_repository_adds_a_kind_and_flags_outrank_its_defaults(repo):
     repo.write(f"{OWN}/audit.md", '+++\nmode = "review"\nattempts = 1\n+++\nLook {{hard}}.\n')
     repo.plan("- [ ] T1 Audit").worker("exit 1")
 
-    task = repo.agentkit("run", "T1", "--kind", "audit").task("T1")
+    task = repo.agentkit("run", "T1", "--kind", "audit", exits=1).task("T1")
     assert (task.mode, task.attempts) == ("review", 1)
     assert "Look {{hard}}." in repo.noted("brief-T1-1")
 
     flags = ("--mode", "worktree", "--attempts", "2")
-    task = repo.agentkit("run", "T1", "--kind", "audit", *flags).task("T1")
+    task = repo.agentkit("run", "T1", "--kind", "audit", *flags, exits=1).task("T1")
     assert (task.mode, task.attempts) == ("worktree", 2)
 
 
@@ -69,9 +68,9 @@ def test_broken_kind_is_refused_by_name(repo, text, said):
     repo.worker(":").write(f"{OWN}/mine.md", "")
     (repo.path / OWN / "mine.md").write_bytes(text)
 
-    result = repo.agentkit("run", "--prompt", "x", "--kind", "mine")
+    result = repo.agentkit("run", "--prompt", "x", "--kind", "mine", exits=2)
 
-    assert (result.code, result.error.code) == (2, "invalid-kind")
+    assert result.error.code == "invalid-kind"
     assert said in result.error.message
 
 
@@ -93,9 +92,9 @@ def test_broken_kind_is_refused_by_name(repo, text, said):
 )
 @pytest.mark.sampled(6)
 def test_options_that_make_no_sense_change_nothing(repo, options, code):
-    result = repo.worker(":").agentkit("run", "--prompt", "x", *options.split())
+    result = repo.worker(":").agentkit("run", "--prompt", "x", *options.split(), exits=2)
 
-    assert (result.code, result.error.code) == (2, code)
+    assert result.error.code == code
     assert not repo.has(".git/agentkit")
 
 
@@ -113,10 +112,11 @@ def test_fan_out_lands_a_task_for_each_file_and_a_rerun_does_what_is_left(repo):
     )
     command = ("run", "--prompt", "Tidy {file}", "--each", "src/**/*.py", "--attempts", "1")
 
-    def states():
-        return {task["title"]: task["state"] for task in repo.agentkit(*command).json["tasks"]}
+    def states(exits=0):
+        tasks = repo.agentkit(*command, exits=exits).json["tasks"]
+        return {task["title"]: task["state"] for task in tasks}
 
-    assert states() == {"Tidy src/a.py": "landed", "Tidy src/deep/b.py": "failed"}
+    assert states(exits=1) == {"Tidy src/a.py": "landed", "Tidy src/deep/b.py": "failed"}
     repo.note("mended")
     assert states() == {"Tidy src/a.py": "done", "Tidy src/deep/b.py": "landed"}
     repo.git("reset", "-q", "--hard", "HEAD^")
@@ -127,22 +127,22 @@ def test_orchestrating_run_covers_its_children(repo):
     repo.worker('await go; echo x >"$T.txt"')
     started = repo.agentkit("run", "--kind", "orchestrate", "--onto", "feature")
     parent = started.json["run"]
-    assert (started.code, started.json["tasks"]) == (0, [])
+    assert started.json["tasks"] == []
     assert f"--parent {parent}" in started.json["message"]
 
     children = [
         repo.agentkit("run", "--parent", parent, "--prompt", name, "--detach").json["run"]
         for name in ("One", "Two")
     ]
-    refused = repo.agentkit("run", "--parent", parent, "--prompt", "Three", "--provider", "none")
+    repo.agentkit("run", "--parent", parent, "--prompt", "Three", "--provider", "none", exits=2)
     running = repo.agentkit("status", parent).json
-    assert (refused.code, running["state"], running["children"]) == (2, "running", children)
+    assert (running["state"], running["children"]) == ("running", children)
 
     repo.note("go")
     ended = repo.agentkit("wait", parent)
-    assert (ended.code, list(ended.states.values())) == (0, ["landed", "landed"])
+    assert list(ended.states.values()) == ["landed", "landed"]
     assert len(repo.subjects("feature")) == 2
-    assert repo.agentkit("run", "--parent", children[0], "--prompt", "x").error.code == (
+    assert repo.agentkit("run", "--parent", children[0], "--prompt", "x", exits=2).error.code == (
         "not-a-parent"
     )
 
@@ -154,16 +154,13 @@ def test_children_take_their_parents_options_and_none_hides_another(repo):
     options = ("--prompt", "Ship it", "--no-land", "--check", "test -e good", "--attempts", "1")
     parent = repo.agentkit("run", "--kind", "orchestrate", *options).json["run"]
 
-    for plan in ("a.md", "b.md"):
-        repo.agentkit("run", "--parent", parent, "--plan", plan, "--all")
+    repo.agentkit("run", "--parent", parent, "--plan", "a.md", "--all", exits=1)
+    repo.agentkit("run", "--parent", parent, "--plan", "b.md", "--all")
 
-    waited = repo.agentkit("wait", parent)
-    assert (waited.code, [task["state"] for task in waited.json["tasks"]]) == (
-        1,
-        ["failed", "held"],
-    )
+    waited = repo.agentkit("wait", parent, exits=1)
+    assert [task["state"] for task in waited.json["tasks"]] == ["failed", "held"]
     assert "Ship it" in repo.noted("brief-T1-1")
-    repo.agentkit("land", parent)
+    repo.agentkit("land", parent, exits=1)
     assert repo.subjects() == ["T1: Good"]
 
 
@@ -180,7 +177,10 @@ def test_cancelling_an_orchestrating_run_stops_its_children_and_takes_no_more(re
         "cancelled",
         ["cancelled"],
     )
-    assert repo.agentkit("run", "--parent", parent, "--prompt", "x").error.code == "run-cancelled"
+    assert (
+        repo.agentkit("run", "--parent", parent, "--prompt", "x", exits=2).error.code
+        == "run-cancelled"
+    )
 
 
 @pytest.mark.sampled(2)

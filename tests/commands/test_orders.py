@@ -46,7 +46,7 @@ def test_each_branch_gets_its_own_work(repo):
     held = repo.plan("- [ ] T1 For a").agentkit("run", "--all", "--no-land").json["run"]
     repo.git("switch", "-qc", "b", "main")
 
-    assert repo.plan("- [ ] T1 For b").agentkit("run", "--all").code == 0
+    repo.plan("- [ ] T1 For b").agentkit("run", "--all")
 
     assert (repo.has("a.txt"), repo.has("b.txt")) == (False, True)
     assert next_commands(repo.agentkit("status", held)) == [f"agentkit land {held}:T1"]
@@ -94,15 +94,15 @@ def test_an_order_by_name_outlasts_resume_and_later_runs(repo, order, state, ups
     kill_supervisor(repo) if upset == "kill" else repo.agentkit(upset)
     repo.note("go")
 
-    resumed = repo.agentkit("resume")
-    later = repo.agentkit("run", "--all")
+    resumed = repo.agentkit("resume", exits=1)
+    later = repo.agentkit("run", "--all", exits=1)
 
-    assert (resumed.code, resumed.states) == (1, {"T1": "landed", "T2": state})
-    assert (later.code, later.states) == (1, {"T1": "done", "T2": state})
+    assert resumed.states == {"T1": "landed", "T2": state}
+    assert later.states == {"T1": "done", "T2": state}
     assert "T2" not in started(repo)
     assert next_commands(later) == ["agentkit resume T2"]
     assert repo.agentkit("run", "--all", "--dry-run").json["order"] == []
-    assert repo.agentkit("resume", "T2").code == 0
+    repo.agentkit("resume", "T2")
 
 
 @pytest.mark.parametrize("turns", [1, pytest.param(2, marks=slow)])
@@ -116,7 +116,7 @@ def test_a_task_that_is_paused_while_it_runs_neither_lands_nor_takes_another_tur
     repo.agentkit("pause", "T1")
     repo.note("go")
 
-    assert repo.agentkit("wait").states == {"T1": "waiting"}
+    assert repo.agentkit("wait", exits=1).states == {"T1": "waiting"}
     assert (repo.subjects(), started(repo)) == ([], ["T1"])
     assert repo.agentkit("resume", "T1").states == {"T1": "landed"}
     assert started(repo) == ["T1"] * turns
@@ -136,14 +136,15 @@ def test_a_cancel_that_comes_as_the_task_parks_for_a_message_holds(repo):
     repo.note("parked")
 
     assert repo.finish(cancelling).states == {"T1": "cancelled"}
-    assert (repo.agentkit("wait").code, repo.subjects(), started(repo)) == (1, [], ["T1"])
+    repo.agentkit("wait", exits=1)
+    assert (repo.subjects(), started(repo)) == ([], ["T1"])
 
 
 def test_land_is_for_the_work_that_the_user_saw(repo):
     repo.plan("- [ ] T1 One").worker(WRITES).settings(run={"checks": ["test ! -e $NOTES/red"]})
     repo.agentkit("run", "--all", "--no-land")
     repo.note("red")
-    assert repo.agentkit("land", "T1").states == {"T1": "failed"}
+    assert repo.agentkit("land", "T1", exits=1).states == {"T1": "failed"}
     (repo.notes / "red").unlink()
 
     repo.agentkit("send", "T1", "Fix it.")
@@ -155,9 +156,9 @@ def test_no_land_outlasts_a_later_run_and_ends_when_the_task_is_named(repo):
     repo.plan("- [ ] T1 One").worker(WRITES).agentkit("run", "--all", "--no-land")
     repo.plan("- [ ] T1 One", "- [ ] T2 Two — depends-on: T1", "- [ ] T3 Three")
 
-    later = repo.agentkit("run", "--all")
+    later = repo.agentkit("run", "--all", exits=1)
 
-    assert (later.code, later.states) == (1, {"T1": "held", "T2": "waiting", "T3": "landed"})
+    assert later.states == {"T1": "held", "T2": "waiting", "T3": "landed"}
     assert "an earlier --no-land still holds for T1" in later.json["warnings"][-1]
     assert next_commands(later) == ["agentkit land T1"]
     assert repo.agentkit("run", "T1", "T2").states == {"T1": "landed", "T2": "landed"}
@@ -178,7 +179,8 @@ def test_a_pause_during_land_all_keeps_the_rest_waiting(repo, runs):
     repo.note("go")
 
     assert (repo.finish(landing).code, len(repo.subjects())) == (1, 1)
-    assert (repo.agentkit("land", "--all").code, len(repo.subjects())) == (0, 3)
+    repo.agentkit("land", "--all")
+    assert len(repo.subjects()) == 3
 
 
 def test_a_dependency_can_be_reversed_after_a_cancel(repo):
@@ -189,8 +191,12 @@ def test_a_dependency_can_be_reversed_after_a_cancel(repo):
     repo.plan("- [ ] T0 Zero", "- [ ] T1 One — depends-on: T2", "- [ ] T2 Two")
     repo.note("go")
 
-    assert repo.agentkit("wait").states == {"T0": "landed", "T1": "skipped", "T2": "cancelled"}
-    assert repo.agentkit("resume", "T2").code == 0
+    assert repo.agentkit("wait", exits=1).states == {
+        "T0": "landed",
+        "T1": "skipped",
+        "T2": "cancelled",
+    }
+    repo.agentkit("resume", "T2")
     assert started(repo) == ["T0", "T2", "T1"]
 
 
@@ -204,7 +210,7 @@ def test_a_task_that_the_user_ticks_does_not_land(repo, when):
         repo.agentkit("cancel")
     repo.plan("- [x] T1 One").note("go")
 
-    ended = repo.agentkit("resume" if when == "stopped" else "wait")
+    ended = repo.agentkit("resume") if when == "stopped" else repo.agentkit("wait", exits=1)
 
     assert (repo.subjects(), started(repo)) == ([], ["T1"])
     assert "T1.txt" in repo.plain("diff", "T1").out
@@ -216,18 +222,20 @@ def test_a_task_that_the_user_ticks_does_not_land(repo, when):
 @slow
 def test_an_earlier_run_is_history(repo):
     repo.plan("- [ ] T1 One").worker(f"{WRITES}; test -e $NOTES/pass")
-    first = repo.agentkit("run", "--all", "--attempts", "1").json["run"]
+    first = repo.agentkit("run", "--all", "--attempts", "1", exits=1).json["run"]
     repo.note("pass")
     repo.agentkit("run", "--all", "--no-land")
 
     assert repo.agentkit("status", first).states == {"T1": "failed"}
     assert next_commands(repo.agentkit("status", first)) == ["agentkit land T1"]
-    assert repo.agentkit("send", f"{first}:T1", "Again.").error.code == "taken-over"
+    assert repo.agentkit("send", f"{first}:T1", "Again.", exits=1).error.code == "taken-over"
 
 
 def test_the_next_command_retries_a_failed_task_and_then_its_dependents(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two — depends-on: T1")
-    failed = repo.worker(f"{WRITES}; test -e $NOTES/pass").agentkit("run", "--all", "--attempts=1")
+    failed = repo.worker(f"{WRITES}; test -e $NOTES/pass").agentkit(
+        "run", "--all", "--attempts=1", exits=1
+    )
     repo.note("pass")
 
     assert next_commands(failed) == ["agentkit resume T1"]
@@ -242,7 +250,7 @@ def test_the_same_command_after_another_run_has_landed_a_task_exits_0(repo):
 
     last = repo.agentkit("run", "--all")
 
-    assert (last.code, last.states) == (0, {"T1": "done", "T2": "landed"})
+    assert last.states == {"T1": "done", "T2": "landed"}
 
 
 @slow
@@ -264,7 +272,7 @@ def test_work_and_orders_follow_a_plan_that_is_renamed(repo):
     repo.sh("git mv PLAN.md TODO.md; git commit -qm Rename")
 
     assert repo.agentkit("run", "--all").states == {"T1": "held", "T2": "landed"}
-    assert repo.agentkit("land", "T1").code == 0
+    repo.agentkit("land", "T1")
     assert (started(repo), repo.read("TODO.md").count("[x]")) == (["T1", "T2"], 2)
 
 
@@ -275,7 +283,7 @@ def test_work_and_orders_follow_a_branch_that_is_renamed(repo):
     repo.sh("git branch -m other; git branch -m trunk")
 
     assert repo.agentkit("run", "--all").states == {"T1": "held", "T2": "held"}
-    assert repo.agentkit("land", "--all").code == 0
+    repo.agentkit("land", "--all")
     assert (repo.subjects("trunk"), started(repo)) == (["T1: One"], ["T1", "T2"])
 
 
@@ -284,7 +292,7 @@ def test_naming_a_parent_names_all_of_its_subtasks(repo):
     repo.plan("- [ ] T1 All", "  - [ ] T1.1 Part", "    - [ ] T1.1.1 Piece").worker(WRITES)
     repo.agentkit("run", "--all", "--no-land")
 
-    assert repo.agentkit("run", "--all", "--mode", "direct").code == 2
+    repo.agentkit("run", "--all", "--mode", "direct", exits=2)
     assert repo.agentkit("run", "T1").states == {"T1.1.1": "landed"}
 
 
@@ -304,7 +312,7 @@ def test_the_hint_for_held_work_leaves_other_branches_alone(repo):
 
     held = repo.agentkit("run", "--all", "--no-land")
 
-    assert repo.agentkit(*next_commands(held)[0].split()[1:]).code == 0
+    repo.agentkit(*next_commands(held)[0].split()[1:])
     assert (len(repo.subjects()), repo.subjects("other")) == (2, [])
 
 
@@ -314,7 +322,9 @@ def test_revert_does_not_take_another_branchs_task_for_this_ones(repo):
     repo.plan("- [ ] T1 For a").worker(WRITES).agentkit("run", "--all")
     repo.git("switch", "-qc", "b", "main")
 
-    assert repo.plan("- [x] T1 For b").agentkit("revert", "T1").error.code == "ambiguous-id"
+    assert (
+        repo.plan("- [x] T1 For b").agentkit("revert", "T1", exits=2).error.code == "ambiguous-id"
+    )
 
 
 @slow
@@ -322,8 +332,12 @@ def test_continuing_one_task_of_a_stopped_run_starts_only_its_dependents(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two", "- [ ] T3 Three — depends-on: T1")
     interrupt_first_turn(repo)
 
-    assert repo.agentkit("resume", "T1").states == {"T1": "landed", "T2": "waiting", "T3": "landed"}
-    assert repo.agentkit("resume").code == 0
+    assert repo.agentkit("resume", "T1", exits=1).states == {
+        "T1": "landed",
+        "T2": "waiting",
+        "T3": "landed",
+    }
+    repo.agentkit("resume")
 
 
 @slow
@@ -335,5 +349,5 @@ def test_a_bare_name_follows_a_task_that_another_run_took_over(repo):
     repo.agentkit("run", "T1", "--no-land")
     repo.git("switch", "-q", "main")
 
-    assert repo.agentkit("land", "T1").code == 0
+    repo.agentkit("land", "T1")
     assert (len(repo.subjects("new")), repo.subjects("other")) == (1, [])

@@ -68,7 +68,7 @@ def landed(tmp_path_factory):
     )
     repo.sh("git clone -q --bare . ../remote.git; git remote add origin ../remote.git")
     repo.git("fetch", "-q")
-    run = repo.agentkit("run", "--all", "--onto", "feature", "--attempts", "1")
+    run = repo.agentkit("run", "--all", "--onto", "feature", "--attempts", "1", exits=1)
     assert run.states == {"T1": "landed", "T2": "landed", "T3": "failed"}
     return repo
 
@@ -153,9 +153,9 @@ def test_a_body_file_stays_markdown_and_is_masked(hub):
     hub.repo.agentkit("pr", "create")
     post = ("pr", "comment", "--body-file", "-")
 
-    assert hub.repo.agentkit(*post, stdin=f"**Look**, @ada: {KEY}").code == 0
-    assert hub.repo.agentkit(*post, stdin="long " * 14_000).error.code == "body-too-large"
-    assert hub.repo.agentkit(*post, stdin=" \n").error.code == "empty-body"
+    hub.repo.agentkit(*post, stdin=f"**Look**, @ada: {KEY}")
+    assert hub.repo.agentkit(*post, stdin="long " * 14_000, exits=2).error.code == "body-too-large"
+    assert hub.repo.agentkit(*post, stdin=" \n", exits=2).error.code == "empty-body"
 
     (comment,) = hub["requests"][0]["comments"]
     assert comment["body"].startswith(f"{MARKER}\n**Look**, @ada: ")
@@ -183,7 +183,7 @@ def test_the_push_uploads_lfs_files(hub):
         git lfs install; git lfs track a.bin; seq 9 > a.bin; git add -A; git commit -qm large"""
     )
 
-    assert hub.repo.agentkit("pr", "create").code == 0
+    hub.repo.agentkit("pr", "create")
     assert len(list(hub.remote.path.glob("lfs/objects/*/*/*"))) == 1
 
 

@@ -24,11 +24,11 @@ def test_a_revert_that_fails_the_present_checks_changes_nothing(landed):
     repo = landed.settings(run={"checks": ["cat T1.txt"]})
     tip = repo.git("rev-parse", "HEAD")
 
-    error = repo.agentkit("revert", "T1").error
+    error = repo.agentkit("revert", "T1", exits=1).error
 
     assert (error.code, "No such file" in error.message) == ("check-failed", True)
     assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain")) == (tip, "")
-    assert repo.agentkit("review", "--revert", "T1").error.code == "check-failed"
+    assert repo.agentkit("review", "--revert", "T1", exits=1).error.code == "check-failed"
     assert repo.agentkit("revert", "T1", "--no-check").json["checks"] == []
     assert (repo.has("T1.txt"), repo.read("PLAN.md")[:5]) == (False, "- [ ]")
 
@@ -60,7 +60,7 @@ def test_the_tree_that_was_checked_is_committed_even_in_a_fresh_clone(landed):
 def test_a_redo_is_refused_by_detected_checks_rewrites_and_setup(landed, settings, code):
     repo = landed.commit({"Makefile": "test:\n\ttest -e T1.txt\n"}).settings(**settings)
 
-    assert repo.agentkit("review", "--redo", "T1", "--note", "Again").error.code == code
+    assert repo.agentkit("review", "--redo", "T1", "--note", "Again", exits=1).error.code == code
     assert repo.agentkit("status").states == {"T1": "landed"}
     assert repo.agentkit("review", "--revert", "T1", "--no-check").json["commit"]
 

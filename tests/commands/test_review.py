@@ -25,18 +25,21 @@ def test_landed_work_is_accepted_reverted_or_redone_from_where_it_was(planned):
 
     shown = repo.plain("review", stdin="what?\na\nv\nr\n\nr\nin French too\n")
 
-    assert shown.code == 0
     for text in ("Wrote a file.", "passed test -d .", "+work on T1", "Reviewed 3 tasks, 0 left."):
         assert text in shown.out
     assert "the note is empty" in shown.err
-    assert repo.agentkit("wait").states == {"T1": "landed", "T2": "cancelled", "T3": "landed"}
+    assert repo.agentkit("wait", exits=1).states == {
+        "T1": "landed",
+        "T2": "cancelled",
+        "T3": "landed",
+    }
     assert repo.read("T3.txt") == "work on T3\nwork on T3\nbonjour\n"
     assert not repo.has("T2.txt")
     assert repo.read("PLAN.md") == "- [x] T1 [P] One\n- [ ] T2 [P] Two\n- [x] T3 [P] Three\n"
     (left,) = repo.agentkit("review").json["tasks"]
     assert (left["id"], left["verdicts"]) == ("T3", ["accept", "redo", "revert"])
     assert "+bonjour" in left["diff"]
-    assert repo.agentkit("verify").code == 0
+    repo.agentkit("verify")
 
 
 def test_held_work_is_landed_discarded_or_redone(planned):
@@ -45,9 +48,12 @@ def test_held_work_is_landed_discarded_or_redone(planned):
 
     shown = repo.plain("review", stdin="a\nv\nr\nin French too\n")
 
-    assert shown.code == 0
     assert "git branch restored" in shown.out
-    assert repo.agentkit("wait").states == {"T1": "landed", "T2": "cancelled", "T3": "held"}
+    assert repo.agentkit("wait", exits=1).states == {
+        "T1": "landed",
+        "T2": "cancelled",
+        "T3": "held",
+    }
     assert [task["id"] for task in repo.agentkit("review").json["tasks"]] == ["T3"]
     assert "+bonjour" in repo.plain("diff", "T3").out
 
@@ -58,10 +64,10 @@ def test_accepted_work_that_no_longer_passes_does_not_land_and_comes_up_again(pl
     repo.agentkit("run", "T1", "--no-land", "--check", "test ! -e poison")
     repo.commit({"poison": ""})
 
-    assert repo.agentkit("review", "--accept", "T1").code == 1
+    repo.agentkit("review", "--accept", "T1", exits=1)
     (left,) = repo.agentkit("review").json["tasks"]
     assert (left["state"], left["verdicts"]) == ("failed", ["redo", "revert"])
-    assert repo.agentkit("review", "--accept", "T1").error.code == "nothing-to-review"
+    assert repo.agentkit("review", "--accept", "T1", exits=1).error.code == "nothing-to-review"
 
 
 @pytest.mark.exhaustive
@@ -70,7 +76,9 @@ def test_a_redo_that_cannot_be_reverted_changes_nothing(planned):
     repo.agentkit("run", "T1")
     tip = repo.commit({"T1.txt": "mine\n"}).git("rev-parse", "HEAD")
 
-    assert repo.agentkit("review", "--redo", "T1", "--note", "again").error.code == "conflict"
+    assert (
+        repo.agentkit("review", "--redo", "T1", "--note", "again", exits=1).error.code == "conflict"
+    )
     assert repo.git("rev-parse", "HEAD") == tip
     shown = repo.agentkit("show", "T1").json
     assert (shown["state"], shown["messages"]) == ("landed", [])
@@ -82,7 +90,7 @@ def test_a_prompt_is_redone_even_once_git_has_dropped_its_snapshot(planned):
     (task,) = repo.agentkit("run", "--prompt", "Write").states
     repo.sh("rm -rf .agentkit/dispatch-worktrees; git worktree prune; git gc -q --prune=now")
 
-    assert repo.agentkit("review", "--redo", task, "--note", "in French").code == 0
+    repo.agentkit("review", "--redo", task, "--note", "in French")
     assert repo.agentkit("wait").states == {task: "landed"}
     assert repo.read(f"{task}.txt") == f"work on {task}\nbonjour\n"
 
@@ -91,7 +99,7 @@ def test_a_prompt_is_redone_even_once_git_has_dropped_its_snapshot(planned):
 def test_questions_come_first_and_the_end_of_input_decides_nothing(repo):
     repo.plan(f"- [ ] T1 [P] One \x1b[2J{KEY}", "- [ ] T2 [P] Two")
     repo.worker(f"case $T$BRIEF in T2*answers*|T1*) seq 500 > $T;; *) report '{ASKS}';; esac")
-    repo.agentkit("run", "--all")
+    repo.agentkit("run", "--all", exits=1)
 
     shown = repo.plain("review", stdin="2\nhm\n").out
 
@@ -125,7 +133,7 @@ def test_work_whose_commits_are_gone_is_reviewed_without_its_diff(planned):
 
     assert [task["diff"] for task in repo.agentkit("review").json["tasks"]] == [None]
     shown = repo.plain("review", stdin="a\n")
-    assert (shown.code, "Accepted T1" in shown.out) == (0, True)
+    assert "Accepted T1" in shown.out
     assert "the diff cannot be shown" in shown.err
 
 
@@ -141,6 +149,6 @@ def test_a_worker_gives_no_verdict(planned):
 
 @pytest.mark.parametrize("words", ["--redo T1", "--note x", "--accept T1 --revert T1"])
 def test_flags_that_do_not_go_together(repo, words):
-    result = repo.agentkit("review", *words.split())
+    result = repo.agentkit("review", *words.split(), exits=2)
 
-    assert (result.code, result.error.code) == (2, "usage")
+    assert result.error.code == "usage"

@@ -17,7 +17,6 @@ def test_each_task_lands_as_one_commit_with_its_code_tick_and_envelopes(repo):
 
     run = repo.agentkit("run", "--all", "--check", "test -f T1.txt")
 
-    assert run.code == 0
     assert repo.subjects() == ["T1: One", "T2: Two"]
     task = run.task("T2")
     folder = f".agentkit/dispatch-envelopes/{task.dispatch}"
@@ -78,9 +77,9 @@ def test_a_claim_of_success_counts_for_nothing(repo, script, failure):
     repo.plan("- [ ] A1 First", "- [ ] B1 Second — depends-on: A1", "- [ ] C1 Next")
     repo.worker(f"[ $T = A1 ] || {{ {WRITE}; exit; }}\n{script}")
 
-    run = repo.agentkit("run", "--all")
+    run = repo.agentkit("run", "--all", exits=1)
 
-    assert (run.code, run.states) == (1, {"A1": "failed", "B1": "skipped", "C1": "landed"})
+    assert run.states == {"A1": "failed", "B1": "skipped", "C1": "landed"}
     assert (run.task("A1").failure, run.task("A1").attempts) == (failure, 2)
     assert "agentkit resume A1" in run.task("A1").hint
     assert repo.read("PLAN.md").count("[x]") == 1
@@ -107,19 +106,21 @@ def diamond_beside_a_slow_task(repo, slow, left="true"):
 def test_jobs_bound_the_workers_and_a_free_one_is_filled_at_once(repo):
     diamond_beside_a_slow_task(repo, slow="await did-D1-1")
 
-    assert repo.agentkit("run", "--all", "-j", "2").code == 0
+    repo.agentkit("run", "--all", "-j", "2")
     assert max(map(int, repo.noted("counts").split())) == 2
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("left", "states"),
-    [("false", "failed skipped"), ("[ $AGENTKIT_ATTEMPT = 2 ]", "landed landed")],
+    ("left", "states", "exits"),
+    [("false", "failed skipped", 1), ("[ $AGENTKIT_ATTEMPT = 2 ]", "landed landed", 0)],
 )
-def test_a_failure_or_a_retry_in_a_diamond_keeps_the_bound_and_frees_the_job(repo, left, states):
+def test_a_failure_or_a_retry_in_a_diamond_keeps_the_bound_and_frees_the_job(
+    repo, left, states, exits
+):
     diamond_beside_a_slow_task(repo, slow="await did-B1-2; await did-C1-1", left=left)
 
-    ended = repo.agentkit("run", "--all", "-j", "2", "--attempts", "2").states
+    ended = repo.agentkit("run", "--all", "-j", "2", "--attempts", "2", exits=exits).states
 
     assert [ended[task] for task in ("S1", "C1", "B1", "D1")] == ["landed"] * 2 + states.split()
     assert max(map(int, repo.noted("counts").split())) == 2
@@ -132,9 +133,9 @@ def test_two_rewrites_of_one_line_leave_no_markers(repo):
         else cp line.txt $NOTES/found; echo both > line.txt; fi"""
     )
 
-    run = repo.agentkit("run", "--all", "--attempts", "1")
+    repo.agentkit("run", "--all", "--attempts", "1")
 
-    assert (run.code, repo.read("line.txt")) == (0, "both\n")
+    assert repo.read("line.txt") == "both\n"
     assert "<<<<<<< " in repo.noted("found")
     assert "<<<<<<<" not in repo.git("log", "-p", "main", "--", "line.txt")
 
@@ -158,7 +159,7 @@ def test_a_later_run_goes_on_from_failed_work(repo):
     repo.plan("- [ ] T1 One").worker("echo try >> tries.txt")
     command = ("run", "T1", "--attempts", "1", "--check", "test $(wc -l < tries.txt) = 2")
 
-    assert repo.agentkit(*command).states == {"T1": "failed"}
+    assert repo.agentkit(*command, exits=1).states == {"T1": "failed"}
     assert repo.agentkit(*command).states == {"T1": "landed"}
     assert repo.own_refs() == []
 
@@ -166,13 +167,13 @@ def test_a_later_run_goes_on_from_failed_work(repo):
 def test_a_check_that_the_tip_fails_too_pauses_the_run(repo):
     repo.plan(*(f"- [ ] T{n} Task" for n in range(1, 6))).worker(WRITE)
 
-    run = repo.agentkit("run", "--all", "--attempts", "1", "--check", "test -f mended")
+    run = repo.agentkit("run", "--all", "--attempts", "1", "--check", "test -f mended", exits=1)
 
-    assert (run.code, run.json["state"]) == (1, "paused")
+    assert run.json["state"] == "paused"
     assert "untouched tip" in run.json["message"]
     assert run.states["T5"] == "waiting"
     repo.commit({"mended": ""})
-    assert repo.agentkit("resume").states["T5"] == "landed"
+    assert repo.agentkit("resume", exits=1).states["T5"] == "landed"
 
 
 def test_a_prompt_is_a_task_outside_the_plan(repo):
@@ -205,7 +206,7 @@ def test_a_repository_can_have_its_own_brief(repo):
     repo.write(".agentkit/templates/brief.md", "{{task}}\n{{chekcs}}")
 
     assert repo.noted("brief-T1-1") == "Kindly: One"
-    assert repo.agentkit("run", "T1").error.hint == "did you mean checks?"
+    assert repo.agentkit("run", "T1", exits=2).error.hint == "did you mean checks?"
 
 
 def test_a_worker_and_a_check_get_their_variables_and_no_secrets(repo):
@@ -229,10 +230,10 @@ def test_a_detached_run_can_be_watched_and_waited_for(repo):
     started = repo.agentkit("run", "T1", "--detach")
     follower = repo.spawn("logs", "T1", "-f")
 
-    assert (started.code, started.json["state"]) == (0, "running")
+    assert started.json["state"] == "running"
     assert is_running(started.json["supervisor_pid"])
     until(lambda: repo.status().task("T1").action == "thinking hard")
-    assert repo.agentkit("run", "T1").error.code == "already-running"
+    assert repo.agentkit("run", "T1", exits=1).error.code == "already-running"
     repo.note("go")
     assert repo.agentkit("wait", started.json["run"][:6]).states == {"T1": "landed"}
     assert repo.finish(follower).json == {"log": "thinking hard\n"}
@@ -260,7 +261,7 @@ def test_ctrl_c_stops_the_worker_and_keeps_its_work(repo):
     assert repo.file_at(run.task("T1").branch, "T1.txt") == "part"
     repo.note("go")
     again = repo.agentkit("run", "--all")
-    assert (again.code, again.json["run"]) == (0, run.json["run"])
+    assert again.json["run"] == run.json["run"]
     assert repo.read("T1.txt") == "part\npart\n"
 
 
@@ -268,7 +269,7 @@ def test_a_worker_past_its_time_is_stopped_with_its_work_kept(repo):
     repo.plan("- [ ] T1 One").worker(f"{WRITE}; note wrote; sleep 600")
 
     for limit in ("0.5s", "5s", "60s"):  # on a busy machine, a limit can pass before the write
-        task = repo.agentkit("run", "T1", "--timeout", limit, "--attempts", "1").task("T1")
+        task = repo.agentkit("run", "T1", "--timeout", limit, "--attempts", "1", exits=1).task("T1")
         if repo.noted("wrote") is not None:
             break
 
@@ -282,7 +283,7 @@ def test_a_key_is_masked_everywhere_and_gets_no_branch(repo):
         f"echo 'using {KEY}'; printf 'a\\nkey = \"{KEY}\"\\n' >app.py; git add .; git commit -qmx"
     )
 
-    task = repo.agentkit("run", "T1").task("T1")
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
 
     assert (task.state, task.failure) == ("failed", "secret")
     assert "app.py:2" in task.message
@@ -323,6 +324,6 @@ def test_escape_sequences_in_a_plan_or_a_log_are_not_passed_on(repo):
 def test_the_demo_lands_three_tasks(repo):
     result = repo.plain("demo", "../sample")
 
-    assert (result.code, "a script, not an agent" in result.out) == (0, True)
+    assert "a script, not an agent" in result.out
     assert len(repo.at(repo.base / "sample").subjects()) == 3
-    assert repo.agentkit("demo", "../sample").error.code == "not-empty"
+    assert repo.agentkit("demo", "../sample", exits=2).error.code == "not-empty"

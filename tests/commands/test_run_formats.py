@@ -108,9 +108,8 @@ def trellis(repo, name):
 def test_a_plan_is_found_run_and_ticked_in_place(repo, path, text, landed, after):
     repo.commit({path: text}).worker(WRITE)
 
-    run = repo.agentkit("run", "--all", "-j", "1")
+    repo.agentkit("run", "--all", "-j", "1")
 
-    assert run.code == 0
     assert [subject.split(":")[0] for subject in repo.subjects()] == landed
     assert (repo.path / path).read_bytes().decode() == (after or text)
     assert (repo.git("status", "--porcelain"), repo.agentkit("verify", "--strict").code) == ("", 0)
@@ -142,7 +141,7 @@ def test_a_tag_is_a_graph_of_its_own(repo):
     plan = ".taskmaster/tasks/tasks.json"
     repo.commit({plan: task_master("master", "next")}).worker('echo "$BRIEF" > $AGENTKIT_DISPATCH')
 
-    assert repo.agentkit("run", "--all", "--tag", "next").code == 0
+    repo.agentkit("run", "--all", "--tag", "next")
 
     graphs = json.loads(repo.read(plan))
     assert [graphs[tag]["tasks"][0]["status"] for tag in ("master", "next")] == ["pending", "done"]
@@ -154,9 +153,9 @@ def test_a_duplicate_id_stops_only_the_tasks_that_it_makes_ambiguous(repo):
         WRITE
     )
 
-    run = repo.agentkit("run", "--all")
+    run = repo.agentkit("run", "--all", exits=1)
 
-    assert (run.code, repo.subjects()) == (1, ["2: Two"])
+    assert repo.subjects() == ["2: Two"]
     assert [task["reason"] for task in run.json["tasks"]] == ["plan", "plan", None]
     assert "tasks.md:2" in run.json["warnings"][0]
 
@@ -183,7 +182,7 @@ def test_documents_reach_the_worker_where_the_plans_folder_is_ignored(repo):
     repo.commit({".gitignore": ".kiro/\n"}).write(".kiro/specs/x/tasks.md", KIRO).worker(WRITE)
     repo.write(".kiro/specs/x/design.md", "Use a stack.\n")
 
-    assert repo.agentkit("run", "1.1").code == 0
+    repo.agentkit("run", "1.1")
     assert "Use a stack." in repo.noted("brief-1.1-1")
     assert "- [x] 1.1" in repo.read(".kiro/specs/x/tasks.md")
 
@@ -228,7 +227,7 @@ def test_tasks_added_reworded_ticked_or_removed_mid_run_are_taken_as_they_are_no
     until(lambda: "T5" in repo.status().states)
     repo.note("go")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert repo.subjects() == ["T1: Task", "T5: Added", "T2: Reworded"]
     assert "[ ]" not in repo.read("PLAN.md")
 
@@ -239,7 +238,7 @@ def test_a_task_without_an_id_can_be_added_above_the_others(repo):
 
     repo.write("PLAN.md", "- [ ] Zero\n- [ ] One\n- [ ] Two\n").note("go")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert repo.read("PLAN.md") == "- [x] Zero\n- [x] One\n- [x] Two\n"
 
 
@@ -248,9 +247,9 @@ def test_a_task_whose_text_changed_while_it_ran_is_held_and_not_ticked(repo):
 
     repo.write("PLAN.md", "- [ ] T1 Do that\n").note("go")
 
-    assert repo.agentkit("wait").task("T1").reason == "task-changed"
+    assert repo.agentkit("wait", exits=1).task("T1").reason == "task-changed"
     assert (repo.read("PLAN.md"), repo.subjects()) == ("- [ ] T1 Do that\n", [])
-    assert repo.agentkit("land", "T1").code == 0
+    repo.agentkit("land", "T1")
 
 
 @pytest.mark.sampled(2)
@@ -284,7 +283,7 @@ def test_what_doflow_has_done_is_done_and_what_it_is_running_is_left_to_it(repo)
         '{"task": "A.1", "summary": "Parsed."}',
     )
 
-    assert repo.agentkit("run", "--all").states == {
+    assert repo.agentkit("run", "--all", exits=1).states == {
         "A.1": "done",
         "A.2": "landed",
         "A.3": "waiting",
@@ -307,7 +306,7 @@ def test_a_task_is_held_when_its_parent_is_reworded_or_it_is_cancelled(repo, pat
 
     repo.write(path, text.replace(old, new)).note("go")
 
-    assert repo.agentkit("wait").task("1.1").reason == "task-changed"
+    assert repo.agentkit("wait", exits=1).task("1.1").reason == "task-changed"
 
 
 def test_a_typo_mended_in_a_running_task_without_an_id_does_not_start_it_twice(repo):
@@ -315,7 +314,7 @@ def test_a_typo_mended_in_a_running_task_without_an_id_does_not_start_it_twice(r
 
     repo.write("PLAN.md", "- [ ] Add login\n").note("go")
 
-    assert repo.agentkit("wait").states == {"1": "held", "2": "waiting"}
+    assert repo.agentkit("wait", exits=1).states == {"1": "held", "2": "waiting"}
 
 
 @pytest.mark.exhaustive

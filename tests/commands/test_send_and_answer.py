@@ -41,7 +41,7 @@ def test_where_no_hook_runs_a_message_gets_a_further_turn_before_the_landing(rep
     assert 0 < heard.index("first: use $(v2)") < heard.index("second")
     assert {state for _, state in messages(repo, "T1")} == {"delivered"}
     assert repo.envelope(task, "result")["agentkit"]["messages"] == 2
-    assert repo.agentkit("send", "T1", "late").error.code == "already-landed"
+    assert repo.agentkit("send", "T1", "late", exits=1).error.code == "already-landed"
 
 
 def test_a_message_sent_during_the_checks_is_read_before_the_landing(repo):
@@ -53,7 +53,7 @@ def test_a_message_sent_during_the_checks_is_read_before_the_landing(repo):
     repo.agentkit("send", "T1", "one more thing")
     repo.note("go")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert "one more thing" in repo.read("heard.txt")
 
 
@@ -65,7 +65,7 @@ def test_a_message_to_a_waiting_task_is_in_its_brief(repo):
     repo.agentkit("send", "T2", "mind the gap")
     repo.note("go")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert "mind the gap" in repo.noted("brief-T2-1")
 
 
@@ -83,7 +83,10 @@ def test_a_message_to_a_waiting_task_is_in_its_brief(repo):
 def test_a_message_resumes_a_task_that_has_stopped(repo, first, state):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two — depends-on: T1")
     repo.worker(f'echo turn >> $T.txt; case "$T$BRIEF" in T2*|*"try again"*) ;; *) {first};; esac')
-    assert repo.agentkit("run", "--all", "--attempts", "1").states == {"T1": state, "T2": "skipped"}
+    assert repo.agentkit("run", "--all", "--attempts", "1", exits=1).states == {
+        "T1": state,
+        "T2": "skipped",
+    }
 
     assert repo.agentkit("send", "T1", "try again").json["resumed"]
 
@@ -95,16 +98,16 @@ def test_a_question_parks_the_task_and_the_answer_resumes_it_in_its_folder(repo)
     repo.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two", "- [ ] T3 Three — depends-on: T1")
     repo.worker(ASKS_ONCE)
 
-    run = repo.agentkit("run", "--all", "-j", "1")
+    run = repo.agentkit("run", "--all", "-j", "1", exits=1)
 
-    assert (run.code, run.json["state"]) == (1, "needs-input")
+    assert run.json["state"] == "needs-input"
     assert run.states == {"T1": "asking", "T2": "landed", "T3": "waiting"}
     shown = repo.plain("status").out
     assert all(part in shown for part in ("Which database?", "PostgreSQL", "agentkit answer T1"))
-    assert repo.agentkit("run", "--all").states["T1"] == "asking"
+    assert repo.agentkit("run", "--all", exits=1).states["T1"] == "asking"
 
-    assert repo.agentkit("answer", "T1", "SQLite, please").code == 0
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("answer", "T1", "SQLite, please")
+    repo.agentkit("wait")
     first, second = repo.read("T1.txt").split()
     assert first == second
     assert "SQLite, please" in repo.noted("latest-T1")
@@ -118,14 +121,19 @@ def test_a_task_goes_on_only_when_all_of_its_questions_are_answered(repo):
         "summary": "s",
         "questions": [{"id": "db", "question": "Which?"}, {"question": "Why?"}],
     }
-    repo.plan("- [ ] T1 One").worker(ASKS_ONCE.replace(ASK, json.dumps(two))).agentkit("run", "T1")
+    repo.plan("- [ ] T1 One").worker(ASKS_ONCE.replace(ASK, json.dumps(two))).agentkit(
+        "run", "T1", exits=1
+    )
 
-    assert repo.agentkit("answer", "T1", "--question", "dbb", "x").error.hint == "did you mean db?"
+    assert (
+        repo.agentkit("answer", "T1", "--question", "dbb", "x", exits=2).error.hint
+        == "did you mean db?"
+    )
     assert len(repo.agentkit("answer", "T1", "--question", "db", "SQLite").json["remaining"]) == 1
     assert repo.agentkit("status").states == {"T1": "asking"}
     repo.agentkit("answer", "T1", "It is small")
-    assert repo.agentkit("wait").code == 0
-    assert repo.agentkit("answer", "T1", "again").error.code == "not-asking"
+    repo.agentkit("wait")
+    assert repo.agentkit("answer", "T1", "again", exits=1).error.code == "not-asking"
 
 
 def test_at_a_terminal_run_offers_to_answer(repo):
@@ -156,7 +164,7 @@ def test_an_invalid_report_gets_one_repair_turn(repo):
         *) report '{"decision": "maybe"}';; esac"""
     )
 
-    run = repo.agentkit("run", "--all", "--attempts", "1")
+    run = repo.agentkit("run", "--all", "--attempts", "1", exits=1)
 
     assert (run.task("T1").state, run.task("T2").failure) == ("landed", "invalid-report")
     assert repo.noted("started") == "T1\nT1\nT2\nT2\n"
@@ -171,7 +179,7 @@ def test_a_report_that_is_a_link_or_a_pipe_is_not_read(repo):
 
     run = repo.agentkit("run", "--all")
 
-    assert (run.code, repo.envelope(run.task("T1"), "result")["summary"]) == (0, None)
+    assert repo.envelope(run.task("T1"), "result")["summary"] is None
 
 
 def test_notify_runs_once_for_a_question_and_once_at_the_end(repo):
@@ -180,7 +188,7 @@ def test_notify_runs_once_for_a_question_and_once_at_the_end(repo):
         'echo "$AGENTKIT_EVENT $AGENTKIT_STATE $AGENTKIT_MESSAGE" >> $NOTES/told; cat >> $NOTES/in'
     )
 
-    run = repo.agentkit("run", "T1", "--notify", command).json["run"]
+    run = repo.agentkit("run", "T1", "--notify", command, exits=1).json["run"]
     repo.agentkit("answer", "T1", "SQLite")
     repo.agentkit("wait")
 
@@ -194,7 +202,10 @@ def test_notify_runs_once_for_a_question_and_once_at_the_end(repo):
 
 
 def test_a_message_past_the_limit_is_refused(repo):
-    assert repo.agentkit("send", "T1", "-", stdin="x" * 65537).error.code == "message-too-large"
+    assert (
+        repo.agentkit("send", "T1", "-", stdin="x" * 65537, exits=2).error.code
+        == "message-too-large"
+    )
 
 
 @pytest.mark.exhaustive
@@ -215,9 +226,9 @@ def test_a_message_sent_during_the_last_attempts_check_earns_another(repo):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("command", ["resume", "run --all"])
 def test_a_question_outlives_cancel(repo, command):
-    repo.plan("- [ ] T1 One").worker(ASKS_ONCE).agentkit("run", "--all")
+    repo.plan("- [ ] T1 One").worker(ASKS_ONCE).agentkit("run", "--all", exits=1)
     repo.agentkit("cancel")
 
-    run = repo.agentkit(*command.split())
+    run = repo.agentkit(*command.split(), exits=1)
 
     assert (run.json["state"], run.states) == ("needs-input", {"T1": "asking"})

@@ -20,12 +20,12 @@ def test_smoke_makes_one_turn_and_explains_a_failure(repo, model, agent):
         1,
     )
 
-    bad = repo.plain("smoke", "--provider", agent)
-    assert (bad.code, "auth" in bad.out, "fix: " in bad.out) == (1, True, True)
+    bad = repo.plain("smoke", "--provider", agent, exits=1)
+    assert ("auth" in bad.out, "fix: " in bad.out) == (True, True)
     assert not repo.has(".git/agentkit")
 
 
 def test_smoke_does_not_wait_for_a_limit(repo):
-    (result,) = repo.worker(LIMITED).agentkit("smoke").json["results"]
+    (result,) = repo.worker(LIMITED).agentkit("smoke", exits=1).json["results"]
 
     assert (result["provider"], result["failure"]) == ("script", "rate-limit")

@@ -59,7 +59,7 @@ def test_child_starts_from_its_parents_work_and_is_taken_in(repo):
     assert "agentkit spawn" not in repo.noted(f"brief-{name}-1")
     assert "+mine" in repo.plain("diff", name).out
     assert repo.agentkit("show", task.dispatch[:8]).json["id"] == "T1"
-    assert repo.agentkit("land", name).error.code == "nested-task"
+    assert repo.agentkit("land", name, exits=1).error.code == "nested-task"
     assert repo.own_refs() == [f"refs/agentkit/{name}"]
     repo.agentkit("gc", "--older-than", "0s")
     assert repo.own_refs() == []
@@ -81,7 +81,7 @@ def test_child_starts_from_its_parents_work_and_is_taken_in(repo):
 def test_bad_grant_is_wrong_usage(repo, text):
     options = ("--spawn-grant", text, "--reserve-tokens", "100")
 
-    assert repo.worker(":").agentkit("run", "--prompt", "x", *options).code == 2
+    repo.worker(":").agentkit("run", "--prompt", "x", *options, exits=2)
 
 
 @pytest.mark.exhaustive
@@ -90,8 +90,10 @@ def test_refusals_in_their_order(repo):
         env = {f"AGENTKIT_{name.upper()}": value for name, value in identity.items()}
         caller = place.at(place.path)
         caller.env = repo.env | env
-        result = caller.agentkit("spawn", "--prompt-file", "-", "--reserve-tokens", "1", stdin="x")
-        assert (result.code, result.json["disposition"]) == (1, "refused")
+        result = caller.agentkit(
+            "spawn", "--prompt-file", "-", "--reserve-tokens", "1", stdin="x", exits=1
+        )
+        assert result.json["disposition"] == "refused"
         return result.json["reason"]
 
     assert refusal() == "not-worker-session"

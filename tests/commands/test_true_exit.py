@@ -14,9 +14,9 @@ def test_land_uses_a_check_that_was_added_since(repo, where):
     else:
         repo.write("PLAN.md", "- [ ] T1 One — check: false\n")
 
-    landed = repo.agentkit("land", "T1")
+    landed = repo.agentkit("land", "T1", exits=1)
 
-    assert (landed.code, landed.task("T1").failure, repo.subjects()) == (1, "check", [])
+    assert (landed.task("T1").failure, repo.subjects()) == ("check", [])
     assert where == "task" or "run.checks" in landed.json["warnings"][-1]
 
 
@@ -26,12 +26,12 @@ def test_the_runs_own_flags_still_win(repo):
         "run", "--all", "--no-land", "--check", "true"
     )
 
-    assert repo.settings(run={"checks": ["false"]}).agentkit("land", "T1").code == 0
+    repo.settings(run={"checks": ["false"]}).agentkit("land", "T1")
 
 
 def test_resume_uses_a_corrected_setup(repo):
     repo.plan("- [ ] T1 One").worker(WRITES).settings(worktree={"setup": "false"})
-    assert repo.agentkit("run", "--all").task("T1").failure == "setup"
+    assert repo.agentkit("run", "--all", exits=1).task("T1").failure == "setup"
 
     assert repo.settings(worktree={"setup": "true"}).agentkit("resume").states == {"T1": "landed"}
 
@@ -52,7 +52,7 @@ def test_a_live_run_takes_the_present_settings_with_a_message(repo, command):
     repo.agentkit(command, "T1", "Proceed.")
     repo.note("go")
 
-    assert repo.agentkit("wait").states == {"T1": "failed", "T2": "landed"}
+    assert repo.agentkit("wait", exits=1).states == {"T1": "failed", "T2": "landed"}
 
 
 @slow
@@ -63,7 +63,7 @@ def test_another_branchs_settings_do_not_judge_held_work(repo):
     repo.sh("git switch -qc other; git rm -q .agentkit.toml; git commit -qm None")
     repo.note("red")
 
-    assert repo.agentkit("land", "T1").task("T1").failure == "check"
+    assert repo.agentkit("land", "T1", exits=1).task("T1").failure == "check"
 
 
 def test_a_landed_task_that_is_reset_away_is_named_and_holds_back_its_dependents(repo):
@@ -89,11 +89,11 @@ def test_a_rewritten_commit_has_still_landed_and_a_reverted_one_has_not(repo):
 
     for amend in ("git commit --amend -m New", "git rm -r .agentkit; git commit --amend -C HEAD"):
         repo.sh(f"git reset -q --hard {landed}; {amend}")
-        assert repo.agentkit("wait").code == 0
+        repo.agentkit("wait")
 
     repo.sh(f"git reset -q --hard {landed}; git revert --no-edit HEAD")
-    waited = repo.agentkit("wait")
-    assert (waited.code, waited.task("T1").reason) == (1, "reverted")
+    waited = repo.agentkit("wait", exits=1)
+    assert waited.task("T1").reason == "reverted"
 
 
 @slow
@@ -101,7 +101,7 @@ def test_a_tick_that_a_reset_has_left_behind_is_named(repo):
     repo.write("PLAN.md", "- [ ] T1 One\n").worker(WRITES).agentkit("run", "--all")
     repo.git("reset", "-q", "--hard", "HEAD~")
 
-    assert repo.agentkit("wait").code == 1
+    repo.agentkit("wait", exits=1)
     assert "T1 is ticked, but its commit" in repo.agentkit("run", "--all").json["warnings"][-1]
     assert repo.agentkit("resume", "T1").states == {"T1": "landed"}
 
@@ -112,4 +112,6 @@ def test_land_from_another_worktree_uses_the_settings_of_the_runs_checkout(repo)
     repo.git("worktree", "add", "-q", "../linked", "-b", "other")
     repo.note("red")
 
-    assert repo.at(repo.base / "linked").agentkit("land", "T1").task("T1").failure == "check"
+    assert (
+        repo.at(repo.base / "linked").agentkit("land", "T1", exits=1).task("T1").failure == "check"
+    )

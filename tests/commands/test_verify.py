@@ -75,7 +75,7 @@ def test_fresh_clone_is_exact_and_nothing_is_written(clone):
     before = files()
     result = clone.agentkit("verify", "--strict")
 
-    assert (result.code, result.json["ok"]) == (0, True)
+    assert result.json["ok"] is True
     assert [(c["task"], c["rating"]) for c in result.json["commits"]] == [
         ("T2", "exact"),
         ("T1", "exact"),
@@ -89,7 +89,8 @@ def test_moved_commits_are_rebased_only_where_their_files_differ(clone, move):
     clone.commit({"numbers.txt": "0\n" + NUMBERS}).sh(move)
 
     assert ratings(clone) == [("T2", "exact"), ("T1", "rebased")]
-    assert [clone.plain("verify", *strict).code for strict in ([], ["--strict"])] == [0, 1]
+    clone.plain("verify")
+    clone.plain("verify", "--strict", exits=1)
 
 
 def test_lines_of_several_doubtful_commits_are_kept_apart(clone):
@@ -177,9 +178,8 @@ def test_later_edit_of_an_envelope_exits_1_and_names_it(clone):
     envelope = newest_file(clone, "handoff")
     clone.sh(f"echo >>{envelope}; git commit -qam Format")
 
-    result = clone.plain("verify")
+    result = clone.plain("verify", exits=1)
 
-    assert result.code == 1
     assert f"altered    Format\n    the commit changes {envelope.name}" in result.out
     assert result.out.endswith("3 commits: 2 exact, 1 altered\n")
 
@@ -212,7 +212,8 @@ def test_commit_without_a_parent_is_unchecked(clone, two_tasks):
     assert ratings(shallow) == [("T2", "exact"), ("T1", "unchecked")]
     assert "--unshallow" in verdicts(shallow)[1].note
     assert "history begins" in verdicts(clone)[0].note
-    assert [shallow.plain("verify", *strict).code for strict in ([], ["--strict"])] == [0, 1]
+    shallow.plain("verify")
+    shallow.plain("verify", "--strict", exits=1)
 
 
 def test_settings_for_log_and_diff_change_nothing(clone):

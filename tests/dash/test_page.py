@@ -142,7 +142,7 @@ def test_a_run_is_steered(repo, page):
     task(page, "T2").click()
     press(page, "Discard")
     press(page, "Keep as is")
-    assert repo.agentkit("wait").task("T2").state == "held"
+    assert repo.agentkit("wait", exits=1).task("T2").state == "held"
     press(page, "Discard", confirm=True)
     expect(page.locator("#toasts")).to_contain_text("git branch restored")
     press(page, "Land 1 held")
@@ -167,7 +167,11 @@ def test_a_review_goes_from_task_to_task(repo, page):
     press(page, "Redo with note", confirm=True)
     expect(page.locator("#panel")).to_be_hidden()
 
-    assert repo.agentkit("wait").states == {"T1": "landed", "T2": "cancelled", "T3": "landed"}
+    assert repo.agentkit("wait", exits=1).states == {
+        "T1": "landed",
+        "T2": "cancelled",
+        "T3": "landed",
+    }
     assert (repo.has("T2.txt"), repo.read("T3.txt")) == (False, "bonjour\n")
     expect(task(page, "T1")).to_contain_text("accepted")
     expect(page.get_by_role("button", name="Review 1")).to_be_visible()

@@ -58,8 +58,8 @@ def test_bad_requests_get_a_cause_and_ctrl_c_ends_it_quietly(repo):
     for body in (b"", b"[]", b"\xff", b'{"name": 1}', b'{"name": "\xff"}', b'{"name": "\\ud800"}'):
         assert dash.request("POST", "/api/send", body).refusal == (400, "usage")
     assert dash.post("send", name="T1", text="x" * 600_000).refusal == (400, "message-too-large")
-    taken = repo.agentkit("dash", "--port", str(dash.port))
-    assert (taken.code, taken.error.code) == (1, "port-unavailable")
+    taken = repo.agentkit("dash", "--port", str(dash.port), exits=1)
+    assert taken.error.code == "port-unavailable"
 
     dash.process.send_signal(signal.SIGINT)
     ended = repo.finish(dash.process)
@@ -72,7 +72,7 @@ def test_all_that_is_served_is_masked_and_the_bridge_gets_counts_alone(repo):
     repo.worker(
         f"""if [ $T = T2 ]; then report '{ASKS}'; exit; fi
         echo {KEY} {known}; printf '{KEY} {known} a\\rb' > greeting.txt"""
-    ).agentkit("run", "--all", "--parallel", "--attempts", "1")
+    ).agentkit("run", "--all", "--parallel", "--attempts", "1", exits=1)
     dash = Dashboard(repo)
 
     for path in ("/api/status", "/api/run", *READS_OF_A_TASK):
@@ -83,7 +83,7 @@ def test_all_that_is_served_is_masked_and_the_bridge_gets_counts_alone(repo):
     assert KEY not in dash.get(f"/api/task?task={KEY}").text
     assert "a<U+000D>b" in dash.get("/api/diff?task=T1").json["text"]
 
-    assert repo.agentkit("bridge", "health").error.code == "bridge-disabled"
+    assert repo.agentkit("bridge", "health", exits=1).error.code == "bridge-disabled"
     token = repo.agentkit("bridge", "enable").json["token"]
     assert stat.S_IMODE((repo.path / ".git/agentkit/bridge/token").stat().st_mode) == 0o600
     assert repo.agentkit("bridge", "status").json["last_read"] is None
@@ -116,7 +116,7 @@ def test_a_damaged_token_lets_no_one_in_and_a_dead_dashboard_is_not_asked(repo):
     dash.process.kill()
     dash.process.wait()
     with socket.create_server(("127.0.0.1", dash.port)):
-        assert repo.agentkit("bridge", "health").error.code == "no-dashboard"
+        assert repo.agentkit("bridge", "health", exits=1).error.code == "no-dashboard"
 
 
 @pytest.mark.exhaustive

@@ -96,7 +96,7 @@ def test_an_idle_worker_fails_and_an_edit_lands_in_the_checkout(repo):
         {TOUCH}; git add -A
         case $T in T2) echo x > other ;; T3) echo three >> old.txt ;; esac""")
 
-    run = repo.agentkit("run", "--all", "--attempts=1", "--check", TOUCH)
+    run = repo.agentkit("run", "--all", "--attempts=1", "--check", TOUCH, exits=1)
 
     assert (run.task("T1").failure, run.json["warnings"]) == ("no-changes", [])
     assert [c["path"] for c in repo.envelope(run.task("T2"), "result")["changes"]] == ["other"]
@@ -108,7 +108,7 @@ def test_a_real_edit_of_the_users_still_holds_the_task_and_all_files_stay(repo):
     with_old_file(repo).plan("- [ ] T1 One").worker("echo x | tee old.txt > README.md")
     repo.write("README.md", "mine")
 
-    task = repo.agentkit("run", "T1").task("T1")
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
 
     assert (task.reason, "old.txt" in task.message) == ("dirty-checkout", False)
     assert (repo.path / "old.txt").read_bytes() == b"one\r\ntwo\r\n"
@@ -122,7 +122,7 @@ def test_a_plan_with_crlf_is_ticked_in_the_commit(repo):
 
     run = repo.agentkit("run", "--all")
 
-    assert (run.code, run.json["warnings"]) == (0, [])
+    assert run.json["warnings"] == []
     assert repo.file_at("main", "PLAN.md").count("[x]") == 2
 
 
@@ -133,7 +133,9 @@ def test_neither_a_reviewer_nor_a_direct_worker_seems_to_have_written(repo):
 
     assert repo.agentkit("run", "T1", "--mode", "review").task("T1").state == "done"
     repo.worker(f"{TOUCH}; git add -A")
-    assert repo.agentkit("run", "T1", "--mode", "direct").task("T1").failure == "no-changes"
+    assert (
+        repo.agentkit("run", "T1", "--mode", "direct", exits=1).task("T1").failure == "no-changes"
+    )
 
 
 @slow
@@ -142,4 +144,4 @@ def test_such_a_file_in_a_submodule_is_no_work(repo):
     repo.sh("git -c protocol.file.allow=always submodule -q add ../lib lib; git commit -qm lib")
     repo.plan("- [ ] T1 One").worker(f"touch new; cd lib; {TOUCH}")
 
-    assert repo.agentkit("run", "T1", "--check", f"cd lib; {TOUCH}").code == 0
+    repo.agentkit("run", "T1", "--check", f"cd lib; {TOUCH}")

@@ -45,7 +45,7 @@ def test_edits_land_encrypted_and_merge_and_the_summary_is_withheld(vault):
     assert vault.read("secret/notes") == NOTES.replace("one", "ONE").replace("five", "FIVE")
     assert (vault.read("new.ops"), vault.git("status", "-s")) == (f"walrus {KEY}\n", "")
     assert "walrus" not in all_commits(vault)
-    assert vault.agentkit("verify", "--strict").code == 0
+    vault.agentkit("verify", "--strict")
 
 
 def test_no_way_out_of_the_patterns_stores_plaintext_or_may_land(vault):
@@ -101,7 +101,7 @@ def test_usual_and_public_words_are_not_masked_and_the_hint_is_true(vault):
         touch $T; [ $T = T1 ] || cp app.ops copy
         report '{"decision": "done", "summary": "In production for Walrus Corporation."}'""")
 
-    run = vault.agentkit("run", "--all", "--attempts=1")
+    run = vault.agentkit("run", "--all", "--attempts=1", exits=1)
 
     assert vault.subjects() == ["T1: Open the storefront"]
     assert vault.envelope(run.task("T1"), "result")["summary"] == "In production for [masked]."
@@ -116,12 +116,12 @@ def test_an_encrypted_plan_and_its_spec_are_not_quoted(vault):
 
     vault.agentkit("run", "T1", "--plan", plan, "--no-land")
     assert "walrus" not in all_commits(vault)
-    assert vault.agentkit("land", "T1").code == 0
+    vault.agentkit("land", "T1")
 
     assert "Walruses eat clams." in vault.noted("brief-T1-1")
     assert not any(text in all_commits(vault) for text in ("walrus", *hashes))
     assert ("[x]" in vault.read(plan), vault.git("status", "-s")) == (True, "")
-    assert vault.agentkit("verify", "--strict").code == 0
+    vault.agentkit("verify", "--strict")
 
 
 @pytest.mark.exhaustive
@@ -129,13 +129,13 @@ def test_a_locked_repository_lands_other_work_and_no_plaintext(vault):
     vault.plan("- [ ] T1 One", "- [ ] T2 Two").sh("cp -r .git/git-crypt/keys ..; git-crypt lock -a")
     vault.worker("touch $T; [ $T = T1 ] || echo walrus | tee -a secret/notes > secret/new")
 
-    run = vault.agentkit("run", "--all", "--attempts=1")
+    run = vault.agentkit("run", "--all", "--attempts=1", exits=1)
 
     assert (run.task("T1").state, run.task("T2").failure) == ("landed", "worktree")
     assert "git-crypt is locked" in run.task("T2").message
     assert vault.read(run.task("T2").message.split()[-1] + "/secret/new") == "walrus\n"
     vault.sh("git-crypt unlock ../keys/*")
-    assert vault.agentkit("run", "T2").code == 0
+    vault.agentkit("run", "T2")
     assert vault.read("secret/notes") == NOTES + "walrus\n"
     assert "walrus" not in all_commits(vault)
 
@@ -145,7 +145,7 @@ def test_no_ref_keeps_plaintext_that_the_worker_committed_itself(vault):
     vault.plan("- [ ] T1 One")
     vault.worker("git switch -qc mine; cp secret/notes a; git add -A; git commit -qm x")
 
-    assert vault.agentkit("run", "T1", "--attempts=1").task("T1").failure == "secret"
+    assert vault.agentkit("run", "T1", "--attempts=1", exits=1).task("T1").failure == "secret"
     assert "walrus" not in all_commits(vault)
 
 
@@ -155,7 +155,7 @@ def test_locking_leaves_no_plaintext_of_an_idle_slot_in_a_commit(vault):
     vault.agentkit("run", "T1")
     vault.sh("git-crypt lock -a; touch .agentkit/dispatch-worktrees/1/secret/notes")
 
-    assert vault.agentkit("run", "T2").code == 0
+    vault.agentkit("run", "T2")
     assert (vault.notes / "T2").read_bytes().startswith(b"\0GITCRYPT")
     assert "walrus" not in all_commits(vault)
 
@@ -169,8 +169,8 @@ def test_a_conflict_has_markers_in_the_plaintext_and_cannot_land_with_them(vault
     vault.agentkit("run", "T1", "--no-land")
     vault.commit({"secret/notes": NOTES.replace("two", "user")})
 
-    assert vault.agentkit("land", "T1").task("T1").failure == "conflict"
-    assert vault.agentkit("run", "T1", "--attempts=3").code == 0
+    assert vault.agentkit("land", "T1", exits=1).task("T1").failure == "conflict"
+    vault.agentkit("run", "T1", "--attempts=3")
     assert "conflict markers in secret/notes:2" in vault.noted("brief-T1-3")
     assert vault.read("secret/notes") == NOTES.replace("two", "user\nwalrus task")
 
@@ -184,7 +184,7 @@ def test_a_run_from_a_linked_worktree_finds_the_key(vault, key):
     linked = vault.at(vault.base / "linked")
     linked.write(".agentkit.toml", vault.worker("echo more >> secret/notes").read(".agentkit.toml"))
 
-    assert linked.agentkit("run", "T1").code == 0
+    linked.agentkit("run", "T1")
     assert linked.read("secret/notes") == NOTES + "more\n"
     assert "walrus" not in vault.git("show", "side:secret/notes")
 
@@ -193,9 +193,9 @@ def test_a_missing_git_crypt_is_one_error_before_any_worker(vault):
     vault.plan("- [ ] T1 One").worker("touch a")
     vault.git("config", "filter.git-crypt.clean", "no-such-git-crypt clean")
 
-    run = vault.agentkit("run", "T1")
+    run = vault.agentkit("run", "T1", exits=2)
 
-    assert (run.code, run.error.code, vault.noted("started")) == (2, "no-git-crypt", None)
+    assert (run.error.code, vault.noted("started")) == ("no-git-crypt", None)
 
 
 @slow
@@ -203,6 +203,6 @@ def test_a_patch_that_adds_a_covered_file_lands_encrypted(vault):
     patch = "--- /dev/null\n+++ b/secret/new\n@@ -0,0 +1 @@\n+walrus\n"
     vault.plan("- [ ] T1 One").worker(f"printf '%s' '```diff\n{patch}```'")
 
-    assert vault.agentkit("run", "T1", "--mode", "patch").code == 0
+    vault.agentkit("run", "T1", "--mode", "patch")
     assert vault.read("secret/new") == "walrus\n"
     assert "walrus" not in all_commits(vault)

@@ -43,7 +43,7 @@ def test_the_landed_commit_has_what_git_commit_would_store(tmp_path, options, se
 
     assert run.states == {"T1": "landed"}
     assert repo.sh("git ls-files -z | xargs -0 touch -c; git status -s") == ""
-    assert repo.agentkit("verify", "--strict", "HEAD~..").code == 0
+    repo.agentkit("verify", "--strict", "HEAD~..")
     repo.sh(f"git switch -qc by-hand HEAD~; {EDIT}; git add -A; git commit -qm x")
     assert files(repo, "main") == files(repo, "by-hand")
 
@@ -53,7 +53,7 @@ def test_a_secret_behind_an_lfs_pointer_does_not_land_unless_it_was_there(repo):
     repo.plan(TASK, "- [ ] T2 Two").sh(f"{LFS}; echo {KEY} >> a.bin; git commit -qam key")
     repo.worker(f"[ $T = T1 ] && echo 10 >> a.bin || (seq 200000; echo {KEY}) > b.bin")
 
-    run = repo.agentkit("run", "--all", "--attempts", "1")
+    run = repo.agentkit("run", "--all", "--attempts", "1", exits=1)
 
     assert run.states == {"T1": "landed", "T2": "failed"}
     assert "secret in b.bin:200001" in run.task("T2").message
@@ -67,9 +67,9 @@ def test_a_missing_git_lfs_is_one_error_before_any_worker(repo, state):
     if shutil.which("git-lfs", path=repo.env["PATH"]):
         pytest.skip("this machine has a git-lfs of its own")
 
-    run = repo.agentkit("run", "--all")
+    run = repo.agentkit("run", "--all", exits=2)
 
-    assert (run.code, run.error.code, repo.noted("started")) == (2, "no-git-lfs", None)
+    assert (run.error.code, repo.noted("started")) == ("no-git-lfs", None)
 
 
 @slow
@@ -77,7 +77,7 @@ def test_a_file_that_git_refuses_is_named_and_all_is_kept(repo):
     repo.commit({".gitattributes": "*.u16 working-tree-encoding=UTF-16\n"}).plan(TASK)
     repo.worker("echo plain > a.u16; echo good > b; rm README.md; mkfifo README.md")
 
-    task = repo.agentkit("run", "T1").task("T1")
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
 
     assert (task.failure, task.message) == ("worktree", "git refuses to add README.md, a.u16")
     assert (repo.file_at(task.branch, "a.u16"), repo.file_at(task.branch, "b")) == ("plain", "good")
@@ -89,6 +89,6 @@ def test_settings_from_windows_neither_stop_a_snapshot_nor_lose_a_mode(repo):
     repo.sh("git config core.autocrlf true; git config core.safecrlf true")
     repo.sh("git config core.fileMode false; rm *.md; git checkout -q .")
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert repo.git("ls-tree", "main", "s").startswith("100755")
     assert repo.file_at("main", "s") == "1\n2"

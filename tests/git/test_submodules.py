@@ -109,8 +109,9 @@ def test_filling_needs_no_more_than_the_user_has_and_leaves_their_config(repo, s
 )
 def test_a_check_may_add_files_to_a_submodule_but_change_none(repo, check, changed):
     repo.plan("- [ ] T1 One").worker("touch a")
+    exits = 1 if changed else 0
 
-    task = repo.agentkit("run", "T1", "--attempts", "1", "--check", check).task("T1")
+    task = repo.agentkit("run", "T1", "--attempts", "1", "--check", check, exits=exits).task("T1")
 
     assert task.failure == (changed and "check")
     assert task.message.endswith(f"files: {changed}") if changed else task.state == "landed"

@@ -51,7 +51,7 @@ def test_codex_dispatches_to_claude_code(repo, model):
     call = f"text(await tools.mcp__agentkit__dispatch({arguments}))"
     model.script("Delegate this", tool("exec", call))
     model.script("Write the greeting", shell("echo hi > hello.txt"), reports("Greeted."))
-    assert repo.agentkit("mcp", "install", "--provider", "codex").code == 0
+    repo.agentkit("mcp", "install", "--provider", "codex")
     repo.agentkit("init", "--skill")
     approval = '--config=mcp_servers.agentkit.default_tools_approval_mode="approve"'
     ready = "--config=mcp_servers.agentkit.required=true"
@@ -73,13 +73,15 @@ def test_the_server_is_registered_and_taken_out_again(repo, model, agent):
 
     for action in ("install", "uninstall"):
         for _ in range(2):
-            done = repo.agentkit("mcp", action, "--provider", agent)
-            assert done.code == 0, done
+            repo.agentkit("mcp", action, "--provider", agent)
         assert listed() == (action == "install")
 
 
 def test_a_provider_that_cannot_be_registered_with_is_named(repo):
     repo.worker("true")
 
-    assert "-m agentkit mcp" in repo.agentkit("mcp", "install").error.hint
-    assert repo.agentkit("mcp", "install", "--provider", "codex").error.code == "provider-missing"
+    assert "-m agentkit mcp" in repo.agentkit("mcp", "install", exits=2).error.hint
+    assert (
+        repo.agentkit("mcp", "install", "--provider", "codex", exits=2).error.code
+        == "provider-missing"
+    )

@@ -181,7 +181,7 @@ def test_the_same_words_again_get_a_new_worker_and_a_clean_start(repo, mcp):
     assert last.changed_files == [last.worker_id]
     mcp("land", task=earlier[0])
     assert [repo.has(name) for name in earlier] == [True, False]
-    assert repo.agentkit("revert", earlier[0]).code == 0
+    repo.agentkit("revert", earlier[0])
 
 
 def test_work_with_a_secret_gives_no_patch(repo, mcp):
@@ -483,5 +483,5 @@ def test_init_offers_the_skill_and_never_overwrites_it(repo):
     assert repo.read(skill).startswith("---\nname: agentkit\n")
 
     repo.write(skill, "mine")
-    assert repo.agentkit("init", "--skill").code == 0
+    repo.agentkit("init", "--skill")
     assert repo.read(skill) == "mine"

@@ -61,7 +61,7 @@ def test_an_edit_lands(repo, model, agent, can):
     result = repo.agentkit("run", "T1", "--check", "grep hi hello.txt")
 
     task = result.task("T1")
-    assert (result.code, task.state) == (0, "landed"), task.message
+    assert task.state == "landed", task.message
     assert (repo.subjects(), repo.read("hello.txt")) == (["T1: Greet"], "hi\n")
     changed = repo.git("show", "--name-only", "--format=", task.commit, "--", ":!.agentkit")
     assert changed.split() == ["PLAN.md", "hello.txt"]
@@ -107,7 +107,7 @@ def test_a_forbidden_write_is_denied_or_else_fails_the_gate(repo, model, can):
 def test_an_answer_continues_the_session(repo, model, can):
     asks = reports("Unsure.", "ask", questions=[{"question": "Which language?"}])
     model.script(TASK, shell("echo looked-around"), asks, GREET, GREETED)
-    assert repo.agentkit("run", "T1").states == {"T1": "asking"}
+    assert repo.agentkit("run", "T1", exits=1).states == {"T1": "asking"}
     before = dispatch(repo)
 
     repo.agentkit("answer", "T1", "Esperanto")
@@ -150,7 +150,9 @@ def test_a_blocked_stop_saves_the_repair_turn(repo, model, can):
 def test_a_refused_login_stops_the_use_of_the_provider(repo, model):
     model.script(TASK, fail(401, "Incorrect API key provided."))
 
-    ended = repo.plan("- [ ] T1 Greet", "- [ ] T2 Wave").agentkit("run", "--all", "-j", "1")
+    ended = repo.plan("- [ ] T1 Greet", "- [ ] T2 Wave").agentkit(
+        "run", "--all", "-j", "1", exits=1
+    )
 
     assert (ended.task("T1").failure, ended.task("T2").reason) == ("auth", "auth"), ended.out
     assert len(model.requests_for(TASK)) <= 3
@@ -170,7 +172,7 @@ def test_a_rate_limit_makes_the_task_wait(repo, model):
     task = until(stopped, 150)
 
     assert (task.state, task.reason) == ("waiting", "rate-limit"), task.message
-    assert repo.agentkit("cancel").code == 0
+    repo.agentkit("cancel")
     until(lambda: not repo.processes())
 
 
@@ -180,7 +182,7 @@ def test_an_overflow_is_named(repo, model):
     message = "prompt is too long: 300000 tokens > 200000 maximum"
     model.script(TASK, fail(400, message, details={"code": "context_length_exceeded"}))
 
-    task = repo.agentkit("run", "T1").task("T1")
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
 
     assert (task.state, task.failure) == ("failed", "out-of-context"), task.message
 

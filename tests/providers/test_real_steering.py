@@ -12,8 +12,10 @@ each_agent = pytest.mark.parametrize("agent", AGENTS)
 GREET = shell("echo hi > hello.txt")
 
 
-def run(repo, agent, *flags):
-    return repo.agentkit("run", "--all", "--provider", agent, "--attempts", "1", *flags)
+def run(repo, agent, *flags, exits=0):
+    return repo.agentkit(
+        "run", "--all", "--provider", agent, "--attempts", "1", *flags, exits=exits
+    )
 
 
 @pytest.mark.exhaustive
@@ -37,7 +39,7 @@ def test_when_the_hook_is_skipped_that_is_said_and_messages_and_gates_still_hold
     repo.agentkit("send", "T1", "use the v2 API")
     held.gate.set()
 
-    ended = repo.agentkit("wait")
+    ended = repo.agentkit("wait", exits=1)
 
     assert ended.task("T1").failure == "gate"
     assert "use the v2 API" in model.requests_for("Greet")[-1].text
@@ -79,7 +81,7 @@ def test_a_rate_limit_spends_no_attempt(repo, model):
 def test_a_worker_past_its_reserve_is_stopped_in_mid_turn(repo, model):
     model.script("Greet", GREET, shell("true"), shell("sleep 600"))
 
-    task = run(repo.plan("- [ ] T1 Greet"), "claude", "--reserve-tokens", "250").task("T1")
+    task = run(repo.plan("- [ ] T1 Greet"), "claude", "--reserve-tokens", "250", exits=1).task("T1")
 
     assert (task.failure, repo.file_at(task.branch, "hello.txt")) == ("budget", "hi")
 
@@ -90,9 +92,9 @@ def test_a_task_that_the_budget_cannot_cover_does_not_start(repo, model, agent):
     model.script("Greet", GREET, reports("Greeted."))
     repo.plan("- [ ] T1 [P] Greet", "- [ ] T2 [P] Wave")
 
-    ended = run(repo, agent, "--reserve-tokens", "1000", "--budget-tokens", "1100")
+    ended = run(repo, agent, "--reserve-tokens", "1000", "--budget-tokens", "1100", exits=1)
 
-    assert (ended.code, ended.states) == (1, {"T1": "landed", "T2": "waiting"})
+    assert ended.states == {"T1": "landed", "T2": "waiting"}
     assert ended.task("T2").reason == "budget"
     assert repo.envelope(ended.task("T1"), "handoff")["budget"]["reserveTokens"] == 1000
 
@@ -108,14 +110,14 @@ def test_a_report_from_before_a_message_does_not_land_the_work(repo, model):
     repo.agentkit("send", "T1", "Wrong, do not land this")
     held.gate.set()
 
-    assert repo.agentkit("wait").states == {"T1": "blocked"}
+    assert repo.agentkit("wait", exits=1).states == {"T1": "blocked"}
 
 
 @pytest.mark.exhaustive
 def test_an_answer_is_told_again_if_its_turn_never_got_going(repo, model):
     asks = reports("Unsure.", "ask", questions=[{"question": "Which language?"}])
     model.script("Greet", asks, GREET, reports("Greeted."))
-    run(repo.plan("- [ ] T1 Greet"), "claude")
+    run(repo.plan("- [ ] T1 Greet"), "claude", exits=1)
     path = repo.env["PATH"]
     repo.write("../slow/claude", "#!/bin/sh\ntouch $NOTES/starting; sleep 600\n").sh(
         "chmod +x ../slow/claude"
@@ -126,16 +128,16 @@ def test_an_answer_is_told_again_if_its_turn_never_got_going(repo, model):
     repo.agentkit("cancel")
     repo.env["PATH"] = path
 
-    assert repo.agentkit("resume").code == 0
+    repo.agentkit("resume")
     assert "Esperanto" in model.requests_for("Greet")[-1].text
 
 
 def test_a_home_that_cannot_be_parsed_does_not_hold_up_the_other_hooks(repo, model):
     (repo.home / ".claude/settings.json").write_text("{broken")
 
-    result = repo.agentkit("hooks", "install")
+    result = repo.agentkit("hooks", "install", exits=1)
 
-    assert (result.code, len(result.json["errors"])) == (1, 1)
+    assert len(result.json["errors"]) == 1
     installed = {hook["owner"] for hook in result.json["hooks"] if hook["installed"]}
     assert installed & {"git", *AGENTS} == {"git", "codex"}
     assert repo.at(repo.notes).agentkit("hooks", "uninstall", "--provider", "codex").json["changes"]

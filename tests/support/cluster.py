@@ -70,9 +70,9 @@ class Cluster:
         self.processes[name].kill()
         self.processes[name].wait()
 
-    def run(self, *args):
+    def run(self, *args, exits=0):
         """Run `agentkit run`, and allow hosts that are on this machine."""
-        return self.repo.agentkit("run", "--allow-local", *args)
+        return self.repo.agentkit("run", "--allow-local", *args, exits=exits)
 
     def events(self, state):
         """Return the lines of `agentkit events` about hosts that have this state."""

@@ -17,7 +17,7 @@ def package(**content):
 
 def assert_clean_and_exact(repo):
     assert repo.git("status", "--porcelain") == ""
-    assert repo.agentkit("verify", "--strict").code == 0
+    repo.agentkit("verify", "--strict")
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_prettier_stays_green_as_a_check_and_in_a_clone(repo, node_tools, option
     repo.commit(package(scripts={"lint": check}) | files).plan(*PLAN).worker(WRITE)
     repo.settings(gates={"scope": "enforce"})
 
-    assert repo.agentkit("run", "--all", "--check", check).code == 0
+    repo.agentkit("run", "--all", "--check", check)
 
     repo.sh(f"prettier {options} --write .; git clone -q . ../clone; cd ../clone; {check}")
     assert_clean_and_exact(repo)
@@ -45,7 +45,7 @@ def test_prettier_stays_green_without_a_package_json(repo, node_tools):
     repo.commit({".prettierignore": "docs/made.json\n", "docs/made.json": '{"a":1}'})
     repo.plan(*PLAN).worker(WRITE).agentkit("init", "--skill")
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert repo.run("prettier", "--check", ".").code == 0
 
 
@@ -76,7 +76,7 @@ def test_settings_outlast_a_revert_and_a_squash_but_not_an_edit(repo):
     repo.write(f"{ENVELOPES}/.prettierrc", "plugins: [./evil.js]\n")
     assert repo.run("git", "commit", "-a", "--amend", "--no-edit").code == 1
     repo.git("commit", "-a", "--amend", "--no-edit", "--no-verify")
-    assert repo.agentkit("verify").code == 1
+    repo.agentkit("verify", exits=1)
 
 
 @pytest.mark.exhaustive
@@ -92,4 +92,4 @@ def test_worker_that_does_nothing_does_not_land_on_the_ignore_line(repo):
     repo.commit(package(scripts={"lint": "prettier --no-config -c ."}))
     repo.plan("- [ ] T1 One").worker(":")
 
-    assert repo.agentkit("run", "T1").states == {"T1": "failed"}
+    assert repo.agentkit("run", "T1", exits=1).states == {"T1": "failed"}

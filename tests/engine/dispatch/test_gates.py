@@ -5,9 +5,9 @@ import pytest
 from tests.support.repo import KEY
 
 
-def outcome(repo, script, *flags, files="src/"):
+def outcome(repo, script, *flags, files="src/", exits=0):
     repo.plan(f"- [ ] T1 One — files: {files}").worker(f"mkdir -p src; {script}")
-    return repo.agentkit("run", "T1", "--attempts", "1", *flags).task("T1")
+    return repo.agentkit("run", "T1", "--attempts", "1", *flags, exits=exits).task("T1")
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ def outcome(repo, script, *flags, files="src/"):
 )
 @pytest.mark.sampled(2)
 def test_a_gate_names_what_it_refuses(repo, gates, script, said):
-    task = outcome(repo.settings(gates=gates), script)
+    task = outcome(repo.settings(gates=gates), script, exits=1)
 
     assert (task.state, task.failure) == ("failed", "gate")
     assert said in task.message
@@ -60,7 +60,7 @@ def test_a_workers_edits_to_the_plan_and_to_envelopes_are_dropped(repo):
     ],
 )
 def test_a_secret_cannot_hide(repo, script):
-    task = outcome(repo, script)
+    task = outcome(repo, script, exits=1)
 
     assert task.failure == "secret"
     assert KEY not in str(task)
@@ -84,7 +84,7 @@ def test_a_secret_that_was_there_already_may_move(repo):
 
 
 def test_a_check_that_changes_a_tracked_file_fails(repo):
-    task = outcome(repo, "touch src/a", "--check", "echo formatted >> README.md")
+    task = outcome(repo, "touch src/a", "--check", "echo formatted >> README.md", exits=1)
 
     assert (task.failure, "changed tracked files: README.md" in task.message) == ("check", True)
 
@@ -97,11 +97,15 @@ def test_what_a_check_leaves_behind_does_not_land(repo):
 def test_a_check_does_not_see_an_ignored_file_that_the_worker_made(repo):
     repo.commit({".gitignore": "built\n"})
 
-    assert outcome(repo, "touch src/a built", "--check", "test -f built").failure == "check"
+    assert (
+        outcome(repo, "touch src/a built", "--check", "test -f built", exits=1).failure == "check"
+    )
 
 
 def test_a_tasks_own_check_is_added_to_the_runs(repo):
-    task = outcome(repo, "touch src/a", "--check", "true", files="src/; check: test -f src/b")
+    task = outcome(
+        repo, "touch src/a", "--check", "true", files="src/; check: test -f src/b", exits=1
+    )
 
     assert "test -f src/b" in task.message
 
@@ -112,7 +116,7 @@ def test_checks_run_on_the_merged_tree(repo):
     )
 
     run = repo.agentkit(
-        "run", "--all", "--attempts", "1", "--check", "test $(ls T?.txt | wc -l) = 1"
+        "run", "--all", "--attempts", "1", "--check", "test $(ls T?.txt | wc -l) = 1", exits=1
     )
 
     assert sorted(run.states.values()) == ["failed", "landed"]

@@ -169,7 +169,7 @@ def test_a_declared_file_survives_a_retry_and_a_hold_and_lands(repo, rules):
     held = repo.agentkit("run", "T1", "--no-land", "--check", f"cat {API} ok")
 
     assert (held.task("T1").state, held.task("T1").attempts) == ("held", 2)
-    assert repo.agentkit("land", "T1").code == 0
+    repo.agentkit("land", "T1")
     assert (repo.file_at("main", API), repo.read(API)) == ("api", "api\n")
     assert repo.git("ls-files", "web") == API
 
@@ -192,7 +192,7 @@ def test_a_retry_has_the_kept_files_and_is_told_how_to_land_them(repo):
     repo.commit({".gitignore": RULES}).plan("- [ ] T1 One")
     repo.worker(f"touch a; [ $AGENTKIT_ATTEMPT = 1 ] && {{ {WRITE_API}; }} || git add -f {API}")
 
-    assert repo.agentkit("run", "T1", "--check", f"cat {API}").code == 0
+    repo.agentkit("run", "T1", "--check", f"cat {API}")
     assert repo.file_at("main", API) == "api"
     assert f"from your earlier work: {API}" in repo.noted("brief-T1-2")
 
@@ -206,7 +206,7 @@ def test_secrets_and_supplied_files_reach_no_branch(repo):
         T2) mkdir -p web/lib; echo {KEY} > {API} ;;
         esac""").settings(worktree={"copy": ["lib/copied.ts"], "keep": ["lib/kept"]})
 
-    run = repo.agentkit("run", "--all", "--attempts=1")
+    run = repo.agentkit("run", "--all", "--attempts=1", exits=1)
 
     assert (run.task("T1").state, run.task("T2").failure) == ("landed", "secret")
     assert repo.git("ls-files", "lib", ".env") == "lib/a.ts"
@@ -234,7 +234,7 @@ def test_a_host_lands_declared_files_keeps_others_and_gets_included_ones(repo, c
 
     run = cluster.run("T1", "--check", f"cat {API} seen")
 
-    assert (run.code, repo.git("ls-files", "web"), repo.read("seen")) == (0, API, "more\nA=1\n")
+    assert (repo.git("ls-files", "web"), repo.read("seen")) == (API, "more\nA=1\n")
     assert repo.file_at(kept_ref(run), "web/lib/more.txt") == "more"
     assert "changes to web/.env do not land" in "".join(run.json["warnings"])
 
@@ -246,7 +246,7 @@ def test_included_files_are_copied_and_masked_and_never_land(repo):
         cat api/local.ini; touch $T; git add -f api
         [ $T = T1 ] || cut -d' ' -f3 api/local.ini > copy""")
 
-    run = repo.agentkit("run", "--all", "--attempts=1", "--check", "test -s api/local.ini")
+    run = repo.agentkit("run", "--all", "--attempts=1", "--check", "test -s api/local.ini", exits=1)
 
     assert (run.task("T1").state, run.task("T2").failure) == ("landed", "secret")
     assert "password = [masked]" in repo.plain("logs", "T1").out

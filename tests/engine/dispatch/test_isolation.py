@@ -8,14 +8,16 @@ from tests.support.repo import KEY
 ONE = "- [ ] T1 One"
 
 
-def attempt(repo, script, *flags):
-    return repo.plan(ONE).worker(script).agentkit("run", "T1", "--attempts", "1", *flags)
+def attempt(repo, script, *flags, exits=0):
+    return (
+        repo.plan(ONE).worker(script).agentkit("run", "T1", "--attempts", "1", *flags, exits=exits)
+    )
 
 
 def test_a_rebase_that_stopped_early_keeps_the_later_commits(repo):
     commits = "for n in 1 2 3; do touch f$n; git add f$n; git commit -qm $n; done"
 
-    task = attempt(repo, f"{commits}; git rebase -x false HEAD~3; true").task("T1")
+    task = attempt(repo, f"{commits}; git rebase -x false HEAD~3; true", exits=1).task("T1")
 
     assert task.failure == "worktree"
     assert "f3" in repo.git("ls-tree", "--name-only", task.message.split()[-1])
@@ -25,25 +27,27 @@ def test_a_sparse_checkout_deletes_nothing_and_ends_with_the_task(repo):
     repo.commit({"a/x": "x", "b/y": "y"}).plan(ONE, "- [ ] T2 Two")
     repo.worker("[ $T = T1 ] && git sparse-checkout set a || cp b/y copy; echo $T > a/$T")
 
-    assert repo.agentkit("run", "--all", "-j", "1").code == 0
+    repo.agentkit("run", "--all", "-j", "1")
     assert (repo.read("b/y"), repo.read("copy")) == ("y", "y")
 
 
 def test_a_checkout_of_an_older_commit_does_not_undo_the_users(repo):
-    task = attempt(repo.commit({"mine": "x"}), "git checkout -q HEAD~2; touch a").task("T1")
+    task = attempt(repo.commit({"mine": "x"}), "git checkout -q HEAD~2; touch a", exits=1).task(
+        "T1"
+    )
 
     assert (task.failure, "undoing mine" in task.message) == ("worktree", True)
 
 
 def test_an_amended_base_is_no_older_commit(repo):
-    assert attempt(repo, "touch a; git add a; git commit -q --amend -m x").code == 0
+    attempt(repo, "touch a; git add a; git commit -q --amend -m x")
 
 
 @pytest.mark.parametrize("script", ["git stash apply; touch a", "touch b; git stash -qu; touch a"])
 def test_nothing_comes_from_the_stash_or_stays_behind_in_it(repo, script):
     repo.sh("echo mine >> README.md; git stash -q")
 
-    assert attempt(repo, script).task("T1").failure == "isolation"
+    assert attempt(repo, script, exits=1).task("T1").failure == "isolation"
 
 
 @pytest.mark.parametrize(
@@ -65,7 +69,10 @@ def test_the_user_may_use_their_stash_while_a_worker_edits_the_same_file(repo, a
 def test_a_worker_that_pops_the_stash_and_edits_further_is_blamed(repo):
     repo.sh("echo mine >> README.md; git stash -q")
 
-    assert attempt(repo, "git stash pop; echo more >> README.md").task("T1").failure == "isolation"
+    assert (
+        attempt(repo, "git stash pop; echo more >> README.md", exits=1).task("T1").failure
+        == "isolation"
+    )
 
 
 def test_a_commit_that_reaches_a_tasks_branch_as_it_is_deleted_is_kept(repo):
@@ -73,7 +80,7 @@ def test_a_commit_that_reaches_a_tasks_branch_as_it_is_deleted_is_kept(repo):
     mine = repo.git("commit-tree", "-p", branch, "-m", "Mine", f"{branch}^{{tree}}")
     repo.once_at("-d\\ refs/heads/agentkit/", f"$GIT update-ref refs/heads/{branch} {mine}")
 
-    assert repo.agentkit("discard", "T1").code == 0
+    repo.agentkit("discard", "T1")
     assert repo.git("rev-parse", branch) == mine
 
 
@@ -94,21 +101,21 @@ def test_a_branch_is_moved_only_from_where_it_was_seen_and_keeps_anothers_lock(r
 def test_a_commit_on_the_target_is_named_though_its_worker_crashed(repo):
     script = "touch a; git add a; git commit -qm a; git update-ref refs/heads/night HEAD; exit 1"
 
-    assert attempt(repo, script, "--onto", "night").task("T1").failure == "isolation"
+    assert attempt(repo, script, "--onto", "night", exits=1).task("T1").failure == "isolation"
 
 
 def test_a_branch_that_a_worker_made_is_withdrawn(repo):
     script = f"""git switch -qc fix; echo {KEY} > a; git add a; git commit -qm a
     echo ok > a; git commit -qam b"""
 
-    assert attempt(repo, script).code == 0
+    attempt(repo, script)
     assert KEY not in repo.git("log", "-p", "--branches")
 
 
 def test_no_pragma_excuses_one_of_the_users_real_secrets(repo):
     repo.write(".env", "DB_PASSWORD=correct-horse-battery\n").settings(worktree={"copy": [".env"]})
 
-    run = attempt(repo, 'echo "$(cat .env) # agentkit: allow-secret" > conf')
+    run = attempt(repo, 'echo "$(cat .env) # agentkit: allow-secret" > conf', exits=1)
 
     assert run.task("T1").failure == "secret"
 
@@ -117,11 +124,8 @@ def test_copy_neither_hides_a_new_file_nor_brings_back_a_deleted_one(repo):
     repo.commit({"config/base.ini": "x"}).write(".env", "A=1").write("config/local.ini", "y")
     repo.settings(worktree={"copy": [".env*", "config"]})
 
-    run = attempt(
-        repo, "rm config/base.ini; touch .env.example", "--check", "test ! -e config/base.ini"
-    )
+    attempt(repo, "rm config/base.ini; touch .env.example", "--check", "test ! -e config/base.ini")
 
-    assert run.code == 0
     assert repo.git("ls-files", ".env*", "config") == ".env.example"
 
 
@@ -130,13 +134,14 @@ def test_setup_cannot_mend_the_tree_that_is_checked(repo):
     repo.settings(worktree={"setup": "echo good > lock", "setup_inputs": ["lock"]})
 
     assert (
-        attempt(repo, "echo bad > lock", "--check", "grep good lock").task("T1").failure == "check"
+        attempt(repo, "echo bad > lock", "--check", "grep good lock", exits=1).task("T1").failure
+        == "check"
     )
 
 
 def test_longer_conflict_markers_are_found_too(repo):
-    assert attempt(repo, f"echo '{'<' * 32} ours' > a").task("T1").failure == "gate"
+    assert attempt(repo, f"echo '{'<' * 32} ours' > a", exits=1).task("T1").failure == "gate"
 
 
 def test_a_key_as_a_files_name_gets_no_branch(repo):
-    assert attempt(repo, f"touch {KEY}").task("T1").branch.startswith("refs/agentkit/")
+    assert attempt(repo, f"touch {KEY}", exits=1).task("T1").branch.startswith("refs/agentkit/")

@@ -29,7 +29,7 @@ def test_with_no_check_it_fails_and_its_retry_is_told_why(repo):
     "settings", [{}, {"gates": {"scope": "enforce"}, "run": {"checks": [":"]}}]
 )
 def test_it_fails_with_no_check_or_under_enforce(repo, settings):
-    run = repo.plan(PLAN).worker(ELSEWHERE).settings(**settings).agentkit("run", "T1")
+    run = repo.plan(PLAN).worker(ELSEWHERE).settings(**settings).agentkit("run", "T1", exits=1)
 
-    assert (run.code, run.task("T1").failure, run.task("T1").missed_files) == (1, "gate", True)
+    assert (run.task("T1").failure, run.task("T1").missed_files) == ("gate", True)
     assert (repo.subjects(), "[ ]" in repo.read("PLAN.md")) == ([], True)

@@ -12,13 +12,13 @@ def test_a_checkpoint_lands_its_tick_and_envelopes_and_is_marked(repo):
     result = repo.agentkit("run", "T1", "--check", "true")
 
     task = result.task("T1")
-    assert (result.code, task.state, task.unchanged) == (0, "landed", True)
+    assert (task.state, task.unchanged) == ("landed", True)
     changed = repo.git("show", "--name-only", "--format=", "HEAD").split()
     assert [path for path in changed if not path.startswith(".agentkit/")] == ["PLAN.md"]
     assert repo.read("PLAN.md").startswith("- [x] T1")
     assert repo.envelope(task, "result")["agentkit"]["unchanged"] is True
     assert '"decision": "unchanged"' in repo.noted("brief-T1-1")
-    assert repo.agentkit("verify", "--strict").code == 0
+    repo.agentkit("verify", "--strict")
     for command in (["status"], ["show", "T1"], ["why", "PLAN.md"], ["events"], ["review"]):
         assert "unchanged" in repo.plain(*command).out, command
     assert "**unchanged**" in repo.plain("pr", "create", "--dry-run").out
@@ -38,7 +38,7 @@ def test_a_checkpoint_lands_its_tick_and_envelopes_and_is_marked(repo):
 def test_an_unproven_claim_fails_and_says_what_is_missing(repo, fields, failure, said):
     repo.plan(f"- [ ] T1 Checkpoint — {fields}").worker(UNCHANGED)
 
-    task = repo.agentkit("run", "T1", "--attempts", "1").task("T1")
+    task = repo.agentkit("run", "T1", "--attempts", "1", exits=1).task("T1")
 
     assert (task.state, task.failure, task.unchanged) == ("failed", failure, False)
     assert said in task.message
@@ -46,7 +46,9 @@ def test_an_unproven_claim_fails_and_says_what_is_missing(repo, fields, failure,
 
 
 def test_no_turn_is_spent_on_a_missing_check(repo):
-    task = repo.plan("- [ ] T1 Checkpoint").worker(UNCHANGED).agentkit("run", "T1").task("T1")
+    task = (
+        repo.plan("- [ ] T1 Checkpoint").worker(UNCHANGED).agentkit("run", "T1", exits=1).task("T1")
+    )
 
     assert (task.state, task.attempts) == ("failed", 1)
 
@@ -55,7 +57,7 @@ def test_done_with_no_change_fails_and_the_retry_is_told_of_the_choice(repo):
     repo.plan("- [ ] T1 Checkpoint — check: true")
     repo.worker("""report '{"decision": "done", "summary": "Done."}'""")
 
-    assert repo.agentkit("run", "T1").task("T1").failure == "no-changes"
+    assert repo.agentkit("run", "T1", exits=1).task("T1").failure == "no-changes"
     previous = repo.noted("brief-T1-2").split("## The previous attempt")[1].split("\n## ")[0]
     assert '"decision": "unchanged"' in previous
 
@@ -76,7 +78,7 @@ def test_it_can_be_held_landed_and_reverted_like_any_task(repo):
 
     assert (held.state, held.unchanged) == ("held", True)
     assert repo.agentkit("land", "T1").task("T1").unchanged
-    assert repo.agentkit("revert", "T1").code == 0
+    repo.agentkit("revert", "T1")
     assert repo.read("PLAN.md").startswith("- [ ] T1")
 
 

@@ -30,7 +30,7 @@ def test_review_gives_its_findings_and_lands_nothing(repo):
     result = repo.agentkit("run", "T1", "--mode", "review")
 
     task = result.task("T1")
-    assert (result.code, task.state, task.summary) == (0, "done", "One fault.")
+    assert (task.state, task.summary) == ("done", "One fault.")
     assert task.findings == [FINDING]
     assert "This is a review" in repo.noted("brief-T1-1")
     assert "report.json" not in repo.noted("brief-T1-1")
@@ -44,7 +44,7 @@ def test_review_sees_uncommitted_work_and_leaves_it_alone(repo):
     repo.write("README.md", "edited\n").write("new.txt", "new\n")
     index = (repo.path / ".git/index").read_bytes()
 
-    assert repo.agentkit("run", "--prompt", "Review", "--mode", "review").code == 0
+    repo.agentkit("run", "--prompt", "Review", "--mode", "review")
     assert repo.noted("seen") == "edited\nnew\n1\n"
     assert (repo.path / ".git/index").read_bytes() == index
 
@@ -53,7 +53,7 @@ def test_review_sees_uncommitted_work_and_leaves_it_alone(repo):
 def test_read_only_worker_that_writes_fails_and_its_change_is_kept(repo, mode):
     repo.plan("- [ ] T1 Look").worker("echo x >stray.txt")
 
-    task = repo.agentkit("run", "T1", "--mode", mode).task("T1")
+    task = repo.agentkit("run", "T1", "--mode", mode, exits=1).task("T1")
 
     assert (task.state, task.failure, task.attempts) == ("failed", "isolation", 1)
     assert "stray.txt" in task.message
@@ -66,7 +66,7 @@ def test_review_runs_only_the_checks_that_it_was_given_and_only_once(repo):
     repo.plan("- [x] T1 Look — check: false").worker(":").settings(run={"checks": ["false"]})
 
     assert repo.agentkit("run", "T1", "--mode", "review").task("T1").attempts == 1
-    task = repo.agentkit("run", "T1", "--mode", "review", "--check", "exit 3").task("T1")
+    task = repo.agentkit("run", "T1", "--mode", "review", "--check", "exit 3", exits=1).task("T1")
 
     assert (task.state, task.failure, task.attempts) == ("failed", "check", 1)
 
@@ -88,7 +88,7 @@ def test_patch_is_applied_checked_and_landed(repo):
 
     assert (task.state, task.summary) == ("landed", "I made the change.")
     assert repo.read("README.md") == "A project.\nOne.\nTwo.\n"
-    assert repo.agentkit("verify", "--strict").code == 0
+    repo.agentkit("verify", "--strict")
 
 
 def test_patch_that_does_not_apply_gets_one_repair_turn(repo):
@@ -117,7 +117,7 @@ def test_patch_that_does_not_apply_gets_one_repair_turn(repo):
 def test_patch_meets_the_same_gates(repo, answer, failure):
     answering(repo.plan("- [ ] T1 Edit"), answer, answer).settings(worktree={"copy": [".env"]})
 
-    task = repo.agentkit("run", "T1", "--mode", "patch", "--attempts", "1").task("T1")
+    task = repo.agentkit("run", "T1", "--mode", "patch", "--attempts", "1", exits=1).task("T1")
 
     assert (task.state, task.failure) == ("failed", failure)
     assert not (repo.base / "outside").exists()
@@ -144,7 +144,7 @@ def test_direct_edits_the_checkout_and_measures_against_the_state_before(repo):
 
     result = repo.agentkit("run", "T1", "--mode", "direct", "--check", "test -e hello.txt")
 
-    assert (result.code, result.states) == (0, {"T1": "done"})
+    assert result.states == {"T1": "done"}
     assert (repo.git("rev-parse", "HEAD"), (repo.path / ".git/index").read_bytes()) == (head, index)
     assert repo.agentkit("show", "T1").json["changes"] == ["hello.txt", "mine.txt"]
     before = result.task("T1").before
@@ -159,7 +159,7 @@ def test_direct_work_that_fails_stays_and_its_retry_is_judged_as_a_whole(repo):
         f'[ "$AGENTKIT_ATTEMPT" = 2 ] && echo x >other.txt || echo "token = {KEY}" >key.txt'
     )
 
-    task = repo.agentkit("run", "T1", "--mode", "direct").task("T1")
+    task = repo.agentkit("run", "T1", "--mode", "direct", exits=1).task("T1")
 
     assert (task.state, task.failure, task.attempts, task.branch) == ("failed", "secret", 2, None)
     assert repo.has("key.txt")
@@ -169,7 +169,7 @@ def test_direct_work_that_fails_stays_and_its_retry_is_judged_as_a_whole(repo):
 def test_direct_worker_that_commits_fails(repo):
     repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt; git add -A; git commit -qm Mine")
 
-    assert repo.agentkit("run", "T1", "--mode", "direct").task("T1").failure == "isolation"
+    assert repo.agentkit("run", "T1", "--mode", "direct", exits=1).task("T1").failure == "isolation"
 
 
 def test_one_direct_run_at_a_time(repo):
@@ -177,9 +177,12 @@ def test_one_direct_run_at_a_time(repo):
     repo.agentkit("run", "--prompt", "One", "--mode", "direct", "--detach")
     repo.await_note("working")
 
-    assert repo.agentkit("run", "--prompt", "Two", "--mode", "direct").error.code == "checkout-busy"
+    assert (
+        repo.agentkit("run", "--prompt", "Two", "--mode", "direct", exits=1).error.code
+        == "checkout-busy"
+    )
     repo.note("go")
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
 
 
 @pytest.mark.exhaustive
@@ -209,11 +212,11 @@ def test_patch_worker_is_told_that_its_diff_was_applied(repo):
 @pytest.mark.exhaustive
 def test_review_hides_no_question_and_minds_no_stash(repo):
     repo.plan("- [ ] T1 One").worker(f"[ -n \"$AGENTKIT_READ_ONLY\" ] || report '{ASKS}'")
-    repo.agentkit("run", "T1")
+    repo.agentkit("run", "T1", exits=1)
     repo.write("README.md", "Mine.\n").sh("git stash -q; git stash apply -q")
 
-    assert repo.agentkit("run", "T1", "--mode", "review").code == 0
-    assert repo.agentkit("answer", "T1", "That.").code == 0
+    repo.agentkit("run", "T1", "--mode", "review")
+    repo.agentkit("answer", "T1", "That.")
 
 
 @pytest.mark.exhaustive
@@ -222,8 +225,8 @@ def test_every_state_before_a_direct_worker_stays_until_gc(repo):
     repo.worker("rm -f mine; echo $AGENTKIT_DISPATCH >notes; sed -i 's/\\[ \\]/[x]/' PLAN.md")
     failing = ("run", "T1", "--mode", "direct", "--check", "false", "--attempts", "1")
 
-    first = repo.write("mine", "only copy\n").agentkit(*failing).task("T1")
-    second = repo.write("notes", "an afternoon\n").agentkit(*failing).task("T1")
+    first = repo.write("mine", "only copy\n").agentkit(*failing, exits=1).task("T1")
+    second = repo.write("notes", "an afternoon\n").agentkit(*failing, exits=1).task("T1")
     repo.sh("rm notes")
 
     assert (first.state, second.state) == ("failed", "failed")  # its own tick did not stand
@@ -242,7 +245,7 @@ def test_direct_task_waits_for_the_checkout_and_is_not_credited_with_anothers_wo
         "if [ $T = T2 ]; then note two; await go; echo b >b\n"
         f"elif [ ! -e $NOTES/asked ]; then note asked; report '{ASKS}'; fi"
     )
-    run = repo.agentkit("run", "T1", "--mode", "direct", "--attempts", "1").json["run"]
+    run = repo.agentkit("run", "T1", "--mode", "direct", "--attempts", "1", exits=1).json["run"]
     repo.agentkit("run", "T2", "--mode", "direct", "--detach")
     repo.await_note("two")
 
@@ -250,11 +253,11 @@ def test_direct_task_waits_for_the_checkout_and_is_not_credited_with_anothers_wo
     until(lambda: repo.status(run).task("T1").action == "waits for the checkout")
     repo.note("go")
 
-    assert repo.agentkit("wait", run).task("T1").failure == "no-changes"
+    assert repo.agentkit("wait", run, exits=1).task("T1").failure == "no-changes"
 
 
 def test_direct_mode_leaves_a_linked_folder_of_ours_alone(repo):
     (repo.path / ".agentkit").symlink_to(repo.notes)
 
-    assert repo.worker(":").agentkit("run", "--mode", "direct", "--prompt", "Do").code == 2
+    repo.worker(":").agentkit("run", "--mode", "direct", "--prompt", "Do", exits=2)
     assert (repo.path / ".agentkit").is_symlink()

@@ -15,7 +15,7 @@ def edit(script):
     return f"sed '{script}' PLAN.md >new; mv new PLAN.md; git commit -qam Edit"
 
 
-def run_after(repo, script, *options):
+def run_after(repo, script, *options, exits=0):
     """Start a run, and have the user do something while its supervisor is dead."""
     process = repo.worker(SLOW).spawn("run", "--all", *options)
     repo.await_note("running")
@@ -23,7 +23,7 @@ def run_after(repo, script, *options):
     repo.finish(process)
     repo.sh(script)
     repo.note("go")
-    return repo.agentkit("resume")
+    return repo.agentkit("resume", exits=exits)
 
 
 def started(repo):
@@ -39,7 +39,7 @@ def test_committed_edits_count_after_a_switch_and_uncommitted_tasks_stay(repo):
 
     run = run_after(repo, f"git stash -q; {script}; git switch -q other")
 
-    assert (run.code, started(repo)) == (0, ["T1", "T4", "T5"])
+    assert started(repo) == ["T1", "T4", "T5"]
     assert (run.task("T2").reason, run.task("T3").reason) == ("ticked", "removed")
     assert repo.subjects() == ["T1: One", "T4: Four", "T5: New"]
 
@@ -55,7 +55,8 @@ def test_committed_edits_count_after_a_switch_and_uncommitted_tasks_stay(repo):
 def test_a_plan_that_was_not_committed_at_the_start(repo, script, expected):
     repo.write("PLAN.md", "\n".join(THREE) + "\n").git("branch", "old")
 
-    assert (run_after(repo, script).code, started(repo)) == (0, expected)
+    run_after(repo, script)
+    assert started(repo) == expected
 
 
 @slow
@@ -73,11 +74,11 @@ def test_a_live_run_follows_its_branch_and_not_the_other_ones_plan(repo):
 def test_a_tick_committed_on_the_target_counts(repo):
     tick = edit(r"s/\[ \] T2/[x] T2/")
 
-    run = run_after(
+    run_after(
         repo.plan(*THREE), f"git switch -q night; {tick}; git switch -q main", "--onto", "night"
     )
 
-    assert (run.code, started(repo)) == (0, ["T1", "T3"])
+    assert started(repo) == ["T1", "T3"]
 
 
 def preview(repo, **request):
@@ -107,9 +108,9 @@ def fall_behind(repo, script):
 def test_a_task_that_the_upstream_has_done_waits_for_a_pull(repo):
     fall_behind(repo.plan(*TEAM).worker(WRITE), edit(r"s/\[ \] M2/[x] M2/"))
 
-    run = repo.agentkit("run", "--all")
+    run = repo.agentkit("run", "--all", exits=1)
 
-    assert (run.code, run.states) == (1, {"M1": "landed", "M2": "waiting", "M3": "waiting"})
+    assert run.states == {"M1": "landed", "M2": "waiting", "M3": "waiting"}
     assert "already done on origin/main" in run.task("M2").message
     assert "git pull" in run.task("M2").message
     assert preview(repo, again=True) == ["M1", "M2", "M3"]
@@ -135,8 +136,9 @@ def test_an_envelope_on_the_upstream_counts_and_a_pull_settles_it(repo):
     repo.plan("### T1 One", "### T2 Two", "Depends on T1.").worker(WRITE)
     fall_behind(repo, "agentkit run T1; rm -r .git/agentkit $NOTES/started")
 
-    assert (repo.agentkit("run", "--all").code, repo.noted("started")) == (1, None)
-    assert repo.agentkit("run", "T1").states == {"T1": "waiting"}
+    repo.agentkit("run", "--all", exits=1)
+    assert repo.noted("started") is None
+    assert repo.agentkit("run", "T1", exits=1).states == {"T1": "waiting"}
     repo.git("merge", "-q", "origin/main")
     assert repo.agentkit("resume").states == {"T1": "done"}
     assert repo.agentkit("run", "--all").states == {"T1": "done", "T2": "landed"}
@@ -147,6 +149,6 @@ def test_a_fetch_during_the_run_counts(repo):
     fall_behind(repo.plan(*THREE), edit(r"s/\[ \] T2/[x] T2/") + "; git branch theirs")
     repo.git("update-ref", "refs/remotes/origin/main", "HEAD")
 
-    run = run_after(repo, "git update-ref refs/remotes/origin/main theirs")
+    run_after(repo, "git update-ref refs/remotes/origin/main theirs", exits=1)
 
-    assert (run.code, started(repo)) == (1, ["T1", "T3"])
+    assert started(repo) == ["T1", "T3"]

@@ -93,17 +93,18 @@ class Rehearsal:
 
     def assert_runs_to_the_end(self, repo, *options):
         repo.commit(self.files).settings(run={"checks": [RUN_TESTS]})
+        exits = 1 if self.remaining() else 0
 
-        result = repo.agentkit("run", "--all", "--plan", *self.files, *options)
+        result = repo.agentkit("run", "--all", "--plan", *self.files, *options, exits=exits)
 
         left = {name for name, state in result.states.items() if state != "landed"}
-        assert (left, result.code) == (self.remaining(), 1 if left else 0)
+        assert left == self.remaining()
         for task in result.json["tasks"]:
             assert task["attempts"] <= 1
             if task["state"] == "landed":
                 assert task["unchanged"] == (self.kinds[task["id"]] == "verify")
         assert_no_commit_is_red(repo)
-        assert repo.agentkit("verify", "--strict").code == 0
+        repo.agentkit("verify", "--strict")
 
 
 def kind_of(title):

@@ -40,7 +40,7 @@ def test_the_detected_check_decides_what_lands(project):
     project.plan("- [ ] T1 Greet", "- [ ] T2 Break")
     project.worker('echo hi > "$T.txt"; [ "$T" = T1 ] || touch broken')
 
-    result = project.agentkit("run", "--all", "--attempts", "1")
+    result = project.agentkit("run", "--all", "--attempts", "1", exits=1)
 
     assert result.states == {"T1": "landed", "T2": "failed"}
     assert f"detected check `{CHECK}` and setup `{SETUP}`" in result.json["warnings"][0]
@@ -61,7 +61,7 @@ def broken_setup(project):
 def test_a_detected_setup_that_fails_stops_only_tasks_with_a_check(broken_setup):
     repo = broken_setup.plan("- [ ] T1 Fix the pin", "- [ ] T2 Greet — check: true")
 
-    result = repo.agentkit("run", "--all", "--attempts", "1")
+    result = repo.agentkit("run", "--all", "--attempts", "1", exits=1)
 
     assert result.states == {"T1": "landed", "T2": "failed"}
     assert "the detected setup exited with 1" in result.json["warnings"][-1]
@@ -73,7 +73,7 @@ def test_a_detected_setup_that_fails_stops_a_task_whose_hooks_may_need_it(broken
     repo = broken_setup.plan("- [ ] T1 Greet").write(".git/hooks/commit-msg", "#!/bin/sh\n")
     (repo.path / ".git/hooks/commit-msg").chmod(0o755)
 
-    assert repo.agentkit("run", "T1", "--attempts", "1").states == {"T1": "failed"}
+    assert repo.agentkit("run", "T1", "--attempts", "1", exits=1).states == {"T1": "failed"}
     assert repo.noted("started") is None
 
 
@@ -198,7 +198,6 @@ def test_checks_are_detected_once_a_task_has_created_the_project(repo):
 
     result = repo.agentkit("run", "--all")
 
-    assert result.code == 0, result
     assert [task["checked"] for task in result.json["tasks"]] == [False, True, True, True]
     assert [subject[:2] for subject in repo.subjects()][:2] == ["T1", "T3"]
     assert "using the detected check `CI=1 npm test`" in result.json["warnings"][0]

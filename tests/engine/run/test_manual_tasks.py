@@ -25,13 +25,13 @@ def phases(title):
 def test_only_stated_dependents_are_held_back(repo):
     repo.plan(*phases("Try it on a phone")).worker(blocked_at("T1", manual=True))
 
-    result = repo.agentkit("run", "--all")
+    result = repo.agentkit("run", "--all", exits=1)
 
     assert result.states == {"T1": "blocked", "T2": "skipped", "T3": "skipped", "T4": "landed"}
-    assert (result.code, result.task("T1").reason) == (1, "manual")
+    assert result.task("T1").reason == "manual"
     assert "T1, which a person must do" in result.task("T3").message
     repo.commit({"PLAN.md": repo.read("PLAN.md").replace("[ ] T1", "[x] T1")})
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_only_stated_dependents_are_held_back(repo):
 def test_any_other_obstacle_and_an_approval_hold_back_later_phases(repo, title, more):
     repo.plan(*phases(title)).worker(blocked_at("T1", **more))
 
-    result = repo.agentkit("run", "--all")
+    result = repo.agentkit("run", "--all", exits=1)
 
     assert (result.task("T1").reason, result.task("T4").state) == ("blocked", "skipped")
 
@@ -49,7 +49,7 @@ def test_an_approval_that_depends_on_a_manual_task_holds_back_later_phases(repo)
     plan = "\n".join(phases("Try it on a phone")).replace("Publish them", "Get sign-off")
     repo.plan(plan).worker(blocked_at("T1", manual=True))
 
-    assert repo.agentkit("run", "--all").task("T4").state == "skipped"
+    assert repo.agentkit("run", "--all", exits=1).task("T4").state == "skipped"
 
 
 def test_the_order_of_waves_is_no_stated_dependency(repo):
@@ -61,4 +61,8 @@ def test_the_order_of_waves_is_no_stated_dependency(repo):
     )
     repo.commit({".kiro/specs/app/tasks.md": plan}).worker(blocked_at("1", manual=True))
 
-    assert repo.agentkit("run", "--all").states == {"1": "blocked", "2.1": "landed", "3": "skipped"}
+    assert repo.agentkit("run", "--all", exits=1).states == {
+        "1": "blocked",
+        "2.1": "landed",
+        "3": "skipped",
+    }

@@ -80,8 +80,10 @@ def test_a_backup_touches_no_index_is_not_pushed_and_ages_out(busy):
     assert (busy.path / ".git/index").read_bytes() == index
     assert busy.git("ls-tree", "-r", "--name-only", ref).split() == [*FILES, "token"]
     assert KEY not in run.out + run.err + busy.git("log", "-p", "--branches", "--tags")
-    assert (busy.agentkit("gc").code, backups(busy)) == (0, [ref])
-    assert (busy.agentkit("gc", "--older-than", "0").code, backups(busy)) == (0, [])
+    busy.agentkit("gc")
+    assert backups(busy) == [ref]
+    busy.agentkit("gc", "--older-than", "0")
+    assert backups(busy) == []
 
 
 @pytest.mark.parametrize(
@@ -250,11 +252,11 @@ def test_the_files_of_a_landing_that_was_cut_short_are_not_the_users(repo):
     repo.once_at(
         "--ff-only", 'for new; do :; done; "$GIT" read-tree -mu HEAD $new; kill -9 $PPID $$'
     )
-    assert repo.agentkit("run", "T1", "--check", "true").json["state"] == "interrupted"
+    assert repo.agentkit("run", "T1", "--check", "true", exits=1).json["state"] == "interrupted"
 
     resumed = repo.agentkit("resume")
 
-    assert (resumed.code, resumed.json["warnings"], backups(repo)) == (0, [], [])
+    assert (resumed.json["warnings"], backups(repo)) == ([], [])
 
 
 @needs("git-crypt")
@@ -279,7 +281,7 @@ def test_a_turn_that_an_answer_starts_has_a_backup_of_its_own(busy):
         note asked
         report '{"decision": "ask", "summary": "Stuck", "questions": [{"question": "Which?"}]}'"""
     )
-    assert busy.agentkit("run", "T1", "--no-land").states == {"T1": "asking"}
+    assert busy.agentkit("run", "T1", "--no-land", exits=1).states == {"T1": "asking"}
     busy.sh("git checkout -q edited; echo mine > later")  # between runs, so no alarm
 
     busy.agentkit("answer", "T1", "This one")

@@ -39,7 +39,7 @@ def test_work_lands_with_its_tokens_and_model_from_a_deep_folder(repo):
 
 @pytest.mark.exhaustive
 def test_a_model_that_the_agent_lacks_is_refused_before_any_prompt(repo):
-    task = acp_worker(repo, LANDS, model="huge").agentkit("run", "T1").task("T1")
+    task = acp_worker(repo, LANDS, model="huge").agentkit("run", "T1", exits=1).task("T1")
 
     assert task.state == "failed"
     assert "no model 'huge' (it offers big, small)" in task.message
@@ -86,7 +86,7 @@ def test_one_process_takes_a_message_a_repair_and_an_answer(repo):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("loads", [True, False])
 def test_an_answer_after_the_agent_has_idled_out_finds_the_session_or_the_history(repo, loads):
-    acp_worker(repo, ASKS, *["--loads"] * loads, warm_idle="1s").agentkit("run", "T1")
+    acp_worker(repo, ASKS, *["--loads"] * loads, warm_idle="1s").agentkit("run", "T1", exits=1)
     until(lambda: not repo.processes())
 
     repo.agentkit("answer", "T1", "Teal")
@@ -98,7 +98,7 @@ def test_an_answer_after_the_agent_has_idled_out_finds_the_session_or_the_histor
 
 @pytest.mark.exhaustive
 def test_cancelling_a_question_ends_its_agent(repo):
-    acp_worker(repo, ASKS).agentkit("run", "T1")
+    acp_worker(repo, ASKS).agentkit("run", "T1", exits=1)
     assert is_running(*pids(repo, "T1"))
 
     repo.agentkit("cancel", "T1")
@@ -160,7 +160,7 @@ def test_cancel_uses_the_protocol_first(repo):
 def test_an_agent_that_ignores_the_cancel_of_a_time_limit_is_killed(repo):
     acp_worker(repo, "sh('sleep 999')", timeout="6s", attempts=1)
 
-    assert repo.agentkit("run", "T1").task("T1").failure == "timeout"
+    assert repo.agentkit("run", "T1", exits=1).task("T1").failure == "timeout"
     until(lambda: not repo.processes())
 
 
@@ -221,7 +221,7 @@ def test_a_cancel_while_its_slot_is_made_anew_loses_no_work(repo):
     script = f"if 'Teal' in prompt:\n    report()\nelse:\n    write('first.txt'); {QUESTION}\n"
     setup = "if [ -e $NOTES/slow ]; then touch $NOTES/setting-up; sleep 600; fi"
     acp_worker(repo, script, "--loads").settings(worktree={"setup": setup})
-    repo.agentkit("run", "T1")
+    repo.agentkit("run", "T1", exits=1)
     repo.sh("git clean -qxdff .agentkit; touch $NOTES/slow")
     repo.agentkit("answer", "T1", "Teal")
     repo.await_note("setting-up")
@@ -229,7 +229,8 @@ def test_a_cancel_while_its_slot_is_made_anew_loses_no_work(repo):
     repo.agentkit("cancel")
     repo.sh("rm $NOTES/slow")
 
-    assert (repo.agentkit("resume").code, repo.has("first.txt")) == (0, True)
+    repo.agentkit("resume")
+    assert repo.has("first.txt")
 
 
 @pytest.mark.exhaustive

@@ -45,7 +45,7 @@ def has_snapshot(repo, name):
 def halfway(repo, cluster):
     """The name of the host on which T1 waits, once its first file has reached the repository."""
     repo.plan("- [ ] T1 Write").worker(HALF_THEN_WHOLE).settings(run={"snapshot_every": "0.2s"})
-    assert cluster.run("--all", "--detach").code == 0
+    cluster.run("--all", "--detach")
     return until(lambda: has_snapshot(repo, "half.txt") and (repo.noted("host") or "").strip())
 
 
@@ -63,14 +63,14 @@ def test_turns_setup_and_checks_run_on_hosts_over_tls_and_the_work_lands(repo, c
     )
     cluster.start("a", "b", tls=True)
 
-    refused = repo.agentkit("run", "--all")
-    assert (refused.code, refused.error.code, repo.noted("started")) == (2, "local-host", None)
+    refused = repo.agentkit("run", "--all", exits=2)
+    assert (refused.error.code, repo.noted("started")) == ("local-host", None)
     ended = cluster.run("--all")
 
     assert set(ended.states.values()) == {"landed"}, ended
     assert {repo.read(f"T{n}.txt").strip() for n in range(1, 5)} == {"a", "b"}
     assert "wrote T1" in repo.plain("logs", "T1").out
-    assert repo.agentkit("verify").code == 0
+    repo.agentkit("verify")
 
 
 @pytest.mark.exhaustive
@@ -110,7 +110,7 @@ def test_logs_cancel_questions_and_a_dead_supervisor_work_as_they_do_locally(rep
     repo.note("go")
     repo.agentkit("answer", "T2", "green")
     repo.agentkit("cancel", "T1")
-    ended = repo.agentkit("wait")
+    ended = repo.agentkit("wait", exits=1)
 
     assert ended.states == {"T1": "cancelled", "T2": "landed", "T3": "landed"}
     assert repo.file_at(ended.task("T1").branch, "T1.txt") == "draft"
@@ -135,7 +135,7 @@ def test_what_comes_back_is_gated_and_a_hosts_secrets_stay_there(repo, cluster):
     """)
     repo.settings(worktree={"copy": ["*.env"]})
 
-    ended = cluster.run("--all", "--attempts=1")
+    ended = cluster.run("--all", "--attempts=1", exits=1)
 
     failures = [ended.task(f"T{n}").failure for n in range(1, 6)]
     assert failures == ["secret", "secret", "gate", None, "timeout"], ended
@@ -159,9 +159,9 @@ def untouched_port():
 def test_without_tls_only_loopback_is_contacted(repo, untouched_port, host, code):
     repo.plan(*tasks(1)).worker("true")
 
-    refused = repo.agentkit("run", "--all", "--cluster", f"{host}:{untouched_port}")
+    refused = repo.agentkit("run", "--all", "--cluster", f"{host}:{untouched_port}", exits=2)
 
-    assert (refused.code, refused.error.code) == (2, code)
+    assert refused.error.code == code
 
 
 @exhaustive
@@ -183,9 +183,11 @@ def test_a_repositorys_settings_cannot_name_a_cluster(repo, untouched_port):
 def test_what_a_cluster_cannot_do_is_refused_first(repo, untouched_port, attributes, flags, code):
     repo.commit({"assets/.gitattributes": attributes}).plan(*tasks(1)).worker("true")
 
-    refused = repo.agentkit("run", "T1", f"--cluster=tcp://127.0.0.1:{untouched_port}", *flags)
+    refused = repo.agentkit(
+        "run", "T1", f"--cluster=tcp://127.0.0.1:{untouched_port}", *flags, exits=2
+    )
 
-    assert (refused.code, refused.error.code) == (2, code)
+    assert refused.error.code == code
 
 
 @exhaustive
@@ -200,7 +202,7 @@ def test_a_host_that_was_cut_off_and_comes_back_lands_nothing(repo, cluster):
     frozen.send_signal(signal.SIGCONT)
     repo.worker("echo again >again.txt")
 
-    assert cluster.run("--prompt", "Write again").code == 0
+    cluster.run("--prompt", "Write again")
     assert repo.read("again.txt") == "again\n"
     assert repo.subjects().count("T1: Write") == 1
     assert not repo.has("late.txt")
@@ -246,7 +248,7 @@ def test_stopping_a_host_stops_its_workers_and_a_run_with_no_host_can_be_resumed
     cluster.processes["a"].terminate()
     cluster.processes["a"].wait(60)
     assert not is_running(repo.noted("pid"))
-    task = repo.agentkit("wait").task("T1")
+    task = repo.agentkit("wait", exits=1).task("T1")
     assert (task.state, task.reason) == ("interrupted", "no-host")
     cluster.add("b")
 
@@ -260,7 +262,7 @@ def test_a_lost_scheduler_interrupts_the_run_and_keeps_its_work(repo, cluster):
     halfway(repo, cluster.start("a", patience="5s"))
 
     cluster.kill("scheduler")
-    task = repo.agentkit("wait").task("T1")
+    task = repo.agentkit("wait", exits=1).task("T1")
 
     assert (task.state, task.reason) == ("interrupted", "cluster-unreachable")
     repo.note("go")
@@ -284,7 +286,7 @@ def test_every_kind_of_change_comes_back_from_a_shallow_clone(repo, cluster):
     """)
     cluster.start("a")
 
-    assert clone.agentkit("run", "--all", "--allow-local", "--check=test -L link").code == 0
+    clone.agentkit("run", "--all", "--allow-local", "--check=test -L link")
     changes = clone.git("show", "--no-renames", "--name-status", "--format=", "--", ":!.agentkit")
     assert set(changes.splitlines()) == {
         *("M\tPLAN.md", "M\tREADME.md", "D\tgone.txt", "D\tdir/x", "D\told.txt", "A\tdir"),
@@ -316,7 +318,10 @@ def test_a_repository_with_sha256_ids_and_a_hook_of_its_own(repo, cluster):
 def test_failures_on_a_host_have_their_usual_classes(repo, cluster, flags, setup, failure):
     repo.plan(*tasks(1)).worker("echo x >$T.txt").settings(worktree={"setup": setup})
 
-    assert cluster.start("a").run("--all", "--attempts=1", *flags).task("T1").failure == failure
+    assert (
+        cluster.start("a").run("--all", "--attempts=1", *flags, exits=1).task("T1").failure
+        == failure
+    )
 
 
 @exhaustive
@@ -332,7 +337,7 @@ def test_hosts_are_told_apart_by_machine_id_alone(repo, cluster):
         cluster.add(name, within=("unshare", "--mount", "sh", "-c", hide, str(repo.base / name)))
     repo.plan(*tasks(1)).worker("echo $HOST >$T.txt")
 
-    assert repo.agentkit("run", "--all").error.code == "unknown-host"
+    assert repo.agentkit("run", "--all", exits=2).error.code == "unknown-host"
     cluster.kill("nameless")
     until(lambda: len(api.cluster_hosts(repo.env)) == 1)
     assert repo.agentkit("run", "--all").states == {"T1": "landed"}
@@ -348,7 +353,9 @@ def test_a_worker_without_agentkit_is_left_out_and_a_missing_provider_is_named(r
 
     listed = repo.plain("cluster", "hosts", "--allow-local").out
     assert re.search(r"a +ready +2 slots.*\nbare +refused", listed)
-    assert "no host of the cluster has codex" in cluster.run("--all", "--provider=codex").out
+    assert (
+        "no host of the cluster has codex" in cluster.run("--all", "--provider=codex", exits=2).out
+    )
     assert cluster.run("--all").states == {"T1": "landed"}
 
 
@@ -379,7 +386,7 @@ def test_a_large_patch_lands_whole_and_one_with_a_hosts_secret_not_at_all(repo, 
         esac
     """)
 
-    ended = cluster.run("--all", "--mode=patch", "--attempts=1")
+    ended = cluster.run("--all", "--mode=patch", "--attempts=1", exits=1)
 
     assert [ended.task(f"T{n}").failure for n in range(1, 5)] == [None, "secret", "secret", None]
     assert (len(repo.read("T1.txt").split()), repo.read("T4.txt")) == (200000, "clean\n")
@@ -391,7 +398,7 @@ def test_a_review_sends_uncommitted_files_but_no_copies(repo, cluster):
     repo.write("draft.txt", "").write("local.env", "MODE=local\n")
     repo.worker('ls >"$NOTES/seen"; echo Fine.').settings(worktree={"copy": ["*.env"]})
 
-    assert cluster.start("a").run("--prompt=Look", "--mode=review").code == 0
+    cluster.start("a").run("--prompt=Look", "--mode=review")
     assert repo.noted("seen").split() == ["README.md", "draft.txt"]
 
 
@@ -425,7 +432,7 @@ def test_no_turn_waits_at_a_full_host_while_another_has_room_for_its_account(rep
         cluster.add(name, slots=slots)
     repo.plan(*tasks(3)).worker("note $T; await T1; await T2; await T3; echo $HOST >$T.txt")
 
-    assert cluster.run("--all", "--account=work").code == 0
+    cluster.run("--all", "--account=work")
     assert sorted(repo.read(f"T{n}.txt") for n in (1, 2, 3)) == ["a\n", "b\n", "b\n"]
 
 
@@ -452,7 +459,9 @@ def test_checks_that_the_train_cuts_short_start_again_on_the_tree_that_lands(rep
     repo.commit({".gitignore": "built\n"}).plan(*tasks(2))
     repo.worker("test $T = T1 || await first; echo x >$T.txt")
 
-    ended = cluster.start("a").run("--all", "--attempts=1", "--check", first, "--check", second)
+    ended = cluster.start("a").run(
+        "--all", "--attempts=1", "--check", first, "--check", second, exits=1
+    )
 
     assert ended.states == {"T1": "failed", "T2": "landed"}
     assert repo.noted("passed") == "T2.txt\n"
@@ -464,7 +473,7 @@ def test_other_certificates_are_turned_away(repo, cluster):
     repo.sh(f"rm -r {repo.home}/.config/agentkit/cluster")
     repo.agentkit("cluster", "certs")
 
-    refused = repo.agentkit("cluster", "hosts")
+    refused = repo.agentkit("cluster", "hosts", exits=1)
 
     assert refused.error.code == "cluster-unreachable"
     assert "certificate" in refused.error.message
@@ -486,13 +495,13 @@ def test_a_real_agent_gets_its_messages_and_resumes_on_its_own_host(repo, cluste
     greet = shell("echo hi > hello.txt")
     model.script("Greet", held, shell("echo first-step"), asks, greet, reports("Greeted."))
     with_agents(repo, cluster, model, "a", "b")
-    assert cluster.run("--all", "--provider", agent, "--detach").code == 0
+    cluster.run("--all", "--provider", agent, "--detach")
     assert held.reached.wait(90)
     if agent != "gemini":
         repo.agentkit("send", "T1", "use the v2 API")
         until(lambda: list(repo.base.glob("host-*/**/inbox/pending")))
     held.gate.set()
-    assert repo.agentkit("wait").states == {"T1": "asking"}
+    assert repo.agentkit("wait", exits=1).states == {"T1": "asking"}
 
     repo.agentkit("answer", "T1", "the short one")
     ended = repo.agentkit("wait")
@@ -511,7 +520,7 @@ def test_a_session_whose_host_has_gone_starts_afresh_from_its_snapshot(repo, clu
     asks = reports("Unsure.", "ask", questions=[{"question": "Which?"}])
     model.script("Greet", shell("echo first-step > hello.txt"), asks, reports("Greeted."))
     with_agents(repo, cluster, model, "a")
-    assert cluster.run("--all", "--provider=claude").states == {"T1": "asking"}
+    assert cluster.run("--all", "--provider=claude", exits=1).states == {"T1": "asking"}
     cluster.kill("a")
     cluster.add("b", env=agent_env(cluster.home("b"), model.url))
 

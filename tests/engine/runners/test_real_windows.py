@@ -53,7 +53,6 @@ def read_brief(repo, agent):
 
 def await_answer(repo, tmux, text):
     found = repo.agentkit("attach", "T1")
-    assert found.code == 0, found
     tmux.await_text(found.json["pane"], text)
     return found.json["pane"]
 
@@ -84,7 +83,7 @@ def test_work_done_in_the_interface_lands(repo, model, tmux, agent):
 def test_attach_goes_on_with_a_stopped_tasks_session(repo, model, tmux, agent):
     stuck = reports("The marsh is dry.", "blocked", blocked_reason="no water")
     model.script("Greet the heron", shell("touch hello.txt"), stuck, say("Over to you."))
-    assert repo.agentkit("run", "T1", "--provider", agent).states == {"T1": "blocked"}
+    assert repo.agentkit("run", "T1", "--provider", agent, exits=1).states == {"T1": "blocked"}
 
     if agent in ("gemini", "opencode"):  # they drop the first message of a resumed session
         pane = await_answer(repo, tmux, "The marsh is dry.")
@@ -129,11 +128,11 @@ def test_ctrl_z_does_not_freeze_the_window(repo, model, tmux):
 def test_a_session_that_is_gone_gives_way_to_the_whole_brief(repo, model, tmux):
     model.script("Greet the heron", reports("Stuck.", "blocked", blocked_reason="no water"))
     model.script(layout.BRIEF, say("Afresh."))
-    repo.agentkit("run", "T1", "--provider", "claude")
+    repo.agentkit("run", "T1", "--provider", "claude", exits=1)
     shutil.rmtree(repo.home / ".claude/projects")
 
-    repo.agentkit("attach", "T1")
-    assert "No conversation found" in repo.agentkit("wait").task("T1").message
+    repo.agentkit("attach", "T1", exits=(0, 1))  # the window may close before `attach` sees it
+    assert "No conversation found" in repo.agentkit("wait", exits=1).task("T1").message
 
     await_answer(repo, tmux, "Afresh.")
     assert "Greet the heron" in repo.read(f"{layout.WORKTREES}/1/{layout.BRIEF}")

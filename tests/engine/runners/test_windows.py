@@ -31,14 +31,13 @@ def greeting(repo):
 
 def attach(repo, tmux):
     found = repo.agentkit("attach", "T1")
-    assert found.code == 0, found
     tmux.await_text(found.json["pane"], "ready")
     return found.json["pane"]
 
 
 def open_window(repo, tmux, *options):
     started = repo.agentkit("run", "T1", "--kind", "code", *options)
-    assert (started.code, started.states) == (0, {"T1": "running"}), started
+    assert started.states == {"T1": "running"}, started
     return attach(repo, tmux)
 
 
@@ -58,7 +57,7 @@ def test_land_closes_the_window_and_writes_the_envelopes(repo, tmux):
     assert (task.state, repo.read("hello.txt")) == ("landed", "hi\n")
     result = repo.envelope(task, "result")
     assert (result["summary"], result["evidence"][0]["exitCode"]) == ("Greeted.", 0)
-    assert repo.agentkit("verify", "--strict").code == 0
+    repo.agentkit("verify", "--strict")
     assert not is_running(repo.noted("pid"))
     until(lambda: not tmux.windows())
 
@@ -67,9 +66,9 @@ def test_land_closes_the_window_and_writes_the_envelopes(repo, tmux):
 def test_the_gates_judge_a_window_too_and_attach_goes_back(repo, tmux):
     do(repo, tmux, open_window(repo, tmux), f"echo {KEY} >hello.txt")
 
-    refused = repo.agentkit("land", "T1")
+    refused = repo.agentkit("land", "T1", exits=1)
 
-    assert (refused.code, refused.task("T1").failure) == (1, "secret")
+    assert refused.task("T1").failure == "secret"
     do(repo, tmux, attach(repo, tmux), "echo hi >hello.txt")
     assert "did not land (secret)" in repo.noted("brief-T1-1")
     assert repo.agentkit("land", "T1").states == {"T1": "landed"}
@@ -171,7 +170,7 @@ def test_inside_tmux_the_window_opens_in_the_callers_session(repo, tmux):
 
 @pytest.mark.exhaustive
 def test_attach_takes_over_a_stopped_task_and_the_user_lands_it(repo, tmux):
-    assert repo.agentkit("run", "T1").states == {"T1": "blocked"}
+    assert repo.agentkit("run", "T1", exits=1).states == {"T1": "blocked"}
 
     pane = attach(repo, tmux)
     tmux.type(pane, "echo mended >>hello.txt; exit")
@@ -180,18 +179,20 @@ def test_attach_takes_over_a_stopped_task_and_the_user_lands_it(repo, tmux):
     assert "taken this task over" in repo.noted("brief-T1-1")
     assert repo.agentkit("land", "T1").states == {"T1": "landed"}
     assert repo.read("hello.txt") == "draft\nmended\n"
-    assert repo.agentkit("attach", "T1").error.code == "already-landed"
+    assert repo.agentkit("attach", "T1", exits=1).error.code == "already-landed"
 
 
 @exhaustive
 def test_nothing_starts_without_the_held_work_of_a_task_that_was_taken_over(repo, tmux):
     repo.plan("- [ ] T1 Greet", "- [ ] T2 Wave — depends-on: T1")
     question = '{"decision": "ask", "summary": "?", "questions": [{"question": "Why?"}]}'
-    repo.worker(f"report '{question}'; [ ! -t 1 ] || echo hi >hello.txt").agentkit("run", "--all")
+    repo.worker(f"report '{question}'; [ ! -t 1 ] || {{ echo hi >hello.txt; await go; }}")
+    repo.agentkit("run", "--all", exits=1)
     repo.agentkit("attach", "T1")
-    repo.agentkit("wait")
+    repo.note("go")
+    repo.agentkit("wait", exits=1)
 
-    assert repo.agentkit("resume").states == {"T1": "held", "T2": "waiting"}
+    assert repo.agentkit("resume", exits=1).states == {"T1": "held", "T2": "waiting"}
 
 
 @exhaustive
@@ -267,7 +268,7 @@ def test_land_is_refused_from_inside_and_before_a_message_is_read(repo, tmux):
     repo.agentkit("send", "T1", "Wave too")
 
     assert "worker-not-allowed" in repo.noted("inside")
-    assert repo.agentkit("land", "T1").error.code == "unread-message"
+    assert repo.agentkit("land", "T1", exits=1).error.code == "unread-message"
     tmux.type(pane, "exit")
     until(lambda: "Wave too" in repo.noted("brief-T1-1"))
 
@@ -276,9 +277,9 @@ def test_land_is_refused_from_inside_and_before_a_message_is_read(repo, tmux):
 def test_an_interface_that_fails_says_why(repo, tmux):
     repo.worker(f"printf 'no such key: {KEY[:9]}\\033[1m{KEY[9:]}\\n' >&2; exit 3")
 
-    repo.agentkit("run", "T1", "--kind", "code")
+    repo.agentkit("run", "T1", "--kind", "code", exits=(0, 1))  # the window closes at once
 
-    task = repo.agentkit("wait").task("T1")
+    task = repo.agentkit("wait", exits=1).task("T1")
     assert task.failure == "crash"
     assert task.message.startswith("script exited with 3: no such key: ")
     assert KEY[9:] not in task.message + repo.plain("logs", "T1").out
@@ -289,7 +290,7 @@ def test_a_running_worker_is_not_taken_over(repo, tmux):
     repo.worker("note up; await never").agentkit("run", "T1", "--detach")
     repo.await_note("up")
 
-    error = repo.agentkit("attach", "T1").error
+    error = repo.agentkit("attach", "T1", exits=1).error
 
     assert (error.code, "agentkit cancel T1" in error.hint) == ("still-running", True)
 
@@ -299,7 +300,7 @@ def test_a_tmux_that_cannot_start_fails_the_task(repo, tmux):
     os.mkdir(f"{repo.env['TMUX_TMPDIR']}/tmux-{os.getuid()}")
     os.chmod(f"{repo.env['TMUX_TMPDIR']}/tmux-{os.getuid()}", 0o777)
 
-    task = repo.agentkit("run", "T1", "--kind", "code").task("T1")
+    task = repo.agentkit("run", "T1", "--kind", "code", exits=1).task("T1")
 
     assert (task.failure, "unsafe permissions" in task.message) == ("spawn", True)
 
@@ -309,12 +310,12 @@ def test_attach_names_a_tmux_that_it_cannot_reach_and_land_needs_none(repo, tmux
     do(repo, tmux, open_window(repo, tmux), "echo hi >hello.txt")
     socket = repo.agentkit("attach", "T1").json["socket"]
     os.remove(socket)  # as a cleaner of /tmp does
-    assert socket in repo.agentkit("attach", "T1").error.message
+    assert socket in repo.agentkit("attach", "T1", exits=1).error.message
 
     path = repo.env["PATH"]
     (repo.base / "git").symlink_to(shutil.which("git", path=path))
     repo.env["PATH"] = str(repo.base)
-    assert repo.agentkit("attach", "T1").error.code == "no-tmux"
+    assert repo.agentkit("attach", "T1", exits=2).error.code == "no-tmux"
 
     repo.env["PATH"] = path
     assert repo.agentkit("land", "T1").states == {"T1": "landed"}
@@ -330,7 +331,7 @@ def test_attach_names_a_tmux_that_it_cannot_reach_and_land_needs_none(repo, tmux
 def test_a_window_that_cannot_be_is_refused_before_the_run(repo, options, code):
     repo.settings(providers={"mute": {"acp": ["true"]}})
 
-    refused = repo.agentkit("run", "T1", *options)
+    refused = repo.agentkit("run", "T1", *options, exits=2)
 
-    assert (refused.code, refused.error.code) == (2, code)
+    assert refused.error.code == code
     assert repo.agentkit("status").json["run"] is None

@@ -36,7 +36,7 @@ def test_the_hooks_see_what_they_see_in_a_git_commit(repo):
     repo.sh("touch a; git add a; git commit -qm One; mv $NOTES/seen $NOTES/by-git")
     repo.sh("git reset -q --hard HEAD~; git switch -q main")
 
-    assert repo.agentkit("run", "T1", "--onto", "SHOP-7").code == 0
+    repo.agentkit("run", "T1", "--onto", "SHOP-7")
     assert repo.noted("seen") == repo.noted("by-git")
 
 
@@ -66,19 +66,19 @@ def test_hooks_that_need_a_terminal_or_a_staged_file_stop_no_checkpoint(repo):
 
     result = repo.agentkit("run", "T1")
 
-    assert (result.code, "needs a terminal" in result.json["warnings"][0]) == (0, True)
+    assert "needs a terminal" in result.json["warnings"][0]
 
 
 @pytest.mark.exhaustive
 def test_a_message_hook_whose_program_is_missing_costs_no_turn(repo):
     hook(repo.plan("- [ ] T1 One").worker("touch a"), "commit-msg", 'commitlint --edit "$1"')
 
-    result = repo.agentkit("run", "T1")
+    result = repo.agentkit("run", "T1", exits=1)
 
-    assert (result.code, result.json["state"], repo.noted("started")) == (1, "paused", None)
+    assert (result.json["state"], repo.noted("started")) == ("paused", None)
     assert "commitlint: not found" in result.json["message"]
     hook(repo, "commit-msg", "true")
-    assert repo.agentkit("resume").code == 0
+    repo.agentkit("resume")
 
 
 def test_a_hook_cannot_move_the_target(repo):
@@ -87,7 +87,7 @@ def test_a_hook_cannot_move_the_target(repo):
 
     result = repo.agentkit("run", "T1")
 
-    assert (result.code, repo.git("rev-parse", "main")) == (0, result.task("T1").commit)
+    assert repo.git("rev-parse", "main") == result.task("T1").commit
     assert result.json["warnings"] == ["T1: the post-commit hook exited with 4"]
 
 
@@ -104,10 +104,10 @@ def test_a_hook_that_protects_the_branch_stops_the_run_and_spends_no_attempt(rep
     protects = '[ "$(git branch --show-current)" != main ] || { echo Not on main.; exit 1; }'
     hook(repo, "pre-commit", protects)
 
-    result = repo.agentkit("run", "--all")
+    result = repo.agentkit("run", "--all", exits=1)
 
     assert (result.task("T1").reason, result.task("T2").state) == ("branch-refused", "waiting")
-    assert repo.agentkit("run", "--all", "--onto", "night").code == 0
+    repo.agentkit("run", "--all", "--onto", "night")
     assert repo.noted("started").split() == ["T1", "T1", "T2"]  # work never changes its target
 
 
@@ -116,7 +116,7 @@ def test_the_commit_has_the_identity_that_is_set_for_the_target_branch(repo):
     repo.plan("- [ ] T1 One").worker("touch a").write(".git/night", "[user]\nname = Night Owl\n")
     repo.git("config", "includeIf.onbranch:night.path", "night")
 
-    assert repo.agentkit("run", "T1", "--onto", "night").code == 0
+    repo.agentkit("run", "T1", "--onto", "night")
     assert repo.git("log", "-1", "--format=%an, %cn", "night") == "Night Owl, Night Owl"
 
 
@@ -124,7 +124,7 @@ def test_a_subject_that_the_hook_accepts_is_found_before_the_first_turn(repo):
     repo.plan("- [ ] T1 [US1] Add the parser.", "- [ ] T2 Fix CSV export")
     hook(repo.worker("cp $NOTES/tries $T"), "commit-msg", CONVENTIONAL)
 
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
 
     assert repo.subjects() == ["feat: add the parser (T1)", "fix: fix CSV export (T2)"]
     assert (repo.read("T1"), repo.noted("tries")) == ("try\n" * 2, "try\n" * 4)
@@ -146,7 +146,8 @@ def test_a_worker_may_propose_the_subject(repo, proposal, setting, subject):
     repo.plan("- [ ] T1 One").worker(proposes(proposal)).settings(commit=setting)
     hook(repo, "commit-msg", CONVENTIONAL)
 
-    assert (repo.agentkit("run", "T1").code, repo.subjects()) == (0, [subject])
+    repo.agentkit("run", "T1")
+    assert repo.subjects() == [subject]
 
 
 MANAGERS = {
@@ -171,7 +172,7 @@ def test_real_commitlint_accepts_the_subject_of_any_title(repo, node_tools, inst
     repo.worker("touch $T").settings(run={"checks": []}).sh(f"{install}; agentkit init")
     hooks = repo.sh("cat .git/config .git/hooks/*")
 
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
 
     assert repo.subjects()[0] == "docs: api docs (T1)"
     assert repo.git("log", "-1", "--format=%(trailers:key=Signed-off-by)").endswith("Test User")
@@ -197,5 +198,5 @@ def test_hooks_see_the_branch_in_a_reftable_repository(repo):
     repo.plan("- [ ] T1 One").worker("touch a")
     hook(repo, "prepare-commit-msg", 'sed -i "1s/^/$(git branch --show-current) /" "$1"')
 
-    assert repo.agentkit("run", "T1", "--onto", "SHOP-7").code == 0
+    repo.agentkit("run", "T1", "--onto", "SHOP-7")
     assert repo.subjects("SHOP-7") == ["SHOP-7 T1: One"]

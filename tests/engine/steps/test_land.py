@@ -20,23 +20,23 @@ def test_the_users_file_in_the_way_holds_the_task(repo, mine):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two — depends-on: T1").worker("echo theirs > out.txt")
     repo.sh(mine)
 
-    run = repo.agentkit("run", "--all")
+    run = repo.agentkit("run", "--all", exits=1)
 
-    assert (run.code, run.states) == (1, {"T1": "held", "T2": "waiting"})
+    assert run.states == {"T1": "held", "T2": "waiting"}
     assert (run.task("T1").reason, "out.txt" in run.task("T1").message) == ("dirty-checkout", True)
     assert repo.read("out.txt") == "mine\n"
     assert repo.file_at(run.task("T1").branch, "out.txt") == "theirs"
 
     repo.sh("rm out.txt; git reset -q --hard")
     landed = repo.agentkit("land", "T1")
-    assert (landed.code, landed.states) == (0, {"T1": "landed", "T2": "waiting"})
+    assert landed.states == {"T1": "landed", "T2": "waiting"}
     assert (repo.noted("started"), repo.own_refs()) == ("T1\n", [])
 
 
 def test_a_file_that_the_user_deleted_does_not_come_back(repo):
     repo.plan("- [ ] T1 One").worker("echo more >> README.md").sh("rm README.md")
 
-    assert repo.agentkit("run", "T1").states == {"T1": "held"}
+    assert repo.agentkit("run", "T1", exits=1).states == {"T1": "held"}
     assert not repo.has("README.md")
 
 
@@ -44,7 +44,7 @@ def test_other_edits_survive_and_a_modified_plan_is_ticked_in_place(repo):
     repo.plan("- [ ] T1 One").worker(WRITE)
     repo.sh("echo staged > s; git add s; echo dirty >> README.md; echo '- [ ] T2 New' >> PLAN.md")
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert repo.git("status", "--porcelain").split() == ["M", "PLAN.md", "M", "README.md", "A", "s"]
     assert repo.read("PLAN.md") == "- [x] T1 One\n- [ ] T2 New\n"
     assert repo.file_at("main", "PLAN.md") == "- [ ] T1 One"
@@ -53,7 +53,7 @@ def test_other_edits_survive_and_a_modified_plan_is_ticked_in_place(repo):
 def test_an_untracked_plan_is_ticked_in_place(repo):
     repo.write("PLAN.md", "- [ ] One\n- [ ] Two\n").worker(WRITE)
 
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
     assert repo.read("PLAN.md") == "- [x] One\n- [x] Two\n"
     assert repo.git("status", "--porcelain") == "?? PLAN.md"
 
@@ -68,7 +68,7 @@ def test_nothing_lands_in_the_middle_of_the_users_merge_or_rebase(repo, operatio
     repo.plan("- [ ] T1 One").worker(WRITE)
     repo.run("sh", "-c", operation)
 
-    task = repo.agentkit("run", "T1", "--onto", "main").task("T1")
+    task = repo.agentkit("run", "T1", "--onto", "main", exits=1).task("T1")
 
     assert (task.state, task.reason) == ("held", "checkout-busy")
 
@@ -76,7 +76,7 @@ def test_nothing_lands_in_the_middle_of_the_users_merge_or_rebase(repo, operatio
 def test_a_lock_of_someone_elses_is_left_alone(repo):
     repo.plan("- [ ] T1 One").worker(WRITE).write(".git/index.lock", "")
 
-    assert repo.agentkit("run", "T1").task("T1").reason == "checkout-locked"
+    assert repo.agentkit("run", "T1", exits=1).task("T1").reason == "checkout-locked"
     repo.sh("rm .git/index.lock")
     assert repo.agentkit("run", "T1").states == {"T1": "landed"}
     assert repo.noted("started") == "T1\n"
@@ -101,7 +101,7 @@ def test_a_switch_or_reset_at_the_very_moment_of_the_merge_is_respected(repo, ac
     before = repo.git("rev-parse", "HEAD")
     repo.once_at("--ff-only", f'"$GIT" {action}')
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert repo.git("status", "--porcelain") == ""
     if "switch" in action:
         assert (repo.git("rev-parse", "mine"), repo.has("T1.txt")) == (before, False)
@@ -123,7 +123,7 @@ def test_a_move_by_the_user_after_the_merge_has_read_the_index_is_kept(repo, act
     merge = 'for commit; do :; done; exec "$GIT" -c core.hooksPath=$NOTES merge --ff-only $commit'
     repo.once_at("--ff-only", merge)
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert (repo.notes / "moved").exists()
     assert (repo.git("diff", "--cached"), repo.git("status", "--porcelain")) == ("", status)
     assert (repo.read("README.md"), repo.file_at("main", "T1.txt")) == ("Mine.\n", "T1")
@@ -133,7 +133,7 @@ def test_a_commit_by_the_user_during_the_check_has_it_run_again(repo):
     repo.plan("- [ ] T1 One").worker(WRITE)
     commit = f"cd {repo.path} && touch mine && git add mine && git commit -qm Mine"
 
-    assert repo.agentkit("run", "T1", "--check", f"test -f mine || ({commit})").code == 0
+    repo.agentkit("run", "T1", "--check", f"test -f mine || ({commit})")
     assert repo.git("log", "-2", "--format=%s") == "T1: One\nMine"
 
 
@@ -141,13 +141,13 @@ def test_three_lost_races_hold_the_task(repo):
     repo.plan("- [ ] T1 One").worker(WRITE)
     check = f"git -C {repo.path} commit -q --allow-empty -m Mine"
 
-    assert repo.agentkit("run", "T1", "--check", check).task("T1").reason == "lost-races"
+    assert repo.agentkit("run", "T1", "--check", check, exits=1).task("T1").reason == "lost-races"
 
 
 def test_onto_makes_the_branch_and_leaves_the_checkout(repo):
     repo.plan("- [ ] T1 One").worker(WRITE).commit({"later.txt": ""})
 
-    assert repo.agentkit("run", "T1", "--onto", "night", "--from", "HEAD~1").code == 0
+    repo.agentkit("run", "T1", "--onto", "night", "--from", "HEAD~1")
     assert (repo.subjects("night"), repo.subjects("main")) == (["T1: One"], [])
     assert "later.txt" not in repo.git("ls-tree", "night")
     assert repo.git("status", "--porcelain") == ""
@@ -160,7 +160,7 @@ def test_it_lands_in_the_worktree_that_has_the_target(repo):
     other = repo.at(repo.base / "other").write(".agentkit.toml", repo.read(".agentkit.toml"))
     (other.path / "deep").mkdir()
 
-    assert repo.at(other.path / "deep").agentkit("run", "T1").code == 0
+    repo.at(other.path / "deep").agentkit("run", "T1")
     assert (other.has("T1.txt"), repo.has("T1.txt")) == (True, False)
     assert repo.has(".agentkit/dispatch-worktrees/1")
 
@@ -171,10 +171,10 @@ def test_no_land_stacks_dependents_on_held_work(repo):
 
     run = repo.agentkit("run", "--all", "--no-land", "--check", "test -f T1.txt")
 
-    assert (run.code, set(run.states.values()), repo.subjects()) == (0, {"held"}, [])
-    assert repo.agentkit("discard", "T1").error.code == "has-dependents"
+    assert (set(run.states.values()), repo.subjects()) == ({"held"}, [])
+    assert repo.agentkit("discard", "T1", exits=1).error.code == "has-dependents"
     assert repo.agentkit("land", "T2").states == {"T1": "landed", "T2": "landed", "T3": "held"}
-    assert repo.agentkit("land", "--all").code == 0
+    repo.agentkit("land", "--all")
     assert repo.subjects() == ["T1: One", "T2: Two", "T3: Three"]
     assert repo.read("T3.txt").split()[:2] == ["T1.txt", "T2.txt"]
 
@@ -185,9 +185,9 @@ def test_land_checks_again_and_starts_no_worker(repo):
     )
     repo.commit({"broken": ""})
 
-    result = repo.agentkit("land", "T1")
+    result = repo.agentkit("land", "T1", exits=1)
 
-    assert (result.code, result.task("T1").failure, repo.noted("started")) == (1, "check", "T1\n")
+    assert (result.task("T1").failure, repo.noted("started")) == ("check", "T1\n")
 
 
 def test_what_the_user_adds_to_a_held_branch_lands_too(repo):
@@ -195,7 +195,7 @@ def test_what_the_user_adds_to_a_held_branch_lands_too(repo):
     branch = repo.agentkit("run", "T1", "--no-land").task("T1").branch
     repo.sh(f"git switch -q {branch}; touch mine; git add .; git commit -qm x; git switch -q main")
 
-    assert repo.agentkit("land", "T1").code == 0
+    repo.agentkit("land", "T1")
     assert (repo.has("mine"), repo.has("T1.txt"), repo.own_refs()) == (True, True, [])
 
 
@@ -205,7 +205,7 @@ def test_discard_prints_the_way_back_and_the_next_run_starts_clean(repo):
     commit = repo.agentkit("discard", "T1").json["commit"]
 
     assert (repo.own_refs(), repo.file_at(commit, "tries.txt")) == ([], "try")
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert repo.read("tries.txt") == "try\n"
 
 
@@ -219,7 +219,7 @@ def test_revert_reopens_the_task_and_names_its_dependents(repo):
     assert repo.agentkit("revert", "t1").json["dependents"] == ["T2"]
     assert [task["done"] for task in repo.agentkit("tasks").json["tasks"]] == [False, True]
     assert (repo.has("T1.txt"), repo.git("status", "--porcelain")) == (False, "")
-    assert repo.agentkit("revert", "T1").error.code == "not-landed"
+    assert repo.agentkit("revert", "T1", exits=1).error.code == "not-landed"
     assert repo.agentkit("run", "--all").states == {"T1": "landed", "T2": "done"}
 
 
@@ -230,9 +230,9 @@ def test_commits_are_signed_as_the_user_has_it(repo):
         "git config commit.gpgSign 1; git config gpg.format ssh; git config user.signingKey ~/key"
     )
 
-    assert repo.agentkit("run", "T1").error.code == "cannot-sign"
+    assert repo.agentkit("run", "T1", exits=2).error.code == "cannot-sign"
     repo.sh("ssh-keygen -q -t ed25519 -N '' -f ~/key")
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert "BEGIN SSH SIGNATURE" in repo.git("cat-file", "commit", "main")
 
 
@@ -243,7 +243,7 @@ def test_a_workers_own_commit_on_the_target_stops_all_landing(repo, how):
         f"{WRITE}; git add -A; {how} git commit -qm sneak; git update-ref refs/heads/night HEAD"
     )
 
-    run = repo.agentkit("run", "--all", "--onto", "night")
+    run = repo.agentkit("run", "--all", "--onto", "night", exits=1)
 
     assert (run.task("T1").failure, run.json["state"]) == ("isolation", "paused")
     assert repo.subjects("night") == []
@@ -252,7 +252,7 @@ def test_a_workers_own_commit_on_the_target_stops_all_landing(repo, how):
 def test_held_work_is_checked_anew_by_a_run_with_other_checks(repo):
     repo.plan("- [ ] T1 One").worker(WRITE).agentkit("run", "T1", "--no-land")
 
-    run = repo.agentkit("run", "T1", "--no-land", "--check", "false", "--attempts", "1")
+    run = repo.agentkit("run", "T1", "--no-land", "--check", "false", "--attempts", "1", exits=1)
 
     assert run.task("T1").failure == "check"
 
@@ -263,7 +263,7 @@ def test_a_child_stays_held_when_its_parent_cannot_land(repo):
     repo.agentkit("run", "--all", "--no-land")
     repo.write("T1.txt", "mine")
 
-    assert repo.agentkit("land", "T2").states == {"T1": "held", "T2": "held"}
+    assert repo.agentkit("land", "T2", exits=1).states == {"T1": "held", "T2": "held"}
     repo.sh("rm T1.txt")
     assert repo.agentkit("land", "--all").states == {"T1": "landed", "T2": "landed"}
 
@@ -273,8 +273,8 @@ def test_a_reverted_task_no_longer_counts_as_landed(repo):
     repo.plan("- [ ] T1 One").worker(WRITE).agentkit("run", "T1")
     repo.agentkit("revert", "T1")
 
-    assert repo.agentkit("land", "T1").error.code == "not-held"
-    assert repo.agentkit("resume").task("T1").reason == "reverted"
+    assert repo.agentkit("land", "T1", exits=1).error.code == "not-held"
+    assert repo.agentkit("resume", exits=1).task("T1").reason == "reverted"
 
 
 @pytest.mark.exhaustive
@@ -282,7 +282,7 @@ def test_a_reverted_task_no_longer_counts_as_landed(repo):
 def test_with_no_run_there_is_nothing_to_do(repo, words):
     result = repo.agentkit(*words.split())
 
-    assert (result.code, result.json["run"], result.states) == (0, None, {})
+    assert (result.json["run"], result.states) == (None, {})
 
 
 @linux_only

@@ -44,7 +44,7 @@ def test_a_formatters_changes_are_taken_in_and_checked(repo, ending):
 
     assert (task.state, task.attempts, repo.read("a")) == ("landed", 1, "tidy\n")
     assert (repo.noted("staged"), repo.has("cache")) == ("a\n", False)
-    assert repo.agentkit("verify", "--strict").code == 0
+    repo.agentkit("verify", "--strict")
 
 
 @pytest.mark.parametrize(
@@ -53,18 +53,18 @@ def test_a_formatters_changes_are_taken_in_and_checked(repo, ending):
 def test_a_hook_cannot_get_anything_past_the_gates(repo, script, failure):
     hook(repo.plan("- [ ] T1 One").worker("echo x > a"), "pre-commit", script)
 
-    assert repo.agentkit("run", "T1", "--attempts", "1").task("T1").failure == failure
+    assert repo.agentkit("run", "T1", "--attempts", "1", exits=1).task("T1").failure == failure
 
 
 def test_a_refused_message_holds_the_task_and_names_the_setting(repo):
     repo.plan("- [ ] T1 One").worker("touch a")
     hook(repo, "commit-msg", 'grep -q "^SHOP-" "$1" && echo "Change-Id: I123" >> "$1"')
 
-    task = repo.agentkit("run", "T1").task("T1")
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
 
     assert (task.state, "[commit] subject" in task.message) == ("held", True)
     repo.settings(commit={"subject": "SHOP-7 {id}: {title}"})
-    assert repo.agentkit("land", "T1").code == 0
+    repo.agentkit("land", "T1")
     assert repo.git("log", "-1", "--format=%B") == (
         f"SHOP-7 T1: One\n\nAgentkit-Task: T1\nAgentkit-Dispatch: {task.dispatch}\nChange-Id: I123"
     )
@@ -75,9 +75,9 @@ def test_a_change_to_the_hooks_waits_for_the_user(repo, path):
     repo.plan("- [ ] T1 One").worker(f"mkdir -p tools/hooks; echo x > {path}")
     repo.git("config", "core.hooksPath", "tools/hooks")
 
-    assert repo.agentkit("run", "T1").task("T1").reason == "hook-change"
-    assert repo.agentkit("run", "T1").task("T1").reason == "hook-change"
-    assert repo.agentkit("land", "T1").code == 0
+    assert repo.agentkit("run", "T1", exits=1).task("T1").reason == "hook-change"
+    assert repo.agentkit("run", "T1", exits=1).task("T1").reason == "hook-change"
+    repo.agentkit("land", "T1")
 
 
 def test_tampering_is_recorded_and_does_not_change_who_commits(repo):

@@ -64,8 +64,8 @@ def test_objections_go_back_to_the_worker_and_the_verdict_is_in_the_result(repo)
 def test_without_a_verdict_the_work_is_held_until_there_is_one(repo, script):
     reviewer(repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt"), script)
 
-    result = repo.agentkit("run", "T1")
-    assert (result.code, result.task("T1").state) == (1, "held")
+    result = repo.agentkit("run", "T1", exits=1)
+    assert result.task("T1").state == "held"
     assert result.task("T1").reason == "unreviewed"
 
     reviewer(repo, f"echo '{APPROVES}'")
@@ -77,7 +77,7 @@ def test_reviewer_never_sees_a_secret(repo):
     repo.plan("- [ ] T1 Leak").worker(f'echo "token = {KEY}" >key')
     reviewer(repo, f"echo '{APPROVES}'")
 
-    assert repo.agentkit("run", "T1", "--attempts", "1").task("T1").failure == "secret"
+    assert repo.agentkit("run", "T1", "--attempts", "1", exits=1).task("T1").failure == "secret"
     assert reviews(repo) == 0
 
 
@@ -87,7 +87,7 @@ def test_approval_holds_for_one_snapshot_only(repo):
     repo.git("switch", "-q", held.task("T2").branch)
     repo.commit({"T2.txt": "amended\n"}).git("switch", "-q", "main")
 
-    assert repo.agentkit("land", "--all").code == 0
+    repo.agentkit("land", "--all")
     assert reviews(repo) == 3
     assert "+amended" in repo.noted("asked")
 
@@ -119,15 +119,15 @@ def test_cancelled_reviewer_leaves_the_work_held(repo):
 
     repo.agentkit("cancel", repo.agentkit("status").task("T1").dispatch + ".r1")
 
-    assert repo.agentkit("wait").task("T1").reason == "unreviewed"
+    assert repo.agentkit("wait", exits=1).task("T1").reason == "unreviewed"
 
 
 def test_unknown_reviewer_is_refused_before_any_work(repo):
     repo.plan("- [ ] T1 Greet").worker(":").settings(review={"provider": "codx"})
 
-    result = repo.agentkit("run", "T1")
+    result = repo.agentkit("run", "T1", exits=2)
 
-    assert (result.code, repo.noted("started")) == (2, None)
+    assert repo.noted("started") is None
     assert "codx" in result.error.message
 
 

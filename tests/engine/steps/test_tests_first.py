@@ -38,7 +38,7 @@ def files_of(repo, task):
 def assert_sound(repo):
     """No commit is red, each is what was checked, and no work is left on a ref."""
     assert_no_commit_is_red(repo)
-    assert repo.agentkit("verify", "--strict").code == 0
+    repo.agentkit("verify", "--strict")
     assert repo.own_refs() == []
 
 
@@ -48,7 +48,7 @@ def test_tests_land_after_their_implementation_with_no_further_turn(repo):
 
     result = repo.agentkit("run", "--all")
 
-    assert (result.code, landed(repo)) == (0, ["T2", "T3", "T1"])
+    assert landed(repo) == ["T2", "T3", "T1"]
     assert repo.noted("started").split() == ["T1", "T2", "T3"]
     assert [files_of(repo, result.task(name)) for name in ("T1", "T3")] == [["tests/a.sh"], ["a"]]
     assert "- T1: tests/a.sh" in repo.noted("brief-T3-1")
@@ -64,7 +64,7 @@ def test_each_of_several_held_tasks_lands_when_its_own_tests_pass(repo):
     lines = [f"- [ ] {task} [P] Do it" for task in (*tests, *code)]
     project(repo, "## Phase 1", *lines[:3], "## Phase 2", *lines[3:], **tests, **code)
 
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
     assert len(repo.noted("started").split()) == 6
     assert {repo.read(name) for name in names} == {"a.sh\nb.sh\nc.sh\n"}
     assert_sound(repo)
@@ -83,7 +83,7 @@ def test_a_later_tasks_edits_go_to_the_held_task(repo, edit, path):
 
     result = repo.agentkit("run", "--all")
 
-    assert (result.code, files_of(repo, result.task("T1"))) == (0, [path])
+    assert files_of(repo, result.task("T1")) == [path]
     assert path not in files_of(repo, result.task("T2"))
     assert repo.noted("started").split() == ["T1", "T2"]
     assert "land with T1" in result.json["warnings"][0]
@@ -96,7 +96,8 @@ def test_a_task_that_only_adds_to_held_tests_lands_after_them(repo, report):
     adds = f"echo 'test -e b' >> tests/a.sh; {report}"
     project(repo, T1=WRITES_TEST, T2=adds, T3="touch a b")
 
-    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T3", "T1", "T2"])
+    repo.agentkit("run", "--all")
+    assert landed(repo) == ["T3", "T1", "T2"]
     assert repo.read("tests/a.sh") == "test -e a\ntest -e b\n"
     assert_sound(repo)
 
@@ -123,7 +124,8 @@ def test_an_edit_to_other_tests_in_the_same_file_stays_with_its_task(repo):
     adds = f"echo 'test -e a' >> tests/all.sh; {RED}"
     project(repo, T1=adds, T2="mv old new; sed -i s/old/new/ tests/all.sh", T3="touch a")
 
-    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T3", "T1"])
+    repo.agentkit("run", "--all")
+    assert landed(repo) == ["T2", "T3", "T1"]
     assert_sound(repo)
 
 
@@ -134,7 +136,7 @@ def test_code_that_breaks_the_old_tests_lands_with_the_new_ones(repo):
 
     result = repo.agentkit("run", "--all")
 
-    assert (result.code, repo.noted("started").split()) == (0, ["T1", "T2", "T3", "T4"])
+    assert repo.noted("started").split() == ["T1", "T2", "T3", "T4"]
     assert files_of(repo, result.task("T3")) == ["greeting", "tests/greeting.sh"]
     assert_sound(repo)
 
@@ -143,7 +145,8 @@ def test_a_check_that_names_a_held_test_can_pass(repo):
     plan = ("- [ ] T1 Test", "- [ ] T2 Implement — files: a; check: sh tests/a.sh")
     project(repo, *plan, T1=WRITES_TEST, T2="touch a").settings(gates={"scope": "enforce"})
 
-    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T1"])
+    repo.agentkit("run", "--all")
+    assert landed(repo) == ["T2", "T1"]
     assert_sound(repo)
 
 
@@ -158,7 +161,7 @@ def test_only_the_held_files_that_a_task_needs_land_with_it(repo):
 
     result = repo.agentkit("run", "--all")
 
-    assert (result.code, files_of(repo, result.task("T2"))) == (0, ["a", "tests/a.sh"])
+    assert files_of(repo, result.task("T2")) == ["a", "tests/a.sh"]
     assert_sound(repo)
 
 
@@ -178,7 +181,7 @@ def test_with_pytest_in_a_project_that_has_no_tests_yet(repo):
     repo.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     project(repo, **scripts).settings(run={"checks": ["python -m pytest -q"]})
 
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
     assert repo.noted("started").split() == list(scripts)
 
 
@@ -189,7 +192,7 @@ def test_tests_that_the_user_has_stopped_land_with_no_other_task(repo, order):
     plan = ("- [ ] T1 Test", "- [ ] T2 Implement — check: sh tests/a.sh && sh slow; attempts: 1")
     running = start_and_hold(project(repo, *plan, T1=WRITES_TEST, T2="touch a"))
 
-    assert repo.agentkit(order, "T1").code == 0
+    repo.agentkit(order, "T1")
     repo.note("go")
 
     assert (repo.finish(running).task("T2").state, repo.has("tests/a.sh")) == ("failed", False)
@@ -197,9 +200,9 @@ def test_tests_that_the_user_has_stopped_land_with_no_other_task(repo, order):
 
 @pytest.mark.exhaustive
 def test_again_names_the_held_tests_that_it_drops(repo):
-    project(repo, T1=WRITES_TEST).agentkit("run", "T1")
+    project(repo, T1=WRITES_TEST).agentkit("run", "T1", exits=1)
 
-    (warning,) = repo.agentkit("run", "T1", "--again").json["warnings"]
+    (warning,) = repo.agentkit("run", "T1", "--again", exits=1).json["warnings"]
 
     repo.sh(warning.split("`")[1])
     assert repo.file_at("restored", "tests/a.sh") == "test -e a"
@@ -208,7 +211,7 @@ def test_again_names_the_held_tests_that_it_drops(repo):
 def test_a_secret_cannot_be_handed_to_a_held_task(repo):
     project(repo, T1=WRITES_TEST, T2=f"touch a; echo '# {KEY}' >> tests/a.sh")
 
-    result = repo.agentkit("run", "--all", "--attempts", "1")
+    result = repo.agentkit("run", "--all", "--attempts", "1", exits=1)
 
     assert (result.task("T2").failure, standing(result, "T1")) == ("secret", AWAITS)
     assert KEY not in repo.git("log", "-p", "--branches")
@@ -221,7 +224,7 @@ def test_the_last_turn_is_on_the_present_tip_and_may_change_code(repo):
 
     result = repo.agentkit("run", "--all")
 
-    assert (result.code, repo.noted("started").split()) == (0, ["T1", "T2", "T1"])
+    assert repo.noted("started").split() == ["T1", "T2", "T1"]
     assert files_of(repo, result.task("T1")) == ["a", "tests/a.sh"]
     assert "you may also change the product's code" in repo.noted("brief-T1-1")
     assert_sound(repo)
@@ -243,15 +246,16 @@ def test_the_last_turn_is_on_the_present_tip_and_may_change_code(repo):
 def test_it_stays_held_if_the_last_turn_does_not_help(repo, last_turn):
     project(repo, T1=f"if again; then {last_turn}; else {WRITES_TEST}; fi")
 
-    result = repo.agentkit("run", "--all")
+    result = repo.agentkit("run", "--all", exits=1)
 
-    assert (result.code, standing(result, "T1"), landed(repo)) == (1, AWAITS, [])
+    assert (standing(result, "T1"), landed(repo)) == (AWAITS, [])
     assert repo.noted("started").split() == ["T1", "T1"]
     if "wrong" in last_turn:
         assert repo.file_at(result.task("T1").message.split()[-1], "b") == "wrong"
-    assert standing(repo.agentkit("land", "T1"), "T1") == AWAITS
+    assert standing(repo.agentkit("land", "T1", exits=1), "T1") == AWAITS
     repo.commit({"a": ""})
-    assert (repo.agentkit("land", "T1").code, repo.has("b")) == (0, False)
+    repo.agentkit("land", "T1")
+    assert not repo.has("b")
     assert repo.noted("started").split() == ["T1", "T1"]
 
 
@@ -261,10 +265,11 @@ def test_no_last_turn_does_the_work_that_waits_for_an_answer(repo):
         report '{"decision": "ask", "summary": "Which?", "questions": ["Which?"]}'"""
     project(repo, T1=WRITES_TEST, T2=asks)
 
-    assert repo.agentkit("run", "--all").states == {"T1": "held", "T2": "asking"}
+    assert repo.agentkit("run", "--all", exits=1).states == {"T1": "held", "T2": "asking"}
     repo.agentkit("answer", "T2", "This one.")
 
-    assert (repo.agentkit("wait").code, repo.noted("started").split()) == (0, ["T1", "T2", "T2"])
+    repo.agentkit("wait")
+    assert repo.noted("started").split() == ["T1", "T2", "T2"]
 
 
 @pytest.mark.parametrize(
@@ -277,7 +282,7 @@ def test_no_last_turn_does_the_work_that_waits_for_an_answer(repo):
 )
 @pytest.mark.sampled(3)
 def test_other_red_work_fails(repo, script, said):
-    task = project(repo, T1=script).agentkit("run", "T1", "--attempts", "1").task("T1")
+    task = project(repo, T1=script).agentkit("run", "T1", "--attempts", "1", exits=1).task("T1")
 
     assert (task.state, task.message.endswith(said)) == ("failed", True)
 
@@ -286,7 +291,7 @@ def test_other_red_work_fails(repo, script, said):
 def test_tests_that_pass_already_land_at_once(repo):
     project(repo.commit({"a": ""}), T1=WRITES_TEST)
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
 
 
 @pytest.mark.exhaustive
@@ -294,7 +299,8 @@ def test_a_pre_commit_hook_that_runs_the_tests_holds_them_too(repo):
     project(repo, T1=WRITES_TEST, T2="touch a").write(".git/hooks/pre-commit", RUN_TESTS)
     (repo.path / ".git/hooks/pre-commit").chmod(0o755)
 
-    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T1"])
+    repo.agentkit("run", "--all")
+    assert landed(repo) == ["T2", "T1"]
 
 
 def start_and_hold(repo):
@@ -312,13 +318,14 @@ def test_the_users_order_keeps_held_tests_from_landing(repo, order, state):
     project(repo, T1=WRITES_TEST, T2="note began; await go; touch a")
     running = start_and_hold(repo)
 
-    assert repo.agentkit(order, "T1").code == 0
+    repo.agentkit(order, "T1")
     repo.note("go")
 
     assert repo.finish(running).states == {"T1": state, "T2": "landed"}
     assert not repo.has("tests/a.sh")
     if order != "discard":
-        assert (repo.agentkit("resume", "T1").code, landed(repo)) == (0, ["T2", "T1"])
+        repo.agentkit("resume", "T1")
+        assert landed(repo) == ["T2", "T1"]
 
 
 def test_held_tests_outlast_a_crash(repo):
@@ -328,7 +335,8 @@ def test_held_tests_outlast_a_crash(repo):
     repo.kill_everything()
     repo.finish(running)
 
-    assert (repo.agentkit("run", "--all").code, landed(repo)) == (0, ["T2", "T1"])
+    repo.agentkit("run", "--all")
+    assert landed(repo) == ["T2", "T1"]
     assert repo.noted("started").split().count("T1") == 1
     assert_sound(repo)
 
@@ -336,11 +344,11 @@ def test_held_tests_outlast_a_crash(repo):
 @pytest.mark.exhaustive
 def test_later_runs_have_the_held_tests_and_land_them(repo):
     project(repo, T1=WRITES_TEST, T2="touch docs", T3="touch b", T4="cp tests/a.sh a")
-    assert standing(repo.agentkit("run", "T1"), "T1") == AWAITS
+    assert standing(repo.agentkit("run", "T1", exits=1), "T1") == AWAITS
 
     unrelated = repo.agentkit("run", "T2")
 
-    assert (unrelated.code, standing(unrelated, "T1")) == (0, AWAITS)
+    assert standing(unrelated, "T1") == AWAITS
     assert repo.agentkit("run", "T3", "--check", "true").states == {"T3": "landed"}
     assert repo.agentkit("run", "T4").states == {"T4": "landed", "T1": "landed"}
     assert repo.noted("started").split() == ["T1", "T1", "T2", "T3", "T4"]
@@ -349,11 +357,12 @@ def test_later_runs_have_the_held_tests_and_land_them(repo):
 @pytest.mark.exhaustive
 def test_a_message_gives_the_held_task_a_turn_on_the_present_tip(repo):
     turns = f'case $BRIEF in *"Use the docs"*) cp docs a;; *) {WRITES_TEST};; esac'
-    project(repo, T1=turns, T2="touch docs").agentkit("run", "--all")
+    project(repo, T1=turns, T2="touch docs").agentkit("run", "--all", exits=1)
 
     repo.agentkit("send", "T1", "Use the docs.")
 
-    assert (repo.agentkit("wait").code, landed(repo)) == (0, ["T2", "T1"])
+    repo.agentkit("wait")
+    assert landed(repo) == ["T2", "T1"]
 
 
 def test_under_no_land_they_are_checked_on_the_held_work(repo):
@@ -362,6 +371,7 @@ def test_under_no_land_they_are_checked_on_the_held_work(repo):
 
     result = repo.agentkit("run", "--all", "--no-land")
 
-    assert (result.code, standing(result, "T1"), landed(repo)) == (0, ("held", "no-land"), [])
-    assert (repo.agentkit("land", "--all").code, landed(repo)) == (0, ["T2", "T1"])
+    assert (standing(result, "T1"), landed(repo)) == (("held", "no-land"), [])
+    repo.agentkit("land", "--all")
+    assert landed(repo) == ["T2", "T1"]
     assert_sound(repo)

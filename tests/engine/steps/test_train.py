@@ -19,9 +19,8 @@ def three(repo, check, **run):
 
 
 def test_checks_run_together_on_the_stack_and_are_not_repeated(repo):
-    result = three(repo, await_note("checking-T3")).agentkit("run", "--all")
+    three(repo, await_note("checking-T3")).agentkit("run", "--all")
 
-    assert result.code == 0
     assert repo.noted("seen").splitlines() == [
         "T1: T1.txt",
         "T2: T1.txt T2.txt",
@@ -29,7 +28,7 @@ def test_checks_run_together_on_the_stack_and_are_not_repeated(repo):
     ]
     assert repo.subjects() == ["T1: Write", "T2: Write", "T3: Write"]
     assert repo.read("PLAN.md").count("[x]") == 3
-    assert repo.agentkit("verify", "--strict").code == 0
+    repo.agentkit("verify", "--strict")
 
 
 @pytest.mark.parametrize("others", ["exit 1", "sleep 1000"], ids=["failed", "cut-short"])
@@ -37,7 +36,7 @@ def test_those_behind_a_failure_are_stacked_again_at_no_cost(repo, others):
     check = f"[ -e T1.txt ] || exit 0; [ $AGENTKIT_TASK = T1 ] || {others}\n"
     three(repo, f"{check}{await_note('checking-T3')}; exit 1", attempts=1)
 
-    result = repo.agentkit("run", "--all")
+    result = repo.agentkit("run", "--all", exits=1)
 
     assert result.states == {"T1": "failed", "T2": "landed", "T3": "landed"}
     assert repo.noted("started").split().count("T2") == 1
@@ -50,7 +49,7 @@ def test_commit_by_the_user_has_the_whole_train_checked_again(repo):
 
     repo.commit({"T0.txt": "mine\n"}).note("go")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     seen = repo.noted("seen").splitlines()
     assert {"T1: T0.txt T1.txt", "T3: T0.txt T1.txt T2.txt T3.txt"} <= set(seen)
 
@@ -63,7 +62,11 @@ def test_cancelled_task_leaves_the_train(repo):
     until(lambda: "T3: T1.txt T3.txt" in repo.noted("seen"))
     repo.note("go")
 
-    assert repo.agentkit("wait").states == {"T1": "landed", "T2": "cancelled", "T3": "landed"}
+    assert repo.agentkit("wait", exits=1).states == {
+        "T1": "landed",
+        "T2": "cancelled",
+        "T3": "landed",
+    }
 
 
 @pytest.mark.parametrize("options", [(), ("--no-land",)])
@@ -76,4 +79,4 @@ def test_check_jobs_bounds_the_checks(repo, options):
 
     assert repo.noted("seen") == "T1: T1.txt\n"
     repo.note("go")
-    assert repo.agentkit("wait", "T2").code == 0
+    repo.agentkit("wait", "T2")

@@ -15,7 +15,7 @@ TWO = ("- [ ] T1 One", "- [ ] T2 Two")
 def test_one_program_forks_the_watchers_and_goes_with_the_run(repo):
     repo.plan(*TWO).worker('touch $T; ps -o ppid= -p $PPID >>"$NOTES/forker"')
 
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
 
     first, second = map(int, repo.noted("forker").split())
     assert first == second

@@ -38,7 +38,7 @@ def test_a_worker_that_outlives_its_supervisor_is_not_started_again(repo, comman
     repo.agentkit(*command.split(), "--detach")
     repo.note("go")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert (repo.noted("started"), repo.subjects()) == ("T1\nT2\n", ["T1: One", "T2: Two"])
 
 
@@ -55,7 +55,7 @@ def test_an_interrupted_worker_goes_on_from_its_work_at_no_cost(repo, victim):
 
     run = repo.agentkit("resume")
 
-    assert (run.code, run.task("T1").attempts, repo.read("T1.txt")) == (0, 1, "T1\nT1\n")
+    assert (run.task("T1").attempts, repo.read("T1.txt")) == (1, "T1\nT1\n")
 
 
 @pytest.mark.sampled(2)
@@ -84,9 +84,9 @@ def test_closing_the_terminal_does_not_end_the_run(repo, signal_):
 def test_a_landing_that_was_cut_short_is_finished_or_undone(repo, halfway):
     repo.plan(*TWO).worker(WRITE)
     repo.once_at("--ff-only", f"{halfway}; kill -9 $PPID $$")
-    assert repo.agentkit("run", "--all").json["state"] == "interrupted"
+    assert repo.agentkit("run", "--all", exits=1).json["state"] == "interrupted"
 
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
     assert (repo.noted("started"), repo.subjects()) == ("T1\nT2\n", ["T1: One", "T2: Two"])
     assert (repo.git("status", "--porcelain"), repo.own_refs()) == ("", [])
 
@@ -109,7 +109,7 @@ def test_a_git_that_keeps_dying_leaves_a_task_that_resume_takes_up(repo, call):
     repo.plan(TWO[0]).worker(WRITE)
     repo.wrap_git(f'case "$*" in *{call}*) [ -e $NOTES/mended ] || kill -9 $$;; esac')
 
-    task = repo.agentkit("run", "T1").task("T1")
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
     repo.note("mended")
 
     assert (task.state, task.reason) == ("interrupted", "git-killed")
@@ -120,7 +120,7 @@ def test_a_check_whose_watcher_is_killed_is_run_again(repo):
     repo.plan(TWO[0]).worker(WRITE)
     check = "mkdir $NOTES/once || exit 0; kill -9 $PPID; sleep 600"
 
-    assert repo.agentkit("run", "T1", "--attempts", "1", "--check", check).code == 0
+    repo.agentkit("run", "T1", "--attempts", "1", "--check", check)
 
 
 def test_a_slot_that_had_to_be_rebuilt_is_set_up_again(repo):
@@ -128,13 +128,13 @@ def test_a_slot_that_had_to_be_rebuilt_is_set_up_again(repo):
     repo.settings(worktree={"keep": ["deps"], "setup": "mkdir -p deps; touch deps/a"})
     repo.once_at("-q?--force?--detach", "[ -e $NOTES/worked ] && exit 128; rmdir $NOTES/once")
 
-    assert repo.agentkit("run", "T1", "--attempts", "1", "--check", "test -e deps/a").code == 0
+    repo.agentkit("run", "T1", "--attempts", "1", "--check", "test -e deps/a")
 
 
 @pytest.mark.exhaustive
 def test_a_task_cancelled_after_a_crash_in_its_first_step_frees_its_slot(repo):
     repo.plan(TWO[0]).worker(WRITE).once_at("-q?--force?--detach", "kill -9 $PPID $$")
-    repo.agentkit("run", "T1")
+    repo.agentkit("run", "T1", exits=1)
 
     assert repo.agentkit("cancel").states == {"T1": "cancelled"}
     assert json.loads(repo.read(".git/agentkit/slots/1.json"))["holder"] is None
@@ -143,19 +143,19 @@ def test_a_task_cancelled_after_a_crash_in_its_first_step_frees_its_slot(repo):
 @pytest.mark.exhaustive
 def test_a_half_done_landing_is_undone_by_whichever_run_lands_next(repo):
     repo.plan(*TWO).worker(WRITE).once_at("--ff-only", f"{HALF_A_MERGE}; kill -9 $PPID $$")
-    repo.agentkit("run", "T1")
+    repo.agentkit("run", "T1", exits=1)
     repo.commit({"mine.txt": "mine"})
 
-    assert repo.agentkit("run", "T2").code == 0
+    repo.agentkit("run", "T2")
     assert (repo.git("status", "--porcelain"), repo.has("T1.txt")) == ("", False)
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
 
 
 def test_a_file_that_a_killed_merge_had_only_emptied_is_put_back(repo):
     repo.plan(TWO[0]).worker("echo more >> README.md")
     repo.once_at("--ff-only", ": > README.md; kill -9 $$")
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert repo.read("README.md") == "A project.\nmore\n"
 
 
@@ -164,7 +164,7 @@ def test_a_commit_by_the_user_in_the_middle_of_the_merge_leaves_no_litter(repo):
     refusal = "echo \"fatal: update_ref failed for ref 'HEAD'\" >&2; exit 128"
     repo.plan(TWO[0]).worker(WRITE).once_at("--ff-only", f"{HALF_A_MERGE}; {commit}; {refusal}")
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert (repo.git("status", "--porcelain"), repo.has("mine")) == ("", True)
 
 
@@ -173,9 +173,10 @@ def test_a_merge_killed_with_the_index_locked_is_undone_once_the_lock_is_gone(re
     half = f"{HALF_A_MERGE}; touch .git/index.lock; kill -9 $$"
     repo.plan(TWO[0]).worker(WRITE).once_at("--ff-only", half)
 
-    assert repo.agentkit("run", "T1").task("T1").reason == "checkout-locked"
+    assert repo.agentkit("run", "T1", exits=1).task("T1").reason == "checkout-locked"
     repo.sh("rm .git/index.lock")
-    assert (repo.agentkit("land", "T1").code, repo.git("status", "--porcelain")) == (0, "")
+    repo.agentkit("land", "T1")
+    assert repo.git("status", "--porcelain") == ""
 
 
 @pytest.mark.sampled(2)
@@ -184,7 +185,7 @@ def test_a_land_that_is_killed_is_finished_by_resume(repo, halfway):
     repo.plan(TWO[0]).worker(WRITE).agentkit("run", "T1", "--no-land")
     repo.once_at("--ff-only", f"{halfway}; kill -9 $PPID $$")
 
-    assert repo.agentkit("land", "T1").code == 1
+    repo.agentkit("land", "T1", exits=1)
     assert repo.agentkit("resume").states == {"T1": "landed"}
     assert (repo.subjects(), repo.git("status", "--porcelain")) == (["T1: One"], "")
 
@@ -197,8 +198,9 @@ def test_a_revert_that_is_killed_has_happened_or_can_be_repeated(repo, halfway, 
     repo.write("PLAN.md", repo.read("PLAN.md") + "\nMine.\n" * plan_is_edited)
     repo.once_at("--ff-only", f"{halfway}; kill -9 $PPID $$")
 
-    assert repo.plain("revert", "T1").code == -signal.SIGKILL
-    repo.agentkit("revert", "T1")
+    repo.plain("revert", "T1", exits=-signal.SIGKILL)
+    has_happened = halfway == '"$GIT" "$@"'
+    repo.agentkit("revert", "T1", exits=1 if has_happened else 0)
 
     assert repo.git("status", "--porcelain") == "M PLAN.md" * plan_is_edited
     assert (repo.has("T1.txt"), "[ ] T1" in repo.read("PLAN.md")) == (False, True)
@@ -234,7 +236,7 @@ def test_a_worker_outlives_a_supervisor_that_dies_of_a_full_disk(small):
     assert "disk is full" in small.agentkit("status").out
     small.sh("rm .git/filler")
     small.note("go-T2")
-    assert small.agentkit("resume").code == 0
+    small.agentkit("resume")
     assert sorted(small.noted("started").split()) == ["T1", "T2"]
     assert "Traceback" not in "".join(small.supervisor_logs())
 
@@ -247,7 +249,7 @@ def test_what_fails_on_a_full_disk_spends_no_attempt(small, victim):
         head -c $(($(stat -f -c '%a * %S' .) - 900000)) /dev/zero > filler; exit 1"""
     small.plan(TWO[0]).worker(f"{WRITE}; {nearly if victim == 'worker' else 'true'}")
 
-    run = small.agentkit("run", "T1", "--attempts", "1", "--check", nearly)
+    run = small.agentkit("run", "T1", "--attempts", "1", "--check", nearly, exits=1)
     small.sh("rm .git/filler")
 
     assert (run.json["state"], run.task("T1").reason) == ("paused", "disk-full")
@@ -273,7 +275,7 @@ def test_without_its_ledger_a_workers_result_is_stale_and_its_work_is_saved(repo
     assert repo.file_at(warnings[-1].split()[-1], "T1.txt") == "T1"
     assert ("yes" in harm) == ("set aside" in warnings[0])
     repo.note("go")
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
     assert repo.read("T1.txt") == "T1\n"
 
 
@@ -285,7 +287,7 @@ def test_a_supervisor_whose_ledger_is_gone_lands_nothing_more(repo):
     until(lambda: not is_running(old))
     repo.note("go")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert repo.subjects() == ["T1: One", "T2: Two"]
 
 
@@ -295,7 +297,7 @@ def test_a_dispatch_for_a_task_that_was_rewritten_is_stale(repo):
     repo.note("go")
     repo.plan("- [ ] T1 Something else").worker("touch other")
 
-    assert repo.agentkit("run", "--all", "--again").code == 0
+    repo.agentkit("run", "--all", "--again")
     assert [d["stale"] for d in repo.agentkit("show", "T1").json["dispatches"]] == [True, False]
     assert (repo.has("other"), repo.has("T1.txt")) == (True, False)
 
@@ -339,11 +341,13 @@ def test_a_run_started_twice_while_the_user_edits_the_plan_does_each_task_once(r
 @pytest.mark.exhaustive
 def test_an_identical_prompt_is_refused_while_it_runs_and_another_is_not(repo):
     repo.worker(WAITS)
-    runs = [repo.agentkit("run", "--prompt", text, "--detach") for text in ("A", "A", "B")]
+    first = repo.agentkit("run", "--prompt", "A", "--detach")
+    repo.agentkit("run", "--prompt", "A", "--detach", exits=1)
+    other = repo.agentkit("run", "--prompt", "B", "--detach")
     repo.note("go")
 
-    assert [run.code for run in runs] == [0, 1, 0]
-    assert [repo.agentkit("wait", runs[n].json["run"]).code for n in (0, 2)] == [0, 0]
+    repo.agentkit("wait", first.json["run"])
+    repo.agentkit("wait", other.json["run"])
     assert len(repo.subjects()) == 2
 
 
@@ -359,21 +363,24 @@ def test_callers_with_one_key_share_one_run(repo, callers):
     }
     assert [result.json["replayed"] for result in results].count(False) == 1
     assert len(repo.subjects()) == 1
-    other = repo.agentkit(*command, "-j", "2")
-    assert (other.code, other.error.code) == (2, "idempotency-conflict")
+    other = repo.agentkit(*command, "-j", "2", exits=2)
+    assert other.error.code == "idempotency-conflict"
 
 
 def test_a_start_that_fails_frees_its_key(repo):
     command = ("run", "--prompt", "Do it", "--idempotency-key", "k")
 
-    assert repo.agentkit(*command).error.code == "no-provider"
+    assert repo.agentkit(*command, exits=2).error.code == "no-provider"
     repo.worker(WRITE).wrap_git(
         'while [ -n "$AGENTKIT_SUPERVISOR" ] && [ ! -e $NOTES/go ]; do sleep 0.02; done'
     )
-    assert repo.agentkit(*command, "--startup-timeout", "0.001s").error.code == "startup-timeout"
+    assert (
+        repo.agentkit(*command, "--startup-timeout", "0.001s", exits=1).error.code
+        == "startup-timeout"
+    )
     repo.note("go")
     result = repo.agentkit(*command)
-    assert (result.code, result.json["replayed"]) == (0, False)
+    assert result.json["replayed"] is False
 
 
 def test_pause_lets_workers_finish_and_resume_goes_on(repo):
@@ -381,12 +388,12 @@ def test_pause_lets_workers_finish_and_resume_goes_on(repo):
 
     assert repo.agentkit("pause").json["state"] == "paused"
     repo.note("go")
-    paused = repo.agentkit("wait")
+    paused = repo.agentkit("wait", exits=1)
 
-    assert (paused.code, paused.json["state"]) == (1, "paused")
+    assert paused.json["state"] == "paused"
     assert paused.states == {"T1": "landed", "T2": "waiting"}
-    assert repo.agentkit("resume").code == 0
-    assert repo.agentkit("resume").code == 0
+    repo.agentkit("resume")
+    repo.agentkit("resume")
 
 
 @pytest.mark.exhaustive
@@ -398,15 +405,15 @@ def test_one_task_can_be_paused_or_cancelled_while_the_others_go_on(repo):
     repo.note("go")
 
     assert repo.file_at(cancelled.branch, "T1.txt") == "T1"
-    assert repo.agentkit("wait").states == {
+    assert repo.agentkit("wait", exits=1).states == {
         "T1": "cancelled",
         "T2": "waiting",
         "T3": "landed",
         "T4": "skipped",
     }
-    assert repo.agentkit("resume", "T2").states["T1"] == "cancelled"
-    assert repo.agentkit("resume").states["T1"] == "cancelled"
-    assert repo.agentkit("resume", "T1").code == 0
+    assert repo.agentkit("resume", "T2", exits=1).states["T1"] == "cancelled"
+    assert repo.agentkit("resume", exits=1).states["T1"] == "cancelled"
+    repo.agentkit("resume", "T1")
 
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel", "cancel without a supervisor"])
@@ -420,7 +427,8 @@ def test_no_background_process_is_left(repo, ending):
     if ending == "exit":
         repo.note("go")
 
-    run = repo.agentkit("cancel" if "cancel" in ending else "wait")
+    command = "cancel" if "cancel" in ending else "wait"
+    run = repo.agentkit(command, exits=1 if ending == "timeout" else 0)
 
     assert run.states["T1"] == {"exit": "landed", "timeout": "failed"}.get(ending, "cancelled")
     assert run.json["state"] == ("cancelled" if "cancel" in ending else "finished")
@@ -453,7 +461,7 @@ def test_a_usage_limit_is_waited_out_and_spends_no_attempt(repo, code):
 
     run = repo.agentkit("run", "--all", "-j", "1", "--attempts", "1")
 
-    assert (run.code, {task["attempts"] for task in run.json["tasks"]}) == (0, {1})
+    assert {task["attempts"] for task in run.json["tasks"]} == {1}
     assert len(repo.noted("started").split()) == 4
 
 
@@ -461,18 +469,18 @@ def test_a_usage_limit_is_waited_out_and_spends_no_attempt(repo, code):
 def test_a_limit_past_max_wait_ends_the_run_and_the_next_one_tries_again(repo):
     repo.plan(*TWO).worker('echo "Claude AI usage limit reached|$(($(date +%s) + 99999))"; exit 1')
 
-    run = repo.agentkit("run", "--all")
+    run = repo.agentkit("run", "--all", exits=1)
 
     assert (run.task("T1").failure, run.task("T2").reason) == ("rate-limit", "rate-limit")
-    assert repo.worker(WRITE).agentkit("run", "--all").code == 0
+    repo.worker(WRITE).agentkit("run", "--all")
 
 
 def test_a_missing_program_leaves_tasks_waiting_and_names_the_path(repo):
     repo.plan("- [ ] T1 [P] One — provider: claude", "- [ ] T2 [P] Two").worker(WRITE)
 
-    run = repo.agentkit("run", "--all")
+    run = repo.agentkit("run", "--all", exits=1)
 
-    assert (run.code, run.states) == (1, {"T1": "waiting", "T2": "landed"})
+    assert run.states == {"T1": "waiting", "T2": "landed"}
     assert (run.task("T1").reason, repo.env["PATH"] in run.task("T1").message) == (
         "provider-missing",
         True,
@@ -483,7 +491,7 @@ def test_ctrl_c_during_the_start_stops_the_run(repo):
     repo.plan(*TWO).worker(WAITS)
     repo.wrap_git('case "$*" in *GIT_AUTHOR_IDENT*) kill -INT $PPID;; esac')
 
-    assert repo.agentkit("run", "--all").json["state"] == "interrupted"
+    assert repo.agentkit("run", "--all", exits=1).json["state"] == "interrupted"
 
 
 @pytest.mark.parametrize("command", ["pause", "pause T1"])
@@ -496,7 +504,7 @@ def test_no_task_starts_on_a_decision_that_a_command_has_overtaken(repo, command
         (repo.notes / "PLAN.md").replace(repo.path / "PLAN.md")
         repo.agentkit(*command.split())
 
-    run = repo.agentkit("wait")
+    run = repo.agentkit("wait", exits=1)
     assert (run.json["state"], run.states) == ("paused", {"T1": "waiting"})
     assert repo.noted("started") is None
 
@@ -506,9 +514,9 @@ def test_resuming_one_task_leaves_the_run_paused(repo):
     start(repo, plan=(*TWO, "- [ ] T3 Three"))
     repo.agentkit("pause")
     repo.note("go")
-    repo.agentkit("wait")
+    repo.agentkit("wait", exits=1)
 
-    run = repo.agentkit("resume", "T2")
+    run = repo.agentkit("resume", "T2", exits=1)
 
     assert (run.json["state"], run.states["T2"], run.states["T3"]) == (
         "paused",
@@ -524,10 +532,10 @@ def test_a_branch_whose_move_was_never_recorded_is_not_taken_for_the_users_edit(
         'case "$*" in *update-ref*refs/heads/agentkit/*) '
         '[ -e $NOTES/answered ] || { "$GIT" "$@"; kill -9 $$; };; esac'
     )
-    repo.agentkit("run", "T1")
+    repo.agentkit("run", "T1", exits=1)
     repo.note("answered")
 
     repo.agentkit("answer", "T1", "That one.")
 
-    assert repo.agentkit("wait").code == 0
+    repo.agentkit("wait")
     assert repo.read("T1.txt") == "turn\nturn\n"

@@ -43,7 +43,7 @@ def test_a_folder_that_is_not_writable_holds_the_task_and_is_named(repo, change)
     user.sh("chmod a-w src")
     before = files(repo)
 
-    task = user.agentkit("run", "--all").task("T1")
+    task = user.agentkit("run", "--all", exits=1).task("T1")
 
     assert (task.state, task.reason, files(repo)) == ("held", "checkout-unwritable", before)
     assert f"no permission to write in {repo.path}/src;" in task.message
@@ -61,7 +61,7 @@ def test_a_merge_that_fails_after_any_kind_of_change_leaves_the_checkout_as_it_w
     in_the_merge(repo, "echo 'error: z.last: Permission denied' >&2; exit 1")
     before = files(repo)
 
-    task = repo.agentkit("run", "--all").task("T1")
+    task = repo.agentkit("run", "--all", exits=1).task("T1")
 
     assert (task.reason, files(repo)) == ("checkout-unwritable", before)
     assert task.message.startswith("z.last: Permission denied")
@@ -81,7 +81,7 @@ def test_after_a_crash_in_the_merge_its_tick_does_not_count_and_later_edits_stay
     repo.write("a", "1\n2\n").write("b", "1\n2\n3\nmine\n")
     repo.sh("(echo; echo Mine.) >> PLAN.md")
 
-    task = repo.agentkit(*command.split()).task("T1")
+    task = repo.agentkit(*command.split(), exits=1).task("T1")
 
     assert (task.state, task.reason) == ("held", "dirty-checkout")
     assert (repo.read("a"), repo.read("b")) == ("1\n2\n", "1\n2\n3\nmine\n")
@@ -96,7 +96,7 @@ def test_a_file_of_the_users_that_looks_half_written_is_not_put_back(repo):
     before = files(repo)
     repo.once_at("--ff-only", "kill -9 $$")
 
-    assert repo.agentkit("run", "T1").task("T1").reason == "dirty-checkout"
+    assert repo.agentkit("run", "T1", exits=1).task("T1").reason == "dirty-checkout"
     assert files(repo) == before
 
 
@@ -104,7 +104,7 @@ def test_a_file_of_the_users_that_looks_half_written_is_not_put_back(repo):
 def test_a_file_in_the_way_is_not_taken_for_a_lock_by_its_name(repo):
     repo.plan(ONE).worker("echo theirs > uv.lock").write("uv.lock", "mine")
 
-    assert repo.agentkit("run", "T1").task("T1").reason == "dirty-checkout"
+    assert repo.agentkit("run", "T1", exits=1).task("T1").reason == "dirty-checkout"
 
 
 @pytest.mark.sampled(2)
@@ -124,12 +124,11 @@ def test_a_file_that_a_full_disk_cuts_off_is_put_back_and_lands_whole(repo, stay
         if stays_full:
             small.note("stays-full")
 
-        full = small.plain("run", "--all")
+        full = small.plain("run", "--all", exits=1)
 
-        assert full.code == 1
         if stays_full:
-            again = small.plain("run", "--all")
-            assert (again.code, "disk is full" in again.err) == (1, True), again
+            again = small.plain("run", "--all", exits=1)
+            assert "disk is full" in again.err, again
         else:
             assert ("disk is full" in full.out, small.git("status", "--porcelain")) == (True, "")
         small.sh("rm -f .git/filler $NOTES/stays-full")
@@ -151,7 +150,7 @@ def test_a_git_add_during_the_merge_is_refused_and_so_never_undone(repo):
     monitor.chmod(0o755)
     repo.git("config", "core.fsmonitor", str(monitor))
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     outcome = (repo.noted("added"), repo.git("status", "--porcelain"))
     assert outcome == ("128\n", "?? mine")
 
@@ -189,7 +188,7 @@ def test_the_signal_of_a_shutdown_leaves_no_lock(repo):
 @pytest.mark.exhaustive
 def test_after_a_crash_in_a_revert_an_edited_plan_gets_its_tick_back(repo):
     repo.commit({"z.last": "old\n"}).plan(ONE).worker("echo new | tee a > z.last")
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     in_the_merge(repo, ": > $NOTES/halfway; sleep 600")
     reverting = repo.spawn("revert", "T1")
     repo.await_note("halfway")
@@ -208,7 +207,7 @@ def test_the_index_catches_up_after_a_crash_just_after_the_branch_moved(repo):
     repo.commit({"gone": ""}).plan(ONE).worker("echo x > x; rm gone; echo more >> README.md")
     merge = 'cp .git/index .git/copy; GIT_INDEX_FILE=.git/copy "$GIT" merge --ff-only $commit'
     repo.once_at("--ff-only", f"{LAST_ARGUMENT}; {merge}; kill -9 $PPID $$")
-    repo.agentkit("run", "T1")
+    repo.agentkit("run", "T1", exits=1)
 
     assert repo.agentkit("resume").states == {"T1": "landed"}
     assert repo.git("status", "--porcelain") == ""

@@ -105,7 +105,7 @@ def test_doctor_notices_a_manager_that_came_later(repo, node_tools):
     install(repo)
     repo.commit(FILES["husky"]).sh("husky")
 
-    assert "pre-commit is not installed" in repo.plain("doctor").out
+    assert "pre-commit is not installed" in repo.plain("doctor", exits=1).out
     install(repo)
     assert_guarded(repo)
 
@@ -164,9 +164,9 @@ def test_relay_passes_on_every_hook_with_its_arguments_input_and_exit_code(repo)
     assert repo.noted("rewritten").split() == ["amend", "1"]
     assert "pre-rebase hook refused" in repo.run("git", "rebase", "-f", "--root").err
     script(repo, "my hooks/reference-transaction", ":")
-    assert "git skips your reference-transaction" in repo.plain("doctor").out
+    assert "git skips your reference-transaction" in repo.plain("doctor", exits=1).out
     install(repo)
-    assert "git skips" not in repo.plain("doctor").out
+    assert "git skips" not in repo.plain("doctor", exits=1).out
 
 
 @pytest.mark.sampled(2)

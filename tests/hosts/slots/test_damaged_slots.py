@@ -114,7 +114,7 @@ def test_an_unreadable_folder_of_another_user_fails_the_task_by_name(repo):
     except OSError:
         pytest.skip("cannot give a folder to another user")
 
-    task = as_plain_user(repo).agentkit("run", "T1").task("T1")
+    task = as_plain_user(repo).agentkit("run", "T1", exits=1).task("T1")
 
     assert (task.failure, task.message) == (
         "worktree",
@@ -122,10 +122,10 @@ def test_an_unreadable_folder_of_another_user_fails_the_task_by_name(repo):
     )
 
 
-def with_setup(repo, script, setup):
+def with_setup(repo, script, setup, *, exits=0):
     repo.commit({"deps": "good\n"}).plan(TWO[0]).worker(script)
     repo.settings(run={"checks": ["true"]}, worktree={"setup": setup, "setup_inputs": ["deps"]})
-    return repo.agentkit("run", "T1").task("T1")
+    return repo.agentkit("run", "T1", exits=exits).task("T1")
 
 
 def test_a_change_that_breaks_setup_goes_back_to_the_worker(repo):
@@ -139,13 +139,13 @@ def test_a_change_that_breaks_setup_goes_back_to_the_worker(repo):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("setup", "outcome"),
+    ("setup", "outcome", "exits"),
     [
-        ("[ ! -e $NOTES/started ]", ("failed", "setup")),
-        ("[ ! -e $NOTES/started ] || ! mkdir $NOTES/once", ("landed", None)),
+        ("[ ! -e $NOTES/started ]", ("failed", "setup"), 1),
+        ("[ ! -e $NOTES/started ] || ! mkdir $NOTES/once", ("landed", None), 0),
     ],
 )
-def test_a_setup_that_fails_by_itself_is_not_blamed_on_the_worker(repo, setup, outcome):
-    task = with_setup(repo, "echo more >> deps", setup)
+def test_a_setup_that_fails_by_itself_is_not_blamed_on_the_worker(repo, setup, outcome, exits):
+    task = with_setup(repo, "echo more >> deps", setup, exits=exits)
 
     assert (task.state, task.failure, task.attempts) == (*outcome, 1)

@@ -55,7 +55,7 @@ def test_a_file_and_a_folder_of_one_name_leave_no_renamed_file_on_the_target(rep
         if [ $T = T1 ]; then echo 1 > x; else mkdir x; echo 2 > x/y; fi"""
     )
 
-    assert sorted(repo.agentkit("run", "--all").states.values()) == ["failed", "landed"]
+    assert sorted(repo.agentkit("run", "--all", exits=1).states.values()) == ["failed", "landed"]
     assert "x~" not in repo.git("ls-files")
 
 
@@ -65,8 +65,8 @@ def test_the_users_worktree_among_the_slots_is_neither_used_nor_removed(repo):
     repo.plan("- [ ] T1 One").worker(WRITE).git("worktree", "add", "-qb", "mine", mine)
     repo.write(f"{mine}/idea.txt", "mine")
 
-    assert repo.agentkit("run", "T1").code == 0
-    assert repo.agentkit("gc", "--older-than", "0s").code == 0
+    repo.agentkit("run", "T1")
+    repo.agentkit("gc", "--older-than", "0s")
     assert repo.git("-C", mine, "status", "-sb") == "## mine\n?? idea.txt"
 
 

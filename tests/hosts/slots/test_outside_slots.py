@@ -52,7 +52,7 @@ def test_slots_move_out_when_a_task_creates_package_json_and_stay_out(repo):
     repo.plan("- [ ] T1 Create", "- [ ] T2 Remove — depends-on: T1", "- [ ] T3 C — depends-on: T2")
     repo.worker(f"{WRITE}; case $T in T1) echo {{}} >package.json;; T2) rm package.json;; esac")
 
-    assert repo.agentkit("run", "--all").code == 0
+    repo.agentkit("run", "--all")
 
     assert slot_of(repo, "T1") == repo.path / INSIDE / "1"
     assert slot_of(repo, "T2").is_relative_to(repo.home / ".local/state/agentkit")
@@ -115,7 +115,7 @@ def test_gc_removes_a_deleted_repositorys_slots_unless_they_hold_edits(project):
     slot, other = slot_of(project, "T1"), neighbour(project)
     assert other.agentkit("gc", "--older-than", "0s").json["removed"] == []
     project.sh("rm -rf .git")
-    assert "moved or deleted" in other.plain("doctor").out
+    assert "moved or deleted" in other.plain("doctor", exits=1).out
     assert other.agentkit("gc").json["removed"] == []
     before = (slot / "README.md").stat()
     (slot / "README.md").write_text("mine")
@@ -142,7 +142,7 @@ def test_moved_repository_keeps_its_work_and_a_copy_gets_its_own_slots(project):
 
     assert moved.read("T1.txt") == "T1\nT1\n"
     moved.sh("cp -R . ../copy")
-    assert project.at(project.base / "deep/copy").agentkit("run", "T2").code == 0
+    project.at(project.base / "deep/copy").agentkit("run", "T2")
     assert slot_of(project, "T2").parent != slot_of(project, "T1").parent
     assert not (slot_of(project, "T1") / "T2.txt").exists()
 

@@ -65,7 +65,7 @@ def test_a_snapshot_has_every_kind_of_change(repo):
         mkdir nested; cd nested; git init -q; touch inside also.log"""
     )
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     listing = repo.git("ls-tree", "-r", "--format=%(objectmode) %(path)", "main").splitlines()
     assert {line for line in listing if ".agentkit" not in line} == {
         *(f"100644 {name}" for name in ("-rf", ".gitignore", "PLAN.md", "README.md", "bin", "new")),
@@ -87,12 +87,7 @@ def test_copy_keep_and_setup_supply_a_slot_and_none_of_it_lands(repo):
         worktree={"copy": [".env"], "keep": ["deps"], "setup": setup, "setup_inputs": ["lock"]}
     )
 
-    assert (
-        repo.agentkit(
-            "run", "--all", "-j", "1", "--check", "test -f .env && cmp lock deps/lock"
-        ).code
-        == 0
-    )
+    (repo.agentkit("run", "--all", "-j", "1", "--check", "test -f .env && cmp lock deps/lock"))
     assert repo.noted("setup") == "ran\nran\n"
     assert not {".env", "deps/lock"} & set(
         repo.git("log", "--all", "--name-only", "--format=").split()
@@ -103,7 +98,7 @@ def test_what_setup_leaves_outside_keep_is_no_ones_work(repo):
     repo.plan(*TWO).worker("[ $T = T2 ] || { echo x > x; echo mine > made/own; }")
     repo.settings(worktree={"setup": "mkdir -p made; touch made/tool made.txt"})
 
-    run = repo.agentkit("run", "--all", "--check", "test -f made/tool")
+    run = repo.agentkit("run", "--all", "--check", "test -f made/tool", exits=1)
 
     assert (run.task("T1").state, run.task("T2").failure) == ("landed", "no-changes")
     assert (repo.has("made/own"), repo.has("made/tool"), repo.has("made.txt")) == (
@@ -116,7 +111,7 @@ def test_what_setup_leaves_outside_keep_is_no_ones_work(repo):
 def test_a_failing_setup_stops_the_task_before_its_worker(repo):
     repo.plan(TWO[0]).worker(WRITE).settings(worktree={"setup": "echo no registry; exit 7"})
 
-    task = repo.agentkit("run", "T1").task("T1")
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
 
     assert (task.failure, task.attempts, repo.noted("started")) == ("setup", 1, None)
     assert "no registry" in repo.plain("show", "T1").out
@@ -137,7 +132,7 @@ def test_workers_side_by_side_have_their_own_slots_and_ports(repo):
 def test_root_moves_the_slots(repo):
     repo.plan(TWO[0]).worker("pwd > where").settings(worktree={"root": "../slots"})
 
-    assert repo.agentkit("run", "T1").code == 0
+    repo.agentkit("run", "T1")
     assert repo.read("where").startswith(f"{repo.base}/slots/")
 
 
@@ -148,7 +143,7 @@ def test_held_work_lands_after_its_slot_is_harmed(repo, harm):
     repo.plan(TWO[0]).worker(WRITE).agentkit("run", "T1", "--no-land", "--check", "true")
     repo.write("README.md", "my edit").sh(harm)
 
-    assert repo.agentkit("land", "T1").code == 0
+    repo.agentkit("land", "T1")
     assert (repo.read("README.md"), repo.read("T1.txt")) == ("my edit", "T1\n")
 
 
@@ -161,8 +156,8 @@ def test_a_copy_of_the_repository_leaves_the_original_alone(repo, worktree):
     look = "find . ../slots/repo-* -type f 2>/dev/null | sort | xargs ls -l --full-time"
     before, copy = repo.sh(look), repo.at(repo.base / "copy")
 
-    assert copy.agentkit("land", "T1").code == 0
-    assert copy.agentkit("run", "T2").code == 0
+    copy.agentkit("land", "T1")
+    copy.agentkit("run", "T2")
     assert repo.sh(look) == before
 
 
@@ -180,7 +175,7 @@ def test_an_edit_in_an_idle_slot_is_saved_before_the_slot_is_reused(repo):
 def test_a_stash_that_a_worker_pops_can_be_restored_and_does_not_land(repo):
     repo.plan(TWO[0]).worker(f"git stash pop; {WRITE}").sh("echo mine >> README.md; git stash -q")
 
-    run = repo.agentkit("run", "T1")
+    run = repo.agentkit("run", "T1", exits=1)
 
     assert run.task("T1").failure == "isolation"
     repo.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
@@ -193,7 +188,7 @@ def test_a_submodule_is_filled_in_and_an_edit_inside_it_is_kept(repo):
     repo.sh("git submodule -q add ../lib lib; git commit -qm lib")
     repo.plan(*TWO).worker(f"{WRITE}; [ $T = T1 ] || echo edit > lib/new")
 
-    run = repo.agentkit("run", "--all", "--check", "test -f lib/README.md")
+    run = repo.agentkit("run", "--all", "--check", "test -f lib/README.md", exits=1)
 
     assert run.states == {"T1": "landed", "T2": "failed"}
     assert repo.file_at(run.task("T2").message.split()[-1], "new") == "edit"
@@ -210,10 +205,10 @@ def test_a_full_disk_is_named_and_loses_nothing(repo):
         small.worker(
             f"{WRITE}; [ -e $NOTES/full ] || cat /dev/zero > {disk}/.git/filler; note full"
         )
-        full = small.plain("run", "T1")
+        full = small.plain("run", "T1", exits=1)
         small.sh("rm .git/filler")
 
-        assert (full.code, "disk is full" in full.out + full.err) == (1, True), full
+        assert "disk is full" in full.out + full.err, full
         assert small.agentkit("run", "T1").states == {"T1": "landed"}
     finally:
         repo.kill_everything()
