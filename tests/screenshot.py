@@ -73,8 +73,7 @@ def start(repo, model):
         holds += [step for step in script if isinstance(step, wait)]
         model.script(f"Task {name}", *script)
     repo.plan(*lines).settings(run={"checks": [f"set -e; {CHECK}"], "provider": "claude"})
-    started = repo.agentkit("run", "--all", "--detach")
-    assert started.code == 0, started
+    repo.agentkit("run", "--all", "--detach")
     return holds
 
 

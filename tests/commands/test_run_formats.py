@@ -112,7 +112,8 @@ def test_a_plan_is_found_run_and_ticked_in_place(repo, path, text, landed, after
 
     assert [subject.split(":")[0] for subject in repo.subjects()] == landed
     assert (repo.path / path).read_bytes().decode() == (after or text)
-    assert (repo.git("status", "--porcelain"), repo.agentkit("verify", "--strict").code) == ("", 0)
+    assert repo.git("status", "--porcelain") == ""
+    repo.agentkit("verify", "--strict")
     assert set(repo.agentkit("run", "--all").states.values()) == {"done"}
 
 
@@ -208,10 +209,8 @@ def test_trellis_runs_its_active_task_with_the_files_that_it_names(repo):
     assert all(part in brief for part in ("The PRD of search", "A guide.", "missing:\n- gone.md"))
     assert not any(part in brief for part in ("hidden", "not ours"))
     assert (repo.read("got"), repo.git("diff", "HEAD~", "--", ".trellis")) == ("\0data", "")
-    assert (
-        repo.agentkit("tasks").task("search").done,
-        repo.agentkit("verify", "--strict").code,
-    ) == (True, 0)
+    assert repo.agentkit("tasks").task("search").done
+    repo.agentkit("verify", "--strict")
 
 
 def running(repo, *lines):

@@ -28,7 +28,7 @@ class Cluster:
         table = {"address": self.address, "patience": patience, **settings}
         write_settings(self.repo.home, cluster=table)
         if tls:
-            assert self.repo.agentkit("cluster", "certs").code == 0
+            self.repo.agentkit("cluster", "certs")
         self.spawn("scheduler", [AGENTKIT, "cluster", "scheduler"], self.repo.env)
         for name in names:
             self.add(name, slots=slots, wait=False)
