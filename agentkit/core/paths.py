@@ -106,7 +106,8 @@ def ignore_style(patterns: Sequence[str]) -> Callable[[str], bool]:
                 f"{pattern!r} is not a valid path pattern",
                 "write it as a line of .gitignore, such as build/ or *.lock",
             ) from error
-    return GitIgnoreSpec.from_lines(patterns).match_file
+    # The default backend, RE2, lets an earlier `!` line outrank a later `*`.
+    return GitIgnoreSpec.from_lines(patterns, backend="simple").match_file
 
 
 def _expand_all(patterns: Iterable[str]) -> list[_Parts]:

@@ -88,3 +88,7 @@ def test_ignore_style_reads_patterns_as_git_does():
 def test_a_bad_ignore_pattern_is_named():
     with pytest.raises(UsageError, match="'!'"):
         ignore_style(["fine", "!"])
+
+
+def test_a_later_star_outranks_an_earlier_exception():
+    assert ignore_style(["!*.lock", "*", "vendor/"])("vendor/ours/a.lock")

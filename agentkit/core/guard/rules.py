@@ -276,9 +276,8 @@ class Guard:
         """Whether the forbidden patterns match a file.
 
         The last matching line wins, except that a line which matches one of the file's folders does
-        not override a line which matches the file itself. With `!` lines, the gate may decide
-        differently: it usually forbids more, but pathspec can forbid less when one line is a bare
-        `*`.
+        not override a line which matches the file itself. With `!` lines, the gate may forbid
+        more, but never less.
         """
         forbidden = matched_file = False
         for pattern, forbids in self._forbidden:

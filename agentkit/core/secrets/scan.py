@@ -71,7 +71,7 @@ class SecretScan:
         if allow_paths:
             from pathspec import GitIgnoreSpec  # too slow to import for every commit
 
-            self._allowed = GitIgnoreSpec.from_lines(allow_paths)
+            self._allowed = GitIgnoreSpec.from_lines(allow_paths, backend="simple")  # see `paths`
         self._added: list[tuple[Leak, bytes]] = []
         self._marked: list[tuple[Marker, bytes]] = []
         self._removed: set[bytes] = set()
