@@ -225,9 +225,9 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """Let only these tasks start, and any that were allowed before."""
         return replace(self, only=tuple(dict.fromkeys((*(self.only or ()), *tasks))))
 
-    def end(self, *, for_good: bool) -> "RunOrders":
-        """Return the orders after the run ends. `for_good` also closes the run to new tasks."""
-        return replace(self, only=None, closed=self.closed or for_good)
+    def end(self, *, is_final: bool) -> "RunOrders":
+        """Return the orders after the run ends. `is_final` also closes the run to new tasks."""
+        return replace(self, only=None, closed=self.closed or is_final)
 
 
 def may_start(run: RunOrders, task: Orders, task_id: str) -> bool:

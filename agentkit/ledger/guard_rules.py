@@ -20,14 +20,14 @@ def guard_from(file: str | None) -> Guard:
     return Guard(_surroundings(rules["worktree"], file, *checkouts), **rules)
 
 
-def _surroundings(*valued: str) -> Surroundings:
-    """Describe this machine to the guard. `valued` are paths to protect besides the home folder."""
+def _surroundings(*precious: str) -> Surroundings:
+    """Describe this machine to the guard. It protects `precious` and the home folder."""
     return Surroundings(
         resolve=os.path.realpath,
         exists=_exists,
         variables=os.environ,
         temporary=_real_paths("/tmp", "/var/tmp", os.environ.get("TMPDIR")),
-        valued=_real_paths(*valued, os.environ.get("HOME")),
+        precious=_real_paths(*precious, os.environ.get("HOME")),
     )
 
 

@@ -75,7 +75,7 @@ STEERING = [
     lambda orders: orders.carry_on(["T1"]),
     lambda orders: orders.allow(["T1"]),
     lambda orders: orders.stop_as(TaskState.CANCELLED),
-    lambda orders: orders.end(for_good=False),
+    lambda orders: orders.end(is_final=False),
 ]
 
 

@@ -143,7 +143,7 @@ def _record_run(project: Project, proposal: Proposal, steer: steering.Steering) 
     elif any(entry.state is TaskState.ASKING for entry in entries):
         ledger.update_run(run.id, state=RunState.NEEDS_INPUT)
     else:
-        transitions.give_run(ledger, run.id, lambda orders: orders.end(for_good=True))
+        transitions.give_run(ledger, run.id, lambda orders: orders.end(is_final=True))
     return run.id
 
 

@@ -47,8 +47,8 @@ def patched_paths(patch: str) -> list[str]:
 class Surroundings:
     """The file system and the environment, which the caller supplies since `core` reads neither.
 
-    `temporary` lists the temporary folders. `valued` lists the paths that must survive even if they
-    are in one, such as the checkout. All paths are absolute and have no symlinks.
+    `temporary` lists the temporary folders. `precious` lists the paths that must survive even if
+    they are in one, such as the checkout. All paths are absolute and have no symlinks.
     """
 
     def __init__(
@@ -58,13 +58,13 @@ class Surroundings:
         exists: Callable[[str], bool],
         variables: Mapping[str, str],
         temporary: Sequence[str],
-        valued: Sequence[str],
+        precious: Sequence[str],
     ) -> None:
         self.resolve = resolve
         self.exists = exists
         self.variables = variables
         self._temporary = temporary
-        self._precious = valued
+        self._precious = precious
 
     def is_scratch(self, path: str) -> bool:
         """Whether a path is in a temporary folder, in a subfolder that holds nothing precious."""

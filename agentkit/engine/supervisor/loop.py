@@ -287,8 +287,8 @@ class Supervisor:
             if self._was_changed_by_command():
                 return False
             state = self._final_state()
-            for_good = state in (RunState.FINISHED, RunState.CANCELLED)
-            transitions.give_run(self._ledger, self._run.id, lambda o: o.end(for_good=for_good))
+            is_final = state in (RunState.FINISHED, RunState.CANCELLED)
+            transitions.give_run(self._ledger, self._run.id, lambda o: o.end(is_final=is_final))
             self._ledger.update_run(self._run.id, supervisor=None, state=state, ended=time.time())
         return True
 

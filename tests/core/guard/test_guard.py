@@ -25,7 +25,7 @@ def guard(forbidden=("migrations/", "*.lock", "!ok.lock"), only=()):
         exists=lambda path: path in FILES or posixpath.normpath(path) in FOLDERS,
         variables={"HOME": "/home/u", "AGENTKIT_REPORT": f"{TREE}/.agentkit/out/report.json"},
         temporary=["/tmp"],
-        valued=[TREE],
+        precious=[TREE],
     )
     protected = ["PLAN.md", ".agentkit.toml", ".agentkit/"]
     return Guard(machine, TREE, protected, forbidding(forbidden), only)
