@@ -11,17 +11,12 @@ class Abilities(Struct, frozen=True, kw_only=True):
     """Messages reach the worker during a turn, not only between turns."""
     guard: bool = False
     """A tool call that breaks the rules is denied before it runs."""
-    stop_block: bool = False
-    """A turn is kept from ending with a message unread or no report written."""
     tokens: bool = False
     live_tokens: bool = False
     """Tokens are counted during the turn, so a budget can stop the turn."""
     cost: bool = False
     model: bool = False
-    efforts: tuple[str, ...] = ()
-    """The levels that it takes; none where effort cannot be chosen."""
     isolate: bool = False
-    compact: bool = False
     read_only: bool = False
     """The worker can be kept from changing files."""
     tools: bool = False
@@ -32,13 +27,11 @@ ALL_ABILITIES = Abilities(
     resume=True,
     messages=True,
     guard=True,
-    stop_block=True,
     tokens=True,
     live_tokens=True,
     cost=True,
     model=True,
     isolate=True,
-    compact=True,
     read_only=True,
     tools=True,
 )

@@ -3,8 +3,6 @@
 import json
 from collections.abc import Mapping
 
-from msgspec.structs import replace
-
 from agentkit.providers.abilities import ALL_ABILITIES
 from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Transcript, Usage
 from agentkit.providers.claude_stream import StreamTranscript
@@ -34,7 +32,7 @@ class Claude(Provider):
     name = program = "claude"
     tested_version = "2.1.358"
     effort_levels = ("low", "medium", "high", "xhigh", "max")
-    abilities = replace(ALL_ABILITIES, efforts=effort_levels)
+    abilities = ALL_ABILITIES
     home_variable = "CLAUDE_CONFIG_DIR"
     default_home = ".claude"
     login_name = ".credentials.json"

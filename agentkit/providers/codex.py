@@ -36,9 +36,7 @@ class Codex(Provider):
     name = program = "codex"
     tested_version = "0.177.3"
     effort_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")
-    abilities = replace(
-        ALL_ABILITIES, efforts=effort_levels, live_tokens=False, cost=False, tools=False
-    )
+    abilities = replace(ALL_ABILITIES, live_tokens=False, cost=False, tools=False)
     home_variable = "CODEX_HOME"
     default_home = ".codex"
     login_name = "auth.json"

@@ -40,7 +40,7 @@ class Copilot(Provider):
     name = program = "copilot"
     tested_version = "1.0.102"
     effort_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-    abilities = replace(ALL_ABILITIES, efforts=effort_levels, live_tokens=False, cost=False)
+    abilities = replace(ALL_ABILITIES, live_tokens=False, cost=False)
     home_variable = "COPILOT_HOME"
     default_home = ".copilot"
     login_name = None  # it is in the keychain, or in a config.json that exists without a login too

@@ -11,7 +11,6 @@ from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.files import shipped
@@ -44,7 +43,7 @@ class Grok(Provider):
     name = program = "grok"
     tested_version = "1.0.41"
     effort_levels = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-    abilities = replace(ALL_ABILITIES, efforts=effort_levels)
+    abilities = ALL_ABILITIES
     home_variable = "GROK_HOME"
     default_home = ".grok"
     login_name = "auth.json"

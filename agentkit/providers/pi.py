@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 import msgspec
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from agentkit.core.states import FailureClass
 from agentkit.files import shipped
@@ -39,7 +38,7 @@ class Pi(Provider):
     name = program = "pi"
     tested_version = "1.10.0"
     effort_levels = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
-    abilities = replace(ALL_ABILITIES, efforts=effort_levels)
+    abilities = ALL_ABILITIES
     home_variable = "PI_CODING_AGENT_DIR"
     default_home = ".pi/agent"
     login_name = "auth.json"

@@ -40,7 +40,7 @@ def test_default_is_a_cli_on_the_path_or_else_the_only_command(tmp_path):
     assert default_provider(MINE, str(tmp_path)) == "codex"
 
 
-@pytest.mark.parametrize("name", [name for name, p in BUILT_IN.items() if p.abilities.efforts])
+@pytest.mark.parametrize("name", [name for name, p in BUILT_IN.items() if p.effort_levels])
 @pytest.mark.parametrize("choice", [{"effort": "hihg"}, {"effort": ""}, {"model": " "}])
 def test_empty_or_unknown_choice_is_refused(name, choice):
     with pytest.raises(UsageError, match=r"no effort level '(hihg)?'|model for \w+ is empty"):
@@ -49,10 +49,7 @@ def test_empty_or_unknown_choice_is_refused(name, choice):
 
 @pytest.mark.parametrize("provider", BUILT_IN.values(), ids=BUILT_IN)
 def test_declared_abilities_are_the_adapters_own(provider):
-    can, launch = provider.abilities, Launch(session="earlier")
-
-    assert can.compact == (provider.compaction(launch) is not None)
-    assert can.messages == can.stop_block == (provider.hook is not None)
+    assert provider.abilities.messages == (provider.hook is not None)
 
 
 def test_the_table_of_abilities_is_current():
