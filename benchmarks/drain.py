@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.hosts.drain_hook import GuardRules, enable
-from agentkit.providers.hooks.table import Entry
+from agentkit.providers.hooks.entries import HookEntry
 
 _ROUNDS = 60
 _SHELL, _PYTHON = "sh -c :", "python -c pass"
@@ -44,7 +44,7 @@ def cases(folder: Path) -> dict[str, Case]:
 
     def hook(step: str, env: dict[str, str], baseline: str, **arguments: str) -> Case:
         payload = json.dumps({"session_id": "s", "cwd": str(folder), "tool_input": arguments})
-        argv = ["/bin/sh", "-c", Entry("", "claude", step).command]
+        argv = ["/bin/sh", "-c", HookEntry("", "claude", step).command]
         return Case(argv, env, payload.encode(), baseline)
 
     command = "pytest -q 2>&1 | tail -5 > src/log && git commit -am 'Fix the parser'"

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from agentkit.hosts.drain_hook import hook_ran
-from agentkit.providers.hooks.table import Entry
+from agentkit.providers.hooks.entries import HookEntry
 from tests.support.hooked import Hooked
 from tests.support.repo import TOOLS
 
@@ -32,7 +32,7 @@ def test_the_installed_entry_never_changes():
         "trap 'exit 0' EXIT; set -- codex stop; . \"$AGENTKIT_DRAIN\""
     )
     handler = {"type": "command", "command": command, "timeout": 30}
-    assert Entry("Stop", "codex", "stop").group == {"hooks": [handler]}
+    assert HookEntry("Stop", "codex", "stop").group == {"hooks": [handler]}
 
 
 def test_no_python_starts_while_there_is_nothing_to_do(hooked, tmp_path):

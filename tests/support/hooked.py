@@ -8,7 +8,7 @@ import pytest
 from agentkit.core import layout
 from agentkit.hosts.drain_hook import arm
 from agentkit.ledger.inbox import Inbox
-from agentkit.providers.hooks.table import Entry
+from agentkit.providers.hooks.entries import HookEntry
 from tests.support.agents import PROVIDERS_BIN
 
 HOOKED = ("claude", "codex", "grok", "pi", "copilot")
@@ -42,7 +42,7 @@ class Hooked:
     def call(self, step, *, shell="sh", provider=None, **payload):
         """Run the installed hook command as a provider would, and return its output."""
         done = subprocess.run(
-            [shell, "-c", Entry("", provider or self.provider, step).command],
+            [shell, "-c", HookEntry("", provider or self.provider, step).command],
             input=json.dumps({"session_id": "worker", "cwd": str(self.tree)} | payload),
             env=self.env,
             capture_output=True,

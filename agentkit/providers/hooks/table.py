@@ -10,7 +10,6 @@ from agentkit.providers.hooks.entries import HookEntry, is_agentkit_command
 from agentkit.providers.hooks.home import Home, Receipt
 from agentkit.providers.hooks.json_edits import Node
 
-Entry = HookEntry
 _EMPTY_SETTINGS = "{}\n"
 
 
