@@ -6,6 +6,7 @@ from agentkit.engine.project.accounts import missing_program
 from agentkit.engine.project.project import Project
 from agentkit.files import rewrite, shipped
 from agentkit.providers import BUILT_IN
+from agentkit.providers.base import Provider
 
 _SKILL = "skills/agentkit/SKILL.md"
 
@@ -13,8 +14,8 @@ _SKILL = "skills/agentkit/SKILL.md"
 def missing_skills(project: Project) -> list[str]:
     """Return the paths where the agents on PATH would look for the skill file, and find none."""
     path = project.env.get("PATH", "")
-    present = [name for name, known in BUILT_IN.items() if not missing_program(known, path)]
-    folders = {".claude" if name == "claude" else ".agents" for name in present} or {".agents"}
+    present = [provider for provider in BUILT_IN.values() if not missing_program(provider, path)]
+    folders = {provider.skills_folder for provider in present} or {Provider.skills_folder}
     files = (f"{folder}/{_SKILL}" for folder in sorted(folders))
     return [file for file in files if not os.path.lexists(project.repo.checkout / file)]
 
