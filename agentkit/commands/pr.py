@@ -3,6 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
+from filelock import FileLock
 from msgspec import Struct
 
 from agentkit.commands import pr_text
@@ -15,7 +16,7 @@ from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.callers import refuse_worker
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.project import Project
-from agentkit.files import locked
+from agentkit.files import private_folder
 from agentkit.git.remotes import github, remote
 from agentkit.git.remotes.github import GitHub, Head
 from agentkit.git.remotes.remote import Remote
@@ -148,7 +149,7 @@ def _post_comment(
     and it starts with the marker.
     """
     body = _MARKER + text
-    with locked(hub.repo.state / "locks" / "comment"):
+    with FileLock(private_folder(hub.repo.state / "locks") / "comment", mode=0o600):
         ours = [
             comment
             for comment in hub.comments(request)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from agentkit.core.errors import UsageError
-from agentkit.files import locked, private_folder, write_atomically
+from agentkit.files import private_folder, write_atomically
 
 FOLDER_VARIABLE = "AGENTKIT_HOST_FOLDER"
 
@@ -19,9 +19,14 @@ def folder_of(env: Mapping[str, str]) -> Path:
 
 def occupy(folder: Path, held: ExitStack) -> str:
     """Lock the folder against other Dask workers until `held` closes. Return the host's id."""
+    import filelock  # for start-up time: a cluster run's supervisor imports this module too
+
+    # Not thread-local, because another thread may close `held`.
+    lock_file = private_folder(folder) / "lock"
+    lock = filelock.FileLock(lock_file, timeout=0, mode=0o600, thread_local=False)
     try:
-        held.enter_context(locked(private_folder(folder) / "lock", wait=False))
-    except BlockingIOError:
+        held.enter_context(lock)
+    except filelock.Timeout:
         message = f"another worker is using {folder}"
         raise UsageError("folder-in-use", message, "give each its own --folder") from None
     file = folder / "id"
