@@ -28,7 +28,7 @@ from agentkit.engine.runners.cluster_access import users_settings
 from agentkit.hosts.cluster import machine, roster
 from agentkit.hosts.cluster.access import is_exposed
 from agentkit.hosts.cluster.messages import Order, Work
-from agentkit.hosts.cluster.server import home, station
+from agentkit.hosts.cluster.server import home, service
 from agentkit.hosts.cluster.server.environment import Outfit
 from agentkit.procs import launcher
 
@@ -44,9 +44,9 @@ def dask_setup(worker: Any) -> None:
 
 
 def dask_teardown(worker: Any) -> None:
-    service = worker.extensions.pop(station.EXTENSION, None)
-    if service:
-        service.close()
+    host = worker.extensions.pop(service.EXTENSION, None)
+    if host:
+        host.close()
 
 
 def _set_up(worker: Any) -> None:
@@ -58,10 +58,10 @@ def _set_up(worker: Any) -> None:
         name: value for name, value in os.environ.items() if not name.startswith(_DASK_VARIABLES)
     }
     configuration = _HostConfiguration(env, users_settings(env))
-    service = station.Station(home.folder_of(env), env, configuration.environment_for)
-    worker.extensions[station.EXTENSION] = service
+    host = service.HostService(home.folder_of(env), env, configuration.environment_for)
+    worker.extensions[service.EXTENSION] = host
     atexit.register(dask_teardown, worker)  # on a signal, Dask leaves without calling it
-    info = roster.HostInfo(versions=roster.versions(), id=service.id, machine=machine.identity())
+    info = roster.HostInfo(versions=roster.versions(), id=host.id, machine=machine.identity())
     worker.startup_information[roster.CARD] = lambda _: msgspec.to_builtins(info)
     offers = configuration.resources(slots=max(worker.state.nthreads // 2, 1))
     worker.state.total_resources.update(offers)

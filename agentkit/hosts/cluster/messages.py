@@ -21,7 +21,7 @@ from agentkit.core.settings import ProviderSettings, WorktreeSettings
 from agentkit.core.states import Failure
 from agentkit.providers.base import Launch
 
-PROTOCOL = 4
+PROTOCOL = 5
 CHUNK_BYTES = 4 << 20
 
 Commit = Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{40}|[0-9a-f]{64})\Z")]

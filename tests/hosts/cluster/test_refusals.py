@@ -32,7 +32,7 @@ from agentkit.hosts.cluster.messages import (
     Upload,
 )
 from agentkit.hosts.cluster.server.environment import Outfit
-from agentkit.hosts.cluster.server.station import Station
+from agentkit.hosts.cluster.server.service import HostService
 from tests.support.repo import is_running, until
 from tests.support.scripts import await_note
 
@@ -40,23 +40,23 @@ SECRETS = ("first-of-host-5c1e", "second-of-host-77ab", "upper-half-3d9f\nlower-
 
 
 class Host:
-    """A real station, with the test in the places of Dask and the coordinator."""
+    """A real service, with the test in the places of Dask and the coordinator."""
 
     def __init__(self, repo):
-        outfit = Outfit(repo.env, repo.env, None, Masker(SECRETS))
-        self.station = Station(repo.base / "host", repo.env, lambda _: outfit)
+        environment = Outfit(repo.env, repo.env, None, Masker(SECRETS))
+        self.service = HostService(repo.base / "host", repo.env, lambda _: environment)
         self.base, bundle = repo.git("rev-parse", "HEAD"), io.BytesIO()
         bundles.write(Repository.find(repo.path, repo.env), self.base, (), bundle)
         data = bundle.getvalue()
-        self.station.answer(Stock(repository="r", like=self.base, rules={}))
-        self.station.answer(
+        self.service.answer(Stock(repository="r", like=self.base, rules={}))
+        self.service.answer(
             Upload(repository="r", commit=self.base, offset=0, data=data, size=len(data))
         )
 
     def lease(self, epoch, dispatch="d-1"):
         granted = SimpleQueue()
         args = (Ticket(dispatch, epoch), "r", granted.put, 90)
-        thread = threading.Thread(target=self.station.hold, args=args)
+        thread = threading.Thread(target=self.service.hold, args=args)
         thread.start()
         until(lambda: not granted.empty() or not thread.is_alive())
         return thread
@@ -73,7 +73,7 @@ class Host:
             snapshot_every=90,
             **more,
         )
-        return self.station.answer(order)
+        return self.service.answer(order)
 
     def run(self, epoch, script, dispatch="d-1", **more):
         lease = self.lease(epoch, dispatch)
@@ -82,7 +82,7 @@ class Host:
 
     def poll(self, epoch):
         ticket = Ticket("d-1", epoch)
-        return self.station.answer(
+        return self.service.answer(
             Poll(ticket=ticket, offset=0, commit=self.base, delivered=0, wait=0)
         )
 
@@ -91,7 +91,7 @@ class Host:
 def host(repo):
     made = Host(repo)
     yield made
-    made.station.close()
+    made.service.close()
 
 
 def test_a_lease_that_dask_runs_again_and_a_repeated_order_run_nothing_twice(repo, host):
@@ -121,7 +121,7 @@ def test_a_later_epoch_ends_the_earlier_one_and_shuts_it_out(repo, host):
     stale = (
         host.poll(1),
         host.order(1, "true"),
-        host.station.answer(Tell(ticket=Ticket("d-1", 1))),
+        host.service.answer(Tell(ticket=Ticket("d-1", 1))),
     )
     assert all(isinstance(answer, Refusal) for answer in stale)
     assert host.poll(2).end.code == 0
@@ -157,7 +157,7 @@ def test_a_secret_of_several_lines_stays_on_its_host_even_if_printed_slowly(repo
 
 def test_a_file_that_had_one_secret_may_not_gain_another(repo):
     host = Host(repo.commit({"old.txt": f"{SECRETS[0]}\n"}))
-    with closing(host.station):
+    with closing(host.service):
         host.run(1, f"echo {SECRETS[1]} >>old.txt")
         news = host.poll(1)
 
@@ -176,7 +176,7 @@ def test_a_hosts_own_ignore_rules_drop_no_file(repo, host):
 def test_a_host_that_cannot_write_says_so(repo, host):
     (repo.base / "host/repositories/blocked").touch()
 
-    answer = host.station.answer(Stock(repository="blocked", like=host.base, rules={}))
+    answer = host.service.answer(Stock(repository="blocked", like=host.base, rules={}))
 
     assert answer.is_unfit
     assert "blocked" in answer.reason

@@ -19,7 +19,7 @@ from agentkit.hosts.cluster import roster
 from agentkit.hosts.cluster.access import Access, is_exposed
 from agentkit.hosts.cluster.messages import Granted, Message, Refusal, Request, Tell, Ticket
 from agentkit.hosts.cluster.roster import Host
-from agentkit.hosts.cluster.server import station
+from agentkit.hosts.cluster.server import service
 
 _CONNECT_SECONDS = 10
 _TICK_SECONDS = 0.2
@@ -163,7 +163,7 @@ class Link:
 
         async def run() -> Any:
             data = msgspec.msgpack.encode(request)
-            replies = await self._client.run(station.serve, data, workers=[address])
+            replies = await self._client.run(service.serve, data, workers=[address])
             return replies[address]
 
         self._require_up()
@@ -187,7 +187,7 @@ class Link:
 
         def submit(addresses: list[str]) -> Any:
             return self._client.submit(
-                station.lease,
+                service.lease,
                 *(ticket.dispatch, ticket.epoch, repository, self._topic, self.patience),
                 key=f"agentkit-{os.urandom(8).hex()}",
                 resources=dict.fromkeys(wanted.resources, 1),

@@ -47,7 +47,7 @@ _UNKNOWN_TICKET = Refusal(reason="it no longer has this command")
 def lease(dispatch: str, epoch: int, repository: str, topic: str, patience: float) -> None:
     """Hold this host's resources for one ticket, until its command has ended."""
     worker = get_worker()
-    service: Station = worker.extensions[EXTENSION]
+    service: HostService = worker.extensions[EXTENSION]
     ticket = Ticket(dispatch, epoch)
 
     def announce(idle: tuple[str, ...]) -> None:
@@ -59,13 +59,13 @@ def lease(dispatch: str, epoch: int, repository: str, topic: str, patience: floa
 
 async def serve(encoded: bytes, dask_worker: Any) -> bytes:
     """Answer one request, in a thread so that Dask's event loop stays free."""
-    service: Station = dask_worker.extensions[EXTENSION]
+    service: HostService = dask_worker.extensions[EXTENSION]
     request = msgspec.msgpack.decode(encoded, type=Request)
     answer = await asyncio.wrap_future(service.calls.submit(service.answer, request))
     return msgspec.msgpack.encode(answer)
 
 
-class Station:
+class HostService:
     """A host's state: its repository caches, its waiting leases and its commands."""
 
     def __init__(
