@@ -44,6 +44,7 @@ def test_ledger_opens_and_its_work_goes_on(old):
     assert [old.read(f"T{n}.txt") for n in (2, 3, 4)] == ["T2\n", "T3\nT3\n", "T4\nT4\n"]
 
 
+@pytest.mark.skipif(not PROVIDERS_BIN.is_dir(), reason="run tests/install-providers")
 def test_installed_hooks_still_work_and_need_no_change(old):
     old.env["PATH"] += f":{PROVIDERS_BIN}"
     old.write("key.txt", f"token = {KEY}\n").git("add", "key.txt")

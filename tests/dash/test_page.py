@@ -6,17 +6,15 @@ import re
 import signal
 
 import pytest
-from playwright.sync_api import expect
 
-from tests.support.dashboard import ASKS, CHROMIUM, Dashboard, chromium
+from tests.support.dashboard import ASKS, Dashboard, chromium, expect, has_browser
 from tests.support.model_server import TOKENS_PER_REPLY
 from tests.support.real import model as model
 from tests.support.real import reports
 from tests.support.repo import KEY
 from tests.support.scripts import UNCHANGED
 
-pytestmark = pytest.mark.skipif(not CHROMIUM.exists(), reason="needs tests/install-browser")
-expect.set_options(timeout=90_000)
+pytestmark = pytest.mark.skipif(not has_browser(), reason="needs tests/install-browser")
 
 MARKUP = "<img src=x onerror=alert(1)><b id=made>&amp;"
 

@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
+from importlib.util import find_spec
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
@@ -55,6 +56,18 @@ class Dashboard:
 
     def post(self, action, **order):
         return self.request("POST", f"/api/{action}", json.dumps(order))
+
+
+def has_browser():
+    """`./dev` installs Playwright with the browser, so nothing imports it before a test runs."""
+    return CHROMIUM.exists() and find_spec("playwright") is not None
+
+
+def expect(actual):
+    from playwright import sync_api
+
+    sync_api.expect.set_options(timeout=90_000)
+    return sync_api.expect(actual)
 
 
 @contextmanager

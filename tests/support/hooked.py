@@ -54,11 +54,12 @@ class Hooked:
 
 def real(*names, usually=("claude", "codex")):
     """Return pytest parameters for real CLIs. Those not in `usually` run only with `--all`."""
+    reason = "run tests/install-providers"
     return [
         pytest.param(
             name,
             marks=[
-                pytest.mark.skipif(not (PROVIDERS_BIN / name).exists(), reason="not installed"),
+                pytest.mark.skipif(not (PROVIDERS_BIN / name).exists(), reason=reason),
                 *([] if name in usually else [pytest.mark.exhaustive]),
             ],
         )

@@ -5,6 +5,7 @@ Commands get an environment that is built from nothing, so nothing of the machin
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -333,8 +334,14 @@ class Repo:
 
 
 def needs(program):
-    """Return a mark that skips a test unless `program` is installed."""
-    return pytest.mark.skipif(not shutil.which(program), reason=f"needs {program}")
+    """Return a mark that skips a test unless `program` is installed.
+
+    If tests/install-tools pins the program, the reason says so, and `./dev test` installs it.
+    """
+    reason = f"needs {program}"
+    if re.search(rf"\b{program}=\d", (PROJECT / "tests/install-tools").read_text()):
+        reason += ": tests/install-tools"
+    return pytest.mark.skipif(not shutil.which(program), reason=reason)
 
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
