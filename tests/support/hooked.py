@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from agentkit.core import layout
-from agentkit.hosts.drain_hook import arm
+from agentkit.hosts.drain_hook import GuardRules, enable
 from agentkit.ledger.inbox import Inbox
 from agentkit.providers.hooks.entries import HookEntry
 from tests.support.agents import PROVIDERS_BIN
@@ -28,15 +28,17 @@ class Hooked:
 
     def new_turn(self):
         """Set the hook up for a new turn, and return the variables that the turn needs."""
-        return arm(
+        return enable(
             self.turn,
             provider=self.provider,
             inbox=self.inbox.folder,
             worktree=self.tree,
-            protected=["PLAN.md", layout.HOME],
-            forbidden=["*.lock"],
-            only=None,
-            needs_report=self._needs_report,
+            guard=GuardRules(
+                protected=["PLAN.md", layout.HOME],
+                forbidden=["*.lock"],
+                only=None,
+                needs_report=self._needs_report,
+            ),
         )
 
     def call(self, step, *, shell="sh", provider=None, **payload):
