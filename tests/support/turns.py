@@ -17,7 +17,7 @@ from agentkit.core.layout import OUT, REPORT, WORKTREES
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Launch, Transcript, Usage
 from agentkit.providers.environment import scrubbed
-from tests.support.agents import agent_env
+from tests.support.agents import PROVIDERS_BIN, agent_env
 from tests.support.model_server import ModelServer
 
 BRIEF = "Write the greeting"
@@ -81,5 +81,7 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path):
+    if not PROVIDERS_BIN.is_dir():
+        pytest.skip("run tests/install-providers")
     with ModelServer() as server:
         yield Bench(tmp_path, server)
