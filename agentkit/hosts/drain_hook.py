@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import agentkit
 from agentkit.core import layout
@@ -57,14 +57,6 @@ def enable(
         "AGENTKIT_DRAIN_PYTHON": sys.executable,
         "AGENTKIT_DRAIN_LIBRARY": str(Path(agentkit.__file__).parents[1]),
     }
-
-
-def arm(
-    folder: Path, *, provider: str, inbox: Path, worktree: Path, **rules: Any
-) -> dict[str, str]:
-    """Call `enable` with the fields of `GuardRules` as keywords."""
-    guard = GuardRules(**rules)
-    return enable(folder, provider=provider, inbox=inbox, worktree=worktree, guard=guard)
 
 
 def rules_file(folder: Path) -> Path:

@@ -1,6 +1,6 @@
 """One launch of a worker: its files, its output, and how it ended."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import duration
 from agentkit.files import private_folder, write_atomically
-from agentkit.hosts.invocation import Invocation
 from agentkit.procs.log import LogReader, LogWriter
 from agentkit.procs.watch import Watch
 from agentkit.providers.base import Ending, Transcript
@@ -44,11 +43,6 @@ class Turn:
     def write_prompt(self, text: str) -> None:
         private_folder(self.prompt.parent)
         write_atomically(self.prompt, text.encode(errors="replace"))
-
-    def start(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], timeout: float, lease: int
-    ) -> None:
-        Invocation("worker", argv, cwd, env, self.prompt, timeout, (lease,)).start(self.watch)
 
     def follow(self, transcript: Transcript, masker: Masker, max_wait: float) -> Iterator[None]:
         """Feed the worker's output to `transcript` until the worker ends.

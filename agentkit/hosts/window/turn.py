@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -56,10 +56,6 @@ class WindowTurn(Turn):
     def in_window(self, interface: Invocation) -> Invocation:
         """Return the relay that runs `interface` on the terminal of the opened window."""
         return interface.through([*_program("seat"), str(self._socket), str(self._record)])
-
-    def seated(self, argv: Sequence[str]) -> list[str]:
-        """Return the command for `start` that runs `argv` in the window."""
-        return [*_program("seat"), str(self._socket), str(self._record), *argv]
 
     @property
     def pane(self) -> Pane | None:
