@@ -68,4 +68,4 @@ def _matcher(patterns: list[str]) -> Callable[[str], bool]:
         with suppress(ValueError, re.error):  # git skips an invalid pattern too
             GitIgnoreSpec.from_lines([pattern])
             valid.append(pattern)
-    return GitIgnoreSpec.from_lines(valid).match_file
+    return GitIgnoreSpec.from_lines(valid, backend="simple").match_file  # see `core.paths`
