@@ -61,7 +61,7 @@ def test_repository_adds_a_kind_and_flags_outrank_its_defaults(repo):
         (b"+++\n\nmode = \n+++\n", "line 3"),
         (b"+++\nmode = 'review'\n", "never closed"),
         (b"+++\ntimeout = 'soon'\n+++\n", "timeout"),
-        (b"\xff\xfe", "not UTF-8"),
+        (b"caf\xe9", "not UTF-8"),
     ],
 )
 def test_broken_kind_is_refused_by_name(repo, text, said):

@@ -12,6 +12,7 @@ from agentkit.core import layout
 from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.settings import Positive
+from agentkit.core.text import decode
 from agentkit.core.units import seconds
 from agentkit.engine.project.project import Project
 from agentkit.files import shipped
@@ -76,7 +77,7 @@ def _read_parts(file: Path) -> tuple[str, str]:
     if file.stat().st_size > _MAX_BYTES:
         raise ValueError("it is over 256 KB")
     try:
-        text = file.read_text(encoding="utf-8-sig")
+        text = re.sub(r"\r\n?", "\n", decode(file.read_bytes()))
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8") from None
     before, *parts = _FENCE.split(text, maxsplit=2)
