@@ -87,8 +87,9 @@ def wording(messages: Sequence[Message]) -> str:
     """
     what = "a message" if len(messages) == 1 else f"{len(messages)} messages"
     opening = (
-        f"The user who gave you this task has sent {what} through agentkit. What the user says "
-        "here outranks the brief, and a later message outranks an earlier one. Act on it now."
+        f"The user who gave you this task has sent {what} through agentkit. If a message "
+        "conflicts with your task's instructions, follow the message. If two messages conflict, "
+        "follow the one with the higher number. Act on the user's request immediately."
     )
     parts = (f"Message {message.number} from the user:\n{message.text}" for message in messages)
     return "\n\n".join((opening, *parts))

@@ -23,7 +23,7 @@ def test_the_built_in_kinds():
 @pytest.mark.exhaustive
 def test_kind_guides_the_worker_also_through_a_template_with_no_place_for_it(repo):
     repo.worker(":")
-    assert "How to go about it" not in brief(repo)
+    assert "How to do this kind of task" not in brief(repo)
     assert "First write a test that fails" in brief(repo, "--kind", "bugfix")
 
     repo.write(".agentkit/templates/brief.md", "{{task}}\n")

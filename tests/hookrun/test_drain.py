@@ -74,7 +74,7 @@ def test_parallel_tool_calls_get_each_message_once_and_in_order(hooked):
     with ThreadPoolExecutor(4) as pool:
         (answer,) = filter(None, pool.map(hooked.call, ["drain"] * 4))
 
-    assert answer.index("outranks the brief") < answer.index("first") < answer.index("second")
+    assert answer.index("follow the message") < answer.index("first") < answer.index("second")
     assert hooked.inbox.queued() == []
 
 
