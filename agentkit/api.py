@@ -17,6 +17,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from agentkit.commands.accounts import accounts
     from agentkit.commands.answer import Answered, answer
     from agentkit.commands.artifacts import briefs, envelopes, log_ends
     from agentkit.commands.assign import Assigned, Assignment, assign, for_purpose
@@ -81,7 +82,6 @@ if TYPE_CHECKING:
     from agentkit.core.spawn_requests import Refused
     from agentkit.core.states import FailureClass, RunState, TaskState
     from agentkit.engine.plan.plan_state import current_plan, doflow_dispatches
-    from agentkit.engine.project.accounts import accounts
     from agentkit.engine.project.callers import refuse_worker
     from agentkit.engine.project.kinds import kind_names
     from agentkit.engine.project.project import Project

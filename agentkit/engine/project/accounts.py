@@ -6,12 +6,9 @@ reads or copies it.
 
 import os
 import shutil
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
-
-from msgspec import Struct
 
 from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.secrets.known import secret_values
@@ -24,7 +21,6 @@ from agentkit.providers.environment import scrubbed
 from agentkit.providers.options import matching
 
 Login = Literal["logged-in", "unknown", "logged-out"]
-_State = Login | Literal["disabled", "cooling-down"]
 
 
 class Account(NamedTuple):
@@ -180,43 +176,3 @@ def missing_program(provider: Provider, path: str) -> str | None:
     if is_path:
         return f"{program} was not found"
     return f"{program} was not found on PATH ({path})"
-
-
-class AccountStatus(Struct, frozen=True, kw_only=True):
-    """One account, as `agentkit accounts` lists it."""
-
-    provider: str
-    account: str | None
-    state: _State
-    enabled: bool
-    login: Login
-    cooling_until: float | None
-    home: str | None
-    jobs: int | None
-
-
-def accounts(project: Project) -> list[AccountStatus]:
-    """Return the status of every known account."""
-    known = known_accounts(project.settings, project.env)
-    return [_status_of(project, account) for account in known]
-
-
-def _status_of(project: Project, account: Account) -> AccountStatus:
-    login, home = account.login(project.env), account.home(project.env)
-    until = project.ledger.cooldown(account.label).until
-    is_cooling = until > time.time()
-    state: _State = login
-    if not account.settings.enabled:
-        state = "disabled"
-    elif is_cooling:
-        state = "cooling-down"
-    return AccountStatus(
-        provider=account.provider.name,
-        account=account.name,
-        state=state,
-        enabled=account.settings.enabled,
-        login=login,
-        cooling_until=until if is_cooling else None,
-        home=str(home) if home else None,
-        jobs=account.settings.jobs,
-    )

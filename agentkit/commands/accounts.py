@@ -1,0 +1,51 @@
+"""`accounts`: list each provider's accounts, and whether they can take work."""
+
+import time
+from typing import Literal
+
+from msgspec import Struct
+
+from agentkit.engine.project.accounts import Account, Login, known_accounts
+from agentkit.engine.project.project import Project
+
+_State = Login | Literal["disabled", "cooling-down"]
+
+
+class AccountStatus(Struct, frozen=True, kw_only=True):
+    """One account, as `agentkit accounts` lists it."""
+
+    provider: str
+    account: str | None
+    state: _State
+    enabled: bool
+    login: Login
+    cooling_until: float | None
+    home: str | None
+    jobs: int | None
+
+
+def accounts(project: Project) -> list[AccountStatus]:
+    """Return the status of every known account."""
+    known = known_accounts(project.settings, project.env)
+    return [_status_of(project, account) for account in known]
+
+
+def _status_of(project: Project, account: Account) -> AccountStatus:
+    login, home = account.login(project.env), account.home(project.env)
+    until = project.ledger.cooldown(account.label).until
+    is_cooling = until > time.time()
+    state: _State = login
+    if not account.settings.enabled:
+        state = "disabled"
+    elif is_cooling:
+        state = "cooling-down"
+    return AccountStatus(
+        provider=account.provider.name,
+        account=account.name,
+        state=state,
+        enabled=account.settings.enabled,
+        login=login,
+        cooling_until=until if is_cooling else None,
+        home=str(home) if home else None,
+        jobs=account.settings.jobs,
+    )
