@@ -82,10 +82,10 @@ if TYPE_CHECKING:
     from agentkit.core.spawn_requests import Refused
     from agentkit.core.states import FailureClass, RunState, TaskState
     from agentkit.engine.plan.plan_state import current_plan, doflow_dispatches
-    from agentkit.engine.project.callers import refuse_worker
     from agentkit.engine.project.kinds import kind_names
+    from agentkit.engine.project.preload_supervisor import expect_run
     from agentkit.engine.project.project import Project
-    from agentkit.engine.project.standby import expect_run
+    from agentkit.engine.project.worker_calls import refuse_worker
     from agentkit.engine.run.status import RunStatus, TaskStatus, status
     from agentkit.engine.runners.cluster_access import cluster_hosts
     from agentkit.hosts.cluster.roster import Host

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-def shipped(folder: str) -> Path:
+def shipped_folder(folder: str) -> Path:
     """Return the folder `hooks` or `templates`: in the package, or beside it in a checkout."""
     package = Path(__file__).parent
     in_wheel = package / "shipped" / folder
@@ -78,7 +78,7 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
         os.close(descriptor)
 
 
-def unprotect(folder: Path) -> None:
+def make_folders_writable(folder: Path) -> None:
     """Give the owner full access to a folder and all folders below it. Follow no symlink."""
     folder.chmod(stat.S_IRWXU | folder.stat().st_mode)
     for parent, names, _ in os.walk(folder):
@@ -97,7 +97,7 @@ def remove_tree(path: Path) -> None:
     try:
         shutil.rmtree(path)
     except PermissionError:
-        unprotect(path)
+        make_folders_writable(path)
         shutil.rmtree(path)
 
 

@@ -46,7 +46,7 @@ def _fill_ledger(root: Path) -> None:
                 moved = replace(entry, run=copy.id, task=task, dispatches=(_dispatch(number),))
                 transitions.create(ledger, moved)
             for event in events:
-                ledger.note(copy.id, event.type, state=event.state, message=event.message)
+                ledger.record_event(copy.id, event.type, state=event.state, message=event.message)
         ledger.put_run(real)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.scheduler import Outcome, Scheduler
-from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.subtasks import select_runnable
 from agentkit.plans import parse_plan
 
 _ROUNDS = 5
@@ -44,7 +44,7 @@ def seconds(line: Callable[[int], str], count: int, salt: str) -> float:
     data = ("".join(map(line, range(count))) + f"\n<!-- {salt} -->\n").encode()
     started = time.process_time()
     plan = parse_plan("PLAN.md", data)
-    tasks = runnable(plan, None, again=False, parallel=False).tasks
+    tasks = select_runnable(plan, None, again=False, parallel=False).tasks
     scheduler, ran = Scheduler(Graph(tasks)), 0
     while wave := list(iter(scheduler.start, None)):
         ran += len(wave)

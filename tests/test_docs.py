@@ -9,7 +9,7 @@ import pytest
 import typer
 
 from agentkit import settings
-from agentkit.cli.main import _app
+from agentkit.cli.main import build_app
 from agentkit.core.settings import Section, Settings
 from tests.support.repo import PROJECT
 
@@ -17,7 +17,7 @@ PAGES = {
     str(page.relative_to(PROJECT)): page.read_text()
     for page in (PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md")))
 }
-ROOT = typer.main.get_command(_app(None))
+ROOT = typer.main.get_command(build_app(None))
 _BLOCK = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
 # It writes the first file that its task names, or a file of its own, and so always has a change.
 _WORKER = """\

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from agentkit.cli import completing
+from agentkit.cli import completion
 
 TaskName = Annotated[
     str,
@@ -12,7 +12,7 @@ TaskName = Annotated[
         metavar="TASK",
         help="A task, or a dispatch.",
         show_default=False,
-        autocompletion=completing.known_tasks,
+        autocompletion=completion.known_tasks,
     ),
 ]
 RunName = Annotated[
@@ -24,7 +24,7 @@ RunOrTask = Annotated[
         metavar="[RUN|TASK]",
         help="Default: the run that is at work, or last was.",
         show_default=False,
-        autocompletion=completing.known_tasks,
+        autocompletion=completion.known_tasks,
     ),
 ]
 Text = Annotated[

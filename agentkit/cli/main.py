@@ -12,7 +12,7 @@ from agentkit import __version__, api
 from agentkit.cli.group import Group
 from agentkit.cli.render import help_layout
 from agentkit.cli.render.output import out
-from agentkit.core.errors import AgentkitError, UsageError, explained
+from agentkit.core.errors import AgentkitError, UsageError, to_user_error
 
 # Each NAME is defined in `cli/commands/NAME.py`. `--help` lists them in this order, groups last.
 COMMANDS = (
@@ -76,7 +76,7 @@ def main() -> None:
 def _invoke(args: list[str]) -> int:
     """Run the command, print its error if it has one, and return the exit code."""
     try:
-        app = _app(args[0] if args else None)
+        app = build_app(args[0] if args else None)
         code = app(args or ["--help"], prog_name="agentkit", standalone_mode=False)
         return code if isinstance(code, int) else 0
     except BrokenPipeError:
@@ -95,10 +95,10 @@ def _as_user_error(error: Exception) -> AgentkitError:
         command = getattr(context, "command_path", "agentkit")
         message = error.format_message().replace(": Value error, ", ": ", 1)
         return UsageError("usage", message, f"see `{command} --help`")
-    return explained(error)
+    return to_user_error(error)
 
 
-def _app(wanted: str | None) -> typer.Typer:
+def build_app(wanted: str | None) -> typer.Typer:
     """Build the application. If `wanted` is a command, only that one is imported and built."""
     app = typer.Typer(
         cls=help_layout.Group,

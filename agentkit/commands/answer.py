@@ -8,7 +8,7 @@ from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
 from agentkit.core.lifecycle import Order
 from agentkit.core.report.report import Question
 from agentkit.core.states import TaskState
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_task
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
@@ -30,8 +30,8 @@ def answer(project: Project, name: str, text: str, question: str | None = None) 
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
     current = current_settings.read(project, run)
-    with steering.steering(project) as steer:
-        entry = ownership.owned(steer, entry)
+    with run_control.change_and_wake(project) as steer:
+        entry = ownership.require_owned(steer, entry)
         task = entry.task.id
         if entry.state is not TaskState.ASKING or entry.dispatch is None:
             hint = f'to tell it something: agentkit send {task} "…"'

@@ -6,13 +6,13 @@ from contextlib import suppress
 from msgspec import Struct
 
 from agentkit.core import layout
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.masker import Masker
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.lookup import find_task
 from agentkit.engine.project.project import Project
 from agentkit.git import trees
-from agentkit.hosts.turn import SHOWN, Turn
+from agentkit.hosts.turn import SHOWN_LOG, Turn
 from agentkit.procs import log
 
 _LOG_BYTES = 128 * 1024
@@ -43,7 +43,7 @@ def log_ends(project: Project, name: str) -> list[Artifact]:
     turns, masker = _latest_turns(project, name)
     found = []
     for title, turn in turns:
-        end = log.tail(turn.folder, _LOG_BYTES + 1, SHOWN)
+        end = log.tail(turn.folder, _LOG_BYTES + 1, SHOWN_LOG)
         is_cut = len(end) > _LOG_BYTES
         if is_cut:
             end = end.partition(b"\n")[
@@ -85,11 +85,13 @@ def _latest_turns(project: Project, name: str) -> tuple[list[tuple[str, Turn]], 
 
 
 def _masked_text(data: bytes, masker: Masker) -> str:
-    return plain(masker.mask(data.decode(errors="replace")))
+    return strip_controls(masker.mask(data.decode(errors="replace")))
 
 
 def _masked_json(data: bytes, masker: Masker) -> str:
     try:
-        return plain(json.dumps(masker.mask_json(json.loads(data)), indent=2, ensure_ascii=False))
+        return strip_controls(
+            json.dumps(masker.mask_json(json.loads(data)), indent=2, ensure_ascii=False)
+        )
     except ValueError:
         return _masked_text(data, masker)

@@ -25,7 +25,7 @@ from agentkit.plans.context import context_paths, read_context
 from agentkit.plans.trellis_active import active_task
 from agentkit.providers import default_provider, provider_named
 from agentkit.providers.base import Launch
-from agentkit.providers.environment import scrubbed
+from agentkit.providers.environment import scrub_environment
 
 Purpose = Literal["implement", "check", "custom"]
 
@@ -199,7 +199,7 @@ def _trellis_task(project: Project, assignment: Assignment) -> Task | None:
         return plans.read_plan(root, _task_folder(project, assignment.task_dir)).tasks[0]
     if not (root / _TRELLIS_TASKS).is_dir():
         return None
-    env = scrubbed(project.env, None, ())
+    env = scrub_environment(project.env, None, ())
     if assignment.context_id:
         env["TRELLIS_CONTEXT_ID"] = assignment.context_id
     return active_task(root, plans.read_plan(root, _TRELLIS_TASKS), env)

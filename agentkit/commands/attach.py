@@ -10,10 +10,10 @@ from agentkit.commands.events import follow
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import GIVEN_UP
-from agentkit.engine.project import steering
-from agentkit.engine.project.lookup import find_run, find_task, require_own
+from agentkit.engine.project import run_control
+from agentkit.engine.project.lookup import find_run, find_task, require_top_level
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import ownership, terms
+from agentkit.engine.run import ownership, task_settings
 from agentkit.engine.runners import window
 from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger import transitions
@@ -42,16 +42,16 @@ def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: No
     """
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
-    require_own(entry)
+    require_top_level(entry)
     task = entry.task.id
     if found := _find_window(project, entry):
         return found
-    with steering.steering(project) as steer:
-        run, entry = ledger.run(run.id), ownership.owned(steer, entry)
-        if not (steering.is_live(project, run) and _is_window_coming(project, run, entry)):
+    with run_control.change_and_wake(project) as steer:
+        run, entry = ledger.run(run.id), ownership.require_owned(steer, entry)
+        if not (run_control.is_live(project, run) and _is_window_coming(project, run, entry)):
             _take_over(steer, run, entry)
     waiting()
-    for _ in follow(project, run.id, ledger.last_event()):
+    for _ in follow(project, run.id, ledger.last_event_seq()):
         entry = ledger.entry(run.id, task)
         if found := _find_window(project, entry):
             return found
@@ -70,7 +70,7 @@ def first_window(project: Project, name: str | None = None) -> Window | None:
     ledger, run = project.ledger, find_run(project, name)
     if not run.kind.interactive:
         return None
-    for _ in follow(project, run.id, ledger.last_event()):
+    for _ in follow(project, run.id, ledger.last_event_seq()):
         for entry in ledger.entries(run.id):
             if found := _find_window(project, entry):
                 return found
@@ -83,12 +83,12 @@ def close_for_landing(project: Project, entry: Entry) -> None:
     turn = _window_turn(project, entry)
     if turn is None or not turn.watch.started or not entry.state.active or entry.approved:
         return
-    with steering.steering(project) as steer:
+    with run_control.change_and_wake(project) as steer:
         _require_messages_read(project, entry)
         if turn.watch.alive():
             turn.close()
         steer.wake_for(entry.run, [task])
-    for _ in follow(project, entry.run, ledger.last_event()):
+    for _ in follow(project, entry.run, ledger.last_event_seq()):
         entry = ledger.entry(entry.run, task)
         now = _window_turn(project, entry)
         if not entry.state.active or now is None or now.folder != turn.folder:
@@ -134,7 +134,7 @@ def _find_window(project: Project, entry: Entry) -> Window | None:
         session=session,
         pane=pane.id,
         headless=project.ledger.run(entry.run).request.is_headless,
-        command=pane.way_there(project.env),
+        command=pane.attach_command(project.env),
     )
 
 
@@ -149,7 +149,7 @@ def _is_window_coming(project: Project, run: Run, entry: Entry) -> bool:
     return entry.state.pending and (run.kind.interactive or dispatch.taken_over_at == turn)
 
 
-def _take_over(steer: steering.Steering, run: Run, entry: Entry) -> None:
+def _take_over(steer: run_control.RunControl, run: Run, entry: Entry) -> None:
     """Requeue a stopped task so that its next turn runs in a window.
 
     The work is then held, even in a run that lands its tasks: the user lands it.
@@ -157,10 +157,12 @@ def _take_over(steer: steering.Steering, run: Run, entry: Entry) -> None:
     project, task = steer.project, entry.task.id
     ledger, dispatch = project.ledger, _require_stopped(project, entry)
     window.require_window_possible(run, project.env)
-    chosen = terms.terms(run, entry.task, terms.account_of(run, dispatch))
+    chosen = task_settings.resolve_settings(
+        run, entry.task, task_settings.account_of(run, dispatch)
+    )
     chosen.provider.interface(chosen.launch, "")  # raises if the provider cannot run in a window
-    entry = transitions.give(ledger, entry, Order.CONTINUE)
-    entry = transitions.give(ledger, entry, Order.HOLD)
+    entry = transitions.order_task(ledger, entry, Order.CONTINUE)
+    entry = transitions.order_task(ledger, entry, Order.HOLD)
     resume.reopen_dispatch(ledger, entry)
     ledger.update_dispatch(dispatch.id, taken_over_at=dispatch.turn + 1)
     ledger.update_entry(run.id, task, retry=False)

@@ -49,20 +49,20 @@ class BridgeStatus(Struct, frozen=True, kw_only=True):
     """The feed's URL, if a dashboard is running."""
 
 
-def feed(status: RunStatus) -> Feed:
+def feed(standing: RunStatus) -> Feed:
     """Reduce a run's status to what the bridge may show."""
-    counts = Counter(task.state for task in status.tasks)
+    counts = Counter(task.state for task in standing.tasks)
     return Feed(
         version=_FEED_VERSION,
-        run=status.run,
-        state=status.state,
-        live=status.live,
-        health=status.health,
-        elapsed=status.elapsed,
-        total=len(status.tasks),
+        run=standing.run,
+        state=standing.state,
+        live=standing.live,
+        health=standing.health,
+        elapsed=standing.elapsed,
+        total=len(standing.tasks),
         counts={state: counts[state] for state in TaskState},
-        questions=sum(len(task.questions) for task in status.tasks),
-        tokens=sum(task.tokens for task in status.tasks),
+        questions=sum(len(task.questions) for task in standing.tasks),
+        tokens=sum(task.tokens for task in standing.tasks),
     )
 
 

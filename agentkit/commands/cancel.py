@@ -4,7 +4,7 @@ from agentkit.commands.events import follow
 from agentkit.commands.run_or_task import entry_for_order, last_active_run, owned_entries, resolve
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import TaskState
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts.resident import Resident
@@ -28,8 +28,8 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
     run, named = resolve(project, name, default=last_active_run)
     for child in run.children:
         _stop(project, child, state)
-    with steering.steering(project) as steer:
-        was_live = steering.is_live(project, ledger.run(run.id))
+    with run_control.change_and_wake(project) as steer:
+        was_live = run_control.is_live(project, ledger.run(run.id))
         if named:
             stopped = _stop_named_task(steer, entry_for_order(steer, named), state)
         else:
@@ -37,21 +37,21 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
         has_others = any(e.state.active and e not in stopped for e in owned_entries(ledger, run.id))
     for entry in stopped:
         if entry.dispatch and not entry.state.active:  # an agent may be waiting for an answer
-            Resident(project.dispatch_folder(entry.dispatch)).end()
+            Resident(project.dispatch_folder(entry.dispatch)).stop()
     run_continues = named and (was_live or has_others)
-    for _ in follow(project, run.id, ledger.last_event()):
+    for _ in follow(project, run.id, ledger.last_event_seq()):
         if named and run_continues and not ledger.entry(run.id, named.task.id).state.active:
             break
     return status(project, run.id)
 
 
-def _stop_named_task(steer: steering.Steering, entry: Entry, state: TaskState) -> list[Entry]:
+def _stop_named_task(steer: run_control.RunControl, entry: Entry, state: TaskState) -> list[Entry]:
     ledger = steer.project.ledger
     if entry.state.succeeded:
         return []
     if state is TaskState.CANCELLED:  # even if the task has just failed or been held
-        entry = transitions.give(ledger, entry, Order.CANCEL)
-        ledger.note(entry.run, "order", task=entry.task.id, state="cancel")
+        entry = transitions.order_task(ledger, entry, Order.CANCEL)
+        ledger.record_event(entry.run, "order", task=entry.task.id, state="cancel")
         if entry.state is TaskState.SKIPPED:
             transitions.stop(ledger, entry)
     stopped = _stop_entry(ledger, entry, state)
@@ -62,14 +62,16 @@ def _stop_named_task(steer: steering.Steering, entry: Entry, state: TaskState) -
     return [stopped]
 
 
-def _stop_run(steer: steering.Steering, run: Run, state: TaskState) -> list[Entry]:
+def _stop_run(steer: run_control.RunControl, run: Run, state: TaskState) -> list[Entry]:
     ledger = steer.project.ledger
-    ledger.note(run.id, "order", state="cancel" if state is TaskState.CANCELLED else "interrupt")
+    ledger.record_event(
+        run.id, "order", state="cancel" if state is TaskState.CANCELLED else "interrupt"
+    )
     results = [_stop_entry(ledger, entry, state) for entry in owned_entries(ledger, run.id)]
     stopped = [entry for entry in results if entry]
-    must_wake = bool(stopped) or steering.is_live(steer.project, run)
+    must_wake = bool(stopped) or run_control.is_live(steer.project, run)
     if must_wake or not run.kind.worker:
-        transitions.give_run(ledger, run.id, lambda orders: orders.stop_as(state))
+        transitions.order_run(ledger, run.id, lambda orders: orders.stop_as(state))
     if must_wake:
         steer.wake(run.id)
     return stopped
@@ -83,8 +85,10 @@ def _stop_entry(ledger: Ledger, entry: Entry, state: TaskState) -> Entry | None:
         entry = transitions.adopt(ledger, entry)
     if entry.state.active:
         order = Order.CANCEL_RUN if is_cancel else Order.INTERRUPT_RUN
-        return transitions.give(ledger, entry, order)
+        return transitions.order_task(ledger, entry, order)
     would_continue = entry.state in (TaskState.WAITING, TaskState.ASKING, TaskState.INTERRUPTED)
-    if is_cancel and (would_continue or ledger.red_tests(entry)):  # held tests land by themselves
+    if is_cancel and (
+        would_continue or ledger.held_tests_dispatch(entry)
+    ):  # held tests land by themselves
         return transitions.stop(ledger, entry)
     return None

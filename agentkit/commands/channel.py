@@ -8,7 +8,7 @@ from agentkit.commands.export import DispatchReport, ResultClass
 from agentkit.core.units import listed
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.project import Project
-from agentkit.providers.environment import scrubbed
+from agentkit.providers.environment import scrub_environment
 
 _NAME_VARIABLES = ("TRELLIS_CHANNEL", "TRELLIS_CHANNEL_NAME")
 _TIME_LIMIT = 10.0
@@ -60,7 +60,7 @@ class Channel:
                 ["trellis", "channel", "send", name, "--as", "agentkit", "--stdin"],
                 input=text.encode(errors="replace"),
                 cwd=self._project.repo.checkout,
-                env=scrubbed(self._project.env, None, ()),
+                env=scrub_environment(self._project.env, None, ()),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 timeout=_TIME_LIMIT,

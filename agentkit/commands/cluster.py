@@ -13,7 +13,7 @@ from typing import NamedTuple
 from agentkit.core.errors import UsageError
 from agentkit.engine.runners.cluster_access import access_of, certificates_of, users_settings
 from agentkit.hosts.cluster.access import Access, require_extra
-from agentkit.hosts.cluster.server.home import FOLDER_VARIABLE, folder_of, occupy
+from agentkit.hosts.cluster.server.home import FOLDER_VARIABLE, host_folder, lock_folder
 
 _PRELOAD = "agentkit.engine.hosting"
 _NO_WEB_PAGE = ("--no-dashboard", "--dashboard-address=127.0.0.1:0")
@@ -66,9 +66,9 @@ def worker_command(
     The worker has no nanny process, with which Dask would take longer to give up a lost host.
     """
     access = access_of(env, users_settings(env), address)
-    home = Path(folder).absolute() if folder else folder_of(env)
+    home = Path(folder).absolute() if folder else host_folder(env)
     with ExitStack() as held:
-        occupy(home, held)  # only to fail early if another worker has this folder
+        lock_folder(home, held)  # only to fail early if another worker has this folder
     options = [
         f"--preload={_PRELOAD}",
         f"--name={name or socket.gethostname()}",

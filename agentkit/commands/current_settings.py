@@ -43,7 +43,7 @@ class Current(NamedTuple):
 
     def give_order(self, ledger: Ledger, entry: Entry, order: Order) -> Entry:
         """Give an order to a task that the user named. It then runs even if it is ticked now."""
-        entry = transitions.give(ledger, entry, order)
+        entry = transitions.order_task(ledger, entry, order)
         return transitions.set_despite_tick(ledger, entry, entry.task.key in self.ticked)
 
 
@@ -52,9 +52,9 @@ def read(project: Project, run: Run) -> Current:
 
     Raises if the settings are wrong, as `run` would.
     """
-    renamed_targets.follow(project)
+    renamed_targets.update_runs(project)
     run = project.ledger.run(run.id)
-    checkout = project.repo.restored(run.checkout)
+    checkout = project.repo.from_stored_path(run.checkout)
     if not checkout.is_dir():
         return Current(run, False, frozenset(), None)
     own = Project(checkout, project.env)  # not `project`, which has its settings cached
@@ -68,7 +68,7 @@ def read(project: Project, run: Run) -> Current:
     changed = _changed_keys(run.settings, updated.settings)
     if not changed:
         return Current(updated, False, ticked, None)
-    subjects.require_template(updated.settings.commit.subject)
+    subjects.validate_template(updated.settings.commit.subject)
     masker = own.masker(updated.settings)
     for entry in project.ledger.entries(run.id):
         if not (entry.is_history or entry.state.succeeded or entry.task.ambiguity):
@@ -96,8 +96,8 @@ def _with_current_settings(project: Project, run: Run) -> Run:
     before = run.settings
     request = replace(run.request, cluster=before.cluster.address or "none")
     tip = project.repo.tip(run.target) or run.base
-    loaded = options.loaded_for(project, request, run.kind, tip)
-    settings = options.settings_for(loaded.settings, run.request, run.kind)
+    loaded = options.load_settings(project, request, run.kind, tip)
+    settings = options.apply_flags(loaded.settings, run.request, run.kind)
     settings = replace(
         settings,
         cluster=before.cluster,
@@ -107,7 +107,7 @@ def _with_current_settings(project: Project, run: Run) -> Run:
     run = replace(
         run,
         settings=settings,
-        brief=brief.template(project.repo.checkout),
+        brief=brief.read_template(project.repo.checkout),
         provider=options.provider_for(project, settings) or run.provider,
     )
     return options.with_detection_flags(run, loaded)

@@ -7,7 +7,7 @@ from pathlib import Path
 from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.engine.project.project import Project
-from agentkit.files import shipped
+from agentkit.files import shipped_folder
 from agentkit.git import repository
 
 
@@ -15,7 +15,7 @@ def create_demo(folder: Path, env: Mapping[str, str]) -> Project:
     """Create a repository with a small plan, whose worker is a script and not a model."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError("not-empty", f"{folder} is not an empty folder", "name a new one")
-    sample = shipped("templates") / "demo"
+    sample = shipped_folder("templates") / "demo"
     shutil.copytree(sample, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     (folder / "agentkit.toml").rename(folder / layout.SETTINGS)
     repository.create(folder, env, "agentkit demo", "demo@example.invalid", "Start the sample")

@@ -24,5 +24,8 @@ def diff(project: Project, name: str, *, stat: bool = False) -> str:
             raise AgentkitError("work-gone", message, "look for landed work with `git log`")
     else:
         return ""
-    masker, without = worker_masker(project, found.run.settings), layout.bookkeeping(found.run.plan)
+    masker, without = (
+        worker_masker(project, found.run.settings),
+        layout.bookkeeping_paths(found.run.plan),
+    )
     return masked_diffs.patch(project.repo, old, new, masker, stat=stat, without=without)

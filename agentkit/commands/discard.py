@@ -7,8 +7,8 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.states import GIVEN_UP
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import snapshots
-from agentkit.engine.project import steering
-from agentkit.engine.project.lookup import find_task, require_own
+from agentkit.engine.project import run_control
+from agentkit.engine.project.lookup import find_task, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
 from agentkit.engine.run.schedule import graph_of
@@ -33,11 +33,11 @@ def discard(project: Project, name: str) -> Discarded:
     """
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
-    with steering.steering(project) as steer:
+    with run_control.change_and_wake(project) as steer:
         entry = ledger.entry(run.id, entry.task.id)
         if not entry.has_own_work:
-            entry = ownership.owned(steer, entry)
-        require_own(entry)
+            entry = ownership.require_owned(steer, entry)
+        require_top_level(entry)
         _require_discardable(ledger, run, entry)
         _require_no_dependents(ledger, run, entry)
         dispatches = list(filter(None, map(ledger.dispatch_if_known, entry.dispatches)))
@@ -51,7 +51,7 @@ def discard(project: Project, name: str) -> Discarded:
     pool = Pool(project.repo, run.settings.worktree)
     for slot in pool.slots():
         if slot.record.holder in entry.dispatches:
-            Resident(project.dispatch_folder(slot.record.holder)).end()
+            Resident(project.dispatch_folder(slot.record.holder)).stop()
             slot.release()
     snapshots.delete_refs(project.repo, dispatches)
     snapshots.delete_branches(project.repo, map(ledger.dispatch, entry.nested))
@@ -81,7 +81,7 @@ def _require_discardable(ledger: Ledger, run: Run, entry: Entry) -> None:
 
 def _require_no_dependents(ledger: Ledger, run: Run, entry: Entry) -> None:
     """Refuse to discard work that a held or running task was built on."""
-    if entry.state.succeeded or entry.is_history or ledger.red_tests(entry):
+    if entry.state.succeeded or entry.is_history or ledger.held_tests_dispatch(entry):
         return  # no task was built on this work
     task = entry.task.id
     entries = ledger.entries(run.id)

@@ -12,21 +12,26 @@ from msgspec import Struct
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.settings import Settings
 from agentkit.core.states import RunState
-from agentkit.core.units import counted, size
-from agentkit.engine.project import heartbeat, steering
-from agentkit.engine.project.accounts import Account, known_accounts, labelled, missing_program
-from agentkit.engine.project.defaults import in_force
+from agentkit.core.units import counted, format_size
+from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project.accounts import (
+    Account,
+    account_for_label,
+    known_accounts,
+    missing_program,
+)
+from agentkit.engine.project.detected_settings import effective_settings
 from agentkit.engine.project.project import Project
 from agentkit.git import lfs, trees
 from agentkit.git.hooks import hook_install
 from agentkit.git.hooks.hook_folders import INSTALL_HINT
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.pool import Pool
-from agentkit.ledger.records import SALVAGED, Run
+from agentkit.ledger.records import SALVAGED_REFS, Run
 from agentkit.procs.watch import Watch
 from agentkit.providers import BUILT_IN, default_provider, provider_named
 from agentkit.providers.base import Provider
-from agentkit.providers.environment import scrubbed
+from agentkit.providers.environment import scrub_environment
 
 _OLDEST_GIT = (2, 39)
 _LITTLE_SPACE = 1 << 30
@@ -86,7 +91,7 @@ def _examine_checks(project: Project, settings: Settings) -> Iterator[Symptom]:
 def _examine_slots(project: Project, settings: Settings) -> Iterator[Symptom]:
     repo = project.repo
     root = _next_slots_folder(project, settings)
-    if settings.worktree.root is None and outside_pool.lacks_a_place(repo):
+    if settings.worktree.root is None and outside_pool.lacks_state_folder(repo):
         yield Symptom("slots", "warning", outside_pool.NO_PLACE, outside_pool.NO_PLACE_FIX)
     elif root.is_relative_to(repo.home) and (repo.home / "node_modules").is_dir():
         yield Symptom(
@@ -110,14 +115,14 @@ def _examine_slots(project: Project, settings: Settings) -> Iterator[Symptom]:
 
 def _next_slots_folder(project: Project, settings: Settings) -> Path:
     """Return where the next run will put its slots, or the parent of a pool yet to be created."""
-    if settings.worktree.root is None and outside_pool.is_due(project.repo):
+    if settings.worktree.root is None and outside_pool.will_be_created(project.repo):
         return next(outside_pool.usable_parents(project.repo))
     return Pool(project.repo, settings.worktree).root
 
 
 def _detected_checks(project: Project) -> tuple[str, ...]:
     try:
-        return in_force(project).settings.run.checks
+        return effective_settings(project).settings.run.checks
     except UsageError:  # settings that do not load have a finding of their own
         return ()
 
@@ -146,7 +151,7 @@ def _examine_providers(project: Project, settings: Settings) -> Iterator[Symptom
     if usual is None:
         message = f"none of {', '.join(BUILT_IN)} is on PATH ({path})"
         yield Symptom("providers", "error", message, "install one, or set [providers.NAME] command")
-    others = (labelled(settings, label).provider for label in settings.run.fallback)
+    others = (account_for_label(settings, label).provider for label in settings.run.fallback)
     can_fall_back = any(not missing_program(other, path) for other in others)
     for name in dict.fromkeys(filter(None, (usual, *BUILT_IN, *settings.providers))):
         provider = provider_named(name, settings)
@@ -196,7 +201,7 @@ def _examine_version(
     try:
         done = subprocess.run(
             [provider.program, "--version"],
-            env=scrubbed(project.env, None, settings.env.passed),
+            env=scrub_environment(project.env, None, settings.env.passed),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_VERSION_SECONDS,
@@ -254,7 +259,7 @@ def _examine_git_hooks(project: Project, settings: Settings) -> Iterator[Symptom
 def _examine_processes(project: Project, settings: Settings) -> Iterator[Symptom]:
     runs = project.ledger.runs(most=_RUNS_LOOKED_AT)
     healths = {
-        run.id: heartbeat.health(project.run_folder(run.id), steering.is_live(project, run))
+        run.id: heartbeat.health(project.run_folder(run.id), run_control.is_live(project, run))
         for run in runs
         if run.state is RunState.RUNNING
     }
@@ -263,7 +268,7 @@ def _examine_processes(project: Project, settings: Settings) -> Iterator[Symptom
     for run in runs:
         found += _examine_supervisor(project, run, healths.get(run.id))
     found += _unsupervised_workers(project, settings, live)
-    for ref in project.repo.refs(SALVAGED):
+    for ref in project.repo.refs(SALVAGED_REFS):
         fix = f"once seen: git update-ref -d {ref}"
         found.append(Symptom("processes", "warning", f"files found in a slot are on {ref}", fix))
     yield from found
@@ -304,10 +309,12 @@ def _examine_disk(project: Project, settings: Settings) -> Iterator[Symptom]:
     slots = outside_pool.nearest_existing(_next_slots_folder(project, settings))
     free = min(shutil.disk_usage(folder).free for folder in (project.repo.common, slots))
     if free >= _LITTLE_SPACE:
-        yield Symptom("disk", "ok", f"{size(free)} free")
+        yield Symptom("disk", "ok", f"{format_size(free)} free")
     else:
         fix = "free some space; `agentkit gc` removes old logs and idle slots"
-        yield Symptom("disk", "error" if free < _NO_SPACE else "warning", f"{size(free)} free", fix)
+        yield Symptom(
+            "disk", "error" if free < _NO_SPACE else "warning", f"{format_size(free)} free", fix
+        )
 
 
 def _version_numbers(version: str) -> tuple[int, ...]:

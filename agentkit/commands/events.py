@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.project import Project
 from agentkit.ledger.ledger import Ledger
@@ -28,7 +28,7 @@ def follow(project: Project, name: str | None = None, after: int = 0) -> Iterato
     run_id = find_run(project, name).id
     while True:
         runs = _with_children(ledger, ledger.run(run_id))
-        live = [run.id for run in runs if steering.is_live(project, run)]
+        live = [run.id for run in runs if run_control.is_live(project, run)]
         if project.follow_move():
             ledger = project.ledger
             continue
@@ -38,10 +38,10 @@ def follow(project: Project, name: str | None = None, after: int = 0) -> Iterato
         yield batch
         if not live:
             break
-        steering.lifeline(project, live[0]).wait(_REFRESH_SECONDS)
+        run_control.lifeline(project, live[0]).wait(_REFRESH_SECONDS)
     for run in runs:
         if run.request.notify:
-            steering.lifeline(project, run.id).wait(_NOTIFY_WAIT_SECONDS)
+            run_control.lifeline(project, run.id).wait(_NOTIFY_WAIT_SECONDS)
 
 
 def last_start(project: Project, name: str | None = None) -> int:
@@ -55,6 +55,6 @@ def _with_children(ledger: Ledger, run: Run) -> list[Run]:
 
 
 def _merged_events(ledger: Ledger, runs: list[Run], after: int) -> list[Event]:
-    last = ledger.last_event()  # read first, so that one run's events cannot overtake another's
+    last = ledger.last_event_seq()  # read first, so that one run's events cannot overtake another's
     events = (event for run in runs for event in ledger.events(run.id, after))
     return sorted((event for event in events if event.seq <= last), key=lambda event: event.seq)

@@ -24,7 +24,7 @@ from agentkit.core.report.report import Question
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.engine.dispatch.inspection import inspect_change
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.project import Project
 from agentkit.files import private_folder, write_atomically
@@ -118,7 +118,7 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
     masker, folder = worker_masker(project, run.settings), private_folder(Path(last.folder))
     work = _inspect_work(project, run, task, masker)
     summary = project.ledger.dispatch(last.id).summary  # `task.summary` is shortened
-    result = _result_class(task, work, summary, steering.is_live(project, run))
+    result = _result_class(task, work, summary, run_control.is_live(project, run))
     patch = command = None
     if result and work.patch:
         patch = folder / _PATCH
@@ -196,7 +196,7 @@ def _inspect_work(project: Project, run: Run, task: TaskDetail, masker: Masker) 
         return _Work(paths)
     if seen.has_secret:
         return _Work(paths, has_secret=True)
-    return _Work(paths, patches.applicable(repo, last.base, last.snapshot))
+    return _Work(paths, patches.create(repo, last.base, last.snapshot))
 
 
 def _result_class(

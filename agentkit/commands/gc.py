@@ -12,10 +12,10 @@ from agentkit.core.kinds import Mode
 from agentkit.core.states import GIVEN_UP, TaskState
 from agentkit.engine.dispatch import ignored_work, snapshots
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.project import steering
-from agentkit.engine.project.orphans import reclaim
+from agentkit.engine.project import run_control
+from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import user_work
+from agentkit.engine.run import user_work_backup
 from agentkit.engine.run.context import RunContext
 from agentkit.files import remove_tree
 from agentkit.git import stash
@@ -24,7 +24,7 @@ from agentkit.hosts.slots.outside_pool import OutsidePool
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
-from agentkit.ledger.records import BEFORE, SNAPSHOTS, Dispatch, Entry, Step
+from agentkit.ledger.records import BEFORE_REFS, SNAPSHOT_REFS, Dispatch, Entry, Step
 
 _WEEK = 7 * 86400.0
 _TEMPORARY_FOLDER_LIFETIME = 3600.0
@@ -53,7 +53,7 @@ def gc(project: Project, older_than: float = _WEEK, *, dry_run: bool = False) ->
 
     Then delete old logs, idle slots and temporary folders.
     """
-    swept, _ = project.despite_lost_ledger(lambda: _Collector(project, older_than, dry_run).run())
+    swept, _ = project.retry_if_ledger_lost(lambda: _Collector(project, older_than, dry_run).run())
     return swept
 
 
@@ -68,7 +68,9 @@ class _Collector:
         self._removed: list[Removal] = []
         self._saved: list[str] = []
         self._pool = Pool(project.repo, project.settings.worktree, self._saved.append)
-        self._live_runs = {run.id for run in self._ledger.runs() if steering.is_live(project, run)}
+        self._live_runs = {
+            run.id for run in self._ledger.runs() if run_control.is_live(project, run)
+        }
 
     def run(self) -> Swept:
         if self._project.repo.state.is_dir():
@@ -80,12 +82,12 @@ class _Collector:
 
     def _clean_repository(self) -> None:
         if not self._dry_run:
-            self._saved += reclaim(self._project, self._pool)
+            self._saved += reclaim_slots(self._project, self._pool)
             for slot in self._pool.slots():
                 self._save_interrupted(slot)
             self._delete_unneeded_refs()
             ignored_work.drop_recovered(self._project.repo)
-            user_work.sweep(self._project, self._cutoff, self._saved.append)
+            user_work_backup.delete_old_backups(self._project, self._cutoff, self._saved.append)
         self._remove_idle_slots()
         if not self._dry_run:
             self._pool.tidy()
@@ -126,16 +128,16 @@ class _Collector:
             if dispatch is None or dispatch.step is not Step.WORK:
                 return
             run = ledger.run(dispatch.run)
-            if steering.is_live(project, run):
+            if run_control.is_live(project, run):
                 return
             entry = ledger.entry_of(dispatch)
             records = Records(RunContext(project, run, lambda: None), entry, dispatch)
             watch = Turn(records.folder, dispatch.turn).watch
             if watch.started and watch.exit() is None:
-                watch.sweep()
+                watch.stop_leftovers()
             snapshots.take_snapshot(records, slot)
         if records.dispatch.snapshot != dispatch.snapshot:
-            self._saved.append(f"the work of {entry.task.id} is on {SNAPSHOTS}{dispatch.id}")
+            self._saved.append(f"the work of {entry.task.id} is on {SNAPSHOT_REFS}{dispatch.id}")
 
     def _delete_unneeded_refs(self) -> None:
         """Delete the refs of landed or delivered work.
@@ -143,19 +145,19 @@ class _Collector:
         A crash or a git lock can leave those behind.
         """
         repo, ledger = self._project.repo, self._ledger
-        present = repo.refs(f"{SNAPSHOTS}d-*")
-        landed = ledger.entries_in(TaskState.LANDED) if present else ()
+        present = repo.refs(f"{SNAPSHOT_REFS}d-*")
+        landed = ledger.entries_in_state(TaskState.LANDED) if present else ()
         for entry in landed:
-            if any(SNAPSHOTS + name in present for name in entry.dispatches):
+            if any(SNAPSHOT_REFS + name in present for name in entry.dispatches):
                 snapshots.delete_refs(repo, map(ledger.dispatch, entry.dispatches))
-        for ref in (*present, *repo.refs(BEFORE)):
+        for ref in (*present, *repo.refs(BEFORE_REFS)):
             dispatch = ledger.dispatch_if_known(ref.rpartition("/")[2])
             if dispatch is None:
                 continue
             is_old = (dispatch.ended or time.time()) < self._cutoff
             if is_old and self._is_work_delivered(dispatch):
                 snapshots.delete_refs(repo, [dispatch])
-                repo.delete_refs([BEFORE + dispatch.id])
+                repo.delete_refs([BEFORE_REFS + dispatch.id])
         if not self._live_runs:
             stash.unpin_present(repo)
 
@@ -186,7 +188,7 @@ class _Collector:
     def _remove_logs(self) -> None:
         project, ledger = self._project, self._ledger
         ends = (TaskState.LANDED, TaskState.DONE, TaskState.CANCELLED)
-        closed = [e for state in ends for e in ledger.entries_in(state) if _is_closed(e)]
+        closed = [e for state in ends for e in ledger.entries_in_state(state) if _is_closed(e)]
         finished = {name for entry in closed for name in (*entry.dispatches, *entry.nested)}
         in_slots = {slot.record.holder for slot in self._pool.slots()}
         known = {dispatch.id: dispatch for dispatch in ledger.dispatches()}
@@ -205,7 +207,7 @@ class _Collector:
                 self._remove_if_old("logs", project.inbox_folder(entry), self._cutoff)
         for folder in children(project.repo.state / "runs"):
             with ledger.transaction():
-                if not steering.lifeline(project, folder.name).alive():
+                if not run_control.lifeline(project, folder.name).alive():
                     self._remove_if_old("logs", folder, self._cutoff)
 
     def _is_idle(self, dispatch: Dispatch) -> bool:

@@ -8,14 +8,14 @@ from agentkit import settings
 from agentkit.commands import init_files
 from agentkit.core import layout
 from agentkit.engine.project.accounts import account_named
-from agentkit.engine.project.defaults import in_force
+from agentkit.engine.project.detected_settings import effective_settings
 from agentkit.engine.project.project import Project
-from agentkit.engine.project.provider_hooks import install_missing
+from agentkit.engine.project.provider_hooks import install_missing_hooks
 from agentkit.files import rewrite
 from agentkit.git.checkout.env_files import for_development
 from agentkit.git.hooks import hook_install
 from agentkit.providers import default_provider
-from agentkit.settings.detect import starter
+from agentkit.settings.detect import starter_settings
 
 
 class Initialised(Struct, frozen=True):
@@ -33,7 +33,7 @@ def init(project: Project) -> Initialised:
     on_path = default_provider(project.settings, project.env.get("PATH", ""))
     created = not os.path.lexists(root / layout.SETTINGS)
     if created:
-        text = starter(
+        text = starter_settings(
             root,
             project.settings.run.provider or on_path,
             copy=for_development(project.env_files),
@@ -44,7 +44,12 @@ def init(project: Project) -> Initialised:
     loaded = settings.load(root, project.env).settings
     provider = loaded.run.provider or on_path
     accounts = [account_named(loaded, provider)] if provider else []
-    notes, warnings = install_missing(project.env, loaded, accounts)
-    notes = [*init_files.fit(project.repo), *hook_install.install(project.repo), *notes, *warnings]
-    checks = loaded.run.checks or in_force(project).settings.run.checks
+    notes, warnings = install_missing_hooks(project.env, loaded, accounts)
+    notes = [
+        *init_files.protect_envelopes(project.repo),
+        *hook_install.install(project.repo),
+        *notes,
+        *warnings,
+    ]
+    checks = loaded.run.checks or effective_settings(project).settings.run.checks
     return Initialised(layout.SETTINGS, created, provider, checks, notes)

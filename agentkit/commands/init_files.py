@@ -19,7 +19,7 @@ _EXCLUSIONS: tuple[tuple[tuple[str, ...], str], ...] = (
 """Settings files that agentkit leaves to the user to edit, and what to add to each."""
 
 
-def fit(repo: Repository) -> list[str]:
+def protect_envelopes(repo: Repository) -> list[str]:
     """Edit the files that can be edited safely.
 
     Return what was done, and what the user must add.

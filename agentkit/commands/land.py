@@ -9,8 +9,8 @@ from agentkit.commands import attach, current_settings
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import TaskState
-from agentkit.engine.project import steering
-from agentkit.engine.project.lookup import find, require_own
+from agentkit.engine.project import run_control
+from agentkit.engine.project.lookup import find, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
 from agentkit.engine.run.schedule import graph_of
@@ -81,12 +81,12 @@ def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None)
     current = current_settings.read(project, run)
     if not isinstance(found, Run):
         attach.close_for_landing(project, found.entry)
-    with steering.steering(project) as steer:
+    with run_control.change_and_wake(project) as steer:
         if isinstance(found, Run):
             entries = ledger.entries(run.id)
         else:
-            task = ownership.owned(steer, found.entry)
-            require_own(task)
+            task = ownership.require_owned(steer, found.entry)
+            require_top_level(task)
             if task.state.succeeded:
                 return Landing(run.id, (task.task.id,))
             _require_held(ledger, task)
@@ -99,7 +99,7 @@ def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None)
         if turns is not None:
             chosen = [entry for entry in chosen if _last_turn(ledger, entry) in turns]
         for entry in filter(ledger.last_dispatch, chosen):  # with a damaged dispatch, it stays held
-            transitions.give(ledger, entry, Order.LAND)
+            transitions.order_task(ledger, entry, Order.LAND)
             if not entry.state.active:
                 transitions.requeue(ledger, entry, retry=False, approved=True)
         names = tuple(entry.task.id for entry in chosen)

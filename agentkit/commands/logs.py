@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from agentkit.commands.show import started_dispatch
-from agentkit.core.escapes import plain
-from agentkit.engine.project import steering
+from agentkit.core.escapes import strip_controls
+from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_task
 from agentkit.engine.project.project import Project
-from agentkit.hosts.turn import SHOWN, Turn
+from agentkit.hosts.turn import SHOWN_LOG, Turn
 from agentkit.ledger.records import Step
 from agentkit.procs.log import LogReader
 
@@ -28,7 +28,7 @@ def logs(project: Project, name: str, *, follow: bool = False) -> Iterator[str]:
     masker = project.masker(found.run.settings)
     readers: dict[Path, LogReader] = {}
     while True:
-        live = steering.is_live(project, ledger.run(found.run.id))
+        live = run_control.is_live(project, ledger.run(found.run.id))
         entry = ledger.entry(found.run.id, found.entry.task.id)
         chosen = entry.dispatches[first:]
         if is_earlier_dispatch:
@@ -38,9 +38,9 @@ def logs(project: Project, name: str, *, follow: bool = False) -> Iterator[str]:
                 folder = Turn(project.dispatch_folder(dispatch.id), number).folder
                 if folder not in readers and readers:
                     yield f"--- attempt {dispatch.attempt}, turn {number} ---\n"
-                reader = readers.setdefault(folder, LogReader(folder, SHOWN))
+                reader = readers.setdefault(folder, LogReader(folder, SHOWN_LOG))
                 for line in reader.read(final=dispatch.step is not Step.WORK):
-                    yield plain(masker.mask(line.decode(errors="replace")))
+                    yield strip_controls(masker.mask(line.decode(errors="replace")))
         if not (follow and live and entry.state.pending) or is_earlier_dispatch:
             return
-        steering.lifeline(project, found.run.id).wait(_REFRESH_SECONDS)
+        run_control.lifeline(project, found.run.id).wait(_REFRESH_SECONDS)

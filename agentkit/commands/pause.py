@@ -2,7 +2,7 @@
 
 from agentkit.commands.run_or_task import entry_for_order, last_active_run, owned_entries, resolve
 from agentkit.core.lifecycle import Order, RunOrders
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.ledger import transitions
@@ -15,20 +15,20 @@ def pause(project: Project, name: str | None = None) -> RunStatus:
     run, entry = resolve(project, name, default=last_active_run)
     for child in run.children:
         pause(project, child)
-    with steering.steering(project) as steer:
+    with run_control.change_and_wake(project) as steer:
         if entry:
             _pause_task(steer, entry_for_order(steer, entry))
         else:
-            ledger.note(run.id, "order", state="pause")
+            ledger.record_event(run.id, "order", state="pause")
             if any(entry.state.pending for entry in owned_entries(ledger, run.id)):
-                transitions.give_run(ledger, run.id, RunOrders.pause)
+                transitions.order_run(ledger, run.id, RunOrders.pause)
                 steer.wake(run.id)
     return status(project, run.id)
 
 
-def _pause_task(steer: steering.Steering, entry: Entry) -> None:
+def _pause_task(steer: run_control.RunControl, entry: Entry) -> None:
     ledger = steer.project.ledger
     if not (entry.state.succeeded or entry.origin):
-        transitions.give(ledger, entry, Order.PAUSE)
-        ledger.note(entry.run, "order", task=entry.task.id, state="pause")
+        transitions.order_task(ledger, entry, Order.PAUSE)
+        ledger.record_event(entry.run, "order", task=entry.task.id, state="pause")
         steer.wake_if_live(entry.run)

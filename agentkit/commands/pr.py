@@ -9,13 +9,13 @@ from msgspec import Struct
 from agentkit.commands import pr_text
 from agentkit.commands.pr_text import Description
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import listed
 from agentkit.engine.project.accounts import worker_masker
-from agentkit.engine.project.callers import refuse_worker
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.files import private_folder
 from agentkit.git.remotes import github, remote
 from agentkit.git.remotes.github import GitHub, Head
@@ -132,7 +132,7 @@ def comment_on_pull_request(
 
 
 def _request_summary(
-    project: Project, request: github.Request, offer: Offer, branch: str | None
+    project: Project, request: github.PullRequest, offer: Offer, branch: str | None
 ) -> str:
     destination = github.base_remote(remote.for_pushing(project.repo, branch, offer.remote))
     destination.fetch(request.head_ref_oid)
@@ -141,7 +141,7 @@ def _request_summary(
 
 
 def _post_comment(
-    hub: GitHub, request: github.Request, text: str, warnings: tuple[str, ...]
+    hub: GitHub, request: github.PullRequest, text: str, warnings: tuple[str, ...]
 ) -> Published:
     """Add agentkit's comment, or edit it if it exists.
 
@@ -195,7 +195,7 @@ def _find_route(repo: Repository, offer: Offer, work: _Work) -> _Route:
     return _Route(source, destination, Head(branch, fork))
 
 
-def _require_open_request(hub: GitHub, route: _Route) -> github.Request:
+def _require_open_request(hub: GitHub, route: _Route) -> github.PullRequest:
     if request := hub.open_request(route.head):
         return request
     hint = "open one with `agentkit pr create`, or name one with --pr NUMBER"
@@ -255,7 +255,7 @@ def _describe_offline(project: Project, offer: Offer, work: _Work) -> Descriptio
 
 
 def _describe(project: Project, base: str, tip: str) -> Description:
-    contents = pr_text.contents(project.repo, base, tip)
+    contents = pr_text.find_landed_work(project.repo, base, tip)
     if not contents.tasks:
         raise AgentkitError(
             "nothing-to-offer",
@@ -285,13 +285,13 @@ def _masker(project: Project) -> Masker:
 def _postable(project: Project, text: str) -> str:
     """Mask and clean the user's text. Its Markdown and its mentions are kept."""
     lines = re.sub("\r\n?", "\n", _masker(project).mask(text))
-    return plain(lines).encode(errors="replace").decode()
+    return strip_controls(lines).encode(errors="replace").decode()
 
 
 def _users_title(project: Project, text: str) -> str:
     title = " ".join(_postable(project, text).split())
-    if not 0 < len(title) <= github.LONGEST_TITLE:
-        raise UsageError("usage", f"--title must have 1 to {github.LONGEST_TITLE} characters")
+    if not 0 < len(title) <= github.MAX_TITLE_LENGTH:
+        raise UsageError("usage", f"--title must have 1 to {github.MAX_TITLE_LENGTH} characters")
     return title
 
 
@@ -299,7 +299,7 @@ def _users_text(project: Project, text: str) -> str:
     body = _postable(project, text)
     if not body.strip():
         raise UsageError("empty-body", "the comment is empty", "write it, or post the summary")
-    if len(_MARKER + body) > github.LARGEST_BODY:
-        message = f"the comment is over GitHub's limit of {github.LARGEST_BODY:,} characters"
+    if len(_MARKER + body) > github.MAX_BODY_LENGTH:
+        message = f"the comment is over GitHub's limit of {github.MAX_BODY_LENGTH:,} characters"
         raise UsageError("body-too-large", message, "shorten it")
     return body

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from agentkit.commands import verify
 from agentkit.commands.verify import Rating
 from agentkit.core import layout, markup
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import counted
-from agentkit.envelopes.record import Done, Name, Record
-from agentkit.git import bulk, trees
+from agentkit.envelopes.committed import CommittedResult, EnvelopeName, EnvelopePair
+from agentkit.git import commit_log, trees
 from agentkit.git.repository import Repository
 
 _MAX_BYTES = 60_000
@@ -20,12 +20,12 @@ _NAME_LENGTH, _TITLE_LENGTH, _SUMMARY_LENGTH = 100, 200, 1000
 _PATHS_SHOWN = 10
 
 
-class Landed(NamedTuple):
+class TaskCommit(NamedTuple):
     """A landed task, as its commit and envelopes describe it."""
 
     commit: str
-    record: Record
-    result: Done
+    record: EnvelopePair
+    result: CommittedResult
     rating: Rating
 
     @property
@@ -55,16 +55,16 @@ class Landed(NamedTuple):
         return bool(self.result.undeclared) or self.rating is Rating.ALTERED
 
 
-class Contents(NamedTuple):
-    tasks: list[Landed]
+class LandedWork(NamedTuple):
+    tasks: list[TaskCommit]
     """Oldest first, without those that were reverted."""
     others: int
     """The number of commits that belong to none of these tasks."""
 
 
-def contents(repo: Repository, base: str, tip: str) -> Contents:
+def find_landed_work(repo: Repository, base: str, tip: str) -> LandedWork:
     """Find the tasks that landed after `base`, up to `tip`."""
-    commits = list(bulk.selected(repo, [tip, f"^{base}"]))
+    commits = list(commit_log.read_range(repo, [tip, f"^{base}"]))
     claims = list(verify.claims(repo, commits))
     ratings = {verdict.commit: verdict.rating for verdict in verify.rate(repo, claims)}
     present = trees.entries(repo, tip, layout.ENVELOPES)
@@ -72,16 +72,19 @@ def contents(repo: Repository, base: str, tip: str) -> Contents:
     for claim in reversed(claims):
         commit = claim.commit.id
         for record in claim.added:
-            if record.result and f"{layout.ENVELOPES}/{Name(record.dispatch, 'result')}" in present:
-                tasks[record.dispatch] = Landed(commit, record, record.result, ratings[commit])
+            if (
+                record.result
+                and f"{layout.ENVELOPES}/{EnvelopeName(record.dispatch, 'result')}" in present
+            ):
+                tasks[record.dispatch] = TaskCommit(commit, record, record.result, ratings[commit])
     own = {task.commit for task in tasks.values()}
-    return Contents(list(tasks.values()), len(commits) - len(own))
+    return LandedWork(list(tasks.values()), len(commits) - len(own))
 
 
 class Description(NamedTuple):
-    """Renders `Contents` as a title and a body, masked."""
+    """Renders `LandedWork` as a title and a body, masked."""
 
-    contents: Contents
+    contents: LandedWork
     masker: Masker
 
     def title(self) -> str:
@@ -131,9 +134,9 @@ class Description(NamedTuple):
         if others:
             yield f"Not described here: {counted(others, 'other commit')}.\n"
 
-    def _item(self, task: Landed, *, with_summary: bool) -> str:
+    def _item(self, task: TaskCommit, *, with_summary: bool) -> str:
         result, extension = task.result, task.record.extension
-        title = markup.code(self._first_line(task.title), _TITLE_LENGTH)
+        title = markup.code_span(self._first_line(task.title), _TITLE_LENGTH)
         changed = f"{counted(len(result.changes or ()), 'file')} changed"
         facts = [_describe_checks(task), "**unchanged**" if extension.unchanged else changed]
         if task.tokens:
@@ -155,17 +158,17 @@ class Description(NamedTuple):
         return _join_lines(lines)
 
     def _code(self, text: str | None, most: int) -> str:
-        return markup.code(self._masked(text), most)
+        return markup.code_span(self._masked(text), most)
 
     def _first_line(self, text: str) -> str:
         return self._masked(text).strip().partition("\n")[0]
 
     def _masked(self, text: str | None) -> str:
         """Mask the text. Do this before cutting or escaping it, which could disguise a secret."""
-        return plain(self.masker.mask(text or ""))
+        return strip_controls(self.masker.mask(text or ""))
 
 
-def _describe_checks(task: Landed) -> str:
+def _describe_checks(task: TaskCommit) -> str:
     checks = task.result.evidence or ()
     failed = sum(check.exit_code != 0 for check in checks)
     if failed:
@@ -173,7 +176,7 @@ def _describe_checks(task: Landed) -> str:
     return f"{counted(len(checks), 'check')} passed" if checks else "**Unchecked**"
 
 
-def _describe_tokens(tasks: Sequence[Landed]) -> str:
+def _describe_tokens(tasks: Sequence[TaskCommit]) -> str:
     total = sum(task.tokens for task in tasks)
     if not total:
         return "not reported"

@@ -6,9 +6,9 @@ from agentkit.commands import current_settings
 from agentkit.commands.run_or_task import entry_for_order, owned_entries, resolve
 from agentkit.core.lifecycle import Order, RunOrders
 from agentkit.core.states import GIVEN_UP, FailureClass, RunState, TaskState
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_run
-from agentkit.engine.project.orphans import reclaim
+from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import schedule
 from agentkit.engine.run.status import RunStatus, status
@@ -26,20 +26,20 @@ def resume(project: Project, name: str | None = None) -> RunStatus:
 
     A task that was cancelled or paused by name, or has failed, continues only if it is named.
     """
-    resumed, warnings = project.despite_lost_ledger(lambda: _resume(project, name))
+    resumed, warnings = project.retry_if_ledger_lost(lambda: _resume(project, name))
     return replace(resumed, warnings=(*warnings, *resumed.warnings))
 
 
 def _resume(project: Project, name: str | None) -> RunStatus:
     ledger = project.ledger
     if name is None and not ledger.newest_run():
-        reclaim(project, Pool(project.repo, project.settings.worktree))
+        reclaim_slots(project, Pool(project.repo, project.settings.worktree))
         return status(project)
     run, entry = resolve(project, name, default=_run_to_resume)
     for child in run.children:
         _resume(project, child)
     current = current_settings.read(project, run)
-    with steering.steering(project) as steer:
+    with run_control.change_and_wake(project) as steer:
         if entry:
             _resume_task(steer, current, entry_for_order(steer, entry))
         else:
@@ -49,13 +49,15 @@ def _resume(project: Project, name: str | None) -> RunStatus:
     return status(project, run.id)
 
 
-def resume_run(steer: steering.Steering, run_id: str, *, has_new_settings: bool = False) -> None:
+def resume_run(
+    steer: run_control.RunControl, run_id: str, *, has_new_settings: bool = False
+) -> None:
     """Lift the orders on a run, and requeue the tasks that those orders or a crash stopped."""
     ledger = steer.project.ledger
     is_anything_due = False
     for entry in owned_entries(ledger, run_id):
         if entry.orders.stop:
-            transitions.give(ledger, entry, Order.RESUME_RUN)
+            transitions.order_task(ledger, entry, Order.RESUME_RUN)
         if _should_requeue(ledger, entry, has_new_settings):
             requeue_task(ledger, entry)
             is_anything_due = True
@@ -64,7 +66,7 @@ def resume_run(steer: steering.Steering, run_id: str, *, has_new_settings: bool 
     run = ledger.run(run_id)
     is_unsettled = run.state in (RunState.RUNNING, RunState.INTERRUPTED) or run.orders.paused
     if is_anything_due or is_unsettled:
-        transitions.give_run(ledger, run_id, RunOrders.resume)
+        transitions.order_run(ledger, run_id, RunOrders.resume)
         ledger.update_run(run_id, message=None)
         steer.wake(run_id)
 
@@ -82,7 +84,9 @@ def _should_requeue(ledger: Ledger, entry: Entry, has_new_settings: bool) -> boo
     return bool(has_new_settings and entry.failure and entry.failure.kind in _FIXED_BY_SETTINGS)
 
 
-def _resume_task(steer: steering.Steering, current: current_settings.Current, entry: Entry) -> None:
+def _resume_task(
+    steer: run_control.RunControl, current: current_settings.Current, entry: Entry
+) -> None:
     ledger = steer.project.ledger
     if entry.state.succeeded or entry.origin:
         return
@@ -98,15 +102,15 @@ def _resume_task(steer: steering.Steering, current: current_settings.Current, en
         return
     continue_with_dependents(steer, entry)
     if ledger.run(entry.run).orders.paused:
-        transitions.give_run(ledger, entry.run, lambda orders: orders.allow([entry.task.id]))
+        transitions.order_run(ledger, entry.run, lambda orders: orders.allow([entry.task.id]))
     else:
         ledger.update_run(entry.run, message=None)
 
 
 def _waits_for_other_tasks(ledger: Ledger, entry: Entry) -> bool:
     """Whether the task stopped only because of other tasks, which may have landed since."""
-    has_held_tests = entry.state is TaskState.HELD and ledger.red_tests(entry) is not None
-    return has_held_tests or schedule.rests_behind_others(entry)
+    has_held_tests = entry.state is TaskState.HELD and ledger.held_tests_dispatch(entry) is not None
+    return has_held_tests or schedule.is_blocked_by_dependency(entry)
 
 
 def requeue_task(ledger: Ledger, entry: Entry, **changes: object) -> None:
@@ -134,7 +138,7 @@ def reopen_dispatch(ledger: Ledger, entry: Entry) -> None:
     requeue_task(ledger, entry, carried=False, spent=entry.spent)
 
 
-def continue_with_dependents(steer: steering.Steering, named: Entry) -> None:
+def continue_with_dependents(steer: run_control.RunControl, named: Entry) -> None:
     """Let a task continue, and then the tasks that depend on it, unless the run is paused.
 
     If the user has stopped the run, its other tasks stay as they are.
@@ -150,14 +154,14 @@ def continue_with_dependents(steer: steering.Steering, named: Entry) -> None:
         if entry.state is TaskState.SKIPPED and (entry.task.id in wanted or not run.orders.stop):
             transitions.requeue(ledger, entry)
     only = sorted(wanted) if has_others else None
-    transitions.give_run(ledger, run.id, lambda orders: orders.carry_on(only))
+    transitions.order_run(ledger, run.id, lambda orders: orders.continue_tasks(only))
     steer.wake(run.id)
 
 
 def _run_to_resume(project: Project) -> Run:
     """Return the run that was active last if it is halted and unfinished, or else the latest."""
     for run in project.ledger.runs_last_woken(1):
-        is_going = steering.is_live(project, run) and not run.orders.paused
+        is_going = run_control.is_live(project, run) and not run.orders.paused
         if not is_going and run.state not in (RunState.FINISHED, RunState.NEEDS_INPUT):
             return run
     return find_run(project, None)

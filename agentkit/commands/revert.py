@@ -7,14 +7,14 @@ from agentkit.commands import revert_checks
 from agentkit.commands.revert_lookup import LandedCommit, landings_named
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.graph import Graph
-from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.subtasks import select_runnable
 from agentkit.core.plan.task import Plan, Task
 from agentkit.core.units import listed
 from agentkit.engine.plan import committed_plan, plan_moves, plan_state
 from agentkit.engine.plan.ticks import Tick
-from agentkit.engine.project.callers import refuse_worker
 from agentkit.engine.project.lookup import find_task
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.envelopes import formatter_settings
 from agentkit.git import path_history, trees
 from agentkit.git.checkout.target import InTheWay, Raced, Target
@@ -79,7 +79,7 @@ def _revert(project: Project, target: Target, name: str, check: bool) -> Reverte
     in_place = untick.is_in_place(target.checkout())
     tree = _tree_without(repo, landing, tip)
     if not in_place:
-        tree = trees.edited(repo, tree, untick.for_commit(tree))
+        tree = trees.with_files(repo, tree, untick.for_commit(tree))
     checks: tuple[str, ...] = ()
     if check:
         candidate = trees.private_commit(repo, tree, tip, f"Without {result.task} (being checked)")
@@ -206,7 +206,7 @@ def _read_plan(target: Target, path: str | None, tip: str, tag: str | None) -> P
         plan = plans.read_plan(repo.checkout, path, tag=tag)
     if plan is None:
         return None
-    return plan_state.with_record(repo, plan, tip, tip, tag)
+    return plan_state.with_done_marked(repo, plan, tip, tip, tag)
 
 
 def _is_done_in_plan(target: Target, path: str | None, tip: str, landing: LandedCommit) -> bool:
@@ -226,7 +226,7 @@ def _task_in(plan: Plan | None, key: str) -> Task | None:
 
 def _landed_dependents(plan: Plan, key: str) -> list[str]:
     done = {task.key for task in plan.tasks if task.done}
-    leaves = runnable(plan, None, again=True, parallel=False).tasks
+    leaves = select_runnable(plan, None, again=True, parallel=False).tasks
     leaf = next((leaf for leaf in leaves if leaf.key == key), None)
     if leaf is None:
         return []
@@ -244,9 +244,9 @@ def _tree_without(repo: Repository, landing: LandedCommit, tip: str) -> str:
     files = [path for path in paths if not path_history.is_folder(repo, undone.id, path)]
     before = trees.tree_of(repo, undone.parents[0])
     if files:
-        before = trees.restored(repo, before, files, source=undone.id)
+        before = trees.with_files_from(repo, before, files, source=undone.id)
     # Later envelopes still need the formatters' settings that came with this commit.
-    before = trees.restored(repo, before, list(formatter_settings.BY_PATH), source=undone.id)
+    before = trees.with_files_from(repo, before, list(formatter_settings.BY_PATH), source=undone.id)
     inverse = trees.private_commit(repo, before, undone.id, "agentkit: the inverse")
     merge = trees.replay(repo, undone.id, inverse, tip)
     if merge.conflicts:

@@ -6,18 +6,18 @@ from contextlib import contextmanager
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.settings import Settings
-from agentkit.core.units import listed, seconds
+from agentkit.core.units import listed, parse_duration
 from agentkit.engine.project.accounts import credential_names, without_credentials, worker_masker
-from agentkit.engine.project.defaults import with_detected
-from agentkit.engine.project.orphans import reservation
+from agentkit.engine.project.detected_settings import settings_for_commit
+from agentkit.engine.project.orphaned_slots import slot_reservation
 from agentkit.engine.project.project import Project, new_id
 from agentkit.engine.steps.check import files_changed_by_check
 from agentkit.files import private_folder
 from agentkit.git.hooks import slot_hooks
 from agentkit.hosts import variables
-from agentkit.hosts.shell import Ran, Shell, end_all
+from agentkit.hosts.shell import CommandResult, Shell, stop_leftovers
 from agentkit.hosts.slots.pool import Pool
-from agentkit.hosts.slots.search_paths import turned_to_slot
+from agentkit.hosts.slots.search_paths import redirect_to_slot
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import StopSignal
 from agentkit.procs.ports import PortLease, lease_ports
@@ -31,7 +31,7 @@ def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
     Checks are detected from that commit, since the task may have been what added them. The task's
     own `check:` is not run: without its work, that is expected to fail.
     """
-    settings = with_detected(project, commit).settings
+    settings = settings_for_commit(project, commit).settings
     if not settings.run.checks:
         return ()
     holder = new_id("d")
@@ -58,14 +58,16 @@ def _borrowed_slot(project: Project, settings: Settings, holder: str) -> Iterato
     """Hold a slot of the pool. If this process is killed, the next run or `gc` reclaims it."""
     pool = Pool(project.repo, settings.worktree)
     pool.exclude_from_git()
-    lifeline = reservation(project, holder)
+    lifeline = slot_reservation(project, holder)
     held = lifeline.hold()
     try:
         slot = pool.claim(holder)
         try:
             yield slot
         finally:
-            end_all(project.dispatch_folder(holder))  # after Ctrl-C, a check is still running
+            stop_leftovers(
+                project.dispatch_folder(holder)
+            )  # after Ctrl-C, a check is still running
             pool.release(slot)
     finally:
         os.close(held)
@@ -79,21 +81,21 @@ def _check_shell(
     credentials = credential_names(settings, project.env)
     env = without_credentials(project.env, None, credentials, settings.env.passed)
     env |= {"AGENTKIT_TASK": task, "AGENTKIT_DISPATCH": holder, "AGENTKIT_ATTEMPT": "1"}
-    env |= variables.of_place(slot.name, slot.path, ports.first)
+    env |= variables.for_place(slot.name, slot.path, ports.first)
     env |= slot_hooks.variables(project.repo, env)
-    env |= turned_to_slot(env, project.repo.checkout, slot.path)
+    env |= redirect_to_slot(env, project.repo.checkout, slot.path)
     return Shell(
         private_folder(project.dispatch_folder(holder)),
         slot.path,
         env,
-        seconds(settings.run.timeout),
+        parse_duration(settings.run.timeout),
         worker_masker(project, settings),
         StopSignal(),
         (ports.fileno(),),
     )
 
 
-def _refusal(code: str, task: str, problem: str, ran: Ran) -> AgentkitError:
+def _refusal(code: str, task: str, problem: str, ran: CommandResult) -> AgentkitError:
     lines = [f"{task} was not reverted: without it, {problem}"]
     lines += ran.output.splitlines()[-_OUTPUT_LINES:]
     hint = "revert the tasks that need it first, or give --no-check to revert it anyway"

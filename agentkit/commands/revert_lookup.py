@@ -7,7 +7,7 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
 from agentkit.core.units import listed
 from agentkit.engine.plan import plan_moves
-from agentkit.engine.project.landed import landed_tasks, result_path
+from agentkit.engine.project.landed_tasks import landed_tasks, result_path
 from agentkit.engine.project.project import Project
 from agentkit.envelopes.read import LandedTask
 from agentkit.git import diffs, history

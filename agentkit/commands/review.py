@@ -12,14 +12,14 @@ from agentkit.commands.events import events
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import GIVEN_UP, Failure, FailureClass, TaskState
-from agentkit.engine.project import steering
-from agentkit.engine.project.callers import refuse_worker
+from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_run, find_task
 from agentkit.engine.project.project import Project
-from agentkit.engine.project.run_tasks import gathered_entries
+from agentkit.engine.project.run_tasks import entries_with_child_runs
+from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
-from agentkit.ledger.records import Attempt, Entry, Event, Run
+from agentkit.ledger.records import Entry, Event, FailedAttempt, Run
 
 Verdict = Literal["accept", "redo", "revert"]
 
@@ -51,7 +51,7 @@ class Decided(Struct, frozen=True, kw_only=True):
 def to_review(project: Project, name: str | None = None, *, again: bool = False) -> list[str]:
     """Return the ids of a run's tasks that await a verdict. `again` includes accepted tasks."""
     run = find_run(project, name)
-    entries = gathered_entries(project.ledger, run)
+    entries = entries_with_child_runs(project.ledger, run)
     already_accepted = () if again else accepted_tasks(events(project, run.id), entries)
     return undecided_tasks(project.ledger, entries, already_accepted)
 
@@ -171,7 +171,7 @@ def _find_for_verdict(project: Project, name: str, verdict: Verdict) -> tuple[Ru
 
 def _record_verdict(project: Project, entry: Entry, verdict: Verdict) -> None:
     about = {"task": entry.task.id, "dispatch": entry.dispatch, "state": verdict}
-    project.ledger.note(entry.run, _VERDICT_EVENT, **about)
+    project.ledger.record_event(entry.run, _VERDICT_EVENT, **about)
 
 
 def _queue_new_attempt(project: Project, run: Run, entry: Entry, note: str) -> None:
@@ -179,9 +179,9 @@ def _queue_new_attempt(project: Project, run: Run, entry: Entry, note: str) -> N
     ledger = project.ledger
     last = ledger.dispatch(entry.dispatches[-1])
     is_kept = bool(last.snapshot and project.repo.commit(last.snapshot))
-    sent_back = Attempt(dispatch=last.id, number=last.attempt, failure=_SENT_BACK)
+    sent_back = FailedAttempt(dispatch=last.id, number=last.attempt, failure=_SENT_BACK)
     current = current_settings.read(project, run)
-    with steering.steering(project) as steer:
+    with run_control.change_and_wake(project) as steer:
         entry = ledger.entry(entry.run, entry.task.id)
         if entry.is_history or entry.dispatch != last.id or entry.state.pending:
             task = entry.task.id

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from agentkit.engine.project import dropped, steering
-from agentkit.engine.project.lookup import Found, find, find_run
+from agentkit.engine.project import dropped_commits, run_control
+from agentkit.engine.project.lookup import FoundTask, find, find_run
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
 from agentkit.ledger import transitions
@@ -20,7 +20,7 @@ def resolve(
     if name is None:
         return default(project), None
     found = find(project, name)
-    if isinstance(found, Found):
+    if isinstance(found, FoundTask):
         return found.run, found.entry
     return found, None
 
@@ -28,16 +28,16 @@ def resolve(
 def last_active_run(project: Project) -> Run:
     """Return the newest live run, or else the run that was active last."""
     recent = project.ledger.runs_last_woken(_RUNS_THAT_MAY_BE_LIVE)
-    live = [run for run in recent if steering.is_live(project, run)]
+    live = [run for run in recent if run_control.is_live(project, run)]
     if live:
         return max(live, key=lambda run: run.started)
     return recent[0] if recent else find_run(project, None)
 
 
-def entry_for_order(steer: steering.Steering, entry: Entry) -> Entry:
+def entry_for_order(steer: run_control.RunControl, entry: Entry) -> Entry:
     """Return the task's current entry. Reopen it first if its commit has left the target."""
-    ledger, entry = steer.project.ledger, ownership.owned(steer, entry)
-    gone = dropped.gone_from_target(steer.project.repo, ledger.run(entry.run), [entry])
+    ledger, entry = steer.project.ledger, ownership.require_owned(steer, entry)
+    gone = dropped_commits.gone_from_target(steer.project.repo, ledger.run(entry.run), [entry])
     if gone and not entry.is_history:
         return transitions.revert(ledger, entry, *gone[entry.task.id])
     return entry

@@ -6,8 +6,8 @@ from agentkit.commands import current_settings, resume
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import TaskState
-from agentkit.engine.project import steering
-from agentkit.engine.project.lookup import find_task, require_own
+from agentkit.engine.project import run_control
+from agentkit.engine.project.lookup import find_task, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
 from agentkit.ledger import transitions
@@ -44,27 +44,29 @@ def send(project: Project, name: str, text: str) -> Sent:
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
     # A message to a worker in mid-turn needs no settings, so a mistake in them does not stop it.
-    is_working = entry.state.active and steering.is_live(project, run)
+    is_working = entry.state.active and run_control.is_live(project, run)
     current = None if is_working else current_settings.read(project, run)
-    with steering.steering(project) as steer:
-        entry = ownership.owned(steer, entry)
+    with run_control.change_and_wake(project) as steer:
+        entry = ownership.require_owned(steer, entry)
         if not entry.state.active:
-            require_own(entry)
+            require_top_level(entry)
         _require_not_landed(ledger, entry)
         is_stopped = entry.state in _RESUMED_BY_A_MESSAGE
-        is_orphan = entry.state.active and not steering.is_live(project, ledger.run(run.id))
+        is_orphan = entry.state.active and not run_control.is_live(project, ledger.run(run.id))
         resumed = is_stopped or is_orphan or (entry.orders.cancelled and not entry.origin)
         if resumed and current:
             current.store(ledger)
             entry = current.give_order(ledger, entry, Order.CONTINUE)
         elif resumed:  # it was working a moment ago, so the settings were not read
-            entry = transitions.give(ledger, entry, Order.CONTINUE)
+            entry = transitions.order_task(ledger, entry, Order.CONTINUE)
         message = project.inbox(entry).put(text)
         if is_stopped:
             resume.reopen_dispatch(ledger, entry)
         if resumed:
             resume.continue_with_dependents(steer, entry)
-        ledger.note(run.id, "message", task=entry.task.id, state="queued", dispatch=entry.dispatch)
+        ledger.record_event(
+            run.id, "message", task=entry.task.id, state="queued", dispatch=entry.dispatch
+        )
         entry = ledger.entry(run.id, entry.task.id)
     paused = ledger.run(run.id).orders.paused
     return Sent(

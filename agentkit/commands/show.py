@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import AWAITS_IMPLEMENTATION, FailureClass
-from agentkit.engine.project import steering
-from agentkit.engine.project.dropped import gone_from_target
-from agentkit.engine.project.lookup import Found, Names, find_task
+from agentkit.engine.project import run_control
+from agentkit.engine.project.dropped_commits import gone_from_target
+from agentkit.engine.project.lookup import FoundTask, TaskNames, find_task
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import TaskStatus, task_status
 from agentkit.ledger.records import Answer, CheckResult, Dispatch, Entry
@@ -61,7 +61,9 @@ class TaskDetail(TaskStatus, frozen=True, kw_only=True):
 def show(project: Project, name: str) -> TaskDetail:
     run, entry, _ = find_task(project, name)
     gone = gone_from_target(project.repo, run, [entry]).get(entry.task.id)
-    status = task_status(project, run, entry, steering.is_live(project, run), gone, Names(project))
+    status = task_status(
+        project, run, entry, run_control.is_live(project, run), gone, TaskNames(project)
+    )
     return TaskDetail(
         **{field: getattr(status, field) for field in status.__struct_fields__},
         run=run.id,
@@ -118,7 +120,7 @@ def _dispatch_detail(project: Project, entry: Entry, dispatch_id: str) -> Dispat
     )
 
 
-def started_dispatch(found: Found) -> Dispatch:
+def started_dispatch(found: FoundTask) -> Dispatch:
     """Return the dispatch that was found. Raises if no worker has had the task."""
     if found.dispatch is None:
         task = found.entry.task.id

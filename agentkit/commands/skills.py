@@ -4,7 +4,7 @@ import os
 
 from agentkit.engine.project.accounts import missing_program
 from agentkit.engine.project.project import Project
-from agentkit.files import rewrite, shipped
+from agentkit.files import rewrite, shipped_folder
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Provider
 
@@ -27,6 +27,6 @@ def write_skills(project: Project) -> list[str]:
         file = project.repo.checkout / name
         if not os.path.lexists(file):  # one folder of skills is often a link to the other
             file.parent.mkdir(parents=True, exist_ok=True)
-            rewrite(file, (shipped("templates") / "skill" / "SKILL.md").read_bytes())
+            rewrite(file, (shipped_folder("templates") / "skill" / "SKILL.md").read_bytes())
             written.append(name)
     return written

@@ -15,7 +15,7 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.request import RunRequest
 from agentkit.core.settings import GateSettings, RunSettings, WorktreeSettings
 from agentkit.core.states import FailureClass
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.accounts import Account, account_named, known_accounts
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus
@@ -164,7 +164,7 @@ def _run_to_end(project: Project, request: RunRequest) -> RunStatus:
         return wait.wait(project, run)
     finally:
         cancel.cancel(project, run)
-        steering.lifeline(project, run).wait(_EXIT_WAIT_SECONDS)
+        run_control.lifeline(project, run).wait(_EXIT_WAIT_SECONDS)
 
 
 def _provider_hint(advice: str | None) -> str | None:

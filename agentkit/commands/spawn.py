@@ -11,9 +11,9 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.report.findings import Finding
 from agentkit.core.spawn_requests import Refusal, Refused, SpawnRequest
 from agentkit.core.states import FailureClass
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import grants
+from agentkit.engine.run import spawn_grants
 from agentkit.hosts.slots.mailbox import Mailbox
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import Dispatch, Entry
@@ -62,18 +62,20 @@ def spawn(prompt: str, reserve_tokens: int, env: Mapping[str, str] | None = None
     if reserve_tokens < 1:
         raise UsageError("usage", "--reserve-tokens must be more than 0")
     project, dispatch = _caller(env)
-    grants.require_allowed(project, dispatch.id, reserve_tokens)
+    spawn_grants.require_allowed(project, dispatch.id, reserve_tokens)
     pool = Pool(project.repo, project.ledger.run(dispatch.run).settings.worktree)
     mailbox, nonce = Mailbox(pool.path_of(str(dispatch.slot))), os.urandom(8).hex()
     mailbox.post(nonce, SpawnRequest(prompt, reserve_tokens))
     try:
-        while mailbox.holds(nonce) and _wait_while_supervised(project, dispatch, _POLL_SECONDS):
+        while mailbox.is_pending(nonce) and _wait_while_supervised(
+            project, dispatch, _POLL_SECONDS
+        ):
             continue
     finally:
         mailbox.remove(nonce)
-    if child := grants.child_for(project.ledger, dispatch, nonce):
+    if child := spawn_grants.child_for(project.ledger, dispatch, nonce):
         return Spawned(request_id=child.task.id)
-    grants.require_allowed(
+    spawn_grants.require_allowed(
         project, dispatch.id, reserve_tokens
     )  # raises the reason, if it lost a race
     raise AgentkitError("spawn-failed", "the supervisor did not start the child", "ask again")
@@ -83,7 +85,7 @@ def spawned(request_id: str, *, wait: bool = False, env: Mapping[str, str] | Non
     """Return the status of one of the caller's own children. Raises `Refused`."""
     project, dispatch = _caller(env)
     while True:
-        children = grants.children_of(project.ledger, dispatch)
+        children = spawn_grants.children_of(project.ledger, dispatch)
         child = next((child for child in children if child.task.id == request_id), None)
         if child is None:
             raise Refused(Refusal.UNKNOWN_REQUEST, f"{dispatch.id} made no request {request_id}")
@@ -95,19 +97,19 @@ def spawned(request_id: str, *, wait: bool = False, env: Mapping[str, str] | Non
 
 def _caller(env: Mapping[str, str] | None) -> tuple[Project, Dispatch]:
     env = os.environ if env is None else env
-    grants.require_identity(env.get("AGENTKIT_TASK", ""), env.get("AGENTKIT_DISPATCH", ""))
+    spawn_grants.require_identity(env.get("AGENTKIT_TASK", ""), env.get("AGENTKIT_DISPATCH", ""))
     try:
         project = Project(".", env)
     except UsageError as error:
         raise Refused(Refusal.NO_DISPATCH_RUN, error.message) from None
-    return project, grants.caller(project)
+    return project, spawn_grants.calling_dispatch(project)
 
 
 def _wait_while_supervised(project: Project, dispatch: Dispatch, seconds: float) -> bool:
     """Wait up to `seconds`. Return whether the dispatch is in the same turn, with a supervisor."""
     now = project.ledger.dispatch(dispatch.id)
     is_same_turn = (now.step, now.turn) == (dispatch.step, dispatch.turn)
-    return is_same_turn and not steering.lifeline(project, now.run).wait(seconds)
+    return is_same_turn and not run_control.lifeline(project, now.run).wait(seconds)
 
 
 def _child_status(child: Entry) -> Child:

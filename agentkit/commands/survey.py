@@ -13,11 +13,11 @@ from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import RunState, TaskState
-from agentkit.engine.project import heartbeat, steering
+from agentkit.engine.project import heartbeat, run_control
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.project import Project
-from agentkit.engine.project.run_tasks import gathered_entries, with_nested
+from agentkit.engine.project.run_tasks import entries_with_child_runs, with_nested
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Dispatch, Entry, Run
@@ -60,12 +60,12 @@ def survey(project: Project, name: str | None = None) -> Survey:
         return Survey(repository=repository, status=run_status, now=time.time())
     ledger = project.ledger
     run, run_events = ledger.run(run_status.run), events(project, run_status.run)
-    known = {entry.task.id: entry for entry in gathered_entries(ledger, run)}
+    known = {entry.task.id: entry for entry in entries_with_child_runs(ledger, run)}
     entries = [known[task.id] for task in run_status.tasks if task.id in known]
     families = {entry.task.id: with_nested(ledger, entry) for entry in entries}
     members = (member for family in families.values() for member in family)
     dispatches = {name: ledger.dispatch(name) for entry in members for name in entry.dispatches}
-    spans = timeline.spans(run_events, dispatches)
+    spans = timeline.build_spans(run_events, dispatches)
     for span in spans:
         if span.end is None and not run_status.live:
             span.end = max(span.start, run_events[-1].time)
@@ -92,9 +92,9 @@ def survey_stamp(project: Project, name: str | None = None) -> str:
     ledger = project.ledger
     if name is None and not ledger.runs(most=1):
         return "no-run"
-    version, run = ledger.version(), find_run(project, name)
+    version, run = ledger.data_version(), find_run(project, name)
     healths = (
-        heartbeat.health(project.run_folder(each.id), steering.is_live(project, each))
+        heartbeat.health(project.run_folder(each.id), run_control.is_live(project, each))
         for each in (run, *map(ledger.run, run.children))
     )
     return "-".join((run.id, str(version), *healths))

@@ -33,7 +33,7 @@ class Span(Struct, kw_only=True, omit_defaults=True):
     """Whether the attempt ended in this span, with a failure."""
 
 
-def spans(events: Iterable[Event], dispatches: Mapping[str, Dispatch]) -> list[Span]:
+def build_spans(events: Iterable[Event], dispatches: Mapping[str, Dispatch]) -> list[Span]:
     """Return the spans of these dispatches, oldest first."""
     found: list[Span] = []
     current: dict[str, Span] = {}

@@ -12,13 +12,13 @@ from msgspec.structs import replace
 from agentkit.core import layout
 from agentkit.core.changes import Change, Hunk
 from agentkit.core.units import listed
-from agentkit.envelopes.compare import is_plan, path_differences
+from agentkit.envelopes.committed import EnvelopeName, EnvelopePair, read_envelopes
+from agentkit.envelopes.compare import is_plan_path, path_differences
 from agentkit.envelopes.digest import ChangeDigest
 from agentkit.envelopes.formatter_settings import is_formatter_settings
 from agentkit.envelopes.model import Digests
-from agentkit.envelopes.record import Name, Record, read_record
-from agentkit.git import bulk, history, trees
-from agentkit.git.bulk import Logged
+from agentkit.git import commit_log, history, trees
+from agentkit.git.commit_log import LoggedCommit
 from agentkit.git.repository import Repository
 
 if TYPE_CHECKING:
@@ -66,12 +66,12 @@ class Verification(Struct, frozen=True):
 class Claim(NamedTuple):
     """A commit that claims to be a task's, with its changes split into envelopes and work."""
 
-    commit: Logged
+    commit: LoggedCommit
     trailers: list[tuple[str, str]]
     work: list[Change]
-    edited: list[Name]
-    added: list[Record]
-    removed: list[Record]
+    edited: list[EnvelopeName]
+    added: list[EnvelopePair]
+    removed: list[EnvelopePair]
 
 
 def verify(project: "Project", revisions: Sequence[str] = ()) -> Verification:
@@ -79,24 +79,28 @@ def verify(project: "Project", revisions: Sequence[str] = ()) -> Verification:
     repo = project.repo
     if not revisions and repo.commit("HEAD") is None:
         return Verification([])
-    return Verification(rate(repo, claims(repo, bulk.selected(repo, revisions or ["HEAD"]))))
+    return Verification(
+        rate(repo, claims(repo, commit_log.read_range(repo, revisions or ["HEAD"])))
+    )
 
 
-def claims(repo: Repository, commits: Iterable[Logged]) -> Iterator[Claim]:
+def claims(repo: Repository, commits: Iterable[LoggedCommit]) -> Iterator[Claim]:
     """Yield a claim for each commit that adds or changes envelopes, or has agentkit's trailers."""
     classified = list(filter(None, map(_classify, commits)))
     wanted: list[str] = []
     for _, added, removed in classified:
         wanted += added.values()
         wanted += removed.values()
-    blobs = trees.blobs(repo, wanted)
+    blobs = trees.read_blobs(repo, wanted)
     for claim, added, removed in classified:
         yield claim._replace(
             added=_read_records(added, blobs), removed=_read_records(removed, blobs)
         )
 
 
-def _classify(commit: Logged) -> tuple[Claim, dict[Name, str], dict[Name, str]] | None:
+def _classify(
+    commit: LoggedCommit,
+) -> tuple[Claim, dict[EnvelopeName, str], dict[EnvelopeName, str]] | None:
     """Split a commit's changes. Return None if the commit has nothing to do with envelopes.
 
     Otherwise return a claim whose envelopes are not read yet, and the blob ids of the envelopes
@@ -105,7 +109,7 @@ def _classify(commit: Logged) -> tuple[Claim, dict[Name, str], dict[Name, str]] 
     work, edited, added, removed = [], [], {}, {}
     is_merge = len(commit.parents) > 1
     for change in commit.changes:
-        name = Name.of(change.path)
+        name = EnvelopeName.of(change.path)
         if name is None:
             if not is_formatter_settings(change.path, change.blob):
                 work.append(change)
@@ -140,16 +144,16 @@ def _trailers(message: str) -> Iterator[tuple[str, str]]:
             is_undone = is_undone and match[1] != history.DISPATCH_TRAILER
 
 
-def _read_records(names: Iterable[Name], blobs: Iterator[bytes]) -> list[Record]:
+def _read_records(names: Iterable[EnvelopeName], blobs: Iterator[bytes]) -> list[EnvelopePair]:
     files = defaultdict[str, dict[str, bytes]](dict)
     for name in names:
         files[name.dispatch][name.part] = next(blobs)
-    return [read_record(dispatch, parts) for dispatch, parts in files.items()]
+    return [read_envelopes(dispatch, parts) for dispatch, parts in files.items()]
 
 
 def rate(repo: Repository, claimed: Iterable[Claim]) -> list[Verdict]:
     """Rate each claim. A commit's lines are read only if its tree digest differs."""
-    shallow = bulk.shallow_ends(repo)
+    shallow = commit_log.shallow_commits(repo)
     verdicts: list[Verdict] = []
     mismatched: dict[int, Claim] = {}
     for claim in claimed:
@@ -161,7 +165,7 @@ def rate(repo: Repository, claimed: Iterable[Claim]) -> list[Verdict]:
             if _actual_digests(claim, record).tree != _recorded_digests(record).tree:
                 mismatched[len(verdicts)] = claim
         verdicts.append(verdict)
-    patches = bulk.patches(
+    patches = commit_log.read_hunks(
         repo, [claim.commit.id for claim in mismatched.values()], layout.ENVELOPES
     )
     for (index, claim), hunks in zip(mismatched.items(), patches, strict=True):
@@ -214,7 +218,7 @@ def _differences(claim: Claim) -> list[str]:
         ours.append(record)
         found += [f"the envelope {name} is missing" for name in record.absent]
         if record.result and not record.extension.digests:
-            found.append(f"{Name(record.dispatch, 'result')} has no digests")
+            found.append(f"{EnvelopeName(record.dispatch, 'result')} has no digests")
     found += _trailer_differences(claim)
     if ours and all(record.result for record in ours):
         found += path_differences(ours, others, {change.path for change in claim.work})
@@ -244,24 +248,26 @@ def _rate_by_lines(verdict: Verdict, claim: Claim, hunks: Iterable[Hunk]) -> Ver
         return replace(verdict, rating=Rating.REBASED)
     if sum(bool(other.result) for other in (*claim.added, *claim.removed)) > 1:
         return replace(verdict, rating=Rating.SQUASHED)
-    where = listed(sorted(change.path for change in claim.work if not is_plan(record, change.path)))
+    where = listed(
+        sorted(change.path for change in claim.work if not is_plan_path(record, change.path))
+    )
     difference = f"the content or a mode differs from what was checked, somewhere in: {where}"
     return replace(verdict, rating=Rating.ALTERED, differences=[difference])
 
 
-def _actual_digests(claim: Claim, record: Record, hunks: Iterable[Hunk] = ()) -> Digests:
+def _actual_digests(claim: Claim, record: EnvelopePair, hunks: Iterable[Hunk] = ()) -> Digests:
     digest = ChangeDigest()
     for hunk in hunks:
-        if not is_plan(record, hunk.path):
+        if not is_plan_path(record, hunk.path):
             digest.add(hunk)
-    return digest.finish(change for change in claim.work if not is_plan(record, change.path))
+    return digest.finish(change for change in claim.work if not is_plan_path(record, change.path))
 
 
-def _own_record(claim: Claim) -> Record:
+def _own_record(claim: Claim) -> EnvelopePair:
     return next(record for record in claim.added if record.is_ours)
 
 
-def _recorded_digests(record: Record) -> Digests:
+def _recorded_digests(record: EnvelopePair) -> Digests:
     assert record.extension.digests is not None
     return record.extension.digests
 

@@ -18,6 +18,6 @@ def wait(project: Project, name: str | None = None) -> RunStatus:
     run_id = run_to_wait_for(project, name)
     if run_id is None:
         return status(project)
-    for _ in follow(project, run_id, project.ledger.last_event()):
+    for _ in follow(project, run_id, project.ledger.last_event_seq()):
         continue
     return status(project, run_id)

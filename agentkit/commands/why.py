@@ -12,10 +12,10 @@ from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.core.units import counted
 from agentkit.engine.project.project import Project
-from agentkit.envelopes.compare import is_plan, unlisted
-from agentkit.envelopes.record import Name, Record
-from agentkit.git import bulk, trees
-from agentkit.git.blame import Subject, Touch
+from agentkit.envelopes.committed import EnvelopeName, EnvelopePair
+from agentkit.envelopes.compare import is_plan_path, unlisted_paths
+from agentkit.git import commit_log, trees
+from agentkit.git.blame import FileCommit, WorktreePath
 from agentkit.git.repository import Repository
 
 
@@ -60,16 +60,16 @@ def why(project: Project, place: str) -> Trace:
     """Find the tasks that wrote `PATH:LINE`, or that changed `PATH`, relative to `project.cwd`."""
     repo = project.repo
     name, line = _parse_place(project, place)
-    subject = Subject.find(repo, project.cwd, name)
+    subject = WorktreePath.find(repo, project.cwd, name)
     touches = subject.history() if line is None else _blame(subject, name, line)
     if not touches:
         if not os.path.lexists(subject.file):
             raise _no_such_file(name)
         note = f"this {'line' if line else 'file'} is not committed yet"
         return Trace(path=subject.path, line=line, tasks=[], note=note)
-    commits = list(bulk.named(repo, [touch.commit for touch in touches]))
+    commits = list(commit_log.read_commits(repo, [touch.commit for touch in touches]))
     tasks = _origins(repo, touches, list(verify.claims(repo, commits)))
-    if commits[-1].id in bulk.shallow_ends(repo):
+    if commits[-1].id in commit_log.shallow_commits(repo):
         remark = f"it may be older: {verify.why_no_parent(is_shallow=True)}"
     elif not tasks:
         remark = "a person wrote this line, not a task" if line else "no task has changed it"
@@ -97,7 +97,7 @@ def _parse_place(project: Project, place: str) -> tuple[str, int | None]:
     return match[1], int(match[2])
 
 
-def _blame(subject: Subject, name: str, line: int) -> list[Touch]:
+def _blame(subject: WorktreePath, name: str, line: int) -> list[FileCommit]:
     file = subject.file
     if file.is_symlink():
         lines = 1
@@ -118,7 +118,7 @@ def _no_such_file(name: str) -> UsageError:
     return UsageError("no-such-file", f"there is no file {name}", hint)
 
 
-def _origins(repo: Repository, touches: list[Touch], claims: list[Claim]) -> list[Origin]:
+def _origins(repo: Repository, touches: list[FileCommit], claims: list[Claim]) -> list[Origin]:
     """Return the tasks behind these commits.
 
     Each dispatch is listed once, although the revert of its revert adds its envelopes again.
@@ -130,22 +130,24 @@ def _origins(repo: Repository, touches: list[Touch], claims: list[Claim]) -> lis
     for claim in claims:
         commit = claim.commit.id
         for record in _records_touching(claim, paths[commit]):
-            reverted = f"{layout.ENVELOPES}/{Name(record.dispatch, 'result')}" not in present
+            reverted = (
+                f"{layout.ENVELOPES}/{EnvelopeName(record.dispatch, 'result')}" not in present
+            )
             origins.setdefault(record.dispatch, _origin(record, commit, ratings[commit], reverted))
     return list(origins.values())
 
 
-def _records_touching(claim: Claim, paths: list[str]) -> Iterator[Record]:
+def _records_touching(claim: Claim, paths: list[str]) -> Iterator[EnvelopePair]:
     """Yield the records whose task changed one of the paths, counting ticks and envelopes."""
-    dispatches = {name.dispatch for name in map(Name.of, paths) if name}
+    dispatches = {name.dispatch for name in map(EnvelopeName.of, paths) if name}
     for record in claim.added:
-        is_listed = len(unlisted(paths, record.paths)) < len(paths)
-        is_ticked = any(is_plan(record, path) for path in paths)
+        is_listed = len(unlisted_paths(paths, record.paths)) < len(paths)
+        is_ticked = any(is_plan_path(record, path) for path in paths)
         if record.result and (is_listed or is_ticked or record.dispatch in dispatches):
             yield record
 
 
-def _origin(record: Record, commit: str, rating: Rating, reverted: bool) -> Origin:
+def _origin(record: EnvelopePair, commit: str, rating: Rating, reverted: bool) -> Origin:
     assert record.result is not None
     requested = record.handoff.task if record.handoff else None
     return Origin(

@@ -34,7 +34,7 @@ class UsageError(AgentkitError):
     exit_code = 2
 
 
-def explained(error: Exception) -> AgentkitError:
+def to_user_error(error: Exception) -> AgentkitError:
     """Convert any exception into an error that can be shown in place of a traceback."""
     if isinstance(error, AgentkitError):
         return error

@@ -41,7 +41,7 @@ def decode(data: bytes) -> str:
     return data.decode("utf-8", "surrogatepass")
 
 
-def plain(text: str) -> str:
+def strip_controls(text: str) -> str:
     """Return the text without escape sequences and controls, except newlines and tabs."""
     if text.isprintable():
         return text

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
-from agentkit.core.paths import PathSet, parts_of
+from agentkit.core.paths import PathSet, split_path
 
 _BULKY_FOLDER = re.compile(
     r"node_modules|bower_components|jspm_packages|site-packages|__pycache__|__pypackages__|Pods"
@@ -131,7 +131,7 @@ def folders_of(path: str) -> list[str]:
     return [str(parent) for parent in reversed(PurePosixPath(path).parents)][1:]
 
 
-class Declared(Struct, frozen=True, omit_defaults=True):
+class DeclaredFiles(Struct, frozen=True, omit_defaults=True):
     """What a task says about its files. This decides which ignored files are part of its work."""
 
     files: tuple[str, ...] = ()
@@ -141,7 +141,7 @@ class Declared(Struct, frozen=True, omit_defaults=True):
         """Whether `files` has exactly this path, or a glob such as `lib/*.ts` that matches it."""
         for pattern in self.files:
             is_precise = not _WILDCARD.search(pattern) or _ONE_KIND_OF_FILE.fullmatch(pattern)
-            is_same_depth = len(parts_of(pattern)) == len(parts_of(path))
+            is_same_depth = len(split_path(pattern)) == len(split_path(path))
             if is_precise and is_same_depth and path in PathSet([pattern]):
                 return True
         return False
@@ -152,7 +152,7 @@ class Declared(Struct, frozen=True, omit_defaults=True):
 
     def mentions_path(self, path: str) -> bool:
         """Whether the task's text mentions exactly this file or folder."""
-        return any(parts_of(mention) == parts_of(path) for mention in self.mentions)
+        return any(split_path(mention) == split_path(path) for mention in self.mentions)
 
     def folders_named_for(self, path: str) -> set[str]:
         """Return the file's folders that are spelled out by a pattern of `files` that covers it.
@@ -171,7 +171,7 @@ class Declared(Struct, frozen=True, omit_defaults=True):
 
 def _spells_out_folder(pattern: str, folder: str) -> bool:
     """Whether the pattern has the folder's own name at the place that matches the folder."""
-    parts, name = parts_of(pattern), posixpath.basename(folder)
+    parts, name = split_path(pattern), posixpath.basename(folder)
     for length, part in enumerate(parts, start=1):
         if not _WILDCARD.search(part) and name in PathSet([part]):
             prefix = PathSet(["/".join(parts[:length])])

@@ -13,11 +13,11 @@ PATCH = f"{OUT}/answer.patch"
 SPAWN = f"{OUT}/spawn"
 
 
-def is_ours(path: str) -> bool:
+def is_agentkit_path(path: str) -> bool:
     """Whether a path is agentkit's own, in any letter case. A worker may never change one."""
     return path.casefold().partition("/")[0] in (SETTINGS, HOME)
 
 
-def bookkeeping(plan: str | None) -> tuple[str, ...]:
+def bookkeeping_paths(plan: str | None) -> tuple[str, ...]:
     """Return the paths that only agentkit changes in a task's commit: envelopes and the plan."""
     return (ENVELOPES, plan) if plan else (ENVELOPES,)

@@ -139,12 +139,12 @@ _EFFECTS: dict[Order, dict[str, object]] = {
 }
 
 
-def after_order(orders: Orders, order: Order) -> Orders:
+def apply_order(orders: Orders, order: Order) -> Orders:
     """Return a task's orders after the user gives this one. Only another order lifts an order."""
     return replace(orders, **_EFFECTS[order])
 
 
-def after_move(
+def apply_move(
     move: Move, source: TaskState, wanted: TaskState, orders: Orders
 ) -> tuple[TaskState, Orders]:
     """Return the state and the orders that a move leads to, or raise `IllegalMove`."""
@@ -210,7 +210,7 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def resume(self) -> "RunOrders":
         return RunOrders()
 
-    def carry_on(self, tasks: Iterable[str] | None = None) -> "RunOrders":
+    def continue_tasks(self, tasks: Iterable[str] | None = None) -> "RunOrders":
         """Let these tasks continue, or all.
 
         A pause still applies, and so does a stop to the rest.

@@ -6,7 +6,7 @@ rendered the page. GitHub does not look inside code spans, so untrusted text goe
 
 import re
 
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 
 _WORD_JOINER = "\u2060"
 _REORDERS_TEXT = re.compile("[\u061c\u200e\u200f]")
@@ -18,14 +18,14 @@ def one_line(text: str, most: int) -> str:
     An invisible character is put after each `@`, so that a bot which reads the source sees no
     `@name` to obey.
     """
-    line = " ".join(_REORDERS_TEXT.sub("", plain(text)).split())
+    line = " ".join(_REORDERS_TEXT.sub("", strip_controls(text)).split())
     line = line.encode(errors="replace").decode().replace("@", f"@{_WORD_JOINER}")
     if len(line) <= most:
         return line
     return f"{line[: most - 1]}…"
 
 
-def code(text: str, most: int) -> str:
+def code_span(text: str, most: int) -> str:
     """Return the text as a code span that nothing in it can end. Not safe in a table's cell."""
     line = one_line(text, most) or "-"
     longest = max(map(len, re.findall("`+", line)), default=0)

@@ -32,7 +32,7 @@ class PathSet:
         return bool(self._names)
 
     def __contains__(self, path: str) -> bool:
-        parts = parts_of(path)
+        parts = split_path(path)
         if any(folder in self._names for folder in _prefixes(parts)):
             return True
         return any(_covers(glob, parts) for glob in self._globs)
@@ -74,7 +74,7 @@ class Claims:
         for owners in self._owner_sets(self._files.pop(owner)):
             owners.pop(owner, None)
 
-    def rival(self, files: Sequence[str]) -> str | None:
+    def find_conflict(self, files: Sequence[str]) -> str | None:
         """Return an owner whose files overlap these, or None."""
         for prefix in map(_fixed_prefix, _expand_all(files)):
             above = [self._owners_at.get(folder, ()) for folder in _prefixes(prefix)]
@@ -91,7 +91,7 @@ class Claims:
             yield from (self._owners_below[folder] for folder in _prefixes(prefix))
 
 
-def ignore_style(patterns: Sequence[str]) -> Callable[[str], bool]:
+def gitignore_matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """Return a function that tests a path against patterns in `.gitignore` syntax."""
     if not patterns:
         return lambda path: False
@@ -129,11 +129,11 @@ def _expand(pattern: str) -> tuple[_Parts, ...]:
         elif text != pattern:
             spellings.append(text)
         if len(spellings) + len(pending) > _MAX_EXPANSIONS:
-            return (parts_of(pattern.partition("{")[0] + "*"),)
-    return tuple(map(parts_of, spellings))
+            return (split_path(pattern.partition("{")[0] + "*"),)
+    return tuple(map(split_path, spellings))
 
 
-def parts_of(path: str) -> _Parts:
+def split_path(path: str) -> _Parts:
     """Split a path into its names, without empty names and `.`."""
     return tuple(part for part in path.split("/") if part not in ("", "."))
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def in_bulk() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Pause garbage collection for a block or a function.
 
     Full collections start only once a plan is large, and would make it slower per task.

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-LARGEST = 12_100_000
+MAX_REQUEST_BYTES = 12_100_000
 """The largest request in bytes: enough for a prompt of 2 MB that JSON must escape entirely."""
 
 

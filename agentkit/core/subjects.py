@@ -19,7 +19,7 @@ _CONVENTIONAL_TYPES = {
 }
 
 
-def require_template(subject: str | None) -> None:
+def validate_template(subject: str | None) -> None:
     """Raise `UsageError` if `[commit] subject` is empty or has an unknown placeholder."""
     if subject is None:
         return
@@ -34,7 +34,7 @@ def require_template(subject: str | None) -> None:
             raise UsageError("invalid-setting", f"[commit] subject: unknown {{{name}}}", hint)
 
 
-def filled(template: str, values: dict[str, str]) -> str:
+def fill_template(template: str, values: dict[str, str]) -> str:
     """Return the template with each `{name}` replaced by its value."""
     return _PLACEHOLDER.sub(lambda match: values[match[1]], template)
 
@@ -44,7 +44,7 @@ def one_line(subject: str) -> str:
     return " ".join(subject.split())[:_MAX_SUBJECT_LENGTH]
 
 
-def usual_forms(task_id: str, title: str, *, is_unchanged: bool) -> list[str]:
+def candidate_subjects(task_id: str, title: str, *, is_unchanged: bool) -> list[str]:
     """Return the subjects to offer a commit-msg hook, best first.
 
     Every task gets the same forms in the same order.
@@ -55,7 +55,7 @@ def usual_forms(task_id: str, title: str, *, is_unchanged: bool) -> list[str]:
     upper = words[0].upper() + words[1:]
     kind = "chore" if is_unchanged else _conventional_type(words)
     return [
-        filled(DEFAULT, {"id": task_id, "title": title}),
+        fill_template(DEFAULT, {"id": task_id, "title": title}),
         _fit_subject(f"{kind}: ", lower, f" ({task_id})"),
         _fit_subject(f"{kind}({task_id.lower()}): ", lower),
         _fit_subject(f"{kind}: ", upper),

@@ -26,7 +26,7 @@ class Train:
 
     def __init__(self, check_jobs: int) -> None:
         self.cars: list[Car] = []
-        self.free = check_jobs
+        self.free_jobs = check_jobs
         """How many more checks may start."""
         self._tip: str | None = None
         self._landed_top: str | None = None
@@ -38,7 +38,7 @@ class Train:
         self.cars.append(car)
         return car
 
-    def see(self, tip: str) -> None:
+    def set_tip(self, tip: str) -> None:
         """Record the target's real tip. Only the first car does this, with the target locked."""
         if tip != self._tip:
             self._tip, self._landed_top = tip, None
@@ -47,13 +47,13 @@ class Train:
     def start(self, car: Car) -> str | None:
         """Start a car's check and return its base. Return None if it cannot or need not start."""
         base = self._expected_base(car)
-        if base is None or car.base is not None or not self.free:
+        if base is None or car.base is not None or not self.free_jobs:
             return None
-        self.free -= 1
+        self.free_jobs -= 1
         car.base, car.is_checking = base, True
         return base
 
-    def offer(self, car: Car, top: str) -> None:
+    def set_top(self, car: Car, top: str) -> None:
         """Record a car's merged commit, so that the cars behind can be stacked on it."""
         if car.base is not None:
             car.top = top
@@ -65,13 +65,13 @@ class Train:
         A failure is final only once the car is first. Until then, the cars behind are stacked
         without it.
         """
-        self.free += 1
+        self.free_jobs += 1
         car.is_checking = False
         if car.base is not None:
             car.passed = passed
             self._restack()
 
-    def forget(self, car: Car) -> None:
+    def discard_result(self, car: Car) -> None:
         """Discard a car's result, so that it is checked again."""
         car.base = car.top = car.passed = None
 
@@ -97,6 +97,6 @@ class Train:
             if car.base is not None and car.base == self._landed_top:
                 car.base = self._tip
             if car.base != expected:
-                self.forget(car)
+                self.discard_result(car)
             if car.passed is not False:
                 expected = car.top

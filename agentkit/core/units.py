@@ -9,7 +9,7 @@ _PART = r"(\d{1,9}(?:\.\d{1,9})?)\s*([smhd])\s*"
 NO_TIME_LIMIT = 365 * 86400.0
 
 
-def seconds(text: str, name: str = "duration") -> float:
+def parse_duration(text: str, name: str = "duration") -> float:
     """Return the seconds in `90s`, `20m`, `2h`, `7d` or `1h30m`. `name` is for the error."""
     written = text.strip().lower()
     if not re.fullmatch(f"(?:{_PART})+", written):
@@ -19,7 +19,7 @@ def seconds(text: str, name: str = "duration") -> float:
     return sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, written))
 
 
-def duration(total: float) -> str:
+def format_duration(total: float) -> str:
     """Format seconds as `45s`, `1m30s` or `2h05m`."""
     minutes, rest = divmod(round(total), 60)
     hours, minutes = divmod(minutes, 60)
@@ -45,7 +45,7 @@ def listed(names: list[str] | tuple[str, ...], most: int = 5) -> str:
     return f"{shown} and {len(names) - most:,} more"
 
 
-def size(count: float) -> str:
+def format_size(count: float) -> str:
     """Format a number of bytes as `12 KB` or `1.5 GB`."""
     for unit in ("bytes", "KB", "MB"):
         if count < 1000:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from starlette.responses import Response
 
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.masker import Masker
 
 
@@ -26,7 +26,7 @@ def refusal(
 def _plain(value: Any) -> Any:
     """Remove terminal codes and bidirectional marks from every string in a JSON value."""
     if isinstance(value, str):
-        return plain(value)
+        return strip_controls(value)
     if isinstance(value, list):
         return [_plain(element) for element in value]
     if isinstance(value, dict):

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp
 
 from agentkit import api
-from agentkit.core.errors import explained
+from agentkit.core.errors import to_user_error
 from agentkit.dash import actions
 from agentkit.dash.access import AccessControl
 from agentkit.dash.page import Page
@@ -67,7 +67,7 @@ def _application(project: "api.Project", token: str) -> ASGIApp:
         if isinstance(error, HTTPException):
             code = error.detail.lower().replace(" ", "-")
             return refusal(error.status_code, code, error.detail.lower())
-        known = explained(error)
+        known = to_user_error(error)
         return refusal(_http_status(error), known.code, known.message, known.hint, masker)
 
     app = Starlette(

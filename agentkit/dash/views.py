@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agentkit import api
-from agentkit.core.unprintable import spelled_out
+from agentkit.core.unprintable import escape_unprintable
 from agentkit.dash.replies import reply
 
 _MAX_DIFF_CHARACTERS = 1_000_000
@@ -79,7 +79,7 @@ class Views:
         def respond() -> Response:
             patch = api.diff(project, name)
             shown = {
-                "text": spelled_out(patch[:_MAX_DIFF_CHARACTERS]),
+                "text": escape_unprintable(patch[:_MAX_DIFF_CHARACTERS]),
                 "cut": len(patch) > _MAX_DIFF_CHARACTERS,
             }
             return reply(shown, api.run_masker(project, name))

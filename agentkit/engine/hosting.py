@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.secrets.known import secret_values
+from agentkit.core.secrets.known import secret_values_in_env
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.settings import ProviderSettings, Settings
 from agentkit.engine.project.accounts import (
@@ -23,13 +23,13 @@ from agentkit.engine.project.accounts import (
     missing_program,
     without_credentials,
 )
-from agentkit.engine.project.provider_hooks import install_missing
+from agentkit.engine.project.provider_hooks import install_missing_hooks
 from agentkit.engine.runners.cluster_access import users_settings
 from agentkit.hosts.cluster import machine, roster
 from agentkit.hosts.cluster.access import is_exposed
 from agentkit.hosts.cluster.messages import Order, Work
 from agentkit.hosts.cluster.server import home, service
-from agentkit.hosts.cluster.server.environment import Outfit
+from agentkit.hosts.cluster.server.environment import HostEnvironment
 from agentkit.procs import launcher
 
 _DASK_VARIABLES = ("DASK_", "MALLOC_TRIM_THRESHOLD_")
@@ -53,16 +53,16 @@ def _set_up(worker: Any) -> None:
     for address in (worker.scheduler.address, worker.listen_address):
         if is_exposed(address):
             raise UsageError("tls-required", f"{address} is off loopback, so it must be tls://")
-    launcher.keep()
+    launcher.keep_fork_server()
     env = {
         name: value for name, value in os.environ.items() if not name.startswith(_DASK_VARIABLES)
     }
     configuration = _HostConfiguration(env, users_settings(env))
-    host = service.HostService(home.folder_of(env), env, configuration.environment_for)
+    host = service.HostService(home.host_folder(env), env, configuration.environment_for)
     worker.extensions[service.EXTENSION] = host
     atexit.register(dask_teardown, worker)  # on a signal, Dask leaves without calling it
     info = roster.HostInfo(versions=roster.versions(), id=host.id, machine=machine.identity())
-    worker.startup_information[roster.CARD] = lambda _: msgspec.to_builtins(info)
+    worker.startup_information[roster.INFO_KEY] = lambda _: msgspec.to_builtins(info)
     offers = configuration.resources(slots=max(worker.state.nthreads // 2, 1))
     worker.state.total_resources.update(offers)
     worker.state.available_resources.update(offers)
@@ -75,7 +75,7 @@ class _HostConfiguration:
         self._env = env
         self._settings = settings
         self._credentials = credential_names(settings, env)
-        self._secrets = secret_values(env) | credential_values(settings, env)
+        self._secrets = secret_values_in_env(env) | credential_values(settings, env)
         self._maskers: dict[tuple[str, ...], Masker] = {}
         self._hooked: set[str] = set()
         self._hook_lock = threading.Lock()
@@ -89,18 +89,18 @@ class _HostConfiguration:
                 offers[roster.ACCOUNT + account.label] = min(account.settings.jobs or slots, slots)
         return offers
 
-    def environment_for(self, order: Order) -> Outfit:
+    def environment_for(self, order: Order) -> HostEnvironment:
         passed = self._settings.env.passed
         for_checks = without_credentials(self._env, None, self._credentials, passed)
         masker = self._maskers.setdefault(order.allow, Masker(self._secrets, order.allow))
         if not isinstance(order.command, Work):
-            return Outfit(for_checks, for_checks, None, masker)
+            return HostEnvironment(for_checks, for_checks, None, masker)
         account = self._account(order.command)
         account.require_usable(self._env)
         self._install_hook(account)
         env = account.environment(self._env)
         for_worker = without_credentials(env, account.provider, self._credentials, passed)
-        return Outfit(for_checks, for_worker, account.provider, masker)
+        return HostEnvironment(for_checks, for_worker, account.provider, masker)
 
     def _can_serve(self, account: Account) -> bool:
         is_missing = missing_program(account.provider, self._env.get("PATH", os.defpath))
@@ -119,7 +119,7 @@ class _HostConfiguration:
         """Install the drain hook for an account, at its first turn on this host."""
         with self._hook_lock:
             if account.label not in self._hooked:
-                notes, warnings = install_missing(self._env, self._settings, [account])
+                notes, warnings = install_missing_hooks(self._env, self._settings, [account])
                 for line in (*notes, *warnings):
                     print(line, file=sys.stderr, flush=True)
                 self._hooked.add(account.label)

@@ -8,7 +8,7 @@ from agentkit.core.plan.task import Task
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.terms import Terms
+from agentkit.engine.run.task_settings import TaskSettings
 from agentkit.engine.runners import choose
 from agentkit.engine.runners.runner import Runner
 from agentkit.git.repository import Repository
@@ -59,8 +59,8 @@ class Job:
         return self.records.dispatch
 
     @property
-    def terms(self) -> Terms:
-        return self.records.terms
+    def task_settings(self) -> TaskSettings:
+        return self.records.task_settings
 
     @property
     def stop(self) -> StopSignal:

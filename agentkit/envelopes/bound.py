@@ -15,7 +15,7 @@ import msgspec
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.secrets.lookalikes import MARK
 from agentkit.core.secrets.masker import Masker
-from agentkit.envelopes.canonical import canonical
+from agentkit.envelopes.canonical import canonical_json
 from agentkit.envelopes.model import Kind
 
 FOLDER = "dispatch-envelopes"
@@ -96,21 +96,23 @@ def _render(kind: Kind, document: Document, masker: Masker) -> dict[str, bytes]:
     files = {}
     for path in bounds.lists:
         items = value_at(document, path)
-        if isinstance(items, list) and items and len(canonical(document)) > bounds.size:
+        if isinstance(items, list) and items and len(canonical_json(document)) > bounds.size:
             name = f"{dispatch}.{sidecar_part(path)}.json"
-            files[name] = canonical(_split_list(document, path, f"{FOLDER}/{name}", bounds.size))
+            files[name] = canonical_json(
+                _split_list(document, path, f"{FOLDER}/{name}", bounds.size)
+            )
 
-    if isinstance(text, str) and len(canonical(document)) > bounds.size:
+    if isinstance(text, str) and len(canonical_json(document)) > bounds.size:
 
         def cut_and_measure(most: int) -> int:
             _set_value(document, bounds.text, _cut(text, most, masker) + bounds.ending)
-            return len(canonical(document))
+            return len(canonical_json(document))
 
         _apply_longest_cut(cut_and_measure, TEXT_BYTES - len(bounds.ending), bounds.size)
 
-    data = canonical(document)
+    data = canonical_json(document)
     if len(data) > bounds.size:
-        largest = max(document, key=lambda key: len(canonical(document[key])))
+        largest = max(document, key=lambda key: len(canonical_json(document[key])))
         raise AgentkitError(
             "envelope-too-large",
             f"the {kind} of {dispatch} takes {len(data):,} bytes at its shortest, "
@@ -140,9 +142,9 @@ def _split_list(document: Document, path: str, pointer: str, limit: int) -> list
     document["overflow"].append(overflow)
     _set_value(document, path, [])
     # Two bytes are spare: the first item needs no comma, and `kept` already has one digit.
-    room = limit - len(canonical(document)) + 2
+    room = limit - len(canonical_json(document)) + 2
     kept = 0
-    sizes_with_comma = (len(canonical(item)) + 1 for item in items)
+    sizes_with_comma = (len(canonical_json(item)) + 1 for item in items)
     for count, size in enumerate(accumulate(sizes_with_comma), 1):
         if size + len(str(count)) > room:
             break
@@ -165,11 +167,11 @@ def _shrink_extension(extension: Any, masker: Masker) -> None:
     def cut_and_measure(most: int) -> int:
         for part, key, text in texts:
             part[key] = _cut(text, most, masker)
-        return len(canonical(extension))
+        return len(canonical_json(extension))
 
-    if len(canonical(extension)) > EXTENSION_BYTES:
+    if len(canonical_json(extension)) > EXTENSION_BYTES:
         _apply_longest_cut(cut_and_measure, EXTENSION_BYTES, EXTENSION_BYTES)
-    if len(canonical(extension)) > EXTENSION_BYTES:
+    if len(canonical_json(extension)) > EXTENSION_BYTES:
         raise AgentkitError(
             "envelope-too-large",
             f"the envelope's agentkit key takes more than {EXTENSION_BYTES:,} bytes",

@@ -14,7 +14,7 @@ _encode = json.JSONEncoder(ensure_ascii=False, sort_keys=True, separators=(",", 
 _PLAIN_SCALARS = {str, int, bool, type(None)}
 
 
-def canonical(value: Any) -> bytes:
+def canonical_json(value: Any) -> bytes:
     """Return `value` as JSON with sorted keys, no whitespace, and unescaped UTF-8.
 
     A lone surrogate is escaped, as in JavaScript. Raises `ValueError` if JSON has no such value.

@@ -7,10 +7,10 @@ from fnmatch import fnmatchcase
 
 from agentkit.core.secrets.lookalikes import MARK
 from agentkit.core.units import listed
-from agentkit.envelopes.record import Record
+from agentkit.envelopes.committed import EnvelopePair
 
 
-def unlisted(paths: Iterable[str], recorded: Collection[str]) -> list[str]:
+def unlisted_paths(paths: Iterable[str], recorded: Collection[str]) -> list[str]:
     """Return the paths that match none of the recorded paths."""
     rest = [path for path in paths if path not in recorded]
     if not rest:
@@ -19,14 +19,14 @@ def unlisted(paths: Iterable[str], recorded: Collection[str]) -> list[str]:
     return [path for path in rest if not any(_matches(name, path) for name in masked)]
 
 
-def is_plan(record: Record, path: str) -> bool:
+def is_plan_path(record: EnvelopePair, path: str) -> bool:
     """Whether `path` is the dispatch's plan, or is inside it."""
     plan = record.extension.plan
     return plan is not None and (_matches(plan, path) or path.startswith(f"{plan}/"))
 
 
 def path_differences(
-    records: Sequence[Record], others: Sequence[Record], changed: Collection[str]
+    records: Sequence[EnvelopePair], others: Sequence[EnvelopePair], changed: Collection[str]
 ) -> list[str]:
     """Describe how a commit's `changed` paths differ from those that the results in `records` list.
 
@@ -37,8 +37,8 @@ def path_differences(
     counts = Counter(path for record in all_records for path in record.paths)
     extra = [
         path
-        for path in unlisted(changed, counts)
-        if not any(is_plan(record, path) for record in all_records)
+        for path in unlisted_paths(changed, counts)
+        if not any(is_plan_path(record, path) for record in all_records)
     ]
     required = [path for record in records for path in record.paths if counts[path] == 1]
     missing = [path for path in required if not _is_among(path, changed)]

@@ -14,7 +14,7 @@ from agentkit.envelopes.bound import (
     sidecar_part,
     value_at,
 )
-from agentkit.envelopes.canonical import canonical
+from agentkit.envelopes.canonical import canonical_json
 from agentkit.envelopes.model import Kind, Part
 
 
@@ -50,7 +50,7 @@ class _Outcome(Part, frozen=True):
 _decode_outcome = msgspec.json.Decoder(_Outcome).decode
 
 
-def landed_task(data: bytes) -> LandedTask | None:
+def read_landed_task(data: bytes) -> LandedTask | None:
     """Return the task that a result marks as done. None unless it is a success by agentkit."""
     try:
         result = _parse_outcome(data)
@@ -70,7 +70,7 @@ def _parse_outcome(data: bytes) -> _Outcome:
     return _decode_outcome(data)
 
 
-def problems(name: str, data: bytes, masker: Masker) -> list[str]:
+def envelope_problems(name: str, data: bytes, masker: Masker) -> list[str]:
     """Return the ways in which an envelope or a sidecar is not canonical, bounded and masked.
 
     Each problem is a phrase that can follow the file's name.
@@ -78,7 +78,7 @@ def problems(name: str, data: bytes, masker: Masker) -> list[str]:
     found = []
     try:
         document = json.loads(data.decode())
-        if canonical(document) != data:
+        if canonical_json(document) != data:
             found.append("is not canonical JSON")
         if masker.mask_json(document) != document:
             found.append("holds a secret")
@@ -105,6 +105,6 @@ def _envelope_problems(kind: Kind, dispatch: str, document: Any, size: int) -> l
     text = value_at(document, bounds.text)
     if isinstance(text, str) and len(text.encode("utf-8", "surrogatepass")) > TEXT_BYTES:
         found.append(f"has a {bounds.text} of more than {TEXT_BYTES:,} bytes")
-    if len(canonical(value_at(document, "agentkit"))) > EXTENSION_BYTES:
+    if len(canonical_json(value_at(document, "agentkit"))) > EXTENSION_BYTES:
         found.append(f"has an agentkit key of more than {EXTENSION_BYTES:,} bytes")
     return found

@@ -9,7 +9,7 @@ from agentkit.git.command import Git, failure
 from agentkit.git.repository import Repository
 
 
-class Touch(NamedTuple):
+class FileCommit(NamedTuple):
     """A commit, and the files of interest that it changed."""
 
     commit: str
@@ -17,14 +17,14 @@ class Touch(NamedTuple):
     """The names that the files had in this commit."""
 
 
-class Subject(NamedTuple):
+class WorktreePath(NamedTuple):
     """A file or folder in the worktree of the current directory, which may be a slot."""
 
     git: Git
     path: str
 
     @classmethod
-    def find(cls, repo: Repository, cwd: Path, name: str) -> "Subject":
+    def find(cls, repo: Repository, cwd: Path, name: str) -> "WorktreePath":
         """Resolve `name` against `cwd`. Raise `UsageError` if it is outside the worktree."""
         top = os.path.realpath(repo.git.with_cwd(cwd)("rev-parse", "--show-toplevel").text)
         # Git tracks a symlink itself, so resolve only its parent folders.
@@ -39,7 +39,7 @@ class Subject(NamedTuple):
     def file(self) -> Path:
         return self.git.cwd / self.path
 
-    def line(self, number: int) -> Touch | None:
+    def line(self, number: int) -> FileCommit | None:
         """Return the commit that wrote a line of the file on disk, or None if it is uncommitted."""
         options = ("--porcelain", "--no-textconv", f"-L{number},{number}", "--", self.path)
         git = self.git.configured("core.quotePath=false")
@@ -55,9 +55,9 @@ class Subject(NamedTuple):
         if not commit.strip("0"):
             return None
         header = next(line for line in headers if line.startswith(b"filename "))
-        return Touch(commit, [_unquote(header.removeprefix(b"filename "))])
+        return FileCommit(commit, [_unquote(header.removeprefix(b"filename "))])
 
-    def history(self) -> list[Touch]:
+    def history(self) -> list[FileCommit]:
         """Return the commits that changed the path, newest first. Follow renames, not copies."""
         if self.git("rev-parse", "-q", "--verify", "HEAD", ok=None).code:
             return []
@@ -67,10 +67,10 @@ class Subject(NamedTuple):
             rename_options = ("--follow", "-M")
         options = ("-z", "--format=%H", "--raw", "--root", "--no-show-signature", "--no-color")
         fields = iter(self.git("log", *options, *rename_options, "HEAD", "--", self.path).fields)
-        revisions: list[Touch] = []
+        revisions: list[FileCommit] = []
         for field in fields:
             if not field.lstrip().startswith(":"):
-                revisions.append(Touch(field.strip(), []))
+                revisions.append(FileCommit(field.strip(), []))
                 continue
             status = field.rpartition(" ")[2][0]
             if status in "RC":

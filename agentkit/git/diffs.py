@@ -69,7 +69,7 @@ def patch(repo: "Repository", old: str, new: str, form: str, *, without: Iterabl
     return reply.out.decode(errors="replace")
 
 
-def reader(objects: Objects, changes: Iterable[Change]) -> Callable[[str], bytes]:
+def content_reader(objects: Objects, changes: Iterable[Change]) -> Callable[[str], bytes]:
     """Return a function that reads a changed file's new content, or b"" for a deleted file."""
     blobs = {change.path: change.blob for change in changes if change.mode.startswith("100")}
     return lambda path: objects.read(blobs[path]) if path in blobs else b""

@@ -44,7 +44,7 @@ def commit_adding(repo: Repository, tip: str, *paths: str) -> Commit | None:
     return commits(repo, "-1", found)[0]
 
 
-def creator(repo: Repository, ref: str) -> str | None:
+def ref_creator(repo: Repository, ref: str) -> str | None:
     """Return the name of whoever created a ref, according to its reflog."""
     names = repo.git("log", "-g", "-s", "--no-show-signature", "--format=%gn", ref, "--", ok=None)
     return names.text.rpartition("\n")[2] or None

@@ -42,7 +42,7 @@ def _is_used(repo: Repository, tip: str) -> bool:
     return not git("grep", "-qE", _LFS_ATTRIBUTE, tip, "--", files, ok=None).code
 
 
-def spare_envelopes(repo: Repository) -> None:
+def exempt_envelopes(repo: Repository) -> None:
     """Exempt the envelopes from all filters, through `info/attributes`.
 
     Envelopes are committed unfiltered, so under an LFS rule for `*.json` each would look modified.
@@ -58,7 +58,7 @@ def spare_envelopes(repo: Repository) -> None:
             rewrite(file, b"\n".join([*present, line, b""]))
 
 
-def behind(repo: Repository, hunk: Hunk) -> Iterator[Hunk]:
+def content_hunks(repo: Repository, hunk: Hunk) -> Iterator[Hunk]:
     """If a hunk changes an LFS pointer, yield the old content as removed and the new as added."""
     if hunk.line > _MAX_POINTER_LINES:
         return

@@ -13,7 +13,7 @@ Difference = tuple[bytes, Item | None, Item | None]
 """A file's path, its old item and its new item. None means that the file does not exist."""
 
 
-class Entangled(Exception):
+class NeedsFullMerge(Exception):
     """Both sides of a merge changed the same path, so git has to do the merge."""
 
 
@@ -62,8 +62,8 @@ def edit(objects: Objects, tree: str | None, files: Mapping[bytes, Item | None])
     return listing
 
 
-def united(objects: Objects, base: str | None, ours: str, theirs: str) -> Listing:
-    """Merge two trees that changed different paths since `base`, or raise `Entangled`.
+def merge_disjoint(objects: Objects, base: str | None, ours: str, theirs: str) -> Listing:
+    """Merge two trees that changed different paths since `base`, or raise `NeedsFullMerge`.
 
     Such a merge reads no file, so merge drivers and attributes cannot affect it. Nor can renames: a
     rename matters only if both sides changed the old path, or a folder that one side removed.
@@ -74,13 +74,14 @@ def united(objects: Objects, base: str | None, ours: str, theirs: str) -> Listin
         old_item, our_item, item = old.get(name), our_listing.get(name), their_listing.get(name)
         if our_item != old_item:
             if not (name.endswith(b"/") and our_item and item):
-                raise Entangled
+                raise NeedsFullMerge
             item = _write_folder(
-                objects, united(objects, _hex_id(old_item), our_item[1].hex(), item[1].hex())
+                objects,
+                merge_disjoint(objects, _hex_id(old_item), our_item[1].hex(), item[1].hex()),
             )
         collision = _colliding_name(name)
         if our_listing.get(collision) != old.get(collision):
-            raise Entangled
+            raise NeedsFullMerge
         _put(listing, name, item)
     return listing
 

@@ -8,7 +8,7 @@ class DoesNotApply(Exception):
     """Git refused a patch. The argument is git's message."""
 
 
-def applied(repo: Repository, tree: str, patch: bytes) -> str:
+def apply(repo: Repository, tree: str, patch: bytes) -> str:
     """Return `tree` with the patch applied, or raise `DoesNotApply`."""
     with trees.scratch(repo) as folder:
         git = repo.git.configured("core.sparseCheckout=false", "core.splitIndex=false")
@@ -20,7 +20,7 @@ def applied(repo: Repository, tree: str, patch: bytes) -> str:
         return git("write-tree").text
 
 
-def applicable(repo: Repository, old: str, new: str) -> bytes:
+def create(repo: Repository, old: str, new: str) -> bytes:
     """Return a patch with binary files, modes and renames, whatever the user's diff settings."""
     options = ("-r", "-M", "--binary", "--full-index", "--no-ext-diff", "--no-textconv")
     return repo.git("diff-tree", *options, "--ignore-submodules=none", old, new).out

@@ -79,10 +79,10 @@ def _restore_untouched(repo: Repository, git: Git, tree: str, source: str, *, is
             if not conversions.has_bytes_of(git.cwd / path, modified[path].blob)
         }
     untouched = conversions.untouched_paths(git, source_blobs, attributes)
-    entries = {path: trees.Entry(modified[path].mode, source_blobs[path]) for path in untouched}
+    entries = {path: trees.TreeEntry(modified[path].mode, source_blobs[path]) for path in untouched}
     if not entries:
         return tree
-    return trees.edited(repo, tree, entries)
+    return trees.with_files(repo, tree, entries)
 
 
 def _has_smudge_filter(repo: Repository) -> bool:

@@ -67,19 +67,19 @@ class Repository:
         checkout = home if (git_dir / SLOT_MARK).exists() else top
         return cls(common, home, checkout, env)
 
-    def steady(self) -> AbstractContextManager[None]:
+    def lock_checkout(self) -> AbstractContextManager[None]:
         """Return the lock to hold while reading the checkout's files, or landing there.
 
         During a landing, git briefly removes each file that it replaces.
         """
         return locked(self.state / "locks" / "files")
 
-    def stored(self, path: Path) -> str:
+    def to_stored_path(self, path: Path) -> str:
         """Return a path relative to the git dir, so that it survives a move of the repository."""
         return os.path.relpath(path, self.common)
 
-    def restored(self, stored: str) -> Path:
-        """Return the absolute path for a result of `stored`."""
+    def from_stored_path(self, stored: str) -> Path:
+        """Return the absolute path for a result of `to_stored_path`."""
         return Path(os.path.normpath(self.common / stored))
 
     @cached_property
@@ -133,7 +133,7 @@ class Repository:
         well_formed = not self.git("check-ref-format", f"refs/heads/{name}", ok=None).code
         return well_formed and name != "HEAD" and not name.startswith("-")
 
-    def branch_in_the_way(self, name: str) -> str | None:
+    def conflicting_branch(self, name: str) -> str | None:
         """Return a branch that prevents creating `name`: `a` and `a/b` cannot both exist."""
         for ref in self.refs("refs/heads"):
             branch = ref.removeprefix("refs/heads/")

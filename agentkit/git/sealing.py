@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.changes import Change
-from agentkit.core.secrets.plaintext import Plaintext, lines_of, quotes_in, without_quotes
+from agentkit.core.secrets.plaintext import Plaintext, find_quotes, mask_quotes, stripped_lines
 from agentkit.git import conversions, diffs, trees
 from agentkit.git.repository import Repository
 
 RULE = "git-crypt"
-"""The secret gate's name for what `exposed` finds."""
+"""The secret gate's name for what `exposed_files` finds."""
 ADVICE = (
     "The content of an encrypted file must stay in files that .gitattributes gives to git-crypt. "
     "Do not copy it or move it elsewhere, and do not remove that attribute."
@@ -41,7 +41,7 @@ class Sealed(NamedTuple):
 def seal(repo: Repository, base: str, tree: str) -> Sealed:
     """Encrypt each file that `tree` changes and that is, or copies from, an encrypted file.
 
-    A copy is encrypted in place, so no work is lost. `exposed` then keeps it from landing.
+    A copy is encrypted in place, so no work is lost. `exposed_files` then keeps it from landing.
     """
     crypt, old = repo.crypt, trees.tree_of(repo, base)
     changes = diffs.changes(repo, old, tree, renames=False)
@@ -67,9 +67,9 @@ def seal(repo: Repository, base: str, tree: str) -> Sealed:
     if encrypted:
         entries = trees.entries(repo, tree, *encrypted)
         edits = {path: entries[path]._replace(id=blob) for path, blob in encrypted.items()}
-        tree = trees.edited(repo, tree, edits)
+        tree = trees.with_files(repo, tree, edits)
     if locked:
-        tree = trees.restored(repo, tree, locked, source=old)
+        tree = trees.with_files_from(repo, tree, locked, source=old)
     return Sealed(tree, tuple(locked))
 
 
@@ -83,7 +83,7 @@ def has_plaintext(repo: Repository, base: str, commit: str) -> bool:
     return any(seal(repo, base, tree).tree != tree for tree in commit_trees.text.split())
 
 
-def exposed(repo: Repository, base: str, tree: str, changes: Sequence[Change]) -> list[str]:
+def exposed_files(repo: Repository, base: str, tree: str, changes: Sequence[Change]) -> list[str]:
     """Return the files in `tree` whose encryption disagrees with their attributes.
 
     Such a file was copied or moved out of git-crypt's patterns, lost its attribute, or is not
@@ -103,7 +103,7 @@ def decrypt_in_worktree(repo: Repository, folder: Path, base: str, tree: str) ->
 
     `seal` encrypted these although no attribute covers them.
     """
-    paths = exposed(repo, base, tree, diffs.changes(repo, base, tree, renames=False))
+    paths = exposed_files(repo, base, tree, diffs.changes(repo, base, tree, renames=False))
     files = conversions.regular_files(repo.objects, trees.tree_of(repo, tree), paths)
     for path, blob in files.items():
         decrypted = repo.crypt.plaintext(blob)
@@ -126,10 +126,10 @@ def added_lines(repo: Repository, base: str, changes: Sequence[Change]) -> Itera
                 yield path, number, line
 
 
-def without_private_quotes(repo: Repository, text: str, base: str, target: str) -> str:
+def mask_private_quotes(repo: Repository, text: str, base: str, target: str) -> str:
     """Mask what `text` quotes from the encrypted files of `base`, unless `target` shows it too."""
-    quotes = quotes_in(text, _plaintexts(repo, base))
-    return without_quotes(text, quotes - _already_public(repo, target, frozenset(quotes)))
+    quotes = find_quotes(text, _plaintexts(repo, base))
+    return mask_quotes(text, quotes - _already_public(repo, target, frozenset(quotes)))
 
 
 def _plaintexts(repo: Repository, commit: str) -> list[Plaintext]:
@@ -166,7 +166,7 @@ def _encrypt_copies(
     encrypted = {}
     for path, blob in plain.items():
         content = repo.objects.read(blob)
-        lines = lines_of(content)
+        lines = stripped_lines(content)
         for name, text in sources:
             source = _parse_plaintext(text)
             pieces = source.pieces_in(content, lines)

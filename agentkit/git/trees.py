@@ -18,7 +18,7 @@ OURSELVES = "agentkit <agentkit@invalid>"
 """The author and committer of agentkit's private commits."""
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """A file in a tree or an index: its mode and its object id."""
 
     mode: str
@@ -49,22 +49,22 @@ def tree_of(repo: Repository, commit: str) -> str:
     return repo.objects.tree_of(commit)
 
 
-def on_refs(repo: Repository, prefix: str) -> list[str]:
+def trees_of_refs(repo: Repository, prefix: str) -> list[str]:
     """Return the tree of each ref below a prefix."""
     return repo.git("for-each-ref", "--format=%(tree)", prefix).text.split()
 
 
-def entries(repo: Repository, tree: str, *paths: str) -> dict[str, Entry]:
+def entries(repo: Repository, tree: str, *paths: str) -> dict[str, TreeEntry]:
     """Return the files at or below these paths. With no paths, return all files."""
     found = {}
     for field in repo.git("ls-tree", "-rz", "--full-tree", tree, "--", *paths).fields:
         summary, _, path = field.partition("\t")
         mode, _, object_id = summary.split(" ")
-        found[path] = Entry(mode, object_id)
+        found[path] = TreeEntry(mode, object_id)
     return found
 
 
-def blobs(repo: Repository, ids: Sequence[str]) -> Iterator[bytes]:
+def read_blobs(repo: Repository, ids: Sequence[str]) -> Iterator[bytes]:
     """Yield the content of each object, in order, or b"" for a missing object."""
     if not ids:
         return
@@ -98,23 +98,23 @@ def same_as_committed(repo: Repository, commit: str, paths: Sequence[str]) -> se
     return {path for path, id_ in zip(present, ids, strict=True) if committed[path].id == id_}
 
 
-def edited(repo: Repository, tree: str, files: Mapping[str, File | Entry | None]) -> str:
+def with_files(repo: Repository, tree: str, files: Mapping[str, File | TreeEntry | None]) -> str:
     """Return a tree with these files written, or removed where they are None."""
     items = {os.fsencode(path): _to_item(repo, file) for path, file in files.items()}
     return repo.objects.write_tree(listings.edit(repo.objects, tree_of(repo, tree), items))
 
 
-def _to_item(repo: Repository, file: File | Entry | None) -> listings.Item | None:
+def _to_item(repo: Repository, file: File | TreeEntry | None) -> listings.Item | None:
     if file is None:
         return None
     id_ = repo.objects.write("blob", file.content) if isinstance(file, File) else file.id
     return file.mode.encode(), bytes.fromhex(id_)
 
 
-def restored(repo: Repository, tree: str, paths: Sequence[str], *, source: str) -> str:
+def with_files_from(repo: Repository, tree: str, paths: Sequence[str], *, source: str) -> str:
     """Return `tree` with these files as they are in `source`, or removed if `source` lacks them."""
     before = entries(repo, source, *paths)
-    return edited(repo, tree, {path: before.get(path) for path in paths})
+    return with_files(repo, tree, {path: before.get(path) for path in paths})
 
 
 def private_commit(repo: Repository, tree: str, parent: str | None, message: str) -> str:
@@ -187,9 +187,9 @@ def replay(repo: Repository, base: str, work: str, onto: str) -> Merge:
     """
     if onto == base:
         return Merge(tree_of(repo, work))
-    with suppress(listings.Entangled):
+    with suppress(listings.NeedsFullMerge):
         sides = (tree_of(repo, commit) for commit in (base, onto, work))
-        return Merge(repo.objects.write_tree(listings.united(repo.objects, *sides)))
+        return Merge(repo.objects.write_tree(listings.merge_disjoint(repo.objects, *sides)))
     ours = private_commit(repo, f"{onto}^{{tree}}", base, "agentkit: the target's side")
     options = ("--write-tree", "-z", "--name-only", "--no-messages")
     reply = repo.git("merge-tree", *options, ours, work, ok=(0, 1))
@@ -205,7 +205,7 @@ def replay(repo: Repository, base: str, work: str, onto: str) -> Merge:
         merged = repo.crypt.merge(path, onto, base, work)
         if merged:
             blob, has_markers = merged
-            tree = edited(repo, tree, {path: entries(repo, tree, path)[path]._replace(id=blob)})
+            tree = with_files(repo, tree, {path: entries(repo, tree, path)[path]._replace(id=blob)})
             if not has_markers:
                 conflicts.remove(path)
     return Merge(tree, tuple(conflicts))

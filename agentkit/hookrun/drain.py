@@ -9,7 +9,7 @@ import os
 import sys
 
 from agentkit.hookrun.drain_call import HookCall, parse_call
-from agentkit.ledger.guard_rules import guard_from
+from agentkit.ledger.guard_rules import load_guard
 
 
 def main(provider: str, step: str) -> None:
@@ -55,11 +55,11 @@ def _guard(state_dir: str, call: HookCall, *, has_messages: bool) -> None:
 
 
 def _denial_reason(state_dir: str, call: HookCall) -> str | None:
-    guard = guard_from(f"{state_dir}/rules.json")
+    guard = load_guard(f"{state_dir}/rules.json")
     if call.command:
-        return guard.against_command(call.command, call.cwd)
+        return guard.objection_to_command(call.command, call.cwd)
     paths = [os.path.expanduser(path) for path in call.edited_paths]
-    return guard.against_edit(paths, call.cwd)
+    return guard.objection_to_edit(paths, call.cwd)
 
 
 def _worker_session(state_dir: str, call: HookCall) -> str | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from agentkit.core import layout
 from agentkit.files import write_atomically
 from agentkit.hookrun.drain_call import HookCall
-from agentkit.ledger.inbox import Inbox, Message, wording
+from agentkit.ledger.inbox import Inbox, Message, format_messages
 
 _MAX_INLINE_BYTES = 8000
 """Providers truncate a hook's answer at about 10 kB."""
@@ -60,7 +60,7 @@ def block_early_stop(state_dir: str, call: HookCall, *, has_messages: bool) -> N
 
 def _message_text(state_dir: str, messages: Sequence[Message]) -> str:
     """Return the messages as one text. Save a long text to a file, and return only its start."""
-    data = wording(messages).encode(errors="replace")
+    data = format_messages(messages).encode(errors="replace")
     if len(data) <= _MAX_INLINE_BYTES:
         return data.decode()
     out = Path(json.loads(Path(state_dir, "rules.json").read_bytes())["worktree"], layout.OUT)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentkit.core import layout
 from agentkit.core.changes import Change
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.secrets.known import secret_values
+from agentkit.core.secrets.known import secret_values_in_env
 from agentkit.core.secrets.markers import MARKER
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.secrets.scan import Leak, SecretScan
@@ -60,7 +60,9 @@ def commit_msg(file: str, env: Mapping[str, str]) -> None:
 
     staged = Staged.find(Path.cwd(), env)
     if _in_dispatch(staged, env):
-        task = Masker(secret_values(env)).mask(" ".join(env.get("AGENTKIT_TASK", "").split()))
+        task = Masker(secret_values_in_env(env)).mask(
+            " ".join(env.get("AGENTKIT_TASK", "").split())
+        )
         trailers = {TASK_TRAILER: task, DISPATCH_TRAILER: env["AGENTKIT_DISPATCH"]}
         staged.add_trailers(Path(file), trailers)
 
@@ -87,7 +89,7 @@ def _in_dispatch(staged: Staged, env: Mapping[str, str]) -> bool:
 
 def _build_masker(checkout: Path, settings: Settings, env: Mapping[str, str]) -> Masker:
     """Return a masker that knows the secrets in the environment and in the user's ignored files."""
-    known = secret_values(env)
+    known = secret_values_in_env(env)
     copies = (*settings.worktree.copy, *ignored_env_files(Git.at(checkout, env)))
     if copies:
         from agentkit.hosts.slots.supplies import secrets_in
@@ -95,9 +97,9 @@ def _build_masker(checkout: Path, settings: Settings, env: Mapping[str, str]) ->
         known |= secrets_in(checkout, copies)
     if (checkout / ".worktreeinclude").is_file():
         from agentkit.git.repository import Repository
-        from agentkit.hosts.slots.supplies import secrets_of
+        from agentkit.hosts.slots.supplies import repository_secrets
 
-        known |= secrets_of(Repository.find(checkout, env))
+        known |= repository_secrets(Repository.find(checkout, env))
     return Masker(known, settings.secrets.allow)
 
 
@@ -120,7 +122,7 @@ def _scan_against_parent(
     staged: Staged, parent: str, settings: Settings, masker: Masker
 ) -> tuple[list[Change], list[Leak]]:
     with staged.diff(parent) as (changes, hunks):
-        read_staged = diffs.reader(Objects(staged.git), changes)
+        read_staged = diffs.content_reader(Objects(staged.git), changes)
         scan = SecretScan(masker, settings.secrets.allow_paths, read_staged)
         for hunk in hunks:
             scan.add(hunk)
@@ -160,7 +162,7 @@ def _envelope_objections(
     if not envelopes:
         return
     from agentkit.envelopes.formatter_settings import is_formatter_settings
-    from agentkit.envelopes.read import problems
+    from agentkit.envelopes.read import envelope_problems
 
     hint = "restore the envelope with `git restore -SW FILE`, and keep formatters off that folder"
     files = []
@@ -172,17 +174,17 @@ def _envelope_objections(
         else:
             yield Objection(f"{change.path} is not a regular file", hint)
     for change, data in zip(files, staged.contents(files), strict=True):
-        for problem in problems(change.path, data, masker):
+        for problem in envelope_problems(change.path, data, masker):
             yield Objection(f"{change.path} {problem}", hint)
 
 
 def _forbidden_path_objections(changes: list[Change], settings: Settings) -> Iterator[Objection]:
-    from agentkit.core.paths import ignore_style
+    from agentkit.core.paths import gitignore_matcher
 
-    is_forbidden = ignore_style(settings.gates.forbidden)
+    is_forbidden = gitignore_matcher(settings.gates.forbidden)
     hint = "undo your change to that path; work that touches it does not land"
     for path in (change.path for change in changes):
-        if is_forbidden(path) or layout.is_ours(path):
+        if is_forbidden(path) or layout.is_agentkit_path(path):
             yield Objection(f"{path} is a forbidden path", hint)
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import agentkit
 from agentkit.core import layout
-from agentkit.core.guard.rules import forbidding
-from agentkit.files import private_folder, shipped, write_atomically
+from agentkit.core.guard.rules import translate_patterns
+from agentkit.files import private_folder, shipped_folder, write_atomically
 from agentkit.ledger.inbox import Inbox
 
 
@@ -41,7 +41,7 @@ def enable(
     rules = {
         "worktree": os.path.realpath(worktree),
         "protected": list(guard.protected),
-        "forbidden": forbidding(guard.forbidden),
+        "forbidden": translate_patterns(guard.forbidden),
         "only": list(guard.only or ()),
         "is_checkout": guard.is_checkout,
         "checkouts": [str(checkout) for checkout in guard.checkouts],
@@ -49,7 +49,7 @@ def enable(
     write_atomically(rules_file(folder), json.dumps(rules).encode())
     report = worktree.absolute() / layout.REPORT
     return {
-        "AGENTKIT_DRAIN": str(shipped("hooks") / "drain"),
+        "AGENTKIT_DRAIN": str(shipped_folder("hooks") / "drain"),
         "AGENTKIT_DRAIN_STATE": str(state),
         "AGENTKIT_DRAIN_PROVIDER": provider,
         "AGENTKIT_DRAIN_PENDING": str(Inbox(inbox.absolute()).flag),

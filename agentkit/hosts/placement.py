@@ -35,7 +35,7 @@ def read(dispatch_folder: Path) -> Placement:
         return Placement()
 
 
-def vacate(dispatch_folder: Path) -> bool:
+def mark_local(dispatch_folder: Path) -> bool:
     """Record that the next turn runs on this machine.
 
     Returns whether the last turn ran on a host, in which case its session cannot be resumed here.

@@ -14,7 +14,7 @@ from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.shell import wait_for
 from agentkit.procs.watch import Watch
 from agentkit.providers.acp import client
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Launch
 
 
@@ -33,7 +33,7 @@ class Resident:
 
     def ensure(
         self,
-        provider: Acp,
+        provider: AcpProvider,
         launch: Launch,
         cwd: Path,
         env: Mapping[str, str],
@@ -54,15 +54,15 @@ class Resident:
             knows_files = launch.session is not None or of_files in recorded
             if of_launch in recorded and knows_files and self._takes_turns():
                 return True
-            self.end()
-            for name in (client.SOCKET, client.FAREWELL):
+            self.stop()
+            for name in (client.SOCKET, client.LAST_EVENT_FILE):
                 (self.folder / name).unlink(missing_ok=True)
             write_atomically(self._fingerprints, f"{of_launch} {of_files}".encode())
             argv = provider.argv(launch, f"--listen={self.folder}", f"--idle={idle}")
             Invocation("worker", argv, cwd, env, None, NO_TIME_LIMIT, (lease,)).start(self.watch)
         return False
 
-    def turn(self, session: str | None, rules: Path) -> list[str]:
+    def relay_command(self, session: str | None, rules: Path) -> list[str]:
         """Return the command that relays one turn to the agent.
 
         The command waits for the agent's handshake, and reports the error if that fails.
@@ -70,7 +70,7 @@ class Resident:
         program = [sys.executable, "-I", "-S", client.__file__]
         return [*program, str(self.folder), session or "", str(rules)]
 
-    def end(self) -> None:
+    def stop(self) -> None:
         """Stop the agent, and wait until it and all of its child processes are gone."""
         if self.watch.started:
             self.watch.stop()
@@ -81,10 +81,12 @@ class Resident:
 
     def _takes_turns(self) -> bool:
         """Whether the agent is running and has not announced that it is exiting."""
-        return self.watch.alive() and not (self.folder / client.FAREWELL).exists()
+        return self.watch.alive() and not (self.folder / client.LAST_EVENT_FILE).exists()
 
 
-def _launch_fingerprint(provider: Acp, launch: Launch, cwd: Path, env: Mapping[str, str]) -> str:
+def _launch_fingerprint(
+    provider: AcpProvider, launch: Launch, cwd: Path, env: Mapping[str, str]
+) -> str:
     """Return a digest of the agent's command, account and folder.
 
     The inode is included because an agent would stay in the old folder of a rebuilt slot.
@@ -94,7 +96,7 @@ def _launch_fingerprint(provider: Acp, launch: Launch, cwd: Path, env: Mapping[s
     return _digest(provider.argv(replace(launch, session=None)), variables, cwd, cwd.stat().st_ino)
 
 
-def _files_fingerprint(provider: Acp, cwd: Path) -> str:
+def _files_fingerprint(provider: AcpProvider, cwd: Path) -> str:
     """Return a digest of the project's files that the agent reads only at its start."""
     files = [cwd / name for name in provider.read_at_start]
     readable = [file for file in files if file.is_file() and os.access(file, os.R_OK)]

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.masker import Masker
-from agentkit.core.units import duration
+from agentkit.core.units import format_duration
 from agentkit.hosts.invocation import Invocation, Role
 from agentkit.hosts.stopping import StopSignal
 from agentkit.procs import log
@@ -28,7 +28,7 @@ _ROLES: dict[str, Role] = {
 """The role of each kind of command. The kind also names the folder of the command's log."""
 
 
-class Ran(NamedTuple):
+class CommandResult(NamedTuple):
     """The result of a command."""
 
     code: int
@@ -51,45 +51,45 @@ class Shell(NamedTuple):
     stop: StopSignal
     leases: tuple[int, ...] = ()
 
-    def script(self, kind: str, command: str) -> Ran:
+    def script(self, kind: str, command: str) -> CommandResult:
         """Run a line of shell, and wait for its result."""
         return self.run(kind, ["sh", "-c", command])
 
-    def run(self, kind: str, argv: Sequence[str], stdin: Path | None = None) -> Ran:
+    def run(self, kind: str, argv: Sequence[str], stdin: Path | None = None) -> CommandResult:
         """Run a program, and wait for its result. `kind` is a key of `_ROLES`."""
         invocation = Invocation(
             _ROLES[kind], argv, self.cwd, self.env, stdin, self.timeout, self.leases
         )
-        return self.outcome(kind, self.watched(kind, invocation.start))
+        return self.outcome(kind, self.start_and_wait(kind, invocation.start))
 
-    def watched(self, kind: str, start: Callable[[Watch], None]) -> Watch:
+    def start_and_wait(self, kind: str, start: Callable[[Watch], None]) -> Watch:
         """Call `start` with a watch on a new folder, and wait until the command has ended."""
         self.stop.check()
         names = (self.folder / f"{kind}-{number}" for number in count(1))
         watch = Watch(next(name for name in names if not name.exists()))
         start(watch)
-        with self.stop.calls(watch.stop):
+        with self.stop.on_stop(watch.stop):
             wait_for(watch)
         self.stop.check()
         return watch
 
-    def outcome(self, kind: str, watch: Watch) -> Ran:
+    def outcome(self, kind: str, watch: Watch) -> CommandResult:
         """Return the result of a command that has ended. Raise if it says nothing of the work."""
         # Masked before it is cut, or the cut could leave half of a secret unrecognised.
         text = log.tail(watch.folder, _READ_BYTES).decode(errors="replace")
-        output = plain(self.masker.mask(text))[-_KEPT_CHARACTERS:].strip()
+        output = strip_controls(self.masker.mask(text))[-_KEPT_CHARACTERS:].strip()
         end = watch.exit()
         if end is None or end.cause == "stopped":
             raise AgentkitError("watcher-killed", f"the watcher of a {kind} command was killed")
         if end.error == DISK_FULL:
             raise AgentkitError("disk-full", "the disk is full", "free some space")
         if end.cause == "exited":
-            return Ran(end.code, f"exited with {end.code}", output, end.seconds)
+            return CommandResult(end.code, f"exited with {end.code}", output, end.seconds)
         if end.cause == "timeout":
-            how = f"ran past the time limit of {duration(self.timeout)}"
+            how = f"ran past the time limit of {format_duration(self.timeout)}"
         else:
             how = f"could not start ({end.error})"
-        return Ran(end.code or -1, how, output, end.seconds)
+        return CommandResult(end.code or -1, how, output, end.seconds)
 
 
 def wait_for(watch: Watch) -> None:
@@ -97,10 +97,10 @@ def wait_for(watch: Watch) -> None:
     while watch.alive():
         watch.wait(60)
     if watch.exit() is None:
-        watch.sweep()
+        watch.stop_leftovers()
 
 
-def end_all(folder: Path) -> None:
+def stop_leftovers(folder: Path) -> None:
     """Stop the commands that an earlier supervisor left running in a dispatch's folder."""
     for child in folder.glob("*-*"):
         watch = Watch(child)

@@ -66,7 +66,7 @@ class StopSignal:
             self.sleep(_LOCK_PAUSE)
 
     @contextmanager
-    def calls(self, wake: Callable[[], None]) -> Iterator[None]:
+    def on_stop(self, wake: Callable[[], None]) -> Iterator[None]:
         """Call `wake` on a stop during this block, or at once if a stop came before it."""
         self._wake = wake
         try:

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure, FailureClass
-from agentkit.core.units import duration
+from agentkit.core.units import format_duration
 from agentkit.files import private_folder, write_atomically
 from agentkit.procs.log import LogReader, LogWriter
 from agentkit.procs.watch import Watch
-from agentkit.providers.base import Ending, Transcript
+from agentkit.providers.base import Transcript, TurnEnding
 
-SHOWN = "shown"
+SHOWN_LOG = "shown"
 """The name of the log that users see. It is masked on writing, while the secrets are known."""
 _PART_CHARACTERS = 32 * 1024
 
@@ -51,36 +51,38 @@ class Turn:
         the start of the log, so a supervisor that adopts a turn misses nothing.
         """
         reader = LogReader(self.folder)
-        shown = LogWriter(self.folder, SHOWN)
+        shown = LogWriter(self.folder, SHOWN_LOG)
         stream = masker.stream()
         try:
             while True:
                 alive = self.watch.alive()
                 for text in _shown_text(transcript, reader.read(final=not alive)):
-                    shown.write(plain(stream.feed(text)).encode(errors="replace"))
+                    shown.write(strip_controls(stream.feed(text)).encode(errors="replace"))
                 if not alive:
                     break
                 yield
                 self.watch.wait(max_wait)
-            shown.write(plain(stream.flush()).encode(errors="replace"))
+            shown.write(strip_controls(stream.flush()).encode(errors="replace"))
         finally:
             shown.close()
         if self.watch.exit() is None:
-            self.watch.sweep()
+            self.watch.stop_leftovers()
 
-    def ending(self, transcript: Transcript, timeout: float) -> Ending | None:
+    def ending(self, transcript: Transcript, timeout: float) -> TurnEnding | None:
         """Return how the turn ended, or None if it was stopped from outside."""
         end = self.watch.exit()
         if end is not None and end.cause == "exited":
             return transcript.finish(end.code)
         if transcript.fatal:
-            return Ending("", transcript.fatal)
+            return TurnEnding("", transcript.fatal)
         if end is None or end.cause == "stopped":
             return None
         if end.cause == "timeout":
-            message = f"the worker ran past the time limit of {duration(timeout)}"
-            return Ending("", Failure(FailureClass.TIMEOUT, message))
-        return Ending("", Failure(FailureClass.SPAWN, f"the worker could not start: {end.error}"))
+            message = f"the worker ran past the time limit of {format_duration(timeout)}"
+            return TurnEnding("", Failure(FailureClass.TIMEOUT, message))
+        return TurnEnding(
+            "", Failure(FailureClass.SPAWN, f"the worker could not start: {end.error}")
+        )
 
 
 def _shown_text(transcript: Transcript, lines: Iterable[bytes]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from agentkit.files import write_atomically
 _BARRIER = b"gitdir: this slot has lost its .git file\n"
 
 
-def of_place(name: str, path: Path, port: int) -> dict[str, str]:
+def for_place(name: str, path: Path, port: int) -> dict[str, str]:
     """Return the variables for a worker, check, hook or `setup` in a slot or the checkout."""
     return {
         "AGENTKIT_SLOT": name,

@@ -12,7 +12,7 @@ from agentkit.hosts.drain_hook import GuardRules
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.turn import TurnPaths
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Launch, Provider
 
 
@@ -43,7 +43,7 @@ class Worker(NamedTuple):
         For an ACP provider, this starts the resident agent if needed, and the command is a relay
         to that agent. The agent exits after `resident_idle` seconds without a turn.
         """
-        if isinstance(self.provider, Acp):
+        if isinstance(self.provider, AcpProvider):
             return self._relay_to_resident(self.provider, turn, resident_idle)
         launch = replace(self.launch, folder=str(turn.provider_folder))
         argv = self.provider.argv(launch)
@@ -54,7 +54,9 @@ class Worker(NamedTuple):
         argv = self.provider.interface(self.launch, layout.BRIEF)
         return self._with_hook(argv, turn, self.guard._replace(needs_report=False))
 
-    def _relay_to_resident(self, provider: Acp, turn: TurnPaths, idle: float) -> TurnCommand:
+    def _relay_to_resident(
+        self, provider: AcpProvider, turn: TurnPaths, idle: float
+    ) -> TurnCommand:
         """The bridge applies the guard's rules itself.
 
         So the agent does not get the hook's variables, or its own hook would apply them again.
@@ -63,7 +65,7 @@ class Worker(NamedTuple):
         was_running = resident.ensure(
             provider, self.launch, self.worktree, self.env, idle=idle, lease=self.lease
         )
-        argv = resident.turn(self.launch.session, drain_hook.rules_file(turn.hook_folder))
+        argv = resident.relay_command(self.launch.session, drain_hook.rules_file(turn.hook_folder))
         relay = self._with_hook(argv, turn, self.guard)._replace(role="relay")
         return TurnCommand(relay, reused_resident=was_running)
 

@@ -7,10 +7,10 @@ import json
 import os
 
 from agentkit.core.guard.command import UNKNOWN
-from agentkit.core.guard.rules import Guard, Surroundings
+from agentkit.core.guard.rules import Guard, Machine
 
 
-def guard_from(file: str | None) -> Guard:
+def load_guard(file: str | None) -> Guard:
     """Return the guard for a rules file. With no file, it keeps a worker in the current folder."""
     if file is None:
         return Guard(_surroundings(os.getcwd()), os.getcwd(), protected=(), forbidden=(), only=())
@@ -20,9 +20,9 @@ def guard_from(file: str | None) -> Guard:
     return Guard(_surroundings(rules["worktree"], file, *checkouts), **rules)
 
 
-def _surroundings(*precious: str) -> Surroundings:
+def _surroundings(*precious: str) -> Machine:
     """Describe this machine to the guard. It protects `precious` and the home folder."""
-    return Surroundings(
+    return Machine(
         resolve=os.path.realpath,
         exists=_exists,
         variables=os.environ,

@@ -80,7 +80,7 @@ class Inbox:
         write_atomically(self.folder / f"{message.number}.json", data, sync=True)
 
 
-def wording(messages: Sequence[Message]) -> str:
+def format_messages(messages: Sequence[Message]) -> str:
     """Return the text that presents messages to the model.
 
     The messages are numbered because some providers run hooks out of order.

@@ -15,7 +15,7 @@ from agentkit.ledger.codec import DECODE_ERRORS, R, decode, encode
 from agentkit.ledger.records import Cooldown, Dispatch, Entry, Event, Record, Run, Step
 from agentkit.ledger.store import Store
 
-NESTED = "/nested"
+NESTED_SCOPE = "/nested"
 """The `scope` of the entries of children and reviewers."""
 
 _STATES_WITH_RED_TESTS = (
@@ -99,7 +99,7 @@ class Ledger:
             run = replace(before, **changes)
             self.write_run(run)
             if run.state != before.state:
-                self.note(run_id, "run", state=run.state, message=run.message)
+                self.record_event(run_id, "run", state=run.state, message=run.message)
             return run
 
     def write_run(self, run: Run) -> None:
@@ -112,7 +112,7 @@ class Ledger:
             warnings = self.run(run_id).warnings
             if message not in warnings:
                 self.update_run(run_id, warnings=(*warnings, message))
-                self.note(run_id, "warning", message=message)
+                self.record_event(run_id, "warning", message=message)
 
     # Tasks
 
@@ -121,7 +121,9 @@ class Ledger:
 
     def entries(self, run_id: str) -> list[Entry]:
         """Return a run's tasks in plan order, including history but not children or reviewers."""
-        entries = self._read_entries("run = ? AND scope != ? ORDER BY seq", run_id, NESTED.encode())
+        entries = self._read_entries(
+            "run = ? AND scope != ? ORDER BY seq", run_id, NESTED_SCOPE.encode()
+        )
         return sorted(entries, key=lambda entry: entry.position)
 
     def current(self, target: str, scope: str, key: str) -> Entry | None:
@@ -142,13 +144,15 @@ class Ledger:
         """Return the current records of all tasks that have not succeeded, oldest first."""
         where = f"{_UNFINISHED} ORDER BY seq"
         return [
-            entry for entry in self._read_entries(where, NESTED.encode()) if not entry.is_history
+            entry
+            for entry in self._read_entries(where, NESTED_SCOPE.encode())
+            if not entry.is_history
         ]
 
     def unfinished_targets(self) -> list[str]:
         """Return the target branches of the unfinished tasks."""
         query = f"SELECT DISTINCT target FROM tasks WHERE {_UNFINISHED}"
-        return [os.fsdecode(target) for (target,) in self.store.rows(query, NESTED.encode())]
+        return [os.fsdecode(target) for (target,) in self.store.rows(query, NESTED_SCOPE.encode())]
 
     def entry_of(self, dispatch: Dispatch) -> Entry:
         """Return the entry that a dispatch belongs to."""
@@ -164,7 +168,7 @@ class Ledger:
         dispatches = filter(None, map(self.dispatch_if_known, entry.nested))
         return [self.entry_of(dispatch) for dispatch in dispatches]
 
-    def red_tests(self, entry: Entry) -> Dispatch | None:
+    def held_tests_dispatch(self, entry: Entry) -> Dispatch | None:
         """Return the task's dispatch if its tests are held until their implementation lands."""
         if entry.state not in _STATES_WITH_RED_TESTS or entry.dispatch is None or entry.is_history:
             return None
@@ -177,7 +181,7 @@ class Ledger:
         """Return the entries with this task id in all runs and plans, newest first."""
         return self._read_entries("id = ? COLLATE NOCASE ORDER BY seq DESC", task_id)
 
-    def entries_in(self, state: TaskState) -> list[Entry]:
+    def entries_in_state(self, state: TaskState) -> list[Entry]:
         """Return all runs' entries in a state, oldest first, except nested and taken-over ones."""
         entries = self._read_entries("state = ? ORDER BY seq", state)
         return [e for e in entries if e.state is state and not e.moved_to and not e.origin]
@@ -268,7 +272,7 @@ class Ledger:
 
     # Events
 
-    def note(self, run_id: str, kind: str, **about: Any) -> None:
+    def record_event(self, run_id: str, kind: str, **about: Any) -> None:
         """Record an event of type `kind`. `about` sets its other fields."""
         event = Event(time=round(time.time(), 3), run=run_id, type=kind, **about)
         self.store.rows("INSERT INTO events (run, record) VALUES (?, ?)", run_id, encode(event))
@@ -277,7 +281,7 @@ class Ledger:
         """Record a `task` event if the entry's state or reason has changed."""
         if (entry.state, entry.reason) != (before.state, before.reason):
             about = {"task": entry.task.id, "dispatch": entry.dispatch, "message": entry.message}
-            self.note(entry.run, "task", state=entry.state, **about)
+            self.record_event(entry.run, "task", state=entry.state, **about)
 
     def events(self, run_id: str, after: int = 0) -> list[Event]:
         """Return a run's events whose sequence number is greater than `after`, in order."""
@@ -289,11 +293,11 @@ class Ledger:
                 events.append(replace(event, seq=seq))
         return events
 
-    def last_event(self) -> int:
+    def last_event_seq(self) -> int:
         """Return the sequence number of the latest event of any run, or 0."""
         return int(self.store.rows("SELECT coalesce(max(seq), 0) FROM events")[0][0])
 
-    def version(self) -> int:
+    def data_version(self) -> int:
         """Return a number that changes whenever another connection writes to the ledger."""
         return int(self.store.rows("PRAGMA data_version")[0][0])
 

@@ -21,11 +21,11 @@ from agentkit.core.request import RunRequest
 from agentkit.core.settings import Settings
 from agentkit.core.states import Failure, RunState, TaskState
 
-SNAPSHOTS = "refs/agentkit/"
+SNAPSHOT_REFS = "refs/agentkit/"
 """This prefix and a dispatch's id name the ref of that dispatch's latest snapshot."""
-SALVAGED = f"{SNAPSHOTS}salvaged/"
+SALVAGED_REFS = f"{SNAPSHOT_REFS}salvaged/"
 """The prefix of the refs that save files which were found in a slot and are in no snapshot."""
-BEFORE = f"{SNAPSHOTS}before/"
+BEFORE_REFS = f"{SNAPSHOT_REFS}before/"
 """This prefix and a dispatch's id name the ref of the user's files before a direct edit."""
 _REVIEW_SCOPE = "/reviews/"
 """The prefix of a review's scope. It starts with a slash, which no plan's path does."""
@@ -46,7 +46,7 @@ class Run(Record, frozen=True, kw_only=True):
     brief: str
     """The brief's template. It and `settings` are read again when the user continues the run."""
     checkout: str
-    """The checkout that the run was started from, as `Repository.stored` writes it."""
+    """The checkout that the run was started from, as `Repository.to_stored_path` writes it."""
     plan: str | None
     """The plan's path from the checkout's root. None for a run of a prompt."""
     slug: str
@@ -139,7 +139,7 @@ class Run(Record, frozen=True, kw_only=True):
         return prefix + (plan or "")
 
 
-class Attempt(Record, frozen=True, kw_only=True):
+class FailedAttempt(Record, frozen=True, kw_only=True):
     """A dispatch that failed."""
 
     dispatch: str
@@ -194,7 +194,7 @@ class Entry(Record, frozen=True, kw_only=True):
     """How many failures in this run count against the limit on attempts."""
     conflicts: int = 0
     """How many attempts ended in a merge conflict. These have a separate limit."""
-    failures: tuple[Attempt, ...] = ()
+    failures: tuple[FailedAttempt, ...] = ()
     """All failed attempts, oldest first."""
     failure: Failure | None = None
     """The failure that ended the task. None while it is being retried."""
@@ -288,7 +288,7 @@ class CheckResult(Record, frozen=True, kw_only=True):
     seconds: float
 
 
-class Move(Record, frozen=True, kw_only=True):
+class TargetMove(Record, frozen=True, kw_only=True):
     """A move of the target from `parent` to `commit`, recorded before it is made."""
 
     parent: str
@@ -297,7 +297,7 @@ class Move(Record, frozen=True, kw_only=True):
     """Whether the plan is ticked in the user's working tree instead of in the commit."""
 
 
-class Rest(Record, frozen=True, kw_only=True):
+class RestingState(Record, frozen=True, kw_only=True):
     """A state that a task is about to be left in, with `Entry.reason` and `Entry.message`."""
 
     state: TaskState
@@ -436,9 +436,9 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """The digests of the lines marked `allow-secret` that the user committed on `branch`."""
     checks: tuple[CheckResult, ...] = ()
     """The results of the latest round of checks."""
-    resting: Rest | None = None
+    resting: RestingState | None = None
     """The state to leave the task in. Set until the ledger has that state, in case of a crash."""
-    move: Move | None = None
+    move: TargetMove | None = None
     commit: str | None = None
     """The commit that the work landed as."""
     stale: bool = False

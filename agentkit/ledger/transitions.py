@@ -24,7 +24,7 @@ from agentkit.core import lifecycle
 from agentkit.core.lifecycle import IllegalMove, Move, Order, RunOrders
 from agentkit.core.states import TaskState
 from agentkit.ledger.ledger import Ledger
-from agentkit.ledger.records import Attempt, Dispatch, Entry, Run, Step
+from agentkit.ledger.records import Dispatch, Entry, FailedAttempt, Run, Step
 
 _CLEAR_OUTCOME = dict.fromkeys(("reason", "message", "failure", "ended"))
 
@@ -43,7 +43,7 @@ def create(ledger: Ledger, entry: Entry) -> None:
         ledger.insert_entry(entry)
 
 
-def report_done(ledger: Ledger, entry: Entry) -> None:
+def list_as_done(ledger: Ledger, entry: Entry) -> None:
     """List a task in a run that found it already done. The run does not own the task."""
     ledger.insert_entry(replace(entry, state=TaskState.DONE, is_history=True))
 
@@ -135,7 +135,7 @@ def park(
     with ledger.transaction():
         present = ledger.entry(entry.run, entry.task.id)
         is_cancelled = present.orders.stop_as is TaskState.CANCELLED
-        if is_cancelled and state is TaskState.HELD and ledger.red_tests(present):
+        if is_cancelled and state is TaskState.HELD and ledger.held_tests_dispatch(present):
             # Held tests land once they pass, despite the cancel. `_move` cancels a waiting task.
             state, reason, message = TaskState.WAITING, None, None
         return _move(
@@ -146,7 +146,7 @@ def park(
 def fail(
     ledger: Ledger,
     entry: Entry,
-    attempt: Attempt,
+    attempt: FailedAttempt,
     *,
     again: bool,
     spent: int,
@@ -211,7 +211,7 @@ def discard(ledger: Ledger, entry: Entry, message: str | None) -> Entry:
     with ledger.transaction():
         return _move(
             ledger,
-            give(ledger, entry, Order.DISCARD),
+            order_task(ledger, entry, Order.DISCARD),
             Move.DISCARD,
             TaskState.CANCELLED,
             reason="discarded",
@@ -236,11 +236,11 @@ def revert(
 # The user's orders
 
 
-def give(ledger: Ledger, entry: Entry, order: Order) -> Entry:
+def order_task(ledger: Ledger, entry: Entry, order: Order) -> Entry:
     """Record the user's order about a task. Its state does not change."""
     with ledger.transaction():
         entry = ledger.entry(entry.run, entry.task.id)
-        changed = replace(entry, orders=lifecycle.after_order(entry.orders, order))
+        changed = replace(entry, orders=lifecycle.apply_order(entry.orders, order))
         if changed != entry:
             ledger.write_entry(changed)
     return changed
@@ -255,7 +255,7 @@ def set_despite_tick(ledger: Ledger, entry: Entry, despite_tick: bool) -> Entry:
     return entry
 
 
-def give_run(ledger: Ledger, run_id: str, order: Callable[[RunOrders], RunOrders]) -> Run:
+def order_run(ledger: Ledger, run_id: str, order: Callable[[RunOrders], RunOrders]) -> Run:
     """Record the user's order about a whole run. `order` is a method of `RunOrders`."""
     with ledger.transaction():
         run = ledger.run(run_id)
@@ -273,7 +273,7 @@ def _outcome_fields(reason: str | None, message: str | None) -> dict[str, Any]:
 
 def _note_takeover(ledger: Ledger, entry: Entry, from_run: str) -> None:
     about = {"task": entry.task.id, "dispatch": entry.dispatch, "state": "taken-over"}
-    ledger.note(entry.run, "owner", message=f"it was taken over from {from_run}", **about)
+    ledger.record_event(entry.run, "owner", message=f"it was taken over from {from_run}", **about)
 
 
 def _make_history(ledger: Ledger, entry: Entry, moved_to: str | None) -> None:
@@ -290,7 +290,7 @@ def _move(ledger: Ledger, entry: Entry, move: Move, wanted: TaskState, **changes
         before = ledger.entry(entry.run, entry.task.id)
         if before.is_history and not (move is Move.DISCARD and before.has_own_work):
             raise IllegalMove(f"{before.run} no longer owns {before.task.id}")
-        state, orders = lifecycle.after_move(move, before.state, wanted, before.orders)
+        state, orders = lifecycle.apply_move(move, before.state, wanted, before.orders)
         if state is not wanted:  # the user stopped the task, which replaces any other reason
             changes |= {"reason": None, "message": "it was stopped, and its work is kept"}
         after = replace(before, state=state, orders=orders, **changes)

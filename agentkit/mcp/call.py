@@ -12,8 +12,8 @@ from mcp.server.session import ServerSession
 
 from agentkit import api
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.escapes import plain
-from agentkit.core.secrets.known import secret_values
+from agentkit.core.escapes import strip_controls
+from agentkit.core.secrets.known import secret_values_in_env
 from agentkit.core.secrets.masker import Masker
 from agentkit.mcp.tool import Arguments
 
@@ -38,7 +38,7 @@ class Call:
         self._server = server
         self._session = session
         self._steps = itertools.count(1)
-        self.masker = Masker(secret_values(server.env))
+        self.masker = Masker(secret_values_in_env(server.env))
 
     def project(self, args: Arguments, subject: str | None = None) -> api.Project:
         """Open the repository that the call is about, and mask its secrets from here on.
@@ -90,7 +90,7 @@ class Call:
         """
         last_line = ""
         last_time = 0.0
-        for _ in api.follow(project, run, project.ledger.last_event()):
+        for _ in api.follow(project, run, project.ledger.last_event_seq()):
             from_thread.check_cancelled()
             status = api.status(project, run)
             line = _summary(status)
@@ -106,7 +106,7 @@ class Call:
 
     def progress(self, message: str) -> None:
         """Send a progress report. Its number counts the reports, since it must always grow."""
-        safe = plain(self.masker.mask(message)).encode(errors="replace").decode()
+        safe = strip_controls(self.masker.mask(message)).encode(errors="replace").decode()
         from_thread.run(self._session.report_progress, next(self._steps), None, safe[:500])
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from agentkit import api
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 from agentkit.mcp.call import Call
 from agentkit.mcp.tool import Arguments, about
 
@@ -92,7 +92,7 @@ def run(call: Call, args: RunArguments) -> api.RunStatus:
     fields = asdict(args)
     del fields["working_directory"]
     if args.timeout:
-        fields["timeout"] = seconds(args.timeout, "timeout")
+        fields["timeout"] = parse_duration(args.timeout, "timeout")
     started = api.start(project, api.RunRequest(**fields))
     call.remember(project, started.run)
     return started

@@ -14,7 +14,7 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 
 from agentkit import __version__
-from agentkit.core.errors import did_you_mean, explained
+from agentkit.core.errors import did_you_mean, to_user_error
 from agentkit.mcp import dispatch_tools, run_tools
 from agentkit.mcp.call import Call, ServerState
 from agentkit.mcp.tool import Tool
@@ -105,7 +105,7 @@ def _run_tool(tool: Tool, call: Call, arguments: Mapping[str, Any]) -> types.Cal
             call.refuse_worker(tool.name)
         text = _masked_json(call, tool.function(call, tool.parse(arguments)))
     except Exception as caught:  # noqa: BLE001 (the caller gets a message, never a traceback)
-        error = explained(caught)
+        error = to_user_error(caught)
         details = {"code": error.code, "message": error.message, "hint": error.hint}
         text = _masked_json(call, {"error": details})
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=True)

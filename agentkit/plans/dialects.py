@@ -2,7 +2,7 @@
 
 from functools import cache, lru_cache
 
-from agentkit.core.paused_gc import in_bulk
+from agentkit.core.paused_gc import gc_paused
 from agentkit.core.plan.task import Plan, Task
 from agentkit.plans import formats
 from agentkit.plans.markdown.outline import clear_ticks
@@ -43,7 +43,7 @@ def _structure(path: str, text_without_ticks: str) -> tuple[MarkdownReader, list
     return dialect, nest(dialect.task_items(source))
 
 
-@in_bulk()
+@gc_paused()
 def _choose_dialect(source: Source) -> MarkdownReader:
     """Choose by the file's place, or else by its content. The default is the native dialect."""
     candidates = formats.with_suffix(formats.MARKDOWN)

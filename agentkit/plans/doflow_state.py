@@ -39,7 +39,7 @@ class DoFlowDispatch(Struct, frozen=True):
     result: Json | None
 
 
-def doflow_state(root: Path, plan: Plan) -> DoFlowState:
+def read_doflow_state(root: Path, plan: Plan) -> DoFlowState:
     """Read which of the plan's tasks DoFlow has completed, and which it is running."""
     if not os.path.isdir(root / STATE_FOLDER):
         return DoFlowState()
@@ -75,7 +75,7 @@ def doflow_state(root: Path, plan: Plan) -> DoFlowState:
     return DoFlowState(plan_ids(completed), plan_ids(running - completed), tuple(warnings))
 
 
-def doflow_envelopes(root: Path, name: str) -> list[DoFlowDispatch]:
+def read_doflow_dispatches(root: Path, name: str) -> list[DoFlowDispatch]:
     """Return DoFlow's dispatches for `name`, oldest first.
 
     `name` is a task (`A.1` or `<slug>:A.1`), or the start of a dispatch id.

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError, did_you_mean
-from agentkit.core.plan.edges import dependencies_first, knots
-from agentkit.core.plan.family import Family
+from agentkit.core.plan.edges import find_cycles, sort_by_dependencies
 from agentkit.core.plan.task import Task
+from agentkit.core.plan.task_tree import TaskTree
 from agentkit.core.units import listed
 from agentkit.plans.source import Source
 
@@ -26,14 +26,14 @@ def link_strictly(source: Source, tasks: list[Task]) -> list[Task]:
             if name.casefold() not in by_id:
                 raise _unknown_dependency_error(source, tasks, task, name)
     tasks = _respell_dependencies(tasks)
-    dependencies_first(tasks, source.path)  # raises for a cycle
+    sort_by_dependencies(tasks, source.path)  # raises for a cycle
     return tasks
 
 
 def link_leniently(source: Source, tasks: list[Task]) -> list[Task]:
     """Like `link_strictly`, but warn of each mistake, and stop only the tasks that it affects."""
     tasks = _respell_dependencies(tasks)
-    family = Family(tasks)
+    family = TaskTree(tasks)
     ambiguities, ambiguous_ids = _find_duplicate_ids(source, tasks, family)
 
     waits_for = {}
@@ -41,15 +41,17 @@ def link_leniently(source: Source, tasks: list[Task]) -> list[Task]:
         if not task.depends_on:
             continue
         if not task.done:
-            targets = (nodes[0] for nodes in map(family.named, task.depends_on) if nodes)
-            waits_for[node] = [other for other in targets if not family.in_line(node, other)]
-        missing = [name for name in task.depends_on if not family.named(name)]
+            targets = (nodes[0] for nodes in map(family.nodes_with_id, task.depends_on) if nodes)
+            waits_for[node] = [
+                other for other in targets if not family.is_same_lineage(node, other)
+            ]
+        missing = [name for name in task.depends_on if not family.nodes_with_id(name)]
         repeated = [name for name in task.depends_on if name.casefold() in ambiguous_ids]
         for names, fault in ((repeated, "several tasks have"), (missing, "is not in the plan")):
             if names:
                 ambiguities[node] = f"{task.id} depends on {listed(names)}, which {fault}"
                 source.warn(task.line, ambiguities[node])
-    for node in knots(waits_for):
+    for node in find_cycles(waits_for):
         ambiguities[node] = f"{tasks[node].id} depends on itself, through other tasks"
         source.warn(tasks[node].line, ambiguities[node])
 
@@ -59,7 +61,7 @@ def link_leniently(source: Source, tasks: list[Task]) -> list[Task]:
 
 
 def _find_duplicate_ids(
-    source: Source, tasks: list[Task], family: Family
+    source: Source, tasks: list[Task], family: TaskTree
 ) -> tuple[dict[int, str], set[str]]:
     """Warn of each id that several tasks have.
 
@@ -68,7 +70,7 @@ def _find_duplicate_ids(
     """
     ambiguities: dict[int, str] = {}
     ambiguous_ids = set()
-    for name, nodes in family.bearers.items():
+    for name, nodes in family.nodes_by_id.items():
         if len(nodes) < 2:
             continue
         lines = listed([str(tasks[node].line) for node in nodes])

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import cast
 
 from agentkit.core.errors import UsageError
-from agentkit.core.paused_gc import in_bulk
+from agentkit.core.paused_gc import gc_paused
 from agentkit.core.plan.task import Plan, Task
 from agentkit.plans import formats
 from agentkit.plans.formats import DataReader, Format
@@ -33,7 +33,7 @@ def read_plan(root: Path, path: str, *, tag: str | None = None) -> Plan:
     return parse_plan(path, data, tag)
 
 
-@in_bulk()
+@gc_paused()
 def parse_plan(path: str, data: bytes, tag: str | None = None) -> Plan:
     """Return the plan that `data` holds. `path` helps to choose the format, and is not opened."""
     data_format = _data_format(path, data)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from agentkit.core.errors import UsageError
-from agentkit.core.paths import ignore_style
+from agentkit.core.paths import gitignore_matcher
 from agentkit.core.text import decode
 
 _NAMES = ("todo.md", "todos.md", "roadmap.md", "tasks.md", "plan.md", "backlog.md", "checklist.md")
@@ -56,6 +56,6 @@ def _scan(folder: Path) -> list[os.DirEntry[str]]:
 def _gitignore_matcher(root: Path) -> Callable[[str], bool]:
     """Return a matcher for the root's `.gitignore`, which lists build output and dependencies."""
     try:
-        return ignore_style(decode((root / ".gitignore").read_bytes(), "replace").splitlines())
+        return gitignore_matcher(decode((root / ".gitignore").read_bytes(), "replace").splitlines())
     except (OSError, UsageError):
-        return ignore_style([])
+        return gitignore_matcher([])

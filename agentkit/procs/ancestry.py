@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from agentkit.procs import kernel
 
 
-def inherited(name: str) -> Iterator[str]:
+def inherited_values(name: str) -> Iterator[str]:
     """Yield a variable's value in this process and in each ancestor that has it.
 
     This finds a variable even if a process has removed it from its children's environment.

@@ -20,6 +20,6 @@ def is_alive(process: Process) -> bool:
     return identify(process.pid) == process
 
 
-def send(process: Process, signal: int) -> bool:
+def send_signal(process: Process, signal: int) -> bool:
     """Signal exactly this process. Return False if it has ended, is another user's, or is pid 1."""
     return kernel.send(process.pid, process.started, signal)

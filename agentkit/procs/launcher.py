@@ -52,7 +52,7 @@ class _ForkServer:
 _server = _ForkServer()
 
 
-def keep() -> None:
+def keep_fork_server() -> None:
     """Keep one fork server for the life of this process, which is about to start many watchers."""
     _server.is_kept = True
 

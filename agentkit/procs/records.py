@@ -60,7 +60,7 @@ class WatchSpec:
         return spec
 
 
-class Record:
+class RecordFile:
     """A small file in the current folder, with one field per line, that appears atomically.
 
     Its disk space is reserved at once, so that it can still be written after the disk has filled

@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from agentkit.core.paused_gc import in_bulk
+from agentkit.core.paused_gc import gc_paused
 
 PIPE_VARIABLE = "AGENTKIT_STARTER_PIPE"
 
@@ -101,7 +101,7 @@ def _await_arguments() -> list[str]:
 
 def _main(name: str) -> None:
     try:
-        with in_bulk():
+        with gc_paused():
             module = import_module(name)
             module.warm_up()
     finally:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable
 
 from agentkit.procs import kernel
-from agentkit.procs.identity import Process, is_alive, send
+from agentkit.procs.identity import Process, is_alive, send_signal
 from agentkit.procs.waiting import readable
 
 _KILL_SECONDS = 5.0
@@ -43,8 +43,8 @@ def stop(processes: Iterable[Process], grace: float = 3.0) -> None:
     """Stop processes and their descendants: with SIGTERM, then SIGKILL after `grace` seconds."""
     targets = _with_descendants(processes)
     for process in targets:
-        send(process, signal.SIGTERM)
-        send(process, signal.SIGCONT)
+        send_signal(process, signal.SIGTERM)
+        send_signal(process, signal.SIGCONT)
     _wait_until_dead(targets, grace)
 
     # Freeze them first, or a child forked just before its parent is killed could not be found.
@@ -54,9 +54,9 @@ def stop(processes: Iterable[Process], grace: float = 3.0) -> None:
         if not running:
             break
         for process in running:
-            send(process, signal.SIGSTOP)
+            send_signal(process, signal.SIGSTOP)
         frozen |= running
-    killed = [process for process in frozen if send(process, signal.SIGKILL)]
+    killed = [process for process in frozen if send_signal(process, signal.SIGKILL)]
     _wait_until_dead(killed, _KILL_SECONDS)
 
 

@@ -156,7 +156,7 @@ class Watch:
         code, cause, error, seconds = record
         return Exit(int(code), cast(Cause, cause), error or None, float(seconds))
 
-    def sweep(self) -> None:
+    def stop_leftovers(self) -> None:
         """Stop the processes that a dead watcher left running. Do nothing while it is alive."""
         command = self._recorded_command()
         for _ in range(_SWEEP_ROUNDS):
@@ -184,7 +184,7 @@ class Watch:
                 "watcher-running", f"a watcher is running in {self.folder}", "stop it first"
             )
         if self.started and self.exit() is None:
-            self.sweep()
+            self.stop_leftovers()
         for name in (EXIT, COMMAND):
             (self.folder / name).unlink(missing_ok=True)
 

@@ -13,7 +13,7 @@ from agentkit.procs.records import (
     EXIT,
     LOG,
     MARKER,
-    Record,
+    RecordFile,
     WatchSpec,
     folder_identity,
 )
@@ -42,7 +42,7 @@ def watch(spec: WatchSpec) -> None:
     for descriptor in spec.descriptors:
         os.set_inheritable(descriptor, False)
 
-    exit_record = Record(EXIT)
+    exit_record = RecordFile(EXIT)
     watcher = Watcher(spec)
     began = time.monotonic()
     try:
@@ -224,7 +224,7 @@ def _exec_command(spec: WatchSpec, stdout: int, stderr: int) -> None:
         signal.signal(number, signal.SIG_DFL)
     # The child writes its own record, so that no command ever runs without one.
     own = kernel.process_info(os.getpid())
-    Record(COMMAND).publish(os.getpid(), own.started if own else "", folder_identity("."))
+    RecordFile(COMMAND).publish(os.getpid(), own.started if own else "", folder_identity("."))
     for target, source in enumerate((os.open(spec.stdin, os.O_RDONLY), stdout, stderr)):
         os.dup2(source, target)
     os.chdir(spec.cwd)

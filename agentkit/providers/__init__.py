@@ -8,9 +8,9 @@ from importlib import import_module
 
 from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.settings import Settings
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Provider
-from agentkit.providers.command import Command
+from agentkit.providers.command import CommandProvider
 
 
 def _load(*paths: str) -> dict[str, Provider]:
@@ -63,9 +63,9 @@ def _configured_providers(settings: Settings) -> dict[str, Provider]:
     providers: dict[str, Provider] = {}
     for name, table in settings.providers.items():
         if table.command:
-            providers[name] = Command(name, table.command)
+            providers[name] = CommandProvider(name, table.command)
         elif table.acp:
-            providers[name] = Acp(name, table.acp)
+            providers[name] = AcpProvider(name, table.acp)
         else:
             continue
         providers[name].credential_patterns = table.credentials

@@ -13,7 +13,7 @@ from agentkit.core.errors import UsageError
 from agentkit.core.states import Failure
 from agentkit.providers.abilities import Abilities
 from agentkit.providers.mcp_options import McpClient
-from agentkit.providers.options import matching
+from agentkit.providers.options import names_matching
 
 _Config = TypeVar("_Config")
 
@@ -66,7 +66,7 @@ class Usage(Struct, frozen=True):
         )
 
 
-class Ending(NamedTuple):
+class TurnEnding(NamedTuple):
     """How a turn ended."""
 
     text: str
@@ -94,7 +94,7 @@ class Transcript(Protocol):
     def feed(self, line: str) -> str | None:
         """Parse one line of stdout or stderr, which may be truncated. Return text for the log."""
 
-    def finish(self, exit_code: int) -> Ending:
+    def finish(self, exit_code: int) -> TurnEnding:
         """Return how the turn ended. A negative code is a signal, and 0 does not prove success."""
 
 
@@ -180,7 +180,7 @@ class Provider(ABC):
     def credentials(self, env: Mapping[str, str]) -> set[str]:
         """Return the names of the variables in `env` that hold this provider's credentials."""
         configured = self._configured_credentials(env) & env.keys()
-        return matching(env, self.credential_patterns) | configured
+        return names_matching(env, self.credential_patterns) | configured
 
     def home(self, env: Mapping[str, str]) -> Path | None:
         """Return the CLI's home folder. None if neither `home_variable` nor HOME is set."""

@@ -8,7 +8,7 @@ from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Tra
 from agentkit.providers.claude_stream import StreamTranscript
 from agentkit.providers.hooks.entries import HookEntry, settings_with
 from agentkit.providers.mcp_options import McpClient
-from agentkit.providers.options import matching, opening_prompt, option
+from agentkit.providers.options import names_matching, opening_prompt, option
 
 _HOOK_ENTRIES = (
     HookEntry("SessionStart", "claude", "start"),
@@ -86,7 +86,7 @@ class Claude(Provider):
         names: set[str] = set()
         for switch, patterns in _CLOUD_CREDENTIALS.items():
             if env.get(switch, "").lower() not in ("", "0", "false"):
-                names |= matching(env, patterns)
+                names |= names_matching(env, patterns)
         return names
 
     def _options(self, launch: Launch) -> list[str]:

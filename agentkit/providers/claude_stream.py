@@ -9,7 +9,12 @@ from msgspec import Struct
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import Usage
 from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import LONG_WAIT_SECONDS, classified, failure, is_retry_hopeless
+from agentkit.providers.failures import (
+    LONG_WAIT_SECONDS,
+    classify_message,
+    failure,
+    is_retry_hopeless,
+)
 from agentkit.providers.text import tool_call
 
 
@@ -215,7 +220,9 @@ class StreamTranscript(EventTranscript[_Event]):
         for code in (*codes, self._error_code):
             if code in _ERROR_CODES:
                 return failure(_ERROR_CODES[code], message, self._resets_at)
-        return failure(classified(message, FailureClass.UNKNOWN).kind, message, self._resets_at)
+        return failure(
+            classify_message(message, FailureClass.UNKNOWN).kind, message, self._resets_at
+        )
 
 
 def _text_of(content: str | Sequence[_Part] | None) -> str:

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.abilities import ALL_ABILITIES
-from agentkit.providers.base import Compaction, DrainHook, Ending, Launch, Provider, Usage
+from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, TurnEnding, Usage
 from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import classified
+from agentkit.providers.failures import classify_message
 from agentkit.providers.hooks.entries import HookEntry
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
@@ -171,7 +171,7 @@ class _Transcript(EventTranscript[_Event]):
         self._any_tool_succeeded = False
         self._sandbox_error: str | None = None
 
-    def finish(self, exit_code: int) -> Ending:
+    def finish(self, exit_code: int) -> TurnEnding:
         """Fail the turn if the sandbox could not start: every command fails, yet Codex exits 0."""
         ending = super().finish(exit_code)
         if ending.failure or self._any_tool_succeeded or not self._sandbox_error:
@@ -182,7 +182,7 @@ class _Transcript(EventTranscript[_Event]):
             hint="allow user namespaces here, or set providers.codex.bypass_sandbox = true "
             "in your own config.toml for agentkit (read-only modes always need the sandbox)",
         )
-        return Ending(ending.text, failure)
+        return TurnEnding(ending.text, failure)
 
     def _read(self, event: _Event) -> str | None:
         match event:
@@ -223,7 +223,7 @@ class _Transcript(EventTranscript[_Event]):
     def _read_error(self, message: str) -> str:
         """Record an error. Codex retries after most, but two refused logins in a row are fatal."""
         previous = self._error
-        self._error = classified(message, FailureClass.UNKNOWN)
+        self._error = classify_message(message, FailureClass.UNKNOWN)
         if previous and previous.kind is self._error.kind is FailureClass.AUTH:
             self.fatal = self._error
         return message
@@ -231,7 +231,7 @@ class _Transcript(EventTranscript[_Event]):
     def _read_failed_turn(self, error: _Error) -> str | None:
         self._completed = False
         previous = self._error
-        self._error = classified(error.message or "the turn failed", FailureClass.UNKNOWN)
+        self._error = classify_message(error.message or "the turn failed", FailureClass.UNKNOWN)
         if previous and previous.message == self._error.message:  # already in the log
             return None
         return error.message

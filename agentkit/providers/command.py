@@ -4,13 +4,13 @@ import re
 
 from agentkit.core.report.report import MAX_REPORT_BYTES
 from agentkit.core.states import Failure, FailureClass
-from agentkit.providers.base import Ending, Launch, Provider, Transcript, Usage
-from agentkit.providers.failures import crash, failure
+from agentkit.providers.base import Launch, Provider, Transcript, TurnEnding, Usage
+from agentkit.providers.failures import crash_failure, failure
 from agentkit.providers.resets import reset_time
 from agentkit.providers.text import Tail, one_line
 
 
-class Command(Provider):
+class CommandProvider(Provider):
     needs_report = False
 
     def __init__(self, name: str, command: tuple[str, ...]) -> None:
@@ -67,15 +67,17 @@ class _Transcript:
         self.action = one_line(line) or self.action
         return line
 
-    def finish(self, exit_code: int) -> Ending:
+    def finish(self, exit_code: int) -> TurnEnding:
         text = str(self._tail)
         lines = [line for line in text.splitlines() if line.strip()][-_LAST_LINES:]
         last = [one_line(re.sub(r"\x1b\[[\d;]*m", "", line)) for line in reversed(lines)]
         if exit_code != 0:
-            return Ending(text, _limit_or_login_failure(last) or crash(self._name, exit_code, text))
+            return TurnEnding(
+                text, _limit_or_login_failure(last) or crash_failure(self._name, exit_code, text)
+            )
         if last and _is_only_a_limit(last[0]):
-            return Ending(text, failure(FailureClass.RATE_LIMIT, last[0]))
-        return Ending(text, None)
+            return TurnEnding(text, failure(FailureClass.RATE_LIMIT, last[0]))
+        return TurnEnding(text, None)
 
 
 def _is_only_a_limit(line: str) -> bool:

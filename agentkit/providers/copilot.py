@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.abilities import ALL_ABILITIES
-from agentkit.providers.base import Compaction, DrainHook, Ending, Launch, Provider, Usage
+from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, TurnEnding, Usage
 from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import classified, failure
+from agentkit.providers.failures import classify_message, failure
 from agentkit.providers.hooks.entries import TIMEOUT_SECONDS, HookEntry
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
@@ -190,7 +190,7 @@ class _Transcript(EventTranscript[_Event]):
         self._folder = folder
         self._failed_requests: Counter[FailureClass] = Counter()
 
-    def finish(self, exit_code: int) -> Ending:
+    def finish(self, exit_code: int) -> TurnEnding:
         self._read_usage_file()
         return super().finish(exit_code)
 
@@ -265,4 +265,4 @@ def _failure_from(data: _Data) -> Failure:
         message = f"HTTP {data.status_code}: {message}"
     if data.error_type in _ERROR_TYPES:
         return failure(_ERROR_TYPES[data.error_type], message)
-    return classified(message, FailureClass.UNKNOWN)
+    return classify_message(message, FailureClass.UNKNOWN)

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from agentkit.core.secrets.names import is_secret_name
+from agentkit.core.secrets.names import is_secret_variable
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Provider
-from agentkit.providers.options import matching
+from agentkit.providers.options import names_matching
 
 _REPOSITORY = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -31,7 +31,7 @@ _CALLER_SESSION = ("AGENTKIT_*", "AI_AGENT")
 """These and each provider's `session_variables` belong to the agent that called agentkit."""
 
 
-def scrubbed(
+def scrub_environment(
     env: Mapping[str, str], provider: Provider | None, passed: Sequence[str]
 ) -> dict[str, str]:
     """Return `env` without secrets, and without the caller's repository and session.
@@ -46,12 +46,12 @@ def scrubbed(
         callers_patterns += built_in.session_variables
 
     # GIT_CONFIG_KEY_0 only looks secret, and git refuses to start if it alone is missing.
-    allowed = matching(env, [*passed, "GIT_CONFIG_*"])
+    allowed = names_matching(env, [*passed, "GIT_CONFIG_*"])
     if provider:
         allowed |= provider.credentials(env)
     else:
         allowed -= credentials
 
-    secrets = credentials.union(filter(is_secret_name, env))
-    dropped = (secrets - allowed) | matching(env, callers_patterns)
+    secrets = credentials.union(filter(is_secret_variable, env))
+    dropped = (secrets - allowed) | names_matching(env, callers_patterns)
     return {name: value for name, value in env.items() if name not in dropped}

@@ -7,8 +7,8 @@ from typing import Generic, TypeVar
 import msgspec
 
 from agentkit.core.states import Failure, FailureClass
-from agentkit.providers.base import Ending, Usage
-from agentkit.providers.failures import classified, crash
+from agentkit.providers.base import TurnEnding, Usage
+from agentkit.providers.failures import classify_message, crash_failure
 from agentkit.providers.text import Tail, one_line
 
 Event = TypeVar("Event")
@@ -82,8 +82,8 @@ class EventTranscript(ABC, Generic[Event]):
             return f"[an unreadable event of {len(line):,} characters]"
         return self._read(event) or None
 
-    def finish(self, exit_code: int) -> Ending:
-        return Ending(self._text, self._failure(exit_code))
+    def finish(self, exit_code: int) -> TurnEnding:
+        return TurnEnding(self._text, self._failure(exit_code))
 
     def _failure(self, exit_code: int) -> Failure | None:
         if self._completed and exit_code == 0:
@@ -98,10 +98,10 @@ class EventTranscript(ABC, Generic[Event]):
         # After the worker's first action, stderr is mostly about its tools, not about the provider.
         if exit_code > 0 and self.action is None:
             for line in reversed(stderr.splitlines()):
-                error = classified(line, FailureClass.CRASH)
+                error = classify_message(line, FailureClass.CRASH)
                 if error.kind is not FailureClass.CRASH and not line.lower().startswith("warn"):
                     return msgspec.structs.replace(error, output=stderr)
-        return crash(self._program, exit_code, stderr)
+        return crash_failure(self._program, exit_code, stderr)
 
     def _skip_unknown(self, kind: str) -> str | None:
         """Remember an unknown kind of event. Return a line for the log the first time."""

@@ -43,7 +43,7 @@ _PATTERNS = {
 }
 
 
-def classified(text: str, otherwise: FailureClass) -> Failure:
+def classify_message(text: str, otherwise: FailureClass) -> Failure:
     """Return the failure that a provider's error message describes.
 
     Never pass what a worker said or what its tools printed: those may mention any error.
@@ -62,7 +62,7 @@ def failure(kind: FailureClass, text: str, retry_at: float | None = None) -> Fai
     return Failure(kind, one_line(text), retry_at=retry_at or reset_time(text[:4000]))
 
 
-def crash(program: str, exit_code: int, output: str) -> Failure:
+def crash_failure(program: str, exit_code: int, output: str) -> Failure:
     """Return the failure for a program that ended with an unexplained error or a signal."""
     if exit_code < 0:
         message = f"{program} was killed by signal {-exit_code}"

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from agentkit.core.states import Failure, FailureClass
-from agentkit.files import shipped
+from agentkit.files import shipped_folder
 from agentkit.providers.abilities import ALL_ABILITIES
 from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Transcript, Usage
 from agentkit.providers.claude_stream import StreamTranscript
@@ -101,7 +101,7 @@ class Grok(Provider):
         argv += option("--resume", launch.session)
         if not launch.isolate:
             return argv
-        agent = shipped("hooks") / "grok" / "isolated.md"
+        agent = shipped_folder("hooks") / "grok" / "isolated.md"
         return ["env", "GROK_MEMORY=0", *_IGNORE_OTHER_CLIS, *argv, f"--agent={agent}"]
 
 

@@ -21,7 +21,7 @@ def opening_prompt(brief: str) -> str:
     return f"Read all of the file {brief}, and do as it says."
 
 
-def matching(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
+def names_matching(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
     """Return the names that match any of the glob patterns."""
     return set(filter(_matcher(tuple(patterns)), names))
 

@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Struct, field
 
 from agentkit.core.states import FailureClass
-from agentkit.files import shipped
+from agentkit.files import shipped_folder
 from agentkit.providers.abilities import ALL_ABILITIES
 from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Transcript, Usage
 from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import classified, failure, is_retry_hopeless
+from agentkit.providers.failures import classify_message, failure, is_retry_hopeless
 from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import opening_prompt
 from agentkit.providers.text import tool_call
@@ -107,7 +107,7 @@ def _isolation_options() -> list[str]:
 
 
 def _extension_option(name: str) -> list[str]:
-    return ["--extension", str(shipped("hooks") / "pi" / f"{name}.mjs")]
+    return ["--extension", str(shipped_folder("hooks") / "pi" / f"{name}.mjs")]
 
 
 class _ModelProvider(Struct, rename="camel"):
@@ -209,7 +209,7 @@ class _Transcript(EventTranscript[_Event]):
         self._count(message.usage)
         if message.stop_reason in ("error", "aborted"):
             error = re.sub(r"^(?=\d{3}\b)", "HTTP ", message.error_message or message.stop_reason)
-            self._error = classified(error, FailureClass.UNKNOWN)
+            self._error = classify_message(error, FailureClass.UNKNOWN)
             return error
         self._error = self.fatal = None
         text = _text_of(message)

@@ -7,11 +7,11 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from agentkit.files import shipped
+from agentkit.files import shipped_folder
 from agentkit.settings.detect_node import detect_node
 from agentkit.settings.detect_python import detect_python
 from agentkit.settings.project_files import FilesOnDisk, ProjectFiles, Toolchain
-from agentkit.settings.schema import written
+from agentkit.settings.schema import format_value
 
 _ANY_MANIFEST = re.compile(
     r"requirements|[Mm]akefile|\.lock$"
@@ -30,7 +30,7 @@ class Detected(NamedTuple):
     setup_inputs: tuple[str, ...]
 
 
-def toolchains(files: ProjectFiles, search_path: str | None) -> list[Toolchain]:
+def detect_toolchains(files: ProjectFiles, search_path: str | None) -> list[Toolchain]:
     """Detect a toolchain for each of the project's languages. `make` is the fallback for a check.
 
     If the project's own package manager is not on `search_path`, pip or npm is used instead.
@@ -52,7 +52,7 @@ def toolchains(files: ProjectFiles, search_path: str | None) -> list[Toolchain]:
     return found
 
 
-def combined(chains: Sequence[Toolchain]) -> Detected:
+def combine_toolchains(chains: Sequence[Toolchain]) -> Detected:
     """Combine toolchains into settings: all their checks, and their setups one after another."""
     return Detected(
         checks=tuple(chain.check for chain in chains if chain.check),
@@ -62,7 +62,7 @@ def combined(chains: Sequence[Toolchain]) -> Detected:
     )
 
 
-def starter(
+def starter_settings(
     root: Path,
     provider: str | None,
     *,
@@ -71,8 +71,8 @@ def starter(
     search_path: str | None = None,
 ) -> str:
     """Return the text of a first .agentkit.toml. A setting not detected is a commented example."""
-    found = combined(toolchains(FilesOnDisk(root, ignored), search_path))
-    template = Template((shipped("templates") / "agentkit.toml").read_text(encoding="utf-8"))
+    found = combine_toolchains(detect_toolchains(FilesOnDisk(root, ignored), search_path))
+    template = Template((shipped_folder("templates") / "agentkit.toml").read_text(encoding="utf-8"))
     return template.substitute(
         provider=_setting_line("provider", provider, "claude"),
         checks=_setting_line("checks", found.checks, ["make test"]),
@@ -85,8 +85,8 @@ def starter(
 
 def _setting_line(key: str, value: object, example: object) -> str:
     if value:
-        return f"{key} = {written(value)}"
-    return f"# {key} = {written(example)}"
+        return f"{key} = {format_value(value)}"
+    return f"# {key} = {format_value(example)}"
 
 
 def _detect_make(files: ProjectFiles) -> list[Toolchain]:

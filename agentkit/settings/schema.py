@@ -11,7 +11,7 @@ import msgspec
 
 from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.settings import Duration, Settings
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 
 Key = tuple[str, ...]
 """The parts of a setting's name, such as ("run", "jobs")."""
@@ -30,10 +30,10 @@ _REPOSITORY_PATHS = {("worktree", "copy"), ("worktree", "keep"), ("worktree", "s
 
 def dotted(key: Key) -> str:
     """Return a key as TOML spells it, such as `run.jobs` or `providers."my agent".model`."""
-    return ".".join(part if _BARE_KEY.fullmatch(part) else written(part) for part in key)
+    return ".".join(part if _BARE_KEY.fullmatch(part) else format_value(part) for part in key)
 
 
-def written(value: object) -> str:
+def format_value(value: object) -> str:
     """Return a value as JSON, which spells strings, numbers and lists as TOML does."""
     return msgspec.json.format(msgspec.json.encode(value), indent=0).decode()
 
@@ -87,7 +87,7 @@ def validate(key: Key, value: object) -> None:
         return
     if is_list(kind) and isinstance(value, str):
         words = value.split() if key[-1] == "command" else [value]
-        raise _value_error(key, "a list", value, f"write {key[-1]} = {written(words)}")
+        raise _value_error(key, "a list", value, f"write {key[-1]} = {format_value(words)}")
     if _without_none(kind) == Duration:
         _validate_duration(key, value)
     try:
@@ -152,7 +152,7 @@ def _unknown_key_hint(key: Key, table: Any) -> str:
 
 def _validate_duration(key: Key, value: object) -> None:
     try:
-        valid = isinstance(value, str) and 0 < seconds(value) < float("inf")
+        valid = isinstance(value, str) and 0 < parse_duration(value) < float("inf")
     except UsageError:
         valid = False
     if not valid:
@@ -171,7 +171,7 @@ def _describe_type(kind: Any) -> str:
     """Return a type in words, such as "a whole number, at least 1"."""
     base = base_type(kind)
     if get_origin(base) is Literal:
-        return " or ".join(map(written, get_args(base)))
+        return " or ".join(map(format_value, get_args(base)))
     if is_list(kind):
         return f"a list in which each item is {_describe_type(get_args(base)[0])}"
     names = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
@@ -198,7 +198,7 @@ def _value_hint(kind: Any, value: object) -> str:
 
 
 def _value_error(key: Key, wanted: str, value: object, hint: str) -> UsageError:
-    found = written(value)
+    found = format_value(value)
     if len(found) > 80:
         found = f"{found[:77]}..."
     if isinstance(value, str):

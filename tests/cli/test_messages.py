@@ -10,12 +10,12 @@ from typer.core import TyperArgument
 from typer.testing import CliRunner
 
 from agentkit import api
-from agentkit.cli import completing
-from agentkit.cli.main import _app
+from agentkit.cli import completion
+from agentkit.cli.main import build_app
 from agentkit.cli.render import help_layout, live
 from tests.support.repo import Repo
 
-APP = _app(None)
+APP = build_app(None)
 
 
 def commands(command, path=()):
@@ -29,7 +29,7 @@ ARGUMENTS = [p for c in COMMANDS.values() for p in c.params if isinstance(p, Typ
 
 
 def help_of(*path):
-    return CliRunner().invoke(_app(path[0] if path else None), [*path, "--help"]).output
+    return CliRunner().invoke(build_app(path[0] if path else None), [*path, "--help"]).output
 
 
 def suggested(result, start):
@@ -54,7 +54,7 @@ def test_every_argument_is_named_and_described():
 
 
 def test_arguments_that_name_a_task_complete_it(monkeypatch):
-    monkeypatch.setattr(completing, "_offered", lambda incomplete, names: ["T1"])
+    monkeypatch.setattr(completion, "_offered", lambda incomplete, names: ["T1"])
     context = typer.Context(COMMANDS[()])
     naming = [param for param in ARGUMENTS if "TASK" in param.metavar]
 

@@ -2,7 +2,7 @@
 
 import shutil
 
-from agentkit.commands.init_files import fit
+from agentkit.commands.init_files import protect_envelopes
 from tests.support.git_hooks import (
     ENVELOPES,
     RESULT,
@@ -15,10 +15,10 @@ def test_envelopes_are_marked_and_kept_from_formatters(repo):
     repo.write(".gitattributes", "* text=auto eol=crlf").write(".prettierignore", "dist\r\n")
     repo.write(".pre-commit-config.yaml", TRIVIAL)
 
-    advice = fit(opened(repo))[-1]
+    advice = protect_envelopes(opened(repo))[-1]
     repo.write(".pre-commit-config.yaml", TRIVIAL + advice.split("`")[1])
 
-    assert fit(opened(repo)) == []
+    assert protect_envelopes(opened(repo)) == []
     attributes = repo.git("check-attr", "linguist-generated", "text", "--", RESULT)
     assert attributes == f"{RESULT}: linguist-generated: true\n{RESULT}: text: unset"
     assert (repo.path / ".prettierignore").read_bytes() == f"dist\r\n{ENVELOPES}/\r\n".encode()
@@ -28,7 +28,7 @@ def test_linked_attributes_file_is_not_written_through(repo):
     shutil.copy(repo.path / "README.md", repo.base / "outside")
     (repo.path / ".gitattributes").symlink_to("../outside")
 
-    assert "add the line" in fit(opened(repo))[0]
+    assert "add the line" in protect_envelopes(opened(repo))[0]
     assert (repo.base / "outside").read_text() == "A project.\n"
 
 

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from agentkit import api
-from agentkit.commands.pr_text import Contents, Description, Landed
+from agentkit.commands.pr_text import Description, LandedWork, TaskCommit
 from agentkit.commands.verify import Rating
 from agentkit.core import markup
 from agentkit.core.secrets.masker import Masker
+from agentkit.envelopes.committed import CommittedResult, EnvelopePair
 from agentkit.envelopes.model import Usage
-from agentkit.envelopes.record import Done, Record
 from tests.support import gh
 from tests.support.repo import KEY, Repo, needs
 
@@ -367,7 +367,7 @@ def test_real_gh_documents_every_option_and_field_that_is_used(hub):
     st.lists(st.sampled_from([*MARKUP.split(), " ", "\n\n", "\r", "\x1b[", "\ud800"])), st.data()
 )
 def test_no_text_ends_its_code_span(parts, data):
-    span = markup.code("".join(parts), data.draw(st.integers(2, 80)))
+    span = markup.code_span("".join(parts), data.draw(st.integers(2, 80)))
 
     assert outside_code(f"- {span} {span}\n").strip() == ""
     assert not re.search(r"@\w|\n", span.encode().decode())
@@ -378,10 +378,10 @@ def test_a_long_body_drops_summaries_and_then_tasks_but_not_the_doubtful(count):
     def task(number):
         undeclared = ("stray.txt",) if number == count - 1 else ()
         said = {"summary": "語" * 666, "undeclared": undeclared, "usage": Usage(100, "measured")}
-        result = Done(schema="", dispatch_id="", task=f"T{number}", **said)
-        return Landed("0" * 40, Record("", None, result, [], []), result, Rating.EXACT)
+        result = CommittedResult(schema="", dispatch_id="", task=f"T{number}", **said)
+        return TaskCommit("0" * 40, EnvelopePair("", None, result, [], []), result, Rating.EXACT)
 
-    body = Description(Contents([task(n) for n in range(count)], 0), Masker()).body()
+    body = Description(LandedWork([task(n) for n in range(count)], 0), Masker()).body()
 
     assert len(f"{MARKER}\n{body}".encode()) < 65_536
     assert f"{count:,} tasks landed" in body

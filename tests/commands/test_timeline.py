@@ -14,7 +14,7 @@ def test_work_that_gave_up_its_slot_is_queued_and_not_drawn_over_the_next():
     ]
     dispatches = dict.fromkeys("AB", SimpleNamespace(slot="1", failure=None))
 
-    spans = timeline.spans(events, dispatches)
+    spans = timeline.build_spans(events, dispatches)
 
     assert [(s.task, s.activity, s.slot, s.start, s.end) for s in spans] == [
         ("A", "preparing", "1", 1, 2),

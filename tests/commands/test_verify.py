@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from agentkit import api
 from agentkit.core.secrets.masker import Masker
 from agentkit.envelopes import bound
-from agentkit.envelopes.canonical import canonical
-from agentkit.envelopes.record import read_record
+from agentkit.envelopes.canonical import canonical_json
+from agentkit.envelopes.committed import read_envelopes
 from tests.support.repo import Repo
 
 FOLDER = ".agentkit/dispatch-envelopes"
@@ -169,7 +169,7 @@ def test_result_without_its_digests_is_altered(clone):
     file = newest_file(clone, "result")
     document = json.loads(file.read_bytes())
     del document["agentkit"]
-    file.write_bytes(canonical(document))
+    file.write_bytes(canonical_json(document))
     amend(clone)
     assert "has no digests" in alteration(clone)
 
@@ -250,7 +250,7 @@ def test_sha256_with_masked_odd_and_overflowing_paths(tmp_path):
 
     amend(repo, "chmod +x many/*-1")
     assert "a mode differs" in alteration(repo)
-    sidecar.write_bytes(canonical(json.loads(sidecar.read_bytes())[1:]))
+    sidecar.write_bytes(canonical_json(json.loads(sidecar.read_bytes())[1:]))
     amend(repo)
     assert f"{sidecar.name} is not a list of" in alteration(repo)
     amend(repo, f"rm {sidecar}")
@@ -278,5 +278,7 @@ _JSON = st.recursive(
 def test_the_fast_reader_agrees_on_what_is_canonical(value):
     document = {"schema": "doflow-result-v1", "dispatchId": "d-1", "other": value}
     pythons = json.dumps(document, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
-    for data in (canonical(document), pythons.encode()):
-        assert bool(read_record("d-1", {"result": data}).problems) == (data != canonical(document))
+    for data in (canonical_json(document), pythons.encode()):
+        assert bool(read_envelopes("d-1", {"result": data}).problems) == (
+            data != canonical_json(document)
+        )

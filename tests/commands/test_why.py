@@ -5,7 +5,7 @@ import json
 import pytest
 
 from agentkit import api
-from agentkit.envelopes.canonical import canonical
+from agentkit.envelopes.canonical import canonical_json
 from tests.support.repo import KEY, Repo
 
 
@@ -119,7 +119,7 @@ def test_envelope_text_cannot_leak_or_forge_output(clone):
     names = clone.git("show", "--format=", "--name-only").split()
     file = clone.path / next(name for name in names if name.endswith(".result.json"))
     summary = f"\x1b]0;title\x07{KEY} \udce9\nchecks    forged"
-    file.write_bytes(canonical(json.loads(file.read_bytes()) | {"summary": summary}))
+    file.write_bytes(canonical_json(json.loads(file.read_bytes()) | {"summary": summary}))
     clone.git("commit", "-qa", "--amend", "--no-edit")
 
     text = clone.plain("why", "other.txt:1").out

@@ -13,8 +13,8 @@ from agentkit.core.lifecycle import (
     Order,
     Orders,
     RunOrders,
-    after_move,
-    after_order,
+    apply_move,
+    apply_order,
     may_check_held_tests,
     may_start,
 )
@@ -27,7 +27,7 @@ NAMES_THE_TASK = {Order.RUN, Order.CONTINUE, Order.LAND, Order.DISCARD, Order.ST
 def legal_moves(orders):
     for move, source, wanted in product(Move, TaskState, TaskState):
         try:
-            yield move, source, *after_move(move, source, wanted, orders)
+            yield move, source, *apply_move(move, source, wanted, orders)
         except IllegalMove:
             continue
 
@@ -39,7 +39,7 @@ def test_only_success_or_naming_the_task_lifts_an_order(name):
     for move, _, _, after in legal_moves(orders):
         assert getattr(after, name) or move in (Move.LAND, Move.FINISH)
     for order in set(Order) - NAMES_THE_TASK:
-        assert getattr(after_order(orders, order), name)
+        assert getattr(apply_order(orders, order), name)
 
 
 def test_a_cancelled_task_never_starts_or_goes_back_in_line():
@@ -51,10 +51,10 @@ def test_a_cancelled_task_never_starts_or_goes_back_in_line():
 
 
 def test_work_from_another_turn_is_held_again():
-    released = after_order(after_order(Orders(), Order.HOLD), Order.LAND)
+    released = apply_order(apply_order(Orders(), Order.HOLD), Order.LAND)
 
-    _, checked = after_move(Move.ADMIT, TaskState.WAITING, TaskState.CHECKING, released)
-    _, reworked = after_move(Move.ADMIT, TaskState.WAITING, TaskState.RUNNING, released)
+    _, checked = apply_move(Move.ADMIT, TaskState.WAITING, TaskState.CHECKING, released)
+    _, reworked = apply_move(Move.ADMIT, TaskState.WAITING, TaskState.RUNNING, released)
 
     assert checked.allow_landing
     assert not reworked.allow_landing
@@ -71,8 +71,8 @@ def test_only_checked_work_lands_and_only_a_revert_undoes_that():
 STEERING = [
     RunOrders.pause,
     RunOrders.resume,
-    RunOrders.carry_on,
-    lambda orders: orders.carry_on(["T1"]),
+    RunOrders.continue_tasks,
+    lambda orders: orders.continue_tasks(["T1"]),
     lambda orders: orders.allow(["T1"]),
     lambda orders: orders.stop_as(TaskState.CANCELLED),
     lambda orders: orders.end(is_final=False),

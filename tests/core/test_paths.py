@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkit.core.errors import UsageError
-from agentkit.core.paths import Claims, PathSet, ignore_style, overlap
+from agentkit.core.paths import Claims, PathSet, gitignore_matcher, overlap
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 NAMES = ["a", "ab", "a.md", "[ab]"]
@@ -74,21 +74,21 @@ def test_the_index_finds_a_rival_exactly_when_there_is_one(held, wanted):
         claims.add(str(number), [pattern])
     claims.remove("0")
 
-    assert (claims.rival([wanted]) is not None) == overlap(held[1:], [wanted])
+    assert (claims.find_conflict([wanted]) is not None) == overlap(held[1:], [wanted])
 
 
 def test_ignore_style_reads_patterns_as_git_does():
-    ignored = ignore_style(["migrations/", "*.lock", "!keep.lock", "/top"])
+    ignored = gitignore_matcher(["migrations/", "*.lock", "!keep.lock", "/top"])
 
     assert all(map(ignored, ["db/migrations/1.sql", "a/b.lock", "top"]))
     assert not any(map(ignored, ["keep.lock", "a/top"]))
-    assert not ignore_style([])("anything")
+    assert not gitignore_matcher([])("anything")
 
 
 def test_a_bad_ignore_pattern_is_named():
     with pytest.raises(UsageError, match="'!'"):
-        ignore_style(["fine", "!"])
+        gitignore_matcher(["fine", "!"])
 
 
 def test_a_later_star_outranks_an_earlier_exception():
-    assert ignore_style(["!*.lock", "*", "vendor/"])("vendor/ours/a.lock")
+    assert gitignore_matcher(["!*.lock", "*", "vendor/"])("vendor/ours/a.lock")

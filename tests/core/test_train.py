@@ -59,7 +59,7 @@ class World:
             return
         is_first = car is self.train.cars[0]
         if is_first:
-            self.train.see(self.tip)
+            self.train.set_tip(self.tip)
         if is_first and car.base is not None:
             self.conclude(car)
         elif (is_first or car.runs_ahead) and (base := self.train.start(car)):
@@ -72,10 +72,10 @@ class World:
         elif self.clash <= tree:
             self.train.finish(car, passed=False)
         elif car.top is None and car.base is not None and car.runs_ahead:
-            self.train.offer(car, self.commit("top", tree))
+            self.train.set_top(car, self.commit("top", tree))
         elif roll > 0.95 and car.runs_ahead:
             self.tried[car] = tree | {f"formatted-{car.name}"}
-            self.train.offer(car, self.commit("top", self.tried[car]))
+            self.train.set_top(car, self.commit("top", self.tried[car]))
         else:
             self.checks.append(tree)
             self.passed |= {tree} if self.is_sound(tree) else set()
@@ -104,20 +104,20 @@ def test_only_passed_trees_land_and_no_task_is_blamed_for_another(seed, tasks, j
 
     assert world.landed == sorted(world.landed)
     assert len(world.landed) + len(world.failed) >= tasks - world.upsets
-    assert world.train.free == jobs
+    assert world.train.free_jobs == jobs
 
 
 def test_when_all_pass_each_is_checked_once():
     train = Train(3)
     cars = [train.join(name, is_slow=True) for name in "abc"]
-    train.see("tip")
+    train.set_tip("tip")
     for car in cars:
         assert train.start(car)
-        train.offer(car, f"{car.name}-top")
+        train.set_top(car, f"{car.name}-top")
     for car in reversed(cars):
         train.finish(car, passed=True)
 
     for car in cars:
         assert (car.passed, train.start(car)) == (True, None)
         train.leave(car, f"{car.name}-landed")
-        train.see(f"{car.name}-landed")
+        train.set_tip(f"{car.name}-landed")

@@ -12,7 +12,7 @@ from agentkit.core.changes import Change, Hunk
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.secrets.masker import Masker
 from agentkit.envelopes.bound import render
-from agentkit.envelopes.canonical import canonical
+from agentkit.envelopes.canonical import canonical_json
 from agentkit.envelopes.digest import ChangeDigest
 from agentkit.envelopes.model import (
     ChangedPath,
@@ -23,7 +23,7 @@ from agentkit.envelopes.model import (
     Result,
     schemas,
 )
-from agentkit.envelopes.read import LandedTask, landed_task, problems
+from agentkit.envelopes.read import LandedTask, envelope_problems, read_landed_task
 from agentkit.envelopes.write import write
 from tests.core.secrets.test_masker import TOKEN
 
@@ -52,7 +52,7 @@ def test_doflows_bytes(path):
         name: {"bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
         for name, data in files.items()
     }
-    assert not any(problems(name, data, masker) for name, data in files.items())
+    assert not any(envelope_problems(name, data, masker) for name, data in files.items())
     jsonschema.validate(json.loads([*files.values()][-1]), schemas()[vector["kind"]])
 
 
@@ -69,7 +69,7 @@ def test_doflows_bytes(path):
     )
 )
 def test_canonical_json_is_rfc_8785(value):
-    assert canonical(value) == rfc8785.dumps(value)
+    assert canonical_json(value) == rfc8785.dumps(value)
 
 
 @pytest.mark.parametrize(
@@ -81,8 +81,8 @@ def test_canonical_json_is_rfc_8785(value):
     ],
 )
 def test_odd_file_names_and_numbers_are_written_and_read_back(value, expected):
-    assert canonical(value) == expected
-    assert canonical(json.loads(expected)) == expected
+    assert canonical_json(value) == expected
+    assert canonical_json(json.loads(expected)) == expected
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,9 @@ def test_a_secret_at_the_cut_is_masked_first():
 
 @pytest.mark.parametrize("length", range(1978, 1992))
 def test_a_cut_leaves_nothing_that_looks_like_a_secret(length):
-    assert problems(NAME, rendered(summary="." * length + " A_TOKEN=changeme"), masker) == []
+    assert (
+        envelope_problems(NAME, rendered(summary="." * length + " A_TOKEN=changeme"), masker) == []
+    )
 
 
 @quick
@@ -122,7 +124,7 @@ def test_a_list_keeps_the_longest_prefix_that_fits(count, width):
     if tail:
         document["blockers"].append(tail[0])
         document["overflow"][0]["kept"] += 1
-        assert len(canonical(document)) > 32768
+        assert len(canonical_json(document)) > 32768
 
 
 @pytest.mark.exhaustive
@@ -145,7 +147,7 @@ def test_our_key_keeps_five_failures_in_four_kilobytes():
     ours = json.loads(rendered(agentkit=Extension(failures=failures)))["agentkit"]
 
     assert [failure["attempt"] for failure in ours["failures"]] == [4, 5, 6, 7, 8]
-    assert 4000 < len(canonical(ours)) <= 4096
+    assert 4000 < len(canonical_json(ours)) <= 4096
 
 
 @pytest.mark.parametrize(
@@ -170,20 +172,22 @@ def test_foreign_documents_gain_no_key(tmp_path):
 
 def test_only_our_successes_count_as_landed():
     ours = Extension(plan="PLAN\udcff.md", task_key="t1")
-    assert landed_task(rendered(agentkit=ours)) == LandedTask("PLAN\udcff.md", "t1", "T1", ID)
+    assert read_landed_task(rendered(agentkit=ours)) == LandedTask("PLAN\udcff.md", "t1", "T1", ID)
     doflows = rendered().replace(b'"agentkit"', b'"other"')
     for data in (rendered(status="failure"), doflows, b"", b"[]", b"\xff", b'{"a":' + b"[" * 99999):
-        assert landed_task(data) is None
+        assert read_landed_task(data) is None
 
 
 def test_problems_are_named():
     data = rendered(summary="hello")
-    assert problems(NAME, data, masker) == []
-    assert problems(NAME, data + b"\n", masker) == ["is not canonical JSON"]
-    assert problems(NAME, data.replace(b"hello", TOKEN.encode()), masker) == ["holds a secret"]
-    assert problems(NAME, data[:-1], masker) == ["is not valid JSON"]
-    assert len(problems(NAME, data.replace(b"hello", b"a" * 40_000), masker)) == 2
-    assert problems("d-other.result.json", data, masker)
+    assert envelope_problems(NAME, data, masker) == []
+    assert envelope_problems(NAME, data + b"\n", masker) == ["is not canonical JSON"]
+    assert envelope_problems(NAME, data.replace(b"hello", TOKEN.encode()), masker) == [
+        "holds a secret"
+    ]
+    assert envelope_problems(NAME, data[:-1], masker) == ["is not valid JSON"]
+    assert len(envelope_problems(NAME, data.replace(b"hello", b"a" * 40_000), masker)) == 2
+    assert envelope_problems("d-other.result.json", data, masker)
 
 
 def digests(hunks, changes=()):

@@ -75,7 +75,7 @@ def test_no_way_out_of_the_patterns_stores_plaintext_or_may_land(vault):
         changes = diffs.changes(found, base, taken.tree)
         assert (bool(changes), taken.refused, taken.locked) == (True, (), ()), script
         assert vault.run("git", "grep", "-ai", "walrus", taken.tree).code == 1, script
-        assert sealing.exposed(found, base, taken.tree, changes) == exposed, script
+        assert sealing.exposed_files(found, base, taken.tree, changes) == exposed, script
     assert vault.has(".git/git-crypt/keys/default")
 
 

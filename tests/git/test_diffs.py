@@ -5,8 +5,8 @@ import os
 import pytest
 
 from agentkit.core.changes import Hunk
-from agentkit.git import bulk, diffs, trees
-from agentkit.git.blame import Subject, Touch
+from agentkit.git import commit_log, diffs, trees
+from agentkit.git.blame import FileCommit, WorktreePath
 from agentkit.git.repository import Repository
 from agentkit.git.staged import Staged
 from agentkit.git.trees import File
@@ -39,14 +39,14 @@ def ours(request, tmp_path):
 
 
 def commit(ours, parent, files):
-    tree = trees.edited(ours, parent or ours.objects.write_tree({}), files)
+    tree = trees.with_files(ours, parent or ours.objects.write_tree({}), files)
     return trees.private_commit(ours, tree, parent, "Edit")
 
 
 def odd_change(ours):
     """Two commits that differ in every odd way, and the hunks between them."""
     old = commit(ours, None, BEFORE)
-    new = commit(ours, old, EDITS | {"submodule": trees.Entry("160000", old)})
+    new = commit(ours, old, EDITS | {"submodule": trees.TreeEntry("160000", old)})
     hunks = [
         Hunk("binary", 1, (), (b"a\0b", b"secret")),
         Hunk("crlf", 1, (), (b"one\r",)),
@@ -85,7 +85,7 @@ def test_each_commit_gets_its_own_hunks_even_if_some_are_not_read(ours):
     names = [f"folder/{number:04}" for number in range(300)]
     many = commit(ours, excluded, dict.fromkeys(names, File(b"x\n")))
 
-    patches = bulk.patches(ours, [new, excluded, old, many, new], "skip")
+    patches = commit_log.read_hunks(ours, [new, excluded, old, many, new], "skip")
 
     next(patches)
     assert [list(hunks) for hunks in patches] == [
@@ -101,4 +101,4 @@ def test_blame_gives_the_exact_name(ours):
     ours.git("reset", "-q", "--hard", new)
 
     for name in NAMES:
-        assert Subject.find(ours, ours.checkout, name).line(1) == Touch(new, [name])
+        assert WorktreePath.find(ours, ours.checkout, name).line(1) == FileCommit(new, [name])

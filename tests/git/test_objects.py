@@ -36,7 +36,7 @@ def some_edits(chance, existing):
 
 def edited(ours, chance, commit):
     edits = some_edits(chance, trees.entries(ours, commit))
-    return trees.private_commit(ours, trees.edited(ours, commit, edits), commit, "Edit")
+    return trees.private_commit(ours, trees.with_files(ours, commit, edits), commit, "Edit")
 
 
 def test_an_edited_tree_is_the_one_that_an_index_gives(ours, tmp_path):
@@ -44,10 +44,10 @@ def test_an_edited_tree_is_the_one_that_an_index_gives(ours, tmp_path):
     tree = git("write-tree").text
     for _ in range(30):
         edits = some_edits(chance, trees.entries(ours, tree))
-        tree = trees.edited(ours, tree, edits)
+        tree = trees.with_files(ours, tree, edits)
         for path, edit in edits.items():
             if isinstance(edit, trees.File):
-                edit = trees.Entry(
+                edit = trees.TreeEntry(
                     edit.mode, git("hash-object", "--stdin", stdin=edit.content).text
                 )
             mode, id_ = edit or ("0", "0" * len(tree))
@@ -67,8 +67,8 @@ def test_changes_and_merges_are_those_of_git(ours, rounds):
         assert diffs.changes(ours, base, mine) == tuple(diffs.read_changes(raw))
         sides = [trees.tree_of(ours, commit) for commit in (base, mine, theirs)]
         try:
-            tree = ours.objects.write_tree(listings.united(ours.objects, *sides))
-        except listings.Entangled:
+            tree = ours.objects.write_tree(listings.merge_disjoint(ours.objects, *sides))
+        except listings.NeedsFullMerge:
             pass
         else:
             assert tree == ours.git("merge-tree", "--write-tree", mine, theirs).text

@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from agentkit.hosts.resident import Resident
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Launch
 from agentkit.settings import load
 from tests.support.acp import acp_worker, heard
@@ -13,7 +13,7 @@ from tests.support.acp import acp_worker, heard
 
 def ensure(repo, launch, **env):
     command = load(acp_worker(repo, "report()").path, repo.env).settings.providers["mine"].acp
-    provider, resident = Acp("mine", command), Resident(repo.base / "dispatch")
+    provider, resident = AcpProvider("mine", command), Resident(repo.base / "dispatch")
     with open(os.devnull) as lease:
         env = repo.env | env
         return resident.ensure(provider, launch, repo.path, env, idle=60, lease=lease.fileno())
@@ -30,7 +30,7 @@ def test_racing_callers_wait_for_one_handshake_and_share_its_error(repo):
     repo.note("hold-none")
     repo.note("refuse-none")
     assert [ensure(repo, Launch()) for _ in range(2)] == [False, True]
-    argv = Resident(repo.base / "dispatch").turn(None, repo.base / "rules.json")
+    argv = Resident(repo.base / "dispatch").relay_command(None, repo.base / "rules.json")
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
     callers = [subprocess.Popen(argv, env=repo.env, **pipes) for _ in range(2)]
 

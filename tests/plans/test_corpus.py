@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from agentkit.core.plan.drawing import describe
+from agentkit.core.plan.drawing import describe_plan
 from agentkit.core.plan.graph import Graph
-from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.subtasks import select_runnable
 from agentkit.plans import parse_plan, read_plan, tick
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
@@ -38,7 +38,7 @@ def test_a_real_plan_gives_its_counts(entry, tmp_path):
     assert entry["tasks"] in (len(ids), None)
     assert entry["done"] in (sum(task.done for task in plan.tasks), None)
     assert set(entry["ids"]) <= set(ids)
-    assert describe(plan)["tasks"]
+    assert describe_plan(plan)["tasks"]
 
 
 @each(*MARKDOWN, "taskmaster", "beads")
@@ -49,7 +49,7 @@ def test_edges_are_stated_or_else_kept_by_file_order(entry, tmp_path):
     if entry.get("edges_in_task_lines") or entry["format"] not in MARKDOWN:
         assert set(map(tuple, entry["edges"])) <= stated
     else:
-        graph = Graph(runnable(plan, None, again=True, parallel=False).tasks)
+        graph = Graph(select_runnable(plan, None, again=True, parallel=False).tasks)
         assert all(before in graph.preceding([name]) for name, before in entry["edges"])
 
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkit.core.errors import UsageError
-from agentkit.core.plan.drawing import describe
+from agentkit.core.plan.drawing import describe_plan
 from agentkit.plans import parse_plan, tick
 
 SAMPLES = {
@@ -140,7 +140,7 @@ def test_kiro_s_parents_stars_requirements_and_waves():
 def test_tasks_of_one_wave_run_side_by_side():
     text = '- [ ] 1. a\n- [ ] 2. b\n- [ ] 3. c\n```\n{"waves": [[1, 3], [2, 7]]}\n```\n'
 
-    assert describe(read(text))["waves"] == [["1", "3"], ["2"]]
+    assert describe_plan(read(text))["waves"] == [["1", "3"], ["2"]]
     assert read(text).warnings == (f"{SPECKIT}:4: a wave names 7, which is not in the plan",)
     assert "file order kept" in read(text.replace("]]", "]")).warnings[0]
 
@@ -381,7 +381,7 @@ PIECES = [
 def test_any_text_is_read_drawn_and_ticked_in_its_own_box(text, name):
     path = PLACES[name] if name != "checklist" else SPECKIT
     plan = read(text, path)
-    describe(plan)
+    describe_plan(plan)
 
     assert len({task.key for task in plan.tasks}) == len(plan.tasks)
     for task in plan.tasks:

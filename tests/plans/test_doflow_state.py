@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkit.core.plan.task import Plan, Task
-from agentkit.plans.doflow_state import doflow_envelopes, doflow_state
+from agentkit.plans.doflow_state import read_doflow_dispatches, read_doflow_state
 
 TASKS = tuple(Task(id=f"A.{number}", text="a") for number in range(1, 6))
 PLAN = Plan(path="agent-docs/doflow/1_Login/plan.md", slug="1_login", format="doflow", tasks=TASKS)
@@ -24,7 +24,7 @@ def attempts(*pairs):
 
 
 def test_completed_and_running_tasks(tmp_path):
-    assert not any(doflow_state(tmp_path, PLAN))
+    assert not any(read_doflow_state(tmp_path, PLAN))
     tasks = {
         "A.1": attempts(("released", None), ("finished", "COMPLETED")),
         "A.2": attempts(("active", None)),
@@ -38,7 +38,7 @@ def test_completed_and_running_tasks(tmp_path):
     write(tmp_path, LEDGER, {"version": 1, "planPath": PLAN.path, "tasks": tasks})
     write(tmp_path, STORE, {"version": 1, "dispatches": dispatches})
 
-    assert doflow_state(tmp_path, PLAN) == ({"A.1", "A.5"}, {"A.2", "A.4"}, ())
+    assert read_doflow_state(tmp_path, PLAN) == ({"A.1", "A.5"}, {"A.2", "A.4"}, ())
 
 
 def test_a_lease_whose_holder_died_is_not_running(tmp_path):
@@ -48,14 +48,14 @@ def test_a_lease_whose_holder_died_is_not_running(tmp_path):
         lease = {"dispatchId": "d-1", "holder": {"pid": pid}}
         write(tmp_path, STORE, {"dispatches": dispatches, "lease": lease})
 
-        assert doflow_state(tmp_path, PLAN).running == running
+        assert read_doflow_state(tmp_path, PLAN).running == running
 
 
 def test_an_unknown_version_or_a_torn_file_is_a_warning(tmp_path):
     write(tmp_path, LEDGER, {"version": 9, "tasks": {"A.1": attempts(("finished", "COMPLETED"))}})
     write(tmp_path, STORE, '{"dispatches": {')
 
-    state = doflow_state(tmp_path, PLAN)
+    state = read_doflow_state(tmp_path, PLAN)
 
     assert state.completed == {"A.1"}
     assert "unknown version 9" in state.warnings[0]
@@ -63,17 +63,17 @@ def test_an_unknown_version_or_a_torn_file_is_a_warning(tmp_path):
 
 
 def test_envelopes_by_task_or_prefix(tmp_path):
-    assert doflow_envelopes(tmp_path, "A.1") == []
+    assert read_doflow_dispatches(tmp_path, "A.1") == []
     first, second = "d-" + "a" * 12, "d-" + "b" * 12
     handoff = {"slug": "login", "task": {"id": "D.1"}}
     write(tmp_path, f"dispatch-envelopes/{first}.handoff.json", handoff)
     write(tmp_path, f"dispatch-envelopes/{first}.sources.json", [])
     write(tmp_path, f"dispatch-envelopes/{second}.result.json", {"task": "D.1"})
 
-    assert [found.id for found in doflow_envelopes(tmp_path, "d.1")] == [first, second]
-    (found,) = doflow_envelopes(tmp_path, "d-aa")
+    assert [found.id for found in read_doflow_dispatches(tmp_path, "d.1")] == [first, second]
+    (found,) = read_doflow_dispatches(tmp_path, "d-aa")
     assert (found.task, found.slug, found.handoff, found.result) == ("D.1", "login", handoff, None)
-    assert doflow_envelopes(tmp_path, "login:D.1") == [found]
+    assert read_doflow_dispatches(tmp_path, "login:D.1") == [found]
 
 
 KEYS = ["tasks", "attempts", "dispatches", "task", "lease", "holder", "pid", "run", "version"]
@@ -91,5 +91,5 @@ def test_any_shape_is_tolerated(tmp_path_factory, value):
     for path in (LEDGER, STORE, f"dispatch-envelopes/d-{'0' * 12}.handoff.json"):
         write(root, path, json.dumps(value))
 
-    assert not doflow_state(root, PLAN).completed
-    assert len(doflow_envelopes(root, "d-0")) == 1
+    assert not read_doflow_state(root, PLAN).completed
+    assert len(read_doflow_dispatches(root, "d-0")) == 1

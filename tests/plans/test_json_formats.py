@@ -10,7 +10,7 @@ from msgspec.json import encode
 
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
-from agentkit.core.plan.subtasks import runnable, settled
+from agentkit.core.plan.subtasks import mark_done, select_runnable
 from agentkit.plans import default_tasks, parse_plan, read_plan, tick, trellis_active
 
 MASTER = ".taskmaster/tasks/tasks.json"
@@ -193,7 +193,9 @@ def test_a_tick_changes_only_its_own_bytes(texts, indent, ending, encoding, sort
 
 
 def stopped(plan, names=None):
-    leaves = runnable(settled(plan, lambda task: False), names, again=False, parallel=False).tasks
+    leaves = select_runnable(
+        mark_done(plan, lambda task: False), names, again=False, parallel=False
+    ).tasks
     return {task.id: task.ambiguity for task in leaves if task.ambiguity}
 
 
@@ -333,7 +335,7 @@ def survives(read):
         return
     encode(plan)
     assert len({task.key for task in plan.tasks}) == len(plan.tasks)
-    Graph(runnable(plan, None, again=False, parallel=False).tasks)
+    Graph(select_runnable(plan, None, again=False, parallel=False).tasks)
 
 
 @quickly

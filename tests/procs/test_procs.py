@@ -15,7 +15,7 @@ import pytest
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.procs import kernel, tree
 from agentkit.procs.detach import start_detached
-from agentkit.procs.identity import Process, identify, is_alive, send
+from agentkit.procs.identity import Process, identify, is_alive, send_signal
 from agentkit.procs.lifeline import Bell, Lifeline
 from agentkit.procs.log import DROPPED, LogReader, LogWriter, tail
 from agentkit.procs.ports import lease_ports
@@ -71,7 +71,7 @@ def run(tmp_path):
     for watch in watches:
         watch.stop()
         finish(watch)
-        watch.sweep()
+        watch.stop_leftovers()
 
 
 @pytest.fixture(params=["native", "portable"])
@@ -83,15 +83,15 @@ def each_system(request, monkeypatch):
 def test_a_zombie_is_dead_and_a_reused_pid_is_not_signalled(each_system):
     with subprocess.Popen(["sleep", "60"]) as child:
         process = identify(child.pid)
-        assert not send(Process(child.pid, "earlier"), signal.SIGKILL)
+        assert not send_signal(Process(child.pid, "earlier"), signal.SIGKILL)
         assert is_alive(process)
-        assert send(process, signal.SIGKILL)
+        assert send_signal(process, signal.SIGKILL)
         until(lambda: not is_alive(process))
 
 
 def test_pids_zero_and_one_are_never_signalled():
     assert identify(0) is identify(-1) is None
-    assert not send(identify(1) or Process(1, ""), 0)
+    assert not send_signal(identify(1) or Process(1, ""), 0)
 
 
 def test_stop_kills_marked_processes_and_their_unmarked_children(each_system, tmp_path):
@@ -174,7 +174,7 @@ def test_stop_works_straight_after_start_and_from_another_watch(run):
 def test_a_command_that_ignores_term_is_killed(run):
     watch = run("trap '' TERM; sleep 60 & echo $!; wait")
     [child] = printed(watch, 1)
-    send(watcher_of(watch), signal.SIGTERM)
+    send_signal(watcher_of(watch), signal.SIGTERM)
     assert finish(watch)[:2] == (-signal.SIGKILL, "stopped")
     assert not is_alive(child)
 
@@ -245,12 +245,12 @@ def test_only_the_original_folder_sweeps_up_after_a_killed_watcher(run, tmp_path
     copy = Watch(tmp_path / "copy")
     assert not copy.alive()
     copy.stop()
-    copy.sweep()
+    copy.stop_leftovers()
 
-    send(watcher_of(watch), signal.SIGKILL)
+    send_signal(watcher_of(watch), signal.SIGKILL)
     assert finish(watch) is None
     assert all(map(is_alive, left))
-    watch.sweep()
+    watch.stop_leftovers()
     assert not any(map(is_alive, left))
 
 

@@ -5,7 +5,7 @@ import pytest
 from agentkit.core.errors import UsageError
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Launch
-from agentkit.providers.command import Command
+from agentkit.providers.command import CommandProvider
 from tests.support.model_server import say, shell, tool
 from tests.support.turns import BRIEF
 from tests.support.turns import bench as bench
@@ -87,7 +87,7 @@ def test_only_the_listed_tools_are_offered(bench, name, launch, offered):
 
 
 @pytest.mark.parametrize(
-    "provider", [*BUILT_IN.values(), Command("mine", ("true",))], ids=lambda p: p.name
+    "provider", [*BUILT_IN.values(), CommandProvider("mine", ("true",))], ids=lambda p: p.name
 )
 def test_a_list_of_tools_is_never_ignored(provider):
     launch = Launch(tools=("grep",))

@@ -12,7 +12,7 @@ from agentkit.core.errors import UsageError
 from agentkit.core.settings import ProviderSettings, Settings
 from agentkit.providers import BUILT_IN, default_provider, provider_named
 from agentkit.providers.base import Launch, Usage
-from agentkit.providers.environment import scrubbed
+from agentkit.providers.environment import scrub_environment
 from agentkit.providers.resets import reset_time
 from tests.support import abilities
 
@@ -76,7 +76,7 @@ def test_each_process_gets_only_its_own_secrets(tmp_path):
     env = harmless | dict.fromkeys(names.split(), "x")
 
     def secrets(name, *passed):
-        kept = scrubbed(env, name and provider_named(name, MINE), passed)
+        kept = scrub_environment(env, name and provider_named(name, MINE), passed)
         assert kept.items() >= harmless.items()
         return kept.keys() - harmless.keys()
 
@@ -92,7 +92,7 @@ def test_each_process_gets_only_its_own_secrets(tmp_path):
 def test_no_variable_points_git_at_the_callers_repository():
     names = subprocess.check_output(["git", "rev-parse", "--local-env-vars"], text=True).split()
 
-    kept = scrubbed(dict.fromkeys(names, "x"), None, ["*"])
+    kept = scrub_environment(dict.fromkeys(names, "x"), None, ["*"])
 
     assert kept.keys() == {"GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"}
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from agentkit.settings.detect import combined, toolchains
+from agentkit.settings.detect import combine_toolchains, detect_toolchains
 from agentkit.settings.project_files import FilesOnDisk
 
 A_TEST = "def test_a(): pass"
@@ -39,7 +39,7 @@ def detect(tmp_path):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text)
             (tmp_path / name).chmod(0o755)
-        return combined(toolchains(FilesOnDisk(tmp_path), str(tmp_path / ".bin")))
+        return combine_toolchains(detect_toolchains(FilesOnDisk(tmp_path), str(tmp_path / ".bin")))
 
     return detect
 

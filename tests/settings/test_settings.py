@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from agentkit.core.errors import UsageError
 from agentkit.core.settings import Settings
 from agentkit.settings import load, rows
-from agentkit.settings.detect import starter
+from agentkit.settings.detect import starter_settings
 from agentkit.settings.edit import set_value
 
 
@@ -214,5 +214,5 @@ def test_any_text_survives_set_and_load(place):
 
 
 def test_the_starter_of_an_empty_repository_changes_nothing_but_the_provider(place):
-    assert place.load(starter(place.root, None)).settings == Settings()
-    assert place.load(starter(place.root, "codex")).settings.run.provider == "codex"
+    assert place.load(starter_settings(place.root, None)).settings == Settings()
+    assert place.load(starter_settings(place.root, "codex")).settings.run.provider == "codex"

@@ -16,7 +16,7 @@ import pytest
 from agentkit.core.layout import OUT, REPORT, WORKTREES
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Launch, Transcript, Usage
-from agentkit.providers.environment import scrubbed
+from agentkit.providers.environment import scrub_environment
 from tests.support.agents import PROVIDERS_BIN, agent_env
 from tests.support.model_server import ModelServer
 
@@ -59,7 +59,7 @@ class Bench:
         with subprocess.Popen(
             provider.argv(Launch(folder=folder, **launch)),
             cwd=self.tree,
-            env=scrubbed(self.env, provider, []) | ours,
+            env=scrub_environment(self.env, provider, []) | ours,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

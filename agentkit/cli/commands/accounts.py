@@ -5,7 +5,7 @@ import time
 from agentkit import api
 from agentkit.cli.arguments import Json
 from agentkit.cli.render.output import out
-from agentkit.core.units import counted, duration
+from agentkit.core.units import counted, format_duration
 
 
 def accounts(json: Json = False) -> None:
@@ -26,7 +26,7 @@ def accounts(json: Json = False) -> None:
         if each.jobs:
             facts.append(counted(each.jobs, "job"))
         if each.cooling_until:
-            facts.append(f"for {duration(each.cooling_until - time.time())}")
+            facts.append(f"for {format_duration(each.cooling_until - time.time())}")
         colour = "green" if each.state == "logged-in" else "yellow"
         out.line(
             (f"{name:{max(map(len, names))}}  ", "bold"),

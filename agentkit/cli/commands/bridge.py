@@ -7,7 +7,7 @@ from agentkit import api
 from agentkit.cli.arguments import Json
 from agentkit.cli.group import Group
 from agentkit.cli.render.output import out
-from agentkit.core.units import counted, duration
+from agentkit.core.units import counted, format_duration
 
 
 def enable(json: Json = False) -> None:
@@ -46,7 +46,7 @@ def status(json: Json = False) -> None:
         return
     last_read = "never"
     if current.last_read:
-        last_read = f"{duration(max(time.time() - current.last_read, 0))} ago"
+        last_read = f"{format_duration(max(time.time() - current.last_read, 0))} ago"
     out.line(("bridge     ", "dim"), ("on", "green") if current.enabled else "off")
     out.line(("last read  ", "dim"), last_read)
     out.line(("feed       ", "dim"), current.url or "no dashboard is running")
@@ -62,7 +62,9 @@ def health(json: Json = False) -> None:
         out.object(feed)
         return
     facts = {
-        "run": f"{feed.run} {feed.state}, {duration(feed.elapsed)}" if feed.run else "none yet",
+        "run": f"{feed.run} {feed.state}, {format_duration(feed.elapsed)}"
+        if feed.run
+        else "none yet",
         "supervisor": feed.health or "none",
         "tasks": ", ".join(f"{n} {state}" for state, n in feed.counts.items() if n) or "none",
         "open": counted(feed.questions, "question"),

@@ -15,7 +15,7 @@ from agentkit import api
 from agentkit.cli.arguments import AllowLocal, Json
 from agentkit.cli.group import Group
 from agentkit.cli.render.output import out
-from agentkit.core.units import counted, seconds
+from agentkit.core.units import counted, parse_duration
 
 Address = Annotated[
     str | None,
@@ -65,7 +65,9 @@ def scheduler(
 
     Example: agentkit cluster scheduler tls://10.0.0.1:8786
     """
-    command = api.scheduler_command(os.environ, address, seconds(host_timeout, "--host-timeout"))
+    command = api.scheduler_command(
+        os.environ, address, parse_duration(host_timeout, "--host-timeout")
+    )
     _exec_dask(command, f"Starting the scheduler at {command.address}.")
 
 

@@ -15,19 +15,19 @@ def show(json: Json = False) -> None:
     Example: agentkit config show
     """
     # Imported here, since `--help` does not need them.
-    from agentkit.engine.project.defaults import in_force
+    from agentkit.engine.project.detected_settings import effective_settings
     from agentkit.settings import rows
-    from agentkit.settings.schema import written
+    from agentkit.settings.schema import format_value
 
     loaded = out.project().loaded
-    found = rows(in_force(out.project()))
+    found = rows(effective_settings(out.project()))
     if json:
         settings = {row.key: {"value": row.value, "source": row.source} for row in found}
         out.object({"settings": settings, "warnings": loaded.warnings})
         return
     out.warn(loaded.warnings)
     for row in found:
-        value = "(unset)" if row.value is None else written(row.value)
+        value = "(unset)" if row.value is None else format_value(row.value)
         text = f"{row.key} = {value}"
         colour = "dim" if row.source == "default" else ""
         out.line((f"{text:50}", colour), (f"  # {row.source}", "dim"))

@@ -8,7 +8,7 @@ from agentkit import api
 from agentkit.cli.arguments import Json, TaskName
 from agentkit.cli.render.diffs import print_diff
 from agentkit.cli.render.output import out
-from agentkit.core.unprintable import spelled_out
+from agentkit.core.unprintable import escape_unprintable
 
 
 def diff(
@@ -24,7 +24,7 @@ def diff(
     if json:
         out.object({"diff": patch})
     elif out.is_terminal:
-        print_diff(spelled_out(patch).split("\n")[:-1])
+        print_diff(escape_unprintable(patch).split("\n")[:-1])
     else:
         for line in patch.split("\n")[:-1]:
             # Keep carriage returns, which `out.safe` would remove, so that the patch applies.

@@ -8,7 +8,7 @@ from typer import Option
 from agentkit import api
 from agentkit.cli.arguments import Json
 from agentkit.cli.render.output import out
-from agentkit.core.units import counted, seconds, size
+from agentkit.core.units import counted, format_size, parse_duration
 
 _NOUNS = {"logs": "log", "slot": "idle slot", "temporary": "temporary folder"}
 
@@ -24,7 +24,7 @@ def gc(
 
     Example: agentkit gc --older-than 2d --dry-run
     """
-    age = 0 if older_than == "0" else seconds(older_than, "--older-than")
+    age = 0 if older_than == "0" else parse_duration(older_than, "--older-than")
     swept = api.gc(out.project(), age, dry_run=dry_run)
     if json:
         out.object(swept)
@@ -36,8 +36,8 @@ def gc(
         return
     if dry_run:
         for removal in swept.removed:
-            out.line((f"{size(removal.bytes):>9}  ", "dim"), removal.path)
+            out.line((f"{format_size(removal.bytes):>9}  ", "dim"), removal.path)
     kinds = Counter(removal.kind for removal in swept.removed)
     what = ", ".join(counted(number, _NOUNS[kind]) for kind, number in kinds.items())
     verb = "Would free" if dry_run else "Freed"
-    out.line(f"{verb} {size(swept.bytes_freed)}: {what}.")
+    out.line(f"{verb} {format_size(swept.bytes_freed)}: {what}.")

@@ -28,9 +28,9 @@ def graph(
     found = api.current_plan(out.project(), plan, tag)
     masked = tuple(replace(task, text=out.masker.mask(task.text)) for task in found.tasks)
     found = replace(found, tasks=masked)  # mask before titles are cut or escaped
-    described = drawing.describe(found, parallel=parallel)
+    described = drawing.describe_plan(found, parallel=parallel)
     if json:
         out.object(described)
         return
     out.warn(dict.fromkeys((*found.warnings, *described["warnings"])))
-    out.line(drawing.draw(found, form, parallel=parallel))
+    out.line(drawing.draw_plan(found, form, parallel=parallel))

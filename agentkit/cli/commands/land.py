@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli import completing, progress
+from agentkit.cli import completion, progress
 from agentkit.cli.arguments import Json
 from agentkit.cli.render import summary
 from agentkit.cli.render.output import out
@@ -31,7 +31,7 @@ class _Outcome(NamedTuple):
 def land(
     task: Annotated[
         str | None,
-        Argument(metavar="[TASK]", help="A held task.", autocompletion=completing.known_tasks),
+        Argument(metavar="[TASK]", help="A held task.", autocompletion=completion.known_tasks),
     ] = None,
     everything: Annotated[bool, Option("--all", help="Every held task.")] = False,
     json: Json = False,
@@ -49,7 +49,7 @@ def land(
 
 
 def _land_one(project: api.Project, name: str) -> bool:
-    after = project.ledger.last_event()
+    after = project.ledger.last_event_seq()
     landing = api.land(project, name)
     status = progress.watch_landing(project, landing.run, after, landing.tasks)
     summary.report(status, landing.tasks)
@@ -58,7 +58,7 @@ def _land_one(project: api.Project, name: str) -> bool:
 
 def _land_all(project: api.Project) -> bool:
     """Land the held tasks of one run after another. Return whether all of them landed."""
-    after = project.ledger.last_event()
+    after = project.ledger.last_event_seq()
     held = api.HeldWork(project)
     outcomes: list[_Outcome] = []
     for run in held.runs():

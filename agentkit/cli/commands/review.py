@@ -12,19 +12,19 @@ from msgspec.structs import asdict
 from typer import Option
 
 from agentkit import api
-from agentkit.cli import completing, progress, questions
+from agentkit.cli import completion, progress, questions
 from agentkit.cli.arguments import Json, NoCheck, RunName
 from agentkit.cli.render import summary
 from agentkit.cli.render.diffs import print_diff
 from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
-from agentkit.core.units import counted, duration, listed
-from agentkit.core.unprintable import spelled_out
+from agentkit.core.units import counted, format_duration, listed
+from agentkit.core.unprintable import escape_unprintable
 
 _MARGIN = " " * 9
 _DIFF_LINES = 120
 _KEYS = {"a": "accept", "r": "redo", "v": "revert", "d": "diff", "s": "skip", "q": "quit"}
-_task_option = partial(Option, metavar="TASK", autocompletion=completing.known_tasks)
+_task_option = partial(Option, metavar="TASK", autocompletion=completion.known_tasks)
 
 
 def review(
@@ -50,7 +50,7 @@ def review(
     if (redo is None) != (note is None):
         raise UsageError("usage", "--redo and --note go together", '--redo A.1 --note "…"')
     project = out.project()
-    after = project.ledger.last_event()
+    after = project.ledger.last_event_seq()
     if given:
         ((verdict, task),) = given
         name = f"{api.status(project, run).run}:{task}" if run else task
@@ -128,7 +128,7 @@ def _review_task(project: api.Project, name: str, place: str, check: bool) -> ap
         return None
     detail = api.show(project, name)
     _print_task(detail, place)
-    patch = spelled_out(_diff_or_warn(project, name) or "").split("\n")[:-1]
+    patch = escape_unprintable(_diff_or_warn(project, name) or "").split("\n")[:-1]
     print_diff(patch[:_DIFF_LINES])
     if len(patch) > _DIFF_LINES:
         out.line((f"({counted(len(patch) - _DIFF_LINES, 'more line')}; d shows all)", "dim"))
@@ -159,7 +159,7 @@ def _print_task(detail: api.TaskDetail, place: str) -> None:
     last = detail.dispatches[-1]
     for check in last.checks:
         verdict = ("failed ", "red") if check.exit_code else ("passed ", "green")
-        seconds = (f" ({duration(check.seconds)})", "dim")
+        seconds = (f" ({format_duration(check.seconds)})", "dim")
         out.line(("check    ", "dim"), verdict, check.command, seconds)
     if not last.checks:
         out.line(("check    ", "dim"), ("none ran", "yellow"))

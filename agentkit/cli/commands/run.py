@@ -7,14 +7,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli import completing, progress
+from agentkit.cli import completion, progress
 from agentkit.cli.arguments import PARALLEL_HELP, AllowLocal, Json
 from agentkit.cli.reading import read_prompt
 from agentkit.cli.render import summary
 from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Mode
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 
 # Options, by the heading that they have in `--help`.
 _what = partial(Option, rich_help_panel="What to run")
@@ -29,7 +29,7 @@ def run(
         Argument(
             metavar="[TASK]...",
             help="Tasks of the plan; those that they depend on run too.",
-            autocompletion=completing.planned_tasks,
+            autocompletion=completion.planned_tasks,
         ),
     ] = None,
     everything: Annotated[bool, _what("--all", help="Every open task of the plan.")] = False,
@@ -48,7 +48,7 @@ def run(
         _what(
             metavar="NAME",
             help="The kind of task, such as bugfix or research.",
-            autocompletion=completing.kinds,
+            autocompletion=completion.kinds,
         ),
     ] = None,
     mode: Annotated[
@@ -145,7 +145,7 @@ def run(
         effort=effort,
         checks=tuple(check or ()),
         attempts=attempts,
-        timeout=None if timeout is None else seconds(timeout, "--timeout"),
+        timeout=None if timeout is None else parse_duration(timeout, "--timeout"),
         onto=onto,
         start_from=start_from,
         land=not no_land,
@@ -156,7 +156,7 @@ def run(
         notify=notify,
         cluster=cluster,
         allow_local=allow_local,
-        startup_timeout=seconds(startup_timeout, "--startup-timeout"),
+        startup_timeout=parse_duration(startup_timeout, "--startup-timeout"),
     )
     if dry_run:
         _print_preview(out.project(), request)

@@ -10,7 +10,7 @@ from agentkit import api
 from agentkit.cli.arguments import Json, TaskName
 from agentkit.cli.render import summary
 from agentkit.cli.render.output import out
-from agentkit.core.units import counted, duration, listed
+from agentkit.core.units import counted, format_duration, listed
 
 
 def show(task: TaskName, json: Json = False) -> None:
@@ -87,7 +87,9 @@ def _print_attempt(dispatch: api.DispatchDetail) -> None:
         out.line(("  stale: ", "yellow"), "it was superseded, and does not land")
     for check in dispatch.checks:
         verdict = ("failed", "red") if check.exit_code else ("passed", "green")
-        out.line("  ", verdict, f" {check.command}", (f" ({duration(check.seconds)})", "dim"))
+        out.line(
+            "  ", verdict, f" {check.command}", (f" ({format_duration(check.seconds)})", "dim")
+        )
     if dispatch.failure:
         out.line((f"  {dispatch.failure}: ", "red"), dispatch.message or "")
     if dispatch.output:

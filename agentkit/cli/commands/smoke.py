@@ -8,7 +8,7 @@ from typer import Option
 from agentkit import api
 from agentkit.cli.arguments import Json
 from agentkit.cli.render.output import out
-from agentkit.core.units import counted, duration, seconds
+from agentkit.core.units import counted, format_duration, parse_duration
 
 
 def smoke(
@@ -26,7 +26,7 @@ def smoke(
 
     Example: agentkit smoke --provider codex
     """
-    limit = seconds(timeout, "--timeout")
+    limit = parse_duration(timeout, "--timeout")
     results = []
     turns = api.smoke(out.project(), providers or (), account=account, model=model, timeout=limit)
     for result in turns:
@@ -46,7 +46,7 @@ def _print_result(result: "api.Smoked") -> None:
         out.line(
             ("ok      ", "green"),
             name,
-            f"  {duration(result.seconds or 0)}, {counted(result.tokens, 'token')}",
+            f"  {format_duration(result.seconds or 0)}, {counted(result.tokens, 'token')}",
         )
         if result.message:
             out.warn([result.message])

@@ -16,5 +16,5 @@ def wait(run: RunName = None, json: Json = False) -> None:
     """
     project = out.project()
     run = api.run_to_wait_for(project, run)
-    status = progress.watch_as_observer(project, run, project.ledger.last_event())
+    status = progress.watch_as_observer(project, run, project.ledger.last_event_seq())
     summary.report_and_exit(status)

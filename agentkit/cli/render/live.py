@@ -15,7 +15,7 @@ from rich.text import Text
 from agentkit import api
 from agentkit.cli.render.output import out
 from agentkit.cli.render.summary import COLOURS, tally, was_already_done
-from agentkit.core.units import duration
+from agentkit.core.units import format_duration
 
 _MARKS = {"landed": "✓", "done": "✓", "failed": "✗", "asking": "?", "waiting": "·", "skipped": "-"}
 _URGENCY = {"running": 0, "checking": 0, "asking": 1, "failed": 2, "blocked": 2, "waiting": 4}
@@ -62,7 +62,7 @@ def _heading(status: api.RunStatus, tasks: list[api.TaskStatus]) -> Text:
     return Text.assemble(
         ("━" * filled, "green"),
         ("─" * (_BAR_WIDTH - filled), "dim"),
-        (f" {ended}/{len(tasks)}  {duration(status.elapsed)}  ", "bold"),
+        (f" {ended}/{len(tasks)}  {format_duration(status.elapsed)}  ", "bold"),
         _line(f"{status.run} {status.state} on {status.target}", "dim"),
         no_wrap=True,
         overflow="ellipsis",
@@ -101,7 +101,7 @@ def _cells(task: api.TaskStatus, spinner: Spinner, stacked: bool) -> list[Render
         mark,
         _line(task.id),
         Text(state, colour),
-        "" if task.elapsed is None else duration(task.elapsed),
+        "" if task.elapsed is None else format_duration(task.elapsed),
         _short_count(task.tokens),
     ]
     if not stacked:

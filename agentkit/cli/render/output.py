@@ -11,7 +11,7 @@ import msgspec
 
 from agentkit import api
 from agentkit.core.errors import AgentkitError
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 
 if TYPE_CHECKING:
     from agentkit.core.secrets.masker import Masker
@@ -61,10 +61,10 @@ class Output:
                 self._masker = self._project.masker()
         if self._masker is None:
             # Imported here: `--help` and completion mask nothing.
-            from agentkit.core.secrets.known import secret_values
+            from agentkit.core.secrets.known import secret_values_in_env
             from agentkit.core.secrets.masker import Masker
 
-            self._masker = Masker(secret_values(os.environ))
+            self._masker = Masker(secret_values_in_env(os.environ))
         return self._masker
 
     @property
@@ -78,7 +78,7 @@ class Output:
 
     def safe(self, text: str) -> str:
         """Return the text with secrets masked and escape sequences removed."""
-        return plain(self.masker.mask(text)).encode(errors="replace").decode()
+        return strip_controls(self.masker.mask(text)).encode(errors="replace").decode()
 
     def one_line(self, text: str) -> str:
         """Like `safe`, but on one line, so that the text cannot fake a line of agentkit's."""

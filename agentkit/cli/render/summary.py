@@ -13,7 +13,7 @@ import typer
 
 from agentkit import api
 from agentkit.cli.render.output import out
-from agentkit.core.units import counted, duration, listed
+from agentkit.core.units import counted, format_duration, listed
 
 if TYPE_CHECKING:
     from agentkit.core.report.report import Question
@@ -166,7 +166,7 @@ def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[st
         return [(f"{status.run} has no tasks yet.", "bold")]
     if all(map(_is_done_untried, tasks)):
         return [(_nothing_to_do(status, tasks), "")]
-    facts = [f"target {status.target}", duration(status.elapsed), *_usage(tasks)]
+    facts = [f"target {status.target}", format_duration(status.elapsed), *_usage(tasks)]
     spans = [
         (f"{status.run} {status.state}: {tally(tasks)}", "bold"),
         (f" ({', '.join(facts)})", "dim"),

@@ -5,8 +5,8 @@ from msgspec import Struct
 from agentkit.commands.run.proposal import propose
 from agentkit.core.request import RunRequest
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import background, brief, ownership
-from agentkit.engine.run.terms import terms
+from agentkit.engine.run import brief, ownership, task_documents
+from agentkit.engine.run.task_settings import resolve_settings
 from agentkit.engine.runners.choose import first_command
 
 
@@ -38,15 +38,19 @@ def preview(project: Project, request: RunRequest) -> Preview:
         if task.ambiguity:
             warnings += (f"{task.id} would not run: {task.ambiguity}",)
             continue
-        orders = ownership.orders_in(run, task, ownership.current_record(ledger, run, paths, task))
+        orders = ownership.orders_in_new_run(
+            run, task, ownership.current_record(ledger, run, paths, task)
+        )
         if orders.is_halted:
             order = "cancelled" if orders.cancelled else "paused"
             warnings += (f"{task.id} would not run: you {order} it, and it is not named",)
             continue
         if orders.holds_work and run.lands:
             warnings += (f"{task.id} would not land: an earlier --no-land still holds for it",)
-        chosen = terms(run, task)
-        story = brief.Story(background.gather(project.repo, run, task, run.base))
+        chosen = resolve_settings(run, task)
+        story = brief.BriefInputs(
+            task_documents.collect_documents(project.repo, run, task, run.base)
+        )
         text = brief.render(run, task, chosen.checks, story)
         argv = first_command(run, chosen)
         previews.append(

@@ -8,7 +8,7 @@ from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.core.paths import PathSet
 from agentkit.core.plan.task import Task
-from agentkit.engine.project.landed import landed_tasks
+from agentkit.engine.project.landed_tasks import landed_tasks
 from agentkit.engine.project.project import Project, new_id
 from agentkit.git import trees
 
@@ -23,7 +23,7 @@ def task_per_file(
     folder = ""  # globs are relative to the current folder
     if project.cwd.is_relative_to(checkout):
         folder = project.cwd.relative_to(checkout).as_posix()
-    files = [path for path in trees.entries(project.repo, tip) if not layout.is_ours(path)]
+    files = [path for path in trees.entries(project.repo, tip) if not layout.is_agentkit_path(path)]
     chosen: dict[str, None] = {}
     for glob in globs:
         wanted = PathSet([posixpath.normpath(posixpath.join(folder, glob))])

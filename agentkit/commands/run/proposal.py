@@ -11,24 +11,24 @@ from agentkit.commands.run import fan_out, parent
 from agentkit.core import subjects
 from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Mode
-from agentkit.core.paths import ignore_style
-from agentkit.core.plan.family import Family
+from agentkit.core.paths import gitignore_matcher
 from agentkit.core.plan.graph import Graph, tasks_named
-from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.subtasks import select_runnable
 from agentkit.core.plan.task import Plan, Task
+from agentkit.core.plan.task_tree import TaskTree
 from agentkit.core.request import RunRequest
 from agentkit.core.units import listed
 from agentkit.engine.plan import done_elsewhere, plan_state
 from agentkit.engine.plan.live_plan import plan_digest
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import Project, new_id
-from agentkit.engine.run import background, brief, options, terms
+from agentkit.engine.run import brief, options, task_documents, task_settings
 from agentkit.engine.runners import window
 from agentkit.engine.steps.preflight import try_task
 from agentkit.git import trees
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
-from agentkit.providers.environment import scrubbed
+from agentkit.providers.environment import scrub_environment
 
 _WHAT_TO_RUN_HINT = "name tasks, or give --all, --prompt or --prompt-file"
 
@@ -50,8 +50,8 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     _validate_request(request)
     repo, started, kind = project.repo, time.time(), options.kind_of(project, request)
     target, base, is_new_target = _find_target(repo, request)
-    loaded = options.loaded_for(project, request, kind, base)
-    settings = options.settings_for(loaded.settings, request, kind)
+    loaded = options.load_settings(project, request, kind, base)
+    settings = options.apply_flags(loaded.settings, request, kind)
     if kind.worker:
         plan, named, digest = _read_plan(project, request, base)
     else:
@@ -59,14 +59,14 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     takes_every_task = request.all or not plan.path
     chosen = None if takes_every_task else named
     again = request.again or kind.mode is Mode.REVIEW
-    tasks, warnings = runnable(plan, chosen, again=again, parallel=request.parallel)
+    tasks, warnings = select_runnable(plan, chosen, again=again, parallel=request.parallel)
     run = Run(
         id=new_id("r"),
         started=started,
         request=request,
         settings=settings,
-        brief=brief.template(repo.checkout),
-        checkout=repo.stored(repo.checkout),
+        brief=brief.read_template(repo.checkout),
+        checkout=repo.to_stored_path(repo.checkout),
         plan=plan.path or None,
         slug=plan.slug,
         branch=repo.branch(),
@@ -79,11 +79,11 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         target=target,
         base=base,
         kind=kind,
-        context=options.context_of(project, request),
+        context=options.context_paths(project, request),
         provider=options.provider_for(project, settings),
     )
     upstream = done_elsewhere.upstream_of(repo, run)
-    tasks = done_elsewhere.waiting_for_upstream(repo, run, upstream, tasks, plan.path, base)
+    tasks = done_elsewhere.mark_done_upstream(repo, run, upstream, tasks, plan.path, base)
     graph = Graph([task for task in tasks if not task.done], parallel=request.parallel)
     if request.cluster is not None or settings.cluster.address is not None:
         from agentkit.engine.runners import cluster_access
@@ -116,7 +116,7 @@ def _read_plan(
         return _prompt_plan(task), (task.id,), None
     is_chosen = bool(request.all or request.tasks)
     try:
-        path = plan_state.find(project, request.plan)
+        path = plan_state.find_path(project, request.plan)
     except UsageError:
         if is_chosen or request.plan:
             raise
@@ -125,7 +125,7 @@ def _read_plan(
     plan = plan_state.plan_at(project.repo, path, tip, request.tag)
     named = request.tasks
     if not is_chosen:
-        env = scrubbed(project.env, None, ())
+        env = scrub_environment(project.env, None, ())
         named = plans.default_tasks(project.repo.checkout, plan, env)
         if not named:
             raise UsageError("usage", "say what to run", _WHAT_TO_RUN_HINT)
@@ -136,8 +136,8 @@ def _leaf_keys(plan: Plan, names: tuple[str, ...]) -> frozenset[str]:
     """Return the keys of the named tasks, with each parent replaced by its subtasks."""
     if not names:
         return frozenset()
-    family = Family(plan.tasks)
-    nodes = (node for task in tasks_named(plan, names) for node in family.named(task.id))
+    family = TaskTree(plan.tasks)
+    nodes = (node for task in tasks_named(plan, names) for node in family.nodes_with_id(task.id))
     return frozenset(plan.tasks[leaf].key for node in nodes for leaf in family.all_leaves(node))
 
 
@@ -190,7 +190,7 @@ def _find_target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]
         raise UsageError("unknown-revision", f"--from: there is no commit {request.start_from!r}")
     if tip := repo.tip(branch):
         return branch, tip, False
-    if clash := repo.branch_in_the_way(branch):
+    if clash := repo.conflicting_branch(branch):
         raise UsageError("invalid-branch", f"--onto: git cannot have both {branch} and {clash}")
     if start := repo.commit(request.start_from or "HEAD"):
         return branch, start, True
@@ -210,31 +210,37 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
         gates.allow_markers,
         run.settings.secrets.allow_paths,
     ):
-        ignore_style(patterns)  # raises for an invalid pattern
-    subjects.require_template(run.settings.commit.subject)
+        gitignore_matcher(patterns)  # raises for an invalid pattern
+    subjects.validate_template(run.settings.commit.subject)
     for task in graph.tasks:
         try_task(run, task, masker)
     for account in accounts_of(run, graph, with_fallback=False):
         if run.settings.cluster.address is None:
             account.require_usable(project.env)
-    if reviewer := terms.reviewer_account(run):
-        task = terms.reviewer_task(run, "", "")
+    if reviewer := task_settings.reviewer_account(run):
+        task = task_settings.reviewer_task(run, "", "")
         origin = Origin(dispatch="", reviews="")
         entry = Entry(run=run.id, task=task, target="", scope="", inbox="", origin=origin)
-        reviewer.provider.argv(terms.terms(terms.nested_run(run, entry), task, reviewer).launch)
+        reviewer.provider.argv(
+            task_settings.resolve_settings(
+                task_settings.nested_run(run, entry), task, reviewer
+            ).launch
+        )
     return _long_brief_warning(project, run, graph)
 
 
 def _long_brief_warning(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
     if not graph.tasks:
         return ()
-    documents = background.gather(project.repo, run, graph.tasks[0], run.base).inlined
+    documents = task_documents.collect_documents(
+        project.repo, run, graph.tasks[0], run.base
+    ).inlined
     shared_length = len(run.brief) + sum(len(document.text or "") for document in documents)
-    long = [task.id for task in graph.tasks if shared_length + len(task.text) > brief.LONG]
+    long = [task.id for task in graph.tasks if shared_length + len(task.text) > brief.WARN_LENGTH]
     if not long:
         return ()
     warning = f"the brief of {listed(long)} is over 80 KB, which crowds the context"
-    if shared_length > brief.LONG / 2:
+    if shared_length > brief.WARN_LENGTH / 2:
         warning += "; [context] embed = false names documents instead"
     return (warning,)
 
@@ -245,9 +251,9 @@ def accounts_of(run: Run, graph: Graph, *, with_fallback: bool) -> list[Account]
         return []
     accounts: list[Account] = []
     for task in graph.tasks:
-        candidates = terms.candidates(run, task)
+        candidates = task_settings.candidate_accounts(run, task)
         accounts += candidates if with_fallback else candidates[:1]
-    reviewer = terms.reviewer_account(run)
+    reviewer = task_settings.reviewer_account(run)
     if reviewer:
         accounts.append(reviewer)
     return list({account.label: account for account in accounts}.values())

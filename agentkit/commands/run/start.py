@@ -13,11 +13,11 @@ from agentkit.core.request import RunRequest
 from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, OUT_OF_PLAN, RunState, TaskState
 from agentkit.core.units import listed
 from agentkit.engine.modes import direct
-from agentkit.engine.project import renamed_targets, steering
-from agentkit.engine.project.callers import refuse_worker
-from agentkit.engine.project.dropped import gone_from_target
+from agentkit.engine.project import renamed_targets, run_control
+from agentkit.engine.project.dropped_commits import gone_from_target
 from agentkit.engine.project.project import Project
-from agentkit.engine.project.provider_hooks import install_missing
+from agentkit.engine.project.provider_hooks import install_missing_hooks
+from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.engine.run import ownership
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.git import lfs, trees
@@ -32,7 +32,7 @@ from agentkit.procs import standby
 
 def start(project: Project, request: RunRequest) -> RunStatus:
     """Record a run, and return once its supervisor has confirmed its start."""
-    started, warnings = project.despite_lost_ledger(lambda: _start(project, request))
+    started, warnings = project.retry_if_ledger_lost(lambda: _start(project, request))
     standby.dismiss_all()
     if started.run:
         for warning in warnings:
@@ -44,11 +44,11 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
     refuse_worker(project, "start a run")
     key = request.idempotency_key
     if key is not None and project.ledger.run_with_key(key):
-        with steering.steering(project) as steer:
+        with run_control.change_and_wake(project) as steer:
             replayed_id = _run_for_key(steer, request)
         if replayed_id:
             return replace(status(project, replayed_id), replayed=True)
-    still_live = renamed_targets.follow(project)
+    still_live = renamed_targets.update_runs(project)
     proposal, notes = _prepare_repository(project, propose(project, request))
     if other := still_live.get(proposal.run.target):
         raise AgentkitError(
@@ -58,7 +58,7 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
         )
     replayed_id = run_id = None
     try:
-        with steering.steering(project) as steer:
+        with run_control.change_and_wake(project) as steer:
             replayed_id = _run_for_key(steer, request)
             run_id = replayed_id or _record_run(project, proposal, steer)
             if key is not None:
@@ -72,7 +72,7 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
     return replace(status(project, run_id), replayed=replayed_id is not None, notes=notes)
 
 
-def _run_for_key(steer: steering.Steering, request: RunRequest) -> str | None:
+def _run_for_key(steer: run_control.RunControl, request: RunRequest) -> str | None:
     """Return the run that the request's idempotency key started, and wake it if it has died."""
     key = request.idempotency_key
     if key is None:
@@ -87,7 +87,7 @@ def _run_for_key(steer: steering.Steering, request: RunRequest) -> str | None:
             f"this key started {run.id} with other arguments",
             "repeat those arguments, or use a new key",
         )
-    if run.state is RunState.RUNNING and not steering.is_live(steer.project, run):
+    if run.state is RunState.RUNNING and not run_control.is_live(steer.project, run):
         steer.wake(run.id)
     return run.id
 
@@ -103,19 +103,19 @@ def _prepare_repository(project: Project, proposal: Proposal) -> tuple[Proposal,
     )
     lfs.require_program(project.repo, run.base)
     project.repo.crypt.require_program()
-    lfs.spare_envelopes(project.repo)
+    lfs.exempt_envelopes(project.repo)
     Pool(project.repo, project.settings.worktree).exclude_from_git()
     accounts = accounts_of(run, proposal.graph, with_fallback=True)
-    notes, warnings = install_missing(project.env, run.settings, accounts)
-    if run.settings.worktree.root is None and outside_pool.lacks_a_place(project.repo):
+    notes, warnings = install_missing_hooks(project.env, run.settings, accounts)
+    if run.settings.worktree.root is None and outside_pool.lacks_state_folder(project.repo):
         warnings.append(f"{outside_pool.NO_PLACE}; {outside_pool.NO_PLACE_FIX}")
     return proposal._replace(run=replace(run, warnings=(*run.warnings, *warnings))), tuple(notes)
 
 
-def _record_run(project: Project, proposal: Proposal, steer: steering.Steering) -> str:
+def _record_run(project: Project, proposal: Proposal, steer: run_control.RunControl) -> str:
     """Record the run and wake it, or continue an earlier run of the same command. Return its id."""
     ledger, run = project.ledger, proposal.run
-    left_over = ownership.left_over(project, run, proposal.tasks)
+    left_over = ownership.entries_to_take_over(project, run, proposal.tasks)
     owners = list(
         filter(None, map(ledger.run_if_known, {entry.run for entry in left_over.values()}))
     )
@@ -123,7 +123,7 @@ def _record_run(project: Project, proposal: Proposal, steer: steering.Steering) 
         for task in proposal.tasks:
             if task.key in left_over:
                 for order in ownership.orders_of_run(run, task):
-                    transitions.give(ledger, left_over[task.key], order)
+                    transitions.order_task(ledger, left_over[task.key], order)
         resume.resume_run(steer, owners[0].id)
         return owners[0].id
     if run.mode is Mode.DIRECT:
@@ -143,7 +143,7 @@ def _record_run(project: Project, proposal: Proposal, steer: steering.Steering) 
     elif any(entry.state is TaskState.ASKING for entry in entries):
         ledger.update_run(run.id, state=RunState.NEEDS_INPUT)
     else:
-        transitions.give_run(ledger, run.id, lambda orders: orders.end(is_final=True))
+        transitions.order_run(ledger, run.id, lambda orders: orders.end(is_final=True))
     return run.id
 
 
@@ -158,7 +158,7 @@ def _record_tasks(
             owned.append(ownership.take_over(ledger, run, entry, left_over[task.key]))
             _warn_about_earlier_work(ledger, owned[-1], left_over[task.key])
         elif task.done or _has_landed_since(ledger.current_of(entry), run.started):
-            transitions.report_done(ledger, entry)
+            transitions.list_as_done(ledger, entry)
         else:
             transitions.create(ledger, entry)
             owned.append(entry)
@@ -228,12 +228,14 @@ def _red_tests_to_carry(ledger: Ledger, proposal: Proposal) -> list[Entry]:
     taken = {name.casefold() for task in proposal.tasks for name in (task.id, task.key)}
     still_open = {(task.key, task.text) for task in proposal.plan.tasks if not task.done}
     found = []
-    for entry in ledger.entries_in(TaskState.HELD):
+    for entry in ledger.entries_in_state(TaskState.HELD):
         if (entry.task.key, entry.task.text) not in still_open:
             continue
         is_free = taken.isdisjoint((entry.task.id.casefold(), entry.task.key.casefold()))
         is_ours = (entry.target, entry.scope) == (run.target, run.scope)
-        if not (is_free and is_ours and entry.orders.allow_landing and ledger.red_tests(entry)):
+        if not (
+            is_free and is_ours and entry.orders.allow_landing and ledger.held_tests_dispatch(entry)
+        ):
             continue
         owner = ledger.run_if_known(entry.run)
         if owner is None or owner.mode is not run.mode or owner.state is not RunState.FINISHED:

@@ -25,7 +25,7 @@ _USERS_CHECKOUT = (
 _OR_ASK = "If the task cannot be done without it, say so in your report (decision ask or blocked)."
 
 
-def forbidding(patterns: Sequence[str]) -> ForbiddenPatterns:
+def translate_patterns(patterns: Sequence[str]) -> ForbiddenPatterns:
     """Translate gitignore-style patterns into regular expressions.
 
     The supervisor does this before the turn, because pathspec is too slow for the hook to import.
@@ -44,7 +44,7 @@ def patched_paths(patch: str) -> list[str]:
     return [line.partition(":")[2].strip() for line in headers]
 
 
-class Surroundings:
+class Machine:
     """The file system and the environment, which the caller supplies since `core` reads neither.
 
     `temporary` lists the temporary folders. `precious` lists the paths that must survive even if
@@ -98,7 +98,7 @@ class Guard:
 
     def __init__(
         self,
-        machine: Surroundings,
+        machine: Machine,
         worktree: str,
         protected: Sequence[str],
         forbidden: ForbiddenPatterns,
@@ -112,7 +112,7 @@ class Guard:
         self._only = only
         self._is_checkout = is_checkout
 
-    def against_edit(self, paths: Sequence[str], cwd: str) -> str | None:
+    def objection_to_edit(self, paths: Sequence[str], cwd: str) -> str | None:
         """Return the reason to deny an edit of these files, or None to allow it."""
         for path in paths:
             real = self._machine.resolve(posixpath.join(cwd, path))
@@ -120,7 +120,7 @@ class Guard:
                 return reason
         return None
 
-    def against_command(self, script: str, cwd: str) -> str | None:
+    def objection_to_command(self, script: str, cwd: str) -> str | None:
         """Return the reason to deny a shell script, or None to allow it."""
         for reason in self._script_objections(script, cwd):
             if reason:

@@ -10,7 +10,7 @@ from msgspec import Struct, field, to_builtins
 from agentkit.core.paths import Claims
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.scheduler import Outcome, Scheduler
-from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.subtasks import select_runnable
 from agentkit.core.plan.task import Plan, Task
 from agentkit.core.units import counted, listed
 
@@ -47,13 +47,13 @@ class _Picture(Struct):
     warnings: list[str]
 
 
-def describe(plan: Plan, *, parallel: bool = False) -> dict[str, Any]:
+def describe_plan(plan: Plan, *, parallel: bool = False) -> dict[str, Any]:
     """Return the data that `graph --json` prints."""
     described: dict[str, Any] = to_builtins(_build_picture(plan, parallel))
     return described
 
 
-def draw(
+def draw_plan(
     plan: Plan,
     format: Literal["text", "mermaid", "dot"],  # noqa: A002
     *,
@@ -65,7 +65,7 @@ def draw(
 
 
 def _build_picture(plan: Plan, parallel: bool) -> _Picture:
-    leaves, selection_warnings = runnable(plan, None, again=False, parallel=parallel)
+    leaves, selection_warnings = select_runnable(plan, None, again=False, parallel=parallel)
     graph = Graph([task for task in leaves if not task.done], parallel=parallel)
     ambiguous = {task.id: task.ambiguity for task in leaves if task.ambiguity}
     scheduler = Scheduler(graph, ended=dict.fromkeys(ambiguous, Outcome.FAILED))
@@ -104,7 +104,7 @@ def _add_file_conflicts(waits: dict[str, list[str]], waves: list[list[Task]]) ->
         for task in wave:
             if waits[task.id]:
                 continue
-            if rival := claims.rival(task.paths):
+            if rival := claims.find_conflict(task.paths):
                 waits[task.id].append(f"shares files with {rival}")
 
 

@@ -48,7 +48,7 @@ def stated_edges(tasks: Sequence[Task]) -> list[list[int]]:
     return [[nodes[name] for name in dict.fromkeys(t.depends_on) if name in nodes] for t in tasks]
 
 
-def dependencies_first(tasks: Sequence[Task], path: str = "plan") -> list[int]:
+def sort_by_dependencies(tasks: Sequence[Task], path: str = "plan") -> list[int]:
     """Return the nodes that have or are a stated dependency, each after its dependencies.
 
     Raises `UsageError` for a cycle.
@@ -74,7 +74,7 @@ def _cycle_error(cycle: Sequence[Task], path: str) -> UsageError:
     )
 
 
-def knots(before: Mapping[int, Sequence[int]]) -> dict[int, int]:
+def find_cycles(before: Mapping[int, Sequence[int]]) -> dict[int, int]:
     """Map each node that lies on a cycle to a number that identifies its group of cycles.
 
     The groups are the strongly connected components, found with Kosaraju's algorithm.
@@ -112,7 +112,7 @@ def build_edges(tasks: Sequence[Task], *, parallel: bool) -> tuple[Edges, list[s
     With `parallel`, only stated dependencies count.
     """
     edges = Edges(stated_edges(tasks), [[] for _ in tasks])
-    order = dependencies_first(tasks)
+    order = sort_by_dependencies(tasks)
     if parallel:
         return edges, []
     warnings = _ImpliedOrder(tasks, edges, order).add_edges()

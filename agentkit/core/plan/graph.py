@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from agentkit.core.errors import UsageError, did_you_mean
-from agentkit.core.paused_gc import in_bulk
+from agentkit.core.paused_gc import gc_paused
 from agentkit.core.plan.edges import build_edges
 from agentkit.core.plan.task import Plan, Task
 
@@ -17,7 +17,7 @@ class Graph:
     `before` and `after` hold each node's neighbours. `edges.py` explains nodes and joins.
     """
 
-    @in_bulk()
+    @gc_paused()
     def __init__(self, tasks: Sequence[Task], *, parallel: bool = False) -> None:
         self.tasks = tuple(tasks)
         self.nodes = {task.id: node for node, task in enumerate(self.tasks)}
@@ -53,14 +53,14 @@ class Graph:
         path = []
         choices: Sequence[int] = range(len(self.tasks))
         while choices:
-            node = min(choices, key=lambda choice: (-self.remaining[choice], choice))
+            node = min(choices, key=lambda choice: (-self.path_lengths[choice], choice))
             if not self.is_join(node):
                 path.append(self.tasks[node])
             choices = self.after.both(node)
         return path
 
     @cached_property
-    def remaining(self) -> list[int]:
+    def path_lengths(self) -> list[int]:
         """For each node, the number of tasks on the longest path that starts with it."""
         lengths = [0] * len(self)
         for node in reversed(self._topological_order):

@@ -198,7 +198,7 @@ class Scheduler:
         return node in self._active or node in self._ended
 
     def _make_ready(self, node: int) -> None:
-        heappush(self._ready, (-self._graph.remaining[node], node))
+        heappush(self._ready, (-self._graph.path_lengths[node], node))
 
     def _defer_if_path_is_taken(self, task: Task, rank: _Rank) -> bool:
         """Queue the task if an active task holds one of its paths, and return whether one does.
@@ -207,7 +207,7 @@ class Scheduler:
         """
         taken = []
         for path in task.paths:
-            if rival := self._claims.rival((path,)):
+            if rival := self._claims.find_conflict((path,)):
                 self._wanted_paths[rival].add(path)
                 taken.append(path)
             else:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.paused_gc import in_bulk
-from agentkit.core.plan.edges import MAX_DEPENDENCIES, knots
-from agentkit.core.plan.family import Family
+from agentkit.core.paused_gc import gc_paused
+from agentkit.core.plan.edges import MAX_DEPENDENCIES, find_cycles
 from agentkit.core.plan.graph import Graph, Selection, tasks_named
 from agentkit.core.plan.task import BLOCKED, CANCELLED, STARRED, Plan, Task
+from agentkit.core.plan.task_tree import TaskTree
 from agentkit.core.units import counted, listed
 
 BUSY_IN_DOFLOW = "DoFlow is running it"
@@ -19,21 +19,21 @@ _MAX_LINEAGE = 32
 _NEVER_WAITED_FOR = (CANCELLED, STARRED)
 
 
-def settled(plan: Plan, is_done: Callable[[Task], bool]) -> Plan:
+def mark_done(plan: Plan, is_done: Callable[[Task], bool]) -> Plan:
     """Return the plan with `done` set on the tasks that `is_done` accepts, and on their groups.
 
     A group is done when its required children are. A group with only optional children is done
     when all of them are.
     """
-    family = Family(plan.tasks)
+    family = TaskTree(plan.tasks)
     # A record under a repeated id could be about either task, and a parent's record says nothing
     # of the children that were added since.
     done = [
-        task.done or (not children and len(family.named(task.id)) == 1 and is_done(task))
+        task.done or (not children and len(family.nodes_with_id(task.id)) == 1 and is_done(task))
         for task, children in zip(plan.tasks, family.children, strict=True)
     ]
     has_required_work = [True] * len(done)
-    for node in reversed(family.downwards):
+    for node in reversed(family.preorder):
         children = family.children[node]
         if not children:
             continue
@@ -54,8 +54,10 @@ def _keeps_parent_open(child: Task, parent: Task) -> bool:
     return child.aside == BLOCKED or (parent.optional and child.aside in (None, parent.aside))
 
 
-@in_bulk()
-def runnable(plan: Plan, names: Sequence[str] | None, *, again: bool, parallel: bool) -> Selection:
+@gc_paused()
+def select_runnable(
+    plan: Plan, names: Sequence[str] | None, *, again: bool, parallel: bool
+) -> Selection:
     """Return the leaf tasks for these names, or for the whole plan, with their open dependencies.
 
     In the result, ids are unique and dependencies have no cycle. Leaves that are done are included
@@ -98,23 +100,23 @@ def runnable(plan: Plan, names: Sequence[str] | None, *, again: bool, parallel: 
     return Selection(tasks, tuple(warnings))
 
 
-def repeated_id(task_id: str) -> str:
+def repeated_id_message(task_id: str) -> str:
     """Return the `ambiguity` of a task that shares its id with another."""
     return f"several tasks have the id {task_id}; give it an id of its own"
 
 
-def _nodes_named(plan: Plan, family: Family, names: Sequence[str]) -> list[int]:
+def _nodes_named(plan: Plan, family: TaskTree, names: Sequence[str]) -> list[int]:
     """Return the nodes of the named tasks. Raise an error if one is ambiguous."""
     nodes = []
     for named in tasks_named(plan, names):
-        node, *others = family.named(named.id)
+        node, *others = family.nodes_with_id(named.id)
         task = plan.tasks[node]
         if others or (task.ambiguity and not task.done):
             where = f"{plan.path}:{task.line}" if task.line else plan.path
             if task.ambiguity == BUSY_IN_DOFLOW:
                 message = f"{where}: {task.id} cannot start: {BUSY_IN_DOFLOW}"
                 raise AgentkitError("already-running", message, "wait for DoFlow, or stop it there")
-            cause = task.ambiguity or repeated_id(task.id)
+            cause = task.ambiguity or repeated_id_message(task.id)
             hint = "`agentkit graph` shows what can run"
             raise UsageError("ambiguous-task", f"{where}: {cause}", hint)
         nodes.append(node)
@@ -129,7 +131,7 @@ class _Leaves:
     """
 
     def __init__(self, plan: Plan) -> None:
-        self.family = family = Family(plan.tasks)
+        self.family = family = TaskTree(plan.tasks)
         self._path = plan.path
         self._tasks = list(plan.tasks)
         self._ids = [task.id for task in plan.tasks]
@@ -139,10 +141,10 @@ class _Leaves:
         self._awaited_leaves: dict[int, list[int]] = {}
         self._dependencies: dict[int, list[int]] = {}
         self._edge_count = 0
-        for bearers in family.bearers.values():
+        for bearers in family.nodes_by_id.values():
             for count, node in enumerate(bearers[1:], 2):
                 self._ids[node] += f"#{count}"
-        for node in family.downwards:
+        for node in family.preorder:
             self._inherit(node)
         roots = (node for node, parent in enumerate(family.parents) if parent is None)
         self.required = {
@@ -163,8 +165,10 @@ class _Leaves:
 
         A cycle loses its edges, and its due tasks get an `ambiguity`.
         """
-        cycle_of = knots({node: self.dependencies(node) for node in chosen})
-        due_cycle_of = knots({node: self.dependencies(node) for node in due if node in cycle_of})
+        cycle_of = find_cycles({node: self.dependencies(node) for node in chosen})
+        due_cycle_of = find_cycles(
+            {node: self.dependencies(node) for node in due if node in cycle_of}
+        )
         tasks = []
         for node in sorted(chosen):
             task = self._tasks[node]
@@ -230,9 +234,9 @@ class _Leaves:
     def _inherit(self, node: int) -> None:
         """Give a task its parent's fields and targets. The parent must have had its turn."""
         family, task = self.family, self._tasks[node]
-        named = [other for name in task.depends_on for other in family.named(name)]
-        targets = [other for other in named if not family.in_line(node, other)]
-        by_wave = {other for name in task.earlier_wave for other in family.named(name)}
+        named = [other for name in task.depends_on for other in family.nodes_with_id(name)]
+        targets = [other for other in named if not family.is_same_lineage(node, other)]
+        by_wave = {other for name in task.earlier_wave for other in family.nodes_with_id(name)}
         stated_targets = [other for other in targets if other not in by_wave]
         parent = family.parents[node]
         parents_ambiguity = None
@@ -241,7 +245,7 @@ class _Leaves:
             stated_targets = self._stated_targets[parent] + stated_targets
             task = _with_parents_fields(self._tasks[parent], task)
             parents_ambiguity = self._tasks[parent].ambiguity
-        if family.children[node] and not task.depends_on and len(family.named(task.id)) > 1:
+        if family.children[node] and not task.depends_on and len(family.nodes_with_id(task.id)) > 1:
             # Children know their parent by position, so its repeated id does not stop them.
             task = replace(task, ambiguity=parents_ambiguity)
         self._count_edges(max(len(named), len(targets)))

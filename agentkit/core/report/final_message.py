@@ -7,7 +7,7 @@ _OPENING_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*(\w*)\s*")
 _GIT_HEADER = "diff --git "
 
 
-def diff_in(message: str) -> str | None:
+def extract_diff(message: str) -> str | None:
     """Return the message's diff, or None if it has none.
 
     The diff is every fenced block that is labelled or starts as one, and a bare diff at the end.
@@ -18,7 +18,7 @@ def diff_in(message: str) -> str | None:
     return "\n".join(lines).rstrip("\n") + "\n"
 
 
-def prose_in(message: str) -> str:
+def extract_prose(message: str) -> str:
     """Return the message without its diff and its code fences."""
     return "\n".join(line for is_diff, line in _classify_lines(message) if not is_diff).strip()
 

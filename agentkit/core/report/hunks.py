@@ -13,7 +13,7 @@ class StrayLine(ValueError):
     """The diff has an added or removed line outside any hunk, which git would not apply."""
 
 
-def recounted(diff: bytes) -> bytes:
+def recount_hunks(diff: bytes) -> bytes:
     """Return the diff with correct counts in each hunk header. Raises `StrayLine`."""
     lines, fixed, index = diff.removesuffix(b"\n").split(b"\n"), [], 0
     while index < len(lines):

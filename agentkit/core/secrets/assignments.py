@@ -3,7 +3,7 @@
 import re
 
 from agentkit.core.secrets.lookalikes import is_location, is_placeholder, is_public
-from agentkit.core.secrets.names import SECRET_TOKENS, Label, is_secret_name, label_of
+from agentkit.core.secrets.names import SECRET_TOKENS, Label, is_secret_variable, label_name_in_code
 from agentkit.core.secrets.randomness import is_id, is_mixed, is_random
 
 
@@ -14,10 +14,10 @@ def is_expression(value: str, *, exported: bool) -> bool:
     if re.fullmatch(r"[*&]?[A-Za-z_]\w*(?:\??\.\w+)+", value):
         return not is_random(value) or value.islower()
     if exported:
-        return is_secret_name(value) and value.isidentifier() and not is_mixed(value)
+        return is_secret_variable(value) and value.isidentifier() and not is_mixed(value)
     is_name = re.fullmatch(r"[A-Za-z_]+\d?|0x\w{1,16}|\w*_\w*", value) and not is_random(value)
     if is_name and re.fullmatch(r"[a-z]{6,}\d", value):
-        return is_secret_name(value)
+        return is_secret_variable(value)
     return bool(is_name) or not (is_mixed(value) or is_random(value))
 
 
@@ -28,7 +28,7 @@ def may_be_secret(name: str, value: str, *, exported: bool = False) -> bool:
     """
     if len(value) < 4 or is_placeholder(value) or is_location(value) or is_public(value):
         return False
-    label = label_of(name)
+    label = label_name_in_code(name)
     if not exported:
         is_named_id = label is Label.WEAK and is_id(value)
         if label is Label.HARMLESS or is_named_id:

@@ -8,7 +8,7 @@ import re
 from enum import Enum
 
 from agentkit.core.secrets.literals import LINES_BEFORE
-from agentkit.core.secrets.names import Label, is_filler, label_of
+from agentkit.core.secrets.names import Label, is_filler, label_name_in_code
 from agentkit.core.secrets.randomness import is_hex, is_id, is_object_id, share_of_words
 from agentkit.core.secrets.statements import label_in_statement
 
@@ -73,7 +73,7 @@ def judge_literal(before: str, value: str, after: str) -> Verdict:
 def _is_named_directly(before: str) -> bool:
     """Whether a secret's name comes just before the value, as in `password = "V"`."""
     match = re.search(_DIRECT_NAME, before[-_LONGEST_NAME:])
-    return match is not None and label_of(match[1]) > Label.WEAK
+    return match is not None and label_name_in_code(match[1]) > Label.WEAK
 
 
 def _is_random_enough(value: str, *, is_direct: bool) -> bool:
@@ -104,7 +104,7 @@ def _label_afterwards(rest_of_line: str) -> Label:
     match = re.match(_NAMED_AFTERWARDS, rest_of_line)
     if match is None:
         return Label.NONE
-    label = label_of(match[1])
+    label = label_name_in_code(match[1])
     return label if label > Label.WEAK else Label.NONE
 
 
@@ -120,15 +120,15 @@ def _label_of_column(before: str) -> Label | None:
         name = names[column].strip() if column < len(names) else ""
         if is_filler(name):
             return None
-        return label_of(name)
+        return label_name_in_code(name)
     *earlier, row = before.split("\n")
     for separator in filter(row.count, "|,\t"):
         column = row.count(separator)
         for line in earlier:
             names = [name.strip(' \r"*`+') for name in line.split(separator)]
             is_header = re.fullmatch(r"[A-Za-z_ -]*", "".join(names)) and not line[:2].isspace()
-            if is_header and len(names) > column and label_of(names[column]) > Label.WEAK:
-                return label_of(names[column])
+            if is_header and len(names) > column and label_name_in_code(names[column]) > Label.WEAK:
+                return label_name_in_code(names[column])
     return None
 
 
@@ -142,7 +142,7 @@ def _label_of_table(before: str) -> Label:
         indent = len(other) - len(other.lstrip())
         if indent < len(entry[1]) or other.lstrip().startswith("["):
             head = re.fullmatch(_TABLE_HEAD, other)
-            if head and label_of(head[1]) is Label.SURE:
+            if head and label_name_in_code(head[1]) is Label.SURE:
                 return Label.LIKELY
             break
     return Label.NONE

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from agentkit.core.secrets.lookalikes import is_distinctive, is_location, is_public
-from agentkit.core.secrets.names import Label, is_secret_name, label_of, words_of
+from agentkit.core.secrets.names import Label, is_secret_variable, label_name_in_code, words_of
 from agentkit.core.secrets.patterns import compiled
 from agentkit.core.secrets.randomness import is_hex, is_object_id, is_random
 
@@ -21,9 +21,9 @@ _SHORTEST_UNNAMED = 20
 _ADDRESS = r"[:@].*\.|\.[a-z]+$"
 
 
-def secret_values(env: Mapping[str, str]) -> set[str]:
+def secret_values_in_env(env: Mapping[str, str]) -> set[str]:
     """Return the values of secret variables, and the passwords of URLs in any variable."""
-    values = {value.strip() for name, value in env.items() if is_secret_name(name)}
+    values = {value.strip() for name, value in env.items() if is_secret_variable(name)}
     values.update(_url_passwords("\n".join(env.values())))
     return set(filter(is_distinctive, values))
 
@@ -39,7 +39,7 @@ def secret_values_in_file(data: bytes) -> set[str]:
         )
         value = _unescaped(double) or single or backticked or re.split(r"\s[#;]", bare)[0].strip()
         position = match.end()
-        if is_secret_name(name) or _is_unnamed_key(name, value):
+        if is_secret_variable(name) or _is_unnamed_key(name, value):
             values.add(value)
         elif position - match.start() <= _LONGEST_REREAD and re.search(r"\n| \w+=", value):
             # The value may hold further settings: `A=1 TOKEN=…`, or those after a stray quote.
@@ -53,7 +53,7 @@ def _is_unnamed_key(name: str, value: str) -> bool:
         return False
     if is_public(value) or is_location(value) or is_object_id(value) or re.search(_ADDRESS, value):
         return False
-    label = label_of(name)
+    label = label_name_in_code(name)
     if label is Label.HARMLESS or "public" in words_of(name):
         return False
     return label > Label.NONE or not is_hex(value)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentkit.core.secrets.lookalikes import is_placeholder, is_public
-from agentkit.core.secrets.names import CUE, FILLERS, label_of
+from agentkit.core.secrets.names import CUE, FILLERS, label_name_in_code
 from agentkit.core.secrets.patterns import compiled
 from agentkit.core.secrets.randomness import (
     PIECE,
@@ -163,7 +163,7 @@ def _spans_between_names(word: str) -> Iterator[tuple[int, int]]:
 def _is_name(name: str) -> bool:
     if len(name) < 3 or is_random(name):
         return False
-    return name.lower() in FILLERS or is_readable(name) or bool(label_of(name))
+    return name.lower() in FILLERS or is_readable(name) or bool(label_name_in_code(name))
 
 
 def _value_spans(word: str, start: int, end: int) -> Iterator[tuple[int, int]]:

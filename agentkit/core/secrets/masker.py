@@ -10,7 +10,7 @@ from agentkit.core.escapes import View, decode, encode, readable, views
 from agentkit.core.secrets import rules
 from agentkit.core.secrets.assignments import may_be_secret
 from agentkit.core.secrets.lookalikes import MARK
-from agentkit.core.secrets.names import is_secret_name
+from agentkit.core.secrets.names import is_secret_variable
 from agentkit.core.secrets.patterns import compiled
 from agentkit.core.secrets.rules import GUESS_RULE, Detection
 
@@ -30,7 +30,7 @@ class Masker:
         self._allow = [_compile_allow_pattern(pattern) for pattern in self._allow_patterns]
         self._mask_short = lru_cache(maxsize=16_384)(self.mask)
 
-    def also_knowing(self, values: Iterable[str]) -> "Masker":
+    def with_known_values(self, values: Iterable[str]) -> "Masker":
         """Return a copy of this masker that also knows these values."""
         return Masker(self._known.union(values), self._allow_patterns)
 
@@ -114,16 +114,16 @@ class Masker:
     def _is_secret_member(self, key: object, value: str) -> bool:
         """Whether a JSON string is a secret because of its key."""
         # A result envelope's `token` numbers an attempt.
-        if not isinstance(key, str) or key == "token" or not is_secret_name(key):
+        if not isinstance(key, str) or key == "token" or not is_secret_variable(key):
             return False
         return may_be_secret(key, value[:256]) and not self._is_allowed(encode(value))
 
     @property
-    def knows_any(self) -> bool:
+    def has_known_values(self) -> bool:
         """Whether the masker was given any known value."""
         return bool(self._known)
 
-    def holds_known(self, data: bytes) -> bool:
+    def contains_known_value(self, data: bytes) -> bool:
         """Whether the data contains one of the known values."""
         return any(self._find_known(data))
 

@@ -2,9 +2,9 @@
 
 There are two classifiers, because a mistake costs something different in each place:
 
-- `is_secret_name` is for environment variables and settings. It answers yes or no without
+- `is_secret_variable` is for environment variables and settings. It answers yes or no without
   seeing the value, and errs towards yes: a miss would hand a secret to a worker.
-- `label_of` is for names in code and prose, next to a value that looks random.
+- `label_name_in_code` is for names in code and prose, next to a value that looks random.
   It gives a grade, which callers weigh with other evidence: a false alarm would stop a task.
 """
 
@@ -109,7 +109,7 @@ def words_of(name: str) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def is_secret_name(name: str) -> bool:
+def is_secret_variable(name: str) -> bool:
     """Whether a variable or setting of this name holds a secret, whatever its value looks like.
 
     This errs towards yes, since it decides what workers do not inherit.
@@ -131,7 +131,7 @@ def is_secret_name(name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def label_of(name: str) -> Label:
+def label_name_in_code(name: str) -> Label:
     """Grade how strongly a name in code suggests that a random value is a secret.
 
     The last of the name's words that says anything decides.
@@ -144,7 +144,7 @@ def label_of(name: str) -> Label:
         return Label.HARMLESS
     label = _label_of_words(words_of(name), len(words_of(re.split("[./]", name)[-1])))
     # A variable of the environment, such as STORAGE_KEY, is seldom a hash or an id.
-    if label is Label.WEAK and re.fullmatch("[A-Z0-9_]+", name) and is_secret_name(f"A_{name}"):
+    if label is Label.WEAK and re.fullmatch("[A-Z0-9_]+", name) and is_secret_variable(f"A_{name}"):
         return Label.LIKELY
     return label
 
@@ -169,8 +169,8 @@ def _label_of_words(words: list[str], last_part_length: int) -> Label:
 def is_secret_file(path: str) -> bool:
     """Whether a file that holds one value is named for a secret, as `db_password.txt` is."""
     folder, _, name = path.removesuffix(".txt").rpartition("/")
-    label = label_of(name.replace(".", "_"))
-    in_secrets = label_of(folder.rpartition("/")[2]) is Label.SURE
+    label = label_name_in_code(name.replace(".", "_"))
+    in_secrets = label_name_in_code(folder.rpartition("/")[2]) is Label.SURE
     return label > Label.WEAK or (in_secrets and label is not Label.HARMLESS)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Set
 from agentkit.core.escapes import encode
 from agentkit.core.secrets.known import secret_values_in_file
 from agentkit.core.secrets.lookalikes import MARK, is_distinctive, is_location
-from agentkit.core.secrets.names import is_secret_name
+from agentkit.core.secrets.names import is_secret_variable
 from agentkit.core.secrets.randomness import is_random
 
 _WORD = re.compile(rb"[A-Za-z0-9+/_-]{12,}")
@@ -25,7 +25,7 @@ _USUAL_VALUE = re.compile(
 _TUNING_NAME = re.compile(rb"(.*[_.-])?(port|pool|timeout|ttl|retries|workers|size)", re.IGNORECASE)
 
 
-def secret_values(content: bytes) -> set[str]:
+def secret_values_in_plaintext(content: bytes) -> set[str]:
     """Return the values of secret settings, and the whole content if it is a single word."""
     values = secret_values_in_file(content)
     words = content.decode(errors="replace").split(maxsplit=1)
@@ -38,10 +38,10 @@ class Plaintext:
     """The content of one encrypted file, cut into lines and secret values."""
 
     def __init__(self, content: bytes) -> None:
-        self._lines = lines_of(content)
+        self._lines = stripped_lines(content)
         self._usual = set(filter(_is_usual_setting, self._lines))
         self._boilerplate = self._usual | _boilerplate_of_settings(self._lines)
-        self._values = set(map(encode, secret_values(content)))
+        self._values = set(map(encode, secret_values_in_plaintext(content)))
         words = {word.decode() for word in _WORD.findall(content)}
         self._words = {w.encode() for w in words if is_random(w) and not is_location(w)}
 
@@ -76,18 +76,18 @@ class Plaintext:
         return self._values | {piece for piece in pieces if len(piece) >= _SHORTEST_QUOTE}
 
 
-def lines_of(content: bytes) -> set[bytes]:
+def stripped_lines(content: bytes) -> set[bytes]:
     """Return the lines that are not blank, without their outer spaces."""
     return {line.strip() for line in content.splitlines()} - {b""}
 
 
-def quotes_in(text: str, files: Iterable[Plaintext]) -> set[bytes]:
+def find_quotes(text: str, files: Iterable[Plaintext]) -> set[bytes]:
     """Return the pieces of these files that occur in `text`."""
     data = encode(text)
     return {quote for file in files for quote in file.quotes() if quote in data}
 
 
-def without_quotes(text: str, quotes: Set[bytes]) -> str:
+def mask_quotes(text: str, quotes: Set[bytes]) -> str:
     """Return the text with each of the quotes masked."""
     if not quotes:
         return text
@@ -103,7 +103,7 @@ def _is_usual_setting(line: bytes) -> bool:
     if setting is None:
         return False
     name, value = setting[1], setting[2].strip(b" \"',")
-    if value and is_secret_name(name.decode()):
+    if value and is_secret_variable(name.decode()):
         return False
     is_tuning = value.isdigit() and _TUNING_NAME.fullmatch(name)
     return bool(is_tuning or _USUAL_VALUE.fullmatch(value))

@@ -13,13 +13,13 @@ from agentkit.core.secrets import literals
 from agentkit.core.secrets.assignments import is_expression, may_be_secret
 from agentkit.core.secrets.literals import BYTES_AFTER, BYTES_BEFORE, JUDGED_BYTES
 from agentkit.core.secrets.lookalikes import is_placeholder, is_published, is_sample
-from agentkit.core.secrets.names import is_secret_file, is_secret_name
+from agentkit.core.secrets.names import is_secret_file, is_secret_variable
 from agentkit.core.secrets.patterns import compiled, compiled_set
 from agentkit.core.secrets.randomness import is_hex, is_mixed, is_random
 
 GUESS_RULE = "possible-secret"
 """The rule name for a value that is worth masking, but too doubtful to stop a task."""
-NAMED = "secret-assignment"
+NAMED_RULE = "secret-assignment"
 """The rule name for a random literal that the text around it calls a secret."""
 _QUOTES = b"\"'`"
 
@@ -114,7 +114,7 @@ def _judge_authorization(rule: str, match: Match) -> Detection | None:
 def _judge_assignment(rule: str, match: Match, *, exported: bool = False) -> Detection | None:
     """Accept a literal value that is assigned to a secret's name."""
     name, written, start = _judged_text(match[1]), match[2], match.start(2)
-    if not is_secret_name(name):
+    if not is_secret_variable(name):
         return None
     if written[0] in _QUOTES:
         start, written = start + 1, written[1:-1]
@@ -255,7 +255,7 @@ def detect_by_context(data: bytes) -> Iterator[Detection]:
             verdict = Verdict.DOUBTFUL
         if verdict is not Verdict.ORDINARY:
             is_sure = verdict is Verdict.SECRET and not is_sample(value)
-            last = Detection(NAMED if is_sure else GUESS_RULE, start, end)
+            last = Detection(NAMED_RULE if is_sure else GUESS_RULE, start, end)
             yield last
 
 

@@ -12,7 +12,7 @@ from agentkit.core.secrets.markers import HunkMarkers, digest_of
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.secrets.names import is_secret_file
 from agentkit.core.secrets.randomness import is_hex
-from agentkit.core.secrets.rules import GUESS_RULE, NAMED, Detection
+from agentkit.core.secrets.rules import GUESS_RULE, NAMED_RULE, Detection
 
 _LOCK_FILE = r"(?i)(?:[.-]lock(?:\.\w+)?|\.sums?|\.resolved|shrinkwrap\.json|\.pbxproj|\.sln)$"
 _ONE_WORD = rb"\s*\S+\s*"
@@ -134,7 +134,7 @@ class SecretScan:
             leak = Leak(self._masker.mask(hunk.path), hunk.line + secret.line, rule)
             marked_line = markers.marked_line(secret.line, secret.last_line)
             # No marker excuses one of the user's real secrets.
-            if marked_line is None or self._masker.holds_known(data[start:end]):
+            if marked_line is None or self._masker.contains_known_value(data[start:end]):
                 self._added.append((leak, secret.digest))
                 continue
             old_line = markers.old_line(marked_line, secret.prefix)
@@ -194,4 +194,6 @@ def _is_checksum(path: str, rule: str, value: bytes) -> bool:
 
     Such a file has one for each of its parts, even for a part named `OneTimePassword`.
     """
-    return rule == NAMED and is_hex(value.decode("latin-1")) and bool(re.search(_LOCK_FILE, path))
+    return (
+        rule == NAMED_RULE and is_hex(value.decode("latin-1")) and bool(re.search(_LOCK_FILE, path))
+    )

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from agentkit.core.secrets.names import Label, is_filler, label_of, words_of
+from agentkit.core.secrets.names import Label, is_filler, label_name_in_code, words_of
 from agentkit.core.secrets.randomness import is_hex, is_id, is_object_id
 
 _MAX_NAMES_BETWEEN = {Label.WEAK: 4, Label.LIKELY: 7, Label.SURE: 9}
@@ -122,7 +122,9 @@ class _Position:
         if re.search(_UNFINISHED_LINE, name.gap) or re.search(_CONTINUED_LINE, name.gap):
             return True
         is_wrapped_sentence = name.gap.strip(" \t`\"'#") == "\n" and self.names_between <= 4
-        return is_wrapped_sentence and (label_of(name.text) > Label.WEAK or is_filler(name.text))
+        return is_wrapped_sentence and (
+            label_name_in_code(name.text) > Label.WEAK or is_filler(name.text)
+        )
 
     def _pass_punctuation(self, gap: str) -> bool:
         """Track the brackets, commas and quotes in a gap. Return False if it ends a statement."""
@@ -188,7 +190,7 @@ def _label_of_call(callee: _Name, position: _Position, before: str, value: str) 
     is_setter = function[:1].isupper() or re.fullmatch(_SETTER_VERB, verb) or is_filler(function)
     if (is_id(value) or is_object_id(value)) and is_first_argument and not is_setter:
         return Label.HARMLESS  # reset_password(V) takes a user's id
-    label = label_of(callee.text)
+    label = label_name_in_code(callee.text)
     if label <= Label.NONE or re.fullmatch(_LOOKUP_VERB, verb):
         return Label.NONE
     if label < Label.SURE and is_id(value) and not is_first_argument:
@@ -202,7 +204,7 @@ def _label_of_call(callee: _Name, position: _Position, before: str, value: str) 
 
 def _label_of_name(name: _Name, position: _Position, before: str, value: str) -> Label:
     """Return a name's label, lowered if it may be about something else, or raised if it cannot."""
-    label = label_of(name.text)
+    label = label_name_in_code(name.text)
     if label is Label.HARMLESS:
         is_adjacent = not position.names_between and not re.search("[(]|,.*[\"']", name.gap)
         return label if name.is_assigned or is_adjacent else Label.NONE
@@ -247,7 +249,7 @@ def _label_of_bare_key(label: Label, before: str) -> Label:
     if re.search(r"""<\w[^<>]* key=\{?["']$""", before):
         return Label.HARMLESS  # <li key="V">
     names = re.findall(_NAME, before)
-    if any(label_of(name) > Label.WEAK or name.lower() == "jwt" for name in names):
+    if any(label_name_in_code(name) > Label.WEAK or name.lower() == "jwt" for name in names):
         return Label.LIKELY
     return label
 
@@ -255,7 +257,7 @@ def _label_of_bare_key(label: Label, before: str) -> Label:
 def _label_at_a_distance(label: Label, name: _Name, position: _Position, before: str) -> Label:
     """Return the label of a name that has other names between it and the literal."""
     if name.gap == " " and not is_filler(position.next_name):
-        if label is Label.WEAK or label_of(position.next_name) is Label.HARMLESS:
+        if label is Label.WEAK or label_name_in_code(position.next_name) is Label.HARMLESS:
             return Label.NONE
         if not re.fullmatch(_WORD_AFTER_A_SUBJECT, position.next_name):
             return Label.WEAK  # "the password reset" is a reset

@@ -98,7 +98,9 @@ def request_for_subject(records: Records) -> str:
     if trial is None or trial.refusal is None or records.entry.origin:
         return ""
     default = _usual_forms(records)[0]
-    return brief.part("subject").format(subject=default, output=brief.fenced(trial.refusal))
+    return brief.built_in_text("subject").format(
+        subject=default, output=brief.fenced(trial.refusal)
+    )
 
 
 def _pause_for_broken_hook(records: Records, refusal: _Refusal) -> Parked:
@@ -112,7 +114,9 @@ def _subjects_to_try(records: Records) -> list[str]:
     task, template = confidential.public_task(records), records.run.settings.commit.subject
     if template:
         values = {"id": task.id, "title": task.title, "phase": task.phase or ""}
-        return [_clean(records, subjects.filled(template, values | {"slug": records.run.slug}))]
+        return [
+            _clean(records, subjects.fill_template(template, values | {"slug": records.run.slug}))
+        ]
     forms = _usual_forms(records)
     trial = records.context.hooks.subject_trial
     if trial and trial.accepted:
@@ -138,7 +142,7 @@ def _usual_forms(records: Records) -> list[str]:
         _clean(records, records.task.id),
         _clean(records, confidential.public_task(records).title),
     )
-    forms = subjects.usual_forms(task_id, title, is_unchanged=records.entry.unchanged)
+    forms = subjects.candidate_subjects(task_id, title, is_unchanged=records.entry.unchanged)
     return [subjects.one_line(form) for form in forms]
 
 

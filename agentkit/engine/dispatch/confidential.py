@@ -17,7 +17,7 @@ def has_encrypted_plan(records: Records) -> bool:
     location, repo = records.context.plan.location, records.repo
     if not repo.crypt.keys:
         return False
-    plan = location.in_checkout()
+    plan = location.path_in_checkout()
     if plan is None:
         return False
     folder = repo.checkout / plan
@@ -48,12 +48,12 @@ def public_text(records: Records, text: str) -> str:
 
 def _without_quotes(records: Records, text: str) -> str:
     base = records.dispatch.base or records.run.base
-    return sealing.without_private_quotes(records.repo, text, base, records.run.base)
+    return sealing.mask_private_quotes(records.repo, text, base, records.run.base)
 
 
 def _used_encrypted_files(records: Records) -> bool:
     repo, base, snapshot = records.repo, records.dispatch.base, records.dispatch.snapshot
-    documents = [document.path for document in records.background.documents]
+    documents = [document.path for document in records.documents.documents]
     if has_encrypted_plan(records) or repo.crypt.covered_in_checkout(documents):
         return True
     if base is None or snapshot is None:

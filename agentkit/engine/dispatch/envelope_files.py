@@ -18,7 +18,7 @@ from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import diffs
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Place
-from agentkit.ledger.records import Attempt, Run
+from agentkit.ledger.records import FailedAttempt, Run
 from agentkit.plans.context import acceptance_source
 
 # Other failures quote a command line or a program's output, which no envelope may hold.
@@ -56,8 +56,8 @@ def write_handoff(records: Records, place: Place) -> None:
         deltas=model.Deltas(run.base, dispatch.base, _deltas(records)),
         budget=model.Budget(
             run.request.reserve_tokens,
-            round(records.terms.timeout),
-            model.Attempts(dispatch.attempt, records.terms.attempts),
+            round(records.task_settings.timeout),
+            model.Attempts(dispatch.attempt, records.task_settings.attempts),
         ),
         worktree=model.Worktree(
             _worktree_path(records, place),
@@ -78,7 +78,7 @@ def write_handoff(records: Records, place: Place) -> None:
 def give_handoff(records: Records, place: Place) -> None:
     """Put the handoff in the place's output folder, and delete the last turn's files there."""
     dispatch = records.dispatch
-    supplies.own_folder(place.path, layout.OUT)
+    supplies.ensure_real_folder(place.path, layout.OUT)
     for name in (layout.REPORT, layout.PATCH, layout.HANDOFF):
         remove_tree(place.path / name)
     handoff = records.folder / "envelopes" / f"{dispatch.id}.handoff.json"
@@ -149,10 +149,10 @@ def _constraints(run: Run, task: Task) -> tuple[str, ...]:
 
 
 def _sources(records: Records) -> tuple[model.Source, ...]:
-    sources = [model.Source(d.path, d.sha256) for d in records.background.documents]
-    plan = records.context.plan.location.in_checkout()
+    sources = [model.Source(d.path, d.sha256) for d in records.documents.documents]
+    plan = records.context.plan.location.path_in_checkout()
     if plan:
-        with suppress(OSError), records.repo.steady():  # a folder, or an editor is saving it
+        with suppress(OSError), records.repo.lock_checkout():  # a folder, or an editor is saving it
             content = (records.repo.checkout / plan).read_bytes()
             sources.insert(0, model.Source(plan, hashlib.sha256(content).hexdigest()))
     encrypted = records.repo.crypt.covered_in_checkout(source.path for source in sources)
@@ -160,8 +160,8 @@ def _sources(records: Records) -> tuple[model.Source, ...]:
 
 
 def _acceptance(records: Records) -> tuple[model.Acceptance, ...]:
-    plan = records.context.plan.location.in_checkout() or ""
-    source = partial(acceptance_source, plan, records.run.plan_format, records.background.documents)
+    plan = records.context.plan.location.path_in_checkout() or ""
+    source = partial(acceptance_source, plan, records.run.plan_format, records.documents.documents)
     names = confidential.public_task(records).acceptance
     return tuple(model.Acceptance(name, source(name)) for name in names)
 
@@ -170,7 +170,7 @@ def _extension(
     records: Records, landed_on: str | None = None, digests: model.Digests | None = None
 ) -> model.Extension:
     return model.Extension(
-        plan=records.context.plan.location.committed(),
+        plan=records.context.plan.location.path_on_target(),
         task_key=records.task.key,
         task_hash=None if confidential.has_encrypted_plan(records) else records.task.text_hash,
         provider=records.dispatch.provider,
@@ -194,7 +194,7 @@ def _review(records: Records) -> model.Review | None:
     )
 
 
-def _past_failure(attempt: Attempt) -> model.PastFailure:
+def _past_failure(attempt: FailedAttempt) -> model.PastFailure:
     failure = attempt.failure
     message = failure.message if failure.kind in _IN_OUR_OWN_WORDS else ""
     return model.PastFailure(attempt.number, failure.kind.value, message)

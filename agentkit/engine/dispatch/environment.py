@@ -23,7 +23,7 @@ def for_commands(records: Records, place: Place, first_port: int) -> dict[str, s
 
 def for_worker(records: Records, place: Place, first_port: int) -> dict[str, str]:
     """Return the worker's environment. It has the credentials of its own provider only."""
-    dispatch, account = records.dispatch, records.terms.account
+    dispatch, account = records.dispatch, records.task_settings.account
     inherited = account.environment(records.context.project.env)
     env = _common(records, place, first_port, inherited, account.provider)
     env["GIT_COMMITTER_NAME"] = f"{WORKER_NAME} {dispatch.id}"
@@ -50,7 +50,7 @@ def _common(
     env["AGENTKIT_TASK"] = records.task.id
     env["AGENTKIT_DISPATCH"] = records.dispatch.id
     env["AGENTKIT_ATTEMPT"] = str(records.dispatch.attempt)
-    env |= variables.of_place(place.name, place.path, first_port)
+    env |= variables.for_place(place.name, place.path, first_port)
     if isinstance(place, Slot):
         env |= slot_hooks.variables(records.repo, env)
     return env

@@ -43,7 +43,7 @@ def for_commit(records: Records, tree: str) -> dict[str, trees.File]:
 def protect(records: Records, place: Place, tree: str, folder: str) -> None:
     """Write the settings files into one of agentkit's folders, for a worker or a check."""
     for file in _needed(records, tree):
-        path = supplies.own_folder(place.path, folder) / file.name
+        path = supplies.ensure_real_folder(place.path, folder) / file.name
         if not os.path.lexists(path):
             write_atomically(path, file.content, 0o644)
 
@@ -66,14 +66,17 @@ def with_ignore_line(
     That is a change to a file of the user's, so the result envelope lists it.
     """
     repo = records.repo
-    commands = [_content(repo, tree, "package.json"), *map(os.fsencode, records.terms.checks)]
+    commands = [
+        _content(repo, tree, "package.json"),
+        *map(os.fsencode, records.task_settings.checks),
+    ]
     if not any(map(overrides_prettier_settings, commands)):
         return tree, inspection
     file = trees.read_file(repo, tree, IGNORE_FILE) or trees.File(b"")
     if _IGNORES_OURS.search(file.content) or not file.mode.startswith("100"):
         return tree, inspection
     content = with_line(file.content, f"/{layout.HOME}/")
-    tree = trees.edited(repo, tree, {IGNORE_FILE: file._replace(content=content)})
+    tree = trees.with_files(repo, tree, {IGNORE_FILE: file._replace(content=content)})
     whole = inspect_change(
         repo, parent, tree, records.task, records.run.settings, records.context.masker
     )
@@ -86,7 +89,9 @@ def _needed(records: Records, tree: str) -> list[SettingsFile]:
     names = [os.fsdecode(name) for name in repo.objects.listing(trees.tree_of(repo, tree))]
     needed = []
     scripts = [os.fsdecode(_content(repo, tree, name)) for name in _TASK_FILES if name in names]
-    if "package.json" in names or _mentions("prettier", [*names, *records.terms.checks, *scripts]):
+    if "package.json" in names or _mentions(
+        "prettier", [*names, *records.task_settings.checks, *scripts]
+    ):
         needed.append(PRETTIER)
     sources = (name for name in (*_BIOME_FILES, "package.json") if name in names)
     text = b"".join(_content(repo, tree, name) for name in sources)

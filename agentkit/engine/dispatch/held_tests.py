@@ -47,7 +47,7 @@ def of_other_tasks(records: Records) -> list[HeldTask]:
     found = []
     for name in records.context.awaiting.tasks.copy() - {records.task.id}:
         entry = ledger.entry(records.run.id, name)
-        dispatch = ledger.red_tests(entry)
+        dispatch = ledger.held_tests_dispatch(entry)
         if dispatch and not dispatch.move:
             found.append(HeldTask(entry, dispatch, _changes(records, dispatch)))
     return sorted(found, key=lambda held: held.entry.position)
@@ -97,7 +97,7 @@ def split(records: Records, parent: str, included_tests: Collection[str] = ()) -
     onto = parent
     if included_tests:
         with_all, _ = add_to(records, parent, of_other_tasks(records))
-        tree = trees.restored(records.repo, parent, list(included_tests), source=with_all)
+        tree = trees.with_files_from(records.repo, parent, list(included_tests), source=with_all)
         onto = trees.private_commit(records.repo, tree, parent, "held tests")
     own = _dispatch_without(records, {path for path in edits if path not in included_tests})
     return Split(replay(records, own, onto), edits)
@@ -171,14 +171,14 @@ def _give_edits(records: Records, name: str, paths: list[str], tip: str) -> str:
     """Add the task's edits to these paths to a held task's snapshot. Returns that task's key."""
     repo, ledger = records.repo, records.ledger
     base, snapshot = records.base_and_snapshot()
-    edited = trees.restored(repo, base, paths, source=snapshot)
+    edited = trees.with_files_from(repo, base, paths, source=snapshot)
     edit = trees.private_commit(
         repo, edited, base, f"{records.task.id}: edits to the tests of {name}"
     )
     conflict = failed(FailureClass.CONFLICT, f"it conflicts with {name} in {listed(paths)}")
     with ledger.transaction():  # `send` and `discard` come before this, or see its result
         entry = ledger.entry(records.run.id, name)
-        dispatch = ledger.red_tests(entry)
+        dispatch = ledger.held_tests_dispatch(entry)
         if dispatch is None or dispatch.move:
             raise conflict
         dispatch = snapshots.with_users_commits(repo, ledger, dispatch, tip)
@@ -201,7 +201,7 @@ def _dispatch_without(records: Records, paths: Collection[str]) -> Dispatch:
         return dispatch
     assert dispatch.base is not None
     assert dispatch.snapshot is not None
-    tree = trees.restored(records.repo, dispatch.snapshot, list(paths), source=dispatch.base)
+    tree = trees.with_files_from(records.repo, dispatch.snapshot, list(paths), source=dispatch.base)
     return replace(
         dispatch, snapshot=trees.private_commit(records.repo, tree, dispatch.base, "own")
     )

@@ -7,9 +7,9 @@ from agentkit.git.repository import Repository
 from agentkit.git.slots import capture
 from agentkit.git.slots.capture import Capture
 from agentkit.hosts.slots.slot import Slot
-from agentkit.ledger.records import SNAPSHOTS
+from agentkit.ledger.records import SNAPSHOT_REFS
 
-REFS = f"{SNAPSHOTS}ignored/"
+REFS = f"{SNAPSHOT_REFS}ignored/"
 """Followed by a dispatch's id, this names a commit that adds those files to its base."""
 _MOST_NAMED = 20
 

@@ -58,13 +58,15 @@ def inspect_change(
 ) -> Inspection:
     """Inspect the change between two commits or trees."""
     changes = diffs.changes(repo, old, new)
-    scan = SecretScan(masker, settings.secrets.allow_paths, diffs.reader(repo.objects, changes))
+    scan = SecretScan(
+        masker, settings.secrets.allow_paths, diffs.content_reader(repo.objects, changes)
+    )
     digest = ChangeDigest()
     lines = 0
     conflicts: dict[str, int] = {}
     for hunk in diffs.hunks(repo, old, new):
         scan.add(hunk)
-        for part in lfs.behind(repo, hunk):
+        for part in lfs.content_hunks(repo, hunk):
             scan.add(part)
         digest.add(hunk)
         lines += len(hunk.added) + len(hunk.removed)
@@ -80,7 +82,7 @@ def inspect_change(
         if change.status in "ACR" and _RENAMED_BY_MERGE.search(change.path):
             conflicts.setdefault(change.path, 1)
     undeclared = _undeclared_paths(task, changes)
-    exposed = sealing.exposed(repo, old, new, changes)
+    exposed = sealing.exposed_files(repo, old, new, changes)
     leaks = [Leak(masker.mask(path), 1, sealing.RULE) for path in exposed] + scan.found()
     digests = digest.finish(changes)
     markers = [m for m in scan.markers() if m.is_new or _is_marked_by_a_task(repo, old, m.path)]

@@ -108,7 +108,7 @@ def _delete_workers_branches(records: Records, slot: Slot) -> None:
         name = ref.removeprefix("refs/heads/")
         if commit not in dispatch.own_commits or name == records.run.target:
             continue
-        if history.creator(repo, ref) != f"{WORKER_NAME} {dispatch.id}":
+        if history.ref_creator(repo, ref) != f"{WORKER_NAME} {dispatch.id}":
             records.warn(f"the worker committed on your branch {name}")
             continue
         snapshots.set_aside(records, commit)

@@ -1,7 +1,7 @@
 """The two exceptions by which a dispatch leaves the pipeline before it lands."""
 
 from agentkit.core.states import Failure, FailureClass, TaskState
-from agentkit.ledger.records import Rest
+from agentkit.ledger.records import RestingState
 
 
 class Failed(Exception):
@@ -26,12 +26,12 @@ class Parked(Exception):
         self.message = message
 
     @classmethod
-    def from_rest(cls, rest: Rest) -> "Parked":
+    def from_rest(cls, rest: RestingState) -> "Parked":
         return cls(rest.state, rest.reason, rest.message)
 
-    def as_rest(self) -> Rest:
+    def as_rest(self) -> RestingState:
         """Return the form that the ledger stores."""
-        return Rest(state=self.state, reason=self.reason, message=self.message)
+        return RestingState(state=self.state, reason=self.reason, message=self.message)
 
 
 def failed(kind: FailureClass, message: str, output: str = "", hint: str | None = None) -> Failed:

@@ -10,9 +10,14 @@ from msgspec.structs import replace
 from agentkit.core.states import Failure
 from agentkit.engine.plan.ticks import Tick
 from agentkit.engine.run.awaiting_tests import CheckedOn
-from agentkit.engine.run.background import Background, gather
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.terms import account_of, nested_run, terms, without_enforced_scope
+from agentkit.engine.run.task_documents import TaskDocuments, collect_documents
+from agentkit.engine.run.task_settings import (
+    account_of,
+    nested_run,
+    resolve_settings,
+    without_enforced_scope,
+)
 from agentkit.ledger.records import Dispatch, Entry, Step
 from agentkit.providers.base import Launch
 
@@ -45,7 +50,7 @@ class Records:
         self.dispatch = dispatch
         self.held_parents = held_parents
         """The held tasks that this one waits for, in order."""
-        self.terms = terms(self.run, self.task, account_of(self.run, dispatch))
+        self.task_settings = resolve_settings(self.run, self.task, account_of(self.run, dispatch))
         self.folder = context.project.dispatch_folder(dispatch.id)
         self.inbox = context.project.inbox(entry)
         self.slot_name: str | None = None
@@ -83,7 +88,7 @@ class Records:
         about = {"task": self.task.id, "dispatch": self.dispatch.id, "state": state}
         if self.slot_name:
             about["slot"] = self.slot_name
-        self.ledger.note(self.run.id, kind, message=self.context.clean(message), **about)
+        self.ledger.record_event(self.run.id, kind, message=self.context.clean(message), **about)
 
     def warn(self, message: str) -> None:
         """Add a warning about this task to the run."""
@@ -107,15 +112,15 @@ class Records:
     @property
     def tick(self) -> Tick:
         plan = self.context.plan
-        path = plan.location.to_tick()
-        return Tick(self.repo, path, self.task, self.run.request.tag, on_edit=plan.ticked)
+        path = plan.location.path_to_tick()
+        return Tick(self.repo, path, self.task, self.run.request.tag, on_edit=plan.record_own_tick)
 
     @cached_property
-    def background(self) -> Background:
+    def documents(self) -> TaskDocuments:
         """The documents that go with the task."""
-        run = replace(self.run, plan=self.context.plan.location.in_checkout())
-        with self.repo.steady():
-            return gather(self.repo, run, self.task, self.dispatch.base or self.run.base)
+        run = replace(self.run, plan=self.context.plan.location.path_in_checkout())
+        with self.repo.lock_checkout():
+            return collect_documents(self.repo, run, self.task, self.dispatch.base or self.run.base)
 
     def base_and_snapshot(self) -> tuple[str, str]:
         """Return the two commits between which the work lies. There must have been a turn."""
@@ -128,7 +133,7 @@ class Records:
         """Return the options for the next turn. A dispatch keeps the model that it began with."""
         dispatch = self.dispatch
         return replace(
-            self.terms.launch,
+            self.task_settings.launch,
             model=dispatch.model,
             effort=dispatch.effort,
             session=dispatch.session,

@@ -9,7 +9,7 @@ from agentkit.engine.dispatch.records import Records
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.git import diffs, trees
 from agentkit.git.hooks import branch_view
-from agentkit.hosts.shell import Ran
+from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots.slot import Slot
 
 
@@ -38,7 +38,7 @@ def run_pre_commit(workspace: Workspace, slot: Slot, parent: str, tree: str) -> 
     raise failed(FailureClass.HOOK, f"the pre-commit hook {ran.how}", ran.output)
 
 
-def run_hook(workspace: Workspace, slot: Slot, name: str, *args: str, at: str) -> Ran:
+def run_hook(workspace: Workspace, slot: Slot, name: str, *args: str, at: str) -> CommandResult:
     """Run a hook in the slot, which for that time looks like the target branch at commit `at`."""
     records = workspace.records
     records.show_action(f"{name} hook")
@@ -51,7 +51,7 @@ def run_hook(workspace: Workspace, slot: Slot, name: str, *args: str, at: str) -
 
 def _run_commands(
     workspace: Workspace, slot: Slot, name: str, index: str, args: tuple[str, ...] = ()
-) -> Ran:
+) -> CommandResult:
     """Run a hook's commands in order, until one fails."""
     records, shell = workspace.records, workspace.shell(slot)
     hooks = records.context.hooks
@@ -69,7 +69,7 @@ def _run_commands(
     return ran
 
 
-def _pause_if_branch_is_refused(workspace: Workspace, slot: Slot, refusal: Ran) -> None:
+def _pause_if_branch_is_refused(workspace: Workspace, slot: Slot, refusal: CommandResult) -> None:
     """Pause the run if the hook forbids all commits to the target, which no worker can fix."""
     target = workspace.records.run.target
     if "branch" not in refusal.output.lower() and target not in refusal.output:
@@ -95,8 +95,8 @@ def _tree_after_hook(records: Records, slot: Slot, parent: str, tree: str) -> st
     wanted = {change.path for change in diffs.changes(repo, parent, tree, renames=False)}
     wanted |= {change.path for change in diffs.changes(repo, tree, staged, renames=False)}
     edits = {
-        change.path: None if change.status == "D" else trees.Entry(change.mode, change.blob)
+        change.path: None if change.status == "D" else trees.TreeEntry(change.mode, change.blob)
         for change in diffs.changes(repo, tree, files, renames=False)
         if change.path in wanted and change.path not in records.context.bookkeeping
     }
-    return trees.edited(repo, tree, edits) if edits else tree
+    return trees.with_files(repo, tree, edits) if edits else tree

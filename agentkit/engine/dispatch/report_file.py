@@ -20,4 +20,6 @@ def current_content(records: Records, place: Place) -> bytes:
 
 
 def content(place: Place, written_since: float = 0) -> bytes:
-    return supplies.read_plain(place.path / layout.REPORT, MAX_REPORT_BYTES + 1, written_since)
+    return supplies.read_regular_file(
+        place.path / layout.REPORT, MAX_REPORT_BYTES + 1, written_since
+    )

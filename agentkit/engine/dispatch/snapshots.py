@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from agentkit.core.ignored import Declared
+from agentkit.core.ignored import DeclaredFiles
 from agentkit.core.secrets.markers import marker_digest
 from agentkit.core.secrets.masker import Masker
 from agentkit.engine.dispatch import confidential, secret_markers
@@ -17,7 +17,7 @@ from agentkit.git.repository import Repository
 from agentkit.git.slots.capture import Capture
 from agentkit.hosts.slots.slot import Slot
 from agentkit.ledger.ledger import Ledger
-from agentkit.ledger.records import SNAPSHOTS, Dispatch
+from agentkit.ledger.records import SNAPSHOT_REFS, Dispatch
 
 
 def branch_name(dispatch_id: str, title: str, masker: Masker) -> str:
@@ -26,11 +26,11 @@ def branch_name(dispatch_id: str, title: str, masker: Masker) -> str:
     return f"agentkit/{dispatch_id.removeprefix('d-').replace('.', '-')}-{slug}"
 
 
-def declared_files(records: Records) -> Declared | None:
+def declared_files(records: Records) -> DeclaredFiles | None:
     """Return the files that the task names. None for a worker that only reads."""
     if records.run.mode.is_read_only:
         return None
-    return Declared(records.task.files, records.task.mentions)
+    return DeclaredFiles(records.task.files, records.task.mentions)
 
 
 def take_snapshot(records: Records, slot: Slot) -> Capture:
@@ -54,13 +54,13 @@ def save_snapshot(records: Records, tree: str, base: str | None = None) -> None:
         tree = sealing.seal(repo, base, tree).tree
     title = records.context.clean(confidential.public_task(records).title)[:200]
     commit = trees.private_commit(repo, tree, base, f"{records.task.id}: {title}")
-    repo.set_ref(SNAPSHOTS + records.dispatch.id, commit)
+    repo.set_ref(SNAPSHOT_REFS + records.dispatch.id, commit)
     records.update(base=base, snapshot=commit)
 
 
 def set_aside(records: Records, commit: str) -> str:
     """Keep a commit that is not part of the snapshot on a ref of its own, and return that ref."""
-    ref = f"{SNAPSHOTS}aside/{records.dispatch.id}/{commit[:12]}"
+    ref = f"{SNAPSHOT_REFS}aside/{records.dispatch.id}/{commit[:12]}"
     repo, base = records.repo, records.dispatch.base
     if base and sealing.has_plaintext(repo, base, commit):
         tree = sealing.seal(repo, base, trees.tree_of(repo, commit)).tree
@@ -75,7 +75,7 @@ def put_on_branch(records: Records) -> str | None:
     Returns the branch or the private ref that has the work, or None if there is no work.
     """
     repo, dispatch = records.repo, records.dispatch
-    private_ref = SNAPSHOTS + dispatch.id
+    private_ref = SNAPSHOT_REFS + dispatch.id
     if not dispatch.base or not dispatch.snapshot:
         return records.entry.branch
     if not records.run.mode.lands:
@@ -133,7 +133,7 @@ def with_users_commits(repo: Repository, ledger: Ledger, dispatch: Dispatch, tip
         base = repo.merge_base(branch_tip, tip) or base
     subject = f"{dispatch.task}: as amended"
     commit = trees.private_commit(repo, f"{branch_tip}^{{tree}}", base, subject)
-    repo.set_ref(SNAPSHOTS + dispatch.id, commit)
+    repo.set_ref(SNAPSHOT_REFS + dispatch.id, commit)
     hunks = diffs.hunks(repo, dispatch.branch_at or dispatch.snapshot or branch_tip, branch_tip)
     digests = (marker_digest(line) for hunk in hunks for line in hunk.added)
     return ledger.update_dispatch(
@@ -148,9 +148,9 @@ def with_users_commits(repo: Repository, ledger: Ledger, dispatch: Dispatch, tip
 def delete_refs(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
     """Delete the branches and private refs of work that has landed or was discarded."""
     dispatches = list(dispatches)
-    refs = [SNAPSHOTS + dispatch.id for dispatch in dispatches]
+    refs = [SNAPSHOT_REFS + dispatch.id for dispatch in dispatches]
     aside = [
-        f"{SNAPSHOTS}aside/{dispatch.id}"
+        f"{SNAPSHOT_REFS}aside/{dispatch.id}"
         for dispatch in dispatches
         if dispatch.own_commits or dispatch.expect_fail or dispatch.red
     ]

@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 
 from agentkit.core.errors import AgentkitError
-from agentkit.core.units import duration
+from agentkit.core.units import format_duration
 from agentkit.engine.dispatch.records import Records
 from agentkit.hosts.turn import Turn
-from agentkit.providers.base import Ending, Transcript
+from agentkit.providers.base import Transcript, TurnEnding
 
 _BYTES_PER_TOKEN = 4
 
@@ -42,11 +42,11 @@ class Progress:
         last_output = self._turn.watch.last_output or self._turn.prompt.stat().st_mtime
         if time.time() - last_output <= self._silence_limit:
             return None
-        return f"its worker has printed nothing for over {duration(self._silence_limit)}"
+        return f"its worker has printed nothing for over {format_duration(self._silence_limit)}"
 
 
 def record_turn(
-    records: Records, turn: Turn, transcript: Transcript, ending: Ending | None
+    records: Records, turn: Turn, transcript: Transcript, ending: TurnEnding | None
 ) -> None:
     """Add an ended turn's tokens and cost to the dispatch, the task and the run's budget."""
     dispatch, usage = records.dispatch, transcript.usage

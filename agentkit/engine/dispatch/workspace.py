@@ -7,12 +7,12 @@ from agentkit.core.states import FailureClass
 from agentkit.engine.dispatch import environment
 from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.run import advice
+from agentkit.engine.run import task_hints
 from agentkit.git.hooks import slot_hooks
 from agentkit.hosts import placement
 from agentkit.hosts.shell import Shell
 from agentkit.hosts.slots.place import Checkout, Place
-from agentkit.hosts.slots.search_paths import turned_to_slot
+from agentkit.hosts.slots.search_paths import redirect_to_slot
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import StopSignal
 from agentkit.ledger.records import Step
@@ -100,14 +100,14 @@ class Workspace:
             raise failed(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
         message = f"the detected setup {ran.how}"
         if self._depends_on_setup():
-            raise failed(FailureClass.SETUP, message, ran.output, advice.AFTER_DETECTED_SETUP)
+            raise failed(FailureClass.SETUP, message, ran.output, task_hints.AFTER_DETECTED_SETUP)
         self.records.context.warn(f"{message}; tasks with no check continue without it")
         slot.reset(commit)  # what the setup left behind is not the worker's work
 
     def _depends_on_setup(self) -> bool:
         """Whether a check, or a commit hook such as commitlint's, may need what setup installs."""
         records = self.records
-        if records.terms.checks:
+        if records.task_settings.checks:
             return True
         installs_node_modules = any("node_modules" in p for p in records.run.settings.worktree.keep)
         return installs_node_modules and records.context.hooks.has_any
@@ -123,12 +123,12 @@ class Workspace:
         """Return the shell that runs checks, hooks and setup on this machine."""
         records = self.records
         env = self.command_environment(place)
-        env |= turned_to_slot(env, records.repo.checkout, place.path)
+        env |= redirect_to_slot(env, records.repo.checkout, place.path)
         return Shell(
             records.folder,
             place.path,
             env,
-            records.terms.timeout,
+            records.task_settings.timeout,
             records.context.masker,
             self.stop,
             leases=(self.ports.fileno(),),

@@ -72,7 +72,7 @@ def _gate(
         task=task,
         settings=replace(settings, gates=limits),
         approved=records.entry.approved,
-        has_checks=bool(records.terms.checks),
+        has_checks=bool(records.task_settings.checks),
         missed_files=missed_files,
         repo=records.repo,
         hooks=records.context.hooks,

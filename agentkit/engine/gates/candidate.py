@@ -9,7 +9,7 @@ from agentkit.core.states import Failure
 from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.run.commit_hooks import RepoHooks
 from agentkit.git.repository import Repository
-from agentkit.ledger.records import Rest
+from agentkit.ledger.records import RestingState
 
 
 class Candidate(NamedTuple):
@@ -28,5 +28,5 @@ class Candidate(NamedTuple):
     hooks: RepoHooks
 
 
-Gate = Callable[[Candidate], Failure | Rest | None]
+Gate = Callable[[Candidate], Failure | RestingState | None]
 """Returns a `Failure` to fail the attempt, a `Rest` to hold the task, or None to let it pass."""

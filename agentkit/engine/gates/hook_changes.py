@@ -4,10 +4,10 @@ from agentkit.core.states import TaskState
 from agentkit.core.units import listed
 from agentkit.engine.gates.candidate import Candidate
 from agentkit.git.hooks import hook_install
-from agentkit.ledger.records import Rest
+from agentkit.ledger.records import RestingState
 
 
-def judge(candidate: Candidate) -> Rest | None:
+def judge(candidate: Candidate) -> RestingState | None:
     if candidate.approved:
         return None
     affects_hooks = hook_install.hook_settings(candidate.repo)
@@ -18,4 +18,4 @@ def judge(candidate: Candidate) -> Rest | None:
         message = "your git hooks changed during the run; see that they are yours"
     else:
         return None
-    return Rest(state=TaskState.HELD, reason="hook-change", message=message)
+    return RestingState(state=TaskState.HELD, reason="hook-change", message=message)

@@ -1,6 +1,6 @@
 """Fail a change that leaves a path in `[gates] required` as it was."""
 
-from agentkit.core.paths import ignore_style
+from agentkit.core.paths import gitignore_matcher
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.gates.candidate import Candidate
@@ -10,7 +10,7 @@ def judge(candidate: Candidate) -> Failure | None:
     touched = candidate.inspection.touched
     missing = []
     for pattern in candidate.settings.gates.required:
-        matches = ignore_style([pattern])
+        matches = gitignore_matcher([pattern])
         if not any(matches(path) for path in touched):
             missing.append(pattern)
     if not missing:

@@ -20,7 +20,7 @@ def require_evidence(records: Records, tree: str) -> None:
     if missing:
         problems.append(f"these files of the task do not exist: {listed(missing)}")
         hints.append("correct the task's files, or reword it")
-    if not records.terms.checks:
+    if not records.task_settings.checks:
         problems.append("there is no check to confirm that")
         hints.append("set [run] checks or give the task a `check:`, or tick it yourself")
     if problems and not missing:

@@ -5,7 +5,7 @@ import os
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
-from agentkit.core.ignored import Declared
+from agentkit.core.ignored import DeclaredFiles
 from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import counted, listed
@@ -16,7 +16,7 @@ from agentkit.engine.gates.apply import gate_snapshot
 from agentkit.engine.job import Job
 from agentkit.engine.modes.handler import Done, RunChecks
 from agentkit.engine.modes.worktree import WorktreeMode
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.files import locked, remove_tree
 from agentkit.git import diffs, trees
@@ -24,14 +24,14 @@ from agentkit.git.checkout import checkout_files
 from agentkit.git.slots import ignored_files
 from agentkit.hosts.slots import worktree_include
 from agentkit.hosts.slots.place import Checkout, Place
-from agentkit.ledger.records import BEFORE, Dispatch, Run
+from agentkit.ledger.records import BEFORE_REFS, Dispatch, Run
 
 
 def require_free_checkout(project: Project, run: Run) -> None:
     """Refuse a second run in a checkout. Each worker would be credited with the other's changes."""
     for other in project.ledger.runs():
         shares_checkout = other.mode.edits_checkout and other.checkout == run.checkout
-        if shares_checkout and steering.is_live(project, other):
+        if shares_checkout and run_control.is_live(project, other):
             raise AgentkitError(
                 "checkout-busy",
                 f"{other.id} is working in this checkout",
@@ -52,7 +52,7 @@ class DirectMode(WorktreeMode):
         base = _base_with_users_edits(records, last, files)
         if base is None:
             base = _commit_base(records, files, last.base or tip)
-        records.repo.set_ref(BEFORE + records.dispatch.id, base)
+        records.repo.set_ref(BEFORE_REFS + records.dispatch.id, base)
         snapshots.save_snapshot(records, files, base)
         records.update(tip=tip, staged=checkout_files.staged_digest(records.repo))
         records.update_entry(before=base)
@@ -109,7 +109,7 @@ def _save_checkout(records: Records) -> list[str]:
     changes = diffs.changes(records.repo, base, tree, renames=False)
     left_out = [change.path for change in changes if change.path in records.context.bookkeeping]
     if left_out:
-        tree = trees.restored(records.repo, tree, left_out, source=base)
+        tree = trees.with_files_from(records.repo, tree, left_out, source=base)
     snapshots.save_snapshot(records, tree)
     return left_out
 
@@ -120,9 +120,9 @@ def _checkout_tree(records: Records, since: str | None) -> str:
     ignored: tuple[str, ...] = ()
     if task.paths:
         supplied = PathSet((*worktree.copy, *worktree.keep, *worktree_include.files(repo)))
-        declared = Declared(task.files, task.mentions)
-        entries = ignored_files.listed(repo.git)
-        ignored = ignored_files.sort(repo.git, entries, declared, supplied.__contains__).landing
+        declared = DeclaredFiles(task.files, task.mentions)
+        entries = ignored_files.list_ignored(repo.git)
+        ignored = ignored_files.classify(repo.git, entries, declared, supplied.__contains__).landing
     return checkout_files.files_tree(repo, ignored=ignored, since=since)
 
 

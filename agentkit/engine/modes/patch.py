@@ -3,7 +3,7 @@
 from agentkit.core import layout
 from agentkit.core.paths import PathSet
 from agentkit.core.report import hunks
-from agentkit.core.report.final_message import diff_in, prose_in
+from agentkit.core.report.final_message import extract_diff, extract_prose
 from agentkit.core.report.report import InvalidReport, Report, report_in_message
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import report_file, snapshots
@@ -44,7 +44,7 @@ class PatchMode(WorktreeMode):
 
 def _report_around_diff(records: Records, text: str) -> Report | None:
     """Read the report from the words around the diff, since the diff may quote anything."""
-    prose = records.context.masker.mask(prose_in(text))  # first, or a cut could split a secret
+    prose = records.context.masker.mask(extract_prose(text))  # first, or a cut could split a secret
     if not prose:
         return None
     return report_in_message(prose) or Report("done", prose[-SHORT_SUMMARY:])
@@ -52,14 +52,14 @@ def _report_around_diff(records: Records, text: str) -> Report | None:
 
 def _find_patch(place: Place, message: str) -> bytes | None:
     """Return the diff from the worker's patch file, or else from its final message."""
-    written = supplies.read_plain(place.path / layout.PATCH, _LARGEST_FILE + 1)
+    written = supplies.read_regular_file(place.path / layout.PATCH, _LARGEST_FILE + 1)
     if written:
         if len(written) > _LARGEST_FILE:
             raise InvalidReport("the diff is over its limit of 20 MB")
         return written
     if len(message.encode(errors="replace")) > _LONGEST_MESSAGE:
         raise InvalidReport("the message is over its limit of 120 KB")
-    found = diff_in(message)
+    found = extract_diff(message)
     return None if found is None else found.encode(errors="replace")
 
 
@@ -68,7 +68,7 @@ def _apply(records: Records, patch: bytes) -> None:
     given = records.dispatch.given
     assert given is not None
     try:
-        tree = patches.applied(records.repo, given, hunks.recounted(patch))
+        tree = patches.apply(records.repo, given, hunks.recount_hunks(patch))
     except (patches.DoesNotApply, hunks.StrayLine) as error:
         raise InvalidReport(f"the diff does not apply: {error}") from None
     tree, locked = sealing.seal(records.repo, given, _without_excluded(records, given, tree))
@@ -91,4 +91,4 @@ def _without_excluded(records: Records, given: str, tree: str) -> str:
     if not dropped:
         return tree
     records.warn(f"the diff's changes to {listed(dropped)} were dropped")
-    return trees.restored(records.repo, tree, dropped, source=given)
+    return trees.with_files_from(records.repo, tree, dropped, source=given)

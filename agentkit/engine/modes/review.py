@@ -25,7 +25,7 @@ class ReviewMode(WorktreeMode):
 
     def finish(self, job: Job, run_checks: RunChecks) -> Done:
         """Run the checks on what was reviewed, and delete the copy that the worker was given."""
-        if job.terms.checks:
+        if job.task_settings.checks:
             try:
                 run_checks(self.prepare(job))
             except Failed:

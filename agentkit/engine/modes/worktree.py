@@ -65,7 +65,11 @@ class WorktreeMode(ModeHandler):
 
     def read_answer(self, job: Job, place: Place, text: str) -> Report | None:
         report = report_file.read(job.records, place) or report_in_message(text)
-        if report is None and job.terms.provider.needs_report and not job.run.kind.interactive:
+        if (
+            report is None
+            and job.task_settings.provider.needs_report
+            and not job.run.kind.interactive
+        ):
             raise InvalidReport("there is none, or none since the user's last message")
         return report
 
@@ -129,6 +133,6 @@ def _fill_slot(job: Job) -> None:
         commit_message.run_trial(workspace, slot, base)
         workspace.reset_slot(base)  # what the hooks left behind is not the worker's work
     if records.dispatch.snapshot:
-        slot.worktree.lay(records.dispatch.snapshot)
+        slot.worktree.apply_files(records.dispatch.snapshot)
     slot.declare(snapshots.declared_files(records))
     ignored_work.restore(records, slot)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from agentkit.core.plan.family import Family
 from agentkit.core.plan.task import Plan, Task
+from agentkit.core.plan.task_tree import TaskTree
 from agentkit.engine.plan import committed_plan, plan_moves
-from agentkit.engine.project.landed import landed_since
+from agentkit.engine.project.landed_tasks import landed_since
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Run
 
@@ -46,7 +46,7 @@ def upstream_of(repo: Repository, run: Run) -> Upstream | None:
     return None
 
 
-def waiting_for_upstream(
+def mark_done_upstream(
     repo: Repository,
     run: Run,
     upstream: Upstream | None,
@@ -118,8 +118,8 @@ def _tasks_by_key(plan: Plan | None) -> dict[str, Task]:
     if plan is None:
         return {}
     tasks = list(plan.tasks)
-    family = Family(tasks)
-    for node in family.downwards:
+    family = TaskTree(tasks)
+    for node in family.preorder:
         parent = family.parents[node]
         if parent is not None and tasks[parent].done:
             tasks[node] = replace(tasks[node], done=True)

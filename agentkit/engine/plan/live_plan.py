@@ -51,7 +51,7 @@ class LivePlan:
         self._followed = OnBranch(self.location.start, run.plan or "", self.location.start)
         """The run's branch at the latest commit whose edits the reading includes."""
 
-    def ticked(self, before: bytes, after: bytes) -> None:
+    def record_own_tick(self, before: bytes, after: bytes) -> None:
         """Record a tick by agentkit, so that it does not cause a long plan to be parsed again."""
         with self._lock:
             self._own_ticks[_digest(before)] = _digest(after)
@@ -61,7 +61,7 @@ class LivePlan:
         """What `read` last returned. This takes no lock, so it is safe inside a transaction."""
         return self._reading
 
-    def look_again(self) -> None:
+    def invalidate(self) -> None:
         """Make the next `read` parse the plan, even if its file has not changed."""
         with self._lock:
             self._digest = None
@@ -94,7 +94,7 @@ class LivePlan:
     def _follow_checkout(self, branch: OnBranch, target: OnBranch, has_new_commits: bool) -> None:
         """Update the reading from the file in the checkout, if that or the commits have changed."""
         repo, tag = self._repo, self._run.request.tag
-        path = self.location.in_checkout()
+        path = self.location.path_in_checkout()
         assert path is not None
         digest = plan_digest(repo.checkout / path)
         while digest != self._digest and self._digest in self._own_ticks:
@@ -110,7 +110,7 @@ class LivePlan:
             # An editor that saves in place leaves an empty file for a moment.
             if not plan.tasks or not self.location.is_on_run_branch_after_switch(path):
                 return
-            plan = plan_state.with_record(repo, plan, target.tip, branch.tip, tag)
+            plan = plan_state.with_done_marked(repo, plan, target.tip, branch.tip, tag)
             self._set_reading(reading_of(self._run, plan), path, target)
             self._is_broken = False
         if not self._is_broken:
@@ -128,7 +128,9 @@ class LivePlan:
             self._followed = branch
         tasks = tuple(reading.written.values())
         plan = Plan(path=branch.path, slug=run.slug, format=run.plan_format, tasks=tasks)
-        plan = plan_state.with_record(self._repo, plan, target.tip, branch.tip, run.request.tag)
+        plan = plan_state.with_done_marked(
+            self._repo, plan, target.tip, branch.tip, run.request.tag
+        )
         done = {task.key for task in plan.tasks if task.done and not run.redoes}
         chosen = (replace(task, done=task.done or task.key in done) for task in reading.runnable)
         reading = Reading({task.key: task for task in plan.tasks}, tuple(chosen))
@@ -151,7 +153,7 @@ class LivePlan:
         return versions or [Reading({}, ())]
 
     def _set_reading(self, reading: Reading, path: str, target: OnBranch) -> None:
-        tasks = done_elsewhere.waiting_for_upstream(
+        tasks = done_elsewhere.mark_done_upstream(
             self._repo, self._run, self._upstream, reading.runnable, path, target.tip
         )
         self._reading = reading._replace(runnable=tasks)

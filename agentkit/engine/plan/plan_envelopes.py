@@ -5,7 +5,7 @@ import os
 from agentkit.core.plan.task import Plan
 from agentkit.engine.plan import plan_moves
 from agentkit.engine.plan.plan_moves import is_same_plan
-from agentkit.engine.project.landed import landed_tasks, result_path
+from agentkit.engine.project.landed_tasks import landed_tasks, result_path
 from agentkit.envelopes.read import LandedTask
 from agentkit.git import path_history
 from agentkit.git.path_history import exists

@@ -50,7 +50,7 @@ class PlanLocation:
         """The state of the checkout at the last search, so that a failed one is not repeated."""
         self.paths = frozenset([run.plan] if run.plan else [])
         """Every path that the plan has been seen at."""
-        self.bookkeeping = PathSet(layout.bookkeeping(run.plan))
+        self.bookkeeping = PathSet(layout.bookkeeping_paths(run.plan))
         """The paths that only agentkit changes in a task's commit: the plan and the envelopes."""
 
     @property
@@ -92,18 +92,18 @@ class PlanLocation:
         """Return where the plan is on the target branch."""
         return self._locate_on(self._run.target, self._run.base)
 
-    def committed(self) -> str | None:
+    def path_on_target(self) -> str | None:
         """Return the plan's path on the target, which envelopes name. None if there is no plan."""
         return self.on_target().path if self._run.plan else None
 
-    def to_tick(self) -> str | None:
+    def path_to_tick(self) -> str | None:
         """Return the path of the file to tick for a task that lands now."""
         if self._run.target == self._run.branch and self.is_on_run_branch():
-            return self.in_checkout()
-        return self.committed()
+            return self.path_in_checkout()
+        return self.path_on_target()
 
-    def in_checkout(self) -> str | None:
-        """Return the plan's path in the checkout. Do not call this inside `Repository.steady`."""
+    def path_in_checkout(self) -> str | None:
+        """Return the plan's path in the checkout. Do not call this inside `lock_checkout`."""
         if self._run.plan is None:
             return None
         with self._lock:
@@ -118,7 +118,7 @@ class PlanLocation:
     def _search_checkout(self, path: str) -> None:
         """Search for a plan that is missing from `path`, and set `_moved_to` if it is found."""
         repo = self._repo
-        with repo.steady():  # a landing removes the file for a moment
+        with repo.lock_checkout():  # a landing removes the file for a moment
             if self._is_present(path) or not self.is_on_run_branch():
                 return
         index = git_dir_of(repo.checkout) / "index"

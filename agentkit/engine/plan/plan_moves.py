@@ -193,7 +193,7 @@ def _candidates(path: str, files: Iterable[str], is_folder: bool) -> list[str]:
         parents = [folder.parent for folder in folders]
         names = {str(folder) for folder in (*folders, *parents)} - {"."}
     else:
-        names = {file for file in files if not layout.is_ours(file)}
+        names = {file for file in files if not layout.is_agentkit_path(file)}
 
     def rank(name: str) -> tuple[int, str]:
         pairs = zip(reversed(name), reversed(path), strict=False)

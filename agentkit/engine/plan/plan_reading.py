@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.subtasks import select_runnable
 from agentkit.core.plan.task import Plan, Task
 from agentkit.ledger.records import Entry, Run
 
@@ -25,7 +25,7 @@ def reading_of(run: Run, plan: Plan) -> Reading:
     if not run.request.all:
         known = {task.id.casefold() for task in plan.tasks}
         names = [name for name in run.named if name.casefold() in known]
-    chosen = runnable(plan, names, again=run.redoes, parallel=run.request.parallel)
+    chosen = select_runnable(plan, names, again=run.redoes, parallel=run.request.parallel)
     return Reading({task.key: task for task in plan.tasks}, chosen.tasks)
 
 

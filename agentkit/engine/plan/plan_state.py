@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from agentkit import plans
-from agentkit.core.plan.subtasks import BUSY_IN_DOFLOW, settled
+from agentkit.core.plan.subtasks import BUSY_IN_DOFLOW, mark_done
 from agentkit.core.plan.task import Plan
 from agentkit.engine.plan.done_elsewhere import done_since_fork
 from agentkit.engine.plan.plan_envelopes import landed_open_tasks
@@ -13,17 +13,17 @@ from agentkit.engine.project.project import Project
 from agentkit.envelopes.read import LandedTask
 from agentkit.git.checkout.target import undo_unfinished_moves
 from agentkit.git.repository import Repository
-from agentkit.plans.doflow_state import DoFlowDispatch, doflow_envelopes, doflow_state
-from agentkit.providers.environment import scrubbed
+from agentkit.plans.doflow_state import DoFlowDispatch, read_doflow_dispatches, read_doflow_state
+from agentkit.providers.environment import scrub_environment
 
 
 def current_plan(project: Project, named: str | None = None, tag: str | None = None) -> Plan:
     """Find and read the plan. Tasks that have landed on HEAD are marked done."""
     repo = project.repo
-    return plan_at(repo, find(project, named), repo.commit("HEAD"), tag, remember=True)
+    return plan_at(repo, find_path(project, named), repo.commit("HEAD"), tag, remember=True)
 
 
-def find(project: Project, named: str | None) -> str:
+def find_path(project: Project, named: str | None) -> str:
     """Return the plan's path from the checkout's root: the one named, configured or detected."""
     undo_unfinished_moves(project.repo)
     return plans.find_plan(
@@ -31,7 +31,7 @@ def find(project: Project, named: str | None) -> str:
         named=None if named is None else project.cwd / Path(named),
         configured=project.settings.plan.path,
         branch=project.repo.branch(),
-        env=scrubbed(project.env, None, ()),
+        env=scrub_environment(project.env, None, ()),
     )
 
 
@@ -41,10 +41,10 @@ def plan_at(
     """Read the checkout's plan, and mark what is done in `tip`, the commit that tasks land on."""
     undo_unfinished_moves(repo)
     plan = plans.read_plan(repo.checkout, path, tag=tag)
-    return with_record(repo, plan, tip, repo.objects.resolve("HEAD"), tag, remember=remember)
+    return with_done_marked(repo, plan, tip, repo.objects.resolve("HEAD"), tag, remember=remember)
 
 
-def with_record(
+def with_done_marked(
     repo: Repository,
     plan: Plan,
     tip: str | None,
@@ -63,14 +63,14 @@ def with_record(
         unlanded = [task for task in plan.tasks if task.key not in done_keys]
         done_keys |= done_since_fork(repo, unlanded, plan.path, head, tip, tag)
     plan = replace(plan, warnings=plan.warnings + _reused_id_warnings(plan, results))
-    doflow = doflow_state(_doflow_root(repo), plan)
+    doflow = read_doflow_state(_doflow_root(repo), plan)
     if doflow.running or doflow.warnings:
         tasks = (
             replace(task, ambiguity=BUSY_IN_DOFLOW) if task.id in doflow.running else task
             for task in plan.tasks
         )
         plan = replace(plan, tasks=tuple(tasks), warnings=plan.warnings + doflow.warnings)
-    return settled(plan, lambda task: task.key in done_keys or task.id in doflow.completed)
+    return mark_done(plan, lambda task: task.key in done_keys or task.id in doflow.completed)
 
 
 def _reused_id_warnings(plan: Plan, results: list[LandedTask]) -> tuple[str, ...]:
@@ -90,7 +90,7 @@ def _reused_id_warnings(plan: Plan, results: list[LandedTask]) -> tuple[str, ...
 
 def doflow_dispatches(project: Project, name: str) -> list[DoFlowDispatch]:
     """Return what DoFlow's own envelopes record about the named task or dispatch."""
-    return doflow_envelopes(_doflow_root(project.repo), name)
+    return read_doflow_dispatches(_doflow_root(project.repo), name)
 
 
 def _doflow_root(repo: Repository) -> Path:

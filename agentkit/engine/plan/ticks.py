@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from agentkit import plans
 from agentkit.core.errors import UsageError
-from agentkit.core.plan.family import Family
-from agentkit.core.plan.subtasks import settled
+from agentkit.core.plan.subtasks import mark_done
 from agentkit.core.plan.task import Task
+from agentkit.core.plan.task_tree import TaskTree
 from agentkit.files import locked, rewrite
 from agentkit.git import trees
 from agentkit.git.repository import Repository
@@ -90,8 +90,8 @@ class Tick(NamedTuple):
         keys = [task.key for task in plan.tasks]
         if self.task.key not in keys:
             return []
-        family = Family(plan.tasks)
-        settled_tasks = settled(plan, lambda task: False).tasks
+        family = TaskTree(plan.tasks)
+        settled_tasks = mark_done(plan, lambda task: False).tasks
         to_change = []
         node = family.parents[keys.index(self.task.key)]
         while node is not None:

@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from agentkit.core.errors import UsageError, did_you_mean
-from agentkit.core.secrets.known import secret_values
+from agentkit.core.secrets.known import secret_values_in_env
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.settings import AccountSettings, ProviderSettings, Settings
 from agentkit.engine.project.project import Project
 from agentkit.providers import BUILT_IN, provider_named
 from agentkit.providers.base import Provider
-from agentkit.providers.environment import scrubbed
-from agentkit.providers.options import matching
+from agentkit.providers.environment import scrub_environment
+from agentkit.providers.options import names_matching
 
 Login = Literal["logged-in", "unknown", "logged-out"]
 
@@ -101,7 +101,7 @@ def account_named(settings: Settings, provider: str, name: str | None = None) ->
     return Account(found, name, configured.accounts[name])
 
 
-def labelled(settings: Settings, label: str) -> Account:
+def account_for_label(settings: Settings, label: str) -> Account:
     """Return the account for a label such as `claude` or `claude:work`."""
     provider, _, name = label.partition(":")
     return account_named(settings, provider, name or None)
@@ -141,11 +141,11 @@ def without_credentials(
     A worker keeps its own provider's credentials and those that match `passed`. For checks, hooks
     and `setup`, `provider` is None, and they keep no credential.
     """
-    kept = scrubbed(env, provider, passed)
+    kept = scrub_environment(env, provider, passed)
     if provider:
         names = names - provider.credentials(env)
     for name in names:
-        if provider is None or not matching({name: ""}, passed):
+        if provider is None or not names_matching({name: ""}, passed):
             kept.pop(name, None)
     return kept
 
@@ -155,7 +155,7 @@ def credential_values(settings: Settings, env: Mapping[str, str]) -> set[str]:
     values = [env[name] for name in credential_names(settings, env)]
     headers = [line.partition(": ")[2] for value in values for line in value.splitlines()]
     named = {f"SECRET_{number}": value for number, value in enumerate((*values, *headers))}
-    return secret_values(named)
+    return secret_values_in_env(named)
 
 
 def worker_masker(project: Project, settings: Settings) -> Masker:

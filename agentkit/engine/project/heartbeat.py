@@ -19,13 +19,13 @@ def start(run_folder: Path) -> None:
         while True:
             time.sleep(_INTERVAL_SECONDS)
             with suppress(OSError):  # `health` reports the missed beat
-                mark(run_folder)
+                touch(run_folder)
 
-    mark(run_folder)
+    touch(run_folder)
     threading.Thread(target=beat, name="heartbeat", daemon=True).start()
 
 
-def mark(run_folder: Path) -> None:
+def touch(run_folder: Path) -> None:
     """Record one heartbeat."""
     (run_folder / "heartbeat").touch(0o600)
 

@@ -13,9 +13,9 @@ from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.settings import Positive
 from agentkit.core.text import decode
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 from agentkit.engine.project.project import Project
-from agentkit.files import shipped
+from agentkit.files import shipped_folder
 
 _PROJECT_KINDS = f"{layout.TEMPLATES}/kinds"
 _FENCE = re.compile(r"(?m)^\+\+\+[ \t]*$")
@@ -43,13 +43,13 @@ def kind_names(project: Project) -> list[str]:
 def _kind_files(checkout: Path) -> dict[str, Path]:
     """Return each kind's file by name. A repository's kind replaces the built-in of that name."""
     files = (
-        *(shipped("templates") / "kinds").glob("*.md"),
+        *(shipped_folder("templates") / "kinds").glob("*.md"),
         *(checkout / _PROJECT_KINDS).glob("*.md"),
     )
     return dict(sorted({file.stem: file for file in files if file.is_file()}.items()))
 
 
-def kind_named(checkout: Path, name: str) -> Kind:
+def read_kind(checkout: Path, name: str) -> Kind:
     """Read a kind. Raise `UsageError` if it is unknown or its file is invalid."""
     files = _kind_files(checkout)
     if name not in files:
@@ -59,7 +59,7 @@ def kind_named(checkout: Path, name: str) -> Kind:
     try:
         front_matter, guidance = _read_parts(files[name])
         defaults = msgspec.convert(tomllib.loads(front_matter), _FrontMatter)
-        timeout = None if defaults.timeout is None else seconds(defaults.timeout, "timeout")
+        timeout = None if defaults.timeout is None else parse_duration(defaults.timeout, "timeout")
     except (ValueError, RecursionError, msgspec.ValidationError, UsageError) as error:
         keys = ", ".join(_FrontMatter.__struct_fields__)
         hint = f"its first lines, between two `+++`, may set {keys}"

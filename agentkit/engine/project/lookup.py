@@ -16,7 +16,7 @@ _SHORTEST_BARE_ID = 4
 _RUNS_SEARCHED_FOR_HINT = 5
 
 
-class Found(NamedTuple):
+class FoundTask(NamedTuple):
     """A task that a name refers to."""
 
     run: Run
@@ -36,11 +36,11 @@ def find_run(project: Project, name: str | None) -> Run:
     return found if isinstance(found, Run) else found.run
 
 
-def find_task(project: Project, name: str) -> Found:
+def find_task(project: Project, name: str) -> FoundTask:
     """Return the named task or dispatch. A run's id is accepted if the run has exactly one task."""
     ledger = project.ledger
     found = find(project, name)
-    if isinstance(found, Found):
+    if isinstance(found, FoundTask):
         return found
     entries = ledger.entries(found.id)
     if len(entries) == 1:
@@ -49,10 +49,10 @@ def find_task(project: Project, name: str) -> Found:
     raise UsageError("usage", f"{name} is a run, not a task", f"name one of its tasks: {ids}")
 
 
-def find(project: Project, name: str) -> Run | Found:
+def find(project: Project, name: str) -> Run | FoundTask:
     """Return what a name refers to: a task's id, or else the start of a run's or dispatch's id."""
     ledger = project.ledger
-    entry = Names(project).entry(name)
+    entry = TaskNames(project).entry(name)
     if entry:
         return _with_latest_dispatch(ledger, entry)
     prefixes = _id_prefixes(name)
@@ -67,7 +67,7 @@ def find(project: Project, name: str) -> Run | Found:
         return runs[0]
     if dispatches:
         (dispatch,) = dispatches
-        return Found(ledger.run(dispatch.run), ledger.entry_of(dispatch), dispatch)
+        return FoundTask(ledger.run(dispatch.run), ledger.entry_of(dispatch), dispatch)
     for damaged in ledger.damaged:
         if damaged.startswith(tuple(prefixes)):
             raise DamagedRecord(damaged)
@@ -91,7 +91,7 @@ def _id_prefixes(name: str) -> list[str]:
     return []
 
 
-def require_own(entry: Entry) -> None:
+def require_top_level(entry: Entry) -> None:
     """Raise if the entry is a child or a reviewer, and not a top-level task."""
     if entry.origin:
         parent = entry.origin.dispatch
@@ -99,7 +99,7 @@ def require_own(entry: Entry) -> None:
         raise AgentkitError("nested-task", message, f"name {parent} instead")
 
 
-class Names:
+class TaskNames:
     """Translates between task names and entries. It reads the branch and each run only once."""
 
     def __init__(self, project: Project) -> None:
@@ -107,7 +107,7 @@ class Names:
         self._branch = cache(project.repo.branch)
         self._run = cache(self._ledger.run_if_known)
 
-    def of(self, entry: Entry) -> str:
+    def name_of(self, entry: Entry) -> str:
         """Return the shortest name that resolves to exactly this entry, quoted for a shell."""
         resolved = self.entry(entry.task.id)
         if resolved and resolved.run == entry.run:
@@ -172,5 +172,5 @@ class Names:
         return field(run) if run else None
 
 
-def _with_latest_dispatch(ledger: Ledger, entry: Entry) -> Found:
-    return Found(ledger.run(entry.run), entry, ledger.last_dispatch(entry))
+def _with_latest_dispatch(ledger: Ledger, entry: Entry) -> FoundTask:
+    return FoundTask(ledger.run(entry.run), entry, ledger.last_dispatch(entry))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from agentkit.core.escapes import decode, encode
 from agentkit.core.secrets.literals import LINES_BEFORE
 from agentkit.core.secrets.masker import Masker
-from agentkit.core.secrets.rules import NAMED
+from agentkit.core.secrets.rules import NAMED_RULE
 from agentkit.git import diffs
 from agentkit.git.repository import Repository
 
@@ -19,7 +19,7 @@ def patch(
         return masker.mask(diffs.patch(repo, old, new, "--stat", without=without))
     # The name that marks a value as secret may be outside the usual context, so search more lines.
     wide = encode(diffs.patch(repo, old, new, f"-U{LINES_BEFORE}", without=without))
-    masker = masker.also_knowing(_named_secrets(wide, masker))
+    masker = masker.with_known_values(_named_secrets(wide, masker))
     return masker.mask(diffs.patch(repo, old, new, "-p", without=without))
 
 
@@ -28,5 +28,5 @@ def _named_secrets(diff: bytes, masker: Masker) -> Iterator[str]:
     for other_side in (rb"\n-.*", rb"\n\+.*"):
         side = re.sub(other_side, b"", diff)
         for found in masker.find(side):
-            if found.rule == NAMED:
+            if found.rule == NAMED_RULE:
                 yield decode(side[found.start : found.end])

@@ -8,13 +8,13 @@ from typing import TypeVar
 
 from agentkit import settings
 from agentkit.core.errors import AgentkitError
-from agentkit.core.secrets.known import secret_values
+from agentkit.core.secrets.known import secret_values_in_env
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.settings import Settings
 from agentkit.files import private_folder
 from agentkit.git.checkout.env_files import ignored_env_files
 from agentkit.git.repository import Repository
-from agentkit.hosts.slots.supplies import secrets_in, secrets_of
+from agentkit.hosts.slots.supplies import repository_secrets, secrets_in
 from agentkit.ledger.inbox import Inbox
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry
@@ -60,7 +60,7 @@ class Project:
             return None
         for folder in (here, *here.parents):
             if _identity_of(folder / self.repo.common.name) == self._identity:
-                stored = self.repo.stored(self.repo.checkout)
+                stored = self.repo.to_stored_path(self.repo.checkout)
                 return Path(os.path.normpath(folder / self.repo.common.name / stored))
         return None
 
@@ -112,7 +112,7 @@ class Project:
             Bell(folder / "bell").ring()
             Lifeline(folder / "lifeline").wait(_SUPERVISOR_EXIT_SECONDS)
 
-    def despite_lost_ledger(self, action: Callable[[], T]) -> tuple[T, tuple[str, ...]]:
+    def retry_if_ledger_lost(self, action: Callable[[], T]) -> tuple[T, tuple[str, ...]]:
         """Call `action`, and call it again with a new ledger if the old one turns out to be lost.
 
         Return its result and any warning about the loss.
@@ -130,8 +130,8 @@ class Project:
         """
         chosen = chosen or self.settings
         files = (*chosen.worktree.copy, *self.env_files)
-        known = secret_values(self.env) | secrets_in(self.repo.checkout, files)
-        known |= secrets_of(self.repo)
+        known = secret_values_in_env(self.env) | secrets_in(self.repo.checkout, files)
+        known |= repository_secrets(self.repo)
         return Masker(known.union(more), chosen.secrets.allow)
 
     def run_folder(self, run_id: str) -> Path:

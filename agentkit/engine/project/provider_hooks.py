@@ -22,7 +22,7 @@ def uninstall_hook(provider: Provider, env: Mapping[str, str]) -> list[str]:
     return []
 
 
-def install_missing(
+def install_missing_hooks(
     user_env: Mapping[str, str], settings: Settings, accounts: Iterable[Account]
 ) -> tuple[list[str], list[str]]:
     """Install the hook for each account that lacks it, and return notes and warnings.

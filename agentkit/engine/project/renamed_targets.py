@@ -2,7 +2,7 @@
 
 import re
 
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.git.repository import Repository
 from agentkit.ledger import transitions
@@ -11,7 +11,7 @@ from agentkit.ledger.records import Run
 _RENAME = re.compile(r"^(\S+)@\{\d+\} Branch: renamed refs/heads/(\S+) to ", re.MULTILINE)
 
 
-def follow(project: Project) -> dict[str, Run]:
+def update_runs(project: Project) -> dict[str, Run]:
     """Update the runs with unfinished tasks whose target branch has been renamed.
 
     A live run cannot be updated. Return those runs, by the new name of their target.
@@ -26,7 +26,7 @@ def follow(project: Project) -> dict[str, Run]:
         with ledger.transaction():
             owners = {entry.run for entry in ledger.unfinished() if entry.target == old}
             for run in filter(None, map(ledger.run_if_known, sorted(owners))):
-                if steering.is_live(project, run):
+                if run_control.is_live(project, run):
                     live[new_names[old]] = run
                 else:
                     transitions.rename_target(ledger, run, new_names[old])

@@ -4,7 +4,7 @@ from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 
 
-def gathered_entries(ledger: Ledger, run: Run) -> list[Entry]:
+def entries_with_child_runs(ledger: Ledger, run: Run) -> list[Entry]:
     """Return the tasks of a run and of its child runs. For a repeated id, the later run's wins."""
     entries = (entry for name in (run.id, *run.children) for entry in ledger.entries(name))
     return list({entry.task.id: entry for entry in entries}.values())

@@ -12,13 +12,13 @@ from agentkit.core.kinds import Mode
 from agentkit.core.plan.task import Task
 from agentkit.core.text import decode
 from agentkit.core.units import listed
-from agentkit.engine.run.background import COPIES, Background
-from agentkit.files import shipped
-from agentkit.ledger.records import Answer, Attempt, Entry, Run
+from agentkit.engine.run.task_documents import COPIES, TaskDocuments
+from agentkit.files import shipped_folder
+from agentkit.ledger.records import Answer, Entry, FailedAttempt, Run
 
-LIMIT = 2_000_000
+MAX_BYTES = 2_000_000
 """The largest brief, in bytes."""
-LONG = 80_000
+WARN_LENGTH = 80_000
 """A brief of more characters than this gets a warning."""
 RULES = (
     "Work only inside your worktree, which is the folder that you start in.",
@@ -53,14 +53,14 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MAX_LANDED_LISTED = 30
 
 
-class Story(NamedTuple):
+class BriefInputs(NamedTuple):
     """What a brief says besides the task itself. Text from workers is already masked."""
 
-    background: Background = Background()
+    background: TaskDocuments = TaskDocuments()
     dependencies: Sequence[Entry] = ()
     landed: Sequence[Entry] = ()
     answers: Sequence[Answer] = ()
-    failure: Attempt | None = None
+    failure: FailedAttempt | None = None
     """The previous attempt, if it failed."""
     carried: bool = False
     """Whether the worktree has the previous attempt's work."""
@@ -73,7 +73,7 @@ class Story(NamedTuple):
     """The request for a commit subject, if the repository's hook refuses the default one."""
 
 
-def template(checkout: Path) -> str:
+def read_template(checkout: Path) -> str:
     """Return the repository's own template for briefs, or else the built-in one.
 
     Raise `UsageError` if it is invalid. Required placeholders that it lacks are appended.
@@ -81,7 +81,7 @@ def template(checkout: Path) -> str:
     name = f"{layout.TEMPLATES}/brief.md"
     file = checkout / name
     if not file.is_file():
-        file = shipped("templates") / "brief.md"
+        file = shipped_folder("templates") / "brief.md"
     try:
         text = re.sub(r"\r\n?", "\n", decode(file.read_bytes()))
     except UnicodeDecodeError:
@@ -108,7 +108,7 @@ def _validate_placeholders(name: str, text: str) -> None:
         raise UsageError("invalid-template", f"{name} has no {{{{task}}}}", "add it")
 
 
-def render(run: Run, task: Task, checks: Sequence[str], story: Story) -> str:
+def render(run: Run, task: Task, checks: Sequence[str], story: BriefInputs) -> str:
     """Return a task's brief. A `## ` section is left out if all its placeholders are empty.
 
     The template is filled in one pass, so a `{{name}}` inside a value stays as it is.
@@ -123,7 +123,7 @@ def render(run: Run, task: Task, checks: Sequence[str], story: Story) -> str:
 
 
 def _placeholder_values(
-    run: Run, task: Task, checks: Sequence[str], story: Story
+    run: Run, task: Task, checks: Sequence[str], story: BriefInputs
 ) -> dict[str, str]:
     values = dict.fromkeys(_PLACEHOLDER_NAMES, "")
     values |= {
@@ -143,7 +143,7 @@ def _placeholder_values(
         "tests": _held_tests_section(story.held_tests),
     }
     if run.mode is not Mode.WORKTREE:
-        values["mode"] = part(f"modes/{run.mode}")
+        values["mode"] = built_in_text(f"modes/{run.mode}")
     if run.mode is not Mode.REVIEW:
         values["files"] = files_line(run, task)
         values["checks"] = "\n".join(fenced(check) for check in checks)
@@ -182,27 +182,27 @@ def conflicts_line(paths: Sequence[str]) -> str:
     return f"Resolve the merge conflicts and remove the conflict markers in: {', '.join(paths)}"
 
 
-def part(name: str) -> str:
+def built_in_text(name: str) -> str:
     """Return the text of the built-in `templates/NAME.md`."""
-    return (shipped("templates") / f"{name}.md").read_text(encoding="utf-8").strip()
+    return (shipped_folder("templates") / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
 def _spawn_section(grant: Grant | None) -> str:
     if grant is None or not grant.allows_children:
         return ""
-    return part("spawn").format(children=grant.children, tokens=grant.tokens)
+    return built_in_text("spawn").format(children=grant.children, tokens=grant.tokens)
 
 
-def _outcomes_section(run: Run, story: Story) -> str:
-    expect_fail = part("expect-fail") if run.mode.lands else ""
-    return f"{part('outcomes')}\n{expect_fail}\n\n{story.subject_request}".rstrip()
+def _outcomes_section(run: Run, story: BriefInputs) -> str:
+    expect_fail = built_in_text("expect-fail") if run.mode.lands else ""
+    return f"{built_in_text('outcomes')}\n{expect_fail}\n\n{story.subject_request}".rstrip()
 
 
 def _held_tests_section(lines: Sequence[str]) -> str:
-    return part("held-tests").format(tests=_bullets(lines)) if lines else ""
+    return built_in_text("held-tests").format(tests=_bullets(lines)) if lines else ""
 
 
-def _documents_section(background: Background) -> str:
+def _documents_section(background: TaskDocuments) -> str:
     parts = []
     for document in background.inlined:
         text = (document.text or "").rstrip()
@@ -230,7 +230,7 @@ def _landed_section(entries: Sequence[Entry]) -> str:
     return _bullets(lines)
 
 
-def _failure_section(story: Story) -> str:
+def _failure_section(story: BriefInputs) -> str:
     parts = []
     if story.failure:
         number, failure = story.failure.number, story.failure.failure

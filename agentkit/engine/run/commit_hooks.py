@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from agentkit.git.hooks import branch_view, hook_install
 from agentkit.git.hooks.hook_commands import commands_for
-from agentkit.git.hooks.users_hooks import RUN_AT_A_LANDING
+from agentkit.git.hooks.users_hooks import LANDING_HOOKS
 from agentkit.git.repository import Repository
 
 _BEFORE_THE_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg")
@@ -23,7 +23,7 @@ class RepoHooks:
     """Reads the hooks and git's commit settings once, before any worker can change them."""
 
     def __init__(self, repo: Repository, target: str) -> None:
-        self.commands = {name: commands_for(repo, name) for name in RUN_AT_A_LANDING}
+        self.commands = {name: commands_for(repo, name) for name in LANDING_HOOKS}
         """For each hook's name, the commands that `git commit` would run."""
         self.commit_settings = branch_view.commit_settings(repo, target)
         self.subject_trial: SubjectTrial | None = None

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 from agentkit.core.lifecycle import RunOrders
 from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 from agentkit.engine.plan.live_plan import LivePlan
 from agentkit.engine.project.accounts import credential_names, worker_masker
 from agentkit.engine.project.project import Project
-from agentkit.engine.run.availability import Availability
+from agentkit.engine.run.account_availability import Availability
 from agentkit.engine.run.awaiting_tests import AwaitingTests
 from agentkit.engine.run.budget import Budget
 from agentkit.engine.run.check_cache import CheckCache
@@ -21,7 +21,7 @@ from agentkit.engine.run.landing_queue import LandingQueue
 from agentkit.engine.run.run_history import RunHistory
 from agentkit.engine.run.schedule import is_held_by_request
 from agentkit.engine.run.target_guard import TargetGuard
-from agentkit.engine.run.user_work import UserWork
+from agentkit.engine.run.user_work_backup import UserWorkBackup
 from agentkit.git.checkout.target import Target
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.stopping import StopSignal
@@ -49,7 +49,7 @@ class RunContext:
         self.availability = self._availability()
         self.plan = LivePlan(self.repo, self.ledger, run)
         self.budget = Budget(run.request)
-        self.user_work = UserWork(project, run, self.clean)
+        self.user_work = UserWorkBackup(project, run, self.clean)
         self.hooks = RepoHooks(self.repo, run.target)
         self.history = RunHistory()
         self.check_cache = CheckCache()
@@ -71,7 +71,7 @@ class RunContext:
     def _availability(self) -> Availability:
         # Logins can be probed only where workers run on this machine.
         env = self.project.env if self.run.settings.cluster.address is None else None
-        return Availability(self.ledger, env, seconds(self.run.settings.run.max_wait))
+        return Availability(self.ledger, env, parse_duration(self.run.settings.run.max_wait))
 
     @property
     def bookkeeping(self) -> PathSet:
@@ -84,17 +84,17 @@ class RunContext:
         for entry in entries:
             for member in (entry, *self.ledger.nested(entry)):
                 self.budget.record(member.task.id, member.tokens + member.live_tokens)
-            if self.ledger.red_tests(entry):
+            if self.ledger.held_tests_dispatch(entry):
                 self.awaiting.tasks.add(entry.task.id)
 
     def passed_unlanded(self, entries: Iterable[Entry]) -> list[Entry]:
         """Return those of these tasks that --no-land holds, except tests that await their code."""
         held = (entry for entry in entries if is_held_by_request(entry) and not entry.is_history)
-        return [entry for entry in held if not self.ledger.red_tests(entry)]
+        return [entry for entry in held if not self.ledger.held_tests_dispatch(entry)]
 
     def clean(self, text: str) -> str:
         """Mask secrets and remove terminal codes, so that the text is safe to store and show."""
-        return self.masker.mask(plain(self.masker.mask(text)))
+        return self.masker.mask(strip_controls(self.masker.mask(text)))
 
     def clean_failure(self, failure: Failure) -> Failure:
         message, output = self.clean(failure.message), self.clean(failure.output)
@@ -108,6 +108,6 @@ class RunContext:
         """Pause the run, with the reason that the user will see."""
         with self.ledger.transaction():
             revision = self.ledger.run(self.run.id).revision + 1
-            transitions.give_run(self.ledger, self.run.id, RunOrders.pause)
+            transitions.order_run(self.ledger, self.run.id, RunOrders.pause)
             self.ledger.update_run(self.run.id, message=message, revision=revision)
         self.wake()

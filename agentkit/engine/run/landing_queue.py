@@ -31,7 +31,7 @@ class LandingQueue:
 
     def wait(self, stop: StopSignal, until: Callable[[Train], T | None]) -> T:
         """Block until `until` returns a true value, and return that. Raise if `stop` is set."""
-        with stop.calls(self._wake), self._changed:
+        with stop.on_stop(self._wake), self._changed:
             while True:
                 result = until(self._train)
                 if result:
@@ -53,13 +53,13 @@ class LandingQueue:
                 train.leave(car, landed_as)
 
     @contextmanager
-    def aside(self, stop: StopSignal) -> Iterator[None]:
+    def check_without_landing(self, stop: StopSignal) -> Iterator[None]:
         """Occupy one of the `check_jobs` places, to check work that is not going to land."""
 
         def take(train: Train) -> bool:
-            if train.free <= 0:
+            if train.free_jobs <= 0:
                 return False
-            train.free -= 1
+            train.free_jobs -= 1
             return True
 
         self.wait(stop, take)
@@ -67,7 +67,7 @@ class LandingQueue:
             yield
         finally:
             with self.changing() as train:
-                train.free += 1
+                train.free_jobs += 1
 
     def _wake(self) -> None:
         with self._changed:

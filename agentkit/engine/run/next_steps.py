@@ -104,15 +104,15 @@ def _can_resume(ledger: Ledger, run: Run, entries: Sequence[Entry], gone: Collec
     if any(e.state.active or schedule.is_stopped_unfinished(e) for e in unhalted):
         return True
     queued = [
-        e for e in unhalted if e.state is TaskState.WAITING or schedule.rests_behind_others(e)
+        e for e in unhalted if e.state is TaskState.WAITING or schedule.is_blocked_by_dependency(e)
     ]
-    if any(e.state is TaskState.WAITING and ledger.red_tests(e) for e in queued):
+    if any(e.state is TaskState.WAITING and ledger.held_tests_dispatch(e) for e in queued):
         return True
     candidates = {entry.task.id for entry in queued if entry.reason not in _NEEDS_A_NEW_RUN}
     if not candidates:
         return False
     graph = schedule.graph_of(run, entries)
-    candidates.difference_update(schedule.behind_no_land(ledger, graph, entries))
+    candidates.difference_update(schedule.blocked_by_no_land(ledger, graph, entries))
     held = {entry.task.id for entry in entries if schedule.is_held_by_request(entry)}
     for entry in queued:
         if entry.reason == "parent-held" and held.intersection(graph.ancestors(entry.task.id)):

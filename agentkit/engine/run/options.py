@@ -11,8 +11,8 @@ from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.request import RunRequest
 from agentkit.core.settings import ReviewSettings, Settings
-from agentkit.engine.project.defaults import with_detected
-from agentkit.engine.project.kinds import kind_named
+from agentkit.engine.project.detected_settings import settings_for_commit
+from agentkit.engine.project.kinds import read_kind
 from agentkit.engine.project.project import Project
 from agentkit.ledger.records import Run
 from agentkit.providers import default_provider
@@ -21,7 +21,7 @@ from agentkit.settings import DEFAULT, DETECTED, Loaded
 
 def kind_of(project: Project, request: RunRequest) -> Kind:
     """Return the request's kind with its mode. Raise `UsageError` if any flags conflict."""
-    kind = kind_named(project.repo.checkout, _kind_name(request))
+    kind = read_kind(project.repo.checkout, _kind_name(request))
     kind = replace(kind, mode=request.mode or kind.mode)
     conflicts = [*_conflicts_with_kind(kind, request), *_conflicts_with_mode(kind, request)]
     if conflicts:
@@ -31,18 +31,18 @@ def kind_of(project: Project, request: RunRequest) -> Kind:
     return kind
 
 
-def loaded_for(project: Project, request: RunRequest, kind: Kind, base: str) -> Loaded:
+def load_settings(project: Project, request: RunRequest, kind: Kind, base: str) -> Loaded:
     """Return the settings from the files, with detected values for what they do not set."""
     if not kind.worker:
         return project.loaded
     cluster = request.cluster or project.settings.cluster.address
     is_remote = bool(cluster) and cluster != "none"
-    return with_detected(
+    return settings_for_commit(
         project, base, kind.mode, has_own_checks=bool(request.checks), is_remote=is_remote
     )
 
 
-def settings_for(settings: Settings, request: RunRequest, kind: Kind) -> Settings:
+def apply_flags(settings: Settings, request: RunRequest, kind: Kind) -> Settings:
     """Return the settings with the request's flags and the kind's rules applied."""
     run, gates = settings.run, settings.gates
     gates = replace(
@@ -83,7 +83,7 @@ def with_detection_flags(run: Run, loaded: Loaded) -> Run:
     )
 
 
-def context_of(project: Project, request: RunRequest) -> tuple[str, ...]:
+def context_paths(project: Project, request: RunRequest) -> tuple[str, ...]:
     """Return the `--context` paths from the checkout's root, after those of the parent run."""
     checkout, paths = project.repo.checkout, []
     for name in request.context:

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
-from agentkit.core.lifecycle import Order, Orders, after_order
+from agentkit.core.lifecycle import Order, Orders, apply_order
 from agentkit.core.plan.task import Task
 from agentkit.core.states import GIVEN_UP, OUT_OF_PLAN, TaskState
 from agentkit.engine.plan import plan_moves
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project, new_id
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
@@ -39,19 +39,19 @@ def orders_of_run(run: Run, task: Task) -> list[Order]:
     return orders
 
 
-def orders_in(run: Run, task: Task, before: Entry | None) -> Orders:
+def orders_in_new_run(run: Run, task: Task, before: Entry | None) -> Orders:
     """Return the orders that a task has in a new run. `before` is its current record."""
     orders = Orders()
     if before and _is_open(before):
         orders = before.orders
     if before and before.reason in GIVEN_UP:
-        orders = after_order(orders, Order.START_OVER)
+        orders = apply_order(orders, Order.START_OVER)
     for order in orders_of_run(run, task):
-        orders = after_order(orders, order)
+        orders = apply_order(orders, order)
     return orders
 
 
-def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, Entry]:
+def entries_to_take_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, Entry]:
     """Return the records that a new run takes over, by key. Raise if a live run owns one."""
     ledger = project.ledger
     paths = plan_paths(project, run)
@@ -64,7 +64,7 @@ def left_over(project: Project, run: Run, tasks: Iterable[Task]) -> dict[str, En
         if entry.run not in idle_runs:
             _require_idle_owner(project, entry)
             idle_runs.add(entry.run)
-        if run.mode is Mode.DIRECT and orders_in(run, task, entry).holds_work:
+        if run.mode is Mode.DIRECT and orders_in_new_run(run, task, entry).holds_work:
             raise UsageError(
                 "usage",
                 f"{task.id} is under an earlier --no-land, which --mode direct cannot obey",
@@ -91,7 +91,7 @@ def plan_paths(project: Project, run: Run) -> list[str | None]:
     return [run.plan, *_aliases_among(others, run), *earlier]
 
 
-def other_spellings(ledger: Ledger, run: Run) -> list[str]:
+def plan_aliases(ledger: Ledger, run: Run) -> list[str]:
     """Return the other paths that name the run's plan and have unfinished tasks.
 
     A plan that is a folder can also be named by the folder of one of its tasks.
@@ -127,7 +127,7 @@ def _is_left_over(ledger: Ledger, task: Task, entry: Entry) -> bool:
 
 def _require_idle_owner(project: Project, entry: Entry) -> None:
     owner = project.ledger.run_if_known(entry.run)
-    if owner and steering.is_live(project, owner):
+    if owner and run_control.is_live(project, owner):
         task = entry.task.id
         hint = f"`agentkit wait {entry.run}` follows it; `agentkit cancel {entry.run}` stops it"
         if entry.state in (TaskState.CANCELLED, TaskState.FAILED) or entry.orders.paused:
@@ -136,7 +136,7 @@ def _require_idle_owner(project: Project, entry: Entry) -> None:
         raise AgentkitError("already-running", message, hint)
 
 
-def owned(steer: steering.Steering, entry: Entry) -> Entry:
+def require_owned(steer: run_control.RunControl, entry: Entry) -> Entry:
     """Reread the entry that a command is to act on. Raise if another run now owns the task.
 
     If two runs have separate unfinished work on the task, this entry becomes the current one.
@@ -168,7 +168,7 @@ def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
 
     `entry` comes from `new_entry`, and `before` is the earlier run's record.
     """
-    orders = orders_in(run, entry.task, before)
+    orders = orders_in_new_run(run, entry.task, before)
     owner = ledger.run_if_known(before.run) or run
     is_other_mode = owner.mode is not run.mode
     # Work never moves into or out of direct mode: a direct edit is already in the checkout.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError
-from agentkit.core.plan.edges import knots, stated_edges
+from agentkit.core.plan.edges import find_cycles, stated_edges
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.scheduler import Outcome
 from agentkit.core.plan.task import Task
@@ -32,10 +32,10 @@ def outcome_of(ledger: Ledger, entry: Entry) -> Outcome | None:
     """Return how a resting task's dependents see it, or None if it is waiting and may start."""
     if entry.is_history and not entry.state.succeeded:
         current = ledger.current_of(entry)
-        if current and (current.state.succeeded or ledger.red_tests(current)):
+        if current and (current.state.succeeded or ledger.held_tests_dispatch(current)):
             return Outcome.OK
         return Outcome.PARKED
-    if entry.state.succeeded or is_held_by_request(entry) or ledger.red_tests(entry):
+    if entry.state.succeeded or is_held_by_request(entry) or ledger.held_tests_dispatch(entry):
         return Outcome.OK
     if entry.state is TaskState.BLOCKED and entry.reason == MANUAL:
         return Outcome.MANUAL
@@ -58,14 +58,14 @@ def is_stopped_unfinished(entry: Entry) -> bool:
     return entry.state.stopped and entry.reason not in GIVEN_UP
 
 
-def rests_behind_others(entry: Entry) -> bool:
+def is_blocked_by_dependency(entry: Entry) -> bool:
     """Whether the task was held or skipped only because a task that it needs had not landed."""
     if entry.state is TaskState.HELD:
         return entry.reason == "parent-held"
     return entry.state is TaskState.SKIPPED
 
 
-def behind_no_land(ledger: Ledger, graph: Graph, entries: Collection[Entry]) -> dict[str, str]:
+def blocked_by_no_land(ledger: Ledger, graph: Graph, entries: Collection[Entry]) -> dict[str, str]:
     """Map each task that is meant to land to a task that it depends on and `--no-land` holds.
 
     Such a task waits. A task that is not meant to land either is built on the held work instead.
@@ -77,7 +77,11 @@ def behind_no_land(ledger: Ledger, graph: Graph, entries: Collection[Entry]) -> 
     waiting: dict[str, str] = {}
     for entry in unfinished:
         name = entry.task.id
-        if entry.orders.holds_work and entry.reason not in GIVEN_UP and not ledger.red_tests(entry):
+        if (
+            entry.orders.holds_work
+            and entry.reason not in GIVEN_UP
+            and not ledger.held_tests_dispatch(entry)
+        ):
             blocked = to_land.intersection(graph.dependents(name))
             waiting = dict.fromkeys(blocked, name) | waiting
     return waiting
@@ -86,7 +90,7 @@ def behind_no_land(ledger: Ledger, graph: Graph, entries: Collection[Entry]) -> 
 def _without_cycles(tasks: Sequence[Task]) -> list[Task]:
     """Return the tasks without the dependencies that are part of a cycle."""
     needs = stated_edges(tasks)
-    cycle_of = knots(dict(enumerate(needs)))
+    cycle_of = find_cycles(dict(enumerate(needs)))
     kept = []
     for node, task in enumerate(tasks):
         cycle = cycle_of.get(node)

@@ -12,18 +12,18 @@ from agentkit.core.kinds import Mode
 from agentkit.core.report.findings import Finding
 from agentkit.core.report.report import Question
 from agentkit.core.states import NO_LAND, FailureClass, RunState, TaskState
-from agentkit.engine.project import heartbeat, steering
-from agentkit.engine.project.dropped import Gone, gone_from_target
+from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project.dropped_commits import DroppedCommit, gone_from_target
 from agentkit.engine.project.heartbeat import Health
-from agentkit.engine.project.lookup import Names, find_run
+from agentkit.engine.project.lookup import TaskNames, find_run
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import next_steps
-from agentkit.engine.run.advice import hint_for
 from agentkit.engine.run.next_steps import NextStep
 from agentkit.engine.run.schedule import is_held_by_request
+from agentkit.engine.run.task_hints import hint_for
 from agentkit.files import is_disk_full
 from agentkit.ledger.ledger import DamagedRecord
-from agentkit.ledger.records import SALVAGED, SNAPSHOTS, Entry, Run
+from agentkit.ledger.records import SALVAGED_REFS, SNAPSHOT_REFS, Entry, Run
 
 
 class TaskStatus(Struct, frozen=True, kw_only=True):
@@ -109,14 +109,14 @@ class RunStatus(Struct, frozen=True, kw_only=True):
 
 def status(project: Project, name: str | None = None) -> RunStatus:
     """Return the status of the named run, of the named task's or dispatch's, or of the latest."""
-    found, warnings = project.despite_lost_ledger(lambda: _named_status(project, name))
+    found, warnings = project.retry_if_ledger_lost(lambda: _named_status(project, name))
     damaged = (DamagedRecord(name).message for name in project.ledger.damaged)
     return replace(found, warnings=(*warnings, *found.warnings, *damaged))
 
 
 def _empty_status(project: Project) -> RunStatus:
     """Return the status of a repository with no runs. It warns of work that a lost ledger left."""
-    refs = project.repo.refs(f"{SNAPSHOTS}d-*", SALVAGED)
+    refs = project.repo.refs(f"{SNAPSHOT_REFS}d-*", SALVAGED_REFS)
     return RunStatus(
         run=None,
         state=RunState.FINISHED,
@@ -187,16 +187,16 @@ def _run_status(project: Project, run_id: str) -> RunStatus:
     ledger = project.ledger
     # Test the lifeline both before and after reading the run. A supervisor records its end and then
     # releases the lifeline, while a command takes the lifeline and then records a start.
-    was_alive = steering.lifeline(project, run_id).alive()
+    was_alive = run_control.lifeline(project, run_id).alive()
     run, entries = ledger.run(run_id), ledger.entries(run_id)
-    live = run.state is RunState.RUNNING and (was_alive or steering.is_live(project, run))
+    live = run.state is RunState.RUNNING and (was_alive or run_control.is_live(project, run))
     state = run.state
     if state is RunState.RUNNING and not live:
         state = RunState.INTERRUPTED
     elif state is RunState.RUNNING and run.orders.paused:
         state = RunState.PAUSED
     gone = gone_from_target(project.repo, run, entries)
-    names = Names(project)
+    names = TaskNames(project)
     tasks = [task_status(project, run, e, live, gone.get(e.task.id), names) for e in entries]
     if live:
         steps = next_steps.while_live(run.id, is_paused=run.orders.paused)
@@ -241,15 +241,15 @@ def _close_command(run: Run, tasks: list[TaskStatus]) -> str | None:
 
 
 def _steps_when_idle(
-    project: Project, run: Run, entries: list[Entry], gone: Collection[str], names: Names
+    project: Project, run: Run, entries: list[Entry], gone: Collection[str], names: TaskNames
 ) -> list[NextStep]:
     """Return the run's next steps, and then those of the runs that took over its open tasks."""
-    ledger, name_of = project.ledger, names.of
+    ledger, name_of = project.ledger, names.name_of
     steps = next_steps.when_idle(ledger, run, entries, gone, name_of)
     moved = (ledger.current_of(entry) for entry in entries if entry.moved_to)
     owners = dict.fromkeys(entry.run for entry in moved if entry and not entry.state.succeeded)
     for owner in filter(None, map(ledger.run_if_known, owners)):
-        if steering.is_live(project, owner):
+        if run_control.is_live(project, owner):
             steps += next_steps.while_live(owner.id, is_paused=owner.orders.paused)[:1]
         else:
             theirs = ledger.entries(owner.id)
@@ -269,7 +269,7 @@ def _run_message(project: Project, run: Run, health: Health | None) -> str | Non
     return f"its supervisor is gone; {project.run_folder(run.id) / 'supervisor.log'} may say why"
 
 
-def _without_outdated_success(project: Project, entry: Entry, gone: Gone | None) -> Entry:
+def _without_outdated_success(project: Project, entry: Entry, gone: DroppedCommit | None) -> Entry:
     """Return the entry to show, corrected if its work has left the target or is not held now."""
     if gone:
         return replace(entry, state=TaskState.CANCELLED, commit=None, **gone._asdict())
@@ -281,7 +281,12 @@ def _without_outdated_success(project: Project, entry: Entry, gone: Gone | None)
 
 
 def task_status(
-    project: Project, run: Run, entry: Entry, live: bool, gone: Gone | None, names: Names
+    project: Project,
+    run: Run,
+    entry: Entry,
+    live: bool,
+    gone: DroppedCommit | None,
+    names: TaskNames,
 ) -> TaskStatus:
     """Return one task's status. `live` is whether its run has a supervisor."""
     entry = _without_outdated_success(project, entry, gone)
@@ -291,7 +296,7 @@ def task_status(
     if state is TaskState.INTERRUPTED and not entry.moved_to:
         dispatch = project.ledger.last_dispatch(entry)
         if dispatch and dispatch.snapshot not in (None, dispatch.branch_at):
-            branch = SNAPSHOTS + dispatch.id
+            branch = SNAPSHOT_REFS + dispatch.id
     nested = (child for child in project.ledger.nested(entry) if child.started)
     children = [task_status(project, run, child, live, None, names) for child in nested]
     costs = [cost for cost in (entry.cost, *(c.cost for c in children)) if cost is not None]
@@ -309,7 +314,7 @@ def task_status(
         failure=entry.failure.kind if entry.failure else None,
         reason=entry.reason,
         message=entry.message,
-        hint=None if entry.origin else hint_for(run, entry, state, names.of),
+        hint=None if entry.origin else hint_for(run, entry, state, names.name_of),
         undeclared=entry.undeclared,
         missed_files=entry.missed_files,
         questions=entry.questions if state is TaskState.ASKING else (),

@@ -8,13 +8,13 @@ from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.turn import Turn
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.acp.transcript import AcpTranscript
 from agentkit.providers.base import Transcript
 
 
 class AcpRunner(LocalRunner):
-    def __init__(self, workspace: Workspace, provider: Acp) -> None:
+    def __init__(self, workspace: Workspace, provider: AcpProvider) -> None:
         super().__init__(workspace)
         self._provider = provider
 
@@ -48,10 +48,10 @@ def after_acp_turn(records: Records, turn: Turn, transcript: Transcript) -> bool
     """End an agent whose turn failed or was cut short. Returns whether it got the prompt."""
     if not isinstance(transcript, AcpTranscript):
         return True
-    if transcript.lost:
+    if transcript.session_lost:
         records.forget_session()
         return False
-    ending = turn.ending(transcript, records.terms.timeout)
+    ending = turn.ending(transcript, records.task_settings.timeout)
     if ending is None or ending.failure:
-        Resident(records.folder).end()
-    return not transcript.unread
+        Resident(records.folder).stop()
+    return not transcript.prompt_unread

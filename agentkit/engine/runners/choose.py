@@ -2,14 +2,14 @@
 
 from agentkit.core import layout
 from agentkit.engine.dispatch.workspace import Workspace
-from agentkit.engine.run.terms import Terms
+from agentkit.engine.run.task_settings import TaskSettings
 from agentkit.engine.runners import window
 from agentkit.engine.runners.acp import AcpRunner
 from agentkit.engine.runners.local import LocalRunner
 from agentkit.engine.runners.runner import Runner
 from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger.records import Run
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 
 
 def is_remote(run: Run) -> bool:
@@ -25,8 +25,8 @@ def for_dispatch(workspace: Workspace) -> Runner:
         from agentkit.engine.runners.cluster import ClusterRunner
 
         return ClusterRunner(workspace)
-    provider = records.terms.provider
-    if isinstance(provider, Acp):
+    provider = records.task_settings.provider
+    if isinstance(provider, AcpProvider):
         return AcpRunner(workspace, provider)
     return LocalRunner(workspace)
 
@@ -40,8 +40,8 @@ def for_turn(workspace: Workspace, usual: Runner) -> Runner:
     return usual
 
 
-def first_command(run: Run, terms: Terms) -> list[str]:
+def first_command(run: Run, task_settings: TaskSettings) -> list[str]:
     """Return the command line of a task's first turn. Raises what the provider would refuse."""
     if run.kind.interactive:
-        return terms.provider.interface(terms.launch, layout.BRIEF)
-    return terms.provider.argv(terms.launch)
+        return task_settings.provider.interface(task_settings.launch, layout.BRIEF)
+    return task_settings.provider.argv(task_settings.launch)

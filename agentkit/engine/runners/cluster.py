@@ -14,7 +14,7 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.kinds import Mode
 from agentkit.core.settings import ProviderSettings
-from agentkit.core.units import listed, seconds
+from agentkit.core.units import listed, parse_duration
 from agentkit.engine.dispatch import ignored_work, snapshots
 from agentkit.engine.dispatch.outcomes import Failed
 from agentkit.engine.dispatch.workspace import Workspace
@@ -26,13 +26,13 @@ from agentkit.engine.runners.runner import TurnEnd
 from agentkit.files import write_atomically
 from agentkit.git import trees
 from agentkit.hosts import drain_hook, placement
-from agentkit.hosts.cluster import parcels, roster
-from agentkit.hosts.cluster.client.link import Wish
-from agentkit.hosts.cluster.client.proxy_watch import Outlet, StandIn
+from agentkit.hosts.cluster import roster, small_files
+from agentkit.hosts.cluster.client.link import HostRequirements
+from agentkit.hosts.cluster.client.proxy_watch import ProxyOutput, ProxyWatch
 from agentkit.hosts.cluster.client.relay import Mirror, Relay
-from agentkit.hosts.cluster.client.transfer import Shipper
+from agentkit.hosts.cluster.client.transfer import ObjectTransfer
 from agentkit.hosts.cluster.messages import Check, End, File, Order, Ticket, Work
-from agentkit.hosts.shell import Ran
+from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots import worktree_include
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
@@ -40,14 +40,14 @@ from agentkit.hosts.turn import Turn
 from agentkit.providers.base import Transcript
 
 _END_FILE = "end"
-_connections: WeakKeyDictionary[RunContext, Shipper] = WeakKeyDictionary()
+_connections: WeakKeyDictionary[RunContext, ObjectTransfer] = WeakKeyDictionary()
 _connecting = threading.Lock()
 
 
 class ClusterRunner(LocalRunner):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._proxy: StandIn | None = None
+        self._proxy: ProxyWatch | None = None
 
     def start(self, place: Place, turn: Turn) -> None:
         """Start the turn on a host, or adopt the one that an earlier supervisor left there."""
@@ -59,8 +59,11 @@ class ClusterRunner(LocalRunner):
         if turn.folder.exists() and not is_on_a_host:
             snapshots.take_snapshot(records, self._slot)  # it restarts from all that has come back
         order = self._order(self._work(turn), records.dispatch.snapshot)
-        wish = Wish(
-            (roster.SLOTS, *cluster_access.resources_for(records.run, records.terms.account))
+        wish = HostRequirements(
+            (
+                roster.SLOTS,
+                *cluster_access.resources_for(records.run, records.task_settings.account),
+            )
         )
         if records.dispatch.session:
             order = replace(order, slot=last.slot)
@@ -85,17 +88,17 @@ class ClusterRunner(LocalRunner):
         last = placement.read(self._records.folder)
         if not last.host or not last.slot or last.base != self._records.dispatch.base:
             return False
-        wish = Wish((), last.host)
+        wish = HostRequirements((), last.host)
         return any(wish.fits(host) for host in self._connection().link.hosts())
 
     def before_resume(self, place: Place) -> None:
         """Do nothing: a session on a host is not compacted."""
 
-    def check(self, place: Place, kind: str, script: str) -> Ran:
+    def check(self, place: Place, kind: str, script: str) -> CommandResult:
         """Run a check on a host. Checks of one tree share a slot, and see what the others built."""
         repo, slot = self._records.repo, self._slot
         last = placement.read(self._records.folder)
-        order, wish = self._order(Check(script=script), None), Wish((roster.CHECKS,))
+        order, wish = self._order(Check(script=script), None), HostRequirements((roster.CHECKS,))
         if slot.record.saved and last.host and last.slot and last.base == order.base:
             order = replace(order, slot=last.slot)
             wish = wish._replace(only=last.host)
@@ -104,7 +107,9 @@ class ClusterRunner(LocalRunner):
             order = replace(order, work=work)
         slot.mark_saved(slot.record.saved or trees.tree_of(repo, order.base))
         shell = self._workspace.shell(slot)
-        watch = shell.watched(kind, lambda watch: self._run_on_host(watch.folder, order, wish))
+        watch = shell.start_and_wait(
+            kind, lambda watch: self._run_on_host(watch.folder, order, wish)
+        )
         end = self._read_end(watch.folder)
         if end.displaced:
             message = f"the host of a {kind} was lost"
@@ -118,30 +123,30 @@ class ClusterRunner(LocalRunner):
         assert self._workspace.slot is not None
         return self._workspace.slot
 
-    def _connection(self) -> Shipper:
+    def _connection(self) -> ObjectTransfer:
         """Return the connection to the cluster, which all of a run's dispatches share."""
         context = self._records.context
         with _connecting:
             if context not in _connections or not _connections[context].link.is_up:
                 link = cluster_access.link_for(context.project.env, context.run)
                 atexit.register(link.close)
-                _connections[context] = Shipper(context.repo, link)
+                _connections[context] = ObjectTransfer(context.repo, link)
             return _connections[context]
 
-    def _run_on_host(self, folder: Path, order: Order, wish: Wish) -> None:
+    def _run_on_host(self, folder: Path, order: Order, wish: HostRequirements) -> None:
         """Start a thread that runs the order on a host, and writes to `folder` like a watcher."""
         records, connection = self._records, self._connection()
         inbox = records.inbox if isinstance(order.command, Work) else None
         mirror = Mirror(self._slot, records.context.pool, records.folder, inbox)
 
-        def relay(outlet: Outlet) -> End:
+        def relay(outlet: ProxyOutput) -> End:
             end = Relay(connection, mirror, outlet, self._note_host_event).run(order, wish)
             without_files = replace(end, out=(), ignored=())
             write_atomically(folder / _END_FILE, msgspec.json.encode(without_files))
             return end
 
-        self._proxy = StandIn(folder)
-        self._proxy.play(relay)
+        self._proxy = ProxyWatch(folder)
+        self._proxy.start_thread(relay)
 
     def _note_host_event(self, state: str, message: str) -> None:
         self._records.note("host", state, message)
@@ -157,13 +162,13 @@ class ClusterRunner(LocalRunner):
         return msgspec.json.decode(file.read_bytes(), type=End) if file.exists() else End()
 
     def _work(self, turn: Turn) -> Work:
-        records, provider = self._records, self._records.terms.provider
+        records, provider = self._records, self._records.task_settings.provider
         defined = records.run.settings.providers.get(provider.name, ProviderSettings())
         guard = self._guard_rules(self._slot)
         return Work(
             provider=provider.name,
             definition=ProviderSettings(command=defined.command, acp=defined.acp),
-            account=records.terms.account.name,
+            account=records.task_settings.account.name,
             launch=replace(records.launch_options(), writable=()),
             prompt=turn.prompt.read_bytes(),
             protected=tuple(guard.protected),
@@ -172,7 +177,7 @@ class ClusterRunner(LocalRunner):
             needs_report=guard.needs_report,
             gives_patch=records.run.mode is Mode.PATCH,
             declared=snapshots.declared_files(records),
-            ignored=parcels.pack(self._slot.path, ignored_work.kept_paths(records)),
+            ignored=small_files.pack(self._slot.path, ignored_work.kept_paths(records)),
         )
 
     def _order(self, command: Work | Check, work: str | None) -> Order:
@@ -189,10 +194,10 @@ class ClusterRunner(LocalRunner):
             settings=replace(settings.worktree, copy=copied),
             allow=settings.secrets.allow,
             copies=self._copies,
-            out=parcels.pack(out, (str(path.relative_to(out)) for path in out.rglob("*"))),
+            out=small_files.pack(out, (str(path.relative_to(out)) for path in out.rglob("*"))),
             variables=self._variables(command),
-            timeout=records.terms.timeout,
-            snapshot_every=seconds(settings.run.snapshot_every),
+            timeout=records.task_settings.timeout,
+            snapshot_every=parse_duration(settings.run.snapshot_every),
         )
 
     def _variables(self, command: Work | Check) -> dict[str, str]:
@@ -217,7 +222,7 @@ class ClusterRunner(LocalRunner):
         records, settings = self._records, self._records.run.settings
         if not settings.cluster.send_copies:
             return ()
-        files = parcels.pack(records.repo.checkout, self._slot.record.copied)
+        files = small_files.pack(records.repo.checkout, self._slot.record.copied)
         holds_credential = cluster_access.credential_finder(settings, records.context.project.env)
         withheld = [os.fsdecode(file.path) for file in files if holds_credential(file)]
         if withheld:

@@ -13,13 +13,13 @@ from agentkit.core.kinds import Mode
 from agentkit.core.plan.graph import Graph
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.settings import ProviderSettings, Settings
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 from agentkit.engine.project.accounts import Account, credential_names
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import terms
+from agentkit.engine.run import task_settings
 from agentkit.git.remotes import bundles
 from agentkit.hosts.cluster import roster
-from agentkit.hosts.cluster.access import Access, Certificates, access_to, require_extra
+from agentkit.hosts.cluster.access import Access, Certificates, parse_address, require_extra
 from agentkit.hosts.cluster.messages import File
 from agentkit.hosts.cluster.roster import Host
 from agentkit.ledger.records import Run
@@ -55,7 +55,7 @@ def access_of(env: Mapping[str, str], settings: Settings, address: str | None) -
     if address is None:
         hint = "give one, or: agentkit config set --user cluster.address tls://HOST:8786"
         raise UsageError("no-cluster", "no cluster's address is known", hint)
-    return access_to(address, certificates_of(env, settings))
+    return parse_address(address, certificates_of(env, settings))
 
 
 def link_for(env: Mapping[str, str], run: Run) -> "Link":
@@ -75,7 +75,7 @@ def _link(
     access = access_of(env, settings, address)
     from agentkit.hosts.cluster.client.link import Link  # it needs Dask, which is optional
 
-    return Link(access, allow_local=allow_local, patience=seconds(settings.cluster.patience))
+    return Link(access, allow_local=allow_local, patience=parse_duration(settings.cluster.patience))
 
 
 def resources_for(run: Run, account: Account) -> tuple[str, ...]:
@@ -102,7 +102,7 @@ def with_cluster(project: Project, run: Run, graph: Graph) -> Run:
     if feature or address == _NONE:
         return _with_address(run, None)
     run = _with_address(run, access_of(project.env, run.settings, address).address)
-    obstacle = bundles.what_cannot_travel(project.repo, run.base)
+    obstacle = bundles.unsupported_feature(project.repo, run.base)
     if obstacle:
         message = f"this repository cannot be sent to a cluster: it uses {obstacle}"
         raise UsageError("cannot-travel", message, "run it here, with --cluster none")
@@ -112,7 +112,10 @@ def with_cluster(project: Project, run: Run, graph: Graph) -> Run:
         hosts = link.hosts()
     _require_usable_hosts(hosts)
     run = _with_defaults_of_hosts(project, run, hosts)
-    accounts = {terms.reviewer_account(run), *(terms.own_account(run, t) for t in graph.tasks)}
+    accounts = {
+        task_settings.reviewer_account(run),
+        *(task_settings.own_account(run, t) for t in graph.tasks),
+    }
     for account in filter(None, accounts):
         if not any(all(map(host.offers, resources_for(run, account))) for host in hosts):
             raise UsageError("no-host", f"no host of the cluster has {account.label}", _SEE_HOSTS)
@@ -165,6 +168,6 @@ def credential_finder(settings: Settings, env: Mapping[str, str]) -> Callable[[F
         words = file.content.decode(errors="replace").translate(_SEPARATORS).split()
         named = credential_names(settings, dict.fromkeys(words, "1") | {"PATH": ""})
         is_login = os.path.basename(os.fsdecode(file.path)) in logins
-        return bool(named) or is_login or masker.holds_known(file.content)
+        return bool(named) or is_login or masker.contains_known_value(file.content)
 
     return holds_credential

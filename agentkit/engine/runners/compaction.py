@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from agentkit.core.settings import ProviderSettings
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.files import write_atomically
 from agentkit.hosts.slots.place import Place
@@ -16,10 +16,10 @@ _TIME_LIMIT = 300.0
 def compact_if_idle(workspace: Workspace, place: Place) -> None:
     """Compact the session before it is resumed. The turn goes ahead even if this fails."""
     records = workspace.records
-    provider, idle_since = records.terms.provider, records.dispatch.idle_since
+    provider, idle_since = records.task_settings.provider, records.dispatch.idle_since
     after = records.run.settings.providers.get(provider.name, ProviderSettings()).compact_after
     idle = time.time() - idle_since if idle_since else 0
-    if after is None or idle < seconds(after):
+    if after is None or idle < parse_duration(after):
         return
     compaction = provider.compaction(replace(records.launch_options(), folder=str(records.folder)))
     if compaction is None:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 from agentkit.engine.dispatch import snapshots
 from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.workspace import Workspace
@@ -18,7 +18,7 @@ from agentkit.hosts import drain_hook, placement
 from agentkit.hosts.drain_hook import GuardRules
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
-from agentkit.hosts.shell import Ran
+from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
@@ -44,7 +44,7 @@ class LocalRunner(Runner):
     def transcript(self, turn: Turn) -> Transcript:
         dispatch = self._records.dispatch
         used_before = Usage(dispatch.session_tokens, dispatch.session_cost)
-        return self._records.terms.provider.transcript(used_before, str(turn.folder))
+        return self._records.task_settings.provider.transcript(used_before, str(turn.folder))
 
     def after_turn(self, turn: Turn, transcript: Transcript) -> TurnEnd:
         ending = turn.ending(transcript, self._time_limit())
@@ -53,13 +53,15 @@ class LocalRunner(Runner):
         return TurnEnd(ending)
 
     def can_resume(self, place: Place) -> bool:
-        was_remote = placement.vacate(self._records.folder)  # the session stayed on that machine
+        was_remote = placement.mark_local(
+            self._records.folder
+        )  # the session stayed on that machine
         return self._has_session_in(place) and not was_remote
 
     def before_resume(self, place: Place) -> None:
         compaction.compact_if_idle(self._workspace, place)
 
-    def check(self, place: Place, kind: str, script: str) -> Ran:
+    def check(self, place: Place, kind: str, script: str) -> CommandResult:
         return self._workspace.shell(place).script(kind, script)
 
     def close(self) -> None:
@@ -71,7 +73,7 @@ class LocalRunner(Runner):
         resident, rest = Resident(records.folder), records.dispatch.resting
         if not resident.is_recorded or (rest and rest.state is TaskState.ASKING):
             return
-        resident.end()
+        resident.stop()
         if slot and self._workspace.slot_has_work():
             snapshots.take_snapshot(records, slot)
         resident.forget()
@@ -84,7 +86,7 @@ class LocalRunner(Runner):
     def _worker(self, place: Place) -> Worker:
         records = self._records
         return Worker(
-            provider=records.terms.provider,
+            provider=records.task_settings.provider,
             launch=records.launch_options(),
             worktree=place.path,
             env=self._workspace.worker_environment(place),
@@ -98,35 +100,36 @@ class LocalRunner(Runner):
         records = self._records
         gates, files = records.run.settings.gates, records.task.files
         return GuardRules(
-            protected=(layout.SETTINGS, layout.HOME, *layout.bookkeeping(records.run.plan)),
+            protected=(layout.SETTINGS, layout.HOME, *layout.bookkeeping_paths(records.run.plan)),
             forbidden=gates.forbidden,
             only=files if gates.scope == "enforce" and files else None,
-            needs_report=records.terms.provider.needs_report and brief.writes_report(records.run),
+            needs_report=records.task_settings.provider.needs_report
+            and brief.writes_report(records.run),
             is_checkout=not isinstance(place, Slot),
             checkouts=(records.repo.checkout, records.repo.home),
         )
 
     def _time_limit(self) -> float:
-        return self._records.terms.timeout
+        return self._records.task_settings.timeout
 
     def _idle_limit(self) -> float:
-        return seconds(self._records.run.settings.run.warm_idle)
+        return parse_duration(self._records.run.settings.run.warm_idle)
 
     def _has_session_in(self, place: Place) -> bool:
         """Whether there is a session to resume here. An agent finds it by the folder's path."""
         dispatch = self._records.dispatch
-        can_resume = self._records.terms.provider.abilities.resume
+        can_resume = self._records.task_settings.provider.abilities.resume
         return can_resume and bool(dispatch.session) and place.name == dispatch.slot
 
     def _note_started(self, where: str = "") -> None:
         records = self._records
         if records.entry.started is None:  # a child or a reviewer is shown only from here on
             records.update_entry(started=time.time())
-        provider = records.terms.provider.name
+        provider = records.task_settings.provider.name
         records.note("turn", "started", f"turn {records.dispatch.turn} of {provider}{where}")
 
     def _warn_if_hook_was_skipped(self, turn: Turn) -> None:
-        records, provider = self._records, self._records.terms.provider
+        records, provider = self._records, self._records.task_settings.provider
         is_expected = provider.hook and records.run.settings.hooks.install
         if is_expected and not drain_hook.hook_ran(turn.hook_folder):
             records.update(hook_skipped=True)

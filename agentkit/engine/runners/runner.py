@@ -4,14 +4,14 @@ from typing import NamedTuple, Protocol
 
 from agentkit.core.states import Failure
 from agentkit.engine.dispatch.outcomes import Parked
-from agentkit.hosts.shell import Ran
+from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.turn import Turn
-from agentkit.providers.base import Ending, Transcript
+from agentkit.providers.base import Transcript, TurnEnding
 
 
 class TurnEnd(NamedTuple):
-    ending: Ending | None
+    ending: TurnEnding | None
     """None if the turn was cut short, and must be taken again."""
     damage: Failure | None = None
     """Why the work must not land, if the runner knows a reason."""
@@ -43,7 +43,7 @@ class Runner(Protocol):
     def before_resume(self, place: Place) -> None:
         """Prepare the session for a turn that continues it."""
 
-    def check(self, place: Place, kind: str, script: str) -> Ran:
+    def check(self, place: Place, kind: str, script: str) -> CommandResult:
         """Run a shell command on the files of `place`, and wait for its result."""
 
     def close(self) -> None:

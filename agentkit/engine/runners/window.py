@@ -19,11 +19,11 @@ from agentkit.hosts.resident import Resident
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.turn import Turn
-from agentkit.hosts.window.address import Opening, require_session_name
+from agentkit.hosts.window.address import WindowRequest, require_session_name
 from agentkit.hosts.window.turn import WindowTranscript, WindowTurn, no_tmux
 from agentkit.ledger.records import Dispatch, Run
 from agentkit.providers.base import Transcript
-from agentkit.providers.environment import scrubbed
+from agentkit.providers.environment import scrub_environment
 
 _USER_IS_HERE = "Put your questions to the user at this terminal, not in the report."
 _TAKEN_OVER = (
@@ -78,7 +78,7 @@ class WindowRunner(LocalRunner):
 
     def transcript(self, turn: Turn) -> Transcript:
         action = f"in a tmux window: agentkit attach {self._records.task.id}"
-        return WindowTranscript(self._turn, self._records.terms.provider.name, action)
+        return WindowTranscript(self._turn, self._records.task_settings.provider.name, action)
 
     def after_turn(self, turn: Turn, transcript: Transcript) -> TurnEnd:
         ending = turn.ending(transcript, self._time_limit())
@@ -92,10 +92,12 @@ class WindowRunner(LocalRunner):
 
     def _invocation(self, place: Place, turn: Turn) -> Invocation:
         records = self._records
-        Resident(records.folder).end()  # an ACP agent that waits for an answer has the session open
+        Resident(
+            records.folder
+        ).stop()  # an ACP agent that waits for an answer has the session open
         self._write_brief(place)
         worker = self._worker(place)
-        tmux_env = scrubbed(records.context.project.env, None, ())
+        tmux_env = scrub_environment(records.context.project.env, None, ())
         with failing_as_spawn():
             interface = worker.interactive(turn.paths)
             self._turn.open(self._opening(tmux_env), place.path, tmux_env)
@@ -112,15 +114,15 @@ class WindowRunner(LocalRunner):
         """Put the brief in a file: stdin is the keyboard, and anyone can read a command line."""
         dispatch = self._records.dispatch
         closing = _TAKEN_OVER if dispatch.turn == dispatch.taken_over_at else _USER_IS_HERE
-        supplies.own_folder(place.path, layout.OUT)
+        supplies.ensure_real_folder(place.path, layout.OUT)
         remove_tree(place.path / layout.BRIEF)
         text = self._turn.prompt.read_bytes().rstrip() + f"\n\n{closing}\n".encode()
         write_atomically(place.path / layout.BRIEF, text)
 
-    def _opening(self, env: Mapping[str, str]) -> Opening:
+    def _opening(self, env: Mapping[str, str]) -> WindowRequest:
         records, request = self._records, self._records.run.request
         is_beside_caller = "TMUX" in env and not request.is_headless
-        return Opening(
+        return WindowRequest(
             title=records.context.clean(records.task.id),
             session=request.tmux_session or f"agentkit-{records.run.id}",
             beside=env.get("TMUX_PANE") if is_beside_caller else None,

@@ -51,7 +51,7 @@ class Passed(NamedTuple):
 
 def needs_slot(records: Records) -> bool:
     """Whether checking the task runs any command."""
-    return bool(records.terms.checks) or records.context.hooks.has_any_before_commit
+    return bool(records.task_settings.checks) or records.context.hooks.has_any_before_commit
 
 
 def check(job: Job, tip: str, offer: Offer | None = None) -> Passed:
@@ -111,10 +111,10 @@ def _check_tree(job: Job, parent: str, tests: frozenset[str], offer: Offer | Non
         inspection = gate_landing(records, parent, tree, edits, added)
         commit = _commit_to_check(records, parent, tree, offer)
     message = commit_message.through_hooks(job.workspace, slot, parent, tree)
-    if job.terms.checks and job.context.hooks.has_any_before_commit:
+    if job.task_settings.checks and job.context.hooks.has_any_before_commit:
         _check_out(job, commit)  # no check may depend on what a hook left behind
     checks_of_tests = needed_tests.checks_for(records, tests) if tests else []
-    for command in dict.fromkeys((*job.terms.checks, *checks_of_tests)):
+    for command in dict.fromkeys((*job.task_settings.checks, *checks_of_tests)):
         require_check_passes(job, slot, command)
         job.context.check_cache.forget_failures(command)
         _require_files_unchanged(slot, tree, command)
@@ -129,10 +129,10 @@ def moved_onto(repo: Repository, passed: Passed, tip: str) -> Passed:
     changes = diffs.changes(repo, passed.parent, passed.tree, renames=False)
     deletions_first = sorted(changes, key=lambda change: change.status != "D")
     files = {
-        change.path: None if change.status == "D" else trees.Entry(change.mode, change.blob)
+        change.path: None if change.status == "D" else trees.TreeEntry(change.mode, change.blob)
         for change in deletions_first
     }
-    return passed._replace(parent=tip, tree=trees.edited(repo, tip, files))
+    return passed._replace(parent=tip, tree=trees.with_files(repo, tip, files))
 
 
 def merge(records: Records, parent: str, tests: Collection[str] = ()) -> Split:
@@ -208,7 +208,7 @@ def pause_if_baseline_fails(job: Job, tip: str, failure: Failure) -> None:
         return
     if dispatch.expect_fail or dispatch.red or job.workspace.slot is None:
         return
-    command = job.terms.checks[len(dispatch.checks) - 1]
+    command = job.task_settings.checks[len(dispatch.checks) - 1]
     failures = context.check_cache.count_failure(command, job.task.id)
     if failures < _FAILURES_BEFORE_BASELINE:
         return

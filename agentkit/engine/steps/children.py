@@ -16,10 +16,10 @@ from agentkit.engine.job import Job
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import new_id
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.terms import nested_run, terms
+from agentkit.engine.run.task_settings import nested_run, resolve_settings
 from agentkit.hosts.stopping import Stopped
 from agentkit.ledger import transitions
-from agentkit.ledger.ledger import NESTED
+from agentkit.ledger.ledger import NESTED_SCOPE
 from agentkit.ledger.records import Dispatch, Entry, Origin, Step
 
 Drive = Callable[[Job], None]
@@ -47,14 +47,14 @@ def create(
         run=parent.run.id,
         task=task,
         target=parent.run.target,
-        scope=NESTED,
+        scope=NESTED_SCOPE,
         inbox=new_id("i"),
         dispatches=(task.id,),
         attempts=1,
         retry=False,
         origin=origin,
     )
-    chosen = terms(nested_run(parent.run, entry), task, account)
+    chosen = resolve_settings(nested_run(parent.run, entry), task, account)
     dispatch = Dispatch(
         id=task.id,
         run=entry.run,
@@ -100,7 +100,7 @@ def run_child(job: Job, drive: Drive) -> None:
         except Exception:
             _record_crash(records)  # or its parent would wait for it forever
             raise
-        obstacle = job.context.availability.obstacle(job.terms.account)
+        obstacle = job.context.availability.obstacle(job.task_settings.account)
         if job.entry.reason == "rate-limit" and obstacle:
             with suppress(Stopped):
                 job.stop.sleep((obstacle.until or 0) - time.time())
@@ -143,5 +143,5 @@ def cancel(job: Job) -> None:
     ledger = job.context.ledger
     with ledger.transaction():
         if job.records.stored_entry().state.pending:
-            transitions.give(ledger, job.entry, Order.CANCEL_RUN)
+            transitions.order_task(ledger, job.entry, Order.CANCEL_RUN)
     job.stop.set()

@@ -22,5 +22,5 @@ def finish(job: Job) -> None:
 
 def _run_checks(job: Job, place: Place) -> None:
     job.records.update(checks=())
-    for command in job.terms.checks:
+    for command in job.task_settings.checks:
         check.require_check_passes(job, place, command)

@@ -21,12 +21,12 @@ from agentkit.engine.plan.plan_moves import is_same_plan
 from agentkit.engine.steps import check, needed_tests, orders
 from agentkit.engine.steps.check import Passed
 from agentkit.engine.steps.train_car import TrainCar
-from agentkit.envelopes.read import landed_task
+from agentkit.envelopes.read import read_landed_task
 from agentkit.git import history, trees
 from agentkit.git.checkout.target import InTheWay, Raced
 from agentkit.hosts.stopping import Stopped
 from agentkit.ledger import transitions
-from agentkit.ledger.records import Move, Step
+from agentkit.ledger.records import Step, TargetMove
 
 _MOST_RACES = 3
 
@@ -84,7 +84,7 @@ def _hold_unlanded(job: Job, passed: Passed) -> Parked:
 
 
 def _check_off_the_train(job: Job) -> Passed:
-    with job.context.queue.aside(job.stop):
+    with job.context.queue.check_without_landing(job.stop):
         tip = _tip_to_check_on(job.records)
         try:
             return check.check(job, tip)
@@ -110,7 +110,7 @@ def _require_not_landed_by_others(records: Records, tip: str) -> None:
         return
     for dispatch_id in list(records.context.target_guard.foreign_dispatches):
         file = trees.read_file(records.repo, tip, _result_path(dispatch_id))
-        landed = landed_task(file.content) if file else None
+        landed = read_landed_task(file.content) if file else None
         if landed is None or landed.key != records.task.key:
             continue
         if any(is_same_plan(landed.plan, path) for path in records.context.plan.location.paths):
@@ -150,7 +150,7 @@ def _commit_and_move(records: Records, passed: Passed) -> str:
     files |= formatters.for_commit(records, passed.tree)
     if not ticks_in_place:
         files |= tick.for_commit(passed.tree)
-    tree = trees.edited(repo, passed.tree, files)
+    tree = trees.with_files(repo, passed.tree, files)
     settings = records.context.hooks.commit_settings
     commit = trees.users_commit(repo, tree, passed.parent, passed.message, settings)
     with records.ledger.transaction():  # a user's command comes before this, or is too late
@@ -159,7 +159,9 @@ def _commit_and_move(records: Records, passed: Passed) -> str:
         if not needed_tests.may_still_land(records, passed.included_tests):
             raise Raced
         records.ledger.store.require_in_place()
-        records.update(move=Move(parent=passed.parent, commit=commit, tick_in_place=ticks_in_place))
+        records.update(
+            move=TargetMove(parent=passed.parent, commit=commit, tick_in_place=ticks_in_place)
+        )
     try:
         target.move(passed.parent, commit, checkout, records.run.plan)
     except InTheWay:

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from agentkit.core.errors import UsageError
 from agentkit.engine.dispatch import held_tests
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.project.defaults import with_detected
-from agentkit.engine.run.terms import terms
+from agentkit.engine.project.detected_settings import settings_for_commit
+from agentkit.engine.run.task_settings import resolve_settings
 from agentkit.settings import DETECTED
 
 
@@ -22,7 +22,7 @@ def detect(records: Records) -> None:
         commits.append(records.dispatch.snapshot)  # these may be the project's first tests
     for commit in commits:
         try:
-            loaded = with_detected(records.context.project, commit)
+            loaded = settings_for_commit(records.context.project, commit)
         except UsageError:  # the user is editing a settings file; the run has its own copy
             return
         if loaded.sources["run.checks"] != DETECTED:
@@ -40,7 +40,9 @@ def detect(records: Records) -> None:
             settings=replace(settings, run=checked, worktree=worktree),
             has_detected_setup=loaded.sources["worktree.setup"] == DETECTED,
         )
-        records.terms = terms(records.run, records.task, records.terms.account)
+        records.task_settings = resolve_settings(
+            records.run, records.task, records.task_settings.account
+        )
         records.update_entry(has_late_checks=True)
         records.context.warn(loaded.warnings[-1])  # it names the checks
         return

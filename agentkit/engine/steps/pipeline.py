@@ -15,7 +15,7 @@ from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.terms import candidates
+from agentkit.engine.run.task_settings import candidate_accounts
 from agentkit.engine.steps import (
     children,
     finish,
@@ -33,7 +33,7 @@ from agentkit.git.checkout.target import InTheWay
 from agentkit.hosts import shell
 from agentkit.hosts.stopping import Stopped
 from agentkit.ledger import transitions
-from agentkit.ledger.records import SNAPSHOTS, Attempt, Step
+from agentkit.ledger.records import SNAPSHOT_REFS, FailedAttempt, Step
 
 _CONFLICT_RETRIES = 3
 _MACHINE_ERRORS = (AgentkitError, OSError)
@@ -112,7 +112,7 @@ def _recover(job: Job) -> None:
     if dispatch.base:  # the base is chosen before a slot is claimed
         job.workspace.slot = job.context.pool.held_by(dispatch.id)
         if dispatch.step is not Step.WORK:
-            shell.end_all(job.records.folder)
+            shell.stop_leftovers(job.records.folder)
     if dispatch.failure:
         raise Failed(dispatch.failure)
     if dispatch.resting:
@@ -174,7 +174,7 @@ def _put_work_away(job: Job, *, keep_slot: bool = False) -> str | None:
         return _with_retries(records, lambda: snapshots.put_on_branch(records))
     except _MACHINE_ERRORS as error:
         records.warn(f"its work could not be given a branch: {error}")
-        return SNAPSHOTS + records.dispatch.id if records.dispatch.snapshot else None
+        return SNAPSHOT_REFS + records.dispatch.id if records.dispatch.snapshot else None
 
 
 def _record_parked(job: Job, parked: Parked) -> None:
@@ -216,13 +216,13 @@ def _record_failure(job: Job, failure: Failure) -> None:
         has_attempts_left = conflicts <= _CONFLICT_RETRIES
     else:
         spent += 1
-        has_attempts_left = spent < job.terms.attempts
+        has_attempts_left = spent < job.task_settings.attempts
     is_fixable = failure.kind.retried and failure.kind is not FailureClass.RATE_LIMIT
     again = entry.retry and is_fixable and has_attempts_left
     if _switch_to_fallback(records, failure) and entry.retry:
         again, spent = True, entry.spent
     branch = _put_work_away(job)
-    attempt = Attempt(dispatch=dispatch.id, number=dispatch.attempt, failure=failure)
+    attempt = FailedAttempt(dispatch=dispatch.id, number=dispatch.attempt, failure=failure)
     with records.ledger.transaction():
         records.end()
         if is_fixable and not entry.origin and records.inbox.queued():
@@ -246,6 +246,6 @@ def _switch_to_fallback(records: Records, failure: Failure) -> bool:
     if failure.kind not in (FailureClass.AUTH, FailureClass.CONFIG) or records.entry.origin:
         return False
     availability = records.context.availability
-    availability.bar(records.terms.account, failure)
-    accounts = candidates(records.run, records.task)
+    availability.disable(records.task_settings.account, failure)
+    accounts = candidate_accounts(records.run, records.task)
     return any(availability.obstacle(account) is None for account in accounts)

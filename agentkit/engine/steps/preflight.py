@@ -4,20 +4,20 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.engine.dispatch import envelope_files
-from agentkit.engine.run import brief, terms
+from agentkit.engine.run import brief, task_settings
 from agentkit.engine.runners.choose import first_command
 from agentkit.ledger.records import Run
-from agentkit.plans.markdown.keys import values_in
+from agentkit.plans.markdown.keys import values_of_key
 
 
 def try_task(run: Run, task: Task, masker: Masker) -> None:
     """Raise `UsageError` if the task's command line, handoff or brief could not be built."""
     _refuse_own_names_in_text(run, task)
     try:
-        for account in terms.candidates(run, task):
-            first_command(run, terms.terms(run, task, account))
+        for account in task_settings.candidate_accounts(run, task):
+            first_command(run, task_settings.resolve_settings(run, task, account))
         envelope_files.require_handoff_fits(run, task, masker)
-        if len(task.text.encode(errors="replace")) + len(run.brief) > brief.LIMIT:
+        if len(task.text.encode(errors="replace")) + len(run.brief) > brief.MAX_BYTES:
             raise UsageError(
                 "brief-too-large", "the brief is over its limit of 2 MB", "split the task"
             )
@@ -39,7 +39,7 @@ def _refuse_own_names_in_text(run: Run, task: Task) -> None:
     for key, names in (("provider", list(providers)), ("model", models)):
         if getattr(task, key):
             continue
-        for value in values_in(task.text, key):
+        for value in values_of_key(task.text, key):
             if value in names:
                 raise UsageError(
                     "invalid-field",

@@ -7,7 +7,7 @@ from agentkit.engine.dispatch.outcomes import Failed, failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.modes.table import mode_of
-from agentkit.engine.run import background, brief
+from agentkit.engine.run import brief, task_documents
 from agentkit.git import stash
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
@@ -29,9 +29,9 @@ def prepare(job: Job) -> None:
     if records.dispatch.turn == 0:
         envelope_files.write_handoff(records, place)
     envelope_files.give_handoff(records, place)
-    if records.background.copied:
-        with records.repo.steady():
-            background.copy_in(records.repo.checkout, place.path, records.background)
+    if records.documents.copied:
+        with records.repo.lock_checkout():
+            task_documents.copy_to_slot(records.repo.checkout, place.path, records.documents)
     _queue_turn(job, place)
 
 
@@ -80,7 +80,7 @@ def _queue_turn(job: Job, place: Place) -> None:
 
 
 def _messages_text(messages: list[inbox.Message]) -> str | None:
-    return inbox.wording(messages) if messages else None
+    return inbox.format_messages(messages) if messages else None
 
 
 def _reminder(records: Records) -> str | None:
@@ -95,8 +95,8 @@ def _reminder(records: Records) -> str | None:
 def _brief(job: Job, history: tuple[str, ...]) -> str:
     records, dispatch, failures = job.records, job.dispatch, job.entry.failures
     has_earlier_work = bool(dispatch.earlier and dispatch.snapshot)
-    story = brief.Story(
-        background=records.background,
+    story = brief.BriefInputs(
+        background=records.documents,
         dependencies=_dependencies(records),
         landed=list(job.context.history.landed),
         answers=list(job.context.history.answers),
@@ -107,8 +107,8 @@ def _brief(job: Job, history: tuple[str, ...]) -> str:
         held_tests=dispatch.given_tests,
         subject_request=commit_message.request_for_subject(records),
     )
-    text = brief.render(job.run, job.task, job.terms.checks, story)
-    if len(text.encode(errors="replace")) > brief.LIMIT:
+    text = brief.render(job.run, job.task, job.task_settings.checks, story)
+    if len(text.encode(errors="replace")) > brief.MAX_BYTES:
         message = "the brief is over its limit of 2 MB"
         raise failed(FailureClass.SETUP, message, hint="split the task")
     return text

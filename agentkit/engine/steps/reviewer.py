@@ -9,9 +9,9 @@ from agentkit.engine.gates.apply import gate_snapshot
 from agentkit.engine.job import Job
 from agentkit.engine.project import masked_diffs
 from agentkit.engine.run import brief
-from agentkit.engine.run.terms import reviewer_account, reviewer_task
+from agentkit.engine.run.task_settings import reviewer_account, reviewer_task
 from agentkit.engine.steps import children, orders
-from agentkit.ledger.records import SNAPSHOTS, Entry, Opinion, Origin
+from agentkit.ledger.records import SNAPSHOT_REFS, Entry, Opinion, Origin
 
 _LONGEST_DIFF = 200_000
 
@@ -31,7 +31,7 @@ def require_approval(job: Job, drive: children.Drive) -> None:
     entry = _existing_reviewer(records, snapshot) or _create_reviewer(records, base, snapshot)
     reviewer = children.job_for(records.context, entry)
     records.show_action(f"{reviewer.dispatch.provider} reviews it")
-    with job.stop.calls(lambda: children.cancel(reviewer)):
+    with job.stop.on_stop(lambda: children.cancel(reviewer)):
         children.run_child(reviewer, drive)
     job.stop.check()
     _act_on_verdict(records, reviewer.records, snapshot)
@@ -48,7 +48,7 @@ def _existing_reviewer(records: Records, snapshot: str) -> Entry | None:
 
 def _create_reviewer(records: Records, base: str, snapshot: str) -> Entry:
     name = children.next_id(records, "r")
-    records.repo.set_ref(SNAPSHOTS + name, snapshot)
+    records.repo.set_ref(SNAPSHOT_REFS + name, snapshot)
     task = reviewer_task(records.run, name, _review_prompt(records, base, snapshot))
     origin = Origin(dispatch=records.dispatch.id, reviews=snapshot)
     account = reviewer_account(records.run)
@@ -58,7 +58,7 @@ def _create_reviewer(records: Records, base: str, snapshot: str) -> Entry:
 
 def _review_prompt(records: Records, base: str, snapshot: str) -> str:
     def diff(*, stat: bool) -> str:
-        without = layout.bookkeeping(records.run.plan)
+        without = layout.bookkeeping_paths(records.run.plan)
         masker = records.context.masker
         return masked_diffs.patch(records.repo, base, snapshot, masker, stat=stat, without=without)
 
@@ -69,7 +69,7 @@ def _review_prompt(records: Records, base: str, snapshot: str) -> str:
     if len(change) > _LONGEST_DIFF:
         change = f"Too long to give here. These are its files:\n{diff(stat=True)[-_LONGEST_DIFF:]}"
     task = records.task
-    return brief.part("second-opinion").format(
+    return brief.built_in_text("second-opinion").format(
         id=task.id,
         task=brief.fenced("\n\n".join((*task.lineage, task.text))),
         summary=brief.fenced(records.dispatch.summary or "It gave none."),

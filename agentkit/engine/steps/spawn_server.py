@@ -9,12 +9,12 @@ from agentkit.core.plan.task import Task
 from agentkit.core.spawn_requests import Refused, SpawnRequest
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
-from agentkit.engine.run import grants
+from agentkit.engine.run import spawn_grants
 from agentkit.engine.steps import children
 from agentkit.git import trees
 from agentkit.hosts.slots.mailbox import Mailbox
 from agentkit.hosts.slots.slot import Slot
-from agentkit.ledger.records import SNAPSHOTS, Origin
+from agentkit.ledger.records import SNAPSHOT_REFS, Origin
 from agentkit.procs.lifeline import Listener
 
 _LONGEST_SLEEP = 1.0
@@ -77,7 +77,7 @@ class _SpawnServer:
         parent = self._parent
         try:
             with suppress(Refused):
-                if request and not grants.child_for(parent.ledger, parent.dispatch, nonce):
+                if request and not spawn_grants.child_for(parent.ledger, parent.dispatch, nonce):
                     self._start(self._create_child(nonce, request))
         except (AgentkitError, OSError) as error:
             parent.warn(f"a child could not be started: {error}")
@@ -87,11 +87,11 @@ class _SpawnServer:
     def _create_child(self, nonce: str, request: SpawnRequest) -> Job:
         """Record a child that starts from the parent's present files."""
         parent, dispatch = self._parent, self._parent.dispatch
-        grants.require_allowed(parent.context.project, dispatch.id, request.reserve)
+        spawn_grants.require_allowed(parent.context.project, dispatch.id, request.reserve)
         name = children.next_id(parent, "c")
         tree = self._slot.capture(without=parent.context.bookkeeping).tree
         base = trees.private_commit(parent.repo, tree, dispatch.base, f"{parent.task.id} (so far)")
-        parent.repo.set_ref(SNAPSHOTS + name, base)
+        parent.repo.set_ref(SNAPSHOT_REFS + name, base)
         task = Task(
             id=name,
             text=request.prompt.strip(),
@@ -102,7 +102,7 @@ class _SpawnServer:
             effort=dispatch.effort,
         )
         origin = Origin(dispatch=dispatch.id, reserve=request.reserve, nonce=nonce)
-        entry = children.create(parent, task, origin, parent.terms.account, base=base)
+        entry = children.create(parent, task, origin, parent.task_settings.account, base=base)
         return children.job_for(parent.context, entry)
 
     def _start(self, child: Job) -> None:

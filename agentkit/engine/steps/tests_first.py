@@ -19,7 +19,7 @@ from agentkit.engine.dispatch.records import SHORT_SUMMARY, Records
 from agentkit.engine.job import Job
 from agentkit.engine.steps import check
 from agentkit.git import diffs, trees
-from agentkit.ledger.records import SNAPSHOTS, Step
+from agentkit.ledger.records import SNAPSHOT_REFS, Step
 
 _CHECKED_WITHOUT = (
     "This ran without the tests that await their implementation. If your change needs one of "
@@ -134,7 +134,7 @@ def _undo_last_turn(records: Records, cause: str) -> Parked:
     message = f"one more turn did not make its tests pass: {records.context.clean(cause)}"
     if last_turn.snapshot and held_tests.changed_paths(records, last_turn):
         message += f"; that turn's work is on {snapshots.set_aside(records, last_turn.snapshot)}"
-    records.repo.set_ref(SNAPSHOTS + last_turn.id, before.snapshot)
+    records.repo.set_ref(SNAPSHOT_REFS + last_turn.id, before.snapshot)
     records.update(
         step=Step.LAND,
         tip=before.tip,

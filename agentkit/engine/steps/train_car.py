@@ -56,9 +56,9 @@ class TrainCar:
             job.records.reload_dispatch()
         is_outdated = self._is_outdated()
         with self._queue.changing() as train:
-            train.see(tip)
+            train.set_tip(tip)
             if is_outdated:
-                train.forget(car)
+                train.discard_result(car)
         if car.base is None:
             self._check(self._queue.wait(job.stop, lambda train: train.start(car)))
         outcome = self._outcome
@@ -102,4 +102,4 @@ class TrainCar:
 
     def _offer(self, commit: str) -> None:
         with self._queue.changing() as train:
-            train.offer(self._car, commit)
+            train.set_top(self._car, commit)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import Failure, FailureClass, TaskState
-from agentkit.core.units import duration, seconds
+from agentkit.core.units import format_duration, parse_duration
 from agentkit.engine.dispatch import usage
 from agentkit.engine.dispatch.outcomes import Failed, Parked, failed
 from agentkit.engine.dispatch.records import Records
@@ -23,7 +23,7 @@ from agentkit.hosts.turn import Turn
 from agentkit.ledger.records import Step
 from agentkit.procs.records import DISK_FULL
 from agentkit.providers.base import Transcript
-from agentkit.providers.command import Command
+from agentkit.providers.command import CommandProvider
 
 _LONGEST_WAIT = 30.0
 _MOST_INTERRUPTIONS = 20
@@ -46,7 +46,7 @@ def work(job: Job) -> None:
         is_reply = bool(records.entry.answers or records.inbox.messages())
         job.context.user_work.before_turn(again=is_reply)
         runner.start(place, turn)
-    if was_moved and not isinstance(job.terms.provider, Command):
+    if was_moved and not isinstance(job.task_settings.provider, CommandProvider):
         turn.watch.stop()  # an agent and its guard would keep using the old paths
 
     with place.with_worker() if isinstance(place, Slot) else nullcontext():
@@ -78,12 +78,12 @@ def work(job: Job) -> None:
 def _follow(job: Job, runner: Runner, place: Place, turn: Turn) -> Transcript:
     """Read the turn's output until it ends. Meanwhile, record progress and take snapshots."""
     limits = job.run.settings.run
-    snapshot_every, silence = seconds(limits.snapshot_every), seconds(limits.silence)
+    snapshot_every, silence = parse_duration(limits.snapshot_every), parse_duration(limits.silence)
     longest_wait = min(snapshot_every, silence / 2, _LONGEST_WAIT)
     transcript = runner.transcript(turn)
     progress = usage.Progress(job.records, turn, None if runner.is_attended else silence)
     next_snapshot = time.monotonic() + snapshot_every
-    with job.stop.calls(turn.watch.stop):
+    with job.stop.on_stop(turn.watch.stop):
         for _ in turn.follow(transcript, job.context.masker, longest_wait):
             progress.update(transcript)
             if transcript.fatal or job.records.budget_overrun(transcript.usage.tokens):
@@ -117,7 +117,7 @@ def _record_next_step(job: Job, runner: Runner, place: Place, turn: Turn, end: T
     if ending.failure:
         raise Failed(ending.failure)
 
-    job.context.availability.served(job.terms.account)
+    job.context.availability.reset_back_off(job.task_settings.account)
     messages = records.inbox.messages()
     delivered = tuple(message.number for message in messages if message.delivered)
     records.update(limited_since=None, says=None, told=delivered)
@@ -162,11 +162,13 @@ def _repeat_turn(job: Job) -> None:
 
 def _wait_for_rate_limit(records: Records, failure: Failure) -> Failed | Parked:
     """Return the outcome that waits for the limit to end, or a failure if that takes too long."""
-    until = records.context.availability.cool_down(records.terms.account, failure.retry_at)
+    until = records.context.availability.cool_down(records.task_settings.account, failure.retry_at)
     since = records.dispatch.limited_since or time.time()
-    max_wait = seconds(records.run.settings.run.max_wait)
+    max_wait = parse_duration(records.run.settings.run.max_wait)
     if until - since > max_wait:
-        message = f"the limit lasts past [run] max_wait ({duration(max_wait)}): {failure.message}"
+        message = (
+            f"the limit lasts past [run] max_wait ({format_duration(max_wait)}): {failure.message}"
+        )
         return Failed(replace(failure, message=message))
     records.update(step=Step.PREPARE, limited_since=since)
     return Parked(TaskState.WAITING, "rate-limit", failure.message)

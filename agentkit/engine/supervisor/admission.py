@@ -10,9 +10,9 @@ from agentkit.core.units import counted
 from agentkit.engine.job import Job
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import new_id
-from agentkit.engine.run.availability import Unavailable
+from agentkit.engine.run.account_availability import Unavailable
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.terms import account_of, candidates, terms
+from agentkit.engine.run.task_settings import account_of, candidate_accounts, resolve_settings
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Step
 
@@ -60,7 +60,7 @@ class Admission:
         ledger = self._context.ledger
         with ledger.transaction():
             entry = ledger.entry(self._run.id, name)
-            is_in_line = entry.state.pending or ledger.red_tests(entry)
+            is_in_line = entry.state.pending or ledger.held_tests_dispatch(entry)
             if not is_in_line or (entry.orders.is_halted and not entry.state.active):
                 return None
             readable = tuple(filter(ledger.dispatch_if_known, entry.dispatches))
@@ -83,7 +83,7 @@ class Admission:
 
         A session stays with its account. Only one that a rate limit cut short is given up.
         """
-        ranked = candidates(self._run, entry.task)
+        ranked = candidate_accounts(self._run, entry.task)
         if dispatch:
             own = account_of(self._run, dispatch)
             ranked = [own, *ranked] if dispatch.limited_since else [own]
@@ -98,7 +98,9 @@ class Admission:
         most = account.settings.jobs
         if not most:
             return None
-        running = [job for job in self._working() if job.terms.account.label == account.label]
+        running = [
+            job for job in self._working() if job.task_settings.account.label == account.label
+        ]
         if len(running) < most:
             return None
         return Unavailable("account-busy", f"{account.label} takes {counted(most, 'job')} at once")
@@ -128,7 +130,7 @@ class Admission:
         return dispatch
 
     def _draft_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
-        chosen = terms(self._run, entry.task, account)
+        chosen = resolve_settings(self._run, entry.task, account)
         return Dispatch(
             id=self._reserved_id(entry.task.id) or new_id("d"),
             run=entry.run,

@@ -8,10 +8,10 @@ from contextlib import suppress
 from agentkit import plans
 from agentkit.core.errors import AgentkitError
 from agentkit.core.secrets.masker import Masker
-from agentkit.engine.project import heartbeat, steering
-from agentkit.engine.project.landed import landed_tasks
+from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project.landed_tasks import landed_tasks
+from agentkit.engine.project.preload_supervisor import SUPERVISOR_MODULE
 from agentkit.engine.project.project import Project
-from agentkit.engine.project.standby import DAEMON
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.supervisor.loop import Supervisor
 from agentkit.procs import detach, launcher
@@ -25,11 +25,11 @@ def warm_up() -> None:
 
 def main(checkout: str, run_id: str, epoch: str) -> None:
     gc.freeze()  # the modules stay loaded, so the garbage collector can skip them
-    launcher.keep()
+    launcher.keep_fork_server()
     try:
         project = Project(checkout)
-        lifeline = steering.lifeline(project, run_id).hold()
-        bell = steering.bell(project, run_id)
+        lifeline = run_control.lifeline(project, run_id).hold()
+        bell = run_control.bell(project, run_id)
         with project.ledger.transaction():
             if project.ledger.run(run_id).epoch != int(epoch):
                 raise AgentkitError("superseded", f"another command has taken over {run_id}")
@@ -56,8 +56,8 @@ def _restart_if_moved(project: Project, run_id: str, epoch: str, lifeline: int) 
     if checkout is None:
         return
     os.set_inheritable(lifeline, True)  # so that the run never looks dead
-    argv = [sys.executable, "-P", "-m", DAEMON, str(checkout), run_id, epoch]
-    os.execve(sys.executable, argv, {**os.environ, steering.MARK: os.getcwd()})
+    argv = [sys.executable, "-P", "-m", SUPERVISOR_MODULE, str(checkout), run_id, epoch]
+    os.execve(sys.executable, argv, {**os.environ, run_control.SUPERVISOR_VARIABLE: os.getcwd()})
 
 
 if __name__ == "__main__":

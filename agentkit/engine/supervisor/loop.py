@@ -14,8 +14,8 @@ from agentkit.core.states import RunState, TaskState
 from agentkit.engine.job import Job
 from agentkit.engine.plan.live_plan import Reading
 from agentkit.engine.plan.plan_reading import is_ticked
-from agentkit.engine.project.dropped import gone_from_target
-from agentkit.engine.project.orphans import reclaim
+from agentkit.engine.project.dropped_commits import gone_from_target
+from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.run import schedule
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.steps import children, pipeline
@@ -50,14 +50,14 @@ class Supervisor:
 
     def serve(self, wait: Callable[[float], object]) -> None:
         """Drive the run until nothing is left to do. `wait` sleeps until woken or timed out."""
-        for message in reclaim(self._context.project, self._context.pool):
+        for message in reclaim_slots(self._context.project, self._context.pool):
             self._ledger.warn(self._run.id, message)
         self._context.user_work.start()
         self._reload()
         while True:
             self._ledger.store.require_in_place()
             if self._was_changed_by_command():
-                self._context.plan.look_again()  # the command may have reopened a task
+                self._context.plan.invalidate()  # the command may have reopened a task
                 self._reload()
             self._collect()
             plan_changed = self._follow_plan()
@@ -94,9 +94,11 @@ class Supervisor:
         self._entries = {entry.task.id: entry for entry in entries}
         self._dropped = gone_from_target(self._context.repo, self._run, entries)
         self._graph = schedule.graph_of(self._run, entries)
-        self._behind_no_land = schedule.behind_no_land(self._ledger, self._graph, entries)
+        self._behind_no_land = schedule.blocked_by_no_land(self._ledger, self._graph, entries)
         active = {e.task.id for e in entries if e.state.active} | self._jobs.keys()
-        scheduled = {name for name in active if not self._ledger.red_tests(self._entries[name])}
+        scheduled = {
+            name for name in active if not self._ledger.held_tests_dispatch(self._entries[name])
+        }
         resting = (task.id for task in self._graph.tasks if task.id not in scheduled)
         outcomes = {name: self._outcome(self._entries[name]) for name in resting}
         ended = {name: outcome for name, outcome in outcomes.items() if outcome is not None}
@@ -147,7 +149,7 @@ class Supervisor:
         if entry.task.ambiguity:
             state = TaskState.HELD if entry.approved else TaskState.WAITING
             self._record_wait(name, "plan", entry.task.ambiguity, state)
-        elif name in self._behind_no_land and not self._ledger.red_tests(entry):
+        elif name in self._behind_no_land and not self._ledger.held_tests_dispatch(entry):
             message = f"it waits for {self._behind_no_land[name]}, which you asked not to land"
             self._record_wait(name, "dependency", message)
 
@@ -164,7 +166,7 @@ class Supervisor:
                 is_in_line and is_ticked(self._run, entry, self._applied_plan)
             ):
                 self._applied_plan = None  # a retry is to get the task as the plan has it now
-            if not self._ledger.red_tests(entry):
+            if not self._ledger.held_tests_dispatch(entry):
                 self._context.awaiting.tasks.discard(name)
             self._notifier.notify_questions(entry)
             outcome = self._outcome(entry)
@@ -260,11 +262,11 @@ class Supervisor:
         if not (entry.orders.no_land or entry.orders.released):
             return []
         ordered = [self._entries[task.id] for task in self._graph.order()]
-        if self._ledger.red_tests(entry):
+        if self._ledger.held_tests_dispatch(entry):
             return self._context.passed_unlanded(ordered) if entry.orders.holds_work else []
         ancestors = set(self._graph.ancestors(entry.task.id))
         held = (e for e in ordered if e.task.id in ancestors and e.state is TaskState.HELD)
-        return [e for e in held if not (e.is_history or self._ledger.red_tests(e))]
+        return [e for e in held if not (e.is_history or self._ledger.held_tests_dispatch(e))]
 
     def _drive(self, job: Job, warm: Reservation | None) -> None:
         error = None
@@ -288,7 +290,7 @@ class Supervisor:
                 return False
             state = self._final_state()
             is_final = state in (RunState.FINISHED, RunState.CANCELLED)
-            transitions.give_run(self._ledger, self._run.id, lambda o: o.end(is_final=is_final))
+            transitions.order_run(self._ledger, self._run.id, lambda o: o.end(is_final=is_final))
             self._ledger.update_run(self._run.id, supervisor=None, state=state, ended=time.time())
         return True
 

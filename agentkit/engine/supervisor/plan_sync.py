@@ -12,7 +12,7 @@ from agentkit.engine.plan.live_plan import Reading
 from agentkit.engine.plan.plan_reading import is_ticked
 from agentkit.engine.run import ownership
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.terms import own_account
+from agentkit.engine.run.task_settings import own_account
 from agentkit.engine.steps.preflight import try_task
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry, Run, Step
@@ -135,7 +135,7 @@ def _add_new_tasks(
     ]
     if not new:
         return left_out
-    paths = [*context.plan.location.paths, *ownership.other_spellings(ledger, run)]
+    paths = [*context.plan.location.paths, *ownership.plan_aliases(ledger, run)]
     for place, task in new:
         other = ownership.current_record(ledger, run, paths, task)
         if run.orders.closed or other:
@@ -148,7 +148,7 @@ def _add_new_tasks(
         task = _validated(context, _with_free_id(task, taken))
         transitions.create(ledger, ownership.new_entry(run, task, place))
         about = {"task": task.id, "state": TaskState.WAITING}
-        ledger.note(run.id, "task", message="it was added to the plan", **about)
+        ledger.record_event(run.id, "task", message="it was added to the plan", **about)
     return left_out
 
 

@@ -63,7 +63,7 @@ class Rechecks:
         for name in self._context.awaiting.tasks.difference(busy):
             entry = entries[name]
             is_allowed = may_check_held_tests(run.orders, entry.orders, name)
-            dispatch = self._context.ledger.red_tests(entry)
+            dispatch = self._context.ledger.held_tests_dispatch(entry)
             if is_allowed and dispatch and entry.state is not TaskState.INTERRUPTED:
                 found.append((entry, dispatch))
         return sorted(found, key=lambda pair: pair[0].position)
@@ -86,7 +86,7 @@ class Rechecks:
             return False
         ledger = self._context.ledger
         receivers = (ledger.current(entry.target, entry.scope, key) for key in dispatch.handed_to)
-        return not any(other and ledger.red_tests(other) for other in receivers)
+        return not any(other and ledger.held_tests_dispatch(other) for other in receivers)
 
     def _queue_last_turn(self, entry: Entry, dispatch: Dispatch) -> None:
         assert dispatch.base is not None
@@ -100,7 +100,7 @@ class Rechecks:
             opinion=dispatch.opinion,
             red=dispatch.red,
         )
-        says = brief.part("last-turn").format(
+        says = brief.built_in_text("last-turn").format(
             failure=dispatch.red.message, output=brief.fenced(dispatch.red.output)
         )
         ledger = self._context.ledger

@@ -15,24 +15,24 @@ from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.task import Task
 from agentkit.core.states import TaskState
 from agentkit.engine.job import Job
-from agentkit.engine.project.orphans import reservation
+from agentkit.engine.project.orphaned_slots import slot_reservation
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.terms import own_account
+from agentkit.engine.run.task_settings import own_account
 from agentkit.engine.runners.acp import AcpRunner
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.files import remove_tree
 from agentkit.hosts.resident import Resident
 from agentkit.ledger.records import Entry
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 
 
 class Reservation:
     """An agent for one task. It starts and ends in threads, so the loop never waits for it."""
 
-    def __init__(self, job: Job, provider: Acp) -> None:
+    def __init__(self, job: Job, provider: AcpProvider) -> None:
         self._job = job
         self.dispatch_id = job.dispatch.id
-        self._lifeline = reservation(job.context.project, job.dispatch.id)
+        self._lifeline = slot_reservation(job.context.project, job.dispatch.id)
         self._lifeline_fd = self._lifeline.hold()
         self._warming = threading.Thread(target=self._warm, args=(provider,), daemon=True)
         self._warming.start()
@@ -52,7 +52,7 @@ class Reservation:
         job = self._job
         self._warming.join()
         try:
-            Resident(job.records.folder).end()
+            Resident(job.records.folder).stop()
             job.workspace.release_slot()
             remove_tree(job.records.folder)
         except (AgentkitError, OSError) as error:
@@ -60,7 +60,7 @@ class Reservation:
         finally:
             self._close()
 
-    def _warm(self, provider: Acp) -> None:
+    def _warm(self, provider: AcpProvider) -> None:
         job = self._job
         try:
             slot = job.workspace.claim_slot()
@@ -95,7 +95,7 @@ class WarmPool:
         one_task_each = {task.provider: task for task in tasks}
         acp_providers = {name for name, task in one_task_each.items() if self._speaks_acp(task)}
         nodes = [graph.nodes[task.id] for task in tasks if task.provider in acp_providers]
-        nodes.sort(key=lambda node: (-graph.remaining[node], node))
+        nodes.sort(key=lambda node: (-graph.path_lengths[node], node))
         self._line.extend(graph.tasks[node].id for node in nodes)
 
     def update(self, entries: Mapping[str, Entry], admission: Admission, *, is_open: bool) -> None:
@@ -128,7 +128,7 @@ class WarmPool:
 
     def _speaks_acp(self, task: Task) -> bool:
         try:
-            return isinstance(own_account(self._context.run, task).provider, Acp)
+            return isinstance(own_account(self._context.run, task).provider, AcpProvider)
         except UsageError:  # a run that only lands held work needs no provider
             return False
 
@@ -137,8 +137,8 @@ class WarmPool:
         if dispatch is None:
             return
         job = Job.create(self._context, entry, dispatch)
-        provider = job.terms.provider
-        if isinstance(provider, Acp):
+        provider = job.task_settings.provider
+        if isinstance(provider, AcpProvider):
             self._reservations[entry.task.id] = Reservation(job, provider)
 
     def _drop(self, name: str) -> None:

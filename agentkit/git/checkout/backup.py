@@ -16,7 +16,7 @@ from agentkit.git.checkout import journal, uncommitted
 from agentkit.git.checkout.uncommitted import Stamp, Uncommitted
 from agentkit.git.command import GitError
 from agentkit.git.repository import PRIVATE_REFS, Repository
-from agentkit.git.trees import Entry
+from agentkit.git.trees import TreeEntry
 
 REFS = f"{PRIVATE_REFS}backup/"
 TASK_BRANCHES = "agentkit/"
@@ -39,8 +39,8 @@ class Backup(Struct, frozen=True):
 
     name: str
     commit: str
-    files: dict[str, Entry]
-    staged: dict[str, Entry]
+    files: dict[str, TreeEntry]
+    staged: dict[str, TreeEntry]
     stamps: dict[str, Stamp | None]
     skipped: list[str]
     tips: dict[str, Tip]
@@ -61,14 +61,14 @@ def create(repo: Repository, *, with_files: bool) -> Backup:
     found = Uncommitted({}, {}, {}, [])
     half_landed: set[str] = set()
     if with_files:
-        with repo.steady():
+        with repo.lock_checkout():
             found = uncommitted.read(repo)
             half_landed = _half_landed_paths(repo)
     if found.staged:
-        parents.append(commit(repo, found.staged, "Your staged changes"))
+        parents.append(commit_files(repo, found.staged, "Your staged changes"))
     backup = Backup(
         name=f"{time.strftime(_TIME_IN_NAME, time.gmtime())}-{os.urandom(2).hex()}",
-        commit=commit(repo, found.files, "Your uncommitted files", filter(None, parents)),
+        commit=commit_files(repo, found.files, "Your uncommitted files", filter(None, parents)),
         files={path: entry for path, entry in found.files.items() if path not in half_landed},
         staged={path: entry for path, entry in found.staged.items() if path not in half_landed},
         stamps=found.stamps,
@@ -101,8 +101,8 @@ def tips(repo: Repository, *prefixes: str) -> dict[str, Tip]:
     return found
 
 
-def commit(
-    repo: Repository, files: Mapping[str, Entry], message: str, parents: Iterable[str] = ()
+def commit_files(
+    repo: Repository, files: Mapping[str, TreeEntry], message: str, parents: Iterable[str] = ()
 ) -> str:
     """Write a commit that has only these files.
 
@@ -115,7 +115,7 @@ def commit(
 
 
 def _write_commit(
-    repo: Repository, files: Mapping[str, Entry], message: str, parents: Iterable[str]
+    repo: Repository, files: Mapping[str, TreeEntry], message: str, parents: Iterable[str]
 ) -> str:
     identity = f"agentkit <agentkit@invalid> {int(time.time())} +0000"
     lines = [f"tree {uncommitted.write_tree(repo, files)}"]

@@ -46,7 +46,9 @@ def fast_forward(
     if not is_at_parent:
         raise Raced
 
-    move = Move(parent, commit, repo.stored(checkout), rollback.stamps_of(checkout, incoming), plan)
+    move = Move(
+        parent, commit, repo.to_stored_path(checkout), rollback.stamps_of(checkout, incoming), plan
+    )
     reply = _merge(journal, git, move)
     if reply.code and "local changes" in reply.error:
         untouched = conversions.falsely_modified(git, (change.path for change in incoming))
@@ -73,7 +75,7 @@ def _merge(journal: Journal, git: Git, move: Move, untouched: Sequence[str] = ()
     `untouched` are files that git wrongly reports as modified. Git refuses to overwrite those, but
     does replace a missing file, so they are deleted first.
     """
-    with journal.repo.steady():
+    with journal.repo.lock_checkout():
         journal.begin(move)
         for path in untouched:
             (git.cwd / path).unlink(missing_ok=True)

@@ -22,7 +22,7 @@ class Move(NamedTuple):
     parent: str
     commit: str
     checkout: str | None
-    """The worktree that is being updated, as `Repository.stored` gives it."""
+    """The worktree that is being updated, as `Repository.to_stored_path` gives it."""
     before: rollback.Stamps
     """The state of the affected files before the move."""
     plan: str | None = None
@@ -46,7 +46,7 @@ class Move(NamedTuple):
 class Journal:
     """The file that holds a branch's `Move` for as long as the checkout may be half updated.
 
-    Hold `Repository.steady` to call `begin`, `finish` or `undo`.
+    Hold `Repository.lock_checkout` to call `begin`, `finish` or `undo`.
     """
 
     def __init__(self, repo: Repository, branch: str) -> None:
@@ -65,7 +65,7 @@ class Journal:
     def undo_unfinished(self) -> None:
         """Undo the recorded move, if one was killed or could not be undone at the time."""
         if self.file.exists():
-            with self.repo.steady():
+            with self.repo.lock_checkout():
                 if self.file.exists():
                     self.undo(Move.read(self.file))
 
@@ -77,7 +77,7 @@ class Journal:
             if move.commit and ref_lock.read_text().strip() == move.commit:
                 ref_lock.unlink()
         if move.checkout:
-            checkout: Path | None = repo.restored(move.checkout)
+            checkout: Path | None = repo.from_stored_path(move.checkout)
         else:
             checkout = branch_use.find_checkout(repo, self.branch)
         if checkout and checkout.is_dir() and _commit_exists(repo, move.commit):

@@ -17,7 +17,7 @@ from agentkit.git.checkout.backup import USERS_REFS, Backup
 from agentkit.git.history import DISPATCH_TRAILER, WORKER_NAME
 from agentkit.git.links import git_dir_of
 from agentkit.git.repository import Repository
-from agentkit.git.trees import Entry
+from agentkit.git.trees import TreeEntry
 
 _AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
 _COMMIT_LIMIT = "--max-count=5000"
@@ -45,7 +45,7 @@ class _Recorded(NamedTuple):
 
     paths: set[str]
     """The paths that the user's own commits changed."""
-    added: dict[str, Entry]
+    added: dict[str, TreeEntry]
     """The files that the user's own commits added."""
     versions: set[tuple[str, str]]
     """Each path and blob, whoever committed it."""
@@ -129,7 +129,7 @@ def _recorded_since(repo: Repository, backup: Backup) -> _Recorded:
             if is_users:
                 recorded.paths.add(change.path)
             if is_users and change.status == "A":
-                recorded.added.setdefault(change.path, Entry(change.mode, change.blob))
+                recorded.added.setdefault(change.path, TreeEntry(change.mode, change.blob))
     return recorded
 
 
@@ -148,7 +148,7 @@ def _commits_since(repo: Repository, backup: Backup, *tips: str) -> dict[str, _A
 
 
 def _kept_elsewhere(
-    repo: Repository, backup: Backup, paths: set[str], committed: Mapping[str, Entry]
+    repo: Repository, backup: Backup, paths: set[str], committed: Mapping[str, TreeEntry]
 ) -> set[str]:
     """Return the paths whose content now has another name, or is still staged."""
     now = uncommitted.read(repo)

@@ -87,7 +87,7 @@ class Target(NamedTuple):
 
     def _update_ref(self, parent: str, commit: str) -> Reply:
         """Move a branch that is not checked out, if it is still at `parent`."""
-        with self.repo.steady():
+        with self.repo.lock_checkout():
             self._journal.begin(Move(parent, commit, None, {}))
             reply = self.repo.git("update-ref", "-m", "agentkit", self.ref, commit, parent, ok=None)
             self._journal.finish()

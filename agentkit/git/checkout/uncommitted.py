@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agentkit.git import conversions, diffs, listings, private_index, sealing, trees
 from agentkit.git.command import Git
 from agentkit.git.repository import Repository
-from agentkit.git.trees import Entry
+from agentkit.git.trees import TreeEntry
 
 LARGEST_FILE = 10_000_000
 """In bytes. Larger files are not backed up."""
@@ -21,8 +21,8 @@ Stamp = tuple[int, int, int]
 class Uncommitted(NamedTuple):
     """The files in which the checkout differs from HEAD."""
 
-    files: dict[str, Entry]
-    staged: dict[str, Entry]
+    files: dict[str, TreeEntry]
+    staged: dict[str, TreeEntry]
     """Staged versions that differ from the file on disk."""
     stamps: dict[str, Stamp | None]
     """The stamp of every path in this record, taken before the file was read."""
@@ -45,11 +45,11 @@ def read(repo: Repository) -> Uncommitted:
         elif field.startswith("1 "):
             _, state, _, old_mode, mode, _, old_blob, blob, path = field.split(" ", 8)
             paths.append(path)
-            committed[path] = Entry(old_mode, old_blob)
+            committed[path] = TreeEntry(old_mode, old_blob)
             if state == ".M" and mode.startswith("100"):
                 indexed[path] = blob
             elif state[0] in "AMT" and state[1] != ".":
-                staged[path] = Entry(mode, blob)
+                staged[path] = TreeEntry(mode, blob)
 
     stamps = {path: stamp(repo, path) for path in paths}
     sizes = {path: found[0] for path, found in stamps.items() if found}
@@ -74,7 +74,7 @@ def stamp(repo: Repository, path: str) -> Stamp | None:
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns
 
 
-def store_files(repo: Repository, paths: Iterable[str]) -> dict[str, Entry]:
+def store_files(repo: Repository, paths: Iterable[str]) -> dict[str, TreeEntry]:
     """Store these files as `git add` would, through a temporary index. Return their entries."""
     names = sorted(paths)
     if not names:
@@ -86,16 +86,16 @@ def store_files(repo: Repository, paths: Iterable[str]) -> dict[str, Entry]:
         git = repo.git.configured(*(f"core.{setting}" for setting in settings))
         git = git.with_index(folder / "index")
         private_index.add(git, names)
-        return in_index(git)
+        return index_entries(git)
 
 
-def in_index(git: Git) -> dict[str, Entry]:
+def index_entries(git: Git) -> dict[str, TreeEntry]:
     """Return every entry in the index of `git`."""
     rows = [field.split("\t", 1) for field in git("ls-files", "-sz").fields]
-    return {path: Entry(*summary.split(" ")[:2]) for summary, path in rows}
+    return {path: TreeEntry(*summary.split(" ")[:2]) for summary, path in rows}
 
 
-def write_tree(repo: Repository, files: Mapping[str, Entry]) -> str:
+def write_tree(repo: Repository, files: Mapping[str, TreeEntry]) -> str:
     """Write a tree that has only these files, and return its id."""
     items = {
         os.fsencode(path): (entry.mode.encode(), bytes.fromhex(entry.id))
@@ -104,12 +104,12 @@ def write_tree(repo: Repository, files: Mapping[str, Entry]) -> str:
     return repo.objects.write_tree(listings.edit(repo.objects, None, items))
 
 
-def _without_plaintext(repo: Repository, files: dict[str, Entry]) -> dict[str, Entry]:
+def _without_plaintext(repo: Repository, files: dict[str, TreeEntry]) -> dict[str, TreeEntry]:
     """Return `files` except those that git-crypt should have encrypted, but did not."""
     head = repo.objects.resolve("HEAD^{tree}")
     if not files or not head or not repo.crypt.may_cover(head, files):
         return files
-    tree = trees.edited(repo, head, files)
+    tree = trees.with_files(repo, head, files)
     sealed = sealing.seal(repo, head, tree).tree
     exposed = {change.path for change in diffs.changes(repo, tree, sealed, renames=False)}
     return {path: entry for path, entry in files.items() if path not in exposed}

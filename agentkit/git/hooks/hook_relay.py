@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from agentkit.core.units import listed
-from agentkit.files import remove_tree, shipped, write_atomically
+from agentkit.files import remove_tree, shipped_folder, write_atomically
 from agentkit.git.hooks import shim_text
 from agentkit.git.hooks.configured_hooks import config_file_of
 from agentkit.git.hooks.hook_folders import (
@@ -160,7 +160,7 @@ def _scripts(repo: Repository, names: Sequence[str]) -> dict[Path, str]:
 
     A shim first runs the script of its name in `../hooks.chained`, so the relay script goes there.
     """
-    relay = (shipped("hooks") / "git-relay").read_text(encoding="utf-8")
+    relay = (shipped_folder("hooks") / "git-relay").read_text(encoding="utf-8")
     scripts = {repo.common / _ROOT / "hooks.chained" / name: relay for name in names}
     for name in _relayed_names(repo):
         scripts[repo.common / RELAY / name] = (

@@ -111,7 +111,7 @@ def uninstall(repo: Repository) -> list[str]:
         f"{n}: removed from lefthook" for n in NAMES if shim_at(repo.common / _ROOT / "hooks" / n)
     ]
     for stored, (inserted, is_new) in _insertions(repo).items():
-        path = repo.restored(stored)
+        path = repo.from_stored_path(stored)
         rest = read_text(path).replace(inserted, "", 1)
         if is_new and not rest:
             path.unlink(missing_ok=True)
@@ -165,10 +165,10 @@ def _insert(repo: Repository, path: Path, position: int, addition: str) -> None:
     """Insert text into a file, and record it for `uninstall`. Do nothing if it is there already."""
     text = read_text(path)
     insertions = _insertions(repo)
-    earlier = insertions.get(repo.stored(path))
+    earlier = insertions.get(repo.to_stored_path(path))
     if earlier and earlier[0] in text:
         return
-    insertions[repo.stored(path)] = (addition, not path.exists())
+    insertions[repo.to_stored_path(path)] = (addition, not path.exists())
     write_atomically(repo.common / _INSERTIONS, json.dumps(insertions).encode(), sync=True)
     path.parent.mkdir(exist_ok=True)
     rewrite(path, os.fsencode(text[:position] + addition + text[position:]))

@@ -5,7 +5,7 @@ import shlex
 import sys
 from typing import NamedTuple
 
-from agentkit.files import shipped
+from agentkit.files import shipped_folder
 
 _SHEBANG = "#!/bin/sh\n"
 _START = re.compile(r"^# agentkit git hook, format (\d+)\n", re.M)
@@ -50,7 +50,7 @@ class Shim(NamedTuple):
 
 def new_shim(name: str) -> Shim:
     """Return the shim that this agentkit would install for a hook."""
-    template = (shipped("hooks") / "git-hook").read_text(encoding="utf-8")
+    template = (shipped_folder("hooks") / "git-hook").read_text(encoding="utf-8")
     text = template.replace("@NAME@", name).replace("@PYTHON@", shlex.quote(sys.executable))
     return Shim(_SHEBANG, text.removeprefix(_SHEBANG), "")
 

@@ -5,7 +5,7 @@ All worktrees share one git config and one hooks folder, and `npm install` write
 
 from collections.abc import Mapping
 
-from agentkit.files import shipped
+from agentkit.files import shipped_folder
 from agentkit.git.hooks import lefthook
 from agentkit.git.hooks.hook_folders import gitdir_pattern
 from agentkit.git.repository import Repository
@@ -24,7 +24,9 @@ def variables(repo: Repository, env: Mapping[str, str]) -> dict[str, str]:
     if not lefthook.settings_files(repo.checkout):
         return _NO_INSTALL
     key = f"includeIf.gitdir:{gitdir_pattern(repo)}/worktrees/.path"
-    setting = f"{_single_quote(key)}={_single_quote(str(shipped('hooks') / 'slot.gitconfig'))}"
+    setting = (
+        f"{_single_quote(key)}={_single_quote(str(shipped_folder('hooks') / 'slot.gitconfig'))}"
+    )
     # Not GIT_CONFIG_KEY_n: Codex drops variables with KEY in their name, and git then fails.
     parameters = f"{env.get('GIT_CONFIG_PARAMETERS', '')} {setting}".lstrip()
     return _NO_INSTALL | {"GIT_CONFIG_PARAMETERS": parameters}

@@ -20,7 +20,7 @@ from agentkit.git.hooks.hook_folders import (
 )
 from agentkit.git.repository import Repository
 
-RUN_AT_A_LANDING = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+LANDING_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 _HUSKY_STUB = '/h"'
 _MANAGER_PATH = re.compile(
     r"(^|/)(\.husky|\.lefthook(-local)?)(/|$)"
@@ -55,7 +55,7 @@ def fingerprint(repo: Repository) -> str:
     """Return a digest of the hooks that run at a landing. It survives a move of the repository."""
     folder = _landing_folder(repo)
     files = [folder / "_" / "husky.sh"]
-    for name in RUN_AT_A_LANDING:
+    for name in LANDING_HOOKS:
         files += [folder / name, folder / f"{name}.legacy", chained_script(repo, name)]
         if is_husky_folder(folder):
             files += [folder.parent / name, folder / "h", folder / "husky.sh"]

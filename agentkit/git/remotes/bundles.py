@@ -66,7 +66,7 @@ def read(repo: Repository, file: IO[bytes], *, trusted: bool) -> None:
         raise GitError("bad-bundle", f"git refuses the bundle: {' '.join(reply.error.split())}")
 
 
-def present(repo: Repository, commits: Iterable[str]) -> list[str]:
+def existing_commits(repo: Repository, commits: Iterable[str]) -> list[str]:
     """Return those of the commits that the repository has."""
     names = "".join(f"{name}\n" for name in commits).encode()
     if not names:
@@ -76,17 +76,17 @@ def present(repo: Repository, commits: Iterable[str]) -> list[str]:
     return [row[0] for row in rows if row[1] == "commit"]
 
 
-def keep(repo: Repository, commit: str) -> None:
+def record_received(repo: Repository, commit: str) -> None:
     """Record a received commit in a reflog, which also protects it from `git gc`."""
     repo.set_ref(_RECEIVED_REF, commit)
 
 
-def kept(repo: Repository, most: int) -> list[str]:
+def last_received(repo: Repository, most: int) -> list[str]:
     """Return the commits that were last received, newest first."""
     return repo.git("rev-list", "-g", f"-{most}", _RECEIVED_REF, "--", ok=None).text.split()
 
 
-def cache_at(folder: Path, env: Mapping[str, str], like: str) -> Repository:
+def open_cache(folder: Path, env: Mapping[str, str], like: str) -> Repository:
     """Create or open a repository that only bundles fill. `like` is any commit id of its source."""
     git = Git.at(private_folder(folder), env).quiet()
     git("init", "-q", "--template=", f"--object-format={_object_format(like)}")
@@ -110,7 +110,7 @@ def local_rules(repo: Repository) -> dict[str, bytes]:
     return rules
 
 
-def adopt_rules(repo: Repository, rules: Mapping[str, bytes]) -> None:
+def write_local_rules(repo: Repository, rules: Mapping[str, bytes]) -> None:
     """Write the result of another repository's `local_rules` into this one."""
     for name in _LOCAL_RULE_FILES:
         file = repo.common / name
@@ -121,7 +121,7 @@ def adopt_rules(repo: Repository, rules: Mapping[str, bytes]) -> None:
             file.unlink(missing_ok=True)
 
 
-def what_cannot_travel(repo: Repository, commit: str) -> str | None:
+def unsupported_feature(repo: Repository, commit: str) -> str | None:
     """Name a feature of the repository that a worktree built from bundles cannot reproduce."""
     if repo.is_set("core.sparsecheckout"):
         return "a sparse checkout"

@@ -12,9 +12,9 @@ from agentkit.git.remotes import remote
 from agentkit.git.remotes.remote import Remote
 from agentkit.git.repository import Repository
 
-LARGEST_BODY = 65_536
+MAX_BODY_LENGTH = 65_536
 """In characters."""
-LONGEST_TITLE = 256
+MAX_TITLE_LENGTH = 256
 
 _TIME_LIMIT = 120
 _EXIT_NEEDS_LOGIN = 4
@@ -31,7 +31,7 @@ class _Owner(Struct, frozen=True):
     login: str = ""
 
 
-class Request(Struct, frozen=True, rename="camel"):
+class PullRequest(Struct, frozen=True, rename="camel"):
     """A pull request, as `gh` describes it."""
 
     url: str
@@ -61,7 +61,7 @@ class Head(NamedTuple):
     def __str__(self) -> str:
         return f"{self.fork}:{self.branch}" if self.fork else self.branch
 
-    def is_of(self, request: Request) -> bool:
+    def is_of(self, request: PullRequest) -> bool:
         """Whether a request for a branch of this name comes from this head's repository."""
         if not self.fork:
             return not request.is_cross_repository
@@ -101,14 +101,16 @@ class GitHub(NamedTuple):
 
     repo: Repository
 
-    def open_request(self, head: Head) -> Request | None:
+    def open_request(self, head: Head) -> PullRequest | None:
         """Return the open pull request for `head`. Other forks may use the same branch name."""
         options = (f"--head={head.branch}", "--state=open", "--limit=100")
-        found = self._gh_json(list[Request], "pr", "list", *options, f"--json={_REQUEST_FIELDS}")
+        found = self._gh_json(
+            list[PullRequest], "pr", "list", *options, f"--json={_REQUEST_FIELDS}"
+        )
         return next(filter(head.is_of, found), None)
 
-    def request(self, number: int) -> Request:
-        return self._gh_json(Request, "pr", "view", str(number), f"--json={_REQUEST_FIELDS}")
+    def request(self, number: int) -> PullRequest:
+        return self._gh_json(PullRequest, "pr", "view", str(number), f"--json={_REQUEST_FIELDS}")
 
     def create(self, head: Head, base: str, title: str, body: str, *, draft: bool) -> str:
         """Open a pull request, and return its URL."""
@@ -119,10 +121,10 @@ class GitHub(NamedTuple):
             self._gh("pr", "create", *options, "--body-file=-", stdin=body.encode())
         )
 
-    def comments(self, request: Request) -> list[Comment]:
+    def comments(self, request: PullRequest) -> list[Comment]:
         return self._gh_json(_Thread, "pr", "view", request.url, "--json=comments").comments or []
 
-    def add_comment(self, request: Request, body: str) -> str:
+    def add_comment(self, request: PullRequest, body: str) -> str:
         """Post a comment, and return its URL."""
         output = self._gh("pr", "comment", request.url, "--body-file=-", stdin=body.encode())
         return _printed_url(output)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.core.ignored import Declared
+from agentkit.core.ignored import DeclaredFiles
 from agentkit.git import conversions, private_index, sealing, submodules, trees
 from agentkit.git.command import Git, nul_terminated
 from agentkit.git.diffs import read_changes
@@ -39,7 +39,7 @@ class Capture(NamedTuple):
     """Files that `git add` refused. Where possible, the tree has their raw bytes."""
     locked: tuple[str, ...] = ()
     """Files that git-crypt must encrypt, but has no key for. The tree lacks their changes."""
-    ignored: ignored_files.Sorted = ignored_files.Sorted()
+    ignored: ignored_files.IgnoredFiles = ignored_files.IgnoredFiles()
     changed_copies: tuple[str, ...] = ()
     """Copies of the user's ignored files that were edited or moved. The tree lacks them."""
     unreadable: tuple[str, ...] = ()
@@ -64,7 +64,7 @@ def capture(
     worktree: Worktree,
     base: str,
     omit: Omit,
-    declared: Declared | None = None,
+    declared: DeclaredFiles | None = None,
     saved: str | None = None,
     supplied: Sequence[str] = (),
 ) -> Capture:
@@ -89,11 +89,11 @@ def capture(
         listed = [s for s in listed if not s.unreadable]
         found = [s for s in listed if not s.ignored] + [s for s in staged if not s.deleted]
 
-        ignored = ignored_files.Sorted()
+        ignored = ignored_files.IgnoredFiles()
         if declared is not None:
             decided = {s.path for s in staged}
             entries = [s.path for s in listed if s.ignored]
-            ignored = ignored_files.sort(
+            ignored = ignored_files.classify(
                 git,
                 entries,
                 declared,
@@ -117,11 +117,13 @@ def capture(
             git, [s.path for s in taken if not s.deleted and not s.worktree]
         )
         if ignored.source and any(s.deleted for s in (*taken, *staged)):
-            ignored = ignored_files.add_moved(repo, git, worktree.laid() or base, ignored)
+            ignored = ignored_files.add_moved(repo, git, worktree.applied_commit() or base, ignored)
         if git_dir and repo.config.get("core.filemode") == "false":
             _copy_modes(worktree.git_on(git_dir), git, base)
         tree = git("write-tree").text
-        tree = private_index.without_false_changes(repo, git, tree, base, (worktree.laid(), saved))
+        tree = private_index.without_false_changes(
+            repo, git, tree, base, (worktree.applied_commit(), saved)
+        )
         omitted -= _untouched(repo, git, base, omitted)
         refused = sorted(set(refused) - _untouched(repo, git, base, refused))
     tree, locked = sealing.seal(repo, base, tree)
@@ -169,7 +171,7 @@ def files_added_to(worktree: Worktree, base: str, paths: list[str]) -> str:
         git = worktree.git_on(worktree.git_dir() or repo.common).with_index(folder / "index")
         private_index.add(git.configured("core.sparseCheckout=false"), paths)
         files = trees.entries(repo, git("write-tree").text)
-    return sealing.seal(repo, base, trees.edited(repo, base, files)).tree
+    return sealing.seal(repo, base, trees.with_files(repo, base, files)).tree
 
 
 def _copy_modes(workers_git: Git, git: Git, base: str) -> None:

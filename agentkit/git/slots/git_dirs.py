@@ -8,7 +8,7 @@ from agentkit.git.links import SLOT_MARK, git_dir_of, read_link_file
 from agentkit.git.repository import Repository
 
 LAID = "agentkit-laid"
-"""A file with the commit that `Worktree.lay` was last given."""
+"""A file with the commit that `Worktree.apply_files` was last given."""
 _SETTINGS_AS_BUILT = "agentkit-settings"
 """A file with a copy of the worktree's own settings, from when it was created."""
 

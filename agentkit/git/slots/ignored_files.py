@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core import ignored, layout, units
-from agentkit.core.ignored import Declared
+from agentkit.core.ignored import DeclaredFiles
 from agentkit.core.paths import PathSet
 from agentkit.git import diffs, private_index
 from agentkit.git.command import Git, nul_terminated
@@ -20,7 +20,7 @@ _MAX_FILES_PER_FOLDER = 500
 _LARGEST_KEPT_FILE = 10 << 20
 
 
-class Sorted(NamedTuple):
+class IgnoredFiles(NamedTuple):
     """A worktree's ignored files, grouped by what happens to them."""
 
     declared: tuple[str, ...] = ()
@@ -46,22 +46,22 @@ class Sorted(NamedTuple):
             yield f"git ignores {units.listed(self.too_large, 20)}; left out, and too large to keep"
 
 
-def listed(git: Git) -> list[str]:
+def list_ignored(git: Git) -> list[str]:
     """Return a worktree's ignored paths. A folder ends in a slash, and is not opened."""
     options = ("--porcelain=v2", "-z", "-uall", "--ignored=matching", "--ignore-submodules=all")
     fields = git("status", *options, "--no-renames").fields
     return [field[2:] for field in fields if field.startswith("! ")]
 
 
-def sort(
+def classify(
     git: Git,
     entries: Sequence[str],
-    declared: Declared,
+    declared: DeclaredFiles,
     is_supplied: Callable[[str], bool],
     *,
     copy_patterns: Sequence[str] = (),
     deleted: Sequence[str] = (),
-) -> Sorted:
+) -> IgnoredFiles:
     """Sort the ignored `entries` that git lists.
 
     `is_supplied` tests whether agentkit put a file there. `copy_patterns` match the user's private
@@ -69,7 +69,9 @@ def sort(
     """
     files = _Classifier(git, declared, deleted)
     copies = PathSet(copy_patterns)
-    found, truncated = files.search([entry for entry in entries if not layout.is_ours(entry)])
+    found, truncated = files.search(
+        [entry for entry in entries if not layout.is_agentkit_path(entry)]
+    )
     found = [path for path in found if not is_supplied(path)]
     private = {path for path in found if ignored.is_private(path) or path in copies}
     others = [path for path in found if path not in private]
@@ -84,7 +86,7 @@ def sort(
     rest = set(filter(files.is_worth_keeping, set(others) - declared_paths - inferred))
     large = {path for path in rest if (git.cwd / path).stat().st_size > _LARGEST_KEPT_FILE}
     large.update(folder for folder in truncated if any(path.startswith(folder) for path in rest))
-    return Sorted(
+    return IgnoredFiles(
         declared=tuple(sorted(declared_paths)),
         inferred=tuple(sorted(inferred)),
         source=tuple(sorted(rest - large)),
@@ -93,7 +95,7 @@ def sort(
     )
 
 
-def add_moved(repo: Repository, git: Git, start: str, found: Sorted) -> Sorted:
+def add_moved(repo: Repository, git: Git, start: str, found: IgnoredFiles) -> IgnoredFiles:
     """Stage the `source` files that are renames since `start`, and return them as `inferred`.
 
     Data files that were moved into an ignored folder from outside are meant to leave the
@@ -107,7 +109,7 @@ def add_moved(repo: Repository, git: Git, start: str, found: Sorted) -> Sorted:
     changes = diffs.changes(repo, start, git("write-tree").text)
     origins = {c.path: c.paths[0] for c in changes if c.status == "R" and c.paths[0] in deleted}
     were_ignored = _ignored_among(git, origins.values())
-    files = _Classifier(git, Declared())
+    files = _Classifier(git, DeclaredFiles())
     moved = [
         path
         for path in found.source
@@ -132,7 +134,7 @@ def walk(root: Path, folder: str, should_enter: Callable[[str, list[str]], bool]
 class _Classifier:
     """Finds a worktree's ignored files, and tells what a worker wrote from what a tool made."""
 
-    def __init__(self, git: Git, declared: Declared, deleted: Sequence[str] = ()) -> None:
+    def __init__(self, git: Git, declared: DeclaredFiles, deleted: Sequence[str] = ()) -> None:
         self._root = git.cwd
         self._declared = declared
         self._folders_with_deletions = {

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from agentkit.files import remove_tree, unprotect
+from agentkit.files import make_folders_writable, remove_tree
 from agentkit.git import conversions, crypt_keys, diffs, submodules
 from agentkit.git.command import Git
 from agentkit.git.links import git_dir_of
@@ -47,7 +47,7 @@ def check_out(repo: Repository, git: Git, index: Path, commit: str, keep: Sequen
     git("checkout", "-q", "--force", "--detach", commit)
     clean = ("clean", "-qffdx", *(f"--exclude=/{path.strip('/')}" for path in keep))
     if git(*clean, ok=None).code:
-        unprotect(git.cwd)
+        make_folders_writable(git.cwd)
         git(*clean)
     submodules.reset_all(git, repo.checkout)
     new_index = index.with_suffix(".new")

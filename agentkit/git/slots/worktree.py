@@ -53,7 +53,7 @@ class Worktree:
             return git_dir
         return None
 
-    def is_someone_elses(self) -> bool:
+    def is_foreign(self) -> bool:
         """Whether the folder is a live worktree that agentkit did not make."""
         try:
             git_dir = Path(read_link_file(f"{self.path}/.git"))
@@ -155,15 +155,15 @@ class Worktree:
             return False
         return is_reusable
 
-    def lay(self, commit: str) -> None:
+    def apply_files(self, commit: str) -> None:
         """Check out a commit's files as staged changes, without moving HEAD."""
         self.git()("read-tree", "--reset", "-u", commit)
         (git_dir_of(self.path) / git_dirs.LAID).write_text(commit)
         if self.repo.crypt.keys:
             sealing.decrypt_in_worktree(self.repo, self.path, self.head() or commit, commit)
 
-    def laid(self) -> str | None:
-        """Return the commit that `lay` was last given since the last reset, if any."""
+    def applied_commit(self) -> str | None:
+        """Return the commit that `apply_files` was last given since the last reset, if any."""
         git_dir = self.git_dir()
         if git_dir is None:
             return None
@@ -181,7 +181,7 @@ class Worktree:
     def stage(self, tree: str, *, on: str) -> None:
         """Set the worktree up as just before `git commit`: HEAD is `on`, and `tree` is staged."""
         self.detach(on)
-        self.lay(tree)
+        self.apply_files(tree)
 
     def staged_tree(self) -> str:
         return self.git()("write-tree").text

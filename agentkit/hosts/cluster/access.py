@@ -67,7 +67,7 @@ class Access(NamedTuple):
         return f"{self.protocol}://{host}:{self.port}"
 
 
-def access_to(address: str, certificates: Certificates) -> Access:
+def parse_address(address: str, certificates: Certificates) -> Access:
     """Parse `HOST`, `HOST:PORT`, `tls://HOST:PORT`, or on loopback `tcp://HOST:PORT`."""
     try:
         parts = urlsplit(address if "://" in address else f"tls://{address}")

@@ -16,7 +16,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from agentkit.core.ignored import Declared
+from agentkit.core.ignored import DeclaredFiles
 from agentkit.core.settings import ProviderSettings, WorktreeSettings
 from agentkit.core.states import Failure
 from agentkit.providers.base import Launch
@@ -99,7 +99,7 @@ class Work(Message, frozen=True, kw_only=True):
     only: tuple[str, ...] | None
     needs_report: bool
     gives_patch: bool
-    declared: Declared | None = None
+    declared: DeclaredFiles | None = None
     ignored: tuple[File, ...] = ()
     """Ignored source files from earlier turns, which no snapshot holds."""
 

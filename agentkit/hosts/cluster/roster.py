@@ -15,7 +15,7 @@ from agentkit.hosts.cluster import machine
 from agentkit.hosts.cluster.access import is_exposed
 from agentkit.hosts.cluster.messages import PROTOCOL
 
-CARD = "agentkit"
+INFO_KEY = "agentkit"
 """The key of a host's `HostInfo` in Dask's description of a worker."""
 SLOTS = "slots"
 CHECKS = "checks"
@@ -69,7 +69,7 @@ def hosts_of(workers: Mapping[str, Mapping[str, Any]], *, allow_local: bool) -> 
 
 def _host(address: str, worker: Mapping[str, Any], own: HostInfo, allow_local: bool) -> Host:
     try:
-        info = msgspec.convert(worker.get(CARD), HostInfo)
+        info = msgspec.convert(worker.get(INFO_KEY), HostInfo)
     except msgspec.ValidationError:
         info = None
     name = str(worker.get("name") or address)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from agentkit.core import ignored
-from agentkit.core.secrets.plaintext import lines_of
+from agentkit.core.secrets.plaintext import stripped_lines
 from agentkit.files import private_folder
 from agentkit.hosts.slots import supplies
 
@@ -49,7 +49,7 @@ class Copies:
         for name in self._by_file_name.get(posixpath.basename(path), ()):
             if os.path.lexists(self._slot / name) and not ignored.is_private(name):
                 continue
-            before, now = lines_of(self._original(name)), lines_of(self._content(path))
+            before, now = stripped_lines(self._original(name)), stripped_lines(self._content(path))
             shares_lines = bool(before) and len(before & now) * 2 >= len(before)
             if shares_lines or _stamp(self._slot / path) == self._stamps[name]:
                 return True
@@ -60,10 +60,10 @@ class Copies:
         return len(content) < _MAX_COMPARED_BYTES and content == self._original(name)
 
     def _content(self, path: str) -> bytes:
-        return supplies.read_plain(self._slot / path, _MAX_COMPARED_BYTES)
+        return supplies.read_regular_file(self._slot / path, _MAX_COMPARED_BYTES)
 
     def _original(self, name: str) -> bytes:
-        return supplies.read_plain(
+        return supplies.read_regular_file(
             Path(os.path.realpath(self._checkout / name)), _MAX_COMPARED_BYTES
         )
 

@@ -21,7 +21,7 @@ class Mailbox:
 
     def open(self) -> None:
         """Create the folder, replacing whatever else the worker has put at its path."""
-        supplies.own_folder(self._slot, layout.SPAWN)
+        supplies.ensure_real_folder(self._slot, layout.SPAWN)
 
     def post(self, nonce: str, request: SpawnRequest) -> None:
         """Write a request, and wake the supervisor."""
@@ -29,7 +29,7 @@ class Mailbox:
         write_atomically(self._file(nonce), msgspec.json.encode(request))
         self.bell.ring()
 
-    def holds(self, nonce: str) -> bool:
+    def is_pending(self, nonce: str) -> bool:
         """Whether the request is still there."""
         return self._file(nonce).exists()
 
@@ -41,7 +41,7 @@ class Mailbox:
     def requests(self) -> Iterator[tuple[str, SpawnRequest | None]]:
         """Yield each request with its nonce. The request is None if its file is invalid."""
         for file in sorted(self._folder.glob("[0-9a-f]*.json")):
-            data = supplies.read_plain(file, spawn_requests.LARGEST)
+            data = supplies.read_regular_file(file, spawn_requests.MAX_REQUEST_BYTES)
             try:
                 yield file.stem, msgspec.json.decode(data, type=SpawnRequest)
             except (msgspec.DecodeError, ValueError):

@@ -113,12 +113,12 @@ def usable_parents(repo: Repository) -> Iterator[Path]:
             yield parent
 
 
-def is_due(repo: Repository) -> bool:
+def will_be_created(repo: Repository) -> bool:
     """Whether the next claim of a slot will create a pool."""
     return is_wanted(repo) and find(repo) is None and any(usable_parents(repo))
 
 
-def lacks_a_place(repo: Repository) -> bool:
+def lacks_state_folder(repo: Repository) -> bool:
     """Whether slots should be outside the checkout, but cannot be."""
     return is_wanted(repo) and find(repo) is None and not any(usable_parents(repo))
 

@@ -135,7 +135,7 @@ class Pool:
         """Whether a slot is inside the checkout, although new ones go to the state folder."""
         if self.settings.root is not None or slot.path.parent != self._inside:
             return False
-        return self._outside is not None or outside_pool.is_due(self.repo)
+        return self._outside is not None or outside_pool.will_be_created(self.repo)
 
     def tidy(self) -> None:
         """Remove idle slots that are misplaced, or whose folder outside has been deleted."""
@@ -209,7 +209,7 @@ class Pool:
     def _is_foreign(self, name: str) -> bool:
         """Whether a folder in the root has no record, and is someone else's worktree."""
         is_unknown = not (self._records / f"{name}.json").exists()
-        return is_unknown and self._slot(name).worktree.is_someone_elses()
+        return is_unknown and self._slot(name).worktree.is_foreign()
 
     def _unused_name(self) -> str:
         first = self._outside.first_number() if self._outside else 1
@@ -222,7 +222,7 @@ class Pool:
         record = read_record(file)
         if record is None:
             record = SlotRecord(path=self._stored_path(name))
-        elif not self.repo.restored(record.path).exists():
+        elif not self.repo.from_stored_path(record.path).exists():
             # Under [worktree] root, a slot stays in its place when the repository is moved.
             path = slot_damage.left_behind(self.repo, name) or record.path
             record = replace(record, path=str(path))
@@ -232,4 +232,4 @@ class Pool:
         path = self.root / name
         if self._outside is not None and self.root == self._outside.root:
             return str(path)  # the state folder does not move with the repository
-        return self.repo.stored(path)
+        return self.repo.to_stored_path(path)

@@ -10,7 +10,7 @@ _FINDER_TABLE = re.compile(r"^MAPPING\b.*", re.MULTILINE)
 _FINDER_PLACE = re.compile(r": '([^']+)'")
 
 
-def turned_to_slot(env: Mapping[str, str], checkout: Path, slot: Path) -> dict[str, str]:
+def redirect_to_slot(env: Mapping[str, str], checkout: Path, slot: Path) -> dict[str, str]:
     """Return the variables to change so that the slot's programs and modules are found first."""
 
     def in_slot(entry: str) -> list[str]:

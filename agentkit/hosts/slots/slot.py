@@ -16,7 +16,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from agentkit.core import layout
-from agentkit.core.ignored import Declared
+from agentkit.core.ignored import DeclaredFiles
 from agentkit.core.paths import PathSet
 from agentkit.core.settings import WorktreeSettings
 from agentkit.core.units import listed
@@ -28,9 +28,9 @@ from agentkit.git.slots import capture
 from agentkit.git.slots.capture import Capture
 from agentkit.git.slots.worktree import Worktree
 from agentkit.hosts import variables
-from agentkit.hosts.shell import Ran, Shell
+from agentkit.hosts.shell import CommandResult, Shell
 from agentkit.hosts.slots import copies, supplies, unreadable
-from agentkit.ledger.records import SALVAGED, SNAPSHOTS
+from agentkit.ledger.records import SALVAGED_REFS, SNAPSHOT_REFS
 
 
 class SlotRecord(Struct, frozen=True, kw_only=True):
@@ -51,7 +51,7 @@ class SlotRecord(Struct, frozen=True, kw_only=True):
     """The value of `keep` at the last reset. It may have been detected instead of configured."""
     litter: dict[str, int] = {}
     """Untracked files that `setup` left outside `keep`, with change times. Snapshots omit them."""
-    declared: Declared | None = None
+    declared: DeclaredFiles | None = None
     """The files of the task whose work is here. None if the slot holds no task's work."""
 
 
@@ -71,7 +71,7 @@ class Slot:
         self.settings = settings
         self.name = file.stem
         self.record = record
-        self.path = repo.restored(record.path)
+        self.path = repo.from_stored_path(record.path)
         self.worktree = Worktree(repo, self.path, file.with_suffix(".index"))
         self._file = file
         self._kept = PathSet((*settings.keep, *record.kept, layout.OUT))
@@ -114,14 +114,14 @@ class Slot:
             setup=setup if has_kept else None,
         )
 
-    def set_up(self, shell: Shell) -> Ran | None:
+    def set_up(self, shell: Shell) -> CommandResult | None:
         """Run `setup`. Return None if there is none, or if its last results are still valid."""
         if not self.settings.setup or self._is_setup_current():
             return None
         self.update(setup=None)
         ran = shell.script("setup", self.settings.setup)
         if ran.code == 0 and self.record.base:
-            self.worktree.lay(self.record.base)  # undo its edits, such as to a lock file
+            self.worktree.apply_files(self.record.base)  # undo its edits, such as to a lock file
             self.update(
                 setup=supplies.setup_fingerprint(self.path, self.settings),
                 stamps=copies.stamps(self.path, self.record.copied),
@@ -137,7 +137,7 @@ class Slot:
         strays = untracked - expected - their_folders
         return {path: self._changed_at(path) for path in strays if path not in self._kept}
 
-    def declare(self, declared: Declared | None) -> None:
+    def declare(self, declared: DeclaredFiles | None) -> None:
         """Record the task's files, so that captures include the ignored ones among them."""
         if declared != self.record.declared:
             self.update(declared=declared)
@@ -260,10 +260,10 @@ class Slot:
         return tree == trees.tree_of(self.repo, commit)
 
     def _is_on_a_ref(self, tree: str) -> bool:
-        return tree in trees.on_refs(self.repo, SNAPSHOTS)
+        return tree in trees.trees_of_refs(self.repo, SNAPSHOT_REFS)
 
     def _put_on_ref(self, tree: str, parent: str | None) -> str:
-        ref = f"{SALVAGED}{self.name}-{tree[:12]}"
+        ref = f"{SALVAGED_REFS}{self.name}-{tree[:12]}"
         message = f"agentkit: files found in slot {self.name}"
         self.repo.set_ref(ref, trees.private_commit(self.repo, tree, parent, message))
         return ref

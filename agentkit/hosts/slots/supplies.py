@@ -21,7 +21,7 @@ from agentkit.hosts.slots import worktree_include
 _LARGEST_SECRETS_FILE = 1 << 20
 
 
-def matching(root: Path, patterns: Sequence[str]) -> Iterator[str]:
+def matching_files(root: Path, patterns: Sequence[str]) -> Iterator[str]:
     """Yield the files that these names, folders and globs cover, relative to `root`."""
     for pattern in patterns:
         if os.path.lexists(root / pattern):
@@ -44,7 +44,7 @@ def copy_in(repo: Repository, slot: Path, patterns: Sequence[str]) -> tuple[str,
     Returns their names. Tracked files are skipped.
     """
     copied, tracked = [], repo.tracked(patterns)
-    for name in (*matching(repo.checkout, patterns), *worktree_include.files(repo)):
+    for name in (*matching_files(repo.checkout, patterns), *worktree_include.files(repo)):
         copy = slot / name
         inside = Path(os.path.realpath(copy.parent)).is_relative_to(slot)
         if inside and name not in tracked and not os.path.lexists(copy):
@@ -55,7 +55,7 @@ def copy_in(repo: Repository, slot: Path, patterns: Sequence[str]) -> tuple[str,
     return tuple(copied)
 
 
-def own_folder(slot: Path, relative: str) -> Path:
+def ensure_real_folder(slot: Path, relative: str) -> Path:
     """Return a real folder inside the slot, replacing any link or file that is in its way."""
     folder = slot
     for part in relative.split("/"):
@@ -66,7 +66,7 @@ def own_folder(slot: Path, relative: str) -> Path:
     return folder
 
 
-def read_plain(path: Path, max_bytes: int, since: float = 0) -> bytes:
+def read_regular_file(path: Path, max_bytes: int, since: float = 0) -> bytes:
     """Return the start of a regular file that was modified at or after `since`, or else b"".
 
     Anything else that a worker put there is ignored: a link could lead to the user's secrets, and
@@ -85,11 +85,11 @@ def read_plain(path: Path, max_bytes: int, since: float = 0) -> bytes:
 
 def secrets_in(checkout: Path, patterns: Sequence[str]) -> set[str]:
     """Return the secret values in the files that these names, folders and globs cover."""
-    contents = _small_files(checkout, matching(checkout, patterns))
+    contents = _small_files(checkout, matching_files(checkout, patterns))
     return {value for content in contents for value in secret_values_in_file(content)}
 
 
-def secrets_of(repo: Repository) -> set[str]:
+def repository_secrets(repo: Repository) -> set[str]:
     """Return the secret values in the files of `.worktreeinclude` and of git-crypt."""
     values: set[str] = set()
     # Every command masks its output, also the one that reports such an error.
@@ -99,7 +99,7 @@ def secrets_of(repo: Repository) -> set[str]:
     if repo.crypt.keys:
         patterns = [f":(attr:filter={name})" for name in repo.crypt.keys]
         for content in _small_files(repo.checkout, repo.tracked(patterns)):
-            values |= plaintext.secret_values(content)
+            values |= plaintext.secret_values_in_plaintext(content)
     return values
 
 
@@ -119,7 +119,7 @@ def _small_files(root: Path, names: Iterable[str]) -> Iterator[bytes]:
 def setup_fingerprint(slot: Path, settings: WorktreeSettings) -> str:
     """Return a digest of the `setup` command, `keep`, and the files in `setup_inputs`."""
     digest = hashlib.sha256(repr((settings.setup, settings.keep)).encode())
-    for name in matching(slot, settings.setup_inputs):
+    for name in matching_files(slot, settings.setup_inputs):
         with (slot / name).open("rb") as file:
             digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()

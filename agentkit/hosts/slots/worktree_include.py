@@ -51,8 +51,8 @@ def _search(repo: Repository, patterns: list[str]) -> Iterator[str]:
         is_output = ignored.is_bulky_folder(folder) or ignored.has_output_marker(names)
         return not is_output or matches(f"{folder}/") or os.path.basename(folder) in named
 
-    for entry in ignored_files.listed(repo.git):
-        if layout.is_ours(entry):
+    for entry in ignored_files.list_ignored(repo.git):
+        if layout.is_agentkit_path(entry):
             continue
         if entry.endswith("/"):
             yield from filter(matches, ignored_files.walk(repo.checkout, entry, enters))

@@ -10,7 +10,7 @@ _NOT_IN_A_NAME = ":.\\$"
 """tmux reads the first two as parts of an address, and rewrites the others."""
 
 
-class Opening(Struct, frozen=True, kw_only=True):
+class WindowRequest(Struct, frozen=True, kw_only=True):
     """A request to open a window."""
 
     title: str
@@ -32,7 +32,7 @@ class Pane(Struct, frozen=True):
         """Whether a process with this environment runs inside the pane's tmux server."""
         return env.get("TMUX", "").rsplit(",", 2)[0] == self.socket
 
-    def way_there(self, env: Mapping[str, str]) -> list[str]:
+    def attach_command(self, env: Mapping[str, str]) -> list[str]:
         """Return the command that shows this pane in a terminal with that environment."""
         verb = "switch-client" if self.is_on_server_of(env) else "attach-session"
         return ["tmux", "-S", self.socket, verb, "-t", self.id]

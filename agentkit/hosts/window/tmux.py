@@ -9,7 +9,7 @@ import sys
 import libtmux
 import msgspec
 
-from agentkit.hosts.window.address import Opening
+from agentkit.hosts.window.address import WindowRequest
 
 _TRIES = 3
 """Other tasks create and close the same session, and the server exits with its last session."""
@@ -21,7 +21,7 @@ def _session_id(server: libtmux.Server, pane: str) -> str | None:
     return next(iter(reply.stdout), None)
 
 
-def _open(opening: Opening) -> str | None:
+def _open(opening: WindowRequest) -> str | None:
     """Open the window. Return an error message, or None on success."""
     server = libtmux.Server()
     window = [
@@ -58,4 +58,4 @@ def _escape_semicolon(word: str) -> str:
 
 
 if __name__ == "__main__":
-    sys.exit(_open(msgspec.json.decode(sys.stdin.buffer.read(), type=Opening)))
+    sys.exit(_open(msgspec.json.decode(sys.stdin.buffer.read(), type=WindowRequest)))

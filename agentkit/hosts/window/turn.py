@@ -10,15 +10,15 @@ import msgspec
 from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.escapes import plain
+from agentkit.core.escapes import strip_controls
 from agentkit.core.states import Failure
 from agentkit.files import private_folder
 from agentkit.hosts import drain_hook
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.turn import Turn
-from agentkit.hosts.window.address import Opening, Pane
-from agentkit.providers.base import Ending, Transcript, Usage
-from agentkit.providers.failures import crash
+from agentkit.hosts.window.address import Pane, WindowRequest
+from agentkit.providers.base import Transcript, TurnEnding, Usage
+from agentkit.providers.failures import crash_failure
 from agentkit.providers.text import Tail
 
 _OPENER = (sys.executable, "-P", "-m", "agentkit.hosts.window.tmux")
@@ -38,7 +38,7 @@ class WindowTurn(Turn):
         self._opened = self.watch.folder / "opened"
         self._closed = self.watch.folder / "closed"
 
-    def open(self, opening: Opening, cwd: Path, env: Mapping[str, str]) -> None:
+    def open(self, opening: WindowRequest, cwd: Path, env: Mapping[str, str]) -> None:
         """Create the window, which waits for the turn's command. A new tmux server gets `env`."""
         private_folder(self.folder)
         self._opened.touch(0o600)
@@ -94,9 +94,9 @@ class WindowTurn(Turn):
     def was_closed(self) -> bool:
         return self._closed.exists()
 
-    def ending(self, transcript: Transcript, timeout: float) -> Ending | None:
+    def ending(self, transcript: Transcript, timeout: float) -> TurnEnding | None:
         if self.was_closed:
-            return Ending("", None)
+            return TurnEnding("", None)
         return super().ending(transcript, timeout)
 
 
@@ -122,15 +122,15 @@ class WindowTranscript:
 
     def feed(self, line: str) -> str | None:
         """Keep a line without its colour codes, which could hide a secret from the masker."""
-        text = plain(line).rstrip()
+        text = strip_controls(line).rstrip()
         if text:
             self._tail.add(text)
         return text or None
 
-    def finish(self, exit_code: int) -> Ending:
+    def finish(self, exit_code: int) -> TurnEnding:
         if exit_code == 0:
-            return Ending("", None)
-        return Ending("", crash(self._program, exit_code, str(self._tail)))
+            return TurnEnding("", None)
+        return TurnEnding("", crash_failure(self._program, exit_code, str(self._tail)))
 
 
 def _ask_session(pane: Pane, env: Mapping[str, str]) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.task import Task
-from agentkit.core.units import seconds
+from agentkit.core.units import parse_duration
 from agentkit.plans.ids import ID
 from agentkit.plans.markdown.fields import ANY_KEY_OR_CODE, CODE_SPAN, Field
 from agentkit.plans.markdown.keys import KEYS
@@ -145,6 +145,6 @@ def _parse_attempts(source: Source, task: Task, key: str, value: str) -> int:
 
 def _parse_timeout(source: Source, task: Task, value: str) -> float:
     where = f"{source.location(task.line)}: timeout"
-    if limit := seconds(value, where):
+    if limit := parse_duration(value, where):
         return limit
     raise UsageError("invalid-duration", f"{where}: {value!r} is no time at all", "write it as 20m")

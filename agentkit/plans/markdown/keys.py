@@ -71,7 +71,7 @@ def find_keys(line: str) -> list[Key]:
     return keys
 
 
-def values_in(text: str, name: str) -> list[str]:
+def values_of_key(text: str, name: str) -> list[str]:
     """Return the first word of each value of the key `name`, where punctuation precedes the key."""
     words = []
     for line in text.split("\n"):

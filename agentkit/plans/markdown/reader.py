@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError
-from agentkit.core.paused_gc import in_bulk
+from agentkit.core.paused_gc import gc_paused
 from agentkit.core.plan.task import Task
 from agentkit.core.units import counted, listed
 from agentkit.plans import conflicts
@@ -76,7 +76,7 @@ class MarkdownReader:
         """Validate the tasks' ids and dependencies."""
         return link_leniently(source, tasks)
 
-    @in_bulk()
+    @gc_paused()
     def read(self, source: Source) -> list[Task]:
         fences = [range(fence.start, fence.end) for fence in read_outline(source).fences]
         conflicts.refuse_markers(source, fences)
@@ -106,7 +106,7 @@ class MarkdownReader:
         tasks = _apply_prose(source, list(by_line.values()))
         return self.link(source, apply_waves(source, tasks))
 
-    @in_bulk()
+    @gc_paused()
     def tick(
         self, source: Source, task_items: list[TaskItem], task: Task, done: bool
     ) -> bytes | None:

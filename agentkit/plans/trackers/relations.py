@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from agentkit.core.plan.edges import knots
-from agentkit.core.plan.family import Family
-from agentkit.core.plan.subtasks import repeated_id
+from agentkit.core.plan.edges import find_cycles
+from agentkit.core.plan.subtasks import repeated_id_message
 from agentkit.core.plan.task import Task
+from agentkit.core.plan.task_tree import TaskTree
 from agentkit.core.units import listed
 from agentkit.plans.source import MAX_DEPTH, Source
 from agentkit.plans.trackers.convert import Warn
@@ -38,7 +38,7 @@ class _Linker:
 
     def __init__(self, tasks: Sequence[Task], warn: Warn) -> None:
         self.tasks = list(tasks)
-        self._family = Family(tasks)
+        self._family = TaskTree(tasks)
         self._warn = warn
 
     def mark_duplicate_ids(self) -> None:
@@ -50,7 +50,7 @@ class _Linker:
             seen[key] += 1
             first, *others = self._first_two(task.id)
             if others:
-                self._stop(node, repeated_id(task.id))
+                self._stop(node, repeated_id_message(task.id))
             if node != first:
                 message = f"the id {task.id} is already used"
                 if self.tasks[first].line:
@@ -60,7 +60,7 @@ class _Linker:
     def resolve_parents(self, source: Source) -> None:
         """Drop invalid parents. Make a child optional if its parent is done or optional."""
         depths = [1] * len(self.tasks)
-        for node in self._family.downwards:
+        for node in self._family.preorder:
             task = self.tasks[node]
             parent_node = self._family.parents[node]
             parent_id, optional = None, task.optional
@@ -71,7 +71,11 @@ class _Linker:
                     optional = True
                 depths[node] += depths[parent_node]
             elif task.parent:
-                fault = "is part of it" if self._family.named(task.parent) else "is not in the plan"
+                fault = (
+                    "is part of it"
+                    if self._family.nodes_with_id(task.parent)
+                    else "is not in the plan"
+                )
                 self._warn(task, f"{task.id}'s parent {task.parent} {fault}")
             if depths[node] > MAX_DEPTH:
                 raise source.depth_error(task.line)
@@ -105,7 +109,7 @@ class _Linker:
                 waits_for[_start(node)].append(_start(parent))
                 if self._family.is_required(node):
                     waits_for[_end(parent)].append(_end(node))
-        cycle_of = knots(waits_for)
+        cycle_of = find_cycles(waits_for)
         cycles = defaultdict(list)
         for node, ends in dependency_ends.items():
             cycle = cycle_of.get(_start(node))
@@ -121,7 +125,11 @@ class _Linker:
     def _dependency_nodes(self, node: int) -> list[int]:
         """Return a task's dependencies, except ancestors and descendants, which nesting orders."""
         found = (other for name in self.tasks[node].depends_on for other in self._first_two(name))
-        return [other for other in found if other == node or not self._family.in_line(node, other)]
+        return [
+            other
+            for other in found
+            if other == node or not self._family.is_same_lineage(node, other)
+        ]
 
     def _resolve(self, node: int, stated: str) -> str:
         """Return the id that a dependency names. Stop the task if it is unknown or ambiguous."""
@@ -140,7 +148,7 @@ class _Linker:
 
     def _first_two(self, name: str) -> list[int]:
         """Return at most two tasks with this id. Two prove it ambiguous; all could be quadratic."""
-        return self._family.named(name)[:2]
+        return self._family.nodes_with_id(name)[:2]
 
     def _stop(self, node: int, reason: str) -> None:
         """Keep a task from running. The first reason is the one that is shown."""

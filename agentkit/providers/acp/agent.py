@@ -11,7 +11,7 @@ from agentkit.providers.options import option
 _BRIDGE = ("-P", "-m", "agentkit.providers.acp.bridge")
 
 
-class Acp(Provider):
+class AcpProvider(Provider):
     """An agent behind a bridge. A built-in agent is a subclass that passes its own command."""
 
     abilities = Abilities(resume=True, guard=True, tokens=True, model=True, read_only=True)

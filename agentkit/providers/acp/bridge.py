@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from agentkit.files import write_atomically
-from agentkit.providers.acp.client import FAREWELL, SOCKET
+from agentkit.providers.acp.client import LAST_EVENT_FILE, SOCKET
 from agentkit.providers.acp.wire import AgentEnded, Event, Request
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ async def _listen(options: argparse.Namespace) -> None:
                 await _serve(connection, conversation)
         except AgentEnded as ended:
             last_event = ended.event
-        write_atomically(options.listen / FAREWELL, last_event.line())
+        write_atomically(options.listen / LAST_EVENT_FILE, last_event.line())
 
 
 async def _start_agent(options: argparse.Namespace) -> "Conversation":

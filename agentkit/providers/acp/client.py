@@ -15,7 +15,7 @@ from pathlib import Path
 
 SOCKET = "socket"
 """Opened by this relative name, because a socket's path is limited to about 100 bytes."""
-FAREWELL = "farewell"
+LAST_EVENT_FILE = "farewell"
 """The file with the bridge's last event. Every caller that was still waiting prints it."""
 
 _RETRY_SECONDS = 0.02
@@ -71,8 +71,8 @@ def _bridge_exit_event() -> bytes:
     from agentkit.procs import log
     from agentkit.procs.watch import Watch
 
-    if os.path.exists(FAREWELL):
-        return Path(FAREWELL).read_bytes()
+    if os.path.exists(LAST_EVENT_FILE):
+        return Path(LAST_EVENT_FILE).read_bytes()
     end = Watch(Path()).exit()
     if end is None or end.cause == "stopped":  # killed from outside, through no fault of the work
         return b'{"kind":"gone"}\n'

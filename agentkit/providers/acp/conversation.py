@@ -12,7 +12,7 @@ from acp import schema
 from pydantic import ValidationError
 
 import agentkit
-from agentkit.ledger.guard_rules import guard_from
+from agentkit.ledger.guard_rules import load_guard
 from agentkit.providers.acp.listener import Listener
 from agentkit.providers.acp.wire import AgentEnded, Emit, Event, Request
 from agentkit.providers.text import Tail
@@ -75,7 +75,7 @@ class Conversation:
             return
         self._is_new_session = False
         emit(Event("session", self._session))
-        with self._listener.turn(emit, guard_from(request.rules)):
+        with self._listener.turn(emit, load_guard(request.rules)):
             prompting = asyncio.ensure_future(
                 self._await_answer(self._prompt(request.prompt, emit))
             )

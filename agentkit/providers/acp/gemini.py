@@ -4,7 +4,7 @@ import re
 
 from agentkit.core.errors import UsageError
 from agentkit.core.states import FailureClass
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.acp.transcript import AcpTranscript, classify_error
 from agentkit.providers.acp.wire import Event
 from agentkit.providers.base import Launch, Usage
@@ -16,7 +16,7 @@ _MAX_RATE_LIMITS = 1
 _MAX_OTHER_ERRORS = 4
 
 
-class Gemini(Acp):
+class Gemini(AcpProvider):
     tested_version = "0.72.0"
     home_variable = "GEMINI_CLI_HOME"
     login_name = ".gemini/oauth_creds.json"

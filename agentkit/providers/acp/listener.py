@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from agentkit.core.guard.rules import Guard
 from agentkit.core.report.report import MAX_REPORT_BYTES
-from agentkit.providers.acp.permissions import Call, denial_reason
+from agentkit.providers.acp.permissions import ToolCall, denial_reason
 from agentkit.providers.acp.wire import Emit, Event
 
 _MESSAGE_CHARACTERS = 2 * MAX_REPORT_BYTES
@@ -37,7 +37,7 @@ class Listener:
         self._emit_to: Emit | None = None
         self._guard: Guard | None = None
         self._message = ""
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, ToolCall] = {}
         self._denials: list[str] = []
 
     @contextmanager
@@ -119,11 +119,11 @@ class Listener:
                 return schema.RequestPermissionResponse(outcome=selected)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
 
-    def _update_call(self, update: schema.ToolCallStart | schema.ToolCallUpdate) -> Call:
+    def _update_call(self, update: schema.ToolCallStart | schema.ToolCallUpdate) -> ToolCall:
         """Merge an update into its tool call, and return the call. An update holds only changes."""
-        before = self._calls.get(update.tool_call_id, Call())
+        before = self._calls.get(update.tool_call_id, ToolCall())
         call = self._calls[update.tool_call_id] = before.updated(update)
-        if call.action != before.action and (before == Call() or update.raw_input):
+        if call.action != before.action and (before == ToolCall() or update.raw_input):
             self.flush()
             self.emit(Event("did", call.action))
         return call

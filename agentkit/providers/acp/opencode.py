@@ -4,7 +4,7 @@ import re
 
 from agentkit.core.states import FailureClass
 from agentkit.providers.abilities import Abilities
-from agentkit.providers.acp.agent import Acp
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.acp.transcript import AcpTranscript, classify_error
 from agentkit.providers.acp.wire import Event
 from agentkit.providers.base import Launch, Usage
@@ -17,7 +17,7 @@ _MAX_FAILED_REQUESTS = {FailureClass.RATE_LIMIT: 1, FailureClass.OUT_OF_CONTEXT:
 """After a context overflow, OpenCode compacts and retries. That may help, but it never gives up."""
 
 
-class OpenCode(Acp):
+class OpenCode(AcpProvider):
     tested_version = "1.19.5"
     abilities = Abilities(resume=True, guard=True, cost=True, model=True, read_only=True)
     home_variable = "XDG_DATA_HOME"

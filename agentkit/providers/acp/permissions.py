@@ -18,7 +18,7 @@ _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "source", "desti
 _FOLDER_KEYS = ("cwd", "workdir", "dir_path")
 
 
-class Call(NamedTuple):
+class ToolCall(NamedTuple):
     """A tool call. ACP does not define a tool's input, so this reads the keys that are usual."""
 
     kind: str | None = None
@@ -36,7 +36,7 @@ class Call(NamedTuple):
             return f"{self.kind} {self.paths[0]}"
         return self.title
 
-    def updated(self, update: schema.ToolCallStart | schema.ToolCallUpdate) -> "Call":
+    def updated(self, update: schema.ToolCallStart | schema.ToolCallUpdate) -> "ToolCall":
         """Return this call with the fields of an update merged in."""
         raw_input = update.raw_input if isinstance(update.raw_input, dict) else {}
         texts = {key: value for key, value in raw_input.items() if isinstance(value, str)}
@@ -53,7 +53,7 @@ class Call(NamedTuple):
             *(texts[key] for key in _PATH_KEYS if key in texts),
             *patched_paths(texts.get("patchText", "")),
         )
-        return Call(
+        return ToolCall(
             kind=kind,
             title=update.title or self.title,
             command=_command_text(raw_input.get("command")) or self.command,
@@ -62,16 +62,16 @@ class Call(NamedTuple):
         )
 
 
-def denial_reason(guard: Guard, call: Call, *, read_only: bool = False) -> str | None:
+def denial_reason(guard: Guard, call: ToolCall, *, read_only: bool = False) -> str | None:
     """Return why the call is denied, or None if it is allowed."""
     # Read-only modes deny every command, because no sandbox confines it.
     if read_only and (call.kind not in _READING_KINDS or call.command):
         return _READ_ONLY_REASON
     cwd = os.path.join(os.getcwd(), call.folder)
     if call.kind in _WRITING_KINDS:
-        return guard.against_edit([os.path.expanduser(path) for path in call.paths], cwd)
+        return guard.objection_to_edit([os.path.expanduser(path) for path in call.paths], cwd)
     if call.command or call.kind == "execute":  # Gemini gives the command as the title alone
-        return guard.against_command(call.command or call.title, cwd)
+        return guard.objection_to_command(call.command or call.title, cwd)
     return None
 
 

@@ -8,7 +8,7 @@ from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.acp.wire import Event
 from agentkit.providers.base import Usage
 from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import classified, crash, failure
+from agentkit.providers.failures import classify_message, crash_failure, failure
 
 _DECODER = msgspec.json.Decoder(Event)
 _AUTH_REQUIRED = -32000
@@ -28,9 +28,9 @@ _ERROR_PATTERNS = {
 class AcpTranscript(EventTranscript[Event]):
     def __init__(self, program: str, spent: Usage) -> None:
         super().__init__(program, _DECODER, spent)
-        self.unread = False
+        self.prompt_unread = False
         """Whether the agent never got the prompt, through no fault of its own."""
-        self.lost = False
+        self.session_lost = False
         """Whether the reason is that the agent does not have the session."""
         self._failed_requests: list[Failure] = []
 
@@ -53,8 +53,8 @@ class AcpTranscript(EventTranscript[Event]):
             case "unknown":
                 return self._skip_unknown(event.text)
             case "lost" | "gone":
-                self.unread = True
-                self.lost = event.kind == "lost"
+                self.prompt_unread = True
+                self.session_lost = event.kind == "lost"
             case _:
                 self._error = self._failure_from(event)
                 self._completed = self._error is None
@@ -101,10 +101,10 @@ class AcpTranscript(EventTranscript[Event]):
 
     def _failure_from_death(self, event: Event) -> Failure:
         """Classify a death by stderr, unless a session began: then stderr is mostly about tools."""
-        last = classified(event.text.rpartition("\n")[2], FailureClass.CRASH)
+        last = classify_message(event.text.rpartition("\n")[2], FailureClass.CRASH)
         if self.session is None and last.kind is not FailureClass.CRASH:
             return last
-        return crash(self._program, event.code, event.text)
+        return crash_failure(self._program, event.code, event.text)
 
 
 def classify_error(text: str, code: int = 0) -> Failure:
@@ -113,7 +113,7 @@ def classify_error(text: str, code: int = 0) -> Failure:
         if re.search(pattern, text[:4000]):
             return failure(kind, text)
     if code == _AUTH_REQUIRED:
-        return classified(text, FailureClass.AUTH)
+        return classify_message(text, FailureClass.AUTH)
     if code >= 400:
         text = f"status {code}: {text}"
-    return classified(text, FailureClass.UNKNOWN)
+    return classify_message(text, FailureClass.UNKNOWN)

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentkit.core.guard.rules import Guard, Surroundings, forbidding
-from agentkit.core.paths import ignore_style
-from agentkit.ledger.guard_rules import guard_from
+from agentkit.core.guard.rules import Guard, Machine, translate_patterns
+from agentkit.core.paths import gitignore_matcher
+from agentkit.ledger.guard_rules import load_guard
 
 TREE = "/tmp/project/.agentkit/dispatch-worktrees/1"
 FILES = (f"{TREE}/a.py", f"{TREE}/build", f"{TREE}/.gitignore")
@@ -20,7 +20,7 @@ quick = settings(derandomize=True, database=None, deadline=None, max_examples=15
 
 def guard(forbidden=("migrations/", "*.lock", "!ok.lock"), only=()):
     """Return a guard for a made-up worktree, with no real file system behind it."""
-    machine = Surroundings(
+    machine = Machine(
         resolve=posixpath.normpath,
         exists=lambda path: path in FILES or posixpath.normpath(path) in FOLDERS,
         variables={"HOME": "/home/u", "AGENTKIT_REPORT": f"{TREE}/.agentkit/out/report.json"},
@@ -28,7 +28,7 @@ def guard(forbidden=("migrations/", "*.lock", "!ok.lock"), only=()):
         precious=[TREE],
     )
     protected = ["PLAN.md", ".agentkit.toml", ".agentkit/"]
-    return Guard(machine, TREE, protected, forbidding(forbidden), only)
+    return Guard(machine, TREE, protected, translate_patterns(forbidden), only)
 
 
 DENIED = r"""
@@ -138,7 +138,7 @@ diff <(ls) <(ls ..) > >(cat)
     ],
 )
 def test_denied(script):
-    assert guard().against_command(script, TREE)
+    assert guard().objection_to_command(script, TREE)
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_denied(script):
     ],
 )
 def test_no_false_alarm(script):
-    assert guard().against_command(script, TREE) is None
+    assert guard().objection_to_command(script, TREE) is None
 
 
 @pytest.mark.parametrize(
@@ -166,17 +166,17 @@ def test_no_false_alarm(script):
     ],
 )
 def test_a_denied_edit_says_why(path, why):
-    assert why in guard(only=["src/", "docs/*.md"]).against_edit(["src/a.py", path], TREE)
+    assert why in guard(only=["src/", "docs/*.md"]).objection_to_edit(["src/a.py", path], TREE)
 
 
 def test_a_name_that_may_be_a_folder_or_a_branch_needs_two_dashes():
-    assert "`git checkout -- docs`" in guard().against_command("git checkout docs", TREE)
+    assert "`git checkout -- docs`" in guard().objection_to_command("git checkout docs", TREE)
 
 
 def test_the_report_can_be_written_whatever_the_rules():
     strict = guard(forbidden=["*.json"], only=["src/"])
 
-    assert strict.against_edit([".agentkit/out/report.json"], TREE) is None
+    assert strict.objection_to_edit([".agentkit/out/report.json"], TREE) is None
 
 
 @quick
@@ -185,8 +185,8 @@ def test_the_report_can_be_written_whatever_the_rules():
     st.from_regex(r"[ab](/[ab]){0,2}", fullmatch=True),
 )
 def test_the_guard_forbids_what_the_gate_does_and_in_doubt_less(patterns, path):
-    denied = bool(guard(patterns).against_edit([path], TREE))
-    gated = ignore_style(patterns)(path)
+    denied = bool(guard(patterns).objection_to_edit([path], TREE))
+    gated = gitignore_matcher(patterns)(path)
 
     assert denied == gated or (gated and any(line.startswith("!") for line in patterns))
 
@@ -194,7 +194,7 @@ def test_the_guard_forbids_what_the_gate_does_and_in_doubt_less(patterns, path):
 @quick
 @given(st.lists(st.sampled_from([*" \n\r'\"`$\\(){}<>&|;#~=-2", *WORDS])))
 def test_any_text_gets_a_verdict(pieces):
-    guard().against_command("".join(pieces), TREE)
+    guard().objection_to_command("".join(pieces), TREE)
 
 
 HARMS_THE_USER = r"""
@@ -344,7 +344,7 @@ def on_disk(tmp_path, monkeypatch):
         rules = {"worktree": worktree, "protected": ["PLAN.md", ".agentkit"], "forbidden": []}
         rules |= {"only": [], "is_checkout": direct, "checkouts": [str(linked)]}
         (checkout / "rules.json").write_text(json.dumps(rules))
-        return guard_from(str(checkout / "rules.json")).against_command(script, worktree)
+        return load_guard(str(checkout / "rules.json")).objection_to_command(script, worktree)
 
     return judge
 
@@ -370,4 +370,4 @@ def test_direct_mode_may_write_its_checkout_but_not_reset_it(on_disk):
 
 
 def test_the_scope_does_not_apply_to_creating_and_deleting_files():
-    assert guard(only=["src/"]).against_command("mkdir out; rm -r out uv.lock", TREE) is None
+    assert guard(only=["src/"]).objection_to_command("mkdir out; rm -r out uv.lock", TREE) is None

@@ -3,9 +3,9 @@
 import pytest
 
 from agentkit.core.errors import UsageError
-from agentkit.core.plan.drawing import describe, draw
+from agentkit.core.plan.drawing import describe_plan, draw_plan
 from agentkit.core.plan.graph import Graph, tasks_named
-from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.subtasks import select_runnable
 from agentkit.core.plan.task import Task
 from agentkit.plans import parse_plan
 
@@ -20,7 +20,7 @@ def ids(tasks):
 
 
 def chosen(plan, *names, again=False):
-    return runnable(plan, names, again=again, parallel=False)
+    return select_runnable(plan, names, again=again, parallel=False)
 
 
 def test_a_task_is_named_in_any_case_or_with_the_slug():
@@ -110,7 +110,7 @@ def test_the_description_says_what_runs_together_and_why_the_rest_waits():
         "B.2 e",
     )
 
-    described = describe(plan)
+    described = describe_plan(plan)
 
     assert described["waves"] == [["A.1", "A.2"], ["A.3", "B.1"], ["B.2"]]
     assert described["critical_path"] == ["A.2", "B.1", "B.2"]
@@ -120,18 +120,18 @@ def test_the_description_says_what_runs_together_and_why_the_rest_waits():
         "B.2": ["waits for phase A", "comes after B.1"],
     }
     assert {"from": "A.0", "to": "B.1", "kind": "stated"} in described["edges"]
-    assert "wave 1: 2 side by side" in draw(plan, "text")
-    assert "B.2" in describe(plan, parallel=True)["waves"][0]
+    assert "wave 1: 2 side by side" in draw_plan(plan, "text")
+    assert "B.2" in describe_plan(plan, parallel=True)["waves"][0]
 
 
 def test_many_waiting_for_many_are_drawn_through_one_point():
     plan = plan_of(*(f"{phase}.{n} [P] a" for phase in "ABC" for n in range(10)))
 
-    assert len(describe(plan)["edges"]) == 40
+    assert len(describe_plan(plan)["edges"]) == 40
 
 
 def test_a_chain_is_drawn_as_a_chain():
-    edges = describe(plan_of("A.1 a", "A.2 b", "A.3 c", "B.1 d", "C.1 e"))["edges"]
+    edges = describe_plan(plan_of("A.1 a", "A.2 b", "A.3 c", "B.1 d", "C.1 e"))["edges"]
 
     assert [edge["from"] for edge in edges] == ["A.1", "A.2", "A.3", "B.1"]
 
@@ -139,16 +139,16 @@ def test_a_chain_is_drawn_as_a_chain():
 def test_titles_stay_text_in_every_drawing():
     plan = plan_of('T1 a"] --> <b> \\N \x1b[31m %%')
 
-    assert '["T1 a#34;#93; --#62; #60;b#62; #92;N  #91;31m #37;#37;"]' in draw(plan, "mermaid")
-    assert r'label="T1 a\"] --> <b> \\N  [31m %%"' in draw(plan, "dot")
-    assert "\x1b" not in draw(plan, "text")
+    assert '["T1 a#34;#93; --#62; #60;b#62; #92;N  #91;31m #37;#37;"]' in draw_plan(plan, "mermaid")
+    assert r'label="T1 a\"] --> <b> \\N  [31m %%"' in draw_plan(plan, "dot")
+    assert "\x1b" not in draw_plan(plan, "text")
 
 
 def test_the_drawing_has_leaves_only_and_says_what_cannot_run():
     items = "1. Parent", "1.1 a", "1.2 b (depends on 9.9)", "2. c (depends on task 1)"
     plan = plan_of(*items, "- [ ]* 3. d")
 
-    described = describe(plan)
+    described = describe_plan(plan)
 
     assert described["waves"] == [["1.1"]]
     assert {task["id"]: task["waits"] for task in described["tasks"]} == {
@@ -156,12 +156,12 @@ def test_the_drawing_has_leaves_only_and_says_what_cannot_run():
         "1.2": ["1.2 depends on 9.9, which is not in the plan"],
         "2": ["waits for 1.2, which cannot run"],
     }
-    assert "cannot run as the plan stands\n  1.2" in draw(plan, "text")
+    assert "cannot run as the plan stands\n  1.2" in draw_plan(plan, "text")
     assert "left out 1 optional task: 3" in described["warnings"]
 
 
 def test_paths_in_the_text_keep_parallel_tasks_apart():
     plan = plan_of("T001 [P] Add src/a.py", "T002 [P] Test `src/a.py`", "T003 [P] Add src/b.py")
 
-    assert describe(plan)["waves"] == [["T001", "T003"], ["T002"]]
-    assert "shares files with T001" in draw(plan, "text")
+    assert describe_plan(plan)["waves"] == [["T001", "T003"], ["T002"]]
+    assert "shares files with T001" in draw_plan(plan, "text")

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkit.core.paths import overlap
-from agentkit.core.plan.drawing import describe
+from agentkit.core.plan.drawing import describe_plan
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.scheduler import Outcome, Scheduler, Stalled
 from agentkit.core.plan.task import Plan, Task
@@ -202,7 +202,7 @@ def test_the_scheduler_agrees_with_the_rules_from_any_stored_state(tasks, random
         admitted = {task.id for task in tasks if random.random() < 0.8}
         task = scheduler.start(lambda task, admitted=admitted: task.id in admitted)
         nodes = sorted(graph.nodes[name] for name in ready & admitted)
-        assert task is (tasks[max(nodes, key=graph.remaining.__getitem__)] if nodes else None)
+        assert task is (tasks[max(nodes, key=graph.path_lengths.__getitem__)] if nodes else None)
         active |= {task.id} if task else set()
 
     assert len(ended) + len(stalled) == len(tasks)
@@ -212,7 +212,9 @@ def test_the_scheduler_agrees_with_the_rules_from_any_stored_state(tasks, random
 @given(plans())
 def test_the_order_the_waves_and_the_drawing_respect_every_edge(tasks):
     order = [task.id for task in Graph(tasks).order()]
-    described = describe(Plan(path="PLAN.md", slug="plan", format="native", tasks=tuple(tasks)))
+    described = describe_plan(
+        Plan(path="PLAN.md", slug="plan", format="native", tasks=tuple(tasks))
+    )
     wave = {task["id"]: task["wave"] for task in described["tasks"]}
 
     for a, b in naive_edges(tasks)[0]:

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.plan.drawing import describe
+from agentkit.core.plan.drawing import describe_plan
 from agentkit.core.plan.graph import Graph
-from agentkit.core.plan.subtasks import BUSY_IN_DOFLOW, runnable, settled
+from agentkit.core.plan.subtasks import BUSY_IN_DOFLOW, mark_done, select_runnable
 from agentkit.core.plan.task import Plan, Task
 from agentkit.plans import parse_plan
 
@@ -30,7 +30,7 @@ def read(text):
 
 
 def chosen(text, names=None, again=False):
-    return {t.id: t for t in runnable(read(text), names, again=again, parallel=False).tasks}
+    return {t.id: t for t in select_runnable(read(text), names, again=again, parallel=False).tasks}
 
 
 def due(*args, **how):
@@ -89,7 +89,7 @@ def test_cancelled_and_starred_tasks_and_waves_stop_nothing(text):
 
 
 def test_a_landed_task_is_open_again_with_new_children():
-    plan = settled(read("- [ ] 1. a\n  - [ ] 1.1 new\n"), lambda task: task.id == "1")
+    plan = mark_done(read("- [ ] 1. a\n  - [ ] 1.1 new\n"), lambda task: task.id == "1")
 
     assert not any(task.done for task in plan.tasks)
 
@@ -99,19 +99,19 @@ def test_naming_a_task_that_doflow_runs_is_no_fault_of_the_plan():
     plan = Plan(path="p", slug="p", format="doflow", tasks=(busy,))
 
     with pytest.raises(AgentkitError) as caught:
-        runnable(plan, ["A.1"], again=False, parallel=False)
+        select_runnable(plan, ["A.1"], again=False, parallel=False)
 
     assert (caught.value.code, caught.value.exit_code) == ("already-running", 1)
 
 
 def test_a_parent_is_done_with_its_last_required_child():
-    plan = settled(read(PLAN), lambda task: task.id in ("1.2", "2.1.1"))
+    plan = mark_done(read(PLAN), lambda task: task.id in ("1.2", "2.1.1"))
 
     assert [task.id for task in plan.tasks if not task.done] == ["1.3", "3.1"]
 
 
 def test_a_parent_of_optional_children_is_not_done_before_any_work():
-    assert not settled(read("- [ ] 1. a\n  - [ ]* 1.1 b\n"), lambda task: False).tasks[0].done
+    assert not mark_done(read("- [ ] 1. a\n  - [ ]* 1.1 b\n"), lambda task: False).tasks[0].done
 
 
 def test_a_parent_s_fields_are_not_lost():
@@ -135,7 +135,7 @@ def test_a_repeated_id_stops_its_bearers_and_their_dependents_alone():
 
 
 def test_a_landed_task_does_not_finish_its_namesake():
-    assert not any(task.done for task in settled(read(TWINS), lambda t: t.id == "1").tasks)
+    assert not any(task.done for task in mark_done(read(TWINS), lambda t: t.id == "1").tasks)
 
 
 def test_children_of_namesakes_still_run_under_their_own_parent():
@@ -167,10 +167,10 @@ TASKS = st.builds(
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(st.lists(TASKS, max_size=8), st.none() | st.lists(NAMES, max_size=2), st.booleans())
 def test_any_tangle_gives_unique_ids_and_no_cycle(tasks, names, again):
-    plan = settled(Plan(path="p", slug="p", format="f", tasks=tuple(tasks)), lambda task: False)
-    describe(plan)
+    plan = mark_done(Plan(path="p", slug="p", format="f", tasks=tuple(tasks)), lambda task: False)
+    describe_plan(plan)
     try:
-        leaves = runnable(plan, names, again=again, parallel=False).tasks
+        leaves = select_runnable(plan, names, again=again, parallel=False).tasks
     except UsageError as error:
         refusal = error.code
     else:

@@ -2,9 +2,9 @@
 
 import pytest
 
-from agentkit.core.report.final_message import diff_in, prose_in
+from agentkit.core.report.final_message import extract_diff, extract_prose
 from agentkit.core.report.findings import Finding, read_findings, read_verdict
-from agentkit.core.report.hunks import StrayLine, recounted
+from agentkit.core.report.hunks import StrayLine, recount_hunks
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from agentkit.core.report.hunks import StrayLine, recounted
     ],
 )
 def test_diff_is_told_from_the_words_around_it(message, diff, prose):
-    assert (diff_in(message), prose_in(message)) == (diff, prose)
+    assert (extract_diff(message), extract_prose(message)) == (diff, prose)
 
 
 def test_findings_and_verdicts_are_read_in_any_shape():
@@ -53,9 +53,9 @@ def test_findings_and_verdicts_are_read_in_any_shape():
 def test_hunks_are_recounted_in_every_file(written, mended):
     header = b"--- a/f\n+++ b/f\n"
 
-    assert recounted((header + written) * 2) == (header + mended) * 2
+    assert recount_hunks((header + written) * 2) == (header + mended) * 2
 
 
 def test_change_outside_any_hunk_is_an_error_and_not_dropped():
     with pytest.raises(StrayLine, match="line 6"):
-        recounted(b"--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\nlost its space\n+b\n")
+        recount_hunks(b"--- a/f\n+++ b/f\n@@ -1 +1 @@\n-a\nlost its space\n+b\n")

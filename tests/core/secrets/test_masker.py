@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkit.core.errors import UsageError
-from agentkit.core.escapes import plain
-from agentkit.core.secrets.known import secret_values, secret_values_in_file
+from agentkit.core.escapes import strip_controls
+from agentkit.core.secrets.known import secret_values_in_env, secret_values_in_file
 from agentkit.core.secrets.masker import Masker
-from agentkit.core.secrets.names import is_secret_name
+from agentkit.core.secrets.names import is_secret_variable
 from tests.support.fake_secrets import BEGIN, END, PRIVATE_KEY, TOKEN, noise, streamed
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
@@ -130,7 +130,7 @@ def test_names():
         "PATH PWD OLDPWD SSH_AUTH_SOCK GIT_AUTHOR_NAME MAX_TOKENS TOKENIZERS_PARALLELISM"
         " GIT_CONFIG_KEY_0 GIT_ASKPASS TOKEN_FILE PUBLIC_KEY KEYBOARD"
     )
-    assert list(filter(is_secret_name, f"{secret} {other}".split())) == secret.split()
+    assert list(filter(is_secret_variable, f"{secret} {other}".split())) == secret.split()
 
 
 def test_only_distinctive_values_of_the_environment_are_hunted():
@@ -142,7 +142,7 @@ def test_only_distinctive_values_of_the_environment_are_hunted():
         "DATABASE_URL": "postgres://app:" + "s3cr%40t9@db/app",
         "HOME": "long-and-harmless-1",
     }
-    assert secret_values(env) == {"abc123def", "s3cr%40t9", "s3cr@t9"}
+    assert secret_values_in_env(env) == {"abc123def", "s3cr%40t9", "s3cr@t9"}
 
 
 def test_values_in_files():
@@ -169,8 +169,8 @@ def test_a_known_value_may_start_like_a_placeholder(first, rest):
     value = first + rest
     forms = ["A_TOKEN={}", "A_TOKEN='{}'", 'A_TOKEN="{}"', "A_TOKEN={} # mine\r\n"]
 
-    assert secret_values({"A_TOKEN": value}) == {value}
-    assert secret_values({"URL": f"db://app:{value}@host"}) == {value}
+    assert secret_values_in_env({"A_TOKEN": value}) == {value}
+    assert secret_values_in_env({"URL": f"db://app:{value}@host"}) == {value}
     for form in forms:
         assert secret_values_in_file(form.format(value).encode()) == {value}
 
@@ -187,7 +187,7 @@ def test_a_known_value_may_start_like_a_placeholder(first, rest):
     ],
 )
 def test_a_placeholder_is_no_known_value(value):
-    assert secret_values({"A_TOKEN": value}) == set()
+    assert secret_values_in_env({"A_TOKEN": value}) == set()
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ def test_a_random_value_of_a_dotenv_file_is_known_unless_its_name_is_harmless():
 
 def test_plain_leaves_text_newlines_and_tabs():
     text = "\x1b[31mé\x1b[0m\x1b]0;title\x07\tb\r\n\x00\x9b2J\u202ec\x1b"
-    assert plain(text) == "é\tb\nc"
+    assert strip_controls(text) == "é\tb\nc"
 
 
 fragments = st.lists(
@@ -237,7 +237,7 @@ fragments = st.lists(
 def test_masking_twice_changes_nothing(text):
     once = mask(text)
     assert mask(once) == once
-    assert TOKEN not in plain(once)
+    assert TOKEN not in strip_controls(once)
 
 
 @quick

@@ -1,6 +1,6 @@
 """Recognising the plaintext of an encrypted file in another file."""
 
-from agentkit.core.secrets.plaintext import Plaintext, lines_of
+from agentkit.core.secrets.plaintext import Plaintext, stripped_lines
 
 PASSWORD = "tangerine-Walrus-41"
 NOTES = "walrus one\nwalrus two\nwalrus three\nwalrus four\nwalrus five\n"
@@ -13,7 +13,7 @@ def test_an_example_may_share_comments_and_usual_settings_but_nothing_else():
     source = Plaintext((usual + "\n".join(private)).encode())
 
     def reveals(source, text):
-        return source.is_revealed_by(source.pieces_in(text.encode(), lines_of(text.encode())))
+        return source.is_revealed_by(source.pieces_in(text.encode(), stripped_lines(text.encode())))
 
     assert not reveals(source, f"{usual}password: CHANGEME\nhost: localhost\n")
     assert all(reveals(source, usual + line) for line in private)

@@ -168,7 +168,7 @@ def test_the_key_of_a_test_system_is_a_secret():
 def test_the_search_finds_every_word_that_can_name_a_secret():
     tables = [value for name, value in vars(names).items() if name.isupper()]
     words = {word for table in tables if isinstance(table, frozenset | tuple) for word in table}
-    named = [word for word in words if names.label_of(word) > names.Label.NONE]
+    named = [word for word in words if names.label_name_in_code(word) > names.Label.NONE]
 
     assert len(named) > 30
     assert [word for word in named if not re.search(names.CUE, word.encode())] == []

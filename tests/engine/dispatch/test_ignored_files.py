@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from agentkit.core.ignored import Declared
+from agentkit.core.ignored import DeclaredFiles
 from agentkit.git.repository import Repository
 from agentkit.git.slots import ignored_files
 from tests.support.cluster import cluster as cluster
@@ -35,28 +35,28 @@ def test_what_each_kind_of_declaration_lands_and_what_is_kept(repo):
         repo.write(name, "text\n")
     repo.write(LOGO, "\0PNG")
     git = Repository.find(repo.path, repo.env).git
-    entries = ignored_files.listed(git)
+    entries = ignored_files.list_ignored(git)
     cases = {
-        Declared(): set(),
-        Declared((API,)): {API},
-        Declared((f"./{API}", TYPES)): {API, TYPES},
-        Declared(("web/",)): set(),
-        Declared(("web/**",)): set(),
-        Declared(("**/*.ts",)): set(),
-        Declared(("web/lib/",)): {API, DEEP, LOGO},
-        Declared(("web/lib",)): {API, DEEP, LOGO},
-        Declared(("*/lib/**",)): {API, DEEP, LOGO},
-        Declared(("web/lib/*.ts",)): {API},
-        Declared(("web/lib/**/*.{ts,py}",)): {API, DEEP},
-        Declared(("only/",)): {ONLY},
-        Declared(("web/dist/app.js",)): {"web/dist/app.js"},
-        Declared(("web/.env", "web/lib/.env")): set(),
-        Declared(mentions=(API, TYPES, LOGO, "web/.env")): {API},
-        Declared(mentions=("src/build/", "web/lib/", "web/")): set(),
+        DeclaredFiles(): set(),
+        DeclaredFiles((API,)): {API},
+        DeclaredFiles((f"./{API}", TYPES)): {API, TYPES},
+        DeclaredFiles(("web/",)): set(),
+        DeclaredFiles(("web/**",)): set(),
+        DeclaredFiles(("**/*.ts",)): set(),
+        DeclaredFiles(("web/lib/",)): {API, DEEP, LOGO},
+        DeclaredFiles(("web/lib",)): {API, DEEP, LOGO},
+        DeclaredFiles(("*/lib/**",)): {API, DEEP, LOGO},
+        DeclaredFiles(("web/lib/*.ts",)): {API},
+        DeclaredFiles(("web/lib/**/*.{ts,py}",)): {API, DEEP},
+        DeclaredFiles(("only/",)): {ONLY},
+        DeclaredFiles(("web/dist/app.js",)): {"web/dist/app.js"},
+        DeclaredFiles(("web/.env", "web/lib/.env")): set(),
+        DeclaredFiles(mentions=(API, TYPES, LOGO, "web/.env")): {API},
+        DeclaredFiles(mentions=("src/build/", "web/lib/", "web/")): set(),
     }
 
     for declared, lands in cases.items():
-        found = ignored_files.sort(git, entries, declared, lambda path: False)
+        found = ignored_files.classify(git, entries, declared, lambda path: False)
         assert (set(found.landing), set(found.source)) == (lands, SOURCE - lands), declared
         assert found.private == ("web/.env", "web/lib/.env")
 
@@ -65,7 +65,9 @@ def sort_files(repo, names, declared):
     for name in names:
         repo.write(name, "text\n")
     git = Repository.find(repo.path, repo.env).git
-    return ignored_files.sort(git, ignored_files.listed(git), declared, lambda path: False)
+    return ignored_files.classify(
+        git, ignored_files.list_ignored(git), declared, lambda path: False
+    )
 
 
 @pytest.mark.parametrize("files", [("js/lib/**",), ("js/lib/",), ("js/",), ()])
@@ -75,7 +77,7 @@ def test_ordinary_names_in_an_ignored_folder_are_not_dropped(repo, files):
     source = {f"js/lib/{name}" for name in (*names.split(), "storage.local.ts", ".config/a.json")}
     doubtful = {"js/lib/dist/a.js", "js/lib/expected.out"}
 
-    found = sort_files(repo, source | doubtful, Declared(files))
+    found = sort_files(repo, source | doubtful, DeclaredFiles(files))
 
     expected = (source, doubtful) if files and "lib" in files[0] else (set(), source)
     assert (set(found.landing), set(found.source)) == expected
@@ -87,13 +89,13 @@ def test_a_folder_such_as_build_is_output_only_at_the_top_of_a_project(repo):
     repo.write("env/.gitignore", "*").write("env/pyvenv.cfg", "")
     output = ("build/a.py", "web/build/a.js", "web/.turbo/a", "env/bin/a.py")
 
-    assert sort_files(repo, source + output, Declared()).source == source
+    assert sort_files(repo, source + output, DeclaredFiles()).source == source
 
 
 def test_a_folder_that_is_too_large_to_keep_is_named(repo):
     repo.commit({".gitignore": "gen/\n"})
 
-    found = sort_files(repo, [f"gen/{number}.py" for number in range(501)], Declared())
+    found = sort_files(repo, [f"gen/{number}.py" for number in range(501)], DeclaredFiles())
 
     assert (len(found.source), found.too_large) == (500, ("gen/",))
 
@@ -103,7 +105,7 @@ def test_a_mention_lands_only_the_cited_program_source(repo):
     kept = ("data/users.csv", "dist/a.js", "lib/index.js", "private/a.csv", "private/a.py")
     mentions = (API, "data/users.csv", "dist/a.js", "lib/index.js", "lib/", "private/")
 
-    found = sort_files(repo, (API, *kept), Declared(mentions=mentions))
+    found = sort_files(repo, (API, *kept), DeclaredFiles(mentions=mentions))
 
     assert (found.landing, found.source) == ((API,), kept)
     assert API in next(found.warnings())
@@ -153,7 +155,9 @@ def test_build_output_is_not_walked(repo, monkeypatch):
     git, opened, scandir = Repository.find(repo.path, repo.env).git, [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: opened.append(path) or scandir(path))
 
-    ignored_files.sort(git, ignored_files.listed(git), Declared(("**",)), lambda path: False)
+    ignored_files.classify(
+        git, ignored_files.list_ignored(git), DeclaredFiles(("**",)), lambda path: False
+    )
 
     assert opened == [str(repo.path / "node_modules")]
 

@@ -10,7 +10,7 @@ import re
 import pytest
 
 from agentkit.core.plan.graph import Graph
-from agentkit.core.plan.subtasks import runnable
+from agentkit.core.plan.subtasks import select_runnable
 from agentkit.plans import parse_plan
 from tests.support.corpus import CORPUS, ENTRIES
 from tests.support.model_server import say, shell
@@ -60,7 +60,9 @@ class Rehearsal:
         text = re.sub(r"(?m)^(#.*?) *(\[[✓x]\]|✓|✅)", r"\1", text)
         text = re.sub(r"(?mi)^\W*status\W+(done|completed?)\W*$", "", text)
         self.files = {path: text}
-        self.tasks = runnable(parse_plan(path, text.encode()), None, again=False, parallel=False)[0]
+        self.tasks = select_runnable(
+            parse_plan(path, text.encode()), None, again=False, parallel=False
+        )[0]
         assert not any(task.done for task in self.tasks)
         self.kinds = {task.id: kind_of(task.title) for task in self.tasks}
 

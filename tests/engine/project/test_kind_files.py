@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentkit.engine.project.kinds import kind_named
+from agentkit.engine.project.kinds import read_kind
 
 TEXT = "+++\nattempts = 3\n+++\nRead the café's menu.\nThen order.\n"
 
@@ -14,6 +14,6 @@ def test_encoding_and_line_endings_do_not_matter(tmp_path, encoding, newline):
     file.parent.mkdir(parents=True)
     file.write_bytes(TEXT.replace("\n", newline).encode(encoding))
 
-    kind = kind_named(tmp_path, "mine")
+    kind = read_kind(tmp_path, "mine")
 
     assert (kind.attempts, kind.guidance) == (3, "Read the café's menu.\nThen order.")

@@ -12,7 +12,7 @@ def read(checkout, data):
     file = checkout / ".agentkit/templates/brief.md"
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(data)
-    return brief.template(checkout)
+    return brief.read_template(checkout)
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

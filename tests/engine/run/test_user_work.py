@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from agentkit.engine.run import losses
+from agentkit.engine.run import lost_work
 from agentkit.git.checkout import backup
 from agentkit.git.repository import Repository
 from tests.support.repo import KEY, is_running, needs, until
@@ -39,8 +39,8 @@ def after(repo, script, plan=None):
     ours = Repository.find(repo.path, repo.env)
     saved = backup.create(ours, with_files=True)
     repo.sh(script)
-    lost = losses.find(ours, saved, plan, None, None)
-    return [*lost.paths, *lost.refs], list(losses.explain(ours, saved, lost))
+    lost = lost_work.find(ours, saved, plan, None, None)
+    return [*lost.paths, *lost.refs], list(lost_work.explain(ours, saved, lost))
 
 
 def backups(repo):

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from agentkit import api
-from agentkit.hosts.cluster.access import Certificates, access_to
+from agentkit.hosts.cluster.access import Certificates, parse_address
 from agentkit.hosts.cluster.client.link import Link
 from tests.support.agents import agent_env
 from tests.support.cluster import cluster as cluster
@@ -438,7 +438,7 @@ def test_no_turn_waits_at_a_full_host_while_another_has_room_for_its_account(rep
 
 @exhaustive
 def test_a_link_does_not_outlast_its_scheduler(repo, cluster):
-    access = access_to(cluster.start("a").address, Certificates(repo.base))
+    access = parse_address(cluster.start("a").address, Certificates(repo.base))
     with closing(Link(access, allow_local=True, patience=20)) as link:
         cluster.kill("scheduler")
         until(lambda: not link.is_up)

@@ -16,8 +16,8 @@ from agentkit.core.settings import Settings, WorktreeSettings
 from agentkit.engine.runners.cluster_access import credential_finder
 from agentkit.git.remotes import bundles
 from agentkit.git.repository import Repository
-from agentkit.hosts.cluster import machine, parcels, roster
-from agentkit.hosts.cluster.access import Certificates, access_to, is_exposed
+from agentkit.hosts.cluster import machine, roster, small_files
+from agentkit.hosts.cluster.access import Certificates, is_exposed, parse_address
 from agentkit.hosts.cluster.messages import (
     Check,
     Done,
@@ -31,7 +31,7 @@ from agentkit.hosts.cluster.messages import (
     Ticket,
     Upload,
 )
-from agentkit.hosts.cluster.server.environment import Outfit
+from agentkit.hosts.cluster.server.environment import HostEnvironment
 from agentkit.hosts.cluster.server.service import HostService
 from tests.support.repo import is_running, until
 from tests.support.scripts import await_note
@@ -43,7 +43,7 @@ class Host:
     """A real service, with the test in the places of Dask and the coordinator."""
 
     def __init__(self, repo):
-        environment = Outfit(repo.env, repo.env, None, Masker(SECRETS))
+        environment = HostEnvironment(repo.env, repo.env, None, Masker(SECRETS))
         self.service = HostService(repo.base / "host", repo.env, lambda _: environment)
         self.base, bundle = repo.git("rev-parse", "HEAD"), io.BytesIO()
         bundles.write(Repository.find(repo.path, repo.env), self.base, (), bundle)
@@ -196,7 +196,7 @@ def test_a_host_that_cannot_write_says_so(repo, host):
 )
 def test_which_hosts_may_serve(monkeypatch, theirs, own, allow_local, code):
     monkeypatch.setattr(machine, "identity", lambda: own)
-    worker = {"name": "a", roster.CARD: {"versions": roster.versions(), **theirs}}
+    worker = {"name": "a", roster.INFO_KEY: {"versions": roster.versions(), **theirs}}
 
     (found,) = roster.hosts_of({"tcp://127.0.0.1:1": worker}, allow_local=allow_local)
 
@@ -215,7 +215,7 @@ def test_only_a_literal_loopback_address_may_go_without_tls():
 )
 def test_what_is_no_address_is_refused(tmp_path, text):
     with pytest.raises(AgentkitError, match="not the address"):
-        access_to(text, Certificates(tmp_path))
+        parse_address(text, Certificates(tmp_path))
 
 
 @pytest.mark.parametrize("commit", ["--output=x", "HEAD", "a" * 40 + "\n", "a" * 41])
@@ -229,7 +229,7 @@ def test_files_from_a_host_stay_in_their_folder(tmp_path):
     (root / "link").symlink_to(tmp_path)
     paths = [b"../a", bytes(tmp_path / "b"), b"x/../../c", b"link/d", b"", b"e\0"]
 
-    parcels.unpack(root, [File(path, b"x") for path in paths])
+    small_files.unpack(root, [File(path, b"x") for path in paths])
 
     assert os.listdir(tmp_path) == ["root"]
     assert (root / "link/d").read_text() == "x"
@@ -242,7 +242,7 @@ def test_a_snapshot_that_is_cut_short_or_holds_a_git_folder_is_refused(repo):
     sound, unsound = io.BytesIO(), io.BytesIO()
     bundles.write(source, repo.git("rev-parse", "HEAD"), (), sound)
     bundles.write(source, repo.git("commit-tree", "-m", "x", tree), (), unsound)
-    target = bundles.cache_at(repo.base / "cache", repo.env, blob)
+    target = bundles.open_cache(repo.base / "cache", repo.env, blob)
 
     for data in (b"", b"junk", sound.getvalue()[:-30], unsound.getvalue()):
         with pytest.raises(AgentkitError, match="bundle"):

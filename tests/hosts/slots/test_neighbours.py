@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from agentkit.hosts.slots.search_paths import turned_to_slot
-from agentkit.settings.detect import starter
+from agentkit.hosts.slots.search_paths import redirect_to_slot
+from agentkit.settings.detect import starter_settings
 from tests.support.repo import needs
 from tests.support.scripts import WRITE
 
@@ -97,7 +97,7 @@ def test_only_paths_into_the_checkout_are_turned_to_the_slot(tmp_path):
         "VIRTUAL_ENV": f"{tmp_path}/env",
     }
 
-    assert turned_to_slot(env, checkout, slot) == {
+    assert redirect_to_slot(env, checkout, slot) == {
         "PATH": f"{slot}/bin:{env['PATH']}",
         "NODE_PATH": f"{slot}/lib:{checkout}/absent:relative",
         "PYTHONPATH": f"{slot}/py",
@@ -113,7 +113,7 @@ def test_only_paths_into_the_checkout_are_turned_to_the_slot(tmp_path):
     ],
 )
 def test_init_leaves_setup_nothing_to_write_outside_keep(repo, files, line):
-    assert line in starter(repo.commit(files).path, None)
+    assert line in starter_settings(repo.commit(files).path, None)
 
 
 @pytest.mark.exhaustive

@@ -62,6 +62,12 @@ def wait_for_tick(folder, descriptors):
         os.close(clock)
 
 
+def patch(owner, name, value):
+    """Replace an attribute of the product. Fails if the product has renamed it."""
+    assert hasattr(owner, name), name
+    setattr(owner, name, value)
+
+
 def use_the_models_clock(folder):
     def readable_or_tick(descriptors, timeout):
         if 0 < timeout <= LONGEST_SHORT_TIMER:
@@ -72,15 +78,15 @@ def use_the_models_clock(folder):
         wait_for_tick(folder, [])
         stop.check()
 
-    lifeline.readable = readable_or_tick
-    StopSignal.sleep = sleep
-    heartbeat._STUCK_AFTER = math.inf
+    patch(lifeline, "readable", readable_or_tick)
+    patch(StopSignal, "sleep", sleep)
+    patch(heartbeat, "_STUCK_AFTER_SECONDS", math.inf)
 
 
 def read_settings_once():
     """Cache each repository's settings, since the model never changes them."""
     load = functools.cache(functools.partial(settings.load, env=os.environ))
-    settings.load = lambda checkout, env: load(checkout)
+    patch(settings, "load", lambda checkout, env: load(checkout))
 
 
 def fork_supervisors(requests):
@@ -92,11 +98,11 @@ def fork_supervisors(requests):
         with open(pids, "rb", buffering=0) as file:
             return SimpleNamespace(pid=int(file.read(32)), wait=lambda: None)
 
-    detach._spawn = spawn
+    patch(detach, "_spawn", spawn)
 
 
 def record_tracebacks(folder):
-    explain = cli.explained
+    explain = cli.to_user_error
 
     def explained(error):
         shown = explain(error)
@@ -104,7 +110,7 @@ def record_tracebacks(folder):
             record_crash(folder, "a command ended in a traceback")
         return shown
 
-    cli.explained = explained
+    patch(cli, "to_user_error", explained)
 
 
 def be_supervisor(folder, arguments, cwd, env, log, answer, pid):
@@ -163,11 +169,11 @@ def supervise_in_thread(argv, cwd, env, log, answer):
 
 def warm_up(folder):
     """Use agentkit once in this process, so that its forks need not import or compile anything."""
-    cli._app = functools.cache(cli._app)
+    patch(cli, "build_app", functools.cache(cli.build_app))
     typer.main.get_command = functools.cache(typer.main.get_command)
-    launcher.keep()  # all supervisors will share one program that forks watchers
-    detach._spawn = supervise_in_thread
-    heartbeat.start = heartbeat.mark
+    launcher.keep_fork_server()  # all supervisors will share one program that forks watchers
+    patch(detach, "_spawn", supervise_in_thread)
+    patch(heartbeat, "start", heartbeat.touch)
     checkout = Checkout.copy_of_template(folder / "template", folder / "rehearsal", os.environ)
     file = checkout.path / ".agentkit.toml"
     file.write_text(file.read_text().replace("kill -STOP", "exit; : "))

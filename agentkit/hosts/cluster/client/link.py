@@ -14,7 +14,7 @@ import msgspec
 from distributed import Client, Future, Security
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.units import duration
+from agentkit.core.units import format_duration
 from agentkit.hosts.cluster import roster
 from agentkit.hosts.cluster.access import Access, is_exposed
 from agentkit.hosts.cluster.messages import Granted, Message, Refusal, Request, Tell, Ticket
@@ -39,7 +39,7 @@ class HostUnfit(HostLost):
     """The host answers, but cannot do the work or sends invalid data."""
 
 
-class Wish(NamedTuple):
+class HostRequirements(NamedTuple):
     """What a command requires of a host."""
 
     resources: Sequence[str]
@@ -111,7 +111,9 @@ class Link:
                 self._hosts_as_of = changes
             return [host for host in self._hosts if not self._is_silent(host.address)]
 
-    def reserve(self, ticket: Ticket, repository: str, wanted: Wish, tick: Tick) -> Reservation:
+    def reserve(
+        self, ticket: Ticket, repository: str, wanted: HostRequirements, tick: Tick
+    ) -> Reservation:
         """Wait until Dask has started this ticket's lease on a suitable host."""
         deadline = time.monotonic() + self.patience
         while True:
@@ -126,7 +128,7 @@ class Link:
             elif time.monotonic() > deadline:
                 raise AgentkitError(
                     "no-host",
-                    f"no host could take it for {duration(self.patience)}",
+                    f"no host could take it for {format_duration(self.patience)}",
                     "see `agentkit cluster hosts`, then `agentkit resume`",
                 )
             else:
@@ -153,7 +155,7 @@ class Link:
                     raise HostLost("it has left the cluster")
                 if time.monotonic() > deadline:
                     self._silent[host.address] = self.send(host.address, _PING)
-                    raise HostLost(f"it has not answered for {duration(self.patience)}")
+                    raise HostLost(f"it has not answered for {format_duration(self.patience)}")
         finally:
             pending.cancel()
         return _decoded(pending, answer)
@@ -169,12 +171,17 @@ class Link:
         self._require_up()
         return asyncio.run_coroutine_threadsafe(run(), self._client.loop.asyncio_loop)
 
-    def _fitting(self, wanted: Wish) -> dict[str, Host]:
+    def _fitting(self, wanted: HostRequirements) -> dict[str, Host]:
         """Return the suitable hosts, by address."""
         return {host.address: host for host in self.hosts() if wanted.fits(host)}
 
     def _lease(
-        self, ticket: Ticket, repository: str, wanted: Wish, hosts: dict[str, Host], tick: Tick
+        self,
+        ticket: Ticket,
+        repository: str,
+        wanted: HostRequirements,
+        hosts: dict[str, Host],
+        tick: Tick,
     ) -> Reservation | None:
         """Submit a lease, and wait for one of `hosts` to start it.
 

@@ -13,11 +13,11 @@ from agentkit.files import private_folder
 from agentkit.hosts.cluster.messages import End
 from agentkit.procs.lifeline import Bell, Listener
 from agentkit.procs.log import LogWriter
-from agentkit.procs.records import EXIT, LOG, Record
+from agentkit.procs.records import EXIT, LOG, RecordFile
 from agentkit.procs.watch import Watch
 
 
-class Outlet:
+class ProxyOutput:
     """The thread's connection to the watch: it writes output, and reads requests to stop."""
 
     def __init__(self, folder: Path, stop: Listener, output_bell: Bell) -> None:
@@ -38,7 +38,7 @@ class Outlet:
             self._output_bell.ring()
 
 
-class StandIn(Watch):
+class ProxyWatch(Watch):
     """A watch whose watcher is a thread of the supervisor.
 
     The thread dies with the supervisor. Without an exit record, the command then counts as never
@@ -49,23 +49,23 @@ class StandIn(Watch):
     error: Exception | None = None
     """What the thread raised, if anything."""
 
-    def play(self, act: Callable[[Outlet], End]) -> None:
+    def start_thread(self, act: Callable[[ProxyOutput], End]) -> None:
         """Run `act` in a new thread, and record its result as the command's exit."""
         private_folder(self.folder)
         with ExitStack() as held:
             lifeline = self._lifeline.hold()
             held.callback(os.close, lifeline)  # closed last
             stop = held.enter_context(self._stop_bell.listen())
-            output = Outlet(self.folder, stop, self._output_bell)
+            output = ProxyOutput(self.folder, stop, self._output_bell)
             held.callback(output.log.close)
             args = (act, output, held.pop_all())
         threading.Thread(target=self._run, args=args, daemon=True).start()
 
-    def _run(self, act: Callable[[Outlet], End], output: Outlet, held: ExitStack) -> None:
+    def _run(self, act: Callable[[ProxyOutput], End], output: ProxyOutput, held: ExitStack) -> None:
         with held:
             try:
                 end = act(output)
-                record = Record(str(self.folder / EXIT))
+                record = RecordFile(str(self.folder / EXIT))
                 record.publish(end.code, end.cause, end.error or "", end.seconds)
             except Exception as error:  # noqa: BLE001 (the thread that waits raises it again)
                 self.error = error

@@ -18,10 +18,10 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.units import counted
 from agentkit.git.command import GitError
 from agentkit.hosts import placement
-from agentkit.hosts.cluster import parcels
-from agentkit.hosts.cluster.client.link import HostLost, HostUnfit, Wish
-from agentkit.hosts.cluster.client.proxy_watch import Outlet
-from agentkit.hosts.cluster.client.transfer import Shipper
+from agentkit.hosts.cluster import small_files
+from agentkit.hosts.cluster.client.link import HostLost, HostRequirements, HostUnfit
+from agentkit.hosts.cluster.client.proxy_watch import ProxyOutput
+from agentkit.hosts.cluster.client.transfer import ObjectTransfer
 from agentkit.hosts.cluster.messages import Done, End, File, Letter, News, Order, Poll, Tell, Ticket
 from agentkit.hosts.cluster.roster import Host
 from agentkit.hosts.slots import supplies
@@ -53,9 +53,9 @@ class Relay:
 
     def __init__(
         self,
-        transfer: Shipper,
+        transfer: ObjectTransfer,
         mirror: Mirror,
-        output: Outlet,
+        output: ProxyOutput,
         report: Callable[[str, str], None],
     ) -> None:
         self._transfer = transfer
@@ -69,7 +69,7 @@ class Relay:
         self._letters_sent = 0
         self._stopped_at: float | None = None
 
-    def run(self, order: Order, wanted: Wish) -> End:
+    def run(self, order: Order, wanted: HostRequirements) -> End:
         """Run the order, or adopt it if it is already running, and return how it ended.
 
         If the host is lost, the command ends as if stopped, and the mirror has its last snapshot.
@@ -105,7 +105,7 @@ class Relay:
                 self._send_stop(host, dispatch)
         self._record(epoch=last.epoch + 1, is_away=True, command=None, has_ended=False)
 
-    def _place_and_follow(self, order: Order, wanted: Wish) -> End:
+    def _place_and_follow(self, order: Order, wanted: HostRequirements) -> End:
         ticket = self._ticket(order.ticket.dispatch)
         start = order.work or order.base
         wanted = wanted._replace(shunned=self._placement.shunned)
@@ -174,7 +174,7 @@ class Relay:
 
     def _write_snapshot(self, commit: str) -> None:
         try:
-            self._mirror.slot.worktree.lay(commit)
+            self._mirror.slot.worktree.apply_files(commit)
         except GitError as error:
             if error.code != "git-failed":
                 raise
@@ -183,14 +183,14 @@ class Relay:
     def _write_ignored(self, files: tuple[File, ...]) -> None:
         """Write the host's ignored source files into the mirror, where the snapshot finds them."""
         safe = [file for file in files if b".git" not in file.path.lower().split(b"/")]
-        parcels.unpack(self._mirror.slot.path, safe)
+        small_files.unpack(self._mirror.slot.path, safe)
 
     def _finish(self, news: News, end: End) -> End:
         if end.trouble:
             raise HostUnfit(end.trouble)
         self._write_ignored(end.ignored)
-        out = supplies.own_folder(self._mirror.slot.path, layout.OUT)
-        parcels.unpack(out, end.out[:_MAX_FILES])
+        out = supplies.ensure_real_folder(self._mirror.slot.path, layout.OUT)
+        small_files.unpack(out, end.out[:_MAX_FILES])
         report = self._mirror.slot.path / layout.REPORT
         if report.is_file() and not report.is_symlink():
             # The file system's clock lags, so the report could look older than the last message.
@@ -246,7 +246,7 @@ class Relay:
 
     def _placed_host(self) -> Host | None:
         """Return the host of the dispatch's latest command, if it is still usable."""
-        wanted = Wish((), only=self._placement.host or "")
+        wanted = HostRequirements((), only=self._placement.host or "")
         return next(filter(wanted.fits, self._link.hosts()), None)
 
     def _ticket(self, dispatch: str) -> Ticket:
@@ -263,4 +263,4 @@ def _write_provider_files(folder: Path, files: tuple[File, ...]) -> None:
         if file.path.endswith(b"/"):
             (folder / os.fsdecode(file.path)).mkdir(exist_ok=True)
         else:
-            parcels.unpack(folder, [file])
+            small_files.unpack(folder, [file])

@@ -36,7 +36,7 @@ class _KnownCache:
         self.commits: deque[str] = deque(maxlen=_REMEMBERED_COMMITS)
 
 
-class Shipper:
+class ObjectTransfer:
     """Transfers git objects between one repository and the hosts of one cluster."""
 
     def __init__(self, repo: Repository, link: Link) -> None:
@@ -95,7 +95,7 @@ class Shipper:
         rules = bundles.local_rules(self._repo)
         request = Stock(repository=self.repository, like=like, rules=rules)
         theirs = self.link.call(host, request, Stocked, tick).commits
-        cache.commits.extend(reversed(bundles.present(self._repo, theirs)))
+        cache.commits.extend(reversed(bundles.existing_commits(self._repo, theirs)))
         cache.is_open = True
 
     def _upload(self, host: Host, commit: str, known: tuple[str, ...], tick: Tick) -> int:

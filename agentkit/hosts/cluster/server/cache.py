@@ -10,7 +10,7 @@ from agentkit.core.settings import WorktreeSettings
 from agentkit.files import private_folder, remove_tree
 from agentkit.git.remotes import bundles
 from agentkit.hosts import shell
-from agentkit.hosts.cluster import parcels
+from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.messages import File, Order, Stock, Upload
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.slots.pool import Pool
@@ -23,7 +23,7 @@ class RepositoryCache:
     """A git repository that receives the coordinator's commits, and owns slots."""
 
     def __init__(self, folder: Path, env: Mapping[str, str], like: str) -> None:
-        self.repo = bundles.cache_at(folder, env, like)
+        self.repo = bundles.open_cache(folder, env, like)
         self._pool = Pool(self.repo, WorktreeSettings())
         self._lock = threading.Lock()
         self._copies: tuple[File, ...] | None = None
@@ -31,8 +31,8 @@ class RepositoryCache:
 
     def prepare(self, request: Stock) -> tuple[str, ...]:
         """Apply the coordinator's git rules, and return the latest commits that the cache has."""
-        bundles.adopt_rules(self.repo, request.rules)
-        return tuple(bundles.kept(self.repo, _LISTED_COMMITS))
+        bundles.write_local_rules(self.repo, request.rules)
+        return tuple(bundles.last_received(self.repo, _LISTED_COMMITS))
 
     def receive(self, part: Upload) -> None:
         """Store one part of a bundle. After the last part, add its objects to the repository."""
@@ -49,7 +49,7 @@ class RepositoryCache:
                 bundles.read(self.repo, file, trusted=True)
             finally:
                 path.unlink()
-        bundles.keep(self.repo, part.commit)
+        bundles.record_received(self.repo, part.commit)
 
     def holders(self) -> set[str]:
         """Return the dispatches that hold a slot here."""
@@ -94,7 +94,7 @@ class RepositoryCache:
         for path in self.repo.checkout.iterdir():
             if path.name not in (".git", ".agentkit"):
                 remove_tree(path)
-        parcels.unpack(self.repo.checkout, copies)
+        small_files.unpack(self.repo.checkout, copies)
         self._copies = copies
 
     def _recover(self) -> None:
@@ -103,6 +103,6 @@ class RepositoryCache:
         for slot in self._pool.slots():
             if slot.record.holder:
                 for folder in self.folder_of(slot.record.holder).glob("*"):
-                    shell.end_all(folder)
-                    Resident(folder).end()
+                    shell.stop_leftovers(folder)
+                    Resident(folder).stop()
                 slot.salvage()

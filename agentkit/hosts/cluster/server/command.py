@@ -11,16 +11,16 @@ from msgspec.structs import replace
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
-from agentkit.core.report.final_message import diff_in
+from agentkit.core.report.final_message import extract_diff
 from agentkit.core.states import Failure, FailureClass
 from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import trees
 from agentkit.hosts import drain_hook, variables
-from agentkit.hosts.cluster import parcels
+from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.messages import Check, End, File, Letter, Order, Work
 from agentkit.hosts.cluster.server import secrecy
 from agentkit.hosts.cluster.server.cache import RepositoryCache
-from agentkit.hosts.cluster.server.environment import Outfit
+from agentkit.hosts.cluster.server.environment import HostEnvironment
 from agentkit.hosts.cluster.server.snapshots import HostSnapshots
 from agentkit.hosts.drain_hook import GuardRules
 from agentkit.hosts.invocation import Invocation
@@ -48,7 +48,7 @@ _PATCH = Path(layout.PATCH).name
 class HostCommand:
     """The execution of one order. A lease's thread runs it, and other threads poll it."""
 
-    def __init__(self, cache: RepositoryCache, order: Order, environment: Outfit) -> None:
+    def __init__(self, cache: RepositoryCache, order: Order, environment: HostEnvironment) -> None:
         self.cache = cache
         self.order = order
         self.folder = cache.folder_of(order.ticket.dispatch) / str(order.ticket.epoch)
@@ -108,7 +108,7 @@ class HostCommand:
         root = self._provider_folder
         names = sorted(os.listdir(root))[:_MAX_FILES]
         folders = [File(os.fsencode(f"{name}/"), b"") for name in names if (root / name).is_dir()]
-        return (*folders, *self._masked(parcels.pack(root, names, _MAX_FILE_BYTES)))
+        return (*folders, *self._masked(small_files.pack(root, names, _MAX_FILE_BYTES)))
 
     def _run(self, slot: Slot, ports: PortLease, *, already_held: bool) -> End:
         order = self.order
@@ -128,8 +128,8 @@ class HostCommand:
             failure = self._fill(slot, ports)
             if failure:
                 return End(failure=failure)
-        remove_tree(supplies.own_folder(slot.path, layout.HOME) / Path(layout.OUT).name)
-        parcels.unpack(supplies.own_folder(slot.path, layout.OUT), order.out)
+        remove_tree(supplies.ensure_real_folder(slot.path, layout.HOME) / Path(layout.OUT).name)
+        small_files.unpack(supplies.ensure_real_folder(slot.path, layout.OUT), order.out)
         self.snapshots = HostSnapshots(slot, order, self.masker, tree)
         self.stop.check()
         try:
@@ -138,7 +138,7 @@ class HostCommand:
         finally:
             resident = Resident(self.folder)
             if resident.is_recorded:
-                resident.end()
+                resident.stop()
         return self._result(slot, self.snapshots)
 
     def _fill(self, slot: Slot, ports: PortLease) -> Failure | None:
@@ -157,9 +157,9 @@ class HostCommand:
         if ran and ran.code:
             return Failure(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
         if self.order.work:
-            slot.worktree.lay(self.order.work)
+            slot.worktree.apply_files(self.order.work)
         if isinstance(self.order.command, Work):
-            parcels.unpack(slot.path, self.order.command.ignored)
+            small_files.unpack(slot.path, self.order.command.ignored)
         return None
 
     def _start(self, slot: Slot, ports: PortLease) -> None:
@@ -197,14 +197,14 @@ class HostCommand:
         return worker.headless(paths, resident_idle=self.order.timeout).invocation
 
     def _variables(self, slot: Slot, ports: PortLease) -> dict[str, str]:
-        return self.order.variables | variables.of_place(slot.name, slot.path, ports.first)
+        return self.order.variables | variables.for_place(slot.name, slot.path, ports.first)
 
     def _follow(self, snapshots: HostSnapshots) -> None:
         """Wait for the command to end. Meanwhile, wake the pollers, and snapshot a turn's work."""
         every = self.order.snapshot_every
         is_turn = isinstance(self.order.command, Work)
         snapshot_at = time.monotonic() + every
-        with self.stop.calls(self.watch.stop):
+        with self.stop.on_stop(self.watch.stop):
             while True:
                 self.watch.wait(min(every, _MAX_WAIT_SECONDS))
                 if not self.watch.alive():
@@ -216,7 +216,7 @@ class HostCommand:
                 with self.changed:
                     self.changed.notify_all()
         if self.watch.exit() is None:
-            self.watch.sweep()
+            self.watch.stop_leftovers()
 
     def _result(self, slot: Slot, snapshots: HostSnapshots) -> End:
         """Take the last snapshot, and return all that the coordinator needs to know."""
@@ -245,8 +245,8 @@ class HostCommand:
         names = [name for name in sorted(os.listdir(out)) if name not in skipped]
         if self._is_current(report):
             names.insert(0, report.name)
-        patch = parcels.pack(out, [_PATCH], _MAX_PATCH_BYTES)
-        return (*patch, *parcels.pack(out, names[:_MAX_FILES], _MAX_FILE_BYTES))
+        patch = small_files.pack(out, [_PATCH], _MAX_PATCH_BYTES)
+        return (*patch, *small_files.pack(out, names[:_MAX_FILES], _MAX_FILE_BYTES))
 
     def _is_current(self, report: Path) -> bool:
         """Whether the report exists, and was written after the worker got its last message."""
@@ -259,11 +259,11 @@ class HostCommand:
         Masked, the diff would pass the gates, and land with the mask in its code.
         """
         command = self.order.command
-        if not (isinstance(command, Work) and command.gives_patch and self.masker.knows_any):
+        if not (isinstance(command, Work) and command.gives_patch and self.masker.has_known_values):
             return None
         patch = next((file.content for file in out if os.fsdecode(file.path) == _PATCH), b"")
         if not patch:
-            patch = (diff_in(self._last_message(code)) or "").encode(errors="replace")
+            patch = (extract_diff(self._last_message(code)) or "").encode(errors="replace")
         if secrecy.found_in(patch, self.masker):
             return secrecy.failure("the diff")
         return None

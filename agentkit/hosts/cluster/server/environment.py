@@ -8,7 +8,7 @@ from agentkit.hosts.cluster.messages import Order
 from agentkit.providers.base import Provider
 
 
-class Outfit(NamedTuple):
+class HostEnvironment(NamedTuple):
     """The environment variables, provider and masker for one order."""
 
     for_checks: dict[str, str]
@@ -20,4 +20,4 @@ class Outfit(NamedTuple):
     """Knows this machine's secrets, which the coordinator cannot."""
 
 
-EnvironmentBuilder = Callable[[Order], Outfit]
+EnvironmentBuilder = Callable[[Order], HostEnvironment]

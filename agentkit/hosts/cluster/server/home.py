@@ -11,13 +11,13 @@ from agentkit.files import private_folder, write_atomically
 FOLDER_VARIABLE = "AGENTKIT_HOST_FOLDER"
 
 
-def folder_of(env: Mapping[str, str]) -> Path:
+def host_folder(env: Mapping[str, str]) -> Path:
     """Return the host's folder: $AGENTKIT_HOST_FOLDER, or one in the user's data folder."""
     data = env.get("XDG_DATA_HOME") or Path(env.get("HOME", "/"), ".local", "share")
     return Path(env.get(FOLDER_VARIABLE) or Path(data, "agentkit", "host")).absolute()
 
 
-def occupy(folder: Path, held: ExitStack) -> str:
+def lock_folder(folder: Path, held: ExitStack) -> str:
     """Lock the folder against other Dask workers until `held` closes. Return the host's id."""
     import filelock  # for start-up time: a cluster run's supervisor imports this module too
 

@@ -78,7 +78,7 @@ class Reporter:
         """Return the new lines of the log, with the host's secrets masked."""
         masker = self.command.masker
         lines = self._held_back + b"".join(self._reader.read(final))
-        may_wait = not final and masker.knows_any and len(lines) <= CHUNK_BYTES
+        may_wait = not final and masker.has_known_values and len(lines) <= CHUNK_BYTES
         if may_wait and masker.may_continue(lines):
             self._held_back = lines
             return b""

@@ -10,10 +10,10 @@ from agentkit.core.states import Failure, FailureClass
 
 def found_in(data: bytes, masker: Masker) -> set[bytes]:
     """Return the host's secrets that occur in `data`."""
-    if not masker.holds_known(data):
+    if not masker.contains_known_value(data):
         return set()
     candidates = (data[found.start : found.end] for found in masker.find(data))
-    return set(filter(masker.holds_known, candidates))
+    return set(filter(masker.contains_known_value, candidates))
 
 
 def removed_from(data: bytes, masker: Masker) -> bytes:

@@ -35,7 +35,7 @@ from agentkit.hosts.cluster.messages import (
 from agentkit.hosts.cluster.server.cache import RepositoryCache
 from agentkit.hosts.cluster.server.command import HostCommand
 from agentkit.hosts.cluster.server.environment import EnvironmentBuilder
-from agentkit.hosts.cluster.server.home import occupy
+from agentkit.hosts.cluster.server.home import lock_folder
 from agentkit.hosts.cluster.server.reporter import Reporter
 
 EXTENSION = "agentkit"
@@ -72,7 +72,7 @@ class HostService:
         self, folder: Path, env: Mapping[str, str], build_environment: EnvironmentBuilder
     ) -> None:
         self._held = ExitStack()
-        self.id = occupy(folder, self._held)
+        self.id = lock_folder(folder, self._held)
         self.calls = ThreadPoolExecutor(_MAX_CALLS)
         self._folder = folder
         self._env = env

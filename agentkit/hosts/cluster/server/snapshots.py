@@ -5,12 +5,12 @@ from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.git import diffs, trees
 from agentkit.git.slots.capture import Capture
-from agentkit.hosts.cluster import parcels
+from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.messages import File, Order, Work
 from agentkit.hosts.cluster.server import secrecy
 from agentkit.hosts.slots import damage
 from agentkit.hosts.slots.slot import Slot
-from agentkit.ledger.records import SNAPSHOTS
+from agentkit.ledger.records import SNAPSHOT_REFS
 
 
 class HostSnapshots:
@@ -34,7 +34,7 @@ class HostSnapshots:
         capture = self._capture = self._slot.capture()
         if capture.tree != self._last_tree:
             whole = self._commit(capture.tree)
-            self._repo.set_ref(f"{SNAPSHOTS}slots/{self._slot.name}", whole)
+            self._repo.set_ref(f"{SNAPSHOT_REFS}slots/{self._slot.name}", whole)
             clean = self._without_secrets(capture.tree)
             if clean == capture.tree:
                 self.commit = whole
@@ -45,7 +45,7 @@ class HostSnapshots:
 
     def ignored_source(self) -> tuple[File, ...]:
         """Return the last snapshot's ignored source files, except those with a host's secret."""
-        files = parcels.pack(self._slot.path, self._capture.ignored.source)
+        files = small_files.pack(self._slot.path, self._capture.ignored.source)
         return tuple(file for file in files if not secrecy.found_in(file.content, self._masker))
 
     def save_private_files(self) -> tuple[str, ...]:
@@ -72,14 +72,14 @@ class HostSnapshots:
         )
 
     def _set_aside(self, commit: str) -> str:
-        ref = f"{SNAPSHOTS}aside/{self._order.ticket.dispatch}/{commit[:12]}"
+        ref = f"{SNAPSHOT_REFS}aside/{self._order.ticket.dispatch}/{commit[:12]}"
         self._repo.set_ref(ref, commit)
         return f"{ref} of its host"
 
     def _without_secrets(self, tree: str) -> str:
         """Return `tree` with each file that gained a host's secret put back as it was at first."""
         self._withheld = []
-        if not self._masker.knows_any:
+        if not self._masker.has_known_values:
             return tree
         changes = diffs.changes(self._repo, self._start_tree, tree, renames=False)
         written = [change for change in changes if change.status != "D"]
@@ -95,11 +95,11 @@ class HostSnapshots:
             return tree
         is_turn = isinstance(self._order.command, Work)  # a check's new files are not work
         self._withheld = [path for path in gained if is_turn or path in originals]
-        return trees.edited(self._repo, tree, {path: originals.get(path) for path in gained})
+        return trees.with_files(self._repo, tree, {path: originals.get(path) for path in gained})
 
     def _secrets_in(self, blobs: dict[str, str]) -> dict[str, set[bytes]]:
         """Return the host's secrets in each path's blob. Paths with none are left out."""
-        contents = zip(blobs, trees.blobs(self._repo, list(blobs.values())), strict=True)
+        contents = zip(blobs, trees.read_blobs(self._repo, list(blobs.values())), strict=True)
         found = ((path, secrecy.found_in(data, self._masker)) for path, data in contents)
         return {path: secrets for path, secrets in found if secrets}
 

@@ -18,7 +18,7 @@ def refuse_worker(project: Project, what: str) -> None:
     dispatch_id = project.env.get("AGENTKIT_DISPATCH")
     has_worker_env = dispatch_id and project.ledger.dispatch_if_known(dispatch_id)
     is_worker = has_worker_env or any(
-        Path(watch).is_relative_to(dispatches) for watch in ancestry.inherited(MARKER)
+        Path(watch).is_relative_to(dispatches) for watch in ancestry.inherited_values(MARKER)
     )
     if is_worker:
         raise AgentkitError(

@@ -10,8 +10,8 @@ import msgspec
 
 from agentkit import __version__
 from agentkit.core import layout
-from agentkit.core.paused_gc import in_bulk
-from agentkit.envelopes.read import LandedTask, landed_task
+from agentkit.core.paused_gc import gc_paused
+from agentkit.envelopes.read import LandedTask, read_landed_task
 from agentkit.files import write_atomically
 from agentkit.git import trees
 from agentkit.git.repository import Repository
@@ -29,7 +29,7 @@ class _Cache(msgspec.Struct, frozen=True):
     """The task of each result in that folder, by blob id. None for an invalid result."""
 
 
-@in_bulk()
+@gc_paused()
 def landed_tasks(repo: Repository, tip: str, *, remember: bool = False) -> list[LandedTask]:
     """Return every task whose result envelope is in `tip`. `remember` updates the cache file."""
     tree = repo.objects.resolve(f"{tip}:{layout.ENVELOPES}")
@@ -51,7 +51,7 @@ def landed_since(repo: Repository, base: str, tip: str) -> list[LandedTask]:
     old, new = map(repo.objects.listing, folders)
     names = (name for name in new.keys() - old.keys() if name.endswith(b".result.json"))
     blobs = [new[name][1].hex() for name in sorted(names)]
-    return list(filter(None, map(landed_task, trees.blobs(repo, blobs))))
+    return list(filter(None, map(read_landed_task, trees.read_blobs(repo, blobs))))
 
 
 def result_path(landed: LandedTask) -> str:
@@ -65,7 +65,7 @@ def _read_results(
     files = trees.entries(repo, tip, layout.ENVELOPES)
     blobs = [entry.id for path, entry in files.items() if path.endswith(".result.json")]
     new = [blob for blob in blobs if blob not in known]
-    known = known | dict(zip(new, map(landed_task, trees.blobs(repo, new)), strict=True))
+    known = known | dict(zip(new, map(read_landed_task, trees.read_blobs(repo, new)), strict=True))
     return {blob: known[blob] for blob in blobs}
 
 

@@ -1,18 +1,18 @@
 """Free orphaned slots: those whose dispatch was superseded, or was lost with the ledger."""
 
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.git.command import GitError
 from agentkit.hosts import shell
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.slots.pool import Pool
-from agentkit.ledger.records import SNAPSHOTS, Dispatch, Step
+from agentkit.ledger.records import SNAPSHOT_REFS, Dispatch, Step
 from agentkit.procs.lifeline import Lifeline
 
 _SUPERVISOR_EXIT_SECONDS = 30.0
 
 
-def reclaim(project: Project, pool: Pool) -> list[str]:
+def reclaim_slots(project: Project, pool: Pool) -> list[str]:
     """Stop the workers in orphaned slots, save their files on refs, and free the slots.
 
     Return messages that say what was saved where. The saved work lands only if a later attempt
@@ -23,7 +23,7 @@ def reclaim(project: Project, pool: Pool) -> list[str]:
         slot.worktree.drop_damaged_git_dir()  # it would make `git worktree` fail for every slot
         holder = slot.record.holder
         # Test the reservation before the ledger: it ends only after the dispatch is recorded.
-        if holder is None or reservation(project, holder).alive():
+        if holder is None or slot_reservation(project, holder).alive():
             continue
         dispatch = project.ledger.dispatch_if_known(holder)
         if dispatch is None:
@@ -40,9 +40,9 @@ def _free_slot(
     project: Project, pool: Pool, slot_name: str, holder: str, dispatch: Dispatch | None
 ) -> str | None:
     """Stop a holder's processes, save its files and free its slot. Return a message, if any."""
-    shell.end_all(project.dispatch_folder(holder))
-    Resident(project.dispatch_folder(holder)).end()
-    reservation(project, holder).path.unlink(missing_ok=True)
+    shell.stop_leftovers(project.dispatch_folder(holder))
+    Resident(project.dispatch_folder(holder)).stop()
+    slot_reservation(project, holder).path.unlink(missing_ok=True)
     try:
         with pool.lock():
             slot = pool.held_by(holder)  # the dispatch may have released it just now
@@ -52,12 +52,12 @@ def _free_slot(
             if ref and dispatch and dispatch.stale and slot.record.base == dispatch.base:
                 _keep_as_snapshot(project, dispatch, ref.rpartition(", ")[2])
             pool.release(slot)
-        ref = ref or next(iter(project.repo.refs(SNAPSHOTS + holder)), None)
+        ref = ref or next(iter(project.repo.refs(SNAPSHOT_REFS + holder)), None)
     except (GitError, OSError) as error:  # one bad slot must not stop every run
         return f"slot {slot_name} stays taken, since it could not be saved: {error}"
     if dispatch:
         about = {"task": dispatch.task, "dispatch": holder, "message": ref}
-        project.ledger.note(dispatch.run, "turn", state="stale", **about)
+        project.ledger.record_event(dispatch.run, "turn", state="stale", **about)
     if not ref:
         return None
     if dispatch:
@@ -72,11 +72,11 @@ def _keep_as_snapshot(project: Project, dispatch: Dispatch, ref: str) -> None:
     """
     commit, run = project.repo.commit(ref), project.ledger.run_if_known(dispatch.run)
     if commit and run and run.mode.lands:
-        project.repo.set_ref(SNAPSHOTS + dispatch.id, commit)
+        project.repo.set_ref(SNAPSHOT_REFS + dispatch.id, commit)
         project.ledger.update_dispatch(dispatch.id, snapshot=commit)
 
 
-def reservation(project: Project, holder: str) -> Lifeline:
+def slot_reservation(project: Project, holder: str) -> Lifeline:
     """Return the lifeline that reserves a slot for a dispatch that is not in the ledger yet."""
     return Lifeline(project.repo.state / "slots" / f"{holder}.reserved")
 
@@ -85,5 +85,5 @@ def _await_forgotten_supervisors(project: Project) -> None:
     """Wake the supervisors whose ledger was lost, and wait for them to notice that and exit."""
     for folder in (project.repo.state / "runs").glob("r-*"):
         if not project.ledger.runs(folder.name):
-            steering.bell(project, folder.name).ring()
-            steering.lifeline(project, folder.name).wait(_SUPERVISOR_EXIT_SECONDS)
+            run_control.bell(project, folder.name).ring()
+            run_control.lifeline(project, folder.name).wait(_SUPERVISOR_EXIT_SECONDS)

@@ -6,41 +6,41 @@ from collections.abc import Sequence
 from agentkit.core.plan.task import Task
 
 
-class Family:
+class TaskTree:
     """The tree of a plan's tasks. A node is an index into `tasks`."""
 
     def __init__(self, tasks: Sequence[Task]) -> None:
         self.tasks = tasks
-        self.bearers: defaultdict[str, list[int]] = defaultdict(list)
+        self.nodes_by_id: defaultdict[str, list[int]] = defaultdict(list)
         """The nodes that have each case-folded id."""
         for node, task in enumerate(tasks):
-            self.bearers[task.id.casefold()].append(node)
+            self.nodes_by_id[task.id.casefold()].append(node)
         self.parents = self._find_parents()
         self.children: list[list[int]] = [[] for _ in tasks]
         for node, parent in enumerate(self.parents):
             if parent is not None:
                 self.children[parent].append(node)
-        self.downwards: list[int] = []
+        self.preorder: list[int] = []
         """Every node, each directly followed by its descendants."""
         pending = [node for node, parent in enumerate(self.parents) if parent is None][::-1]
         while pending:
             node = pending.pop()
-            self.downwards.append(node)
+            self.preorder.append(node)
             pending += reversed(self.children[node])
-        self._positions = {node: position for position, node in enumerate(self.downwards)}
+        self._positions = {node: position for position, node in enumerate(self.preorder)}
         self._sizes = [1] * len(tasks)
         """The number of nodes in each node's subtree."""
-        for node in reversed(self.downwards):
+        for node in reversed(self.preorder):
             self._sizes[node] += sum(self._sizes[child] for child in self.children[node])
 
-    def named(self, task_id: str) -> list[int]:
+    def nodes_with_id(self, task_id: str) -> list[int]:
         """Return the nodes that have this id, in any letter case."""
-        return self.bearers.get(task_id.casefold(), [])
+        return self.nodes_by_id.get(task_id.casefold(), [])
 
     def is_leaf(self, node: int) -> bool:
         return not (self.children[node] or self.tasks[node].group)
 
-    def in_line(self, one: int, other: int) -> bool:
+    def is_same_lineage(self, one: int, other: int) -> bool:
         """Whether two nodes are the same, or one is an ancestor of the other."""
         upper, lower = sorted((one, other), key=self._positions.__getitem__)
         return self._positions[lower] < self._positions[upper] + self._sizes[upper]
@@ -64,14 +64,14 @@ class Family:
     def all_leaves(self, node: int) -> list[int]:
         """Return the same as `leaves`, including the optional ones."""
         start = self._positions[node]
-        return list(filter(self.is_leaf, self.downwards[start : start + self._sizes[node]]))
+        return list(filter(self.is_leaf, self.preorder[start : start + self._sizes[node]]))
 
     def _find_parents(self) -> list[int | None]:
         """Return each node's parent, with loops cut.
 
         If several tasks have the parent's id, the nearest one above the child is the parent.
         """
-        latest = {name: nodes[0] for name, nodes in self.bearers.items()}
+        latest = {name: nodes[0] for name, nodes in self.nodes_by_id.items()}
         parents = []
         for node, task in enumerate(self.tasks):
             parents.append(latest.get(task.parent.casefold()) if task.parent else None)

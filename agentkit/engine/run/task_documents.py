@@ -23,7 +23,7 @@ _MAX_INLINED_BYTES = 1_000_000
 """Half of a brief's limit. Documents that do not fit are listed by path instead."""
 
 
-class Background(NamedTuple):
+class TaskDocuments(NamedTuple):
     """A task's documents, grouped by how the worker gets them."""
 
     inlined: Sequence[Document] = ()
@@ -42,12 +42,12 @@ class Background(NamedTuple):
         return [*self.inlined, *self.named, *self.copied]
 
 
-def gather(repo: Repository, run: Run, task: Task, base: str) -> Background:
+def collect_documents(repo: Repository, run: Run, task: Task, base: str) -> TaskDocuments:
     """Read a task's documents from the user's working tree, so that uncommitted edits count."""
     task = replace(task, context=(*task.context, *run.context))
     paths = context_paths(repo.checkout, run.plan, run.plan_format, task)
     if not paths:
-        return Background()
+        return TaskDocuments()
     documents, missing, refused = read_context(
         repo.checkout, paths, partial(_ignored_paths, repo, run)
     )
@@ -63,14 +63,14 @@ def gather(repo: Repository, run: Run, task: Task, base: str) -> Background:
             named.append(document)
         else:
             copied.append(document)
-    return Background(inlined, named, copied, missing, refused)
+    return TaskDocuments(inlined, named, copied, missing, refused)
 
 
-def copy_in(checkout: Path, slot: Path, background: Background) -> None:
+def copy_to_slot(checkout: Path, slot: Path, background: TaskDocuments) -> None:
     """Copy the documents that are neither inlined nor committed into a slot."""
     for document in background.copied:
         folder, name = posixpath.split(f"{COPIES}/{document.path}")
-        copy = supplies.own_folder(slot, folder) / name
+        copy = supplies.ensure_real_folder(slot, folder) / name
         remove_tree(copy)
         shutil.copyfile(checkout / document.path, copy)
 

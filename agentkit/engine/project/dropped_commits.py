@@ -15,7 +15,7 @@ _TRAILER = re.compile(rf"{DISPATCH_TRAILER}: (d-[0-9a-f]+)")
 _REVERTS = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
 
 
-class Gone(NamedTuple):
+class DroppedCommit(NamedTuple):
     """Why a landed task's commit does not count any more."""
 
     reason: str
@@ -23,7 +23,9 @@ class Gone(NamedTuple):
     message: str
 
 
-def gone_from_target(repo: Repository, run: Run, entries: Iterable[Entry]) -> dict[str, Gone]:
+def gone_from_target(
+    repo: Repository, run: Run, entries: Iterable[Entry]
+) -> dict[str, DroppedCommit]:
     """Return the landed tasks whose commit was reverted or dropped from the target, by task id.
 
     A rebased or squashed commit is recognised by its envelope or its trailer. If the target was
@@ -51,11 +53,11 @@ def gone_from_target(repo: Repository, run: Run, entries: Iterable[Entry]) -> di
         commit = rewritten or entry.commit or ""
         short = commit[:12]
         if commit in reverted:
-            gone[entry.task.id] = Gone("reverted", f"its commit {short} was reverted")
+            gone[entry.task.id] = DroppedCommit("reverted", f"its commit {short} was reverted")
         elif not rewritten and not repo.contains(tip, commit):
             restore = f"`git cherry-pick {short}` restores it"
             message = f"its commit {short} is no longer on {run.target}; {restore}"
-            gone[entry.task.id] = Gone("dropped", message)
+            gone[entry.task.id] = DroppedCommit("dropped", message)
     return gone
 
 

@@ -13,7 +13,7 @@ from agentkit.engine.project.project import Project
 from agentkit.git.checkout.env_files import for_development
 from agentkit.git.objects import Listing, Objects
 from agentkit.settings import DEFAULT, DETECTED, Loaded
-from agentkit.settings.detect import combined, toolchains
+from agentkit.settings.detect import combine_toolchains, detect_toolchains
 from agentkit.settings.project_files import ProjectFiles, Toolchain
 
 
@@ -42,12 +42,12 @@ class CommittedFiles(ProjectFiles):
         return listing
 
 
-def in_force(project: Project) -> Loaded:
+def effective_settings(project: Project) -> Loaded:
     """Return the settings that a plain `agentkit run` would use now."""
-    return with_detected(project, project.repo.commit("HEAD"))
+    return settings_for_commit(project, project.repo.commit("HEAD"))
 
 
-def with_detected(
+def settings_for_commit(
     project: Project,
     commit: str | None,
     mode: Mode = Mode.WORKTREE,
@@ -69,7 +69,9 @@ def with_detected(
         return loaded
 
     usable = []
-    for chain in toolchains(CommittedFiles(project.repo.objects, commit), _search_path(project)):
+    for chain in detect_toolchains(
+        CommittedFiles(project.repo.objects, commit), _search_path(project)
+    ):
         if _has_own_setup(loaded, mode):
             chain = _without_setup(chain)
         obstacle = None if is_remote else _why_check_cannot_pass(project, chain, mode)
@@ -85,7 +87,7 @@ def _with_toolchains(
     loaded: Loaded, chains: list[Toolchain], mode: Mode, *, has_own_checks: bool
 ) -> Loaded:
     """Add the checks and the setup of these toolchains, and a warning that lists them."""
-    found = combined(chains)
+    found = combine_toolchains(chains)
     used = []
     if found.checks and not has_own_checks:
         loaded = _with_defaults(loaded, "run", checks=found.checks)

@@ -6,14 +6,14 @@ records a child. It handles one request at a time, so concurrent requests cannot
 
 from agentkit.core.kinds import Mode
 from agentkit.core.spawn_requests import Refusal, Refused
-from agentkit.engine.project import steering
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Dispatch, Entry, Step
 
 
-def caller(project: Project) -> Dispatch:
+def calling_dispatch(project: Project) -> Dispatch:
     """Return the dispatch that is calling. The environment and the working folder must agree."""
     task, name = project.env.get("AGENTKIT_TASK", ""), project.env.get("AGENTKIT_DISPATCH", "")
     require_identity(task, name)
@@ -50,7 +50,7 @@ def require_allowed(project: Project, name: str, reserve: int) -> None:
     run, entry = ledger.run(dispatch.run), ledger.entry_of(dispatch)
     if entry.origin:
         raise Refused(Refusal.DEPTH_EXCEEDED, "a child cannot have children")
-    if dispatch.step is not Step.WORK or not steering.is_live(project, run):
+    if dispatch.step is not Step.WORK or not run_control.is_live(project, run):
         raise Refused(Refusal.GRANTER_NOT_RUNNING, f"{name} is not in a turn of a live run")
     if run.orders.paused:
         raise Refused(Refusal.RUN_PAUSED, f"{run.id} is paused")
@@ -87,6 +87,6 @@ def _works_in_cwd(project: Project, dispatch: Dispatch) -> bool:
         return False
     run = project.ledger.run(dispatch.run)
     if run.mode is Mode.DIRECT:
-        return project.repo.restored(run.checkout) == project.repo.checkout
+        return project.repo.from_stored_path(run.checkout) == project.repo.checkout
     pool = Pool(project.repo, run.settings.worktree)
     return project.cwd.is_relative_to(pool.path_of(dispatch.slot))

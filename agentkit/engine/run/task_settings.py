@@ -12,8 +12,8 @@ from agentkit.core.kinds import Kind, Mode
 from agentkit.core.plan.task import Task
 from agentkit.core.request import RunRequest
 from agentkit.core.settings import ProviderSettings
-from agentkit.core.units import seconds
-from agentkit.engine.project.accounts import Account, account_named, labelled
+from agentkit.core.units import parse_duration
+from agentkit.engine.project.accounts import Account, account_for_label, account_named
 from agentkit.ledger.records import Dispatch, Entry, Run
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Launch, Provider
@@ -22,7 +22,7 @@ _IMPLEMENTER, _REVIEWER = _ROLES = ("implementer", "reviewer")
 """Model names that need no entry under `models`. Without one, the provider picks the model."""
 
 
-class Terms(NamedTuple):
+class TaskSettings(NamedTuple):
     """The resolved settings of one task in one run."""
 
     account: Account
@@ -38,7 +38,7 @@ class Terms(NamedTuple):
         return self.account.provider
 
 
-def terms(run: Run, task: Task, account: Account | None = None) -> Terms:
+def resolve_settings(run: Run, task: Task, account: Account | None = None) -> TaskSettings:
     """Resolve a task's settings for its own account, or for `account` as a fallback."""
     request, defaults = run.request, run.settings.run
     account = account or own_account(run, task)
@@ -52,7 +52,7 @@ def terms(run: Run, task: Task, account: Account | None = None) -> Terms:
         model, checks = model or _IMPLEMENTER, (*run.checks, *task.checks)
     if model_source == "default" and model in configured.models:
         model_source = "provider"
-    return Terms(
+    return TaskSettings(
         account=account,
         launch=Launch(
             model=configured.models.get(model, None if model in _ROLES else model),
@@ -65,7 +65,10 @@ def terms(run: Run, task: Task, account: Account | None = None) -> Terms:
         model_source=model_source,
         checks=tuple(dict.fromkeys(checks)),
         attempts=request.attempts or task.attempts or run.kind.attempts or defaults.attempts,
-        timeout=request.timeout or task.timeout or run.kind.timeout or seconds(defaults.timeout),
+        timeout=request.timeout
+        or task.timeout
+        or run.kind.timeout
+        or parse_duration(defaults.timeout),
     )
 
 
@@ -125,9 +128,9 @@ def own_account(run: Run, task: Task) -> Account:
     )
 
 
-def candidates(run: Run, task: Task) -> list[Account]:
+def candidate_accounts(run: Run, task: Task) -> list[Account]:
     """Return the accounts that may do a task: its own, and then the enabled fallbacks."""
-    others = (labelled(run.settings, label) for label in run.settings.run.fallback)
+    others = (account_for_label(run.settings, label) for label in run.settings.run.fallback)
     ranked = (own_account(run, task), *(other for other in others if other.settings.enabled))
     return list({account.label: account for account in ranked}.values())
 

@@ -38,6 +38,6 @@ def unpack(root: Path, files: Iterable[File]) -> None:
         if any(part in ("", ".", "..") or "\0" in part for part in parts):
             continue
         *folders, name = parts
-        folder = supplies.own_folder(root, "/".join(folders)) if folders else root
+        folder = supplies.ensure_real_folder(root, "/".join(folders)) if folders else root
         remove_tree(folder / name)
         write_atomically(folder / name, file.content, 0o700 if file.executable else 0o600)

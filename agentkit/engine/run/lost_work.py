@@ -13,7 +13,7 @@ from agentkit.engine.plan import committed_plan
 from agentkit.git.checkout import backup, lost_files, lost_refs, uncommitted
 from agentkit.git.checkout.backup import Backup
 from agentkit.git.repository import Repository
-from agentkit.git.trees import Entry
+from agentkit.git.trees import TreeEntry
 
 MAX_NAMES_LISTED = 20
 
@@ -33,7 +33,7 @@ def find(
 
     `work` is the snapshot of the worker whose turn has just ended.
     """
-    with repo.steady():
+    with repo.lock_checkout():
         paths = lost_files.find(repo, saved, work)
         if plan and plan in paths and _was_only_ticked(repo, saved, plan, tag):
             paths.remove(plan)
@@ -57,7 +57,7 @@ def explain(repo: Repository, saved: Backup, lost: Losses) -> Iterator[str]:
     files = {path: saved.files[path] for path in lost.paths if path in saved.files}
     staged = {path: saved.staged[path] for path in lost.paths if path in saved.staged}
     if staged:
-        index = uncommitted.in_index(repo.git)
+        index = uncommitted.index_entries(repo.git)
         staged = {path: entry for path, entry in staged.items() if index.get(path) != entry}
     for what, entries, options in (("uncommitted", files, ""), ("staged", staged, " --staged")):
         if entries:
@@ -72,13 +72,13 @@ def explain(repo: Repository, saved: Backup, lost: Losses) -> Iterator[str]:
 
 
 def _restore_command(
-    repo: Repository, saved: Backup, files: Mapping[str, Entry], options: str
+    repo: Repository, saved: Backup, files: Mapping[str, TreeEntry], options: str
 ) -> str:
     """Return the command that restores these files.
 
     The files are put into a commit of their own, so that the command names no path and stays short.
     """
-    commit = backup.commit(repo, files, "Your files that went missing")
+    commit = backup.commit_files(repo, files, "Your files that went missing")
     ref = saved.ref(f"lost-{commit[:8]}")
     repo.set_ref(ref, commit)
     if repo.is_set("core.sparsecheckout"):

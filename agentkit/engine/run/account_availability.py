@@ -55,7 +55,7 @@ class Availability:
             return Unavailable("rate-limit", f"{message}, past [run] max_wait")
         return Unavailable("rate-limit", message, cooldown.until)
 
-    def bar(self, account: Account, failure: Failure) -> None:
+    def disable(self, account: Account, failure: Failure) -> None:
         """Stop using an account in this run, because every turn would fail in the same way."""
         self._barred[account.label] = failure
 
@@ -76,7 +76,7 @@ class Availability:
             )
         return until
 
-    def served(self, account: Account) -> None:
+    def reset_back_off(self, account: Account) -> None:
         """Reset the account's back-off after a turn that was not rate-limited."""
         is_over = self._cooldown(account).until < time.time()
         if is_over and self._ledger.cooldown(account.label).strikes:

@@ -2,9 +2,9 @@
 
 from agentkit.procs import standby
 
-DAEMON = "agentkit.engine.supervisor.daemon"
+SUPERVISOR_MODULE = "agentkit.engine.supervisor.daemon"
 
 
 def expect_run() -> None:
     """Start a supervisor process now, so that its imports overlap with the `start` that follows."""
-    standby.prepare(DAEMON)
+    standby.prepare(SUPERVISOR_MODULE)

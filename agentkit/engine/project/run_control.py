@@ -7,15 +7,15 @@ from contextlib import contextmanager
 
 from agentkit.core.states import RunState
 from agentkit.engine.project import heartbeat
-from agentkit.engine.project.callers import refuse_worker
+from agentkit.engine.project.preload_supervisor import SUPERVISOR_MODULE
 from agentkit.engine.project.project import Project
-from agentkit.engine.project.standby import DAEMON
+from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.files import private_folder
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Run
 from agentkit.procs.lifeline import Bell, Lifeline
 
-MARK = "AGENTKIT_SUPERVISOR"
+SUPERVISOR_VARIABLE = "AGENTKIT_SUPERVISOR"
 """The environment variable that marks a supervisor's processes. Its value is the run's folder."""
 _LEFTOVER_GIT_SECONDS = 30.0
 
@@ -35,8 +35,8 @@ def is_live(project: Project, run: Run) -> bool:
     return run.state is RunState.RUNNING and lifeline(project, run.id).alive()
 
 
-class Steering:
-    """Records, inside a `steering` block, which run to wake after the commit."""
+class RunControl:
+    """Records, inside a `change_and_wake` block, which run to wake after the commit."""
 
     def __init__(self, project: Project) -> None:
         self.project = project
@@ -56,7 +56,7 @@ class Steering:
             private_folder(project.run_folder(run_id))
             # Hold the lifeline until the supervisor holds it too, so the run never looks dead.
             self.lifeline_fd = lifeline(project, run_id).hold()
-            heartbeat.mark(project.run_folder(run_id))
+            heartbeat.touch(project.run_folder(run_id))
             # Make every supervisor after the first read the plan. The file may match the digest
             # again, although an earlier supervisor has applied edits in between.
             digest = None if run.epoch else run.plan_digest
@@ -74,7 +74,7 @@ class Steering:
         before = ledger.run(run_id)
         is_open = before.orders.only is None and not before.orders.is_halted
         if not (is_open and is_live(self.project, before)):
-            transitions.give_run(ledger, run_id, lambda orders: orders.allow(tasks))
+            transitions.order_run(ledger, run_id, lambda orders: orders.allow(tasks))
         self.wake(run_id)
 
     def fence(self, run: Run) -> None:
@@ -85,13 +85,13 @@ class Steering:
 
 
 @contextmanager
-def steering(project: Project) -> Iterator[Steering]:
+def change_and_wake(project: Project) -> Iterator[RunControl]:
     """Run the block in one ledger transaction, then wake or start the supervisor that it names.
 
     When the block is left, a live supervisor has been woken, or a new one has confirmed its start.
     """
     refuse_worker(project, "steer a run")
-    steer = Steering(project)
+    steer = RunControl(project)
     try:
         with project.open_ledger().transaction():
             yield steer
@@ -111,7 +111,7 @@ def _await_leftover_git(project: Project, run_id: str) -> None:
     from agentkit.procs import identity, tree  # not at the top: `status` would start more slowly
 
     # Wait only for git. A signing agent that git started has the mark too, and must keep running.
-    marked = tree.marked(MARK, str(project.run_folder(run_id)))
+    marked = tree.marked(SUPERVISOR_VARIABLE, str(project.run_folder(run_id)))
     leftover = [process for process in marked if _is_git(process.pid)]
     deadline = time.monotonic() + _LEFTOVER_GIT_SECONDS
     while any(map(identity.is_alive, leftover)) and time.monotonic() < deadline:
@@ -132,14 +132,14 @@ def _start_supervisor(project: Project, run: Run) -> None:
     from agentkit.procs.detach import start_module  # not at the top: `status` never needs it
 
     folder = project.run_folder(run.id)
-    checkout = project.repo.restored(run.checkout)
+    checkout = project.repo.from_stored_path(run.checkout)
     if not checkout.is_dir():
         checkout = project.repo.checkout
     start_module(
-        DAEMON,
+        SUPERVISOR_MODULE,
         *(str(checkout), run.id, str(run.epoch)),
         cwd=folder,
-        env={**project.env, MARK: str(folder)},
+        env={**project.env, SUPERVISOR_VARIABLE: str(folder)},
         log=folder / "supervisor.log",
         timeout=run.request.startup_timeout,
     )

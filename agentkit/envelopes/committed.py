@@ -9,7 +9,7 @@ import msgspec
 
 from agentkit.core import layout
 from agentkit.envelopes.bound import BOUNDS, FOLDER, header_problems, sidecar_part
-from agentkit.envelopes.canonical import canonical
+from agentkit.envelopes.canonical import canonical_json
 from agentkit.envelopes.model import ChangedPath, Evidence, Extension, Kind, Overflow, Part, Usage
 
 _SIDECAR_PARTS = [sidecar_part(path) for bounds in BOUNDS.values() for path in bounds.lists]
@@ -19,7 +19,7 @@ _ASTRAL = re.compile(rb"[\xf0-\xf4]")
 """The first UTF-8 byte of a character beyond U+FFFF."""
 
 
-class Name(NamedTuple):
+class EnvelopeName(NamedTuple):
     """The name of a file in the envelope folder: `<dispatch>.<part>.json`."""
 
     dispatch: str
@@ -27,7 +27,7 @@ class Name(NamedTuple):
     """`handoff`, `result`, or the list that a sidecar continues."""
 
     @classmethod
-    def of(cls, path: str) -> "Name | None":
+    def of(cls, path: str) -> "EnvelopeName | None":
         """Parse a path from the repository's root. None if it is not an envelope or a sidecar."""
         match = _FILE_PATH.fullmatch(path)
         return cls(match[1], match[2]) if match else None
@@ -50,13 +50,13 @@ class _Task(Part, frozen=True):
     text: str | None = None
 
 
-class Asked(_Envelope, frozen=True, kw_only=True):
+class CommittedHandoff(_Envelope, frozen=True, kw_only=True):
     """The keys that are read from a handoff."""
 
     task: _Task | None = None
 
 
-class Done(_Envelope, frozen=True, kw_only=True):
+class CommittedResult(_Envelope, frozen=True, kw_only=True):
     """The keys that are read from a result."""
 
     task: str | None = None
@@ -67,15 +67,15 @@ class Done(_Envelope, frozen=True, kw_only=True):
     usage: Usage | None = None
 
 
-class Record(NamedTuple):
+class EnvelopePair(NamedTuple):
     """A dispatch's two envelopes, with the sidecars joined to their lists."""
 
     dispatch: str
-    handoff: Asked | None
+    handoff: CommittedHandoff | None
     """None if it is missing or unreadable."""
-    result: Done | None
+    result: CommittedResult | None
     """None if it is missing or unreadable."""
-    absent: list[Name]
+    absent: list[EnvelopeName]
     """The names of the envelopes that are missing."""
     problems: list[str]
 
@@ -108,22 +108,26 @@ class Record(NamedTuple):
         return {change.path for change in changes} | sources
 
 
-def read_record(dispatch: str, files: Mapping[str, bytes]) -> Record:
+def read_envelopes(dispatch: str, files: Mapping[str, bytes]) -> EnvelopePair:
     """Read a dispatch's envelopes. `files` has the content of each file by its `Name.part`."""
     reader = _Reader(dispatch, dict(files))
-    handoff, result = reader.envelope("handoff", Asked), reader.envelope("result", Done)
+    handoff, result = (
+        reader.envelope("handoff", CommittedHandoff),
+        reader.envelope("result", CommittedResult),
+    )
     if handoff and result:
         reader.problems += [
-            f"no envelope points to the sidecar {Name(dispatch, part)}" for part in reader.unread
+            f"no envelope points to the sidecar {EnvelopeName(dispatch, part)}"
+            for part in reader.unread
         ]
         asked = _task_id(handoff)
         if asked != result.task:
             reader.problems.append(f"the handoff is for {asked}, and the result for {result.task}")
-    absent = [Name(dispatch, kind) for kind in BOUNDS if kind not in files]
-    return Record(dispatch, handoff, result, absent, reader.problems)
+    absent = [EnvelopeName(dispatch, kind) for kind in BOUNDS if kind not in files]
+    return EnvelopePair(dispatch, handoff, result, absent, reader.problems)
 
 
-def _task_id(handoff: Asked | None) -> str | None:
+def _task_id(handoff: CommittedHandoff | None) -> str | None:
     if handoff and handoff.task:
         return handoff.task.id
     return None
@@ -159,7 +163,7 @@ class _Reader:
 
     def _append_sidecar(self, document: dict[str, Any], overflow: Overflow) -> None:
         """Append a sidecar's items to the list in `document` that it continues."""
-        name = Name(self.dispatch, sidecar_part(overflow.list))
+        name = EnvelopeName(self.dispatch, sidecar_part(overflow.list))
         if name.part not in self.unread or overflow.pointer != f"{FOLDER}/{name}":
             self.problems.append(f"the sidecar {name} is missing")
             return
@@ -181,7 +185,7 @@ class _Reader:
         return document
 
     def _add_problem(self, part: str, problem: str) -> None:
-        self.problems.append(f"{Name(self.dispatch, part)} {problem}")
+        self.problems.append(f"{EnvelopeName(self.dispatch, part)} {problem}")
 
 
 def _reject_float(text: str) -> NoReturn:
@@ -206,4 +210,4 @@ def _decode_and_verify(data: bytes) -> tuple[Any, bool]:
         has_astral = not data.isascii() and _ASTRAL.search(data)
         if not has_astral and _fast_encode(document) == data:
             return document, True
-    return document, canonical(document) == data
+    return document, canonical_json(document) == data

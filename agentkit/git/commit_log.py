@@ -28,7 +28,7 @@ _RAW_OPTIONS = (
 _READ_SIZE = 1 << 20
 
 
-class Logged(NamedTuple):
+class LoggedCommit(NamedTuple):
     """A commit with the files that it changed."""
 
     id: str
@@ -41,7 +41,7 @@ class Logged(NamedTuple):
     """The object id that each changed path had in the first parent."""
 
 
-def selected(repo: Repository, revisions: Sequence[str]) -> Iterator[Logged]:
+def read_range(repo: Repository, revisions: Sequence[str]) -> Iterator[LoggedCommit]:
     """Return the commits that `git rev-list` selects for these revisions, newest first."""
     hint = "give commits or ranges, such as HEAD or origin/main..HEAD"
     for revision in revisions:
@@ -51,13 +51,13 @@ def selected(repo: Repository, revisions: Sequence[str]) -> Iterator[Logged]:
     if reply.code:
         if not any(sign in reply.error for sign in ("revision", "bad object", "upstream")):
             raise failure("rev-list", reply)
-        if shallow_ends(repo):
+        if shallow_commits(repo):
             hint = "this clone is shallow; `git fetch --unshallow` gets the rest"
         raise UsageError("unknown-revision", reply.error.rpartition("fatal: ")[2], hint)
     return _with_changes(repo, reply.out)
 
 
-def named(repo: Repository, commits: Sequence[str]) -> Iterator[Logged]:
+def read_commits(repo: Repository, commits: Sequence[str]) -> Iterator[LoggedCommit]:
     """Return exactly these commits, in this order."""
     reply = repo.git(
         "rev-list", *_LOG_OPTIONS, "--no-walk=unsorted", "--stdin", stdin=_one_per_line(commits)
@@ -65,13 +65,13 @@ def named(repo: Repository, commits: Sequence[str]) -> Iterator[Logged]:
     return _with_changes(repo, reply.out)
 
 
-def shallow_ends(repo: Repository) -> set[str]:
+def shallow_commits(repo: Repository) -> set[str]:
     """Return the commits whose parents a shallow clone lacks."""
     file = repo.common / "shallow"
     return set(file.read_text().split()) if file.is_file() else set()
 
 
-def patches(repo: Repository, commits: Sequence[str], without: str) -> Iterator[Iterator[Hunk]]:
+def read_hunks(repo: Repository, commits: Sequence[str], without: str) -> Iterator[Iterator[Hunk]]:
     """Yield each commit's hunks, except those below the folder `without`.
 
     A commit's hunks can be read only until the next commit's are requested.
@@ -90,7 +90,7 @@ def patches(repo: Repository, commits: Sequence[str], without: str) -> Iterator[
                 pass
 
 
-def _with_changes(repo: Repository, listing: bytes) -> Iterator[Logged]:
+def _with_changes(repo: Repository, listing: bytes) -> Iterator[LoggedCommit]:
     """Parse the output of `rev-list`, and add each commit's changes from one `diff-tree`."""
     records = listing.decode(errors="replace").split("\0\n")[:-1]
     if not records:
@@ -104,7 +104,7 @@ def _with_changes(repo: Repository, listing: bytes) -> Iterator[Logged]:
         for record in records:
             head, subject, message = record.split("\n", 2)
             commit, *parents = head.split()
-            yield Logged(commit, parents, subject, message, *_read_changes(fields))
+            yield LoggedCommit(commit, parents, subject, message, *_read_changes(fields))
 
 
 def _read_changes(fields: Iterator[str]) -> tuple[list[Change], dict[str, str]]:

@@ -19,10 +19,10 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.kinds import Mode
-from agentkit.core.units import listed, size
-from agentkit.engine.project import steering
+from agentkit.core.units import format_size, listed
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import losses
+from agentkit.engine.run import lost_work
 from agentkit.files import locked, private_folder, write_atomically
 from agentkit.git.checkout import backup
 from agentkit.git.checkout.backup import Backup
@@ -45,7 +45,7 @@ class _WatchedBackup(Struct, frozen=True):
     """When a loss was last noticed, or 0."""
 
 
-class UserWork:
+class UserWorkBackup:
     """Keeps one supervisor's backup of the user's uncommitted files, branches and tags."""
 
     def __init__(self, project: Project, run: Run, clean: Callable[[str], str]) -> None:
@@ -95,15 +95,16 @@ class UserWork:
         with _lock(project):
             # A direct task edits the user's files by design, and keeps its own copy of them.
             saved = backup.create(project.repo, with_files=run.mode is not Mode.DIRECT)
-            checkout = project.repo.stored(project.repo.checkout)
+            checkout = project.repo.to_stored_path(project.repo.checkout)
             watch = _WatchedBackup(run.id, checkout, run.plan, run.request.tag, saved)
             _write(project, watch)
             self._is_saved = True
             self._take_over_earlier(watch)
         if saved.skipped:
             self._warn(
-                f"not backed up: {listed(saved.skipped, losses.MAX_NAMES_LISTED)} "
-                f"(uncommitted files over {size(LARGEST_FILE)}, or that git cannot store safely)"
+                f"not backed up: {listed(saved.skipped, lost_work.MAX_NAMES_LISTED)} "
+                f"(uncommitted files over {format_size(LARGEST_FILE)}, "
+                "or that git cannot store safely)"
             )
 
     def _take_over_earlier(self, watch: _WatchedBackup) -> None:
@@ -139,7 +140,7 @@ class UserWork:
             ledger.warn(also, self._clean(message))
 
 
-def sweep(project: Project, before: float, warn: Warn) -> None:
+def delete_old_backups(project: Project, before: float, warn: Warn) -> None:
     """Delete the backups from before a time, unless they are watched or show a new loss."""
     with _lock(project):
         kept = []
@@ -149,7 +150,7 @@ def sweep(project: Project, before: float, warn: Warn) -> None:
                 _stop_watching(project, checked)
                 if checked.last_loss:
                     kept.append(watch.backup.name)
-            elif project.repo.restored(watch.checkout).is_dir():
+            elif project.repo.from_stored_path(watch.checkout).is_dir():
                 kept.append(watch.backup.name)
             else:
                 _record_file(project, watch).unlink()
@@ -160,12 +161,14 @@ def _report_losses(
     project: Project, watch: _WatchedBackup, warn: Warn, work: str | None = None
 ) -> _WatchedBackup:
     """Warn of what has been lost since a backup, and return the backup's updated record."""
-    found = losses.find(project.repo, watch.backup, watch.plan, watch.tag, work)
+    found = lost_work.find(project.repo, watch.backup, watch.plan, watch.tag, work)
     if not found.paths and not found.refs:
         return watch
-    for message in losses.explain(project.repo, watch.backup, found):
+    for message in lost_work.explain(project.repo, watch.backup, found):
         warn(message)
-    watch = replace(watch, backup=losses.without_losses(watch.backup, found), last_loss=time.time())
+    watch = replace(
+        watch, backup=lost_work.without_losses(watch.backup, found), last_loss=time.time()
+    )
     _write(project, watch)
     return watch
 
@@ -179,8 +182,8 @@ def _stop_watching(project: Project, watch: _WatchedBackup) -> None:
 
 def _is_abandoned(project: Project, watch: _WatchedBackup) -> bool:
     """Whether a backup belongs to this checkout, and its supervisor is gone."""
-    is_here = project.repo.restored(watch.checkout) == project.repo.checkout
-    return is_here and not steering.lifeline(project, watch.run).alive()
+    is_here = project.repo.from_stored_path(watch.checkout) == project.repo.checkout
+    return is_here and not run_control.lifeline(project, watch.run).alive()
 
 
 def _lock(project: Project) -> AbstractContextManager[None]:
