@@ -1,6 +1,7 @@
 """The layout that docs/architecture.md promises. `./dev lint` checks the imports."""
 
 import json
+import re
 import shutil
 import sys
 
@@ -76,3 +77,13 @@ def test_everything_else_works_without_the_cluster(repo, package):
     assert json.loads(run_copy(repo, "run", "T1", "--json").out)["tasks"][0]["state"] == "landed"
     for command in ("--help", "status", "gc", "verify"):
         assert run_copy(repo, command).code == 0
+
+
+def test_every_path_on_the_architecture_page_exists():
+    page = (PROJECT / "docs/architecture.md").read_text()
+    paths = [path for path in re.findall(r"`(\w[\w/]*/\w+\.py)`", page) if "NAME" not in path]
+
+    assert len(paths) > 30
+    assert [
+        p for p in paths if not ((PROJECT / "agentkit" / p).exists() or (PROJECT / p).exists())
+    ] == []

@@ -14,7 +14,7 @@ _NO_STASH = (
     "changes aside, use `git diff > .agentkit/out/saved.patch`; to see an old file, `git show`."
 )
 _NO_WORKTREE = (
-    "git worktree is not allowed, but for `list`. Work in the worktree that you were given."
+    "git worktree is not allowed, except for `list`. Work in the worktree that you were given."
 )
 _NO_CONFIG_WRITE = (
     "Writing git's config is not allowed: it is shared with the user. "
