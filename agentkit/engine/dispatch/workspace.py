@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 
-from agentkit.core.states import FailureClass
-from agentkit.engine.dispatch import environment
+from agentkit.core.states import FailureClass, TaskState
+from agentkit.engine.dispatch import environment, snapshots
 from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import task_hints
 from agentkit.git.hooks import slot_hooks
 from agentkit.hosts import placement
+from agentkit.hosts.resident import Resident
 from agentkit.hosts.shell import Shell
 from agentkit.hosts.slots.place import Checkout, Place
 from agentkit.hosts.slots.search_paths import redirect_to_slot
@@ -133,6 +134,19 @@ class Workspace:
             self.stop,
             leases=(self.ports.fileno(),),
         )
+
+    def stop_resident_agent(self) -> None:
+        """Stop an agent that stayed up between turns, and save what it wrote meanwhile.
+
+        An agent that waits for an answer keeps running. Safe to repeat.
+        """
+        resident, rest = Resident(self.records.folder), self.records.dispatch.resting
+        if not resident.is_recorded or (rest and rest.state is TaskState.ASKING):
+            return
+        resident.stop()
+        if self.slot and self.slot_has_work():
+            snapshots.take_snapshot(self.records, self.slot)
+        resident.forget()
 
     def lock_target(self) -> ExitStack:
         """Wait for the target branch's lock. A stop ends the wait."""

@@ -6,9 +6,8 @@ from contextlib import contextmanager
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
-from agentkit.core.states import FailureClass, TaskState
+from agentkit.core.states import FailureClass
 from agentkit.core.units import parse_duration
-from agentkit.engine.dispatch import snapshots
 from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.engine.run import brief
@@ -17,7 +16,6 @@ from agentkit.engine.runners.runner import Runner, TurnEnd
 from agentkit.hosts import drain_hook, placement
 from agentkit.hosts.drain_hook import GuardRules
 from agentkit.hosts.invocation import Invocation
-from agentkit.hosts.resident import Resident
 from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
@@ -63,20 +61,6 @@ class LocalRunner(Runner):
 
     def check(self, place: Place, kind: str, script: str) -> CommandResult:
         return self._workspace.shell(place).script(kind, script)
-
-    def close(self) -> None:
-        """End a resident agent unless it waits for an answer, and save what it wrote meanwhile.
-
-        Every runner does this, since an earlier turn may have had another runner.
-        """
-        records, slot = self._records, self._workspace.slot
-        resident, rest = Resident(records.folder), records.dispatch.resting
-        if not resident.is_recorded or (rest and rest.state is TaskState.ASKING):
-            return
-        resident.stop()
-        if slot and self._workspace.slot_has_work():
-            snapshots.take_snapshot(records, slot)
-        resident.forget()
 
     def _invocation(self, place: Place, turn: Turn) -> Invocation:
         worker = self._worker(place)

@@ -45,6 +45,3 @@ class Runner(Protocol):
 
     def check(self, place: Place, kind: str, script: str) -> CommandResult:
         """Run a shell command on the files of `place`, and wait for its result."""
-
-    def close(self) -> None:
-        """End any agent that is still running between turns. Safe to repeat."""

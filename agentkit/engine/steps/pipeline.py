@@ -84,7 +84,7 @@ def _take_steps(job: Job) -> None:
 def _take_step(job: Job) -> None:
     step = job.dispatch.step
     if step is Step.LAND:
-        job.runner.close()
+        job.workspace.stop_resident_agent()
     # A running turn and a half-done landing are completed before anything can stop them.
     if step is not Step.WORK and not job.dispatch.move:
         job.stop.check()
@@ -168,7 +168,7 @@ def _put_work_away(job: Job, *, keep_slot: bool = False) -> str | None:
     records = job.records
     try:
         children.cancel_children(records, drive)
-        _with_retries(records, job.runner.close)
+        _with_retries(records, job.workspace.stop_resident_agent)
         if not keep_slot:
             _with_retries(records, job.workspace.release_slot)
         return _with_retries(records, lambda: snapshots.put_on_branch(records))
