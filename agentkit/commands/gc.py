@@ -39,7 +39,7 @@ class Removal(Struct, frozen=True):
 
 
 class Swept(Struct, frozen=True):
-    """What `gc` deleted, or with `dry_run` would delete."""
+    """What was deleted, or with `dry_run` would be."""
 
     dry_run: bool
     bytes_freed: int

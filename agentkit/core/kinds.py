@@ -1,4 +1,7 @@
-"""Modes and kinds. They choose what a worker is told, and where the pipeline stops."""
+"""Modes and kinds. They choose what a worker is told, and where the pipeline stops.
+
+`engine/modes/` has a handler for each mode.
+"""
 
 from enum import StrEnum
 from typing import Literal
@@ -7,7 +10,7 @@ from msgspec import Struct
 
 
 class Mode(StrEnum):
-    """How a worker delivers its result. `engine/modes/` has a handler for each."""
+    """How a worker delivers its result."""
 
     WORKTREE = "worktree"
     REVIEW = "review"

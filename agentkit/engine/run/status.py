@@ -27,7 +27,7 @@ from agentkit.ledger.records import SALVAGED_REFS, SNAPSHOT_REFS, Entry, Run
 
 
 class TaskStatus(Struct, frozen=True, kw_only=True):
-    """One task, as users and the API see it. Most fields are copies of those in its `Entry`."""
+    """The status of one task."""
 
     id: str
     title: str
@@ -72,7 +72,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
 
 
 class RunStatus(Struct, frozen=True, kw_only=True):
-    """One run, as users and the API see it."""
+    """The status of one run."""
 
     run: str | None
     """The run's id. None if nothing has run in this repository yet."""
