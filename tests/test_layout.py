@@ -72,6 +72,10 @@ def test_everything_else_works_without_the_cluster(repo, package):
     shutil.rmtree(package / "hosts/cluster")
     for name in ("cluster.py", "cluster_access.py"):
         (package / "engine/runners" / name).unlink()
+    for name in ("engine/hosting.py", "commands/cluster.py", "cli/commands/cluster.py"):
+        (package / name).unlink()
+    main = package / "cli/main.py"
+    main.write_text(main.read_text().replace('    "cluster",\n', ""))
     repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt").settings(run={"checks": ["true"]})
 
     assert json.loads(run_copy(repo, "run", "T1", "--json").out)["tasks"][0]["state"] == "landed"

@@ -30,8 +30,8 @@ def answer(project: Project, name: str, text: str, question: str | None = None) 
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
     current = current_settings.read(project, run)
-    with run_control.change_and_wake(project) as steer:
-        entry = ownership.require_owned(steer, entry)
+    with run_control.change_and_wake(project) as control:
+        entry = ownership.require_owned(control, entry)
         task = entry.task.id
         if entry.state is not TaskState.ASKING or entry.dispatch is None:
             hint = f'to tell it something: agentkit send {task} "…"'
@@ -47,7 +47,7 @@ def answer(project: Project, name: str, text: str, question: str | None = None) 
             current.store(ledger)
             continued = current.give_order(ledger, entry, Order.CONTINUE)
             transitions.requeue(ledger, continued, retry=True)
-            resume.continue_with_dependents(steer, entry)
+            resume.continue_with_dependents(control, entry)
     return Answered(run.id, task, remaining, ledger.run(run.id).orders.paused)
 
 

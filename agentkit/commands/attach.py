@@ -46,10 +46,10 @@ def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: No
     task = entry.task.id
     if found := _find_window(project, entry):
         return found
-    with run_control.change_and_wake(project) as steer:
-        run, entry = ledger.run(run.id), ownership.require_owned(steer, entry)
+    with run_control.change_and_wake(project) as control:
+        run, entry = ledger.run(run.id), ownership.require_owned(control, entry)
         if not (run_control.is_live(project, run) and _is_window_coming(project, run, entry)):
-            _take_over(steer, run, entry)
+            _take_over(control, run, entry)
     waiting()
     for _ in follow(project, run.id, ledger.last_event_seq()):
         entry = ledger.entry(run.id, task)
@@ -83,11 +83,11 @@ def close_for_landing(project: Project, entry: Entry) -> None:
     turn = _window_turn(project, entry)
     if turn is None or not turn.watch.started or not entry.state.active or entry.approved:
         return
-    with run_control.change_and_wake(project) as steer:
+    with run_control.change_and_wake(project) as control:
         _require_messages_read(project, entry)
         if turn.watch.alive():
             turn.close()
-        steer.wake_for(entry.run, [task])
+        control.wake_for(entry.run, [task])
     for _ in follow(project, entry.run, ledger.last_event_seq()):
         entry = ledger.entry(entry.run, task)
         now = _window_turn(project, entry)
@@ -149,12 +149,12 @@ def _is_window_coming(project: Project, run: Run, entry: Entry) -> bool:
     return entry.state.pending and (run.kind.interactive or dispatch.taken_over_at == turn)
 
 
-def _take_over(steer: run_control.RunControl, run: Run, entry: Entry) -> None:
+def _take_over(control: run_control.RunControl, run: Run, entry: Entry) -> None:
     """Requeue a stopped task so that its next turn runs in a window.
 
     The work is then held, even in a run that lands its tasks: the user lands it.
     """
-    project, task = steer.project, entry.task.id
+    project, task = control.project, entry.task.id
     ledger, dispatch = project.ledger, _require_stopped(project, entry)
     window.require_window_possible(run, project.env)
     chosen = task_settings.resolve_settings(
@@ -166,7 +166,7 @@ def _take_over(steer: run_control.RunControl, run: Run, entry: Entry) -> None:
     resume.reopen_dispatch(ledger, entry)
     ledger.update_dispatch(dispatch.id, taken_over_at=dispatch.turn + 1)
     ledger.update_entry(run.id, task, retry=False)
-    steer.wake_for(run.id, [task])
+    control.wake_for(run.id, [task])
 
 
 def _require_stopped(project: Project, entry: Entry) -> Dispatch:

@@ -28,12 +28,12 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
     run, named = resolve(project, name, default=last_active_run)
     for child in run.children:
         _stop(project, child, state)
-    with run_control.change_and_wake(project) as steer:
+    with run_control.change_and_wake(project) as control:
         was_live = run_control.is_live(project, ledger.run(run.id))
         if named:
-            stopped = _stop_named_task(steer, entry_for_order(steer, named), state)
+            stopped = _stop_named_task(control, entry_for_order(control, named), state)
         else:
-            stopped = _stop_run(steer, ledger.run(run.id), state)
+            stopped = _stop_run(control, ledger.run(run.id), state)
         has_others = any(e.state.active and e not in stopped for e in owned_entries(ledger, run.id))
     for entry in stopped:
         if entry.dispatch and not entry.state.active:  # an agent may be waiting for an answer
@@ -45,8 +45,10 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
     return status(project, run.id)
 
 
-def _stop_named_task(steer: run_control.RunControl, entry: Entry, state: TaskState) -> list[Entry]:
-    ledger = steer.project.ledger
+def _stop_named_task(
+    control: run_control.RunControl, entry: Entry, state: TaskState
+) -> list[Entry]:
+    ledger = control.project.ledger
     if entry.state.succeeded:
         return []
     if state is TaskState.CANCELLED:  # even if the task has just failed or been held
@@ -56,24 +58,24 @@ def _stop_named_task(steer: run_control.RunControl, entry: Entry, state: TaskSta
             transitions.stop(ledger, entry)
     stopped = _stop_entry(ledger, entry, state)
     if stopped is None:
-        steer.wake_if_live(entry.run)
+        control.wake_if_live(entry.run)
         return []
-    steer.wake_for(entry.run, [])
+    control.wake_for(entry.run, [])
     return [stopped]
 
 
-def _stop_run(steer: run_control.RunControl, run: Run, state: TaskState) -> list[Entry]:
-    ledger = steer.project.ledger
+def _stop_run(control: run_control.RunControl, run: Run, state: TaskState) -> list[Entry]:
+    ledger = control.project.ledger
     ledger.record_event(
         run.id, "order", state="cancel" if state is TaskState.CANCELLED else "interrupt"
     )
     results = [_stop_entry(ledger, entry, state) for entry in owned_entries(ledger, run.id)]
     stopped = [entry for entry in results if entry]
-    must_wake = bool(stopped) or run_control.is_live(steer.project, run)
+    must_wake = bool(stopped) or run_control.is_live(control.project, run)
     if must_wake or not run.kind.worker:
         transitions.order_run(ledger, run.id, lambda orders: orders.stop_as(state))
     if must_wake:
-        steer.wake(run.id)
+        control.wake(run.id)
     return stopped
 
 

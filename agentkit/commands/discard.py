@@ -33,10 +33,10 @@ def discard(project: Project, name: str) -> Discarded:
     """
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
-    with run_control.change_and_wake(project) as steer:
+    with run_control.change_and_wake(project) as control:
         entry = ledger.entry(run.id, entry.task.id)
         if not entry.has_own_work:
-            entry = ownership.require_owned(steer, entry)
+            entry = ownership.require_owned(control, entry)
         require_top_level(entry)
         _require_discardable(ledger, run, entry)
         _require_no_dependents(ledger, run, entry)
@@ -47,7 +47,7 @@ def discard(project: Project, name: str) -> Discarded:
         restore = commit and f"git branch restored {commit}"
         message = f"its work was discarded; `{restore}` brings it back" if restore else None
         transitions.discard(ledger, entry, message)
-        steer.wake_if_live(run.id)
+        control.wake_if_live(run.id)
     pool = Pool(project.repo, run.settings.worktree)
     for slot in pool.slots():
         if slot.record.holder in entry.dispatches:

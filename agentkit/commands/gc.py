@@ -66,8 +66,8 @@ class _Collector:
         self._dry_run = dry_run
         self._cutoff = time.time() - older_than
         self._removed: list[Removal] = []
-        self._saved: list[str] = []
-        self._pool = Pool(project.repo, project.settings.worktree, self._saved.append)
+        self._messages: list[str] = []
+        self._pool = Pool(project.repo, project.settings.worktree, self._messages.append)
         self._live_runs = {
             run.id for run in self._ledger.runs() if run_control.is_live(project, run)
         }
@@ -78,16 +78,16 @@ class _Collector:
         for pool in outside_pool.abandoned(self._project.repo):
             self._clean_abandoned_pool(pool)
         freed = sum(removal.bytes for removal in self._removed)
-        return Swept(self._dry_run, freed, self._removed, self._saved)
+        return Swept(self._dry_run, freed, self._removed, self._messages)
 
     def _clean_repository(self) -> None:
         if not self._dry_run:
-            self._saved += reclaim_slots(self._project, self._pool)
+            self._messages += reclaim_slots(self._project, self._pool)
             for slot in self._pool.slots():
                 self._save_interrupted(slot)
             self._delete_unneeded_refs()
             ignored_work.drop_recovered(self._project.repo)
-            user_work_backup.delete_old_backups(self._project, self._cutoff, self._saved.append)
+            user_work_backup.delete_old_backups(self._project, self._cutoff, self._messages.append)
         self._remove_idle_slots()
         if not self._dry_run:
             self._pool.tidy()
@@ -106,7 +106,7 @@ class _Collector:
                 mark = pool.idle_mark(slot.name)
                 idle_since = mark.stat().st_mtime if mark.exists() else 0
                 if any(stat.st_mtime > idle_since for stat in stats_below(slot)):
-                    self._saved.append(
+                    self._messages.append(
                         f"{slot} stays, since it may hold unsaved work; run `agentkit gc` in its "
                         "repository if that was moved, or else remove the folder yourself"
                     )
@@ -137,7 +137,7 @@ class _Collector:
                 watch.stop_leftovers()
             snapshots.take_snapshot(records, slot)
         if records.dispatch.snapshot != dispatch.snapshot:
-            self._saved.append(f"the work of {entry.task.id} is on {SNAPSHOT_REFS}{dispatch.id}")
+            self._messages.append(f"the work of {entry.task.id} is on {SNAPSHOT_REFS}{dispatch.id}")
 
     def _delete_unneeded_refs(self) -> None:
         """Delete the refs of landed or delivered work.
@@ -181,7 +181,7 @@ class _Collector:
                     try:
                         self._pool.remove(slot)
                     except AgentkitError as error:
-                        self._saved.append(f"slot {slot.name} stays, since {error.message}")
+                        self._messages.append(f"slot {slot.name} stays, since {error.message}")
                         continue
                 self._removed.append(Removal("slot", str(slot.path), size))
 

@@ -81,11 +81,11 @@ def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None)
     current = current_settings.read(project, run)
     if not isinstance(found, Run):
         attach.close_for_landing(project, found.entry)
-    with run_control.change_and_wake(project) as steer:
+    with run_control.change_and_wake(project) as control:
         if isinstance(found, Run):
             entries = ledger.entries(run.id)
         else:
-            task = ownership.require_owned(steer, found.entry)
+            task = ownership.require_owned(control, found.entry)
             require_top_level(task)
             if task.state.succeeded:
                 return Landing(run.id, (task.task.id,))
@@ -105,7 +105,7 @@ def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None)
         names = tuple(entry.task.id for entry in chosen)
         if names:
             current.store(ledger)
-            steer.wake_for(run.id, names)
+            control.wake_for(run.id, names)
     return Landing(run.id, names)
 
 

@@ -15,20 +15,20 @@ def pause(project: Project, name: str | None = None) -> RunStatus:
     run, entry = resolve(project, name, default=last_active_run)
     for child in run.children:
         pause(project, child)
-    with run_control.change_and_wake(project) as steer:
+    with run_control.change_and_wake(project) as control:
         if entry:
-            _pause_task(steer, entry_for_order(steer, entry))
+            _pause_task(control, entry_for_order(control, entry))
         else:
             ledger.record_event(run.id, "order", state="pause")
             if any(entry.state.pending for entry in owned_entries(ledger, run.id)):
                 transitions.order_run(ledger, run.id, RunOrders.pause)
-                steer.wake(run.id)
+                control.wake(run.id)
     return status(project, run.id)
 
 
-def _pause_task(steer: run_control.RunControl, entry: Entry) -> None:
-    ledger = steer.project.ledger
+def _pause_task(control: run_control.RunControl, entry: Entry) -> None:
+    ledger = control.project.ledger
     if not (entry.state.succeeded or entry.origin):
         transitions.order_task(ledger, entry, Order.PAUSE)
         ledger.record_event(entry.run, "order", task=entry.task.id, state="pause")
-        steer.wake_if_live(entry.run)
+        control.wake_if_live(entry.run)

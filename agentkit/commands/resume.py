@@ -39,21 +39,21 @@ def _resume(project: Project, name: str | None) -> RunStatus:
     for child in run.children:
         _resume(project, child)
     current = current_settings.read(project, run)
-    with run_control.change_and_wake(project) as steer:
+    with run_control.change_and_wake(project) as control:
         if entry:
-            _resume_task(steer, current, entry_for_order(steer, entry))
+            _resume_task(control, current, entry_for_order(control, entry))
         else:
-            resume_run(steer, run.id, has_new_settings=current.has_new_settings)
-        if steer.run:
+            resume_run(control, run.id, has_new_settings=current.has_new_settings)
+        if control.run:
             current.store(ledger)
     return status(project, run.id)
 
 
 def resume_run(
-    steer: run_control.RunControl, run_id: str, *, has_new_settings: bool = False
+    control: run_control.RunControl, run_id: str, *, has_new_settings: bool = False
 ) -> None:
     """Lift the orders on a run, and requeue the tasks that those orders or a crash stopped."""
-    ledger = steer.project.ledger
+    ledger = control.project.ledger
     is_anything_due = False
     for entry in owned_entries(ledger, run_id):
         if entry.orders.stop:
@@ -68,7 +68,7 @@ def resume_run(
     if is_anything_due or is_unsettled:
         transitions.order_run(ledger, run_id, RunOrders.resume)
         ledger.update_run(run_id, message=None)
-        steer.wake(run_id)
+        control.wake(run_id)
 
 
 def _should_requeue(ledger: Ledger, entry: Entry, has_new_settings: bool) -> bool:
@@ -85,9 +85,9 @@ def _should_requeue(ledger: Ledger, entry: Entry, has_new_settings: bool) -> boo
 
 
 def _resume_task(
-    steer: run_control.RunControl, current: current_settings.Current, entry: Entry
+    control: run_control.RunControl, current: current_settings.Current, entry: Entry
 ) -> None:
-    ledger = steer.project.ledger
+    ledger = control.project.ledger
     if entry.state.succeeded or entry.origin:
         return
     entry = current.give_order(ledger, entry, Order.CONTINUE)
@@ -98,9 +98,9 @@ def _resume_task(
     ):
         requeue_task(ledger, entry)
     elif not entry.state.pending:
-        steer.wake_if_live(entry.run)
+        control.wake_if_live(entry.run)
         return
-    continue_with_dependents(steer, entry)
+    continue_with_dependents(control, entry)
     if ledger.run(entry.run).orders.paused:
         transitions.order_run(ledger, entry.run, lambda orders: orders.allow([entry.task.id]))
     else:
@@ -138,12 +138,12 @@ def reopen_dispatch(ledger: Ledger, entry: Entry) -> None:
     requeue_task(ledger, entry, carried=False, spent=entry.spent)
 
 
-def continue_with_dependents(steer: run_control.RunControl, named: Entry) -> None:
+def continue_with_dependents(control: run_control.RunControl, named: Entry) -> None:
     """Let a task continue, and then the tasks that depend on it, unless the run is paused.
 
     If the user has stopped the run, its other tasks stay as they are.
     """
-    ledger = steer.project.ledger
+    ledger = control.project.ledger
     run, entries = ledger.run(named.run), ledger.entries(named.run)
     wanted = {named.task.id}
     if not named.origin:
@@ -155,7 +155,7 @@ def continue_with_dependents(steer: run_control.RunControl, named: Entry) -> Non
             transitions.requeue(ledger, entry)
     only = sorted(wanted) if has_others else None
     transitions.order_run(ledger, run.id, lambda orders: orders.continue_tasks(only))
-    steer.wake(run.id)
+    control.wake(run.id)
 
 
 def _run_to_resume(project: Project) -> Run:

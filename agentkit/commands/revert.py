@@ -17,7 +17,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.envelopes import formatter_settings
 from agentkit.git import path_history, trees
-from agentkit.git.checkout.target import InTheWay, Raced, Target
+from agentkit.git.checkout.target import CheckoutBlocked, Target, TargetMoved
 from agentkit.git.hooks import branch_view
 from agentkit.git.repository import Repository
 from agentkit.ledger import transitions
@@ -56,9 +56,9 @@ def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
         try:
             with target.lock():
                 return _revert(project, target, name, check)
-        except InTheWay as obstacle:
+        except CheckoutBlocked as obstacle:
             raise AgentkitError(obstacle.reason, obstacle.message, "then try again") from None
-        except Raced:
+        except TargetMoved:
             continue
     raise AgentkitError(
         "lost-race", f"{target.branch} moved {_MAX_TRIES} times meanwhile", "try again"
@@ -107,12 +107,12 @@ def _move_target(target: Target, tip: str, commit: str, untick: Tick, in_place: 
     """Move the target to `commit`. With `in_place`, also untick the plan in the checkout."""
     checkout = target.checkout()
     if target.tip() != tip or untick.is_in_place(checkout) != in_place:
-        raise Raced  # the user has committed, or begun to edit the plan, during the checks
+        raise TargetMoved  # the user has committed, or begun to edit the plan, during the checks
     if in_place and checkout:
         untick.in_place(checkout)  # safe to do first: the envelope still marks it done
     try:
         target.move(tip, commit, checkout, untick.plan)
-    except (InTheWay, Raced):
+    except (CheckoutBlocked, TargetMoved):
         if in_place and checkout:
             untick._replace(done=True).in_place(checkout)
         raise

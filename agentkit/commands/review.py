@@ -181,7 +181,7 @@ def _queue_new_attempt(project: Project, run: Run, entry: Entry, note: str) -> N
     is_kept = bool(last.snapshot and project.repo.commit(last.snapshot))
     sent_back = FailedAttempt(dispatch=last.id, number=last.attempt, failure=_SENT_BACK)
     current = current_settings.read(project, run)
-    with run_control.change_and_wake(project) as steer:
+    with run_control.change_and_wake(project) as control:
         entry = ledger.entry(entry.run, entry.task.id)
         if entry.is_history or entry.dispatch != last.id or entry.state.pending:
             task = entry.task.id
@@ -196,4 +196,4 @@ def _queue_new_attempt(project: Project, run: Run, entry: Entry, note: str) -> N
         entry = current.give_order(ledger, entry, Order.CONTINUE)
         project.inbox(entry).put(note)
         resume.requeue_task(ledger, entry, fresh=not is_kept, failures=(*entry.failures, sent_back))
-        resume.continue_with_dependents(steer, entry)
+        resume.continue_with_dependents(control, entry)

@@ -34,10 +34,10 @@ def last_active_run(project: Project) -> Run:
     return recent[0] if recent else find_run(project, None)
 
 
-def entry_for_order(steer: run_control.RunControl, entry: Entry) -> Entry:
+def entry_for_order(control: run_control.RunControl, entry: Entry) -> Entry:
     """Return the task's current entry. Reopen it first if its commit has left the target."""
-    ledger, entry = steer.project.ledger, ownership.require_owned(steer, entry)
-    gone = dropped_commits.gone_from_target(steer.project.repo, ledger.run(entry.run), [entry])
+    ledger, entry = control.project.ledger, ownership.require_owned(control, entry)
+    gone = dropped_commits.gone_from_target(control.project.repo, ledger.run(entry.run), [entry])
     if gone and not entry.is_history:
         return transitions.revert(ledger, entry, *gone[entry.task.id])
     return entry

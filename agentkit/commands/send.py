@@ -46,8 +46,8 @@ def send(project: Project, name: str, text: str) -> Sent:
     # A message to a worker in mid-turn needs no settings, so a mistake in them does not stop it.
     is_working = entry.state.active and run_control.is_live(project, run)
     current = None if is_working else current_settings.read(project, run)
-    with run_control.change_and_wake(project) as steer:
-        entry = ownership.require_owned(steer, entry)
+    with run_control.change_and_wake(project) as control:
+        entry = ownership.require_owned(control, entry)
         if not entry.state.active:
             require_top_level(entry)
         _require_not_landed(ledger, entry)
@@ -63,7 +63,7 @@ def send(project: Project, name: str, text: str) -> Sent:
         if is_stopped:
             resume.reopen_dispatch(ledger, entry)
         if resumed:
-            resume.continue_with_dependents(steer, entry)
+            resume.continue_with_dependents(control, entry)
         ledger.record_event(
             run.id, "message", task=entry.task.id, state="queued", dispatch=entry.dispatch
         )

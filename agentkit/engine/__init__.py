@@ -1,1 +1,1 @@
-"""The one way from a task to a commit, and the supervisor that drives it."""
+"""Run tasks. Start at `supervisor/loop.py` for a run, and `steps/pipeline.py` for one attempt."""

@@ -29,9 +29,9 @@ class Job:
         context: RunContext,
         entry: Entry,
         dispatch: Dispatch,
-        held_parents: Sequence[Entry] = (),
+        held_dependencies: Sequence[Entry] = (),
     ) -> "Job":
-        records = Records(context, entry, dispatch, held_parents)
+        records = Records(context, entry, dispatch, held_dependencies)
         return cls(records, Workspace(records, is_mirror=choose.is_remote(records.run)))
 
     @property

@@ -305,7 +305,7 @@ class RestingState(Record, frozen=True, kw_only=True):
     message: str | None
 
 
-class Opinion(Record, frozen=True, kw_only=True):
+class ReviewResult(Record, frozen=True, kw_only=True):
     """A reviewer's verdict on a snapshot."""
 
     snapshot: str
@@ -324,7 +324,7 @@ class HeldTests(Record, frozen=True, kw_only=True):
     base: str
     snapshot: str
     summary: str | None
-    opinion: Opinion | None
+    opinion: ReviewResult | None
     red: Failure
 
 
@@ -426,7 +426,7 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """The fields to restore if the extra turn does not make the tests pass."""
     verdict: Verdict | None = None
     """In a reviewer's dispatch, the verdict that it gave."""
-    opinion: Opinion | None = None
+    opinion: ReviewResult | None = None
     """A reviewer's verdict on this dispatch's work."""
     reported_markers: tuple[str, ...] = ()
     """The digests of the lines marked `allow-secret` that the task was held for."""

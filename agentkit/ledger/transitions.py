@@ -9,8 +9,8 @@ There is one function for each change. A task that succeeds takes this path:
     continue                        requeue, ask_again, adopt
     undo, or follow the plan        discard, revert, replan
 
-Every change of state goes through `_move`. In one transaction, it rereads the entry, checks the
-move against the table in `agentkit.core.lifecycle`, and writes the entry and its event. The
+A change to an entry's state goes through `_move`. In one transaction, it rereads the entry, checks
+the move against the table in `agentkit.core.lifecycle`, and writes the entry and its event. The
 functions return the updated entry. `Ledger.update_entry` refuses to write these fields.
 """
 

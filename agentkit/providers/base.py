@@ -123,8 +123,9 @@ class DrainHook(Protocol):
 class Provider(ABC):
     """An agent CLI: how to start it, how to read its output, and where it keeps its settings.
 
-    A subclass sets `name` and `program`, and implements the three abstract methods. Everything
-    else has a default that suits a program with no special features.
+    A subclass sets `name` and `program`, and implements the three abstract methods. `argv` must
+    call `_tools` or `_refuse_tools`, so that a list of tools is never ignored. Everything else has
+    a default that suits a program with no special features.
     """
 
     name: str

@@ -27,7 +27,7 @@ class CommandProvider(Provider):
         return ["sh", "-c", 'exec "$@" <"$0"', brief, *self.argv(launch)]
 
     def transcript(self, spent: Usage, folder: str = "") -> Transcript:
-        return _Transcript(self.name)
+        return PlainTranscript(self.name)
 
 
 # What the worker says is mixed with its program's errors. So a line counts as an error only if
@@ -50,7 +50,7 @@ _ADVICE = r"(?i)\W*(?:$|(?:please )?(?:try again|upgrade|wait)|(?:your limit wil
 _LAST_LINES = 5
 
 
-class _Transcript:
+class PlainTranscript:
     warning = None
 
     def __init__(self, name: str) -> None:

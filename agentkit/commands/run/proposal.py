@@ -86,7 +86,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     tasks = done_elsewhere.mark_done_upstream(repo, run, upstream, tasks, plan.path, base)
     graph = Graph([task for task in tasks if not task.done], parallel=request.parallel)
     if request.cluster is not None or settings.cluster.address is not None:
-        from agentkit.engine.runners import cluster_access
+        from agentkit.engine.runners import cluster_access  # only a cluster run needs it
 
         run = cluster_access.with_cluster(project, run, graph)
     run = options.with_detection_flags(run, loaded)

@@ -44,8 +44,8 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
     refuse_worker(project, "start a run")
     key = request.idempotency_key
     if key is not None and project.ledger.run_with_key(key):
-        with run_control.change_and_wake(project) as steer:
-            replayed_id = _run_for_key(steer, request)
+        with run_control.change_and_wake(project) as control:
+            replayed_id = _run_for_key(control, request)
         if replayed_id:
             return replace(status(project, replayed_id), replayed=True)
     still_live = renamed_targets.update_runs(project)
@@ -58,9 +58,9 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
         )
     replayed_id = run_id = None
     try:
-        with run_control.change_and_wake(project) as steer:
-            replayed_id = _run_for_key(steer, request)
-            run_id = replayed_id or _record_run(project, proposal, steer)
+        with run_control.change_and_wake(project) as control:
+            replayed_id = _run_for_key(control, request)
+            run_id = replayed_id or _record_run(project, proposal, control)
             if key is not None:
                 project.ledger.reserve_key(key, run_id)
     except AgentkitError:
@@ -72,23 +72,23 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
     return replace(status(project, run_id), replayed=replayed_id is not None, notes=notes)
 
 
-def _run_for_key(steer: run_control.RunControl, request: RunRequest) -> str | None:
+def _run_for_key(control: run_control.RunControl, request: RunRequest) -> str | None:
     """Return the run that the request's idempotency key started, and wake it if it has died."""
     key = request.idempotency_key
     if key is None:
         return None
-    run = steer.project.ledger.run_with_key(key)
+    run = control.project.ledger.run_with_key(key)
     if run is None:
         return None
-    asked = with_parent_options(steer.project, request)
+    asked = with_parent_options(control.project, request)
     if replace(run.request, startup_timeout=request.startup_timeout) != asked:
         raise UsageError(
             "idempotency-conflict",
             f"this key started {run.id} with other arguments",
             "repeat those arguments, or use a new key",
         )
-    if run.state is RunState.RUNNING and not run_control.is_live(steer.project, run):
-        steer.wake(run.id)
+    if run.state is RunState.RUNNING and not run_control.is_live(control.project, run):
+        control.wake(run.id)
     return run.id
 
 
@@ -112,7 +112,7 @@ def _prepare_repository(project: Project, proposal: Proposal) -> tuple[Proposal,
     return proposal._replace(run=replace(run, warnings=(*run.warnings, *warnings))), tuple(notes)
 
 
-def _record_run(project: Project, proposal: Proposal, steer: run_control.RunControl) -> str:
+def _record_run(project: Project, proposal: Proposal, control: run_control.RunControl) -> str:
     """Record the run and wake it, or continue an earlier run of the same command. Return its id."""
     ledger, run = project.ledger, proposal.run
     left_over = ownership.entries_to_take_over(project, run, proposal.tasks)
@@ -124,13 +124,13 @@ def _record_run(project: Project, proposal: Proposal, steer: run_control.RunCont
             if task.key in left_over:
                 for order in ownership.orders_of_run(run, task):
                     transitions.order_task(ledger, left_over[task.key], order)
-        resume.resume_run(steer, owners[0].id)
+        resume.resume_run(control, owners[0].id)
         return owners[0].id
     if run.mode is Mode.DIRECT:
         direct.require_free_checkout(project, run)
     ledger.put_run(replace(run, state=RunState.FINISHED, ended=run.started))
     for owner in owners:
-        steer.fence(owner)
+        control.fence(owner)
     if proposal.is_new_target and not project.repo.tip(run.target):
         project.repo.create_branch(run.target, run.base)
 
@@ -139,7 +139,7 @@ def _record_run(project: Project, proposal: Proposal, steer: run_control.RunCont
     _warn_about_ticks_without_work(project, proposal)
     if any(entry.state.pending for entry in entries):
         _carry_red_tests(ledger, proposal)
-        steer.wake(run.id)
+        control.wake(run.id)
     elif any(entry.state is TaskState.ASKING for entry in entries):
         ledger.update_run(run.id, state=RunState.NEEDS_INPUT)
     else:

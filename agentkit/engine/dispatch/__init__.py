@@ -1,1 +1,1 @@
-"""One attempt at one task: its records, its workspace, its snapshots and its gates."""
+"""One attempt at one task: its records, its workspace, its snapshots and its envelopes."""

@@ -81,7 +81,7 @@ def run_trial(workspace: Workspace, slot: Slot, commit: str) -> None:
         if answer.code in _CANNOT_RUN:
             raise _pause_for_broken_hook(records, answer)
         refusals.append(answer)
-    records.show_action(None)
+    records.set_current_action(None)
     records.context.hooks.subject_trial = SubjectTrial(
         accepted, refusals[0].output if refusals else None
     )

@@ -41,7 +41,7 @@ class Split(NamedTuple):
     """For each held file that it edited, the id of the task that holds the file."""
 
 
-def of_other_tasks(records: Records) -> list[HeldTask]:
+def other_held_tasks(records: Records) -> list[HeldTask]:
     """Return the run's other tasks that await their implementation, in plan order."""
     ledger = records.ledger
     found = []
@@ -55,7 +55,7 @@ def of_other_tasks(records: Records) -> list[HeldTask]:
 
 def owners(records: Records) -> dict[str, str]:
     """Return the id of the task that holds each held file."""
-    return {path: held.entry.task.id for held in of_other_tasks(records) for path in held.paths}
+    return {path: held.entry.task.id for held in other_held_tasks(records) for path in held.paths}
 
 
 def changed_paths(records: Records, dispatch: Dispatch) -> tuple[str, ...]:
@@ -75,7 +75,9 @@ def is_likely_red(records: Records) -> bool:
     return bool(records.dispatch.red) or is_writing_failing_tests(records)
 
 
-def add_to(records: Records, commit: str, tasks: Sequence[HeldTask]) -> tuple[str, list[HeldTask]]:
+def stack_on_commit(
+    records: Records, commit: str, tasks: Sequence[HeldTask]
+) -> tuple[str, list[HeldTask]]:
     """Return a commit with these tasks' tests on top of `commit`, and the tasks that it includes.
 
     Tests that conflict with the commit are left out. Their task's last turn resolves that.
@@ -96,7 +98,7 @@ def split(records: Records, parent: str, included_tests: Collection[str] = ()) -
     edits = _edits_to_hand_over(records, parent, held) if held else {}
     onto = parent
     if included_tests:
-        with_all, _ = add_to(records, parent, of_other_tasks(records))
+        with_all, _ = stack_on_commit(records, parent, other_held_tasks(records))
         tree = trees.with_files_from(records.repo, parent, list(included_tests), source=with_all)
         onto = trees.private_commit(records.repo, tree, parent, "held tests")
     own = _dispatch_without(records, {path for path in edits if path not in included_tests})
@@ -123,7 +125,7 @@ def hand_over(records: Records, edits: dict[str, str]) -> None:
         records.update(handed_to=tuple(dict.fromkeys((*records.dispatch.handed_to, *keys))))
 
 
-def receivers(records: Records) -> list[Entry]:
+def tasks_given_edits(records: Records) -> list[Entry]:
     """Return the tasks that were given this task's edits to their tests, and still have them."""
     ledger = records.ledger
     entries = (

@@ -28,10 +28,10 @@ def inspect_turn(records: Records, slot: Slot) -> Failure | None:
     _record_tampering(records, slot)
     if own_commits:
         _delete_workers_branches(records, slot)
-    return own_violation(records)
+    return find_worker_violation(records)
 
 
-def own_violation(records: Records) -> Failure | None:
+def find_worker_violation(records: Records) -> Failure | None:
     """Return a failure if this task's worker has misused the stash or committed on the target."""
     unchecked = _find_unchecked_commit(records, records.repo.tip(records.run.target))
     stash_failure = users_stash.misuse(records)

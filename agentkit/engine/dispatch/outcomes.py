@@ -26,10 +26,10 @@ class Parked(Exception):
         self.message = message
 
     @classmethod
-    def from_rest(cls, rest: RestingState) -> "Parked":
+    def from_resting_state(cls, rest: RestingState) -> "Parked":
         return cls(rest.state, rest.reason, rest.message)
 
-    def as_rest(self) -> RestingState:
+    def as_resting_state(self) -> RestingState:
         """Return the form that the ledger stores."""
         return RestingState(state=self.state, reason=self.reason, message=self.message)
 

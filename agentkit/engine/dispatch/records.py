@@ -37,7 +37,7 @@ class Records:
         context: RunContext,
         entry: Entry,
         dispatch: Dispatch,
-        held_parents: Sequence[Entry] = (),
+        held_dependencies: Sequence[Entry] = (),
     ) -> None:
         self.context = context
         self.repo = context.repo
@@ -48,7 +48,7 @@ class Records:
         self.task = entry.task
         self.entry = entry
         self.dispatch = dispatch
-        self.held_parents = held_parents
+        self.held_dependencies = held_dependencies
         """The held tasks that this one waits for, in order."""
         self.task_settings = resolve_settings(self.run, self.task, account_of(self.run, dispatch))
         self.folder = context.project.dispatch_folder(dispatch.id)
@@ -71,7 +71,7 @@ class Records:
     def reload_dispatch(self) -> None:
         self.dispatch = self.ledger.dispatch(self.dispatch.id)
 
-    def show_action(self, action: str | None) -> None:
+    def set_current_action(self, action: str | None) -> None:
         """Record what the task is doing, for `status` and the dashboard."""
         self.update_entry(action=action)
 
@@ -83,7 +83,7 @@ class Records:
         """Record that the dispatch has no step left."""
         self.update(step=Step.ENDED, ended=time.time())
 
-    def note(self, kind: str, state: str, message: str) -> None:
+    def record_event(self, kind: str, state: str, message: str) -> None:
         """Add an event about this dispatch."""
         about = {"task": self.task.id, "dispatch": self.dispatch.id, "state": state}
         if self.slot_name:
@@ -96,7 +96,7 @@ class Records:
 
     def note_checked_on(self, tip: str | None) -> None:
         """Remember what held tests were checked on, so that they are not checked on it again."""
-        checked_on = CheckedOn(tip, len(self.held_parents), self.dispatch.snapshot)
+        checked_on = CheckedOn(tip, len(self.held_dependencies), self.dispatch.snapshot)
         self.context.awaiting.last_checked[self.task.id] = checked_on
 
     @property

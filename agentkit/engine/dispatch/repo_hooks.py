@@ -41,11 +41,11 @@ def run_pre_commit(workspace: Workspace, slot: Slot, parent: str, tree: str) -> 
 def run_hook(workspace: Workspace, slot: Slot, name: str, *args: str, at: str) -> CommandResult:
     """Run a hook in the slot, which for that time looks like the target branch at commit `at`."""
     records = workspace.records
-    records.show_action(f"{name} hook")
+    records.set_current_action(f"{name} hook")
     index = str(slot.worktree.own_index())
     with branch_view.as_on_branch(records.repo, slot.path, records.run.target, at):
         ran = _run_commands(workspace, slot, name, index, args)
-    records.note("check", "failed" if ran.code else "passed", f"the {name} hook {ran.how}")
+    records.record_event("check", "failed" if ran.code else "passed", f"the {name} hook {ran.how}")
     return ran
 
 

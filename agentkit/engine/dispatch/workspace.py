@@ -155,9 +155,9 @@ class Workspace:
     def lock_checkout(self, try_lock: Callable[[], AbstractContextManager[None]]) -> None:
         """Wait for the user's checkout, and hold it until `close`. A stop ends the wait."""
         if self._checkout_lock is None:
-            self.records.show_action("waits for the checkout")
+            self.records.set_current_action("waits for the checkout")
             self._checkout_lock = self.stop.acquire(try_lock)
-            self.records.show_action(None)
+            self.records.set_current_action(None)
 
     def take_over(self, other: "Workspace") -> None:
         """Take the slot and the ports that another workspace has reserved for this dispatch."""

@@ -8,11 +8,10 @@ from agentkit.core.paths import PathSet
 from agentkit.core.settings import GateSettings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
-from agentkit.engine.dispatch import held_tests
+from agentkit.engine.dispatch import held_tests, unchanged
 from agentkit.engine.dispatch.inspection import Inspection, inspect_change
 from agentkit.engine.dispatch.outcomes import Failed, Parked, WaitsForHeldTests
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.gates import unchanged
 from agentkit.engine.gates.candidate import Candidate, Gate
 from agentkit.engine.gates.table import GATES, LANDING_GATES
 
@@ -88,13 +87,13 @@ def _require_pass(candidate: Candidate, gates: Iterable[Gate]) -> None:
         objection = gate(candidate)
         if isinstance(objection, Failure):
             raise Failed(objection)
-        if objection is not None:
-            raise Parked.from_rest(objection)
+        if objection is not None and not candidate.approved:
+            raise Parked.from_resting_state(objection)
 
 
 def _wait_for_edited_tests(records: Records, edits: dict[str, str]) -> None:
     """Raise if a task with no change of its own has edited held tests that have yet to land."""
-    receivers = held_tests.receivers(records)
+    receivers = held_tests.tasks_given_edits(records)
     unlanded = [entry.task.id for entry in receivers if not entry.state.succeeded]
     owners = list(dict.fromkeys((*edits.values(), *unlanded)))
     if owners:
@@ -118,7 +117,7 @@ def _may_have_landed_elsewhere(records: Records) -> bool:
     """Whether some of the task's work may have gone into the commit of another task."""
     if records.dispatch.red and held_tests.changed_paths(records, records.dispatch):
         return True
-    return bool(held_tests.receivers(records))
+    return bool(held_tests.tasks_given_edits(records))
 
 
 def _requested_minimums(records: Records) -> GateSettings:

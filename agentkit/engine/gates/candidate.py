@@ -29,4 +29,7 @@ class Candidate(NamedTuple):
 
 
 Gate = Callable[[Candidate], Failure | RestingState | None]
-"""Returns a `Failure` to fail the attempt, a `Rest` to hold the task, or None to let it pass."""
+"""Returns a `Failure` to fail the attempt, a `RestingState` to hold the task, or None to pass.
+
+The user's `land` overrides a hold. A gate may be called several times in one attempt.
+"""

@@ -8,8 +8,6 @@ from agentkit.ledger.records import RestingState
 
 
 def judge(candidate: Candidate) -> RestingState | None:
-    if candidate.approved:
-        return None
     affects_hooks = hook_install.hook_settings(candidate.repo)
     paths = [path for path in candidate.inspection.touched if affects_hooks(path)]
     if paths:

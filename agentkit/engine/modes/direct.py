@@ -9,9 +9,8 @@ from agentkit.core.ignored import DeclaredFiles
 from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import counted, listed
-from agentkit.engine.dispatch import isolation, secret_markers, snapshots
+from agentkit.engine.dispatch import isolation, secret_markers, snapshots, unchanged
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.gates import unchanged
 from agentkit.engine.gates.apply import gate_snapshot
 from agentkit.engine.job import Job
 from agentkit.engine.modes.handler import Done, RunChecks
@@ -69,7 +68,7 @@ class DirectMode(WorktreeMode):
             records.warn(f"{listed(left_out)} changed while the worker ran")
         if run.plan in left_out and not run.redoes:  # only passing the checks earns a tick
             records.tick._replace(done=False).in_place(repo.checkout)
-        violation = isolation.own_violation(records)
+        violation = isolation.find_worker_violation(records)
         if violation:
             return violation
         branch = repo.branch()

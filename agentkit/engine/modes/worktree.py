@@ -13,7 +13,7 @@ from agentkit.engine.dispatch import (
     report_file,
     snapshots,
 )
-from agentkit.engine.dispatch.held_parents import on_held_parents
+from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.modes.handler import Done, ModeHandler, RunChecks
@@ -99,8 +99,8 @@ class WorktreeMode(ModeHandler):
 
 def _base_on(records: Records, tip: str) -> tuple[str, tuple[str, ...]]:
     """Return the tip with held work and held tests added, and a brief's lines about those tests."""
-    base = on_held_parents(records, tip)
-    base, included = held_tests.add_to(records, base, held_tests.of_other_tasks(records))
+    base = stack_held_dependencies(records, tip)
+    base, included = held_tests.stack_on_commit(records, base, held_tests.other_held_tasks(records))
     lines = (f"{held.entry.task.id}: {listed(held.paths, 20)}" for held in included)
     return base, tuple(records.context.clean(line) for line in lines)
 

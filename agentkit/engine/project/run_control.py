@@ -91,19 +91,19 @@ def change_and_wake(project: Project) -> Iterator[RunControl]:
     When the block is left, a live supervisor has been woken, or a new one has confirmed its start.
     """
     refuse_worker(project, "steer a run")
-    steer = RunControl(project)
+    control = RunControl(project)
     try:
         with project.open_ledger().transaction():
-            yield steer
-        for run_id in steer.fenced_runs:
+            yield control
+        for run_id in control.fenced_runs:
             _await_leftover_git(project, run_id)
-        if steer.run and steer.lifeline_fd is None:
-            bell(project, steer.run.id).ring()
-        elif steer.run:
-            _start_supervisor(project, steer.run)
+        if control.run and control.lifeline_fd is None:
+            bell(project, control.run.id).ring()
+        elif control.run:
+            _start_supervisor(project, control.run)
     finally:
-        if steer.lifeline_fd is not None:
-            os.close(steer.lifeline_fd)
+        if control.lifeline_fd is not None:
+            os.close(control.lifeline_fd)
 
 
 def _await_leftover_git(project: Project, run_id: str) -> None:

@@ -7,7 +7,7 @@ class CheckedOn(NamedTuple):
     """What held tests were last checked on. They are checked again once any of this changes."""
 
     tip: str | None
-    held_parents: int
+    held_dependencies: int
     snapshot: str | None
 
 

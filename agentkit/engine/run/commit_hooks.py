@@ -14,7 +14,7 @@ class SubjectTrial(NamedTuple):
     """The result of trying the usual commit subjects on the hooks, before the first turn."""
 
     accepted: int | None
-    """The index in `subjects.usual_forms` of the first subject that the hooks accepted."""
+    """The index in `subjects.candidate_subjects` of the first subject that the hooks accepted."""
     refusal: str | None
     """The hooks' output for the default subject, if they refused it."""
 

@@ -136,12 +136,12 @@ def _require_idle_owner(project: Project, entry: Entry) -> None:
         raise AgentkitError("already-running", message, hint)
 
 
-def require_owned(steer: run_control.RunControl, entry: Entry) -> Entry:
+def require_owned(control: run_control.RunControl, entry: Entry) -> Entry:
     """Reread the entry that a command is to act on. Raise if another run now owns the task.
 
     If two runs have separate unfinished work on the task, this entry becomes the current one.
     """
-    project, ledger = steer.project, steer.project.ledger
+    project, ledger = control.project, control.project.ledger
     entry = ledger.entry(entry.run, entry.task.id)
     if not entry.is_history:
         return entry
@@ -153,7 +153,7 @@ def require_owned(steer: run_control.RunControl, entry: Entry) -> Entry:
     has_separate_work = entry.has_own_work and not entry.state.succeeded
     if has_separate_work and not current.state.succeeded:
         _require_idle_owner(project, current)
-        steer.fence(ledger.run(current.run))
+        control.fence(ledger.run(current.run))
         return transitions.swap_owner(ledger, current, entry)
     name = f"{current.run}:{current.task.id}"
     raise AgentkitError(

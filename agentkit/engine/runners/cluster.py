@@ -149,7 +149,7 @@ class ClusterRunner(LocalRunner):
         self._proxy.start_thread(relay)
 
     def _note_host_event(self, state: str, message: str) -> None:
-        self._records.note("host", state, message)
+        self._records.record_event("host", state, message)
         if state == "lost":
             self._records.warn(message)
 

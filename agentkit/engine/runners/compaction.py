@@ -25,11 +25,11 @@ def compact_if_idle(workspace: Workspace, place: Place) -> None:
     if compaction is None:
         return
     records.update(idle_since=None)
-    records.show_action("compacting its session")
+    records.set_current_action("compacting its session")
     stdin = records.folder / "compaction.txt"
     write_atomically(stdin, compaction.stdin.encode())
     env = workspace.worker_environment(place)
     shell = workspace.shell(place)._replace(env=env, timeout=_TIME_LIMIT)
     ran = shell.run("compaction", compaction.argv, stdin=stdin)
     state = "not-compacted" if ran.code else "compacted"
-    records.note("turn", state, f"the compaction {ran.how}")
+    records.record_event("turn", state, f"the compaction {ran.how}")

@@ -110,7 +110,9 @@ class LocalRunner(Runner):
         if records.entry.started is None:  # a child or a reviewer is shown only from here on
             records.update_entry(started=time.time())
         provider = records.task_settings.provider.name
-        records.note("turn", "started", f"turn {records.dispatch.turn} of {provider}{where}")
+        records.record_event(
+            "turn", "started", f"turn {records.dispatch.turn} of {provider}{where}"
+        )
 
     def _warn_if_hook_was_skipped(self, turn: Turn) -> None:
         records, provider = self._records, self._records.task_settings.provider

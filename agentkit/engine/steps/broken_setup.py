@@ -10,7 +10,7 @@ from agentkit.engine.job import Job
 T = TypeVar("T")
 
 
-def blaming_the_change(job: Job, parent: str, check: Callable[[], T]) -> T:
+def run_with_setup_diagnosis(job: Job, parent: str, check: Callable[[], T]) -> T:
     """Run `check`, which sets a slot up with the worker's change on top of `parent`.
 
     If `setup` fails twice with the change and passes without it in between, the task fails as it

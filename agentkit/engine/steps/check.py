@@ -1,4 +1,4 @@
-"""Step 3: merge the work with the target, then run the gates, the hooks and the checks on it."""
+"""Merge the work with the target, then run the gates, the hooks and the checks on it."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -15,7 +15,7 @@ from agentkit.engine.dispatch import (
     repo_hooks,
     secret_markers,
 )
-from agentkit.engine.dispatch.held_parents import on_held_parents
+from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.held_tests import Split
 from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.outcomes import Failed, failed
@@ -31,7 +31,7 @@ from agentkit.ledger.records import CheckResult, Dispatch
 
 _FAILURES_BEFORE_BASELINE = 3
 
-Offer = Callable[[str], None]
+OnGatesPassed = Callable[[str], None]
 """Is given a commit of each tree that has passed the gates, so that others can be checked on it."""
 
 
@@ -54,22 +54,22 @@ def needs_slot(records: Records) -> bool:
     return bool(records.task_settings.checks) or records.context.hooks.has_any_before_commit
 
 
-def check(job: Job, tip: str, offer: Offer | None = None) -> Passed:
+def check(job: Job, tip: str, on_gates_passed: OnGatesPassed | None = None) -> Passed:
     """Check the work on top of `tip`. If it fails alone, try it with held tests that it needs."""
-    parent = on_held_parents(job.records, tip)
+    parent = stack_held_dependencies(job.records, tip)
     try:
-        check_alone = partial(_check_tree, job, parent, frozenset(), offer)
-        return broken_setup.blaming_the_change(job, parent, check_alone)
+        check_alone = partial(_check_tree, job, parent, frozenset(), on_gates_passed)
+        return broken_setup.run_with_setup_diagnosis(job, parent, check_alone)
     except Failed as alone:
         results = job.dispatch.checks
         for tests in _tests_to_try(job.records, alone.failure):
             with suppress(Failed):
-                return _check_tree(job, parent, tests, offer)
+                return _check_tree(job, parent, tests, on_gates_passed)
         job.records.update(checks=results)
         raise
 
 
-def is_red(dispatch: Dispatch, failure: Failure) -> bool:
+def check_or_hook_failed(dispatch: Dispatch, failure: Failure) -> bool:
     """Whether a check or the pre-commit hook, which may run tests too, exited with an error."""
     if failure.kind is FailureClass.HOOK:
         return True
@@ -80,12 +80,14 @@ def is_red(dispatch: Dispatch, failure: Failure) -> bool:
 def _tests_to_try(records: Records, failure: Failure) -> list[frozenset[str]]:
     dispatch = records.dispatch
     expects_to_fail = held_tests.is_writing_failing_tests(records) and not dispatch.before_last_turn
-    if not is_red(dispatch, failure) or dispatch.red or expects_to_fail:
+    if not check_or_hook_failed(dispatch, failure) or dispatch.red or expects_to_fail:
         return []
-    return needed_tests.worth_trying(records, failure)
+    return needed_tests.candidate_test_sets(records, failure)
 
 
-def _check_tree(job: Job, parent: str, tests: frozenset[str], offer: Offer | None) -> Passed:
+def _check_tree(
+    job: Job, parent: str, tests: frozenset[str], on_gates_passed: OnGatesPassed | None
+) -> Passed:
     """Check the work on top of `parent`, together with the held test files in `tests`."""
     records = job.records
     (merged_tree, _), edits = merge(records, parent, tests)
@@ -96,20 +98,22 @@ def _check_tree(job: Job, parent: str, tests: frozenset[str], offer: Offer | Non
         added.append(formatters.IGNORE_FILE)
     records.update(checks=())
     if secret_markers.unapproved(records, inspection):
-        offer = None  # it will be held, once its checks have shown that nothing else is wrong
+        on_gates_passed = (
+            None  # it will be held, once its checks have shown that nothing else is wrong
+        )
     if not needs_slot(records):
         secret_markers.require_approval(records, inspection)
-        if offer:
-            _commit_to_check(records, parent, tree, offer)
+        if on_gates_passed:
+            _commit_to_check(records, parent, tree, on_gates_passed)
         return Passed(parent, tree, inspection, commit_message.without_hooks(records), edits, tests)
 
-    commit = _commit_to_check(records, parent, tree, offer)
+    commit = _commit_to_check(records, parent, tree, on_gates_passed)
     slot = _check_out(job, commit)
     formatted = repo_hooks.run_pre_commit(job.workspace, slot, parent, tree)
     if formatted != tree:
         tree = formatted
         inspection = gate_landing(records, parent, tree, edits, added)
-        commit = _commit_to_check(records, parent, tree, offer)
+        commit = _commit_to_check(records, parent, tree, on_gates_passed)
     message = commit_message.through_hooks(job.workspace, slot, parent, tree)
     if job.task_settings.checks and job.context.hooks.has_any_before_commit:
         _check_out(job, commit)  # no check may depend on what a hook left behind
@@ -122,7 +126,7 @@ def _check_tree(job: Job, parent: str, tests: frozenset[str], offer: Offer | Non
     return Passed(parent, tree, inspection, message, edits, tests)
 
 
-def moved_onto(repo: Repository, passed: Passed, tip: str) -> Passed:
+def rebase_onto(repo: Repository, passed: Passed, tip: str) -> Passed:
     """Rebase a passed tree onto a tip that differs from its parent only by envelopes and ticks."""
     if passed.parent == tip:
         return passed
@@ -144,10 +148,12 @@ def merge(records: Records, parent: str, tests: Collection[str] = ()) -> Split:
     return split
 
 
-def _commit_to_check(records: Records, parent: str, tree: str, offer: Offer | None) -> str:
+def _commit_to_check(
+    records: Records, parent: str, tree: str, on_gates_passed: OnGatesPassed | None
+) -> str:
     commit = trees.private_commit(records.repo, tree, parent, f"{records.task.id} (being checked)")
-    if offer:
-        offer(commit)
+    if on_gates_passed:
+        on_gates_passed(commit)
     return commit
 
 
@@ -162,12 +168,12 @@ def require_check_passes(job: Job, place: Place, command: str) -> None:
     """Run one check and record its result. Fails the attempt if the check fails."""
     records = job.records
     shown = job.context.clean(command)
-    records.show_action(shown[:200])
+    records.set_current_action(shown[:200])
     ran = job.runner.check(place, "check", command)
     job.context.project.require_in_place()  # a move of the repository may have made it fail
     result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
     records.update(checks=(*records.dispatch.checks, result))
-    records.note("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
+    records.record_event("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
     if ran.code:
         raise failed(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
 
@@ -204,7 +210,7 @@ def pause_if_baseline_fails(job: Job, tip: str, failure: Failure) -> None:
     No attempt could pass such a check. Call this only for a failure that is final.
     """
     dispatch, context = job.dispatch, job.context
-    if failure.kind is not FailureClass.CHECK or not is_red(dispatch, failure):
+    if failure.kind is not FailureClass.CHECK or not check_or_hook_failed(dispatch, failure):
         return
     if dispatch.expect_fail or dispatch.red or job.workspace.slot is None:
         return
@@ -213,7 +219,7 @@ def pause_if_baseline_fails(job: Job, tip: str, failure: Failure) -> None:
     if failures < _FAILURES_BEFORE_BASELINE:
         return
     context.check_cache.forget_failures(command)
-    slot = job.workspace.reset_slot(on_held_parents(job.records, tip))
+    slot = job.workspace.reset_slot(stack_held_dependencies(job.records, tip))
     if job.runner.check(slot, "baseline", command).code:
         message = (
             f"{failures} tasks in a row failed the check `{command}`, and the untouched "

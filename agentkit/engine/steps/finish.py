@@ -11,11 +11,11 @@ from agentkit.ledger import transitions
 
 def finish(job: Job) -> None:
     records = job.records
-    orders.yield_to_messages(records)
+    orders.require_no_unread_messages(records)
     done = mode_of(job).finish(job, partial(_run_checks, job))
     job.workspace.release_slot()
     with records.ledger.transaction():
-        orders.yield_to_messages(records)
+        orders.require_no_unread_messages(records)
         records.end()
         records.entry = transitions.finish(records.ledger, records.entry, done.branch, done.message)
 

@@ -1,4 +1,4 @@
-"""Step 4: commit the checked tree with its envelopes, and move the target branch to that commit."""
+"""Commit the checked tree with its envelopes, and move the target branch to that commit."""
 
 import time
 
@@ -12,10 +12,10 @@ from agentkit.engine.dispatch import (
     isolation,
     repo_hooks,
     snapshots,
+    unchanged,
 )
 from agentkit.engine.dispatch.outcomes import Failed, Parked, held
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.gates import unchanged
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
 from agentkit.engine.steps import check, needed_tests, orders
@@ -23,7 +23,7 @@ from agentkit.engine.steps.check import Passed
 from agentkit.engine.steps.train_car import TrainCar
 from agentkit.envelopes.read import read_landed_task
 from agentkit.git import history, trees
-from agentkit.git.checkout.target import InTheWay, Raced
+from agentkit.git.checkout.target import CheckoutBlocked, TargetMoved
 from agentkit.hosts.stopping import Stopped
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Step, TargetMove
@@ -48,7 +48,7 @@ def land(job: Job) -> None:
     records.entry = transitions.check(records.ledger, records.entry)
     job.context.wake()  # the turn is over, so another task can start
     if records.dispatch.move:
-        orders.yield_to_messages(records)
+        orders.require_no_unread_messages(records)
     else:
         _require_ready_for_train(job)
     with TrainCar(job) as car:
@@ -66,13 +66,17 @@ def _require_ready_for_train(job: Job) -> None:
     """Raise if the work must not land now. Work that is only to be held is checked first."""
     records = job.records
     if records.entry.orders.holds_work:
-        raise _hold_unlanded(job, _check_off_the_train(job))
-    orders.yield_to_messages(records)
+        raise _hold_unlanded(job, _check_without_queueing(job))
+    orders.require_no_unread_messages(records)
     orders.require_landing_allowed(records)
-    if records.held_parents:
-        raise held("parent-held", f"it waits for {records.held_parents[0].task.id}, which is held")
+    if records.held_dependencies:
+        raise held(
+            "parent-held", f"it waits for {records.held_dependencies[0].task.id}, which is held"
+        )
     if held_tests.is_likely_red(records):
-        _check_off_the_train(job)  # a failure there would waste the checks of all tasks behind it
+        _check_without_queueing(
+            job
+        )  # a failure there would waste the checks of all tasks behind it
 
 
 def _hold_unlanded(job: Job, passed: Passed) -> Parked:
@@ -83,7 +87,7 @@ def _hold_unlanded(job: Job, passed: Passed) -> Parked:
     return held(NO_LAND, f"{how}, and was not landed as you asked")
 
 
-def _check_off_the_train(job: Job) -> Passed:
+def _check_without_queueing(job: Job) -> Passed:
     with job.context.queue.check_without_landing(job.stop):
         tip = _tip_to_check_on(job.records)
         try:
@@ -95,7 +99,7 @@ def _check_off_the_train(job: Job) -> Passed:
 
 def _tip_to_check_on(records: Records) -> str:
     """Return the target's tip. Raises if a message waits, or if the task may not land there."""
-    orders.yield_to_messages(records)
+    orders.require_no_unread_messages(records)
     tip = records.context.target.tip()
     if records.dispatch.expect_fail or records.dispatch.red:
         records.note_checked_on(tip)
@@ -128,10 +132,10 @@ def _check_and_move(job: Job, car: TrainCar) -> str:
         held_tests.hand_over(records, passed.test_edits)
         try:
             commit = _commit_and_move(records, passed)
-        except Raced:
+        except TargetMoved:
             records.update(move=None)
-            records.note("check", "stale", f"{job.run.target} moved; checking again")
-        except InTheWay:
+            records.record_event("check", "stale", f"{job.run.target} moved; checking again")
+        except CheckoutBlocked:
             records.update(move=None)
             raise
         else:
@@ -153,20 +157,20 @@ def _commit_and_move(records: Records, passed: Passed) -> str:
     tree = trees.with_files(repo, passed.tree, files)
     settings = records.context.hooks.commit_settings
     commit = trees.users_commit(repo, tree, passed.parent, passed.message, settings)
-    with records.ledger.transaction():  # a user's command comes before this, or is too late
-        orders.yield_to_messages(records)
+    with records.ledger.transaction():  # after this, `pause` and `cancel` cannot stop the landing
+        orders.require_no_unread_messages(records)
         orders.require_landing_allowed(records)
         if not needed_tests.may_still_land(records, passed.included_tests):
-            raise Raced
+            raise TargetMoved
         records.ledger.store.require_in_place()
         records.update(
             move=TargetMove(parent=passed.parent, commit=commit, tick_in_place=ticks_in_place)
         )
     try:
         target.move(passed.parent, commit, checkout, records.run.plan)
-    except InTheWay:
+    except CheckoutBlocked:
         if not ticks_in_place and tick.is_in_place(checkout):
-            raise Raced from None  # the user began to edit the plan just now
+            raise TargetMoved from None  # the user began to edit the plan just now
         raise
     return commit
 

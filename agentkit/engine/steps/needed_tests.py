@@ -19,7 +19,7 @@ _NO_TESTS = re.compile(r"\bno tests? (?:ran|were|found|files?|collected)", re.I)
 _MOST_TRIES = 20
 
 
-def worth_trying(records: Records, failure: Failure) -> list[frozenset[str]]:
+def candidate_test_sets(records: Records, failure: Failure) -> list[frozenset[str]]:
     """Return sets of held files to check the task with, smallest first. Each costs a check run."""
     tasks = _free_to_land(records)
     output = f"{failure.message}\n{failure.output}"
@@ -39,7 +39,7 @@ def worth_trying(records: Records, failure: Failure) -> list[frozenset[str]]:
 
 def checks_for(records: Records, paths: Collection[str]) -> list[str]:
     """Return the checks of each held task whose files would all land. They must pass too."""
-    whole = (held for held in held_tests.of_other_tasks(records) if set(held.paths) <= set(paths))
+    whole = (held for held in held_tests.other_held_tasks(records) if set(held.paths) <= set(paths))
     return [check for held in whole if held.paths for check in held.entry.task.checks]
 
 
@@ -51,7 +51,7 @@ def may_still_land(records: Records, paths: Collection[str]) -> bool:
 
 
 def _free_to_land(records: Records) -> list[HeldTask]:
-    return [held for held in held_tests.of_other_tasks(records) if _may_land_with(records, held)]
+    return [held for held in held_tests.other_held_tasks(records) if _may_land_with(records, held)]
 
 
 def _may_land_with(records: Records, held: HeldTask) -> bool:

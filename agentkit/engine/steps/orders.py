@@ -10,8 +10,8 @@ from agentkit.engine.dispatch.records import Records
 from agentkit.engine.plan.plan_reading import is_ticked
 
 
-def require_turn_wanted(records: Records) -> None:
-    """Check for a pause or a tick before a turn, since a further turn needs no new admission."""
+def require_not_paused_or_ticked(records: Records) -> None:
+    """Stop before a turn if the task was paused or ticked. Admission sees only the first turn."""
     entry = records.stored_entry()
     if entry.orders.paused:
         raise Parked(TaskState.WAITING, None, "it was paused before its next turn")
@@ -19,7 +19,7 @@ def require_turn_wanted(records: Records) -> None:
         raise Parked(TaskState.WAITING, None, "it was ticked in the plan")
 
 
-def yield_to_messages(records: Records) -> None:
+def require_no_unread_messages(records: Records) -> None:
     """Put the task back in line if a message waits. The worker must read it before work lands."""
     if records.inbox.queued():
         raise Parked(TaskState.WAITING, "message", None)

@@ -29,7 +29,7 @@ from agentkit.engine.steps import (
     work,
 )
 from agentkit.files import is_disk_full
-from agentkit.git.checkout.target import InTheWay
+from agentkit.git.checkout.target import CheckoutBlocked
 from agentkit.hosts import shell
 from agentkit.hosts.stopping import Stopped
 from agentkit.ledger import transitions
@@ -61,7 +61,7 @@ def drive(job: Job) -> None:
 def _take_steps(job: Job) -> None:
     """Take the remaining steps. Whatever ends them early is raised as `Failed` or `Parked`."""
     try:
-        with tests_first.held_while_red(job):
+        with tests_first.hold_on_expected_failure(job):
             _recover(job)
             while job.dispatch.step is not Step.ENDED:
                 _with_retries(job.records, lambda: _take_step(job))
@@ -73,7 +73,7 @@ def _take_steps(job: Job) -> None:
         # The task's orders decide its state. If they were lifted meanwhile, it goes back in line.
         state = TaskState.INTERRUPTED if job.entry.origin else TaskState.WAITING
         raise Parked(state, None, "it was stopped, and its work is kept") from None
-    except InTheWay as obstacle:
+    except CheckoutBlocked as obstacle:
         if job.dispatch.step is Step.LAND:
             raise held(obstacle.reason, obstacle.message) from None
         raise Parked(TaskState.INTERRUPTED, obstacle.reason, obstacle.message) from None
@@ -92,7 +92,7 @@ def _take_step(job: Job) -> None:
             raise _pause_for_full_disk(job.context)
         late_checks.detect(job.records)
     if step is Step.PREPARE:
-        orders.require_turn_wanted(job.records)
+        orders.require_not_paused_or_ticked(job.records)
         prepare.prepare(job)
     elif step is Step.WORK:
         with spawn_server.serving(job, drive):
@@ -116,7 +116,7 @@ def _recover(job: Job) -> None:
     if dispatch.failure:
         raise Failed(dispatch.failure)
     if dispatch.resting:
-        raise Parked.from_rest(dispatch.resting)
+        raise Parked.from_resting_state(dispatch.resting)
 
 
 def _with_retries(records: Records, action: Callable[[], T]) -> T:
@@ -132,7 +132,7 @@ def _with_retries(records: Records, action: Callable[[], T]) -> T:
             is_transient = isinstance(error, AgentkitError) and error.code in _TRANSIENT
             if not is_transient or not pauses or _is_disk_full(records.context):
                 raise
-            records.note("warning", "retrying", f"{records.task.id}: {error}; trying again")
+            records.record_event("warning", "retrying", f"{records.task.id}: {error}; trying again")
         time.sleep(pauses.pop(0))
 
 
@@ -160,7 +160,7 @@ def _pause_for_full_disk(context: RunContext) -> Parked:
     return Parked(TaskState.INTERRUPTED, "disk-full", message)
 
 
-def _put_work_away(job: Job, *, keep_slot: bool = False) -> str | None:
+def _save_work_and_free_slot(job: Job, *, keep_slot: bool = False) -> str | None:
     """End the dispatch's processes, free its slot, and return the ref that has its work.
 
     If any of that fails, the work stays where it is.
@@ -179,7 +179,7 @@ def _put_work_away(job: Job, *, keep_slot: bool = False) -> str | None:
 
 def _record_parked(job: Job, parked: Parked) -> None:
     records = job.records
-    branch = _put_work_away(job, keep_slot=_needs_its_slot(job.dispatch.step, parked))
+    branch = _save_work_and_free_slot(job, keep_slot=_needs_its_slot(job.dispatch.step, parked))
     with records.ledger.transaction():
         records.update(resting=None)
         if _is_resumed_by_message(records, parked):
@@ -221,7 +221,7 @@ def _record_failure(job: Job, failure: Failure) -> None:
     again = entry.retry and is_fixable and has_attempts_left
     if _switch_to_fallback(records, failure) and entry.retry:
         again, spent = True, entry.spent
-    branch = _put_work_away(job)
+    branch = _save_work_and_free_slot(job)
     attempt = FailedAttempt(dispatch=dispatch.id, number=dispatch.attempt, failure=failure)
     with records.ledger.transaction():
         records.end()

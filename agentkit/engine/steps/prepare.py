@@ -1,4 +1,4 @@
-"""Step 1: put the right files in the worker's place, and write the prompt for its next turn."""
+"""Put the right files in the worker's place, and write the prompt for its next turn."""
 
 from agentkit.core import layout
 from agentkit.core.states import FailureClass
@@ -125,7 +125,7 @@ def _dependencies(records: Records) -> list[Entry]:
     stated = [entry for entry in found if entry]
     if task.own_order:
         return stated
-    finished = (*records.context.history.landed, *records.held_parents)
+    finished = (*records.context.history.landed, *records.held_dependencies)
     earlier = [entry for entry in finished if entry.task.phase != task.phase]
     latest = earlier[-_EARLIER_PHASE_TASKS:]
     return stated + [entry for entry in latest if entry.task.id not in task.depends_on]

@@ -78,7 +78,7 @@ def _follow_decision(records: Records, report: Report) -> None:
         parked = Parked(TaskState.BLOCKED, MANUAL, report.blocked_reason)
     else:
         parked = Parked(TaskState.BLOCKED, "blocked", report.blocked_reason)
-    records.update(step=Step.PREPARE, resting=parked.as_rest())
+    records.update(step=Step.PREPARE, resting=parked.as_resting_state())
     raise parked
 
 

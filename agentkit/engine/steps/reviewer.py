@@ -11,7 +11,7 @@ from agentkit.engine.project import masked_diffs
 from agentkit.engine.run import brief
 from agentkit.engine.run.task_settings import reviewer_account, reviewer_task
 from agentkit.engine.steps import children, orders
-from agentkit.ledger.records import SNAPSHOT_REFS, Entry, Opinion, Origin
+from agentkit.ledger.records import SNAPSHOT_REFS, Entry, Origin, ReviewResult
 
 _LONGEST_DIFF = 200_000
 
@@ -21,7 +21,7 @@ def require_approval(job: Job, drive: children.Drive) -> None:
     records = job.records
     if records.run.settings.review.provider is None or records.dispatch.move:
         return
-    orders.yield_to_messages(records)
+    orders.require_no_unread_messages(records)
     base, snapshot = records.base_and_snapshot()
     opinion = records.dispatch.opinion
     if opinion and opinion.snapshot == snapshot:
@@ -30,7 +30,7 @@ def require_approval(job: Job, drive: children.Drive) -> None:
     secret_markers.require_approval(records, gate_snapshot(records))
     entry = _existing_reviewer(records, snapshot) or _create_reviewer(records, base, snapshot)
     reviewer = children.job_for(records.context, entry)
-    records.show_action(f"{reviewer.dispatch.provider} reviews it")
+    records.set_current_action(f"{reviewer.dispatch.provider} reviews it")
     with job.stop.on_stop(lambda: children.cancel(reviewer)):
         children.run_child(reviewer, drive)
     job.stop.check()
@@ -84,12 +84,12 @@ def _act_on_verdict(records: Records, reviewer: Records, snapshot: str) -> None:
         why = f"{entry.failure.kind}: {entry.message}" if entry.failure else entry.message
         raise held("unreviewed", f"{review.provider} gave no verdict ({why or entry.state})")
     summary = review.summary or ""
-    records.note("check", review.verdict, f"{review.provider}: {summary[:200]}")
+    records.record_event("check", review.verdict, f"{review.provider}: {summary[:200]}")
     if review.verdict == "object":
         objections = "\n".join((summary, *(f"- {finding}" for finding in entry.findings)))
         first_line = summary.partition("\n")[0][:300]
         raise failed(FailureClass.REVIEW, f"{review.provider} objects: {first_line}", objections)
-    opinion = Opinion(
+    opinion = ReviewResult(
         snapshot=snapshot,
         dispatch=review.id,
         provider=review.provider,

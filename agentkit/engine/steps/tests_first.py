@@ -13,7 +13,7 @@ from agentkit.core.states import AWAITS_IMPLEMENTATION, Failure, FailureClass, T
 from agentkit.core.testfiles import is_test_file
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import held_tests, snapshots
-from agentkit.engine.dispatch.held_parents import on_held_parents
+from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.outcomes import Failed, Parked, WaitsForHeldTests, failed, held
 from agentkit.engine.dispatch.records import SHORT_SUMMARY, Records
 from agentkit.engine.job import Job
@@ -28,7 +28,7 @@ _CHECKED_WITHOUT = (
 
 
 @contextmanager
-def held_while_red(job: Job) -> Iterator[None]:
+def hold_on_expected_failure(job: Job) -> Iterator[None]:
     """Within this block, a failure that later tasks may fix holds the task instead."""
     records = job.records
     if job.dispatch.red:
@@ -80,7 +80,7 @@ def _should_start_holding(records: Records, outcome: Failed) -> bool:
         return False
     if isinstance(outcome, WaitsForHeldTests):
         return True
-    is_red = check.is_red(records.dispatch, outcome.failure)
+    is_red = check.check_or_hook_failed(records.dispatch, outcome.failure)
     return is_red and held_tests.is_writing_failing_tests(records)
 
 
@@ -89,7 +89,7 @@ def _start_holding(job: Job, failure: Failure) -> None:
     records, context = job.records, job.context
     with job.workspace.lock_target():
         tip = context.target.tip()
-        parent = on_held_parents(records, tip)
+        parent = stack_held_dependencies(records, tip)
         split = check.merge(records, parent)
         held_tests.hand_over(records, split.edits)
         with context.ledger.transaction():
@@ -165,7 +165,7 @@ def _hold(records: Records) -> Parked:
 
 
 def _with_explanation(records: Records, failure: Failure) -> Failure:
-    """Add to a failed check what `expect_fail`, or held tests, have to do with it."""
+    """Add a note if `expect_fail` did not apply, or if the check ran without the held tests."""
     dispatch = records.dispatch
     if failure.kind not in (FailureClass.CHECK, FailureClass.HOOK) or dispatch.failure:
         return failure

@@ -44,7 +44,7 @@ class TrainCar:
 
         while (base := self._queue.wait(job.stop, next_base)) != _FIRST:
             self._check(base)
-            job.records.show_action("in line to land")
+            job.records.set_current_action("in line to land")
 
     def result_on(self, tip: str) -> Passed:
         """Return the passed tree on `tip`, or raise. An early result for the same files is reused.
@@ -64,7 +64,7 @@ class TrainCar:
         outcome = self._outcome
         assert outcome is not None
         if isinstance(outcome, Passed):
-            return check.moved_onto(job.repo, outcome, tip)
+            return check.rebase_onto(job.repo, outcome, tip)
         if isinstance(outcome, Failed):
             check.pause_if_baseline_fails(job, tip, outcome.failure)
         raise outcome
@@ -86,7 +86,7 @@ class TrainCar:
     def _check(self, base: str) -> None:
         job, car = self._job, self._car
         if self._outcome is not None:
-            job.records.note("check", "stale", _STALE)
+            job.records.record_event("check", "stale", _STALE)
         self._outcome = None
         self._checked_snapshot = job.dispatch.snapshot
         try:
@@ -94,7 +94,7 @@ class TrainCar:
         except (Failed, Parked) as outcome:
             self._outcome = outcome
         except Superseded:
-            job.records.note("check", "stale", _STALE)
+            job.records.record_event("check", "stale", _STALE)
         finally:
             with self._queue.changing() as train:
                 train.finish(car, passed=isinstance(self._outcome, Passed))

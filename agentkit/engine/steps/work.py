@@ -1,4 +1,4 @@
-"""Step 2: run one turn of the worker, save its work, and record what comes next."""
+"""Run one turn of the worker, save its work, and record what comes next."""
 
 import time
 from contextlib import nullcontext, suppress
@@ -101,7 +101,7 @@ def _try_snapshot(job: Job, place: Place) -> None:
     except (AgentkitError, OSError) as error:
         with suppress(AgentkitError):  # on a full disk, the worker must still be followed
             message = f"a snapshot failed, and will be tried again: {error}"
-            job.records.note("turn", "unsaved", message)
+            job.records.record_event("turn", "unsaved", message)
 
 
 def _record_next_step(job: Job, runner: Runner, place: Place, turn: Turn, end: TurnEnd) -> None:
@@ -127,7 +127,7 @@ def _record_next_step(job: Job, runner: Runner, place: Place, turn: Turn, end: T
         read_report.keep_summary(records, place)
         records.update(step=Step.LAND)
         if end.hold:
-            records.update(resting=end.hold.as_rest())
+            records.update(resting=end.hold.as_resting_state())
             raise end.hold
     else:
         read_report.act_on_report(job, place, ending.text)

@@ -35,7 +35,11 @@ class Admission:
         return min((o.until for o in self._obstacles.values() if o and o.until), default=None)
 
     def has_room(self) -> bool:
-        """Whether a task may start. `jobs` limits turns, and as many slots may await checks."""
+        """Whether another task may start.
+
+        The limits are `jobs` running workers, twice as many slots in use, and three times as many
+        tasks waiting to land.
+        """
         limit = self._run.jobs
         working = len(self._working())
         in_line = [job for job in self._jobs if job.entry.state is TaskState.CHECKING]

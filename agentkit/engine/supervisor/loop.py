@@ -61,7 +61,7 @@ class Supervisor:
                 self._reload()
             self._collect()
             plan_changed = self._follow_plan()
-            target_changed = self._follow_target()
+            target_changed = self._have_landed_tasks_changed()
             if plan_changed or target_changed:
                 self._rebuild()
                 self._collect()
@@ -107,7 +107,7 @@ class Supervisor:
         for entry in entries:
             self._notifier.notify_questions(entry)
             if entry.state is TaskState.WAITING and not entry.is_history:
-                self._explain_own_wait(entry)
+                self._record_wait_reason(entry)
         for name in active:
             if name not in self._jobs:
                 self._start(
@@ -126,7 +126,7 @@ class Supervisor:
         self._has_deferred_edits = not replan(self._context, self._run, reading)
         return True
 
-    def _follow_target(self) -> bool:
+    def _have_landed_tasks_changed(self) -> bool:
         """Whether the user has taken a landed task off the target, or put one back."""
         context = self._context
         old_tip, self._seen_tip = self._seen_tip, context.repo.tip(self._run.target)
@@ -143,7 +143,7 @@ class Supervisor:
         is_left_out = name in self._behind_no_land or (only is not None and name not in only)
         return Outcome.PARKED if outcome is None and is_left_out else outcome
 
-    def _explain_own_wait(self, entry: Entry) -> None:
+    def _record_wait_reason(self, entry: Entry) -> None:
         """Record why a task waits, if the plan is unclear about it or --no-land is in its way."""
         name = entry.task.id
         if entry.task.ambiguity:
@@ -250,14 +250,14 @@ class Supervisor:
             return
         entry, dispatch = admitted
         self._entries[name] = entry
-        parents = self._held_parents(entry)
+        parents = self._held_dependencies(entry)
         job = self._jobs[name] = Job.create(self._context, entry, dispatch, parents)
         if entry.orders.stop_as:
             job.stop.set()
         warm = self._warm.take(name)
         threading.Thread(target=self._drive, args=(job, warm), name=name, daemon=True).start()
 
-    def _held_parents(self, entry: Entry) -> list[Entry]:
+    def _held_dependencies(self, entry: Entry) -> list[Entry]:
         """Return the tasks that --no-land holds and that this task must be checked on top of."""
         if not (entry.orders.no_land or entry.orders.released):
             return []

@@ -29,7 +29,7 @@ class Rechecks:
         if not context.awaiting.tasks or room <= 0:
             return []
         due = []
-        for entry, dispatch in self._resting(run, entries, busy):
+        for entry, dispatch in self._checkable_tasks(run, entries, busy):
             is_asked_for = entry.state is TaskState.WAITING
             if is_asked_for or self._changed_since_check(entry, dispatch, entries):
                 due.append(entry)
@@ -49,13 +49,13 @@ class Rechecks:
         with ledger.transaction():
             if ledger.revision(run.id) != run.revision:
                 return False
-            for entry, dispatch in self._resting(run, entries, ()):
+            for entry, dispatch in self._checkable_tasks(run, entries, ()):
                 if self._may_take_last_turn(entry, dispatch):
                     self._queue_last_turn(entry, dispatch)
                     return True
         return False
 
-    def _resting(
+    def _checkable_tasks(
         self, run: Run, entries: Mapping[str, Entry], busy: Collection[str]
     ) -> list[tuple[Entry, Dispatch]]:
         """Return the held tasks that the user has not paused or stopped, in plan order."""

@@ -67,7 +67,7 @@ class Reservation:
             slot.reset(job.context.target.tip())
             AcpRunner(job.workspace, provider).start_agent(slot)
         except (AgentkitError, OSError) as error:  # the dispatch will hit this too, and report it
-            job.records.note(
+            job.records.record_event(
                 "agent", "cold", f"{provider.name} could not be started ahead: {error}"
             )
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from agentkit.files import locked
-from agentkit.git.checkout.obstacles import InTheWay
+from agentkit.git.checkout.obstacles import CheckoutBlocked
 from agentkit.git.links import SLOT_MARK, git_dir_of
 from agentkit.git.repository import Repository
 
@@ -56,7 +56,7 @@ def head_file_names(checkout: Path, branch: str) -> bool:
 
 
 def require_no_rebase_or_bisect(repo: Repository, branch: str) -> None:
-    """Raise `InTheWay` if one of the user's worktrees is rebasing or bisecting the branch.
+    """Raise `CheckoutBlocked` if one of the user's worktrees is rebasing or bisecting the branch.
 
     HEAD is detached then, so `find_checkout` does not find that worktree.
     """
@@ -69,13 +69,13 @@ def require_no_rebase_or_bisect(repo: Repository, branch: str) -> None:
 
 
 def require_idle(checkout: Path, branch: str) -> None:
-    """Raise `InTheWay` if the branch's checkout is missing, or has an unfinished operation."""
+    """Raise `CheckoutBlocked` if the branch's checkout is missing or in mid-operation."""
     if not checkout.is_dir():
-        raise InTheWay("checkout-busy", f"{branch} is checked out in missing {checkout}")
+        raise CheckoutBlocked("checkout-busy", f"{branch} is checked out in missing {checkout}")
     for name, operation in _OPERATION_FILES.items():
         if (git_dir_of(checkout) / name).exists():
             raise _busy(operation, branch)
 
 
-def _busy(operation: str, branch: str) -> InTheWay:
-    return InTheWay("checkout-busy", f"a {operation} of {branch} is under way; finish it")
+def _busy(operation: str, branch: str) -> CheckoutBlocked:
+    return CheckoutBlocked("checkout-busy", f"a {operation} of {branch} is under way; finish it")

@@ -10,7 +10,7 @@ from agentkit.files import is_disk_full
 from agentkit.git import conversions, diffs
 from agentkit.git.checkout import branch_use, index_lock, obstacles, rollback
 from agentkit.git.checkout.journal import Journal, Move
-from agentkit.git.checkout.obstacles import InTheWay, Raced
+from agentkit.git.checkout.obstacles import CheckoutBlocked, TargetMoved
 from agentkit.git.command import Git, GitError, Reply, disk_full, failure
 
 _MERGE_OPTIONS = (
@@ -29,8 +29,8 @@ def fast_forward(
 ) -> Reply:
     """Move the journal's branch and its checkout from `parent` to `commit`.
 
-    Return the reply of `git merge`, which may have failed. Raise `Raced` if HEAD was not at
-    `parent`, and `InTheWay` if the checkout is not fit for a merge.
+    Return the reply of `git merge`, which may have failed. Raise `TargetMoved` if HEAD was not at
+    `parent`, and `CheckoutBlocked` if the checkout is not fit for a merge.
     """
     repo, branch, ref = journal.repo, journal.branch, journal.ref
     branch_use.require_idle(checkout, branch)
@@ -44,7 +44,7 @@ def fast_forward(
     else:
         is_at_parent = _head(git) == (parent, ref)
     if not is_at_parent:
-        raise Raced
+        raise TargetMoved
 
     move = Move(
         parent, commit, repo.to_stored_path(checkout), rollback.stamps_of(checkout, incoming), plan
@@ -56,7 +56,7 @@ def fast_forward(
             reply = _merge(journal, git, move, sorted(untouched))
     if reply.code:
         if _head(git) != (parent, ref) and not repo.contains(ref, commit):
-            raise Raced
+            raise TargetMoved
         return reply
 
     moved_from = re.search(r"Updating (\w+)\.\.", reply.text)
@@ -66,7 +66,7 @@ def fast_forward(
         # The user switched or reset between the check and the merge, so restore their HEAD.
         git("read-tree", "-mu", commit, moved_from[1])
         git("update-ref", "-m", "agentkit: undone", "HEAD", moved_from[1], commit)
-    raise Raced
+    raise TargetMoved
 
 
 def _merge(journal: Journal, git: Git, move: Move, untouched: Sequence[str] = ()) -> Reply:
@@ -99,7 +99,7 @@ def _merge(journal: Journal, git: Git, move: Move, untouched: Sequence[str] = ()
 
 def _try_to_undo(journal: Journal, move: Move) -> None:
     """Undo a move, ignoring errors, which would hide the one that the caller is about to raise."""
-    with suppress(AgentkitError, InTheWay, OSError):
+    with suppress(AgentkitError, CheckoutBlocked, OSError):
         journal.undo(move)
 
 

@@ -100,7 +100,7 @@ def _commit_exists(repo: Repository, commit: str) -> bool:
 
 
 def _wait_for_index(checkout: Path) -> None:
-    """Wait briefly for the checkout's index to be unlocked, or raise `InTheWay`."""
+    """Wait briefly for the checkout's index to be unlocked, or raise `CheckoutBlocked`."""
     lock = index_lock.lock_file(checkout)
     for pause in LOCK_WAITS:
         index_lock.remove_if_abandoned(checkout)

@@ -16,11 +16,11 @@ _NOT_ALLOWED = re.compile(r".*: (Permission denied|Operation not permitted|Read-
 _LOCK_IS_TAKEN = re.compile(r"(?s)Unable to create '(.+?\.lock)'|cannot lock references")
 
 
-class Raced(Exception):
+class TargetMoved(Exception):
     """Someone else moved the branch first."""
 
 
-class InTheWay(Exception):
+class CheckoutBlocked(Exception):
     """The branch cannot move until the user deals with something, such as an uncommitted edit."""
 
     def __init__(self, reason: str, message: str) -> None:
@@ -35,17 +35,19 @@ def wrote_nothing(reply: Reply, checkout: Path) -> bool:
     return is_locked_out or local_changes(reply) is not None
 
 
-def local_changes(reply: Reply) -> InTheWay | None:
+def local_changes(reply: Reply) -> CheckoutBlocked | None:
     """Return the obstacle, if a merge refused to touch the user's changes."""
     if _WOULD_LOSE_FILES.search(reply.error):
         paths = [line.strip() for line in reply.error.splitlines() if line.startswith("\t")]
         return would_overwrite(paths or re.findall(r"(?:file|Entry|Updating) '(.+?)'", reply.error))
     if "you have unmerged files" in reply.error:
-        return InTheWay("checkout-busy", "the checkout has unresolved conflicts; resolve them")
+        return CheckoutBlocked(
+            "checkout-busy", "the checkout has unresolved conflicts; resolve them"
+        )
     return None
 
 
-def permission_denied(reply: Reply) -> InTheWay | None:
+def permission_denied(reply: Reply) -> CheckoutBlocked | None:
     """Return the obstacle, if git had no permission to write a file."""
     denied = _NOT_ALLOWED.search(reply.error)
     if denied is None:
@@ -53,7 +55,7 @@ def permission_denied(reply: Reply) -> InTheWay | None:
     return _unwritable(re.sub(r"^(error|fatal): ", "", denied[0]))
 
 
-def taken_lock(reply: Reply) -> InTheWay | None:
+def taken_lock(reply: Reply) -> CheckoutBlocked | None:
     """Return the obstacle, if one of git's lock files already exists."""
     taken = _LOCK_IS_TAKEN.search(reply.error)
     if taken is None:
@@ -62,7 +64,7 @@ def taken_lock(reply: Reply) -> InTheWay | None:
 
 
 def require_writable_folders(checkout: Path, changes: Iterable[Change]) -> None:
-    """Raise `InTheWay` if a folder with a changed file is read-only.
+    """Raise `CheckoutBlocked` if a folder with a changed file is read-only.
 
     This must be checked before a merge, because git only warns about a file that it cannot delete.
     """
@@ -74,7 +76,7 @@ def require_writable_folders(checkout: Path, changes: Iterable[Change]) -> None:
 
 
 def require_none_deleted(git: Git, changes: Iterable[Change]) -> None:
-    """Raise `InTheWay` if the user deleted a changed file, which a merge would restore."""
+    """Raise `CheckoutBlocked` if the user deleted a changed file, which a merge would restore."""
     missing = {
         change.path
         for change in changes
@@ -87,15 +89,15 @@ def require_none_deleted(git: Git, changes: Iterable[Change]) -> None:
         raise would_overwrite(sorted(deleted))
 
 
-def locked_by(lock: str) -> InTheWay:
-    return InTheWay("checkout-locked", f"{lock} exists; if no git is running, remove it")
+def locked_by(lock: str) -> CheckoutBlocked:
+    return CheckoutBlocked("checkout-locked", f"{lock} exists; if no git is running, remove it")
 
 
-def would_overwrite(paths: list[str]) -> InTheWay:
-    return InTheWay(
+def would_overwrite(paths: list[str]) -> CheckoutBlocked:
+    return CheckoutBlocked(
         "dirty-checkout", f"your own {listed(paths)} would be overwritten; commit or move it"
     )
 
 
-def _unwritable(cause: str) -> InTheWay:
-    return InTheWay("checkout-unwritable", f"{cause}; make it writable")
+def _unwritable(cause: str) -> CheckoutBlocked:
+    return CheckoutBlocked("checkout-unwritable", f"{cause}; make it writable")

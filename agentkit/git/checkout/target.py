@@ -11,11 +11,11 @@ from agentkit.files import locked
 from agentkit.git.checkout import branch_use, journal, obstacles
 from agentkit.git.checkout.fast_forward import fast_forward
 from agentkit.git.checkout.journal import LOCK_WAITS, Journal, Move
-from agentkit.git.checkout.obstacles import InTheWay, Raced
+from agentkit.git.checkout.obstacles import CheckoutBlocked, TargetMoved
 from agentkit.git.command import GitError, Reply, failure
 from agentkit.git.repository import Repository
 
-__all__ = ["InTheWay", "Raced", "Target", "undo_unfinished_moves"]
+__all__ = ["CheckoutBlocked", "Target", "TargetMoved", "undo_unfinished_moves"]
 
 _HALF_UPDATED = "a landing was cut short, and the checkout cannot be put back yet"
 
@@ -45,10 +45,12 @@ class Target(NamedTuple):
             yield
 
     def tip(self) -> str:
-        """Return the branch's commit. Raise `InTheWay` if the branch has been deleted."""
+        """Return the branch's commit. Raise `CheckoutBlocked` if the branch has been deleted."""
         if tip := self.repo.tip(self.branch):
             return tip
-        raise InTheWay("target-missing", f"the branch {self.branch} is gone; create it again")
+        raise CheckoutBlocked(
+            "target-missing", f"the branch {self.branch} is gone; create it again"
+        )
 
     def checkout(self) -> Path | None:
         """Return the user's worktree that has this branch checked out, if there is one."""
@@ -57,7 +59,9 @@ class Target(NamedTuple):
     def move(
         self, parent: str, commit: str, checkout: Path | None, plan: str | None = None
     ) -> None:
-        """Move the branch from `parent` to its child `commit`, or raise `Raced` or `InTheWay`.
+        """Move the branch from `parent` to its child `commit`.
+
+        Raises `TargetMoved` or `CheckoutBlocked` if it cannot.
 
         `plan` is the plan's path, if the commit ticks or unticks a task.
         """
@@ -70,7 +74,7 @@ class Target(NamedTuple):
             if not reply.code or self.repo.contains(self.ref, commit):
                 return
             if self.tip() != parent:
-                raise Raced
+                raise TargetMoved
             obstacle = obstacles.local_changes(reply) or obstacles.permission_denied(reply)
             if obstacle:
                 raise obstacle
@@ -109,7 +113,7 @@ def undo_unfinished_moves(repo: Repository) -> None:
     try:
         for ref in repo.refs("refs/heads"):
             Target(repo, ref.removeprefix("refs/heads/")).undo_unfinished_move()
-    except InTheWay as obstacle:
+    except CheckoutBlocked as obstacle:
         raise AgentkitError(obstacle.reason, f"{_HALF_UPDATED}: {obstacle.message}") from None
     except GitError as error:
         raise GitError(error.code, f"{_HALF_UPDATED}: {error.message}", error.hint) from None

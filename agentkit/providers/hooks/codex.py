@@ -8,7 +8,7 @@ from agentkit.providers.base import HookStatus, Provider
 from agentkit.providers.hooks.codex_config import CodexConfig
 from agentkit.providers.hooks.entries import HookEntry, is_agentkit_command
 from agentkit.providers.hooks.home import Home, Receipt
-from agentkit.providers.hooks.table import HookTable
+from agentkit.providers.hooks.hook_table import HookTable
 
 
 class CodexHook:

@@ -6,7 +6,7 @@ from agentkit.core.errors import AgentkitError
 from agentkit.providers.base import HookStatus, Provider
 from agentkit.providers.hooks.entries import HookEntry
 from agentkit.providers.hooks.home import Home
-from agentkit.providers.hooks.table import HookTable
+from agentkit.providers.hooks.hook_table import HookTable
 
 
 class SettingsFileHook:

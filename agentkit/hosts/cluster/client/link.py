@@ -26,7 +26,7 @@ _TICK_SECONDS = 0.2
 _QUEUED_SECONDS = 2.0
 _PING = Tell(ticket=Ticket("nobody", 0))
 
-Tick = Callable[[], None]
+OnPoll = Callable[[], None]
 """A callback that runs a few times a second during a wait. It can raise to end the wait."""
 M = TypeVar("M", bound=Message)
 
@@ -112,7 +112,7 @@ class Link:
             return [host for host in self._hosts if not self._is_silent(host.address)]
 
     def reserve(
-        self, ticket: Ticket, repository: str, wanted: HostRequirements, tick: Tick
+        self, ticket: Ticket, repository: str, wanted: HostRequirements, tick: OnPoll
     ) -> Reservation:
         """Wait until Dask has started this ticket's lease on a suitable host."""
         deadline = time.monotonic() + self.patience
@@ -135,7 +135,7 @@ class Link:
                 tick()
                 time.sleep(_TICK_SECONDS)
 
-    def call(self, host: Host, request: Request, answer: type[M], tick: Tick) -> M:
+    def call(self, host: Host, request: Request, answer: type[M], tick: OnPoll) -> M:
         """Send a request, and wait for its answer.
 
         A request that a broken connection cut off is sent again. All requests are safe to repeat.
@@ -181,7 +181,7 @@ class Link:
         repository: str,
         wanted: HostRequirements,
         hosts: dict[str, Host],
-        tick: Tick,
+        tick: OnPoll,
     ) -> Reservation | None:
         """Submit a lease, and wait for one of `hosts` to start it.
 

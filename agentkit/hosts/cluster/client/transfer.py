@@ -10,7 +10,7 @@ from agentkit.git.command import GitError
 from agentkit.git.remotes import bundles
 from agentkit.git.repository import Repository
 from agentkit.hosts.cluster import machine
-from agentkit.hosts.cluster.client.link import HostUnfit, Link, Tick
+from agentkit.hosts.cluster.client.link import HostUnfit, Link, OnPoll
 from agentkit.hosts.cluster.messages import (
     CHUNK_BYTES,
     Done,
@@ -47,7 +47,7 @@ class ObjectTransfer:
         self._repo = repo
         self._caches: dict[tuple[str, str], _KnownCache] = {}
 
-    def send(self, host: Host, commit: str, tick: Tick) -> int:
+    def send(self, host: Host, commit: str, tick: OnPoll) -> int:
         """Make sure that the host has `commit`, and return the number of bytes sent.
 
         Each host gets one bundle at a time, so that nothing is sent twice.
@@ -70,7 +70,7 @@ class ObjectTransfer:
         """Forget what the host has, so that the next `send` asks it again."""
         self._caches.pop((host.id, host.address), None)
 
-    def fetch(self, host: Host, ticket: Ticket, parcel: Parcel, tick: Tick) -> None:
+    def fetch(self, host: Host, ticket: Ticket, parcel: Parcel, tick: OnPoll) -> None:
         """Download the rest of a snapshot, validate its objects, and add them to the repository."""
         if parcel.size > _MAX_SNAPSHOT_BYTES:
             raise HostUnfit("its snapshot is over the limit of 2 GB")
@@ -91,14 +91,14 @@ class ObjectTransfer:
     def _cache_of(self, host: Host) -> _KnownCache:
         return self._caches.setdefault((host.id, host.address), _KnownCache())
 
-    def _open(self, host: Host, cache: _KnownCache, like: str, tick: Tick) -> None:
+    def _open(self, host: Host, cache: _KnownCache, like: str, tick: OnPoll) -> None:
         rules = bundles.local_rules(self._repo)
         request = Stock(repository=self.repository, like=like, rules=rules)
         theirs = self.link.call(host, request, Stocked, tick).commits
         cache.commits.extend(reversed(bundles.existing_commits(self._repo, theirs)))
         cache.is_open = True
 
-    def _upload(self, host: Host, commit: str, known: tuple[str, ...], tick: Tick) -> int:
+    def _upload(self, host: Host, commit: str, known: tuple[str, ...], tick: OnPoll) -> int:
         with tempfile.TemporaryFile() as file:
             bundles.write(self._repo, commit, known, file)
             size = file.tell()

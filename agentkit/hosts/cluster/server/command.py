@@ -264,7 +264,7 @@ class HostCommand:
         patch = next((file.content for file in out if os.fsdecode(file.path) == _PATCH), b"")
         if not patch:
             patch = (extract_diff(self._last_message(code)) or "").encode(errors="replace")
-        if secrecy.found_in(patch, self.masker):
+        if secrecy.find_host_secrets(patch, self.masker):
             return secrecy.failure("the diff")
         return None
 
@@ -277,5 +277,6 @@ class HostCommand:
 
     def _masked(self, files: tuple[File, ...]) -> tuple[File, ...]:
         return tuple(
-            replace(file, content=secrecy.removed_from(file.content, self.masker)) for file in files
+            replace(file, content=secrecy.mask_host_secrets(file.content, self.masker))
+            for file in files
         )

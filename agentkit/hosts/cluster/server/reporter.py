@@ -83,4 +83,4 @@ class Reporter:
             self._held_back = lines
             return b""
         self._held_back = b""
-        return secrecy.removed_from(lines, masker)
+        return secrecy.mask_host_secrets(lines, masker)

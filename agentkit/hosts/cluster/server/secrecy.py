@@ -8,7 +8,7 @@ from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure, FailureClass
 
 
-def found_in(data: bytes, masker: Masker) -> set[bytes]:
+def find_host_secrets(data: bytes, masker: Masker) -> set[bytes]:
     """Return the host's secrets that occur in `data`."""
     if not masker.contains_known_value(data):
         return set()
@@ -16,9 +16,9 @@ def found_in(data: bytes, masker: Masker) -> set[bytes]:
     return set(filter(masker.contains_known_value, candidates))
 
 
-def removed_from(data: bytes, masker: Masker) -> bytes:
+def mask_host_secrets(data: bytes, masker: Masker) -> bytes:
     """Return `data` with the host's secrets masked."""
-    for secret in sorted(found_in(data, masker), key=len, reverse=True):
+    for secret in sorted(find_host_secrets(data, masker), key=len, reverse=True):
         data = data.replace(secret, MARK.encode())
     return data
 

@@ -46,7 +46,9 @@ class HostSnapshots:
     def ignored_source(self) -> tuple[File, ...]:
         """Return the last snapshot's ignored source files, except those with a host's secret."""
         files = small_files.pack(self._slot.path, self._capture.ignored.source)
-        return tuple(file for file in files if not secrecy.found_in(file.content, self._masker))
+        return tuple(
+            file for file in files if not secrecy.find_host_secrets(file.content, self._masker)
+        )
 
     def save_private_files(self) -> tuple[str, ...]:
         """Save a turn's files that must stay on the host, and return warnings for the user."""
@@ -100,7 +102,7 @@ class HostSnapshots:
     def _secrets_in(self, blobs: dict[str, str]) -> dict[str, set[bytes]]:
         """Return the host's secrets in each path's blob. Paths with none are left out."""
         contents = zip(blobs, trees.read_blobs(self._repo, list(blobs.values())), strict=True)
-        found = ((path, secrecy.found_in(data, self._masker)) for path, data in contents)
+        found = ((path, secrecy.find_host_secrets(data, self._masker)) for path, data in contents)
         return {path: secrets for path, secrets in found if secrets}
 
     def _commit(self, tree: str) -> str:

@@ -7,10 +7,10 @@ from agentkit.engine.dispatch.records import Records
 from agentkit.git import trees
 
 
-def on_held_parents(records: Records, tip: str) -> str:
+def stack_held_dependencies(records: Records, tip: str) -> str:
     """Return a commit that adds to `tip` the work of the held tasks that this task waits for."""
     stacked, commit = records.context.check_cache.stacked, tip
-    for parent in records.held_parents:
+    for parent in records.held_dependencies:
         work = records.ledger.dispatch(parent.dispatches[-1])
         if work.base is None or work.snapshot is None:
             continue
