@@ -4,10 +4,12 @@ import os
 import re
 import signal
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from tests.support.fork_server import ForkServer
 from tests.support.repo import Repo
 
 _INSTALLER = re.compile(r"tests/install-[a-z-]+")
@@ -73,6 +75,14 @@ def skips_by_installer(reporter):
         _, _, reason = report.longrepr
         counts.update(_INSTALLER.findall(reason))
     return counts
+
+
+@pytest.fixture(scope="session", autouse=True)
+def fork_server(request):
+    """Run commands in forks, which is faster. `--all` starts the installed program each time."""
+    with closing(ForkServer()) as server:
+        Repo.fork_server = None if request.config.getoption("--all") else server
+        yield
 
 
 @pytest.fixture
