@@ -25,7 +25,7 @@ from agentkit.envelopes.model import (
 )
 from agentkit.envelopes.read import LandedTask, envelope_problems, read_landed_task
 from agentkit.envelopes.write import write
-from tests.core.secrets.test_masker import TOKEN
+from tests.support.fake_secrets import TOKEN
 
 ROOT = Path(__file__).parents[2]
 VECTORS = sorted((ROOT.parent / "shared/envelope-vectors").glob("*.json"))

@@ -1,6 +1,4 @@
-import json
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -8,9 +6,8 @@ from agentkit.core.plan.drawing import describe_plan
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.subtasks import select_runnable
 from agentkit.plans import parse_plan, read_plan, tick
+from tests.support.corpus import CORPUS, ENTRIES
 
-CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
-ENTRIES = json.loads((CORPUS / "index.json").read_text()) if CORPUS.is_dir() else []
 pytestmark = pytest.mark.skipif(not ENTRIES, reason="the corpus of real plans is absent")
 
 
