@@ -4,7 +4,7 @@
 def test_an_empty_name_lands_nothing(repo):
     repo.plan("- [ ] T1 One").worker("echo one > one.txt").agentkit("run", "T1", "--no-land")
 
-    result = repo.agentkit("land", "")  # as from an unset shell variable
+    result = repo.agentkit("land", "", exits=2)  # as from an unset shell variable
 
-    assert (result.code, result.json["error"]["code"]) == (2, "unknown-task")
+    assert result.error.code == "unknown-task"
     assert repo.agentkit("status").task("T1").state == "held"

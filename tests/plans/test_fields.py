@@ -274,7 +274,7 @@ def test_a_sentence_after_a_dash_is_a_command_with_a_warning():
 def test_a_provider_from_the_settings_is_not_taken_for_text(repo):
     repo.plan("- [ ] T1 Greet (provider: script)").worker("true")
 
-    error = repo.agentkit("run", "T1", "--dry-run").error
+    error = repo.agentkit("run", "T1", "--dry-run", exits=2).error
 
     assert error.message.startswith("PLAN.md:1: cannot tell whether provider:")
 
@@ -338,5 +338,5 @@ def test_a_check_is_read_or_refused(plan, before, separator, form, key, command)
 def test_a_task_whose_check_is_in_brackets_does_not_land(repo):
     repo.plan("- [ ] Greet (check: false)").worker("echo hi > hello.txt")
 
-    assert repo.agentkit("run", "--all", "--attempts", "1").states == {"1": "failed"}
+    assert repo.agentkit("run", "--all", "--attempts", "1", exits=1).states == {"1": "failed"}
     assert repo.subjects() == []

@@ -66,14 +66,13 @@ def test_a_new_provider_lands_a_task_with_its_own_hook_and_environment(repo):
 
     result = repo.agentkit("run", "T1", "--check", 'test -z "$TINY_API_KEY"')
 
-    assert (result.code, result.states) == (0, {"T1": "landed"}), result
+    assert result.states == {"T1": "landed"}
     assert repo.read("hello.txt") == "hi\n"
     assert repo.noted("variables").split() == ["TINY_API_KEY"]
     assert Path(repo.env["HOME"], ".tiny/hooks/agentkit.sh").is_file()
 
 
 def test_the_mcp_server_is_registered_with_a_new_provider(repo):
-    result = repo.agentkit("mcp", "install", "--provider", "tiny")
+    repo.agentkit("mcp", "install", "--provider", "tiny")
 
-    assert result.code == 0, result
     assert repo.noted("mcp").startswith("mcp add --global agentkit -- ")

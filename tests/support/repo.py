@@ -168,13 +168,13 @@ class Repo:
         )
         return Result(done.returncode, done.stdout, done.stderr)
 
-    def agentkit(self, *args, exits=ANY_STATUS, stdin=""):
+    def agentkit(self, *args, exits=0, stdin=""):
         """Run an agentkit command with `--json`. See `plain`."""
         result = self.plain(*args, "--json", exits=exits, stdin=stdin)
         assert "internal-error" not in result.out, (result, self.supervisor_logs())
         return result
 
-    def plain(self, *args, exits=ANY_STATUS, stdin=""):
+    def plain(self, *args, exits=0, stdin=""):
         """Run an agentkit command, and require the exit status `exits`.
 
         Where the outcome truly varies, `exits` may be a collection of statuses.

@@ -15,6 +15,6 @@ def test_a_reviewer_takes_another_turn_after_a_rate_limit(repo):
     critic = {"command": ["sh", str(script)]}
     repo.settings(review={"provider": "critic"}, providers={"critic": critic})
 
-    task = repo.agentkit("run", "T1", exits=0).task("T1")
+    task = repo.agentkit("run", "T1").task("T1")
 
     assert repo.envelope(task, "result")["agentkit"]["review"]["verdict"] == "approve"
