@@ -1,6 +1,6 @@
 """A host judges a damaged slot by the same rules as the coordinator, and keeps the work."""
 
-from tests.hosts.cluster.test_refusals import host as host
+from tests.support.host import host as host
 
 COMMIT = "git -c user.name=w -c user.email=w@example.invalid"
 
