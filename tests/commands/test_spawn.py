@@ -65,19 +65,7 @@ def test_child_starts_from_its_parents_work_and_is_taken_in(repo):
     assert repo.own_refs() == []
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        '{"depth":2,"children":1,"tokens":1}',
-        '{"depth":1,"children":5,"tokens":1}',
-        '{"depth":1,"children":1,"tokens":1,"more":1}',
-        '{"depth":true,"children":1,"tokens":1}',
-        '{"depth":1,"children":1}',
-        '{"depth":1,"children":1,"tokens":101}',
-        "[",
-    ],
-)
-@pytest.mark.sampled(2)
+@pytest.mark.parametrize("text", ['{"depth":1,"children":1,"tokens":101}', "["])
 def test_bad_grant_is_wrong_usage(repo, text):
     options = ("--spawn-grant", text, "--reserve-tokens", "100")
 

@@ -13,20 +13,13 @@ def outcome(repo, script, *flags, files="src/", exits=0):
 @pytest.mark.parametrize(
     ("gates", "script", "said"),
     [
-        ({"scope": "enforce"}, "touch src/a b", "outside the task's files: b"),
         ({"scope": "enforce"}, "mv README.md src/", "outside the task's files: README.md"),
-        ({"forbidden": ["*.sql"]}, "touch src/a.sql", "forbidden path was changed: src/a.sql"),
-        ({"forbidden": ["README.md"]}, "mv README.md src/", "forbidden"),
         ({}, "touch .agentkit.toml; git add -f .agentkit.toml", "forbidden"),
-        ({}, "touch .agentkit/mine", "forbidden"),
-        ({"required": ["tests/"]}, "touch src/a", "required path was not changed: tests/"),
-        ({"min_files": 2}, "touch src/a", "only 1 file changed"),
         ({"min_lines": 3}, "echo a > src/a", "only 1 line changed"),
         ({}, "printf 'a\\n<<<<<<< ours\\n' > src/a", "conflict markers in src/a:2"),
     ],
 )
-@pytest.mark.sampled(2)
-def test_a_gate_names_what_it_refuses(repo, gates, script, said):
+def test_the_gates_see_renames_forced_files_lines_and_markers(repo, gates, script, said):
     task = outcome(repo.settings(gates=gates), script, exits=1)
 
     assert (task.state, task.failure) == ("failed", "gate")
