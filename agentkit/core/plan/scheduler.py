@@ -110,7 +110,7 @@ class Scheduler:
         node = self._graph.nodes.get(task_id)
         if node is None:
             return
-        if node in self._active and not self._unmet[node]:
+        if node in self._active and not self._unmet[node] and not self._manual_dependency(node):
             self._deactivate(node)
             self._make_ready(node)
         else:

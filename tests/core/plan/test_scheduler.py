@@ -224,3 +224,13 @@ def test_the_order_the_waves_and_the_drawing_respect_every_edge(tasks):
         for _ in range(2 * len(tasks)):
             drawn |= {edge["to"] for edge in described["edges"] if edge["from"] in drawn}
         assert b in drawn
+
+
+def test_a_requeued_task_waits_for_a_manual_task_that_it_depends_on():
+    graph = Graph([Task(id="T1", text=""), Task(id="T2", text="", depends_on=("T1",))])
+    scheduler = Scheduler(graph, ended={"T1": MANUAL}, active=["T2"])
+
+    scheduler.requeue("T2")
+
+    assert scheduler.start() is None
+    assert [stalled.task for stalled in scheduler.take_stalled()] == ["T2"]
