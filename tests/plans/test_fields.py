@@ -340,3 +340,9 @@ def test_a_task_whose_check_is_in_brackets_does_not_land(repo):
 
     assert repo.agentkit("run", "--all", "--attempts", "1", exits=1).states == {"1": "failed"}
     assert repo.subjects() == []
+
+
+def test_a_file_named_a_is_no_article_for_a_check_on_the_next_line():
+    plan = read("T001 x — files: a\n  check: make test", "specs/001-notes/tasks.md")
+
+    assert plan.tasks[0].checks == ("make test",)

@@ -248,9 +248,15 @@ def test_any_text_is_read_or_refused_and_a_tick_changes_only_its_box(text):
         return
     for task in tasks:
         changed = tick("PLAN.md", data, task, not task.done)
+        if changed is None:
+            assert task.line > 1  # a plain bullet or heading, which has no box to tick
+            continue
 
         assert tick("PLAN.md", data, task, task.done) == data
         assert sum(a != b for a, b in zip(text, changed.decode()[6:], strict=True)) <= 1
-        assert [(t.key, t.done) for t in read(changed).tasks] == [
-            (t.key, t.done != (t is task)) for t in tasks
-        ]
+        try:
+            after = read(changed).tasks
+        except UsageError:
+            assert task.done  # an unclear field is refused only while its task is open
+            continue
+        assert [(t.key, t.done) for t in after] == [(t.key, t.done != (t is task)) for t in tasks]

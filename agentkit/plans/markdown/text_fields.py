@@ -184,7 +184,7 @@ class _LineReader:
 
     def _forms_compound(self, before: str, key: Key) -> bool:
         """Whether the last word of `before` and the key form a phrase, such as "health check"."""
-        if re.search(r": a $", before[-4:]):  # in `files: a check: make`, "a" is a value
+        if re.search(r": a ?$", before[-4:]):  # in `files: a check: make`, "a" is a value
             return False
         word = _LAST_WORD.search(before[-40:])
         names = f"{_DETERMINERS} {_COMPOUND_WORDS.get(key.name, '')}".split()
