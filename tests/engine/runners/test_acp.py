@@ -127,7 +127,8 @@ def test_opencode_is_started_again_if_it_loses_the_race_for_its_database(
     repo.write("../bin/opencode", script).sh("chmod +x ../bin/opencode")
     repo.env["PATH"] = f"{repo.base}/bin:{repo.env['PATH']}"
 
-    task = repo.agentkit("run", "T1", "--provider", "opencode").task("T1")
+    exits = 1 if failure else 0
+    task = repo.agentkit("run", "T1", "--provider", "opencode", exits=exits).task("T1")
 
     assert (task.failure, repo.noted("starts")) == (failure, "\n" * starts)
     assert task.state == ("failed" if failure else "landed")
