@@ -95,17 +95,22 @@ def gitignore_matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """Return a function that tests a path against patterns in `.gitignore` syntax."""
     if not patterns:
         return lambda path: False
-    from pathspec import GitIgnoreSpec  # too slow to import in every hook
-
     for pattern in patterns:
         try:
-            GitIgnoreSpec.from_lines([pattern])
+            compile_gitignore([pattern])
         except (ValueError, re.error) as error:
             raise UsageError(
                 "invalid-pattern",
                 f"{pattern!r} is not a valid path pattern",
                 "write it as a line of .gitignore, such as build/ or *.lock",
             ) from error
+    return compile_gitignore(patterns)
+
+
+def compile_gitignore(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Like `gitignore_matcher`, but an invalid pattern raises `ValueError` or `re.error`."""
+    from pathspec import GitIgnoreSpec  # too slow to import in every hook
+
     # The default backend, RE2, lets an earlier `!` line outrank a later `*`.
     return GitIgnoreSpec.from_lines(patterns, backend="simple").match_file
 

@@ -69,9 +69,9 @@ class SecretScan:
         self._read_new = read_new
         self._allowed = None
         if allow_paths:
-            from pathspec import GitIgnoreSpec  # too slow to import for every commit
+            from agentkit.core.paths import compile_gitignore  # most commits do not need it
 
-            self._allowed = GitIgnoreSpec.from_lines(allow_paths, backend="simple")  # see `paths`
+            self._allowed = compile_gitignore(allow_paths)
         self._added: list[tuple[Leak, bytes]] = []
         self._marked: list[tuple[Marker, bytes]] = []
         self._removed: set[bytes] = set()
@@ -186,7 +186,7 @@ class SecretScan:
         return tuple(self._cached_file[1][max(count - LINES_BEFORE, 0) : count])
 
     def _is_allowed(self, path: str) -> bool:
-        return self._allowed is not None and self._allowed.match_file(path)
+        return self._allowed is not None and self._allowed(path)
 
 
 def _is_checksum(path: str, rule: str, value: bytes) -> bool:

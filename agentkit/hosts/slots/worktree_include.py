@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 from agentkit.core import ignored, layout
 from agentkit.core.errors import UsageError
+from agentkit.core.paths import compile_gitignore
 from agentkit.git.repository import Repository
 from agentkit.git.slots import ignored_files
 
@@ -61,11 +62,9 @@ def _search(repo: Repository, patterns: list[str]) -> Iterator[str]:
 
 
 def _matcher(patterns: list[str]) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec  # slow to import, and most repositories have no such file
-
     valid = []
     for pattern in patterns:
         with suppress(ValueError, re.error):  # git skips an invalid pattern too
-            GitIgnoreSpec.from_lines([pattern])
+            compile_gitignore([pattern])
             valid.append(pattern)
-    return GitIgnoreSpec.from_lines(valid, backend="simple").match_file  # see `core.paths`
+    return compile_gitignore(valid)
