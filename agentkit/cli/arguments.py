@@ -37,7 +37,7 @@ AccountName = Annotated[
 AllowLocal = Annotated[
     bool, Option("--allow-local", help="Accept a host that is, or may be, this machine.")
 ]
-Follow = Annotated[bool, Option("--follow", "-f", help="Go on printing while it runs.")]
+Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing while it runs.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 NoCheck = Annotated[bool, Option("--no-check", help="Revert without running the checks.")]
 PlanPath = Annotated[str | None, Option(metavar="PATH", help="The plan to read.")]

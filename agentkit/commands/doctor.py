@@ -207,10 +207,10 @@ def _examine_version(
             timeout=_VERSION_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return Symptom(provider.name, "error", f"it does not run: {error}", "install it anew")
+        return Symptom(provider.name, "error", f"it does not run: {error}", "reinstall it")
     output = (done.stdout or done.stderr).decode(errors="replace").strip()[:200]
     if done.returncode:
-        return Symptom(provider.name, "error", f"it does not run: {output}", "install it anew")
+        return Symptom(provider.name, "error", f"it does not run: {output}", "reinstall it")
     output = next((line for line in output.splitlines() if _version_numbers(line)), output).rstrip(
         "."
     )

@@ -61,7 +61,7 @@ _RESULT_BY_FAILURE = {
     FailureClass.REVIEW: ResultClass.VALIDATION_FAILED,
 }
 _STEP_WHEN_COMPLETED = {
-    Mode.REVIEW: "Weigh the findings, and `dispatch` the ones that should be mended.",
+    Mode.REVIEW: "Weigh the findings, and `dispatch` the ones that should be fixed.",
     Mode.DIRECT: "The changes are in your checkout, uncommitted. Read them with `git diff`.",
 }
 
@@ -246,7 +246,7 @@ def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None)
         return (f"Show status_reason to the user. If they agree, call `land` with {name}.",)
     steps = [
         f"Read status_reason and failure_output; `read_report` with {name} has the log.",
-        f"To have the worker go on from its work, call `send` with {name}; {then}.",
+        f"To have the worker resume from its work, call `send` with {name}; {then}.",
     ]
     if task.mode is Mode.DIRECT:
         steps.insert(0, "Whatever the worker changed is in your checkout.")

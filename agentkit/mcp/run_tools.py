@@ -86,7 +86,7 @@ def run(call: Call, args: RunArguments) -> api.RunStatus:
     """Start tasks of the plan, or a prompt, and return at once. Follow the run with `wait`.
 
     Give one of tasks, all and prompt. Work that passes its checks is committed to the branch.
-    The run goes on if this server ends.
+    The run continues if this server ends.
     """
     project = call.project(args)
     fields = asdict(args)
@@ -116,7 +116,7 @@ class WaitArguments(StatusArguments, frozen=True, kw_only=True):
 
 
 def wait(call: Call, args: WaitArguments) -> api.RunStatus:
-    """Wait for a run to end, or for a question. If `live` is true in the result, it goes on.
+    """Wait for a run to end, or for a question. If `live` is true in the result, call it again.
 
     Cancelling this call leaves the run going.
     """
@@ -148,7 +148,7 @@ class AnswerArguments(SendArguments, frozen=True, kw_only=True):
 
 
 def answer(call: Call, args: AnswerArguments) -> api.Answered:
-    """Answer a worker's question. It goes on once none is open; follow it with `wait`."""
+    """Answer a worker's question. It resumes once none is open; follow it with `wait`."""
     return api.answer(call.project(args, args.task), args.task, args.text, args.question)
 
 

@@ -18,7 +18,7 @@ def answer(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Answer a task's question. Its worker goes on where it left off.
+    """Answer a task's question. Its worker continues where it left off.
 
     Example: agentkit answer A.1 "PostgreSQL"
     """
@@ -26,10 +26,10 @@ def answer(
     if json:
         out.object(answered)
     elif answered.remaining:
-        out.line(f"Noted. {answered.task} goes on once these are answered too:")
+        out.line(f"Noted. {answered.task} continues once these are answered too:")
         for asked in answered.remaining:
             out.line(f"  {asked.id}: {asked.question}")
     elif answered.paused:
-        out.line(f"Noted. The run is paused; `agentkit resume {answered.run}` goes on with it.")
+        out.line(f"Noted. The run is paused; `agentkit resume {answered.run}` continues it.")
     else:
-        out.line(f"{answered.task} goes on; `agentkit wait {answered.run}` follows the run.")
+        out.line(f"{answered.task} continues; `agentkit wait {answered.run}` follows the run.")

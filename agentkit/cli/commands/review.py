@@ -114,7 +114,7 @@ def _step_through(
     out.line(outcome if pending else "Nothing awaits a verdict.")
     is_landing = any(verdict.landing for verdict in decided)  # then the run's summary follows
     if not is_landing and api.status(project, status.run).live:
-        out.line("The run goes on. After `agentkit wait`, review again for the rest.")
+        out.line("The run continues. After `agentkit wait`, review again for the rest.")
     return decided
 
 

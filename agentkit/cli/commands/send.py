@@ -24,9 +24,9 @@ def _when_it_arrives(sent: "api.Sent") -> str:
     if sent.task_paused and sent.state == "waiting":
         return f"the task is paused, and `agentkit resume {sent.run}:{sent.task}` continues it"
     if sent.paused and sent.state != "running":
-        return f"the run is paused, and `agentkit resume {sent.run}` goes on with it"
+        return f"the run is paused, and `agentkit resume {sent.run}` continues it"
     if sent.resumed:
-        return f"the task goes on with it; `agentkit wait {sent.run}` follows the run"
+        return f"the task continues with it; `agentkit wait {sent.run}` follows the run"
     by_state = {
         "running": "its worker gets it at the next tool call, or else before the work lands",
         "checking": "its worker is resumed with it before the work lands",

@@ -185,7 +185,7 @@ def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[st
 
 def _nothing_to_do(status: api.RunStatus, tasks: list[api.TaskStatus]) -> str:
     if tasks:
-        return f"Nothing to do: {tally(tasks)}. With --again, tasks that are done run anew."
+        return f"Nothing to do: {tally(tasks)}. With --again, tasks that are done run again."
     if status.run:
         return "Nothing to do."
     return "No run yet. `agentkit run --all` or `agentkit run --prompt TEXT` starts one."

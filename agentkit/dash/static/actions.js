@@ -11,7 +11,7 @@ const dependentsNote = ({ dependents }) =>
 const OUTCOMES = {
   answer: (result) => (result.remaining.length ? "Noted." : `Answered ${result.task}.${pausedNote(result)}`),
   send: (result) => `Message ${result.message} to ${result.task} is queued.${pausedNote(result)}`,
-  pause: () => "Paused. Workers that are running go on.",
+  pause: () => "Paused. Running workers continue.",
   resume: () => "Resumed.",
   cancel: () => "Cancelled. The work is kept.",
   land: (result) => `Checking again, then landing: ${result.tasks.join(", ")}.`,

@@ -89,6 +89,6 @@ export function diff({ text, cut }) {
   }
   return [
     files.map(({ name, rows }) => h("details.file", { open: "" }, h("summary", {}, name), h("pre", {}, rows))),
-    (cut || lines.length > MAX_DIFF_LINES) && h("p.notice", {}, "The diff goes on; `agentkit diff` prints all of it."),
+    (cut || lines.length > MAX_DIFF_LINES) && h("p.notice", {}, "The diff is cut short; `agentkit diff` prints all of it."),
   ];
 }

@@ -30,7 +30,7 @@ _AFTER_FAILURE = {
     FailureClass.CONFIG: "check the provider's own settings, and --model",
     FailureClass.AUTH: "log in to the provider",
     FailureClass.PERMISSION: "check the provider's permission settings",
-    FailureClass.SETUP: "`agentkit show {task}` has the output; mend [worktree] setup",
+    FailureClass.SETUP: "`agentkit show {task}` has the output; fix [worktree] setup",
     FailureClass.SPAWN: "check the provider's command",
 }
 _FIXED_BY_AN_OPTION = (

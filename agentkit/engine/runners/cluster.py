@@ -113,7 +113,7 @@ class ClusterRunner(LocalRunner):
         end = self._read_end(watch.folder)
         if end.displaced:
             message = f"the host of a {kind} was lost"
-            raise AgentkitError("host-lost", message, "go on with `agentkit resume`")
+            raise AgentkitError("host-lost", message, "continue with `agentkit resume`")
         if end.failure:
             raise Failed(end.failure)
         return shell.outcome(kind, watch)

@@ -173,7 +173,7 @@ class GitHub(NamedTuple):
         if done.returncode:
             output = " ".join(done.stderr.decode(errors="replace").split())
             message = f"gh failed: {output or f'exit {done.returncode}'}"
-            raise AgentkitError("gh-failed", message, "mend that, and try again")
+            raise AgentkitError("gh-failed", message, "fix that, and try again")
         return done.stdout.decode(errors="replace")
 
 

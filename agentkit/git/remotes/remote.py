@@ -117,7 +117,7 @@ class Remote(NamedTuple):
         raise AgentkitError(
             "push-failed",
             f"the push to {self.name} failed: {_last_words(f'{reply.text} {reply.error}')}",
-            "mend that and try again; git cannot ask for a password here",
+            "fix that and try again; git cannot ask for a password here",
         )
 
     def _contact(self, *args: str) -> Reply:

@@ -26,7 +26,7 @@ _EXIT_SECONDS = 1.0
 _MAX_EXPLANATIONS = 20
 _EXPLANATION = (
     "It was agentkit, not the user, that refused your tool call:\n\n{}\n\n"
-    "Go on with the task, and end with your report as before."
+    "Continue the task, and end with your report as before."
 )
 
 

@@ -15,7 +15,7 @@ _AUTH_REQUIRED = -32000
 _STOP_REASONS = {
     "max_tokens": (FailureClass.OUT_OF_CONTEXT, "ran out of tokens"),
     "max_turn_requests": (FailureClass.MAX_TURNS, "reached its limit of model requests"),
-    "refusal": (FailureClass.UNKNOWN, "refused to go on"),
+    "refusal": (FailureClass.UNKNOWN, "refused to continue"),
     "cancelled": (FailureClass.UNKNOWN, "cancelled its turn"),
 }
 _ERROR_PATTERNS = {
