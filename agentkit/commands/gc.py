@@ -18,7 +18,6 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.run import user_work_backup
 from agentkit.engine.run.context import RunContext
 from agentkit.files import remove_tree
-from agentkit.git import stash
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.outside_pool import OutsidePool
 from agentkit.hosts.slots.pool import Pool
@@ -158,8 +157,6 @@ class _Collector:
             if is_old and self._is_work_delivered(dispatch):
                 snapshots.delete_refs(repo, [dispatch])
                 repo.delete_refs([BEFORE_REFS + dispatch.id])
-        if not self._live_runs:
-            stash.unpin_present(repo)
 
     def _is_work_delivered(self, dispatch: Dispatch) -> bool:
         """Whether the work is in the user's checkout, or was for a parent task that has closed."""

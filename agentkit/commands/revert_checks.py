@@ -13,7 +13,6 @@ from agentkit.engine.project.orphaned_slots import slot_reservation
 from agentkit.engine.project.project import Project, new_id
 from agentkit.engine.steps.check import files_changed_by_check
 from agentkit.files import private_folder
-from agentkit.git.hooks import slot_hooks
 from agentkit.hosts import variables
 from agentkit.hosts.shell import CommandResult, Shell, stop_leftovers
 from agentkit.hosts.slots.pool import Pool
@@ -38,7 +37,7 @@ def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
     with _borrowed_slot(project, settings, holder) as slot, lease_ports() as ports:
         slot.reset(commit)
         shell = _check_shell(project, settings, slot, ports, task, holder)
-        ran = slot.set_up(shell._replace(env={**shell.env, **slot_hooks.SETUP_VARIABLES}))
+        ran = slot.set_up(shell)
         if ran and ran.code:
             raise _refusal("setup-failed", task, f"the setup {ran.how}", ran)
         for command in settings.run.checks:
@@ -82,7 +81,6 @@ def _check_shell(
     env = without_credentials(project.env, None, credentials, settings.env.passed)
     env |= {"AGENTKIT_TASK": task, "AGENTKIT_DISPATCH": holder, "AGENTKIT_ATTEMPT": "1"}
     env |= variables.for_place(slot.name, slot.path, ports.first)
-    env |= slot_hooks.variables(project.repo, env)
     env |= redirect_to_slot(env, project.repo.checkout, slot.path)
     return Shell(
         private_folder(project.dispatch_folder(holder)),

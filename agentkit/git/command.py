@@ -203,6 +203,12 @@ def disk_full(command: str) -> GitError:
     return GitError("disk-full", f"the disk is full (git {command})", "free some space")
 
 
+def quote(text: str) -> str:
+    """Quote text for a config file, or for a list of alternate object folders."""
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
+
+
 def nul_terminated(items: list[str]) -> bytes:
     """Encode items as NUL-terminated input for a command that takes `-z --stdin`."""
     return os.fsencode("".join(f"{item}\0" for item in items))

@@ -44,12 +44,6 @@ def commit_adding(repo: Repository, tip: str, *paths: str) -> Commit | None:
     return commits(repo, "-1", found)[0]
 
 
-def ref_creator(repo: Repository, ref: str) -> str | None:
-    """Return the name of whoever created a ref, according to its reflog."""
-    names = repo.git("log", "-g", "-s", "--no-show-signature", "--format=%gn", ref, "--", ok=None)
-    return names.text.rpartition("\n")[2] or None
-
-
 def is_last_changed_by_a_task(repo: Repository, commit: str, path: str, pattern: str) -> bool:
     """Whether a task made the latest change to the lines of a file that match a pattern.
 

@@ -1,5 +1,6 @@
 """Git LFS: check that it is installed, and read the content behind its pointers."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -58,6 +59,22 @@ def exempt_envelopes(repo: Repository) -> None:
             rewrite(file, b"\n".join([*present, line, b""]))
 
 
+def storage(repo: Repository) -> Path:
+    """Return the folder in which git-lfs keeps the repository's files."""
+    return repo.common / (repo.config.get("lfs.storage") or "lfs")
+
+
+def import_objects(repo: Repository, other_storage: Path) -> None:
+    """Copy the files that only another LFS storage folder has into the repository's."""
+    for file in other_storage.glob("objects/*/*/*"):
+        target = storage(repo) / file.relative_to(other_storage)
+        if file.is_file() and not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = target.with_suffix(f".{os.urandom(4).hex()}.tmp")
+            shutil.copy(file, unfinished)
+            unfinished.replace(target)
+
+
 def content_hunks(repo: Repository, hunk: Hunk) -> Iterator[Hunk]:
     """If a hunk changes an LFS pointer, yield the old content as removed and the new as added."""
     if hunk.line > _MAX_POINTER_LINES:
@@ -73,8 +90,7 @@ def _object_file(repo: Repository, lines: tuple[bytes, ...]) -> Path | None:
     for line in lines[:_MAX_POINTER_LINES]:
         if match := _OBJECT_ID.fullmatch(line):
             name = match[1].decode()
-            storage = repo.common / repo.config.get("lfs.storage", "lfs")
-            file = storage / "objects" / name[:2] / name[2:4] / name
+            file = storage(repo) / "objects" / name[:2] / name[2:4] / name
             return file if file.is_file() else None
     return None
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 SLOT_MARK = "agentkit-slot"
 """The name of a file that marks the git dir of each worktree that agentkit created."""
+PRIVATE_DIR = "private"
+"""The name of a slot's private git dir, inside its real one. See `slots/private_dir.py`."""
 
 
 def git_dir_of(checkout: Path) -> Path:
@@ -13,6 +15,21 @@ def git_dir_of(checkout: Path) -> Path:
     if os.path.isfile(link):
         return Path(read_link_file(link))
     return Path(link)
+
+
+def real_git_dir(git_dir: str) -> str:
+    """Return the real git dir for a slot's private one. Return any other git dir unchanged."""
+    parent, name = os.path.split(git_dir)
+    if name == PRIVATE_DIR and os.path.dirname(parent).endswith("/worktrees"):
+        return parent
+    return git_dir
+
+
+def is_slot_git_dir(git_dir: Path) -> bool:
+    """Whether a git dir is a slot's, real or private, or that of a worktree added in a slot."""
+    if git_dir.parent.name == "worktrees" and git_dir.parent.parent.name == PRIVATE_DIR:
+        git_dir = git_dir.parent.parent
+    return os.path.exists(f"{real_git_dir(str(git_dir))}/{SLOT_MARK}")
 
 
 def read_link_file(link: str) -> str:

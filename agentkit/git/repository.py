@@ -1,5 +1,6 @@
 """A repository: its folders, its git settings and its refs."""
 
+import copy
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,9 +12,9 @@ from agentkit.core.errors import UsageError
 from agentkit.files import locked, rewrite
 from agentkit.git import conversions, crypt_keys
 from agentkit.git.batch import Batch
-from agentkit.git.command import Git, GitError, failure, nul_terminated
+from agentkit.git.command import Git, GitError, failure, nul_terminated, quote
 from agentkit.git.crypt import Crypt
-from agentkit.git.links import SLOT_MARK, git_dir_of
+from agentkit.git.links import git_dir_of, is_slot_git_dir
 from agentkit.git.objects import Objects
 
 PRIVATE_REFS = "refs/agentkit/"
@@ -34,13 +35,13 @@ class Repository:
         self.plain_git = Git.at(checkout, env)
         """Git with the user's hooks and settings unchanged. `git` runs no hooks."""
         keys = crypt_keys.find((git_dir_of(checkout), common))
-        filters = crypt_keys.filter_commands(keys, self.config) if keys else {}
+        self._filters = crypt_keys.filter_commands(keys, self.config) if keys else {}
         self.git = self.plain_git.quiet().configured(
-            *(f"{setting}={command}" for setting, command in filters.items()),
+            *(f"{setting}={command}" for setting, command in self._filters.items()),
             *(f"filter.{name}.required=true" for name in keys),
         )
         self.objects = Objects(self.git)
-        self.crypt = Crypt(self.git, self.objects, common, keys, filters)
+        self.crypt = Crypt(self.git, self.objects, common, keys, self._filters)
         self._ref_writer = Batch(self.git, "update-ref", "--create-reflog", "-z", "--stdin")
 
     @classmethod
@@ -58,14 +59,27 @@ class Repository:
         if len(lines) > len(queries):  # a path has a newline, so ask for each separately
             lines = [git("rev-parse", absolute, query).text for query in queries]
         common, git_dir, top = (Path(os.path.realpath(line)) for line in lines)
+        if is_slot_git_dir(common):  # a private git dir, at `worktrees/NAME/private`
+            common = common.parents[2]
         if git_dir == common:
             home = top
         elif common.name == ".git":
             home = common.parent
         else:
             home = common
-        checkout = home if (git_dir / SLOT_MARK).exists() else top
+        checkout = home if is_slot_git_dir(git_dir) else top
         return cls(common, home, checkout, env)
+
+    def with_objects(self, folder: Path) -> "Repository":
+        """Return a copy that also reads the objects in `folder`, and writes new ones only there."""
+        other = copy.copy(self)
+        other.git = self.git.with_env(
+            GIT_OBJECT_DIRECTORY=str(folder),
+            GIT_ALTERNATE_OBJECT_DIRECTORIES=quote(str(self.common / "objects")),
+        )
+        other.objects = Objects(other.git)
+        other.crypt = Crypt(other.git, other.objects, self.common, self.crypt.keys, self._filters)
+        return other
 
     def lock_checkout(self) -> AbstractContextManager[None]:
         """Return the lock to hold while reading the checkout's files, or landing there.
@@ -235,9 +249,14 @@ class Repository:
         return changed == conversions.falsely_modified(git, changed)
 
 
-def read_config(git: Git) -> list[tuple[str, str]]:
-    """Return the settings that this git sees, in order. A key with no value is true."""
-    entries = (field.partition("\n") for field in git("config", "-lz").fields)
+def read_config(git: Git, content: bytes = b"") -> list[tuple[str, str]]:
+    """Return the settings in a config file's `content`, or else all that this git sees.
+
+    They are in order, and a key with no value is true.
+    """
+    source = ("--no-includes", "--file", "-") if content else ()
+    fields = git("config", "-lz", *source, stdin=content).fields
+    entries = (field.partition("\n") for field in fields)
     return [(key, value if separator else "true") for key, separator, value in entries]
 
 

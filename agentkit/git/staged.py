@@ -10,7 +10,7 @@ from typing import NamedTuple
 from agentkit.core.changes import Change, Hunk
 from agentkit.git.command import Git
 from agentkit.git.diffs import DIFF_OPTIONS, read_diff
-from agentkit.git.links import SLOT_MARK
+from agentkit.git.links import is_slot_git_dir
 
 # Under `commit -a` and `commit PATH`, only these variables say which index holds the commit.
 _INHERITED_VARIABLES = ("GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
@@ -37,7 +37,7 @@ class Staged(NamedTuple):
         if len(lines) > 2:  # a path has a newline, so ask for each separately
             lines = [git("rev-parse", query).text for query in queries[:2]]
         git_dir, top = lines
-        in_slot = Path(git_dir, SLOT_MARK).exists()
+        in_slot = is_slot_git_dir(Path(git_dir))
         checkout = Path(top)
         if in_slot:
             from agentkit.git.repository import Repository  # slows the hook's start by 5 ms

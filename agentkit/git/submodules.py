@@ -190,7 +190,7 @@ def own_commits(git: Git, given: str | None) -> list[str]:
     made = [
         commit for commit, _, action in moves if not _REFLOG_ACTION_WITHOUT_COMMIT.match(action)
     ]
-    if not is_linked_worktree(git.cwd):  # a linked worktree shares the user's stash
+    if not is_linked_worktree(git.cwd):  # a linked worktree has no stash of its own
         made += git("rev-list", "-g", "refs/stash", "--", ok=None).text.split()
     if not made:
         return []

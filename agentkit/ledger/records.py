@@ -25,6 +25,8 @@ SNAPSHOT_REFS = "refs/agentkit/"
 """This prefix and a dispatch's id name the ref of that dispatch's latest snapshot."""
 SALVAGED_REFS = f"{SNAPSHOT_REFS}salvaged/"
 """The prefix of the refs that save files which were found in a slot and are in no snapshot."""
+KEPT_REFS = f"{SNAPSHOT_REFS}aside/kept/"
+"""The prefix of the refs that save what a worker left in its own stash, branches or tags."""
 BEFORE_REFS = f"{SNAPSHOT_REFS}before/"
 """This prefix and a dispatch's id name the ref of the user's files before a direct edit."""
 _REVIEW_SCOPE = "/reviews/"
@@ -385,10 +387,6 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """How many turns were cut short without agentkit having stopped them."""
     limited_since: float | None = None
     """When the current series of rate limits began."""
-    stash: tuple[str, ...] = ()
-    """The commits in the user's stash before the turn."""
-    config: str | None = None
-    """A digest of git's settings before the turn."""
     staged: str | None = None
     """In direct mode, a digest of the user's index before the turn."""
     tampered: tuple[str, ...] = ()

@@ -7,10 +7,8 @@ from collections.abc import Mapping
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.project.accounts import without_credentials
 from agentkit.git.history import WORKER_NAME
-from agentkit.git.hooks import slot_hooks
 from agentkit.hosts import variables
 from agentkit.hosts.slots.place import Place
-from agentkit.hosts.slots.slot import Slot
 from agentkit.providers.base import Provider
 
 _AGENTKIT_PROGRAMS = sysconfig.get_path("scripts")
@@ -51,6 +49,4 @@ def _common(
     env["AGENTKIT_DISPATCH"] = records.dispatch.id
     env["AGENTKIT_ATTEMPT"] = str(records.dispatch.attempt)
     env |= variables.for_place(place.name, place.path, first_port)
-    if isinstance(place, Slot):
-        env |= slot_hooks.variables(records.repo, env)
     return env

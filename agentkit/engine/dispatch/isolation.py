@@ -1,12 +1,11 @@
-"""Find out what a worker did besides editing files: to the target, to branches, to git's config.
+"""Find out whether a worker reached past its own files: to the target branch, or the user's work.
 
-Workers share the user's refs and git settings.
+A worker in direct mode shares the user's refs, and one with no sandbox can reach them.
 """
 
 from typing import NamedTuple
 
 from agentkit.core.states import Failure, FailureClass
-from agentkit.engine.dispatch import snapshots, users_stash
 from agentkit.engine.dispatch.outcomes import Failed, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.git import history
@@ -25,18 +24,14 @@ def inspect_turn(records: Records, slot: Slot) -> Failure | None:
     if own_commits:
         known = records.dispatch.own_commits
         records.update(own_commits=tuple(dict.fromkeys((*known, *own_commits))))
-    _record_tampering(records, slot)
-    if own_commits:
-        _delete_workers_branches(records, slot)
+    if _user_lost_work(records):  # noted for the envelope, under DoFlow's name for it
+        records.update(tampered=("outside-write",))
     return find_worker_violation(records)
 
 
 def find_worker_violation(records: Records) -> Failure | None:
-    """Return a failure if this task's worker has misused the stash or committed on the target."""
+    """Return a failure if this task's worker has committed on the target."""
     unchecked = _find_unchecked_commit(records, records.repo.tip(records.run.target))
-    stash_failure = users_stash.misuse(records)
-    if stash_failure:
-        return stash_failure
     if unchecked and unchecked.is_this_tasks:
         return unchecked.failure
     return None
@@ -72,49 +67,8 @@ def _find_unchecked_commit(records: Records, tip: str | None) -> _UncheckedCommi
     return None
 
 
-def _record_tampering(records: Records, slot: Slot) -> None:
-    """Note a changed branch or config for the envelope, under DoFlow's names for these.
-
-    Neither stops a landing, since only the checked tree can land.
-    """
-    reasons = set()
-    branch = slot.worktree.branch()
-    if branch:
-        reasons.add("branch-moved")
-        records.warn(f"the worker checked out the branch {branch}")
-    if records.dispatch.config not in (None, slot.worktree.config_digest()):
-        reasons.add("outside-write")
-        records.warn("git's config changed while the worker ran; look at .git/config")
-    if _user_lost_work(records):
-        reasons.add("outside-write")
-    if reasons:
-        records.update(tampered=tuple(sorted({*records.dispatch.tampered, *reasons})))
-
-
 def _user_lost_work(records: Records) -> bool:
     """Whether some of the user's own work went missing during this dispatch, whoever did it."""
     dispatch = records.dispatch
     work = dispatch.snapshot if records.run.mode.lands else None  # a review has the user's files
     return records.context.user_work.last_loss(work) > dispatch.started
-
-
-def _delete_workers_branches(records: Records, slot: Slot) -> None:
-    """Move the branches that the worker created to private refs.
-
-    Its commits pass no gate, and `git push --all` would publish them.
-    """
-    repo, dispatch = records.repo, records.dispatch
-    for ref, commit in repo.refs("refs/heads").items():
-        name = ref.removeprefix("refs/heads/")
-        if commit not in dispatch.own_commits or name == records.run.target:
-            continue
-        if history.ref_creator(repo, ref) != f"{WORKER_NAME} {dispatch.id}":
-            records.warn(f"the worker committed on your branch {name}")
-            continue
-        snapshots.set_aside(records, commit)
-        if slot.worktree.branch() == name:
-            slot.worktree.detach(commit)
-        if not repo.swap_branch(name, commit, None):
-            records.warn(
-                f"the worker's branch {name} stays, since it has just been changed or locked"
-            )

@@ -17,6 +17,8 @@ def collect(records: Records, slot: Slot) -> Failure | None:
     if not slot.exists():
         return Failure(FailureClass.WORKTREE, f"slot {slot.name} was removed under the worker")
     capture = snapshots.take_snapshot(records, slot)
+    for kept in slot.save_side_work(capture.tree):
+        records.warn(kept)
     if records.dispatch.given:
         return _edits_of_read_only_worker(records, records.dispatch.given, capture.tree)
     if any(path.startswith(layout.ENVELOPES) for path in capture.omitted):

@@ -8,7 +8,6 @@ from agentkit.engine.dispatch.outcomes import failed, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.git import diffs, trees
-from agentkit.git.hooks import branch_view
 from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots.slot import Slot
 
@@ -43,7 +42,7 @@ def run_hook(workspace: Workspace, slot: Slot, name: str, *args: str, at: str) -
     records = workspace.records
     records.set_current_action(f"{name} hook")
     index = str(slot.worktree.own_index())
-    with branch_view.as_on_branch(records.repo, slot.path, records.run.target, at):
+    with slot.worktree.require_private().on_branch(records.run.target, at):
         ran = _run_commands(workspace, slot, name, index, args)
     records.record_event("check", "failed" if ran.code else "passed", f"the {name} hook {ran.how}")
     return ran
@@ -89,11 +88,10 @@ def _tree_after_hook(records: Records, slot: Slot, parent: str, tree: str) -> st
     repo = records.repo
     files = slot.capture().tree
     slot.mark_saved(files)
-    staged = slot.worktree.staged_tree()
-    if files == staged == tree:
+    if files == tree:
         return tree
     wanted = {change.path for change in diffs.changes(repo, parent, tree, renames=False)}
-    wanted |= {change.path for change in diffs.changes(repo, tree, staged, renames=False)}
+    wanted |= set(slot.worktree.staged_paths(tree))
     edits = {
         change.path: None if change.status == "D" else trees.TreeEntry(change.mode, change.blob)
         for change in diffs.changes(repo, tree, files, renames=False)

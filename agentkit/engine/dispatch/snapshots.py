@@ -61,11 +61,7 @@ def save_snapshot(records: Records, tree: str, base: str | None = None) -> None:
 def set_aside(records: Records, commit: str) -> str:
     """Keep a commit that is not part of the snapshot on a ref of its own, and return that ref."""
     ref = f"{SNAPSHOT_REFS}aside/{records.dispatch.id}/{commit[:12]}"
-    repo, base = records.repo, records.dispatch.base
-    if base and sealing.has_plaintext(repo, base, commit):
-        tree = sealing.seal(repo, base, trees.tree_of(repo, commit)).tree
-        commit = trees.private_commit(repo, tree, base, f"{records.task.id}: the worker's commits")
-    repo.set_ref(ref, commit)
+    records.repo.set_ref(ref, commit)
     return ref
 
 
@@ -98,9 +94,20 @@ def put_on_branch(records: Records) -> str | None:
     if not repo.swap_branch(name, old_tip, dispatch.snapshot):
         return private_ref
     records.update(branch_at=dispatch.snapshot)
+    if records.entry.origin:
+        _show_to_parent(records, records.entry.origin.dispatch, name, dispatch.snapshot)
     if dispatch.earlier:
         delete_branches(repo, [records.ledger.dispatch(dispatch.earlier)])
     return name
+
+
+def _show_to_parent(records: Records, parent: str, branch: str, commit: str) -> None:
+    """Add a child's branch to the private git dir of its parent, which is older than the branch."""
+    slot = records.context.pool.held_by(parent)
+    private = slot.worktree.private() if slot else None
+    if private:
+        with suppress(OSError):  # the slot is being reset, which copies the branch too
+            private.add_branch(branch, commit)
 
 
 def _inspect(records: Records, old: str, new: str) -> Inspection:

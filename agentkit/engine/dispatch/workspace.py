@@ -8,7 +8,6 @@ from agentkit.engine.dispatch import environment, snapshots
 from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import task_hints
-from agentkit.git.hooks import slot_hooks
 from agentkit.hosts import placement
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.shell import Shell
@@ -93,8 +92,7 @@ class Workspace:
         return slot
 
     def _run_setup(self, slot: Slot, commit: str) -> None:
-        shell = self.shell(slot)
-        ran = slot.set_up(shell._replace(env={**shell.env, **slot_hooks.SETUP_VARIABLES}))
+        ran = slot.set_up(self.shell(slot))
         if not ran or not ran.code:
             return
         if not self.records.run.has_detected_setup:

@@ -8,9 +8,7 @@ from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.modes.table import mode_of
 from agentkit.engine.run import brief, task_documents
-from agentkit.git import stash
 from agentkit.hosts.slots.place import Place
-from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
 from agentkit.ledger import inbox
 from agentkit.ledger.records import Entry, Step
@@ -73,8 +71,6 @@ def _queue_turn(job: Job, place: Place) -> None:
         turn=dispatch.turn + 1,
         slot=place.name,
         history=history,
-        stash=stash.pin(records.repo),
-        config=place.worktree.config_digest() if isinstance(place, Slot) else None,
         **new_session,
     )
 

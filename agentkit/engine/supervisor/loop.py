@@ -24,7 +24,6 @@ from agentkit.engine.supervisor.notifier import Notifier
 from agentkit.engine.supervisor.plan_sync import replan
 from agentkit.engine.supervisor.rechecks import Rechecks
 from agentkit.engine.supervisor.warm_pool import Reservation, WarmPool
-from agentkit.git import stash
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry
 
@@ -283,7 +282,6 @@ class Supervisor:
         """Record how the run ended. Returns False if a command has just given it more to do."""
         self._warm.close()
         self._context.pool.tidy()
-        stash.unpin_present(self._context.repo)
         self._context.user_work.finish()
         with self._ledger.transaction():
             if self._was_changed_by_command():

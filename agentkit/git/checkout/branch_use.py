@@ -6,7 +6,7 @@ from pathlib import Path
 
 from agentkit.files import locked
 from agentkit.git.checkout.obstacles import CheckoutBlocked
-from agentkit.git.links import SLOT_MARK, git_dir_of
+from agentkit.git.links import git_dir_of, is_slot_git_dir
 from agentkit.git.repository import Repository
 
 _OPERATION_FILES = {
@@ -39,7 +39,7 @@ def find_checkout(repo: Repository, branch: str) -> Path | None:
     for field in reply.fields[1:]:  # the first field names the main worktree
         if field.startswith("worktree "):
             path = Path(field.removeprefix("worktree "))
-        elif field == f"branch refs/heads/{branch}" and not (git_dir_of(path) / SLOT_MARK).exists():
+        elif field == f"branch refs/heads/{branch}" and not is_slot_git_dir(git_dir_of(path)):
             return path
     return None
 
@@ -64,7 +64,7 @@ def require_no_rebase_or_bisect(repo: Repository, branch: str) -> None:
         for name, operation in _BRANCH_NAME_FILES.items():
             with suppress(OSError):
                 named = (git_dir / name).read_text(errors="replace").strip()
-                if named in (f"refs/heads/{branch}", branch) and not (git_dir / SLOT_MARK).exists():
+                if named in (f"refs/heads/{branch}", branch) and not is_slot_git_dir(git_dir):
                     raise _busy(operation, branch)
 
 

@@ -26,7 +26,7 @@ class GitHookStatus(NamedTuple):
     note: str | None = None
 
 
-def _users_hooks_path(repo: Repository) -> str | None:
+def users_hooks_path(repo: Repository) -> str | None:
     """Return the value that `core.hooksPath` would have without agentkit's relay."""
     for key, value in reversed(repo.config_entries):
         if key == "core.hookspath" and not value.endswith(f"/{RELAY}"):
@@ -34,9 +34,13 @@ def _users_hooks_path(repo: Repository) -> str | None:
     return None
 
 
+def is_relay_active(repo: Repository) -> bool:
+    return repo.config.get("core.hookspath", "").endswith(f"/{RELAY}")
+
+
 def users_folder(repo: Repository) -> Path:
     """Return the folder with the user's hooks, which may belong to a hook manager."""
-    setting = _users_hooks_path(repo)
+    setting = users_hooks_path(repo)
     if setting is None:
         return default_folder(repo)
     if setting.partition("/")[0] == "~":

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from agentkit.core.units import listed
 from agentkit.files import remove_tree, shipped_folder, write_atomically
+from agentkit.git.command import quote
 from agentkit.git.hooks import shim_text
 from agentkit.git.hooks.configured_hooks import config_file_of
 from agentkit.git.hooks.hook_folders import (
@@ -23,6 +24,7 @@ from agentkit.git.hooks.hook_folders import (
     display_path,
     gitdir_pattern,
     is_executable,
+    is_relay_active,
     list_folder,
     read_text,
     shim_at,
@@ -91,7 +93,7 @@ def status(repo: Repository, name: str) -> GitHookStatus | None:
     """Return a hook's status, or None unless git uses the relay and it has this hook's shim."""
     hook = repo.common / RELAY / name
     shim = shim_at(hook)
-    if shim is None or not _is_active(repo) or not is_executable(hook):
+    if shim is None or not is_relay_active(repo) or not is_executable(hook):
         return None
     place = display_path(repo, hook)
     if not is_executable(Path(shim.python)):
@@ -108,7 +110,7 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
     """Relay every hook, and add agentkit's shim to those in `names`. Return lines for the user."""
     wanted = _scripts(repo, names) | _config_files(repo)
     stale = [path for path, text in wanted.items() if not _is_current(path, text)]
-    if not stale and _is_active(repo):
+    if not stale and is_relay_active(repo):
         return []
     lines = list(_move_out_foreign_files(repo))
     for path in stale:
@@ -116,11 +118,11 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
         mode = 0o755 if wanted[path].startswith("#!") else 0o644
         write_atomically(path, os.fsencode(wanted[path]), mode, sync=True)
     repo.forget_config()
-    if not _is_active(repo):
+    if not is_relay_active(repo):
         _remove_include(repo)
         repo.plain_git("config", "--local", "--add", "includeIf.gitdir:/.path", _INCLUDED_FILE)
         repo.forget_config()
-    if not _is_active(repo):
+    if not is_relay_active(repo):
         where = config_file_of(repo, "core.hooksPath")
         return [*lines, f"agentkit's hooks do not run: core.hooksPath in {where} overrides them"]
     folder = display_path(repo, repo.common / RELAY)
@@ -136,10 +138,6 @@ def uninstall(repo: Repository) -> list[str]:
     lines = [*removed, *_move_out_foreign_files(repo)]
     remove_tree(repo.common / _ROOT)
     return lines
-
-
-def _is_active(repo: Repository) -> bool:
-    return repo.config.get("core.hookspath", "").endswith(f"/{RELAY}")
 
 
 def _remove_include(repo: Repository) -> None:
@@ -179,18 +177,14 @@ def _config_files(repo: Repository) -> dict[Path, str]:
     conditions = {"**/.git": "relative", pattern: "absolute", f"{pattern}/": "absolute"}
     includes = ""
     for git_dir, file in conditions.items():
-        condition = _config_quote(f"gitdir:{git_dir}")
+        condition = quote(f"gitdir:{git_dir}")
         includes += f"[includeIf {condition}]\n\tpath = {file}\n"
     root = repo.common / _ROOT
     return {
         root / "relative": f"[core]\n\thooksPath = .git/{RELAY}\n",
-        root / "absolute": f"[core]\n\thooksPath = {_config_quote(str(repo.common / RELAY))}\n",
+        root / "absolute": f"[core]\n\thooksPath = {quote(str(repo.common / RELAY))}\n",
         repo.common / _INCLUDED_FILE: includes,
     }
-
-
-def _config_quote(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _is_current(path: Path, text: str) -> bool:

@@ -1,6 +1,7 @@
 """Turn the files of a worktree into a tree, without disturbing the worker."""
 
 import filecmp
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -11,6 +12,7 @@ from agentkit.core.ignored import DeclaredFiles
 from agentkit.git import conversions, private_index, sealing, submodules, trees
 from agentkit.git.command import Git, nul_terminated
 from agentkit.git.diffs import read_changes
+from agentkit.git.links import git_dir_of
 from agentkit.git.repository import Repository
 from agentkit.git.slots import ignored_files
 from agentkit.git.slots.worktree import Worktree
@@ -82,7 +84,7 @@ def capture(
             shutil.copy2(worktree.index, index)
         else:
             git("read-tree", base)
-        staged = _staged_by_force(worktree, git_dir, base) if git_dir else []
+        staged = _staged_by_force(worktree, base) if git_dir else []
         private_index.remove(git, [s.path for s in staged if s.deleted and not omit(s.path, True)])
         listed = _status_through_nested_repositories(git, worktree.path, len(base))
         unreadable = tuple(sorted({s.path for s in listed if s.unreadable}))
@@ -103,8 +105,8 @@ def capture(
             )
             found += [_Status(path, tracked=False) for path in ignored.landing]
 
-        if git_dir and (git_dir / "info" / "sparse-checkout").exists():
-            absent = _outside_sparse_checkout(worktree.git_on(git_dir))
+        if git_dir and os.path.exists(git_dir_of(worktree.path) / "info" / "sparse-checkout"):
+            absent = _outside_sparse_checkout(worktree.git_on_own_index())
             found = [s for s in found if not (s.deleted and s.path in absent)]
 
         omitted = {s.path for s in found if omit(s.path, s.tracked)}
@@ -119,7 +121,7 @@ def capture(
         if ignored.source and any(s.deleted for s in (*taken, *staged)):
             ignored = ignored_files.add_moved(repo, git, worktree.applied_commit() or base, ignored)
         if git_dir and repo.config.get("core.filemode") == "false":
-            _copy_modes(worktree.git_on(git_dir), git, base)
+            _copy_modes(worktree.git_on_own_index(), git, base)
         tree = git("write-tree").text
         tree = private_index.without_false_changes(
             repo, git, tree, base, (worktree.applied_commit(), saved)
@@ -240,15 +242,15 @@ def _mark_if_repository(root: Path, status: _Status) -> _Status:
     return _Status(status.path[:-1], tracked=False, submodule=True, worktree=is_worktree)
 
 
-def _staged_by_force(worktree: Worktree, git_dir: Path, base: str) -> list[_Status]:
+def _staged_by_force(worktree: Worktree, base: str) -> list[_Status]:
     """Return what only the worker's index shows: `git add -f` and `git rm --cached`."""
-    workers_index = git_dir / "index"
-    if not workers_index.exists() or not worktree.index.exists():
+    workers_index = worktree.own_index()
+    if not os.access(workers_index, os.R_OK) or not worktree.index.exists():
         return []
     if filecmp.cmp(workers_index, worktree.index, shallow=False):
         return []
     options = ("--cached", "-z", "--raw", "--no-renames", "--diff-filter=AD")
-    staged = read_changes(worktree.git_on(git_dir)("diff-index", *options, base, ok=None).fields)
+    staged = read_changes(worktree.git_on_own_index()("diff-index", *options, base, ok=None).fields)
     return [
         _Status(change.path, tracked=change.status == "D", deleted=change.status == "D")
         for change in staged

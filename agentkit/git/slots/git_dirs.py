@@ -1,9 +1,11 @@
 """Create and delete a slot's linked worktree, and read the files in its git dir."""
 
+import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
-from agentkit.files import locked, remove_tree
+from agentkit.files import locked, remove_tree, write_atomically
 from agentkit.git.links import SLOT_MARK, git_dir_of, read_link_file
 from agentkit.git.repository import Repository
 
@@ -32,8 +34,21 @@ def delete(repo: Repository, path: Path, slot_name: str) -> None:
     remove_tree(path)
 
 
+def link(path: Path, git_dir: Path, *, relative: bool = False) -> None:
+    """Make a worktree's `.git` file name a git dir."""
+    if not os.access(path, os.W_OK):
+        path.chmod(path.stat().st_mode | stat.S_IRWXU)
+    target = os.path.relpath(git_dir, path) if relative else git_dir
+    write_atomically(path / ".git", os.fsencode(f"gitdir: {target}\n"), 0o644)
+
+
+def restore_link(path: Path, git_dir: Path) -> None:
+    """Link a worktree to its real git dir, by a relative path if the link back is one."""
+    link(path, git_dir, relative=not os.path.isabs(read_text(git_dir / "gitdir")))
+
+
 def has_original_settings(git_dir: Path) -> bool:
-    """Whether no worker has changed the worktree's own settings, as `git sparse-checkout` does."""
+    """Whether nobody has changed the worktree's own settings, as `git sparse-checkout` does."""
     return _own_settings(git_dir) == read_bytes(git_dir / _SETTINGS_AS_BUILT)
 
 

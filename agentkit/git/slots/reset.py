@@ -14,7 +14,7 @@ from agentkit.git.slots import git_dirs
 
 _LAST_CHECKOUT = "agentkit-checkout"
 """A file with the commit of the last reset, and a digest of the settings that converted it."""
-_LEFT_BY_A_WORKER = (
+_LEFT_BEHIND = (
     git_dirs.LAID,
     "rebase-merge",
     "rebase-apply",
@@ -30,12 +30,12 @@ _CONVERSION_SETTINGS = ("filter.", "core.autocrlf", "core.eol", "core.attributes
 def check_out(repo: Repository, git: Git, index: Path, commit: str, keep: Sequence[str]) -> None:
     """Check out `commit` in the worktree of `git`, and delete all other files except `keep`.
 
-    `index` is agentkit's copy of the index. It replaces the worker's first, and is updated last.
+    `index` is agentkit's copy of the index. It replaces the worktree's first, and is updated last.
     """
     git_dir = git_dir_of(git.cwd)
-    for name in _LEFT_BY_A_WORKER:
+    for name in _LEFT_BEHIND:
         remove_tree(git_dir / name)
-    clear_reflog(git)
+    _clear_reflog(git, git_dir)
     (git_dir / "index").unlink(missing_ok=True)
     crypt_keys.link(repo.crypt.keys, git_dir)
     settings = _conversion_digest(repo)
@@ -56,9 +56,8 @@ def check_out(repo: Repository, git: Git, index: Path, commit: str, keep: Sequen
     (git_dir / _LAST_CHECKOUT).write_text(f"{repo.objects.require(commit)} {settings}")
 
 
-def clear_reflog(git: Git) -> None:
+def _clear_reflog(git: Git, git_dir: Path) -> None:
     """Empty the reflog of HEAD in the worktree of `git`."""
-    git_dir = git_dir_of(git.cwd)
     remove_tree(git_dir / "logs")
     if git_dirs.has_reftable(git_dir):
         git("reflog", "expire", "--expire=all", "HEAD", ok=None)

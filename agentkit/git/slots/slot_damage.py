@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from agentkit.git.links import SLOT_MARK, read_link_file
+from agentkit.git.links import SLOT_MARK, read_link_file, real_git_dir
 from agentkit.git.repository import Repository
 
 _HEAD = re.compile(rb"[0-9a-f]{40,64}\s*|ref: refs/\S+\s*")
@@ -28,7 +28,7 @@ def damaged_file(git_dir: Path) -> Path | None:
     Such damage can break git commands in every worktree, including the user's checkout.
     """
     head, link = git_dir / "HEAD", git_dir / "commondir"
-    if not head.is_file() or not _HEAD.fullmatch(head.read_bytes()):
+    if not is_valid_head(head):
         return head
     try:
         is_linked = read_link_file(str(link)) == str(git_dir.parents[1])
@@ -37,9 +37,14 @@ def damaged_file(git_dir: Path) -> Path | None:
     return None if is_linked else link
 
 
+def is_valid_head(head: Path) -> bool:
+    is_readable = os.path.isfile(head) and os.access(head, os.R_OK)
+    return is_readable and bool(_HEAD.fullmatch(head.read_bytes()))
+
+
 def is_valid_index(index: Path) -> bool:
     """Whether an index matches its checksum. Git does not check, and may read a broken one."""
-    if not index.is_file() or not os.access(index, os.R_OK):
+    if not os.path.isfile(index) or not os.access(index, os.R_OK):
         return False
     content = memoryview(index.read_bytes())
     for digest in (hashlib.sha1(), hashlib.sha256()):
@@ -52,7 +57,7 @@ def is_valid_index(index: Path) -> bool:
 def former_git_dir(repo: Repository, worktree: Path) -> str | None:
     """Return the old git dir that a worktree still names, if the repository has been moved."""
     try:
-        named = read_link_file(f"{worktree}/.git")
+        named = real_git_dir(read_link_file(f"{worktree}/.git"))
     except (OSError, ValueError):
         return None
     parent = os.path.dirname(named)

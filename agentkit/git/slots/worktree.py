@@ -1,17 +1,21 @@
-"""A slot's linked worktree: verify that it is intact, reset it, and see what a worker did to it."""
+"""A slot's linked worktree: verify that it is intact, reset it, and see what a worker did to it.
 
-import hashlib
+A slot has two git dirs. Only agentkit uses the real one. From a reset until the slot is released,
+its `.git` file names the private one, so that every other git command there uses that.
+"""
+
 import os
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from agentkit.files import locked, remove_tree
 from agentkit.git import sealing, trees
 from agentkit.git.command import Git, GitError, nul_terminated
-from agentkit.git.links import SLOT_MARK, git_dir_of, read_link_file
+from agentkit.git.links import SLOT_MARK, git_dir_of, read_link_file, real_git_dir
 from agentkit.git.repository import Repository
 from agentkit.git.slots import git_dirs, reset, slot_damage
+from agentkit.git.slots.private_dir import PrivateGitDir
 
 _RELIABLE_INDEX_SETTINGS = (
     "core.fsmonitor=false",
@@ -39,9 +43,9 @@ class Worktree:
         self._is_index_checked = False
 
     def git_dir(self) -> Path | None:
-        """Return its git dir, or None unless the two link to each other within this repository."""
+        """Return its real git dir, or None unless the two are linked within this repository."""
         try:
-            git_dir = git_dir_of(self.path)
+            git_dir = real_git_dir(read_link_file(f"{self.path}/.git"))
             link_back = read_link_file(f"{git_dir}/gitdir")
         except (OSError, ValueError):
             return None
@@ -50,13 +54,43 @@ class Worktree:
         is_whole = os.path.exists(f"{git_dir}/{SLOT_MARK}") and os.path.isfile(f"{git_dir}/HEAD")
         is_linked = link_back == f"{self.path}/.git" and not self.path.is_symlink()
         if is_ours and is_whole and is_linked:
-            return git_dir
+            return Path(git_dir)
+        return None
+
+    def private(self) -> PrivateGitDir | None:
+        """Return its private git dir if that exists, even if the `.git` file does not name it."""
+        git_dir = self.git_dir()
+        for real in [git_dir] if git_dir else slot_damage.git_dirs_marked(self.repo, self._name):
+            private = PrivateGitDir(self.repo, real)
+            if private.path.is_dir():
+                return private
+        return None
+
+    def require_private(self) -> PrivateGitDir:
+        """Like `private`, but raise `GitError` if there is none."""
+        private = self.private()
+        if private is None:
+            raise GitError("broken-worktree", f"{self.path} has lost its git dir")
+        return private
+
+    def private_paths(self) -> tuple[Path, ...]:
+        """Return the folders outside the slot that a command must be able to write to use git."""
+        private = self.private()
+        if private is None:
+            return ()
+        return tuple(path for path in (private.path, private.modules) if path.is_dir())
+
+    def _linked_private(self) -> PrivateGitDir | None:
+        """Return the private git dir, if git commands in the slot use it."""
+        private = self.private()
+        if private and self.git_dir() and git_dir_of(self.path) == private.path:
+            return private
         return None
 
     def is_foreign(self) -> bool:
         """Whether the folder is a live worktree that agentkit did not make."""
         try:
-            git_dir = Path(read_link_file(f"{self.path}/.git"))
+            git_dir = Path(real_git_dir(read_link_file(f"{self.path}/.git")))
         except (OSError, ValueError):
             return False
         is_git_dir = (git_dir / "HEAD").exists()
@@ -77,18 +111,29 @@ class Worktree:
             return "it is no longer linked to this repository"
         if self._is_refused_by_git():
             return "git cannot read its HEAD or its settings"
-        if not self.can_be_worked_in():
+        if not self._has_readable_index():
             return f"{self.own_index()} is damaged"
+        private = self._linked_private()
+        if private and not self.can_be_worked_in():
+            return f"{private.path} is damaged"
         return None
 
+    def has_private_git(self) -> bool:
+        """Whether git commands in the slot would find a private git dir. This starts no process."""
+        private = self._linked_private()
+        return private is not None and private.is_whole()
+
     def can_be_worked_in(self) -> bool:
-        """Whether a worker's git would find its git dir and read its index."""
-        if self.git_dir() is None:
+        """Whether a worker's git would find a private git dir, and read its config and index."""
+        if not self.has_private_git():
             return False
+        return self.require_private().has_valid_config() and self._has_readable_index()
+
+    def _has_readable_index(self) -> bool:
         if slot_damage.is_valid_index(self.own_index()):
             return True
         # The worker's git may be set to write no checksum.
-        return not self.git()("ls-files", "--", ".gitignore", ok=None).code
+        return not self.git_on_own_index()("ls-files", "--", ".gitignore", ok=None).code
 
     def drop_damaged_git_dir(self, *, ask_git: bool = False) -> bool:
         """Delete its git dir if that is damaged, and return whether it was. The files stay.
@@ -135,15 +180,35 @@ class Worktree:
         """Return a git for this worktree's files that uses the given git dir."""
         return self.repo.git.configured(*_RELIABLE_INDEX_SETTINGS).on(git_dir, self.path)
 
-    def reset(self, commit: str, keep: Sequence[str]) -> bool:
-        """Make the files exactly those of `commit`, except `keep`. Unsaved work is lost.
+    def reader(self) -> Repository:
+        """Return the repository as it would be with the worker's objects added."""
+        private = self.private()
+        return private.reader() if private else self.repo
 
-        Return False if the worktree had to be rebuilt, which deletes `keep` too.
+    def git_on_own_index(self) -> Git:
+        """Return a git with the worker's index and objects, but not its refs, config or hooks."""
+        return self.git()._replace(env=self.reader().git.env).with_index(self.own_index())
+
+    def reset(self, commit: str, keep: Sequence[str]) -> bool:
+        """Make the files exactly those of `commit`, except `keep`, with a new private git dir.
+
+        Unsaved work is lost. Return False if the worktree had to be rebuilt, which deletes `keep`
+        too.
         """
+        has_kept = self._reset_files(commit, keep)
+        private = PrivateGitDir(self.repo, git_dir_of(self.path))
+        private.empty()
+        private.build(self.repo.objects.require(f"{commit}^{{commit}}"))
+        git_dirs.link(self.path, private.path)
+        return has_kept
+
+    def _reset_files(self, commit: str, keep: Sequence[str]) -> bool:
         self.repair_index(None)
         git_dir = self.git_dir()
         is_reusable = git_dir is not None and git_dirs.has_original_settings(git_dir)
-        if not is_reusable:
+        if git_dir and is_reusable:
+            git_dirs.restore_link(self.path, git_dir)
+        else:
             self._rebuild(commit)
         try:
             reset.check_out(self.repo, self.git(), self.index, commit, keep)
@@ -155,12 +220,27 @@ class Worktree:
             return False
         return is_reusable
 
+    def release(self) -> None:
+        """Make it an ordinary worktree again, and delete the private git dir. The files stay."""
+        git_dir, private = self.git_dir(), self.private()
+        if git_dir:
+            git_dirs.restore_link(self.path, git_dir)
+        if private is None:
+            return
+        # Without its git dir, a worktree that was added inside the slot would look like new files.
+        for added in private.added_worktrees():
+            with suppress(OSError, ValueError):
+                folder = Path(read_link_file(f"{added}/gitdir")).parent
+                if self.path in folder.parents and git_dir_of(folder) == added:
+                    remove_tree(folder)
+        private.delete()
+
     def apply_files(self, commit: str) -> None:
         """Check out a commit's files as staged changes, without moving HEAD."""
-        self.git()("read-tree", "--reset", "-u", commit)
-        (git_dir_of(self.path) / git_dirs.LAID).write_text(commit)
+        self.git_on_own_index()("read-tree", "--reset", "-u", commit)
+        Path(real_git_dir(str(git_dir_of(self.path))), git_dirs.LAID).write_text(commit)
         if self.repo.crypt.keys:
-            sealing.decrypt_in_worktree(self.repo, self.path, self.head() or commit, commit)
+            sealing.decrypt_in_worktree(self.reader(), self.path, self.head() or commit, commit)
 
     def applied_commit(self) -> str | None:
         """Return the commit that `apply_files` was last given since the last reset, if any."""
@@ -180,80 +260,46 @@ class Worktree:
 
     def stage(self, tree: str, *, on: str) -> None:
         """Set the worktree up as just before `git commit`: HEAD is `on`, and `tree` is staged."""
-        self.detach(on)
+        self.require_private().detach(on)
         self.apply_files(tree)
 
-    def staged_tree(self) -> str:
-        return self.git()("write-tree").text
+    def staged_paths(self, tree: str) -> list[str]:
+        """Return the paths at which the worker's index differs from `tree`."""
+        options = ("--cached", "-z", "--name-only", "--no-renames", "--ita-invisible-in-index")
+        return self.git_on_own_index()("diff-index", *options, tree, "--").fields
 
     def own_index(self) -> Path:
         """Return the path of the index that the worker's git uses."""
         return git_dir_of(self.path) / "index"
-
-    def config_digest(self) -> str:
-        """Return a digest of git's config, except the sections that everyday commands write."""
-        files = [self.repo.common / "config"]
-        if git_dir := self.git_dir():
-            files.append(git_dir / "config.worktree")
-        text = b"".join(map(git_dirs.read_bytes, files))
-        sections = re.split(rb"(?m)^(?=\[)", text)
-        kept = (s for s in sections if not s.startswith((b"[branch ", b"[submodule", b"[lfs")))
-        return hashlib.sha256(b"".join(kept)).hexdigest()
 
     def untracked(self) -> list[str]:
         """Return the untracked and ignored paths. A wholly untracked folder is one entry."""
         return self.git()("ls-files", "-z", "--others", "--directory").fields
 
     def head(self) -> str | None:
-        """Return HEAD's commit, or None if it cannot be read."""
-        git_dir = self.git_dir()
-        if git_dir is None:
+        """Return the commit of the worker's HEAD, or None. It may exist only in `reader`."""
+        private = self._linked_private()
+        if private:
+            return private.resolve("HEAD")
+        if self.git_dir() is None:
             return None
-        text = git_dirs.read_text(git_dir / "HEAD").strip()
-        if text.isalnum():
-            return text
         return self.git()("rev-parse", "-q", "--verify", "HEAD", ok=None).text or None
-
-    def detach(self, commit: str) -> None:
-        self.git()("update-ref", "--no-deref", "HEAD", commit)
-
-    def forget_commits(self) -> None:
-        """Empty the reflog of HEAD, from which `own_commits` reads."""
-        reset.clear_reflog(self.git_on(git_dir_of(self.path)))
 
     def awaiting_rebase(self) -> list[str]:
         """Return the commits with work that a stopped rebase has not yet applied to the files."""
-        git_dir = self.git_dir()
-        if git_dir is None:
+        if self.git_dir() is None:
             return []
+        git_dir = git_dir_of(self.path)
         files = (*git_dir.glob("rebase-*/orig-head"), *git_dir.glob("rebase-*/autostash"))
         named = (git_dirs.read_text(file).strip() for file in files)
-        commits = [commit for commit in named if self.repo.objects.resolve(commit)]
+        commits = [commit for commit in named if self.reader().objects.resolve(commit)]
         return [commit for commit in commits if commit != self.head()]
 
     def own_commits(self) -> tuple[str, ...]:
         """Return the commits that were made here since the last reset, oldest first."""
-        git_dir = self.git_dir()
-        if git_dir is None:
-            return ()
-        if git_dirs.has_reftable(git_dir):
-            options = ("-g", "-s", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
-            lines = self.git()("log", *options, ok=None).text.splitlines()
-            moves = (line.partition(" ") for line in reversed(lines))
-            return tuple(commit for commit, _, action in moves if action.startswith("commit"))
-        reflog = git_dir / "logs" / "HEAD"
-        if not reflog.is_file():
-            return ()
-        lines = reflog.read_text(errors="replace").splitlines()
-        entries = (re.match(r"\w+ ([0-9a-f]{40,64}) .*\tcommit", line) for line in lines)
-        return tuple(entry[1] for entry in entries if entry)
-
-    def branch(self) -> str | None:
-        """Return the branch that a worker has checked out here. After a reset there is none."""
-        git_dir = self.git_dir()
-        if git_dir is None or not (git_dir / "HEAD").read_bytes().startswith(b"ref: "):
-            return None
-        return self.git()("symbolic-ref", "-q", "--short", "HEAD", ok=None).text or None
+        private = self.private()
+        moves = private.reflog("HEAD") if private else []
+        return tuple(new for _, new, message in moves if message.startswith("commit"))
 
     def remove(self) -> None:
         """Delete the worktree, its git dir and agentkit's index."""

@@ -63,7 +63,7 @@ def _submodule_work(slot: Slot, captured: Capture, set_aside: SetAside) -> str |
     for path in captured.submodules:
         tree = capture.capture_folder(slot.worktree, path)
         commit = trees.private_commit(slot.repo, tree, None, f"The files of {path}")
-        refs.append(set_aside(commit))
+        refs.append(set_aside(slot.import_commit(commit)))
     submodules = listed(captured.submodules)
     return f"work inside the submodule {submodules} cannot land; it is on {listed(refs)}"
 
@@ -76,7 +76,7 @@ def _refused_files(captured: Capture) -> str | None:
 
 def _unfinished_rebase(slot: Slot, set_aside: SetAside) -> str | None:
     """During a rebase, the files hold only the commits that have been replayed so far."""
-    refs = [set_aside(commit) for commit in slot.worktree.awaiting_rebase()]
+    refs = [set_aside(slot.import_commit(commit)) for commit in slot.worktree.awaiting_rebase()]
     if not refs:
         return None
     return f"the worker stopped in the middle of a rebase; its commits are on {listed(refs)}"
@@ -96,7 +96,7 @@ def _older_checkout(slot: Slot, base: str | None, tree: str) -> str | None:
     head = slot.worktree.head()
     if not base or not head or head == base:
         return None
-    fork = slot.repo.merge_base(head, base)
+    fork = slot.worktree.reader().merge_base(head, base)
     if fork is None or fork == base:
         return None
     undone = _changes(slot, base, fork) & _changes(slot, base, tree)

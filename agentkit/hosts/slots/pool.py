@@ -226,7 +226,7 @@ class Pool:
             # Under [worktree] root, a slot stays in its place when the repository is moved.
             path = slot_damage.left_behind(self.repo, name) or record.path
             record = replace(record, path=str(path))
-        return Slot(self.repo, self.settings, file, record)
+        return Slot(self.repo, self.settings, file, record, self._on_salvage)
 
     def _stored_path(self, name: str) -> str:
         path = self.root / name

@@ -6,7 +6,7 @@ The record is a separate file, so that it survives even the loss of the ledger.
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,16 +21,19 @@ from agentkit.core.paths import PathSet
 from agentkit.core.settings import WorktreeSettings
 from agentkit.core.units import listed
 from agentkit.files import write_atomically
-from agentkit.git import sealing, trees
+from agentkit.git import trees
 from agentkit.git.command import GitError
 from agentkit.git.repository import Repository
-from agentkit.git.slots import capture
+from agentkit.git.slots import capture, side_work
 from agentkit.git.slots.capture import Capture
 from agentkit.git.slots.worktree import Worktree
 from agentkit.hosts import variables
 from agentkit.hosts.shell import CommandResult, Shell
 from agentkit.hosts.slots import copies, supplies, unreadable
-from agentkit.ledger.records import SALVAGED_REFS, SNAPSHOT_REFS
+from agentkit.ledger.records import KEPT_REFS, SALVAGED_REFS, SNAPSHOT_REFS
+
+_SETUP_VARIABLES = {"HUSKY": "0"}
+"""Husky's generated hooks would count as litter, and `setup` would then run for every task."""
 
 
 class SlotRecord(Struct, frozen=True, kw_only=True):
@@ -65,7 +68,12 @@ def read_record(file: Path) -> SlotRecord | None:
 
 class Slot:
     def __init__(
-        self, repo: Repository, settings: WorktreeSettings, file: Path, record: SlotRecord
+        self,
+        repo: Repository,
+        settings: WorktreeSettings,
+        file: Path,
+        record: SlotRecord,
+        warn: Callable[[str], None] | None = None,
     ):
         self.repo = repo
         self.settings = settings
@@ -74,6 +82,7 @@ class Slot:
         self.path = repo.from_stored_path(record.path)
         self.worktree = Worktree(repo, self.path, file.with_suffix(".index"))
         self._file = file
+        self._warn = warn
         self._kept = PathSet((*settings.keep, *record.kept, layout.OUT))
         self._has_worker = False
 
@@ -98,6 +107,8 @@ class Slot:
 
         The caller has already put anything of value on a ref.
         """
+        if self.record.declared is not None:
+            self._rescue_side_work()
         setup = self.record.setup
         if setup and (self.record.litter or not self._is_setup_current()):
             setup = None
@@ -119,7 +130,9 @@ class Slot:
         if not self.settings.setup or self._is_setup_current():
             return None
         self.update(setup=None)
-        ran = shell.script("setup", self.settings.setup)
+        ran = shell._replace(env={**shell.env, **_SETUP_VARIABLES}).script(
+            "setup", self.settings.setup
+        )
         if ran.code == 0 and self.record.base:
             self.worktree.apply_files(self.record.base)  # undo its edits, such as to a lock file
             self.update(
@@ -218,22 +231,59 @@ class Slot:
         saved = self.record.saved
         if saved is None and self.record.base and self.exists():
             saved = self.capture().tree
-        self._drop_plaintext_commits()
+        if self.record.declared is not None:
+            self._rescue_side_work(saved)
+        self.worktree.release()
         self.update(holder=None, saved=saved, released=time.time())
 
-    def _drop_plaintext_commits(self) -> None:
-        """Delete the worker's commits if they hold plaintext that git-crypt should encrypt."""
-        base, head = self.record.base, self.worktree.head()
-        if not base or not head or head == base:
-            return
-        both_exist = self.repo.objects.resolve(base) and self.repo.objects.resolve(head)
-        if both_exist and sealing.has_plaintext(self.repo, base, head):
-            self.worktree.detach(base)
-            self.worktree.forget_commits()
+    def import_commit(self, commit: str) -> str:
+        """Copy a worker's commit into the repository, and return the copy's id."""
+        private = self.worktree.private()
+        if private is None:
+            return commit
+        return side_work.import_commit(self.repo, private, self.record.base or "HEAD", commit)
+
+    def save_side_work(self, tree: str | None, unfinished: Sequence[str] = ()) -> list[str]:
+        """Put on refs the work that is in the private git dir, but not in the snapshot `tree`.
+
+        Returns a warning for each new ref. The commits of an unfinished rebase count only if they
+        are in `unfinished`.
+        """
+        private = self.worktree.private()
+        if private is None:
+            return []
+        works = side_work.candidates(private)
+        if works:
+            rebased = self.worktree.awaiting_rebase()
+            works = [work for work in works if work.id not in rebased]
+        works += [side_work.SideWork(commit, "in an unfinished rebase") for commit in unfinished]
+        base = self.record.base or "HEAD"
+        warnings = []
+        for work in works:
+            ref = KEPT_REFS + work.id[:12]
+            if self.repo.objects.resolve(ref):
+                continue
+            try:
+                commit = side_work.unsaved_commit(private, work, base, tree or base)
+                if commit:
+                    self.repo.set_ref(ref, self.import_commit(commit))
+                    warnings.append(f"work that the worker left {work.place} is kept on {ref}")
+            except GitError as error:
+                if error.code != "git-failed":
+                    raise
+                warnings.append(f"work that the worker left {work.place} is damaged: {error}")
+        return warnings
+
+    def _rescue_side_work(self, tree: str | None = None, unfinished: Sequence[str] = ()) -> None:
+        """Save the side work of a turn that never ended, before the private git dir is deleted."""
+        for warning in self.save_side_work(tree or self.record.saved, unfinished):
+            if self._warn:
+                self._warn(f"slot {self.name}: {warning}")
 
     def salvage(self) -> str | None:
         """Put files that are not saved anywhere on refs. Return the refs' names, if any."""
         if not self.exists() or self._is_empty():
+            self._rescue_side_work()
             return None
         base = self.record.base and self.repo.commit(self.record.base)
         if self.record.base and not base:  # git has lost it, and perhaps what the index names
@@ -249,6 +299,7 @@ class Slot:
         if tree != self.record.saved and not self._is_tree_of(base, tree):
             refs.append(self._put_on_ref(tree, base))
             self.mark_saved(tree)
+        self._rescue_side_work(tree, self.worktree.awaiting_rebase())
         return ", ".join(refs) or None
 
     def _is_empty(self) -> bool:

@@ -43,38 +43,6 @@ def test_an_amended_base_is_no_older_commit(repo):
     attempt(repo, "touch a; git add a; git commit -q --amend -m x")
 
 
-@pytest.mark.parametrize("script", ["git stash apply; touch a", "touch b; git stash -qu; touch a"])
-def test_nothing_comes_from_the_stash_or_stays_behind_in_it(repo, script):
-    repo.sh("echo mine >> README.md; git stash -q")
-
-    assert attempt(repo, script, exits=1).task("T1").failure == "isolation"
-
-
-@pytest.mark.parametrize(
-    ("action", "warnings"),
-    [("pop; git commit -qam mine", 0), ("pop; git stash -qm again", 0), ("drop", 1)],
-)
-def test_the_user_may_use_their_stash_while_a_worker_edits_the_same_file(repo, action, warnings):
-    repo.commit({"a": "1\n2\n3\n4\n5\n"}).sh("echo mine >> a; git stash -q")
-    repo.plan(ONE).worker("sed -i s/1/one/ a; note edited; await go")
-    running = repo.spawn("run", "T1", "--check", "true")
-    repo.await_note("edited")
-
-    repo.sh(f"git stash {action}; touch $NOTES/go")
-
-    run = repo.finish(running)
-    assert (run.states, len(run.json["warnings"])) == ({"T1": "landed"}, warnings), run
-
-
-def test_a_worker_that_pops_the_stash_and_edits_further_is_blamed(repo):
-    repo.sh("echo mine >> README.md; git stash -q")
-
-    assert (
-        attempt(repo, "git stash pop; echo more >> README.md", exits=1).task("T1").failure
-        == "isolation"
-    )
-
-
 def test_a_commit_that_reaches_a_tasks_branch_as_it_is_deleted_is_kept(repo):
     branch = attempt(repo, "touch a", "--no-land").task("T1").branch
     mine = repo.git("commit-tree", "-p", branch, "-m", "Mine", f"{branch}^{{tree}}")
@@ -99,17 +67,9 @@ def test_a_branch_is_moved_only_from_where_it_was_seen_and_keeps_anothers_lock(r
 
 
 def test_a_commit_on_the_target_is_named_though_its_worker_crashed(repo):
-    script = "touch a; git add a; git commit -qm a; git update-ref refs/heads/night HEAD; exit 1"
+    script = f"touch a; git add a; git commit -qm a; git push {repo.path} HEAD:night; exit 1"
 
     assert attempt(repo, script, "--onto", "night", exits=1).task("T1").failure == "isolation"
-
-
-def test_a_branch_that_a_worker_made_is_withdrawn(repo):
-    script = f"""git switch -qc fix; echo {KEY} > a; git add a; git commit -qm a
-    echo ok > a; git commit -qam b"""
-
-    attempt(repo, script)
-    assert KEY not in repo.git("log", "-p", "--branches")
 
 
 def test_no_pragma_excuses_one_of_the_users_real_secrets(repo):

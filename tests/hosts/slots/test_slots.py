@@ -172,17 +172,6 @@ def test_an_edit_in_an_idle_slot_is_saved_before_the_slot_is_reused(repo):
     assert not repo.has("idea.txt")
 
 
-def test_a_stash_that_a_worker_pops_can_be_restored_and_does_not_land(repo):
-    repo.plan(TWO[0]).worker(f"git stash pop; {WRITE}").sh("echo mine >> README.md; git stash -q")
-
-    run = repo.agentkit("run", "T1", exits=1)
-
-    assert run.task("T1").failure == "isolation"
-    repo.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
-    repo.sh(run.json["warnings"][0].partition("restore it: ")[2] + "; git stash pop")
-    assert repo.read("README.md").endswith("mine\n")
-
-
 def test_a_submodule_is_filled_in_and_an_edit_inside_it_is_kept(repo):
     repo.sh("git clone -q . ../lib; git config --global protocol.file.allow always")
     repo.sh("git submodule -q add ../lib lib; git commit -qm lib")

@@ -113,7 +113,7 @@ class HostCommand:
     def _run(self, slot: Slot, ports: PortLease, *, already_held: bool) -> End:
         order = self.order
         tree = trees.tree_of(slot.repo, order.work or order.base)
-        is_on_base = slot.record.base == order.base and slot.worktree.git_dir() is not None
+        is_on_base = slot.record.base == order.base and slot.worktree.has_private_git()
         if isinstance(order.command, Check):
             # A later check needs what the earlier ones built, which no snapshot holds.
             is_ready = is_on_base and already_held and slot.name == order.slot

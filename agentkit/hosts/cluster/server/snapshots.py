@@ -58,6 +58,8 @@ class HostSnapshots:
         saved = self._slot.save_private_files(self._capture, self._unsaved)
         if saved:
             warnings.append(f"{saved} on its host")
+        kept = self._slot.save_side_work(self._capture.tree)
+        warnings += [f"{warning}, on its host" for warning in kept]
         return tuple(map(self._masker.mask, warnings))
 
     def failure(self) -> Failure | None:
