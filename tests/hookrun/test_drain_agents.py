@@ -94,7 +94,7 @@ def test_a_message_is_in_the_request_after_the_next_tool_call(agent):
     requests = agent.run(
         *(agent.sending("use the v2 API"), shell("true")),
         *(agent.sending("after a failure"), shell("false")),
-        *(agent.sending(f"after a denial {long}!"), shell("git stash")),
+        *(agent.sending(f"after a denial {long}!"), shell("git push")),
         *(agent.sending(f"{long}?"), shell("true")),
         DONE,
     )
@@ -217,7 +217,7 @@ def test_isolate_drops_the_users_rules_and_skills_and_keeps_the_hook_and_the_ses
     (usual,) = agent.run(DONE)
     assert ("Always rhyme" in usual, "haiku-maker" in usual) == (True, True)
 
-    agent.run(shell("git stash"), DONE, isolate=True)
+    agent.run(shell("git push"), DONE, isolate=True)
     steps = agent.sending("use the v2 API"), shell("true"), DONE
     last = agent.run(*steps, isolate=True, session=agent.session)[-1]
 

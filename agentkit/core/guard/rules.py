@@ -19,8 +19,8 @@ _MAX_FILES_SHOWN = 20
 _PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
 _SCRATCH = f"Scratch files can go in {layout.OUT}/."
 _USERS_CHECKOUT = (
-    "This is the user's own checkout: its index, its HEAD and their uncommitted work must stay as "
-    "they are. Edit files directly, and use git only to look."
+    "This is the user's own checkout: its index, refs, stash, config and uncommitted work must "
+    "stay as they are. Edit files directly, and use git only to look."
 )
 _OR_ASK = "If the task cannot be done without it, say so in your report (decision ask or blocked)."
 
@@ -164,19 +164,14 @@ class Guard:
 
         call = GitCall(command.arguments, command.cwd, command.variables)
         yield from map(self._objection_to_write, call.outputs())
-        locations = [self._resolve(location) for location in call.locations()]
         if call.is_local() and all(map(self._is_surely_scratch, call.locations())):
             return
-        if self._is_checkout and call.changes_checkout():
+        if self._is_checkout and call.changes_repository():
             yield _USERS_CHECKOUT
-
-        def exists(name: str) -> bool:
-            return self._machine.exists(posixpath.join(call.folder, name))
-
-        foreign = [location for location in locations if self._is_foreign(location)]
+        foreign = [self._resolve(path) for path in call.locations() if self._may_be_foreign(path)]
         if foreign and not call.only_reads():
             yield f"{self._outside_message(foreign[0])} There, git may only be used to look."
-        yield call.objection(exists)
+        yield call.objection()
 
     def _objection_to_write(self, path: str, *, is_edit: bool = False) -> str | None:
         """Return the reason to deny writing to a path, or None.
@@ -223,6 +218,14 @@ class Guard:
     def _is_foreign(self, path: str) -> bool:
         """Whether a path is neither in the worktree nor scratch."""
         return not _is_within(path, self._worktree) and not self._machine.is_scratch(path)
+
+    def _may_be_foreign(self, path: str) -> bool:
+        """Whether a path is foreign, or its unknown part could make it a precious one."""
+        folder = self._resolve(path)
+        start = posixpath.basename(path.partition(UNKNOWN)[0])
+        if not _is_known(path) and start and self._is_scratch(folder):
+            return self._machine.contains_precious(posixpath.join(folder, f"{start}*"))
+        return self._is_foreign(folder)
 
     def _outside_message(self, path: str) -> str:
         return f"{path} is outside your worktree. Work only in {self._worktree}. {_SCRATCH}"

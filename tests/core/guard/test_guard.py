@@ -18,7 +18,7 @@ WORDS = ("git", "sh -c", "[[", "cd", "pushd ", "env -C", "xargs ", "find -exec "
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
 
-def guard(forbidden=("migrations/", "*.lock", "!ok.lock"), only=()):
+def guard(forbidden=("migrations/", "*.lock", "!ok.lock"), only=(), is_checkout=False):
     """Return a guard for a made-up worktree, with no real file system behind it."""
     machine = Machine(
         resolve=posixpath.normpath,
@@ -28,7 +28,7 @@ def guard(forbidden=("migrations/", "*.lock", "!ok.lock"), only=()):
         precious=[TREE],
     )
     protected = ["PLAN.md", ".agentkit.toml", ".agentkit/"]
-    return Guard(machine, TREE, protected, translate_patterns(forbidden), only)
+    return Guard(machine, TREE, protected, translate_patterns(forbidden), only, is_checkout)
 
 
 DENIED = r"""
@@ -37,44 +37,22 @@ git push
 A=1 env -u B C=2 timeout -s KILL 5 git "pu"sh
 true && (cd src; git push) | cat
 echo "$(git push)"
-echo `git stash`
+echo `git push`
 bash -lc 'sh -c "git push"'
 eval "git push"
 if true; then git push; fi
 ls | xargs -n 1 git push
-cat <(git stash pop)
-git stash -m list
-git worktree add ../x
-git update-ref refs/heads/main HEAD
-git config user.name X
+cat <(git push)
+git worktree add -b new ../x
 git config --global --unset user.name
-git config set a.b c
-git remote add x y
-git switch main
-git checkout main
-git checkout main --
-git checkout -
-git checkout -qb new
-git checkout build
-git checkout v1.2
-git rebase main other
-git rebase --onto main old other
-git rebase --root other
-git rebase --update-refs main
-git fetch . HEAD:main
-git fetch --depth 1 origin +main:refs/heads/main
-git pull origin main:other
+git config -f ~/.gitconfig a.b c
 cd; echo x > .bashrc
 cd -P && echo x > .bashrc
 cd /tmp/try; cd -; echo x > PLAN.md
 cd "$(mktemp -d)" && git push
-cd "$(mktemp -d -p .)" && git config user.name x
-cd "$(mktemp -d try.XXXX)" && git config user.name x
-cd "$(pwd)" && git config user.name x
-git branch -D old
-git branch -f main HEAD
-git branch -m new
-git symbolic-ref HEAD refs/heads/main
+cd "$(mktemp -d -p .)" && git commit -n
+cd "$(mktemp -d try.XXXX)" && git commit -n
+cd "$(pwd)" && git commit -n
 git commit --no-verify -m x
 git commit -anm x
 git -c core.hooksPath=/dev/null commit -m x
@@ -91,6 +69,46 @@ f=PLAN.md; echo x >| $f
 echo x | tee -a uv.lock
 echo x > /tmp/project/README.md
 { echo x; } > .git
+"""
+ONLY_IN_A_SLOT = r"""
+git stash -m list
+git worktree add /tmp/x
+git update-ref refs/heads/main HEAD
+git config user.name X
+git config set a.b c
+git remote add x y
+git switch main
+git checkout main
+git checkout main --
+git checkout -
+git checkout -qb new
+git checkout build
+git checkout v1.2
+git rebase main other
+git rebase --onto main old other
+git rebase --root other
+git rebase --update-refs main
+git fetch . HEAD:main
+git fetch --depth 1 origin +main:refs/heads/main
+git pull origin main:other
+git branch -D old
+git branch -f main HEAD
+git branch -m new
+git symbolic-ref HEAD refs/heads/main
+git tag -d v1
+git tag --del v1
+git tag -fa v1 -m x
+git branch --delete old
+git fetch --prune --prune-tags
+git fetch --tags --force
+git reflog expire --expire=now --all
+git gc --prune=now
+git filter-branch -- --all
+git stash
+git stash pop
+git branch new
+git tag v2
+git branch -u origin/main
 """
 ALLOWED = r"""
 echo "git push"; echo 'a > /etc/x' git stash
@@ -169,8 +187,18 @@ def test_a_denied_edit_says_why(path, why):
     assert why in guard(only=["src/", "docs/*.md"]).objection_to_edit(["src/a.py", path], TREE)
 
 
-def test_a_name_that_may_be_a_folder_or_a_branch_needs_two_dashes():
-    assert "`git checkout -- docs`" in guard().objection_to_command("git checkout docs", TREE)
+@pytest.mark.parametrize("script", ONLY_IN_A_SLOT.strip().splitlines())
+def test_refs_stash_and_config_may_change_in_a_slot_but_not_in_the_checkout(script):
+    assert guard().objection_to_command(script, TREE) is None
+    assert "user's own checkout" in guard(is_checkout=True).objection_to_command(script, TREE)
+
+
+def test_git_may_look_at_refs_stash_and_config_in_the_checkout():
+    script = """git stash list; git worktree list; git config user.name; git config -l; git reflog
+    git branch -avv; git branch --list 'a*'; git branch --contains HEAD; git tag -l 'v*'; git tag
+    git remote -v; git symbolic-ref HEAD; git fetch origin main; git notes; git prune -n; git gc"""
+
+    assert guard(is_checkout=True).objection_to_command(script, TREE) is None
 
 
 def test_the_report_can_be_written_whatever_the_rules():
@@ -264,15 +292,10 @@ gzip $C/a.py
 sort -o $C/a.py a.py
 rm -rf .git
 sed -i s/a/b/ PLAN.md
-git tag -d v1
-git tag --del v1
-git tag -fa v1 -m x
-git branch --delete old
-git fetch --prune --prune-tags
-git fetch --tags --force
-git reflog expire --expire=now --all
-git gc --prune=now
-git filter-branch -- --all
+git -C $C tag -d v1
+git -C $C branch new
+git -C $C config a.b c
+git -C $C fetch . HEAD:main
 grep -rl old $C --include '*.py' | xargs sed -i s/old/new/
 gsed -i s/old/new/ $(grep -rl old $C)
 rm $(find $C -name '*.orig')
