@@ -1,7 +1,6 @@
 """`spawn`: a worker asks for a child task. It only reads the ledger, so it works in a sandbox."""
 
 import os
-import shlex
 from collections.abc import Mapping
 from typing import Literal
 
@@ -90,7 +89,7 @@ def spawned(request_id: str, *, wait: bool = False, env: Mapping[str, str] | Non
         if child is None:
             raise Refused(Refusal.UNKNOWN_REQUEST, f"{dispatch.id} made no request {request_id}")
         if not (wait and child.state.pending):
-            return _child_status(child)
+            return _child_status(project, child)
         if not _wait_while_supervised(project, dispatch, _SLOW_POLL_SECONDS):
             raise Refused(Refusal.GRANTER_NOT_RUNNING, "the run has no supervisor; ask again later")
 
@@ -112,8 +111,8 @@ def _wait_while_supervised(project: Project, dispatch: Dispatch, seconds: float)
     return is_same_turn and not run_control.lifeline(project, now.run).wait(seconds)
 
 
-def _child_status(child: Entry) -> Child:
-    ref = child.branch and shlex.quote(child.branch)
+def _child_status(project: Project, child: Entry) -> Child:
+    commit = child.branch and project.repo.commit(child.branch)  # an id outlasts a slot's reset
     is_requested = child.state.pending and not child.started
     return Child(
         request_id=child.task.id,
@@ -122,6 +121,6 @@ def _child_status(child: Entry) -> Child:
         failure=child.failure.kind if child.failure else None,
         message=child.message,
         branch=child.branch,
-        take_in=ref and _APPLY_COMMAND.format(ref),
+        take_in=commit and _APPLY_COMMAND.format(commit),
         tokens=child.tokens + child.live_tokens,
     )

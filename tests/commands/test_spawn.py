@@ -35,7 +35,8 @@ def said(repo, name):
 def test_child_starts_from_its_parents_work_and_is_taken_in(repo):
     family(
         repo,
-        parent="echo mine >parent.txt; ask a 100; mkdir sub; cd sub; take a",
+        parent="echo mine >parent.txt; ask a 100; mkdir sub; cd sub; take a\n"
+        'git show "$(field branch look-a):child.txt" >$NOTES/shown',
         child="""cp parent.txt child.txt; report '{"decision":"done","summary":"Copied."}'""",
     )
 
@@ -52,6 +53,7 @@ def test_child_starts_from_its_parents_work_and_is_taken_in(repo):
     looked = said(repo, "look-a")
     assert (looked["state"], looked["report"]["summary"]) == ("done", "Copied.")
     assert looked["branch"].startswith("agentkit/")
+    assert repo.noted("shown") == "mine\n"
     assert (task.state, repo.read("child.txt")) == ("landed", "mine\n")
     assert [(child["id"], child["dispatch"]) for child in task.children] == [(name, name)]
     assert repo.envelope(task, "handoff")["grant"] == {"depth": 1, "children": 2, "tokens": 1000}

@@ -70,6 +70,13 @@ def put_on_branch(records: Records) -> str | None:
 
     Returns the branch or the private ref that has the work, or None if there is no work.
     """
+    name = _branch_or_private_ref(records)
+    if name and records.entry.origin:
+        _show_to_parent(records, records.entry.origin.dispatch, name)
+    return name
+
+
+def _branch_or_private_ref(records: Records) -> str | None:
     repo, dispatch = records.repo, records.dispatch
     private_ref = SNAPSHOT_REFS + dispatch.id
     if not dispatch.base or not dispatch.snapshot:
@@ -94,20 +101,20 @@ def put_on_branch(records: Records) -> str | None:
     if not repo.swap_branch(name, old_tip, dispatch.snapshot):
         return private_ref
     records.update(branch_at=dispatch.snapshot)
-    if records.entry.origin:
-        _show_to_parent(records, records.entry.origin.dispatch, name, dispatch.snapshot)
     if dispatch.earlier:
         delete_branches(repo, [records.ledger.dispatch(dispatch.earlier)])
     return name
 
 
-def _show_to_parent(records: Records, parent: str, branch: str, commit: str) -> None:
-    """Add a child's branch to the private git dir of its parent, which is older than the branch."""
+def _show_to_parent(records: Records, parent: str, name: str) -> None:
+    """Copy a child's branch or ref into its parent's private git dir, which was built earlier."""
+    ref = name if name.startswith(SNAPSHOT_REFS) else f"refs/heads/{name}"
+    commit = records.repo.objects.resolve(ref)
     slot = records.context.pool.held_by(parent)
     private = slot.worktree.private() if slot else None
-    if private:
-        with suppress(OSError):  # the slot is being reset, which copies the branch too
-            private.add_branch(branch, commit)
+    if commit and private:
+        with suppress(OSError):  # the slot is being reset
+            private.add_ref(ref, commit)
 
 
 def _inspect(records: Records, old: str, new: str) -> Inspection:

@@ -126,11 +126,11 @@ class PrivateGitDir:
         finally:
             self.detach(commit)
 
-    def add_branch(self, branch: str, commit: str) -> None:
-        """Copy a branch that the user's repository gained after this git dir was built."""
+    def add_ref(self, ref: str, commit: str) -> None:
+        """Copy a ref that the user's repository gained after this git dir was built."""
         with (self._real / _GIVEN_REFS).open("ab") as given:
-            given.write(os.fsencode(f"{commit} refs/heads/{branch}\n"))
-        self._write(f"refs/heads/{branch}", commit)
+            given.write(os.fsencode(f"{commit} {ref}\n"))
+        self._write(ref, commit)
 
     def _write(self, ref: str, value: str) -> None:
         file = self.path / ref

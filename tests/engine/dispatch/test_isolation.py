@@ -1,7 +1,5 @@
 """A worker that uses git badly loses no work, and lands nothing that it did not mean to."""
 
-import pytest
-
 from agentkit.git.repository import Repository
 from tests.support.repo import KEY
 

@@ -239,9 +239,7 @@ def test_commits_are_signed_as_the_user_has_it(repo):
 @pytest.mark.parametrize("how", ["", "env -u GIT_COMMITTER_NAME"])
 def test_a_workers_own_commit_on_the_target_stops_all_landing(repo, how):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two")
-    repo.worker(
-        f"{WRITE}; git add -A; {how} git commit -qm sneak; git update-ref refs/heads/night HEAD"
-    )
+    repo.worker(f"{WRITE}; git add -A; {how} git commit -qm sneak; git push {repo.path} HEAD:night")
 
     run = repo.agentkit("run", "--all", "--onto", "night", exits=1)
 
