@@ -21,10 +21,13 @@ from agentkit.engine.project.accounts import (
     missing_program,
 )
 from agentkit.engine.project.detected_settings import effective_settings
+from agentkit.engine.project.machine_sandbox import machine_sandbox
 from agentkit.engine.project.project import Project
 from agentkit.git import lfs, trees
 from agentkit.git.hooks import hook_install
 from agentkit.git.hooks.hook_folders import INSTALL_HINT
+from agentkit.hosts import sandbox_proof
+from agentkit.hosts.sandbox import support
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import SALVAGED_REFS, Run
@@ -66,6 +69,7 @@ def doctor(project: Project) -> Diagnosis:
     examinations: dict[str, Callable[[Project, Settings], Iterator[Symptom]]] = {
         "checks": _examine_checks,
         "slots": _examine_slots,
+        "sandbox": _examine_sandbox,
         "git": _examine_git,
         "providers": _examine_providers,
         "git hooks": _examine_git_hooks,
@@ -125,6 +129,21 @@ def _detected_checks(project: Project) -> tuple[str, ...]:
         return effective_settings(project).settings.run.checks
     except UsageError:  # settings that do not load have a finding of their own
         return ()
+
+
+def _examine_sandbox(project: Project, settings: Settings) -> Iterator[Symptom]:
+    sandbox, mode = machine_sandbox(settings, project.env), settings.sandbox.mode
+    sandbox.require_usable(project.repo)
+    if mode == "off":
+        fix = "agentkit config set --user sandbox.mode auto"
+        yield Symptom("sandbox", "warning", "it is turned off", fix)
+    elif missing := support.why_unavailable(mode):
+        yield Symptom("sandbox", "warning", f"there is none, since {missing.reason}", missing.fix)
+    elif fault := sandbox_proof.find_fault(sandbox, project.repo):
+        fix = "look at sandbox.write and sandbox.hide in `agentkit config show`"
+        yield Symptom("sandbox", "warning", fault, fix)
+    else:
+        yield Symptom("sandbox", "ok", f"{sandbox.backend} denied a write outside the worktree")
 
 
 def _examine_git(project: Project, settings: Settings) -> Iterator[Symptom]:

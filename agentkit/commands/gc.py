@@ -18,6 +18,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.run import user_work_backup
 from agentkit.engine.run.context import RunContext
 from agentkit.files import remove_tree
+from agentkit.hosts.sandbox import temp_folder
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.outside_pool import OutsidePool
 from agentkit.hosts.slots.pool import Pool
@@ -193,6 +194,8 @@ class _Collector:
             dispatch = known.get(folder.name)
             if folder.name in in_slots or (dispatch and not self._is_idle(dispatch)):
                 continue
+            if not self._dry_run:
+                temp_folder.remove(folder)
             if dispatch is None or folder.name in finished:
                 parts = [folder]
             else:  # work that may still land needs its handoff

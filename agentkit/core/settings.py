@@ -99,6 +99,14 @@ class EnvSettings(Section, frozen=True):
     passed: tuple[str, ...] = field(default=(), name="pass")
 
 
+class SandboxSettings(Section, frozen=True):
+    mode: Literal["auto", "require", "off"] = "auto"
+    write: tuple[str, ...] = ()
+    """Further paths that workers, checks, `setup` and hooks may write."""
+    hide: tuple[str, ...] = ()
+    """Further paths that they may not read."""
+
+
 class ContextSettings(Section, frozen=True):
     embed: bool = True
     """Whether a brief holds committed documents, or only names them."""
@@ -138,4 +146,5 @@ class Settings(Section, frozen=True):
     hooks: HookSettings = HookSettings()
     commit: CommitSettings = CommitSettings()
     env: EnvSettings = EnvSettings()
+    sandbox: SandboxSettings = SandboxSettings()
     cluster: ClusterSettings = ClusterSettings()

@@ -23,6 +23,7 @@ from agentkit.engine.project.accounts import (
     missing_program,
     without_credentials,
 )
+from agentkit.engine.project.machine_sandbox import machine_sandbox
 from agentkit.engine.project.provider_hooks import install_missing_hooks
 from agentkit.engine.runners.cluster_access import users_settings
 from agentkit.hosts.cluster import machine, roster
@@ -30,6 +31,7 @@ from agentkit.hosts.cluster.access import is_exposed
 from agentkit.hosts.cluster.messages import Order, Work
 from agentkit.hosts.cluster.server import home, service
 from agentkit.hosts.cluster.server.environment import HostEnvironment
+from agentkit.hosts.sandbox.sandbox import MachineSandbox
 from agentkit.procs import launcher
 
 _DASK_VARIABLES = ("DASK_", "MALLOC_TRIM_THRESHOLD_")
@@ -93,14 +95,21 @@ class _HostConfiguration:
         passed = self._settings.env.passed
         for_checks = without_credentials(self._env, None, self._credentials, passed)
         masker = self._maskers.setdefault(order.allow, Masker(self._secrets, order.allow))
+        sandbox = self._sandbox(order)
         if not isinstance(order.command, Work):
-            return HostEnvironment(for_checks, for_checks, None, masker)
+            return HostEnvironment(for_checks, for_checks, None, masker, sandbox)
         account = self._account(order.command)
         account.require_usable(self._env)
         self._install_hook(account)
         env = account.environment(self._env)
         for_worker = without_credentials(env, account.provider, self._credentials, passed)
-        return HostEnvironment(for_checks, for_worker, account.provider, masker)
+        return HostEnvironment(for_checks, for_worker, account.provider, masker, sandbox)
+
+    def _sandbox(self, order: Order) -> MachineSandbox:
+        settings = self._settings
+        if order.requires_sandbox:
+            settings = replace(settings, sandbox=replace(settings.sandbox, mode="require"))
+        return machine_sandbox(settings, self._env)
 
     def _can_serve(self, account: Account) -> bool:
         is_missing = missing_program(account.provider, self._env.get("PATH", os.defpath))

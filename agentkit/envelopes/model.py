@@ -9,9 +9,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
+from agentkit.core.sandbox.use import SandboxUse
+
 Kind = Literal["handoff", "result"]
-_OPTIONAL_KEYS = ("agentkit", "unchanged")
-"""DoFlow's own envelopes lack `agentkit`, and those of older versions lack `unchanged`."""
+_OPTIONAL_KEYS = ("agentkit", "unchanged", "sandbox")
+"""DoFlow's own envelopes lack `agentkit`, and those of older versions lack the other two."""
 
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -58,6 +60,8 @@ class Extension(Part, frozen=True, kw_only=True):
     digests: Digests | None = None
     unchanged: bool = False
     """In a result: the worker reported that nothing needed changing."""
+    sandbox: SandboxUse | None = None
+    """In a result: the weakest sandbox that the attempt's turns and checks had."""
 
 
 class Overflow(Part, frozen=True):

@@ -35,7 +35,7 @@ def enable(
     folder: Path, *, provider: str, inbox: Path, worktree: Path, guard: GuardRules
 ) -> dict[str, str]:
     """Write one turn's hook state under `folder`, and return the variables for the worker."""
-    state = private_folder(_state_folder(folder))
+    state = private_folder(state_folder(folder))
     for mark in ("ran", "session", "blocks"):
         (state / mark).unlink(missing_ok=True)
     rules = {
@@ -61,18 +61,18 @@ def enable(
 
 def rules_file(folder: Path) -> Path:
     """Return the file in which `enable` stores the guard's rules."""
-    return _state_folder(folder) / "rules.json"
+    return state_folder(folder) / "rules.json"
 
 
 def hook_ran(folder: Path) -> bool:
     """Whether the provider has run the hook since `enable`. Some providers skip hooks silently."""
-    return (_state_folder(folder) / "ran").exists()
+    return (state_folder(folder) / "ran").exists()
 
 
 def session(folder: Path) -> str | None:
     """Return the worker's session id, from the first payload that the hook received."""
     try:
-        payload = json.loads((_state_folder(folder) / "session").read_bytes())
+        payload = json.loads((state_folder(folder) / "session").read_bytes())
         session_id = payload.get("session_id") or payload.get("sessionId")
     except (OSError, ValueError, AttributeError):
         return None
@@ -81,8 +81,8 @@ def session(folder: Path) -> str | None:
 
 def mark_ran(folder: Path) -> None:
     """Record that the hook ran, for a turn that ran on another host."""
-    (private_folder(_state_folder(folder)) / "ran").touch()
+    (private_folder(state_folder(folder)) / "ran").touch()
 
 
-def _state_folder(folder: Path) -> Path:
+def state_folder(folder: Path) -> Path:
     return folder.absolute() / "hook"

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.procs.watch import Watch
-
-Role = Literal["worker", "check", "setup", "hook", "notify", "relay"]
-"""Whose code a command runs. A relay is agentkit's own program between a watcher and a worker."""
 
 
 class Invocation(NamedTuple):
-    role: Role
     argv: Sequence[str]
     cwd: Path
     env: Mapping[str, str]
@@ -20,18 +17,29 @@ class Invocation(NamedTuple):
     """In seconds."""
     leases: tuple[int, ...]
     """File descriptors that the watcher keeps open until the command has ended."""
+    confinement: Confinement | None
+    """None runs the command with all of the user's rights."""
 
     def start(self, watch: Watch) -> None:
         """Start the command under a new watcher, and return without waiting for its end."""
+        argv, env, rules = self.argv, self.env, None
+        if self.confinement:
+            argv = self.confinement.command(argv)
+            env = {**env, **self.confinement.variables}
+            rules = self.confinement.kernel_rules()
         watch.start(
-            self.argv,
+            argv,
             cwd=self.cwd,
-            env=self.env,
+            env=env,
             stdin=self.stdin,
             timeout=self.timeout,
             pass_fds=self.leases,
+            rules=rules,
         )
 
     def through(self, relay: Sequence[str]) -> "Invocation":
-        """Return an invocation of `relay`, which takes this command as its last arguments."""
-        return self._replace(role="relay", argv=[*relay, *self.argv])
+        """Return an invocation of `relay`, which takes this command as its last arguments.
+
+        The relay runs under this command's confinement.
+        """
+        return self._replace(argv=[*relay, *self.argv])

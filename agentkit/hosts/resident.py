@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from agentkit.core.units import NO_TIME_LIMIT
 from agentkit.files import locked, private_folder, write_atomically
 from agentkit.hosts.invocation import Invocation
+from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.shell import wait_for
 from agentkit.procs.watch import Watch
 from agentkit.providers.acp import client
@@ -24,6 +25,7 @@ class Resident:
     def __init__(self, dispatch_folder: Path) -> None:
         self.folder = dispatch_folder / "agent"
         self.watch = Watch(self.folder)
+        self.writable_folder = self.folder / client.BRIDGE_FILES
         self._fingerprints = self.folder / "fit"
 
     @property
@@ -40,13 +42,14 @@ class Resident:
         *,
         idle: float,
         lease: int,
+        confinement: Confinement | None,
     ) -> bool:
         """Start the agent, unless a matching one is running. Return whether one was running.
 
         The agent has no time limit. Each turn has its own, and the agent exits after `idle`
         seconds without a turn.
         """
-        of_launch = _launch_fingerprint(provider, launch, cwd, env)
+        of_launch = _digest(_launch_fingerprint(provider, launch, cwd, env), _rules(confinement))
         of_files = _files_fingerprint(provider, cwd)
         with locked(private_folder(self.folder) / "starting"):
             recorded = self._fingerprints.read_text().split() if self.is_recorded else []
@@ -55,11 +58,12 @@ class Resident:
             if of_launch in recorded and knows_files and self._takes_turns():
                 return True
             self.stop()
+            private_folder(self.writable_folder)
             for name in (client.SOCKET, client.LAST_EVENT_FILE):
                 (self.folder / name).unlink(missing_ok=True)
             write_atomically(self._fingerprints, f"{of_launch} {of_files}".encode())
             argv = provider.argv(launch, f"--listen={self.folder}", f"--idle={idle}")
-            Invocation("worker", argv, cwd, env, None, NO_TIME_LIMIT, (lease,)).start(self.watch)
+            Invocation(argv, cwd, env, None, NO_TIME_LIMIT, (lease,), confinement).start(self.watch)
         return False
 
     def relay_command(self, session: str | None, rules: Path) -> list[str]:
@@ -94,6 +98,15 @@ def _launch_fingerprint(
     names = {*provider.credentials(env), provider.home_variable or "HOME", "AGENTKIT_ATTEMPT"}
     variables = [(name, env.get(name)) for name in sorted(names)]
     return _digest(provider.argv(replace(launch, session=None)), variables, cwd, cwd.stat().st_ino)
+
+
+def _rules(confinement: Confinement | None) -> object:
+    """Return what the agent may write and read. A rule is lost if its folder is created again."""
+    if confinement is None:
+        return None
+    policy = confinement.policy
+    inodes = {path: os.stat(path).st_ino for path in policy.writable if os.path.exists(path)}
+    return inodes, policy.hidden
 
 
 def _files_fingerprint(provider: AcpProvider, cwd: Path) -> str:

@@ -9,7 +9,9 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import format_duration
-from agentkit.hosts.invocation import Invocation, Role
+from agentkit.hosts.invocation import Invocation
+from agentkit.hosts.sandbox.confinement import Confinement
+from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.stopping import StopSignal
 from agentkit.procs import log
 from agentkit.procs.records import DISK_FULL
@@ -17,15 +19,6 @@ from agentkit.procs.watch import Watch
 
 _READ_BYTES = 256 * 1024
 _KEPT_CHARACTERS = 8000
-_ROLES: dict[str, Role] = {
-    "check": "check",
-    "baseline": "check",
-    "setup": "setup",
-    "hook": "hook",
-    "compaction": "worker",
-    "command": "notify",
-}
-"""The role of each kind of command. The kind also names the folder of the command's log."""
 
 
 class CommandResult(NamedTuple):
@@ -49,6 +42,8 @@ class Shell(NamedTuple):
     timeout: float
     masker: Masker
     stop: StopSignal
+    sandbox: Sandbox | None
+    """None only for the user's own commands, which run none of a worker's code."""
     leases: tuple[int, ...] = ()
 
     def script(self, kind: str, command: str) -> CommandResult:
@@ -56,9 +51,18 @@ class Shell(NamedTuple):
         return self.run(kind, ["sh", "-c", command])
 
     def run(self, kind: str, argv: Sequence[str], stdin: Path | None = None) -> CommandResult:
-        """Run a program, and wait for its result. `kind` is a key of `_ROLES`."""
+        """Run a program, and wait for its result. `kind` names the folder of its log."""
+        confinement = None
+        if self.sandbox is not None:
+            confinement = self.sandbox.for_command(is_setup=kind == "setup")
+        return self.run_confined(kind, argv, stdin, confinement)
+
+    def run_confined(
+        self, kind: str, argv: Sequence[str], stdin: Path | None, confinement: Confinement | None
+    ) -> CommandResult:
+        """Like `run`, with another confinement than that of a check."""
         invocation = Invocation(
-            _ROLES[kind], argv, self.cwd, self.env, stdin, self.timeout, self.leases
+            argv, self.cwd, self.env, stdin, self.timeout, self.leases, confinement
         )
         return self.outcome(kind, self.start_and_wait(kind, invocation.start))
 

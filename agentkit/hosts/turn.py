@@ -15,6 +15,8 @@ from agentkit.providers.base import Transcript, TurnEnding
 
 SHOWN_LOG = "shown"
 """The name of the log that users see. It is masked on writing, while the secrets are known."""
+PROVIDER_FILES = "files"
+"""The part of a turn's folder that its worker may write. The watcher's records are outside it."""
 _PART_CHARACTERS = 32 * 1024
 
 
@@ -37,7 +39,9 @@ class Turn:
         self.folder = dispatch_folder / f"turn-{number}"
         self.prompt = dispatch_folder / f"prompt.{number}.md"
         self.hook_folder = dispatch_folder / f"hook.{number}"
-        self.paths = TurnPaths(self.prompt, self.folder, self.hook_folder, dispatch_folder)
+        self.paths = TurnPaths(
+            self.prompt, self.folder / PROVIDER_FILES, self.hook_folder, dispatch_folder
+        )
         self.watch = Watch(self.folder)
 
     def write_prompt(self, text: str) -> None:

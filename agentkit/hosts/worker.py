@@ -7,10 +7,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit.core import layout
+from agentkit.files import private_folder
 from agentkit.hosts import drain_hook
 from agentkit.hosts.drain_hook import GuardRules
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
+from agentkit.hosts.sandbox import provider_settings
+from agentkit.hosts.sandbox.confinement import Confinement
+from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.turn import TurnPaths
 from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Launch, Provider
@@ -36,6 +40,24 @@ class Worker(NamedTuple):
     timeout: float
     lease: int
     """The file descriptor that reserves the worker's ports."""
+    sandbox: Sandbox
+
+    @property
+    def options(self) -> Launch:
+        """The launch's options. Only the machine that runs a worker knows if it is confined."""
+        return replace(self.launch, confined=self.sandbox.is_active)
+
+    def confinement(self, *folders: Path, is_attended: bool = False) -> Confinement | None:
+        """Return the worker's confinement, in which it may also write these folders of ours."""
+        settings = self.provider.files(self.env).settings
+        provider_settings.record(self.sandbox.dispatch_folder, settings)
+        return self.sandbox.for_worker(
+            self.provider,
+            self.env,
+            folders,
+            read_only=self.launch.read_only,
+            is_attended=is_attended,
+        )
 
     def headless(self, turn: TurnPaths, *, resident_idle: float) -> TurnCommand:
         """Return the command for a turn that reads its prompt from stdin.
@@ -45,14 +67,32 @@ class Worker(NamedTuple):
         """
         if isinstance(self.provider, AcpProvider):
             return self._relay_to_resident(self.provider, turn, resident_idle)
-        launch = replace(self.launch, folder=str(turn.provider_folder))
+        launch = replace(self.options, folder=str(private_folder(turn.provider_folder)))
         argv = self.provider.argv(launch)
-        return TurnCommand(self._with_hook(argv, turn, self.guard))
+        confinement = self.confinement(*self._folders_of(turn))
+        return TurnCommand(self._with_hook(argv, turn, self.guard, confinement))
 
     def interactive(self, turn: TurnPaths) -> Invocation:
         """Return the command for the provider's own interface, where no report is required."""
-        argv = self.provider.interface(self.launch, layout.BRIEF)
-        return self._with_hook(argv, turn, self.guard._replace(needs_report=False))
+        argv = self.provider.interface(self.options, layout.BRIEF)
+        confinement = self.confinement(*self._folders_of(turn), is_attended=True)
+        return self._with_hook(argv, turn, self.guard._replace(needs_report=False), confinement)
+
+    def start_resident(self, provider: AcpProvider, resident: Resident, idle: float) -> bool:
+        """Start the ACP agent, unless a matching one is running. Return whether one was."""
+        return resident.ensure(
+            provider,
+            self.options,
+            self.worktree,
+            self.env,
+            idle=idle,
+            lease=self.lease,
+            confinement=self.confinement(resident.writable_folder),
+        )
+
+    def _folders_of(self, turn: TurnPaths) -> tuple[Path, ...]:
+        """Return the folders that the provider and the drain hook write during a turn."""
+        return turn.provider_folder, drain_hook.state_folder(turn.hook_folder), self.inbox
 
     def _relay_to_resident(
         self, provider: AcpProvider, turn: TurnPaths, idle: float
@@ -62,14 +102,18 @@ class Worker(NamedTuple):
         So the agent does not get the hook's variables, or its own hook would apply them again.
         """
         resident = Resident(turn.dispatch_folder)
-        was_running = resident.ensure(
-            provider, self.launch, self.worktree, self.env, idle=idle, lease=self.lease
-        )
+        was_running = self.start_resident(provider, resident, idle)
         argv = resident.relay_command(self.launch.session, drain_hook.rules_file(turn.hook_folder))
-        relay = self._with_hook(argv, turn, self.guard)._replace(role="relay")
+        relay = self._with_hook(argv, turn, self.guard, None)  # it only passes text to the agent
         return TurnCommand(relay, reused_resident=was_running)
 
-    def _with_hook(self, argv: Sequence[str], turn: TurnPaths, guard: GuardRules) -> Invocation:
+    def _with_hook(
+        self,
+        argv: Sequence[str],
+        turn: TurnPaths,
+        guard: GuardRules,
+        confinement: Confinement | None,
+    ) -> Invocation:
         env = dict(self.env)
         if self.provider.hook is not None or self.provider.abilities.guard:
             env |= drain_hook.enable(
@@ -80,4 +124,4 @@ class Worker(NamedTuple):
                 guard=guard,
             )
         leases = (self.lease,)
-        return Invocation("worker", argv, self.worktree, env, turn.prompt, self.timeout, leases)
+        return Invocation(argv, self.worktree, env, turn.prompt, self.timeout, leases, confinement)

@@ -18,7 +18,8 @@ from agentkit.core.plan.task import Task
 from agentkit.core.report.findings import Finding, Verdict
 from agentkit.core.report.report import Question
 from agentkit.core.request import RunRequest
-from agentkit.core.settings import Settings
+from agentkit.core.sandbox.use import SandboxUse
+from agentkit.core.settings import SandboxSettings, Settings
 from agentkit.core.states import Failure, RunState, TaskState
 
 SNAPSHOT_REFS = "refs/agentkit/"
@@ -391,6 +392,10 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """In direct mode, a digest of the user's index before the turn."""
     tampered: tuple[str, ...] = ()
     """Codes for what the worker changed outside its task: `branch-moved` or `outside-write`."""
+    sandbox: SandboxUse | None = None
+    """The weakest sandbox that a turn or a check has had."""
+    denied_under: SandboxSettings | None = None
+    """The settings under which the sandbox failed the finished work, if it did."""
     hook_skipped: bool = False
     """Whether the provider failed to run agentkit's hook during a turn."""
     told: tuple[int, ...] = ()

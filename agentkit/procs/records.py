@@ -16,6 +16,9 @@ DISK_FULL = "the disk was full"
 """The error in the exit record of a command that failed with under 1 MB free in its folder."""
 _RECORD_BYTES = 2048
 
+KernelRules = dict[str, list[bytes]]
+"""Paths by rule: `writable` and `hidden` for Landlock, `read_only` and `covered` for mounts."""
+
 
 class WatchSpec:
     """What a watcher is to run. It holds credentials, so it is sent on a pipe and never stored."""
@@ -29,6 +32,7 @@ class WatchSpec:
         env: dict[bytes, bytes],
         stdin: bytes,
         timeout: float,
+        rules: KernelRules | None,
         lifeline: int,
         stop_bell: int,
         output_bell: int,
@@ -40,6 +44,7 @@ class WatchSpec:
         self.env = env
         self.stdin = stdin
         self.timeout = timeout
+        self.rules = rules
         self.lifeline = lifeline
         self.stop_bell = stop_bell
         self.output_bell = output_bell

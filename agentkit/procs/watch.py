@@ -18,6 +18,7 @@ from agentkit.procs.records import (
     EXIT,
     LOG,
     MARKER,
+    KernelRules,
     WatchSpec,
     folder_identity,
     read_record,
@@ -67,10 +68,12 @@ class Watch:
         stdin: Path | None,
         timeout: float,
         pass_fds: Iterable[int] = (),
+        rules: KernelRules | None = None,
     ) -> None:
         """Run a command under a new watcher, and replace the files of any earlier one.
 
-        The watcher, not the command, keeps `pass_fds` open until the command has ended.
+        The watcher, not the command, keeps `pass_fds` open until the command has ended. `rules`
+        confine the command, and not the watcher.
         """
         private_folder(self.folder).chmod(0o700)
         marked_env = {**env, MARKER: str(self.folder)}
@@ -88,6 +91,7 @@ class Watch:
                 env={os.fsencode(name): os.fsencode(value) for name, value in marked_env.items()},
                 stdin=os.fsencode(stdin.absolute() if stdin else os.devnull),
                 timeout=float(timeout),
+                rules=rules,
                 lifeline=lifeline,
                 stop_bell=stop_bell.fileno(),
                 output_bell=output_bell.fileno(),

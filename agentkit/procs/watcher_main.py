@@ -6,13 +6,14 @@ One runs for every turn and check, so this module imports as little as possible.
 import os
 import time
 
-from agentkit.procs import kernel
+from agentkit.procs import kernel, landlock, mounts
 from agentkit.procs.records import (
     COMMAND,
     DISK_FULL,
     EXIT,
     LOG,
     MARKER,
+    KernelRules,
     RecordFile,
     WatchSpec,
     folder_identity,
@@ -227,12 +228,23 @@ def _exec_command(spec: WatchSpec, stdout: int, stderr: int) -> None:
     RecordFile(COMMAND).publish(os.getpid(), own.started if own else "", folder_identity("."))
     for target, source in enumerate((os.open(spec.stdin, os.O_RDONLY), stdout, stderr)):
         os.dup2(source, target)
-    os.chdir(spec.cwd)
+    if spec.rules is not None:
+        _confine(spec.rules)
+    os.chdir(spec.cwd)  # after the mounts, or relative paths would pass beneath them
     try:
         os.execvpe(spec.argv[0], spec.argv, spec.env)
     except OSError as error:
         error.filename = spec.argv[0]  # rather than the last place on PATH that was tried
         raise
+
+
+def _confine(rules: KernelRules) -> None:
+    try:
+        if rules["read_only"] or rules["covered"]:
+            mounts.apply(rules["writable"], rules["read_only"], rules["covered"])
+        landlock.restrict(rules["writable"], rules["hidden"])
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, "the sandbox") from error
 
 
 def release_starter(message: bytes) -> None:

@@ -28,6 +28,8 @@ class Launch(Struct, frozen=True):
     session: str | None = None
     """The id of the session to resume."""
     bypass_sandbox: bool = False
+    confined: bool = False
+    """agentkit's sandbox is in force. A provider's own sandbox cannot start inside it."""
     writable: tuple[str, ...] = ()
     """Folders outside the worktree that a sandbox must let the worker write."""
     isolate: bool = False
@@ -38,6 +40,17 @@ class Launch(Struct, frozen=True):
     """The only tools to offer. Empty means all tools."""
     folder: str = ""
     """A private folder for this turn. It exists by the time the command runs."""
+
+
+class ProviderFiles(NamedTuple):
+    """Where one account of a provider keeps its files."""
+
+    state: tuple[Path, ...] = ()
+    """The folders that the CLI must write: for sessions, logs and refreshed logins."""
+    private: tuple[Path, ...] = ()
+    """The files and folders with its logins and sessions. Only its own workers may read them."""
+    settings: tuple[Path, ...] = ()
+    """The files and folders whose hooks, settings or instructions the user's own sessions load."""
 
 
 class Compaction(NamedTuple):
@@ -144,6 +157,8 @@ class Provider(ABC):
     """The home folder when that variable is unset, relative to HOME."""
     login_name: str | None = None
     """The file in the home folder that holds the login."""
+    settings_names: tuple[str, ...] = ()
+    """The paths in the home folder for `ProviderFiles.settings`."""
     credential_patterns: tuple[str, ...] = ()
     """Globs for the secret variables that the CLI needs. Other providers do not get them."""
     session_variables: tuple[str, ...] = ()
@@ -190,6 +205,13 @@ class Provider(ABC):
         if env.get("HOME"):
             return Path(env["HOME"], self.default_home)
         return None
+
+    def files(self, env: Mapping[str, str]) -> ProviderFiles:
+        """Return the CLI's files for the account that `env` selects."""
+        home = self.home(env)
+        if home is None or not self.default_home:
+            return ProviderFiles()
+        return ProviderFiles((home,), (home,), tuple(home / name for name in self.settings_names))
 
     def login_file(self, env: Mapping[str, str]) -> Path | None:
         """Return the file that holds the login. agentkit tests that it exists, never reads it."""

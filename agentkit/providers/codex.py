@@ -111,6 +111,8 @@ class Codex(Provider):
 
 
 def _sandbox_options(launch: Launch) -> list[str]:
+    if launch.confined:
+        return ["--sandbox=danger-full-access"]
     if launch.read_only:
         return ["--sandbox=read-only"]
     sandbox = "danger-full-access" if launch.bypass_sandbox else "workspace-write"

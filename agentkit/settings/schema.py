@@ -20,12 +20,14 @@ _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
 _USER_ONLY = (
     "env.pass",
     "cluster.*",
+    "sandbox.*",
     "providers.*.bypass_sandbox",
     "providers.*.accounts",
     "providers.*.account",
     "providers.*.credentials",
 )
 _REPOSITORY_PATHS = {("worktree", "copy"), ("worktree", "keep"), ("worktree", "setup_inputs")}
+_MACHINE_PATHS = {("sandbox", "write"), ("sandbox", "hide")}
 
 
 def dotted(key: Key) -> str:
@@ -100,6 +102,8 @@ def validate(key: Key, value: object) -> None:
             raise _value_error(key, "text without NUL characters", item, "remove the \\u0000")
         if key in _REPOSITORY_PATHS:
             _validate_path(key, str(item))
+        if key in _MACHINE_PATHS:
+            _validate_machine_path(key, str(item))
 
 
 def _starts_with(key: Key, pattern: list[str]) -> bool:
@@ -165,6 +169,16 @@ def _validate_path(key: Key, text: str) -> None:
     if not parts or path.is_absolute() or parts[0] == "~" or {"..", ".git"} & set(parts):
         wanted = "paths inside the repository and outside .git"
         raise _value_error(key, wanted, text, 'write them from its top folder, such as "web/.env"')
+
+
+def _validate_machine_path(key: Key, text: str) -> None:
+    if text != "~" and not text.startswith(("/", "~/")):
+        hint = 'start each with / or ~/, such as "~/.cache/tool"; variables are not expanded'
+        raise _value_error(key, "absolute paths", text, hint)
+    if "*" in text:
+        raise _value_error(
+            key, "paths without wildcards", text, "a folder covers all that is in it"
+        )
 
 
 def _describe_type(kind: Any) -> str:

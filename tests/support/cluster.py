@@ -26,7 +26,7 @@ class Cluster:
         """Start the scheduler and these hosts, and name the cluster in the user's settings."""
         self.address = f"{'tls' if tls else 'tcp'}://127.0.0.1:{self.port}"
         table = {"address": self.address, "patience": patience, **settings}
-        write_settings(self.repo.home, cluster=table)
+        self.repo.user_settings(cluster=table)
         if tls:
             self.repo.agentkit("cluster", "certs")
         self.spawn("scheduler", [AGENTKIT, "cluster", "scheduler"], self.repo.env)
@@ -38,7 +38,9 @@ class Cluster:
 
     def home(self, name):
         folder = self.repo.base / f"host-{name}"
-        folder.mkdir(exist_ok=True)
+        if not folder.exists():
+            folder.mkdir()
+            write_settings(folder, sandbox={"write": [str(self.repo.notes)]})
         return folder
 
     def add(self, name, *, slots=2, wait=True, env=None, within=()):
@@ -81,10 +83,11 @@ class Cluster:
 
 
 def write_settings(home, **tables):
-    """Write the user's settings file in `home`."""
+    """Set these tables in the user's settings file in `home`."""
     file = home / ".config/agentkit/config.toml"
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(tomlkit.dumps(tables))
+    present = tomlkit.loads(file.read_text()) if file.exists() else {}
+    file.write_text(tomlkit.dumps({**present, **tables}))
 
 
 @pytest.fixture

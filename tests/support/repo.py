@@ -99,7 +99,8 @@ class Repo:
     """A repository in the folder `base`, with its own home and temporary folder.
 
     Tests and the scripts that they start exchange *notes*: files in $NOTES, which is outside the
-    repository. Methods that set something up return the repository, so calls can be chained.
+    repository, and which the user's settings let the sandbox write. Methods that set something up
+    return the repository, so calls can be chained.
     """
 
     fork_server = None
@@ -121,6 +122,12 @@ class Repo:
             "GIT_CONFIG_NOSYSTEM": "1",
         }
         self.config = {}
+        if not self.user_file.exists():
+            self.user_settings(sandbox={"write": [str(self.notes)]})
+
+    @property
+    def user_file(self):
+        return self.home / ".config/agentkit/config.toml"
 
     def init(self, *options):
         """Create the repository, with one commit on main."""
@@ -250,6 +257,20 @@ class Repo:
         with (self.path / ".git/info/exclude").open("a") as file:
             file.write("/.agentkit.toml\n")
         return self.write(".agentkit.toml", tomlkit.dumps(self.config))
+
+    def user_settings(self, **tables):
+        """Add these tables to the user's own settings."""
+        text = self.user_file.read_text() if self.user_file.exists() else ""
+        settings = tomlkit.loads(text)
+        for name, table in tables.items():
+            settings.setdefault(name, {}).update(table)
+        self.user_file.parent.mkdir(parents=True, exist_ok=True)
+        self.user_file.write_text(tomlkit.dumps(settings))
+        return self
+
+    def unconfined(self):
+        """Turn the sandbox off, for a script that plays the user or does damage outside."""
+        return self.user_settings(sandbox={"mode": "off"})
 
     def worker(self, script):
         """Make a shell script the provider.

@@ -20,6 +20,7 @@ from agentkit.core.request import RunRequest
 from agentkit.core.units import listed
 from agentkit.engine.plan import done_elsewhere, plan_state
 from agentkit.engine.plan.live_plan import plan_digest
+from agentkit.engine.project import machine_sandbox
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import Project, new_id
 from agentkit.engine.run import brief, options, task_documents, task_settings
@@ -97,6 +98,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         + loaded.warnings
         + tuple(graph.warnings)
         + _try_tasks(project, run, graph)
+        + _try_sandbox(project, run)
     )
     trees.require_identity(repo)
     return Proposal(
@@ -227,6 +229,15 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
             ).launch
         )
     return _long_brief_warning(project, run, graph)
+
+
+def _try_sandbox(project: Project, run: Run) -> tuple[str, ...]:
+    """Refuse a sandbox that cannot work. Return warnings. A cluster's hosts answer for theirs."""
+    if run.settings.cluster.address is not None:
+        return ()
+    sandbox = machine_sandbox.machine_sandbox(run.settings, project.env)
+    sandbox.require_usable(project.repo)
+    return tuple(machine_sandbox.gaps(sandbox, edits_checkout=run.mode.edits_checkout))
 
 
 def _long_brief_warning(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:

@@ -181,6 +181,7 @@ def _extension(
         review=_review(records) if digests else None,
         digests=digests,
         unchanged=digests is not None and records.entry.unchanged,
+        sandbox=records.dispatch.sandbox if digests else None,
     )
 
 

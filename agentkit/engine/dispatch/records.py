@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from agentkit.core.sandbox.use import SandboxUse
 from agentkit.core.states import Failure
 from agentkit.engine.plan.ticks import Tick
 from agentkit.engine.run.awaiting_tests import CheckedOn
@@ -93,6 +94,12 @@ class Records:
     def warn(self, message: str) -> None:
         """Add a warning about this task to the run."""
         self.context.warn(self.context.clean(f"{self.task.id}: {message}"))
+
+    def note_sandbox(self, used: SandboxUse) -> None:
+        """Record what confines a turn or a check. The dispatch keeps the weakest of them."""
+        known = self.dispatch.sandbox
+        if known is None or used.is_weaker_than(known):
+            self.update(sandbox=used)
 
     def note_checked_on(self, tip: str | None) -> None:
         """Remember what held tests were checked on, so that they are not checked on it again."""

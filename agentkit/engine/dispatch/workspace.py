@@ -10,8 +10,10 @@ from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import task_hints
 from agentkit.hosts import placement
 from agentkit.hosts.resident import Resident
+from agentkit.hosts.sandbox import provider_settings, temp_folder
+from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.shell import Shell
-from agentkit.hosts.slots.place import Checkout, Place
+from agentkit.hosts.slots.place import Checkout, Place, sandbox_in
 from agentkit.hosts.slots.search_paths import redirect_to_slot
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import StopSignal
@@ -118,6 +120,16 @@ class Workspace:
         """Return the environment for checks, hooks and setup, which get no credentials."""
         return environment.for_commands(self.records, place, self.ports.first)
 
+    def sandbox(self, place: Place) -> Sandbox:
+        """Return the sandbox for commands on this machine."""
+        records = self.records
+        return sandbox_in(place, records.context.sandbox, records.repo, records.folder)
+
+    def warn_if_provider_settings_changed(self) -> None:
+        warning = provider_settings.warning(self.records.folder)
+        if warning:
+            self.records.warn(warning)
+
     def shell(self, place: Place) -> Shell:
         """Return the shell that runs checks, hooks and setup on this machine."""
         records = self.records
@@ -130,6 +142,7 @@ class Workspace:
             records.task_settings.timeout,
             records.context.masker,
             self.stop,
+            self.sandbox(place),
             leases=(self.ports.fileno(),),
         )
 
@@ -142,6 +155,7 @@ class Workspace:
         if not resident.is_recorded or (rest and rest.state is TaskState.ASKING):
             return
         resident.stop()
+        self.warn_if_provider_settings_changed()
         if self.slot and self.slot_has_work():
             snapshots.take_snapshot(self.records, self.slot)
         resident.forget()
@@ -163,7 +177,11 @@ class Workspace:
         self._ports, other._ports = other._ports, None
 
     def close(self) -> None:
-        """Release the ports and the lock. The slot stays taken until `release_slot`."""
+        """Release the ports, the lock and the temporary folder. The slot stays taken."""
+        folder = self.records.folder
+        may_still_run = self.records.dispatch.step is Step.WORK or Resident(folder).is_recorded
+        if not may_still_run:
+            temp_folder.remove(folder)
         if self._checkout_lock is not None:
             self._checkout_lock.close()
             self._checkout_lock = None

@@ -24,8 +24,9 @@ RULES = (
     "Work only inside your worktree, which is the folder that you start in.",
     "Finish the whole task without asking for permission.",
     "Do not end your turn while background processes are still running. They will be stopped.",
-    "You do not need to commit: agentkit does that. "
-    "Do not push, stash, switch branches or change git's config.",
+    "You do not need to commit: agentkit does that. Do not push.",
+    "Put temporary files in $TMPDIR. If the task needs a write elsewhere and that is denied, "
+    "report that you are blocked, and quote the error.",
     "Do not change the plan, .agentkit.toml or any file in .agentkit/ other than your report.",
     "Do not write secrets, such as passwords or API keys, into any file.",
 )

@@ -11,6 +11,7 @@ from agentkit.core.states import Failure
 from agentkit.core.units import parse_duration
 from agentkit.engine.plan.live_plan import LivePlan
 from agentkit.engine.project.accounts import credential_names, worker_masker
+from agentkit.engine.project.machine_sandbox import machine_sandbox
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.account_availability import Availability
 from agentkit.engine.run.awaiting_tests import AwaitingTests
@@ -42,6 +43,7 @@ class RunContext:
         """Wakes the supervisor's loop."""
         self.masker = worker_masker(project, run.settings)
         self.credentials = credential_names(run.settings, project.env)
+        self.sandbox = machine_sandbox(run.settings, project.env)
         self.target = Target(self.repo, run.target)
         self.target_guard = TargetGuard(run.base)
         self.queue = LandingQueue(run.check_jobs)
@@ -64,6 +66,7 @@ class RunContext:
         if has_changed:
             self.masker = worker_masker(self.project, run.settings)
             self.credentials = credential_names(run.settings, self.project.env)
+            self.sandbox = machine_sandbox(run.settings, self.project.env)
             self.pool.settings = run.settings.worktree
             self.availability = self._availability()
             self.hooks.subject_trial = None

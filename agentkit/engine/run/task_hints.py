@@ -112,7 +112,8 @@ def _has_own_command(entry: Entry) -> bool:
 def _fix_hint(run: Run, failure: Failure) -> str:
     """Return how to remove the cause of a failure."""
     # A remote host does not know that the setup was detected, so its hint cannot say so.
-    if run.has_detected_setup and failure.message.startswith("[worktree] setup"):
+    is_setup = failure.message.startswith("[worktree] setup")
+    if run.has_detected_setup and is_setup and not failure.hint:
         return AFTER_DETECTED_SETUP
     return failure.hint or _AFTER_FAILURE.get(failure.kind, _SEE_LOGS)
 

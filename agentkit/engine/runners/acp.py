@@ -20,14 +20,8 @@ class AcpRunner(LocalRunner):
 
     def start_agent(self, place: Place) -> None:
         """Start the agent ahead of its first turn."""
-        Resident(self._records.folder).ensure(
-            self._provider,
-            self._records.launch_options(),
-            place.path,
-            self._workspace.worker_environment(place),
-            idle=self._idle_limit(),
-            lease=self._workspace.ports.fileno(),
-        )
+        resident = Resident(self._records.folder)
+        self._worker(place).start_resident(self._provider, resident, self._idle_limit())
 
     def after_turn(self, turn: Turn, transcript: Transcript) -> TurnEnd:
         if not after_acp_turn(self._records, turn, transcript):

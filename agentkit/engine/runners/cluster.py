@@ -14,6 +14,7 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.kinds import Mode
 from agentkit.core.settings import ProviderSettings
+from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed, parse_duration
 from agentkit.engine.dispatch import ignored_work, snapshots
 from agentkit.engine.dispatch.outcomes import Failed
@@ -32,6 +33,7 @@ from agentkit.hosts.cluster.client.proxy_watch import ProxyOutput, ProxyWatch
 from agentkit.hosts.cluster.client.relay import Mirror, Relay
 from agentkit.hosts.cluster.client.transfer import ObjectTransfer
 from agentkit.hosts.cluster.messages import Check, End, File, Order, Ticket, Work
+from agentkit.hosts.sandbox.diagnosis import Denial
 from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots import worktree_include
 from agentkit.hosts.slots.place import Place
@@ -79,6 +81,8 @@ class ClusterRunner(LocalRunner):
         if end.hook_ran:
             drain_hook.mark_ran(turn.hook_folder)
         ending = super().after_turn(turn, transcript).ending if got_prompt else None
+        if end.denial and ending and ending.failure and ending.failure.kind is FailureClass.CRASH:
+            ending = ending._replace(failure=Denial(*end.denial).explain(ending.failure))
         return TurnEnd(ending, damage=end.failure)
 
     def can_resume(self, place: Place) -> bool:
@@ -116,7 +120,11 @@ class ClusterRunner(LocalRunner):
             raise AgentkitError("host-lost", message, "continue with `agentkit resume`")
         if end.failure:
             raise Failed(end.failure)
-        return shell.outcome(kind, watch)
+        ran = shell.outcome(kind, watch)
+        if end.denial and kind == "check":
+            failure = Failure(FailureClass.CHECK, f"the check `{script}` {ran.how}", ran.output)
+            raise Failed(Denial(*end.denial).explain(failure))
+        return ran
 
     @property
     def _slot(self) -> Slot:
@@ -159,7 +167,12 @@ class ClusterRunner(LocalRunner):
         if proxy and proxy.error:
             raise proxy.error
         file = folder / _END_FILE
-        return msgspec.json.decode(file.read_bytes(), type=End) if file.exists() else End()
+        end = msgspec.json.decode(file.read_bytes(), type=End) if file.exists() else End()
+        if end.sandbox:
+            self._records.note_sandbox(end.sandbox)
+            if end.sandbox.kind == "none" and self._records.run.settings.sandbox.mode != "off":
+                self._records.context.warn("a host runs workers and checks with no sandbox")
+        return end
 
     def _work(self, turn: Turn) -> Work:
         records, provider = self._records, self._records.task_settings.provider
@@ -198,6 +211,7 @@ class ClusterRunner(LocalRunner):
             variables=self._variables(command),
             timeout=records.task_settings.timeout,
             snapshot_every=parse_duration(settings.run.snapshot_every),
+            requires_sandbox=settings.sandbox.mode == "require",
         )
 
     def _variables(self, command: Work | Check) -> dict[str, str]:

@@ -7,13 +7,14 @@ from msgspec.structs import replace
 from agentkit.core.settings import ProviderSettings
 from agentkit.core.units import parse_duration
 from agentkit.engine.dispatch.workspace import Workspace
-from agentkit.files import write_atomically
+from agentkit.files import private_folder, write_atomically
 from agentkit.hosts.slots.place import Place
+from agentkit.hosts.worker import Worker
 
 _TIME_LIMIT = 300.0
 
 
-def compact_if_idle(workspace: Workspace, place: Place) -> None:
+def compact_if_idle(workspace: Workspace, place: Place, worker: Worker) -> None:
     """Compact the session before it is resumed. The turn goes ahead even if this fails."""
     records = workspace.records
     provider, idle_since = records.task_settings.provider, records.dispatch.idle_since
@@ -21,15 +22,15 @@ def compact_if_idle(workspace: Workspace, place: Place) -> None:
     idle = time.time() - idle_since if idle_since else 0
     if after is None or idle < parse_duration(after):
         return
-    compaction = provider.compaction(replace(records.launch_options(), folder=str(records.folder)))
+    folder = private_folder(records.folder / "compaction")
+    compaction = provider.compaction(replace(worker.options, folder=str(folder)))
     if compaction is None:
         return
     records.update(idle_since=None)
     records.set_current_action("compacting its session")
     stdin = records.folder / "compaction.txt"
     write_atomically(stdin, compaction.stdin.encode())
-    env = workspace.worker_environment(place)
-    shell = workspace.shell(place)._replace(env=env, timeout=_TIME_LIMIT)
-    ran = shell.run("compaction", compaction.argv, stdin=stdin)
+    shell = workspace.shell(place)._replace(env=worker.env, timeout=_TIME_LIMIT)
+    ran = shell.run_confined("compaction", compaction.argv, stdin, worker.confinement(folder))
     state = "not-compacted" if ran.code else "compacted"
     records.record_event("turn", state, f"the compaction {ran.how}")

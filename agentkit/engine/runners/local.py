@@ -36,13 +36,15 @@ class LocalRunner(Runner):
 
     def start(self, place: Place, turn: Turn) -> None:
         if not self._workspace.stop.is_set():
+            self._records.note_sandbox(self._records.context.sandbox.use)
             self._invocation(place, turn).start(turn.watch)
             self._note_started(f" in slot {place.name}")
 
     def transcript(self, turn: Turn) -> Transcript:
         dispatch = self._records.dispatch
         used_before = Usage(dispatch.session_tokens, dispatch.session_cost)
-        return self._records.task_settings.provider.transcript(used_before, str(turn.folder))
+        provider = self._records.task_settings.provider
+        return provider.transcript(used_before, str(turn.paths.provider_folder))
 
     def after_turn(self, turn: Turn, transcript: Transcript) -> TurnEnd:
         ending = turn.ending(transcript, self._time_limit())
@@ -57,9 +59,10 @@ class LocalRunner(Runner):
         return self._has_session_in(place) and not was_remote
 
     def before_resume(self, place: Place) -> None:
-        compaction.compact_if_idle(self._workspace, place)
+        compaction.compact_if_idle(self._workspace, place, self._worker(place))
 
     def check(self, place: Place, kind: str, script: str) -> CommandResult:
+        self._records.note_sandbox(self._records.context.sandbox.use)
         return self._workspace.shell(place).script(kind, script)
 
     def _invocation(self, place: Place, turn: Turn) -> Invocation:
@@ -78,6 +81,7 @@ class LocalRunner(Runner):
             inbox=records.context.project.inbox_folder(records.entry),
             timeout=self._time_limit(),
             lease=self._workspace.ports.fileno(),
+            sandbox=self._workspace.sandbox(place),
         )
 
     def _guard_rules(self, place: Place) -> GuardRules:

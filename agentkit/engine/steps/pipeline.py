@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import Failure, FailureClass, TaskState
-from agentkit.engine.dispatch import snapshots
+from agentkit.engine.dispatch import denied, snapshots
 from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
@@ -207,8 +207,8 @@ def _is_resumed_by_message(records: Records, parked: Parked) -> bool:
 
 def _record_failure(job: Job, failure: Failure) -> None:
     """End the dispatch as failed, and decide whether the task gets another attempt."""
+    failure = job.context.clean_failure(denied.explain(job.workspace, failure))
     records, entry, dispatch = job.records, job.entry, job.dispatch
-    failure = job.context.clean_failure(failure)
     records.update(failure=failure)
     spent, conflicts = entry.spent, entry.conflicts
     if failure.kind is FailureClass.CONFLICT:

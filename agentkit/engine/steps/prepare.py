@@ -2,7 +2,7 @@
 
 from agentkit.core import layout
 from agentkit.core.states import FailureClass
-from agentkit.engine.dispatch import commit_message, envelope_files
+from agentkit.engine.dispatch import commit_message, denied, envelope_files
 from agentkit.engine.dispatch.outcomes import Failed, failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
@@ -30,7 +30,8 @@ def prepare(job: Job) -> None:
     if records.documents.copied:
         with records.repo.lock_checkout():
             task_documents.copy_to_slot(records.repo.checkout, place.path, records.documents)
-    _queue_turn(job, place)
+    if not denied.skip_turn_if_only_checks_failed(records):
+        _queue_turn(job, place)
 
 
 def _queue_turn(job: Job, place: Place) -> None:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from agentkit.core.plan.approvals import asks_for_approval
 from agentkit.core.report.report import InvalidReport, Report, parse_report
 from agentkit.core.states import MANUAL, FailureClass, TaskState
-from agentkit.engine.dispatch import report_file
+from agentkit.engine.dispatch import denied, report_file
 from agentkit.engine.dispatch.outcomes import Parked, failed
 from agentkit.engine.dispatch.records import SHORT_SUMMARY, Records
 from agentkit.engine.job import Job
@@ -36,7 +36,7 @@ def act_on_report(job: Job, place: Place, final_text: str) -> None:
         reason = f"it asks: {report.questions[0].question}"
         report = replace(report, decision="blocked", questions=(), blocked_reason=reason)
     _record(job, report)
-    _follow_decision(records, report)
+    _follow_decision(job, report)
 
 
 def keep_summary(records: Records, place: Place) -> None:
@@ -62,7 +62,8 @@ def _record(job: Job, report: Report) -> None:
     )
 
 
-def _follow_decision(records: Records, report: Report) -> None:
+def _follow_decision(job: Job, report: Report) -> None:
+    records = job.records
     if report.is_finished:
         records.update(
             step=Step.LAND,
@@ -77,9 +78,17 @@ def _follow_decision(records: Records, report: Report) -> None:
     elif _is_manual(records, report):
         parked = Parked(TaskState.BLOCKED, MANUAL, report.blocked_reason)
     else:
-        parked = Parked(TaskState.BLOCKED, "blocked", report.blocked_reason)
+        parked = Parked(TaskState.BLOCKED, "blocked", _blocked_reason(job, report))
     records.update(step=Step.PREPARE, resting=parked.as_resting_state())
     raise parked
+
+
+def _blocked_reason(job: Job, report: Report) -> str | None:
+    """Return the worker's reason, with the setting that helps if the sandbox was in its way."""
+    denial = denied.in_last_turn(job.workspace, report.blocked_reason or "")
+    if denial is None:
+        return report.blocked_reason
+    return f"{report.blocked_reason} ({denial.what}; {denial.fix})"
 
 
 def _is_manual(records: Records, report: Report) -> bool:

@@ -56,6 +56,7 @@ def work(job: Job) -> None:
         end = runner.after_turn(turn, transcript)
     finally:
         damage = mode_of(job).collect(job, place)  # always, so that no error can lose the work
+    job.workspace.warn_if_provider_settings_changed()
     end = end._replace(damage=end.damage or damage)
 
     # One transaction records the turn's cost and the next step, so a crash cannot count it twice.

@@ -71,7 +71,13 @@ class Notifier:
             write_atomically(folder / "stdin", f"{text}\n".encode())
             env = context.project.env | env
             shell = Shell(
-                folder, context.repo.checkout, env, TIME_LIMIT, context.masker, StopSignal()
+                folder,
+                context.repo.checkout,
+                env,
+                TIME_LIMIT,
+                context.masker,
+                StopSignal(),
+                sandbox=None,
             )
             ran = shell.run("command", ["sh", "-c", self._command], stdin=folder / "stdin")
             problem = f"{ran.how}: {ran.output[-200:]}" if ran.code else None

@@ -22,6 +22,7 @@ from agentkit.engine.runners.acp import AcpRunner
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.files import remove_tree
 from agentkit.hosts.resident import Resident
+from agentkit.hosts.sandbox import temp_folder
 from agentkit.ledger.records import Entry
 from agentkit.providers.acp.agent import AcpProvider
 
@@ -54,6 +55,7 @@ class Reservation:
         try:
             Resident(job.records.folder).stop()
             job.workspace.release_slot()
+            temp_folder.remove(job.records.folder)
             remove_tree(job.records.folder)
         except (AgentkitError, OSError) as error:
             job.records.warn(f"the slot of its warm agent stays taken until the next run: {error}")

@@ -17,11 +17,12 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from agentkit.core.ignored import DeclaredFiles
+from agentkit.core.sandbox.use import SandboxUse
 from agentkit.core.settings import ProviderSettings, WorktreeSettings
 from agentkit.core.states import Failure
 from agentkit.providers.base import Launch
 
-PROTOCOL = 5
+PROTOCOL = 6
 CHUNK_BYTES = 4 << 20
 
 Commit = Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{40}|[0-9a-f]{64})\Z")]
@@ -132,6 +133,8 @@ class Order(Message, frozen=True, kw_only=True):
     variables: dict[str, str]
     timeout: float
     snapshot_every: float
+    requires_sandbox: bool = False
+    """A coordinator can ask for the sandbox. Only the host's own settings can widen it."""
 
 
 class Tell(Message, frozen=True, kw_only=True):
@@ -182,6 +185,9 @@ class End(Struct, frozen=True, kw_only=True):
     displaced: bool = False
     """The slot that the order requires has been changed or taken since its last command."""
     hook_ran: bool = False
+    sandbox: SandboxUse | None = None
+    denial: tuple[str, str] | None = None
+    """What the host's sandbox denied a command that failed, and how to allow it."""
     out: tuple[File, ...] = ()
     ignored: tuple[File, ...] = ()
     """Ignored source files that the task does not declare, so the snapshot lacks them."""

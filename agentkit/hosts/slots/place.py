@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from agentkit.git.repository import Repository
+from agentkit.hosts.sandbox.sandbox import MachineSandbox, Sandbox
 from agentkit.hosts.slots.slot import Slot
 
 
@@ -14,3 +16,15 @@ class Checkout(NamedTuple):
 
 
 Place = Slot | Checkout
+
+
+def sandbox_in(
+    place: Place, machine: MachineSandbox, repo: Repository, dispatch_folder: Path
+) -> Sandbox:
+    """Return the sandbox for a dispatch's commands in this place."""
+    git_folders: tuple[Path, ...] = ()
+    if isinstance(place, Slot):
+        git_folders = place.worktree.private_paths()
+    elif (repo.common / "lfs").is_dir():
+        git_folders = (repo.common / "lfs",)  # even `git status` has LFS write there
+    return Sandbox(machine, repo, place.path, git_folders, dispatch_folder)

@@ -15,7 +15,7 @@ from agentkit.core.states import Failure
 from agentkit.files import private_folder
 from agentkit.hosts import drain_hook
 from agentkit.hosts.invocation import Invocation
-from agentkit.hosts.turn import Turn
+from agentkit.hosts.turn import PROVIDER_FILES, Turn
 from agentkit.hosts.window.address import Pane, WindowRequest
 from agentkit.providers.base import Transcript, TurnEnding, Usage
 from agentkit.providers.failures import crash_failure
@@ -33,14 +33,14 @@ class WindowTurn(Turn):
 
     def __init__(self, dispatch_folder: Path, number: int) -> None:
         super().__init__(dispatch_folder, number)
-        self._socket = self.watch.folder / "socket"
-        self._record = self.watch.folder / "pane.json"
+        self._socket = self.watch.folder / PROVIDER_FILES / "socket"
+        self._record = self.watch.folder / PROVIDER_FILES / "pane.json"
         self._opened = self.watch.folder / "opened"
         self._closed = self.watch.folder / "closed"
 
     def open(self, opening: WindowRequest, cwd: Path, env: Mapping[str, str]) -> None:
         """Create the window, which waits for the turn's command. A new tmux server gets `env`."""
-        private_folder(self.folder)
+        private_folder(self._socket.parent)
         self._opened.touch(0o600)
         command = (*_program("pane"), str(self._socket), str(cwd))
         request = msgspec.json.encode(replace(opening, folder=str(cwd), command=command))

@@ -13,9 +13,11 @@ import socket
 import sys
 from pathlib import Path
 
-SOCKET = "socket"
+BRIDGE_FILES = "files"
+"""The only part of the agent's folder that the bridge may write."""
+SOCKET = f"{BRIDGE_FILES}/socket"
 """Opened by this relative name, because a socket's path is limited to about 100 bytes."""
-LAST_EVENT_FILE = "farewell"
+LAST_EVENT_FILE = f"{BRIDGE_FILES}/farewell"
 """The file with the bridge's last event. Every caller that was still waiting prints it."""
 
 _RETRY_SECONDS = 0.02

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.units import counted
+from agentkit.files import private_folder
 from agentkit.git.command import GitError
 from agentkit.hosts import placement
 from agentkit.hosts.cluster import small_files
@@ -28,6 +29,7 @@ from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import Stopped
+from agentkit.hosts.turn import PROVIDER_FILES
 from agentkit.ledger.inbox import Inbox
 
 _MAX_POLL_SECONDS = 5.0
@@ -159,7 +161,7 @@ class Relay:
 
     def _apply_news(self, host: Host, poll: Poll, news: News) -> Poll:
         """Write the news into the mirror and the log, and return the next poll."""
-        _write_provider_files(self._output.folder, news.files)
+        _write_provider_files(private_folder(self._output.folder / PROVIDER_FILES), news.files)
         commit = poll.commit
         if news.snapshot:
             commit = news.snapshot.commit

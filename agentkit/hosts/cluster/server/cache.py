@@ -13,6 +13,7 @@ from agentkit.hosts import shell
 from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.messages import File, Order, Stock, Upload
 from agentkit.hosts.resident import Resident
+from agentkit.hosts.sandbox import temp_folder
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.slots.slot import Slot
 
@@ -105,4 +106,5 @@ class RepositoryCache:
                 for folder in self.folder_of(slot.record.holder).glob("*"):
                     shell.stop_leftovers(folder)
                     Resident(folder).stop()
+                    temp_folder.remove(folder)
                 slot.salvage()

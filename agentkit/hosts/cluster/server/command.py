@@ -1,6 +1,7 @@
 """Running one turn or check on a host: its slot, its `setup`, its watcher and its snapshots."""
 
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -25,13 +26,19 @@ from agentkit.hosts.cluster.server.snapshots import HostSnapshots
 from agentkit.hosts.drain_hook import GuardRules
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
+from agentkit.hosts.sandbox import provider_settings, temp_folder
+from agentkit.hosts.sandbox.confinement import Confinement
+from agentkit.hosts.sandbox.diagnosis import Denial, find_denial
+from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.shell import Shell
 from agentkit.hosts.slots import supplies
+from agentkit.hosts.slots.place import sandbox_in
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import Stopped, StopSignal
 from agentkit.hosts.turn import TurnPaths
 from agentkit.hosts.worker import Worker
 from agentkit.ledger.inbox import Inbox
+from agentkit.procs import log
 from agentkit.procs.log import LogReader
 from agentkit.procs.ports import PortLease, lease_ports
 from agentkit.procs.watch import Watch
@@ -41,6 +48,7 @@ _MAX_FILE_BYTES = 1 << 20
 _MAX_PATCH_BYTES = 20 << 20
 """More than a coordinator accepts, so it refuses a diff that was truncated here."""
 _MAX_FILES = 32
+_DENIAL_BYTES = 8000
 _MAX_WAIT_SECONDS = 30.0
 _PATCH = Path(layout.PATCH).name
 
@@ -80,6 +88,7 @@ class HostCommand:
         except (AgentkitError, OSError) as error:
             end = End(trouble=self.masker.mask(str(error)))
         finally:
+            temp_folder.remove(self.folder)
             with self.changed:
                 self.end = end
                 self.changed.notify_all()
@@ -133,13 +142,26 @@ class HostCommand:
         self.snapshots = HostSnapshots(slot, order, self.masker, tree)
         self.stop.check()
         try:
-            self._start(slot, ports)
+            invocation = self._start(slot, ports)
             self._follow(self.snapshots)
         finally:
             resident = Resident(self.folder)
             if resident.is_recorded:
                 resident.stop()
-        return self._result(slot, self.snapshots)
+        end = self._result(slot, self.snapshots)
+        if end.code:
+            output = log.tail(self.watch.folder, _DENIAL_BYTES).decode(errors="replace")
+            end = replace(end, denial=self._denial(slot, invocation.confinement, output))
+        return end
+
+    def _sandbox(self, slot: Slot) -> Sandbox:
+        return sandbox_in(slot, self._environment.sandbox, slot.repo, self.folder)
+
+    def _denial(self, slot: Slot, confinement: Confinement | None, output: str) -> Denial | None:
+        denial = find_denial(self._sandbox(slot), confinement, self.masker.mask(output))
+        if denial is None:
+            return None
+        return denial._replace(fix=f"on the host {socket.gethostname()}: {denial.fix}")
 
     def _fill(self, slot: Slot, ports: PortLease) -> Failure | None:
         """Reset the slot, run `setup`, and write the work so far. Return a failure of `setup`."""
@@ -151,18 +173,21 @@ class HostCommand:
             timeout=self.order.timeout,
             masker=self.masker,
             stop=self.stop,
+            sandbox=self._sandbox(slot),
             leases=(ports.fileno(),),
         )
         ran = slot.set_up(shell)
         if ran and ran.code:
-            return Failure(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
+            failure = Failure(FailureClass.SETUP, f"[worktree] setup {ran.how}", ran.output)
+            denial = self._denial(slot, self._sandbox(slot).for_command(is_setup=True), ran.output)
+            return denial.explain(failure) if denial else failure
         if self.order.work:
             slot.worktree.apply_files(self.order.work)
         if isinstance(self.order.command, Work):
             small_files.unpack(slot.path, self.order.command.ignored)
         return None
 
-    def _start(self, slot: Slot, ports: PortLease) -> None:
+    def _start(self, slot: Slot, ports: PortLease) -> Invocation:
         command = self.order.command
         env = self._environment.for_worker | self._variables(slot, ports)
         if isinstance(command, Work):
@@ -171,8 +196,10 @@ class HostCommand:
         else:
             slot.update(saved=None, declared=None)
             argv, leases = ["sh", "-c", command.script], (ports.fileno(),)
-            invocation = Invocation("check", argv, slot.path, env, None, self.order.timeout, leases)
+            timeout, confinement = self.order.timeout, self._sandbox(slot).for_command()
+            invocation = Invocation(argv, slot.path, env, None, timeout, leases, confinement)
         invocation.start(self.watch)
+        return invocation
 
     def _turn(self, work: Work, slot: Slot, env: dict[str, str], ports: PortLease) -> Invocation:
         """Write the turn's prompt, and return the worker's command."""
@@ -193,6 +220,7 @@ class HostCommand:
             inbox=self._inbox.folder,
             timeout=self.order.timeout,
             lease=ports.fileno(),
+            sandbox=self._sandbox(slot),
         )
         return worker.headless(paths, resident_idle=self.order.timeout).invocation
 
@@ -230,8 +258,12 @@ class HostCommand:
         failure = snapshots.failure() or self._secret_in_patch(out, end.code)
         hook_ran = drain_hook.hook_ran(self.folder)
         end = replace(end, failure=failure, hook_ran=hook_ran, out=self._masked(out))
+        warnings = (*snapshots.save_private_files(), provider_settings.warning(self.folder))
         return replace(
-            end, ignored=snapshots.ignored_source(), warnings=snapshots.save_private_files()
+            end,
+            ignored=snapshots.ignored_source(),
+            warnings=tuple(filter(None, warnings)),
+            sandbox=self._environment.sandbox.use,
         )
 
     def _out_files(self, slot: Slot) -> tuple[File, ...]:

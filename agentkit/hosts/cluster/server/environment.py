@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from agentkit.core.secrets.masker import Masker
 from agentkit.hosts.cluster.messages import Order
+from agentkit.hosts.sandbox.sandbox import MachineSandbox
 from agentkit.providers.base import Provider
 
 
@@ -18,6 +19,7 @@ class HostEnvironment(NamedTuple):
     provider: Provider | None
     masker: Masker
     """Knows this machine's secrets, which the coordinator cannot."""
+    sandbox: MachineSandbox
 
 
 EnvironmentBuilder = Callable[[Order], HostEnvironment]

@@ -1,0 +1,88 @@
+"""Find the signs of a denial in a command's output.
+
+The kernel tells nobody but the denied program, so its error message is all that there is.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+_DENIED = re.compile(
+    r"(?i)permission denied|operation not permitted|read-only file system|access (?:is )?denied"
+    r"|\bE(?:ACCES|PERM|ROFS)\b|AccessDeniedException|\(os error (?:13|30)\)"
+)
+_NOT_AN_ERROR = re.compile(
+    r"(?i)^\W*(?:[\w.-]+:? )?warn(?:ing)?\b|\b\w*Warning:|\[[^\]]*\bWARN(?:ING)?\b[^\]]*\]"
+    r"|\bassert|\braise |\bthrow |\bexpect(?:ed\b|\()|side_effect|mockRejected"
+)
+"""A program that warns has continued, and a test's own source or expectation is no denial."""
+_PATH = re.compile(
+    r"""(?<!\w)(?:'([^']+)'|"([^"]+)"|`([^`']+)[`']|‘([^’]+)’)"""
+    r"""|(?<![\w.:/~-])((?:~|\.\.)?/[^\s'"`()\[\]<>,;]*(?: [^\s:'"/]+/[^\s'"`():]*)*)"""
+)
+"""A quoted name, or an unquoted path. That has a space only if a later word has a slash too."""
+_PROGRAM_PREFIX = re.compile(r"^\S+: (?:line )?\d+: |^/\S+: (?=\S.*: )")
+_ABOUT_A_FOLDER = re.compile(r"(?i)mkdir|makedirs|director(?:y|ies)|folder")
+_CHANGES_ITS_FOLDER = re.compile(
+    r"(?i)\b(?:lock|rename|unlink|remove|te?mp(?:orary)?)\b|\.(?:tmp|temp|new)| -> "
+)
+_LINES_BEFORE = 3
+"""Rust programs name the path first, and give the cause a few lines later."""
+
+_NEEDS_PRIVILEGES = {
+    "sudo": r'"no new privileges" flag|sudo: (?:effective uid is not 0|.* owned by uid)',
+    "a snap": r"snap-confine|cannot change profile for the next exec|/snap/\S*: [Pp]ermission",
+    "a rootless container": (
+        r"new[ug]idmap.*(?:failed|not permitted|exit status)|cannot set up namespace"
+        r"|cannot re-exec process|(?:/libpod|/containers/storage)\S*: permission denied"
+    ),
+    "a sandbox of its own": (
+        r"\bbwrap: .*(?:not permitted|denied|[Nn]o permissions)|sandbox_apply: Operation not"
+    ),
+    "a mount": (
+        r"(?m)^(?:u?mount|fusermount3?|unshare): .*(?:permission denied|not permitted|superuser)"
+    ),
+    "a signal to another process": r"\bp?kill(?:all)?:.*Operation not permitted",
+}
+
+
+class DeniedPath(NamedTuple):
+    path: str
+    """As the program wrote it, so it may be relative."""
+    is_folder: bool
+    """Whether the message says that the path was to be a folder."""
+    changes_its_folder: bool
+    """Whether the file was to be renamed or deleted, which only its folder's rights allow."""
+
+
+def denied_paths(output: str) -> Iterator[DeniedPath]:
+    """Yield each path that the output reports as denied. The last one comes first."""
+    lines = output.splitlines()
+    for number in reversed(range(len(lines))):
+        if _DENIED.search(lines[number]) and not _NOT_AN_ERROR.search(lines[number]):
+            yield from _paths_near(lines[max(number - _LINES_BEFORE, 0) : number + 1])
+
+
+def privileged_action(output: str) -> str | None:
+    """Name what the command tried, if it is something that no granted path would allow."""
+    errors = "\n".join(line for line in output.splitlines() if not _NOT_AN_ERROR.search(line))
+    for action, pattern in _NEEDS_PRIVILEGES.items():
+        if re.search(pattern, errors):
+            return action
+    return None
+
+
+def _paths_near(lines: Sequence[str]) -> Iterator[DeniedPath]:
+    """Yield the path that the denial in the last line is about, or both paths of a rename."""
+    is_cause_alone = re.fullmatch(r"\W*(?:\d+: |Caused by: )?[\w -]+ \(os error \d+\)", lines[-1])
+    for line in reversed(lines if is_cause_alone else lines[-1:]):
+        names = ["".join(groups) for groups in _PATH.findall(_PROGRAM_PREFIX.sub("", line))]
+        paths = [name.rstrip(":.") for name in names if "/" in name]
+        if paths:
+            count = 2 if re.search(r" -> |' to '|\brename\b", line) else 1
+            words = re.sub(r"\S*/", "", line)  # the names of its folders say nothing about it
+            is_folder = bool(_ABOUT_A_FOLDER.search(words))
+            changes_its_folder = bool(_CHANGES_ITS_FOLDER.search(words))
+            for path in reversed(paths[-count:]):
+                yield DeniedPath(path, is_folder, changes_its_folder)
+            return

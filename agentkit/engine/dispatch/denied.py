@@ -1,0 +1,89 @@
+"""Explain a failure that the sandbox caused. Another turn could not fix it, but a setting can."""
+
+from agentkit.core.states import Failure, FailureClass
+from agentkit.engine.dispatch.records import Records
+from agentkit.engine.dispatch.workspace import Workspace
+from agentkit.hosts.sandbox.confinement import Confinement
+from agentkit.hosts.sandbox.diagnosis import Denial, find_denial
+from agentkit.hosts.sandbox.sandbox import Sandbox
+from agentkit.hosts.turn import SHOWN_LOG, Turn
+from agentkit.ledger.records import Step
+from agentkit.procs import log
+
+_OF_A_COMMAND = (FailureClass.CHECK, FailureClass.HOOK, FailureClass.SETUP)
+_CRASHES = (FailureClass.CRASH, FailureClass.UNKNOWN)
+_LOG_BYTES = 16_000
+_LAST_WORDS = 20
+"""How many lines before a crash may explain it. A worker gets past earlier denials."""
+
+
+def explain(workspace: Workspace, failure: Failure) -> Failure:
+    """Return the failure with the denial that caused it, and as final. Else return it unchanged."""
+    records = workspace.records
+    if failure.kind in _OF_A_COMMAND:
+        denial = _find(workspace, failure.output, failure.kind)
+    elif failure.kind in _CRASHES:
+        denial = _find(workspace, "\n".join(failure.output.splitlines()[-_LAST_WORDS:]), None)
+    elif failure.kind is FailureClass.NO_CHANGES:
+        denial = in_last_turn(workspace)
+    else:
+        denial = None
+    if denial is None:
+        return failure
+    if failure.kind in _OF_A_COMMAND and records.dispatch.step is Step.LAND:
+        records.update(denied_under=records.run.settings.sandbox)
+    return denial.explain(failure)
+
+
+def in_last_turn(workspace: Workspace, reason: str = "") -> Denial | None:
+    """Return the last denial in the worker's latest turn, or in its reason for giving up."""
+    turn = Turn(workspace.records.folder, workspace.records.dispatch.turn)
+    shown = log.tail(turn.folder, _LOG_BYTES, SHOWN_LOG).decode(errors="replace")
+    return _find(workspace, f"{shown}\n{reason}", None)
+
+
+def skip_turn_if_only_checks_failed(records: Records) -> bool:
+    """Send the earlier attempt's work straight to its checks, if the sandbox alone failed it.
+
+    That needs a change to the sandbox's settings since then. Returns whether the turn is skipped.
+    """
+    dispatch = records.dispatch
+    if dispatch.turn or not dispatch.earlier or dispatch.conflicts or not records.lands:
+        return False
+    earlier = records.ledger.dispatch(dispatch.earlier)
+    if earlier.denied_under in (None, records.run.settings.sandbox) or records.inbox.queued():
+        return False
+    records.update(
+        step=Step.LAND,
+        summary=earlier.summary,
+        subject=earlier.subject,
+        unchanged=earlier.unchanged,
+        expect_fail=earlier.expect_fail,
+        sandbox=earlier.sandbox,
+    )
+    return True
+
+
+def _find(workspace: Workspace, output: str, command: FailureClass | None) -> Denial | None:
+    """Look for a denial in the output of a command of this kind, or with None, of the worker."""
+    records, place = workspace.records, workspace.place
+    if workspace.is_mirror and command is not FailureClass.HOOK:
+        return None  # a host explains its own denials
+    if place is not None:
+        sandbox = workspace.sandbox(place)
+    elif records.dispatch.slot:  # the slot has been released since
+        worktree = records.context.pool.path_of(records.dispatch.slot)
+        sandbox = Sandbox(records.context.sandbox, records.repo, worktree, (), records.folder)
+    else:
+        return None
+    return find_denial(sandbox, _confinement(records, sandbox, command), output)
+
+
+def _confinement(
+    records: Records, sandbox: Sandbox, command: FailureClass | None
+) -> Confinement | None:
+    if command is not None:
+        return sandbox.for_command(is_setup=command is FailureClass.SETUP)
+    account = records.task_settings.account
+    env = account.environment(records.context.project.env)
+    return sandbox.for_worker(account.provider, env, read_only=records.run.mode.is_read_only)

@@ -1,0 +1,57 @@
+"""Turn a policy into what the system needs to enforce it on one command."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from agentkit.core.sandbox import seatbelt
+from agentkit.core.sandbox.policy import Policy, is_inside_any
+from agentkit.hosts.sandbox import support
+from agentkit.hosts.sandbox.support import Backend
+from agentkit.procs.records import KernelRules
+
+
+class Confinement(NamedTuple):
+    backend: Backend
+    policy: Policy
+    temp_folder: Path
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.temp_folder))
+
+    def command(self, argv: Sequence[str]) -> Sequence[str]:
+        """Return the command line that runs `argv` confined."""
+        if self.backend == "seatbelt":
+            return seatbelt.command(self.policy, argv)
+        return argv
+
+    def kernel_rules(self) -> KernelRules | None:
+        """Return the rules that the watcher applies just before it runs the command.
+
+        Landlock cannot take a right back inside a writable folder, so such exceptions are mounts.
+        Where mounts are not allowed, `Policy.read_only` is not enforced.
+        """
+        if self.backend != "landlock":
+            return None
+        policy = self.policy
+        read_only = [path for path in policy.read_only if os.path.exists(path)]
+        nested = [path for path in policy.hidden if is_inside_any(path, policy.writable)]
+        covered = [path for path in nested if self._can_cover(path)]
+        if (read_only or covered) and not support.can_mount():
+            read_only, covered = [], []
+        return {
+            "writable": _encoded(policy.writable),
+            "hidden": _encoded(path for path in policy.hidden if path not in covered),
+            "read_only": _encoded(read_only),
+            "covered": _encoded(covered),
+        }
+
+    def _can_cover(self, hidden: str) -> bool:
+        holds_writable = any(is_inside_any(path, [hidden]) for path in self.policy.writable)
+        return os.path.exists(hidden) and not holds_writable
+
+
+def _encoded(paths: Iterable[str]) -> list[bytes]:
+    return [os.fsencode(path) for path in paths]

@@ -1,0 +1,197 @@
+"""Gather the paths that decide a command's policy: the machine's, the place's and the command's."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from agentkit.core import layout
+from agentkit.core.errors import UsageError
+from agentkit.core.sandbox import policy
+from agentkit.core.sandbox.policy import Policy
+from agentkit.core.sandbox.use import SandboxUse
+from agentkit.core.settings import SandboxSettings
+from agentkit.files import private_folder
+from agentkit.git.links import read_link_file
+from agentkit.git.repository import Repository
+from agentkit.hosts.sandbox import caches, logins, support, temp_folder
+from agentkit.hosts.sandbox.confinement import Confinement
+from agentkit.providers.base import Provider
+
+_DEVICES = "null zero full random urandom tty ptmx pts dri kfd dxg kvm nvidia*"
+_SYSTEM_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/proc")
+"""Many programs ignore TMPDIR. Chromium writes to /proc to set up its own sandbox."""
+FILE_NAME = re.compile(r"[^/]\.[A-Za-z]\w{1,6}$")
+"""A missing path of `sandbox.write` is created as a file if it matches, and else as a folder."""
+
+
+class MachineSandbox:
+    """What all commands of one run on this machine have in common."""
+
+    def __init__(
+        self, settings: SandboxSettings, env: Mapping[str, str], provider_paths: Sequence[Path]
+    ) -> None:
+        """`provider_paths` has the files of every provider's accounts."""
+        self.settings = settings
+        self.env = env
+        self._provider_paths = provider_paths
+
+    @cached_property
+    def backend(self) -> support.Backend | None:
+        return support.backend_for(self.settings.mode)
+
+    @property
+    def use(self) -> SandboxUse:
+        granted = len(self.settings.write) if self.backend else 0
+        return SandboxUse(
+            kind=self.backend or "none", mode=self.settings.mode, granted_paths=granted
+        )
+
+    @cached_property
+    def home(self) -> str:
+        return os.path.realpath(self.env.get("HOME") or Path.home())
+
+    def expand(self, setting: str) -> str:
+        """Return the real path for an item of `write` or `hide`."""
+        if setting.startswith("~"):
+            setting = self.home + setting[1:]
+        return os.path.realpath(setting)
+
+    def require_usable(self, repo: Repository) -> None:
+        """Raise `UsageError` if the settings ask for what cannot work here."""
+        if self.backend is None:
+            return
+        for setting in self.settings.hide:
+            if policy.contains(self.expand(setting), str(repo.common)):
+                message = f"sandbox.hide has {setting}, and this repository is in it"
+                raise UsageError("invalid-setting", message, "hide the paths beside it instead")
+
+    @cached_property
+    def shared(self) -> list[str]:
+        devices = [path for name in _DEVICES.split() for path in glob.glob(f"/dev/{name}")]
+        return _real([*devices, *_SYSTEM_FOLDERS, *caches.prepare(self.env)])
+
+    @cached_property
+    def granted(self) -> list[str]:
+        """The paths of `sandbox.write`. Missing ones are created, since a rule needs its path."""
+        paths = [self.expand(setting) for setting in self.settings.write]
+        for setting, path in zip(self.settings.write, map(Path, paths), strict=True):
+            if not path.exists():
+                with suppress(OSError):  # then the command could not have created it either
+                    _create(path, as_file=bool(FILE_NAME.search(setting)))
+        return paths
+
+    @cached_property
+    def logins_for_fetching(self) -> list[str]:
+        return _real(logins.for_fetching(self.env))
+
+    @cached_property
+    def other_logins(self) -> list[str]:
+        return _real([*logins.others(self.env), *self._provider_paths])
+
+
+class Sandbox(NamedTuple):
+    """The sandbox of one dispatch in one place. Its methods return None where there is none."""
+
+    machine: MachineSandbox
+    repo: Repository
+    worktree: Path
+    git_folders: Sequence[Path]
+    """The folders outside the worktree that git must write."""
+    dispatch_folder: Path
+
+    @property
+    def is_active(self) -> bool:
+        return self.machine.backend is not None
+
+    def for_command(self, *, is_setup: bool = False) -> Confinement | None:
+        """Return the confinement of a check, a hook or `setup`."""
+        if not self.is_active:
+            return None
+        readable = self.machine.logins_for_fetching if is_setup else []
+        return self._confine([self.worktree, *self.git_folders], readable=readable)
+
+    def for_worker(
+        self,
+        provider: Provider,
+        env: Mapping[str, str],
+        folders: Sequence[Path] = (),
+        *,
+        read_only: bool = False,
+        is_attended: bool = False,
+    ) -> Confinement | None:
+        """Return the confinement of a worker. It may also write `folders`, which are agentkit's.
+
+        The provider's settings stay writable in a window, where the user may change them.
+        """
+        if not self.is_active:
+            return None
+        files = provider.files(env)
+        own = [*map(private_folder, (*folders, *files.state))]
+        if read_only:
+            own += self._needed_to_read()
+        else:
+            own += [self.worktree, *self.git_folders]
+        settings = () if is_attended else files.settings
+        return self._confine(own, readable=_real(files.private), protected=settings)
+
+    def _needed_to_read(self) -> list[Path]:
+        """Return the folders for a worker's answer, and for the files that `git diff` gives LFS."""
+        folders = [self.worktree / layout.OUT]
+        if (self.repo.common / "lfs").is_dir():
+            folders += [folder / "lfs" for folder in self.git_folders[:1]]
+        is_usable = self.worktree.is_dir()
+        return [private_folder(each) for each in folders if is_usable and each.resolve() == each]
+
+    def _confine(
+        self, own: Sequence[Path], *, readable: Sequence[str], protected: Sequence[Path] = ()
+    ) -> Confinement:
+        machine = self.machine
+        assert machine.backend is not None
+        temp = temp_folder.ensure(self.dispatch_folder, machine.env)
+        return Confinement(machine.backend, self._policy([*own, temp], readable, protected), temp)
+
+    def _policy(
+        self, own: Sequence[Path], readable: Sequence[str], protected: Sequence[Path]
+    ) -> Policy:
+        machine = self.machine
+        needed_for_git = (str(self.repo.common), str(self.worktree))
+        hidden = [
+            path
+            for path in (*machine.logins_for_fetching, *machine.other_logins)
+            if path not in readable and not any(policy.contains(path, p) for p in needed_for_git)
+        ]
+        return policy.build(
+            needed=_real(own),
+            shared=machine.shared,
+            granted=machine.granted,
+            protected=[*self._repository_paths(), *_real(protected)],
+            logins=hidden,
+            hide=[machine.expand(setting) for setting in machine.settings.hide],
+            home=machine.home,
+        )
+
+    def _repository_paths(self) -> list[str]:
+        """Return the git dir and every worktree."""
+        repo = self.repo
+        paths = [str(path) for path in (repo.common, repo.home, repo.checkout, self.worktree)]
+        for link in (repo.common / "worktrees").glob("*/gitdir"):
+            with suppress(OSError, ValueError):  # another task may be rebuilding its slot
+                paths.append(os.path.dirname(read_link_file(str(link))))
+        return paths
+
+
+def _create(path: Path, *, as_file: bool) -> None:
+    if as_file:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    else:
+        path.mkdir(parents=True, exist_ok=True)
+
+
+def _real(paths: Iterable[Path | str]) -> list[str]:
+    return [os.path.realpath(path) for path in paths]
