@@ -8,7 +8,18 @@ from importlib import import_module
 import benchmarks
 from benchmarks.harness import Figure
 
-_USUAL = ("overhead", "large", "train", "schedule", "many", "commands", "verify", "idle", "masking")
+_USUAL = (
+    "overhead",
+    "large",
+    "train",
+    "schedule",
+    "many",
+    "commands",
+    "verify",
+    "idle",
+    "masking",
+    "sandbox",
+)
 
 
 def _run(wanted: list[str]) -> int:

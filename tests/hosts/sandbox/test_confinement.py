@@ -111,7 +111,7 @@ def test_a_worker_in_a_window_is_confined(repo, tmux):
     repo.worker(probe(repo, "window") + "echo hi >hello.txt")
 
     repo.agentkit("run", "T1", "--kind", "code", "--detach")
-    until(lambda: repo.status().states == {"T1": "landed"})
+    until(lambda: repo.status().states == {"T1": "held"})
 
     assert succeeded(repo, "window") == USUAL
 
