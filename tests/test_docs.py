@@ -52,10 +52,8 @@ def keys(section=Settings, prefix=""):
 def newcomer(repo):
     """A repository with no settings, whose user has an agent and nothing else."""
     repo.worker(_WORKER)
-    own = repo.home / ".config/agentkit/config.toml"
-    own.parent.mkdir(parents=True)
-    (repo.path / ".agentkit.toml").rename(own)
-    return repo
+    (repo.path / ".agentkit.toml").unlink()
+    return repo.user_settings(**repo.config)
 
 
 def follow(repo, page):
