@@ -21,7 +21,7 @@ def reclaim_slots(project: Project, pool: Pool) -> list[str]:
     """
     messages = []
     for slot in pool.slots():
-        slot.worktree.drop_damaged_git_dir()  # it would make `git worktree` fail for every slot
+        slot.drop_damaged_git_dir()  # it would make `git worktree` fail for every slot
         holder = slot.record.holder
         # Test the reservation before the ledger: it ends only after the dispatch is recorded.
         if holder is None or slot_reservation(project, holder).alive():

@@ -59,16 +59,19 @@ class PrivateGitDir:
         self.detach(commit)
 
     def _borrow_objects(self) -> None:
-        alternates = [os.path.relpath(self._repo.common / "objects", self.path / "objects")]
+        """Name the user's objects as an alternate. git-lfs understands only plain absolute paths.
+
+        It also finds the user's LFS files that way, in `../lfs` beside each alternate.
+        """
+        alternates = [str(self._repo.common / "objects")]
         storage = lfs.storage(self._repo)
-        if storage.is_dir():
-            # git-lfs looks in `../lfs` beside each alternate, but only if that path is absolute.
+        if storage != self._repo.common / "lfs":
             source = self.path / "lfs-source"
             (source / "objects").mkdir(parents=True)
             (source / "lfs").symlink_to(storage)
-            alternates.append(quote(str(source / "objects")))
-        text = "".join(f"{line}\n" for line in alternates)
-        (self.path / "objects/info/alternates").write_bytes(os.fsencode(text))
+            alternates.append(str(source / "objects"))
+        lines = [quote(path) if "\n" in path else path for path in alternates]
+        (self.path / "objects/info/alternates").write_bytes(os.fsencode("\n".join([*lines, ""])))
 
     def _copy_refs(self) -> None:
         listing = "--format=%(objectname) %(refname) %(symref)"
@@ -153,12 +156,13 @@ class PrivateGitDir:
         for folder, _, names in os.walk(self.path / "refs"):
             for name in names:
                 ref = os.path.relpath(f"{folder}/{name}", self.path)
-                refs[ref] = self._read(ref).strip()
+                value = self._read(ref).strip()
+                if _OBJECT_ID.fullmatch(value):
+                    refs[ref] = value
         if not refs:
             return {}
-        unchanged = _parse_refs(given).items()
-        changed = (item for item in refs.items() if item not in unchanged)
-        return {ref: value for ref, value in changed if _OBJECT_ID.fullmatch(value)}
+        before = _parse_refs(given)
+        return {ref: value for ref, value in refs.items() if value != before.get(ref)}
 
     def given_ids(self) -> set[str]:
         """Return the object ids of the refs that were copied from the user's repository."""

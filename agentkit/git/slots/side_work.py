@@ -30,7 +30,6 @@ def candidates(private: PrivateGitDir) -> list[SideWork]:
     found: dict[str, SideWork] = {}
     for work in _named_commits(private):
         found.setdefault(work.id, work)
-    found.pop(private.resolve("HEAD") or "", None)
     return list(found.values())
 
 
@@ -50,14 +49,22 @@ def _named_commits(private: PrivateGitDir) -> Iterator[SideWork]:
     for old, _, message in private.reflog("HEAD"):
         if _LEAVES_DETACHED_HEAD.match(message):
             yield SideWork(old, "on a detached HEAD")
+    head = private.resolve("HEAD")
+    if head:
+        yield SideWork(head, "in its own commits")
 
 
-def unsaved_commit(private: PrivateGitDir, work: SideWork, base: str, tree: str) -> str | None:
-    """Return a commit with the work, or None if it is not new or the snapshot `tree` has it."""
+def unsaved_commit(
+    private: PrivateGitDir, work: SideWork, base: str, head: str | None, tree: str
+) -> str | None:
+    """Return a commit with the work, or None if the user or the snapshot already has it.
+
+    `tree` is the snapshot, which supersedes the commits up to `head`.
+    """
     repo = private.reader()
     refs = private.changed_refs()
     fetched = [id_ for ref, id_ in refs.items() if ref.startswith("refs/remotes/")]
-    known = {base, private.resolve("HEAD") or base, *private.given_ids(), *fetched}
+    known = {base, head or base, *private.given_ids(), *fetched}
     revisions = "".join([f"{work.id}\n", *(f"^{id_}\n" for id_ in known)]).encode()
     options = ("--ignore-missing", "--topo-order", "--first-parent", "--parents", "--stdin")
     new = repo.git("rev-list", *options, stdin=revisions).text.splitlines()

@@ -5,7 +5,7 @@ its `.git` file names the private one, so that every other git command there use
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -113,9 +113,9 @@ class Worktree:
             return "git cannot read its HEAD or its settings"
         if not self._has_readable_index():
             return f"{self.own_index()} is damaged"
-        private = self._linked_private()
-        if private and not self.can_be_worked_in():
-            return f"{private.path} is damaged"
+        linked = git_dir_of(self.path)
+        if linked != self.git_dir() and not self.can_be_worked_in():
+            return f"{linked} is damaged"
         return None
 
     def has_private_git(self) -> bool:
@@ -135,11 +135,11 @@ class Worktree:
         # The worker's git may be set to write no checksum.
         return not self.git_on_own_index()("ls-files", "--", ".gitignore", ok=None).code
 
-    def drop_damaged_git_dir(self, *, ask_git: bool = False) -> bool:
+    def drop_damaged_git_dir(self, save: Callable[[], None], *, ask_git: bool = False) -> bool:
         """Delete its git dir if that is damaged, and return whether it was. The files stay.
 
-        The next reset rebuilds the worktree. `ask_git` costs a process, and finds all damage that
-        makes git refuse the worktree.
+        `save` is called first. The next reset rebuilds the worktree. `ask_git` costs a process,
+        and finds all damage that makes git refuse the worktree.
         """
         with locked(self.repo.state / "locks" / "worktrees"):
             marked = slot_damage.git_dirs_marked(self.repo, self._name)
@@ -147,6 +147,8 @@ class Worktree:
             own = self.git_dir()
             if ask_git and own and self._is_refused_by_git():
                 damaged.add(own)
+            if damaged:
+                save()
             for git_dir in damaged:
                 remove_tree(git_dir)
         return bool(damaged)
@@ -220,10 +222,10 @@ class Worktree:
             return False
         return is_reusable
 
-    def release(self) -> None:
-        """Make it an ordinary worktree again, and delete the private git dir. The files stay."""
+    def delete_private(self) -> None:
+        """Delete the private git dir, and make it an ordinary worktree again. The files stay."""
         git_dir, private = self.git_dir(), self.private()
-        if git_dir:
+        if git_dir and git_dir_of(self.path) != git_dir:
             git_dirs.restore_link(self.path, git_dir)
         if private is None:
             return

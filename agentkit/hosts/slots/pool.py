@@ -121,7 +121,8 @@ class Pool:
 
     def release(self, slot: Slot) -> None:
         """Return a slot to the pool. The caller has put its work on a ref."""
-        self._mark_idle(slot, True)  # first: once it is released, another task may claim it
+        slot.close()  # a file that changes after the idle mark counts as a person's edit
+        self._mark_idle(slot, True)  # once it is released, another task may claim it
         slot.release()
         self._released[slot.name] = slot.record.released
 

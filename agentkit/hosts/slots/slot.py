@@ -171,7 +171,7 @@ class Slot:
         except PermissionError:
             pass
         except GitError as error:
-            if error.code != "git-failed" or not self.worktree.drop_damaged_git_dir(ask_git=True):
+            if error.code != "git-failed" or not self.drop_damaged_git_dir(ask_git=True):
                 raise
         unreadable.make_readable(self.path)
         return self._capture(without)
@@ -226,15 +226,22 @@ class Slot:
         """Record that `tree` is on a ref, so a slot with just these files is safe to reset."""
         self.update(saved=tree)
 
+    def close(self) -> None:
+        """Record the files as they are, and delete the private git dir. Safe to repeat."""
+        if self.record.saved is None and self.record.base and self.exists():
+            self.mark_saved(self.capture().tree)
+        if self.record.declared is not None:
+            self._rescue_side_work()
+        self.worktree.delete_private()
+
     def release(self) -> None:
         """Mark the slot as idle. The caller has put its work on a ref."""
-        saved = self.record.saved
-        if saved is None and self.record.base and self.exists():
-            saved = self.capture().tree
-        if self.record.declared is not None:
-            self._rescue_side_work(saved)
-        self.worktree.release()
-        self.update(holder=None, saved=saved, released=time.time())
+        self.close()
+        self.update(holder=None, released=time.time())
+
+    def drop_damaged_git_dir(self, *, ask_git: bool = False) -> bool:
+        """Like `Worktree.drop_damaged_git_dir`, but save the work in its private git dir first."""
+        return self.worktree.drop_damaged_git_dir(self._rescue_side_work, ask_git=ask_git)
 
     def import_commit(self, commit: str) -> str:
         """Copy a worker's commit into the repository, and return the copy's id."""
@@ -252,7 +259,9 @@ class Slot:
         private = self.worktree.private()
         if private is None:
             return []
-        works = side_work.candidates(private)
+        # If the slot has lost its `.git` file, it may have lost the files of HEAD's commits too.
+        head = self.worktree.head()
+        works = [work for work in side_work.candidates(private) if work.id != head]
         if works:
             rebased = self.worktree.awaiting_rebase()
             works = [work for work in works if work.id not in rebased]
@@ -264,7 +273,7 @@ class Slot:
             if self.repo.objects.resolve(ref):
                 continue
             try:
-                commit = side_work.unsaved_commit(private, work, base, tree or base)
+                commit = side_work.unsaved_commit(private, work, base, head, tree or base)
                 if commit:
                     self.repo.set_ref(ref, self.import_commit(commit))
                     warnings.append(f"work that the worker left {work.place} is kept on {ref}")

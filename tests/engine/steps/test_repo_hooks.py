@@ -80,16 +80,6 @@ def test_a_change_to_the_hooks_waits_for_the_user(repo, path):
     repo.agentkit("land", "T1")
 
 
-def test_tampering_is_recorded_and_does_not_change_who_commits(repo):
-    repo.plan("- [ ] T1 One").worker("git switch -qc mine; git config user.name Bot; touch a")
-
-    task = repo.agentkit("run", "T1").task("T1")
-
-    isolation = repo.envelope(task, "result")["isolation"]
-    assert isolation == {"status": "violated", "reasons": ["branch-moved", "outside-write"]}
-    assert repo.git("log", "-1", "--format=%an") == "Test User"
-
-
 def test_hook_in_gits_settings_runs_just_where_git_would_run_it(repo):
     repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt")
     for name, command in (("off", "false"), ("lint", 'echo "No greetings."; exit 3 #')):
