@@ -28,6 +28,7 @@ from agentkit.git.hooks import hook_install
 from agentkit.git.hooks.hook_folders import INSTALL_HINT
 from agentkit.hosts import sandbox_proof
 from agentkit.hosts.sandbox import support
+from agentkit.hosts.sandbox.sandbox import MachineSandbox
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import SALVAGED_REFS, Run
@@ -139,11 +140,20 @@ def _examine_sandbox(project: Project, settings: Settings) -> Iterator[Symptom]:
         yield Symptom("sandbox", "warning", "it is turned off", fix)
     elif missing := support.why_unavailable(mode):
         yield Symptom("sandbox", "warning", f"there is none, since {missing.reason}", missing.fix)
-    elif fault := sandbox_proof.find_fault(sandbox, project.repo):
-        fix = "look at sandbox.write and sandbox.hide in `agentkit config show`"
-        yield Symptom("sandbox", "warning", fault, fix)
     else:
-        yield Symptom("sandbox", "ok", f"{sandbox.backend} denied a write outside the worktree")
+        yield _try_sandbox(project, sandbox)
+
+
+def _try_sandbox(project: Project, sandbox: MachineSandbox) -> Symptom:
+    try:
+        fault = sandbox_proof.find_fault(sandbox, project.repo)
+    except PermissionError:
+        message = f"it was not tried, since this command may not write {project.repo.common}"
+        return Symptom("sandbox", "warning", message, "run `agentkit doctor` outside any sandbox")
+    if fault:
+        fix = "look at sandbox.write and sandbox.hide in `agentkit config show`"
+        return Symptom("sandbox", "warning", fault, fix)
+    return Symptom("sandbox", "ok", f"{sandbox.backend} denied a write outside the worktree")
 
 
 def _examine_git(project: Project, settings: Settings) -> Iterator[Symptom]:

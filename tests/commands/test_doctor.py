@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentkit.hosts.sandbox import support
 from tests.support.scripts import WAITS, WRITE
 
 
@@ -16,7 +17,8 @@ def problems(repo, *, exits=0):
 def test_doctor_finds_nothing_in_a_repository_that_is_ready(repo):
     repo.worker(WRITE).settings(run={"checks": ["true"]}).agentkit("init")
 
-    assert problems(repo).keys() <= {"disk"}
+    of_the_machine = {"disk", "sandbox"} if support.why_unavailable("auto") else {"disk"}
+    assert problems(repo).keys() <= of_the_machine
 
 
 def test_doctor_names_each_problem_with_its_fix(repo):

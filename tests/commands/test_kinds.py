@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.repo import PROJECT
+from tests.support.sandbox import succeeded, trying
 
 KINDS = sorted(file.stem for file in (PROJECT / "templates/kinds").glob("*.md"))
 OWN = ".agentkit/templates/kinds"
@@ -193,3 +194,15 @@ def test_worker_cannot_start_or_steer_a_run(repo, disguise):
 
     assert repo.agentkit("run", "T1").states == {"T1": "landed"}
     assert repo.noted("said").count('"worker-not-allowed"') == 4
+
+
+@pytest.mark.exhaustive
+def test_worker_can_use_the_commands_that_only_read(repo):
+    commands = ["status", "tasks", "show T1", "diff T1", "logs T1", "events", "why T1.txt"]
+    commands += ["verify", "config show", "hooks status", "doctor", "run --all --dry-run"]
+    repo.plan("- [ ] T1 One", "- [ ] T2 Look").worker(": >T1.txt").agentkit("run", "T1")
+    tries = trying("worked", **{line.split()[0]: f"agentkit {line}" for line in commands})
+
+    repo.worker(f"{tries}: >T2.txt").agentkit("run", "T2")
+
+    assert succeeded(repo, "worked") == {line.split()[0] for line in commands}
