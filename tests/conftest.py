@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from agentkit.hosts.sandbox import temp_folder
 from tests.support.fork_server import ForkServer
 from tests.support.repo import Repo
 
@@ -90,3 +91,5 @@ def repo(tmp_path):
     made = Repo(tmp_path.resolve()).init()
     yield made
     made.kill_everything()
+    for dispatch_folder in made.path.glob(".git/agentkit/dispatches/*"):
+        temp_folder.remove(dispatch_folder)

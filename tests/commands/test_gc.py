@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 
 from tests.support.repo import is_running
+from tests.support.sandbox import needs_landlock
 from tests.support.scripts import WAITS, WRITE
 
 
@@ -12,13 +13,26 @@ def test_after_everything_is_killed_gc_puts_the_work_on_a_ref_that_status_names(
     repo.plan("- [ ] T1 One").worker(WAITS).agentkit("run", "T1", "--detach")
     repo.await_note("working")
     repo.kill_everything()
-    repo.sh("rm -rf $TMPDIR/*")
+    repo.sh("rm -rf $TMPDIR/* $(readlink .git/agentkit/dispatches/*/tmp)")
 
     repo.agentkit("gc", "--older-than", "0s")
 
     assert repo.file_at(repo.agentkit("status").task("T1").branch, "T1.txt") == "T1"
     repo.note("go")
     repo.agentkit("resume")
+
+
+@needs_landlock
+def test_the_temporary_folder_of_a_killed_worker_goes_once_its_task_is_cancelled(repo):
+    repo.plan("- [ ] T1 One").worker(f'printf %s "$TMPDIR" >$NOTES/tmp; {WAITS}')
+    repo.agentkit("run", "T1", "--detach")
+    repo.await_note("working")
+    repo.kill_everything()
+    assert repo.has(repo.noted("tmp"))
+
+    repo.agentkit("cancel")
+
+    assert not repo.has(repo.noted("tmp"))
 
 
 def test_gc_removes_only_what_is_old_and_a_dry_run_removes_nothing(repo):
