@@ -12,9 +12,14 @@ from benchmarks.harness import Figure, repository, run
 _WORKERS, _SECONDS, _PATIENCE = 32, 10, 120
 
 
-def _watchers(notes: Path) -> list[psutil.Process]:
+def _noted_pids(root: Path) -> list[str]:
+    notes = root.glob(".agentkit/dispatch-worktrees/*/watcher.pid")
+    return [pid for note in notes for pid in note.read_text().split()]
+
+
+def _watchers(root: Path) -> list[psutil.Process]:
     deadline = time.monotonic() + _PATIENCE
-    while len(pids := notes.read_text().split()) < _WORKERS:
+    while len(pids := _noted_pids(root)) < _WORKERS:
         if time.monotonic() > deadline:
             raise SystemExit(f"only {len(pids)} of {_WORKERS} workers started")
         time.sleep(0.1)
@@ -29,13 +34,11 @@ def _share_of_a_core(process: psutil.Process) -> float:
 
 
 def main() -> list[Figure]:
-    chosen = settings('echo $PPID >>"$NOTES"; exec sleep 600', jobs=_WORKERS)
+    chosen = settings("echo $PPID >watcher.pid; exec sleep 600", jobs=_WORKERS)
     with repository(200, {"PLAN.md": plan(range(_WORKERS)), ".agentkit.toml": chosen}) as root:
-        notes = root.parent / "watchers"
-        notes.touch()
-        started = run(root, "agentkit", "run", "--all", "--detach", "--json", NOTES=str(notes))
+        started = run(root, "agentkit", "run", "--all", "--detach", "--json")
         try:
-            watchers = _watchers(notes)
+            watchers = _watchers(root)
             supervisor = psutil.Process(json.loads(started)["supervisor_pid"])
             percent = 100 * _share_of_a_core(supervisor)
             size = supervisor.memory_info().rss / 1e6

@@ -41,7 +41,7 @@ def test_the_tree_that_was_checked_is_committed_even_in_a_fresh_clone(landed):
     race = f"if mkdir $NOTES/once; then cd {repo.path}; :>u; git add u; git commit -qm u; fi"
     check = f'test -e ready -a -z "$GH_TOKEN" && git rev-parse HEAD: >$NOTES/tree && {race}'
     repo.settings(run={"checks": [check]}, worktree={"setup": "touch ready"})
-    repo.env["GH_TOKEN"] = KEY
+    repo.unconfined().env["GH_TOKEN"] = KEY
 
     assert repo.agentkit("revert", "T1").json["checks"] == [check]
     assert repo.noted("tree").strip() == repo.git("rev-parse", "HEAD:")

@@ -22,9 +22,14 @@ LOGIN = ".trellis/tasks/05-30-login"
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    """One for all tests, since the SDK is slow to import. It starts in no repository."""
-    outside = Repo(tmp_path_factory.mktemp("server").resolve())
+def outside(tmp_path_factory):
+    """The server's home, and the folder that it starts in, which is no repository."""
+    return Repo(tmp_path_factory.mktemp("server").resolve())
+
+
+@pytest.fixture(scope="module")
+def server(outside):
+    """One for all tests, since the SDK is slow to import."""
     trellis = outside.base / "bin/trellis"
     trellis.parent.mkdir()
     trellis.write_text('#!/bin/sh\n[ ! -e ../trellis.sh ] || exec sh ../trellis.sh "$@"\n')
@@ -58,7 +63,8 @@ class Caller:
 
 
 @pytest.fixture
-def mcp(server, repo):
+def mcp(outside, server, repo):
+    outside.user_settings(sandbox={"write": [str(repo.notes)]})
     server.progress.clear()
     return Caller(server, repo)
 

@@ -13,6 +13,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import tomlkit
+
 from tests.support.model.rest import ProcessTree
 
 MESSAGE_BYTES = 1 << 17
@@ -54,10 +56,11 @@ class Processes:
         memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
         self.folder = Path(tempfile.mkdtemp(prefix="agentkit-model.", dir=memory)).resolve()
         os.mkfifo(self.folder / "clock")
-        (self.folder / "home").mkdir()
+        self._let_workers_write(self.folder / "gates")
         self.env = {
             "HOME": str(self.folder / "home"),
             "TMPDIR": str(self.folder),
+            "GATES": str(self.folder / "gates"),
             "PATH": self._link_programs(),
             "LANG": "C",
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -78,6 +81,11 @@ class Processes:
         self._tree = ProcessTree(self._warm.pid)
         self._lasting = self._tree.pids()
         self._commands = []
+
+    def _let_workers_write(self, folder):
+        file = self.folder / "home/.config/agentkit/config.toml"
+        file.parent.mkdir(parents=True)
+        file.write_text(tomlkit.dumps({"sandbox": {"write": [str(folder)]}}))
 
     def _link_programs(self):
         folder = self.folder / "bin"

@@ -16,8 +16,8 @@ WORK_FOLDER = "tests"
 """All work is written as test files, because only those can be held as tests."""
 
 _GATE = (
-    'echo "{} $$ ${{AGENTKIT_TASK:--}} ${{AGENTKIT_DISPATCH:--}}" >>"$TMPDIR/gates/arrivals"; '
-    'kill -STOP $$; . "$TMPDIR/gates/$$"'
+    'echo "{} $$ ${{AGENTKIT_TASK:--}} ${{AGENTKIT_DISPATCH:--}}" >>"$GATES/arrivals"; '
+    'kill -STOP $$; . "$GATES/$$"'
 )
 WORKER = (
     f'WORK={WORK_FOLDER}/$AGENTKIT_TASK.$AGENTKIT_DISPATCH.$$; echo begun >"$WORK"; '
