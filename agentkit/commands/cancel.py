@@ -8,6 +8,7 @@ from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts.resident import Resident
+from agentkit.hosts.sandbox import temp_folder
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
@@ -37,7 +38,9 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
         has_others = any(e.state.active and e not in stopped for e in owned_entries(ledger, run.id))
     for entry in stopped:
         if entry.dispatch and not entry.state.active:  # an agent may be waiting for an answer
-            Resident(project.dispatch_folder(entry.dispatch)).stop()
+            folder = project.dispatch_folder(entry.dispatch)
+            Resident(folder).stop()
+            temp_folder.remove(folder)
     run_continues = named and (was_live or has_others)
     for _ in follow(project, run.id, ledger.last_event_seq()):
         if named and run_continues and not ledger.entry(run.id, named.task.id).state.active:

@@ -1,6 +1,7 @@
 """Any ACP agent as the worker. The conformance suite has the real Gemini and OpenCode."""
 
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from agentkit.providers.base import Launch, Usage
 from agentkit.settings import load
 from tests.support.acp import QUESTION, acp_worker, heard, pids
 from tests.support.repo import is_running, kill, until
+from tests.support.sandbox import needs_landlock
 
 LANDS = "write('hello.txt'); report()"
 ASKS = f"""
@@ -97,13 +99,17 @@ def test_an_answer_after_the_agent_has_idled_out_finds_the_session_or_the_histor
 
 
 @pytest.mark.exhaustive
-def test_cancelling_a_question_ends_its_agent(repo):
-    acp_worker(repo, ASKS).agentkit("run", "T1", exits=1)
-    assert is_running(*pids(repo, "T1"))
+@needs_landlock
+@pytest.mark.parametrize("command", ["cancel", "discard"])
+def test_dropping_a_question_ends_its_agent_and_deletes_its_temporary_folder(repo, command):
+    acp_worker(repo, f"sh('echo $TMPDIR >where'); {QUESTION}")
+    branch = repo.agentkit("run", "T1", exits=1).task("T1").branch
+    temp_folder = Path(repo.file_at(branch, "where"))
+    assert (is_running(*pids(repo, "T1")), temp_folder.is_dir()) == (True, True)
 
-    repo.agentkit("cancel", "T1")
+    repo.agentkit(command, "T1")
 
-    assert not is_running(*pids(repo, "T1"))
+    assert (is_running(*pids(repo, "T1")), temp_folder.is_dir()) == (False, False)
 
 
 @pytest.mark.sampled(3)
@@ -139,7 +145,7 @@ def test_what_the_agent_started_is_gone_before_the_checks_and_its_last_write_lan
     repo.write("../late.sh", f"trap 'echo late >late.txt; exit' TERM; {lingers}")
     # Its output goes nowhere, or "Terminated" into the dead agent's pipe would end it too soon.
     script = f"sh('setsid sh {repo.base}/late.sh >/dev/null 2>&1 &'); wait('pid'); {LANDS}"
-    acp_worker(repo, script, checks=["! kill -0 $(cat $NOTES/pid)"])
+    acp_worker(repo, script, checks=["! ps -p $(cat $NOTES/pid)"])
 
     assert repo.agentkit("run", "T1").states == {"T1": "landed"}
     assert repo.read("late.txt") == "late\n"
