@@ -15,8 +15,8 @@ def ensure(repo, launch, **env):
     command = load(acp_worker(repo, "report()").path, repo.env).settings.providers["mine"].acp
     provider, resident = AcpProvider("mine", command), Resident(repo.base / "dispatch")
     with open(os.devnull) as lease:
-        env = repo.env | env
-        return resident.ensure(provider, launch, repo.path, env, idle=60, lease=lease.fileno())
+        options = {"idle": 60, "lease": lease.fileno(), "confinement": None}
+        return resident.ensure(provider, launch, repo.path, repo.env | env, **options)
 
 
 def test_another_model_or_account_does_not_fit(repo):

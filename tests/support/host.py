@@ -10,7 +10,7 @@ from queue import SimpleQueue
 import pytest
 
 from agentkit.core.secrets.masker import Masker
-from agentkit.core.settings import WorktreeSettings
+from agentkit.core.settings import SandboxSettings, WorktreeSettings
 from agentkit.git.remotes import bundles
 from agentkit.git.repository import Repository
 from agentkit.hosts.cluster.messages import (
@@ -23,6 +23,7 @@ from agentkit.hosts.cluster.messages import (
 )
 from agentkit.hosts.cluster.server.environment import HostEnvironment
 from agentkit.hosts.cluster.server.service import HostService
+from agentkit.hosts.sandbox.sandbox import MachineSandbox
 from tests.support.repo import until
 
 SECRETS = ("first-of-host-5c1e", "second-of-host-77ab", "upper-half-3d9f\nlower-half-e04b")
@@ -32,7 +33,8 @@ class Host:
     """A real service, with the test in the places of Dask and the coordinator."""
 
     def __init__(self, repo):
-        environment = HostEnvironment(repo.env, repo.env, None, Masker(SECRETS))
+        sandbox = MachineSandbox(SandboxSettings(write=(str(repo.notes),)), repo.env, ())
+        environment = HostEnvironment(repo.env, repo.env, None, Masker(SECRETS), sandbox)
         self.service = HostService(repo.base / "host", repo.env, lambda _: environment)
         self.base, bundle = repo.git("rev-parse", "HEAD"), io.BytesIO()
         bundles.write(Repository.find(repo.path, repo.env), self.base, (), bundle)

@@ -82,6 +82,7 @@ def test_settings_outlast_a_revert_and_a_squash_but_not_an_edit(repo):
 @pytest.mark.exhaustive
 def test_biome_1_gets_advice_instead_of_a_file_that_it_would_reject(repo):
     repo.commit(package(devDependencies={"@biomejs/biome": "1.9.4"}) | {"biome.json": "{}"})
+    repo.env["npm_config_offline"] = "true"  # or the detected setup would retry for a minute
     repo.plan("- [ ] T1 One").worker(WRITE).agentkit("run", "T1")
 
     assert not repo.has(f"{ENVELOPES}/biome.json")

@@ -66,6 +66,7 @@ def test_a_branch_is_moved_only_from_where_it_was_seen_and_keeps_anothers_lock(r
 
 def test_a_commit_on_the_target_is_named_though_its_worker_crashed(repo):
     script = f"touch a; git add a; git commit -qm a; git push {repo.path} HEAD:night; exit 1"
+    repo.unconfined()
 
     assert attempt(repo, script, "--onto", "night", exits=1).task("T1").failure == "isolation"
 

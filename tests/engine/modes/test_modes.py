@@ -51,7 +51,7 @@ def test_review_sees_uncommitted_work_and_leaves_it_alone(repo):
 
 @pytest.mark.parametrize("mode", ["review", "patch"])
 def test_read_only_worker_that_writes_fails_and_its_change_is_kept(repo, mode):
-    repo.plan("- [ ] T1 Look").worker("echo x >stray.txt")
+    repo.plan("- [ ] T1 Look").worker("echo x >stray.txt").unconfined()
 
     task = repo.agentkit("run", "T1", "--mode", mode, exits=1).task("T1")
 
@@ -168,6 +168,7 @@ def test_direct_work_that_fails_stays_and_its_retry_is_judged_as_a_whole(repo):
 
 def test_direct_worker_that_commits_fails(repo):
     repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt; git add -A; git commit -qm Mine")
+    repo.unconfined()
 
     assert repo.agentkit("run", "T1", "--mode", "direct", exits=1).task("T1").failure == "isolation"
 

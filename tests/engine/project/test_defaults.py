@@ -109,8 +109,7 @@ def test_settings_and_options_come_first(project, tables, options, checks, setup
 
 
 def test_the_users_own_file_turns_detection_off(project):
-    (project.home / ".config/agentkit").mkdir(parents=True)
-    (project.home / ".config/agentkit/config.toml").write_text("run.checks = []")
+    project.user_settings(run={"checks": []})
 
     assert proposed(project).settings.run.checks == ()
 

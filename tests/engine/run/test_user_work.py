@@ -53,7 +53,7 @@ def isolation(repo, run):
 
 def test_what_a_script_wipes_is_named_and_can_be_restored(busy):
     before = busy.sh(STATE)
-    busy.worker(
+    busy.unconfined().worker(
         """touch a; cd $CHECKOUT; git reset -q --hard; git clean -qfd
         git branch -qD feature; git tag -d v1"""
     )
@@ -227,7 +227,7 @@ def test_a_tick_that_undoes_a_reopening_is_no_loss(repo):
     ],
 )
 def test_a_loss_under_a_killed_supervisor_is_still_reported(busy, command):
-    busy.worker("touch a; note ready; await go; rm -rf $CHECKOUT/notes; note wiped")
+    busy.unconfined().worker("touch a; note ready; await go; rm -rf $CHECKOUT/notes; note wiped")
     running = busy.spawn("run", "--all")
     busy.await_note("ready")
     (daemon,) = (p for p in busy.processes() if "agentkit.engine.supervisor.daemon" in p.cmdline())
@@ -275,7 +275,7 @@ def test_git_crypts_files_are_backed_up_encrypted(repo):
 
 @pytest.mark.exhaustive
 def test_a_turn_that_an_answer_starts_has_a_backup_of_its_own(busy):
-    busy.worker(
+    busy.unconfined().worker(
         """echo theirs > later
         if [ -e $NOTES/asked ]; then cp later $CHECKOUT; exit; fi
         note asked

@@ -130,7 +130,7 @@ def test_a_move_by_the_user_after_the_merge_has_read_the_index_is_kept(repo, act
 
 
 def test_a_commit_by_the_user_during_the_check_has_it_run_again(repo):
-    repo.plan("- [ ] T1 One").worker(WRITE)
+    repo.plan("- [ ] T1 One").worker(WRITE).unconfined()
     commit = f"cd {repo.path} && touch mine && git add mine && git commit -qm Mine"
 
     repo.agentkit("run", "T1", "--check", f"test -f mine || ({commit})")
@@ -138,7 +138,7 @@ def test_a_commit_by_the_user_during_the_check_has_it_run_again(repo):
 
 
 def test_three_lost_races_hold_the_task(repo):
-    repo.plan("- [ ] T1 One").worker(WRITE)
+    repo.plan("- [ ] T1 One").worker(WRITE).unconfined()
     check = f"git -C {repo.path} commit -q --allow-empty -m Mine"
 
     assert repo.agentkit("run", "T1", "--check", check, exits=1).task("T1").reason == "lost-races"
@@ -238,7 +238,7 @@ def test_commits_are_signed_as_the_user_has_it(repo):
 
 @pytest.mark.parametrize("how", ["", "env -u GIT_COMMITTER_NAME"])
 def test_a_workers_own_commit_on_the_target_stops_all_landing(repo, how):
-    repo.plan("- [ ] T1 One", "- [ ] T2 Two")
+    repo.plan("- [ ] T1 One", "- [ ] T2 Two").unconfined()
     repo.worker(f"{WRITE}; git add -A; {how} git commit -qm sneak; git push {repo.path} HEAD:night")
 
     run = repo.agentkit("run", "--all", "--onto", "night", exits=1)

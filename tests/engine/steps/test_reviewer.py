@@ -64,6 +64,8 @@ def test_objections_go_back_to_the_worker_and_the_verdict_is_in_the_result(repo)
 @pytest.mark.sampled(4)
 def test_without_a_verdict_the_work_is_held_until_there_is_one(repo, script):
     reviewer(repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt"), script)
+    if "edited" in script:
+        repo.unconfined()  # the sandbox would deny the write
 
     result = repo.agentkit("run", "T1", exits=1)
     assert result.task("T1").state == "held"

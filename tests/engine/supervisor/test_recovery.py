@@ -117,10 +117,12 @@ def test_a_git_that_keeps_dying_leaves_a_task_that_resume_takes_up(repo, call):
 
 
 def test_a_check_whose_watcher_is_killed_is_run_again(repo):
-    repo.plan(TWO[0]).worker(WRITE)
-    check = "mkdir $NOTES/once || exit 0; kill -9 $PPID; sleep 600"
+    check = "mkdir $NOTES/once || exit 0; echo $$ > $NOTES/pid; sleep 600"
+    running = repo.plan(TWO[0]).worker(WRITE).spawn("run", "T1", "--attempts=1", "--check", check)
 
-    repo.agentkit("run", "T1", "--attempts", "1", "--check", check)
+    kill(psutil.Process(int(until(lambda: repo.noted("pid")))).ppid())
+
+    assert repo.finish(running).states == {"T1": "landed"}
 
 
 def test_a_slot_that_had_to_be_rebuilt_is_set_up_again(repo):
@@ -245,12 +247,13 @@ def test_a_worker_outlives_a_supervisor_that_dies_of_a_full_disk(small):
 @pytest.mark.parametrize("victim", ["worker", "check"])
 def test_what_fails_on_a_full_disk_spends_no_attempt(small, victim):
     # Never quite full: a write to the ledger in that moment would end the supervisor.
-    nearly = """mkdir $NOTES/once || exit 0; cd $NOTES/../disk/.git
+    nearly = """mkdir $NOTES/once || exit 0; cd $NOTES/../disk/.git/spare
         head -c $(($(stat -f -c '%a * %S' .) - 900000)) /dev/zero > filler; exit 1"""
+    small.user_settings(sandbox={"write": [str(small.notes), f"{small.path}/.git/spare"]})
     small.plan(TWO[0]).worker(f"{WRITE}; {nearly if victim == 'worker' else 'true'}")
 
     run = small.agentkit("run", "T1", "--attempts", "1", "--check", nearly, exits=1)
-    small.sh("rm .git/filler")
+    small.sh("rm .git/spare/filler")
 
     assert (run.json["state"], run.task("T1").reason) == ("paused", "disk-full")
     assert small.agentkit("resume").states == {"T1": "landed"}

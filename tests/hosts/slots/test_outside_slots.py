@@ -99,7 +99,7 @@ def test_other_places(project, case):
     elif case == "worktree.root":
         project.settings(worktree={"root": "../slots"})
     else:
-        project.env["HOME"] = str(project.path)
+        project.env |= {"HOME": str(project.path), "XDG_CONFIG_HOME": f"{project.home}/.config"}
 
     run = project.agentkit("run", "T1")
 

@@ -31,6 +31,8 @@ def test_one_commit_lands_and_the_slot_is_clean_for_the_next_task(repo, script):
         LOOK + f"[ $T = T1 ] || {{ cp a b; exit; }}\n{script}"
     )
     repo.write("README.md", "my edit")
+    if "rm .git" in script:
+        repo.unconfined()  # so that only agentkit keeps git away from the checkout
 
     run = repo.agentkit("run", "--all", "-j", "1", "--check", "grep new a")
 
@@ -46,7 +48,7 @@ def test_one_commit_lands_and_the_slot_is_clean_for_the_next_task(repo, script):
 def test_a_colon_in_the_path_does_not_lead_git_from_a_slot_to_the_checkout(repo):
     stray = "rm .git; git reset --hard; true"
     repo = repo.at(repo.base / "a:b").init().plan(TWO[0]).worker(f"{WRITE}; {stray}")
-    repo.write("README.md", "my edit")
+    repo.unconfined().write("README.md", "my edit")
 
     assert repo.agentkit("run", "T1").states == {"T1": "landed"}
     assert repo.read("README.md") == "my edit"
@@ -190,12 +192,13 @@ def test_a_full_disk_is_named_and_loses_nothing(repo):
     if repo.run("mount", "-t", "tmpfs", "-o", "size=8m", "none", str(disk)).code:
         pytest.skip("cannot mount")
     small = repo.at(disk).init().plan(TWO[0])
+    small.user_settings(sandbox={"write": [str(repo.notes), f"{disk}/.git/spare"]})
     try:
         small.worker(
-            f"{WRITE}; [ -e $NOTES/full ] || cat /dev/zero > {disk}/.git/filler; note full"
+            f"{WRITE}; [ -e $NOTES/full ] || cat /dev/zero > {disk}/.git/spare/filler; note full"
         )
         full = small.plain("run", "T1", exits=1)
-        small.sh("rm .git/filler")
+        small.sh("rm .git/spare/filler")
 
         assert "disk is full" in full.out + full.err, full
         assert small.agentkit("run", "T1").states == {"T1": "landed"}
