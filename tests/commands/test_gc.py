@@ -13,7 +13,7 @@ def test_after_everything_is_killed_gc_puts_the_work_on_a_ref_that_status_names(
     repo.plan("- [ ] T1 One").worker(WAITS).agentkit("run", "T1", "--detach")
     repo.await_note("working")
     repo.kill_everything()
-    repo.sh("rm -rf $TMPDIR/* $(readlink .git/agentkit/dispatches/*/tmp)")
+    repo.sh("rm -rf $TMPDIR/* $(readlink .git/agentkit/dispatches/*/tmp-*)")
 
     repo.agentkit("gc", "--older-than", "0s")
 

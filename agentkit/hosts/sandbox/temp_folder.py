@@ -13,7 +13,6 @@ from pathlib import Path
 
 from agentkit.files import private_folder, remove_tree
 
-_LINK = "tmp"
 _PREFIX = "ak-"
 _LONGEST_PARENT = 40
 """Programs put sockets in the folder, and a socket's path is limited to about 100 bytes."""
@@ -25,7 +24,7 @@ def ensure(dispatch_folder: Path, env: Mapping[str, str]) -> Path:
     if found:
         return found
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=_parent(env))).resolve()
-    link = private_folder(dispatch_folder) / _LINK
+    link = _link(private_folder(dispatch_folder))
     link.unlink(missing_ok=True)
     link.symlink_to(folder)
     return folder
@@ -37,12 +36,17 @@ def remove(dispatch_folder: Path) -> None:
     with suppress(OSError):
         if folder:
             remove_tree(folder)
-        (dispatch_folder / _LINK).unlink(missing_ok=True)
+        _link(dispatch_folder).unlink(missing_ok=True)
+
+
+def _link(dispatch_folder: Path) -> Path:
+    """The name has the inode, so that a copy of the repository does not find the original's."""
+    return dispatch_folder / f"tmp-{dispatch_folder.stat().st_ino}"
 
 
 def _find(dispatch_folder: Path) -> Path | None:
     try:
-        folder = (dispatch_folder / _LINK).readlink()
+        folder = _link(dispatch_folder).readlink()
         status = folder.lstat()
     except OSError:
         return None

@@ -98,6 +98,20 @@ def test_a_command_that_cannot_follow_the_move_says_what_to_do(repo):
 
 
 @pytest.mark.exhaustive
+def test_a_cancel_in_a_copy_leaves_the_originals_worker_and_its_temporary_files(repo):
+    repo.plan(ONE).worker('echo kept > "$TMPDIR/a"; note working; await go; cp "$TMPDIR/a" out')
+    repo.agentkit("run", "T1", "--detach", "--attempts", "1")
+    repo.await_note("working")
+    repo.sh("cp -a . ../copy")
+
+    assert repo.at(repo.base / "copy").agentkit("cancel").states == {"T1": "cancelled"}
+    repo.note("go")
+
+    assert repo.agentkit("wait").states == {"T1": "landed"}
+    assert (repo.read("out"), repo.noted("started")) == ("kept\n", "T1\n")
+
+
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("agent", AGENTS)
 def test_an_agent_gets_a_new_turn_in_the_new_place(repo, model, agent):
     held = wait()
