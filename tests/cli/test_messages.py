@@ -67,7 +67,7 @@ def test_arguments_that_name_a_task_complete_it(monkeypatch):
 def test_suggested_commands_mean_their_own_run_after_later_ones(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two").worker(
         """
-        if [ $T = T2 ] && mkdir "$HOME/asked"; then
+        if [ $T = T2 ] && mkdir "$NOTES/asked"; then
             report '{"decision":"ask","summary":"?","questions":[{"id":"q","question":"A?"}]}'
         else : >$T.txt; fi
         """
