@@ -11,30 +11,48 @@ _DENIED = re.compile(
     r"(?i)permission denied|operation not permitted|read-only file system|access (?:is )?denied"
     r"|\bE(?:ACCES|PERM|ROFS)\b|AccessDeniedException|\(os error (?:13|30)\)"
 )
+_NO_CAUSE_GIVEN = re.compile(
+    r"Could not create local repository at|Failed to create (?:parent )?directory '[^:]*$"
+    r"|Please check your permissions|Couldn't load public key /"
+)
+"""Maven, Gradle, Hatch and ssh-keygen leave the cause out, or give a wrong one."""
 _NOT_AN_ERROR = re.compile(
     r"(?i)^\W*(?:[\w.-]+:? )?warn(?:ing)?\b|\b\w*Warning:|\[[^\]]*\bWARN(?:ING)?\b[^\]]*\]"
     r"|\bassert|\braise |\bthrow |\bexpect(?:ed\b|\()|side_effect|mockRejected"
+    r"|(?-i:\b(?:GET|POST|PUT|PATCH|DELETE) /)"
 )
-"""A program that warns has continued, and a test's own source or expectation is no denial."""
+"""A program that warns has continued, and a test's source or a web server's answer is no denial."""
+_HARMLESS = re.compile(
+    r"dconf-CRITICAL|[Ff]ontconfig|for shader cache|mkdir -p failed for path|/\.?(?:py|rb)env/shims"
+    r"|go: writing stat cache|:(?:ERROR|INFO):(?!\S*process_singleton)\S+\.cc?[:(]\d+"
+)
+"""Denials that a program reports as errors and then gets past. The last is Chromium's log."""
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _PATH = re.compile(
     r"""(?<!\w)(?:'([^']+)'|"([^"]+)"|`([^`']+)[`']|‘([^’]+)’)"""
     r"""|(?<![\w.:/~-])((?:~|\.\.)?/[^\s'"`()\[\]<>,;]*(?: [^\s:'"/]+/[^\s'"`():]*)*)"""
 )
 """A quoted name, or an unquoted path. That has a space only if a later word has a slash too."""
 _PROGRAM_PREFIX = re.compile(r"^\S+: (?:line )?\d+: |^/\S+: (?=\S.*: )")
-_ABOUT_A_FOLDER = re.compile(r"(?i)mkdir|makedirs|director(?:y|ies)|folder")
+_ABOUT_A_FOLDER = re.compile(r"(?i)mkdir|makedirs|director(?:y|ies)|folder|repository")
+_ABOUT_A_FILE = re.compile(r"\b(?:open|touch|write_\w+)\(")
 _CHANGES_ITS_FOLDER = re.compile(
     r"(?i)\b(?:lock|rename|unlink|remove|te?mp(?:orary)?)\b|\.(?:tmp|temp|new)| -> "
 )
 _LINES_BEFORE = 3
 """Rust programs name the path first, and give the cause a few lines later."""
+_REWRITES = (
+    (re.compile(r"npm \S+ code (E\w+)\nnpm \S+ syscall (\w+)\nnpm \S+ path (.*)"), r"\1: \2 '\3'"),
+    (re.compile(r"error: gpg failed to sign the data"), "Permission denied: '~/.gnupg/'"),
+)
+"""Messages that spread over several lines or name no path, and what they mean."""
 
 _NEEDS_PRIVILEGES = {
     "sudo": r'"no new privileges" flag|sudo: (?:effective uid is not 0|.* owned by uid)',
     "a snap": r"snap-confine|cannot change profile for the next exec|/snap/\S*: [Pp]ermission",
     "a rootless container": (
         r"new[ug]idmap.*(?:failed|not permitted|exit status)|cannot set up namespace"
-        r"|cannot re-exec process|(?:/libpod|/containers/storage)\S*: permission denied"
+        r"|cannot re-exec process|(?:/libpod|/(?:share|\d+)/containers)\S*: permission denied"
     ),
     "a sandbox of its own": (
         r"\bbwrap: .*(?:not permitted|denied|[Nn]o permissions)|sandbox_apply: Operation not"
@@ -49,17 +67,21 @@ _NEEDS_PRIVILEGES = {
 class DeniedPath(NamedTuple):
     path: str
     """As the program wrote it, so it may be relative."""
-    is_folder: bool
-    """Whether the message says that the path was to be a folder."""
+    is_folder: bool | None
+    """Whether the path was to be a folder. None if the message does not tell."""
     changes_its_folder: bool
     """Whether the file was to be renamed or deleted, which only its folder's rights allow."""
 
 
 def denied_paths(output: str) -> Iterator[DeniedPath]:
     """Yield each path that the output reports as denied. The last one comes first."""
+    output = _COLOUR.sub("", output)
+    for pattern, meaning in _REWRITES:
+        output = pattern.sub(meaning, output)
     lines = output.splitlines()
-    for number in reversed(range(len(lines))):
-        if _DENIED.search(lines[number]) and not _NOT_AN_ERROR.search(lines[number]):
+    for number, line in reversed(list(enumerate(lines))):
+        is_denial = _DENIED.search(line) or _NO_CAUSE_GIVEN.search(line)
+        if is_denial and not _NOT_AN_ERROR.search(line) and not _HARMLESS.search(line):
             yield from _paths_near(lines[max(number - _LINES_BEFORE, 0) : number + 1])
 
 
@@ -80,9 +102,19 @@ def _paths_near(lines: Sequence[str]) -> Iterator[DeniedPath]:
         paths = [name.rstrip(":.") for name in names if "/" in name]
         if paths:
             count = 2 if re.search(r" -> |' to '|\brename\b", line) else 1
-            words = re.sub(r"\S*/", "", line)  # the names of its folders say nothing about it
-            is_folder = bool(_ABOUT_A_FOLDER.search(words))
+            words = re.sub(r"/\S*/", " ", line)  # the names of its folders say nothing about it
+            is_folder = _is_folder(line, lines)
             changes_its_folder = bool(_CHANGES_ITS_FOLDER.search(words))
             for path in reversed(paths[-count:]):
                 yield DeniedPath(path, is_folder, changes_its_folder)
             return
+
+
+def _is_folder(line: str, lines: Sequence[str]) -> bool | None:
+    """Tell a folder from a file. Python's message does not, but its traceback may."""
+    if "[Errno " not in line:
+        return bool(_ABOUT_A_FOLDER.search(re.sub(r"/\S*", "", line)))
+    code = "\n".join(each for each in lines[:-1] if not each.lstrip().startswith("File "))
+    if _ABOUT_A_FOLDER.search(code):
+        return True
+    return False if _ABOUT_A_FILE.search(code) else None

@@ -11,7 +11,11 @@ from agentkit.providers import BUILT_IN
 
 
 def machine_sandbox(settings: Settings, env: Mapping[str, str]) -> MachineSandbox:
-    return MachineSandbox(settings.sandbox, env, _provider_paths(settings, env))
+    private = _provider_paths(settings, env)
+    if settings.cluster.tls:
+        folder = Path(env.get("HOME", "/"), settings.cluster.tls.removeprefix("~/"))
+        private.append(folder / "key.pem")
+    return MachineSandbox(settings.sandbox, env, private)
 
 
 def gaps(sandbox: MachineSandbox, *, edits_checkout: bool) -> list[str]:

@@ -1,13 +1,13 @@
 """Turn a policy into what the system needs to enforce it on one command."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.sandbox import seatbelt
 from agentkit.core.sandbox.policy import Policy, is_inside_any
-from agentkit.hosts.sandbox import support
+from agentkit.hosts.sandbox import support, tool_variables
 from agentkit.hosts.sandbox.support import Backend
 from agentkit.procs.records import KernelRules
 
@@ -16,10 +16,11 @@ class Confinement(NamedTuple):
     backend: Backend
     policy: Policy
     temp_folder: Path
+    for_tools: Mapping[str, str] = {}
 
     @property
     def variables(self) -> dict[str, str]:
-        return dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(self.temp_folder))
+        return {**self.for_tools, **tool_variables.for_temp_folder(self.temp_folder)}
 
     def command(self, argv: Sequence[str]) -> Sequence[str]:
         """Return the command line that runs `argv` confined."""

@@ -17,6 +17,8 @@ from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.sandbox.sandbox import FILE_NAME, MachineSandbox, Sandbox
 
 _SET_WRITE = "agentkit config set --user sandbox.write"
+_FOLDERS_OF_TOOLS = ("~", "~/.cache", "~/.config", "~/.local", "~/.local/share", "~/.local/state")
+"""What a tool creates directly in one of these is most likely a folder."""
 _NO_PATH_HELPS = f"no path would help; to turn the sandbox off, run `{support.TURN_OFF}`"
 
 
@@ -74,7 +76,10 @@ def _unwritable(sandbox: Sandbox, path: Path, denied: DeniedPath) -> Denial:
     machine = sandbox.machine
     first_missing = next((p for p in (*reversed(path.parents), path) if not p.exists()), None)
     too_wide = (machine.home, str(sandbox.repo.checkout))
-    if first_missing and (first_missing != path or denied.is_folder):
+    is_folder = denied.is_folder
+    if is_folder is None and str(path.parent) in map(machine.expand, _FOLDERS_OF_TOOLS):
+        is_folder = not FILE_NAME.search(path.name)
+    if first_missing and (first_missing != path or is_folder):
         slash = "/" if FILE_NAME.search(first_missing.name) else ""
         command = _grant_command(machine, f"{first_missing}{slash}")
     elif path.is_dir():

@@ -18,7 +18,7 @@ from agentkit.core.settings import SandboxSettings
 from agentkit.files import private_folder
 from agentkit.git.links import read_link_file
 from agentkit.git.repository import Repository
-from agentkit.hosts.sandbox import caches, logins, support, temp_folder
+from agentkit.hosts.sandbox import caches, logins, support, temp_folder, tool_variables
 from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.providers.base import Provider
 
@@ -35,7 +35,7 @@ class MachineSandbox:
     def __init__(
         self, settings: SandboxSettings, env: Mapping[str, str], provider_paths: Sequence[Path]
     ) -> None:
-        """`provider_paths` has the files of every provider's accounts."""
+        """`provider_paths` has the files of every provider's accounts, and the cluster's key."""
         self.settings = settings
         self.env = env
         self._provider_paths = provider_paths
@@ -70,10 +70,22 @@ class MachineSandbox:
                 message = f"sandbox.hide has {setting}, and this repository is in it"
                 raise UsageError("invalid-setting", message, "hide the paths beside it instead")
 
+    def prepare_shared(self) -> list[str]:
+        """Return what every command may write. A cache that was deleted is created again."""
+        return [*self._system_paths, *caches.prepare(self._caches)]
+
     @cached_property
-    def shared(self) -> list[str]:
+    def _system_paths(self) -> list[str]:
         devices = [path for name in _DEVICES.split() for path in glob.glob(f"/dev/{name}")]
-        return _real([*devices, *_SYSTEM_FOLDERS, *caches.prepare(self.env)])
+        return _real([*devices, *_SYSTEM_FOLDERS])
+
+    @cached_property
+    def _caches(self) -> list[str]:
+        return caches.find(self.env)
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        return tool_variables.for_run(self.env)
 
     @cached_property
     def granted(self) -> list[str]:
@@ -85,13 +97,18 @@ class MachineSandbox:
                     _create(path, as_file=bool(FILE_NAME.search(setting)))
         return paths
 
-    @cached_property
+    @property
     def logins_for_fetching(self) -> list[str]:
-        return _real(logins.for_fetching(self.env))
+        return logins.for_fetching(self.env)
+
+    @property
+    def other_logins(self) -> list[str]:
+        """They are looked up for each command, since the user may log in during a run."""
+        return [*logins.others(self.env), *self._real_provider_paths]
 
     @cached_property
-    def other_logins(self) -> list[str]:
-        return _real([*logins.others(self.env), *self._provider_paths])
+    def _real_provider_paths(self) -> list[str]:
+        return _real(self._provider_paths)
 
 
 class Sandbox(NamedTuple):
@@ -153,7 +170,8 @@ class Sandbox(NamedTuple):
         machine = self.machine
         assert machine.backend is not None
         temp = temp_folder.ensure(self.dispatch_folder, machine.env)
-        return Confinement(machine.backend, self._policy([*own, temp], readable, protected), temp)
+        rules = self._policy([*own, temp], readable, protected)
+        return Confinement(machine.backend, rules, temp, for_tools=machine.variables)
 
     def _policy(
         self, own: Sequence[Path], readable: Sequence[str], protected: Sequence[Path]
@@ -167,7 +185,7 @@ class Sandbox(NamedTuple):
         ]
         return policy.build(
             needed=_real(own),
-            shared=machine.shared,
+            shared=machine.prepare_shared(),
             granted=machine.granted,
             protected=[*self._repository_paths(), *_real(protected)],
             logins=hidden,

@@ -35,6 +35,8 @@ def suggested(text):
         ("echo x >~/'my data/it'", "my data/it", "my data"),
         (f"{PYTHON} \"open('$HOME/data/é', 'w')\"", "data/é", "data"),
         ("cat ~/.aws/config", ".aws/config", ".aws"),
+        (f"{PYTHON} \"import os; os.makedirs('$HOME/.tool/v1')\"", ".tool", ".tool"),
+        (f"{PYTHON} \"import os; os.mkdir('$HOME/.cache/tool')\"", ".cache/tool", ".cache/tool"),
     ],
 )
 def test_the_suggested_command_lands_the_work_with_no_further_turn(repo, check, denied, granted):
