@@ -123,6 +123,7 @@ def _pack(repo, archive):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         made = Repo(Path(folder).resolve()).init()
+        made.user_file.unlink()  # it grants a path on this machine, which the ledger would keep
         with_rivals = sys.argv[2:] == ["rivals"]
         (_use_with_rivals if with_rivals else _use)(made)
         _strip(made)
