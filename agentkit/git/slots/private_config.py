@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from agentkit.git.command import quote
+from agentkit.git.links import read_link_file
 from agentkit.git.repository import Repository, read_config
 from agentkit.git.slots import git_dirs
 
@@ -49,7 +50,16 @@ def write(repo: Repository, real: Path, file: Path, hook_settings: Iterable[Sett
     settings = list(_copy(repo, repo.common / "config"))
     if repo.is_set("extensions.worktreeconfig"):
         settings += _copy(repo, real / "config.worktree")
+    settings.append(("core.worktree", _worktree_setting(repo, real, file.parent)))
     file.write_bytes(render([*settings, *_OVERRIDES.items(), *hook_settings]))
+
+
+def _worktree_setting(repo: Repository, real: Path, git_dir: Path) -> str:
+    """Return the slot's path. Without it, libgit2 takes the git dir's parent for the worktree."""
+    slot = Path(read_link_file(str(real / "gitdir"))).parent
+    if slot.is_relative_to(repo.home):  # it then moves with the repository
+        return os.path.relpath(slot, git_dir)
+    return str(slot)
 
 
 def _copy(repo: Repository, file: Path) -> Iterator[Setting]:
