@@ -17,7 +17,7 @@ from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.turn import TurnPaths
 from agentkit.providers.acp.agent import AcpProvider
-from agentkit.providers.base import Launch, Provider
+from agentkit.providers.base import Launch, Origin, Provider
 
 
 class TurnCommand(NamedTuple):
@@ -45,12 +45,14 @@ class Worker(NamedTuple):
     @property
     def options(self) -> Launch:
         """The launch's options. Only the machine that runs a worker knows if it is confined."""
-        return replace(self.launch, confined=self.sandbox.is_active)
+        launch, repo = replace(self.launch, confined=self.sandbox.is_active), self.sandbox.repo
+        if self.worktree == repo.checkout:
+            return launch
+        return self.provider.inherit(launch, Origin(repo.home, self.worktree), self.env)
 
     def confinement(self, *folders: Path, is_attended: bool = False) -> Confinement | None:
         """Return the worker's confinement, in which it may also write these folders of ours."""
-        settings = self.provider.files(self.env).settings
-        provider_settings.record(self.sandbox.dispatch_folder, settings)
+        provider_settings.record(self.sandbox.dispatch_folder, self.provider.files(self.env))
         return self.sandbox.for_worker(
             self.provider,
             self.env,

@@ -3,14 +3,19 @@
 To add one, subclass `base.Provider` in a new file here, and add a line to `BUILT_IN`.
 """
 
+import os
 import shutil
+from collections.abc import Sequence
 from importlib import import_module
 
 from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.settings import Settings
 from agentkit.providers.acp.agent import AcpProvider
-from agentkit.providers.base import Provider
+from agentkit.providers.base import Provider, Wrapped
 from agentkit.providers.command import CommandProvider
+
+_LAUNCHERS = ("env", "npx", "bunx", "pnpx", "pnpm", "npm", "yarn", "dlx", "exec", "node", "bun")
+"""The words that may come before the real program in a command."""
 
 
 def _load(*paths: str) -> dict[str, Provider]:
@@ -69,4 +74,21 @@ def _configured_providers(settings: Settings) -> dict[str, Provider]:
         else:
             continue
         providers[name].credential_patterns = table.credentials
+        providers[name].wrapped = _wrapped_cli(name, table.command or table.acp)
     return providers
+
+
+def _wrapped_cli(name: str, command: Sequence[str]) -> Wrapped | None:
+    """Return the built-in CLI that a configured provider runs, judged by its program or name."""
+    variables = {}
+    program = ""
+    for word in command:
+        variable, equals, value = word.partition("=")
+        if equals and variable.isidentifier():
+            variables[variable] = value
+        elif not word.startswith("-") and os.path.basename(word) not in _LAUNCHERS:
+            program = os.path.basename(word).partition("@")[0]  # without a package's version
+            break
+    by_program = (cli for cli in BUILT_IN.values() if program in (cli.program, *cli.other_names))
+    cli = next(by_program, BUILT_IN.get(name))
+    return Wrapped(cli, variables) if cli else None

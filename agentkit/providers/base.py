@@ -14,6 +14,7 @@ from agentkit.core.states import Failure
 from agentkit.providers.abilities import Abilities
 from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import names_matching
+from agentkit.providers.own_files import ProviderFiles
 
 _Config = TypeVar("_Config")
 
@@ -30,8 +31,10 @@ class Launch(Struct, frozen=True):
     bypass_sandbox: bool = False
     confined: bool = False
     """agentkit's sandbox is in force. A provider's own sandbox cannot start inside it."""
-    writable: tuple[str, ...] = ()
-    """Folders outside the worktree that a sandbox must let the worker write."""
+    trusted: bool = False
+    """The user has told the CLI to trust the checkout, so it may trust the slot."""
+    inherited: tuple[str, ...] = ()
+    """The CLI's options that carry the checkout's settings over to the slot."""
     isolate: bool = False
     """Run without the user's own extensions and rules."""
     read_only: bool = False
@@ -42,15 +45,11 @@ class Launch(Struct, frozen=True):
     """A private folder for this turn. It exists by the time the command runs."""
 
 
-class ProviderFiles(NamedTuple):
-    """Where one account of a provider keeps its files."""
+class Origin(NamedTuple):
+    """A slot, and the checkout that it was made from."""
 
-    state: tuple[Path, ...] = ()
-    """The folders that the CLI must write: for sessions, logs and refreshed logins."""
-    private: tuple[Path, ...] = ()
-    """The files and folders with its logins and sessions. Only its own workers may read them."""
-    settings: tuple[Path, ...] = ()
-    """The files and folders whose hooks, settings or instructions the user's own sessions load."""
+    checkout: Path
+    slot: Path
 
 
 class Compaction(NamedTuple):
@@ -157,12 +156,21 @@ class Provider(ABC):
     """The home folder when that variable is unset, relative to HOME."""
     login_name: str | None = None
     """The file in the home folder that holds the login."""
+    saves_login_in_place = False
+    """Whether it saves its login with no lock or temporary file beside the real file."""
     settings_names: tuple[str, ...] = ()
     """The paths in the home folder for `ProviderFiles.settings`."""
+    state_variables: tuple[str, ...] = ()
+    """The variables that move a part of the CLI's state out of its home, to another folder."""
     credential_patterns: tuple[str, ...] = ()
     """Globs for the secret variables that the CLI needs. Other providers do not get them."""
     session_variables: tuple[str, ...] = ()
     """Globs for the variables that the CLI sets for its tools. No worker inherits them."""
+
+    other_names: tuple[str, ...] = ()
+    """The other names that run the CLI: its npm package, and its ACP adapters."""
+    wrapped: "Wrapped | None" = None
+    """For a provider from the settings, the built-in CLI that it runs. It uses that CLI's files."""
 
     mcp_client: McpClient | None = None
     """How to register agentkit's MCP server with the CLI. None if agentkit cannot."""
@@ -193,6 +201,13 @@ class Provider(ABC):
         """Return the command that compacts `launch.session`, if the CLI has one."""
         return None
 
+    def inherit(self, launch: Launch, origin: Origin, env: Mapping[str, str]) -> Launch:
+        """Return `launch` with the trust and the settings that the user has given the checkout.
+
+        A slot has a git dir of its own, so a CLI takes it for an unrelated repository.
+        """
+        return launch
+
     def credentials(self, env: Mapping[str, str]) -> set[str]:
         """Return the names of the variables in `env` that hold this provider's credentials."""
         configured = self._configured_credentials(env) & env.keys()
@@ -208,10 +223,16 @@ class Provider(ABC):
 
     def files(self, env: Mapping[str, str]) -> ProviderFiles:
         """Return the CLI's files for the account that `env` selects."""
+        if self.wrapped:
+            return self.wrapped.cli.files({**env, **self.wrapped.variables})
         home = self.home(env)
         if home is None or not self.default_home:
             return ProviderFiles()
-        return ProviderFiles((home,), (home,), tuple(home / name for name in self.settings_names))
+        return self._files_in(home, env)
+
+    def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that the CLI needs inside agentkit's sandbox, besides `env`."""
+        return self.wrapped.cli.confined_variables(env) if self.wrapped else {}
 
     def login_file(self, env: Mapping[str, str]) -> Path | None:
         """Return the file that holds the login. agentkit tests that it exists, never reads it."""
@@ -219,6 +240,13 @@ class Provider(ABC):
         if home is None or self.login_name is None:
             return None
         return home / self.login_name
+
+    def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
+        """Return the files of a CLI that keeps them in its home."""
+        settings = tuple(home / name for name in self.settings_names)
+        moved = (Path(env.get(name, "")) for name in self.state_variables)
+        state = (home, *filter(Path.is_absolute, moved))
+        return ProviderFiles(state=state, private=state, settings=settings)
 
     def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
         """Return the names of any other variables that the CLI is configured to take keys from."""
@@ -285,3 +313,11 @@ class Provider(ABC):
                 f"{self.name} cannot be held to a list of tools",
                 "leave the list out, or choose another provider",
             )
+
+
+class Wrapped(NamedTuple):
+    """A built-in CLI that a configured provider runs."""
+
+    cli: Provider
+    variables: dict[str, str]
+    """The variables that the provider's command sets, as in `env NAME=value program`."""

@@ -1,21 +1,32 @@
 """The provider for Codex, which runs `codex exec --json`."""
 
+import json
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.abilities import ALL_ABILITIES
-from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, TurnEnding, Usage
+from agentkit.providers.base import (
+    Compaction,
+    DrainHook,
+    Launch,
+    Origin,
+    Provider,
+    TurnEnding,
+    Usage,
+)
 from agentkit.providers.events import EventTranscript
 from agentkit.providers.failures import classify_message
 from agentkit.providers.hooks.entries import HookEntry
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
+from agentkit.providers.own_files import MixedFile, ProviderFiles
 from agentkit.providers.text import one_line
 
 _HOOK_ENTRIES = (
@@ -40,6 +51,13 @@ class Codex(Provider):
     home_variable = "CODEX_HOME"
     default_home = ".codex"
     login_name = "auth.json"
+    saves_login_in_place = True
+    settings_names = (
+        *("config.toml", "environments.toml", ".env", "hooks.json", "hooks", "rules"),
+        *("AGENTS.md", "AGENTS.override.md", "agents", "prompts", "skills"),
+        "packages",  # where it may be installed
+    )
+    state_variables = ("CODEX_SQLITE_HOME",)
     credential_patterns = ("OPENAI_API_KEY", "CODEX_API_KEY", "CODEX_ACCESS_TOKEN")
     session_variables = (
         "CODEX_CI",
@@ -48,6 +66,7 @@ class Codex(Provider):
         "CODEX_THREAD_ID",
         "CODEX_TOOL_CALL_ID",
     )
+    other_names = ("codex-acp",)
     # By default, Codex gives a server little time and few of its variables.
     mcp_client = McpClient(
         toml_settings={"startup_timeout_sec": 60, "tool_timeout_sec": MCP_CALL_SECONDS},
@@ -56,12 +75,12 @@ class Codex(Provider):
 
     def argv(self, launch: Launch) -> list[str]:
         self._refuse_tools(launch)
-        return self._exec_command(launch, *_sandbox_options(launch))
+        return self._exec_command(launch, _sandbox_option(launch))
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
         self._refuse_tools(launch)
         # The shared daemon would run the tools in another environment, out of agentkit's reach.
-        options = ["--no-daemon", *_sandbox_options(launch), *self._options(launch)]
+        options = ["--no-daemon", _sandbox_option(launch), *self._options(launch)]
         if launch.session:
             return [self.program, "resume", *options, "--", launch.session, opening_prompt(brief)]
         return [self.program, *options, "--", opening_prompt(brief)]
@@ -75,7 +94,8 @@ class Codex(Provider):
         `codex exec` has no command to compact, but compacts before a turn that is over the limit.
         """
         limit = "--config=model_auto_compact_token_limit=1"
-        argv = self._exec_command(launch, "--sandbox=read-only", limit)
+        sandbox = _sandbox_option(replace(launch, read_only=True))
+        argv = self._exec_command(launch, sandbox, limit)
         return Compaction(argv, "Use no tool, and answer only: ok")
 
     @property
@@ -83,6 +103,30 @@ class Codex(Provider):
         from agentkit.providers.hooks.codex import CodexHook  # for start-up time
 
         return CodexHook(self, _HOOK_ENTRIES)
+
+    def inherit(self, launch: Launch, origin: Origin, env: Mapping[str, str]) -> Launch:
+        """Give the slot the checkout's level of trust, and trust the same hooks, by their hash."""
+        config = self._read_config(env, "config.toml", _Trust)
+        project = config.projects.get(str(origin.checkout))
+        if project is None:
+            return launch
+        hooks = {
+            key.replace(str(origin.checkout), str(origin.slot), 1): state
+            for key, state in config.hooks.state.items()
+            if key.startswith(f"{origin.checkout}/.codex/")
+        }
+        settings = [f"projects={_inline_table({str(origin.slot): project})}"]
+        if hooks:
+            settings.append(f"hooks.state={_inline_table(hooks)}")
+        return replace(launch, inherited=tuple(option("--config", *settings)))
+
+    def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
+        files = super()._files_in(home, env)
+        config = MixedFile(home / "config.toml", ignored_keys=("projects", "notice", "tui"))
+        profiles = home.glob("*.config.toml")
+        return files._replace(
+            settings=(*files.settings, *profiles), mixed=(config,), generated=(".system",)
+        )
 
     def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
         names: set[str] = set()
@@ -101,7 +145,7 @@ class Codex(Provider):
 
     def _options(self, launch: Launch) -> list[str]:
         effort = self._effort(launch)
-        options: list[str] = []
+        options = list(launch.inherited)
         if launch.isolate:
             options += _ISOLATION_OPTIONS
         options += option("--model", self._model(launch))
@@ -110,13 +154,35 @@ class Codex(Provider):
         return options
 
 
-def _sandbox_options(launch: Launch) -> list[str]:
+def _sandbox_option(launch: Launch) -> str:
+    """Choose Codex's own sandbox. Inside agentkit's, that one enforces the read-only modes."""
     if launch.confined:
-        return ["--sandbox=danger-full-access"]
+        return "--sandbox=danger-full-access"
     if launch.read_only:
-        return ["--sandbox=read-only"]
-    sandbox = "danger-full-access" if launch.bypass_sandbox else "workspace-write"
-    return [f"--sandbox={sandbox}", *option("--add-dir", *launch.writable)]
+        return "--sandbox=read-only"
+    if launch.bypass_sandbox:
+        return "--sandbox=danger-full-access"
+    return "--sandbox=workspace-write"
+
+
+def _inline_table(table: Mapping[str, object]) -> str:
+    """Return TOML for nested tables of strings and booleans."""
+
+    def encode(value: object) -> str:
+        if isinstance(value, dict):
+            return _inline_table(value)
+        return json.dumps(value, ensure_ascii=False)
+
+    return "{" + ",".join(f"{encode(key)}={encode(value)}" for key, value in table.items()) + "}"
+
+
+class _Hooks(Struct):
+    state: dict[str, dict[str, str | bool]] = {}
+
+
+class _Trust(Struct):
+    projects: dict[str, dict[str, str | bool]] = {}
+    hooks: _Hooks = field(default_factory=_Hooks)
 
 
 class _ModelProvider(Struct):

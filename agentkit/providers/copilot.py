@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -19,6 +20,7 @@ from agentkit.providers.failures import classify_message, failure
 from agentkit.providers.hooks.entries import TIMEOUT_SECONDS, HookEntry
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
+from agentkit.providers.own_files import MixedFile, ProviderFiles, xdg_folder
 from agentkit.providers.text import tool_call
 
 _HOOK_ENTRIES = (
@@ -34,6 +36,9 @@ _ISOLATION_OPTIONS = (
 )
 _USAGE_FILE = "copilot-usage.json"
 _LOG_FOLDER_PREFIX = "copilot-logs-"
+_CACHE_VARIABLE = "COPILOT_PKG_CACHE_HOME"
+_SETTINGS_KEYS = ("hooks", "mcpServers", "installedPlugins", "enabledPlugins", "statusLine")
+"""The settings that `config.json` may hold, beside the login."""
 
 
 class Copilot(Provider):
@@ -44,6 +49,12 @@ class Copilot(Provider):
     home_variable = "COPILOT_HOME"
     default_home = ".copilot"
     login_name = None  # it is in the keychain, or in a config.json that exists without a login too
+    settings_names = (
+        *("settings.json", "permissions-config.json", "providers.json", "lsp-config.json"),
+        *("mcp-config.json", "mcp-config", "copilot-instructions.md", "instructions", "hooks"),
+        *("agents", "skills", "extensions", "installed-plugins"),
+        "pkg",  # where it may be installed
+    )
     # Not GH_TOKEN or GITHUB_TOKEN, which open far more than a model.
     credential_patterns = (
         "COPILOT_GITHUB_TOKEN",
@@ -83,8 +94,22 @@ class Copilot(Provider):
         text = json.dumps({"version": 1, "hooks": hooks}, indent=2)
         return OwnFileHook(self, "hooks/agentkit.json", f"{text}\n")
 
+    def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Make Copilot unpack its code apart from the copy that the user's sessions run."""
+        return {_CACHE_VARIABLE: env.get(_CACHE_VARIABLE) or str(_workers_cache(env))}
+
+    def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
+        files = super()._files_in(home, env)
+        return files._replace(
+            state=(home, _workers_cache(env)),
+            mixed=(MixedFile(home / "config.json", _SETTINGS_KEYS),),
+            generated=("inuse.*",),
+        )
+
     def _options(self, launch: Launch) -> list[str]:
         options = ["--no-auto-update", *_permission_options(launch)]
+        if launch.confined:
+            options.append("--no-sandbox")
         options += option("--available-tools", self._tools(launch))
         if launch.isolate:
             options += _ISOLATION_OPTIONS
@@ -92,6 +117,10 @@ class Copilot(Provider):
         options += option("--reasoning-effort", self._effort(launch))
         options += option("--resume", launch.session)
         return options
+
+
+def _workers_cache(env: Mapping[str, str]) -> Path:
+    return xdg_folder(env, "XDG_CACHE_HOME", ".cache") / "agentkit" / "copilot"
 
 
 def _permission_options(launch: Launch) -> list[str]:

@@ -8,18 +8,29 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.files import shipped_folder
 from agentkit.providers.abilities import ALL_ABILITIES
-from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Transcript, Usage
+from agentkit.providers.base import (
+    Compaction,
+    DrainHook,
+    Launch,
+    Origin,
+    Provider,
+    Transcript,
+    Usage,
+)
 from agentkit.providers.claude_stream import StreamTranscript
 from agentkit.providers.hooks.entries import HookEntry, settings_with
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
+from agentkit.providers.own_files import MixedFile, ProviderFiles
 from agentkit.providers.text import tool_call
 
 _HOOK_ENTRIES = (
@@ -47,6 +58,14 @@ class Grok(Provider):
     home_variable = "GROK_HOME"
     default_home = ".grok"
     login_name = "auth.json"
+    settings_names = (
+        *("config.toml", "sandbox.toml", "lsp.json", "hooks", "hooks-paths", "disabled-hooks"),
+        *("AGENT.md", "AGENTS.md", "Agents.md", "CLAUDE.md", "CLAUDE.local.md", "Claude.md"),
+        *(".claude", "rules", "commands", "skills", "agents", "personas", "roles", "workflows"),
+        *("plugins", "installed-plugins", "trusted-plugins", "trusted-hook-projects"),
+        "trusted_folders.toml",
+        *("bin", "downloads"),  # where it is installed
+    )
     credential_patterns = (
         "XAI_API_KEY",
         "GROK_CODE_XAI_API_KEY",
@@ -80,6 +99,21 @@ class Grok(Provider):
         text = text.replace("$AGENTKIT_DRAIN", "${AGENTKIT_DRAIN:-}")
         return OwnFileHook(self, "hooks/agentkit.json", f"{text}\n")
 
+    def inherit(self, launch: Launch, origin: Origin, env: Mapping[str, str]) -> Launch:
+        folders = self._read_config(env, "trusted_folders.toml", _Trust).folders
+        return replace(launch, trusted=folders.get(str(origin.checkout), _Folder()).trusted)
+
+    def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {"GROK_DISABLE_AUTOUPDATER": "1"}
+
+    def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
+        own_keys = ("marketplace.default_skills_installs_purged",)
+        mixed = [MixedFile(home / "config.toml", ignored_keys=own_keys)]
+        for name in ("managed_config.toml", "requirements.toml"):  # it fetches these at its start
+            mixed.append(MixedFile(home / name, ("hooks", "mcp_servers", "plugins")))
+        files = super()._files_in(home, env)
+        return files._replace(mixed=tuple(mixed), generated=("registry.lock",))
+
     def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
         names: set[str] = set()
         for model in self._read_config(env, "config.toml", _Config).model.values():
@@ -92,17 +126,28 @@ class Grok(Provider):
     def _command(self, launch: Launch, *options: str) -> list[str]:
         # With anything narrower than --always-approve, even a `>` cancels the whole turn.
         argv = [self.program, *options, "--always-approve"]
-        if launch.bypass_sandbox:
+        if launch.bypass_sandbox or launch.confined:
             argv.append("--sandbox=off")
         if tools := self._tools(launch, _READ_ONLY_TOOLS):
             argv += [f"--tools={tools}", _NO_MCP_TOOLS]
         argv += option("--model", self._model(launch))
         argv += option("--effort", self._effort(launch))
         argv += option("--resume", launch.session)
-        if not launch.isolate:
-            return argv
-        agent = shipped_folder("hooks") / "grok" / "isolated.md"
-        return ["env", "GROK_MEMORY=0", *_IGNORE_OTHER_CLIS, *argv, f"--agent={agent}"]
+        variables = []
+        if launch.trusted:  # not `--trust`, which would outlast the trust in the checkout
+            variables.append("GROK_FOLDER_TRUST=0")
+        if launch.isolate:
+            variables += ["GROK_MEMORY=0", *_IGNORE_OTHER_CLIS]
+            argv.append(f"--agent={shipped_folder('hooks') / 'grok' / 'isolated.md'}")
+        return ["env", *variables, *argv] if variables else argv
+
+
+class _Folder(Struct):
+    trusted: bool = False
+
+
+class _Trust(Struct):
+    folders: dict[str, _Folder] = {}
 
 
 class _Model(Struct):

@@ -1,6 +1,6 @@
 """Helpers for building a provider's command line and selecting its environment variables."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 
@@ -30,3 +30,8 @@ def names_matching(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
 def _matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     """Return a predicate that caches its answers: every worker and check has the same names."""
     return cache(lambda name: any(fnmatchcase(name, pattern) for pattern in patterns))
+
+
+def is_on(env: Mapping[str, str], name: str) -> bool:
+    """Whether a variable that works as a switch is set."""
+    return env.get(name, "").lower() not in ("", "0", "false")

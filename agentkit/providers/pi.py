@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
@@ -14,6 +15,7 @@ from agentkit.providers.events import EventTranscript
 from agentkit.providers.failures import classify_message, failure, is_retry_hopeless
 from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import opening_prompt
+from agentkit.providers.own_files import MixedFile, ProviderFiles
 from agentkit.providers.text import tool_call
 
 _HOOK_LOADER = """\
@@ -42,12 +44,21 @@ class Pi(Provider):
     home_variable = "PI_CODING_AGENT_DIR"
     default_home = ".pi/agent"
     login_name = "auth.json"
+    settings_names = (
+        *("settings.json", "models.json", "mcp.json", "keybindings.json", "trust.json"),
+        *("AGENTS.md", "AGENTS.MD", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.MD"),
+        *("SYSTEM.md", "APPEND_SYSTEM.md", "extensions", "skills", "prompts", "commands"),
+        *("npm", "git"),  # its packages
+        *("bin/pi", "install"),  # where it may be installed
+    )
+    state_variables = ("PI_CODING_AGENT_SESSION_DIR",)
     credential_patterns = (
         *(f"{vendor}_API_KEY" for vendor in _VENDORS),
         "ANTHROPIC_*AUTH_TOKEN",
         "AWS_BEARER_TOKEN_BEDROCK",
     )
     session_variables = ("PI_MODEL", "PI_PROVIDER", "PI_REASONING_LEVEL", "PI_SESSION_*")
+    other_names = ("pi-coding-agent", "pi-acp")
     mcp_client = McpClient()
 
     def argv(self, launch: Launch) -> list[str]:
@@ -67,6 +78,10 @@ class Pi(Provider):
         from agentkit.providers.hooks.own_file import OwnFileHook  # for start-up time
 
         return OwnFileHook(self, "extensions/agentkit.js", _HOOK_LOADER)
+
+    def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
+        settings = MixedFile(home / "settings.json", ignored_keys=("lastChangelogVersion",))
+        return super()._files_in(home, env)._replace(mixed=(settings,))
 
     def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
         names: set[str] = set()

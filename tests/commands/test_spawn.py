@@ -208,9 +208,12 @@ def test_user_cancels_one_child(repo):
 
 
 @pytest.mark.exhaustive
-def test_real_codex_spawns_from_inside_its_sandbox(repo, model):
+@pytest.mark.parametrize("sandbox", ["ours", "its own"])
+def test_real_codex_spawns_from_inside_a_sandbox(repo, model, sandbox):
+    if sandbox == "its own":
+        repo.unconfined()
     script = """\
-touch "$(git rev-parse --git-common-dir)/probe" || echo sandboxed >proof.txt
+touch ~/probe || echo sandboxed >proof.txt
 echo "Write the helper" | agentkit spawn --prompt-file - --reserve-tokens 5000
 agentkit spawn --request-id "$AGENTKIT_DISPATCH.c1" --wait >.agentkit/out/child.json
 eval "$(sed 's/.*"takeIn": "\\([^"]*\\)".*/\\1/' .agentkit/out/child.json)"

@@ -52,12 +52,11 @@ def test_model_and_effort_reach_the_request_even_if_they_look_like_options(bench
     assert (body["model"], body[key]["effort"]) == ("--help", "low")
 
 
-def test_codex_writes_only_its_worktree_and_the_writable_folders(bench, tmp_path):
-    (tmp_path / "inbox").mkdir()
-    command = f"touch {tmp_path}/inbox/a {bench.repo}/b {bench.repo}/.git/c"
+def test_codex_writes_only_its_worktree(bench):
+    command = f"touch a {bench.repo}/b {bench.repo}/.git/c"
 
-    bench.turn("codex", shell(command), writable=(str(tmp_path / "inbox"),))
-    assert (tmp_path / "inbox/a").exists()
+    bench.turn("codex", shell(command))
+    assert (bench.tree / "a").exists()
     assert not (bench.repo / "b").exists()
     assert not (bench.repo / ".git/c").exists()
 
@@ -65,14 +64,13 @@ def test_codex_writes_only_its_worktree_and_the_writable_folders(bench, tmp_path
     assert (bench.repo / "b").exists()
 
 
-def test_claude_edits_only_its_worktree_and_the_writable_folders(bench, tmp_path):
-    (tmp_path / "inbox").mkdir()
-    paths = [bench.tree / REPORT, tmp_path / "inbox/a", bench.repo / "b"]
+def test_claude_edits_only_its_worktree(bench):
+    paths = [bench.tree / REPORT, bench.repo / "b"]
     steps = [tool("Write", {"file_path": str(path), "content": "{}"}) for path in paths]
 
-    turn = bench.turn("claude", *steps, writable=(str(tmp_path / "inbox"),))
+    turn = bench.turn("claude", *steps)
 
-    assert [path.exists() for path in paths] == [True, True, False]
+    assert [path.exists() for path in paths] == [True, False]
     assert turn.failure is None
 
 

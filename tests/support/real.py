@@ -11,8 +11,11 @@ import json
 
 import pytest
 
+from agentkit.providers import BUILT_IN
 from tests.support.agents import PROVIDERS_BIN, agent_env
 from tests.support.model_server import ModelServer, say
+from tests.support.plain_user import as_plain_user
+from tests.support.sandbox import UNSHARE_CALL, without_system_call
 
 AGENTS = ("claude", "codex")
 ALL_AGENTS = (*AGENTS, "grok", "pi", "copilot", "gemini", "opencode")
@@ -31,3 +34,26 @@ def model(repo):
 def reports(summary, decision="done", **more):
     """Return the step that ends a turn with a report as its final message."""
     return say(json.dumps({"decision": decision, "summary": summary} | more))
+
+
+def with_default_homes(repo):
+    """Unset the variables that name the agents' homes. The same folders are the defaults."""
+    for provider in BUILT_IN.values():
+        repo.env.pop(provider.home_variable, None)
+    return repo
+
+
+def on_system(repo, system):
+    """Return `repo` on the "usual" system, as a "plain user", or as one "without mounts" too."""
+    if system == "usual":
+        return repo
+    plain = as_plain_user(repo)
+    if not system.endswith("without mounts"):
+        return plain
+
+    class Both(type(without_system_call(repo, UNSHARE_CALL)), type(plain)):
+        """It gives up root's privileges first, and then the system call."""
+
+    both = Both(repo.base, repo.path)
+    both.env, both.config = repo.env, repo.config
+    return both

@@ -182,7 +182,7 @@ class ClusterRunner(LocalRunner):
             provider=provider.name,
             definition=ProviderSettings(command=defined.command, acp=defined.acp),
             account=records.task_settings.account.name,
-            launch=replace(records.launch_options(), writable=()),
+            launch=records.launch_options(),
             prompt=turn.prompt.read_bytes(),
             protected=tuple(guard.protected),
             forbidden=tuple(guard.forbidden),

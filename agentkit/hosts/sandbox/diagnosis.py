@@ -1,6 +1,5 @@
 """Tell whether the sandbox made a command fail, and which setting would let the command pass."""
 
-import json
 import os
 import shlex
 from pathlib import Path
@@ -14,9 +13,8 @@ from agentkit.core.sandbox.policy import Policy, contains, is_inside_any
 from agentkit.core.states import Failure, FailureClass
 from agentkit.hosts.sandbox import support
 from agentkit.hosts.sandbox.confinement import Confinement
-from agentkit.hosts.sandbox.sandbox import FILE_NAME, MachineSandbox, Sandbox
+from agentkit.hosts.sandbox.sandbox import FILE_NAME, MachineSandbox, Sandbox, set_command
 
-_SET_WRITE = "agentkit config set --user sandbox.write"
 _FOLDERS_OF_TOOLS = ("~", "~/.cache", "~/.config", "~/.local", "~/.local/share", "~/.local/state")
 """What a tool creates directly in one of these is most likely a folder."""
 _NO_PATH_HELPS = f"no path would help; to turn the sandbox off, run `{support.TURN_OFF}`"
@@ -60,10 +58,10 @@ def _hidden(machine: MachineSandbox, policy: Policy, path: str) -> Denial:
     hide = machine.settings.hide
     others = [setting for setting in hide if not contains(machine.expand(setting), path)]
     if len(others) < len(hide):
-        command = f"agentkit config set --user sandbox.hide {_as_argument(others)}"
+        command = set_command("hide", others)
     else:
         login = max((each for each in policy.hidden if contains(each, path)), key=len)
-        command = _grant_command(machine, login)
+        command = machine.grant_command(login)
     return Denial(what, f"to allow it, run `{command}`")
 
 
@@ -81,15 +79,15 @@ def _unwritable(sandbox: Sandbox, path: Path, denied: DeniedPath) -> Denial:
         is_folder = not FILE_NAME.search(path.name)
     if first_missing and (first_missing != path or is_folder):
         slash = "/" if FILE_NAME.search(first_missing.name) else ""
-        command = _grant_command(machine, f"{first_missing}{slash}")
+        command = machine.grant_command(f"{first_missing}{slash}")
     elif path.is_dir():
-        command = _grant_command(machine, str(path))
+        command = machine.grant_command(str(path))
     elif not any(contains(str(path.parent), folder) for folder in too_wide):
-        command = _grant_command(machine, str(path.parent))
+        command = machine.grant_command(str(path.parent))
     elif denied.changes_its_folder:
         return Denial(f"the sandbox denied a write to {path}", _NO_PATH_HELPS)
     else:
-        command = _grant_command(machine, str(path))
+        command = machine.grant_command(str(path))
         if first_missing and not FILE_NAME.search(path.name):
             command = f"touch {shlex.quote(str(path))} && {command}"
     return Denial(f"the sandbox denied a write to {path}", f"to allow it, run `{command}`")
@@ -99,12 +97,3 @@ def _user_may_write(path: str) -> bool:
     """Whether the write would succeed without the sandbox."""
     nearest = next(each for each in (Path(path), *Path(path).parents) if os.path.exists(each))
     return os.access(nearest, os.W_OK)
-
-
-def _grant_command(machine: MachineSandbox, path: str) -> str:
-    """Return the command that adds a path to `sandbox.write`, and keeps the paths in it."""
-    return f"{_SET_WRITE} {_as_argument([*machine.settings.write, path])}"
-
-
-def _as_argument(paths: list[str]) -> str:
-    return shlex.quote(json.dumps(paths, ensure_ascii=False))

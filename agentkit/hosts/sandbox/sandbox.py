@@ -1,8 +1,10 @@
 """Gather the paths that decide a command's policy: the machine's, the place's and the command's."""
 
 import glob
+import json
 import os
 import re
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -60,6 +62,10 @@ class MachineSandbox:
         if setting.startswith("~"):
             setting = self.home + setting[1:]
         return os.path.realpath(setting)
+
+    def grant_command(self, path: str) -> str:
+        """Return the command that adds a path to `sandbox.write`, and keeps the paths in it."""
+        return set_command("write", [*self.settings.write, path])
 
     def require_usable(self, repo: Repository) -> None:
         """Raise `UsageError` if the settings ask for what cannot work here."""
@@ -148,13 +154,36 @@ class Sandbox(NamedTuple):
         if not self.is_active:
             return None
         files = provider.files(env)
+        for folder in files.required:
+            private_folder(folder)
         own = [*map(private_folder, (*folders, *files.state))]
+        own += self._linked_login(provider, env)
         if read_only:
             own += self._needed_to_read()
         else:
             own += [self.worktree, *self.git_folders]
         settings = () if is_attended else files.settings
-        return self._confine(own, readable=_real(files.private), protected=settings)
+        confinement = self._confine(own, readable=_real(files.private), protected=settings)
+        variables = {**confinement.for_tools, **provider.confined_variables(env)}
+        return confinement._replace(for_tools=variables)
+
+    def _linked_login(self, provider: Provider, env: Mapping[str, str]) -> list[Path]:
+        """Return the login file if it is a link to another folder, and must be made writable.
+
+        Raise if that is not enough. A refreshed token that cannot be saved would log the user out.
+        """
+        login = provider.login_file(env)
+        if login is None or not login.is_symlink():
+            return []
+        folder = os.path.dirname(os.path.realpath(login))
+        writable = [*_real(provider.files(env).state), *self.machine.granted]
+        if policy.is_inside_any(folder, writable):
+            return []
+        if provider.saves_login_in_place:
+            return [login]
+        message = f"{login} is a link into {folder}, where {provider.name} could not save its login"
+        hint = f"to allow it, run `{self.machine.grant_command(folder)}`"
+        raise UsageError("linked-login", message, hint)
 
     def _needed_to_read(self) -> list[Path]:
         """Return the folders for a worker's answer, and for the files that `git diff` gives LFS."""
@@ -201,6 +230,12 @@ class Sandbox(NamedTuple):
             with suppress(OSError, ValueError):  # another task may be rebuilding its slot
                 paths.append(os.path.dirname(read_link_file(str(link))))
         return paths
+
+
+def set_command(key: str, paths: list[str]) -> str:
+    """Return the command that sets `sandbox.write` or `sandbox.hide`."""
+    value = shlex.quote(json.dumps(paths, ensure_ascii=False))
+    return f"agentkit config set --user sandbox.{key} {value}"
 
 
 def _create(path: Path, *, as_file: bool) -> None:

@@ -1,6 +1,7 @@
 """The provider for Gemini CLI."""
 
 import re
+from collections.abc import Mapping
 
 from agentkit.core.errors import UsageError
 from agentkit.core.states import FailureClass
@@ -9,7 +10,8 @@ from agentkit.providers.acp.transcript import AcpTranscript, classify_error
 from agentkit.providers.acp.wire import Event
 from agentkit.providers.base import Launch, Usage
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
-from agentkit.providers.options import opening_prompt, option
+from agentkit.providers.options import is_on, opening_prompt, option
+from agentkit.providers.own_files import ProviderFiles, gcloud_folder
 
 _RETRY = re.compile(r"\[Retry \d+/\d+\] ")
 _MAX_RATE_LIMITS = 1
@@ -20,11 +22,16 @@ class Gemini(AcpProvider):
     tested_version = "0.72.0"
     home_variable = "GEMINI_CLI_HOME"
     login_name = ".gemini/oauth_creds.json"
+    settings_names = (
+        *("settings.json", ".env", "keybindings.json", "trusted_hooks.json", "hooks", "policies"),
+        *("GEMINI.md", "commands", "skills", "agents", "extensions"),
+    )
     credential_patterns = (
         "GEMINI_API_KEY*",
         "GOOGLE_API_KEY",
         "GOOGLE_APPLICATION_CREDENTIALS",
     )
+    other_names = ("gemini-cli",)
     mcp_client = McpClient(
         scope=("--scope", "user"),
         add_options=("--timeout", str(MCP_CALL_SECONDS * 1000)),
@@ -43,6 +50,19 @@ class Gemini(AcpProvider):
         self._refuse_tools(launch)
         prompt = f"--prompt-interactive={opening_prompt(brief)}"
         return [self.program, *_options(launch), *option("--resume", launch.session), prompt]
+
+    def files(self, env: Mapping[str, str]) -> ProviderFiles:
+        """Return the files in `.gemini`. Gemini's home is the folder above, by default HOME."""
+        home = self.home(env)
+        if home is None:
+            return ProviderFiles()
+        files = self._files_in(home / ".gemini", env)
+        if is_on(env, "GOOGLE_GENAI_USE_VERTEXAI"):
+            return files._replace(private=(*files.private, gcloud_folder(env)))
+        return files
+
+    def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {"GEMINI_SANDBOX": "false"}
 
     def _agent_arguments(self, launch: Launch) -> list[str]:
         return ["--", *self._command, *_options(launch)]

@@ -1,6 +1,8 @@
 """The provider for OpenCode."""
 
 import re
+from collections.abc import Mapping
+from pathlib import Path
 
 from agentkit.core.states import FailureClass
 from agentkit.providers.abilities import Abilities
@@ -10,6 +12,7 @@ from agentkit.providers.acp.wire import Event
 from agentkit.providers.base import Launch, Usage
 from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import opening_prompt, option
+from agentkit.providers.own_files import MixedFile, ProviderFiles, xdg_folder
 
 _ASK_PERMISSION = 'OPENCODE_PERMISSION={"edit":"ask","bash":"ask"}'
 _FAILED_REQUEST = re.compile(r'message="stream error" .* small=false .*error\.error="(.*)"')
@@ -23,12 +26,14 @@ class OpenCode(AcpProvider):
     home_variable = "XDG_DATA_HOME"
     default_home = ".local/share"
     login_name = "opencode/auth.json"
+    saves_login_in_place = True
     credential_patterns = (
         "OPENCODE_*KEY",
         "OPENCODE_*TOKEN",
         "OPENCODE_*PASSWORD",
         "OPENCODE_AUTH_*",
     )
+    other_names = ("opencode-ai",)
     mcp_client = McpClient(remove_from=("opencode/opencode.json", "opencode/opencode.jsonc"))
     read_at_start = ("AGENTS.md", "opencode.json", "opencode.jsonc")
     start_race = "Failed query|database is locked"
@@ -45,6 +50,24 @@ class OpenCode(AcpProvider):
 
     def transcript(self, spent: Usage, folder: str = "") -> AcpTranscript:
         return _Transcript(self.name, spent)
+
+    def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        return {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
+
+    def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
+        """Return OpenCode's folder under each XDG folder. The one with its config is read-only."""
+        data = home / "opencode"
+        state = xdg_folder(env, "XDG_STATE_HOME", ".local/state") / "opencode"
+        cache = xdg_folder(env, "XDG_CACHE_HOME", ".cache") / "opencode"
+        config = xdg_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+        return ProviderFiles(
+            state=(data, state, cache),
+            required=(config,),
+            private=(data, state, config),
+            settings=(config,),
+            mixed=(MixedFile(config / "opencode.json", ignored_keys=("$schema",)),),
+            generated=(".gitignore", "package.json", "package-lock.json", "bun.lock"),
+        )
 
 
 class _Transcript(AcpTranscript):

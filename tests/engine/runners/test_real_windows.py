@@ -8,7 +8,7 @@ import pytest
 
 from agentkit.core import layout
 from tests.support.model_server import say, shell, tool
-from tests.support.real import ALL_AGENTS, reports
+from tests.support.real import ALL_AGENTS, reports, with_default_homes
 from tests.support.real import model as model
 from tests.support.repo import until
 from tests.support.tmux import tmux as tmux
@@ -74,7 +74,8 @@ def test_work_done_in_the_interface_lands(repo, model, tmux, agent):
     await_answer(repo, tmux, "Greeted.")
 
     assert "Greet the heron" in model.requests_for(layout.BRIEF)[1].text
-    assert repo.agentkit("land", "T1").states == {"T1": "landed"}
+    landed = repo.agentkit("land", "T1")
+    assert (landed.states, landed.json["warnings"]) == ({"T1": "landed"}, [])
     assert repo.has("hello.txt")
 
 
@@ -106,6 +107,24 @@ def test_a_windows_session_is_guarded_and_outlasts_it(repo, model, tmux, agent):
     await_answer(repo, tmux, "Back again.")
 
     assert "The marsh is dry." in model.requests_for(layout.BRIEF)[-1].text
+
+
+@pytest.mark.exhaustive
+def test_claude_code_goes_on_when_the_users_session_replaces_its_config(repo, model, tmux):
+    config = (repo.home / ".claude/.claude.json").rename(repo.home / ".claude.json")
+    (repo.home / ".claude/settings.json").write_text('{"tui": "default"}')  # or it asks which
+    model.script(layout.BRIEF, say("Greeted."), shell("touch hello.txt"), say("Again."))
+    with_default_homes(repo).agentkit("run", "T1", "--kind", "code", "--provider", "claude")
+    pane = await_answer(repo, tmux, "Greeted.")
+
+    newer = json.dumps(json.loads(config.read_text()) | {"numStartups": 9})
+    (repo.home / "new").write_text(newer)
+    (repo.home / "new").replace(config)
+    type_in(tmux, pane, "onwards")
+    await_answer(repo, tmux, "Again.")
+
+    assert repo.agentkit("land", "T1").states == {"T1": "landed"}
+    assert config.read_text() == newer
 
 
 @pytest.mark.exhaustive
