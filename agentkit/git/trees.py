@@ -133,8 +133,8 @@ def users_commit(
 ) -> str:
     """Write a commit with the identity and the signature that `git commit` would give it.
 
-    `settings` are from `branch_view.commit_settings`. A run reads them once, because its workers
-    share git's settings and could change them.
+    `settings` are from `branch_view.commit_settings`. A run reads them once, because a worker
+    with no sandbox could change them.
     """
     sign = "-S" if is_on(settings, "commit.gpgsign") else "--no-gpg-sign"
     git = _with_settings(repo, settings).configured("i18n.commitEncoding=UTF-8")

@@ -391,7 +391,7 @@ class Dispatch(Record, frozen=True, kw_only=True):
     staged: str | None = None
     """In direct mode, a digest of the user's index before the turn."""
     tampered: tuple[str, ...] = ()
-    """Codes for what the worker changed outside its task: `branch-moved` or `outside-write`."""
+    """Codes for what the worker changed outside its task, such as `outside-write`."""
     sandbox: SandboxUse | None = None
     """The weakest sandbox that a turn or a check has had."""
     denied_under: SandboxSettings | None = None

@@ -296,6 +296,20 @@ def test_every_kind_of_change_comes_back_from_a_shallow_clone(repo, cluster):
 
 
 @exhaustive
+def test_a_worker_on_a_host_uses_git_and_its_stash_is_kept_there(repo, cluster):
+    repo.plan("- [ ] T1 Write").worker("""set -e
+        git config user.name W; git config user.email w@example.invalid
+        touch side; git stash -qu; git switch -qc mine; touch a; git add a; git commit -qm a""")
+    cluster.start("a")
+
+    ended = cluster.run("--all", "--check", "git branch mine")
+
+    assert (ended.states, repo.has("a"), repo.has("side")) == ({"T1": "landed"}, True, False)
+    (warning,) = ended.json["warnings"]
+    assert "in its stash is kept on refs/agentkit/aside/kept/" in warning
+
+
+@exhaustive
 def test_a_repository_with_sha256_ids_and_a_hook_of_its_own(repo, cluster):
     other = Repo(repo.base, repo.base / "other").init("--object-format=sha256")
     other.plan(*tasks(1)).worker("echo x >$T.txt").settings(worktree={"setup": "touch ready"})

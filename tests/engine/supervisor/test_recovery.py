@@ -209,12 +209,6 @@ def test_a_revert_that_is_killed_has_happened_or_can_be_repeated(repo, halfway, 
     assert repo.agentkit("run", "T1").states == {"T1": "landed"}
 
 
-def test_a_git_killed_under_the_supervisors_last_chore_does_not_end_it(repo):
-    repo.plan(TWO[0]).worker(WRITE).once_at("refs/agentkit/stash/", "kill -9 $$")
-
-    assert repo.agentkit("run", "T1").json["state"] == "finished"
-
-
 @pytest.fixture
 def small(repo):
     """A repository on a disk of its own, which `FILL` fills."""
