@@ -132,7 +132,7 @@ def test_neither_a_reviewer_nor_a_direct_worker_seems_to_have_written(repo):
     repo.worker(f"""{TOUCH}; echo '{{"verdict": "approve", "summary": "Fine."}}'""")
 
     assert repo.agentkit("run", "T1", "--mode", "review").task("T1").state == "done"
-    repo.worker(f"{TOUCH}; git add -A")
+    repo.unconfined().worker(f"{TOUCH}; git add -A")
     assert (
         repo.agentkit("run", "T1", "--mode", "direct", exits=1).task("T1").failure == "no-changes"
     )
