@@ -213,7 +213,7 @@ def test_real_codex_spawns_from_inside_a_sandbox(repo, model, sandbox):
     if sandbox == "its own":
         repo.unconfined()
     script = """\
-touch ~/probe || echo sandboxed >proof.txt
+touch "$(git rev-parse --git-common-dir)/../../../probe" || echo sandboxed >proof.txt
 echo "Write the helper" | agentkit spawn --prompt-file - --reserve-tokens 5000
 agentkit spawn --request-id "$AGENTKIT_DISPATCH.c1" --wait >.agentkit/out/child.json
 eval "$(sed 's/.*"takeIn": "\\([^"]*\\)".*/\\1/' .agentkit/out/child.json)"
