@@ -13,7 +13,9 @@ from agentkit.hosts.sandbox.locations import Locations
 
 PNPM_STORE = "$pnpm_config_store_dir | $npm_config_store_dir | $PNPM_HOME/store"
 _CARGO_LOCKS = (".package-cache", ".package-cache-mutate")
-"""The only files in the table. Without them, parallel tasks would unpack a crate at once."""
+"""Without them, parallel tasks would unpack a crate at once."""
+_UVX_FILES = (".lock", ".gitignore")
+"""`uvx` opens them in the folder of the user's installed tools, which stays read-only."""
 _GRADLE_FOLDERS = (
     "caches",
     "wrapper",
@@ -37,6 +39,7 @@ _BY_PROGRAMS: dict[str, tuple[str, ...]] = {
     "uv": (
         "$UV_PYTHON_INSTALL_DIR | $XDG_DATA_HOME/uv/python",
         "$UV_PYTHON_CACHE_DIR",
+        *(f"$UV_TOOL_DIR/{name}" for name in _UVX_FILES),
     ),
     "poetry": (
         "$POETRY_CACHE_DIR | @cache/pypoetry",
@@ -163,7 +166,7 @@ def prepare(caches: Iterable[str]) -> list[str]:
 
 def _create(path: str) -> bool:
     with suppress(OSError):  # then the tool could not have created it either
-        if os.path.basename(path) in _CARGO_LOCKS:
+        if os.path.basename(path) in (*_CARGO_LOCKS, *_UVX_FILES):
             os.makedirs(os.path.dirname(path), exist_ok=True)
             open(path, "a").close()
         else:

@@ -24,6 +24,7 @@ _DEFAULTS = {
     "POETRY_CONFIG_DIR": "@config/pypoetry",
     "POETRY_DATA_DIR": "@data/pypoetry",
     "RUSTUP_HOME": "~/.rustup",
+    "UV_TOOL_DIR": "$XDG_DATA_HOME/uv/tools",
     "npm_config_userconfig": "~/.npmrc",
 }
 _ON_LINUX = {

@@ -36,7 +36,11 @@ def suggested(text):
         (f"{PYTHON} \"open('$HOME/data/é', 'w')\"", "data/é", "data"),
         ("cat ~/.aws/config", ".aws/config", ".aws"),
         (f"{PYTHON} \"import os; os.makedirs('$HOME/.tool/v1')\"", ".tool", ".tool"),
-        (f"{PYTHON} \"import os; os.mkdir('$HOME/.cache/tool')\"", ".cache/tool", ".cache/tool"),
+        (
+            f"{PYTHON} \"import os; os.makedirs('$HOME/.cache/tool', exist_ok=True)\"",
+            ".cache/tool",
+            ".cache/tool",
+        ),
     ],
 )
 def test_the_suggested_command_lands_the_work_with_no_further_turn(repo, check, denied, granted):

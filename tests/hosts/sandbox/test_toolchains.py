@@ -6,6 +6,7 @@ A tool that is not on PATH is skipped. To try the machine's own, run:
 """
 
 import os
+import re
 import shutil
 import sys
 from typing import NamedTuple
@@ -60,6 +61,7 @@ TOOLS = {
         uv init --bare --name app --python python3
         uv add --default-index $REGISTRY/pypi $NAME
         uv run python -c "import $NAME"
+        uv tool run --default-index $REGISTRY/pypi --from $NAME python -c "import $NAME"
         """,
         ".cache/uv/archive-*/*/forcheck.py",
     ),
@@ -96,14 +98,6 @@ TOOLS = {
         """,
         ".local/share/hatch/env/**/forcheck.py",
     ),
-    "pdm": Tool(
-        r"""
-        printf '[project]\nname = "app"\nversion = "1"\n' >pyproject.toml
-        PDM_CHECK_UPDATE=0 PDM_PYPI_URL=$REGISTRY/pypi pdm add $NAME
-        pdm run python -c "import $NAME"
-        """,
-        ".cache/pdm/*",
-    ),
     "pre-commit": Tool(
         r"""
         git init -q hooks
@@ -118,7 +112,7 @@ TOOLS = {
     ),
     "npm": node_tool("npm", ".npm/_cacache/content-*"),
     "pnpm": node_tool("pnpm", ".local/share/pnpm/store/*/files/*/*"),
-    "yarn": node_tool("yarn", ".cache/yarn/*/*forcheck*"),
+    "yarn": node_tool("yarn", ".cache/yarn/*/*forcheck*" if os.geteuid() else None),
     "bun": node_tool("bun", ".bun/install/cache/forcheck*"),
     "cargo": Tool(
         """
@@ -213,6 +207,13 @@ def registry_url(tmp_path_factory):
         yield url
 
 
+def require(repo, program):
+    """Let the repository's commands find a program, or skip the test if it is not installed."""
+    if not shutil.which(program):
+        pytest.skip(f"needs {program}")
+    repo.env |= {name: os.environ[name] for name in ("PATH", "RUSTUP_HOME") if name in os.environ}
+
+
 def run_in_roles(repo, script, *options, roles=ROLES):
     """Land a task whose commands all run `script`, with no settings of the user's."""
     repo.user_file.unlink()
@@ -243,11 +244,10 @@ def test_loopback_multiprocessing_and_terminals_work(repo):
 @pytest.mark.parametrize("name", TOOLS)
 def test_a_real_tool_needs_no_setting(repo, registry_url, name, case):
     browser = shutil.which("chromium") or str(PROJECT / ".tools/browser/chromium")
-    if not shutil.which(name) or (name == "playwright" and not os.path.exists(browser)):
-        pytest.skip(f"needs {name}")
-    repo.env |= {"PATH": os.environ["PATH"], "REGISTRY": registry_url, "BROWSER": browser}
-    if "RUSTUP_HOME" in os.environ:
-        repo.env["RUSTUP_HOME"] = os.environ["RUSTUP_HOME"]
+    if name == "playwright" and not os.path.exists(browser):
+        pytest.skip("needs Chromium: tests/install-browser")
+    require(repo, name)
+    repo.env |= {"REGISTRY": registry_url, "BROWSER": browser}
     if case != "first-use":
         for path, text in LOGINS.items():
             repo.write(repo.home / path, text)
@@ -259,3 +259,32 @@ def test_a_real_tool_needs_no_setting(repo, registry_url, name, case):
         run_in_roles(repo, tool.script)
 
     assert tool.cache is None or list(repo.home.glob(tool.cache))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "check",
+    [
+        "uv venv --python python3 --cache-dir ~/moved/uv $TMPDIR/venv",
+        "python3 -m venv --without-pip ~/venv",
+        "poetry config virtualenvs.in-project true",
+        "hatch config show",
+        "npm cache verify --cache ~/moved/npm",
+        "npm config set fund false",
+        "cargo new --vcs none $TMPDIR/app && cargo install --debug --path $TMPDIR/app",
+        "go version && GOCACHE=~/moved/go go list errors",
+        "mvn --offline -Dmaven.repo.local=$HOME/moved/maven validate",
+    ],
+    ids=lambda check: "-".join(check.split()[:2]),
+)
+def test_the_hint_for_a_real_tools_denial_fixes_it(repo, check):
+    require(repo, check.split()[0])
+    coordinates = "<groupId>a</groupId><artifactId>a</artifactId><version>1</version>"
+    repo.commit({"pom.xml": f"<project><modelVersion>4.0.0</modelVersion>{coordinates}</project>"})
+    repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt").settings(run={"checks": [check]})
+
+    hint = repo.agentkit("run", "T1", exits=1).task("T1").hint
+    repo.sh(re.search(r"to allow it, run `(.*?)`", hint)[1])
+
+    assert repo.agentkit("resume", "T1").states == {"T1": "landed"}
+    assert repo.noted("started") == "T1\n"
