@@ -15,9 +15,9 @@ GREET = shell("echo hi > hello.txt")
 
 
 def users_settings(repo, **providers):
-    file = repo.home / ".config/agentkit/config.toml"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(tomlkit.dumps({"providers": providers}))
+    """Replace the providers in the user's own settings."""
+    settings = tomlkit.loads(repo.user_file.read_text()).unwrap() | {"providers": providers}
+    repo.user_file.write_text(tomlkit.dumps(settings))
     return repo
 
 

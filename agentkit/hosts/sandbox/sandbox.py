@@ -163,7 +163,9 @@ class Sandbox(NamedTuple):
         else:
             own += [self.worktree, *self.git_folders]
         settings = () if is_attended else files.settings
-        confinement = self._confine(own, readable=_real(files.private), protected=settings)
+        key_files = filter(os.path.isabs, (env[name] for name in provider.credentials(env)))
+        readable = _real([*files.private, *key_files])
+        confinement = self._confine(own, readable=readable, protected=settings)
         variables = {**confinement.for_tools, **provider.confined_variables(env)}
         return confinement._replace(for_tools=variables)
 

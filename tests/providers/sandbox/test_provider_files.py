@@ -77,6 +77,20 @@ def test_a_resident_acp_agent_is_held_and_watched_too(repo):
     assert reported(ran) == {"CLAUDE.md"}
 
 
+@needs_landlock
+def test_only_the_worker_can_read_the_key_file_that_its_variable_names(repo):
+    key = repo.home / "key.json"
+    key.write_text("made up")
+    repo.env["GOOGLE_APPLICATION_CREDENTIALS"] = str(key)
+    repo.user_settings(providers={"claude": {"credentials": ["GOOGLE_APPLICATION_CREDENTIALS"]}})
+    write(repo.base / "attempts", f"cat {key} >hello.txt")
+    write(repo.base / "check", trying("check", key=f"cat {key}"))
+
+    repo.settings(run={"checks": [f"sh {repo.base}/check"]}).agentkit("run", "T1")
+
+    assert (repo.read("hello.txt"), succeeded(repo, "check")) == ("made up", set())
+
+
 def warning_after(tmp_path, agent, name, before, after):
     file = tmp_path / name
     if before is not None:
