@@ -54,9 +54,8 @@ def restrict(writable: list[bytes], hidden: list[bytes]) -> None:
         rights = write if path in above_hidden else write | read
         if not os.path.isdir(path):
             rights &= ~_CHANGE_FOLDER
-        _allow(ruleset, path, rights)
-    for path in _readable_around(hidden, above_hidden):
-        _allow(ruleset, path, read)
+        _allow(ruleset, [path], rights)
+    _allow_reading_around(ruleset, hidden, above_hidden)
 
     syscalls.call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     syscalls.call("syscall", _RESTRICT_SELF, ruleset, 0)
@@ -72,34 +71,38 @@ def _folders_above(paths: list[bytes]) -> set[bytes]:
     return folders
 
 
-def _readable_around(hidden: list[bytes], above_hidden: set[bytes]) -> list[bytes]:
-    """Return the paths that together hold every file except the hidden ones.
+def _allow_reading_around(ruleset: int, hidden: list[bytes], above_hidden: set[bytes]) -> None:
+    """Allow reading every file except the hidden ones.
 
     Landlock can only allow. So a path is hidden by allowing all of its siblings, at each level.
     """
-    skipped = above_hidden.union(hidden)
-    readable: list[bytes] = []
+    inside_hidden = tuple(path + b"/" for path in hidden)
     for folder in above_hidden:
-        if any((folder + b"/").startswith(path + b"/") for path in hidden):
+        if (folder + b"/").startswith(inside_hidden):
             continue
         try:
-            entries = list(os.scandir(folder))
+            names = os.listdir(folder)
+            opened = os.open(folder, os.O_PATH)
         except OSError:
             continue
-        # A symlink needs no rule: the file that it leads to has one, unless that file is hidden.
-        readable += (e.path for e in entries if e.path not in skipped and not e.is_symlink())
-    return readable
+        prefix = os.path.join(folder, b"")
+        skipped = {path.removeprefix(prefix) for path in (*hidden, *above_hidden)}
+        _allow(ruleset, [name for name in names if name not in skipped], _READ_FILE, opened)
+        os.close(opened)
 
 
-def _allow(ruleset: int, path: bytes, rights: int) -> None:
-    try:
-        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-    except OSError:
-        return
-    try:
-        rule = syscalls.struct(rights) + descriptor.to_bytes(4, sys.byteorder)
-        syscalls.call("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
-    except OSError:  # such as a namespace's file, which no rule can name; it stays denied
-        return
-    finally:
+def _allow(ruleset: int, paths: list[bytes], rights: int, folder: int | None = None) -> None:
+    """Add a rule for each path, which may be relative to `folder`. This runs hundreds of times.
+
+    A path that gets no rule, such as one that has just been deleted, stays denied. A symlink is
+    not followed, so its rule allows nothing: the file that it leads to has its own.
+    """
+    syscall, packed_rights = syscalls.library().syscall, syscalls.struct(rights)
+    for path in paths:
+        try:
+            descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+        except OSError:
+            continue
+        rule = packed_rights + descriptor.to_bytes(4, sys.byteorder)
+        syscall(_ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
         os.close(descriptor)

@@ -1,6 +1,6 @@
 """Decide what a command may write and read. Every path here is absolute, with no symlink in it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 
@@ -23,8 +23,8 @@ class Policy(NamedTuple):
         return self._rule_for(path) not in self.hidden
 
     def _rule_for(self, path: str) -> str | None:
-        rules = (*self.writable, *self.read_only, *self.hidden)
-        return max((rule for rule in rules if contains(rule, path)), key=len, default=None)
+        rules = {*self.writable, *self.read_only, *self.hidden}
+        return next((folder for folder in _with_parents(path) if folder in rules), None)
 
 
 def build(
@@ -51,11 +51,8 @@ def build(
     hidden = _unique([*logins, *hide])
 
     kept_back = [*protected, *hidden, *([home] if home else [])]
-    harmless = [
-        path
-        for path in shared
-        if not is_inside_any(path, hidden) and not _contains_any(path, kept_back)
-    ]
+    too_wide = {folder for path in kept_back for folder in _with_parents(path)}
+    harmless = [path for path in shared if path not in too_wide and not is_inside_any(path, hidden)]
     writable = _unique([*needed, *granted, *harmless])
 
     without_exceptions = Policy(writable, (), hidden)
@@ -65,20 +62,19 @@ def build(
 
 def contains(folder: str, path: str) -> bool:
     """Whether `path` is `folder`, or lies below it."""
-    return path == folder or path.startswith(_as_prefix(folder))
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def is_inside_any(path: str, folders: Iterable[str]) -> bool:
-    return _as_prefix(path).startswith(tuple(map(_as_prefix, folders)))
+    return not set(folders).isdisjoint(_with_parents(path))
 
 
-def _contains_any(folder: str, paths: Iterable[str]) -> bool:
-    prefix = _as_prefix(folder)
-    return any(path == folder or path.startswith(prefix) for path in paths)
-
-
-def _as_prefix(folder: str) -> str:
-    return folder.rstrip("/") + "/"
+def _with_parents(path: str) -> Iterator[str]:
+    """Yield the path, and then each folder above it."""
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+    yield "/"
 
 
 def _unique(paths: Iterable[str]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ A file stays readable if its tool needs the settings in it, or fails when it can
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from agentkit.core.sandbox.policy import contains
 from agentkit.hosts.sandbox.locations import Locations, read_text
@@ -69,7 +70,7 @@ _DOCKER_SETTING = re.compile(r'"(?:currentContext|proxies|cliPluginsExtraDirs)"'
 
 def for_fetching(env: Mapping[str, str]) -> list[str]:
     """Return the logins that `setup` may read, so that it can fetch private dependencies."""
-    docker = _expand(["$DOCKER_CONFIG/config.json"], env)
+    docker = _expand(("$DOCKER_CONFIG/config.json",), env)
     return _safe_to_hide([*_expand(_FOR_FETCHING, env), *filter(_is_docker_login, docker)], env)
 
 
@@ -78,11 +79,19 @@ def others(env: Mapping[str, str]) -> list[str]:
     return _safe_to_hide([*_expand(_OTHERS, env), *clusters], env)
 
 
-def _expand(patterns: Iterable[str], env: Mapping[str, str]) -> list[str]:
+def _expand(patterns: tuple[str, ...], env: Mapping[str, str]) -> tuple[str, ...]:
     """Return each pattern's path, and also its default, where an older login may still be."""
+    return _expand_once(patterns, tuple(env.items()))
+
+
+@lru_cache(maxsize=8)
+def _expand_once(
+    patterns: tuple[str, ...], variables: tuple[tuple[str, str], ...]
+) -> tuple[str, ...]:
+    env = dict(variables)
     both = (Locations(env), Locations({"HOME": env.get("HOME", "")}))
     paths = (locations.expand(pattern) for pattern in patterns for locations in both)
-    return list(dict.fromkeys(filter(None, paths)))
+    return tuple(dict.fromkeys(filter(None, paths)))
 
 
 def _is_docker_login(file: str) -> bool:

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -249,4 +249,13 @@ def _create(path: Path, *, as_file: bool) -> None:
 
 
 def _real(paths: Iterable[Path | str]) -> list[str]:
-    return [os.path.realpath(path) for path in paths]
+    """Return each path without symlinks. Many share a folder, which is resolved only once."""
+    resolve_folder = cache(os.path.realpath)
+    resolved = []
+    for path in map(str, paths):
+        folder, name = os.path.split(path)
+        if name in ("", ".", "..") or os.path.islink(path):
+            resolved.append(os.path.realpath(path))
+        else:
+            resolved.append(os.path.join(resolve_folder(folder), name))
+    return resolved
