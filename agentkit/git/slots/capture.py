@@ -14,7 +14,7 @@ from agentkit.git.command import Git, nul_terminated
 from agentkit.git.diffs import read_changes
 from agentkit.git.links import git_dir_of
 from agentkit.git.repository import Repository
-from agentkit.git.slots import ignored_files
+from agentkit.git.slots import git_dirs, ignored_files
 from agentkit.git.slots.worktree import Worktree
 from agentkit.git.submodules import GITLINK, is_linked_worktree
 
@@ -79,6 +79,7 @@ def capture(
     with trees.scratch(repo) as folder:
         index = folder / "index"
         git = worktree.git_on(git_dir or repo.common).with_index(index)
+        git = _with_workers_excludes(worktree, git, folder / "excludes")
         if worktree.index.exists():
             # Keep the mtime: git uses it to find edits that changed neither size nor timestamp.
             shutil.copy2(worktree.index, index)
@@ -138,6 +139,20 @@ def capture(
         ignored=ignored,
         unreadable=unreadable,
     )
+
+
+def _with_workers_excludes(worktree: Worktree, git: Git, file: Path) -> Git:
+    """Return a git that also ignores what the worker has added to its own `info/exclude`."""
+    private = worktree.private()
+    added = private.added_excludes() if private else []
+    if not added:
+        return git
+    # Git takes one such file, so the user's patterns are copied into it.
+    config_home = git.env.get("XDG_CONFIG_HOME") or f"{git.env.get('HOME', '')}/.config"
+    default = f"--default={config_home}/git/ignore"
+    users = worktree.path / git("config", "--type=path", default, "core.excludesFile").text
+    file.write_bytes(git_dirs.read_bytes(users) + os.fsencode("\n".join(["", *added, ""])))
+    return git.configured(f"core.excludesFile={file}")
 
 
 def _untouched(repo: Repository, git: Git, base: str, paths: Iterable[str]) -> set[str]:

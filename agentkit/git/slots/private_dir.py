@@ -173,6 +173,11 @@ class PrivateGitDir:
         entry = rf"(?m)^({_OBJECT_ID.pattern}) ({_OBJECT_ID.pattern}) [^\t\n]*\t?(.*)"
         return re.findall(entry, self._read(f"logs/{ref}"))
 
+    def added_excludes(self) -> list[str]:
+        """Return the lines that were added here to `info/exclude`."""
+        given = os.fsdecode(git_dirs.read_bytes(self._repo.common / "info/exclude")).splitlines()
+        return [line for line in self._read("info/exclude").splitlines() if line not in given]
+
     def added_worktrees(self) -> list[Path]:
         """Return the git dirs of the worktrees that were added to this repository."""
         return sorted((self.path / "worktrees").glob("*"))

@@ -220,3 +220,16 @@ def test_a_worker_may_update_and_reinitialise_submodules(repo):
     repo.agentkit("run", "--all", "-j", "1", "--attempts", "1", "--check", "git -C lib log")
 
     assert (repo.read("T2"), users_git(repo)) == ("A project.\n", before)
+
+
+def test_what_a_worker_excludes_does_not_land_and_the_users_patterns_still_apply(repo):
+    repo.sh("mkdir -p ~/.config/git; echo '*.mine' >~/.config/git/ignore")
+    repo.plan("- [ ] T1 Greet").worker("""
+        echo notes.md >>"$(git rev-parse --git-path info/exclude)"
+        echo n >notes.md; echo m >a.mine; echo hi >hello.txt""")
+
+    ran = repo.agentkit("run", "T1")
+
+    assert [repo.has(name) for name in ("hello.txt", "notes.md", "a.mine")] == [True, False, False]
+    assert [warning for warning in ran.json["warnings"] if "notes.md" in warning]
+    assert "notes.md" not in repo.read(".git/info/exclude")
