@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.escapes import strip_controls
+from agentkit.core.sandbox import denials
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import format_duration
 from agentkit.hosts.invocation import Invocation
@@ -81,8 +82,11 @@ class Shell(NamedTuple):
         """Return the result of a command that has ended. Raise if it says nothing of the work."""
         # Masked before it is cut, or the cut could leave half of a secret unrecognised.
         text = log.tail(watch.folder, _READ_BYTES).decode(errors="replace")
-        output = strip_controls(self.masker.mask(text))[-_KEPT_CHARACTERS:].strip()
+        text = strip_controls(self.masker.mask(text))
+        output = text[-_KEPT_CHARACTERS:].strip()
         end = watch.exit()
+        if end and end.code and len(text) > _KEPT_CHARACTERS:
+            output = _with_earlier_denials(text, output)
         if end is None or end.cause == "stopped":
             raise AgentkitError("watcher-killed", f"the watcher of a {kind} command was killed")
         if end.error == DISK_FULL:
@@ -94,6 +98,15 @@ class Shell(NamedTuple):
         else:
             how = f"could not start ({end.error})"
         return CommandResult(end.code or -1, how, output, end.seconds)
+
+
+def _with_earlier_denials(text: str, end: str) -> str:
+    """Return the end of a command's output, after any denial that only the rest of it shows."""
+    earlier = "" if denials.excerpt(end) else denials.excerpt(text)
+    if not earlier:
+        return end
+    earlier += "[...]\n"
+    return earlier + end[len(earlier) :]
 
 
 def wait_for(watch: Watch) -> None:

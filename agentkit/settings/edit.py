@@ -23,19 +23,29 @@ _LOOKS_LIKE_LIST = re.compile(r"""\[\s*["'].*|\[[^\s\[].*\]""", re.DOTALL)
 """Text that is meant as a list, unlike the command `[ -f x ]` or the pattern `[ab]*.py`."""
 
 
-def set_value(root: Path, env: Mapping[str, str], key: str, text: str, *, user: bool) -> Path:
-    """Set a key in the user's file or the repository's, and return that file."""
+def set_value(
+    root: Path, env: Mapping[str, str], key: str, text: str, *, user: bool, add: bool = False
+) -> Path:
+    """Set a key in the user's file or the repository's, and return that file.
+
+    With `add`, the items are added to the list in that file.
+    """
     if re.search("[\ud800-\udfff]", key + text):
         raise UsageError("invalid-setting", "the key or value is not UTF-8", "type it again")
     parts = _parse_key(key)
     file = _choose_file(root, env, parts, user)
     value = _parse_value(parts, text)
     schema.validate(parts, value)
+    if add and not isinstance(value, list):
+        raise UsageError("invalid-setting", f"{key} is not a list", "leave out --add")
     try:
         with _lock_folder(Path(os.path.realpath(file.path)).parent):
             original = file.read_bytes()
             before = file.decode(original)
             file.parse(before)  # raises for invalid TOML
+            if add and isinstance(value, list):
+                present: Any = file.validate(before).values.get(parts, [])
+                value = [*present, *(item for item in value if item not in present)]
             after = _with_value(before, parts, value)
             if after is None or file.validate(after).values.get(parts) != value:
                 file.validate(before)  # an error in the file explains the failure best

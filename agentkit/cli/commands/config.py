@@ -37,6 +37,7 @@ def set_(
     key: Annotated[str, Argument(metavar="KEY", help="Such as run.jobs.")],
     value: Annotated[str, Argument(metavar="VALUE", help="A word, a number or a TOML array.")],
     user: Annotated[bool, Option("--user", help="In your own file, for all repositories.")] = False,
+    add: Annotated[bool, Option("--add", help="Add to a list instead of replacing it.")] = False,
     json: Json = False,
 ) -> None:
     """Change one setting, keeping the file's comments.
@@ -46,7 +47,7 @@ def set_(
     from agentkit.settings.edit import set_value  # tomlkit is slow to import
 
     project = out.project()
-    file = set_value(project.repo.checkout, project.env, key, value, user=user)
+    file = set_value(project.repo.checkout, project.env, key, value, user=user, add=add)
     if json:
         out.object({"key": key, "file": str(file)})
     else:

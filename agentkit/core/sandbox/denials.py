@@ -5,6 +5,7 @@ The kernel tells nobody but the denied program, so its error message is all that
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 _DENIED = re.compile(
@@ -37,10 +38,11 @@ _PROGRAM_PREFIX = re.compile(r"^\S+: (?:line )?\d+: |^/\S+: (?=\S.*: )")
 _ABOUT_A_FOLDER = re.compile(r"(?i)mkdir|makedirs|director(?:y|ies)|folder|repository")
 _ABOUT_A_FILE = re.compile(r"\b(?:open|touch|write_\w+)\(")
 _CHANGES_ITS_FOLDER = re.compile(
-    r"(?i)\b(?:lock|rename|unlink|remove|te?mp(?:orary)?)\b|\.(?:tmp|temp|new)| -> "
+    r"(?i)\b(?:lock|rename|unlink|remove|te?mp(?:orary)?)\b|\.(?:tmp|temp|new)|XXX| -> "
 )
 _LINES_BEFORE = 3
 """Rust programs name the path first, and give the cause a few lines later."""
+_EXCERPTED_DENIALS, _EXCERPTED_WIDTH = 2, 400
 _REWRITES = (
     (re.compile(r"npm \S+ code (E\w+)\nnpm \S+ syscall (\w+)\nnpm \S+ path (.*)"), r"\1: \2 '\3'"),
     (re.compile(r"error: gpg failed to sign the data"), "Permission denied: '~/.gnupg/'"),
@@ -75,6 +77,19 @@ class DeniedPath(NamedTuple):
 
 def denied_paths(output: str) -> Iterator[DeniedPath]:
     """Yield each path that the output reports as denied. The last one comes first."""
+    for lines in _denials(output):
+        yield from _paths_near(lines)
+
+
+def excerpt(output: str) -> str:
+    """Return the lines around the last few denials that name a path, to keep when output is cut."""
+    with_paths = (lines for lines in _denials(output) if any(_paths_near(lines)))
+    last = reversed(list(islice(with_paths, _EXCERPTED_DENIALS)))
+    return "".join(f"{line[:_EXCERPTED_WIDTH]}\n" for lines in last for line in lines)
+
+
+def _denials(output: str) -> Iterator[list[str]]:
+    """Yield each line that reports a denial, after the lines before it. The last comes first."""
     output = _COLOUR.sub("", output)
     for pattern, meaning in _REWRITES:
         output = pattern.sub(meaning, output)
@@ -82,7 +97,7 @@ def denied_paths(output: str) -> Iterator[DeniedPath]:
     for number, line in reversed(list(enumerate(lines))):
         is_denial = _DENIED.search(line) or _NO_CAUSE_GIVEN.search(line)
         if is_denial and not _NOT_AN_ERROR.search(line) and not _HARMLESS.search(line):
-            yield from _paths_near(lines[max(number - _LINES_BEFORE, 0) : number + 1])
+            yield lines[max(number - _LINES_BEFORE, 0) : number + 1]
 
 
 def privileged_action(output: str) -> str | None:
@@ -99,7 +114,8 @@ def _paths_near(lines: Sequence[str]) -> Iterator[DeniedPath]:
     is_cause_alone = re.fullmatch(r"\W*(?:\d+: |Caused by: )?[\w -]+ \(os error \d+\)", lines[-1])
     for line in reversed(lines if is_cause_alone else lines[-1:]):
         names = ["".join(groups) for groups in _PATH.findall(_PROGRAM_PREFIX.sub("", line))]
-        paths = [name.rstrip(":.") for name in names if "/" in name]
+        whole = (name for name in names if "..." not in name and "…" not in name)  # pytest cuts
+        paths = [name.rstrip(":.") for name in whole if "/" in name]
         if paths:
             count = 2 if re.search(r" -> |' to '|\brename\b", line) else 1
             words = re.sub(r"/\S*/", " ", line)  # the names of its folders say nothing about it

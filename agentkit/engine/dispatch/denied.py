@@ -42,6 +42,10 @@ def in_last_turn(workspace: Workspace, reason: str = "") -> Denial | None:
     return _find(workspace, f"{shown}\n{reason}", None)
 
 
+def in_hook(workspace: Workspace, output: str) -> Denial | None:
+    return _find(workspace, output, FailureClass.HOOK)
+
+
 def skip_turn_if_only_checks_failed(records: Records) -> bool:
     """Send the earlier attempt's work straight to its checks, if the sandbox alone failed it.
 

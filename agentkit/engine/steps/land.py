@@ -6,6 +6,7 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import NO_LAND, TaskState
 from agentkit.engine.dispatch import (
+    denied,
     envelope_files,
     formatters,
     held_tests,
@@ -188,7 +189,9 @@ def _run_post_commit_hook(job: Job, commit: str) -> None:
         job.records.warn(f"the post-commit hook could not run: {error}")
         return
     if ran.code:
-        job.records.warn(f"the post-commit hook {ran.how}")
+        denial = denied.in_hook(job.workspace, ran.output)
+        cause = f": {denial.what}; {denial.fix}" if denial else ""
+        job.records.warn(f"the post-commit hook {ran.how}{cause}")
 
 
 def _commit_of_interrupted_landing(records: Records) -> str | None:

@@ -1,5 +1,6 @@
 """Tell whether the sandbox made a command fail, and which setting would let the command pass."""
 
+import json
 import os
 import shlex
 from pathlib import Path
@@ -13,10 +14,13 @@ from agentkit.core.sandbox.policy import Policy, contains, is_inside_any
 from agentkit.core.states import Failure, FailureClass
 from agentkit.hosts.sandbox import support
 from agentkit.hosts.sandbox.confinement import Confinement
-from agentkit.hosts.sandbox.sandbox import FILE_NAME, MachineSandbox, Sandbox, set_command
+from agentkit.hosts.sandbox.sandbox import FILE_NAME, MachineSandbox, Sandbox, grant_command
 
 _FOLDERS_OF_TOOLS = ("~", "~/.cache", "~/.config", "~/.local", "~/.local/share", "~/.local/state")
 """What a tool creates directly in one of these is most likely a folder."""
+_SHARED_TEMP_FOLDERS = ("/tmp", "/var/tmp")
+_PROGRAM_STARTS = (b"#!", b"\x7fELF")
+_PROBABLY_A_MISTAKE = "that is in your repository, so it is probably a mistake for a worker to fix"
 _NO_PATH_HELPS = f"no path would help; to turn the sandbox off, run `{support.TURN_OFF}`"
 
 
@@ -24,7 +28,7 @@ class Denial(NamedTuple):
     what: str
     """Such as "the sandbox denied a write to /srv/data"."""
     fix: str
-    """A sentence that ends in the command to run."""
+    """What to do. If a command helps, this ends in it."""
 
     def explain(self, failure: Failure) -> Failure:
         """Return the failure with this as its cause, in a class that gets no further attempt."""
@@ -48,7 +52,7 @@ def find_denial(sandbox: Sandbox, confinement: Confinement | None, output: str) 
         if not policy.may_read(path):
             return _hidden(machine, policy, path)
         is_meant = is_read_only_mode and is_inside_any(path, own_folders)
-        if not policy.may_write(path) and not is_meant and _user_may_write(path):
+        if not policy.may_write(path) and not is_meant and _is_write_denied_by_us(path):
             return _unwritable(sandbox, Path(path), denied)
     return None
 
@@ -58,42 +62,63 @@ def _hidden(machine: MachineSandbox, policy: Policy, path: str) -> Denial:
     hide = machine.settings.hide
     others = [setting for setting in hide if not contains(machine.expand(setting), path)]
     if len(others) < len(hide):
-        command = set_command("hide", others)
-    else:
-        login = max((each for each in policy.hidden if contains(each, path)), key=len)
-        command = machine.grant_command(login)
-    return Denial(what, f"to allow it, run `{command}`")
+        value = shlex.quote(json.dumps(others, ensure_ascii=False))
+        return Denial(what, f"to allow it, run `agentkit config set --user sandbox.hide {value}`")
+    login = max((each for each in policy.hidden if contains(each, path)), key=len)
+    risk = "a grant lets every worker and check read and change that login"
+    return Denial(what, f"{risk}; only if they need it, run `{grant_command(login)}`")
 
 
 def _unwritable(sandbox: Sandbox, path: Path, denied: DeniedPath) -> Denial:
-    """Suggest the narrowest grant that helps.
+    what = f"the sandbox denied a write to {path}"
+    command = _narrowest_grant(sandbox, path, denied)
+    repo, home = sandbox.repo, sandbox.machine.home
+    own = [str(folder) for folder in (repo.common, repo.checkout, repo.home)]
+    if not is_inside_any(str(path), [folder for folder in own if not contains(folder, home)]):
+        return Denial(what, f"to allow it, run `{command}`" if command else _NO_PATH_HELPS)
+    if command is None:
+        return Denial(what, _PROBABLY_A_MISTAKE)
+    return Denial(what, f"{_PROBABLY_A_MISTAKE}; only if it is meant, run `{command}`")
+
+
+def _narrowest_grant(sandbox: Sandbox, path: Path, denied: DeniedPath) -> str | None:
+    """Return the command for the narrowest grant that helps, or None if only a wide one would.
 
     A file's folder is granted, since a program seldom writes only one file there. But a folder that
     holds the home or the checkout is too wide.
     """
-    machine = sandbox.machine
-    first_missing = next((p for p in (*reversed(path.parents), path) if not p.exists()), None)
-    too_wide = (machine.home, str(sandbox.repo.checkout))
+    machine, folder = sandbox.machine, str(path.parent)
+    holds_home = contains(folder, machine.home)
+    if folder in _SHARED_TEMP_FOLDERS and not holds_home and support.can_mount():
+        return grant_command(folder)  # names there are random, and a repository stays read-only
     is_folder = denied.is_folder
-    if is_folder is None and str(path.parent) in map(machine.expand, _FOLDERS_OF_TOOLS):
+    if is_folder is None and folder in map(machine.expand, _FOLDERS_OF_TOOLS):
         is_folder = not FILE_NAME.search(path.name)
-    if first_missing and (first_missing != path or is_folder):
+    first_missing = next((p for p in (*reversed(path.parents), path) if not p.exists()), None)
+    is_template = "XXX" in path.name
+    if first_missing and (first_missing != path or (is_folder and not is_template)):
         slash = "/" if FILE_NAME.search(first_missing.name) else ""
-        command = machine.grant_command(f"{first_missing}{slash}")
-    elif path.is_dir():
-        command = machine.grant_command(str(path))
-    elif not any(contains(str(path.parent), folder) for folder in too_wide):
-        command = machine.grant_command(str(path.parent))
-    elif denied.changes_its_folder:
-        return Denial(f"the sandbox denied a write to {path}", _NO_PATH_HELPS)
-    else:
-        command = machine.grant_command(str(path))
-        if first_missing and not FILE_NAME.search(path.name):
-            command = f"touch {shlex.quote(str(path))} && {command}"
-    return Denial(f"the sandbox denied a write to {path}", f"to allow it, run `{command}`")
+        return grant_command(f"{first_missing}{slash}")
+    if path.is_dir():
+        return grant_command(str(path))
+    if not holds_home and not contains(folder, str(sandbox.repo.checkout)):
+        return grant_command(folder)
+    if denied.changes_its_folder:
+        return None
+    if first_missing and not FILE_NAME.search(path.name):
+        return f"touch {shlex.quote(str(path))} && {grant_command(str(path))}"
+    return grant_command(str(path))
 
 
-def _user_may_write(path: str) -> bool:
-    """Whether the write would succeed without the sandbox."""
+def _is_write_denied_by_us(path: str) -> bool:
+    """Whether the command would have succeeded without the sandbox."""
     nearest = next(each for each in (Path(path), *Path(path).parents) if os.path.exists(each))
-    return os.access(nearest, os.W_OK)
+    return os.access(nearest, os.W_OK) and not _is_program_that_cannot_run(path)
+
+
+def _is_program_that_cannot_run(path: str) -> bool:
+    """A shell reports a missing `chmod +x` in the same words as a denied write."""
+    if not os.path.isfile(path) or os.access(path, os.X_OK) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb") as file:
+        return path.endswith(".sh") or file.read(4).startswith(_PROGRAM_STARTS)

@@ -100,12 +100,22 @@ def _is_docker_login(file: str) -> bool:
     return bool(_DOCKER_LOGIN.search(text)) and not _DOCKER_SETTING.search(text)
 
 
+def _linked_files(folder: str) -> list[str]:
+    """Return the files that a folder's symlinks lead to. Dotfile managers install keys that way."""
+    try:
+        with os.scandir(folder) as entries:
+            return [os.path.realpath(e) for e in entries if e.is_symlink() and e.is_file()]
+    except OSError:
+        return []
+
+
 def _safe_to_hide(paths: Iterable[str], env: Mapping[str, str]) -> list[str]:
     """Return the real paths of the logins that exist.
 
     A variable may also name /dev/null or the whole home, and every command needs those.
     """
     home = os.path.realpath(env.get("HOME") or "/")
-    real = (os.path.realpath(path) for path in paths if os.access(path, os.F_OK))
+    real = [os.path.realpath(path) for path in paths if os.access(path, os.F_OK)]
+    real += [file for folder in real for file in _linked_files(folder)]
     stored = (path for path in real if os.path.isfile(path) or os.path.isdir(path))
     return [path for path in stored if not contains(path, home)]

@@ -1,7 +1,6 @@
 """Gather the paths that decide a command's policy: the machine's, the place's and the command's."""
 
 import glob
-import json
 import os
 import re
 import shlex
@@ -62,10 +61,6 @@ class MachineSandbox:
         if setting.startswith("~"):
             setting = self.home + setting[1:]
         return os.path.realpath(setting)
-
-    def grant_command(self, path: str) -> str:
-        """Return the command that adds a path to `sandbox.write`, and keeps the paths in it."""
-        return set_command("write", [*self.settings.write, path])
 
     def require_usable(self, repo: Repository) -> None:
         """Raise `UsageError` if the settings ask for what cannot work here."""
@@ -184,7 +179,7 @@ class Sandbox(NamedTuple):
         if provider.saves_login_in_place:
             return [login]
         message = f"{login} is a link into {folder}, where {provider.name} could not save its login"
-        hint = f"to allow it, run `{self.machine.grant_command(folder)}`"
+        hint = f"to allow it, run `{grant_command(folder)}`"
         raise UsageError("linked-login", message, hint)
 
     def _needed_to_read(self) -> list[Path]:
@@ -208,12 +203,8 @@ class Sandbox(NamedTuple):
         self, own: Sequence[Path], readable: Sequence[str], protected: Sequence[Path]
     ) -> Policy:
         machine = self.machine
-        needed_for_git = (str(self.repo.common), str(self.worktree))
-        hidden = [
-            path
-            for path in (*machine.logins_for_fetching, *machine.other_logins)
-            if path not in readable and not any(policy.contains(path, p) for p in needed_for_git)
-        ]
+        all_logins = (*machine.logins_for_fetching, *machine.other_logins)
+        hidden = [path for path in all_logins if path not in readable and not self._is_work(path)]
         return policy.build(
             needed=_real(own),
             shared=machine.prepare_shared(),
@@ -223,6 +214,13 @@ class Sandbox(NamedTuple):
             hide=[machine.expand(setting) for setting in machine.settings.hide],
             home=machine.home,
         )
+
+    def _is_work(self, login: str) -> bool:
+        """Whether a login's path is what the command works on, as in a repository of dotfiles."""
+        worktree = str(self.worktree)
+        if policy.contains(login, worktree) or policy.contains(login, str(self.repo.common)):
+            return True
+        return policy.contains(worktree, login) and not policy.contains(worktree, self.machine.home)
 
     def _repository_paths(self) -> list[str]:
         """Return the git dir and every worktree."""
@@ -234,10 +232,9 @@ class Sandbox(NamedTuple):
         return paths
 
 
-def set_command(key: str, paths: list[str]) -> str:
-    """Return the command that sets `sandbox.write` or `sandbox.hide`."""
-    value = shlex.quote(json.dumps(paths, ensure_ascii=False))
-    return f"agentkit config set --user sandbox.{key} {value}"
+def grant_command(path: str) -> str:
+    """Return the command that adds a path to `sandbox.write`."""
+    return f"agentkit config set --user sandbox.write {shlex.quote(path)} --add"
 
 
 def _create(path: Path, *, as_file: bool) -> None:

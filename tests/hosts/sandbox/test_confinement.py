@@ -130,7 +130,7 @@ def test_a_host_confines_by_its_own_settings(repo, cluster):
     assert succeeded(repo, "worker") == succeeded(repo, "check") == USUAL
     assert repo.envelope(ran.task("T1"), "result")["agentkit"]["sandbox"]["kind"] == "landlock"
     assert "on the host" in failed.hint
-    assert f'"{denied}"]' in failed.hint
+    assert f"sandbox.write {denied} --add" in failed.hint
     assert repo.noted("started").split() == ["T1", "T2"]
 
 
@@ -238,6 +238,22 @@ def test_a_wide_grant_still_keeps_the_repository_and_the_logins(repo):
     repo.agentkit("run", "T1")
 
     assert succeeded(repo, "worker") == {*USUAL, "home", "home_new", "other_cache", "settings"}
+
+
+def test_a_key_that_is_linked_into_its_folder_is_hidden(repo):
+    repo.sh("cd; mkdir dotfiles; echo key >dotfiles/key; ln -s ../dotfiles/key .ssh/linked")
+    attempts = trying("tried", link="cat ~/.ssh/linked", target="cat ~/dotfiles/key")
+    repo.worker(attempts + "echo hi >hello.txt").agentkit("run", "T1")
+
+    assert succeeded(repo, "tried") == set()
+
+
+def test_direct_mode_can_edit_a_repository_of_dotfiles(repo):
+    repo.commit({"kube/config": "old\n"}).sh('ln -s "$PWD/kube" ~/.kube')
+
+    repo.worker("sed -i s/old/new/ kube/config").agentkit("run", "T1", "--mode", "direct")
+
+    assert repo.read("kube/config") == "new\n"
 
 
 def test_the_repository_cannot_widen_the_sandbox(repo):

@@ -1,6 +1,7 @@
 """A failure that the sandbox causes costs one turn, and names the command that fixes it."""
 
 import re
+import shlex
 import sys
 
 import pytest
@@ -51,7 +52,7 @@ def test_the_suggested_command_lands_the_work_with_no_further_turn(repo, check, 
 
     assert task.state == "failed"
     assert task.message.endswith(f" {repo.home}/{denied}")
-    setting = f"""sandbox.write '["{repo.notes}", "{repo.home}/{granted}"]'"""
+    setting = f"sandbox.write {shlex.quote(f'{repo.home}/{granted}')} --add"
     assert suggested(task.hint).endswith(f"agentkit config set --user {setting}")
     repo.sh(suggested(task.hint))
     assert repo.agentkit("resume", "T1").states == {"T1": "landed"}
@@ -122,12 +123,64 @@ def test_a_hidden_path_of_the_users_names_that_setting(repo):
     "check",
     [
         "./README.md",
+        "~/bin/tool",
         "echo \"WARNING: cannot write '$HOME/cache': Permission denied\"; false",
         "echo 'git@example.invalid: Permission denied (publickey).'; false",
     ],
 )
 def test_a_failure_with_another_cause_gets_its_second_attempt(repo, check):
+    repo.sh("mkdir ~/bin; echo '#!/bin/sh' >~/bin/tool")
     task = repo.settings(run={"checks": [check]}).agentkit("run", "T1", exits=1).task("T1")
 
     assert "sandbox" not in f"{task.message} {task.hint}"
     assert repo.noted("started") == "T1\nT1\n"
+
+
+def test_the_commands_of_several_tasks_add_up(repo):
+    repo.plan("- [ ] T1 One — check: `mkdir -p ~/one`", "- [ ] T2 Two — check: `mkdir -p ~/two`")
+    ran = repo.worker("echo hi >$T.txt").agentkit("run", "--all", exits=1)
+
+    for name in ("T2", "T1", "T1"):
+        repo.sh(suggested(ran.task(name).hint))
+
+    assert repo.agentkit("run", "--all").states == {"T1": "landed", "T2": "landed"}
+    granted = repo.agentkit("config", "show").json["settings"]["sandbox.write"]["value"]
+    assert granted == [str(repo.notes), f"{repo.home}/two", f"{repo.home}/one"]
+    assert repo.agentkit("config", "set", "run.jobs", "2", "--add", exits=2).error.hint
+
+
+def test_a_denial_is_found_before_much_other_output(repo):
+    cut_short = f"FAILED test_a - PermissionError: [Errno 13] Permission denied: '{repo.base}/h..."
+    repo.commit({"test.sh": f'mkdir ~/data; seq 20000; echo "{cut_short}"; exit 1'})
+    repo.settings(run={"checks": ["sh test.sh"]})
+
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
+
+    assert task.message.endswith(f"denied a write to {repo.home}/data")
+    assert repo.noted("started") == "T1\n"
+
+
+@pytest.mark.parametrize(
+    ("check", "caution"),
+    [
+        ("rm -r {checkout}/src/*", "probably a mistake"),
+        ("rm {checkout}/README.md", "probably a mistake"),
+        ("cat ~/.ssh/id", "read and change that login"),
+    ],
+)
+def test_a_risky_grant_comes_with_a_caution(repo, check, caution):
+    repo.commit({"src/a.txt": "mine"}).sh("mkdir ~/.ssh; : >~/.ssh/id")
+    repo.settings(run={"checks": [check.format(checkout=repo.path)]})
+
+    hint = repo.agentkit("run", "T1", exits=1).task("T1").hint
+
+    assert caution in hint
+    assert "sandbox.mode" not in hint
+
+
+def test_a_denied_post_commit_hook_is_explained(repo):
+    repo.write(".git/hooks/post-commit", "#!/bin/sh\nmkdir ~/data").sh("chmod +x .git/hooks/*")
+
+    (warning,) = repo.agentkit("run", "T1").json["warnings"]
+
+    assert suggested(warning).endswith(f"sandbox.write {repo.home}/data --add")

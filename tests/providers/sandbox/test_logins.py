@@ -116,5 +116,5 @@ def test_a_renewed_login_is_saved_through_a_link(repo, model, log_in):
 def test_a_cli_that_could_not_save_its_login_is_not_started(repo, model):
     ran, _ = run_with_expired_login(repo, model, grok, link_to=repo.home / "shared")
 
-    assert f'"{repo.home}/shared"]' in ran.task("T1").hint
+    assert f"sandbox.write {repo.home}/shared --add" in ran.task("T1").hint
     assert model.requests == []

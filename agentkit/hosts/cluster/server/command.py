@@ -48,7 +48,9 @@ _MAX_FILE_BYTES = 1 << 20
 _MAX_PATCH_BYTES = 20 << 20
 """More than a coordinator accepts, so it refuses a diff that was truncated here."""
 _MAX_FILES = 32
-_DENIAL_BYTES = 8000
+_DENIAL_BYTES = 256 * 1024
+_LAST_WORDS_BYTES = 2000
+"""How much of a turn's output may explain its crash. A worker gets past earlier denials."""
 _MAX_WAIT_SECONDS = 30.0
 _PATCH = Path(layout.PATCH).name
 
@@ -150,7 +152,8 @@ class HostCommand:
                 resident.stop()
         end = self._result(slot, self.snapshots)
         if end.code:
-            output = log.tail(self.watch.folder, _DENIAL_BYTES).decode(errors="replace")
+            size = _DENIAL_BYTES if isinstance(order.command, Check) else _LAST_WORDS_BYTES
+            output = log.tail(self.watch.folder, size).decode(errors="replace")
             end = replace(end, denial=self._denial(slot, invocation.confinement, output))
         return end
 
