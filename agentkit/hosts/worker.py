@@ -14,6 +14,7 @@ from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.sandbox import provider_settings
 from agentkit.hosts.sandbox.confinement import Confinement
+from agentkit.hosts.sandbox.locations import with_home
 from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.turn import TurnPaths
 from agentkit.providers.acp.agent import AcpProvider
@@ -52,7 +53,8 @@ class Worker(NamedTuple):
 
     def confinement(self, *folders: Path, is_attended: bool = False) -> Confinement | None:
         """Return the worker's confinement, in which it may also write these folders of ours."""
-        provider_settings.record(self.sandbox.dispatch_folder, self.provider.files(self.env))
+        files = self.provider.files(with_home(self.env))
+        provider_settings.record(self.sandbox.dispatch_folder, files)
         return self.sandbox.for_worker(
             self.provider,
             self.env,

@@ -6,11 +6,13 @@ from pathlib import Path
 from agentkit.core.settings import Settings
 from agentkit.engine.project.accounts import Account
 from agentkit.hosts.sandbox import support
+from agentkit.hosts.sandbox.locations import with_home
 from agentkit.hosts.sandbox.sandbox import MachineSandbox
 from agentkit.providers import BUILT_IN
 
 
 def machine_sandbox(settings: Settings, env: Mapping[str, str]) -> MachineSandbox:
+    env = with_home(env)
     private = _provider_paths(settings, env)
     if settings.cluster.tls:
         folder = Path(env.get("HOME", "/"), settings.cluster.tls.removeprefix("~/"))

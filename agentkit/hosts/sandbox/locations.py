@@ -1,6 +1,7 @@
 """Find where other tools keep their files, from patterns such as `$CARGO_HOME/registry`."""
 
 import os
+import pwd
 import re
 import sys
 from collections.abc import Mapping
@@ -99,6 +100,14 @@ class Locations:
                 unquoted = re.sub(r"\s+#.*", "", value).strip(" \t\"'")
                 return unquoted.replace("${HOME}", "~")
         return ""
+
+
+def with_home(env: Mapping[str, str]) -> Mapping[str, str]:
+    """Return `env` with HOME set. Without it, as in a service, tools use the account's home."""
+    if not env.get("HOME"):
+        with suppress(KeyError):  # a container's user may have no account
+            return {**env, "HOME": pwd.getpwuid(os.getuid()).pw_dir}
+    return env
 
 
 def read_text(path: str | None) -> str:

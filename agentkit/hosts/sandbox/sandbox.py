@@ -21,6 +21,7 @@ from agentkit.git.links import read_link_file
 from agentkit.git.repository import Repository
 from agentkit.hosts.sandbox import caches, logins, support, temp_folder, tool_variables
 from agentkit.hosts.sandbox.confinement import Confinement
+from agentkit.hosts.sandbox.locations import with_home
 from agentkit.providers.base import Provider
 
 _DEVICES = "null zero full random urandom tty ptmx pts dri kfd dxg kvm nvidia*"
@@ -54,7 +55,7 @@ class MachineSandbox:
 
     @cached_property
     def home(self) -> str:
-        return os.path.realpath(self.env.get("HOME") or Path.home())
+        return os.path.realpath(self.env.get("HOME") or "/nonexistent")
 
     def expand(self, setting: str) -> str:
         """Return the real path for an item of `write` or `hide`."""
@@ -148,6 +149,7 @@ class Sandbox(NamedTuple):
         """
         if not self.is_active:
             return None
+        env = with_home(env)
         files = provider.files(env)
         for folder in files.required:
             private_folder(folder)

@@ -1,14 +1,22 @@
 """What workers, checks, `setup` and hooks can reach, in real runs."""
 
 import os
+import pwd
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from agentkit.core.settings import Settings
+from agentkit.engine.project.machine_sandbox import machine_sandbox
+from agentkit.hosts.sandbox import temp_folder
+from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.procs import landlock
+from agentkit.providers import BUILT_IN
 from tests.support.acp import acp_worker
 from tests.support.cluster import cluster as cluster
+from tests.support.git_hooks import opened
 from tests.support.plain_user import as_plain_user
 from tests.support.repo import until
 from tests.support.sandbox import (
@@ -254,6 +262,21 @@ def test_direct_mode_can_edit_a_repository_of_dotfiles(repo):
     repo.worker("sed -i s/old/new/ kube/config").agentkit("run", "T1", "--mode", "direct")
 
     assert repo.read("kube/config") == "new\n"
+
+
+@pytest.mark.parametrize("has_account", [True, False])
+def test_with_no_home_variable_the_accounts_home_counts(repo, monkeypatch, has_account):
+    accounts = {os.getuid(): SimpleNamespace(pw_dir=str(repo.home))} if has_account else {}
+    monkeypatch.setattr(pwd, "getpwuid", accounts.__getitem__)
+    machine = machine_sandbox(Settings(), {})
+    sandbox = Sandbox(machine, opened(repo), repo.notes, (), repo.base / "dispatch")
+
+    policy = sandbox.for_worker(BUILT_IN["codex"], {}).policy
+    temp_folder.remove(sandbox.dispatch_folder)
+
+    assert policy.may_write(str(repo.notes))
+    assert policy.may_write(f"{repo.home}/.codex/auth.json") == has_account
+    assert policy.may_read(f"{repo.home}/.ssh/id_ed25519") != has_account
 
 
 def test_the_repository_cannot_widen_the_sandbox(repo):
