@@ -6,7 +6,7 @@ Each watcher reads its `WatchSpec` after the fork, so no watcher inherits anothe
 import os
 import sys
 
-from agentkit.procs import kernel, watcher_main
+from agentkit.procs import kernel, landlock, watcher_main
 from agentkit.procs.records import WatchSpec
 
 TYPE_CHECKING = False
@@ -25,6 +25,7 @@ def main() -> None:
     if os.fork():  # the starter reaps the parent, and so never has to reap the server
         os._exit(0)
     kernel.load_ctypes()
+    landlock.abi()  # this loads the C library once, for every watcher
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps the watchers
     requests = socket.socket(fileno=os.dup(0))
     watcher_main.release_starter(b"ready\n")

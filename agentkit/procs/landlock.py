@@ -30,7 +30,7 @@ def abi() -> int:
         return 0
     try:
         return syscalls.call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
-    except OSError:
+    except (OSError, ImportError):  # Python can be built without ctypes
         return 0
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.sandbox import seatbelt
-from agentkit.core.sandbox.policy import Policy, is_inside_any
+from agentkit.core.sandbox.policy import Policy, contains, is_inside_any
 from agentkit.hosts.sandbox import support, tool_variables
 from agentkit.hosts.sandbox.support import Backend
 from agentkit.procs.records import KernelRules
@@ -38,8 +38,7 @@ class Confinement(NamedTuple):
             return None
         policy = self.policy
         read_only = [path for path in policy.read_only if os.path.exists(path)]
-        nested = [path for path in policy.hidden if is_inside_any(path, policy.writable)]
-        covered = [path for path in nested if self._can_cover(path)]
+        covered = [path for path in policy.hidden if self._needs_cover(path)]
         if (read_only or covered) and not support.can_mount():
             read_only, covered = [], []
         return {
@@ -49,9 +48,12 @@ class Confinement(NamedTuple):
             "covered": _encoded(covered),
         }
 
-    def _can_cover(self, hidden: str) -> bool:
-        holds_writable = any(is_inside_any(path, [hidden]) for path in self.policy.writable)
-        return os.path.exists(hidden) and not holds_writable
+    def _needs_cover(self, hidden: str) -> bool:
+        """Whether a hidden path lies in a writable folder, and has nothing writable in it."""
+        writable = self.policy.writable
+        if not os.path.exists(hidden) or not is_inside_any(hidden, writable):
+            return False
+        return not any(contains(hidden, path) for path in writable)
 
 
 def _encoded(paths: Iterable[str]) -> list[bytes]:
