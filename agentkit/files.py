@@ -101,6 +101,11 @@ def remove_tree(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def nearest_existing(path: Path) -> Path:
+    """Return `path` if it exists, or else its nearest parent that does."""
+    return next(place for place in (path, *path.parents) if os.path.exists(place))
+
+
 def is_disk_full(folder: Path) -> bool:
     """Whether the folder's file system has less than 1 MB free."""
     disk = os.statvfs(folder)

@@ -7,8 +7,7 @@ from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus, status
-from agentkit.hosts.resident import Resident
-from agentkit.hosts.sandbox import temp_folder
+from agentkit.hosts import resident
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
@@ -38,9 +37,7 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
         has_others = any(e.state.active and e not in stopped for e in owned_entries(ledger, run.id))
     for entry in stopped:
         if entry.dispatch and not entry.state.active:  # an agent may be waiting for an answer
-            folder = project.dispatch_folder(entry.dispatch)
-            Resident(folder).stop()
-            temp_folder.remove(folder)
+            resident.stop_and_clean_up(project.dispatch_folder(entry.dispatch))
     run_continues = named and (was_live or has_others)
     for _ in follow(project, run.id, ledger.last_event_seq()):
         if named and run_continues and not ledger.entry(run.id, named.task.id).state.active:

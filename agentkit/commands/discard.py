@@ -12,8 +12,7 @@ from agentkit.engine.project.lookup import find_task, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
 from agentkit.engine.run.schedule import graph_of
-from agentkit.hosts.resident import Resident
-from agentkit.hosts.sandbox import temp_folder
+from agentkit.hosts import resident
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
@@ -52,9 +51,7 @@ def discard(project: Project, name: str) -> Discarded:
     pool = Pool(project.repo, run.settings.worktree)
     for slot in pool.slots():
         if slot.record.holder in entry.dispatches:
-            folder = project.dispatch_folder(slot.record.holder)
-            Resident(folder).stop()
-            temp_folder.remove(folder)
+            resident.stop_and_clean_up(project.dispatch_folder(slot.record.holder))
             slot.release()
     snapshots.delete_refs(project.repo, dispatches)
     snapshots.delete_branches(project.repo, map(ledger.dispatch, entry.nested))

@@ -23,6 +23,7 @@ from agentkit.engine.project.accounts import (
 from agentkit.engine.project.detected_settings import effective_settings
 from agentkit.engine.project.machine_sandbox import machine_sandbox
 from agentkit.engine.project.project import Project
+from agentkit.files import nearest_existing
 from agentkit.git import lfs, trees
 from agentkit.git.hooks import hook_install
 from agentkit.git.hooks.hook_folders import INSTALL_HINT
@@ -335,7 +336,7 @@ def _unsupervised_workers(
 
 
 def _examine_disk(project: Project, settings: Settings) -> Iterator[Symptom]:
-    slots = outside_pool.nearest_existing(_next_slots_folder(project, settings))
+    slots = nearest_existing(_next_slots_folder(project, settings))
     free = min(shutil.disk_usage(folder).free for folder in (project.repo.common, slots))
     if free >= _LITTLE_SPACE:
         yield Symptom("disk", "ok", f"{format_size(free)} free")

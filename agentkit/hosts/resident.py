@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from agentkit.core.units import NO_TIME_LIMIT
 from agentkit.files import locked, private_folder, write_atomically
 from agentkit.hosts.invocation import Invocation
+from agentkit.hosts.sandbox import temp_folder
 from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.shell import wait_for
 from agentkit.procs.watch import Watch
@@ -86,6 +87,12 @@ class Resident:
     def _takes_turns(self) -> bool:
         """Whether the agent is running and has not announced that it is exiting."""
         return self.watch.alive() and not (self.folder / client.LAST_EVENT_FILE).exists()
+
+
+def stop_and_clean_up(dispatch_folder: Path) -> None:
+    """Stop a dispatch's agent, if it has one, and delete the temporary folder kept for it."""
+    Resident(dispatch_folder).stop()
+    temp_folder.remove(dispatch_folder)
 
 
 def _launch_fingerprint(

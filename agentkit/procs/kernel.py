@@ -10,6 +10,8 @@ and signal only in the functions that need them.
 import os
 import sys
 
+from agentkit.procs import syscalls
+
 LINUX = sys.platform == "linux"
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -121,10 +123,11 @@ def adopt_orphans() -> bool:
     """Become the parent of every orphaned descendant. Return whether the system allows that."""
     if not LINUX or not load_ctypes():
         return False
-    import ctypes
-
-    arguments = map(ctypes.c_ulong, (1, 0, 0, 0))
-    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *arguments) == 0)
+    try:
+        syscalls.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    except OSError:
+        return False
+    return True
 
 
 def _read(path: str) -> bytes:

@@ -3,9 +3,7 @@
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.git.command import GitError
-from agentkit.hosts import shell
-from agentkit.hosts.resident import Resident
-from agentkit.hosts.sandbox import temp_folder
+from agentkit.hosts import resident, shell
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import SNAPSHOT_REFS, Dispatch, Step
 from agentkit.procs.lifeline import Lifeline
@@ -42,8 +40,7 @@ def _free_slot(
 ) -> str | None:
     """Stop a holder's processes, save its files and free its slot. Return a message, if any."""
     shell.stop_leftovers(project.dispatch_folder(holder))
-    Resident(project.dispatch_folder(holder)).stop()
-    temp_folder.remove(project.dispatch_folder(holder))
+    resident.stop_and_clean_up(project.dispatch_folder(holder))
     slot_reservation(project, holder).path.unlink(missing_ok=True)
     try:
         with pool.lock():

@@ -21,8 +21,8 @@ from agentkit.engine.run.task_settings import own_account
 from agentkit.engine.runners.acp import AcpRunner
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.files import remove_tree
+from agentkit.hosts import resident
 from agentkit.hosts.resident import Resident
-from agentkit.hosts.sandbox import temp_folder
 from agentkit.ledger.records import Entry
 from agentkit.providers.acp.agent import AcpProvider
 
@@ -53,9 +53,8 @@ class Reservation:
         job = self._job
         self._warming.join()
         try:
-            Resident(job.records.folder).stop()
+            resident.stop_and_clean_up(job.records.folder)
             job.workspace.release_slot()
-            temp_folder.remove(job.records.folder)
             remove_tree(job.records.folder)
         except (AgentkitError, OSError) as error:
             job.records.warn(f"the slot of its warm agent stays taken until the next run: {error}")

@@ -12,6 +12,7 @@ from agentkit.core.sandbox import denials
 from agentkit.core.sandbox.denials import DeniedPath
 from agentkit.core.sandbox.policy import Policy, contains, is_inside_any
 from agentkit.core.states import Failure, FailureClass
+from agentkit.files import nearest_existing
 from agentkit.hosts.sandbox import support
 from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.sandbox.sandbox import FILE_NAME, MachineSandbox, Sandbox, grant_command
@@ -112,7 +113,7 @@ def _narrowest_grant(sandbox: Sandbox, path: Path, denied: DeniedPath) -> str | 
 
 def _is_write_denied_by_us(path: str) -> bool:
     """Whether the command would have succeeded without the sandbox."""
-    nearest = next(each for each in (Path(path), *Path(path).parents) if os.path.exists(each))
+    nearest = nearest_existing(Path(path))
     return os.access(nearest, os.W_OK) and not _is_program_that_cannot_run(path)
 
 

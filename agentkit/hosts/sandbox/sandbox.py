@@ -154,7 +154,7 @@ class Sandbox(NamedTuple):
         for folder in files.required:
             private_folder(folder)
         own = [*map(private_folder, (*folders, *files.state))]
-        own += self._linked_login(provider, env)
+        own += self._linked_login(provider, env, files.state)
         if read_only:
             own += self._needed_to_read()
         else:
@@ -166,7 +166,9 @@ class Sandbox(NamedTuple):
         variables = {**confinement.for_tools, **provider.confined_variables(env)}
         return confinement._replace(for_tools=variables)
 
-    def _linked_login(self, provider: Provider, env: Mapping[str, str]) -> list[Path]:
+    def _linked_login(
+        self, provider: Provider, env: Mapping[str, str], state: Sequence[Path]
+    ) -> list[Path]:
         """Return the login file if it is a link to another folder, and must be made writable.
 
         Raise if that is not enough. A refreshed token that cannot be saved would log the user out.
@@ -175,7 +177,7 @@ class Sandbox(NamedTuple):
         if login is None or not login.is_symlink():
             return []
         folder = os.path.dirname(os.path.realpath(login))
-        writable = [*_real(provider.files(env).state), *self.machine.granted]
+        writable = [*_real(state), *self.machine.granted]
         if policy.is_inside_any(folder, writable):
             return []
         if provider.saves_login_in_place:

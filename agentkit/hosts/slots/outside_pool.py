@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agentkit.files import locked, private_folder, write_atomically
+from agentkit.files import locked, nearest_existing, private_folder, write_atomically
 from agentkit.git.repository import Repository
 
 NO_PLACE = (
@@ -133,11 +133,6 @@ def abandoned(repo: Repository) -> list[OutsidePool]:
             if not folder.is_symlink() and pool != own and pool.is_abandoned():
                 found.append(pool)
     return found
-
-
-def nearest_existing(path: Path) -> Path:
-    """Return `path` if it exists, or else its nearest parent that does."""
-    return next(place for place in (path, *path.parents) if os.path.exists(place))
 
 
 def _state_folders(env: Mapping[str, str]) -> list[Path]:

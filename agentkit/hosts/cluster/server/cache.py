@@ -9,11 +9,9 @@ from msgspec.structs import replace
 from agentkit.core.settings import WorktreeSettings
 from agentkit.files import private_folder, remove_tree
 from agentkit.git.remotes import bundles
-from agentkit.hosts import shell
+from agentkit.hosts import resident, shell
 from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.messages import File, Order, Stock, Upload
-from agentkit.hosts.resident import Resident
-from agentkit.hosts.sandbox import temp_folder
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.slots.slot import Slot
 
@@ -105,6 +103,5 @@ class RepositoryCache:
             if slot.record.holder:
                 for folder in self.folder_of(slot.record.holder).glob("*"):
                     shell.stop_leftovers(folder)
-                    Resident(folder).stop()
-                    temp_folder.remove(folder)
+                    resident.stop_and_clean_up(folder)
                 slot.salvage()
