@@ -396,6 +396,8 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """The weakest sandbox that a turn or a check has had."""
     denied_under: SandboxSettings | None = None
     """The settings under which the sandbox failed the finished work, if it did."""
+    denied_text_hash: str | None = None
+    """The hash of the task's text at that time."""
     hook_skipped: bool = False
     """Whether the provider failed to run agentkit's hook during a turn."""
     told: tuple[int, ...] = ()

@@ -31,7 +31,8 @@ def explain(workspace: Workspace, failure: Failure) -> Failure:
     if denial is None:
         return failure
     if failure.kind in _OF_A_COMMAND and records.dispatch.step is Step.LAND:
-        records.update(denied_under=records.run.settings.sandbox)
+        settings = records.run.settings.sandbox
+        records.update(denied_under=settings, denied_text_hash=records.task.text_hash)
     return denial.explain(failure)
 
 
@@ -49,13 +50,16 @@ def in_hook(workspace: Workspace, output: str) -> Denial | None:
 def skip_turn_if_only_checks_failed(records: Records) -> bool:
     """Send the earlier attempt's work straight to its checks, if the sandbox alone failed it.
 
-    That needs a change to the sandbox's settings since then. Returns whether the turn is skipped.
+    That needs a change to the sandbox's settings since then, and none to the task. Returns whether
+    the turn is skipped.
     """
     dispatch = records.dispatch
     if dispatch.turn or not dispatch.earlier or dispatch.conflicts or not records.lands:
         return False
     earlier = records.ledger.dispatch(dispatch.earlier)
     if earlier.denied_under in (None, records.run.settings.sandbox) or records.inbox.queued():
+        return False
+    if earlier.denied_text_hash != records.task.text_hash:
         return False
     records.update(
         step=Step.LAND,

@@ -70,6 +70,15 @@ def test_a_new_run_needs_no_turn_either(repo):
     repo.agentkit("verify")
 
 
+def test_a_task_that_was_reworded_meanwhile_gets_a_turn(repo):
+    repo.settings(run={"checks": ["mkdir -p ~/data"]})
+    repo.sh(suggested(repo.agentkit("run", "T1", exits=1).task("T1").hint))
+
+    repo.plan("- [ ] T1 Greet in French").agentkit("run", "T1")
+
+    assert repo.noted("started") == "T1\nT1\n"
+
+
 def test_with_the_same_settings_the_worker_gets_to_fix_it(repo):
     repo.worker("[ -e test.sh ] && echo true >test.sh || echo 'mkdir ~/data' >test.sh")
     repo.settings(run={"checks": ["sh test.sh"]}).agentkit("run", "T1", exits=1)
