@@ -12,7 +12,7 @@ from agentkit.engine.project.detected_settings import settings_for_commit
 from agentkit.engine.project.machine_sandbox import machine_sandbox
 from agentkit.engine.project.orphaned_slots import slot_reservation
 from agentkit.engine.project.project import Project, new_id
-from agentkit.engine.steps.check import files_changed_by_check
+from agentkit.engine.steps.run_checks import files_changed_by_check
 from agentkit.files import private_folder
 from agentkit.hosts import variables
 from agentkit.hosts.sandbox import temp_folder

@@ -9,9 +9,11 @@ default. Times are Unix times in seconds.
 """
 
 from enum import StrEnum
+from typing import Literal
 
 from msgspec import Struct
 
+from agentkit.core.judge.edits import TestsChanged
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.lifecycle import Orders, RunOrders
 from agentkit.core.plan.task import Task
@@ -32,6 +34,9 @@ BEFORE_REFS = f"{SNAPSHOT_REFS}before/"
 """This prefix and a dispatch's id name the ref of the user's files before a direct edit."""
 _REVIEW_SCOPE = "/reviews/"
 """The prefix of a review's scope. It starts with a slash, which no plan's path does."""
+
+
+Baseline = Literal["green", "red"]
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -96,6 +101,10 @@ class Run(Record, frozen=True, kw_only=True):
     message: str | None = None
     """Why the run is paused or has stopped, for the user."""
     warnings: tuple[str, ...] = ()
+    baseline: Baseline | None = None
+    """How the checks ended on the untouched tip. None if that is not known."""
+    flaky: tuple[str, ...] = ()
+    """The checks that have both passed and failed on the same files, masked."""
     ended: float | None = None
 
     @property
@@ -164,6 +173,8 @@ class Origin(Record, frozen=True, kw_only=True):
     """The id of the parent dispatch."""
     reviews: str | None = None
     """For a reviewer, the snapshot that it reviews."""
+    reviews_tests: bool = False
+    """Whether a reviewer is asked about edits to the judge, and not about the whole change."""
     reserve: int | None = None
     """For a child, the tokens that it may use."""
     nonce: str | None = None
@@ -197,6 +208,8 @@ class Entry(Record, frozen=True, kw_only=True):
     """How many failures in this run count against the limit on attempts."""
     conflicts: int = 0
     """How many attempts ended in a merge conflict. These have a separate limit."""
+    conflict_paths: tuple[str, ...] = ()
+    """The paths of those conflicts. The scheduler counts them as the task's own."""
     failures: tuple[FailedAttempt, ...] = ()
     """All failed attempts, oldest first."""
     failure: Failure | None = None
@@ -221,6 +234,10 @@ class Entry(Record, frozen=True, kw_only=True):
     """The changed paths that are outside the files that the task names."""
     missed_files: bool = False
     """Whether the task names its files, and its worker changed only other files."""
+    tests_changed: TestsChanged | None = None
+    """Set if the latest checks passed only by the task's own edits to the judge. It is masked."""
+    ci_changed: tuple[str, ...] = ()
+    """The CI workflows that the work changes."""
     unchanged: bool = False
     """Whether the worker reported that nothing needed changing, and the gates found no change."""
     questions: tuple[Question, ...] = ()
@@ -318,6 +335,17 @@ class ReviewResult(Record, frozen=True, kw_only=True):
     model: str | None
     verdict: Verdict
     summary: str
+
+
+class OldJudgeFailure(Record, frozen=True, kw_only=True):
+    """A snapshot passes its checks, but fails one with the judge as the target has it."""
+
+    snapshot: str
+    changed: TestsChanged
+    failure: Failure
+    """How the check failed, masked."""
+    review: ReviewResult | None = None
+    """The approval, if a reviewer accepted the edits."""
 
 
 class HeldTests(Record, frozen=True, kw_only=True):
@@ -433,6 +461,7 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """In a reviewer's dispatch, the verdict that it gave."""
     opinion: ReviewResult | None = None
     """A reviewer's verdict on this dispatch's work."""
+    old_judge: OldJudgeFailure | None = None
     reported_markers: tuple[str, ...] = ()
     """The digests of the lines marked `allow-secret` that the task was held for."""
     approved_markers: tuple[str, ...] = ()

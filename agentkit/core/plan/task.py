@@ -49,6 +49,8 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """For a subtask that is about to run, the texts of its parents, outermost first."""
 
     checks: tuple[str, ...] = ()
+    changes_tests: bool = False
+    """The task says `tests: change`, so it may change what the existing tests expect."""
     provider: str | None = None
     account: str | None = None
     model: str | None = None

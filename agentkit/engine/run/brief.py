@@ -70,6 +70,8 @@ class BriefInputs(NamedTuple):
     history: Sequence[str] = ()
     """The earlier prompts of this attempt, for a worker that cannot resume its session."""
     held_tests: Sequence[str] = ()
+    red_check: str | None = None
+    """A check that fails on the target's tip."""
     subject_request: str = ""
     """The request for a commit subject, if the repository's hook refuses the default one."""
 
@@ -147,7 +149,7 @@ def _placeholder_values(
         values["mode"] = built_in_text(f"modes/{run.mode}")
     if run.mode is not Mode.REVIEW:
         values["files"] = files_line(run, task)
-        values["checks"] = "\n".join(fenced(check) for check in checks)
+        values["checks"] = _checks_section(checks, story.red_check)
     if writes_report(run):
         values["outcomes"] = _outcomes_section(run, story)
         values["report"] = layout.REPORT
@@ -186,6 +188,13 @@ def conflicts_line(paths: Sequence[str]) -> str:
 def built_in_text(name: str) -> str:
     """Return the text of the built-in `templates/NAME.md`."""
     return (shipped_folder("templates") / f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def _checks_section(checks: Sequence[str], red_check: str | None) -> str:
+    text = "\n".join(fenced(check) for check in checks)
+    if red_check is None:
+        return text
+    return f"{text}\n\n{built_in_text('red-check').format(check=fenced(red_check))}"
 
 
 def _spawn_section(grant: Grant | None) -> str:

@@ -21,11 +21,20 @@ def graph_of(run: Run, entries: Sequence[Entry]) -> Graph:
     tasks = []
     for entry in entries:
         if entry.state is not TaskState.DONE:
-            tasks.append(replace(entry.task, depends_on=()) if entry.is_history else entry.task)
+            tasks.append(_task_to_schedule(entry))
     try:
         return Graph(tasks, parallel=run.request.parallel)
     except UsageError:  # a task that has left the plan keeps its old dependencies
         return Graph(_without_cycles(tasks), parallel=run.request.parallel)
+
+
+def _task_to_schedule(entry: Entry) -> Task:
+    task = entry.task
+    if entry.is_history:
+        return replace(task, depends_on=())
+    if entry.conflict_paths:
+        return replace(task, mentions=(*task.mentions, *entry.conflict_paths))
+    return task
 
 
 def outcome_of(ledger: Ledger, entry: Entry) -> Outcome | None:

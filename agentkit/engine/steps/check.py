@@ -22,14 +22,10 @@ from agentkit.engine.dispatch.outcomes import Failed, failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.gates.apply import gate_landing
 from agentkit.engine.job import Job
-from agentkit.engine.steps import broken_setup, needed_tests
-from agentkit.git import diffs, submodules, trees
+from agentkit.engine.steps import broken_setup, needed_tests, run_checks
+from agentkit.git import diffs, trees
 from agentkit.git.repository import Repository
-from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
-from agentkit.ledger.records import CheckResult, Dispatch
-
-_FAILURES_BEFORE_BASELINE = 3
 
 OnGatesPassed = Callable[[str], None]
 """Is given a commit of each tree that has passed the gates, so that others can be checked on it."""
@@ -69,18 +65,10 @@ def check(job: Job, tip: str, on_gates_passed: OnGatesPassed | None = None) -> P
         raise
 
 
-def check_or_hook_failed(dispatch: Dispatch, failure: Failure) -> bool:
-    """Whether a check or the pre-commit hook, which may run tests too, exited with an error."""
-    if failure.kind is FailureClass.HOOK:
-        return True
-    has_failed_check = bool(dispatch.checks and dispatch.checks[-1].exit_code)
-    return failure.kind is FailureClass.CHECK and has_failed_check
-
-
 def _tests_to_try(records: Records, failure: Failure) -> list[frozenset[str]]:
     dispatch = records.dispatch
     expects_to_fail = held_tests.is_writing_failing_tests(records) and not dispatch.before_last_turn
-    if not check_or_hook_failed(dispatch, failure) or dispatch.red or expects_to_fail:
+    if not run_checks.check_or_hook_failed(dispatch, failure) or dispatch.red or expects_to_fail:
         return []
     return needed_tests.candidate_test_sets(records, failure)
 
@@ -118,10 +106,8 @@ def _check_tree(
     if job.task_settings.checks and job.context.hooks.has_any_before_commit:
         _check_out(job, commit)  # no check may depend on what a hook left behind
     checks_of_tests = needed_tests.checks_for(records, tests) if tests else []
-    for command in dict.fromkeys((*job.task_settings.checks, *checks_of_tests)):
-        require_check_passes(job, slot, command)
-        job.context.check_cache.forget_failures(command)
-        _require_files_unchanged(slot, tree, command)
+    commands = tuple(dict.fromkeys((*job.task_settings.checks, *checks_of_tests)))
+    run_checks.require_pass(job, slot, commands, reset=partial(_check_out, job, commit), tree=tree)
     secret_markers.require_approval(records, inspection)
     return Passed(parent, tree, inspection, message, edits, tests)
 
@@ -162,67 +148,3 @@ def _check_out(job: Job, commit: str) -> Slot:
     envelope_files.give_handoff(job.records, slot)
     formatters.protect_checks(job.records, slot, commit)
     return slot
-
-
-def require_check_passes(job: Job, place: Place, command: str) -> None:
-    """Run one check and record its result. Fails the attempt if the check fails."""
-    records = job.records
-    shown = job.context.clean(command)
-    records.set_current_action(shown[:200])
-    ran = job.runner.check(place, "check", command)
-    job.context.project.require_in_place()  # a move of the repository may have made it fail
-    result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
-    records.update(checks=(*records.dispatch.checks, result))
-    records.record_event("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
-    if ran.code:
-        raise failed(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
-
-
-def _require_files_unchanged(slot: Slot, tree: str, command: str) -> None:
-    """Fail if a check changed tracked files. It then tested another tree than would land."""
-    if slot.worktree.git_dir() is None:
-        raise failed(FailureClass.CHECK, f"slot {slot.name} was damaged during `{command}`")
-    changed = files_changed_by_check(slot, tree)
-    if changed:
-        raise failed(
-            FailureClass.CHECK,
-            f"the check `{command}` changed tracked files: {listed(changed)}",
-            "Run it yourself, and keep what it changes.",
-            hint="use a form of the check that only reads, such as a formatter's --check",
-        )
-
-
-def files_changed_by_check(slot: Slot, tree: str) -> list[str]:
-    """Return the files of `tree` that a check has changed or removed in the slot."""
-    after = slot.capture()
-    slot.mark_saved(after.tree)
-    changes = diffs.changes(slot.repo, tree, after.tree, renames=False)
-    changed = [change.path for change in changes if change.status != "A"]
-    if after.submodules:
-        inside = submodules.changed_files(slot.worktree.git())
-        changed += [str(file.relative_to(slot.path)) for file in inside]
-    return changed
-
-
-def pause_if_baseline_fails(job: Job, tip: str, failure: Failure) -> None:
-    """Pause the run if several tasks have failed a check, and the target's tip fails it too.
-
-    No attempt could pass such a check. Call this only for a failure that is final.
-    """
-    dispatch, context = job.dispatch, job.context
-    if failure.kind is not FailureClass.CHECK or not check_or_hook_failed(dispatch, failure):
-        return
-    if dispatch.expect_fail or dispatch.red or job.workspace.slot is None:
-        return
-    command = job.task_settings.checks[len(dispatch.checks) - 1]
-    failures = context.check_cache.count_failure(command, job.task.id)
-    if failures < _FAILURES_BEFORE_BASELINE:
-        return
-    context.check_cache.forget_failures(command)
-    slot = job.workspace.reset_slot(stack_held_dependencies(job.records, tip))
-    if job.runner.check(slot, "baseline", command).code:
-        message = (
-            f"{failures} tasks in a row failed the check `{command}`, and the untouched "
-            f"tip of {job.run.target} fails it too; fix the check or the branch"
-        )
-        context.pause(context.clean(message))

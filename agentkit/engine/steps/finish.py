@@ -4,7 +4,7 @@ from functools import partial
 
 from agentkit.engine.job import Job
 from agentkit.engine.modes.table import mode_of
-from agentkit.engine.steps import check, orders
+from agentkit.engine.steps import orders, run_checks
 from agentkit.hosts.slots.place import Place
 from agentkit.ledger import transitions
 
@@ -22,5 +22,4 @@ def finish(job: Job) -> None:
 
 def _run_checks(job: Job, place: Place) -> None:
     job.records.update(checks=())
-    for command in job.task_settings.checks:
-        check.require_check_passes(job, place, command)
+    run_checks.require_pass(job, place, job.task_settings.checks, reset=None, tree=None)

@@ -19,7 +19,7 @@ from agentkit.engine.dispatch.outcomes import Failed, Parked, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
-from agentkit.engine.steps import check, needed_tests, orders
+from agentkit.engine.steps import check, needed_tests, orders, run_checks
 from agentkit.engine.steps.check import Passed
 from agentkit.engine.steps.train_car import TrainCar
 from agentkit.envelopes.read import read_landed_task
@@ -94,7 +94,7 @@ def _check_without_queueing(job: Job) -> Passed:
         try:
             return check.check(job, tip)
         except Failed as outcome:
-            check.pause_if_baseline_fails(job, tip, outcome.failure)
+            run_checks.pause_if_baseline_fails(job, tip, outcome.failure)
             raise
 
 

@@ -17,7 +17,7 @@ from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.outcomes import Failed, Parked, WaitsForHeldTests, failed, held
 from agentkit.engine.dispatch.records import SHORT_SUMMARY, Records
 from agentkit.engine.job import Job
-from agentkit.engine.steps import check
+from agentkit.engine.steps import check, run_checks
 from agentkit.git import diffs, trees
 from agentkit.ledger.records import SNAPSHOT_REFS, Step
 
@@ -80,7 +80,7 @@ def _should_start_holding(records: Records, outcome: Failed) -> bool:
         return False
     if isinstance(outcome, WaitsForHeldTests):
         return True
-    is_red = check.check_or_hook_failed(records.dispatch, outcome.failure)
+    is_red = run_checks.check_or_hook_failed(records.dispatch, outcome.failure)
     return is_red and held_tests.is_writing_failing_tests(records)
 
 

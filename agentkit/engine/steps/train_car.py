@@ -5,7 +5,7 @@ from typing import Self
 from agentkit.core.train import Train
 from agentkit.engine.dispatch.outcomes import Failed, Parked
 from agentkit.engine.job import Job
-from agentkit.engine.steps import check, needed_tests
+from agentkit.engine.steps import check, needed_tests, run_checks
 from agentkit.engine.steps.check import Passed
 from agentkit.hosts.stopping import Superseded
 
@@ -66,7 +66,7 @@ class TrainCar:
         if isinstance(outcome, Passed):
             return check.rebase_onto(job.repo, outcome, tip)
         if isinstance(outcome, Failed):
-            check.pause_if_baseline_fails(job, tip, outcome.failure)
+            run_checks.pause_if_baseline_fails(job, tip, outcome.failure)
         raise outcome
 
     def leave_as_landed(self, commit: str) -> None:

@@ -10,7 +10,7 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import may_start
 from agentkit.core.plan.scheduler import Outcome, Scheduler, Stalled
 from agentkit.core.plan.task import Task
-from agentkit.core.states import RunState, TaskState
+from agentkit.core.states import PARENT_HELD, RunState, TaskState
 from agentkit.engine.job import Job
 from agentkit.engine.plan.live_plan import Reading
 from agentkit.engine.plan.plan_reading import is_ticked
@@ -19,6 +19,7 @@ from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.run import schedule
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.steps import children, pipeline
+from agentkit.engine.supervisor import held_behind
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.engine.supervisor.notifier import Notifier
 from agentkit.engine.supervisor.plan_sync import replan
@@ -154,11 +155,13 @@ class Supervisor:
 
     def _collect(self) -> None:
         """Tell the scheduler about the jobs that have ended."""
+        must_rebuild = False
         while not self._ended.empty():
             name, error = self._ended.get()
             del self._jobs[name]
             if error is not None:
                 self._record_crash(name, error)
+            known = self._entries[name]
             entry = self._entries[name] = self._ledger.entry(self._run.id, name)
             is_in_line = entry.state is TaskState.WAITING
             if self._has_deferred_edits or (
@@ -173,6 +176,11 @@ class Supervisor:
                 self._scheduler.requeue(name)
             else:
                 self._scheduler.finish(name, outcome)
+            has_released = held_behind.release(self._context, self._graph, self._entries, entry)
+            if has_released or entry.conflict_paths != known.conflict_paths:
+                must_rebuild = True
+        if must_rebuild:
+            self._rebuild()
         for stalled in self._scheduler.take_stalled():
             self._record_stalled(stalled)
 
@@ -181,7 +189,7 @@ class Supervisor:
         name, cause = stalled.task, stalled.because
         waits = f"it waits for {cause}, which is {self._entries[cause].state}"
         if self._entries[name].approved:  # `land` had it in line
-            self._record_wait(name, "parent-held", waits, TaskState.HELD)
+            self._record_wait(name, PARENT_HELD, waits, TaskState.HELD)
             return
         state = TaskState.SKIPPED
         if stalled.outcome is Outcome.MANUAL:
@@ -249,23 +257,12 @@ class Supervisor:
             return
         entry, dispatch = admitted
         self._entries[name] = entry
-        parents = self._held_dependencies(entry)
+        parents = held_behind.held_dependencies(self._context, self._graph, self._entries, entry)
         job = self._jobs[name] = Job.create(self._context, entry, dispatch, parents)
         if entry.orders.stop_as:
             job.stop.set()
         warm = self._warm.take(name)
         threading.Thread(target=self._drive, args=(job, warm), name=name, daemon=True).start()
-
-    def _held_dependencies(self, entry: Entry) -> list[Entry]:
-        """Return the tasks that --no-land holds and that this task must be checked on top of."""
-        if not (entry.orders.no_land or entry.orders.released):
-            return []
-        ordered = [self._entries[task.id] for task in self._graph.order()]
-        if self._ledger.held_tests_dispatch(entry):
-            return self._context.passed_unlanded(ordered) if entry.orders.holds_work else []
-        ancestors = set(self._graph.ancestors(entry.task.id))
-        held = (e for e in ordered if e.task.id in ancestors and e.state is TaskState.HELD)
-        return [e for e in held if not (e.is_history or self._ledger.held_tests_dispatch(e))]
 
     def _drive(self, job: Job, warm: Reservation | None) -> None:
         error = None
