@@ -122,3 +122,5 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     """What the user can do, where that is more specific than the class's advice."""
     retry_at: float | None = None
     """When a rate limit ends, in seconds since the epoch, if the provider said."""
+    paths: tuple[str, ...] = ()
+    """For a merge conflict, the files that conflict."""

@@ -1,6 +1,7 @@
 """The two exceptions by which a dispatch leaves the pipeline before it lands."""
 
 from agentkit.core.states import Failure, FailureClass, TaskState
+from agentkit.core.units import listed
 from agentkit.ledger.records import RestingState
 
 
@@ -36,6 +37,12 @@ class Parked(Exception):
 
 def failed(kind: FailureClass, message: str, output: str = "", hint: str | None = None) -> Failed:
     return Failed(Failure(kind, message, output, hint))
+
+
+def conflicted(other: str, paths: tuple[str, ...]) -> Failed:
+    """Return the exception for work that conflicts with `other`, a branch or a task."""
+    message = f"it conflicts with {other} in {listed(paths)}"
+    return Failed(Failure(FailureClass.CONFLICT, message, paths=paths))
 
 
 def held(reason: str, message: str) -> Parked:

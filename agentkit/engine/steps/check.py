@@ -5,8 +5,7 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from agentkit.core.states import Failure, FailureClass
-from agentkit.core.units import listed
+from agentkit.core.states import Failure
 from agentkit.engine.dispatch import (
     commit_message,
     envelope_files,
@@ -18,7 +17,7 @@ from agentkit.engine.dispatch import (
 from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.held_tests import Split
 from agentkit.engine.dispatch.inspection import Inspection
-from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.dispatch.outcomes import Failed, conflicted
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.gates.apply import gate_landing
 from agentkit.engine.job import Job
@@ -129,8 +128,7 @@ def merge(records: Records, parent: str, tests: Collection[str] = ()) -> Split:
     """Merge the work with `parent`, or fail the attempt if they conflict."""
     split = held_tests.split(records, parent, tests)
     if split.merge.conflicts:
-        message = f"it conflicts with {records.run.target} in {listed(split.merge.conflicts)}"
-        raise failed(FailureClass.CONFLICT, message)
+        raise conflicted(records.run.target, split.merge.conflicts)
     return split
 
 
