@@ -19,7 +19,7 @@ from agentkit.engine.dispatch.outcomes import Failed, Parked, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
-from agentkit.engine.steps import check, needed_tests, orders, run_checks
+from agentkit.engine.steps import check, needed_tests, orders
 from agentkit.engine.steps.check import Passed
 from agentkit.engine.steps.train_car import TrainCar
 from agentkit.envelopes.read import read_landed_task
@@ -90,12 +90,7 @@ def _hold_unlanded(job: Job, passed: Passed) -> Parked:
 
 def _check_without_queueing(job: Job) -> Passed:
     with job.context.queue.check_without_landing(job.stop):
-        tip = _tip_to_check_on(job.records)
-        try:
-            return check.check(job, tip)
-        except Failed as outcome:
-            run_checks.pause_if_baseline_fails(job, tip, outcome.failure)
-            raise
+        return check.check(job, _tip_to_check_on(job.records))
 
 
 def _tip_to_check_on(records: Records) -> str:
