@@ -35,6 +35,7 @@ class TaskRow(Struct, frozen=True):
     depends_on: tuple[str, ...]
     line: int | None
     optional: bool
+    changes_tests: bool
 
 
 class TaskList(Struct, frozen=True):
@@ -58,7 +59,10 @@ def tasks(call: Call, args: TasksArguments) -> TaskList:
 class RunArguments(PlanArguments, frozen=True, kw_only=True):
     tasks: Annotated[tuple[str, ...], about("Ids. Their open dependencies run too.")] = ()
     all: Annotated[bool, about("Every open task of the plan.")] = False
-    prompt: Annotated[str | None, about("One task outside a plan.")] = None
+    prompt: Annotated[
+        str | None,
+        about("One task outside a plan. A last line `tests: change` lets it rewrite tests."),
+    ] = None
     each: Annotated[tuple[str, ...], about("Globs: the prompt runs once for each file.")] = ()
     kind: Annotated[str | None, about("Such as bugfix, research or fan-out.")] = None
     mode: Annotated[api.Mode | None, about("Default: worktree.")] = None

@@ -175,6 +175,8 @@ def _print_preview(project: "api.Project", request: "api.RunRequest") -> None:
         out.line(("  provider  ", "dim"), task.provider)
         out.line(("  argv      ", "dim"), shlex.join(task.argv))
         out.line(("  checks    ", "dim"), "; ".join(task.checks) or "none")
+        if task.changes_tests:
+            out.line(("  tests     ", "dim"), "may change what the tests expect")
         out.line(("  brief", "dim"))
         for line in out.safe(task.brief).splitlines():
             out.line(("  | ", "dim"), line)

@@ -5,7 +5,10 @@ from agentkit.cli.arguments import Json, PlanPath, Tag
 from agentkit.cli.render import summary
 from agentkit.cli.render.output import out
 
-_JSON_FIELDS = ("id", "text", "done", "phase", "parent", "files", "depends_on", "line", "optional")
+_JSON_FIELDS = (
+    *("id", "text", "done", "phase", "parent", "files", "depends_on", "line", "optional"),
+    "changes_tests",
+)
 
 
 def tasks(plan: PlanPath = None, tag: Tag = None, json: Json = False) -> None:
@@ -35,6 +38,8 @@ def _print_task(task: "api.Task", id_width: int) -> None:
     remarks = ""
     if task.depends_on:
         remarks += f"  after {', '.join(task.depends_on)}"
+    if task.changes_tests:
+        remarks += "  (tests: change)"
     if task.optional and not task.done:
         remarks += "  (only when named)"
     out.line(

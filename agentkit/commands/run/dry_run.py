@@ -17,6 +17,7 @@ class TaskPreview(Struct, frozen=True):
     argv: list[str]
     checks: tuple[str, ...]
     brief: str
+    changes_tests: bool = False
 
 
 class Preview(Struct, frozen=True):
@@ -53,8 +54,11 @@ def preview(project: Project, request: RunRequest) -> Preview:
         )
         text = brief.render(run, task, chosen.checks, story)
         argv = first_command(run, chosen)
+        provider = chosen.provider.name
         previews.append(
-            TaskPreview(task.id, task.title, chosen.provider.name, argv, chosen.checks, text)
+            TaskPreview(
+                task.id, task.title, provider, argv, chosen.checks, text, task.changes_tests
+            )
         )
     done = [task.id for task in tasks if task.done]
     return Preview(run.plan, run.target, [task.id for task in previews], previews, done, warnings)

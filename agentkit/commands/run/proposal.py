@@ -29,6 +29,7 @@ from agentkit.engine.steps.preflight import try_task
 from agentkit.git import trees
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
+from agentkit.plans.markdown.tests_field import prompt_changes_tests
 from agentkit.providers.environment import scrub_environment
 
 _WHAT_TO_RUN_HINT = "name tasks, or give --all, --prompt or --prompt-file"
@@ -56,7 +57,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     if kind.worker:
         plan, named, digest = _read_plan(project, request, base)
     else:
-        plan, named, digest = _prompt_plan(), (), None
+        plan, named, digest = _prompt_plan(""), (), None
     takes_every_task = request.all or not plan.path
     chosen = None if takes_every_task else named
     again = request.again or kind.mode is Mode.REVIEW
@@ -112,10 +113,10 @@ def _read_plan(
     """Return the plan, the named tasks and the plan's digest. A prompt is a plan of one task."""
     if request.prompt is not None and request.each:
         tasks = fan_out.task_per_file(project, request.prompt.strip(), request.each, tip)
-        return _prompt_plan(*tasks), (), None
+        return _prompt_plan(request.prompt, *tasks), (), None
     if request.prompt is not None:
         task = Task(id=new_id("p", 6), text=request.prompt.strip(), numbered=not request.apart)
-        return _prompt_plan(task), (task.id,), None
+        return _prompt_plan(request.prompt, task), (task.id,), None
     is_chosen = bool(request.all or request.tasks)
     try:
         path = plan_state.find_path(project, request.plan)
@@ -143,7 +144,9 @@ def _leaf_keys(plan: Plan, names: tuple[str, ...]) -> frozenset[str]:
     return frozenset(plan.tasks[leaf].key for node in nodes for leaf in family.all_leaves(node))
 
 
-def _prompt_plan(*tasks: Task) -> Plan:
+def _prompt_plan(prompt: str, *tasks: Task) -> Plan:
+    if prompt_changes_tests(prompt):
+        tasks = tuple(replace(task, changes_tests=True) for task in tasks)
     return Plan(path="", slug="prompt", format="prompt", tasks=tasks)
 
 

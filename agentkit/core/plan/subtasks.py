@@ -276,6 +276,7 @@ def _with_parents_fields(parent: Task, task: Task) -> Task:
         aside=aside,
         files=task.files or parent.files,
         checks=tuple(dict.fromkeys(parent.checks + task.checks)),
+        changes_tests=task.changes_tests or parent.changes_tests,
         context=tuple(dict.fromkeys(parent.context + task.context)),
         acceptance=task.acceptance or parent.acceptance,
         provider=task.provider or parent.provider,

@@ -13,6 +13,7 @@ from agentkit.core.units import parse_duration
 from agentkit.plans.ids import ID
 from agentkit.plans.markdown.fields import ANY_KEY_OR_CODE, CODE_SPAN, Field
 from agentkit.plans.markdown.keys import KEYS
+from agentkit.plans.markdown.tests_field import near_miss
 from agentkit.plans.markdown.value_fit import is_sentence
 from agentkit.plans.source import Source
 
@@ -60,10 +61,25 @@ def warn_of_misspelt_keys(source: Source, task: Task, text: str) -> None:
             source.warn(task.line, f"{word}: is not a key; did you mean {intended}?")
 
 
+def warn_of_misspelt_tests_field(source: Source, task: Task, text: str) -> None:
+    """Warn if an open task seems to be meant to say `tests: change`, but does not."""
+    if task.done or task.changes_tests:
+        return
+    if written := near_miss(text):
+        source.warn(
+            task.line,
+            f"{written} is not read as a field; to let task {task.id} change what the tests "
+            'expect, end its first line with "— tests: change", with ; between fields',
+        )
+
+
 def _without_unknown_keys(source: Source, task: Task, value: str) -> str:
     """Return a value up to its first unknown key, without backticks. Warn of each such key."""
     unknown = [match for match in ANY_KEY_OR_CODE.finditer(value) if match["key"]]
     for match in unknown:
+        if match["key"].lower() == "tests":
+            source.warn(task.line, f"{match['key']}: is ignored, because its value is not `change`")
+            continue
         intended = _intended_key(match["key"])
         advice = f"did you mean {intended}?" if intended else "it is ignored"
         source.warn(task.line, f"{match['key']}: is not a key; {advice}")
@@ -89,6 +105,8 @@ def _set_value(source: Source, task: Task, key: str, value: str) -> Task:
             return replace(task, acceptance=(*task.acceptance, *_split_list(value)))
         case "attempts" | "budget":
             return replace(task, attempts=_parse_attempts(source, task, key, value))
+        case "tests":
+            return replace(task, changes_tests=True)
         case "timeout":
             return replace(task, timeout=_parse_timeout(source, task, value))
         case _ if key in _PLAIN_KEYS:

@@ -14,6 +14,7 @@ from agentkit.plans.markdown.keys import (
     trim_value,
     value_end,
 )
+from agentkit.plans.markdown.tests_field import is_wrapped_sentence
 from agentkit.plans.markdown.value_fit import Fit, rate_value
 from agentkit.plans.source import Source
 
@@ -44,7 +45,7 @@ def split_lead(lead: list[str]) -> tuple[list[str], str]:
     """Split a task's first paragraph into its text and the fields that follow a dash."""
     for index, line in enumerate(lead):
         start = _fields_start(line)
-        if start is None:
+        if start is None or is_wrapped_sentence(line[start:], lead[index + 1 :]):
             continue
         text = lead[:index]
         if index == 0 or line[:start].strip():  # the title stays, even if it is empty
@@ -100,7 +101,7 @@ def split_value(source: Source, task: Task, field: Field) -> Iterator[Field]:
 
 def unclear_field_error(source: Source, task: Task, key: Key) -> UsageError:
     """Return the error for a key that could be either a field or a part of the text around it."""
-    value = "`COMMAND`" if key.name == "check" else "VALUE"
+    value = {"check": "`COMMAND`", "tests": "change"}.get(key.name, "VALUE")
     return source.error(
         "invalid-field",
         line_of_key(source, task, key),
@@ -185,7 +186,8 @@ def _without_comment(fields: str) -> str:
 def _join_wrapped(fields: str, lines: list[str]) -> tuple[str, list[str]]:
     """Add the lines that continue `fields` to it. Return the result and the remaining lines."""
     for index, line in enumerate(lines):
-        if not _is_continuation(fields, line.strip()):
+        is_prose = is_wrapped_sentence(line, lines[index + 1 :])
+        if is_prose or not _is_continuation(fields, line.strip()):
             return fields, lines[index:]
         more = _without_comment(line.strip())
         separator = "; " if re.match(_KEY, more, re.I) else " "

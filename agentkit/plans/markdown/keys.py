@@ -7,15 +7,24 @@ KEYS = (
     *("files", "depends-on", "check", "attempts", "timeout", "acceptance"),
     *("provider", "account", "model", "effort", "owner", "budget", "tier", "external-contract"),
 )
-KEY_PATTERN = "|".join(KEYS).replace("-", "[-_ ]")
+_ANY_VALUE_KEYS = "|".join(KEYS).replace("-", "[-_ ]")
+_END_OF_FIELD = (
+    r"\.?[\s;|]*+(?:$|<!--)|\s*[)\]}）]|\s*(?:[;—–]|--?\s)\s*[\w-]+ ?:\s"
+    rf"|\W{{1,12}}(?:{_ANY_VALUE_KEYS})[*_`]{{0,3}} ?[:：=]"
+)
+_TESTS_KEY = (
+    r"""tests(?=[*_`]{0,3}\s{0,3}[:：=][*_`"'\s]{0,9}change[*_`"']{0,3}""" rf"(?:{_END_OF_FIELD}))"
+)
+"""`tests` is a key only when its whole value is `change`. Plans are full of "Tests: add some"."""
+KEY_PATTERN = f"{_ANY_VALUE_KEYS}|{_TESTS_KEY}"
 
 _KEY = (
     r"(?<![\w/])(?<!\w[-.])(?<!\W--)(?P<open>[*_`]{0,3})"
     rf"(?P<key>{KEY_PATTERN}|checks)(?P<close>[*_`]{{0,3}})\s{{0,3}}(?:[:：](?!:|//)|=(?![=>]))"
 )
-_QUOTED = r"""\\.|`[^`]*`|(?<!\w)"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'|“[^“”]*+”"""
-_KEY_OR_QUOTED = re.compile(rf"{_KEY}|{_QUOTED}|<!--(?:(?!-->).)*", re.I)
-_BRACKET_OR_QUOTED = re.compile(rf"{_QUOTED}|[()\[\]{{}}（）]")
+QUOTED = r"""\\.|`[^`]*`|(?<!\w)"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'|“[^“”]*+”"""
+_KEY_OR_QUOTED = re.compile(rf"{_KEY}|{QUOTED}|<!--(?:(?!-->).)*", re.I)
+_BRACKET_OR_QUOTED = re.compile(rf"{QUOTED}|[()\[\]{{}}（）]")
 _SEPARATOR = re.compile(r"(?:[;,|(\[{—–―−·•→；，（]|(?<!\S)(?:--?|->|=>|[/+&]|//)|--|\s-)\s*$")
 _WIDE_GAP = re.compile(r"(?:[\w)][.!?:]\s+|\s\s|\t)$")
 _OPENING = ("(", "[", "{", "（")

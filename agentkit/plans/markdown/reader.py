@@ -18,7 +18,11 @@ from agentkit.plans.formats import Format
 from agentkit.plans.links import link_leniently
 from agentkit.plans.markdown.asides import TAGS, aside_of
 from agentkit.plans.markdown.boxes import is_ticked
-from agentkit.plans.markdown.field_values import apply_field, warn_of_misspelt_keys
+from agentkit.plans.markdown.field_values import (
+    apply_field,
+    warn_of_misspelt_keys,
+    warn_of_misspelt_tests_field,
+)
 from agentkit.plans.markdown.fields import fields_after_dash
 from agentkit.plans.markdown.outline import Item, read_outline
 from agentkit.plans.markdown.phases import Phases
@@ -188,6 +192,7 @@ def _apply_fields(source: Source, task: Task, fields: str, origin: Origin) -> Ta
     in_text = fields_in_text(source, task, lines, _indexes_outside_fences(lines), origin)
     for field in [*in_text, *fields_after_dash(source, task, fields)]:
         task = apply_field(source, task, field)
+    warn_of_misspelt_tests_field(source, task, f"{_without_fences(task.text)}\n{fields}")
     if origin == "native" and task.files:  # other formats have their own mark for parallel tasks
         return replace(task, parallel=True)
     return task

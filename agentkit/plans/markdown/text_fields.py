@@ -12,6 +12,7 @@ from typing import Literal
 from agentkit.core.plan.task import Task
 from agentkit.plans.markdown.fields import Field, line_of_key, split_value, unclear_field_error
 from agentkit.plans.markdown.keys import Key, find_keys, trim_value, value_end
+from agentkit.plans.markdown.tests_field import is_tests_field
 from agentkit.plans.markdown.value_fit import Fit, is_command, mentions_command, rate_value
 from agentkit.plans.source import Source
 
@@ -39,7 +40,7 @@ _COMPOUND_WORDS = {
     "effort": "best total",
 }
 """Words that make a key part of a longer name, such as "health check"."""
-_TASK_KEYS = ("check", "files", "depends-on")
+_TASK_KEYS = ("check", "files", "depends-on", "tests")
 """The keys that can only be about the task. The others may describe the user's product instead."""
 
 
@@ -131,6 +132,9 @@ class _LineReader:
             self._source.warn(line_of_key(self._source, self._task, key), message)
 
     def _judge(self, key: Key, later: list[Key]) -> _Verdict:
+        if key.name == "tests":
+            is_field = self._is_set_apart(key) and is_tests_field(self._lines, self._index, key)
+            return _Verdict.FIELD if is_field else _Verdict.PROSE
         if self._is_left_to_prose(key):
             return _Verdict.PROSE
         value, is_closed = self._value(key, later)

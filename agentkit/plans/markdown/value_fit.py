@@ -82,6 +82,8 @@ def rate_value(key: str, value: str, *, is_label: bool = False) -> Fit:
     """
     if key == "check":
         return _rate_command(value, is_label)
+    if key == "tests":  # `find_keys` has already seen that the value is `change`
+        return Fit.YES
     value = value.replace("`", "").strip()
     if key == "files":
         return _rate_files(value)
