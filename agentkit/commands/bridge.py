@@ -18,6 +18,7 @@ from agentkit.engine.project.heartbeat import Health
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus
 from agentkit.files import locked, private_folder, write_atomically
+from agentkit.ledger.records import Baseline
 from agentkit.procs.lifeline import Lifeline
 
 LOOPBACK = "127.0.0.1"
@@ -35,6 +36,7 @@ class Feed(Struct, frozen=True, kw_only=True):
     state: RunState
     live: bool
     health: Health | None
+    baseline: Baseline | None
     elapsed: float
     total: int
     counts: dict[TaskState, int]
@@ -58,6 +60,7 @@ def feed(standing: RunStatus) -> Feed:
         state=standing.state,
         live=standing.live,
         health=standing.health,
+        baseline=standing.baseline,
         elapsed=standing.elapsed,
         total=len(standing.tasks),
         counts={state: counts[state] for state in TaskState},

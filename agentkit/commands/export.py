@@ -17,6 +17,7 @@ from msgspec import Struct
 from agentkit.commands import logs, show
 from agentkit.commands.show import TaskDetail
 from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.judge.edits import TestsChanged
 from agentkit.core.kinds import Mode
 from agentkit.core.report.findings import Finding
 from agentkit.core.report.missing_data import says_data_was_missing
@@ -89,6 +90,9 @@ class DispatchReport(Struct, frozen=True, kw_only=True):
     changed_file_count: int
     unchanged: bool
     """The worker reported that nothing needed changing."""
+    tests_changed: TestsChanged | None
+    """Set if the checks pass only with the work's own edits to the tests."""
+    ci_changed: tuple[str, ...]
     validation: tuple[CheckResult, ...]
     """The commands that agentkit ran, up to the first that failed."""
     branch: str | None
@@ -144,6 +148,8 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
         changed_files=work.paths[:_MAX_FILES],
         changed_file_count=len(work.paths),
         unchanged=task.unchanged,
+        tests_changed=task.tests_changed,
+        ci_changed=task.ci_changed,
         validation=last.checks,
         branch=task.branch,
         commit=task.commit,

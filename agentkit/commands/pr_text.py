@@ -7,9 +7,11 @@ from agentkit.commands import verify
 from agentkit.commands.verify import Rating
 from agentkit.core import layout, markup
 from agentkit.core.escapes import strip_controls
+from agentkit.core.judge.wording import CHANGED_TESTS, describe_acceptor
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import counted
 from agentkit.envelopes.committed import CommittedResult, EnvelopeName, EnvelopePair
+from agentkit.envelopes.model import ChangedTests
 from agentkit.git import commit_log, trees
 from agentkit.git.repository import Repository
 
@@ -52,7 +54,9 @@ class TaskCommit(NamedTuple):
 
     @property
     def needs_attention(self) -> bool:
-        return bool(self.result.undeclared) or self.rating is Rating.ALTERED
+        extension = self.record.extension
+        is_marked = bool(extension.tests_changed or extension.ci_changed)
+        return is_marked or bool(self.result.undeclared) or self.rating is Rating.ALTERED
 
 
 class LandedWork(NamedTuple):
@@ -131,6 +135,12 @@ class Description(NamedTuple):
         altered = sum(task.rating is Rating.ALTERED for task in tasks)
         if altered:
             yield f"**Altered since landing: {counted(altered, 'task')}.** See `agentkit verify`.\n"
+        changed_tests = sum(bool(task.record.extension.tests_changed) for task in tasks)
+        if changed_tests:
+            yield f"**{counted(changed_tests, 'task')} {CHANGED_TESTS}.**\n"
+        changed_ci = sum(bool(task.record.extension.ci_changed) for task in tasks)
+        if changed_ci:
+            yield f"**{counted(changed_ci, 'task')} changed CI workflows.**\n"
         if others:
             yield f"Not described here: {counted(others, 'other commit')}.\n"
 
@@ -149,13 +159,29 @@ class Description(NamedTuple):
         if task.rating is Rating.ALTERED:
             lines.append("  - **Altered:** this commit is not what was checked")
         if paths := result.undeclared:
-            shown = ", ".join(self._code(path, _TITLE_LENGTH) for path in paths[:_PATHS_SHOWN])
-            if len(paths) > _PATHS_SHOWN:
-                shown += f" and {len(paths) - _PATHS_SHOWN:,} more"
-            lines.append(f"  - **Undeclared:** {shown}")
+            lines.append(f"  - **Undeclared:** {self._paths(paths, len(paths))}")
+        if extension.tests_changed:
+            lines += self._changed_tests(extension.tests_changed, with_reason=with_summary)
+        if workflows := extension.ci_changed:
+            shown = self._paths(workflows.paths, workflows.total)
+            lines.append(f"  - **Changed CI workflows:** {shown}")
         if with_summary and result.summary:
             lines.append(f"  - Summary: {self._code(result.summary, _SUMMARY_LENGTH)}")
         return _join_lines(lines)
+
+    def _changed_tests(self, changed: ChangedTests, *, with_reason: bool) -> Iterator[str]:
+        edits = [
+            self._code(f"{edit.path} ({edit.change})", _TITLE_LENGTH)
+            for edit in changed.edits[:_PATHS_SHOWN]
+        ]
+        yield f"  - **{CHANGED_TESTS.capitalize()}:** {_list_of(edits, changed.total)}"
+        check = self._code(changed.check, _NAME_LENGTH) if changed.check else "a check"
+        yield f"    - Without these edits, {check} fails; {describe_acceptor(changed.accepted_by)}"
+        if with_reason and changed.review and changed.review.summary:
+            yield f"    - Reviewer's reason: {self._code(changed.review.summary, _SUMMARY_LENGTH)}"
+
+    def _paths(self, paths: Sequence[str], total: int) -> str:
+        return _list_of([self._code(path, _TITLE_LENGTH) for path in paths[:_PATHS_SHOWN]], total)
 
     def _code(self, text: str | None, most: int) -> str:
         return markup.code_span(self._masked(text), most)
@@ -166,6 +192,15 @@ class Description(NamedTuple):
     def _masked(self, text: str | None) -> str:
         """Mask the text. Do this before cutting or escaping it, which could disguise a secret."""
         return strip_controls(self.masker.mask(text or ""))
+
+
+def _list_of(shown: Sequence[str], total: int) -> str:
+    """Join the first items of a list of `total` files, and count the rest."""
+    if not shown:
+        return counted(total, "file")
+    if total > len(shown):
+        return f"{', '.join(shown)} and {total - len(shown):,} more"
+    return ", ".join(shown)
 
 
 def _describe_checks(task: TaskCommit) -> str:

@@ -14,6 +14,17 @@ from agentkit.engine.run.status import TaskStatus, task_status
 from agentkit.ledger.records import Answer, CheckResult, Dispatch, Entry
 
 
+class OldJudgeDetail(Struct, frozen=True, kw_only=True):
+    """How a check failed on an attempt's code, with the tests as the target has them."""
+
+    message: str
+    output: str
+    reviewer: str | None
+    """The provider of the reviewer that approved the attempt's edits, if one did."""
+    reason: str | None
+    """Why the reviewer approved them."""
+
+
 class DispatchDetail(Struct, frozen=True, kw_only=True):
     id: str
     attempt: int
@@ -31,6 +42,7 @@ class DispatchDetail(Struct, frozen=True, kw_only=True):
     base: str | None
     snapshot: str | None
     checks: tuple[CheckResult, ...]
+    old_judge: OldJudgeDetail | None
     stale: bool
     failure: FailureClass | None
     message: str | None
@@ -112,11 +124,24 @@ def _dispatch_detail(project: Project, entry: Entry, dispatch_id: str) -> Dispat
         base=dispatch.base,
         snapshot=dispatch.snapshot,
         checks=dispatch.checks,
+        old_judge=_old_judge_detail(dispatch),
         stale=dispatch.stale,
         failure=failure.kind if failure else None,
         message=failure.message if failure else None,
         output=failure.output if failure else None,
         folder=str(project.dispatch_folder(dispatch.id)),
+    )
+
+
+def _old_judge_detail(dispatch: Dispatch) -> OldJudgeDetail | None:
+    found = dispatch.old_judge
+    if found is None or found.snapshot != dispatch.snapshot:
+        return None
+    return OldJudgeDetail(
+        message=found.failure.message,
+        output=found.failure.output,
+        reviewer=found.review.provider if found.review else None,
+        reason=found.review.summary if found.review else None,
     )
 
 

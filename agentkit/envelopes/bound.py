@@ -22,6 +22,8 @@ FOLDER = "dispatch-envelopes"
 TEXT_BYTES = 2000
 EXTENSION_BYTES = 4096
 _MAX_FAILURES = 5
+_EXTENSION_TEXTS = ("review.summary", "testsChanged.review.summary")
+_EXTENSION_LISTS = ("testsChanged.edits", "ciChanged.paths")
 
 Document = dict[str, Any]
 """Decoded JSON. It is not a `Handoff` or a `Result`, so that other tools' keys pass through."""
@@ -155,18 +157,21 @@ def _split_list(document: Document, path: str, pointer: str, limit: int) -> list
 
 
 def _shrink_extension(extension: Any, masker: Masker) -> None:
-    """Make the `agentkit` key fit: keep only the last failures, and cut the longest texts."""
+    """Make the `agentkit` key fit: keep the last failures, and cut the longest texts and lists."""
     failures = value_at(extension, "failures")
     if not isinstance(failures, list):
         return
     del failures[:-_MAX_FAILURES]
     places = [(failure, "message") for failure in failures]
-    places.append((extension.get("review"), "summary"))
-    texts = [(part, key, part[key]) for part, key in places if isinstance(value_at(part, key), str)]
+    places += [(extension, path) for path in (*_EXTENSION_TEXTS, *_EXTENSION_LISTS)]
+    originals = [(part, path, value_at(part, path)) for part, path in places]
 
     def cut_and_measure(most: int) -> int:
-        for part, key, text in texts:
-            part[key] = _cut(text, most, masker)
+        for part, path, value in originals:
+            if isinstance(value, str):
+                _set_value(part, path, _cut(value, most, masker))
+            elif isinstance(value, list):
+                _set_value(part, path, _first_items(value, most))
         return len(canonical_json(extension))
 
     if len(canonical_json(extension)) > EXTENSION_BYTES:
@@ -177,6 +182,14 @@ def _shrink_extension(extension: Any, masker: Masker) -> None:
             f"the envelope's agentkit key takes more than {EXTENSION_BYTES:,} bytes",
             "use a shorter plan path, task id or model name",
         )
+
+
+def _first_items(items: list[Any], most: int) -> list[Any]:
+    """Return the longest prefix of a list whose items take at most `most` bytes."""
+    for count, size in enumerate(accumulate(len(canonical_json(item)) for item in items)):
+        if size > most:
+            return items[:count]
+    return items
 
 
 def _apply_longest_cut(cut_and_measure: Callable[[int], int], most: int, limit: int) -> None:

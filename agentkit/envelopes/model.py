@@ -1,5 +1,6 @@
-"""The types of the two envelopes, in DoFlow's formats. Every key is always written, even if null.
+"""The types of the two envelopes, in DoFlow's formats. Every key is written, even if null.
 
+The exceptions are `testsChanged` and `ciChanged`, which only a marked task has.
 Fields such as `outcome` are plain strings, because DoFlow's values vary between its versions.
 The class docstrings are published as the descriptions in docs/schemas/.
 """
@@ -7,13 +8,13 @@ The class docstrings are published as the descriptions in docs/schemas/.
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from agentkit.core.sandbox.use import SandboxUse
 
 Kind = Literal["handoff", "result"]
-_OPTIONAL_KEYS = ("agentkit", "unchanged", "sandbox")
-"""DoFlow's own envelopes lack `agentkit`, and those of older versions lack the other two."""
+_OPTIONAL_KEYS = ("agentkit", "unchanged", "sandbox", "testsChanged", "ciChanged")
+"""DoFlow's own envelopes lack `agentkit`, and those of older versions lack the others."""
 
 
 class Part(Struct, frozen=True, kw_only=True, rename="camel"):
@@ -44,6 +45,34 @@ class Review(Part, frozen=True, kw_only=True):
     summary: str = ""
 
 
+class EditedPath(Part, frozen=True):
+    """A test, fixture, runner setting or script. `change` is added, changed or removed."""
+
+    path: str
+    change: str
+
+
+class ChangedTests(Part, frozen=True, kw_only=True):
+    """The checks pass only with these edits. `edits` has as many of the `total` as fit.
+
+    `check` is the id in `evidence` of the check that fails without them. `acceptedBy` is plan,
+    reviewer or user, and `review` is the reviewer's approval.
+    """
+
+    edits: tuple[EditedPath, ...]
+    total: int
+    check: str | None = None
+    accepted_by: str | None = None
+    review: Review | None = None
+
+
+class ChangedWorkflows(Part, frozen=True, kw_only=True):
+    """The CI workflows that the task changed. `paths` has as many of the `total` as fit."""
+
+    paths: tuple[str, ...]
+    total: int
+
+
 class Extension(Part, frozen=True, kw_only=True):
     """What agentkit adds to DoFlow's keys: at most 4 KB, with the last five failures."""
 
@@ -62,6 +91,10 @@ class Extension(Part, frozen=True, kw_only=True):
     """In a result: the worker reported that nothing needed changing."""
     sandbox: SandboxUse | None = None
     """In a result: the weakest sandbox that the attempt's turns and checks had."""
+    tests_changed: ChangedTests | UnsetType = UNSET
+    """In a result: the task changed what the tests expect."""
+    ci_changed: ChangedWorkflows | UnsetType = UNSET
+    """In a result: the task changed CI workflows."""
 
 
 class Overflow(Part, frozen=True):

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Annotated
 
 import typer
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 from typer import Option
 
 from agentkit import api
 from agentkit.cli import completion, progress, questions
 from agentkit.cli.arguments import Json, NoCheck, RunName
-from agentkit.cli.render import summary
+from agentkit.cli.render import marks, summary
 from agentkit.cli.render.diffs import print_diff
 from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
@@ -164,7 +164,8 @@ def _print_task(detail: api.TaskDetail, place: str) -> None:
     if not last.checks:
         out.line(("check    ", "dim"), ("none ran", "yellow"))
     _print_labelled("       | ", last.output or "", "       | ")
-    for line in summary.details(detail):
+    marks.print_in_detail(detail)
+    for line in summary.details(replace(detail, tests_changed=None, ci_changed=())):
         _print_labelled(_MARGIN, line)
     out.line()
 

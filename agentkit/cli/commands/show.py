@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from agentkit import api
 from agentkit.cli.arguments import Json, TaskName
-from agentkit.cli.render import summary
+from agentkit.cli.render import marks, summary
 from agentkit.cli.render.output import out
 from agentkit.core.units import counted, format_duration, listed
 
@@ -50,6 +50,7 @@ def _print_task(detail: api.TaskDetail) -> None:
             out.line((f"{name:9}", "dim"), value)
     for dispatch in detail.dispatches:
         _print_attempt(dispatch)
+    marks.print_in_detail(detail)
     for answer in detail.answers:
         out.line(
             ("asked    ", "dim"), answer.question.question, ("  answered ", "dim"), answer.text
@@ -63,7 +64,7 @@ def _print_task(detail: api.TaskDetail) -> None:
 
 
 def _without_repeats(task: api.TaskDetail) -> api.TaskDetail:
-    """Remove the failure that was printed with the last attempt, and the hint to run `show`."""
+    """Remove the marks and the last failure, which were printed, and the hint to run `show`."""
     if task.dispatches:
         last = task.dispatches[-1]
         if last.failure and last.message == task.message:
@@ -72,7 +73,7 @@ def _without_repeats(task: api.TaskDetail) -> api.TaskDetail:
     hint = "; ".join(step for step in steps if not step.startswith("`agentkit show "))
     if hint != task.hint:
         hint = hint.removeprefix("then ")
-    return replace(task, hint=hint)
+    return replace(task, hint=hint, tests_changed=None, ci_changed=())
 
 
 def _print_attempt(dispatch: api.DispatchDetail) -> None:

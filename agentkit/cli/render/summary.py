@@ -12,7 +12,9 @@ from typing import TYPE_CHECKING
 import typer
 
 from agentkit import api
+from agentkit.cli.render import marks
 from agentkit.cli.render.output import out
+from agentkit.core.judge.wording import CHANGED_TESTS
 from agentkit.core.units import counted, format_duration, listed
 
 if TYPE_CHECKING:
@@ -53,6 +55,7 @@ def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
     tasks = [task for task in status.tasks if only is None or task.id in only]
     _print_tasks(tasks)
     out.line(*_totals(status, tasks))
+    _print_check_remarks(status)
     out.warn(status.warnings)
     if status.message:
         out.line(("note: ", "yellow"), status.message)
@@ -62,9 +65,18 @@ def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
         out.line(("next: ", "cyan"), f"{command:{width}}  ", (effect, "dim"))
 
 
+def _print_check_remarks(status: api.RunStatus) -> None:
+    if status.baseline == "red":
+        remark = f"the tip of {status.target} was red: its checks failed before any task's work"
+        out.line(("baseline: ", "yellow"), remark)
+    for check in status.flaky:
+        remark = f"`{out.one_line(check)}` both passed and failed on the same files"
+        out.line(("flaky: ", "yellow"), remark)
+
+
 def _print_tasks(tasks: list[api.TaskStatus]) -> None:
     landed = [task for task in tasks if task.state == "landed"]
-    unremarkable = [task for task in landed if not task.undeclared and not task.unchanged]
+    unremarkable = [task for task in landed if not _is_remarkable(task)]
     hidden = {task.id for task in unremarkable[_LANDED_SHOWN:]} if out.is_terminal else set()
     others = [task for task in tasks if task.state != "landed" and not was_already_done(task)]
     # Tasks that need the user come last, where they stay on the screen.
@@ -88,6 +100,10 @@ def _print_tasks(tasks: list[api.TaskStatus]) -> None:
         out.line()
 
 
+def _is_remarkable(task: api.TaskStatus) -> bool:
+    return bool(task.undeclared or task.unchanged or task.tests_changed or task.ci_changed)
+
+
 def details(task: api.TaskStatus) -> list[str]:
     """Return the lines that go below a task's own line."""
     lines = [task.action] if task.action else []
@@ -102,6 +118,7 @@ def details(task: api.TaskStatus) -> list[str]:
         lines.append("it changed none of its files")
     if task.undeclared:
         lines.append(f"outside its files: {listed(task.undeclared)}")
+    lines += marks.summary_lines(task)
     if task.branch and not task.state.active:
         lines.append(f"its work is on {task.branch}")
     if task.before and not task.state.active:
@@ -175,6 +192,12 @@ def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[st
     unchanged = [task.id for task in passed if task.unchanged]
     if unchanged:
         spans.append((f"\nunchanged: {listed(unchanged)}", "dim"))
+    changed_tests = [task.id for task in passed if task.tests_changed]
+    if changed_tests:
+        spans.append((f"\n{CHANGED_TESTS}: {listed(changed_tests)}", "yellow"))
+    changed_ci = [task.id for task in passed if task.ci_changed]
+    if changed_ci:
+        spans.append((f"\nchanged CI workflows: {listed(changed_ci)}", "yellow"))
     unchecked = [task.id for task in passed if not task.checked]
     if unchecked:
         spans.append(

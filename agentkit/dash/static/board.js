@@ -1,7 +1,7 @@
 // The tasks: one button each, which the stylesheet lays out as a graph, a grid or a list.
 
 import { byId, h, isStale, render, set, setText, syncChildren } from "./dom.js";
-import { MARKS, compact, counted, duration, isActive, joined, ordered, tally } from "./format.js";
+import { MARKS, changeMarks, compact, counted, duration, isActive, joined, ordered, tally } from "./format.js";
 import { NODE, curve, layOut } from "./layout.js";
 import { navigate, route, taskName } from "./route.js";
 
@@ -80,7 +80,7 @@ function create({ id }) {
 
 function update(button, task, { isAccepted, isOpened, isMatch }) {
   const state = joined(isAccepted ? "accepted" : task.state, task.unchanged && "unchanged", task.attempts > 1 && `try ${task.attempts}`);
-  const notes = [task.children.length && `${task.children.length} nested`, task.findings.length && counted(task.findings.length, "finding")];
+  const notes = [...changeMarks(task), task.children.length && `${task.children.length} nested`, task.findings.length && counted(task.findings.length, "finding")];
   const texts = [
     MARKS[task.state],
     task.id,
@@ -92,9 +92,10 @@ function update(button, task, { isAccepted, isOpened, isMatch }) {
   ];
   if (!isStale(button, [texts, task.state, isOpened, isMatch])) return;
   texts.forEach((text, part) => setText(button.children[part], text));
-  const label = `${task.id}, ${state}: ${task.title}`;
+  const label = `${task.id}, ${joined(state, ...changeMarks(task))}: ${task.title}`;
   set(button, { "data-state": task.state, "aria-label": label, title: label, "aria-current": isOpened || null });
   button.classList.toggle("unwanted", !isMatch);
+  button.classList.toggle("marked", changeMarks(task).length > 0);
 }
 
 function showLayout() {

@@ -6,6 +6,9 @@ export const MARKS = {
   failed: "×", interrupted: "‖", cancelled: "–", skipped: "»", waiting: "○",
 };
 
+/** Return the short names of a task's changes to what judges it. */
+export const changeMarks = (task) => [task.tests_changed && "changed tests", task.ci_changed.length && "changed CI"].filter(Boolean);
+
 export const isActive = (task) => task.state === "running" || task.state === "checking";
 
 export function duration(seconds) {

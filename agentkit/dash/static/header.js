@@ -21,7 +21,7 @@ export function showHeader({ repository, status, to_review }) {
   setText(byId("run-state"), status.run ? state : "");
   set(byId("run-state"), { "data-state": COLOURED_AS[state] });
   set(document.body, { "data-health": status.health });
-  render(byId("alarms"), [status.health, status.message, status.warnings], drawAlarms);
+  render(byId("alarms"), [status.health, status.message, status.warnings, status.baseline, status.flaky], drawAlarms);
   syncChildren(byId("run-actions"), status.run ? actions(status, to_review) : [], {
     key: ({ key }) => key,
     create: ({ style }) => h(`button${style ?? ""}`),
@@ -44,12 +44,14 @@ export function showFacts({ status, started }, now) {
   setText(byId("run-facts"), facts ?? "");
 }
 
-function drawAlarms([health, message, warnings]) {
+function drawAlarms([health, message, warnings, baseline, flaky]) {
   const all = warnings.map((warning) => h("li", {}, warning));
   return [
     health in ALARMS
       ? h("p.alarm", {}, h("strong", {}, ALARMS[health]), h("span", {}, message))
       : message && h("p.notice", {}, message),
+    baseline === "red" && h("p.notice", {}, "The target's tip was red: its checks failed before any task's work."),
+    flaky.map((check) => h("p.notice", {}, "Flaky: ", h("code", {}, check), " both passed and failed on the same files.")),
     all.length && h("details.notice", {}, h("summary", {}, counted(all.length, "warning")), h("ul", {}, all)),
   ];
 }

@@ -3,7 +3,7 @@
 import { act, toast } from "./actions.js";
 import { focusTask } from "./board.js";
 import { byId, h, render, set, setText, syncChildren } from "./dom.js";
-import { isActive, joined, tokens } from "./format.js";
+import { changeMarks, isActive, joined, tokens } from "./format.js";
 import { navigate, route, taskName } from "./route.js";
 import { poll } from "./server.js";
 import * as tabs from "./tabs.js";
@@ -88,6 +88,7 @@ function showTask() {
   const facts = [
     isAccepted && "accepted",
     task.unchanged && "unchanged",
+    ...changeMarks(task),
     task.mode !== "worktree" && `${task.mode} mode`,
     task.dispatches.at(-1)?.provider,
     tokens([task]),

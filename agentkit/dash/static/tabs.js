@@ -5,6 +5,11 @@ import { counted, duration, joined, tokens } from "./format.js";
 import { navigate } from "./route.js";
 
 const MAX_DIFF_LINES = 5000;
+const ACCEPTORS = {
+  plan: "Allowed by the task's “tests: change”.",
+  reviewer: "Approved by a reviewer.",
+  user: "Accepted by the user.",
+};
 
 export const placeholder = (why) => h("p.quiet", {}, why);
 
@@ -19,6 +24,8 @@ export function summary(task) {
     (task.message || task.hint) &&
       h("p.notice", { "data-state": task.state }, joined(task.failure, task.message), task.hint && h("small", {}, task.hint)),
     task.action && section("Now", prose(task.action)),
+    task.tests_changed && changedTests(task.tests_changed, last?.old_judge),
+    listed("Changed CI workflows", task.ci_changed, (path) => h("code", {}, path)),
     task.summary && section("Summary", prose(task.summary)),
     task.text !== task.title && section("Task", prose(task.text)),
     listed("Findings", task.findings, finding),
@@ -30,6 +37,17 @@ export function summary(task) {
     (task.commit || task.branch) && section(task.commit ? "Commit" : "Its work is on", h("code", {}, task.commit ?? task.branch)),
     !last && placeholder("No worker has had it."),
   ];
+}
+
+function changedTests({ edits, check, accepted_by }, oldJudge) {
+  const edit = ({ path, change }) => h("li", {}, pill("held", change), h("code", {}, path));
+  return section(
+    "Changed what the tests expect",
+    h("ul", {}, edits.map(edit)),
+    h("p", {}, "Without these edits, ", h("code", {}, check), " fails. ", ACCEPTORS[accepted_by] ?? "Not accepted."),
+    oldJudge?.reason && prose(`${oldJudge.reviewer}: ${oldJudge.reason}`),
+    oldJudge?.output && h("pre", {}, oldJudge.output),
+  );
 }
 
 function finding(found) {

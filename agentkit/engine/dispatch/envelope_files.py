@@ -5,7 +5,11 @@ import re
 from contextlib import suppress
 from functools import partial
 
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
 from agentkit.core import layout
+from agentkit.core.ci_files import ci_files
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass
@@ -18,7 +22,7 @@ from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import diffs
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Place
-from agentkit.ledger.records import FailedAttempt, Run
+from agentkit.ledger.records import FailedAttempt, ReviewResult, Run
 from agentkit.plans.context import acceptance_source
 
 # Other failures quote a command line or a program's output, which no envelope may hold.
@@ -104,7 +108,7 @@ def for_commit(records: Records, inspection: Inspection, parent: str) -> dict[st
             dispatch.tokens, "measured" if dispatch.measured else "estimated", "worker"
         ),
         isolation=model.Isolation("violated" if dispatch.tampered else "clean", dispatch.tampered),
-        agentkit=_extension(records, parent, inspection.digests),
+        agentkit=_result_extension(records, inspection, parent),
     )
     files = {file.name: file.read_bytes() for file in (records.folder / "envelopes").glob("*.json")}
     files |= bound.render("result", document, records.context.masker)
@@ -166,27 +170,62 @@ def _acceptance(records: Records) -> tuple[model.Acceptance, ...]:
     return tuple(model.Acceptance(name, source(name)) for name in names)
 
 
-def _extension(
-    records: Records, landed_on: str | None = None, digests: model.Digests | None = None
-) -> model.Extension:
+def _extension(records: Records) -> model.Extension:
+    """Return the part of the `agentkit` key that both envelopes have."""
     return model.Extension(
         plan=records.context.plan.location.path_on_target(),
         task_key=records.task.key,
         task_hash=None if confidential.has_encrypted_plan(records) else records.task.text_hash,
         provider=records.dispatch.provider,
         model=records.dispatch.model,
-        landed_on=landed_on,
         failures=tuple(_past_failure(attempt) for attempt in records.entry.failures[-5:]),
         messages=len(records.inbox.messages()),
-        review=_review(records) if digests else None,
-        digests=digests,
-        unchanged=digests is not None and records.entry.unchanged,
-        sandbox=records.dispatch.sandbox if digests else None,
     )
 
 
-def _review(records: Records) -> model.Review | None:
-    opinion = records.dispatch.opinion
+def _result_extension(records: Records, inspection: Inspection, parent: str) -> model.Extension:
+    return replace(
+        _extension(records),
+        landed_on=parent,
+        review=_review(records, records.dispatch.opinion),
+        digests=inspection.digests,
+        unchanged=records.entry.unchanged,
+        sandbox=records.dispatch.sandbox,
+        tests_changed=_changed_tests(records),
+        ci_changed=_changed_workflows(inspection),
+    )
+
+
+def _changed_tests(records: Records) -> model.ChangedTests | UnsetType:
+    changed, old_judge = records.entry.tests_changed, records.dispatch.old_judge
+    if changed is None:
+        return UNSET
+    return model.ChangedTests(
+        edits=tuple(model.EditedPath(edit.path, edit.change) for edit in changed.edits),
+        total=len(changed.edits),
+        check=_evidence_id(records, changed.check),
+        accepted_by=changed.accepted_by,
+        review=_review(records, old_judge.review if old_judge else None),
+    )
+
+
+def _evidence_id(records: Records, command: str) -> str | None:
+    """Return the id that stands for a check in the result, since no envelope holds a command."""
+    mask = records.context.masker.mask
+    for number, check in enumerate(records.dispatch.checks, start=1):
+        if mask(check.command) == command:
+            return f"check-{number}"
+    return None
+
+
+def _changed_workflows(inspection: Inspection) -> model.ChangedWorkflows | UnsetType:
+    paths = ci_files(inspection.touched)
+    if not paths:
+        return UNSET
+    return model.ChangedWorkflows(paths=tuple(paths), total=len(paths))
+
+
+def _review(records: Records, opinion: ReviewResult | None) -> model.Review | None:
     if opinion is None or opinion.snapshot != records.dispatch.snapshot:
         return None
     summary = _without_local_paths(records, opinion.summary)

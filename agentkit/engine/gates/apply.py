@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from agentkit.core.ci_files import ci_files
 from agentkit.core.paths import PathSet
 from agentkit.core.settings import GateSettings
 from agentkit.core.states import Failure, FailureClass
@@ -54,11 +55,13 @@ def _gate(
     is_unchanged = records.dispatch.unchanged and not inspection.changes and not is_partial
     missed_files = not is_partial and _has_missed_its_files(records, inspection)
     changes = inspection.changes[:_MOST_PATHS_RECORDED]
+    workflows = ci_files(inspection.touched)[:_MOST_PATHS_RECORDED]
     records.update_entry(
         unchanged=False,
         missed_files=missed_files,
         paths=tuple(masker.mask(change.path) for change in changes),
         undeclared=tuple(masker.mask(path) for path in inspection.undeclared),
+        ci_changed=tuple(masker.mask(path) for path in workflows),
     )
     limits = settings.gates
     if is_unchanged:

@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentkit.core.judge.edits import TestsChanged
 from agentkit.core.kinds import Mode
 from agentkit.core.report.findings import Finding
 from agentkit.core.report.report import Question
@@ -23,7 +24,7 @@ from agentkit.engine.run.schedule import is_held_by_request
 from agentkit.engine.run.task_hints import hint_for
 from agentkit.files import is_disk_full
 from agentkit.ledger.ledger import DamagedRecord
-from agentkit.ledger.records import SALVAGED_REFS, SNAPSHOT_REFS, Entry, Run
+from agentkit.ledger.records import SALVAGED_REFS, SNAPSHOT_REFS, Baseline, Entry, Run
 
 
 class TaskStatus(Struct, frozen=True, kw_only=True):
@@ -44,6 +45,10 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     undeclared: tuple[str, ...]
     missed_files: bool
     """Whether the task names its files, and its worker changed only other files."""
+    tests_changed: TestsChanged | None
+    """Set if the task's checks pass only with its own edits to the tests or to how they run."""
+    ci_changed: tuple[str, ...]
+    """The CI workflows that the task changes."""
     questions: tuple[Question, ...]
     tokens: int
     cost: float | None
@@ -89,6 +94,10 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     elapsed: float
     message: str | None
     warnings: tuple[str, ...]
+    baseline: Baseline | None = None
+    """How the checks ended on the target's tip before any work. None if that is not known."""
+    flaky: tuple[str, ...] = ()
+    """The checks that have both passed and failed on the same files."""
     notes: tuple[str, ...] = ()
     """What starting the run changed outside the repository."""
     close: str | None = None
@@ -168,9 +177,17 @@ def _parent_status(project: Project, run: Run) -> RunStatus:
         elapsed=round(max(ends, default=run.started) - run.started, 2),
         message=None if children else run.kind.guidance.replace("{run}", run.id),
         warnings=tuple(dict.fromkeys(warnings)),
+        baseline=_worst_baseline({child.baseline for child in children}),
+        flaky=tuple(dict.fromkeys(check for child in children for check in child.flaky)),
         children=run.children,
         tasks=list(tasks.values()),
     )
+
+
+def _worst_baseline(baselines: Collection[Baseline | None]) -> Baseline | None:
+    if "red" in baselines:
+        return "red"
+    return "green" if "green" in baselines else None
 
 
 def _parent_state(run: Run, child_states: Collection[RunState]) -> RunState:
@@ -217,6 +234,8 @@ def _run_status(project: Project, run_id: str) -> RunStatus:
         elapsed=round(until - run.started, 2),
         message=_run_message(project, run, health),
         warnings=run.warnings,
+        baseline=run.baseline,
+        flaky=run.flaky,
         close=_close_command(run, tasks),
         kind=run.kind.name,
         parent=run.request.parent,
@@ -317,6 +336,8 @@ def task_status(
         hint=None if entry.origin else hint_for(run, entry, state, names.name_of),
         undeclared=entry.undeclared,
         missed_files=entry.missed_files,
+        tests_changed=entry.tests_changed,
+        ci_changed=entry.ci_changed,
         questions=entry.questions if state is TaskState.ASKING else (),
         tokens=own_tokens + sum(child.tokens for child in children),
         cost=sum(costs) if costs else None,
