@@ -9,13 +9,13 @@ def decode(data: bytes, errors: str = "strict") -> str:
     return data.decode(json.detect_encoding(data), errors)
 
 
-def encode_like(text: str, original: bytes) -> bytes:
+def encode_like(text: str, original: bytes, errors: str = "strict") -> bytes:
     """Encode `text` with the encoding, byte order and byte order mark of `original`."""
     encoding = json.detect_encoding(original)
     if encoding in ("utf-16", "utf-32"):  # these codecs always write the machine's byte order
         byte_order = "le" if original.startswith(codecs.BOM_UTF16_LE) else "be"
-        return f"\ufeff{text}".encode(f"{encoding}-{byte_order}")
-    return text.encode(encoding)
+        return f"\ufeff{text}".encode(f"{encoding}-{byte_order}", errors)
+    return text.encode(encoding, errors)
 
 
 def error_line(error: UnicodeDecodeError) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agentkit.core.errors import UsageError
 from agentkit.files import private_folder
-from agentkit.git import listings
+from agentkit.git import changelogs, listings
 from agentkit.git.command import Git, GitError
 from agentkit.git.repository import Repository, is_on
 
@@ -183,7 +183,7 @@ def replay(repo: Repository, base: str, work: str, onto: str) -> Merge:
 
     The tree of `onto` is first committed on top of `base`, so its real history plays no part. A
     commit that the user has dropped therefore cannot come back, and a shallow clone needs no merge
-    base.
+    base. Where both sides only added lines at one place in a changelog, both are kept.
     """
     if onto == base:
         return Merge(tree_of(repo, work))
@@ -196,16 +196,23 @@ def replay(repo: Repository, base: str, work: str, onto: str) -> Merge:
     if not reply.fields:
         raise GitError("git-failed", f"git merge-tree failed: {reply.error}")
     tree, *conflicts = filter(None, reply.fields)
-    if not reply.code:
-        return Merge(tree)
-    if not conflicts:
+    if reply.code and not conflicts:
         return Merge(tree, ("a renamed folder",))
+    blobs = changelogs.merge_all(repo, onto, base, work, merged_tree=tree)
+    conflicts = [path for path in conflicts if path not in blobs]
     for path in list(conflicts):
         # To git, an encrypted file is binary, and any two edits of it conflict.
         merged = repo.crypt.merge(path, onto, base, work)
         if merged:
-            blob, has_markers = merged
-            tree = with_files(repo, tree, {path: entries(repo, tree, path)[path]._replace(id=blob)})
+            blobs[path], has_markers = merged
             if not has_markers:
                 conflicts.remove(path)
-    return Merge(tree, tuple(conflicts))
+    return Merge(_with_blobs(repo, tree, blobs), tuple(conflicts))
+
+
+def _with_blobs(repo: Repository, tree: str, blobs: Mapping[str, str]) -> str:
+    """Return a tree in which these files have other content, and the same modes."""
+    if not blobs:
+        return tree
+    files = entries(repo, tree, *blobs)
+    return with_files(repo, tree, {path: files[path]._replace(id=blobs[path]) for path in blobs})
