@@ -167,6 +167,7 @@ def fail(
         failures=(*entry.failures, attempt),
         spent=spent,
         conflicts=conflicts,
+        conflict_paths=tuple(dict.fromkeys((*entry.conflict_paths, *attempt.failure.paths))),
         approved=False,
         branch=branch,
         **_outcome_fields(reason, attempt.failure.message),

@@ -183,6 +183,7 @@ def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
         inbox=before.inbox,
         dispatches=tuple(filter(ledger.dispatch_if_known, before.dispatches)),
         failures=before.failures,
+        conflict_paths=before.conflict_paths,
         answers=before.answers,
         branch=before.branch,
         nested=before.nested,

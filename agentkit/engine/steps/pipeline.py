@@ -24,6 +24,7 @@ from agentkit.engine.steps import (
     orders,
     prepare,
     reviewer,
+    shared_files,
     spawn_server,
     tests_first,
     work,
@@ -101,6 +102,7 @@ def _take_step(job: Job) -> None:
         land.take_users_amendments(job.records)
         tests_first.require_tests_kept(job.records)
         reviewer.require_approval(job, drive)
+        shared_files.wait_for_retries(job.records)
         land.land(job)
     else:
         finish.finish(job)
