@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine.dispatch import environment, snapshots
+from agentkit.engine.dispatch import environment, kept_changes, snapshots
 from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import task_hints
@@ -84,10 +84,16 @@ class Workspace:
         return slot.record.saved is not None and slot.exists()
 
     def reset_slot(self, commit: str) -> Slot:
-        """Claim a slot and bring it to a commit, with its copied files and its setup."""
+        """Claim a slot and bring it to a commit, with its copied files and its setup.
+
+        What was changed among the installed files under `keep` is undone too.
+        """
         records, slot = self.records, self.claim_slot()
         slot.settings = records.run.settings.worktree  # they may have been detected for this task
-        slot.reset(commit)
+        follows_turn = self.slot_has_work()
+        undone = slot.reset(commit)
+        if follows_turn:
+            kept_changes.note(records, undone)
         will_run_hooks = records.dispatch.step is Step.LAND and records.context.hooks.has_any
         if slot.settings.setup and (will_run_hooks or not self.is_mirror):
             self._run_setup(slot, commit)

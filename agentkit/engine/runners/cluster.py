@@ -16,7 +16,7 @@ from agentkit.core.kinds import Mode
 from agentkit.core.settings import ProviderSettings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed, parse_duration
-from agentkit.engine.dispatch import ignored_work, snapshots
+from agentkit.engine.dispatch import ignored_work, kept_changes, snapshots
 from agentkit.engine.dispatch.outcomes import Failed
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.engine.run.context import RunContext
@@ -78,6 +78,7 @@ class ClusterRunner(LocalRunner):
         end = self._read_end(turn.folder)
         for warning in end.warnings:
             self._records.warn(warning)
+        kept_changes.note(self._records, end.changed_kept)
         if end.hook_ran:
             drain_hook.mark_ran(turn.hook_folder)
         ending = super().after_turn(turn, transcript).ending if got_prompt else None
@@ -124,7 +125,7 @@ class ClusterRunner(LocalRunner):
         if end.denial and kind == "check":
             failure = Failure(FailureClass.CHECK, f"the check `{script}` {ran.how}", ran.output)
             raise Failed(Denial(*end.denial).explain(failure))
-        return ran
+        return kept_changes.explain(self._records, ran)
 
     @property
     def _slot(self) -> Slot:

@@ -8,6 +8,7 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import FailureClass
 from agentkit.core.units import parse_duration
+from agentkit.engine.dispatch import kept_changes
 from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.engine.run import brief
@@ -63,7 +64,8 @@ class LocalRunner(Runner):
 
     def check(self, place: Place, kind: str, script: str) -> CommandResult:
         self._records.note_sandbox(self._records.context.sandbox.use)
-        return self._workspace.shell(place).script(kind, script)
+        ran = self._workspace.shell(place).script(kind, script)
+        return kept_changes.explain(self._records, ran)
 
     def _invocation(self, place: Place, turn: Turn) -> Invocation:
         worker = self._worker(place)

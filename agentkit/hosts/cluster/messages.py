@@ -191,6 +191,8 @@ class End(Struct, frozen=True, kw_only=True):
     out: tuple[File, ...] = ()
     ignored: tuple[File, ...] = ()
     """Ignored source files that the task does not declare, so the snapshot lacks them."""
+    changed_kept: tuple[str, ...] = ()
+    """The first of the installed paths under `keep` that a turn has changed."""
     warnings: tuple[str, ...] = ()
 
 

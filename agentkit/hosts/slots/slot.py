@@ -29,7 +29,8 @@ from agentkit.git.slots.capture import Capture
 from agentkit.git.slots.worktree import Worktree
 from agentkit.hosts import variables
 from agentkit.hosts.shell import CommandResult, Shell
-from agentkit.hosts.slots import copies, supplies, unreadable
+from agentkit.hosts.slots import copies, setup_reuse, supplies, unreadable
+from agentkit.hosts.slots.kept_folders import KeptFolders
 from agentkit.ledger.records import KEPT_REFS, SALVAGED_REFS, SNAPSHOT_REFS
 
 _SETUP_VARIABLES = {"HUSKY": "0"}
@@ -47,6 +48,8 @@ class SlotRecord(Struct, frozen=True, kw_only=True):
     released: float = 0
     setup: str | None = None
     """The fingerprint of the last `setup` whose results are still here."""
+    setup_commit: str | None = None
+    """The commit that `setup` filled the kept folders for. None if it has not touched them."""
     copied: tuple[str, ...] = ()
     stamps: dict[str, copies.Stamp] = {}
     """The state of the copies before any worker ran."""
@@ -82,6 +85,7 @@ class Slot:
         self.path = repo.from_stored_path(record.path)
         self.worktree = Worktree(repo, self.path, file.with_suffix(".index"))
         self._file = file
+        self._inventory = file.with_suffix(".kept")
         self._warn = warn
         self._kept = PathSet((*settings.keep, *record.kept, layout.OUT))
         self._has_worker = False
@@ -102,39 +106,87 @@ class Slot:
     def exists(self) -> bool:
         return self.path.is_dir() and not self.path.is_symlink()
 
-    def reset(self, commit: str) -> None:
+    @property
+    def kept_folders(self) -> KeptFolders:
+        return KeptFolders(self.worktree, self.settings, self._inventory)
+
+    def reset(self, commit: str) -> list[str]:
         """Reset the slot to a commit, and copy the user's ignored files into it.
 
-        The caller has already put anything of value on a ref.
+        Returns the installed paths under `keep` whose changes were undone. The caller has already
+        put anything of value on a ref.
         """
         if self.record.declared is not None:
             self._rescue_side_work()
-        setup = self.record.setup
-        if setup and (self.record.litter or not self._is_setup_current()):
+        setup, has_litter = self.record.setup, bool(self.record.litter)
+        if setup and not self._is_setup_current():
             setup = None
         self.update(base=None, saved=None, setup=None, litter={}, declared=None)
         has_kept = self.worktree.reset(commit, self.settings.keep)
         variables.stop_git_above(self.path)
         self._kept = PathSet((*self.settings.keep, layout.OUT))
-        copied = supplies.copy_in(self.repo, self.path, self.settings.copy)
+        if self.settings.keep:
+            undone, copied, has_kept = self._supply_with_kept(commit, setup, has_kept=has_kept)
+        else:
+            undone, copied = [], self._copy_in()
         self.update(
             base=commit,
             copied=copied,
             stamps=copies.stamps(self.path, copied),
             kept=self.settings.keep,
-            setup=setup if has_kept else None,
+            setup=setup if has_kept and not has_litter else None,
         )
+        return undone
+
+    def _supply_with_kept(
+        self, commit: str, setup: str | None, *, has_kept: bool
+    ) -> tuple[list[str], tuple[str, ...], bool]:
+        """Restore or clear the kept folders, and copy the user's files in.
+
+        Returns the paths whose changes were undone, the copies, and whether the folders are reused.
+        """
+        folders = self.kept_folders
+        undone, is_intact = folders.restore()
+        copied: tuple[str, ...] = ()
+        if has_kept and is_intact:
+            copied = self._copy_in()  # a copy may be one of `setup_inputs`
+            if self._can_reuse_kept(commit, setup):
+                if any(name in self._kept for name in copied):
+                    folders.record()
+                return undone, copied, True
+        folders.clear()
+        self.update(setup_commit=None)
+        copied = tuple(dict.fromkeys((*copied, *self._copy_in())))
+        if not self.settings.setup:
+            folders.record()
+        return undone, copied, False
+
+    def _copy_in(self) -> tuple[str, ...]:
+        return supplies.copy_in(self.repo, self.path, self.settings.copy)
+
+    def _can_reuse_kept(self, commit: str, setup: str | None) -> bool:
+        """Whether the kept folders serve `commit`. `setup` is the fingerprint of their `setup`."""
+        built_for = self.record.setup_commit
+        if not self.settings.setup:
+            return built_for is None
+        if not built_for or setup != supplies.setup_fingerprint(self.path, self.settings):
+            return False
+        stands_for = setup_reuse.carry_over(self.repo, self.settings, built_for, commit)
+        if stands_for not in (None, built_for):
+            self.update(setup_commit=stands_for)
+        return stands_for is not None
 
     def set_up(self, shell: Shell) -> CommandResult | None:
         """Run `setup`. Return None if there is none, or if its last results are still valid."""
         if not self.settings.setup or self._is_setup_current():
             return None
-        self.update(setup=None)
+        self.update(setup=None, setup_commit=self.record.base)
         ran = shell._replace(env={**shell.env, **_SETUP_VARIABLES}).script(
             "setup", self.settings.setup
         )
         if ran.code == 0 and self.record.base:
             self.worktree.apply_files(self.record.base)  # undo its edits, such as to a lock file
+            self.kept_folders.record()
             self.update(
                 setup=supplies.setup_fingerprint(self.path, self.settings),
                 stamps=copies.stamps(self.path, self.record.copied),
@@ -330,6 +382,7 @@ class Slot:
 
     def remove(self) -> None:
         self.worktree.remove()
+        self._inventory.unlink(missing_ok=True)
         self._file.unlink(missing_ok=True)
 
     def _is_setup_current(self) -> bool:

@@ -131,7 +131,7 @@ class HostCommand:
             is_displaced = order.slot is not None and not is_ready
         else:
             # A resumed session needs only the same folder, which can be filled again.
-            is_ready = is_on_base and slot.record.saved == tree
+            is_ready = is_on_base and already_held and slot.record.saved == tree
             is_displaced = order.slot not in (None, slot.name)
         if is_displaced:
             return End(displaced=True)
@@ -265,9 +265,17 @@ class HostCommand:
         return replace(
             end,
             ignored=snapshots.ignored_source(),
+            changed_kept=self._changed_kept(slot),
             warnings=tuple(filter(None, warnings)),
             sandbox=self._environment.sandbox.use,
         )
+
+    def _changed_kept(self, slot: Slot) -> tuple[str, ...]:
+        """Return what a turn has changed under `keep`. Its checks may run on another host."""
+        if not isinstance(self.order.command, Work) or slot.worktree.git_dir() is None:
+            return ()
+        paths = slot.kept_folders.changes()[:_MAX_FILES]
+        return tuple(self.masker.mask(os.fsencode(path).decode(errors="replace")) for path in paths)
 
     def _out_files(self, slot: Slot) -> tuple[File, ...]:
         """Return the files that the worker wrote to its output folder."""
