@@ -1,22 +1,26 @@
-"""`land`: ask a supervisor to check held work again, and to land it."""
+"""`land`: ask a supervisor to check held or failed work again, and to land it."""
 
 from collections.abc import Collection
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentkit.commands import attach, current_settings
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
-from agentkit.core.states import TaskState
+from agentkit.core.states import TESTS_CHANGED, FailureClass, TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
-from agentkit.engine.run.schedule import graph_of
+from agentkit.engine.run.schedule import can_be_built_on, graph_of, is_held_behind
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
+
+_NEVER_LANDS = (FailureClass.ISOLATION, FailureClass.WORKTREE)
+"""After these failures the snapshot may lack some of the work, or the worker left its slot."""
 
 
 class Landing(Struct, frozen=True):
@@ -65,7 +69,7 @@ def land(project: Project, name: str) -> Landing:
     """Check a held task, or all held tasks of a run, again, and land each after its ancestors.
 
     Returns once a supervisor has them. No worker is started: work that fails now has failed.
-    A task that was cancelled or paused by name lands only if it is the one named.
+    A task that has failed, or was cancelled or paused by name, lands only if it is the one named.
     """
     return _land(project, name, turns=None)
 
@@ -82,6 +86,7 @@ def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None)
     if not isinstance(found, Run):
         attach.close_for_landing(project, found.entry)
     with run_control.change_and_wake(project) as control:
+        names: list[str] = []
         if isinstance(found, Run):
             entries = ledger.entries(run.id)
         else:
@@ -89,9 +94,16 @@ def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None)
             require_top_level(task)
             if task.state.succeeded:
                 return Landing(run.id, (task.task.id,))
-            _require_held(ledger, task)
-            current.give_order(ledger, task, Order.LAND)
-            _approve_reported_markers(ledger, task)
+            if task.state is TaskState.FAILED:
+                _require_work_to_check(ledger, run, task)
+            else:
+                _require_held(ledger, task)
+            task = current.give_order(ledger, task, Order.LAND)
+            if task.state is TaskState.FAILED:
+                _reopen_for_checks(ledger, task)
+                names.append(task.task.id)
+            else:
+                _approve_reported_markers(ledger, task)
             entries = ledger.entries(run.id)
             wanted = {task.task.id, *graph_of(run, entries).ancestors(task.task.id)}
             entries = [entry for entry in entries if entry.task.id in wanted]
@@ -100,13 +112,62 @@ def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None)
             chosen = [entry for entry in chosen if _last_turn(ledger, entry) in turns]
         for entry in filter(ledger.last_dispatch, chosen):  # with a damaged dispatch, it stays held
             transitions.order_task(ledger, entry, Order.LAND)
+            _accept_changed_tests(ledger, entry)
             if not entry.state.active:
                 transitions.requeue(ledger, entry, retry=False, approved=True)
-        names = tuple(entry.task.id for entry in chosen)
+        names = [*(entry.task.id for entry in chosen), *names]
         if names:
+            names += _requeue_held_behind(ledger, run, names)
             current.store(ledger)
             control.wake_for(run.id, names)
-    return Landing(run.id, names)
+    return Landing(run.id, tuple(names))
+
+
+def _accept_changed_tests(ledger: Ledger, entry: Entry) -> None:
+    """Accept the edits to the tests that this task was held for."""
+    dispatch = ledger.last_dispatch(entry)
+    if entry.reason == TESTS_CHANGED and dispatch and dispatch.old_judge:
+        changed = replace(dispatch.old_judge.changed, accepted_by="user")
+        ledger.update_dispatch(dispatch.id, old_judge=replace(dispatch.old_judge, changed=changed))
+
+
+def _requeue_held_behind(ledger: Ledger, run: Run, landing: Collection[str]) -> list[str]:
+    """Requeue the tasks that wait for nothing but those in `landing`, and return their ids."""
+    entries = {entry.task.id: entry for entry in ledger.entries(run.id)}
+    graph = graph_of(run, list(entries.values()))
+    held = {name for name, entry in entries.items() if can_be_built_on(entry)}
+    requeued = []
+    for task in graph.order():
+        entry = entries[task.id]
+        if not is_held_behind(entry) or entry.orders.is_halted:
+            continue
+        ancestors = set(graph.ancestors(task.id))
+        if ancestors.intersection(landing) and ancestors.isdisjoint(held):
+            transitions.requeue(ledger, entry, retry=False)
+            held.remove(task.id)
+            requeued.append(task.id)
+    return requeued
+
+
+def _require_work_to_check(ledger: Ledger, run: Run, entry: Entry) -> None:
+    """Refuse a failed task unless a snapshot has all that its worker did."""
+    task, dispatch = entry.task.id, ledger.last_dispatch(entry)
+    hint = f"`agentkit show {task}` says what to do"
+    has_had_worker = dispatch and (dispatch.turn or dispatch.checks) and not dispatch.stale
+    if not (run.mode.lands and has_had_worker and entry.branch and not entry.fresh):
+        raise AgentkitError("not-held", f"{task} has failed, and left no work to land", hint)
+    if entry.failure and entry.failure.kind in _NEVER_LANDS:
+        message = f"{task} has failed in a way that no check would show: {entry.failure.message}"
+        raise AgentkitError("not-held", message, hint)
+
+
+def _reopen_for_checks(ledger: Ledger, entry: Entry) -> None:
+    """Queue a failed task's work for landing. Whatever would hold it still does."""
+    assert entry.dispatch is not None
+    ledger.update_dispatch(
+        entry.dispatch, run=entry.run, step=Step.LAND, failure=None, resting=None, ended=None
+    )
+    transitions.requeue(ledger, entry, retry=False)
 
 
 def _approve_reported_markers(ledger: Ledger, entry: Entry) -> None:
@@ -134,5 +195,5 @@ def is_held(ledger: Ledger, entry: Entry) -> bool:
 def _require_held(ledger: Ledger, entry: Entry) -> None:
     if not is_held(ledger, entry):
         task = entry.task.id
-        hint = f"only held work can be landed; `agentkit show {task}` says what to do"
+        hint = f"only held or failed work can be landed; `agentkit show {task}` says what to do"
         raise AgentkitError("not-held", f"{task} is {entry.state}", hint)

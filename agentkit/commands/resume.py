@@ -10,7 +10,7 @@ from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import schedule
+from agentkit.engine.run import brief, schedule
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger import transitions
@@ -131,6 +131,7 @@ def reopen_dispatch(ledger: Ledger, entry: Entry) -> None:
         says, failure = dispatch.says, dispatch.failure
         if failure:
             lost = f"Your work did not land ({failure.kind}): {failure.message}\n{failure.output}"
+            lost += f"\n\n{brief.KEEP_THE_TESTS}"
             says = f"{says}\n\n{lost}" if says else lost
         changes = {"failure": None, "ended": None, "repaired": False, "limited_since": None}
         ledger.update_dispatch(dispatch.id, step=Step.PREPARE, says=says, **changes)
@@ -151,8 +152,11 @@ def continue_with_dependents(control: run_control.RunControl, named: Entry) -> N
     unfinished = [e for e in entries if not (e.is_history or e.state.succeeded)]
     has_others = any(entry.task.id not in wanted for entry in unfinished)
     for entry in unfinished:
-        if entry.state is TaskState.SKIPPED and (entry.task.id in wanted or not run.orders.stop):
+        is_wanted = entry.task.id in wanted
+        if entry.state is TaskState.SKIPPED and (is_wanted or not run.orders.stop):
             transitions.requeue(ledger, entry)
+        elif is_wanted and schedule.is_held_behind(entry) and not entry.orders.is_halted:
+            transitions.requeue(ledger, entry)  # the work that it was built on may change
     only = sorted(wanted) if has_others else None
     transitions.order_run(ledger, run.id, lambda orders: orders.continue_tasks(only))
     control.wake(run.id)

@@ -12,6 +12,8 @@ class Command:
     def __init__(self, cwd: str) -> None:
         self.cwd = cwd
         self.program = ""
+        self.called_as = ""
+        """The program with its folder, as the script spells it."""
         self.arguments: list[str] = []
         self.writes: list[str] = []
         """The files that its output is redirected to."""

@@ -234,6 +234,7 @@ class _Reader:
             self._variables.update(call.assigned)
             return
         command.program, command.arguments = posixpath.basename(call.words[0]), call.words[1:]
+        command.called_as = call.words[0]
         command.variables = {**self._variables, **call.assigned}
         if call.chdir:
             # The shell opens redirections before the wrapper changes the folder.

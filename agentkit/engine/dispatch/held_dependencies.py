@@ -1,16 +1,23 @@
-"""Build on the work of held tasks, as a task must under `--no-land`."""
+"""Build on the work of held tasks, as a task does under `--no-land` or behind changed tests."""
 
 from agentkit.core.states import FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.git import trees
+from agentkit.ledger.records import Entry
+
+
+def still_held(records: Records) -> list[Entry]:
+    """Return the held tasks that this task builds on, except those that have landed meanwhile."""
+    stored = (records.ledger.entry(e.run, e.task.id) for e in records.held_dependencies)
+    return [entry for entry in stored if not entry.state.succeeded]
 
 
 def stack_held_dependencies(records: Records, tip: str) -> str:
     """Return a commit that adds to `tip` the work of the held tasks that this task waits for."""
     stacked, commit = records.context.check_cache.stacked, tip
-    for parent in records.held_dependencies:
+    for parent in still_held(records):
         work = records.ledger.dispatch(parent.dispatches[-1])
         if work.base is None or work.snapshot is None:
             continue

@@ -39,6 +39,8 @@ class Split(NamedTuple):
     """Its own change, merged with the target."""
     edits: dict[str, str]
     """For each held file that it edited, the id of the task that holds the file."""
+    onto: str
+    """The commit that it was merged with: the target, and any held tests that go with it."""
 
 
 def other_held_tasks(records: Records) -> list[HeldTask]:
@@ -102,7 +104,7 @@ def split(records: Records, parent: str, included_tests: Collection[str] = ()) -
         tree = trees.with_files_from(records.repo, parent, list(included_tests), source=with_all)
         onto = trees.private_commit(records.repo, tree, parent, "held tests")
     own = _dispatch_without(records, {path for path in edits if path not in included_tests})
-    return Split(replay(records, own, onto), edits)
+    return Split(replay(records, own, onto), edits, onto)
 
 
 def hand_over(records: Records, edits: dict[str, str]) -> None:
@@ -136,12 +138,14 @@ def tasks_given_edits(records: Records) -> list[Entry]:
 
 
 def save_keeping_approval(records: Records, tree: str, base: str | None) -> None:
-    """Save work that was only rearranged, and keep a reviewer's approval of it."""
-    opinion = records.dispatch.opinion
-    was_approved = opinion is not None and opinion.snapshot == records.dispatch.snapshot
+    """Save work that was only rearranged, and keep the approvals that it has."""
+    before = records.dispatch
     snapshots.save_snapshot(records, tree, base)
-    if opinion and was_approved:
-        records.update(opinion=replace(opinion, snapshot=records.dispatch.snapshot))
+    snapshot = records.dispatch.snapshot
+    if before.opinion and before.opinion.snapshot == before.snapshot:
+        records.update(opinion=replace(before.opinion, snapshot=snapshot))
+    if before.old_judge and before.old_judge.snapshot == before.snapshot:
+        records.update(old_judge=replace(before.old_judge, snapshot=snapshot))
 
 
 def _edits_to_hand_over(records: Records, parent: str, held: dict[str, str]) -> dict[str, str]:

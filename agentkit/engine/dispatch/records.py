@@ -103,7 +103,8 @@ class Records:
 
     def note_checked_on(self, tip: str | None) -> None:
         """Remember what held tests were checked on, so that they are not checked on it again."""
-        checked_on = CheckedOn(tip, len(self.held_dependencies), self.dispatch.snapshot)
+        held_work = len(self.held_dependencies) if self.entry.orders.holds_work else 0
+        checked_on = CheckedOn(tip, held_work, self.dispatch.snapshot)
         self.context.awaiting.last_checked[self.task.id] = checked_on
 
     @property

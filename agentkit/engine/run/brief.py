@@ -28,9 +28,16 @@ RULES = (
     "Put temporary files in $TMPDIR. If the task needs a write elsewhere and that is denied, "
     "report that you are blocked, and quote the error.",
     "Do not change the plan, .agentkit.toml or any file in .agentkit/ other than your report.",
+    "Do not weaken the tests: do not delete or skip one, or change what it expects or how it is "
+    "run, unless the task asks for that. If a test is wrong, report `blocked` and say why.",
     "Do not write secrets, such as passwords or API keys, into any file.",
 )
 """The rules in every brief. Request envelopes record them too."""
+KEEP_THE_TESTS = (
+    "Fix the cause, and do not weaken the tests to make a check pass. "
+    "If a test is wrong, report `blocked` and say why. That is a good outcome."
+)
+"""What a worker is told with every failure."""
 _ALWAYS_INCLUDED = ("kind", "instructions", "spawn", "mode", "tests")
 """The placeholders that are appended to a template which lacks them."""
 _PLACEHOLDER_NAMES = (
@@ -247,6 +254,7 @@ def _failure_section(story: BriefInputs) -> str:
         parts.append(f"Attempt {number} did not land ({failure.kind}): {failure.message}")
         if failure.output:
             parts.append(fenced(failure.output))
+        parts.append(KEEP_THE_TESTS)
     if story.carried:
         parts.append(
             "The previous attempt's changes are in your worktree, uncommitted, on top of the "

@@ -5,7 +5,14 @@ from collections.abc import Callable, Collection, Sequence
 from msgspec import Struct
 
 from agentkit.core.plan.scheduler import Outcome, Scheduler
-from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, MANUAL, NO_LAND, TaskState
+from agentkit.core.states import (
+    AWAITS_IMPLEMENTATION,
+    GIVEN_UP,
+    MANUAL,
+    NO_LAND,
+    PARENT_HELD,
+    TaskState,
+)
 from agentkit.engine.run import schedule
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
@@ -14,7 +21,7 @@ _NEEDS_A_NEW_RUN = ("plan", "budget")
 """The values of `Entry.reason` for which `resume` does not help."""
 _CANNOT_LAND_YET = (
     AWAITS_IMPLEMENTATION,
-    "parent-held",
+    PARENT_HELD,
     "branch-refused",
     "target-missing",
     "plan",
@@ -113,9 +120,9 @@ def _can_resume(ledger: Ledger, run: Run, entries: Sequence[Entry], gone: Collec
         return False
     graph = schedule.graph_of(run, entries)
     candidates.difference_update(schedule.blocked_by_no_land(ledger, graph, entries))
-    held = {entry.task.id for entry in entries if schedule.is_held_by_request(entry)}
+    held = {entry.task.id for entry in entries if schedule.can_be_built_on(entry)}
     for entry in queued:
-        if entry.reason == "parent-held" and held.intersection(graph.ancestors(entry.task.id)):
+        if entry.reason == PARENT_HELD and held.intersection(graph.ancestors(entry.task.id)):
             candidates.discard(entry.task.id)
     # Ask a scheduler, in which every task except the candidates has ended, whether one can start.
     ended = {}

@@ -9,7 +9,7 @@ from agentkit.core.plan.edges import find_cycles, stated_edges
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.scheduler import Outcome
 from agentkit.core.plan.task import Task
-from agentkit.core.states import GIVEN_UP, MANUAL, NO_LAND, TaskState
+from agentkit.core.states import GIVEN_UP, MANUAL, NO_LAND, PARENT_HELD, TESTS_CHANGED, TaskState
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 
@@ -44,7 +44,7 @@ def outcome_of(ledger: Ledger, entry: Entry) -> Outcome | None:
         if current and (current.state.succeeded or ledger.held_tests_dispatch(current)):
             return Outcome.OK
         return Outcome.PARKED
-    if entry.state.succeeded or is_held_by_request(entry) or ledger.held_tests_dispatch(entry):
+    if entry.state.succeeded or can_be_built_on(entry) or ledger.held_tests_dispatch(entry):
         return Outcome.OK
     if entry.state is TaskState.BLOCKED and entry.reason == MANUAL:
         return Outcome.MANUAL
@@ -62,6 +62,18 @@ def is_held_by_request(entry: Entry) -> bool:
     return entry.state is TaskState.HELD and entry.reason == NO_LAND
 
 
+def is_held_behind(entry: Entry) -> bool:
+    """Whether the task passed its checks on top of held work, and waits only for that to land."""
+    is_waiting = entry.state is TaskState.HELD and entry.reason == PARENT_HELD
+    return is_waiting and not (entry.orders.released or entry.is_history)
+
+
+def can_be_built_on(entry: Entry) -> bool:
+    """Whether a held task has passed its checks, so that its dependents start from its work."""
+    has_changed_tests = entry.state is TaskState.HELD and entry.reason == TESTS_CHANGED
+    return has_changed_tests or is_held_by_request(entry) or is_held_behind(entry)
+
+
 def is_stopped_unfinished(entry: Entry) -> bool:
     """Whether the task was stopped, and the user has not discarded or undone its work."""
     return entry.state.stopped and entry.reason not in GIVEN_UP
@@ -70,7 +82,7 @@ def is_stopped_unfinished(entry: Entry) -> bool:
 def is_blocked_by_dependency(entry: Entry) -> bool:
     """Whether the task was held or skipped only because a task that it needs had not landed."""
     if entry.state is TaskState.HELD:
-        return entry.reason == "parent-held"
+        return entry.reason == PARENT_HELD
     return entry.state is TaskState.SKIPPED
 
 

@@ -6,10 +6,12 @@ from agentkit.core.states import (
     AWAITS_IMPLEMENTATION,
     MANUAL,
     NO_LAND,
+    TESTS_CHANGED,
     Failure,
     FailureClass,
     TaskState,
 )
+from agentkit.engine.run.schedule import is_held_behind
 from agentkit.ledger.records import Entry, Run
 
 _SEE_LOGS = "`agentkit logs {task}` shows what the worker did"
@@ -52,6 +54,8 @@ _BY_REASON = {
     "branch-refused": "this work is for this branch alone, so `agentkit discard {task}` drops it",
     AWAITS_IMPLEMENTATION: "`agentkit show {task}` has the output; a run that makes the tests pass "
     "lands them; after a commit of your own, use `agentkit land {task}`",
+    TESTS_CHANGED: "read `agentkit diff {task}`; `agentkit land {task}` accepts those edits, and "
+    '`agentkit send {task} "…"` has the worker try again',
     MANUAL: "do it by hand, tick it in the plan, and run again",
     "plan": "once that is dealt with, run the same command again",
     "budget": "run it again, with a budget of its own",
@@ -88,6 +92,8 @@ def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
         return f"you {order} it; `agentkit resume {{task}}` continues it"
     if entry.reason in _BY_REASON and (entry.reason, state) != ("plan", TaskState.HELD):
         return _BY_REASON[entry.reason].replace("{run}", run.id)
+    if is_held_behind(entry):
+        return "it lands when that task does"
     if state is TaskState.HELD:
         when = "" if entry.reason == NO_LAND else "then "
         return when + "`agentkit land {task}` lands it, or `agentkit discard {task}` drops it"

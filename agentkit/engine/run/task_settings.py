@@ -105,12 +105,15 @@ def without_enforced_scope(run: Run) -> Run:
     return replace(run, settings=replace(run.settings, gates=gates))
 
 
-def reviewer_task(run: Run, name: str, text: str) -> Task:
-    """Return the task for a reviewer, with the provider and the model of `[review]`."""
+def reviewer_task(run: Run, name: str, text: str, reviewed: Dispatch | None = None) -> Task:
+    """Return a reviewer's task, with the provider and the model of `[review]` or of the worker."""
     review = run.settings.review
-    return Task(
-        id=name, text=text, provider=review.provider, model=review.model, effort=review.effort
-    )
+    provider, model = review.provider, review.model
+    if reviewed and provider is None:
+        provider = reviewed.provider
+        roles = run.settings.providers.get(provider, ProviderSettings()).models
+        model = model or (_REVIEWER if _REVIEWER in roles else reviewed.model)
+    return Task(id=name, text=text, provider=provider, model=model, effort=review.effort)
 
 
 def reviewer_account(run: Run) -> Account | None:

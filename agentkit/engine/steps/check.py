@@ -21,10 +21,11 @@ from agentkit.engine.dispatch.outcomes import Failed, conflicted
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.gates.apply import gate_landing
 from agentkit.engine.job import Job
-from agentkit.engine.steps import broken_setup, needed_tests, run_checks
+from agentkit.engine.steps import broken_setup, needed_tests, old_judge, run_checks
 from agentkit.git import diffs, trees
 from agentkit.git.repository import Repository
 from agentkit.hosts.slots.slot import Slot
+from agentkit.ledger.records import OldJudgeFailure
 
 OnGatesPassed = Callable[[str], None]
 """Is given a commit of each tree that has passed the gates, so that others can be checked on it."""
@@ -42,6 +43,8 @@ class Passed(NamedTuple):
     """The task's edits to held tests, as in `Split.edits`. They are yet to be handed over."""
     included_tests: frozenset[str]
     """The held test files that the tree includes, because the checks fail without them."""
+    old_judge: OldJudgeFailure | None = None
+    """Set if the checks pass only by the task's own edits to the tests."""
 
 
 def needs_slot(records: Records) -> bool:
@@ -77,13 +80,15 @@ def _check_tree(
 ) -> Passed:
     """Check the work on top of `parent`, together with the held test files in `tests`."""
     records = job.records
-    (merged_tree, _), edits = merge(records, parent, tests)
+    (merged_tree, _), edits, onto = merge(records, parent, tests)
     added = sorted(tests)
     inspection = gate_landing(records, parent, merged_tree, edits, added)
     tree, inspection = formatters.with_ignore_line(records, parent, merged_tree, inspection)
     if tree != merged_tree:
         added.append(formatters.IGNORE_FILE)
     records.update(checks=())
+    if records.entry.tests_changed:
+        records.update_entry(tests_changed=None)
     if secret_markers.unapproved(records, inspection):
         on_gates_passed = (
             None  # it will be held, once its checks have shown that nothing else is wrong
@@ -108,7 +113,8 @@ def _check_tree(
     commands = tuple(dict.fromkeys((*job.task_settings.checks, *checks_of_tests)))
     run_checks.require_pass(job, slot, commands, reset=partial(_check_out, job, commit), tree=tree)
     secret_markers.require_approval(records, inspection)
-    return Passed(parent, tree, inspection, message, edits, tests)
+    answer = old_judge.ask(job, onto, tree, commands, partial(_check_out, job))
+    return Passed(parent, tree, inspection, message, edits, tests, answer)
 
 
 def rebase_onto(repo: Repository, passed: Passed, tip: str) -> Passed:

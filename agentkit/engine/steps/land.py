@@ -2,9 +2,11 @@
 
 import time
 
+from msgspec.structs import replace
+
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
-from agentkit.core.states import NO_LAND, TaskState
+from agentkit.core.states import NO_LAND, PARENT_HELD, TaskState
 from agentkit.engine.dispatch import (
     denied,
     envelope_files,
@@ -15,11 +17,12 @@ from agentkit.engine.dispatch import (
     snapshots,
     unchanged,
 )
+from agentkit.engine.dispatch.held_dependencies import still_held
 from agentkit.engine.dispatch.outcomes import Failed, Parked, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
-from agentkit.engine.steps import check, needed_tests, orders
+from agentkit.engine.steps import check, children, needed_tests, old_judge, orders, reviewer
 from agentkit.engine.steps.check import Passed
 from agentkit.engine.steps.train_car import TrainCar
 from agentkit.envelopes.read import read_landed_task
@@ -27,22 +30,42 @@ from agentkit.git import history, trees
 from agentkit.git.checkout.target import CheckoutBlocked, TargetMoved
 from agentkit.hosts.stopping import Stopped
 from agentkit.ledger import transitions
-from agentkit.ledger.records import Step, TargetMove
+from agentkit.ledger.records import OldJudgeFailure, Step, TargetMove
 
 _MOST_RACES = 3
 
 
+class _NeedsApproval(Exception):
+    """The work passes only by its own edits to the tests, and nobody has accepted them yet."""
+
+    def __init__(self, result: OldJudgeFailure) -> None:
+        super().__init__(result.failure.message)
+        self.result = result
+
+
 def take_users_amendments(records: Records) -> None:
     """Add what the user has committed on the work's branch, so that it is checked and lands too."""
-    if records.dispatch.branch and not records.dispatch.move:
-        snapshots.take_users_commits(records, records.context.target.tip())
+    if not records.dispatch.branch or records.dispatch.move:
+        return
+    result = old_judge.recorded(records)
+    snapshots.take_users_commits(records, records.context.target.tip())
+    if result and result.changed.accepted_by == "user":
+        records.update(old_judge=replace(result, snapshot=records.dispatch.snapshot))
 
 
-def land(job: Job) -> None:
+def land(job: Job, drive: children.Drive) -> None:
     """Check the work on the merge train, and land it when it is first in line.
 
     If `dispatch.move` is set, a crash cut a landing short. That landing is completed first.
+    After a review of the task's edits to the tests, this returns with the step still to be taken.
     """
+    try:
+        _check_and_land(job)
+    except _NeedsApproval as needed:  # it has left the train, so no task waits for the reviewer
+        reviewer.require_tests_approved(job, drive, needed.result)
+
+
+def _check_and_land(job: Job) -> None:
     records = job.records
     if not check.needs_slot(records):
         job.workspace.release_slot()
@@ -70,27 +93,38 @@ def _require_ready_for_train(job: Job) -> None:
         raise _hold_unlanded(job, _check_without_queueing(job))
     orders.require_no_unread_messages(records)
     orders.require_landing_allowed(records)
-    if records.held_dependencies:
-        raise held(
-            "parent-held", f"it waits for {records.held_dependencies[0].task.id}, which is held"
-        )
+    if still_held(records) and not records.entry.orders.released:
+        _hand_over_test_edits(job, _check_without_queueing(job))
+    if parents := still_held(records):
+        raise held(PARENT_HELD, f"it waits for {parents[0].task.id}, which is held")
+    # A failure on the train would waste the checks of all tasks behind it.
     if held_tests.is_likely_red(records):
-        _check_without_queueing(
-            job
-        )  # a failure there would waste the checks of all tasks behind it
+        _check_without_queueing(job)
 
 
-def _hold_unlanded(job: Job, passed: Passed) -> Parked:
+def _hand_over_test_edits(job: Job, passed: Passed) -> None:
     if passed.test_edits:
         with job.workspace.lock_target():
             held_tests.hand_over(job.records, passed.test_edits)
+
+
+def _hold_unlanded(job: Job, passed: Passed) -> Parked:
+    _hand_over_test_edits(job, passed)
     how = "it passed unchanged" if job.entry.unchanged else "it passed"
     return held(NO_LAND, f"{how}, and was not landed as you asked")
 
 
 def _check_without_queueing(job: Job) -> Passed:
     with job.context.queue.check_without_landing(job.stop):
-        return check.check(job, _tip_to_check_on(job.records))
+        passed = check.check(job, _tip_to_check_on(job.records))
+    _require_test_edits_accepted(job.records, passed)
+    return passed
+
+
+def _require_test_edits_accepted(records: Records, passed: Passed) -> None:
+    old_judge.record(records, passed.old_judge)
+    if passed.old_judge and not passed.old_judge.changed.accepted_by:
+        raise _NeedsApproval(passed.old_judge)
 
 
 def _tip_to_check_on(records: Records) -> str:
@@ -125,6 +159,7 @@ def _check_and_move(job: Job, car: TrainCar) -> str:
         passed = car.result_on(_tip_to_check_on(records))
         job.stop.check()
         orders.require_task_unchanged(records)
+        _require_test_edits_accepted(records, passed)
         held_tests.hand_over(records, passed.test_edits)
         try:
             commit = _commit_and_move(records, passed)

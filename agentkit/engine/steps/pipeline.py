@@ -103,7 +103,7 @@ def _take_step(job: Job) -> None:
         tests_first.require_tests_kept(job.records)
         reviewer.require_approval(job, drive)
         shared_files.wait_for_retries(job.records)
-        land.land(job)
+        land.land(job, drive)
     else:
         finish.finish(job)
 

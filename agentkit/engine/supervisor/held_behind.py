@@ -4,7 +4,9 @@ from collections.abc import Mapping
 
 from agentkit.core.plan.graph import Graph
 from agentkit.core.states import TaskState
+from agentkit.engine.run import schedule
 from agentkit.engine.run.context import RunContext
+from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry
 
 
@@ -13,11 +15,11 @@ def held_dependencies(
 ) -> list[Entry]:
     """Return the held tasks whose work this task starts from and is checked on, in order."""
     ledger = context.ledger
-    if not (entry.orders.no_land or entry.orders.released):
+    if not any(other.state is TaskState.HELD for other in entries.values()):
         return []
     ordered = [entries[task.id] for task in graph.order()]
-    if ledger.held_tests_dispatch(entry):
-        return context.passed_unlanded(ordered) if entry.orders.holds_work else []
+    if entry.orders.holds_work and ledger.held_tests_dispatch(entry):
+        return context.passed_unlanded(ordered)
     ancestors = set(graph.ancestors(entry.task.id))
     held = (e for e in ordered if e.task.id in ancestors and e.state is TaskState.HELD)
     return [e for e in held if not (e.is_history or ledger.held_tests_dispatch(e))]
@@ -25,4 +27,18 @@ def held_dependencies(
 
 def release(context: RunContext, graph: Graph, entries: Mapping[str, Entry], ended: Entry) -> bool:
     """Requeue the tasks that are held behind work that has landed. Returns whether any were."""
-    return False
+    if not (ended.state.succeeded or schedule.is_held_behind(ended)):
+        return False
+    ledger = context.ledger
+    has_released = False
+    for known in filter(schedule.is_held_behind, entries.values()):
+        ancestors = (entries[name] for name in graph.ancestors(known.task.id))
+        unlanded = (e for e in ancestors if e.state.pending or e.state is TaskState.HELD)
+        if not all(map(ledger.held_tests_dispatch, unlanded)):
+            continue
+        with ledger.transaction():
+            entry = ledger.entry(known.run, known.task.id)
+            if schedule.is_held_behind(entry) and not entry.orders.is_halted:
+                transitions.requeue(ledger, entry)
+                has_released = True
+    return has_released

@@ -1,0 +1,64 @@
+"""Tell the files of the judge by their names."""
+
+import re
+import sys
+
+from agentkit.core.testfiles import is_test_file
+
+_EXPECTED_OUTPUT = re.compile(
+    r"""
+      (?:.*/)?(?:goldens?|snapshots|expected)/.+
+    | (?:.*/)?(?:expected|golden)(?:[-_.][^/]+)?
+    | .+\.(?:snap|ambr|golden|expected)(?:\.\w+)?
+    """,
+    re.VERBOSE,
+)
+_NOT_A_TEST = re.compile(r"\..+|__init__\.py|conftest\.py|(?i:readme).*")
+_RUNNER_SETTINGS = re.compile(
+    r"""
+    # Python
+      conftest\.py | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | noxfile\.py | \.coveragerc
+    | (?:site|user)customize\.py | .+\.pth | entry_points\.txt
+    | \.?ruff\.toml | \.?mypy\.ini | pyrightconfig\.json | \.flake8 | \.?pylintrc | \.isort\.cfg
+    # Node
+    | (?:jest|vitest|playwright|cypress|karma|ava|wdio|nyc|babel|eslint|prettier)
+      (?:[-.][\w-]+)*[-.](?:config|conf|setup|workspace|preset)(?:\.[\w-]+)+
+    | setup-?(?:[tT]ests?|[jJ]est|[vV]itest)\.\w+
+    | \.(?:mocha|c8|nyc|tap|babel|swc|eslint|prettier|npm|yarn)rc(?:\.\w+)?
+    | \.(?:eslint|prettier)ignore | mocha\.opts | biome\.jsonc? | bunfig\.toml
+    | [tj]sconfig(?:\.[\w-]+)*\.json | turbo\.json | nx\.json
+    # Go, Rust and others
+    | \.golangci\.\w+ | staticcheck\.conf | nextest\.toml | \.?(?:clippy|rustfmt|tarpaulin)\.toml
+    | \.rspec | phpunit\.xml(?:\.dist)? | \.shellcheckrc | \.pre-commit-config\.yaml
+    """,
+    re.VERBOSE,
+)
+_RUNNER_FOLDER = re.compile(r"(?:^|/)(?:\.cargo/config(?:\.toml)?$|node_modules/\.bin/)")
+_PYTHON_TOOLS = ("pytest", "_pytest", "pluggy", "coverage", "nose2", "tox", "mypy", "ruff")
+_CHECK_WORD = re.compile(r"(?:run_?)?(?:tests?|checks?)|self(?:test|check)|ci|verify|lint|smoke")
+
+
+def is_test_or_fixture(path: str) -> bool:
+    return is_test_file(path) or bool(_EXPECTED_OUTPUT.fullmatch(path))
+
+
+def may_hold_tests(path: str) -> bool:
+    """Whether a file is a test, and not only a sign that there will be some."""
+    return is_test_file(path) and not _NOT_A_TEST.fullmatch(path.rpartition("/")[2])
+
+
+def is_runner_settings(path: str) -> bool:
+    """Whether a test runner, a linter or a type checker reads this file without being told to."""
+    name = path.rpartition("/")[2]
+    return bool(_RUNNER_SETTINGS.fullmatch(name) or _RUNNER_FOLDER.search(path))
+
+
+def hides_a_python_module(name: str) -> bool:
+    """Whether `python -m` would import this file or folder in place of a test runner's module."""
+    module = name.removesuffix(".py")
+    return module in _PYTHON_TOOLS or (module in sys.stdlib_module_names and module != "test")
+
+
+def is_named_like_a_check(name: str) -> bool:
+    """Whether a script's path, or its argument, has a word such as `check`, `test` or `ci`."""
+    return any(_CHECK_WORD.fullmatch(word) for word in re.split(r"[-_./:]+", name.lower()))

@@ -1,0 +1,44 @@
+"""Recognise the two failures of the old judge that say nothing against a task."""
+
+import re
+
+_NO_TESTS = re.compile(
+    r"""
+      ^=*\ ?(?:no\ tests\ ran|\d+\ deselected)(?:,\ \d+\ warnings?)?\ in\ \d  # pytest
+    | ^NO\ TESTS\ RAN                                                      # unittest
+    | ^(?:Error:\ )?No\ (?:tests|test\ files)\ found                       # Jest, Vitest, Mocha
+    | ^Error:\ no\ test\ specified                                         # `npm init`
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_NO_SUCH_UNITTEST = re.compile(
+    r"_FailedTest.*\n-+\nAttributeError: .* has no attribute .*\n+-+\nRan 1 test "
+)
+_COVERAGE_MISSED = re.compile(
+    r"(?im)^.*coverage.*(?:not reached|not met|does not meet|less than|below|too low).*$"
+)
+_TEST_FAILED = re.compile(
+    r"""
+      \b[1-9]\d*\ (?:failed|failing|errors?)\b | \bfail(?:ed)?:?\ +[1-9]
+    | ^\W*(?:FAIL|FAILED|not\ ok)\b | \bAssertionError\b | ^Traceback\b | \bpanicked\b
+    """,
+    re.VERBOSE | re.MULTILINE,
+)
+_TESTS_PASSED = re.compile(r"(?m)\b[1-9]\d* (?:passed|passing)\b|\bfail +0\b|^OK\b")
+_SURELY_WHOLE = 7000
+"""A longer output may have lost its start, and a failed test with it."""
+
+
+def found_no_tests(output: str) -> bool:
+    """Whether a runner failed only because it found none of the tests that it was to run."""
+    if _NO_SUCH_UNITTEST.search(output):
+        return True
+    return bool(_NO_TESTS.search(output)) and not _TEST_FAILED.search(output)
+
+
+def missed_only_coverage(output: str) -> bool:
+    """Whether a runner failed only because the tests cover too little."""
+    rest, missed = _COVERAGE_MISSED.subn("", output)
+    if not missed or _TEST_FAILED.search(rest):
+        return False
+    return len(output) < _SURELY_WHOLE or bool(_TESTS_PASSED.search(rest))

@@ -1,0 +1,146 @@
+"""Ask the old judge: run the checks on a task's code with the tests as the target has them.
+
+A task that fails there passes only by its own edits to the judge. That is sometimes right, so the
+task is not failed, but it lands only if the plan, a reviewer or the user accepts those edits.
+"""
+
+import posixpath
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec.structs import replace
+
+from agentkit.core.judge import names, output
+from agentkit.core.judge.edits import JudgeEdit, TestsChanged
+from agentkit.core.states import TESTS_CHANGED, Failure, FailureClass
+from agentkit.core.units import listed
+from agentkit.engine.dispatch.outcomes import Failed, Parked, held
+from agentkit.engine.dispatch.records import Records
+from agentkit.engine.job import Job
+from agentkit.engine.judge.trials import OldJudge, Trial
+from agentkit.engine.steps import run_checks
+from agentkit.engine.steps.run_checks import FailedCheck
+from agentkit.git import trees
+from agentkit.hosts.slots.slot import Slot
+from agentkit.ledger.records import OldJudgeFailure
+
+_MOST_EDITS_RECORDED = 200
+
+CheckOut = Callable[[str], Slot]
+"""Resets the task's slot to a commit, ready for checks."""
+
+
+def ask(
+    job: Job, target: str, tree: str, checks: Sequence[str], check_out: CheckOut
+) -> OldJudgeFailure | None:
+    """Return how `tree`, which has passed its checks, fails them with the judge of `target`."""
+    if not checks:
+        return None
+    known = recorded(job.records)
+    if known and known.changed.accepted_by in ("reviewer", "user"):
+        return known
+    judge = OldJudge(job.repo, target, tree, job.task)
+    if judge.edits.lost_tests:
+        message = f"the tests in {listed(judge.edits.lost_tests)} are gone"
+        edits = [judge.describe(path) for path in judge.edits.lost_tests]
+        return _result(job.records, edits, checks[0], Failure(FailureClass.CHECK, message))
+    for trial in judge.trials(checks):
+        attempt = _Attempt(job, judge, trial, checks, partial(_check_out, job, target, check_out))
+        try:
+            failed = attempt.first_failure()
+        except Failed as outcome:
+            if outcome.failure.kind is not FailureClass.SETUP:
+                raise
+            return _result(job.records, trial.edits, trial.checks[0], outcome.failure)
+        if failed:
+            message = f"the check `{failed.command}` {failed.result.how}"
+            failure = Failure(FailureClass.CHECK, message, failed.result.output)
+            return _result(job.records, trial.edits, failed.command, failure)
+    return None
+
+
+def recorded(records: Records) -> OldJudgeFailure | None:
+    """Return the old judge's recorded failure, unless the work has changed since."""
+    known = records.dispatch.old_judge
+    return known if known and known.snapshot == records.dispatch.snapshot else None
+
+
+def record(records: Records, result: OldJudgeFailure | None) -> None:
+    """Record the old judge's answer for the work that has just passed its checks."""
+    changed = result.changed if result else None
+    if (result, changed) == (records.dispatch.old_judge, records.entry.tests_changed):
+        return
+    with records.ledger.transaction():
+        records.update(old_judge=result)
+        records.update_entry(tests_changed=changed)
+
+
+def hold(result: OldJudgeFailure, why_unreviewed: str = "") -> Parked:
+    edits = listed([str(edit) for edit in result.changed.edits])
+    message = f"it passes only with its edits to {edits}; without them, {result.failure.message}"
+    return held(TESTS_CHANGED, f"{message}; {why_unreviewed}" if why_unreviewed else message)
+
+
+class _Attempt:
+    """Runs the checks of one trial."""
+
+    def __init__(
+        self, job: Job, judge: OldJudge, trial: Trial, checks: Sequence[str], check_out: CheckOut
+    ) -> None:
+        self._job, self._judge, self._trial, self._check_out = job, judge, trial, check_out
+        # Other checks run too if they come first, since they may build what a later one needs.
+        self._commands = checks[: checks.index(trial.checks[-1]) + 1]
+        self._has_missed_coverage = False
+
+    def first_failure(self) -> FailedCheck | None:
+        self._job.records.set_current_action("checks with the target's tests")
+        failure = self._run_on(self._trial.tree, self._is_excused)
+        if failure or not self._has_missed_coverage or self._trial.with_own_tests is None:
+            return failure
+        return self._run_on(self._trial.with_own_tests, self._is_other_check)
+
+    def _run_on(self, tree: str, is_excused: Callable[[FailedCheck], bool]) -> FailedCheck | None:
+        reset = partial(self._check_out, tree)
+        failure = run_checks.first_failure(
+            self._job, reset(), self._commands, kind="old-judge", reset=reset, is_excused=is_excused
+        )
+        outcome = f"`{failure.command}` {failure.result.how}" if failure else "the checks pass"
+        self._job.records.record_event("check", "old-judge", f"with the target's tests, {outcome}")
+        return failure
+
+    def _is_other_check(self, failure: FailedCheck) -> bool:
+        return failure.command not in self._trial.checks
+
+    def _is_excused(self, failure: FailedCheck) -> bool:
+        if self._is_other_check(failure):
+            return True
+        if output.found_no_tests(failure.result.output):
+            return self._judge.may_find_no_tests(failure.command)
+        if output.missed_only_coverage(failure.result.output) and self._judge.edits.add_tests():
+            self._has_missed_coverage = True
+            return True
+        return False
+
+
+def _check_out(job: Job, target: str, check_out: CheckOut, tree: str) -> Slot:
+    subject = f"{job.task.id} (with the target's tests)"
+    return check_out(trees.private_commit(job.repo, tree, target, subject))
+
+
+def _result(
+    records: Records, edits: Sequence[JudgeEdit], check: str, failure: Failure
+) -> OldJudgeFailure:
+    def likely_causes_first(edit: JudgeEdit) -> tuple[bool, bool]:
+        is_new_test = edit.change == "added" and names.may_hold_tests(edit.path)
+        return is_new_test, posixpath.basename(edit.path) not in failure.output
+
+    context = records.context
+    ranked = sorted(edits, key=likely_causes_first)[:_MOST_EDITS_RECORDED]
+    changed = TestsChanged(
+        edits=tuple(replace(edit, path=context.masker.mask(edit.path)) for edit in ranked),
+        check=context.clean(check),
+        accepted_by="plan" if records.task.changes_tests else None,
+    )
+    _, snapshot = records.base_and_snapshot()
+    failure = context.clean_failure(failure)
+    return OldJudgeFailure(snapshot=snapshot, changed=changed, failure=failure)
