@@ -8,7 +8,7 @@ from typing import NamedTuple
 NAMES = ("GNUmakefile", "makefile", "Makefile")
 """In the order in which make looks for them."""
 
-_ASSIGNMENT = re.compile(r"(?m)^ *(?:(?:export|override) +)?([\w.]+)\s*[:?+!]*=[ \t]*(.*)$")
+_ASSIGNMENT = re.compile(r"(?m)^ *(?:(?:export|override) +)?([\w.]+)\s*[:?+!]*=[ \t]*([^#\n]*)")
 _RULE = re.compile(r"(?m)^([^\s#:=][^\n#:=]*)::?(?![:=])([^\n;]*);?(.*(?:\n(?:\t.*|#.*|$))*)")
 _INCLUDE = re.compile(r"(?m)^ *[-s]?include +([^\n#]+)")
 _REFERENCE = re.compile(r"\$\$|\$[({]([\w.]+)[)}]")

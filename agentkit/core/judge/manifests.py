@@ -45,7 +45,7 @@ def _ini_parser() -> configparser.RawConfigParser:
 
 def _load_ini(text: str) -> Table:
     parser = _ini_parser()
-    parser.read_string(text)
+    parser.read_file(io.StringIO(text, newline=None))
     return {name: dict(parser[name]) for name in parser.sections()}
 
 
@@ -65,6 +65,7 @@ MANIFESTS = {
         scripts="scripts",
         members="workspaces workspaces/packages",
     ),
+    "deno.json": Manifest(json.loads, _dump_json, settings="test lint fmt", scripts="tasks"),
     "composer.json": Manifest(json.loads, _dump_json, settings="", scripts="scripts"),
     "pyproject.toml": Manifest(
         tomllib.loads,
@@ -94,15 +95,15 @@ MANIFESTS = {
 def with_old_judge(kind: Manifest, old: str, new: str, named: Collection[str]) -> str:
     """Return `new` with the scripts and settings of `old`. `named` has the words of a check.
 
-    A missing file is an empty text. If either cannot be parsed, nothing is restored.
+    A missing file is an empty text. If either cannot be parsed, all of `old` comes back.
     """
     try:
         before = kind.load(old) if old.strip() else {}
         after = kind.load(new) if new.strip() else {}
     except (ValueError, RecursionError, configparser.Error):
-        return new
+        return old
     if not (isinstance(before, dict) and isinstance(after, dict)):
-        return new
+        return old
 
     def old_setting(old_value: Any, new_value: Any) -> Any:
         return old_value

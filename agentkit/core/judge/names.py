@@ -5,9 +5,9 @@ import sys
 
 from agentkit.core.testfiles import is_test_file
 
-_EXPECTED_OUTPUT = re.compile(
+_FIXTURE = re.compile(
     r"""
-      (?:.*/)?(?:goldens?|snapshots|expected)/.+
+      (?:.*/)?(?:goldens?|snapshots|expected|test(?:util|helper|lib|kit|suite)s?)/.+
     | (?:.*/)?(?:expected|golden)(?:[-_.][^/]+)?
     | .+\.(?:snap|ambr|golden|expected)(?:\.\w+)?
     """,
@@ -39,7 +39,7 @@ _CHECK_WORD = re.compile(r"(?:run_?)?(?:tests?|checks?)|self(?:test|check)|ci|ve
 
 
 def is_test_or_fixture(path: str) -> bool:
-    return is_test_file(path) or bool(_EXPECTED_OUTPUT.fullmatch(path))
+    return is_test_file(path) or bool(_FIXTURE.fullmatch(path))
 
 
 def may_hold_tests(path: str) -> bool:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit.core.changes import Change
-from agentkit.core.states import GIVEN_UP, FailureClass
+from agentkit.core.states import GIVEN_UP
 from agentkit.core.testfiles import is_test_file
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import snapshots
-from agentkit.engine.dispatch.outcomes import failed
+from agentkit.engine.dispatch.outcomes import conflicted
 from agentkit.engine.dispatch.records import Records
 from agentkit.git import diffs, trees
 from agentkit.ledger.records import Dispatch, Entry
@@ -181,7 +181,7 @@ def _give_edits(records: Records, name: str, paths: list[str], tip: str) -> str:
     edit = trees.private_commit(
         repo, edited, base, f"{records.task.id}: edits to the tests of {name}"
     )
-    conflict = failed(FailureClass.CONFLICT, f"it conflicts with {name} in {listed(paths)}")
+    conflict = conflicted(name, tuple(paths))
     with ledger.transaction():  # `send` and `discard` come before this, or see its result
         entry = ledger.entry(records.run.id, name)
         dispatch = ledger.held_tests_dispatch(entry)
