@@ -187,7 +187,7 @@ def _result_extension(records: Records, inspection: Inspection, parent: str) -> 
     return replace(
         _extension(records),
         landed_on=parent,
-        review=_review(records, records.dispatch.opinion),
+        review=_second_opinion(records),
         digests=inspection.digests,
         unchanged=records.entry.unchanged,
         sandbox=records.dispatch.sandbox,
@@ -200,20 +200,22 @@ def _changed_tests(records: Records) -> model.ChangedTests | UnsetType:
     changed, old_judge = records.entry.tests_changed, records.dispatch.old_judge
     if changed is None:
         return UNSET
+    approval = None
+    if old_judge and old_judge.review and old_judge.snapshot == records.dispatch.snapshot:
+        approval = _review(records, old_judge.review)
     return model.ChangedTests(
         edits=tuple(model.EditedPath(edit.path, edit.change) for edit in changed.edits),
         total=len(changed.edits),
         check=_evidence_id(records, changed.check),
         accepted_by=changed.accepted_by,
-        review=_review(records, old_judge.review if old_judge else None),
+        review=approval,
     )
 
 
 def _evidence_id(records: Records, command: str) -> str | None:
     """Return the id that stands for a check in the result, since no envelope holds a command."""
-    mask = records.context.masker.mask
     for number, check in enumerate(records.dispatch.checks, start=1):
-        if mask(check.command) == command:
+        if records.context.clean(check.command) == command:
             return f"check-{number}"
     return None
 
@@ -225,9 +227,14 @@ def _changed_workflows(inspection: Inspection) -> model.ChangedWorkflows | Unset
     return model.ChangedWorkflows(paths=tuple(paths), total=len(paths))
 
 
-def _review(records: Records, opinion: ReviewResult | None) -> model.Review | None:
+def _second_opinion(records: Records) -> model.Review | None:
+    opinion = records.dispatch.opinion
     if opinion is None or opinion.snapshot != records.dispatch.snapshot:
         return None
+    return _review(records, opinion)
+
+
+def _review(records: Records, opinion: ReviewResult) -> model.Review:
     summary = _without_local_paths(records, opinion.summary)
     return model.Review(
         provider=opinion.provider, model=opinion.model, verdict=opinion.verdict, summary=summary
