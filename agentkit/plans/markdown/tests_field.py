@@ -10,8 +10,9 @@ from agentkit.plans.markdown.keys import KEY_PATTERN, QUOTED, Key, find_keys
 
 _LAST_ON_LINE = re.compile(r"\W*tests\W*change\s*", re.I)
 _SENTENCE_REST = re.compile(rf"\s*(?!\W*(?i:{KEY_PATTERN})\W*:)[a-z`\"']")
+_SIMILAR_KEY = re.compile(r"t[a-z]{3,5}[*_]{0,3} ?[:：=]", re.I)
 _ONE_WORD_FIELD = re.compile(
-    r"(?<![\w/.-])[*_]{0,3}(?P<key>[a-z]{4,6})[*_]{0,3} ?[:：=][*_\s`\"']*(?P<value>[a-z]{4,8})"
+    r"(?<![\w/.-])[*_]{0,3}(?P<key>t[a-z]{3,5})[*_]{0,3} ?[:：=][*_\s`\"']*(?P<value>[a-z]{4,8})"
     rf"[*_`\"']*\s*(?=$|[;,|()\[\]—–]|[.-](?!\w))|{QUOTED}",
     re.I | re.M,
 )
@@ -41,7 +42,7 @@ def prompt_changes_tests(prompt: str) -> bool:
 
 def near_miss(text: str) -> str | None:
     """Return the first words in `text` that were probably meant as the field: `tests: chnage`."""
-    if ":" not in text and "=" not in text:
+    if not _SIMILAR_KEY.search(text):  # much quicker than the scan, and true for most tasks
         return None
     for match in _ONE_WORD_FIELD.finditer(text):
         key, value = match["key"], match["value"]
