@@ -6,6 +6,7 @@ ctime, which no program can set back.
 
 import hashlib
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -17,6 +18,9 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from agentkit.core import kept
+
+_PATH_IN_LAUNCHER = re.compile(rb'"\$basedir/(\.\./[^"$`\\\0]*)"')
+_MAX_LAUNCHER_BYTES = 1 << 16
 
 
 class Item(Struct, frozen=True, array_like=True, gc=False):
@@ -77,8 +81,7 @@ def compare(slot: Path, roots: Iterable[str], inventory: Inventory) -> Differenc
         if _is_untouched(item, status):
             continue
         touched = True
-        has_same_shape = (item.mode, item.size) == (status.st_mode, status.st_size)
-        if not has_same_shape or item.content != _content(slot, path, status):
+        if item.mode != status.st_mode or item.content != _content(slot, path, status):
             changed.append(path)
     outermost = (path for path in added if os.path.dirname(path) not in added)
     return Difference(_decoded(outermost), _decoded((*changed, *missing)), touched)
@@ -130,12 +133,30 @@ def _content(slot: Path, path: bytes, status: os.stat_result) -> bytes:
         if stat.S_ISLNK(status.st_mode):
             return os.readlink(location)
         if stat.S_ISREG(status.st_mode):
-            digest = hashlib.sha256()
-            with open(location, "rb", buffering=0) as file:
-                while block := file.read(1 << 16):
-                    digest.update(block)
-            return digest.digest()
+            is_launcher = b"/.bin/" in path and status.st_size <= _MAX_LAUNCHER_BYTES
+            return _launcher_digest(location) if is_launcher else _digest(location)
     return b""
+
+
+def _digest(location: bytes) -> bytes:
+    digest = hashlib.sha256()
+    with open(location, "rb", buffering=0) as file:
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.digest()
+
+
+def _launcher_digest(location: bytes) -> bytes:
+    """Return the digest of a script in `.bin`, with its relative paths resolved.
+
+    A second `pnpm install` writes these scripts again, with other paths to the same programs.
+    """
+
+    def resolve(found: re.Match[bytes]) -> bytes:
+        return b'"%s"' % os.path.realpath(os.path.join(os.path.dirname(location), found[1]))
+
+    with open(location, "rb") as file:
+        return hashlib.sha256(_PATH_IN_LAUNCHER.sub(resolve, file.read())).digest()
 
 
 def _unshare(file: Path) -> None:

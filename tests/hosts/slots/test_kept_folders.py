@@ -132,6 +132,17 @@ def test_an_unknown_hidden_cache_is_deleted_without_a_new_setup(repo):
 
 
 @exhaustive
+def test_a_launcher_counts_as_changed_only_if_it_starts_another_program(repo):
+    write = """echo 'exec node "$basedir/../{}"' >deps/.bin/run"""
+    bench = Bench(repo, setup=f"{INSTALL} mkdir deps/.bin; {write.format('runner')}")
+
+    bench.sh(write.format("bin/run"))
+    assert bench.fill() == []
+    bench.sh(write.format("lru-cache/index.js"))
+    assert bench.fill() == ["deps/.bin/run"]
+
+
+@exhaustive
 def test_a_build_folder_that_setup_made_comes_back(repo):
     bench = Bench(repo)
     bench.sh("rm -r target")
