@@ -1,4 +1,4 @@
-"""`doctor`: find what would go wrong in a run, and how to fix it. It changes nothing."""
+"""`doctor`: find what would go wrong in a run, and how to fix it. It changes no work."""
 
 import re
 import shutil
@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agentkit.commands import doctor_checks
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.settings import Settings
 from agentkit.core.states import RunState
@@ -22,6 +23,7 @@ from agentkit.engine.project.accounts import (
 )
 from agentkit.engine.project.detected_settings import effective_settings
 from agentkit.engine.project.machine_sandbox import machine_sandbox
+from agentkit.engine.project.orphaned_slots import slot_reservation
 from agentkit.engine.project.project import Project
 from agentkit.files import nearest_existing
 from agentkit.git import lfs, trees
@@ -43,6 +45,7 @@ _LITTLE_SPACE = 1 << 30
 _NO_SPACE = 20 << 20
 _VERSION_SECONDS = 20
 _RUNS_LOOKED_AT = 50
+_OUTPUT_LINES = 20
 
 
 class Symptom(Struct, frozen=True):
@@ -56,12 +59,15 @@ class Symptom(Struct, frozen=True):
 
 class Diagnosis(Struct, frozen=True):
     ok: bool
-    """Whether nothing found would stop a run."""
+    """Whether nothing found would stop a run, and no check that was tried is red."""
     checks: list[Symptom]
 
 
-def doctor(project: Project) -> Diagnosis:
-    """Run every examination. One that raises is reported as an error, and the rest still run."""
+def doctor(project: Project, *, checks: bool = False) -> Diagnosis:
+    """Run every examination. One that raises is reported as an error, and the rest still run.
+
+    With `checks`, also run `setup` and the checks on the current branch's tip, in a slot.
+    """
     try:
         settings, loaded = project.settings, project.loaded
         findings = [Symptom("settings", "warning", warning) for warning in loaded.warnings]
@@ -78,6 +84,8 @@ def doctor(project: Project) -> Diagnosis:
         "processes": _examine_processes,
         "disk": _examine_disk,
     }
+    if checks:
+        examinations["tip"] = _examine_tip
     for name, examine in examinations.items():
         try:
             for finding in examine(project, settings):
@@ -92,6 +100,27 @@ def _examine_checks(project: Project, settings: Settings) -> Iterator[Symptom]:
     if not settings.run.checks and not _detected_checks(project):
         fix = 'agentkit config set run.checks "your test command"'
         yield Symptom("checks", "warning", "none is set, so work lands unchecked", fix)
+
+
+def _examine_tip(project: Project, _: Settings) -> Iterator[Symptom]:
+    commit, settings = project.repo.commit("HEAD"), effective_settings(project).settings
+    if commit is None or not (settings.run.checks or settings.worktree.setup):
+        return  # other examinations report these
+    result = doctor_checks.try_commit(project, settings, commit)
+    for command in result.flaky:
+        yield Symptom("tip", "warning", f"the check `{command}` is flaky")
+    if result.failure:
+        lines = (result.failure.message, *result.failure.output.splitlines()[-_OUTPUT_LINES:])
+        fix = "fix the check or the branch; until then, a run starts one task at a time"
+        if result.has_broken_setup:
+            fix = "fix `setup` under [worktree]; until then, a run starts no worker"
+        yield Symptom("tip", "error", "\n".join(lines), result.failure.hint or fix)
+    elif settings.run.checks:
+        yield Symptom("tip", "ok", f"{counted(len(settings.run.checks), 'check')} passed")
+    else:
+        yield Symptom("tip", "ok", "the setup passed")
+    for command in result.red[1:]:
+        yield Symptom("tip", "error", f"the check `{command}` failed too")
 
 
 def _examine_slots(project: Project, settings: Settings) -> Iterator[Symptom]:
@@ -322,7 +351,7 @@ def _unsupervised_workers(
 ) -> Iterator[Symptom]:
     for slot in Pool(project.repo, settings.worktree).slots():
         holder = slot.record.holder
-        if not holder:
+        if not holder or slot_reservation(project, holder).alive():
             continue
         owner = next((dispatch.run for dispatch in project.ledger.dispatches(holder)), None)
         if owner in live_runs:

@@ -308,6 +308,15 @@ class CheckResult(Record, frozen=True, kw_only=True):
     seconds: float
 
 
+class CheckFailure(Record, frozen=True, kw_only=True):
+    """A check that failed a dispatch's work."""
+
+    command: str
+    """The check, masked."""
+    tree: str | None
+    """The merged tree that it failed on. None for work that is not meant to land."""
+
+
 class TargetMove(Record, frozen=True, kw_only=True):
     """A move of the target from `parent` to `commit`, recorded before it is made."""
 
@@ -470,6 +479,14 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """The digests of the lines marked `allow-secret` that the user committed on `branch`."""
     checks: tuple[CheckResult, ...] = ()
     """The results of the latest round of checks."""
+    failed_check: CheckFailure | None = None
+    """The check that failed last. None once all checks have passed."""
+    flaky: tuple[str, ...] = ()
+    """The checks that have both passed and failed with this work, masked."""
+    blame: Literal["task", "tip"] | None = None
+    """Whose fault it is that a check or `setup` failed the task for good, once that is known."""
+    blamed_text_hash: str | None = None
+    """The hash of the task's text when the tip was blamed."""
     resting: RestingState | None = None
     """The state to leave the task in. Set until the ledger has that state, in case of a crash."""
     move: TargetMove | None = None

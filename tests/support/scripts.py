@@ -16,6 +16,11 @@ RUN_TESTS = 'for test in tests/*.sh; do [ ! -e "$test" ] || sh -e "$test" || exi
 """A check that runs every shell script in tests/."""
 
 
+def for_tasks(script):
+    """Return a check or a setup that runs `script` for tasks, and just passes on the bare tip."""
+    return f'[ "$AGENTKIT_TASK" != tip ] || exit 0; {script}'
+
+
 def await_note(name):
     """Return a script that waits for a note. Checks and hooks lack the worker's `await`."""
     return f'until [ -e "$NOTES/{name}" ]; do sleep 0.02; done'

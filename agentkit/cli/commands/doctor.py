@@ -1,6 +1,6 @@
 """`agentkit doctor`: print what would go wrong in a run."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,15 +14,21 @@ if TYPE_CHECKING:
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
-def doctor(json: Json = False) -> None:
+def doctor(
+    checks: Annotated[
+        bool,
+        typer.Option("--checks", help="Also run the setup and the checks on this branch's tip."),
+    ] = False,
+    json: Json = False,
+) -> None:
     """Find what would go wrong in a run, and how to fix it.
 
     It looks at git, settings, providers, logins, hooks, processes and disk.
-    Exits 1 if something would stop a run.
+    Exits 1 if something would stop a run, or if --checks finds a check that fails.
 
     Example: agentkit doctor
     """
-    diagnosis = api.doctor(out.project())
+    diagnosis = api.doctor(out.project(), checks=checks)
     if json:
         out.object(diagnosis)
     else:
@@ -35,6 +41,9 @@ def _print_findings(diagnosis: "Diagnosis") -> None:
     width = max(len(finding.check) for finding in diagnosis.checks)
     for finding in diagnosis.checks:
         status = (f"{finding.status:8}", _COLOURS[finding.status])
-        out.line(status, (f"{finding.check:{width}}  ", "bold"), finding.message)
+        first, *more = finding.message.split("\n")
+        out.line(status, (f"{finding.check:{width}}  ", "bold"), first)
+        for line in more:
+            out.line(" " * (width + 10), line)
         if finding.fix:
             out.line(" " * (width + 10), ("fix: ", "cyan"), finding.fix)

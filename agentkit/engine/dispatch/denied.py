@@ -7,7 +7,7 @@ from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.sandbox.diagnosis import Denial, find_denial
 from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.turn import SHOWN_LOG, Turn
-from agentkit.ledger.records import Step
+from agentkit.ledger.records import Dispatch, Step
 from agentkit.procs import log
 
 _OF_A_COMMAND = (FailureClass.CHECK, FailureClass.HOOK, FailureClass.SETUP)
@@ -47,29 +47,13 @@ def in_hook(workspace: Workspace, output: str) -> Denial | None:
     return _find(workspace, output, FailureClass.HOOK)
 
 
-def skip_turn_if_only_checks_failed(records: Records) -> bool:
-    """Send the earlier attempt's work straight to its checks, if the sandbox alone failed it.
+def may_be_allowed_now(records: Records, earlier: Dispatch) -> bool:
+    """Whether the sandbox alone failed an earlier attempt's work, and its settings have changed.
 
-    That needs a change to the sandbox's settings since then, and none to the task. Returns whether
-    the turn is skipped.
+    The task must be the same as it was then.
     """
-    dispatch = records.dispatch
-    if dispatch.turn or not dispatch.earlier or dispatch.conflicts or not records.lands:
-        return False
-    earlier = records.ledger.dispatch(dispatch.earlier)
-    if earlier.denied_under in (None, records.run.settings.sandbox) or records.inbox.queued():
-        return False
-    if earlier.denied_text_hash != records.task.text_hash:
-        return False
-    records.update(
-        step=Step.LAND,
-        summary=earlier.summary,
-        subject=earlier.subject,
-        unchanged=earlier.unchanged,
-        expect_fail=earlier.expect_fail,
-        sandbox=earlier.sandbox,
-    )
-    return True
+    has_new_settings = earlier.denied_under not in (None, records.run.settings.sandbox)
+    return has_new_settings and earlier.denied_text_hash == records.task.text_hash
 
 
 def _find(workspace: Workspace, output: str, command: FailureClass | None) -> Denial | None:

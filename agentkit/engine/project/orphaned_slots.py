@@ -8,6 +8,8 @@ from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import SNAPSHOT_REFS, Dispatch, Step
 from agentkit.procs.lifeline import Lifeline
 
+TIP_HOLDER = "tip"
+"""The prefix of the id under which a check of the tip holds its slot. That slot has no work."""
 _SUPERVISOR_EXIT_SECONDS = 30.0
 
 
@@ -47,7 +49,7 @@ def _free_slot(
             slot = pool.held_by(holder)  # the dispatch may have released it just now
             if slot is None:
                 return None
-            ref = slot.salvage()
+            ref = None if holder.startswith(TIP_HOLDER) else slot.salvage()
             if ref and dispatch and dispatch.stale and slot.record.base == dispatch.base:
                 _keep_as_snapshot(project, dispatch, ref.rpartition(", ")[2])
             pool.release(slot)

@@ -22,4 +22,10 @@ def finish(job: Job) -> None:
 
 def _run_checks(job: Job, place: Place) -> None:
     job.records.update(checks=())
-    run_checks.require_pass(job, place, job.task_settings.checks, reset=None, tree=None)
+    # A review is never retried, so its checks get no rerun.
+    reset = _leave_checkout_as_it_is if job.run.mode.edits_checkout else None
+    run_checks.require_pass(job, place, job.task_settings.checks, reset=reset, tree=None)
+
+
+def _leave_checkout_as_it_is() -> None:
+    """The user's checkout is never reset, so a rerun sees what the first run left there."""

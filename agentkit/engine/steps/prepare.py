@@ -11,7 +11,7 @@ from agentkit.engine.run import brief, task_documents
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.turn import Turn
 from agentkit.ledger import inbox
-from agentkit.ledger.records import Entry, Step
+from agentkit.ledger.records import Dispatch, Entry, Step
 
 _CUT_SHORT = "Your last turn was cut short. Your work is still in the worktree: continue the task."
 _MAY_REPEAT = "You may have been told some of the following before."
@@ -30,8 +30,39 @@ def prepare(job: Job) -> None:
     if records.documents.copied:
         with records.repo.lock_checkout():
             task_documents.copy_to_slot(records.repo.checkout, place.path, records.documents)
-    if not denied.skip_turn_if_only_checks_failed(records):
+    if not _skip_turn_if_work_was_not_at_fault(records):
         _queue_turn(job, place)
+
+
+def _skip_turn_if_work_was_not_at_fault(records: Records) -> bool:
+    """Send the earlier attempt's work straight to its checks, if what failed it may be fixed.
+
+    That is the sandbox's settings, or a red tip. Returns whether the turn is skipped.
+    """
+    dispatch = records.dispatch
+    if dispatch.turn or not dispatch.earlier or dispatch.conflicts or not records.lands:
+        return False
+    earlier = records.ledger.dispatch(dispatch.earlier)
+    is_fixed = denied.may_be_allowed_now(records, earlier) or _is_tip_fixed(records, earlier)
+    if not is_fixed or records.inbox.queued():
+        return False
+    records.update(
+        step=Step.LAND,
+        summary=earlier.summary,
+        subject=earlier.subject,
+        unchanged=earlier.unchanged,
+        expect_fail=earlier.expect_fail,
+        sandbox=earlier.sandbox,
+    )
+    return True
+
+
+def _is_tip_fixed(records: Records, earlier: Dispatch) -> bool:
+    """Whether this run blamed the tip for the earlier attempt's check, and the tip is not red."""
+    if earlier.blame != "tip" or not earlier.failed_check or earlier.run != records.run.id:
+        return False
+    is_same_task = earlier.blamed_text_hash == records.task.text_hash
+    return is_same_task and not records.context.check_cache.red_on_tip
 
 
 def _queue_turn(job: Job, place: Place) -> None:
@@ -72,6 +103,7 @@ def _queue_turn(job: Job, place: Place) -> None:
         turn=dispatch.turn + 1,
         slot=place.name,
         history=history,
+        blame=None,
         **new_session,
     )
 
@@ -103,12 +135,19 @@ def _brief(job: Job, history: tuple[str, ...]) -> str:
         history=history,
         held_tests=dispatch.given_tests,
         subject_request=commit_message.request_for_subject(records),
+        red_check=_red_check(records),
     )
     text = brief.render(job.run, job.task, job.task_settings.checks, story)
     if len(text.encode(errors="replace")) > brief.MAX_BYTES:
         message = "the brief is over its limit of 2 MB"
         raise failed(FailureClass.SETUP, message, hint="split the task")
     return text
+
+
+def _red_check(records: Records) -> str | None:
+    """Return the check that fails before the worker's change. Held work has passed them all."""
+    red = records.context.check_cache.red_on_tip
+    return red[0] if red and records.lands and not records.held_dependencies else None
 
 
 def _dependencies(records: Records) -> list[Entry]:

@@ -1,20 +1,29 @@
-"""Run a task's checks in a place that already has the files to check."""
+"""Run a task's checks in a place that already has the files to check.
+
+A check that fails is run again before it counts; `agentkit.core.flakes` has the rules.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from agentkit.core import flakes
+from agentkit.core.flakes import Tally
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
-from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
-from agentkit.engine.dispatch.outcomes import failed
+from agentkit.engine.dispatch import flaky_checks, held_tests
+from agentkit.engine.dispatch.outcomes import Failed, failed
 from agentkit.engine.job import Job
 from agentkit.git import diffs, submodules
 from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
-from agentkit.ledger.records import CheckResult, Dispatch
+from agentkit.ledger.records import CheckFailure, CheckResult, Dispatch
 
-_FAILURES_BEFORE_BASELINE = 3
+_FLAKY_WITH_THE_WORK = (
+    "This check is unsteady with your change: on the same files, it sometimes passes and sometimes "
+    "fails. Find the cause, such as timing, order or randomness. The check must now pass "
+    f"{flakes.PASSES_OF_A_SUSPECT} times in a row."
+)
 
 Reset = Callable[[], object]
 """Puts the place back as it was before any check ran."""
@@ -30,22 +39,89 @@ def require_pass(
 ) -> None:
     """Run the checks in order and record their results. Fails the attempt if one fails.
 
-    With `tree`, a check that changes one of its files fails too.
+    With `tree`, a check that changes one of its files fails too. Without `reset`, each runs once.
     """
     records = job.records
-    for command in commands:
-        shown = job.context.clean(command)
+    tally = Tally(flaky_checks.suspects(records, commands, tree) if reset else ())
+    failed_early = job.context.check_cache.unconfirmed.pop(job.task.id, None)
+    if failed_early:
+        tally.add(failed_early, passed=False)
+    checks = _RecordedChecks(job, place, tree)
+    try:
+        command = flakes.first_failing(
+            commands,
+            tally,
+            passes=checks.passes,
+            reset=lambda: checks.start_again(reset),
+            may_rerun=lambda: reset is not None and checks.may_rerun(),
+        )
+        if command is not None:
+            raise _failure(job, FailedCheck(command, checks.last_result), tally)
+    except Failed as outcome:
+        if outcome.failure.kind is not FailureClass.SETUP:
+            shown = job.context.clean(checks.last_command)
+            records.update(failed_check=CheckFailure(command=shown, tree=tree))
+        raise
+    finally:
+        flaky_checks.record(records, commands, tally)
+    if records.dispatch.failed_check:
+        records.update(failed_check=None)
+
+
+class _RecordedChecks:
+    """Runs single checks. The dispatch keeps the results of the latest round, which decides."""
+
+    last_command: str
+    last_result: CommandResult
+
+    def __init__(self, job: Job, place: Place, tree: str | None) -> None:
+        self._job = job
+        self._place = place
+        self._tree = tree
+
+    def passes(self, command: str) -> bool:
+        job, records = self._job, self._job.records
+        self.last_command, shown = command, job.context.clean(command)
         records.set_current_action(shown[:200])
-        ran = job.runner.check(place, "check", command)
+        ran = self.last_result = job.runner.check(self._place, "check", command)
         job.context.project.require_in_place()  # a move of the repository may have made it fail
         result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
         records.update(checks=(*records.dispatch.checks, result))
         records.record_event("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
-        if ran.code:
-            raise failed(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
-        job.context.check_cache.forget_failures(command)
-        if tree and isinstance(place, Slot):
-            _require_files_unchanged(place, tree, command)
+        if not ran.code and self._tree and isinstance(self._place, Slot):
+            _require_files_unchanged(self._place, self._tree, command)
+        return not ran.code
+
+    def may_rerun(self) -> bool:
+        """Whether to run a failed check again now. That is worth it only if the failure is final.
+
+        A task behind others on the train has its rerun when it is first in line.
+        """
+        job = self._job
+        if held_tests.is_likely_red(job.records):
+            return False
+        if job.context.queue.is_behind_others(job.task.id):
+            job.context.check_cache.unconfirmed[job.task.id] = self.last_command
+            return False
+        return True
+
+    def start_again(self, reset: Reset | None) -> None:
+        assert reset is not None
+        self._job.stop.check()
+        self._job.records.update(checks=())
+        reset()
+
+
+def _failure(job: Job, check: FailedCheck, tally: Tally) -> Failed:
+    command, output = check.command, check.result.output
+    message = f"the check `{command}` {check.result.how}"
+    if tally.is_flaky(command):
+        message += (
+            f"; it is flaky, and failed {tally.failures(command)} of {tally.runs(command)} runs"
+        )
+        if job.context.clean(command) not in job.context.check_cache.flaky_on_tip:
+            output = f"{output}\n\n{_FLAKY_WITH_THE_WORK}".lstrip()
+    return failed(FailureClass.CHECK, message, output)
 
 
 def first_failure(
@@ -61,12 +137,22 @@ def first_failure(
 
     The results are not recorded as the task's. `kind` names the folders of the logs.
     """
-    for command in commands:
-        failure = FailedCheck(command, job.runner.check(slot, kind, command))
+    failures: dict[str, FailedCheck] = {}
+
+    def passes(command: str) -> bool:
+        check = FailedCheck(command, job.runner.check(slot, kind, command))
         job.context.project.require_in_place()
-        if failure.result.code and not is_excused(failure):
-            return failure
-    return None
+        if not check.result.code or is_excused(check):
+            return True
+        failures[command] = check
+        return False
+
+    tally = Tally(flaky_checks.suspects(job.records, commands, None))
+    try:
+        command = flakes.first_failing(commands, tally, passes=passes, reset=reset)
+    finally:
+        flaky_checks.record(job.records, commands, tally)
+    return None if command is None else failures[command]
 
 
 def check_or_hook_failed(dispatch: Dispatch, failure: Failure) -> bool:
@@ -101,27 +187,3 @@ def files_changed_by_check(slot: Slot, tree: str) -> list[str]:
         inside = submodules.changed_files(slot.worktree.git())
         changed += [str(file.relative_to(slot.path)) for file in inside]
     return changed
-
-
-def pause_if_baseline_fails(job: Job, tip: str, failure: Failure) -> None:
-    """Pause the run if several tasks have failed a check, and the target's tip fails it too.
-
-    No attempt could pass such a check. Call this only for a failure that is final.
-    """
-    dispatch, context = job.dispatch, job.context
-    if failure.kind is not FailureClass.CHECK or not check_or_hook_failed(dispatch, failure):
-        return
-    if dispatch.expect_fail or dispatch.red or job.workspace.slot is None:
-        return
-    command = job.task_settings.checks[len(dispatch.checks) - 1]
-    failures = context.check_cache.count_failure(command, job.task.id)
-    if failures < _FAILURES_BEFORE_BASELINE:
-        return
-    context.check_cache.forget_failures(command)
-    slot = job.workspace.reset_slot(stack_held_dependencies(job.records, tip))
-    if job.runner.check(slot, "baseline", command).code:
-        message = (
-            f"{failures} tasks in a row failed the check `{command}`, and the untouched "
-            f"tip of {job.run.target} fails it too; fix the check or the branch"
-        )
-        context.pause(context.clean(message))

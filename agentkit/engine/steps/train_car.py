@@ -5,7 +5,7 @@ from typing import Self
 from agentkit.core.train import Train
 from agentkit.engine.dispatch.outcomes import Failed, Parked
 from agentkit.engine.job import Job
-from agentkit.engine.steps import check, needed_tests, run_checks
+from agentkit.engine.steps import check, needed_tests
 from agentkit.engine.steps.check import Passed
 from agentkit.hosts.stopping import Superseded
 
@@ -19,6 +19,7 @@ class TrainCar:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._queue = job.context.queue
+        self._unconfirmed = job.context.check_cache.unconfirmed
         self._outcome: Passed | Failed | Parked | None = None
         self._checked_snapshot: str | None = None
         self._car = self._queue.join(job.task.id, job.stop, is_slow=check.needs_slot(job.records))
@@ -27,6 +28,7 @@ class TrainCar:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._unconfirmed.pop(self._job.task.id, None)
         self._queue.leave(self._car)
 
     def wait_until_first(self) -> None:
@@ -61,12 +63,12 @@ class TrainCar:
                 train.discard_result(car)
         if car.base is None:
             self._check(self._queue.wait(job.stop, lambda train: train.start(car)))
+        elif job.task.id in self._unconfirmed:
+            self._confirm_failure(tip)
         outcome = self._outcome
         assert outcome is not None
         if isinstance(outcome, Passed):
             return check.rebase_onto(job.repo, outcome, tip)
-        if isinstance(outcome, Failed):
-            run_checks.pause_if_baseline_fails(job, tip, outcome.failure)
         raise outcome
 
     def leave_as_landed(self, commit: str) -> None:
@@ -88,6 +90,7 @@ class TrainCar:
         if self._outcome is not None:
             job.records.record_event("check", "stale", _STALE)
         self._outcome = None
+        self._unconfirmed.pop(job.task.id, None)  # that failure was on other files
         self._checked_snapshot = job.dispatch.snapshot
         try:
             self._outcome = check.check(job, base, self._offer if car.runs_ahead else None)
@@ -99,6 +102,21 @@ class TrainCar:
             with self._queue.changing() as train:
                 train.finish(car, passed=isinstance(self._outcome, Passed))
                 job.stop.renew()
+
+    def _confirm_failure(self, tip: str) -> None:
+        """Give a check that failed before the car was first in line the reruns that it skipped.
+
+        The train still counts the car as failed, so the results of the cars behind stay valid
+        unless it lands.
+        """
+        job = self._job
+        if not isinstance(self._outcome, Failed):
+            return
+        with self._queue.check_without_landing(job.stop):
+            try:
+                self._outcome = check.check(job, tip)
+            except (Failed, Parked) as outcome:
+                self._outcome = outcome
 
     def _offer(self, commit: str) -> None:
         with self._queue.changing() as train:

@@ -21,6 +21,7 @@ from agentkit.engine.run.context import RunContext
 from agentkit.engine.steps import children, pipeline
 from agentkit.engine.supervisor import held_behind
 from agentkit.engine.supervisor.admission import Admission
+from agentkit.engine.supervisor.baseline import Baseline
 from agentkit.engine.supervisor.notifier import Notifier
 from agentkit.engine.supervisor.plan_sync import replan
 from agentkit.engine.supervisor.rechecks import Rechecks
@@ -47,6 +48,7 @@ class Supervisor:
         self._notifier = Notifier(context)
         self._warm = WarmPool(context)
         self._rechecks = Rechecks(context)
+        self._baseline = Baseline(context)
 
     def serve(self, wait: Callable[[float], object]) -> None:
         """Drive the run until nothing is left to do. `wait` sleeps until woken or timed out."""
@@ -62,13 +64,15 @@ class Supervisor:
             self._collect()
             plan_changed = self._follow_plan()
             target_changed = self._have_landed_tasks_changed()
-            if plan_changed or target_changed:
+            if self._baseline.update() or plan_changed or target_changed:
                 self._rebuild()
                 self._collect()
+            if self._was_changed_by_command():  # the run may have paused itself just now
+                continue
             retry_at = self._admit()
             if retry_at:
                 wait(min(_LONGEST_SLEEP, max(retry_at - time.time(), 0)))
-            elif self._jobs:
+            elif self._jobs or self._baseline.is_awaited:
                 wait(_LONGEST_SLEEP)
             elif self._rechecks.grant_last_turn(self._run, self._entries, self._graph):
                 self._rebuild()
@@ -89,7 +93,7 @@ class Supervisor:
 
     def _rebuild(self) -> None:
         """Rebuild the graph and the scheduler from the ledger, and adopt the active tasks."""
-        entries = self._ledger.entries(self._run.id)
+        entries = self._baseline.load(self._ledger.entries(self._run.id))
         self._context.load(entries)
         self._entries = {entry.task.id: entry for entry in entries}
         self._dropped = gone_from_target(self._context.repo, self._run, entries)
@@ -139,6 +143,8 @@ class Supervisor:
         name, only = entry.task.id, self._run.orders.only
         if name in self._dropped:
             return Outcome.FAILED
+        if self._baseline.spares_dependents_of(entry):
+            return Outcome.PARKED
         outcome = schedule.outcome_of(self._ledger, entry)
         is_left_out = name in self._behind_no_land or (only is not None and name not in only)
         return Outcome.PARKED if outcome is None and is_left_out else outcome
@@ -158,11 +164,12 @@ class Supervisor:
         must_rebuild = False
         while not self._ended.empty():
             name, error = self._ended.get()
-            del self._jobs[name]
+            job = self._jobs.pop(name)
             if error is not None:
                 self._record_crash(name, error)
             known = self._entries[name]
             entry = self._entries[name] = self._ledger.entry(self._run.id, name)
+            self._baseline.note_end(job, entry, self._entries.values())
             is_in_line = entry.state is TaskState.WAITING
             if self._has_deferred_edits or (
                 is_in_line and is_ticked(self._run, entry, self._applied_plan)
@@ -236,7 +243,7 @@ class Supervisor:
                 return False
             if obstacle := admission.obstacle(entry):
                 self._record_wait(task.id, obstacle.reason, obstacle.message)
-            return obstacle is None
+            return obstacle is None and self._baseline.admits(entry, self._jobs.values())
 
         for name in self._rechecks.due(self._run, self._entries, self._jobs):
             self._start(name, admission)
@@ -246,7 +253,7 @@ class Supervisor:
             self._start(task.id, admission)
         is_busy = is_open and bool(self._jobs) and orders.only is None
         self._warm.update(self._entries, admission, is_open=is_busy)
-        return admission.retry_at
+        return min(filter(None, (admission.retry_at, self._baseline.retry_at)), default=None)
 
     def _start(self, name: str, admission: Admission) -> None:
         with self._ledger.transaction():  # a pause or a stop comes before this, or sees the task
@@ -278,6 +285,7 @@ class Supervisor:
     def _try_to_end(self) -> bool:
         """Record how the run ended. Returns False if a command has just given it more to do."""
         self._warm.close()
+        self._baseline.close()
         self._context.pool.tidy()
         self._context.user_work.finish()
         with self._ledger.transaction():
@@ -286,6 +294,8 @@ class Supervisor:
             state = self._final_state()
             is_final = state in (RunState.FINISHED, RunState.CANCELLED)
             transitions.order_run(self._ledger, self._run.id, lambda o: o.end(is_final=is_final))
+            if state is RunState.FINISHED and self._run.orders.paused:  # its reason has gone
+                self._ledger.update_run(self._run.id, message=None)
             self._ledger.update_run(self._run.id, supervisor=None, state=state, ended=time.time())
         return True
 

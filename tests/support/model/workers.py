@@ -23,7 +23,8 @@ WORKER = (
     f'WORK={WORK_FOLDER}/$AGENTKIT_TASK.$AGENTKIT_DISPATCH.$$; echo begun >"$WORK"; '
     + _GATE.format("turn")
 )
-CHECK = _GATE.format("check")
+CHECK = '[ "$AGENTKIT_TASK" = tip ] && exit 0; ' + _GATE.format("check")
+"""The untouched tip is always green, and its check needs no gate."""
 
 REPORTS = {
     "pass": {"decision": "done"},

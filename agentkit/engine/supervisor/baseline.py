@@ -1,0 +1,350 @@
+"""Keep turns from being spent on a target that is broken without any task's work.
+
+The tip is checked before the first turn, and again when failures suggest that it has turned red.
+A failed `setup` pauses the run. While a check is red, one task runs at a time. A task that has
+spent its attempts on a red check pauses the run, and gets new attempts when the run is resumed.
+"""
+
+import time
+from collections.abc import Collection, Iterable
+
+from agentkit.core.plan.task import Task
+from agentkit.core.states import Failure, FailureClass, TaskState
+from agentkit.engine.dispatch import flaky_checks
+from agentkit.engine.job import Job
+from agentkit.engine.project.tip_results import TipResult, TipResults
+from agentkit.engine.run.context import RunContext
+from agentkit.engine.supervisor.tip_check import TipCheck
+from agentkit.ledger import transitions
+from agentkit.ledger.records import Dispatch, Entry, Run, Step
+
+_HEAD_START = 1.0
+"""How many seconds the workers wait for the checks on the tip."""
+_TASKS_THAT_RAISE_DOUBT = 2
+"""When this many tasks in a row have failed the run's checks, a green tip is checked again."""
+_OF_A_CHECK = (FailureClass.CHECK, FailureClass.PERMISSION)
+_LONGEST_QUOTE = 200
+
+
+class Baseline:
+    """What the supervisor knows about the tip. Only the loop's thread calls it."""
+
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self._ledger = context.ledger
+        self._settings = context.run.settings
+        self._check: TipCheck | None = None
+        """The running check that admission and blame wait for."""
+        self._overtaken: list[TipCheck] = []
+        """Running checks of a commit that is not the tip any more."""
+        self._commit: str | None = None
+        """The commit that `_check` or `_result` is about."""
+        self._result = TipResult()
+        self._is_due = True
+        """Whether the tip must be checked before the next turn."""
+        self._doubts_green = False
+        self._has_passed = False
+        """Whether a task has passed its checks since the latest check of the tip began."""
+        self._failed_in_a_row: set[str] = set()
+        self._awaiting_blame: dict[str, Entry] = {}
+        """The failed tasks whose failure may turn out to be the tip's."""
+        self._last_landing: tuple[Run, str] | None = None
+        self._is_awaited = False
+        self.retry_at: float | None = None
+        """When to try again to start a task that `admits` has refused since `update`."""
+
+    # Admission
+
+    def admits(self, entry: Entry, jobs: Iterable[Job]) -> bool:
+        """Whether a task may start now. The first task that needs a turn starts the tip's check."""
+        dispatch = self._ledger.last_dispatch(entry)
+        needs_turn = dispatch is None or dispatch.step in (Step.PREPARE, Step.ENDED)
+        if not needs_turn or not self._applies:
+            return True
+        if self._is_due or (self._red and self._tip() != self._commit):
+            self._start_check(entry.task)
+        if self._check and self._has_head_start(self._check):
+            self._is_awaited = True
+            return False
+        if self._red and not self._has_passed:
+            return all(job.dispatch.red for job in jobs)
+        return True
+
+    def _has_head_start(self, check: TipCheck) -> bool:
+        """Whether workers still wait for the check: for all of `setup`, and then for a second."""
+        began = check.checks_began
+        if began is None:
+            return True
+        if not 0 <= time.time() - began < _HEAD_START:
+            return False
+        self.retry_at = began + _HEAD_START
+        return True
+
+    @property
+    def is_awaited(self) -> bool:
+        """Whether the run must not end yet, because a task waits for the tip's result."""
+        is_blame_open = bool(self._check and self._awaiting_blame and self._is_open)
+        return self._is_awaited or is_blame_open
+
+    # What the loop reports
+
+    def load(self, entries: list[Entry]) -> list[Entry]:
+        """Follow the run's orders and settings. Returns the entries, after any that it requeues."""
+        run = self._context.run
+        if run.settings != self._settings:
+            self._settings, self._is_due = run.settings, True
+        if run.orders.paused and self._result.failure:
+            self._is_due = True  # the user may fix the machine before resuming
+        self._awaiting_blame = {e.task.id: e for e in entries if self._may_be_tips_fault(e)}
+        return [self._requeue_if_resumed(entry) for entry in entries]
+
+    def note_end(self, job: Job, entry: Entry, entries: Collection[Entry]) -> None:
+        """Learn from a job that has ended. `entry` is its task's record now."""
+        dispatch = job.dispatch
+        if entry.state is TaskState.LANDED and entry.commit:
+            self._note_landing(job, entry.commit)
+        elif entry.state is TaskState.HELD and _has_passed_checks(dispatch):
+            self._has_passed = True
+            self._failed_in_a_row.clear()
+        elif entry.retry and self._could_be_caused_by_tip(entry, dispatch):
+            self._note_failure(entry, dispatch, entries)
+
+    def update(self) -> bool:
+        """Take in the results of checks. Returns whether any failed task was judged."""
+        self._is_awaited, self.retry_at = False, None
+        for check in [check for check in self._overtaken if check.has_ended]:
+            self._overtaken.remove(check)
+            self._record_overtaken(check)
+        if self._awaiting_blame and self._is_due and self._is_open:
+            self._start_check(next(iter(self._awaiting_blame.values())).task)
+        self._collect()
+        if self._check or not self._awaiting_blame:
+            return False
+        if self._is_due and not self._result.failure:
+            return False
+        for entry in self._awaiting_blame.values():
+            self._assign_blame(entry)
+        self._awaiting_blame = {}
+        return True
+
+    def spares_dependents_of(self, entry: Entry) -> bool:
+        """Whether a failed task's dependents wait instead of being skipped."""
+        return entry.task.id in self._awaiting_blame or self._is_blamed_on_tip(entry)
+
+    def close(self) -> None:
+        """Stop the checks that still run, and remember the tree that the run landed last."""
+        self._overtake_check()
+        for check in self._overtaken:
+            check.stop()
+        while self._overtaken:
+            check = self._overtaken.pop()
+            check.join()
+            self._record_overtaken(check)
+            self._is_due = True
+        if self._last_landing:
+            run, commit = self._last_landing
+            flaky = tuple(sorted(self._context.check_cache.flaky_on_tip))
+            results = TipResults(self._context.project, run.settings, run.checks)
+            results.remember(commit, TipResult(flaky=flaky))
+            self._last_landing = None
+
+    # Checking the tip
+
+    @property
+    def _applies(self) -> bool:
+        """Whether workers start from the tip, unattended, and their work is checked on it."""
+        run = self._context.run
+        return run.mode.lands and not run.kind.interactive
+
+    @property
+    def _is_open(self) -> bool:
+        orders = self._context.run.orders
+        return orders.only is not None or not orders.is_halted
+
+    @property
+    def _red(self) -> tuple[str, ...]:
+        return self._context.check_cache.red_on_tip
+
+    def _tip(self) -> str | None:
+        return self._context.repo.tip(self._context.run.target)
+
+    def _start_check(self, task: Task) -> None:
+        self._overtake_check()
+        for check in self._overtaken:
+            check.stop()
+        self._commit, self._is_due, self._has_passed = self._tip(), False, False
+        self._set_result(TipResult())
+        if self._commit is None:  # the task reports the missing branch
+            return
+        self._check = TipCheck(self._context, self._commit, task)
+        # A run that has seen a red tip asks again because something may have been fixed.
+        is_first = self._ledger.run(self._context.run.id).baseline is None
+        self._check.start(trusts_green=not self._doubts_green, trusts_red=is_first)
+        self._doubts_green, self._last_landing = False, None
+        self._failed_in_a_row.clear()
+        if self._check.has_ended and self._check.is_recalled:
+            self._collect()
+
+    def _overtake_check(self) -> None:
+        if self._check:
+            self._overtaken.append(self._check)
+            self._check = None
+
+    def _collect(self) -> None:
+        check = self._check
+        if check is None:
+            return
+        if not check.has_ended:
+            self._context.check_cache.red_on_tip = check.failing
+            return
+        self._check = None
+        result = check.result or TipResult()
+        self._set_result(result)
+        if result.failure and result.has_broken_setup:
+            self._pause_for_setup(result.failure)
+        elif check.result:
+            self._record(check, result)
+            if result.failure and not self._has_passed:
+                until = "tasks start one at a time until one passes"
+                self._context.warn(f"{self._describe(result.failure)}; {until}")
+
+    def _set_result(self, result: TipResult) -> None:
+        self._result = result
+        self._context.check_cache.red_on_tip = result.red
+
+    def _record_overtaken(self, check: TipCheck) -> None:
+        is_known = self._ledger.run(self._context.run.id).baseline is not None
+        if check.result and not check.result.has_broken_setup and not is_known:
+            self._record(check, check.result)
+
+    def _record(self, check: TipCheck, result: TipResult) -> None:
+        """Store the result with the run. A tree that the run itself landed changes nothing."""
+        context = self._context
+        context.check_cache.flaky_on_tip |= frozenset(result.flaky)
+        if result.flaky and not check.is_recalled:
+            flaky_checks.name_in_run(context, result.flaky)
+        is_own_landing = check.commit in (entry.commit for entry in context.history.landed)
+        if check.has_checks and (result.red or not is_own_landing):
+            self._ledger.update_run(context.run.id, baseline="red" if result.red else "green")
+
+    def _pause_for_setup(self, failure: Failure) -> None:
+        last_words = " ".join(failure.output.split())[-_LONGEST_QUOTE:]
+        message = self._describe(failure, last_words)
+        if self._context.run.has_detected_setup:
+            message += "; it was detected, and `setup` under [worktree] replaces it"
+        self._pause(f"{message}; no worker starts until that is fixed")
+
+    def _describe(self, failure: Failure, quote: str = "") -> str:
+        """Return the failure as the tip's, with the fix if the sandbox caused it."""
+        message = f"on the untouched tip of {self._context.run.target}, {failure.message}"
+        if failure.hint and "{task}" not in failure.hint:
+            return f"{message}; {failure.hint}"
+        return f"{message} ({quote})" if quote else message
+
+    def _pause(self, message: str) -> None:
+        """Pause the run unless it is being stopped. The tip is checked again after the pause."""
+        self._is_due = True
+        orders = self._ledger.run(self._context.run.id).orders
+        if orders.stop is None or orders.only is not None:
+            self._context.pause(f"{message}; `agentkit doctor --checks` shows the output")
+
+    # Learning from tasks
+
+    def _note_landing(self, job: Job, commit: str) -> None:
+        """A commit that has landed is a tip that has passed the checks."""
+        self._context.check_cache.flaky_on_tip |= frozenset(job.dispatch.flaky)
+        self._failed_in_a_row.clear()
+        if self._check and self._check.commit == commit:
+            return
+        self._overtake_check()
+        self._commit, self._has_passed = commit, True
+        self._set_result(TipResult())
+        checked = {result.command for result in job.dispatch.checks}
+        if job.run.checks and checked.issuperset(map(self._context.clean, job.run.checks)):
+            self._last_landing = (job.run, commit)
+
+    def _note_failure(self, entry: Entry, dispatch: Dispatch, entries: Collection[Entry]) -> None:
+        """Decide whether a failed attempt is a reason to check the tip again."""
+        is_final = entry.state is TaskState.FAILED
+        if is_final:
+            self._awaiting_blame[entry.task.id] = entry
+        if self._tip() != self._commit:
+            self._is_due = True
+        elif not self._check and not self._fails_on_tip(dispatch):
+            self._failed_in_a_row.add(entry.task.id)
+            are_others_at_stake = is_final and any(other.state.pending for other in entries)
+            if are_others_at_stake or len(self._failed_in_a_row) >= _TASKS_THAT_RAISE_DOUBT:
+                self._is_due = self._doubts_green = True
+
+    def _could_be_caused_by_tip(self, entry: Entry, dispatch: Dispatch) -> bool:
+        """Whether the dispatch failed in `setup`, or in a check that is not only the task's own."""
+        failure, run = dispatch.failure, self._context.run
+        if failure is None or not self._applies:
+            return False
+        if failure.kind is FailureClass.SETUP:
+            return bool(run.settings.worktree.setup)
+        if failure.kind not in _OF_A_CHECK or dispatch.failed_check is None:
+            return False
+        own = set(entry.task.checks).difference(run.checks)
+        return dispatch.failed_check.command not in map(self._context.clean, own)
+
+    def _fails_on_tip(self, dispatch: Dispatch) -> bool:
+        if self._result.has_broken_setup:
+            return True
+        return dispatch.failed_check is not None and dispatch.failed_check.command in self._red
+
+    # Blame
+
+    def _last_failed_dispatch(self, entry: Entry) -> Dispatch | None:
+        if entry.state is not TaskState.FAILED or entry.is_history:
+            return None
+        return self._ledger.last_dispatch(entry)
+
+    def _may_be_tips_fault(self, entry: Entry) -> bool:
+        dispatch = self._last_failed_dispatch(entry)
+        if dispatch is None or dispatch.blame or not entry.retry:
+            return False
+        return self._could_be_caused_by_tip(entry, dispatch)
+
+    def _is_blamed_on_tip(self, entry: Entry) -> bool:
+        dispatch = self._last_failed_dispatch(entry)
+        return dispatch is not None and dispatch.blame == "tip"
+
+    def _assign_blame(self, entry: Entry) -> None:
+        """Record whose fault a task's failure is, and pause the run if it is the tip's."""
+        dispatch = self._ledger.dispatch(entry.dispatches[-1])
+        builds_on_a_fix = self._has_passed and dispatch.base != dispatch.tip
+        if builds_on_a_fix or not self._fails_on_tip(dispatch):
+            self._ledger.update_dispatch(dispatch.id, blame="task")
+            return
+        with self._ledger.transaction():
+            text_hash = entry.task.text_hash
+            self._ledger.update_dispatch(dispatch.id, blame="tip", blamed_text_hash=text_hash)
+            if dispatch.failed_check and self._result.red:
+                self._pause(self._blame_message(entry, dispatch.failed_check.command))
+
+    def _blame_message(self, entry: Entry, command: str) -> str:
+        message = (
+            f"{entry.task.id} could not pass the check `{command}`, and the untouched tip of "
+            f"{self._context.run.target} fails it too"
+        )
+        denial = self._result.failure
+        if denial and denial.kind is FailureClass.PERMISSION and command == self._result.red[0]:
+            return f"{message}: {denial.message}; {denial.hint}"
+        return f"{message}; fix the check or the branch"
+
+    def _requeue_if_resumed(self, entry: Entry) -> Entry:
+        """Give a task that failed by the tip's fault new attempts, once the run is resumed."""
+        if not self._is_blamed_on_tip(entry):
+            return entry
+        with self._ledger.transaction():
+            orders = self._ledger.run(entry.run).orders
+            entry = self._ledger.entry(entry.run, entry.task.id)
+            is_halted = orders.is_halted or orders.only is not None or entry.orders.is_halted
+            if is_halted or not self._is_blamed_on_tip(entry):
+                return entry
+            return transitions.requeue(self._ledger, entry, spent=0, conflicts=0, retry=True)
+
+
+def _has_passed_checks(dispatch: Dispatch) -> bool:
+    return bool(dispatch.checks) and not dispatch.failed_check and not dispatch.red
