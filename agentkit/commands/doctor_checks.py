@@ -1,4 +1,4 @@
-"""`doctor --checks`: run `setup` and the checks on a commit, as a run does before its first turn."""
+"""`doctor --checks`: run `setup` and the checks on a commit, as a run does before any turn."""
 
 from functools import partial
 
