@@ -190,6 +190,8 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The user's standing orders for a whole run. Each method returns the changed orders."""
 
     paused: bool = False
+    paused_for_tip: bool = False
+    """The run paused itself because its target is broken. Continuing a task lifts this pause."""
     stop: TaskState | None = None
     """Set when the user stops the run: the state that its unfinished tasks take."""
     only: tuple[str, ...] | None = None
@@ -202,7 +204,12 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.paused or self.stop is not None
 
     def pause(self) -> "RunOrders":
-        return replace(self, paused=True, only=None)
+        return replace(self, paused=True, paused_for_tip=False, only=None)
+
+    def pause_for_tip(self) -> "RunOrders":
+        """Pause the run because its target is broken. A pause by the user stays the user's."""
+        is_users = self.paused and not self.paused_for_tip
+        return replace(self, paused=True, paused_for_tip=not is_users, only=None)
 
     def stop_as(self, state: TaskState) -> "RunOrders":
         return replace(self, stop=state, only=None)
@@ -213,8 +220,10 @@ class RunOrders(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def continue_tasks(self, tasks: Iterable[str] | None = None) -> "RunOrders":
         """Let these tasks continue, or all.
 
-        A pause still applies, and so does a stop to the rest.
+        The user's pause still applies, and so does a stop to the rest.
         """
+        if self.paused_for_tip:
+            return replace(self, paused=False, paused_for_tip=False).continue_tasks(tasks)
         if self.paused:
             return self
         if self.stop and tasks is not None:

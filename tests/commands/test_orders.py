@@ -7,7 +7,7 @@ import pytest
 
 from agentkit import api
 from tests.support.repo import until
-from tests.support.scripts import await_note
+from tests.support.scripts import await_note, for_tasks
 
 WRITES = 'echo "$T" >> "$T.txt"'
 slow = pytest.mark.exhaustive
@@ -124,7 +124,7 @@ def test_a_task_that_is_paused_while_it_runs_neither_lands_nor_takes_another_tur
 
 def test_a_cancel_that_comes_as_the_task_parks_for_a_message_holds(repo):
     repo.plan("- [ ] T1 One").worker(WRITES)
-    repo.settings(run={"checks": [f"touch $NOTES/checking; {await_note('checked')}"]})
+    repo.settings(run={"checks": [for_tasks(f"touch $NOTES/checking; {await_note('checked')}")]})
     repo.once_at("update-ref*refs/heads/agentkit/", f"touch $NOTES/parking; {await_note('parked')}")
     repo.agentkit("run", "--all", "--detach")
     repo.await_note("checking")

@@ -173,7 +173,7 @@ def test_a_check_that_the_tip_fails_too_pauses_the_run(repo):
     assert "untouched tip" in run.json["message"]
     assert run.states["T5"] == "waiting"
     repo.commit({"mended": ""})
-    assert repo.agentkit("resume", exits=1).states["T5"] == "landed"
+    assert set(repo.agentkit("resume").states.values()) == {"landed"}
 
 
 def test_a_prompt_is_a_task_outside_the_plan(repo):

@@ -31,7 +31,7 @@ def test_the_runs_own_flags_still_win(repo):
 
 def test_resume_uses_a_corrected_setup(repo):
     repo.plan("- [ ] T1 One").worker(WRITES).settings(worktree={"setup": "false"})
-    assert repo.agentkit("run", "--all", exits=1).task("T1").failure == "setup"
+    assert repo.agentkit("run", "--all", exits=1).json["state"] == "paused"
 
     assert repo.settings(worktree={"setup": "true"}).agentkit("resume").states == {"T1": "landed"}
 

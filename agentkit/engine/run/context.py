@@ -107,10 +107,12 @@ class RunContext:
         """Add a warning about the whole run."""
         self.ledger.warn(self.run.id, message)
 
-    def pause(self, message: str) -> None:
+    def pause(
+        self, message: str, order: Callable[[RunOrders], RunOrders] = RunOrders.pause
+    ) -> None:
         """Pause the run, with the reason that the user will see."""
         with self.ledger.transaction():
             revision = self.ledger.run(self.run.id).revision + 1
-            transitions.order_run(self.ledger, self.run.id, RunOrders.pause)
+            transitions.order_run(self.ledger, self.run.id, order)
             self.ledger.update_run(self.run.id, message=message, revision=revision)
         self.wake()

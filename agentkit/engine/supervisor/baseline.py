@@ -8,6 +8,7 @@ spent its attempts on a red check pauses the run, and gets new attempts when the
 import time
 from collections.abc import Collection, Iterable
 
+from agentkit.core.lifecycle import RunOrders
 from agentkit.core.plan.task import Task
 from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.engine.dispatch import flaky_checks
@@ -88,14 +89,21 @@ class Baseline:
 
     # What the loop reports
 
-    def load(self, entries: list[Entry]) -> list[Entry]:
-        """Follow the run's orders and settings. Returns the entries, after any that it requeues."""
+    def load(self, entries: list[Entry], busy: Collection[str]) -> list[Entry]:
+        """Follow the run's orders and settings. Returns the entries, after any that it requeues.
+
+        `busy` names the tasks whose jobs have yet to be given to `note_end`.
+        """
         run = self._context.run
         if run.settings != self._settings:
             self._settings, self._is_due = run.settings, True
         if run.orders.paused and self._result.failure:
             self._is_due = True  # the user may fix the machine before resuming
-        self._awaiting_blame = {e.task.id: e for e in entries if self._may_be_tips_fault(e)}
+        resting = (entry for entry in entries if entry.task.id not in busy)
+        awaiting = {entry.task.id: entry for entry in resting if self._may_be_tips_fault(entry)}
+        if awaiting.keys() - self._awaiting_blame.keys():  # an earlier supervisor left them
+            self._is_due = self._doubts_green = True
+        self._awaiting_blame = awaiting
         return [self._requeue_if_resumed(entry) for entry in entries]
 
     def note_end(self, job: Job, entry: Entry, entries: Collection[Entry]) -> None:
@@ -246,7 +254,8 @@ class Baseline:
         self._is_due = True
         orders = self._ledger.run(self._context.run.id).orders
         if orders.stop is None or orders.only is not None:
-            self._context.pause(f"{message}; `agentkit doctor --checks` shows the output")
+            message += "; `agentkit doctor --checks` shows the output"
+            self._context.pause(message, RunOrders.pause_for_tip)
 
     # Learning from tasks
 

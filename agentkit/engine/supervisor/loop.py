@@ -86,14 +86,17 @@ class Supervisor:
 
     def _reload(self) -> None:
         """Read the run's orders, its settings and the plan again, before any task continues."""
-        self._run = self._ledger.run(self._run.id)
+        with self._ledger.transaction():
+            self._run = self._ledger.run(self._run.id)
+            if self._run.message and not self._run.orders.is_halted:  # it explained a lifted pause
+                self._run = self._ledger.update_run(self._run.id, message=None)
         self._context.use_settings_of(self._run)
         self._follow_plan()
         self._rebuild()
 
     def _rebuild(self) -> None:
         """Rebuild the graph and the scheduler from the ledger, and adopt the active tasks."""
-        entries = self._baseline.load(self._ledger.entries(self._run.id))
+        entries = self._baseline.load(self._ledger.entries(self._run.id), self._jobs)
         self._context.load(entries)
         self._entries = {entry.task.id: entry for entry in entries}
         self._dropped = gone_from_target(self._context.repo, self._run, entries)
@@ -294,7 +297,7 @@ class Supervisor:
             state = self._final_state()
             is_final = state in (RunState.FINISHED, RunState.CANCELLED)
             transitions.order_run(self._ledger, self._run.id, lambda o: o.end(is_final=is_final))
-            if state is RunState.FINISHED and self._run.orders.paused:  # its reason has gone
+            if state is RunState.FINISHED and self._run.orders.paused_for_tip:  # all has landed
                 self._ledger.update_run(self._run.id, message=None)
             self._ledger.update_run(self._run.id, supervisor=None, state=state, ended=time.time())
         return True

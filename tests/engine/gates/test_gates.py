@@ -109,7 +109,7 @@ def test_checks_run_on_the_merged_tree(repo):
     )
 
     run = repo.agentkit(
-        "run", "--all", "--attempts", "1", "--check", "test $(ls T?.txt | wc -l) = 1", exits=1
+        "run", "--all", "--attempts", "1", "--check", "test $(ls T?.txt | wc -l) -le 1", exits=1
     )
 
     assert sorted(run.states.values()) == ["failed", "landed"]

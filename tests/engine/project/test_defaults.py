@@ -73,7 +73,10 @@ def test_a_detected_setup_that_fails_stops_a_task_whose_hooks_may_need_it(broken
     repo = broken_setup.plan("- [ ] T1 Greet").write(".git/hooks/commit-msg", "#!/bin/sh\n")
     (repo.path / ".git/hooks/commit-msg").chmod(0o755)
 
-    assert repo.agentkit("run", "T1", "--attempts", "1", exits=1).states == {"T1": "failed"}
+    run = repo.agentkit("run", "T1", exits=1)
+
+    assert (run.json["state"], run.states) == ("paused", {"T1": "waiting"})
+    assert "it was detected" in run.json["message"]
     assert repo.noted("started") is None
 
 

@@ -30,7 +30,7 @@ def test_a_check_that_fails_once_costs_no_turn_and_is_named(repo):
     assert (repo.noted("started"), runs(repo)) == ("T1\n", 3)
     assert run.json["flaky"] == [check]
     evidence = repo.envelope(run.task("T1"), "result")["evidence"]
-    assert [item["exit_code"] for item in evidence] == [0, 0]
+    assert [(item["id"], item["exitCode"]) for item in evidence] == [("check-1", 0), ("check-2", 0)]
 
 
 def test_a_check_that_fails_twice_fails_and_is_not_flaky(repo):

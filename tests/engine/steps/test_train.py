@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.repo import until
-from tests.support.scripts import await_note
+from tests.support.scripts import await_note, for_tasks
 
 # Tasks join in the order of their numbers. Each check notes the files that it saw.
 _WORKER = """\
@@ -15,7 +15,7 @@ _SEEN = 'echo $AGENTKIT_TASK: T*.txt >>"$NOTES/seen"; : >"$NOTES/checking-$AGENT
 
 def three(repo, check, **run):
     repo.plan(*(f"- [ ] T{number} [P] Write" for number in (1, 2, 3)))
-    return repo.worker(_WORKER).settings(run={"checks": [_SEEN + check], **run})
+    return repo.worker(_WORKER).settings(run={"checks": [for_tasks(_SEEN + check)], **run})
 
 
 def test_checks_run_together_on_the_stack_and_are_not_repeated(repo):

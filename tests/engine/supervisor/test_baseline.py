@@ -46,7 +46,7 @@ def assert_nothing_is_left(repo):
 
 
 def test_a_setup_that_fails_on_the_tip_stops_the_run_before_any_turn(repo):
-    setup = "echo >>$NOTES/setups; mkdir -p deps; test -e $NOTES/up || { echo no registry; exit 3; }"
+    setup = "echo >>$NOTES/setups; test -e $NOTES/up && mkdir deps || { echo no registry; exit 3; }"
     tasks(repo, 1, more=["- [ ] T2 After — depends: T1"])
     repo.settings(worktree={"setup": setup, "keep": ["deps"]})
 
@@ -127,6 +127,22 @@ def test_resume_with_no_fix_gives_the_task_new_attempts_and_pauses_again(repo):
 
 
 @exhaustive
+@pytest.mark.parametrize("is_paused_by_user", [False, True])
+def test_a_message_to_the_task_lifts_the_runs_own_pause_but_not_the_users(repo, is_paused_by_user):
+    worker = f"{WRITE}; case $BRIEF in *Create*) touch fixed;; esac"
+    known_red(tasks(repo, 2, NEEDS_FIX, worker=worker, attempts=1))
+    repo.agentkit("run", "--all", exits=1)
+    if is_paused_by_user:
+        repo.agentkit("pause")
+
+    repo.agentkit("send", "T1", "Create the file.")
+
+    run = repo.agentkit("wait", exits=int(is_paused_by_user))
+    assert run.states["T2"] == ("waiting" if is_paused_by_user else "landed")
+    assert bool(run.json["message"]) == is_paused_by_user
+
+
+@exhaustive
 @pytest.mark.parametrize("command", [("resume",), ("run", "--all")], ids=["resume", "run"])
 def test_a_missing_command_is_red_until_it_is_installed(repo, command):
     (repo.base / "bin").mkdir()
@@ -145,7 +161,10 @@ def test_a_missing_command_is_red_until_it_is_installed(repo, command):
     [
         ("true", "failed"),
         ("touch fixed broken", "failed"),
-        ("""report '{"decision": "blocked", "summary": "No.", "blocked_reason": "No."}'""", "blocked"),
+        (
+            """report '{"decision": "blocked", "summary": "No.", "blocked_reason": "No."}'""",
+            "blocked",
+        ),
     ],
     ids=["no-changes", "another-check", "blocked"],
 )

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.sandbox import needs_landlock
+from tests.support.scripts import for_tasks
 
 pytestmark = needs_landlock
 
@@ -91,7 +92,7 @@ def test_with_the_same_settings_the_worker_gets_to_fix_it(repo):
 def test_every_role_has_its_denial_named(repo, role):
     write = "mkdir ~/data"
     if role == "setup":
-        repo.settings(worktree={"setup": write})
+        repo.settings(worktree={"setup": f"touch unkept; {for_tasks(write)}"})
     elif role == "hook":
         repo.write(".git/hooks/pre-commit", f"#!/bin/sh\n{write}").sh("chmod +x .git/hooks/*")
     else:
@@ -104,6 +105,20 @@ def test_every_role_has_its_denial_named(repo, role):
     assert f"the sandbox denied a write to {repo.home}/data" in task.message
     assert "config set --user sandbox.write" in f"{task.message} {task.hint}"
     assert (repo.noted("started") or "") == ("" if role == "setup" else "T1\n")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "settings", [{"worktree": {"setup": "mkdir ~/data"}}, {"run": {"checks": ["mkdir -p ~/data"]}}]
+)
+def test_a_denial_on_the_tip_is_named_by_the_run_and_by_doctor(repo, settings):
+    doctor = repo.settings(**settings).agentkit("doctor", "--checks", exits=1)
+
+    run = repo.agentkit("run", "T1", exits=1)
+
+    for text in (doctor.out, run.json["message"]):
+        assert f"the sandbox denied a write to {repo.home}/data" in text
+        assert "config set --user sandbox.write" in text
 
 
 @pytest.mark.parametrize("check", ["git config --global user.name X", "sh sudo"])

@@ -8,7 +8,7 @@ import pytest
 from agentkit.hosts.slots.search_paths import redirect_to_slot
 from agentkit.settings.detect import starter_settings
 from tests.support.repo import needs
-from tests.support.scripts import WRITE
+from tests.support.scripts import WRITE, for_tasks
 
 SERVE = """\
 import os, pathlib, socket, time
@@ -26,7 +26,7 @@ def test_four_checks_at_once_in_each_of_two_repositories_have_their_own_ports(re
     for each in both:
         each.plan(*(f"- [ ] T{n} [P] Serve" for n in range(4))).worker(WRITE)
     options = ("--all", "-j", "4", "--no-land", "--attempts", "1", "--timeout", "100s")
-    check = f'"{sys.executable}" -IS $NOTES/serve.py'
+    check = for_tasks(f'"{sys.executable}" -IS $NOTES/serve.py')
 
     runs = [each.spawn("run", *options, "--check", check) for each in both]
 

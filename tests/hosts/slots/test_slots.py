@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.support.scripts import WRITE
+from tests.support.scripts import WRITE, for_tasks
 
 TWO = ("- [ ] T1 One", "- [ ] T2 Two")
 LOOK = "git status > $NOTES/status-$T; git status --porcelain --ignored > $NOTES/dirt-$T\n"
@@ -111,7 +111,8 @@ def test_what_setup_leaves_outside_keep_is_no_ones_work(repo):
 
 
 def test_a_failing_setup_stops_the_task_before_its_worker(repo):
-    repo.plan(TWO[0]).worker(WRITE).settings(worktree={"setup": "echo no registry; exit 7"})
+    setup = "touch unkept; " + for_tasks("echo no registry; exit 7")
+    repo.plan(TWO[0]).worker(WRITE).settings(worktree={"setup": setup})
 
     task = repo.agentkit("run", "T1", exits=1).task("T1")
 
