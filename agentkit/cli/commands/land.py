@@ -31,12 +31,14 @@ class _Outcome(NamedTuple):
 def land(
     task: Annotated[
         str | None,
-        Argument(metavar="[TASK]", help="A held task.", autocompletion=completion.known_tasks),
+        Argument(
+            metavar="[TASK]", help="A held or failed task.", autocompletion=completion.known_tasks
+        ),
     ] = None,
     everything: Annotated[bool, Option("--all", help="Every held task.")] = False,
     json: Json = False,
 ) -> None:
-    """Check held work again, and land it.
+    """Check held or failed work again, and land it.
 
     Example: agentkit land A.1
     """
