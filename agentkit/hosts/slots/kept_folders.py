@@ -1,7 +1,7 @@
 """What a slot has under `keep`, and undoing changes to it.
 
-Caches and build folders stay as they are. Every other kept path counts as installed: after a reset,
-it holds only what `copy` and `setup` put there.
+A kept path counts as installed if `setup` built it, or if it holds packages. After a reset, it has
+only what `copy` and `setup` put there. Caches, build folders and other kept paths stay as they are.
 """
 
 import os
@@ -51,14 +51,13 @@ class KeptFolders:
         self._keep = PathSet(settings.keep)
         self._file = file
 
-    def record(self) -> None:
+    def record(self, *, after_setup: bool = False) -> None:
         """Take the kept paths as they are now to be right."""
         if self._keep:
-            earlier = self._read()
-            roots = self._roots()
-            installed = inventory.take(
-                self._slot, roots.installed, earlier.installed if earlier else {}
-            )
+            recorded = self._read()
+            earlier = recorded.installed if recorded else {}
+            roots = self._roots(None if after_setup else earlier)
+            installed = inventory.take(self._slot, roots.installed, earlier)
             self._write(_Recorded(installed, list(map(os.fsencode, roots.build_folders))))
 
     def changes(self) -> list[str]:
@@ -66,7 +65,8 @@ class KeptFolders:
         recorded = self._read() if self._keep else None
         if recorded is None:
             return []
-        difference = inventory.compare(self._slot, self._roots().installed, recorded.installed)
+        roots = self._roots(recorded.installed)
+        difference = inventory.compare(self._slot, roots.installed, recorded.installed)
         return [*difference.added, *difference.changed]
 
     def restore(self) -> Restored:
@@ -74,7 +74,7 @@ class KeptFolders:
         recorded = self._read()
         if recorded is None:
             return Restored([], is_intact=False)
-        roots = self._roots()
+        roots = self._roots(recorded.installed)
         added, changed, touched = inventory.compare(self._slot, roots.installed, recorded.installed)
         changed += sorted({*map(os.fsdecode, recorded.build_folders)} - {*roots.build_folders})
         if changed or any(self._may_be_dependency(path, recorded.installed) for path in added):
@@ -91,7 +91,7 @@ class KeptFolders:
     def clear(self) -> None:
         """Delete all that is installed. An installer would leave extra and edited files there."""
         self._file.unlink(missing_ok=True)
-        self._delete(self._roots().installed)
+        self._delete(self._roots(None if self._settings.setup else {}).installed)
 
     def _may_be_dependency(self, added: str, installed: Inventory) -> bool:
         """Whether `setup` must run again, since the task may have declared this new path too."""
@@ -103,7 +103,8 @@ class KeptFolders:
             return False
         return not all(map(kept.is_written_by_tools, self._names_in(added)))
 
-    def _roots(self) -> _Roots:
+    def _roots(self, built: Inventory | None) -> _Roots:
+        """Sort the kept paths. `built` is what `setup` made, and None means that it may be any."""
         roots = _Roots([], [])
         for path in self._untracked_kept_paths():
             top = next(name for name in (*ignored.folders_of(path), path) if name in self._keep)
@@ -114,9 +115,15 @@ class KeptFolders:
                 roots.installed.extend(self._environments_in(path))
                 if is_build_folder and top not in roots.build_folders:
                     roots.build_folders.append(top)
-            elif not kept.is_written_by_tools(posixpath.basename(path)):
+            elif kept.is_written_by_tools(posixpath.basename(path)):
+                continue
+            elif built is None or os.fsencode(path) in built or self._holds_packages(top):
                 roots.installed.append(path)
         return roots
+
+    def _holds_packages(self, folder: str) -> bool:
+        is_named_so = any(map(kept.is_package_folder, folder.split("/")))
+        return is_named_so or kept.holds_python_packages(self._names_in(folder))
 
     def _untracked_kept_paths(self) -> Iterator[str]:
         pending = [path.rstrip("/") for path in self._worktree.untracked()]

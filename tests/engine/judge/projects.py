@@ -110,4 +110,5 @@ def script_for(repo, edits):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text)
     removed = " ".join(name for name, text in edits.items() if text is None)
-    return f"rm -f {removed}; cp -R {folder}/. ."
+    copy = f"cp -R {folder}/. ."
+    return f"rm {removed}; {copy}" if removed else copy

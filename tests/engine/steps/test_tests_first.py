@@ -122,7 +122,8 @@ def test_tests_that_were_written_into_one_file_side_by_side_are_joined(repo):
 def test_an_edit_to_other_tests_in_the_same_file_stays_with_its_task(repo):
     repo.commit({"tests/all.sh": "test -e old\n" + "true\n" * 9, "old": ""})
     adds = f"echo 'test -e a' >> tests/all.sh; {RED}"
-    project(repo, T1=adds, T2="mv old new; sed -i s/old/new/ tests/all.sh", T3="touch a")
+    plan = ("- [ ] T1 Test", "- [ ] T2 Rename — tests: change", "- [ ] T3 Write")
+    project(repo, *plan, T1=adds, T2="mv old new; sed -i s/old/new/ tests/all.sh", T3="touch a")
 
     repo.agentkit("run", "--all")
     assert landed(repo) == ["T2", "T3", "T1"]

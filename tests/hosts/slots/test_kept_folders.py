@@ -211,11 +211,12 @@ def test_the_first_dependency_of_a_project_is_installed(repo):
 
 
 @exhaustive
-def test_with_no_setup_only_copies_caches_and_build_folders_stay(repo):
+def test_with_no_setup_only_installed_packages_go(repo):
     repo.write("deps/copied", "mine").commit({"vendor/tracked": "x", ".gitignore": "deps\n"})
     stay = ("build/a.o", ".next/a", "app/.gradle/a", "tmp/cache/a", "own/CACHEDIR.TAG")
+    stay += ("unknown/a",)
     go = ("deps/a", "vendor/a", "web/node_modules/a", ".yarn/cache/a", "build/venv/pyvenv.cfg")
-    go += (".venv/CACHEDIR.TAG", "out/a.dist-info/METADATA", "unknown/a")
+    go += (".venv/CACHEDIR.TAG", "out/a.dist-info/METADATA")
     keep = ("build", ".next", "*/.gradle", "tmp/cache", "own", "deps", "vendor/", ".yarn/cache")
     keep += ("**/node_modules", ".venv", "out", "unknown")
     bench = Bench(repo, setup=None, copy=("deps",), keep=keep)
@@ -248,6 +249,14 @@ def test_a_slot_with_no_inventory_is_set_up_from_nothing(repo, inventory):
     bench.fill()
 
     assert (bench.has("deps/left-pad"), bench.has("deps/runner")) == (False, True)
+
+
+@exhaustive
+def test_a_kept_path_that_setup_did_not_build_stays(repo):
+    bench = Bench(repo, keep=("deps", "target", "downloads"))
+    bench.sh("mkdir downloads; : >downloads/model")
+
+    assert (bench.fill(), bench.has("downloads/model"), bench.setups) == ([], True, 1)
 
 
 @exhaustive
