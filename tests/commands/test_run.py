@@ -212,8 +212,9 @@ def test_a_repository_can_have_its_own_brief(repo):
 def test_a_worker_and_a_check_get_their_variables_and_no_secrets(repo):
     repo.plan("- [ ] T1 One").worker(f"env > $NOTES/worker; cp $AGENTKIT_HANDOFF $NOTES; {WRITE}")
     repo.env |= {"DEPLOY_TOKEN": "hush-hush-hush", "ANTHROPIC_API_KEY": "made-up-key"}
+    repo.settings(run={"checks": ["env > $NOTES/check"]}).agentkit("doctor", "--checks")
 
-    task = repo.agentkit("run", "T1", "--check", "env > $NOTES/check").task("T1")
+    task = repo.agentkit("run", "T1").task("T1")
 
     for who in ("worker", "check"):
         env = dict(line.split("=", 1) for line in repo.noted(who).splitlines() if "=" in line)

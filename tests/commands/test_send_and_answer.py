@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.support.repo import AGENTKIT, KEY, until
-from tests.support.scripts import await_note
+from tests.support.scripts import await_note, for_tasks
 
 ASK = json.dumps(
     {
@@ -46,7 +46,7 @@ def test_where_no_hook_runs_a_message_gets_a_further_turn_before_the_landing(rep
 
 def test_a_message_sent_during_the_checks_is_read_before_the_landing(repo):
     repo.plan("- [ ] T1 One").worker('echo "$BRIEF" > heard.txt')
-    check = f"touch $NOTES/checking; {await_note('go')}"
+    check = for_tasks(f"touch $NOTES/checking; {await_note('go')}")
     repo.agentkit("run", "T1", "--detach", "--check", check)
     repo.await_note("checking")
 
@@ -211,7 +211,7 @@ def test_a_message_past_the_limit_is_refused(repo):
 @pytest.mark.exhaustive
 def test_a_message_sent_during_the_last_attempts_check_earns_another(repo):
     repo.plan("- [ ] T1 One").worker('echo "$BRIEF" > heard.txt')
-    wait = f"touch $NOTES/checking; {await_note('go')}"
+    wait = for_tasks(f"touch $NOTES/checking; {await_note('go')}")
     repo.agentkit(
         "run", "T1", "--detach", "--attempts", "1", "--check", f"{wait}; grep -c o[k]ay heard.txt"
     )

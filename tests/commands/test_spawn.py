@@ -8,6 +8,7 @@ from tests.support.model_server import shell
 from tests.support.real import model as model
 from tests.support.real import reports
 from tests.support.repo import KEY, until
+from tests.support.scripts import for_tasks
 
 # `ask NAME TOKENS` and `look NAME [--wait]` leave their answers in the notes.
 _VERBS = """\
@@ -163,7 +164,7 @@ def test_racing_requests_never_overspend_and_ending_the_parent_ends_its_children
 @pytest.mark.exhaustive
 def test_child_that_cannot_start_is_not_shown_under_its_parent(repo):
     family(repo, "ask a 1; look a --wait; : >x", ":")
-    repo.settings(worktree={"setup": '[ "$AGENTKIT_TASK" = T1 ]'})
+    repo.settings(worktree={"setup": "touch unkept; " + for_tasks('[ "$AGENTKIT_TASK" = T1 ]')})
 
     task = repo.agentkit("run", "T1", *grant()).task("T1")
 

@@ -5,6 +5,7 @@ import pytest
 from tests.support.fake_secrets import noise
 from tests.support.git_hooks import commit, install
 from tests.support.repo import KEY
+from tests.support.scripts import for_tasks
 
 VALUE = noise(32)
 MARKED = f"{KEY} # agentkit: allow-secret"
@@ -16,7 +17,9 @@ def repo(repo):
 
 
 def test_a_marker_of_the_tasks_own_holds_it_until_the_user_lands_it(repo):
-    repo.worker(f"echo '{MARKED}' > conf").settings(run={"checks": ["touch $NOTES/checked"]})
+    repo.worker(f"echo '{MARKED}' > conf").settings(
+        run={"checks": [for_tasks("touch $NOTES/checked")]}
+    )
 
     run = repo.agentkit("run", "T1", exits=1)
 

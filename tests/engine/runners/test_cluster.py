@@ -23,6 +23,7 @@ from tests.support.model_server import shell, wait
 from tests.support.real import model as model
 from tests.support.real import reports
 from tests.support.repo import KEY, Repo, is_running, kill, until
+from tests.support.scripts import for_tasks
 
 exhaustive = pytest.mark.exhaustive
 HOSTS_OWN = "only-this-host-knows-8c1f52e7"
@@ -326,7 +327,7 @@ def test_a_repository_with_sha256_ids_and_a_hook_of_its_own(repo, cluster):
     [
         (["--check=echo more >>T1.txt"], "true", "check"),
         (["--check=echo it broke; exit 4"], "true", "check"),
-        ([], "exit 5", "setup"),
+        ([], "touch unkept; " + for_tasks("exit 5"), "setup"),
     ],
 )
 def test_failures_on_a_host_have_their_usual_classes(repo, cluster, flags, setup, failure):
@@ -474,7 +475,7 @@ def test_checks_that_the_train_cuts_short_start_again_on_the_tree_that_lands(rep
     repo.worker("test $T = T1 || await first; echo x >$T.txt")
 
     ended = cluster.start("a").run(
-        "--all", "--attempts=1", "--check", first, "--check", second, exits=1
+        "--all", "--attempts=1", "--check", first, "--check", for_tasks(second), exits=1
     )
 
     assert ended.states == {"T1": "failed", "T2": "landed"}

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.cluster import cluster as cluster
 from tests.support.repo import KEY, is_running, kill, until
 from tests.support.scripts import WRITE, await_note
 
@@ -311,6 +312,21 @@ def test_a_crash_before_the_blame_is_known_skips_nothing(repo):
 
     assert (run.json["state"], run.states) == ("paused", {"T1": "failed", "T2": "waiting"})
     assert_nothing_is_left(repo)
+
+
+@exhaustive
+def test_on_a_cluster_a_host_sets_up_and_checks_the_tip(repo, cluster):
+    cluster.start("a")
+    tasks(repo, 1, 'echo "$AGENTKIT_TASK:$HOST" >>$NOTES/checked; test -e fixed', attempts=1)
+    repo.settings(worktree={"setup": "test -e $NOTES/up"})
+    assert "setup exited with 1" in cluster.run("--all", exits=1).json["message"]
+    assert started(repo) == []
+    repo.note("up")
+
+    run = repo.agentkit("resume", exits=1)
+
+    assert (run.json["state"], run.json["baseline"]) == ("paused", "red")
+    assert sorted(repo.noted("checked").split()) == ["T1:a", "T1:a", "tip:a", "tip:a"]
 
 
 def test_doctor_shows_a_red_checks_output_masked_and_starts_no_worker(repo):

@@ -6,7 +6,7 @@ from tests.support.model_server import shell, wait
 from tests.support.real import AGENTS, reports
 from tests.support.real import model as model
 from tests.support.repo import AGENTKIT, KEY, is_running, until
-from tests.support.scripts import await_note
+from tests.support.scripts import await_note, for_tasks
 
 ONE = "- [ ] T1 One"
 WAITS = "echo turn >> out; note working; await go"
@@ -31,12 +31,17 @@ def test_a_run_and_its_command_follow_the_repository(repo):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("victim", ["worker", "check", "setup"])
-def test_what_fails_because_of_the_move_spends_no_attempt(repo, victim):
+@pytest.mark.parametrize(
+    ("victim", "on_tip"),
+    [("worker", False), ("check", False), ("setup", False), ("check", True), ("setup", True)],
+)
+def test_what_fails_because_of_the_move_spends_no_attempt(repo, victim, on_tip):
     step = f"echo >> $NOTES/working; {await_note('go')}; git status"
+    if not on_tip:
+        step = for_tasks(step)
     steps = dict.fromkeys(("worker", "check", "setup"), "true") | {victim: step}
     repo.plan(ONE).worker(f"echo x > out; {steps['worker']}")
-    repo.settings(worktree={"setup": steps["setup"]})
+    repo.settings(worktree={"setup": f"touch unkept; {steps['setup']}"})
     repo.agentkit("run", "T1", "--detach", "--attempts", "1", "--check", steps["check"])
     repo.await_note("working")
 

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from tests.support.repo import is_running, kill, until
+from tests.support.scripts import for_tasks
 
 WRITE = 'echo "$T" >> "$T.txt"'
 WAITS = f"echo $$ > $NOTES/pid-$T; {WRITE}; note working-$T; await go"
@@ -117,7 +118,7 @@ def test_a_git_that_keeps_dying_leaves_a_task_that_resume_takes_up(repo, call):
 
 
 def test_a_check_whose_watcher_is_killed_is_run_again(repo):
-    check = "mkdir $NOTES/once || exit 0; echo $$ > $NOTES/pid; sleep 600"
+    check = for_tasks("mkdir $NOTES/once || exit 0; echo $$ > $NOTES/pid; sleep 600")
     running = repo.plan(TWO[0]).worker(WRITE).spawn("run", "T1", "--attempts=1", "--check", check)
 
     kill(psutil.Process(int(until(lambda: repo.noted("pid")))).ppid())

@@ -37,7 +37,7 @@ def suggested(text):
         ("echo x >~/'my data/it'", "my data/it", "my data"),
         (f"{PYTHON} \"open('$HOME/data/é', 'w')\"", "data/é", "data"),
         ("cat ~/.aws/config", ".aws/config", ".aws"),
-        (f"{PYTHON} \"import os; os.makedirs('$HOME/.tool/v1')\"", ".tool", ".tool"),
+        (f"{PYTHON} \"import os; os.makedirs('$HOME/.tool/v1', 0o777, True)\"", ".tool", ".tool"),
         (
             f"{PYTHON} \"import os; os.makedirs('$HOME/.cache/tool', exist_ok=True)\"",
             ".cache/tool",
