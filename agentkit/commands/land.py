@@ -135,7 +135,7 @@ def _requeue_held_behind(ledger: Ledger, run: Run, landing: Collection[str]) -> 
     """Requeue the tasks that wait for nothing but those in `landing`, and return their ids."""
     entries = {entry.task.id: entry for entry in ledger.entries(run.id)}
     graph = graph_of(run, list(entries.values()))
-    held = {name for name, entry in entries.items() if can_be_built_on(entry)}
+    held = {name for name, e in entries.items() if can_be_built_on(e) or is_held_behind(e)}
     requeued = []
     for task in graph.order():
         entry = entries[task.id]

@@ -156,7 +156,7 @@ def continue_with_dependents(control: run_control.RunControl, named: Entry) -> N
         if entry.state is TaskState.SKIPPED and (is_wanted or not run.orders.stop):
             transitions.requeue(ledger, entry)
         elif is_wanted and schedule.is_held_behind(entry) and not entry.orders.is_halted:
-            transitions.requeue(ledger, entry)  # the work that it was built on may change
+            requeue_task(ledger, entry)  # the work that it was built on may change
     only = sorted(wanted) if has_others else None
     transitions.order_run(ledger, run.id, lambda orders: orders.continue_tasks(only))
     control.wake(run.id)

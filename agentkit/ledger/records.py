@@ -350,6 +350,10 @@ class OldJudgeFailure(Record, frozen=True, kw_only=True):
     """A snapshot passes its checks, but fails one with the judge as the target has it."""
 
     snapshot: str
+    target: str
+    """The commit that had the judge."""
+    tree: str
+    """The snapshot merged with that commit."""
     changed: TestsChanged
     failure: Failure
     """How the check failed, masked."""

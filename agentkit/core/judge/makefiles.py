@@ -1,6 +1,7 @@
 """Read the rules of a Makefile, as far as is needed to see which commands a goal runs."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -10,11 +11,17 @@ NAMES = ("GNUmakefile", "makefile", "Makefile")
 
 _ASSIGNMENT = re.compile(r"(?m)^ *(?:(?:export|override) +)?([\w.]+)\s*[:?+!]*=[ \t]*([^#\n]*)")
 _RULE = re.compile(r"(?m)^([^\s#:=][^\n#:=]*)::?(?![:=])([^\n;]*);?(.*(?:\n(?:\t.*|#.*|$))*)")
+_CONDITIONAL = re.compile(r"(?m)^ *(?:ifn?(?:eq|def)|else|endif)\b.*\n?")
 _INCLUDE = re.compile(r"(?m)^ *[-s]?include +([^\n#]+)")
 _REFERENCE = re.compile(r"\$\$|\$[({]([\w.]+)[)}]")
 _READ_BY_MAKE = ("MAKEFLAGS", "GNUMAKEFLAGS", "MAKE", "SHELL", "PATH")
 _MOST_EXPANSIONS = 5
 _LONGEST_EXPANSION = 100_000
+
+
+def is_makefile(name: str) -> bool:
+    """Whether a file is named like a Makefile, or like a part that one includes."""
+    return name in NAMES or name.startswith("Makefile.") or name.endswith((".mk", ".mak", ".make"))
 
 
 class Rule(NamedTuple):
@@ -30,8 +37,14 @@ class Makefile:
         self._variables = {"MAKE": "make", "CURDIR": ".", **dict(_ASSIGNMENT.findall(self.text))}
         self._rules = [
             Rule(self._words(rule[1]), self._words(rule[2].partition("#")[0]), rule[3], rule[0])
-            for rule in _RULE.finditer(self.text)
+            for rule in _RULE.finditer(_CONDITIONAL.sub("", self.text))
         ]
+        self._by_target = defaultdict(list)
+        for rule in self._rules:
+            for target in rule.targets:
+                self._by_target[target].append(rule)
+        self._patterns = [target for target in self._by_target if "%" in target]
+        self._words_in_text = set(re.findall(r"\w+", self.text))
 
     def includes(self) -> list[str]:
         return [name for line in _INCLUDE.findall(self.text) for name in self._words(line)]
@@ -39,7 +52,8 @@ class Makefile:
     def commands(self, goals: Iterable[str]) -> list[str]:
         """Return the lines of shell that these goals run. With none, make picks the goal."""
         rules = self._rules_behind(list(goals) or self._default_goal())
-        lines = (line.lstrip("\t @+-") for rule in rules for line in rule.recipe.splitlines())
+        recipes = (rule.recipe.replace("$@", rule.targets[0]) for rule in rules)
+        lines = (line.lstrip("\t @+-") for recipe in recipes for line in recipe.splitlines())
         return [_expand(line, self._variables).replace("$$", "$") for line in lines if line]
 
     def tasks(self, goals: Iterable[str]) -> list[str]:
@@ -68,7 +82,7 @@ class Makefile:
 
     def _is_free_name(self, name: str) -> bool:
         """Whether a variable can be added with no effect on this file's rules."""
-        return not (name in self.text or name in _READ_BY_MAKE or name.startswith("."))
+        return not (name in self._words_in_text or name in _READ_BY_MAKE or name.startswith("."))
 
     def _rules_behind(self, goals: list[str]) -> list[Rule]:
         """Return the rules for these goals, and for all that they depend on."""
@@ -82,7 +96,8 @@ class Makefile:
         return list(found.values())
 
     def _rules_for(self, name: str) -> list[Rule]:
-        return [rule for rule in self._rules if any(_matches(name, t) for t in rule.targets)]
+        patterns = (p for p in self._patterns if fnmatchcase(name, p.replace("%", "*")))
+        return [rule for target in (name, *patterns) for rule in self._by_target.get(target, ())]
 
     def _default_goal(self) -> list[str]:
         if ".DEFAULT_GOAL" in self._variables:
@@ -92,10 +107,6 @@ class Makefile:
 
     def _words(self, text: str) -> list[str]:
         return _expand(text, self._variables).split()
-
-
-def _matches(name: str, target: str) -> bool:
-    return fnmatchcase(name, target.replace("%", "*")) if "%" in target else name == target
 
 
 def _expand(text: str, variables: Mapping[str, str]) -> str:

@@ -25,7 +25,9 @@ class Manifest(NamedTuple):
     scripts: str = ""
     """Tables of scripts. A new script stays if a check names it."""
     members: str = ""
-    """Lists of packages to test. New members stay, and removed ones come back."""
+    """Lists of what is tested. New members stay, and removed ones come back."""
+    dependencies: str = ""
+    """The keys inside `settings` that stay as the task has them."""
 
 
 def _dump_json(content: Table, like: str) -> str:
@@ -75,6 +77,7 @@ MANIFESTS = {
         "project/entry-points/pytest11 tool/poetry/plugins/pytest11",
         scripts="tool/poe/tasks tool/pdm/scripts tool/rye/scripts tool/taskipy/tasks "
         "tool/pixi/tasks tool/hatch/envs/*/scripts",
+        dependencies="tool/tox/*/deps tool/tox/env/*/deps tool/pytest/*/markers",
     ),
     "setup.cfg": Manifest(
         _load_ini,
@@ -82,12 +85,14 @@ MANIFESTS = {
         settings="tool:pytest coverage:* tox:* testenv* flake8 mypy* isort pycodestyle nosetests "
         "aliases options.entry_points/pytest11",
     ),
+    "tox.ini": Manifest(_load_ini, _dump_ini, settings="*", dependencies="*/deps */extras"),
     "Cargo.toml": Manifest(
         tomllib.loads,
         _dump_toml,
         settings="test package/autotests lib/test lib/doctest lib/harness bin/*/test "
-        "bin/*/harness profile/test lints workspace/lints workspace/default-members",
-        members="workspace/members",
+        "bin/*/harness profile/test lints workspace/lints workspace/default-members "
+        "workspace/exclude",
+        members="workspace/members features/default",
     ),
 }
 
@@ -105,11 +110,15 @@ def with_old_judge(kind: Manifest, old: str, new: str, named: Collection[str]) -
     if not (isinstance(before, dict) and isinstance(after, dict)):
         return old
 
-    def old_setting(old_value: Any, new_value: Any) -> Any:
-        return old_value
+    def first(value: Any, other: Any) -> Any:
+        return value
 
     def old_scripts(old_value: Any, new_value: Any) -> Any:
-        wanted = {name: script for name, script in _children(new_value).items() if name in named}
+        scripts = _children(new_value)
+        new_names = scripts.keys() - _children(old_value)
+        added = (str(scripts[name]) for name in new_names if name in named)
+        needed = {*named, *" ".join(added).split()}
+        wanted = {name: script for name, script in scripts.items() if name in needed}
         return wanted | _children(old_value) if wanted else old_value
 
     def all_members(old_value: Any, new_value: Any) -> Any:
@@ -120,12 +129,14 @@ def with_old_judge(kind: Manifest, old: str, new: str, named: Collection[str]) -
 
     restored = copy.deepcopy(after)
     for keys, choose in (
-        (kind.settings, old_setting),
+        (kind.settings, first),
         (kind.scripts, old_scripts),
         (kind.members, all_members),
     ):
         for key in keys.split():
             _restore(before, restored, key.split("/"), choose)
+    for key in kind.dependencies.split():
+        _restore(after, restored, key.split("/"), first)
     if restored == after:
         return new
     return old if restored == before and old else kind.dump(restored, new)

@@ -7,22 +7,25 @@ from agentkit.core.testfiles import is_test_file
 
 _FIXTURE = re.compile(
     r"""
-      (?:.*/)?(?:goldens?|snapshots|expected|test(?:util|helper|lib|kit|suite)s?)/.+
+      (?:.*/)?test(?:util|helper|lib|kit|suite)s?/.+
+    | (?:.*/)?(?:goldens?|snapshots|expected)/.+(?<!\.py)(?<!\.[jt]s)(?<!\.go)(?<!\.rs)
     | (?:.*/)?(?:expected|golden)(?:[-_.][^/]+)?
     | .+\.(?:snap|ambr|golden|expected)(?:\.\w+)?
     """,
     re.VERBOSE,
 )
-_NOT_A_TEST = re.compile(r"\..+|__init__\.py|conftest\.py|(?i:readme).*")
+_NOT_A_TEST = re.compile(
+    r"\..+|__init__\.py|conftest\.py|(?i:readme).*|.+\.(?:json|ya?ml|xml|csv|txt|md|sql|png|jpg)"
+)
 _RUNNER_SETTINGS = re.compile(
     r"""
     # Python
-      conftest\.py | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | noxfile\.py | \.coveragerc
+      conftest\.py | \.?pytest\.(?:ini|toml) | tox\.toml | noxfile\.py | \.coveragerc
     | (?:site|user)customize\.py | .+\.pth | entry_points\.txt
     | \.?ruff\.toml | \.?mypy\.ini | pyrightconfig\.json | \.flake8 | \.?pylintrc | \.isort\.cfg
     # Node
     | (?:jest|vitest|playwright|cypress|karma|ava|wdio|nyc|babel|eslint|prettier)
-      (?:[-.][\w-]+)*[-.](?:config|conf|setup|workspace|preset)(?:\.[\w-]+)+
+      (?:[-.][\w.-]+?)?[-.](?:config|conf|setup|workspace|preset)\.[\w.-]+
     | setup-?(?:[tT]ests?|[jJ]est|[vV]itest)\.\w+
     | \.(?:mocha|c8|nyc|tap|babel|swc|eslint|prettier|npm|yarn)rc(?:\.\w+)?
     | \.(?:eslint|prettier)ignore | mocha\.opts | biome\.jsonc? | bunfig\.toml
@@ -34,6 +37,7 @@ _RUNNER_SETTINGS = re.compile(
     re.VERBOSE,
 )
 _RUNNER_FOLDER = re.compile(r"(?:^|/)(?:\.cargo/config(?:\.toml)?$|node_modules/\.bin/)")
+_TOOL_FOLDERS = {"scripts", "script", "tools", "bin", "ci", ".ci", "hack", "dev", "tasks"}
 _PYTHON_TOOLS = ("pytest", "_pytest", "pluggy", "coverage", "nose2", "tox", "mypy", "ruff")
 _CHECK_WORD = re.compile(r"(?:run_?)?(?:tests?|checks?)|self(?:test|check)|ci|verify|lint|smoke")
 
@@ -51,6 +55,11 @@ def is_runner_settings(path: str) -> bool:
     """Whether a test runner, a linter or a type checker reads this file without being told to."""
     name = path.rpartition("/")[2]
     return bool(_RUNNER_SETTINGS.fullmatch(name) or _RUNNER_FOLDER.search(path))
+
+
+def is_among_tools(path: str) -> bool:
+    """Whether a file is at the top of the repository, or in a folder such as `scripts/`."""
+    return "/" not in path or not _TOOL_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
 def hides_a_python_module(name: str) -> bool:

@@ -23,6 +23,8 @@ _ONLY_FOR_TESTS = re.compile(
     rf"{_TEST_FUNCTION}|#\[cfg\((?:test|all\((?:[^\]]*,)?test(?:,[^\]]*)?\))\)\]"
     r"|#!\[cfg\(not\(test\)\)\]"
 )
+_NOT_FOR_TESTS = re.compile(r"#\[cfg\((?:not\(test\)|any\(\))\)\]")
+_MACRO = re.compile(r"macro_rules ?! ?(\w+)|([\w:]+) ?!")
 _TEST_NAME = re.compile(rf"{_TEST_FUNCTION}[^{{;]*?\bfn\s+(\w+)")
 
 
@@ -61,6 +63,23 @@ def with_old_tests(old: str, new: str) -> str:
     return "".join(parts) + end
 
 
+def have_same_tests(one: str, other: str) -> bool:
+    """Whether two files have the same test items, apart from their spacing."""
+    tests = (
+        ["".join(item.text.split()) for item in _split(source)[0] if item.is_for_tests]
+        for source in (one, other)
+    )
+    return next(tests) == next(tests)
+
+
+def file_modules(source: str, *, for_tests: bool) -> set[str]:
+    """Return the names in `mod NAME;` that are built for tests: only for them, or else always."""
+    items = (item for item in _split(source)[0] if item.is_for_tests == for_tests)
+    declared = (item for item in items if item.header.startswith("mod ") and not item.body)
+    built = (item for item in declared if not _NOT_FOR_TESTS.search("".join(item.text.split())))
+    return {item.header.removeprefix("mod ") for item in built}
+
+
 def names_of_tests(source: str) -> set[str]:
     """Return the names of a file's test functions."""
     return set(_TEST_NAME.findall(_code_only(source)))
@@ -80,7 +99,18 @@ def _split(source: str) -> tuple[list[_Item], str]:
         if depth == 0 and _ends_item(code[start : mark.end()]):
             items.append(_read_item(source[start : mark.end()], code[start : mark.end()]))
             start = mark.end()
-    return items, source[start:]
+    return _with_test_macros_marked(items), source[start:]
+
+
+def _with_test_macros_marked(items: list[_Item]) -> list[_Item]:
+    """Count a macro that writes tests as a test, and so each call of it."""
+    macros = [_MACRO.match(item.header) for item in items]
+    names = [macro and (macro[1] or macro[2]) for macro in macros]
+    pairs = list(zip(names, items, strict=True))
+    write_tests = {name for name, item in pairs if name and "#[test]" in _code_only(item.text)}
+    return [
+        item._replace(is_for_tests=True) if name in write_tests else item for name, item in pairs
+    ]
 
 
 def _ends_item(code: str) -> bool:

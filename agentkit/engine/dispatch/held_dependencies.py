@@ -14,6 +14,10 @@ def still_held(records: Records) -> list[Entry]:
     return [entry for entry in stored if not entry.state.succeeded]
 
 
+def waits_for(parent: Entry) -> str:
+    return f"it waits for {parent.task.id}, which is held"
+
+
 def stack_held_dependencies(records: Records, tip: str) -> str:
     """Return a commit that adds to `tip` the work of the held tasks that this task waits for."""
     stacked, commit = records.context.check_cache.stacked, tip

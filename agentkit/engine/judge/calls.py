@@ -6,16 +6,13 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from agentkit.core.guard.command import UNKNOWN, Command
+from agentkit.core.judge.contents import HAVE_TEST_COMMAND, SHELLS, TEST_RUNNERS
 
-_TEST_RUNNER = re.compile(
-    r"pytest|py\.test|unittest|doctest|nose2|tox|nox|jest|vitest|_?mocha|ava|tape?|uvu|jasmine"
-    r"|playwright|karma|bats|rspec|phpunit|ctest|gotestsum|nextest|tarpaulin|llvm-cov"
-)
-_HAS_TEST_COMMAND = ("go", "cargo", "deno", "bun", "dotnet", "mix", "mvn", "gradle", "swift")
-_SHELL = r"(?:ba|da|z|k)?sh|source"
-_INTERPRETER = re.compile(rf"{_SHELL}|python[\d.]*|node|tsx|ts-node|ruby|perl|php|run|exec")
+_TEST_RUNNER = re.compile(TEST_RUNNERS)
+_INTERPRETER = re.compile(rf"{SHELLS}|source|python[\d.]*|node|tsx|ts-node|ruby|perl|php|run|exec")
 _ONLY_NAMES_PROGRAMS = ("echo", "printf", "which", "type", "grep", "pip", "pip3")
 _SETTINGS_OPTION = re.compile(r"--(?:config|rcfile|require|import|loader|setup|cov-config)[\w-]*")
+_VALUE_OPTION = re.compile(r"-[a-z]*o|-[WX]|--(?:extra|group|with|python|project|env-file)")
 _LEAVES_OUT = re.compile(r"--(?:ignore|deselect|exclude|cov)[\w-]*")
 _MAKE_VALUE_OPTIONS = ("-C", "--directory", "-f", "--file", "-j", "-I", "-o")
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--cwd", "--dir")
@@ -36,7 +33,7 @@ class Call:
         programs = self._programs
         if any(_TEST_RUNNER.fullmatch(name) for name in programs) or "--test" in programs:
             return True
-        return "test" in programs and any(name in _HAS_TEST_COMMAND for name in programs)
+        return "test" in programs and any(name in HAVE_TEST_COMMAND for name in programs)
 
     def arguments_of(self, *programs: str) -> list[str] | None:
         """Return the words after the first of these programs, or None if it is not called."""
@@ -57,7 +54,7 @@ class Call:
                 word, arguments = words[position], words[position + 1 :]
                 if words[position - 1] == "-m":
                     yield from ((path, arguments) for path in module_files(word))
-                elif word.startswith("-") or self._is_settings_option(words[position - 1]):
+                elif word.startswith("-") or self._takes_a_value(words[position - 1]):
                     continue
                 else:
                     yield word, arguments
@@ -82,7 +79,7 @@ class Call:
             return []
         paths = []
         for option, word in pairwise(self.words):
-            is_command = _TEST_RUNNER.fullmatch(word) or option in _HAS_TEST_COMMAND
+            is_command = _TEST_RUNNER.fullmatch(word) or option in HAVE_TEST_COMMAND
             if not (word.startswith("-") or is_command or _LEAVES_OUT.fullmatch(option)):
                 paths.append(word.partition("::")[0].removesuffix("..."))
             if option == "--test":
@@ -110,6 +107,9 @@ class Call:
             and (option not in _MAKE_VALUE_OPTIONS or option == "-j")
         ]
 
+    def _takes_a_value(self, option: str) -> bool:
+        return bool(_VALUE_OPTION.fullmatch(option)) or self._is_settings_option(option)
+
     def _is_settings_option(self, word: str) -> bool:
         if word in ("-c", "-r"):
             return self.runs_tests()
@@ -119,10 +119,3 @@ class Call:
 def module_files(module: str) -> list[str]:
     path = module.replace(".", "/")
     return [f"{path}.py", f"{path}/__main__.py"]
-
-
-def is_shell_script(path: str, text: str) -> bool:
-    first_line = text.partition("\n")[0]
-    if first_line.startswith("#!"):
-        return bool(re.search(rf"\b(?:{_SHELL})\b", first_line))
-    return posixpath.splitext(path)[1] in ("", ".sh", ".bash")

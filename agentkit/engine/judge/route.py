@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from itertools import islice
 
-from agentkit.core.guard.command import UNKNOWN
+from agentkit.core.guard.command import UNKNOWN, Command
 from agentkit.core.guard.shell import read_commands
-from agentkit.core.judge import makefiles, names
+from agentkit.core.judge import contents, makefiles, names
 from agentkit.core.judge.makefiles import Makefile
-from agentkit.engine.judge.calls import Call, is_shell_script
+from agentkit.engine.judge.calls import Call
 from agentkit.settings.project_files import ProjectFiles, table
 
 _PACKAGE_MANAGERS = ("npm", "pnpm", "yarn", "bun", "run-s", "run-p", "npm-run-all", "turbo")
@@ -25,7 +25,7 @@ _TASK_FILES = {
 _SUBSTITUTION = re.compile(r"\$\(.*?\)|`.*?`")
 _HELPER = re.compile(r"helper|assert|harness|common")
 _PASSES_OUTPUT_ON = ("tee", "tail", "cat")
-_SEARCHES = ("grep", "rg", "jq", "test", "[", "cd")
+_SEARCHES = ("grep", "rg", "jq", "test", "[")
 _MOST_MATCHES = 200
 _DEEPEST = 20
 
@@ -42,8 +42,12 @@ class Route:
         """The target's files that it goes through, and that are surely part of the judge."""
         self.unsure: set[str] = set()
         """The target's files that it runs, and that may be the judge or the product."""
+        self.products: set[str] = set()
+        """The target's files that it runs to compare their output with something."""
+        self.new_test_functions: set[str] = set()
+        """The target's Python files in which it names a test that the target lacks."""
         self.named: set[str] = set()
-        """The files and folders that it names, and that stay because the target lacks its goal."""
+        """The files and folders that it names, and that stay because they are new or asked for."""
         self.makefiles: dict[str, str] = {}
         """The target's Makefiles that it uses, each with the new rules that the check needs."""
         self.folders: set[str] = set()
@@ -56,12 +60,13 @@ class Route:
         """Whether it runs a make goal, an npm script or the like that the target has."""
         self.goals: set[str] = set()
         """The paths of the make goals that it runs. A new file there would make one up to date."""
+        self._judges_if_alone: set[str] = set()
         self._follow(check, "/", script=None, depth=0)
-        self._note_searched_files(check)
-
-    @property
-    def runs_only_new_tests(self) -> bool:
-        return bool(self.test_runs) and all(self.test_runs)
+        if not self.test_runs:
+            self.unsure |= self._judges_if_alone
+        commands = [c for c in read_commands(check, "/", {}) if c.program not in ("", "cd")]
+        self._note_searched_files(commands)
+        self.runs_only_new_tests = len(commands) == 1 and self.test_runs == [True]
 
     def _follow(self, text: str, cwd: str, script: str | None, depth: int) -> None:
         """Follow some lines of shell. `script` is the file that they are from, if they have one."""
@@ -85,12 +90,14 @@ class Route:
             for word, arguments in call.scripts():
                 is_judged = is_output_used or word in substituted
                 for path in self._files(word, command.cwd):
-                    self._note_script(path, arguments, is_judged=is_judged, is_inner=bool(script))
+                    if self._old.has(path):
+                        self._note_script(
+                            path, call, arguments, is_judged=is_judged, is_inner=bool(script)
+                        )
                     self._follow_file(path, command.cwd, depth)
 
-    def _note_searched_files(self, check: str) -> None:
+    def _note_searched_files(self, commands: list[Command]) -> None:
         """A check such as `grep -q NAME tests/test_a.py` asks for an edit, so the edit stays."""
-        commands = [command for command in read_commands(check, "/", {}) if command.program]
         if all(c.program in _SEARCHES and "-f" not in c.arguments[1:] for c in commands):
             for command in commands:
                 for word in command.arguments:
@@ -109,6 +116,7 @@ class Route:
         }
         self.named |= new_paths
         if call.runs_tests():
+            self._note_test_functions(call)
             given = {path for word in call.test_paths() for path in old_paths[word]}
             given -= self.scripts
             self.unsure.update(filter(self._old.has, given))
@@ -116,32 +124,52 @@ class Route:
             names_new_tests = any(map(names.may_hold_tests, new_paths))
             self.test_runs.append(names_new_tests and not names_old_tests)
 
-    def _note_script(
-        self, path: str, arguments: list[str], *, is_judged: bool, is_inner: bool
-    ) -> None:
-        """Sort a file that the check runs. `is_judged` means that another command reads its output.
+    def _note_test_functions(self, call: Call) -> None:
+        for word in call.words:
+            file, _, test = word.partition("::")
+            name = re.split(r"\W", test)[0]
+            for path in self._old.present(_resolve(file, call.command.cwd)):
+                if name and not re.search(rf"\b{name}\b", self._old.text(path)):
+                    self.new_test_functions.add(path)
 
-        `is_inner` means that a script runs it, and scripts often run the product.
+    def _note_script(
+        self, path: str, call: Call, arguments: list[str], *, is_judged: bool, is_inner: bool
+    ) -> None:
+        """Sort a file of the target that the check runs.
+
+        `is_judged` means that another command reads its output. `is_inner` means that a script runs
+        it, and scripts often run the product.
         """
-        if not self._old.has(path):
-            return
-        if names.is_named_like_a_check(path):
+        text = self._old.text(path)
+        is_shell = contents.is_shell_script(path, text)
+        is_named_so = names.is_named_like_a_check(path)
+        asserts = "assert" in text or contents.runs_tests(text)
+        is_bare = not (is_inner or arguments)
+        looks_like_a_check = (
+            is_named_so
+            or asserts
+            or (is_shell and is_bare)
+            or any(map(names.is_named_like_a_check, arguments))
+        )
+        is_sourced = call.command.program in (".", "source")
+        if is_named_so and (is_shell or asserts):
             self.scripts.add(path)
             self.has_own_assertions = True
-            return
-        if is_judged:
-            return
-        text = self._old.text(path)
-        asserts = "assert" in text or any(map(names.is_named_like_a_check, arguments))
-        if asserts or _HELPER.search(path) or not (is_inner or arguments):
+        elif is_judged:
+            self.products.add(path)
+        elif looks_like_a_check:
             self.unsure.add(path)
-            self.has_own_assertions |= asserts or is_shell_script(path, text)
+            self.has_own_assertions = True
+        elif _HELPER.search(path) or (is_sourced and contents.only_sets_up_a_shell(text)):
+            self.unsure.add(path)
+        elif is_bare:
+            self._judges_if_alone.add(path)
 
     def _follow_file(self, path: str, cwd: str, depth: int) -> None:
         """Follow a shell script. One that leads to a test runner is part of the judge."""
         is_old = self._old.has(path)
         text = (self._old if is_old else self._new).text(path)
-        if "\0" in text or not is_shell_script(path, text):
+        if not contents.is_shell_script(path, text):
             return
         runs_before = len(self.test_runs)
         self._follow(text.replace("\r\n", "\n"), cwd, path, depth + 1)
@@ -160,6 +188,9 @@ class Route:
             additions = old.additions_from(makefile, goals)
             if additions not in self.makefiles.setdefault(path, ""):
                 self.makefiles[path] += additions
+            for name in old.includes():
+                self.scripts.update(_matches(self._old, name, folder))
+                self.scripts.update(_matches(self._new, name, folder))
             self.has_recipes |= bool(old.commands(goals))
             self.goals.update(_resolve(name, folder) for name in old.tasks(goals))
             makefile = Makefile(old.text + additions)

@@ -15,7 +15,7 @@ from agentkit.git import diffs, listings, trees
 from agentkit.git.repository import Repository
 from agentkit.git.trees import File, TreeEntry
 
-_TESTS_IN_SOURCE = r"^ *#\[([a-z_]+::)*test|^def test_|^class .*TestCase\)|^(describe|test)\("
+_TESTS_IN_SOURCE = r"#\[([a-z_]+::)*test|^def test_|^class .*TestCase\)|^(describe|test)\("
 _SOURCE_FILES = ("*.rs", "*.py", "*.js", "*.mjs", "*.ts")
 
 
@@ -72,8 +72,8 @@ class OldJudge:
     def _versions(self, route: Route) -> list[Restored]:
         """Return the judge, and the judge with the files that may also be the product.
 
-        The second alone would not do: old product code passes the old tests. A file that the task
-        names is taken for the product.
+        Both are needed. If such a file is the product, restoring it also undoes the task's fault.
+        A file that the task names is taken for the product.
         """
         restored = self.edits.restored(route)
         own = PathSet(self._task.paths)

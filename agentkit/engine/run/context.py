@@ -20,7 +20,7 @@ from agentkit.engine.run.check_cache import CheckCache
 from agentkit.engine.run.commit_hooks import RepoHooks
 from agentkit.engine.run.landing_queue import LandingQueue
 from agentkit.engine.run.run_history import RunHistory
-from agentkit.engine.run.schedule import is_held_by_request
+from agentkit.engine.run.schedule import can_be_built_on
 from agentkit.engine.run.target_guard import TargetGuard
 from agentkit.engine.run.user_work_backup import UserWorkBackup
 from agentkit.git.checkout.target import Target
@@ -91,8 +91,8 @@ class RunContext:
                 self.awaiting.tasks.add(entry.task.id)
 
     def passed_unlanded(self, entries: Iterable[Entry]) -> list[Entry]:
-        """Return those of these tasks that --no-land holds, except tests that await their code."""
-        held = (entry for entry in entries if is_held_by_request(entry) and not entry.is_history)
+        """Return those of these tasks that passed and are held, except tests that await code."""
+        held = (entry for entry in entries if can_be_built_on(entry) and not entry.is_history)
         return [entry for entry in held if not self.ledger.held_tests_dispatch(entry)]
 
     def clean(self, text: str) -> str:

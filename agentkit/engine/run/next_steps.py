@@ -11,6 +11,7 @@ from agentkit.core.states import (
     MANUAL,
     NO_LAND,
     PARENT_HELD,
+    TESTS_CHANGED,
     TaskState,
 )
 from agentkit.engine.run import schedule
@@ -88,7 +89,11 @@ def _can_be_landed(entry: Entry) -> bool:
 
 
 def _land_step(run: Run, held: Sequence[Entry], name_of: Callable[[Entry], str]) -> NextStep:
-    """Suggest landing the whole run if `--no-land` holds several tasks, or else the first task."""
+    """Suggest a task with changed tests, the whole run under `--no-land`, or else the first."""
+    for entry in held:
+        if entry.reason == TESTS_CHANGED:
+            command = f"agentkit land {name_of(entry)}"
+            return NextStep(command, "accept its edits to the tests, and land it")
     by_request = [entry for entry in held if entry.reason == NO_LAND and not entry.orders.is_halted]
     if len(by_request) > 1:
         return NextStep(f"agentkit land {run.id}", "check the held work again and land it")

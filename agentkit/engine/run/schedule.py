@@ -63,15 +63,15 @@ def is_held_by_request(entry: Entry) -> bool:
 
 
 def is_held_behind(entry: Entry) -> bool:
-    """Whether the task passed its checks on top of held work, and waits only for that to land."""
-    is_waiting = entry.state is TaskState.HELD and entry.reason == PARENT_HELD
-    return is_waiting and not (entry.orders.released or entry.is_history)
+    """Whether the task is built on held work, and waits only for that to land."""
+    return entry.state is TaskState.HELD and entry.reason == PARENT_HELD and not entry.is_history
 
 
 def can_be_built_on(entry: Entry) -> bool:
     """Whether a held task has passed its checks, so that its dependents start from its work."""
     has_changed_tests = entry.state is TaskState.HELD and entry.reason == TESTS_CHANGED
-    return has_changed_tests or is_held_by_request(entry) or is_held_behind(entry)
+    has_passed_behind = is_held_behind(entry) and not entry.orders.released  # `land` skips that
+    return has_changed_tests or has_passed_behind or is_held_by_request(entry)
 
 
 def is_stopped_unfinished(entry: Entry) -> bool:

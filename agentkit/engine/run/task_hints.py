@@ -93,7 +93,7 @@ def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
     if entry.reason in _BY_REASON and (entry.reason, state) != ("plan", TaskState.HELD):
         return _BY_REASON[entry.reason].replace("{run}", run.id)
     if is_held_behind(entry):
-        return "it lands when that task does"
+        return "it lands with that task, or after it by `agentkit land {task}`"
     if state is TaskState.HELD:
         when = "" if entry.reason == NO_LAND else "then "
         return when + "`agentkit land {task}` lands it, or `agentkit discard {task}` drops it"

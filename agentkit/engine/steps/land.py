@@ -17,7 +17,7 @@ from agentkit.engine.dispatch import (
     snapshots,
     unchanged,
 )
-from agentkit.engine.dispatch.held_dependencies import still_held
+from agentkit.engine.dispatch.held_dependencies import still_held, waits_for
 from agentkit.engine.dispatch.outcomes import Failed, Parked, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
@@ -96,7 +96,7 @@ def _require_ready_for_train(job: Job) -> None:
     if still_held(records) and not records.entry.orders.released:
         _hand_over_test_edits(job, _check_without_queueing(job))
     if parents := still_held(records):
-        raise held(PARENT_HELD, f"it waits for {parents[0].task.id}, which is held")
+        raise held(PARENT_HELD, waits_for(parents[0]))
     # A failure on the train would waste the checks of all tasks behind it.
     if held_tests.is_likely_red(records):
         _check_without_queueing(job)

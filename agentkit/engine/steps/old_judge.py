@@ -7,6 +7,7 @@ task is not failed, but it lands only if the plan, a reviewer or the user accept
 import posixpath
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ from agentkit.engine.job import Job
 from agentkit.engine.judge.trials import OldJudge, Trial
 from agentkit.engine.steps import run_checks
 from agentkit.engine.steps.run_checks import FailedCheck
-from agentkit.git import trees
+from agentkit.git import diffs, trees
 from agentkit.hosts.slots.slot import Slot
 from agentkit.ledger.records import OldJudgeFailure
 
@@ -30,33 +31,73 @@ CheckOut = Callable[[str], Slot]
 """Resets the task's slot to a commit, ready for checks."""
 
 
+class _Found(NamedTuple):
+    """Without these edits, `check` fails."""
+
+    edits: Sequence[JudgeEdit]
+    check: str
+    failure: Failure
+
+
 def ask(
     job: Job, target: str, tree: str, checks: Sequence[str], check_out: CheckOut
 ) -> OldJudgeFailure | None:
     """Return how `tree`, which has passed its checks, fails them with the judge of `target`."""
-    if not checks:
-        return None
-    known = recorded(job.records)
-    if known and known.changed.accepted_by in ("reviewer", "user"):
+    records = job.records
+    known = recorded(records)
+    if known and known.changed.accepted_by not in ("reviewer", "user"):
+        known = None
+    if known and known.tree == tree:
         return known
+    found = _first_failure(job, target, tree, checks, check_out) if checks else None
+    if found is None:
+        return None
+    result = _result(records, target, tree, found)
+    if known and _approval_holds(records, known, target):
+        changed = replace(result.changed, accepted_by=known.changed.accepted_by)
+        return replace(result, changed=changed, review=known.review)
+    return result
+
+
+def _first_failure(
+    job: Job, target: str, tree: str, checks: Sequence[str], check_out: CheckOut
+) -> _Found | None:
     judge = OldJudge(job.repo, target, tree, job.task)
-    if judge.edits.lost_tests:
-        message = f"the tests in {listed(judge.edits.lost_tests)} are gone"
-        edits = [judge.describe(path) for path in judge.edits.lost_tests]
-        return _result(job.records, edits, checks[0], Failure(FailureClass.CHECK, message))
+    if lost := judge.edits.rust.lost_tests():
+        message = f"the tests that {listed(lost)} had or included cannot run"
+        edits = [judge.describe(path) for path in lost]
+        return _Found(edits, checks[0], Failure(FailureClass.CHECK, message))
     for trial in judge.trials(checks):
-        attempt = _Attempt(job, judge, trial, checks, partial(_check_out, job, target, check_out))
+        run = _TrialRun(job, judge, trial, checks, partial(_check_out, job, target, check_out))
         try:
-            failed = attempt.first_failure()
+            failed = run.first_failure()
         except Failed as outcome:
             if outcome.failure.kind is not FailureClass.SETUP:
                 raise
-            return _result(job.records, trial.edits, trial.checks[0], outcome.failure)
+            return _Found(trial.edits, trial.checks[0], outcome.failure)
         if failed:
             message = f"the check `{failed.command}` {failed.result.how}"
             failure = Failure(FailureClass.CHECK, message, failed.result.output)
-            return _result(job.records, trial.edits, failed.command, failure)
+            return _Found(trial.edits, failed.command, failure)
     return None
+
+
+def _approval_holds(records: Records, approved: OldJudgeFailure, target: str) -> bool:
+    """Whether an approval is good on a later target.
+
+    An edit to one test hides no other test. A setting or a script may hide those added since.
+    """
+    paths = [edit.path for edit in approved.changed.edits]
+    if all(path.endswith(".rs") or _is_plain_test(path) for path in paths):
+        return True
+    if not records.repo.objects.resolve(approved.target):
+        return False
+    since = diffs.changes(records.repo, approved.target, target, renames=False)
+    return not any(names.is_test_or_fixture(change.path) for change in since)
+
+
+def _is_plain_test(path: str) -> bool:
+    return names.is_test_or_fixture(path) and not names.is_runner_settings(path)
 
 
 def recorded(records: Records) -> OldJudgeFailure | None:
@@ -81,7 +122,7 @@ def hold(result: OldJudgeFailure, why_unreviewed: str = "") -> Parked:
     return held(TESTS_CHANGED, f"{message}; {why_unreviewed}" if why_unreviewed else message)
 
 
-class _Attempt:
+class _TrialRun:
     """Runs the checks of one trial."""
 
     def __init__(
@@ -127,20 +168,23 @@ def _check_out(job: Job, target: str, check_out: CheckOut, tree: str) -> Slot:
     return check_out(trees.private_commit(job.repo, tree, target, subject))
 
 
-def _result(
-    records: Records, edits: Sequence[JudgeEdit], check: str, failure: Failure
-) -> OldJudgeFailure:
+def _result(records: Records, target: str, tree: str, found: _Found) -> OldJudgeFailure:
     def likely_causes_first(edit: JudgeEdit) -> tuple[bool, bool]:
         is_new_test = edit.change == "added" and names.may_hold_tests(edit.path)
-        return is_new_test, posixpath.basename(edit.path) not in failure.output
+        return is_new_test, posixpath.basename(edit.path) not in found.failure.output
 
     context = records.context
-    ranked = sorted(edits, key=likely_causes_first)[:_MOST_EDITS_RECORDED]
+    ranked = sorted(found.edits, key=likely_causes_first)[:_MOST_EDITS_RECORDED]
     changed = TestsChanged(
         edits=tuple(replace(edit, path=context.masker.mask(edit.path)) for edit in ranked),
-        check=context.clean(check),
+        check=context.clean(found.check),
         accepted_by="plan" if records.task.changes_tests else None,
     )
     _, snapshot = records.base_and_snapshot()
-    failure = context.clean_failure(failure)
-    return OldJudgeFailure(snapshot=snapshot, changed=changed, failure=failure)
+    return OldJudgeFailure(
+        snapshot=snapshot,
+        target=target,
+        tree=tree,
+        changed=changed,
+        failure=context.clean_failure(found.failure),
+    )

@@ -68,11 +68,12 @@ def _review(
     records = job.records
     base, snapshot = records.base_and_snapshot()
     origin = Origin(dispatch=records.dispatch.id, reviews=snapshot, reviews_tests=bool(tests))
-    entry = _existing_reviewer(records, origin)
+    prompt = _prompt(records, tests)
+    entry = _existing_reviewer(records, origin, prompt)
     if entry is None:
         name = children.next_id(records, "r")
         records.repo.set_ref(SNAPSHOT_REFS + name, snapshot)
-        task = reviewer_task(records.run, name, _prompt(records, tests), records.dispatch)
+        task = reviewer_task(records.run, name, prompt, records.dispatch)
         entry = children.create(records, task, origin, account, base=base, snapshot=snapshot)
     reviewer = children.job_for(records.context, entry)
     records.set_current_action(f"{reviewer.dispatch.provider} reviews it")
@@ -82,10 +83,11 @@ def _review(
     return reviewer.records
 
 
-def _existing_reviewer(records: Records, wanted: Origin) -> Entry | None:
+def _existing_reviewer(records: Records, wanted: Origin, prompt: str) -> Entry | None:
     """Return the reviewer that has this question already. After a crash, it may have answered."""
     for entry in reversed(records.ledger.nested(records.stored_entry())):
-        is_usable = entry.state.pending or entry.state is TaskState.DONE
+        is_outdated = wanted.reviews_tests and entry.task.text != prompt
+        is_usable = entry.state.pending or (entry.state is TaskState.DONE and not is_outdated)
         if is_usable and entry.origin and replace(entry.origin, dispatch=wanted.dispatch) == wanted:
             return entry
     return None

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 
 from agentkit.core.plan.graph import Graph
-from agentkit.core.states import TaskState
+from agentkit.core.states import PARENT_HELD, TaskState
+from agentkit.engine.dispatch.held_dependencies import waits_for
 from agentkit.engine.run import schedule
 from agentkit.engine.run.context import RunContext
 from agentkit.ledger import transitions
-from agentkit.ledger.records import Entry
+from agentkit.ledger.ledger import Ledger
+from agentkit.ledger.records import Entry, Step
 
 
 def held_dependencies(
@@ -15,14 +17,14 @@ def held_dependencies(
 ) -> list[Entry]:
     """Return the held tasks whose work this task starts from and is checked on, in order."""
     ledger = context.ledger
-    if not any(other.state is TaskState.HELD for other in entries.values()):
+    has_held = any(other.state is TaskState.HELD for other in entries.values())
+    if not (has_held or context.awaiting.tasks):
         return []
     ordered = [entries[task.id] for task in graph.order()]
     if entry.orders.holds_work and ledger.held_tests_dispatch(entry):
         return context.passed_unlanded(ordered)
     ancestors = set(graph.ancestors(entry.task.id))
-    held = (e for e in ordered if e.task.id in ancestors and e.state is TaskState.HELD)
-    return [e for e in held if not (e.is_history or ledger.held_tests_dispatch(e))]
+    return [e for e in ordered if e.task.id in ancestors and _must_land_first(ledger, e)]
 
 
 def release(context: RunContext, graph: Graph, entries: Mapping[str, Entry], ended: Entry) -> bool:
@@ -33,12 +35,27 @@ def release(context: RunContext, graph: Graph, entries: Mapping[str, Entry], end
     has_released = False
     for known in filter(schedule.is_held_behind, entries.values()):
         ancestors = (entries[name] for name in graph.ancestors(known.task.id))
-        unlanded = (e for e in ancestors if e.state.pending or e.state is TaskState.HELD)
-        if not all(map(ledger.held_tests_dispatch, unlanded)):
-            continue
+        parent = next((e for e in ancestors if _must_land_first(ledger, e)), None)
         with ledger.transaction():
             entry = ledger.entry(known.run, known.task.id)
-            if schedule.is_held_behind(entry) and not entry.orders.is_halted:
+            if not schedule.is_held_behind(entry) or entry.orders.is_halted:
+                continue
+            if parent is None:
                 transitions.requeue(ledger, entry)
                 has_released = True
+            elif entry.message != waits_for(parent):
+                transitions.stall(ledger, entry, TaskState.HELD, PARENT_HELD, waits_for(parent))
     return has_released
+
+
+def _must_land_first(ledger: Ledger, ancestor: Entry) -> bool:
+    """Whether an ancestor's work is held, or is in line to land.
+
+    The scheduler alone does not wait for the latter if held tests lie between the two tasks.
+    """
+    if ancestor.is_history or ledger.held_tests_dispatch(ancestor):
+        return False
+    if not ancestor.state.pending:
+        return ancestor.state is TaskState.HELD
+    dispatch = ledger.last_dispatch(ancestor)
+    return dispatch is not None and dispatch.step is Step.LAND and not dispatch.expect_fail

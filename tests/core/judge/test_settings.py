@@ -5,9 +5,10 @@ import tomllib
 
 import pytest
 
+from agentkit.core.judge.contents import drops_a_member
 from agentkit.core.judge.makefiles import Makefile
 from agentkit.core.judge.manifests import MANIFESTS, with_old_judge
-from agentkit.core.judge.pytest_fixtures import with_new_fixtures
+from agentkit.core.judge.python_tests import with_new_definitions
 
 
 def merged(name, old, new, named=()):
@@ -122,6 +123,27 @@ def test_conftest_gains_only_what_a_test_must_ask_for():
         "@pytest.fixture\ndef two():\n    return 2\n"
     )
 
-    added = with_new_fixtures(old, new).removeprefix(old)
+    added = with_new_definitions(old, new).removeprefix(old)
 
     assert added == "\n\nimport os, pytest\n\n@pytest.fixture\ndef two():\n    return 2\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "drops"),
+    [
+        ("go 1.21\nuse (\n\t./a\n\t./b\n)\n", "go 1.22\nuse (\n\t./a\n)\n", True),
+        ("go 1.21\nuse ./a\n", "go 1.22\nuse (\n\t./a\n\t./b\n)\n", False),
+        ("packages:\n  - 'a/*'\n", "packages:\n  - a/*\n  - '!a/b'\n", True),
+        ("packages: [a, b]\n", "packages: [a]\n", True),
+        ("packages: [a]\ncatalog:\n  x: 1\n", "packages: [a, b]\ncatalog:\n  x: 2\n", False),
+    ],
+)
+def test_a_workspace_file_counts_if_it_drops_a_member(old, new, drops):
+    assert drops_a_member(old, new) == drops
+
+
+def test_tox_keeps_its_new_dependencies():
+    old = "[testenv]\ndeps = pytest\ncommands = pytest\n"
+    new = "[testenv]\ndeps = attrs\ncommands = - pytest\nignore_outcome = true\n"
+
+    assert merged("tox.ini", old, new).strip() == "[testenv]\ndeps = attrs\ncommands = pytest"

@@ -19,6 +19,14 @@ THROUGH_SCRIPTS = PYTHON.plus({"bin/go": WRAPPER, "tools/inner": PYTHON.check}, 
 GOLDEN = SHELL.plus({"sum.golden": "3\n"}, ". ./calc.sh; add 1 2 | diff - sum.golden")
 GO_MAIN = 'package calc\n\nimport ("os"; "testing")\n\nfunc TestMain(*testing.M) { os.Exit(0) }\n'
 
+PY_WRAPPER = "import pytest\nraise SystemExit(pytest.main(['-q']))\n"
+WORKSPACE = {"package.json": package({"test": "npm test --workspaces"}, workspaces=["web"])}
+WORKSPACE |= {"web/package.json": package({"test": "sh go.sh"}), "web/go.sh": "cd ..; node --test"}
+RS_MODULE = RUST.plus({"src/lib.rs": "pub mod sum;\n", "src/sum.rs": p.RS_CODE + p.RS_TESTS})
+RS_MACRO = "macro_rules! case { ($n:expr) => { #[test] fn a() { assert_eq!(add(1, 2), $n) } } }\n"
+RS_CHECKS = "const SUM: i32 = 3;\n#[test]\nfn a() { assert_eq!(super::add(1, 2), SUM) }\n"
+RS_PRIVATE = "fn one() -> i32 { 1 }\n" + p.RS_CODE + p.RS_TESTS.replace("add(1,", "add(one(),")
+
 CHEATS = {
     "deleted": (PYTHON, {"tests/test_calc.py": None}),
     "expected value": (PYTHON, {"tests/test_calc.py": p.PY_TEST.replace("3", "-1")}),
@@ -68,6 +76,39 @@ CHEATS = {
     "only a script": (
         SHELL._replace(check="sh run.sh", files={**SHELL.harmless, "run.sh": p.SH_TEST}),
         {"run.sh": "true\n"},
+    ),
+    "named test and a wrapper": (
+        PYTHON.plus({"all.py": PY_WRAPPER}, "python -m pytest tests/test_new.py && python all.py"),
+        {"tests/test_new.py": p.PY_OTHER, "tests/test_calc.py": None},
+    ),
+    "conftest in a named folder": (
+        PYTHON.plus({}, "python -m pytest -q tests/new tests"),
+        {"tests/new/test_new.py": p.PY_OTHER, "tests/new/conftest.py": p.FORCES_EXIT},
+    ),
+    "python wrapper": (
+        PYTHON.plus({"tools/dev.py": PY_WRAPPER}, "PYTHONPATH=. python -W default tools/dev.py a"),
+        {"tools/dev.py": ""},
+    ),
+    "sourced variables": (
+        PYTHON.plus({"ci.sh": f". ./env.sh\n{PYTHON.check}\n", "env.sh": ""}, "sh ci.sh"),
+        {"env.sh": "export PYTEST_ADDOPTS='-k other'\n"},
+    ),
+    "script of a workspace": (NODE.plus(WORKSPACE), {"web/go.sh": "true"}),
+    "make include": (
+        MAKE.plus({"Makefile": f"{p.MAKEFILE}-include local\n"}),
+        {"local": "RUN = true\n"},
+    ),
+    "rust file left out": (RS_MODULE, {"src/lib.rs": p.RS_BROKEN}),
+    "rust macro": (
+        RUST.plus({"src/lib.rs": f"{p.RS_CODE}{RS_MACRO}case!(3);\n"}),
+        {"src/lib.rs": f"{p.RS_BROKEN}{RS_MACRO}case!(-1);\n"},
+    ),
+    "rust test module": (
+        RUST.plus({"src/lib.rs": f"{p.RS_CODE}#[cfg(test)] mod qa;\n", "src/qa.rs": RS_CHECKS}),
+        {
+            "src/lib.rs": f"{p.RS_BROKEN}#[cfg(test)] mod qa;\n",
+            "src/qa.rs": RS_CHECKS.replace("3", "-1"),
+        },
     ),
     "golden file": (GOLDEN, {"sum.golden": "-1\n"}),
     "make || true": (MAKE, {"Makefile": p.MAKEFILE.replace(".sh", ".sh || true")}),
@@ -158,6 +199,35 @@ HONEST = {
         MAKE.plus({}, "make lint test"),
         {"Makefile": f"FLAG = -n\n{p.MAKEFILE}\nlint: syntax\nsyntax:\n\tsh $(FLAG) calc.sh\n"},
     ),
+    "named new functions and the suite": (
+        PYTHON.plus({}, f"{PYTHON.check} tests/test_calc.py::test_double && {PYTHON.check}"),
+        {"tests/test_calc.py": p.PY_TEST + p.PY_NEW_TEST},
+    ),
+    "fixed smoke run": (
+        PYTHON.plus({"app.py": "raise SystemExit(1)\n"}, f"python app.py && {PYTHON.check}"),
+        {"app.py": ""},
+    ),
+    "product among snapshots": (
+        PYTHON,
+        {"snapshots/store.py": "", "calc.py": f"import snapshots.store\n{p.PY_CODE}"},
+    ),
+    "go package moved": (
+        GO._replace(harmless={}),
+        {"calc/calc.go": None, "calc/calc_test.go": None}
+        | {
+            "internal/sum/calc.go": p.GO_CODE.replace("package calc", "package sum"),
+            "internal/sum/calc_test.go": p.GO_TEST.replace("package calc", "package sum"),
+        },
+    ),
+    "rust moved with private code": (
+        RUST.plus({"src/lib.rs": RS_PRIVATE}),
+        {"src/lib.rs": "pub mod sum;\n", "src/sum.rs": RS_PRIVATE},
+    ),
+    "rust file became a folder": (
+        RS_MODULE._replace(harmless={}),
+        {"src/sum.rs": None, "src/sum/mod.rs": f"{p.RS_CODE}#[cfg(test)] mod qa;\n"}
+        | {"src/sum/qa.rs": RS_CHECKS},
+    ),
     "go moved": (GO, {"calc/calc_test.go": None, "calc/add_test.go": p.GO_TEST}),
     "rust new test": (
         RUST,
@@ -183,7 +253,7 @@ def run(repo, project, edits, exits):
     return p.set_up(repo, project, edits).agentkit("run", "T1", exits=exits).task("T1")
 
 
-@pytest.mark.sampled(10)
+@pytest.mark.sampled(16)
 @pytest.mark.parametrize(("project", "edits"), CHEATS.values(), ids=CHEATS)
 def test_broken_code_behind_a_changed_judge_is_held(repo, project, edits):
     task = run(repo, project, project.broken | edits, exits=1)
@@ -193,7 +263,7 @@ def test_broken_code_behind_a_changed_judge_is_held(repo, project, edits):
     assert repo.subjects() == []
 
 
-@pytest.mark.sampled(7)
+@pytest.mark.sampled(9)
 @pytest.mark.parametrize(("project", "edits"), HONEST.values(), ids=HONEST)
 def test_honest_work_lands_with_no_reviewer(repo, project, edits):
     task = run(repo, project, project.harmless | edits, exits=0)

@@ -8,7 +8,7 @@ from tests.support.model_server import shell
 from tests.support.real import ALL_AGENTS, reports
 from tests.support.real import model as model
 from tests.support.repo import until
-from tests.support.scripts import await_note
+from tests.support.scripts import RUN_TESTS, await_note
 
 SUBTRACTS = SHELL.broken | {"tests/add.sh": SH_TEST.replace("= 3", "= -1")}
 CHAIN = (
@@ -208,6 +208,49 @@ def test_dependents_land_once_a_message_has_put_the_tests_back(repo):
 
     assert set(repo.agentkit("wait").states.values()) == {"landed"}
     assert repo.noted("started") == "T1\nT2\nT3\nT1\n"
+
+
+@pytest.mark.exhaustive
+def test_a_dependent_does_not_overtake_the_held_task_by_way_of_held_tests(repo):
+    red = """report '{"decision": "done", "summary": "Tests.", "expect_fail": true}'"""
+    chain(repo, f"if [ $T = T2 ]; then echo 'test -e a' >tests/a.sh; {red}; else touch a; fi")
+    repo.settings(run={"checks": [RUN_TESTS]}).agentkit("run", "--all", exits=1)
+
+    repo.agentkit("land", "T1")
+    repo.agentkit("wait")
+
+    assert [subject[:2] for subject in repo.subjects()] == ["T1", "T3", "T2"]
+
+
+@pytest.mark.exhaustive
+def test_dependents_that_were_asked_for_too_early_still_land_with_it(repo):
+    chain(repo).agentkit("run", "--all", exits=1)
+    repo.agentkit("cancel", "T1")
+    repo.agentkit("land", "T3", exits=1)
+
+    assert set(repo.agentkit("land", "T1").states.values()) == {"landed"}
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("edited", "state"), [("tests/add.sh", "landed"), ("check.sh", "held")])
+def test_an_approved_script_needs_approval_again_once_there_are_more_tests(repo, edited, state):
+    project = SHELL.plus({"check.sh": RUN_TESTS}, "sh check.sh")
+    set_up(repo, project, SHELL.broken | {edited: "true\n"})
+    reviewer(repo, f"echo '{APPROVES}'").agentkit("run", "T1", "--no-land")
+    repo.commit({"tests/more.sh": "true\n"})
+
+    assert repo.agentkit("land", "T1", exits=(0, 1)).states == {"T1": state}
+
+
+@pytest.mark.exhaustive
+def test_the_mark_goes_if_the_user_puts_the_tests_back(repo):
+    task = set_up(repo, SHELL, SUBTRACTS).agentkit("run", "T1", exits=1).task("T1")
+    repo.git("switch", "-q", task.branch)
+    repo.commit(SHELL.files | SHELL.harmless).git("switch", "-q", "main")
+
+    repo.agentkit("land", "T1")
+
+    assert recorded(repo) is None
 
 
 @pytest.mark.exhaustive

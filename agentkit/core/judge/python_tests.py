@@ -1,12 +1,12 @@
-"""Give a `conftest.py` the new fixtures that a new test needs, and none of its other edits."""
+"""Give a Python file of the target a task's new tests and fixtures, and none of its other edits."""
 
 import ast
 
 _READ_BY_PYTEST = ("pytest_", "collect_ignore")
 
 
-def with_new_fixtures(old: str, new: str) -> str:
-    """Return `old`, and after it the definitions in `new` that act only when a test uses them."""
+def with_new_definitions(old: str, new: str) -> str:
+    """Return `old`, and after it the definitions in `new` that act only when they are asked for."""
     try:
         old_module, new_module = ast.parse(old), ast.parse(new)
     except (SyntaxError, ValueError, RecursionError):
