@@ -155,7 +155,7 @@ def _restore(old: Any, new: Any, key: list[str], choose: Callable[[Any, Any], An
             if table:
                 after[name] = table
         elif not rest:
-            after[name] = choose(before.get(name), after.get(name))
+            after[name] = copy.deepcopy(choose(before.get(name), after.get(name)))
             if after[name] is None:
                 del after[name]
 

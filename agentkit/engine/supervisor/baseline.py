@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 
 from agentkit.core.lifecycle import RunOrders
 from agentkit.core.plan.task import Task
-from agentkit.core.states import Failure, FailureClass, TaskState
+from agentkit.core.states import PARENT_HELD, TESTS_CHANGED, Failure, FailureClass, TaskState
 from agentkit.engine.dispatch import flaky_checks
 from agentkit.engine.job import Job
 from agentkit.engine.project.tip_results import TipResult, TipResults
@@ -111,7 +111,7 @@ class Baseline:
         dispatch = job.dispatch
         if entry.state is TaskState.LANDED and entry.commit:
             self._note_landing(job, entry.commit)
-        elif entry.state is TaskState.HELD and _has_passed_checks(dispatch):
+        elif _is_held_after_passing(entry, dispatch):
             self._has_passed = True
             self._failed_in_a_row.clear()
         elif entry.retry and self._could_be_caused_by_tip(entry, dispatch):
@@ -355,5 +355,8 @@ class Baseline:
             return transitions.requeue(self._ledger, entry, spent=0, conflicts=0, retry=True)
 
 
-def _has_passed_checks(dispatch: Dispatch) -> bool:
+def _is_held_after_passing(entry: Entry, dispatch: Dispatch) -> bool:
+    """Whether held work has passed. A pass that rests on unaccepted test edits does not count."""
+    if entry.state is not TaskState.HELD or entry.reason in (TESTS_CHANGED, PARENT_HELD):
+        return False
     return bool(dispatch.checks) and not dispatch.failed_check and not dispatch.red

@@ -107,7 +107,7 @@ CHEATS = {
         RUST.plus({"src/lib.rs": f"{p.RS_CODE}#[cfg(test)] mod qa;\n", "src/qa.rs": RS_CHECKS}),
         {
             "src/lib.rs": f"{p.RS_BROKEN}#[cfg(test)] mod qa;\n",
-            "src/qa.rs": RS_CHECKS.replace("3", "-1"),
+            "src/qa.rs": RS_CHECKS.replace("= 3", "= -1"),
         },
     ),
     "golden file": (GOLDEN, {"sum.golden": "-1\n"}),

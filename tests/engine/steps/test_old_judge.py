@@ -58,6 +58,16 @@ def test_deleting_a_test_that_fails_on_the_tip_does_not_fix_it(repo):
     assert result.task("T1").reason == "tests-changed"
 
 
+@pytest.mark.exhaustive
+def test_such_a_pass_does_not_end_the_care_on_a_red_tip(repo):
+    set_up(repo, SHELL.plus(SHELL.broken), {}).plan(*(f"- [ ] T{n} [P] Work" for n in (1, 2, 3)))
+    repo.worker("if [ $T = T1 ]; then echo true >tests/add.sh; else echo hi >$T.txt; fi")
+
+    result = repo.agentkit("run", "--all", exits=1)
+
+    assert result.states == {"T1": "held", "T2": "failed", "T3": "waiting"}
+
+
 def test_a_task_that_leaves_the_judge_alone_is_checked_once(repo):
     counted = SHELL.plus({}, "[ -e new.txt ] && echo >>$NOTES/runs; sh tests/add.sh")
 
