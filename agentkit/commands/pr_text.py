@@ -175,8 +175,7 @@ class Description(NamedTuple):
             for edit in changed.edits[:_PATHS_SHOWN]
         ]
         yield f"  - **{CHANGED_TESTS.capitalize()}:** {_list_of(edits, changed.total)}"
-        check = self._code(changed.check, _NAME_LENGTH) if changed.check else "a check"
-        yield f"    - Without these edits, {check} fails; {describe_acceptor(changed.accepted_by)}"
+        yield f"    - Without these edits, a check fails; {describe_acceptor(changed.accepted_by)}"
         if with_reason and changed.review and changed.review.summary:
             yield f"    - Reviewer's reason: {self._code(changed.review.summary, _SUMMARY_LENGTH)}"
 

@@ -75,4 +75,4 @@ def test_paths_and_reasons_stay_text_in_a_pull_request():
 
     tokens = [child for token in MarkdownIt().parse(body) for child in token.children or ()]
     assert [token.type for token in tokens if "octocat" in token.content] == ["code_inline"] * 3
-    assert "`check-1` fails; approved by a reviewer" in body
+    assert "a check fails; approved by a reviewer" in body

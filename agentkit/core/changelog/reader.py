@@ -53,9 +53,9 @@ class Line:
 
     @property
     def title(self) -> tuple[int, str]:
-        """What identifies a heading, whatever its line ending and the length of its rules."""
+        """What identifies a heading, whatever its line ending, rules, brackets and letter case."""
         rows = [row.strip() for row in self.text.splitlines() if not _RULE.match(row)]
-        return self.level, "".join(rows)
+        return self.level, re.sub(r"[\[\]]", "", "".join(rows)).casefold()
 
 
 def is_changelog(path: str) -> bool:

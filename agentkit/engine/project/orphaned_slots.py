@@ -2,6 +2,7 @@
 
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
+from agentkit.files import remove_tree
 from agentkit.git.command import GitError
 from agentkit.hosts import resident, shell
 from agentkit.hosts.slots.pool import Pool
@@ -53,6 +54,8 @@ def _free_slot(
             if ref and dispatch and dispatch.stale and slot.record.base == dispatch.base:
                 _keep_as_snapshot(project, dispatch, ref.rpartition(", ")[2])
             pool.release(slot)
+        if holder.startswith(TIP_HOLDER):
+            remove_tree(project.dispatch_folder(holder))
         ref = ref or next(iter(project.repo.refs(SNAPSHOT_REFS + holder)), None)
     except (GitError, OSError) as error:  # one bad slot must not stop every run
         return f"slot {slot_name} stays taken, since it could not be saved: {error}"

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 
 from agentkit.core import flakes
 from agentkit.core.states import Failure, FailureClass
-from agentkit.core.units import listed
 from agentkit.engine.project.tip_results import TipResult
-from agentkit.engine.steps.run_checks import Reset, files_changed_by_check
+from agentkit.engine.steps.run_checks import Reset, failure_by_changes
 from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots.slot import Slot
 
@@ -47,8 +46,4 @@ def failure_of(slot: Slot, commit: str, command: str, ran: CommandResult) -> Fai
     """Return how a check on `commit` failed, if it did. It fails as it would for a task."""
     if ran.code:
         return Failure(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
-    changed = files_changed_by_check(slot, commit)
-    if changed:
-        message = f"the check `{command}` changed tracked files: {listed(changed)}"
-        return Failure(FailureClass.CHECK, message)
-    return None
+    return failure_by_changes(slot, commit, command)

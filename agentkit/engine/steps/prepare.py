@@ -58,8 +58,8 @@ def _skip_turn_if_work_was_not_at_fault(records: Records) -> bool:
 
 
 def _is_tip_fixed(records: Records, earlier: Dispatch) -> bool:
-    """Whether this run blamed the tip for the earlier attempt's check, and the tip is not red."""
-    if earlier.blame != "tip" or not earlier.failed_check or earlier.run != records.run.id:
+    """Whether the tip was blamed for the earlier attempt's check, and is not red now."""
+    if earlier.blame != "tip" or not earlier.failed_check:
         return False
     is_same_task = earlier.blamed_text_hash == records.task.text_hash
     return is_same_task and not records.context.check_cache.red_on_tip

@@ -89,7 +89,9 @@ class _RecordedChecks:
         records.update(checks=(*records.dispatch.checks, result))
         records.record_event("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
         if not ran.code and self._tree and isinstance(self._place, Slot):
-            _require_files_unchanged(self._place, self._tree, command)
+            failure = failure_by_changes(self._place, self._tree, command)
+            if failure:
+                raise Failed(failure)
         return not ran.code
 
     def may_rerun(self) -> bool:
@@ -163,18 +165,19 @@ def check_or_hook_failed(dispatch: Dispatch, failure: Failure) -> bool:
     return failure.kind is FailureClass.CHECK and has_failed_check
 
 
-def _require_files_unchanged(slot: Slot, tree: str, command: str) -> None:
-    """Fail if a check changed tracked files. It then tested another tree than would land."""
+def failure_by_changes(slot: Slot, tree: str, command: str) -> Failure | None:
+    """Return a failure if a check changed tracked files, and so tested another tree than `tree`."""
     if slot.worktree.git_dir() is None:
-        raise failed(FailureClass.CHECK, f"slot {slot.name} was damaged during `{command}`")
+        return Failure(FailureClass.CHECK, f"slot {slot.name} was damaged during `{command}`")
     changed = files_changed_by_check(slot, tree)
-    if changed:
-        raise failed(
-            FailureClass.CHECK,
-            f"the check `{command}` changed tracked files: {listed(changed)}",
-            "Run it yourself, and keep what it changes.",
-            hint="use a form of the check that only reads, such as a formatter's --check",
-        )
+    if not changed:
+        return None
+    return Failure(
+        FailureClass.CHECK,
+        f"the check `{command}` changed tracked files: {listed(changed)}",
+        "Run it yourself, and keep what it changes.",
+        hint="use a form of the check that only reads, such as a formatter's --check",
+    )
 
 
 def files_changed_by_check(slot: Slot, tree: str) -> list[str]:

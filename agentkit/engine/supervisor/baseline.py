@@ -3,14 +3,23 @@
 The tip is checked before the first turn, and again when failures suggest that it has turned red.
 A failed `setup` pauses the run. While a check is red, one task runs at a time. A task that has
 spent its attempts on a red check pauses the run, and gets new attempts when the run is resumed.
+So does a task whose worker gives up, as its brief tells it to if it cannot fix that check.
 """
 
+import re
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from agentkit.core.lifecycle import RunOrders
 from agentkit.core.plan.task import Task
-from agentkit.core.states import PARENT_HELD, TESTS_CHANGED, Failure, FailureClass, TaskState
+from agentkit.core.states import (
+    MANUAL,
+    PARENT_HELD,
+    TESTS_CHANGED,
+    Failure,
+    FailureClass,
+    TaskState,
+)
 from agentkit.engine.dispatch import flaky_checks
 from agentkit.engine.job import Job
 from agentkit.engine.project.tip_results import TipResult, TipResults
@@ -44,32 +53,45 @@ class Baseline:
         self._is_due = True
         """Whether the tip must be checked before the next turn."""
         self._doubts_green = False
+        self._is_recalled = False
+        """Whether `_result` was remembered from an earlier run."""
         self._has_passed = False
-        """Whether a task has passed its checks since the latest check of the tip began."""
+        """Whether a task has passed on this tip, and none has failed its red check since."""
+        self._has_had_blocked = False
+        """Whether a worker has reported `blocked` on a red tip."""
+        self._held_fix: str | None = None
+        """A task that has passed on this tip, and is held."""
         self._failed_in_a_row: set[str] = set()
         self._awaiting_blame: dict[str, Entry] = {}
         """The failed tasks whose failure may turn out to be the tip's."""
         self._last_landing: tuple[Run, str] | None = None
         self._is_awaited = False
         self.retry_at: float | None = None
-        """When to try again to start a task that `admits` has refused since `update`."""
+        """When to try again to start a task that has had an obstacle since `update`."""
 
     # Admission
 
-    def admits(self, entry: Entry, jobs: Iterable[Job]) -> bool:
-        """Whether a task may start now. The first task that needs a turn starts the tip's check."""
+    def obstacle(
+        self, entry: Entry, jobs: Iterable[Job], held_dependencies: Callable[[], object]
+    ) -> str | None:
+        """Return why a task may not start now. The first that needs a turn starts the tip's check.
+
+        Held work has passed the checks, so a task that builds on it does not meet the red tip.
+        """
         dispatch = self._ledger.last_dispatch(entry)
         needs_turn = dispatch is None or dispatch.step in (Step.PREPARE, Step.ENDED)
         if not needs_turn or not self._applies:
-            return True
+            return None
         if self._is_due or (self._red and self._tip() != self._commit):
             self._start_check(entry.task)
         if self._check and self._has_head_start(self._check):
             self._is_awaited = True
-            return False
-        if self._red and not self._has_passed:
-            return all(job.dispatch.red for job in jobs)
-        return True
+            return "the untouched tip is being set up and checked"
+        if not self._red or self._has_passed or held_dependencies():
+            return None
+        if all(job.dispatch.red or job.records.held_dependencies for job in jobs):
+            return None
+        return "a check fails on the tip, so tasks start one at a time"
 
     def _has_head_start(self, check: TipCheck) -> bool:
         """Whether workers still wait for the check: for all of `setup`, and then for a second."""
@@ -111,9 +133,13 @@ class Baseline:
         dispatch = job.dispatch
         if entry.state is TaskState.LANDED and entry.commit:
             self._note_landing(job, entry.commit)
-        elif _is_held_after_passing(entry, dispatch):
-            self._has_passed = True
+        elif entry.state is TaskState.HELD and _has_passed_checks(dispatch):
+            self._held_fix = self._held_fix or entry.task.id
+            # A pass that rests on unaccepted edits to the tests says nothing of other tasks.
+            self._has_passed |= entry.reason not in (TESTS_CHANGED, PARENT_HELD)
             self._failed_in_a_row.clear()
+        elif entry.state is TaskState.BLOCKED:
+            self._note_blocked(job, entry)
         elif entry.retry and self._could_be_caused_by_tip(entry, dispatch):
             self._note_failure(entry, dispatch, entries)
 
@@ -205,7 +231,7 @@ class Baseline:
         if not check.has_ended:
             self._context.check_cache.red_on_tip = check.failing
             return
-        self._check = None
+        self._check, self._is_recalled = None, check.is_recalled
         result = check.result or TipResult()
         self._set_result(result)
         if result.failure and result.has_broken_setup:
@@ -213,8 +239,7 @@ class Baseline:
         elif check.result:
             self._record(check, result)
             if result.failure and not self._has_passed:
-                until = "tasks start one at a time until one passes"
-                self._context.warn(f"{self._describe(result.failure)}; {until}")
+                self._context.warn(self._describe(result.failure))
 
     def _set_result(self, result: TipResult) -> None:
         self._result = result
@@ -266,7 +291,7 @@ class Baseline:
         if self._check and self._check.commit == commit:
             return
         self._overtake_check()
-        self._commit, self._has_passed = commit, True
+        self._commit, self._has_passed, self._held_fix = commit, True, None
         self._set_result(TipResult())
         checked = {result.command for result in job.dispatch.checks}
         if job.run.checks and checked.issuperset(map(self._context.clean, job.run.checks)):
@@ -277,13 +302,32 @@ class Baseline:
         is_final = entry.state is TaskState.FAILED
         if is_final:
             self._awaiting_blame[entry.task.id] = entry
-        if self._tip() != self._commit:
+        is_red_too = self._fails_on_tip(dispatch)
+        if is_red_too and dispatch.base == dispatch.tip:
+            self._has_passed = False
+        if self._tip() != self._commit or (is_final and is_red_too and self._is_recalled):
             self._is_due = True
-        elif not self._check and not self._fails_on_tip(dispatch):
+        elif not self._check and not is_red_too:
             self._failed_in_a_row.add(entry.task.id)
             are_others_at_stake = is_final and any(other.state.pending for other in entries)
             if are_others_at_stake or len(self._failed_in_a_row) >= _TASKS_THAT_RAISE_DOUBT:
                 self._is_due = self._doubts_green = True
+
+    def _note_blocked(self, job: Job, entry: Entry) -> None:
+        """Pause the run if a worker gave up because of a red check. The next one would too.
+
+        That is taken to be so if its reason speaks of the check, or if it is not the first.
+        """
+        if entry.reason == MANUAL or not self._result.red or job.records.held_dependencies:
+            return
+        command = self._result.red[0]
+        is_first = not self._has_had_blocked
+        self._has_had_blocked = True
+        if is_first and not _speaks_of_check(entry.message or "", command):
+            return
+        with self._ledger.transaction():
+            self._ledger.update_dispatch(job.dispatch.id, blame="tip")
+            self._pause(self._blame_message(entry, command))
 
     def _could_be_caused_by_tip(self, entry: Entry, dispatch: Dispatch) -> bool:
         """Whether the dispatch failed in `setup`, or in a check that is not only the task's own."""
@@ -304,25 +348,24 @@ class Baseline:
 
     # Blame
 
-    def _last_failed_dispatch(self, entry: Entry) -> Dispatch | None:
-        if entry.state is not TaskState.FAILED or entry.is_history:
-            return None
-        return self._ledger.last_dispatch(entry)
-
     def _may_be_tips_fault(self, entry: Entry) -> bool:
-        dispatch = self._last_failed_dispatch(entry)
-        if dispatch is None or dispatch.blame or not entry.retry:
+        if entry.state is not TaskState.FAILED or entry.is_history or not entry.retry:
+            return False
+        dispatch = self._ledger.last_dispatch(entry)
+        if dispatch is None or dispatch.blame:
             return False
         return self._could_be_caused_by_tip(entry, dispatch)
 
     def _is_blamed_on_tip(self, entry: Entry) -> bool:
-        dispatch = self._last_failed_dispatch(entry)
+        if entry.state not in (TaskState.FAILED, TaskState.BLOCKED) or entry.is_history:
+            return False
+        dispatch = self._ledger.last_dispatch(entry)
         return dispatch is not None and dispatch.blame == "tip"
 
     def _assign_blame(self, entry: Entry) -> None:
         """Record whose fault a task's failure is, and pause the run if it is the tip's."""
         dispatch = self._ledger.dispatch(entry.dispatches[-1])
-        builds_on_a_fix = self._has_passed and dispatch.base != dispatch.tip
+        builds_on_a_fix = self._held_fix and dispatch.base != dispatch.tip
         if builds_on_a_fix or not self._fails_on_tip(dispatch):
             self._ledger.update_dispatch(dispatch.id, blame="task")
             return
@@ -340,7 +383,9 @@ class Baseline:
         denial = self._result.failure
         if denial and denial.kind is FailureClass.PERMISSION and command == self._result.red[0]:
             return f"{message}: {denial.message}; {denial.hint}"
-        return f"{message}; fix the check or the branch"
+        if self._held_fix:
+            return f"{message}; {self._held_fix} passes it and is held, so land that first"
+        return f"{message}; fix the check or the branch, or run by name a task that does"
 
     def _requeue_if_resumed(self, entry: Entry) -> Entry:
         """Give a task that failed by the tip's fault new attempts, once the run is resumed."""
@@ -352,11 +397,15 @@ class Baseline:
             is_halted = orders.is_halted or orders.only is not None or entry.orders.is_halted
             if is_halted or not self._is_blamed_on_tip(entry):
                 return entry
+            # A blocked attempt ends too, so that the next one starts from the present tip.
+            self._ledger.update_dispatch(entry.dispatches[-1], step=Step.ENDED)
             return transitions.requeue(self._ledger, entry, spent=0, conflicts=0, retry=True)
 
 
-def _is_held_after_passing(entry: Entry, dispatch: Dispatch) -> bool:
-    """Whether held work has passed. A pass that rests on unaccepted test edits does not count."""
-    if entry.state is not TaskState.HELD or entry.reason in (TESTS_CHANGED, PARENT_HELD):
-        return False
+def _speaks_of_check(reason: str, command: str) -> bool:
+    words = {"check", "checks", "test", "tests", *re.findall(r"\w{3,}", command.lower())}
+    return not words.isdisjoint(re.findall(r"\w+", reason.lower()))
+
+
+def _has_passed_checks(dispatch: Dispatch) -> bool:
     return bool(dispatch.checks) and not dispatch.failed_check and not dispatch.red

@@ -4,6 +4,8 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from functools import partial
+from itertools import islice
 from queue import SimpleQueue
 
 from agentkit.core.errors import AgentkitError
@@ -240,13 +242,20 @@ class Supervisor:
         """Start what can start. Returns when to try again, if time alone will help."""
         admission = Admission(self._context, self._jobs.values(), self._warm.reserved_id)
 
+        waiting_for_tip: dict[str, str] = {}
+
         def can_start(task: Task) -> bool:
             entry = self._entries[task.id]
             if not may_start(self._run.orders, entry.orders, task.id):
                 return False
             if obstacle := admission.obstacle(entry):
                 self._record_wait(task.id, obstacle.reason, obstacle.message)
-            return obstacle is None and self._baseline.admits(entry, self._jobs.values())
+                return False
+            parents = partial(self._held_dependencies, entry)
+            cause = self._baseline.obstacle(entry, self._jobs.values(), parents)
+            if cause:
+                waiting_for_tip.setdefault(task.id, cause)
+            return cause is None
 
         for name in self._rechecks.due(self._run, self._entries, self._jobs):
             self._start(name, admission)
@@ -254,6 +263,8 @@ class Supervisor:
         is_open = orders.only is not None or not orders.is_halted
         while is_open and admission.has_room() and (task := self._scheduler.start(can_start)):
             self._start(task.id, admission)
+        for name, cause in islice(waiting_for_tip.items(), 1):  # the next in line says why
+            self._record_wait(name, "tip", cause)
         is_busy = is_open and bool(self._jobs) and orders.only is None
         self._warm.update(self._entries, admission, is_open=is_busy)
         return min(filter(None, (admission.retry_at, self._baseline.retry_at)), default=None)
@@ -267,12 +278,15 @@ class Supervisor:
             return
         entry, dispatch = admitted
         self._entries[name] = entry
-        parents = held_behind.held_dependencies(self._context, self._graph, self._entries, entry)
+        parents = self._held_dependencies(entry)
         job = self._jobs[name] = Job.create(self._context, entry, dispatch, parents)
         if entry.orders.stop_as:
             job.stop.set()
         warm = self._warm.take(name)
         threading.Thread(target=self._drive, args=(job, warm), name=name, daemon=True).start()
+
+    def _held_dependencies(self, entry: Entry) -> list[Entry]:
+        return held_behind.held_dependencies(self._context, self._graph, self._entries, entry)
 
     def _drive(self, job: Job, warm: Reservation | None) -> None:
         error = None

@@ -1,7 +1,7 @@
 """What a slot has under `keep`, and undoing changes to it.
 
-A kept path counts as installed if `setup` built it, or if it holds packages. After a reset, it has
-only what `copy` and `setup` put there. Caches, build folders and other kept paths stay as they are.
+Caches and build folders stay as they are. Any other kept path counts as installed if there is a
+`setup`, or if it holds packages. After a reset, it has only what `copy` and `setup` put there.
 """
 
 import os
@@ -51,12 +51,12 @@ class KeptFolders:
         self._keep = PathSet(settings.keep)
         self._file = file
 
-    def record(self, *, after_setup: bool = False) -> None:
+    def record(self) -> None:
         """Take the kept paths as they are now to be right."""
         if self._keep:
             recorded = self._read()
             earlier = recorded.installed if recorded else {}
-            roots = self._roots(None if after_setup else earlier)
+            roots = self._roots()
             installed = inventory.take(self._slot, roots.installed, earlier)
             self._write(_Recorded(installed, list(map(os.fsencode, roots.build_folders))))
 
@@ -65,7 +65,7 @@ class KeptFolders:
         recorded = self._read() if self._keep else None
         if recorded is None:
             return []
-        roots = self._roots(recorded.installed)
+        roots = self._roots()
         difference = inventory.compare(self._slot, roots.installed, recorded.installed)
         return [*difference.added, *difference.changed]
 
@@ -74,7 +74,7 @@ class KeptFolders:
         recorded = self._read()
         if recorded is None:
             return Restored([], is_intact=False)
-        roots = self._roots(recorded.installed)
+        roots = self._roots()
         added, changed, touched = inventory.compare(self._slot, roots.installed, recorded.installed)
         changed += sorted({*map(os.fsdecode, recorded.build_folders)} - {*roots.build_folders})
         if changed or any(self._may_be_dependency(path, recorded.installed) for path in added):
@@ -91,7 +91,7 @@ class KeptFolders:
     def clear(self) -> None:
         """Delete all that is installed. An installer would leave extra and edited files there."""
         self._file.unlink(missing_ok=True)
-        self._delete(self._roots(None if self._settings.setup else {}).installed)
+        self._delete(self._roots().installed)
 
     def _may_be_dependency(self, added: str, installed: Inventory) -> bool:
         """Whether `setup` must run again, since the task may have declared this new path too."""
@@ -103,8 +103,7 @@ class KeptFolders:
             return False
         return not all(map(kept.is_written_by_tools, self._names_in(added)))
 
-    def _roots(self, built: Inventory | None) -> _Roots:
-        """Sort the kept paths. `built` is what `setup` made, and None means that it may be any."""
+    def _roots(self) -> _Roots:
         roots = _Roots([], [])
         for path in self._untracked_kept_paths():
             top = next(name for name in (*ignored.folders_of(path), path) if name in self._keep)
@@ -117,7 +116,7 @@ class KeptFolders:
                     roots.build_folders.append(top)
             elif kept.is_written_by_tools(posixpath.basename(path)):
                 continue
-            elif built is None or os.fsencode(path) in built or self._holds_packages(top):
+            elif self._settings.setup or self._holds_packages(top):
                 roots.installed.append(path)
         return roots
 

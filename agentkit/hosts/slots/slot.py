@@ -186,7 +186,7 @@ class Slot:
         )
         if ran.code == 0 and self.record.base:
             self.worktree.apply_files(self.record.base)  # undo its edits, such as to a lock file
-            self.kept_folders.record(after_setup=True)
+            self.kept_folders.record()
             self.update(
                 setup=supplies.setup_fingerprint(self.path, self.settings),
                 stamps=copies.stamps(self.path, self.record.copied),

@@ -1,5 +1,7 @@
 """The tip is checked before any turn, and no task pays for a tip that is broken already."""
 
+import json
+
 import pytest
 
 from tests.support.cluster import cluster as cluster
@@ -101,6 +103,54 @@ def test_a_red_tip_admits_one_task_until_it_passes_and_then_all(repo, flags):
     assert "already fails" in repo.noted("brief-T1-1")
     assert "want-42" not in repo.noted("brief-T1-1")
     assert ("already fails" in repo.noted("brief-T2-1")) == bool(flags)
+
+
+@exhaustive
+@pytest.mark.parametrize(("reason", "turns"), [("The check needs a service.", 1), ("No.", 2)])
+def test_workers_that_give_up_on_a_red_tip_pause_the_run(repo, reason, turns):
+    blocked = json.dumps({"decision": "blocked", "summary": "No.", "blocked_reason": reason})
+    worker = f"{WRITE}; [ -e fixed ] || report '{blocked}'"
+    more = [f"- [ ] T4 After — depends: T{turns}"]
+    known_red(tasks(repo, 3, NEEDS_FIX, worker=worker, more=more))
+
+    run = repo.agentkit("run", "--all", exits=1)
+
+    assert (run.json["state"], run.task("T4").state) == ("paused", "waiting")
+    assert len(started(repo)) == turns
+    states = repo.commit({"fixed": ""}).agentkit("resume", exits=(0, 1)).states
+    assert [states[name] for name in (f"T{turns}", "T3", "T4")] == ["landed"] * 3
+
+
+@exhaustive
+def test_a_held_fix_is_built_on_and_named_when_others_fail_without_it(repo):
+    worker = f"{WRITE}; [ $T != T1 ] || touch fixed"
+    more = ["- [ ] T3 [P] After — depends: T1"]
+    known_red(tasks(repo, 2, NEEDS_FIX, worker=worker, more=more))
+
+    run = repo.agentkit("run", "--all", "--no-land", exits=1)
+
+    assert run.states == {"T1": "held", "T2": "failed", "T3": "held"}
+    assert "T1 passes it and is held" in run.json["message"]
+
+
+@exhaustive
+def test_a_remembered_red_is_confirmed_before_it_is_blamed(repo):
+    repo.note("down")
+    known_red(tasks(repo, 1, f"{NEEDS_SERVICE} -a ! -e T1.txt", attempts=1))
+    (repo.notes / "down").unlink()
+
+    run = repo.agentkit("run", "--all", exits=1)
+
+    assert (run.json["state"], run.json["baseline"]) == ("finished", "green")
+
+
+@exhaustive
+def test_a_new_run_after_the_fix_spends_no_turn_on_finished_work(repo):
+    known_red(tasks(repo, 1, NEEDS_FIX, attempts=1)).agentkit("run", "--all", exits=1)
+
+    repo.commit({"fixed": ""}).agentkit("run", "--all")
+
+    assert started(repo) == ["T1"]
 
 
 def test_a_task_that_cannot_fix_the_tip_pauses_the_run_and_lands_after_the_fix(repo):

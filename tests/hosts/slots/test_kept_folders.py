@@ -252,11 +252,11 @@ def test_a_slot_with_no_inventory_is_set_up_from_nothing(repo, inventory):
 
 
 @exhaustive
-def test_a_kept_path_that_setup_did_not_build_stays(repo):
-    bench = Bench(repo, keep=("deps", "target", "downloads"))
-    bench.sh("mkdir downloads; : >downloads/model")
+def test_a_kept_path_that_setup_left_empty_is_emptied_again(repo):
+    bench = Bench(repo, keep=("deps", "target", "libs"))
+    bench.sh("mkdir libs; : >libs/left-pad")
 
-    assert (bench.fill(), bench.has("downloads/model"), bench.setups) == ([], True, 1)
+    assert (bench.fill(), bench.has("libs"), bench.setups) == (["libs"], False, 1)
 
 
 @exhaustive
