@@ -37,6 +37,7 @@ def for_run(env: Mapping[str, str]) -> dict[str, str]:
 def for_temp_folder(folder: Path) -> dict[str, str]:
     """Return the variables that name the temporary folder.
 
-    Without the last, Chromium stops if it cannot create a folder beside the user's own profile.
+    Chromium and older versions of nyc would otherwise make a folder in the home, and fail.
     """
-    return dict.fromkeys(("TMPDIR", "TMP", "TEMP", "CHROME_CONFIG_HOME"), str(folder))
+    names = ("TMPDIR", "TMP", "TEMP", "CHROME_CONFIG_HOME", "SPAWN_WRAP_SHIM_ROOT")
+    return dict.fromkeys(names, str(folder))
