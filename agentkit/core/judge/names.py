@@ -58,8 +58,8 @@ def is_runner_settings(path: str) -> bool:
 
 
 def is_among_tools(path: str) -> bool:
-    """Whether a file is at the top of the repository, or in a folder such as `scripts/`."""
-    return "/" not in path or not _TOOL_FOLDERS.isdisjoint(path.split("/")[:-1])
+    """Whether a file is in a folder such as `scripts/`."""
+    return not _TOOL_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
 def hides_a_python_module(name: str) -> bool:

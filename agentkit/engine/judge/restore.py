@@ -137,7 +137,7 @@ class Edits:
         text = self._old.text(path)
         if contents.is_shell_script(path, text):
             return names.is_named_like_a_check(path) and path not in route.products
-        is_tool = names.is_among_tools(path)
+        is_tool = names.is_among_tools(path) or names.is_named_like_a_check(path)
         return contents.has_tests(text) or (is_tool and contents.runs_tests(text))
 
     def _takes_a_runners_place(self, change: Change, route: Route) -> bool:

@@ -144,14 +144,14 @@ class Route:
         is_shell = contents.is_shell_script(path, text)
         is_named_so = names.is_named_like_a_check(path)
         asserts = "assert" in text or contents.runs_tests(text)
-        is_bare = not (is_inner or arguments)
+        is_sourced = call.command.program in (".", "source")
+        is_bare = not (is_inner or is_sourced or arguments)
         looks_like_a_check = (
             is_named_so
             or asserts
             or (is_shell and is_bare)
             or any(map(names.is_named_like_a_check, arguments))
         )
-        is_sourced = call.command.program in (".", "source")
         if is_named_so and (is_shell or asserts):
             self.scripts.add(path)
             self.has_own_assertions = True

@@ -203,6 +203,14 @@ HONEST = {
         PYTHON.plus({}, f"{PYTHON.check} tests/test_calc.py::test_double && {PYTHON.check}"),
         {"tests/test_calc.py": p.PY_TEST + p.PY_NEW_TEST},
     ),
+    "fixed library that the check sources": (
+        SHELL.plus(SHELL.broken, '. ./calc.sh; [ "$(add 1 2)" = 3 ]'),
+        {},
+    ),
+    "fixed product that names a runner": (
+        PYTHON.plus({"calc.py": f"import doctest\n{PYTHON.broken['calc.py']}"}),
+        {},
+    ),
     "fixed smoke run": (
         PYTHON.plus({"app.py": "raise SystemExit(1)\n"}, f"python app.py && {PYTHON.check}"),
         {"app.py": ""},
