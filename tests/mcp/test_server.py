@@ -4,9 +4,11 @@ import json
 import os
 import pty
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import jsonschema
+import psutil
 import pytest
 from mcp.shared.exceptions import MCPError
 
@@ -67,6 +69,11 @@ def mcp(outside, server, repo):
     outside.user_settings(sandbox={"write": [str(repo.notes)]})
     server.progress.clear()
     return Caller(server, repo)
+
+
+def is_server(process):
+    with suppress(psutil.NoSuchProcess):  # a worker's `sleep` may have ended
+        return process.cmdline()[-1:] == ["mcp"]
 
 
 def trellis_task(repo):
@@ -455,7 +462,7 @@ def test_a_dispatch_outlives_a_server_that_is_killed(repo):
     with connected(repo.path, repo.env) as session:
         session.begin("dispatch", **GREET)
         repo.await_note("working")
-        (server,) = (process for process in repo.processes() if process.cmdline()[-1:] == ["mcp"])
+        (server,) = filter(is_server, repo.processes())
         server.kill()
     repo.note("go")
 

@@ -31,12 +31,13 @@ def may_be_script(path: str) -> bool:
     return posixpath.splitext(path)[1] in _SCRIPT_EXTENSIONS
 
 
-def is_shell_script(path: str, text: str) -> bool:
+def is_shell_script(path: str, text: str, *, is_run: bool = False) -> bool:
+    """Whether a file is shell. With no extension and no `#!`, it is only if something runs it."""
     if "\0" in text:
         return False
     if text.startswith("#!"):
         return bool(re.search(rf"\b{SHELLS}\b", text.partition("\n")[0]))
-    return may_be_shell(path)
+    return may_be_shell(path) and (is_run or path.endswith((".sh", ".bash")))
 
 
 def runs_tests(text: str) -> bool:

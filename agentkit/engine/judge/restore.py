@@ -137,6 +137,8 @@ class Edits:
         text = self._old.text(path)
         if contents.is_shell_script(path, text):
             return names.is_named_like_a_check(path) and path not in route.products
+        if contents.may_be_shell(path) and not text.startswith("#!"):
+            return False
         is_tool = names.is_among_tools(path) or names.is_named_like_a_check(path)
         return contents.has_tests(text) or (is_tool and contents.runs_tests(text))
 

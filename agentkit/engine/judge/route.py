@@ -141,7 +141,7 @@ class Route:
         it, and scripts often run the product.
         """
         text = self._old.text(path)
-        is_shell = contents.is_shell_script(path, text)
+        is_shell = contents.is_shell_script(path, text, is_run=True)
         is_named_so = names.is_named_like_a_check(path)
         asserts = "assert" in text or contents.runs_tests(text)
         is_sourced = call.command.program in (".", "source")
@@ -169,7 +169,7 @@ class Route:
         """Follow a shell script. One that leads to a test runner is part of the judge."""
         is_old = self._old.has(path)
         text = (self._old if is_old else self._new).text(path)
-        if not contents.is_shell_script(path, text):
+        if not contents.is_shell_script(path, text, is_run=True):
             return
         runs_before = len(self.test_runs)
         self._follow(text.replace("\r\n", "\n"), cwd, path, depth + 1)

@@ -1,14 +1,13 @@
 """The user's uncommitted files, branches and tags are backed up, and what goes missing is named."""
 
 import os
-import signal
 
 import pytest
 
 from agentkit.engine.run import lost_work
 from agentkit.git.checkout import backup
 from agentkit.git.repository import Repository
-from tests.support.repo import KEY, is_running, needs, until
+from tests.support.repo import KEY, kill, needs
 
 ONE = "- [ ] T1 One"
 MINE = """
@@ -230,9 +229,7 @@ def test_a_loss_under_a_killed_supervisor_is_still_reported(busy, command):
     busy.unconfined().worker("touch a; note ready; await go; rm -rf $CHECKOUT/notes; note wiped")
     running = busy.spawn("run", "--all")
     busy.await_note("ready")
-    (daemon,) = (p for p in busy.processes() if "agentkit.engine.supervisor.daemon" in p.cmdline())
-    daemon.send_signal(signal.SIGKILL)
-    until(lambda: not is_running(daemon.pid))
+    kill(busy.status().json["supervisor_pid"])
     busy.finish(running)
     busy.note("go")
     busy.await_note("wiped")

@@ -69,9 +69,10 @@ def test_such_a_pass_does_not_end_the_care_on_a_red_tip(repo):
 
 
 def test_a_task_that_leaves_the_judge_alone_is_checked_once(repo):
-    counted = SHELL.plus({}, "[ -e new.txt ] && echo >>$NOTES/runs; sh tests/add.sh")
+    check = "[ -e new.txt ] && echo >>$NOTES/runs; sh tests/add.sh"
+    counted = SHELL.plus({"CHANGELOG": "Use pytest.\n"}, check)
 
-    set_up(repo, counted, {"new.txt": "hi\n"}).agentkit("run", "T1")
+    set_up(repo, counted, {"new.txt": "hi\n", "CHANGELOG": "More.\n"}).agentkit("run", "T1")
 
     assert (repo.noted("runs"), recorded(repo)) == ("\n", None)
 
