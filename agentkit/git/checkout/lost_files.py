@@ -66,6 +66,9 @@ def find(repo: Repository, backup: Backup, work: str | None = None) -> list[str]
         if stamp != backup.stamps[path] or path in only_staged
     }
     suspects = _wiped_paths(repo, backup, changed, work)
+    suspects -= {
+        path for path in suspects & only_staged if _was_being_committed(repo, backup, path)
+    }
     if not suspects:
         return []
     recorded = _recorded_since(repo, backup)
@@ -93,6 +96,15 @@ def _wiped_paths(
         if entry.id != saved.id and (is_replaced or not sizes[path]):
             wiped.add(path)
     return wiped
+
+
+def _was_being_committed(repo: Repository, backup: Backup, path: str) -> bool:
+    """Whether the staged version is that of the commit before HEAD, so that git still has it.
+
+    A backup sees that if it reads the index after `git commit` has moved HEAD.
+    """
+    previous = repo.objects.resolve(f"{backup.commit}^^")
+    return backup.staged[path].id == _blob_at(repo, previous, path)
 
 
 def _blob_at(repo: Repository, commit: str | None, path: str) -> str | None:

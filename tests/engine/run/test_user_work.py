@@ -67,6 +67,13 @@ def test_what_a_script_wipes_is_named_and_can_be_restored(busy):
     assert busy.sh(STATE) == before
 
 
+def test_an_index_that_lags_behind_a_commit_is_no_staged_work(repo):
+    repo.commit({"diary": "1\n"}).commit({"diary": "2\n"})
+    repo.git("reset", "-q", "HEAD~", "--", "diary")  # as in the middle of `git commit diary`
+
+    assert after(repo, "git reset -q") == ([], [])
+
+
 def test_a_backup_touches_no_index_is_not_pushed_and_ages_out(busy):
     busy.write("token", KEY).write("film", "x" * 10_000_001).worker("touch a")
     index = (busy.path / ".git/index").read_bytes()
