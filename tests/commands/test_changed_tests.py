@@ -65,7 +65,7 @@ def test_a_task_that_the_plan_allows_is_marked_in_the_summary_and_the_pull_reque
     assert "changed what the tests expect: T1" in summary
     body = pull_request_in_a_clone(repo)
     assert f"**Changed what the tests expect:** `` {TEST} (changed) ``" in body
-    assert "`check-1` fails; allowed by the task's `tests: change`" in body
+    assert "a check fails; allowed by the task's `tests: change`" in body
 
 
 def test_the_reviewers_reason_is_shown_and_committed_without_local_paths(repo):
