@@ -134,8 +134,8 @@ def _dispatch_detail(project: Project, entry: Entry, dispatch_id: str) -> Dispat
 
 
 def _old_judge_detail(dispatch: Dispatch) -> OldJudgeDetail | None:
-    found = dispatch.old_judge
-    if found is None or found.snapshot != dispatch.snapshot:
+    found = dispatch.current_old_judge
+    if found is None:
         return None
     return OldJudgeDetail(
         message=found.failure.message,

@@ -501,6 +501,12 @@ class Dispatch(Record, frozen=True, kw_only=True):
     failure: Failure | None = None
     ended: float | None = None
 
+    @property
+    def current_old_judge(self) -> OldJudgeFailure | None:
+        """The old judge's failure, unless the work has changed since."""
+        known = self.old_judge
+        return known if known and known.snapshot == self.snapshot else None
+
 
 class Cooldown(Record, frozen=True, kw_only=True):
     """An account's rate limit, which all runs respect."""

@@ -197,11 +197,11 @@ def _result_extension(records: Records, inspection: Inspection, parent: str) -> 
 
 
 def _changed_tests(records: Records) -> model.ChangedTests | UnsetType:
-    changed, old_judge = records.entry.tests_changed, records.dispatch.old_judge
+    changed, old_judge = records.entry.tests_changed, records.dispatch.current_old_judge
     if changed is None:
         return UNSET
     approval = None
-    if old_judge and old_judge.review and old_judge.snapshot == records.dispatch.snapshot:
+    if old_judge and old_judge.review:
         approval = _review(records, old_judge.review)
     return model.ChangedTests(
         edits=tuple(model.EditedPath(edit.path, edit.change) for edit in changed.edits),

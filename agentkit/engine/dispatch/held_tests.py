@@ -144,8 +144,8 @@ def save_keeping_approval(records: Records, tree: str, base: str | None) -> None
     snapshot = records.dispatch.snapshot
     if before.opinion and before.opinion.snapshot == before.snapshot:
         records.update(opinion=replace(before.opinion, snapshot=snapshot))
-    if before.old_judge and before.old_judge.snapshot == before.snapshot:
-        records.update(old_judge=replace(before.old_judge, snapshot=snapshot))
+    if before.current_old_judge:
+        records.update(old_judge=replace(before.current_old_judge, snapshot=snapshot))
 
 
 def _edits_to_hand_over(records: Records, parent: str, held: dict[str, str]) -> dict[str, str]:

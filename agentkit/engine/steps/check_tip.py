@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from agentkit.core import flakes
-from agentkit.core.states import Failure, FailureClass
+from agentkit.core.states import Failure
 from agentkit.engine.project.tip_results import TipResult
-from agentkit.engine.steps.run_checks import Reset, failure_by_changes
+from agentkit.engine.steps.run_checks import FailedCheck, Reset, failure_by_changes
 from agentkit.hosts.shell import CommandResult
 from agentkit.hosts.slots.slot import Slot
 
@@ -45,5 +45,5 @@ def check_tip(
 def failure_of(slot: Slot, commit: str, command: str, ran: CommandResult) -> Failure | None:
     """Return how a check on `commit` failed, if it did. It fails as it would for a task."""
     if ran.code:
-        return Failure(FailureClass.CHECK, f"the check `{command}` {ran.how}", ran.output)
+        return FailedCheck(command, ran).as_failure()
     return failure_by_changes(slot, commit, command)

@@ -47,7 +47,7 @@ def take_users_amendments(records: Records) -> None:
     """Add what the user has committed on the work's branch, so that it is checked and lands too."""
     if not records.dispatch.branch or records.dispatch.move:
         return
-    result = old_judge.recorded(records)
+    result = records.dispatch.current_old_judge
     snapshots.take_users_commits(records, records.context.target.tip())
     if result and result.changed.accepted_by == "user":
         records.update(old_judge=replace(result, snapshot=records.dispatch.snapshot))

@@ -44,7 +44,7 @@ def ask(
 ) -> OldJudgeFailure | None:
     """Return how `tree`, which has passed its checks, fails them with the judge of `target`."""
     records = job.records
-    known = recorded(records)
+    known = records.dispatch.current_old_judge
     if known and known.changed.accepted_by not in ("reviewer", "user"):
         known = None
     if known and known.tree == tree:
@@ -76,9 +76,7 @@ def _first_failure(
                 raise
             return _Found(trial.edits, trial.checks[0], outcome.failure)
         if failed:
-            message = f"the check `{failed.command}` {failed.result.how}"
-            failure = Failure(FailureClass.CHECK, message, failed.result.output)
-            return _Found(trial.edits, failed.command, failure)
+            return _Found(trial.edits, failed.command, failed.as_failure())
     return None
 
 
@@ -98,12 +96,6 @@ def _approval_holds(records: Records, approved: OldJudgeFailure, target: str) ->
 
 def _is_plain_test(path: str) -> bool:
     return names.is_test_or_fixture(path) and not names.is_runner_settings(path)
-
-
-def recorded(records: Records) -> OldJudgeFailure | None:
-    """Return the old judge's recorded failure, unless the work has changed since."""
-    known = records.dispatch.old_judge
-    return known if known and known.snapshot == records.dispatch.snapshot else None
 
 
 def record(records: Records, result: OldJudgeFailure | None) -> None:

@@ -143,7 +143,7 @@ def _approval(records: Records, reviewer: Records, hold: Callable[[str], Parked]
         objections = "\n".join((summary, *(f"- {finding}" for finding in entry.findings)))
         first_line = summary.partition("\n")[0][:300]
         objects = "objects"
-        tests = old_judge.recorded(records)
+        tests = records.dispatch.current_old_judge
         if tests and entry.origin and entry.origin.reviews_tests:
             objects = "objects to its edits to the tests"
             objections += f"\n\nWithout them, {tests.failure.message}:\n{tests.failure.output}"

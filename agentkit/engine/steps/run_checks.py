@@ -33,6 +33,10 @@ class FailedCheck(NamedTuple):
     command: str
     result: CommandResult
 
+    def as_failure(self) -> Failure:
+        message = f"the check `{self.command}` {self.result.how}"
+        return Failure(FailureClass.CHECK, message, self.result.output)
+
 
 def require_pass(
     job: Job, place: Place, commands: Sequence[str], *, reset: Reset | None, tree: str | None
@@ -115,8 +119,8 @@ class _RecordedChecks:
 
 
 def _failure(job: Job, check: FailedCheck, tally: Tally) -> Failed:
-    command, output = check.command, check.result.output
-    message = f"the check `{command}` {check.result.how}"
+    command, failure = check.command, check.as_failure()
+    message, output = failure.message, failure.output
     if tally.is_flaky(command):
         message += (
             f"; it is flaky, and failed {tally.failures(command)} of {tally.runs(command)} runs"
