@@ -14,46 +14,64 @@ from agentkit.cli.render import help_layout
 from agentkit.cli.render.output import out
 from agentkit.core.errors import AgentkitError, UsageError, to_user_error
 
-# Each NAME is defined in `cli/commands/NAME.py`. `--help` lists them in this order, groups last.
-COMMANDS = (
-    "init",
-    "demo",
-    "tasks",
-    "graph",
-    "run",
-    "spawn",
-    "status",
-    "wait",
-    "show",
-    "logs",
-    "diff",
-    "events",
-    "send",
-    "answer",
-    "attach",
-    "pause",
-    "resume",
-    "cancel",
-    "land",
-    "discard",
-    "revert",
-    "dash",
-    "review",
-    "verify",
-    "why",
-    "mask",
-    "doctor",
-    "smoke",
-    "accounts",
-    "gc",
-    "hooks",
-    "mcp",
-    "config",
-    "pr",
-    "bridge",
-    "cluster",
-    "envelope",
-)
+COMMAND_GROUPS: dict[str, tuple[str, ...]] = {
+    "Set up and run": (
+        "init",
+        "demo",
+        "tasks",
+        "graph",
+        "run",
+    ),
+    "Follow a run": (
+        "status",
+        "wait",
+        "show",
+        "logs",
+        "diff",
+        "dash",
+    ),
+    "Steer a run": (
+        "send",
+        "answer",
+        "attach",
+        "pause",
+        "resume",
+        "cancel",
+    ),
+    "Review and land": (
+        "review",
+        "land",
+        "discard",
+        "revert",
+        "pr",
+    ),
+    "Look into history": (
+        "why",
+        "verify",
+    ),
+    "Settings and maintenance": (
+        "doctor",
+        "config",
+        "accounts",
+        "smoke",
+        "hooks",
+        "gc",
+    ),
+    "For other tools and machines": (
+        "mcp",
+        "cluster",
+        "events",
+        "spawn",
+        "mask",
+        "envelope",
+        "bridge",
+    ),
+}
+"""The headings of `--help`, and their commands. Each NAME is defined in `cli/commands/NAME.py`."""
+
+
+class _Root(help_layout.Group):
+    headings = COMMAND_GROUPS
 
 
 def main() -> None:
@@ -101,13 +119,15 @@ def _as_user_error(error: Exception) -> AgentkitError:
 def build_app(wanted: str | None) -> typer.Typer:
     """Build the application. If `wanted` is a command, only that one is imported and built."""
     app = typer.Typer(
-        cls=help_layout.Group,
+        cls=_Root,
         callback=_root,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    names = [wanted] if wanted in COMMANDS else COMMANDS
+    names = [name for group in COMMAND_GROUPS.values() for name in group]
+    if wanted in names:
+        names = [wanted]
     for name in names:
         command = getattr(import_module(f"agentkit.cli.commands.{name}"), name)
         if isinstance(command, Group):
@@ -138,12 +158,15 @@ def _print_version(wanted: bool) -> None:
 def _root(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
     """Run a plan's tasks with coding agents, check their work, and land it as commits.
 
-    Start with `agentkit init` in your repository, or with `agentkit demo`.
+    Start with `agentkit init` in your repository, or try `agentkit demo`.
+    `agentkit COMMAND --help` explains a command.
 
     Example: agentkit run --all
     """

@@ -9,9 +9,10 @@ from agentkit.core.units import counted, format_duration
 
 
 def accounts(json: Json = False) -> None:
-    """List each provider's accounts, and whether they can serve.
+    """List each provider's accounts, and whether they are logged in.
 
-    `unknown` means that no login file was found; a keychain or an API key may serve.
+    `unknown` means that no login file was found. The account may still work with a keychain or an
+    API key.
 
     Example: agentkit accounts
     """

@@ -14,11 +14,18 @@ def answer(
     task: TaskName,
     text: Text,
     question: Annotated[
-        str | None, Option(metavar="ID", help="Which one. Default: all that are open.")
+        str | None,
+        Option(
+            metavar="ID",
+            help="Answer only the question with this id. Default: all of the task's open "
+            "questions.",
+        ),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Answer a task's question. Its worker continues where it left off.
+    """Answer a worker's question.
+
+    The worker then continues where it stopped.
 
     Example: agentkit answer A.1 "PostgreSQL"
     """

@@ -9,9 +9,10 @@ from agentkit.cli.render.output import out
 
 
 def attach(task: TaskName, json: Json = False) -> None:
-    """Go to a task's tmux window, or take a stopped task over in one.
+    """Work with a task's agent in a tmux window.
 
-    Without a terminal, it only says where the window is.
+    Opens the window of an interactive task, or continues a stopped task in a new window. Without a
+    terminal, prints where the window is.
 
     Example: agentkit attach A.1
     """

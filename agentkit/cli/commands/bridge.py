@@ -11,7 +11,9 @@ from agentkit.core.units import counted, format_duration
 
 
 def enable(json: Json = False) -> None:
-    """Let other tools read a run's counts and states, and print their token.
+    """Turn the status feed on, and print its access token.
+
+    `agentkit dash` serves the feed, which gives other tools a run's state and task counts.
 
     Example: agentkit bridge enable
     """
@@ -27,7 +29,7 @@ def enable(json: Json = False) -> None:
 
 
 def disable(json: Json = False) -> None:
-    """Shut other tools out. Their token is void from now on.
+    """Turn the status feed off, and revoke its access token.
 
     Example: agentkit bridge disable
     """
@@ -36,7 +38,7 @@ def disable(json: Json = False) -> None:
 
 
 def status(json: Json = False) -> None:
-    """Show whether the bridge is on, and when a reader last came.
+    """Show whether the status feed is on, and when it was last read.
 
     Example: agentkit bridge status
     """
@@ -53,7 +55,7 @@ def status(json: Json = False) -> None:
 
 
 def health(json: Json = False) -> None:
-    """Ask the running dashboard for the bridge's view, and print it.
+    """Read the status feed from the running dashboard, and print it.
 
     Example: agentkit bridge health --json
     """
@@ -80,6 +82,6 @@ def _print_unmasked(line: str) -> None:
 
 
 bridge = Group(
-    "Let other tools read a run's counts and states.",
+    "Turn the status feed for other tools on or off.",
     {"enable": enable, "disable": disable, "status": status, "health": health},
 )

@@ -7,7 +7,9 @@ from agentkit.cli.render.output import out
 
 
 def cancel(name: RunOrTask = None, json: Json = False) -> None:
-    """Stop workers and keep their work.
+    """Stop a run or a task, and keep its work.
+
+    `agentkit resume` continues the work, and `agentkit discard` deletes it.
 
     Example: agentkit cancel A.1
     """

@@ -19,12 +19,16 @@ from agentkit.core.units import counted, parse_duration
 
 Address = Annotated[
     str | None,
-    Argument(metavar="[ADDRESS]", help="The scheduler's; [cluster] address if left out."),
+    Argument(
+        metavar="[ADDRESS]", help="The scheduler's address. Default: the setting cluster.address."
+    ),
 ]
 
 
 def hosts(address: Address = None, allow_local: AllowLocal = False, json: Json = False) -> None:
-    """List a cluster's hosts, what each offers, and why one would be refused.
+    """List the cluster's hosts, with their providers and accounts.
+
+    Says why a host cannot be used. Exits with 1 if no host can be used.
 
     Example: agentkit cluster hosts tls://10.0.0.1:8786
     """
@@ -38,12 +42,17 @@ def hosts(address: Address = None, allow_local: AllowLocal = False, json: Json =
 
 
 def certs(
-    days: Annotated[int, Option(metavar="N", min=1, max=36500, help="How long they hold.")] = 825,
+    days: Annotated[
+        int,
+        Option(
+            metavar="N", min=1, max=36500, help="Make the certificates valid for this many days."
+        ),
+    ] = 825,
     json: Json = False,
 ) -> None:
-    """Make the TLS certificates that all machines of a cluster share.
+    """Create the TLS certificates that all machines of a cluster share.
 
-    Whoever has them can run commands on every one of those machines.
+    Anyone who has the certificates can run commands on all of those machines.
 
     Example: agentkit cluster certs
     """
@@ -57,11 +66,11 @@ def certs(
 def scheduler(
     address: Address = None,
     host_timeout: Annotated[
-        str, Option(metavar="60s", help="A host silent for longer is dropped.")
+        str, Option(metavar="TIME", help="Drop a host that does not respond for this long.")
     ] = "60s",
     json: Json = False,
 ) -> None:
-    """Run Dask's scheduler at an address of this machine, until Ctrl-C.
+    """Run the cluster's Dask scheduler on this machine, until Ctrl-C.
 
     Example: agentkit cluster scheduler tls://10.0.0.1:8786
     """
@@ -73,16 +82,31 @@ def scheduler(
 
 def worker(
     address: Address = None,
-    slots: Annotated[int, Option(metavar="N", min=1, max=100, help="Workers at once.")] = 4,
+    slots: Annotated[
+        int,
+        Option(
+            metavar="N", min=1, max=100, help="Run at most this many tasks at once on this host."
+        ),
+    ] = 4,
     name: Annotated[
-        str | None, Option("--name", metavar="NAME", help="Instead of the machine's name.")
+        str | None,
+        Option(
+            "--name", metavar="NAME", help="Give the host this name. Default: the machine's name."
+        ),
     ] = None,
     folder: Annotated[
-        str | None, Option(metavar="DIR", help="For cached repositories and their slots.")
+        str | None,
+        Option(
+            metavar="DIR",
+            help="Keep cached repositories and worktrees in this folder. Default: "
+            "~/.local/share/agentkit/host.",
+        ),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Make this machine a host, with its own agent CLIs and logins, until Ctrl-C.
+    """Make this machine a host of the cluster, until Ctrl-C.
+
+    The host runs tasks with its own agent CLIs and logins.
 
     Example: agentkit cluster worker tls://10.0.0.1:8786 --slots 8
     """
@@ -116,6 +140,6 @@ def _print_hosts(found: list[api.Host]) -> None:
 
 
 cluster = Group(
-    "Set up and list the machines of a Dask cluster.",
+    "Set up a cluster, to run tasks on several machines.",
     {"hosts": hosts, "certs": certs, "scheduler": scheduler, "worker": worker},
 )

@@ -10,7 +10,7 @@ from agentkit.cli.render.output import out
 
 
 def show(json: Json = False) -> None:
-    """List the settings in force, each with its source.
+    """List the current settings, and where each value comes from.
 
     Example: agentkit config show
     """
@@ -34,13 +34,29 @@ def show(json: Json = False) -> None:
 
 
 def set_(
-    key: Annotated[str, Argument(metavar="KEY", help="Such as run.jobs.")],
-    value: Annotated[str, Argument(metavar="VALUE", help="A word, a number or a TOML array.")],
-    user: Annotated[bool, Option("--user", help="In your own file, for all repositories.")] = False,
-    add: Annotated[bool, Option("--add", help="Add to a list instead of replacing it.")] = False,
+    key: Annotated[str, Argument(metavar="KEY", help="The setting's name, such as run.jobs.")],
+    value: Annotated[
+        str,
+        Argument(
+            metavar="VALUE", help="The new value: text, a number, true or false, or a TOML array."
+        ),
+    ],
+    user: Annotated[
+        bool,
+        Option(
+            "--user",
+            help="Change your user settings, which apply to all your repositories, instead of "
+            ".agentkit.toml.",
+        ),
+    ] = False,
+    add: Annotated[
+        bool, Option("--add", help="Add the value to a list instead of replacing the list.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Change one setting, keeping the file's comments.
+    """Change one setting.
+
+    The comments in the settings file are kept.
 
     Example: agentkit config set run.checks '["pytest -q"]'
     """

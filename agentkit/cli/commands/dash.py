@@ -8,13 +8,16 @@ from typer import Option
 from agentkit.cli.arguments import Json
 from agentkit.cli.render.output import out
 
-Port = Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any that is free.")]
+Port = Annotated[
+    int, Option(min=0, max=65535, metavar="N", help="Listen on this port. 0 picks a free port.")
+]
 
 
 def dash(port: Port = 7331, json: Json = False) -> None:
-    """Serve a page on 127.0.0.1 that shows and steers runs.
+    """Start a web dashboard to watch and steer runs.
 
-    Whoever has the address that it prints can do all that the page can. Ctrl-C leaves runs going.
+    The dashboard listens on 127.0.0.1. Its address includes an access token, so keep the address
+    private. Ctrl-C stops the dashboard, but not the runs.
 
     Example: agentkit dash --port 7400
     """

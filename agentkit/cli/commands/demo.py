@@ -15,13 +15,16 @@ from agentkit.cli.render.output import out
 
 def demo(
     folder: Annotated[
-        str | None, Argument(metavar="[DIR]", help="A new folder. Default: a temporary one.")
+        str | None,
+        Argument(
+            metavar="[DIR]", help="The new folder for the repository. Default: a temporary folder."
+        ),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Run a sample plan in a new repository, with a scripted worker.
+    """Try agentkit on a sample plan in a new repository.
 
-    It needs no account and calls no model.
+    The worker is a script, so the demo needs no account and calls no model.
 
     Example: agentkit demo /tmp/greeter
     """

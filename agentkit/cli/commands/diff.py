@@ -13,10 +13,15 @@ from agentkit.core.unprintable import escape_unprintable
 
 def diff(
     task: TaskName,
-    stat: Annotated[bool, Option("--stat", help="Only the files and their sizes.")] = False,
+    stat: Annotated[
+        bool,
+        Option("--stat", help="Print only the changed files, with the number of changed lines."),
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Print a task's change, masked.
+    """Print a task's changes as a diff.
+
+    Secrets are masked.
 
     Example: agentkit diff A.1 --stat
     """

@@ -6,7 +6,9 @@ from agentkit.cli.render.output import out
 
 
 def discard(task: TaskName, json: Json = False) -> None:
-    """Drop a task's work that has not landed.
+    """Delete a task's work that has not landed.
+
+    Prints a git command that restores the work.
 
     Example: agentkit discard A.1
     """

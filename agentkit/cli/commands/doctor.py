@@ -17,14 +17,18 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 def doctor(
     checks: Annotated[
         bool,
-        typer.Option("--checks", help="Also run the setup and the checks on this branch's tip."),
+        typer.Option(
+            "--checks",
+            help="Also run the setup command and the checks on this branch's latest commit.",
+        ),
     ] = False,
     json: Json = False,
 ) -> None:
-    """Find what would go wrong in a run, and how to fix it.
+    """Find problems that would affect a run, and say how to fix them.
 
-    It looks at git, settings, providers, logins, hooks, processes and disk.
-    Exits 1 if something would stop a run, or if --checks finds a check that fails.
+    Examines the settings, git, the sandbox, the providers that this project uses, their logins, the
+    git hooks and drain hooks, worktrees, processes and disk space. Calls no model. Exits with 1 if
+    a problem would stop a run, or if --checks finds a check that fails.
 
     Example: agentkit doctor
     """

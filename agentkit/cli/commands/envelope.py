@@ -14,11 +14,17 @@ from agentkit.core.errors import UsageError
 
 
 def write_envelope(
-    kind: Annotated[Literal["handoff", "result"], Option(help="Which envelope stdin holds.")],
-    folder: Annotated[str, Option("--dir", metavar="DIR", help="Holds dispatch-envelopes/.")],
+    kind: Annotated[
+        Literal["handoff", "result"], Option(help="Treat the input as this kind of envelope.")
+    ],
+    folder: Annotated[
+        str, Option("--dir", metavar="DIR", help="Write the files under DIR/dispatch-envelopes/.")
+    ],
     json: Json = False,
 ) -> None:
-    """Mask, bound and write the envelope on stdin.
+    """Read an envelope as JSON from stdin, and write its files.
+
+    Secrets are masked, and the envelope's size limits are applied.
 
     Example: agentkit envelope write --kind result --dir .agentkit < result.json
     """
@@ -40,4 +46,4 @@ def write_envelope(
         out.line(str(file))
 
 
-envelope = Group("Work with envelopes.", {"write": write_envelope})
+envelope = Group("Write envelopes from another tool.", {"write": write_envelope})

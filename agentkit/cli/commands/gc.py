@@ -1,4 +1,4 @@
-"""`agentkit gc`: delete old logs, idle slots and temporary folders."""
+"""`agentkit gc`: delete old logs, unused worktrees and temporary folders."""
 
 from collections import Counter
 from typing import Annotated
@@ -14,13 +14,17 @@ _NOUNS = {"logs": "log", "slot": "idle slot", "temporary": "temporary folder"}
 
 
 def gc(
-    older_than: Annotated[str, Option(metavar="TIME", help="Keep what is newer.")] = "7d",
-    dry_run: Annotated[bool, Option("--dry-run", help="List it; remove nothing.")] = False,
+    older_than: Annotated[
+        str, Option(metavar="TIME", help="Remove only what is older than this, such as 12h or 2d.")
+    ] = "7d",
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="List what would be removed, and remove nothing.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Remove old logs, idle slots and temporary folders.
+    """Remove old logs, unused worktrees and temporary folders.
 
-    Work that has not landed is kept: only `discard` drops it.
+    Work that has not landed is kept: only `agentkit discard` deletes it.
 
     Example: agentkit gc --older-than 2d --dry-run
     """

@@ -14,12 +14,13 @@ def graph(
     plan: PlanPath = None,
     tag: Tag = None,
     form: Annotated[
-        Literal["text", "mermaid", "dot"], Option("--format", help="How to draw it.")
+        Literal["text", "mermaid", "dot"],
+        Option("--format", help="Print the graph in this format."),
     ] = "text",
     parallel: Annotated[bool, Option("--parallel", help=PARALLEL_HELP)] = False,
     json: Json = False,
 ) -> None:
-    """Draw what runs side by side, and what waits for what.
+    """Show the order in which the plan's tasks run.
 
     Example: agentkit graph --format mermaid
     """

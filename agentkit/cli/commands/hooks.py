@@ -14,10 +14,10 @@ from agentkit.cli.arguments import AccountName, Json
 from agentkit.cli.group import Group
 from agentkit.cli.render.output import out
 
-GitOnly = Annotated[bool, Option("--git", help="The repository's git hooks.")]
+GitOnly = Annotated[bool, Option("--git", help="Select the repository's git hooks.")]
 Providers = Annotated[
     list[str] | None,
-    Option("--provider", metavar="NAME", help="That provider's drain hook; repeatable."),
+    Option("--provider", metavar="NAME", help="Select this provider's drain hook. Repeatable."),
 ]
 
 
@@ -27,7 +27,7 @@ def status(
     account: AccountName = None,
     json: Json = False,
 ) -> None:
-    """Show which hooks are installed.
+    """Show which git hooks and drain hooks are installed.
 
     Example: agentkit hooks status
     """
@@ -40,7 +40,11 @@ def install(
     account: AccountName = None,
     json: Json = False,
 ) -> None:
-    """Install the git hooks, and the drain hook of each provider on PATH.
+    """Install the git hooks and the drain hooks.
+
+    A drain hook goes into a provider's own settings, outside the repository. It passes your
+    messages to a running worker and blocks forbidden commands. With no option, installs the git
+    hooks and the drain hook of every provider on PATH.
 
     Example: agentkit hooks install --provider claude
     """
@@ -53,7 +57,10 @@ def uninstall(
     account: AccountName = None,
     json: Json = False,
 ) -> None:
-    """Remove agentkit's hooks, and put back what was there before.
+    """Remove agentkit's git hooks and drain hooks.
+
+    Restores the git hooks that were there before. With no option, removes the git hooks and
+    every provider's drain hook.
 
     Example: agentkit hooks uninstall --git
     """
@@ -98,6 +105,6 @@ def _print_table(result: api.Hooks) -> None:
 
 
 hooks = Group(
-    "Manage git hooks and providers' drain hooks.",
+    "Install, remove or list git hooks and drain hooks.",
     {"install": install, "uninstall": uninstall, "status": status},
 )

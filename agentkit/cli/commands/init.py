@@ -12,11 +12,18 @@ from agentkit.cli.render.output import out
 
 def init(
     skill: Annotated[
-        bool | None, Option(help="Add a skill file for your agents. Default: ask, at a terminal.")
+        bool | None,
+        Option(
+            help="Add a skill file that teaches your agent CLI to use agentkit. Default: ask "
+            "in a terminal, and otherwise add none."
+        ),
     ] = None,
     json: Json = False,
 ) -> None:
-    """Write .agentkit.toml, and install the hooks.
+    """Set up agentkit in this repository.
+
+    Writes .agentkit.toml unless it exists, adds a line to .gitattributes, and installs the git
+    hooks. Outside the repository, adds the drain hook to the default provider's own settings.
 
     Example: agentkit init
     """

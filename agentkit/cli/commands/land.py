@@ -32,13 +32,17 @@ def land(
     task: Annotated[
         str | None,
         Argument(
-            metavar="[TASK]", help="A held or failed task.", autocompletion=completion.known_tasks
+            metavar="[TASK]",
+            help="The id of a held or failed task, or of a run to land all its held tasks.",
+            autocompletion=completion.known_tasks,
         ),
     ] = None,
-    everything: Annotated[bool, Option("--all", help="Every held task.")] = False,
+    everything: Annotated[bool, Option("--all", help="Land every held task.")] = False,
     json: Json = False,
 ) -> None:
-    """Check held or failed work again, and land it.
+    """Check a held or failed task again, and land it.
+
+    No worker is started. The task lands only if its checks pass.
 
     Example: agentkit land A.1
     """

@@ -6,7 +6,9 @@ from agentkit.cli.render.output import out
 
 
 def logs(task: TaskName, follow: Follow = False, json: Json = False) -> None:
-    """Print what a task's worker said and did, masked.
+    """Print what a task's worker said and did.
+
+    Secrets are masked.
 
     Example: agentkit logs A.1 -f
     """

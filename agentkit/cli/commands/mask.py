@@ -12,7 +12,7 @@ _CHUNK_BYTES = 1 << 18
 
 
 def mask(json: Json = False) -> None:
-    """Copy stdin to stdout with its secrets masked.
+    """Copy stdin to stdout, with secrets masked.
 
     Example: make 2>&1 | agentkit mask
     """

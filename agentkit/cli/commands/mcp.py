@@ -14,7 +14,12 @@ from agentkit.cli.render.output import out
 
 Providers = Annotated[
     list[str] | None,
-    Option("--provider", metavar="NAME", help="The agent that is to call agentkit; repeatable."),
+    Option(
+        "--provider",
+        metavar="NAME",
+        help="Change this agent CLI's settings. Repeatable. Default: the provider that a "
+        "run would use.",
+    ),
 ]
 
 
@@ -30,9 +35,9 @@ def serve(context: Context) -> None:
 
 
 def install(providers: Providers = None, account: AccountName = None, json: Json = False) -> None:
-    """Register the server with an agent CLI.
+    """Register the MCP server with an agent CLI.
 
-    It goes into your user settings there, and so serves all your repositories.
+    The server is added to that CLI's user settings, so it is available in all your repositories.
 
     Example: agentkit mcp install --provider claude
     """
@@ -46,7 +51,7 @@ def install(providers: Providers = None, account: AccountName = None, json: Json
 
 
 def uninstall(providers: Providers = None, account: AccountName = None, json: Json = False) -> None:
-    """Take the server out of an agent CLI's settings.
+    """Remove the MCP server from an agent CLI's settings.
 
     Example: agentkit mcp uninstall --provider claude
     """
@@ -58,7 +63,7 @@ def uninstall(providers: Providers = None, account: AccountName = None, json: Js
 
 
 mcp = Group(
-    "Serve agentkit's tools to another agent, over stdio.",
+    "Run an MCP server on stdio, so that an agent can use agentkit.",
     {"install": install, "uninstall": uninstall},
     callback=serve,
 )

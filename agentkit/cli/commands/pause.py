@@ -7,7 +7,10 @@ from agentkit.cli.render.output import out
 
 
 def pause(name: RunOrTask = None, json: Json = False) -> None:
-    """Keep a run's tasks from starting, or one task from starting and landing.
+    """Pause a run or a task.
+
+    A paused run starts no more tasks. A paused task does not start and does not land. Workers that
+    are running are not stopped. `agentkit resume` continues.
 
     Example: agentkit pause
     """

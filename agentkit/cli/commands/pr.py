@@ -13,17 +13,30 @@ from agentkit.core.errors import UsageError
 
 _MAX_BODY_BYTES = 1 << 20
 Remote = Annotated[
-    str | None, Option(metavar="NAME", help="Where the branch is pushed.", show_default=False)
+    str | None,
+    Option(
+        metavar="NAME",
+        help="Use this git remote. Default: the remote that `git push` would use, or origin.",
+        show_default=False,
+    ),
 ]
 Head = Annotated[
     str | None,
-    Option(metavar="NAME", help="The branch's name there. Default: the run's target."),
+    Option(
+        metavar="NAME",
+        help="Use this name for the branch on the remote. Default: the name of the run's "
+        "target branch.",
+    ),
 ]
 Base = Annotated[
     str | None,
-    Option(metavar="BRANCH", help="What to merge into. Default: the default branch."),
+    Option(
+        metavar="BRANCH",
+        help="Ask to merge into this branch. Default: git's branch.NAME.gh-merge-base, or "
+        "the remote's default branch.",
+    ),
 ]
-DryRun = Annotated[bool, Option("--dry-run", help="Print the Markdown, and send nothing.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Print the Markdown text, and send nothing.")]
 
 
 def create(
@@ -31,12 +44,19 @@ def create(
     base: Base = None,
     head: Head = None,
     remote: Remote = None,
-    title: Annotated[str | None, Option(metavar="TEXT", help="In place of the tasks' ids.")] = None,
-    draft: Annotated[bool, Option("--draft", help="Open it as a draft.")] = False,
+    title: Annotated[
+        str | None,
+        Option(
+            metavar="TEXT",
+            help="Give the pull request this title. Default: the task's id and title, or the "
+            "ids of several tasks.",
+        ),
+    ] = None,
+    draft: Annotated[bool, Option("--draft", help="Open the pull request as a draft.")] = False,
     dry_run: DryRun = False,
     json: Json = False,
 ) -> None:
-    """Push a run's target, and open a pull request.
+    """Push a run's target branch, and open a pull request.
 
     Example: agentkit pr create --draft
     """
@@ -55,20 +75,29 @@ def comment(
     run: RunName = None,
     number: Annotated[
         int | None,
-        Option("--pr", metavar="NUMBER", min=1, help="The request, if not the branch's own."),
+        Option(
+            "--pr",
+            metavar="NUMBER",
+            min=1,
+            help="Comment on this pull request. Default: the branch's pull request.",
+        ),
     ] = None,
     body_file: Annotated[
-        str | None, Option(metavar="FILE", help="Post this Markdown instead; - for stdin.")
+        str | None,
+        Option(
+            metavar="FILE", help="Post this Markdown file instead of the summary. - reads stdin."
+        ),
     ] = None,
     base: Annotated[
-        str | None, Option(metavar="BRANCH", help="What --dry-run compares with.")
+        str | None,
+        Option(metavar="BRANCH", help="With --dry-run, compare the local branch with this branch."),
     ] = None,
     head: Head = None,
     remote: Remote = None,
     dry_run: DryRun = False,
     json: Json = False,
 ) -> None:
-    """Post or update a pull request's summary.
+    """Post a summary of the tasks on a pull request, or update that summary.
 
     Example: agentkit pr comment --pr 42
     """
@@ -99,4 +128,7 @@ def _report(published: "api.Published", outcomes: dict[str, str]) -> None:
         out.line(f"{outcomes[published.action]} {published.url}")
 
 
-pr = Group("Offer landed work on GitHub.", {"create": create, "comment": comment})
+pr = Group(
+    "Open a GitHub pull request for landed work, or comment on one.",
+    {"create": create, "comment": comment},
+)

@@ -9,13 +9,17 @@ from agentkit.cli import progress
 from agentkit.cli.arguments import Json, RunOrTask
 from agentkit.cli.render.output import out
 
-Detach = Annotated[bool, Option("--detach", help="Return once the run is going.")]
+Detach = Annotated[
+    bool,
+    Option("--detach", help="Continue the run in the background, and return once it has started."),
+]
 
 
 def resume(name: RunOrTask = None, detach: Detach = False, json: Json = False) -> None:
-    """Continue after a pause, a crash or a stop.
+    """Continue a stopped run, or retry a failed task.
 
-    A task that has failed, or that you cancelled or paused by name, needs its name.
+    Continues a run after a pause, a cancel, Ctrl-C or a crash. A task that failed, or that you
+    cancelled or paused by its id, continues only if you give its id.
 
     Example: agentkit resume --detach
     """

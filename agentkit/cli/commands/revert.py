@@ -7,9 +7,10 @@ from agentkit.core.units import listed
 
 
 def revert(task: TaskName, no_check: NoCheck = False, json: Json = False) -> None:
-    """Undo a landed task in a new commit, and reopen it.
+    """Undo a landed task with a new commit, and reopen the task.
 
-    Your checks must pass on the result. Of several landings of a task, the latest is undone.
+    The checks must pass on the result. If the task landed more than once, its latest commit is
+    reverted.
 
     Example: agentkit revert A.1
     """

@@ -29,17 +29,29 @@ _task_option = partial(Option, metavar="TASK", autocompletion=completion.known_t
 
 def review(
     run: RunName = None,
-    again: Annotated[bool, Option("--again", help="Also what is accepted already.")] = False,
-    accept: Annotated[str | None, _task_option(help="Accept it; held work lands.")] = None,
-    redo: Annotated[str | None, _task_option(help="Have it redone, with --note.")] = None,
-    note: Annotated[str | None, Option(metavar="TEXT", help="What is to be different.")] = None,
-    revert: Annotated[str | None, _task_option(help="Undo or drop its work.")] = None,
+    again: Annotated[
+        bool, Option("--again", help="Also show tasks that you have already accepted.")
+    ] = False,
+    accept: Annotated[
+        str | None, _task_option(help="Accept this task. If the task is held, land it.")
+    ] = None,
+    redo: Annotated[
+        str | None, _task_option(help="Have a worker redo this task. Needs --note.")
+    ] = None,
+    note: Annotated[
+        str | None,
+        Option(metavar="TEXT", help="With --redo, tell the worker what to do differently."),
+    ] = None,
+    revert: Annotated[
+        str | None, _task_option(help="Revert this task, or discard its work if it has not landed.")
+    ] = None,
     no_check: NoCheck = False,
     json: Json = False,
 ) -> None:
-    """Step through a run's tasks: accept each, have it redone, or revert it.
+    """Go through a run's tasks, and accept, redo or revert each.
 
-    With --accept, --redo or --revert it gives that one verdict, and asks nothing.
+    Shows each task's summary, checks and diff, and asks what to do. With --accept, --redo or
+    --revert, acts on that one task without asking.
 
     Example: agentkit review
     """

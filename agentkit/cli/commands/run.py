@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from agentkit import api
 from agentkit.cli import completion, progress
-from agentkit.cli.arguments import PARALLEL_HELP, AllowLocal, Json
+from agentkit.cli.arguments import PARALLEL_HELP, PLAN_HELP, TAG_HELP, AllowLocal, Json
 from agentkit.cli.reading import read_prompt
 from agentkit.cli.render import summary
 from agentkit.cli.render.output import out
@@ -28,96 +28,217 @@ def run(
         list[str] | None,
         Argument(
             metavar="[TASK]...",
-            help="Tasks of the plan; those that they depend on run too.",
+            help="The ids of tasks in the plan. The open tasks that they depend on also run.",
             autocompletion=completion.planned_tasks,
         ),
     ] = None,
-    everything: Annotated[bool, _what("--all", help="Every open task of the plan.")] = False,
-    again: Annotated[bool, _what("--again", help="Also tasks that are done.")] = False,
-    plan: Annotated[str | None, _what(metavar="PATH", help="The plan to read.")] = None,
-    tag: Annotated[str | None, _what(metavar="NAME", help="A Task Master tag.")] = None,
-    prompt: Annotated[str | None, _what(metavar="TEXT", help="One task outside a plan.")] = None,
+    everything: Annotated[
+        bool, _what("--all", help="Run every open task in the plan, except optional tasks.")
+    ] = False,
+    again: Annotated[bool, _what("--again", help="Also run tasks that are already done.")] = False,
+    plan: Annotated[str | None, _what(metavar="PATH", help=PLAN_HELP)] = None,
+    tag: Annotated[str | None, _what(metavar="NAME", help=TAG_HELP)] = None,
+    prompt: Annotated[
+        str | None, _what(metavar="TEXT", help="Run this text as one task, without a plan.")
+    ] = None,
     prompt_file: Annotated[
-        str | None, _what(metavar="FILE", help="The prompt, from a file, or - for stdin.")
+        str | None, _what(metavar="FILE", help="Read the prompt from this file. - reads stdin.")
     ] = None,
     each: Annotated[
-        list[str] | None, _what(metavar="GLOB", help="Run the prompt once for each such file.")
+        list[str] | None,
+        _what(
+            metavar="GLOB",
+            help="Run the prompt once for each committed file that matches. {file} in the "
+            "prompt becomes the file's path. Repeatable.",
+        ),
     ] = None,
     kind: Annotated[
         str | None,
         _what(
             metavar="NAME",
-            help="The kind of task, such as bugfix or research.",
+            help="Add the instructions and defaults for this kind of task, such as bugfix, "
+            "research or code (interactive). Default: spinoff, an ordinary task.",
             autocompletion=completion.kinds,
         ),
     ] = None,
     mode: Annotated[
-        Mode | None, _what(metavar="MODE", help="worktree (default), review, patch or direct.")
+        Mode | None,
+        _what(
+            metavar="MODE",
+            help="Choose how workers work: worktree (edit a worktree; the default), review "
+            "(read only, and report findings), patch (read only, and answer with a diff) "
+            "or direct (edit your checkout; nothing is committed).",
+        ),
     ] = None,
     context: Annotated[
-        list[str] | None, _what(metavar="FILE", help="A file for every brief; repeatable.")
+        list[str] | None,
+        _what(
+            metavar="PATH",
+            help="Add this file or folder of the checkout to every worker's brief. Repeatable.",
+        ),
     ] = None,
     parent: Annotated[
-        str | None, _what(metavar="RUN", help="The run of --kind orchestrate to join.")
+        str | None,
+        _what(
+            metavar="RUN",
+            help="Make this run part of RUN, which was started with --kind orchestrate.",
+        ),
     ] = None,
-    provider: Annotated[str | None, _workers(metavar="NAME", help="The agent CLI.")] = None,
-    account: Annotated[str | None, _workers(metavar="NAME", help="One of its logins.")] = None,
-    model: Annotated[str | None, _workers(metavar="NAME", help="The provider's model.")] = None,
-    effort: Annotated[str | None, _workers(metavar="LEVEL", help="How hard it thinks.")] = None,
+    provider: Annotated[
+        str | None,
+        _workers(
+            metavar="NAME",
+            help="Use this provider, such as claude or codex. Default: the setting "
+            "run.provider, or the first agent CLI found on PATH.",
+        ),
+    ] = None,
+    account: Annotated[
+        str | None, _workers(metavar="NAME", help="Use this account of the provider.")
+    ] = None,
+    model: Annotated[
+        str | None, _workers(metavar="NAME", help="Use this model of the provider.")
+    ] = None,
+    effort: Annotated[
+        str | None,
+        _workers(
+            metavar="LEVEL",
+            help="Set the model's reasoning effort, such as low or high. The levels depend on "
+            "the provider.",
+        ),
+    ] = None,
     jobs: Annotated[
-        int | None, _workers("--jobs", "-j", metavar="N", help="Workers at once.")
+        int | None,
+        _workers(
+            "--jobs",
+            "-j",
+            metavar="N",
+            help="Run at most this many workers at once. Default: the setting run.jobs, or 4.",
+        ),
     ] = None,
     parallel: Annotated[bool, _workers("--parallel", help=PARALLEL_HELP)] = False,
     spawn_grant: Annotated[
-        str | None, _workers(metavar="JSON", help="Let workers start children.")
+        str | None,
+        _workers(
+            metavar="JSON",
+            help="Let workers start child tasks with `agentkit spawn`, within the limits in "
+            "this JSON object.",
+        ),
     ] = None,
     headless: Annotated[
         bool,
-        _workers("--headless", help="Put an interactive task's window in a detached tmux session."),
+        _workers(
+            "--headless",
+            help="Open an interactive task's window in a detached tmux session. Implies --kind "
+            "code.",
+        ),
     ] = False,
     tmux_session: Annotated[
-        str | None, _workers(metavar="NAME", help="The session for --headless.")
+        str | None,
+        _workers(
+            metavar="NAME",
+            help="Open an interactive task's window in this tmux session, which is created if "
+            "needed. Implies --kind code.",
+        ),
     ] = None,
     check: Annotated[
-        list[str] | None, _landing(metavar="CMD", help="Instead of [run] checks; repeatable.")
+        list[str] | None,
+        _landing(
+            metavar="CMD",
+            help="Land a task only if this command exits with 0. Replaces the setting "
+            "run.checks. Repeatable.",
+        ),
     ] = None,
     onto: Annotated[
-        str | None, _landing(metavar="BRANCH", help="Land here; made if missing.")
+        str | None,
+        _landing(
+            metavar="BRANCH",
+            help="Land tasks on this branch, which is created if needed. Default: the current "
+            "branch.",
+        ),
     ] = None,
     start_from: Annotated[
-        str | None, _landing("--from", metavar="REF", help="Where a new --onto starts.")
+        str | None,
+        _landing(
+            "--from",
+            metavar="REF",
+            help="If the --onto branch must be created, start it at this commit. Default: HEAD.",
+        ),
     ] = None,
-    no_land: Annotated[bool, _landing("--no-land", help="Check the work and hold it.")] = False,
-    attempts: Annotated[int | None, _limits(metavar="N", help="Attempts for each task.")] = None,
+    no_land: Annotated[
+        bool,
+        _landing("--no-land", help="Check the work, but hold it until you run `agentkit land`."),
+    ] = False,
+    attempts: Annotated[
+        int | None,
+        _limits(
+            metavar="N",
+            help="Try each task at most this many times. Default: the setting run.attempts, or 2.",
+        ),
+    ] = None,
     timeout: Annotated[
-        str | None, _limits(metavar="TIME", help="For each turn and check, such as 20m.")
+        str | None,
+        _limits(
+            metavar="TIME",
+            help="Stop a worker's turn or a check after this long, such as 20m. Default: the "
+            "setting run.timeout, or 60m.",
+        ),
     ] = None,
     startup_timeout: Annotated[
-        str, _limits(metavar="TIME", help="For the supervisor's start.")
+        str, _limits(metavar="TIME", help="Wait this long for the run's process to start.")
     ] = "90s",
     reserve_tokens: Annotated[
-        int | None, _limits(metavar="N", help="The most for one dispatch.")
+        int | None,
+        _limits(metavar="N", help="Stop an attempt once it has used more than this many tokens."),
     ] = None,
-    budget_tokens: Annotated[int | None, _limits(metavar="N", help="The most for the run.")] = None,
+    budget_tokens: Annotated[
+        int | None,
+        _limits(
+            metavar="N",
+            help="Stop the run's workers once the run has used more than this many tokens.",
+        ),
+    ] = None,
     idempotency_key: Annotated[
-        str | None, Option(metavar="KEY", help="Callers with one key share one run.")
+        str | None,
+        Option(
+            metavar="KEY",
+            help="If a run was already started with this key, use that run instead of starting "
+            "another.",
+        ),
     ] = None,
     notify: Annotated[
-        str | None, Option(metavar="CMD", help="Run at each question, and at the end.")
+        str | None,
+        Option(
+            metavar="CMD",
+            help="Run this command when a worker asks a question, and when the run ends.",
+        ),
     ] = None,
     cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Work on a Dask cluster; `none` for here.")
+        str | None,
+        Option(
+            metavar="ADDRESS",
+            help="Run the tasks on the cluster with this scheduler address. `none` runs them "
+            "on this machine. Default: the setting cluster.address.",
+        ),
     ] = None,
     allow_local: AllowLocal = False,
-    detach: Annotated[bool, Option("--detach", help="Return once the run has started.")] = False,
+    detach: Annotated[
+        bool, Option("--detach", help="Run in the background, and return once the run has started.")
+    ] = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Show what would run; write nothing.")
+        bool,
+        Option(
+            "--dry-run",
+            help="Show the order of the tasks, and each task's provider, command line and "
+            "brief. Change nothing.",
+        ),
     ] = False,
     json: Json = False,
 ) -> None:
-    """Run tasks, check their work, and land each as a commit.
+    """Run tasks, check their work, and land each task as a commit.
 
-    Ctrl-C stops the workers and keeps their work. Closing the terminal does not end the run.
+    Ctrl-C stops the workers and keeps their work. Closing the terminal does not stop the run.
+    Running the same command again does the remaining tasks. Exits with 0 only if every task that
+    you asked for landed, was done, or was held by --no-land.
 
     Example: agentkit run --all -j 4 --check "pytest -q"
     """

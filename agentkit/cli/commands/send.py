@@ -7,9 +7,10 @@ from agentkit.cli.render.output import out
 
 
 def send(task: TaskName, text: Text, json: Json = False) -> None:
-    """Tell a task's worker something. It outranks the brief.
+    """Send a message to a task's worker.
 
-    A task that is stopped, blocked, held or failed is resumed with it.
+    The message takes priority over the worker's brief. A task that is stopped, blocked, held or
+    failed is resumed with the message.
 
     Example: agentkit send A.1 "use the v2 API"
     """

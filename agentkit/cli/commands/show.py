@@ -14,7 +14,9 @@ from agentkit.core.units import counted, format_duration, listed
 
 
 def show(task: TaskName, json: Json = False) -> None:
-    """Show a task's attempts, checks and summary.
+    """Show a task's outcome, checks and attempts.
+
+    If a check failed, its output is included.
 
     Example: agentkit show A.1
     """

@@ -13,16 +13,28 @@ from agentkit.core.units import counted, format_duration, parse_duration
 
 def smoke(
     providers: Annotated[
-        list[str] | None, Option("--provider", metavar="NAME", help="Default: all; repeatable.")
+        list[str] | None,
+        Option(
+            "--provider",
+            metavar="NAME",
+            help="Test this provider. Repeatable. Default: every provider that is on PATH or "
+            "in the settings.",
+        ),
     ] = None,
-    account: Annotated[str | None, Option(metavar="NAME", help="One of its logins.")] = None,
-    model: Annotated[str | None, Option(metavar="NAME", help="The provider's model.")] = None,
-    timeout: Annotated[str, Option(metavar="TIME", help="For each turn.")] = "2m",
+    account: Annotated[
+        str | None, Option(metavar="NAME", help="Test this account of the provider.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Use this model of the provider.")
+    ] = None,
+    timeout: Annotated[
+        str, Option(metavar="TIME", help="Wait this long for each provider.")
+    ] = "2m",
     json: Json = False,
 ) -> None:
-    """Make one tiny real turn with each provider, as a task would.
+    """Test each provider with a tiny real task.
 
-    It spends a few tokens, and leaves your repository alone.
+    The test uses a few tokens. It runs in a temporary repository, and does not change yours.
 
     Example: agentkit smoke --provider codex
     """

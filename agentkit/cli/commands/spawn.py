@@ -14,16 +14,31 @@ from agentkit.core.errors import UsageError
 
 def spawn(
     prompt_file: Annotated[
-        str | None, Option(metavar="FILE", help="The child's task, or - for stdin.")
+        str | None,
+        Option(metavar="FILE", help="Read the child's task from this file. - reads stdin."),
     ] = None,
     reserve_tokens: Annotated[
-        int | None, Option(metavar="N", help="Its share of the grant.")
+        int | None,
+        Option(
+            metavar="N",
+            help="Let the child use this many of the spawn grant's tokens. Required with "
+            "--prompt-file.",
+        ),
     ] = None,
-    request_id: Annotated[str | None, Option(metavar="ID", help="Look at this child.")] = None,
-    wait: Annotated[bool, Option("--wait", help="With --request-id: let it end first.")] = False,
+    request_id: Annotated[
+        str | None,
+        Option(
+            metavar="ID", help="Show the state of the child with this id, instead of starting one."
+        ),
+    ] = None,
+    wait: Annotated[
+        bool, Option("--wait", help="With --request-id, wait until the child has ended.")
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Start a child from inside a worker, or see how one stands.
+    """Start a child task from inside a worker, or show its state.
+
+    The run must have been started with --spawn-grant. The output is always JSON.
 
     Example: agentkit spawn --prompt-file .agentkit/out/part.md --reserve-tokens 20000
     """

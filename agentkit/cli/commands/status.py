@@ -7,7 +7,9 @@ from agentkit.cli.render.output import out
 
 
 def status(run: RunName = None, json: Json = False) -> None:
-    """Show where a run stands.
+    """Show the state of a run and of its tasks.
+
+    Exits with 0 even if tasks have failed.
 
     Example: agentkit status --json
     """

@@ -26,12 +26,26 @@ _COLOURS = {
 def verify(
     revisions: Annotated[
         list[str] | None,
-        Argument(metavar="[REVS]...", help="As for git rev-list.", show_default="HEAD"),
+        Argument(
+            metavar="[REVS]...",
+            help="The commits to verify, written as for `git rev-list`.",
+            show_default="HEAD",
+        ),
     ] = None,
-    strict: Annotated[bool, Option("--strict", help="Pass only exact commits.")] = False,
+    strict: Annotated[
+        bool,
+        Option(
+            "--strict",
+            help="Fail unless every commit is rated exact, which means unchanged since it was "
+            "checked.",
+        ),
+    ] = False,
     json: Json = False,
 ) -> None:
-    """Check commits against their envelopes.
+    """Verify that landed commits match their envelopes.
+
+    Rates each commit as exact, rebased, squashed, unchecked (there is nothing to compare it with)
+    or altered. Exits with 1 if a commit is altered.
 
     Example: agentkit verify origin/main..HEAD
     """

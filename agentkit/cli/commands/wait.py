@@ -8,9 +8,9 @@ from agentkit.cli.render.output import out
 
 
 def wait(run: RunName = None, json: Json = False) -> None:
-    """Follow a run to its end, and exit as `run` would have.
+    """Show a run's progress until the run ends.
 
-    Ctrl-C leaves the run going.
+    Exits with the same code as `agentkit run`. Ctrl-C stops waiting, but does not stop the run.
 
     Example: agentkit run --all --detach && agentkit wait
     """

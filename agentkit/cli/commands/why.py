@@ -13,10 +13,12 @@ if TYPE_CHECKING:
 
 
 def why(
-    place: Annotated[str, Argument(metavar="PATH[:LINE]", help="A file, or one of its lines.")],
+    place: Annotated[
+        str, Argument(metavar="PATH[:LINE]", help="A file, with an optional line number.")
+    ],
     json: Json = False,
 ) -> None:
-    """Find the task behind a line, or the tasks that changed a file.
+    """Find the task that wrote a line, or the tasks that changed a file.
 
     Example: agentkit why src/x.py:40
     """

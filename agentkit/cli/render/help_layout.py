@@ -1,9 +1,13 @@
 """The layout of `--help`. Contexts and formatters are `Any`: Typer keeps their types private."""
 
 import inspect
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
+
+from agentkit.cli.render.output import out
+from agentkit.core.errors import UsageError
 
 _EXAMPLE = "Example: "
 
@@ -33,19 +37,40 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
-    """A group whose help wraps each command's first sentence, where Typer would cut it."""
+    """A group that lists its commands under headings, and suggests one for an unknown word."""
+
+    headings: ClassVar[Mapping[str, Sequence[str]]] = {}
+    """The commands under each heading. Without headings, the commands are in one list."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not (args or self.invoke_without_command or ctx.resilient_parsing):
+            hint = f"add one of: {', '.join(self.commands)}"
+            raise UsageError("usage", f"{ctx.command_path} needs a command", hint)
+        return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] in self.commands or args[0].startswith("-") or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        from agentkit.cli.suggestions import unknown_command  # only a mistake needs it
+
+        out.project_if_any()  # the hint repeats the user's arguments, so mask the project's secrets
+        raise unknown_command(self, ctx, args)
 
     def format_help_text(self, ctx: Any, formatter: Any) -> None:
         _write_description(self.help, formatter)
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        rows = [
-            (name, command.get_short_help_str(limit=len(command.help or "")))
-            for name, command in self.commands.items()
-            if not command.hidden
-        ]
-        with formatter.section("Commands"):
-            formatter.write_dl(rows)
+        width = max(map(len, self.commands))
+        headings = self.headings or {"Commands": list(self.commands)}
+        for heading, names in headings.items():
+            rows = [(name.ljust(width), _first_sentence(self.commands[name])) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
+def _first_sentence(command: Any) -> str:
+    """Return the first sentence of a command's help in full. Typer would cut it to the line."""
+    return str(command.get_short_help_str(limit=len(command.help or "")))
 
 
 def _argument_help(argument: TyperArgument) -> str:
