@@ -1,4 +1,8 @@
-"""Every setting, with its default. `agentkit.settings` reads them from files."""
+"""Every setting, with its default. `agentkit.settings` reads them from files.
+
+`./dev docs` copies each setting's docstring to docs/reference.md. A last sentence that starts with
+"Default:" is shown there in place of the field's default value.
+"""
 
 from typing import Annotated, Literal
 
@@ -16,125 +20,178 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class RunSettings(Section, frozen=True):
     provider: str | None = None
+    """The provider for tasks that name none.
+
+    Default: the first supported agent CLI on `PATH`, or else the only provider in your settings.
+    """
     model: str | None = None
+    """The model for the run's default provider. Default: the provider's own."""
     effort: str | None = None
+    """The reasoning effort for that provider. Default: the provider's own."""
     fallback: tuple[str, ...] = ()
-    """The providers to use when a task's own is unavailable, such as `codex` or `claude:work`."""
+    """Who takes over when a task's account is unavailable, such as `codex` or `claude:work`."""
     warm: Count = 2
-    """How many ACP agents may be started ahead of their tasks."""
+    """How many ACP agents are started in advance."""
     warm_idle: Duration = "10m"
+    """How long an ACP agent may be idle before it is stopped."""
     jobs: Positive = 4
+    """How many workers run at once."""
     check_jobs: Positive | None = None
-    """How many tasks are checked at once. By default, as many as there are jobs."""
+    """How many tasks are checked in parallel. Default: `run.jobs`."""
     attempts: Positive = 2
+    """How many attempts each task gets."""
     timeout: Duration = "60m"
+    """The time limit for each turn and each check."""
     checks: tuple[str, ...] = ()
+    """Commands that must exit 0, run by `sh` in the worktree; `[]` for none. Default: detected."""
     snapshot_every: Duration = "3m"
+    """How often a running worker's files are saved."""
     silence: Duration = "10m"
+    """How long a worker may print nothing before it is flagged as silent."""
     max_wait: Duration = "8h"
+    """The longest wait for a rate limit to end."""
 
 
 class ReviewSettings(Section, frozen=True):
     provider: str | None = None
-    """The provider that reviews each diff before it lands. None turns the review off."""
+    """The provider that gives a second opinion before each task lands. Default: no reviewer."""
     account: str | None = None
+    """The reviewer's account. Default: that provider's."""
     model: str | None = None
+    """The reviewer's model. Default: that provider's."""
     effort: str | None = None
+    """The reviewer's reasoning effort. Default: that provider's."""
 
 
 class PlanSettings(Section, frozen=True):
     path: str | None = None
+    """The plan file. Default: detected."""
 
 
 class GateSettings(Section, frozen=True):
     scope: Literal["report", "enforce"] = "report"
+    """Changes outside a task's `files` are listed (`report`), or fail the task (`enforce`)."""
     forbidden: tuple[str, ...] = ()
+    """Paths that no task may change, besides `.agentkit.toml` and `.agentkit/`."""
     required: tuple[str, ...] = ()
+    """Paths that every task must change."""
     min_files: Count = 1
+    """The fewest files that a task must change."""
     min_lines: Count = 0
+    """The fewest lines that a task must change."""
     allow_markers: tuple[str, ...] = ()
-    """Files that may hold conflict markers, such as a manual about git."""
+    """Files that may contain conflict markers."""
 
 
 class SecretSettings(Section, frozen=True):
     allow: tuple[str, ...] = ()
     """Regular expressions for values that are not secrets."""
     allow_paths: tuple[str, ...] = ()
+    """Paths that the secret gate skips."""
 
 
 class WorktreeSettings(Section, frozen=True):
     root: str | None = None
+    """Where worktrees are created.
+
+    Default: `.agentkit/dispatch-worktrees`, or for a Node project a folder under
+    `$XDG_STATE_HOME/agentkit`.
+    """
     copy: tuple[str, ...] = ()
+    """Ignored files to copy into each worktree. They are never committed. Default: detected."""
     keep: tuple[str, ...] = ()
+    """Paths that stay in a worktree from one task to the next. Default: detected."""
     setup: str | None = None
+    """A command that runs once in each worktree. Default: detected."""
     setup_inputs: tuple[str, ...] = ()
+    """`setup` runs again when one of these files changes. Default: detected."""
 
 
 class AccountSettings(Section, frozen=True):
     home: str | None = None
+    """The provider's home folder for this account. A relative path starts at `~`."""
     enabled: bool = True
+    """Whether the account may be used."""
     jobs: Positive | None = None
+    """How many workers of one run may use the account at once."""
     model: str | None = None
+    """The model for this account."""
     effort: str | None = None
+    """The reasoning effort for this account."""
 
 
 class ProviderSettings(Section, frozen=True):
     command: tuple[str, ...] = ()
+    """Your own worker: a program and its arguments, one item each."""
     acp: tuple[str, ...] = ()
+    """Like `command`, for a program that speaks ACP."""
     credentials: tuple[str, ...] = ()
-    """The variables with a `command` or `acp` program's keys. Checks do not get them."""
+    """The environment variables with that program's keys. Checks do not get them."""
     account: str | None = None
     """The account for tasks that name none."""
     accounts: dict[str, AccountSettings] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
-    """The model that each logical name, such as `reviewer`, stands for."""
+    """A table from logical names, such as `reviewer`, to this provider's models."""
     isolate: bool = False
+    """Whether the agent CLI starts without your own extensions and rules."""
     compact_after: Duration | None = None
+    """Compact a session before resuming it, if it was idle this long. Default: never."""
     model: str | None = None
+    """The model for this provider."""
     effort: str | None = None
+    """The reasoning effort for this provider."""
     bypass_sandbox: bool = False
+    """Turn off the provider's own sandbox and permission checks, but not agentkit's sandbox."""
 
 
 class EnvSettings(Section, frozen=True):
     passed: tuple[str, ...] = field(default=(), name="pass")
+    """Environment variables that workers get even though they look secret."""
 
 
 class SandboxSettings(Section, frozen=True):
     mode: Literal["auto", "require", "off"] = "auto"
+    """`auto` uses a sandbox if there is one, `require` refuses to run without, `off` uses none."""
     write: tuple[str, ...] = ()
-    """Further paths that workers, checks, `setup` and hooks may write."""
+    """More paths that sandboxed commands may write."""
     hide: tuple[str, ...] = ()
-    """Further paths that they may not read."""
+    """More paths that sandboxed commands may not read."""
 
 
 class ContextSettings(Section, frozen=True):
     embed: bool = True
-    """Whether a brief holds committed documents, or only names them."""
+    """Whether a brief includes the committed documents beside the plan, or only names them."""
 
 
 class HookSettings(Section, frozen=True):
     install: bool = True
-    """Whether `run` installs a provider's missing drain hook."""
+    """Whether `run` and `init` install a missing drain hook."""
     pre_push: Literal["warn", "refuse"] = "warn"
+    """Whether to `warn` of, or `refuse`, a push of commits that `verify` rates `altered`."""
 
 
 class CommitSettings(Section, frozen=True):
     subject: str | None = None
-    """A template. Without one, agentkit finds a subject that the repository's hooks accept."""
+    """A template for commit subjects, with `{id}`, `{title}`, `{phase}` and `{slug}`.
+
+    Default: the worker's subject, `{id}: {title}`, or another form that your git hooks accept.
+    """
 
 
 class ClusterSettings(Section, frozen=True):
     address: str | None = None
+    """The scheduler's address. If it is set, every run uses the cluster."""
     tls: str | None = None
-    """The folder with the certificates."""
+    """The folder with the certificates. Default: `cluster` beside your user settings file."""
     send_copies: bool = False
-    """Whether the files of [worktree] copy go to the hosts."""
+    """Whether the files of `worktree.copy` and `.worktreeinclude` are sent to the hosts."""
     patience: Duration = "2m"
-    """How long to wait for a silent host, and for a task to find a host."""
+    """How long to wait for a host that does not answer, or for a task to find a host."""
 
 
 class Settings(Section, frozen=True):
     version: Literal[1] = 1
+    """The version of the file format."""
     run: RunSettings = RunSettings()
     plan: PlanSettings = PlanSettings()
     context: ContextSettings = ContextSettings()

@@ -1,4 +1,7 @@
-"""The states of runs and tasks, and the ways in which a dispatch fails."""
+"""The states of runs and tasks, and the ways in which a dispatch fails.
+
+`./dev docs` copies each state's docstring to docs/reference.md.
+"""
 
 from enum import StrEnum
 
@@ -21,33 +24,67 @@ GIVEN_UP = ("discarded", "reverted", "dropped")
 """Cancelled with no work left, so `resume` of its run skips the task."""
 OUT_OF_PLAN = ("removed", "ticked")
 """Done only because of an edit to the plan, and only while that edit stays."""
-TICKED_BEFORE_LANDING = "it was ticked in the plan before its work landed"
+TICKED_BEFORE_LANDING = "the task was ticked in the plan before its work landed"
 WINDOW_CLOSED = "window-closed"
 """Held from when its window closes until `land` checks it."""
 
 
 class RunState(StrEnum):
     RUNNING = "running"
+    """The run's process is working on its tasks."""
     PAUSED = "paused"
+    """No more tasks start until `agentkit resume`."""
     NEEDS_INPUT = "needs-input"
+    """The run has stopped with a question unanswered."""
     INTERRUPTED = "interrupted"
+    """Ctrl-C, a crash or a system error stopped the run."""
     FINISHED = "finished"
+    """The run has ended. Some tasks may have failed, or be held or waiting."""
     CANCELLED = "cancelled"
+    """`agentkit cancel` stopped the run."""
 
 
 class TaskState(StrEnum):
     WAITING = "waiting"
+    """The task is queued.
+
+    Reasons: none, `dependency`, `retry`, `message`, `shared-file`, `tip`, `rate-limit`,
+    `provider-missing`, `auth`, `config`, `account-busy`, `budget`, `plan`.
+    """
     RUNNING = "running"
+    """A worker is on the task. Reasons: none, `silent` (no output for `run.silence`)."""
     CHECKING = "checking"
+    """The gates and checks are running, or the task is queued for them."""
     ASKING = "asking"
+    """The worker has a question. Reason: `question`."""
     HELD = "held"
+    """The work is saved, but has not landed."""
     LANDED = "landed"
+    """The task's commit is on the target branch."""
     DONE = "done"
+    """There is nothing to land.
+
+    Reasons: none (done before this run, or its mode lands nothing), `ticked` or `removed` (in the
+    plan, during the run), `stale` (another attempt landed it), `reverted` (a commit was reverted,
+    but the task still counts as done).
+    """
     BLOCKED = "blocked"
+    """The worker cannot do the task. Reasons: `blocked`, `manual` (a person must do it)."""
     FAILED = "failed"
+    """No attempts are left, or another would not help. See `failure`."""
     SKIPPED = "skipped"
+    """A task that this one depends on did not land. Reason: `dependency`."""
     CANCELLED = "cancelled"
+    """The task was stopped or undone.
+
+    Reasons: none (`agentkit cancel`), `discarded`, `reverted`, `dropped` (its commit left the
+    target branch, as after `git reset`).
+    """
     INTERRUPTED = "interrupted"
+    """Ctrl-C, a crash or a system error stopped the task.
+
+    Reasons: none, or an error code such as `disk-full`.
+    """
 
     @property
     def active(self) -> bool:

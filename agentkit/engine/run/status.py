@@ -1,4 +1,7 @@
-"""Build the status of a run and its tasks, which `run`, `status`, `wait` and `resume` report."""
+"""Build the status of a run and its tasks, which `run`, `status`, `wait` and `resume` report.
+
+The fields are the keys of their JSON. `./dev docs` copies each docstring to docs/reference.md.
+"""
 
 import shlex
 import time
@@ -31,44 +34,67 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     """The status of one task."""
 
     id: str
+    """The task's id."""
     title: str
+    """The first line of its text."""
     state: TaskState
+    """The task's state."""
     dispatch: str | None
+    """The id of its latest attempt."""
     attempts: int
+    """The number of that attempt."""
     commit: str | None
+    """The commit that the task landed as."""
     branch: str | None
+    """The ref with work that has not landed."""
     failure: FailureClass | None
+    """The class of the failure that ended the task."""
     reason: str | None
+    """A code for why the task is in its state."""
     message: str | None
+    """The failure or the reason, in words."""
     hint: str | None
-    """What the user can do about the task."""
+    """What to do about it."""
     undeclared: tuple[str, ...]
+    """Changed paths outside the task's `files`."""
     missed_files: bool
-    """Whether the task names its files, and its worker changed only other files."""
+    """Whether the task has `files`, and its worker changed only other files."""
     tests_changed: TestsChanged | None
-    """Set if the task's checks pass only with its own edits to the tests or to how they run."""
+    """Set if the checks pass only with the task's own edits to the tests.
+
+    It has `edits` (each a `path` and a `change`), the `check` that fails without them, and
+    `accepted_by` (`plan`, `reviewer`, `user` or null).
+    """
     ci_changed: tuple[str, ...]
     """The CI workflows that the task changes."""
     questions: tuple[Question, ...]
+    """Open questions, each with `id`, `question`, `context`, `options` and `recommended`."""
     tokens: int
+    """The tokens used."""
     cost: float | None
+    """The cost in US dollars, if the provider reports it."""
     basis: Literal["measured", "estimated"]
-    """Whether the provider reported `tokens`, or agentkit estimated some."""
+    """`measured` if the provider reported all tokens, or else `estimated`."""
     checked: bool
-    """Whether the task has checks. If not, only the gates have seen its work."""
+    """Whether the task has checks. If not, only the gates see its work."""
     unchanged: bool
-    """Whether the worker reported that nothing needed changing, and changed nothing."""
+    """Whether the worker reported that no change was needed, and made none."""
     carried: bool
-    """Whether the run took the task over unasked, because its tests await an implementation."""
+    """Whether the run took over the task's held tests without being asked to."""
     action: str | None
+    """What the worker or the check is doing now."""
     elapsed: float | None
+    """How long the task has run, in seconds."""
     mode: Mode
+    """`worktree`, `review`, `patch` or `direct`."""
     before: str | None
     """In direct mode, the commit with your files from before the worker's edits."""
     summary: str | None
+    """The summary from the worker's report."""
     findings: tuple[Finding, ...]
+    """What a read-only task or a reviewer found, each with `text`, `path`, `line`, `severity`."""
     children: "list[TaskStatus]"
-    """The task's spawned children and reviewers. `tokens` and `cost` include theirs."""
+    """Its children and reviewers, as task objects. `tokens` and `cost` include theirs."""
 
     @property
     def ok(self) -> bool:
@@ -80,35 +106,45 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     """The status of one run."""
 
     run: str | None
-    """The run's id. None if nothing has run in this repository yet."""
+    """The run's id, or null if nothing has run yet."""
     state: RunState
+    """The run's state."""
     replayed: bool = False
     """Whether a repeated request returned this earlier run instead of starting a new one."""
     supervisor_pid: int | None
+    """The id of the run's process, while it is alive."""
     live: bool
-    """Whether the run has a supervisor. A paused run has one until its workers have ended."""
+    """Whether that process is alive. After a pause, it lives until its workers have stopped."""
     health: Health | None
-    """The supervisor's health. None if the supervisor has exited normally."""
+    """Whether that process is `busy`, `stuck` or `dead`. Null after a normal exit."""
     plan: str | None
+    """The plan's path."""
     target: str | None
+    """The target branch."""
     elapsed: float
+    """How long the run has taken, in seconds."""
     message: str | None
+    """A note about the run, such as why it stopped."""
     warnings: tuple[str, ...]
+    """The run's warnings."""
     baseline: Baseline | None = None
-    """How the checks ended on the target's tip before any work. None if that is not known."""
+    """Whether the checks passed (`green`) or failed (`red`) before any change. Null if unknown."""
     flaky: tuple[str, ...] = ()
     """The checks that have both passed and failed on the same files."""
     notes: tuple[str, ...] = ()
-    """What starting the run changed outside the repository."""
+    """What starting the run changed outside the repository, such as installing a drain hook."""
     close: str | None = None
-    """For a plan that agentkit never writes: the command that closes what has landed."""
+    """For a Beads plan, the command that closes the landed tasks."""
     kind: str | None = None
+    """The run's kind, such as `spinoff`."""
     parent: str | None = None
+    """The id of the `orchestrate` run that this run belongs to."""
     children: tuple[str, ...] = ()
-    """For the kind `orchestrate`, the ids of the runs that `tasks` come from."""
+    """For an `orchestrate` run, the ids of the runs that its `tasks` come from."""
     tasks: list[TaskStatus]
+    """The task objects."""
     next: tuple[NextStep, ...] = ()
-    """The commands that continue the run, the most useful first."""
+    """Suggested next steps, the most useful first. Each has a `command` and its `effect`."""
 
     @property
     def ok(self) -> bool:
@@ -136,7 +172,7 @@ def _empty_status(project: Project) -> RunStatus:
         target=None,
         elapsed=0,
         message=None,
-        warnings=tuple(f"work of no known task is on {ref}" for ref in refs),
+        warnings=tuple(f"{ref} has saved work that belongs to no known task" for ref in refs),
         tasks=[],
     )
 
@@ -279,13 +315,14 @@ def _steps_when_idle(
 
 def _run_message(project: Project, run: Run, health: Health | None) -> str | None:
     if health == "stuck":
-        then = f"end it, then `agentkit resume {run.id}`"
-        return f"its supervisor (pid {run.supervisor}) is stuck; {then}"
+        fix = f"kill that process, then run `agentkit resume {run.id}`"
+        return f"the run's process (pid {run.supervisor}) is stuck; {fix}"
     if health != "dead":
         return run.message
     if is_disk_full(project.repo.state):  # the supervisor could not log why it ended
         return "the disk is full; free some space"
-    return f"its supervisor is gone; {project.run_folder(run.id) / 'supervisor.log'} may say why"
+    log = project.run_folder(run.id) / "supervisor.log"
+    return f"the run's process ended unexpectedly; {log} may say why"
 
 
 def _without_outdated_success(project: Project, entry: Entry, gone: DroppedCommit | None) -> Entry:
