@@ -20,20 +20,20 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 class RunSettings(Section, frozen=True):
     provider: str | None = None
-    """The provider for tasks that name none.
+    """The default provider.
 
     Default: the first supported agent CLI on `PATH`, or else the only provider in your settings.
     """
     model: str | None = None
-    """The model for the run's default provider. Default: the provider's own."""
+    """The model for the run's provider. Default: the provider's own."""
     effort: str | None = None
     """The reasoning effort for that provider. Default: the provider's own."""
     fallback: tuple[str, ...] = ()
-    """Who takes over when a task's account is unavailable, such as `codex` or `claude:work`."""
+    """Providers to use when a task's account is unavailable, such as `codex` or `claude:work`."""
     warm: Count = 2
     """How many ACP agents are started in advance."""
     warm_idle: Duration = "10m"
-    """How long an ACP agent may be idle before it is stopped."""
+    """When an idle ACP agent is stopped."""
     jobs: Positive = 4
     """How many workers run at once."""
     check_jobs: Positive | None = None
@@ -47,7 +47,7 @@ class RunSettings(Section, frozen=True):
     snapshot_every: Duration = "3m"
     """How often a running worker's files are saved."""
     silence: Duration = "10m"
-    """How long a worker may print nothing before it is flagged as silent."""
+    """How long a worker may be silent before it is flagged."""
     max_wait: Duration = "8h"
     """The longest wait for a rate limit to end."""
 
@@ -98,9 +98,9 @@ class WorktreeSettings(Section, frozen=True):
     `$XDG_STATE_HOME/agentkit`.
     """
     copy: tuple[str, ...] = ()
-    """Ignored files to copy into each worktree. They are never committed. Default: detected."""
+    """Ignored files to copy into each worktree, never committed. Default: detected."""
     keep: tuple[str, ...] = ()
-    """Paths that stay in a worktree from one task to the next. Default: detected."""
+    """Paths that stay in a worktree between tasks. Default: detected."""
     setup: str | None = None
     """A command that runs once in each worktree. Default: detected."""
     setup_inputs: tuple[str, ...] = ()
@@ -109,15 +109,15 @@ class WorktreeSettings(Section, frozen=True):
 
 class AccountSettings(Section, frozen=True):
     home: str | None = None
-    """The provider's home folder for this account. A relative path starts at `~`."""
+    """The account's home folder. A relative path starts at `~`."""
     enabled: bool = True
     """Whether the account may be used."""
     jobs: Positive | None = None
-    """How many workers of one run may use the account at once."""
+    """How many of a run's workers may use the account at once."""
     model: str | None = None
-    """The model for this account."""
+    """The account's model."""
     effort: str | None = None
-    """The reasoning effort for this account."""
+    """The account's reasoning effort."""
 
 
 class ProviderSettings(Section, frozen=True):
@@ -128,7 +128,7 @@ class ProviderSettings(Section, frozen=True):
     credentials: tuple[str, ...] = ()
     """The environment variables with that program's keys. Checks do not get them."""
     account: str | None = None
-    """The account for tasks that name none."""
+    """The provider's default account."""
     accounts: dict[str, AccountSettings] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
     """A table from logical names, such as `reviewer`, to this provider's models."""
@@ -137,9 +137,9 @@ class ProviderSettings(Section, frozen=True):
     compact_after: Duration | None = None
     """Compact a session before resuming it, if it was idle this long. Default: never."""
     model: str | None = None
-    """The model for this provider."""
+    """The provider's model."""
     effort: str | None = None
-    """The reasoning effort for this provider."""
+    """The provider's reasoning effort."""
     bypass_sandbox: bool = False
     """Turn off the provider's own sandbox and permission checks, but not agentkit's sandbox."""
 
@@ -151,7 +151,7 @@ class EnvSettings(Section, frozen=True):
 
 class SandboxSettings(Section, frozen=True):
     mode: Literal["auto", "require", "off"] = "auto"
-    """`auto` uses a sandbox if there is one, `require` refuses to run without, `off` uses none."""
+    """`auto` uses a sandbox if available, `require` refuses to run without one, `off` uses none."""
     write: tuple[str, ...] = ()
     """More paths that sandboxed commands may write."""
     hide: tuple[str, ...] = ()
@@ -167,7 +167,7 @@ class HookSettings(Section, frozen=True):
     install: bool = True
     """Whether `run` and `init` install a missing drain hook."""
     pre_push: Literal["warn", "refuse"] = "warn"
-    """Whether to `warn` of, or `refuse`, a push of commits that `verify` rates `altered`."""
+    """`refuse` stops a push of commits that `verify` rates `altered`; `warn` allows it."""
 
 
 class CommitSettings(Section, frozen=True):
@@ -180,7 +180,7 @@ class CommitSettings(Section, frozen=True):
 
 class ClusterSettings(Section, frozen=True):
     address: str | None = None
-    """The scheduler's address. If it is set, every run uses the cluster."""
+    """The scheduler's address. Default: no cluster."""
     tls: str | None = None
     """The folder with the certificates. Default: `cluster` beside your user settings file."""
     send_copies: bool = False
@@ -191,7 +191,7 @@ class ClusterSettings(Section, frozen=True):
 
 class Settings(Section, frozen=True):
     version: Literal[1] = 1
-    """The version of the file format."""
+    """The file format's version."""
     run: RunSettings = RunSettings()
     plan: PlanSettings = PlanSettings()
     context: ContextSettings = ContextSettings()

@@ -48,7 +48,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     branch: str | None
     """The ref with work that has not landed."""
     failure: FailureClass | None
-    """The class of the failure that ended the task."""
+    """The class of the task's failure."""
     reason: str | None
     """A code for why the task is in its state."""
     message: str | None
@@ -74,7 +74,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     cost: float | None
     """The cost in US dollars, if the provider reports it."""
     basis: Literal["measured", "estimated"]
-    """`measured` if the provider reported all tokens, or else `estimated`."""
+    """`measured` if the provider reported the tokens, or else `estimated`."""
     checked: bool
     """Whether the task has checks. If not, only the gates see its work."""
     unchanged: bool
@@ -84,7 +84,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     action: str | None
     """What the worker or the check is doing now."""
     elapsed: float | None
-    """How long the task has run, in seconds."""
+    """The task's duration in seconds."""
     mode: Mode
     """`worktree`, `review`, `patch` or `direct`."""
     before: str | None
@@ -110,19 +110,19 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     state: RunState
     """The run's state."""
     replayed: bool = False
-    """Whether a repeated request returned this earlier run instead of starting a new one."""
+    """Whether a repeated request returned this earlier run."""
     supervisor_pid: int | None
-    """The id of the run's process, while it is alive."""
+    """The id of the run's process."""
     live: bool
-    """Whether that process is alive. After a pause, it lives until its workers have stopped."""
+    """Whether the run's process is alive."""
     health: Health | None
-    """Whether that process is `busy`, `stuck` or `dead`. Null after a normal exit."""
+    """`busy`, `stuck` or `dead`. Null after the run's process has exited normally."""
     plan: str | None
     """The plan's path."""
     target: str | None
     """The target branch."""
     elapsed: float
-    """How long the run has taken, in seconds."""
+    """The run's duration in seconds."""
     message: str | None
     """A note about the run, such as why it stopped."""
     warnings: tuple[str, ...]
