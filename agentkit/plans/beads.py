@@ -18,6 +18,12 @@ _TEXT_PARTS = (
     ("notes", "Notes"),
 )
 _BLOCKING_LINKS = ("", "blocks", "blocked-by", "conditional-blocks", "waits-for")
+_NON_BLOCKING_LINKS = (
+    *("related", "relates-to", "discovered-from", "replies-to", "duplicates", "supersedes"),
+    *("authored-by", "assigned-to", "approved-by", "attests", "tracks", "until", "caused-by"),
+    *("validates", "delegated-from"),
+)
+"""The other types of link that Beads defines. Like its custom types, they set no order."""
 _INTERNAL_TYPES = ("message", "gate", "agent", "role", "rig", "event", "molecule", "merge-request")
 """Types of issue that Beads keeps for its own coordination. They are not work."""
 
@@ -34,7 +40,7 @@ def parse(path: str, data: bytes, tag: str | None) -> Plan:
         if first is task:
             convert.warn_if_unusual(issue, task, source.warn_about)
         else:  # a union merge leaves such copies
-            source.warn(line, f"{task.id} repeats line {first.line}, and is read once")
+            source.warn(line, f"{task.id} is a duplicate of line {first.line} and is ignored")
     tasks = link_tasks(source, list(first_copies.values()), source.warn_about)
     epic_lines = {line for line, issue in issues.items() if _is_epic(issue)}
     return Plan(
@@ -55,10 +61,10 @@ def _read_issues(source: Source) -> dict[int, JsonObject]:
     is_beads = any(item.spelling("id") or "_type" in item for item in objects.values())
     if source.text.strip() and not is_beads:
         raise source.unknown_format_error(
-            "a plan in JSON Lines is a Beads export, with one whole issue on each line"
+            "a JSON Lines plan must be a Beads export, with one issue on each line"
         )
     if not issues:
-        source.warn(None, "no issues")
+        source.warn(None, "the file has no issues")
     return issues
 
 
@@ -90,8 +96,8 @@ def _apply_type(source: Source, task: Task, is_epic: bool) -> Task:
     if not is_epic and task.group and task.text != task.title:
         source.warn(
             task.line,
-            f"{task.id} has children, so it counts as done when they are; "
-            "give any work of its own a child issue",
+            f"{task.id} has children, so only its children run; "
+            f"if {task.id} describes other work, move that work to a child issue",
         )
     return task
 
@@ -101,11 +107,11 @@ def _build_task(source: Source, line: int, issue: JsonObject) -> Task:
     task = convert.to_task(issue, issue.one_line("id"), line, _TEXT_PARTS)
     parents, blockers = _parents_and_blockers(source, task, issue)
     if len(set(parents)) > 1 and not task.done:
-        source.warn(line, f"{task.id} has several parents, and is read as part of {parents[0]}")
+        source.warn(line, f"{task.id} has several parents; only {parents[0]} is used")
     aside = task.aside
     is_work = issue.one_line("issue_type") not in _INTERNAL_TYPES
     if not (aside or task.done) and (not is_work or issue.get("is_template") is True):
-        aside = "a record of Beads' own"
+        aside = "an internal Beads record"
     return replace(
         task,
         parent=parents[0] if parents else None,
@@ -139,4 +145,10 @@ def _parents_and_blockers(
             parents.append(other)
         elif link_type in _BLOCKING_LINKS:
             blockers.append(other)
+        elif link_type not in _NON_BLOCKING_LINKS and not task.done:
+            source.warn(
+                task.line,
+                f"{task.id}'s dependency on {other} has the unknown type {written_type!r} and is "
+                f"ignored; to make {task.id} wait for {other}, use the type 'blocks'",
+            )
     return parents, blockers
