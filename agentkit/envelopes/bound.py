@@ -82,7 +82,7 @@ def header_problems(kind: Kind, dispatch: str, schema: object, dispatch_id: obje
     if schema != f"doflow-{kind}-v1":
         problems.append(f"is not a doflow-{kind}-v1 document")
     if dispatch_id != dispatch:
-        problems.append("has a dispatchId that differs from its name")
+        problems.append("has a dispatchId that does not match its file name")
     return problems
 
 
@@ -117,9 +117,10 @@ def _render(kind: Kind, document: Document, masker: Masker) -> dict[str, bytes]:
         largest = max(document, key=lambda key: len(canonical_json(document[key])))
         raise AgentkitError(
             "envelope-too-large",
-            f"the {kind} of {dispatch} takes {len(data):,} bytes at its shortest, "
+            f"the {kind} of {dispatch} takes {len(data):,} bytes even when shortened, "
             f"and the limit is {bounds.size:,}",
-            f"shorten its {largest!r}; in a task's files, a folder or a glob can stand for many",
+            f"shorten its {largest!r}; in a task's files, "
+            "use a folder or a glob instead of many paths",
         )
     return files | {f"{dispatch}.{kind}.json": data}
 
@@ -130,7 +131,7 @@ def _valid_dispatch_id(kind: Kind, document: Document) -> str:
         return dispatch
     raise UsageError(
         "invalid-envelope",
-        f"the {kind}'s dispatchId, {dispatch!r:.80}, cannot name a file",
+        f"the {kind}'s dispatchId, {dispatch!r:.80}, is not valid as a file name",
         "give a JSON object with a dispatchId such as d-0123456789ab",
     )
 

@@ -41,7 +41,7 @@ def _encode_recursively(value: Any) -> str:
         return _encode(value)
     if isinstance(value, float):
         if not math.isfinite(value):
-            raise ValueError(f"JSON has no {value}")
+            raise ValueError(f"JSON cannot represent {value}")
         return rfc8785.dumps(value).decode()
     if isinstance(value, list | tuple):
         return "[" + ",".join(map(_encode_recursively, value)) + "]"
@@ -49,4 +49,4 @@ def _encode_recursively(value: Any) -> str:
         keys = sorted(value, key=lambda key: key.encode("utf-16-be", "surrogatepass"))
         members = (f"{_encode(key)}:{_encode_recursively(value[key])}" for key in keys)
         return "{" + ",".join(members) + "}"
-    raise ValueError(f"JSON has no such {type(value).__name__}")
+    raise ValueError(f"JSON cannot represent this {type(value).__name__}")

@@ -47,7 +47,9 @@ def path_differences(
         names = listed(sorted(extra), 20)
         differences.append(f"the commit changes paths that no result lists: {names}")
     if missing:
-        differences.append(f"the commit lacks listed changes to: {listed(sorted(missing), 20)}")
+        differences.append(
+            f"a result lists paths that the commit does not change: {listed(sorted(missing), 20)}"
+        )
     return differences
 
 

@@ -22,7 +22,7 @@ class Part(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 class Digests(Part, frozen=True):
-    """SHA-256 digests of a change: `tree` of its paths, modes and blobs, `lines` of its text."""
+    """SHA-256 digests of a change. `tree` covers paths, modes and blobs; `lines` covers text."""
 
     tree: str
     lines: str
@@ -37,7 +37,7 @@ class PastFailure(Part, frozen=True):
 
 
 class Review(Part, frozen=True, kw_only=True):
-    """The second opinion. Objections are among the failures of earlier attempts."""
+    """The reviewer's second opinion. Its earlier objections are listed in `failures`."""
 
     provider: str
     model: str | None = None
@@ -53,7 +53,7 @@ class EditedPath(Part, frozen=True):
 
 
 class ChangedTests(Part, frozen=True, kw_only=True):
-    """The checks pass only with these edits. `edits` has as many of the `total` as fit.
+    """Test edits that the checks need to pass. `total` counts them; `edits` may be cut short.
 
     `check` is the id in `evidence` of the check that fails without them. `acceptedBy` is plan,
     reviewer or user, and `review` is the reviewer's approval.
@@ -67,14 +67,14 @@ class ChangedTests(Part, frozen=True, kw_only=True):
 
 
 class ChangedWorkflows(Part, frozen=True, kw_only=True):
-    """The CI workflows that the task changed. `paths` has as many of the `total` as fit."""
+    """The CI workflows that the task changed. `total` counts them; `paths` may be cut short."""
 
     paths: tuple[str, ...]
     total: int
 
 
 class Extension(Part, frozen=True, kw_only=True):
-    """What agentkit adds to DoFlow's keys: at most 4 KB, with the last five failures."""
+    """The keys that agentkit adds to DoFlow's format: at most 4 KB, with the last five failures."""
 
     version: int = 1
     plan: str | None = None
@@ -98,7 +98,7 @@ class Extension(Part, frozen=True, kw_only=True):
 
 
 class Overflow(Part, frozen=True):
-    """A list that did not fit. The file at `pointer` holds what follows its `kept` items."""
+    """A list that was cut after its first `kept` items. The file at `pointer` has the rest."""
 
     list: str
     pointer: str
@@ -151,7 +151,7 @@ class Budget(Part, frozen=True):
 
 
 class Grant(Part, frozen=True):
-    """How much the worker may spawn."""
+    """The limits on the child tasks that the worker may start."""
 
     depth: int
     children: int
@@ -165,14 +165,14 @@ class Worktree(Part, frozen=True):
 
 
 class Reporting(Part, frozen=True):
-    """How the worker's report is read, and where it asks for children."""
+    """How the worker's report is read, and where the worker requests child tasks."""
 
     parser: str | None = None
     spawn: str | None = None
 
 
 class Handoff(Part, frozen=True, kw_only=True):
-    """What a worker was asked."""
+    """What a worker was asked to do."""
 
     schema: Literal["doflow-handoff-v1"] = "doflow-handoff-v1"
     dispatch_id: str
@@ -193,7 +193,7 @@ class Handoff(Part, frozen=True, kw_only=True):
 
 
 class ChangedPath(Part, frozen=True):
-    """`change` is git's status letter; `from` is the source of a rename or a copy."""
+    """A changed path. `change` is git's status letter; `from` is the source of a rename or copy."""
 
     path: str
     change: str
@@ -218,7 +218,7 @@ class Isolation(Part, frozen=True):
 
 
 class Result(Part, frozen=True, kw_only=True):
-    """What a worker did. A landed result is `offered` and `success`."""
+    """What a worker did. A landed result has the `outcome` offered and the `status` success."""
 
     schema: Literal["doflow-result-v1"] = "doflow-result-v1"
     dispatch_id: str

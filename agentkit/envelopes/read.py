@@ -81,7 +81,7 @@ def envelope_problems(name: str, data: bytes, masker: Masker) -> list[str]:
         if canonical_json(document) != data:
             found.append("is not canonical JSON")
         if masker.mask_json(document) != document:
-            found.append("holds a secret")
+            found.append("contains a secret")
     except (ValueError, RecursionError):
         return ["is not valid JSON"]
     stem = name.rpartition("/")[2].removesuffix(".json")

@@ -31,7 +31,7 @@ class WorktreePath(NamedTuple):
         folder, last = os.path.split(os.path.normpath(cwd / name))
         full = Path(os.path.realpath(folder), last)
         if not full.is_relative_to(top):
-            hint = "name a file of this repository"
+            hint = "name a file inside this repository"
             raise UsageError("outside-repository", f"{name} is outside {top}", hint)
         return cls(repo.git.with_cwd(Path(top)), str(full.relative_to(top)))
 

@@ -196,7 +196,7 @@ def failure(command: str, reply: Reply) -> GitError:
 
 
 def timed_out(command: str) -> GitError:
-    return GitError("git-timeout", f"git {command} did not end in time")
+    return GitError("git-timeout", f"git {command} timed out")
 
 
 def disk_full(command: str) -> GitError:

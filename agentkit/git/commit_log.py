@@ -52,7 +52,7 @@ def read_range(repo: Repository, revisions: Sequence[str]) -> Iterator[LoggedCom
         if not any(sign in reply.error for sign in ("revision", "bad object", "upstream")):
             raise failure("rev-list", reply)
         if shallow_commits(repo):
-            hint = "this clone is shallow; `git fetch --unshallow` gets the rest"
+            hint = "this clone is shallow; run `git fetch --unshallow` to get the full history"
         raise UsageError("unknown-revision", reply.error.rpartition("fatal: ")[2], hint)
     return _with_changes(repo, reply.out)
 

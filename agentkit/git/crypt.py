@@ -45,7 +45,9 @@ class Crypt:
         for name in self.keys:
             reply = self._run_filter(name, "clean", b"", ok=None)
             if reply.code:
-                message = f"this repository needs git-crypt, which fails: {reply.error[-200:]}"
+                message = (
+                    f"this repository needs git-crypt, but running it failed: {reply.error[-200:]}"
+                )
                 raise UsageError("no-git-crypt", message, "install git-crypt, and put it on PATH")
 
     def may_cover(self, tree: str, paths: Iterable[str]) -> bool:

@@ -280,5 +280,9 @@ def _not_usable(cwd: Path, error: str) -> UsageError:
         hint = "go to your project's folder, or run `git init` and make a first commit"
         return UsageError("not-a-repository", f"{cwd} is not in a git repository", hint)
     if "work tree" in error:
-        return UsageError("no-checkout", f"{cwd} is not in a checkout", "run this from a worktree")
+        return UsageError(
+            "no-checkout",
+            f"{cwd} is not in a checkout",
+            "run this command inside the repository's working tree",
+        )
     return UsageError("unusable-repository", " ".join(error.split()))

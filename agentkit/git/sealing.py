@@ -18,12 +18,12 @@ from agentkit.git.repository import Repository
 RULE = "git-crypt"
 """The secret gate's name for what `exposed_files` finds."""
 ADVICE = (
-    "The content of an encrypted file must stay in files that .gitattributes gives to git-crypt. "
+    "The content of an encrypted file must stay in files that .gitattributes marks for git-crypt. "
     "Do not copy it or move it elsewhere, and do not remove that attribute."
 )
 HINT = (
-    "no comment or setting allows this; give the file git-crypt's attribute in .gitattributes, "
-    "or commit the text yourself if it is no secret"
+    "no comment or setting allows this; mark the file for git-crypt in .gitattributes, "
+    "or commit the text yourself if it is not secret"
 )
 
 Line = tuple[str, int, bytes]

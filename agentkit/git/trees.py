@@ -159,7 +159,7 @@ def require_identity(repo: Repository) -> None:
     if any(git("var", f"GIT_{role}_IDENT", ok=None).code for role in ("AUTHOR", "COMMITTER")):
         raise UsageError(
             "no-identity",
-            "git does not know who commits here: user.name or user.email is not set",
+            "git cannot commit: user.name or user.email is not set",
             'run `git config user.name "Your Name"` and `git config user.email you@example.com`',
         )
 
@@ -174,7 +174,7 @@ def require_signing(repo: Repository, tip: str, settings: Mapping[str, str]) -> 
         raise UsageError(
             "cannot-sign",
             f"commit.gpgSign is set, but signing fails: {error.message}",
-            "unlock the key in an agent, so that signing needs no prompt",
+            "unlock the key in gpg-agent or ssh-agent, so that signing needs no prompt",
         ) from None
 
 

@@ -28,7 +28,9 @@ def find_fault(machine: MachineSandbox, repo: Repository) -> str | None:
         finally:
             temp_folder.remove(folder)
         if denied.exists():
-            return f"it let a command write to {repo.common}"
+            return f"the sandbox let a command write to {repo.common}"
         if not allowed.exists():
-            return f"a command in it could not write its own worktree: {ran.output or ran.how}"
+            return (
+                f"a sandboxed command could not write to its own worktree: {ran.output or ran.how}"
+            )
     return None

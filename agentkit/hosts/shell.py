@@ -88,7 +88,9 @@ class Shell(NamedTuple):
         if end and end.code and len(text) > _KEPT_CHARACTERS:
             output = _with_earlier_denials(text, output)
         if end is None or end.cause == "stopped":
-            raise AgentkitError("watcher-killed", f"the watcher of a {kind} command was killed")
+            raise AgentkitError(
+                "watcher-killed", f"the process that monitors the {kind} command was killed"
+            )
         if end.error == DISK_FULL:
             raise AgentkitError("disk-full", "the disk is full", "free some space")
         if end.cause == "exited":

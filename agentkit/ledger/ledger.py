@@ -32,8 +32,13 @@ class DamagedRecord(AgentkitError):
     """One record cannot be decoded. The rest of the ledger is still usable."""
 
     def __init__(self, name: str) -> None:
-        hint = "`agentkit run` takes its unfinished tasks over; work stays on agentkit/* branches"
-        super().__init__("damaged-record", f"the ledger's record of {name} is damaged", hint)
+        hint = (
+            "use `agentkit run` to continue the unfinished tasks; "
+            "their work is saved on agentkit/* branches"
+        )
+        super().__init__(
+            "damaged-record", f"the record of {name} in agentkit's database is damaged", hint
+        )
 
 
 class _Revision(Record, frozen=True):
@@ -347,7 +352,7 @@ def _damaged_entry(run_id: str, task_id: str) -> Entry:
         inbox="",
         state=TaskState.FAILED,
         reason="damaged-record",
-        message="its record in the ledger is damaged; `agentkit run` starts it again",
+        message="the task's local record is damaged; use `agentkit run` to start it again",
         is_history=True,
     )
 

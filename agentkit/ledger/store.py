@@ -18,7 +18,9 @@ class LedgerLost(AgentkitError):
     """The ledger's file is corrupt or missing. Opening it again gives an empty ledger."""
 
     def __init__(self, message: str) -> None:
-        super().__init__("ledger-lost", message, "`agentkit resume` saves the work left in slots")
+        super().__init__(
+            "ledger-lost", message, "run `agentkit resume` to save the work left in worktrees"
+        )
 
 
 class Store:
@@ -47,7 +49,7 @@ class Store:
                 for suffix in ("-wal", "-shm", ""):
                     with suppress(FileNotFoundError):
                         os.rename(f"{self.path}{suffix}", f"{aside}{suffix}")
-        return LedgerLost(f"the ledger was corrupt ({cause}) and is set aside as {aside}")
+        return LedgerLost(f"agentkit's database was corrupt ({cause}) and was moved to {aside}")
 
     def _open(self) -> None:
         if self.path and not self.path.exists():
@@ -92,7 +94,7 @@ class Store:
             raise AgentkitError(
                 "ledger-failed",
                 f"{self.path}: {error}",
-                "check that the disk has space and that the file is yours",
+                "check that the disk has space and that you own the file",
             ) from error
 
 

@@ -274,7 +274,7 @@ def _outcome_fields(reason: str | None, message: str | None) -> dict[str, Any]:
 
 def _note_takeover(ledger: Ledger, entry: Entry, from_run: str) -> None:
     about = {"task": entry.task.id, "dispatch": entry.dispatch, "state": "taken-over"}
-    ledger.record_event(entry.run, "owner", message=f"it was taken over from {from_run}", **about)
+    ledger.record_event(entry.run, "owner", message=f"taken over from run {from_run}", **about)
 
 
 def _make_history(ledger: Ledger, entry: Entry, moved_to: str | None) -> None:
@@ -293,7 +293,7 @@ def _move(ledger: Ledger, entry: Entry, move: Move, wanted: TaskState, **changes
             raise IllegalMove(f"{before.run} no longer owns {before.task.id}")
         state, orders = lifecycle.apply_move(move, before.state, wanted, before.orders)
         if state is not wanted:  # the user stopped the task, which replaces any other reason
-            changes |= {"reason": None, "message": "it was stopped, and its work is kept"}
+            changes |= {"reason": None, "message": "the task was stopped, and its work is saved"}
         after = replace(before, state=state, orders=orders, **changes)
         ledger.write_entry(after)
         ledger.note_change(before, after)

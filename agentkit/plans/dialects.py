@@ -17,7 +17,8 @@ _NOT_MARKDOWN = (".json", ".jsonl", ".toml", ".yaml", ".yml")
 def parse(source: Source) -> Plan:
     if source.path.lower().endswith(_NOT_MARKDOWN):
         raise source.unknown_format_error(
-            "a plan is Markdown with lines such as `- [ ] T1 Add the parser`, or a tracker's JSON"
+            "use a Markdown file with lines such as `- [ ] T1 Add the parser`, or a Task Master, "
+            "Beads or Trellis plan"
         )
     dialect = _choose_dialect(source)
     tasks = tuple(dialect.read(source))

@@ -108,7 +108,8 @@ def _search_checklists(root: Path) -> list[Path]:
             return with_tasks
     raise UsageError(
         "no-plan",
-        "found no plan: no PLAN.md, TODO.md or tasks.md, and none where a known tool keeps one",
+        "found no plan: there is no PLAN.md, TODO.md or tasks.md, "
+        "and no plan from a supported planning tool",
         "write PLAN.md with lines such as `- [ ] T1 Add the parser`, or use --plan or --prompt",
     )
 
@@ -124,7 +125,9 @@ def _resolve_given(root: Path, path: Path, shown: str) -> str:
     if os.path.isdir(real):
         if files := _plans_for_folder(root, real):
             return _choose(root, files)
-        raise UsageError("no-plan", f"{shown} is a folder with no plan", "name the plan's file")
+        raise UsageError(
+            "no-plan", f"{shown} is a folder with no plan", "give the path of the plan file"
+        )
 
     feature_plans = _at_usual_places(root, per_feature=True)
     if matching := [file for file in feature_plans if root / file.parent.name == real]:
@@ -167,8 +170,9 @@ def _real_relative(root: Path, path: Path, shown: str) -> str:
     if not real.is_relative_to(root):
         raise UsageError(
             "plan-outside-repository",
-            f"{shown} leads outside the repository",
-            "move the plan into the repository: its ticks are committed with the code",
+            f"{shown} is outside the repository, or links to a path outside it",
+            "move the plan into the repository, "
+            "so that agentkit can tick tasks and commit the plan",
         )
     return real.relative_to(root).as_posix()
 

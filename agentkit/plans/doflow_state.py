@@ -148,7 +148,9 @@ def _read_store(root: Path, path: str, warnings: list[str]) -> Json:
         return {}
     store = _read_json(root / path)
     if store is None:
-        warnings.append(f"{path}: not readable as a JSON object, so DoFlow's work may be repeated")
+        warnings.append(
+            f"{path}: not a valid JSON object, so tasks that DoFlow finished may run again"
+        )
         return {}
     version = store.get("version", _VERSION)
     if version != _VERSION:

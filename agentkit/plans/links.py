@@ -47,7 +47,10 @@ def link_leniently(source: Source, tasks: list[Task]) -> list[Task]:
             ]
         missing = [name for name in task.depends_on if not family.nodes_with_id(name)]
         repeated = [name for name in task.depends_on if name.casefold() in ambiguous_ids]
-        for names, fault in ((repeated, "several tasks have"), (missing, "is not in the plan")):
+        for names, fault in (
+            (repeated, "is the id of several tasks"),
+            (missing, "is not in the plan"),
+        ):
             if names:
                 ambiguities[node] = f"{task.id} depends on {listed(names)}, which {fault}"
                 source.warn(task.line, ambiguities[node])
@@ -75,7 +78,7 @@ def _find_duplicate_ids(
             continue
         lines = listed([str(tasks[node].line) for node in nodes])
         cause = f"the id {tasks[nodes[0]].id} is used on lines {lines}"
-        ambiguities |= dict.fromkeys(nodes, f"{cause}; give it an id of its own")
+        ambiguities |= dict.fromkeys(nodes, f"{cause}; give each task its own id")
         for node in nodes[1:]:
             source.warn(tasks[node].line, cause)
         if not all(tasks[node].done for node in nodes):
@@ -87,15 +90,15 @@ def _unknown_dependency_error(
     source: Source, tasks: list[Task], task: Task, name: str
 ) -> UsageError:
     if line := source.unread_ids.get(name.casefold()):  # in the file, but its box is mistyped
-        message = f"{name} is not read as a task, and {task.id} depends on it"
-        hint = "start its line with `- [ ]` or `- [x]`"
+        message = f"{task.id} depends on {name}, but this line is not read as a task"
+        hint = "start the line with `- [ ]` or `- [x]`"
         return source.error("unknown-dependency", line, message, hint)
     other_ids = (other.id for other in tasks if other is not task)
     return source.error(
         "unknown-dependency",
         task.line,
         f"{task.id} depends on {name}, which is not in the plan",
-        did_you_mean(name, other_ids) or "list ids of this plan, with commas between them",
+        did_you_mean(name, other_ids) or "use task ids from this plan, separated by commas",
     )
 
 

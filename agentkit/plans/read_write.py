@@ -98,5 +98,5 @@ def _reader(data_format: Format) -> DataReader:
 
 def _refuse_tag(path: str, tag: str | None) -> None:
     if tag is not None:
-        message = f"{path} has no tags: only a Task Master plan does"
-        raise UsageError("unknown-tag", message, "drop --tag, or choose another plan with --plan")
+        message = f"{path} has no tags; --tag works only with a Task Master plan"
+        raise UsageError("unknown-tag", message, "remove --tag, or choose another plan with --plan")

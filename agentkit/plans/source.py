@@ -64,7 +64,7 @@ class Source:
         return self._limit_error(None, "is larger than the limit of 20 MB")
 
     def depth_error(self, line: int | None) -> UsageError:
-        return self._limit_error(line, f"is nested deeper than the limit of {MAX_DEPTH}")
+        return self._limit_error(line, f"is nested deeper than the limit of {MAX_DEPTH} levels")
 
     def check_task_count(self, count: int) -> None:
         if count > MAX_TASKS:
@@ -72,11 +72,13 @@ class Source:
 
     def check_dependency_count(self, count: int) -> None:
         if count > MAX_DEPENDENCIES:
-            excess = f"states more than the limit of {MAX_DEPENDENCIES:,} dependencies"
+            excess = f"has more than the limit of {MAX_DEPENDENCIES:,} dependencies"
             raise self._limit_error(None, excess)
 
     def _limit_error(self, line: int | None, excess: str) -> UsageError:
-        return self.error("plan-too-large", line, f"the plan {excess}", "split it into several")
+        return self.error(
+            "plan-too-large", line, f"the plan {excess}", "split it into smaller plans"
+        )
 
     def _decode(self) -> str:
         """Decode Unicode only. A wrong guess at a code page would garble a worker's task."""
@@ -89,6 +91,6 @@ class Source:
             raise self.error("plan-encoding", error_line(error), message, hint) from None
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
-            message = "a NUL byte: this is binary, or UTF-16 without a byte-order mark"
+            message = "found a NUL byte: the file is binary, or UTF-16 without a byte-order mark"
             raise self.error("plan-encoding", line, message, hint)
         return text

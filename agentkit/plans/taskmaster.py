@@ -41,7 +41,9 @@ def parse(path: str, data: bytes, tag: str | None) -> Plan:
     chosen = _choose_tag(source, by_tag, tag)
     other_tags = [name for name in by_tag if name != chosen and by_tag[name]]
     if tag is None and other_tags:
-        source.warn(None, f"this is the tag {chosen}; --tag chooses another: {listed(other_tags)}")
+        source.warn(
+            None, f"using the tag {chosen}; choose another with --tag: {listed(other_tags)}"
+        )
     raw_tasks = list(_flatten(source, by_tag[chosen]))
     source.check_task_count(len(raw_tasks))
     if not raw_tasks:
@@ -100,7 +102,7 @@ def _tasks_by_tag(source: JsonSource) -> dict[str, list[object]]:
     values = [value for tasks in by_tag.values() for value in tasks]
     if not by_tag or (values and not any(map(_looks_like_task, values))):
         raise source.unknown_format_error(
-            'a plan in JSON is Task Master\'s: {"tasks": [{"id": 1, "title": ...}]}'
+            'a JSON plan must be in Task Master\'s format: {"tasks": [{"id": 1, "title": ...}]}'
         )
     return by_tag
 
@@ -124,7 +126,7 @@ def _choose_tag(source: JsonSource, by_tag: dict[str, list[object]], wanted: str
     if DEFAULT_TAG in candidates:
         return DEFAULT_TAG
     if len(with_tasks) > 1:
-        message = f"several tags have tasks, and {DEFAULT_TAG} has none"
+        message = f"several tags have tasks, but the default tag, {DEFAULT_TAG}, has none"
         raise source.error("several-tags", None, message, hint)
     return candidates[0]
 

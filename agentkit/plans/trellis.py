@@ -100,7 +100,7 @@ class _Reader:
     def all_tasks(self) -> list[Task]:
         for error in self._errors.values():
             _raise_if_fatal(error)
-            self.warnings.append(f"{error}; that task is left out")
+            self.warnings.append(f"{error}; that task is skipped")
         children = {child for name in self._folders for child in self._children(name)}
         tasks = []
         # Top-level tasks come first. A child is then still unvisited only if parents form a cycle.
@@ -157,7 +157,7 @@ class _Reader:
         if done:
             aside = None
         elif not aside and _INSTALLER_TASK.match(name):
-            aside = "the installer's task"
+            aside = "a task that the Trellis installer created"
         task = replace(
             task,
             done=done,
@@ -186,7 +186,7 @@ class _Reader:
         try:
             source = Source(self._relative(file), self._read_bytes(file))
         except UsageError as error:
-            self.warnings.append(f"{error}; the files that it names are left out")
+            self.warnings.append(f"{error}; the files that it lists are left out of the brief")
             return []
         paths = []
         for line, item in objects_by_line(source).items():
@@ -217,7 +217,9 @@ class _Reader:
         """Read a file inside the repository. The size limit applies to all files together."""
         shown = self._relative(file)
         if not Path(os.path.realpath(file)).is_relative_to(self._root):
-            raise UsageError("plan-outside-repository", f"{shown} leads outside the repository")
+            raise UsageError(
+                "plan-outside-repository", f"{shown} links to a path outside the repository"
+            )
         if not os.path.isfile(file):
             raise UsageError("unreadable-plan", f"there is no file {shown}")
         try:

@@ -84,13 +84,14 @@ def _await_confirmation(
     if line is None:
         raise AgentkitError(
             "startup-timeout",
-            f"the supervisor did not start within {timeout:g}s and was stopped; its log is {log}",
+            f"the run's process did not start within {timeout:g}s and was stopped; "
+            f"its log is {log}",
             "read the log, or allow more time with --startup-timeout",
         )
     raise AgentkitError(
         "supervisor-failed",
-        f"the supervisor ended while starting; its log is {log}",
-        "the end of the log gives the cause",
+        f"the run's process exited during startup; its log is {log}",
+        "read the end of the log for the cause",
     )
 
 
@@ -127,7 +128,7 @@ def _spawn(
     except OSError as error:
         raise AgentkitError(
             "supervisor-failed",
-            f"the supervisor could not be started: {error}",
+            f"the run's process could not be started: {error}",
             f"check that {argv[0]} runs and that {log} can be written",
         ) from error
 

@@ -74,7 +74,7 @@ def launch(spec: WatchSpec) -> None:
     if session is None:
         raise LaunchFailed(_last_line(output))
     if int(session[1]) == os.getsid(0):
-        raise LaunchFailed("it shares our session")
+        raise LaunchFailed("it is still in agentkit's process session")
 
 
 def _start_server() -> socket.socket:
@@ -123,4 +123,4 @@ def _read_to_end(pipe: int) -> str:
 
 
 def _last_line(output: str) -> str:
-    return output.strip().rpartition("\n")[2] or "it ended without a word"
+    return output.strip().rpartition("\n")[2] or "it exited with no output"

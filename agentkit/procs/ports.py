@@ -53,7 +53,7 @@ def lease_ports() -> PortLease:
                 raise AgentkitError(
                     "no-ports",
                     f"cannot reserve a port on 127.0.0.1: {error.strerror}",
-                    "agentkit needs to bind loopback ports; is it inside a sandbox?",
+                    "agentkit needs loopback ports; if it is inside a sandbox, run it outside",
                 ) from error
         lease_socket.close()
     raise AgentkitError(

@@ -103,7 +103,7 @@ class Watch:
                 self.stop()
                 raise AgentkitError(
                     "watcher-not-detached",
-                    f"the watcher for {self.folder} did not start on its own: {problem}",
+                    f"could not start a background process for {self.folder}: {problem}",
                     f"check that the disk has room and that {sys.executable} runs",
                 ) from None
 
@@ -185,7 +185,7 @@ class Watch:
     def _clear_previous_run(self) -> None:
         if self.alive():
             raise AgentkitError(
-                "watcher-running", f"a watcher is running in {self.folder}", "stop it first"
+                "watcher-running", f"a command is still running for {self.folder}", "stop it first"
             )
         if self.started and self.exit() is None:
             self.stop_leftovers()

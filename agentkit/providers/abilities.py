@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Abilities(Struct, frozen=True, kw_only=True):
-    """The table in docs/providers.md is generated from these flags."""
+    """The table in docs/agents.md is generated from these flags."""
 
     resume: bool = False
     messages: bool = False

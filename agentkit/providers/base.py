@@ -269,7 +269,7 @@ class Provider(ABC):
         """Return the validated model. An empty name would silently select the default model."""
         if launch.model is not None and not launch.model.strip():
             message = f"the model for {self.name} is empty"
-            raise UsageError("empty-model", message, "name one, or leave it unset")
+            raise UsageError("empty-model", message, "name a model, or remove the setting")
         return launch.model
 
     def _effort(self, launch: Launch) -> str | None:
@@ -291,7 +291,7 @@ class Provider(ABC):
         """
         for name in launch.tools:
             if not _TOOL_NAME.fullmatch(name):
-                hint = f"name each tool by itself, as {self.name} calls it"
+                hint = f"list each tool separately, by the name that {self.name} uses"
                 raise UsageError("invalid-tool", f"{name!r} is not the name of a tool", hint)
         if not (launch.read_only and read_only_tools):
             return ",".join(launch.tools) or None
@@ -301,7 +301,7 @@ class Provider(ABC):
             raise UsageError(
                 "unsupported-tools",
                 f"in a read-only mode, {self.name} has none of these tools: {', '.join(wanted)}",
-                f"choose among: {', '.join(read_only_tools)}",
+                f"choose from: {', '.join(read_only_tools)}",
             )
         return ",".join(offered)
 
@@ -310,8 +310,8 @@ class Provider(ABC):
         if launch.tools:
             raise UsageError(
                 "unsupported-tools",
-                f"{self.name} cannot be held to a list of tools",
-                "leave the list out, or choose another provider",
+                f"{self.name} cannot be restricted to a list of tools",
+                "remove the list of tools, or choose another provider",
             )
 
 

@@ -248,7 +248,7 @@ class _Transcript(EventTranscript[_Event]):
             FailureClass.PERMISSION,
             f"codex could not start its sandbox: {self._sandbox_error}",
             hint="allow user namespaces here, or set providers.codex.bypass_sandbox = true "
-            "in your own config.toml for agentkit (read-only modes always need the sandbox)",
+            "in your agentkit user settings (read-only modes always need the sandbox)",
         )
         return TurnEnding(ending.text, failure)
 

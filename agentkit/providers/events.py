@@ -53,8 +53,8 @@ class EventTranscript(ABC, Generic[Event]):
             return None
         kinds = ", ".join(sorted(self._unknown_kinds))
         return (
-            f"{self._program} sent events that agentkit does not know, and skipped "
-            f"({kinds}); if tokens or errors look wrong, update agentkit"
+            f"{self._program} sent unknown events, which agentkit skipped ({kinds}); "
+            "if token counts or errors look wrong, update agentkit"
         )
 
     @abstractmethod

@@ -177,7 +177,7 @@ class _Transcript(StreamTranscript):
 
     def feed(self, line: str) -> str | None:
         if re.match(r'Session "[^"]*" not found locally', line):  # Grok may then search forever
-            self.fatal = Failure(FailureClass.UNKNOWN, "grok no longer has the session")
+            self.fatal = Failure(FailureClass.UNKNOWN, "grok cannot find the session to resume")
         if line.startswith('{"type":"stream_event"'):
             self._read_fragment(line)
             return None

@@ -62,7 +62,7 @@ def _update_config_toml(home: Path | None, settings: Mapping[str, object]) -> No
     import tomlkit  # for start-up time
 
     if home is None:
-        raise AgentkitError("no-home", "HOME is not set", "set it")
+        raise AgentkitError("no-home", "HOME is not set", "set HOME to your home folder")
     file = home / "config.toml"
     try:
         document = tomlkit.parse(file.read_bytes().decode("utf-8-sig"))
@@ -91,7 +91,7 @@ def _remove_from_json(file: Path) -> None:
     try:
         servers = json_edits.parse(text).member("mcp")
     except ValueError as error:
-        raise AgentkitError("unreadable-settings", f"{file}: {error}", "correct it") from None
+        raise AgentkitError("unreadable-settings", f"{file}: {error}", "correct the file") from None
     if servers is None:
         return
     if server := servers.member(NAME):
@@ -108,7 +108,9 @@ def _client_of(provider: Provider, argv: Sequence[str]) -> McpClient:
     if provider.mcp_client is not None:
         return provider.mcp_client
     hint = f"add a stdio server to its settings yourself: {shlex.join(argv)}" if argv else None
-    raise UsageError("no-mcp-client", f"agentkit cannot edit the servers of {provider.name}", hint)
+    raise UsageError(
+        "no-mcp-client", f"agentkit cannot edit the MCP servers of {provider.name}", hint
+    )
 
 
 def _run_mcp_command(provider: Provider, env: Env, *args: str) -> subprocess.CompletedProcess[str]:
@@ -125,7 +127,9 @@ def _run_mcp_command(provider: Provider, env: Env, *args: str) -> subprocess.Com
             timeout=_TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        message = f"`{provider.program} mcp {args[0]}` did not end within {_TIMEOUT_SECONDS:.0f} s"
+        message = (
+            f"`{provider.program} mcp {args[0]}` did not finish within {_TIMEOUT_SECONDS:.0f}s"
+        )
         raise AgentkitError("mcp-refused", message, "run it yourself to see why") from None
 
 

@@ -51,7 +51,7 @@ def set_value(
                 file.validate(before)  # an error in the file explains the failure best
                 raise UsageError(
                     "invalid-setting",
-                    f"{file.name}: {key} cannot be set in the way that this file is laid out",
+                    f"{file.name}: {key} cannot be set automatically, because of the file's layout",
                     "edit the file by hand",
                 )
             rewrite(file.path, encode_like(after, original), 0o600 if user else 0o644)
@@ -68,13 +68,15 @@ def _choose_file(root: Path, env: Mapping[str, str], key: Key, user: bool) -> Se
     if not user and schema.is_user_only(key):
         raise UsageError(
             "invalid-setting",
-            f"{schema.dotted(key)} counts only in your own settings, not in a repository's",
+            f"{schema.dotted(key)} can be set only in your user settings, not in a repository's",
             "add --user",
         )
     file = user_file(env) if user else repository_file(root)
     if file is None:
         raise UsageError(
-            "no-home", "there is no folder for your settings", "set HOME or XDG_CONFIG_HOME"
+            "no-home",
+            "cannot find the folder for your user settings",
+            "set HOME or XDG_CONFIG_HOME",
         )
     return file
 
@@ -93,7 +95,7 @@ def _parse_value(key: Key, text: str) -> object:
         raise UsageError(
             "invalid-setting",
             f"{schema.dotted(key)} is a table",
-            "set one key of it at a time; agentkit config show lists them",
+            "set one key at a time; run `agentkit config show` to list the keys",
         )
     base = schema.base_type(kind)
     if base is str or (get_origin(base) is Literal and text in get_args(base)):
@@ -108,7 +110,7 @@ def _parse_value(key: Key, text: str) -> object:
         raise UsageError(
             "invalid-setting",
             f"{schema.dotted(key)}: {text} is not a valid list",
-            """quote each item, and the whole for the shell: '["one", "two"]'""",
+            """put each item in double quotes, and the list in single quotes: '["one", "two"]'""",
         )
     return [text] if text.strip() else []
 

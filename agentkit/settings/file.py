@@ -36,9 +36,13 @@ class SettingsFile(NamedTuple):
         try:
             status = self.path.stat()
             if not stat.S_ISREG(status.st_mode):
-                raise self._error(None, "this is not a file", "move it out of the way")
+                raise self._error(None, "this is not a file", "move or remove it")
             if status.st_size > _MAX_BYTES:
-                raise self._error(None, "over the limit of 1 MB", "is this the right file?")
+                raise self._error(
+                    None,
+                    "the file is larger than the limit of 1 MB",
+                    "check that this is the right file",
+                )
             return self.path.read_bytes()
         except (FileNotFoundError, NotADirectoryError):
             return b""
@@ -82,8 +86,8 @@ class SettingsFile(NamedTuple):
             key = (*table_key, name)
             if is_user_only(key) and not self.is_user_file:
                 content.warnings.append(
-                    f"{self._location(_line_of(key, text))}: {dotted(key)} is ignored: it counts "
-                    "only in your own settings (agentkit config set --user)"
+                    f"{self._location(_line_of(key, text))}: {dotted(key)} is ignored: "
+                    "it can be set only in your user settings (`agentkit config set --user`)"
                 )
                 continue
             try:
@@ -105,9 +109,9 @@ class SettingsFile(NamedTuple):
             line = text.rstrip().count("\n") + 1
         hint = _SYNTAX_HINT
         if re.match("Cannot (overwrite|declare)", cause):
-            hint = "a key or a [table] may appear only once; join the two"
+            hint = "a key or a [table] may appear only once; merge the duplicates"
         elif lookalike := _LOOKALIKE.search(text.split("\n")[line - 1]):
-            hint = f"retype {lookalike[0]!a} in that line as a plain space, quote or line end"
+            hint = f"replace {lookalike[0]!a} in that line with a plain space, quote or line break"
         return self._error(line, f"not valid TOML: {cause}", hint)
 
     def _location(self, line: int | None) -> str:

@@ -150,8 +150,8 @@ def _unknown_key_hint(key: Key, table: Any) -> str:
             return suggestion
         return suggestion.replace("mean ", f"mean {dotted(key[:-1])}.", 1)
     if names:
-        return f"the keys here are {', '.join(names)}"
-    return f"{dotted(key[:-1])} is a value, and has no keys"
+        return f"the valid keys are {', '.join(names)}"
+    return f"{dotted(key[:-1])} is a single value, not a table"
 
 
 def _validate_duration(key: Key, value: object) -> None:
@@ -168,16 +168,21 @@ def _validate_path(key: Key, text: str) -> None:
     parts = [part.casefold() for part in path.parts]
     if not parts or path.is_absolute() or parts[0] == "~" or {"..", ".git"} & set(parts):
         wanted = "paths inside the repository and outside .git"
-        raise _value_error(key, wanted, text, 'write them from its top folder, such as "web/.env"')
+        raise _value_error(
+            key, wanted, text, 'use paths relative to the repository root, such as "web/.env"'
+        )
 
 
 def _validate_machine_path(key: Key, text: str) -> None:
     if text != "~" and not text.startswith(("/", "~/")):
-        hint = 'start each with / or ~/, such as "~/.cache/tool"; variables are not expanded'
+        hint = 'start each path with / or ~/, such as "~/.cache/tool"; variables are not expanded'
         raise _value_error(key, "absolute paths", text, hint)
     if "*" in text:
         raise _value_error(
-            key, "paths without wildcards", text, "a folder covers all that is in it"
+            key,
+            "paths without wildcards",
+            text,
+            "name the folder instead; that includes everything in it",
         )
 
 

@@ -229,11 +229,11 @@ def _render_text(picture: _Picture) -> list[str]:
     for number, wave in enumerate(picture.waves, 1):
         heading = f"wave {number}"
         if len(wave) > 1:
-            heading += f": {len(wave):,} side by side"
+            heading += f": {len(wave):,} in parallel"
         lines += ["", heading, *(row(nodes[name]) for name in wave)]
     stuck = [node for node in open_nodes if not node.wave]
     if stuck:
-        lines += ["", "cannot run as the plan stands", *map(row, stuck)]
+        lines += ["", "cannot run until the plan changes", *map(row, stuck)]
     if picture.critical_path:
         lines += ["", f"critical path: {' -> '.join(picture.critical_path)}"]
     return [_printable(line) for line in lines]

@@ -70,7 +70,7 @@ def _cycle_error(cycle: Sequence[Task], path: str) -> UsageError:
     return UsageError(
         "dependency-cycle",
         f"{path}:{cycle[0].line}: {names[0]} depends on itself: {chain}",
-        f"drop one of these dependencies, such as {names[-1]}'s on {names[0]}",
+        f"remove one of these dependencies, such as {names[-1]} -> {names[0]}",
     )
 
 
@@ -211,8 +211,9 @@ class _ImpliedOrder:
                 continue
             if steps > _MAX_SEARCH_STEPS:
                 warnings.append(
-                    f"too many tasks depend on later ones: from {self.tasks[node].id} on, such a "
-                    "task is not waited for by those between it and its dependencies"
+                    "too many tasks depend on tasks further down the plan; from "
+                    f"{self.tasks[node].id} on, "
+                    "the tasks between such a task and its dependencies do not wait for it"
                 )
                 break
             earlier = self._predecessors(node, lowest_place)
@@ -227,7 +228,7 @@ class _ImpliedOrder:
                 name = self.tasks[node].id
                 warnings.append(
                     f"{listed(dropped)} will run before {name}, not after it: "
-                    f"with {name}'s dependencies, the plan's order would be a cycle"
+                    f"following the plan's order would form a cycle with {name}'s dependencies"
                 )
         return warnings
 

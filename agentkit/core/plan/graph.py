@@ -119,4 +119,7 @@ def _unknown_task_hint(plan: Plan, name: str) -> str:
     slug, _, bare = name.rpartition(":")
     if slug and slug.casefold() != plan.slug.casefold():
         return f"this plan's slug is {plan.slug}; choose another plan with --plan"
-    return did_you_mean(bare, (task.id for task in plan.tasks)) or "`agentkit tasks` lists them"
+    return (
+        did_you_mean(bare, (task.id for task in plan.tasks))
+        or "run `agentkit tasks` to list the tasks"
+    )

@@ -92,17 +92,17 @@ def select_runnable(
         if family.is_leaf(node) and node not in due and not plan.tasks[node].done
     ]
     if left_out:
-        warnings.append(f"left out {counted(len(left_out), 'optional task')}: {listed(left_out)}")
+        warnings.append(f"skipped {counted(len(left_out), 'optional task')}: {listed(left_out)}")
     earlier = [] if parallel else leaves.open_tasks_before(due)
     if earlier:
         verb = "is" if len(earlier) == 1 else "are"
-        warnings.append(f"{listed(earlier)} {verb} still open and earlier in the plan's order")
+        warnings.append(f"{listed(earlier)} {verb} earlier in the plan and not done yet")
     return Selection(tasks, tuple(warnings))
 
 
 def repeated_id_message(task_id: str) -> str:
     """Return the `ambiguity` of a task that shares its id with another."""
-    return f"several tasks have the id {task_id}; give it an id of its own"
+    return f"several tasks have the id {task_id}; give each task its own id"
 
 
 def _nodes_named(plan: Plan, family: TaskTree, names: Sequence[str]) -> list[int]:
@@ -115,9 +115,13 @@ def _nodes_named(plan: Plan, family: TaskTree, names: Sequence[str]) -> list[int
             where = f"{plan.path}:{task.line}" if task.line else plan.path
             if task.ambiguity == BUSY_IN_DOFLOW:
                 message = f"{where}: {task.id} cannot start: {BUSY_IN_DOFLOW}"
-                raise AgentkitError("already-running", message, "wait for DoFlow, or stop it there")
+                raise AgentkitError(
+                    "already-running",
+                    message,
+                    "wait for DoFlow to finish, or stop the task in DoFlow",
+                )
             cause = task.ambiguity or repeated_id_message(task.id)
-            hint = "`agentkit graph` shows what can run"
+            hint = "run `agentkit graph` to see which tasks can run"
             raise UsageError("ambiguous-task", f"{where}: {cause}", hint)
         nodes.append(node)
     return nodes
@@ -227,8 +231,8 @@ class _Leaves:
         for leaf in self._leaves_of(self._stated_targets[node]):
             task = self._tasks[leaf]
             if not (task.done or leaf in due or task.aside in _NEVER_WAITED_FOR):
-                why = task.aside or "open, though its parent is done"
-                return f"it waits for {task.id}, which is {why}; name {task.id} to run it"
+                why = task.aside or "not done, although its parent is"
+                return f"it depends on {task.id}, which is {why}; run {task.id} by its id first"
         return None
 
     def _inherit(self, node: int) -> None:
@@ -258,9 +262,9 @@ class _Leaves:
         if self._edge_count > 2 * MAX_DEPENDENCIES:  # each is counted as stated, then as expanded
             raise UsageError(
                 "plan-too-large",
-                f"{self._path}: its subtasks come to more than the limit of "
+                f"{self._path}: with its subtasks, the plan has more than the limit of "
                 f"{MAX_DEPENDENCIES:,} dependencies",
-                "split it into several",
+                "split it into smaller plans",
             )
 
 

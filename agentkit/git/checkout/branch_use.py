@@ -71,11 +71,15 @@ def require_no_rebase_or_bisect(repo: Repository, branch: str) -> None:
 def require_idle(checkout: Path, branch: str) -> None:
     """Raise `CheckoutBlocked` if the branch's checkout is missing or in mid-operation."""
     if not checkout.is_dir():
-        raise CheckoutBlocked("checkout-busy", f"{branch} is checked out in missing {checkout}")
+        raise CheckoutBlocked(
+            "checkout-busy", f"{branch} is checked out in {checkout}, which does not exist"
+        )
     for name, operation in _OPERATION_FILES.items():
         if (git_dir_of(checkout) / name).exists():
             raise _busy(operation, branch)
 
 
 def _busy(operation: str, branch: str) -> CheckoutBlocked:
-    return CheckoutBlocked("checkout-busy", f"a {operation} of {branch} is under way; finish it")
+    return CheckoutBlocked(
+        "checkout-busy", f"a {operation} of {branch} is in progress; finish or abort it"
+    )

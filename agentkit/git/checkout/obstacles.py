@@ -90,12 +90,15 @@ def require_none_deleted(git: Git, changes: Iterable[Change]) -> None:
 
 
 def locked_by(lock: str) -> CheckoutBlocked:
-    return CheckoutBlocked("checkout-locked", f"{lock} exists; if no git is running, remove it")
+    return CheckoutBlocked(
+        "checkout-locked", f"{lock} exists; if no git command is running, remove that file"
+    )
 
 
 def would_overwrite(paths: list[str]) -> CheckoutBlocked:
     return CheckoutBlocked(
-        "dirty-checkout", f"your own {listed(paths)} would be overwritten; commit or move it"
+        "dirty-checkout",
+        f"your uncommitted changes to {listed(paths)} would be overwritten; commit or move them",
     )
 
 

@@ -17,7 +17,7 @@ from agentkit.git.repository import Repository
 
 __all__ = ["CheckoutBlocked", "Target", "TargetMoved", "undo_unfinished_moves"]
 
-_HALF_UPDATED = "a landing was cut short, and the checkout cannot be put back yet"
+_HALF_UPDATED = "a landing was interrupted, and the checkout cannot be restored yet"
 
 
 class Target(NamedTuple):
@@ -49,7 +49,7 @@ class Target(NamedTuple):
         if tip := self.repo.tip(self.branch):
             return tip
         raise CheckoutBlocked(
-            "target-missing", f"the branch {self.branch} is gone; create it again"
+            "target-missing", f"the branch {self.branch} no longer exists; create it again"
         )
 
     def checkout(self) -> Path | None:

@@ -124,9 +124,15 @@ def install(repo: Repository, names: Sequence[str]) -> list[str]:
         repo.forget_config()
     if not is_relay_active(repo):
         where = config_file_of(repo, "core.hooksPath")
-        return [*lines, f"agentkit's hooks do not run: core.hooksPath in {where} overrides them"]
+        return [
+            *lines,
+            f"agentkit's git hooks do not run: core.hooksPath in {where} overrides them",
+        ]
     folder = display_path(repo, repo.common / RELAY)
-    return [*lines, *(f"{name}: installed {folder}/{name}; yours runs first" for name in names)]
+    return [
+        *lines,
+        *(f"{name}: installed {folder}/{name}; your own hook runs first" for name in names),
+    ]
 
 
 def uninstall(repo: Repository) -> list[str]:

@@ -37,11 +37,11 @@ def status(repo: Repository, name: str) -> GitHookStatus:
     if shim is None:
         return GitHookStatus(name, False, place, INSTALL_HINT)
     if not is_executable(path):
-        return GitHookStatus(name, False, place, f"it is not executable; {INSTALL_HINT}")
+        return GitHookStatus(name, False, place, f"the git hook is not executable; {INSTALL_HINT}")
     if shim.ours != shim_text.new_shim(name).ours:
-        why = "its lines were edited" if shim.is_edited(name) else "another agentkit wrote it"
+        how = "was edited" if shim.is_edited(name) else "is from another agentkit installation"
         still_runs = is_executable(Path(shim.python))
-        return GitHookStatus(name, still_runs, place, f"{why}; {INSTALL_HINT}")
+        return GitHookStatus(name, still_runs, place, f"the git hook {how}; {INSTALL_HINT}")
     chained = chained_folder(repo) / name
     if os.path.lexists(chained):
         return GitHookStatus(name, True, place, f"runs {display_path(repo, chained)} first")
@@ -57,7 +57,7 @@ def install(repo: Repository, name: str) -> Iterator[str]:
     if existing and existing.ours == shim.ours and is_executable(path):
         return
     if existing and existing.format > shim.format:
-        yield f"{name}: left alone, since a newer agentkit wrote it"
+        yield f"{name}: not changed, because a newer agentkit installed it"
         return
     path.parent.mkdir(exist_ok=True)
     if existing:
@@ -72,7 +72,7 @@ def install(repo: Repository, name: str) -> Iterator[str]:
     action = "updated" if existing else "installed"
     line = f"{name}: {action} {display_path(repo, path)}"
     if os.path.lexists(chained):
-        line += f"; yours runs first, from {display_path(repo, chained)}"
+        line += f"; your own hook runs first, from {display_path(repo, chained)}"
     yield line
 
 
@@ -122,7 +122,7 @@ def _uninstall(repo: Repository, name: str) -> Iterator[str]:
             yield f"{name}: removed; the lines that you added stay in {display_path(repo, path)}"
         elif os.path.lexists(chained):
             chained.replace(path)
-            yield f"{name}: removed; yours is back at {display_path(repo, path)}"
+            yield f"{name}: removed; your own hook is back at {display_path(repo, path)}"
         else:
             path.unlink()
             yield f"{name}: removed"
@@ -132,7 +132,7 @@ def _uninstall(repo: Repository, name: str) -> Iterator[str]:
             yield _set_aside(repo, name)
         else:
             chained.rename(path)
-            yield f"{name}: yours is back at {display_path(repo, path)}"
+            yield f"{name}: your own hook is back at {display_path(repo, path)}"
 
 
 def _set_aside(repo: Repository, name: str) -> str:
@@ -140,7 +140,7 @@ def _set_aside(repo: Repository, name: str) -> str:
     spare = spare_path(repo, name)
     (chained_folder(repo) / name).rename(spare)
     return (
-        f"{name}: your earlier hook had been replaced, and is kept as {display_path(repo, spare)}"
+        f"{name}: your earlier hook had been replaced; it is saved as {display_path(repo, spare)}"
     )
 
 
@@ -150,7 +150,7 @@ def _save_edits(repo: Repository, name: str, shim: shim_text.Shim) -> Iterator[s
         spare = spare_path(repo, name)
         write_atomically(spare, os.fsencode(shim.text), sync=True)
         place = display_path(repo, spare)
-        yield f"{name}: agentkit's lines had been edited; a copy is kept as {place}"
+        yield f"{name}: agentkit's lines had been edited; a copy is saved as {place}"
 
 
 def _has_bridge(repo: Repository, name: str) -> bool:

@@ -51,7 +51,7 @@ def write(repo: Repository, commit: str, known: Collection[str], file: IO[bytes]
 def read(repo: Repository, file: IO[bytes], *, trusted: bool) -> None:
     """Store a bundle's objects without moving any ref. Unless `trusted`, validate each object."""
     if file.readline(_MAX_HEADER_LINE) != _SIGNATURE:
-        raise GitError("bad-bundle", "what was sent is no git bundle")
+        raise GitError("bad-bundle", "the data received is not a git bundle")
     while file.readline(_MAX_HEADER_LINE).strip():
         continue
     pack = file.read()
@@ -63,7 +63,7 @@ def read(repo: Repository, file: IO[bytes], *, trusted: bool) -> None:
         command.append("--strict")
     reply = repo.git(*command, stdin=pack, ok=None)
     if reply.code:
-        raise GitError("bad-bundle", f"git refuses the bundle: {' '.join(reply.error.split())}")
+        raise GitError("bad-bundle", f"git rejected the bundle: {' '.join(reply.error.split())}")
 
 
 def existing_commits(repo: Repository, commits: Iterable[str]) -> list[str]:

@@ -91,7 +91,7 @@ def _remote_for(repo: Repository, named: str) -> Remote:
             return candidate
     raise UsageError(
         "no-remote",
-        f"gh is set to use {named}, and no remote leads there",
+        f"gh is set to use {named}, but no git remote points to that repository",
         "add one: git remote add upstream URL",
     )
 
@@ -133,7 +133,7 @@ class GitHub(NamedTuple):
         """Replace a comment, by its id. `--edit-last` could overwrite a comment of the user's."""
         match = _COMMENT_URL.fullmatch(comment.url)
         if match is None:
-            raise _unreadable_reply(f"{comment.url!r} is not the address of a comment")
+            raise _unreadable_reply(f"{comment.url!r} is not the URL of a comment")
         host, repository, number = match.groups()
         endpoint = f"repos/{repository}/issues/comments/{number}"
         options = (f"--hostname={host}", "--method=PATCH", "--input=-", "--silent")
@@ -162,10 +162,10 @@ class GitHub(NamedTuple):
                 timeout=_TIME_LIMIT,
             )
         except FileNotFoundError:
-            hint = "install GitHub's command line, then run `gh auth login`"
+            hint = "install the GitHub CLI, then run `gh auth login`"
             raise AgentkitError("no-gh", "gh is not on PATH", hint) from None
         except subprocess.TimeoutExpired:
-            hint = "try again; what it has already posted is not posted twice"
+            hint = "try again; nothing will be posted twice"
             raise AgentkitError("gh-timeout", "gh did not answer in time", hint) from None
         if done.returncode == _EXIT_NEEDS_LOGIN:
             hint = "run `gh auth login`, or set GH_TOKEN"
@@ -180,7 +180,7 @@ class GitHub(NamedTuple):
 def _printed_url(output: str) -> str:
     if found := re.findall(r"^https?://\S+", output, re.MULTILINE):
         return str(found[-1])
-    raise _unreadable_reply("it printed no address")
+    raise _unreadable_reply("it contains no URL")
 
 
 def _unreadable_reply(cause: str) -> AgentkitError:

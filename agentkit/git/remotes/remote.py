@@ -111,7 +111,7 @@ class Remote(NamedTuple):
         if "\t[rejected]" in reply.text:
             raise AgentkitError(
                 "push-rejected",
-                f"{branch} on {self.name} has commits that are not here",
+                f"{branch} on {self.name} has commits that you do not have locally",
                 "pull them first, or push under another name with --head NAME",
             )
         raise AgentkitError(
@@ -126,7 +126,7 @@ class Remote(NamedTuple):
             raise AgentkitError(
                 "remote-failed",
                 f"git cannot read from {self.name}: {_last_words(reply.error)}",
-                f"see that `git fetch {self.name}` works without asking for a password",
+                f"check that `git fetch {self.name}` works without asking for a password",
             )
         return reply
 
@@ -152,7 +152,9 @@ def for_pushing(repo: Repository, branch: str | None, named: str | None) -> Remo
             return Remote(repo, name)
     if len(known) == 1:
         return Remote(repo, known[0])
-    raise UsageError("no-remote", f"the remote could be {listed(known)}", "name it with --remote")
+    raise UsageError(
+        "no-remote", f"cannot tell which remote to use: {listed(known)}", "choose one with --remote"
+    )
 
 
 def _last_words(text: str) -> str:

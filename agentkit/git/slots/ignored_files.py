@@ -41,9 +41,15 @@ class IgnoredFiles(NamedTuple):
     def warnings(self) -> Iterator[str]:
         if self.inferred:
             names = units.listed(self.inferred, len(self.inferred))
-            yield f"git ignores {names}; included, as source that belongs to the change"
+            yield (
+                f"included {names}: ignored by git, "
+                "but apparently source code that the change needs"
+            )
         if self.too_large:
-            yield f"git ignores {units.listed(self.too_large, 20)}; left out, and too large to keep"
+            yield (
+                f"left out {units.listed(self.too_large, 20)}: ignored by git, "
+                "and too large to save"
+            )
 
 
 def list_ignored(git: Git) -> list[str]:

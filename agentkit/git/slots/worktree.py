@@ -70,7 +70,7 @@ class Worktree:
         """Like `private`, but raise `GitError` if there is none."""
         private = self.private()
         if private is None:
-            raise GitError("broken-worktree", f"{self.path} has lost its git dir")
+            raise GitError("broken-worktree", f"{self.path} has lost its git directory")
         return private
 
     def private_paths(self) -> tuple[Path, ...]:
@@ -108,9 +108,9 @@ class Worktree:
         if self.index.exists() and not slot_damage.is_valid_index(self.index):
             return f"{self.index} is damaged"
         if self.git_dir() is None:
-            return "it is no longer linked to this repository"
+            return "the worktree is no longer linked to this repository"
         if self._is_refused_by_git():
-            return "git cannot read its HEAD or its settings"
+            return "git cannot read the worktree's HEAD or config"
         if not self._has_readable_index():
             return f"{self.own_index()} is damaged"
         linked = git_dir_of(self.path)
@@ -172,10 +172,12 @@ class Worktree:
             (folder / "index").replace(self.index)
 
     def git(self) -> Git:
-        """Return a git for this worktree. Raise `GitError` if it has lost its git dir."""
+        """Return a git for this worktree. Raise `GitError` if it has lost its git directory."""
         git_dir = self.git_dir()
         if git_dir is None:
-            raise GitError("broken-worktree", f"{self.path} is no longer a worktree of ours")
+            raise GitError(
+                "broken-worktree", f"{self.path} is no longer a worktree of this repository"
+            )
         return self.git_on(git_dir)
 
     def git_on(self, git_dir: Path) -> Git:

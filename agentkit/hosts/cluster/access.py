@@ -37,7 +37,10 @@ class Certificates(NamedTuple):
         return self.authority, self.certificate, self.key
 
     def require_usable(self) -> None:
-        hint = "make them once with `agentkit cluster certs`, and copy that folder to each machine"
+        hint = (
+            "create certificates once with `agentkit cluster certs`, "
+            "and copy their folder to each machine"
+        )
         for file in self.files:
             if not file.is_file():
                 raise UsageError("no-certificates", f"TLS needs {file}, which is missing", hint)
@@ -85,7 +88,8 @@ def parse_address(address: str, certificates: Certificates) -> Access:
     if is_exposed(address):
         raise UsageError(
             "tls-required",
-            f"{address} is off loopback and has no TLS, so anyone who reaches it can run commands",
+            f"{address} is not a loopback address and has no TLS, "
+            "so anyone who can reach it can run commands",
             "use tls://, with certificates from `agentkit cluster certs`",
         )
     return Access(host, port, None)
@@ -108,5 +112,6 @@ def require_extra() -> None:
         raise UsageError(
             "no-cluster-extra",
             "agentkit was installed without its `cluster` extra",
-            "install it again; in a clone: uv tool install --force '.[cluster]'",
+            "reinstall with the extra; in a clone of agentkit, run: "
+            "uv tool install --force '.[cluster]'",
         )

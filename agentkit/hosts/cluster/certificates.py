@@ -24,8 +24,8 @@ def create(files: Certificates, days: int) -> None:
     """Write the authority's certificate, and the members' certificate and key."""
     for file in files.files:
         if file.exists():
-            hint = f"to replace them, remove {files.folder} on every machine first"
-            raise UsageError("certificates-exist", f"{file} exists already", hint)
+            hint = f"to replace the certificates, remove {files.folder} on every machine first"
+            raise UsageError("certificates-exist", f"{file} already exists", hint)
     signer = ec.generate_private_key(ec.SECP256R1())
     key = ec.generate_private_key(ec.SECP256R1())
     signs_only = x509.KeyUsage(

@@ -93,7 +93,9 @@ def _problem(
     name: str, address: str, info: HostInfo | None, own: HostInfo, allow_local: bool
 ) -> Problem | None:
     if is_exposed(address):
-        message = f"host {name} listens on {address}, off loopback and without TLS"
+        message = (
+            f"host {name} listens on {address}, which is not a loopback address and has no TLS"
+        )
         return Problem("tls-required", message, "start the cluster on a tls:// address")
     if info is None:
         hint = "start it with `agentkit cluster worker`"
@@ -103,11 +105,11 @@ def _problem(
         return Problem("version-mismatch", message, "install the same versions on every machine")
     if allow_local:
         return None
-    hint = "give --allow-local to use it anyway"
+    hint = "pass --allow-local to use it anyway"
     if info.machine is None or own.machine is None:
-        unknown = "this machine" if info.machine else "it"
-        message = f"host {name} may be this very machine: {unknown} has no machine id"
+        unknown = "this machine" if info.machine else "the host"
+        message = f"host {name} may be this machine: {unknown} has no machine id"
         return Problem("unknown-host", message, hint)
     if info.machine == own.machine:
-        return Problem("local-host", f"host {name} is this very machine", hint)
+        return Problem("local-host", f"host {name} is this machine", hint)
     return None

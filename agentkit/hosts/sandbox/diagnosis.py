@@ -21,8 +21,14 @@ _FOLDERS_OF_TOOLS = ("~", "~/.cache", "~/.config", "~/.local", "~/.local/share",
 """What a tool creates directly in one of these is most likely a folder."""
 _SHARED_TEMP_FOLDERS = ("/tmp", "/var/tmp")
 _PROGRAM_STARTS = (b"#!", b"\x7fELF")
-_PROBABLY_A_MISTAKE = "that is in your repository, so it is probably a mistake for a worker to fix"
-_NO_PATH_HELPS = f"no path would help; to turn the sandbox off, run `{support.TURN_OFF}`"
+_PROBABLY_A_MISTAKE = (
+    "that path is in your repository but outside the task's worktree, "
+    "so the write is probably a mistake"
+)
+_NO_PATH_HELPS = (
+    "adding a path to sandbox.write would not help; to turn the sandbox off, "
+    f"run `{support.TURN_OFF}`"
+)
 
 
 class Denial(NamedTuple):
@@ -66,8 +72,11 @@ def _hidden(machine: MachineSandbox, policy: Policy, path: str) -> Denial:
         value = shlex.quote(json.dumps(others, ensure_ascii=False))
         return Denial(what, f"to allow it, run `agentkit config set --user sandbox.hide {value}`")
     login = max((each for each in policy.hidden if contains(each, path)), key=len)
-    risk = "a grant lets every worker and check read and change that login"
-    return Denial(what, f"{risk}; only if they need it, run `{grant_command(login)}`")
+    risk = (
+        "that path contains credentials, "
+        "and allowing it lets every worker and check read and change them"
+    )
+    return Denial(what, f"{risk}; to allow it anyway, run `{grant_command(login)}`")
 
 
 def _unwritable(sandbox: Sandbox, path: Path, denied: DeniedPath) -> Denial:
@@ -79,7 +88,7 @@ def _unwritable(sandbox: Sandbox, path: Path, denied: DeniedPath) -> Denial:
         return Denial(what, f"to allow it, run `{command}`" if command else _NO_PATH_HELPS)
     if command is None:
         return Denial(what, _PROBABLY_A_MISTAKE)
-    return Denial(what, f"{_PROBABLY_A_MISTAKE}; only if it is meant, run `{command}`")
+    return Denial(what, f"{_PROBABLY_A_MISTAKE}; to allow it anyway, run `{command}`")
 
 
 def _narrowest_grant(sandbox: Sandbox, path: Path, denied: DeniedPath) -> str | None:

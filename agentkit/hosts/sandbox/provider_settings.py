@@ -60,8 +60,8 @@ def warning(dispatch_folder: Path) -> str | None:
         return None
     _store(file, watched, now)
     return (
-        f"{listed(changed, 20)} changed while the worker ran; your own sessions load such settings "
-        "and hooks, so review the change unless you made it"
+        f"{listed(changed, 20)} changed while the worker ran; "
+        "your own agent sessions load these settings, so check the change if you did not make it"
     )
 
 

@@ -69,8 +69,12 @@ class MachineSandbox:
             return
         for setting in self.settings.hide:
             if policy.contains(self.expand(setting), str(repo.common)):
-                message = f"sandbox.hide has {setting}, and this repository is in it"
-                raise UsageError("invalid-setting", message, "hide the paths beside it instead")
+                message = f"sandbox.hide lists {setting}, which contains this repository"
+                raise UsageError(
+                    "invalid-setting",
+                    message,
+                    "list narrower paths that do not contain the repository",
+                )
 
     def prepare_shared(self) -> list[str]:
         """Return what every command may write. A cache that was deleted is created again."""

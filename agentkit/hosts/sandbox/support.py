@@ -66,8 +66,10 @@ def can_mount() -> bool:
 
 def _why_no_seatbelt(mode: str) -> Unavailable | None:
     if not os.path.exists(seatbelt.PROGRAM):
-        return Unavailable(f"{seatbelt.PROGRAM} is missing", "use a system that has it")
+        return Unavailable(
+            f"{seatbelt.PROGRAM} is missing", "use a version of macOS that includes it"
+        )
     if mode != "require":
-        reason = "the sandbox for macOS is untested, and so off by default"
+        reason = "the macOS sandbox is untested and off by default"
         return Unavailable(reason, "to try it: agentkit config set --user sandbox.mode require")
     return None

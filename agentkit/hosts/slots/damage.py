@@ -52,7 +52,7 @@ def _locked_files(captured: Capture, unsaved: Path) -> str | None:
 def _unreadable_files(captured: Capture) -> str | None:
     if not captured.unreadable:
         return None
-    return f"there is no permission to read {listed(captured.unreadable)}"
+    return f"agentkit has no permission to read {listed(captured.unreadable)}"
 
 
 def _submodule_work(slot: Slot, captured: Capture, set_aside: SetAside) -> str | None:
@@ -65,7 +65,7 @@ def _submodule_work(slot: Slot, captured: Capture, set_aside: SetAside) -> str |
         commit = trees.private_commit(slot.repo, tree, None, f"The files of {path}")
         refs.append(set_aside(slot.import_commit(commit)))
     submodules = listed(captured.submodules)
-    return f"work inside the submodule {submodules} cannot land; it is on {listed(refs)}"
+    return f"work inside the submodule {submodules} cannot land; it is saved on {listed(refs)}"
 
 
 def _refused_files(captured: Capture) -> str | None:
@@ -79,7 +79,7 @@ def _unfinished_rebase(slot: Slot, set_aside: SetAside) -> str | None:
     refs = [set_aside(slot.import_commit(commit)) for commit in slot.worktree.awaiting_rebase()]
     if not refs:
         return None
-    return f"the worker stopped in the middle of a rebase; its commits are on {listed(refs)}"
+    return f"the worker stopped in the middle of a rebase; its commits are saved on {listed(refs)}"
 
 
 def _partly_removed(slot: Slot, base: str | None, tree: str) -> str | None:
@@ -87,7 +87,7 @@ def _partly_removed(slot: Slot, base: str | None, tree: str) -> str | None:
     if base is None or os.path.lexists(slot.path / ".git"):
         return None
     if any(status == "D" for _, status, _ in _changes(slot, base, tree)):
-        return f"slot {slot.name} lost its .git file and others"
+        return f"the .git file and other files were deleted from worktree {slot.name}"
     return None
 
 
@@ -103,7 +103,7 @@ def _older_checkout(slot: Slot, base: str | None, tree: str) -> str | None:
     if not undone:
         return None
     paths = sorted(path for path, _, _ in undone)
-    return f"the worker went back to an older commit, undoing {listed(paths)}"
+    return f"the worker checked out an older commit, which undoes changes to {listed(paths)}"
 
 
 def _changes(slot: Slot, base: str, tree: str) -> set[tuple[str, str, str]]:

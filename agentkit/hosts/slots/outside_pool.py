@@ -16,10 +16,10 @@ from agentkit.files import locked, nearest_existing, private_folder, write_atomi
 from agentkit.git.repository import Repository
 
 NO_PLACE = (
-    "there is no writable state folder outside the checkout, so slots are inside it, "
-    "where Node's tools find them"
+    "there is no writable state folder outside the checkout, "
+    "so task worktrees are inside the checkout, where Node tools will pick up their files"
 )
-NO_PLACE_FIX = "set XDG_STATE_HOME, or run: agentkit config set worktree.root ../slots"
+NO_PLACE_FIX = "set XDG_STATE_HOME, or run: agentkit config set worktree.root ../worktrees"
 
 _NODE_FILES = ("package.json", ".prettier", "prettier.config.", "biome.json")
 _RECORD = "agentkit/outside-pool"

@@ -156,7 +156,10 @@ class Pool:
         """Put a slot's stray files on a ref, and report that."""
         ref = slot.salvage()
         if ref and self._on_salvage:
-            self._on_salvage(f"slot {slot.name} held files of no known task; they are on {ref}")
+            self._on_salvage(
+                f"worktree {slot.name} had files that belong to no known task; "
+                f"they are saved on {ref}"
+            )
 
     def _choose_root(self) -> None:
         """Move the root out of the checkout if this is a Node project.

@@ -328,7 +328,7 @@ class Slot:
                 commit = side_work.unsaved_commit(private, work, base, head, tree or base)
                 if commit:
                     self.repo.set_ref(ref, self.import_commit(commit))
-                    warnings.append(f"work that the worker left {work.place} is kept on {ref}")
+                    warnings.append(f"work that the worker left {work.place} is saved on {ref}")
             except GitError as error:
                 if error.code != "git-failed":
                     raise
@@ -339,7 +339,7 @@ class Slot:
         """Save the side work of a turn that never ended, before the private git dir is deleted."""
         for warning in self.save_side_work(tree or self.record.saved, unfinished):
             if self._warn:
-                self._warn(f"slot {self.name}: {warning}")
+                self._warn(f"worktree {self.name}: {warning}")
 
     def salvage(self) -> str | None:
         """Put files that are not saved anywhere on refs. Return the refs' names, if any."""
@@ -376,7 +376,7 @@ class Slot:
 
     def _put_on_ref(self, tree: str, parent: str | None) -> str:
         ref = f"{SALVAGED_REFS}{self.name}-{tree[:12]}"
-        message = f"agentkit: files found in slot {self.name}"
+        message = f"agentkit: files found in worktree {self.name}"
         self.repo.set_ref(ref, trees.private_commit(self.repo, tree, parent, message))
         return ref
 

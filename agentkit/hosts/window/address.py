@@ -43,6 +43,6 @@ def require_session_name(name: str) -> None:
     if not name or not name.isprintable() or has_bad_character:
         raise UsageError(
             "invalid-session-name",
-            f"--tmux-session: {name!r} cannot name a tmux session",
+            f"--tmux-session: {name!r} is not a valid tmux session name",
             "use a name without whitespace, colons, dots, backslashes or dollar signs",
         )

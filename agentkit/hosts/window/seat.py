@@ -30,7 +30,7 @@ def main() -> None:
         message, (terminal,), _, _ = socket.recv_fds(pane, _CHUNK_BYTES, 1)
         _lead_session(terminal)
     except (OSError, ValueError):
-        sys.exit("its tmux window closed before it could be used")
+        sys.exit("the tmux window closed before it could be used")
     variables: dict[str, str | None] = json.loads(message)
     signals = _signal_pipe()
     interface = _start(argv, terminal, variables)

@@ -38,7 +38,7 @@ def _open(opening: WindowRequest) -> str | None:
         if not created.returncode and created.stdout:
             server.cmd("set-option", "-w", "remain-on-exit", "off", target=created.stdout[0])
             return None
-    return " ".join(created.stderr) or f"it exited with {created.returncode}"
+    return " ".join(created.stderr) or f"tmux exited with {created.returncode}"
 
 
 def _new_session_arguments(name: str, window: list[str]) -> list[str]:

@@ -76,7 +76,8 @@ class WindowTurn(Turn):
                 raise AgentkitError(
                     "tmux-failed",
                     f"the window is open, but tmux cannot find it: {problem}",
-                    "`agentkit land` and `agentkit cancel` need no tmux, and keep the work",
+                    "use `agentkit land` or `agentkit cancel`; "
+                    "both work without tmux and keep the changes",
                 )
             self.watch.wait(deadline - time.monotonic())
         return session or None

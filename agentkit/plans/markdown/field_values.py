@@ -30,7 +30,7 @@ def apply_field(source: Source, task: Task, field: Field) -> Task:
     if key == "check":
         warn_of_misspelt_keys(source, task, value)
         if value and not task.done and is_sentence(value):
-            advice = "if it is a description, put it in brackets instead of after a dash"
+            advice = "if it is a description, put it in parentheses instead of after a dash"
             source.warn(task.line, f"check: {value!r} is run as a shell command; {advice}")
     else:
         value = _without_unknown_keys(source, task, value)
@@ -58,7 +58,7 @@ def warn_of_misspelt_keys(source: Source, task: Task, text: str) -> None:
         if not word or word.lower() in KEYS:
             continue
         if intended := _intended_key(word):
-            source.warn(task.line, f"{word}: is not a key; did you mean {intended}?")
+            source.warn(task.line, f"{word}: is not a known field; did you mean {intended}?")
 
 
 def warn_of_misspelt_tests_field(source: Source, task: Task, text: str) -> None:
@@ -69,7 +69,7 @@ def warn_of_misspelt_tests_field(source: Source, task: Task, text: str) -> None:
         source.warn(
             task.line,
             f"{written} is not read as a field; to let task {task.id} change what the tests "
-            'expect, end its first line with "— tests: change", with ; between fields',
+            'expect, end its first line with "— tests: change" (separate fields with ;)',
         )
 
 
@@ -82,7 +82,7 @@ def _without_unknown_keys(source: Source, task: Task, value: str) -> str:
             continue
         intended = _intended_key(match["key"])
         advice = f"did you mean {intended}?" if intended else "it is ignored"
-        source.warn(task.line, f"{match['key']}: is not a key; {advice}")
+        source.warn(task.line, f"{match['key']}: is not a known field; {advice}")
     if unknown:
         value = value[: unknown[0].start()]
     return value.replace("`", "").strip()
@@ -130,7 +130,7 @@ def _parse_path(source: Source, task: Task, entry: str) -> str:
             "invalid-path",
             task.line,
             f"{task.id} names {entry}, which is not inside the repository",
-            "write paths from the repository's root, such as src/parse.py",
+            "use a path relative to the repository root, such as src/parse.py",
         )
     path_like_words = [word for word in path.split() if "/" in word or "." in word]
     if len(path_like_words) > 1:
@@ -146,7 +146,8 @@ def _parse_dependencies(source: Source, task: Task, value: str) -> list[str]:
             names += words
         elif "/" in entry and not _ID.fullmatch(entry.partition("/")[0]):
             source.warn(
-                task.line, f"depends-on: {entry} is a path, not a task, so it sets no order"
+                task.line,
+                f"depends-on: {entry} is a path, not a task id, so it does not affect the order",
             )
         else:
             names.append(entry)
@@ -165,4 +166,8 @@ def _parse_timeout(source: Source, task: Task, value: str) -> float:
     where = f"{source.location(task.line)}: timeout"
     if limit := parse_duration(value, where):
         return limit
-    raise UsageError("invalid-duration", f"{where}: {value!r} is no time at all", "write it as 20m")
+    raise UsageError(
+        "invalid-duration",
+        f"{where}: {value!r} must be longer than zero",
+        "use a duration such as 20m",
+    )

@@ -106,8 +106,8 @@ def unclear_field_error(source: Source, task: Task, key: Key) -> UsageError:
         "invalid-field",
         line_of_key(source, task, key),
         f"cannot tell whether {key.written}: is a field of task {task.id} or plain text",
-        f'for a field, end the task\'s first line with "— {key.name}: {value}", with ; between '
-        "fields; for text, reword it or put it in double quotes",
+        f'if it is a field, end the task\'s first line with "— {key.name}: {value}" '
+        "(separate fields with ;). If it is text, reword it or put it in double quotes",
     )
 
 

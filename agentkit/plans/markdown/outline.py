@@ -200,7 +200,10 @@ def _warn_of_unread_boxes(source: Source, blocks: tuple[Block, ...], item_lines:
         elif block.kind in ("fence", "comment"):
             inside = source.lines[block.start + 1 : block.end]
             if any(map(_BOX.match, inside)) and not re.search(r"```|~~~|-->", inside[-1]):
-                message = f"this {block.kind} is never closed, so the boxes in it are not tasks"
+                message = (
+                    f"this {block.kind} is never closed, "
+                    "so the checkboxes in it are not read as tasks"
+                )
                 source.warn(block.start + 1, message)
 
 
@@ -212,4 +215,4 @@ def _warn_if_mistyped_box(source: Source, line: int) -> None:
     if id_and_rest:
         source.unread_ids.setdefault(id_and_rest[0].casefold(), line)
     if id_and_rest or _LOOKS_LIKE_BOX.match(text):
-        source.warn(line, "not read as a task: a task's line starts `- [ ]` or `- [x]`")
+        source.warn(line, "this line is not read as a task; a task starts with `- [ ]` or `- [x]`")

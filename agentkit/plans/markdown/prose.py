@@ -119,8 +119,8 @@ class ProseDependencies:
         if unread and not task.done:
             self._source.warn(
                 task.line,
-                f"{task.id} is not read as depending on {listed(unread)}; "
-                f"if it does, write (depends on {unread[0]})",
+                f"{task.id} mentions {listed(unread)}, but this is not read as a dependency; "
+                f"to make it one, write (depends on {unread[0]})",
             )
 
     def _count(self, names: list[str]) -> None:

@@ -201,7 +201,7 @@ def _apply_fields(source: Source, task: Task, fields: str, origin: Origin) -> Ta
 def _warn_of_ignored_items(source: Source, task_items: list[TaskItem]) -> None:
     if lines := ignored_lines(task_items, read_outline(source).items):
         has_ids = task_items and task_items[0].id
-        kind = "with no task id" if has_ids else "of criteria or with no text"
+        kind = "with no task id" if has_ids else "with no text or under a criteria heading"
         numbers = listed([str(line) for line in lines])
         source.warn(lines[0], f"ignored {counted(len(lines), 'item')} {kind}: line {numbers}")
     if not task_items:

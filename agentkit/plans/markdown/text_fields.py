@@ -111,8 +111,8 @@ class _LineReader:
         for name, setting in settings:
             self._warn(
                 key,
-                f"{name}: {setting} is read as a setting of task {self._task.id}; to keep it as "
-                "text, put it in double quotes; to confirm it, write it after a dash",
+                f"{name}: {setting} is read as a setting of task {self._task.id}; if you meant "
+                "that, write it after a dash; if it is plain text, put it in double quotes",
             )
         return fields
 

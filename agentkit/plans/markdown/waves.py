@@ -55,7 +55,10 @@ def _read_waves(source: Source) -> tuple[int | None, list[list[str]]]:
                 document = msgspec.json.Decoder(float_hook=str).decode(text)  # 1.10 is not 1.1
                 waves = msgspec.convert(document, _Waves).waves
             except (msgspec.MsgspecError, RecursionError) as error:
-                source.warn(fence.start + 1, f"the waves are ignored, and file order kept: {error}")
+                source.warn(
+                    fence.start + 1,
+                    f"the waves cannot be read, so tasks run in file order: {error}",
+                )
                 break
             return fence.start + 1, [_task_ids(wave) for wave in waves]
     return None, []

@@ -56,7 +56,9 @@ def warn_if_unusual(json: JsonObject, task: Task, warn: Warn) -> None:
         warn(task, f"task {task.id} has no text")
     if _status(json) not in _OPEN | _SET_ASIDE:
         status = json.one_line(members.status_key(json))
-        warn(task, f"{task.id} has the status {status}, so it runs only when named")
+        warn(
+            task, f"{task.id} has the status {status}, so it is skipped unless you run it by its id"
+        )
 
 
 def _join_text(json: JsonObject, text_parts: Sequence[tuple[str, str]]) -> str:

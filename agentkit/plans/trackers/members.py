@@ -36,14 +36,14 @@ def validate(source: Source, line: int | None, json: JsonObject) -> None:
     status = status_key(json)
     if not isinstance(json.get(status), str | None):
         hint = 'write it as "done" or "pending"'
-        raise source.error(ERROR_CODE, line, f'the value of "{status}" is not a word', hint)
+        raise source.error(ERROR_CODE, line, f'the value of "{status}" is not a string', hint)
     for key in json:
         if fold_key(key) == fold_key(status) and json[key] != json[status]:
             message = f'"{status}" and "{key}" disagree'
             raise source.error(ERROR_CODE, line, message, "remove one of them")
         intended = _intended_key(key)
         if intended and json.spelling(intended) is None:
-            hint = f'did you mean "{intended}"? If not, add that key too'
+            hint = f'did you mean "{intended}"? If not, add "{intended}" as well'
             raise source.error(ERROR_CODE, line, f'"{key}" is not a known key', hint)
 
 

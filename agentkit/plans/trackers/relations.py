@@ -72,7 +72,7 @@ class _Linker:
                 depths[node] += depths[parent_node]
             elif task.parent:
                 fault = (
-                    "is part of it"
+                    f"is {task.id} itself or one of its subtasks"
                     if self._family.nodes_with_id(task.parent)
                     else "is not in the plan"
                 )
@@ -143,7 +143,7 @@ class _Linker:
         name = self.tasks[targets[0]].id
         is_ambiguous = len(targets) > 1 and not all(self.tasks[other].done for other in targets)
         if is_ambiguous and not task.done:
-            self._stop(node, f"{task.id} depends on {name}, an id that several tasks have")
+            self._stop(node, f"{task.id} depends on {name}, which is the id of several tasks")
         return name
 
     def _first_two(self, name: str) -> list[int]:

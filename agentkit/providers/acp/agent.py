@@ -37,7 +37,7 @@ class AcpProvider(Provider):
     def interface(self, launch: Launch, brief: str) -> list[str]:
         raise UsageError(
             "not-interactive",
-            f"agentkit knows {self.name} only as an ACP agent, which has no interface to open",
+            f"{self.name} runs only as an ACP agent, so it cannot be opened in a window",
             "choose another provider",
         )
 

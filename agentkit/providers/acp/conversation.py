@@ -95,7 +95,9 @@ class Conversation:
         client_info = schema.Implementation(name="agentkit", version=agentkit.__version__)
         agent_info = await self._agent.initialize(acp.PROTOCOL_VERSION, client_info=client_info)
         if agent_info.protocol_version != acp.PROTOCOL_VERSION:
-            message = f"it speaks ACP {agent_info.protocol_version}, not {acp.PROTOCOL_VERSION}"
+            message = (
+                f"it uses ACP version {agent_info.protocol_version}, not {acp.PROTOCOL_VERSION}"
+            )
             raise AgentEnded(Event("unstarted", message))
         if session and agent_info.agent_capabilities and agent_info.agent_capabilities.load_session:
             with suppress(acp.RequestError):  # a turn that asks for this session then gets `lost`
@@ -119,8 +121,10 @@ class Conversation:
             values = _option_values(option) if option else []
             if option is None or value not in values:
                 what = "model" if category == "model" else "effort"
-                known = ", ".join(values[:20]) or "no choice"
-                raise AgentEnded(Event("unfit", f"it has no {what} {value!r} (it offers {known})"))
+                known = ", ".join(values[:20]) or "none"
+                raise AgentEnded(
+                    Event("unfit", f"there is no {what} {value!r} (available: {known})")
+                )
             chosen = await self._agent.set_config_option(option.id, self._session, value)
             offered = chosen.config_options or offered
 
@@ -171,7 +175,9 @@ class Conversation:
             code = error.code if isinstance(error.code, int) else 0
             raise AgentEnded(Event("error", f"{error} {details}".strip(), code)) from error
         except ValidationError as error:
-            raise AgentEnded(Event("error", f"its answer is not ACP: {error}")) from error
+            raise AgentEnded(
+                Event("error", f"the agent's reply is not valid ACP: {error}")
+            ) from error
         except ConnectionError:
             await asyncio.wait((self.death,), timeout=_EXIT_SECONDS)
         await asyncio.wait((self._stderr_reader,), timeout=_EXIT_SECONDS)

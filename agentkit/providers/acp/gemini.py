@@ -70,7 +70,9 @@ class Gemini(AcpProvider):
 
 def _options(launch: Launch) -> list[str]:
     if launch.effort:
-        raise UsageError("unsupported-effort", "gemini has no effort levels", "leave it out")
+        raise UsageError(
+            "unsupported-effort", "gemini has no effort levels", "remove the effort setting"
+        )
     return option("--model", launch.model)
 
 

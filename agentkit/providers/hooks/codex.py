@@ -28,7 +28,7 @@ class CodexHook:
             return HookStatus(str(table.file), installed, False, error.message)
         problem = config.disabled_reason(receipt.trusted)
         if installed and not trusted:
-            problem = problem or "Codex does not trust the hook yet, and so skips it"
+            problem = problem or "Codex skips the drain hook because it does not trust the hook yet"
         return HookStatus(str(table.file), installed, trusted, problem)
 
     def install(self, env: Mapping[str, str]) -> bool:
@@ -105,5 +105,5 @@ def _remove(table: HookTable, receipt: Receipt) -> bool:
 
 
 def _untrusted(message: str) -> AgentkitError:
-    hint = "look at /hooks in Codex; without the hook, messages arrive when a turn ends"
+    hint = "check /hooks in Codex; without the drain hook, messages arrive only when a turn ends"
     return AgentkitError("hook-untrusted", message, hint)

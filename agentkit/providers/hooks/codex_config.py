@@ -49,7 +49,7 @@ class CodexConfig:
         if self._features.get("hooks", self._features.get("codex_hooks")) is False:
             return f"{self._file} turns hooks off, under [features]"
         if any(not self._records.get(key, _TrustRecord()).enabled for key in keys):
-            return f"{self._file} disables agentkit's hook, under [hooks.state]"
+            return f"{self._file} disables agentkit's drain hook, under [hooks.state]"
         return None
 
     def add_trust(self, receipt: Receipt, hashes: Mapping[str, str]) -> bool:

@@ -111,7 +111,7 @@ class _Server:
             try:
                 reply = msgspec.json.decode(self._read_line(), type=_Reply)
             except msgspec.ValidationError as error:
-                raise _failed(f"its answer to {method} is not understood: {error}") from error
+                raise _failed(f"its reply to {method} cannot be read: {error}") from error
             except ValueError:  # not JSON: output of a wrapper script
                 continue
             if reply.id == self._calls and reply.error:
@@ -132,7 +132,7 @@ class _Server:
         while b"\n" not in self._buffer:
             remaining = self._deadline - time.monotonic()
             if remaining <= 0 or not select.select([self._replies], [], [], remaining)[0]:
-                raise _failed(f"it gave no answer in {_TIMEOUT_SECONDS} s")
+                raise _failed(f"it did not reply within {_TIMEOUT_SECONDS}s")
             more = self._replies.read(65536)
             if not more:
                 self._stderr.seek(0)
@@ -146,4 +146,6 @@ class _Server:
 
 def _failed(why: str) -> AgentkitError:
     hint = "install or update Codex, then run `agentkit hooks install`"
-    return AgentkitError("hook-untrusted", f"Codex could not be asked about trust: {why}", hint)
+    return AgentkitError(
+        "hook-untrusted", f"could not ask Codex whether it trusts the drain hook: {why}", hint
+    )

@@ -76,7 +76,7 @@ class Home:
         path = provider.home(env)
         if path is None:
             message = f"neither {provider.home_variable} nor HOME is set"
-            raise AgentkitError("no-home", message, "set one")
+            raise AgentkitError("no-home", message, "set one of these variables")
         self.path = path.absolute()
 
     def read(self, name: str) -> str:

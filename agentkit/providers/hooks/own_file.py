@@ -63,7 +63,7 @@ class OwnFileHook:
         """Return the file's text, empty if it is missing. Raise if the file is not agentkit's."""
         text = home.read(self._name)
         if text and _MARKER not in text:
-            message = f"{home.path / self._name} is not agentkit's"
+            message = f"{home.path / self._name} already exists, and agentkit did not create it"
             raise AgentkitError(
                 "foreign-hook", message, "rename it, then run `agentkit hooks install`"
             )

@@ -128,8 +128,8 @@ class Link:
             elif time.monotonic() > deadline:
                 raise AgentkitError(
                     "no-host",
-                    f"no host could take it for {format_duration(self.patience)}",
-                    "see `agentkit cluster hosts`, then `agentkit resume`",
+                    f"no host was available for {format_duration(self.patience)}",
+                    "check `agentkit cluster hosts`, then run `agentkit resume`",
                 )
             else:
                 tick()
@@ -294,7 +294,7 @@ def _connect(access: Access) -> Any:
 def _unreachable(address: str, error: BaseException) -> AgentkitError:
     while error.__cause__ and not isinstance(error, ssl.SSLError):
         error = error.__cause__
-    hint = "is `agentkit cluster scheduler` running there, with the same certificates?"
+    hint = "check that `agentkit cluster scheduler` is running there, with the same certificates"
     return AgentkitError("cluster-unreachable", f"no scheduler answers at {address}: {error}", hint)
 
 
@@ -306,7 +306,7 @@ def _decoded(reply: "futures.Future[bytes]", answer: type[M]) -> M:
     try:
         decoded: M | Refusal = msgspec.msgpack.decode(reply.result(), type=answer | Refusal)
     except (msgspec.DecodeError, TypeError) as error:
-        raise HostUnfit(f"its answer makes no sense: {error}") from None
+        raise HostUnfit(f"its reply cannot be read: {error}") from None
     if isinstance(decoded, Refusal):
         if decoded.is_unfit:
             raise HostUnfit(decoded.reason)

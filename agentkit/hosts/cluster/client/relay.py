@@ -95,7 +95,7 @@ class Relay:
         self._host = self._placed_host()
         if self._host is None:
             raise HostLost("it has left the cluster")
-        self._report("adopted", f"it is still on host {self._host.name}")
+        self._report("adopted", f"the attempt is still running on host {self._host.name}")
         return self._host
 
     def _begin_epoch(self, dispatch: str) -> None:
@@ -126,7 +126,7 @@ class Relay:
         self._record(host=host.id, command=name, base=order.base, start=start, slot=None)
         self._link.call(host, order, Done, self._limit_stop_time)
         self._letters_sent = len(order.letters)
-        self._report("placed", f"{name} is on host {host.name}, sent {counted(size, 'byte')}")
+        self._report("placed", f"{name} is on host {host.name} ({counted(size, 'byte')} sent)")
         return self._follow(host, order)
 
     def _finished_among(self, dispatches: tuple[str, ...]) -> tuple[str, ...]:
@@ -152,7 +152,9 @@ class Relay:
             tick()
             news = self._link.call(host, poll, News, tick)
             if news.ticket != ticket:
-                raise HostUnfit("it answers for another dispatch or epoch")
+                raise HostUnfit(
+                    "it replied about a different attempt, or an earlier start of this one"
+                )
             poll = self._apply_news(host, poll, news)
             if news.end:
                 return self._finish(news, news.end)
@@ -225,7 +227,7 @@ class Relay:
 
     def _give_up(self, dispatch: str, lost: HostLost) -> None:
         shunned = self._placement.shunned
-        name = "its host"
+        name = "the host"
         if self._host:
             name = f"host {self._host.name}"
             self._send_stop(self._host, dispatch)

@@ -79,7 +79,7 @@ class ObjectTransfer:
             while file.tell() < parcel.size:
                 more = Download(ticket=ticket, offset=file.tell())
                 if not file.write(self.link.call(host, more, Parcel, tick).data):
-                    raise HostUnfit("its snapshot ends too early")
+                    raise HostUnfit("its snapshot is incomplete")
             file.seek(0)
             try:
                 bundles.read(self._repo, file, trusted=False)

@@ -80,7 +80,7 @@ class HostCommand:
 
     def run(self, busy: Callable[[], set[str]]) -> None:
         """Run the order, and set `end`. `busy` returns the dispatches with a running command."""
-        end = End(trouble="agentkit failed there; see the log of its Dask worker")
+        end = End(trouble="agentkit failed there; see the output of `agentkit cluster worker`")
         try:
             self.slot, already_held = self.cache.claim(self.order, busy())
             with lease_ports() as ports:
@@ -254,7 +254,7 @@ class HostCommand:
         ended = self.watch.exit()
         end = End(**ended._asdict()) if ended else End()
         if not slot.exists():
-            message = f"slot {slot.name} of its host was removed under the worker"
+            message = f"worktree {slot.name} on the host was removed while the worker was running"
             return replace(end, failure=Failure(FailureClass.WORKTREE, message))
         snapshots.take()
         out = self._out_files(slot)

@@ -27,8 +27,8 @@ def lock_folder(folder: Path, held: ExitStack) -> str:
     try:
         held.enter_context(lock)
     except filelock.Timeout:
-        message = f"another worker is using {folder}"
-        raise UsageError("folder-in-use", message, "give each its own --folder") from None
+        message = f"another `agentkit cluster worker` is using {folder}"
+        raise UsageError("folder-in-use", message, "give each host its own --folder") from None
     file = folder / "id"
     if not file.is_file() or not file.read_bytes().isalnum():
         write_atomically(file, os.urandom(8).hex().encode())

@@ -25,5 +25,5 @@ def mask_host_secrets(data: bytes, masker: Masker) -> bytes:
 
 def failure(where: str) -> Failure:
     """Return the failure for work that has one of the host's secrets in `where`."""
-    message = f"a secret of its host is in {where}, which was not sent"
-    return Failure(FailureClass.SECRET, message, "Write that again, without the secret.")
+    message = f"one of the host's secrets is in {where}, which was not sent back"
+    return Failure(FailureClass.SECRET, message, "Make the change again, without the secret.")

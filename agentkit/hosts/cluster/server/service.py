@@ -160,7 +160,7 @@ class HostService:
         environment = self._build_environment(order)
         earlier = self._latest.get(ticket.dispatch)
         if earlier and not self._is_stale(ticket) and not _stop([earlier.command]):
-            return Refusal(reason="an earlier command of this dispatch does not end")
+            return Refusal(reason="an earlier command of this attempt could not be stopped")
         with self._changed:
             if self._reporter(ticket):
                 return Done()

@@ -57,9 +57,9 @@ class HostSnapshots:
         warnings = list(self._capture.ignored.warnings())
         saved = self._slot.save_private_files(self._capture, self._unsaved)
         if saved:
-            warnings.append(f"{saved} on its host")
+            warnings.append(f"{saved} on the host")
         kept = self._slot.save_side_work(self._capture.tree)
-        warnings += [f"{warning}, on its host" for warning in kept]
+        warnings += [f"{warning}, on the host" for warning in kept]
         return tuple(map(self._masker.mask, warnings))
 
     def failure(self) -> Failure | None:
@@ -69,7 +69,7 @@ class HostSnapshots:
         slot, base = self._slot, self._order.base
         if slot.worktree.git_dir() is None:  # the next command could not use the slot as it is
             return Failure(
-                FailureClass.WORKTREE, f"slot {slot.name} of its host lost its .git file"
+                FailureClass.WORKTREE, f"worktree {slot.name} on the host lost its .git file"
             )
         return damage.assess(
             slot, self._capture, base, set_aside=self._set_aside, unsaved=self._unsaved
@@ -78,7 +78,7 @@ class HostSnapshots:
     def _set_aside(self, commit: str) -> str:
         ref = f"{SNAPSHOT_REFS}aside/{self._order.ticket.dispatch}/{commit[:12]}"
         self._repo.set_ref(ref, commit)
-        return f"{ref} of its host"
+        return f"{ref} on the host"
 
     def _without_secrets(self, tree: str) -> str:
         """Return `tree` with each file that gained a host's secret put back as it was at first."""
