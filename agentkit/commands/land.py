@@ -24,7 +24,7 @@ _NEVER_LANDS = (FailureClass.ISOLATION, FailureClass.WORKTREE)
 
 
 class Landing(Struct, frozen=True):
-    """The tasks that a run's supervisor was asked to land."""
+    """The tasks of a run that are meant to land. One with a damaged record never does."""
 
     run: str
     tasks: tuple[str, ...]
@@ -35,8 +35,16 @@ class _TurnId(NamedTuple):
     number: int
 
 
+class _TaskId(NamedTuple):
+    run: str
+    task: str
+
+
 class HeldWork:
-    """The tasks for `land --all`: those held now, except any that were halted by name."""
+    """The tasks for `land --all`: those held now, except any cancelled or paused by name.
+
+    An unfinished task with a damaged record is included, because it may be held.
+    """
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -44,20 +52,22 @@ class HeldWork:
         held = (entry for entry in ledger.unfinished() if is_held(ledger, entry))
         self._entries = [entry for entry in held if not entry.orders.is_halted]
         self._turns = {_last_turn(ledger, entry) for entry in self._entries}
+        self._damaged = _damaged_tasks(project)
 
     def runs(self) -> list[str]:
         """Return the ids of the tasks' runs, oldest first. Damaged runs come last."""
-        runs = dict.fromkeys(entry.run for entry in self._entries)
+        runs = dict.fromkeys([e.run for e in self._entries] + [each.run for each in self._damaged])
         return sorted(runs, key=lambda name: self._ledger.run_if_known(name) is None)
 
     def land(self, run_id: str) -> Landing:
         """Land one run's tasks. A task that has had another turn meanwhile stays held."""
-        return _land(self._project, run_id, self._turns)
+        return _with_damaged(_land(self._project, run_id, self._turns), self._damaged)
 
     def unlanded(self) -> list[str]:
         """Return the tasks that have still not succeeded, as `RUN:TASK`."""
         entries = (self._ledger.current_of(entry) or entry for entry in self._entries)
-        return [f"{entry.run}:{entry.task.id}" for entry in entries if not entry.state.succeeded]
+        tasks = [_TaskId(e.run, e.task.id) for e in entries if not e.state.succeeded]
+        return [f"{run}:{task}" for run, task in dict.fromkeys((*tasks, *self._damaged))]
 
 
 def held_runs(project: Project) -> list[str]:
@@ -71,7 +81,24 @@ def land(project: Project, name: str) -> Landing:
     Returns once a supervisor has them. No worker is started: work that fails now has failed.
     A task that has failed, or was cancelled or paused by name, lands only if it is the one named.
     """
-    return _land(project, name, turns=None)
+    landing = _land(project, name, turns=None)
+    if isinstance(find(project, name), Run):
+        return _with_damaged(landing, _damaged_tasks(project))
+    return landing
+
+
+def _damaged_tasks(project: Project) -> list[_TaskId]:
+    """Return the unfinished tasks whose current record cannot be read."""
+    # Not `project.ledger`, which also remembers damaged records that a later run has replaced.
+    ledger = Project(project.cwd, project.env).ledger
+    ledger.unfinished()  # notes each damaged record that it reads, as `RUN:TASK`
+    return [_TaskId(*name.split(":", 1)) for name in ledger.damaged]
+
+
+def _with_damaged(landing: Landing, damaged: Collection[_TaskId]) -> Landing:
+    """Add the run's damaged tasks to a landing, so that the caller sees that they did not land."""
+    own = [task for run, task in damaged if run == landing.run]
+    return replace(landing, tasks=tuple(dict.fromkeys((*landing.tasks, *own))))
 
 
 def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None) -> Landing:
