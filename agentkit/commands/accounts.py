@@ -25,7 +25,7 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
 
 
 def accounts(project: Project) -> list[AccountStatus]:
-    """Return the status of every known account."""
+    """Return each provider's accounts, and whether each can take work."""
     known = known_accounts(project.settings, project.env)
     return [_status_of(project, account) for account in known]
 

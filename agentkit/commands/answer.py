@@ -17,6 +17,8 @@ from agentkit.ledger.records import Answer, Entry
 
 
 class Answered(Struct, frozen=True):
+    """The result of `answer`, with the questions that are still open."""
+
     run: str
     task: str
     remaining: tuple[Question, ...]
@@ -25,7 +27,7 @@ class Answered(Struct, frozen=True):
 
 
 def answer(project: Project, name: str, text: str, question: str | None = None) -> Answered:
-    """Answer the question with the id `question`, or by default all open questions of the task."""
+    """Answer all of a task's open questions, or only the one whose id is `question`."""
     validate_text(text, "answer")
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
@@ -34,8 +36,9 @@ def answer(project: Project, name: str, text: str, question: str | None = None) 
         entry = ownership.require_owned(control, entry)
         task = entry.task.id
         if entry.state is not TaskState.ASKING or entry.dispatch is None:
-            hint = f'to tell it something: agentkit send {task} "…"'
-            raise AgentkitError("not-asking", f"{task} is {entry.state}; it has no question", hint)
+            hint = f'to send its worker a message: agentkit send {task} "…"'
+            message = f"{task} has no open question: it is {entry.state}"
+            raise AgentkitError("not-asking", message, hint)
         answered = _questions_named(entry, question)
         remaining = tuple(asked for asked in entry.questions if asked not in answered)
         answers = tuple(Answer(question=asked, text=text) for asked in answered)
@@ -61,5 +64,5 @@ def _questions_named(entry: Entry, question: str | None) -> tuple[Question, ...]
     raise UsageError(
         "unknown-question",
         f"{entry.task.id} has no open question {question}",
-        did_you_mean(question, ids) or f"the open ones are {', '.join(ids)}",
+        did_you_mean(question, ids) or f"the open questions are {', '.join(ids)}",
     )

@@ -29,7 +29,7 @@ class Artifact(Struct, frozen=True):
 
 
 def briefs(project: Project, name: str) -> list[Artifact]:
-    """Return what the worker was told at the start of each turn, except what `gc` has deleted."""
+    """Return the briefs of a task's latest turns, except those that `gc` has deleted."""
     turns, masker = _latest_turns(project, name)
     found = []
     for title, turn in turns:
@@ -39,23 +39,22 @@ def briefs(project: Project, name: str) -> list[Artifact]:
 
 
 def log_ends(project: Project, name: str) -> list[Artifact]:
-    """Return the end of each turn's log. Unlike `logs`, it takes no longer for long logs."""
+    """Return the end of the log of each of a task's latest turns. It is fast for long logs too."""
     turns, masker = _latest_turns(project, name)
     found = []
     for title, turn in turns:
         end = log.tail(turn.folder, _LOG_BYTES + 1, SHOWN_LOG)
         is_cut = len(end) > _LOG_BYTES
         if is_cut:
-            end = end.partition(b"\n")[
-                2
-            ]  # the cut line may hold half a secret, which no masker finds
+            # The cut line may contain half a secret, which no masker finds.
+            end = end.partition(b"\n")[2]
         if end or is_cut:
             found.append(Artifact(title, _masked_text(end, masker), is_cut))
     return found
 
 
 def envelopes(project: Project, name: str) -> list[Artifact]:
-    """Return the committed envelopes, or else the handoff that the worker got, as indented JSON."""
+    """Return a task's envelopes as indented JSON. Before it lands, there is only the handoff."""
     run, _, dispatch = find_task(project, name)
     if dispatch is None:
         return []

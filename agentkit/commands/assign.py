@@ -34,7 +34,7 @@ _REVIEWER = "reviewer"
 
 
 class Assignment(Struct, frozen=True, kw_only=True):
-    """What a calling agent wants done."""
+    """A piece of work that another agent asks for, as with the MCP tool `dispatch`."""
 
     purpose: Purpose = "implement"
     task_dir: str | None = None
@@ -48,6 +48,8 @@ class Assignment(Struct, frozen=True, kw_only=True):
 
 
 class Assigned(NamedTuple):
+    """The run request that `assign` built, and warnings about it."""
+
     request: RunRequest
     warnings: tuple[str, ...]
 
@@ -61,7 +63,7 @@ class _BriefPart(NamedTuple):
 
 
 def assign(project: Project, assignment: Assignment, terms: RunRequest) -> Assigned:
-    """Build the request for an assignment. `terms` supplies the provider, gates and the like."""
+    """Build a run request for an assignment. `terms` sets the provider, gates and other options."""
     default_mode = Mode.REVIEW if assignment.purpose == "check" else Mode.WORKTREE
     mode = terms.mode or default_mode
     task = _trellis_task(project, assignment)
@@ -87,12 +89,12 @@ def assign(project: Project, assignment: Assignment, terms: RunRequest) -> Assig
     request = for_purpose(project, assignment.purpose, request)
     refusal = _why_tools_are_unsupported(project, request)
     if refusal:
-        return Assigned(replace(request, tools=()), (*warnings, f"tools is ignored: {refusal}"))
+        return Assigned(replace(request, tools=()), (*warnings, f"`tools` is ignored: {refusal}"))
     return Assigned(request, warnings)
 
 
 def for_purpose(project: Project, purpose: Purpose, request: RunRequest) -> RunRequest:
-    """Fill in the provider and the model that the settings have for this purpose, if unset."""
+    """Fill in a request's provider and model from the settings for this purpose, if unset."""
     settings, review = project.settings, project.settings.review
     if purpose == "check" and review.provider and request.provider in (None, review.provider):
         request = replace(
@@ -139,12 +141,13 @@ def _trellis_documents(repo: Repository, task: Task) -> _BriefPart:
     documents = read_context(root, refused_markdown, lambda _: set()).documents
     quoted = {document.path: document.text for document in documents if document.text}
     left_out = [path for path in found.refused if path not in quoted]
+    why = "it is ignored by git, or outside the checkout"
     return _BriefPart(
         tuple(str(root / document.path) for document in found.documents),
         "\n\n".join(f"`{path}`:\n\n{fenced(text.rstrip())}" for path, text in quoted.items()),
         (
-            *(f"the task names {path}, which is missing" for path in found.missing),
-            *(f"{path} is left out: it is ignored, or outside the checkout" for path in left_out),
+            *(f"the task lists {path}, which is missing" for path in found.missing),
+            *(f"{path} is left out of the brief: {why}" for path in left_out),
         ),
     )
 
@@ -163,7 +166,8 @@ def _review_range(repo: Repository, base: str | None) -> _BriefPart:
     fork = commit and repo.merge_base(commit, "HEAD")
     if fork:
         return _BriefPart(text=f"The changes to review are those that `git diff {fork}` shows.")
-    return _BriefPart(warnings=(f"base {base} is no commit that shares history with this branch",))
+    warning = f"base {base} is ignored: it is not a commit that shares history with this branch"
+    return _BriefPart(warnings=(warning,))
 
 
 def _prompt(assignment: Assignment, task: Task | None) -> str:
@@ -186,8 +190,9 @@ def _prompt(assignment: Assignment, task: Task | None) -> str:
 
 def _nothing_to_do(assignment: Assignment) -> UsageError:
     if assignment.purpose == "custom":
-        return UsageError("empty-prompt", "mode custom has no task", "give extra_instructions")
-    hint = "name its folder in task_dir, or say what to do in extra_instructions"
+        hint = "describe the task in extra_instructions"
+        return UsageError("empty-prompt", "mode custom needs extra_instructions", hint)
+    hint = "give a task's folder as task_dir, or describe the task in extra_instructions"
     return UsageError("no-active-task", "no Trellis task is active here", hint)
 
 
@@ -213,6 +218,6 @@ def _task_folder(project: Project, named: str) -> str:
             return folder.relative_to(root).as_posix()
     raise UsageError(
         "unknown-task-dir",
-        f"{named} is not a folder of this repository with a task.json",
-        f"name one under {_TRELLIS_TASKS}/, or use mode custom with extra_instructions",
+        f"{named} is not a Trellis task folder in this repository: no task.json was found",
+        f"give a folder under {_TRELLIS_TASKS}/, or use mode custom with extra_instructions",
     )

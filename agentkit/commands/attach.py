@@ -21,7 +21,7 @@ from agentkit.ledger.records import Dispatch, Entry, Run, Step
 
 
 class Window(Struct, frozen=True, kw_only=True):
-    """Where a task's tmux window is."""
+    """The location of a task's tmux window, and the command that attaches to it."""
 
     run: str
     task: str
@@ -36,7 +36,7 @@ class Window(Struct, frozen=True, kw_only=True):
 
 
 def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: None) -> Window:
-    """Return a task's window. For a stopped task, open one that continues the task's session.
+    """Return a task's tmux window. For a stopped task, open one that continues its session.
 
     `waiting` is called before waiting for the window, which opens once the run has a free job.
     """
@@ -60,13 +60,13 @@ def attach(project: Project, name: str, waiting: Callable[[], None] = lambda: No
     why = f": {entry.message}" if entry.message else ""
     raise AgentkitError(
         "no-window",
-        f"{task} has no window, and is {entry.state}{why}",
-        f"`agentkit show {shlex.quote(task)}` says more",
+        f"{task} has no tmux window, and is {entry.state}{why}",
+        f"for details, run `agentkit show {shlex.quote(task)}`",
     )
 
 
 def first_window(project: Project, name: str | None = None) -> Window | None:
-    """Wait for a run to open a window. Return None if it ends first, or is not interactive."""
+    """Wait for a run's first tmux window. Return None if the run ends first or opens none."""
     ledger, run = project.ledger, find_run(project, name)
     if not run.kind.interactive:
         return None
@@ -100,8 +100,8 @@ def _require_messages_read(project: Project, entry: Entry) -> None:
     if project.inbox(entry).queued():
         raise AgentkitError(
             "unread-message",
-            f"the worker of {task} has yet to read a message",
-            f"say anything to it after `agentkit attach {shlex.quote(task)}`; then land it",
+            f"{task} cannot land: its worker has not read your last message",
+            f"run `agentkit attach {shlex.quote(task)}` and send the worker any text; then land it",
         )
 
 
@@ -174,19 +174,19 @@ def _require_stopped(project: Project, entry: Entry) -> Dispatch:
     if entry.state.succeeded or (dispatch and dispatch.move):
         raise AgentkitError(
             "already-landed",
-            f"{task} has landed, is landing or is done",
+            f"cannot attach to {task}: it has landed, is landing or is done",
             'ask for a change in a new task: agentkit run --kind code --prompt "…"',
         )
     if dispatch is None or dispatch.run != entry.run or entry.fresh or entry.reason in GIVEN_UP:
         raise AgentkitError(
             "no-session",
-            f"{task} is {entry.state}, and has no session to take over",
-            f"`agentkit show {task}` says what to do",
+            f"{task} is {entry.state}, and has no agent session to continue",
+            f"run `agentkit show {task}` to see what to do next",
         )
     if entry.state.active or dispatch.step is Step.WORK:
         raise AgentkitError(
             "still-running",
-            f"{task} is {entry.state}, and has no window",
-            f"to take it over, first `agentkit cancel {task}`",
+            f"{task} is {entry.state}, and has no tmux window",
+            f"stop it with `agentkit cancel {task}`, then attach again",
         )
     return dispatch

@@ -1,4 +1,4 @@
-"""`bridge`: a feed of a run's counts and states, and the token that lets other tools read it."""
+"""`bridge`: the status feed, and the token that lets other tools read it."""
 
 import hmac
 import os
@@ -52,7 +52,7 @@ class BridgeStatus(Struct, frozen=True, kw_only=True):
 
 
 def feed(standing: RunStatus) -> Feed:
-    """Reduce a run's status to what the bridge may show."""
+    """Reduce a run's status to the counts and states that the status feed shows."""
     counts = Counter(task.state for task in standing.tasks)
     return Feed(
         version=_FEED_VERSION,
@@ -70,7 +70,10 @@ def feed(standing: RunStatus) -> Feed:
 
 
 class Bridge:
-    """Access to the feed, off by default. A running dashboard sees a change at its next request."""
+    """Controls access to the status feed, which is off by default.
+
+    A running dashboard sees a change at its next request.
+    """
 
     def __init__(self, project: Project) -> None:
         self._state = project.repo.state
@@ -80,7 +83,7 @@ class Bridge:
         self._dashboards = self._state / "dashboards"
 
     def enable(self) -> str:
-        """Turn the bridge on and return its token, which stays the same until it is disabled."""
+        """Turn the feed on and return its token, which stays the same until it is turned off."""
         with locked(self._lock):
             if token := self._read_token():
                 return token
@@ -114,7 +117,8 @@ class Bridge:
         """Fetch the feed from the running dashboard, as another tool would."""
         token, port = self._read_token(), self._dashboard_port()
         if token is None:
-            raise AgentkitError("bridge-disabled", "the bridge is off", "`agentkit bridge enable`")
+            hint = "turn it on with `agentkit bridge enable`"
+            raise AgentkitError("bridge-disabled", "the status feed is off", hint)
         if port is None:
             raise AgentkitError("no-dashboard", "no dashboard is running", "start `agentkit dash`")
         return _fetch_feed(port, token)
@@ -171,6 +175,6 @@ def _fetch_feed(port: int, token: str) -> Feed:
         connection.close()
     raise AgentkitError(
         "dashboard-unhealthy",
-        f"the dashboard on port {port} gave no feed: {cause}",
+        f"the dashboard on port {port} did not return the status feed: {cause}",
         "restart `agentkit dash`",
     )

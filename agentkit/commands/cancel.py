@@ -14,12 +14,12 @@ from agentkit.ledger.records import Entry, Run, Step
 
 
 def cancel(project: Project, name: str | None = None) -> RunStatus:
-    """Stop the workers of a run or of one task. Return once their work is saved on a ref."""
+    """Stop the workers of a run or of one task. Return once their work is saved in git."""
     return _stop(project, name, TaskState.CANCELLED)
 
 
 def interrupt(project: Project, name: str | None = None) -> RunStatus:
-    """Do what Ctrl-C does: like `cancel`, except that tasks that have not started keep waiting."""
+    """Stop workers as Ctrl-C does. Unlike with `cancel`, tasks not yet started keep waiting."""
     return _stop(project, name, TaskState.INTERRUPTED)
 
 

@@ -15,7 +15,10 @@ _TIME_LIMIT = 10.0
 
 
 class Channel:
-    """A Trellis channel. If neither `name` nor the environment names one, nothing is sent."""
+    """Posts the start and the end of a run to a Trellis channel.
+
+    If neither `name` nor the environment names a channel, nothing is sent.
+    """
 
     def __init__(self, project: Project, run: str, name: str | None) -> None:
         self._project = project
@@ -49,12 +52,12 @@ class Channel:
     def _send(self, name: str, text: str) -> None:
         masked = worker_masker(self._project, self._project.settings).mask(text)
         if problem := self._try_to_send(name, masked):
-            self._project.ledger.warn(self._run, f"the Trellis channel was not told: {problem}")
+            self._project.ledger.warn(self._run, f"cannot post to the Trellis channel: {problem}")
 
     def _try_to_send(self, name: str, text: str) -> str | None:
         """Run `trellis channel send`. Return what went wrong, or None."""
         if name.startswith("-"):
-            return "its name would be read as an option"
+            return "the channel's name starts with `-`"
         try:
             code = subprocess.run(
                 ["trellis", "channel", "send", name, "--as", "agentkit", "--stdin"],
@@ -66,7 +69,7 @@ class Channel:
                 timeout=_TIME_LIMIT,
             ).returncode
         except subprocess.TimeoutExpired:
-            return f"trellis did not end within {_TIME_LIMIT:.0f} s"
+            return f"trellis did not finish within {_TIME_LIMIT:.0f} s"
         except OSError as error:
             return f"trellis could not be run ({error.strerror})"
         return f"trellis exited with {code}" if code else None

@@ -30,7 +30,7 @@ _DASK_SETTINGS = {
 
 
 class DaskCommand(NamedTuple):
-    """A Dask process for the caller to execute."""
+    """The command line and environment of a Dask process, for the caller to execute."""
 
     address: str
     argv: list[str]
@@ -50,7 +50,7 @@ def make_certificates(env: Mapping[str, str], days: int) -> Path:
 def scheduler_command(
     env: Mapping[str, str], address: str | None, host_timeout: float
 ) -> DaskCommand:
-    """Return the command for a scheduler. Raises if this machine cannot listen at the address."""
+    """Return the command that starts a cluster's scheduler. Raises if the address is unusable."""
     access = access_of(env, users_settings(env), address)
     _require_bindable(access)
     listen = (f"--host={access.address}", f"--protocol={access.protocol}")
@@ -61,7 +61,7 @@ def scheduler_command(
 def worker_command(
     env: Mapping[str, str], address: str | None, *, slots: int, name: str | None, folder: str | None
 ) -> DaskCommand:
-    """Return the command that makes this machine a host.
+    """Return the command that makes this machine a host of a cluster.
 
     The worker has no nanny process, with which Dask would take longer to give up a lost host.
     """

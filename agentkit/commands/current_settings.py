@@ -62,8 +62,8 @@ def read(project: Project, run: Run) -> Current:
     written = reading.written if reading else {}
     ticked = frozenset(key for key, task in written.items() if task.done)
     if _has_settings_of_another_branch(own, run):
-        why = f"the checkout has another branch's {layout.SETTINGS}"
-        return Current(run, False, ticked, f"the run keeps its settings, since {why}")
+        why = f"another branch is checked out, with a different {layout.SETTINGS}"
+        return Current(run, False, ticked, f"the run keeps its settings, because {why}")
     updated = _with_current_settings(own, run)
     changed = _changed_keys(run.settings, updated.settings)
     if not changed:
@@ -73,9 +73,8 @@ def read(project: Project, run: Run) -> Current:
     for entry in project.ledger.entries(run.id):
         if not (entry.is_history or entry.state.succeeded or entry.task.ambiguity):
             try_task(updated, entry.task, masker)
-    return Current(
-        updated, True, ticked, f"changed since the run began, and now in use: {listed(changed)}"
-    )
+    warning = f"the run now uses settings that changed after it started: {listed(changed)}"
+    return Current(updated, True, ticked, warning)
 
 
 def _has_settings_of_another_branch(project: Project, run: Run) -> bool:

@@ -12,9 +12,10 @@ from agentkit.git import repository
 
 
 def create_demo(folder: Path, env: Mapping[str, str]) -> Project:
-    """Create a repository with a small plan, whose worker is a script and not a model."""
+    """Create a sample repository with a small plan. Its worker is a script, not a model."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError("not-empty", f"{folder} is not an empty folder", "name a new one")
+        hint = "give a new or empty folder"
+        raise UsageError("not-empty", f"{folder} is not an empty folder", hint)
     sample = shipped_folder("templates") / "demo"
     shutil.copytree(sample, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     (folder / "agentkit.toml").rename(folder / layout.SETTINGS)

@@ -10,7 +10,10 @@ from agentkit.engine.project.project import Project
 
 
 def diff(project: Project, name: str, *, stat: bool = False) -> str:
-    """Return what landed, without envelopes and tick, or else the task's latest snapshot."""
+    """Return a task's change as a masked patch: what landed, or else its latest snapshot.
+
+    The envelopes and the tick in the plan are left out.
+    """
     found = find_task(project, name)
     dispatch = started_dispatch(found)
     if dispatch.snapshot is None and dispatch.earlier:  # a retry that has yet to save anything

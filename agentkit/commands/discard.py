@@ -27,7 +27,7 @@ class Discarded(Struct, frozen=True):
 
 
 def discard(project: Project, name: str) -> Discarded:
-    """Delete a task's snapshots and branches, and free its slot.
+    """Delete a task's work that has not landed, and free its worktree.
 
     The task stays open in the plan.
     """
@@ -45,7 +45,7 @@ def discard(project: Project, name: str) -> Discarded:
         for dispatch in dispatches:
             ledger.update_dispatch(dispatch.id, step=Step.ENDED)
         restore = commit and f"git branch restored {commit}"
-        message = f"its work was discarded; `{restore}` brings it back" if restore else None
+        message = f"its work was discarded; `{restore}` restores it" if restore else None
         transitions.discard(ledger, entry, message)
         control.wake_if_live(run.id)
     pool = Pool(project.repo, run.settings.worktree)
@@ -61,19 +61,24 @@ def discard(project: Project, name: str) -> Discarded:
 def _require_discardable(ledger: Ledger, run: Run, entry: Entry) -> None:
     task = entry.task.id
     if not run.mode.lands:
+        message = f"{task} ran in {run.mode} mode, so it has no work to discard"
         hint = f"`agentkit diff {task}` shows what it changed, if anything"
-        raise AgentkitError("no-work", f"{task} ran in {run.mode} mode, which holds no work", hint)
+        raise AgentkitError("no-work", message, hint)
     if entry.state.succeeded and not entry.branch:
         raise AgentkitError(
-            "already-landed", f"{task} is {entry.state}", f"`agentkit revert {task}` undoes it"
+            "already-landed",
+            f"cannot discard {task}: it is already {entry.state}",
+            f"to undo it, run `agentkit revert {task}`",
         )
     dispatch = ledger.last_dispatch(entry)
     if dispatch and dispatch.move and dispatch.step is Step.LAND and not entry.is_history:
-        hint = f"first `agentkit resume {task}`, which finds out whether it has landed"
-        raise AgentkitError("still-running", f"{task} was in the middle of landing", hint)
+        hint = f"run `agentkit resume {task}` first, to find out whether it has landed"
+        raise AgentkitError("still-running", f"{task} stopped in the middle of landing", hint)
     if entry.state.active or (dispatch and dispatch.step is Step.WORK and not entry.is_history):
         raise AgentkitError(
-            "still-running", f"{task} is {entry.state}", f"first `agentkit cancel {task}`"
+            "still-running",
+            f"cannot discard {task}: it is {entry.state}",
+            f"stop it first with `agentkit cancel {task}`",
         )
     if not entry.has_own_work or entry.reason in GIVEN_UP:
         raise AgentkitError("no-work", f"{task} has no work to discard in {run.id}")
@@ -91,6 +96,6 @@ def _require_no_dependents(ledger: Ledger, run: Run, entry: Entry) -> None:
     if built_on:
         raise AgentkitError(
             "has-dependents",
-            f"{listed(built_on)} built on {task}, and would be left without it",
+            f"cannot discard {task}: the work of {listed(built_on)} is built on it",
             f"discard {built_on[-1]} first",
         )

@@ -20,7 +20,7 @@ def events(project: Project, name: str | None = None) -> list[Event]:
 
 
 def follow(project: Project, name: str | None = None, after: int = 0) -> Iterator[list[Event]]:
-    """Yield the events since `after`, a few times a second, until the run has no supervisor.
+    """Yield a run's events after the number `after`, in batches, until the run's process ends.
 
     The end of the run is noticed at once. The interval only paces the batches before it.
     """
@@ -45,7 +45,7 @@ def follow(project: Project, name: str | None = None, after: int = 0) -> Iterato
 
 
 def last_start(project: Project, name: str | None = None) -> int:
-    """Return the number of the event with which the run last got a supervisor."""
+    """Return the number of the event at which the run was last started or resumed."""
     starts = (e.seq for e in events(project, name) if (e.type, e.state) == ("run", "running"))
     return max(starts, default=0)
 

@@ -37,7 +37,7 @@ _MAX_FILES = 1000
 
 
 class ResultClass(StrEnum):
-    """How a dispatch ended, in the terms that the MCP tools report."""
+    """How an attempt ended, as the MCP tools report it."""
 
     PATCH_READY = "patch_ready"
     LIMITED = "patch_ready_limited_validation"
@@ -62,13 +62,13 @@ _RESULT_BY_FAILURE = {
     FailureClass.REVIEW: ResultClass.VALIDATION_FAILED,
 }
 _STEP_WHEN_COMPLETED = {
-    Mode.REVIEW: "Weigh the findings, and `dispatch` the ones that should be fixed.",
+    Mode.REVIEW: "Read the findings, and call `dispatch` for those that should be fixed.",
     Mode.DIRECT: "The changes are in your checkout, uncommitted. Read them with `git diff`.",
 }
 
 
 class DispatchReport(Struct, frozen=True, kw_only=True):
-    """The content of `report.json`."""
+    """The result of an attempt, as the MCP tools return it and `report.json` stores it."""
 
     worker_id: str
     run: str
@@ -113,11 +113,11 @@ class _Work(NamedTuple):
 
 
 def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> DispatchReport:
-    """Write the three files for a task's latest dispatch, and return the report."""
+    """Write the report, patch and log files of a task's latest attempt, and return the report."""
     task = show.show(project, name)
     if not task.dispatches:
         why = task.message or f"it is {task.state}"
-        raise AgentkitError("not-started", f"no worker has had {task.id}: {why}", task.hint)
+        raise AgentkitError("not-started", f"{task.id} has not started: {why}", task.hint)
     run, last = project.ledger.run(task.run), task.dispatches[-1]
     masker, folder = worker_masker(project, run.settings), private_folder(Path(last.folder))
     work = _inspect_work(project, run, task, masker)
@@ -129,7 +129,7 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
     if result and result.is_ready:
         command = shlex.join(("git", "-C", str(project.repo.checkout), "apply", str(patch)))
     if work.has_secret:
-        warnings += ("the work holds a new secret, so no patch was written",)
+        warnings += ("the work contains a new secret, so no patch was written",)
     report = DispatchReport(
         worker_id=last.id,
         run=run.id,
@@ -173,14 +173,14 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
 
 
 def exported_by(project: Project, path: str) -> str:
-    """Return the id of the dispatch whose folder or exported file this is, without reading it."""
+    """Return the id of the attempt that a path from `export` belongs to. The file is not read."""
     real = Path(os.path.realpath(project.cwd / path))
     folder = real.parent if real.name in (_REPORT, _PATCH, _LOG) else real
     if folder != project.dispatch_folder(folder.name):
         raise UsageError(
             "not-our-file",
-            f"{path} is not a report, log or folder that agentkit gave out in this repository",
-            "give the worker_id, and working_directory for another repository",
+            f"{path} is not a report, log or folder that agentkit wrote for this repository",
+            "give worker_id instead; for another repository, also give working_directory",
         )
     return folder.name
 
@@ -226,7 +226,7 @@ def _result_class(
 
 def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None) -> tuple[str, ...]:
     name = task.dispatch
-    then = "then `wait`, and `read_report` for the new result"
+    then = "then call `wait`, and `read_report` for the new result"
     if result is None:
         return (f"Call `wait` with {name}, and then `read_report` again.",)
     if result is ResultClass.COMPLETED:
@@ -238,22 +238,22 @@ def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None)
     if result.is_ready:
         steps = [
             f"Read {_PATCH}.",
-            f"Either call `land` with {name}, which checks it again and commits it, "
-            f"or apply it yourself: {apply}",
+            f"Either call `land` with {name}, which checks the work again and commits it, "
+            f"or apply the patch yourself: {apply}",
         ]
         if result is ResultClass.LIMITED:
-            steps.append("The worker lacked data. Run that validation in your own checkout.")
+            steps.append("The worker lacked data for some validation. Run that in your checkout.")
         if not task.checked:
-            steps.append("No command has validated this work. Run the tests.")
+            steps.append("No check has run on this work. Run the tests.")
         return tuple(steps)
     if task.state is TaskState.ASKING:
         return (f"Call `answer` with {name}; {then}.",)
     if task.state is TaskState.HELD and not task.ok:
         return (f"Show status_reason to the user. If they agree, call `land` with {name}.",)
     steps = [
-        f"Read status_reason and failure_output; `read_report` with {name} has the log.",
-        f"To have the worker resume from its work, call `send` with {name}; {then}.",
+        f"Read status_reason and failure_output; for the log, call `read_report` with {name}.",
+        f"To have the worker continue its work, call `send` with {name}; {then}.",
     ]
     if task.mode is Mode.DIRECT:
-        steps.insert(0, "Whatever the worker changed is in your checkout.")
+        steps.insert(0, "Any changes that the worker made are in your checkout.")
     return tuple(steps)

@@ -39,19 +39,19 @@ class Removal(Struct, frozen=True):
 
 
 class Swept(Struct, frozen=True):
-    """What was deleted, or with `dry_run` would be."""
+    """What `gc` deleted, or would delete if `dry_run` is set."""
 
     dry_run: bool
     bytes_freed: int
     removed: list[Removal]
     saved: list[str]
-    """Messages about work that was found only in a slot, and where it is now."""
+    """Messages about work that was found only in a worktree, and where it is now."""
 
 
 def gc(project: Project, older_than: float = _WEEK, *, dry_run: bool = False) -> Swept:
-    """Save the work that dead runs left in slots.
+    """Delete old logs, idle worktrees and temporary folders.
 
-    Then delete old logs, idle slots and temporary folders.
+    Work that a crashed run left in a worktree is saved first.
     """
     swept, _ = project.retry_if_ledger_lost(lambda: _Collector(project, older_than, dry_run).run())
     return swept
@@ -107,8 +107,9 @@ class _Collector:
                 idle_since = mark.stat().st_mtime if mark.exists() else 0
                 if any(stat.st_mtime > idle_since for stat in stats_below(slot)):
                     self._messages.append(
-                        f"{slot} stays, since it may hold unsaved work; run `agentkit gc` in its "
-                        "repository if that was moved, or else remove the folder yourself"
+                        f"kept {slot}: it may contain unsaved work, and its repository was not "
+                        "found; if you moved the repository, run `agentkit gc` there; "
+                        "otherwise delete the folder yourself"
                     )
                 elif idle_since <= self._cutoff:
                     self._remove_if_old("slot", slot, self._cutoff)
@@ -137,7 +138,9 @@ class _Collector:
                 watch.stop_leftovers()
             snapshots.take_snapshot(records, slot)
         if records.dispatch.snapshot != dispatch.snapshot:
-            self._messages.append(f"the work of {entry.task.id} is on {SNAPSHOT_REFS}{dispatch.id}")
+            self._messages.append(
+                f"saved the work of {entry.task.id} on {SNAPSHOT_REFS}{dispatch.id}"
+            )
 
     def _delete_unneeded_refs(self) -> None:
         """Delete the refs of landed or delivered work.
@@ -179,7 +182,7 @@ class _Collector:
                     try:
                         self._pool.remove(slot)
                     except AgentkitError as error:
-                        self._messages.append(f"slot {slot.name} stays, since {error.message}")
+                        self._messages.append(f"kept worktree {slot.name}: {error.message}")
                         continue
                 self._removed.append(Removal("slot", str(slot.path), size))
 

@@ -32,7 +32,7 @@ class HookState(Struct, frozen=True):
 
 
 class Hooks(Struct, frozen=True):
-    """The state of the hooks, and what a command changed."""
+    """The state of the git hooks and drain hooks, and what a command changed."""
 
     hooks: list[HookState]
     changes: list[str]
@@ -41,7 +41,7 @@ class Hooks(Struct, frozen=True):
 
 
 class HookOwners(NamedTuple):
-    """The repository and the accounts whose hooks a command acts on."""
+    """The repository (for git hooks) and the accounts (for drain hooks) that a command acts on."""
 
     env: Mapping[str, str]
     repo: Repository | None
@@ -56,7 +56,7 @@ def hook_owners(
     providers: Sequence[str] = (),
     account: str | None = None,
 ) -> HookOwners:
-    """Choose whose hooks to act on: by default git's, and those of every account in use."""
+    """Choose the hooks to act on: by default the git hooks and every account's drain hook."""
     is_all = not (git or providers or account)
     repo = None
     if project and (git or is_all):
@@ -65,15 +65,15 @@ def hook_owners(
     named = [account_named(settings, name, account) for name in providers]
     for each in named:
         if each.provider.hook is None:
-            hint = "it gets its messages in a further turn"
-            raise UsageError("no-hook", f"{each.provider.name} takes no hook", hint)
+            hint = "nothing needs installing: its workers get your messages in their next turn"
+            raise UsageError("no-hook", f"{each.provider.name} has no drain hook", hint)
     known = known_accounts(settings, env)
     if is_all:
         named = known + _uninstalled_providers_with_hook(env)
     elif account and not providers:
         named = [each for each in known if each.name == account]
         if not named:
-            raise UsageError("unknown-account", f"no provider has an account {account!r}")
+            raise UsageError("unknown-account", f"no provider has an account named {account!r}")
     by_label = {each.label: each for each in named if each.provider.hook}
     return HookOwners(env, repo, list(by_label.values()))
 
@@ -85,14 +85,17 @@ def _uninstalled_providers_with_hook(env: Mapping[str, str]) -> list[Account]:
 
 
 def hooks_status(owners: HookOwners) -> Hooks:
+    """Return whether each of the owners' git hooks and drain hooks is installed."""
     return Hooks(_hook_states(owners), [], [])
 
 
 def install_hooks(owners: HookOwners) -> Hooks:
+    """Install the owners' git hooks and drain hooks."""
     return _change_hooks(owners, hook_install.install, install_hook)
 
 
 def uninstall_hooks(owners: HookOwners) -> Hooks:
+    """Remove agentkit's git hooks and drain hooks for these owners."""
     return _change_hooks(owners, hook_install.uninstall, uninstall_hook)
 
 

@@ -76,15 +76,14 @@ def held_runs(project: Project) -> list[str]:
 
 
 def land(project: Project, name: str) -> Landing:
-    """Check a held task, or all held tasks of a run, again, and land each after its ancestors.
+    """Check a held task, or a run's held tasks, again, and land the work in dependency order.
 
-    Returns once a supervisor has them. No worker is started: work that fails now has failed.
+    Returns once the run's process has the tasks. No worker is started to fix work that fails.
     A task that has failed, or was cancelled or paused by name, lands only if it is the one named.
     """
-    landing = _land(project, name, turns=None)
-    if isinstance(find(project, name), Run):
-        return _with_damaged(landing, _damaged_tasks(project))
-    return landing
+    is_run = isinstance(find(project, name), Run)
+    damaged = _damaged_tasks(project) if is_run else []  # first: a woken run rewrites such records
+    return _with_damaged(_land(project, name, turns=None), damaged)
 
 
 def _damaged_tasks(project: Project) -> list[_TaskId]:
@@ -179,12 +178,14 @@ def _requeue_held_behind(ledger: Ledger, run: Run, landing: Collection[str]) -> 
 def _require_work_to_check(ledger: Ledger, run: Run, entry: Entry) -> None:
     """Refuse a failed task unless a snapshot has all that its worker did."""
     task, dispatch = entry.task.id, ledger.last_dispatch(entry)
-    hint = f"`agentkit show {task}` says what to do"
+    hint = f"run `agentkit show {task}` to see what to do next"
     has_had_worker = dispatch and (dispatch.turn or dispatch.checks) and not dispatch.stale
     if not (run.mode.lands and has_had_worker and entry.branch and not entry.fresh):
         raise AgentkitError("not-held", f"{task} has failed, and left no work to land", hint)
     if entry.failure and entry.failure.kind in _NEVER_LANDS:
-        message = f"{task} has failed in a way that no check would show: {entry.failure.message}"
+        message = (
+            f"{task} cannot land, because checks cannot detect its failure: {entry.failure.message}"
+        )
         raise AgentkitError("not-held", message, hint)
 
 
@@ -222,5 +223,6 @@ def is_held(ledger: Ledger, entry: Entry) -> bool:
 def _require_held(ledger: Ledger, entry: Entry) -> None:
     if not is_held(ledger, entry):
         task = entry.task.id
-        hint = f"only held or failed work can be landed; `agentkit show {task}` says what to do"
-        raise AgentkitError("not-held", f"{task} is {entry.state}", hint)
+        message = f"{task} is {entry.state}; only a held or failed task can be landed"
+        hint = f"run `agentkit show {task}` to see what to do next"
+        raise AgentkitError("not-held", message, hint)

@@ -16,7 +16,7 @@ _REFRESH_SECONDS = 0.2
 
 
 def logs(project: Project, name: str, *, follow: bool = False) -> Iterator[str]:
-    """Yield the masked lines of each turn's log. With `follow`, continue until the task stops."""
+    """Yield the masked lines of a task's log. With `follow`, continue until the task stops."""
     ledger = project.ledger
     found = find_task(project, name)
     if not follow:

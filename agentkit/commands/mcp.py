@@ -33,7 +33,7 @@ def install_mcp(
     providers: Sequence[str] = (),
     account: str | None = None,
 ) -> list[str]:
-    """Register the server for all of the user's repositories. Return the accounts' labels."""
+    """Register the MCP server with agent CLIs, for all repositories. Return the accounts."""
     settings = _settings(project, env)
     accounts = _accounts(settings, env, providers, account)
     homes = filter(None, (provider.home_variable for provider in BUILT_IN.values()))
@@ -50,7 +50,7 @@ def uninstall_mcp(
     providers: Sequence[str] = (),
     account: str | None = None,
 ) -> list[str]:
-    """Remove the server's registration. Return the accounts' labels."""
+    """Remove the MCP server from agent CLIs. Return the accounts."""
     accounts = _accounts(_settings(project, env), env, providers, account)
     for each in accounts:
         mcp_clients.unregister(each.provider, each.environment(env))
@@ -69,7 +69,7 @@ def _accounts(
     if not providers:
         usual = settings.run.provider or default_provider(settings, path)
         if not usual:
-            raise UsageError("no-provider", "no agent CLI is on PATH", "install one")
+            raise UsageError("no-provider", "no agent CLI is on PATH", "install an agent CLI")
         providers = [usual]
     accounts = [account_named(settings, name, account) for name in dict.fromkeys(providers)]
     for each in accounts:

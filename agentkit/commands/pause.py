@@ -10,7 +10,10 @@ from agentkit.ledger.records import Entry
 
 
 def pause(project: Project, name: str | None = None) -> RunStatus:
-    """Start no more tasks of a run. A task that is named may finish its turn, but does not land."""
+    """Pause a run or a task.
+
+    A paused run starts no more tasks. A paused task may finish its turn, but does not land.
+    """
     ledger = project.ledger
     run, entry = resolve(project, name, default=last_active_run)
     for child in run.children:

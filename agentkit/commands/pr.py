@@ -27,7 +27,7 @@ _MARKER = "<!-- agentkit:summary -->\n"
 
 
 class Offer(Struct, frozen=True, kw_only=True):
-    """Which work to offer, and where. A field that is None gets its default."""
+    """The run, remote and branches of a pull request. A field that is None gets its default."""
 
     run: str | None = None
     remote: str | None = None
@@ -37,7 +37,7 @@ class Offer(Struct, frozen=True, kw_only=True):
 
 
 class Published(Struct, frozen=True, kw_only=True):
-    """What was sent to GitHub, or would be sent after a dry run."""
+    """The pull request or comment that was sent to GitHub, or that a dry run would send."""
 
     action: Literal["previewed", "created", "updated", "unchanged"]
     url: str | None = None
@@ -70,7 +70,7 @@ def create_pull_request(
     draft: bool = False,
     dry_run: bool = False,
 ) -> Published:
-    """Push the run's target and open a request for it. If one is open, the push updates it."""
+    """Push a run's target branch and open a pull request. If one is open, the push updates it."""
     repo, work = project.repo, _offered_work(project, offer)
     if title is not None:
         title = _users_title(project, title)
@@ -89,7 +89,7 @@ def create_pull_request(
     else:
         base = _choose_base(route, _named_base(repo, offer, work))
     if existing and (title or draft or offer.base not in (None, base)):
-        warnings += ("the request is open already, and keeps its title, base and draft state",)
+        warnings += ("the pull request already exists, and keeps its title, base and draft state",)
     description = _describe(project, _tip_of(route.destination, base), work.tip)
     title, body = title or description.title(), description.body()
     route.source.push(work.tip, route.head.branch)
@@ -109,7 +109,7 @@ def comment_on_pull_request(
     text: str | None = None,
     dry_run: bool = False,
 ) -> Published:
-    """Post the request's summary, or `text`. It replaces agentkit's earlier comment, if any."""
+    """Post a summary, or `text`, on a pull request. It replaces agentkit's earlier comment."""
     repo = project.repo
     users_text = None if text is None else _users_text(project, text)
     if dry_run:
@@ -126,7 +126,10 @@ def comment_on_pull_request(
     if users_text:
         return _post_comment(hub, request, users_text, ())
     summary = _request_summary(project, request, offer, work.branch)
-    ahead = f"{work.branch} has commits that the request lacks; `agentkit pr create` pushes them"
+    ahead = (
+        f"{work.branch} has commits that are not in the pull request; "
+        "`agentkit pr create` pushes them"
+    )
     is_pushed = repo.contains(request.head_ref_oid, work.tip)
     return _post_comment(hub, request, summary, () if is_pushed else (ahead,))
 
@@ -169,7 +172,7 @@ def _offered_work(project: Project, offer: Offer) -> _Work:
     repo, ledger = project.repo, project.ledger
     for option, name in (("--head", offer.head), ("--base", offer.base)):
         if name is not None and not repo.is_branch_name(name):
-            raise UsageError("invalid-branch", f"{option}: {name!r} cannot name a branch")
+            raise UsageError("invalid-branch", f"{option}: {name!r} is not a valid branch name")
     if offer.run is None and not ledger.runs(most=1):
         head = repo.commit("HEAD")
         if head:
@@ -177,15 +180,15 @@ def _offered_work(project: Project, offer: Offer) -> _Work:
     run = find_run(project, offer.run)
     if tip := repo.tip(run.target):
         return _Work(run, run.target, tip)
-    message = f"the branch {run.target}, which {run.id} landed on, is gone"
-    raise AgentkitError("target-missing", message, "create it again, or name another run")
+    message = f"the branch {run.target}, which {run.id} landed on, no longer exists"
+    raise AgentkitError("target-missing", message, "create the branch again, or name another run")
 
 
 def _find_route(repo: Repository, offer: Offer, work: _Work) -> _Route:
     branch = offer.head or work.branch
     if branch is None:
-        hint = "name the request's branch with --head NAME"
-        raise UsageError("detached-head", "HEAD is detached, so there is no branch to offer", hint)
+        hint = "name the pull request's branch with --head NAME"
+        raise UsageError("detached-head", "HEAD is detached, so there is no branch to push", hint)
     source = remote.for_pushing(repo, work.branch, offer.remote)
     destination = github.base_remote(source)
     ours, theirs = source.slug(for_pushing=True), destination.slug()
@@ -220,8 +223,8 @@ def _choose_base(route: _Route, named: str | None) -> str:
     if is_base or route.source.would_move_default(route.head.branch):
         raise UsageError(
             "head-is-base",
-            f"a push to {route.head.branch} would publish the work with no review",
-            "push it under another name with --head NAME; next time, run with --onto NAME",
+            f"pushing to {route.head.branch} would publish the work without a pull request",
+            "push to another branch with --head NAME; next time, use `agentkit run --onto NAME`",
         )
     return base
 
@@ -229,7 +232,7 @@ def _choose_base(route: _Route, named: str | None) -> str:
 def _tip_of(destination: Remote, base: str) -> str:
     if tip := destination.tip(base):
         return tip
-    hint = "push it first, or name another with --base BRANCH"
+    hint = "push that branch first, or name another with --base BRANCH"
     raise UsageError("no-base", f"{destination.name} has no branch {base}", hint)
 
 
@@ -246,8 +249,8 @@ def _offline_base(repo: Repository, offer: Offer, work: _Work) -> str:
         tip = work.run.base
     if tip:
         return tip
-    message = f"no branch {base} is known here" if base else "no branch to merge into is known"
-    raise UsageError("no-base", message, "fetch it, or name another with --base BRANCH")
+    message = f"cannot find the branch {base}" if base else "cannot find a branch to merge into"
+    raise UsageError("no-base", message, "run `git fetch`, or name one with --base BRANCH")
 
 
 def _describe_offline(project: Project, offer: Offer, work: _Work) -> Description:
@@ -259,8 +262,8 @@ def _describe(project: Project, base: str, tip: str) -> Description:
     if not contents.tasks:
         raise AgentkitError(
             "nothing-to-offer",
-            "there is no landed task that the base branch lacks",
-            "`agentkit status` shows what has landed; --base names another base",
+            "nothing to put in a pull request: no task has landed since the base branch",
+            "`agentkit status` shows what has landed; --base chooses another base branch",
         )
     return Description(contents, _masker(project))
 
@@ -275,7 +278,7 @@ def _unlanded_warning(project: Project, work: _Work) -> tuple[str, ...]:
     ]
     if not unlanded:
         return ()
-    return (f"not landed, so not in the request: {listed(unlanded)}",)
+    return (f"not landed, so not in the pull request: {listed(unlanded)}",)
 
 
 def _masker(project: Project) -> Masker:
@@ -298,8 +301,12 @@ def _users_title(project: Project, text: str) -> str:
 def _users_text(project: Project, text: str) -> str:
     body = _postable(project, text)
     if not body.strip():
-        raise UsageError("empty-body", "the comment is empty", "write it, or post the summary")
+        raise UsageError(
+            "empty-body",
+            "the comment is empty",
+            "write some text, or give none to post the summary",
+        )
     if len(_MARKER + body) > github.MAX_BODY_LENGTH:
         message = f"the comment is over GitHub's limit of {github.MAX_BODY_LENGTH:,} characters"
-        raise UsageError("body-too-large", message, "shorten it")
+        raise UsageError("body-too-large", message, "shorten the comment")
     return body

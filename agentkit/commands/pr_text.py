@@ -120,7 +120,7 @@ class Description(NamedTuple):
         left_out = "the summaries"
         if missing:
             left_out += f" and {counted(missing, 'task')}"
-        last = f"\nLeft out for length: {left_out}. `{layout.ENVELOPES}/` has them all.\n"
+        last = f"\nLeft out for length: {left_out}. See `{layout.ENVELOPES}/` for the rest.\n"
         return head + "".join(items[number] for number in sorted(items)) + last
 
     def _totals(self) -> Iterator[str]:
@@ -128,7 +128,7 @@ class Description(NamedTuple):
         checked = sum(task.is_checked for task in tasks)
         undeclared = sum(bool(task.result.undeclared) for task in tasks)
         yield f"## {counted(len(tasks), 'task')} landed by agentkit\n"
-        yield "| passed their checks | unchecked | with undeclared changes | tokens |"
+        yield "| passed their checks | landed without checks | changed undeclared files | tokens |"
         yield "| --- | --- | --- | --- |"
         tokens = _describe_tokens(tasks)
         yield f"| {checked:,} | {len(tasks) - checked:,} | {undeclared:,} | {tokens} |\n"
@@ -148,7 +148,7 @@ class Description(NamedTuple):
         result, extension = task.result, task.record.extension
         title = markup.code_span(self._first_line(task.title), _TITLE_LENGTH)
         changed = f"{counted(len(result.changes or ()), 'file')} changed"
-        facts = [_describe_checks(task), "**unchanged**" if extension.unchanged else changed]
+        facts = [_describe_checks(task), "**no change needed**" if extension.unchanged else changed]
         if task.tokens:
             facts.append(f"{_describe_tokens([task])} tokens")
         worker = " ".join(filter(None, (extension.provider, extension.model)))
@@ -157,9 +157,9 @@ class Description(NamedTuple):
         lines = [f"- {task.commit[:12]} {self._code(result.task, _NAME_LENGTH)} {title}"]
         lines.append(f"  - {', '.join(facts)}")
         if task.rating is Rating.ALTERED:
-            lines.append("  - **Altered:** this commit is not what was checked")
+            lines.append("  - **Altered:** this commit differs from what was checked")
         if paths := result.undeclared:
-            lines.append(f"  - **Undeclared:** {self._paths(paths, len(paths))}")
+            lines.append(f"  - **Changed undeclared files:** {self._paths(paths, len(paths))}")
         if extension.tests_changed:
             lines += self._changed_tests(extension.tests_changed, with_reason=with_summary)
         if workflows := extension.ci_changed:
@@ -207,7 +207,7 @@ def _describe_checks(task: TaskCommit) -> str:
     failed = sum(check.exit_code != 0 for check in checks)
     if failed:
         return f"**{counted(failed, 'check')} did not pass**"
-    return f"{counted(len(checks), 'check')} passed" if checks else "**Unchecked**"
+    return f"{counted(len(checks), 'check')} passed" if checks else "**Landed without checks**"
 
 
 def _describe_tokens(tasks: Sequence[TaskCommit]) -> str:

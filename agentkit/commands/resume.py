@@ -22,7 +22,7 @@ _FIXED_BY_SETTINGS = (FailureClass.SETUP, FailureClass.SPAWN, FailureClass.CONFI
 
 
 def resume(project: Project, name: str | None = None) -> RunStatus:
-    """Continue after a pause, a crash or a stop, with the checkout's current settings.
+    """Continue a run or a task after a pause, a crash or a stop, with the current settings.
 
     A task that was cancelled or paused by name, or has failed, continues only if it is named.
     """

@@ -43,8 +43,9 @@ class Reverted(Struct, frozen=True):
 
 
 def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
-    """Remove one landing's change and envelopes, and reopen its task unless another landing stays.
+    """Undo a landed task in a new commit, which also removes its envelopes.
 
+    The task is open again, unless it has landed more than once.
     With `check`, nothing is committed unless the checkout's checks pass on the result.
     """
     refuse_worker(project, "revert a task")
@@ -61,7 +62,7 @@ def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
         except TargetMoved:
             continue
     raise AgentkitError(
-        "lost-race", f"{target.branch} moved {_MAX_TRIES} times meanwhile", "try again"
+        "lost-race", f"{target.branch} moved {_MAX_TRIES} times during the revert", "try again"
     )
 
 
@@ -123,7 +124,7 @@ def _record_in_ledger(project: Project, landing: LandedCommit, reverted: Reverte
     ledger, result = project.ledger, landing.result
     message = f"it was reverted in {reverted.commit[:12]}"
     if reverted.done:
-        message = f"one landing was reverted in {reverted.commit[:12]}, and it is still done"
+        message = f"one of its commits was reverted in {reverted.commit[:12]}, but it is still done"
     for scope in {result.plan or "", landing.plan or ""}:
         with ledger.transaction():
             entry = ledger.current(reverted.target, scope, result.key)
@@ -252,7 +253,7 @@ def _tree_without(repo: Repository, landing: LandedCommit, tip: str) -> str:
     if merge.conflicts:
         raise AgentkitError(
             "conflict",
-            f"later commits changed the same lines in {listed(merge.conflicts)}",
-            f"revert the later tasks first, or resolve it by hand: git revert {undone.id[:12]}",
+            f"cannot revert: later commits changed the same lines in {listed(merge.conflicts)}",
+            f"revert the later tasks first, or revert by hand: git revert {undone.id[:12]}",
         )
     return merge.tree

@@ -44,11 +44,12 @@ def landings_named(project: Project, name: str, branch: str, tip: str) -> list[L
         meant = [landing for landing in meant if _slug(repo, landing).casefold() == slug]
     if not meant:
         near = did_you_mean(name, [found.task for found in all_landed])
-        hint = near or "`agentkit discard` drops work that has not landed"
+        hint = near or "to delete work that has not landed, use `agentkit discard`"
         raise AgentkitError("not-landed", f"{name} has not landed on {branch}", hint)
     if not all(_is_same_task(meant[0], landing) for landing in meant):
         choices = listed([f"{landing.result.dispatch} ({landing.plan})" for landing in meant])
-        raise UsageError("ambiguous-id", f"{name} could be {choices}", "name the dispatch")
+        hint = "give one of these attempt ids instead"
+        raise UsageError("ambiguous-id", f"{name} could be {choices}", hint)
 
     latest = history.commit_adding(repo, tip, *(result_path(landing.result) for landing in meant))
     chosen = next((landing for landing in meant if landing.commit == latest), meant[0])
@@ -96,6 +97,6 @@ def _require_not_squashed(repo: Repository, name: str, commit: history.Commit) -
     if sum(path.startswith(layout.ENVELOPES) for path in results) != 1:
         raise AgentkitError(
             "squashed",
-            f"{name} shares the commit {commit.id[:12]} with other work",
-            "undo its change by hand, remove its envelopes and untick it",
+            f"cannot revert {name}: its commit {commit.id[:12]} also contains other work",
+            "undo its change by hand, remove its envelopes and untick it in the plan",
         )

@@ -29,7 +29,7 @@ _SENT_BACK = Failure(FailureClass.REVIEW, "it landed, and the user sent it back 
 
 
 class Decided(Struct, frozen=True, kw_only=True):
-    """What a verdict did."""
+    """The result of `accept`, `redo` or `take_back`."""
 
     run: str
     task: str
@@ -49,7 +49,7 @@ class Decided(Struct, frozen=True, kw_only=True):
 
 
 def to_review(project: Project, name: str | None = None, *, again: bool = False) -> list[str]:
-    """Return the ids of a run's tasks that await a verdict. `again` includes accepted tasks."""
+    """Return the ids of a run's tasks that are left to review. `again` includes accepted ones."""
     run = find_run(project, name)
     entries = entries_with_child_runs(project.ledger, run)
     already_accepted = () if again else accepted_tasks(events(project, run.id), entries)
@@ -57,12 +57,13 @@ def to_review(project: Project, name: str | None = None, *, again: bool = False)
 
 
 def possible_verdicts(project: Project, name: str) -> tuple[Verdict, ...]:
+    """Return what the user can do with a task in a review: accept, redo or revert."""
     run, entry, _ = find_task(project, name)
     return _verdicts_for(run, entry)
 
 
 def accept(project: Project, name: str) -> Decided:
-    """Record that the work is good. Held work is checked again and landed, as by `land`."""
+    """Accept a task's work. Held work is checked again and landed, as by `land`."""
     run, entry = _find_for_verdict(project, name, "accept")
     landing: tuple[str, ...] = ()
     if entry.state is TaskState.HELD:
@@ -156,7 +157,7 @@ def _full_name(entry: Entry) -> str:
 
 def _find_for_verdict(project: Project, name: str, verdict: Verdict) -> tuple[Run, Entry]:
     """Find the named task. Raises if it cannot take this verdict."""
-    refuse_worker(project, "give a verdict")
+    refuse_worker(project, "accept, redo or revert a task")
     run, entry, _ = find_task(project, name)
     possible = _verdicts_for(run, entry)
     if verdict not in possible:
@@ -164,7 +165,7 @@ def _find_for_verdict(project: Project, name: str, verdict: Verdict) -> tuple[Ru
         raise AgentkitError(
             "nothing-to-review",
             f"{entry.task.id} is {state}, and has no work to {verdict} in {run.id}",
-            f"it takes {' or '.join(possible)}" if possible else "see `agentkit status`",
+            f"you can {' or '.join(possible)} it" if possible else "see `agentkit status`",
         )
     return run, entry
 
@@ -187,11 +188,13 @@ def _queue_new_attempt(project: Project, run: Run, entry: Entry, note: str) -> N
             task = entry.task.id
             raise AgentkitError(
                 "taken-over",
-                f"{task} was reverted, but another command has started it again meanwhile",
-                f'give it your note with: agentkit send {task} "…"',
+                f"{task} was reverted, but another command has already started it again",
+                f'send your note to its worker: agentkit send {task} "…"',
             )
         if entry.state.succeeded:  # through an earlier landing, which the new work builds on
-            entry = transitions.revert(ledger, entry, "reverted", "it was sent back")
+            entry = transitions.revert(
+                ledger, entry, "reverted", "it was reverted to be done again"
+            )
         current.store(ledger)
         entry = current.give_order(ledger, entry, Order.CONTINUE)
         project.inbox(entry).put(note)

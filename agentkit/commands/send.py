@@ -26,6 +26,8 @@ _RESUMED_BY_A_MESSAGE = (
 
 
 class Sent(Struct, frozen=True):
+    """The result of `send`: the queued message, and whether it resumed the task."""
+
     run: str
     task: str
     message: int
@@ -39,7 +41,7 @@ class Sent(Struct, frozen=True):
 
 
 def send(project: Project, name: str, text: str) -> Sent:
-    """Queue a message. The task does not land before its worker has read the message."""
+    """Send a message to a task's worker. The task does not land until the worker has read it."""
     validate_text(text, "message")
     ledger = project.ledger
     run, entry, _ = find_task(project, name)
@@ -81,7 +83,7 @@ def validate_text(text: str, what: str) -> None:
     if len(text.encode(errors="replace")) > _MAX_BYTES:
         raise UsageError(
             "message-too-large",
-            f"the {what} is over its limit of 64 KB",
+            f"the {what} is over the limit of 64 KB",
             "put the text in a file, and send its path",
         )
 
@@ -91,6 +93,6 @@ def _require_not_landed(ledger: Ledger, entry: Entry) -> None:
     if entry.state.succeeded or (dispatch and dispatch.move and dispatch.step is not Step.ENDED):
         raise AgentkitError(
             "already-landed",
-            f"{entry.task.id} is done or is landing, so no worker would read this",
+            f"{entry.task.id} is done or is landing, so no worker would read the message",
             'ask for the change in a new task: agentkit run --prompt "…"',
         )

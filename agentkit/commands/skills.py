@@ -12,7 +12,7 @@ _SKILL = "skills/agentkit/SKILL.md"
 
 
 def missing_skills(project: Project) -> list[str]:
-    """Return the paths where the agents on PATH would look for the skill file, and find none."""
+    """Return the paths where an agent CLI on PATH looks for the skill file and it is missing."""
     path = project.env.get("PATH", "")
     present = [provider for provider in BUILT_IN.values() if not missing_program(provider, path)]
     folders = {provider.skills_folder for provider in present} or {Provider.skills_folder}

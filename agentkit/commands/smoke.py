@@ -30,7 +30,7 @@ _EXIT_WAIT_SECONDS = 5.0
 
 
 class Smoked(Struct, frozen=True, kw_only=True):
-    """The result of one account's test turn."""
+    """The result of `smoke` for one account."""
 
     provider: str
     account: str | None
@@ -53,7 +53,7 @@ def smoke(
     model: str | None = None,
     timeout: float = 120.0,
 ) -> Iterator[Smoked]:
-    """Try each account, and yield its result.
+    """Test each account with one small real turn, and yield its result.
 
     By default, try every enabled account of the providers that are on PATH or in the settings.
     """
@@ -92,7 +92,7 @@ def _accounts_to_try(
         return [account_named(settings, name, account) for name in providers]
     enabled = [each for each in known_accounts(settings, project.env) if each.settings.enabled]
     if not enabled:
-        raise UsageError("no-provider", "no agent CLI is on PATH", "install one")
+        raise UsageError("no-provider", "no agent CLI is on PATH", "install an agent CLI")
     return enabled
 
 

@@ -55,9 +55,9 @@ class Child(Struct, frozen=True, kw_only=True, rename="camel"):
 
 
 def spawn(prompt: str, reserve_tokens: int, env: Mapping[str, str] | None = None) -> Spawned:
-    """Ask for a child, and return once it is recorded. Raises `Refused`."""
+    """Start a child task from inside a worker, and return once it is recorded. Raises `Refused`."""
     if not prompt.strip():
-        raise UsageError("empty-prompt", "the prompt is empty", "say what the child is to do")
+        raise UsageError("empty-prompt", "the prompt is empty", "describe the child task")
     if reserve_tokens < 1:
         raise UsageError("usage", "--reserve-tokens must be more than 0")
     project, dispatch = _caller(env)
@@ -77,11 +77,11 @@ def spawn(prompt: str, reserve_tokens: int, env: Mapping[str, str] | None = None
     spawn_grants.require_allowed(
         project, dispatch.id, reserve_tokens
     )  # raises the reason, if it lost a race
-    raise AgentkitError("spawn-failed", "the supervisor did not start the child", "ask again")
+    raise AgentkitError("spawn-failed", "the run did not start the child task", "try again")
 
 
 def spawned(request_id: str, *, wait: bool = False, env: Mapping[str, str] | None = None) -> Child:
-    """Return the status of one of the caller's own children. Raises `Refused`."""
+    """Return the status of a child task that the calling worker started. Raises `Refused`."""
     project, dispatch = _caller(env)
     while True:
         children = spawn_grants.children_of(project.ledger, dispatch)
@@ -91,7 +91,9 @@ def spawned(request_id: str, *, wait: bool = False, env: Mapping[str, str] | Non
         if not (wait and child.state.pending):
             return _child_status(project, child)
         if not _wait_while_supervised(project, dispatch, _SLOW_POLL_SECONDS):
-            raise Refused(Refusal.GRANTER_NOT_RUNNING, "the run has no supervisor; ask again later")
+            raise Refused(
+                Refusal.GRANTER_NOT_RUNNING, "the run's process is not running; try again later"
+            )
 
 
 def _caller(env: Mapping[str, str] | None) -> tuple[Project, Dispatch]:

@@ -54,7 +54,7 @@ class PastRun(Struct, frozen=True, kw_only=True):
 
 
 def survey(project: Project, name: str | None = None) -> Survey:
-    """Describe the named run, or the latest."""
+    """Return what the dashboard shows of the named run, or of the latest."""
     run_status, repository = status(project, name), project.repo.home.name
     if run_status.run is None:
         return Survey(repository=repository, status=run_status, now=time.time())
@@ -85,7 +85,7 @@ def survey(project: Project, name: str | None = None) -> Survey:
 
 
 def survey_stamp(project: Project, name: str | None = None) -> str:
-    """Return a cheap stamp that changes whenever the survey would, apart from its times.
+    """Return a string that changes whenever the result of `survey` would, apart from its times.
 
     Stamps can be compared only if they come from the same `project` object.
     """

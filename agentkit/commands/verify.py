@@ -52,6 +52,8 @@ class Verdict(Struct, frozen=True):
 
 
 class Verification(Struct, frozen=True):
+    """The result of `verify`: a rating for each commit."""
+
     commits: list[Verdict]
     """Newest first. Commits that have nothing to do with envelopes are left out."""
 
@@ -75,7 +77,10 @@ class Claim(NamedTuple):
 
 
 def verify(project: "Project", revisions: Sequence[str] = ()) -> Verification:
-    """Rate the commits that `git rev-list` would select; by default, all of HEAD's history."""
+    """Compare commits with their envelopes, and rate each commit.
+
+    `revisions` selects commits as in `git rev-list`. The default is all of HEAD's history.
+    """
     repo = project.repo
     if not revisions and repo.commit("HEAD") is None:
         return Verification([])
@@ -189,7 +194,7 @@ def _rate_by_paths(claim: Claim, shallow: set[str]) -> Verdict | None:
         return None
     ours = [record for record in claim.added if record.is_ours]
     if not ours:
-        note = "agentkit did not write these envelopes, so they hold no digests"
+        note = "agentkit did not write these envelopes, so they have no digests to compare with"
         return replace(verdict, rating=Rating.UNCHECKED, note=note)
     if len(ours) > 1:
         return replace(verdict, rating=Rating.SQUASHED)
@@ -199,8 +204,8 @@ def _rate_by_paths(claim: Claim, shallow: set[str]) -> Verdict | None:
 def why_no_parent(is_shallow: bool) -> str:
     """Explain why a commit has no parent to compare with."""
     if is_shallow:
-        return "this shallow clone lacks the commit's parent; `git fetch --unshallow` gets it"
-    return "the history begins with this commit, so it has no parent to compare with"
+        return "this shallow clone lacks the commit's parent; run `git fetch --unshallow`"
+    return "this is the first commit, so it has no parent to compare with"
 
 
 def _differences(claim: Claim) -> list[str]:
@@ -251,7 +256,7 @@ def _rate_by_lines(verdict: Verdict, claim: Claim, hunks: Iterable[Hunk]) -> Ver
     where = listed(
         sorted(change.path for change in claim.work if not is_plan_path(record, change.path))
     )
-    difference = f"the content or a mode differs from what was checked, somewhere in: {where}"
+    difference = f"content or a file mode differs from what was checked, in one or more of: {where}"
     return replace(verdict, rating=Rating.ALTERED, differences=[difference])
 
 

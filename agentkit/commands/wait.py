@@ -6,7 +6,7 @@ from agentkit.engine.run.status import RunStatus, status
 
 
 def run_to_wait_for(project: Project, name: str | None = None) -> str | None:
-    """Return the id of the named run, or of the latest. None if nothing has run."""
+    """Return the id of the named run or the latest run, or None if nothing has run."""
     run_id = status(project, name).run
     if name is None:
         project.ledger.newest_run()  # raises if it is damaged: do not use an earlier run instead
@@ -14,7 +14,7 @@ def run_to_wait_for(project: Project, name: str | None = None) -> str | None:
 
 
 def wait(project: Project, name: str | None = None) -> RunStatus:
-    """Return the run's status once it has ended, is paused, or only waits for answers."""
+    """Wait until a run has ended, is paused or only needs answers, and return its status."""
     run_id = run_to_wait_for(project, name)
     if run_id is None:
         return status(project)

@@ -43,7 +43,7 @@ class Origin(Struct, frozen=True, kw_only=True):
 
 
 class Trace(Struct, frozen=True, kw_only=True):
-    """The history of a line or a file."""
+    """The result of `why`: the tasks that wrote a line or changed a file."""
 
     path: str
     line: int | None
@@ -70,11 +70,11 @@ def why(project: Project, place: str) -> Trace:
     commits = list(commit_log.read_commits(repo, [touch.commit for touch in touches]))
     tasks = _origins(repo, touches, list(verify.claims(repo, commits)))
     if commits[-1].id in commit_log.shallow_commits(repo):
-        remark = f"it may be older: {verify.why_no_parent(is_shallow=True)}"
+        remark = f"the change may be older: {verify.why_no_parent(is_shallow=True)}"
     elif not tasks:
-        remark = "a person wrote this line, not a task" if line else "no task has changed it"
+        remark = "no task wrote this line" if line else "no task has changed this file"
     elif line and len(tasks) > 1:
-        remark = "its commit joins several tasks, and these changed the file"
+        remark = "the line's commit combines several tasks, and these tasks changed the file"
     else:
         remark = None
     return Trace(
@@ -107,8 +107,8 @@ def _blame(subject: WorktreePath, name: str, line: int) -> list[FileCommit]:
     else:
         raise _no_such_file(name)
     if not 1 <= line <= lines:
-        message = f"{name} has {counted(lines, 'line')}, so no line {line}"
-        raise UsageError("no-such-line", message, "lines count from 1")
+        message = f"{name} has {counted(lines, 'line')}, so there is no line {line}"
+        raise UsageError("no-such-line", message, "line numbers start at 1")
     touch = subject.line(line)
     return [touch] if touch else []
 

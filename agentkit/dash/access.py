@@ -51,7 +51,7 @@ class AccessControl:
         """
         host = request.headers.get("host", "")
         if not _LOOPBACK.fullmatch(host):
-            return refusal(403, "wrong-host", "this server is only for 127.0.0.1 and localhost")
+            return refusal(403, "wrong-host", "use 127.0.0.1 or localhost to reach this server")
         if request.headers.get("origin") not in (None, f"http://{host}"):
             return refusal(403, "wrong-origin", "other sites may not use this server")
         offered = _offered_token(request)
@@ -61,7 +61,7 @@ class AccessControl:
         is_feed = (request.method, request.scope["path"]) == ("GET", api.FEED_PATH)
         if is_feed and self._bridge.admit(offered):
             return None
-        hint = "open the address that `agentkit dash` printed; each start has a new token"
+        hint = "open the address that `agentkit dash` printed; the token changes at each start"
         response = refusal(401, "wrong-token", "the token is missing or wrong", hint)
         response.headers["WWW-Authenticate"] = "Bearer"
         return response

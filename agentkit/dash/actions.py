@@ -64,7 +64,7 @@ async def _read_body(request: Request) -> _Body:
     async for part in request.stream():
         data += part
         if len(data) > _MAX_BODY_BYTES:
-            raise api.UsageError("message-too-large", "the request is over its limit of 512 KB")
+            raise api.UsageError("message-too-large", "the request is over the limit of 512 KB")
     try:
         return msgspec.json.decode(data, type=_Body)
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:

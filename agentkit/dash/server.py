@@ -52,8 +52,8 @@ def _listener(port: int) -> socket.socket:
     except OSError as error:
         if error.errno not in (errno.EADDRINUSE, errno.EACCES):
             raise
-        cause = "is in use" if error.errno == errno.EADDRINUSE else "is not open to this user"
-        hint = "choose another with --port; --port 0 takes any that is free"
+        cause = "is in use" if error.errno == errno.EADDRINUSE else "needs more privileges"
+        hint = "choose another port with --port; --port 0 picks a free one"
         raise api.AgentkitError("port-unavailable", f"port {port} {cause}", hint) from None
 
 

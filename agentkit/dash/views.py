@@ -100,7 +100,7 @@ class Views:
 def _task_name(request: Request) -> str:
     name = request.query_params.get("task")
     if not name:
-        raise api.UsageError("usage", "say which task", "add task=ID to the address")
+        raise api.UsageError("usage", "no task was given", "add task=ID to the address")
     return name
 
 

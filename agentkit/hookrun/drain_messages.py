@@ -18,7 +18,7 @@ _MAX_BLOCKS = 6
 _MAX_REMINDERS = 2
 _REPORT_IN_TEXT = r"""["']decision["']\s*:"""
 """A final message with this may end the turn. The engine validates the report later."""
-_THEN_REPORT = "When you have acted on it, write your report again."
+_THEN_REPORT = "After you have acted on this message, write your report again."
 _REMINDER = (
     "agentkit: you have not written your report. Write one JSON object to {path}, then end your "
     'turn: {{"decision": "done", "summary": "what you did"}}. The decision may also be "ask", '
@@ -71,6 +71,6 @@ def _message_text(state_dir: str, messages: Sequence[Message]) -> str:
     write_atomically(file, data)
     start = data[: _MAX_INLINE_BYTES // 2].decode(errors="ignore")
     return (
-        f"{start}\n\n[Cut here. The user's whole text, {len(data):,} bytes, is in {file}. "
-        "Read all of that file now, in parts if need be, before you do anything else.]"
+        f"{start}\n\n[Truncated. The user's full message ({len(data):,} bytes) is in {file}. "
+        "Read all of that file now, in parts if necessary, before you do anything else.]"
     )

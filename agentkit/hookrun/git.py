@@ -10,7 +10,7 @@ from agentkit.hookrun.output import say
 _USAGE = "agentkit-hook pre-commit | commit-msg FILE | pre-push [REMOTE [URL]]"
 _HELP = f"""usage: {_USAGE}
 
-agentkit's git hooks, for a hook manager or a script of your own.
+Run one of agentkit's git hooks, from a hook manager or from your own script.
 Example, in a pre-commit script:  agentkit-hook pre-commit"""
 
 
@@ -54,7 +54,7 @@ def _run(arguments: list[str]) -> int:
 
             pre_push(remote[0] if remote else None, os.environ)
         case _:
-            raise UsageError("usage", "unknown hook, or wrong arguments", _USAGE)
+            raise UsageError("usage", "unknown git hook, or wrong arguments", _USAGE)
     return 0
 
 

@@ -75,7 +75,7 @@ def settings_or_defaults(checkout: Path, env: Mapping[str, str]) -> Settings:
     try:
         return load(checkout, env).settings
     except UsageError as error:
-        say("warning", f"{error.message}; agentkit's hook uses the default settings")
+        say("warning", f"{error.message}; agentkit's git hook uses the default settings")
         return Settings()
 
 
@@ -143,8 +143,13 @@ def _refusal(objections: list[Objection], masker: Masker) -> AgentkitError:
 
 
 def _secret_objection(leak: Leak) -> Objection:
-    place = f"{leak.path}:{leak.line}: a secret" if leak.line else f"{leak.path}: a secret name"
-    hint = f"remove the secret and stage the file again; if it is none, add the comment `{MARKER}`"
+    place = f"{leak.path}: a secret in the file's name"
+    if leak.line:
+        place = f"{leak.path}:{leak.line}: a secret"
+    hint = (
+        "remove the secret and stage the file again; "
+        f"if it is not a secret, add the comment `{MARKER}`"
+    )
     return Objection(f"{place} ({leak.rule})", hint)
 
 
@@ -152,7 +157,7 @@ def _slot_objections(changes: list[Change]) -> Iterator[Objection]:
     hint = f"unstage it: git rm -rf --cached {layout.WORKTREES}"
     for change in changes:
         if _is_under(change.path, layout.WORKTREES):
-            yield Objection(f"{change.path} belongs to a worker", hint)
+            yield Objection(f"{change.path} is in a worker's worktree", hint)
 
 
 def _envelope_objections(
@@ -164,7 +169,10 @@ def _envelope_objections(
     from agentkit.envelopes.formatter_settings import is_formatter_settings
     from agentkit.envelopes.read import envelope_problems
 
-    hint = "restore the envelope with `git restore -SW FILE`, and keep formatters off that folder"
+    hint = (
+        "restore the envelope with `git restore -SW FILE`, "
+        f"and exclude {layout.ENVELOPES}/ from your formatters"
+    )
     files = []
     for change in envelopes:
         if is_formatter_settings(change.path, change.blob):
@@ -182,7 +190,7 @@ def _forbidden_path_objections(changes: list[Change], settings: Settings) -> Ite
     from agentkit.core.paths import gitignore_matcher
 
     is_forbidden = gitignore_matcher(settings.gates.forbidden)
-    hint = "undo your change to that path; work that touches it does not land"
+    hint = "undo your change to that path; work that changes a forbidden path does not land"
     for path in (change.path for change in changes):
         if is_forbidden(path) or layout.is_agentkit_path(path):
             yield Objection(f"{path} is a forbidden path", hint)

@@ -23,7 +23,7 @@ def pre_push(remote: str | None, env: Mapping[str, str]) -> None:
     try:
         project = Project(env=env)
     except UsageError as error:  # git can push from where there is no checkout
-        say("warning", f"agentkit verified nothing: {error.message}")
+        say("warning", f"agentkit did not verify the pushed commits: {error.message}")
         return
     remote = remote or env.get("PRE_COMMIT_REMOTE_NAME", "origin")
     revisions = pushed.revisions(project.repo, remote, updates)
@@ -39,7 +39,7 @@ def pre_push(remote: str | None, env: Mapping[str, str]) -> None:
         return
     message = "\n  ".join(["these commits were altered after agentkit checked them:", *lines])
     if settings_or_defaults(project.repo.checkout, env).hooks.pre_push == "refuse":
-        hint = 'put later changes in commits of their own, or set [hooks] pre_push = "warn"'
+        hint = 'put later changes in separate commits, or set [hooks] pre_push = "warn"'
         raise AgentkitError("push-refused", message, hint)
     say("warning", message)
 

@@ -18,7 +18,7 @@ _DAY_SECONDS = 86400
 
 Count = Annotated[int, Meta(ge=0)]
 Executor = Annotated[
-    str | None, about("Any provider, such as codex, claude or pi. Default: as the settings say.")
+    str | None, about("The provider, such as codex, claude or pi. Default: from the settings.")
 ]
 Model = Annotated[str | None, about("The executor's model, or a name from its `models` setting.")]
 
@@ -26,7 +26,7 @@ Model = Annotated[str | None, about("The executor's model, or a name from its `m
 class DispatchArguments(Arguments, frozen=True, kw_only=True):
     mode: Annotated[
         Literal["implement", "check", "custom"],
-        about("Implement or check a Trellis task; custom does extra_instructions alone."),
+        about("Implement or check a Trellis task. With custom, extra_instructions is the task."),
     ] = "implement"
     execution_mode: Annotated[
         api.Mode | None,
@@ -35,33 +35,66 @@ class DispatchArguments(Arguments, frozen=True, kw_only=True):
             "direct: edit the checkout itself. Default: review for check, else worktree."
         ),
     ] = None
-    task_dir: Annotated[str | None, about("A Trellis task's. Default: the active one's.")] = None
-    trellis_context_id: Annotated[str | None, about("Whose active task is meant.")] = None
-    extra_instructions: Annotated[
-        str | None, about("What to do, or what to add to the task. The worker knows nothing else.")
+    task_dir: Annotated[
+        str | None, about("The folder of a Trellis task. Default: the active task.")
     ] = None
-    scope: Annotated[str | None, about("Prose for the brief. It is not enforced.")] = None
-    context_files: Annotated[tuple[str, ...], about("Files or folders for the brief.")] = ()
-    embed_context: Annotated[bool, about("Inline documents; false only names them.")] = True
-    base: Annotated[str | None, about("For a review: the branch to compare with.")] = None
+    trellis_context_id: Annotated[
+        str | None, about("The Trellis session whose active task to use.")
+    ] = None
+    extra_instructions: Annotated[
+        str | None,
+        about(
+            "The task, or additions to the Trellis task. The worker cannot see your conversation."
+        ),
+    ] = None
+    scope: Annotated[
+        str | None,
+        about("The scope of the work, in words. It is added to the prompt, and not enforced."),
+    ] = None
+    context_files: Annotated[tuple[str, ...], about("Files or folders to add to the prompt.")] = ()
+    embed_context: Annotated[
+        bool,
+        about("Include the text of context files in the prompt. If false, list only their paths."),
+    ] = True
+    base: Annotated[str | None, about("For execution_mode review: the branch to compare with.")] = (
+        None
+    )
     executor: Executor = None
     model: Model = None
-    thinking: Annotated[str | None, about("The effort, such as low, high or xhigh.")] = None
-    tools: Annotated[str | None, about("The only tools to offer, separated by commas.")] = None
+    thinking: Annotated[str | None, about("The reasoning effort, such as low, high or xhigh.")] = (
+        None
+    )
+    tools: Annotated[
+        str | None, about("The only tools that the worker may use, separated by commas.")
+    ] = None
     isolate_executor: Annotated[
-        bool | None, about("Leave out the user's extensions and rules. Default: true.")
+        bool | None,
+        about("Run the executor without the user's extensions and rules. Default: true."),
     ] = None
     isolate_pi: Annotated[bool | None, about("Another name for isolate_executor.")] = None
     validation_commands: Annotated[
-        tuple[str, ...], about("agentkit runs these on the work. Default: the repository's checks.")
+        tuple[str, ...],
+        about("Commands that must pass on the work. Default: the repository's checks."),
     ] = ()
-    timeout_minutes: Annotated[float, about("For the turn and each check; at most 120.", gt=0)] = 60
-    min_files_changed: Annotated[Count | None, about("Fewer fail the validation.")] = None
-    min_diff_lines: Annotated[Count | None, about("Lines added and removed; fewer fail.")] = None
-    required_paths_modified: Annotated[tuple[str, ...], about("Each must change.")] = ()
-    forbidden_paths: Annotated[tuple[str, ...], about("None may change; `dir/` is a folder.")] = ()
-    channel: Annotated[str | None, about("A Trellis channel, told of the start and end.")] = None
-    dry_run: Annotated[bool, about("Only show the prompt.")] = False
+    timeout_minutes: Annotated[
+        float, about("The time limit for the worker and for each check. At most 120.", gt=0)
+    ] = 60
+    min_files_changed: Annotated[Count | None, about("Fail if fewer files than this changed.")] = (
+        None
+    )
+    min_diff_lines: Annotated[
+        Count | None, about("Fail if fewer lines than this were added and removed.")
+    ] = None
+    required_paths_modified: Annotated[
+        tuple[str, ...], about("Paths that the work must change.")
+    ] = ()
+    forbidden_paths: Annotated[
+        tuple[str, ...], about("Paths that the work must not change. Write a folder as `dir/`.")
+    ] = ()
+    channel: Annotated[
+        str | None, about("A Trellis channel to notify when the work starts and ends.")
+    ] = None
+    dry_run: Annotated[bool, about("Return the prompt, and start nothing.")] = False
 
 
 class Prompt(Struct, frozen=True, kw_only=True):
@@ -75,10 +108,11 @@ class Prompt(Struct, frozen=True, kw_only=True):
 
 
 def dispatch(call: Call, args: DispatchArguments) -> api.DispatchReport | Prompt:
-    """Have another coding agent do one piece of work, validate it, and return when it has ended.
+    """Have another coding agent do one task, check its work, and return the result when it ends.
 
-    Nothing is committed. result_class says what came of it, and orchestrator_next_steps what to
-    do now. A worktree starts from the last commit. Cancelling stops the worker and keeps its work.
+    Nothing is committed. result_class is the outcome, and orchestrator_next_steps says what to do
+    next. The worktree starts from the last commit. Cancelling this call stops the worker and keeps
+    its work.
     """
     if args.dry_run:
         return preview_prompt(call, args)
@@ -116,7 +150,8 @@ def _wait_for_end(call: Call, project: api.Project, run: str, timeout: float) ->
     if not ended.live:
         return ()
     api.cancel(project, run)
-    return (f"it was stopped at timeout_minutes, on a rate limit: {ended.tasks[0].message}",)
+    cause = ended.tasks[0].message
+    return (f"the task was stopped at timeout_minutes, while waiting for a rate limit: {cause}",)
 
 
 def preview_prompt(call: Call, args: DispatchArguments) -> Prompt:
@@ -179,12 +214,12 @@ class SmokeArguments(Arguments, frozen=True, kw_only=True):
     executor: Executor = None
     model: Model = None
     mode: Annotated[
-        Literal["implement", "check"], about("Whose default executor and model to try.")
+        Literal["implement", "check"], about("Test the default executor and model of this mode.")
     ] = "implement"
 
 
 def smoke(call: Call, args: SmokeArguments) -> api.Smoked:
-    """Test an executor's login and model with one tiny real turn, in a throwaway repository."""
+    """Test an executor's login and model with one small real request, in a temporary repository."""
     project = call.project(args)
     wanted = api.RunRequest(provider=args.executor, model=args.model)
     chosen = api.for_purpose(project, args.mode, wanted)
@@ -194,11 +229,15 @@ def smoke(call: Call, args: SmokeArguments) -> api.Smoked:
 
 
 class ReadReportArguments(Arguments, frozen=True, kw_only=True):
-    worker_id: Annotated[str | None, about("A dispatch, task or run. Default: the latest.")] = None
-    report_file: Annotated[str | None, about("As `dispatch` gave it.")] = None
-    log_file: Annotated[str | None, about("As `dispatch` gave it.")] = None
-    runtime_dir: Annotated[str | None, about("As `dispatch` gave it.")] = None
-    lines: Annotated[int, about("How many of the log's last lines to give.", ge=0, le=10_000)] = 50
+    worker_id: Annotated[
+        str | None, about("A worker_id, task id or run id. Default: the latest run.")
+    ] = None
+    report_file: Annotated[str | None, about("The report_file that `dispatch` returned.")] = None
+    log_file: Annotated[str | None, about("The log_file that `dispatch` returned.")] = None
+    runtime_dir: Annotated[str | None, about("The runtime_dir that `dispatch` returned.")] = None
+    lines: Annotated[
+        int, about("How many lines to return from the end of the log.", ge=0, le=10_000)
+    ] = 50
 
 
 class ReportAndLog(api.DispatchReport, frozen=True, kw_only=True):
@@ -206,7 +245,7 @@ class ReportAndLog(api.DispatchReport, frozen=True, kw_only=True):
 
 
 def read_report(call: Call, args: ReadReportArguments) -> ReportAndLog:
-    """Give a dispatch's report as it stands now, and the end of its log. Refreshes its patch."""
+    """Return an attempt's current report and the end of its log. Also updates its patch file."""
     paths = [path for path in (args.report_file, args.log_file, args.runtime_dir) if path]
     project = call.project(args, args.worker_id or next(iter(paths), None))
     owners = [api.exported_by(project, path) for path in paths]
@@ -220,8 +259,8 @@ def read_report(call: Call, args: ReadReportArguments) -> ReportAndLog:
 
 
 class CleanupArguments(Arguments, frozen=True, kw_only=True):
-    retain_days: Annotated[float, about("Keep what is younger than this.", ge=0)] = 7
-    dry_run: Annotated[bool, about("Only list what would go.")] = False
+    retain_days: Annotated[float, about("Keep anything newer than this many days.", ge=0)] = 7
+    dry_run: Annotated[bool, about("List what would be deleted, and delete nothing.")] = False
 
 
 def cleanup_runtime(call: Call, args: CleanupArguments) -> api.Swept:

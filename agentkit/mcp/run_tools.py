@@ -15,14 +15,14 @@ TaskName = Annotated[str, about("A task's id, or a worker_id.")]
 
 
 class PlanArguments(Arguments, frozen=True, kw_only=True):
-    plan: Annotated[str | None, about("The plan's path. Default: the one that is found.")] = None
+    plan: Annotated[str | None, about("The plan's path. Default: found automatically.")] = None
     tag: Annotated[str | None, about("A Task Master tag.")] = None
 
 
 class TasksArguments(PlanArguments, frozen=True, kw_only=True):
     open_only: Annotated[bool, about("Leave out tasks that are done.")] = False
-    offset: Annotated[int, about("How many tasks to pass over.", ge=0)] = 0
-    limit: Annotated[int, about("The most to give.", ge=1)] = 100
+    offset: Annotated[int, about("How many tasks to skip.", ge=0)] = 0
+    limit: Annotated[int, about("The maximum number of tasks to return.", ge=1)] = 100
 
 
 class TaskRow(Struct, frozen=True):
@@ -48,7 +48,7 @@ class TaskList(Struct, frozen=True):
 
 
 def tasks(call: Call, args: TasksArguments) -> TaskList:
-    """List the plan's tasks, a page at a time. `total` says how many there are."""
+    """List the plan's tasks, a page at a time. `total` is the number of tasks on all pages."""
     plan = api.current_plan(call.project(args), args.plan, args.tag)
     wanted = [task for task in plan.tasks if not (args.open_only and task.done)]
     page = wanted[args.offset : args.offset + args.limit]
@@ -57,40 +57,69 @@ def tasks(call: Call, args: TasksArguments) -> TaskList:
 
 
 class RunArguments(PlanArguments, frozen=True, kw_only=True):
-    tasks: Annotated[tuple[str, ...], about("Ids. Their open dependencies run too.")] = ()
-    all: Annotated[bool, about("Every open task of the plan.")] = False
+    tasks: Annotated[
+        tuple[str, ...], about("The ids of the tasks to run. Their open dependencies run too.")
+    ] = ()
+    all: Annotated[bool, about("Run every open task in the plan.")] = False
     prompt: Annotated[
         str | None,
-        about("One task outside a plan. A last line `tests: change` lets it rewrite tests."),
+        about(
+            "A task to run without a plan. If its last line is `tests: change`, "
+            "the worker may change what the tests expect."
+        ),
     ] = None
-    each: Annotated[tuple[str, ...], about("Globs: the prompt runs once for each file.")] = ()
-    kind: Annotated[str | None, about("Such as bugfix, research or fan-out.")] = None
-    mode: Annotated[api.Mode | None, about("Default: worktree.")] = None
-    parent: Annotated[str | None, about("A run of the kind orchestrate.")] = None
-    context: Annotated[tuple[str, ...], about("Files or folders for every brief.")] = ()
-    provider: Annotated[str | None, about("The agent CLI.")] = None
-    account: Annotated[str | None, about("One of its logins.")] = None
+    each: Annotated[
+        tuple[str, ...], about("Globs. The prompt runs once for each matching file.")
+    ] = ()
+    kind: Annotated[str | None, about("The kind of run, such as bugfix, research or fan-out.")] = (
+        None
+    )
+    mode: Annotated[
+        api.Mode | None, about("How the worker may change files. Default: worktree.")
+    ] = None
+    parent: Annotated[
+        str | None, about("The id of a run of the kind orchestrate, to add this run to.")
+    ] = None
+    context: Annotated[
+        tuple[str, ...], about("Files or folders to add to every worker's prompt.")
+    ] = ()
+    provider: Annotated[str | None, about("The agent CLI to use.")] = None
+    account: Annotated[str | None, about("The provider's account to use.")] = None
     model: Annotated[str | None, about("The provider's model.")] = None
-    effort: Annotated[str | None, about("How hard it thinks.")] = None
-    jobs: Annotated[int | None, about("Workers at once.")] = None
-    parallel: Annotated[bool, about("Keep only the order that the plan states.")] = False
-    checks: Annotated[tuple[str, ...], about("Commands, instead of the repository's.")] = ()
-    attempts: Annotated[int | None, about("Tries for each task.")] = None
-    timeout: Annotated[str | None, about("For each turn and check, such as 20m.")] = None
+    effort: Annotated[str | None, about("The model's reasoning effort.")] = None
+    jobs: Annotated[int | None, about("How many workers run at the same time.")] = None
+    parallel: Annotated[bool, about("Run tasks in parallel unless the plan states an order.")] = (
+        False
+    )
+    checks: Annotated[
+        tuple[str, ...], about("Commands that must pass, instead of the repository's checks.")
+    ] = ()
+    attempts: Annotated[int | None, about("The maximum number of attempts for each task.")] = None
+    timeout: Annotated[
+        str | None, about("The time limit for each turn and each check, such as 20m.")
+    ] = None
     onto: Annotated[str | None, about("The branch to land on. Default: the current one.")] = None
-    land: Annotated[bool, about("False checks the work and holds it.")] = True
-    again: Annotated[bool, about("Also tasks that are done.")] = False
-    reserve_tokens: Annotated[int | None, about("The most for one dispatch.")] = None
-    budget_tokens: Annotated[int | None, about("The most for the run.")] = None
-    grant: Annotated[api.Grant | None, about("Lets each worker spawn children.")] = None
-    idempotency_key: Annotated[str | None, about("Calls with one key share one run.")] = None
+    land: Annotated[bool, about("If false, check the work but hold it until `land` is called.")] = (
+        True
+    )
+    again: Annotated[bool, about("Also run tasks that are already done.")] = False
+    reserve_tokens: Annotated[
+        int | None, about("Stop an attempt once it has used this many tokens.")
+    ] = None
+    budget_tokens: Annotated[
+        int | None, about("The maximum number of tokens for the whole run.")
+    ] = None
+    grant: Annotated[api.Grant | None, about("Allow each worker to start child tasks.")] = None
+    idempotency_key: Annotated[
+        str | None, about("A repeated call with the same key returns the same run.")
+    ] = None
 
 
 def run(call: Call, args: RunArguments) -> api.RunStatus:
-    """Start tasks of the plan, or a prompt, and return at once. Follow the run with `wait`.
+    """Start a run of plan tasks or a prompt, and return immediately. Follow the run with `wait`.
 
-    Give one of tasks, all and prompt. Work that passes its checks is committed to the branch.
-    The run continues if this server ends.
+    Give exactly one of `tasks`, `all` and `prompt`. Work that passes its checks is committed to
+    the target branch. The run continues if this server exits.
     """
     project = call.project(args)
     fields = asdict(args)
@@ -103,11 +132,13 @@ def run(call: Call, args: RunArguments) -> api.RunStatus:
 
 
 class StatusArguments(Arguments, frozen=True, kw_only=True):
-    run: Annotated[str | None, about("A run, task or worker_id. Default: the latest run.")] = None
+    run: Annotated[
+        str | None, about("A run id, task id or worker_id. Default: the latest run.")
+    ] = None
 
 
 def status(call: Call, args: StatusArguments) -> api.RunStatus:
-    """Say where a run stands: each task's state, open questions, failure and hint."""
+    """Return the state of a run: each task's state, open questions, failure and hint."""
     project = call.project(args, args.run)
     found = api.status(project, args.run)
     call.remember(project, *(task.dispatch for task in found.tasks))
@@ -115,14 +146,14 @@ def status(call: Call, args: StatusArguments) -> api.RunStatus:
 
 
 class WaitArguments(StatusArguments, frozen=True, kw_only=True):
-    timeout_seconds: Annotated[float, about("Return after this long at most.", ge=0)] = 600
+    timeout_seconds: Annotated[float, about("The longest time to wait.", ge=0)] = 600
     until_question: Annotated[bool, about("Return as soon as any task has a question.")] = True
 
 
 def wait(call: Call, args: WaitArguments) -> api.RunStatus:
-    """Wait for a run to end, or for a question. If `live` is true in the result, call it again.
+    """Wait for a run to end, or for a question. If `live` is true in the result, call again.
 
-    Cancelling this call leaves the run going.
+    Cancelling this call does not stop the run.
     """
     project = call.project(args, args.run)
     deadline = time.monotonic() + args.timeout_seconds
@@ -139,31 +170,31 @@ def wait(call: Call, args: WaitArguments) -> api.RunStatus:
 
 class SendArguments(Arguments, frozen=True, kw_only=True):
     task: TaskName
-    text: Annotated[str, about("At most 64 KB.")]
+    text: Annotated[str, about("The text for the worker. At most 64 KB.")]
 
 
 def send(call: Call, args: SendArguments) -> api.Sent:
-    """Send a worker a message. One that has failed, is blocked or is held takes another turn."""
+    """Send a message to a task's worker. A task that is failed, blocked or held is resumed."""
     return api.send(call.project(args, args.task), args.task, args.text)
 
 
 class AnswerArguments(SendArguments, frozen=True, kw_only=True):
-    question: Annotated[str | None, about("Its id. Default: all that are open.")] = None
+    question: Annotated[str | None, about("The question's id. Default: all open questions.")] = None
 
 
 def answer(call: Call, args: AnswerArguments) -> api.Answered:
-    """Answer a worker's question. It resumes once none is open; follow it with `wait`."""
+    """Answer a worker's question. The task resumes once all are answered; then call `wait`."""
     return api.answer(call.project(args, args.task), args.task, args.text, args.question)
 
 
 class LandArguments(Arguments, frozen=True, kw_only=True):
-    task: Annotated[str, about("A task's id or a worker_id; or a run, for all its held tasks.")]
+    task: Annotated[str, about("A task id or worker_id, or a run id to land all its held tasks.")]
 
 
 def land(call: Call, args: LandArguments) -> api.RunStatus:
-    """Check held work again on the branch's present tip, and commit it. Returns once that is done.
+    """Check held work again on top of the target branch, and commit it. Returns when finished.
 
-    Use it instead of applying a patch, not after.
+    Either call this or apply the patch yourself. Do not do both.
     """
     project = call.project(args, args.task)
     landing = api.land(project, args.task)
@@ -177,10 +208,10 @@ def land(call: Call, args: LandArguments) -> api.RunStatus:
 class CancelArguments(Arguments, frozen=True, kw_only=True):
     run: Annotated[
         str | None,
-        about("A run; or a task or worker_id, to stop that alone. Default: the live run."),
+        about("A run id, or a task id or worker_id to stop one task. Default: the active run."),
     ] = None
 
 
 def cancel(call: Call, args: CancelArguments) -> api.RunStatus:
-    """Stop workers. Their work is kept on branches."""
+    """Stop the workers of a run or of one task. Their work is saved on branches."""
     return api.cancel(call.project(args, args.run), args.run)

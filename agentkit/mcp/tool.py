@@ -23,7 +23,8 @@ def about(description: str, **bounds: Any) -> Meta:
 
 class Arguments(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     working_directory: Annotated[
-        str | None, about("A folder of the repository. Default: the one the server started in.")
+        str | None,
+        about("A folder in the repository. Default: the folder that the server started in."),
     ] = None
 
 
@@ -48,11 +49,11 @@ class Tool:
         meant = {}
         for name, value in given.items():
             if name not in known:
-                hint = did_you_mean(name, known) or f"it takes {', '.join(known)}"
+                hint = did_you_mean(name, known) or f"its arguments are {', '.join(known)}"
                 raise UsageError("usage", f"{self.name} has no argument {name!r}", hint)
             items = value if isinstance(value, list) else [value]
             if any("\0" in str(item) for item in items):
-                raise UsageError("usage", f"{self.name}: {name} holds a NUL", "remove it")
+                raise UsageError("usage", f"{self.name}: {name} contains a NUL", "remove it")
             if isinstance(value, list):
                 meant[name] = [item for item in value if item not in _BLANK]
             elif value not in _BLANK:

@@ -10,17 +10,21 @@ def damage_record(repo, task):
 
 
 def test_land_fails_until_a_task_with_a_damaged_record_has_run_again(repo):
-    repo.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two").worker("echo $T > $T.txt")
-    run = repo.agentkit("run", "--all", "--no-land").json["run"]
-    damage_record(repo, "T2")
+    repo.plan("- [ ] T1 One").worker("echo one > one.txt")
+    run = repo.agentkit("run", "T1", "--no-land").json["run"]
+    damage_record(repo, "T1")
 
-    beside_a_held_task = repo.agentkit("land", "--all", exits=1)
+    assert repo.agentkit("land", "--all", exits=1).task("T1").reason == "damaged-record"
+    assert repo.agentkit("land", run, exits=1).task("T1").reason == "damaged-record"
 
-    assert beside_a_held_task.states == {"T1": "landed", "T2": "failed"}
-    assert repo.agentkit("land", "--all", exits=1).task("T2").reason == "damaged-record"
-    assert repo.agentkit("land", run, exits=1).task("T2").reason == "damaged-record"
-
-    repo.agentkit("run", "T2")
+    repo.agentkit("run", "T1")
 
     repo.agentkit("land", "--all", exits=0)
-    repo.agentkit("land", run, exits=0)
+
+
+def test_the_other_held_tasks_still_land(repo):
+    repo.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two").worker("echo $T > $T.txt")
+    repo.agentkit("run", "--all", "--no-land")
+    damage_record(repo, "T2")
+
+    assert repo.agentkit("land", "--all", exits=1).states == {"T1": "landed", "T2": "failed"}

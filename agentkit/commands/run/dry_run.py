@@ -31,7 +31,7 @@ class Preview(Struct, frozen=True):
 
 
 def preview(project: Project, request: RunRequest) -> Preview:
-    """Return the tasks in an order that they could run in, each with its command and its brief."""
+    """Return what a run would do, without starting it: each task's order, command and brief."""
     run, tasks, graph, *_ = propose(project, request)
     previews, warnings = [], run.warnings
     ledger, paths = project.ledger, ownership.plan_paths(project, run)
@@ -44,10 +44,10 @@ def preview(project: Project, request: RunRequest) -> Preview:
         )
         if orders.is_halted:
             order = "cancelled" if orders.cancelled else "paused"
-            warnings += (f"{task.id} would not run: you {order} it, and it is not named",)
+            warnings += (f"{task.id} would not run: you {order} it; name it to run it",)
             continue
         if orders.holds_work and run.lands:
-            warnings += (f"{task.id} would not land: an earlier --no-land still holds for it",)
+            warnings += (f"{task.id} would not land: an earlier --no-land still applies to it",)
         chosen = resolve_settings(run, task)
         story = brief.BriefInputs(
             task_documents.collect_documents(project.repo, run, task, run.base)

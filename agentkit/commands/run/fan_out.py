@@ -29,7 +29,7 @@ def task_per_file(
         wanted = PathSet([posixpath.normpath(posixpath.join(folder, glob))])
         found = [path for path in files if path in wanted]
         if not found:
-            hint = "quote the glob; `**/` reaches into folders, and only committed files count"
+            hint = "quote the glob; use `**/` to match in subfolders; only committed files match"
             raise UsageError("no-match", f"--each: no file matches {glob!r}", hint)
         chosen |= dict.fromkeys(found)
     if len(chosen) > _MAX_TASKS:

@@ -21,9 +21,10 @@ _INHERITED_OPTIONS = (
 
 def _find_parent(project: Project, name: str) -> Run:
     run = find_run(project, name)
-    hint = "start one with `agentkit run --kind orchestrate`"
+    hint = "start a parent run with `agentkit run --kind orchestrate`"
     if run.kind.worker:
-        raise UsageError("not-a-parent", f"--parent: {run.id} is of the kind {run.kind.name}", hint)
+        message = f"--parent: the kind of {run.id} is {run.kind.name}, not orchestrate"
+        raise UsageError("not-a-parent", message, hint)
     if run.orders.stop is TaskState.CANCELLED:
         raise UsageError("run-cancelled", f"--parent: {run.id} was cancelled", hint)
     return run

@@ -123,7 +123,7 @@ def _read_plan(
     except UsageError:
         if is_chosen or request.plan:
             raise
-        raise UsageError("usage", "say what to run", _WHAT_TO_RUN_HINT) from None
+        raise UsageError("usage", "no task was given", _WHAT_TO_RUN_HINT) from None
     digest = plan_digest(project.repo.checkout / path)  # before reading, so no edit is missed
     plan = plan_state.plan_at(project.repo, path, tip, request.tag)
     named = request.tasks
@@ -131,7 +131,7 @@ def _read_plan(
         env = scrub_environment(project.env, None, ())
         named = plans.default_tasks(project.repo.checkout, plan, env)
         if not named:
-            raise UsageError("usage", "say what to run", _WHAT_TO_RUN_HINT)
+            raise UsageError("usage", "no task was given", _WHAT_TO_RUN_HINT)
     return plan, named, digest
 
 
@@ -154,15 +154,15 @@ def _validate_request(request: RunRequest) -> None:
     ways = [bool(request.tasks), request.all, request.prompt is not None]
     if ways.count(True) > 1:
         hint = "quote the glob of --each" if request.each else _WHAT_TO_RUN_HINT
-        raise UsageError("usage", "say what to run in one way only", hint)
+        raise UsageError("usage", "task ids, --all and a prompt cannot be combined", hint)
     if request.prompt is not None and not request.prompt.strip():
-        raise UsageError("empty-prompt", "the prompt is empty", "say what the worker is to do")
+        raise UsageError("empty-prompt", "the prompt is empty", "describe the task")
     if request.start_from and not request.onto:
-        raise UsageError("usage", "--from only says where --onto starts", "add --onto BRANCH")
+        raise UsageError("usage", "--from needs --onto", "add --onto BRANCH")
     reserve, budget = request.reserve_tokens, request.budget_tokens
     if reserve and budget and reserve > budget > 0:
         raise UsageError(
-            "usage", "--reserve-tokens is more than --budget-tokens, so nothing could start"
+            "usage", "--reserve-tokens is more than --budget-tokens, so no task could start"
         )
     timeouts = {"timeout": request.timeout, "startup-timeout": request.startup_timeout}
     for name, seconds in timeouts.items():
@@ -183,7 +183,7 @@ def _validate_request(request: RunRequest) -> None:
 def _find_target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]:
     """Return the branch to land on, its tip, and whether the branch must be created."""
     if request.onto is not None and not repo.is_branch_name(request.onto):
-        raise UsageError("invalid-branch", f"--onto: {request.onto!r} cannot name a branch")
+        raise UsageError("invalid-branch", f"--onto: {request.onto!r} is not a valid branch name")
     branch = request.onto or repo.branch()
     if branch is None:
         raise UsageError(
@@ -196,7 +196,7 @@ def _find_target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]
     if tip := repo.tip(branch):
         return branch, tip, False
     if clash := repo.conflicting_branch(branch):
-        raise UsageError("invalid-branch", f"--onto: git cannot have both {branch} and {clash}")
+        raise UsageError("invalid-branch", f"--onto: {branch} conflicts with the branch {clash}")
     if start := repo.commit(request.start_from or "HEAD"):
         return branch, start, True
     raise UsageError(
@@ -253,9 +253,9 @@ def _long_brief_warning(project: Project, run: Run, graph: Graph) -> tuple[str, 
     long = [task.id for task in graph.tasks if shared_length + len(task.text) > brief.WARN_LENGTH]
     if not long:
         return ()
-    warning = f"the brief of {listed(long)} is over 80 KB, which crowds the context"
+    warning = f"the brief of {listed(long)} is over 80 KB, which fills much of the context"
     if shared_length > brief.WARN_LENGTH / 2:
-        warning += "; [context] embed = false names documents instead"
+        warning += "; set [context] embed = false to list the documents instead of including them"
     return (warning,)
 
 

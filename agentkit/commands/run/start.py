@@ -31,7 +31,7 @@ from agentkit.procs import standby
 
 
 def start(project: Project, request: RunRequest) -> RunStatus:
-    """Record a run, and return once its supervisor has confirmed its start."""
+    """Start a run in the background, and return its status once the run's process has started."""
     started, warnings = project.retry_if_ledger_lost(lambda: _start(project, request))
     standby.dismiss_all()
     if started.run:
@@ -54,7 +54,7 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
         raise AgentkitError(
             "already-running",
             f"{other.id} is still running for this branch, under its old name {other.target}",
-            f"`agentkit cancel {other.id}` stops it, and keeps its work for this run",
+            f"stop it with `agentkit cancel {other.id}`; the next run continues its work",
         )
     replayed_id = run_id = None
     try:
@@ -84,7 +84,7 @@ def _run_for_key(control: run_control.RunControl, request: RunRequest) -> str | 
     if replace(run.request, startup_timeout=request.startup_timeout) != asked:
         raise UsageError(
             "idempotency-conflict",
-            f"this key started {run.id} with other arguments",
+            f"this idempotency key already started {run.id}, with different arguments",
             "repeat those arguments, or use a new key",
         )
     if run.state is RunState.RUNNING and not run_control.is_live(control.project, run):
@@ -174,7 +174,7 @@ def _warn_about_standing_orders(ledger: Ledger, run: Run, entries: list[Entry]) 
     if held and run.lands:
         ledger.warn(
             run.id,
-            f"an earlier --no-land still holds for {listed(held)}; "
+            f"an earlier --no-land still applies to {listed(held)}; "
             f"`agentkit land {run.id}` lands that work once it is held",
         )
 
@@ -192,7 +192,7 @@ def _warn_about_ticks_without_work(project: Project, proposal: Proposal) -> None
         dispatch = ledger.last_dispatch(landed[name])
         if dispatch and dispatch.move and dispatch.move.tick_in_place:
             advice = f"remove the tick to run {name} again"
-            ledger.warn(run.id, f"{name} is ticked, but {gone.message}; or {advice}")
+            ledger.warn(run.id, f"{name} is ticked in the plan, but {gone.message}; or {advice}")
 
 
 def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry) -> None:
@@ -203,11 +203,12 @@ def _warn_about_earlier_work(ledger: Ledger, entry: Entry, before: Entry) -> Non
         ledger.warn(
             entry.run,
             f"{name} starts again, without its held tests and any edits that later tasks made to "
-            f"them; `git branch restored {dispatch.snapshot}` keeps those",
+            f"them; to keep the tests, run `git branch restored {dispatch.snapshot}`",
         )
     elif not entry.fresh and before.task.text != entry.task.text:
         warning = (
-            f"{name} was reworded, and starts from its earlier work; --again starts from nothing"
+            f"{name} was reworded in the plan, but continues from its earlier work; "
+            "use --again to start from scratch"
         )
         ledger.warn(entry.run, warning)
 

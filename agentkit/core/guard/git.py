@@ -11,11 +11,12 @@ _NO_PUSH = (
     "Leave your changes in the worktree: agentkit checks them and lands them."
 )
 _NO_CONFIG_WRITE = (
-    "Writing git's config outside your repository is not allowed: it is the user's. "
-    "Give a setting for one command instead: `git -c name=value ...`."
+    "Changing git config outside your repository is not allowed: it belongs to the user. "
+    "Set the value for one command instead: `git -c name=value ...`."
 )
 _NO_HOOK_SKIP = (
-    "Skipping git's hooks is not allowed. Fix what the hook reports, or leave it uncommitted."
+    "Skipping git hooks is not allowed. "
+    "Fix what the hook reports, or leave your changes uncommitted."
 )
 
 _GLOBAL_VALUE_OPTIONS = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")

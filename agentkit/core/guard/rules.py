@@ -20,9 +20,10 @@ _PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** 
 _SCRATCH = f"Scratch files can go in {layout.OUT}/."
 _USERS_CHECKOUT = (
     "This is the user's own checkout: its index, refs, stash, config and uncommitted work must "
-    "stay as they are. Edit files directly, and use git only to look."
+    "stay as they are. Edit files directly, and run only read-only git commands."
 )
-_OR_ASK = "If the task cannot be done without it, say so in your report (decision ask or blocked)."
+_ONLY_READ_OUTSIDE = "Outside your worktree, run only read-only git commands."
+_OR_ASK = 'If the task needs this change, say so in your report, with decision "ask" or "blocked".'
 
 
 def translate_patterns(patterns: Sequence[str]) -> ForbiddenPatterns:
@@ -170,7 +171,7 @@ class Guard:
             yield _USERS_CHECKOUT
         foreign = [self._resolve(path) for path in call.locations() if self._may_be_foreign(path)]
         if foreign and not call.only_reads():
-            yield f"{self._outside_message(foreign[0])} There, git may only be used to look."
+            yield f"{self._outside_message(foreign[0])} {_ONLY_READ_OUTSIDE}"
         yield call.objection()
 
     def _objection_to_write(self, path: str, *, is_edit: bool = False) -> str | None:
@@ -251,7 +252,7 @@ class Guard:
         name = path[len(self._worktree) + 1 :]
         is_managed = any(_is_within(name.casefold(), managed) for managed in self._protected)
         if is_managed and not _is_within(name, layout.OUT):
-            return f"{name} is managed by agentkit. Leave it as it is, and continue the task."
+            return f"{name} is managed by agentkit. Do not change it. Continue with the task."
         return None
 
     def _objection_to_edited_path(self, path: str) -> str | None:
@@ -264,7 +265,7 @@ class Guard:
         if managed:
             return managed
         if self._is_forbidden(name):
-            return f"{name} is forbidden to workers in this project. Leave it as it is. {_OR_ASK}"
+            return f"{name} is forbidden to workers in this project. Do not change it. {_OR_ASK}"
         if self._only:
             from agentkit.core.paths import PathSet
 

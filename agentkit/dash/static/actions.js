@@ -4,12 +4,12 @@ import { byId, h, set } from "./dom.js";
 import { post } from "./server.js";
 
 const pausedNote = ({ paused }) => (paused ? " The run is paused." : "");
-const restoreNote = ({ restore }) => (restore ? ` To get it back: ${restore}` : "");
+const restoreNote = ({ restore }) => (restore ? ` To restore it: ${restore}` : "");
 const dependentsNote = ({ dependents }) =>
-  dependents.length ? ` Still landed, and built on it: ${dependents.join(", ")}.` : "";
+  dependents.length ? ` These landed tasks depend on it: ${dependents.join(", ")}.` : "";
 
 const OUTCOMES = {
-  answer: (result) => (result.remaining.length ? "Noted." : `Answered ${result.task}.${pausedNote(result)}`),
+  answer: (result) => (result.remaining.length ? "Answer saved. The task has more open questions." : `Answered ${result.task}.${pausedNote(result)}`),
   send: (result) => `Message ${result.message} to ${result.task} is queued.${pausedNote(result)}`,
   pause: () => "Paused. Running workers continue.",
   resume: () => "Resumed.",
@@ -17,7 +17,7 @@ const OUTCOMES = {
   land: (result) => `Checking again, then landing: ${result.tasks.join(", ")}.`,
   discard: (result) => `Discarded the work of ${result.task}.${restoreNote(result)}`,
   accept: (result) => `Accepted ${result.task}${result.landing.length ? `; landing ${result.landing.join(", ")}` : ""}.`,
-  redo: (result) => `A worker takes up ${result.task} with your note.${pausedNote(result)}${dependentsNote(result)}`,
+  redo: (result) => `A worker will redo ${result.task} with your note.${pausedNote(result)}${dependentsNote(result)}`,
   revert: (result) => `Reverted ${result.task}.${dependentsNote(result)}${restoreNote(result)}`,
 };
 

@@ -9,7 +9,7 @@ const COLOURED_AS = {
   running: "running", paused: "held", "needs-input": "asking", interrupted: "interrupted",
   finished: "done", cancelled: "cancelled", stuck: "failed", dead: "failed",
 };
-const ALARMS = { dead: "The supervisor is dead", stuck: "The supervisor is stuck" };
+const ALARMS = { dead: "The run's process has died", stuck: "The run's process is not responding" };
 
 export const runPill = (state) => h("span.pill", { "data-state": COLOURED_AS[state] }, state);
 
@@ -50,8 +50,8 @@ function drawAlarms([health, message, warnings, baseline, flaky]) {
     health in ALARMS
       ? h("p.alarm", {}, h("strong", {}, ALARMS[health]), h("span", {}, message))
       : message && h("p.notice", {}, message),
-    baseline === "red" && h("p.notice", {}, "The target's tip was red: its checks failed before any task's work."),
-    flaky.map((check) => h("p.notice", {}, "Flaky: ", h("code", {}, check), " both passed and failed on the same files.")),
+    baseline === "red" && h("p.notice", {}, "The checks already failed on the target branch, before any task changed it."),
+    flaky.map((check) => h("p.notice", {}, "Flaky check: ", h("code", {}, check), " both passed and failed on the same files.")),
     all.length && h("details.notice", {}, h("summary", {}, counted(all.length, "warning")), h("ul", {}, all)),
   ];
 }
@@ -68,10 +68,10 @@ function actions(status, toReview) {
     route().run && { key: "latest", label: "Latest run", press: () => navigate({ run: null, task: null }) },
     toReview.length && {
       key: "review",
-      label: `Review ${toReview.length}`,
+      label: `Review ${counted(toReview.length, "task")}`,
       press: () => navigate({ task: taskName(run, toReview[0]), tab: null, review: "1" }),
     },
-    isResponsive && held && !status.children.length && offer("land", `Land ${held} held`),
+    isResponsive && held && !status.children.length && offer("land", `Land ${counted(held, "held task")}`),
     isResponsive && live && state === "running" && offer("pause", "Pause"),
     isResponsive && isStopped && offer("resume", "Resume", ".primary"),
     isResponsive && isOpen && offer("cancel", "Cancel run", "", "Stop every worker of this run? Their work is kept."),

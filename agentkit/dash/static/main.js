@@ -36,7 +36,7 @@ function showTime() {
 
 function showConnectionError(error) {
   offline.hidden = !error;
-  setText(offline, error ? `This page is not live: ${error.message}.` : "");
+  setText(offline, error ? `This page is not updating: ${error.message}.` : "");
 }
 
 function followRoute() {

@@ -11,11 +11,11 @@ import * as tabs from "./tabs.js";
 /** `ofTask` draws from the task's details, and `draw` from the response at `path`. A tab may have both. */
 const TABS = {
   summary: { ofTask: tabs.summary, path: "/api/diff", draw: (patch) => patch.text && tabs.diff(patch) },
-  brief: { path: "/api/brief", draw: tabs.documents("No brief is kept for it.") },
-  log: { path: "/api/log", draw: tabs.documents("Its log is empty."), isLive: true },
+  brief: { path: "/api/brief", draw: tabs.documents("This task has no saved brief.") },
+  log: { path: "/api/log", draw: tabs.documents("The log is empty."), isLive: true },
   diff: { path: "/api/diff", draw: tabs.diff },
   checks: { ofTask: tabs.checks },
-  envelopes: { path: "/api/envelopes", draw: tabs.documents("It has no envelope yet.") },
+  envelopes: { path: "/api/envelopes", draw: tabs.documents("This task has no envelopes yet.") },
 };
 
 const [panel, body, message] = ["panel", "panel-body", "message"].map(byId);
@@ -89,7 +89,7 @@ function showTask() {
     isAccepted && "accepted",
     task.unchanged && "unchanged",
     ...changeMarks(task),
-    task.mode !== "worktree" && `${task.mode} mode`,
+    task.mode !== "worktree" && (task.mode === "review" ? "read-only" : `${task.mode} mode`),
     task.dispatches.at(-1)?.provider,
     tokens([task]),
     toReview,
@@ -98,7 +98,7 @@ function showTask() {
 
   const possible = actions(isAccepted);
   message.hidden = !possible.some(({ takesText }) => takesText);
-  message.placeholder = task.verdicts.includes("redo") ? "A note: what should be different?" : "A message to its worker";
+  message.placeholder = task.verdicts.includes("redo") ? "What should the worker do differently?" : "Message to the worker";
   syncChildren(byId("task-actions"), possible, {
     key: ({ action }) => action,
     create: ({ style = "" }) => h(`button${style}`),
@@ -129,7 +129,7 @@ function actions(isAccepted) {
       label: isLanded ? "Revert" : "Discard",
       style: ".danger",
       isVerdict: true,
-      warning: isLanded ? `Undo ${id} in a new commit? No check runs on it.` : `Drop the work of ${id}? It stays open in the plan.`,
+      warning: isLanded ? `Undo ${id} in a new commit? Any checks must pass first.` : `Discard the work of ${id}? The task stays open in the plan.`,
     },
   ].filter(Boolean);
 }

@@ -16,7 +16,7 @@ function card(name, task, { id, question, context, options, recommended }) {
   const answer = (button, text) => act(button, "answer", { name, question: id, text });
   const input = h("input", {
     "aria-label": `Your answer to ${task.id}`,
-    placeholder: options.length ? "Or in your own words" : "Your answer",
+    placeholder: options.length ? "Or type an answer" : "Your answer",
     required: "",
   });
   const send = h("button", {}, "Answer");

@@ -21,7 +21,7 @@ async function request(path, { headers, ...options }) {
     throw new Refusal(body.error);
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    throw new Refusal({ code: "offline", message: "the dashboard does not answer", hint: "start `agentkit dash` again" });
+    throw new Refusal({ code: "offline", message: "the dashboard's server is not responding", hint: "start `agentkit dash` again" });
   }
 }
 

@@ -23,19 +23,19 @@ export function summary(task) {
   return [
     (task.message || task.hint) &&
       h("p.notice", { "data-state": task.state }, joined(task.failure, task.message), task.hint && h("small", {}, task.hint)),
-    task.action && section("Now", prose(task.action)),
+    task.action && section("Current activity", prose(task.action)),
     task.tests_changed && changedTests(task.tests_changed, last?.old_judge),
     listed("Changed CI workflows", task.ci_changed, (path) => h("code", {}, path)),
     task.summary && section("Summary", prose(task.summary)),
     task.text !== task.title && section("Task", prose(task.text)),
     listed("Findings", task.findings, finding),
-    listed("Children and reviewers", task.children, child),
+    listed("Child tasks and reviewers", task.children, child),
     last && !task.action && section("Checks", checksOf({ ...last, failure: null }, task)),
-    listed("Outside its files", task.undeclared, (path) => h("code", {}, path)),
+    listed("Changed undeclared files", task.undeclared, (path) => h("code", {}, path)),
     listed("Answers", task.answers, ({ question, text }) => [h("span.quiet", {}, question.question), prose(text)]),
     listed("Messages", task.messages, ({ text, state }) => [pill(state === "queued" ? "held" : "done", state), prose(text)]),
-    (task.commit || task.branch) && section(task.commit ? "Commit" : "Its work is on", h("code", {}, task.commit ?? task.branch)),
-    !last && placeholder("No worker has had it."),
+    (task.commit || task.branch) && section(task.commit ? "Commit" : "Work saved on branch", h("code", {}, task.commit ?? task.branch)),
+    !last && placeholder("This task has not started."),
   ];
 }
 
@@ -58,7 +58,7 @@ function finding(found) {
 function child(spawned) {
   return [
     h("button.pill", { "data-state": spawned.state, onclick: () => navigate({ task: spawned.id }) }, `${spawned.id} ${spawned.state}`),
-    h("span.quiet", {}, joined(spawned.mode === "review" && "review", tokens([spawned]))),
+    h("span.quiet", {}, joined(spawned.mode === "review" && "read-only", tokens([spawned]))),
     prose(spawned.summary ?? spawned.action ?? spawned.title),
   ];
 }
@@ -66,17 +66,17 @@ function child(spawned) {
 export function checks(task) {
   const attempts = task.dispatches.toReversed().map((dispatch) => {
     const { attempt, provider, model, slot, turns, id } = dispatch;
-    const facts = joined(id, provider, model, slot && `slot ${slot}`, counted(turns, "turn"), tokens([dispatch]));
+    const facts = joined(id, provider, model, slot && `worktree ${slot}`, counted(turns, "turn"), tokens([dispatch]));
     return section(`Attempt ${attempt}`, h("p.quiet", {}, facts), checksOf(dispatch, task));
   });
-  return attempts.length ? attempts : placeholder("No worker has had it.");
+  return attempts.length ? attempts : placeholder("This task has not started.");
 }
 
 function checksOf({ checks: ran, failure, message, output }, task) {
   const row = ({ command, exit_code, seconds }) =>
     h("li", {}, exit_code ? pill("failed", `exit ${exit_code}`) : pill("landed", "passed"), h("code", {}, command), h("span.quiet", {}, duration(seconds)));
   return [
-    ran.length ? h("ul", {}, ran.map(row)) : placeholder(task.checked ? "No check has run." : "Unchecked: no check is set."),
+    ran.length ? h("ul", {}, ran.map(row)) : placeholder(task.checked ? "No check has run." : "No checks are configured."),
     failure && h("p.notice", { "data-state": "failed" }, `${failure}: ${message}`),
     output && h("pre", {}, output),
   ];
@@ -85,12 +85,12 @@ function checksOf({ checks: ran, failure, message, output }, task) {
 /** Return a function that draws a list of named texts, or `whenNone` if the list is empty. */
 export const documents = (whenNone) => (found) => {
   if (!found.length) return placeholder(whenNone);
-  const cutNote = "This is its end; `agentkit logs` prints more.";
+  const cutNote = "Only the end is shown. Run `agentkit logs` for more.";
   return found.map(({ name, text, cut }) => section(name, cut && placeholder(cutNote), h("pre", {}, text)));
 };
 
 export function diff({ text, cut }) {
-  if (!text) return placeholder("No change is saved yet.");
+  if (!text) return placeholder("No changes have been saved yet.");
   const lines = text.replace(/\n$/, "").split("\n");
   const files = [];
   let isInHunk = false;
@@ -107,6 +107,6 @@ export function diff({ text, cut }) {
   }
   return [
     files.map(({ name, rows }) => h("details.file", { open: "" }, h("summary", {}, name), h("pre", {}, rows))),
-    (cut || lines.length > MAX_DIFF_LINES) && h("p.notice", {}, "The diff is cut short; `agentkit diff` prints all of it."),
+    (cut || lines.length > MAX_DIFF_LINES) && h("p.notice", {}, "The diff is truncated. Run `agentkit diff` to see all of it."),
   ];
 }

@@ -1,4 +1,4 @@
-// The timeline: one lane for each slot. Long periods in which no slot worked are drawn shortened.
+// The timeline: one lane for each worktree. Long periods in which no task ran are drawn shortened.
 
 import { byId, h, isStale, render, set, setText, syncChildren } from "./dom.js";
 import { duration, sum } from "./format.js";
@@ -8,7 +8,7 @@ const COLOURED_AS = {
   preparing: "waiting", working: "running", checking: "checking", queued: "held", asking: "asking",
 };
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400];
-const NO_SLOT = "no slot";
+const NO_SLOT = "no worktree";
 const MIN_FOLD_SECONDS = 60;
 const LETTER_PIXELS = 8;
 const TICK_PIXELS = 80;
@@ -36,7 +36,7 @@ export function showTimeline({ status, spans, started }, now) {
   const total = Math.max(Math.ceil((2 * drawn(end)) / step), 1) * (step / 2);
   if (isStale(byId("timeline"), total)) set(byId("timeline"), { "--total": total });
 
-  const lanes = Map.groupBy(all, (span) => (span.slot ? `slot ${span.slot}` : NO_SLOT));
+  const lanes = Map.groupBy(all, (span) => (span.slot ? `worktree ${span.slot}` : NO_SLOT));
   syncChildren(byId("lanes"), [...lanes].sort(([one], [other]) => (one === NO_SLOT) - (other === NO_SLOT) || byNumber(one, other)), {
     key: ([slot]) => slot,
     create: ([slot]) => h("div.lane", {}, h("span.quiet", {}, slot), h("div.track")),

@@ -22,7 +22,7 @@ export function showTokens({ status, tokens }) {
   const rest = tasks.slice(SHOWN);
   let note = null;
   if (rest.length) note = `${counted(rest.length, "other task")}: ${compact(sum(rest.map(({ total }) => total)))}`;
-  else if (!tasks.length) note = "None counted yet.";
+  else if (!tasks.length) note = "No tokens counted yet.";
   set(byId("spenders"), { "data-note": note });
   syncChildren(byId("spenders"), tasks.slice(0, SHOWN), {
     key: ({ id }) => taskName(status.run, id),
