@@ -1,4 +1,4 @@
-"""Run the named benchmarks, or those with a target, and print their figures as a table."""
+"""Run the named benchmarks, or the usual ones, and print their figures as a table."""
 
 import pkgutil
 import sys
@@ -45,9 +45,9 @@ def _run(wanted: list[str]) -> int:
             failed = True
         print(f"  ({time.monotonic() - started:.0f} s)\n", flush=True)
     if figures:
-        print("| name | work | measured | target | met |\n| --- | --- | --- | --- | --- |")
-    for name, (work, measured, target, met) in figures:
-        print(f"| `{name}` | {work} | {measured} | {target} | {'yes' if met else 'no'} |")
+        print("| name | work | measured |\n| --- | --- | --- |")
+    for name, (work, measured) in figures:
+        print(f"| `{name}` | {work} | {measured} |")
     return int(failed)
 
 

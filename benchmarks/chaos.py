@@ -1,4 +1,7 @@
-"""The long form of tests/test_chaos.py: over 1,000 kills, and what must hold after them."""
+"""The full crash test: over 1,000 kills. `tests/support/chaos.py` describes the method.
+
+For another seed, or only some kinds of round: python -m benchmarks.chaos SEED [KIND...]
+"""
 
 import sys
 import tempfile

@@ -1,6 +1,10 @@
 """A Dask cluster in network namespaces: four hosts beside one, faults, bytes, and a landing's cost.
 
 For a part or another size: tests/isolate python -m benchmarks.cluster speed --tasks 64
+
+The scheduler and each host are real Dask processes that use TLS. Each host has its own network,
+mount and process namespaces, home and machine id. Every part ends by checking that each task landed
+exactly once, and runs `verify --strict`. All four parts take about ten minutes.
 """
 
 import argparse
@@ -55,7 +59,7 @@ def speed(size: argparse.Namespace) -> None:
             psutil.cpu_percent()
             seconds[hosts] = timed(root, *RUN, **net.env)
             print(f"    {hosts} x: {seconds[hosts]:6.1f} s, CPUs {psutil.cpu_percent():.0f}% busy")
-    print(f"    {seconds[1] / seconds[size.hosts]:.2f} times sooner")
+    print(f"    one host takes {seconds[1] / seconds[size.hosts]:.2f} times as long")
 
 
 def faults(size: argparse.Namespace) -> None:

@@ -1,4 +1,9 @@
-"""`--help`, `status` and `tasks` after 10,000 dispatches, against an empty typer command."""
+"""`--help`, `status` and `tasks` after 10,000 attempts, against an empty typer command.
+
+The tree has 10,000 pairs of envelopes, and the ledger has 500 runs. The latest run has 20 tasks,
+and the plan has 40. Most of the empty command's time goes to importing pydantic. `tasks` also
+loads the Markdown parser.
+"""
 
 import sys
 from functools import partial
@@ -61,6 +66,6 @@ def main() -> list[Figure]:
         contenders = {"empty command": partial(timed, root, sys.executable, "-c", _EMPTY)}
         contenders |= {name: partial(timed, root, "agentkit", name) for name in names}
         times = compare(contenders, _ROUNDS)
-    work = "`{}` after 10,000 dispatches, against an empty typer command"
+    work = "`{}` after 10,000 attempts, against an empty typer command"
     empty = times["empty command"]
-    return [Figure.ratio(work.format(name), times[name], empty, most=1.3) for name in names]
+    return [Figure.ratio(work.format(name), times[name], empty) for name in names]

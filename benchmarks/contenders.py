@@ -1,4 +1,8 @@
-"""Three ways to run independent tasks with one stand-in worker: a loop, Ralphy and agentkit."""
+"""Three ways to run independent tasks with one stand-in worker: a loop, Ralphy and agentkit.
+
+The loop is `loop.sh`. Ralphy gets a YAML plan with one `parallel_group`, and its `claude` is a
+script that runs the same worker and commits.
+"""
 
 import json
 import os

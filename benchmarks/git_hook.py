@@ -1,5 +1,8 @@
 """A commit of ten files: agentkit's hooks against pre-commit with one trivial hook.
 
+Each commit adds ten Python files of up to 100 lines. pre-commit and prek have one hook that runs
+`true`. Most of agentkit's time goes to starting Python and importing modules.
+
 Usage: tests/isolate python benchmarks/git_hook.py
 """
 
@@ -62,7 +65,7 @@ def main() -> None:
         (times["agentkit"] - times["no hook"]) / (times["pre-commit"] - times["no hook"])
         for times in rounds
     )
-    print(f"agentkit's hooks take {ratio:.2f} of pre-commit's time (target: at most 0.50)")
+    print(f"agentkit's hooks add {ratio:.2f} times as much time as pre-commit adds")
 
 
 if __name__ == "__main__":

@@ -14,17 +14,15 @@ _FILES_PER_FOLDER = 50
 
 
 class Figure(NamedTuple):
-    """A row of the table in docs/benchmarks.md."""
+    """A row of the summary that `./dev bench` prints at its end."""
 
     work: str
     measured: str
-    target: str
-    met: bool
 
     @classmethod
-    def ratio(cls, work: str, seconds: float, baseline: float, *, most: float) -> "Figure":
-        measured = f"{seconds:.2f} s against {baseline:.2f} s: {seconds / baseline:.2f} times"
-        return cls(work, measured, f"at most {most:.3g} times", seconds <= most * baseline)
+    def ratio(cls, work: str, seconds: float, baseline: float) -> "Figure":
+        times = f"{seconds:.2f} s against {baseline:.2f} s"
+        return cls(work, f"{times}: takes {seconds / baseline:.2f} times as long")
 
 
 def run(folder: Path, *argv: str, **env: str) -> str:

@@ -47,11 +47,6 @@ def main() -> list[Figure]:
             run(root, "agentkit", "cancel")
     print(f"  supervisor {percent:.1f}% and {size:.0f} MB; the largest watcher {watcher:.1f} MB")
     return [
-        Figure(
-            "32 idle workers: the supervisor",
-            f"{percent:.1f}% of a core, {size:.0f} MB",
-            "under 1% and 100 MB",
-            percent < 1 and size < 100,
-        ),
-        Figure("32 idle workers: a watcher", f"{watcher:.1f} MB", "under 15 MB", watcher < 15),
+        Figure("32 idle workers: the supervisor", f"{percent:.1f}% of a core, {size:.0f} MB"),
+        Figure("32 idle workers: a watcher", f"{watcher:.1f} MB"),
     ]

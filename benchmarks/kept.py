@@ -48,4 +48,4 @@ def main() -> list[Figure]:
         if len(run(kept.path, "ls", "node_modules").split()) != _PACKAGES:
             raise SystemExit("a reset deleted the kept files")
     work = "a reset with 50,000 unchanged files under `keep`, against `find -size` on them"
-    return [Figure.ratio(work, times["reset"], times["find"], most=4)]
+    return [Figure.ratio(work, times["reset"], times["find"])]

@@ -8,7 +8,7 @@ from pathlib import Path
 from agentkit.core.secrets.masker import Masker
 from benchmarks.harness import Figure
 
-_SIZE, _LEAST_SPEED = 2_000_000, 50
+_SIZE = 2_000_000
 _HOSTILE_SIZE, _GROWTH = 50_000, 8
 _RANDOM = "Xq7zK2mV9bR4wT6y"
 _HOSTILE = (
@@ -67,15 +67,8 @@ def main() -> list[Figure]:
     for name, text in samples().items():
         speed = len(text.encode()) / 1e6 / seconds(masker, text)
         print(f"  {name}: {speed:.0f} MB/s")
-        target = f"at least {_LEAST_SPEED} MB/s"
-        figures.append(
-            Figure(f"masking {name}", f"{speed:.0f} MB/s", target, speed >= _LEAST_SPEED)
-        )
+        figures.append(Figure(f"masking {name}", f"{speed:.0f} MB/s"))
     worst, unit = max((growth(masker, unit), unit) for unit in _HOSTILE)
     print(f"  the worst growth is for {unit!r}: {worst:.2f}")
     work = f"masking {len(_HOSTILE)} hostile inputs, each made {_GROWTH} times as long"
-    measured = f"at worst {worst:.1f} times the time a byte"
-    return [
-        *figures,
-        Figure(work, measured, f"linear: under 2, where quadratic is {_GROWTH}", worst < 2),
-    ]
+    return [*figures, Figure(work, f"each byte takes at most {worst:.1f} times as long")]

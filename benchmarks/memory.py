@@ -1,4 +1,8 @@
-"""The supervisor's peak memory under a worker that prints 1 GB."""
+"""The supervisor's peak memory under a worker that prints 1 GB.
+
+For `claude`, a script stands in for the CLI, and agentkit parses its output as Claude Code's
+events. The benchmark fails if a supervisor reaches 150 MB.
+"""
 
 import json
 import os

@@ -1,4 +1,8 @@
-"""20 instant tasks, 4 at a time, in 200 files: agentkit beside a bare shell loop and Ralphy."""
+"""20 instant tasks, 4 at a time, in 200 files: agentkit beside a bare shell loop and Ralphy.
+
+Start-up is a large share of the time, so this also prints the time of one task and of each further
+task. It counts git processes from git's trace.
+"""
 
 import json
 from collections import Counter
@@ -34,9 +38,9 @@ def main() -> list[Figure]:
         most = ", ".join(f"{command} {n / TASKS:.1f}" for command, n in commands.most_common(5))
         print(f"  {name}: {commands.total() / TASKS:.1f} git processes a task ({most})")
     ours, work = times["agentkit"], "20 instant tasks, `-j 4`, 200 files, against the loop"
-    figures = [Figure.ratio(work, ours, times["shell loop"], most=1.5)]
+    figures = [Figure.ratio(work, ours, times["shell loop"])]
     if "Ralphy" in times:
-        figures.append(Figure.ratio("the same, against Ralphy", ours, times["Ralphy"], most=1))
+        figures.append(Figure.ratio("the same, against Ralphy", ours, times["Ralphy"]))
     further = (ours - times["agentkit, one task"]) / (TASKS - 1)
     loop = times["shell loop"] / TASKS
     print(

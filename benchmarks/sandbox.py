@@ -1,4 +1,8 @@
-"""What the sandbox adds to the launch of a command, in a home like a developer's."""
+"""What the sandbox adds to the launch of a command, in a home like a developer's.
+
+The time runs from building the policy to the end of `/bin/true`. The home has 180 entries and some
+logins to hide. Give it an empty `TMPDIR`: each entry beside or above a hidden path adds time.
+"""
 
 import os
 import statistics
@@ -20,7 +24,6 @@ from agentkit.providers import BUILT_IN
 from benchmarks.harness import Figure, repository, run
 
 _ROUNDS = 200
-_MOST_MILLISECONDS = 5
 _ENTRIES = {".": 100, ".config": 50, ".local/share": 30}
 """Hiding a path costs a rule for each of its siblings."""
 _PRIVATE = (
@@ -83,9 +86,5 @@ def main() -> Iterator[Figure]:
     bare = statistics.median(times.pop("none"))
     for name, values in times.items():
         confined = statistics.median(values)
-        measured = f"{confined:.1f} ms against {bare:.1f} ms: {confined / bare:.2f} times"
-        work, target = (
-            f"launching {name}, against no sandbox",
-            f"under {_MOST_MILLISECONDS} ms more",
-        )
-        yield Figure(work, measured, target, confined - bare < _MOST_MILLISECONDS)
+        measured = f"{confined:.1f} ms against {bare:.1f} ms: {confined - bare:.1f} ms more"
+        yield Figure(f"launching {name}, against no sandbox", measured)

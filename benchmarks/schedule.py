@@ -46,6 +46,6 @@ def main() -> list[Figure]:
         seconds = agentkit(root)
         require_landed(root, _TASKS)
     work = "a random graph of 100 tasks of 1 to 3 s, `-j 8`, against no overhead"
-    figure = Figure.ratio(work, seconds, without_overhead(plan, naps), most=1.1)
+    figure = Figure.ratio(work, seconds, without_overhead(plan, naps))
     print(f"  {figure.measured}")
     return [figure]

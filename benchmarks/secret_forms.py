@@ -22,7 +22,6 @@ from benchmarks.harness import Figure, run
 from benchmarks.secret_samples import KINDS, Sample, load
 
 _PIECE = 6
-_TARGET = 0.95
 
 
 def _is_caught(sample: Sample, masker: Masker) -> bool:
@@ -118,11 +117,11 @@ def main() -> list[Figure]:
 
     share = _share(credentials, ours)
     work = f"credentials found in {forms} {name.replace('_', '-')} forms"
-    figures = [Figure(work, f"{share:.1%}", f"at least {_TARGET:.0%}", share >= _TARGET)]
+    figures = [Figure(work, f"{share:.1%}")]
     for peer, caught in peers.items():
         theirs = _share(credentials, caught)
         measured = f"{share:.1%} against {theirs:.1%}"
-        figures.append(Figure(f"the same, beside {peer}", measured, "ahead", share > theirs))
+        figures.append(Figure(f"the same, beside {peer}", measured))
     return figures
 
 

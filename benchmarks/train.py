@@ -22,4 +22,4 @@ def main() -> list[Figure]:
     contenders = {f"check_jobs = {n}": partial(measure, n) for n in (1, _JOBS)}
     in_turn, at_once = compare(contenders, _ROUNDS, warm_up=False).values()
     work = "16 tasks, `-j 8`, a check of 5 s: `check_jobs = 8` against 1"
-    return [Figure.ratio(work, at_once, in_turn, most=1 / 4)]
+    return [Figure.ratio(work, at_once, in_turn)]

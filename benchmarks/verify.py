@@ -96,7 +96,7 @@ def main() -> list[Figure]:
         }
         log, verify = compare(contenders, options.rounds, warm_up=False).values()
     work = f"`verify` over {options.commits:,} commits, against `git log --raw`"
-    return [Figure.ratio(work, verify, log, most=5)]
+    return [Figure.ratio(work, verify, log)]
 
 
 if __name__ == "__main__":

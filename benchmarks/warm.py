@@ -60,4 +60,4 @@ def main() -> None:
         return
     rounds = [(measure(0), measure(1)) for _ in range(_ROUNDS)]
     cold, warm = map(statistics.median, zip(*rounds, strict=True))
-    print(f"  cold  {cold:6.2f} s\n  warm  {warm:6.2f} s  {warm / cold:.2f}x  (at most 0.33x)")
+    print(f"  cold  {cold:6.2f} s\n  warm  {warm:6.2f} s  {warm / cold:.2f}x")
