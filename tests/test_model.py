@@ -1,4 +1,7 @@
-"""A short, seeded search with the state machine, and what it has found. See docs/model.md."""
+"""Run a short search with the state machine, and replay the sequences that it has found.
+
+`tests/support/model/__init__.py` describes the state machine.
+"""
 
 import re
 import subprocess

@@ -1,7 +1,32 @@
-"""Inject faults into a run from outside the product. A round returns counts and violations.
+"""The crash test: inject faults into a real run from outside, then check that nothing was lost.
 
-A wrapper around `git` reports every call before and after it is made, and waits to be told what
-to do. The seed fixes the choices; how processes interleave is still up to the machine.
+`tests/test_chaos.py` plays a sample of each kind of round, and `./dev bench chaos` plays them all.
+A round returns its counts and its violations.
+
+| round | fault |
+| --- | --- |
+| `at_git_calls` | a kill or a git failure, before and after each git call of four dispatches |
+| `at_random` | kills at random moments, while the user edits, stages and leaves an `index.lock` |
+| `with_a_full_disk` | a small tmpfs is full for up to 3 seconds; this needs the right to mount |
+| `with_one_key` | kills among many callers that have one idempotency key |
+
+Every round has `copy`, `setup`, a pre-commit hook that reformats, a check that fails once, and a
+commit by the user that conflicts with a task. After a fault, the test does only what agentkit
+advises: it runs `resume`, `land` or the same `run`, and removes a lock file if no git is running.
+
+All of this must be true after every round. `scene.py` checks most of it.
+
+- Each task has landed exactly once, is ticked, and has every line that any of its workers wrote.
+- Each landed tree is one that passed a check.
+- No task had two workers alive at once, and no worker with a recorded exit ran again.
+- The user's commits, index, edits and untracked files are intact, and none was reported as lost.
+  The checkout contains nothing else.
+- No fault was blamed on a worker, check or hook. There was no `internal-error` or traceback.
+- `git fsck --strict` and `agentkit verify --strict` pass.
+- No process is left, and no slot is claimed.
+
+To find the git calls, a wrapper around `git` reports each one before and after it is made, and
+waits to be told what to do. The seed fixes the test's choices, but not how processes interleave.
 """
 
 import json

@@ -1,10 +1,13 @@
-"""The five invariants, and that nothing crashes.
+"""What must be true after every step. The kind of a failure starts with one of these numbers.
 
-1. Work lands only on the target that it was started for, and once.
+0. No supervisor dies unless the model killed it, and no command ends in a traceback.
+1. Work lands only on the target that it was started for, and once. `--again`, `revert`, a redo or
+   a dropped commit allows another landing.
 2. Nothing that the user cancelled, paused, ticked or told not to land starts or lands until they
    name it again.
 3. Every task's kept work can be reached by `diff`, `land` or `run`.
-4. From every state, the command in the `next:` hint makes progress.
+4. From every state, the command in the `next:` hint makes progress: `status` changes, or a turn
+   or a check starts.
 5. Exit 0 means that each task is on the target now, was done before, or is held by request.
 """
 

@@ -1,4 +1,4 @@
-"""Run agentkit's commands in warm processes, and wait until every process is at rest."""
+"""Run agentkit's commands in warm processes, and wait until every process is asleep."""
 
 import os
 import pickle

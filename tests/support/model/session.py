@@ -1,4 +1,4 @@
-"""Take steps in one world. After each, wait for rest and check the invariants."""
+"""Take steps in one world. After each, wait until all processes sleep, and check the invariants."""
 
 import os
 import re

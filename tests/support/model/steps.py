@@ -11,7 +11,7 @@ edit add T3 T1, edit tick T1    also remove, reword, untick and reverse; committ
 switch b, commit, reset         `reset` drops the newest landing
 diff main/T1                    look for a task's kept work
 close, close all                see `closing.py`
-send T1 more | 12 | cancel T1   a race: the second step follows after 12 ms, without rest
+send T1 more | 12 | cancel T1   a race: the second step follows after 12 ms, without waiting
 """
 
 from typing import NamedTuple

@@ -1,6 +1,6 @@
-"""Workers and checks. Each announces itself and stops at a gate, until the model opens that.
+"""Workers and checks. Each announces itself, then waits until the model opens its gate.
 
-Every turn writes a file of its own, so the files in a tree say whose work it has.
+Every turn writes its own file, so the files in a tree show whose work the tree contains.
 """
 
 import json
