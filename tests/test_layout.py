@@ -1,4 +1,4 @@
-"""The layout that docs/architecture.md promises. `./dev lint` checks the imports."""
+"""The layout that the maintainers' pages describe. `./dev lint` checks the imports."""
 
 import json
 import re
@@ -83,11 +83,12 @@ def test_everything_else_works_without_the_cluster(repo, package):
         assert run_copy(repo, command).code == 0
 
 
-def test_every_path_on_the_architecture_page_exists():
-    page = (PROJECT / "docs/architecture.md").read_text()
+@pytest.mark.parametrize(("name", "fewest"), [("architecture", 30), ("contributing", 10)])
+def test_every_path_on_a_maintainers_page_exists(name, fewest):
+    page = (PROJECT / f"docs/{name}.md").read_text()
     paths = [path for path in re.findall(r"`(\w[\w/]*/\w+\.py)`", page) if "NAME" not in path]
 
-    assert len(paths) > 30
+    assert len(paths) > fewest
     assert [
         p for p in paths if not ((PROJECT / "agentkit" / p).exists() or (PROJECT / p).exists())
     ] == []
