@@ -26,7 +26,11 @@ _TEST_FAILED = re.compile(
 )
 _TESTS_PASSED = re.compile(r"(?m)\b[1-9]\d* (?:passed|passing)\b|\bfail +0\b|^OK\b")
 _SURELY_WHOLE = 7000
-"""A longer output may have lost its start, and a failed test with it."""
+
+
+def may_be_cut(output: str) -> bool:
+    """Whether a check's stored output may have lost its start, and a failed test with it."""
+    return len(output) >= _SURELY_WHOLE
 
 
 def found_no_tests(output: str) -> bool:
@@ -41,4 +45,4 @@ def missed_only_coverage(output: str) -> bool:
     rest, missed = _COVERAGE_MISSED.subn("", output)
     if not missed or _TEST_FAILED.search(rest):
         return False
-    return len(output) < _SURELY_WHOLE or bool(_TESTS_PASSED.search(rest))
+    return not may_be_cut(output) or bool(_TESTS_PASSED.search(rest))

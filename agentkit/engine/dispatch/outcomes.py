@@ -1,7 +1,9 @@
 """The two exceptions by which a dispatch leaves the pipeline before it lands."""
 
+from agentkit.core.judge import failing_tests
 from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.core.units import listed
+from agentkit.hosts.shell import CommandResult
 from agentkit.ledger.records import RestingState
 
 
@@ -37,6 +39,19 @@ class Parked(Exception):
 
 def failed(kind: FailureClass, message: str, output: str = "", hint: str | None = None) -> Failed:
     return Failed(Failure(kind, message, output, hint))
+
+
+def describe_failure(subject: str, ran: CommandResult) -> str:
+    """Say how a check or a git hook failed, and name the failing test if the output does.
+
+    `subject` starts the sentence: a command in backticks, or "the pre-commit hook".
+    """
+    if not ran.how.startswith("exited"):  # it timed out, or could not start
+        return f"{subject} {ran.how}"
+    tests = failing_tests.describe(ran.output)
+    if tests:
+        return f"{subject} failed: {tests}"
+    return f"{subject} failed with exit code {ran.code}"
 
 
 def conflicted(other: str, paths: tuple[str, ...]) -> Failed:

@@ -4,7 +4,7 @@ The hooks are those of the user's checkout, so a worker cannot rewrite its own j
 """
 
 from agentkit.core.states import FailureClass
-from agentkit.engine.dispatch.outcomes import failed, held
+from agentkit.engine.dispatch.outcomes import describe_failure, failed, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.git import diffs, trees
@@ -34,7 +34,7 @@ def run_pre_commit(workspace: Workspace, slot: Slot, parent: str, tree: str) -> 
     _pause_if_branch_is_refused(workspace, slot, ran)
     if tree == trees.tree_of(records.repo, parent):
         return tree  # many hooks fail when nothing is staged, and there is no change to refuse
-    raise failed(FailureClass.HOOK, f"the pre-commit hook {ran.how}", ran.output)
+    raise failed(FailureClass.HOOK, describe_failure("the pre-commit hook", ran), ran.output)
 
 
 def run_hook(workspace: Workspace, slot: Slot, name: str, *args: str, at: str) -> CommandResult:
@@ -44,7 +44,10 @@ def run_hook(workspace: Workspace, slot: Slot, name: str, *args: str, at: str) -
     index = str(slot.worktree.own_index())
     with slot.worktree.require_private().on_branch(records.run.target, at):
         ran = _run_commands(workspace, slot, name, index, args)
-    records.record_event("check", "failed" if ran.code else "passed", f"the {name} hook {ran.how}")
+    if ran.code:
+        records.record_event("check", "failed", describe_failure(f"the {name} hook", ran))
+    else:
+        records.record_event("check", "passed", f"the {name} hook passed")
     return ran
 
 

@@ -17,7 +17,7 @@ from agentkit.core.settings import ProviderSettings
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed, parse_duration
 from agentkit.engine.dispatch import ignored_work, kept_changes, snapshots
-from agentkit.engine.dispatch.outcomes import Failed
+from agentkit.engine.dispatch.outcomes import Failed, describe_failure
 from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.runners import cluster_access
@@ -123,7 +123,7 @@ class ClusterRunner(LocalRunner):
             raise Failed(end.failure)
         ran = shell.outcome(kind, watch)
         if end.denial and kind == "check":
-            failure = Failure(FailureClass.CHECK, f"the check `{script}` {ran.how}", ran.output)
+            failure = Failure(FailureClass.CHECK, describe_failure(f"`{script}`", ran), ran.output)
             raise Failed(Denial(*end.denial).explain(failure))
         return kept_changes.explain(self._records, ran)
 

@@ -137,7 +137,7 @@ class _TrialRun:
         failure = run_checks.first_failure(
             self._job, reset(), self._commands, kind="old-judge", reset=reset, is_excused=is_excused
         )
-        outcome = f"`{failure.command}` {failure.result.how}" if failure else "the checks pass"
+        outcome = failure.as_failure().message if failure else "the checks pass"
         self._job.records.record_event("check", "old-judge", f"with the target's tests, {outcome}")
         return failure
 

@@ -11,7 +11,7 @@ from agentkit.core.flakes import Tally
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import flaky_checks, held_tests
-from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.dispatch.outcomes import Failed, describe_failure, failed
 from agentkit.engine.job import Job
 from agentkit.git import diffs, submodules
 from agentkit.hosts.shell import CommandResult
@@ -34,7 +34,7 @@ class FailedCheck(NamedTuple):
     result: CommandResult
 
     def as_failure(self) -> Failure:
-        message = f"the check `{self.command}` {self.result.how}"
+        message = describe_failure(f"`{self.command}`", self.result)
         return Failure(FailureClass.CHECK, message, self.result.output)
 
 
@@ -91,7 +91,10 @@ class _RecordedChecks:
         job.context.project.require_in_place()  # a move of the repository may have made it fail
         result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
         records.update(checks=(*records.dispatch.checks, result))
-        records.record_event("check", "failed" if ran.code else "passed", f"`{command}` {ran.how}")
+        if ran.code:
+            records.record_event("check", "failed", describe_failure(f"`{command}`", ran))
+        else:
+            records.record_event("check", "passed", f"`{command}` passed")
         if not ran.code and self._tree and isinstance(self._place, Slot):
             failure = failure_by_changes(self._place, self._tree, command)
             if failure:

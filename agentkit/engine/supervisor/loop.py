@@ -209,7 +209,8 @@ class Supervisor:
         elif cause in self._dropped:
             message = f"it waits for {cause}, whose commit has left the branch"
         elif stalled.outcome is Outcome.FAILED:
-            message = f"it waits for {cause}, which did not land"
+            resume = f"once {cause} has landed, run `agentkit resume {self._run.id}`"
+            message = f"skipped because {cause} had not landed; {resume}"
         else:
             message, state = waits, TaskState.WAITING
         self._record_wait(name, "dependency", message, state)
