@@ -24,4 +24,4 @@ def test_a_skipped_task_says_how_to_run_it_after_its_dependency_lands(repo):
     )
     repo.worker('touch "$AGENTKIT_TASK"')
     repo.agentkit("run", "T1")
-    assert repo.agentkit("resume", run).task("T2").state == "landed"
+    assert repo.agentkit("resume", run, exits=1).task("T2").state == "landed"
