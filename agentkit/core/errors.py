@@ -46,7 +46,7 @@ def to_user_error(error: Exception) -> AgentkitError:
     return AgentkitError(
         "internal-error",
         f"{type(error).__name__} at {os.path.basename(frame.filename)}:{frame.lineno}: {error}",
-        "this is a fault in agentkit; please report it",
+        "this is a bug in agentkit; please report it",
     )
 
 

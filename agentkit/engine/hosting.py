@@ -54,7 +54,9 @@ def dask_teardown(worker: Any) -> None:
 def _set_up(worker: Any) -> None:
     for address in (worker.scheduler.address, worker.listen_address):
         if is_exposed(address):
-            raise UsageError("tls-required", f"{address} is off loopback, so it must be tls://")
+            raise UsageError(
+                "tls-required", f"{address} is not a loopback address, so it must use tls://"
+            )
     launcher.keep_fork_server()
     env = {
         name: value for name, value in os.environ.items() if not name.startswith(_DASK_VARIABLES)

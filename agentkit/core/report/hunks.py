@@ -23,7 +23,7 @@ def recount_hunks(diff: bytes) -> bytes:
         elif header := _HEADER.match(line):
             part = _recount_hunk(lines, index, header)
         elif line.startswith((b"+", b"-")):
-            raise StrayLine(f"line {index + 1} of the diff is in no hunk")
+            raise StrayLine(f"line {index + 1} of the diff is outside any hunk")
         else:
             part = [line]
         fixed += part

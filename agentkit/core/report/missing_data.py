@@ -4,8 +4,9 @@ import re
 
 _MARK = "Missing data:"
 INSTRUCTION = (
-    "If a validation needs data that is not here, make none up. Finish the rest, report done, "
-    f"and end your summary with a line that starts `{_MARK}` and says what you lacked."
+    "If a validation needs data that is not here, do not invent the data. Finish the rest of the "
+    f"task, report `done`, and end your summary with a line that starts `{_MARK}` and says which "
+    "data was missing."
 )
 
 _DATA = re.compile(r"\b(?:data|datasets?|fixtures?)\b")

@@ -202,10 +202,10 @@ def _validate_report(document: object) -> Report:
         encoded = json.dumps(document, ensure_ascii=False).encode(errors="replace")
         written = msgspec.json.decode(encoded, type=_WrittenReport)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise InvalidReport(f"the report does not fit the schema: {error}") from None
+        raise InvalidReport(f"the report does not match the schema: {error}") from None
     decision = _DECISIONS.get(_normalize_word(written.decision))
     if decision is None:
-        choices = "done, ask or blocked, or unchanged if nothing needed changing"
+        choices = "done, ask or blocked, or unchanged if no change was needed"
         raise InvalidReport(f"`decision` is {written.decision[:40]!r}: use {choices}")
     summary = _clean_text(written.summary)
     if summary is None:

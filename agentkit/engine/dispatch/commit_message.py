@@ -33,7 +33,10 @@ class _Refusal(NamedTuple):
         return " ".join(self.output.split())[-_OUTPUT_SHOWN:]
 
     def __str__(self) -> str:
-        return f"the {self.hook} hook refuses {self.subject!r} ({self.short_output})"
+        return (
+            f"the {self.hook} hook rejects the commit subject {self.subject!r} "
+            f"({self.short_output})"
+        )
 
 
 def without_hooks(records: Records) -> str:
@@ -87,8 +90,9 @@ def run_trial(workspace: Workspace, slot: Slot, commit: str) -> None:
     )
     if accepted is None:
         records.context.warn(
-            "the repository's hooks refuse every usual commit subject, so each worker is asked "
-            "for one; set [commit] subject in .agentkit.toml to be sure that tasks land",
+            "the repository's git hooks reject agentkit's usual commit subjects, so each worker "
+            "is asked to write one; set [commit] subject in .agentkit.toml to a format that they "
+            "accept",
         )
 
 
@@ -105,7 +109,9 @@ def request_for_subject(records: Records) -> str:
 
 def _pause_for_broken_hook(records: Records, refusal: _Refusal) -> Parked:
     message = f"the {refusal.hook} hook cannot run in a worktree ({refusal.short_output})"
-    records.context.pause(f"{message}; install its program, or have [worktree] setup install it")
+    records.context.pause(
+        f"{message}; install the program that the hook needs, or install it in [worktree] setup"
+    )
     return Parked(TaskState.WAITING, "commit-message", message)
 
 
@@ -159,7 +165,9 @@ def _try_subject(workspace: Workspace, slot: Slot, parent: str, subject: str) ->
         if records.context.hooks.commands[name]:
             ran = repo_hooks.run_hook(workspace, slot, name, str(file), *more, at=parent)
             if ran.code and name == "prepare-commit-msg" and "/dev/tty" in ran.output:
-                warning = "the prepare-commit-msg hook needs a terminal, so landings skip it"
+                warning = (
+                    "the prepare-commit-msg hook needs a terminal, so agentkit commits without it"
+                )
                 records.context.warn(warning)
             elif ran.code:
                 return _Refusal(name, subject, ran.output or ran.how, ran.code)

@@ -15,7 +15,7 @@ def still_held(records: Records) -> list[Entry]:
 
 
 def waits_for(parent: Entry) -> str:
-    return f"it waits for {parent.task.id}, which is held"
+    return f"waiting for {parent.task.id}, which is held"
 
 
 def stack_held_dependencies(records: Records, tip: str) -> str:
@@ -29,8 +29,13 @@ def stack_held_dependencies(records: Records, tip: str) -> str:
         if key not in stacked:
             merge = trees.replay(records.repo, work.base, work.snapshot, commit)
             if merge.conflicts:
-                message = f"held task {work.task} conflicts in {listed(merge.conflicts)}"
-                raise failed(FailureClass.WORKTREE, message, hint="land or discard it first")
+                message = (
+                    f"the changes of held task {work.task} have merge conflicts in "
+                    f"{listed(merge.conflicts)}"
+                )
+                raise failed(
+                    FailureClass.WORKTREE, message, hint="land or discard that held task first"
+                )
             subject = f"{work.task} (held)"
             stacked[key] = trees.private_commit(records.repo, merge.tree, commit, subject)
         commit = stacked[key]

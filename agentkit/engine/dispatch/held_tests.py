@@ -196,7 +196,7 @@ def _give_edits(records: Records, name: str, paths: list[str], tip: str) -> str:
         receiver = Records(records.context, entry, dispatch)
         save_keeping_approval(receiver, merge.tree, tip)
         receiver.update(tip=tip)
-    records.warn(f"its edits to {listed(paths)} land with {name}, which wrote those tests")
+    records.warn(f"the edits to {listed(paths)} will land with {name}, which wrote those tests")
     return entry.task.key
 
 

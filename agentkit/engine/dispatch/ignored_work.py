@@ -26,8 +26,8 @@ def keep(records: Records, slot: Slot, captured: Capture) -> None:
     message = f"{records.task.id}: files that git ignores"
     records.repo.set_ref(ref, trees.private_commit(records.repo, tree, base, message))
     records.warn(
-        f"attempt {records.dispatch.attempt} wrote {listed(paths, _MOST_NAMED)}, which git ignores "
-        f"and the task does not declare; left out of its change, and kept on {ref}"
+        f"attempt {records.dispatch.attempt} wrote {listed(paths, _MOST_NAMED)}, which git "
+        f"ignores and the task does not list; these files will not land, and are saved on {ref}"
     )
 
 

@@ -57,7 +57,7 @@ def _find_unchecked_commit(records: Records, tip: str | None) -> _UncheckedCommi
         is_ours = worker in records.entry.dispatches or commit.id in records.dispatch.own_commits
         if is_ours or (worker != commit.committer and records.ledger.dispatch_if_known(worker)):
             target = records.run.target
-            message = f"a worker put its own commit {commit.id[:12]} on {target}, unchecked"
+            message = f"a worker committed {commit.id[:12]} directly to {target}, without checks"
             hint = "look at that commit, and keep or remove it"
             context.pause(f"{message}; {hint}, then start a new run")
             return _UncheckedCommit(Failure(FailureClass.ISOLATION, message, hint=hint), is_ours)

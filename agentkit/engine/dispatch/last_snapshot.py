@@ -15,16 +15,18 @@ from agentkit.hosts.slots.slot import Slot
 def collect(records: Records, slot: Slot) -> Failure | None:
     """Save everything in the slot. A failure means that the work is kept, but must not land."""
     if not slot.exists():
-        return Failure(FailureClass.WORKTREE, f"slot {slot.name} was removed under the worker")
+        return Failure(
+            FailureClass.WORKTREE, f"worktree {slot.name} was removed while the worker was running"
+        )
     capture = snapshots.take_snapshot(records, slot)
     for kept in slot.save_side_work(capture.tree):
         records.warn(kept)
     if records.dispatch.given:
         return _edits_of_read_only_worker(records, records.dispatch.given, capture.tree)
     if any(path.startswith(layout.ENVELOPES) for path in capture.omitted):
-        records.warn("the worker's edits to envelopes were dropped")
+        records.warn("the worker's edits to envelopes were discarded")
     for plan in records.context.plan.location.paths.intersection(capture.omitted):
-        records.warn(f"the worker's edits to {plan} were dropped; agentkit alone ticks it")
+        records.warn(f"the worker's edits to {plan} were discarded; workers may not edit the plan")
     ignored_work.keep(records, slot, capture)
     unsaved = records.folder / "unsaved"
     warning = slot.save_private_files(capture, unsaved)
@@ -38,5 +40,7 @@ def _edits_of_read_only_worker(records: Records, given: str, tree: str) -> Failu
     if tree == given:
         return None
     paths = [change.path for change in diffs.changes(records.repo, given, tree, renames=False)]
-    message = f"the worker was only to read, and changed {listed(paths)}"
-    return Failure(FailureClass.ISOLATION, message, hint="to let it edit, use --mode worktree")
+    message = f"the task is read-only, but the worker changed {listed(paths)}"
+    return Failure(
+        FailureClass.ISOLATION, message, hint="to let the worker edit files, use --mode worktree"
+    )

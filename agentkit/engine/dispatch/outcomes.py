@@ -56,7 +56,7 @@ def describe_failure(subject: str, ran: CommandResult) -> str:
 
 def conflicted(other: str, paths: tuple[str, ...]) -> Failed:
     """Return the exception for work that conflicts with `other`, a branch or a task."""
-    message = f"it conflicts with {other} in {listed(paths)}"
+    message = f"the change conflicts with {other} in {listed(paths)}"
     return Failed(Failure(FailureClass.CONFLICT, message, paths=paths))
 
 

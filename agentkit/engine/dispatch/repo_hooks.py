@@ -30,7 +30,11 @@ def run_pre_commit(workspace: Workspace, slot: Slot, parent: str, tree: str) -> 
             break
         tree = formatted
     if not ran.code:
-        raise failed(FailureClass.HOOK, "the pre-commit hook changes files every time", ran.output)
+        raise failed(
+            FailureClass.HOOK,
+            "the pre-commit hook changes files again each time it runs",
+            ran.output,
+        )
     _pause_if_branch_is_refused(workspace, slot, ran)
     if tree == trees.tree_of(records.repo, parent):
         return tree  # many hooks fail when nothing is staged, and there is no change to refuse
@@ -78,7 +82,9 @@ def _pause_if_branch_is_refused(workspace: Workspace, slot: Slot, refusal: Comma
         return
     off_the_branch = _run_commands(workspace, slot, "pre-commit", str(slot.worktree.own_index()))
     if not off_the_branch.code:
-        message = f"the pre-commit hook allows no commit on {target}; run again with --onto BRANCH"
+        message = (
+            f"the pre-commit hook rejects all commits on {target}; run again with --onto BRANCH"
+        )
         workspace.records.context.pause(message)
         raise held("branch-refused", message)
 

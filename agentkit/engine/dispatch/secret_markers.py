@@ -48,4 +48,4 @@ def require_none(inspection: Inspection) -> None:
 
 def _describe(markers: list[Marker]) -> str:
     places = describe_leaks(marker.leak for marker in markers)
-    return f"it adds a secret that a worker has marked as allowed, in {places}"
+    return f"the change adds a secret that the worker marked as allowed, in {places}"

@@ -8,7 +8,7 @@ from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.git import trees
 
-MESSAGE = "unchanged: nothing needed changing, and its checks passed"
+MESSAGE = "unchanged: no change was needed, and the checks passed"
 _CLAIM = "the worker reported `unchanged`"
 
 
@@ -19,10 +19,10 @@ def require_evidence(records: Records, tree: str) -> None:
     missing = _missing_files(records, tree)
     if missing:
         problems.append(f"these files of the task do not exist: {listed(missing)}")
-        hints.append("correct the task's files, or reword it")
+        hints.append("correct the task's `files:`, or reword the task")
     if not records.task_settings.checks:
         problems.append("there is no check to confirm that")
-        hints.append("set [run] checks or give the task a `check:`, or tick it yourself")
+        hints.append("set [run] checks or give the task a `check:`, or tick the task yourself")
     if problems and not missing:
         records.update_entry(retry=False)  # no worker can supply a check
     if problems:

@@ -42,7 +42,7 @@ class Progress:
         last_output = self._turn.watch.last_output or self._turn.prompt.stat().st_mtime
         if time.time() - last_output <= self._silence_limit:
             return None
-        return f"its worker has printed nothing for over {format_duration(self._silence_limit)}"
+        return f"the worker has printed nothing for over {format_duration(self._silence_limit)}"
 
 
 def record_turn(

@@ -173,7 +173,7 @@ class Workspace:
     def lock_checkout(self, try_lock: Callable[[], AbstractContextManager[None]]) -> None:
         """Wait for the user's checkout, and hold it until `close`. A stop ends the wait."""
         if self._checkout_lock is None:
-            self.records.set_current_action("waits for the checkout")
+            self.records.set_current_action("waiting for the checkout")
             self._checkout_lock = self.stop.acquire(try_lock)
             self.records.set_current_action(None)
 

@@ -100,7 +100,10 @@ def _wait_for_edited_tests(records: Records, edits: dict[str, str]) -> None:
     unlanded = [entry.task.id for entry in receivers if not entry.state.succeeded]
     owners = list(dict.fromkeys((*edits.values(), *unlanded)))
     if owners:
-        message = f"it only edits the tests of {listed(owners)}, and lands after those"
+        message = (
+            f"the task only edits the tests of {listed(owners)}, so it cannot land before those "
+            "tests do"
+        )
         raise WaitsForHeldTests(Failure(FailureClass.NO_CHANGES, message))
 
 

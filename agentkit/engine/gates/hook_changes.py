@@ -11,9 +11,9 @@ def judge(candidate: Candidate) -> RestingState | None:
     affects_hooks = hook_install.hook_settings(candidate.repo)
     paths = [path for path in candidate.inspection.touched if affects_hooks(path)]
     if paths:
-        message = f"it changes git hooks ({listed(paths)}); read its diff"
+        message = f"the task changes git hooks ({listed(paths)}); read the diff before you land it"
     elif not candidate.hooks.are_unchanged():
-        message = "your git hooks changed during the run; see that they are yours"
+        message = "your git hooks changed during the run; make sure that you made that change"
     else:
         return None
     return RestingState(state=TaskState.HELD, reason="hook-change", message=message)

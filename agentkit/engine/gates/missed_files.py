@@ -10,8 +10,9 @@ def judge(candidate: Candidate) -> Failure | None:
         return None
     return Failure(
         FailureClass.GATE,
-        f"it changed none of its files ({listed(candidate.task.files)}), and no check is set that "
-        "could show the task to be done",
+        f"the worker changed none of the task's files ({listed(candidate.task.files)}), and there "
+        "is no check to confirm that the task is done",
         "Make the change in the task's own files.",
-        hint="if `agentkit diff {task}` is right, correct the task's files or give it a `check:`",
+        hint="if `agentkit diff {task}` looks right, correct the task's `files:` or give the task "
+        "a `check:`",
     )

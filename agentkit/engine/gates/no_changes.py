@@ -4,7 +4,7 @@ from agentkit.core.states import Failure, FailureClass
 from agentkit.engine.gates.candidate import Candidate
 
 _ADVICE = (
-    "Do the task. Or, if it only verifies something or is already done, change nothing and "
+    "Do the task. If the task only verifies something or is already done, change nothing and "
     'report `"decision": "unchanged"`.'
 )
 

@@ -76,7 +76,7 @@ class DirectMode(WorktreeMode):
             message = f"your checkout moved from {run.branch} to {branch or 'a detached HEAD'}"
             return Failure(FailureClass.ISOLATION, f"{message} while the worker ran")
         if checkout_files.staged_digest(repo) != records.dispatch.staged:
-            records.warn("what is staged changed while the worker ran; see `git status`")
+            records.warn("your staged changes were modified while the worker ran; see `git status`")
         return None
 
     def finish(self, job: Job, run_checks: RunChecks) -> Done:
@@ -90,7 +90,7 @@ class DirectMode(WorktreeMode):
         if job.entry.unchanged:
             return Done(message=unchanged.MESSAGE)
         changed = counted(len(inspection.changes), "file")
-        return Done(message=f"it changed {changed} in your checkout")
+        return Done(message=f"the worker changed {changed} in your checkout")
 
 
 def _lock_checkout(job: Job) -> None:

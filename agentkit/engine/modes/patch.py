@@ -28,7 +28,8 @@ class PatchMode(WorktreeMode):
         if base is None or job.dispatch.given == trees.tree_of(job.repo, base):
             return None
         return (
-            "The earlier diff is applied to your files. A new one must hold only further changes."
+            "The earlier diff is applied to your files. A new one must contain only further "
+            "changes."
         )
 
     def read_answer(self, job: Job, place: Place, text: str) -> Report | None:
@@ -55,10 +56,10 @@ def _find_patch(place: Place, message: str) -> bytes | None:
     written = supplies.read_regular_file(place.path / layout.PATCH, _LARGEST_FILE + 1)
     if written:
         if len(written) > _LARGEST_FILE:
-            raise InvalidReport("the diff is over its limit of 20 MB")
+            raise InvalidReport("the diff is over the limit of 20 MB")
         return written
     if len(message.encode(errors="replace")) > _LONGEST_MESSAGE:
-        raise InvalidReport("the message is over its limit of 120 KB")
+        raise InvalidReport("the final message is over the limit of 120 KB")
     found = extract_diff(message)
     return None if found is None else found.encode(errors="replace")
 
@@ -90,5 +91,5 @@ def _without_excluded(records: Records, given: str, tree: str) -> str:
             dropped.append(change.path)
     if not dropped:
         return tree
-    records.warn(f"the diff's changes to {listed(dropped)} were dropped")
+    records.warn(f"the diff's changes to {listed(dropped)} were discarded")
     return trees.with_files_from(records.repo, tree, dropped, source=given)

@@ -20,7 +20,7 @@ class ReviewMode(WorktreeMode):
         report = super().read_answer(job, place, text)
         needs_verdict = job.entry.origin and job.entry.origin.reviews
         if needs_verdict and (report is None or (report.is_finished and not report.verdict)):
-            raise InvalidReport('it needs a `verdict`: "approve" or "object"')
+            raise InvalidReport('the report needs a `verdict`: "approve" or "object"')
         return report
 
     def finish(self, job: Job, run_checks: RunChecks) -> Done:

@@ -70,7 +70,9 @@ class WorktreeMode(ModeHandler):
             and job.task_settings.provider.needs_report
             and not job.run.kind.interactive
         ):
-            raise InvalidReport("there is none, or none since the user's last message")
+            raise InvalidReport(
+                "no report was written, or the report is older than the user's last message"
+            )
         return report
 
     def finish(self, job: Job, run_checks: RunChecks) -> Done:

@@ -65,10 +65,10 @@ def mark_done_upstream(
     if theirs is None:
         return tuple(tasks)
     done = done_since_fork(repo, tasks, path, tip, theirs, run.request.tag)
-    step = "`git pull`" if upstream.branch == run.target else f"merge that into {run.target}"
+    step = "`git pull`" if upstream.branch == run.target else f"merge that branch into {run.target}"
     reason = (
-        f"{_DONE_UPSTREAM}{upstream.name}, and {run.target} lacks that work; "
-        f"{step} first, or give --again to do it here too"
+        f"{_DONE_UPSTREAM}{upstream.name}, and {run.target} does not have that work; {step} "
+        "first, or pass --again to run the task here too"
     )
     return tuple(replace(task, ambiguity=reason) if task.key in done else task for task in tasks)
 

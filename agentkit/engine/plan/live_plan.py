@@ -87,7 +87,9 @@ class LivePlan:
                 elif has_new_commits or branch.last_edit != self._followed.last_edit:
                     self._follow_commits(branch, target)
             except AgentkitError as error:
-                message = f"the run continues with the plan as it was: {error.message}"
+                message = (
+                    f"the run continues with the last valid version of the plan: {error.message}"
+                )
                 self._ledger.warn(self._run.id, message)
             return self._reading
 

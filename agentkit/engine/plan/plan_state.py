@@ -81,8 +81,8 @@ def _reused_id_warnings(plan: Plan, results: list[LandedTask]) -> tuple[str, ...
     landed_keys = {found.key for found in results if found.text_hash}
     texts = {(found.key, found.text_hash) for found in results}
     return tuple(
-        f"{plan.path}:{task.line or 1}: {task.id} counts as done, since it has landed, but its "
-        f"text was another then; `agentkit run {task.id} --again` runs it"
+        f"{plan.path}:{task.line or 1}: {task.id} counts as done because it has landed, but its "
+        f"text has changed since; to run the new text, use `agentkit run {task.id} --again`"
         for task in plan.tasks
         if not task.done and task.key in landed_keys and (task.key, task.text_hash) not in texts
     )

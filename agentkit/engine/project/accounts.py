@@ -74,7 +74,9 @@ class Account(NamedTuple):
             raise UsageError("account-disabled", f"the account {self.label} is disabled", hint)
         if self.settings.home and not self.provider.home_variable:
             raise UsageError(
-                "invalid-setting", f"{key}.home: {self.provider.name} has no home variable"
+                "invalid-setting",
+                f"{key}.home: {self.provider.name} has no environment variable that sets its "
+                "home folder",
             )
         if self.login(env) == "logged-out":
             raise UsageError(

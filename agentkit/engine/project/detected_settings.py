@@ -78,7 +78,7 @@ def settings_for_commit(
         if obstacle is None:
             usable.append(chain)
         elif chain.check and not has_own_checks:
-            warning = f"the detected check `{chain.check}` is not run: {obstacle}"
+            warning = f"the detected check `{chain.check}` is skipped: {obstacle}"
             loaded = _with_warning(loaded, warning)
     return _with_toolchains(loaded, usable, mode, has_own_checks=has_own_checks)
 
@@ -100,7 +100,9 @@ def _with_toolchains(
             used.append(f"setup `{found.setup}`")
     if not used:
         return loaded
-    advice = "`agentkit init` saves this; `checks = []` under [run] turns it off"
+    advice = (
+        "Run `agentkit init` to save this, or set `checks = []` under [run] to turn detection off"
+    )
     warning = f"run.checks is not set; using the detected {' and '.join(used)}. {advice}"
     return _with_warning(loaded, warning)
 
@@ -138,7 +140,7 @@ def _why_check_cannot_pass(project: Project, chain: Toolchain, mode: Mode) -> st
 def _with_env_files(loaded: Loaded, paths: tuple[str, ...]) -> Loaded:
     if not paths:
         return loaded
-    advice = "`copy = []` under [worktree] turns this off"
+    advice = "Set `copy = []` under [worktree] to turn this off"
     note = f"worktree.copy is not set; each worktree gets a copy of {listed(paths)}. {advice}"
     return _with_warning(_with_defaults(loaded, "worktree", copy=paths), note)
 

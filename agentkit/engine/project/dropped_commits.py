@@ -53,10 +53,12 @@ def gone_from_target(
         commit = rewritten or entry.commit or ""
         short = commit[:12]
         if commit in reverted:
-            gone[entry.task.id] = DroppedCommit("reverted", f"its commit {short} was reverted")
+            gone[entry.task.id] = DroppedCommit(
+                "reverted", f"the task's commit {short} was reverted"
+            )
         elif not rewritten and not repo.contains(tip, commit):
             restore = f"`git cherry-pick {short}` restores it"
-            message = f"its commit {short} is no longer on {run.target}; {restore}"
+            message = f"the task's commit {short} is no longer on {run.target}; {restore}"
             gone[entry.task.id] = DroppedCommit("dropped", message)
     return gone
 

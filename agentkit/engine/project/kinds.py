@@ -62,7 +62,7 @@ def read_kind(checkout: Path, name: str) -> Kind:
         timeout = None if defaults.timeout is None else parse_duration(defaults.timeout, "timeout")
     except (ValueError, RecursionError, msgspec.ValidationError, UsageError) as error:
         keys = ", ".join(_FrontMatter.__struct_fields__)
-        hint = f"its first lines, between two `+++`, may set {keys}"
+        hint = f"the settings between the two `+++` lines may be: {keys}"
         raise UsageError("invalid-kind", f"{_PROJECT_KINDS}/{name}.md: {error}", hint) from None
     fields = msgspec.structs.asdict(defaults)
     fields |= {"name": name, "guidance": guidance.strip(), "timeout": timeout}
@@ -75,14 +75,14 @@ def _read_parts(file: Path) -> tuple[str, str]:
     The front matter keeps the blank lines before it, so that a TOML error names the right line.
     """
     if file.stat().st_size > _MAX_BYTES:
-        raise ValueError("it is over 256 KB")
+        raise ValueError("the file is over 256 KB")
     try:
         text = re.sub(r"\r\n?", "\n", decode(file.read_bytes()))
     except UnicodeDecodeError:
-        raise ValueError("it is not UTF-8") from None
+        raise ValueError("the file is not UTF-8") from None
     before, *parts = _FENCE.split(text, maxsplit=2)
     if not parts or before.strip():
         return "", text
     if len(parts) == 1:
-        raise ValueError("the `+++` at its top is never closed")
+        raise ValueError("the `+++` at the top of the file is never closed")
     return before + parts[0], parts[1]

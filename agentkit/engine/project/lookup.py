@@ -62,7 +62,7 @@ def find(project: Project, name: str) -> Run | FoundTask:
     dispatches = [dispatch for dispatch in dispatches if dispatch.id.count(".") == name.count(".")]
     ids = [run.id for run in runs] + [dispatch.id for dispatch in dispatches]
     if len(ids) > 1:
-        raise UsageError("ambiguous-id", f"{name} could be {listed(ids)}", "give more of the id")
+        raise UsageError("ambiguous-id", f"{name} could be {listed(ids)}", "type more of the id")
     if runs:
         return runs[0]
     if dispatches:
@@ -76,7 +76,7 @@ def find(project: Project, name: str) -> Run | FoundTask:
     hint = did_you_mean(name, [*known, *(run.id for run in recent)])
     raise UsageError(
         "unknown-task",
-        f"no task, dispatch or run named {name} has been started here",
+        f"no task, attempt or run named {name} has been started here",
         hint or "`agentkit status` lists the latest run",
     )
 
@@ -95,7 +95,7 @@ def require_top_level(entry: Entry) -> None:
     """Raise if the entry is a child or a reviewer, and not a top-level task."""
     if entry.origin:
         parent = entry.origin.dispatch
-        message = f"{entry.task.id} works for {parent}, and is no task of its own"
+        message = f"{entry.task.id} is part of attempt {parent}, not a separate task"
         raise AgentkitError("nested-task", message, f"name {parent} instead")
 
 

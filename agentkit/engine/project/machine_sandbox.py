@@ -25,10 +25,10 @@ def gaps(sandbox: MachineSandbox, *, edits_checkout: bool) -> list[str]:
     safety_net = "your uncommitted files and branches are backed up before each run"
     missing = support.why_unavailable(sandbox.settings.mode)
     if missing and sandbox.settings.mode == "auto":
-        return [f"workers and checks run with no sandbox, since {missing.reason}; {safety_net}"]
+        return [f"workers and checks run with no sandbox, because {missing.reason}; {safety_net}"]
     if edits_checkout and sandbox.backend == "landlock" and not support.can_mount():
-        reason = "this system allows no private mounts"
-        return [f"in direct mode the sandbox cannot protect .git, since {reason}; {safety_net}"]
+        reason = "this system does not allow private mounts"
+        return [f"in direct mode the sandbox cannot protect .git, because {reason}; {safety_net}"]
     return []
 
 

@@ -58,15 +58,17 @@ def _free_slot(
             remove_tree(project.dispatch_folder(holder))
         ref = ref or next(iter(project.repo.refs(SNAPSHOT_REFS + holder)), None)
     except (GitError, OSError) as error:  # one bad slot must not stop every run
-        return f"slot {slot_name} stays taken, since it could not be saved: {error}"
+        return (
+            f"worktree {slot_name} cannot be reused, because its files could not be saved: {error}"
+        )
     if dispatch:
         about = {"task": dispatch.task, "dispatch": holder, "message": ref}
         project.ledger.record_event(dispatch.run, "turn", state="stale", **about)
     if not ref:
         return None
     if dispatch:
-        return f"the turn of {holder} was superseded; its work is on {ref}"
-    return f"the work of {holder} is stale and will not land; it is on {ref}"
+        return f"attempt {holder} was replaced by a newer one; its changes are saved on {ref}"
+    return f"attempt {holder} is out of date and will not land; its changes are saved on {ref}"
 
 
 def _keep_as_snapshot(project: Project, dispatch: Dispatch, ref: str) -> None:

@@ -43,7 +43,7 @@ class Project:
             raise AgentkitError(
                 "repository-moved",
                 f"{self.repo.home} was moved or deleted",
-                "run `agentkit resume` in its new place",
+                "run `agentkit resume` in the repository's new location",
             )
 
     def checkout_after_move(self) -> Path | None:

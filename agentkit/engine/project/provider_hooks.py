@@ -45,7 +45,7 @@ def install_missing_hooks(
                 notes += [f"{line} {how_to_disable}" for line in install_hook(provider, env)]
                 status = provider.hook.status(env)
             if status.problem:
-                warnings.append(f"{provider.name} may skip agentkit's hook: {status.problem}")
+                warnings.append(f"{provider.name} may skip agentkit's drain hook: {status.problem}")
         except (AgentkitError, OSError) as error:
-            warnings.append(f"{provider.name} has no drain hook, so no guard either: {error}")
+            warnings.append(f"{provider.name} has no drain hook, so the guard is off too: {error}")
     return notes, warnings

@@ -90,7 +90,7 @@ def change_and_wake(project: Project) -> Iterator[RunControl]:
 
     When the block is left, a live supervisor has been woken, or a new one has confirmed its start.
     """
-    refuse_worker(project, "steer a run")
+    refuse_worker(project, "control a run")
     control = RunControl(project)
     try:
         with project.open_ledger().transaction():

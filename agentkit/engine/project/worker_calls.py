@@ -24,5 +24,6 @@ def refuse_worker(project: Project, what: str) -> None:
         raise AgentkitError(
             "worker-not-allowed",
             f"a worker may not {what}",
-            "do the task yourself; with a spawn grant, `agentkit spawn` hands a part of it on",
+            "do the task yourself; if your brief allows it, use `agentkit spawn` to delegate a "
+            "part",
         )

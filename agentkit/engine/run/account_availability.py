@@ -38,7 +38,7 @@ class Availability:
         """Return why the account cannot take a turn now, or None if it can."""
         failure = self._barred.get(account.label)
         if failure:
-            return Unavailable(failure.kind, f"{account.label} is unusable: {failure.message}")
+            return Unavailable(failure.kind, f"{account.label} cannot be used: {failure.message}")
         if self._env is not None:
             missing = missing_program(account.provider, self._env.get("PATH", os.defpath))
             if missing:
@@ -50,9 +50,11 @@ class Availability:
         if left <= 0:
             return None
         clock = time.strftime("%a %d %b %H:%M:%S", time.localtime(cooldown.until))
-        message = f"{account.label} is at its limit until {clock}"
+        message = f"{account.label} is rate-limited until {clock}"
         if left > self._max_wait:
-            return Unavailable("rate-limit", f"{message}, past [run] max_wait")
+            return Unavailable(
+                "rate-limit", f"{message}, which is longer than [run] max_wait allows"
+            )
         return Unavailable("rate-limit", message, cooldown.until)
 
     def disable(self, account: Account, failure: Failure) -> None:

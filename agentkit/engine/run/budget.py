@@ -31,20 +31,20 @@ class Budget:
         left = self._total - self._all_spent() - promised
         if left >= max(reserve - used, 1):
             return None
-        needed = f", and it needs {reserve - used:,}" if reserve > used else ""
+        needed = f", and the task needs {reserve - used:,}" if reserve > used else ""
         return f"{max(left, 0):,} of the run's {self._total:,} tokens are left{needed}"
 
     def overrun(self, used: int, reserve: int | None) -> Failure | None:
         """Return a failure if a dispatch is over its `reserve`, or the run is over its budget."""
         if reserve is not None and used > reserve:
-            message = f"it used {used:,} tokens of its {reserve:,}"
+            message = f"the attempt used {used:,} tokens, over its limit of {reserve:,}"
             return Failure(FailureClass.BUDGET, message, hint="allow more with --reserve-tokens")
         if self._total is None:
             return None
         spent = self._all_spent()
         if spent <= self._total:
             return None
-        message = f"the run used {spent:,} tokens of its {self._total:,}"
+        message = f"the run used {spent:,} tokens, over its budget of {self._total:,}"
         return Failure(FailureClass.BUDGET, message, hint="allow more with --budget-tokens")
 
     def _all_spent(self) -> int:

@@ -66,7 +66,7 @@ def explain(repo: Repository, saved: Backup, lost: Losses) -> Iterator[str]:
             yield f"your {what} work in {names} is gone; to restore it: {command}"
     skipped = [path for path in lost.paths if path in saved.skipped]
     if skipped:
-        yield f"your {listed(skipped, MAX_NAMES_LISTED)} is gone, and was not backed up"
+        yield f"your work in {listed(skipped, MAX_NAMES_LISTED)} is gone, and was not backed up"
     for ref, exists in lost.refs.items():
         yield _ref_warning(repo, saved, ref, exists=exists)
 

@@ -45,8 +45,8 @@ def while_live(run_id: str, *, is_paused: bool) -> list[NextStep]:
             NextStep(f"agentkit wait {run_id}", "follow the workers that are still running"),
         ]
     return [
-        NextStep(f"agentkit wait {run_id}", "follow it"),
-        NextStep(f"agentkit cancel {run_id}", "stop it, keeping its work"),
+        NextStep(f"agentkit wait {run_id}", "follow the run"),
+        NextStep(f"agentkit cancel {run_id}", "stop the run and keep its work"),
     ]
 
 
@@ -70,16 +70,18 @@ def when_idle(
 
     steps = []
     if asking:
-        steps.append(NextStep(f'agentkit answer {name_of(asking[0])} "…"', "its worker continues"))
+        steps.append(
+            NextStep(f'agentkit answer {name_of(asking[0])} "…"', "answer the worker's question")
+        )
     if _can_resume(ledger, run, entries, gone):
         steps.append(NextStep(f"agentkit resume {run.id}", "continue"))
     if held:
         steps.append(_land_step(run, held, name_of))
     if blocked:
         command = f'agentkit send {name_of(blocked[0])} "…"'
-        steps.append(NextStep(command, "tell it that the obstacle is gone"))
+        steps.append(NextStep(command, "tell the worker that it can continue"))
     if stopped:
-        effect = "continue it" if stopped[0].orders.is_halted else "try it again"
+        effect = "continue the task" if stopped[0].orders.is_halted else "try the task again"
         steps.append(NextStep(f"agentkit resume {name_of(stopped[0])}", effect))
     return steps
 
@@ -93,11 +95,11 @@ def _land_step(run: Run, held: Sequence[Entry], name_of: Callable[[Entry], str])
     for entry in held:
         if entry.reason == TESTS_CHANGED:
             command = f"agentkit land {name_of(entry)}"
-            return NextStep(command, "accept its edits to the tests, and land it")
+            return NextStep(command, "accept the test edits and land the task")
     by_request = [entry for entry in held if entry.reason == NO_LAND and not entry.orders.is_halted]
     if len(by_request) > 1:
         return NextStep(f"agentkit land {run.id}", "check the held work again and land it")
-    return NextStep(f"agentkit land {name_of(held[0])}", "check its work again and land it")
+    return NextStep(f"agentkit land {name_of(held[0])}", "check the work again and land it")
 
 
 def _must_resume_by_name(entry: Entry) -> bool:

@@ -89,14 +89,14 @@ def context_paths(project: Project, request: RunRequest) -> tuple[str, ...]:
     for name in request.context:
         path = Path(os.path.realpath(project.cwd / name))
         if not path.exists():
-            raise UsageError("missing-context", f"--context: there is no {name}")
+            raise UsageError("missing-context", f"--context: {name} does not exist")
         if not path.is_relative_to(checkout):
-            hint = "copy it into the checkout, or put its text in the prompt"
+            hint = "copy the file into the checkout, or put its text in the prompt"
             raise UsageError("refused-context", f"--context: {name} is outside the checkout", hint)
         paths.append(path.relative_to(checkout).as_posix())
     ignored = project.repo.ignored(paths) if paths else set()
     if ignored:
-        hint = "ignored files often hold secrets, so none goes into a brief"
+        hint = "ignored files often contain secrets, so they are never put in a brief"
         raise UsageError("refused-context", f"--context: git ignores {min(ignored)}", hint)
     if request.parent:
         paths = [*project.ledger.run(request.parent).context, *paths]
@@ -124,26 +124,31 @@ def _conflicts_with_kind(kind: Kind, request: RunRequest) -> Iterator[str]:
     if request.each and request.prompt is None:
         yield "--each needs --prompt or --prompt-file"
     if not kind.worker and (request.tasks or request.all or request.each or request.parent):
-        yield f"--kind {kind.name} has no worker; give the tasks to runs with --parent"
+        yield (
+            f"--kind {kind.name} runs no tasks itself; start the tasks in other runs, with --parent"
+        )
     if not kind.worker and (request.jobs or request.budget_tokens):
         yield "runs do not share -j or --budget-tokens; give them to each run with --parent"
     if request.is_headless and not kind.interactive:
-        yield f"--kind {kind.name} opens no window for --headless or --tmux-session"
+        yield f"--kind {kind.name} is not interactive and cannot use --headless or --tmux-session"
     if kind.interactive and kind.mode is not Mode.WORKTREE:
-        yield f"--kind {kind.name} is interactive, and takes no --mode {kind.mode}"
+        yield f"--kind {kind.name} is interactive, so it cannot use --mode {kind.mode}"
 
 
 def _conflicts_with_mode(kind: Kind, request: RunRequest) -> Iterator[str]:
     if kind.mode is Mode.DIRECT and (request.onto or request.cluster or (request.jobs or 1) > 1):
-        yield "--mode direct does one task at a time in your checkout: no --onto, -j or --cluster"
+        yield (
+            "--mode direct runs one task at a time in your checkout, so it cannot use --onto, -j "
+            "or --cluster"
+        )
     if kind.mode is Mode.DIRECT and not request.land:
-        yield "--mode direct holds nothing back, so it takes no --no-land"
+        yield "--mode direct edits your checkout and commits nothing, so it cannot use --no-land"
     if request.grant and kind.mode is not Mode.WORKTREE:
-        yield f"--spawn-grant is for --mode worktree, not {kind.mode}"
+        yield f"--spawn-grant needs --mode worktree, not {kind.mode}"
     if request.grant and request.grant.tokens > (request.reserve_tokens or request.grant.tokens):
-        yield "--spawn-grant has more tokens than --reserve-tokens"
+        yield "--spawn-grant allows more tokens than --reserve-tokens"
     if min(request.min_files or 0, request.min_lines or 0) < 0:
-        yield "a minimum of files or lines cannot be below 0"
+        yield "the minimum number of files or lines cannot be negative"
 
 
 def _require_plain_report_folder(checkout: Path) -> None:

@@ -67,7 +67,8 @@ def entries_to_take_over(project: Project, run: Run, tasks: Iterable[Task]) -> d
         if run.mode is Mode.DIRECT and orders_in_new_run(run, task, entry).holds_work:
             raise UsageError(
                 "usage",
-                f"{task.id} is under an earlier --no-land, which --mode direct cannot obey",
+                f"{task.id} was run with --no-land earlier, and --mode direct cannot hold its "
+                "changes back",
                 f"name {task.id} to run it anyway, or land or discard its work",
             )
         records[task.key] = entry
@@ -129,7 +130,9 @@ def _require_idle_owner(project: Project, entry: Entry) -> None:
     owner = project.ledger.run_if_known(entry.run)
     if owner and run_control.is_live(project, owner):
         task = entry.task.id
-        hint = f"`agentkit wait {entry.run}` follows it; `agentkit cancel {entry.run}` stops it"
+        hint = (
+            f"`agentkit wait {entry.run}` follows that run; `agentkit cancel {entry.run}` stops it"
+        )
         if entry.state in (TaskState.CANCELLED, TaskState.FAILED) or entry.orders.paused:
             hint = f"`agentkit resume {entry.run}:{task}` continues the task in that run"
         message = f"{task} is already part of {entry.run}, which is running"
@@ -159,7 +162,7 @@ def require_owned(control: run_control.RunControl, entry: Entry) -> Entry:
     raise AgentkitError(
         "taken-over",
         f"{entry.task.id} now belongs to {current.run}, where it is {current.state}",
-        f"`agentkit show {name}` says what to do with it",
+        f"`agentkit show {name}` shows what to do next",
     )
 
 

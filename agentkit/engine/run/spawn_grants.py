@@ -27,10 +27,10 @@ def calling_dispatch(project: Project) -> Dispatch:
     ]
     if not matches:
         raise Refused(
-            Refusal.NO_MATCHING_DISPATCH, f"{name} of {task} does not work in this folder"
+            Refusal.NO_MATCHING_DISPATCH, f"attempt {name} of {task} is not running in this folder"
         )
     if len(matches) > 1:
-        raise Refused(Refusal.IDENTITY_AMBIGUOUS, f"{name} fits more than one dispatch")
+        raise Refused(Refusal.IDENTITY_AMBIGUOUS, f"{name} matches more than one attempt")
     return matches[0]
 
 
@@ -49,24 +49,27 @@ def require_allowed(project: Project, name: str, reserve: int) -> None:
     dispatch = ledger.dispatch(name)
     run, entry = ledger.run(dispatch.run), ledger.entry_of(dispatch)
     if entry.origin:
-        raise Refused(Refusal.DEPTH_EXCEEDED, "a child cannot have children")
+        raise Refused(Refusal.DEPTH_EXCEEDED, "a spawned worker cannot spawn more workers")
     if dispatch.step is not Step.WORK or not run_control.is_live(project, run):
-        raise Refused(Refusal.GRANTER_NOT_RUNNING, f"{name} is not in a turn of a live run")
+        raise Refused(Refusal.GRANTER_NOT_RUNNING, f"the worker of {name} is not running")
     if run.orders.paused:
         raise Refused(Refusal.RUN_PAUSED, f"{run.id} is paused")
     if run.orders.stop or entry.orders.stop_as:
         raise Refused(Refusal.RUN_CANCELLED, f"{name} is being stopped")
     grant = run.request.grant
     if grant is None or not grant.allows_children:
-        raise Refused(Refusal.SPAWNING_DENIED, "this run grants no children; do the work yourself")
+        raise Refused(
+            Refusal.SPAWNING_DENIED,
+            "this run does not allow spawning workers; do the work yourself",
+        )
     children = children_of(ledger, dispatch)
     unfinished = [child for child in children if child.state.pending]
     if len(unfinished) >= grant.children:
-        message = f"the grant allows {grant.children} at once; wait for one to end"
+        message = f"the spawn grant allows {grant.children} at a time; wait for a worker to finish"
         raise Refused(Refusal.CONCURRENCY_EXCEEDED, message)
     left = grant.tokens - sum(child.origin.reserve or 0 for child in children if child.origin)
     if reserve > left:
-        raise Refused(Refusal.BUDGET_EXCEEDED, f"the grant has {left:,} tokens left")
+        raise Refused(Refusal.BUDGET_EXCEEDED, f"the spawn grant has {left:,} tokens left")
 
 
 def children_of(ledger: Ledger, dispatch: Dispatch) -> list[Entry]:

@@ -16,23 +16,24 @@ from agentkit.ledger.records import Entry, Run
 
 _SEE_LOGS = "`agentkit logs {task}` shows what the worker did"
 _AFTER_FAILURE = {
-    FailureClass.NO_CHANGES: f"{_SEE_LOGS}; reword the task, or tick it if it is done",
-    FailureClass.GATE: "if `agentkit diff {task}` is right, change its files or [gates]",
-    FailureClass.SECRET: "if it is no secret, set `secrets.allow` or "
+    FailureClass.NO_CHANGES: f"{_SEE_LOGS}; reword the task, or tick it if it is already done",
+    FailureClass.GATE: "if `agentkit diff {task}` looks right, change the task's "
+    "`files:` or the [gates] settings",
+    FailureClass.SECRET: "if the value is not a secret, set `secrets.allow` or "
     "`secrets.allow_paths` in .agentkit.toml",
-    FailureClass.HOOK: "`agentkit show {task}` has the hook's output",
-    FailureClass.CHECK: "`agentkit show {task}` has the check's output",
-    FailureClass.REVIEW: "`agentkit show {task}` has the objections",
-    FailureClass.CONFLICT: "give the tasks `files:`, so that they do not run together",
-    FailureClass.TIMEOUT: "allow more with --timeout, or split the task",
+    FailureClass.HOOK: "`agentkit show {task}` shows the git hook's output",
+    FailureClass.CHECK: "`agentkit show {task}` shows the check's output",
+    FailureClass.REVIEW: "`agentkit show {task}` shows the reviewer's objections",
+    FailureClass.CONFLICT: "give the tasks `files:`, so that they do not run at the same time",
+    FailureClass.TIMEOUT: "allow more time with --timeout, or split the task",
     FailureClass.NETWORK: "check the connection to the provider",
-    FailureClass.RATE_LIMIT: "wait for the limit to end, or use another --provider",
+    FailureClass.RATE_LIMIT: "wait for the rate limit to end, or use another --provider",
     FailureClass.OUT_OF_CONTEXT: "split the task",
     FailureClass.MAX_TURNS: "split the task",
     FailureClass.CONFIG: "check the provider's own settings, and --model",
     FailureClass.AUTH: "log in to the provider",
     FailureClass.PERMISSION: "check the provider's permission settings",
-    FailureClass.SETUP: "`agentkit show {task}` has the output; fix [worktree] setup",
+    FailureClass.SETUP: "`agentkit show {task}` shows the output; fix [worktree] setup",
     FailureClass.SPAWN: "check the provider's command",
 }
 _FIXED_BY_AN_OPTION = (
@@ -43,24 +44,26 @@ _FIXED_BY_AN_OPTION = (
     FailureClass.ISOLATION,
 )
 AFTER_DETECTED_SETUP = (
-    "`agentkit show {task}` has the output; this setup was detected: to change it, set `setup` "
-    "under [worktree] in .agentkit.toml; to turn detection off, set `checks = []` under [run]"
+    "`agentkit show {task}` shows the output; agentkit detected this setup command: to change "
+    "it, set `setup` under [worktree] in .agentkit.toml; to turn detection off, set `checks = "
+    "[]` under [run]"
 )
 _ANOTHER_RUN_HAS_IT = (
     "another run has this task too; `agentkit diff {task}` shows this run's work, "
     "and `agentkit discard {task}` drops it"
 )
 _BY_REASON = {
-    "branch-refused": "this work is for this branch alone, so `agentkit discard {task}` drops it",
-    AWAITS_IMPLEMENTATION: "`agentkit show {task}` has the output; a run that makes the tests pass "
-    "lands them; after a commit of your own, use `agentkit land {task}`",
-    TESTS_CHANGED: "read `agentkit diff {task}`; `agentkit land {task}` accepts those edits, and "
-    '`agentkit send {task} "…"` has the worker try again',
-    MANUAL: "do it by hand, tick it in the plan, and run again",
-    "plan": "once that is dealt with, run the same command again",
-    "budget": "run it again, with a budget of its own",
-    "silent": "see `agentkit logs {task}`; `agentkit cancel {task}` stops it",
-    "provider-missing": "install it or put it on PATH; then `agentkit resume {run}`",
+    "branch-refused": "this work cannot land on another branch; `agentkit discard {task}` drops it",
+    AWAITS_IMPLEMENTATION: "`agentkit show {task}` shows the output; the tests land when a "
+    "later task makes them pass; if you make them pass yourself, commit and run "
+    "`agentkit land {task}`",
+    TESTS_CHANGED: "read `agentkit diff {task}`; `agentkit land {task}` accepts the test edits, "
+    'and `agentkit send {task} "…"` asks the worker to try again',
+    MANUAL: "do the task by hand, tick it in the plan, and run again",
+    "plan": "fix that, then run the same command again",
+    "budget": "run the task again, with a new --budget-tokens",
+    "silent": "see `agentkit logs {task}`; `agentkit cancel {task}` stops the task",
+    "provider-missing": "install the program or put it on PATH; then `agentkit resume {run}`",
 }
 
 
@@ -80,7 +83,7 @@ def hint_for(
 def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
     """Return the hint, with `{task}` in place of the task's name."""
     if entry.moved_to:
-        return f"it was taken over by {entry.moved_to}"
+        return f"the task was taken over by {entry.moved_to}"
     if entry.is_history:
         has_work = entry.branch and entry.has_own_work
         return _ANOTHER_RUN_HAS_IT if has_work else None
@@ -89,18 +92,21 @@ def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
         return f"{fix}; then {retry}"
     if entry.orders.is_halted and not state.succeeded and not _has_own_command(entry):
         order = "cancelled" if entry.orders.cancelled else "paused"
-        return f"you {order} it; `agentkit resume {{task}}` continues it"
+        return f"you {order} this task; `agentkit resume {{task}}` continues it"
     if entry.reason in _BY_REASON and (entry.reason, state) != ("plan", TaskState.HELD):
         return _BY_REASON[entry.reason].replace("{run}", run.id)
     if is_held_behind(entry):
-        return "it lands with that task, or after it by `agentkit land {task}`"
+        return (
+            "this task lands with the held task; if that has already landed, run `agentkit land "
+            "{task}`"
+        )
     if state is TaskState.HELD:
         when = "" if entry.reason == NO_LAND else "then "
-        return when + "`agentkit land {task}` lands it, or `agentkit discard {task}` drops it"
+        return when + "`agentkit land {task}` lands the work, or `agentkit discard {task}` drops it"
     if state is TaskState.ASKING:
         return 'agentkit answer {task} "your answer"'
     if state is TaskState.BLOCKED:
-        return 'remove the obstacle, then tell it so: agentkit send {task} "…"'
+        return 'fix what blocks the task, then tell the worker: agentkit send {task} "…"'
     if entry.state is TaskState.DONE and entry.branch:
         return "`agentkit discard {task}` drops this work"
     if entry.reason in (FailureClass.AUTH, FailureClass.CONFIG):
@@ -130,5 +136,5 @@ def _retry_hint(run: Run, entry: Entry, failure: FailureClass) -> str:
         return '`agentkit send {task} "…"` continues from this work'
     has_own_orders = entry.orders.is_halted or (entry.orders.no_land and run.lands)
     if failure in _FIXED_BY_AN_OPTION and not has_own_orders:
-        return "run it again"
+        return "run the task again"
     return "`agentkit resume {task}` tries again"

@@ -151,7 +151,7 @@ def _provider_name(run: Run, task: Task) -> str:
     raise UsageError(
         "no-provider",
         f"no agent CLI is on PATH (looked for {', '.join(BUILT_IN)})",
-        "install one, or name your own program under [providers.NAME] in .agentkit.toml",
+        "install one, or add your own program under [providers.NAME] in .agentkit.toml",
     )
 
 
@@ -175,6 +175,6 @@ def _resolve(run: Run, task: Task, account: Account, key: str) -> tuple[str | No
         value: str | None = getattr(holder, key)
         if value is not None and (applies or value in configured.models or value in _ROLES):
             if not configured.models.get(value, value).strip():
-                raise UsageError(f"invalid-{key}", f"the {key} that the {source} gives is empty")
+                raise UsageError(f"invalid-{key}", f"the {source} gives an empty {key}")
             return value, source
     return None, "default"

@@ -34,7 +34,9 @@ class AcpRunner(LocalRunner):
             self._provider.argv(worker.launch)
         command = worker.headless(turn.paths, resident_idle=self._idle_limit())
         state = "reused" if command.reused_resident else "started"
-        self._records.record_event("agent", state, f"{self._provider.name} in slot {place.name}")
+        self._records.record_event(
+            "agent", state, f"{self._provider.name} in worktree {place.name}"
+        )
         return command.invocation
 
 

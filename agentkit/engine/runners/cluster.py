@@ -117,7 +117,7 @@ class ClusterRunner(LocalRunner):
         )
         end = self._read_end(watch.folder)
         if end.displaced:
-            message = f"the host of a {kind} was lost"
+            message = "the host was lost while it ran a check"
             raise AgentkitError("host-lost", message, "continue with `agentkit resume`")
         if end.failure:
             raise Failed(end.failure)
@@ -241,6 +241,9 @@ class ClusterRunner(LocalRunner):
         holds_credential = cluster_access.credential_finder(settings, records.context.project.env)
         withheld = [os.fsdecode(file.path) for file in files if holds_credential(file)]
         if withheld:
-            message = f"{listed(withheld)} holds a provider's credential, so it is sent to no host"
+            message = (
+                f"{listed(withheld)} contains a provider's credential, so it is not sent to any "
+                "host"
+            )
             records.context.warn(message)
         return tuple(file for file in files if os.fsdecode(file.path) not in withheld)

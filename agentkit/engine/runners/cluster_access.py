@@ -45,7 +45,9 @@ def certificates_of(env: Mapping[str, str], settings: Settings) -> Certificates:
     if settings.cluster.tls:
         return Certificates(Path(env.get("HOME", "/"), settings.cluster.tls.removeprefix("~/")))
     if (file := user_file(env)) is None:
-        raise UsageError("no-home", "HOME is not set, so there is no place for certificates")
+        raise UsageError(
+            "no-home", "HOME is not set, so agentkit cannot find the folder for certificates"
+        )
     return Certificates(file.path.with_name("cluster"))
 
 
@@ -53,8 +55,8 @@ def access_of(env: Mapping[str, str], settings: Settings, address: str | None) -
     require_extra()
     address = settings.cluster.address if address is None else address
     if address is None:
-        hint = "give one, or: agentkit config set --user cluster.address tls://HOST:8786"
-        raise UsageError("no-cluster", "no cluster's address is known", hint)
+        hint = "pass an address, or run: agentkit config set --user cluster.address tls://HOST:8786"
+        raise UsageError("no-cluster", "no cluster address is set", hint)
     return parse_address(address, certificates_of(env, settings))
 
 
@@ -105,7 +107,7 @@ def with_cluster(project: Project, run: Run, graph: Graph) -> Run:
     obstacle = bundles.unsupported_feature(project.repo, run.base)
     if obstacle:
         message = f"this repository cannot be sent to a cluster: it uses {obstacle}"
-        raise UsageError("cannot-travel", message, "run it here, with --cluster none")
+        raise UsageError("cannot-travel", message, "run on this machine, with --cluster none")
     if not graph.tasks:
         return run
     with closing(link_for(project.env, run)) as link:
@@ -118,7 +120,7 @@ def with_cluster(project: Project, run: Run, graph: Graph) -> Run:
     }
     for account in filter(None, accounts):
         if not any(all(map(host.offers, resources_for(run, account))) for host in hosts):
-            raise UsageError("no-host", f"no host of the cluster has {account.label}", _SEE_HOSTS)
+            raise UsageError("no-host", f"no host in the cluster has {account.label}", _SEE_HOSTS)
     return run
 
 

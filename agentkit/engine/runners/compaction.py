@@ -27,7 +27,7 @@ def compact_if_idle(workspace: Workspace, place: Place, worker: Worker) -> None:
     if compaction is None:
         return
     records.update(idle_since=None)
-    records.set_current_action("compacting its session")
+    records.set_current_action("compacting the worker's session")
     stdin = records.folder / "compaction.txt"
     write_atomically(stdin, compaction.stdin.encode())
     shell = workspace.shell(place)._replace(env=worker.env, timeout=_TIME_LIMIT)

@@ -39,7 +39,7 @@ class LocalRunner(Runner):
         if not self._workspace.stop.is_set():
             self._records.note_sandbox(self._records.context.sandbox.use)
             self._invocation(place, turn).start(turn.watch)
-            self._note_started(f" in slot {place.name}")
+            self._note_started(f" in worktree {place.name}")
 
     def transcript(self, turn: Turn) -> Transcript:
         dispatch = self._records.dispatch
@@ -126,8 +126,8 @@ class LocalRunner(Runner):
         if is_expected and not drain_hook.hook_ran(turn.hook_folder):
             records.update(hook_skipped=True)
             records.context.warn(
-                f"{provider.name} did not run agentkit's hook: there is no guard, and messages "
-                "wait for the end of a turn; see `agentkit hooks status`"
+                f"{provider.name} did not run agentkit's drain hook, so the guard is off "
+                "and messages arrive only when a turn ends; see `agentkit hooks status`"
             )
 
 

@@ -27,8 +27,8 @@ from agentkit.providers.environment import scrub_environment
 
 _USER_IS_HERE = "Put your questions to the user at this terminal, not in the report."
 _TAKEN_OVER = (
-    "The user has taken this task over, and is at this terminal. Before you do any of the "
-    "above, say in a few lines where the work stands, and wait for them."
+    "The user has taken this task over, and is at this terminal. Before you do any of the above, "
+    "say in a few lines what is done and what is left, and wait for the user."
 )
 
 
@@ -42,11 +42,11 @@ def validate_request(run: Run, env: Mapping[str, str]) -> None:
 
 def require_window_possible(run: Run, env: Mapping[str, str]) -> None:
     if run.mode is not Mode.WORKTREE:
-        message = f"a task in the mode {run.mode} cannot have a window"
-        raise UsageError("not-interactive", message, "use the mode worktree")
+        message = f"a task with --mode {run.mode} cannot open a tmux window"
+        raise UsageError("not-interactive", message, "use --mode worktree")
     if run.settings.cluster.address:
-        message = "a window opens on this machine only"
-        raise UsageError("not-interactive", message, "run it with --cluster none")
+        message = "a tmux window cannot be opened on a cluster host"
+        raise UsageError("not-interactive", message, "run the task with --cluster none")
     if not shutil.which("tmux", path=env.get("PATH", "")):
         raise no_tmux()
 
@@ -87,7 +87,7 @@ class WindowRunner(LocalRunner):
             self._records.forget_session()  # resuming that session may be what made it crash
         if not self._turn.was_closed:
             return TurnEnd(ending)
-        message = "its window was closed, to check the work and land it"
+        message = "the task's tmux window was closed so that the work can be checked and landed"
         return TurnEnd(ending, hold=held(WINDOW_CLOSED, message))
 
     def _invocation(self, place: Place, turn: Turn) -> Invocation:

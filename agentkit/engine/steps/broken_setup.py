@@ -30,7 +30,7 @@ def run_with_setup_diagnosis(job: Job, parent: str, check: Callable[[], T]) -> T
             raise
         command = job.run.settings.worktree.setup
         message = f"{failure.message}: `{command}` fails with this change, and passes without it"
-        hint = "`agentkit show {task}` has the output"
+        hint = "`agentkit show {task}` shows the output"
         raise failed(FailureClass.CHECK, message, failure.output, hint) from None
 
 

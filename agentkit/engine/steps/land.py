@@ -110,8 +110,8 @@ def _hand_over_test_edits(job: Job, passed: Passed) -> None:
 
 def _hold_unlanded(job: Job, passed: Passed) -> Parked:
     _hand_over_test_edits(job, passed)
-    how = "it passed unchanged" if job.entry.unchanged else "it passed"
-    return held(NO_LAND, f"{how}, and was not landed as you asked")
+    how = "the task passed with no changes" if job.entry.unchanged else "the task passed"
+    return held(NO_LAND, f"{how}, and is held because you asked not to land it")
 
 
 def _check_without_queueing(job: Job) -> Passed:
@@ -149,7 +149,11 @@ def _require_not_landed_by_others(records: Records, tip: str) -> None:
             continue
         if any(is_same_plan(landed.plan, path) for path in records.context.plan.location.paths):
             records.update(stale=True)
-            raise Parked(TaskState.DONE, "stale", f"{dispatch_id} has landed this task meanwhile")
+            raise Parked(
+                TaskState.DONE,
+                "stale",
+                f"another attempt, {dispatch_id}, has already landed this task",
+            )
 
 
 def _check_and_move(job: Job, car: TrainCar) -> str:
@@ -173,7 +177,10 @@ def _check_and_move(job: Job, car: TrainCar) -> str:
             job.context.target_guard.record_landing(commit, passed.parent)
             _run_post_commit_hook(job, commit)
             return commit
-    raise held("lost-races", f"{job.run.target} moved during its checks {_MOST_RACES} times")
+    raise held(
+        "lost-races",
+        f"{job.run.target} got new commits during the task's checks, {_MOST_RACES} times in a row",
+    )
 
 
 def _commit_and_move(records: Records, passed: Passed) -> str:

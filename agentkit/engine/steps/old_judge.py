@@ -64,7 +64,7 @@ def _first_failure(
 ) -> _Found | None:
     judge = OldJudge(job.repo, target, tree, job.task)
     if lost := judge.edits.rust.lost_tests():
-        message = f"the tests that {listed(lost)} had or included cannot run"
+        message = f"the tests in or included by {listed(lost)} can no longer run"
         edits = [judge.describe(path) for path in lost]
         return _Found(edits, checks[0], Failure(FailureClass.CHECK, message))
     for trial in judge.trials(checks):
@@ -110,7 +110,9 @@ def record(records: Records, result: OldJudgeFailure | None) -> None:
 
 def hold(result: OldJudgeFailure, why_unreviewed: str = "") -> Parked:
     edits = listed([str(edit) for edit in result.changed.edits])
-    message = f"it passes only with its edits to {edits}; without them, {result.failure.message}"
+    message = (
+        f"the task passes only with its edits to {edits}; without them, {result.failure.message}"
+    )
     return held(TESTS_CHANGED, f"{message}; {why_unreviewed}" if why_unreviewed else message)
 
 
@@ -126,7 +128,7 @@ class _TrialRun:
         self._has_missed_coverage = False
 
     def first_failure(self) -> FailedCheck | None:
-        self._job.records.set_current_action("checks with the target's tests")
+        self._job.records.set_current_action("checking with the target branch's tests")
         failure = self._run_on(self._trial.tree, self._is_excused)
         if failure or not self._has_missed_coverage or self._trial.with_own_tests is None:
             return failure
@@ -138,7 +140,9 @@ class _TrialRun:
             self._job, reset(), self._commands, kind="old-judge", reset=reset, is_excused=is_excused
         )
         outcome = failure.as_failure().message if failure else "the checks pass"
-        self._job.records.record_event("check", "old-judge", f"with the target's tests, {outcome}")
+        self._job.records.record_event(
+            "check", "old-judge", f"with the target branch's tests, {outcome}"
+        )
         return failure
 
     def _is_other_check(self, failure: FailedCheck) -> bool:

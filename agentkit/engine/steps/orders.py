@@ -14,9 +14,9 @@ def require_not_paused_or_ticked(records: Records) -> None:
     """Stop before a turn if the task was paused or ticked. Admission sees only the first turn."""
     entry = records.stored_entry()
     if entry.orders.paused:
-        raise Parked(TaskState.WAITING, None, "it was paused before its next turn")
+        raise Parked(TaskState.WAITING, None, "the task was paused before the worker's next turn")
     if not entry.origin and is_ticked(records.run, entry, records.context.plan.read()):
-        raise Parked(TaskState.WAITING, None, "it was ticked in the plan")
+        raise Parked(TaskState.WAITING, None, "the task was ticked in the plan")
 
 
 def require_no_unread_messages(records: Records) -> None:
@@ -28,14 +28,14 @@ def require_no_unread_messages(records: Records) -> None:
 def require_landing_allowed(records: Records) -> None:
     """Put the task back in line if the user has since stopped, paused or held it."""
     if not records.stored_entry().orders.allow_landing:
-        raise Parked(TaskState.WAITING, None, "its work is kept, and has not landed")
+        raise Parked(TaskState.WAITING, None, "the work is saved, but has not landed")
 
 
 def require_run_not_paused(records: Records) -> None:
     """Put work that `land` has queued back in line if the run was paused before its turn came."""
     run_orders = records.ledger.run(records.run.id).orders
     if not may_start(run_orders, records.entry.orders, records.task.id):
-        raise Parked(TaskState.WAITING, None, "the run was paused before its turn to land")
+        raise Parked(TaskState.WAITING, None, "the run was paused before the task could land")
 
 
 def require_task_unchanged(records: Records) -> None:
@@ -54,6 +54,6 @@ def require_task_unchanged(records: Records) -> None:
     written = reading.written.get(task.key)
     lineage = next((now.lineage for now in reading.runnable if now.key == task.key), task.lineage)
     if written is None or written.text != task.text or lineage != task.lineage:
-        raise held("task-changed", "its text in the plan changed, or went, while it ran")
+        raise held("task-changed", "the task was edited or removed in the plan while it ran")
     if written.optional and not task.optional:
-        raise held("task-changed", "it was cancelled or deferred in the plan while it ran")
+        raise held("task-changed", "the task was cancelled or deferred in the plan while it ran")

@@ -73,7 +73,7 @@ def _take_steps(job: Job) -> None:
     except Stopped:
         # The task's orders decide its state. If they were lifted meanwhile, it goes back in line.
         state = TaskState.INTERRUPTED if job.entry.origin else TaskState.WAITING
-        raise Parked(state, None, "it was stopped, and its work is kept") from None
+        raise Parked(state, None, "the task was stopped, and its work is saved") from None
     except CheckoutBlocked as obstacle:
         if job.dispatch.step is Step.LAND:
             raise held(obstacle.reason, obstacle.message) from None
@@ -175,7 +175,7 @@ def _save_work_and_free_slot(job: Job, *, keep_slot: bool = False) -> str | None
             _with_retries(records, job.workspace.release_slot)
         return _with_retries(records, lambda: snapshots.put_on_branch(records))
     except _MACHINE_ERRORS as error:
-        records.warn(f"its work could not be given a branch: {error}")
+        records.warn(f"the work could not be saved on a branch: {error}")
         return SNAPSHOT_REFS + records.dispatch.id if records.dispatch.snapshot else None
 
 
@@ -186,7 +186,7 @@ def _record_parked(job: Job, parked: Parked) -> None:
         records.update(resting=None)
         if _is_resumed_by_message(records, parked):
             records.update(step=Step.PREPARE)
-            parked = Parked(TaskState.WAITING, "message", "its worker is to read a message")
+            parked = Parked(TaskState.WAITING, "message", "the worker has a new message to read")
         message = parked.message and job.context.clean(parked.message)
         records.entry = transitions.park(
             records.ledger, records.entry, parked.state, parked.reason, message, branch

@@ -19,7 +19,7 @@ def try_task(run: Run, task: Task, masker: Masker) -> None:
         envelope_files.require_handoff_fits(run, task, masker)
         if len(task.text.encode(errors="replace")) + len(run.brief) > brief.MAX_BYTES:
             raise UsageError(
-                "brief-too-large", "the brief is over its limit of 2 MB", "split the task"
+                "brief-too-large", "the brief is over the limit of 2 MB", "split the task"
             )
     except AgentkitError as error:
         is_plans_fault = task.line and error.code != "no-provider" and not run.request.provider

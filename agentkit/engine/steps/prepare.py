@@ -13,7 +13,9 @@ from agentkit.hosts.turn import Turn
 from agentkit.ledger import inbox
 from agentkit.ledger.records import Dispatch, Entry, Step
 
-_CUT_SHORT = "Your last turn was cut short. Your work is still in the worktree: continue the task."
+_CUT_SHORT = (
+    "Your last turn was interrupted. Your work is still in the worktree: continue the task."
+)
 _MAY_REPEAT = "You may have been told some of the following before."
 _EARLIER_PHASE_TASKS = 10
 
@@ -139,7 +141,7 @@ def _brief(job: Job, history: tuple[str, ...]) -> str:
     )
     text = brief.render(job.run, job.task, job.task_settings.checks, story)
     if len(text.encode(errors="replace")) > brief.MAX_BYTES:
-        message = "the brief is over its limit of 2 MB"
+        message = "the brief is over the limit of 2 MB"
         raise failed(FailureClass.SETUP, message, hint="split the task")
     return text
 

@@ -33,7 +33,7 @@ def act_on_report(job: Job, place: Place, final_text: str) -> None:
         return
     report = _masked(records, report)
     if records.entry.origin and report.decision == "ask":  # nobody answers a child or a reviewer
-        reason = f"it asks: {report.questions[0].question}"
+        reason = f"the worker asks: {report.questions[0].question}"
         report = replace(report, decision="blocked", questions=(), blocked_reason=reason)
     _record(job, report)
     _follow_decision(job, report)
@@ -101,7 +101,7 @@ def _ask_for_repair(job: Job, problem: str, given: str) -> None:
     """Give the worker one more turn to correct its answer, or fail if it has had that turn."""
     mode, clean = mode_of(job), job.context.clean
     if job.dispatch.repaired:
-        message = f"the worker's {mode.answer_name} is unusable: {problem}"
+        message = f"the worker's {mode.answer_name} is invalid: {problem}"
         raise failed(FailureClass.INVALID_REPORT, message)
     says = (
         f"Your {mode.answer_name} could not be used: {clean(problem)}\n\n"

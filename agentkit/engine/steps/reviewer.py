@@ -76,7 +76,7 @@ def _review(
         task = reviewer_task(records.run, name, prompt, records.dispatch)
         entry = children.create(records, task, origin, account, base=base, snapshot=snapshot)
     reviewer = children.job_for(records.context, entry)
-    records.set_current_action(f"{reviewer.dispatch.provider} reviews it")
+    records.set_current_action(f"getting a second opinion from {reviewer.dispatch.provider}")
     with job.stop.on_stop(lambda: children.cancel(reviewer)):
         children.run_child(reviewer, drive)
     job.stop.check()
@@ -98,7 +98,7 @@ def _prompt(records: Records, tests: OldJudgeFailure | None) -> str:
     values = {
         "id": task.id,
         "task": brief.fenced("\n\n".join((*task.lineage, task.text))),
-        "summary": brief.fenced(records.dispatch.summary or "It gave none."),
+        "summary": brief.fenced(records.dispatch.summary or "The agent gave no summary."),
         "diff": brief.fenced(_diff(records, tests).rstrip("\n")),
     }
     if tests is None:
@@ -123,11 +123,11 @@ def _diff(records: Records, tests: OldJudgeFailure | None) -> str:
     if len(whole) <= _LONGEST_DIFF:
         return whole
     files = diff(snapshot, stat=True)[-_LONGEST_DIFF:]
-    text = f"Too long to give here. These are its files:\n{files}"
+    text = f"The diff is too long to include. It changes these files:\n{files}"
     if tests:
         paths = [edit.path for edit in tests.changed.edits]
         edits = diff(trees.with_files_from(repo, base, paths, source=snapshot))
-        text += f"\nIts edits to the tests start like this:\n{edits[:_LONGEST_DIFF]}"
+        text += f"\nThe edits to the tests start like this:\n{edits[:_LONGEST_DIFF]}"
     return text
 
 
@@ -145,8 +145,11 @@ def _approval(records: Records, reviewer: Records, hold: Callable[[str], Parked]
         objects = "objects"
         tests = records.dispatch.current_old_judge
         if tests and entry.origin and entry.origin.reviews_tests:
-            objects = "objects to its edits to the tests"
-            objections += f"\n\nWithout them, {tests.failure.message}:\n{tests.failure.output}"
+            objects = "objects to the edits to the tests"
+            objections += (
+                "\n\nWithout the edits to the tests, "
+                f"{tests.failure.message}:\n{tests.failure.output}"
+            )
         raise failed(FailureClass.REVIEW, f"{review.provider} {objects}: {first_line}", objections)
     _, snapshot = records.base_and_snapshot()
     return ReviewResult(

@@ -20,7 +20,7 @@ from agentkit.hosts.slots.slot import Slot
 from agentkit.ledger.records import CheckFailure, CheckResult, Dispatch
 
 _FLAKY_WITH_THE_WORK = (
-    "This check is unsteady with your change: on the same files, it sometimes passes and sometimes "
+    "This check is flaky with your change: on the same files, it sometimes passes and sometimes "
     "fails. Find the cause, such as timing, order or randomness. The check must now pass "
     f"{flakes.PASSES_OF_A_SUSPECT} times in a row."
 )
@@ -126,7 +126,8 @@ def _failure(job: Job, check: FailedCheck, tally: Tally) -> Failed:
     message, output = failure.message, failure.output
     if tally.is_flaky(command):
         message += (
-            f"; it is flaky, and failed {tally.failures(command)} of {tally.runs(command)} runs"
+            f"; the check is flaky, and failed {tally.failures(command)} of {tally.runs(command)} "
+            "runs"
         )
         if job.context.clean(command) not in job.context.check_cache.flaky_on_tip:
             output = f"{output}\n\n{_FLAKY_WITH_THE_WORK}".lstrip()
@@ -175,15 +176,15 @@ def check_or_hook_failed(dispatch: Dispatch, failure: Failure) -> bool:
 def failure_by_changes(slot: Slot, tree: str, command: str) -> Failure | None:
     """Return a failure if a check changed tracked files, and so tested another tree than `tree`."""
     if slot.worktree.git_dir() is None:
-        return Failure(FailureClass.CHECK, f"slot {slot.name} was damaged during `{command}`")
+        return Failure(FailureClass.CHECK, f"worktree {slot.name} was damaged during `{command}`")
     changed = files_changed_by_check(slot, tree)
     if not changed:
         return None
     return Failure(
         FailureClass.CHECK,
         f"the check `{command}` changed tracked files: {listed(changed)}",
-        "Run it yourself, and keep what it changes.",
-        hint="use a form of the check that only reads, such as a formatter's --check",
+        "Run the check yourself, and keep the changes that it makes.",
+        hint="use a form of the check that changes no files, such as a formatter's --check",
     )
 
 

@@ -30,7 +30,7 @@ def wait_for_retries(records: Records) -> None:
         shared = [change.path for change in changes if change.path in contested]
         if shared:
             records.update_entry(conflict_paths=(*entry.conflict_paths, *shared))
-            message = f"it waits for {other.task.id}, which had a conflict in {listed(shared)}"
+            message = f"waiting for {other.task.id}, which had a conflict in {listed(shared)}"
             raise Parked(TaskState.WAITING, "shared-file", message)
 
 

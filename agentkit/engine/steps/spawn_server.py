@@ -80,7 +80,7 @@ class _SpawnServer:
                 if request and not spawn_grants.child_for(parent.ledger, parent.dispatch, nonce):
                     self._start(self._create_child(nonce, request))
         except (AgentkitError, OSError) as error:
-            parent.warn(f"a child could not be started: {error}")
+            parent.warn(f"a spawned worker could not be started: {error}")
         finally:
             self._mailbox.remove(nonce)
 

@@ -22,8 +22,8 @@ from agentkit.git import diffs, trees
 from agentkit.ledger.records import SNAPSHOT_REFS, Step
 
 _CHECKED_WITHOUT = (
-    "This ran without the tests that await their implementation. If your change needs one of "
-    "those files, make every test in that file pass, and the file will land with your change."
+    "The check ran without the tests that await their implementation. If your change needs one "
+    "of those files, make every test in that file pass, and the file will land with your change."
 )
 
 
@@ -45,7 +45,7 @@ def hold_on_expected_failure(job: Job) -> Iterator[None]:
         raise Failed(_with_explanation(records, outcome.failure)) from None
     except Parked as outcome:
         if job.dispatch.before_last_turn and outcome.state is TaskState.BLOCKED:
-            raise _undo_last_turn(records, f"its worker is blocked: {outcome.message}") from None
+            raise _undo_last_turn(records, f"the worker is blocked: {outcome.message}") from None
         raise
 
 
@@ -61,7 +61,7 @@ def require_tests_kept(records: Records) -> None:
     tests = diffs.changes(repo, base, given, renames=False)
     dropped = [test.path for test in tests if test.status != "D" and test.path not in kept]
     if dropped:
-        raise failed(FailureClass.GATE, f"it removed its tests in {listed(dropped)}")
+        raise failed(FailureClass.GATE, f"the worker removed the task's tests in {listed(dropped)}")
 
 
 @contextmanager
@@ -105,7 +105,7 @@ def _keep_holding(job: Job, outcome: Failed) -> None:
     """Record why a held task is still red, and drop those of its files that have landed."""
     records, context, failure = job.records, job.context, outcome.failure
     if failure.kind is FailureClass.NO_CHANGES and not isinstance(outcome, WaitsForHeldTests):
-        failure = replace(failure, message="a later task removed its tests", output="")
+        failure = replace(failure, message="a later task removed this task's tests", output="")
     records.update(red=context.clean_failure(failure))
     if _remaining_tests(records, context.target.tip()) is None:
         return
@@ -131,7 +131,7 @@ def _undo_last_turn(records: Records, cause: str) -> Parked:
     """Hold the tests as they were before a last turn that did not help, and set its work aside."""
     last_turn, before = records.dispatch, records.dispatch.before_last_turn
     assert before is not None
-    message = f"one more turn did not make its tests pass: {records.context.clean(cause)}"
+    message = f"the task's tests still fail after one more turn: {records.context.clean(cause)}"
     if last_turn.snapshot and held_tests.changed_paths(records, last_turn):
         message += f"; that turn's work is on {snapshots.set_aside(records, last_turn.snapshot)}"
     records.repo.set_ref(SNAPSHOT_REFS + last_turn.id, before.snapshot)
@@ -160,8 +160,10 @@ def _hold(records: Records) -> Parked:
     records.update_entry(retry=True, approved=False)  # as before any `land`
     cause = records.dispatch.red.message
     if records.entry.had_last_turn:
-        return held(AWAITS_IMPLEMENTATION, f"one more turn did not make its tests pass: {cause}")
-    return held(AWAITS_IMPLEMENTATION, f"its tests await their implementation: {cause}")
+        return held(
+            AWAITS_IMPLEMENTATION, f"the task's tests still fail after one more turn: {cause}"
+        )
+    return held(AWAITS_IMPLEMENTATION, f"the task's tests await their implementation: {cause}")
 
 
 def _with_explanation(records: Records, failure: Failure) -> Failure:
@@ -173,7 +175,10 @@ def _with_explanation(records: Records, failure: Failure) -> Failure:
         paths = held_tests.changed_paths(records, dispatch)
         code = [path for path in paths if not is_test_file(path)]
         if code:
-            why = f"`expect_fail` is for changes to tests alone, and this changes {listed(code)}"
+            why = (
+                "`expect_fail` applies only if nothing but tests changed, and this task changes "
+                f"{listed(code)}"
+            )
             return replace(failure, message=f"{failure.message}; {why}")
     if dispatch.given_tests:
         return replace(failure, output=f"{failure.output}\n\n{_CHECKED_WITHOUT}")

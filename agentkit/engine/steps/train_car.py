@@ -10,7 +10,7 @@ from agentkit.engine.steps.check import Passed
 from agentkit.hosts.stopping import Superseded
 
 _FIRST = "first"
-_STALE = "what it was stacked on has changed; checking again"
+_STALE = "the tasks ahead of this one have changed; checking again"
 
 
 class TrainCar:
@@ -46,7 +46,7 @@ class TrainCar:
 
         while (base := self._queue.wait(job.stop, next_base)) != _FIRST:
             self._check(base)
-            job.records.set_current_action("in line to land")
+            job.records.set_current_action("waiting to land")
 
     def result_on(self, tip: str) -> Passed:
         """Return the passed tree on `tip`, or raise. An early result for the same files is reused.

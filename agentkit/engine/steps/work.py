@@ -157,7 +157,7 @@ def _repeat_turn(job: Job) -> None:
     if not job.stop.is_set():  # a stop that the user asked for does not count
         count += 1
     if count > _MOST_INTERRUPTIONS:
-        raise failed(FailureClass.CRASH, f"the worker was cut short {count} times")
+        raise failed(FailureClass.CRASH, f"the worker was interrupted {count} times")
     job.records.update(step=Step.PREPARE, interruptions=count)
 
 
@@ -168,7 +168,8 @@ def _wait_for_rate_limit(records: Records, failure: Failure) -> Failed | Parked:
     max_wait = parse_duration(records.run.settings.run.max_wait)
     if until - since > max_wait:
         message = (
-            f"the limit lasts past [run] max_wait ({format_duration(max_wait)}): {failure.message}"
+            f"the rate limit lasts longer than [run] max_wait ({format_duration(max_wait)}): "
+            f"{failure.message}"
         )
         return Failed(replace(failure, message=message))
     records.update(step=Step.PREPARE, limited_since=since)

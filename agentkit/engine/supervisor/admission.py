@@ -107,7 +107,9 @@ class Admission:
         ]
         if len(running) < most:
             return None
-        return Unavailable("account-busy", f"{account.label} takes {counted(most, 'job')} at once")
+        return Unavailable(
+            "account-busy", f"{account.label} is limited to {counted(most, 'job')} at a time"
+        )
 
     def _dispatch_for(self, entry: Entry) -> Dispatch:
         dispatch = self._unfinished(entry)

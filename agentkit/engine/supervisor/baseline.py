@@ -86,12 +86,12 @@ class Baseline:
             self._start_check(entry.task)
         if self._check and self._has_head_start(self._check):
             self._is_awaited = True
-            return "the untouched tip is being set up and checked"
+            return "running setup and checks on the target branch first"
         if not self._red or self._has_passed or held_dependencies():
             return None
         if all(job.dispatch.red or job.records.held_dependencies for job in jobs):
             return None
-        return "a check fails on the tip, so tasks start one at a time"
+        return "a check fails on the target branch, so tasks start one at a time"
 
     def _has_head_start(self, check: TipCheck) -> bool:
         """Whether workers still wait for the check: for all of `setup`, and then for a second."""
@@ -264,12 +264,15 @@ class Baseline:
         last_words = " ".join(failure.output.split())[-_LONGEST_QUOTE:]
         message = self._describe(failure, last_words)
         if self._context.run.has_detected_setup:
-            message += "; it was detected, and `setup` under [worktree] replaces it"
+            message += (
+                "; agentkit detected this setup command, and you can replace it with `setup` "
+                "under [worktree]"
+            )
         self._pause(f"{message}; no worker starts until that is fixed")
 
     def _describe(self, failure: Failure, quote: str = "") -> str:
         """Return the failure as the tip's, with the fix if the sandbox caused it."""
-        message = f"on the untouched tip of {self._context.run.target}, {failure.message}"
+        message = f"on {self._context.run.target} before any change, {failure.message}"
         if failure.hint and "{task}" not in failure.hint:
             return f"{message}; {failure.hint}"
         return f"{message} ({quote})" if quote else message
@@ -377,15 +380,20 @@ class Baseline:
 
     def _blame_message(self, entry: Entry, command: str) -> str:
         message = (
-            f"{entry.task.id} could not pass the check `{command}`, and the untouched tip of "
-            f"{self._context.run.target} fails it too"
+            f"{entry.task.id} could not pass the check `{command}`, which also fails on "
+            f"{self._context.run.target} before any change"
         )
         denial = self._result.failure
         if denial and denial.kind is FailureClass.PERMISSION and command == self._result.red[0]:
             return f"{message}: {denial.message}; {denial.hint}"
         if self._held_fix:
-            return f"{message}; {self._held_fix} passes it and is held, so land that first"
-        return f"{message}; fix the check or the branch, or run by name a task that does"
+            return (
+                f"{message}; {self._held_fix} passes the check and is held, so land that task first"
+            )
+        return (
+            f"{message}; fix the check or the branch, or run a task that fixes it with `agentkit "
+            "run TASK`"
+        )
 
     def _requeue_if_resumed(self, entry: Entry) -> Entry:
         """Give a task that failed by the tip's fault new attempts, once the run is resumed."""

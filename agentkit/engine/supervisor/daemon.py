@@ -45,7 +45,7 @@ def main(checkout: str, run_id: str, epoch: str) -> None:
             Supervisor(context).serve(listener.wait)
         except (AgentkitError, OSError) as error:  # like a crash: the workers keep running
             _restart_if_moved(project, run_id, epoch, lifeline)
-            sys.exit(f"the supervisor cannot continue: {error}")
+            sys.exit(f"the run cannot continue: {error}")
     with suppress(AgentkitError, OSError):  # it only saves the next command some time
         landed_tasks(project.repo, run.base, remember=True)
 

@@ -161,7 +161,7 @@ class Supervisor:
             state = TaskState.HELD if entry.approved else TaskState.WAITING
             self._record_wait(name, "plan", entry.task.ambiguity, state)
         elif name in self._behind_no_land and not self._ledger.held_tests_dispatch(entry):
-            message = f"it waits for {self._behind_no_land[name]}, which you asked not to land"
+            message = f"waiting for {self._behind_no_land[name]}, which you asked not to land"
             self._record_wait(name, "dependency", message)
 
     def _collect(self) -> None:
@@ -199,15 +199,15 @@ class Supervisor:
     def _record_stalled(self, stalled: Stalled) -> None:
         """Record that a task cannot start because of how one of its dependencies ended."""
         name, cause = stalled.task, stalled.because
-        waits = f"it waits for {cause}, which is {self._entries[cause].state}"
+        waits = f"waiting for {cause}, which is {self._entries[cause].state}"
         if self._entries[name].approved:  # `land` had it in line
             self._record_wait(name, PARENT_HELD, waits, TaskState.HELD)
             return
         state = TaskState.SKIPPED
         if stalled.outcome is Outcome.MANUAL:
-            message = f"it depends on {cause}, which a person must do"
+            message = f"the task depends on {cause}, which a person must do"
         elif cause in self._dropped:
-            message = f"it waits for {cause}, whose commit has left the branch"
+            message = f"skipped because the commit of {cause} was no longer on the target branch"
         elif stalled.outcome is Outcome.FAILED:
             resume = f"once {cause} has landed, run `agentkit resume {self._run.id}`"
             message = f"skipped because {cause} had not landed; {resume}"
@@ -222,7 +222,7 @@ class Supervisor:
         ):  # the ledger cannot be written, so nothing can continue
             raise error
         traceback.print_exception(error)
-        message = self._context.clean(f"agentkit itself failed: {error}")
+        message = self._context.clean(f"internal error in agentkit: {error}")
         entry = self._ledger.entry(self._run.id, name)
         if entry.state.active:
             state = TaskState.INTERRUPTED

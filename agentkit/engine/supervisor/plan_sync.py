@@ -70,7 +70,7 @@ def _update_entry(context: RunContext, entry: Entry, task: Task | None, reading:
             transitions.replan(ledger, entry, TaskState.HELD, "task-changed", TICKED_BEFORE_LANDING)
         else:
             ledger.update_dispatch(dispatch.id, step=Step.ENDED)
-            _close_as_done(context, entry, "ticked", "it was ticked in the plan")
+            _close_as_done(context, entry, "ticked", "the task was ticked in the plan")
         return True
     _update_fields(context, entry, task or written)
     is_same = written is not None and not ticked and written.text == entry.task.text
@@ -81,12 +81,14 @@ def _update_unstarted(
     context: RunContext, entry: Entry, task: Task | None, reading: Reading
 ) -> None:
     if entry.task.key not in reading.written:
-        _close_as_done(context, entry, "removed", "it was taken out of the plan")
+        _close_as_done(context, entry, "removed", "the task was removed from the plan")
     elif is_ticked(context.run, entry, reading):
-        _close_as_done(context, entry, "ticked", "it was ticked in the plan")
+        _close_as_done(context, entry, "ticked", "the task was ticked in the plan")
     elif task is None:
         if context.run.request.all:
-            _close_as_done(context, entry, "removed", "the plan no longer has it run")
+            _close_as_done(
+                context, entry, "removed", "the plan no longer marks the task as one to run"
+            )
     else:
         task = replace(task, id=entry.task.id, done=False)
         if entry.reason in OUT_OF_PLAN or replace(task, line=entry.task.line) != entry.task:
@@ -142,13 +144,15 @@ def _add_new_tasks(
             if not (other and other.state is TaskState.LANDED):
                 left_out.add(task.id)
             if other and not (run.orders.closed or other.state.succeeded):
-                ledger.warn(run.id, f"{task.id} is not part of this run, since {other.run} has it")
+                ledger.warn(
+                    run.id, f"{task.id} is not part of this run, because it belongs to {other.run}"
+                )
             continue
         task = _blocked_by_left_out(_blocked_if_reworded(task, entries, reading), left_out)
         task = _validated(context, _with_free_id(task, taken))
         transitions.create(ledger, ownership.new_entry(run, task, place))
         about = {"task": task.id, "state": TaskState.WAITING}
-        ledger.record_event(run.id, "task", message="it was added to the plan", **about)
+        ledger.record_event(run.id, "task", message="the task was added to the plan", **about)
     return left_out
 
 
@@ -167,7 +171,7 @@ def _blocked_by_left_out(task: Task, left_out: set[str]) -> Task:
     """Return the task, marked as unable to run if it depends on a task outside the run."""
     for name in task.depends_on:
         if name in left_out:
-            return replace(task, ambiguity=f"it waits for {name}, which is not part of this run")
+            return replace(task, ambiguity=f"waiting for {name}, which is not part of this run")
     return task
 
 
@@ -182,7 +186,9 @@ def _blocked_if_reworded(task: Task, entries: list[Entry], reading: Reading) -> 
     if not alike:
         return task
     old = begun[alike[0]]
-    return replace(task, ambiguity=f"it looks like task {old} reworded; land or discard that first")
+    return replace(
+        task, ambiguity=f"this task looks like a reworded {old}; land or discard {old} first"
+    )
 
 
 def _with_free_id(task: Task, taken: set[str]) -> Task:

@@ -109,7 +109,8 @@ class Rechecks:
             ledger,
             entry,
             reason="retry",
-            message="its tests still fail with nothing left to run, so it gets one more turn",
+            message="the task's tests still fail and no other task is left, so the worker gets one "
+            "more turn",
             had_last_turn=True,
         )
 

@@ -57,7 +57,10 @@ class Reservation:
             job.workspace.release_slot()
             remove_tree(job.records.folder)
         except (AgentkitError, OSError) as error:
-            job.records.warn(f"the slot of its warm agent stays taken until the next run: {error}")
+            job.records.warn(
+                "the worktree of an agent started in advance cannot be reused until the next "
+                f"run: {error}"
+            )
         finally:
             self._close()
 
@@ -69,7 +72,7 @@ class Reservation:
             AcpRunner(job.workspace, provider).start_agent(slot)
         except (AgentkitError, OSError) as error:  # the dispatch will hit this too, and report it
             job.records.record_event(
-                "agent", "cold", f"{provider.name} could not be started ahead: {error}"
+                "agent", "cold", f"{provider.name} could not be started in advance: {error}"
             )
 
     def _close(self) -> None:
