@@ -126,11 +126,20 @@ def _display(project: api.Project, run: str) -> Iterator[_ShowEvents]:
         with live_table() as draw:
             yield lambda events: draw(api.status(project, run))
     else:
-        yield _print_events
+        states: dict[str | None, str | None] = {}
+        yield lambda events: _print_events(events, states)
+        if states:
+            out.line()
 
 
-def _print_events(events: list[api.Event]) -> None:
+def _print_events(events: list[api.Event], states: dict[str | None, str | None]) -> None:
+    """Print each change of a task's state. `states` has the state last printed for each task."""
     for event in events:
-        if event.type == "task":
-            message = f": {event.message}" if event.message else ""
-            out.line(f"{event.task} {event.state}{message}")
+        if event.type != "task":
+            continue
+        state = event.state
+        if state == "waiting" and states.get(event.task) in ("running", "checking"):
+            state = "waiting to run again"
+        states[event.task] = event.state
+        message = f": {event.message}" if event.message else ""
+        out.line(f"{event.task} {state}{message}")

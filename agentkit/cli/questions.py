@@ -19,7 +19,7 @@ def offer_to_answer(project: api.Project, task: api.TaskStatus) -> None:
         for number, option in numbered.items():
             mark = " (recommended)" if option == question.recommended else ""
             out.line(f"  {number}. {option}", (mark, "dim"))
-        out.write("Your answer (Enter leaves it for later): ")
+        out.write("Your answer (or Enter to answer later): ")
         text = sys.stdin.readline().strip()
         if not text:
             return

@@ -27,7 +27,7 @@ def read_text(name: str, what: str, max_bytes: int) -> str | None:
 def read_prompt(name: str) -> str:
     text = read_text(name, "prompt", _MAX_PROMPT_BYTES)
     if text is None:
-        raise UsageError("brief-too-large", f"{name} is over a brief's limit of 2 MB")
+        raise UsageError("brief-too-large", f"{name} is larger than 2 MB, the limit for a prompt")
     return text
 
 

@@ -51,5 +51,5 @@ def _enter(window: api.Window) -> None:
         raise api.AgentkitError(
             "tmux-failed",
             f"tmux could not show the window: {ran.stderr.strip()}",
-            f"it is in the session {window.session} of the server at {window.socket}",
+            f"the window is in the session {window.session} of the tmux server at {window.socket}",
         )

@@ -4,11 +4,13 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from agentkit import plans
 from agentkit.commands import doctor_checks
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.settings import Settings
@@ -63,15 +65,18 @@ class Diagnosis(Struct, frozen=True):
     checks: list[Symptom]
 
 
-def doctor(project: Project, *, checks: bool = False) -> Diagnosis:
+def doctor(
+    project: Project, *, checks: bool = False, on_start: Callable[[str], None] = lambda what: None
+) -> Diagnosis:
     """Run every examination. One that raises is reported as an error, and the rest still run.
 
-    With `checks`, also run `setup` and the checks on the current branch's tip, in a slot.
+    With `checks`, also run `setup` and the checks on the current branch's tip, in a slot. Since
+    those can be slow, `on_start` is told of each before it runs.
     """
     try:
         settings, loaded = project.settings, project.loaded
         findings = [Symptom("settings", "warning", warning) for warning in loaded.warnings]
-        findings.append(Symptom("settings", "ok", "they load"))
+        findings.append(Symptom("settings", "ok", "the settings are valid"))
     except AgentkitError as error:
         settings, findings = Settings(), [Symptom("settings", "error", error.message, error.hint)]
     examinations: dict[str, Callable[[Project, Settings], Iterator[Symptom]]] = {
@@ -85,7 +90,7 @@ def doctor(project: Project, *, checks: bool = False) -> Diagnosis:
         "disk": _examine_disk,
     }
     if checks:
-        examinations["tip"] = _examine_tip
+        examinations["tip"] = partial(_examine_tip, on_start=on_start)
     for name, examine in examinations.items():
         try:
             for finding in examine(project, settings):
@@ -99,21 +104,25 @@ def doctor(project: Project, *, checks: bool = False) -> Diagnosis:
 def _examine_checks(project: Project, settings: Settings) -> Iterator[Symptom]:
     if not settings.run.checks and not _detected_checks(project):
         fix = 'agentkit config set run.checks "your test command"'
-        yield Symptom("checks", "warning", "none is set, so work lands unchecked", fix)
+        yield Symptom("checks", "warning", "no check is set, so tasks land without checks", fix)
 
 
-def _examine_tip(project: Project, _: Settings) -> Iterator[Symptom]:
+def _examine_tip(
+    project: Project, _: Settings, on_start: Callable[[str], None]
+) -> Iterator[Symptom]:
     commit, settings = project.repo.commit("HEAD"), effective_settings(project).settings
     if commit is None or not (settings.run.checks or settings.worktree.setup):
         return  # other examinations report these
-    result = doctor_checks.try_commit(project, settings, commit)
+    result = doctor_checks.try_commit(project, settings, commit, on_start)
     for command in result.flaky:
-        yield Symptom("tip", "warning", f"the check `{command}` is flaky")
+        yield Symptom(
+            "tip", "warning", f"the check `{command}` is flaky: it both passed and failed"
+        )
     if result.failure:
         lines = (result.failure.message, *result.failure.output.splitlines()[-_OUTPUT_LINES:])
-        fix = "fix the check or the branch; until then, a run starts one task at a time"
+        fix = "make the check pass on this branch; until then, a run starts one task at a time"
         if result.has_broken_setup:
-            fix = "fix `setup` under [worktree]; until then, a run starts no worker"
+            fix = "fix the setting worktree.setup; until then, a run starts no worker"
         yield Symptom("tip", "error", "\n".join(lines), result.failure.hint or fix)
     elif settings.run.checks:
         yield Symptom("tip", "ok", f"{counted(len(settings.run.checks), 'check')} passed")
@@ -132,19 +141,21 @@ def _examine_slots(project: Project, settings: Settings) -> Iterator[Symptom]:
         yield Symptom(
             "slots",
             "warning",
-            "they are inside the checkout, so Node can resolve its node_modules from them",
-            "move them out with [worktree] root: agentkit config set worktree.root ../slots",
+            "worktrees are inside the checkout, so Node in a worktree can load your node_modules",
+            "move them with [worktree] root: agentkit config set worktree.root ../worktrees",
         )
     else:
         yield Symptom("slots", "ok", f"in {root}")
     for slot in Pool(repo, settings.worktree).slots():
         damage = slot.damage()
         if damage:
-            fix = "the next task that uses this slot saves its files and rebuilds it"
-            yield Symptom("slots", "warning", f"slot {slot.name}: {damage}", fix)
+            fix = (
+                "none needed: the next task that uses this worktree saves its files and rebuilds it"
+            )
+            yield Symptom("slots", "warning", f"worktree {slot.name}: {damage}", fix)
     for pool in outside_pool.abandoned(repo):
         message = f"{pool.folder} belongs to {pool.owner()}, which was moved or deleted"
-        fix = "run `agentkit gc`, in that repository if it was moved"
+        fix = "run `agentkit gc`; if that repository was moved, run it there"
         yield Symptom("slots", "warning", message, fix)
 
 
@@ -167,9 +178,11 @@ def _examine_sandbox(project: Project, settings: Settings) -> Iterator[Symptom]:
     sandbox.require_usable(project.repo)
     if mode == "off":
         fix = "agentkit config set --user sandbox.mode auto"
-        yield Symptom("sandbox", "warning", "it is turned off", fix)
+        yield Symptom("sandbox", "warning", "the sandbox is turned off", fix)
     elif missing := support.why_unavailable(mode):
-        yield Symptom("sandbox", "warning", f"there is none, since {missing.reason}", missing.fix)
+        yield Symptom(
+            "sandbox", "warning", f"no sandbox is available, because {missing.reason}", missing.fix
+        )
     else:
         yield _try_sandbox(project, sandbox)
 
@@ -178,7 +191,7 @@ def _try_sandbox(project: Project, sandbox: MachineSandbox) -> Symptom:
     try:
         fault = sandbox_proof.find_fault(sandbox, project.repo)
     except PermissionError:
-        message = f"it was not tried, since this command may not write {project.repo.common}"
+        message = f"not tested, because this command cannot write to {project.repo.common}"
         return Symptom("sandbox", "warning", message, "run `agentkit doctor` outside any sandbox")
     if fault:
         fix = "look at sandbox.write and sandbox.hide in `agentkit config show`"
@@ -209,18 +222,49 @@ def _examine_providers(project: Project, settings: Settings) -> Iterator[Symptom
     usual = settings.run.provider or default_provider(settings, path)
     if usual is None:
         message = f"none of {', '.join(BUILT_IN)} is on PATH ({path})"
-        yield Symptom("providers", "error", message, "install one, or set [providers.NAME] command")
-    others = (account_for_label(settings, label).provider for label in settings.run.fallback)
-    can_fall_back = any(not missing_program(other, path) for other in others)
-    for name in dict.fromkeys(filter(None, (usual, *BUILT_IN, *settings.providers))):
-        provider = provider_named(name, settings)
-        missing, fix = missing_program(provider, path), "install it, or put it on PATH"
+        yield Symptom(
+            "providers",
+            "error",
+            message,
+            "install one of them, or name your own program in providers.NAME.command",
+        )
+    fallbacks = [account_for_label(settings, label).provider for label in settings.run.fallback]
+    can_fall_back = any(not missing_program(other, path) for other in fallbacks)
+    in_settings = [usual, *(other.name for other in fallbacks), settings.review.provider]
+    in_settings += settings.providers
+    for name in dict.fromkeys(filter(None, (*in_settings, *_providers_in_plan(project, settings)))):
+        try:
+            provider = provider_named(name, settings)
+        except UsageError as error:
+            if name in in_settings:
+                raise
+            yield Symptom("providers", "warning", f"in the plan: {error.message}", error.hint)
+            continue
+        missing = missing_program(provider, path)
+        fix = f"install {provider.program}, or add its folder to PATH"
         if not missing:
             yield from _examine_provider(project, settings, provider)
         elif name == usual and not can_fall_back:
             yield Symptom(name, "error", missing, fix)
-        elif name == usual or name in settings.providers:
+        else:
             yield Symptom(name, "warning", missing, fix)
+
+
+def _providers_in_plan(project: Project, settings: Settings) -> list[str]:
+    """Return the providers that the plan's open tasks name. A project need not have a plan."""
+    root = project.repo.checkout
+    try:
+        path = plans.find_plan(
+            root,
+            named=None,
+            configured=settings.plan.path,
+            branch=project.repo.branch(),
+            env=scrub_environment(project.env, None, ()),
+        )
+        plan = plans.read_plan(root, path)
+    except AgentkitError:
+        return []
+    return [task.provider for task in plan.tasks if task.provider and not task.done]
 
 
 def _examine_provider(
@@ -245,11 +289,16 @@ def _examine_drain_hook(project: Project, account: Account) -> Iterator[Symptom]
     if account.name:
         fix += f" --account {account.name}"
     if hook.problem or not hook.installed or hook.trusted is False:
-        state = "is not trusted" if hook.installed else "is not installed"
-        yield Symptom(name, "warning", hook.problem or f"it {state} in {hook.file}", fix)
+        state = "not trusted" if hook.installed else "not installed"
+        yield Symptom(name, "warning", hook.problem or f"{state} in {hook.file}", fix)
     elif _skipped_its_hook(project, provider):
-        message = f"it is installed, but {provider.name} did not run it in its latest turn"
-        yield Symptom(name, "warning", message, f"see that hooks are not turned off; then {fix}")
+        message = f"installed, but {provider.name} did not run it in the latest task"
+        yield Symptom(
+            name,
+            "warning",
+            message,
+            f"make sure that {provider.name}'s settings do not turn hooks off; then run {fix}",
+        )
     else:
         yield Symptom(name, "ok", hook.file)
 
@@ -257,6 +306,7 @@ def _examine_drain_hook(project: Project, account: Account) -> Iterator[Symptom]
 def _examine_version(
     project: Project, settings: Settings, provider: Provider, tested: str
 ) -> Symptom:
+    failed, reinstall = f"`{provider.program} --version` failed", f"reinstall {provider.name}"
     try:
         done = subprocess.run(
             [provider.program, "--version"],
@@ -266,19 +316,24 @@ def _examine_version(
             timeout=_VERSION_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return Symptom(provider.name, "error", f"it does not run: {error}", "reinstall it")
+        return Symptom(provider.name, "error", f"{failed}: {error}", reinstall)
     output = (done.stdout or done.stderr).decode(errors="replace").strip()[:200]
     if done.returncode:
-        return Symptom(provider.name, "error", f"it does not run: {output}", "reinstall it")
+        return Symptom(provider.name, "error", f"{failed}: {output}", reinstall)
     output = next((line for line in output.splitlines() if _version_numbers(line)), output).rstrip(
         "."
     )
     if _version_numbers(output) < _version_numbers(tested):
         message = f"{output} is older than {tested}, which agentkit is tested with"
-        return Symptom(provider.name, "warning", message, "update it")
+        return Symptom(provider.name, "warning", message, f"update {provider.name}")
     if _version_numbers(output) > _version_numbers(tested):
         message = f"{output} is newer than {tested}, which agentkit is tested with"
-        return Symptom(provider.name, "warning", message, "`agentkit smoke` tries it")
+        return Symptom(
+            provider.name,
+            "warning",
+            message,
+            f"test it with `agentkit smoke --provider {provider.name}`",
+        )
     return Symptom(provider.name, "ok", f"{output} (tested with {tested})")
 
 
@@ -291,9 +346,9 @@ def _examine_login(project: Project, account: Account) -> Symptom:
     keys = sorted(key for key in provider.credentials(env) if env[key])
     if keys:
         return Symptom(name, "ok", f"{keys[0]} is set")
-    no_file = f"no {file} and " if file else ""
-    message = f"there is {no_file}no API key; a keychain may still serve"
-    return Symptom(name, "warning", message, f"run `{provider.program}` once, and log in")
+    message = f"found no API key and no {file}" if file else "found no API key"
+    fix = f"run `{provider.program}` and log in; ignore this if your login is in a keychain"
+    return Symptom(name, "warning", message, fix)
 
 
 def _skipped_its_hook(project: Project, provider: Provider) -> bool:
@@ -308,9 +363,12 @@ def _examine_git_hooks(project: Project, settings: Settings) -> Iterator[Symptom
     outdated = (h.note for h in hooks if h.installed and h.note and h.note.endswith(INSTALL_HINT))
     for note in dict.fromkeys(outdated):
         yield Symptom("git hooks", "warning", note.removesuffix(f"; {INSTALL_HINT}"), INSTALL_HINT)
+    names_by_fix: dict[str, list[str]] = {}
     for hook in missing:
-        fix = hook.note or "agentkit hooks install --git"
-        yield Symptom("git hooks", "warning", f"{hook.name} is not installed", fix)
+        names_by_fix.setdefault(hook.note or INSTALL_HINT, []).append(hook.name)
+    for fix, names in names_by_fix.items():
+        verb = "is" if len(names) == 1 else "are"
+        yield Symptom("git hooks", "warning", f"{', '.join(names)} {verb} not installed", fix)
     if not missing:
         yield Symptom("git hooks", "ok", "installed")
 
@@ -328,22 +386,24 @@ def _examine_processes(project: Project, settings: Settings) -> Iterator[Symptom
         found += _examine_supervisor(project, run, healths.get(run.id))
     found += _unsupervised_workers(project, settings, live)
     for ref in project.repo.refs(SALVAGED_REFS):
-        fix = f"once seen: git update-ref -d {ref}"
-        found.append(Symptom("processes", "warning", f"files found in a slot are on {ref}", fix))
+        message = f"files that were left in a worktree are saved on {ref}"
+        fix = f"look at them with `git show {ref}`; delete them with `git update-ref -d {ref}`"
+        found.append(Symptom("processes", "warning", message, fix))
     yield from found
     if not found:
-        yield Symptom("processes", "ok", f"{counted(len(live), 'live run')}, nothing stale")
+        yield Symptom("processes", "ok", f"{counted(len(live), 'active run')}, no leftover process")
 
 
 def _examine_supervisor(project: Project, run: Run, health: str | None) -> Iterator[Symptom]:
     if health == "stuck":
-        message = f"the supervisor of {run.id} (pid {run.supervisor}) is stuck"
-        yield Symptom("processes", "warning", message, f"end it, then agentkit resume {run.id}")
+        message = f"the process of run {run.id} (pid {run.supervisor}) is stuck"
+        fix = f"kill that process, then run `agentkit resume {run.id}`"
+        yield Symptom("processes", "warning", message, fix)
     elif health == "dead":
         entries = project.ledger.entries(run.id)
         if any(entry.state.pending and not entry.is_history for entry in entries):
             fix = f"agentkit resume {run.id}, or agentkit cancel {run.id}"
-            yield Symptom("processes", "warning", f"the supervisor of {run.id} is gone", fix)
+            yield Symptom("processes", "warning", f"the process of run {run.id} has died", fix)
 
 
 def _unsupervised_workers(
@@ -359,7 +419,9 @@ def _unsupervised_workers(
         watches = map(Watch, project.dispatch_folder(holder).glob("*-*/"))
         pids = [str(watch.pid) for watch in watches if watch.alive()]
         if pids:
-            message = f"{holder} still runs (pid {', '.join(pids)}) with no supervisor"
+            message = (
+                f"attempt {holder} is still running (pid {', '.join(pids)}), but its run is not"
+            )
             fix = f"agentkit resume {owner}" if owner else "agentkit gc"
             yield Symptom("processes", "warning", message, fix)
 
@@ -370,7 +432,7 @@ def _examine_disk(project: Project, settings: Settings) -> Iterator[Symptom]:
     if free >= _LITTLE_SPACE:
         yield Symptom("disk", "ok", f"{format_size(free)} free")
     else:
-        fix = "free some space; `agentkit gc` removes old logs and idle slots"
+        fix = "free some space; `agentkit gc` removes old logs and unused worktrees"
         yield Symptom(
             "disk", "error" if free < _NO_SPACE else "warning", f"{format_size(free)} free", fix
         )

@@ -1,5 +1,6 @@
 """`doctor --checks`: run `setup` and the checks on a commit, as a run does before any turn."""
 
+from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
@@ -20,16 +21,23 @@ from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.slot import Slot
 
 
-def try_commit(project: Project, settings: Settings, commit: str) -> TipResult:
-    """Check the commit on this machine, whatever is remembered. The next run reuses the result."""
-    refuse_worker(project, "check the tip")
+def try_commit(
+    project: Project, settings: Settings, commit: str, on_start: Callable[[str], None]
+) -> TipResult:
+    """Check the commit on this machine, whatever is remembered. The next run reuses the result.
+
+    `on_start` is told of the setup and of each check before it runs.
+    """
+    refuse_worker(project, "run `agentkit doctor --checks`")
     holder = new_id(TIP_HOLDER)
     with borrowed_slot(project, settings, commit, check_tip.TASK_ID, holder) as (slot, shell):
         try:
+            if settings.worktree.setup:
+                on_start("the setup command")
             _set_up(slot, shell)
             result = check_tip.check_tip(
                 settings.run.checks,
-                run=partial(_run_check, slot, shell, commit),
+                run=partial(_run_check, slot, shell, commit, on_start),
                 reset=partial(_reset, slot, shell, commit),
                 mask=shell.masker.mask,
             )
@@ -54,7 +62,10 @@ def _set_up(slot: Slot, shell: Shell) -> None:
     supplies.ensure_real_folder(slot.path, layout.OUT)
 
 
-def _run_check(slot: Slot, shell: Shell, commit: str, command: str) -> Failure | None:
+def _run_check(
+    slot: Slot, shell: Shell, commit: str, on_start: Callable[[str], None], command: str
+) -> Failure | None:
+    on_start(f"the check `{shell.masker.mask(command)}`")
     failure = check_tip.failure_of(slot, commit, command, shell.script("check", command))
     return failure and _explained(shell, failure)
 

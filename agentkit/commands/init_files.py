@@ -26,13 +26,19 @@ def protect_envelopes(repo: Repository) -> list[str]:
     """
     root = repo.checkout
     lines = list(
-        _append_line(root / ".gitattributes", _ATTRIBUTES, "marked envelopes as generated")
+        _append_line(
+            root / ".gitattributes",
+            _ATTRIBUTES,
+            "marked agentkit's task records (envelopes) as generated files",
+        )
     )
     ignore, package = root / ".prettierignore", _read(root / "package.json")
     # The ignore file also covers a `prettier --config` that a landing cannot detect.
     # If package.json shows such a flag, the landing edits the ignore file itself.
     if os.path.lexists(ignore) and not overrides_prettier_settings(package):
-        lines += _append_line(ignore, f"{ENVELOPES}/", "excluded envelopes")
+        lines += _append_line(
+            ignore, f"{ENVELOPES}/", "excluded agentkit's task records (envelopes)"
+        )
     exclusions = list(_EXCLUSIONS)
     if is_biome_1(package + b"".join(map(_read, _matching_files(root, _BIOME_FILES)))):
         exclusions.append((_BIOME_FILES, f'`"{HOME}/"` to `files.ignore`'))
@@ -56,7 +62,7 @@ def _append_line(path: Path, line: str, done: str) -> Iterator[str]:
 
 
 def _advice(file: str, addition: str) -> str:
-    return f"{file}: add {addition}, so that nothing rewrites envelopes"
+    return f"{file}: add {addition}, so that formatters skip agentkit's task records (envelopes)"
 
 
 def _mentions_envelopes(path: Path) -> bool:

@@ -23,16 +23,18 @@ def accounts(json: Json = False) -> None:
     names = [":".join(filter(None, (each.provider, each.account))) for each in found]
     for name, each in zip(names, found, strict=True):
         state = each.state.replace("-", " ")
-        facts = [each.home or "its usual home"]
+        facts = [each.home or "default home folder"]
         if each.jobs:
-            facts.append(counted(each.jobs, "job"))
+            facts.append(f"at most {counted(each.jobs, 'job')}")
         if each.cooling_until:
-            facts.append(f"for {format_duration(each.cooling_until - time.time())}")
+            facts.append(f"usable again in {format_duration(each.cooling_until - time.time())}")
         colour = "green" if each.state == "logged-in" else "yellow"
         out.line(
             (f"{name:{max(map(len, names))}}  ", "bold"),
             (f"{state:13} ", colour),
             (", ".join(facts), "dim"),
         )
+    if any(each.state == "unknown" for each in found):
+        out.line("unknown: no login file was found; `agentkit smoke` tests whether a login works")
     if not found:
         out.line("No agent CLI is on PATH.")

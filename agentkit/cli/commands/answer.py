@@ -33,10 +33,10 @@ def answer(
     if json:
         out.object(answered)
     elif answered.remaining:
-        out.line(f"Noted. {answered.task} continues once these are answered too:")
+        out.line(f"Answer saved. {answered.task} continues once you also answer:")
         for asked in answered.remaining:
             out.line(f"  {asked.id}: {asked.question}")
     elif answered.paused:
-        out.line(f"Noted. The run is paused; `agentkit resume {answered.run}` continues it.")
+        out.line(f"Answer saved. The run is paused; `agentkit resume {answered.run}` continues it.")
     else:
-        out.line(f"{answered.task} continues; `agentkit wait {answered.run}` follows the run.")
+        out.line(f"{answered.task} continues; `agentkit wait {answered.run}` shows its progress.")

@@ -25,4 +25,6 @@ def attach(task: TaskName, json: Json = False) -> None:
 
 def _say_waiting() -> None:
     if out.is_terminal:
-        out.line(("Opening its window, as soon as the run has a free job.", "dim"), to=sys.stderr)
+        out.line(
+            ("The window opens as soon as the run can start another worker.", "dim"), to=sys.stderr
+        )

@@ -24,7 +24,7 @@ def enable(json: Json = False) -> None:
         _print_unmasked(dumps({"enabled": True, "token": token, "url": url}))
         return
     where = url or f"{api.FEED_PATH}, once `agentkit dash` is running"
-    out.line(f"The bridge is on. This token reads {where}:")
+    out.line(f"The status feed is on. Use this token to read {where}:")
     _print_unmasked(token)
 
 
@@ -49,9 +49,9 @@ def status(json: Json = False) -> None:
     last_read = "never"
     if current.last_read:
         last_read = f"{format_duration(max(time.time() - current.last_read, 0))} ago"
-    out.line(("bridge     ", "dim"), ("on", "green") if current.enabled else "off")
+    out.line(("feed       ", "dim"), ("on", "green") if current.enabled else "off")
     out.line(("last read  ", "dim"), last_read)
-    out.line(("feed       ", "dim"), current.url or "no dashboard is running")
+    out.line(("address    ", "dim"), current.url or "no dashboard is running")
 
 
 def health(json: Json = False) -> None:
@@ -67,10 +67,10 @@ def health(json: Json = False) -> None:
         "run": f"{feed.run} {feed.state}, {format_duration(feed.elapsed)}"
         if feed.run
         else "none yet",
-        "supervisor": feed.health or "none",
+        "process": feed.health or "none",
         "tasks": ", ".join(f"{n} {state}" for state, n in feed.counts.items() if n) or "none",
-        "open": counted(feed.questions, "question"),
-        "spent": counted(feed.tokens, "token"),
+        "waiting": counted(feed.questions, "open question"),
+        "used": counted(feed.tokens, "token"),
     }
     for name, fact in facts.items():
         out.line((f"{name:11}", "dim"), fact)

@@ -111,7 +111,7 @@ def worker(
     Example: agentkit cluster worker tls://10.0.0.1:8786 --slots 8
     """
     command = api.worker_command(os.environ, address, slots=slots, name=name, folder=folder)
-    _exec_dask(command, f"Joining {command.address} with {counted(slots, 'slot')}.")
+    _exec_dask(command, f"Joining {command.address} to run up to {counted(slots, 'task')} at once.")
 
 
 def _exec_dask(command: api.DaskCommand, message: str) -> None:
@@ -126,7 +126,9 @@ def _exec_dask(command: api.DaskCommand, message: str) -> None:
 def _print_hosts(found: list[api.Host]) -> None:
     width = max((len(host.name) for host in found), default=0)
     for host in found:
-        offers = ", ".join((counted(host.slots, "slot"), *host.providers, *host.accounts))
+        offers = ", ".join(
+            (f"{counted(host.slots, 'task')} at once", *host.providers, *host.accounts)
+        )
         out.line(
             (f"{host.name:{width}}  ", "bold"),
             ("refused  ", "yellow") if host.problem else ("ready    ", "green"),

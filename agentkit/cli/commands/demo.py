@@ -32,7 +32,8 @@ def demo(
 
     path = Path(folder or tempfile.mkdtemp(prefix="agentkit-demo.")).absolute()
     project = api.create_demo(path, os.environ)
+    out.use_project(project)
     if not json:
-        out.line("The worker here is a script, not an agent. All else is the real thing.")
+        out.line("In this demo the worker is a script, not an agent. Everything else is real.")
         out.line(f"To look around afterwards: cd {shlex.quote(str(path))}\n")
     progress.launch(project, lambda: api.start(project, api.RunRequest(all=True)), detach=False)

@@ -10,7 +10,7 @@ from agentkit.cli.arguments import Json
 from agentkit.cli.render.output import out
 from agentkit.core.units import counted, format_size, parse_duration
 
-_NOUNS = {"logs": "log", "slot": "idle slot", "temporary": "temporary folder"}
+_NOUNS = {"logs": "log", "slot": "unused worktree", "temporary": "temporary folder"}
 
 
 def gc(

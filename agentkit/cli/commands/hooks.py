@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from itertools import zip_longest
 from typing import Annotated
 
 import typer
@@ -81,7 +82,7 @@ def _report(result: api.Hooks, *, with_table: bool = True) -> None:
         if with_table:
             _print_table(result)
         elif not (result.changes or result.errors):
-            out.line("No hook of agentkit's was installed.")
+            out.line("Nothing to remove: agentkit has no git hook or drain hook here.")
         for error in result.errors:
             out.line(("error: ", "red"), error, to=sys.stderr)
     if result.errors:
@@ -90,18 +91,20 @@ def _report(result: api.Hooks, *, with_table: bool = True) -> None:
 
 def _print_table(result: api.Hooks) -> None:
     width = max((len(hook.owner) for hook in result.hooks), default=0)
-    for hook in result.hooks:
+    for hook, following in zip_longest(result.hooks, result.hooks[1:]):
         if not hook.installed:
-            state, colour = "missing", "yellow"
+            state, colour = "not installed", "yellow"
         elif hook.trusted is False:
             state, colour = "untrusted", "yellow"
         else:
             state, colour = "installed", "green"
         out.line(
-            f"{hook.owner:{width}} {hook.name:11} ", (f"{state:10} ", colour), (hook.file, "dim")
+            f"{hook.owner:{width}} {hook.name:11} ", (f"{state:13} ", colour), (hook.file, "dim")
         )
-        if hook.note:
+        if hook.note and not (following and following.note == hook.note):
             out.line(f"{'':{width + 13}}{hook.note}")
+    if any(hook.name == "drain" and not hook.installed for hook in result.hooks):
+        out.line(("By default, a run installs the drain hook of each provider it uses.", "dim"))
 
 
 hooks = Group(

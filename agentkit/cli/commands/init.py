@@ -1,13 +1,16 @@
 """`agentkit init`: set up a repository."""
 
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from agentkit import api
 from agentkit.cli.arguments import Json
 from agentkit.cli.render.output import out
+
+if TYPE_CHECKING:
+    from agentkit.commands.init import Initialised
 
 
 def init(
@@ -33,15 +36,31 @@ def init(
         out.object(result)
         return
     out.line(f"Wrote {result.settings}." if result.created else f"Kept your {result.settings}.")
-    out.line(("provider  ", "dim"), result.provider or "none on PATH; install an agent CLI")
-    out.line(
-        ("checks    ", "dim"),
-        "; ".join(result.checks) or "none, so work lands unchecked; set [run] checks",
-    )
+    provider = result.provider or "none found; install an agent CLI, such as claude or codex"
+    checks = "; ".join(result.checks) or "none, so tasks land without checks; set run.checks"
+    out.line(("  provider  ", "dim"), provider)
+    out.line(("  checks    ", "dim"), checks)
     for note in result.notes:
-        out.line(note)
-    out.line(("next: ", "cyan"), 'agentkit run --prompt "what to do"')
-    out.line(("  or: ", "cyan"), "agentkit run --all, with a plan such as PLAN.md")
+        if note not in result.outside:
+            out.line(note)
+    _print_outside_changes(result)
+    out.line()
+    out.line(("next: ", "cyan"), 'agentkit run --prompt "what to do"  ', ("run one task", "dim"))
+    out.line(
+        ("  or: ", "cyan"), f"{'agentkit run --all':36}", ("run a plan, such as PLAN.md", "dim")
+    )
+
+
+def _print_outside_changes(result: "Initialised") -> None:
+    if not result.outside:
+        out.line("Nothing outside this repository was changed.")
+        return
+    out.line()
+    out.line(("Changed outside this repository:", "bold"))
+    for change in result.outside:
+        out.line(f"  {change}")
+    out.line("  The drain hook passes your messages to workers. It ignores your own sessions.")
+    out.line(f"  To remove it: agentkit hooks uninstall --provider {result.provider}")
 
 
 def _offer_skill(project: "api.Project", wanted: bool | None) -> list[str]:
@@ -49,10 +68,8 @@ def _offer_skill(project: "api.Project", wanted: bool | None) -> list[str]:
     missing = api.missing_skills(project)
     if wanted is None and missing:
         if not out.is_interactive:
-            return [
-                "`agentkit init --skill` adds a skill file that teaches an agent to use agentkit"
-            ]
-        out.write(f"Teach your agents to use agentkit, in {' and '.join(missing)}? [y/N] ")
+            return ["optional: `agentkit init --skill` teaches your agent CLI to use agentkit"]
+        out.write(f"Add {' and '.join(missing)}, to teach your agent CLI to use agentkit? [y/N] ")
         wanted = sys.stdin.readline().strip().lower() in ("y", "yes")
     if not wanted:
         return []

@@ -47,7 +47,9 @@ def land(
     Example: agentkit land A.1
     """
     if (task is None) != everything:
-        raise UsageError("usage", "say what to land", "name a task, or give --all")
+        raise UsageError(
+            "usage", "land needs either a task or --all", "for example: agentkit land A.1"
+        )
     project = out.project()
     succeeded = _land_all(project) if task is None else _land_one(project, task)
     if not succeeded:
@@ -79,7 +81,7 @@ def _land_all(project: api.Project) -> bool:
     failed = [task for outcome in outcomes for task in outcome.tasks if not task.state.succeeded]
     unlanded = held.unlanded()
     if len(unlanded) > len(failed):
-        out.warn([f"stopped or changed meanwhile, and not landed: {listed(unlanded)}"])
+        out.warn([f"stopped or changed in the meantime, so not landed: {listed(unlanded)}"])
     return not (failed or unlanded)
 
 

@@ -46,7 +46,7 @@ def install(providers: Providers = None, account: AccountName = None, json: Json
         out.object({"installed": labels})
     else:
         out.line(
-            f"Registered agentkit with {', '.join(labels)}. A new session there has its tools."
+            f"Registered agentkit with {', '.join(labels)}. Start a new session to use its tools."
         )
 
 
@@ -59,7 +59,7 @@ def uninstall(providers: Providers = None, account: AccountName = None, json: Js
     if json:
         out.object({"uninstalled": labels})
     else:
-        out.line(f"agentkit is not registered with {', '.join(labels)} now.")
+        out.line(f"agentkit is no longer registered with {', '.join(labels)}.")
 
 
 mcp = Group(

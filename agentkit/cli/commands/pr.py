@@ -63,8 +63,8 @@ def create(
     offer = api.Offer(run=run, remote=remote, head=head, base=base)
     outcomes = {
         "created": "Opened",
-        "updated": "Pushed to the open request",
-        "unchanged": "Nothing new for the open request",
+        "updated": "Pushed to the open pull request",
+        "unchanged": "Nothing new for the open pull request",
     }
     project = out.project()
     published = api.create_pull_request(project, offer, title=title, draft=draft, dry_run=dry_run)

@@ -18,13 +18,15 @@ def revert(task: TaskName, no_check: NoCheck = False, json: Json = False) -> Non
     if json:
         out.object(reverted)
         return
-    state = "it is open again"
+    state = "the task is open again"
     if reverted.remaining:
-        state = f"it is still done, because it also landed as {listed(reverted.remaining)}"
+        state = f"the task is still done, because it also landed as {listed(reverted.remaining)}"
     elif reverted.done:
-        state = "it is still done in the plan, where agentkit cannot reopen it"
+        state = "the plan still marks the task as done, and agentkit cannot change that"
     out.line(f"Reverted {reverted.task} in {reverted.commit[:8]} on {reverted.target}; {state}.")
     if reverted.remaining:
         out.line(("to undo that too: ", "cyan"), f"agentkit revert {reverted.remaining[0]}")
     if reverted.dependents:
-        out.warn([f"still landed, and built on it: {listed(reverted.dependents, 20)}"])
+        out.warn(
+            [f"these landed tasks depend on {reverted.task}: {listed(reverted.dependents, 20)}"]
+        )

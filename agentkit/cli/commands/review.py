@@ -8,20 +8,19 @@ from functools import partial
 from typing import Annotated
 
 import typer
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 from typer import Option
 
 from agentkit import api
 from agentkit.cli import completion, progress, questions
 from agentkit.cli.arguments import Json, NoCheck, RunName
-from agentkit.cli.render import marks, summary
+from agentkit.cli.render import summary, task_detail
 from agentkit.cli.render.diffs import print_diff
 from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
-from agentkit.core.units import counted, format_duration, listed
+from agentkit.core.units import counted, listed
 from agentkit.core.unprintable import escape_unprintable
 
-_MARGIN = " " * 9
 _DIFF_LINES = 120
 _KEYS = {"a": "accept", "r": "redo", "v": "revert", "d": "diff", "s": "skip", "q": "quit"}
 _task_option = partial(Option, metavar="TASK", autocompletion=completion.known_tasks)
@@ -58,9 +57,13 @@ def review(
     named = {"accept": accept, "redo": redo, "revert": revert}
     given = [(verdict, task) for verdict, task in named.items() if task is not None]
     if len(given) > 1:
-        raise UsageError("usage", "give one verdict at a time")
+        raise UsageError("usage", "give only one of --accept, --redo and --revert")
     if (redo is None) != (note is None):
-        raise UsageError("usage", "--redo and --note go together", '--redo A.1 --note "…"')
+        raise UsageError(
+            "usage",
+            "--redo and --note must be given together",
+            'for example: agentkit review --redo A.1 --note "Use the v2 API"',
+        )
     project = out.project()
     after = project.ledger.last_event_seq()
     if given:
@@ -123,10 +126,10 @@ def _step_through(
         out.line()
     left = len(pending) - len(decided)
     outcome = f"Reviewed {counted(len(decided), 'task')}, {left} left."
-    out.line(outcome if pending else "Nothing awaits a verdict.")
+    out.line(outcome if pending else "No task is left to review.")
     is_landing = any(verdict.landing for verdict in decided)  # then the run's summary follows
     if not is_landing and api.status(project, status.run).live:
-        out.line("The run continues. After `agentkit wait`, review again for the rest.")
+        out.line("The run is not finished. Run `agentkit wait`, then review the remaining tasks.")
     return decided
 
 
@@ -160,32 +163,15 @@ def _review_task(project: api.Project, name: str, place: str, check: bool) -> ap
 
 def _print_task(detail: api.TaskDetail, place: str) -> None:
     out.line()
-    out.line(
-        (f"[{place}] ", "dim"),
-        (f"{detail.id}  ", "bold"),
-        (f"{detail.state}  ", summary.COLOURS[detail.state]),
-        detail.title,
-    )
-    if detail.summary and detail.mode != "review":  # for a review, `details` includes it
-        _print_labelled("summary  ", detail.summary)
-    last = detail.dispatches[-1]
-    for check in last.checks:
-        verdict = ("failed ", "red") if check.exit_code else ("passed ", "green")
-        seconds = (f" ({format_duration(check.seconds)})", "dim")
-        out.line(("check    ", "dim"), verdict, check.command, seconds)
-    if not last.checks:
-        out.line(("check    ", "dim"), ("none ran", "yellow"))
-    _print_labelled("       | ", last.output or "", "       | ")
-    marks.print_in_detail(detail)
-    for line in summary.details(replace(detail, tests_changed=None, ci_changed=())):
-        _print_labelled(_MARGIN, line)
+    out.line((f"[{place}] ", "dim"), *task_detail.heading(detail))
+    task_detail.print_outcome(detail)
+    latest = detail.dispatches[-1]
+    task_detail.print_checks(latest)
+    if not latest.checks:
+        task_detail.print_field("check", "none ran", "yellow")
+    task_detail.print_output(latest.output)
+    task_detail.print_marks(detail)
     out.line()
-
-
-def _print_labelled(label: str, text: str, margin: str = _MARGIN) -> None:
-    """Print text beside a label. Every line is indented, so a worker cannot fake a check's line."""
-    for number, line in enumerate(out.safe(text).splitlines()):
-        out.line((margin if number else label, "dim"), line)
 
 
 def _ask_for_choice(detail: api.TaskDetail, possible: tuple[str, ...]) -> str:
@@ -205,7 +191,7 @@ def _ask_for_choice(detail: api.TaskDetail, possible: tuple[str, ...]) -> str:
             raise EOFError
         if choice in offered:
             return choice
-        out.line(f"{typed!r} is none of these.")
+        out.line(f"{typed!r} is none of these choices.")
 
 
 def _ask(prompt: str) -> str:
@@ -230,7 +216,9 @@ def _apply_verdict(
     if not out.json:
         out.line(_describe(decided))
         if decided.dependents:
-            out.warn([f"still landed, and built on it: {listed(decided.dependents, 20)}"])
+            out.warn(
+                [f"these landed tasks depend on {decided.task}: {listed(decided.dependents, 20)}"]
+            )
     return decided
 
 
@@ -242,10 +230,13 @@ def _describe(decided: api.Decided) -> str:
         return f"Accepted {task}."
     undone = f"Reverted {task} in {decided.commit[:8]}. " if decided.commit else ""
     if decided.verdict == "redo":
-        when = "after `agentkit resume`" if decided.paused else "now; `agentkit wait` follows it"
-        return f"{undone}A worker takes up {task} with your note {when}."
+        if decided.paused:
+            return f"{undone}A worker will redo {task} with your note after `agentkit resume`."
+        return f"{undone}A worker is redoing {task} with your note; `agentkit wait` shows progress."
     if decided.done:
-        return f"{undone}It is still done: it has another landing, or its plan says so."
+        return (
+            f"{undone}{task} still counts as done: it landed more than once, or the plan says so."
+        )
     if undone:
         return undone
     if decided.restore:

@@ -243,7 +243,9 @@ def run(
     Example: agentkit run --all -j 4 --check "pytest -q"
     """
     if prompt is not None and prompt_file is not None:
-        raise UsageError("usage", "--prompt and --prompt-file exclude each other", "give only one")
+        raise UsageError(
+            "usage", "--prompt and --prompt-file cannot be used together", "give only one"
+        )
     request = api.RunRequest(
         tasks=tuple(tasks or ()),
         all=everything,
@@ -294,7 +296,7 @@ def _print_preview(project: "api.Project", request: "api.RunRequest") -> None:
     for task in preview.tasks:
         out.line((f"{task.id}  ", "bold"), summary.shortened(task.title))
         out.line(("  provider  ", "dim"), task.provider)
-        out.line(("  argv      ", "dim"), shlex.join(task.argv))
+        out.line(("  command   ", "dim"), shlex.join(task.argv))
         out.line(("  checks    ", "dim"), "; ".join(task.checks) or "none")
         if task.changes_tests:
             out.line(("  tests     ", "dim"), "may change what the tests expect")
@@ -303,4 +305,4 @@ def _print_preview(project: "api.Project", request: "api.RunRequest") -> None:
             out.line(("  | ", "dim"), line)
         out.line()
     order = ", ".join(preview.order) or "nothing"
-    out.line(f"Would run, onto {preview.target}: {order}. Nothing was written.")
+    out.line(f"Would run: {order} (target {preview.target}). Nothing was written.")

@@ -27,10 +27,10 @@ def _when_it_arrives(sent: "api.Sent") -> str:
     if sent.paused and sent.state != "running":
         return f"the run is paused, and `agentkit resume {sent.run}` continues it"
     if sent.resumed:
-        return f"the task continues with it; `agentkit wait {sent.run}` follows the run"
+        return f"the task is resumed with it; `agentkit wait {sent.run}` shows its progress"
     by_state = {
-        "running": "its worker gets it at the next tool call, or else before the work lands",
-        "checking": "its worker is resumed with it before the work lands",
-        "asking": "its worker gets it with your answer",
+        "running": "the worker gets it at its next tool call, or else before the work lands",
+        "checking": "the worker is resumed with it before the work lands",
+        "asking": "the worker gets it with your answer",
     }
-    return by_state.get(sent.state, "its worker gets it at the start of its turn")
+    return by_state.get(sent.state, "the worker gets it when it starts")

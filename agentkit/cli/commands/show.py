@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import textwrap
-
-from msgspec.structs import replace
-
 from agentkit import api
 from agentkit.cli.arguments import Json, TaskName
-from agentkit.cli.render import marks, summary
+from agentkit.cli.render import summary, task_detail
 from agentkit.cli.render.output import out
-from agentkit.core.units import counted, format_duration, listed
+from agentkit.cli.render.task_detail import print_field
+from agentkit.core.units import counted, listed
+
+_CHANGES_SHOWN = 20
 
 
 def show(task: TaskName, json: Json = False) -> None:
     """Show a task's outcome, checks and attempts.
 
-    If a check failed, its output is included.
+    If the latest attempt failed a check, the check's output is included. For an earlier attempt's
+    output, give that attempt's id.
 
     Example: agentkit show A.1
     """
@@ -31,72 +31,53 @@ def show(task: TaskName, json: Json = False) -> None:
     if json:
         out.object(detail)
     else:
-        _print_task(detail)
+        _print_task(detail, task)
 
 
-def _print_task(detail: api.TaskDetail) -> None:
-    out.line(
-        (f"{detail.id}  ", "bold"),
-        (detail.state, summary.COLOURS[detail.state]),
-        (f"  in {detail.run}", "dim"),
-    )
-    out.line(detail.text)
-    facts = {
-        "commit": detail.commit,
-        "summary": None if detail.mode == "review" else detail.summary,
-        "changes": listed(detail.changes, 20),
-    }
-    out.line()
-    for name, value in facts.items():
-        if value:
-            out.line((f"{name:9}", "dim"), value)
-    for dispatch in detail.dispatches:
-        _print_attempt(dispatch)
-    marks.print_in_detail(detail)
+def _print_task(detail: api.TaskDetail, name: str) -> None:
+    """Print the outcome, then the latest attempt, then the earlier attempts."""
+    out.line(*task_detail.heading(detail))
+    task_detail.print_outcome(detail)
+    print_field("changes", listed(detail.changes, _CHANGES_SHOWN))
+    print_field("run", detail.run)
+    if detail.text.strip() != detail.title:
+        print_field("task", detail.text)
     for answer in detail.answers:
-        out.line(
-            ("asked    ", "dim"), answer.question.question, ("  answered ", "dim"), answer.text
-        )
+        print_field("asked", answer.question.question)
+        print_field("answer", answer.text)
     for message in detail.messages:
-        state = (f"{message.state}  ", "green" if message.delivered else "yellow")
         text = summary.shortened(" ".join(message.text.split()))
-        out.line(f"message {message.number} ", state, text)
-    for line in summary.details(_without_repeats(detail)):
-        out.line(line)
+        print_field("message", f"{message.number} {message.state}: {text}")
+    if not detail.dispatches:
+        task_detail.print_marks(detail)
+        return
+    *earlier, latest = detail.dispatches
+    _print_attempt(latest, "", is_explained=latest.message == detail.message)
+    task_detail.print_output(latest.output)
+    task_detail.print_marks(detail)
+    for attempt in reversed(earlier):
+        _print_attempt(attempt, "earlier ", is_explained=False)
+        if name.startswith("d-") and attempt.id.startswith(name):
+            task_detail.print_output(attempt.output)
+        elif attempt.output:
+            print_field("output", f"see `agentkit show {attempt.id}`")
 
 
-def _without_repeats(task: api.TaskDetail) -> api.TaskDetail:
-    """Remove the marks and the last failure, which were printed, and the hint to run `show`."""
-    if task.dispatches:
-        last = task.dispatches[-1]
-        if last.failure and last.message == task.message:
-            task = replace(task, message=None)
-    steps = (task.hint or "").split("; ")
-    hint = "; ".join(step for step in steps if not step.startswith("`agentkit show "))
-    if hint != task.hint:
-        hint = hint.removeprefix("then ")
-    return replace(task, hint=hint, tests_changed=None, ci_changed=())
-
-
-def _print_attempt(dispatch: api.DispatchDetail) -> None:
-    account = ":".join(filter(None, (dispatch.provider, dispatch.account)))
-    model = dispatch.model and f"{dispatch.model} (from the {dispatch.model_source})"
-    who = " ".join(filter(None, (account, model, dispatch.effort)))
-    about = f"{dispatch.id}: {who}, {counted(dispatch.turns, 'turn')}"
-    if dispatch.tokens:
-        about += f", {counted(dispatch.tokens, 'token')} ({dispatch.basis})"
-    out.line((f"attempt {dispatch.attempt}  ", "bold"), about)
-    if dispatch.stale:
-        out.line(("  stale: ", "yellow"), "it was superseded, and does not land")
-    for check in dispatch.checks:
-        verdict = ("failed", "red") if check.exit_code else ("passed", "green")
-        out.line(
-            "  ", verdict, f" {check.command}", (f" ({format_duration(check.seconds)})", "dim")
-        )
-    if dispatch.failure:
-        out.line((f"  {dispatch.failure}: ", "red"), dispatch.message or "")
-    if dispatch.output:
-        out.line(textwrap.indent(dispatch.output, "  | ", lambda line: True))
+def _print_attempt(attempt: api.DispatchDetail, prefix: str, *, is_explained: bool) -> None:
+    """Print an attempt's heading and checks, and its failure unless that `is_explained` above."""
+    account = ":".join(filter(None, (attempt.provider, attempt.account)))
+    model = attempt.model and f"{attempt.model} (from the {attempt.model_source})"
+    who = " ".join(filter(None, (account, model, attempt.effort)))
+    about = f"{attempt.id}: {who}, {counted(attempt.turns, 'turn')}"
+    if attempt.tokens:
+        about += f", {counted(attempt.tokens, 'token')} ({attempt.basis})"
+    out.line()
+    out.line((f"{prefix}attempt {attempt.attempt}  ", "bold"), about)
+    if attempt.stale:
+        print_field("note", "a later attempt replaced this one, so its work does not land")
+    if attempt.failure and not is_explained:
+        print_field("reason", summary.explanation(attempt.failure, attempt.message))
+    task_detail.print_checks(attempt)
 
 
 def _print_doflow_history(name: str) -> bool:

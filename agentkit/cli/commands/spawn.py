@@ -50,7 +50,9 @@ def spawn(
         elif prompt_file and reserve_tokens is not None and request_id is None and not wait:
             out.object(api.spawn(read_prompt(prompt_file), reserve_tokens))
         else:
-            ways = "give --prompt-file and --reserve-tokens, or --request-id and perhaps --wait"
+            ways = (
+                "give --prompt-file and --reserve-tokens, or give --request-id (--wait is optional)"
+            )
             raise UsageError("usage", ways)
     except api.Refused as refusal:
         out.object({"disposition": "refused", "reason": refusal.reason, "message": refusal.message})

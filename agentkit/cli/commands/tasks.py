@@ -37,11 +37,11 @@ def tasks(plan: PlanPath = None, tag: Tag = None, json: Json = False) -> None:
 def _print_task(task: "api.Task", id_width: int) -> None:
     remarks = ""
     if task.depends_on:
-        remarks += f"  after {', '.join(task.depends_on)}"
+        remarks += f"  depends on {', '.join(task.depends_on)}"
     if task.changes_tests:
         remarks += "  (tests: change)"
     if task.optional and not task.done:
-        remarks += "  (only when named)"
+        remarks += "  (optional: runs only when named)"
     out.line(
         "  " if task.parent else "",
         ("[x] ", "green") if task.done else "[ ] ",

@@ -59,10 +59,10 @@ def verify(
         counts = Counter(str(verdict.rating) for verdict in verification.commits)
         totals = ", ".join(f"{counts[rating]:,} {rating}" for rating in _COLOURS if counts[rating])
         if strict and not passes:
-            totals += "; --strict passes only exact"
+            totals += "; --strict requires every commit to be exact"
         out.line((f"{counted(counts.total(), 'commit')}: {totals}", "bold"))
     else:
-        out.line("No commit here has envelopes or their trailers.")
+        out.line("None of these commits has envelopes, so there is nothing to verify.")
     if not passes:
         raise typer.Exit(1)
 

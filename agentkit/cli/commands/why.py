@@ -51,7 +51,7 @@ def _print_origin(origin: "Origin") -> None:
     _print_field("checks", ", ".join(checks) or "none")
     _print_field("summary", origin.summary)
     _print_field("commit", f"{origin.commit[:12]} ({remarks})")
-    _print_field("dispatch", origin.dispatch)
+    _print_field("attempt", origin.dispatch)
 
 
 def _print_field(name: str, value: str | None) -> None:

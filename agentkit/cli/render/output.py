@@ -46,6 +46,10 @@ class Output:
             self._project, self._masker = api.Project(), None
         return self._project
 
+    def use_project(self, project: "api.Project") -> None:
+        """Work in this repository, instead of the one in the current folder."""
+        self._project, self._masker = project, None
+
     def project_if_any(self) -> "api.Project | None":
         """Like `project`, but return None outside a repository."""
         try:

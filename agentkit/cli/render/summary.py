@@ -67,8 +67,8 @@ def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
 
 def _print_check_remarks(status: api.RunStatus) -> None:
     if status.baseline == "red":
-        remark = f"the tip of {status.target} was red: its checks failed before any task's work"
-        out.line(("baseline: ", "yellow"), remark)
+        remark = f"checks fail on {status.target} before any change"
+        out.line(("note: ", "yellow"), remark)
     for check in status.flaky:
         remark = f"`{out.one_line(check)}` both passed and failed on the same files"
         out.line(("flaky: ", "yellow"), remark)
@@ -92,7 +92,7 @@ def _print_tasks(tasks: list[api.TaskStatus]) -> None:
             (commit, "dim"),
             shortened(task.title, taken=id_width + state_width + len(commit) + 4),
         )
-        for line in details(task):
+        for line in _details(task):
             out.line(_indented(out.safe(line), id_width + 2))
     if hidden:
         out.line((f"({len(hidden):,} more landed)", "dim"))
@@ -104,31 +104,47 @@ def _is_remarkable(task: api.TaskStatus) -> bool:
     return bool(task.undeclared or task.unchanged or task.tests_changed or task.ci_changed)
 
 
-def details(task: api.TaskStatus) -> list[str]:
+def _details(task: api.TaskStatus) -> list[str]:
     """Return the lines that go below a task's own line."""
     lines = [task.action] if task.action else []
     if task.message and not task.questions:
-        lines.append(f"{task.failure}: {task.message}" if task.failure else task.message)
+        lines.append(explanation(task.failure, task.message))
     for question in task.questions:
-        lines += _question_lines(question)
+        lines += question_lines(question)
     if task.mode == "review" and task.summary:
         lines += [*task.summary.splitlines(), *(f"- {finding}" for finding in task.findings)]
-    lines += [f"{child.id} {child.state}: {child.title[:80]}" for child in task.children]
-    if task.missed_files:
-        lines.append("it changed none of its files")
-    if task.undeclared:
-        lines.append(f"outside its files: {listed(task.undeclared)}")
-    lines += marks.summary_lines(task)
-    if task.branch and not task.state.active:
-        lines.append(f"its work is on {task.branch}")
-    if task.before and not task.state.active:
-        lines.append(f"your files as they were are in commit {task.before[:12]}")
+    lines += [*child_lines(task), *marks.summary_lines(task), *remarks(task)]
     if task.hint:
         lines.append(f"-> {task.hint}")
     return lines
 
 
-def _question_lines(question: Question) -> list[str]:
+def explanation(failure: str | None, message: str | None) -> str:
+    """Return the message after its failure class. A failed check's message needs no class."""
+    if failure in (None, "check"):
+        return message or ""
+    return f"{failure}: {message or ''}"
+
+
+def child_lines(task: api.TaskStatus) -> list[str]:
+    return [f"{child.id} {child.state}: {child.title[:80]}" for child in task.children]
+
+
+def remarks(task: api.TaskStatus) -> list[str]:
+    """Say how the task's changes differ from its list of files, and where its work is saved."""
+    lines = []
+    if task.missed_files:
+        lines.append("changed none of the files that the task lists")
+    if task.undeclared:
+        lines.append(f"changed files that the task does not list: {listed(task.undeclared)}")
+    if task.branch and not task.state.active:
+        lines.append(f"the work is saved on {task.branch}")
+    if task.before and not task.state.active:
+        lines.append(f"your files from before the task are saved in commit {task.before[:12]}")
+    return lines
+
+
+def question_lines(question: Question) -> list[str]:
     lines = [f"{question.id}: {question.question}"]
     if question.context:
         lines.append(f"  {question.context}")
@@ -191,27 +207,27 @@ def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[st
     passed = [task for task in tasks if task.state in ("landed", "held")]
     unchanged = [task.id for task in passed if task.unchanged]
     if unchanged:
-        spans.append((f"\nunchanged: {listed(unchanged)}", "dim"))
+        spans.append((f"\nneeded no change: {listed(unchanged)}", "dim"))
     changed_tests = [task.id for task in passed if task.tests_changed]
     if changed_tests:
         spans.append((f"\n{CHANGED_TESTS}: {listed(changed_tests)}", "yellow"))
     changed_ci = [task.id for task in passed if task.ci_changed]
     if changed_ci:
         spans.append((f"\nchanged CI workflows: {listed(changed_ci)}", "yellow"))
-    unchecked = [task.id for task in passed if not task.checked]
-    if unchecked:
-        spans.append(
-            (f"\nunchecked: {listed(unchecked)}; set [run] checks or pass --check", "yellow")
-        )
+    for state, label in (("landed", "landed without checks"), ("held", "no check is set for")):
+        unchecked = [task.id for task in passed if task.state == state and not task.checked]
+        if unchecked:
+            remark = f"{label}: {listed(unchecked)}; set run.checks or pass --check"
+            spans.append((f"\n{remark}", "yellow"))
     return spans
 
 
 def _nothing_to_do(status: api.RunStatus, tasks: list[api.TaskStatus]) -> str:
     if tasks:
-        return f"Nothing to do: {tally(tasks)}. With --again, tasks that are done run again."
+        return f"Nothing to do: {tally(tasks)}. Use --again to run done tasks again."
     if status.run:
         return "Nothing to do."
-    return "No run yet. `agentkit run --all` or `agentkit run --prompt TEXT` starts one."
+    return "No run yet. Start one with `agentkit run --all` or `agentkit run --prompt TEXT`."
 
 
 def _usage(tasks: list[api.TaskStatus]) -> list[str]:
@@ -238,12 +254,28 @@ def _next_commands(status: api.RunStatus) -> list[tuple[str, str]]:
     tasks = status.tasks
     failed = [task for task in tasks if task.state == "failed" and task.dispatch]
     if failed:
-        commands.append((f"agentkit show {failed[0].dispatch}", f"why {failed[0].id} failed"))
+        commands.append((f"agentkit show {failed[0].dispatch}", f"see why {failed[0].id} failed"))
     if status.close:
-        commands.append((status.close, "close what has landed in your tracker"))
+        commands.append((status.close, "close the landed tasks in your tracker"))
     commits = [task.commit[:8] for task in tasks if task.commit]
+    target = shlex.quote(status.target or "HEAD")
     if len(commits) > _COMMITS_NAMED:
-        commands.append((f"git log --stat {shlex.quote(status.target or 'HEAD')}", "what landed"))
+        commands.append((f"git log --stat {target}", "see what landed"))
     elif commits:
-        commands.append((f"git show --stat {' '.join(commits)}", "what landed"))
+        commands.append((f"git show --stat {' '.join(commits)}", "see what landed"))
+    if commits and (branch := _branch_to_merge_into(status)):
+        commands.append((f"git merge {target}", f"bring the landed work into {branch}"))
     return commands
+
+
+def _branch_to_merge_into(status: api.RunStatus) -> str | None:
+    """Return the current branch, if the run used `--onto` and this branch lacks its commits."""
+    project = out.project()
+    run = project.ledger.run_if_known(status.run or "")
+    if run is None or run.request.onto is None:
+        return None
+    repo = project.repo
+    head, tip = repo.commit("HEAD"), repo.commit(f"refs/heads/{status.target}")
+    if head is None or tip is None or repo.contains(head, tip):
+        return None
+    return repo.branch()
