@@ -3,6 +3,7 @@
 from agentkit.commands.borrowed_slot import borrowed_slot, denial_in
 from agentkit.core.errors import AgentkitError
 from agentkit.core.units import listed
+from agentkit.engine.dispatch.outcomes import describe_failure
 from agentkit.engine.project.detected_settings import settings_for_commit
 from agentkit.engine.project.project import Project, new_id
 from agentkit.engine.steps.run_checks import files_changed_by_check
@@ -23,15 +24,15 @@ def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
     with borrowed_slot(project, settings, commit, task, new_id("d")) as (slot, shell):
         ran = slot.set_up(shell)
         if ran and ran.code:
-            raise _refusal("setup-failed", task, f"the setup {ran.how}", ran, shell)
+            raise _refusal("setup-failed", task, f"the setup command {ran.how}", ran, shell)
         for command in settings.run.checks:
-            name = f"the check `{shell.masker.mask(command)}`"
+            name = f"`{shell.masker.mask(command)}`"
             ran = shell.script("check", command)
             if ran.code:
-                raise _refusal("check-failed", task, f"{name} {ran.how}", ran, shell)
+                raise _refusal("check-failed", task, describe_failure(name, ran), ran, shell)
             changed = files_changed_by_check(slot, commit)
             if changed:
-                problem = f"{name} changed tracked files: {listed(changed)}"
+                problem = f"the check {name} changed tracked files: {listed(changed)}"
                 raise _refusal("check-failed", task, problem, ran, shell)
     return tuple(map(shell.masker.mask, settings.run.checks))
 
@@ -39,7 +40,7 @@ def check(project: Project, task: str, commit: str) -> tuple[str, ...]:
 def _refusal(code: str, task: str, problem: str, ran: CommandResult, shell: Shell) -> AgentkitError:
     lines = [f"{task} was not reverted: without it, {problem}"]
     lines += ran.output.splitlines()[-_OUTPUT_LINES:]
-    hint = "revert the tasks that need it first, or give --no-check to revert it anyway"
+    hint = "revert the tasks that depend on it first, or use --no-check to revert it anyway"
     denial = denial_in(shell, ran.output, is_setup=code == "setup-failed")
     if denial:
         hint = f"{denial.what}; {denial.fix}"
