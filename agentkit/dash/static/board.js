@@ -79,7 +79,7 @@ function create({ id }) {
 }
 
 function update(button, task, { isAccepted, isOpened, isMatch }) {
-  const state = joined(isAccepted ? "accepted" : task.state, task.unchanged && "unchanged", task.attempts > 1 && `attempt ${task.attempts}`);
+  const state = joined(isAccepted ? "accepted" : task.state, task.unchanged && "unchanged", task.attempts > 1 && `try ${task.attempts}`);
   const notes = [...changeMarks(task), task.children.length && counted(task.children.length, "child task"), task.findings.length && counted(task.findings.length, "finding")];
   const texts = [
     MARKS[task.state],
