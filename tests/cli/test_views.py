@@ -34,6 +34,17 @@ def test_show_starts_with_the_outcome_and_the_summary_offers_the_merge(repo):
     assert "git merge" not in repo.plain("status").out
 
 
+def test_a_check_that_fails_before_any_change_is_reported_once(repo):
+    repo.plan("- [ ] T1 One", "- [ ] T2 Two").worker(WRITE)
+
+    ran = repo.plain("run", "--all", "--check", "false", "--attempts", "1", exits=1)
+    shown = repo.plain("show", "T1").out
+
+    assert (ran.out + ran.err).count("on main before any change") == 1
+    assert "check: " not in ran.out
+    assert re.match(r"T1  failed  One\nreason   `false` failed.*\nnext     `agentkit resume", shown)
+
+
 def test_init_and_doctor_leave_out_the_providers_that_the_project_does_not_use(repo):
     put_on_path(repo, "claude", "codex", "grok", "pi", "gemini")
     repo.plan("- [ ] T1 One — provider: pi", "- [x] T2 Two — provider: grok")

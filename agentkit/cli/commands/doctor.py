@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -45,7 +46,7 @@ def doctor(
 
     Example: agentkit doctor
     """
-    diagnosis = api.doctor(out.project(), checks=checks, on_start=_say_running)
+    diagnosis = api.doctor(out.project(), checks=checks, on_start=partial(_say_running, set()))
     if json:
         out.object(diagnosis)
     else:
@@ -54,9 +55,12 @@ def doctor(
         raise typer.Exit(1)
 
 
-def _say_running(what: str) -> None:
+def _say_running(started: set[str], what: str) -> None:
+    """Say what is about to run. A check that fails runs again, to find out whether it is flaky."""
+    again = " again" if what in started else ""
+    started.add(what)
     if not out.json:
-        out.line((f"Running {what} ...", "dim"), to=sys.stderr)
+        out.line((f"Running {what}{again} ...", "dim"), to=sys.stderr)
 
 
 def _print_diagnosis(diagnosis: "Diagnosis", verbose: bool) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import shutil
 import textwrap
@@ -56,7 +57,7 @@ def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
     _print_tasks(tasks)
     out.line(*_totals(status, tasks))
     _print_check_remarks(status)
-    out.warn(status.warnings)
+    out.warn(warning for warning in status.warnings if not _repeats_message(status, warning))
     if status.message:
         out.line(("note: ", "yellow"), status.message)
     commands = _next_commands(status)
@@ -66,12 +67,25 @@ def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
 
 
 def _print_check_remarks(status: api.RunStatus) -> None:
-    if status.baseline == "red":
-        remark = f"checks fail on {status.target} before any change"
-        out.line(("note: ", "yellow"), remark)
+    where = _before_any_change(status)
+    is_said = any(where in remark for remark in (*status.warnings, status.message or ""))
+    if status.baseline == "red" and not is_said:
+        out.line(("note: ", "yellow"), f"checks fail {where}")
     for check in status.flaky:
         remark = f"`{out.one_line(check)}` both passed and failed on the same files"
         out.line(("flaky: ", "yellow"), remark)
+
+
+def _repeats_message(status: api.RunStatus, warning: str) -> bool:
+    """Whether the warning and the run's message both say that one check fails on the target."""
+    where, message = _before_any_change(status), status.message or ""
+    check = re.search(r"`.+?`", warning)
+    return check is not None and where in warning and where in message and check[0] in message
+
+
+def _before_any_change(status: api.RunStatus) -> str:
+    """Return the words by which a run's warnings and message refer to the target's own failure."""
+    return f"on {status.target} before any change"
 
 
 def _print_tasks(tasks: list[api.TaskStatus]) -> None:
