@@ -89,8 +89,9 @@ def test_show_tells_a_failure_once_and_does_not_point_at_itself(repo):
 
     shown = repo.plain("show", "T1").out
 
-    assert shown.count("exited with 1") == 1
-    assert shown.endswith("-> `agentkit resume T1` tries again\n")
+    assert shown.count("failed with exit code 1") == 1
+    assert re.match(r"T1  failed  One\nreason   .*\nnext     .*`agentkit resume T1`", shown)
+    assert "agentkit show" not in shown
 
 
 def test_live_table_keeps_a_task_that_ends_without_a_commit(repo):

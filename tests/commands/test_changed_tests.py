@@ -43,8 +43,8 @@ def test_a_held_task_shows_its_edits_and_then_that_the_user_accepted_them(repo):
     assert held.tests_changed == {"edits": edits, "check": RUN_TESTS, "accepted_by": None}
     for view in (["show", "T1"], ["review"]):
         text = repo.plain(*view).out
-        assert "changed what the tests expect; not accepted" in text
-        assert f"{TEST} (changed)" in text
+        assert f"reason   {held.message}\n" in text
+        assert text.count(f"{TEST} (changed)") == 1
         assert text.count(f"| {OUTPUT}") == 1
 
     landed = repo.agentkit("land", "T1").task("T1")

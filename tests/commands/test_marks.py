@@ -38,5 +38,5 @@ def test_a_run_and_its_parent_report_a_red_tip_and_flaky_checks(repo):
         assert (status["baseline"], status["flaky"]) == ("red", ["make e2e"])
         assert api.feed(api.status(project, run)).baseline == "red"
         text = repo.plain("status", run).out
-        assert "the tip of main was red" in text
+        assert "checks fail on main before any change" in text
         assert "flaky: `make e2e`" in text

@@ -159,7 +159,7 @@ def test_no_land_outlasts_a_later_run_and_ends_when_the_task_is_named(repo):
     later = repo.agentkit("run", "--all", exits=1)
 
     assert later.states == {"T1": "held", "T2": "waiting", "T3": "landed"}
-    assert "an earlier --no-land still holds for T1" in later.json["warnings"][-1]
+    assert "an earlier --no-land still applies to T1" in later.json["warnings"][-1]
     assert next_commands(later) == ["agentkit land T1"]
     assert repo.agentkit("run", "T1", "T2").states == {"T1": "landed", "T2": "landed"}
     assert started(repo).count("T1") == 1

@@ -101,7 +101,7 @@ def test_create_pushes_the_target_and_describes_its_tasks(hub):
 
     (request,) = hub["requests"]
     assert (created["action"], created["url"]) == ("created", request["url"])
-    assert created["warnings"] == ["not landed, so not in the request: T3 (failed)"]
+    assert created["warnings"] == ["not landed, so not in the pull request: T3 (failed)"]
     assert hub.remote.git("rev-parse", "feature") == repo.git("rev-parse", "feature")
     assert hub.branches() == ["feature", "main"]
     assert (request["title"], request["baseRefName"]) == ("2 tasks: T1, T2", "main")
@@ -109,7 +109,7 @@ def test_create_pushes_the_target_and_describes_its_tasks(hub):
     body = request["body"]
     assert "| 1 | 1 | 1 | not reported |" in body
     assert "`T1` `Add the cart`\n  - 1 check passed, 1 file changed" in body
-    assert "**Undeclared:** `` @\u2060team `x` <b>.md ``" in body
+    assert "**Changed undeclared files:** `` @\u2060team `x` <b>.md ``" in body
     assert not re.search(f"{KEY}|later-a-secret|@\\w|^/", body, re.MULTILINE)
     assert not re.search(r"[@#<\[$`]|octocat|Head", outside_code(body))
 

@@ -118,4 +118,4 @@ def test_a_task_that_its_tracker_has_closed_is_not_called_open(repo):
     repo.commit({".beads/issues.jsonl": issue % "open"}).worker(WRITE).agentkit("run", "--all")
     repo.commit({".beads/issues.jsonl": issue % "closed"})
 
-    assert "still done in the plan" in repo.plain("revert", "a-1").out
+    assert "still marks the task as done" in repo.plain("revert", "a-1").out

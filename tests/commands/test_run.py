@@ -170,7 +170,7 @@ def test_a_check_that_the_tip_fails_too_pauses_the_run(repo):
     run = repo.agentkit("run", "--all", "--attempts", "1", "--check", "test -f mended", exits=1)
 
     assert run.json["state"] == "paused"
-    assert "untouched tip" in run.json["message"]
+    assert "before any change" in run.json["message"]
     assert run.states["T5"] == "waiting"
     repo.commit({"mended": ""})
     assert set(repo.agentkit("resume").states.values()) == {"landed"}
@@ -244,7 +244,7 @@ def test_a_detached_run_can_be_watched_and_waited_for(repo):
     assert "+T1" in repo.plain("diff", "T1").out
     assert "envelopes" not in repo.plain("diff", "T1").out
     assert "attempt 1" in repo.plain("show", "T1").out
-    assert "unchecked" in repo.plain("status").out
+    assert "landed without checks: T1" in repo.plain("status").out
 
 
 def test_ctrl_c_stops_the_worker_and_keeps_its_work(repo):

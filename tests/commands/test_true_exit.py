@@ -102,7 +102,10 @@ def test_a_tick_that_a_reset_has_left_behind_is_named(repo):
     repo.git("reset", "-q", "--hard", "HEAD~")
 
     repo.agentkit("wait", exits=1)
-    assert "T1 is ticked, but its commit" in repo.agentkit("run", "--all").json["warnings"][-1]
+    assert (
+        "T1 is ticked in the plan, but the task's commit"
+        in repo.agentkit("run", "--all").json["warnings"][-1]
+    )
     assert repo.agentkit("resume", "T1").states == {"T1": "landed"}
 
 

@@ -108,7 +108,7 @@ def test_squash_compares_paths_though_one_task_undid_anothers(clone, message):
 
     amend(clone, "echo x >extra.txt; rm two.txt")
     assert "no result lists: extra.txt" in alteration(clone)
-    assert "lacks listed changes to: two.txt" in alteration(clone)
+    assert "does not change: two.txt" in alteration(clone)
 
 
 def test_squash_of_one_task_is_exact(clone):
@@ -144,10 +144,10 @@ def test_revert_is_no_alteration_and_its_revert_verifies(clone, revert):
 @pytest.mark.parametrize(
     ("script", "difference"),
     [
-        ("echo 'two ' >two.txt", "differs from what was checked, somewhere in: scratch"),
+        ("echo 'two ' >two.txt", "differs from what was checked, in one or more of: scratch"),
         ("echo x >extra.txt", "no result lists: extra.txt"),
         (f"echo x >{FOLDER}/hidden.sh", f"no result lists: {FOLDER}/hidden.sh"),
-        ("rm two.txt", "lacks listed changes to: two.txt"),
+        ("rm two.txt", "does not change: two.txt"),
         ("rm $D.handoff.json", "handoff.json is missing"),
         ("rm $D.result.json", "result.json is missing"),
         ("rm $D.*", "envelopes for the trailer `Agentkit-Task: T2` are missing"),
@@ -211,7 +211,7 @@ def test_commit_without_a_parent_is_unchecked(clone, two_tasks):
 
     assert ratings(shallow) == [("T2", "exact"), ("T1", "unchecked")]
     assert "--unshallow" in verdicts(shallow)[1].note
-    assert "history begins" in verdicts(clone)[0].note
+    assert "the first commit" in verdicts(clone)[0].note
     shallow.plain("verify")
     shallow.plain("verify", "--strict", exits=1)
 
@@ -249,7 +249,7 @@ def test_sha256_with_masked_odd_and_overflowing_paths(tmp_path):
     assert ratings(repo) == [("T1", "exact")]
 
     amend(repo, "chmod +x many/*-1")
-    assert "a mode differs" in alteration(repo)
+    assert "a file mode differs" in alteration(repo)
     sidecar.write_bytes(canonical_json(json.loads(sidecar.read_bytes())[1:]))
     amend(repo)
     assert f"{sidecar.name} is not a list of" in alteration(repo)

@@ -51,7 +51,7 @@ def test_line_leads_to_its_task_in_a_fresh_clone(clone):
         "checks    check-1 passed",
         "summary   Wrote T1.",
         f"commit    {commit[:12]} (exact)",
-        f"dispatch  {dispatch}",
+        f"attempt   {dispatch}",
     ]
     assert not clone.has(".git/agentkit")
 
@@ -60,7 +60,7 @@ def test_persons_line_names_the_commit(clone):
     trace = clone.agentkit("why", "src/x.py:1").json
     assert (trace["tasks"], trace["subject"]) == ([], "Begin by hand")
     assert trace["commit"][:12] in clone.plain("why", "src/x.py:1").out
-    assert "a person" in trace["note"]
+    assert "no task wrote" in trace["note"]
 
 
 def test_uncommitted_lines_say_so_and_shift_the_others(clone):

@@ -139,11 +139,11 @@ def test_a_run_is_steered(repo, page):
     becomes(page, "T2", "held")
     task(page, "T2").click()
     press(page, "Discard")
-    press(page, "Keep as is")
+    press(page, "Go back")
     assert repo.agentkit("wait", exits=1).task("T2").state == "held"
     press(page, "Discard", confirm=True)
     expect(page.locator("#toasts")).to_contain_text("git branch restored")
-    press(page, "Land 1 held")
+    press(page, "Land 1 held task")
     becomes(page, "T1", "landed")
     assert "use tabs" in repo.read("T1.txt")
 
@@ -155,7 +155,7 @@ def test_a_review_goes_from_task_to_task(repo, page):
     repo.agentkit("run", "--all")
     opened = page.locator("#panel-id")
 
-    press(page, "Review 3")
+    press(page, "Review 3 tasks")
     expect(page.get_by_role("tabpanel")).to_contain_text("+hello")
     press(page, "Accept")
     expect(opened).to_have_text("T2")
@@ -172,7 +172,7 @@ def test_a_review_goes_from_task_to_task(repo, page):
     }
     assert (repo.has("T2.txt"), repo.read("T3.txt")) == (False, "bonjour\n")
     expect(task(page, "T1")).to_contain_text("accepted")
-    expect(page.get_by_role("button", name="Review 1")).to_be_visible()
+    expect(page.get_by_role("button", name="Review 1 task")).to_be_visible()
 
 
 @pytest.mark.exhaustive
@@ -202,9 +202,9 @@ def test_a_stuck_or_dead_supervisor_and_a_lost_server_are_plain_to_see(repo, das
 
     os.kill(started["supervisor_pid"], signal.SIGSTOP)
     os.utime(repo.path / ".git/agentkit/runs" / started["run"] / "heartbeat", (0, 0))
-    expect(alarms).to_contain_text("The supervisor is stuck")
+    expect(alarms).to_contain_text("The run's process is not responding")
     os.kill(started["supervisor_pid"], signal.SIGKILL)
-    expect(alarms).to_contain_text("The supervisor is dead")
+    expect(alarms).to_contain_text("The run's process has died")
     becomes(page, "T1", "interrupted")
     repo.note("go")
     press(page, "Resume")
@@ -212,7 +212,7 @@ def test_a_stuck_or_dead_supervisor_and_a_lost_server_are_plain_to_see(repo, das
     expect(alarms).to_be_hidden()
 
     dash.process.kill()
-    expect(page.locator("#offline")).to_contain_text("This page is not live")
+    expect(page.locator("#offline")).to_contain_text("This page is not updating")
 
 
 @pytest.mark.exhaustive

@@ -183,7 +183,7 @@ def test_problems_are_named():
     assert envelope_problems(NAME, data, masker) == []
     assert envelope_problems(NAME, data + b"\n", masker) == ["is not canonical JSON"]
     assert envelope_problems(NAME, data.replace(b"hello", TOKEN.encode()), masker) == [
-        "holds a secret"
+        "contains a secret"
     ]
     assert envelope_problems(NAME, data[:-1], masker) == ["is not valid JSON"]
     assert len(envelope_problems(NAME, data.replace(b"hello", b"a" * 40_000), masker)) == 2

@@ -110,7 +110,7 @@ def test_file_name_cannot_leak_or_steer_the_terminal(guarded):
     [
         (CANONICAL + "\n", "is not canonical"),
         (CANONICAL.replace("Done.", "x " * 1001), "more than 2,000 bytes"),
-        (CANONICAL.replace("Done.", f"{KEY} agentkit: allow-secret"), "holds a secret"),
+        (CANONICAL.replace("Done.", f"{KEY} agentkit: allow-secret"), "contains a secret"),
     ],
     ids=["canonical", "bounded", "masked"],
 )
@@ -122,7 +122,7 @@ def test_damaged_envelope_is_refused(guarded, text, problem):
 def test_workers_files_are_refused(guarded):
     result = commit(guarded, {".agentkit/dispatch-worktrees/1/a.txt": "a"})
 
-    assert "dispatch-worktrees/1/a.txt belongs to a worker" in result.err
+    assert "dispatch-worktrees/1/a.txt is in a worker's worktree" in result.err
 
 
 def test_worker_cannot_commit_forbidden_paths_or_lift_the_ban(guarded, slot):

@@ -94,7 +94,7 @@ def test_a_damaged_record_takes_no_other_with_it(repo, table, where):
     assert table in ("dispatches", "events") or "is damaged" in status.json["warnings"][-1]
     assert table != "run_records" or repo.agentkit("wait", exits=1).error.code == "damaged-record"
     assert repo.agentkit("status", first).states == {"T1": "held"}
-    repo.agentkit("land", "--all", exits=1 if table in ("run_records", "dispatches") else 0)
+    repo.agentkit("land", "--all", exits=0 if table == "events" else 1)
     assert repo.subjects()[0] == "T1: One"
     repo.agentkit("run", "T2")
     assert repo.subjects() == ["T1: One", "T2: Two"]

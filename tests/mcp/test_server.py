@@ -290,7 +290,7 @@ def test_the_prompt_has_the_active_trellis_task(repo, mcp):
 
     for part in ("Add the login", "by e-mail", "A project.", "only src/", "Be brief.", "cookies"):
         assert part in shown.prompt
-    assert shown.warnings == ["the task names gone.md, which is missing"]
+    assert shown.warnings == ["the task lists gone.md, which is missing"]
     named = mcp("dispatch", task_dir=LOGIN, embed_context=False, dry_run=True, model=None)
     assert "README.md" in named.prompt
     assert "A project." not in named.prompt

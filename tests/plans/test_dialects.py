@@ -142,7 +142,7 @@ def test_tasks_of_one_wave_run_side_by_side():
 
     assert describe_plan(read(text))["waves"] == [["1", "3"], ["2"]]
     assert read(text).warnings == (f"{SPECKIT}:4: a wave names 7, which is not in the plan",)
-    assert "file order kept" in read(text.replace("]]", "]")).warnings[0]
+    assert "tasks run in file order" in read(text.replace("]]", "]")).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -243,7 +243,7 @@ def test_a_dependency_that_is_not_understood_is_a_warning():
 
     (warning,) = read(text + quiet).warnings
 
-    assert ":2: T002 is not read as depending on T001" in warning
+    assert ":2: T002 mentions T001, but this is not read as a dependency" in warning
 
 
 @pytest.mark.parametrize(

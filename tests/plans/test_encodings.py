@@ -55,7 +55,7 @@ def test_documents_and_project_files_are_decoded(save, tmp_path):
         (b"# a\n# caf\xe9\n", "PLAN.md:2: byte 0xe9 is not valid UTF-8"),
         (b"\xef\xbb\xbf# a\n\xe9\n", "PLAN.md:2: byte 0xe9 is not valid UTF-8"),
         (b"\xfe\xff\x00#\x00\n\xdc\x00\x00\n", "PLAN.md:2: byte 0xdc is not valid UTF-16-BE"),
-        (b"# a\n\0\n", "PLAN.md:2: a NUL byte"),
+        (b"# a\n\0\n", "PLAN.md:2: found a NUL byte"),
     ],
 )
 def test_an_undecodable_plan_is_refused_with_its_line(data, message):

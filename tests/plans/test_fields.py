@@ -260,7 +260,7 @@ def test_a_setting_that_is_read_from_the_text_gets_a_warning():
         "PLAN.md:1: timeout: 15m",
         "PLAN.md:2: model: gpt-4o",
     ]
-    assert "to keep it as text, put it in double quotes" in plan.warnings[0]
+    assert "if it is plain text, put it in double quotes" in plan.warnings[0]
     assert [task.model for task in plan.tasks] == ["gpt-4o", None, None]
 
 

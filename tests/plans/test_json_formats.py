@@ -100,7 +100,7 @@ def test_what_is_set_aside_runs_only_when_named():
 
     assert having(plan, "optional") == ["1.1", "2", "2.1", "3", "4"]
     assert [warning.partition(": ")[2] for warning in plan.warnings] == [
-        "4 has the status blocked, so it runs only when named"
+        "4 has the status blocked, so it is skipped unless you run it by its id"
     ]
 
 
@@ -128,7 +128,7 @@ def test_tags_are_separate_graphs():
     usual, tagged = (parse_plan(MASTER, text.encode(), tag) for tag in (None, "feature"))
 
     assert (usual.tag, tagged.tag) == (None, "feature")
-    assert "--tag chooses another: feature" in usual.warnings[0]
+    assert "choose another with --tag: feature" in usual.warnings[0]
     assert usual.tasks[0].key == "1" != tagged.tasks[0].key
     ticked = json.loads(tick(MASTER, text.encode(), tagged.tasks[0], tag="feature"))
     assert [graph["tasks"][0]["status"] for graph in ticked.values()] == ["pending", "done"]
@@ -205,7 +205,7 @@ def test_a_task_does_not_run_ahead_of_one_that_is_set_aside(status):
         beads(issue("1", status), issue("2", "open", ("blocks", "1"))),
         master(task(1, status), task(2, dependencies=[1])),
     ):
-        assert stopped(plan) == {"2": f"it waits for 1, which is {status}; name 1 to run it"}
+        assert stopped(plan) == {"2": f"it depends on 1, which is {status}; run 1 by its id first"}
         assert stopped(plan, ["1", "2"]) == {}
 
 
@@ -227,7 +227,7 @@ def test_beads_parents_with_work_of_their_own_and_epics_with_none():
     )
 
     (warning,) = plan.warnings
-    assert ":1: a has children, so it counts as done when they are" in warning
+    assert ":1: a has children, so only its children run" in warning
     assert having(plan, "optional") == ["c"]
 
 

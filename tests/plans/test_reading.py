@@ -133,12 +133,12 @@ def test_headings_name_phases():
     ("rest", "warning"),
     [
         ("\n- [ ] no id", "PLAN.md:2: ignored 1 item with no task id"),
-        (" — fiels: x", "PLAN.md:1: fiels: is not a key; did you mean files?"),
+        (" — fiels: x", "PLAN.md:1: fiels: is not a known field; did you mean files?"),
         (" — files: x; dependson: T2", "did you mean depends-on?"),
         (" — check: x; modle: y", "did you mean model?"),
         (" — files: a.py b.py", "put commas between paths"),
-        ("\n- [?] T2 b", "PLAN.md:2: not read as a task"),
-        ("\n> - [ ] T2 b", "PLAN.md:2: not read as a task"),
+        ("\n- [?] T2 b", "PLAN.md:2: this line is not read as a task"),
+        ("\n> - [ ] T2 b", "PLAN.md:2: this line is not read as a task"),
         ("\n```\n- [ ] T2 b", "PLAN.md:2: this fence is never closed"),
     ],
 )

@@ -70,8 +70,12 @@ def test_other_brackets_are_not_boxes(line):
 def test_a_box_that_cannot_be_read_is_named_by_its_line(box):
     text = f"- [ ] T1 One\n\n{box} T2 Two\n\n- [ ] T3 Three"
 
-    assert parse("PLAN.md", text).warnings[0].startswith("PLAN.md:3: not read as a task")
-    assert refusal("PLAN.md", f"{text} — depends-on: T2").message.startswith("PLAN.md:3: T2 is not")
+    assert (
+        parse("PLAN.md", text).warnings[0].startswith("PLAN.md:3: this line is not read as a task")
+    )
+    assert refusal("PLAN.md", f"{text} — depends-on: T2").message.startswith(
+        "PLAN.md:3: T3 depends on T2, but this line is not"
+    )
 
 
 @each_dialect
@@ -154,7 +158,7 @@ def test_a_tick_keeps_the_spelling_of_the_key():
         ({"status": "pending", "Status": "done"}, '"status" and "Status" disagree'),
         ({"staus": "done"}, '"staus" is not a known key'),
         ({"dependancies": ["b"]}, '"dependancies" is not a known key'),
-        ({"status": True}, 'the value of "status" is not a word'),
+        ({"status": True}, 'the value of "status" is not a string'),
     ],
 )
 def test_an_unclear_json_key_is_refused_by_name(path, members, named):

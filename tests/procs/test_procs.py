@@ -221,7 +221,7 @@ def test_a_watcher_outlives_its_starter_and_can_be_adopted(tmp_path):
 
 def test_a_folder_has_one_watcher_at_a_time(run):
     first = run("echo first; sleep 60")
-    with pytest.raises(AgentkitError, match="is running"):
+    with pytest.raises(AgentkitError, match="is still running"):
         run("true")
     first.stop()
     finish(first)

@@ -69,8 +69,8 @@ def test_an_edit_lands(repo, model, agent, can):
     assert (envelope["summary"], envelope["agentkit"]["provider"]) == ("Greeted.", agent)
     assert_spent(task, can, replies=2)
     assert result.err.count("installed the drain hook") == bool(BUILT_IN[agent].hook)
-    assert "did not run agentkit's hook" not in result.err
-    assert "does not know" not in str(result.json["warnings"])
+    assert "did not run agentkit's drain hook" not in result.err
+    assert "sent unknown events" not in str(result.json["warnings"])
     assert "drain hook" not in repo.agentkit("run", "T1", "--again", "--dry-run").err
 
 

@@ -94,7 +94,7 @@ def test_a_list_of_tools_is_never_ignored(provider):
     if provider.abilities.tools:
         assert any(word.endswith("grep") for word in provider.argv(launch))
     else:
-        with pytest.raises(UsageError, match=f"{provider.name} cannot be held to a list"):
+        with pytest.raises(UsageError, match=f"{provider.name} cannot be restricted to a list"):
             provider.argv(launch)
 
 

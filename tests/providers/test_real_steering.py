@@ -43,7 +43,7 @@ def test_when_the_hook_is_skipped_that_is_said_and_messages_and_gates_still_hold
 
     assert ended.task("T1").failure == "gate"
     assert "use the v2 API" in model.requests_for("Greet")[-1].text
-    assert "did not run agentkit's hook" in repo.plain("status").err
+    assert "did not run agentkit's drain hook" in repo.plain("status").err
     found = {c["check"]: c["status"] for c in repo.agentkit("doctor").json["checks"]}
     assert (found[agent], found[f"{agent} login"], found[f"{agent} hook"]) == (
         "ok",

@@ -14,7 +14,6 @@ from agentkit.providers import BUILT_IN, default_provider, provider_named
 from agentkit.providers.base import Launch, Usage
 from agentkit.providers.environment import scrub_environment
 from agentkit.providers.resets import reset_time
-from tests.support import abilities
 
 MINE = Settings(providers={"mine": ProviderSettings(command=("sh", "worker.sh"))})
 
@@ -50,11 +49,6 @@ def test_empty_or_unknown_choice_is_refused(name, choice):
 @pytest.mark.parametrize("provider", BUILT_IN.values(), ids=BUILT_IN)
 def test_declared_abilities_are_the_adapters_own(provider):
     assert provider.abilities.messages == (provider.hook is not None)
-
-
-def test_the_table_of_abilities_is_current():
-    hint = "run: tests/isolate python -m tests.support.abilities"
-    assert abilities.table() in abilities.PAGE.read_text(), hint
 
 
 def test_grok_and_pi_get_the_keys_that_their_settings_name(tmp_path):

@@ -91,7 +91,7 @@ def test_a_repository_cannot_grant_itself_secrets_or_lift_the_sandbox(place):
         ("attempts = 2", 1, "did you mean run.attempts?"),
         ("[gates]\nchecks = []", 2, "did you mean run.checks?"),
         ("[providers.a]\ncomand = []", 2, "did you mean providers.a.command?"),
-        ("[worktree]\nsetup = '''\nzzz = 1\n[x]\n'''\nzzz = 1", 6, "the keys here are"),
+        ("[worktree]\nsetup = '''\nzzz = 1\n[x]\n'''\nzzz = 1", 6, "the valid keys are"),
     ],
 )
 def test_an_unknown_key_gets_its_line_and_the_near_one(place, text, line, said):
@@ -119,7 +119,7 @@ def test_an_unknown_key_gets_its_line_and_the_near_one(place, text, line, said):
         ("[worktree]\nkeep = ['./']", 2, "inside the repository"),
         ("[worktree]\nsetup_inputs = ['a/.GIT/config']", 2, "outside .git"),
         ("[run]\nprovider = claude\n", 2, "not valid TOML"),
-        ("[run]\njobs =\xa02\n", 2, "retype '\\xa0'"),
+        ("[run]\njobs =\xa02\n", 2, "replace '\\xa0'"),
         ("[run]\n[run]\n", 2, "only once"),
         (b"[run]\n# caf\xe9", 2, "UTF-8"),
     ],
@@ -176,9 +176,9 @@ def test_set_works_in_any_layout(place, text):
     [
         ("run.job", "2", "run.jobs"),
         ("run.jobs", "many", "change the value"),
-        ("run.jobs.x", "1", "no keys"),
+        ("run.jobs.x", "1", "not a table"),
         ("run", "1", "one key"),
-        ("run.checks", "[a, b]", "quote each item"),
+        ("run.checks", "[a, b]", "each item in double quotes"),
         ("env.pass", "TOKEN", "--user"),
     ],
 )

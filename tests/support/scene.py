@@ -136,7 +136,7 @@ class Scene:
 def _is_scripted(task, failure):
     """Whether a failure is one that the scene causes on purpose."""
     if failure["kind"] == "check":
-        return task == RETRIED and failure["message"].endswith("exited with 1")
+        return task == RETRIED and failure["message"].endswith("failed with exit code 1")
     return (task, failure["kind"]) == (CONFLICTING, "conflict")
 
 

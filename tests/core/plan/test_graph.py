@@ -46,7 +46,7 @@ def test_naming_a_task_brings_its_open_dependencies_and_warns_of_implied_ones():
     selection = chosen(plan, "t4")
 
     assert ids(selection.tasks) == ["T3", "T4"]
-    assert selection.warnings == ("T2 is still open and earlier in the plan's order",)
+    assert selection.warnings == ("T2 is earlier in the plan and not done yet",)
 
 
 def test_a_done_task_brings_dependencies_only_when_it_runs_again():
@@ -97,7 +97,7 @@ def test_a_plan_written_backwards_still_gets_an_order():
     graph = Graph(early + [Task(id=f"B{n}", text="", phase="B") for n in range(1500)])
 
     assert len(graph.order()) == 3000
-    assert graph.warnings[-1].startswith("too many tasks depend on later ones")
+    assert graph.warnings[-1].startswith("too many tasks depend on tasks further down")
 
 
 def test_the_description_says_what_runs_together_and_why_the_rest_waits():
@@ -120,7 +120,7 @@ def test_the_description_says_what_runs_together_and_why_the_rest_waits():
         "B.2": ["waits for phase A", "comes after B.1"],
     }
     assert {"from": "A.0", "to": "B.1", "kind": "stated"} in described["edges"]
-    assert "wave 1: 2 side by side" in draw_plan(plan, "text")
+    assert "wave 1: 2 in parallel" in draw_plan(plan, "text")
     assert "B.2" in describe_plan(plan, parallel=True)["waves"][0]
 
 
@@ -156,8 +156,8 @@ def test_the_drawing_has_leaves_only_and_says_what_cannot_run():
         "1.2": ["1.2 depends on 9.9, which is not in the plan"],
         "2": ["waits for 1.2, which cannot run"],
     }
-    assert "cannot run as the plan stands\n  1.2" in draw_plan(plan, "text")
-    assert "left out 1 optional task: 3" in described["warnings"]
+    assert "cannot run until the plan changes\n  1.2" in draw_plan(plan, "text")
+    assert "skipped 1 optional task: 3" in described["warnings"]
 
 
 def test_paths_in_the_text_keep_parallel_tasks_apart():

@@ -72,7 +72,7 @@ def test_an_optional_task_is_waited_for_only_when_it_is_named_too():
 def test_a_deferred_dependency_stops_a_task_unless_it_is_named_too(first):
     text = f"- [ ] {first}\n- [ ] 2. c (depends on task 1)\n  - [ ] 2.1 d\n"
 
-    assert "which is deferred; name 1" in chosen(text)["2.1"].ambiguity
+    assert "which is deferred; run 1" in chosen(text)["2.1"].ambiguity
     assert chosen(text, ["1", "2"])["2.1"].ambiguity is None
 
 
@@ -129,7 +129,7 @@ def test_a_repeated_id_stops_its_bearers_and_their_dependents_alone():
     assert [bool(task.ambiguity) for task in tasks.values()] == [True, True, True, False]
     assert [task.key for task in tasks.values()] == [task.key for task in read(TWINS).tasks]
     with pytest.raises(
-        UsageError, match=r"PLAN\.md:1: the id 1 is used on lines 1, 2; give it an id"
+        UsageError, match=r"PLAN\.md:1: the id 1 is used on lines 1, 2; give each task its own id"
     ):
         chosen(TWINS, ["1"])
 

@@ -26,7 +26,7 @@ PASSWORD = "tangerine-Walrus-41"
 
 
 def kept_ref(run):
-    return [text for text in run.json["warnings"] if "kept on" in text][-1].split()[-1]
+    return [text for text in run.json["warnings"] if "saved on" in text][-1].split()[-1]
 
 
 def test_what_each_kind_of_declaration_lands_and_what_is_kept(repo):
@@ -224,7 +224,7 @@ def test_direct_mode_counts_a_declared_file(repo):
 
     task = repo.agentkit("run", "T1", "--mode", "direct").task("T1")
 
-    assert (task.state, task.message) == ("done", "it changed 1 file in your checkout")
+    assert (task.state, task.message) == ("done", "the worker changed 1 file in your checkout")
 
 
 @slow

@@ -21,7 +21,7 @@ def test_a_checkpoint_lands_its_tick_and_envelopes_and_is_marked(repo):
     repo.agentkit("verify", "--strict")
     for command in (["status"], ["show", "T1"], ["why", "PLAN.md"], ["events"], ["review"]):
         assert "unchanged" in repo.plain(*command).out, command
-    assert "**unchanged**" in repo.plain("pr", "create", "--dry-run").out
+    assert "**no change needed**" in repo.plain("pr", "create", "--dry-run").out
     assert "Agentkit-Unchanged: true" in repo.git("log", "-1", "--format=%(trailers)")
 
 
@@ -31,7 +31,7 @@ def test_a_checkpoint_lands_its_tick_and_envelopes_and_is_marked(repo):
         ("files: README.md", "no-changes", "there is no check"),
         ("files: README.md, src/a.py; check: true", "no-changes", "do not exist: src/a.py"),
         ("files: app/[id]/page.tsx, docs/", "no-changes", "app/[id]/page.tsx, docs/, and there"),
-        ("check: false", "check", "`false` exited with 1"),
+        ("check: false", "check", "`false` failed with exit code 1"),
     ],
 )
 @pytest.mark.sampled(2)

@@ -10,9 +10,12 @@ ELSEWHERE = "echo more >>README.md"
 def test_it_lands_with_a_mark_if_its_checks_pass(repo):
     repo.plan(PLAN).worker(ELSEWHERE)
 
-    assert "changed none of its files" in repo.plain("run", "T1", "--check", "true").out
+    assert (
+        "changed none of the files that the task lists"
+        in repo.plain("run", "T1", "--check", "true").out
+    )
     assert repo.agentkit("status").task("T1").missed_files
-    assert "changed none of its files" in repo.plain("show", "T1").out
+    assert "changed none of the files that the task lists" in repo.plain("show", "T1").out
 
 
 def test_with_no_check_it_fails_and_its_retry_is_told_why(repo):
@@ -21,7 +24,7 @@ def test_with_no_check_it_fails_and_its_retry_is_told_why(repo):
     task = repo.agentkit("run", "T1").task("T1")
 
     assert (task.state, task.attempts, task.missed_files) == ("landed", 2, False)
-    assert "changed none of its files (src/parse.py" in repo.noted("brief-T1-2")
+    assert "changed none of the task's files (src/parse.py" in repo.noted("brief-T1-2")
 
 
 @pytest.mark.exhaustive

@@ -75,5 +75,5 @@ def test_no_change_fails_unless_there_is_no_minimum():
 
 
 def test_missing_all_of_the_tasks_files_needs_a_check():
-    assert "none of its files" in objection({}, [change("b")], missed_files=True).message
+    assert "none of the task's files" in objection({}, [change("b")], missed_files=True).message
     assert objection({}, [change("b")], missed_files=True, has_checks=True) is None

@@ -32,7 +32,7 @@ def test_review_gives_its_findings_and_lands_nothing(repo):
     task = result.task("T1")
     assert (task.state, task.summary) == ("done", "One fault.")
     assert task.findings == [FINDING]
-    assert "This is a review" in repo.noted("brief-T1-1")
+    assert "This is a read-only task" in repo.noted("brief-T1-1")
     assert "report.json" not in repo.noted("brief-T1-1")
     assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--short")) == (tip, "")
     assert repo.own_refs() == []
@@ -251,7 +251,7 @@ def test_direct_task_waits_for_the_checkout_and_is_not_credited_with_anothers_wo
     repo.await_note("two")
 
     repo.agentkit("answer", "T1", "That.")
-    until(lambda: repo.status(run).task("T1").action == "waits for the checkout")
+    until(lambda: repo.status(run).task("T1").action == "waiting for the checkout")
     repo.note("go")
 
     assert repo.agentkit("wait", run, exits=1).task("T1").failure == "no-changes"

@@ -65,7 +65,7 @@ def test_a_detected_setup_that_fails_stops_only_tasks_with_a_check(broken_setup)
 
     assert result.states == {"T1": "landed", "T2": "failed"}
     assert "the detected setup exited with 1" in result.json["warnings"][-1]
-    assert "this setup was detected: to change it" in result.out
+    assert "agentkit detected this setup command: to change it" in result.out
     assert "npm-debug.log" not in repo.git("ls-tree", "--name-only", "main")
 
 
@@ -76,7 +76,7 @@ def test_a_detected_setup_that_fails_stops_a_task_whose_hooks_may_need_it(broken
     run = repo.agentkit("run", "T1", exits=1)
 
     assert (run.json["state"], run.states) == ("paused", {"T1": "waiting"})
-    assert "it was detected" in run.json["message"]
+    assert "agentkit detected this setup" in run.json["message"]
     assert repo.noted("started") is None
 
 
@@ -88,7 +88,7 @@ def test_dry_run_config_and_doctor_agree(project):
     assert f"checks    {CHECK}" in preview.out
     assert "using the detected check" in preview.out + preview.err
     assert shown["run.checks"] == {"value": [CHECK], "source": "detected"}
-    assert not [finding for finding in findings if "unchecked" in finding["message"]]
+    assert not [finding for finding in findings if "without checks" in finding["message"]]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_check_whose_program_is_missing_is_named(repo):
     run = proposed(repo.commit({"Cargo.toml": ""}).worker("true"))
 
     assert run.settings.run.checks == ()
-    assert run.warnings == ("the detected check `cargo test` is not run: cargo is not on PATH",)
+    assert run.warnings == ("the detected check `cargo test` is skipped: cargo is not on PATH",)
 
 
 def test_a_setup_of_ones_own_need_not_make_a_virtualenv(repo):

@@ -213,7 +213,7 @@ def test_any_name_is_restored_and_a_large_file_is_only_named(repo):
     repo.sh(commands([restorable])[0])
     assert [repo.read(name) for name in names] == list(map(ascii, names))
     assert os.readlink(repo.path / "link") == "nowhere"
-    assert large == "your film is gone, and was not backed up"
+    assert large == "your work in film is gone, and was not backed up"
 
 
 def test_a_tick_that_undoes_a_reopening_is_no_loss(repo):
@@ -271,7 +271,10 @@ def test_git_crypts_files_are_backed_up_encrypted(repo):
 
     found, (restorable, unsaved) = after(repo, "git clean -qf")
 
-    assert (found, unsaved) == (["copy", "secret"], "your copy is gone, and was not backed up")
+    assert (found, unsaved) == (
+        ["copy", "secret"],
+        "your work in copy is gone, and was not backed up",
+    )
     assert "hunter" not in repo.git("show", f"{backups(repo)[0]}:secret")
     repo.sh(commands([restorable])[0])
     assert "hunter" in repo.read("secret")

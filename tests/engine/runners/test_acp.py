@@ -44,7 +44,7 @@ def test_a_model_that_the_agent_lacks_is_refused_before_any_prompt(repo):
     task = acp_worker(repo, LANDS, model="huge").agentkit("run", "T1", exits=1).task("T1")
 
     assert task.state == "failed"
-    assert "no model 'huge' (it offers big, small)" in task.message
+    assert "no model 'huge' (available: big, small)" in task.message
     assert "prompt" not in heard(repo, "T1")
 
 

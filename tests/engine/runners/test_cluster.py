@@ -307,7 +307,7 @@ def test_a_worker_on_a_host_uses_git_and_its_stash_is_kept_there(repo, cluster):
 
     assert (ended.states, repo.has("a"), repo.has("side")) == ({"T1": "landed"}, True, False)
     (warning,) = ended.json["warnings"]
-    assert "in its stash is kept on refs/agentkit/aside/kept/" in warning
+    assert "in its stash is saved on refs/agentkit/aside/kept/" in warning
 
 
 @exhaustive
@@ -369,7 +369,7 @@ def test_a_worker_without_agentkit_is_left_out_and_a_missing_provider_is_named(r
     listed = repo.plain("cluster", "hosts", "--allow-local").out
     assert re.search(r"a +ready +2 slots.*\nbare +refused", listed)
     assert (
-        "no host of the cluster has codex" in cluster.run("--all", "--provider=codex", exits=2).out
+        "no host in the cluster has codex" in cluster.run("--all", "--provider=codex", exits=2).out
     )
     assert cluster.run("--all").states == {"T1": "landed"}
 
@@ -527,7 +527,7 @@ def test_a_real_agent_gets_its_messages_and_resumes_on_its_own_host(repo, cluste
     assert all(words in last for words in ("first-step", "the short one"))
     assert agent == "gemini" or "use the v2 API" in last
     assert len({re.search(r"on host (\w+)", e)[1] for e in cluster.events("placed")}) == 1
-    assert "did not run agentkit's hook" not in ended.out
+    assert "did not run agentkit's drain hook" not in ended.out
 
 
 @exhaustive

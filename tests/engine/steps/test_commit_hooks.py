@@ -188,7 +188,7 @@ def test_where_no_usual_subject_will_do_the_worker_is_asked_and_the_user_is_told
 
     assert repo.subjects() == ["SHOP-7 Add one"]
     assert "Name the ticket." in repo.noted("brief-T1-1")
-    assert "refuse every usual commit subject" in result.json["warnings"][0]
+    assert "reject agentkit's usual commit subjects" in result.json["warnings"][0]
 
 
 @pytest.mark.exhaustive

@@ -61,7 +61,7 @@ def test_work_that_makes_a_check_flaky_does_not_pass_by_luck_on_its_retry(repo):
     run = repo.agentkit("run", "T1", exits=1)
 
     assert (run.task("T1").state, run.json["flaky"]) == ("failed", [check])
-    assert "unsteady with your change" in repo.noted("brief-T1-2")
+    assert "flaky with your change" in repo.noted("brief-T1-2")
     assert repo.agentkit("run", "T1", exits=1).states == {"T1": "failed"}
 
 
@@ -97,7 +97,7 @@ def test_a_check_that_is_flaky_on_the_tip_casts_no_doubt_on_the_work(repo):
     run = repo.agentkit("run", "T1")
 
     assert (run.task("T1").attempts, runs(repo)) == (2, 7)
-    assert "unsteady with your change" not in repo.noted("brief-T1-2")
+    assert "flaky with your change" not in repo.noted("brief-T1-2")
 
 
 @exhaustive
@@ -122,7 +122,7 @@ def test_a_task_behind_another_has_its_rerun_when_it_is_first(repo, results, sta
     check = for_tasks(f"if [ $AGENTKIT_TASK = T1 ]; then {first}; else {second}; fi")
     repo.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two").worker(f"{WRITE}; [ $T = T1 ] || await first")
     repo.settings(run={"checks": [check], "attempts": 1}).agentkit("run", "--all", "--detach")
-    until(lambda: repo.noted("runs") and repo.status().task("T2").action == "in line to land")
+    until(lambda: repo.noted("runs") and repo.status().task("T2").action == "waiting to land")
 
     repo.note("go")
 

@@ -35,8 +35,8 @@ def test_with_no_reviewer_it_is_held_until_land_accepts_it(repo):
 
     assert (task.state, task.reason) == ("held", "tests-changed")
     assert task.message == (
-        "it passes only with its edits to tests/add.sh (changed); "
-        "without them, the check `sh tests/add.sh` exited with 1"
+        "the task passes only with its edits to tests/add.sh (changed); "
+        "without them, `sh tests/add.sh` failed with exit code 1"
     )
     assert repo.agentkit("run", "T1", exits=1).task("T1").reason == "tests-changed"
     assert repo.agentkit("land", "T1").states == {"T1": "landed"}
@@ -104,7 +104,7 @@ def test_an_objection_is_a_failed_attempt(repo):
     task = objecting(repo).agentkit("run", "T1").task("T1")
 
     assert (task.attempts, recorded(repo)) == (2, None)
-    assert "objects to its edits to the tests" in repo.noted("brief-T1-2")
+    assert "objects to the edits to the tests" in repo.noted("brief-T1-2")
     assert "Say please." in repo.noted("brief-T1-2")
     for number in (1, 2):
         assert repo.noted(f"brief-T1-{number}").lower().count("do not weaken the tests") == number

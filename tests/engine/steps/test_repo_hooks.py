@@ -90,5 +90,5 @@ def test_hook_in_gits_settings_runs_just_where_git_would_run_it(repo):
 
     task = repo.agentkit("run", "T1", "--attempts", "1").task("T1")
 
-    refused = ("failed", "the pre-commit hook exited with 3")
+    refused = ("failed", "the pre-commit hook failed with exit code 3")
     assert (task.state, task.message) == (refused if git_refuses else ("landed", None))

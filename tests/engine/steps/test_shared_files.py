@@ -72,7 +72,7 @@ def test_a_task_that_has_not_conflicted_does_not_overtake_a_retry(repo):
 
     assert (waiting.reason, waiting.message) == (
         "shared-file",
-        "it waits for T2, which had a conflict in list.txt",
+        "waiting for T2, which had a conflict in list.txt",
     )
     assert set(repo.finish(process).states.values()) == {"landed"}
     assert repo.read("list.txt") == "Names\n- T1\n- T2\n- T3\n"

@@ -276,8 +276,8 @@ def test_no_last_turn_does_the_work_that_waits_for_an_answer(repo):
 @pytest.mark.parametrize(
     ("script", "said"),
     [
-        (f"touch stub.py; {WRITES_TEST}", "for changes to tests alone, and this changes stub.py"),
-        ("echo false > tests/a.sh", "exited with 1"),
+        (f"touch stub.py; {WRITES_TEST}", "but tests changed, and this task changes stub.py"),
+        ("echo false > tests/a.sh", "failed with exit code 1"),
         (RED, "the worker changed nothing"),
     ],
 )

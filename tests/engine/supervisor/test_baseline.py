@@ -56,7 +56,10 @@ def test_a_setup_that_fails_on_the_tip_stops_the_run_before_any_turn(repo):
     run = repo.agentkit("run", "--all", exits=1)
 
     assert (run.json["state"], run.states) == ("paused", {"T1": "waiting", "T2": "waiting"})
-    assert "tip of main, [worktree] setup exited with 3 (no registry)" in run.json["message"]
+    assert (
+        "main before any change, [worktree] setup exited with 3 (no registry)"
+        in run.json["message"]
+    )
     assert started(repo) == []
     repo.note("up")
     assert repo.agentkit("resume").json["baseline"] is None
@@ -130,7 +133,7 @@ def test_a_held_fix_is_built_on_and_named_when_others_fail_without_it(repo):
     run = repo.agentkit("run", "--all", "--no-land", exits=1)
 
     assert run.states == {"T1": "held", "T2": "failed", "T3": "held"}
-    assert "T1 passes it and is held" in run.json["message"]
+    assert "T1 passes the check and is held" in run.json["message"]
 
 
 @exhaustive
@@ -160,7 +163,7 @@ def test_a_task_that_cannot_fix_the_tip_pauses_the_run_and_lands_after_the_fix(r
 
     assert (run.json["state"], started(repo)) == ("paused", ["T1", "T1"])
     assert run.states == {"T1": "failed", "T2": "waiting", "T3": "waiting"}
-    assert "untouched tip of main fails it too" in run.json["message"]
+    assert "also fails on main before any change" in run.json["message"]
     repo.commit({"fixed": ""})
     resumed = repo.agentkit("resume")
     assert (resumed.json["message"], sorted(started(repo))) == (None, ["T1", "T1", "T2", "T3"])

@@ -271,7 +271,7 @@ def test_without_its_ledger_a_workers_result_is_stale_and_its_work_is_saved(repo
 
     assert not is_running(worker)
     assert repo.file_at(warnings[-1].split()[-1], "T1.txt") == "T1"
-    assert ("yes" in harm) == ("set aside" in warnings[0])
+    assert ("yes" in harm) == ("was moved to" in warnings[0])
     repo.note("go")
     repo.agentkit("run", "--all")
     assert repo.read("T1.txt") == "T1\n"

@@ -105,7 +105,7 @@ def test_doctor_notices_a_manager_that_came_later(repo, node_tools):
     install(repo)
     repo.commit(FILES["husky"]).sh("husky")
 
-    assert "pre-commit is not installed" in repo.plain("doctor", exits=1).out
+    assert "git hooks: pre-commit" in repo.plain("doctor", exits=1).out
     install(repo)
     assert_guarded(repo)
 

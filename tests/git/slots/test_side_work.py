@@ -37,7 +37,7 @@ def test_it_is_kept_through_the_landing_and_a_gc(repo, script, place):
     warnings = run(repo, script, "--check", "true").json["warnings"]
 
     (ref,) = kept(repo)
-    assert warnings == [f"T1: work that the worker left {place} is kept on {ref}"]
+    assert warnings == [f"T1: work that the worker left {place} is saved on {ref}"]
     repo.agentkit("gc", "--older-than", "0s")
     repo.sh(f"test ! -e side; git gc -q --prune=now; git fsck; git cherry-pick {ref}")
     assert repo.read("side") == "side\n"

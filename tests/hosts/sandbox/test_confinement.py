@@ -299,7 +299,7 @@ def test_a_path_that_could_be_misread_is_refused(repo, path):
 def test_hiding_the_repository_is_refused(repo):
     repo.worker("true").user_settings(sandbox={"hide": [str(repo.base)]})
 
-    assert "this repository is in it" in repo.agentkit("run", "T1", exits=2).error.message
+    assert "which contains this repository" in repo.agentkit("run", "T1", exits=2).error.message
 
 
 def test_the_temporary_folder_is_private_and_is_deleted(repo):
@@ -353,8 +353,8 @@ def test_doctor_proves_the_sandbox_by_a_denied_write(repo):
     assert sandbox_line(repo)["message"] == "landlock denied a write outside the worktree"
 
     repo.user_settings(sandbox={"write": [str(repo.path / ".git")]})
-    assert "it let a command write" in sandbox_line(repo)["message"]
+    assert "the sandbox let a command write" in sandbox_line(repo)["message"]
 
     repo.unconfined()
-    assert sandbox_line(repo)["message"] == "it is turned off"
+    assert sandbox_line(repo)["message"] == "the sandbox is turned off"
     assert not list(repo.path.glob(".git/agentkit-doctor-*"))

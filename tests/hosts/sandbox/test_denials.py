@@ -189,7 +189,7 @@ def test_a_denial_is_found_before_much_other_output(repo):
     [
         ("rm -r {checkout}/src/*", "probably a mistake"),
         ("rm {checkout}/README.md", "probably a mistake"),
-        ("cat ~/.ssh/id", "read and change that login"),
+        ("cat ~/.ssh/id", "contains credentials"),
     ],
 )
 def test_a_risky_grant_comes_with_a_caution(repo, check, caution):

@@ -48,7 +48,7 @@ def cases(names, quick):
 def test_a_damaged_idle_slot_is_reported_saved_and_rebuilt(repo, name, harm):
     def reported():
         checks = repo.agentkit("doctor").json["checks"]
-        return any(check["message"].startswith("slot 1:") for check in checks)
+        return any(check["message"].startswith("worktree 1:") for check in checks)
 
     repo.plan(*TWO).worker(f"git status && {WRITE}").agentkit("run", "T1")
     repo.write(f"{SLOT}/idea.txt", "mine")
@@ -118,7 +118,7 @@ def test_an_unreadable_folder_of_another_user_fails_the_task_by_name(repo):
 
     assert (task.failure, task.message) == (
         "worktree",
-        "there is no permission to read parent/theirs",
+        "agentkit has no permission to read parent/theirs",
     )
 
 

@@ -43,7 +43,7 @@ def test_slot_is_outside_and_its_path_reaches_no_envelope(project):
     assert project.envelope(task, "result")["summary"] == "Wrote T1.txt"
     assert str(project.base) not in json.dumps(project.envelope(task, "handoff"))
     del project.env["XDG_STATE_HOME"]
-    assert str(slot.parent) in project.plain("doctor").out
+    assert str(slot.parent) in project.plain("doctor", "--verbose").out
     project.agentkit("gc", "--older-than", "0s")
     assert not slot.exists()
 

@@ -192,6 +192,6 @@ def test_a_hook_in_its_own_file_leaves_no_trace_and_replaces_no_other(tmp_path, 
 
     file.parent.mkdir()
     file.write_text("{}")
-    with pytest.raises(AgentkitError, match="is not agentkit's"):
+    with pytest.raises(AgentkitError, match="agentkit did not create it"):
         hook.install(env)
     assert (hook.uninstall(env), file.read_text()) == (False, "{}")
