@@ -85,6 +85,7 @@ def _unquote(name: bytes) -> str:
     """Decode a path that git may have quoted. Unlike other commands, `blame` has no `-z`."""
     if not name.startswith(b'"'):
         return os.fsdecode(name)
+    # This import fails if `SSL_CERT_FILE` and `SSL_CERT_DIR` both name paths that do not exist.
     import pygit2  # takes 50 ms, and few names have a quote, a backslash or a control character
 
     # libgit2 exposes its unquoting only through its diff parser.

@@ -87,8 +87,9 @@ def read_changes(fields: Iterable[str]) -> Iterator[Change]:
 def read_diff(output: IO[bytes]) -> tuple[list[Change], Iterator[Hunk]]:
     """Parse what git prints with `DIFF_OPTIONS`: a list of files, an empty field and a patch.
 
-    The hunks are read lazily, up to `END_OF_DIFF` or the end of the file. pygit2's parser does not
-    serve here: it rejects NUL bytes and empty files, and drops a space at the end of a file name.
+    The hunks are read lazily, up to `END_OF_DIFF` or the end of the file. pygit2's parser is not
+    used: it rejects NUL bytes, new empty files and SHA-256 ids, and drops a space at the end of a
+    file name.
     """
     found = list(read_changes(_read_raw_fields(output)))
     return found, _read_patch(output, found)

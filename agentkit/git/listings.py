@@ -1,6 +1,8 @@
 """Compare, edit and merge trees, one folder at a time.
 
 Only the folders concerned are read, so the cost does not grow with the size of the repository.
+
+A test compares the differences and the merges with git's own.
 """
 
 from collections.abc import Iterator, Mapping

@@ -3,6 +3,8 @@
 Git's filter is not enough. It does nothing in a locked repository, after its attribute is removed,
 for a patch, or for a copy of an encrypted file at a path that it does not cover. To "seal" a tree
 is to encrypt what the filter missed.
+
+After sealing, the secret gate refuses a tree whose encryption disagrees with its attributes.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

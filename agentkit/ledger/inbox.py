@@ -1,4 +1,8 @@
-"""Store the messages that the user sends to a task, as one JSON file each in a folder."""
+"""Store the messages that the user sends to a task, as one JSON file each in a folder.
+
+An inbox belongs to a task, not to a dispatch. So a message can wait for the first attempt, and
+reaches every later one.
+"""
 
 import json
 import time

@@ -3,6 +3,9 @@
 Version 1 has an entry for each task in each run, and stores the user's orders as separate flags.
 The upgrade keeps every entry. For each task, one entry becomes the current record, and the others
 become history.
+
+History entries keep their branches. `diff` and `discard` take them as `RUN:TASK`, and `land` makes
+one current unless the task has landed.
 """
 
 import json

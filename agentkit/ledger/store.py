@@ -1,4 +1,8 @@
-"""Open and query the ledger's SQLite file, which threads and processes share."""
+"""Open and query the ledger's SQLite file, which threads and processes share.
+
+With WAL and `synchronous = NORMAL`, a power cut leaves the ledger consistent, but may lose its last
+changes.
+"""
 
 import os
 import sqlite3

@@ -1,4 +1,7 @@
-"""Task Master's `tasks.json`: one list of tasks with subtasks, or one such list for each tag."""
+"""Task Master's `tasks.json`: one list of tasks with subtasks, or one such list for each tag.
+
+Task Master's own record of its current tag is not read.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple

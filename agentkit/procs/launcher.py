@@ -1,4 +1,7 @@
-"""Start watchers through a fork server, at a tenth of the cost of starting Python for each."""
+"""Start watchers through a fork server, at a tenth of the cost of starting Python for each.
+
+The fork server holds no state, so a killed one is simply replaced.
+"""
 
 import os
 import re

@@ -137,7 +137,7 @@ def _pip_steps(
     # Locked versions are installed first, so that a task can still ask for a newer one.
     first = _locked_limits(files, project, packages, needs.groups, lists)
     if needs.groups:
-        first.append("pip>=25.1")  # for --group
+        first.append("pip>=25.1")  # for --group; it needs Python 3.9 or later
     if lists:
         first.append("tomli")  # python3 may be too old for tomllib
     if first:

@@ -148,6 +148,10 @@ class Records:
         )
 
     def budget_overrun(self, live_tokens: int = 0) -> Failure | None:
-        """Return a failure if the dispatch or the run has used more tokens than it may."""
+        """Return a failure if the dispatch or the run has used more tokens than it may.
+
+        The tokens of its children and reviewers count against the run's budget, but not against its
+        own reserve.
+        """
         used = self.dispatch.tokens + live_tokens
         return self.context.budget.overrun(used, self.run.request.reserve_tokens)

@@ -1,4 +1,8 @@
-"""Decide, for each file that a task changed, what the old judge of one check has in its place."""
+"""Decide, for each file that a task changed, what the old judge of one check has in its place.
+
+A Makefile that the check uses is restored whole, apart from new goals that the check names. So a
+task that adds a source file to one needs approval.
+"""
 
 import posixpath
 from collections.abc import Sequence

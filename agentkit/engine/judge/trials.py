@@ -1,4 +1,8 @@
-"""Build the trees on which a task's checks must also pass, or else its edits need approval."""
+"""Build the trees on which a task's checks must also pass, or else its edits need approval.
+
+If a coverage threshold stops a check on the old judge, whatever that check would have run
+afterwards is not tried with the old tests.
+"""
 
 import os
 from collections.abc import Sequence

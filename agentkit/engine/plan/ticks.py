@@ -37,7 +37,11 @@ class Tick(NamedTuple):
         return not self.repo.is_pristine(checkout, self.plan)
 
     def for_commit(self, tree: str) -> dict[str, trees.File]:
-        """Return the ticked plan to put into `tree`, by path. Empty if there is nothing to tick."""
+        """Return the ticked plan to put into `tree`, by path. Empty if there is nothing to tick.
+
+        Only git-crypt's filter is undone. A plan that is stored through another filter, such as
+        LFS, gets no tick here, and only its envelopes say what is done.
+        """
         if self.plan is None:
             return {}
         file = trees.read_file(self.repo, tree, self.plan)

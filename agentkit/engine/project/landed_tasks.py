@@ -1,6 +1,6 @@
 """Find the tasks that have landed in a commit, by reading its result envelopes.
 
-Git is the record. A cache file avoids parsing the same envelopes again.
+Git is the record. A cache file avoids parsing the same envelopes again, and can be deleted.
 """
 
 from contextlib import suppress

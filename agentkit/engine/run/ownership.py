@@ -1,4 +1,7 @@
-"""Let a new run take over unfinished tasks from earlier runs, so that no work is done twice."""
+"""Let a new run take over unfinished tasks from earlier runs, so that no work is done twice.
+
+The earlier run keeps its record of the task as history, which `status` still shows.
+"""
 
 from collections.abc import Iterable
 

@@ -3,6 +3,9 @@
 Each backup that is still being watched has a record in the state folder. If a supervisor is killed,
 its records remain, and the next supervisor in that checkout, or `gc`, compares them with the
 checkout.
+
+A loss is reported whoever caused it, so a file that the user deletes during a run is reported too.
+Nested repositories and the files of the user's other worktrees are not backed up.
 """
 
 import json

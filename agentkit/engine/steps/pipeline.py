@@ -60,7 +60,11 @@ def drive(job: Job) -> None:
 
 
 def _take_steps(job: Job) -> None:
-    """Take the remaining steps. Whatever ends them early is raised as `Failed` or `Parked`."""
+    """Take the remaining steps. Whatever ends them early is raised as `Failed` or `Parked`.
+
+    Free space is measured after the failure. So a command that fails on a full disk still spends
+    an attempt if there is room again by the time that it exits.
+    """
     try:
         with tests_first.hold_on_expected_failure(job):
             _recover(job)

@@ -1,4 +1,8 @@
-"""Run one turn of the worker, save its work, and record what comes next."""
+"""Run one turn of the worker, save its work, and record what comes next.
+
+A turn with no recorded exit is taken again. So a worker that ends just as its watcher is killed
+gets one more turn.
+"""
 
 import time
 from contextlib import nullcontext, suppress

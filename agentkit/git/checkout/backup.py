@@ -1,6 +1,9 @@
 """Back up the user's uncommitted files and ref tips, under `refs/agentkit/backup/`.
 
 A backup is a commit with only the uncommitted files in its tree, and every ref tip as a parent.
+
+A secret in a file that git does not ignore is saved like any other text, even if only its owner may
+read the file. Whoever can read `.git` can then read it, and a restored file gets git's usual mode.
 """
 
 import calendar

@@ -1,4 +1,8 @@
-"""Redirecting search paths from the checkout to a slot, so that checks test the slot's code."""
+"""Redirecting search paths from the checkout to a slot, so that checks test the slot's code.
+
+Editable installs are found only in an active environment. A check that names the user's interpreter
+by its full path, with none active, still imports the checkout's code.
+"""
 
 import os
 import re
