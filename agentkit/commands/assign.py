@@ -2,6 +2,9 @@
 
 A Trellis task only lends its text and documents to a new task outside the plan. So a review never
 supersedes the work that it reviews, and a task with children still goes to one worker.
+
+Landing the work does not mark the Trellis task as done. Two identical assignments are separate
+tasks, even at the same time, so that a caller can compare two providers' patches.
 """
 
 import os

@@ -50,7 +50,10 @@ def make_certificates(env: Mapping[str, str], days: int) -> Path:
 def scheduler_command(
     env: Mapping[str, str], address: str | None, host_timeout: float
 ) -> DaskCommand:
-    """Return the command that starts a cluster's scheduler. Raises if the address is unusable."""
+    """Return the command that starts a cluster's scheduler. Raises if the address is unusable.
+
+    Dask drops a host that has been silent for between one and two times `host_timeout`.
+    """
     access = access_of(env, users_settings(env), address)
     _require_bindable(access)
     listen = (f"--host={access.address}", f"--protocol={access.protocol}")

@@ -185,6 +185,10 @@ def _offered_work(project: Project, offer: Offer) -> _Work:
 
 
 def _find_route(repo: Repository, offer: Offer, work: _Work) -> _Route:
+    """Return the remote and branch to push to, and the remote that gets the pull request.
+
+    gh's help says that it cannot open a pull request from a fork that an organization owns.
+    """
     branch = offer.head or work.branch
     if branch is None:
         hint = "name the pull request's branch with --head NAME"

@@ -1,4 +1,8 @@
-"""Write a pull request's title and Markdown body, from the envelopes in a range of commits."""
+"""Write a pull request's title and Markdown body, from the envelopes in a range of commits.
+
+Envelopes contain no command lines, so checks are counted and not named. Tokens are those of the
+attempt that landed.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""Compute the two digests that tie a result to its change, as docs/envelopes.md defines them."""
+"""Compute the two digests that tie a result to its change, as docs/envelopes.md defines them.
+
+`lines` does not see modes, whether a file ends in a newline, or where in its file a line is. So on
+a new parent, `verify` cannot tell a moved line from a rebase.
+"""
 
 import hashlib
 from collections import defaultdict

@@ -200,6 +200,10 @@ class _UserSettings(Struct):
 
 
 def _permission_options(launch: Launch) -> list[str]:
+    """Return the options that decide what runs without approval.
+
+    Claude Code refuses `bypassPermissions` under root.
+    """
     if launch.read_only:
         # Under `dontAsk`, the shell tool runs only commands that are known to change nothing.
         return ["--permission-mode=dontAsk", "--disallowedTools=Edit,Write,NotebookEdit"]

@@ -1,4 +1,7 @@
-"""Give Claude Code in a slot what the user has set for the checkout."""
+"""Give Claude Code in a slot what the user has set for the checkout.
+
+Auto memory is not carried over: each slot has its own.
+"""
 
 import glob
 import hashlib

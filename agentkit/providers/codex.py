@@ -78,6 +78,11 @@ class Codex(Provider):
         return self._exec_command(launch, _sandbox_option(launch))
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
+        """Return the command for an interactive session.
+
+        `isolate` does not leave out the user's `.rules` files here: only `codex exec` gets that
+        option.
+        """
         self._refuse_tools(launch)
         # The shared daemon would run the tools in another environment, out of agentkit's reach.
         options = ["--no-daemon", _sandbox_option(launch), *self._options(launch)]
@@ -305,6 +310,11 @@ class _Transcript(EventTranscript[_Event]):
         return error.message
 
     def _count(self, session: _Tokens | None) -> None:
+        """Set `usage` from the session's running total.
+
+        Codex reports nothing for a turn that fails or is stopped. Those tokens are counted only if
+        the session is resumed.
+        """
         if session:
             total = session.input_tokens - session.cached_input_tokens + session.output_tokens
             self.usage = Usage(max(total - self._spent.tokens, 0), measured=True)

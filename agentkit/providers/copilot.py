@@ -124,6 +124,10 @@ def _workers_cache(env: Mapping[str, str]) -> Path:
 
 
 def _permission_options(launch: Launch) -> list[str]:
+    """Return the options that decide what runs without approval.
+
+    By default that is the shell and edits, but not URLs or MCP tools.
+    """
     # Without --allow-all-paths, Copilot refuses a command that names a path such as /usr/bin/env.
     if launch.read_only:
         # The shell tool is not approved, so it runs only commands known to change nothing.

@@ -1,4 +1,8 @@
-"""Classify a provider's error messages."""
+"""Classify a provider's error messages.
+
+The patterns are tested with the real CLIs against a scripted model. A real service may word an
+error differently, which gives the class `unknown` and a retry.
+"""
 
 import re
 

@@ -2,6 +2,8 @@
 
 Grok has two formats for its events. agentkit reads the one in Claude Code's format, because only
 that one names the session at the start.
+
+After a server error or a lost connection, Grok retries for minutes and prints nothing meanwhile.
 """
 
 import json

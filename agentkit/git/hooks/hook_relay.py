@@ -3,6 +3,8 @@
 It is for repositories whose hooks folder belongs to a manager, such as husky. The git config gets
 one include at its end, which points `core.hooksPath` at the relay. A manager that sets the same key
 writes to the `[core]` section above it, so the relay still wins, and no tracked file changes.
+
+`HUSKY=0` skips only husky's hooks, not agentkit's.
 """
 
 import os

@@ -2,6 +2,8 @@
 
 Lefthook overwrites whichever hooks folder git uses, so neither a shim nor the relay would last. The
 jobs are in a file in the git dir, and the user's untracked local settings extend that file.
+
+Whatever makes lefthook skip a hook, such as `LEFTHOOK=0`, also skips agentkit's job.
 """
 
 import json

@@ -14,7 +14,10 @@ _PYTHON = re.compile(r"^ *python=(.+)", re.M)
 
 
 class Shim(NamedTuple):
-    """A hook file, split into agentkit's lines and whatever comes before and after them."""
+    """A hook file, split into agentkit's lines and whatever comes before and after them.
+
+    In pre-push, the lines before agentkit's must leave stdin unread, or agentkit sees no refs.
+    """
 
     before: str
     ours: str

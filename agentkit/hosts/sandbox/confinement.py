@@ -33,6 +33,10 @@ class Confinement(NamedTuple):
 
         Landlock cannot take a right back inside a writable folder, so such exceptions are mounts.
         Where mounts are not allowed, `Policy.read_only` is not enforced.
+
+        Both means have a side effect. A command cannot read a file that appears beside a hidden
+        path after it starts. With mounts, a plain user's command sees other users' files as
+        `nobody`'s.
         """
         if self.backend != "landlock":
             return None

@@ -47,6 +47,11 @@ class Gemini(AcpProvider):
         return _Transcript(self.name, spent)
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
+        """Return the command for an interactive session.
+
+        It does not use ACP, so the guard does not apply. A resumed session drops the opening
+        prompt.
+        """
         self._refuse_tools(launch)
         prompt = f"--prompt-interactive={opening_prompt(brief)}"
         return [self.program, *_options(launch), *option("--resume", launch.session), prompt]

@@ -44,6 +44,11 @@ class OpenCode(AcpProvider):
         self.program = command[0]
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
+        """Return the command for an interactive session.
+
+        It does not use ACP, so neither the guard nor the effort applies. A resumed session drops
+        the opening prompt.
+        """
         self._refuse_tools(launch)
         choices = [*option("--model", launch.model), *option("--session", launch.session)]
         return [self.program, *choices, f"--prompt={opening_prompt(brief)}"]

@@ -1,4 +1,7 @@
-"""Sending each host the git objects that it lacks, and fetching its snapshots."""
+"""Sending each host the git objects that it lacks, and fetching its snapshots.
+
+Both sides keep a bundle in memory while they read it.
+"""
 
 import hashlib
 import os

@@ -1,4 +1,7 @@
-"""Snapshots on a host. The host keeps them whole, and sends them without its own secrets."""
+"""Snapshots on a host. The host keeps them whole, and sends them without its own secrets.
+
+A snapshot has only files, so the commits that a worker makes do not reach the coordinator.
+"""
 
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure, FailureClass
