@@ -65,7 +65,7 @@ def test_ways_to_write_an_id(name, form):
         ("T1 a — check: cd x; make; check: `b`; model: m", "checks", ("cd x; make", "b")),
         ("T1 a — check: grep '; files: x' f", "checks", ("grep '; files: x' f",)),
         ("T1 a — check: find -exec rm {} \\;", "checks", ("find -exec rm {} \\;",)),
-        ("T1 a — fiels: x; check: b", "checks", ("b",)),
+        ("T1 a — colour: x; check: b", "checks", ("b",)),
         ("T1 a — timeout: 1h30m", "timeout", 5400),
         ("T1 a — budget: attempts=7; tier: x; external-contract: y", "attempts", 7),
         ("T1 a — acceptance: FR-001, US1", "acceptance", ("FR-001", "US1")),
@@ -133,9 +133,9 @@ def test_headings_name_phases():
     ("rest", "warning"),
     [
         ("\n- [ ] no id", "PLAN.md:2: ignored 1 item with no task id"),
-        (" — fiels: x", "PLAN.md:1: fiels: is not a known field; did you mean files?"),
-        (" — files: x; dependson: T2", "did you mean depends-on?"),
-        (" — check: x; modle: y", "did you mean model?"),
+        (" — fiels: all of them", "PLAN.md:1: fiels: is not a known field; did you mean files?"),
+        (" — requires: Node 18", "did you mean depends-on?"),
+        (" — files: x; colour: red", "colour: is not a known field, and is ignored"),
         (" — files: a.py b.py", "put commas between paths"),
         ("\n- [?] T2 b", "PLAN.md:2: this line is not read as a task"),
         ("\n> - [ ] T2 b", "PLAN.md:2: this line is not read as a task"),
@@ -146,6 +146,39 @@ def test_nothing_is_dropped_in_silence(rest, warning):
     (only,) = read("- [ ] T1 a" + rest).warnings
 
     assert warning in only
+
+
+@pytest.mark.parametrize(
+    ("fields", "intended"),
+    [
+        ("files: x; chek: lint", "check"),
+        ("chek: pytest -q", "check"),
+        ("fiels: src/a.py", "files"),
+        ("fiels: a; check: make", "files"),
+        ("depend-on: T2", "depends-on"),
+        ("files: x; after: T2", "depends-on"),
+        ("check: make; dependson: T2", "depends-on"),
+        ("check: make; modle: y", "model"),
+    ],
+)
+def test_a_misspelt_field_is_refused_unless_its_task_is_done(fields, intended):
+    with pytest.raises(UsageError) as raised:
+        read(f"- [ ] T1 a — {fields}\n- [ ] T2 b")
+
+    assert raised.value.code == "invalid-field"
+    assert raised.value.hint.startswith(f"did you mean {intended}?")
+    assert read(f"- [x] T1 a — {fields}\n- [ ] T2 b").tasks[0].done
+
+
+@pytest.mark.parametrize("word", ["depends", "deps", "after", "needs", "requires", "dependencies"])
+def test_a_dependency_that_is_read_from_the_text_is_not_refused(word):
+    assert read(f"- [ ] T1 a\n- [ ] T2 b — {word}: T1; check: make").tasks[1].depends_on == ("T1",)
+
+
+def test_a_quoted_word_in_a_check_is_not_a_misspelt_field():
+    check = "grep 'a; modle: b' notes"
+
+    assert read(f"- [ ] T1 a — check: {check}").tasks[0].checks == (check,)
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,10 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,9 +14,9 @@ from agentkit.core.plan.task import Task
 from agentkit.core.units import parse_duration
 from agentkit.plans.ids import ID
 from agentkit.plans.markdown.fields import ANY_KEY_OR_CODE, CODE_SPAN, Field
-from agentkit.plans.markdown.keys import KEYS
+from agentkit.plans.markdown.keys import KEYS, QUOTED
 from agentkit.plans.markdown.tests_field import near_miss
-from agentkit.plans.markdown.value_fit import is_sentence
+from agentkit.plans.markdown.value_fit import Fit, is_sentence, rate_value
 from agentkit.plans.source import Source
 
 _PLAIN_KEYS = ("provider", "account", "model", "effort", "owner")
@@ -22,13 +24,21 @@ _PLAIN_KEYS = ("provider", "account", "model", "effort", "owner")
 _EMPTY_VALUES = ("none", "n/a", "-", "—", "–")
 _LIST_ENTRY = re.compile(r"(?:\{[^{}]*\}|\([^()]*\)|[^,;])+")
 _ID = re.compile(rf"{ID}|\d+", re.I)
+_DEPENDENCY_WORDS = ("depends", "deps", "after", "needs", "requires", "dependencies")
+"""In a task's text, `prose` reads the ids after these as dependencies. Among fields it does not."""
+
+
+class _Misspelling(NamedTuple):
+    written: str
+    intended: str
+    value: str
 
 
 def apply_field(source: Source, task: Task, field: Field) -> Task:
     """Return the task with the field set. Raises `UsageError` for an invalid value."""
     key, value = field
     if key == "check":
-        warn_of_misspelt_keys(source, task, value)
+        _refuse_misspelt_keys(source, task, re.sub(QUOTED, "", value))
         if value and not task.done and is_sentence(value):
             advice = "if it is a description, put it in parentheses instead of after a dash"
             source.warn(task.line, f"check: {value!r} is run as a shell command; {advice}")
@@ -47,18 +57,38 @@ def apply_field(source: Source, task: Task, field: Field) -> Task:
 def _intended_key(word: str) -> str | None:
     """Return the key that `word` is probably a misspelling or a synonym of."""
     word = word.lower()
-    if word in ("deps", "after", "needs", "requires", "dependencies"):
+    if word in _DEPENDENCY_WORDS:
         return "depends-on"
     return next(iter(get_close_matches(word, KEYS, n=1, cutoff=0.75)), None)
 
 
-def warn_of_misspelt_keys(source: Source, task: Task, text: str) -> None:
+def _misspelt_keys(text: str) -> Iterator[_Misspelling]:
     for match in ANY_KEY_OR_CODE.finditer(text):
         word = match["key"]
         if not word or word.lower() in KEYS:
             continue
         if intended := _intended_key(word):
-            source.warn(task.line, f"{word}: is not a known field; did you mean {intended}?")
+            yield _Misspelling(word, intended, text[match.end() :].partition(";")[0].strip())
+
+
+def _misspelling_error(source: Source, task: Task, key: _Misspelling) -> UsageError:
+    hint = f"did you mean {key.intended}? If it is ordinary text, put it in backticks"
+    return source.error("invalid-field", task.line, f"{key.written}: is not a known field", hint)
+
+
+def _refuse_misspelt_keys(source: Source, task: Task, fields: str) -> None:
+    """Refuse a misspelt key among fields. The task would run without its check or its order."""
+    for key in _misspelt_keys(fields):
+        raise _misspelling_error(source, task, key)
+
+
+def examine_misspelt_keys_in_title(source: Source, task: Task, fields: str) -> None:
+    """Refuse a misspelt key whose value fits, or that `fields` continue. Warn of the others."""
+    for key in _misspelt_keys(task.title):
+        is_field = fields.startswith(";") or rate_value(key.intended, key.value) is Fit.YES
+        if is_field and key.written.lower() not in _DEPENDENCY_WORDS:
+            raise _misspelling_error(source, task, key)
+        source.warn(task.line, f"{key.written}: is not a known field; did you mean {key.intended}?")
 
 
 def warn_of_misspelt_tests_field(source: Source, task: Task, text: str) -> None:
@@ -75,14 +105,13 @@ def warn_of_misspelt_tests_field(source: Source, task: Task, text: str) -> None:
 
 def _without_unknown_keys(source: Source, task: Task, value: str) -> str:
     """Return a value up to its first unknown key, without backticks. Warn of each such key."""
+    _refuse_misspelt_keys(source, task, value)
     unknown = [match for match in ANY_KEY_OR_CODE.finditer(value) if match["key"]]
     for match in unknown:
         if match["key"].lower() == "tests":
             source.warn(task.line, f"{match['key']}: is ignored, because its value is not `change`")
-            continue
-        intended = _intended_key(match["key"])
-        advice = f"did you mean {intended}?" if intended else "it is ignored"
-        source.warn(task.line, f"{match['key']}: is not a known field; {advice}")
+        else:
+            source.warn(task.line, f"{match['key']}: is not a known field, and is ignored")
     if unknown:
         value = value[: unknown[0].start()]
     return value.replace("`", "").strip()

@@ -169,7 +169,7 @@ def _fields_start(line: str) -> int | None:
     known = _first_key(_FIELDS_START, line)
     end = known.start() if known else len(line)
     other = _first_key(ANY_KEY_OR_CODE, line[:end])
-    if other and not other[0].startswith(";"):  # `— fiels: a; check: b` still has its check
+    if other and not other[0].startswith(";"):  # `— note: a; check: b` still has its check
         known = _first_key(_NEXT_FIELD, line, other.end())
     return known.start() if known else None
 

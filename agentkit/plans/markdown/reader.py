@@ -20,7 +20,7 @@ from agentkit.plans.markdown.asides import TAGS, aside_of
 from agentkit.plans.markdown.boxes import is_ticked
 from agentkit.plans.markdown.field_values import (
     apply_field,
-    warn_of_misspelt_keys,
+    examine_misspelt_keys_in_title,
     warn_of_misspelt_tests_field,
 )
 from agentkit.plans.markdown.fields import fields_after_dash
@@ -187,7 +187,7 @@ def _usual_tick(text: str) -> str:
 def _apply_fields(source: Source, task: Task, fields: str, origin: Origin) -> Task:
     """Apply the fields in the task's text, and then `fields`, which followed its dash."""
     if origin == "native":
-        warn_of_misspelt_keys(source, task, task.title)
+        examine_misspelt_keys_in_title(source, task, fields)
     lines = task.text.split("\n")
     in_text = fields_in_text(source, task, lines, _indexes_outside_fences(lines), origin)
     for field in [*in_text, *fields_after_dash(source, task, fields)]:
