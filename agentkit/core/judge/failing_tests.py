@@ -173,7 +173,7 @@ _SUMMARY = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 """Starts a runner's final list of failures. Earlier text may be a test's own output, or a retry."""
-_PACKAGE_PREFIX = re.compile(r"^[@\w./-]+[: ]test[\w:-]*: ?")
+_PACKAGE_PREFIX = re.compile(r"^[@\w][@\w./-]*[: ]test[\w:-]*: ?")
 """What Turborepo and `pnpm -r` put before each line."""
 
 
@@ -185,7 +185,10 @@ def describe(output: str) -> str | None:
     is_cut = may_be_cut(output)
     text = _normalised(output.partition("\n")[2] if is_cut else output)
     summaries = [match.start() for match in _SUMMARY.finditer(text)]
-    names = _failing_tests(text[summaries[-1] :] if summaries else text)
+    if summaries:
+        names = _failing_tests(text[summaries[-1] :])
+    else:  # a line that starts with FAILED may then be a pytest test's own output
+        names = _PYTEST_TRACEBACKS.names_in(text) or _failing_tests(text)
     is_whole_list = not is_cut or bool(summaries and names)
     if not names:
         names = _PYTEST_TRACEBACKS.names_in(text)  # `-r` may leave failures out of the summary

@@ -21,6 +21,10 @@ ERROR tests/test_a.py::test_db - ValueError
 make: *** [Makefile:2: test] Error 1""",
         "tests/test_a.py::test_split[a b - c] and 2 more",
     ),
+    "pytest with no summary": (
+        "ERROR app.py - retrying\n=== FAILURES ===\n____ test_sum ____\nFAILED b.py::test_printed",
+        "test_sum",
+    ),
     "pytest collection": (
         "=== short test summary info ===\nERROR tests/test_b.py\n1 error in 0.12s",
         "tests/test_b.py",
@@ -131,17 +135,17 @@ Test Suites: 2 failed, 1 passed, 3 total""",
         """
 failures:
 
----- t::a stdout ----
+---- tests::a stdout ----
     printed by the test
 
 failures:
-    t::a
+    tests::a
     src/lib.rs - f (line 1)
 
 test result: FAILED. 1 passed; 2 failed
 error: 1 target failed:
     `--lib`""",
-        "t::a and 1 more",
+        "tests::a and 1 more",
     ),
     "nextest": (
         """
