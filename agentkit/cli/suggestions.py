@@ -64,7 +64,8 @@ _WITHOUT_ARGUMENTS = {
 def unknown_command(group: Any, context: Any, typed: Sequence[str]) -> UsageError:
     """Return the error for arguments whose first word is not one of the group's commands."""
     prefix = context.command_path
-    meant = _meant(group, context, typed[0].lower(), typed[1:])
+    arguments = [argument for argument in typed[1:] if argument != "--json"]
+    meant = _meant(group, context, typed[0].lower(), arguments)
     hint = f"`{prefix} --help` lists the commands"
     if meant is not None:
         hint = f"did you mean `{shlex.join([*prefix.split(), *meant])}`?"
@@ -91,7 +92,7 @@ def _meant(group: Any, context: Any, word: str, arguments: Sequence[str]) -> lis
 def _with_arguments(
     group: Any, context: Any, meant: list[str], arguments: Sequence[str]
 ) -> list[str]:
-    """Return the command's words, followed by as many of the user's arguments as it accepts."""
+    """Return the command's words, followed by the user's arguments if it accepts them all."""
     command, options = group, list(meant)
     while options and options[0] in getattr(command, "commands", {}):
         command = command.commands[options.pop(0)]
@@ -102,12 +103,10 @@ def _with_arguments(
     positional = [param for param in command.params if isinstance(param, TyperArgument)]
     if not arguments:
         return [*meant, *(param.metavar or "" for param in positional if param.required)]
-    without_options = [argument for argument in arguments if not argument.startswith("-")]
-    for kept in (arguments, without_options):
-        if _accepts(command, context, [*options, *kept]):
-            return [*meant, *kept]
-    # With its arguments left out, a command such as `cancel` would act on the whole run.
-    return [*meant[: len(meant) - len(options)], "--help"] if positional else meant
+    if _accepts(command, context, [*options, *arguments]):
+        return [*meant, *arguments]
+    # Without one of its arguments, such as a task or `--dry-run`, a command could do much more.
+    return [*meant[: len(meant) - len(options)], "--help"]
 
 
 def _accepts(command: Any, context: Any, arguments: list[str]) -> bool:
