@@ -83,6 +83,7 @@ if TYPE_CHECKING:
     from agentkit.core.states import FailureClass, RunState, TaskState
     from agentkit.engine.plan.plan_state import current_plan, doflow_dispatches
     from agentkit.engine.project.kinds import kind_names
+    from agentkit.engine.project.lookup import task_name
     from agentkit.engine.project.preload_supervisor import expect_run
     from agentkit.engine.project.project import Project
     from agentkit.engine.project.worker_calls import refuse_worker
@@ -195,6 +196,7 @@ __all__ = [
     "survey",
     "survey_stamp",
     "take_back",
+    "task_name",
     "to_review",
     "uninstall_hooks",
     "uninstall_mcp",

@@ -52,6 +52,8 @@ def launch(project: api.Project, start: Callable[[], api.RunStatus], *, detach: 
     elif status.live and windows.hand_over(project, status.run):
         return
     elif status.live:
+        if not out.json:
+            out.warn(status.warnings)  # now, while the user can still stop the run
         follow = watch_as_observer if status.replayed else _watch_as_owner
         ended = follow(project, status.run, api.last_start(project, status.run))
         summary.report_and_exit(replace(ended, replayed=status.replayed, notes=status.notes))
@@ -126,20 +128,15 @@ def _display(project: api.Project, run: str) -> Iterator[_ShowEvents]:
         with live_table() as draw:
             yield lambda events: draw(api.status(project, run))
     else:
-        states: dict[str | None, str | None] = {}
-        yield lambda events: _print_events(events, states)
-        if states:
-            out.line()
+        yield _print_events
+        out.line()
 
 
-def _print_events(events: list[api.Event], states: dict[str | None, str | None]) -> None:
-    """Print each change of a task's state. `states` has the state last printed for each task."""
+def _print_events(events: list[api.Event]) -> None:
+    """Print each change of a task's state."""
     for event in events:
         if event.type != "task":
             continue
-        state = event.state
-        if state == "waiting" and states.get(event.task) in ("running", "checking"):
-            state = "waiting to run again"
-        states[event.task] = event.state
+        state = "will be retried" if event.reason == "retry" else event.state
         message = f": {event.message}" if event.message else ""
         out.line(f"{event.task} {state}{message}")

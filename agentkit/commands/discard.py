@@ -45,7 +45,7 @@ def discard(project: Project, name: str) -> Discarded:
         for dispatch in dispatches:
             ledger.update_dispatch(dispatch.id, step=Step.ENDED)
         restore = commit and f"git branch restored {commit}"
-        message = f"its work was discarded; `{restore}` restores it" if restore else None
+        message = f"the work was discarded; `{restore}` restores it" if restore else None
         transitions.discard(ledger, entry, message)
         control.wake_if_live(run.id)
     pool = Pool(project.repo, run.settings.worktree)

@@ -42,6 +42,7 @@ from agentkit.providers import BUILT_IN, default_provider, provider_named
 from agentkit.providers.base import Provider
 from agentkit.providers.environment import scrub_environment
 
+_NEED_NO_SETTINGS = ("git", "git hooks", "processes", "disk")
 _OLDEST_GIT = (2, 39)
 _LITTLE_SPACE = 1 << 30
 _NO_SPACE = 20 << 20
@@ -73,12 +74,6 @@ def doctor(
     With `checks`, also run `setup` and the checks on the current branch's tip, in a slot. Since
     those can be slow, `on_start` is told of each before it runs.
     """
-    try:
-        settings, loaded = project.settings, project.loaded
-        findings = [Symptom("settings", "warning", warning) for warning in loaded.warnings]
-        findings.append(Symptom("settings", "ok", "the settings are valid"))
-    except AgentkitError as error:
-        settings, findings = Settings(), [Symptom("settings", "error", error.message, error.hint)]
     examinations: dict[str, Callable[[Project, Settings], Iterator[Symptom]]] = {
         "checks": _examine_checks,
         "slots": _examine_slots,
@@ -91,6 +86,14 @@ def doctor(
     }
     if checks:
         examinations["tip"] = partial(_examine_tip, on_start=on_start)
+    try:
+        settings, loaded = project.settings, project.loaded
+        findings = [Symptom("settings", "warning", warning) for warning in loaded.warnings]
+        findings.append(Symptom("settings", "ok", "the settings are valid"))
+    except AgentkitError as error:
+        message = f"{error.message}; what depends on the settings was not examined"
+        settings, findings = Settings(), [Symptom("settings", "error", message, error.hint)]
+        examinations = {name: examinations[name] for name in _NEED_NO_SETTINGS}
     for name, examine in examinations.items():
         try:
             for finding in examine(project, settings):
@@ -102,7 +105,7 @@ def doctor(
 
 
 def _examine_checks(project: Project, settings: Settings) -> Iterator[Symptom]:
-    if not settings.run.checks and not _detected_checks(project):
+    if not settings.run.checks and not effective_settings(project).settings.run.checks:
         fix = 'agentkit config set run.checks "your test command"'
         yield Symptom("checks", "warning", "no check is set, so tasks land without checks", fix)
 
@@ -166,13 +169,6 @@ def _next_slots_folder(project: Project, settings: Settings) -> Path:
     return Pool(project.repo, settings.worktree).root
 
 
-def _detected_checks(project: Project) -> tuple[str, ...]:
-    try:
-        return effective_settings(project).settings.run.checks
-    except UsageError:  # settings that do not load have a finding of their own
-        return ()
-
-
 def _examine_sandbox(project: Project, settings: Settings) -> Iterator[Symptom]:
     sandbox, mode = machine_sandbox(settings, project.env), settings.sandbox.mode
     sandbox.require_usable(project.repo)
@@ -231,7 +227,7 @@ def _examine_providers(project: Project, settings: Settings) -> Iterator[Symptom
     fallbacks = [account_for_label(settings, label).provider for label in settings.run.fallback]
     can_fall_back = any(not missing_program(other, path) for other in fallbacks)
     in_settings = [usual, *(other.name for other in fallbacks), settings.review.provider]
-    in_settings += settings.providers
+    in_settings += [name for name, own in settings.providers.items() if own.command or own.acp]
     for name in dict.fromkeys(filter(None, (*in_settings, *_providers_in_plan(project, settings)))):
         try:
             provider = provider_named(name, settings)

@@ -116,7 +116,7 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
     """Write the report, patch and log files of a task's latest attempt, and return the report."""
     task = show.show(project, name)
     if not task.dispatches:
-        why = task.message or f"it is {task.state}"
+        why = task.message or f"the task is {task.state}"
         raise AgentkitError("not-started", f"{task.id} has not started: {why}", task.hint)
     run, last = project.ledger.run(task.run), task.dispatches[-1]
     masker, folder = worker_masker(project, run.settings), private_folder(Path(last.folder))

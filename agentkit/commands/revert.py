@@ -122,7 +122,7 @@ def _move_target(target: Target, tip: str, commit: str, untick: Tick, in_place: 
 def _record_in_ledger(project: Project, landing: LandedCommit, reverted: Reverted) -> None:
     """Mark the task's current entry as reverted. Entries of earlier runs learn it from git."""
     ledger, result = project.ledger, landing.result
-    message = f"it was reverted in {reverted.commit[:12]}"
+    message = f"the task was reverted in {reverted.commit[:12]}"
     if reverted.done:
         message = f"one of its commits was reverted in {reverted.commit[:12]}, but it is still done"
     for scope in {result.plan or "", landing.plan or ""}:

@@ -25,7 +25,9 @@ Verdict = Literal["accept", "redo", "revert"]
 
 _VERDICT_EVENT = "verdict"
 _UNFINISHED = (TaskState.FAILED, TaskState.BLOCKED, TaskState.CANCELLED, TaskState.INTERRUPTED)
-_SENT_BACK = Failure(FailureClass.REVIEW, "it landed, and the user sent it back with a message")
+_SENT_BACK = Failure(
+    FailureClass.REVIEW, "the task landed, and the user sent it back with a message"
+)
 
 
 class Decided(Struct, frozen=True, kw_only=True):
@@ -193,7 +195,7 @@ def _queue_new_attempt(project: Project, run: Run, entry: Entry, note: str) -> N
             )
         if entry.state.succeeded:  # through an earlier landing, which the new work builds on
             entry = transitions.revert(
-                ledger, entry, "reverted", "it was reverted to be done again"
+                ledger, entry, "reverted", "the task was reverted to be done again"
             )
         current.store(ledger)
         entry = current.give_order(ledger, entry, Order.CONTINUE)

@@ -49,7 +49,7 @@ class TaskState(StrEnum):
     """The task is queued.
 
     Reasons: none, `dependency`, `retry`, `message`, `shared-file`, `tip`, `rate-limit`,
-    `provider-missing`, `auth`, `config`, `account-busy`, `budget`, `plan`.
+    `provider-missing`, `auth`, `config`, `account-busy`, `budget`, `plan`, `commit-message`.
     """
     RUNNING = "running"
     """A worker is on the task. Reasons: none, `silent` (no output for `run.silence`)."""

@@ -159,6 +159,15 @@ class Ledger:
         query = f"SELECT DISTINCT target FROM tasks WHERE {_UNFINISHED}"
         return [os.fsdecode(target) for (target,) in self.store.rows(query, NESTED_SCOPE.encode())]
 
+    def targets_with_landings(self, scope: str, most: int) -> list[str]:
+        """Return the branches that a plan's tasks have landed on, the latest first."""
+        query = (
+            "SELECT target FROM tasks WHERE scope = ? AND state = ? "
+            "GROUP BY target ORDER BY MAX(seq) DESC LIMIT ?"
+        )
+        rows = self.store.rows(query, os.fsencode(scope), TaskState.LANDED, most)
+        return [os.fsdecode(target) for (target,) in rows]
+
     def entry_of(self, dispatch: Dispatch) -> Entry:
         """Return the entry that a dispatch belongs to."""
         if dispatch.task == dispatch.id:  # a child or a reviewer
@@ -286,7 +295,7 @@ class Ledger:
         """Record a `task` event if the entry's state or reason has changed."""
         if (entry.state, entry.reason) != (before.state, before.reason):
             about = {"task": entry.task.id, "dispatch": entry.dispatch, "message": entry.message}
-            self.record_event(entry.run, "task", state=entry.state, **about)
+            self.record_event(entry.run, "task", state=entry.state, reason=entry.reason, **about)
 
     def events(self, run_id: str, after: int = 0) -> list[Event]:
         """Return a run's events whose sequence number is greater than `after`, in order."""

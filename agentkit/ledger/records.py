@@ -531,5 +531,7 @@ class Event(Record, frozen=True, kw_only=True):
     task: str | None = None
     dispatch: str | None = None
     state: str | None = None
+    reason: str | None = None
+    """In a `task` event, the code for why the task is in its state."""
     message: str | None = None
     slot: str | None = None

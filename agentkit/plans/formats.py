@@ -44,6 +44,11 @@ class Format(NamedTuple):
     tagged: bool = False
     """For a data format: whether one file can hold several plans, which `--tag` chooses among."""
 
+    @property
+    def is_ticked(self) -> bool:
+        """Whether a task that lands is marked as done in the plan itself."""
+        return self.suffix == MARKDOWN or self.writable
+
     def module(self) -> ModuleType:
         return import_module(f"agentkit.plans.{self.name}")
 

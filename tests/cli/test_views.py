@@ -21,7 +21,7 @@ def test_show_starts_with_the_outcome_and_the_summary_offers_the_merge(repo):
     ran = repo.plain("run", "T1", "--onto", "night", "--check", check).out
     shown = repo.plain("show", "T1").out
 
-    assert "T1 waiting to run again: " in ran
+    assert "T1 will be retried: " in ran
     assert re.search(r"next: git merge night +bring the landed work into main\n", ran)
     commit = repo.git("rev-parse", "night").strip()
     assert shown.startswith(f"T1  landed  One\ncommit   {commit}\n")
@@ -34,15 +34,19 @@ def test_show_starts_with_the_outcome_and_the_summary_offers_the_merge(repo):
     assert "git merge" not in repo.plain("status").out
 
 
-def test_a_check_that_fails_before_any_change_is_reported_once(repo):
+def test_a_check_that_fails_before_any_change_is_reported_with_its_test(repo):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two").worker(WRITE)
 
-    ran = repo.plain("run", "--all", "--check", "false", "--attempts", "1", exits=1)
+    check = "echo FAILED: t/base.sh; false"
+
+    ran = repo.plain("run", "--all", "--check", check, "--attempts", "1", exits=1)
     shown = repo.plain("show", "T1").out
 
-    assert (ran.out + ran.err).count("on main before any change") == 1
+    assert f"warning: on main before any change, `{check}` failed: t/base.sh\n" in ran.err
+    assert ran.out.count("on main before any change") == 1
+    assert re.findall(r"next: agentkit (\w+ \S+)", ran.out)[0] == "show T1"
     assert "check: " not in ran.out
-    assert re.match(r"T1  failed  One\nreason   `false` failed.*\nnext     `agentkit resume", shown)
+    assert re.match(r"T1  failed  One\nreason   `.*` failed.*\nnext     `agentkit resume", shown)
 
 
 def test_init_and_doctor_leave_out_the_providers_that_the_project_does_not_use(repo):

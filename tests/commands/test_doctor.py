@@ -22,10 +22,16 @@ def test_doctor_finds_nothing_in_a_repository_that_is_ready(repo):
 
 
 def test_doctor_names_each_problem_with_its_fix(repo):
-    repo.write(".agentkit.toml", "[rnu]\n").git("config", "--unset", "user.name")
+    repo.git("config", "--unset", "user.name")
 
-    assert problems(repo, exits=1).keys() >= {"settings", "checks", "git", "providers", "git hooks"}
+    assert problems(repo, exits=1).keys() >= {"checks", "git", "providers", "git hooks"}
     assert not repo.has(".git/agentkit/ledger.db")
+
+
+def test_doctor_does_not_judge_the_defaults_when_the_settings_are_invalid(repo):
+    repo.write(".agentkit.toml", "[rnu]\n")
+
+    assert problems(repo, exits=1).keys() - {"disk"} == {"settings", "git hooks"}
 
 
 @pytest.mark.parametrize(("version", "word"), [("0.1.0", "older"), ("99.0.0", "newer")])

@@ -48,9 +48,9 @@ def test_line_leads_to_its_task_in_a_fresh_clone(clone):
         "plan      PLAN.md",
         "provider  script",
         "model     small",
-        "checks    check-1 passed",
+        "checks    1 passed",
         "summary   Wrote T1.",
-        f"commit    {commit[:12]} (exact)",
+        f"commit    {commit[:12]} (`verify` rates it exact)",
         f"attempt   {dispatch}",
     ]
     assert not clone.has(".git/agentkit")

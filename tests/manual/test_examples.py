@@ -93,7 +93,7 @@ def test_own_worker(repo):
     (example,) = (text for text in blocks_in("docs/agents.md", "toml") if "command =" in text)
     repo.write(".agentkit.toml", example).plan("- [ ] T1 Greet")
 
-    repo.agentkit("run", "T1")
+    repo.agentkit("run", "T1", "--provider", "mine")
 
     assert "Greet" in repo.read("brief-T1.txt")
 

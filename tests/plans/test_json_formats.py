@@ -205,7 +205,9 @@ def test_a_task_does_not_run_ahead_of_one_that_is_set_aside(status):
         beads(issue("1", status), issue("2", "open", ("blocks", "1"))),
         master(task(1, status), task(2, dependencies=[1])),
     ):
-        assert stopped(plan) == {"2": f"it depends on 1, which is {status}; run 1 by its id first"}
+        assert stopped(plan) == {
+            "2": f"the task depends on 1, which is {status}; run 1 by its id first"
+        }
         assert stopped(plan, ["1", "2"]) == {}
 
 

@@ -1,5 +1,7 @@
 """`agentkit logs`: print a task's log."""
 
+import sys
+
 from agentkit import api
 from agentkit.cli.arguments import Follow, Json, TaskName
 from agentkit.cli.render.output import out
@@ -16,5 +18,9 @@ def logs(task: TaskName, follow: Follow = False, json: Json = False) -> None:
     if json:
         out.object({"log": "".join(lines)})
         return
+    is_empty = True
     for line in lines:
+        is_empty = False
         out.write(line)
+    if is_empty:
+        out.line("The worker has printed nothing.", to=sys.stderr)

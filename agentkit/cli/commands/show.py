@@ -57,7 +57,7 @@ def _print_task(detail: api.TaskDetail, name: str) -> None:
     task_detail.print_marks(detail)
     for attempt in reversed(earlier):
         _print_attempt(attempt, "earlier ", is_explained=False)
-        if name.startswith("d-") and attempt.id.startswith(name):
+        if name != detail.id and attempt.id.startswith("d-" + name.lower().removeprefix("d-")):
             task_detail.print_output(attempt.output)
         elif attempt.output:
             print_field("output", f"see `agentkit show {attempt.id}`")

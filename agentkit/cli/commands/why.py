@@ -1,5 +1,6 @@
 """`agentkit why`: find the tasks behind a line or a file."""
 
+from collections import Counter
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
@@ -39,11 +40,11 @@ def _print_origin(origin: "Origin") -> None:
     title = out.safe(origin.text or "").partition("\n")[0]
     if origin.unchanged:
         title += " (unchanged)"
-    checks = []
-    for check in origin.checks:
-        outcome = "passed" if check.exit_code == 0 else f"exited {check.exit_code}"
-        checks.append(f"{check.id} {outcome}")
-    remarks = f"{origin.rating}, since reverted" if origin.reverted else origin.rating
+    outcomes = Counter("failed" if check.exit_code else "passed" for check in origin.checks)
+    checks = [f"{count} {outcome}" for outcome, count in outcomes.items()]
+    remarks = f"`verify` rates it {origin.rating}"
+    if origin.reverted:
+        remarks += "; since reverted"
     _print_field("task", f"{origin.task} {title}")
     _print_field("plan", origin.plan)
     _print_field("provider", origin.provider)

@@ -39,6 +39,7 @@ class Output:
         self.json = False
         self._project: api.Project | None = None
         self._masker: Masker | None = None
+        self._warned: set[str] = set()
 
     def project(self) -> "api.Project":
         """Open the repository that the command works in. Its secrets are masked from then on."""
@@ -113,8 +114,11 @@ class Output:
         self.write(json.dumps(self.masker.mask_json(msgspec.to_builtins(value))) + "\n")
 
     def warn(self, warnings: Iterable[str]) -> None:
+        """Print the warnings that this command has not printed yet."""
         for warning in warnings:
-            self.line(("warning: ", "yellow"), warning, to=sys.stderr)
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self.line(("warning: ", "yellow"), warning, to=sys.stderr)
 
     def error(self, error: AgentkitError) -> None:
         if self.json:

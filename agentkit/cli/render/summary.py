@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 import shutil
 import textwrap
@@ -37,6 +36,8 @@ COLOURS = {
 }
 _ALREADY_DONE = "already done"
 _WIDTH_IN_A_PIPE = 120
+_UNDONE = ("reverted", "discarded")
+_NEEDS_APPROVAL = ("tests-changed", "hook-change", "secret-marker")
 _LANDED_SHOWN = 10
 _COMMITS_NAMED = 3
 
@@ -57,7 +58,7 @@ def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
     _print_tasks(tasks)
     out.line(*_totals(status, tasks))
     _print_check_remarks(status)
-    out.warn(warning for warning in status.warnings if not _repeats_message(status, warning))
+    out.warn(status.warnings)
     if status.message:
         out.line(("note: ", "yellow"), status.message)
     commands = _next_commands(status)
@@ -67,25 +68,13 @@ def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
 
 
 def _print_check_remarks(status: api.RunStatus) -> None:
-    where = _before_any_change(status)
+    where = f"on {status.target} before any change"
     is_said = any(where in remark for remark in (*status.warnings, status.message or ""))
     if status.baseline == "red" and not is_said:
         out.line(("note: ", "yellow"), f"checks fail {where}")
     for check in status.flaky:
         remark = f"`{out.one_line(check)}` both passed and failed on the same files"
         out.line(("flaky: ", "yellow"), remark)
-
-
-def _repeats_message(status: api.RunStatus, warning: str) -> bool:
-    """Whether the warning and the run's message both say that one check fails on the target."""
-    where, message = _before_any_change(status), status.message or ""
-    check = re.search(r"`.+?`", warning)
-    return check is not None and where in warning and where in message and check[0] in message
-
-
-def _before_any_change(status: api.RunStatus) -> str:
-    """Return the words by which a run's warnings and message refer to the target's own failure."""
-    return f"on {status.target} before any change"
 
 
 def _print_tasks(tasks: list[api.TaskStatus]) -> None:
@@ -97,12 +86,12 @@ def _print_tasks(tasks: list[api.TaskStatus]) -> None:
     others.sort(key=lambda task: bool(task.hint))
     shown = [task for task in landed if task.id not in hidden] + others
     id_width = max((len(task.id) for task in shown), default=0)
-    state_width = max((len(task.state) for task in shown), default=0)
+    state_width = max((len(state_label(task)) for task in shown), default=0)
     for task in shown:
         commit = f"{task.commit[:8]}  " if task.commit else ""
         out.line(
             (f"{task.id:{id_width}}  ", "bold"),
-            (f"{task.state:{state_width}}  ", COLOURS[task.state]),
+            (f"{state_label(task):{state_width}}  ", COLOURS[task.state]),
             (commit, "dim"),
             shortened(task.title, taken=id_width + state_width + len(commit) + 4),
         )
@@ -112,6 +101,13 @@ def _print_tasks(tasks: list[api.TaskStatus]) -> None:
         out.line((f"({len(hidden):,} more landed)", "dim"))
     if shown:
         out.line()
+
+
+def state_label(task: api.TaskStatus) -> str:
+    """Return the task's state, or the word for how the user undid the task."""
+    if task.state == "cancelled" and task.reason in _UNDONE:
+        return task.reason
+    return task.state
 
 
 def _is_remarkable(task: api.TaskStatus) -> bool:
@@ -193,8 +189,8 @@ def _indented(text: str, indent: int) -> str:
 
 def tally(tasks: Sequence[api.TaskStatus]) -> str:
     """Count the tasks in each state, as in "2 landed, 1 failed"."""
-    counts = Counter(_ALREADY_DONE if _is_done_untried(task) else task.state for task in tasks)
-    states = [state for state in (*COLOURS, _ALREADY_DONE) if counts[state]]
+    counts = Counter(_ALREADY_DONE if _is_done_untried(t) else state_label(t) for t in tasks)
+    states = [state for state in (*COLOURS, *_UNDONE, _ALREADY_DONE) if counts[state]]
     return ", ".join(f"{counts[state]} {state}" for state in states) or "no tasks"
 
 
@@ -214,6 +210,8 @@ def _totals(status: api.RunStatus, tasks: list[api.TaskStatus]) -> list[tuple[st
     if all(map(_is_done_untried, tasks)):
         return [(_nothing_to_do(status, tasks), "")]
     facts = [f"target {status.target}", format_duration(status.elapsed), *_usage(tasks)]
+    if len(tasks) < len(status.tasks):
+        facts.insert(0, f"showing {len(tasks)} of its {len(status.tasks)} tasks")
     spans = [
         (f"{status.run} {status.state}: {tally(tasks)}", "bold"),
         (f" ({', '.join(facts)})", "dim"),
@@ -261,14 +259,12 @@ def _usage(tasks: list[api.TaskStatus]) -> list[str]:
 
 
 def _next_commands(status: api.RunStatus) -> list[tuple[str, str]]:
-    """Return (command, effect) pairs: first to continue the run, then to see what it did."""
+    """Return (command, effect) pairs: to see a problem, to continue, and to see what landed."""
     commands = [(step.command, step.effect) for step in status.next]
     if status.live:
         return commands
     tasks = status.tasks
-    failed = [task for task in tasks if task.state == "failed" and task.dispatch]
-    if failed:
-        commands.append((f"agentkit show {failed[0].dispatch}", f"see why {failed[0].id} failed"))
+    commands = _commands_to_look_first(status) + commands
     if status.close:
         commands.append((status.close, "close the landed tasks in your tracker"))
     commits = [task.commit[:8] for task in tasks if task.commit]
@@ -279,6 +275,20 @@ def _next_commands(status: api.RunStatus) -> list[tuple[str, str]]:
         commands.append((f"git show --stat {' '.join(commits)}", "see what landed"))
     if commits and (branch := _branch_to_merge_into(status)):
         commands.append((f"git merge {target}", f"bring the landed work into {branch}"))
+    return commands
+
+
+def _commands_to_look_first(status: api.RunStatus) -> list[tuple[str, str]]:
+    """Return the commands that show what the user is about to retry or approve."""
+    commands = []
+    failed = [task for task in status.tasks if task.state == "failed" and task.dispatch]
+    if failed:
+        name = api.task_name(out.project(), status.run or "", failed[0].id)
+        commands.append((f"agentkit show {name}", "see why the task failed"))
+    to_approve = [task for task in status.tasks if task.reason in _NEEDS_APPROVAL]
+    if to_approve:
+        name = api.task_name(out.project(), status.run or "", to_approve[0].id)
+        commands.append((f"agentkit diff {name}", "read the change before you land it"))
     return commands
 
 

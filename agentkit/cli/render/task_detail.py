@@ -14,7 +14,7 @@ _PATHS_SHOWN = 50
 
 
 def heading(task: api.TaskStatus) -> tuple[Span, ...]:
-    state = (f"{task.state}  ", summary.COLOURS[task.state])
+    state = (f"{summary.state_label(task)}  ", summary.COLOURS[task.state])
     return (f"{task.id}  ", "bold"), state, out.one_line(task.title)
 
 

@@ -20,6 +20,7 @@ from agentkit.core.request import RunRequest
 from agentkit.core.units import listed
 from agentkit.engine.plan import done_elsewhere, plan_state
 from agentkit.engine.plan.live_plan import plan_digest
+from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
 from agentkit.engine.project import machine_sandbox
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import Project, new_id
@@ -29,6 +30,7 @@ from agentkit.engine.steps.preflight import try_task
 from agentkit.git import trees
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
+from agentkit.plans.formats import BY_NAME
 from agentkit.plans.markdown.tests_field import prompt_changes_tests
 from agentkit.providers.environment import scrub_environment
 
@@ -98,6 +100,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         + warnings
         + loaded.warnings
         + tuple(graph.warnings)
+        + _branch_warnings(project, run, plan, graph)
         + _try_tasks(project, run, graph)
         + _try_sandbox(project, run)
     )
@@ -204,6 +207,21 @@ def _find_target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]
         "this branch has no commit yet",
         'make one first: git add -A && git commit -m "Start"',
     )
+
+
+def _branch_warnings(project: Project, run: Run, plan: Plan, graph: Graph) -> tuple[str, ...]:
+    """Warn if tasks have landed on another branch, or if the target has no plan to tick."""
+    if run.plan is None or not run.mode.lands:
+        return ()
+    warnings = unmerged_work_warnings(project, run.plan, graph.tasks, run.base, run.request.tag)
+    if run.target == run.branch or not BY_NAME[plan.format].is_ticked:
+        return warnings
+    if trees.read_file(project.repo, run.base, run.plan) is None:
+        warnings += (
+            f"{run.plan} is not committed on {run.target}, so its tasks will not be ticked; "
+            "after you merge, `agentkit tasks` still shows which are done",
+        )
+    return warnings
 
 
 def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:

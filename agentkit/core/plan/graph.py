@@ -119,7 +119,9 @@ def _unknown_task_hint(plan: Plan, name: str) -> str:
     slug, _, bare = name.rpartition(":")
     if slug and slug.casefold() != plan.slug.casefold():
         return f"this plan's slug is {plan.slug}; choose another plan with --plan"
+    if name.endswith((".md", ".json", ".jsonl")):
+        return f"to run all the tasks of a plan, use `--all --plan {name}`"
     return (
         did_you_mean(bare, (task.id for task in plan.tasks))
-        or "run `agentkit tasks` to list the tasks"
+        or '`agentkit tasks` lists the tasks; for work that is not in the plan, use --prompt "…"'
     )

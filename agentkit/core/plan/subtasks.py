@@ -232,7 +232,9 @@ class _Leaves:
             task = self._tasks[leaf]
             if not (task.done or leaf in due or task.aside in _NEVER_WAITED_FOR):
                 why = task.aside or "not done, although its parent is"
-                return f"it depends on {task.id}, which is {why}; run {task.id} by its id first"
+                return (
+                    f"the task depends on {task.id}, which is {why}; run {task.id} by its id first"
+                )
         return None
 
     def _inherit(self, node: int) -> None:

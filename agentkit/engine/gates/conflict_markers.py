@@ -12,4 +12,8 @@ def judge(candidate: Candidate) -> Failure | None:
     places = [f"{path}:{line}" for path, line in conflicts.items() if not is_allowed(path)]
     if not places:
         return None
-    return Failure(FailureClass.GATE, f"conflict markers in {listed(places)}")
+    hint = (
+        "to remove them yourself, commit on the task's branch and run `agentkit land {task}`; "
+        "if they belong there, list the file in `gates.allow_markers`"
+    )
+    return Failure(FailureClass.GATE, f"conflict markers in {listed(places)}", hint=hint)

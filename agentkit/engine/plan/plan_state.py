@@ -9,6 +9,7 @@ from agentkit.core.plan.subtasks import BUSY_IN_DOFLOW, mark_done
 from agentkit.core.plan.task import Plan
 from agentkit.engine.plan.done_elsewhere import done_since_fork
 from agentkit.engine.plan.plan_envelopes import landed_open_tasks
+from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
 from agentkit.engine.project.project import Project
 from agentkit.envelopes.read import LandedTask
 from agentkit.git.checkout.target import undo_unfinished_moves
@@ -20,7 +21,12 @@ from agentkit.providers.environment import scrub_environment
 def current_plan(project: Project, named: str | None = None, tag: str | None = None) -> Plan:
     """Find and read the plan. Tasks that have landed on HEAD are marked done."""
     repo = project.repo
-    return plan_at(repo, find_path(project, named), repo.commit("HEAD"), tag, remember=True)
+    head = repo.commit("HEAD")
+    plan = plan_at(repo, find_path(project, named), head, tag, remember=True)
+    if head is None:
+        return plan
+    unmerged = unmerged_work_warnings(project, plan.path, plan.tasks, head, tag)
+    return replace(plan, warnings=plan.warnings + unmerged)
 
 
 def find_path(project: Project, named: str | None) -> str:

@@ -91,6 +91,13 @@ def _id_prefixes(name: str) -> list[str]:
     return []
 
 
+def task_name(project: Project, run_id: str, task_id: str) -> str:
+    """Return the shortest name by which a command finds this run's task, quoted for a shell."""
+    names, exact = TaskNames(project), f"{run_id}:{task_id}"
+    entry = names.entry(exact)
+    return names.name_of(entry) if entry else shlex.quote(exact)
+
+
 def require_top_level(entry: Entry) -> None:
     """Raise if the entry is a child or a reviewer, and not a top-level task."""
     if entry.origin:

@@ -172,7 +172,7 @@ def _empty_status(project: Project) -> RunStatus:
         target=None,
         elapsed=0,
         message=None,
-        warnings=tuple(f"{ref} has saved work that belongs to no known task" for ref in refs),
+        warnings=tuple(f"work that belongs to no known task is saved on {ref}" for ref in refs),
         tasks=[],
     )
 

@@ -19,12 +19,12 @@ _AFTER_FAILURE = {
     FailureClass.NO_CHANGES: f"{_SEE_LOGS}; reword the task, or tick it if it is already done",
     FailureClass.GATE: "if `agentkit diff {task}` looks right, change the task's "
     "`files:` or the [gates] settings",
-    FailureClass.SECRET: "if the value is not a secret, set `secrets.allow` or "
-    "`secrets.allow_paths` in .agentkit.toml",
+    FailureClass.SECRET: "if the secret is real, tell the worker what to do instead with "
+    '`agentkit send {task} "…"`; if not, set `secrets.allow` or `secrets.allow_paths` in '
+    ".agentkit.toml",
     FailureClass.HOOK: "`agentkit show {task}` shows the git hook's output",
     FailureClass.CHECK: "`agentkit show {task}` shows the check's output",
     FailureClass.REVIEW: "`agentkit show {task}` shows the reviewer's objections",
-    FailureClass.CONFLICT: "give the tasks `files:`, so that they do not run at the same time",
     FailureClass.TIMEOUT: "allow more time with --timeout, or split the task",
     FailureClass.NETWORK: "check the connection to the provider",
     FailureClass.RATE_LIMIT: "wait for the rate limit to end, or use another --provider",
@@ -88,8 +88,7 @@ def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
         has_work = entry.branch and entry.has_own_work
         return _ANOTHER_RUN_HAS_IT if has_work else None
     if entry.failure:
-        fix, retry = _fix_hint(run, entry.failure), _retry_hint(run, entry, entry.failure.kind)
-        return f"{fix}; then {retry}"
+        return _failure_hint(run, entry, entry.failure)
     if entry.orders.is_halted and not state.succeeded and not _has_own_command(entry):
         order = "cancelled" if entry.orders.cancelled else "paused"
         return f"you {order} this task; `agentkit resume {{task}}` continues it"
@@ -119,6 +118,13 @@ def _has_own_command(entry: Entry) -> bool:
     if entry.state is TaskState.HELD:
         return entry.reason != AWAITS_IMPLEMENTATION
     return entry.state in (TaskState.ASKING, TaskState.BLOCKED)
+
+
+def _failure_hint(run: Run, entry: Entry, failure: Failure) -> str:
+    retry = _retry_hint(run, entry, failure.kind)
+    if failure.kind is FailureClass.CONFLICT:
+        return f"{retry}, and the worker resolves the conflict"
+    return f"{_fix_hint(run, failure)}; then {retry}"
 
 
 def _fix_hint(run: Run, failure: Failure) -> str:

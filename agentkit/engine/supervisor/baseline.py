@@ -7,6 +7,7 @@ So does a task whose worker gives up, as its brief tells it to if it cannot fix 
 """
 
 import re
+import shlex
 import time
 from collections.abc import Callable, Collection, Iterable
 
@@ -282,8 +283,18 @@ class Baseline:
         self._is_due = True
         orders = self._ledger.run(self._context.run.id).orders
         if orders.stop is None or orders.only is not None:
-            message += "; `agentkit doctor --checks` shows the output"
-            self._context.pause(message, RunOrders.pause_for_tip)
+            self._context.pause(f"{message}; {self._where_to_fix()}", RunOrders.pause_for_tip)
+
+    def _where_to_fix(self) -> str:
+        """Say how to see the failure. With `--onto`, a fix on the user's branch is not enough."""
+        run = self._context.run
+        if run.branch is None or run.branch == run.target:
+            return "`agentkit doctor --checks` shows the output"
+        target, branch = shlex.quote(run.target), shlex.quote(run.branch)
+        return (
+            f"`agentkit doctor --checks` on {run.target} shows the output; if you fix it on "
+            f"{run.branch}, run `git switch {target} && git merge {branch} && git switch {branch}`"
+        )
 
     # Learning from tasks
 

@@ -200,6 +200,8 @@ class Supervisor:
         """Record that a task cannot start because of how one of its dependencies ended."""
         name, cause = stalled.task, stalled.because
         waits = f"waiting for {cause}, which is {self._entries[cause].state}"
+        if self._entries[cause].state is TaskState.FAILED:  # and will be retried after a pause
+            waits = f"waiting for {cause} to land"
         if self._entries[name].approved:  # `land` had it in line
             self._record_wait(name, PARENT_HELD, waits, TaskState.HELD)
             return
@@ -207,10 +209,10 @@ class Supervisor:
         if stalled.outcome is Outcome.MANUAL:
             message = f"the task depends on {cause}, which a person must do"
         elif cause in self._dropped:
-            message = f"skipped because the commit of {cause} was no longer on the target branch"
+            message = f"the commit of {cause} was no longer on the target branch"
         elif stalled.outcome is Outcome.FAILED:
             resume = f"once {cause} has landed, run `agentkit resume {self._run.id}`"
-            message = f"skipped because {cause} had not landed; {resume}"
+            message = f"the task depends on {cause}, which had not landed; {resume}"
         else:
             message, state = waits, TaskState.WAITING
         self._record_wait(name, "dependency", message, state)

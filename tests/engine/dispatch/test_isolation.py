@@ -34,7 +34,7 @@ def test_a_checkout_of_an_older_commit_does_not_undo_the_users(repo):
         "T1"
     )
 
-    assert (task.failure, "undoing mine" in task.message) == ("worktree", True)
+    assert (task.failure, "undoes changes to mine" in task.message) == ("worktree", True)
 
 
 def test_an_amended_base_is_no_older_commit(repo):

@@ -20,7 +20,8 @@ def test_a_skipped_task_says_how_to_run_it_after_its_dependency_lands(repo):
     run = result.json["run"]
 
     assert result.task("T2").message == (
-        f"skipped because T1 had not landed; once T1 has landed, run `agentkit resume {run}`"
+        "the task depends on T1, which had not landed; "
+        f"once T1 has landed, run `agentkit resume {run}`"
     )
     repo.worker('touch "$AGENTKIT_TASK"')
     repo.agentkit("run", "T1")

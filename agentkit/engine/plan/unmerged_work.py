@@ -1,0 +1,32 @@
+"""Warn of open tasks that have landed on another local branch, as after `run --onto night`."""
+
+import shlex
+from collections.abc import Sequence
+
+from agentkit.core.plan.task import Task
+from agentkit.core.units import listed
+from agentkit.engine.plan.done_elsewhere import done_since_fork
+from agentkit.engine.project.project import Project
+
+_MOST_BRANCHES = 5
+"""Only the branches that tasks landed on last are compared, since each takes a few git calls."""
+
+
+def unmerged_work_warnings(
+    project: Project, path: str, tasks: Sequence[Task], tip: str, tag: str | None
+) -> tuple[str, ...]:
+    """Return a warning for each branch on which some of `tasks` are done, though not in `tip`."""
+    warnings = []
+    for branch in project.ledger.targets_with_landings(path, _MOST_BRANCHES):
+        their_tip = project.repo.tip(branch)
+        if their_tip is None:
+            continue
+        keys = done_since_fork(project.repo, tasks, path, tip, their_tip, tag)
+        if keys:
+            names = listed([task.id for task in tasks if task.key in keys])
+            quoted = shlex.quote(branch)
+            warnings.append(
+                f"{names} already landed on {branch}, which is not merged; to use that work, run "
+                f"`git merge {quoted}`, or continue there with `--onto {quoted}`"
+            )
+    return tuple(warnings)
