@@ -9,6 +9,7 @@ from tests.manual.pages import blocks, blocks_in
 from tests.support.model_server import shell
 from tests.support.real import model as model
 from tests.support.real import reports
+from tests.support.repo import needs
 from tests.support.sandbox import needs_landlock
 
 SHOP = {
@@ -68,6 +69,7 @@ def comparable_lines(output):
     return {" ".join(line.split()) for line in lines if line and not line.endswith("...")}
 
 
+@needs("make")
 def test_readme(shop, model):
     model.script("Files: total.py", shell(WRITE_TOTAL + FIX_TOTAL), reports("Added total()."))
 
@@ -77,6 +79,7 @@ def test_readme(shop, model):
     assert shop.read("PLAN.md").count("[x]") == 3
 
 
+@needs("make")
 @needs_landlock
 def test_getting_started(shop, model):
     wrong = (shell(WRITE_TOTAL), reports("Added total()."))
