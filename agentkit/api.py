@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from agentkit.commands.demo import create_demo
     from agentkit.commands.diff import diff
     from agentkit.commands.discard import discard
-    from agentkit.commands.doctor import doctor
+    from agentkit.commands.doctor.examine import doctor
     from agentkit.commands.events import events, follow, last_start
     from agentkit.commands.export import DispatchReport, ResultClass, export, exported_by
     from agentkit.commands.gc import Swept, gc

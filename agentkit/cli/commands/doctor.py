@@ -13,7 +13,8 @@ from agentkit.cli.render.output import out
 from agentkit.core.units import counted
 
 if TYPE_CHECKING:
-    from agentkit.commands.doctor import Diagnosis, Symptom
+    from agentkit.commands.doctor.examine import Diagnosis
+    from agentkit.commands.doctor.symptom import Symptom
 
 _COLOURS = {"error": "red", "warning": "yellow", "ok": "green"}
 _DISPLAY_NAMES = {"slots": "worktrees", "tip": "checks on this branch"}

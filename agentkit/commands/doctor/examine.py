@@ -1,28 +1,20 @@
-"""`doctor`: find what would go wrong in a run, and how to fix it. It changes no work."""
+"""Examine the settings, the repository and the machine. This changes no work."""
 
-import re
 import shutil
-import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
 
-from agentkit import plans
-from agentkit.commands import doctor_checks
-from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.commands.doctor.checks import try_commit
+from agentkit.commands.doctor.providers import examine_providers, version_numbers
+from agentkit.commands.doctor.symptom import Symptom
+from agentkit.core.errors import AgentkitError
 from agentkit.core.settings import Settings
 from agentkit.core.states import RunState
 from agentkit.core.units import counted, format_size
 from agentkit.engine.project import heartbeat, run_control
-from agentkit.engine.project.accounts import (
-    Account,
-    account_for_label,
-    known_accounts,
-    missing_program,
-)
 from agentkit.engine.project.detected_settings import effective_settings
 from agentkit.engine.project.machine_sandbox import machine_sandbox
 from agentkit.engine.project.orphaned_slots import slot_reservation
@@ -38,26 +30,13 @@ from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import SALVAGED_REFS, Run
 from agentkit.procs.watch import Watch
-from agentkit.providers import BUILT_IN, default_provider, provider_named
-from agentkit.providers.base import Provider
-from agentkit.providers.environment import scrub_environment
 
 _NEED_NO_SETTINGS = ("git", "git hooks", "processes", "disk")
 _OLDEST_GIT = (2, 39)
 _LITTLE_SPACE = 1 << 30
 _NO_SPACE = 20 << 20
-_VERSION_SECONDS = 20
 _RUNS_LOOKED_AT = 50
 _OUTPUT_LINES = 20
-
-
-class Symptom(Struct, frozen=True):
-    """One line of the diagnosis. `check` names what was examined."""
-
-    check: str
-    status: Literal["ok", "warning", "error"]
-    message: str
-    fix: str | None = None
 
 
 class Diagnosis(Struct, frozen=True):
@@ -79,7 +58,7 @@ def doctor(
         "slots": _examine_slots,
         "sandbox": _examine_sandbox,
         "git": _examine_git,
-        "providers": _examine_providers,
+        "providers": examine_providers,
         "git hooks": _examine_git_hooks,
         "processes": _examine_processes,
         "disk": _examine_disk,
@@ -116,7 +95,7 @@ def _examine_tip(
     commit, settings = project.repo.commit("HEAD"), effective_settings(project).settings
     if commit is None or not (settings.run.checks or settings.worktree.setup):
         return  # other examinations report these
-    result = doctor_checks.try_commit(project, settings, commit, on_start)
+    result = try_commit(project, settings, commit, on_start)
     for command in result.flaky:
         yield Symptom(
             "tip", "warning", f"the check `{command}` is flaky: it both passed and failed"
@@ -198,7 +177,7 @@ def _try_sandbox(project: Project, sandbox: MachineSandbox) -> Symptom:
 def _examine_git(project: Project, settings: Settings) -> Iterator[Symptom]:
     repo = project.repo
     version = repo.git_version()
-    if _version_numbers(version) < _OLDEST_GIT:
+    if version_numbers(version) < _OLDEST_GIT:
         yield Symptom("git", "error", f"{version} is too old", "install git 2.39 or newer")
     else:
         yield Symptom("git", "ok", version)
@@ -211,146 +190,6 @@ def _examine_git(project: Project, settings: Settings) -> Iterator[Symptom]:
     if head:
         trees.require_signing(repo, head, repo.config)
         lfs.require_program(repo, head)
-
-
-def _examine_providers(project: Project, settings: Settings) -> Iterator[Symptom]:
-    path = project.env.get("PATH", "")
-    usual = settings.run.provider or default_provider(settings, path)
-    if usual is None:
-        message = f"none of {', '.join(BUILT_IN)} is on PATH ({path})"
-        yield Symptom(
-            "providers",
-            "error",
-            message,
-            "install one of them, or name your own program in providers.NAME.command",
-        )
-    fallbacks = [account_for_label(settings, label).provider for label in settings.run.fallback]
-    can_fall_back = any(not missing_program(other, path) for other in fallbacks)
-    in_settings = [usual, *(other.name for other in fallbacks), settings.review.provider]
-    in_settings += [name for name, own in settings.providers.items() if own.command or own.acp]
-    for name in dict.fromkeys(filter(None, (*in_settings, *_providers_in_plan(project, settings)))):
-        try:
-            provider = provider_named(name, settings)
-        except UsageError as error:
-            if name in in_settings:
-                raise
-            yield Symptom("providers", "warning", f"in the plan: {error.message}", error.hint)
-            continue
-        missing = missing_program(provider, path)
-        fix = f"install {provider.program}, or add its folder to PATH"
-        if not missing:
-            yield from _examine_provider(project, settings, provider)
-        elif name == usual and not can_fall_back:
-            yield Symptom(name, "error", missing, fix)
-        else:
-            yield Symptom(name, "warning", missing, fix)
-
-
-def _providers_in_plan(project: Project, settings: Settings) -> list[str]:
-    """Return the providers that the plan's open tasks name. A project need not have a plan."""
-    root = project.repo.checkout
-    try:
-        path = plans.find_plan(
-            root,
-            named=None,
-            configured=settings.plan.path,
-            branch=project.repo.branch(),
-            env=scrub_environment(project.env, None, ()),
-        )
-        plan = plans.read_plan(root, path)
-    except AgentkitError:
-        return []
-    return [task.provider for task in plan.tasks if task.provider and not task.done]
-
-
-def _examine_provider(
-    project: Project, settings: Settings, provider: Provider
-) -> Iterator[Symptom]:
-    if provider.tested_version is None:
-        yield Symptom(provider.name, "ok", f"runs {provider.program}")
-        return
-    yield _examine_version(project, settings, provider, provider.tested_version)
-    for account in known_accounts(settings, project.env):
-        if account.provider.name == provider.name and account.settings.enabled:
-            yield _examine_login(project, account)
-            yield from _examine_drain_hook(project, account)
-
-
-def _examine_drain_hook(project: Project, account: Account) -> Iterator[Symptom]:
-    provider = account.provider
-    if provider.hook is None:
-        return
-    name, hook = f"{account.label} hook", provider.hook.status(account.environment(project.env))
-    fix = f"agentkit hooks install --provider {provider.name}"
-    if account.name:
-        fix += f" --account {account.name}"
-    if hook.problem or not hook.installed or hook.trusted is False:
-        state = "not trusted" if hook.installed else "not installed"
-        yield Symptom(name, "warning", hook.problem or f"{state} in {hook.file}", fix)
-    elif _skipped_its_hook(project, provider):
-        message = f"installed, but {provider.name} did not run it in the latest task"
-        yield Symptom(
-            name,
-            "warning",
-            message,
-            f"make sure that {provider.name}'s settings do not turn hooks off; then run {fix}",
-        )
-    else:
-        yield Symptom(name, "ok", hook.file)
-
-
-def _examine_version(
-    project: Project, settings: Settings, provider: Provider, tested: str
-) -> Symptom:
-    failed, reinstall = f"`{provider.program} --version` failed", f"reinstall {provider.name}"
-    try:
-        done = subprocess.run(
-            [provider.program, "--version"],
-            env=scrub_environment(project.env, None, settings.env.passed),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_VERSION_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return Symptom(provider.name, "error", f"{failed}: {error}", reinstall)
-    output = (done.stdout or done.stderr).decode(errors="replace").strip()[:200]
-    if done.returncode:
-        return Symptom(provider.name, "error", f"{failed}: {output}", reinstall)
-    output = next((line for line in output.splitlines() if _version_numbers(line)), output).rstrip(
-        "."
-    )
-    if _version_numbers(output) < _version_numbers(tested):
-        message = f"{output} is older than {tested}, which agentkit is tested with"
-        return Symptom(provider.name, "warning", message, f"update {provider.name}")
-    if _version_numbers(output) > _version_numbers(tested):
-        message = f"{output} is newer than {tested}, which agentkit is tested with"
-        return Symptom(
-            provider.name,
-            "warning",
-            message,
-            f"test it with `agentkit smoke --provider {provider.name}`",
-        )
-    return Symptom(provider.name, "ok", f"{output} (tested with {tested})")
-
-
-def _examine_login(project: Project, account: Account) -> Symptom:
-    """Look for a login file or a key's variable. Their content is never examined."""
-    provider, env = account.provider, account.environment(project.env)
-    name, file = f"{account.label} login", provider.login_file(env)
-    if file and file.exists():
-        return Symptom(name, "ok", f"{file} exists")
-    keys = sorted(key for key in provider.credentials(env) if env[key])
-    if keys:
-        return Symptom(name, "ok", f"{keys[0]} is set")
-    message = f"found no API key and no {file}" if file else "found no API key"
-    fix = f"run `{provider.program}` and log in; ignore this if your login is in a keychain"
-    return Symptom(name, "warning", message, fix)
-
-
-def _skipped_its_hook(project: Project, provider: Provider) -> bool:
-    own = (d for d in project.ledger.dispatches() if d.provider == provider.name and d.summary)
-    latest = max(own, key=lambda dispatch: dispatch.started, default=None)
-    return latest is not None and latest.hook_skipped
 
 
 def _examine_git_hooks(project: Project, settings: Settings) -> Iterator[Symptom]:
@@ -432,8 +271,3 @@ def _examine_disk(project: Project, settings: Settings) -> Iterator[Symptom]:
         yield Symptom(
             "disk", "error" if free < _NO_SPACE else "warning", f"{format_size(free)} free", fix
         )
-
-
-def _version_numbers(version: str) -> tuple[int, ...]:
-    found = re.search(r"\d+(\.\d+)+", version)
-    return tuple(map(int, found[0].split("."))) if found else ()

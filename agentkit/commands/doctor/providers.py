@@ -1,0 +1,175 @@
+"""Examine the providers that a project uses: their programs, logins and drain hooks."""
+
+import re
+import subprocess
+from collections.abc import Iterator
+
+from agentkit import plans
+from agentkit.commands.doctor.symptom import Symptom
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.settings import Settings
+from agentkit.engine.project.accounts import (
+    Account,
+    account_for_label,
+    known_accounts,
+    missing_program,
+)
+from agentkit.engine.project.project import Project
+from agentkit.providers import BUILT_IN, default_provider, provider_named
+from agentkit.providers.base import Provider
+from agentkit.providers.environment import scrub_environment
+
+_VERSION_SECONDS = 20
+
+
+def examine_providers(project: Project, settings: Settings) -> Iterator[Symptom]:
+    path = project.env.get("PATH", "")
+    usual = settings.run.provider or default_provider(settings, path)
+    if usual is None:
+        message = f"none of {', '.join(BUILT_IN)} is on PATH ({path})"
+        yield Symptom(
+            "providers",
+            "error",
+            message,
+            "install one of them, or name your own program in providers.NAME.command",
+        )
+    fallbacks = [account_for_label(settings, label).provider for label in settings.run.fallback]
+    can_fall_back = any(not missing_program(other, path) for other in fallbacks)
+    in_settings = [usual, *(other.name for other in fallbacks), settings.review.provider]
+    in_settings += [name for name, own in settings.providers.items() if own.command or own.acp]
+    used = (*in_settings, *_providers_in_plan(project, settings), _provider_of_last_run(project))
+    for name in dict.fromkeys(filter(None, used)):
+        try:
+            provider = provider_named(name, settings)
+        except UsageError as error:
+            if name in in_settings:
+                raise
+            yield Symptom("providers", "warning", f"in the plan: {error.message}", error.hint)
+            continue
+        missing = missing_program(provider, path)
+        fix = f"install {provider.program}, or add its folder to PATH"
+        if not missing:
+            yield from _examine_provider(project, settings, provider)
+        elif name == usual and not can_fall_back:
+            yield Symptom(name, "error", missing, fix)
+        else:
+            yield Symptom(name, "warning", missing, fix)
+
+
+def _provider_of_last_run(project: Project) -> str | None:
+    """Return the built-in provider that the latest run chose with `--provider`, if any."""
+    run = project.ledger.newest_run()
+    name = run.request.provider if run else None
+    return name if name in BUILT_IN else None
+
+
+def _providers_in_plan(project: Project, settings: Settings) -> list[str]:
+    """Return the providers that the plan's open tasks name. A project need not have a plan."""
+    root = project.repo.checkout
+    try:
+        path = plans.find_plan(
+            root,
+            named=None,
+            configured=settings.plan.path,
+            branch=project.repo.branch(),
+            env=scrub_environment(project.env, None, ()),
+        )
+        plan = plans.read_plan(root, path)
+    except AgentkitError:
+        return []
+    return [task.provider for task in plan.tasks if task.provider and not task.done]
+
+
+def _examine_provider(
+    project: Project, settings: Settings, provider: Provider
+) -> Iterator[Symptom]:
+    if provider.tested_version is None:
+        yield Symptom(provider.name, "ok", f"runs {provider.program}")
+        return
+    yield _examine_version(project, settings, provider, provider.tested_version)
+    for account in known_accounts(settings, project.env):
+        if account.provider.name == provider.name and account.settings.enabled:
+            yield _examine_login(project, account)
+            yield from _examine_drain_hook(project, account)
+
+
+def _examine_drain_hook(project: Project, account: Account) -> Iterator[Symptom]:
+    provider = account.provider
+    if provider.hook is None:
+        return
+    name, hook = f"{account.label} hook", provider.hook.status(account.environment(project.env))
+    fix = f"agentkit hooks install --provider {provider.name}"
+    if account.name:
+        fix += f" --account {account.name}"
+    if hook.problem or not hook.installed or hook.trusted is False:
+        state = "not trusted" if hook.installed else "not installed"
+        yield Symptom(name, "warning", hook.problem or f"{state} in {hook.file}", fix)
+    elif _skipped_its_hook(project, provider):
+        message = f"installed, but {provider.name} did not run it in the latest task"
+        yield Symptom(
+            name,
+            "warning",
+            message,
+            f"make sure that {provider.name}'s settings do not turn hooks off; then run {fix}",
+        )
+    else:
+        yield Symptom(name, "ok", hook.file)
+
+
+def _examine_version(
+    project: Project, settings: Settings, provider: Provider, tested: str
+) -> Symptom:
+    failed, reinstall = f"`{provider.program} --version` failed", f"reinstall {provider.name}"
+    try:
+        done = subprocess.run(
+            [provider.program, "--version"],
+            env=scrub_environment(project.env, None, settings.env.passed),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_VERSION_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return Symptom(provider.name, "error", f"{failed}: {error}", reinstall)
+    output = (done.stdout or done.stderr).decode(errors="replace").strip()[:200]
+    if done.returncode:
+        return Symptom(provider.name, "error", f"{failed}: {output}", reinstall)
+    output = next((line for line in output.splitlines() if version_numbers(line)), output).rstrip(
+        "."
+    )
+    if version_numbers(output) < version_numbers(tested):
+        message = f"{output} is older than {tested}, which agentkit is tested with"
+        return Symptom(provider.name, "warning", message, f"update {provider.name}")
+    if version_numbers(output) > version_numbers(tested):
+        message = f"{output} is newer than {tested}, which agentkit is tested with"
+        return Symptom(
+            provider.name,
+            "warning",
+            message,
+            f"test it with `agentkit smoke --provider {provider.name}`",
+        )
+    return Symptom(provider.name, "ok", f"{output} (tested with {tested})")
+
+
+def _examine_login(project: Project, account: Account) -> Symptom:
+    """Look for a login file or a key's variable. Their content is never examined."""
+    provider, env = account.provider, account.environment(project.env)
+    name, file = f"{account.label} login", provider.login_file(env)
+    if file and file.exists():
+        return Symptom(name, "ok", f"{file} exists")
+    keys = sorted(key for key in provider.credentials(env) if env[key])
+    if keys:
+        return Symptom(name, "ok", f"{keys[0]} is set")
+    message = f"found no API key and no {file}" if file else "found no API key"
+    fix = f"run `{provider.program}` and log in; ignore this if your login is in a keychain"
+    return Symptom(name, "warning", message, fix)
+
+
+def _skipped_its_hook(project: Project, provider: Provider) -> bool:
+    own = (d for d in project.ledger.dispatches() if d.provider == provider.name and d.summary)
+    latest = max(own, key=lambda dispatch: dispatch.started, default=None)
+    return latest is not None and latest.hook_skipped
+
+
+def version_numbers(version: str) -> tuple[int, ...]:
+    found = re.search(r"\d+(\.\d+)+", version)
+    return tuple(map(int, found[0].split("."))) if found else ()
