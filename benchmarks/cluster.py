@@ -97,7 +97,7 @@ def traffic(size: argparse.Namespace) -> None:
         run(root, *RUN, **net.env)
         end = net.traffic()
         placed = events(root, "host", "placed")
-        bundles = [int(re.sub(r".* sent |\D", "", event["message"])) for event in placed]
+        bundles = [int(re.sub(r".* \(|\D", "", event["message"])) for event in placed]
     print(f"  bytes on the wire, {size.files} files")
     print(f"    a host's first task: {warm[0] - start[0]} to it, {warm[1] - start[1]} back")
     to, back = ((after - before) // tasks for before, after in zip(warm, end, strict=True))

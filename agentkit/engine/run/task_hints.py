@@ -100,7 +100,7 @@ def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
             "{task}`"
         )
     if state is TaskState.HELD:
-        when = "" if entry.reason == NO_LAND else "then "
+        when = "" if entry.reason == NO_LAND else "once that is fixed, "
         return when + "`agentkit land {task}` lands the work, or `agentkit discard {task}` drops it"
     if state is TaskState.ASKING:
         return 'agentkit answer {task} "your answer"'

@@ -237,7 +237,7 @@ def test_a_host_that_restarts_ends_what_it_left_running_and_is_sent_no_history(r
 
     assert repo.agentkit("wait").states == {"T1": "landed"}
     assert not is_running(repo.noted("pid"))
-    sizes = (re.search(r"sent ([\d,]+)", event)[1] for event in cluster.events("placed"))
+    sizes = (re.search(r"([\d,]+) bytes? sent", event)[1] for event in cluster.events("placed"))
     first, second = (int(size.replace(",", "")) for size in sizes)
     assert second < 2000 < 100_000 < first
 
@@ -367,7 +367,7 @@ def test_a_worker_without_agentkit_is_left_out_and_a_missing_provider_is_named(r
     repo.plan(*tasks(1)).worker("echo $HOST >$T.txt")
 
     listed = repo.plain("cluster", "hosts", "--allow-local").out
-    assert re.search(r"a +ready +2 slots.*\nbare +refused", listed)
+    assert re.search(r"a +ready +2 tasks at once.*\nbare +refused", listed)
     assert (
         "no host in the cluster has codex" in cluster.run("--all", "--provider=codex", exits=2).out
     )

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import time
 
 import pytest
 
@@ -61,6 +62,7 @@ def type_in(tmux, pane, word):
     """An Enter that comes with the text would be taken as part of a paste."""
     tmux("send-keys", "-t", pane, word)
     tmux.await_text(pane, word)
+    time.sleep(0.5)  # Gemini CLI also does that if the Enter follows the last key closely
     tmux("send-keys", "-t", pane, "Enter")
 
 
