@@ -81,7 +81,7 @@ if TYPE_CHECKING:
     from agentkit.core.request import RunRequest
     from agentkit.core.spawn_requests import Refused
     from agentkit.core.states import FailureClass, RunState, TaskState
-    from agentkit.engine.plan.plan_state import current_plan, doflow_dispatches
+    from agentkit.engine.plan.plan_state import current_plan, doflow_dispatches, planned_ids
     from agentkit.engine.project.kinds import kind_names
     from agentkit.engine.project.lookup import task_name
     from agentkit.engine.project.preload_supervisor import expect_run
@@ -176,6 +176,7 @@ __all__ = [
     "missing_skills",
     "past_runs",
     "pause",
+    "planned_ids",
     "possible_verdicts",
     "preview",
     "read_grant",

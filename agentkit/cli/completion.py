@@ -11,7 +11,7 @@ _SAFE_NAME = re.compile(r"\w[\w.:-]*")
 
 def planned_tasks(incomplete: str) -> list[str]:
     """Complete the id of a task in the plan."""
-    return _offered(incomplete, lambda project: (t.id for t in api.current_plan(project).tasks))
+    return _offered(incomplete, api.planned_ids)
 
 
 def known_tasks(incomplete: str) -> list[str]:

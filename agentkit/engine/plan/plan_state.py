@@ -19,7 +19,10 @@ from agentkit.providers.environment import scrub_environment
 
 
 def current_plan(project: Project, named: str | None = None, tag: str | None = None) -> Plan:
-    """Find and read the plan. Tasks that have landed on HEAD are marked done."""
+    """Find and read the plan. Tasks that have landed on HEAD are marked done.
+
+    A warning names the open tasks that have landed on another branch.
+    """
     repo = project.repo
     head = repo.commit("HEAD")
     plan = plan_at(repo, find_path(project, named), head, tag, remember=True)
@@ -27,6 +30,12 @@ def current_plan(project: Project, named: str | None = None, tag: str | None = N
         return plan
     unmerged = unmerged_work_warnings(project, plan.path, plan.tasks, head, tag)
     return replace(plan, warnings=plan.warnings + unmerged)
+
+
+def planned_ids(project: Project) -> list[str]:
+    """Return the ids of the plan's tasks. This is quick: it does not work out which are done."""
+    plan = plans.read_plan(project.repo.checkout, find_path(project, None))
+    return [task.id for task in plan.tasks]
 
 
 def find_path(project: Project, named: str | None) -> str:
