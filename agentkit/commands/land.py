@@ -88,10 +88,7 @@ def land(project: Project, name: str) -> Landing:
 
 def _damaged_tasks(project: Project) -> list[_TaskId]:
     """Return the unfinished tasks whose current record cannot be read."""
-    # Not `project.ledger`, which also remembers damaged records that a later run has replaced.
-    ledger = Project(project.cwd, project.env).ledger
-    ledger.unfinished()  # notes each damaged record that it reads, as `RUN:TASK`
-    return [_TaskId(*name.split(":", 1)) for name in ledger.damaged]
+    return [_TaskId(run, task) for run, task in project.ledger.damaged_unfinished()]
 
 
 def _with_damaged(landing: Landing, damaged: Collection[_TaskId]) -> Landing:

@@ -154,6 +154,17 @@ class Ledger:
             if not entry.is_history
         ]
 
+    def damaged_unfinished(self) -> list[tuple[str, str]]:
+        """Return the run and id of each unfinished task whose current record cannot be read."""
+        query = f"SELECT run, id, record FROM tasks WHERE {_UNFINISHED} ORDER BY seq"
+        found = []
+        for run_id, task_id, data in self.store.rows(query, NESTED_SCOPE.encode()):
+            try:
+                decode(data, Entry)
+            except DECODE_ERRORS:
+                found.append((run_id, task_id))
+        return found
+
     def unfinished_targets(self) -> list[str]:
         """Return the target branches of the unfinished tasks."""
         query = f"SELECT DISTINCT target FROM tasks WHERE {_UNFINISHED}"
