@@ -18,6 +18,8 @@ PARENT_HELD = "parent-held"
 """Held because the task builds on a held task."""
 SECRET_MARKER = "secret-marker"
 """Held because the worker added a secret and marked it as allowed."""
+HOOK_CHANGE = "hook-change"
+"""Held because the task changes git hooks, or they changed during the run."""
 MANUAL = "manual"
 """Blocked because the task is a verification that a person must do."""
 GIVEN_UP = ("discarded", "reverted", "dropped")

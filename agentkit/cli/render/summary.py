@@ -15,6 +15,7 @@ from agentkit import api
 from agentkit.cli.render import marks
 from agentkit.cli.render.output import out
 from agentkit.core.judge.wording import CHANGED_TESTS
+from agentkit.core.states import HOOK_CHANGE, SECRET_MARKER, TESTS_CHANGED
 from agentkit.core.units import counted, format_duration, listed
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ COLOURS = {
 _ALREADY_DONE = "already done"
 _WIDTH_IN_A_PIPE = 120
 _UNDONE = ("reverted", "discarded")
-_NEEDS_APPROVAL = ("tests-changed", "hook-change", "secret-marker")
+_NEEDS_APPROVAL = (TESTS_CHANGED, HOOK_CHANGE, SECRET_MARKER)
 _LANDED_SHOWN = 10
 _COMMITS_NAMED = 3
 
@@ -299,7 +300,7 @@ def _branch_to_merge_into(status: api.RunStatus) -> str | None:
     if run is None or run.request.onto is None:
         return None
     repo = project.repo
-    head, tip = repo.commit("HEAD"), repo.commit(f"refs/heads/{status.target}")
+    head, tip = repo.commit("HEAD"), repo.tip(run.target)
     if head is None or tip is None or repo.contains(head, tip):
         return None
     return repo.branch()

@@ -185,19 +185,17 @@ def describe(output: str) -> str | None:
     is_cut = may_be_cut(output)
     text = _normalised(output.partition("\n")[2] if is_cut else output)
     summaries = [match.start() for match in _SUMMARY.finditer(text)]
-    if summaries:
-        names = _failing_tests(text[summaries[-1] :])
-    else:  # a line that starts with FAILED may then be a pytest test's own output
-        names = _PYTEST_TRACEBACKS.names_in(text) or _failing_tests(text)
-    is_whole_list = not is_cut or bool(summaries and names)
-    if not names:
-        names = _PYTEST_TRACEBACKS.names_in(text)  # `-r` may leave failures out of the summary
+    in_summary = _failing_tests(text[summaries[-1] :]) if summaries else []
+    # pytest's `-r` may leave failures out of the summary, or print no summary at all.
+    names = in_summary or _PYTEST_TRACEBACKS.names_in(text)
+    if not (names or summaries):  # last, since a test may itself print a line like `FAILED x`
+        names = _failing_tests(text)
     if not names:
         return None
     first, more = _shortened(names[0]), len(names) - 1
     if not more:
         return first
-    if is_whole_list:
+    if in_summary or not is_cut:
         return f"{first} and {more:,} more"
     return f"{first} and at least {more:,} more"
 

@@ -1,4 +1,4 @@
-"""The two exceptions by which a dispatch leaves the pipeline before it lands."""
+"""The two exceptions by which a dispatch leaves the pipeline, and their messages."""
 
 from agentkit.core.judge import failing_tests
 from agentkit.core.states import Failure, FailureClass, TaskState

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from agentkit.core.sandbox.use import SandboxUse
 from agentkit.core.states import Failure
+from agentkit.engine.dispatch.outcomes import describe_failure
 from agentkit.engine.plan.ticks import Tick
 from agentkit.engine.run.awaiting_tests import CheckedOn
 from agentkit.engine.run.context import RunContext
@@ -19,6 +20,7 @@ from agentkit.engine.run.task_settings import (
     resolve_settings,
     without_enforced_scope,
 )
+from agentkit.hosts.shell import CommandResult
 from agentkit.ledger.records import Dispatch, Entry, Step
 from agentkit.providers.base import Launch
 
@@ -90,6 +92,13 @@ class Records:
         if self.slot_name:
             about["slot"] = self.slot_name
         self.ledger.record_event(self.run.id, kind, message=self.context.clean(message), **about)
+
+    def record_check(self, subject: str, ran: CommandResult) -> None:
+        """Add an event that says how a check or a git hook ended."""
+        if ran.code:
+            self.record_event("check", "failed", describe_failure(subject, ran))
+        else:
+            self.record_event("check", "passed", f"{subject} passed")
 
     def warn(self, message: str) -> None:
         """Add a warning about this task to the run."""

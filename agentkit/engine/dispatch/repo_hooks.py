@@ -48,10 +48,7 @@ def run_hook(workspace: Workspace, slot: Slot, name: str, *args: str, at: str) -
     index = str(slot.worktree.own_index())
     with slot.worktree.require_private().on_branch(records.run.target, at):
         ran = _run_commands(workspace, slot, name, index, args)
-    if ran.code:
-        records.record_event("check", "failed", describe_failure(f"the {name} hook", ran))
-    else:
-        records.record_event("check", "passed", f"the {name} hook passed")
+    records.record_check(f"the {name} hook", ran)
     return ran
 
 

@@ -1,6 +1,6 @@
 """Hold a task if git hooks have changed, since they run with the user's rights at each commit."""
 
-from agentkit.core.states import TaskState
+from agentkit.core.states import HOOK_CHANGE, TaskState
 from agentkit.core.units import listed
 from agentkit.engine.gates.candidate import Candidate
 from agentkit.git.hooks import hook_install
@@ -16,4 +16,4 @@ def judge(candidate: Candidate) -> RestingState | None:
         message = "your git hooks changed during the run; make sure that you made that change"
     else:
         return None
-    return RestingState(state=TaskState.HELD, reason="hook-change", message=message)
+    return RestingState(state=TaskState.HELD, reason=HOOK_CHANGE, message=message)

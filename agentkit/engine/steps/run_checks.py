@@ -91,10 +91,7 @@ class _RecordedChecks:
         job.context.project.require_in_place()  # a move of the repository may have made it fail
         result = CheckResult(command=shown, exit_code=ran.code, seconds=ran.seconds)
         records.update(checks=(*records.dispatch.checks, result))
-        if ran.code:
-            records.record_event("check", "failed", describe_failure(f"`{command}`", ran))
-        else:
-            records.record_event("check", "passed", f"`{command}` passed")
+        records.record_check(f"`{command}`", ran)
         if not ran.code and self._tree and isinstance(self._place, Slot):
             failure = failure_by_changes(self._place, self._tree, command)
             if failure:
