@@ -116,6 +116,16 @@ def test_troubleshooting_has_every_failure():
     assert [kind for kind in FailureClass if kind not in explained] == []
 
 
+def test_troubleshooting_has_every_reason_for_holding_a_task():
+    source = "\n".join(file.read_text() for file in (PROJECT / "agentkit").rglob("*.py"))
+    raised = re.findall(r'\b(?:held|CheckoutBlocked)\(\s*"([\w-]+)"', source)
+    constants = re.findall(r'= "([\w-]+)"\n"""Held ', source)
+    section = PAGES["docs/troubleshooting.md"].partition("## Held tasks")[2].partition("\n## ")[0]
+
+    assert {"dirty-checkout", "lost-races", "no-land"} <= {*raised, *constants}
+    assert [reason for reason in raised + constants if f"| `{reason}` |" not in section] == []
+
+
 @pytest.mark.parametrize("page", USER_PAGES)
 def test_pages_need_no_internal_words(page):
     prose = re.sub(r"`[^`]+`|dispatch-\w+", "", without_blocks(page))
