@@ -21,10 +21,10 @@ from agentkit.providers.base import (
     Usage,
 )
 from agentkit.providers.claude_checkout import Config, Project, Settings, merged
-from agentkit.providers.claude_stream import StreamTranscript
 from agentkit.providers.hooks.entries import HookEntry, settings_with
 from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import is_on, names_matching, opening_prompt, option
+from agentkit.providers.output.claude import StreamTranscript
 from agentkit.providers.own_files import (
     MixedFile,
     ProviderFiles,

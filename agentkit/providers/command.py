@@ -5,8 +5,8 @@ import re
 from agentkit.core.report.report import MAX_REPORT_BYTES
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import Launch, Provider, Transcript, TurnEnding, Usage
-from agentkit.providers.failures import crash_failure, failure
-from agentkit.providers.resets import reset_time
+from agentkit.providers.output.failures import crash_failure, failure
+from agentkit.providers.output.resets import reset_time
 from agentkit.providers.text import Tail, one_line
 
 

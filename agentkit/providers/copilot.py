@@ -3,25 +3,18 @@
 import json
 import os
 import uuid
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, get_args
 
-import msgspec
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.abilities import ALL_ABILITIES
-from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, TurnEnding, Usage
-from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import classify_message, failure
+from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Usage
 from agentkit.providers.hooks.entries import TIMEOUT_SECONDS, HookEntry
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
+from agentkit.providers.output.copilot import LOG_FOLDER_PREFIX, USAGE_FILE, CopilotTranscript
 from agentkit.providers.own_files import MixedFile, ProviderFiles, xdg_folder
-from agentkit.providers.text import tool_call
 
 _HOOK_ENTRIES = (
     HookEntry("sessionStart", "copilot", "start"),
@@ -34,8 +27,6 @@ _ISOLATION_OPTIONS = (
     "--disable-builtin-mcps",
     "--excluded-tools=skill",
 )
-_USAGE_FILE = "copilot-usage.json"
-_LOG_FOLDER_PREFIX = "copilot-logs-"
 _CACHE_VARIABLE = "COPILOT_PKG_CACHE_HOME"
 _SETTINGS_KEYS = ("hooks", "mcpServers", "installedPlugins", "enabledPlugins", "statusLine")
 """The settings that `config.json` may hold, beside the login."""
@@ -80,8 +71,8 @@ class Copilot(Provider):
     def interface(self, launch: Launch, brief: str) -> list[str]:
         return [self.program, *self._options(launch), f"--interactive={opening_prompt(brief)}"]
 
-    def transcript(self, spent: Usage, folder: str = "") -> "_Transcript":
-        return _Transcript(spent, Path(folder) if folder else None)
+    def transcript(self, spent: Usage, folder: str = "") -> "CopilotTranscript":
+        return CopilotTranscript(spent, Path(folder) if folder else None)
 
     def compaction(self, launch: Launch) -> Compaction:
         return Compaction(self.argv(launch), "/compact")
@@ -143,159 +134,14 @@ def _output_file_options(launch: Launch) -> list[str]:
     Copilot names the session only in its last event, too late for a turn that is stopped. So a
     new session gets its id here, and the transcript reads the id from the log folder's name.
     """
-    usage = f"--usage-output-file={os.path.join(launch.folder, _USAGE_FILE)}"
+    usage = f"--usage-output-file={os.path.join(launch.folder, USAGE_FILE)}"
     if launch.session:
         return [usage]
     session = str(uuid.uuid4())
-    logs = os.path.join(launch.folder, _LOG_FOLDER_PREFIX + session)
+    logs = os.path.join(launch.folder, LOG_FOLDER_PREFIX + session)
     return [usage, f"--session-id={session}", f"--log-dir={logs}"]
 
 
 def _hook_handler(entry: HookEntry) -> dict[str, object]:
     matcher = {"matcher": entry.matcher} if entry.matcher else {}
     return {"type": "command", **matcher, "bash": entry.command, "timeoutSec": TIMEOUT_SECONDS}
-
-
-class _Tokens(Struct, rename="camel"):
-    input_tokens: int = 0
-    cache_read_tokens: int = 0
-    output_tokens: int = 0
-
-
-class _Metrics(Struct):
-    usage: _Tokens
-
-
-class _UsageFile(Struct, rename="camel"):
-    model_metrics: dict[str, _Metrics]
-
-
-class _Text(Struct):
-    content: str = ""
-    message: str = ""
-
-
-class _Data(_Text, rename="camel"):
-    tool_name: str = ""
-    arguments: dict[str, object] | str | None = None
-    result: _Text | str | None = None
-    error: _Text | str | None = None
-    error_type: str = ""
-    error_message: str = ""
-    status_code: int | None = None
-
-
-_Kind = Literal[
-    "model.call_start", "model.call_failure", "assistant.message", "session.error", "result",
-    "tool.execution_start", "tool.execution_complete",
-]  # fmt: skip
-_EVENT_FAMILIES = (
-    *("abort", "agent", "assistant", "auto_mode_switch", "capabilities", "command", "commands"),
-    *("elicitation", "exit_plan_mode", "external_tool", "hook", "human_response", "mcp", "mcp_app"),
-    *("model", "pending_messages", "permission", "prompt_cache_break", "sampling", "sandbox"),
-    *("session", "session_limits_exhausted", "skill", "subagent", "system", "tool", "tool_search"),
-    *("ui", "user", "user_input", "workflow"),
-)
-"""The part before the dot in the names of Copilot's more than 160 kinds of event."""
-
-
-class _Event(Struct, rename="camel"):
-    type: _Kind
-    data: _Data = field(default_factory=_Data)
-    agent_id: str | None = None
-    """Set in a subagent."""
-    session_id: str | None = None
-    exit_code: int | None = None
-
-
-_ERROR_TYPES = {
-    "authentication": FailureClass.AUTH,
-    "authorization": FailureClass.AUTH,
-    "rate_limit": FailureClass.RATE_LIMIT,
-    "quota": FailureClass.RATE_LIMIT,
-    "context_limit": FailureClass.OUT_OF_CONTEXT,
-}
-
-
-class _Transcript(EventTranscript[_Event]):
-    def __init__(self, spent: Usage, folder: Path | None) -> None:
-        super().__init__("copilot", msgspec.json.Decoder(_Event), spent)
-        self._folder = folder
-        self._failed_requests: Counter[FailureClass] = Counter()
-
-    def finish(self, exit_code: int) -> TurnEnding:
-        self._read_usage_file()
-        return super().finish(exit_code)
-
-    def _read(self, event: _Event) -> str | None:
-        data = event.data
-        from_subagent = event.agent_id is not None
-        match event.type:
-            case "model.call_start":
-                self.session = self.session or self._session_of_log_folder()
-            case "assistant.message":
-                self._failed_requests.clear()
-                if not from_subagent:
-                    self._text = data.content or self._text
-                    self._error = self.fatal = None
-                return self._record_action(data.content)
-            case "tool.execution_start":
-                return self._record_action(_describe_call(data))
-            case "tool.execution_complete":
-                output = data.result or data.error
-                if isinstance(output, _Text):
-                    return (output.content or output.message).strip()
-            case "model.call_failure":
-                return self._read_failed_request(_failure_from(data))
-            case "session.error":
-                if not from_subagent:
-                    self._error = _failure_from(data)
-                return data.message
-            case "result":
-                self.session = event.session_id or self.session
-                self._completed = event.exit_code == 0 and self._error is None
-        return None
-
-    def _is_ignored(self, kind: str) -> bool:
-        return kind not in get_args(_Kind) and kind.partition(".")[0] in _EVENT_FAMILIES
-
-    def _session_of_log_folder(self) -> str | None:
-        if self._folder:
-            for logs in self._folder.glob(f"{_LOG_FOLDER_PREFIX}*"):
-                return logs.name.removeprefix(_LOG_FOLDER_PREFIX)
-        return None
-
-    def _read_failed_request(self, error: Failure) -> str:
-        """Give up at the second refused login or rate limit. Copilot would retry for a minute."""
-        self._failed_requests[error.kind] += 1
-        is_lasting = error.kind in (FailureClass.AUTH, FailureClass.RATE_LIMIT)
-        if is_lasting and self._failed_requests[error.kind] > 1:
-            self.fatal = error
-        return error.message
-
-    def _read_usage_file(self) -> None:
-        """Set `usage` from the file that Copilot writes at exit, which covers the whole session."""
-        if self._folder is None:
-            return
-        try:
-            file = msgspec.json.decode((self._folder / _USAGE_FILE).read_bytes(), type=_UsageFile)
-        except (OSError, ValueError):  # Copilot ended without writing it: the turn is unmeasured
-            return
-        models = [metrics.usage for metrics in file.model_metrics.values()]
-        total = sum(m.input_tokens - m.cache_read_tokens + m.output_tokens for m in models)
-        self.usage = Usage(max(total - self._spent.tokens, 0), measured=True)
-
-
-def _describe_call(data: _Data) -> str:
-    if data.arguments and isinstance(data.arguments, dict):
-        return tool_call(data.tool_name, data.arguments)
-    return data.tool_name
-
-
-def _failure_from(data: _Data) -> Failure:
-    message = data.message or data.error_message or data.error_type
-    if data.status_code and str(data.status_code) not in message:
-        message = f"HTTP {data.status_code}: {message}"
-    if data.error_type in _ERROR_TYPES:
-        return failure(_ERROR_TYPES[data.error_type], message)
-    return classify_message(message, FailureClass.UNKNOWN)

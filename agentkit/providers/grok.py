@@ -7,16 +7,12 @@ After a server error or a lost connection, Grok retries for minutes and prints n
 """
 
 import json
-import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentkit.core.states import Failure, FailureClass
 from agentkit.files import shipped_folder
 from agentkit.providers.abilities import ALL_ABILITIES
 from agentkit.providers.base import (
@@ -28,12 +24,11 @@ from agentkit.providers.base import (
     Transcript,
     Usage,
 )
-from agentkit.providers.claude_stream import StreamTranscript
 from agentkit.providers.hooks.entries import HookEntry, settings_with
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
+from agentkit.providers.output.grok import GrokTranscript
 from agentkit.providers.own_files import MixedFile, ProviderFiles
-from agentkit.providers.text import tool_call
 
 _HOOK_ENTRIES = (
     HookEntry("SessionStart", "grok", "start"),
@@ -87,7 +82,7 @@ class Grok(Provider):
         return [*self._command(launch), "--", opening_prompt(brief)]
 
     def transcript(self, spent: Usage, folder: str = "") -> Transcript:
-        return _Transcript(self.name, Usage())  # Grok counts from zero at every launch
+        return GrokTranscript(self.name, Usage())  # Grok counts from zero at every launch
 
     def compaction(self, launch: Launch) -> Compaction:
         return Compaction(self.argv(launch), "/compact")
@@ -158,55 +153,3 @@ class _Model(Struct):
 
 class _Config(Struct):
     model: dict[str, _Model] = {}
-
-
-class _Fragment(Struct):
-    name: str = ""
-    partial_json: str = ""
-
-
-class _StreamChange(Struct):
-    content_block: _Fragment | None = None
-    delta: _Fragment | None = None
-
-
-class _StreamEvent(Struct):
-    event: _StreamChange
-
-
-class _Transcript(StreamTranscript):
-    _tool_name = ""
-
-    def feed(self, line: str) -> str | None:
-        if re.match(r'Session "[^"]*" not found locally', line):  # Grok may then search forever
-            self.fatal = Failure(FailureClass.UNKNOWN, "grok cannot find the session to resume")
-        if line.startswith('{"type":"stream_event"'):
-            self._read_fragment(line)
-            return None
-        return super().feed(line)
-
-    def _read_fragment(self, line: str) -> None:
-        """Update `action` from a partial message. The whole one comes only after its tools ran."""
-        with suppress(ValueError, RecursionError):  # a truncated fragment, or not a tool call
-            change = msgspec.json.decode(line, type=_StreamEvent).event
-            if change.content_block:
-                self._tool_name = change.content_block.name
-            elif change.delta:
-                arguments = msgspec.json.decode(change.delta.partial_json, type=dict[str, object])
-                self._record_action(tool_call(self._tool_name, arguments))
-
-    def _tool_output(self, text: str) -> str:
-        """Return only the text that the model saw.
-
-        The rest of Grok's result repeats a command's output as a list of bytes, which cannot be
-        masked.
-        """
-        if not text.startswith('{"'):
-            return text
-        outputs = re.findall(r'"(?:tool_)?output_for_prompt":("(?:[^"\\]|\\["\\/bfnrtu])*")', text)
-        try:
-            return "\n".join(
-                json.loads(part).removeprefix("exit: 0\n").rstrip() for part in outputs
-            )
-        except ValueError:
-            return ""

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 PROVIDER = """
 from agentkit.providers.base import Provider
 from agentkit.providers.mcp_options import McpClient
-from agentkit.providers.claude_stream import StreamTranscript
+from agentkit.providers.output.claude import StreamTranscript
 from agentkit.providers.hooks.own_file import OwnFileHook
 
 

@@ -13,7 +13,7 @@ from agentkit.core.settings import ProviderSettings, Settings
 from agentkit.providers import BUILT_IN, default_provider, provider_named
 from agentkit.providers.base import Launch, Usage
 from agentkit.providers.environment import scrub_environment
-from agentkit.providers.resets import reset_time
+from agentkit.providers.output.resets import reset_time
 
 MINE = Settings(providers={"mine": ProviderSettings(command=("sh", "worker.sh"))})
 

@@ -18,7 +18,7 @@ from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.turn import PROVIDER_FILES, Turn
 from agentkit.hosts.window.address import Pane, WindowRequest
 from agentkit.providers.base import Transcript, TurnEnding, Usage
-from agentkit.providers.failures import crash_failure
+from agentkit.providers.output.failures import crash_failure
 from agentkit.providers.text import Tail
 
 _OPENER = (sys.executable, "-P", "-m", "agentkit.hosts.window.tmux")

@@ -7,8 +7,8 @@ import msgspec
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.acp.wire import Event
 from agentkit.providers.base import Usage
-from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import classify_message, crash_failure, failure
+from agentkit.providers.output.events import EventTranscript
+from agentkit.providers.output.failures import classify_message, crash_failure, failure
 
 _DECODER = msgspec.json.Decoder(Event)
 _AUTH_REQUIRED = -32000

@@ -8,7 +8,7 @@ import msgspec
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import TurnEnding, Usage
-from agentkit.providers.failures import classify_message, crash_failure
+from agentkit.providers.output.failures import classify_message, crash_failure
 from agentkit.providers.text import Tail, one_line
 
 Event = TypeVar("Event")

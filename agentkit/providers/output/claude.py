@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import Usage
-from agentkit.providers.events import EventTranscript
-from agentkit.providers.failures import (
+from agentkit.providers.output.events import EventTranscript
+from agentkit.providers.output.failures import (
     LONG_WAIT_SECONDS,
     classify_message,
     failure,

@@ -7,7 +7,7 @@ error differently, which gives the class `unknown` and a retry.
 import re
 
 from agentkit.core.states import Failure, FailureClass
-from agentkit.providers.resets import reset_time
+from agentkit.providers.output.resets import reset_time
 from agentkit.providers.text import one_line
 
 _HOPELESS_AT_ATTEMPT = {FailureClass.AUTH: 2, FailureClass.RATE_LIMIT: 3}
