@@ -129,6 +129,8 @@ class ProviderSettings(Section, frozen=True):
     """The environment variables with that program's keys. Checks do not get them."""
     account: str | None = None
     """The provider's default account."""
+    auth: Literal["login", "key"] = "login"
+    """What pays if there is both a login and an API key in the environment."""
     accounts: dict[str, AccountSettings] = field(default_factory=dict)
     models: dict[str, str] = field(default_factory=dict)
     """A table from logical names, such as `reviewer`, to this provider's models."""

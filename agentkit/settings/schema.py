@@ -24,6 +24,7 @@ _USER_ONLY = (
     "providers.*.bypass_sandbox",
     "providers.*.accounts",
     "providers.*.account",
+    "providers.*.auth",
     "providers.*.credentials",
 )
 _REPOSITORY_PATHS = {("worktree", "copy"), ("worktree", "keep"), ("worktree", "setup_inputs")}
