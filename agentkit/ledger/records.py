@@ -226,6 +226,10 @@ class Entry(Record, frozen=True, kw_only=True):
     """In direct mode, the commit with the user's files from before the worker's edits."""
     summary: str | None = None
     """The summary from the worker's report."""
+    artifacts: tuple[str, ...] = ()
+    """What the worker's report lists as its results, such as files or links."""
+    story_complete_reason: str | None = None
+    """The worker's reason why its story is, or is not, complete."""
     findings: tuple[Finding, ...] = ()
     """What a review found."""
     paths: tuple[str, ...] = ()
@@ -252,6 +256,8 @@ class Entry(Record, frozen=True, kw_only=True):
     live_tokens: int = 0
     """The tokens of the turn in progress, which are not in `tokens` yet."""
     cost: float | None = None
+    live_cost: float = 0
+    """The cost of the turn in progress, which is not in `cost` yet."""
     action: str | None = None
     """What the active task is doing now, for the user."""
     started: float | None = None
