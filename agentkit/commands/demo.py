@@ -9,6 +9,7 @@ from agentkit.core.errors import UsageError
 from agentkit.engine.project.project import Project
 from agentkit.files import shipped_folder
 from agentkit.git import repository
+from agentkit.git.version import require_supported_git
 
 
 def create_demo(folder: Path, env: Mapping[str, str]) -> Project:
@@ -16,6 +17,7 @@ def create_demo(folder: Path, env: Mapping[str, str]) -> Project:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         hint = "give a new or empty folder"
         raise UsageError("not-empty", f"{folder} is not an empty folder", hint)
+    require_supported_git(env)
     sample = shipped_folder("templates") / "demo"
     shutil.copytree(sample, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     (folder / "agentkit.toml").rename(folder / layout.SETTINGS)

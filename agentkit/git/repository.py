@@ -16,6 +16,7 @@ from agentkit.git.command import Git, GitError, failure, nul_terminated, quote
 from agentkit.git.crypt import Crypt
 from agentkit.git.links import git_dir_of, is_slot_git_dir
 from agentkit.git.objects import Objects
+from agentkit.git.version import require_supported_git
 
 PRIVATE_REFS = "refs/agentkit/"
 
@@ -53,9 +54,8 @@ class Repository:
         reply = git("rev-parse", absolute, *queries, ok=None)
         if reply.code:
             raise _not_usable(cwd, reply.error)
+        require_supported_git(env)
         lines = reply.text.split("\n")
-        if lines[0] == absolute:  # git echoes an option that it does not know
-            raise UsageError("old-git", "this git is too old", "install git 2.39 or newer")
         if len(lines) > len(queries):  # a path has a newline, so ask for each separately
             lines = [git("rev-parse", absolute, query).text for query in queries]
         common, git_dir, top = (Path(os.path.realpath(line)) for line in lines)

@@ -55,7 +55,9 @@ class Output:
         """Like `project`, but return None outside a repository."""
         try:
             return self.project()
-        except AgentkitError:
+        except AgentkitError as error:
+            if error.code == "old-git":  # there is a repository, whose secrets would be missed
+                raise
             return None
 
     @property
