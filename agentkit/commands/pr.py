@@ -19,7 +19,7 @@ from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.files import private_folder
 from agentkit.git.remotes import github, remote
 from agentkit.git.remotes.github import GitHub, Head
-from agentkit.git.remotes.remote import Remote
+from agentkit.git.remotes.remote import Remote, Slug
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Run
 
@@ -197,9 +197,23 @@ def _find_route(repo: Repository, offer: Offer, work: _Work) -> _Route:
     destination = github.base_remote(source)
     ours, theirs = source.slug(for_pushing=True), destination.slug()
     fork = None
-    if ours and theirs and ours.owner != theirs.owner:
+    if ours and theirs and ours != theirs:
+        if ours.owner == theirs.owner:
+            raise _same_owner_fork(ours, theirs, destination)
         fork = ours.owner
     return _Route(source, destination, Head(branch, fork))
+
+
+def _same_owner_fork(fork: Slug, base: Slug, destination: Remote) -> UsageError:
+    """gh names a head as `OWNER:BRANCH`, which here would be the base repository's own branch."""
+    hint = f"use --remote {destination.name} to push to {base} itself"
+    if destination.slug(for_pushing=True) != base:
+        hint = f"use --remote with a remote that pushes to {base}"
+    return UsageError(
+        "same-owner-fork",
+        f"gh cannot name a branch of {fork} in a pull request to {base}, which has the same owner",
+        f"{hint}, or open the pull request on GitHub and use `agentkit pr comment --pr NUMBER`",
+    )
 
 
 def _require_open_request(hub: GitHub, route: _Route) -> github.PullRequest:

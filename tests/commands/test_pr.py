@@ -17,7 +17,7 @@ from agentkit.core import markup
 from agentkit.core.secrets.masker import Masker
 from agentkit.envelopes.committed import CommittedResult, EnvelopePair
 from agentkit.envelopes.model import Usage
-from tests.support import gh
+from tests.support import gh, github_api
 from tests.support.repo import KEY, Repo, needs
 
 MARKER = "<!-- agentkit:summary -->"
@@ -265,26 +265,28 @@ def test_a_numbered_request_needs_no_local_branch(hub):
 
 
 @pytest.mark.parametrize(
-    ("config", "env", "head"),
+    ("config", "env", "outcome"),
     [
         ({"origin.pushurl": "git@x.invalid:ada/s.git"}, {}, "ada:feature"),
         ({"upstream.url": "https://x.invalid/ACME/s"}, {}, "feature"),
         ({"o.url": "https://x.invalid/big/s.git"}, {"GH_REPO": "x.invalid/Big/s"}, "acme:feature"),
         ({"o.url": "git@x.invalid:big/s", "origin.gh-resolved": "big/s"}, {}, "acme:feature"),
-        ({"origin.gh-resolved": "big/s"}, {}, None),
+        ({"origin.gh-resolved": "big/s"}, {}, "no-remote"),
+        ({"upstream.url": "https://x.invalid/Acme/shop"}, {}, "same-owner-fork"),
+        ({"origin.pushurl": "git@x.invalid:acme/s-fork.git"}, {}, "same-owner-fork"),
     ],
 )
-def test_a_fork_is_told_from_the_repository_that_gh_uses(hub, config, env, head):
+def test_a_fork_is_told_from_the_repository_that_gh_uses(hub, config, env, outcome):
     for key, value in {"origin.url": "https://x.invalid/acme/s", **config}.items():
         hub.repo.git("config", f"remote.{key}", value)
         if key.endswith("url"):
             hub.repo.git("config", "--add", f"url.{hub.remote.path}.insteadOf", value)
 
-    if head is None:
-        assert refusal(hub).code == "no-remote"
+    if "feature" not in outcome:
+        assert (refusal(hub).code, hub.branches(), hub["calls"]) == (outcome, ["main"], [])
     else:
         api.create_pull_request(api.Project(hub.repo.path, hub.repo.env | env), api.Offer())
-        assert f"--head={head}" in hub["calls"][-1]
+        assert f"--head={outcome}" in hub["calls"][-1]
 
 
 @pytest.mark.exhaustive
@@ -341,6 +343,32 @@ def test_trouble_with_gh_is_found_before_the_push(hub, script, code):
         hub.script(script)
 
     assert (refusal(hub).code, hub.branches()) == (code, ["main"])
+
+
+@needs("gh")
+@pytest.mark.parametrize(
+    ("reply", "code", "advice"),
+    [
+        (github_api.BAD_TOKEN, "gh-login", "set GH_TOKEN to a valid token"),
+        (github_api.limited(200, reset_in=7230), "gh-rate-limit", "wait 2h,"),
+        (github_api.limited(403, reset_in=7230), "gh-rate-limit", "wait 2h,"),
+        (github_api.too_fast(403, {"Retry-After": "90"}), "gh-rate-limit", "wait 1m30s,"),
+        (github_api.too_fast(429, {}), "gh-rate-limit", "wait at least a minute,"),
+        (github_api.OUTAGE, "gh-failed", "try again"),
+    ],
+)
+def test_real_gh_is_refused_by_github_before_the_push(hub, reply, code, advice):
+    hub.program.unlink()
+    hub.repo.env |= {"GH_TOKEN": KEY, "GH_REPO": "acme/shop"}
+    hub.repo.git("remote", "set-url", "origin", "https://github.com/acme/shop")
+    hub.repo.git("config", f"url.{hub.remote.path}.insteadOf", "https://github.com/acme/shop")
+
+    with github_api.answering(hub.repo, reply):
+        error = refusal(hub)
+
+    assert (error.code, hub.branches()) == (code, ["main"])
+    assert advice in error.hint
+    assert not re.search("Request|Authorization|query", error.message)
 
 
 @needs("gh")

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.git.remotes import remote
+from agentkit.git.remotes import gh_errors, remote
 from agentkit.git.remotes.remote import Remote
 from agentkit.git.repository import Repository
 
@@ -17,9 +17,8 @@ MAX_BODY_LENGTH = 65_536
 MAX_TITLE_LENGTH = 256
 
 _TIME_LIMIT = 120
-_EXIT_NEEDS_LOGIN = 4
 _REMOTES_BY_RANK = ("upstream", "github", "origin")
-_VARIABLES_THAT_ALTER_OUTPUT = ("CLICOLOR_FORCE", "DEBUG", "GH_DEBUG", "GH_FORCE_TTY")
+_VARIABLES_THAT_ALTER_OUTPUT = ("CLICOLOR_FORCE", "DEBUG", "GH_FORCE_TTY")
 _UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
 _REQUEST_FIELDS = "url,baseRefName,headRefOid,headRepositoryOwner,isCrossRepository"
 _COMMENT_URL = re.compile(r"https?://([^/]+)/([^/]+/[^/]+)/pull/\d+#issuecomment-(\d+)")
@@ -156,7 +155,7 @@ class GitHub(NamedTuple):
             done = subprocess.run(
                 ["gh", *args],
                 cwd=self.repo.checkout,
-                env=env | _UNATTENDED,
+                env=env | _UNATTENDED | gh_errors.LOG_REQUESTS,
                 input=stdin,
                 capture_output=True,
                 timeout=_TIME_LIMIT,
@@ -167,13 +166,8 @@ class GitHub(NamedTuple):
         except subprocess.TimeoutExpired:
             hint = "try again; nothing will be posted twice"
             raise AgentkitError("gh-timeout", "gh did not answer in time", hint) from None
-        if done.returncode == _EXIT_NEEDS_LOGIN:
-            hint = "run `gh auth login`, or set GH_TOKEN"
-            raise AgentkitError("gh-login", "gh is not logged in", hint)
         if done.returncode:
-            output = " ".join(done.stderr.decode(errors="replace").split())
-            message = f"gh failed: {output or f'exit {done.returncode}'}"
-            raise AgentkitError("gh-failed", message, "fix that, and try again")
+            raise gh_errors.failure(done.returncode, done.stderr.decode(errors="replace"), env)
         return done.stdout.decode(errors="replace")
 
 

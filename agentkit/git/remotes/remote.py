@@ -20,6 +20,9 @@ class Slug(NamedTuple):
     owner: str
     name: str
 
+    def __str__(self) -> str:
+        return f"{self.owner}/{self.name}"
+
 
 class Remote(NamedTuple):
     """A remote. The `known_*` methods use what the last fetch recorded, and need no network."""
