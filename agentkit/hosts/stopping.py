@@ -1,10 +1,12 @@
 """A signal that tells another thread to stop, wherever that thread is waiting."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 
 _LOCK_PAUSE = 0.02
+_CLOCK_CHECK_SECONDS = 2.0
 
 
 class Stopped(Exception):
@@ -52,6 +54,11 @@ class StopSignal:
         """Sleep until the time is up or the signal is set, and then `check`."""
         self._event.wait(seconds)
         self.check()
+
+    def sleep_until(self, moment: float) -> None:
+        """Like `sleep`, until a time of day. Time in which the machine slept counts too."""
+        while time.time() < moment:
+            self.sleep(min(moment - time.time(), _CLOCK_CHECK_SECONDS))
 
     def acquire(self, lock: Callable[[], AbstractContextManager[None]]) -> ExitStack:
         """Take a lock, trying again while it raises `BlockingIOError`.

@@ -1,7 +1,6 @@
 """Ask the operating system about processes: through /proc on Linux, and psutil elsewhere.
 
-psutil is not used on Linux. Its start time of a process changes when the clock is set, so it cannot
-identify one. Importing it would also more than double a watcher's start-up time.
+psutil is not used on Linux, where importing it would more than double a watcher's start-up time.
 
 The watcher imports this module. So it avoids `typing` and `contextlib`, and imports psutil, ctypes
 and signal only in the functions that need them.
@@ -185,6 +184,7 @@ def _from_psutil(pid: int) -> ProcessInfo | None:
         process = psutil.Process(pid)
         if process.status() == psutil.STATUS_ZOMBIE:
             return None
-        return ProcessInfo(pid, process.ppid(), os.getpgid(pid), f"{process.create_time():.6f}")
+        # `create_time()` shifts when the clock is set. The hash is of the kernel's own start time.
+        return ProcessInfo(pid, process.ppid(), os.getpgid(pid), str(hash(process)))
     except (psutil.Error, ProcessLookupError, PermissionError):
         return None

@@ -4,17 +4,39 @@ Neither can go stale, because the kernel closes a dead process's descriptors. A 
 folder is independent of the original.
 """
 
-import errno
 import os
-import stat
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from agentkit.files import private_folder
+from agentkit.procs.special_files import create_and_open_pipe, open_pipe
 from agentkit.procs.waiting import readable
 
 _PIPE_BYTES = 1 << 16
+_RECHECK_SECONDS = 1.0
+
+
+class Observer:
+    """The reading end of a `Lifeline`."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+
+    def wait(self, timeout: float, *others: int) -> bool:
+        """Wait until the last holder is gone, and return whether it is.
+
+        The wait also ends if one of `others` becomes readable. On macOS, one process's read can
+        keep the end of a pipe from waking another, so the pipe is also tested every second.
+        """
+        deadline = time.monotonic() + timeout
+        while True:
+            left = deadline - time.monotonic()
+            ready = readable([self._descriptor, *others], min(left, _RECHECK_SECONDS))
+            if not _has_writer(self._descriptor):
+                return True
+            if left <= _RECHECK_SECONDS or set(ready) & set(others):
+                return False
 
 
 class Lifeline:
@@ -25,7 +47,7 @@ class Lifeline:
 
     def hold(self) -> int:
         """Return a descriptor that keeps the lifeline alive until it is closed."""
-        return _open_both_ends(self.path)
+        return create_and_open_pipe(self.path)
 
     def alive(self) -> bool:
         with self.observe() as end:
@@ -34,15 +56,14 @@ class Lifeline:
     def wait(self, timeout: float) -> bool:
         """Wait until the last holder is gone. Return False if the time runs out first."""
         with self.observe() as end:
-            return end is None or bool(readable([end], timeout))
+            return end is None or end.wait(timeout)
 
     @contextmanager
-    def observe(self) -> Iterator[int | None]:
-        """Yield a descriptor that turns readable when the last holder is gone, or None if it is."""
-        end = _open_existing(self.path, os.O_RDONLY)
+    def observe(self) -> Iterator[Observer | None]:
+        """Yield an observer to wait on, or None if the last holder is gone already."""
+        end = open_pipe(self.path, os.O_RDONLY)
         try:
-            is_held = end is not None and _has_writer(end)
-            yield end if is_held else None
+            yield Observer(end) if end is not None and _has_writer(end) else None
         finally:
             if end is not None:
                 os.close(end)
@@ -76,7 +97,7 @@ class Bell:
         self.path = path
 
     def ring(self) -> None:
-        end = _open_existing(self.path, os.O_WRONLY)
+        end = open_pipe(self.path, os.O_WRONLY)
         if end is None:
             return
         try:
@@ -87,36 +108,11 @@ class Bell:
 
     @contextmanager
     def listen(self) -> Iterator[Listener]:
-        descriptor = _open_both_ends(self.path)
+        descriptor = create_and_open_pipe(self.path)
         try:
             yield Listener(descriptor)
         finally:
             os.close(descriptor)
-
-
-def _open_both_ends(path: Path) -> int:
-    private_folder(path.parent)
-    try:
-        os.mkfifo(path, 0o600)
-    except FileExistsError:
-        if not path.is_fifo():  # some archivers restore a FIFO as an empty file
-            path.unlink()
-            os.mkfifo(path, 0o600)
-    return os.open(path, os.O_RDWR | os.O_NONBLOCK)
-
-
-def _open_existing(path: Path, mode: int) -> int | None:
-    """Open a named pipe. Return None if it is missing, or if `mode` writes and it has no reader."""
-    try:
-        descriptor = os.open(path, mode | os.O_NONBLOCK)
-    except OSError as error:
-        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENXIO):
-            return None
-        raise
-    if stat.S_ISFIFO(os.fstat(descriptor).st_mode):
-        return descriptor
-    os.close(descriptor)
-    return None
 
 
 def _has_writer(end: int) -> bool:

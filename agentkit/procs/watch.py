@@ -24,7 +24,6 @@ from agentkit.procs.records import (
     read_record,
 )
 from agentkit.procs.segments import segment_numbers, segment_path
-from agentkit.procs.waiting import readable
 
 Cause = Literal["exited", "timeout", "stopped", "spawn-failed"]
 
@@ -58,6 +57,7 @@ class Watch:
         self._output_bell = Bell(self.folder / "output-bell")
         self._last_seen: _Progress | None = None
         self._throttled_until = 0.0
+        self._silent_since: tuple[_Progress | None, float] | None = None
 
     def start(
         self,
@@ -123,6 +123,16 @@ class Watch:
         progress = self._progress()
         return progress.time if progress else None
 
+    def silence(self) -> float:
+        """Return the seconds since a call of this method first found the output as it is now.
+
+        Time in which the machine slept does not count, and setting the clock has no effect.
+        """
+        progress, now = self._progress(), time.monotonic()
+        if self._silent_since is None or self._silent_since[0] != progress:
+            self._silent_since = (progress, now)
+        return now - self._silent_since[1]
+
     def alive(self) -> bool:
         return self._lifeline.alive()
 
@@ -135,13 +145,13 @@ class Watch:
         now = time.monotonic()
         deadline = now + timeout
         with self._lifeline.observe() as end:
-            if end is None or readable([end], min(self._throttled_until, deadline) - now):
+            if end is None or end.wait(min(self._throttled_until, deadline) - now):
                 return
             with self._output_bell.listen() as bell:
                 progress = self._progress()
                 while progress == self._last_seen:
                     left = deadline - time.monotonic()
-                    if left <= 0 or end in readable([end, bell.fileno()], left):
+                    if left <= 0 or end.wait(left, bell.fileno()):
                         return
                     bell.wait(0)
                     progress = self._progress()
@@ -162,18 +172,23 @@ class Watch:
 
     def stop_leftovers(self) -> None:
         """Stop the processes that a dead watcher left running. Do nothing while it is alive."""
-        command = self._recorded_command()
         for _ in range(_SWEEP_ROUNDS):
             if self.alive():
                 return
-            left = tree.marked(MARKER, str(self.folder))
-            if command:
-                if identify(command.pid) == command:
-                    left.append(command)
-                left = tree.with_group(command.pid, left)
+            left = self.processes()
             if not left:
                 return
             tree.stop(left)
+
+    def processes(self) -> list[Process]:
+        """Return the command's process and those that it started, as far as they are alive."""
+        found = tree.marked(MARKER, str(self.folder))
+        command = self._recorded_command()
+        if command is None:
+            return found
+        if identify(command.pid) == command:
+            found.append(command)
+        return tree.with_group(command.pid, found)
 
     def _recorded_command(self) -> Process | None:
         """Return the command's process, unless its record was copied here from another folder."""

@@ -1,5 +1,6 @@
 """Tell a busy supervisor from a stuck one, by a file that it touches every few seconds."""
 
+import os
 import threading
 import time
 from contextlib import suppress
@@ -26,8 +27,9 @@ def start(run_folder: Path) -> None:
 
 
 def touch(run_folder: Path) -> None:
-    """Record one heartbeat."""
-    (run_folder / "heartbeat").touch(0o600)
+    """Record one heartbeat. The file is overwritten in place, which also works on a full disk."""
+    with open(os.open(run_folder / "heartbeat", os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
+        file.write(f"{_clock_offset():<20.3f}")
 
 
 def health(run_folder: Path, is_alive: bool) -> Health:
@@ -39,7 +41,20 @@ def health(run_folder: Path, is_alive: bool) -> Health:
     if not is_alive:
         return "dead"
     try:
-        age = time.time() - (run_folder / "heartbeat").stat().st_mtime
+        age = _age(run_folder / "heartbeat")
     except FileNotFoundError:
         return "stuck"
     return "stuck" if age > _STUCK_AFTER_SECONDS else "busy"
+
+
+def _age(heartbeat: Path) -> float:
+    """Return the seconds since the last beat, not counting a sleep or a change of the clock."""
+    age = time.time() - heartbeat.stat().st_mtime
+    with suppress(ValueError):  # the first beat is still being written
+        age -= _clock_offset() - float(heartbeat.read_bytes())
+    return age
+
+
+def _clock_offset() -> float:
+    """Return a number that changes only when the machine sleeps or its clock is set."""
+    return time.time() - time.monotonic()

@@ -103,7 +103,7 @@ def run_child(job: Job, drive: Drive) -> None:
         obstacle = job.context.availability.obstacle(job.task_settings.account)
         if job.entry.reason == "rate-limit" and obstacle:
             with suppress(Stopped):
-                job.stop.sleep((obstacle.until or 0) - time.time())
+                job.stop.sleep_until(obstacle.until or 0)
     records.update(step=Step.ENDED, ended=job.dispatch.ended or time.time())
     del running[job.dispatch.id]
 

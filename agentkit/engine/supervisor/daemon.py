@@ -15,6 +15,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.supervisor.loop import Supervisor
 from agentkit.procs import detach, launcher
+from agentkit.procs.awake import keep_awake
 
 
 def warm_up() -> None:
@@ -39,7 +40,7 @@ def main(checkout: str, run_id: str, epoch: str) -> None:
     except AgentkitError as error:
         detach.refuse(error)
         return
-    with bell.listen() as listener:
+    with bell.listen() as listener, keep_awake(f"run {run_id} has unfinished tasks"):
         detach.confirm()
         try:
             Supervisor(context).serve(listener.wait)

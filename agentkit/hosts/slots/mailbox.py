@@ -27,7 +27,9 @@ class Mailbox:
         """Write a request, and wake the supervisor."""
         self.open()
         write_atomically(self._file(nonce), msgspec.json.encode(request))
-        self.bell.ring()
+        # The sandbox may deny a bell that is outside the slot. The supervisor also polls.
+        with suppress(PermissionError):
+            self.bell.ring()
 
     def is_pending(self, nonce: str) -> bool:
         """Whether the request is still there."""

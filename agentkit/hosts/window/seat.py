@@ -2,7 +2,7 @@
 
 It runs ARGV on the terminal that `pane.py` sends over SOCKET, and writes the pane's address to
 RECORD. It exits 0 if the user quit the interface or closed the window. Otherwise it prints what the
-window last showed. It may import only the standard library.
+window last showed. It cannot import installed packages.
 """
 
 import fcntl
@@ -14,7 +14,8 @@ import socket
 import subprocess
 import sys
 import termios
-from contextlib import chdir, suppress
+from contextlib import suppress
+from pathlib import Path
 
 _CONNECT_SECONDS = 60.0
 _TAIL_SECONDS = 5.0
@@ -42,10 +43,9 @@ def main() -> None:
 
 
 def _await_pane(address: str) -> socket.socket:
-    folder, name = os.path.split(address)
-    with chdir(folder), socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(name)
-        listener.listen()
+    from agentkit.procs.special_files import listening  # after `sys.path` is set, below
+
+    with socket.socket(socket.AF_UNIX) as listener, listening(listener, Path(address)):
         listener.settimeout(_CONNECT_SECONDS)
         return listener.accept()[0]
 
@@ -131,4 +131,5 @@ def _print_tail(pane: socket.socket) -> None:
 
 
 if __name__ == "__main__":
+    sys.path.append(str(Path(__file__).parents[3]))
     main()
