@@ -1,11 +1,13 @@
 """`gc`: delete what agentkit created and no longer needs. Work that has not landed is kept."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
+from agentkit.commands.gc_orphans import Orphan, orphaned_watches, running_watches
 from agentkit.commands.gc_sizes import children, stats_below, total_size
 from agentkit.core.errors import AgentkitError
 from agentkit.core.kinds import Mode
@@ -18,12 +20,13 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.run import user_work_backup
 from agentkit.engine.run.context import RunContext
 from agentkit.files import remove_tree
+from agentkit.git.command import GitError
 from agentkit.hosts.sandbox import temp_folder
+from agentkit.hosts.shell import wait_for
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.outside_pool import OutsidePool
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.slots.slot import Slot
-from agentkit.hosts.turn import Turn
 from agentkit.ledger.records import BEFORE_REFS, SNAPSHOT_REFS, Dispatch, Entry, Step
 
 _WEEK = 7 * 86400.0
@@ -46,10 +49,12 @@ class Swept(Struct, frozen=True):
     removed: list[Removal]
     saved: list[str]
     """Messages about work that was found only in a worktree, and where it is now."""
+    stopped: list[Orphan]
+    """The workers and checks that were still running without a run, and were stopped."""
 
 
 def gc(project: Project, older_than: float = _WEEK, *, dry_run: bool = False) -> Swept:
-    """Delete old logs, idle worktrees and temporary folders.
+    """Stop orphaned workers, and delete old logs, idle worktrees and temporary folders.
 
     Work that a crashed run left in a worktree is saved first.
     """
@@ -67,6 +72,7 @@ class _Collector:
         self._cutoff = time.time() - older_than
         self._removed: list[Removal] = []
         self._messages: list[str] = []
+        self._stopped: list[Orphan] = []
         self._pool = Pool(project.repo, project.settings.worktree, self._messages.append)
         self._live_runs = {
             run.id for run in self._ledger.runs() if run_control.is_live(project, run)
@@ -78,9 +84,13 @@ class _Collector:
         for pool in outside_pool.abandoned(self._project.repo):
             self._clean_abandoned_pool(pool)
         freed = sum(removal.bytes for removal in self._removed)
-        return Swept(self._dry_run, freed, self._removed, self._messages)
+        messages = list(dict.fromkeys(self._messages))
+        return Swept(self._dry_run, freed, self._removed, messages, self._stopped)
 
     def _clean_repository(self) -> None:
+        for folder in children(self._project.repo.state / "dispatches"):
+            if running_watches(self._project, folder.name):
+                self._stop_orphan(folder.name)
         if not self._dry_run:
             self._messages += reclaim_slots(self._project, self._pool)
             for slot in self._pool.slots():
@@ -116,6 +126,26 @@ class _Collector:
             if not self._dry_run and not children(pool.root):
                 remove_tree(pool.folder)
 
+    def _stop_orphan(self, dispatch_id: str) -> None:
+        """Stop a dispatch's processes if no run will follow them. Its files are saved first."""
+        # In a transaction, so that no `resume` adopts the processes meanwhile.
+        with self._ledger.transaction():
+            slots = {slot.record.holder: slot for slot in self._pool.slots()}
+            watches = orphaned_watches(self._project, dispatch_id, self._cutoff, slots)
+            pids = sorted({process.pid for watch in watches for process in watch.processes()})
+            if not pids:
+                return
+            dispatch = self._ledger.dispatch_if_known(dispatch_id)
+            self._stopped.append(Orphan(dispatch_id, dispatch.task if dispatch else None, pids))
+            if self._dry_run:
+                return
+            if dispatch_id in slots:
+                with suppress(GitError, OSError):  # files come and go; they are saved again later
+                    self._save_interrupted(slots[dispatch_id])
+            for watch in watches:
+                watch.stop()
+                wait_for(watch)
+
     def _save_interrupted(self, slot: Slot) -> None:
         """Snapshot a turn that a dead run left in a slot.
 
@@ -133,9 +163,6 @@ class _Collector:
                 return
             entry = ledger.entry_of(dispatch)
             records = Records(RunContext(project, run, lambda: None), entry, dispatch)
-            watch = Turn(records.folder, dispatch.turn).watch
-            if watch.started and watch.exit() is None:
-                watch.stop_leftovers()
             snapshots.take_snapshot(records, slot)
         if records.dispatch.snapshot != dispatch.snapshot:
             self._messages.append(

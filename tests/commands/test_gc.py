@@ -4,9 +4,13 @@ import shutil
 import sqlite3
 import subprocess
 
-from tests.support.repo import is_running
+import psutil
+import pytest
+
+from agentkit.ledger.records import Step
+from tests.support.repo import is_running, kill
 from tests.support.sandbox import needs_landlock
-from tests.support.scripts import WAITS, WRITE
+from tests.support.scripts import WAITS, WRITE, await_note, for_tasks
 
 
 def test_after_everything_is_killed_gc_puts_the_work_on_a_ref_that_status_names(repo):
@@ -119,3 +123,81 @@ def test_a_stranger_with_the_providers_name_or_a_recorded_pid_is_left_alone(repo
     finally:
         stranger.kill()
         stranger.wait()
+
+
+def orphan(repo, *options, script=WAITS, with_watcher):
+    """Start a run, and kill its process once `script` is working. Return the script's pid."""
+    started = repo.plan("- [ ] T1 One").worker(script).agentkit("run", "T1", "--detach", *options)
+    repo.await_note("working")
+    pid = int(repo.noted("pid"))
+    kill(started.json["supervisor_pid"])
+    if not with_watcher:
+        kill(psutil.Process(pid).ppid())
+    return pid
+
+
+def test_a_worker_without_run_and_watcher_is_stopped_after_its_files_are_saved(repo):
+    saved = "git --git-dir=$NOTES/../repo/.git for-each-ref refs/agentkit/d-* >$NOTES/refs"
+    script = f"exec 2>&-; trap '{saved}; exit' TERM; setsid sleep 600 & echo $! >$NOTES/child"
+    worker = orphan(repo, script=f"{script}; {WAITS}", with_watcher=False)
+    pids = {worker, int(repo.noted("child"))}
+
+    assert "Would stop the orphaned processes of T1" in repo.plain("gc", "--dry-run").out
+    assert all(map(is_running, pids))
+    (stopped,) = repo.agentkit("gc").json["stopped"]
+
+    assert stopped["task"] == "T1"
+    assert pids <= set(stopped["pids"])
+    assert not any(map(is_running, pids))
+    assert repo.file_at(repo.noted("refs").split()[0], "T1.txt") == "T1"
+
+
+def test_a_worker_that_resume_would_adopt_is_stopped_only_when_its_run_is_old(repo):
+    worker = orphan(repo, with_watcher=True)
+
+    assert repo.agentkit("gc").json["stopped"] == []
+    assert is_running(worker)
+    assert "Stopped the orphaned processes of T1" in repo.plain("gc", "--older-than", "0s").out
+    assert not is_running(worker)
+
+    repo.note("go")
+    assert repo.agentkit("resume").states == {"T1": "landed"}
+
+
+@pytest.mark.exhaustive
+def test_an_orphaned_check_is_stopped(repo):
+    check = for_tasks(f"echo $$ >$NOTES/pid; touch $NOTES/working; {await_note('go')}")
+    pid = orphan(repo, "--check", check, script=WRITE, with_watcher=False)
+
+    assert pid in repo.agentkit("gc").json["stopped"][0]["pids"]
+    assert not is_running(pid)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("mode", ["worktree", "direct"])
+@pytest.mark.parametrize("loss", ["database", "task"])
+def test_a_watched_worker_is_stopped_once_its_attempt_is_over(repo, mode, loss):
+    worker = orphan(repo, "--mode", mode, with_watcher=True)
+    if loss == "database":
+        repo.sh("rm .git/agentkit/ledger.db*")
+    else:
+        ledger = repo.project().ledger
+        ledger.update_dispatch(ledger.dispatches()[0].id, step=Step.ENDED)
+
+    swept = repo.agentkit("gc").json
+
+    assert worker in swept["stopped"][0]["pids"]
+    assert not is_running(worker)
+    if mode == "direct":
+        assert repo.read("T1.txt") == "T1\n"
+    else:
+        assert repo.file_at(swept["saved"][0].split()[-1], "T1.txt") == "T1"
+
+
+@pytest.mark.exhaustive
+def test_gc_in_a_copy_of_the_repository_leaves_the_originals_worker_alone(repo):
+    worker = orphan(repo, with_watcher=False)
+    repo.sh("cp -a . ../copy")
+
+    assert repo.at(repo.base / "copy").agentkit("gc", "--older-than", "0s").json["stopped"] == []
+    assert is_running(worker)

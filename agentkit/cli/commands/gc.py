@@ -18,13 +18,14 @@ def gc(
         str, Option(metavar="TIME", help="Remove only what is older than this, such as 12h or 2d.")
     ] = "7d",
     dry_run: Annotated[
-        bool, Option("--dry-run", help="List what would be removed, and remove nothing.")
+        bool, Option("--dry-run", help="List what would be removed or stopped, and do neither.")
     ] = False,
     json: Json = False,
 ) -> None:
     """Remove old logs, unused worktrees and temporary folders.
 
-    Work that has not landed is kept: only `agentkit discard` deletes it.
+    Work that has not landed is kept: only `agentkit discard` deletes it. A worker whose run has
+    died is stopped, unless `agentkit resume` can still adopt it and the run is newer than TIME.
 
     Example: agentkit gc --older-than 2d --dry-run
     """
@@ -33,6 +34,11 @@ def gc(
     if json:
         out.object(swept)
         return
+    for orphan in swept.stopped:
+        owner = f"{orphan.task} ({orphan.dispatch})" if orphan.task else orphan.dispatch
+        pids = ", ".join(map(str, orphan.pids))
+        verb = "Would stop" if dry_run else "Stopped"
+        out.line(f"{verb} the orphaned processes of {owner}: pid {pids}.")
     for line in swept.saved:
         out.line(line)
     if not swept.removed:
