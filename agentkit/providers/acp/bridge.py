@@ -33,6 +33,7 @@ def main() -> None:
     for name in ("--model", "--effort", "--session", "--start-race"):
         parser.add_argument(name)
     parser.add_argument("--read-only", action="store_true")
+    parser.add_argument("--prefer-key", action="store_true")
     parser.add_argument("--listen", type=Path)
     parser.add_argument("--idle", type=float, default=0)
     parser.add_argument("command", nargs="+")
@@ -51,7 +52,7 @@ async def _run_one_turn(options: argparse.Namespace) -> None:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
         await conversation.turn(request, _print, asyncio.create_task(stopped.wait()))
     except AgentEnded as ended:
-        _print(ended.event)
+        sys.stdout.buffer.write(ended.lines())
 
 
 def _print(event: Event) -> None:
@@ -61,7 +62,7 @@ def _print(event: Event) -> None:
 
 async def _listen(options: argparse.Namespace) -> None:
     """Serve callers until the agent dies or is idle too long. The watcher then stops the agent."""
-    last_event = Event("gone")
+    last_lines = Event("gone").line()
     with socket.socket(socket.AF_UNIX) as listener:
         with chdir(options.listen):
             listener.bind(SOCKET)
@@ -73,8 +74,8 @@ async def _listen(options: argparse.Namespace) -> None:
             while connection := await _next_caller(listener, conversation, options.idle):
                 await _serve(connection, conversation)
         except AgentEnded as ended:
-            last_event = ended.event
-        write_atomically(options.listen / LAST_EVENT_FILE, last_event.line())
+            last_lines = ended.lines()
+        write_atomically(options.listen / LAST_EVENT_FILE, last_lines)
 
 
 async def _start_agent(options: argparse.Namespace) -> "Conversation":
@@ -95,14 +96,20 @@ async def _try_start_agent(options: argparse.Namespace) -> "Conversation":
     pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
-            *options.command, stdin=pipe, stdout=pipe, stderr=pipe, limit=_MAX_LINE_BYTES
+            *options.command, stdin=pipe, stdout=pipe, stderr=pipe
         )
     except OSError as error:
         raise AgentEnded(Event("unstarted", f"{options.command[0]}: {error.strerror}")) from error
     # This import is slow, so it runs while the agent loads.
     from agentkit.providers.acp.conversation import Conversation
 
-    conversation = Conversation(process, options.model, options.effort, read_only=options.read_only)
+    conversation = Conversation(
+        process,
+        options.model,
+        options.effort,
+        read_only=options.read_only,
+        prefers_key=options.prefer_key,
+    )
     await conversation.handshake(options.session)
     return conversation
 

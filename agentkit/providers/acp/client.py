@@ -18,7 +18,7 @@ BRIDGE_FILES = "files"
 SOCKET = f"{BRIDGE_FILES}/socket"
 """Opened by this relative name, because a socket's path is limited to about 100 bytes."""
 LAST_EVENT_FILE = f"{BRIDGE_FILES}/farewell"
-"""The file with the bridge's last event. Every caller that was still waiting prints it."""
+"""The file with the bridge's last events. Every caller that was still waiting prints it."""
 
 _RETRY_SECONDS = 0.02
 _BRIDGE_EXIT_SECONDS = 20.0

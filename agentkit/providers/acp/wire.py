@@ -25,6 +25,9 @@ class Request(Struct, frozen=True):
 class Event(Struct, frozen=True, omit_defaults=True):
     """Something that happened in a turn. `unknown` names a message that was skipped.
 
+    `session` starts a turn. If it lacks `tokens` or `cost`, the agent has reopened the session, and
+    its first count may include the turns of an earlier process.
+
     The last event of a turn is one of these:
 
     - `end`: the turn is over, and the text is ACP's stop reason.
@@ -39,8 +42,9 @@ class Event(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     code: int = 0
     tokens: int | None = None
+    """For `usage`, the tokens that a prompt added. For `session`, those counted before the turn."""
     cost: float | None = None
-    """The cost of the whole session, in US dollars."""
+    """The cost of the session so far, in US dollars."""
 
     def line(self) -> bytes:
         """Return the event as a line of JSON."""
@@ -57,3 +61,10 @@ class AgentEnded(Exception):
     def __init__(self, event: Event) -> None:
         super().__init__(event.text)
         self.event = event
+        self.output = ""
+        """What the agent printed last, if it ended before a turn could log that."""
+
+    def lines(self) -> bytes:
+        """Return the agent's output and the event, as lines of JSON."""
+        printed = [Event("stderr", line) for line in self.output.splitlines()]
+        return b"".join(event.line() for event in (*printed, self.event))
