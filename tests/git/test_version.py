@@ -3,6 +3,7 @@
 import pytest
 
 from agentkit import api
+from agentkit.git.remotes.bundles import open_cache
 from tests.support.mcp import connected
 from tests.support.scripts import WRITE
 
@@ -42,6 +43,14 @@ def test_the_api_raises_the_same_error(repo):
 
     with pytest.raises(api.AgentkitError, match=r"git 2\.9\.5 is too old"):
         repo.project()
+
+
+def test_a_cluster_host_creates_no_cache(repo):
+    with_git(repo, "2.25.1")
+
+    with pytest.raises(api.AgentkitError, match="too old"):
+        open_cache(repo.base / "cache", repo.env, like="0" * 40)
+    assert not repo.has("../cache")
 
 
 @pytest.mark.exhaustive

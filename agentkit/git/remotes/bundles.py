@@ -9,6 +9,7 @@ from typing import IO
 from agentkit.files import private_folder, write_atomically
 from agentkit.git.command import Git, GitError
 from agentkit.git.repository import Repository
+from agentkit.git.version import require_supported_git
 
 _SIGNATURE = b"# v3 git bundle\n"
 _RECEIVED_REF = "refs/agentkit/received"
@@ -88,6 +89,7 @@ def last_received(repo: Repository, most: int) -> list[str]:
 
 def open_cache(folder: Path, env: Mapping[str, str], like: str) -> Repository:
     """Create or open a repository that only bundles fill. `like` is any commit id of its source."""
+    require_supported_git(env)
     git = Git.at(private_folder(folder), env).quiet()
     git("init", "-q", "--template=", f"--object-format={_object_format(like)}")
     for key, value in _CACHE_SETTINGS.items():
