@@ -84,7 +84,8 @@ def _is_landing_over(status: api.RunStatus, task_ids: tuple[str, ...]) -> bool:
     if any(task.state.pending for task in tasks):
         return False
     # If no other task is busy, the supervisor is about to end the run, so wait for that too.
-    return any(task.state.active or task.reason == "rate-limit" for task in status.tasks)
+    waits = ("rate-limit", "outage", "account-busy")
+    return any(task.state.active or task.reason in waits for task in status.tasks)
 
 
 def _watch_as_owner(project: api.Project, run: str | None, after: int) -> api.RunStatus:

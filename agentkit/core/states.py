@@ -30,6 +30,9 @@ TICKED_BEFORE_LANDING = "the task was ticked in the plan before its work landed"
 WINDOW_CLOSED = "window-closed"
 """Held from when its window closes until `land` checks it."""
 
+OUTAGE = "outage"
+"""Waiting because the provider is overloaded or cannot be reached."""
+
 
 class RunState(StrEnum):
     RUNNING = "running"
@@ -50,7 +53,7 @@ class TaskState(StrEnum):
     WAITING = "waiting"
     """The task is queued.
 
-    Reasons: none, `dependency`, `retry`, `message`, `shared-file`, `tip`, `rate-limit`,
+    Reasons: none, `dependency`, `retry`, `message`, `shared-file`, `tip`, `rate-limit`, `outage`,
     `provider-missing`, `auth`, `config`, `account-busy`, `budget`, `plan`, `commit-message`.
     """
     RUNNING = "running"
@@ -163,3 +166,5 @@ class Failure(Struct, frozen=True, omit_defaults=True):
     """When a rate limit ends, in seconds since the epoch, if the provider said."""
     paths: tuple[str, ...] = ()
     """For a merge conflict, the files that conflict."""
+    is_lasting: bool = False
+    """Whether the account would fail in the same way again, as it does when it has no credit."""

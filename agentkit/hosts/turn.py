@@ -1,6 +1,7 @@
 """One launch of a worker: its files, its output, and how it ended."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from agentkit.files import private_folder, write_atomically
 from agentkit.procs.log import LogReader, LogWriter
 from agentkit.procs.watch import Watch
 from agentkit.providers.base import Transcript, TurnEnding
+from agentkit.providers.output.events import EventTranscript
 
 SHOWN_LOG = "shown"
 """The name of the log that users see. It is masked on writing, while the secrets are known."""
@@ -43,16 +45,19 @@ class Turn:
             self.prompt, self.folder / PROVIDER_FILES, self.hook_folder, dispatch_folder
         )
         self.watch = Watch(self.folder)
+        self._ended_after_result = self.folder / "ended-after-result"
 
     def write_prompt(self, text: str) -> None:
         private_folder(self.prompt.parent)
         write_atomically(self.prompt, text.encode(errors="replace"))
 
-    def follow(self, transcript: Transcript, masker: Masker, max_wait: float) -> Iterator[None]:
+    def follow(
+        self, transcript: Transcript, masker: Masker, max_wait: Callable[[], float]
+    ) -> Iterator[None]:
         """Feed the worker's output to `transcript` until the worker ends.
 
-        Yields after each batch of output, and after `max_wait` seconds without any. It reads from
-        the start of the log, so a supervisor that adopts a turn misses nothing.
+        Yields after each batch of output, and after `max_wait()` seconds without any. It reads
+        from the start of the log, so a supervisor that adopts a turn misses nothing.
         """
         reader = LogReader(self.folder)
         shown = LogWriter(self.folder, SHOWN_LOG)
@@ -65,18 +70,27 @@ class Turn:
                 if not alive:
                     break
                 yield
-                self.watch.wait(max_wait)
+                self.watch.wait(max_wait())
             shown.write(strip_controls(stream.flush()).encode(errors="replace"))
         finally:
             shown.close()
         if self.watch.exit() is None:
             self.watch.stop_leftovers()
 
+    def end_after_result(self) -> None:
+        """Stop a CLI that stays after its result. `watch.stop` alone would be an interruption."""
+        with suppress(OSError):  # on a full disk, the turn is taken again
+            self._ended_after_result.touch(0o600)
+        self.watch.stop()
+
     def ending(self, transcript: Transcript, timeout: float) -> TurnEnding | None:
         """Return how the turn ended, or None if it was stopped from outside."""
         end = self.watch.exit()
         if end is not None and end.cause == "exited":
             return transcript.finish(end.code)
+        was_left_over = self._ended_after_result.exists() or (end and end.cause == "timeout")
+        if was_left_over and isinstance(transcript, EventTranscript) and transcript.has_result:
+            return transcript.finish_lingering()
         if transcript.fatal:
             return TurnEnding("", transcript.fatal)
         if end is None or end.cause == "stopped":

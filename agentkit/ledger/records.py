@@ -434,7 +434,9 @@ class Dispatch(Record, frozen=True, kw_only=True):
     interruptions: int = 0
     """How many turns were cut short without agentkit having stopped them."""
     limited_since: float | None = None
-    """When the current series of rate limits began."""
+    """When a limit or an outage last made the account cool down. None after a turn that ended."""
+    lone_outages: int = 0
+    """How many turns in a row met a server error while the account served other tasks."""
     staged: str | None = None
     """In direct mode, a digest of the user's index before the turn."""
     tampered: tuple[str, ...] = ()
@@ -515,14 +517,16 @@ class Dispatch(Record, frozen=True, kw_only=True):
 
 
 class Cooldown(Record, frozen=True, kw_only=True):
-    """An account's rate limit, which all runs respect."""
+    """An account's rate limit or outage, which all runs respect."""
 
     seen: float = 0
-    """When a worker last hit the limit."""
+    """When a worker last met it."""
     until: float = 0
     """When the account may be used again."""
     strikes: int = 0
-    """How many times in a row the limit was hit. Each one doubles the back-off."""
+    """How many times in a row a worker met it. Each one doubles the back-off."""
+    outage: str | None = None
+    """For an outage, the provider's error, masked. None for a rate limit."""
 
 
 class Event(Record, frozen=True, kw_only=True):

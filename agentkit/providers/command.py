@@ -5,7 +5,7 @@ import re
 from agentkit.core.report.report import MAX_REPORT_BYTES
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import Launch, Provider, Transcript, TurnEnding, Usage
-from agentkit.providers.output.failures import crash_failure, failure
+from agentkit.providers.output.failures import billing_failure, crash_failure, failure
 from agentkit.providers.output.resets import reset_time
 from agentkit.providers.text import Tail, one_line
 
@@ -45,9 +45,31 @@ _LOGIN = (
     r"|authentication[ _](?:failed|error|required)|(?:http )?401:? unauthorized|login required"
     rf"|please (?:run /login|log ?in)|(?:(?<=error: )|http )401){_PHRASE_ENDS}"
 )
+_BILLING = (
+    r"(?:(?:your )?credit balance is too low|insufficient[ _](?:quota|credits?|balance)"
+    r"|(?:(?:your )?(?:workspace|org|team|account) is |you(?:['’]re| are) )?"
+    r"out of (?:credits|usage(?: credits)?|extra usage)|(?:http )?402:? payment required"
+    r"|you(?:['’]ve| have)? (?:hit|reached) your [\w '’-]{0,30}spend(?:ing)? (?:cap|limit)"
+    r"(?: set [\w ]{1,40}workspace)?|spend(?:ing)? (?:cap|limit) (?:reached|exceeded)"
+    r"|you exceeded your current quota|quota exceeded\. check your plan and billing details"
+    r"|(?:to use codex with your chatgpt plan, )?upgrade to plus"
+    r"|(?:this|your) organization has been disabled|your \w+ belongs to a disabled organization"
+    rf"|claude code can['’]t use your claude subscription){_PHRASE_ENDS}"
+)
+# A refused connection is not among these, since the project's own tests often print that.
+_OUTAGE = (
+    r"(?:(?<=api error: )(?:5\d\d\b|repeated 529|connection error|request timed out)"
+    r"|unable to connect to api|stream disconnected before completion"
+    r"|we['’]re currently experiencing high demand|selected model is at capacity"
+    r"|(?<=apiconnectionerror: )|(?:unexpected status|error code:) 5\d\d\b"
+    r"|(?:(?:http )?(?:5\d\d:? )?overloaded(?:_error)?|(?:(?<=error: )|http )5(?:0[0234]|29)"
+    r"|(?:http )?50[0234]:? (?:internal server error|bad gateway|service unavailable"
+    rf"|gateway timeout)){_PHRASE_ENDS})"
+)
 _TEST_OUTPUT = r"(?i)\W*(?:assertionerror|failed|fail|ok|pass|passed|test\w*):"
 _ADVICE = r"(?i)\W*(?:$|(?:please )?(?:try again|upgrade|wait)|(?:your limit will )?reset)"
 _LAST_LINES = 5
+_LAST_LINES_OF_OUTAGE = 2
 
 
 class PlainTranscript:
@@ -73,7 +95,7 @@ class PlainTranscript:
         last = [one_line(re.sub(r"\x1b\[[\d;]*m", "", line)) for line in reversed(lines)]
         if exit_code != 0:
             return TurnEnding(
-                text, _limit_or_login_failure(last) or crash_failure(self._name, exit_code, text)
+                text, _account_failure(last) or crash_failure(self._name, exit_code, text)
             )
         if last and _is_only_a_limit(last[0]):
             return TurnEnding(text, failure(FailureClass.RATE_LIMIT, last[0]))
@@ -91,13 +113,17 @@ def _is_only_a_limit(line: str) -> bool:
     return bool(re.match(_ADVICE, line[limit.end() :]) or reset_time(line))
 
 
-def _limit_or_login_failure(latest_first: list[str]) -> Failure | None:
+def _account_failure(latest_first: list[str]) -> Failure | None:
     for index, line in enumerate(latest_first):
         if re.match(_TEST_OUTPUT, line):
             continue
+        with_later_lines = " ".join(latest_first[index::-1])
+        if re.match(_LABEL + _BILLING, line):
+            return billing_failure(line, reset_time(with_later_lines))
         if re.match(_LABEL + _LIMIT, line):
-            with_later_lines = " ".join(latest_first[index::-1])
             return failure(FailureClass.RATE_LIMIT, line, reset_time(with_later_lines))
         if re.match(_LABEL + _LOGIN, line):
             return failure(FailureClass.AUTH, line)
+        if index < _LAST_LINES_OF_OUTAGE and re.match(_LABEL + _OUTAGE, line):
+            return failure(FailureClass.NETWORK, line)
     return None

@@ -50,6 +50,10 @@ class Fail(NamedTuple):
     details: dict | None = None
 
 
+class Drop(NamedTuple):
+    """Close the connection without an answer, as a network that has gone does."""
+
+
 @dataclass
 class Wait:
     """Hold a request until `gate` is set, then answer it with the next step."""
@@ -58,7 +62,7 @@ class Wait:
     reached: threading.Event = field(default_factory=threading.Event)
 
 
-shell, tool, say, fail, wait = Shell, Tool, Say, Fail, Wait
+shell, tool, say, fail, drop, wait = Shell, Tool, Say, Fail, Drop, Wait
 
 
 class Request(NamedTuple):
@@ -215,7 +219,13 @@ DIALECTS = {
 """The dialects, by the end of the request's path."""
 _READERS = ("Read", "read", "read_file", "view")
 """Tools that read files. A request that offers one is a worker's, even if it has no shell."""
-_ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
 
 
 def _dialect_at(path):
@@ -242,11 +252,11 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
     def script(self, marker, *steps):
-        """Answer requests that hold `marker` with these steps; a closing say or fail repeats.
+        """Answer requests that hold `marker` with these steps; a last say, fail or drop repeats.
 
         A brief may quote other tasks, so the marker that comes first in a request decides.
         """
-        if not steps or not isinstance(steps[-1], Say | Fail):
+        if not steps or not isinstance(steps[-1], Say | Fail | Drop):
             steps = (*steps, Say("Done."))
         with self._lock:
             self._scripts[marker] = deque(steps)
@@ -256,7 +266,7 @@ class ModelServer(ThreadingHTTPServer):
         return [request for request in self.requests if request.marker == marker]
 
     def answer(self, path, body):
-        """Log a request, and return the Say, Tool or Fail step that answers it."""
+        """Log a request, and return the Say, Tool, Fail or Drop step that answers it."""
         request = Request(path, body, None)
         shells = _dialect_at(path).shells
         names = () if _is_side_request(body) else _tool_names(body)
@@ -300,6 +310,8 @@ class _Handler(BaseHTTPRequestHandler):
             return
         body = json.loads(data)
         step = self.server.answer(path, body)
+        if isinstance(step, Drop):
+            return
         if isinstance(step, Fail):
             self._refuse(step)
             return

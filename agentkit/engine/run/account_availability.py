@@ -1,17 +1,20 @@
-"""Decide whether an account can take a turn now, and back off after a rate limit."""
+"""Decide whether an account can take a turn now, and back off after a limit or an outage."""
 
 import os
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from agentkit.core.states import Failure
+from agentkit.core.states import OUTAGE, Failure, FailureClass
 from agentkit.engine.project.accounts import Account, missing_program
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Cooldown
 
+LOGIN_RENEWAL_SECONDS = 2.0
+"""How long the worker that renews a shared login may need to save it."""
 _FIRST_BACK_OFF_SECONDS = 5.0
 _MAX_BACK_OFF_SECONDS = 900.0
+_MAX_OUTAGE_BACK_OFF_SECONDS = 300.0
 
 
 class Unavailable(NamedTuple):
@@ -24,7 +27,7 @@ class Unavailable(NamedTuple):
 
 
 class Availability:
-    """Tracks which accounts one supervisor can use. Rate limits are shared through the ledger."""
+    """Tracks which accounts one supervisor can use. Cooldowns are shared through the ledger."""
 
     def __init__(self, ledger: Ledger, env: Mapping[str, str] | None, max_wait: float) -> None:
         """`env` is None if workers run on other hosts. Programs and logins are then not tested."""
@@ -33,9 +36,98 @@ class Availability:
         self._ledger = ledger
         self._env = env
         self._barred: dict[str, Failure] = {}
+        self._first_refusal: dict[str, float] = {}
+        self._last_success: dict[str, float] = {}
+        self._failing_tasks: dict[str, set[str]] = {}
+        """The tasks that have met a server error since the account's last success."""
+        self._waiting_since: dict[str, float] = {}
+        """By the monotonic clock, so that the time for which a laptop sleeps does not count."""
 
     def obstacle(self, account: Account) -> Unavailable | None:
         """Return why the account cannot take a turn now, or None if it can."""
+        lasting = self._lasting_obstacle(account)
+        if lasting:
+            return lasting
+        cooldown = self._cooldown(account)
+        if cooldown.until <= time.time():
+            return None
+        clock = time.strftime("%a %d %b %H:%M:%S", time.localtime(cooldown.until))
+        is_too_long = self._exceeds_max_wait(account)
+        if cooldown.outage is None:
+            reason, message = "rate-limit", f"{account.label} is rate-limited until {clock}"
+            if is_too_long:
+                message += ", which is longer than [run] max_wait allows"
+        else:
+            when = "for longer than [run] max_wait allows" if is_too_long else f"(retry at {clock})"
+            reason = OUTAGE
+            message = f"{account.label} is overloaded or unreachable {when}: {cooldown.outage}"
+        return Unavailable(reason, message, None if is_too_long else cooldown.until)
+
+    def is_worth_waiting_for(self, account: Account) -> bool:
+        """Whether the account can take a turn now, or may do so within `max_wait`."""
+        return not self._lasting_obstacle(account) and not self._exceeds_max_wait(account)
+
+    def disable(self, account: Account, failure: Failure) -> None:
+        """Stop using an account in this run, because every turn would fail in the same way."""
+        self._barred[account.label] = failure
+
+    def forgive_refusal(self, account: Account, turn_began: float) -> bool:
+        """Record that a login was refused, and return whether to try it once more.
+
+        Workers that renew one token together are refused together. So only a turn that began after
+        the first refusal, and the time to renew, counts as the second.
+        """
+        first = self._first_refusal.setdefault(account.label, time.time())
+        return account.label not in self._barred and turn_began < first + LOGIN_RENEWAL_SECONDS
+
+    def cool_down(self, account: Account, failure: Failure) -> None:
+        """Pause an account until its limit ends, or else for a back-off. `failure` is masked."""
+        now = time.time()
+        self._waiting_since.setdefault(account.label, time.monotonic())
+        outage = failure.message if failure.kind is FailureClass.NETWORK else None
+        with self._ledger.transaction():
+            before = self._cooldown(account)
+            strikes = before.strikes
+            if before.until <= now:  # workers that fail together count as one strike
+                strikes += 1
+            until = failure.retry_at or 0
+            if until <= now:
+                longest = _MAX_OUTAGE_BACK_OFF_SECONDS if outage else _MAX_BACK_OFF_SECONDS
+                until = now + min(back_off(strikes), longest)
+            if until < before.until:
+                until, outage = before.until, before.outage
+            cooldown = Cooldown(seen=now, until=until, strikes=strikes, outage=outage)
+            self._ledger.put_cooldown(account.label, cooldown)
+
+    def record_success(self, account: Account) -> None:
+        """Forget the account's troubles after a turn that it served, except a limit in force."""
+        self._last_success[account.label] = time.time()
+        self._first_refusal.pop(account.label, None)
+        self._failing_tasks.pop(account.label, None)
+        self._waiting_since.pop(account.label, None)
+        cooldown = self._cooldown(account)
+        is_over = cooldown.outage is not None or cooldown.until < time.time()
+        if is_over and self._ledger.cooldown(account.label).strikes:
+            self._ledger.put_cooldown(account.label, Cooldown())
+
+    def blame_task(self, account: Account, task: str, last_failed: float | None) -> bool:
+        """Record a task's server error, and return whether it is the task's own.
+
+        It is if the account has served a turn since the task last failed, and only this task has
+        failed since that turn.
+        """
+        failing = self._failing_tasks.setdefault(account.label, set())
+        failing.add(task)
+        if last_failed is None or self._last_success.get(account.label, 0) < last_failed:
+            return False
+        return len(failing) == 1 and not self._cooldown(account).strikes
+
+    def has_repeated_outage(self, account: Account) -> bool:
+        """Whether an outage has outlasted the account's first back-off."""
+        cooldown = self._cooldown(account)
+        return cooldown.outage is not None and cooldown.strikes > 1
+
+    def _lasting_obstacle(self, account: Account) -> Unavailable | None:
         failure = self._barred.get(account.label)
         if failure:
             return Unavailable(failure.kind, f"{account.label} cannot be used: {failure.message}")
@@ -45,51 +137,27 @@ class Availability:
                 return Unavailable("provider-missing", missing)
             if account.name and account.login(self._env) == "logged-out":
                 return Unavailable("auth", f"{account.label} is logged out")
-        cooldown = self._cooldown(account)
-        left = cooldown.until - time.time()
-        if left <= 0:
-            return None
-        clock = time.strftime("%a %d %b %H:%M:%S", time.localtime(cooldown.until))
-        message = f"{account.label} is rate-limited until {clock}"
-        if left > self._max_wait:
-            return Unavailable(
-                "rate-limit", f"{message}, which is longer than [run] max_wait allows"
-            )
-        return Unavailable("rate-limit", message, cooldown.until)
+        return None
 
-    def disable(self, account: Account, failure: Failure) -> None:
-        """Stop using an account in this run, because every turn would fail in the same way."""
-        self._barred[account.label] = failure
-
-    def cool_down(self, account: Account, retry_at: float | None) -> float:
-        """Pause an account until `retry_at`, or else for a back-off. Return when the pause ends."""
-        now = time.time()
-        with self._ledger.transaction():
-            before = self._cooldown(account)
-            strikes = before.strikes
-            if before.until <= now:  # workers that hit one limit together count as one strike
-                strikes += 1
-            if not retry_at or retry_at <= now:
-                back_off = _FIRST_BACK_OFF_SECONDS * 2 ** min(strikes - 1, 10)
-                retry_at = now + min(back_off, _MAX_BACK_OFF_SECONDS)
-            until = max(before.until, retry_at)
-            self._ledger.put_cooldown(
-                account.label, Cooldown(seen=now, until=until, strikes=strikes)
-            )
-        return until
-
-    def reset_back_off(self, account: Account) -> None:
-        """Reset the account's back-off after a turn that was not rate-limited."""
-        is_over = self._cooldown(account).until < time.time()
-        if is_over and self._ledger.cooldown(account.label).strikes:
-            self._ledger.put_cooldown(account.label, Cooldown())
+    def _exceeds_max_wait(self, account: Account) -> bool:
+        """Whether the wait so far, and what is left of the cooldown, are too long together."""
+        now = time.monotonic()
+        waited = now - self._waiting_since.get(account.label, now)
+        left = max(self._cooldown(account).until - time.time(), 0)
+        return waited + left > self._max_wait
 
     def _cooldown(self, account: Account) -> Cooldown:
         """Return the account's cooldown.
 
-        A long one that was recorded before this supervisor started is ignored, so the account is
-        tried once more: the user may have raised the limit since.
+        An outage or a long limit that was recorded before this supervisor started is ignored, so
+        the account is tried once more: the user may have reconnected, or raised the limit, since.
         """
         known = self._ledger.cooldown(account.label)
-        may_be_outdated = known.seen < self._started < known.until - _MAX_BACK_OFF_SECONDS
+        is_long = self._started < known.until - _MAX_BACK_OFF_SECONDS
+        may_be_outdated = known.seen < self._started and (is_long or known.outage is not None)
         return Cooldown() if may_be_outdated else known
+
+
+def back_off(strikes: int) -> float:
+    """Return the seconds to wait after this many failures in a row."""
+    return _FIRST_BACK_OFF_SECONDS * 2.0 ** min(strikes - 1, 10)

@@ -15,8 +15,8 @@ from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.task_settings import candidate_accounts
 from agentkit.engine.steps import (
+    account_trouble,
     children,
     finish,
     land,
@@ -223,7 +223,7 @@ def _record_failure(job: Job, failure: Failure) -> None:
     else:
         spent += 1
         has_attempts_left = spent < job.task_settings.attempts
-    is_fixable = failure.kind.retried and failure.kind is not FailureClass.RATE_LIMIT
+    is_fixable = failure.kind.retried and not failure.is_lasting
     again = entry.retry and is_fixable and has_attempts_left
     if _switch_to_fallback(records, failure) and entry.retry:
         again, spent = True, entry.spent
@@ -251,7 +251,5 @@ def _switch_to_fallback(records: Records, failure: Failure) -> bool:
     """
     if failure.kind not in (FailureClass.AUTH, FailureClass.CONFIG) or records.entry.origin:
         return False
-    availability = records.context.availability
-    availability.disable(records.task_settings.account, failure)
-    accounts = candidate_accounts(records.run, records.task)
-    return any(availability.obstacle(account) is None for account in accounts)
+    records.context.availability.disable(records.task_settings.account, failure)
+    return account_trouble.has_account_to_wait_for(records)

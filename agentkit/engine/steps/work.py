@@ -7,27 +7,27 @@ gets one more turn.
 import time
 from contextlib import nullcontext, suppress
 
-from msgspec.structs import replace
-
 from agentkit.core.errors import AgentkitError
-from agentkit.core.states import Failure, FailureClass, TaskState
-from agentkit.core.units import format_duration, parse_duration
+from agentkit.core.states import Failure, FailureClass
+from agentkit.core.units import parse_duration
 from agentkit.engine.dispatch import usage
 from agentkit.engine.dispatch.outcomes import Failed, Parked, failed
-from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.modes.table import mode_of
 from agentkit.engine.runners import choose
 from agentkit.engine.runners.runner import Runner, TurnEnd
-from agentkit.engine.steps import read_report
+from agentkit.engine.steps import account_trouble, read_report
+from agentkit.engine.steps.idle_worker import IdleWorker
 from agentkit.files import is_disk_full
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
 from agentkit.ledger.records import Step
 from agentkit.procs.records import DISK_FULL
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Transcript
 from agentkit.providers.command import CommandProvider
+from agentkit.providers.output.failures import with_last_lines
 
 _LONGEST_WAIT = 30.0
 _MOST_INTERRUPTIONS = 20
@@ -41,7 +41,7 @@ def work(job: Job) -> None:
         turn.watch.stop()
         records.update(step=Step.PREPARE)
         return
-    was_moved = _was_moved(place)
+    was_moved, began = _was_moved(place), time.time()
     if not turn.watch.started:
         if was_moved or job.workspace.was_mirror:
             records.update(step=Step.PREPARE)
@@ -65,12 +65,13 @@ def work(job: Job) -> None:
 
     # One transaction records the turn's cost and the next step, so a crash cannot count it twice.
     outcome: Failed | Parked | None = None
+    pause = None
     with records.ledger.transaction():
         usage.record_turn(records, turn, transcript, end.ending)
         if transcript.warning:
             job.context.warn(job.context.clean(transcript.warning))
         try:
-            _record_next_step(job, runner, place, turn, end)
+            pause = _record_next_step(job, runner, place, turn, end, began)
         except Failed as error:
             records.update(failure=error.failure)
             outcome = error
@@ -78,6 +79,8 @@ def work(job: Job) -> None:
             outcome = error
     if outcome:
         raise outcome
+    if pause:
+        _sit_out(job, pause)
 
 
 def _follow(job: Job, runner: Runner, place: Place, turn: Turn) -> Transcript:
@@ -88,8 +91,13 @@ def _follow(job: Job, runner: Runner, place: Place, turn: Turn) -> Transcript:
     transcript = runner.transcript(turn)
     progress = usage.Progress(job.records, turn, None if runner.is_attended else silence)
     next_snapshot = time.monotonic() + snapshot_every
+    idle = IdleWorker(job.records, place, turn, transcript)
+
+    def next_wait() -> float:
+        return min(longest_wait, idle.end_if_due() or longest_wait)
+
     with job.stop.on_stop(turn.watch.stop):
-        for _ in turn.follow(transcript, job.context.masker, longest_wait):
+        for _ in turn.follow(transcript, job.context.masker, next_wait):
             progress.update(transcript)
             if transcript.fatal or job.records.budget_overrun(transcript.usage.tokens):
                 turn.watch.stop()
@@ -109,23 +117,26 @@ def _try_snapshot(job: Job, place: Place) -> None:
             job.records.record_event("turn", "unsaved", message)
 
 
-def _record_next_step(job: Job, runner: Runner, place: Place, turn: Turn, end: TurnEnd) -> None:
-    """Record the step that follows the turn, or raise the reason why there is none."""
+def _record_next_step(
+    job: Job, runner: Runner, place: Place, turn: Turn, end: TurnEnd, began: float
+) -> account_trouble.Pause | None:
+    """Record the step that follows the turn, and return any pause that comes before it.
+
+    Raises the reason why no step follows.
+    """
     records, ending = job.records, end.ending
     if end.damage:
         raise Failed(end.damage)
     if ending is None or _is_machines_fault(place, turn, ending.failure):
         _repeat_turn(job)  # if the disk is still full, the next step pauses the run
-        return
-    if ending.failure and ending.failure.kind is FailureClass.RATE_LIMIT:
-        raise _wait_for_rate_limit(records, ending.failure)
+        return None
     if ending.failure:
-        raise Failed(ending.failure)
+        return account_trouble.pause_after(records, _masked(job, ending.failure), began)
 
-    job.context.availability.reset_back_off(job.task_settings.account)
+    job.context.availability.record_success(job.task_settings.account)
     messages = records.inbox.messages()
     delivered = tuple(message.number for message in messages if message.delivered)
-    records.update(limited_since=None, says=None, told=delivered)
+    records.update(limited_since=None, lone_outages=0, says=None, told=delivered)
     if len(delivered) < len(messages):
         records.update(step=Step.PREPARE)
     elif runner.is_attended:  # the user ended the turn, so no report decides anything
@@ -136,6 +147,7 @@ def _record_next_step(job: Job, runner: Runner, place: Place, turn: Turn, end: T
             raise end.hold
     else:
         read_report.act_on_report(job, place, ending.text)
+    return None
 
 
 def _is_machines_fault(place: Place, turn: Turn, failure: Failure | None) -> bool:
@@ -165,16 +177,16 @@ def _repeat_turn(job: Job) -> None:
     job.records.update(step=Step.PREPARE, interruptions=count)
 
 
-def _wait_for_rate_limit(records: Records, failure: Failure) -> Failed | Parked:
-    """Return the outcome that waits for the limit to end, or a failure if that takes too long."""
-    until = records.context.availability.cool_down(records.task_settings.account, failure.retry_at)
-    since = records.dispatch.limited_since or time.time()
-    max_wait = parse_duration(records.run.settings.run.max_wait)
-    if until - since > max_wait:
-        message = (
-            f"the rate limit lasts longer than [run] max_wait ({format_duration(max_wait)}): "
-            f"{failure.message}"
-        )
-        return Failed(replace(failure, message=message))
-    records.update(step=Step.PREPARE, limited_since=since)
-    return Parked(TaskState.WAITING, "rate-limit", failure.message)
+def _masked(job: Job, failure: Failure) -> Failure:
+    """Mask a turn's failure. An ACP agent's crash is then described by its last lines."""
+    failure = job.context.clean_failure(failure)
+    if failure.kind is FailureClass.CRASH and isinstance(job.task_settings.provider, AcpProvider):
+        return with_last_lines(failure)
+    return failure
+
+
+def _sit_out(job: Job, pause: account_trouble.Pause) -> None:
+    job.records.record_event("turn", "retrying", pause.why)
+    job.records.update_entry(action=f"waiting to try again: {pause.why}"[:200])
+    job.stop.sleep(pause.seconds)
+    job.records.update_entry(action=None)

@@ -1,5 +1,6 @@
 """Decide whether a task that is ready may start, and create the dispatch that it starts with."""
 
+import math
 import time
 from collections.abc import Callable, Collection
 
@@ -11,10 +12,14 @@ from agentkit.engine.job import Job
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import new_id
 from agentkit.engine.run.account_availability import Unavailable
+from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.task_settings import account_of, candidate_accounts, resolve_settings
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Step
+
+_BUSY_POLL_SECONDS = 0.5
+"""Another run does not wake this one when it frees an account."""
 
 
 class Admission:
@@ -28,11 +33,13 @@ class Admission:
         self._jobs = jobs
         self._reserved_id = reserved_id
         self._obstacles: dict[str, Unavailable | None] = {}
+        self._busy_elsewhere: dict[str, Unavailable] = {}
 
     @property
     def retry_at(self) -> float | None:
         """The time at which a refused task may be admitted, if waiting alone will help."""
-        return min((o.until for o in self._obstacles.values() if o and o.until), default=None)
+        obstacles = (*self._obstacles.values(), *self._busy_elsewhere.values())
+        return min((o.until for o in obstacles if o and o.until), default=None)
 
     def has_room(self) -> bool:
         """Whether another task may start.
@@ -59,6 +66,28 @@ class Admission:
             return unavailable
         return Unavailable("budget", refusal) if refusal else None
 
+    def reserve(self, entry: Entry, account_jobs: AccountJobs) -> Unavailable | None:
+        """Count a task that is about to start among its account's jobs, or return why not."""
+        dispatch = self._unfinished(entry)
+        if dispatch and dispatch.step is not Step.PREPARE:
+            return None
+        account, _ = self._choose_account(entry, dispatch)
+        if account.label in self._busy_elsewhere:
+            return self._busy_elsewhere[account.label]
+        if account_jobs.reserve(entry.task.id, account):
+            return None
+        message = f"{_job_limit(account)}, and another run is using it"
+        busy = Unavailable("account-busy", message, time.time() + _BUSY_POLL_SECONDS)
+        self._busy_elsewhere[account.label] = busy
+        return busy
+
+    def should_go_last(self, entry: Entry) -> bool:
+        """Whether the task may itself cause its account's outage, which another task would show."""
+        dispatch = self._unfinished(entry)
+        if dispatch is None or dispatch.limited_since is None:
+            return False
+        return self._context.availability.has_repeated_outage(account_of(self._run, dispatch))
+
     def admit(self, name: str) -> tuple[Entry, Dispatch] | None:
         """Record that a task starts. Returns None if a command has just stopped it."""
         ledger = self._context.ledger
@@ -83,20 +112,27 @@ class Admission:
     def _choose_account(
         self, entry: Entry, dispatch: Dispatch | None
     ) -> tuple[Account, Unavailable | None]:
-        """Return the first account that can serve, or else the task's own and why it cannot.
+        """Return the first account that can serve, or else the soonest and why it cannot yet.
 
-        A session stays with its account. Only one that a rate limit cut short is given up.
+        A session stays with its account, unless a limit or an outage cut it short, or the account
+        is not worth waiting for.
         """
+        availability = self._context.availability
         ranked = candidate_accounts(self._run, entry.task)
         if dispatch:
             own = account_of(self._run, dispatch)
-            ranked = [own, *ranked] if dispatch.limited_since else [own]
+            may_move = dispatch.limited_since or not availability.is_worth_waiting_for(own)
+            ranked = [own, *ranked] if may_move else [own]
+        reopening = []
         for account in ranked:
             if account.label not in self._obstacles:
-                self._obstacles[account.label] = self._context.availability.obstacle(account)
-            if self._obstacles[account.label] is None:
+                self._obstacles[account.label] = availability.obstacle(account)
+            obstacle = self._obstacles[account.label]
+            if obstacle is None:
                 return account, self._job_limit_reached(account)
-        return ranked[0], self._obstacles[ranked[0].label]
+            reopening.append(obstacle.until or math.inf)
+        soonest = ranked[reopening.index(min(reopening))]
+        return soonest, self._obstacles[soonest.label]
 
     def _job_limit_reached(self, account: Account) -> Unavailable | None:
         most = account.settings.jobs
@@ -107,9 +143,7 @@ class Admission:
         ]
         if len(running) < most:
             return None
-        return Unavailable(
-            "account-busy", f"{account.label} is limited to {counted(most, 'job')} at a time"
-        )
+        return Unavailable("account-busy", _job_limit(account))
 
     def _dispatch_for(self, entry: Entry) -> Dispatch:
         dispatch = self._unfinished(entry)
@@ -158,3 +192,7 @@ class Admission:
         if not last.snapshot and last.earlier:
             return last.earlier
         return last.id
+
+
+def _job_limit(account: Account) -> str:
+    return f"{account.label} is limited to {counted(account.settings.jobs or 0, 'job')} at a time"

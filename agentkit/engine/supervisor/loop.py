@@ -19,6 +19,7 @@ from agentkit.engine.plan.plan_reading import is_ticked
 from agentkit.engine.project.dropped_commits import gone_from_target
 from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.run import schedule
+from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.steps import children, pipeline
 from agentkit.engine.supervisor import held_behind
@@ -51,6 +52,7 @@ class Supervisor:
         self._warm = WarmPool(context)
         self._rechecks = Rechecks(context)
         self._baseline = Baseline(context)
+        self._account_jobs = AccountJobs(context)
 
     def serve(self, wait: Callable[[float], object]) -> None:
         """Drive the run until nothing is left to do. `wait` sleeps until woken or timed out."""
@@ -244,7 +246,8 @@ class Supervisor:
     def _admit(self) -> float | None:
         """Start what can start. Returns when to try again, if time alone will help."""
         admission = Admission(self._context, self._jobs.values(), self._warm.reserved_id)
-
+        working = {name for name, job in self._jobs.items() if job.entry.state is TaskState.RUNNING}
+        self._account_jobs.keep_only(working)
         waiting_for_tip: dict[str, str] = {}
 
         def can_start(task: Task) -> bool:
@@ -258,19 +261,42 @@ class Supervisor:
             cause = self._baseline.obstacle(entry, self._jobs.values(), parents)
             if cause:
                 waiting_for_tip.setdefault(task.id, cause)
-            return cause is None
+                return False
+            busy = admission.reserve(entry, self._account_jobs)
+            if busy:
+                self._record_wait(task.id, busy.reason, busy.message)
+            return busy is None
 
         for name in self._rechecks.due(self._run, self._entries, self._jobs):
             self._start(name, admission)
         orders = self._run.orders
         is_open = orders.only is not None or not orders.is_halted
-        while is_open and admission.has_room() and (task := self._scheduler.start(can_start)):
-            self._start(task.id, admission)
+        if is_open:
+            self._fill(admission, can_start)
         for name, cause in islice(waiting_for_tip.items(), 1):  # the next in line says why
             self._record_wait(name, "tip", cause)
         is_busy = is_open and bool(self._jobs) and orders.only is None
         self._warm.update(self._entries, admission, is_open=is_busy)
         return min(filter(None, (admission.retry_at, self._baseline.retry_at)), default=None)
+
+    def _fill(self, admission: Admission, can_start: Callable[[Task], bool]) -> None:
+        """Start the best tasks that can start, until there is no room."""
+        last_in_line: set[str] = set()
+
+        def can_start_first(task: Task) -> bool:
+            if admission.should_go_last(self._entries[task.id]):
+                last_in_line.add(task.id)
+                return False
+            return can_start(task)
+
+        def can_start_last(task: Task) -> bool:
+            return task.id in last_in_line and can_start(task)
+
+        for may_start_now in (can_start_first, can_start_last):
+            while admission.has_room() and (task := self._scheduler.start(may_start_now)):
+                self._start(task.id, admission)
+            if not last_in_line:
+                break
 
     def _start(self, name: str, admission: Admission) -> None:
         with self._ledger.transaction():  # a pause or a stop comes before this, or sees the task
@@ -283,6 +309,8 @@ class Supervisor:
         self._entries[name] = entry
         parents = self._held_dependencies(entry)
         job = self._jobs[name] = Job.create(self._context, entry, dispatch, parents)
+        if entry.state is TaskState.RUNNING:
+            self._account_jobs.hold(name, job.task_settings.account, job.records.folder)
         if entry.orders.stop_as:
             job.stop.set()
         warm = self._warm.take(name)

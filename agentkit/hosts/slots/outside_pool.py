@@ -106,7 +106,7 @@ def create(repo: Repository, first_number: int) -> OutsidePool | None:
 
 def usable_parents(repo: Repository) -> Iterator[Path]:
     """Yield the folders in which a pool can be created, best first."""
-    for parent in _state_folders(repo.git.env):
+    for parent in state_folders(repo.git.env):
         existing = nearest_existing(parent)
         is_inside = parent.is_relative_to(repo.home) or parent.is_relative_to(repo.checkout)
         if not is_inside and existing.is_dir() and os.access(existing, os.W_OK | os.X_OK):
@@ -127,7 +127,7 @@ def abandoned(repo: Repository) -> list[OutsidePool]:
     """Return the user's pools whose repositories are gone, except this repository's own."""
     own = find(repo)
     found = []
-    for parent in _state_folders(repo.git.env):
+    for parent in state_folders(repo.git.env):
         for folder in sorted(parent.glob("*")):
             pool = OutsidePool(folder)
             if not folder.is_symlink() and pool != own and pool.is_abandoned():
@@ -135,7 +135,7 @@ def abandoned(repo: Repository) -> list[OutsidePool]:
     return found
 
 
-def _state_folders(env: Mapping[str, str]) -> list[Path]:
+def state_folders(env: Mapping[str, str]) -> list[Path]:
     """Return agentkit's possible state folders. As XDG specifies, relative paths are ignored."""
     places = (env.get("XDG_STATE_HOME", ""), os.path.join(env.get("HOME", ""), ".local/state"))
     real = (os.path.realpath(f"{place}/agentkit") for place in places if os.path.isabs(place))

@@ -21,7 +21,7 @@ _STOP_REASONS = {
 _ERROR_PATTERNS = {
     FailureClass.OUT_OF_CONTEXT: r"ContextOverflow|exceeds the maximum number of tokens",
     FailureClass.AUTH: r"API key not valid|API_KEY_INVALID|ProviderAuthError",
-    FailureClass.RATE_LIMIT: r"RESOURCE_EXHAUSTED|(?i:resource has been exhausted|quota exceeded)",
+    FailureClass.RATE_LIMIT: r"RESOURCE_EXHAUSTED|(?i:resource has been exhausted)",
 }
 
 
@@ -70,6 +70,9 @@ class AcpTranscript(EventTranscript[Event]):
 
     def _record_failed_request(self, error: Failure, limit: int) -> None:
         """Set `fatal` after `limit` failed requests with no tool call between them."""
+        # An agent retries only what it expects to pass.
+        if error.kind is FailureClass.UNKNOWN and self._failed_requests:
+            error = msgspec.structs.replace(error, kind=FailureClass.NETWORK)
         self._failed_requests.append(error)
         if len(self._failed_requests) >= limit:
             self.fatal = error
@@ -103,7 +106,7 @@ class AcpTranscript(EventTranscript[Event]):
         """Classify a death by stderr, unless a session began: then stderr is mostly about tools."""
         last = classify_message(event.text.rpartition("\n")[2], FailureClass.CRASH)
         if self.session is None and last.kind is not FailureClass.CRASH:
-            return last
+            return msgspec.structs.replace(last, output=event.text)
         return crash_failure(self._program, event.code, event.text)
 
 

@@ -11,6 +11,7 @@ from agentkit.providers.base import Usage
 from agentkit.providers.output.events import EventTranscript
 from agentkit.providers.output.failures import (
     LONG_WAIT_SECONDS,
+    billing_failure,
     classify_message,
     failure,
     is_retry_hopeless,
@@ -59,6 +60,7 @@ class _System(Struct, tag="system"):
     retry_delay_ms: float = 0
     error: str | None = None
     error_status: int | None = None
+    tasks: list[object] | None = None
 
 
 class _Assistant(Struct, tag="assistant"):
@@ -100,7 +102,7 @@ _IGNORED_EVENTS = (
 
 _ERROR_CODES = {
     "authentication_failed": FailureClass.AUTH,
-    "billing_error": FailureClass.AUTH,
+    "overloaded": FailureClass.NETWORK,
     "rate_limit": FailureClass.RATE_LIMIT,
     "model_not_found": FailureClass.CONFIG,
     "server_error": FailureClass.NETWORK,
@@ -108,6 +110,7 @@ _ERROR_CODES = {
     "max_turns": FailureClass.MAX_TURNS,
     "error_max_turns": FailureClass.MAX_TURNS,
 }
+_BILLING_CODES = ("billing_error", "oauth_org_not_allowed", "account_on_hold")
 _MAX_TRACKED_MESSAGES = 256
 
 
@@ -124,6 +127,9 @@ class StreamTranscript(EventTranscript[_Event]):
                 return self._read_retry(event)
             case _System(subtype="init"):
                 self.session = event.session_id or self.session
+                self.has_result = self._completed = False  # a background task has woken the worker
+            case _System(subtype="background_tasks_changed"):
+                self.may_continue = bool(event.tasks)
             case _Assistant():
                 return self._read_reply(event)
             case _User():
@@ -142,16 +148,21 @@ class StreamTranscript(EventTranscript[_Event]):
         return text
 
     def _read_retry(self, event: _System) -> str:
-        cause = event.error or "no answer"
+        cause = event.error or "unknown"
         if event.error_status:
             cause += f" (HTTP {event.error_status})"
+        elif cause == "unknown":
+            cause = "no answer"
         kind = _ERROR_CODES.get(event.error or "")
+        if kind is None and (event.error_status is None or event.error_status >= 500):
+            kind = FailureClass.NETWORK
         delay = event.retry_delay_ms / 1000
         if kind and is_retry_hopeless(kind, event.attempt, delay):
             retry_at = self._resets_at
             if not retry_at and delay >= LONG_WAIT_SECONDS:
                 retry_at = time.time() + delay
-            message = f"the API refused {self._program}'s request: {cause}"
+            how = "did not serve" if kind is FailureClass.NETWORK else "refused"
+            message = f"the API {how} {self._program}'s request: {cause}"
             self.fatal = failure(kind, message, retry_at)
         return f"retry {event.attempt}: {cause}"
 
@@ -159,6 +170,8 @@ class StreamTranscript(EventTranscript[_Event]):
         message = event.message
         text = _text_of(message.content)
         from_subagent = event.parent_tool_use_id is not None
+        if not from_subagent:
+            self.has_result = self._completed = False
         if event.error:
             if not from_subagent:
                 self._error_code = event.error
@@ -187,6 +200,7 @@ class StreamTranscript(EventTranscript[_Event]):
 
     def _read_result(self, event: _Result) -> str | None:
         self._set_final_usage(event)
+        self.has_result = True
         self._completed = not event.is_error and event.subtype == "success"
         if event.stop_reason == "cancelled":  # how Grok ends when a call needs a person's approval
             self._completed = False
@@ -218,11 +232,14 @@ class StreamTranscript(EventTranscript[_Event]):
     def _failure_from(self, message: str, *codes: str | None) -> Failure:
         """Classify an error by the first known code, or else by its message."""
         for code in (*codes, self._error_code):
+            if code in _BILLING_CODES:
+                return billing_failure(message, self._resets_at)
             if code in _ERROR_CODES:
                 return failure(_ERROR_CODES[code], message, self._resets_at)
-        return failure(
-            classify_message(message, FailureClass.UNKNOWN).kind, message, self._resets_at
-        )
+        error = classify_message(message, FailureClass.UNKNOWN)
+        if error.kind is FailureClass.RATE_LIMIT:
+            return failure(error.kind, message, self._resets_at)
+        return error
 
 
 def _text_of(content: str | Sequence[_Part] | None) -> str:

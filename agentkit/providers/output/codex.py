@@ -16,6 +16,7 @@ from agentkit.providers.output.failures import classify_message
 from agentkit.providers.text import one_line
 
 _MAX_PARSED_COMMAND = 20_000
+_MAX_NETWORK_WAITS = 3
 
 
 class _Change(Struct):
@@ -61,6 +62,7 @@ class CodexTranscript(EventTranscript[_Event]):
     def __init__(self, spent: Usage) -> None:
         super().__init__("codex", msgspec.json.Decoder(_Event), spent)
         self._any_tool_succeeded = False
+        self._network_waits = 0
         self._sandbox_error: str | None = None
 
     def finish(self, exit_code: int) -> TurnEnding:
@@ -81,11 +83,12 @@ class CodexTranscript(EventTranscript[_Event]):
             case _Event("thread.started"):
                 self.session = event.thread_id or self.session
             case _Event("item.started", item=_Item() as item):
+                self.has_result = False
                 return self._record_action(_describe_call(item))
             case _Event("item.completed", item=_Item() as item):
                 return self._read_completed_item(item)
             case _Event("turn.completed"):
-                self._completed = True
+                self.has_result = self._completed = True
                 self._error = self.fatal = None
                 self._count(event.usage)
             case _Event("error"):
@@ -101,6 +104,7 @@ class CodexTranscript(EventTranscript[_Event]):
         if item.type == "error":  # only a warning
             return item.message
         self._error = self.fatal = None
+        self._network_waits = 0
         if item.type == "agent_message":
             self._text = item.text
             return self._record_action(item.text)
@@ -113,15 +117,22 @@ class CodexTranscript(EventTranscript[_Event]):
         return f"{output}\n[exit {item.exit_code}]".lstrip()
 
     def _read_error(self, message: str) -> str:
-        """Record an error. Codex retries after most, but two refused logins in a row are fatal."""
+        """Record an error. Codex retries after most, and would wait for the network forever.
+
+        Two refused logins in a row are fatal.
+        """
         previous = self._error
         self._error = classify_message(message, FailureClass.UNKNOWN)
         if previous and previous.kind is self._error.kind is FailureClass.AUTH:
             self.fatal = self._error
+        if "waiting for network" in message:
+            self._network_waits += 1
+            if self._network_waits >= _MAX_NETWORK_WAITS:
+                self.fatal = self._error
         return message
 
     def _read_failed_turn(self, error: _Error) -> str | None:
-        self._completed = False
+        self.has_result, self._completed = True, False
         previous = self._error
         self._error = classify_message(error.message or "the turn failed", FailureClass.UNKNOWN)
         if previous and previous.message == self._error.message:  # already in the log

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.base import TurnEnding, Usage
 from agentkit.providers.output.events import EventTranscript
-from agentkit.providers.output.failures import classify_message, failure
+from agentkit.providers.output.failures import billing_failure, classify_message, failure
 from agentkit.providers.text import tool_call
 
 USAGE_FILE = "copilot-usage.json"
@@ -73,7 +73,6 @@ _ERROR_TYPES = {
     "authentication": FailureClass.AUTH,
     "authorization": FailureClass.AUTH,
     "rate_limit": FailureClass.RATE_LIMIT,
-    "quota": FailureClass.RATE_LIMIT,
     "context_limit": FailureClass.OUT_OF_CONTEXT,
 }
 
@@ -114,6 +113,7 @@ class CopilotTranscript(EventTranscript[_Event]):
                 return data.message
             case "result":
                 self.session = event.session_id or self.session
+                self.has_result = True
                 self._completed = event.exit_code == 0 and self._error is None
         return None
 
@@ -155,8 +155,13 @@ def _describe_call(data: _Data) -> str:
 
 def _failure_from(data: _Data) -> Failure:
     message = data.message or data.error_message or data.error_type
-    if data.status_code and str(data.status_code) not in message:
+    if data.status_code and message.startswith(str(data.status_code)):
+        message = f"HTTP {message}"
+    elif data.status_code and str(data.status_code) not in message:
         message = f"HTTP {data.status_code}: {message}"
+    if data.error_type == "quota":
+        return billing_failure(message)
     if data.error_type in _ERROR_TYPES:
         return failure(_ERROR_TYPES[data.error_type], message)
-    return classify_message(message, FailureClass.UNKNOWN)
+    is_outage = (data.status_code or 0) >= 500 or message.startswith("Failed to get response from")
+    return classify_message(message, FailureClass.NETWORK if is_outage else FailureClass.UNKNOWN)

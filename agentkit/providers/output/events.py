@@ -27,7 +27,8 @@ class EventTranscript(ABC, Generic[Event]):
     """A `Transcript` for a stream of JSON events.
 
     A subclass implements `_read`, which keeps `_text` (the final message), `_error` and
-    `_completed` up to date. `finish` decides from those how the turn ended.
+    `_completed` up to date. `finish` decides from those how the turn ended. It also sets
+    `has_result`, so that a CLI that does not exit can be stopped.
 
     The decoder rejects every event that the subclass does not read. Such an event causes a warning,
     unless `_is_ignored` expects it.
@@ -38,6 +39,12 @@ class EventTranscript(ABC, Generic[Event]):
         self.action: str | None = None
         self.usage = Usage()
         self.fatal: Failure | None = None
+        self.has_result = False
+        """Whether the CLI has printed its result, good or bad, and the worker has not gone on."""
+        self.may_continue = False
+        """Whether a background task is running, whose end would make the worker continue."""
+        self.awaits_model_silently = False
+        """Whether a request is under way that the CLI would retry without printing anything."""
         self._program = program
         self._decoder = decoder
         self._spent = spent
@@ -84,6 +91,10 @@ class EventTranscript(ABC, Generic[Event]):
 
     def finish(self, exit_code: int) -> TurnEnding:
         return TurnEnding(self._text, self._failure(exit_code))
+
+    def finish_lingering(self) -> TurnEnding:
+        """Return how the turn ended according to its result, for a CLI that had to be stopped."""
+        return self.finish(0 if self._completed else 1)
 
     def _failure(self, exit_code: int) -> Failure | None:
         if self._completed and exit_code == 0:

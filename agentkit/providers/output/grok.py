@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from agentkit.core.states import Failure, FailureClass
+from agentkit.providers.base import Usage
 from agentkit.providers.output.claude import StreamTranscript
 from agentkit.providers.text import tool_call
 
@@ -27,7 +28,12 @@ class _StreamEvent(Struct):
 
 
 class GrokTranscript(StreamTranscript):
-    _tool_name = ""
+    """Grok prints nothing while it retries a request, so silence outside a tool is an outage."""
+
+    def __init__(self, program: str, spent: Usage) -> None:
+        super().__init__(program, spent)
+        self.awaits_model_silently = True
+        self._tool_name = ""
 
     def feed(self, line: str) -> str | None:
         if re.match(r'Session "[^"]*" not found locally', line):  # Grok may then search forever
@@ -35,7 +41,13 @@ class GrokTranscript(StreamTranscript):
         if line.startswith('{"type":"stream_event"'):
             self._read_fragment(line)
             return None
+        if line.startswith('{"type":"assistant"'):  # its tools have run, and the model is next
+            self.awaits_model_silently = '"type":"tool_use"' in line
         return super().feed(line)
+
+    def _failure_from(self, message: str, *codes: str | None) -> Failure:
+        """Put an error on one line. Grok spreads it over several, as a JSON object."""
+        return super()._failure_from(" ".join(message.split()), *codes)
 
     def _read_fragment(self, line: str) -> None:
         """Update `action` from a partial message. The whole one comes only after its tools ran."""
@@ -43,6 +55,9 @@ class GrokTranscript(StreamTranscript):
             change = msgspec.json.decode(line, type=_StreamEvent).event
             if change.content_block:
                 self._tool_name = change.content_block.name
+                self.has_result = False
+                if self._tool_name:
+                    self.awaits_model_silently = False
             elif change.delta:
                 arguments = msgspec.json.decode(change.delta.partial_json, type=dict[str, object])
                 self._record_action(tool_call(self._tool_name, arguments))

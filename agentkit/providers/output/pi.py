@@ -92,6 +92,7 @@ class PiTranscript(EventTranscript[_Event]):
             case _Compacted(_Summary() as summary):
                 self._count(summary.usage)
             case _Settled():
+                self.has_result = True
                 self._completed = not event.aborted and self._error is None
         return None
 
@@ -99,6 +100,7 @@ class PiTranscript(EventTranscript[_Event]):
         return kind.startswith(_IGNORED_PREFIXES)
 
     def _read_reply(self, message: _Message) -> str:
+        self.has_result = False
         self._count(message.usage)
         if message.stop_reason in ("error", "aborted"):
             error = re.sub(r"^(?=\d{3}\b)", "HTTP ", message.error_message or message.stop_reason)

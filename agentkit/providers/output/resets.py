@@ -4,7 +4,7 @@ import re
 import time
 from datetime import datetime, timedelta, tzinfo
 
-_RETRY_WORDS = r"(?i)\b(?:try again|retry|resets?)"
+_RETRY_WORDS = r"(?i)\b(?:try again|retry|resets?|regain access)"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = (
     r"(\d{1,6}(?:\.\d{1,9})?) ?"
@@ -27,10 +27,10 @@ def reset_time(text: str, now: float | None = None) -> float | None:
     """
     if now is None:
         now = time.time()
-    if epoch := re.search(r"\|(\d{10})(?:\d{3})?\b", text):
+    if epoch := re.search(r'(?:\||"resets_at": ?)(\d{10})(?:\d{3})?\b', text):
         return float(epoch[1])
     if wait := re.search(
-        rf"{_RETRY_WORDS}[ -](?:in|after):? ((?:{_DURATION},? ?(?:and )?)+)", text
+        rf"{_RETRY_WORDS}[ -](?:in|after):? ~?((?:{_DURATION},? ?(?:and )?)+)", text
     ):
         durations = re.findall(_DURATION, wait[1].lower())
         return now + sum(float(n) * _UNITS.get(unit, _UNITS[unit[0]]) for n, unit in durations)
@@ -41,6 +41,9 @@ def reset_time(text: str, now: float | None = None) -> float | None:
             rf"{_RETRY_WORDS} (?:at |after )?(\d{{4}}-[\d-]+T[\d:.Z+-]*[\dZ])", text
         ):
             return datetime.fromisoformat(stamp[1]).timestamp()
+        date = re.search(rf"{_RETRY_WORDS} on (\d{{4}}-\d\d-\d\d) at (\d\d:\d\d) UTC", text)
+        if date:
+            return datetime.fromisoformat(f"{date[1]}T{date[2]}Z").timestamp()
         clock = re.search(_CLOCK, text)
         return _next_time(clock, now) if clock else None
     except (ValueError, KeyError, OverflowError, OSError):  # no such date, or no such zone
