@@ -28,6 +28,7 @@ OTHER_ERRORS = {
     "You're out of extra usage · resets in 3 hours": "rate-limit",
     "Check your plan and billing details. Please retry in 40s.": "rate-limit",
     "You've reached your weekly rate limit.": "rate-limit",
+    "Check your plan and billing details. See gemini-api/docs/rate-limits.": "rate-limit",
     "You hit your weekly limit.": "rate-limit",
     "You have exhausted your daily quota on this model.": "rate-limit",
     "Authentication is temporarily unavailable. Run `grok login` if this persists.": "network",

@@ -21,7 +21,8 @@ _CRASH_LINES = 5
 
 _STATUS = r"""\b(?:status(?: code)?|http(?:_status)?|error|code)"?:? ?"""
 _BILLING = re.compile(
-    rf"{_STATUS}402\b|payment required|credit balance|billing[ _](?:details|error|hard|not_conf)"
+    rf"{_STATUS}402\b|payment required|credit balance|billing[ _](?:error|hard|not_conf)"
+    r"|billing details(?!.{0,120}rate-limits)"  # Google says this of its limits per minute too
     r"|insufficient[ _](?:quota|credits?|balance|funds|g1_credits)|usage balance exhausted"
     r"|out of (?:credits|usage|extra usage|budget)|credits (?:are )?(?:depleted|exhausted)"
     r"|spend(?:ing)?[ _-](?:cap|limit)|credit limit|you have no quota"
