@@ -5,8 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agentkit.core.errors import UsageError
 from agentkit.engine.project.accounts import Account, Login, known_accounts
 from agentkit.engine.project.project import Project
+from agentkit.providers.payment.payer import Auth
 
 _State = Login | Literal["disabled", "cooling-down"]
 
@@ -22,6 +24,10 @@ class AccountStatus(Struct, frozen=True, kw_only=True):
     cooling_until: float | None
     home: str | None
     jobs: int | None
+    pays: Auth | None = None
+    """Whether a login or a key pays. None if neither was found."""
+    payer: str | None = None
+    """Which login or key pays, or why none can, in words."""
 
 
 def accounts(project: Project) -> list[AccountStatus]:
@@ -39,6 +45,7 @@ def _status_of(project: Project, account: Account) -> AccountStatus:
         state = "disabled"
     elif is_cooling:
         state = "cooling-down"
+    pays, payer = _payer_of(project, account)
     return AccountStatus(
         provider=account.provider.name,
         account=account.name,
@@ -48,4 +55,16 @@ def _status_of(project: Project, account: Account) -> AccountStatus:
         cooling_until=until if is_cooling else None,
         home=str(home) if home else None,
         jobs=account.settings.jobs,
+        pays=pays,
+        payer=payer,
     )
+
+
+def _payer_of(project: Project, account: Account) -> tuple[Auth | None, str | None]:
+    try:
+        payer = account.usual_payer(project, project.settings)
+    except UsageError as error:
+        return None, error.message
+    if payer is None:
+        return None, None
+    return payer.kind, payer.description

@@ -10,6 +10,7 @@ from agentkit.engine.project.accounts import credential_names, without_credentia
 from agentkit.engine.project.machine_sandbox import machine_sandbox
 from agentkit.engine.project.orphaned_slots import slot_reservation
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.withheld import find_withheld
 from agentkit.files import private_folder
 from agentkit.hosts import variables
 from agentkit.hosts.sandbox import temp_folder
@@ -34,9 +35,12 @@ def borrowed_slot(
 
 
 def denial_in(shell: Shell, output: str, *, is_setup: bool) -> Denial | None:
-    """Return the denial by the sandbox that a failed command's output shows, if any."""
-    assert shell.sandbox is not None
-    return find_denial(shell.sandbox, shell.sandbox.for_command(is_setup=is_setup), output)
+    """Return the sandbox's denial or the withheld variable that explains a failure, if any."""
+    sandbox = shell.sandbox
+    assert sandbox is not None
+    denial = find_denial(sandbox, sandbox.for_command(is_setup=is_setup), output)
+    env = sandbox.machine.env
+    return denial or find_withheld(output, shell.cwd, env, shell.env, is_setup=is_setup)
 
 
 @contextmanager

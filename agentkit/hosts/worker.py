@@ -19,6 +19,8 @@ from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.turn import TurnPaths
 from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Launch, Origin, Provider
+from agentkit.providers.environment import launch_environment
+from agentkit.providers.payment.payer import Purchase
 
 
 class TurnCommand(NamedTuple):
@@ -34,7 +36,7 @@ class Worker(NamedTuple):
     launch: Launch
     worktree: Path
     env: Mapping[str, str]
-    """Without the drain hook's variables."""
+    """Scrubbed, and without the drain hook's variables."""
     guard: GuardRules
     inbox: Path
     """The folder of the user's messages for this task."""
@@ -50,6 +52,12 @@ class Worker(NamedTuple):
         if self.worktree == repo.checkout:
             return launch
         return self.provider.inherit(launch, Origin(repo.home, self.worktree), self.env)
+
+    @property
+    def launch_env(self) -> dict[str, str]:
+        """The environment of the provider's CLI. The machine that runs it decides what pays."""
+        purchase = Purchase(self.launch.model, (self.sandbox.repo.home, self.worktree))
+        return launch_environment(self.env, self.provider, purchase)
 
     def confinement(self, *folders: Path, is_attended: bool = False) -> Confinement | None:
         """Return the worker's confinement, in which it may also write these folders of ours."""
@@ -88,7 +96,7 @@ class Worker(NamedTuple):
             provider,
             self.options,
             self.worktree,
-            self.env,
+            self.launch_env,
             idle=idle,
             lease=self.lease,
             confinement=self.confinement(resident.writable_folder),
@@ -118,7 +126,7 @@ class Worker(NamedTuple):
         guard: GuardRules,
         confinement: Confinement | None,
     ) -> Invocation:
-        env = dict(self.env)
+        env = self.launch_env
         if self.provider.hook is not None or self.provider.abilities.guard:
             env |= drain_hook.enable(
                 turn.hook_folder,

@@ -6,6 +6,7 @@ To add one, subclass `base.Provider` in a new file here, and add a line to `BUIL
 import os
 import shutil
 from collections.abc import Sequence
+from copy import copy
 from importlib import import_module
 
 from agentkit.core.errors import UsageError, did_you_mean
@@ -47,7 +48,10 @@ def provider_named(name: str, settings: Settings) -> Provider:
     """
     known = BUILT_IN | _configured_providers(settings)
     if name in known:
-        return known[name]
+        provider = copy(known[name])
+        if name in settings.providers:
+            provider.auth = settings.providers[name].auth
+        return provider
     raise UsageError(
         "unknown-provider",
         f"there is no provider {name!r} (known: {', '.join(known)})",

@@ -1,20 +1,24 @@
 """The base class of every provider, and the types that it exchanges with the engine."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-import msgspec
 from msgspec import Struct
 
 from agentkit.core.errors import UsageError
 from agentkit.core.states import Failure
 from agentkit.providers.abilities import Abilities
+from agentkit.providers.config_files import read_config
 from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import names_matching
 from agentkit.providers.own_files import ProviderFiles
+from agentkit.providers.payment import payer
+from agentkit.providers.payment.clouds import Cloud
+from agentkit.providers.payment.payer import Auth, Means, Payer, Purchase, set_in
 
 _Config = TypeVar("_Config")
 
@@ -156,6 +160,14 @@ class Provider(ABC):
     """The home folder when that variable is unset, relative to HOME."""
     login_name: str | None = None
     """The file in the home folder that holds the login."""
+    login_variables: tuple[str, ...] = ()
+    """The variables that hold a login. The CLI prefers them to the file."""
+    key_variables: tuple[str, ...] = ()
+    """The variables that hold an API key, the CLI's favourite first."""
+    auth: Auth = "login"
+    """What pays if there is both a login and a key."""
+    needs_option_for_key = False
+    """Whether a key beats the login only with an option, which a configured command lacks."""
     saves_login_in_place = False
     """Whether it saves its login with no lock or temporary file beside the real file."""
     settings_names: tuple[str, ...] = ()
@@ -166,6 +178,8 @@ class Provider(ABC):
     """Globs for the secret variables that the CLI needs. Other providers do not get them."""
     session_variables: tuple[str, ...] = ()
     """Globs for the variables that the CLI sets for its tools. No worker inherits them."""
+    shell_variables: tuple[tuple[str, str], ...] = ()
+    """The variables that keep the CLI from reading the user's shell start-up files."""
 
     other_names: tuple[str, ...] = ()
     """The other names that run the CLI: its npm package, and its ACP adapters."""
@@ -210,8 +224,41 @@ class Provider(ABC):
 
     def credentials(self, env: Mapping[str, str]) -> set[str]:
         """Return the names of the variables in `env` that hold this provider's credentials."""
-        configured = self._configured_credentials(env) & env.keys()
-        return names_matching(env, self.credential_patterns) | configured
+        names = names_matching(env, self.credential_patterns)
+        names |= self._configured_credentials(env) & env.keys()
+        if cloud := self._cloud(env):
+            names |= names_matching(env, cloud.credential_patterns)
+        if self.wrapped and self.auth == "key":
+            names |= self.wrapped.cli.credentials({**env, **self.wrapped.variables}) & env.keys()
+        return names
+
+    def payer(self, env: Mapping[str, str], purchase: Purchase) -> Payer | None:
+        """Return what pays for a worker that has `env`. None if no login or key was found.
+
+        Raises `UsageError` if the settings ask for a key, and there is none.
+        """
+        cli, own = self.wrapped or (self, {})
+        if keys := set_in(own, cli.key_variables):
+            return Payer("key", f"the {keys[0]} in its command pays")
+        means = cli._means({**env, **own}, purchase)
+        if self.wrapped and self.auth == "key" and means.login and cli.needs_option_for_key:
+            raise UsageError(
+                "invalid-setting",
+                f"providers.{self.name}.auth: in a command of your own, {cli.name} uses its login",
+                f"use the built-in provider {cli.name}, or log out of it",
+            )
+        chosen = payer.choose(means, self.auth)
+        if chosen is None and self.auth == "key" and cli.tested_version:
+            raise payer.missing_key(self.name, next(iter(cli.key_variables), None))
+        return chosen
+
+    def saved_login(self, env: Mapping[str, str]) -> Auth | None:
+        """Return whether the CLI has saved a login or a key, as the shape of its file shows."""
+        file = self.login_file(env)
+        if file is None or not os.path.exists(file):
+            return None
+        can_be_read = file.is_file() and os.access(file, os.R_OK)
+        return self._kind_of_login(file) if can_be_read else "login"
 
     def home(self, env: Mapping[str, str]) -> Path | None:
         """Return the CLI's home folder. None if neither `home_variable` nor HOME is set."""
@@ -228,18 +275,46 @@ class Provider(ABC):
         home = self.home(env)
         if home is None or not self.default_home:
             return ProviderFiles()
-        return self._files_in(home, env)
+        return self._with_cloud_login(self._files_in(home, env), env)
 
     def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return the variables that the CLI needs inside agentkit's sandbox, besides `env`."""
         return self.wrapped.cli.confined_variables(env) if self.wrapped else {}
 
     def login_file(self, env: Mapping[str, str]) -> Path | None:
-        """Return the file that holds the login. agentkit tests that it exists, never reads it."""
+        """Return the file that holds the login, whether it exists or not."""
         home = self.home(env)
         if home is None or self.login_name is None:
             return None
         return home / self.login_name
+
+    def _kind_of_login(self, file: Path) -> Auth | None:
+        """Return what the login file holds. A CLI may create it before any login."""
+        return "login"
+
+    def _means(self, env: Mapping[str, str], purchase: Purchase) -> Means:
+        """Return the ways in which the CLI could pay."""
+        saved, file = self.saved_login(env), self.login_file(env)
+        logins = [f"the login in {name}" for name in set_in(env, self.login_variables)]
+        if saved == "login":
+            logins.append(f"the login in {file}")
+        return Means(
+            login=next(iter(logins), None),
+            keys=set_in(env, self.key_variables),
+            saved_key=f"the key in {file}" if saved == "key" else None,
+        )
+
+    def _cloud(self, env: Mapping[str, str]) -> Cloud | None:
+        """Return the cloud that the user has set the CLI to use. A repository cannot choose one."""
+        return None
+
+    def _with_cloud_login(self, files: ProviderFiles, env: Mapping[str, str]) -> ProviderFiles:
+        cloud = self._cloud(env)
+        if cloud is None:
+            return files
+        folder = cloud.folder(env)
+        renewed = filter(os.path.isdir, (folder / name for name in cloud.renewed))
+        return files._replace(state=(*files.state, *renewed), private=(*files.private, folder))
 
     def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
         """Return the files of a CLI that keeps them in its home."""
@@ -255,15 +330,7 @@ class Provider(ABC):
     def _read_config(self, env: Mapping[str, str], name: str, schema: type[_Config]) -> _Config:
         """Parse a TOML or JSON file in the CLI's home. A missing or broken file counts as empty."""
         home = self.home(env)
-        if home is None:
-            return schema()
-        try:
-            content = (home / name).read_bytes()
-            if name.endswith(".toml"):
-                return msgspec.toml.decode(content, type=schema)
-            return msgspec.json.decode(content, type=schema)
-        except (OSError, ValueError):  # the CLI reports a broken file, with a better message
-            return schema()
+        return read_config(home / name if home else None, schema)
 
     def _model(self, launch: Launch) -> str | None:
         """Return the validated model. An empty name would silently select the default model."""

@@ -2,11 +2,9 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from agentkit.providers import claude_checkout
@@ -23,15 +21,12 @@ from agentkit.providers.base import (
 from agentkit.providers.claude_checkout import Config, Project, Settings, merged
 from agentkit.providers.hooks.entries import HookEntry, settings_with
 from agentkit.providers.mcp_options import McpClient
-from agentkit.providers.options import is_on, names_matching, opening_prompt, option
+from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.output.claude import StreamTranscript
-from agentkit.providers.own_files import (
-    MixedFile,
-    ProviderFiles,
-    gcloud_folder,
-    user_home,
-    xdg_folder,
-)
+from agentkit.providers.own_files import MixedFile, ProviderFiles, xdg_folder
+from agentkit.providers.payment import claude as payment
+from agentkit.providers.payment.clouds import Cloud
+from agentkit.providers.payment.payer import Auth, Means, Purchase, set_in
 
 _HOOK_ENTRIES = (
     HookEntry("SessionStart", "claude", "start"),
@@ -40,15 +35,6 @@ _HOOK_ENTRIES = (
     HookEntry("PostToolUseFailure", "claude", "drain"),
     HookEntry("Stop", "claude", "stop"),
 )
-_CLOUD_CREDENTIALS = {
-    "CLAUDE_CODE_USE_BEDROCK": (
-        "AWS_ACCESS_KEY_ID",
-        "AWS_SECRET_ACCESS_KEY",
-        "AWS_*TOKEN*",
-        "AWS_*CREDENTIALS*",
-    ),
-    "CLAUDE_CODE_USE_VERTEX": ("GOOGLE_APPLICATION_CREDENTIALS",),
-}
 _SETTINGS_KEYS = (
     *("mcpServers", "env"),
     *("projects.*.mcpServers", "projects.*.allowedTools", "projects.*.enabledMcpjsonServers"),
@@ -64,6 +50,8 @@ class Claude(Provider):
     home_variable = "CLAUDE_CONFIG_DIR"
     default_home = ".claude"
     login_name = ".credentials.json"
+    login_variables = ("CLAUDE_CODE_OAUTH_TOKEN",)
+    key_variables = payment.KEYS
     settings_names = (
         *("settings.json", "settings.local.json", "cowork_settings.json", "keybindings.json"),
         *("CLAUDE.md", "rules", "commands", "skills", "agents", "hooks", "output-styles"),
@@ -139,40 +127,46 @@ class Claude(Provider):
     def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
         return {"DISABLE_AUTOUPDATER": "1"}
 
+    def saved_login(self, env: Mapping[str, str]) -> Auth | None:
+        return "login" if self._uses_keychain(env) else super().saved_login(env)
+
+    def login_file(self, env: Mapping[str, str]) -> Path | None:
+        if moved := env.get("CLAUDE_SECURESTORAGE_CONFIG_DIR"):
+            return Path(moved, self.login_name)
+        return super().login_file(env)
+
     def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
         """Add `.claude.json`. It is beside the default home, where a worker can only read it."""
         config, older_config = _config_file(home, env), home / ".config.json"
         files = super()._files_in(home, env)
-        logins, renewed = self._other_logins(env)
+        env = payment.with_settings(env, _users_settings(home))
+        config_home = xdg_folder(env, "XDG_CONFIG_HOME", ".config")
+        profiles = Path(env.get("ANTHROPIC_CONFIG_DIR") or config_home / "anthropic")
         return files._replace(
-            state=(*files.state, *filter(os.path.isdir, renewed)),
-            private=(*files.private, config, config.with_suffix(".json.backup"), *logins),
+            state=(*files.state, *filter(os.path.isdir, [profiles / "credentials"])),
+            private=(*files.private, config, config.with_suffix(".json.backup"), profiles),
             mixed=(MixedFile(config, _SETTINGS_KEYS), MixedFile(older_config, _SETTINGS_KEYS)),
             generated=(".in_use", ".orphaned_at"),
         )
 
-    def _other_logins(self, env: Mapping[str, str]) -> tuple[list[Path], list[Path]]:
-        """Return the folders of its logins outside its home, and those where they are renewed."""
-        configured = self._read_config(env, "settings.json", _UserSettings).env
-        env = {**env, **{name: str(value) for name, value in configured.items()}}
-        config = xdg_folder(env, "XDG_CONFIG_HOME", ".config")
-        profiles = Path(env.get("ANTHROPIC_CONFIG_DIR") or config / "anthropic")
-        logins, renewed = [profiles], [profiles / "credentials"]
-        if is_on(env, "CLAUDE_CODE_USE_BEDROCK"):
-            aws = user_home(env) / ".aws"
-            logins.append(aws)
-            renewed += [aws / "sso/cache", aws / "cli/cache", aws / "login/cache"]
-        if is_on(env, "CLAUDE_CODE_USE_VERTEX"):
-            logins.append(gcloud_folder(env))
-        return logins, renewed
+    def _kind_of_login(self, file: Path) -> Auth | None:
+        return "login" if payment.has_subscription(file) else None
 
-    def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
-        """Return a cloud's keys only if that cloud is in use: they open far more than a model."""
-        names: set[str] = set()
-        for switch, patterns in _CLOUD_CREDENTIALS.items():
-            if is_on(env, switch):
-                names |= names_matching(env, patterns)
-        return names
+    def _means(self, env: Mapping[str, str], purchase: Purchase) -> Means:
+        own = [folder / name for folder in purchase.folders for name in payment.PROJECT_SETTINGS]
+        files = _users_settings(self.home(env), between=own)
+        env = payment.with_settings(env, files)
+        login = super()._means(env, purchase).login
+        if self._uses_keychain(env) and not set_in(env, self.login_variables):
+            login = "the login in the Keychain"
+        return payment.find_means(login, env, files)
+
+    def _uses_keychain(self, env: Mapping[str, str]) -> bool:
+        home = self.home(env)
+        return home is not None and payment.has_keychain_login(_config_file(home, env))
+
+    def _cloud(self, env: Mapping[str, str]) -> Cloud | None:
+        return payment.cloud_in(payment.with_settings(env, _users_settings(self.home(env))))
 
     def _program(self, launch: Launch) -> list[str]:
         if launch.trusted:  # the variable makes it trust its folder, without saving that
@@ -193,10 +187,6 @@ class Claude(Provider):
         elif settings := _own_settings(launch):
             options.append(f"--settings={json.dumps(settings)}")
         return options
-
-
-class _UserSettings(Struct):
-    env: dict[str, Any] = {}
 
 
 def _permission_options(launch: Launch) -> list[str]:
@@ -220,6 +210,12 @@ def _own_settings(launch: Launch) -> Settings:
     if launch.confined:
         settings["sandbox"] = {"enabled": False}
     return settings
+
+
+def _users_settings(home: Path | None, between: Sequence[Path] = ()) -> list[Path]:
+    """Return the settings files, the weakest first: the user's, `between`, the administrator's."""
+    own = [home / "settings.json"] if home else []
+    return [*own, *between, *payment.MANAGED_SETTINGS]
 
 
 def _config_file(home: Path, env: Mapping[str, str]) -> Path:

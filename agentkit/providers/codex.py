@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -16,11 +17,14 @@ from agentkit.providers.base import (
     Provider,
     Usage,
 )
+from agentkit.providers.config_files import read_config
 from agentkit.providers.hooks.entries import HookEntry
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.output.codex import CodexTranscript
 from agentkit.providers.own_files import MixedFile, ProviderFiles
+from agentkit.providers.payment import clouds
+from agentkit.providers.payment.payer import Auth, Means, Purchase, is_third_party, set_in
 
 _HOOK_ENTRIES = (
     HookEntry("SessionStart", "codex", "start"),
@@ -28,6 +32,8 @@ _HOOK_ENTRIES = (
     HookEntry("PostToolUse", "codex", "drain"),
     HookEntry("Stop", "codex", "stop"),
 )
+_NO_LOGIN_SHELL = "--config=allow_login_shell=false"
+"""Codex does not use $SHELL. A login shell would export the secrets in the user's profile."""
 # Not `--ignore-user-config`: config.toml holds the hook's trust, and may hold the login.
 _ISOLATION_OPTIONS = (
     *option("--disable", "plugins", "apps", "memories"),
@@ -43,6 +49,8 @@ class Codex(Provider):
     home_variable = "CODEX_HOME"
     default_home = ".codex"
     login_name = "auth.json"
+    login_variables = ("CODEX_ACCESS_TOKEN",)
+    key_variables = ("CODEX_API_KEY",)
     saves_login_in_place = True
     settings_names = (
         *("config.toml", "environments.toml", ".env", "hooks.json", "hooks", "rules"),
@@ -125,6 +133,36 @@ class Codex(Provider):
             settings=(*files.settings, *profiles), mixed=(config,), generated=(".system",)
         )
 
+    def _kind_of_login(self, file: Path) -> Auth | None:
+        saved = read_config(file, _Saved)
+        if saved.key and (saved.auth_mode == "apikey" or not saved.tokens):
+            return "key"
+        return "login" if saved.tokens else None
+
+    def _means(self, env: Mapping[str, str], purchase: Purchase) -> Means:
+        """Return the means. Codex prefers CODEX_API_KEY to a login, and ignores OPENAI_API_KEY."""
+        config = self._read_config(env, "config.toml", _Config)
+        service = config.model_providers.get(config.model_provider)
+        if cloud := self._cloud(env):
+            return Means(configured=cloud.name)
+        if service and service.env_key:
+            return Means(keys=set_in(env, [service.env_key]))
+        if service and not service.requires_openai_auth:
+            return Means(configured=f"the model provider {config.model_provider} in config.toml")
+        means = super()._means(env, purchase)
+        if not means.login and config.cli_auth_credentials_store in ("keyring", "auto"):
+            means = means._replace(login="the login in the keyring")
+        url = service.base_url if service else config.openai_base_url or env.get("OPENAI_BASE_URL")
+        if means.keys and is_third_party(url, "openai.com", "chatgpt.com"):
+            return means._replace(login=None)
+        if env.get("OPENAI_API_KEY") and "OPENAI_API_KEY" not in self._configured_credentials(env):
+            for_key = {} if means.keys else {"CODEX_API_KEY": "$OPENAI_API_KEY"}
+            return means._replace(ignored_keys=("OPENAI_API_KEY",), for_key=for_key)
+        return means
+
+    def _cloud(self, env: Mapping[str, str]) -> clouds.Cloud | None:
+        return clouds.BY_VENDOR.get(self._read_config(env, "config.toml", _Config).model_provider)
+
     def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
         names: set[str] = set()
         for table in self._read_config(env, "config.toml", _Config).model_providers.values():
@@ -142,7 +180,7 @@ class Codex(Provider):
 
     def _options(self, launch: Launch) -> list[str]:
         effort = self._effort(launch)
-        options = list(launch.inherited)
+        options = [_NO_LOGIN_SHELL, *launch.inherited]
         if launch.isolate:
             options += _ISOLATION_OPTIONS
         options += option("--model", self._model(launch))
@@ -183,9 +221,20 @@ class _Trust(Struct):
 
 
 class _ModelProvider(Struct):
+    base_url: str = ""
+    requires_openai_auth: bool = False
     env_key: str = ""
     env_http_headers: dict[str, str] = {}
 
 
+class _Saved(Struct):
+    auth_mode: str | None = None
+    key: str | None = field(default=None, name="OPENAI_API_KEY")
+    tokens: dict[str, Any] | None = None
+
+
 class _Config(Struct):
+    model_provider: str = ""
+    openai_base_url: str = ""
+    cli_auth_credentials_store: str = ""
     model_providers: dict[str, _ModelProvider] = {}

@@ -5,7 +5,9 @@ import os
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from agentkit.providers.abilities import ALL_ABILITIES
@@ -15,6 +17,7 @@ from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.output.copilot import LOG_FOLDER_PREFIX, USAGE_FILE, CopilotTranscript
 from agentkit.providers.own_files import MixedFile, ProviderFiles, xdg_folder
+from agentkit.providers.payment.payer import Auth, Means, Purchase
 
 _HOOK_ENTRIES = (
     HookEntry("sessionStart", "copilot", "start"),
@@ -40,6 +43,8 @@ class Copilot(Provider):
     home_variable = "COPILOT_HOME"
     default_home = ".copilot"
     login_name = None  # it is in the keychain, or in a config.json that exists without a login too
+    login_variables = ("COPILOT_GITHUB_TOKEN",)
+    key_variables = ("COPILOT_PROVIDER_BASE_URL",)  # a key counts only with a service of its own
     settings_names = (
         *("settings.json", "permissions-config.json", "providers.json", "lsp-config.json"),
         *("mcp-config.json", "mcp-config", "copilot-instructions.md", "instructions", "hooks"),
@@ -60,6 +65,7 @@ class Copilot(Provider):
         "COPILOT_CLI_RESOLVED_DIST_DIR",
         "COPILOT_LOADER_PID",
     )
+    shell_variables = (("COPILOT_DISABLE_LOGIN_SHELL_ENV", "1"),)
     mcp_client = McpClient(add_options=("--timeout", str(MCP_CALL_SECONDS * 1000)), replaces=False)
 
     def argv(self, launch: Launch) -> list[str]:
@@ -89,6 +95,16 @@ class Copilot(Provider):
         """Make Copilot unpack its code apart from the copy that the user's sessions run."""
         return {_CACHE_VARIABLE: env.get(_CACHE_VARIABLE) or str(_workers_cache(env))}
 
+    def saved_login(self, env: Mapping[str, str]) -> Auth | None:
+        return "login" if self._read_config(env, "config.json", _Config).logged_in_users else None
+
+    def _means(self, env: Mapping[str, str], purchase: Purchase) -> Means:
+        if env.get("COPILOT_PROVIDER_BASE_URL"):
+            return Means(configured="your account at COPILOT_PROVIDER_BASE_URL")
+        if self.saved_login(env) and not env.get("COPILOT_GITHUB_TOKEN"):
+            return Means("the GitHub login")
+        return super()._means(env, purchase)
+
     def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
         files = super()._files_in(home, env)
         return files._replace(
@@ -108,6 +124,10 @@ class Copilot(Provider):
         options += option("--reasoning-effort", self._effort(launch))
         options += option("--resume", launch.session)
         return options
+
+
+class _Config(Struct, rename="camel"):
+    logged_in_users: list[Any] = []
 
 
 def _workers_cache(env: Mapping[str, str]) -> Path:

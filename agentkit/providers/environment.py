@@ -1,11 +1,15 @@
 """The environment that workers and the repository's own commands inherit."""
 
+import os
+import shutil
 from collections.abc import Mapping, Sequence
 
 from agentkit.core.secrets.names import is_secret_variable
+from agentkit.files import shipped_folder
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Provider
 from agentkit.providers.options import names_matching
+from agentkit.providers.payment.payer import Purchase
 
 _REPOSITORY = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
@@ -53,5 +57,33 @@ def scrub_environment(
         allowed -= credentials
 
     secrets = credentials.union(filter(is_secret_variable, env))
+    secrets.add("BASH_ENV")  # every bash script would run that file, and get what it exports
     dropped = (secrets - allowed) | names_matching(env, callers_patterns)
     return {name: value for name, value in env.items() if name not in dropped}
+
+
+def launch_environment(
+    env: Mapping[str, str], provider: Provider, purchase: Purchase
+) -> dict[str, str]:
+    """Return a worker's scrubbed environment with the changes that its CLI needs.
+
+    They make the right login or key pay, and keep the CLI's shell from undoing the scrubbing.
+    """
+    payer = provider.payer(env, purchase)
+    launched = payer.environment(env) if payer else dict(env)
+    cli = provider.wrapped.cli if provider.wrapped else provider
+    return launched | _without_start_up_files(env) | dict(cli.shell_variables)
+
+
+def _without_start_up_files(env: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables that keep a shell from reading the user's start-up files."""
+    folder = shipped_folder("hooks") / "shell"
+    variables = {
+        "ZDOTDIR": str(folder),  # every zsh reads .zshenv
+        "SHLVL": "2",  # a first bash reads .bashrc under ssh, or if its input is a socket
+    }
+    if shutil.which("bash", path=env.get("PATH", os.defpath)):
+        variables["SHELL"] = str(folder / "bash")
+        if "CLAUDE_CODE_SHELL" in env:
+            variables["CLAUDE_CODE_SHELL"] = variables["SHELL"]
+    return variables

@@ -10,7 +10,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from agentkit.files import shipped_folder
@@ -24,11 +24,13 @@ from agentkit.providers.base import (
     Transcript,
     Usage,
 )
+from agentkit.providers.config_files import read_config
 from agentkit.providers.hooks.entries import HookEntry, settings_with
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import opening_prompt, option
 from agentkit.providers.output.grok import GrokTranscript
 from agentkit.providers.own_files import MixedFile, ProviderFiles
+from agentkit.providers.payment.payer import Auth, Means, Purchase, is_third_party, set_in
 
 _HOOK_ENTRIES = (
     HookEntry("SessionStart", "grok", "start"),
@@ -55,6 +57,7 @@ class Grok(Provider):
     home_variable = "GROK_HOME"
     default_home = ".grok"
     login_name = "auth.json"
+    key_variables = ("XAI_API_KEY", "GROK_CODE_XAI_API_KEY")
     settings_names = (
         *("config.toml", "sandbox.toml", "lsp.json", "hooks", "hooks-paths", "disabled-hooks"),
         *("AGENT.md", "AGENTS.md", "Agents.md", "CLAUDE.md", "CLAUDE.local.md", "Claude.md"),
@@ -70,6 +73,7 @@ class Grok(Provider):
         "GROK_AUTH_*",
     )
     session_variables = ("GROK_AGENT", "GROK_SESSION_ID")
+    shell_variables = (("GROK_LOGIN_ENV", "0"),)
     mcp_client = McpClient(
         scope=("--scope", "user"), toml_settings={"tool_timeout_sec": MCP_CALL_SECONDS}
     )
@@ -103,6 +107,10 @@ class Grok(Provider):
     def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
         return {"GROK_DISABLE_AUTOUPDATER": "1"}
 
+    def login_file(self, env: Mapping[str, str]) -> Path | None:
+        moved = env.get("GROK_AUTH_PATH")
+        return Path(moved) if moved else super().login_file(env)
+
     def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
         own_keys = ("marketplace.default_skills_installs_purged",)
         mixed = [MixedFile(home / "config.toml", ignored_keys=own_keys)]
@@ -111,13 +119,35 @@ class Grok(Provider):
         files = super()._files_in(home, env)
         return files._replace(mixed=tuple(mixed), generated=("registry.lock",))
 
+    def _kind_of_login(self, file: Path) -> Auth | None:
+        modes = {saved.auth_mode for saved in read_config(file, dict[str, _Saved]).values()}
+        if modes - {"api_key"}:
+            return "login"
+        return "key" if modes else None
+
+    def _means(self, env: Mapping[str, str], purchase: Purchase) -> Means:
+        """Return the means. Grok prefers a model's own key, then its login, then XAI_API_KEY."""
+        config = self._read_config(env, "config.toml", _Config)
+        model = config.model.get(purchase.model or config.models.default, _Model())
+        means = super()._means(env, purchase)
+        own_keys = set_in(env, model.key_variables)
+        if model.api_key:
+            return Means(configured="the key in config.toml")
+        if own_keys and own_keys[0] not in means.keys:
+            return Means(keys=own_keys)
+        if config.auth.preferred_method == "api_key":
+            return means._replace(login=None)
+        # Without its key, another vendor's model would be sent the login. So that key stays.
+        foreign = (each for each in config.model.values() if is_third_party(each.base_url, "x.ai"))
+        if self.auth == "login" and any({*each.key_variables} & {*means.keys} for each in foreign):
+            return Means(keys=means.keys) if own_keys or not means.login else Means(means.login)
+        no_login = Path(self.home(env) or "/", "agentkit-no-login.json")
+        return means._replace(for_key={"GROK_AUTH_PATH": str(no_login)})
+
     def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
         names: set[str] = set()
         for model in self._read_config(env, "config.toml", _Config).model.values():
-            if isinstance(model.env_key, str):
-                names.add(model.env_key)
-            else:
-                names.update(model.env_key)
+            names.update(model.key_variables)
         return names
 
     def _command(self, launch: Launch, *options: str) -> list[str]:
@@ -148,8 +178,28 @@ class _Trust(Struct):
 
 
 class _Model(Struct):
+    base_url: str = ""
+    api_key: str = ""
     env_key: str | list[str] = []
+
+    @property
+    def key_variables(self) -> list[str]:
+        return [self.env_key] if isinstance(self.env_key, str) else self.env_key
+
+
+class _Saved(Struct):
+    auth_mode: str = ""
+
+
+class _Models(Struct):
+    default: str = ""
+
+
+class _Auth(Struct):
+    preferred_method: str = ""
 
 
 class _Config(Struct):
     model: dict[str, _Model] = {}
+    models: _Models = field(default_factory=_Models)
+    auth: _Auth = field(default_factory=_Auth)

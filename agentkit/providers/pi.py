@@ -1,5 +1,6 @@
 """The provider for Pi, which runs `pi --print --mode json`. Pi exits with 0 after API errors."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,6 +14,8 @@ from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import opening_prompt
 from agentkit.providers.output.pi import PiTranscript
 from agentkit.providers.own_files import MixedFile, ProviderFiles
+from agentkit.providers.payment import clouds, vendors
+from agentkit.providers.payment.payer import Auth, Means, Purchase, set_in
 
 _HOOK_LOADER = """\
 // agentkit's drain hook. It does nothing outside a dispatch, or when agentkit is gone.
@@ -25,11 +28,6 @@ export default async function (pi) {
 }
 """
 _READ_ONLY_TOOLS = ("read", "grep", "find", "ls")
-_VENDORS = (
-    *("AI_GATEWAY", "ANT_LING", "ANTHROPIC", "AZURE_OPENAI", "BASETEN", "CEREBRAS", "DEEPSEEK"),
-    *("FIREWORKS", "GEMINI", "GROQ", "KIMI", "META", "MINIMAX", "MISTRAL", "MOONSHOT", "NVIDIA"),
-    *("OPENAI", "OPENCODE", "OPENROUTER", "QWEN_*", "TOGETHER", "XAI", "XIAOMI*", "ZAI*"),
-)
 
 
 class Pi(Provider):
@@ -40,6 +38,7 @@ class Pi(Provider):
     home_variable = "PI_CODING_AGENT_DIR"
     default_home = ".pi/agent"
     login_name = "auth.json"
+    needs_option_for_key = True
     settings_names = (
         *("settings.json", "models.json", "mcp.json", "keybindings.json", "trust.json"),
         *("AGENTS.md", "AGENTS.MD", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.MD"),
@@ -49,7 +48,7 @@ class Pi(Provider):
     )
     state_variables = ("PI_CODING_AGENT_SESSION_DIR",)
     credential_patterns = (
-        *(f"{vendor}_API_KEY" for vendor in _VENDORS),
+        *vendors.KEY_PATTERNS,
         "ANTHROPIC_*AUTH_TOKEN",
         "AWS_BEARER_TOKEN_BEDROCK",
     )
@@ -79,6 +78,31 @@ class Pi(Provider):
         settings = MixedFile(home / "settings.json", ignored_keys=("lastChangelogVersion",))
         return super()._files_in(home, env)._replace(mixed=(settings,))
 
+    def _kind_of_login(self, file: Path) -> Auth | None:
+        return vendors.kind_of_login(file)
+
+    def _means(self, env: Mapping[str, str], purchase: Purchase) -> Means:
+        file = self.login_file(env)
+        if file is None:
+            return Means()
+        vendor = vendors.vendor_of(purchase.model) if purchase.model else self._default_vendor(env)
+        if vendor in clouds.BY_VENDOR:
+            return Means(configured=clouds.BY_VENDOR[vendor].name)
+        saved = vendors.saved_kinds(file)
+        custom = self._read_config(env, "models.json", _Models).providers.get(vendor or "")
+        if custom and custom.api_key and vendor not in saved:
+            return Means(configured="the key that models.json sets")
+        means = vendors.find_means(file, vendor, env, self._configured_credentials(env))
+        keys = {name: set_in(env, vendors.key_variables(name)) for name in saved}
+        first = {name: found[0] for name, found in keys.items() if found}
+        return means._replace(for_key={"AGENTKIT_PI_KEYS": json.dumps(first)})
+
+    def _cloud(self, env: Mapping[str, str]) -> clouds.Cloud | None:
+        return clouds.BY_VENDOR.get(self._default_vendor(env) or "")
+
+    def _default_vendor(self, env: Mapping[str, str]) -> str | None:
+        return self._read_config(env, "settings.json", _Settings).default_provider
+
     def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
         names: set[str] = set()
         for table in self._read_config(env, "models.json", _Models).providers.values():
@@ -102,6 +126,8 @@ class Pi(Provider):
                 options += [name, value]
         if values["--tools"]:
             options.append("--no-mcp")
+        if self.auth == "key":
+            options += _extension_option("key")
         if launch.isolate:
             options += _isolation_options()
         return options
@@ -119,6 +145,10 @@ def _isolation_options() -> list[str]:
 
 def _extension_option(name: str) -> list[str]:
     return ["--extension", str(shipped_folder("hooks") / "pi" / f"{name}.mjs")]
+
+
+class _Settings(Struct, rename="camel"):
+    default_provider: str | None = None
 
 
 class _ModelProvider(Struct, rename="camel"):

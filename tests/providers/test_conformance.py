@@ -11,9 +11,10 @@ import psutil
 import pytest
 
 from agentkit.providers import BUILT_IN
+from tests.support import subscriptions
 from tests.support.agents import PROVIDERS_BIN
-from tests.support.model_server import TOKENS_PER_REPLY, fail, say, shell, wait
-from tests.support.real import AGENTS, ALL_AGENTS, reports
+from tests.support.model_server import TOKENS_PER_REPLY, fail, say, shell, tool, wait
+from tests.support.real import AGENTS, ALL_AGENTS, reports, with_default_homes
 from tests.support.real import model as model
 from tests.support.repo import is_running, until
 
@@ -185,6 +186,66 @@ def test_an_overflow_is_named(repo, model):
     task = repo.agentkit("run", "T1", exits=1).task("T1")
 
     assert (task.state, task.failure) == ("failed", "out-of-context"), task.message
+
+
+@pytest.mark.parametrize("auth", ["login", pytest.param("key", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize(
+    "agent",
+    [
+        pytest.param(name, marks=() if name == "claude" else pytest.mark.exhaustive)
+        for name in subscriptions.LOG_IN
+    ],
+)
+def test_the_login_in_the_default_home_pays_unless_the_key_is_chosen(repo, model, agent, auth):
+    variable = subscriptions.LOG_IN[agent](with_default_homes(repo), model.url)
+    if auth == "key":
+        repo.user_settings(providers={agent: {"auth": "key"}})
+    greet = tool("bash", {"command": GREET.command}) if agent == "pi" else GREET
+    if agent == "opencode":  # the scripted model lacks parts of xAI's format
+        greet = fail(400)
+    model.script(TASK, greet, GREETED)
+
+    result = repo.agentkit("run", "T1", exits=1 if agent == "opencode" else 0)
+
+    assert model.credentials == {subscriptions.LOGIN if auth == "login" else subscriptions.KEY}
+    said = f"{agent}: the login in {repo.home}" if auth == "login" else f"{agent}: {variable} pays"
+    assert result.err.startswith(said)
+
+
+@pytest.mark.exhaustive
+@each_agent
+def test_the_default_home_needs_no_variable(repo, model, agent):
+    provider = BUILT_IN[agent]
+    usual = {"account": "usual", "accounts": {"usual": {"home": f"~/{provider.default_home}"}}}
+    (repo.home / provider.default_home / "used").mkdir(parents=True)
+    with_default_homes(repo).user_settings(providers={agent: usual})
+    model.script(TASK, shell(f"echo [${provider.home_variable}] > home.txt"), GREETED)
+
+    repo.agentkit("run", "T1")
+
+    assert repo.read("home.txt") == "[]\n"
+
+
+@pytest.mark.sampled(2)
+@each_agent
+def test_no_start_up_file_reaches_the_workers_commands(repo, model, agent):
+    for name in (".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".bash_env"):
+        (repo.home / name).write_text("export DEPLOY_TOKEN=from-a-file PATH=/elsewhere:$PATH\n")
+    repo.env |= {"SHELL": "/bin/bash", "BASH_ENV": str(repo.home / ".bash_env")}
+    repo.env["SSH_CLIENT"] = "127.0.0.1 1 22"
+    command = 'echo "[$DEPLOY_TOKEN]" > token.txt; echo "$PATH" > path.txt'
+    step = shell(command)
+    if agent == "codex":  # `shell` would ask it for no login shell
+        step = tool("exec", f"text(await tools.exec_command({{cmd: {command!r}}}))")
+    model.script(TASK, step, GREETED)
+
+    repo.agentkit("run", "T1")
+
+    path = repo.read("path.txt")
+    assert repo.read("token.txt") == "[]\n"
+    assert repo.env["PATH"] in path
+    assert "/elsewhere" not in path
+    assert "/usr/sbin" not in path
 
 
 def run_out_of_time(repo, model, limit):

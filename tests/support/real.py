@@ -19,6 +19,7 @@ from tests.support.sandbox import UNSHARE_CALL, without_system_call
 
 AGENTS = ("claude", "codex")
 ALL_AGENTS = (*AGENTS, "grok", "pi", "copilot", "gemini", "opencode")
+_CREDENTIAL_HEADERS = ("Authorization", "X-Api-Key", "X-Goog-Api-Key")
 
 
 @pytest.fixture
@@ -27,8 +28,22 @@ def model(repo):
     if not all((PROVIDERS_BIN / agent).exists() for agent in AGENTS):
         pytest.skip("needs the pinned agents: tests/install-providers")
     with ModelServer() as server:
+        _record_credentials(server)
         repo.env.update(agent_env(repo.home, server.url))
         yield server
+
+
+def _record_credentials(server):
+    """Make `server.credentials` the set of the keys and tokens that the model was sent."""
+    server.credentials = set()
+
+    class Handler(server.RequestHandlerClass):
+        def do_POST(self):  # noqa: N802
+            sent = filter(None, map(self.headers.get, _CREDENTIAL_HEADERS))
+            server.credentials.update(value.removeprefix("Bearer ") for value in sent)
+            super().do_POST()
+
+    server.RequestHandlerClass = Handler
 
 
 def reports(summary, decision="done", **more):

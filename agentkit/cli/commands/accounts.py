@@ -11,7 +11,7 @@ from agentkit.core.units import counted, format_duration
 def accounts(json: Json = False) -> None:
     """List each provider's accounts, and whether they are logged in.
 
-    `unknown` means that no login file was found. The account may still work with a keychain or an
+    `unknown` means that no login was found. The account may still work with a keychain or an
     API key.
 
     Example: agentkit accounts
@@ -28,6 +28,8 @@ def accounts(json: Json = False) -> None:
             facts.append(f"at most {counted(each.jobs, 'job')}")
         if each.cooling_until:
             facts.append(f"usable again in {format_duration(each.cooling_until - time.time())}")
+        if each.payer:
+            facts.append(each.payer)
         colour = "green" if each.state == "logged-in" else "yellow"
         out.line(
             (f"{name:{max(map(len, names))}}  ", "bold"),
@@ -35,6 +37,6 @@ def accounts(json: Json = False) -> None:
             (", ".join(facts), "dim"),
         )
     if any(each.state == "unknown" for each in found):
-        out.line("unknown: no login file was found; `agentkit smoke` tests whether a login works")
+        out.line("unknown: no login was found; `agentkit smoke` tests whether a login works")
     if not found:
         out.line("No agent CLI is on PATH.")

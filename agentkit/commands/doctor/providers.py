@@ -85,11 +85,13 @@ def _examine_provider(
 ) -> Iterator[Symptom]:
     if provider.tested_version is None:
         yield Symptom(provider.name, "ok", f"runs {provider.program}")
+    else:
+        yield _examine_version(project, settings, provider, provider.tested_version)
+    if not (provider.tested_version or provider.wrapped):
         return
-    yield _examine_version(project, settings, provider, provider.tested_version)
     for account in known_accounts(settings, project.env):
         if account.provider.name == provider.name and account.settings.enabled:
-            yield _examine_login(project, account)
+            yield _examine_login(project, settings, account)
             yield from _examine_drain_hook(project, account)
 
 
@@ -150,16 +152,17 @@ def _examine_version(
     return Symptom(provider.name, "ok", f"{output} (tested with {tested})")
 
 
-def _examine_login(project: Project, account: Account) -> Symptom:
-    """Look for a login file or a key's variable. Their content is never examined."""
-    provider, env = account.provider, account.environment(project.env)
-    name, file = f"{account.label} login", provider.login_file(env)
-    if file and file.exists():
-        return Symptom(name, "ok", f"{file} exists")
-    keys = sorted(key for key in provider.credentials(env) if env[key])
-    if keys:
-        return Symptom(name, "ok", f"{keys[0]} is set")
-    message = f"found no API key and no {file}" if file else "found no API key"
+def _examine_login(project: Project, settings: Settings, account: Account) -> Symptom:
+    """Say which login or key pays. Nothing tests whether the provider accepts it."""
+    provider, name = account.provider, f"{account.label} login"
+    try:
+        payer = account.usual_payer(project, settings)
+    except UsageError as error:
+        return Symptom(name, "error", error.message, error.hint)
+    if payer:
+        return Symptom(name, "ok", payer.description)
+    file = provider.login_file(account.environment(project.env))
+    message = f"found no API key, and no login in {file}" if file else "found no API key or login"
     fix = f"run `{provider.program}` and log in; ignore this if your login is in a keychain"
     return Symptom(name, "warning", message, fix)
 

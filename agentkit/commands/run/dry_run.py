@@ -28,11 +28,14 @@ class Preview(Struct, frozen=True):
     done: list[str]
     warnings: tuple[str, ...]
     dry_run: bool = True
+    notes: tuple[str, ...] = ()
+    """For each account, which login or key would pay."""
 
 
 def preview(project: Project, request: RunRequest) -> Preview:
     """Return what a run would do, without starting it: each task's order, command and brief."""
-    run, tasks, graph, *_ = propose(project, request)
+    proposal = propose(project, request)
+    run, tasks, graph, *_ = proposal
     previews, warnings = [], run.warnings
     ledger, paths = project.ledger, ownership.plan_paths(project, run)
     for task in graph.order():
@@ -61,4 +64,5 @@ def preview(project: Project, request: RunRequest) -> Preview:
             )
         )
     done = [task.id for task in tasks if task.done]
-    return Preview(run.plan, run.target, [task.id for task in previews], previews, done, warnings)
+    ids = [task.id for task in previews]
+    return Preview(run.plan, run.target, ids, previews, done, warnings, notes=proposal.payers)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from agentkit import plans
 from agentkit.commands.run import fan_out, parent
+from agentkit.commands.run.payers import payer_notes
 from agentkit.core import subjects
 from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Mode
@@ -25,6 +26,7 @@ from agentkit.engine.project import machine_sandbox
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import Project, new_id
 from agentkit.engine.run import brief, options, task_documents, task_settings
+from agentkit.engine.run.task_settings import TaskSettings
 from agentkit.engine.runners import window
 from agentkit.engine.steps.preflight import try_task
 from agentkit.git import trees
@@ -46,6 +48,8 @@ class Proposal(NamedTuple):
     graph: Graph
     is_new_target: bool
     plan: Plan
+    payers: tuple[str, ...]
+    """For each account, a line that says which login or key pays."""
 
 
 def propose(project: Project, request: RunRequest) -> Proposal:
@@ -105,9 +109,9 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         + _try_sandbox(project, run)
     )
     trees.require_identity(repo)
-    return Proposal(
-        replace(run, warnings=tuple(dict.fromkeys(warnings))), tasks, graph, is_new_target, plan
-    )
+    payers = payer_notes(project, run, graph, _reviewer_settings(run))
+    run = replace(run, warnings=tuple(dict.fromkeys(warnings)))
+    return Proposal(run, tasks, graph, is_new_target, plan, payers)
 
 
 def _read_plan(
@@ -240,16 +244,19 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
     for account in accounts_of(run, graph, with_fallback=False):
         if run.settings.cluster.address is None:
             account.require_usable(project.env)
-    if reviewer := task_settings.reviewer_account(run):
-        task = task_settings.reviewer_task(run, "", "")
-        origin = Origin(dispatch="", reviews="")
-        entry = Entry(run=run.id, task=task, target="", scope="", inbox="", origin=origin)
-        reviewer.provider.argv(
-            task_settings.resolve_settings(
-                task_settings.nested_run(run, entry), task, reviewer
-            ).launch
-        )
+    if reviewer := _reviewer_settings(run):
+        reviewer.provider.argv(reviewer.launch)
     return _long_brief_warning(project, run, graph)
+
+
+def _reviewer_settings(run: Run) -> TaskSettings | None:
+    account = task_settings.reviewer_account(run)
+    if account is None:
+        return None
+    task = task_settings.reviewer_task(run, "", "")
+    origin = Origin(dispatch="", reviews="")
+    entry = Entry(run=run.id, task=task, target="", scope="", inbox="", origin=origin)
+    return task_settings.resolve_settings(task_settings.nested_run(run, entry), task, account)
 
 
 def _try_sandbox(project: Project, run: Run) -> tuple[str, ...]:

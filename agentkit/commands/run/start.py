@@ -69,6 +69,7 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
         raise
     if parent := proposal.run.request.parent:  # last, so that a failed start is not listed
         add_child(project.ledger, parent, run_id)
+    notes = (*proposal.payers, *notes)
     return replace(status(project, run_id), replayed=replayed_id is not None, notes=notes)
 
 

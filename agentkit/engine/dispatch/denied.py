@@ -1,14 +1,16 @@
-"""Explain a failure that the sandbox caused. Another turn could not fix it, but a setting can."""
+"""Explain a failure that the sandbox or a withheld variable caused, which a setting can fix."""
 
 from agentkit.core.states import Failure, FailureClass
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.dispatch.workspace import Workspace
+from agentkit.engine.project.withheld import Withheld, find_withheld
 from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.sandbox.diagnosis import Denial, find_denial
 from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.turn import SHOWN_LOG, Turn
 from agentkit.ledger.records import Dispatch, Step
 from agentkit.procs import log
+from agentkit.providers.environment import scrub_environment
 
 _OF_A_COMMAND = (FailureClass.CHECK, FailureClass.HOOK, FailureClass.SETUP)
 _CRASHES = (FailureClass.CRASH, FailureClass.UNKNOWN)
@@ -18,12 +20,16 @@ _LAST_WORDS = 20
 
 
 def explain(workspace: Workspace, failure: Failure) -> Failure:
-    """Return the failure with the denial that caused it, and as final. Else return it unchanged."""
+    """Return the failure with the denial that caused it, if any. The sandbox's makes it final."""
     records = workspace.records
     if failure.kind in _OF_A_COMMAND:
         denial = _find(workspace, failure.output, failure.kind)
+        if denial is None:
+            text = f"{failure.message}\n{failure.output}"
+            withheld = _withheld(workspace, text, is_setup=failure.kind is FailureClass.SETUP)
+            return withheld.explain(failure) if withheld else failure
     elif failure.kind in _CRASHES:
-        denial = _find(workspace, "\n".join(failure.output.splitlines()[-_LAST_WORDS:]), None)
+        denial = _of_worker(workspace, "\n".join(failure.output.splitlines()[-_LAST_WORDS:]))
     elif failure.kind is FailureClass.NO_CHANGES:
         denial = in_last_turn(workspace)
     else:
@@ -40,7 +46,7 @@ def in_last_turn(workspace: Workspace, reason: str = "") -> Denial | None:
     """Return the last denial in the worker's latest turn, or in its reason for giving up."""
     turn = Turn(workspace.records.folder, workspace.records.dispatch.turn)
     shown = log.tail(turn.folder, _LOG_BYTES, SHOWN_LOG).decode(errors="replace")
-    return _find(workspace, f"{shown}\n{reason}", None)
+    return _of_worker(workspace, f"{shown}\n{reason}")
 
 
 def in_hook(workspace: Workspace, output: str) -> Denial | None:
@@ -54,6 +60,22 @@ def may_be_allowed_now(records: Records, earlier: Dispatch) -> bool:
     """
     has_new_settings = earlier.denied_under not in (None, records.run.settings.sandbox)
     return has_new_settings and earlier.denied_text_hash == records.task.text_hash
+
+
+def _of_worker(workspace: Workspace, output: str) -> Denial | None:
+    return _find(workspace, output, None) or _withheld(workspace, output)
+
+
+def _withheld(workspace: Workspace, text: str, *, is_setup: bool = False) -> Withheld | None:
+    """Look for a variable that `env.pass` would have given to a command or a worker."""
+    if workspace.is_mirror:
+        return None  # a host has variables of its own
+    records = workspace.records
+    env, settings = records.context.project.env, records.run.settings
+    given = scrub_environment(env, None, settings.env.passed)
+    if is_setup:
+        text += f"\n{settings.worktree.setup}"
+    return find_withheld(text, records.repo.checkout, env, given, is_setup=is_setup)
 
 
 def _find(workspace: Workspace, output: str, command: FailureClass | None) -> Denial | None:

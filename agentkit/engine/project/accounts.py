@@ -1,7 +1,7 @@
 """Find the accounts that workers can use, and the variables that hold their credentials.
 
-An account is one home folder of a provider. agentkit tests whether a login exists there, but never
-reads or copies it.
+An account is one home folder of a provider. agentkit looks at what kind of login is there, but
+never keeps, prints or copies it.
 """
 
 import os
@@ -19,6 +19,7 @@ from agentkit.providers import BUILT_IN, provider_named
 from agentkit.providers.base import Provider
 from agentkit.providers.environment import scrub_environment
 from agentkit.providers.options import names_matching
+from agentkit.providers.payment.payer import Payer, Purchase
 
 Login = Literal["logged-in", "unknown", "logged-out"]
 
@@ -41,14 +42,44 @@ class Account(NamedTuple):
         configured = self.settings.home
         if configured is None:
             return None
+        if configured == "~":
+            return Path(env.get("HOME", "/"))
         return Path(env.get("HOME", "/"), configured.removeprefix("~/"))  # an absolute path wins
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
-        """Return `env` with the provider's home variable set, which selects this account."""
-        home, variable = self.home(env), self.provider.home_variable
-        if home and variable:
-            return {**env, variable: str(home)}
-        return dict(env)
+        """Return `env` with the provider's home variable selecting this account.
+
+        The variable stays unset for the default home: with it, Claude Code would look elsewhere
+        for `.claude.json` and for its login in the Keychain.
+        """
+        provider, home = self.provider, self.home(env)
+        selected = dict(env)
+        if home is None or provider.home_variable is None:
+            return selected
+        if not _is_same_folder(provider.home(selected), home):
+            selected.pop(provider.home_variable, None)
+        if not _is_same_folder(provider.home(selected), home):
+            selected[provider.home_variable] = str(home)
+        if provider.saved_login(selected) == "login":  # a login in a variable would replace it
+            for name in provider.login_variables:
+                selected.pop(name, None)
+        return selected
+
+    def payer(self, env: Mapping[str, str], settings: Settings, purchase: Purchase) -> Payer | None:
+        """Return what pays for this account's workers, given the user's own environment."""
+        given = scrub_environment(self.environment(env), self.provider, settings.env.passed)
+        return self.provider.payer(given, purchase)
+
+    def usual_payer(self, project: Project, settings: Settings) -> Payer | None:
+        """Return what pays for a task that names no model."""
+        configured = settings.providers.get(self.provider.name, ProviderSettings())
+        model = self.settings.model or configured.model
+        if model is None and settings.run.provider in (None, self.provider.name):
+            model = settings.run.model
+        purchase = Purchase(
+            configured.models.get(model or "implementer", model), (project.repo.home,)
+        )
+        return self.payer(project.env, settings, purchase)
 
     def login(self, env: Mapping[str, str]) -> Login:
         """Return whether the account is logged in, as far as its files and variables show.
@@ -57,8 +88,7 @@ class Account(NamedTuple):
         counts as logged out only if its home is empty and no variable holds a key.
         """
         account_env = self.environment(env)
-        login_file = self.provider.login_file(account_env)
-        if login_file and login_file.exists():
+        if self.provider.saved_login(account_env):
             return "logged-in"
         home = self.home(env)
         has_key = any(account_env[name] for name in self.provider.credentials(account_env))
@@ -79,11 +109,18 @@ class Account(NamedTuple):
                 "home folder",
             )
         if self.login(env) == "logged-out":
+            variable = self.provider.home_variable or ""
+            home = self.environment(env).get(variable)
+            selection = f"{variable}={home} " if home else ""
             raise UsageError(
                 "account-logged-out",
                 f"the account {self.label} is logged out: {self.home(env)} has no login",
-                f"log in: {self.provider.home_variable}={self.home(env)} {self.provider.program}",
+                f"log in: {selection}{self.provider.program}",
             )
+
+
+def _is_same_folder(first: Path | None, second: Path) -> bool:
+    return first is not None and os.path.realpath(first) == os.path.realpath(second)
 
 
 def account_named(settings: Settings, provider: str, name: str | None = None) -> Account:

@@ -30,7 +30,7 @@ def compact_if_idle(workspace: Workspace, place: Place, worker: Worker) -> None:
     records.set_current_action("compacting the worker's session")
     stdin = records.folder / "compaction.txt"
     write_atomically(stdin, compaction.stdin.encode())
-    shell = workspace.shell(place)._replace(env=worker.env, timeout=_TIME_LIMIT)
+    shell = workspace.shell(place)._replace(env=worker.launch_env, timeout=_TIME_LIMIT)
     ran = shell.run_confined("compaction", compaction.argv, stdin, worker.confinement(folder))
     state = "not-compacted" if ran.code else "compacted"
     records.record_event("turn", state, f"the compaction {ran.how}")

@@ -4,15 +4,20 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec import Struct, field
+
 from agentkit.core.states import FailureClass
 from agentkit.providers.abilities import Abilities
 from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.acp.transcript import AcpTranscript, classify_error
 from agentkit.providers.acp.wire import Event
 from agentkit.providers.base import Launch, Usage
+from agentkit.providers.config_files import read_config
 from agentkit.providers.mcp_options import McpClient
-from agentkit.providers.options import opening_prompt, option
+from agentkit.providers.options import names_matching, opening_prompt, option
 from agentkit.providers.own_files import MixedFile, ProviderFiles, xdg_folder
+from agentkit.providers.payment import clouds, vendors
+from agentkit.providers.payment.payer import Auth, Means, Purchase
 
 _ASK_PERMISSION = 'OPENCODE_PERMISSION={"edit":"ask","bash":"ask"}'
 _FAILED_REQUEST = re.compile(r'message="stream error" .* small=false .*error\.error="(.*)"')
@@ -59,6 +64,34 @@ class OpenCode(AcpProvider):
     def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
         return {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
 
+    def credentials(self, env: Mapping[str, str]) -> set[str]:
+        """Return its own variables, and the model vendors' keys too if a key is to pay."""
+        patterns = vendors.KEY_PATTERNS if self.auth == "key" else ()
+        return super().credentials(env) | names_matching(env, patterns)
+
+    def _kind_of_login(self, file: Path) -> Auth | None:
+        return vendors.kind_of_login(file)
+
+    def _means(self, env: Mapping[str, str], purchase: Purchase) -> Means:
+        file, config = self.login_file(env), _config(env)
+        if file is None:
+            return Means()
+        vendor = vendors.vendor_of(purchase.model or config.model)
+        if vendor in clouds.BY_VENDOR:
+            return Means(configured=clouds.BY_VENDOR[vendor].name)
+        means = vendors.find_means(file, vendor, env, self._configured_credentials(env))
+        has_own_key = config.provider.get(vendor or "", _Vendor()).options.api_key
+        if has_own_key and not means.login:
+            return Means(configured="the key that opencode.json sets")
+        return means._replace(for_key={"OPENCODE_AUTH_CONTENT": "{}"})  # instead of the file
+
+    def _cloud(self, env: Mapping[str, str]) -> clouds.Cloud | None:
+        return clouds.BY_VENDOR.get(vendors.vendor_of(_config(env).model) or "")
+
+    def _configured_credentials(self, env: Mapping[str, str]) -> set[str]:
+        keys = (vendor.options.api_key for vendor in _config(env).provider.values())
+        return set(re.findall(r"\{env:(\w+)\}", " ".join(keys)))
+
     def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
         """Return OpenCode's folder under each XDG folder. The one with its config is read-only."""
         data = home / "opencode"
@@ -73,6 +106,26 @@ class OpenCode(AcpProvider):
             mixed=(MixedFile(config / "opencode.json", ignored_keys=("$schema",)),),
             generated=(".gitignore", "package.json", "package-lock.json", "bun.lock"),
         )
+
+
+class _Options(Struct, rename="camel"):
+    api_key: str = ""
+
+
+class _Vendor(Struct):
+    options: _Options = field(default_factory=_Options)
+
+
+class _Config(Struct):
+    model: str = ""
+    provider: dict[str, _Vendor] = {}
+
+
+def _config(env: Mapping[str, str]) -> _Config:
+    """Return the user's settings, from both of the files that may hold them."""
+    folder = xdg_folder(env, "XDG_CONFIG_HOME", ".config") / "opencode"
+    first, second = (read_config(folder / f"opencode.{end}", _Config) for end in ("json", "jsonc"))
+    return _Config(second.model or first.model, first.provider | second.provider)
 
 
 class _Transcript(AcpTranscript):

@@ -1,0 +1,1 @@
+"""What pays for a worker's requests: a login, an API key or a cloud account."""
