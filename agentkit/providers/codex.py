@@ -86,6 +86,8 @@ class Codex(Provider):
         self._refuse_tools(launch)
         # The shared daemon would run the tools in another environment, out of agentkit's reach.
         options = ["--no-daemon", _sandbox_option(launch), *self._options(launch)]
+        if self.auth == "key":  # the interface ignores CODEX_API_KEY; with no login, it asks
+            options.append('--config=cli_auth_credentials_store="ephemeral"')
         if launch.session:
             return [self.program, "resume", *options, "--", launch.session, opening_prompt(brief)]
         return [self.program, *options, "--", opening_prompt(brief)]

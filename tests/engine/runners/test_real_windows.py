@@ -8,6 +8,7 @@ import time
 import pytest
 
 from agentkit.core import layout
+from tests.support import subscriptions
 from tests.support.model_server import say, shell, tool
 from tests.support.real import ALL_AGENTS, reports, with_default_homes
 from tests.support.real import model as model
@@ -32,9 +33,10 @@ def each(agents, usual):
 @pytest.fixture(autouse=True)
 def _used_before(repo, model):
     """The answers that a user gives once: to first-run questions, and on trusting the project."""
+    keys = (repo.env["ANTHROPIC_API_KEY"], subscriptions.KEY)
     claude = {
         "hasCompletedOnboarding": True,
-        "customApiKeyResponses": {"approved": [repo.env["ANTHROPIC_API_KEY"][-20:]]},
+        "customApiKeyResponses": {"approved": [key[-20:] for key in keys]},
         "projects": {str(repo.path): {"hasTrustDialogAccepted": True}},
     }
     (repo.home / ".claude/.claude.json").write_text(json.dumps(claude))
@@ -157,3 +159,30 @@ def test_a_session_that_is_gone_gives_way_to_the_whole_brief(repo, model, tmux):
 
     await_answer(repo, tmux, "Afresh.")
     assert "Greet the heron" in repo.read(f"{layout.WORKTREES}/1/{layout.BRIEF}")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("auth", ["login", "key"])
+@pytest.mark.parametrize("agent", ["claude", "grok", "pi"])
+def test_the_same_login_or_key_pays_in_a_window(repo, model, tmux, agent, auth):
+    subscriptions.LOG_IN[agent](repo, model.url)
+    repo.user_settings(providers={agent: {"auth": auth}})
+    model.script(layout.BRIEF, say("Greeted."))
+
+    repo.agentkit("run", "T1", "--kind", "code", "--provider", agent)
+    await_answer(repo, tmux, "Greeted.")
+
+    assert model.credentials == {subscriptions.LOGIN if auth == "login" else subscriptions.KEY}
+    repo.agentkit("cancel")
+
+
+@pytest.mark.exhaustive
+def test_codex_asks_for_the_chosen_key_instead_of_using_its_login(repo, model, tmux):
+    subscriptions.codex(repo, model.url)
+    repo.user_settings(providers={"codex": {"auth": "key"}})
+
+    repo.agentkit("run", "T1", "--kind", "code", "--provider", "codex")
+    await_answer(repo, tmux, "Use an OpenAI API key")
+
+    assert model.credentials == set()
+    repo.agentkit("cancel")
