@@ -156,7 +156,7 @@ def test_a_refused_login_stops_the_use_of_the_provider(repo, model):
     )
 
     assert (ended.task("T1").failure, ended.task("T2").reason) == ("auth", "auth"), ended.out
-    assert len(model.requests_for(TASK)) <= 3
+    assert len(model.requests_for(TASK)) <= 6  # two turns, of up to three requests
 
 
 @pytest.mark.exhaustive

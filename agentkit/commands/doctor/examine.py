@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from agentkit.commands.doctor.checks import try_commit
-from agentkit.commands.doctor.providers import examine_providers, version_numbers
+from agentkit.commands.doctor.providers import examine_providers
 from agentkit.commands.doctor.symptom import Symptom
 from agentkit.core.errors import AgentkitError
 from agentkit.core.settings import Settings
@@ -32,7 +32,6 @@ from agentkit.ledger.records import SALVAGED_REFS, Run
 from agentkit.procs.watch import Watch
 
 _NEED_NO_SETTINGS = ("git", "git hooks", "processes", "disk")
-_OLDEST_GIT = (2, 39)
 _LITTLE_SPACE = 1 << 30
 _NO_SPACE = 20 << 20
 _RUNS_LOOKED_AT = 50
@@ -177,10 +176,7 @@ def _try_sandbox(project: Project, sandbox: MachineSandbox) -> Symptom:
 def _examine_git(project: Project, settings: Settings) -> Iterator[Symptom]:
     repo = project.repo
     version = repo.git_version()
-    if version_numbers(version) < _OLDEST_GIT:
-        yield Symptom("git", "error", f"{version} is too old", "install git 2.39 or newer")
-    else:
-        yield Symptom("git", "ok", version)
+    yield Symptom("git", "ok", version)
     head = repo.commit("HEAD")
     if head is None:
         yield Symptom("git", "error", "this branch has no commit yet", "make a first commit")

@@ -1,7 +1,6 @@
 """The provider that runs any ACP agent as a worker: `[providers.NAME] acp = [...]`."""
 
 import sys
-from typing import Literal
 
 from agentkit.core.errors import UsageError
 from agentkit.providers.abilities import Abilities
@@ -16,7 +15,6 @@ class AcpProvider(Provider):
     """An agent behind a bridge. A built-in agent is a subclass that passes its own command."""
 
     abilities = Abilities(resume=True, guard=True, tokens=True, model=True, read_only=True)
-    auth: Literal["login", "key"] = "login"
     read_at_start: tuple[str, ...] = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
     """The files that the agent reads only at its start. A warm agent is stale if they change."""
     start_race: str | None = None

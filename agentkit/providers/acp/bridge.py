@@ -10,13 +10,14 @@ import re
 import signal
 import socket
 import sys
-from contextlib import chdir, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from agentkit.files import write_atomically
+from agentkit.procs.special_files import listening
 from agentkit.providers.acp.client import LAST_EVENT_FILE, SOCKET
 from agentkit.providers.acp.wire import AgentEnded, Event, Request
 
@@ -63,10 +64,7 @@ def _print(event: Event) -> None:
 async def _listen(options: argparse.Namespace) -> None:
     """Serve callers until the agent dies or is idle too long. The watcher then stops the agent."""
     last_lines = Event("gone").line()
-    with socket.socket(socket.AF_UNIX) as listener:
-        with chdir(options.listen):
-            listener.bind(SOCKET)
-        listener.listen()
+    with socket.socket(socket.AF_UNIX) as listener, listening(listener, options.listen / SOCKET):
         listener.setblocking(False)
         try:
             conversation = await _start_agent(options)

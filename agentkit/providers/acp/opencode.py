@@ -21,6 +21,7 @@ from agentkit.providers.payment.payer import Auth, Means, Purchase
 
 _ASK_PERMISSION = 'OPENCODE_PERMISSION={"edit":"ask","bash":"ask"}'
 _FAILED_REQUEST = re.compile(r'message="stream error" .* small=false .*error\.error="(.*)"')
+_MAX_OTHER_FAILURES = 4
 _MAX_FAILED_REQUESTS = {FailureClass.RATE_LIMIT: 1, FailureClass.OUT_OF_CONTEXT: 3}
 """After a context overflow, OpenCode compacts and retries. That may help, but it never gives up."""
 
@@ -141,6 +142,7 @@ class _Transcript(AcpTranscript):
         if found is None:
             return None
         error = classify_error(found[1])
-        if error.kind in _MAX_FAILED_REQUESTS:
-            self._record_failed_request(error, _MAX_FAILED_REQUESTS[error.kind])
+        self._record_failed_request(
+            error, _MAX_FAILED_REQUESTS.get(error.kind, _MAX_OTHER_FAILURES)
+        )
         return error.message

@@ -33,11 +33,14 @@ class AcpTranscript(EventTranscript[Event]):
         self.session_lost = False
         """Whether the reason is that the agent does not have the session."""
         self._failed_requests: list[Failure] = []
+        self._tokens_may_repeat = False
+        self._cost_before: float | None = None
 
     def _read(self, event: Event) -> str | None:
         match event.kind:
             case "session":
                 self.session = event.text
+                self._tokens_may_repeat, self._cost_before = event.tokens is None, event.cost
             case "said":
                 self._text = event.text
                 return self._record_action(event.text)
@@ -78,10 +81,18 @@ class AcpTranscript(EventTranscript[Event]):
             self.fatal = error
 
     def _count(self, event: Event) -> None:
+        """Count usage. In a reopened session, an agent counts on from its total, or from zero."""
         if event.tokens is not None:
-            self.usage += Usage(event.tokens, measured=True)
+            tokens = event.tokens
+            if self._tokens_may_repeat and tokens > self._spent.tokens:
+                tokens -= self._spent.tokens
+            self._tokens_may_repeat = self._tokens_may_repeat and not event.tokens
+            self.usage += Usage(tokens, measured=True)
         if event.cost is not None:
-            cost = max(event.cost - (self._spent.cost or 0), 0)
+            if self._cost_before is None:
+                spent = self._spent.cost or 0
+                self._cost_before = spent if round(event.cost - spent, 6) >= 0 else 0
+            cost = max(event.cost - self._cost_before, 0)
             self.usage = msgspec.structs.replace(self.usage, cost=cost)
 
     def _failure_from(self, event: Event) -> Failure | None:

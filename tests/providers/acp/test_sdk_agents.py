@@ -156,3 +156,33 @@ def test_a_cost_in_another_currency_is_not_taken_for_dollars(repo):
     """
 
     assert sdk_worker(repo, source).agentkit("run", "T1").task("T1").cost is None
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("earlier", [0, 3])
+def test_a_resumed_agent_may_count_on_or_from_zero(repo, earlier):
+    source = f"""
+class Mine(Agent):
+    capabilities = {RESUMES.format(loads=False)}
+    total = 0
+
+    async def resume_session(self, **_):
+        self.total = {earlier}
+        return schema.ResumeSessionResponse()
+
+    async def work(self, prompt):
+        if "# Task" in prompt:
+            self.total += 3
+            {ASK}
+        elif self.prompts == 1:  # no report, so another turn follows
+            self.total += 1
+        else:
+            self.total += 4
+            await self.finish()
+        await self.bill(self.total / 10)
+        return tokens(self.total * 1000)
+    """
+
+    task = answer_in_a_new_process(sdk_worker(repo, source, warm_idle="1s"))
+
+    assert (task.tokens, task.cost) == (8000, pytest.approx(0.8))
