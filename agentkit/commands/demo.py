@@ -4,8 +4,11 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from agentkit.core import layout
 from agentkit.core.errors import UsageError
+from agentkit.core.settings import RunSettings
 from agentkit.engine.project.project import Project
 from agentkit.files import shipped_folder
 from agentkit.git import repository
@@ -22,4 +25,9 @@ def create_demo(folder: Path, env: Mapping[str, str]) -> Project:
     shutil.copytree(sample, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     (folder / "agentkit.toml").rename(folder / layout.SETTINGS)
     repository.create(folder, env, "agentkit demo", "demo@example.invalid", "Start the sample")
-    return Project(folder, env)
+    project = Project(folder, env)
+    # The user's own target branch, budgets and fallbacks are meant for real work.
+    own = project.settings.run
+    run = RunSettings(provider=own.provider, checks=own.checks, jobs=own.jobs)
+    project.loaded = project.loaded._replace(settings=replace(project.settings, run=run))
+    return project

@@ -40,7 +40,7 @@ def follow(project: Project, name: str | None = None, after: int = 0) -> Iterato
             break
         run_control.lifeline(project, live[0]).wait(_REFRESH_SECONDS)
     for run in runs:
-        if run.request.notify:
+        if run.notify:
             run_control.lifeline(project, run.id).wait(_NOTIFY_WAIT_SECONDS)
 
 

@@ -17,7 +17,12 @@ from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run, Step
 
-_FIXED_BY_SETTINGS = (FailureClass.SETUP, FailureClass.SPAWN, FailureClass.CONFIG)
+_FIXED_BY_SETTINGS = (
+    FailureClass.SETUP,
+    FailureClass.SPAWN,
+    FailureClass.CONFIG,
+    FailureClass.BUDGET,
+)
 """Failures that a change of settings may fix."""
 
 

@@ -10,6 +10,8 @@ class RunRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     tasks: tuple[str, ...] = ()
     all: bool = False
     prompt: str | None = None
+    title: str | None = None
+    """The title of the prompt's task. Without one, the prompt's first line is the title."""
     plan: str | None = None
     tag: str | None = None
     jobs: int | None = None
@@ -29,6 +31,7 @@ class RunRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Treat the prompt as a new task, even if an earlier task had the same prompt."""
     reserve_tokens: int | None = None
     budget_tokens: int | None = None
+    budget_usd: float | None = None
     idempotency_key: str | None = None
     notify: str | None = None
     startup_timeout: float = 90.0

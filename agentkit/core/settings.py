@@ -8,8 +8,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+MAX_DOLLARS = 1_000_000
+
 Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
+Dollars = Annotated[float, Meta(gt=0, le=MAX_DOLLARS)]
 Duration = Annotated[str, Meta(description="duration")]
 """A length of time such as 90s, 20m or 2h, which `agentkit.core.units` parses."""
 
@@ -49,7 +52,17 @@ class RunSettings(Section, frozen=True):
     silence: Duration = "10m"
     """How long a worker may be silent before it is flagged."""
     max_wait: Duration = "8h"
-    """The longest wait for a rate limit to end."""
+    """The longest wait for a rate limit or an outage to end."""
+    onto: str | None = None
+    """The branch that tasks land on, as `--onto`. Default: the current branch."""
+    reserve_tokens: Positive | None = None
+    """The most tokens for each attempt, as `--reserve-tokens`."""
+    budget_tokens: Positive | None = None
+    """The most tokens for each run, as `--budget-tokens`."""
+    budget_usd: Dollars | None = None
+    """The most US dollars for each run, as `--budget-usd`."""
+    notify: str | None = None
+    """A command to run for each question and when a run ends, as `--notify`."""
 
 
 class ReviewSettings(Section, frozen=True):
@@ -113,7 +126,7 @@ class AccountSettings(Section, frozen=True):
     enabled: bool = True
     """Whether the account may be used."""
     jobs: Positive | None = None
-    """How many of a run's workers may use the account at once."""
+    """How many workers may use the account at once, in all your runs."""
     model: str | None = None
     """The account's model."""
     effort: str | None = None

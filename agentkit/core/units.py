@@ -1,4 +1,4 @@
-"""Parse and format durations, counts, lists and sizes."""
+"""Parse and format durations, counts, money, lists and sizes."""
 
 import re
 
@@ -35,6 +35,13 @@ def counted(number: int, noun: str) -> str:
     if number == 1:
         return f"{number} {noun}"
     return f"{number:,} {noun}s"
+
+
+def format_dollars(amount: float) -> str:
+    """Format US dollars as `$12.50`, or as `$0.0018` for less than a cent."""
+    if 0 < amount < 0.01:
+        return f"${amount:.6f}".rstrip("0")
+    return f"${amount:,.2f}"
 
 
 def listed(names: list[str] | tuple[str, ...], most: int = 5) -> str:

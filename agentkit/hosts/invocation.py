@@ -1,5 +1,6 @@
 """A command that is ready to run. Every worker, check, setup, hook and notifier starts here."""
 
+import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ class Invocation(NamedTuple):
     """File descriptors that the watcher keeps open until the command has ended."""
     confinement: Confinement | None
     """None runs the command with all of the user's rights."""
+    stop_signal: int = signal.SIGTERM
 
     def start(self, watch: Watch) -> None:
         """Start the command under a new watcher, and return without waiting for its end."""
@@ -35,6 +37,7 @@ class Invocation(NamedTuple):
             timeout=self.timeout,
             pass_fds=self.leases,
             rules=rules,
+            stop_signal=self.stop_signal,
         )
 
     def through(self, relay: Sequence[str]) -> "Invocation":

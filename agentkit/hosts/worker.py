@@ -82,7 +82,8 @@ class Worker(NamedTuple):
         launch = replace(self.options, folder=str(private_folder(turn.provider_folder)))
         argv = self.provider.argv(launch)
         confinement = self.confinement(*self._folders_of(turn))
-        return TurnCommand(self._with_hook(argv, turn, self.guard, confinement))
+        invocation = self._with_hook(argv, turn, self.guard, confinement)
+        return TurnCommand(invocation._replace(stop_signal=self.provider.stop_signal))
 
     def interactive(self, turn: TurnPaths) -> Invocation:
         """Return the command for the provider's own interface, where no report is required."""

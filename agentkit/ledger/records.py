@@ -127,6 +127,23 @@ class Run(Record, frozen=True, kw_only=True):
         return self.request.checks or self.settings.run.checks
 
     @property
+    def reserve_tokens(self) -> int | None:
+        return self.request.reserve_tokens or self.settings.run.reserve_tokens
+
+    @property
+    def budget_tokens(self) -> int | None:
+        return self.request.budget_tokens or self.settings.run.budget_tokens
+
+    @property
+    def budget_usd(self) -> float | None:
+        return self.request.budget_usd or self.settings.run.budget_usd
+
+    @property
+    def notify(self) -> str | None:
+        """The user's command that is told of questions, and of the run's end."""
+        return self.request.notify or self.settings.run.notify
+
+    @property
     def lands(self) -> bool:
         """Whether work that passes its checks lands. If not, the work is held."""
         return self.request.land and self.kind.land

@@ -32,6 +32,7 @@ class WatchSpec:
         env: dict[bytes, bytes],
         stdin: bytes,
         timeout: float,
+        stop_signal: int,
         rules: KernelRules | None,
         lifeline: int,
         stop_bell: int,
@@ -44,6 +45,7 @@ class WatchSpec:
         self.env = env
         self.stdin = stdin
         self.timeout = timeout
+        self.stop_signal = stop_signal
         self.rules = rules
         self.lifeline = lifeline
         self.stop_bell = stop_bell

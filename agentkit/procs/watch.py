@@ -1,6 +1,7 @@
 """Run a command under a watcher, and follow it from the supervisor's side."""
 
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -69,11 +70,12 @@ class Watch:
         timeout: float,
         pass_fds: Iterable[int] = (),
         rules: KernelRules | None = None,
+        stop_signal: int = signal.SIGTERM,
     ) -> None:
         """Run a command under a new watcher, and replace the files of any earlier one.
 
         The watcher, not the command, keeps `pass_fds` open until the command has ended. `rules`
-        confine the command, and not the watcher.
+        confine the command, and not the watcher. `stop_signal` asks the command itself to stop.
         """
         private_folder(self.folder).chmod(0o700)
         marked_env = {**env, MARKER: str(self.folder)}
@@ -91,6 +93,7 @@ class Watch:
                 env={os.fsencode(name): os.fsencode(value) for name, value in marked_env.items()},
                 stdin=os.fsencode(stdin.absolute() if stdin else os.devnull),
                 timeout=float(timeout),
+                stop_signal=int(stop_signal),
                 rules=rules,
                 lifeline=lifeline,
                 stop_bell=stop_bell.fileno(),

@@ -114,7 +114,7 @@ class Watcher:
         return "exited"
 
     def stop_all_processes(self) -> None:
-        """Stop the command and all that it started: with SIGTERM, and later with SIGKILL."""
+        """Stop the command and all that it started: by asking, and later with SIGKILL."""
         self._reap()
         terminated: set[int] = set()
         deadline = time.monotonic() + _GRACE_SECONDS
@@ -125,7 +125,9 @@ class Watcher:
             for process in survivors:
                 if process.pid not in terminated and process.parent not in parents:
                     terminated.add(process.pid)
-                    kernel.send(process.pid, process.started, signal.SIGTERM)
+                    is_command = process.pid == self._pid
+                    request = self._spec.stop_signal if is_command else signal.SIGTERM
+                    kernel.send(process.pid, process.started, request)
                     kernel.send(process.pid, process.started, signal.SIGCONT)
             self._wait_before_rescan()
             survivors = self._survivors()

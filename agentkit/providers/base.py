@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
@@ -45,6 +46,8 @@ class Launch(Struct, frozen=True):
     """Let the worker read and search, but not write. This overrides `bypass_sandbox`."""
     tools: tuple[str, ...] = ()
     """The only tools to offer. Empty means all tools."""
+    max_cost: float | None = None
+    """The dollars at which the turn is to end, for a CLI that reports its cost only at the end."""
     folder: str = ""
     """A private folder for this turn. It exists by the time the command runs."""
 
@@ -153,6 +156,8 @@ class Provider(ABC):
     """The values that `Launch.effort` may have."""
     needs_report = True
     """Whether a turn that ends without a report has failed."""
+    stop_signal: int = signal.SIGTERM
+    """The signal that asks the CLI to end a turn early."""
 
     home_variable: str | None = None
     """The environment variable that selects the CLI's home folder, and so its account."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -35,6 +36,8 @@ _HOOK_ENTRIES = (
     HookEntry("PostToolUseFailure", "claude", "drain"),
     HookEntry("Stop", "claude", "stop"),
 )
+_SMALLEST_BUDGET = 0.000001
+"""Claude Code refuses a budget of 0."""
 _SETTINGS_KEYS = (
     *("mcpServers", "env"),
     *("projects.*.mcpServers", "projects.*.allowedTools", "projects.*.enabledMcpjsonServers"),
@@ -47,6 +50,7 @@ class Claude(Provider):
     tested_version = "2.1.358"
     effort_levels = ("low", "medium", "high", "xhigh", "max")
     abilities = ALL_ABILITIES
+    stop_signal = signal.SIGINT  # after SIGTERM, it does not print what the turn has cost
     home_variable = "CLAUDE_CONFIG_DIR"
     default_home = ".claude"
     login_name = ".credentials.json"
@@ -88,7 +92,10 @@ class Claude(Provider):
 
     def argv(self, launch: Launch) -> list[str]:
         headless = ("-p", "--output-format=stream-json", "--verbose")
-        return [*self._program(launch), *headless, *self._options(launch)]
+        argv = [*self._program(launch), *headless, *self._options(launch)]
+        if launch.max_cost is not None:
+            argv.append(f"--max-budget-usd={max(launch.max_cost, _SMALLEST_BUDGET):.6f}")
+        return argv
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
         return [*self._program(launch), *self._options(launch), "--", opening_prompt(brief)]

@@ -18,6 +18,7 @@ Key = tuple[str, ...]
 
 _BARE_KEY = re.compile(r"[\w-]+", re.ASCII)
 _USER_ONLY = (
+    "run.notify",
     "env.pass",
     "cluster.*",
     "sandbox.*",
@@ -28,6 +29,7 @@ _USER_ONLY = (
     "providers.*.credentials",
 )
 _REPOSITORY_PATHS = {("worktree", "copy"), ("worktree", "keep"), ("worktree", "setup_inputs")}
+_NEVER_BLANK = {("run", "notify"), ("run", "onto")}
 _MACHINE_PATHS = {("sandbox", "write"), ("sandbox", "hide")}
 
 
@@ -101,6 +103,8 @@ def validate(key: Key, value: object) -> None:
     for item in items:
         if isinstance(item, str) and "\0" in item:
             raise _value_error(key, "text without NUL characters", item, "remove the \\u0000")
+        if key in _NEVER_BLANK and not str(item).strip():
+            raise _value_error(key, "some text", item, "give it a value, or remove the key")
         if key in _REPOSITORY_PATHS:
             _validate_path(key, str(item))
         if key in _MACHINE_PATHS:

@@ -44,6 +44,13 @@ def run(
     prompt_file: Annotated[
         str | None, _what(metavar="FILE", help="Read the prompt from this file. - reads stdin.")
     ] = None,
+    title: Annotated[
+        str | None,
+        _what(
+            metavar="TEXT",
+            help="Give the prompt's task this title. Default: the prompt's first line.",
+        ),
+    ] = None,
     each: Annotated[
         list[str] | None,
         _what(
@@ -152,8 +159,8 @@ def run(
         str | None,
         _landing(
             metavar="BRANCH",
-            help="Land tasks on this branch, which is created if needed. Default: the current "
-            "branch.",
+            help="Land tasks on this branch, which is created if needed. Default: the setting "
+            "run.onto, or the current branch.",
         ),
     ] = None,
     start_from: Annotated[
@@ -195,6 +202,14 @@ def run(
         _limits(
             metavar="N",
             help="Stop the run's workers once the run has used more than this many tokens.",
+        ),
+    ] = None,
+    budget_usd: Annotated[
+        float | None,
+        _limits(
+            metavar="DOLLARS",
+            help="Stop the run's workers once the run has cost this much. The provider must "
+            "report its cost.",
         ),
     ] = None,
     idempotency_key: Annotated[
@@ -250,6 +265,7 @@ def run(
         tasks=tuple(tasks or ()),
         all=everything,
         prompt=prompt if prompt_file is None else read_prompt(prompt_file),
+        title=title,
         each=tuple(each or ()),
         kind=kind,
         mode=mode,
@@ -275,6 +291,7 @@ def run(
         again=again,
         reserve_tokens=reserve_tokens,
         budget_tokens=budget_tokens,
+        budget_usd=budget_usd,
         idempotency_key=idempotency_key,
         notify=notify,
         cluster=cluster,

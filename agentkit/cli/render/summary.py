@@ -16,7 +16,7 @@ from agentkit.cli.render import marks
 from agentkit.cli.render.output import out
 from agentkit.core.judge.wording import CHANGED_TESTS
 from agentkit.core.states import HOOK_CHANGE, SECRET_MARKER, TESTS_CHANGED
-from agentkit.core.units import counted, format_duration, listed
+from agentkit.core.units import counted, format_dollars, format_duration, listed
 
 if TYPE_CHECKING:
     from agentkit.core.report.report import Question
@@ -253,7 +253,7 @@ def _usage(tasks: list[api.TaskStatus]) -> list[str]:
         facts.append(counted(tokens, "token"))
     cost = sum(task.cost or 0 for task in tasks)
     if cost >= 0.01:
-        facts.append(f"${cost:,.2f}")
+        facts.append(format_dollars(cost))
     elif cost:
         facts.append("under $0.01")
     return facts
@@ -294,10 +294,10 @@ def _commands_to_look_first(status: api.RunStatus) -> list[tuple[str, str]]:
 
 
 def _branch_to_merge_into(status: api.RunStatus) -> str | None:
-    """Return the current branch, if the run used `--onto` and this branch lacks its commits."""
+    """Return the current branch, if the run landed on another and this one lacks its commits."""
     project = out.project()
     run = project.ledger.run_if_known(status.run or "")
-    if run is None or run.request.onto is None:
+    if run is None or run.target == run.branch:
         return None
     repo = project.repo
     head, tip = repo.commit("HEAD"), repo.tip(run.target)

@@ -35,6 +35,10 @@ def print_outcome(task: api.TaskDetail) -> None:
     print_field("commit", task.commit)
     print_field("next", _without_show(task.hint or ""), "cyan")
     print_field("summary", task.summary)
+    if task.story_complete_reason != task.message:
+        print_field("story", task.story_complete_reason)
+    for artifact in task.artifacts:
+        print_field("artifact", artifact)
     if task.mode == "review":
         print_field("findings", "\n".join(f"- {finding}" for finding in task.findings))
     print_field("children", "\n".join(summary.child_lines(task)))

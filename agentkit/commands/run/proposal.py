@@ -1,6 +1,5 @@
 """Turn a request into a run that could start, and refuse whatever is known to fail."""
 
-import math
 import time
 from typing import NamedTuple
 
@@ -9,6 +8,8 @@ from msgspec.structs import replace
 from agentkit import plans
 from agentkit.commands.run import fan_out, parent
 from agentkit.commands.run.payers import payer_notes
+from agentkit.commands.run.target import choose_target
+from agentkit.commands.run.validation import WHAT_TO_RUN_HINT, validate_request
 from agentkit.core import subjects
 from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Mode
@@ -25,18 +26,15 @@ from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
 from agentkit.engine.project import machine_sandbox
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import Project, new_id
-from agentkit.engine.run import brief, options, task_documents, task_settings
+from agentkit.engine.run import brief, budget, options, task_documents, task_settings
 from agentkit.engine.run.task_settings import TaskSettings
 from agentkit.engine.runners import window
 from agentkit.engine.steps.preflight import try_task
 from agentkit.git import trees
-from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Origin, Run
 from agentkit.plans.formats import BY_NAME
 from agentkit.plans.markdown.tests_field import prompt_changes_tests
 from agentkit.providers.environment import scrub_environment
-
-_WHAT_TO_RUN_HINT = "name tasks, or give --all, --prompt or --prompt-file"
 
 
 class Proposal(NamedTuple):
@@ -55,9 +53,10 @@ class Proposal(NamedTuple):
 def propose(project: Project, request: RunRequest) -> Proposal:
     """Read the plan and the settings, and validate the run. Nothing is written."""
     request = parent.with_parent_options(project, request)
-    _validate_request(request)
+    validate_request(request)
     repo, started, kind = project.repo, time.time(), options.kind_of(project, request)
-    target, base, is_new_target = _find_target(repo, request)
+    target = choose_target(project, request, kind.mode)
+    base = target.tip
     loaded = options.load_settings(project, request, kind, base)
     settings = options.apply_flags(loaded.settings, request, kind)
     if kind.worker:
@@ -84,7 +83,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         named=tuple(name.rpartition(":")[2] for name in named),
         named_keys=_leaf_keys(plan, named),
         close_command=plan.close_command,
-        target=target,
+        target=target.branch,
         base=base,
         kind=kind,
         context=options.context_paths(project, request),
@@ -103,6 +102,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
         plan.warnings
         + warnings
         + loaded.warnings
+        + target.warnings
         + tuple(graph.warnings)
         + _branch_warnings(project, run, plan, graph)
         + _try_tasks(project, run, graph)
@@ -111,18 +111,21 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     trees.require_identity(repo)
     payers = payer_notes(project, run, graph, _reviewer_settings(run))
     run = replace(run, warnings=tuple(dict.fromkeys(warnings)))
-    return Proposal(run, tasks, graph, is_new_target, plan, payers)
+    return Proposal(run, tasks, graph, target.is_new, plan, payers)
 
 
 def _read_plan(
     project: Project, request: RunRequest, tip: str
 ) -> tuple[Plan, tuple[str, ...], str | None]:
     """Return the plan, the named tasks and the plan's digest. A prompt is a plan of one task."""
-    if request.prompt is not None and request.each:
-        tasks = fan_out.task_per_file(project, request.prompt.strip(), request.each, tip)
-        return _prompt_plan(request.prompt, *tasks), (), None
     if request.prompt is not None:
-        task = Task(id=new_id("p", 6), text=request.prompt.strip(), numbered=not request.apart)
+        text = request.prompt.strip()
+        if request.title:
+            text = f"{request.title.strip()}\n\n{text}"
+        if request.each:
+            tasks = fan_out.task_per_file(project, text, request.each, tip)
+            return _prompt_plan(request.prompt, *tasks), (), None
+        task = Task(id=new_id("p", 6), text=text, numbered=not request.apart)
         return _prompt_plan(request.prompt, task), (task.id,), None
     is_chosen = bool(request.all or request.tasks)
     try:
@@ -130,7 +133,7 @@ def _read_plan(
     except UsageError:
         if is_chosen or request.plan:
             raise
-        raise UsageError("usage", "no task was given", _WHAT_TO_RUN_HINT) from None
+        raise UsageError("usage", "no task was given", WHAT_TO_RUN_HINT) from None
     digest = plan_digest(project.repo.checkout / path)  # before reading, so no edit is missed
     plan = plan_state.plan_at(project.repo, path, tip, request.tag)
     named = request.tasks
@@ -138,7 +141,7 @@ def _read_plan(
         env = scrub_environment(project.env, None, ())
         named = plans.default_tasks(project.repo.checkout, plan, env)
         if not named:
-            raise UsageError("usage", "no task was given", _WHAT_TO_RUN_HINT)
+            raise UsageError("usage", "no task was given", WHAT_TO_RUN_HINT)
     return plan, named, digest
 
 
@@ -155,62 +158,6 @@ def _prompt_plan(prompt: str, *tasks: Task) -> Plan:
     if prompt_changes_tests(prompt):
         tasks = tuple(replace(task, changes_tests=True) for task in tasks)
     return Plan(path="", slug="prompt", format="prompt", tasks=tasks)
-
-
-def _validate_request(request: RunRequest) -> None:
-    ways = [bool(request.tasks), request.all, request.prompt is not None]
-    if ways.count(True) > 1:
-        hint = "quote the glob of --each" if request.each else _WHAT_TO_RUN_HINT
-        raise UsageError("usage", "task ids, --all and a prompt cannot be combined", hint)
-    if request.prompt is not None and not request.prompt.strip():
-        raise UsageError("empty-prompt", "the prompt is empty", "describe the task")
-    if request.start_from and not request.onto:
-        raise UsageError("usage", "--from needs --onto", "add --onto BRANCH")
-    reserve, budget = request.reserve_tokens, request.budget_tokens
-    if reserve and budget and reserve > budget > 0:
-        raise UsageError(
-            "usage", "--reserve-tokens is more than --budget-tokens, so no task could start"
-        )
-    timeouts = {"timeout": request.timeout, "startup-timeout": request.startup_timeout}
-    for name, seconds in timeouts.items():
-        if seconds is not None and not math.isfinite(seconds):
-            raise UsageError("usage", f"--{name} must be a finite number of seconds")
-    numbers = {"jobs": request.jobs, "attempts": request.attempts, "timeout": request.timeout}
-    numbers |= {"reserve-tokens": reserve, "budget-tokens": budget}
-    for name, number in numbers.items():
-        if number is not None and number <= 0:
-            raise UsageError("usage", f"--{name} must be more than 0")
-    words = {"provider": request.provider, "model": request.model, "effort": request.effort}
-    words |= {"account": request.account, "idempotency-key": request.idempotency_key}
-    for name, word in (*words.items(), *(("check", check) for check in request.checks)):
-        if word is not None and not word.strip():
-            raise UsageError("usage", f"--{name} is empty", "give it a value, or leave it out")
-
-
-def _find_target(repo: Repository, request: RunRequest) -> tuple[str, str, bool]:
-    """Return the branch to land on, its tip, and whether the branch must be created."""
-    if request.onto is not None and not repo.is_branch_name(request.onto):
-        raise UsageError("invalid-branch", f"--onto: {request.onto!r} is not a valid branch name")
-    branch = request.onto or repo.branch()
-    if branch is None:
-        raise UsageError(
-            "detached-head",
-            "HEAD is detached, so there is no branch to land on",
-            "switch to a branch, or name one with --onto BRANCH",
-        )
-    if request.start_from and not repo.commit(request.start_from):
-        raise UsageError("unknown-revision", f"--from: there is no commit {request.start_from!r}")
-    if tip := repo.tip(branch):
-        return branch, tip, False
-    if clash := repo.conflicting_branch(branch):
-        raise UsageError("invalid-branch", f"--onto: {branch} conflicts with the branch {clash}")
-    if start := repo.commit(request.start_from or "HEAD"):
-        return branch, start, True
-    raise UsageError(
-        "no-commit",
-        "this branch has no commit yet",
-        'make one first: git add -A && git commit -m "Start"',
-    )
 
 
 def _branch_warnings(project: Project, run: Run, plan: Plan, graph: Graph) -> tuple[str, ...]:
@@ -239,6 +186,7 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
     ):
         gitignore_matcher(patterns)  # raises for an invalid pattern
     subjects.validate_template(run.settings.commit.subject)
+    budget.require_room_for_reserve(run)
     for task in graph.tasks:
         try_task(run, task, masker)
     for account in accounts_of(run, graph, with_fallback=False):
@@ -246,6 +194,7 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
             account.require_usable(project.env)
     if reviewer := _reviewer_settings(run):
         reviewer.provider.argv(reviewer.launch)
+        budget.require_cost_reports(run, reviewer.provider)
     return _long_brief_warning(project, run, graph)
 
 

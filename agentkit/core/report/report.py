@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentkit.core.report.findings import Finding, Verdict, read_findings, read_verdict
 from agentkit.core.text import decode
@@ -53,6 +54,9 @@ class Report(Struct, frozen=True):
     """The worker is blocked because the task is a verification that a person must do."""
     subject: str | None = None
     """The commit subject that the worker proposes."""
+    artifacts: tuple[str, ...] = ()
+    """What the worker lists as its results, such as files or links."""
+    story_complete_reason: str | None = None
 
     @property
     def is_finished(self) -> bool:
@@ -83,6 +87,7 @@ class _WrittenReport(Struct):
     expect_fail: Any = None
     manual: Any = None
     subject: Any = None
+    artifacts: Any = None
     schema_version: Literal["hq-lane-envelope.v1"] | None = None
     story_status: Literal["queued", "in_progress", "review", "done"] | None = None
     story_complete: bool | None = None
@@ -216,20 +221,35 @@ def _validate_report(document: object) -> Report:
     reason = _clean_text(written.blocked_reason)
     if bool(reason) != (decision == "blocked"):
         raise InvalidReport("give `blocked_reason` when the decision is blocked, and only then")
-    missing = _why_story_is_incomplete(written)
-    if missing and decision in ("done", "unchanged"):
-        return Report("blocked", summary, blocked_reason=missing)
-    return Report(
+    report = Report(
         decision,
         summary,
         questions,
         reason,
+        artifacts=_read_artifacts(written.artifacts),
+        story_complete_reason=_clean_text(written.story_complete_reason),
+    )
+    missing = _why_story_is_incomplete(written)
+    if missing and report.is_finished:
+        return replace(report, decision="blocked", blocked_reason=missing)
+    return replace(
+        report,
         findings=read_findings(written.findings),
         verdict=read_verdict(written.verdict),
         expect_fail=_is_true(written.expect_fail),
         manual=decision == "blocked" and _is_true(written.manual),
         subject=_clean_text(written.subject),
     )
+
+
+def _read_artifacts(written: object) -> tuple[str, ...]:
+    """Return each artifact as text. The format leaves their shape open, so an object stays JSON."""
+    items = written if isinstance(written, list) else [written]
+    texts = []
+    for item in filter(None, items):
+        text = item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
+        texts.append(_clean_text(text))
+    return tuple(text for text in texts if text)
 
 
 def _is_true(value: object) -> bool:

@@ -27,6 +27,8 @@ export function summary(task) {
     task.tests_changed && changedTests(task.tests_changed, last?.old_judge),
     listed("Changed CI workflows", task.ci_changed, (path) => h("code", {}, path)),
     task.summary && section("Summary", prose(task.summary)),
+    task.story_complete_reason && section("Story", prose(task.story_complete_reason)),
+    listed("Artifacts", task.artifacts, (artifact) => h("code", {}, artifact)),
     task.text !== task.title && section("Task", prose(task.text)),
     listed("Findings", task.findings, finding),
     listed("Child tasks and reviewers", task.children, child),

@@ -129,7 +129,8 @@ def _subjects_to_try(records: Records) -> list[str]:
         forms = forms[trial.accepted :] + forms[: trial.accepted]
     proposed = _workers_subject(records)
     if proposed:
-        forms.insert(0, proposed)
+        # The user's own title comes before the worker's idea of one.
+        forms.insert(1 if records.run.request.title else 0, proposed)
     return list(dict.fromkeys(forms))
 
 

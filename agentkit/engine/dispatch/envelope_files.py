@@ -33,6 +33,7 @@ _IN_OUR_OWN_WORDS = {
     FailureClass.CONFLICT,
     FailureClass.TIMEOUT,
 }
+_LONGEST_SESSION_ID = 200
 
 
 def require_handoff_fits(run: Run, task: Task, masker: Masker) -> None:
@@ -59,7 +60,7 @@ def write_handoff(records: Records, place: Place) -> None:
         sources=_sources(records),
         deltas=model.Deltas(run.base, dispatch.base, _deltas(records)),
         budget=model.Budget(
-            run.request.reserve_tokens,
+            run.reserve_tokens,
             round(records.task_settings.timeout),
             model.Attempts(dispatch.attempt, records.task_settings.attempts),
         ),
@@ -92,7 +93,7 @@ def give_handoff(records: Records, place: Place) -> None:
 
 def for_commit(records: Records, inspection: Inspection, parent: str) -> dict[str, bytes]:
     """Return both envelopes and their sidecars, by their paths in the commit."""
-    dispatch = records.dispatch
+    dispatch, context = records.dispatch, records.context
     checks = enumerate(dispatch.checks, start=1)
     document = model.Result(
         dispatch_id=dispatch.id,
@@ -107,11 +108,12 @@ def for_commit(records: Records, inspection: Inspection, parent: str) -> dict[st
         usage=model.Usage(
             dispatch.tokens, "measured" if dispatch.measured else "estimated", "worker"
         ),
+        worker_run=dispatch.session and context.clean(dispatch.session)[:_LONGEST_SESSION_ID],
         isolation=model.Isolation("violated" if dispatch.tampered else "clean", dispatch.tampered),
         agentkit=_result_extension(records, inspection, parent),
     )
     files = {file.name: file.read_bytes() for file in (records.folder / "envelopes").glob("*.json")}
-    files |= bound.render("result", document, records.context.masker)
+    files |= bound.render("result", document, context.masker)
     return {f"{layout.ENVELOPES}/{name}": content for name, content in files.items()}
 
 

@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from agentkit.core.sandbox.use import SandboxUse
-from agentkit.core.states import Failure
-from agentkit.engine.dispatch.outcomes import describe_failure
+from agentkit.core.states import Failure, TaskState
+from agentkit.engine.dispatch.outcomes import Failed, describe_failure
 from agentkit.engine.plan.ticks import Tick
 from agentkit.engine.run.awaiting_tests import CheckedOn
 from agentkit.engine.run.context import RunContext
@@ -154,13 +154,29 @@ class Records:
             model=dispatch.model,
             effort=dispatch.effort,
             session=dispatch.session,
+            max_cost=self._share_of_dollars(),
         )
 
+    def _share_of_dollars(self) -> float | None:
+        """Return what is left of the budget in dollars, divided among the running workers."""
+        left = self.context.budget.dollars_left()
+        if left is None:
+            return None
+        entries = self.ledger.entries(self.context.run.id)
+        running = sum(entry.state is TaskState.RUNNING for entry in entries)
+        return left / max(running, 1)
+
     def budget_overrun(self, live_tokens: int = 0) -> Failure | None:
-        """Return a failure if the dispatch or the run has used more tokens than it may.
+        """Return a failure if the dispatch or the run has used more than it may.
 
         The tokens of its children and reviewers count against the run's budget, but not against its
         own reserve.
         """
         used = self.dispatch.tokens + live_tokens
-        return self.context.budget.overrun(used, self.run.request.reserve_tokens)
+        return self.context.budget.overrun(used, self.run.reserve_tokens)
+
+    def require_budget(self) -> None:
+        """Raise `Failed` if the dispatch or the run has used more than it may."""
+        overrun = self.budget_overrun()
+        if overrun:
+            raise Failed(overrun)

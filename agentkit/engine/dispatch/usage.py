@@ -1,46 +1,47 @@
 """Record what a turn is doing, and the tokens and money that it has used."""
 
-import time
 from contextlib import suppress
+
+from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError
 from agentkit.core.units import format_duration
 from agentkit.engine.dispatch.records import Records
 from agentkit.hosts.turn import Turn
-from agentkit.providers.base import Transcript, TurnEnding
+from agentkit.providers.base import Transcript, TurnEnding, Usage
 
 _BYTES_PER_TOKEN = 4
 
 
 class Progress:
-    """Writes a running turn's action and tokens to the ledger, whenever they change."""
+    """Writes a running turn's action and usage to the ledger, whenever they change."""
 
     def __init__(self, records: Records, turn: Turn, silence_limit: float | None) -> None:
         self._records = records
         self._turn = turn
         self._silence_limit = silence_limit
-        self._last_written: tuple[str | None, int, str | None] = (None, 0, None)
+        self._last_written: tuple[str | None, Usage, str | None] = (None, Usage(), None)
 
     def update(self, transcript: Transcript) -> None:
-        records, tokens = self._records, transcript.usage.tokens
+        records, usage = self._records, transcript.usage
         silence = self._silence_message()
-        progress = (transcript.action, tokens, silence)
+        progress = (transcript.action, usage, silence)
         if progress == self._last_written:
             return
         self._last_written = progress
-        records.context.budget.record(records.task.id, records.entry.tokens + tokens)
+        live = {"live_tokens": usage.tokens, "live_cost": usage.cost or 0}
+        records.context.budget.record(replace(records.entry, **live))
         action = transcript.action
         if action:
             action = " ".join(records.context.clean(action).split())[:200]
         reason = "silent" if silence else None
         with suppress(AgentkitError):  # on a full disk, the worker must still be followed
-            records.update_entry(action=action, live_tokens=tokens, reason=reason, message=silence)
+            records.update_entry(action=action, reason=reason, message=silence, **live)
 
     def _silence_message(self) -> str | None:
         if self._silence_limit is None:
             return None
-        last_output = self._turn.watch.last_output or self._turn.prompt.stat().st_mtime
-        if time.time() - last_output <= self._silence_limit:
+        if self._turn.watch.silence() <= self._silence_limit:
             return None
         return f"the worker has printed nothing for over {format_duration(self._silence_limit)}"
 
@@ -69,11 +70,14 @@ def record_turn(
         estimated=entry.estimated or (tokens > 0 and not usage.measured),
         cost=_add_cost(entry.cost, usage.cost),
         live_tokens=0,
+        live_cost=0,
         action=None,
         reason=None,
         message=None,
     )
-    records.context.budget.record(records.task.id, records.entry.tokens)
+    records.context.budget.record(records.entry)
+    if usage.cost is None and tokens and ending and not ending.failure:
+        records.context.budget.record_missing_cost(dispatch.provider)
 
 
 def _add_cost(total: float | None, more: float | None) -> float | None:

@@ -50,7 +50,7 @@ class RunContext:
         self.pool = Pool(self.repo, run.settings.worktree, self.warn)
         self.availability = self._availability()
         self.plan = LivePlan(self.repo, self.ledger, run)
-        self.budget = Budget(run.request)
+        self.budget = Budget(run)
         self.user_work = UserWorkBackup(project, run, self.clean)
         self.hooks = RepoHooks(self.repo, run.target)
         self.history = RunHistory()
@@ -69,6 +69,7 @@ class RunContext:
             self.sandbox = machine_sandbox(run.settings, self.project.env)
             self.pool.settings = run.settings.worktree
             self.availability = self._availability()
+            self.budget.use_limits_of(run)
             self.hooks.subject_trial = None
 
     def _availability(self) -> Availability:
@@ -82,11 +83,11 @@ class RunContext:
         return self.plan.location.bookkeeping
 
     def load(self, entries: list[Entry]) -> None:
-        """Rebuild the history, the token counts and the awaiting tasks from the run's entries."""
+        """Rebuild the history, the budget and the awaiting tasks from the run's entries."""
         self.history.load(entries)
         for entry in entries:
             for member in (entry, *self.ledger.nested(entry)):
-                self.budget.record(member.task.id, member.tokens + member.live_tokens)
+                self.budget.record(member)
             if self.ledger.held_tests_dispatch(entry):
                 self.awaiting.tasks.add(entry.task.id)
 

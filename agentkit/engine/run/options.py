@@ -127,8 +127,8 @@ def _conflicts_with_kind(kind: Kind, request: RunRequest) -> Iterator[str]:
         yield (
             f"--kind {kind.name} runs no tasks itself; start the tasks in other runs, with --parent"
         )
-    if not kind.worker and (request.jobs or request.budget_tokens):
-        yield "runs do not share -j or --budget-tokens; give them to each run with --parent"
+    if not kind.worker and (request.jobs or request.budget_tokens or request.budget_usd):
+        yield "runs do not share -j or a budget; give them to each run with --parent"
     if request.is_headless and not kind.interactive:
         yield f"--kind {kind.name} is not interactive and cannot use --headless or --tmux-session"
     if kind.interactive and kind.mode is not Mode.WORKTREE:

@@ -216,7 +216,14 @@ def _continue_dispatch(
     entry: Entry, before: Entry, dispatch: Dispatch, *, in_flight: bool
 ) -> Entry:
     """Return the new entry of a task whose unfinished dispatch continues in the new run."""
-    entry = replace(entry, attempts=dispatch.attempt, summary=before.summary, fresh=False)
+    entry = replace(
+        entry,
+        attempts=dispatch.attempt,
+        summary=before.summary,
+        artifacts=before.artifacts,
+        story_complete_reason=before.story_complete_reason,
+        fresh=False,
+    )
     if in_flight:
         task = replace(entry.task, text=before.task.text)
         return replace(entry, state=TaskState.RUNNING, task=task)

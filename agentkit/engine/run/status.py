@@ -91,6 +91,10 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     """In direct mode, the commit with your files from before the worker's edits."""
     summary: str | None
     """The summary from the worker's report."""
+    artifacts: tuple[str, ...]
+    """The results that the report lists, such as files or links."""
+    story_complete_reason: str | None
+    """From an hq report, what was delivered or what is missing."""
     findings: tuple[Finding, ...]
     """What a read-only task or a reviewer found, each with `text`, `path`, `line`, `severity`."""
     children: "list[TaskStatus]"
@@ -355,7 +359,8 @@ def task_status(
             branch = SNAPSHOT_REFS + dispatch.id
     nested = (child for child in project.ledger.nested(entry) if child.started)
     children = [task_status(project, run, child, live, None, names) for child in nested]
-    costs = [cost for cost in (entry.cost, *(c.cost for c in children)) if cost is not None]
+    all_costs = (entry.cost, entry.live_cost or None, *(child.cost for child in children))
+    costs = [cost for cost in all_costs if cost is not None]
     own_tokens = entry.tokens + entry.live_tokens
     is_measured = own_tokens > 0 and not entry.estimated
     is_reviewer = entry.origin and entry.origin.reviews
@@ -387,6 +392,8 @@ def task_status(
         mode=Mode.REVIEW if is_reviewer else run.mode,
         before=entry.before,
         summary=entry.summary,
+        artifacts=entry.artifacts,
+        story_complete_reason=entry.story_complete_reason,
         findings=entry.findings,
         children=children,
     )

@@ -61,7 +61,7 @@ _BY_REASON = {
     'and `agentkit send {task} "…"` asks the worker to try again',
     MANUAL: "do the task by hand, tick it in the plan, and run again",
     "plan": "fix that, then run the same command again",
-    "budget": "run the task again, with a new --budget-tokens",
+    "budget": "run the task again; each run has a new budget",
     "silent": "see `agentkit logs {task}`; `agentkit cancel {task}` stops the task",
     "provider-missing": "install the program or put it on PATH; then `agentkit resume {run}`",
 }

@@ -83,7 +83,7 @@ def nested_run(run: Run, entry: Entry) -> Run:
     if entry.origin.reviews is None:
         mode, reserve, tools = Mode.WORKTREE, entry.origin.reserve, parent.tools
     else:
-        mode, reserve, tools = Mode.REVIEW, parent.reserve_tokens, ()
+        mode, reserve, tools = Mode.REVIEW, run.reserve_tokens, ()
     request = RunRequest(
         tag=parent.tag,
         timeout=parent.timeout,

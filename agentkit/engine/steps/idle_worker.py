@@ -28,6 +28,11 @@ class IdleWorker:
         self._state: tuple[bool, float | None] | None = None
         self._since = 0.0
 
+    @property
+    def has_result(self) -> bool:
+        """Whether the CLI has printed its result, so that the turn is about to end anyway."""
+        return isinstance(self._transcript, EventTranscript) and self._transcript.has_result
+
     def end_if_due(self) -> float | None:
         """End the turn if it has idled for too long. Else return the seconds until that, if any."""
         events = self._transcript

@@ -4,17 +4,21 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.engine.dispatch import envelope_files
-from agentkit.engine.run import brief, task_settings
+from agentkit.engine.run import brief, budget, task_settings
 from agentkit.engine.runners.choose import first_command
 from agentkit.ledger.records import Run
 from agentkit.plans.markdown.keys import values_of_key
 
 
 def try_task(run: Run, task: Task, masker: Masker) -> None:
-    """Raise `UsageError` if the task's command line, handoff or brief could not be built."""
+    """Raise `UsageError` if the task's command line, handoff or brief could not be built.
+
+    A provider whose cost the budget could not count is refused too.
+    """
     _refuse_own_names_in_text(run, task)
     try:
         for account in task_settings.candidate_accounts(run, task):
+            budget.require_cost_reports(run, account.provider)
             first_command(run, task_settings.resolve_settings(run, task, account))
         envelope_files.require_handoff_fits(run, task, masker)
         if len(task.text.encode(errors="replace")) + len(run.brief) > brief.MAX_BYTES:
@@ -22,7 +26,8 @@ def try_task(run: Run, task: Task, masker: Masker) -> None:
                 "brief-too-large", "the brief is over the limit of 2 MB", "split the task"
             )
     except AgentkitError as error:
-        is_plans_fault = task.line and error.code != "no-provider" and not run.request.provider
+        is_about_run = error.code in ("no-provider", "no-cost") or run.request.provider
+        is_plans_fault = task.line and not is_about_run
         place = f"{run.plan}:{task.line}: " if is_plans_fault else ""
         raise UsageError(error.code, place + error.message, error.hint) from None
 

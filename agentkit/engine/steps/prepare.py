@@ -3,7 +3,7 @@
 from agentkit.core import layout
 from agentkit.core.states import FailureClass
 from agentkit.engine.dispatch import commit_message, denied, envelope_files
-from agentkit.engine.dispatch.outcomes import Failed, failed
+from agentkit.engine.dispatch.outcomes import failed
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.modes.table import mode_of
@@ -22,9 +22,7 @@ _EARLIER_PHASE_TASKS = 10
 
 def prepare(job: Job) -> None:
     records = job.records
-    overrun = records.budget_overrun()
-    if overrun:
-        raise Failed(overrun)
+    records.require_budget()
     place = mode_of(job).prepare(job)
     if records.dispatch.turn == 0:
         envelope_files.write_handoff(records, place)

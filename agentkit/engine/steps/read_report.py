@@ -42,9 +42,11 @@ def act_on_report(job: Job, place: Place, final_text: str) -> None:
 def keep_summary(records: Records, place: Place) -> None:
     """Record the summary of a report that was not required, if the worker wrote a valid one."""
     with suppress(InvalidReport):
-        summary = records.context.clean(parse_report(report_file.content(place)).summary)
+        report = _masked(records, parse_report(report_file.content(place)))
+        summary = records.context.clean(report.summary)
         records.update(summary=summary)
         records.update_entry(summary=summary[:SHORT_SUMMARY])
+        _record_results(records, report)
 
 
 def _masked(records: Records, report: Report) -> Report:
@@ -60,6 +62,15 @@ def _record(job: Job, report: Report) -> None:
     job.records.update_entry(
         summary=summary, findings=report.findings, questions=report.questions, notified=False
     )
+    _record_results(job.records, report)
+
+
+def _record_results(records: Records, report: Report) -> None:
+    """Record the artifacts and the story's reason. A later turn need not repeat the artifacts."""
+    artifacts = report.artifacts
+    if not artifacts and records.dispatch.turn > 1:
+        artifacts = records.entry.artifacts
+    records.update_entry(artifacts=artifacts, story_complete_reason=report.story_complete_reason)
 
 
 def _follow_decision(job: Job, report: Report) -> None:

@@ -99,7 +99,8 @@ def _follow(job: Job, runner: Runner, place: Place, turn: Turn) -> Transcript:
     with job.stop.on_stop(turn.watch.stop):
         for _ in turn.follow(transcript, job.context.masker, next_wait):
             progress.update(transcript)
-            if transcript.fatal or job.records.budget_overrun(transcript.usage.tokens):
+            overrun = job.records.budget_overrun(transcript.usage.tokens)
+            if transcript.fatal or (overrun and not idle.has_result):
                 turn.watch.stop()
             if time.monotonic() >= next_snapshot:
                 _try_snapshot(job, place)
@@ -129,6 +130,11 @@ def _record_next_step(
         raise Failed(end.damage)
     if ending is None or _is_machines_fault(place, turn, ending.failure):
         _repeat_turn(job)  # if the disk is still full, the next step pauses the run
+        return None
+    if ending.failure and ending.failure.kind is FailureClass.BUDGET and job.run.budget_usd:
+        # The worker has spent its share. The next turn gets another, if any money is left.
+        records.require_budget()
+        records.update(step=Step.PREPARE)
         return None
     if ending.failure:
         return account_trouble.pause_after(records, _masked(job, ending.failure), began)
@@ -166,9 +172,7 @@ def _was_moved(place: Place) -> bool:
 
 def _repeat_turn(job: Job) -> None:
     """Have a turn that was cut short taken again, unless that has happened too often."""
-    overrun = job.records.budget_overrun()
-    if overrun:
-        raise Failed(overrun)
+    job.records.require_budget()
     count = job.dispatch.interruptions
     if not job.stop.is_set():  # a stop that the user asked for does not count
         count += 1

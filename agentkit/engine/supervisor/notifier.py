@@ -23,8 +23,11 @@ TIME_LIMIT = 60.0
 class Notifier:
     def __init__(self, context: RunContext) -> None:
         self._context = context
-        self._command = context.run.request.notify
         self._threads: list[threading.Thread] = []
+
+    @property
+    def _command(self) -> str | None:
+        return self._context.run.notify
 
     def notify_questions(self, entry: Entry) -> None:
         """Notify of a task's questions. That is recorded first, so a crash cannot repeat it."""
@@ -84,4 +87,4 @@ class Notifier:
         except (AgentkitError, OSError) as error:
             problem = f"could not start: {error}"
         if problem:
-            context.warn(f"the --notify command {problem}")
+            context.warn(f"the notify command {problem}")

@@ -107,9 +107,11 @@ _ERROR_CODES = {
     "model_not_found": FailureClass.CONFIG,
     "server_error": FailureClass.NETWORK,
     "prompt_too_long": FailureClass.OUT_OF_CONTEXT,
+    "error_max_budget_usd": FailureClass.BUDGET,
     "max_turns": FailureClass.MAX_TURNS,
     "error_max_turns": FailureClass.MAX_TURNS,
 }
+_INTERRUPTED = ("aborted_streaming", "aborted_tools")
 _BILLING_CODES = ("billing_error", "oauth_org_not_allowed", "account_on_hold")
 _MAX_TRACKED_MESSAGES = 256
 
@@ -200,6 +202,10 @@ class StreamTranscript(EventTranscript[_Event]):
 
     def _read_result(self, event: _Result) -> str | None:
         self._set_final_usage(event)
+        if event.terminal_reason in _INTERRUPTED:  # it was stopped, and only reports its usage
+            interrupted = Failure(FailureClass.CRASH, f"{self._program} was interrupted")
+            self._error = self._error or interrupted
+            return None
         self.has_result = True
         self._completed = not event.is_error and event.subtype == "success"
         if event.stop_reason == "cancelled":  # how Grok ends when a call needs a person's approval

@@ -92,7 +92,9 @@ def test_questions_get_ids_that_are_not_taken():
 def test_only_a_complete_story_is_done():
     story = HQ | {"story_complete_reason": "why"}
 
-    assert parse_fields(**story, story_status="done", story_complete=True) == Report("done", "s")
+    assert parse_fields(**story, story_status="done", story_complete=True) == Report(
+        "done", "s", story_complete_reason="why"
+    )
     assert (
         parse_fields(**story, story_status="review", story_complete=False).blocked_reason == "why"
     )
@@ -110,7 +112,7 @@ def test_nul_and_half_an_emoji_can_be_stored():
         f'A stray {{ and a " come first.\n```json\n{DONE}\n```\nThen {{"other": 1}}.',
         f'{{"decision": "blocked", "summary": "a draft"}} but on reflection {DONE}',
         f'{DONE} The hook now prints {{"decision": "block", "reason": "x"}}.',
-        '{"artifacts": [{"path": "a"}], "summary": "Añadido", "decision": "done"}',
+        '{"files": [{"path": "a"}], "summary": "Añadido", "decision": "done"}',
         '{"decision": "done", "summary": "Añadido", "notes": [{"decision": "done"}]}',
     ],
 )
