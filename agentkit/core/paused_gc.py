@@ -12,7 +12,8 @@ def gc_paused() -> Iterator[None]:
     Full collections start only once a plan is large, and would make it slower per task.
     """
     was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled:  # otherwise this could undo the `enable` of the thread that paused first
+        gc.disable()
     try:
         yield
     finally:

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import closing
 from functools import partial
 
 import msgspec
@@ -54,7 +55,8 @@ async def _respond(served: "api.Project", action: _Action, request: Request) -> 
 
     def act() -> Response:
         project = api.Project(served.cwd, served.env)  # with the settings as they are now
-        return reply(action(project, body), api.run_masker(project, body.name))
+        with closing(project):
+            return reply(action(project, body), api.run_masker(project, body.name))
 
     return await _in_own_thread(act)
 

@@ -1,6 +1,7 @@
 """Building the dashboard's application, and serving it on loopback."""
 
 import errno
+import gc
 import secrets
 import socket
 from collections.abc import Callable
@@ -27,6 +28,7 @@ _SHUTDOWN_SECONDS = 2
 
 def serve(project: "api.Project", port: int, announce: Callable[[str], None]) -> None:
     """Serve until Ctrl-C. `announce` gets the page's URL once the port is listening."""
+    gc.set_threshold(700)  # Python's default. The command line raises it, for short commands.
     token = secrets.token_urlsafe(32)
     config = uvicorn.Config(
         _application(project, token),

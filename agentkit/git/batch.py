@@ -4,7 +4,9 @@ import atexit
 import os
 import select
 import subprocess
+import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -89,12 +91,20 @@ class Session:
 
 
 class Batch:
-    """A long-running git command that is started on demand and shared between threads."""
+    """A long-running git command that is started on demand and shared between threads.
+
+    Git is stopped after a few seconds, or as soon as nothing refers to the batch.
+    """
 
     def __init__(self, git: Git, *args: str, pass_fds: tuple[int, ...] = ()) -> None:
         self._start = partial(Session, git, args, pass_fds)
         self._lock = threading.RLock()
         self._session: Session | None = None
+        self._reference = weakref.ref(self)
+
+    def __del__(self) -> None:
+        if not sys.is_finalizing():
+            self.stop(timeout=0)
 
     @contextmanager
     def session(self) -> Iterator[Session]:
@@ -122,7 +132,7 @@ class Batch:
 
     def _open(self) -> Session:
         session = self._session = self._start()
-        expiry = _running[self] = threading.Timer(_LIFETIME, self.stop)
+        expiry = _running[self._reference] = threading.Timer(_LIFETIME, _stop, [self._reference])
         expiry.daemon = True
         expiry.start()
         return session
@@ -130,16 +140,22 @@ class Batch:
     def _close(self, session: Session) -> None:
         if self._session is session:
             self._session = None
-            _running.pop(self).cancel()
+            _running.pop(self._reference).cancel()
             session.close()
 
 
-_running: dict[Batch, threading.Timer] = {}
+_running: dict[weakref.ref[Batch], threading.Timer] = {}
 """Each batch that has a process, with the timer that will stop it."""
+
+
+def _stop(reference: weakref.ref[Batch], timeout: float = -1) -> None:
+    batch = reference()
+    if batch:
+        batch.stop(timeout)
 
 
 @atexit.register
 def _rest_all() -> None:
     """Stop every batch, so that no git outlives the program that started it."""
-    for batch in list(_running):
-        batch.stop(_EXIT_TIMEOUT)
+    for reference in list(_running):
+        _stop(reference, _EXIT_TIMEOUT)

@@ -2,8 +2,9 @@
 
 import os
 import tempfile
+import weakref
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from agentkit.core import layout
@@ -37,8 +38,9 @@ class Crypt:
         self._local_attributes = common / "info" / "attributes"
         self._commands = commands
         self._last_covered: tuple[str | None, Covered] = (None, {})
-        self.covered = lru_cache(maxsize=32)(self._covered)
-        self.plaintext = lru_cache(maxsize=4096)(self._plaintext)
+        weak_self = weakref.proxy(self)  # a cycle would keep the git processes of `objects` alive
+        self.covered = lru_cache(maxsize=32)(partial(Crypt._covered, weak_self))
+        self.plaintext = lru_cache(maxsize=4096)(partial(Crypt._plaintext, weak_self))
 
     def require_program(self) -> None:
         """Raise `UsageError` if the repository is unlocked, but git-crypt does not run."""

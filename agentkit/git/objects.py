@@ -35,6 +35,12 @@ class Objects:
         self._cached_entries = 0
         self._lock = threading.Lock()
 
+    def close(self) -> None:
+        """Stop the long-running git processes. A later request starts them again."""
+        self._reader.stop()
+        for writer in list(self._writers.values()):
+            writer.close()
+
     def resolve(self, name: str) -> str | None:
         """Return the object id that a revision has now, or None if it does not exist."""
         found = self._request(b"info", name)
@@ -131,6 +137,9 @@ class _Writer:
             os.lseek(descriptor, 0, os.SEEK_SET)  # on macOS, git shares our position
             git.send(b"/dev/fd/%d\n" % descriptor)
             return git.read_line().decode()
+
+    def close(self) -> None:
+        self._batch.stop()
 
 
 def _parse_tree(content: bytes, id_size: int) -> Listing:

@@ -8,6 +8,7 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,7 +29,10 @@ class LedgerLost(AgentkitError):
 
 
 class Store:
-    """One connection to the SQLite file. It raises SQLite's errors as agentkit's."""
+    """One connection to the SQLite file. It raises SQLite's errors as agentkit's.
+
+    The connection is closed as soon as nothing refers to the store.
+    """
 
     def __init__(self, path: Path | None) -> None:
         """Open the file. With no path, use an empty store in memory, so that nothing is written."""
@@ -61,6 +65,13 @@ class Store:
         self._inode = _inode_of(self.path) if self.path else None
         with self._translating_errors():
             self._db, self.was_migrated = _connect(self.path)
+        # A connection refers to itself, so it would stay open until a full garbage collection.
+        self._close = weakref.finalize(self, self._db.close)
+        self._close.atexit = False  # a daemon thread may still be using it
+
+    def close(self) -> None:
+        with self._lock:
+            self._close()
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         """Execute one statement, and return all its rows."""
@@ -119,6 +130,15 @@ def _connect(path: Path | None) -> tuple[sqlite3.Connection, bool]:
     """Return a connection to an up-to-date ledger, and whether the file had an earlier version."""
     file = path or ":memory:"
     db = sqlite3.connect(file, timeout=60, isolation_level=None, check_same_thread=False)
+    try:
+        return db, _prepare(db, path)
+    except BaseException:
+        db.close()
+        raise
+
+
+def _prepare(db: sqlite3.Connection, path: Path | None) -> bool:
+    """Bring the ledger up to date, and return whether the file had an earlier version."""
     db.execute("PRAGMA synchronous = NORMAL")
     version = _version(db)
     if version > VERSION:
@@ -132,7 +152,7 @@ def _connect(path: Path | None) -> tuple[sqlite3.Connection, bool]:
             if _version(db) == 0:
                 db.execute("PRAGMA journal_mode = WAL")
             _create_or_migrate(db)
-    return db, 0 < version < VERSION
+    return 0 < version < VERSION
 
 
 def _create_or_migrate(db: sqlite3.Connection) -> None:

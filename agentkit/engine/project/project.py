@@ -37,6 +37,16 @@ class Project:
         self._ledger: Ledger | None = None
         self._identity = _identity_of(self.repo.common)
 
+    def close(self) -> None:
+        """Close the ledger and stop the git processes now. Both open again at their next use.
+
+        A project that nothing refers to does this by itself, but a traceback may refer to one.
+        """
+        if self._ledger:
+            self._ledger.store.close()
+            self._ledger = None
+        self.repo.objects.close()
+
     def require_in_place(self) -> None:
         """Raise if the repository has been moved, renamed or deleted since it was opened."""
         if not (self.repo.common / "HEAD").exists():
