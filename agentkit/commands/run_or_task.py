@@ -25,12 +25,18 @@ def resolve(
     return found, None
 
 
+def newest_live_run(project: Project) -> Run | None:
+    recent = project.ledger.runs_last_woken(_RUNS_THAT_MAY_BE_LIVE)
+    live = (run for run in recent if run_control.is_live(project, run))
+    return max(live, key=lambda run: run.started, default=None)
+
+
 def last_active_run(project: Project) -> Run:
     """Return the newest live run, or else the run that was active last."""
-    recent = project.ledger.runs_last_woken(_RUNS_THAT_MAY_BE_LIVE)
-    live = [run for run in recent if run_control.is_live(project, run)]
+    live = newest_live_run(project)
     if live:
-        return max(live, key=lambda run: run.started)
+        return live
+    recent = project.ledger.runs_last_woken(_RUNS_THAT_MAY_BE_LIVE)
     return recent[0] if recent else find_run(project, None)
 
 

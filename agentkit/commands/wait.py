@@ -1,16 +1,21 @@
 """`wait`: block until a run has ended. Nothing here affects the run."""
 
 from agentkit.commands.events import follow
+from agentkit.commands.run_or_task import newest_live_run
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus, status
 
 
 def run_to_wait_for(project: Project, name: str | None = None) -> str | None:
-    """Return the id of the named run or the latest run, or None if nothing has run."""
+    """Return the id of the named run. With no name: the newest live run, the latest, or None."""
     run_id = status(project, name).run
-    if name is None:
-        project.ledger.newest_run()  # raises if it is damaged: do not use an earlier run instead
-    return run_id
+    if name is not None:
+        return run_id
+    project.ledger.newest_run()  # raises if it is damaged: do not use an earlier run instead
+    live = newest_live_run(project)
+    if live is None or run_id == live.request.parent:  # a parent is live through its child runs
+        return run_id
+    return live.id
 
 
 def wait(project: Project, name: str | None = None) -> RunStatus:

@@ -14,6 +14,8 @@ from agentkit.ledger.records import Dispatch, Entry, Run
 
 _SHORTEST_BARE_ID = 4
 _RUNS_SEARCHED_FOR_HINT = 5
+_BLANK_IDS = ("", "r-", "d-")
+"""What is left of an id that came from an unset variable. Every id starts with one of these."""
 
 
 class FoundTask(NamedTuple):
@@ -51,6 +53,8 @@ def find_task(project: Project, name: str) -> FoundTask:
 
 def find(project: Project, name: str) -> Run | FoundTask:
     """Return what a name refers to: a task's id, or else the start of a run's or dispatch's id."""
+    if name.strip().lower() in _BLANK_IDS:
+        raise UsageError("blank-id", f"the id {name!r} is blank", "name a task or a run")
     ledger = project.ledger
     entry = TaskNames(project).entry(name)
     if entry:
