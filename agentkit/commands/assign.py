@@ -4,7 +4,7 @@ A Trellis task only lends its text and documents to a new task outside the plan.
 supersedes the work that it reviews, and a task with children still goes to one worker.
 
 Landing the work does not mark the Trellis task as done. Two identical assignments are separate
-tasks, even at the same time, so that a caller can compare two providers' patches.
+tasks, even at the same time, so that a caller can compare several patches.
 """
 
 import os
@@ -116,6 +116,17 @@ def for_purpose(project: Project, purpose: Purpose, request: RunRequest) -> RunR
     return replace(request, provider=provider, model=model)
 
 
+def task_folder(project: Project, assignment: Assignment) -> str | None:
+    """Return the folder of the assignment's Trellis task, from the checkout's root, or None."""
+    try:
+        if assignment.purpose != "custom" and assignment.task_dir is not None:
+            return _named_folder(project, assignment.task_dir)
+        task = _trellis_task(project, assignment)
+    except UsageError:  # the task has been archived since
+        return None
+    return f"{_TRELLIS_TASKS}/{task.namespace}" if task else None
+
+
 def _why_tools_are_unsupported(project: Project, request: RunRequest) -> str | None:
     """Return why the provider cannot take the request's list of tools, or None if it can.
 
@@ -204,7 +215,7 @@ def _trellis_task(project: Project, assignment: Assignment) -> Task | None:
         return None
     root = project.repo.checkout
     if assignment.task_dir is not None:
-        return plans.read_plan(root, _task_folder(project, assignment.task_dir)).tasks[0]
+        return plans.read_plan(root, _named_folder(project, assignment.task_dir)).tasks[0]
     if not (root / _TRELLIS_TASKS).is_dir():
         return None
     env = scrub_environment(project.env, None, ())
@@ -213,7 +224,7 @@ def _trellis_task(project: Project, assignment: Assignment) -> Task | None:
     return active_task(root, plans.read_plan(root, _TRELLIS_TASKS), env)
 
 
-def _task_folder(project: Project, named: str) -> str:
+def _named_folder(project: Project, named: str) -> str:
     root = project.repo.checkout
     for start in (project.cwd, root, root / _TRELLIS_TASKS):
         folder = Path(os.path.realpath(start / named))

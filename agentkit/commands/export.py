@@ -9,7 +9,7 @@ import os
 import shlex
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -29,11 +29,28 @@ from agentkit.engine.project import run_control
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.project import Project
 from agentkit.files import private_folder, write_atomically
-from agentkit.git import patches
+from agentkit.git import diffs, patches
+from agentkit.hosts.turn import Turn
 from agentkit.ledger.records import CheckResult, Run
 
-_REPORT, _PATCH, _LOG = "report.json", "diff.patch", "output.log"
-_MAX_FILES = 1000
+REPORT, PATCH, LOG = "report.json", "diff.patch", "output.log"
+VALIDATION_PASSED = "static/auto validation passed"
+_CHANNEL_NOTE = "has-channel"
+
+Status = Literal[
+    "done",
+    "patch_ready_limited_validation",
+    "no_patch",
+    "validation_failed",
+    "blocked",
+    "timeout",
+    "killed",
+    "spawn_error",
+    "failed",
+]
+ProjectMode = Literal[
+    "trellis_channel_bridge", "trellis_local_worktree", "standalone_worktree", "standalone"
+]
 
 
 class ResultClass(StrEnum):
@@ -61,6 +78,15 @@ _RESULT_BY_FAILURE = {
     FailureClass.CHECK: ResultClass.VALIDATION_FAILED,
     FailureClass.REVIEW: ResultClass.VALIDATION_FAILED,
 }
+_STATUS_BY_RESULT: dict[ResultClass, Status] = {
+    ResultClass.PATCH_READY: "done",
+    ResultClass.COMPLETED: "done",
+    ResultClass.LIMITED: "patch_ready_limited_validation",
+    ResultClass.NO_USABLE_PATCH: "no_patch",
+    ResultClass.VALIDATION_FAILED: "validation_failed",
+    ResultClass.BLOCKED: "blocked",
+}
+_GOOD_STATUSES = ("done", "patch_ready_limited_validation")
 _STEP_WHEN_COMPLETED = {
     Mode.REVIEW: "Read the findings, and call `dispatch` for those that should be fixed.",
     Mode.DIRECT: "The changes are in your checkout, uncommitted. Read them with `git diff`.",
@@ -73,9 +99,19 @@ class DispatchReport(Struct, frozen=True, kw_only=True):
     worker_id: str
     run: str
     result_class: ResultClass | None
-    """None while the task is still running."""
+    """None while the task is still running, like `status` and `ok`."""
+    status: Status | None
+    ok: bool | None
+    """Whether there is a patch to take, or the task is complete."""
     state: TaskState
     status_reason: str | None
+    exit_code: int | None
+    """That of the worker's last turn. None if it did not exit by itself, or its log is gone."""
+    project_mode: ProjectMode
+    validation_scope: str
+    """What has been validated, and what is left to the caller."""
+    data_validation: Literal["not_attempted"] = "not_attempted"
+    """agentkit cannot tell whether a check has used the project's real data."""
     failure: FailureClass | None
     failure_output: str | None
     summary: str | None
@@ -86,7 +122,6 @@ class DispatchReport(Struct, frozen=True, kw_only=True):
     model: str | None
     tokens: int
     changed_files: tuple[str, ...]
-    """At most the first thousand."""
     changed_file_count: int
     unchanged: bool
     """The worker reported that nothing needed changing."""
@@ -123,9 +158,10 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
     work = _inspect_work(project, run, task, masker)
     summary = project.ledger.dispatch(last.id).summary  # `task.summary` is shortened
     result = _result_class(task, work, summary, run_control.is_live(project, run))
+    status = _status(task, result)
     patch = command = None
     if result and work.patch:
-        patch = folder / _PATCH
+        patch = folder / PATCH
     if result and result.is_ready:
         command = shlex.join(("git", "-C", str(project.repo.checkout), "apply", str(patch)))
     if work.has_secret:
@@ -134,8 +170,13 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
         worker_id=last.id,
         run=run.id,
         result_class=result,
+        status=status,
+        ok=status in _GOOD_STATUSES if status else None,
         state=task.state,
         status_reason=task.message,
+        exit_code=_exit_code(folder, last.turns),
+        project_mode=_project_mode(project, run),
+        validation_scope=_validation_scope(run, task, status),
         failure=task.failure,
         failure_output=last.output or None,
         summary=summary,
@@ -145,7 +186,7 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
         executor=last.provider,
         model=last.model,
         tokens=task.tokens,
-        changed_files=work.paths[:_MAX_FILES],
+        changed_files=work.paths,
         changed_file_count=len(work.paths),
         unchanged=task.unchanged,
         tests_changed=task.tests_changed,
@@ -155,8 +196,8 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
         commit=task.commit,
         apply_command=command,
         patch_file=str(patch) if patch else None,
-        report_file=str(folder / _REPORT),
-        log_file=str(folder / _LOG),
+        report_file=str(folder / REPORT),
+        log_file=str(folder / LOG),
         runtime_dir=str(folder),
         orchestrator_next_steps=_next_steps(task, result, command),
         warnings=(*warnings, *run.warnings),
@@ -164,18 +205,23 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
     if patch:
         write_atomically(patch, work.patch)
     else:
-        (folder / _PATCH).unlink(missing_ok=True)  # an earlier turn may have left one
+        (folder / PATCH).unlink(missing_ok=True)  # an earlier turn may have left one
     log = masker.mask("".join(logs.logs(project, last.id)))
-    write_atomically(folder / _LOG, log.encode(errors="replace"))
+    write_atomically(folder / LOG, log.encode(errors="replace"))
     text = json.dumps(masker.mask_json(msgspec.to_builtins(report)), indent=2)
-    write_atomically(folder / _REPORT, f"{text}\n".encode())
+    write_atomically(folder / REPORT, f"{text}\n".encode())
     return report
+
+
+def note_channel(project: Project, run_id: str) -> None:
+    """Record that a Trellis channel is told of the run, for its report's `project_mode`."""
+    (private_folder(project.run_folder(run_id)) / _CHANNEL_NOTE).touch(0o600)
 
 
 def exported_by(project: Project, path: str) -> str:
     """Return the id of the attempt that a path from `export` belongs to. The file is not read."""
     real = Path(os.path.realpath(project.cwd / path))
-    folder = real.parent if real.name in (_REPORT, _PATCH, _LOG) else real
+    folder = real.parent if real.name in (REPORT, PATCH, LOG) else real
     if folder != project.dispatch_folder(folder.name):
         raise UsageError(
             "not-our-file",
@@ -193,8 +239,10 @@ def _inspect_work(project: Project, run: Run, task: TaskDetail, masker: Masker) 
     repo, last = project.repo, task.dispatches[-1]
     if run.mode is Mode.REVIEW:  # its snapshot holds what the user has not committed
         return _Work()
-    if task.state.succeeded or not (last.base and last.snapshot and repo.commit(last.snapshot)):
+    if not (last.base and last.snapshot and repo.commit(last.snapshot)):
         return _Work(task.changes)
+    if task.state.succeeded:  # `task.changes` has only the start of a long list
+        return _Work(tuple(change.path for change in diffs.changes(repo, last.base, last.snapshot)))
     entry = project.ledger.entry(run.id, task.id)
     seen = inspect_change(repo, last.base, last.snapshot, entry.task, run.settings, masker)
     paths = tuple(dict.fromkeys(seen.touched))
@@ -224,6 +272,48 @@ def _result_class(
     return ResultClass.LIMITED if is_limited else ResultClass.PATCH_READY
 
 
+def _status(task: TaskDetail, result: ResultClass | None) -> Status | None:
+    if result is None:
+        return None
+    if result in _STATUS_BY_RESULT:
+        return _STATUS_BY_RESULT[result]
+    if task.failure is FailureClass.TIMEOUT:
+        return "timeout"
+    if task.failure is FailureClass.SPAWN:
+        return "spawn_error"
+    return "killed" if task.state.stopped else "failed"
+
+
+def _exit_code(folder: Path, turn: int) -> int | None:
+    end = Turn(folder, turn).watch.exit()
+    if end and end.cause == "exited" and end.code >= 0:
+        return end.code
+    return None
+
+
+def _project_mode(project: Project, run: Run) -> ProjectMode:
+    if not (project.repo.checkout / ".trellis").exists():
+        return "standalone_worktree" if run.mode is Mode.WORKTREE else "standalone"
+    if (project.run_folder(run.id) / _CHANNEL_NOTE).exists():
+        return "trellis_channel_bridge"
+    return "trellis_local_worktree"
+
+
+def _validation_scope(run: Run, task: TaskDetail, status: Status | None) -> str:
+    """Return one of executor-adapter's fixed values, which its callers compare with."""
+    if status in (None, "spawn_error"):
+        return "not run"
+    if status == "validation_failed":
+        return "auto validation failed"
+    gates = run.settings.gates
+    has_gates = gates.required or gates.forbidden or run.request.min_files or gates.min_lines
+    has_passed = task.ok and run.mode is not Mode.REVIEW and (task.checked or has_gates)
+    done = VALIDATION_PASSED if has_passed else "auto validation skipped"
+    if status == "patch_ready_limited_validation":
+        return f"{done}; data validation must run in main repo"
+    return f"{done}; orchestrator validation required"
+
+
 def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None) -> tuple[str, ...]:
     name = task.dispatch
     then = "then call `wait`, and `read_report` for the new result"
@@ -237,7 +327,7 @@ def _next_steps(task: TaskDetail, result: ResultClass | None, apply: str | None)
         return ("Nothing needed changing, and the checks passed. There is nothing to apply.",)
     if result.is_ready:
         steps = [
-            f"Read {_PATCH}.",
+            f"Read {PATCH}.",
             f"Either call `land` with {name}, which checks the work again and commits it, "
             f"or apply the patch yourself: {apply}",
         ]

@@ -1,24 +1,24 @@
-"""What a tool can use during one call: its project, progress reports and the masker."""
+"""What a tool can use during one call: its project, its masker, and what the client has done."""
 
-import itertools
+import json
 import os
+import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from anyio import from_thread
-from mcp.server.session import ServerSession
+import msgspec
 
 from agentkit import api
 from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.known import secret_values_in_env
 from agentkit.core.secrets.masker import Masker
 from agentkit.mcp.tool import Arguments
+from agentkit.mcp.wording import Wording
 
-_HEARTBEAT_SECONDS = 10.0
-"""The longest time between progress reports. Several clients give up after a silent minute."""
+_TIMEOUT = re.compile(r"time[ds]?[ _-]?(?:out|limit)|deadline|expired|-32001", re.I)
 
 
 class ServerState:
@@ -29,16 +29,31 @@ class ServerState:
         self.env = env
         self.folders: dict[str, Path] = {}
         """Where each run and dispatch was started, so that its id is enough to find it."""
+        self.has_client = True
 
 
 class Call:
     """One call of a tool. Each call runs in its own thread."""
 
-    def __init__(self, server: ServerState, session: ServerSession) -> None:
-        self._server = server
-        self._session = session
-        self._steps = itertools.count(1)
+    def __init__(self, server: ServerState, reword: Wording) -> None:
+        self.server = server
+        self.reword = reword
+        self.received = time.time()
         self.masker = Masker(secret_values_in_env(server.env))
+        self.opened: api.Project | None = None
+        """The project that the call is about, once the tool has opened it."""
+        self.progress: str | None = None
+        """The line that the server sends in its progress reports."""
+        self.is_cancelled = False
+        """Whether the client has stopped waiting, for any reason. It then gets no reply."""
+        self.has_timed_out = False
+        """Whether it has stopped waiting only because the call took too long."""
+
+    def cancel(self, reason: object) -> None:
+        """Take note of the client's cancellation. One that gives no reason may be a timeout."""
+        if not self.is_cancelled:
+            self.has_timed_out = not reason or bool(_TIMEOUT.search(str(reason)))
+            self.is_cancelled = True
 
     def project(self, args: Arguments, subject: str | None = None) -> api.Project:
         """Open the repository that the call is about, and mask its secrets from here on.
@@ -50,18 +65,22 @@ class Call:
         if not os.path.isdir(folder):
             hint = "give working_directory as the full path of the repository"
             raise UsageError("not-a-repository", f"there is no folder {folder}", hint)
-        project = api.Project(folder, self._server.env)
+        project = self.opened = api.Project(folder, self.server.env)
         with suppress(AgentkitError, OSError):  # broken settings must not hide their error
             self.masker = api.run_masker(project)
         return project
 
     def _folder(self, working_directory: str | None, subject: str | None) -> Path:
         if working_directory:
-            return self._server.cwd / os.path.expanduser(working_directory)
+            return self.server.cwd / os.path.expanduser(working_directory)
         for part in Path(subject or "").parts:
-            if part in self._server.folders:
-                return self._server.folders[part]
-        return self._server.cwd
+            if part in self.server.folders:
+                return self.server.folders[part]
+        return self.server.cwd
+
+    def close(self) -> None:
+        if self.opened:
+            self.opened.close()
 
     def refuse_worker(self, tool: str) -> None:
         """Raise if a worker started this server.
@@ -69,45 +88,38 @@ class Call:
         The test uses the server's own folder, because a call may name any repository.
         """
         try:
-            own = api.Project(self._server.cwd, self._server.env)
+            own = api.Project(self.server.cwd, self.server.env)
         except UsageError:
             return
         api.refuse_worker(own, f"call {tool}")
 
     def remember(self, project: api.Project, *ids: str | None) -> None:
         """Record the project of these runs or dispatches, for later calls that name them."""
-        self._server.folders.update(dict.fromkeys(filter(None, ids), project.cwd))
+        self.server.folders.update(dict.fromkeys(filter(None, ids), project.cwd))
 
     def follow(
-        self,
-        project: api.Project,
-        run: str,
-        until: Callable[[api.RunStatus], bool] = lambda status: False,
+        self, project: api.Project, run: str, until: Callable[[api.RunStatus], bool]
     ) -> api.RunStatus:
-        """Report progress until the run has no supervisor, or `until` says so.
-
-        Raises the event loop's cancellation if the client cancels the call, or goes away.
-        """
-        last_line = ""
-        last_time = 0.0
+        """Report progress until the run has no supervisor, or `until` says so."""
         for _ in api.follow(project, run, project.ledger.last_event_seq()):
-            from_thread.check_cancelled()
             status = api.status(project, run)
-            line = _summary(status)
-            if line != last_line or time.monotonic() - last_time > _HEARTBEAT_SECONDS:
-                last_line = line
-                last_time = time.monotonic()
-                self.progress(line)
+            self.progress = _summary(status)
             if until(status):
                 break
         status = api.status(project, run)
         self.remember(project, *(task.dispatch for task in status.tasks))
         return status
 
-    def progress(self, message: str) -> None:
-        """Send a progress report. Its number counts the reports, since it must always grow."""
-        safe = strip_controls(self.masker.mask(message)).encode(errors="replace").decode()
-        from_thread.run(self._session.report_progress, next(self._steps), None, safe[:500])
+    def printable(self, result: object) -> Any:
+        """Return a result as masked JSON, whose advice names arguments instead of flags.
+
+        Bytes of a file name that are not UTF-8 are replaced.
+        """
+        text = json.dumps(self.masker.mask_json(msgspec.to_builtins(result)), ensure_ascii=False)
+        shown = json.loads(text.encode(errors="replace"))
+        if isinstance(shown, dict):
+            self.reword.apply_to_advice(shown)
+        return shown
 
 
 def _summary(status: api.RunStatus) -> str:

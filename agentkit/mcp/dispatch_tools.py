@@ -2,14 +2,16 @@
 
 import time
 from collections import deque
+from functools import partial
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from agentkit import api
-from agentkit.core.errors import UsageError
+from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.mcp.call import Call
+from agentkit.mcp.pickup import Claim, mark_returned
 from agentkit.mcp.tool import Arguments, about
 
 _MAX_MINUTES = 120
@@ -111,47 +113,74 @@ def dispatch(call: Call, args: DispatchArguments) -> api.DispatchReport | Prompt
     """Have another coding agent do one task, check its work, and return the result when it ends.
 
     Nothing is committed. result_class is the outcome, and orchestrator_next_steps says what to do
-    next. The worktree starts from the last commit. Cancelling this call stops the worker and keeps
-    its work.
+    next. The worktree starts from the last commit. If this call times out, the worker continues:
+    repeat the call with the same arguments to get its result, or call `cancel` to stop it.
     """
     if args.dry_run:
         return preview_prompt(call, args)
     project = call.project(args)
     request, warnings = _run_request(project, args)
-    started = api.start(project, request)
-    run = str(started.run)
-    report = None
-    call.remember(project, run)
-    channel = api.Channel(project, run, args.channel)
-    channel.started()
+    open_channel = partial(api.Channel, project, name=args.channel, assignment=_assignment(args))
     try:
-        warnings += _wait_for_end(call, project, run, _minutes(args) * 60)
-        report = api.export(project, run, (*warnings, *started.notes))
-    finally:
+        claim = Claim(call, project, request)
+    except AgentkitError as error:
+        if error.code == "provider-missing":
+            open_channel(None).not_started(error)
+        raise
+    call.remember(project, claim.run)
+    channel = open_channel(claim.run)
+    try:
+        warnings += _wait_for_end(call, project, claim, channel, _minutes(args) * 60)
+        report = api.export(project, claim.run, (*warnings, *claim.notes))
+    except AgentkitError as error:
+        if not api.status(project, claim.run).live and claim.release():
+            _announce_error(channel, error)
+        raise
+    if report.result_class and claim.release():
         channel.ended(report)
     return report
 
 
-def _wait_for_end(call: Call, project: api.Project, run: str, timeout: float) -> tuple[str, ...]:
-    """Follow the run until it ends, and return warnings. Cancel it if the call is cancelled.
+def _announce_error(channel: api.Channel, error: AgentkitError) -> None:
+    if error.code == "not-started":
+        channel.not_started(error)
+    else:
+        channel.ended(None)
 
-    A turn has its own time limit. This applies the same limit to a wait for a rate limit.
+
+def _wait_for_end(
+    call: Call, project: api.Project, claim: Claim, channel: api.Channel, timeout: float
+) -> tuple[str, ...]:
+    """Follow the run until it ends, and return warnings. Stop it if the user cancels the call.
+
+    After the client's timeout, the run is still followed until another call picks it up. A turn
+    has its own time limit. This applies the same limit to a wait for a rate limit.
     """
     deadline = time.monotonic() + timeout
+    is_announced = not claim.is_new
 
     def has_waited_enough(status: api.RunStatus) -> bool:
         return status.tasks[0].reason == "rate-limit" and time.monotonic() > deadline
 
-    try:
-        ended = call.follow(project, run, has_waited_enough)
-    except BaseException:
-        api.cancel(project, run)
-        raise
-    if not ended.live:
-        return ()
-    api.cancel(project, run)
-    cause = ended.tasks[0].message
-    return (f"the task was stopped at timeout_minutes, while waiting for a rate limit: {cause}",)
+    def should_leave(status: api.RunStatus) -> bool:
+        nonlocal is_announced
+        if status.tasks[0].dispatch and not is_announced:
+            is_announced = True
+            channel.started()
+        if not call.is_cancelled:
+            return has_waited_enough(status)
+        claim.offer()
+        is_needed = call.has_timed_out and call.server.has_client and not claim.is_taken_over()
+        return not is_needed or has_waited_enough(status)
+
+    last = call.follow(project, claim.run, should_leave)
+    if last.live and has_waited_enough(last):
+        api.cancel(project, claim.run)
+        why = f"while waiting for a rate limit: {last.tasks[0].message}"
+        return (f"the task was stopped at timeout_minutes, {why}",)
+    if call.is_cancelled and not call.has_timed_out:
+        claim.stop()
+    return ()
 
 
 def preview_prompt(call: Call, args: DispatchArguments) -> Prompt:
@@ -174,9 +203,8 @@ def _minutes(args: DispatchArguments) -> float:
     return min(args.timeout_minutes, _MAX_MINUTES)
 
 
-def _run_request(project: api.Project, args: DispatchArguments) -> api.Assigned:
-    """Translate the tool's arguments into a request, with warnings about them."""
-    assignment = api.Assignment(
+def _assignment(args: DispatchArguments) -> api.Assignment:
+    return api.Assignment(
         purpose=args.mode,
         task_dir=args.task_dir,
         context_id=args.trellis_context_id,
@@ -184,6 +212,10 @@ def _run_request(project: api.Project, args: DispatchArguments) -> api.Assigned:
         scope=args.scope,
         base=args.base,
     )
+
+
+def _run_request(project: api.Project, args: DispatchArguments) -> api.Assigned:
+    """Translate the tool's arguments into a request, with warnings about them."""
     isolate = args.isolate_executor
     if isolate is None:
         isolate = args.isolate_pi
@@ -204,7 +236,7 @@ def _run_request(project: api.Project, args: DispatchArguments) -> api.Assigned:
         required=args.required_paths_modified,
         forbidden=args.forbidden_paths,
     )
-    request, warnings = api.assign(project, assignment, terms)
+    request, warnings = api.assign(project, _assignment(args), terms)
     if args.timeout_minutes > _MAX_MINUTES:
         warnings += (f"timeout_minutes was lowered to its limit of {_MAX_MINUTES}",)
     return api.Assigned(request, warnings)
@@ -253,6 +285,8 @@ def read_report(call: Call, args: ReadReportArguments) -> ReportAndLog:
     if name is None:
         raise UsageError("no-run", "nothing has run here yet", "call `dispatch` first")
     report = api.export(project, name)
+    if report.result_class:
+        mark_returned(project, report.run)
     with open(report.log_file, encoding="utf-8") as log:
         tail = "".join(deque(log, args.lines))[-_MAX_LOG_CHARACTERS:]
     return ReportAndLog(**asdict(report), log_tail=tail)

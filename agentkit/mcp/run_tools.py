@@ -1,14 +1,17 @@
 """The tools for plans and runs. Each does the same as the command with its name."""
 
 import time
+from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from agentkit import api
 from agentkit.core.units import parse_duration
+from agentkit.mcp import pages
 from agentkit.mcp.call import Call
+from agentkit.mcp.pages import RunPage
 from agentkit.mcp.tool import Arguments, about
 
 TaskName = Annotated[str, about("A task's id, or a worker_id.")]
@@ -45,15 +48,25 @@ class TaskList(Struct, frozen=True):
     warnings: tuple[str, ...]
     total: int
     tasks: list[TaskRow]
+    next_offset: int | None = None
+    truncated: dict[str, int] = {}
+    full_result_file: str | None = None
 
 
 def tasks(call: Call, args: TasksArguments) -> TaskList:
-    """List the plan's tasks, a page at a time. `total` is the number of tasks on all pages."""
-    plan = api.current_plan(call.project(args), args.plan, args.tag)
+    """List the plan's tasks, a page at a time. For the next page, give `next_offset` as `offset`.
+
+    A page may have fewer tasks than `limit`. `total` is the number of tasks on all pages.
+    """
+    project = call.project(args)
+    plan = api.current_plan(project, args.plan, args.tag)
     wanted = [task for task in plan.tasks if not (args.open_only and task.done)]
     page = wanted[args.offset : args.offset + args.limit]
     rows = [TaskRow(*(getattr(task, name) for name in TaskRow.__struct_fields__)) for task in page]
-    return TaskList(plan.path, plan.slug, plan.format, plan.warnings, len(wanted), rows)
+    whole = TaskList(plan.path, plan.slug, plan.format, plan.warnings, len(wanted), rows)
+    shown = pages.cut_to_page(call, project, whole)
+    end = args.offset + len(shown.tasks)
+    return replace(shown, next_offset=end if end < len(wanted) else None)
 
 
 class RunArguments(PlanArguments, frozen=True, kw_only=True):
@@ -115,7 +128,7 @@ class RunArguments(PlanArguments, frozen=True, kw_only=True):
     ] = None
 
 
-def run(call: Call, args: RunArguments) -> api.RunStatus:
+def run(call: Call, args: RunArguments) -> RunPage:
     """Start a run of plan tasks or a prompt, and return immediately. Follow the run with `wait`.
 
     Give exactly one of `tasks`, `all` and `prompt`. Work that passes its checks is committed to
@@ -127,21 +140,39 @@ def run(call: Call, args: RunArguments) -> api.RunStatus:
     if args.timeout:
         fields["timeout"] = parse_duration(args.timeout, "timeout")
     started = api.start(project, api.RunRequest(**fields))
-    call.remember(project, started.run)
-    return started
+    return pages.first_page(call, project, started)
 
 
 class StatusArguments(Arguments, frozen=True, kw_only=True):
     run: Annotated[
-        str | None, about("A run id, task id or worker_id. Default: the latest run.")
+        str | None,
+        about("A run id, task id or worker_id. Default: the newest live run, or else the latest."),
+    ] = None
+    cursor: Annotated[
+        str | None, about("The next_cursor of an earlier result, to get more of its tasks.")
     ] = None
 
 
-def status(call: Call, args: StatusArguments) -> api.RunStatus:
-    """Return the state of a run: each task's state, open questions, failure and hint."""
-    project = call.project(args, args.run)
-    found = api.status(project, args.run)
-    call.remember(project, *(task.dispatch for task in found.tasks))
+def status(call: Call, args: StatusArguments) -> RunPage:
+    """Return the state of a run: each task's state, open questions, failure and hint.
+
+    `counts` covers all tasks. If they do not all fit, those that need attention come first, and
+    `next_cursor` leads to the others.
+    """
+    project = call.project(args, args.cursor or args.run)
+    if args.cursor:
+        return pages.next_page(call, project, args.cursor)
+    return pages.first_page(call, project, _status_of(project, args.run), args.run)
+
+
+def _status_of(project: api.Project, name: str | None) -> api.RunStatus:
+    found = api.status(project, name)
+    if name is not None or found.live:
+        return found
+    with suppress(api.AgentkitError):  # `found` has the warning about a damaged record
+        preferred = api.run_to_wait_for(project)
+        if preferred != found.run:
+            return api.status(project, preferred)
     return found
 
 
@@ -150,22 +181,23 @@ class WaitArguments(StatusArguments, frozen=True, kw_only=True):
     until_question: Annotated[bool, about("Return as soon as any task has a question.")] = True
 
 
-def wait(call: Call, args: WaitArguments) -> api.RunStatus:
+def wait(call: Call, args: WaitArguments) -> RunPage:
     """Wait for a run to end, or for a question. If `live` is true in the result, call again.
 
-    Cancelling this call does not stop the run.
+    The result is like that of `status`. Cancelling this call does not stop the run.
     """
+    if args.cursor:
+        return status(call, args)
     project = call.project(args, args.run)
     deadline = time.monotonic() + args.timeout_seconds
 
     def should_return(now: api.RunStatus) -> bool:
         has_question = args.until_question and any(task.questions for task in now.tasks)
-        return has_question or time.monotonic() >= deadline
+        return has_question or call.is_cancelled or time.monotonic() >= deadline
 
-    found = api.status(project, args.run)
-    if not found.run:
-        return found
-    return call.follow(project, found.run, should_return)
+    run_id = api.run_to_wait_for(project, args.run)
+    found = call.follow(project, run_id, should_return) if run_id else api.status(project)
+    return pages.first_page(call, project, found, args.run)
 
 
 class SendArguments(Arguments, frozen=True, kw_only=True):
@@ -191,7 +223,7 @@ class LandArguments(Arguments, frozen=True, kw_only=True):
     task: Annotated[str, about("A task id or worker_id, or a run id to land all its held tasks.")]
 
 
-def land(call: Call, args: LandArguments) -> api.RunStatus:
+def land(call: Call, args: LandArguments) -> RunPage:
     """Check held work again on top of the target branch, and commit it. Returns when finished.
 
     Either call this or apply the patch yourself. Do not do both.
@@ -200,9 +232,10 @@ def land(call: Call, args: LandArguments) -> api.RunStatus:
     landing = api.land(project, args.task)
 
     def is_over(now: api.RunStatus) -> bool:
-        return not any(task.state.pending for task in now.tasks if task.id in landing.tasks)
+        pending = [task for task in now.tasks if task.state.pending and task.id in landing.tasks]
+        return call.is_cancelled or not pending
 
-    return call.follow(project, landing.run, is_over)
+    return pages.first_page(call, project, call.follow(project, landing.run, is_over), args.task)
 
 
 class CancelArguments(Arguments, frozen=True, kw_only=True):
@@ -212,6 +245,7 @@ class CancelArguments(Arguments, frozen=True, kw_only=True):
     ] = None
 
 
-def cancel(call: Call, args: CancelArguments) -> api.RunStatus:
+def cancel(call: Call, args: CancelArguments) -> RunPage:
     """Stop the workers of a run or of one task. Their work is saved on branches."""
-    return api.cancel(call.project(args, args.run), args.run)
+    project = call.project(args, args.run)
+    return pages.first_page(call, project, api.cancel(project, args.run), args.run)

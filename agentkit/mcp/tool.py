@@ -12,8 +12,18 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agentkit.core.errors import UsageError, did_you_mean
+from agentkit.mcp.wording import Wording
 
 _BLANK = (None, "")
+_NAMES = {
+    *("run", "task", "tasks", "question", "parent", "plan", "tag", "onto", "idempotency_key"),
+    *("worker_id", "report_file", "log_file", "runtime_dir", "task_dir", "trellis_context_id"),
+}
+"""The arguments that say what to act on. If a blank one were ignored, a default would be hit."""
+_WHEN_SHORTENED = {
+    "truncated": {"type": "object", "additionalProperties": {"type": "integer"}},
+    "full_result_file": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+}
 
 
 def about(description: str, **bounds: Any) -> Meta:
@@ -29,21 +39,26 @@ class Arguments(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Tool:
-    def __init__(self, function: Callable[..., Struct], *, is_read_only: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Struct], reword: Wording, *, is_read_only: bool = False
+    ) -> None:
         hints = get_type_hints(function)
         self.function = function
         self.name = function.__name__
         self.description = inspect.cleandoc(function.__doc__ or "")
+        self.reword = reword
         self.is_read_only = is_read_only
         self._arguments_type: type[Arguments] = hints["args"]
         self.input_schema = _schema(self._arguments_type)
         self.output_schema = _schema(hints["return"])
+        for result in self.output_schema.get("anyOf", [self.output_schema]):
+            result["properties"] |= _WHEN_SHORTENED
 
     def parse(self, given: Mapping[str, Any]) -> Arguments:
         """Validate a call's arguments.
 
         Models write null or "" for an argument that they do not mean to give, so those are ignored,
-        also inside lists.
+        also inside lists. But an id must not be blank.
         """
         known = self._arguments_type.__struct_fields__
         meant = {}
@@ -58,10 +73,17 @@ class Tool:
                 meant[name] = [item for item in value if item not in _BLANK]
             elif value not in _BLANK:
                 meant[name] = value
+        self._refuse_blank_names(given)
         try:
             return msgspec.convert(meant, self._arguments_type, strict=False)
         except msgspec.ValidationError as error:
             raise UsageError("usage", f"{self.name}: {error}", self._hint(str(error))) from None
+
+    def _refuse_blank_names(self, given: Mapping[str, Any]) -> None:
+        blank = [name for name, value in given.items() if name in _NAMES and _is_blank(value)]
+        if blank:
+            hint = "give a value, or leave the argument out"
+            raise UsageError("blank-id", f"{self.name}: {', '.join(blank)} must not be blank", hint)
 
     def _hint(self, error: str) -> str:
         """Return a hint for a validation error: the valid choices, if the argument has any."""
@@ -70,6 +92,12 @@ class Tool:
             if choices and error.endswith(f"`$.{name}`"):
                 return f"use one of: {', '.join(choices)}"
         return "see the tool's input schema"
+
+
+def _is_blank(value: object) -> bool:
+    if isinstance(value, list):
+        return any(item is None or _is_blank(item) for item in value)
+    return isinstance(value, str) and not value.strip()
 
 
 def _schema(kind: Any) -> dict[str, Any]:

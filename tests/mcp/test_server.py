@@ -13,62 +13,15 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from tests.support.mcp import connected
-from tests.support.repo import AGENTKIT, KEY, PROJECT, Repo, is_running, until
+from tests.support.repo import AGENTKIT, KEY, PROJECT, is_running, until
 
 GREET = {"mode": "custom", "extra_instructions": "Greet"}
-SECRETS = {
-    "MY_TOKEN": "very-private-words",
-    "ANTHROPIC_CUSTOM_HEADERS": "X-Gate: tulip-4417-quartz",
-}
 LOGIN = ".trellis/tasks/05-30-login"
-
-
-@pytest.fixture(scope="module")
-def outside(tmp_path_factory):
-    """The server's home, and the folder that it starts in, which is no repository."""
-    return Repo(tmp_path_factory.mktemp("server").resolve())
-
-
-@pytest.fixture(scope="module")
-def server(outside):
-    """One for all tests, since the SDK is slow to import."""
-    trellis = outside.base / "bin/trellis"
-    trellis.parent.mkdir()
-    trellis.write_text('#!/bin/sh\n[ ! -e ../trellis.sh ] || exec sh ../trellis.sh "$@"\n')
-    trellis.chmod(0o755)
-    outside.env["PATH"] += f":{trellis.parent}"
-    with connected(outside.path, outside.env | SECRETS) as session:
-        yield session
-    outside.kill_everything()
-
-
-class Caller:
-    """Calls the shared server about one repository, whose workers keep their own notes."""
-
-    def __init__(self, server, repo):
-        self.server, self.repo = server, repo
-        self.here = {"working_directory": str(repo.path)}
-
-    def worker(self, script):
-        self.repo.worker(script)
-        command = ["env", f"NOTES={self.repo.notes}", "sh", str(self.repo.base / "worker.sh")]
-        self.repo.settings(providers={"script": {"command": command}})
-
-    def __call__(self, tool, /, **arguments):
-        return self.server.call(tool, **self.here | arguments)
-
-    def begin(self, tool, /, **arguments):
-        return self.server.begin(tool, **self.here | arguments)
-
-    def refusal(self, tool, /, **arguments):
-        return self.server.refusal(tool, **self.here | arguments)
-
-
-@pytest.fixture
-def mcp(outside, server, repo):
-    outside.user_settings(sandbox={"write": [str(repo.notes)]})
-    server.progress.clear()
-    return Caller(server, repo)
+STATUSES = {
+    "no_usable_patch": {"no_patch"},
+    "failed": {"failed", "timeout"},
+    **{name: {name} for name in ("validation_failed", "blocked", "patch_ready_limited_validation")},
+}
 
 
 def is_server(process):
@@ -120,6 +73,9 @@ def test_dispatch_gives_a_patch_that_applies_and_lands_nothing(repo, mcp):
     assert (done.result_class, done.summary) == ("patch_ready", "Greeted.")
     assert {"logo.bin", "old.txt", "new.txt", "gone.txt", "tool.sh"} < set(done.changed_files)
     assert [ran["exit_code"] for ran in done.validation] == [0]
+    assert (done.status, done.exit_code, done.project_mode) == ("done", 0, "standalone_worktree")
+    assert done.validation_scope.startswith("static/auto validation passed; ")
+    assert done.data_validation == "not_attempted"
     assert "limit of 120" in done.warnings[0]
     assert json.loads(Path(done.report_file).read_text())["worker_id"] == done.worker_id
     assert (repo.git("rev-parse", "HEAD"), repo.git("status", "--porcelain")) == (tip, "")
@@ -177,6 +133,10 @@ def test_the_result_class_says_what_came_of_it(repo, mcp, script, arguments, res
     done = mcp("dispatch", **GREET, **arguments)
 
     assert done.result_class == result
+    assert done.status in STATUSES[result]
+    assert done.ok == result.startswith("patch_ready")
+    assert done.exit_code == {"exit 1": 1, "sleep 100": None}.get(script, 0)
+    assert ("failed" in done.validation_scope) == (result == "validation_failed")
     assert reason in done.status_reason
     assert bool(done.apply_command) == result.startswith("patch_ready")
     assert done.orchestrator_next_steps
@@ -361,16 +321,45 @@ def test_the_channel_hears_of_the_start_and_the_end_and_holds_nothing_up(repo, m
     (repo.base / "trellis.sh").write_text(
         'until [ -e ../notes/go ]; do sleep 0.02; done; echo "$* $(cat)" >>../notes/channel'
     )
+    trellis_task(repo)
 
-    done = mcp("dispatch", **GREET, channel="team")
+    done = mcp("dispatch", task_dir="05-30-login", channel="team")
     assert repo.noted("channel") is None
     repo.note("go")
 
     until(lambda: "dispatch_failed" in (repo.noted("channel") or ""))
     start, end = repo.noted("channel").split("channel send team --as agentkit --stdin ")[1:]
-    assert "dispatch_start" in start
-    assert done.worker_id in end
-    assert "changed_files: [masked].txt" in end
+    assert start.startswith("agentkit: dispatch_start\n\n{")
+    start, end = (json.loads(text.partition("\n\n")[2]) for text in (start, end))
+    for metadata in (start, end):
+        assert (metadata["schema"], metadata["task"]) == ("pi-adapter.dispatch.v1", LOGIN)
+        for name in ("worker_id", "report_file", "log_file"):
+            assert metadata[name] == getattr(done, name)
+    assert (start["patch_file"], end["patch_file"]) == (f"{done.runtime_dir}/diff.patch", None)
+    assert (end["status"], end["exit_code"], end["changed_files"]) == (
+        "failed",
+        1,
+        ["[masked].txt"],
+    )
+    assert done.project_mode == mcp("read_report").project_mode == "trellis_channel_bridge"
+
+
+@pytest.mark.parametrize("is_installed", [pytest.param(True, marks=pytest.mark.exhaustive), False])
+def test_the_channel_hears_of_a_worker_that_cannot_start(repo, mcp, is_installed):
+    program = repo.base / "agent"
+    if is_installed:
+        program.write_text("#!/no/such/shell\n")
+        program.chmod(0o755)
+    repo.settings(run={"provider": "script"}, providers={"script": {"command": [str(program)]}})
+    (repo.base / "trellis.sh").write_text("cat >../notes/part; mv ../notes/part ../notes/channel")
+
+    assert mcp.begin("dispatch", **GREET, channel="team").result().is_error
+
+    until(lambda: "spawn_error" in (repo.noted("channel") or ""))
+    heading, _, metadata = repo.noted("channel").partition("\n\n")
+    assert heading == "agentkit: spawn_error"
+    assert "agent" in json.loads(metadata)["error"]
+    assert bool(json.loads(metadata)["report_file"]) == is_installed
 
 
 def test_smoke_and_cleanup(repo, mcp):
@@ -408,6 +397,21 @@ def test_smoke_and_cleanup(repo, mcp):
         ("read_report", {"report_file": "../notes/report.json"}, "not-our-file", ""),
         ("run", {"prompt": "Greet", "timeout": "soon"}, "", "soon"),
         ("send", {"task": "T1"}, "usage", "text"),
+        ("run", {"prompt": "Greet", "jobs": 0}, "usage", "`jobs` must be more than 0"),
+        ("run", {}, "usage", "give `all` or `prompt`"),
+        ("run", {"prompt": "Greet", "context": ["x"]}, "missing-context", "`context`: x"),
+        ("dispatch", GREET | {"context_files": ["x"]}, "missing-context", "`context_files`: x"),
+        ("dispatch", GREET | {"thinking": " "}, "usage", "`thinking` is empty"),
+        ("cancel", {"run": ""}, "blank-id", "run"),
+        ("cancel", {"run": "r-"}, "blank-id", "r-"),
+        ("wait", {"run": " \n"}, "blank-id", "run"),
+        ("land", {"task": ""}, "blank-id", "task"),
+        ("answer", {"task": "T1", "text": "Yes", "question": ""}, "blank-id", "question"),
+        ("run", {"tasks": ["T1", ""], "onto": ""}, "blank-id", "tasks, onto"),
+        ("read_report", {"worker_id": ""}, "blank-id", "worker_id"),
+        ("dispatch", {"task_dir": ""}, "blank-id", "task_dir"),
+        ("status", {"cursor": "../../x/1"}, "unknown-cursor", "next_cursor"),
+        pytest.param("status", {"run": "é " * 50_000}, "unknown-task", "[...]", id="long"),
         ("land", {"task": "very-private-words"}, "unknown-task", "[masked]"),
     ],
 )
@@ -418,6 +422,7 @@ def test_bad_arguments_are_named(repo, mcp, tool, arguments, code, words):
 
     assert code in error.code
     assert words in f"{error.message} {error.hint}"
+    assert " --" not in f" {error.message} {error.hint}"
     assert not repo.has(".git/agentkit")
 
 

@@ -5,10 +5,17 @@ from contextlib import contextmanager
 from functools import partial
 from types import SimpleNamespace
 
+import psutil
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 from tests.support.repo import AGENTKIT
+
+MOST_BYTES = 20_000
+
+
+def size_of(result):
+    return len(json.dumps(result.model_dump(mode="json", by_alias=True)))
 
 
 class Session:
@@ -21,22 +28,39 @@ class Session:
     def tools(self):
         return {tool.name: tool for tool in self._portal.call(self._client.list_tools).tools}
 
-    def begin(self, tool, /, **arguments):
-        """Start a call, and return a future whose `cancel` cancels it."""
-        call = partial(self._client.call_tool, tool, arguments, progress_callback=self._note)
+    def server_process(self):
+        """Return the newest MCP server that this process has started."""
+        children = psutil.Process().children()
+        running = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
+        servers = [child for child in running if child.cmdline()[-1:] == ["mcp"]]
+        return max(servers, key=psutil.Process.create_time)
+
+    def begin(self, tool, patience=None, /, **arguments):
+        """Start a call, and return a future whose `cancel` cancels it.
+
+        The client times out after `patience` seconds.
+        """
+        options = {"progress_callback": self._note, "read_timeout_seconds": patience}
+        call = partial(self._client.call_tool, tool, arguments, **options)
         return self._portal.start_task_soon(call)
 
     def call(self, tool, /, **arguments):
-        """Call a tool, require success, and return its result."""
+        """Call a tool, require a result, and return it. Failed work must be marked as an error."""
         result = self.begin(tool, **arguments).result()
-        assert not result.is_error, result.content
+        assert result.structured_content, result.content
         assert json.loads(result.content[0].text) == result.structured_content
+        assert size_of(result) < MOST_BYTES
+        if tool in ("dispatch", "smoke"):
+            assert result.is_error is not result.structured_content.get("ok", True)
+        else:
+            assert not result.is_error
         return SimpleNamespace(**result.structured_content)
 
     def refusal(self, tool, /, **arguments):
         """Call a tool, require that it fails, and return its error."""
         result = self.begin(tool, **arguments).result()
         assert result.is_error, result.content
+        assert size_of(result) < MOST_BYTES
         return SimpleNamespace(**json.loads(result.content[0].text)["error"])
 
     async def _note(self, progress, total, message):

@@ -1,0 +1,158 @@
+"""A client that gives up on a call, repeats it, or goes away."""
+
+import json
+import subprocess
+
+import pytest
+from mcp.shared.exceptions import MCPError
+
+from agentkit import api
+from tests.support.mcp import connected
+from tests.support.repo import AGENTKIT, is_running, until
+
+GREET = {"mode": "custom", "extra_instructions": "Greet"}
+WORKER = 'echo half >>half.txt; echo $$ >"$NOTES/pid"; note working; await go'
+
+
+def time_out(mcp):
+    """Give up on a dispatch, before or after its worker has started, and wait for that worker."""
+    with pytest.raises(MCPError, match="timed out"):
+        mcp.begin("dispatch", 0.2, **GREET).result()
+    mcp.repo.await_note("working")
+
+
+def starts(repo):
+    return len(repo.noted("started").split())
+
+
+def test_a_call_that_timed_out_is_picked_up_by_repeating_it(repo, mcp):
+    mcp.worker(WORKER)
+    time_out(mcp)
+    time_out(mcp)
+
+    again = mcp.begin("dispatch", **GREET, timeout_minutes=90)
+    repo.note("go")
+
+    assert again.result().structured_content["result_class"] == "patch_ready"
+    assert starts(repo) == 1
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("tool", ["dispatch", "read_report"])
+def test_a_result_waits_for_its_caller_and_is_returned_once(repo, mcp, tool):
+    mcp.worker(WORKER)
+    time_out(mcp)
+    repo.note("go")
+    (task,) = mcp("wait").tasks
+
+    with connected(repo.path, repo.env) as restarted:
+        arguments = GREET if tool == "dispatch" else {}
+        assert restarted.call(tool, **arguments).worker_id == task["dispatch"]
+
+    assert mcp("dispatch", **GREET).worker_id != task["dispatch"]
+
+
+@pytest.mark.exhaustive
+def test_a_client_that_gives_up_silently_gets_no_second_worker(repo, mcp):
+    mcp.worker(WORKER)
+    first = mcp.begin("dispatch", **GREET)
+    repo.await_note("working")
+    until(lambda: mcp.server.progress)
+
+    second = mcp.begin("dispatch", **GREET)
+    until(lambda: sum(step == 1 for step, _ in mcp.server.progress) == 2)
+    repo.note("go")
+
+    assert len({call.result().structured_content["worker_id"] for call in (first, second)}) == 1
+    assert starts(repo) == 1
+
+
+@pytest.mark.parametrize(
+    "gives_up", ["timeout", pytest.param("abort", marks=pytest.mark.exhaustive)]
+)
+def test_repeating_a_call_does_not_undo_a_cancel(repo, mcp, gives_up):
+    mcp.worker(WORKER)
+    if gives_up == "timeout":
+        time_out(mcp)
+    else:
+        call = mcp.begin("dispatch", **GREET)
+        repo.await_note("working")
+        call.cancel()
+        until(lambda: mcp("status").state == "cancelled")
+
+    mcp("cancel")
+    done = mcp("dispatch", **GREET)
+
+    assert (done.state, done.status, starts(repo)) == ("cancelled", "killed", 1)
+    assert not is_running(repo.noted("pid"))
+    assert repo.file_at(done.branch, "half.txt") == "half"
+
+
+@pytest.mark.exhaustive
+def test_repeating_a_call_that_was_aborted_continues_its_work(repo, mcp):
+    mcp.worker(WORKER)
+    for _ in range(2):
+        call = mcp.begin("dispatch", **GREET)
+        repo.await_note("working")
+        call.cancel()
+        until(lambda: mcp("status").state == "cancelled")
+        (repo.notes / "working").unlink()
+    repo.note("go")
+
+    done = mcp("dispatch", **GREET)
+
+    assert repo.file_at(done.branch, "half.txt").split() == ["half"] * 3
+
+
+@pytest.mark.exhaustive
+def test_the_channel_hears_once_of_a_call_that_timed_out(repo, mcp):
+    mcp.worker(WORKER)
+    (repo.base / "trellis.sh").write_text("head -n 1 >>../notes/channel")
+    mcp.here["channel"] = "team"
+    time_out(mcp)
+    repo.note("go")
+    until(lambda: "dispatch_done" in (repo.noted("channel") or ""))
+
+    assert mcp("dispatch", **GREET).ok
+    assert repo.noted("channel").split()[1::2] == ["dispatch_start", "dispatch_done"]
+
+
+def test_without_an_id_a_live_run_is_preferred_to_a_later_one(repo, mcp):
+    repo.plan("- [ ] T1 Linger")
+    mcp.worker('[ "$T" != T1 ] || await go; echo >"$T.txt"')
+    live = mcp("run", all=True).run
+    mcp("dispatch", **GREET)
+
+    assert mcp("wait", timeout_seconds=0).run == mcp("status").run == live
+    assert api.run_to_wait_for(repo.project()) == live
+    for action in (api.cancel, api.pause, api.wait, api.land, api.discard, api.resume):
+        with pytest.raises(api.UsageError, match="blank"):
+            action(repo.project(), "")
+    assert mcp("status", run=live).state == "running"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("is_waiting", [False, True])
+def test_a_client_that_closes_both_pipes_ends_the_server_quietly(repo, is_waiting):
+    repo.worker("await go")
+    repo.agentkit("run", "--prompt", "Greet", "--detach")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}}
+    hello["clientInfo"] = {"name": "test", "version": "1"}
+    with subprocess.Popen([AGENTKIT, "mcp"], cwd=repo.path, env=repo.env, **pipes) as server:
+
+        def send(method, **fields):
+            server.stdin.write(json.dumps({"jsonrpc": "2.0", "method": method, **fields}).encode())
+            server.stdin.write(b"\n")
+            server.stdin.flush()
+
+        send("initialize", id=0, params=hello)
+        if is_waiting:
+            server.stdout.readline()
+            send("notifications/initialized")
+            send("tools/call", id=1, params={"name": "wait", "_meta": {"progressToken": 1}})
+            assert b"progress" in server.stdout.readline()
+        server.stdout.close()
+        server.stdin.close()
+
+        assert (server.stderr.read(), server.wait()) == (b"", 0)
