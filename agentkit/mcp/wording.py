@@ -27,7 +27,7 @@ _FLAG = r"(?<![\w/=-])(?:--[a-z][a-z-]*[a-z]|-j)(?![\w=-])"
 _QUOTED = r"`[^`]*`|(?<!\w)'[^']*'"
 _TOOL = "run|tasks|status|wait|send|answer|land|cancel"
 _COMMAND = re.compile(rf"(?:(`)|^|(?<=: ))agentkit ({_TOOL})\b([^`]*)(?(1)`|$)")
-_ALTERNATIVE = re.compile(rf"(?:, or [a-z ]*|(?:, (-[\w-]+))? or )({_FLAG})(?: [A-Z]+\b)?")
+_ALTERNATIVE = re.compile(rf"(?:, or [a-z ]*|(?:, (-[\w-]+))? or )({_FLAG})(?: [A-Z]+)?(?=;|$)")
 
 
 class Wording:
@@ -68,6 +68,6 @@ class Wording:
 
     def _argument(self, match: re.Match[str]) -> str:
         found = match[0]
-        if found.startswith("`-"):
+        if found.startswith("`--") and " " in found:  # a lone quoted flag is another program's
             return self(found.strip("`"))
         return f"`{self._names[found]}`" if found in self._names else found

@@ -65,6 +65,30 @@ def test_codex_dispatches_to_claude_code(repo, model):
 
 
 @pytest.mark.exhaustive
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_an_agent_that_times_out_and_calls_again_gets_no_second_worker(repo, model, agent):
+    repo.worker("await never")
+    repo.agentkit("mcp", "install", "--provider", agent)
+    if agent == "claude":
+        call = tool("mcp__agentkit__dispatch", GREET)
+        repo.env |= WAIT_FOR_SERVERS | {"MCP_TOOL_TIMEOUT": "5000"}
+        arguments = ["-p", "--allowedTools=mcp__agentkit"]
+    else:
+        call = tool("exec", f"text(await tools.mcp__agentkit__dispatch({json.dumps(GREET)}))")
+        settings = ('default_tools_approval_mode="approve"', "required=true", "tool_timeout_sec=5")
+        arguments = ["exec", *(f"--config=mcp_servers.agentkit.{each}" for each in settings), "-"]
+        command = ["env", f"NOTES={repo.notes}", "sh", str(repo.base / "worker.sh")]
+        repo.settings(providers={"script": {"command": command}})
+    model.script("Delegate this", call, call)
+
+    repo.run(agent, *arguments, stdin="Delegate this")
+
+    assert model.requests_for("Delegate this")[-1].text.count("timed out") >= 2
+    repo.await_note("started")
+    assert len(repo.noted("started").split()) == len(repo.project().ledger.runs()) == 1
+
+
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("agent", ALL_AGENTS)
 def test_the_server_is_registered_and_taken_out_again(repo, model, agent):
     def listed():

@@ -18,6 +18,8 @@ AS_RUN = Wording(RUN_ARGUMENTS, ("all", "prompt", "onto", "again", "timeout", "b
         ("continue there with `--onto night`", "continue there with `onto` night"),
         ("--onto: '--all' is not a valid name", "`onto`: '--all' is not a valid name"),
         ("`pytest --timeout 5, or --lf` failed", None),
+        ("use a formatter's `--check`", None),
+        ("revert it first, or use --force to revert it anyway", None),
         ("agentkit config set --user run.jobs 2", None),
     ],
 )
