@@ -154,13 +154,13 @@ def _wait_for_end(
     """Follow the run until it ends, and return warnings. Stop it if the user cancels the call.
 
     After the client's timeout, the run is still followed until another call picks it up. A turn
-    has its own time limit. This applies the same limit to a wait for a rate limit.
+    has its own time limit. This applies the same limit to a wait for a rate limit or an outage.
     """
     deadline = time.monotonic() + timeout
     is_announced = not claim.is_new
 
     def has_waited_enough(status: api.RunStatus) -> bool:
-        return status.tasks[0].reason == "rate-limit" and time.monotonic() > deadline
+        return status.tasks[0].reason in ("rate-limit", "outage") and time.monotonic() > deadline
 
     def should_leave(status: api.RunStatus) -> bool:
         nonlocal is_announced
@@ -176,7 +176,7 @@ def _wait_for_end(
     last = call.follow(project, claim.run, should_leave)
     if last.live and has_waited_enough(last):
         api.cancel(project, claim.run)
-        why = f"while waiting for a rate limit: {last.tasks[0].message}"
+        why = f"while waiting out a rate limit or an outage: {last.tasks[0].message}"
         return (f"the task was stopped at timeout_minutes, {why}",)
     if call.is_cancelled and not call.has_timed_out:
         claim.stop()

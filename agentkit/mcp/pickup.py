@@ -46,7 +46,7 @@ class Claim:
 
     def __init__(self, call: Call, project: api.Project, request: api.RunRequest) -> None:
         self._call, self._project = call, project
-        self.notes: tuple[str, ...]
+        self.notes: tuple[str, ...] = ()
         self._digest = _digest_of(project, request)
         with _locks_lock:
             self._lock = _locks.setdefault(self._digest, threading.Lock())
@@ -56,9 +56,7 @@ class Claim:
             """Whether this call has started or resumed the worker."""
             if earlier:
                 self.run = earlier.run
-                self.notes = (
-                    f"this repeats an earlier call, and has the result of its {self.run}",
-                )
+                self.notes = (f"this repeats the call that started {self.run}, and has its result",)
                 self.is_new = self._resume_if_cut_short(earlier)
             else:
                 started = api.start(project, request)

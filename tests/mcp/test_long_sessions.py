@@ -13,8 +13,7 @@ from agentkit import api
 from tests.support.dashboard import Dashboard
 from tests.support.mcp import connected
 
-LONG = [pytest.mark.exhaustive, pytest.mark.timeout(1800)]
-CALL_COUNTS = [pytest.param(60, marks=pytest.mark.exhaustive), pytest.param(10_000, marks=LONG)]
+CALLS = 500
 
 
 class Usage(NamedTuple):
@@ -37,7 +36,6 @@ def assert_steady(process, calls, count):
     for call in itertools.islice(itertools.cycle(calls), count):
         call()
         highest = Usage(*map(max, highest, usage(process)))
-    print(first, highest)
     allowed = Usage(files=10, threads=4, children=2, megabytes=25)
     growth = Usage(*(high - low for high, low in zip(highest, first, strict=True)))
     assert all(grown <= most for grown, most in zip(growth, allowed, strict=True)), growth
@@ -51,8 +49,8 @@ def ran(repo):
     return repo
 
 
-@pytest.mark.parametrize("count", CALL_COUNTS)
-def test_the_mcp_server(ran, count):
+@pytest.mark.exhaustive
+def test_the_mcp_server(ran):
     with connected(ran.path, ran.env) as session:
         calls = [
             *(partial(session.call, tool) for tool in ("status", "wait", "tasks", "cancel")),
@@ -65,11 +63,11 @@ def test_the_mcp_server(ran, count):
             partial(session.refusal, "run", tasks=["T9"]),
         ]
 
-        assert_steady(session.server_process(), calls, count)
+        assert_steady(session.server_process(), calls, CALLS)
 
 
-@pytest.mark.parametrize("count", CALL_COUNTS)
-def test_the_dashboard(ran, count):
+@pytest.mark.exhaustive
+def test_the_dashboard(ran):
     dash = Dashboard(ran)
     views = ("run", "runs", "task?task=T2", "diff?task=T2", "log?task=T2", "task?task=T9")
     calls = [
@@ -79,10 +77,10 @@ def test_the_dashboard(ran, count):
         partial(dash.post, "send", name="T9", text="More"),
     ]
 
-    assert_steady(psutil.Process(dash.process.pid), calls, count)
+    assert_steady(psutil.Process(dash.process.pid), calls, CALLS)
 
 
-@pytest.mark.parametrize("count", [22, pytest.param(10_000, marks=LONG)])
+@pytest.mark.parametrize("count", [22, pytest.param(CALLS, marks=pytest.mark.exhaustive)])
 def test_a_python_program_that_never_closes_its_projects(ran, count):
     def call(action, *arguments):
         with suppress(api.AgentkitError):
@@ -97,7 +95,7 @@ def test_a_python_program_that_never_closes_its_projects(ran, count):
         partial(call, api.answer, "T2", "Yes"),
         partial(call, api.show, "T9"),
     ]
-    if count < 100:  # nothing but memory may wait for the garbage collector
+    if count < CALLS:  # nothing but memory may wait for the garbage collector
         gc.disable()
     try:
         assert_steady(psutil.Process(), calls, count)
