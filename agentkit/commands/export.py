@@ -115,6 +115,8 @@ class DispatchReport(Struct, frozen=True, kw_only=True):
     failure: FailureClass | None
     failure_output: str | None
     summary: str | None
+    artifacts: tuple[str, ...]
+    story_complete_reason: str | None
     findings: tuple[Finding, ...]
     questions: tuple[Question, ...]
     execution_mode: Mode
@@ -180,6 +182,8 @@ def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> Dispa
         failure=task.failure,
         failure_output=last.output or None,
         summary=summary,
+        artifacts=task.artifacts,
+        story_complete_reason=task.story_complete_reason,
         findings=task.findings,
         questions=task.questions,
         execution_mode=run.mode,

@@ -81,6 +81,9 @@ class RunArguments(PlanArguments, frozen=True, kw_only=True):
             "the worker may change what the tests expect."
         ),
     ] = None
+    title: Annotated[
+        str | None, about("The title of the prompt's task. Default: its first line.")
+    ] = None
     each: Annotated[
         tuple[str, ...], about("Globs. The prompt runs once for each matching file.")
     ] = ()
@@ -121,6 +124,9 @@ class RunArguments(PlanArguments, frozen=True, kw_only=True):
     ] = None
     budget_tokens: Annotated[
         int | None, about("The maximum number of tokens for the whole run.")
+    ] = None
+    budget_usd: Annotated[
+        float | None, about("The maximum cost of the whole run, in US dollars.")
     ] = None
     grant: Annotated[api.Grant | None, about("Allow each worker to start child tasks.")] = None
     idempotency_key: Annotated[

@@ -157,6 +157,19 @@ def test_the_same_words_again_get_a_new_worker_and_a_clean_start(repo, mcp):
     repo.agentkit("revert", earlier[0])
 
 
+def test_a_title_and_a_reports_artifacts_are_kept(repo, mcp):
+    mcp.worker("""
+        echo >a; report '{"decision": "done", "summary": "Did.", "artifacts": ["a"],
+            "story_complete_reason": "All of it."}'
+    """)
+
+    assert mcp("run", prompt="Greet", title="Hello", land=False).tasks[0]["title"] == "Hello"
+
+    mcp("wait")
+    report = mcp("read_report")
+    assert (report.artifacts, report.story_complete_reason) == (["a"], "All of it.")
+
+
 def test_work_with_a_secret_gives_no_patch(repo, mcp):
     report = '{"decision": "blocked", "summary": "No.", "blocked_reason": "stuck"}'
     mcp.worker(f"echo 'token = \"{KEY}\"' | tee conf.py; report '{report}'")
@@ -403,7 +416,7 @@ def test_smoke_and_cleanup(repo, mcp):
         ("dispatch", GREET | {"context_files": ["x"]}, "missing-context", "`context_files`: x"),
         ("dispatch", GREET | {"thinking": " "}, "usage", "`thinking` is empty"),
         ("cancel", {"run": ""}, "blank-id", "run"),
-        ("cancel", {"run": "r-"}, "blank-id", "r-"),
+        ("cancel", {"run": "r-"}, "unknown-task", "r-"),
         ("wait", {"run": " \n"}, "blank-id", "run"),
         ("land", {"task": ""}, "blank-id", "task"),
         ("answer", {"task": "T1", "text": "Yes", "question": ""}, "blank-id", "question"),

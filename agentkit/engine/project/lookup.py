@@ -54,7 +54,7 @@ def find_task(project: Project, name: str) -> FoundTask:
 def find(project: Project, name: str) -> Run | FoundTask:
     """Return what a name refers to: a task's id, or else the start of a run's or dispatch's id."""
     if name.strip().lower() in _BLANK_IDS:
-        raise UsageError("blank-id", f"the id {name!r} is blank", "name a task or a run")
+        raise UsageError("unknown-task", f"the id {name!r} is blank", "name a task or a run")
     ledger = project.ledger
     entry = TaskNames(project).entry(name)
     if entry:
