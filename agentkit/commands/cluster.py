@@ -3,21 +3,27 @@
 This is the only command that imports the cluster's code.
 """
 
+import asyncio
 import socket
 import sys
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.errors import UsageError
 from agentkit.engine.runners.cluster_access import access_of, certificates_of, users_settings
+from agentkit.hosts.cluster import probe
 from agentkit.hosts.cluster.access import Access, require_extra
 from agentkit.hosts.cluster.server.home import FOLDER_VARIABLE, host_folder, lock_folder
 
-_PRELOAD = "agentkit.engine.hosting"
-_NO_WEB_PAGE = ("--no-dashboard", "--dashboard-address=127.0.0.1:0")
-"""Dask serves HTTP even with no dashboard, and TLS does not guard that."""
+_HOST_PRELOAD = "agentkit.engine.hosting"
+_NO_WEB_PAGE = (
+    "--no-dashboard",
+    "--dashboard-address=127.0.0.1:0",
+    "--preload=agentkit.hosts.cluster.preload",
+)
+"""Dask always opens an HTTP port, which this preload closes."""
 _DASK_SETTINGS = {
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
     "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
@@ -66,29 +72,54 @@ def worker_command(
 ) -> DaskCommand:
     """Return the command that makes this machine a host of a cluster.
 
+    Raises if the scheduler would refuse this host. If there is no scheduler yet, the host waits.
     The worker has no nanny process, with which Dask would take longer to give up a lost host.
     """
     access = access_of(env, users_settings(env), address)
     home = Path(folder).absolute() if folder else host_folder(env)
+    name = name or socket.gethostname()
     with ExitStack() as held:
-        lock_folder(home, held)  # only to fail early if another worker has this folder
+        host_id = lock_folder(home, held)
+        with suppress(probe.NoScheduler):
+            _require_welcome(access, name, host_id)
     options = [
-        f"--preload={_PRELOAD}",
-        f"--name={name or socket.gethostname()}",
+        f"--preload={_HOST_PRELOAD}",
+        f"--name={name}",
+        f"--host={_own_address(access)}",  # otherwise Dask listens on every interface
         f"--nthreads={2 * slots}",
         f"--local-directory={home / 'dask'}",
         "--no-nanny",
         "--memory-limit=0",
     ]
-    if not access.tls:
-        options.append("--host=127.0.0.1")  # otherwise Dask listens on every interface
     return _dask_command(
         access, ("worker", access.address, *options), {**env, FOLDER_VARIABLE: str(home)}
     )
 
 
+def _require_welcome(access: Access, name: str, host_id: str) -> None:
+    probe.require_scheduler(access.address, access.context)
+    from agentkit.hosts.cluster import joining  # it needs Dask, which is optional
+
+    args = joining.security_for(access).get_connection_args("client")
+    asyncio.run(joining.prepare_host(access.address, args, name, host_id))
+
+
+def _own_address(access: Access) -> str:
+    """Return this machine's address on the route to the scheduler, by IPv4 if there is one."""
+    failure = None
+    for family in (socket.AF_INET, socket.AF_INET6):
+        try:
+            with socket.socket(family, socket.SOCK_DGRAM) as route:
+                route.connect((access.host, access.port))  # this sends nothing
+                return access._replace(host=route.getsockname()[0], port=0).address
+        except OSError as error:
+            failure = failure or error.strerror
+    raise probe.NoScheduler.at(access.address, failure)
+
+
 def _dask_command(access: Access, words: tuple[str, ...], env: dict[str, str]) -> DaskCommand:
-    argv = [sys.executable, "-P", "-m", "dask", *words, *_NO_WEB_PAGE]
+    program, *options = words
+    argv = [sys.executable, "-P", "-m", "dask", program, *_NO_WEB_PAGE, *options]
     if tls := access.tls:
         argv += [f"--tls-ca-file={tls.authority}", f"--tls-cert={tls.certificate}"]
         argv += [f"--tls-key={tls.key}"]

@@ -10,19 +10,35 @@ from agentkit.files import private_folder, write_atomically
 _FILE = "seat.json"
 
 
+class LostTurn(Struct, frozen=True, kw_only=True):
+    """A turn whose host was lost, and may have edits that have not come back."""
+
+    host: str
+    host_name: str
+    epoch: int
+    received: str
+    """The turn's last snapshot that did come back, or the commit that it began on."""
+    is_overtaken: bool = False
+    """Whether the task has continued without those edits."""
+
+
 class Placement(Struct, frozen=True, kw_only=True):
     epoch: int = 0
     is_away: bool = False
     """Whether the latest command was meant for a host, and not for this machine."""
     host: str | None = None
     """The host's id, from when it is given an order until it is lost."""
+    host_name: str = ""
     command: str | None = None
     """The name of the command's folder, until the next one begins or its host is lost."""
     has_ended: bool = False
     base: str | None = None
     start: str | None = None
     """The commit with the files that the command began on."""
+    received: str | None = None
+    """The command's latest snapshot that has come back."""
     slot: str | None = None
+    lost_turns: tuple[LostTurn, ...] = ()
     shunned: tuple[str, ...] = ()
     """The ids of the hosts that failed for this dispatch, and are not tried again."""
 

@@ -4,6 +4,7 @@ A test file gets the fixture with `from tests.support.cluster import cluster as 
 """
 
 import shutil
+import socket
 import subprocess
 
 import pytest
@@ -29,11 +30,22 @@ class Cluster:
         self.repo.user_settings(cluster=table)
         if tls:
             self.repo.agentkit("cluster", "certs")
-        self.spawn("scheduler", [AGENTKIT, "cluster", "scheduler"], self.repo.env)
+        self.start_scheduler()
         for name in names:
             self.add(name, slots=slots, wait=False)
         for name in names:
             self.await_host(name)
+        return self
+
+    def start_scheduler(self, **env):
+        self.spawn("scheduler", [AGENTKIT, "cluster", "scheduler"], self.repo.env | env)
+
+    def await_scheduler(self):
+        def is_listening():
+            with socket.socket() as caller:
+                return caller.connect_ex(("127.0.0.1", self.port)) == 0
+
+        until(is_listening)
         return self
 
     def home(self, name):
@@ -43,7 +55,7 @@ class Cluster:
             write_settings(folder, sandbox={"write": [str(self.repo.notes)]})
         return folder
 
-    def add(self, name, *, slots=2, wait=True, env=None, within=()):
+    def add(self, name, *flags, slots=2, wait=True, env=None, within=()):
         """Start a host. Its workers and checks find its name in $HOST."""
         home = self.home(name)
         if (certificates := self.repo.home / ".config/agentkit/cluster").exists():
@@ -51,7 +63,7 @@ class Cluster:
         own = {name: self.repo.env[name] for name in ("PATH", "LANG", "NOTES", "TMPDIR")}
         own |= {"HOME": str(home), "HOST": name, "DASK_LOGGING__DISTRIBUTED": "info"}
         command = ["cluster", "worker", self.address, f"--name={name}", f"--slots={slots}"]
-        self.spawn(name, [*within, AGENTKIT, *command], own | (env or {}))
+        self.spawn(name, [*within, AGENTKIT, *command, *flags], own | (env or {}))
         if wait:
             self.await_host(name)
 

@@ -35,7 +35,7 @@ class Host:
     def __init__(self, repo):
         sandbox = MachineSandbox(SandboxSettings(write=(str(repo.notes),)), repo.env, ())
         environment = HostEnvironment(repo.env, repo.env, None, Masker(SECRETS), sandbox)
-        self.service = HostService(repo.base / "host", repo.env, lambda _: environment)
+        self.service = HostService(repo.base / "host", repo.env, SECRETS, lambda _: environment)
         self.base, bundle = repo.git("rev-parse", "HEAD"), io.BytesIO()
         bundles.write(Repository.find(repo.path, repo.env), self.base, (), bundle)
         data = bundle.getvalue()

@@ -29,8 +29,9 @@ from agentkit.git import trees
 from agentkit.hosts import drain_hook, placement
 from agentkit.hosts.cluster import roster, small_files
 from agentkit.hosts.cluster.client.link import HostRequirements
+from agentkit.hosts.cluster.client.mirror import Mirror
 from agentkit.hosts.cluster.client.proxy_watch import ProxyOutput, ProxyWatch
-from agentkit.hosts.cluster.client.relay import Mirror, Relay
+from agentkit.hosts.cluster.client.relay import Relay
 from agentkit.hosts.cluster.client.transfer import ObjectTransfer
 from agentkit.hosts.cluster.messages import Check, End, File, Order, Ticket, Work
 from agentkit.hosts.sandbox.diagnosis import Denial
@@ -42,6 +43,7 @@ from agentkit.hosts.turn import Turn
 from agentkit.providers.base import Transcript
 
 _END_FILE = "end"
+_WARNED_STATES = ("lost", "cut-off", "left-behind", "set-aside")
 _connections: WeakKeyDictionary[RunContext, ObjectTransfer] = WeakKeyDictionary()
 _connecting = threading.Lock()
 
@@ -58,7 +60,7 @@ class ClusterRunner(LocalRunner):
         is_on_a_host = last.command == turn.folder.name
         if self._workspace.stop.is_set() and not is_on_a_host:
             return
-        if turn.folder.exists() and not is_on_a_host:
+        if turn.folder.exists():
             snapshots.take_snapshot(records, self._slot)  # it restarts from all that has come back
         order = self._order(self._work(turn), records.dispatch.snapshot)
         wish = HostRequirements(
@@ -93,8 +95,7 @@ class ClusterRunner(LocalRunner):
         last = placement.read(self._records.folder)
         if not last.host or not last.slot or last.base != self._records.dispatch.base:
             return False
-        wish = HostRequirements((), last.host)
-        return any(wish.fits(host) for host in self._connection().link.hosts())
+        return self._connection().link.host_with_id(last.host) is not None
 
     def before_resume(self, place: Place) -> None:
         """Do nothing: a session on a host is not compacted."""
@@ -159,7 +160,7 @@ class ClusterRunner(LocalRunner):
 
     def _note_host_event(self, state: str, message: str) -> None:
         self._records.record_event("host", state, message)
-        if state == "lost":
+        if state in _WARNED_STATES:
             self._records.warn(message)
 
     def _read_end(self, folder: Path) -> End:

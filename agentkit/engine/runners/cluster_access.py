@@ -170,6 +170,7 @@ def credential_finder(settings: Settings, env: Mapping[str, str]) -> Callable[[F
         words = file.content.decode(errors="replace").translate(_SEPARATORS).split()
         named = credential_names(settings, dict.fromkeys(words, "1") | {"PATH": ""})
         is_login = os.path.basename(os.fsdecode(file.path)) in logins
-        return bool(named) or is_login or masker.contains_known_value(file.content)
+        has_key = any(map(masker.contains_known_value, (file.path, file.content)))
+        return bool(named) or is_login or has_key
 
     return holds_credential

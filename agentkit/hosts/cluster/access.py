@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from agentkit.core.errors import UsageError
 
-_DEFAULT_PORT = 8786
+DEFAULT_PORT = 8786
 
 
 class Certificates(NamedTuple):
@@ -36,6 +36,14 @@ class Certificates(NamedTuple):
     def files(self) -> tuple[Path, Path, Path]:
         return self.authority, self.certificate, self.key
 
+    def client_context(self) -> ssl.SSLContext:
+        """Return the TLS settings for a connection. The certificate names no machine."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.load_verify_locations(self.authority)
+        context.load_cert_chain(self.certificate, self.key, password="")
+        return context
+
     def require_usable(self) -> None:
         hint = (
             "create certificates once with `agentkit cluster certs`, "
@@ -44,10 +52,8 @@ class Certificates(NamedTuple):
         for file in self.files:
             if not file.is_file():
                 raise UsageError("no-certificates", f"TLS needs {file}, which is missing", hint)
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
-            context.load_verify_locations(self.authority)
-            context.load_cert_chain(self.certificate, self.key, password="")
+            self.client_context()
         except OSError as error:
             message = f"the certificates in {self.folder} are unusable: {error.strerror or error}"
             raise UsageError("bad-certificates", message, hint) from None
@@ -65,6 +71,10 @@ class Access(NamedTuple):
         return "tls" if self.tls else "tcp"
 
     @property
+    def context(self) -> ssl.SSLContext | None:
+        return self.tls.client_context() if self.tls else None
+
+    @property
     def address(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return f"{self.protocol}://{host}:{self.port}"
@@ -75,7 +85,7 @@ def parse_address(address: str, certificates: Certificates) -> Access:
     try:
         parts = urlsplit(address if "://" in address else f"tls://{address}")
         host = parts.hostname
-        port = _DEFAULT_PORT if parts.port is None else parts.port
+        port = DEFAULT_PORT if parts.port is None else parts.port
         has_extras = parts.path not in ("", "/") or parts.query or parts.fragment or parts.username
         if not host or has_extras or parts.scheme not in ("tcp", "tls") or " " in host:
             raise ValueError(address)

@@ -8,6 +8,8 @@
 | Tell     | Done    | pass on the user's messages, or stop the command      |
 | Poll     | News    | get new output, the latest snapshot, and the End      |
 | Download | Parcel  | get another part of a snapshot's bundle               |
+| Reclaim  | Remains | get the last edits of a turn whose End never came     |
+| Receipt  | Done    | confirm that all of a command's work has arrived      |
 
 Any request may get a Refusal instead. Class names are sent as tags, so they are part of PROTOCOL.
 """
@@ -20,9 +22,10 @@ from agentkit.core.ignored import DeclaredFiles
 from agentkit.core.sandbox.use import SandboxUse
 from agentkit.core.settings import ProviderSettings, WorktreeSettings
 from agentkit.core.states import Failure
+from agentkit.ledger.records import SNAPSHOT_REFS
 from agentkit.providers.base import Launch
 
-PROTOCOL = 6
+PROTOCOL = 7
 CHUNK_BYTES = 4 << 20
 
 Commit = Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{40}|[0-9a-f]{64})\Z")]
@@ -42,6 +45,11 @@ class Ticket(Struct, frozen=True):
 
     dispatch: Name
     epoch: int
+
+    @property
+    def ref(self) -> str:
+        """The ref on which a host keeps this turn's last snapshot, until it gets a `Receipt`."""
+        return f"{SNAPSHOT_REFS}turns/{self.dispatch}/{self.epoch}"
 
 
 class File(Struct, frozen=True):
@@ -157,9 +165,11 @@ class Poll(Message, frozen=True, kw_only=True):
 
 
 class Download(Message, frozen=True, kw_only=True):
-    """Ask for the latest snapshot's bundle, from `offset` on."""
+    """Ask for the bundle of the ticket's latest snapshot, from `offset` on."""
 
+    repository: Name
     ticket: Ticket
+    commit: Commit
     offset: int
 
 
@@ -169,6 +179,29 @@ class Parcel(Message, frozen=True, kw_only=True):
     commit: Commit
     size: int
     data: bytes
+
+
+class Reclaim(Message, frozen=True, kw_only=True):
+    """Stop this turn if it still runs, and ask for its work. It may be from before a restart."""
+
+    repository: Name
+    ticket: Ticket
+    known: tuple[Commit, ...]
+    """Commits that the coordinator has."""
+
+
+class Remains(Message, frozen=True, kw_only=True):
+    """The answer to a `Reclaim`."""
+
+    snapshot: Parcel | None
+    ignored: tuple[File, ...]
+
+
+class Receipt(Message, frozen=True, kw_only=True):
+    """The coordinator has all of this command's work, so the host need not keep it."""
+
+    repository: Name
+    ticket: Ticket
 
 
 class End(Struct, frozen=True, kw_only=True):
@@ -184,6 +217,8 @@ class End(Struct, frozen=True, kw_only=True):
     """An error of the host itself, which another host may not have."""
     displaced: bool = False
     """The slot that the order requires has been changed or taken since its last command."""
+    is_leaving: bool = False
+    """The host stopped the command because it is shutting down."""
     hook_ran: bool = False
     sandbox: SandboxUse | None = None
     denial: tuple[str, str] | None = None
@@ -223,4 +258,4 @@ class Refusal(Message, frozen=True, kw_only=True):
     """The host tried and failed, so it should not be asked again."""
 
 
-Request = Stock | Upload | Order | Tell | Poll | Download
+Request = Stock | Upload | Order | Tell | Poll | Download | Reclaim | Receipt

@@ -4,6 +4,7 @@ It comes from the scheduler, so nothing is run on a host before that host has be
 """
 
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -55,8 +56,9 @@ class Host(Struct, frozen=True, kw_only=True):
         return resource in (SLOTS, CHECKS, *named)
 
 
+@cache
 def versions() -> str:
-    """Return the versions that must be equal on the coordinator and on a host."""
+    """Return the versions that all machines must share. Other versions call this by its name."""
     return f"agentkit {__version__} (protocol {PROTOCOL}) with distributed {version('distributed')}"
 
 

@@ -9,7 +9,6 @@ import subprocess
 import sys
 from contextlib import closing
 
-import psutil
 import pytest
 
 from agentkit import api
@@ -76,11 +75,7 @@ def test_turns_setup_and_checks_run_on_hosts_over_tls_and_the_work_lands(repo, c
 
 @pytest.mark.exhaustive
 def test_a_lost_host_costs_only_the_work_since_its_last_snapshot(repo, cluster):
-    first = halfway(repo, cluster.start("a", "b"))
-    sockets = (
-        s for p in cluster.processes.values() for s in psutil.Process(p.pid).net_connections()
-    )
-    assert {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    first = halfway(repo, cluster.start("a", "b", patience="5s"))
 
     cluster.kill(first)
     task = repo.agentkit("wait").task("T1")
@@ -457,7 +452,7 @@ def test_a_link_does_not_outlast_its_scheduler(repo, cluster):
     with closing(Link(access, allow_local=True, patience=20)) as link:
         cluster.kill("scheduler")
         until(lambda: not link.is_up)
-        cluster.spawn("scheduler", cluster.processes["scheduler"].args, repo.env)
+        cluster.start_scheduler()
         until(lambda: link._client.status != "connecting")
 
         assert not link.is_up
@@ -480,18 +475,6 @@ def test_checks_that_the_train_cuts_short_start_again_on_the_tree_that_lands(rep
 
     assert ended.states == {"T1": "failed", "T2": "landed"}
     assert repo.noted("passed") == "T2.txt\n"
-
-
-@exhaustive
-def test_other_certificates_are_turned_away(repo, cluster):
-    cluster.start("a", tls=True)
-    repo.sh(f"rm -r {repo.home}/.config/agentkit/cluster")
-    repo.agentkit("cluster", "certs")
-
-    refused = repo.agentkit("cluster", "hosts", exits=1)
-
-    assert refused.error.code == "cluster-unreachable"
-    assert "certificate" in refused.error.message
 
 
 def with_agents(repo, cluster, model, *names):

@@ -194,6 +194,7 @@ def test_a_snapshot_that_is_cut_short_or_holds_a_git_folder_is_refused(repo):
         (".env", "export OPENAI_API_KEY=made-up\n", True),
         ("local.json", '{"ANTHROPIC_AUTH_TOKEN": "made-up"}', True),
         (".env", "ALIAS=the-coordinators-own-key\n", True),
+        ("the-coordinators-own-key.env", "", True),
         (".codex/auth.json", "{}", True),
     ],
 )

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import ssl
 import threading
 import time
 from collections.abc import Callable, Collection, Sequence
@@ -11,13 +10,14 @@ from concurrent import futures
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from distributed import Client, Future, Security
+from distributed import Client, Future
 
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.units import format_duration
-from agentkit.hosts.cluster import roster
+from agentkit.hosts.cluster import joining, probe, roster
 from agentkit.hosts.cluster.access import Access, is_exposed
 from agentkit.hosts.cluster.messages import Granted, Message, Refusal, Request, Tell, Ticket
+from agentkit.hosts.cluster.probe import NoScheduler
 from agentkit.hosts.cluster.roster import Host
 from agentkit.hosts.cluster.server import service
 
@@ -110,6 +110,11 @@ class Link:
                 self._hosts = roster.hosts_of(workers, allow_local=self._allow_local)
                 self._hosts_as_of = changes
             return [host for host in self._hosts if not self._is_silent(host.address)]
+
+    def host_with_id(self, host_id: str | None) -> Host | None:
+        """Return the host with this id, if it is in the cluster and usable."""
+        wanted = HostRequirements((), only=host_id or "")
+        return next(filter(wanted.fits, self.hosts()), None)
 
     def reserve(
         self, ticket: Ticket, repository: str, wanted: HostRequirements, tick: OnPoll
@@ -261,7 +266,7 @@ class Link:
                 self._client.scheduler.identity, n_workers=-1, callback_timeout=self.patience
             )
         except OSError as error:
-            raise _unreachable(self._address, error) from None
+            raise NoScheduler.at(self._address, error) from None
         if is_exposed(info["address"]):
             message = f"the scheduler also listens on {info['address']}, without TLS"
             raise UsageError("tls-required", message, "start it on a tls:// address")
@@ -269,33 +274,22 @@ class Link:
 
     def _require_up(self) -> None:
         if not self.is_up:
-            raise _unreachable(self._address, ConnectionError("the connection was lost"))
+            raise NoScheduler.at(self._address, "the connection was lost")
 
 
 def _connect(access: Access) -> Any:
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # real errors are raised
-    security = None
-    tls = access.tls
-    if tls:
-        security = Security(
-            require_encryption=True,
-            tls_ca_file=str(tls.authority),
-            tls_client_cert=str(tls.certificate),
-            tls_client_key=str(tls.key),
-        )
+    probe.require_scheduler(access.address, access.context, wait=_CONNECT_SECONDS)
+    security = joining.security_for(access)
+    versions = joining.require_same_versions(access.address, security.get_connection_args("client"))
+    with futures.ThreadPoolExecutor(1) as thread:  # the caller's thread may have an event loop
+        thread.submit(asyncio.run, versions).result()
     try:
         return Client(
             access.address, security=security, timeout=_CONNECT_SECONDS, set_as_default=False
         )
     except Exception as error:  # noqa: BLE001 (Dask raises many kinds, and all mean this)
-        raise _unreachable(access.address, error) from None
-
-
-def _unreachable(address: str, error: BaseException) -> AgentkitError:
-    while error.__cause__ and not isinstance(error, ssl.SSLError):
-        error = error.__cause__
-    hint = "check that `agentkit cluster scheduler` is running there, with the same certificates"
-    return AgentkitError("cluster-unreachable", f"no scheduler answers at {address}: {error}", hint)
+        raise NoScheduler.at(access.address, error) from None
 
 
 def _decoded(reply: "futures.Future[bytes]", answer: type[M]) -> M:

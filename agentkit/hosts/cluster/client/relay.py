@@ -9,7 +9,6 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,37 +16,37 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.units import counted
 from agentkit.files import private_folder
-from agentkit.git.command import GitError
 from agentkit.hosts import placement
 from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.client.link import HostLost, HostRequirements, HostUnfit
+from agentkit.hosts.cluster.client.lost_turns import LostTurns
+from agentkit.hosts.cluster.client.mirror import Mirror
 from agentkit.hosts.cluster.client.proxy_watch import ProxyOutput
 from agentkit.hosts.cluster.client.transfer import ObjectTransfer
-from agentkit.hosts.cluster.messages import Done, End, File, Letter, News, Order, Poll, Tell, Ticket
+from agentkit.hosts.cluster.messages import (
+    Done,
+    End,
+    File,
+    Letter,
+    News,
+    Order,
+    Poll,
+    Tell,
+    Ticket,
+    Work,
+)
 from agentkit.hosts.cluster.roster import Host
+from agentkit.hosts.placement import LostTurn
 from agentkit.hosts.slots import supplies
-from agentkit.hosts.slots.pool import Pool
-from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import Stopped
 from agentkit.hosts.turn import PROVIDER_FILES
-from agentkit.ledger.inbox import Inbox
 
 _MAX_POLL_SECONDS = 5.0
 _STOP_SECONDS = 30.0
 _PROVIDER_FILE = rb"[\w-]{1,99}\.json|[\w-]{1,60}-[0-9a-f-]{36}/"
 """The names that a provider's files may have. None of the watcher's files matches."""
 _MAX_FILES = 32
-
-
-class Mirror(NamedTuple):
-    """The local counterparts of what a remote command uses."""
-
-    slot: Slot
-    pool: Pool
-    folder: Path
-    """The dispatch's folder."""
-    inbox: Inbox | None
-    """None for a check."""
+_SHUT_DOWN = "it was shut down"
 
 
 class Relay:
@@ -68,6 +67,8 @@ class Relay:
         """Records an event of the run, given a state and a message."""
         self._placement = placement.read(mirror.folder)
         self._host: Host | None = None
+        self._mirrored: str | None = None
+        """The latest snapshot that this relay has written into the mirror."""
         self._letters_sent = 0
         self._stopped_at: float | None = None
 
@@ -75,24 +76,32 @@ class Relay:
         """Run the order, or adopt it if it is already running, and return how it ended.
 
         If the host is lost, the command ends as if stopped, and the mirror has its last snapshot.
+        A turn also ends that way if a lost host's edits come back first, so that it is prepared
+        again with them.
         """
+        try:
+            return self._run(order, wanted)
+        except Stopped:
+            return End()
+        except AgentkitError:
+            self._record(shunned=())  # the user may fix those hosts before resuming
+            self._report_cut_off_turn(order)
+            raise
+
+    def _run(self, order: Order, wanted: HostRequirements) -> End:
         try:
             if self._placement.command == self._output.folder.name:
                 return self._follow(self._adopt(), order)
             self._begin_epoch(order.ticket.dispatch)
             return self._place_and_follow(order, wanted)
-        except Stopped:
-            return End()
         except HostLost as lost:
-            self._give_up(order.ticket.dispatch, lost)
+            self._give_up(order, lost)
+            self._fetch_lost_turns(order)
             return End(displaced=True)
-        except AgentkitError:
-            self._record(shunned=())  # the user may fix those hosts before resuming
-            raise
 
     def _adopt(self) -> Host:
         """Return the host on which an earlier supervisor started this command."""
-        self._host = self._placed_host()
+        self._host = self._link.host_with_id(self._placement.host)
         if self._host is None:
             raise HostLost("it has left the cluster")
         self._report("adopted", f"the attempt is still running on host {self._host.name}")
@@ -102,7 +111,7 @@ class Relay:
         """Stop the dispatch's previous command, and ignore its host from now on."""
         last = self._placement
         if last.command and not last.has_ended:
-            host = self._placed_host()
+            host = self._link.host_with_id(last.host)
             if host:
                 self._send_stop(host, dispatch)
         self._record(epoch=last.epoch + 1, is_away=True, command=None, has_ended=False)
@@ -111,9 +120,14 @@ class Relay:
         ticket = self._ticket(order.ticket.dispatch)
         start = order.work or order.base
         wanted = wanted._replace(shunned=self._placement.shunned)
+        if not isinstance(order.command, Work):  # the files being checked must not change
+            self._overtake_lost_turns(order)
+        self._lost_turns(order).await_hosts(self._placement.lost_turns, self._raise_if_stopped)
+        self._raise_if_edits_came_back(order)
         reservation = self._link.reserve(ticket, order.repository, wanted, self._raise_if_stopped)
         host = self._host = reservation.host
         try:
+            self._raise_if_edits_came_back(order)
             size = self._transfer.send(host, start, self._raise_if_stopped)
             self._raise_if_stopped()
         except BaseException:
@@ -123,7 +137,16 @@ class Relay:
         free = self._finished_among(reservation.idle)
         order = replace(order, ticket=ticket, free=free, letters=self._read_letters())
         name = self._output.folder.name
-        self._record(host=host.id, command=name, base=order.base, start=start, slot=None)
+        self._overtake_lost_turns(order)
+        self._record(
+            host=host.id,
+            host_name=host.name,
+            command=name,
+            base=order.base,
+            start=start,
+            received=None,
+            slot=None,
+        )
         self._link.call(host, order, Done, self._limit_stop_time)
         self._letters_sent = len(order.letters)
         self._report("placed", f"{name} is on host {host.name} ({counted(size, 'byte')} sent)")
@@ -157,7 +180,7 @@ class Relay:
                 )
             poll = self._apply_news(host, poll, news)
             if news.end:
-                return self._finish(news, news.end)
+                return self._finish(host, order, news, news.end)
         self._send_stop(host, ticket.dispatch)
         return End(cause="timeout")
 
@@ -168,7 +191,9 @@ class Relay:
         if news.snapshot:
             commit = news.snapshot.commit
             self._transfer.fetch(host, poll.ticket, news.snapshot, self._limit_stop_time)
-            self._write_snapshot(commit)
+            self._mirror.write_snapshot(commit)
+            self._mirrored = commit
+            self._record(received=commit)
         if self._mirror.inbox and news.delivered > poll.delivered:
             sent = self._mirror.inbox.messages()[: min(news.delivered, self._letters_sent)]
             self._mirror.inbox.mark_delivered(message.number for message in sent)
@@ -176,23 +201,12 @@ class Relay:
         offset = poll.offset + len(news.output)
         return replace(poll, offset=offset, commit=commit, delivered=news.delivered)
 
-    def _write_snapshot(self, commit: str) -> None:
-        try:
-            self._mirror.slot.worktree.apply_files(commit)
-        except GitError as error:
-            if error.code != "git-failed":
-                raise
-            raise HostUnfit(f"its snapshot is unusable: {error.message}") from None
-
-    def _write_ignored(self, files: tuple[File, ...]) -> None:
-        """Write the host's ignored source files into the mirror, where the snapshot finds them."""
-        safe = [file for file in files if b".git" not in file.path.lower().split(b"/")]
-        small_files.unpack(self._mirror.slot.path, safe)
-
-    def _finish(self, news: News, end: End) -> End:
+    def _finish(self, host: Host, order: Order, news: News, end: End) -> End:
+        if end.trouble and end.is_leaving:
+            raise HostLost(_SHUT_DOWN)
         if end.trouble:
             raise HostUnfit(end.trouble)
-        self._write_ignored(end.ignored)
+        self._mirror.write_ignored(end.ignored)
         out = supplies.ensure_real_folder(self._mirror.slot.path, layout.OUT)
         small_files.unpack(out, end.out[:_MAX_FILES])
         report = self._mirror.slot.path / layout.REPORT
@@ -201,6 +215,10 @@ class Relay:
             now = time.time()
             os.utime(report, (now, now))
         self._record(has_ended=True, slot=None if end.displaced else news.slot)
+        self._transfer.confirm(host, news.ticket)
+        if end.is_leaving:
+            self._give_up(order, HostLost(_SHUT_DOWN))
+            return replace(end, displaced=True)
         return end
 
     def _forward_messages_and_stop(self, host: Host, ticket: Ticket) -> None:
@@ -225,17 +243,67 @@ class Relay:
         if self._output.is_stopped:
             raise Stopped
 
-    def _give_up(self, dispatch: str, lost: HostLost) -> None:
-        shunned = self._placement.shunned
-        name = "the host"
+    def _give_up(self, order: Order, lost: HostLost) -> None:
+        shunned, turns = self._placement.shunned, self._placement.lost_turns
+        name = self._placement.host_name
         if self._host:
-            name = f"host {self._host.name}"
-            self._send_stop(self._host, dispatch)
+            name = self._host.name
+            self._send_stop(self._host, order.ticket.dispatch)
             self._transfer.forget(self._host)
-            if isinstance(lost, HostUnfit):
-                shunned += (self._host.id,)
-        self._record(host=None, command=None, base=None, slot=None, shunned=shunned)
-        self._report("lost", f"{name} is lost: {lost}")
+        turn = self._turn_in_progress(order)
+        if self._host and isinstance(lost, HostUnfit):
+            shunned += (self._host.id,)
+        elif turn:
+            turns += (turn,)
+        self._record(
+            host=None, command=None, base=None, slot=None, shunned=shunned, lost_turns=turns
+        )
+        self._report(
+            "lost", f"host {name} is lost: {lost}" if name else f"the host is lost: {lost}"
+        )
+
+    def _turn_in_progress(self, order: Order) -> LostTurn | None:
+        """Return the turn that a host was given and has not ended, as it would be if lost now."""
+        now = self._placement
+        if not isinstance(order.command, Work) or now.has_ended or not (now.command and now.host):
+            return None
+        received = now.received or now.start or order.base
+        return LostTurn(host=now.host, host_name=now.host_name, epoch=now.epoch, received=received)
+
+    def _report_cut_off_turn(self, order: Order) -> None:
+        turn = self._turn_in_progress(order)
+        if turn:
+            self._report(
+                "cut-off",
+                f"host {turn.host_name} may have later edits than the saved work; "
+                "`agentkit resume` fetches them once that host is back in the cluster",
+            )
+
+    def _lost_turns(self, order: Order) -> LostTurns:
+        return LostTurns(self._transfer, self._mirror, order, self._report)
+
+    def _fetch_lost_turns(self, order: Order) -> bool:
+        """Fetch the edits of lost hosts that are back, and return whether the mirror changed."""
+        turns = self._lost_turns(order)
+        files = self._mirrored or order.work or order.base
+        for turn in self._placement.lost_turns:
+            if turns.fetch(turn, files, self._limit_stop_time):
+                others = tuple(each for each in self._placement.lost_turns if each != turn)
+                self._record(lost_turns=others)
+        return turns.has_changed_mirror
+
+    def _raise_if_edits_came_back(self, order: Order) -> None:
+        if self._fetch_lost_turns(order):
+            raise Stopped
+
+    def _overtake_lost_turns(self, order: Order) -> None:
+        """Record that the task continues without the edits that have not come back."""
+        turns = self._placement.lost_turns
+        for turn in turns:
+            if not turn.is_overtaken:
+                self._lost_turns(order).report_left_behind(turn)
+        if turns:
+            self._record(lost_turns=tuple(replace(turn, is_overtaken=True) for turn in turns))
 
     def _send_stop(self, host: Host, dispatch: str) -> None:
         self._link.send(host.address, Tell(ticket=self._ticket(dispatch), stop=True))
@@ -247,11 +315,6 @@ class Relay:
             Letter(message.text.encode(errors="replace").decode(), bool(message.delivered))
             for message in self._mirror.inbox.messages()
         )
-
-    def _placed_host(self) -> Host | None:
-        """Return the host of the dispatch's latest command, if it is still usable."""
-        wanted = HostRequirements((), only=self._placement.host or "")
-        return next(filter(wanted.fits, self._link.hosts()), None)
 
     def _ticket(self, dispatch: str) -> Ticket:
         return Ticket(dispatch, self._placement.epoch)

@@ -8,6 +8,8 @@ import os
 import tempfile
 import threading
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from agentkit.git.command import GitError
 from agentkit.git.remotes import bundles
@@ -19,6 +21,9 @@ from agentkit.hosts.cluster.messages import (
     Done,
     Download,
     Parcel,
+    Receipt,
+    Reclaim,
+    Remains,
     Stock,
     Stocked,
     Ticket,
@@ -55,19 +60,12 @@ class ObjectTransfer:
 
         Each host gets one bundle at a time, so that nothing is sent twice.
         """
-        cache = self._cache_of(host)
-        while not cache.lock.acquire(timeout=0.2):
-            tick()
-        try:
-            if not cache.is_open:
-                self._open(host, cache, commit, tick)
+        with self._opened(host, commit, tick) as cache:
             if commit in cache.commits:
                 return 0
             size = self._upload(host, commit, tuple(cache.commits), tick)
             cache.commits.append(commit)
             return size
-        finally:
-            cache.lock.release()
 
     def forget(self, host: Host) -> None:
         """Forget what the host has, so that the next `send` asks it again."""
@@ -80,7 +78,12 @@ class ObjectTransfer:
         with tempfile.TemporaryFile() as file:
             file.write(parcel.data)
             while file.tell() < parcel.size:
-                more = Download(ticket=ticket, offset=file.tell())
+                more = Download(
+                    repository=self.repository,
+                    ticket=ticket,
+                    commit=parcel.commit,
+                    offset=file.tell(),
+                )
                 if not file.write(self.link.call(host, more, Parcel, tick).data):
                     raise HostUnfit("its snapshot is incomplete")
             file.seek(0)
@@ -91,8 +94,32 @@ class ObjectTransfer:
                     raise
                 raise HostUnfit(error.message) from None
 
-    def _cache_of(self, host: Host) -> _KnownCache:
-        return self._caches.setdefault((host.id, host.address), _KnownCache())
+    def reclaim(self, host: Host, ticket: Ticket, known: tuple[str, ...], tick: OnPoll) -> Remains:
+        """Fetch what a host has kept of a turn. `known` has commits that need not be sent."""
+        with self._opened(host, known[0], tick):
+            present = tuple(bundles.existing_commits(self._repo, known))
+        request = Reclaim(repository=self.repository, ticket=ticket, known=present)
+        remains = self.link.call(host, request, Remains, tick)
+        if remains.snapshot:
+            self.fetch(host, ticket, remains.snapshot, tick)
+        return remains
+
+    def confirm(self, host: Host, ticket: Ticket) -> None:
+        """Tell a host that all of a command's work has arrived."""
+        self.link.send(host.address, Receipt(repository=self.repository, ticket=ticket))
+
+    @contextmanager
+    def _opened(self, host: Host, like: str, tick: OnPoll) -> Iterator[_KnownCache]:
+        """Lock the record of a host's cache, and have the host open that cache."""
+        cache = self._caches.setdefault((host.id, host.address), _KnownCache())
+        while not cache.lock.acquire(timeout=0.2):
+            tick()
+        try:
+            if not cache.is_open:
+                self._open(host, cache, like, tick)
+            yield cache
+        finally:
+            cache.lock.release()
 
     def _open(self, host: Host, cache: _KnownCache, like: str, tick: OnPoll) -> None:
         rules = bundles.local_rules(self._repo)

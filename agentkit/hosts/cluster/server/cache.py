@@ -1,7 +1,6 @@
 """A host's cache of one repository, with its pool of slots."""
 
 import threading
-from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,9 +8,10 @@ from msgspec.structs import replace
 from agentkit.core.settings import WorktreeSettings
 from agentkit.files import private_folder, remove_tree
 from agentkit.git.remotes import bundles
-from agentkit.hosts import resident, shell
+from agentkit.git.repository import Repository
 from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.messages import File, Order, Stock, Upload
+from agentkit.hosts.cluster.server.outbox import Outbox
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.slots.slot import Slot
 
@@ -21,12 +21,12 @@ _LISTED_COMMITS = 8
 class RepositoryCache:
     """A git repository that receives the coordinator's commits, and owns slots."""
 
-    def __init__(self, folder: Path, env: Mapping[str, str], like: str) -> None:
-        self.repo = bundles.open_cache(folder, env, like)
+    def __init__(self, repo: Repository) -> None:
+        self.repo = repo
+        self.outbox = Outbox(repo)
         self._pool = Pool(self.repo, WorktreeSettings())
         self._lock = threading.Lock()
         self._copies: tuple[File, ...] | None = None
-        self._recover()
 
     def prepare(self, request: Stock) -> tuple[str, ...]:
         """Apply the coordinator's git rules, and return the latest commits that the cache has."""
@@ -95,13 +95,3 @@ class RepositoryCache:
                 remove_tree(path)
         small_files.unpack(self.repo.checkout, copies)
         self._copies = copies
-
-    def _recover(self) -> None:
-        """Stop what a killed Dask worker left running, and put its files on a ref."""
-        remove_tree(self.repo.state / "incoming")
-        for slot in self._pool.slots():
-            if slot.record.holder:
-                for folder in self.folder_of(slot.record.holder).glob("*"):
-                    shell.stop_leftovers(folder)
-                    resident.stop_and_clean_up(folder)
-                slot.salvage()

@@ -19,7 +19,7 @@ from agentkit.git import trees
 from agentkit.hosts import drain_hook, variables
 from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.messages import Check, End, File, Letter, Order, Work
-from agentkit.hosts.cluster.server import secrecy
+from agentkit.hosts.cluster.server import recovery, secrecy
 from agentkit.hosts.cluster.server.cache import RepositoryCache
 from agentkit.hosts.cluster.server.environment import HostEnvironment
 from agentkit.hosts.cluster.server.snapshots import HostSnapshots
@@ -69,7 +69,10 @@ class HostCommand:
         self.slot: Slot | None = None
         self.snapshots: HostSnapshots | None = None
         self.end: End | None = None
+        self.is_received = False
+        """Whether the coordinator has confirmed that it has the end, and all of the work."""
         self.masker = environment.masker
+        self._is_leaving = False
         self._environment = environment
         self._inbox = Inbox(self.folder / "inbox")
         self._inbox_lock = threading.Lock()
@@ -83,17 +86,25 @@ class HostCommand:
         end = End(trouble="agentkit failed there; see the output of `agentkit cluster worker`")
         try:
             self.slot, already_held = self.cache.claim(self.order, busy())
+            recovery.forget_turn(self.slot)
             with lease_ports() as ports:
                 end = self._run(self.slot, ports, already_held=already_held)
         except Stopped:
             end = End()
         except (AgentkitError, OSError) as error:
-            end = End(trouble=self.masker.mask(str(error)))
+            end = End(trouble=str(error))
         finally:
             temp_folder.remove(self.folder)
+            if self._is_leaving:
+                end = replace(end, code=-1, cause="stopped", is_leaving=True)
             with self.changed:
-                self.end = end
+                self.end = secrecy.mask_end(end, self.masker)
                 self.changed.notify_all()
+
+    def leave(self) -> None:
+        """Stop the command because the host is shutting down. The task continues elsewhere."""
+        self._is_leaving = True
+        self.stop.set()
 
     def wait(self, seconds: float) -> bool:
         """Wait for the end, and return whether it came in time."""
@@ -119,7 +130,8 @@ class HostCommand:
         root = self._provider_folder
         names = sorted(os.listdir(root))[:_MAX_FILES]
         folders = [File(os.fsencode(f"{name}/"), b"") for name in names if (root / name).is_dir()]
-        return (*folders, *self._masked(small_files.pack(root, names, _MAX_FILE_BYTES)))
+        files = small_files.pack(root, names, _MAX_FILE_BYTES)
+        return secrecy.mask_files((*folders, *files), self.masker)
 
     def _run(self, slot: Slot, ports: PortLease, *, already_held: bool) -> End:
         order = self.order
@@ -195,6 +207,7 @@ class HostCommand:
         env = self._environment.for_worker | self._variables(slot, ports)
         if isinstance(command, Work):
             slot.update(saved=None, declared=command.declared)
+            recovery.note_turn(slot, self.order)
             invocation = self._turn(command, slot, env, ports)
         else:
             slot.update(saved=None, declared=None)
@@ -256,15 +269,16 @@ class HostCommand:
         if not slot.exists():
             message = f"worktree {slot.name} on the host was removed while the worker was running"
             return replace(end, failure=Failure(FailureClass.WORKTREE, message))
-        snapshots.take()
+        ignored = snapshots.take_last()
+        recovery.forget_turn(slot)
         out = self._out_files(slot)
         failure = snapshots.failure() or self._secret_in_patch(out, end.code)
         hook_ran = drain_hook.hook_ran(self.folder)
-        end = replace(end, failure=failure, hook_ran=hook_ran, out=self._masked(out))
+        end = replace(end, failure=failure, hook_ran=hook_ran, out=out)
         warnings = (*snapshots.save_private_files(), provider_settings.warning(self.folder))
         return replace(
             end,
-            ignored=snapshots.ignored_source(),
+            ignored=ignored,
             changed_kept=self._changed_kept(slot),
             warnings=tuple(filter(None, warnings)),
             sandbox=self._environment.sandbox.use,
@@ -274,8 +288,7 @@ class HostCommand:
         """Return what a turn has changed under `keep`. Its checks may run on another host."""
         if not isinstance(self.order.command, Work) or slot.worktree.git_dir() is None:
             return ()
-        paths = slot.kept_folders.changes()[:_MAX_FILES]
-        return tuple(self.masker.mask(os.fsencode(path).decode(errors="replace")) for path in paths)
+        return tuple(slot.kept_folders.changes()[:_MAX_FILES])
 
     def _out_files(self, slot: Slot) -> tuple[File, ...]:
         """Return the files that the worker wrote to its output folder."""
@@ -317,9 +330,3 @@ class HostCommand:
         for line in LogReader(self.watch.folder).read(final=True):
             transcript.feed(line.decode(errors="replace").rstrip("\r\n"))
         return transcript.finish(code).text
-
-    def _masked(self, files: tuple[File, ...]) -> tuple[File, ...]:
-        return tuple(
-            replace(file, content=secrecy.mask_host_secrets(file.content, self.masker))
-            for file in files
-        )

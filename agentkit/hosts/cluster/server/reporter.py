@@ -2,8 +2,7 @@
 
 import time
 
-from agentkit.git.remotes import bundles
-from agentkit.hosts.cluster.messages import CHUNK_BYTES, News, Parcel, Poll
+from agentkit.hosts.cluster.messages import CHUNK_BYTES, News, Poll
 from agentkit.hosts.cluster.server import secrecy
 from agentkit.hosts.cluster.server.command import HostCommand
 from agentkit.procs.log import LogReader
@@ -12,8 +11,6 @@ from agentkit.procs.log import LogReader
 class Reporter:
     def __init__(self, command: HostCommand) -> None:
         self.command = command
-        self._bundle = command.folder / "snapshot.bundle"
-        self._bundled = ""
         self._reader = LogReader(command.watch.folder)
         self._offset = 0
         self._unconfirmed = b""
@@ -36,7 +33,7 @@ class Reporter:
                     break
             snapshot = None
             if commit != poll.commit:
-                snapshot = self._bundle_snapshot(commit, poll.commit)
+                snapshot = command.cache.outbox.bundle(poll.ticket, commit, [poll.commit])
             if len(output) > CHUNK_BYTES:
                 end = None  # it is sent with the last of the output
             return News(
@@ -48,19 +45,6 @@ class Reporter:
                 files=command.provider_files(),
                 end=end,
             )
-
-    def parcel(self, offset: int) -> Parcel:
-        """Return the part of the latest bundle that starts at `offset`."""
-        with self._bundle.open("rb") as file:
-            file.seek(offset)
-            size = self._bundle.stat().st_size
-            return Parcel(commit=self._bundled, size=size, data=file.read(CHUNK_BYTES))
-
-    def _bundle_snapshot(self, commit: str, known: str) -> Parcel:
-        with self._bundle.open("wb") as file:
-            bundles.write(self.command.cache.repo, commit, [known], file)
-        self._bundled = commit
-        return self.parcel(0)
 
     def _output(self, offset: int, *, final: bool) -> bytes:
         """Return the output from `offset` on, and forget what comes before it."""
