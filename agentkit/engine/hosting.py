@@ -52,6 +52,7 @@ async def dask_setup(worker: Any) -> None:
     _explain_lost_race_for_name(str(worker.name))
     if worker.nanny is None and threading.current_thread() is threading.main_thread():
         _hand_over_on_signals(worker, host)
+        atexit.register(_exit_without_scheduler, worker.scheduler.address)
 
 
 def dask_teardown(worker: Any) -> None:
@@ -123,10 +124,16 @@ def _hand_over_on_signals(worker: Any, host: service.HostService) -> None:
     def on_signal(*_: object) -> None:
         for number in signals:
             signal.signal(number, signal.SIG_DFL)  # a second one ends the host at once
+        atexit.unregister(_exit_without_scheduler)
         asyncio.run_coroutine_threadsafe(leave(), loop)
 
     for number in signals:
         signal.signal(number, on_signal)
+
+
+def _exit_without_scheduler(address: str) -> NoReturn:
+    """Dask would exit with 0 and no message, so a service manager might not restart the host."""
+    _exit(probe.NoScheduler.at(address, "the connection was lost"))
 
 
 def _exit(error: AgentkitError) -> NoReturn:

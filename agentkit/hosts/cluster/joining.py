@@ -81,3 +81,5 @@ async def _ask(address: str, args: ConnectionArgs, operation: str, /, **fields: 
             return await getattr(node, operation)(**fields)
     except OSError as error:
         raise NoScheduler.at(address, str(error) or "timed out") from None
+    except (MemoryError, OverflowError):  # Dask has read another program's greeting as a length
+        raise NoScheduler.at(address, "another program uses that port") from None

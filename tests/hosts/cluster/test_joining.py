@@ -2,6 +2,8 @@
 
 import shutil
 import signal
+import socket
+import sys
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -159,6 +161,31 @@ def test_a_scheduler_of_another_version_is_refused(repo, cluster, package):
     refused = errors(repo, cluster.await_scheduler().address, 2)
 
     assert (refused.code, f"{package} 9.9.9" in refused.message) == ("version-mismatch", True)
+
+
+@exhaustive
+def test_a_scheduler_without_agentkit_is_refused(repo, cluster):
+    (other := repo.base / "other").mkdir()
+    (other / "agentkit.py").touch()
+    cluster.address = f"tcp://127.0.0.1:{cluster.port}"
+    bare = [sys.executable, "-m", "dask", "scheduler", f"--host={cluster.address}"]
+    env = repo.env | {"PYTHONPATH": str(other)}
+    cluster.spawn("scheduler", [*bare, "--dashboard-address=127.0.0.1:0"], env)
+
+    assert "no usable agentkit" in errors(repo, cluster.await_scheduler().address, 2).message
+
+
+@exhaustive
+def test_another_programs_port_is_named(repo):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        client = repo.spawn("cluster", "hosts", f"tcp://127.0.0.1:{server.getsockname()[1]}")
+        server.settimeout(60)
+        with server.accept()[0] as probe:
+            probe.sendall(b"220 a mail server\r\n")
+        with server.accept()[0] as dask:
+            dask.sendall(b"220 a mail server\r\n")
+
+            assert "another program" in repo.finish(client).error.message
 
 
 @exhaustive

@@ -89,8 +89,8 @@ def test_the_edits_outlast_the_scheduler(repo, cluster, number, command):
 
     cluster.processes["scheduler"].send_signal(number)
     ended = repo.agentkit("wait", exits=1)
-    assert "host a" in " ".join(ended.json["warnings"])
-    cluster.processes["a"].wait(60)
+    assert "host a keeps any edits" in " ".join(ended.json["warnings"])
+    assert cluster.processes["a"].wait(60) == 1
     cluster.start_scheduler()
     cluster.add("a")
 

@@ -67,6 +67,14 @@ class LostTurns:
         self._transfer.confirm(host, ticket)
         return True
 
+    def report_unfetched(self, turn: LostTurn) -> None:
+        """Say where the edits of a turn are, and how an interrupted task gets them."""
+        self._report(
+            "unfetched",
+            f"host {turn.host_name} keeps any edits since the last snapshot on "
+            f"{self._ticket(turn).ref}; `agentkit resume` fetches them once that host is back",
+        )
+
     def report_left_behind(self, turn: LostTurn) -> None:
         """Say where the edits of a turn are, which the task continues without."""
         self._report(

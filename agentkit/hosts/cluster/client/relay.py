@@ -85,7 +85,7 @@ class Relay:
             return End()
         except AgentkitError:
             self._record(shunned=())  # the user may fix those hosts before resuming
-            self._report_cut_off_turn(order)
+            self._report_unfetched(order)
             raise
 
     def _run(self, order: Order, wanted: HostRequirements) -> End:
@@ -270,14 +270,10 @@ class Relay:
         received = now.received or now.start or order.base
         return LostTurn(host=now.host, host_name=now.host_name, epoch=now.epoch, received=received)
 
-    def _report_cut_off_turn(self, order: Order) -> None:
-        turn = self._turn_in_progress(order)
-        if turn:
-            self._report(
-                "cut-off",
-                f"host {turn.host_name} may have later edits than the saved work; "
-                "`agentkit resume` fetches them once that host is back in the cluster",
-            )
+    def _report_unfetched(self, order: Order) -> None:
+        for turn in (*self._placement.lost_turns, self._turn_in_progress(order)):
+            if turn and not turn.is_overtaken:
+                self._lost_turns(order).report_unfetched(turn)
 
     def _lost_turns(self, order: Order) -> LostTurns:
         return LostTurns(self._transfer, self._mirror, order, self._report)
