@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentkit.files import private_folder, write_atomically
 
@@ -41,6 +42,17 @@ class Placement(Struct, frozen=True, kw_only=True):
     lost_turns: tuple[LostTurn, ...] = ()
     shunned: tuple[str, ...] = ()
     """The ids of the hosts that failed for this dispatch, and are not tried again."""
+
+
+class PlacementFile:
+    """A dispatch's placement, which is written to its file at each change."""
+
+    def __init__(self, dispatch_folder: Path) -> None:
+        self.now = read(dispatch_folder)
+        self._folder = dispatch_folder
+
+    def update(self, **changes: object) -> None:
+        self.now = write(self._folder, replace(self.now, **changes))
 
 
 def read(dispatch_folder: Path) -> Placement:

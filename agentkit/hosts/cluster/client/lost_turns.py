@@ -1,15 +1,18 @@
 """Fetching the edits that a turn made after its last snapshot, once its host is back."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from agentkit.git import trees
 from agentkit.hosts.cluster.client.link import HostLost, OnPoll
 from agentkit.hosts.cluster.client.mirror import Mirror
 from agentkit.hosts.cluster.client.transfer import ObjectTransfer
-from agentkit.hosts.cluster.messages import Order, Ticket
+from agentkit.hosts.cluster.messages import Order, Ticket, Work
 from agentkit.hosts.cluster.roster import Host
-from agentkit.hosts.placement import LostTurn
+from agentkit.hosts.placement import LostTurn, PlacementFile
 from agentkit.ledger.records import KEPT_REFS
 
 _RESTART_SECONDS = 30.0
@@ -24,64 +27,94 @@ class LostTurns:
         self,
         transfer: ObjectTransfer,
         mirror: Mirror,
+        placement: PlacementFile,
         order: Order,
         report: Callable[[str, str], None],
     ) -> None:
-        self.has_changed_mirror = False
         self._transfer = transfer
         self._mirror = mirror
         self._repo = mirror.slot.repo
+        self._placement = placement
         self._order = order
         self._report = report
 
-    def await_hosts(self, turns: Sequence[LostTurn], tick: OnPoll) -> None:
+    def add_turn_in_progress(self) -> None:
+        """Record the turn that a host was given and has not ended, if there is one."""
+        self._placement.update(lost_turns=self._with_turn_in_progress())
+
+    def await_hosts(self, tick: OnPoll) -> None:
         """Wait a short time for the hosts whose edits the task could still continue from."""
-        awaited = [turn for turn in turns if not turn.is_overtaken]
+        awaited = [turn for turn in self._turns if not turn.is_overtaken]
         deadline = time.monotonic() + min(self._transfer.link.patience, _RESTART_SECONDS)
         while not all(map(self._host_of, awaited)) and time.monotonic() < deadline:
             tick()
             time.sleep(_TICK_SECONDS)
 
-    def fetch(self, turn: LostTurn, files: str, tick: OnPoll) -> bool:
-        """Fetch a turn's edits, and return False if its host cannot send them now.
+    def fetch(self, files: str, tick: OnPoll) -> bool:
+        """Fetch the edits from the hosts that are back, and return whether the mirror changed.
 
-        `files` is the commit that the mirror has. The edits are added to the mirror, or put on a
-        ref if the task has moved on without them.
+        `files` is the commit that the mirror has.
         """
-        host = self._host_of(turn)
-        if host is None:
-            return False
+        has_changed = False
+        for turn in self._turns:
+            host = self._host_of(turn)
+            if host:
+                with suppress(HostLost):  # it is asked again before the next command
+                    has_changed |= self._fetch_turn(host, turn, files, tick)
+                    others = tuple(each for each in self._turns if each != turn)
+                    self._placement.update(lost_turns=others)
+        return has_changed
+
+    def overtake(self) -> None:
+        """Record that the task continues without the edits that have not come back."""
+        for turn in self._turns:
+            if not turn.is_overtaken:
+                self._report(
+                    "left-behind",
+                    f"host {turn.host_name} is not back, so the task continues from its last "
+                    f"snapshot; that host keeps any later edits on {self._ticket(turn).ref}",
+                )
+        if self._turns:
+            overtaken = tuple(replace(turn, is_overtaken=True) for turn in self._turns)
+            self._placement.update(lost_turns=overtaken)
+
+    def report_unfetched(self) -> None:
+        """Say where an interrupted task's last edits are, and how to get them."""
+        for turn in self._with_turn_in_progress():
+            if not turn.is_overtaken:
+                self._report(
+                    "unfetched",
+                    f"host {turn.host_name} keeps any edits since the last snapshot on "
+                    f"{self._ticket(turn).ref}; `agentkit resume` fetches them once it is back",
+                )
+
+    @property
+    def _turns(self) -> tuple[LostTurn, ...]:
+        return self._placement.now.lost_turns
+
+    def _with_turn_in_progress(self) -> tuple[LostTurn, ...]:
+        now = self._placement.now
+        is_running = isinstance(self._order.command, Work) and now.command and not now.has_ended
+        if not is_running or not now.host:
+            return self._turns
+        received = now.received or now.start or self._order.base
+        turn = LostTurn(host=now.host, host_name=now.host_name, epoch=now.epoch, received=received)
+        return (*(each for each in self._turns if each.epoch != turn.epoch), turn)
+
+    def _fetch_turn(self, host: Host, turn: LostTurn, files: str, tick: OnPoll) -> bool:
+        """Add a turn's edits to the mirror, or else to a ref. Return whether the mirror changed."""
         ticket = self._ticket(turn)
-        try:
-            remains = self._transfer.reclaim(host, ticket, (turn.received, self._order.base), tick)
-            last = remains.snapshot.commit if remains.snapshot else turn.received
-            has_edits = trees.tree_of(self._repo, last) != trees.tree_of(self._repo, turn.received)
-            if has_edits and not self._add_to_mirror(turn, last, files):
-                self._set_aside(turn, last)
-                return True
-        except HostLost:
+        remains = self._transfer.reclaim(host, ticket, (turn.received, self._order.base), tick)
+        last = remains.snapshot.commit if remains.snapshot else turn.received
+        has_edits = trees.tree_of(self._repo, last) != trees.tree_of(self._repo, turn.received)
+        if has_edits and not self._add_to_mirror(turn, last, files):
+            self._set_aside(turn, last)
             return False
-        if remains.ignored and not turn.is_overtaken:
-            self._mirror.write_ignored(remains.ignored)
-            self.has_changed_mirror = True
+        if turn.is_overtaken:
+            return False
+        self._mirror.write_ignored(remains.ignored)
         self._transfer.confirm(host, ticket)
-        return True
-
-    def report_unfetched(self, turn: LostTurn) -> None:
-        """Say where the edits of a turn are, and how an interrupted task gets them."""
-        self._report(
-            "unfetched",
-            f"host {turn.host_name} keeps any edits since the last snapshot on "
-            f"{self._ticket(turn).ref}; `agentkit resume` fetches them once that host is back",
-        )
-
-    def report_left_behind(self, turn: LostTurn) -> None:
-        """Say where the edits of a turn are, which the task continues without."""
-        self._report(
-            "left-behind",
-            f"host {turn.host_name} is not back, so the task continues from its last snapshot; "
-            f"that host keeps any later edits on {self._ticket(turn).ref}",
-        )
+        return has_edits or bool(remains.ignored)
 
     def _add_to_mirror(self, turn: LostTurn, last: str, files: str) -> bool:
         """Merge the edits into the mirror, unless they conflict or were done again elsewhere."""
@@ -92,7 +125,6 @@ class LostTurns:
         if conflicts:
             return False
         self._mirror.write_snapshot(trees.private_commit(self._repo, tree, files, "Merged edits"))
-        self.has_changed_mirror = True
         self._report("fetched", f"the last edits on host {turn.host_name} were fetched")
         return True
 

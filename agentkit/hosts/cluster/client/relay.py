@@ -16,7 +16,6 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.units import counted
 from agentkit.files import private_folder
-from agentkit.hosts import placement
 from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.client.link import HostLost, HostRequirements, HostUnfit
 from agentkit.hosts.cluster.client.lost_turns import LostTurns
@@ -36,7 +35,7 @@ from agentkit.hosts.cluster.messages import (
     Work,
 )
 from agentkit.hosts.cluster.roster import Host
-from agentkit.hosts.placement import LostTurn
+from agentkit.hosts.placement import PlacementFile
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.stopping import Stopped
 from agentkit.hosts.turn import PROVIDER_FILES
@@ -65,7 +64,7 @@ class Relay:
         self._output = output
         self._report = report
         """Records an event of the run, given a state and a message."""
-        self._placement = placement.read(mirror.folder)
+        self._placement = PlacementFile(mirror.folder)
         self._host: Host | None = None
         self._mirrored: str | None = None
         """The latest snapshot that this relay has written into the mirror."""
@@ -79,29 +78,32 @@ class Relay:
         A turn also ends that way if a lost host's edits come back first, so that it is prepared
         again with them.
         """
+        lost_turns = LostTurns(self._transfer, self._mirror, self._placement, order, self._report)
         try:
-            return self._run(order, wanted)
+            return self._run(order, wanted, lost_turns)
         except Stopped:
             return End()
         except AgentkitError:
-            self._record(shunned=())  # the user may fix those hosts before resuming
-            self._report_unfetched(order)
+            self._placement.update(shunned=())  # the user may fix those hosts before resuming
+            lost_turns.report_unfetched()
             raise
 
-    def _run(self, order: Order, wanted: HostRequirements) -> End:
+    def _run(self, order: Order, wanted: HostRequirements, lost_turns: LostTurns) -> End:
         try:
-            if self._placement.command == self._output.folder.name:
+            if self._placement.now.command == self._output.folder.name:
                 return self._follow(self._adopt(), order)
             self._begin_epoch(order.ticket.dispatch)
-            return self._place_and_follow(order, wanted)
+            return self._place_and_follow(order, wanted, lost_turns)
         except HostLost as lost:
-            self._give_up(order, lost)
-            self._fetch_lost_turns(order)
+            if not isinstance(lost, HostUnfit):
+                lost_turns.add_turn_in_progress()
+            self._give_up(order.ticket.dispatch, lost)
+            lost_turns.fetch(self._mirrored or order.work or order.base, self._limit_stop_time)
             return End(displaced=True)
 
     def _adopt(self) -> Host:
         """Return the host on which an earlier supervisor started this command."""
-        self._host = self._link.host_with_id(self._placement.host)
+        self._host = self._link.host_with_id(self._placement.now.host)
         if self._host is None:
             raise HostLost("it has left the cluster")
         self._report("adopted", f"the attempt is still running on host {self._host.name}")
@@ -109,25 +111,27 @@ class Relay:
 
     def _begin_epoch(self, dispatch: str) -> None:
         """Stop the dispatch's previous command, and ignore its host from now on."""
-        last = self._placement
+        last = self._placement.now
         if last.command and not last.has_ended:
             host = self._link.host_with_id(last.host)
             if host:
                 self._send_stop(host, dispatch)
-        self._record(epoch=last.epoch + 1, is_away=True, command=None, has_ended=False)
+        self._placement.update(epoch=last.epoch + 1, is_away=True, command=None, has_ended=False)
 
-    def _place_and_follow(self, order: Order, wanted: HostRequirements) -> End:
+    def _place_and_follow(
+        self, order: Order, wanted: HostRequirements, lost_turns: LostTurns
+    ) -> End:
         ticket = self._ticket(order.ticket.dispatch)
         start = order.work or order.base
-        wanted = wanted._replace(shunned=self._placement.shunned)
+        wanted = wanted._replace(shunned=self._placement.now.shunned)
         if not isinstance(order.command, Work):  # the files being checked must not change
-            self._overtake_lost_turns(order)
-        self._lost_turns(order).await_hosts(self._placement.lost_turns, self._raise_if_stopped)
-        self._raise_if_edits_came_back(order)
+            lost_turns.overtake()
+        lost_turns.await_hosts(self._raise_if_stopped)
+        self._raise_if_edits_came_back(lost_turns, start)
         reservation = self._link.reserve(ticket, order.repository, wanted, self._raise_if_stopped)
         host = self._host = reservation.host
         try:
-            self._raise_if_edits_came_back(order)
+            self._raise_if_edits_came_back(lost_turns, start)
             size = self._transfer.send(host, start, self._raise_if_stopped)
             self._raise_if_stopped()
         except BaseException:
@@ -137,8 +141,8 @@ class Relay:
         free = self._finished_among(reservation.idle)
         order = replace(order, ticket=ticket, free=free, letters=self._read_letters())
         name = self._output.folder.name
-        self._overtake_lost_turns(order)
-        self._record(
+        lost_turns.overtake()
+        self._placement.update(
             host=host.id,
             host_name=host.name,
             command=name,
@@ -162,7 +166,7 @@ class Relay:
     def _follow(self, host: Host, order: Order) -> End:
         """Poll the host until the command ends."""
         ticket = self._ticket(order.ticket.dispatch)
-        commit = self._placement.start or order.base
+        commit = self._placement.now.start or order.base
         wait = min(self._link.patience / 3, _MAX_POLL_SECONDS)
         poll = Poll(ticket=ticket, offset=0, commit=commit, delivered=0, wait=wait)
         # Set-up and the command each have the time limit, and the host is not relied on to keep it.
@@ -180,7 +184,7 @@ class Relay:
                 )
             poll = self._apply_news(host, poll, news)
             if news.end:
-                return self._finish(host, order, news, news.end)
+                return self._finish(host, news, news.end)
         self._send_stop(host, ticket.dispatch)
         return End(cause="timeout")
 
@@ -193,7 +197,7 @@ class Relay:
             self._transfer.fetch(host, poll.ticket, news.snapshot, self._limit_stop_time)
             self._mirror.write_snapshot(commit)
             self._mirrored = commit
-            self._record(received=commit)
+            self._placement.update(received=commit)
         if self._mirror.inbox and news.delivered > poll.delivered:
             sent = self._mirror.inbox.messages()[: min(news.delivered, self._letters_sent)]
             self._mirror.inbox.mark_delivered(message.number for message in sent)
@@ -201,7 +205,7 @@ class Relay:
         offset = poll.offset + len(news.output)
         return replace(poll, offset=offset, commit=commit, delivered=news.delivered)
 
-    def _finish(self, host: Host, order: Order, news: News, end: End) -> End:
+    def _finish(self, host: Host, news: News, end: End) -> End:
         if end.trouble and end.is_leaving:
             raise HostLost(_SHUT_DOWN)
         if end.trouble:
@@ -214,10 +218,10 @@ class Relay:
             # The file system's clock lags, so the report could look older than the last message.
             now = time.time()
             os.utime(report, (now, now))
-        self._record(has_ended=True, slot=None if end.displaced else news.slot)
+        self._placement.update(has_ended=True, slot=None if end.displaced else news.slot)
         self._transfer.confirm(host, news.ticket)
         if end.is_leaving:
-            self._give_up(order, HostLost(_SHUT_DOWN))
+            self._give_up(news.ticket.dispatch, HostLost(_SHUT_DOWN))
             return replace(end, displaced=True)
         return end
 
@@ -243,63 +247,22 @@ class Relay:
         if self._output.is_stopped:
             raise Stopped
 
-    def _give_up(self, order: Order, lost: HostLost) -> None:
-        shunned, turns = self._placement.shunned, self._placement.lost_turns
-        name = self._placement.host_name
+    def _give_up(self, dispatch: str, lost: HostLost) -> None:
+        shunned = self._placement.now.shunned
+        name = self._placement.now.host_name
         if self._host:
             name = self._host.name
-            self._send_stop(self._host, order.ticket.dispatch)
+            self._send_stop(self._host, dispatch)
             self._transfer.forget(self._host)
-        turn = self._turn_in_progress(order)
-        if self._host and isinstance(lost, HostUnfit):
-            shunned += (self._host.id,)
-        elif turn:
-            turns += (turn,)
-        self._record(
-            host=None, command=None, base=None, slot=None, shunned=shunned, lost_turns=turns
-        )
-        self._report(
-            "lost", f"host {name} is lost: {lost}" if name else f"the host is lost: {lost}"
-        )
+            if isinstance(lost, HostUnfit):
+                shunned += (self._host.id,)
+        self._placement.update(host=None, command=None, base=None, slot=None, shunned=shunned)
+        host = f"host {name}" if name else "the host"
+        self._report("lost", f"{host} is lost: {lost}")
 
-    def _turn_in_progress(self, order: Order) -> LostTurn | None:
-        """Return the turn that a host was given and has not ended, as it would be if lost now."""
-        now = self._placement
-        if not isinstance(order.command, Work) or now.has_ended or not (now.command and now.host):
-            return None
-        received = now.received or now.start or order.base
-        return LostTurn(host=now.host, host_name=now.host_name, epoch=now.epoch, received=received)
-
-    def _report_unfetched(self, order: Order) -> None:
-        for turn in (*self._placement.lost_turns, self._turn_in_progress(order)):
-            if turn and not turn.is_overtaken:
-                self._lost_turns(order).report_unfetched(turn)
-
-    def _lost_turns(self, order: Order) -> LostTurns:
-        return LostTurns(self._transfer, self._mirror, order, self._report)
-
-    def _fetch_lost_turns(self, order: Order) -> bool:
-        """Fetch the edits of lost hosts that are back, and return whether the mirror changed."""
-        turns = self._lost_turns(order)
-        files = self._mirrored or order.work or order.base
-        for turn in self._placement.lost_turns:
-            if turns.fetch(turn, files, self._limit_stop_time):
-                others = tuple(each for each in self._placement.lost_turns if each != turn)
-                self._record(lost_turns=others)
-        return turns.has_changed_mirror
-
-    def _raise_if_edits_came_back(self, order: Order) -> None:
-        if self._fetch_lost_turns(order):
+    def _raise_if_edits_came_back(self, lost_turns: LostTurns, files: str) -> None:
+        if lost_turns.fetch(files, self._limit_stop_time):
             raise Stopped
-
-    def _overtake_lost_turns(self, order: Order) -> None:
-        """Record that the task continues without the edits that have not come back."""
-        turns = self._placement.lost_turns
-        for turn in turns:
-            if not turn.is_overtaken:
-                self._lost_turns(order).report_left_behind(turn)
-        if turns:
-            self._record(lost_turns=tuple(replace(turn, is_overtaken=True) for turn in turns))
 
     def _send_stop(self, host: Host, dispatch: str) -> None:
         self._link.send(host.address, Tell(ticket=self._ticket(dispatch), stop=True))
@@ -313,10 +276,7 @@ class Relay:
         )
 
     def _ticket(self, dispatch: str) -> Ticket:
-        return Ticket(dispatch, self._placement.epoch)
-
-    def _record(self, **changes: object) -> None:
-        self._placement = placement.write(self._mirror.folder, replace(self._placement, **changes))
+        return Ticket(dispatch, self._placement.now.epoch)
 
 
 def _write_provider_files(folder: Path, files: tuple[File, ...]) -> None:
