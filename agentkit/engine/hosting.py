@@ -56,7 +56,7 @@ async def dask_setup(worker: Any) -> None:
 
 
 def dask_teardown(worker: Any) -> None:
-    host = worker.extensions.pop(service.EXTENSION, None)
+    host = worker.extensions.get(service.EXTENSION)
     if host:
         host.close()
 

@@ -43,7 +43,7 @@ from agentkit.hosts.turn import Turn
 from agentkit.providers.base import Transcript
 
 _END_FILE = "end"
-_WARNED_STATES = ("lost", "unfetched", "left-behind", "set-aside")
+_WARNED_STATES = ("lost", "unfetched", "fetched", "left-behind", "set-aside")
 _connections: WeakKeyDictionary[RunContext, ObjectTransfer] = WeakKeyDictionary()
 _connecting = threading.Lock()
 

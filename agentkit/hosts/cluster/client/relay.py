@@ -252,7 +252,8 @@ class Relay:
         name = self._placement.now.host_name
         if self._host:
             name = self._host.name
-            self._send_stop(self._host, dispatch)
+            if not self._placement.now.has_ended:
+                self._send_stop(self._host, dispatch)
             self._transfer.forget(self._host)
             if isinstance(lost, HostUnfit):
                 shunned += (self._host.id,)

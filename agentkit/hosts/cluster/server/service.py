@@ -143,7 +143,7 @@ class HostService:
             )
 
     def close(self) -> None:
-        """Stop every command. Their work stays in the outbox."""
+        """Stop every command. Their work stays in the outbox. Safe to repeat."""
         with self._changed:
             self._is_closed = True
             running = self._leave()
