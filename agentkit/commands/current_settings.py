@@ -20,6 +20,7 @@ from agentkit.engine.steps.preflight import try_task
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
+from agentkit.settings.merge import DEFAULT
 
 _FROM_THE_CHECKOUT = ("settings", "brief", "provider", "may_detect_checks", "has_detected_setup")
 
@@ -90,7 +91,7 @@ def _with_current_settings(project: Project, run: Run) -> Run:
     """Return the run with the checkout's settings.
 
     The slots' folder and the cluster never change. Providers that were removed from the settings
-    are kept, since they may have work.
+    are kept, since they may have work. A cluster's run keeps the defaults that its hosts gave it.
     """
     before = run.settings
     request = replace(run.request, cluster=before.cluster.address or "none")
@@ -103,11 +104,16 @@ def _with_current_settings(project: Project, run: Run) -> Run:
         worktree=replace(settings.worktree, root=before.worktree.root),
         providers={**before.providers, **settings.providers},
     )
+    provider = options.provider_for(project, settings)
+    if before.cluster.address:
+        provider = settings.run.provider
+        jobs = before.run.jobs if loaded.sources["run.jobs"] == DEFAULT else settings.run.jobs
+        settings = replace(settings, run=replace(settings.run, jobs=jobs, warm=0))
     run = replace(
         run,
         settings=settings,
         brief=brief.read_template(project.repo.checkout),
-        provider=options.provider_for(project, settings) or run.provider,
+        provider=provider or run.provider,
     )
     return options.with_detection_flags(run, loaded)
 

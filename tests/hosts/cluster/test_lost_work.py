@@ -94,7 +94,9 @@ def test_the_edits_outlast_the_scheduler(repo, cluster, number, command):
     cluster.start_scheduler()
     cluster.add("a")
 
-    assert_continued(repo, repo.agentkit(*command))
+    ended = repo.agentkit(*command)
+    assert_continued(repo, ended)
+    assert "settings that changed" not in ended.out
 
 
 @exhaustive
