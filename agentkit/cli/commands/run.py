@@ -310,6 +310,8 @@ def _print_preview(project: "api.Project", request: "api.RunRequest") -> None:
         out.object(preview)
         return
     out.warn(preview.warnings)
+    for note in preview.notes:
+        out.line(note)
     for task in preview.tasks:
         out.line((f"{task.id}  ", "bold"), summary.shortened(task.title))
         out.line(("  provider  ", "dim"), task.provider)
