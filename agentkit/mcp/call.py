@@ -50,9 +50,9 @@ class Call:
         """Whether it has stopped waiting only because the call took too long."""
 
     def cancel(self, reason: object) -> None:
-        """Take note of the client's cancellation. One that gives no reason may be a timeout."""
+        """Take note of the client's cancellation. It is the user's, unless it says "timeout"."""
         if not self.is_cancelled:
-            self.has_timed_out = not reason or bool(_TIMEOUT.search(str(reason)))
+            self.has_timed_out = bool(_TIMEOUT.search(str(reason)))
             self.is_cancelled = True
 
     def project(self, args: Arguments, subject: str | None = None) -> api.Project:
