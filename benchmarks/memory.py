@@ -62,7 +62,7 @@ def _peaks(repo: Repo, provider: str, flood: str) -> tuple[float, float]:
     if provider == "claude":
         stand_in = repo.base / "bin" / "claude"
         stand_in.parent.mkdir()
-        stand_in.write_text(f"#!/bin/sh\nexec sh {repo.base}/worker.sh\n")
+        stand_in.write_text(f'#!/bin/sh\n[ "$1" = --version ] || exec sh {repo.base}/worker.sh\n')
         stand_in.chmod(0o755)
         repo.env["PATH"] = f"{stand_in.parent}{os.pathsep}{repo.env['PATH']}"
         repo.settings(run={"provider": "claude"})

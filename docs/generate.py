@@ -31,6 +31,7 @@ from agentkit.plans import context, source
 from agentkit.procs import segments
 from agentkit.providers import BUILT_IN
 from agentkit.providers.base import Launch, Provider
+from agentkit.providers.releases import releases_of
 from agentkit.settings import file as settings_file
 from agentkit.settings.schema import Key, dotted, format_value, is_user_only
 
@@ -186,9 +187,10 @@ def abilities() -> list[str]:
 
 def _abilities_of(provider: Provider) -> dict[str, Any]:
     """Return the provider's value for each row, by the row's label."""
-    can = provider.abilities
+    can, releases = provider.abilities, releases_of(provider)
     return {
         "Tested version": provider.tested_version,
+        "Oldest version": releases.oldest if releases else None,
         "Home variable": f"`{provider.home_variable}`",
         "Resumes a session": can.resume,
         "Messages during a turn": can.messages,

@@ -5,12 +5,14 @@ from msgspec.structs import replace
 from agentkit.commands import current_settings
 from agentkit.commands.run_or_task import entry_for_order, owned_entries, resolve
 from agentkit.core.lifecycle import Order, RunOrders
+from agentkit.core.plan.task import Task
 from agentkit.core.states import GIVEN_UP, FailureClass, RunState, TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import brief, schedule
+from agentkit.engine.run.required_versions import require_recent_providers
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger import transitions
@@ -44,6 +46,8 @@ def _resume(project: Project, name: str | None) -> RunStatus:
     for child in run.children:
         _resume(project, child)
     current = current_settings.read(project, run)
+    due = _tasks_due_for_a_turn(ledger, current, entry)
+    warnings = require_recent_providers(project, current.run, due)
     with run_control.change_and_wake(project) as control:
         if entry:
             _resume_task(control, current, entry_for_order(control, entry))
@@ -51,7 +55,36 @@ def _resume(project: Project, name: str | None) -> RunStatus:
             resume_run(control, run.id, has_new_settings=current.has_new_settings)
         if control.run:
             current.store(ledger)
+            for warning in warnings:
+                ledger.warn(run.id, warning)
     return status(project, run.id)
+
+
+def _tasks_due_for_a_turn(
+    ledger: Ledger, current: current_settings.Current, named: Entry | None
+) -> list[Task]:
+    """Return the tasks that resuming would give to a worker.
+
+    If any work is under way, there are none: that work must be able to land without a worker.
+    """
+    entries = owned_entries(ledger, current.run.id)
+    if any(entry.state.active for entry in entries):
+        return []
+    if named:
+        is_due = named.state.pending or named.state.stopped or named.state is TaskState.FAILED
+        due = [named] if is_due else []
+    else:
+        due = [
+            entry
+            for entry in entries
+            if entry.state.pending or _should_requeue(ledger, entry, current.has_new_settings)
+        ]
+    return [
+        entry.task
+        for entry in due
+        if not (entry.origin or entry.approved or entry.task.ambiguity)
+        and entry.state is not TaskState.HELD
+    ]
 
 
 def resume_run(

@@ -157,6 +157,8 @@ class ProviderSettings(Section, frozen=True):
     """The provider's reasoning effort."""
     bypass_sandbox: bool = False
     """Turn off the provider's own sandbox and permission checks, but not agentkit's sandbox."""
+    check_version: bool = True
+    """Whether to refuse an agent CLI that is older than the oldest version known to work."""
 
 
 class EnvSettings(Section, frozen=True):

@@ -54,7 +54,8 @@ class TaskState(StrEnum):
     """The task is queued.
 
     Reasons: none, `dependency`, `retry`, `message`, `shared-file`, `tip`, `rate-limit`, `outage`,
-    `provider-missing`, `auth`, `config`, `account-busy`, `budget`, `plan`, `commit-message`.
+    `provider-missing`, `provider-outdated`, `auth`, `config`, `account-busy`, `budget`, `plan`,
+    `commit-message`.
     """
     RUNNING = "running"
     """A worker is on the task. Reasons: none, `silent` (no output for `run.silence`)."""

@@ -3,6 +3,8 @@
 import pytest
 
 from agentkit.hosts.sandbox import support
+from agentkit.providers import BUILT_IN
+from agentkit.providers.releases import releases_of
 from tests.support.scripts import WAITS, WRITE
 
 
@@ -34,7 +36,9 @@ def test_doctor_does_not_judge_the_defaults_when_the_settings_are_invalid(repo):
     assert problems(repo, exits=1).keys() - {"disk"} == {"settings", "git hooks"}
 
 
-@pytest.mark.parametrize(("version", "word"), [("0.1.0", "older"), ("99.0.0", "newer")])
+@pytest.mark.parametrize(
+    ("version", "word"), [(releases_of(BUILT_IN["pi"]).oldest, "older"), ("99.0.0", "newer")]
+)
 def test_doctor_warns_of_an_untested_version(repo, version, word):
     repo.sh(f"printf '#!/bin/sh\necho {version}' >$NOTES/pi; chmod +x $NOTES/pi")
     repo.env["PATH"] += f":{repo.notes}"

@@ -119,9 +119,8 @@ def test_an_answer_is_told_again_if_its_turn_never_got_going(repo, model):
     model.script("Greet", asks, GREET, reports("Greeted."))
     run(repo.plan("- [ ] T1 Greet"), "claude", exits=1)
     path = repo.env["PATH"]
-    repo.write("../slow/claude", "#!/bin/sh\ntouch $NOTES/starting; sleep 600\n").sh(
-        "chmod +x ../slow/claude"
-    )
+    slow = '#!/bin/sh\n[ "$1" != --version ] || exit\ntouch $NOTES/starting; sleep 600\n'
+    repo.write("../slow/claude", slow).sh("chmod +x ../slow/claude")
     repo.env["PATH"] = f"{repo.base}/slow:{path}"
     repo.agentkit("answer", "T1", "Esperanto")
     repo.await_note("starting")

@@ -1,11 +1,10 @@
 """Examine the providers that a project uses: their programs, logins and drain hooks."""
 
-import re
-import subprocess
 from collections.abc import Iterator
 
 from agentkit import plans
 from agentkit.commands.doctor.symptom import Symptom
+from agentkit.commands.doctor.versions import examine_cli
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.settings import Settings
 from agentkit.engine.project.accounts import (
@@ -18,8 +17,6 @@ from agentkit.engine.project.project import Project
 from agentkit.providers import BUILT_IN, default_provider, provider_named
 from agentkit.providers.base import Provider
 from agentkit.providers.environment import scrub_environment
-
-_VERSION_SECONDS = 20
 
 
 def examine_providers(project: Project, settings: Settings) -> Iterator[Symptom]:
@@ -49,7 +46,8 @@ def examine_providers(project: Project, settings: Settings) -> Iterator[Symptom]
         missing = missing_program(provider, path)
         fix = f"install {provider.program}, or add its folder to PATH"
         if not missing:
-            yield from _examine_provider(project, settings, provider)
+            is_needed = name in (usual, settings.review.provider)
+            yield from _examine_provider(project, settings, provider, is_needed=is_needed)
         elif name == usual and not can_fall_back:
             yield Symptom(name, "error", missing, fix)
         else:
@@ -81,12 +79,12 @@ def _providers_in_plan(project: Project, settings: Settings) -> list[str]:
 
 
 def _examine_provider(
-    project: Project, settings: Settings, provider: Provider
+    project: Project, settings: Settings, provider: Provider, *, is_needed: bool
 ) -> Iterator[Symptom]:
     if provider.tested_version is None:
         yield Symptom(provider.name, "ok", f"runs {provider.program}")
     else:
-        yield _examine_version(project, settings, provider, provider.tested_version)
+        yield from examine_cli(project, settings, provider, is_needed=is_needed)
     if not (provider.tested_version or provider.wrapped):
         return
     for account in known_accounts(settings, project.env):
@@ -118,40 +116,6 @@ def _examine_drain_hook(project: Project, account: Account) -> Iterator[Symptom]
         yield Symptom(name, "ok", hook.file)
 
 
-def _examine_version(
-    project: Project, settings: Settings, provider: Provider, tested: str
-) -> Symptom:
-    failed, reinstall = f"`{provider.program} --version` failed", f"reinstall {provider.name}"
-    try:
-        done = subprocess.run(
-            [provider.program, "--version"],
-            env=scrub_environment(project.env, None, settings.env.passed),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_VERSION_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        return Symptom(provider.name, "error", f"{failed}: {error}", reinstall)
-    output = (done.stdout or done.stderr).decode(errors="replace").strip()[:200]
-    if done.returncode:
-        return Symptom(provider.name, "error", f"{failed}: {output}", reinstall)
-    output = next((line for line in output.splitlines() if version_numbers(line)), output).rstrip(
-        "."
-    )
-    if version_numbers(output) < version_numbers(tested):
-        message = f"{output} is older than {tested}, which agentkit is tested with"
-        return Symptom(provider.name, "warning", message, f"update {provider.name}")
-    if version_numbers(output) > version_numbers(tested):
-        message = f"{output} is newer than {tested}, which agentkit is tested with"
-        return Symptom(
-            provider.name,
-            "warning",
-            message,
-            f"test it with `agentkit smoke --provider {provider.name}`",
-        )
-    return Symptom(provider.name, "ok", f"{output} (tested with {tested})")
-
-
 def _examine_login(project: Project, settings: Settings, account: Account) -> Symptom:
     """Say which login or key pays. Nothing tests whether the provider accepts it."""
     provider, name = account.provider, f"{account.label} login"
@@ -171,8 +135,3 @@ def _skipped_its_hook(project: Project, provider: Provider) -> bool:
     own = (d for d in project.ledger.dispatches() if d.provider == provider.name and d.summary)
     latest = max(own, key=lambda dispatch: dispatch.started, default=None)
     return latest is not None and latest.hook_skipped
-
-
-def version_numbers(version: str) -> tuple[int, ...]:
-    found = re.search(r"\d+(\.\d+)+", version)
-    return tuple(map(int, found[0].split("."))) if found else ()

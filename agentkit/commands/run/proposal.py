@@ -24,9 +24,9 @@ from agentkit.engine.plan import done_elsewhere, plan_state
 from agentkit.engine.plan.live_plan import plan_digest
 from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
 from agentkit.engine.project import machine_sandbox
-from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import Project, new_id
 from agentkit.engine.run import brief, budget, options, task_documents, task_settings
+from agentkit.engine.run.required_versions import require_recent_providers
 from agentkit.engine.run.task_settings import TaskSettings
 from agentkit.engine.runners import window
 from agentkit.engine.steps.preflight import try_task
@@ -50,8 +50,11 @@ class Proposal(NamedTuple):
     """For each account, a line that says which login or key pays."""
 
 
-def propose(project: Project, request: RunRequest) -> Proposal:
-    """Read the plan and the settings, and validate the run. Nothing is written."""
+def propose(project: Project, request: RunRequest, *, may_write: bool = False) -> Proposal:
+    """Read the plan and the settings, and validate the run.
+
+    Nothing is written, except with `may_write` the stamps of the CLIs whose versions passed.
+    """
     request = parent.with_parent_options(project, request)
     validate_request(request)
     repo, started, kind = project.repo, time.time(), options.kind_of(project, request)
@@ -110,6 +113,7 @@ def propose(project: Project, request: RunRequest) -> Proposal:
     )
     trees.require_identity(repo)
     payers = payer_notes(project, run, graph, _reviewer_settings(run))
+    warnings += require_recent_providers(project, run, graph.tasks, may_write=may_write)
     run = replace(run, warnings=tuple(dict.fromkeys(warnings)))
     return Proposal(run, tasks, graph, target.is_new, plan, payers)
 
@@ -189,7 +193,7 @@ def _try_tasks(project: Project, run: Run, graph: Graph) -> tuple[str, ...]:
     budget.require_room_for_reserve(run)
     for task in graph.tasks:
         try_task(run, task, masker)
-    for account in accounts_of(run, graph, with_fallback=False):
+    for account in task_settings.accounts_of(run, graph.tasks, with_fallback=False):
         if run.settings.cluster.address is None:
             account.require_usable(project.env)
     if reviewer := _reviewer_settings(run):
@@ -231,17 +235,3 @@ def _long_brief_warning(project: Project, run: Run, graph: Graph) -> tuple[str, 
     if shared_length > brief.WARN_LENGTH / 2:
         warning += "; set [context] embed = false to list the documents instead of including them"
     return (warning,)
-
-
-def accounts_of(run: Run, graph: Graph, *, with_fallback: bool) -> list[Account]:
-    """Return the accounts that the run's workers and its reviewer would use, each once."""
-    if not graph.tasks:
-        return []
-    accounts: list[Account] = []
-    for task in graph.tasks:
-        candidates = task_settings.candidate_accounts(run, task)
-        accounts += candidates if with_fallback else candidates[:1]
-    reviewer = task_settings.reviewer_account(run)
-    if reviewer:
-        accounts.append(reviewer)
-    return list({account.label: account for account in accounts}.values())

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from agentkit.commands import resume
 from agentkit.commands.run.parent import add_child, with_parent_options
-from agentkit.commands.run.proposal import Proposal, accounts_of, propose
+from agentkit.commands.run.proposal import Proposal, propose
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.kinds import Mode
 from agentkit.core.request import RunRequest
@@ -20,6 +20,7 @@ from agentkit.engine.project.provider_hooks import install_missing_hooks
 from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.engine.run import ownership
 from agentkit.engine.run.status import RunStatus, status
+from agentkit.engine.run.task_settings import accounts_of
 from agentkit.git import lfs, trees
 from agentkit.git.hooks import branch_view
 from agentkit.hosts.slots import outside_pool
@@ -49,7 +50,7 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
         if replayed_id:
             return replace(status(project, replayed_id), replayed=True)
     still_live = renamed_targets.update_runs(project)
-    proposal, notes = _prepare_repository(project, propose(project, request))
+    proposal, notes = _prepare_repository(project, propose(project, request, may_write=True))
     if other := still_live.get(proposal.run.target):
         raise AgentkitError(
             "already-running",
@@ -106,7 +107,7 @@ def _prepare_repository(project: Project, proposal: Proposal) -> tuple[Proposal,
     project.repo.crypt.require_program()
     lfs.exempt_envelopes(project.repo)
     Pool(project.repo, project.settings.worktree).exclude_from_git()
-    accounts = accounts_of(run, proposal.graph, with_fallback=True)
+    accounts = accounts_of(run, proposal.graph.tasks, with_fallback=True)
     notes, warnings = install_missing_hooks(project.env, run.settings, accounts)
     if run.settings.worktree.root is None and outside_pool.lacks_state_folder(project.repo):
         warnings.append(f"{outside_pool.NO_PLACE}; {outside_pool.NO_PLACE_FIX}")

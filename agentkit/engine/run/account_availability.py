@@ -2,11 +2,14 @@
 
 import os
 import time
-from collections.abc import Mapping
 from typing import NamedTuple
 
+from agentkit.core.settings import Settings
 from agentkit.core.states import OUTAGE, Failure, FailureClass
+from agentkit.core.units import parse_duration
 from agentkit.engine.project.accounts import Account, missing_program
+from agentkit.engine.project.cli_versions import VersionCheck
+from agentkit.engine.project.project import Project
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Cooldown
 
@@ -29,12 +32,14 @@ class Unavailable(NamedTuple):
 class Availability:
     """Tracks which accounts one supervisor can use. Cooldowns are shared through the ledger."""
 
-    def __init__(self, ledger: Ledger, env: Mapping[str, str] | None, max_wait: float) -> None:
-        """`env` is None if workers run on other hosts. Programs and logins are then not tested."""
-        self._max_wait = max_wait
+    def __init__(self, project: Project, ledger: Ledger, settings: Settings) -> None:
+        self._max_wait = parse_duration(settings.run.max_wait)
         self._started = time.time()
         self._ledger = ledger
-        self._env = env
+        self._env = project.env
+        self._is_local = settings.cluster.address is None
+        """Programs and logins are tested only if workers run on this machine."""
+        self._versions = VersionCheck(project, settings)
         self._barred: dict[str, Failure] = {}
         self._first_refusal: dict[str, float] = {}
         self._last_success: dict[str, float] = {}
@@ -131,12 +136,15 @@ class Availability:
         failure = self._barred.get(account.label)
         if failure:
             return Unavailable(failure.kind, f"{account.label} cannot be used: {failure.message}")
-        if self._env is not None:
+        if self._is_local:
             missing = missing_program(account.provider, self._env.get("PATH", os.defpath))
             if missing:
                 return Unavailable("provider-missing", missing)
             if account.name and account.login(self._env) == "logged-out":
                 return Unavailable("auth", f"{account.label} is logged out")
+            outdated = self._versions.find_outdated([account.provider])
+            if old := outdated.get(account.provider.name):
+                return Unavailable("provider-outdated", old.message)
         return None
 
     def _exceeds_max_wait(self, account: Account) -> bool:

@@ -8,7 +8,6 @@ from agentkit.core.escapes import strip_controls
 from agentkit.core.lifecycle import RunOrders
 from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure
-from agentkit.core.units import parse_duration
 from agentkit.engine.plan.live_plan import LivePlan
 from agentkit.engine.project.accounts import credential_names, worker_masker
 from agentkit.engine.project.machine_sandbox import machine_sandbox
@@ -73,9 +72,7 @@ class RunContext:
             self.hooks.subject_trial = None
 
     def _availability(self) -> Availability:
-        # Logins can be probed only where workers run on this machine.
-        env = self.project.env if self.run.settings.cluster.address is None else None
-        return Availability(self.ledger, env, parse_duration(self.run.settings.run.max_wait))
+        return Availability(self.project, self.ledger, self.run.settings)
 
     @property
     def bookkeeping(self) -> PathSet:

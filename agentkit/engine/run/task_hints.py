@@ -64,6 +64,8 @@ _BY_REASON = {
     "budget": "run the task again; each run has a new budget",
     "silent": "see `agentkit logs {task}`; `agentkit cancel {task}` stops the task",
     "provider-missing": "install the program or put it on PATH; then `agentkit resume {run}`",
+    "provider-outdated": "update the program, as `agentkit doctor` shows; then "
+    "`agentkit resume {run}`",
 }
 
 

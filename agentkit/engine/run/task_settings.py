@@ -3,6 +3,7 @@
 The command's flags come first, then the task's own keys, and then the settings.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -136,6 +137,20 @@ def candidate_accounts(run: Run, task: Task) -> list[Account]:
     others = (account_for_label(run.settings, label) for label in run.settings.run.fallback)
     ranked = (own_account(run, task), *(other for other in others if other.settings.enabled))
     return list({account.label: account for account in ranked}.values())
+
+
+def accounts_of(run: Run, tasks: Sequence[Task], *, with_fallback: bool) -> list[Account]:
+    """Return the accounts that the tasks' workers and the run's reviewer would use, each once."""
+    if not tasks:
+        return []
+    accounts: list[Account] = []
+    for task in tasks:
+        candidates = candidate_accounts(run, task)
+        accounts += candidates if with_fallback else candidates[:1]
+    reviewer = reviewer_account(run)
+    if reviewer:
+        accounts.append(reviewer)
+    return list({account.label: account for account in accounts}.values())
 
 
 def account_of(run: Run, dispatch: Dispatch) -> Account:
