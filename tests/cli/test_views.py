@@ -9,7 +9,7 @@ def put_on_path(repo, *programs):
     """Add programs that note that they were started, and print a version."""
     for program in programs:
         file = repo.notes / program
-        file.write_text(f"#!/bin/sh\n: >{repo.notes}/ran-{program}; echo 1.0.0\n")
+        file.write_text(f"#!/bin/sh\n: >{repo.notes}/ran-{program}; echo 99.0.0\n")
         file.chmod(0o755)
     repo.env["PATH"] += f":{repo.notes}"
 
