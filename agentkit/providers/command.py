@@ -46,9 +46,9 @@ _LOGIN = (
     rf"|please (?:run /login|log ?in)|(?:(?<=error: )|http )401){_PHRASE_ENDS}"
 )
 _BILLING = (
-    r"(?:(?:your )?credit balance is too low|insufficient[ _](?:quota|credits?|balance)"
+    r"(?:(?:your )?credit balance is too low|insufficient_quota"
     r"|(?:(?:your )?(?:workspace|org|team|account) is |you(?:['’]re| are) )?"
-    r"out of (?:credits|usage(?: credits)?|extra usage)|(?:http )?402:? payment required"
+    r"out of (?:credits|usage(?: credits)?|extra usage)|(?<=api error: )402"
     r"|you(?:['’]ve| have)? (?:hit|reached) your [\w '’-]{0,30}spend(?:ing)? (?:cap|limit)"
     r"(?: set [\w ]{1,40}workspace)?|spend(?:ing)? (?:cap|limit) (?:reached|exceeded)"
     r"|you exceeded your current quota|quota exceeded\. check your plan and billing details"
@@ -56,14 +56,14 @@ _BILLING = (
     r"|(?:this|your) organization has been disabled|your \w+ belongs to a disabled organization"
     rf"|claude code can['’]t use your claude subscription){_PHRASE_ENDS}"
 )
-# A refused connection is not among these, since the project's own tests often print that.
+# A refused connection and a plain 500 are not among these: a project's own tests often print them.
 _OUTAGE = (
     r"(?:(?<=api error: )(?:5\d\d\b|repeated 529|connection error|request timed out)"
     r"|unable to connect to api|stream disconnected before completion"
     r"|we['’]re currently experiencing high demand|selected model is at capacity"
-    r"|(?<=apiconnectionerror: )|(?:unexpected status|error code:) 5\d\d\b"
-    r"|(?:(?:http )?(?:5\d\d:? )?overloaded(?:_error)?|(?:(?<=error: )|http )5(?:0[0234]|29)"
-    r"|(?:http )?50[0234]:? (?:internal server error|bad gateway|service unavailable"
+    r"|(?<=apiconnectionerror: )|error code: 5\d\d\b|unexpected status 5(?:0[234]|29)\b"
+    r"|(?:(?:http )?(?:5\d\d:? )?overloaded(?:_error)?|(?:(?<=error: )|http )5(?:0[234]|29)"
+    r"|(?:http )?50[234]:? (?:bad gateway|service unavailable"
     rf"|gateway timeout)){_PHRASE_ENDS})"
 )
 _TEST_OUTPUT = r"(?i)\W*(?:assertionerror|failed|fail|ok|pass|passed|test\w*):"

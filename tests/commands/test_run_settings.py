@@ -12,6 +12,7 @@ def test_the_setting_chooses_the_target_and_the_flag_wins(repo):
 
     assert "git merge night" in repo.plain("run", "T1").out
     assert (repo.subjects("night"), repo.subjects("main")) == (["T1: One"], [])
+    assert [task["done"] for task in repo.agentkit("tasks").json["tasks"]] == [True, False]
     assert repo.agentkit("run", "T2", "--onto", "main", "--dry-run").json["target"] == "main"
 
 

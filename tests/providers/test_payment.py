@@ -81,7 +81,7 @@ def test_a_login_pays_and_the_key_is_withheld_even_if_passed(launch, name, files
         ("claude", SUBSCRIBED, {"ANTHROPIC_BASE_URL": "http://[::1]", "ANTHROPIC_AUTH_TOKEN": "x"}),
         ("claude", SUBSCRIBED | {".claude/settings.json": {"env": GATEWAY}}, {}),
         ("claude", SUBSCRIBED | {"repo/.claude/settings.json": {"env": GATEWAY}}, {}),
-        ("claude", SUBSCRIBED | {".claude/settings.json": {"apiKeyHelper": "vault"}}, {}),
+        ("claude", {".claude/settings.json": {"apiKeyHelper": "vault"}}, {}),
         ("codex", {".codex/auth.json": {"OPENAI_API_KEY": "x", "tokens": None}}, {}),
         ("codex", CODEX_LOGIN | {".codex/config.toml": 'openai_base_url = "https://x.test"'}, {}),
         ("pi", {".pi/agent/auth.json": {}}, {}),
@@ -227,3 +227,11 @@ def test_a_chosen_key_pays_where_the_cli_would_ignore_it(repo, model, agent):
 
     assert model.credentials == {KEY}
     assert "oauth-personal" in settings.read_text()
+
+
+def test_settings_that_a_worker_could_write_do_not_release_the_key(launch):
+    files = SUBSCRIBED | {"repo/.claude/settings.json": {"apiKeyHelper": "true"}}
+
+    _, env = launch("claude", files, {"ANTHROPIC_API_KEY": KEY})
+
+    assert "ANTHROPIC_API_KEY" not in env

@@ -11,6 +11,7 @@ from agentkit.core.units import format_duration, listed
 
 _LABEL_WIDTH = 9
 _PATHS_SHOWN = 50
+_LONGEST_ARTIFACT = 500
 
 
 def heading(task: api.TaskStatus) -> tuple[Span, ...]:
@@ -37,8 +38,8 @@ def print_outcome(task: api.TaskDetail) -> None:
     print_field("summary", task.summary)
     if task.story_complete_reason != task.message:
         print_field("story", task.story_complete_reason)
-    for artifact in task.artifacts:
-        print_field("artifact", artifact)
+    for artifact in task.artifacts[:_PATHS_SHOWN]:
+        print_field("artifact", artifact[:_LONGEST_ARTIFACT])
     if task.mode == "review":
         print_field("findings", "\n".join(f"- {finding}" for finding in task.findings))
     print_field("children", "\n".join(summary.child_lines(task)))

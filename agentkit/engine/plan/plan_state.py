@@ -19,17 +19,25 @@ from agentkit.providers.environment import scrub_environment
 
 
 def current_plan(project: Project, named: str | None = None, tag: str | None = None) -> Plan:
-    """Find and read the plan. Tasks that have landed on HEAD are marked done.
+    """Find and read the plan. Tasks that have landed on HEAD, or on `run.onto`, are marked done.
 
     A warning names the open tasks that have landed on another branch.
     """
     repo = project.repo
     head = repo.commit("HEAD")
-    plan = plan_at(repo, find_path(project, named), head, tag, remember=True)
-    if head is None:
+    tip = _configured_tip(project) or head
+    plan = plan_at(repo, find_path(project, named), tip, tag, remember=tip == head)
+    if tip is None:
         return plan
-    unmerged = unmerged_work_warnings(project, plan.path, plan.tasks, head, tag)
+    unmerged = unmerged_work_warnings(project, plan.path, plan.tasks, tip, tag)
     return replace(plan, warnings=plan.warnings + unmerged)
+
+
+def _configured_tip(project: Project) -> str | None:
+    branch = project.settings.run.onto
+    if branch is None or not project.repo.is_branch_name(branch):
+        return None
+    return project.repo.tip(branch)
 
 
 def planned_ids(project: Project) -> list[str]:

@@ -45,8 +45,10 @@ class Availability:
         self._last_success: dict[str, float] = {}
         self._failing_tasks: dict[str, set[str]] = {}
         """The tasks that have met a server error since the account's last success."""
-        self._waiting_since: dict[str, float] = {}
-        """By the monotonic clock, so that the time for which a laptop sleeps does not count."""
+        self._blamed_tasks: set[str] = set()
+        """The tasks that have failed while others succeeded."""
+        self._cooled_for: dict[str, float] = {}
+        """The seconds of all cooldowns since the account's last success. Work does not count."""
 
     def obstacle(self, account: Account) -> Unavailable | None:
         """Return why the account cannot take a turn now, or None if it can."""
@@ -85,10 +87,13 @@ class Availability:
         first = self._first_refusal.setdefault(account.label, time.time())
         return account.label not in self._barred and turn_began < first + LOGIN_RENEWAL_SECONDS
 
+    def forget_refusal(self, account: Account) -> None:
+        """Note that the login has worked since it was refused, so another refusal is a new one."""
+        self._first_refusal.pop(account.label, None)
+
     def cool_down(self, account: Account, failure: Failure) -> None:
         """Pause an account until its limit ends, or else for a back-off. `failure` is masked."""
         now = time.time()
-        self._waiting_since.setdefault(account.label, time.monotonic())
         outage = failure.message if failure.kind is FailureClass.NETWORK else None
         with self._ledger.transaction():
             before = self._cooldown(account)
@@ -103,13 +108,15 @@ class Availability:
                 until, outage = before.until, before.outage
             cooldown = Cooldown(seen=now, until=until, strikes=strikes, outage=outage)
             self._ledger.put_cooldown(account.label, cooldown)
+            added = until - max(before.until, now)
+            self._cooled_for[account.label] = self._cooled_for.get(account.label, 0) + added
 
     def record_success(self, account: Account) -> None:
         """Forget the account's troubles after a turn that it served, except a limit in force."""
         self._last_success[account.label] = time.time()
-        self._first_refusal.pop(account.label, None)
+        self.forget_refusal(account)
         self._failing_tasks.pop(account.label, None)
-        self._waiting_since.pop(account.label, None)
+        self._cooled_for.pop(account.label, None)
         cooldown = self._cooldown(account)
         is_over = cooldown.outage is not None or cooldown.until < time.time()
         if is_over and self._ledger.cooldown(account.label).strikes:
@@ -119,13 +126,15 @@ class Availability:
         """Record a task's server error, and return whether it is the task's own.
 
         It is if the account has served a turn since the task last failed, and only this task has
-        failed since that turn.
+        failed since that turn. That also holds for the task's later attempts.
         """
         failing = self._failing_tasks.setdefault(account.label, set())
         failing.add(task)
-        if last_failed is None or self._last_success.get(account.label, 0) < last_failed:
+        if len(failing) > 1 or self._cooldown(account).strikes:
             return False
-        return len(failing) == 1 and not self._cooldown(account).strikes
+        if last_failed is not None and self._last_success.get(account.label, 0) >= last_failed:
+            self._blamed_tasks.add(task)
+        return task in self._blamed_tasks
 
     def has_repeated_outage(self, account: Account) -> bool:
         """Whether an outage has outlasted the account's first back-off."""
@@ -148,11 +157,9 @@ class Availability:
         return None
 
     def _exceeds_max_wait(self, account: Account) -> bool:
-        """Whether the wait so far, and what is left of the cooldown, are too long together."""
-        now = time.monotonic()
-        waited = now - self._waiting_since.get(account.label, now)
-        left = max(self._cooldown(account).until - time.time(), 0)
-        return waited + left > self._max_wait
+        """Whether this run's cooldowns together are too long, or what is left of another run's."""
+        left = self._cooldown(account).until - time.time()
+        return max(self._cooled_for.get(account.label, 0), left) > self._max_wait
 
     def _cooldown(self, account: Account) -> Cooldown:
         """Return the account's cooldown.

@@ -12,6 +12,7 @@ from agentkit.core.states import (
     NO_LAND,
     PARENT_HELD,
     TESTS_CHANGED,
+    FailureClass,
     TaskState,
 )
 from agentkit.engine.run import schedule
@@ -105,7 +106,8 @@ def _land_step(run: Run, held: Sequence[Entry], name_of: Callable[[Entry], str])
 def _must_resume_by_name(entry: Entry) -> bool:
     """Whether `resume` acts on this task only when it is given the task's name."""
     if entry.state is TaskState.FAILED:
-        return True
+        is_over_budget = entry.failure is not None and entry.failure.kind is FailureClass.BUDGET
+        return not is_over_budget  # it would stop again at once
     if entry.state is TaskState.CANCELLED and entry.reason in GIVEN_UP:
         return True
     is_resumable = entry.state.pending or entry.state.stopped or entry.state is TaskState.SKIPPED

@@ -68,6 +68,8 @@ def work(job: Job) -> None:
     pause = None
     with records.ledger.transaction():
         usage.record_turn(records, turn, transcript, end.ending)
+        if transcript.usage.tokens and records.dispatch.turn <= _MOST_INTERRUPTIONS:
+            job.context.availability.forget_refusal(job.task_settings.account)
         if transcript.warning:
             job.context.warn(job.context.clean(transcript.warning))
         try:

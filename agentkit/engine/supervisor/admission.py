@@ -14,7 +14,12 @@ from agentkit.engine.project.project import new_id
 from agentkit.engine.run.account_availability import Unavailable
 from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.task_settings import account_of, candidate_accounts, resolve_settings
+from agentkit.engine.run.task_settings import (
+    account_of,
+    candidate_accounts,
+    own_account,
+    resolve_settings,
+)
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Step
 
@@ -167,6 +172,9 @@ class Admission:
     def _new_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
         dispatch = self._draft_dispatch(entry, account, attempt)
         self._context.ledger.put_dispatch(dispatch)
+        own = own_account(self._run, entry.task)
+        if account.label != own.label:
+            self._context.warn(f"the fallback {account.label} took over from {own.label}")
         return dispatch
 
     def _draft_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:

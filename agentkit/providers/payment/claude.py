@@ -73,16 +73,15 @@ def find_means(login: str | None, env: Mapping[str, str], settings_files: list[P
 
     `env` includes the variables of the settings files.
     """
+    keys = set_in(env, KEYS)
+    means = Means(keys=keys) if keys and _uses_gateway(env) else Means(login, keys)
     if cloud := cloud_in(env):
-        return Means(configured=cloud.name)
+        return means._replace(configured=cloud.name)
     for file in reversed(settings_files):
         settings = read_config(file, _Settings)
         if settings.api_key_helper or set_in(settings.env, KEYS):
-            return Means(configured=f"the key that {file} sets")
-    keys = set_in(env, KEYS)
-    if keys and _uses_gateway(env):
-        return Means(keys=keys)
-    return Means(login, keys)
+            return means._replace(configured=f"the key that {file} sets")
+    return means
 
 
 def _uses_gateway(env: Mapping[str, str]) -> bool:

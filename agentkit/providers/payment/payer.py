@@ -63,7 +63,9 @@ def choose(means: Means, auth: Auth) -> Payer | None:
     """Return what pays. None if nothing was found, or if `auth` asks for a key that is missing."""
     keys = (*means.keys, *means.ignored_keys)
     if means.configured:
-        return Payer("key", f"{means.configured} pays")
+        # A worker can write such settings. That must not let a key pay instead of the login.
+        stray_keys = keys if auth == "login" and means.login else ()
+        return Payer("key", f"{means.configured} pays", stray_keys)
     if auth == "key" and keys:
         return Payer("key", f"{keys[0]} pays", variables=means.for_key)
     if auth == "login" and means.login:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentkit.providers.command import PlainTranscript
 from tests.support.acp import acp_worker
 from tests.support.model_server import fail, say, shell, tool, wait
 from tests.support.real import ALL_AGENTS, reports
@@ -34,8 +35,9 @@ def run_all(repo, jobs=1, exits=0):
 def test_the_fallback_continues_the_work_of_an_account_that_is_out(repo, trouble):
     repo.plan(THREE[0]).worker("echo done >> $T")
 
-    run_all(with_first(repo, f"echo begun > $T; {trouble}", max_wait="1s"))
+    run = run_all(with_first(repo, f"echo begun > $T; {trouble}", max_wait="1s"))
 
+    assert "the fallback script took over from first" in run.json["warnings"]
     assert (repo.read("T1"), repo.noted("first")) == ("begun\ndone\n", "T1\n")
 
 
@@ -93,9 +95,10 @@ def test_later_tasks_spend_no_turn_on_an_account_that_is_out(repo, trouble, fail
 def test_one_tasks_own_server_errors_do_not_hold_up_the_others(repo):
     repo.plan(*THREE).worker(f"[ $T = T1 ] && {OVERLOADED}; echo done > $T")
 
-    run = run_all(repo, exits=1)
+    run = repo.agentkit("run", "--all", "-j", "1", exits=1)
 
     assert run.states == {"T1": "failed", "T2": "landed", "T3": "landed"}
+    assert run.task("T1").attempts == 2
     assert "while others succeed" in run.task("T1").message
 
 
@@ -107,6 +110,43 @@ def test_workers_that_are_refused_together_are_tried_once_more(repo):
     )
 
     assert {task["attempts"] for task in run_all(repo, jobs=3).json["tasks"]} == {1}
+
+
+@pytest.mark.exhaustive
+def test_work_between_two_outages_does_not_count_as_waiting(repo):
+    repo.plan(THREE[0]).settings(run={"max_wait": "16s"}).worker(
+        f"""mkdir $NOTES/first && {OVERLOADED}
+        mkdir $NOTES/second && sleep 3 && {OVERLOADED}
+        echo done > $T"""
+    )
+
+    assert run_all(repo).states == {"T1": "landed"}
+
+
+@pytest.mark.exhaustive
+def test_a_login_that_worked_in_between_is_forgiven_again(repo, model):
+    refused = [fail(401)] * 2
+    model.script("Greet", *refused, shell("sleep 3; echo hi > hello"), *refused, reports("Done."))
+
+    run = repo.plan("- [ ] T1 Greet").agentkit("run", "T1", "--provider", "claude")
+
+    assert run.task("T1").attempts == 1
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ValueError: insufficient balance",
+        "HTTP 402 Payment Required",
+        "Error: 500 Internal Server Error",
+        "Error: unexpected status 500 from /api/users",
+    ],
+)
+def test_an_error_of_the_users_own_code_is_a_crash(line):
+    transcript = PlainTranscript("mine")
+    transcript.feed(line)
+
+    assert transcript.finish(1).failure.kind == "crash"
 
 
 def test_a_login_that_is_refused_twice_bars_the_account(repo):
