@@ -12,7 +12,10 @@ class Releases(NamedTuple):
     """What agentkit knows about the releases of one CLI."""
 
     oldest: str
-    """The oldest version that has passed the conformance tests for landing, guard and resume."""
+    """The oldest version that passed the conformance tests of landing, tokens, guard and resume.
+
+    It also knows every flag of a turn without a window.
+    """
     update: str
     """The command that updates the CLI."""
 
@@ -25,7 +28,7 @@ _RELEASES = {
     # Not `copilot update`: workers run the installed program, and ignore what that downloads.
     "copilot": Releases("1.0.83", "npm install -g @github/copilot@latest"),
     "gemini": Releases("0.72.0", "npm install -g @google/gemini-cli@latest"),
-    "opencode": Releases("1.19.5", "opencode upgrade"),
+    "opencode": Releases("1.17.18", "opencode upgrade"),
 }
 
 

@@ -12,6 +12,7 @@ from agentkit.engine.project.cli_probes import probe
 from agentkit.providers import BUILT_IN
 from agentkit.providers.releases import find_version, numbers, releases_of
 from tests.support.agents import PROVIDERS_BIN
+from tests.support.mcp import connected
 from tests.support.real import AGENTS, ALL_AGENTS
 from tests.support.real import model as model
 from tests.support.repo import is_running, until
@@ -101,6 +102,16 @@ def test_an_old_reviewer_is_refused_through_the_api(repo):
 
     with pytest.raises(UsageError, match=r"codex 0\.9\.0 is older"):
         api.start(repo.project(), api.RunRequest(tasks=("T1",)))
+
+
+@pytest.mark.exhaustive
+def test_an_old_cli_is_refused_through_mcp(repo):
+    install(repo, "echo 2.0.9")
+
+    with connected(repo.path, repo.env) as session:
+        refusal = session.refusal("dispatch", mode="custom", extra_instructions="Greet")
+
+    assert refusal.code == "provider-outdated"
 
 
 def test_an_old_fallback_is_skipped_with_a_warning(repo):

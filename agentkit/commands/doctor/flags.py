@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import fields
 
@@ -95,12 +95,14 @@ def _commands(provider: Provider) -> Iterator[list[str]]:
 
 
 def _launches(provider: Provider) -> list[Launch]:
-    switches = [field.name for field in fields(Launch) if field.default is False]
+    """Return a launch for each option. A new switch or text in `Launch` needs no line here."""
+    samples: dict[type, Any] = {bool: True, str: "text"}
+    simple = [field for field in fields(Launch) if field.type in samples]
     return [
         Launch(),
         Launch(model="model", session="session"),
         Launch(effort=next(iter(provider.effort_levels), None)),
         Launch(tools=("tool",)),
-        Launch(max_cost=1, folder="folder"),
-        *(Launch(**{name: True}) for name in switches),  # type: ignore[arg-type]
+        Launch(max_cost=1),
+        *(Launch(**{field.name: samples[field.type]}) for field in simple),
     ]
