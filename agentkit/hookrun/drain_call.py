@@ -77,6 +77,24 @@ class _GrokCall(HookCall):
     """Grok truncates a denial's reason, and drops any context that comes with it."""
 
 
+class _OpenCodeCall(HookCall):
+    denial_can_carry_messages = False
+    """The plugin passes on only the reason."""
+
+
+class _GeminiCall(HookCall):
+    denial_can_carry_messages = False
+    """The hook only guards, so messages wait for the next turn."""
+
+    def __init__(self, payload: bytes) -> None:
+        super().__init__(payload)
+        if self.command:
+            self.cwd = os.path.join(self.cwd, self._fields["tool_input"].get("dir_path") or "")
+
+    def deny(self, reason: str, messages: str | None = None) -> None:
+        self._answer({"decision": "deny", "reason": f"agentkit: {reason}"})
+
+
 class _CopilotCall(HookCall):
     def deny(self, reason: str, messages: str | None = None) -> None:
         """Put the messages in the reason, the only part of a denial that reaches the model."""
@@ -139,8 +157,13 @@ def _is_stop_hook_running(transcript: list[bytes]) -> bool:
 
 def parse_call(provider: str, payload: bytes) -> HookCall:
     """Read the JSON that a provider passes to the hook."""
-    dialect = {"grok": _GrokCall, "copilot": _CopilotCall}.get(provider, HookCall)
-    return dialect(payload)
+    dialects = {
+        "grok": _GrokCall,
+        "copilot": _CopilotCall,
+        "gemini": _GeminiCall,
+        "opencode": _OpenCodeCall,
+    }
+    return dialects.get(provider, HookCall)(payload)
 
 
 def _parse_truncated_arguments(start: object) -> dict[str, str]:

@@ -89,7 +89,12 @@ class Worker(NamedTuple):
         """Return the command for the provider's own interface, where no report is required."""
         argv = self.provider.interface(self.options, layout.BRIEF)
         confinement = self.confinement(*self._folders_of(turn), is_attended=True)
-        return self._with_hook(argv, turn, self.guard._replace(needs_report=False), confinement)
+        guard = self.guard._replace(needs_report=False)
+        invocation = self._with_hook(argv, turn, guard, confinement)
+        if isinstance(self.provider, AcpProvider):
+            variables = self.provider.interface_variables(invocation.env)
+            return invocation._replace(env={**invocation.env, **variables})
+        return invocation
 
     def start_resident(self, provider: AcpProvider, resident: Resident, idle: float) -> bool:
         """Start the ACP agent, unless a matching one is running. Return whether one was."""

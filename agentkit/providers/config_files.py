@@ -22,12 +22,13 @@ def read_config(file: Path | None, schema: type[_Config]) -> _Config:
         content = file.read_bytes().removeprefix(b"\xef\xbb\xbf")
         if file.suffix == ".toml":
             return msgspec.toml.decode(content, type=schema)
-        return _decode_json(content, schema)
+        return decode_json(content, schema)
     except (OSError, ValueError, RecursionError):  # the CLI reports it, with a better message
         return schema()
 
 
-def _decode_json(content: bytes, schema: type[_Config]) -> _Config:
+def decode_json(content: bytes, schema: type[_Config]) -> _Config:
+    """Parse JSON that may have comments and trailing commas."""
     try:
         return msgspec.json.decode(content, type=schema)
     except ValueError:

@@ -22,6 +22,7 @@ from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.turn import Turn
 from agentkit.hosts.worker import Worker
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Transcript, Usage
 
 
@@ -120,10 +121,15 @@ class LocalRunner(Runner):
             "turn", "started", f"turn {records.dispatch.turn} of {provider}{where}"
         )
 
+    def _expects_hook(self) -> bool:
+        """Whether the provider should run the drain hook. Over ACP, the bridge is the guard."""
+        provider = self._records.task_settings.provider
+        needs_hook = provider.hook is not None and not isinstance(provider, AcpProvider)
+        return needs_hook and self._records.run.settings.hooks.install
+
     def _warn_if_hook_was_skipped(self, turn: Turn) -> None:
         records, provider = self._records, self._records.task_settings.provider
-        is_expected = provider.hook and records.run.settings.hooks.install
-        if is_expected and not drain_hook.hook_ran(turn.hook_folder):
+        if self._expects_hook() and not drain_hook.hook_ran(turn.hook_folder):
             records.update(hook_skipped=True)
             records.context.warn(
                 f"{provider.name} did not run agentkit's drain hook, so the guard is off "

@@ -14,6 +14,7 @@ from agentkit.engine.dispatch.workspace import Workspace
 from agentkit.engine.runners.local import LocalRunner, failing_as_spawn
 from agentkit.engine.runners.runner import TurnEnd
 from agentkit.files import remove_tree, write_atomically
+from agentkit.hosts import drain_hook
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.resident import Resident
 from agentkit.hosts.slots import supplies
@@ -21,6 +22,7 @@ from agentkit.hosts.slots.place import Place
 from agentkit.hosts.turn import Turn
 from agentkit.hosts.window.address import WindowRequest, require_session_name
 from agentkit.hosts.window.turn import WindowTranscript, WindowTurn, no_tmux
+from agentkit.hosts.window.usage import usage_source
 from agentkit.ledger.records import Dispatch, Run
 from agentkit.providers.base import Transcript
 from agentkit.providers.environment import scrub_environment
@@ -78,13 +80,17 @@ class WindowRunner(LocalRunner):
 
     def transcript(self, turn: Turn) -> Transcript:
         action = f"in a tmux window: agentkit attach {self._records.task.id}"
-        return WindowTranscript(self._turn, self._records.task_settings.provider.name, action)
+        return WindowTranscript(self._turn, self._records.task_settings.provider, action)
 
     def after_turn(self, turn: Turn, transcript: Transcript) -> TurnEnd:
         ending = turn.ending(transcript, self._time_limit())
         has_crashed = ending and ending.failure and ending.failure.kind is FailureClass.CRASH
         if has_crashed and transcript.session is None:
             self._records.forget_session()  # resuming that session may be what made it crash
+        # A CLI may run no hook before its first request. A plugin is loaded at the start.
+        is_hook_due = transcript.usage.measured or self._records.task_settings.provider.hook is None
+        if is_hook_due and ending and not ending.failure:
+            self._warn_if_hook_was_skipped(turn)
         if not self._turn.was_closed:
             return TurnEnd(ending)
         message = "the task's tmux window was closed so that the work can be checked and landed"
@@ -101,6 +107,10 @@ class WindowRunner(LocalRunner):
         with failing_as_spawn():
             interface = worker.interactive(turn.paths)
             self._turn.open(self._opening(tmux_env), place.path, tmux_env)
+        hook_state = drain_hook.state_folder(turn.hook_folder)
+        source = usage_source(worker.provider, place.path, hook_state, interface.env)
+        if source:
+            self._turn.count_usage_in(source)
         return self._turn.in_window(interface)
 
     def _time_limit(self) -> float:
@@ -109,6 +119,11 @@ class WindowRunner(LocalRunner):
         if not run.kind.interactive:
             return NO_TIME_LIMIT
         return run.request.timeout or run.kind.timeout or NO_TIME_LIMIT
+
+    def _expects_hook(self) -> bool:
+        """An ACP agent's interface needs a hook too, since no bridge is there to guard it."""
+        provider = self._records.task_settings.provider
+        return provider.abilities.guard and self._records.run.settings.hooks.install
 
     def _write_brief(self, place: Place) -> None:
         """Put the brief in a file: stdin is the keyboard, and anyone can read a command line."""

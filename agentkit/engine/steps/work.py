@@ -102,7 +102,8 @@ def _follow(job: Job, runner: Runner, place: Place, turn: Turn) -> Transcript:
         for _ in turn.follow(transcript, job.context.masker, next_wait):
             progress.update(transcript)
             overrun = job.records.budget_overrun(transcript.usage.tokens)
-            if transcript.fatal or (overrun and not idle.has_result):
+            may_stop = not (idle.has_result or runner.is_attended)  # never under the user's hands
+            if transcript.fatal or (overrun and may_stop):
                 turn.watch.stop()
             if time.monotonic() >= next_snapshot:
                 _try_snapshot(job, place)
@@ -131,6 +132,8 @@ def _record_next_step(
     if end.damage:
         raise Failed(end.damage)
     if ending is None or _is_machines_fault(place, turn, ending.failure):
+        if not runner.is_attended:  # no limit has stopped a window
+            records.require_budget()
         _repeat_turn(job)  # if the disk is still full, the next step pauses the run
         return None
     if ending.failure and ending.failure.kind is FailureClass.BUDGET and job.run.budget_usd:
@@ -174,7 +177,6 @@ def _was_moved(place: Place) -> bool:
 
 def _repeat_turn(job: Job) -> None:
     """Have a turn that was cut short taken again, unless that has happened too often."""
-    job.records.require_budget()
     count = job.dispatch.interruptions
     if not job.stop.is_set():  # a stop that the user asked for does not count
         count += 1

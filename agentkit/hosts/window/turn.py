@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -11,14 +11,18 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.escapes import strip_controls
+from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure
-from agentkit.files import private_folder
+from agentkit.files import private_folder, write_atomically
 from agentkit.hosts import drain_hook
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.turn import PROVIDER_FILES, Turn
 from agentkit.hosts.window.address import Pane, WindowRequest
-from agentkit.providers.base import Transcript, TurnEnding, Usage
+from agentkit.hosts.window.usage import UsageSource
+from agentkit.providers.acp.agent import AcpProvider
+from agentkit.providers.base import Provider, Transcript, TurnEnding, Usage
 from agentkit.providers.output.failures import crash_failure
+from agentkit.providers.sessions.base import SessionLog
 from agentkit.providers.text import Tail
 
 _OPENER = (sys.executable, "-P", "-m", "agentkit.hosts.window.tmux")
@@ -37,6 +41,7 @@ class WindowTurn(Turn):
         self._record = self.watch.folder / PROVIDER_FILES / "pane.json"
         self._opened = self.watch.folder / "opened"
         self._closed = self.watch.folder / "closed"
+        self._usage_source = self.watch.folder / "usage-source.json"
 
     def open(self, opening: WindowRequest, cwd: Path, env: Mapping[str, str]) -> None:
         """Create the window, which waits for the turn's command. A new tmux server gets `env`."""
@@ -56,6 +61,29 @@ class WindowTurn(Turn):
     def in_window(self, interface: Invocation) -> Invocation:
         """Return the relay that runs `interface` on the terminal of the opened window."""
         return interface.through([*_program("seat"), str(self._socket), str(self._record)])
+
+    def count_usage_in(self, source: UsageSource) -> None:
+        """Record where `follow` finds the turn's usage."""
+        write_atomically(self._usage_source, msgspec.json.encode(source))
+
+    def follow(
+        self, transcript: Transcript, masker: Masker, max_wait: Callable[[], float]
+    ) -> Iterator[None]:
+        """Follow the turn, and keep the transcript's usage up to date from the session files."""
+        log = self._session_log()
+        for _ in super().follow(transcript, masker, max_wait):
+            if log:
+                transcript.usage = log.read()
+            yield
+        if log:
+            transcript.usage = log.read()
+
+    def _session_log(self) -> SessionLog | None:
+        try:
+            source = msgspec.json.decode(self._usage_source.read_bytes(), type=UsageSource)
+        except (OSError, ValueError):
+            return None
+        return source.log()
 
     @property
     def pane(self) -> Pane | None:
@@ -109,16 +137,19 @@ class WindowTranscript:
 
     warning = None
 
-    def __init__(self, turn: WindowTurn, program: str, action: str) -> None:
+    def __init__(self, turn: WindowTurn, provider: Provider, action: str) -> None:
         self.action: str | None = action
         self.usage = Usage()
         self.fatal: Failure | None = None
         self._hook_folder = turn.hook_folder
-        self._program = program
+        self._provider = provider
         self._tail = Tail(_TAIL_CHARACTERS)
 
     @property
     def session(self) -> str | None:
+        """The session to resume. An ACP agent's interface would drop the opening prompt then."""
+        if isinstance(self._provider, AcpProvider):
+            return None
         return drain_hook.session(self._hook_folder)
 
     def feed(self, line: str) -> str | None:
@@ -131,7 +162,7 @@ class WindowTranscript:
     def finish(self, exit_code: int) -> TurnEnding:
         if exit_code == 0:
             return TurnEnding("", None)
-        return TurnEnding("", crash_failure(self._program, exit_code, str(self._tail)))
+        return TurnEnding("", crash_failure(self._provider.name, exit_code, str(self._tail)))
 
 
 def _ask_session(pane: Pane, env: Mapping[str, str]) -> tuple[str, str]:

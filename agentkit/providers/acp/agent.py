@@ -1,6 +1,7 @@
 """The provider that runs any ACP agent as a worker: `[providers.NAME] acp = [...]`."""
 
 import sys
+from collections.abc import Mapping
 
 from agentkit.core.errors import UsageError
 from agentkit.providers.abilities import Abilities
@@ -42,6 +43,10 @@ class AcpProvider(Provider):
             f"{self.name} runs only as an ACP agent, so it cannot be opened in a window",
             "choose another provider",
         )
+
+    def interface_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that the command of `interface` needs, besides `env`."""
+        return {}
 
     def transcript(self, spent: Usage, folder: str = "") -> AcpTranscript:
         return AcpTranscript(self.name, spent)

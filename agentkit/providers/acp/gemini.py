@@ -11,7 +11,7 @@ from agentkit.core.states import FailureClass
 from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.acp.transcript import AcpTranscript, classify_error
 from agentkit.providers.acp.wire import Event
-from agentkit.providers.base import Launch, Usage
+from agentkit.providers.base import DrainHook, Launch, Usage
 from agentkit.providers.config_files import read_config
 from agentkit.providers.mcp_options import MCP_CALL_SECONDS, McpClient
 from agentkit.providers.options import is_on, opening_prompt, option
@@ -56,14 +56,16 @@ class Gemini(AcpProvider):
         return _Transcript(self.name, spent)
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
-        """Return the command for an interactive session.
-
-        It does not use ACP, so the guard does not apply. A resumed session drops the opening
-        prompt.
-        """
+        """Return the command for an interactive session. A resumed one drops the prompt."""
         self._refuse_tools(launch)
         prompt = f"--prompt-interactive={opening_prompt(brief)}"
         return [self.program, *_options(launch), *option("--resume", launch.session), prompt]
+
+    @property
+    def hook(self) -> DrainHook:
+        from agentkit.providers.hooks.gemini import GeminiHook  # for start-up time
+
+        return GeminiHook(self)
 
     def files(self, env: Mapping[str, str]) -> ProviderFiles:
         """Return the files in `.gemini`. Gemini's home is the folder above, by default HOME."""

@@ -1,5 +1,6 @@
 """The provider for OpenCode."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,12 +8,13 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from agentkit.core.states import FailureClass
+from agentkit.files import shipped_folder
 from agentkit.providers.abilities import Abilities
 from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.acp.transcript import AcpTranscript, classify_error
 from agentkit.providers.acp.wire import Event
 from agentkit.providers.base import Launch, Usage
-from agentkit.providers.config_files import read_config
+from agentkit.providers.config_files import decode_json, read_config
 from agentkit.providers.mcp_options import McpClient
 from agentkit.providers.options import names_matching, opening_prompt, option
 from agentkit.providers.own_files import MixedFile, ProviderFiles, xdg_folder
@@ -20,6 +22,8 @@ from agentkit.providers.payment import clouds, vendors
 from agentkit.providers.payment.payer import Auth, Means, Purchase
 
 _ASK_PERMISSION = 'OPENCODE_PERMISSION={"edit":"ask","bash":"ask"}'
+_INLINE_CONFIG = "OPENCODE_CONFIG_CONTENT"
+_NPM_RETRIES = "npm_config_fetch_retries"
 _FAILED_REQUEST = re.compile(r'message="stream error" .* small=false .*error\.error="(.*)"')
 _MAX_OTHER_FAILURES = 4
 _MAX_FAILED_REQUESTS = {FailureClass.RATE_LIMIT: 1, FailureClass.OUT_OF_CONTEXT: 3}
@@ -52,12 +56,28 @@ class OpenCode(AcpProvider):
     def interface(self, launch: Launch, brief: str) -> list[str]:
         """Return the command for an interactive session.
 
-        It does not use ACP, so neither the guard nor the effort applies. A resumed session drops
-        the opening prompt.
+        It does not use ACP, so the effort does not apply. A resumed session drops the opening
+        prompt.
         """
         self._refuse_tools(launch)
         choices = [*option("--model", launch.model), *option("--session", launch.session)]
         return [self.program, *choices, f"--prompt={opening_prompt(brief)}"]
+
+    def interface_variables(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Add agentkit's plugin for this launch. OpenCode loads the user's own plugins too.
+
+        Before it loads any plugin, OpenCode waits until it has installed a package from npm. With
+        no network, the retries would take over a minute. The plugin turns them on again.
+        """
+        no_retries = {} if _NPM_RETRIES in map(str.lower, env) else {_NPM_RETRIES: "0"}
+        file = shipped_folder("hooks") / "opencode/window.mjs"
+        plugin = (file.as_uri(), {"unset": list(no_retries)})
+        try:
+            config = decode_json((env.get(_INLINE_CONFIG) or "{}").encode(), dict)
+            config["plugin"] = [*config.get("plugin", ()), plugin]
+        except (ValueError, TypeError):  # OpenCode reports it, with a better message
+            return {}
+        return {_INLINE_CONFIG: json.dumps(config, ensure_ascii=False), **no_retries}
 
     def transcript(self, spent: Usage, folder: str = "") -> AcpTranscript:
         return _Transcript(self.name, spent)
