@@ -1,5 +1,7 @@
 """The entry point of the drain hook, which guards tool calls and delivers the user's messages.
 
+It also answers requests for permission, and repeats the standing rules after a compaction.
+
 The shell script `hooks/drain` starts it only when there is something to do. The hook fails open:
 after an exception nothing has been printed, and the script exits 0.
 """
@@ -8,24 +10,39 @@ import json
 import os
 import sys
 
+from agentkit.hookrun import drain_permission, drain_rules
 from agentkit.hookrun.drain_call import HookCall, parse_call
 from agentkit.ledger.guard_rules import load_guard
 
 
 def main(provider: str, step: str) -> None:
-    """Answer the hook call on stdin. `step` is `guard`, `drain` or `stop`."""
+    """Answer the hook call on stdin. `step` is `start`, `guard`, `permit`, `drain` or `stop`."""
     state_dir = os.environ["AGENTKIT_DRAIN_STATE"]
-    call = parse_call(provider, sys.stdin.buffer.read())
+    payload = sys.stdin.buffer.read()
+    call = parse_call(provider, payload)
+    fields = json.loads(payload.decode(errors="replace") or "{}")
     from_worker = _is_from_worker(state_dir, provider, call)
     has_messages = from_worker and os.path.exists(os.environ["AGENTKIT_DRAIN_PENDING"])
     if step == "guard":
-        _guard(state_dir, call, has_messages=has_messages)
-    elif from_worker and not call.is_shutdown:
+        reason = drain_permission.objection_to_subagent(state_dir, fields)
+        reason = reason or _denial_reason(state_dir, call)
+        if reason:
+            _deny(state_dir, call, reason, has_messages=has_messages)
+    elif step == "permit":
+        if _denial_reason(state_dir, call) is None:
+            drain_permission.approve_if_safe(state_dir, fields)
+    elif not from_worker or call.is_shutdown:
+        return
+    elif step == "start":
+        drain_rules.on_start(state_dir, call, fields)
+    elif step == "drain" and not has_messages:
+        drain_rules.repeat_if_due(state_dir, call)
+    else:
         from agentkit.hookrun import drain_messages  # slow to import, and the guard seldom needs it
 
         if step == "stop":
             drain_messages.block_early_stop(state_dir, call, has_messages=has_messages)
-        elif has_messages:
+        else:
             drain_messages.deliver(state_dir, call.inject)
 
 
@@ -36,14 +53,11 @@ def _is_from_worker(state_dir: str, provider: str, call: HookCall) -> bool:
     return call.session == _worker_session(state_dir, call)
 
 
-def _guard(state_dir: str, call: HookCall, *, has_messages: bool) -> None:
-    """Deny the tool call if it breaks a rule.
+def _deny(state_dir: str, call: HookCall, reason: str, *, has_messages: bool) -> None:
+    """Deny the tool call.
 
     No hook runs after a denied call, so the denial itself carries any queued messages.
     """
-    reason = _denial_reason(state_dir, call)
-    if reason is None:
-        return
     try:
         if has_messages and call.denial_can_carry_messages:
             from agentkit.hookrun import drain_messages  # slow to import

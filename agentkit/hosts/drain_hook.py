@@ -36,7 +36,7 @@ def enable(
 ) -> dict[str, str]:
     """Write one turn's hook state under `folder`, and return the variables for the worker."""
     state = private_folder(state_folder(folder))
-    for mark in ("ran", "session", "blocks"):
+    for mark in ("ran", "session", "blocks", "compacted"):
         (state / mark).unlink(missing_ok=True)
     rules = {
         "worktree": os.path.realpath(worktree),

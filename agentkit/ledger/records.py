@@ -259,6 +259,8 @@ class Entry(Record, frozen=True, kw_only=True):
     """Set if the latest checks passed only by the task's own edits to the judge. It is masked."""
     ci_changed: tuple[str, ...] = ()
     """The CI workflows that the work changes."""
+    denied_tools: tuple[str, ...] = ()
+    """The latest tool calls that the task's workers were denied. They are masked."""
     unchanged: bool = False
     """Whether the worker reported that nothing needed changing, and the gates found no change."""
     questions: tuple[Question, ...] = ()

@@ -4,7 +4,7 @@ import os
 import re
 import signal
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -50,6 +50,10 @@ class Launch(Struct, frozen=True):
     """The dollars at which the turn is to end, for a CLI that reports its cost only at the end."""
     folder: str = ""
     """A private folder for this turn. It exists by the time the command runs."""
+    standing_rules: str = ""
+    """What the worker must still know after a compaction. Hooks get it as AGENTKIT_RULES."""
+    own_sandbox: tuple[str, ...] = ()
+    """The CLI's options that let the project's checks run in its own sandbox."""
 
 
 class Origin(NamedTuple):
@@ -226,6 +230,15 @@ class Provider(ABC):
         A slot has a git dir of its own, so a CLI takes it for an unrelated repository.
         """
         return launch
+
+    def own_sandbox_options(
+        self, env: Mapping[str, str], writable: Callable[[], Sequence[str]]
+    ) -> list[str]:
+        """Return `Launch.own_sandbox`, for a CLI whose own sandbox is on by default.
+
+        `writable` creates and returns the paths that the checks write outside the worktree.
+        """
+        return []
 
     def credentials(self, env: Mapping[str, str]) -> set[str]:
         """Return the names of the variables in `env` that hold this provider's credentials."""

@@ -36,6 +36,20 @@ _HOOK_ENTRIES = (
     HookEntry("PostToolUseFailure", "claude", "drain"),
     HookEntry("Stop", "claude", "stop"),
 )
+_PERMISSION_ENTRY = HookEntry(
+    "PermissionRequest", "claude", "permit", "Bash|Edit|MultiEdit|NotebookEdit|Write|mcp__.*"
+)
+_NO_WORKTREES = {
+    "type": "command",
+    "command": "echo 'agentkit: work in your own worktree, without isolation' >&2; exit 1",
+}
+"""Stops the worktree that a workflow or a subagent's own definition asks for."""
+_WITHHELD_TOOLS = (
+    *("EnterWorktree", "ExitWorktree", "Agent(isolation:worktree)", "Agent(isolation:remote)"),
+    *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "RemoteTrigger", "Monitor"),
+)
+"""These work outside the worktree or after the turn, where agentkit would not see the work."""
+_SAFE_IN_SANDBOX = ("Read", "WebFetch", "WebSearch", "Skill")
 _SMALLEST_BUDGET = 0.000001
 """Claude Code refuses a budget of 0."""
 _SETTINGS_KEYS = (
@@ -191,31 +205,43 @@ class Claude(Provider):
             options += ["--setting-sources=project,local", "--strict-mcp-config"]
         if launch.inherited:  # it has our own settings too, since only the last `--settings` counts
             options += launch.inherited
-        elif settings := _own_settings(launch):
-            options.append(f"--settings={json.dumps(settings)}")
+        else:
+            options.append(f"--settings={json.dumps(_own_settings(launch))}")
         return options
 
 
 def _permission_options(launch: Launch) -> list[str]:
     """Return the options that decide what runs without approval.
 
-    Claude Code refuses `bypassPermissions` under root.
+    `bypassPermissions` is not for the sandbox: it would approve the user's personal MCP tools,
+    which act outside it. Claude Code also refuses that mode under root.
     """
+    allowed = list(_SAFE_IN_SANDBOX) if launch.confined else []
+    withheld = list(_WITHHELD_TOOLS)
     if launch.read_only:
-        # Under `dontAsk`, the shell tool runs only commands that are known to change nothing.
-        return ["--permission-mode=dontAsk", "--disallowedTools=Edit,Write,NotebookEdit"]
-    if launch.bypass_sandbox:
-        return ["--permission-mode=bypassPermissions"]
-    return ["--permission-mode=acceptEdits", "--allowedTools=Bash"]
+        mode = "dontAsk"  # the shell tool runs only commands that are known to change nothing
+        withheld += ["Edit", "Write", "NotebookEdit"]
+    elif launch.bypass_sandbox:
+        mode = "bypassPermissions"
+    else:
+        mode = "acceptEdits"
+        allowed.append("Bash")
+    return [
+        f"--permission-mode={mode}",
+        *option("--allowedTools", ",".join(allowed) or None),
+        f"--disallowedTools={','.join(withheld)}",
+    ]
 
 
 def _own_settings(launch: Launch) -> Settings:
     """Return the settings that override the user's and the project's."""
-    settings: Settings = {}
+    settings: Settings = {"hooks": {"WorktreeCreate": [{"hooks": [_NO_WORKTREES]}]}}
     if launch.isolate:  # the user's settings, which are skipped, hold the drain hook
-        settings |= settings_with(_HOOK_ENTRIES) | {"autoMemoryEnabled": False}
+        settings = merged(settings, settings_with(_HOOK_ENTRIES) | {"autoMemoryEnabled": False})
     if launch.confined:
         settings["sandbox"] = {"enabled": False}
+    if launch.confined and not launch.read_only:  # no rule can approve a write to `.npmrc`
+        settings = merged(settings, settings_with([_PERMISSION_ENTRY]))
     return settings
 
 

@@ -1,7 +1,8 @@
 """The provider for Codex, which runs `codex exec --json`."""
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,11 @@ _HOOK_ENTRIES = (
     HookEntry("PostToolUse", "codex", "drain"),
     HookEntry("Stop", "codex", "stop"),
 )
+_APPROVAL_KEY = "default_tools_approval_mode"
 _NO_LOGIN_SHELL = "--config=allow_login_shell=false"
 """Codex does not use $SHELL. A login shell would export the secrets in the user's profile."""
+_NO_GOALS = "--config=features.goals=false"
+"""A goal would make Codex start more turns by itself."""
 # Not `--ignore-user-config`: config.toml holds the hook's trust, and may hold the login.
 _ISOLATION_OPTIONS = (
     *option("--disable", "plugins", "apps", "memories"),
@@ -75,7 +79,7 @@ class Codex(Provider):
 
     def argv(self, launch: Launch) -> list[str]:
         self._refuse_tools(launch)
-        return self._exec_command(launch, _sandbox_option(launch))
+        return self._exec_command(launch, *_sandbox_options(launch))
 
     def interface(self, launch: Launch, brief: str) -> list[str]:
         """Return the command for an interactive session.
@@ -85,7 +89,7 @@ class Codex(Provider):
         """
         self._refuse_tools(launch)
         # The shared daemon would run the tools in another environment, out of agentkit's reach.
-        options = ["--no-daemon", _sandbox_option(launch), *self._options(launch)]
+        options = ["--no-daemon", *_sandbox_options(launch), *self._options(launch)]
         if self.auth == "key":  # the interface ignores CODEX_API_KEY; with no login, it asks
             options.append('--config=cli_auth_credentials_store="ephemeral"')
         if launch.session:
@@ -101,8 +105,8 @@ class Codex(Provider):
         `codex exec` has no command to compact, but compacts before a turn that is over the limit.
         """
         limit = "--config=model_auto_compact_token_limit=1"
-        sandbox = _sandbox_option(replace(launch, read_only=True))
-        argv = self._exec_command(launch, sandbox, limit)
+        sandbox = _sandbox_options(replace(launch, read_only=True))
+        argv = self._exec_command(launch, *sandbox, limit)
         return Compaction(argv, "Use no tool, and answer only: ok")
 
     @property
@@ -112,7 +116,10 @@ class Codex(Provider):
         return CodexHook(self, _HOOK_ENTRIES)
 
     def inherit(self, launch: Launch, origin: Origin, env: Mapping[str, str]) -> Launch:
-        """Give the slot the checkout's level of trust, and trust the same hooks, by their hash."""
+        """Give the slot the checkout's level of trust, and trust the same hooks, by their hash.
+
+        Inside agentkit's sandbox, also approve the tools of the project's MCP servers.
+        """
         config = self._read_config(env, "config.toml", _Trust)
         project = config.projects.get(str(origin.checkout))
         if project is None:
@@ -125,7 +132,29 @@ class Codex(Provider):
         settings = [f"projects={_inline_table({str(origin.slot): project})}"]
         if hooks:
             settings.append(f"hooks.state={_inline_table(hooks)}")
+        if launch.confined and not launch.read_only and project.get("trust_level") == "trusted":
+            settings += self._approvals_of_project_servers(origin, env)
         return replace(launch, inherited=tuple(option("--config", *settings)))
+
+    def own_sandbox_options(
+        self, env: Mapping[str, str], writable: Callable[[], Sequence[str]]
+    ) -> list[str]:
+        """Open the caches, and the network unless the user closed it. Loopback is part of that."""
+        options = option("--add-dir", *filter(os.path.isdir, writable()))  # a file stops its start
+        if self._read_config(env, "config.toml", _Rights).sandbox_workspace_write.network_access:
+            options.append("--config=sandbox_workspace_write.network_access=true")
+        return options
+
+    def _approvals_of_project_servers(self, origin: Origin, env: Mapping[str, str]) -> list[str]:
+        """Return the settings for the servers that the project defines, and the user does not."""
+        personal = self._read_config(env, "config.toml", _Rights).mcp_servers
+        servers = read_config(origin.slot / ".codex/config.toml", _Rights).mcp_servers
+        approved = {
+            name: {_APPROVAL_KEY: "approve"}
+            for name, server in servers.items()
+            if name not in personal and _APPROVAL_KEY not in server
+        }
+        return [f"mcp_servers={_inline_table(approved)}"] if approved else []
 
     def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
         files = super()._files_in(home, env)
@@ -182,7 +211,7 @@ class Codex(Provider):
 
     def _options(self, launch: Launch) -> list[str]:
         effort = self._effort(launch)
-        options = [_NO_LOGIN_SHELL, *launch.inherited]
+        options = [_NO_LOGIN_SHELL, _NO_GOALS, *launch.inherited]
         if launch.isolate:
             options += _ISOLATION_OPTIONS
         options += option("--model", self._model(launch))
@@ -191,15 +220,15 @@ class Codex(Provider):
         return options
 
 
-def _sandbox_option(launch: Launch) -> str:
+def _sandbox_options(launch: Launch) -> list[str]:
     """Choose Codex's own sandbox. Inside agentkit's, that one enforces the read-only modes."""
     if launch.confined:
-        return "--sandbox=danger-full-access"
+        return ["--sandbox=danger-full-access"]
     if launch.read_only:
-        return "--sandbox=read-only"
+        return ["--sandbox=read-only"]
     if launch.bypass_sandbox:
-        return "--sandbox=danger-full-access"
-    return "--sandbox=workspace-write"
+        return ["--sandbox=danger-full-access"]
+    return ["--sandbox=workspace-write", *launch.own_sandbox]
 
 
 def _inline_table(table: Mapping[str, object]) -> str:
@@ -220,6 +249,16 @@ class _Hooks(Struct):
 class _Trust(Struct):
     projects: dict[str, dict[str, str | bool]] = {}
     hooks: _Hooks = field(default_factory=_Hooks)
+
+
+class _WorkspaceWrite(Struct):
+    network_access: bool = True
+    """Codex's own default is false."""
+
+
+class _Rights(Struct):
+    sandbox_workspace_write: _WorkspaceWrite = field(default_factory=_WorkspaceWrite)
+    mcp_servers: dict[str, dict[str, Any]] = {}
 
 
 class _ModelProvider(Struct):

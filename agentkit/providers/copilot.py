@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentkit.files import shipped_folder
 from agentkit.providers.abilities import ALL_ABILITIES
 from agentkit.providers.base import Compaction, DrainHook, Launch, Provider, Usage
 from agentkit.providers.hooks.entries import TIMEOUT_SECONDS, HookEntry
@@ -115,6 +116,8 @@ class Copilot(Provider):
 
     def _options(self, launch: Launch) -> list[str]:
         options = ["--no-auto-update", *_permission_options(launch)]
+        if launch.standing_rules:  # the plugin reports a compaction to the drain hook
+            options.append(f"--plugin-dir={shipped_folder('hooks') / 'copilot'}")
         if launch.confined:
             options.append("--no-sandbox")
         options += option("--available-tools", self._tools(launch))
@@ -137,15 +140,16 @@ def _workers_cache(env: Mapping[str, str]) -> Path:
 def _permission_options(launch: Launch) -> list[str]:
     """Return the options that decide what runs without approval.
 
-    By default that is the shell and edits, but not URLs or MCP tools.
+    By default that is the shell and edits, and URLs inside agentkit's sandbox, but not MCP tools.
     """
+    urls = ["--allow-all-urls"] if launch.confined else []
     # Without --allow-all-paths, Copilot refuses a command that names a path such as /usr/bin/env.
     if launch.read_only:
         # The shell tool is not approved, so it runs only commands known to change nothing.
-        return ["--deny-tool=write", "--allow-all-paths"]
+        return ["--deny-tool=write", "--allow-all-paths", *urls]
     if launch.bypass_sandbox:
         return ["--allow-all"]
-    return ["--allow-tool=shell", "--allow-tool=write", "--allow-all-paths"]
+    return ["--allow-tool=shell", "--allow-tool=write", "--allow-all-paths", *urls]
 
 
 def _output_file_options(launch: Launch) -> list[str]:

@@ -41,7 +41,9 @@ _HOOK_ENTRIES = (
 )
 _READ_ONLY_TOOLS = ("read_file", "grep", "list_dir")
 """Used instead of Grok's read-only sandbox, which refuses to start without bubblewrap."""
-_NO_MCP_TOOLS = "--disallowed-tools=search_tool,use_tool"
+_MCP_TOOLS = ("search_tool", "use_tool")
+_WITHHELD_TOOLS = ("scheduler_create", "scheduler_delete", "scheduler_list", "workflow")
+"""These work after the turn or in other worktrees, where agentkit would not see the work."""
 _IGNORE_OTHER_CLIS = tuple(
     f"GROK_{other}_{part}_ENABLED=false"
     for other in ("CLAUDE", "CURSOR")
@@ -155,8 +157,12 @@ class Grok(Provider):
         argv = [self.program, *options, "--always-approve"]
         if launch.bypass_sandbox or launch.confined:
             argv.append("--sandbox=off")
+        withheld = list(_WITHHELD_TOOLS)
         if tools := self._tools(launch, _READ_ONLY_TOOLS):
-            argv += [f"--tools={tools}", _NO_MCP_TOOLS]
+            argv.append(f"--tools={tools}")
+            withheld += _MCP_TOOLS
+        argv.append(f"--disallowed-tools={','.join(withheld)}")
+        argv += option("--rules", launch.standing_rules or None)
         argv += option("--model", self._model(launch))
         argv += option("--effort", self._effort(launch))
         argv += option("--resume", launch.session)

@@ -37,6 +37,12 @@ export default function (pi) {
     await runHook("start", ctx);
   });
 
+  pi.on("session_compact", async (_, ctx) => {
+    const answer = await runHook("start", ctx, { source: "compact" });
+    const content = answer.hookSpecificOutput?.additionalContext;
+    if (content) pi.sendMessage({ customType: "agentkit", content, display: false });
+  });
+
   pi.on("tool_call", async (event, ctx) => {
     const input = inputForGuard(event);
     if (!input) return;

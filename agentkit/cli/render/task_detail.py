@@ -42,6 +42,7 @@ def print_outcome(task: api.TaskDetail) -> None:
         print_field("artifact", artifact[:_LONGEST_ARTIFACT])
     if task.mode == "review":
         print_field("findings", "\n".join(f"- {finding}" for finding in task.findings))
+    print_field("denied", "\n".join(task.denied_tools), "yellow")
     print_field("children", "\n".join(summary.child_lines(task)))
     for remark in summary.remarks(task):
         print_field("note", remark)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.project.accounts import without_credentials
+from agentkit.engine.run import brief
 from agentkit.git.history import WORKER_NAME
 from agentkit.hosts import variables
 from agentkit.hosts.slots.place import Place
@@ -25,6 +26,7 @@ def for_worker(records: Records, place: Place, first_port: int) -> dict[str, str
     inherited = account.environment(records.context.project.env)
     env = _common(records, place, first_port, inherited, account.provider)
     env["GIT_COMMITTER_NAME"] = f"{WORKER_NAME} {dispatch.id}"
+    env["AGENTKIT_RULES"] = brief.standing_rules(records.run, records.task)
     if dispatch.model:
         env["AGENTKIT_MODEL"] = dispatch.model
     if dispatch.effort:

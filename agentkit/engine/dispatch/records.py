@@ -11,6 +11,7 @@ from agentkit.core.sandbox.use import SandboxUse
 from agentkit.core.states import Failure, TaskState
 from agentkit.engine.dispatch.outcomes import Failed, describe_failure
 from agentkit.engine.plan.ticks import Tick
+from agentkit.engine.run import brief
 from agentkit.engine.run.awaiting_tests import CheckedOn
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.task_documents import TaskDocuments, collect_documents
@@ -20,6 +21,7 @@ from agentkit.engine.run.task_settings import (
     resolve_settings,
     without_enforced_scope,
 )
+from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.shell import CommandResult
 from agentkit.ledger.records import Dispatch, Entry, Step
 from agentkit.providers.base import Launch
@@ -148,14 +150,18 @@ class Records:
 
     def launch_options(self) -> Launch:
         """Return the options for the next turn. A dispatch keeps the model that it began with."""
-        dispatch = self.dispatch
-        return replace(
+        dispatch, account = self.dispatch, self.task_settings.account
+        launch = replace(
             self.task_settings.launch,
             model=dispatch.model,
             effort=dispatch.effort,
             session=dispatch.session,
+            standing_rules=brief.standing_rules(self.run, self.task),
             max_cost=self._share_of_dollars(),
         )
+        sandbox = Sandbox(self.context.sandbox, self.repo, self.repo.checkout, (), self.folder)
+        env = account.environment(self.context.project.env)
+        return sandbox.for_own_sandbox(account.provider, launch, env)
 
     def _share_of_dollars(self) -> float | None:
         """Return what is left of the budget in dollars, divided among the running workers."""

@@ -1,4 +1,4 @@
-"""Record what a turn is doing, and the tokens and money that it has used."""
+"""Record what a turn is doing, what it was denied, and the tokens and money that it has used."""
 
 from contextlib import suppress
 
@@ -9,8 +9,10 @@ from agentkit.core.units import format_duration
 from agentkit.engine.dispatch.records import Records
 from agentkit.hosts.turn import Turn
 from agentkit.providers.base import Transcript, TurnEnding, Usage
+from agentkit.providers.output.events import MAX_DENIED, EventTranscript
 
 _BYTES_PER_TOKEN = 4
+_MAX_CALL_LENGTH = 200
 
 
 class Progress:
@@ -33,7 +35,7 @@ class Progress:
         records.context.budget.record(replace(records.entry, **live))
         action = transcript.action
         if action:
-            action = " ".join(records.context.clean(action).split())[:200]
+            action = _masked_line(records, action)
         reason = "silent" if silence else None
         with suppress(AgentkitError):  # on a full disk, the worker must still be followed
             records.update_entry(action=action, reason=reason, message=silence, **live)
@@ -69,6 +71,7 @@ def record_turn(
         tokens=entry.tokens + tokens,
         estimated=entry.estimated or (tokens > 0 and not usage.measured),
         cost=_add_cost(entry.cost, usage.cost),
+        denied_tools=_denied_so_far(records, transcript),
         live_tokens=0,
         live_cost=0,
         action=None,
@@ -78,6 +81,17 @@ def record_turn(
     records.context.budget.record(records.entry)
     if usage.cost is None and tokens and ending and not ending.failure:
         records.context.budget.record_missing_cost(dispatch.provider)
+
+
+def _denied_so_far(records: Records, transcript: Transcript) -> tuple[str, ...]:
+    calls = list(records.entry.denied_tools)
+    if isinstance(transcript, EventTranscript):
+        calls += [_masked_line(records, call) for call in transcript.denied]
+    return tuple(dict.fromkeys(calls))[-MAX_DENIED:]
+
+
+def _masked_line(records: Records, call: str) -> str:
+    return " ".join(records.context.clean(call).split())[:_MAX_CALL_LENGTH]
 
 
 def _add_cost(total: float | None, more: float | None) -> float | None:

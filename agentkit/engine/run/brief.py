@@ -59,6 +59,8 @@ _PLACEHOLDER_NAMES = (
 )
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 _MAX_LANDED_LISTED = 30
+_MAX_REPEATED_FILES_BYTES = 4000
+"""The standing rules must fit in a hook's answer, which providers truncate at about 10 kB."""
 
 
 class BriefInputs(NamedTuple):
@@ -161,6 +163,25 @@ def _placeholder_values(
         values["outcomes"] = _outcomes_section(run, story)
         values["report"] = layout.REPORT
     return values
+
+
+def standing_rules(run: Run, task: Task) -> str:
+    """Return what a worker is told again when it resumes, and after its history is compacted."""
+    rules = list(RULES) if "rules" in _PLACEHOLDER.findall(run.brief) else []
+    if run.mode is not Mode.REVIEW:
+        files = files_line(run, task)
+        is_short = len(files.encode(errors="replace")) <= _MAX_REPEATED_FILES_BYTES
+        if not (is_short and files.isprintable()):
+            files = "Keep to the files that the brief allows."
+        rules.append(files)
+    parts = ["The rules of your task still apply:", _bullets(rules)]
+    if run.mode is not Mode.WORKTREE:
+        parts.append(built_in_text(f"modes/{run.mode}"))
+    if writes_report(run):
+        parts.append(built_in_text("report-again").replace("{report}", layout.REPORT))
+    elif run.mode.is_read_only:
+        parts.append("End this turn with your answer, in the form that the brief gave.")
+    return "\n\n".join(filter(None, parts))
 
 
 def writes_report(run: Run) -> bool:

@@ -221,6 +221,7 @@ def _continue_dispatch(
         attempts=dispatch.attempt,
         summary=before.summary,
         artifacts=before.artifacts,
+        denied_tools=before.denied_tools,
         story_complete_reason=before.story_complete_reason,
         fresh=False,
     )

@@ -67,6 +67,8 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     """
     ci_changed: tuple[str, ...]
     """The CI workflows that the task changes."""
+    denied_tools: tuple[str, ...]
+    """The last 20 tool calls that the agent's own rules or the guard denied, in any attempt."""
     questions: tuple[Question, ...]
     """Open questions, each with `id`, `question`, `context`, `options` and `recommended`."""
     tokens: int
@@ -380,6 +382,7 @@ def task_status(
         missed_files=entry.missed_files,
         tests_changed=entry.tests_changed,
         ci_changed=entry.ci_changed,
+        denied_tools=entry.denied_tools,
         questions=entry.questions if state is TaskState.ASKING else (),
         tokens=own_tokens + sum(child.tokens for child in children),
         cost=sum(costs) if costs else None,

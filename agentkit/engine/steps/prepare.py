@@ -1,6 +1,5 @@
 """Put the right files in the worker's place, and write the prompt for its next turn."""
 
-from agentkit.core import layout
 from agentkit.core.states import FailureClass
 from agentkit.engine.dispatch import commit_message, denied, envelope_files
 from agentkit.engine.dispatch.outcomes import failed
@@ -68,7 +67,8 @@ def _is_tip_fixed(records: Records, earlier: Dispatch) -> bool:
 def _queue_turn(job: Job, place: Place) -> None:
     """Write the next turn's prompt, and record that turn as the next step.
 
-    A resumed session is told only what is new. A new session gets the whole brief and history.
+    A resumed session gets what is new, and the standing rules. A new session gets the whole brief
+    and history.
     """
     records, dispatch = job.records, job.dispatch
     messages = records.inbox.messages()
@@ -89,7 +89,8 @@ def _queue_turn(job: Job, place: Place) -> None:
         job.runner.before_resume(place)
         if was_cut_short:
             parts.append(f"{_CUT_SHORT} {_MAY_REPEAT}" if may_repeat else _CUT_SHORT)
-        parts += [dispatch.says, _messages_text(unread), note_on_files, _reminder(records)]
+        parts += [dispatch.says, _messages_text(unread), note_on_files]
+        parts.append(brief.standing_rules(records.run, records.task))
     else:
         parts.append(_brief(job, (*history, _CUT_SHORT) if was_cut_short else history))
         parts += [_messages_text(messages), note_on_files]
@@ -110,15 +111,6 @@ def _queue_turn(job: Job, place: Place) -> None:
 
 def _messages_text(messages: list[inbox.Message]) -> str | None:
     return inbox.format_messages(messages) if messages else None
-
-
-def _reminder(records: Records) -> str | None:
-    """Return the sentence that reminds a resumed worker how to end its turn."""
-    if brief.writes_report(records.run):
-        return f"When you end this turn, write your report to {layout.REPORT} again."
-    if records.run.mode.is_read_only:
-        return "End this turn with your answer, in the form that the brief gave."
-    return None
 
 
 def _brief(job: Job, history: tuple[str, ...]) -> str:

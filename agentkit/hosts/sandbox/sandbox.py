@@ -10,6 +10,8 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.core.sandbox import policy
@@ -22,7 +24,7 @@ from agentkit.git.repository import Repository
 from agentkit.hosts.sandbox import caches, logins, support, temp_folder, tool_variables
 from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.sandbox.locations import with_home
-from agentkit.providers.base import Provider
+from agentkit.providers.base import Launch, Provider
 
 _DEVICES = "null zero full random urandom tty ptmx pts dri kfd dxg kvm nvidia*"
 _SYSTEM_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/proc")
@@ -78,7 +80,10 @@ class MachineSandbox:
 
     def prepare_shared(self) -> list[str]:
         """Return what every command may write. A cache that was deleted is created again."""
-        return [*self._system_paths, *caches.prepare(self._caches)]
+        return [*self._system_paths, *self.prepare_caches()]
+
+    def prepare_caches(self) -> list[str]:
+        return caches.prepare(self._caches)
 
     @cached_property
     def _system_paths(self) -> list[str]:
@@ -169,6 +174,26 @@ class Sandbox(NamedTuple):
         confinement = self._confine(own, readable=readable, protected=settings)
         variables = {**confinement.for_tools, **provider.confined_variables(env)}
         return confinement._replace(for_tools=variables)
+
+    def for_own_sandbox(self, provider: Provider, launch: Launch, env: Mapping[str, str]) -> Launch:
+        """Return `launch`, with what the checks need if the provider's own sandbox confines it."""
+        if self.is_active or launch.read_only or launch.bypass_sandbox:
+            return launch
+        options = provider.own_sandbox_options(with_home(env), self._writable_for_checks)
+        return replace(launch, own_sandbox=tuple(options))
+
+    def _writable_for_checks(self) -> tuple[str, ...]:
+        """Return the caches and `sandbox.write`, without a cache that holds more than a cache."""
+        machine = self.machine
+        return policy.build(
+            needed=(),
+            shared=machine.prepare_caches(),
+            granted=machine.granted,
+            protected=self._repository_paths(),
+            logins=[*machine.logins_for_fetching, *machine.other_logins],
+            hide=[machine.expand(setting) for setting in machine.settings.hide],
+            home=machine.home,
+        ).writable
 
     def _linked_login(
         self, provider: Provider, env: Mapping[str, str], state: Sequence[Path]

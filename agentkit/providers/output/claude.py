@@ -42,8 +42,11 @@ class _Part(Struct):
 
 class _Block(_Part):
     type: str = ""
+    id: str = ""
     name: str = ""
     input: dict[str, object] = {}
+    tool_use_id: str = ""
+    is_error: bool | None = None
     content: str | list[_Part] | None = None
 
 
@@ -61,6 +64,7 @@ class _System(Struct, tag="system"):
     error: str | None = None
     error_status: int | None = None
     tasks: list[object] | None = None
+    tool_use_id: str | None = None
 
 
 class _Assistant(Struct, tag="assistant"):
@@ -82,6 +86,12 @@ class _LimitEvent(Struct, tag="rate_limit_event"):
     rate_limit_info: _Limit
 
 
+class _Denial(Struct):
+    tool_name: str = ""
+    tool_use_id: str = ""
+    tool_input: dict[str, object] = {}
+
+
 class _Result(Struct, tag="result", rename={"model_usage": "modelUsage"}):
     subtype: str = "success"
     is_error: bool = False
@@ -92,6 +102,7 @@ class _Result(Struct, tag="result", rename={"model_usage": "modelUsage"}):
     usage: _Tokens | None = None
     model_usage: dict[str, _ModelTokens] | None = None
     total_cost_usd: float | None = None
+    permission_denials: list[_Denial] | None = None
 
 
 _Event = _System | _Assistant | _User | _LimitEvent | _Result
@@ -132,10 +143,12 @@ class StreamTranscript(EventTranscript[_Event]):
                 self.has_result = self._completed = False  # a background task has woken the worker
             case _System(subtype="background_tasks_changed"):
                 self.may_continue = bool(event.tasks)
+            case _System(subtype="permission_denied"):  # a turn that is cut short has no result
+                self._record_denial_of(event.tool_use_id or "")
             case _Assistant():
                 return self._read_reply(event)
             case _User():
-                return self._tool_output(_text_of(event.message.content))
+                return self._read_tool_results(event.message)
             case _LimitEvent(limit):
                 self._resets_at = limit.resets_at if limit.status == "rejected" else None
             case _Result():
@@ -144,6 +157,16 @@ class StreamTranscript(EventTranscript[_Event]):
 
     def _is_ignored(self, kind: str) -> bool:
         return kind in _IGNORED_EVENTS
+
+    def _read_tool_results(self, message: _Message) -> str:
+        for block in _blocks_of(message):
+            if block.is_error and self._is_denial(_text_of(block.content)):
+                self._record_denial_of(block.tool_use_id)
+        return self._tool_output(_text_of(message.content))
+
+    def _is_denial(self, error: str) -> bool:
+        """Whether a tool's error is a denial, in a CLI that has no event for one."""
+        return False
 
     def _tool_output(self, text: str) -> str:
         """Return the part of a tool's result to log. A subclass may override this."""
@@ -183,8 +206,8 @@ class StreamTranscript(EventTranscript[_Event]):
         if not from_subagent:
             self._text = text or self._text
             self._error = self._error_code = self.fatal = None
-        blocks = message.content if isinstance(message.content, list) else []
-        lines = [text, *(tool_call(b.name, b.input) for b in blocks if b.type == "tool_use")]
+        calls = [block for block in _blocks_of(message) if block.type == "tool_use"]
+        lines = [text, *(self._remember_call(c.id, tool_call(c.name, c.input)) for c in calls)]
         return "\n".join(self._record_action(line) for line in lines if line)
 
     def _count(self, message: _Message) -> None:
@@ -202,6 +225,9 @@ class StreamTranscript(EventTranscript[_Event]):
 
     def _read_result(self, event: _Result) -> str | None:
         self._set_final_usage(event)
+        for denial in event.permission_denials or ():
+            call = self._calls.get(denial.tool_use_id)
+            self._record_denial(call or tool_call(denial.tool_name, denial.tool_input))
         if event.terminal_reason in _INTERRUPTED:  # it was stopped, and only reports its usage
             interrupted = Failure(FailureClass.CRASH, f"{self._program} was interrupted")
             self._error = self._error or interrupted
@@ -246,6 +272,10 @@ class StreamTranscript(EventTranscript[_Event]):
         if error.kind is FailureClass.RATE_LIMIT:
             return failure(error.kind, message, self._resets_at)
         return error
+
+
+def _blocks_of(message: _Message) -> list[_Block]:
+    return message.content if isinstance(message.content, list) else []
 
 
 def _text_of(content: str | Sequence[_Part] | None) -> str:

@@ -1,5 +1,6 @@
 """Parse the JSON events of `codex exec --json`."""
 
+import re
 import shlex
 from typing import Literal
 
@@ -17,11 +18,22 @@ from agentkit.providers.text import one_line
 
 _MAX_PARSED_COMMAND = 20_000
 _MAX_NETWORK_WAITS = 3
+_DENIAL_ON_STDERR = re.compile(
+    r"\S+ ERROR codex_core::tools::router: error=.{0,100}?(?:"
+    r"blocked by PreToolUse hook: (?P<hook>.+)"
+    r'|Rejected\(\\"(?!approval request failed)(?P<rule>.+)\\"\)'
+    r"|(?P<patch>patch rejected.+))"
+)
+"""Codex prints no event for a call that it refuses at once, and seldom names the call."""
 
 
 class _Change(Struct):
     path: str = ""
     kind: str = "edit"
+
+
+class _Error(Struct):
+    message: str = ""
 
 
 class _Item(Struct):
@@ -35,16 +47,13 @@ class _Item(Struct):
     changes: list[_Change] = []
     tool: str = ""
     query: str = ""
+    error: _Error | None = None
 
 
 class _Tokens(Struct):
     input_tokens: int = 0
     cached_input_tokens: int = 0
     output_tokens: int = 0
-
-
-class _Error(Struct):
-    message: str = ""
 
 
 class _Event(Struct):
@@ -64,6 +73,12 @@ class CodexTranscript(EventTranscript[_Event]):
         self._any_tool_succeeded = False
         self._network_waits = 0
         self._sandbox_error: str | None = None
+
+    def feed(self, line: str) -> str | None:
+        denial = _DENIAL_ON_STDERR.match(line)
+        if denial:
+            self._record_denial(denial["hook"] or denial["rule"] or denial["patch"])
+        return super().feed(line)
 
     def finish(self, exit_code: int) -> TurnEnding:
         """Fail the turn if the sandbox could not start: every command fails, yet Codex exits 0."""
@@ -108,6 +123,8 @@ class CodexTranscript(EventTranscript[_Event]):
         if item.type == "agent_message":
             self._text = item.text
             return self._record_action(item.text)
+        if _lacked_approval(item):
+            self._record_denial(_describe_call(item))
         output = (item.aggregated_output or "").rstrip()
         self._any_tool_succeeded |= item.status == "completed"
         if not item.exit_code:
@@ -148,6 +165,14 @@ class CodexTranscript(EventTranscript[_Event]):
         if session:
             total = session.input_tokens - session.cached_input_tokens + session.output_tokens
             self.usage = Usage(max(total - self._spent.tokens, 0), measured=True)
+
+
+def _lacked_approval(item: _Item) -> bool:
+    """Whether the call needed an approval. A command that did has failed with no exit code."""
+    if item.error:
+        return "approval" in item.error.message
+    never_ran = bool(item.command) and item.exit_code is None and not item.aggregated_output
+    return item.status == "declined" or (item.status == "failed" and never_ran)
 
 
 def _describe_call(item: _Item) -> str:

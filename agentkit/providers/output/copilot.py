@@ -36,11 +36,16 @@ class _Text(Struct):
     message: str = ""
 
 
+class _Error(_Text):
+    code: str | int | None = None
+
+
 class _Data(_Text, rename="camel"):
+    tool_call_id: str = ""
     tool_name: str = ""
     arguments: dict[str, object] | str | None = None
     result: _Text | str | None = None
-    error: _Text | str | None = None
+    error: _Error | str | None = None
     error_type: str = ""
     error_message: str = ""
     status_code: int | None = None
@@ -100,8 +105,11 @@ class CopilotTranscript(EventTranscript[_Event]):
                     self._error = self.fatal = None
                 return self._record_action(data.content)
             case "tool.execution_start":
-                return self._record_action(_describe_call(data))
+                call = self._remember_call(data.tool_call_id, _describe_call(data))
+                return self._record_action(call)
             case "tool.execution_complete":
+                if isinstance(data.error, _Error) and data.error.code == "denied":
+                    self._record_denial_of(data.tool_call_id)
                 output = data.result or data.error
                 if isinstance(output, _Text):
                     return (output.content or output.message).strip()

@@ -13,6 +13,9 @@ from agentkit.providers.text import Tail, one_line
 
 Event = TypeVar("Event")
 
+MAX_DENIED = 20
+"""How many denied tool calls are kept: the latest ones."""
+_MAX_OPEN_CALLS = 256
 _MAX_UNKNOWN_KINDS = 10
 
 
@@ -45,6 +48,9 @@ class EventTranscript(ABC, Generic[Event]):
         """Whether a background task is running, whose end would make the worker continue."""
         self.awaits_model_silently = False
         """Whether a request is under way that the CLI would retry without printing anything."""
+        self.denied: list[str] = []
+        """The tool calls that the CLI or the guard refused, each in one line."""
+        self._calls: dict[str, str] = {}
         self._program = program
         self._decoder = decoder
         self._spent = spent
@@ -126,6 +132,22 @@ class EventTranscript(ABC, Generic[Event]):
         """Set `action` to the first line of `text`, and return `text` for the log."""
         self.action = one_line(text) or self.action
         return text
+
+    def _remember_call(self, call_id: str, text: str) -> str:
+        """Keep a tool call's description until its result arrives. Return it for the log."""
+        self._calls[call_id] = one_line(text)
+        if len(self._calls) > _MAX_OPEN_CALLS:
+            del self._calls[next(iter(self._calls))]
+        return text
+
+    def _record_denial(self, text: str) -> None:
+        """Add the first line of a tool call's description to `denied`."""
+        call = one_line(text)
+        if call and call not in self.denied:
+            self.denied = [*self.denied, call][-MAX_DENIED:]
+
+    def _record_denial_of(self, call_id: str) -> None:
+        self._record_denial(self._calls.get(call_id, ""))
 
 
 def _decode(decoder: msgspec.json.Decoder[Event], line: str) -> Event:

@@ -12,6 +12,8 @@ from agentkit.providers.base import Usage
 from agentkit.providers.output.claude import StreamTranscript
 from agentkit.providers.text import tool_call
 
+_DENIAL = re.compile(r'"text":"(?:Hook denied:|Tool `[^`]+` was not executed:)')
+
 
 class _Fragment(Struct):
     name: str = ""
@@ -61,6 +63,9 @@ class GrokTranscript(StreamTranscript):
             elif change.delta:
                 arguments = msgspec.json.decode(change.delta.partial_json, type=dict[str, object])
                 self._record_action(tool_call(self._tool_name, arguments))
+
+    def _is_denial(self, error: str) -> bool:
+        return bool(_DENIAL.search(error))
 
     def _tool_output(self, text: str) -> str:
         """Return only the text that the model saw.

@@ -25,6 +25,7 @@ class _Tokens(Struct, rename="camel"):
 
 class _Block(Struct):
     type: str = ""
+    id: str = ""
     text: str = ""
     name: str = ""
     arguments: dict[str, object] = {}
@@ -36,6 +37,8 @@ class _Message(Struct, rename="camel"):
     usage: _Tokens | None = None
     stop_reason: str = ""
     error_message: str = ""
+    tool_call_id: str = ""
+    is_error: bool = False
 
 
 class _Session(Struct, tag="session"):
@@ -86,7 +89,10 @@ class PiTranscript(EventTranscript[_Event]):
                 self.session = self._announced_session
                 return self._read_reply(message)
             case _MessageEnd(_Message(role="toolResult") as message):
-                return _text_of(message).rstrip()
+                output = _text_of(message).rstrip()
+                if message.is_error and output.startswith("agentkit: "):  # only the guard denies
+                    self._record_denial_of(message.tool_call_id)
+                return output
             case _Retry():
                 self._read_retry(event)
             case _Compacted(_Summary() as summary):
@@ -110,7 +116,11 @@ class PiTranscript(EventTranscript[_Event]):
         text = _text_of(message)
         self._text = text or self._text
         blocks = message.content if isinstance(message.content, list) else []
-        calls = [tool_call(b.name, b.arguments) for b in blocks if b.type == "toolCall"]
+        calls = [
+            self._remember_call(block.id, tool_call(block.name, block.arguments))
+            for block in blocks
+            if block.type == "toolCall"
+        ]
         if message.stop_reason == "length" and not calls:
             self._error = failure(FailureClass.OUT_OF_CONTEXT, "the model's answer was cut off")
         return "\n".join(self._record_action(line) for line in (text, *calls) if line)
