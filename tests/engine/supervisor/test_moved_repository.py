@@ -5,7 +5,7 @@ import pytest
 from tests.support.model_server import shell, wait
 from tests.support.real import AGENTS, reports
 from tests.support.real import model as model
-from tests.support.repo import AGENTKIT, KEY, is_running, until
+from tests.support.repo import AGENTKIT, KEY, is_running, open_names, until
 from tests.support.scripts import await_note, for_tasks
 
 ONE = "- [ ] T1 One"
@@ -21,6 +21,9 @@ def move(repo):
 def test_a_run_and_its_command_follow_the_repository(repo):
     running = repo.plan(ONE).worker(WAITS).spawn("run", "T1", "--check", "git status")
     repo.await_note("working")
+    # A run that looks for its worker just after the move stops it, and repeats the turn.
+    supervisor = repo.status().json["supervisor_pid"]
+    until(lambda: "output-bell" in open_names(supervisor))
 
     moved = move(repo)
     repo.note("go")
