@@ -26,7 +26,8 @@ def for_worker(records: Records, place: Place, first_port: int) -> dict[str, str
     inherited = account.environment(records.context.project.env)
     env = _common(records, place, first_port, inherited, account.provider)
     env["GIT_COMMITTER_NAME"] = f"{WORKER_NAME} {dispatch.id}"
-    env["AGENTKIT_RULES"] = brief.standing_rules(records.run, records.task)
+    rules = brief.standing_rules(records.run, records.task)
+    env["AGENTKIT_RULES"] = rules.replace("\n", " ")  # scripts read `env` line by line
     if dispatch.model:
         env["AGENTKIT_MODEL"] = dispatch.model
     if dispatch.effort:
