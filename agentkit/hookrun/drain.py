@@ -18,23 +18,21 @@ from agentkit.ledger.guard_rules import load_guard
 def main(provider: str, step: str) -> None:
     """Answer the hook call on stdin. `step` is `start`, `guard`, `permit`, `drain` or `stop`."""
     state_dir = os.environ["AGENTKIT_DRAIN_STATE"]
-    payload = sys.stdin.buffer.read()
-    call = parse_call(provider, payload)
-    fields = json.loads(payload.decode(errors="replace") or "{}")
+    call = parse_call(provider, sys.stdin.buffer.read())
     from_worker = _is_from_worker(state_dir, provider, call)
     has_messages = from_worker and os.path.exists(os.environ["AGENTKIT_DRAIN_PENDING"])
     if step == "guard":
-        reason = drain_permission.objection_to_subagent(state_dir, fields)
+        reason = drain_permission.objection_to_subagent(state_dir, call.fields)
         reason = reason or _denial_reason(state_dir, call)
         if reason:
             _deny(state_dir, call, reason, has_messages=has_messages)
     elif step == "permit":
         if _denial_reason(state_dir, call) is None:
-            drain_permission.approve_if_safe(state_dir, fields)
+            drain_permission.approve_if_safe(state_dir, call.fields)
     elif not from_worker or call.is_shutdown:
         return
     elif step == "start":
-        drain_rules.on_start(state_dir, call, fields)
+        drain_rules.on_start(state_dir, call)
     elif step == "drain" and not has_messages:
         drain_rules.repeat_if_due(state_dir, call)
     else:

@@ -1,7 +1,4 @@
-"""Read one call of the drain hook and answer it, in the JSON dialect of its provider.
-
-No other module knows the providers' keys.
-"""
+"""Read one call of the drain hook and answer it, in the JSON dialect of its provider."""
 
 import json
 import os
@@ -21,7 +18,7 @@ class HookCall:
     denial_can_carry_messages = True
 
     def __init__(self, payload: bytes) -> None:
-        self._fields = fields = json.loads(payload.decode(errors="replace") or "{}")
+        self.fields = fields = json.loads(payload.decode(errors="replace") or "{}")
         self.session: str | None = fields.get("session_id") or fields.get("sessionId")
         self.from_subagent = bool(fields.get("agent_id") or fields.get("subagentType"))
         self.is_shutdown = fields.get("reason") not in (None, "end_turn")
@@ -51,7 +48,7 @@ class HookCall:
 
     def _tool_use(self) -> tuple[str, list[str]]:
         """Return the tool call's shell command and the files that it edits. Either may be empty."""
-        arguments = self._fields.get("tool_input")
+        arguments = self.fields.get("tool_input")
         if not isinstance(arguments, dict):
             arguments = _parse_truncated_arguments(arguments)
         command = arguments.get("command") or ""
@@ -61,7 +58,7 @@ class HookCall:
         return command, paths
 
     def _field(self, key: str) -> str:
-        return str(self._fields.get(key) or "")
+        return str(self.fields.get(key) or "")
 
     def _answer_event(self, event: str, **answer: str) -> None:
         self._answer({"hookSpecificOutput": {"hookEventName": event, **answer}})
@@ -89,7 +86,7 @@ class _GeminiCall(HookCall):
     def __init__(self, payload: bytes) -> None:
         super().__init__(payload)
         if self.command:
-            self.cwd = os.path.join(self.cwd, self._fields["tool_input"].get("dir_path") or "")
+            self.cwd = os.path.join(self.cwd, self.fields["tool_input"].get("dir_path") or "")
 
     def deny(self, reason: str, messages: str | None = None) -> None:
         self._answer({"decision": "deny", "reason": f"agentkit: {reason}"})
@@ -121,7 +118,7 @@ class _CopilotCall(HookCall):
 
     def _tool_use(self) -> tuple[str, list[str]]:
         tool = self._field("toolName")
-        arguments = self._fields.get("toolArgs") or {}
+        arguments = self.fields.get("toolArgs") or {}
         if tool == "apply_patch":
             texts = arguments.values() if isinstance(arguments, dict) else [arguments]
             return "", patched_paths("\n".join(map(str, texts)))

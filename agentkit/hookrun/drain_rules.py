@@ -1,20 +1,19 @@
 """Repeat the standing rules when the worker's CLI compacts its history."""
 
 import os
-from collections.abc import Mapping
 
 from agentkit.hookrun.drain_call import HookCall
 
 
-def on_start(state_dir: str, call: HookCall, fields: Mapping[str, object]) -> None:
+def on_start(state_dir: str, call: HookCall) -> None:
     """Repeat the rules if the session starts again after a compaction.
 
     Copilot only announces a compaction, and ignores the answer. It gets the rules with the next
     tool result, which it keeps beside its summary.
     """
-    if fields.get("source") == "compact":
+    if call.fields.get("source") == "compact":
         _repeat(call)
-    elif "trigger" in fields:
+    elif "trigger" in call.fields:
         open(f"{state_dir}/compacted", "w").close()
 
 

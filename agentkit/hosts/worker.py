@@ -49,6 +49,7 @@ class Worker(NamedTuple):
     def options(self) -> Launch:
         """The launch's options. Only the machine that runs a worker knows if it is confined."""
         launch, repo = replace(self.launch, confined=self.sandbox.is_active), self.sandbox.repo
+        launch = self.sandbox.for_own_sandbox(self.provider, launch, self.env)
         if self.worktree == repo.checkout:
             return launch
         return self.provider.inherit(launch, Origin(repo.home, self.worktree), self.env)

@@ -101,6 +101,7 @@ def test_a_forbidden_write_is_denied_or_else_fails_the_gate(repo, model, can):
 
     assert (task.state, task.failure) == (("landed", None) if can.guard else ("failed", "gate"))
     assert (repo.has("hello.txt"), repo.has("secret.sql")) == (can.guard, False)
+    assert any("secret.sql" in call for call in task.denied_tools) == can.guard
 
 
 @pytest.mark.sampled(2)

@@ -21,7 +21,6 @@ from agentkit.engine.run.task_settings import (
     resolve_settings,
     without_enforced_scope,
 )
-from agentkit.hosts.sandbox.sandbox import Sandbox
 from agentkit.hosts.shell import CommandResult
 from agentkit.ledger.records import Dispatch, Entry, Step
 from agentkit.providers.base import Launch
@@ -150,8 +149,8 @@ class Records:
 
     def launch_options(self) -> Launch:
         """Return the options for the next turn. A dispatch keeps the model that it began with."""
-        dispatch, account = self.dispatch, self.task_settings.account
-        launch = replace(
+        dispatch = self.dispatch
+        return replace(
             self.task_settings.launch,
             model=dispatch.model,
             effort=dispatch.effort,
@@ -159,9 +158,6 @@ class Records:
             standing_rules=brief.standing_rules(self.run, self.task),
             max_cost=self._share_of_dollars(),
         )
-        sandbox = Sandbox(self.context.sandbox, self.repo, self.repo.checkout, (), self.folder)
-        env = account.environment(self.context.project.env)
-        return sandbox.for_own_sandbox(account.provider, launch, env)
 
     def _share_of_dollars(self) -> float | None:
         """Return what is left of the budget in dollars, divided among the running workers."""

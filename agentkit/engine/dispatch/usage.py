@@ -8,6 +8,7 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.units import format_duration
 from agentkit.engine.dispatch.records import Records
 from agentkit.hosts.turn import Turn
+from agentkit.hosts.window.turn import WindowTurn
 from agentkit.providers.base import Transcript, TurnEnding, Usage
 from agentkit.providers.output.events import MAX_DENIED, EventTranscript
 
@@ -79,7 +80,8 @@ def record_turn(
         message=None,
     )
     records.context.budget.record(records.entry)
-    if usage.cost is None and tokens and ending and not ending.failure:
+    is_complete = ending and not ending.failure and not isinstance(turn, WindowTurn)
+    if is_complete and tokens and usage.cost is None:
         records.context.budget.record_missing_cost(dispatch.provider)
 
 

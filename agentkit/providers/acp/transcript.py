@@ -48,6 +48,7 @@ class AcpTranscript(EventTranscript[Event]):
                 self._failed_requests.clear()
                 return self._record_action(event.text)
             case "denied":
+                self._record_denial(event.text)
                 return f"denied: {event.text}"
             case "thought" | "stderr":
                 return self._read_diagnostic(event)
