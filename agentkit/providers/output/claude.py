@@ -19,7 +19,7 @@ from agentkit.providers.output.failures import (
 from agentkit.providers.text import tool_call
 
 
-class _Tokens(Struct, frozen=True):
+class Tokens(Struct, frozen=True):
     input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
     output_tokens: int | None = None
@@ -30,10 +30,14 @@ class _Tokens(Struct, frozen=True):
         return sum(filter(None, parts))
 
 
-class _ModelTokens(Struct, rename="camel"):
+class ModelTokens(Struct, rename="camel"):
     input_tokens: int = 0
     cache_creation_input_tokens: int = 0
     output_tokens: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input_tokens + self.cache_creation_input_tokens + self.output_tokens
 
 
 class _Part(Struct):
@@ -53,7 +57,7 @@ class _Block(_Part):
 class _Message(Struct):
     id: str = ""
     content: str | list[_Block] = ""
-    usage: _Tokens | None = None
+    usage: Tokens | None = None
 
 
 class _System(Struct, tag="system"):
@@ -99,8 +103,8 @@ class _Result(Struct, tag="result", rename={"model_usage": "modelUsage"}):
     errors: list[str] | None = None
     terminal_reason: str | None = None
     stop_reason: str | None = None
-    usage: _Tokens | None = None
-    model_usage: dict[str, _ModelTokens] | None = None
+    usage: Tokens | None = None
+    model_usage: dict[str, ModelTokens] | None = None
     total_cost_usd: float | None = None
     permission_denials: list[_Denial] | None = None
 
@@ -253,8 +257,8 @@ class StreamTranscript(EventTranscript[_Event]):
         `event.usage` covers this turn but omits subagents. The other figures cover the session.
         """
         models = (event.model_usage or {}).values()
-        session_tokens = sum(sum(msgspec.structs.astuple(model)) for model in models)
-        turn_tokens = (event.usage or _Tokens()).total
+        session_tokens = sum(model.total for model in models)
+        turn_tokens = (event.usage or Tokens()).total
         tokens = max(session_tokens - self._spent.tokens, turn_tokens, self.usage.tokens)
         cost = None
         if event.total_cost_usd:

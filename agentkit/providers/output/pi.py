@@ -16,11 +16,15 @@ class _Cost(Struct):
     total: float = 0
 
 
-class _Tokens(Struct, rename="camel"):
+class Tokens(Struct, rename="camel"):
     input: int = 0
     cache_write: int = 0
     output: int = 0
     cost: _Cost = field(default_factory=_Cost)
+
+    @property
+    def total(self) -> int:
+        return self.input + self.cache_write + self.output
 
 
 class _Block(Struct):
@@ -34,7 +38,7 @@ class _Block(Struct):
 class _Message(Struct, rename="camel"):
     role: str = ""
     content: str | list[_Block] = ""
-    usage: _Tokens | None = None
+    usage: Tokens | None = None
     stop_reason: str = ""
     error_message: str = ""
     tool_call_id: str = ""
@@ -55,7 +59,7 @@ class _Retry(Struct, tag="auto_retry_start", rename="camel"):
 
 
 class _Summary(Struct):
-    usage: _Tokens | None = None
+    usage: Tokens | None = None
 
 
 class _Compacted(Struct, tag="compaction_end"):
@@ -131,10 +135,9 @@ class PiTranscript(EventTranscript[_Event]):
         ):
             self.fatal = self._error
 
-    def _count(self, tokens: _Tokens | None) -> None:
+    def _count(self, tokens: Tokens | None) -> None:
         if tokens:
-            total = tokens.input + tokens.cache_write + tokens.output
-            self.usage += Usage(total, tokens.cost.total or None, measured=True)
+            self.usage += Usage(tokens.total, tokens.cost.total or None, measured=True)
 
 
 def _text_of(message: _Message) -> str:

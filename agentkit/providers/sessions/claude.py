@@ -7,28 +7,13 @@ import msgspec
 from msgspec import Struct
 
 from agentkit.providers.base import Usage
+from agentkit.providers.output.claude import ModelTokens, Tokens
 from agentkit.providers.sessions.base import SessionFile, SessionLog
-
-
-class _Tokens(Struct):
-    input_tokens: int
-    output_tokens: int
-    cache_creation_input_tokens: int | None = None
-
-    @property
-    def total(self) -> int:
-        return self.input_tokens + (self.cache_creation_input_tokens or 0) + self.output_tokens
-
-
-class _ModelTokens(Struct, rename="camel"):
-    input_tokens: int = 0
-    cache_creation_input_tokens: int = 0
-    output_tokens: int = 0
 
 
 class _Message(Struct):
     id: str = ""
-    usage: _Tokens | None = None
+    usage: Tokens | None = None
 
 
 class _Record(Struct, rename="camel"):
@@ -37,7 +22,7 @@ class _Record(Struct, rename="camel"):
     cwd: str | None = None
     message: _Message | None = None
     start_time: float = 0
-    model_usage: dict[str, _ModelTokens] = {}
+    model_usage: dict[str, ModelTokens] = {}
     cost: float = msgspec.field(default=0, name="totalCostUSD")
 
 
@@ -70,7 +55,7 @@ class ClaudeLog(SessionLog):
                 self._count(record.message.id, record.timestamp, record.message.usage.total)
 
     def _read_totals(self, record: _Record, file: SessionFile) -> None:
-        tokens = sum(sum(msgspec.structs.astuple(model)) for model in record.model_usage.values())
+        tokens = sum(model.total for model in record.model_usage.values())
         totals = self._totals_after if file.path in self._continued else self._totals_before
         if tokens >= totals.get(record.start_time, Usage()).tokens:
             totals[record.start_time] = Usage(tokens, record.cost)

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from agentkit.providers.config_files import read_config
+from agentkit.providers.output.pi import Tokens
 from agentkit.providers.own_files import user_home
 from agentkit.providers.sessions.base import SessionFile, SessionLog
 
@@ -16,19 +17,8 @@ class _Settings(Struct, rename="camel"):
     session_dir: str = ""
 
 
-class _Cost(Struct):
-    total: float = 0
-
-
-class _Tokens(Struct, rename="camel"):
-    input: int = 0
-    cache_write: int = 0
-    output: int = 0
-    cost: _Cost = field(default_factory=_Cost)
-
-
 class _Message(Struct):
-    usage: _Tokens | None = None
+    usage: Tokens | None = None
 
 
 class _Record(Struct):
@@ -36,7 +26,7 @@ class _Record(Struct):
     timestamp: datetime
     cwd: str | None = None
     message: _Message = field(default_factory=_Message)
-    usage: _Tokens | None = None
+    usage: Tokens | None = None
     """Set for a compaction."""
 
 
@@ -56,5 +46,4 @@ class PiLog(SessionLog):
         self._locate(file, record.cwd)
         usage = record.message.usage or record.usage
         if usage:
-            tokens = usage.input + usage.cache_write + usage.output
-            self._count(record.id, record.timestamp, tokens, usage.cost.total)
+            self._count(record.id, record.timestamp, usage.total, usage.cost.total)
