@@ -183,7 +183,7 @@ def test_the_preview_doctor_and_accounts_say_what_pays(repo, model):
 
     assert (accounts["claude"]["payer"], accounts["pi"]["state"]) == (said, "unknown")
     assert repo.agentkit("run", "T1", "--dry-run").json["notes"] == [f"claude: {said}"]
-    assert said in repo.agentkit("doctor").out
+    assert said in repo.plain("doctor").out
 
 
 def test_doctor_ignores_a_broken_cli_that_nothing_names(repo):

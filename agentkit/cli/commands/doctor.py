@@ -65,7 +65,7 @@ def _say_running(started: set[str], what: str) -> None:
 
 
 def _print_diagnosis(diagnosis: "Diagnosis", verbose: bool) -> None:
-    """Print one line for all that is fine, then each problem with its fix, then the totals."""
+    """Print one line for all that is fine, what pays, each problem with its fix, and the totals."""
     problems = [finding for finding in diagnosis.checks if finding.status != "ok"]
     fine = [finding for finding in diagnosis.checks if finding.status == "ok"]
     if verbose:
@@ -73,9 +73,13 @@ def _print_diagnosis(diagnosis: "Diagnosis", verbose: bool) -> None:
             _print_finding(finding)
     else:
         troubled = {finding.check for finding in problems}
-        names = [_display_name(finding.check) for finding in fine if finding.check not in troubled]
+        logins = [finding for finding in fine if finding.check.endswith(" login")]
+        others = [finding.check for finding in fine if finding not in logins]
+        names = [_display_name(check) for check in others if check not in troubled]
         if names:
             out.line(_status("ok"), ", ".join(names))
+        for finding in logins:
+            _print_finding(finding)
     for finding in problems:
         _print_finding(finding)
     counts = Counter(str(finding.status) for finding in problems)
