@@ -5,26 +5,33 @@ was asked, and whether the result has been returned.
 """
 
 import hashlib
+import os
 import threading
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentkit import api
-from agentkit.core.states import GIVEN_UP
+from agentkit.core.states import GIVEN_UP, TaskState
 from agentkit.files import private_folder, write_atomically
+from agentkit.git.checkout.checkout_files import files_tree
 from agentkit.mcp.call import Call
+from agentkit.procs.identity import Process, identify, is_alive
 
 _KEPT_SECONDS = 3600
 """How long after a run's end its result is still what a repeated call asks for."""
+_SILENT_TIMEOUT_SECONDS = 55
+"""After this time, a client may have given up without saying so. The usual limit is 60 seconds."""
 
+_claims: "WeakSet[Claim]" = WeakSet()
 _locks: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
-_locks_lock = threading.Lock()
+_registry_lock = threading.Lock()
 
 
 class _Ticket(Struct, frozen=True):
@@ -32,7 +39,11 @@ class _Ticket(Struct, frozen=True):
     holder: float
     """When the call that follows the run was received."""
     since: float
-    """Only a call received after this time is a repeat. Calls made together each get a worker."""
+    """While the holder waits, only a call after this time is a repeat. 0 once it has given up."""
+    server: Process | None
+    """The server that has the holder's call."""
+    code: str
+    """Identifies the code that the worker was given."""
     is_followed: bool = True
     """False once a call has seen the run end."""
     is_returned: bool = False
@@ -45,10 +56,11 @@ class Claim:
     """One call's hold on the run that does its work: a new run, or that of an earlier call."""
 
     def __init__(self, call: Call, project: api.Project, request: api.RunRequest) -> None:
-        self._call, self._project = call, project
+        self._call, self._project, self._mode = call, project, request.mode
+        self._server = identify(os.getpid())
         self.notes: tuple[str, ...] = ()
         self._digest = _digest_of(project, request)
-        with _locks_lock:
+        with _registry_lock:
             self._lock = _locks.setdefault(self._digest, threading.Lock())
         with self._lock:
             earlier = self._earlier_ticket()
@@ -62,9 +74,12 @@ class Claim:
                 started = api.start(project, request)
                 self.run, self.notes = str(started.run), started.notes
             self._sees_end = self.is_new or bool(earlier and earlier.is_followed)
-            since = 0 if call.is_cancelled else time.time()
+            since = 0 if call.is_cancelled else call.received + _SILENT_TIMEOUT_SECONDS
+            code = earlier.code if earlier and not self.is_new else self._code
             stops = earlier.stops if earlier else 0
-            self._write(_Ticket(self.run, call.received, since, stops=stops))
+            self._write(_Ticket(self.run, call.received, since, self._server, code, stops=stops))
+            with _registry_lock:
+                _claims.add(self)
 
     def is_taken_over(self) -> bool:
         """Whether a later call has picked the run up."""
@@ -72,14 +87,16 @@ class Claim:
         return ticket is not None and ticket.holder != self._ticket.holder
 
     def offer(self) -> None:
-        """Let any call pick the run up, even one that was made before this call timed out."""
+        """Hand the run back to an earlier call that still waits, or let any call pick it up."""
         with self._lock:
+            self._hand_back()
             if self._ticket.since and _read(self._path) == self._ticket:
                 self._write(replace(self._ticket, since=0))
 
     def stop(self) -> None:
-        """Stop the worker and keep its work, unless a later call wants it."""
+        """Stop the worker and keep its work, unless another call wants it."""
         with self._lock:
+            self._hand_back()
             if not self.is_taken_over() and api.status(self._project, self.run).live:
                 self._write(replace(self._ticket, since=0, stops=self._ticket.stops + 1))
                 api.cancel(self._project, self.run)
@@ -98,6 +115,20 @@ class Claim:
     def _path(self) -> Path:
         return self._project.run_folder(self.run) / f"ticket.{self._digest}"
 
+    @cached_property
+    def _code(self) -> str:
+        """Identify the code that a worker would be given now."""
+        repo = self._project.repo
+        head = repo.commit("HEAD") or ""
+        if head and self._mode is api.Mode.REVIEW:
+            return f"{head} {files_tree(repo)}"
+        return head
+
+    def _hand_back(self) -> None:
+        waiting = _waiting_claim(self.run)
+        if waiting and not self.is_taken_over():
+            waiting._write(waiting._ticket)
+
     def _write(self, ticket: _Ticket) -> None:
         self._ticket = ticket
         private_folder(self._path.parent)
@@ -108,22 +139,36 @@ class Claim:
         tickets = []
         for path in self._project.repo.state.glob(f"runs/*/ticket.{self._digest}"):
             ticket = _read(path)
-            if ticket and ticket.since < self._call.received and not self._is_outdated(ticket):
+            if ticket and self._is_given_up(ticket) and not self._is_outdated(ticket):
                 tickets.append(ticket)
         return min(tickets, key=lambda ticket: ticket.since, default=None)
+
+    def _is_given_up(self, ticket: _Ticket) -> bool:
+        """Whether the client of the ticket's call has stopped waiting, or may have."""
+        if not ticket.since or ticket.server is None:
+            return True
+        if ticket.server != self._server:
+            return not is_alive(ticket.server)
+        return ticket.since < self._call.received or not _waiting_claim(ticket.run)
 
     def _is_outdated(self, ticket: _Ticket) -> bool:
         run = self._project.ledger.run_if_known(ticket.run)
         if run is None or ticket.is_returned:
             return True
         status = api.status(self._project, run.id)
+        if run.mode is api.Mode.REVIEW and ticket.code != self._code:
+            return True
         if status.live:
             return False
-        if status.tasks[0].reason in GIVEN_UP:
+        task = status.tasks[0]
+        if task.reason in GIVEN_UP or time.time() > run.started + status.elapsed + _KEPT_SECONDS:
             return True
-        if run.mode is api.Mode.REVIEW and self._was_cut_short(ticket):  # the files may be newer
-            return True
-        return time.time() > run.started + status.elapsed + _KEPT_SECONDS
+        if run.mode is api.Mode.REVIEW:
+            return self._was_cut_short(ticket)
+        # Stopped work is continued, and work that is in the checkout must not be done twice.
+        if task.state.stopped or task.state is TaskState.LANDED or run.mode.edits_checkout:
+            return False
+        return ticket.code != self._code
 
     def _resume_if_cut_short(self, ticket: _Ticket) -> bool:
         if not self._was_cut_short(ticket):
@@ -146,6 +191,13 @@ def mark_returned(project: api.Project, run: str) -> None:
             ticket = _read(path)
             if ticket and not ticket.is_returned:
                 write_atomically(path, msgspec.json.encode(replace(ticket, is_returned=True)))
+
+
+def _waiting_claim(run: str) -> Claim | None:
+    """Return the claim of a call to this server that still waits for the run, if there is one."""
+    with _registry_lock:
+        waiting = (claim for claim in _claims if not claim._call.is_cancelled)
+        return next((claim for claim in waiting if claim.run == run), None)
 
 
 def _digest_of(project: api.Project, request: api.RunRequest) -> str:

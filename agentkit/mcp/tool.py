@@ -15,11 +15,9 @@ from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.mcp.wording import Wording
 
 _BLANK = (None, "")
-_NAMES = {
-    *("run", "task", "tasks", "question", "parent", "plan", "tag", "onto", "idempotency_key"),
-    *("worker_id", "report_file", "log_file", "runtime_dir", "task_dir", "trellis_context_id"),
-}
-"""The arguments that say what to act on. If a blank one were ignored, a default would be hit."""
+_LOCATORS = ("worker_id", "report_file", "log_file", "runtime_dir")
+_IDS = ("run", "task", "question", *_LOCATORS)
+"""The arguments whose absence selects something else, such as the latest run."""
 _WHEN_SHORTENED = {
     "truncated": {"type": "object", "additionalProperties": {"type": "integer"}},
     "full_result_file": {"anyOf": [{"type": "string"}, {"type": "null"}]},
@@ -58,7 +56,7 @@ class Tool:
         """Validate a call's arguments.
 
         Models write null or "" for an argument that they do not mean to give, so those are ignored,
-        also inside lists. But an id must not be blank.
+        also inside lists. But a blank id is refused, unless another argument says what is meant.
         """
         known = self._arguments_type.__struct_fields__
         meant = {}
@@ -73,14 +71,15 @@ class Tool:
                 meant[name] = [item for item in value if item not in _BLANK]
             elif value not in _BLANK:
                 meant[name] = value
-        self._refuse_blank_names(given)
+        if meant.keys().isdisjoint((*_LOCATORS, "cursor")):
+            self._refuse_blank_ids(given)
         try:
             return msgspec.convert(meant, self._arguments_type, strict=False)
         except msgspec.ValidationError as error:
             raise UsageError("usage", f"{self.name}: {error}", self._hint(str(error))) from None
 
-    def _refuse_blank_names(self, given: Mapping[str, Any]) -> None:
-        blank = [name for name, value in given.items() if name in _NAMES and _is_blank(value)]
+    def _refuse_blank_ids(self, given: Mapping[str, Any]) -> None:
+        blank = [name for name, value in given.items() if name in _IDS and _is_blank(value)]
         if blank:
             hint = "give a value, or leave the argument out"
             raise UsageError("blank-id", f"{self.name}: {', '.join(blank)} must not be blank", hint)
@@ -95,8 +94,6 @@ class Tool:
 
 
 def _is_blank(value: object) -> bool:
-    if isinstance(value, list):
-        return any(item is None or _is_blank(item) for item in value)
     return isinstance(value, str) and not value.strip()
 
 

@@ -85,7 +85,10 @@ def test_an_agent_that_times_out_and_calls_again_gets_no_second_worker(repo, mod
 
     assert model.requests_for("Delegate this")[-1].text.count("timed out") >= 2
     repo.await_note("started")
-    assert len(repo.noted("started").split()) == len(repo.project().ledger.runs()) == 1
+    ledger = repo.project().ledger
+    assert len(ledger.runs()) == len(ledger.dispatches()) == 1
+    # Codex reports its timeout as a plain cancel, so the repeat may have to continue the attempt.
+    assert len(repo.noted("started").split()) <= {"claude": 1, "codex": 2}[agent]
 
 
 @pytest.mark.exhaustive

@@ -420,9 +420,10 @@ def test_smoke_and_cleanup(repo, mcp):
         ("wait", {"run": " \n"}, "blank-id", "run"),
         ("land", {"task": ""}, "blank-id", "task"),
         ("answer", {"task": "T1", "text": "Yes", "question": ""}, "blank-id", "question"),
-        ("run", {"tasks": ["T1", ""], "onto": ""}, "blank-id", "tasks, onto"),
+        ("run", {"tasks": [""], "onto": ""}, "usage", "give `all` or `prompt`"),
         ("read_report", {"worker_id": ""}, "blank-id", "worker_id"),
-        ("dispatch", {"task_dir": ""}, "blank-id", "task_dir"),
+        ("read_report", {"worker_id": None, "log_file": ""}, "blank-id", "log_file"),
+        ("status", {"run": "", "cursor": "x/1"}, "unknown-cursor", "next_cursor"),
         ("status", {"cursor": "../../x/1"}, "unknown-cursor", "next_cursor"),
         pytest.param("status", {"run": "é " * 50_000}, "unknown-task", "[...]", id="long"),
         ("land", {"task": "very-private-words"}, "unknown-task", "[masked]"),
@@ -452,6 +453,17 @@ def test_a_blank_item_is_not_the_whole_checkout(repo, mcp):
 
     assert "A project." not in shown.prompt
     assert shown.validation_commands == []
+
+
+def test_a_blank_optional_argument_counts_as_absent(repo, mcp):
+    repo.plan("- [ ] T1 Greet")
+    mcp.worker("echo hi >hello.txt")
+
+    assert mcp("tasks", plan="", tag="").total == 1
+    assert mcp("dispatch", **GREET, task_dir="", trellis_context_id="", dry_run=True).prompt
+    run = mcp("run", all=True, tasks=[""], plan="", onto="", parent="", idempotency_key="").run
+    (task,) = mcp("wait", run=run, cursor="").tasks
+    assert mcp("read_report", worker_id=task["dispatch"], report_file="", log_file="").ok
 
 
 def test_an_unknown_tool_is_an_error_of_the_protocol(server):

@@ -7,7 +7,7 @@ import pytest
 from mcp.shared.exceptions import MCPError
 
 from agentkit import api
-from tests.support.mcp import connected
+from tests.support.mcp import age_waiting_call, connected, ticket_file
 from tests.support.repo import AGENTKIT, is_running, until
 
 GREET = {"mode": "custom", "extra_instructions": "Greet"}
@@ -52,19 +52,120 @@ def test_a_result_waits_for_its_caller_and_is_returned_once(repo, mcp, tool):
     assert mcp("dispatch", **GREET).worker_id != task["dispatch"]
 
 
-@pytest.mark.exhaustive
-def test_a_client_that_gives_up_silently_gets_no_second_worker(repo, mcp):
+@pytest.mark.parametrize(
+    ("mode", "change", "workers"),
+    [
+        ("review", "edit", 2),
+        pytest.param("review", "commit", 2, marks=pytest.mark.exhaustive),
+        pytest.param("review", None, 1, marks=pytest.mark.exhaustive),
+        pytest.param("worktree", "commit", 2, marks=pytest.mark.exhaustive),
+        pytest.param("worktree", "edit", 1, marks=pytest.mark.exhaustive),
+        pytest.param("worktree", "land", 1, marks=pytest.mark.exhaustive),
+        pytest.param("direct", "commit", 1, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_result_is_not_picked_up_once_its_code_has_changed(repo, mcp, mode, change, workers):
+    review = """note working; await go; echo '{"decision": "done", "summary": "Fine."}'"""
+    mcp.worker(review if mode == "review" else WORKER)
+    mcp.here["execution_mode"] = mode
+    time_out(mcp)
+    repo.note("go")
+    run = repo.agentkit("wait", exits=(0, 1)).json["run"]
+
+    if change == "edit":
+        repo.write("README.md", "New")
+    elif change == "commit":
+        repo.commit({"README.md": "New"})
+    elif change == "land":
+        repo.agentkit("land", run)
+
+    assert mcp("dispatch", **GREET).ok
+    assert starts(repo) == workers
+
+
+def test_a_call_that_still_waits_keeps_its_worker_to_itself(repo, mcp):
     mcp.worker(WORKER)
     first = mcp.begin("dispatch", **GREET)
     repo.await_note("working")
-    until(lambda: mcp.server.progress)
 
     second = mcp.begin("dispatch", **GREET)
-    until(lambda: sum(step == 1 for step, _ in mcp.server.progress) == 2)
+    until(lambda: starts(repo) == 2)
     repo.note("go")
 
-    assert len({call.result().structured_content["worker_id"] for call in (first, second)}) == 1
+    assert len({call.result().structured_content["worker_id"] for call in (first, second)}) == 2
+
+
+@pytest.mark.exhaustive
+def test_another_server_leaves_a_waiting_calls_worker_alone(repo, mcp):
+    mcp.worker(WORKER)
+    first = mcp.begin("dispatch", **GREET)
+    repo.await_note("working")
+    age_waiting_call(repo)
+
+    with connected(repo.path, repo.env) as other:
+        second = other.begin("dispatch", **GREET)
+        until(lambda: starts(repo) == 2)
+        second.cancel()
+    repo.note("go")
+
+    assert first.result().structured_content["ok"]
+
+
+@pytest.mark.exhaustive
+def test_the_worker_of_a_killed_server_is_picked_up(repo, mcp):
+    mcp.worker(WORKER)
+    with connected(repo.path, repo.env) as killed:
+        call = killed.begin("dispatch", **GREET)
+        repo.await_note("working")
+        until(lambda: killed.progress)
+        killed.server_process().kill()
+        assert call.exception()
+    repo.note("go")
+
+    assert mcp("dispatch", **GREET).ok
     assert starts(repo) == 1
+
+
+def share_a_worker(repo, mcp):
+    """Return a call that has waited for a minute, and its repeat."""
+    mcp.worker(WORKER)
+    first = mcp.begin("dispatch", **GREET)
+    repo.await_note("working")
+    age_waiting_call(repo)
+    holder = ticket_holder(repo)
+    second = mcp.begin("dispatch", **GREET)
+    until(lambda: ticket_holder(repo) != holder)
+    return first, second
+
+
+def ticket_holder(repo):
+    return json.loads(ticket_file(repo).read_text())["holder"]
+
+
+@pytest.mark.exhaustive
+def test_a_client_that_gives_up_silently_gets_no_second_worker(repo, mcp):
+    calls = share_a_worker(repo, mcp)
+    repo.note("go")
+
+    assert len({call.result().structured_content["worker_id"] for call in calls}) == 1
+    assert starts(repo) == 1
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("cancels_both", [False, True])
+def test_a_shared_worker_is_stopped_only_with_its_last_call(repo, mcp, cancels_both):
+    first, second = share_a_worker(repo, mcp)
+    holder = ticket_holder(repo)
+
+    second.cancel()
+    until(lambda: ticket_holder(repo) != holder)
+
+    if cancels_both:
+        first.cancel()
+        until(lambda: mcp("status").state == "cancelled")
+    else:
+        repo.note("go")
+        assert first.result().structured_content["ok"]
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,27 @@ import psutil
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from tests.support.repo import AGENTKIT
+from agentkit.files import write_atomically
+from tests.support.repo import AGENTKIT, until
 
 MOST_BYTES = 20_000
 
 
 def size_of(result):
     return len(json.dumps(result.model_dump(mode="json", by_alias=True)))
+
+
+def ticket_file(repo):
+    """Wait for the ticket of the repository's only `dispatch` call, and return its path."""
+    (file,) = until(lambda: list(repo.path.glob(".git/agentkit/runs/*/ticket." + "?" * 24)))
+    return file
+
+
+def age_waiting_call(repo):
+    """Make the ticket of the only `dispatch` call look as if the call had waited a minute more."""
+    file = ticket_file(repo)
+    ticket = json.loads(file.read_text())
+    write_atomically(file, json.dumps(ticket | {"since": ticket["since"] - 60}).encode())
 
 
 class Session:
