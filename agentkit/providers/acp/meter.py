@@ -30,6 +30,7 @@ class Meter:
         self._is_reopened = is_reopened
         self._has_running_totals = agent not in (*_COUNT_EACH_PROMPT, *_COUNT_LAST_REQUEST)
         self._last_usage: schema.Usage | None = None
+        self._has_seen_growth = False
         self._sum_of_reports = 0
         self._tokens = 0
         self._last_amount: float | None = None
@@ -46,13 +47,17 @@ class Meter:
         """Return the event for the tokens that a prompt added, or None if they are unknown.
 
         The reports count as running totals until one of them does not grow. From then on they are
-        added up, and that includes the earlier ones.
+        added up, and that includes the earlier ones. But once they have grown, a report that
+        equals the last is the same total again.
         """
         if usage is None or self._agent in _COUNT_LAST_REQUEST:
             return None
         if usage.total_tokens == 0:  # as for a prompt that was cancelled before any request
             return Event("usage", tokens=0)
-        if self._last_usage and not _has_grown(self._last_usage, usage):
+        last = self._last_usage
+        if last and _has_grown(last, usage):
+            self._has_seen_growth = True
+        elif last and not (self._has_seen_growth and usage == last):
             self._has_running_totals = False
         self._last_usage = usage
         reported = max(usage.total_tokens - (usage.cached_read_tokens or 0), 0)

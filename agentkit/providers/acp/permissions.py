@@ -22,7 +22,11 @@ _READ_ONLY_REASON = (
 _PATH_KEY = re.compile(
     r"(?:^|_)(?:path|file|file_?name|filepath|dir|directory|folder)s?$|^(?:source|destination)$"
 )
-_TEXT_KEY = re.compile(r"content|text|string|pattern|query|description|^(?:command|cmd)$")
+_TARGET_KEY = re.compile(r"(?:^|_)(?:target|dest|destination|dst|to|out|output|location|uri)s?$")
+_TEXT_KEY = re.compile(
+    r"(?:^|_)(?:content|text|string|pattern|query|description|prompt)s?(?:_|$)|^(?:command|cmd)$"
+)
+_ROUTE_KEY = re.compile(r"(?:^|_)(?:route|endpoint|url|href)s?$")
 _PATCH_KEYS = ("patchText", "patch", "input")
 _FOLDER_KEYS = ("cwd", "workdir", "dir_path")
 
@@ -108,15 +112,15 @@ def _arguments(raw_input: object) -> Mapping[str, object]:
 
 
 def _paths_in(arguments: Mapping[str, object], kind: str | None) -> Iterator[str]:
-    """Yield the paths in a tool's input, going by their keys or else by how they start.
+    """Yield the paths in a tool's input, going by their keys or else by how they look.
 
-    In an edit only the keys count, since any other value may be text for the file.
+    In an edit the key must name a path or a target, since any other value may be text for the file.
     """
     for key, text in _strings(arguments):
         if key in _FOLDER_KEYS or not text or re.search(r"[\n\0]|^https?://", text):
             continue
-        may_be_text = kind == "edit" or _TEXT_KEY.search(key)
-        if _PATH_KEY.search(key) or (not may_be_text and _looks_like_path(text)):
+        may_be_text = (kind == "edit" or _TEXT_KEY.search(key)) and not _TARGET_KEY.search(key)
+        if _PATH_KEY.search(key) or (not may_be_text and _looks_like_path(key, text)):
             yield text
 
 
@@ -133,18 +137,20 @@ def _strings(value: object, key: str = "") -> Iterator[tuple[str, str]]:
             yield key, value
 
 
-def _looks_like_path(text: str) -> bool:
-    """Whether a text starts like a path on this machine. A route such as `/api/users` does not."""
-    top_folder = re.match(r"/[^/]+/", text)
-    if top_folder:
-        return os.path.isdir(top_folder[0])
-    return text.startswith(("../", "~/", "file://"))
+def _looks_like_path(key: str, text: str) -> bool:
+    """Whether a text may lead out of the working folder. A route such as `/api/users` does not."""
+    parts = _local_path(text).split("/")
+    if ".." in parts:
+        return True
+    if parts[0]:
+        return False
+    return not _ROUTE_KEY.search(key) or os.path.isdir(f"/{parts[1]}")
 
 
 def _local_path(path: str) -> str:
     if path.startswith("file://"):
-        return unquote(urlsplit(path).path)
-    return os.path.expanduser(path)
+        return unquote(urlsplit(path).path) or "/"
+    return os.path.expanduser(re.sub(r"^\$(?:HOME|\{HOME\})(?=/|$)", "~", path))
 
 
 def _command_text(arguments: Mapping[str, object]) -> str | None:

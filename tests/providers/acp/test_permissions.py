@@ -50,6 +50,21 @@ def test_a_call_that_may_write_outside_is_denied(kind, details):
     assert is_denied({"kind": kind} | details, {"title": "Later"})
 
 
+@pytest.mark.parametrize("kind", ["other", "edit"])
+@pytest.mark.parametrize("key", ["target", "dest", "to", "output", "uri", "context_target"])
+@pytest.mark.parametrize(
+    "path", ["sub/../../x", "..", "/newfile", "/opt2/x/y", OUTSIDE, f"file://{OUTSIDE}", "$HOME/x"]
+)
+def test_a_target_outside_is_denied(kind, key, path):
+    assert is_denied({"kind": kind, "rawInput": {key: path}})
+
+
+@pytest.mark.parametrize("key", ["context", "where"])
+@pytest.mark.parametrize("path", ["sub/../../x", "/newfile", "~"])
+def test_a_path_outside_is_denied_under_an_unknown_key(key, path):
+    assert is_denied({"kind": "other", "rawInput": {key: path}})
+
+
 @pytest.mark.parametrize(
     "command", [{"cmd": "git push"}, {"command": "git", "args": ["push"]}, {"cmd": ["git", "push"]}]
 )
@@ -63,6 +78,7 @@ def test_a_command_is_judged_in_any_usual_shape(command):
         [{"kind": "other", "rawInput": {"path": "a.txt", "content": OUTSIDE}}],
         [{"kind": "other", "rawInput": {"path": ".", "route": "/api/users"}}],
         [{"kind": "other"}],
+        [{"kind": "other", "rawInput": {"target": "sub/../a.txt", "newText": "../x"}}],
         [{"kind": "edit", "rawInput": {"path": "a.txt", "replacement": "/usr/bin/env"}}],
         [{"kind": "read"}, {"kind": "other", "locations": [{"path": OUTSIDE}]}],
     ],
