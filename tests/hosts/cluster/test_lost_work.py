@@ -89,13 +89,14 @@ def test_the_edits_outlast_the_scheduler(repo, cluster, number, command):
 
     cluster.processes["scheduler"].send_signal(number)
     ended = repo.agentkit("wait", exits=1)
-    assert "host a keeps any edits" in " ".join(ended.json["warnings"])
+    assert "were left on host a" in " ".join(ended.json["warnings"])
     assert cluster.processes["a"].wait(60) == 1
     cluster.start_scheduler()
     cluster.add("a")
 
     ended = repo.agentkit(*command)
     assert_continued(repo, ended)
+    assert "agentkit resume" not in " ".join(ended.json["warnings"])
     assert "settings that changed" not in ended.out
 
 
@@ -130,10 +131,23 @@ def test_edits_that_come_back_too_late_are_saved_on_a_ref(repo, cluster):
     repo.note("finish")
     ended = repo.agentkit("wait")
 
-    on_host, here = re.findall(r"refs/\S+", " ".join(ended.json["warnings"]))
+    on_host, here = dict.fromkeys(re.findall(r"refs/\S+", " ".join(ended.json["warnings"])))
     (cache,) = cluster.home(first).glob(".local/share/agentkit/host/repositories/*")
     assert repo.git("-C", str(cache), "show", f"{on_host}:edit.txt") == "edit"
     assert (repo.file_at(here, "edit.txt"), repo.has("edit.txt")) == ("edit", False)
+
+
+@exhaustive
+def test_cancel_names_the_ref_of_the_edits_that_a_killed_host_has(repo, cluster):
+    start_editing(repo, cluster.start("a"))
+    cluster.kill("a")
+
+    (ref,) = re.findall(r"refs/agentkit/turns/\S+", repo.plain("cancel").err)
+
+    cluster.add("a")
+    (cache,) = cluster.home("a").glob(".local/share/agentkit/host/repositories/*")
+    assert repo.git("-C", str(cache), "show", f"{ref}:edit.txt") == "edit"
+    assert_continued(repo, repo.agentkit("resume"))
 
 
 @exhaustive

@@ -79,13 +79,14 @@ class LostTurns:
             self._placement.update(lost_turns=overtaken)
 
     def report_unfetched(self) -> None:
-        """Say where an interrupted task's last edits are, and how to get them."""
+        """Say where the edits are that have not come back. The warning outlasts their return."""
         for turn in self._with_turn_in_progress():
             if not turn.is_overtaken:
                 self._report(
                     "unfetched",
-                    f"host {turn.host_name} keeps any edits since the last snapshot on "
-                    f"{self._ticket(turn).ref}; `agentkit resume` fetches them once it is back",
+                    f"any edits since the last snapshot were left on host {turn.host_name}, on "
+                    f"{self._ticket(turn).ref} (a task fetches such edits if their host is back "
+                    "when it continues)",
                 )
 
     @property

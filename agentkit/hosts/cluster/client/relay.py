@@ -99,6 +99,7 @@ class Relay:
                 lost_turns.add_turn_in_progress()
             self._give_up(order.ticket.dispatch, lost)
             lost_turns.fetch(self._mirrored or order.work or order.base, self._limit_stop_time)
+            lost_turns.report_unfetched()  # now, since the task may be stopped before its next turn
             return End(displaced=True)
 
     def _adopt(self) -> Host:
