@@ -127,11 +127,11 @@ class _Collector:
                 remove_tree(pool.folder)
 
     def _stop_orphan(self, dispatch_id: str) -> None:
-        """Stop a dispatch's processes if no run will follow them. Its files are saved first."""
+        """Stop a dispatch's processes if no run follows them. Its files are saved first."""
         # In a transaction, so that no `resume` adopts the processes meanwhile.
         with self._ledger.transaction():
             slots = {slot.record.holder: slot for slot in self._pool.slots()}
-            watches = orphaned_watches(self._project, dispatch_id, self._cutoff, slots)
+            watches = orphaned_watches(self._project, dispatch_id, slots)
             pids = sorted({process.pid for watch in watches for process in watch.processes()})
             if not pids:
                 return

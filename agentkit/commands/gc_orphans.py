@@ -1,13 +1,17 @@
-"""Find the workers and checks that are still running, although no run will use their result."""
+"""Find the workers and checks that are still running, although no run follows them."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 from msgspec import Struct
 
-from agentkit.commands.gc_sizes import children, stats_below
+from agentkit.commands.gc_sizes import children
+from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.orphaned_slots import slot_reservation
 from agentkit.engine.project.project import Project
+from agentkit.hosts.resident import Resident
+from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger.records import Dispatch, Step
 from agentkit.procs.watch import Watch
 
@@ -30,16 +34,16 @@ def running_watches(project: Project, dispatch_id: str) -> list[Watch]:
 
 
 def orphaned_watches(
-    project: Project, dispatch_id: str, cutoff: float, slot_holders: Collection[str | None]
+    project: Project, dispatch_id: str, slot_holders: Collection[str | None]
 ) -> list[Watch]:
-    """Return the running watches of a dispatch that `gc` is to stop.
-
-    One that `resume` would adopt is left out, unless its run has been idle since `cutoff`.
-    """
+    """Return the running watches of a dispatch that `gc` is to stop, in that order."""
     # Test the reservation before the ledger: it ends only after the dispatch is recorded.
     if slot_reservation(project, dispatch_id).alive():
         return []
     running = running_watches(project, dispatch_id)
+    # An ACP agent comes last: a turn that outlived it would count as a crash.
+    agent = Resident(project.dispatch_folder(dispatch_id)).watch
+    running.sort(key=lambda watch: watch.folder == agent.folder)
     unwatched = [watch for watch in running if not watch.alive()]
     dispatch = project.ledger.dispatch_if_known(dispatch_id)
     if dispatch is None or dispatch.step is Step.ENDED:
@@ -49,11 +53,17 @@ def orphaned_watches(
         return unwatched if is_followed and dispatch_id not in slot_holders else running
     if run_control.lifeline(project, dispatch.run).alive():
         return []
-    return unwatched if _can_be_adopted(project, dispatch, cutoff) else running
+    spared = _waiting_for_user(project, dispatch)
+    return [watch for watch in running if watch in unwatched or watch.folder != spared]
 
 
-def _can_be_adopted(project: Project, dispatch: Dispatch, cutoff: float) -> bool:
-    is_recent = any(
-        stat.st_mtime > cutoff for stat in stats_below(project.run_folder(dispatch.run))
-    )
-    return is_recent and project.ledger.entry_of(dispatch).state.pending
+def _waiting_for_user(project: Project, dispatch: Dispatch) -> Path | None:
+    """Return the watch folder of a dispatch's window, or of its agent if that has asked something.
+
+    Such an agent exits by itself at its idle limit.
+    """
+    folder, state = project.dispatch_folder(dispatch.id), project.ledger.entry_of(dispatch).state
+    if state is TaskState.ASKING:
+        return Resident(folder).watch.folder
+    turn = WindowTurn(folder, dispatch.turn)
+    return turn.watch.folder if turn.was_opened and state.pending else None

@@ -8,9 +8,11 @@ import psutil
 import pytest
 
 from agentkit.ledger.records import Step
+from tests.support.acp import QUESTION, acp_worker, pids
 from tests.support.repo import is_running, kill
 from tests.support.sandbox import needs_landlock
 from tests.support.scripts import WAITS, WRITE, await_note, for_tasks
+from tests.support.tmux import tmux as tmux
 
 
 def test_after_everything_is_killed_gc_puts_the_work_on_a_ref_that_status_names(repo):
@@ -140,37 +142,73 @@ def test_a_worker_without_run_and_watcher_is_stopped_after_its_files_are_saved(r
     saved = "git --git-dir=$NOTES/../repo/.git for-each-ref refs/agentkit/d-* >$NOTES/refs"
     script = f"exec 2>&-; trap '{saved}; exit' TERM; setsid sleep 600 & echo $! >$NOTES/child"
     worker = orphan(repo, script=f"{script}; {WAITS}", with_watcher=False)
-    pids = {worker, int(repo.noted("child"))}
+    expected = {worker, int(repo.noted("child"))}
 
     assert "Would stop the orphaned processes of T1" in repo.plain("gc", "--dry-run").out
-    assert all(map(is_running, pids))
+    assert all(map(is_running, expected))
     (stopped,) = repo.agentkit("gc").json["stopped"]
 
     assert stopped["task"] == "T1"
-    assert pids <= set(stopped["pids"])
-    assert not any(map(is_running, pids))
+    assert expected <= set(stopped["pids"])
+    assert not any(map(is_running, expected))
     assert repo.file_at(repo.noted("refs").split()[0], "T1.txt") == "T1"
 
 
-def test_a_worker_that_resume_would_adopt_is_stopped_only_when_its_run_is_old(repo):
-    worker = orphan(repo, with_watcher=True)
-
-    assert repo.agentkit("gc").json["stopped"] == []
-    assert is_running(worker)
-    assert "Stopped the orphaned processes of T1" in repo.plain("gc", "--older-than", "0s").out
-    assert not is_running(worker)
-
+def assert_resumed_without_loss(repo):
     repo.note("go")
-    assert repo.agentkit("resume").states == {"T1": "landed"}
+    task = repo.agentkit("resume").task("T1")
+    assert (task.state, task.attempts, repo.read("T1.txt")) == ("landed", 1, "T1\n")
+
+
+def test_the_worker_of_a_killed_run_is_stopped_and_resume_continues_its_work(repo):
+    once = f"if [ -e $NOTES/go ]; then echo >rest.txt; else {WAITS}; fi"
+    worker = orphan(repo, script=once, with_watcher=True)
+
+    assert "Stopped the orphaned processes of T1" in repo.plain("gc").out
+
+    assert not is_running(worker)
+    assert repo.file_at(repo.agentkit("status").task("T1").branch, "T1.txt") == "T1"
+    assert_resumed_without_loss(repo)
 
 
 @pytest.mark.exhaustive
-def test_an_orphaned_check_is_stopped(repo):
+@pytest.mark.parametrize("with_watcher", [False, True])
+def test_an_orphaned_check_is_stopped(repo, with_watcher):
     check = for_tasks(f"echo $$ >$NOTES/pid; touch $NOTES/working; {await_note('go')}")
-    pid = orphan(repo, "--check", check, script=WRITE, with_watcher=False)
+    pid = orphan(repo, "--check", check, script=WRITE, with_watcher=with_watcher)
 
     assert pid in repo.agentkit("gc").json["stopped"][0]["pids"]
     assert not is_running(pid)
+    assert_resumed_without_loss(repo)
+
+
+@pytest.mark.exhaustive
+def test_stopping_an_acp_agent_in_mid_turn_costs_no_attempt(repo):
+    acp_worker(repo.plan("- [ ] T1 One"), "sh('echo T1 >T1.txt'); wait('go'); report()")
+    started = repo.agentkit("run", "T1", "--detach").json
+    repo.await_note("waits-T1")
+    kill(started["supervisor_pid"])
+
+    assert repo.agentkit("gc").json["stopped"]
+
+    assert not is_running(*pids(repo, "T1"))
+    assert_resumed_without_loss(repo)
+
+
+@pytest.mark.exhaustive
+def test_an_acp_agent_that_waits_for_an_answer_is_spared(repo):
+    acp_worker(repo.plan("- [ ] T1 One"), QUESTION).agentkit("run", "T1", exits=1)
+
+    assert repo.agentkit("gc", "--older-than", "0s").json["stopped"] == []
+    assert is_running(*pids(repo, "T1"))
+
+
+@pytest.mark.exhaustive
+def test_a_window_is_spared(repo, tmux):
+    worker = orphan(repo, "--kind", "code", with_watcher=True)
+
+    assert repo.agentkit("gc", "--older-than", "0s").json["stopped"] == []
+    assert is_running(worker)
 
 
 @pytest.mark.exhaustive

@@ -25,7 +25,7 @@ def gc(
     """Remove old logs, unused worktrees and temporary folders.
 
     Work that has not landed is kept: only `agentkit discard` deletes it. A worker whose run has
-    died is stopped, unless `agentkit resume` can still adopt it and the run is newer than TIME.
+    died is stopped, whatever its age, and `agentkit resume` continues its task.
 
     Example: agentkit gc --older-than 2d --dry-run
     """
