@@ -195,7 +195,7 @@ def _abilities_of(provider: Provider) -> dict[str, Any]:
         "Resumes a session": can.resume,
         "Messages during a turn": can.messages,
         "Guard": can.guard,
-        "Kept from stopping early": provider.hook is not None,
+        "Kept from stopping early": can.messages,  # only a hook that delivers them has a stop entry
         "Tokens": can.tokens,
         "Tokens during a turn": can.live_tokens,
         "Cost": can.cost,

@@ -16,7 +16,7 @@ from agentkit.ledger.guard_rules import load_guard
 
 
 def main(provider: str, step: str) -> None:
-    """Answer the hook call on stdin. `step` is `start`, `guard`, `permit`, `drain` or `stop`."""
+    """Answer the hook call on stdin. `step` is a `HookEntry.step`."""
     state_dir = os.environ["AGENTKIT_DRAIN_STATE"]
     call = parse_call(provider, sys.stdin.buffer.read())
     from_worker = _is_from_worker(state_dir, provider, call)
@@ -26,6 +26,8 @@ def main(provider: str, step: str) -> None:
         reason = reason or _denial_reason(state_dir, call)
         if reason:
             _deny(state_dir, call, reason, has_messages=has_messages)
+    elif step == "vet":
+        drain_permission.limit_grants(state_dir, call.fields)
     elif step == "permit":
         if _denial_reason(state_dir, call) is None:
             drain_permission.approve_if_safe(state_dir, call.fields)

@@ -51,7 +51,7 @@ class Worker(NamedTuple):
         launch, repo = replace(self.launch, confined=self.sandbox.is_active), self.sandbox.repo
         launch = self.sandbox.for_own_sandbox(self.provider, launch, self.env)
         if self.worktree == repo.checkout:
-            return launch
+            return self.provider.in_checkout(launch, self.worktree, self.env)
         return self.provider.inherit(launch, Origin(repo.home, self.worktree), self.env)
 
     @property

@@ -181,6 +181,8 @@ class Provider(ABC):
     """Whether it saves its login with no lock or temporary file beside the real file."""
     settings_names: tuple[str, ...] = ()
     """The paths in the home folder for `ProviderFiles.settings`."""
+    local_settings_name: str | None = None
+    """The file in a checkout for the user's own settings, if it can choose a cloud."""
     state_variables: tuple[str, ...] = ()
     """The variables that move a part of the CLI's state out of its home, to another folder."""
     credential_patterns: tuple[str, ...] = ()
@@ -231,8 +233,16 @@ class Provider(ABC):
         """
         return launch
 
+    def in_checkout(self, launch: Launch, checkout: Path, env: Mapping[str, str]) -> Launch:
+        """Return `launch` for a worker in the checkout itself, which has nothing to inherit."""
+        return launch
+
+    def cloud_variables(self, file: Path) -> dict[str, str]:
+        """Return the variables with which a settings file chooses a cloud, if it chooses one."""
+        return {}
+
     def own_sandbox_options(
-        self, env: Mapping[str, str], writable: Callable[[], Sequence[str]]
+        self, origin: Origin, env: Mapping[str, str], writable: Callable[[], Sequence[str]]
     ) -> list[str]:
         """Return `Launch.own_sandbox`, for a CLI whose own sandbox is on by default.
 

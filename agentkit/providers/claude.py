@@ -39,6 +39,7 @@ _HOOK_ENTRIES = (
 _PERMISSION_ENTRY = HookEntry(
     "PermissionRequest", "claude", "permit", "Bash|Edit|MultiEdit|NotebookEdit|Write|mcp__.*"
 )
+_VETTING_ENTRY = HookEntry("PreToolUse", "claude", "vet", "Skill|mcp__.*")
 _NO_WORKTREES = {
     "type": "command",
     "command": "echo 'agentkit: work in your own worktree, without isolation' >&2; exit 1",
@@ -49,7 +50,7 @@ _WITHHELD_TOOLS = (
     *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "RemoteTrigger", "Monitor"),
 )
 """These work outside the worktree or after the turn, where agentkit would not see the work."""
-_SAFE_IN_SANDBOX = ("Read", "WebFetch", "WebSearch", "Skill")
+_SAFE_IN_SANDBOX = ("Read", "WebFetch", "WebSearch")
 _SMALLEST_BUDGET = 0.000001
 """Claude Code refuses a budget of 0."""
 _SETTINGS_KEYS = (
@@ -76,6 +77,7 @@ class Claude(Provider):
         *("workflows", "dev-mods", "plugins/installed_plugins.json", "plugins/cache"),
         *("local", "local/node_modules/@anthropic-ai"),  # where it may be installed
     )
+    local_settings_name = ".claude/settings.local.json"
     state_variables = ("CLAUDE_SECURESTORAGE_CONFIG_DIR",)
     credential_patterns = (
         "ANTHROPIC_*KEY",
@@ -134,16 +136,30 @@ class Claude(Provider):
         project = projects.get(str(origin.checkout), Project())
         is_trusted = project.has_trust_dialog_accepted
         ours = claude_checkout.without_checkout_instructions(origin) | _own_settings(launch)
-        if local := claude_checkout.local_settings(origin, is_trusted=is_trusted):
-            file = claude_checkout.save(home, origin, "settings", merged(local, ours))
+        local = claude_checkout.local_settings(origin, is_trusted=is_trusted)
+        if users := merged(_skipped_payment(launch, home, origin.slot), local):
+            file = claude_checkout.save(home, origin.slot, "settings", merged(users, ours))
             options = [f"--settings={file}"]
         else:
             options = [f"--settings={json.dumps(ours)}"]
         if project.enabled_servers and not (launch.isolate or launch.tools):
             servers = {"mcpServers": project.enabled_servers}
-            file = claude_checkout.save(home, origin, "mcp", servers)
+            file = claude_checkout.save(home, origin.slot, "mcp", servers)
             options.append(f"--mcp-config={file}")
         return replace(launch, trusted=is_trusted, inherited=tuple(options))
+
+    def in_checkout(self, launch: Launch, checkout: Path, env: Mapping[str, str]) -> Launch:
+        home = self.home(env)
+        users = _skipped_payment(launch, home, checkout) if home else {}
+        if not (home and users):
+            return launch
+        settings = merged(users, _own_settings(launch))
+        file = claude_checkout.save(home, checkout, "settings", settings)
+        return replace(launch, inherited=(f"--settings={file}",))
+
+    def cloud_variables(self, file: Path) -> dict[str, str]:
+        variables = payment.variables_in(file)
+        return variables if payment.cloud_in(variables) else {}
 
     def confined_variables(self, env: Mapping[str, str]) -> dict[str, str]:
         return {"DISABLE_AUTOUPDATER": "1"}
@@ -180,7 +196,7 @@ class Claude(Provider):
         login = super()._means(env, purchase).login
         if self._uses_keychain(env) and not set_in(env, self.login_variables):
             login = "the login in the Keychain"
-        return payment.find_means(login, env, files)
+        return payment.find_means(login, env, files, own)
 
     def _uses_keychain(self, env: Mapping[str, str]) -> bool:
         home = self.home(env)
@@ -226,6 +242,8 @@ def _permission_options(launch: Launch) -> list[str]:
     else:
         mode = "acceptEdits"
         allowed.append("Bash")
+    if launch.confined and not launch.read_only:  # else `vet` approves those that grant no shell
+        allowed.append("Skill")
     return [
         f"--permission-mode={mode}",
         *option("--allowedTools", ",".join(allowed) or None),
@@ -235,14 +253,27 @@ def _permission_options(launch: Launch) -> list[str]:
 
 def _own_settings(launch: Launch) -> Settings:
     """Return the settings that override the user's and the project's."""
-    settings: Settings = {"hooks": {"WorktreeCreate": [{"hooks": [_NO_WORKTREES]}]}}
+    settings: Settings = {
+        "hooks": {"WorktreeCreate": [{"hooks": [_NO_WORKTREES]}]},
+        "disableSkillShellExecution": True,  # the guard would not see a skill's inline commands
+    }
     if launch.isolate:  # the user's settings, which are skipped, hold the drain hook
         settings = merged(settings, settings_with(_HOOK_ENTRIES) | {"autoMemoryEnabled": False})
     if launch.confined:
         settings["sandbox"] = {"enabled": False}
     if launch.confined and not launch.read_only:  # no rule can approve a write to `.npmrc`
         settings = merged(settings, settings_with([_PERMISSION_ENTRY]))
+    if launch.confined and (launch.read_only or not launch.bypass_sandbox):
+        settings = merged(settings, settings_with([_VETTING_ENTRY]))
     return settings
+
+
+def _skipped_payment(launch: Launch, home: Path, folder: Path) -> Settings:
+    """Return the user's settings that choose what pays, if `isolate` skips their file."""
+    if not launch.isolate:
+        return {}
+    stronger = [folder / name for name in payment.PROJECT_SETTINGS]
+    return payment.settings_in(home / "settings.json", stronger)
 
 
 def _users_settings(home: Path | None, between: Sequence[Path] = ()) -> list[Path]:

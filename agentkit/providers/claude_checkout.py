@@ -81,9 +81,9 @@ def merged(first: Any, second: Any) -> Any:
     return second
 
 
-def save(home: Path, origin: Origin, kind: str, content: Settings) -> Path:
+def save(home: Path, worktree: Path, kind: str, content: Settings) -> Path:
     """Write settings that may hold keys into Claude Code's home, which checks cannot read."""
-    slot = hashlib.sha256(bytes(origin.slot)).hexdigest()[:16]
+    slot = hashlib.sha256(bytes(worktree)).hexdigest()[:16]
     file = private_folder(home / "agentkit") / f"{slot}-{kind}.json"
     write_atomically(file, json.dumps(content).encode())
     return file

@@ -33,6 +33,7 @@ _HOOK_ENTRIES = (
     HookEntry("PostToolUse", "codex", "drain"),
     HookEntry("Stop", "codex", "stop"),
 )
+_PROJECT_CONFIG = ".codex/config.toml"
 _APPROVAL_KEY = "default_tools_approval_mode"
 _NO_LOGIN_SHELL = "--config=allow_login_shell=false"
 """Codex does not use $SHELL. A login shell would export the secrets in the user's profile."""
@@ -118,7 +119,7 @@ class Codex(Provider):
     def inherit(self, launch: Launch, origin: Origin, env: Mapping[str, str]) -> Launch:
         """Give the slot the checkout's level of trust, and trust the same hooks, by their hash.
 
-        Inside agentkit's sandbox, also approve the tools of the project's MCP servers.
+        Inside agentkit's sandbox, also approve the tools of the project's stdio MCP servers.
         """
         config = self._read_config(env, "config.toml", _Trust)
         project = config.projects.get(str(origin.checkout))
@@ -137,22 +138,29 @@ class Codex(Provider):
         return replace(launch, inherited=tuple(option("--config", *settings)))
 
     def own_sandbox_options(
-        self, env: Mapping[str, str], writable: Callable[[], Sequence[str]]
+        self, origin: Origin, env: Mapping[str, str], writable: Callable[[], Sequence[str]]
     ) -> list[str]:
-        """Open the caches, and the network unless the user closed it. Loopback is part of that."""
+        """Open the caches, and the network with loopback, unless a config.toml closes it."""
         options = option("--add-dir", *filter(os.path.isdir, writable()))  # a file stops its start
-        if self._read_config(env, "config.toml", _Rights).sandbox_workspace_write.network_access:
+        configs = [self._read_config(env, "config.toml", _Rights)]
+        project = self._read_config(env, "config.toml", _Trust).projects.get(str(origin.checkout))
+        if project and project.get("trust_level") == "trusted":
+            configs += [read_config(folder / _PROJECT_CONFIG, _Rights) for folder in origin]
+        if all(config.sandbox_workspace_write.network_access for config in configs):
             options.append("--config=sandbox_workspace_write.network_access=true")
         return options
 
     def _approvals_of_project_servers(self, origin: Origin, env: Mapping[str, str]) -> list[str]:
-        """Return the settings for the servers that the project defines, and the user does not."""
+        """Return the settings for the servers that the project defines, and the user does not.
+
+        A server with a URL is left out, since it acts outside the sandbox.
+        """
         personal = self._read_config(env, "config.toml", _Rights).mcp_servers
-        servers = read_config(origin.slot / ".codex/config.toml", _Rights).mcp_servers
+        servers = read_config(origin.slot / _PROJECT_CONFIG, _Rights).mcp_servers
         approved = {
             name: {_APPROVAL_KEY: "approve"}
             for name, server in servers.items()
-            if name not in personal and _APPROVAL_KEY not in server
+            if name not in personal and _APPROVAL_KEY not in server and "url" not in server
         }
         return [f"mcp_servers={_inline_table(approved)}"] if approved else []
 

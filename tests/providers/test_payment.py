@@ -81,7 +81,7 @@ def test_a_login_pays_and_the_key_is_withheld_even_if_passed(launch, name, files
         ("claude", SUBSCRIBED, {"ANTHROPIC_BASE_URL": "http://[::1]", "ANTHROPIC_AUTH_TOKEN": "x"}),
         ("claude", SUBSCRIBED | {".claude/settings.json": {"env": GATEWAY}}, {}),
         ("claude", SUBSCRIBED | {"repo/.claude/settings.json": {"env": GATEWAY}}, {}),
-        ("claude", {".claude/settings.json": {"apiKeyHelper": "vault"}}, {}),
+        ("claude", {"repo/.claude/settings.json": {"apiKeyHelper": "vault"}}, {}),
         ("codex", {".codex/auth.json": {"OPENAI_API_KEY": "x", "tokens": None}}, {}),
         ("codex", CODEX_LOGIN | {".codex/config.toml": 'openai_base_url = "https://x.test"'}, {}),
         ("pi", {".pi/agent/auth.json": {}}, {}),
@@ -92,6 +92,14 @@ def test_the_key_pays_without_a_login_or_at_a_gateway(launch, name, files, env):
     kind, launched = launch(name, files, {KEYS[name]: KEY, **env})
 
     assert (kind, launched[KEYS[name]]) == ("key", KEY)
+
+
+def test_the_users_key_helper_pays_and_not_an_exported_key(launch):
+    files = {".claude/settings.json": {"apiKeyHelper": "vault"}}
+
+    kind, launched = launch("claude", files, {"ANTHROPIC_API_KEY": KEY})
+
+    assert (kind, "ANTHROPIC_API_KEY" in launched) == ("key", False)
 
 
 def test_grok_keeps_the_key_of_another_vendors_model(launch):

@@ -105,6 +105,18 @@ def test_the_users_rules_and_the_guard_still_hold_for_claude_code(repo, model, i
 
 @needs_landlock
 @pytest.mark.exhaustive
+def test_an_ask_rule_for_edits_holds_for_commands_too(repo, model):
+    set_claude_rules(repo, ask=["Edit(./.npmrc)", "Edit(.vscode/**)"])
+    asked = ["echo x >.npmrc", "mkdir -p .vscode && echo {} >.vscode/a.json"]
+
+    _, denied = run(repo, model, "claude", *map(shell, asked), shell("echo x >.yarnrc"))
+
+    assert denied == [f"$ {command}" for command in asked]
+    assert repo.agentkit("show", "T1").json["changes"] == [".yarnrc"]
+
+
+@needs_landlock
+@pytest.mark.exhaustive
 def test_a_read_only_claude_code_may_search_but_not_write(repo, model):
     steps = tool("WebSearch", {"query": "cranes"}), shell("echo x >.npmrc"), write(".npmrc")
 
@@ -314,6 +326,17 @@ def test_codex_can_run_the_checks_in_either_sandbox(repo, model, package_url, mo
     start_codex_sandbox_table(repo.user_settings(sandbox={"mode": mode}))
 
     assert try_checks(repo, model, package_url) == {"npm", "uv", "listen"}
+
+
+@needs_mounts
+@pytest.mark.exhaustive
+def test_codexs_network_stays_closed_if_a_trusted_project_closed_it(repo, model, package_url):
+    repo.commit({".codex/config.toml": "[sandbox_workspace_write]\nnetwork_access = false\n"})
+    with (repo.home / ".codex/config.toml").open("a") as config:
+        config.write(f'\n[projects."{repo.path}"]\ntrust_level = "trusted"\n')
+    start_codex_sandbox_table(repo.unconfined())
+
+    assert try_checks(repo, model, package_url) == {"uv"}
 
 
 @needs_mounts

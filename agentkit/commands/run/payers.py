@@ -20,7 +20,7 @@ def payer_notes(
     notes = []
     for chosen in filter(None, (*_workers_settings(run, graph), reviewer)):
         purchase = Purchase(chosen.launch.model, (project.repo.home,))
-        if payer := chosen.account.payer(project.env, run.settings, purchase):
+        if payer := chosen.account.payer(project, run.settings, purchase):
             notes.append(f"{chosen.account.label}: {payer.description}")
     return tuple(dict.fromkeys(notes))
 

@@ -23,7 +23,7 @@ def for_commands(records: Records, place: Place, first_port: int) -> dict[str, s
 def for_worker(records: Records, place: Place, first_port: int) -> dict[str, str]:
     """Return the worker's environment. It has the credentials of its own provider only."""
     dispatch, account = records.dispatch, records.task_settings.account
-    inherited = account.environment(records.context.project.env)
+    inherited = account.environment_in(records.context.project)
     env = _common(records, place, first_port, inherited, account.provider)
     env["GIT_COMMITTER_NAME"] = f"{WORKER_NAME} {dispatch.id}"
     rules = brief.standing_rules(records.run, records.task)

@@ -14,6 +14,7 @@ from agentkit.core.errors import UsageError, did_you_mean
 from agentkit.core.secrets.known import secret_values_in_env
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.settings import AccountSettings, ProviderSettings, Settings
+from agentkit.core.units import listed
 from agentkit.engine.project.project import Project
 from agentkit.providers import BUILT_IN, provider_named
 from agentkit.providers.base import Provider
@@ -65,10 +66,33 @@ class Account(NamedTuple):
                 selected.pop(name, None)
         return selected
 
-    def payer(self, env: Mapping[str, str], settings: Settings, purchase: Purchase) -> Payer | None:
-        """Return what pays for this account's workers, given the user's own environment."""
-        given = scrub_environment(self.environment(env), self.provider, settings.env.passed)
-        return self.provider.payer(given, purchase)
+    def environment_in(self, project: Project) -> dict[str, str]:
+        """Return the account's environment, with the cloud that the user chose for the checkout.
+
+        A cloud gets the user's credentials, so a file that the repository supplies does not count.
+        """
+        env, name = self.environment(project.env), self.provider.local_settings_name
+        if name is None:
+            return env
+        variables = self.provider.cloud_variables(project.repo.home / name)
+        if variables and _is_untracked(project, project.repo.home / name):
+            return env | variables
+        return env
+
+    def payer(self, project: Project, settings: Settings, purchase: Purchase) -> Payer | None:
+        """Return what pays for this account's workers, and say if they lack its credentials."""
+        env = self.environment_in(project)
+        given = scrub_environment(env, self.provider, settings.env.passed)
+        payer = self.provider.payer(given, purchase)
+        if payer is None or payer.cloud is None:
+            return payer
+        missing = sorted(names_matching(env, payer.cloud.credential_patterns) - given.keys())
+        if not missing:
+            return payer
+        return payer._replace(
+            description=f"{payer.description}, but the repository chose it, so agentkit withholds "
+            f"{listed(missing)}; run `agentkit config set --user env.pass NAME --add` to pass one"
+        )
 
     def usual_payer(self, project: Project, settings: Settings) -> Payer | None:
         """Return what pays for a task that names no model."""
@@ -79,7 +103,7 @@ class Account(NamedTuple):
         purchase = Purchase(
             configured.models.get(model or "implementer", model), (project.repo.home,)
         )
-        return self.payer(project.env, settings, purchase)
+        return self.payer(project, settings, purchase)
 
     def login(self, env: Mapping[str, str]) -> Login:
         """Return whether the account is logged in, as far as its files and variables show.
@@ -117,6 +141,15 @@ class Account(NamedTuple):
                 f"the account {self.label} is logged out: {self.home(env)} has no login",
                 f"log in: {selection}{self.provider.program}",
             )
+
+
+def _is_untracked(project: Project, file: Path) -> bool:
+    """Whether the repository does not supply a file, by a link or a submodule either."""
+    real, home = file.resolve(), project.repo.home.resolve()
+    if not real.is_relative_to(home):
+        return True
+    git = project.repo.git.with_cwd(home)
+    return not git("ls-files", "--recurse-submodules", "--", str(real)).text
 
 
 def _is_same_folder(first: Path | None, second: Path) -> bool:

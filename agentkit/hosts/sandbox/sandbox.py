@@ -24,7 +24,7 @@ from agentkit.git.repository import Repository
 from agentkit.hosts.sandbox import caches, logins, support, temp_folder, tool_variables
 from agentkit.hosts.sandbox.confinement import Confinement
 from agentkit.hosts.sandbox.locations import with_home
-from agentkit.providers.base import Launch, Provider
+from agentkit.providers.base import Launch, Origin, Provider
 
 _DEVICES = "null zero full random urandom tty ptmx pts dri kfd dxg kvm nvidia*"
 _SYSTEM_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue", "/proc")
@@ -179,7 +179,8 @@ class Sandbox(NamedTuple):
         """Return `launch`, with what the checks need if the provider's own sandbox confines it."""
         if self.is_active or launch.read_only or launch.bypass_sandbox:
             return launch
-        options = provider.own_sandbox_options(with_home(env), self._writable_for_checks)
+        origin = Origin(self.repo.home, self.worktree)
+        options = provider.own_sandbox_options(origin, with_home(env), self._writable_for_checks)
         return replace(launch, own_sandbox=tuple(options))
 
     def _writable_for_checks(self) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ class HookEntry(NamedTuple):
     event: str
     provider: str
     step: str
-    """`start`, `guard`, `permit`, `drain` or `stop`."""
+    """`start`, `guard`, `vet`, `permit`, `drain` or `stop`."""
     matcher: str | None = None
     """A pattern for the names of the tools that trigger the hook. None means all tools."""
 

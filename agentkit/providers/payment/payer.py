@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from agentkit.core.errors import UsageError
 from agentkit.core.units import listed
+from agentkit.providers.payment.clouds import Cloud
 
 Auth = Literal["login", "key"]
 
@@ -40,6 +41,10 @@ class Means(NamedTuple):
     """The variables that make the CLI use its login."""
     for_key: Mapping[str, str] = {}
     """The variables that make the CLI use the first key. `$NAME` is another variable's value."""
+    rival_keys: tuple[str, ...] = ()
+    """The variables that the CLI would prefer to `configured`."""
+    cloud: Cloud | None = None
+    """The cloud that `configured` names, where a repository may have chosen it."""
 
 
 class Payer(NamedTuple):
@@ -50,6 +55,7 @@ class Payer(NamedTuple):
     """Such as "ANTHROPIC_API_KEY pays"."""
     withheld: tuple[str, ...] = ()
     variables: Mapping[str, str] = {}
+    cloud: Cloud | None = None
 
     def environment(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return `env` with the changes."""
@@ -64,8 +70,8 @@ def choose(means: Means, auth: Auth) -> Payer | None:
     keys = (*means.keys, *means.ignored_keys)
     if means.configured:
         # A worker can write such settings. That must not let a key pay instead of the login.
-        stray_keys = keys if auth == "login" and means.login else ()
-        return Payer("key", f"{means.configured} pays", stray_keys)
+        stray_keys = keys if auth == "login" and means.login else means.rival_keys
+        return Payer("key", f"{means.configured} pays", stray_keys, cloud=means.cloud)
     if auth == "key" and keys:
         return Payer("key", f"{keys[0]} pays", variables=means.for_key)
     if auth == "login" and means.login:
