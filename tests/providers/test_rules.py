@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from agentkit.core.errors import UsageError
 from agentkit.core.settings import ProviderSettings, Settings
 from agentkit.providers import BUILT_IN, default_provider, provider_named
+from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Launch, Usage
 from agentkit.providers.environment import scrub_environment
 from agentkit.providers.output.resets import reset_time
@@ -48,7 +49,9 @@ def test_empty_or_unknown_choice_is_refused(name, choice):
 
 @pytest.mark.parametrize("provider", BUILT_IN.values(), ids=BUILT_IN)
 def test_declared_abilities_are_the_adapters_own(provider):
-    assert provider.abilities.messages == (provider.hook is not None)
+    only_guards = isinstance(provider, AcpProvider)
+
+    assert provider.abilities.messages == (provider.hook is not None and not only_guards)
 
 
 def test_grok_and_pi_get_the_keys_that_their_settings_name(tmp_path):
