@@ -127,6 +127,7 @@ def test_opencode_is_started_again_if_it_loses_the_race_for_its_database(
     acp_worker(repo, LANDS, attempts=1)
     agent = shlex.join(repo.config["providers"]["mine"]["acp"])
     script = f"""#!/bin/sh
+        [ "$1" != --version ] || exit
         echo >>$NOTES/starts
         [ $(wc -l <$NOTES/starts) -le {deaths} ] || exec {agent}
         echo '{last_words}' >&2; exit 1"""
