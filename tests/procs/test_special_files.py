@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -42,13 +43,13 @@ class Refusing(Repo):
 
 
 @pytest.fixture
-def refusing(repo, tmp_path_factory):
-    repo.env["TMPDIR"] = str(tmp_path_factory.getbasetemp() / "t")  # short enough to be used
-    os.makedirs(repo.env["TMPDIR"], exist_ok=True)
-    refusing = Refusing(repo.base)
-    refusing.env = repo.env
-    assert refusing.run("mkfifo", "pipe").code
-    return refusing.plan("- [ ] T1 One")
+def refusing(repo):
+    with tempfile.TemporaryDirectory() as folder:  # the sandbox ignores a TMPDIR with a long path
+        repo.env["TMPDIR"] = folder
+        refusing = Refusing(repo.base)
+        refusing.env = repo.env
+        assert refusing.run("mkfifo", "pipe").code
+        yield refusing.plan("- [ ] T1 One")
 
 
 @pytest.fixture

@@ -30,7 +30,9 @@ def main() -> None:
         pane = _await_pane(address)
         message, (terminal,), _, _ = socket.recv_fds(pane, _CHUNK_BYTES, 1)
         _lead_session(terminal)
-    except (OSError, ValueError):
+    except OSError as error:
+        sys.exit(f"could not connect to the tmux window: {error}")
+    except ValueError:  # the pane sent no terminal
         sys.exit("the tmux window closed before it could be used")
     variables: dict[str, str | None] = json.loads(message)
     signals = _signal_pipe()
