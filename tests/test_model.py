@@ -50,6 +50,7 @@ def case(file):
     return pytest.param(file, id=file.stem, marks=[pytest.mark.exhaustive] if is_long else [])
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("file", [case(file) for file in FOUND])
 def test_a_sequence_that_once_broke_an_invariant(processes, file):
     failure = replay(processes, parse_steps(file.read_text()))

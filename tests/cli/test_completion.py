@@ -18,6 +18,7 @@ def completed(repo, line):
     return result.out.split()
 
 
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
@@ -27,7 +28,6 @@ def completed(repo, line):
         ("lo", ["logs"]),
     ],
 )
-@pytest.mark.sampled(2)
 def test_completion_knows_the_plan(repo, line, offered):
     repo.plan("- [ ] A.1 One", "- [ ] A.2 Two", "- [ ] B.1 Three")
 

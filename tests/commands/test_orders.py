@@ -183,6 +183,7 @@ def test_a_pause_during_land_all_keeps_the_rest_waiting(repo, runs):
     assert len(repo.subjects()) == 3
 
 
+@pytest.mark.exhaustive
 def test_a_dependency_can_be_reversed_after_a_cancel(repo):
     repo.plan("- [ ] T0 Zero", "- [ ] T1 One — depends-on: T0", "- [ ] T2 Two — depends-on: T1")
     repo.worker(f"{WRITES}; note working; await go").agentkit("run", "--all", "--detach")

@@ -119,6 +119,7 @@ def test_worker_that_is_being_cancelled_is_refused(repo):
     assert said(repo, "ask-a")["reason"] == "run-cancelled"
 
 
+@pytest.mark.exhaustive
 def test_grant_bounds_depth_live_children_and_tokens(repo):
     family(
         repo,

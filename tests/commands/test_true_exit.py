@@ -6,6 +6,7 @@ WRITES = 'echo "$T" >> "$T.txt"'
 slow = pytest.mark.exhaustive
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("where", ["settings", "task"])
 def test_land_uses_a_check_that_was_added_since(repo, where):
     repo.plan("- [ ] T1 One").worker(WRITES).agentkit("run", "--all", "--no-land")

@@ -184,6 +184,7 @@ def test_a_subagent_gets_no_message(agent, monkeypatch):
     assert "for the worker" in requests[-1]
 
 
+@pytest.mark.sampled(2)
 def test_the_users_agent_works_when_agentkit_is_gone(agent):
     agent.env["AGENTKIT_DRAIN"] += ".gone"
 

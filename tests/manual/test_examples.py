@@ -79,6 +79,7 @@ def test_readme(shop, model):
     assert shop.read("PLAN.md").count("[x]") == 3
 
 
+@pytest.mark.exhaustive
 @needs("make")
 @needs_landlock
 def test_getting_started(shop, model):

@@ -91,6 +91,7 @@ def test_dispatch_gives_a_patch_that_applies_and_lands_nothing(repo, mcp):
         assert (again.worker_id, again.log_tail) == (done.worker_id, "I saw [masked]\n")
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("script", "arguments", "result", "reason"),
     [
@@ -143,6 +144,7 @@ def test_the_result_class_says_what_came_of_it(repo, mcp, script, arguments, res
     assert len(repo.noted("started").split()) == 1
 
 
+@pytest.mark.exhaustive
 def test_the_same_words_again_get_a_new_worker_and_a_clean_start(repo, mcp):
     mcp.worker("echo hi >$AGENTKIT_DISPATCH")
 

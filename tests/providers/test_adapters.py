@@ -82,6 +82,7 @@ def test_claude_counts_tokens_while_the_turn_runs(bench):
     assert turn.failure.kind == "crash"
 
 
+@pytest.mark.sampled(2)
 @both
 def test_refused_key_is_fatal_without_the_minutes_of_retries(bench, name):
     turn = bench.turn(name, fail(401))
@@ -89,6 +90,7 @@ def test_refused_key_is_fatal_without_the_minutes_of_retries(bench, name):
     assert turn.transcript.fatal.kind == turn.failure.kind == "auth"
 
 
+@pytest.mark.sampled(2)
 @both
 def test_one_refusal_is_survived_since_a_login_may_be_renewed(bench, name):
     assert bench.turn(name, fail(401), say("Done.")).failure is None

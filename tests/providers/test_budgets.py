@@ -18,6 +18,7 @@ def replies(model):
     return sum(request.marker is not None for request in model.requests)
 
 
+@pytest.mark.exhaustive
 def test_claude_is_stopped_at_the_budget_and_a_larger_one_resumes_the_run(repo, model):
     model.script("# Task T1", GREET, shell("true"), shell("true"), reports("Greeted."))
     model.script("# Task T2", WAVE, reports("Waved."))

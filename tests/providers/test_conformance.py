@@ -2,7 +2,7 @@
 
 Where an adapter declares that it lacks an ability, the test holds it to the fallback.
 Errors are worded as services word them, since OpenCode passes on the words without the status.
-Claude Code and Codex take every test, the others only the landing unless pytest has `--all`.
+Without `--all`, Claude Code and Codex take every test, and Grok and Pi only the landing.
 """
 
 import time
@@ -13,6 +13,7 @@ import pytest
 from agentkit.providers import BUILT_IN
 from tests.support import subscriptions
 from tests.support.agents import PROVIDERS_BIN
+from tests.support.hooked import real
 from tests.support.model_server import TOKENS_PER_REPLY, fail, say, shell, tool, wait
 from tests.support.real import AGENTS, ALL_AGENTS, reports, with_default_homes
 from tests.support.real import model as model
@@ -22,13 +23,7 @@ TASK = "# Task T1"
 GREET = shell("echo hi > hello.txt")
 GREETED = reports("Greeted.")
 
-each_agent = pytest.mark.parametrize(
-    "agent",
-    [
-        pytest.param(name, marks=() if name in AGENTS else pytest.mark.exhaustive)
-        for name in ALL_AGENTS
-    ],
-)
+each_agent = pytest.mark.parametrize("agent", real(*ALL_AGENTS))
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +50,7 @@ def assert_spent(task, can, replies):
         assert (task.basis, task.tokens > 0) == ("estimated", True)
 
 
-@pytest.mark.parametrize("agent", ALL_AGENTS)
+@pytest.mark.parametrize("agent", real(*ALL_AGENTS, usually=(*AGENTS, "grok", "pi")))
 def test_an_edit_lands(repo, model, agent, can):
     model.script(TASK, GREET, GREETED)
 

@@ -20,6 +20,7 @@ def assert_clean_and_exact(repo):
     repo.agentkit("verify", "--strict")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("options", "files"),
     [
@@ -29,7 +30,6 @@ def assert_clean_and_exact(repo):
         pytest.param("--ignore-path .gitignore", {}, marks=pytest.mark.exhaustive),
     ],
 )
-@pytest.mark.sampled(9)
 def test_prettier_stays_green_as_a_check_and_in_a_clone(repo, node_tools, options, files):
     check = f"prettier {options} --check ."
     repo.commit(package(scripts={"lint": check}) | files).plan(*PLAN).worker(WRITE)

@@ -187,6 +187,7 @@ def test_the_users_commit_is_refused_with_a_value_of_an_env_file(monorepo):
     assert "notes.txt:1" in monorepo.run("git", "commit", "-m", "Notes").err
 
 
+@pytest.mark.exhaustive
 def test_checks_are_detected_once_a_task_has_created_the_project(repo):
     repo.plan("- [ ] T1 Create it", "- [ ] T2 Test", "- [ ] T3 Implement", "- [ ] T4 Checkpoint")
     repo.worker("""case $T in

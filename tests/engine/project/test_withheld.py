@@ -29,6 +29,7 @@ def test_a_variable_is_named_only_with_evidence(tmp_path, output, variable, is_n
     assert bool(found and variable in found.what) == is_named
 
 
+@pytest.mark.exhaustive
 def test_a_failed_setup_names_the_variable(repo):
     repo.commit({".npmrc": NPMRC})
     repo.commit({"install": 'test -n "$NPM_TOKEN"'})

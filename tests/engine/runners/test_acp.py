@@ -112,7 +112,7 @@ def test_dropping_a_question_ends_its_agent_and_deletes_its_temporary_folder(rep
     assert (is_running(*pids(repo, "T1")), temp_folder.is_dir()) == (False, False)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("last_words", "deaths", "starts", "failure"),
     [
@@ -204,6 +204,7 @@ def test_a_single_turn_names_its_failure(repo, script, kind):
     assert transcript.finish(done.code).failure.kind == kind
 
 
+@pytest.mark.exhaustive
 def test_what_a_newer_agent_says_is_skipped_with_a_warning(repo):
     script = f"""
     send(method='session/update', params=dict(sessionId='s', update=dict(sessionUpdate='mood')))

@@ -1,5 +1,7 @@
 """What a task's message says after a check has failed."""
 
+import pytest
+
 PLAN = "- [ ] T1 One\n- [ ] T2 Two — depends-on: T1"
 
 
@@ -14,6 +16,7 @@ def test_a_failed_check_names_its_test_with_secrets_masked(repo):
     assert result.task("T1").message == f"`sh {script}` failed: a.py::test_login[[masked]]"
 
 
+@pytest.mark.exhaustive
 def test_a_skipped_task_says_how_to_run_it_after_its_dependency_lands(repo):
     repo.plan(PLAN).worker("true")
     result = repo.agentkit("run", "--all", "--attempts", "1", exits=1)

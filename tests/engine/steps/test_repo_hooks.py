@@ -56,6 +56,7 @@ def test_a_hook_cannot_get_anything_past_the_gates(repo, script, failure):
     assert repo.agentkit("run", "T1", "--attempts", "1", exits=1).task("T1").failure == failure
 
 
+@pytest.mark.exhaustive
 def test_a_refused_message_holds_the_task_and_names_the_setting(repo):
     repo.plan("- [ ] T1 One").worker("touch a")
     hook(repo, "commit-msg", 'grep -q "^SHOP-" "$1" && echo "Change-Id: I123" >> "$1"')
@@ -70,6 +71,7 @@ def test_a_refused_message_holds_the_task_and_names_the_setting(repo):
     )
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("path", [".pre-commit-config.yaml", "tools/hooks/pre-push"])
 def test_a_change_to_the_hooks_waits_for_the_user(repo, path):
     repo.plan("- [ ] T1 One").worker(f"mkdir -p tools/hooks; echo x > {path}")

@@ -231,6 +231,7 @@ def test_the_last_turn_is_on_the_present_tip_and_may_change_code(repo):
     assert_sound(repo)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "last_turn",
     [
@@ -243,7 +244,6 @@ def test_the_last_turn_is_on_the_present_tip_and_may_change_code(repo):
         """report '{"decision": "blocked", "summary": "No.", "blocked_reason": "No way."}'""",
     ],
 )
-@pytest.mark.sampled(7)
 def test_it_stays_held_if_the_last_turn_does_not_help(repo, last_turn):
     project(repo, T1=f"if again; then {last_turn}; else {WRITES_TEST}; fi")
 
@@ -366,6 +366,7 @@ def test_a_message_gives_the_held_task_a_turn_on_the_present_tip(repo):
     assert landed(repo) == ["T2", "T1"]
 
 
+@pytest.mark.exhaustive
 def test_under_no_land_they_are_checked_on_the_held_work(repo):
     plan = ("## Phase 1", "- [ ] T1 Test", "## Phase 2", "- [ ] T2 Implement")
     project(repo, *plan, T1=WRITES_TEST, T2="echo 'test -e b' > tests/a.sh; touch b")

@@ -31,6 +31,7 @@ def test_checks_run_together_on_the_stack_and_are_not_repeated(repo):
     repo.agentkit("verify", "--strict")
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("others", ["exit 1", "sleep 1000"], ids=["failed", "cut-short"])
 def test_those_behind_a_failure_are_stacked_again_at_no_cost(repo, others):
     check = f"[ -e T1.txt ] || exit 0; [ $AGENTKIT_TASK = T1 ] || {others}\n"
@@ -69,6 +70,7 @@ def test_cancelled_task_leaves_the_train(repo):
     }
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("options", [(), ("--no-land",)])
 def test_check_jobs_bounds_the_checks(repo, options):
     three(repo, await_note("go"), check_jobs=1).agentkit("run", "T1", "T2", "--detach", *options)

@@ -169,6 +169,7 @@ def two_repositories_with_one_job(repo):
     return other, started[0]["supervisor_pid"]
 
 
+@pytest.mark.exhaustive
 def test_an_accounts_jobs_are_shared_by_repositories(repo):
     other, _ = two_repositories_with_one_job(repo)
     assert repo.noted("T2") is None
@@ -244,6 +245,7 @@ def test_a_real_clis_outage_goes_to_the_fallback(repo, model, agent):
     assert repo.read("hello") == "begun\ndone\n"
 
 
+@pytest.mark.exhaustive
 def test_an_acp_agents_crash_shows_its_last_lines(repo):
     stderr = b"Error: no socket\n    at main.js:1\nNode.js v22\n"
     crash = f"import os; os.write(2, {stderr!r}); os._exit(3)"

@@ -18,6 +18,7 @@ def move(repo):
     return repo.at(repo.path.rename(repo.base / "deeper/moved"))
 
 
+@pytest.mark.exhaustive
 def test_a_run_and_its_command_follow_the_repository(repo):
     running = repo.plan(ONE).worker(WAITS).spawn("run", "T1", "--check", "git status")
     repo.await_note("working")

@@ -35,7 +35,7 @@ def in_the_merge(repo, action):
         repo.git("config", f"filter.last.{key}", value)
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("change", ["echo new > src/x", "rm src/x", "mkdir src/a; touch src/a/b"])
 def test_a_folder_that_is_not_writable_holds_the_task_and_is_named(repo, change):
     repo.commit({"src/x": "old\n"}).plan(ONE).worker(f"echo more >> README.md; {change}")

@@ -44,6 +44,7 @@ def assert_guarded(repo):
     assert commit(repo, {"a.txt": os.urandom(4).hex()}).code == 0
 
 
+@pytest.mark.sampled(3)
 @managers
 @pytest.mark.parametrize("first", ["manager", "agentkit"])
 def test_gate_and_managers_hook_both_run_after_any_install(repo, node_tools, manager, first):

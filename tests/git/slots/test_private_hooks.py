@@ -17,7 +17,7 @@ MANAGERS = {
 COMMITS = "touch a; git add a; git commit -qm a; mv $NOTES/runs $NOTES/by-worker"
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize("folder", [".git/hooks", "../shared hooks", ".githooks"])
 @pytest.mark.parametrize("place", ["", "git worktree add -q $TMPDIR/w; cd $TMPDIR/w"])
 def test_a_workers_commit_meets_the_users_hook_and_agentkits(repo, folder, place):

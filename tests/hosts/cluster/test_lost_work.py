@@ -35,6 +35,7 @@ def assert_continued(repo, ended):
     assert repo.noted("started") == "T1\nT1\n"
 
 
+@pytest.mark.exhaustive
 def test_a_killed_host_ends_its_agent_at_the_restart_and_the_task_keeps_the_edits(repo, cluster):
     start_editing(repo, cluster.start("a"))
 

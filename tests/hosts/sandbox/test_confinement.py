@@ -124,6 +124,7 @@ def test_a_worker_in_a_window_is_confined(repo, tmux):
     assert succeeded(repo, "window") == USUAL
 
 
+@pytest.mark.exhaustive
 def test_a_host_confines_by_its_own_settings(repo, cluster):
     with_logins(repo, cluster.home("a"))
     repo.worker(probe(repo, "worker") + "echo hi >hello.txt").unconfined()

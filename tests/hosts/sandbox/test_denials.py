@@ -23,7 +23,7 @@ def suggested(text):
     return re.search(r"run `(.*?)`", text)[1]
 
 
-@pytest.mark.sampled(3)
+@pytest.mark.sampled(6)
 @pytest.mark.parametrize(
     ("check", "denied", "granted"),
     [
@@ -60,6 +60,7 @@ def test_the_suggested_command_lands_the_work_with_no_further_turn(repo, check, 
     assert repo.noted("started") == "T1\n"
 
 
+@pytest.mark.exhaustive
 def test_a_new_run_needs_no_turn_either(repo):
     repo.settings(run={"checks": ["mkdir -p ~/data"]})
     repo.sh(suggested(repo.agentkit("run", "T1", exits=1).task("T1").hint))
@@ -71,6 +72,7 @@ def test_a_new_run_needs_no_turn_either(repo):
     repo.agentkit("verify")
 
 
+@pytest.mark.exhaustive
 def test_a_task_that_was_reworded_meanwhile_gets_a_turn(repo):
     repo.settings(run={"checks": ["mkdir -p ~/data"]})
     repo.sh(suggested(repo.agentkit("run", "T1", exits=1).task("T1").hint))
@@ -88,6 +90,7 @@ def test_with_the_same_settings_the_worker_gets_to_fix_it(repo):
     assert "the sandbox denied a write" in repo.noted("brief-T1-2")
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize("role", ["setup", "hook", "crash", "no-changes", "blocked"])
 def test_every_role_has_its_denial_named(repo, role):
     write = "mkdir ~/data"
@@ -121,6 +124,7 @@ def test_a_denial_on_the_tip_is_named_by_the_run_and_by_doctor(repo, settings):
         assert "config set --user sandbox.write" in text
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("check", ["git config --global user.name X", "sh sudo"])
 def test_where_no_path_would_help_the_mode_is_named(repo, check):
     message = 'sudo: The "no new privileges" flag is set, which prevents sudo from running as root.'
@@ -143,6 +147,7 @@ def test_a_hidden_path_of_the_users_names_that_setting(repo):
     assert suggested(hint) == """agentkit config set --user sandbox.hide '["~/letters"]'"""
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize(
     "check",
     [
@@ -160,6 +165,7 @@ def test_a_failure_with_another_cause_gets_its_second_attempt(repo, check):
     assert repo.noted("started") == "T1\nT1\n"
 
 
+@pytest.mark.exhaustive
 def test_the_commands_of_several_tasks_add_up(repo):
     repo.plan("- [ ] T1 One — check: `mkdir -p ~/one`", "- [ ] T2 Two — check: `mkdir -p ~/two`")
     ran = repo.worker("echo hi >$T.txt").agentkit("run", "--all", exits=1)
@@ -184,6 +190,7 @@ def test_a_denial_is_found_before_much_other_output(repo):
     assert repo.noted("started") == "T1\n"
 
 
+@pytest.mark.sampled(3)
 @pytest.mark.parametrize(
     ("check", "caution"),
     [

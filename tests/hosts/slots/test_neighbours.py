@@ -20,6 +20,7 @@ while len(list(notes.glob("port-*"))) < 8:
 """
 
 
+@pytest.mark.exhaustive
 def test_four_checks_at_once_in_each_of_two_repositories_have_their_own_ports(repo):
     (repo.notes / "serve.py").write_text(SERVE)
     both = (repo, repo.at(repo.base / "other").init())

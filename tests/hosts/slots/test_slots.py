@@ -10,7 +10,7 @@ TWO = ("- [ ] T1 One", "- [ ] T2 Two")
 LOOK = "git status > $NOTES/status-$T; git status --porcelain --ignored > $NOTES/dirt-$T\n"
 
 
-@pytest.mark.sampled(2)
+@pytest.mark.sampled(4)
 @pytest.mark.parametrize(
     "script",
     [
@@ -25,7 +25,6 @@ LOOK = "git status > $NOTES/status-$T; git status --porcelain --ignored > $NOTES
         "rm .git; echo new > a; git reset --hard; true",
     ],
 )
-@pytest.mark.sampled(2)
 def test_one_commit_lands_and_the_slot_is_clean_for_the_next_task(repo, script):
     repo.commit({"a": "old\n"}).plan(*TWO).worker(
         LOOK + f"[ $T = T1 ] || {{ cp a b; exit; }}\n{script}"

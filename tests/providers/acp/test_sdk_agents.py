@@ -36,6 +36,7 @@ def answer_in_a_new_process(repo):
     return repo.agentkit("status").task("T1")
 
 
+@pytest.mark.exhaustive
 def test_an_agent_that_offers_only_always_options_works_and_stays_guarded(repo):
     source = """
     class Mine(Agent):

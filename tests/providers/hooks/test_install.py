@@ -59,6 +59,7 @@ def test_uninstall_restores_every_byte_the_mode_and_the_link(tmp_path, env, text
     assert everything(tmp_path) == before
 
 
+@pytest.mark.sampled(2)
 @pytest.mark.parametrize("hook", [CLAUDE, pytest.param(CODEX, marks=real_codex)])
 def test_racing_installs_add_it_once_and_a_home_made_for_it_goes_again(tmp_path, env, hook):
     before = everything(tmp_path)
@@ -127,6 +128,7 @@ def codex_sees(tmp_path, env):
         return list_hooks().hooks
 
 
+@pytest.mark.sampled(3)
 @real_codex
 @pytest.mark.parametrize(
     "config",

@@ -159,6 +159,7 @@ def test_claude_code_runs_an_installed_plugin_with_no_warning(repo, model, syste
     assert repo.noted("hook") is not None
 
 
+@pytest.mark.exhaustive
 def test_codexs_tools_have_the_network_the_caches_and_our_temporary_folder(repo, model):
     (repo.home / ".cache/pip").mkdir(parents=True)
     connect = f"import socket; socket.create_connection(('127.0.0.1', {model.server_port}))"
