@@ -135,11 +135,11 @@ def test_a_missing_report_gets_a_repair_turn(repo, model, can):
 
 @each_agent
 @pytest.mark.exhaustive
-def test_a_blocked_stop_saves_the_repair_turn(repo, model, agent):
+def test_a_blocked_stop_saves_the_repair_turn(repo, model, can):
     model.script(TASK, GREET, say("That is all."), GREETED)
 
     assert repo.agentkit("run", "T1").states == {"T1": "landed"}
-    assert dispatch(repo)["turns"] == (1 if BUILT_IN[agent].hook else 2)
+    assert dispatch(repo)["turns"] == (1 if can.messages else 2)
 
 
 @pytest.mark.exhaustive

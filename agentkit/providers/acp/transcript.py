@@ -74,9 +74,12 @@ class AcpTranscript(EventTranscript[Event]):
 
     def _record_failed_request(self, error: Failure, limit: int) -> None:
         """Set `fatal` after `limit` failed requests with no tool call between them."""
-        # An agent retries only what it expects to pass.
         if error.kind is FailureClass.UNKNOWN and self._failed_requests:
-            error = msgspec.structs.replace(error, kind=FailureClass.NETWORK)
+            earlier = self._failed_requests[-1]
+            if earlier.kind is FailureClass.OUT_OF_CONTEXT:  # compacting did not help
+                error = earlier
+            else:  # an agent retries only what it expects to pass
+                error = msgspec.structs.replace(error, kind=FailureClass.NETWORK)
         self._failed_requests.append(error)
         if len(self._failed_requests) >= limit:
             self.fatal = error

@@ -115,7 +115,7 @@ def test_a_method_that_never_answers_is_given_up(repo):
     """
 
     assert sdk_worker(repo, source).agentkit("run", "T1", exits=1).task("T1").failure == "auth"
-    assert requests(repo) == ["waiting"]
+    assert requests(repo) == ["waiting", "waiting"]  # a refused login gets one more turn
 
 
 @pytest.mark.exhaustive

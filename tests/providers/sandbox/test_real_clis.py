@@ -126,6 +126,7 @@ def test_a_clis_own_sandbox_is_off_only_inside_ours(repo, model, agent):
 
     (repo.notes / "tried").unlink()
     model.script("Wave", *steps)
+    repo.user_settings(sandbox={"write": []})  # Codex's own sandbox would get these folders too
     repo.unconfined().agentkit(
         "run", "--prompt=Wave", "--provider", agent, "--attempts=1", exits=(0, 1)
     )
