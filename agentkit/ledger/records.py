@@ -181,6 +181,8 @@ class Answer(Record, frozen=True, kw_only=True):
 
     question: Question
     text: str
+    is_automatic: bool = False
+    """Whether `run.on_question` took the worker's recommendation, because nobody answered."""
 
 
 class Origin(Record, frozen=True, kw_only=True):
