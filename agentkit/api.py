@@ -22,8 +22,15 @@ if TYPE_CHECKING:
     from agentkit.commands.artifacts import briefs, envelopes, log_ends
     from agentkit.commands.assign import Assigned, Assignment, assign, for_purpose
     from agentkit.commands.attach import Window, attach, first_window
+    from agentkit.commands.attention import (
+        Attention,
+        AttentionItem,
+        Rest,
+        attention,
+        awaiting_verdict,
+    )
     from agentkit.commands.bridge import FEED_PATH, LOOPBACK, Bridge, feed
-    from agentkit.commands.cancel import cancel, interrupt
+    from agentkit.commands.cancel import cancel, cancel_all, interrupt
     from agentkit.commands.channel import Channel
     from agentkit.commands.cluster import (
         DaskCommand,
@@ -57,6 +64,7 @@ if TYPE_CHECKING:
     from agentkit.commands.review import (
         Decided,
         accept,
+        accept_landed,
         possible_verdicts,
         redo,
         take_back,
@@ -64,16 +72,19 @@ if TYPE_CHECKING:
     )
     from agentkit.commands.run.dry_run import preview
     from agentkit.commands.run.start import start
+    from agentkit.commands.runs import PastRun, past_runs
     from agentkit.commands.send import Sent, send
     from agentkit.commands.show import DispatchDetail, TaskDetail, show
     from agentkit.commands.skills import missing_skills, write_skills
     from agentkit.commands.smoke import Smoked, smoke
     from agentkit.commands.spawn import spawn, spawned
-    from agentkit.commands.survey import past_runs, run_masker, survey, survey_stamp
+    from agentkit.commands.status import Status, status
+    from agentkit.commands.survey import run_masker, survey, survey_stamp
     from agentkit.commands.verify import Verification, verify
     from agentkit.commands.wait import run_to_wait_for, wait
     from agentkit.commands.why import Trace, why
     from agentkit.core.errors import AgentkitError, UsageError
+    from agentkit.core.flags.flag import Flag, FlagKind
     from agentkit.core.grants import Grant, read_grant
     from agentkit.core.kinds import Mode
     from agentkit.core.plan.task import Plan, Task
@@ -82,12 +93,14 @@ if TYPE_CHECKING:
     from agentkit.core.spawn_requests import Refused
     from agentkit.core.states import FailureClass, RunState, TaskState
     from agentkit.engine.plan.plan_state import current_plan, doflow_dispatches, planned_ids
+    from agentkit.engine.plan.unmerged_work import UnmergedBranch
     from agentkit.engine.project.kinds import kind_names
     from agentkit.engine.project.lookup import task_name
     from agentkit.engine.project.preload_supervisor import expect_run
     from agentkit.engine.project.project import Project
     from agentkit.engine.project.worker_calls import refuse_worker
-    from agentkit.engine.run.status import RunStatus, TaskStatus, status
+    from agentkit.engine.run.status import RunStatus, TaskStatus
+    from agentkit.engine.run.status import status as run_status
     from agentkit.engine.runners.cluster_access import cluster_hosts
     from agentkit.hosts.cluster.roster import Host
     from agentkit.ledger.records import Event
@@ -99,6 +112,8 @@ __all__ = [
     "Answered",
     "Assigned",
     "Assignment",
+    "Attention",
+    "AttentionItem",
     "Bridge",
     "Channel",
     "DaskCommand",
@@ -108,6 +123,8 @@ __all__ = [
     "Event",
     "FailureClass",
     "Finding",
+    "Flag",
+    "FlagKind",
     "Grant",
     "HeldWork",
     "HookOwners",
@@ -115,32 +132,40 @@ __all__ = [
     "Host",
     "Mode",
     "Offer",
+    "PastRun",
     "Plan",
     "Project",
     "Published",
     "Refused",
+    "Rest",
     "ResultClass",
     "RunRequest",
     "RunState",
     "RunStatus",
     "Sent",
     "Smoked",
+    "Status",
     "Swept",
     "Task",
     "TaskDetail",
     "TaskState",
     "TaskStatus",
     "Trace",
+    "UnmergedBranch",
     "UsageError",
     "Verification",
     "Window",
     "accept",
+    "accept_landed",
     "accounts",
     "answer",
     "assign",
     "attach",
+    "attention",
+    "awaiting_verdict",
     "briefs",
     "cancel",
+    "cancel_all",
     "cluster_hosts",
     "comment_on_pull_request",
     "create_demo",
@@ -185,6 +210,7 @@ __all__ = [
     "resume",
     "revert",
     "run_masker",
+    "run_status",
     "run_to_wait_for",
     "scheduler_command",
     "send",

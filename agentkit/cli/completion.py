@@ -16,7 +16,7 @@ def planned_tasks(incomplete: str) -> list[str]:
 
 def known_tasks(incomplete: str) -> list[str]:
     """Complete the id of a task in the latest run, or in the plan: earlier runs had those."""
-    latest = _offered(incomplete, lambda project: (t.id for t in api.status(project).tasks))
+    latest = _offered(incomplete, lambda project: (t.id for t in api.run_status(project).tasks))
     return list(dict.fromkeys(latest + planned_tasks(incomplete)))
 
 

@@ -24,6 +24,7 @@ COMMAND_GROUPS: dict[str, tuple[str, ...]] = {
     ),
     "Follow a run": (
         "status",
+        "runs",
         "wait",
         "show",
         "logs",

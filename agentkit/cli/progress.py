@@ -25,13 +25,13 @@ def watch(
 ) -> api.RunStatus:
     """Show progress from the event `after` until the run has no supervisor, or `until` is true."""
     if run is None:
-        return api.status(project)
+        return api.run_status(project)
     with _display(project, run) as show:
         for events in api.follow(project, run, after):
             show(events)
-            if until and events and until(api.status(project, run)):
+            if until and events and until(api.run_status(project, run)):
                 break
-    return api.status(project, run)
+    return api.run_status(project, run)
 
 
 def launch(project: api.Project, start: Callable[[], api.RunStatus], *, detach: bool) -> None:
@@ -66,7 +66,7 @@ def watch_as_observer(project: api.Project, run: str | None, after: int) -> api.
     try:
         return watch(project, run, after)
     except KeyboardInterrupt:
-        return api.status(project, run)
+        return api.run_status(project, run)
 
 
 def watch_landing(
@@ -115,7 +115,7 @@ def _watch_and_ask(project: api.Project, run: str | None, after: int) -> api.Run
         if not tasks:
             return status
         questions.offer_to_answer(project, tasks[0])
-        task = next(t for t in api.status(project, run).tasks if t.id == tasks[0].id)
+        task = next(t for t in api.run_status(project, run).tasks if t.id == tasks[0].id)
         offered.add((task.id, task.questions))
 
 
@@ -127,7 +127,7 @@ def _display(project: api.Project, run: str) -> Iterator[_ShowEvents]:
         from agentkit.cli.render.live import live_table  # rich is slow to import
 
         with live_table() as draw:
-            yield lambda events: draw(api.status(project, run))
+            yield lambda events: draw(api.run_status(project, run))
     else:
         yield _print_events
         out.line()

@@ -21,9 +21,9 @@ def hand_over(project: api.Project, run: str | None) -> bool:
     if window is None:
         return False
     if out.json:
-        out.object(api.status(project, run))
+        out.object(api.run_status(project, run))
     else:
-        out.warn(api.status(project, run).warnings)
+        out.warn(api.run_status(project, run).warnings)
         show(window, enter=not window.headless)
     return True
 
@@ -33,7 +33,7 @@ def show(window: api.Window, *, enter: bool) -> None:
     task = shlex.quote(window.task)
     if enter and out.is_interactive:
         _enter(window)
-        status = api.status(out.project(), window.run)
+        status = api.run_status(out.project(), window.run)
         if not any(t.id == window.task and t.state == "running" for t in status.tasks):
             summary.report(status, [window.task])
             return

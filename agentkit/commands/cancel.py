@@ -1,11 +1,18 @@
 """`cancel` and Ctrl-C: stop workers and keep their work."""
 
 from agentkit.commands.events import follow
-from agentkit.commands.run_or_task import entry_for_order, last_active_run, owned_entries, resolve
+from agentkit.commands.run_or_task import (
+    entry_for_order,
+    last_active_run,
+    live_runs,
+    owned_entries,
+    resolve,
+)
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts import resident
 from agentkit.ledger import transitions
@@ -16,6 +23,16 @@ from agentkit.ledger.records import Entry, Run, Step
 def cancel(project: Project, name: str | None = None) -> RunStatus:
     """Stop the workers of a run or of one task. Return once their work is saved in git."""
     return _stop(project, name, TaskState.CANCELLED)
+
+
+def cancel_all(project: Project) -> list[RunStatus]:
+    """Cancel every live run. All get the order first, so none works on while another stops."""
+    refuse_worker(project, "control a run")
+    runs = live_runs(project)
+    for run in runs:
+        with run_control.change_and_wake(project) as control:
+            _stop_run(control, project.ledger.run(run.id), TaskState.CANCELLED)
+    return [cancel(project, run.id) for run in runs]
 
 
 def interrupt(project: Project, name: str | None = None) -> RunStatus:

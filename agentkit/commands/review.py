@@ -1,14 +1,12 @@
 """`review`: the user's verdicts on finished work, which are accept, redo and revert."""
 
-from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from agentkit.commands import current_settings, discard, land, resume, revert, send
-from agentkit.commands.events import events
+from agentkit.commands.verdicts import Verdict, awaits_verdict, verdicts_for
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import GIVEN_UP, Failure, FailureClass, TaskState
@@ -18,13 +16,8 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.project.run_tasks import entries_with_child_runs
 from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.ledger import transitions
-from agentkit.ledger.ledger import Ledger
-from agentkit.ledger.records import Entry, Event, FailedAttempt, Run
+from agentkit.ledger.records import Entry, FailedAttempt, Run
 
-Verdict = Literal["accept", "redo", "revert"]
-
-_VERDICT_EVENT = "verdict"
-_UNFINISHED = (TaskState.FAILED, TaskState.BLOCKED, TaskState.CANCELLED, TaskState.INTERRUPTED)
 _SENT_BACK = Failure(
     FailureClass.REVIEW, "the task landed, and the user sent it back with a message"
 )
@@ -52,16 +45,16 @@ class Decided(Struct, frozen=True, kw_only=True):
 
 def to_review(project: Project, name: str | None = None, *, again: bool = False) -> list[str]:
     """Return the ids of a run's tasks that are left to review. `again` includes accepted ones."""
-    run = find_run(project, name)
-    entries = entries_with_child_runs(project.ledger, run)
-    already_accepted = () if again else accepted_tasks(events(project, run.id), entries)
-    return undecided_tasks(project.ledger, entries, already_accepted)
+    entries = entries_with_child_runs(project.ledger, find_run(project, name))
+    run_of = cache(project.ledger.run)
+    is_wanted = verdicts_for if again else awaits_verdict
+    return [entry.task.id for entry in entries if is_wanted(run_of(entry.run), entry)]
 
 
 def possible_verdicts(project: Project, name: str) -> tuple[Verdict, ...]:
     """Return what the user can do with a task in a review: accept, redo or revert."""
     run, entry, _ = find_task(project, name)
-    return _verdicts_for(run, entry)
+    return verdicts_for(run, entry)
 
 
 def accept(project: Project, name: str) -> Decided:
@@ -72,6 +65,19 @@ def accept(project: Project, name: str) -> Decided:
         landing = land.land(project, _full_name(entry)).tasks
     _record_verdict(project, entry, "accept")
     return Decided(run=run.id, task=entry.task.id, verdict="accept", landing=landing)
+
+
+def accept_landed(project: Project, name: str | None = None) -> list[str]:
+    """Accept all work that has landed, or that of the named run. Return the tasks as `RUN:TASK`."""
+    refuse_worker(project, "accept, redo or revert a task")
+    with project.ledger.transaction():
+        entries = project.ledger.unaccepted()
+        if name is not None:
+            run = find_run(project, name)
+            entries = [entry for entry in entries if entry.run in (run.id, *run.children)]
+        for entry in entries:
+            _record_verdict(project, entry, "accept")
+    return list(map(_full_name, entries))
 
 
 def redo(project: Project, name: str, note: str, *, check: bool = True) -> Decided:
@@ -110,43 +116,6 @@ def take_back(project: Project, name: str, *, check: bool = True) -> Decided:
     return decided
 
 
-def accepted_tasks(run_events: Iterable[Event], entries: Sequence[Entry]) -> list[str]:
-    """Return the ids of accepted tasks. Another turn, or a failure to land, ends an acceptance."""
-    accepted_ids: set[str | None] = set()
-    for event in run_events:
-        if (event.type, event.state) == (_VERDICT_EVENT, "accept"):
-            accepted_ids.add(event.task)
-        elif (event.type, event.state) == ("turn", "started"):
-            accepted_ids.discard(event.task)
-    return [e.task.id for e in entries if e.task.id in accepted_ids and e.state.succeeded]
-
-
-def undecided_tasks(
-    ledger: Ledger, entries: Sequence[Entry], already_accepted: Iterable[str]
-) -> list[str]:
-    """Return the ids of the tasks that can take a verdict, except those already accepted."""
-    skipped, run_of = set(already_accepted), cache(ledger.run)
-    return [
-        entry.task.id
-        for entry in entries
-        if entry.task.id not in skipped and _verdicts_for(run_of(entry.run), entry)
-    ]
-
-
-def _verdicts_for(run: Run, entry: Entry) -> tuple[Verdict, ...]:
-    if entry.origin or entry.moved_to or not entry.dispatches or entry.reason in GIVEN_UP:
-        return ()
-    if entry.is_history:
-        return ("accept",) if entry.state.succeeded else ()
-    if entry.state in (TaskState.LANDED, TaskState.HELD):
-        return ("accept", "redo", "revert")
-    if entry.state is TaskState.DONE:
-        return ("accept",)
-    if entry.state in _UNFINISHED:
-        return ("redo", "revert") if run.mode.lands else ("redo",)
-    return ()
-
-
 def _revert_if_landed(project: Project, entry: Entry, check: bool) -> revert.Reverted | None:
     if entry.state is not TaskState.LANDED:
         return None
@@ -161,7 +130,7 @@ def _find_for_verdict(project: Project, name: str, verdict: Verdict) -> tuple[Ru
     """Find the named task. Raises if it cannot take this verdict."""
     refuse_worker(project, "accept, redo or revert a task")
     run, entry, _ = find_task(project, name)
-    possible = _verdicts_for(run, entry)
+    possible = verdicts_for(run, entry)
     if verdict not in possible:
         state = entry.reason if entry.reason in GIVEN_UP else entry.state
         raise AgentkitError(
@@ -174,7 +143,10 @@ def _find_for_verdict(project: Project, name: str, verdict: Verdict) -> tuple[Ru
 
 def _record_verdict(project: Project, entry: Entry, verdict: Verdict) -> None:
     about = {"task": entry.task.id, "dispatch": entry.dispatch, "state": verdict}
-    project.ledger.record_event(entry.run, _VERDICT_EVENT, **about)
+    with project.ledger.transaction():
+        project.ledger.record_event(entry.run, "verdict", **about)
+        if verdict == "accept":
+            project.ledger.update_entry(entry.run, entry.task.id, accepted=True)
 
 
 def _queue_new_attempt(project: Project, run: Run, entry: Entry, note: str) -> None:

@@ -63,7 +63,6 @@ class TaskDetail(TaskStatus, frozen=True, kw_only=True):
     run: str
     plan: str | None
     text: str
-    paused: bool
     changes: tuple[str, ...]
     messages: list[MessageDetail]
     answers: tuple[Answer, ...]
@@ -81,7 +80,6 @@ def show(project: Project, name: str) -> TaskDetail:
         run=run.id,
         plan=run.plan,
         text=entry.task.text,
-        paused=entry.orders.paused,
         changes=entry.paths,
         messages=_messages(project, entry),
         answers=entry.answers,

@@ -1,4 +1,4 @@
-"""What the dashboard shows: a run's graph, timeline and tokens, and the earlier runs."""
+"""What the dashboard shows: a run's graph, timeline and tokens."""
 
 import time
 from collections import Counter
@@ -12,7 +12,6 @@ from agentkit.commands.events import events
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.secrets.masker import Masker
-from agentkit.core.states import RunState, TaskState
 from agentkit.engine.project import heartbeat, run_control
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.lookup import find_run
@@ -20,7 +19,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.project.run_tasks import entries_with_child_runs, with_nested
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.ledger.ledger import Ledger
-from agentkit.ledger.records import Dispatch, Entry, Run
+from agentkit.ledger.records import Dispatch, Entry
 
 
 class Survey(Struct, frozen=True, kw_only=True):
@@ -40,19 +39,6 @@ class Survey(Struct, frozen=True, kw_only=True):
     to_review: list[str] = []
 
 
-class PastRun(Struct, frozen=True, kw_only=True):
-    run: str
-    state: RunState
-    plan: str | None
-    title: str | None
-    """The title of the run's task, if it has only one."""
-    target: str
-    started: float
-    ended: float | None
-    counts: dict[TaskState, int]
-    tokens: int
-
-
 def survey(project: Project, name: str | None = None) -> Survey:
     """Return what the dashboard shows of the named run, or of the latest."""
     run_status, repository = status(project, name), project.repo.home.name
@@ -70,7 +56,6 @@ def survey(project: Project, name: str | None = None) -> Survey:
         if span.end is None and not run_status.live:
             span.end = max(span.start, run_events[-1].time)
     spent = {task: _tokens_by_provider(family, dispatches) for task, family in families.items()}
-    accepted = review.accepted_tasks(run_events, entries)
     return Survey(
         repository=repository,
         status=_with_worst_health(project, run_status),
@@ -79,8 +64,8 @@ def survey(project: Project, name: str | None = None) -> Survey:
         before=_predecessors(ledger, entries),
         spans=spans,
         tokens={task: providers for task, providers in spent.items() if providers},
-        accepted=accepted,
-        to_review=review.undecided_tasks(ledger, entries, accepted),
+        accepted=[task.id for task in run_status.tasks if task.accepted],
+        to_review=review.to_review(project, run.id),
     )
 
 
@@ -107,27 +92,6 @@ def run_masker(project: Project, name: str | None = None) -> Masker:
     """
     settings = project.settings if name is None else find_run(project, name).settings
     return worker_masker(project, settings)
-
-
-def past_runs(project: Project, most: int = 30) -> list[PastRun]:
-    """Return the latest runs, newest first."""
-    return [_past_run(project, run) for run in project.ledger.runs(most=most)]
-
-
-def _past_run(project: Project, run: Run) -> PastRun:
-    run_status = status(project, run.id)
-    tasks = run_status.tasks
-    return PastRun(
-        run=run.id,
-        state=run_status.state,
-        plan=run.plan,
-        title=tasks[0].title if len(tasks) == 1 else None,
-        target=run.target,
-        started=run.started,
-        ended=None if run_status.live else run.started + run_status.elapsed,
-        counts=Counter(task.state for task in tasks),
-        tokens=sum(task.tokens for task in tasks),
-    )
 
 
 def _with_worst_health(project: Project, run_status: RunStatus) -> RunStatus:

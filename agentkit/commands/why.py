@@ -1,16 +1,18 @@
-"""`why`: find the tasks behind a line or a file. It reads only git and the envelopes."""
+"""`why`: find the tasks behind a line or a file. Its answer comes from git alone."""
 
 import os
 import re
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentkit.commands import verify
 from agentkit.commands.verify import Claim, Rating
 from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.core.units import counted
+from agentkit.engine.plan.unmerged_work import unmerged_changes
 from agentkit.engine.project.project import Project
 from agentkit.envelopes.committed import EnvelopeName, EnvelopePair
 from agentkit.envelopes.compare import is_plan_path, unlisted_paths
@@ -54,13 +56,24 @@ class Trace(Struct, frozen=True, kw_only=True):
     subject: str | None = None
     """That commit's subject."""
     note: str | None = None
+    warnings: tuple[str, ...] = ()
+    """Names each unmerged branch on which tasks have changed the path."""
 
 
 def why(project: Project, place: str) -> Trace:
     """Find the tasks that wrote `PATH:LINE`, or that changed `PATH`, relative to `project.cwd`."""
-    repo = project.repo
     name, line = _parse_place(project, place)
-    subject = WorktreePath.find(repo, project.cwd, name)
+    subject = WorktreePath.find(project.repo, project.cwd, name)
+    unmerged = unmerged_changes(project, subject.path)
+    try:
+        return replace(_trace(project.repo, subject, name, line), warnings=unmerged)
+    except UsageError as error:
+        if not unmerged:
+            raise
+        raise UsageError(error.code, error.message, "; ".join(unmerged)) from None
+
+
+def _trace(repo: Repository, subject: WorktreePath, name: str, line: int | None) -> Trace:
     touches = subject.history() if line is None else _blame(subject, name, line)
     if not touches:
         if not os.path.lexists(subject.file):

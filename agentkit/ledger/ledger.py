@@ -26,6 +26,12 @@ _STATES_WITH_RED_TESTS = (
 )
 _SET_BY_TRANSITIONS = {"state", "orders", "target", "is_history", "moved_to"}
 _UNFINISHED = "is_current AND scope != ? AND state NOT IN ('landed', 'done')"
+_UNACCEPTED = (
+    "is_current AND scope != ? AND state IN ('landed', 'done') AND instr(record, ?) "
+    "AND NOT instr(record, ?)"
+)
+_UNACCEPTED_VALUES = (NESTED_SCOPE.encode(), b'"dispatches":', b'"accepted":')
+"""A record has these keys only if they are set, so most records need not be decoded."""
 
 
 class DamagedRecord(AgentkitError):
@@ -154,6 +160,16 @@ class Ledger:
             if not entry.is_history
         ]
 
+    def unaccepted(self, most: int | None = None) -> list[Entry]:
+        """Return the latest current records of finished work that is not accepted, oldest first."""
+        where = f"{_UNACCEPTED} ORDER BY seq DESC LIMIT ?"
+        entries = self._read_entries(where, *_UNACCEPTED_VALUES, most or -1)
+        return [entry for entry in reversed(entries) if entry.dispatches]
+
+    def count_unaccepted(self) -> int:
+        query = f"SELECT count(*) FROM tasks WHERE {_UNACCEPTED}"
+        return int(self.store.rows(query, *_UNACCEPTED_VALUES)[0][0])
+
     def damaged_unfinished(self) -> list[tuple[str, str]]:
         """Return the run and id of each unfinished task whose current record cannot be read."""
         query = f"SELECT run, id, record FROM tasks WHERE {_UNFINISHED} ORDER BY seq"
@@ -170,13 +186,14 @@ class Ledger:
         query = f"SELECT DISTINCT target FROM tasks WHERE {_UNFINISHED}"
         return [os.fsdecode(target) for (target,) in self.store.rows(query, NESTED_SCOPE.encode())]
 
-    def targets_with_landings(self, scope: str, most: int) -> list[str]:
-        """Return the branches that a plan's tasks have landed on, the latest first."""
+    def targets_with_landings(self, scope: str | None, most: int) -> list[str]:
+        """Return the branches that a plan's tasks, or any, have landed on, the latest first."""
         query = (
-            "SELECT target FROM tasks WHERE scope = ? AND state = ? "
+            "SELECT target FROM tasks WHERE scope = coalesce(?, scope) AND state = ? "
             "GROUP BY target ORDER BY MAX(seq) DESC LIMIT ?"
         )
-        rows = self.store.rows(query, os.fsencode(scope), TaskState.LANDED, most)
+        encoded = None if scope is None else os.fsencode(scope)
+        rows = self.store.rows(query, encoded, TaskState.LANDED, most)
         return [os.fsdecode(target) for (target,) in rows]
 
     def entry_of(self, dispatch: Dispatch) -> Entry:

@@ -43,7 +43,11 @@ def from_version_1(db: sqlite3.Connection) -> None:
         tasks[target, scope, key].append(_Row(seq, run, task_id, scope, key, data, _parse(data)))
     for statement in schema.TASKS:
         db.execute(statement)
+    accepted = _accepted_tasks(db)
     for (target, _, _), rows in tasks.items():
+        for row in rows:
+            if row.entry and (row.run, row.id) in accepted:
+                row.entry["accepted"] = True
         _insert_task(db, target, rows, runs)
     db.execute("DROP TABLE entries")
     db.execute("ALTER TABLE runs ADD COLUMN woken REAL")
@@ -62,6 +66,19 @@ def _parse(data: bytes) -> _Json | None:
     except (ValueError, TypeError):
         return None
     return record if isinstance(record, dict) else None
+
+
+def _accepted_tasks(db: sqlite3.Connection) -> set[tuple[str, str]]:
+    """Return the run and id of each accepted task. Version 1 has that only in its events."""
+    accepted = set()
+    for run, data in db.execute("SELECT run, record FROM events ORDER BY seq"):
+        event = _parse(data) or {}
+        kind, task = (event.get("type"), event.get("state")), (run, str(event.get("task")))
+        if kind == ("verdict", "accept"):
+            accepted.add(task)
+        elif kind in (("turn", "started"), ("task", "failed")):
+            accepted.discard(task)
+    return accepted
 
 
 def _insert_task(

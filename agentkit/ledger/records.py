@@ -13,6 +13,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from agentkit.core.flags.flag import Evidence
 from agentkit.core.judge.edits import TestsChanged
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.lifecycle import Orders, RunOrders
@@ -261,6 +262,8 @@ class Entry(Record, frozen=True, kw_only=True):
     """Set if the latest checks passed only by the task's own edits to the judge. It is masked."""
     ci_changed: tuple[str, ...] = ()
     """The CI workflows that the work changes."""
+    evidence: Evidence = {}
+    """The evidence for the other flags that the work's diff decides. It is masked."""
     denied_tools: tuple[str, ...] = ()
     """The latest tool calls that the task's workers were denied. They are masked."""
     unchanged: bool = False
@@ -290,6 +293,8 @@ class Entry(Record, frozen=True, kw_only=True):
     """Whether a failed attempt may be followed by another."""
     approved: bool = False
     """Whether the user has asked to land exactly this work, including any changes to git hooks."""
+    accepted: bool = False
+    """Whether the user has accepted this work in a review. Another turn or a failure ends that."""
     fresh: bool = False
     """Whether the next dispatch starts without the work of earlier ones."""
     is_history: bool = False
@@ -311,6 +316,11 @@ class Entry(Record, frozen=True, kw_only=True):
     def dispatch(self) -> str | None:
         """The id of the latest dispatch."""
         return self.dispatches[-1] if self.dispatches else None
+
+    @property
+    def is_accepted(self) -> bool:
+        """Whether the work is accepted. Held work that was accepted counts once it has landed."""
+        return self.accepted and self.state.succeeded
 
     @property
     def has_own_work(self) -> bool:

@@ -294,6 +294,8 @@ def _move(ledger: Ledger, entry: Entry, move: Move, wanted: TaskState, **changes
         state, orders = lifecycle.apply_move(move, before.state, wanted, before.orders)
         if state is not wanted:  # the user stopped the task, which replaces any other reason
             changes |= {"reason": None, "message": "the task was stopped, and its work is saved"}
+        if move is Move.FAIL or (move, state) == (Move.ADMIT, TaskState.RUNNING):
+            changes["accepted"] = False
         after = replace(before, state=state, orders=orders, **changes)
         ledger.write_entry(after)
         ledger.note_change(before, after)

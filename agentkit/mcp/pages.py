@@ -47,6 +47,14 @@ class RunPage(api.RunStatus, frozen=True, kw_only=True):
     full_result_file: str | None = None
 
 
+class StatusPage(RunPage, frozen=True, kw_only=True):
+    """A page that also says what needs the user in all runs. Only the first page has that."""
+
+    attention: list[api.AttentionItem] = field(default_factory=list)
+    rest: api.Rest | None = None
+    unmerged: list[api.UnmergedBranch] = field(default_factory=list)
+
+
 def first_page(
     call: Call, project: api.Project, status: api.RunStatus, named: str | None = None
 ) -> RunPage:
@@ -56,7 +64,8 @@ def first_page(
     """
     call.remember(project, status.run, *(task.dispatch for task in status.tasks))
     counts = Counter(task.state.value for task in status.tasks)
-    whole = RunPage(**asdict(status), total=len(status.tasks), counts=dict(counts))
+    kind = StatusPage if isinstance(status, api.Status) else RunPage
+    whole = kind(**asdict(status), total=len(status.tasks), counts=dict(counts))
     if size_of(msgspec.to_builtins(whole)) > _PAGE_SIZE:
         whole = replace(whole, tasks=sorted(whole.tasks, key=lambda task: _urgency(task, named)))
     return _with_cursor(call, project, cut_to_page(call, project, whole), 0)
@@ -70,6 +79,7 @@ def next_page(call: Call, project: api.Project, cursor: str) -> RunPage:
         hint = "call `status` without a cursor, and use its next_cursor"
         raise UsageError("unknown-cursor", f"the cursor {cursor} is not valid, or too old", hint)
     whole, path = saved
+    whole.pop("attention", None)
     start = int(match[2])
     page = msgspec.convert(_page(whole, start, path), RunPage)
     return _with_cursor(call, project, page, start)
@@ -85,7 +95,8 @@ def cut_to_page(call: Call, project: api.Project, result: Page) -> Page:
 
 def _page(whole: dict[str, Any], start: int, path: str | None) -> dict[str, Any]:
     rest = whole["tasks"][start:]
-    page: dict[str, Any] = shorten(whole | {"tasks": []}, _PAGE_SIZE // 3)
+    thirds = 2 if whole.get("attention") else 1
+    page: dict[str, Any] = shorten(whole | {"tasks": []}, _PAGE_SIZE * thirds // 3)
     room = _PAGE_SIZE - size_of(page)
     if rest:
         page["tasks"] = first_items(rest, room, room // min(len(rest), _FEWEST_TASKS) - 50)

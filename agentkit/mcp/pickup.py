@@ -97,7 +97,7 @@ class Claim:
         """Stop the worker and keep its work, unless another call wants it."""
         with self._lock:
             self._hand_back()
-            if not self.is_taken_over() and api.status(self._project, self.run).live:
+            if not self.is_taken_over() and api.run_status(self._project, self.run).live:
                 self._write(replace(self._ticket, since=0, stops=self._ticket.stops + 1))
                 api.cancel(self._project, self.run)
 
@@ -155,7 +155,7 @@ class Claim:
         run = self._project.ledger.run_if_known(ticket.run)
         if run is None or ticket.is_returned:
             return True
-        status = api.status(self._project, run.id)
+        status = api.run_status(self._project, run.id)
         if run.mode is api.Mode.REVIEW and ticket.code != self._code:
             return True
         if status.live:
@@ -179,7 +179,7 @@ class Claim:
     def _was_cut_short(self, ticket: _Ticket) -> bool:
         """Whether only a crash or a cancelled call has stopped the run, and no user's order."""
         project, run = self._project, ticket.run
-        if not api.status(project, run).tasks[0].state.stopped:
+        if not api.run_status(project, run).tasks[0].state.stopped:
             return False
         return sum(event.type == "order" for event in api.events(project, run)) <= ticket.stops
 

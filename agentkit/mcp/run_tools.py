@@ -11,7 +11,7 @@ from agentkit import api
 from agentkit.core.units import parse_duration
 from agentkit.mcp import pages
 from agentkit.mcp.call import Call
-from agentkit.mcp.pages import RunPage
+from agentkit.mcp.pages import RunPage, StatusPage
 from agentkit.mcp.tool import Arguments, about
 
 TaskName = Annotated[str, about("A task's id, or a worker_id.")]
@@ -159,11 +159,12 @@ class StatusArguments(Arguments, frozen=True, kw_only=True):
     ] = None
 
 
-def status(call: Call, args: StatusArguments) -> RunPage:
+def status(call: Call, args: StatusArguments) -> StatusPage | RunPage:
     """Return the state of a run: each task's state, open questions, failure and hint.
 
-    `counts` covers all tasks. If they do not all fit, those that need attention come first, and
-    `next_cursor` leads to the others.
+    `attention` lists what needs the user in all runs: questions, held work, failed and stopped
+    tasks, and landed tasks with a flag. `counts` covers all of this run's tasks. If they do not
+    all fit, the most urgent come first, and `next_cursor` leads to the others.
     """
     project = call.project(args, args.cursor or args.run)
     if args.cursor:
@@ -171,7 +172,7 @@ def status(call: Call, args: StatusArguments) -> RunPage:
     return pages.first_page(call, project, _status_of(project, args.run), args.run)
 
 
-def _status_of(project: api.Project, name: str | None) -> api.RunStatus:
+def _status_of(project: api.Project, name: str | None) -> api.Status:
     found = api.status(project, name)
     if name is not None or found.live:
         return found
@@ -202,7 +203,7 @@ def wait(call: Call, args: WaitArguments) -> RunPage:
         return has_question or call.is_cancelled or time.monotonic() >= deadline
 
     run_id = api.run_to_wait_for(project, args.run)
-    found = call.follow(project, run_id, should_return) if run_id else api.status(project)
+    found = call.follow(project, run_id, should_return) if run_id else api.run_status(project)
     return pages.first_page(call, project, found, args.run)
 
 

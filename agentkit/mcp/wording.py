@@ -49,7 +49,7 @@ class Wording:
             result["hint"] = self(result["hint"])
         if result.get("warnings"):
             result["warnings"] = [self(warning) for warning in result["warnings"]]
-        for task in result.get("tasks", ()):
+        for task in (*result.get("tasks", ()), *result.get("attention", ())):
             self.apply_to_advice(task)
 
     def _alternative(self, match: re.Match[str]) -> str:

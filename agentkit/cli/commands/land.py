@@ -93,7 +93,7 @@ def _report(project: api.Project, outcomes: list[_Outcome]) -> None:
         for outcome in outcomes:
             summary.report(outcome.status, outcome.task_ids)
     elif out.json:
-        out.object(api.status(project))
+        out.object(api.run_status(project))
     else:
         out.line("Nothing is held.")
 

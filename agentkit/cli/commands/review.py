@@ -1,39 +1,38 @@
-"""`agentkit review`: show each task's summary, checks and diff, and take the user's verdict."""
+"""`agentkit review`: go through what needs the user, and take their verdicts."""
 
 from __future__ import annotations
 
-import io
-import sys
 from functools import partial
 from typing import Annotated
 
-import typer
 from msgspec.structs import asdict
-from typer import Option
+from typer import Argument, Option
 
 from agentkit import api
-from agentkit.cli import completion, progress, questions
-from agentkit.cli.arguments import Json, NoCheck, RunName
-from agentkit.cli.render import summary, task_detail
-from agentkit.cli.render.diffs import print_diff
+from agentkit.cli import completion, review_walk, verdicts
+from agentkit.cli.arguments import Json, NoCheck
+from agentkit.cli.render import summary
 from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
-from agentkit.core.units import counted, listed
-from agentkit.core.unprintable import escape_unprintable
+from agentkit.core.units import counted
 
-_DIFF_LINES = 120
-_KEYS = {"a": "accept", "r": "redo", "v": "revert", "d": "diff", "s": "skip", "q": "quit"}
 _task_option = partial(Option, metavar="TASK", autocompletion=completion.known_tasks)
 
 
 def review(
-    run: RunName = None,
+    run: Annotated[
+        str | None,
+        Argument(metavar="[RUN]", help="Review only this run (r-...).", show_default=False),
+    ] = None,
     again: Annotated[
         bool, Option("--again", help="Also show tasks that you have already accepted.")
     ] = False,
     accept: Annotated[
         str | None, _task_option(help="Accept this task. If the task is held, land it.")
     ] = None,
+    accept_landed: Annotated[
+        bool, Option("--accept-landed", help="Accept every task that has landed. Lands nothing.")
+    ] = False,
     redo: Annotated[
         str | None, _task_option(help="Have a worker redo this task. Needs --note.")
     ] = None,
@@ -47,17 +46,18 @@ def review(
     no_check: NoCheck = False,
     json: Json = False,
 ) -> None:
-    """Go through a run's tasks, and accept, redo or revert each.
+    """Go through what needs you in all runs, then the other landed tasks, and decide on each.
 
-    Shows each task's summary, checks and diff, and asks what to do. With --accept, --redo or
-    --revert, acts on that one task without asking.
+    Asks the open questions first. Then shows each task's summary, flags, checks and diff, and asks
+    whether to accept, redo or revert it. With --accept, --redo or --revert, acts on that one task
+    without asking.
 
     Example: agentkit review
     """
     named = {"accept": accept, "redo": redo, "revert": revert}
     given = [(verdict, task) for verdict, task in named.items() if task is not None]
-    if len(given) > 1:
-        raise UsageError("usage", "give only one of --accept, --redo and --revert")
+    if len(given) + accept_landed > 1:
+        raise UsageError("usage", "give only one of --accept, --accept-landed, --redo and --revert")
     if (redo is None) != (note is None):
         raise UsageError(
             "usage",
@@ -68,192 +68,53 @@ def review(
     after = project.ledger.last_event_seq()
     if given:
         ((verdict, task),) = given
-        name = f"{api.status(project, run).run}:{task}" if run else task
-        decided = _apply_verdict(project, name, verdict, note or "", check=not no_check)
-        _follow_landings(project, [decided], after)
+        name = f"{api.run_status(project, run).run}:{task}" if run else task
+        decided = verdicts.apply(project, name, verdict, note or "", check=not no_check)
+        verdicts.follow_landings(project, [decided], after)
+    elif accept_landed:
+        _accept_landed(project, run)
     elif json:
-        out.object(_pending_as_json(project, run, again))
+        tasks = [_as_json(project, name) for name in _names(project, run, again)]
+        out.object({"run": api.run_status(project, run).run, "tasks": tasks})
     else:
-        _follow_landings(project, _step_through(project, run, again, check=not no_check), after)
+        verdicts.follow_landings(project, _walk(project, run, again, check=not no_check), after)
 
 
-def _pending_as_json(project: api.Project, run: str | None, again: bool) -> object:
-    """Return the tasks that await a verdict, each with its possible verdicts and its diff."""
-    run = api.status(project, run).run
+def _accept_landed(project: api.Project, run: str | None) -> None:
+    accepted = api.accept_landed(project, run)
+    if out.json:
+        out.object({"accepted": accepted})
+    else:
+        out.line(f"Accepted {counted(len(accepted), 'landed task')}.")
+
+
+def _names(project: api.Project, run: str | None, again: bool) -> list[str]:
+    """Return the tasks to review, in order, as `RUN:TASK`."""
     if run is None:
-        return {"run": None, "tasks": []}
-    tasks = []
-    for task_id in api.to_review(project, run, again=again):
-        name = f"{run}:{task_id}"
-        task = asdict(api.show(project, name))
-        task["verdicts"] = api.possible_verdicts(project, name)
-        task["diff"] = _diff_or_warn(project, name)
-        tasks.append(task)
-    return {"run": run, "tasks": tasks}
+        return api.awaiting_verdict(project, again=again)
+    run_id = api.run_status(project, run).run
+    return [f"{run_id}:{task}" for task in api.to_review(project, run_id, again=again)]
 
 
-def _diff_or_warn(project: api.Project, name: str) -> str | None:
-    """Return a task's diff, or None if git has lost its commits. The review then continues."""
-    try:
-        return api.diff(project, name)
-    except api.AgentkitError as error:
-        if not out.json:
-            out.warn([f"the diff cannot be shown: {error.message}"])
-        return None
+def _as_json(project: api.Project, name: str) -> object:
+    return asdict(api.show(project, name)) | {
+        "verdicts": api.possible_verdicts(project, name),
+        "diff": review_walk.diff_or_warn(project, name),
+        "diffstat": review_walk.diff_or_warn(project, name, stat=True),
+    }
 
 
-def _step_through(
-    project: api.Project, run: str | None, again: bool, check: bool
-) -> list[api.Decided]:
-    """Put a run's open questions to the user, and then ask for a verdict on each task."""
-    status = api.status(project, run)
+def _walk(project: api.Project, run: str | None, again: bool, check: bool) -> list[api.Decided]:
+    status = api.run_status(project, run)
     if status.run is None:
         out.line("No run yet.")
         return []
-    out.line((f"{status.run} {status.state}: {summary.tally(status.tasks)}", "bold"))
-    if isinstance(sys.stdin, io.TextIOWrapper):
-        sys.stdin.reconfigure(errors="replace")
-    for task in status.tasks:
-        questions.offer_to_answer(project, task)
-    pending = api.to_review(project, status.run, again=again)
-    decided: list[api.Decided] = []
-    try:
-        for place, task_id in enumerate(pending, 1):
-            name = f"{status.run}:{task_id}"
-            if verdict := _review_task(project, name, f"{place}/{len(pending)}", check):
-                decided.append(verdict)
-    except EOFError:
-        out.line()
-    left = len(pending) - len(decided)
-    outcome = f"Reviewed {counted(len(decided), 'task')}, {left} left."
-    out.line(outcome if pending else "No task is left to review.")
+    names = _names(project, run, again)
+    if run is not None:
+        out.line((f"{status.run} {status.state}: {summary.tally(status.tasks)}", "bold"))
+        names += [f"{status.run}:{task.id}" for task in status.tasks if task.questions]
+    decided = review_walk.walk(project, names, check=check)
     is_landing = any(verdict.landing for verdict in decided)  # then the run's summary follows
-    if not is_landing and api.status(project, status.run).live:
+    if not is_landing and api.run_status(project, api.run_to_wait_for(project, run)).live:
         out.line("The run is not finished. Run `agentkit wait`, then review the remaining tasks.")
     return decided
-
-
-def _review_task(project: api.Project, name: str, place: str, check: bool) -> api.Decided | None:
-    """Show one task and apply the user's verdict. Return None if the task is skipped.
-
-    Raises EOFError when the user quits or the input ends.
-    """
-    possible = api.possible_verdicts(project, name)
-    if not possible:  # an earlier verdict has changed its state
-        return None
-    detail = api.show(project, name)
-    _print_task(detail, place)
-    patch = escape_unprintable(_diff_or_warn(project, name) or "").split("\n")[:-1]
-    print_diff(patch[:_DIFF_LINES])
-    if len(patch) > _DIFF_LINES:
-        out.line((f"({counted(len(patch) - _DIFF_LINES, 'more line')}; d shows all)", "dim"))
-    while True:
-        choice = _ask_for_choice(detail, possible)
-        if choice == "skip":
-            return None
-        if choice == "diff":
-            print_diff(patch)
-            continue
-        note = _ask("What should be different? ") if choice == "redo" else ""
-        try:
-            return _apply_verdict(project, name, choice, note, check)
-        except api.AgentkitError as error:
-            out.error(error)
-
-
-def _print_task(detail: api.TaskDetail, place: str) -> None:
-    out.line()
-    out.line((f"[{place}] ", "dim"), *task_detail.heading(detail))
-    task_detail.print_outcome(detail)
-    latest = detail.dispatches[-1]
-    task_detail.print_checks(latest)
-    if not latest.checks:
-        task_detail.print_field("check", "none ran", "yellow")
-    task_detail.print_output(latest.output)
-    task_detail.print_marks(detail)
-    out.line()
-
-
-def _ask_for_choice(detail: api.TaskDetail, possible: tuple[str, ...]) -> str:
-    labels = {
-        "accept": "[a]ccept and land" if detail.state == "held" else "[a]ccept",
-        "redo": "[r]edo with a note",
-        "revert": "re[v]ert" if detail.state == "landed" else "re[v]ert (discard)",
-        "diff": "[d]iff",
-        "skip": "[s]kip",
-        "quit": "[q]uit",
-    }
-    offered = (*possible, "diff", "skip", "quit")
-    while True:
-        typed = _ask(f"{detail.id}: {', '.join(labels[c] for c in offered)}? ").lower() or "skip"
-        choice = _KEYS.get(typed, typed)
-        if choice == "quit":
-            raise EOFError
-        if choice in offered:
-            return choice
-        out.line(f"{typed!r} is none of these choices.")
-
-
-def _ask(prompt: str) -> str:
-    out.write(out.safe(prompt))
-    line = sys.stdin.readline()
-    if not line:
-        raise EOFError
-    if not sys.stdin.isatty():
-        out.line()
-    return line.strip()
-
-
-def _apply_verdict(
-    project: api.Project, name: str, verdict: str, note: str, check: bool
-) -> api.Decided:
-    if verdict == "redo":
-        decided = api.redo(project, name, note, check=check)
-    elif verdict == "accept":
-        decided = api.accept(project, name)
-    else:
-        decided = api.take_back(project, name, check=check)
-    if not out.json:
-        out.line(_describe(decided))
-        if decided.dependents:
-            out.warn(
-                [f"these landed tasks depend on {decided.task}: {listed(decided.dependents, 20)}"]
-            )
-    return decided
-
-
-def _describe(decided: api.Decided) -> str:
-    task = decided.task
-    if decided.verdict == "accept":
-        if decided.landing:
-            return f"Accepted {task}; landing {listed(decided.landing)}."
-        return f"Accepted {task}."
-    undone = f"Reverted {task} in {decided.commit[:8]}. " if decided.commit else ""
-    if decided.verdict == "redo":
-        if decided.paused:
-            return f"{undone}A worker will redo {task} with your note after `agentkit resume`."
-        return f"{undone}A worker is redoing {task} with your note; `agentkit wait` shows progress."
-    if decided.done:
-        return (
-            f"{undone}{task} still counts as done: it landed more than once, or the plan says so."
-        )
-    if undone:
-        return undone
-    if decided.restore:
-        return f"Discarded the work of {task}; `{decided.restore}` brings it back."
-    return f"Discarded the work of {task}."
-
-
-def _follow_landings(project: api.Project, decided: list[api.Decided], after: int) -> None:
-    """Follow accepted work until it has landed, and exit with 1 if some of it fails to."""
-    has_landed = True
-    for run in dict.fromkeys(verdict.run for verdict in decided if verdict.landing):
-        landing = tuple(task for each in decided if each.run == run for task in each.landing)
-        status = progress.watch_landing(project, run, after, landing)
-        has_landed &= all(task.state.succeeded for task in status.tasks if task.id in landing)
-        if not out.json:
-            summary.report(status, landing)
-    if out.json:
-        out.object(decided[0])
-    if not has_landed:
-        raise typer.Exit(1)

@@ -1,16 +1,21 @@
-"""`agentkit status`: print a run's status."""
+"""`agentkit status`: print what needs the user, and then a run's status."""
 
 from agentkit import api
 from agentkit.cli.arguments import Json, RunName
-from agentkit.cli.render import summary
+from agentkit.cli.render import attention, summary
 from agentkit.cli.render.output import out
 
 
 def status(run: RunName = None, json: Json = False) -> None:
-    """Show the state of a run and of its tasks.
+    """Show what needs you in all runs, and then the latest run. With RUN, show only that run.
 
-    Exits with 0 even if tasks have failed.
+    The list has the questions, the held work, the tasks that failed or stopped, and the landed
+    tasks with a flag. Exits with 0 even if tasks have failed.
 
     Example: agentkit status --json
     """
-    summary.report(api.status(out.project(), run))
+    found = api.status(out.project(), run)
+    if json or run is not None or found.run is None:
+        summary.report(found)
+    else:
+        summary.report(found, described=attention.print_list(found))

@@ -27,6 +27,7 @@ def why(
     if json:
         out.object(trace)
         return
+    out.warn(trace.warnings)
     where = out.one_line(f"{trace.path}:{trace.line}" if trace.line else trace.path)
     out.line((where, "bold"), f": {trace.note}" if trace.note else "")
     if trace.commit and not trace.tasks:

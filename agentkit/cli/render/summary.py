@@ -6,14 +6,15 @@ import shlex
 import shutil
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 import typer
 
 from agentkit import api
-from agentkit.cli.render import marks
+from agentkit.cli.render import flags
 from agentkit.cli.render.output import out
+from agentkit.core.flags.flag import FlagKind
 from agentkit.core.judge.wording import CHANGED_TESTS
 from agentkit.core.states import HOOK_CHANGE, SECRET_MARKER, TESTS_CHANGED
 from agentkit.core.units import counted, format_dollars, format_duration, listed
@@ -39,6 +40,7 @@ _ALREADY_DONE = "already done"
 _WIDTH_IN_A_PIPE = 120
 _UNDONE = ("reverted", "discarded")
 _NEEDS_APPROVAL = (TESTS_CHANGED, HOOK_CHANGE, SECRET_MARKER)
+_SAID_IN_TOTALS = (FlagKind.UNCHANGED, FlagKind.UNCHECKED)
 _LANDED_SHOWN = 10
 _COMMITS_NAMED = 3
 
@@ -50,13 +52,18 @@ def report_and_exit(status: api.RunStatus) -> None:
         raise typer.Exit(1)
 
 
-def report(status: api.RunStatus, only: Sequence[str] | None = None) -> None:
-    """Print a run's status. `only` limits the text, but not the JSON, to these task ids."""
+def report(
+    status: api.RunStatus, only: Sequence[str] | None = None, described: Collection[str] = ()
+) -> None:
+    """Print a run's status. `only` limits the text, but not the JSON, to these task ids.
+
+    The tasks in `described` are counted, but get no lines, since the caller has printed them.
+    """
     if out.json:
         out.object(status)
         return
     tasks = [task for task in status.tasks if only is None or task.id in only]
-    _print_tasks(tasks)
+    _print_tasks([task for task in tasks if task.id not in described], is_brief=bool(described))
     out.line(*_totals(status, tasks))
     _print_check_remarks(status)
     out.warn(status.warnings)
@@ -78,10 +85,14 @@ def _print_check_remarks(status: api.RunStatus) -> None:
         out.line(("flaky: ", "yellow"), remark)
 
 
-def _print_tasks(tasks: list[api.TaskStatus]) -> None:
+def _print_tasks(tasks: list[api.TaskStatus], *, is_brief: bool) -> None:
+    """Print the tasks. `is_brief` leaves out many plain landings, to keep the screen short."""
     landed = [task for task in tasks if task.state == "landed"]
     unremarkable = [task for task in landed if not _is_remarkable(task)]
-    hidden = {task.id for task in unremarkable[_LANDED_SHOWN:]} if out.is_terminal else set()
+    most = _LANDED_SHOWN if out.is_terminal else len(tasks)
+    if is_brief and len(unremarkable) > _LANDED_SHOWN:
+        most = 0
+    hidden = {task.id for task in unremarkable[most:]}
     others = [task for task in tasks if task.state != "landed" and not was_already_done(task)]
     # Tasks that need the user come last, where they stay on the screen.
     others.sort(key=lambda task: bool(task.hint))
@@ -97,8 +108,8 @@ def _print_tasks(tasks: list[api.TaskStatus]) -> None:
             shortened(task.title, taken=id_width + state_width + len(commit) + 4),
         )
         for line in _details(task):
-            out.line(_indented(out.safe(line), id_width + 2))
-    if hidden:
+            out.line(indented(out.safe(line), id_width + 2))
+    if hidden and most:
         out.line((f"({len(hidden):,} more landed)", "dim"))
     if shown:
         out.line()
@@ -112,7 +123,7 @@ def state_label(task: api.TaskStatus) -> str:
 
 
 def _is_remarkable(task: api.TaskStatus) -> bool:
-    return bool(task.undeclared or task.unchanged or task.tests_changed or task.ci_changed)
+    return any(flag.kind is not FlagKind.UNCHECKED for flag in task.flags)
 
 
 def _details(task: api.TaskStatus) -> list[str]:
@@ -124,7 +135,8 @@ def _details(task: api.TaskStatus) -> list[str]:
         lines += question_lines(question)
     if task.mode == "review" and task.summary:
         lines += [*task.summary.splitlines(), *(f"- {finding}" for finding in task.findings)]
-    lines += [*child_lines(task), *marks.summary_lines(task), *remarks(task)]
+    own_flags = [flag for flag in task.flags if flag.kind not in _SAID_IN_TOTALS]
+    lines += [*child_lines(task), *flags.lines(own_flags, task.reason), *remarks(task)]
     if task.hint:
         lines.append(f"-> {task.hint}")
     return lines
@@ -142,12 +154,8 @@ def child_lines(task: api.TaskStatus) -> list[str]:
 
 
 def remarks(task: api.TaskStatus) -> list[str]:
-    """Say how the task's changes differ from its list of files, and where its work is saved."""
+    """Say where the task's work is saved."""
     lines = []
-    if task.missed_files:
-        lines.append("changed none of the files that the task lists")
-    if task.undeclared:
-        lines.append(f"changed files that the task does not list: {listed(task.undeclared)}")
     if task.branch and not task.state.active:
         lines.append(f"the work is saved on {task.branch}")
     if task.before and not task.state.active:
@@ -178,7 +186,7 @@ def _columns() -> int:
     return _WIDTH_IN_A_PIPE
 
 
-def _indented(text: str, indent: int) -> str:
+def indented(text: str, indent: int) -> str:
     """Indent a detail. It is wrapped only on a terminal, so that grep finds it in a pipe."""
     if not out.is_terminal:
         return " " * indent + text

@@ -5,6 +5,7 @@ from __future__ import annotations
 from agentkit import api
 from agentkit.cli.render import summary
 from agentkit.cli.render.output import Span, out
+from agentkit.core.flags.flag import FlagKind
 from agentkit.core.judge.wording import CHANGED_TESTS, describe_acceptor
 from agentkit.core.states import TESTS_CHANGED
 from agentkit.core.units import format_duration, listed
@@ -12,6 +13,7 @@ from agentkit.core.units import format_duration, listed
 _LABEL_WIDTH = 9
 _PATHS_SHOWN = 50
 _LONGEST_ARTIFACT = 500
+_FLAGS_WITH_OWN_FIELDS = (FlagKind.TESTS_CHANGED, FlagKind.DENIED_TOOL)
 
 
 def heading(task: api.TaskStatus) -> tuple[Span, ...]:
@@ -64,11 +66,14 @@ def print_output(text: str | None) -> None:
 
 
 def print_marks(task: api.TaskDetail) -> None:
-    """Print the task's changes to the tests and to the CI workflows."""
+    """Print the task's flags, with all their evidence."""
     _print_changed_tests(task)
-    if task.ci_changed:
-        paths = out.one_line(listed(task.ci_changed, _PATHS_SHOWN))
-        print_field("ci", f"changed CI workflows: {paths}", "yellow")
+    for flag in task.flags:
+        if flag.kind in _FLAGS_WITH_OWN_FIELDS:
+            continue
+        evidence = [out.one_line(text) for text in flag.evidence]
+        separator = " " if len(evidence) == 1 else "\n  "
+        print_field("flag", separator.join([f"{flag.label}:", *evidence]), "yellow")
 
 
 def _print_changed_tests(task: api.TaskDetail) -> None:

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from agentkit.core.changes import Change
+from agentkit.core.flags.flag import Evidence
 from agentkit.core.paths import PathSet
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.markers import MARKERS
@@ -12,6 +14,7 @@ from agentkit.core.secrets.masker import Masker
 from agentkit.core.secrets.scan import Leak, Marker, SecretScan
 from agentkit.core.settings import Settings
 from agentkit.core.units import listed
+from agentkit.engine.dispatch.change_evidence import EvidenceScan
 from agentkit.envelopes.digest import ChangeDigest
 from agentkit.envelopes.model import Digests
 from agentkit.git import diffs, history, lfs, sealing
@@ -38,6 +41,8 @@ class Inspection(NamedTuple):
     conflicts: dict[str, int]
     """The first line with a conflict marker in each file."""
     digests: Digests
+    evidence: Evidence
+    """The evidence for the flags that the diff decides, masked."""
 
     @property
     def has_secret(self) -> bool:
@@ -62,12 +67,13 @@ def inspect_change(
         masker, settings.secrets.allow_paths, diffs.content_reader(repo.objects, changes)
     )
     digest = ChangeDigest()
+    flag_scan = EvidenceScan(repo, old, new, changes)
     lines = 0
     conflicts: dict[str, int] = {}
     for hunk in diffs.hunks(repo, old, new):
-        scan.add(hunk)
-        for part in lfs.content_hunks(repo, hunk):
+        for part in chain([hunk], lfs.content_hunks(repo, hunk)):
             scan.add(part)
+            flag_scan.add(part)
         digest.add(hunk)
         lines += len(hunk.added) + len(hunk.removed)
         for number, line in enumerate(hunk.added, hunk.line):
@@ -86,7 +92,8 @@ def inspect_change(
     leaks = [Leak(masker.mask(path), 1, sealing.RULE) for path in exposed] + scan.found()
     digests = digest.finish(changes)
     markers = [m for m in scan.markers() if m.is_new or _is_marked_by_a_task(repo, old, m.path)]
-    return Inspection(changes, undeclared, lines, leaks, markers, conflicts, digests)
+    evidence = flag_scan.finish(masker, has_secret=bool(leaks or markers))
+    return Inspection(changes, undeclared, lines, leaks, markers, conflicts, digests, evidence)
 
 
 def _undeclared_paths(task: Task, changes: Iterable[Change]) -> tuple[str, ...]:

@@ -62,6 +62,7 @@ def _gate(
         paths=tuple(masker.mask(change.path) for change in changes),
         undeclared=tuple(masker.mask(path) for path in inspection.undeclared),
         ci_changed=tuple(masker.mask(path) for path in workflows),
+        evidence=inspection.evidence,
     )
     limits = settings.gates
     if is_unchanged:

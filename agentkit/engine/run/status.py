@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from agentkit.core.flags.flag import Flag
 from agentkit.core.judge.edits import TestsChanged
 from agentkit.core.kinds import Mode
 from agentkit.core.report.findings import Finding
@@ -24,6 +25,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.run import next_steps
 from agentkit.engine.run.next_steps import NextStep
 from agentkit.engine.run.schedule import is_held_by_request
+from agentkit.engine.run.task_flags import flags_of, has_checks
 from agentkit.engine.run.task_hints import hint_for
 from agentkit.files import is_disk_full
 from agentkit.ledger.ledger import DamagedRecord
@@ -55,6 +57,12 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     """The failure or the reason, in words."""
     hint: str | None
     """What to do about it."""
+    flags: tuple[Flag, ...] = ()
+    """Its [flags](#flags), each with a `kind`, a `label` and a list of `evidence`."""
+    accepted: bool = False
+    """Whether you have accepted its work in a review."""
+    paused: bool = False
+    """Whether you have paused it by name."""
     undeclared: tuple[str, ...]
     """Changed paths outside the task's `files`."""
     missed_files: bool
@@ -378,6 +386,9 @@ def task_status(
         reason=entry.reason,
         message=entry.message,
         hint=None if entry.origin else hint_for(run, entry, state, names.name_of),
+        flags=flags_of(project.ledger, run, entry),
+        accepted=entry.is_accepted,
+        paused=entry.orders.paused,
         undeclared=entry.undeclared,
         missed_files=entry.missed_files,
         tests_changed=entry.tests_changed,
@@ -387,7 +398,7 @@ def task_status(
         tokens=own_tokens + sum(child.tokens for child in children),
         cost=sum(costs) if costs else None,
         basis="measured" if is_measured else "estimated",
-        checked=bool(run.checks or entry.task.checks or entry.has_late_checks),
+        checked=has_checks(run, entry),
         unchanged=entry.unchanged and entry.failure is None,
         carried=entry.carried,
         action=entry.action if state.active else None,

@@ -20,7 +20,7 @@ def objection(gates, changes, *, lines=1, conflicts=None, missed_files=False, ha
     """Return the first objection to a change by a task whose files are `src/`."""
     outside = tuple(path for c in changes for path in c.paths if not path.startswith("src/"))
     candidate = Candidate(
-        inspection=Inspection(tuple(changes), outside, lines, [], [], conflicts or {}, None),
+        inspection=Inspection(tuple(changes), outside, lines, [], [], conflicts or {}, None, {}),
         task=Task(id="T1", text="One", files=("src/",)),
         settings=msgspec.convert({"gates": gates}, Settings),
         approved=False,

@@ -102,7 +102,7 @@ class World:
         return command
 
     def look(self):
-        statuses = {run: api.status(self.project, run) for run in self.runs}
+        statuses = {run: api.run_status(self.project, run) for run in self.runs}
         tips = {branch: self.history.tip(branch) for branch in BRANCHES}
         plans = {}
         for branch, tip in tips.items():

@@ -1,0 +1,229 @@
+"""What needs the user: one list for the repository, across runs and target branches.
+
+`./dev docs` copies the docstrings of `AttentionItem` to docs/reference.md.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import Literal
+
+from msgspec import Struct
+
+from agentkit.commands.verdicts import Verdict, is_dismissed, verdicts_for
+from agentkit.core.flags.flag import Flag, FlagKind
+from agentkit.core.report.report import Question
+from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, TaskState
+from agentkit.engine.plan.closed_by_user import ClosedTasks
+from agentkit.engine.plan.unmerged_work import UnmergedBranch, unmerged_branches
+from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project.dropped_commits import gone_from_target
+from agentkit.engine.project.heartbeat import Health
+from agentkit.engine.project.lookup import TaskNames
+from agentkit.engine.project.project import Project
+from agentkit.engine.run.status import task_status
+from agentkit.engine.run.task_flags import flags_of
+from agentkit.ledger.records import Entry, Run
+
+MOST_LANDINGS = 1000
+"""How many of the landings that await a verdict are read, the latest first."""
+
+_ORDER = (
+    TaskState.ASKING,
+    TaskState.HELD,
+    TaskState.FAILED,
+    TaskState.BLOCKED,
+    TaskState.RUNNING,
+    TaskState.CHECKING,
+    TaskState.INTERRUPTED,
+    TaskState.WAITING,
+    TaskState.CANCELLED,
+    TaskState.LANDED,
+    TaskState.DONE,
+)
+_Place = Literal["listed", "in progress", "not started", "resolved"]
+
+
+class AttentionItem(Struct, frozen=True, kw_only=True):
+    """A task that needs the user."""
+
+    task: str
+    """The task's id. Commands take `RUN:TASK`."""
+    run: str
+    """The id of the task's run."""
+    state: TaskState
+    """The task's state."""
+    reason: str
+    """A code for why it is listed: the task's `reason` or `failure`, `flagged`, `stuck` (its run's
+    process does not respond), or else its state."""
+    flags: tuple[Flag, ...]
+    title: str
+    target: str
+    """The task's target branch."""
+    message: str | None
+    hint: str | None
+    summary: str | None
+    branch: str | None
+    questions: tuple[Question, ...]
+    paused: bool
+    verdicts: tuple[Verdict, ...]
+    """What `review` can do with it: `accept`, `redo` and `revert`."""
+
+    @property
+    def is_only_unchecked(self) -> bool:
+        """Whether it is listed only for having no checks, like every task in some projects."""
+        return self.state.succeeded and [flag.kind for flag in self.flags] == [FlagKind.UNCHECKED]
+
+
+class Rest(Struct, frozen=True, kw_only=True):
+    """How many open tasks are not on the list."""
+
+    landed: int = 0
+    """Those that have landed or are done, and await a verdict."""
+    in_progress: int = 0
+    not_started: int = 0
+
+
+class Attention(Struct, frozen=True, kw_only=True):
+    items: list[AttentionItem]
+    rest: Rest
+    unmerged: list[UnmergedBranch]
+
+
+def attention(project: Project) -> Attention:
+    """Return the questions, the held work, the stopped tasks and the flagged landings, in order."""
+    records = _Records(project)
+    items, unflagged, counts = records.sort_out(most_landings=MOST_LANDINGS)
+    unread = max(project.ledger.count_unaccepted() - MOST_LANDINGS, 0)
+    rest = Rest(
+        landed=len(unflagged) + unread,
+        in_progress=counts["in progress"],
+        not_started=counts["not started"],
+    )
+    return Attention(items=items, rest=rest, unmerged=unmerged_branches(project))
+
+
+def awaiting_verdict(project: Project, *, again: bool = False) -> list[str]:
+    """Return the list's tasks and then the other landed ones that await a verdict, as `RUN:TASK`.
+
+    `again` adds the accepted tasks of the latest run.
+    """
+    items, unflagged, _ = _Records(project).sort_out(most_landings=None)
+    names = [f"{item.run}:{item.task}" for item in items]
+    accepted = []
+    if again:
+        latest = (e for run in project.ledger.runs(most=1) for e in project.ledger.entries(run.id))
+        accepted = [entry for entry in latest if entry.is_accepted]
+    return names + [f"{entry.run}:{entry.task.id}" for entry in (*unflagged, *accepted)]
+
+
+class _Records:
+    """The current records of all tasks. Each run is read, and its health is tested, only once."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._ledger = project.ledger
+        self._names = TaskNames(project)
+        self._closed = ClosedTasks(project.repo)
+        self._run = cache(self._ledger.run_if_known)
+        self._health = cache(self._health_of)
+
+    def sort_out(
+        self, most_landings: int | None
+    ) -> tuple[list[AttentionItem], list[Entry], Counter[_Place]]:
+        """Return the list, the landings with no flag, and where the unfinished tasks belong."""
+        items, unflagged = [], []
+        counts: Counter[_Place] = Counter()
+        for run, entry in self._with_runs(self._ledger.unfinished()):
+            place = self._place_of(run, entry)
+            counts[place] += 1
+            if place == "listed":
+                items.append(self._item(run, entry))
+        for run, entry in self._with_runs(self._landings(most_landings)):
+            if self._is_flagged(run, entry):
+                items.append(self._item(run, entry))
+            else:
+                unflagged.append(entry)
+        items.sort(key=lambda item: (item.is_only_unchecked, _ORDER.index(item.state)))
+        return items, unflagged, counts
+
+    def _with_runs(self, entries: list[Entry]) -> Iterator[tuple[Run, Entry]]:
+        """Pair entries with their runs. `status` warns of a run whose record is damaged."""
+        for entry in entries:
+            run = self._run(entry.run)
+            if run:
+                yield run, entry
+
+    def _health_of(self, run_id: str) -> Health:
+        """Return "dead" for any run with no supervisor, even one that has ended normally."""
+        run = self._run(run_id)
+        is_live = run is not None and run_control.is_live(self._project, run)
+        return heartbeat.health(self._project.run_folder(run_id), is_live)
+
+    def _place_of(self, run: Run, entry: Entry) -> _Place:
+        """Decide whether an unfinished task needs the user."""
+        health, state = self._health(run.id), entry.state
+        has_started = bool(entry.dispatches)
+        if entry.reason in GIVEN_UP or (state is TaskState.CANCELLED and not has_started):
+            return "resolved"
+        if state.active:
+            return "in progress" if health == "busy" else "listed"
+        is_queued = state is TaskState.WAITING or entry.reason == AWAITS_IMPLEMENTATION
+        if is_queued and health != "dead" and not (entry.orders.is_halted or run.orders.is_halted):
+            return "in progress"
+        if is_dismissed(run, entry) or self._closed.includes(run, entry):
+            return "resolved"
+        if state is TaskState.SKIPPED or entry.reason == "dependency":
+            return "not started"
+        if state is TaskState.WAITING and not (has_started or entry.reason):
+            return "not started"
+        return "listed"
+
+    def _landings(self, most: int | None) -> list[Entry]:
+        """Return the finished work that awaits a verdict, unless it has left its target branch."""
+        entries = self._ledger.unaccepted(most)
+        by_run: defaultdict[str, list[Entry]] = defaultdict(list)
+        for entry in entries:
+            by_run[entry.run].append(entry)
+        kept = []
+        for run_id, own in by_run.items():
+            run = self._run(run_id)
+            gone = gone_from_target(self._project.repo, run, own) if run else {}
+            kept += [e for e in own if e.task.id not in gone and e.reason is None]
+        return kept
+
+    def _is_flagged(self, run: Run, entry: Entry) -> bool:
+        """Whether a task has a flag, other than for test edits that the user has accepted."""
+        kinds = {flag.kind for flag in flags_of(self._ledger, run, entry)}
+        if entry.tests_changed and entry.tests_changed.accepted_by == "user":
+            kinds.discard(FlagKind.TESTS_CHANGED)
+        return bool(kinds)
+
+    def _item(self, run: Run, entry: Entry) -> AttentionItem:
+        health = self._health(run.id)
+        task = task_status(self._project, run, entry, health != "dead", None, self._names)
+        reason = task.reason or task.failure or task.state.value
+        message, hint = task.message, task.hint
+        if task.state.succeeded:
+            reason = "flagged"
+        elif task.state.active:
+            reason, message = "stuck", "the run's process does not respond"
+            hint = f"kill process {run.supervisor}, then run `agentkit resume {run.id}`"
+        elif hint is None:
+            hint = f"`agentkit resume {run.id}` continues the run"
+        return AttentionItem(
+            task=task.id,
+            run=run.id,
+            state=task.state,
+            reason=str(reason),
+            flags=task.flags,
+            title=task.title,
+            target=run.target,
+            message=message,
+            hint=hint,
+            summary=task.summary,
+            branch=task.branch,
+            questions=task.questions,
+            paused=task.paused,
+            verdicts=verdicts_for(run, entry),
+        )

@@ -1,0 +1,1 @@
+"""Flags: facts about a task's work that deserve a look, each with its evidence."""
