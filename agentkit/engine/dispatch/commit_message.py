@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from agentkit.core import subjects
+from agentkit.core.report.commit_body import commit_body
 from agentkit.core.states import TaskState
 from agentkit.engine.dispatch import confidential, repo_hooks
 from agentkit.engine.dispatch.outcomes import Parked, held
@@ -41,19 +42,25 @@ class _Refusal(NamedTuple):
 
 def without_hooks(records: Records) -> str:
     """Return the message for a repository that has no message hooks."""
-    return _with_trailers(records, _subjects_to_try(records)[0])
+    return _message(records, _subjects_to_try(records)[0], _body(records))
 
 
 def through_hooks(workspace: Workspace, slot: Slot, parent: str, tree: str) -> str:
-    """Return the first message that the hooks accept, with their edits, or else hold the task."""
+    """Return the first message that the hooks accept, with their edits, or else hold the task.
+
+    If they refuse a subject with the body, it is tried without one.
+    """
     records = workspace.records
     hooks = records.context.hooks.commands
     if not hooks["prepare-commit-msg"] and not hooks["commit-msg"]:
         return without_hooks(records)
     slot.worktree.stage(tree, on=parent)
+    body = _body(records)
     refusals = []
     for subject in _subjects_to_try(records):
-        answer = _try_subject(workspace, slot, parent, subject)
+        answer = _try_message(workspace, slot, parent, subject, body)
+        if body and isinstance(answer, _Refusal):
+            answer = _try_message(workspace, slot, parent, subject)
         if isinstance(answer, str):
             return answer
         refusals.append(answer)
@@ -77,7 +84,7 @@ def run_trial(workspace: Workspace, slot: Slot, commit: str) -> None:
     refusals: list[_Refusal] = []
     accepted = None
     for number, subject in enumerate(_usual_forms(records)):
-        answer = _try_subject(workspace, slot, commit, subject)
+        answer = _try_message(workspace, slot, commit, subject)
         if isinstance(answer, str):
             accepted = number
             break
@@ -157,11 +164,23 @@ def _clean(records: Records, text: str) -> str:
     return subjects.one_line(records.context.clean(text))
 
 
-def _try_subject(workspace: Workspace, slot: Slot, parent: str, subject: str) -> str | _Refusal:
+def _body(records: Records) -> str:
+    """Return the worker's summary as the commit's body, or "" if there is none to show."""
+    if not records.dispatch.summary:
+        return ""
+    public = confidential.public_summary(records, records.dispatch.summary)
+    if public == confidential.WITHHELD:
+        return ""
+    return commit_body(records.context.clean(public))
+
+
+def _try_message(
+    workspace: Workspace, slot: Slot, parent: str, subject: str, body: str = ""
+) -> str | _Refusal:
     """Pass a message through the hooks as `git commit -m` does, and return their result."""
     records = workspace.records
     file = git_dir_of(slot.path) / "COMMIT_EDITMSG"
-    file.write_text(_with_trailers(records, subject), encoding="utf-8", errors="replace")
+    file.write_text(_message(records, subject, body), encoding="utf-8", errors="replace")
     for name, more in (("prepare-commit-msg", ("message",)), ("commit-msg", ())):
         if records.context.hooks.commands[name]:
             ran = repo_hooks.run_hook(workspace, slot, name, str(file), *more, at=parent)
@@ -175,20 +194,33 @@ def _try_subject(workspace: Workspace, slot: Slot, parent: str, subject: str) ->
     strips_comments = records.context.hooks.commit_settings.get("commit.cleanup") == "strip"
     options = ("--strip-comments",) if strips_comments else ()
     tidied = records.repo.git("stripspace", *options, stdin=file.read_bytes()).out
-    return _with_trailers(records, records.context.clean(tidied.decode(errors="replace")))
+    return _with_trailers(records, records.context.clean(tidied.decode(errors="replace")), body)
 
 
-def _with_trailers(records: Records, message: str) -> str:
-    """Add agentkit's trailers to the last paragraph, before any that a hook has added."""
-    ours = [
+def _message(records: Records, subject: str, body: str) -> str:
+    trailers = "\n".join(_own_trailers(records))
+    return "\n\n".join(filter(None, (subject, body, trailers))) + "\n"
+
+
+def _own_trailers(records: Records) -> list[str]:
+    trailers = [
         f"{TASK_TRAILER}: {records.context.clean(records.task.id)}",
         f"{DISPATCH_TRAILER}: {records.dispatch.id}",
     ]
     if records.entry.unchanged:
-        ours.append(_UNCHANGED_TRAILER)
-    rest = "\n".join(line for line in message.splitlines() if line not in ours).strip()
-    body, gap, last = rest.rpartition("\n\n")
-    theirs = last.splitlines()
-    if not gap or not all(map(_TRAILER.match, theirs)):
-        body, theirs = rest, []
-    return body.rstrip() + "\n\n" + "\n".join((*ours, *theirs)) + "\n"
+        trailers.append(_UNCHANGED_TRAILER)
+    return trailers
+
+
+def _with_trailers(records: Records, edited: str, body: str) -> str:
+    """Put agentkit's trailers in the last paragraph, before any that a hook has added.
+
+    A line of `body` is never a trailer, even if it looks like one.
+    """
+    ours = _own_trailers(records)
+    rest = "\n".join(line for line in edited.splitlines() if line not in ours).strip()
+    text, gap, last = rest.rpartition("\n\n")
+    theirs, from_worker = last.splitlines(), body.splitlines()
+    if not gap or not all(_TRAILER.match(line) and line not in from_worker for line in theirs):
+        text, theirs = rest, []
+    return text.rstrip() + "\n\n" + "\n".join((*ours, *theirs)) + "\n"

@@ -1,7 +1,10 @@
-"""Decide what a commit may say about a task whose plan, documents or files git-crypt encrypts.
+"""Decide what a commit may say about a task and its worker.
 
-Envelopes, commit messages and branch names are not encrypted, so they quote none of those.
+Envelopes, commit messages and branch names are not encrypted, so they quote no plan, document or
+file that git-crypt encrypts. They do not name the user's folders either.
 """
+
+import re
 
 from msgspec.structs import replace
 
@@ -44,6 +47,23 @@ def public_text(records: Records, text: str) -> str:
     if not records.repo.crypt.keys:
         return text
     return WITHHELD if _used_encrypted_files(records) else _without_quotes(records, text)
+
+
+def public_summary(records: Records, text: str) -> str:
+    """Return `public_text` with absolute paths shortened, since they name the machine's user."""
+    text = public_text(records, text)
+    slots = [re.escape(str(root)) + r"(?:/\d+)?" for root in records.context.pool.roots]
+    for folder in (
+        *slots,
+        re.escape(str(records.repo.checkout)),
+        re.escape(str(records.repo.home)),
+    ):
+        text = re.sub(rf"{folder}(?![\w-])(/?)", lambda match: "" if match[1] else ".", text)
+    homes = [r"/(?:home|Users)/[^/\s]+", "/root"]
+    home = records.context.project.env.get("HOME", "")
+    if len(home) > 1:
+        homes.insert(0, re.escape(home))
+    return re.sub(rf"(?<![\w.])(?:{'|'.join(homes)})(?![\w-])", "~", text)
 
 
 def _without_quotes(records: Records, text: str) -> str:

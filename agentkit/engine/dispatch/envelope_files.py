@@ -1,7 +1,6 @@
 """Build a dispatch's two envelopes, the handoff and the result, from the ledger and git."""
 
 import hashlib
-import re
 from contextlib import suppress
 from functools import partial
 
@@ -99,7 +98,7 @@ def for_commit(records: Records, inspection: Inspection, parent: str) -> dict[st
         dispatch_id=dispatch.id,
         task=records.task.id,
         token=dispatch.attempt,
-        summary=dispatch.summary and _without_local_paths(records, dispatch.summary),
+        summary=dispatch.summary and confidential.public_summary(records, dispatch.summary),
         base=dispatch.base,
         commit=dispatch.snapshot,
         changes=tuple(model.ChangedPath(c.path, c.status, c.source) for c in inspection.changes),
@@ -237,7 +236,7 @@ def _second_opinion(records: Records) -> model.Review | None:
 
 
 def _review(records: Records, opinion: ReviewResult) -> model.Review:
-    summary = _without_local_paths(records, opinion.summary)
+    summary = confidential.public_summary(records, opinion.summary)
     return model.Review(
         provider=opinion.provider, model=opinion.model, verdict=opinion.verdict, summary=summary
     )
@@ -247,20 +246,3 @@ def _past_failure(attempt: FailedAttempt) -> model.PastFailure:
     failure = attempt.failure
     message = failure.message if failure.kind in _IN_OUR_OWN_WORDS else ""
     return model.PastFailure(attempt.number, failure.kind.value, message)
-
-
-def _without_local_paths(records: Records, text: str) -> str:
-    """Shorten the absolute paths in a worker's text, which would name the machine's user."""
-    text = confidential.public_text(records, text)
-    slots = [re.escape(str(root)) + r"(?:/\d+)?" for root in records.context.pool.roots]
-    for folder in (
-        *slots,
-        re.escape(str(records.repo.checkout)),
-        re.escape(str(records.repo.home)),
-    ):
-        text = re.sub(rf"{folder}(?![\w-])(/?)", lambda match: "" if match[1] else ".", text)
-    homes = [r"/(?:home|Users)/[^/\s]+", "/root"]
-    home = records.context.project.env.get("HOME", "")
-    if len(home) > 1:
-        homes.insert(0, re.escape(home))
-    return re.sub(rf"(?<![\w.])(?:{'|'.join(homes)})(?![\w-])", "~", text)
