@@ -12,6 +12,7 @@ from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_task
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
+from agentkit.engine.run.answers import record_answers
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Answer, Entry
 
@@ -40,13 +41,11 @@ def answer(project: Project, name: str, text: str, question: str | None = None) 
             message = f"{task} has no open question: it is {entry.state}"
             raise AgentkitError("not-asking", message, hint)
         answered = _questions_named(entry, question)
-        remaining = tuple(asked for asked in entry.questions if asked not in answered)
         answers = tuple(Answer(question=asked, text=text) for asked in answered)
-        said = [f"You asked: {a.question.question}\nThe user answers: {a.text}" for a in answers]
-        says = "\n\n".join(filter(None, (ledger.dispatch(entry.dispatch).says, *said)))
-        ledger.update_dispatch(entry.dispatch, says=says)
-        ledger.update_entry(run.id, task, questions=remaining, answers=entry.answers + answers)
-        if not remaining:
+        remaining = record_answers(ledger, entry, answers).questions
+        if remaining:
+            control.wake_if_live(run.id)  # it may have stayed only to take a recommendation
+        else:
             current.store(ledger)
             continued = current.give_order(ledger, entry, Order.CONTINUE)
             transitions.requeue(ledger, continued, retry=True)

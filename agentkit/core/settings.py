@@ -53,6 +53,10 @@ class RunSettings(Section, frozen=True):
     """How long a worker may be silent before it is flagged."""
     max_wait: Duration = "8h"
     """The longest wait for a rate limit or an outage to end."""
+    on_question: Literal["wait", "recommended"] = "wait"
+    """A question waits for you (`wait`), or gets the worker's own choice (`recommended`)."""
+    question_wait: Duration = "10m"
+    """How long you have to answer before that recommendation is taken. It may be `0s`."""
     onto: str | None = None
     """The branch that tasks land on, as `--onto`. Default: the current branch."""
     reserve_tokens: Positive | None = None

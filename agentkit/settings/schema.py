@@ -30,6 +30,7 @@ _USER_ONLY = (
 )
 _REPOSITORY_PATHS = {("worktree", "copy"), ("worktree", "keep"), ("worktree", "setup_inputs")}
 _NEVER_BLANK = {("run", "notify"), ("run", "onto")}
+_MAY_BE_ZERO = {("run", "question_wait")}
 _MACHINE_PATHS = {("sandbox", "write"), ("sandbox", "hide")}
 
 
@@ -160,12 +161,14 @@ def _unknown_key_hint(key: Key, table: Any) -> str:
 
 
 def _validate_duration(key: Key, value: object) -> None:
+    may_be_zero = key in _MAY_BE_ZERO
     try:
-        valid = isinstance(value, str) and 0 < parse_duration(value) < float("inf")
+        valid = isinstance(value, str) and (parse_duration(value) > 0 or may_be_zero)
     except UsageError:
         valid = False
     if not valid:
-        raise _value_error(key, "a duration above zero", value, 'write it as "90s", "20m" or "2h"')
+        wanted = "a duration" if may_be_zero else "a duration above zero"
+        raise _value_error(key, wanted, value, 'write it as "90s", "20m" or "2h"')
 
 
 def _validate_path(key: Key, text: str) -> None:

@@ -44,7 +44,11 @@ def _print_task(detail: api.TaskDetail, name: str) -> None:
         print_field("task", detail.text)
     for answer in detail.answers:
         print_field("asked", answer.question.question)
-        print_field("answer", answer.text)
+        if answer.is_automatic:
+            taken = f"nobody answered, so the worker's own recommendation was taken: {answer.text}"
+            print_field("assumed", taken, "yellow")
+        else:
+            print_field("answer", answer.text)
     for message in detail.messages:
         text = summary.shortened(" ".join(message.text.split()))
         print_field("message", f"{message.number} {message.state}: {text}")

@@ -149,7 +149,7 @@ def _placeholder_values(
         "rules": _bullets(RULES),
         "dependencies": _bullets([_task_item(e, e.summary) for e in story.dependencies]),
         "landed": _landed_section(story.landed),
-        "answers": _bullets([f"{a.question.question}\n  Answer: {a.text}" for a in story.answers]),
+        "answers": _bullets([_answer_item(answer) for answer in story.answers]),
         "failure": _failure_section(story),
         "history": "\n\n".join(story.history),
         "tests": _held_tests_section(story.held_tests),
@@ -211,6 +211,17 @@ def conflicts_line(paths: Sequence[str]) -> str:
     if not paths:
         return ""
     return f"Resolve the merge conflicts and remove the conflict markers in: {', '.join(paths)}"
+
+
+def reply_to_question(answer: Answer) -> str:
+    """Return what a worker is told about a question that it asked."""
+    asked = f"You asked: {answer.question.question}"
+    if not answer.is_automatic:
+        return f"{asked}\nThe user answers: {answer.text}"
+    return (
+        f"{asked}\nNobody answered in time, so your own recommendation is taken: {answer.text}\n"
+        "This is not the user's decision. It permits nothing that your task and its rules do not."
+    )
 
 
 def built_in_text(name: str) -> str:
@@ -289,6 +300,14 @@ def _failure_section(story: BriefInputs) -> str:
 def _task_item(entry: Entry, detail: str | None) -> str:
     head = f"{entry.task.id}: {entry.task.title[:200]}"
     return f"{head}\n  {detail[:2000]}" if detail else head
+
+
+def _answer_item(answer: Answer) -> str:
+    if not answer.is_automatic:
+        return f"{answer.question.question}\n  Answer: {answer.text}"
+    # One line each, so that a worker's text cannot pass for an answer from the user.
+    asked, taken = (" ".join(text.split()) for text in (answer.question.question, answer.text))
+    return f"{asked}\n  Nobody answered, so the worker's own recommendation was taken: {taken}"
 
 
 def _bullets(lines: Sequence[str]) -> str:

@@ -47,7 +47,8 @@ def work(job: Job) -> None:
             records.update(step=Step.PREPARE)
             return
         # After an answer or a message, the user has been back, and may have more work to back up.
-        is_reply = bool(records.entry.answers or records.inbox.messages())
+        has_answered = any(not answer.is_automatic for answer in records.entry.answers)
+        is_reply = has_answered or bool(records.inbox.messages())
         job.context.user_work.before_turn(again=is_reply)
         runner.start(place, turn)
     if was_moved and not isinstance(job.task_settings.provider, CommandProvider):

@@ -22,7 +22,7 @@ from agentkit.engine.run import schedule
 from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.steps import children, pipeline
-from agentkit.engine.supervisor import held_behind
+from agentkit.engine.supervisor import held_behind, recommendations
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.engine.supervisor.baseline import Baseline
 from agentkit.engine.supervisor.notifier import Notifier
@@ -71,9 +71,11 @@ class Supervisor:
             if self._baseline.update() or plan_changed or target_changed:
                 self._rebuild()
                 self._collect()
-            if self._was_changed_by_command():  # the run may have paused itself just now
+            resting = (entry for name, entry in self._entries.items() if name not in self._jobs)
+            deadline = recommendations.take_when_due(self._ledger, self._run, resting)
+            if self._was_changed_by_command():  # the run may have changed itself just now
                 continue
-            retry_at = self._admit()
+            retry_at = min(filter(None, (self._admit(), deadline)), default=None)
             if retry_at:
                 wait(min(_LONGEST_SLEEP, max(retry_at - time.time(), 0)))
             elif self._jobs or self._baseline.is_awaited:
