@@ -1,5 +1,6 @@
 """What earlier versions stored still opens, whole: envelopes, ledger, settings and hooks."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -79,6 +80,18 @@ def test_where_several_runs_had_one_task_no_work_is_dropped(tmp_path):
     assert old.read("T2.txt") == later.task("T2").dispatch + "\n"
     assert old.file_at(first.task("T2").branch, "T2.txt") == first.task("T2").dispatch
     assert sorted(old.subjects()) == ["T1: One", "T2: Two", "T3: Three"]
+
+
+def test_what_was_accepted_before_the_upgrade_stays_accepted(tmp_path):
+    old = stored.unpack(stored.FOLDER / "1.tar.gz", tmp_path.resolve())
+    with closing(sqlite3.connect(old.path / ".git/agentkit/ledger.db")) as db, db:
+        ((run,),) = db.execute("SELECT run FROM entries WHERE id = 'T1' ORDER BY seq LIMIT 1")
+        event = {"time": 1, "run": run, "type": "verdict", "task": "T1", "state": "accept"}
+        record = json.dumps(event).encode()
+        db.execute("INSERT INTO events (run, record) VALUES (?, ?)", (run, record))
+
+    assert old.agentkit("show", "T1").json["accepted"]
+    assert [task["id"] for task in old.agentkit("review").json["tasks"]] == ["T3", "T2", "T4"]
 
 
 def test_a_process_of_the_old_version_cannot_misread_the_migrated_ledger(tmp_path):

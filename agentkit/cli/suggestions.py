@@ -17,7 +17,7 @@ _OTHER_WORDS: dict[str, dict[str, tuple[str, ...]]] = {
         "init": ("setup", "install"),
         "tasks": ("list", "ls", "plan", "todo"),
         "run": ("start", "exec", "execute", "go"),
-        "status": ("ps", "runs", "jobs", "progress"),
+        "status": ("ps", "jobs", "progress"),
         "wait": ("watch", "follow"),
         "show": ("info", "inspect", "describe", "view"),
         "logs": ("log", "tail", "output"),

@@ -41,6 +41,21 @@ def test_a_long_run_comes_in_pages_with_what_needs_attention_first(repo, mcp, co
     assert len(set(everything)) == count
 
 
+def test_status_lists_what_needs_the_user_in_earlier_runs(repo, mcp):
+    repo.plan(*(f"- [ ] T{n} [P] Fail {'long ' * 40}" for n in range(25)))
+    mcp.worker("case $T in p-*) touch a;; esac")
+    mcp("run", all=True, attempts=1)
+    mcp("wait")
+    mcp("run", prompt="Write", checks=["true"])
+    mcp("wait")
+
+    page = mcp("status")
+
+    assert page.counts == {"landed": 1}
+    assert [item["task"] for item in page.attention[:5]] == ["T0", "T1", "T2", "T3", "T4"]
+    assert page.truncated["attention"] == len(whole(page)["attention"]) == 25
+
+
 def test_the_plan_comes_in_pages(repo, mcp):
     repo.plan(*(f"- [ ] T{number} Greet {'them ' * number**2}" for number in range(50)))
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from agentkit import api
 from agentkit.cli.render import flags, summary
 from agentkit.cli.render.output import out
+from agentkit.core.flags.flag import FlagKind
 from agentkit.core.units import counted, listed
 
 _FEWEST_TO_GROUP = 4
@@ -16,7 +17,7 @@ _MOST_ENTRIES_ON_A_TERMINAL = 20
 def print_list(status: api.Status) -> set[str]:
     """Print the list. Return the ids of the tasks in the status's run that it has described."""
     items = [item for item in status.attention if not item.is_only_unchecked]
-    unchecked = [item.task for item in status.attention if item.is_only_unchecked]
+    unchecked = [item.task for item in status.attention if _has_landed_unchecked(item)]
     groups = _grouped(items)
     if out.is_terminal:
         groups = groups[:_MOST_ENTRIES_ON_A_TERMINAL]
@@ -32,12 +33,15 @@ def print_list(status: api.Status) -> set[str]:
         out.line((f"{len(unchecked):,} landed with no check: {listed(unchecked)}", "yellow"))
     _print_rest(status.rest)
     for other in status.unmerged:
-        where = f"the work of {listed(other.tasks)} is on {other.branch}, not on {other.into}"
-        out.line(("note: ", "yellow"), f"{where}; to merge it, run `{other.command}`")
+        out.line(("note: ", "yellow"), other.advice)
     if status.attention:
         out.line(("next: ", "cyan"), "agentkit review  ", ("go through this list", "dim"))
     out.line()
     return {item.task for item in shown if item.run == status.run}
+
+
+def _has_landed_unchecked(item: api.AttentionItem) -> bool:
+    return item.state.succeeded and any(flag.kind is FlagKind.UNCHECKED for flag in item.flags)
 
 
 def _grouped(items: list[api.AttentionItem]) -> list[list[api.AttentionItem]]:
@@ -92,7 +96,8 @@ def _details(item: api.AttentionItem, *, is_alone: bool) -> list[str]:
         lines.append(summary.explanation(failure, item.message))
     for question in item.questions:
         lines += summary.question_lines(question)
-    lines += flags.lines(item.flags, item.reason)
+    own_flags = [flag for flag in item.flags if flag.kind is not FlagKind.UNCHECKED]
+    lines += flags.lines(own_flags if item.state.succeeded else item.flags, item.reason)
     if item.branch and is_alone:
         lines.append(f"the work is saved on {item.branch}")
     if item.hint:

@@ -9,14 +9,13 @@ from typing import Any
 
 from agentkit.core.text import decode
 
+UNKNOWN = "perhaps; the file cannot be parsed"
+
 _Reader = Callable[[str], set[str]]
 
 _REQUIREMENT = re.compile(r"\s*(?:-e\s+)?([\w+]+://\S+|[A-Za-z0-9][\w.-]*)")
-_DEPENDENCY_KEY = re.compile(
-    r"(?i).*dependencies|dependency-groups|requires?|require-dev|(?:dev-)?packages"
-)
-_NOT_DEPENDENCIES = ("setuptools", "build", "coverage", "scripts", "metadata")
-"""Tables in which keys such as `packages` mean something else."""
+_DEPENDENCY_KEY = re.compile(r"(?i).*dependencies|dependency-groups|requires?|require-dev")
+_PYTHON_LIST = r"""\[((?:"[^"\n]*"|'[^'\n]*'|[^]["'])*)\]"""
 
 
 def is_manifest(path: str) -> bool:
@@ -24,14 +23,14 @@ def is_manifest(path: str) -> bool:
 
 
 def dependencies(path: str, content: bytes) -> set[str]:
-    """Return the packages that a manifest names. A malformed manifest names none."""
+    """Return the packages that a manifest names. For a malformed one, return `UNKNOWN`."""
     reader = _reader_for(path)
     if reader is None:
         return set()
     try:
         return reader(decode(content, "replace").replace("\r\n", "\n"))
     except (ValueError, RecursionError):
-        return set()
+        return {UNKNOWN}
 
 
 def _python_names(requirements: list[str]) -> set[str]:
@@ -45,9 +44,15 @@ def _requirements_file(text: str) -> set[str]:
 
 
 def _setup_py(text: str) -> set[str]:
-    lists = re.findall(r"""(?:_requires?|REQUIRES?)\s*=\s*[\[{]((?:"[^"]*"|'[^']*'|[^)])*)""", text)
-    strings = re.findall(r"""[\[,]\s*(["'])(.+?)\1(?!\s*:)""", "".join(f"[{x}" for x in lists))
-    return _python_names([string for _, string in strings])
+    lists = re.findall(rf"(?i)(?:requires?|requirements)\s*=\s*{_PYTHON_LIST}", text)
+    for extras in re.findall(r"(?i)extras_require\s*=\s*\{([^}]*)", text):
+        lists += re.findall(_PYTHON_LIST, extras)
+    return _python_names([name for _, name in re.findall(r"""(["'])(.+?)\1""", "\n".join(lists))])
+
+
+def _pipfile(text: str) -> set[str]:
+    tables = tomllib.loads(text)
+    return {name for key in ("packages", "dev-packages") for name in _names_in(tables.get(key))}
 
 
 def _setup_cfg(text: str) -> set[str]:
@@ -68,7 +73,7 @@ def _names_below(table: Any) -> Iterator[str]:
     for key, value in table.items():
         if _DEPENDENCY_KEY.fullmatch(key):
             yield from _names_in(value)
-        elif key not in _NOT_DEPENDENCIES:
+        else:
             yield from _names_below(value)
 
 
@@ -106,7 +111,8 @@ def _yaml(text: str) -> set[str]:
 
 _READERS: dict[str, _Reader] = {
     r"(?:package|composer)\.json": partial(_document, json.loads),
-    r"(?:pyproject|Cargo|pixi)\.toml|Pipfile": partial(_document, tomllib.loads),
+    r"(?:pyproject|Cargo|pixi)\.toml": partial(_document, tomllib.loads),
+    r"Pipfile": _pipfile,
     r"[^/]*requirements[^/]*\.(?:txt|in)|requirements/[^/]+\.(?:txt|in)": _requirements_file,
     r"setup\.py": _setup_py,
     r"setup\.cfg": _setup_cfg,
@@ -116,7 +122,7 @@ _READERS: dict[str, _Reader] = {
     ),
     r"pom\.xml": _pom,
     r"build\.gradle(?:\.kts)?|libs\.versions\.toml": partial(
-        _matches, r"""^(?!\s*(?://|#)).*?["']([A-Za-z][\w.-]+:[A-Za-z][\w.-]+)["':]"""
+        _matches, r"""^(?!\s*(?://|#)).*?["']([A-Za-z][\w.-]+:[A-Za-z][\w.-]*)["':]"""
     ),
     r"[^/]+\.(?:cs|fs|vb)proj|Directory\.[^/]+\.props": partial(
         _matches, r'<Package(?:Reference|Version)\s+Include="([^"]+)"'

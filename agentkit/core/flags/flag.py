@@ -57,8 +57,8 @@ _LABELS = {
     FlagKind.OUTSIDE_SCOPE: "changed files that the task does not list",
     FlagKind.FLAKY_CHECK: "had a flaky check",
     FlagKind.DENIED_TOOL: "was denied a tool",
-    FlagKind.UNCHANGED: "changed nothing",
-    FlagKind.UNCHECKED: "was not checked",
+    FlagKind.UNCHANGED: "left the code unchanged",
+    FlagKind.UNCHECKED: "went unchecked",
 }
 
 Evidence = dict[FlagKind, tuple[str, ...]]

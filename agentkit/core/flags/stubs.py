@@ -69,15 +69,19 @@ def admissions(summary: str) -> list[str]:
 def _stubs_in(lines: tuple[bytes, ...]) -> list[tuple[int, bytes]]:
     """Return the index and the text of each line with a stub."""
     text = b"\n".join(lines).lower()
-    if b"\0" in text or not any(word in text for word in _WORDS):
+    words = [word for word in _WORDS if word in text]
+    if b"\0" in text or not words:
         return []
-    return [
-        (index, line.strip())
-        for index, line in enumerate(lines)
-        if len(line) <= _LONGEST_LINE
-        and _STUB.search(line.strip())
-        and not _is_abstract_body(lines, index)
-    ]
+    has_word = re.compile(b"|".join(words)).search
+    candidates = (index for index, line in enumerate(text.split(b"\n")) if has_word(line))
+    return [(index, lines[index].strip()) for index in candidates if _is_stub(lines, index)]
+
+
+def _is_stub(lines: tuple[bytes, ...], index: int) -> bool:
+    line = lines[index].strip()
+    if len(line) > _LONGEST_LINE or not _STUB.search(line):
+        return False
+    return not _is_abstract_body(lines, index)
 
 
 def _is_abstract_body(lines: tuple[bytes, ...], index: int) -> bool:

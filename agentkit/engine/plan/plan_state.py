@@ -9,7 +9,7 @@ from agentkit.core.plan.subtasks import BUSY_IN_DOFLOW, mark_done
 from agentkit.core.plan.task import Plan
 from agentkit.engine.plan.done_elsewhere import done_since_fork
 from agentkit.engine.plan.plan_envelopes import landed_open_tasks
-from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
+from agentkit.engine.plan.unmerged_work import unmerged_branches, unmerged_work_warnings
 from agentkit.engine.project.project import Project
 from agentkit.envelopes.read import LandedTask
 from agentkit.git.checkout.target import undo_unfinished_moves
@@ -30,6 +30,11 @@ def current_plan(project: Project, named: str | None = None, tag: str | None = N
     if tip is None:
         return plan
     unmerged = unmerged_work_warnings(project, plan.path, plan.tasks, tip, tag)
+    if tip != head:
+        onto = project.settings.run.onto
+        unmerged += tuple(
+            other.advice for other in unmerged_branches(project) if other.branch == onto
+        )
     return replace(plan, warnings=plan.warnings + unmerged)
 
 

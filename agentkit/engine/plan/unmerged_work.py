@@ -25,6 +25,11 @@ class UnmergedBranch(Struct, frozen=True, kw_only=True):
     tasks: tuple[str, ...]
     command: str
 
+    @property
+    def advice(self) -> str:
+        where = f"the work of {listed(self.tasks)} is on {self.branch}, not on {self.into}"
+        return f"{where}; to merge it, run `{self.command}`"
+
 
 def unmerged_branches(project: Project) -> list[UnmergedBranch]:
     """Return the branches with landed tasks that HEAD lacks. A squash or a rebase is a merge."""
