@@ -3,15 +3,18 @@
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
+from agentkit.commands.committed_task import CommittedTask, find_local_or_committed
 from agentkit.core.errors import AgentkitError
+from agentkit.core.flags.flag import FlagKind
 from agentkit.core.states import AWAITS_IMPLEMENTATION, FailureClass
 from agentkit.engine.project import run_control
-from agentkit.engine.project.dropped_commits import gone_from_target
-from agentkit.engine.project.lookup import FoundTask, TaskNames, find_task
+from agentkit.engine.project.dropped_commits import gone_from_target, reverted_commit
+from agentkit.engine.project.lookup import FoundTask, TaskNames
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import TaskStatus, task_status
-from agentkit.ledger.records import Answer, CheckResult, Dispatch, Entry
+from agentkit.ledger.records import Answer, CheckResult, Dispatch, Entry, Run
 
 
 class OldJudgeDetail(Struct, frozen=True, kw_only=True):
@@ -48,7 +51,10 @@ class DispatchDetail(Struct, frozen=True, kw_only=True):
     message: str | None
     output: str | None
     folder: str
-    """The dispatch's private folder, with the briefs and the raw, unmasked logs."""
+    """The dispatch's private folder, with the briefs and the raw, unmasked logs.
+
+    It is empty for an attempt that is known only from its envelopes.
+    """
 
 
 class MessageDetail(Struct, frozen=True):
@@ -70,20 +76,56 @@ class TaskDetail(TaskStatus, frozen=True, kw_only=True):
 
 
 def show(project: Project, name: str) -> TaskDetail:
-    run, entry, _ = find_task(project, name)
+    """Return a task's details. Those of a task that landed elsewhere are read from git."""
+    found = find_local_or_committed(project, name)
+    if isinstance(found, CommittedTask):
+        return _committed_detail(project, found)
+    return local_detail(project, found)
+
+
+def local_detail(project: Project, found: FoundTask) -> TaskDetail:
+    """Return the details of a task in the ledger."""
+    run, entry, _ = found
     gone = gone_from_target(project.repo, run, [entry]).get(entry.task.id)
     status = task_status(
         project, run, entry, run_control.is_live(project, run), gone, TaskNames(project)
     )
+    dispatches = [
+        _dispatch_detail(entry, project.ledger.dispatch(name), str(project.dispatch_folder(name)))
+        for name in entry.dispatches
+    ]
+    return _detail(status, run, entry, _messages(project, entry), dispatches)
+
+
+def _committed_detail(project: Project, found: CommittedTask) -> TaskDetail:
+    from agentkit.commands.committed_records import rebuild_records  # slow to import
+
+    run, entry, dispatch = rebuild_records(project, found)
+    gone = reverted_commit(found.claim.commit.id) if found.is_reverted else None
+    status = task_status(project, run, entry, False, gone, TaskNames(project))
+    flags = status.flags
+    if found.record.result is None:  # nothing says whether there were checks
+        flags = tuple(flag for flag in flags if flag.kind is not FlagKind.UNCHECKED)
+    status = replace(status, flags=flags, hint=None)  # a hint would name a run that is not here
+    return _detail(status, run, entry, [], [_dispatch_detail(entry, dispatch, folder="")])
+
+
+def _detail(
+    status: TaskStatus,
+    run: Run,
+    entry: Entry,
+    messages: list[MessageDetail],
+    dispatches: list[DispatchDetail],
+) -> TaskDetail:
     return TaskDetail(
-        **{field: getattr(status, field) for field in status.__struct_fields__},
+        **asdict(status),
         run=run.id,
         plan=run.plan,
         text=entry.task.text,
         changes=entry.paths,
-        messages=_messages(project, entry),
+        messages=messages,
         answers=entry.answers,
-        dispatches=[_dispatch_detail(project, entry, d) for d in entry.dispatches],
+        dispatches=dispatches,
     )
 
 
@@ -100,8 +142,7 @@ def _messages(project: Project, entry: Entry) -> list[MessageDetail]:
     ]
 
 
-def _dispatch_detail(project: Project, entry: Entry, dispatch_id: str) -> DispatchDetail:
-    dispatch = project.ledger.dispatch(dispatch_id)
+def _dispatch_detail(entry: Entry, dispatch: Dispatch, folder: str) -> DispatchDetail:
     failure = dispatch.failure
     if entry.reason == AWAITS_IMPLEMENTATION:
         failure = failure or dispatch.red
@@ -127,7 +168,7 @@ def _dispatch_detail(project: Project, entry: Entry, dispatch_id: str) -> Dispat
         failure=failure.kind if failure else None,
         message=failure.message if failure else None,
         output=failure.output if failure else None,
-        folder=str(project.dispatch_folder(dispatch.id)),
+        folder=folder,
     )
 
 

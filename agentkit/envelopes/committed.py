@@ -37,7 +37,10 @@ class EnvelopeName(NamedTuple):
 
 
 class _Envelope(Part, frozen=True, kw_only=True):
-    """The keys that are read from both envelopes. Other keys may hold anything."""
+    """The keys that are read from both envelopes.
+
+    Other keys may hold anything. So may those of type `Any`, which are only shown.
+    """
 
     schema: str
     dispatch_id: str
@@ -48,12 +51,15 @@ class _Envelope(Part, frozen=True, kw_only=True):
 class _Task(Part, frozen=True):
     id: str | None = None
     text: str | None = None
+    files: Any = None
 
 
 class CommittedHandoff(_Envelope, frozen=True, kw_only=True):
     """The keys that are read from a handoff."""
 
     task: _Task | None = None
+    dispatch_run_id: Any = None
+    slug: Any = None
 
 
 class CommittedResult(_Envelope, frozen=True, kw_only=True):
@@ -65,6 +71,10 @@ class CommittedResult(_Envelope, frozen=True, kw_only=True):
     undeclared: tuple[str, ...] | None = None
     evidence: tuple[Evidence, ...] | None = None
     usage: Usage | None = None
+    token: Any = None
+    base: Any = None
+    commit: Any = None
+    worker_run: Any = None
 
 
 class EnvelopePair(NamedTuple):

@@ -1,6 +1,7 @@
 """Find commits, and tell who made them."""
 
 import os
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentkit.git import trees
@@ -42,6 +43,14 @@ def commit_adding(repo: Repository, tip: str, *paths: str) -> Commit | None:
     if not found:
         return None
     return commits(repo, "-1", found)[0]
+
+
+def commits_deleting_in(repo: Repository, tip: str, folder: str) -> Iterator[Commit]:
+    """Yield the commits that deleted a file in this folder, newest first."""
+    options = ("--format=%H", "--diff-filter=D", "--no-renames", "--no-show-signature", "-s")
+    git = repo.git.configured("log.follow=false")
+    for commit in git("log", *options, tip, "--", folder).text.split():
+        yield from commits(repo, "-1", commit)
 
 
 def is_last_changed_by_a_task(repo: Repository, commit: str, path: str, pattern: str) -> bool:

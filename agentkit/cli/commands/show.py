@@ -56,7 +56,10 @@ def _print_task(detail: api.TaskDetail, name: str) -> None:
         task_detail.print_marks(detail)
         return
     *earlier, latest = detail.dispatches
-    _print_attempt(latest, "", is_explained=latest.message == detail.message)
+    if latest.folder:
+        _print_attempt(latest, "", is_explained=latest.message == detail.message)
+    else:
+        _print_committed_attempt(latest)
     task_detail.print_output(latest.output)
     task_detail.print_marks(detail)
     for attempt in reversed(earlier):
@@ -82,6 +85,19 @@ def _print_attempt(attempt: api.DispatchDetail, prefix: str, *, is_explained: bo
     if attempt.failure and not is_explained:
         print_field("reason", summary.explanation(attempt.failure, attempt.message))
     task_detail.print_checks(attempt)
+
+
+def _print_committed_attempt(attempt: api.DispatchDetail) -> None:
+    """Print an attempt from its envelopes, which have no turns, commands or times."""
+    facts = [" ".join(filter(None, (attempt.provider, attempt.model)))]
+    if attempt.tokens:
+        facts.append(f"{counted(attempt.tokens, 'token')} ({attempt.basis})")
+    facts.append("read from its envelopes")
+    about = out.one_line(f"{attempt.id}: {', '.join(filter(None, facts))}")
+    out.line()
+    out.line((f"attempt {attempt.attempt}  ", "bold"), about)
+    for check in attempt.checks:
+        print_field("check", f"{'failed' if check.exit_code else 'passed'} {check.command}")
 
 
 def _print_doflow_history(name: str) -> bool:

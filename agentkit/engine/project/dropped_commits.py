@@ -23,6 +23,10 @@ class DroppedCommit(NamedTuple):
     message: str
 
 
+def reverted_commit(commit: str) -> DroppedCommit:
+    return DroppedCommit("reverted", f"the task's commit {commit[:12]} was reverted")
+
+
 def gone_from_target(
     repo: Repository, run: Run, entries: Iterable[Entry]
 ) -> dict[str, DroppedCommit]:
@@ -53,9 +57,7 @@ def gone_from_target(
         commit = rewritten or entry.commit or ""
         short = commit[:12]
         if commit in reverted:
-            gone[entry.task.id] = DroppedCommit(
-                "reverted", f"the task's commit {short} was reverted"
-            )
+            gone[entry.task.id] = reverted_commit(commit)
         elif not rewritten and not repo.contains(tip, commit):
             restore = f"`git cherry-pick {short}` restores it"
             message = f"the task's commit {short} is no longer on {run.target}; {restore}"
