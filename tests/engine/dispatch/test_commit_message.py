@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tests.support.git_hooks import hook
+from tests.support.node import NODE_MODULES
+from tests.support.node import node_tools as node_tools
 from tests.support.repo import KEY
 
 
@@ -75,3 +77,16 @@ def test_the_body_survives_a_patch_and_a_hook_that_signs_off(repo):
     assert landed.endswith(f"End\n\n{trailers(task)}\nAcked-by: B")
     assert message(repo).split() == landed.split()
     assert repo.git("log", "-1", "--format=%an") == "Test User"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("word", "has_body"), [("word ", True), ("unbroken", False)])
+def test_real_commitlint_gets_a_body_only_if_it_can_be_wrapped(repo, node_tools, word, has_body):
+    rules = {"extends": [str(NODE_MODULES / "@commitlint/config-conventional/lib/index.js")]}
+    repo.commit({"package.json": json.dumps({"commitlint": rules})}).plan("- [ ] T1 One")
+    summarises(repo, word * 40).settings(run={"checks": []})
+    hook(repo, "commit-msg", 'commitlint --edit "$1"')
+
+    repo.agentkit("run", "T1")
+
+    assert (repo.subjects(), word in message(repo)) == (["feat: one (T1)"], has_body)
