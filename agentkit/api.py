@@ -93,11 +93,11 @@ if TYPE_CHECKING:
     from agentkit.core.spawn_requests import Refused
     from agentkit.core.states import FailureClass, RunState, TaskState
     from agentkit.engine.plan.plan_state import current_plan, doflow_dispatches, planned_ids
-    from agentkit.engine.plan.unmerged_work import UnmergedBranch
     from agentkit.engine.project.kinds import kind_names
     from agentkit.engine.project.lookup import task_name
     from agentkit.engine.project.preload_supervisor import expect_run
     from agentkit.engine.project.project import Project
+    from agentkit.engine.project.unmerged_branches import UnmergedBranch
     from agentkit.engine.project.worker_calls import refuse_worker
     from agentkit.engine.run.status import RunStatus, TaskStatus
     from agentkit.engine.run.status import status as run_status

@@ -3,7 +3,7 @@
 `./dev docs` copies the docstrings of `AttentionItem` to docs/reference.md.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 from typing import Literal
@@ -15,12 +15,12 @@ from agentkit.core.flags.flag import Flag, FlagKind
 from agentkit.core.report.report import Question
 from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, TaskState
 from agentkit.engine.plan.closed_by_user import ClosedTasks
-from agentkit.engine.plan.unmerged_work import UnmergedBranch, unmerged_branches
 from agentkit.engine.project import heartbeat, run_control
-from agentkit.engine.project.dropped_commits import gone_from_target
+from agentkit.engine.project.dropped_commits import still_on_target
 from agentkit.engine.project.heartbeat import Health
 from agentkit.engine.project.lookup import TaskNames
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.unmerged_branches import UnmergedBranch, unmerged_branches
 from agentkit.engine.run.status import task_status
 from agentkit.engine.run.task_flags import flags_of
 from agentkit.ledger.records import Entry, Run
@@ -181,16 +181,9 @@ class _Records:
 
     def _landings(self, most: int | None) -> list[Entry]:
         """Return the finished work that awaits a verdict, unless it has left its target branch."""
-        entries = self._ledger.unaccepted(most)
-        by_run: defaultdict[str, list[Entry]] = defaultdict(list)
-        for entry in entries:
-            by_run[entry.run].append(entry)
-        kept = []
-        for run_id, own in by_run.items():
-            run = self._run(run_id)
-            gone = gone_from_target(self._project.repo, run, own) if run else {}
-            kept += [e for e in own if e.task.id not in gone and e.reason is None]
-        return kept
+        # A task that is done for a reason, such as a tick, was closed without its work.
+        entries = [entry for entry in self._ledger.unaccepted(most) if entry.reason is None]
+        return still_on_target(self._project.repo, self._ledger, entries)
 
     def _is_flagged(self, run: Run, entry: Entry) -> bool:
         """Whether a task has a flag, other than for test edits that the user has accepted."""

@@ -6,8 +6,8 @@
 from msgspec.structs import asdict, replace
 
 from agentkit.commands.attention import AttentionItem, Rest, attention
-from agentkit.engine.plan.unmerged_work import UnmergedBranch
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.unmerged_branches import UnmergedBranch
 from agentkit.engine.run import status as run_status
 from agentkit.ledger.ledger import DamagedRecord
 

@@ -12,8 +12,8 @@ from agentkit.commands.verify import Claim, Rating
 from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.core.units import counted
-from agentkit.engine.plan.unmerged_work import unmerged_changes
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.unmerged_branches import unmerged_changes
 from agentkit.envelopes.committed import EnvelopeName, EnvelopePair
 from agentkit.envelopes.compare import is_plan_path, unlisted_paths
 from agentkit.git import commit_log, trees

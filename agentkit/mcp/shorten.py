@@ -33,7 +33,7 @@ def shorten(value: Any, room: int, key: str = "") -> Any:
         return value
     if isinstance(value, dict):
         return _shorten_object(value, room)
-    if isinstance(value, list):
+    if isinstance(value, list) and value:
         room = max(room, _LEAST_FOR_ITEM)
         return first_items(value, room, max(room // len(value), _LEAST_FOR_ITEM) - 10)
     if isinstance(value, str):

@@ -4,12 +4,9 @@ Only a live run follows the plan. So the record of a task that failed last night
 after the user has done the task by hand.
 """
 
-from agentkit import plans
 from agentkit.core.errors import AgentkitError
 from agentkit.core.plan.task import Plan
 from agentkit.core.states import TaskState
-from agentkit.engine.plan import committed_plan
-from agentkit.engine.plan.plan_state import with_done_marked
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Run
 
@@ -38,6 +35,11 @@ class ClosedTasks:
 
     def _read(self, run: Run, path: str) -> Plan | None:
         """Return the run's plan as it is now, or None if it cannot be read."""
+        # Not at the top: `status` starts faster without them, and most tasks have landed.
+        from agentkit import plans
+        from agentkit.engine.plan import committed_plan
+        from agentkit.engine.plan.plan_state import with_done_marked
+
         repo, tag = self._repo, run.request.tag
         head, tip = repo.objects.resolve("HEAD"), repo.tip(run.target)
         try:

@@ -9,8 +9,9 @@ from agentkit.core.plan.subtasks import BUSY_IN_DOFLOW, mark_done
 from agentkit.core.plan.task import Plan
 from agentkit.engine.plan.done_elsewhere import done_since_fork
 from agentkit.engine.plan.plan_envelopes import landed_open_tasks
-from agentkit.engine.plan.unmerged_work import unmerged_branches, unmerged_work_warnings
+from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.unmerged_branches import unmerged_branches
 from agentkit.envelopes.read import LandedTask
 from agentkit.git.checkout.target import undo_unfinished_moves
 from agentkit.git.repository import Repository

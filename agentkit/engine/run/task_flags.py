@@ -32,7 +32,7 @@ def _evidence_of_work(ledger: Ledger, run: Run, entry: Entry) -> Evidence:
         FlagKind.TESTS_CHANGED: _test_edits(entry.tests_changed),
         FlagKind.CI_CHANGED: cut_short(entry.ci_changed),
         FlagKind.OUTSIDE_SCOPE: cut_short(entry.undeclared),
-        FlagKind.FLAKY_CHECK: _flaky_checks(ledger, entry),
+        FlagKind.FLAKY_CHECK: _flaky_checks(ledger, run, entry),
         FlagKind.DENIED_TOOL: cut_short(entry.denied_tools),
     }
     if entry.missed_files:
@@ -52,6 +52,8 @@ def _test_edits(changed: TestsChanged | None) -> tuple[str, ...]:
     return (*edits, describe_acceptor(changed.accepted_by))
 
 
-def _flaky_checks(ledger: Ledger, entry: Entry) -> tuple[str, ...]:
+def _flaky_checks(ledger: Ledger, run: Run, entry: Entry) -> tuple[str, ...]:
+    if not run.flaky and not entry.failures:  # the usual case, in which no dispatch need be read
+        return ()
     dispatches = filter(None, map(ledger.dispatch_if_known, entry.dispatches))
     return tuple(dict.fromkeys(check for dispatch in dispatches for check in dispatch.flaky))
