@@ -29,6 +29,8 @@ class HookState(Struct, frozen=True):
     installed: bool
     trusted: bool | None = None
     note: str | None = None
+    outdated: bool = False
+    """Whether a drain hook is an older agentkit's. The next run or install replaces it."""
 
 
 class Hooks(Struct, frozen=True):
@@ -131,6 +133,7 @@ def _hook_states(owners: HookOwners) -> list[HookState]:
                     drain.installed,
                     drain.trusted,
                     drain.problem,
+                    drain.outdated,
                 )
             )
     return states

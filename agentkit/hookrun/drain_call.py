@@ -10,6 +10,7 @@ from agentkit.core.guard.rules import patched_paths
 
 _TRANSCRIPT_TAIL_BYTES = 1 << 20
 _TRANSCRIPT_WAIT_SECONDS = 3.0
+_FIRST_CLAUDE_WITH_CONTEXT_AT_STOP = (2, 1, 163)
 
 
 class HookCall:
@@ -23,6 +24,7 @@ class HookCall:
         self.from_subagent = bool(fields.get("agent_id") or fields.get("subagentType"))
         self.is_shutdown = fields.get("reason") not in (None, "end_turn")
         """Whether this is Grok's last Stop event, whose answer no model reads."""
+        self.follows_blocked_stop = fields.get("stop_hook_active") or fields.get("stopHookActive")
         self.cwd: str = fields.get("cwd") or os.getcwd()
         self.command, self.edited_paths = self._tool_use()
         self.answered = False
@@ -43,8 +45,12 @@ class HookCall:
         self._answer_event("PreToolUse", **answer)
 
     def block_stop(self, reason: str) -> None:
-        """Keep the worker from ending its turn, and tell it why."""
+        """Keep the agent from ending its turn, and tell it why."""
         self._answer({"decision": "block", "reason": reason})
+
+    def inject_at_stop(self, text: str) -> None:
+        """Give the model text, and one more round in which to act on it."""
+        self.block_stop(text)
 
     def _tool_use(self) -> tuple[str, list[str]]:
         """Return the tool call's shell command and the files that it edits. Either may be empty."""
@@ -67,6 +73,16 @@ class HookCall:
         self.answered = True
         sys.stdout.write(json.dumps(answer))
         sys.stdout.flush()
+
+
+class _ClaudeCall(HookCall):
+    def inject_at_stop(self, text: str) -> None:
+        """Avoid a block if possible: Claude Code calls it an error, and sends its reason twice."""
+        version = re.match(r"claude-code_(\d+)-(\d+)-(\d+)", os.environ.get("AI_AGENT", ""))
+        if version and tuple(map(int, version.groups())) >= _FIRST_CLAUDE_WITH_CONTEXT_AT_STOP:
+            self.inject(text)
+        else:
+            self.block_stop(text)
 
 
 class _GrokCall(HookCall):
@@ -155,6 +171,7 @@ def _is_stop_hook_running(transcript: list[bytes]) -> bool:
 def parse_call(provider: str, payload: bytes) -> HookCall:
     """Read the JSON that a provider passes to the hook."""
     dialects = {
+        "claude": _ClaudeCall,
         "grok": _GrokCall,
         "copilot": _CopilotCall,
         "gemini": _GeminiCall,

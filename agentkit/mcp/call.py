@@ -17,6 +17,7 @@ from agentkit.core.secrets.known import secret_values_in_env
 from agentkit.core.secrets.masker import Masker
 from agentkit.mcp.tool import Arguments
 from agentkit.mcp.wording import Wording
+from agentkit.providers.calling_session import environment_of_mcp_call
 
 _TIMEOUT = re.compile(r"time[ds]?[ _-]?(?:out|limit)|deadline|expired|-32001", re.I)
 
@@ -35,8 +36,9 @@ class ServerState:
 class Call:
     """One call of a tool. Each call runs in its own thread."""
 
-    def __init__(self, server: ServerState, reword: Wording) -> None:
+    def __init__(self, server: ServerState, reword: Wording, meta: Mapping[str, object]) -> None:
         self.server = server
+        self._meta = meta
         self.reword = reword
         self.received = time.time()
         self.masker = Masker(secret_values_in_env(server.env))
@@ -65,7 +67,8 @@ class Call:
         if not os.path.isdir(folder):
             hint = "give working_directory as the full path of the repository"
             raise UsageError("not-a-repository", f"there is no folder {folder}", hint)
-        project = self.opened = api.Project(folder, self.server.env)
+        env = environment_of_mcp_call(self.server.env, self._meta)
+        project = self.opened = api.Project(folder, env)
         with suppress(AgentkitError, OSError):  # broken settings must not hide their error
             self.masker = api.run_masker(project)
         return project
@@ -102,11 +105,11 @@ class Call:
     ) -> api.RunStatus:
         """Report progress until the run has no supervisor, or `until` says so."""
         for _ in api.follow(project, run, project.ledger.last_event_seq()):
-            status = api.status(project, run)
+            status = api.run_status(project, run)
             self.progress = _summary(status)
             if until(status):
                 break
-        status = api.status(project, run)
+        status = api.run_status(project, run)
         self.remember(project, *(task.dispatch for task in status.tasks))
         return status
 

@@ -133,7 +133,7 @@ def dispatch(call: Call, args: DispatchArguments) -> api.DispatchReport | Prompt
         warnings += _wait_for_end(call, project, claim, channel, _minutes(args) * 60)
         report = api.export(project, claim.run, (*warnings, *claim.notes))
     except AgentkitError as error:
-        if not api.status(project, claim.run).live and claim.release():
+        if not api.run_status(project, claim.run).live and claim.release():
             _announce_error(channel, error)
         raise
     if report.result_class and claim.release():
@@ -281,7 +281,7 @@ def read_report(call: Call, args: ReadReportArguments) -> ReportAndLog:
     paths = [path for path in (args.report_file, args.log_file, args.runtime_dir) if path]
     project = call.project(args, args.worker_id or next(iter(paths), None))
     owners = [api.exported_by(project, path) for path in paths]
-    name = args.worker_id or next(iter(owners), None) or api.status(project).run
+    name = args.worker_id or next(iter(owners), None) or api.run_status(project).run
     if name is None:
         raise UsageError("no-run", "nothing has run here yet", "call `dispatch` first")
     report = api.export(project, name)

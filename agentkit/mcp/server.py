@@ -75,7 +75,7 @@ async def _serve(state: ServerState) -> None:
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         tool = _tool_named(params.name)
-        call = calls[str(context.request_id)] = Call(state, tool.reword)
+        call = calls[str(context.request_id)] = Call(state, tool.reword, params.meta or {})
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(_report_progress, context.session, tool, call)

@@ -128,6 +128,8 @@ class HookStatus(Struct, frozen=True):
     """None where the provider runs every hook that it finds."""
     problem: str | None
     """Why the hook will not run, other than that it is not installed."""
+    outdated: bool = False
+    """Whether it is an older agentkit's, which steers workers but tells no session of its runs."""
 
 
 class DrainHook(Protocol):
@@ -189,6 +191,8 @@ class Provider(ABC):
     """Globs for the secret variables that the CLI needs. Other providers do not get them."""
     session_variables: tuple[str, ...] = ()
     """Globs for the variables that the CLI sets for its tools. No worker inherits them."""
+    session_id_variables: tuple[str, ...] = ()
+    """The variables in which its shell gets the session id that its hooks get, the best first."""
     shell_variables: tuple[tuple[str, str], ...] = ()
     """The variables that keep the CLI from reading the user's shell start-up files."""
 
@@ -220,6 +224,14 @@ class Provider(ABC):
     @property
     def hook(self) -> DrainHook | None:
         """The installer of the drain hook. None if the CLI has no hooks."""
+        return None
+
+    def session_of_mcp_call(self, meta: Mapping[str, object]) -> object:
+        """Return the session id in an MCP call's `_meta`, if this CLI made the call."""
+        return None
+
+    def session_of_process(self, pid: int, env: Mapping[str, str]) -> str | None:
+        """Return the id of the session that a running CLI is in, if the CLI records it."""
         return None
 
     def compaction(self, launch: Launch) -> Compaction | None:

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from agentkit.providers import claude_checkout
@@ -31,6 +32,7 @@ from agentkit.providers.payment.payer import Auth, Means, Purchase, set_in
 
 _HOOK_ENTRIES = (
     HookEntry("SessionStart", "claude", "start"),
+    HookEntry("UserPromptSubmit", "claude", "prompt"),
     HookEntry("PreToolUse", "claude", "guard", "Bash|Edit|MultiEdit|NotebookEdit|Write"),
     HookEntry("PostToolUse", "claude", "drain"),
     HookEntry("PostToolUseFailure", "claude", "drain"),
@@ -58,6 +60,10 @@ _SETTINGS_KEYS = (
     *("projects.*.mcpServers", "projects.*.allowedTools", "projects.*.enabledMcpjsonServers"),
 )
 """The settings in `.claude.json`. Every session changes the rest of that file."""
+
+
+class _RunningSession(Struct, rename="camel"):
+    session_id: str | None = None
 
 
 class Claude(Provider):
@@ -102,6 +108,7 @@ class Claude(Provider):
         "CLAUDE_PID",
         "CLAUDE_PROJECT_DIR",
     )
+    session_id_variables = ("CLAUDE_CODE_SESSION_ID",)
     other_names = ("claude-code", "claude-agent-acp", "claude-code-acp")
     mcp_client = McpClient(scope=("--scope", "user"), replaces=False)
     skills_folder = ".claude"
@@ -127,6 +134,10 @@ class Claude(Provider):
         from agentkit.providers.hooks.settings_file import SettingsFileHook  # for start-up time
 
         return SettingsFileHook(self, "settings.json", _HOOK_ENTRIES)
+
+    def session_of_process(self, pid: int, env: Mapping[str, str]) -> str | None:
+        """Read the id from Claude Code's file, since `/clear` does not restart MCP servers."""
+        return self._read_config(env, f"sessions/{pid}.json", _RunningSession).session_id
 
     def inherit(self, launch: Launch, origin: Origin, env: Mapping[str, str]) -> Launch:
         home = self.home(env)

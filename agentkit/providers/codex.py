@@ -29,6 +29,7 @@ from agentkit.providers.payment.payer import Auth, Means, Purchase, is_third_par
 
 _HOOK_ENTRIES = (
     HookEntry("SessionStart", "codex", "start"),
+    HookEntry("UserPromptSubmit", "codex", "prompt"),
     HookEntry("PreToolUse", "codex", "guard", "Bash|apply_patch"),
     HookEntry("PostToolUse", "codex", "drain"),
     HookEntry("Stop", "codex", "stop"),
@@ -71,6 +72,7 @@ class Codex(Provider):
         "CODEX_THREAD_ID",
         "CODEX_TOOL_CALL_ID",
     )
+    session_id_variables = ("CODEX_SESSION_ID", "CODEX_THREAD_ID")  # a subagent has its own thread
     other_names = ("codex-acp",)
     # By default, Codex gives a server little time and few of its variables.
     mcp_client = McpClient(
@@ -115,6 +117,12 @@ class Codex(Provider):
         from agentkit.providers.hooks.codex import CodexHook  # for start-up time
 
         return CodexHook(self, _HOOK_ENTRIES)
+
+    def session_of_mcp_call(self, meta: Mapping[str, object]) -> object:
+        turn = meta.get("x-codex-turn-metadata")
+        if isinstance(turn, dict) and "session_id" in turn:
+            return turn["session_id"]
+        return meta.get("threadId")
 
     def inherit(self, launch: Launch, origin: Origin, env: Mapping[str, str]) -> Launch:
         """Give the slot the checkout's level of trust, and trust the same hooks, by their hash.

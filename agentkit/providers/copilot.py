@@ -66,6 +66,7 @@ class Copilot(Provider):
         "COPILOT_CLI_RESOLVED_DIST_DIR",
         "COPILOT_LOADER_PID",
     )
+    session_id_variables = ("COPILOT_AGENT_SESSION_ID",)
     shell_variables = (("COPILOT_DISABLE_LOGIN_SHELL_ENV", "1"),)
     mcp_client = McpClient(add_options=("--timeout", str(MCP_CALL_SECONDS * 1000)), replaces=False)
 

@@ -75,6 +75,7 @@ class Grok(Provider):
         "GROK_AUTH_*",
     )
     session_variables = ("GROK_AGENT", "GROK_SESSION_ID")
+    session_id_variables = ("GROK_SESSION_ID",)
     shell_variables = (("GROK_LOGIN_ENV", "0"),)
     mcp_client = McpClient(
         scope=("--scope", "user"), toml_settings={"tool_timeout_sec": MCP_CALL_SECONDS}

@@ -17,16 +17,6 @@ from agentkit.providers.own_files import MixedFile, ProviderFiles
 from agentkit.providers.payment import clouds, vendors
 from agentkit.providers.payment.payer import Auth, Means, Purchase, set_in
 
-_HOOK_LOADER = """\
-// agentkit's drain hook. It does nothing outside a dispatch, or when agentkit is gone.
-import { dirname, join } from "node:path";
-
-export default async function (pi) {
-  const shim = process.env.AGENTKIT_DRAIN;
-  const hook = shim && (await import(join(dirname(shim), "pi", "drain.mjs")).catch(() => null));
-  if (typeof hook?.default === "function") hook.default(pi);
-}
-"""
 _READ_ONLY_TOOLS = ("read", "grep", "find", "ls")
 
 
@@ -53,6 +43,7 @@ class Pi(Provider):
         "AWS_BEARER_TOKEN_BEDROCK",
     )
     session_variables = ("PI_MODEL", "PI_PROVIDER", "PI_REASONING_LEVEL", "PI_SESSION_*")
+    session_id_variables = ("PI_SESSION_ID",)
     other_names = ("pi-coding-agent", "pi-acp")
     mcp_client = McpClient()
 
@@ -72,7 +63,8 @@ class Pi(Provider):
     def hook(self) -> DrainHook:
         from agentkit.providers.hooks.own_file import OwnFileHook  # for start-up time
 
-        return OwnFileHook(self, "extensions/agentkit.js", _HOOK_LOADER)
+        loader = (shipped_folder("hooks") / "pi" / "loader.mjs").read_text()
+        return OwnFileHook(self, "extensions/agentkit.js", loader)
 
     def _files_in(self, home: Path, env: Mapping[str, str]) -> ProviderFiles:
         settings = MixedFile(home / "settings.json", ignored_keys=("lastChangelogVersion",))

@@ -12,7 +12,7 @@ from tests.support.hooked import Hooked
 from tests.support.repo import TOOLS
 
 PUSH = {"tool_name": "Bash", "tool_input": {"command": "git push"}}
-STEPS = ("start", "guard", "drain", "stop")
+STEPS = ("start", "prompt", "guard", "drain", "stop")
 
 
 @pytest.fixture
@@ -26,8 +26,9 @@ def script(path, text):
     return str(path)
 
 
-def test_the_installed_entry_never_changes():
+def test_the_installed_entry_does_not_change_by_accident():
     command = (
+        '[ -n "${AGENTKIT_DRAIN:-}" ] || AGENTKIT_DRAIN=~/.local/state/agentkit/sessions/drain; '
         '[ -r "${AGENTKIT_DRAIN:-}" ] || exit 0; '
         "trap 'exit 0' EXIT; set -- codex stop; . \"$AGENTKIT_DRAIN\""
     )
@@ -64,7 +65,7 @@ def test_a_missing_or_broken_agentkit_blocks_nothing(hooked, tmp_path, shell, pa
     hooked.env[f"AGENTKIT_DRAIN{part}"] = script(broken, damage) if damage else str(broken)
     hooked.inbox.put("hello")
 
-    assert [hooked.call(step, shell=shell, **PUSH) for step in STEPS] == [""] * 4
+    assert [hooked.call(step, shell=shell, **PUSH) for step in STEPS] == [""] * len(STEPS)
     assert hooked.inbox.queued()
 
 

@@ -224,7 +224,9 @@ def run(
         str | None,
         Option(
             metavar="CMD",
-            help="Run this command when a worker asks a question, and when the run ends.",
+            help="Run this command when a worker asks a question, and when the run ends. `none` "
+            "runs nothing. Default: the setting run.notify, or with --detach a desktop "
+            "notification.",
         ),
     ] = None,
     cluster: Annotated[
@@ -301,7 +303,8 @@ def run(
     if dry_run:
         _print_preview(out.project(), request)
     else:
-        progress.launch(out.project(), lambda: api.start(out.project(), request), detach=detach)
+        start = partial(api.start, out.project(), request, notify_desktop=detach)
+        progress.launch(out.project(), start, detach=detach)
 
 
 def _print_preview(project: "api.Project", request: "api.RunRequest") -> None:

@@ -16,9 +16,10 @@ from agentkit.engine.modes import direct
 from agentkit.engine.project import renamed_targets, run_control
 from agentkit.engine.project.dropped_commits import gone_from_target
 from agentkit.engine.project.project import Project
-from agentkit.engine.project.provider_hooks import install_missing_hooks
+from agentkit.engine.project.provider_hooks import install_callers_hook, install_missing_hooks
 from agentkit.engine.project.worker_calls import refuse_worker
-from agentkit.engine.run import ownership
+from agentkit.engine.run import desktop, ownership
+from agentkit.engine.run.caller import Caller
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.engine.run.task_settings import accounts_of
 from agentkit.git import lfs, trees
@@ -29,11 +30,17 @@ from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 from agentkit.procs import standby
+from agentkit.providers.calling_session import Session, calling_session
 
 
-def start(project: Project, request: RunRequest) -> RunStatus:
-    """Start a run in the background, and return its status once the run's process has started."""
-    started, warnings = project.retry_if_ledger_lost(lambda: _start(project, request))
+def start(project: Project, request: RunRequest, *, notify_desktop: bool = False) -> RunStatus:
+    """Start a run in the background, and return its status once the run's process has started.
+
+    With `notify_desktop`, a run that has no notify command shows desktop notifications.
+    """
+    started, warnings = project.retry_if_ledger_lost(
+        lambda: _start(project, request, notify_desktop)
+    )
     standby.dismiss_all()
     if started.run:
         for warning in warnings:
@@ -41,7 +48,7 @@ def start(project: Project, request: RunRequest) -> RunStatus:
     return replace(started, warnings=(*warnings, *started.warnings))
 
 
-def _start(project: Project, request: RunRequest) -> RunStatus:
+def _start(project: Project, request: RunRequest, notify_desktop: bool) -> RunStatus:
     refuse_worker(project, "start a run")
     key = request.idempotency_key
     if key is not None and project.ledger.run_with_key(key):
@@ -50,7 +57,9 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
         if replayed_id:
             return replace(status(project, replayed_id), replayed=True)
     still_live = renamed_targets.update_runs(project)
-    proposal, notes = _prepare_repository(project, propose(project, request, may_write=True))
+    proposal = propose(project, request, may_write=True)
+    session = _session_to_tell(project, proposal.run)
+    proposal, notes = _prepare_repository(project, proposal, session)
     if other := still_live.get(proposal.run.target):
         raise AgentkitError(
             "already-running",
@@ -64,14 +73,28 @@ def _start(project: Project, request: RunRequest) -> RunStatus:
             run_id = replayed_id or _record_run(project, proposal, control)
             if key is not None:
                 project.ledger.reserve_key(key, run_id)
+            if not replayed_id:
+                desktop.set_wanted(project, run_id, notify_desktop)
+                if session:
+                    Caller(project, run_id, session).record()
     except AgentkitError:
         if key is not None and run_id and not replayed_id:
             project.ledger.free_key(key)  # its supervisor did not come up
         raise
+    if session and not replayed_id and control.run is None:  # no supervisor is there to do it
+        Caller(project, run_id, session).flag_news()
     if parent := proposal.run.request.parent:  # last, so that a failed start is not listed
         add_child(project.ledger, parent, run_id)
     notes = (*proposal.payers, *notes)
     return replace(status(project, run_id), replayed=replayed_id is not None, notes=notes)
+
+
+def _session_to_tell(project: Project, run: Run) -> Session | None:
+    """Return the user's agent session that is starting the run, if there is one."""
+    is_worker = "AGENTKIT_DRAIN" in project.env  # of another repository
+    if is_worker or not run.kind.worker:
+        return None
+    return calling_session(project.env)
 
 
 def _run_for_key(control: run_control.RunControl, request: RunRequest) -> str | None:
@@ -94,7 +117,9 @@ def _run_for_key(control: run_control.RunControl, request: RunRequest) -> str | 
     return run.id
 
 
-def _prepare_repository(project: Project, proposal: Proposal) -> tuple[Proposal, tuple[str, ...]]:
+def _prepare_repository(
+    project: Project, proposal: Proposal, session: Session | None
+) -> tuple[Proposal, tuple[str, ...]]:
     """Check the tools that a run needs, and install its hooks.
 
     Returns the proposal with more warnings, and notes on what changed outside the repository.
@@ -107,8 +132,11 @@ def _prepare_repository(project: Project, proposal: Proposal) -> tuple[Proposal,
     project.repo.crypt.require_program()
     lfs.exempt_envelopes(project.repo)
     Pool(project.repo, project.settings.worktree).exclude_from_git()
+    notes, warnings = install_callers_hook(project.env, run.settings, session)
     accounts = accounts_of(run, proposal.graph.tasks, with_fallback=True)
-    notes, warnings = install_missing_hooks(project.env, run.settings, accounts)
+    more_notes, more_warnings = install_missing_hooks(project.env, run.settings, accounts)
+    notes += more_notes
+    warnings += more_warnings
     if run.settings.worktree.root is None and outside_pool.lacks_state_folder(project.repo):
         warnings.append(f"{outside_pool.NO_PLACE}; {outside_pool.NO_PLACE_FIX}")
     return proposal._replace(run=replace(run, warnings=(*run.warnings, *warnings))), tuple(notes)

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from agentkit.core.errors import AgentkitError
 from agentkit.core.settings import Settings
 from agentkit.engine.project.accounts import Account, missing_program
-from agentkit.providers.base import Provider
+from agentkit.providers import BUILT_IN
+from agentkit.providers.base import HookStatus, Provider
+from agentkit.providers.calling_session import Session
 
 
 def install_hook(provider: Provider, env: Mapping[str, str]) -> list[str]:
@@ -39,13 +41,48 @@ def install_missing_hooks(
         if account.login(user_env) == "logged-out":
             continue
         try:
+            notes += _install_if_needed(provider, env)
             status = provider.hook.status(env)
-            if not status.installed or status.trusted is False:
-                how_to_disable = "([hooks] install = false turns this off)"
-                notes += [f"{line} {how_to_disable}" for line in install_hook(provider, env)]
-                status = provider.hook.status(env)
             if status.problem:
                 warnings.append(f"{provider.name} may skip agentkit's drain hook: {status.problem}")
         except (AgentkitError, OSError) as error:
             warnings.append(f"{provider.name} has no drain hook, so the guard is off too: {error}")
     return notes, warnings
+
+
+def install_callers_hook(
+    env: Mapping[str, str], settings: Settings, session: Session | None
+) -> tuple[list[str], list[str]]:
+    """Install the hook for the agent session that is starting a run. Return notes and warnings."""
+    if session is None:
+        return [], []
+    provider = BUILT_IN[session.provider]
+    assert provider.hook is not None
+    notes, problem = [], None
+    try:
+        if settings.hooks.install:
+            notes = _install_if_needed(provider, env)
+            if notes:
+                notes.append(f"{provider.name} may load it only when you reopen this session")
+            problem = provider.hook.status(env).problem
+        elif _needs_install(provider.hook.status(env)):
+            problem = (
+                "its drain hook is missing or outdated, and [hooks] install = false; "
+                f"run `agentkit hooks install --provider {provider.name}`"
+            )
+    except (AgentkitError, OSError) as error:
+        problem = str(error)
+    if problem:
+        return notes, [f"this {provider.name} session will not be told of the run: {problem}"]
+    return notes, []
+
+
+def _install_if_needed(provider: Provider, env: Mapping[str, str]) -> list[str]:
+    if not (provider.hook and _needs_install(provider.hook.status(env))):
+        return []
+    how_to_disable = "([hooks] install = false turns this off)"
+    return [f"{line} {how_to_disable}" for line in install_hook(provider, env)]
+
+
+def _needs_install(status: HookStatus) -> bool:
+    return not status.installed or status.outdated or status.trusted is False

@@ -1,5 +1,6 @@
 """Install the drain hook in Codex's `hooks.json`, and mark it as trusted so that it runs."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 
@@ -20,16 +21,18 @@ class CodexHook:
         table = self._table(env)
         installed = False
         try:
-            installed = table.positions(table.read()) is not None
+            root = table.read()
+            outdated = table.is_outdated(root)
+            installed = outdated or table.positions(root) is not None
             config, receipt = CodexConfig(table.home), table.home.receipt()
-            is_confirmed = receipt.confirmed == _trust_fingerprint(table)
+            is_confirmed = outdated or receipt.confirmed == _trust_fingerprint(table)
             trusted = is_confirmed and config.trusts(receipt.trusted)
         except AgentkitError as error:
             return HookStatus(str(table.file), installed, False, error.message)
         problem = config.disabled_reason(receipt.trusted)
         if installed and not trusted:
             problem = problem or "Codex skips the drain hook because it does not trust the hook yet"
-        return HookStatus(str(table.file), installed, trusted, problem)
+        return HookStatus(str(table.file), installed, trusted, problem, outdated)
 
     def install(self, env: Mapping[str, str]) -> bool:
         table = self._table(env)
@@ -37,11 +40,15 @@ class CodexHook:
             config = CodexConfig(table.home)
             if reason := config.disabled_reason(receipt.trusted):
                 raise _untrusted(reason)
+            before = table.home.read(table.file.name)
+            was_outdated = table.is_outdated(table.read())
             added = table.install(receipt)
             try:
                 return _trust(table, receipt, env) or added
             except AgentkitError:
-                if added:
+                if was_outdated:  # the old hook still steers workers
+                    table.home.write(table.file.name, before, receipt)
+                elif added:
                     _remove(table, receipt)
                 raise
 
@@ -57,9 +64,12 @@ class CodexHook:
 
 
 def _trust_fingerprint(table: HookTable) -> str:
-    """Return all that Codex's trust depends on, apart from the entries, which never change."""
+    """Return all that Codex's trust depends on."""
     home = table.home.path
-    return repr((str(home), os.path.realpath(home), sorted(table.positions(table.read()) or ())))
+    positions = sorted(table.positions(table.read()) or ())
+    groups = [entry.group for entry in table.entries]
+    state = repr((str(home), os.path.realpath(home), positions, groups))
+    return hashlib.sha256(state.encode()).hexdigest()
 
 
 def _trust(table: HookTable, receipt: Receipt, env: Mapping[str, str]) -> bool:

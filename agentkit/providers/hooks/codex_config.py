@@ -60,8 +60,8 @@ class CodexConfig:
             if not self._has_record(key, value):
                 text = self._with_hash(text, key, None, value)
         if text != self._text:
-            is_first_install = not receipt.trusted and not self._trusts_any(hashes)
-            receipt.untrust = Undo.of(self._text, text) if is_first_install else None
+            original = self._text_before_install(receipt, hashes)
+            receipt.untrust = None if original is None else Undo.of(original, text)
         receipt.trusted = stale | dict(hashes)
         return self._save(text, receipt)
 
@@ -73,6 +73,12 @@ class CodexConfig:
         if text is None:
             text = self._without_records(receipt.trusted)
         return self._save(text, receipt)
+
+    def _text_before_install(self, receipt: Receipt, hashes: Mapping[str, str]) -> str | None:
+        """Return the text from before agentkit's first record. None if that is not known."""
+        if not receipt.trusted and not self._trusts_any(hashes):
+            return self._text
+        return receipt.untrust.apply(self._text) if receipt.untrust else None
 
     def _without_records(self, hashes: Mapping[str, str]) -> str:
         """Return the text without these records.

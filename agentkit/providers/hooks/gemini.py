@@ -12,13 +12,12 @@ from pathlib import Path
 from agentkit.core.errors import AgentkitError
 from agentkit.files import private_folder, write_atomically
 from agentkit.providers.base import HookStatus, Provider
-from agentkit.providers.hooks.entries import TIMEOUT_SECONDS, HookEntry
+from agentkit.providers.hooks.entries import MARKER, TIMEOUT_SECONDS, HookEntry
 from agentkit.providers.hooks.home import Home
 
 _FOLDER = ".gemini/extensions/agentkit"
 _MANIFEST = f"{_FOLDER}/gemini-extension.json"
 _HOOKS = f"{_FOLDER}/hooks/hooks.json"
-_MARKER = "AGENTKIT_DRAIN"
 _ENTRIES = (
     HookEntry("SessionStart", "gemini", "start"),
     HookEntry("BeforeTool", "gemini", "guard", "^(run_shell_command|write_file|replace)$"),
@@ -53,7 +52,7 @@ class GeminiHook:
 
     def uninstall(self, env: Mapping[str, str]) -> bool:
         home = Home(self._provider, env)
-        own = [name for name in _files() if _MARKER in home.read(name)]
+        own = [name for name in _files() if MARKER in home.read(name)]
         for name in own:
             (home.path / name).unlink(missing_ok=True)
         if own:
@@ -66,7 +65,7 @@ class GeminiHook:
 def _files() -> dict[str, str]:
     """Return the text of each of the extension's files. The manifest, which enables it, is last."""
     hooks = {"hooks": {entry.event: [_group(entry)] for entry in _ENTRIES}}
-    description = f"Guards agentkit's workers. It does nothing unless {_MARKER} is set."
+    description = f"Guards agentkit's workers. It does nothing unless {MARKER} is set."
     manifest = {"name": "agentkit", "version": "1.0.0", "description": description}
     contents = {_HOOKS: hooks, _MANIFEST: manifest}
     return {name: json.dumps(content, indent=2) + "\n" for name, content in contents.items()}
@@ -81,7 +80,7 @@ def _group(entry: HookEntry) -> dict[str, object]:
 def _read_own_files(home: Home) -> dict[str, str]:
     """Return the text of each file, empty if it is missing. Raise if one is not agentkit's."""
     texts = {name: home.read(name) for name in (_HOOKS, _MANIFEST)}
-    if any(text and _MARKER not in text for text in texts.values()):
+    if any(text and MARKER not in text for text in texts.values()):
         message = f"{home.path / _FOLDER} already exists, and agentkit did not create it"
         raise AgentkitError("foreign-hook", message, "rename it, then run `agentkit hooks install`")
     return texts

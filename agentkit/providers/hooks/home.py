@@ -66,7 +66,7 @@ class Receipt(Struct, omit_defaults=True):
     untrust: Undo | None = None
     """Restores config.toml where a record replaced an old one, or went into an inline table."""
     confirmed: str = ""
-    """The positions that the hooks had when Codex confirmed its trust."""
+    """A digest of the hooks and their positions, from when Codex confirmed its trust."""
 
 
 class Home:

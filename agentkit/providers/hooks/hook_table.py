@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from agentkit.core.errors import AgentkitError
 from agentkit.providers.hooks import json_edits
-from agentkit.providers.hooks.entries import HookEntry, is_agentkit_command
+from agentkit.providers.hooks.entries import HookEntry, is_agentkit_command, is_for_workers_only
 from agentkit.providers.hooks.home import Home, Receipt
 from agentkit.providers.hooks.json_edits import Node
 
@@ -50,6 +50,11 @@ class HookTable:
             return None
         return [(str(each.event.key), each.event.items.index(each.group)) for each in ours]
 
+    def is_outdated(self, root: Node) -> bool:
+        """Whether the entries are those of an older agentkit."""
+        handlers = [location.handler.value for location in _our_handlers(root)]
+        return is_for_workers_only(json.dumps(handlers))
+
     def install(self, receipt: Receipt) -> bool:
         """Add the entries, replacing outdated ones. Return whether the file changed."""
         text = self.home.read(self.file.name)
@@ -89,11 +94,14 @@ class HookTable:
         return json_edits.with_item(text, groups, None, entry.group)
 
     def _remove_our_handlers(self, text: str, receipt: Receipt) -> str:
+        """Remove the handlers, the last added first. Only that order restores every space."""
+        order: dict[str | None, int] = {entry.event: at for at, entry in enumerate(self.entries)}
         while True:
             root = self._parse(text)
             ours = _our_handlers(root)
             if not ours:
                 return text
+            ours.sort(key=lambda location: order.get(location.event.key, -1))
             text = self._remove_handler(text, root, ours[-1], receipt)
 
     def _remove_handler(self, text: str, root: Node, location: _Location, receipt: Receipt) -> str:

@@ -7,9 +7,8 @@ from pathlib import Path
 from agentkit.core.errors import AgentkitError
 from agentkit.files import private_folder
 from agentkit.providers.base import HookStatus, Provider
+from agentkit.providers.hooks.entries import MARKER, is_for_workers_only
 from agentkit.providers.hooks.home import Home
-
-_MARKER = "AGENTKIT_DRAIN"
 
 
 class OwnFileHook:
@@ -27,9 +26,12 @@ class OwnFileHook:
         home = Home(self._provider, env)
         file = str(home.path / self._name)
         try:
-            return HookStatus(file, self._read_own_file(home) == self._text, None, None)
+            text = self._read_own_file(home)
         except AgentkitError as error:
             return HookStatus(file, False, None, error.message)
+        is_current = text == self._text
+        outdated = not is_current and is_for_workers_only(text)
+        return HookStatus(file, is_current or outdated, None, None, outdated)
 
     def install(self, env: Mapping[str, str]) -> bool:
         home = Home(self._provider, env)
@@ -50,7 +52,7 @@ class OwnFileHook:
             return False
         with home.editing() as receipt:
             file = home.path / self._name
-            installed = _MARKER in home.read(self._name)
+            installed = MARKER in home.read(self._name)
             if installed:
                 file.unlink()
             if str(Path(self._name).parent) in receipt.files:
@@ -62,7 +64,7 @@ class OwnFileHook:
     def _read_own_file(self, home: Home) -> str:
         """Return the file's text, empty if it is missing. Raise if the file is not agentkit's."""
         text = home.read(self._name)
-        if text and _MARKER not in text:
+        if text and MARKER not in text:
             message = f"{home.path / self._name} already exists, and agentkit did not create it"
             raise AgentkitError(
                 "foreign-hook", message, "rename it, then run `agentkit hooks install`"

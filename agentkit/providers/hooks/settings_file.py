@@ -27,7 +27,9 @@ class SettingsFileHook:
         switch = root.member("disableAllHooks")
         if switch and switch.value:
             problem = f"{table.file} sets disableAllHooks"
-        return HookStatus(str(table.file), table.positions(root) is not None, None, problem)
+        outdated = table.is_outdated(root)
+        installed = outdated or table.positions(root) is not None
+        return HookStatus(str(table.file), installed, None, problem, outdated)
 
     def install(self, env: Mapping[str, str]) -> bool:
         table = self._table(env)
