@@ -7,7 +7,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from tests.support.dashboard import CHROMIUM, Dashboard, chromium
+from tests.support.dashboard import Dashboard
+from tests.support.dashboard_page import CHROMIUM, launch
 from tests.support.repo import Repo
 
 _LANDINGS = 15
@@ -25,8 +26,8 @@ _STOPWATCH = """() => {
 def _lags(repo, page, tasks):
     repo.plan(*(f"- [ ] T{n} [P] Task number {n}" for n in range(tasks)))
     repo.worker("until [ -e $NOTES/$T ]; do sleep 0.2; done; touch $T")
-    repo.agentkit("run", "--all", "--detach")
-    page.goto(Dashboard(repo).url)
+    run = repo.agentkit("run", "--all", "--detach").json["run"]
+    page.goto(f"{Dashboard(repo).url}#run={run}")
     page.wait_for_selector(".task")
     page.evaluate(_STOPWATCH)
     for n in range(_LANDINGS):
@@ -44,7 +45,7 @@ def main():
         print("  skipped: it needs tests/install-browser")
         return
     for tasks in (20, 1000):
-        with tempfile.TemporaryDirectory() as base, chromium() as browser:
+        with tempfile.TemporaryDirectory() as base, launch("chromium") as browser:
             repo = Repo(Path(base)).init()
             try:
                 lags = _lags(repo, browser.new_page(), tasks)

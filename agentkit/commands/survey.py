@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,18 +13,23 @@ from agentkit.commands.events import events
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.secrets.masker import Masker
+from agentkit.core.states import RunState
 from agentkit.engine.project import heartbeat, run_control
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.project import Project
 from agentkit.engine.project.run_tasks import entries_with_child_runs, with_nested
 from agentkit.engine.run.status import RunStatus, status
+from agentkit.git.links import git_dir_of
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Dispatch, Entry
 
+_RUNS_WATCHED = 20
+_STAMP_SECONDS = 30
+"""A stamp lasts no longer. That covers what is not watched, such as a plan that is a folder."""
+
 
 class Survey(Struct, frozen=True, kw_only=True):
-    repository: str
     status: RunStatus
     now: float
     started: float | None = None
@@ -35,15 +41,14 @@ class Survey(Struct, frozen=True, kw_only=True):
     spans: list[timeline.Span] = []
     tokens: dict[str, dict[str, int]] = {}
     """By task, then by provider."""
-    accepted: list[str] = []
     to_review: list[str] = []
 
 
 def survey(project: Project, name: str | None = None) -> Survey:
     """Return what the dashboard shows of the named run, or of the latest."""
-    run_status, repository = status(project, name), project.repo.home.name
+    run_status = status(project, name)
     if run_status.run is None:
-        return Survey(repository=repository, status=run_status, now=time.time())
+        return Survey(status=run_status, now=time.time())
     ledger = project.ledger
     run, run_events = ledger.run(run_status.run), events(project, run_status.run)
     known = {entry.task.id: entry for entry in entries_with_child_runs(ledger, run)}
@@ -57,32 +62,40 @@ def survey(project: Project, name: str | None = None) -> Survey:
             span.end = max(span.start, run_events[-1].time)
     spent = {task: _tokens_by_provider(family, dispatches) for task, family in families.items()}
     return Survey(
-        repository=repository,
         status=_with_worst_health(project, run_status),
         now=time.time(),
         started=run.started,
         before=_predecessors(ledger, entries),
         spans=spans,
         tokens={task: providers for task, providers in spent.items() if providers},
-        accepted=[task.id for task in run_status.tasks if task.accepted],
         to_review=review.to_review(project, run.id),
     )
 
 
-def survey_stamp(project: Project, name: str | None = None) -> str:
-    """Return a string that changes whenever the result of `survey` would, apart from its times.
+def survey_stamp(project: Project) -> str:
+    """Return a string that changes when anything that the dashboard shows does, except its times.
 
-    Stamps can be compared only if they come from the same `project` object.
+    It starts no process. Stamps can be compared only if they come from the same `project` object.
     """
-    ledger = project.ledger
-    if name is None and not ledger.runs(most=1):
-        return "no-run"
-    version, run = ledger.data_version(), find_run(project, name)
-    healths = (
-        heartbeat.health(project.run_folder(each.id), run_control.is_live(project, each))
-        for each in (run, *map(ledger.run, run.children))
-    )
-    return "-".join((run.id, str(version), *healths))
+    repo, ledger = project.repo, project.ledger
+    version, runs = ledger.data_version(), ledger.runs_last_woken(_RUNS_WATCHED)
+    healths = [
+        heartbeat.health(project.run_folder(run.id), run_control.is_live(project, run))
+        for run in runs
+        if run.state is RunState.RUNNING
+    ]
+    tips = [repo.tip(target) for target in sorted({run.target for run in runs})]
+    plans = sorted({repo.checkout / run.plan for run in runs if run.plan})
+    edits = [_modified(file) for file in (git_dir_of(repo.checkout) / "HEAD", *plans)]
+    period = time.monotonic() // _STAMP_SECONDS
+    return repr((version, len(runs), healths, repo.objects.resolve("HEAD"), tips, edits, period))
+
+
+def _modified(file: Path) -> int | None:
+    try:
+        return file.stat().st_mtime_ns
+    except OSError:
+        return None
 
 
 def run_masker(project: Project, name: str | None = None) -> Masker:

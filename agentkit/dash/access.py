@@ -5,11 +5,12 @@ import re
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentkit import api
-from agentkit.dash.replies import refusal
+from agentkit.dash.page import Page
+from agentkit.dash.replies import is_navigation, refusal
 
 # Any port is allowed, since a tunnel has its own. Checking the name is what stops DNS rebinding.
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::[0-9]{1,5})?", re.IGNORECASE)
@@ -29,11 +30,12 @@ class AccessControl:
     It sets no cookie, because a browser would send that to every other port of this machine.
     """
 
-    def __init__(self, app: ASGIApp, token: str, bridge: "api.Bridge", policy: str) -> None:
+    def __init__(self, app: ASGIApp, token: str, bridge: "api.Bridge", page: Page) -> None:
         self._app = app
         self._token = token
         self._bridge = bridge
-        self._headers = {**_HEADERS, "Content-Security-Policy": policy}
+        self._headers = {**_HEADERS, "Content-Security-Policy": page.policy}
+        self._reconnect_html = page.reconnect_html
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -61,6 +63,8 @@ class AccessControl:
         is_feed = (request.method, request.scope["path"]) == ("GET", api.FEED_PATH)
         if is_feed and self._bridge.admit(offered):
             return None
+        if is_navigation(request):
+            return HTMLResponse(self._reconnect_html, 401, {"WWW-Authenticate": "Bearer"})
         hint = "open the address that `agentkit dash` printed; the token changes at each start"
         response = refusal(401, "wrong-token", "the token is missing or wrong", hint)
         response.headers["WWW-Authenticate"] = "Bearer"

@@ -14,17 +14,21 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agentkit import api
+from agentkit.commands.restart import restart
 from agentkit.dash.replies import reply
+from agentkit.dash.work_version import require_unchanged
 
 _MAX_BODY_BYTES = 512 * 1024
 """Room for the longest message, however it is escaped."""
 
 
 class _Body(Struct, frozen=True, forbid_unknown_fields=True):
-    name: str
-    """A task, or for some actions a run."""
+    name: str = ""
+    """A task, or for some actions a run. Only `cancel-all` needs none."""
     text: str = ""
     question: str | None = None
+    seen: str | None = None
+    """The version of the work that the user saw. The action is refused if that has changed."""
 
 
 _Action = Callable[["api.Project", _Body], object]
@@ -35,6 +39,8 @@ _ACTIONS: dict[str, _Action] = {
     "pause": lambda project, body: api.pause(project, body.name),
     "resume": lambda project, body: api.resume(project, body.name),
     "cancel": lambda project, body: api.cancel(project, body.name),
+    "cancel-all": lambda project, _: api.cancel_all(project),
+    "restart": lambda project, body: restart(project, body.name),
     "land": lambda project, body: api.land(project, body.name),
     "discard": lambda project, body: api.discard(project, body.name),
     "accept": lambda project, body: api.accept(project, body.name),
@@ -56,7 +62,9 @@ async def _respond(served: "api.Project", action: _Action, request: Request) -> 
     def act() -> Response:
         project = api.Project(served.cwd, served.env)  # with the settings as they are now
         with closing(project):
-            return reply(action(project, body), api.run_masker(project, body.name))
+            if body.seen:
+                require_unchanged(project, body.name, body.seen)
+            return reply(action(project, body), api.run_masker(project, body.name or None))
 
     return await _in_own_thread(act)
 

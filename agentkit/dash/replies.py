@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import msgspec
+from starlette.requests import Request
 from starlette.responses import Response
 
 from agentkit.core.escapes import strip_controls
@@ -21,6 +22,11 @@ def refusal(
 ) -> Response:
     error = {"code": code, "message": message, "hint": hint}
     return reply({"error": error}, masker or Masker(), status)
+
+
+def is_navigation(request: Request) -> bool:
+    """Whether a browser will show the response to a person, who has no use for JSON."""
+    return request.method == "GET" and "text/html" in request.headers.get("accept", "")
 
 
 def _plain(value: Any) -> Any:

@@ -11,7 +11,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp
 
 from agentkit import api
@@ -19,7 +19,7 @@ from agentkit.core.errors import to_user_error
 from agentkit.dash import actions
 from agentkit.dash.access import AccessControl
 from agentkit.dash.page import Page
-from agentkit.dash.replies import refusal
+from agentkit.dash.replies import is_navigation, refusal
 from agentkit.dash.views import Views
 
 _SHUTDOWN_SECONDS = 2
@@ -60,12 +60,14 @@ def _listener(port: int) -> socket.socket:
 
 
 def _application(project: "api.Project", token: str) -> ASGIApp:
-    page = Page(token)
+    page = Page(token, project.repo.common)
     masker = api.run_masker(project)
 
     def explain(request: Request, error: Exception) -> Response:
         if not request.state.is_owner:  # a cause may name a path
             return refusal(503, "unavailable", "the status cannot be read", "see `agentkit status`")
+        if isinstance(error, HTTPException) and is_navigation(request):
+            return RedirectResponse(f"/?token={token}")
         if isinstance(error, HTTPException):
             code = error.detail.lower().replace(" ", "-")
             return refusal(error.status_code, code, error.detail.lower())
@@ -77,7 +79,7 @@ def _application(project: "api.Project", token: str) -> ASGIApp:
         exception_handlers=dict.fromkeys((HTTPException, api.AgentkitError, Exception), explain),
     )
     app.router.redirect_slashes = False
-    return AccessControl(app, token, api.Bridge(project), page.policy)
+    return AccessControl(app, token, api.Bridge(project), page)
 
 
 def _http_status(error: Exception) -> int:

@@ -10,10 +10,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agentkit import api
-from agentkit.core.unprintable import escape_unprintable
+from agentkit.commands.overview import overview
+from agentkit.dash.diffs import split_patch
 from agentkit.dash.replies import reply
-
-_MAX_DIFF_CHARACTERS = 1_000_000
+from agentkit.dash.work_version import work_version
 
 
 class Views:
@@ -25,6 +25,7 @@ class Views:
     def routes(self) -> list[Route]:
         return [
             Route(api.FEED_PATH, self._status),
+            Route("/api/overview", self._overview),
             Route("/api/run", self._run),
             Route("/api/runs", self._runs),
             Route("/api/task", self._task_view(_task)),
@@ -47,44 +48,51 @@ class Views:
     def _status(self, request: Request) -> Response:
         """Serve the status feed. The owner also gets the full status, and may choose the run."""
         project = self._open_project()
-        name = request.query_params.get("run") if request.state.is_owner else None
-        status = api.status(project, name)
-        fields = msgspec.structs.asdict(api.feed(status))
-        if request.state.is_owner:
-            fields |= msgspec.structs.asdict(status)
+        if not request.state.is_owner:
+            latest = api.run_status(project)
+            return reply(api.feed(latest), api.run_masker(project, latest.run))
+        status = api.status(project, request.query_params.get("run"))
+        fields = msgspec.structs.asdict(api.feed(status)) | msgspec.structs.asdict(status)
         return reply(fields, api.run_masker(project, status.run))
 
-    def _run(self, request: Request) -> Response:
-        """Serve a run's survey. The page polls this often, so an unchanged run gets a cheap 304."""
+    def _overview(self, request: Request) -> Response:
         project = self._open_project()
-        name = request.query_params.get("run")
-        stamp = f"{self._times_reopened}-{api.survey_stamp(project, name)}"
+        return self._if_changed(request, lambda: reply(overview(project), api.run_masker(project)))
+
+    def _run(self, request: Request) -> Response:
+        project = self._open_project()
 
         def respond() -> Response:
-            survey = api.survey(project, name)
+            survey = api.survey(project, request.query_params.get("run"))
             return reply(survey, api.run_masker(project, survey.status.run))
 
-        return _with_etag(request, stamp.encode(), respond)
+        return self._if_changed(request, respond)
 
-    def _runs(self, _: Request) -> Response:
+    def _runs(self, request: Request) -> Response:
         project = self._open_project()
-        return reply(api.past_runs(project), api.run_masker(project))
+        return self._if_changed(
+            request, lambda: reply(api.past_runs(project), api.run_masker(project))
+        )
+
+    def _if_changed(self, request: Request, respond: Callable[[], Response]) -> Response:
+        """Call `respond`, or return a cheap 304 if nothing has happened since the page's poll."""
+        stamp = f"{self._times_reopened}-{api.survey_stamp(self._project)}"
+        return _with_etag(request, stamp.encode(), respond)
 
     def _diff(self, request: Request) -> Response:
         """Serve a task's diff. It may be huge, so it is computed only when its commits change."""
         project, name = self._open_project(), _task_name(request)
         detail = api.show(project, name)
-        commits = [name, detail.commit, *((d.base, d.snapshot) for d in detail.dispatches)]
+        version = work_version(detail)
+        edits = detail.tests_changed.edits if detail.tests_changed else ()
+        test_paths = [edit.path for edit in edits]
 
         def respond() -> Response:
-            patch = api.diff(project, name)
-            shown = {
-                "text": escape_unprintable(patch[:_MAX_DIFF_CHARACTERS]),
-                "cut": len(patch) > _MAX_DIFF_CHARACTERS,
-            }
+            patch = api.diff(project, name) if detail.dispatches else ""
+            shown = {"version": version, "files": split_patch(patch, test_paths)}
             return reply(shown, api.run_masker(project, name))
 
-        return _with_etag(request, repr(commits).encode(), respond)
+        return _with_etag(request, repr((name, version, test_paths)).encode(), respond)
 
     def _task_view(self, read: Callable[["api.Project", str], object]) -> Callable[..., Response]:
         """Return a view that serves what `read` returns for the requested task."""
@@ -114,5 +122,9 @@ def _with_etag(request: Request, stamp: bytes, respond: Callable[[], Response]) 
 
 
 def _task(project: "api.Project", name: str) -> object:
-    detail = msgspec.structs.asdict(api.show(project, name))
-    return {**detail, "verdicts": api.possible_verdicts(project, name)}
+    detail = api.show(project, name)
+    return {
+        **msgspec.structs.asdict(detail),
+        "verdicts": api.possible_verdicts(project, name),
+        "version": work_version(detail),
+    }

@@ -9,16 +9,21 @@ import stat
 import psutil
 import pytest
 
-from tests.support.dashboard import ASKS, Dashboard
-from tests.support.repo import KEY, until
+from tests.support.dashboard import ASKS, Dashboard, make_stuck
+from tests.support.repo import KEY, is_running, until
 
-READS = "/ /static/main.js /static/style.css /api/status /api/run /api/runs /nowhere"
+READS = "/ /static/main.js /static/base.css /api/status /api/overview /api/run /api/runs /nowhere"
 READS_OF_A_TASK = [f"/api/{name}?task=T1" for name in ("task", "brief", "log", "diff", "envelopes")]
-ACTIONS = "answer send pause resume cancel land discard accept redo revert"
+ACTIONS = "answer send pause resume cancel cancel-all restart land discard accept redo revert"
 ROUTES = [
     *(("GET", path) for path in (*READS.split(), *READS_OF_A_TASK)),
     *(("POST", f"/api/{name}") for name in ACTIONS.split()),
 ]
+
+
+def known_version(dash, path):
+    """Return the header with which the page would poll for a change from now on."""
+    return {"If_None_Match": dash.get(path).headers["etag"]}
 
 
 def test_no_route_opens_without_the_token_or_to_another_site(repo):
@@ -58,6 +63,11 @@ def test_bad_requests_get_a_cause_and_ctrl_c_ends_it_quietly(repo):
     for body in (b"", b"[]", b"\xff", b'{"name": 1}', b'{"name": "\xff"}', b'{"name": "\\ud800"}'):
         assert dash.request("POST", "/api/send", body).refusal == (400, "usage")
     assert dash.post("send", name="T1", text="x" * 600_000).refusal == (400, "message-too-large")
+    assert dash.post("cancel").refusal == (400, "unknown-task")
+    old_tab = dash.get("/", token="old", Accept="text/html")
+    assert (old_tab.status, old_tab.headers["content-type"]) == (401, "text/html; charset=utf-8")
+    assert dash.token not in old_tab.text
+    assert dash.get("/nowhere", Accept="text/html").headers["location"] == f"/?token={dash.token}"
     taken = repo.agentkit("dash", "--port", str(dash.port), exits=1)
     assert taken.error.code == "port-unavailable"
 
@@ -75,13 +85,13 @@ def test_all_that_is_served_is_masked_and_the_bridge_gets_counts_alone(repo):
     ).agentkit("run", "--all", "--parallel", "--attempts", "1", exits=1)
     dash = Dashboard(repo)
 
-    for path in ("/api/status", "/api/run", *READS_OF_A_TASK):
+    for path in ("/api/status", "/api/overview", "/api/run", "/api/runs", *READS_OF_A_TASK):
         reply = dash.get(path)
         assert reply.status == 200
         assert repo.plain("mask", stdin=KEY).out in reply.text, path
         assert not any(text in reply.text for text in (KEY, known, " \\u001b")), path
     assert KEY not in dash.get(f"/api/task?task={KEY}").text
-    assert "a<U+000D>b" in dash.get("/api/diff?task=T1").json["text"]
+    assert "a<U+000D>b" in dash.get("/api/diff?task=T1").json["files"][0]["hunks"]
 
     assert repo.agentkit("bridge", "health", exits=1).error.code == "bridge-disabled"
     token = repo.agentkit("bridge", "enable").json["token"]
@@ -90,6 +100,8 @@ def test_all_that_is_served_is_masked_and_the_bridge_gets_counts_alone(repo):
     feed, full = dash.get("/api/status", token=token).json, dash.get("/api/status").json
     assert {key: full[key] for key in feed} == feed == repo.agentkit("bridge", "health").json
     assert [task["id"] for task in full["tasks"]] == ["T1", "T2"]
+    assert set(full) >= set(repo.agentkit("status").json)
+    assert not {"attention", "rest", "unmerged", "tasks"} & set(feed)
     counts = feed.pop("counts")
     assert {state: count for state, count in counts.items() if count} == {"failed": 1, "asking": 1}
     assert {v for v in feed.values() if isinstance(v, str)} == {full["run"], "needs-input"}
@@ -125,9 +137,8 @@ def test_the_timeline_has_each_step_of_each_attempt(repo):
     repo.worker("echo $AGENTKIT_ATTEMPT > $T").agentkit("run", "--all", "--check", "grep 2 T1")
     dash = Dashboard(repo)
 
-    reply = dash.get("/api/run")
+    survey = dash.get("/api/run").json
 
-    survey = reply.json
     spans = survey["spans"]
     assert survey["before"] == [[], [0]]
     assert [span["activity"] for span in spans] == ["preparing", "working", "checking"] * 3
@@ -135,10 +146,10 @@ def test_the_timeline_has_each_step_of_each_attempt(repo):
     times = [span[edge] for span in spans for edge in ("start", "end")]
     assert times == sorted(times)
     assert all(span["slot"] for span in spans)
-    known = {"If_None_Match": reply.headers["etag"]}
-    assert dash.get("/api/run", **known).status == 304
+    until(lambda: dash.get("/api/run", **known_version(dash, "/api/run")).status == 304)
+    known = known_version(dash, "/api/run")
     assert dash.post("accept", name="T1").status == 200
-    assert dash.get("/api/run", **known).json["accepted"] == ["T1"]
+    assert dash.get("/api/run", **known).json["to_review"] == ["T2"]
 
 
 @pytest.mark.exhaustive
@@ -190,14 +201,66 @@ def test_a_cancel_that_waits_for_a_stuck_supervisor_does_not_hold_up_ctrl_c(repo
     repo.await_note("began")
     os.kill(started["supervisor_pid"], signal.SIGSTOP)
     dash = Dashboard(repo)
-    before = dash.get("/api/run").headers["etag"]
+    before = repo.plain("events").out
     body = json.dumps({"name": "T1"})
     head = f"POST /api/cancel?token={dash.token} HTTP/1.1\r\nHost: localhost\r\n"
 
     with socket.create_connection(("127.0.0.1", dash.port)) as waiting:
         waiting.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
-        until(lambda: dash.get("/api/run").headers["etag"] != before)
+        until(lambda: repo.plain("events").out != before)
         dash.process.send_signal(signal.SIGINT)
         ended = repo.finish(dash.process)
 
     assert (ended.code, ended.err) == (0, "")
+
+
+@pytest.mark.exhaustive
+def test_the_list_follows_the_plan_and_the_branches(repo):
+    repo.plan("- [ ] T1 One").worker("case $T in T1) exit 1;; esac; touch fix")
+    repo.agentkit("run", "T1", "--attempts", "1", exits=1)
+    repo.agentkit("run", "--prompt", "Fix it", "--onto", "night", "--check", "true")
+    dash = Dashboard(repo)
+    before = dash.get("/api/overview").json["attention"]
+    assert [item["task"] for item in before["items"]] == ["T1"]
+    assert [other["branch"] for other in before["unmerged"]] == ["night"]
+
+    known = known_version(dash, "/api/overview")
+    repo.git("merge", "night")
+    assert dash.get("/api/overview", **known).json["attention"]["unmerged"] == []
+
+    known = known_version(dash, "/api/overview")
+    repo.write("PLAN.md", "- [x] T1 One\n")
+    assert dash.get("/api/overview", **known).json["attention"]["items"] == []
+
+
+@pytest.mark.exhaustive
+def test_work_that_has_changed_since_it_was_shown_is_not_accepted(repo):
+    repo.plan("- [ ] T1 One").worker("echo more >> one").agentkit("run", "T1", "--no-land")
+    dash = Dashboard(repo)
+    seen = dash.get("/api/diff?task=T1").json["version"]
+    repo.agentkit("send", "T1", "add more")
+    repo.agentkit("wait")
+
+    assert dash.post("accept", name="T1", seen=seen).refusal == (409, "work-changed")
+    assert repo.status().states == {"T1": "held"}
+    seen = dash.get("/api/diff?task=T1").json["version"]
+    assert dash.post("accept", name="T1", seen=seen).json["landing"] == ["T1"]
+
+
+@pytest.mark.exhaustive
+def test_only_a_stuck_run_is_restarted_and_it_stays_paused(repo):
+    repo.plan("- [ ] T1 One", "- [ ] T2 Two").worker("note began; await go; touch $T")
+    started = repo.agentkit("run", "--all", "--detach").json
+    repo.await_note("began")
+    repo.agentkit("pause")
+    dash = Dashboard(repo)
+    assert dash.post("restart", name=started["run"]).refusal == (409, "not-stuck")
+
+    make_stuck(repo, started)
+    assert dash.post("restart", name=started["run"]).status == 200
+
+    assert not is_running(started["supervisor_pid"])
+    assert repo.status().json["state"] == "paused"
+    repo.note("go")
+    until(lambda: repo.status().states["T1"] == "landed")
+    assert repo.noted("started") == "T1\n"

@@ -1,16 +1,16 @@
-"""A real `agentkit dash` for `repo`, and a real Chromium to look at it with."""
+"""A real `agentkit dash` for `repo`, and requests to it."""
 
 import json
 import os
-from contextlib import closing, contextmanager
+from contextlib import closing
 from http.client import HTTPConnection
-from importlib.util import find_spec
 from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
-from tests.support.repo import PROJECT
+import psutil
 
-CHROMIUM = PROJECT / ".tools/browser/chromium"
+from tests.support.repo import until
+
 ASKS = (
     '{"decision": "ask", "summary": "Stuck.", "questions": [{"question": "Which store?", '
     '"options": ["SQLite", "PostgreSQL"], "recommended": "SQLite"}]}'
@@ -34,8 +34,8 @@ class Reply(NamedTuple):
 class Dashboard:
     """A running `agentkit dash`. The `repo` fixture ends its process."""
 
-    def __init__(self, repo):
-        self.process = repo.spawn("dash", "--port", "0")
+    def __init__(self, repo, port=0):
+        self.process = repo.spawn("dash", "--port", str(port))
         self.url = json.loads(self.process.stdout.readline())["url"]
         parts = urlsplit(self.url)
         self.port, (self.token,) = parts.port, parse_qs(parts.query)["token"]
@@ -58,23 +58,9 @@ class Dashboard:
         return self.request("POST", f"/api/{action}", json.dumps(order))
 
 
-def has_browser():
-    """`./dev` installs Playwright with the browser, so nothing imports it before a test runs."""
-    return CHROMIUM.exists() and find_spec("playwright") is not None
-
-
-def expect(actual):
-    from playwright import sync_api
-
-    sync_api.expect.set_options(timeout=90_000)
-    return sync_api.expect(actual)
-
-
-@contextmanager
-def chromium():
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        options = {"executable_path": CHROMIUM, "args": ["--disable-gpu"], "env": dict(os.environ)}
-        with closing(playwright.chromium.launch(**options)) as browser:
-            yield browser
+def make_stuck(repo, started):
+    """Suspend the supervisor of a detached run, and make its last heartbeat an old one."""
+    supervisor = psutil.Process(started["supervisor_pid"])
+    supervisor.suspend()
+    until(lambda: supervisor.status() == psutil.STATUS_STOPPED)
+    os.utime(repo.path / ".git/agentkit/runs" / started["run"] / "heartbeat", (0, 0))

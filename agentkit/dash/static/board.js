@@ -1,9 +1,11 @@
 // The tasks: one button each, which the stylesheet lays out as a graph, a grid or a list.
 
 import { byId, h, isStale, render, set, setText, syncChildren } from "./dom.js";
-import { MARKS, changeMarks, compact, counted, duration, isActive, joined, ordered, tally } from "./format.js";
+import { notableFlags } from "./flags.js";
+import { MARKS, compact, counted, duration, isActive, joined, ordered, shownState, tally } from "./format.js";
 import { NODE, curve, layOut } from "./layout.js";
 import { navigate, route, taskName } from "./route.js";
+import { plainText } from "./wording.js";
 
 const MAX_TASKS_IN_GRAPH = 150;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -22,25 +24,44 @@ export function showBoard(latest = survey) {
   const counts = tally(tasks);
   if (!counts[onlyState]) onlyState = undefined;
   showStates(counts);
-  const accepted = new Set(survey.accepted);
+  byId("tasks-card").hidden = !tasks.length;
   const query = search.value.trim().toLowerCase();
-  const matches = (task) => {
-    if (onlyState && task.state !== onlyState) return false;
-    return `${task.id} ${task.title}`.toLowerCase().includes(query);
-  };
+  const matches = new Set(tasks.filter((task) => isMatch(task, query)));
+  byId("matches").hidden = !query;
+  setText(byId("matches"), matches.size ? `${matches.size.toLocaleString("en")} of ${counted(tasks.length, "task")}` : "No task matches.");
   const opened = route().task;
   buttons = syncChildren(parent, tasks, {
     key: (task) => task.id,
     create,
-    update: (button, task) =>
-      update(button, task, {
-        isAccepted: accepted.has(task.id),
-        isOpened: opened === taskName(run, task.id),
-        isMatch: matches(task),
-      }),
+    update: (button, task) => update(button, task, { isOpened: opened === taskName(run, task.id), isWanted: matches.has(task) }),
   });
   showLayout();
   if (!tabStop?.isConnected || tabStop.matches(".unwanted")) moveTabStop(parent.querySelector(".task:not(.unwanted)"));
+}
+
+function isMatch(task, query) {
+  if (onlyState && shownState(task) !== onlyState) return false;
+  if (!query) return true;
+  const { id, title, failure, reason, message, summary, flags, questions } = task;
+  const texts = [
+    `${id} ${title}`,
+    stateWords(task),
+    joined(task.state, failure, reason, summary),
+    message?.replaceAll("`", ""),
+    flags.map(({ label, evidence }) => [label, evidence]),
+    questions.map(({ question }) => question),
+  ];
+  return texts.flat(Infinity).join("\n").toLowerCase().includes(query.replaceAll("`", ""));
+}
+
+function stateWords(task) {
+  const state = shownState(task);
+  return joined(
+    task.accepted ? "accepted" : state,
+    task.paused && state !== "paused" && "paused",
+    task.unchanged && "unchanged",
+    task.attempts > 1 && `try ${task.attempts}`,
+  );
 }
 
 /** Advance the elapsed time of each active task. */
@@ -49,8 +70,6 @@ export function showClocks(secondsSinceSurvey) {
     setText(buttons.get(task.id).querySelector(".time"), duration(task.elapsed + secondsSinceSurvey));
   }
 }
-
-export const focusTask = (id) => buttons.get(id)?.focus();
 
 export const stateBar = (counts) =>
   ordered(counts).map(([state, count]) => h("span", { "data-state": state, "--share": count }));
@@ -78,24 +97,25 @@ function create({ id }) {
   return h("button.task", { value: id, tabindex: -1 }, parts);
 }
 
-function update(button, task, { isAccepted, isOpened, isMatch }) {
-  const state = joined(isAccepted ? "accepted" : task.state, task.unchanged && "unchanged", task.attempts > 1 && `try ${task.attempts}`);
-  const notes = [...changeMarks(task), task.children.length && counted(task.children.length, "child task"), task.findings.length && counted(task.findings.length, "finding")];
+function update(button, task, { isOpened, isWanted }) {
+  const state = stateWords(task);
+  const flags = notableFlags(task).map(({ label }) => label);
+  const notes = [...flags, task.children.length && counted(task.children.length, "child task"), task.findings.length && counted(task.findings.length, "finding")];
   const texts = [
-    MARKS[task.state],
+    MARKS[shownState(task)],
     task.id,
     state,
     task.elapsed ? duration(task.elapsed) : "",
     task.title,
-    joined(...notes, task.action ?? task.message ?? task.summary),
+    joined(...notes, task.action ?? (task.message ? plainText(task.message) : task.summary)),
     task.tokens ? compact(task.tokens) : "",
   ];
-  if (!isStale(button, [texts, task.state, isOpened, isMatch])) return;
+  if (!isStale(button, [texts, isOpened, isWanted])) return;
   texts.forEach((text, part) => setText(button.children[part], text));
-  const label = `${task.id}, ${joined(state, ...changeMarks(task))}: ${task.title}`;
-  set(button, { "data-state": task.state, "aria-label": label, title: label, "aria-current": isOpened || null });
-  button.classList.toggle("unwanted", !isMatch);
-  button.classList.toggle("marked", changeMarks(task).length > 0);
+  const label = `${task.id}, ${joined(state, ...flags)}: ${task.title}`;
+  set(button, { "data-state": shownState(task), "aria-label": label, title: label, "aria-current": isOpened || null });
+  button.classList.toggle("unwanted", !isWanted);
+  button.classList.toggle("marked", flags.length > 0);
 }
 
 function showLayout() {
@@ -104,12 +124,16 @@ function showLayout() {
   const layout = chosenLayout ?? (narrow.matches ? "list" : defaultLayout);
   set(board, { "data-layout": layout });
   for (const button of byId("layouts").children) set(button, { "aria-pressed": button.value === layout });
-  if (layout !== "graph" || !isStale(board, [before, [...buttons.keys()]])) return;
-  const graph = layOut(before, status.tasks.length);
+  if (layout !== "graph") return;
+  const room = byId("progress").clientWidth;
+  if (!isStale(board, [before, [...buttons.keys()], room])) return;
+  const graph = layOut(before, status.tasks.length, room);
   boxes = graph.boxes;
-  set(board, { "--width": graph.width, "--height": graph.height, "--node-width": NODE.width, "--node-height": NODE.height });
-  [...parent.children].forEach((button, node) =>
-    set(button, { "--x": boxes[node].left, "--y": boxes[node].middle - NODE.height / 2 }));
+  set(board, { "--width": graph.width, "--height": graph.height, "--node-height": NODE.height });
+  [...parent.children].forEach((button, node) => {
+    const { left, right, middle } = boxes[node];
+    set(button, { "--x": left, "--y": middle - NODE.height / 2, "--node-width": right - left });
+  });
   drawEdges(byId("edges").firstElementChild, () => true);
   highlightEdges(null);
 }

@@ -33,7 +33,7 @@ const drawnFrom = new WeakMap();
  * Skipping a redraw keeps the element's focus and selection.
  */
 export function isStale(element, data) {
-  const stamp = JSON.stringify(data);
+  const stamp = JSON.stringify(data ?? null);
   if (drawnFrom.get(element) === stamp) return false;
   drawnFrom.set(element, stamp);
   return true;
@@ -60,6 +60,16 @@ export function syncChildren(parent, items, { key, create, update }) {
   }
   childrenByKey.set(parent, now);
   return now;
+}
+
+/** Call `redraw` whenever the width of `element` changes. */
+export function onWidthChange(element, redraw) {
+  let width;
+  new ResizeObserver(([{ contentRect }]) => {
+    if (width === contentRect.width) return;
+    width = contentRect.width;
+    requestAnimationFrame(redraw);
+  }).observe(element);
 }
 
 export const isTyping = (event) => event.target.matches("input, textarea");

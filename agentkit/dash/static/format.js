@@ -3,12 +3,13 @@
 /** The mark of each state, in the order of the progress bar, so that colour is never the only sign. */
 export const MARKS = {
   landed: "✓", done: "✓", held: "◆", checking: "◑", running: "●", asking: "?", blocked: "!",
-  failed: "×", interrupted: "‖", cancelled: "–", skipped: "»", waiting: "○",
+  failed: "×", interrupted: "■", paused: "‖", cancelled: "–", skipped: "»", waiting: "○",
 };
 
-/** Return the short names of a task's changes to what judges it. */
-export const changeMarks = (task) => [task.tests_changed && "changed tests", task.ci_changed.length && "changed CI"].filter(Boolean);
+/** Return a task's state as the page shows it. A paused task is not just waiting: it will not start. */
+export const shownState = (task) => (task.paused && task.state === "waiting" ? "paused" : task.state);
 
+export const hasSucceeded = (task) => task.state === "landed" || task.state === "done";
 export const isActive = (task) => task.state === "running" || task.state === "checking";
 
 export function duration(seconds) {
@@ -38,7 +39,7 @@ export function tokens(tasks) {
 /** Return the number of tasks in each state. */
 export function tally(tasks) {
   const counts = {};
-  for (const { state } of tasks) counts[state] = (counts[state] ?? 0) + 1;
+  for (const state of tasks.map(shownState)) counts[state] = (counts[state] ?? 0) + 1;
   return counts;
 }
 

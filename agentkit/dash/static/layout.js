@@ -1,18 +1,39 @@
-// Laying out the graph: left to right by depth, each near the nodes that it waits for.
+// Laying out the graph: left to right by depth, each near the nodes that it waits for. Tasks with no
+// edges go in rows below it.
 
 export const NODE = { width: 196, height: 58 };
-const ROW = NODE.height + 10;
+const SPACE = 10;
+const ROW = NODE.height + SPACE;
 const GAP = 52;
+const MIN_ROWS = 7;
 const MAX_ROWS = 25;
 
 /**
  * Return each node's box (left, right and middle), and the width and height of the whole graph.
  * `before[n]` lists the nodes that node n waits for. Nodes from `count` on are not tasks but joins,
- * which are drawn as points between two columns.
+ * which are drawn as points between two columns. `room` is the width that needs no scrolling.
  */
-export function layOut(before, count) {
-  const isJoin = (node) => node >= count;
+export function layOut(before, count, room) {
+  const waitedFor = new Set(before.flat());
+  const isIndependent = (node) => node < count && !before[node].length && !waitedFor.has(node);
   const order = topologicalOrder(before);
+  const graph = layOutConnected(order.filter((node) => !isIndependent(node)), before, count, room);
+  const independent = order.filter(isIndependent);
+  if (!independent.length) return graph;
+
+  const perRow = Math.min(Math.max(Math.floor((room + SPACE) / (NODE.width + SPACE)), 1), independent.length);
+  const step = (room + SPACE) / perRow;
+  const top = graph.height && graph.height + 2 * SPACE;
+  independent.forEach((node, index) => {
+    const left = (index % perRow) * step;
+    graph.boxes[node] = { left, right: left + step - SPACE, middle: top + Math.floor(index / perRow) * ROW + NODE.height / 2 };
+  });
+  const height = top + Math.ceil(independent.length / perRow) * ROW - SPACE;
+  return { boxes: graph.boxes, width: Math.max(graph.width, room), height };
+}
+
+function layOutConnected(order, before, count, room) {
+  const isJoin = (node) => node >= count;
   const depth = [];
   const columns = [];
   for (const node of order) {
@@ -20,6 +41,7 @@ export function layOut(before, count) {
     depth[node] = isJoin(node) ? deepest : deepest + 1;
     (columns[Math.max(depth[node], 0)] ??= []).push(node);
   }
+  const maxRows = fewestRowsThatFit(columns.map((column) => column.filter((node) => !isJoin(node)).length), room);
 
   const boxes = [];
   const meanMiddleBefore = (node) => before[node].reduce((total, other) => total + boxes[other].middle, 0) / before[node].length;
@@ -27,18 +49,28 @@ export function layOut(before, count) {
   for (const column of columns) {
     const tasks = column.filter((node) => !isJoin(node)).map((node) => ({ node, preferred: meanMiddleBefore(node) || 0 }));
     tasks.sort((one, other) => one.preferred - other.preferred || one.node - other.node);
-    const rows = rowsFor(tasks.map(({ preferred }) => (preferred - NODE.height / 2) / ROW));
+    const rows = rowsFor(tasks.map(({ preferred }) => (preferred - NODE.height / 2) / ROW), maxRows);
     tasks.forEach(({ node }, index) => {
-      const x = left + Math.floor(index / MAX_ROWS) * (NODE.width + 10);
+      const x = left + Math.floor(index / maxRows) * (NODE.width + SPACE);
       boxes[node] = { left: x, right: x + NODE.width, middle: rows[index] * ROW + NODE.height / 2 };
       height = Math.max(height, rows[index] * ROW + NODE.height);
     });
-    left += Math.ceil(tasks.length / MAX_ROWS) * (NODE.width + 10) - 10 + GAP;
+    left += columnWidth(tasks.length, maxRows) + GAP;
     for (const join of column.filter(isJoin)) {
       boxes[join] = { left: left - GAP / 2, right: left - GAP / 2, middle: meanMiddleBefore(join) || NODE.height / 2 };
     }
   }
   return { boxes, width: Math.max(left - GAP, 0), height };
+}
+
+const columnWidth = (size, maxRows) => Math.ceil(size / maxRows) * (NODE.width + SPACE) - SPACE;
+
+/** Return the number of rows after which a column wraps, so that long columns use the room beside them. */
+function fewestRowsThatFit(columnSizes, room) {
+  const widthWith = (rows) => columnSizes.reduce((total, size) => total + columnWidth(size, rows) + GAP, -GAP);
+  let rows = MIN_ROWS;
+  while (rows < MAX_ROWS && widthWith(rows) > room) rows++;
+  return rows;
 }
 
 /** Return an SVG path from one box to another. */
@@ -49,8 +81,8 @@ export function curve(from, to) {
 }
 
 /** Return rows that do not overlap, as near as possible to the preferred ones. A long column wraps. */
-function rowsFor(preferredRows) {
-  if (preferredRows.length > MAX_ROWS) return preferredRows.map((_, index) => index % MAX_ROWS);
+function rowsFor(preferredRows, maxRows) {
+  if (preferredRows.length > maxRows) return preferredRows.map((_, index) => index % maxRows);
   const clusters = [];
   const top = ({ total, size }) => Math.max(total / size - (size - 1) / 2, 0);
   for (const preferred of preferredRows) {

@@ -1,67 +1,84 @@
-// The entry point: polls one run, and passes each new survey of it to the parts of the page.
+// The entry point: polls the server, and shows the view that the address names.
 
-import { showBoard, showClocks } from "./board.js";
-import { byId, isStale, isTyping, set, setText } from "./dom.js";
-import { showFacts, showHeader } from "./header.js";
-import { closePanel, openAdjacentTask, setPanelSurvey, showPanel } from "./panel.js";
-import { showQuestions } from "./questions.js";
-import { route } from "./route.js";
+import { isTroubled, showAlarms, showConnection } from "./alarms.js";
+import { showAttention, tasksOf } from "./attention.js";
+import { byId, isTyping, onWidthChange, render, set } from "./dom.js";
+import { keepingFocus, onDraftChange } from "./drafts.js";
+import { guardActions } from "./guard.js";
+import { showHeader } from "./header.js";
+import { closePanel, openAdjacentTask, setPanelOrder, showPanel } from "./panel.js";
+import { route, taskName } from "./route.js";
+import { showRun, showRunTime, stateOf } from "./run.js";
 import { showRuns } from "./runs.js";
 import { poll } from "./server.js";
-import { onWidthChange, showTimeline } from "./timeline.js";
-import { showTokens } from "./tokens.js";
+import { showTheme, switchTheme } from "./theme.js";
+import { showUnsent } from "./unsent.js";
+import { forPage } from "./wording.js";
 
-const offline = byId("offline");
-let survey, received, followed, stopRun, stopRuns;
+let overview;
+let runs = [];
+/** The run on display: its `name`, its latest `survey` and when that was `received`, or an `error`. */
+let followed = {};
 
-function show(latest) {
-  [survey, received] = [latest, performance.now()];
-  const { run, state } = survey.status;
-  byId("empty").hidden = Boolean(run);
-  byId("run").hidden = !run;
-  for (const part of [showHeader, showQuestions, showBoard, showTokens, setPanelSurvey, showTime]) part(survey);
-  if (isStale(byId("runs"), [run, state])) {
-    stopRuns?.();
-    stopRuns = poll("/api/runs", {}, { every: 10_000, show: (runs) => showRuns(runs, run) });
-  }
+function show() {
+  if (!overview) return;
+  const { name, survey, error } = followed;
+  const tasks = tasksOf(overview);
+  const order = name ? orderInRun(survey) : { all: tasks.map(({ run, id }) => taskName(run, id)), toReview: overview.to_review };
+  set(document.body, { "data-view": name ? "run" : "attention" });
+  byId("attention").hidden = Boolean(name);
+  byId("run").hidden = !survey;
+  byId("no-run").hidden = !error;
+  render(byId("no-run-cause"), error?.cause, (cause) => cause && [forPage(cause), "."]);
+  showHeader(overview, { tasks, toReview: order.toReview, runState: survey && stateOf(survey).text });
+  showAlarms(survey ? [survey.status].filter(isTroubled) : overview.troubled);
+  showRuns(runs, overview.troubled);
+  setPanelOrder(order);
+  if (survey) showRun(survey);
+  showTime();
+  if (name) return;
+  keepingFocus(() => showAttention(overview));
+  showUnsent();
 }
 
-/** Advance the clocks between two surveys, starting from the server's time. */
+function orderInRun(survey) {
+  if (!survey) return { all: [], toReview: [] };
+  const nameOf = (id) => taskName(survey.status.run, id);
+  return { all: survey.status.tasks.map(({ id }) => nameOf(id)), toReview: survey.to_review.map(nameOf) };
+}
+
 function showTime() {
-  const passed = (performance.now() - received) / 1000;
-  showFacts(survey, survey.now + passed);
-  showClocks(passed);
-  if (survey.status.run) showTimeline(survey, survey.now + passed);
-}
-
-function showConnectionError(error) {
-  offline.hidden = !error;
-  setText(offline, error ? `This page is not updating: ${error.message}.` : "");
+  if (overview && followed.survey) showRunTime(followed.survey, (Date.now() - followed.received) / 1000);
 }
 
 function followRoute() {
   const { run } = route();
-  if (run !== followed) {
-    followed = run;
-    stopRun?.();
-    stopRun = poll("/api/run", { run }, { every: 300, show, fail: showConnectionError, recover: showConnectionError });
+  if (run !== followed.name) {
+    followed.stop?.();
+    followed = { name: run, stop: run ? pollRun(run) : null };
     scrollTo(0, 0);
   }
-  showBoard();
   showPanel();
+  show();
 }
 
-function switchTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  const chosen = (localStorage.theme ?? system) === "dark" ? "light" : "dark";
-  if (chosen === system) delete localStorage.theme;
-  else localStorage.theme = chosen;
-  set(document.documentElement, { "data-theme": localStorage.theme });
+function pollRun(run) {
+  function update(changes) {
+    Object.assign(followed, changes);
+    show();
+  }
+  return poll("/api/run", { run }, {
+    every: 300,
+    show: (survey) => update({ survey, received: Date.now(), error: null }),
+    fail: (error) => error.isDisconnected || update({ survey: null, error }),
+  });
 }
+
+const firstVisible = (selector) => [...document.querySelectorAll(selector)].find((element) => element.checkVisibility());
 
 const KEYS = {
-  "/": () => byId("search").focus(),
-  "?": () => document.querySelector("#questions input")?.focus(),
+  "/": () => firstVisible("#search")?.focus(),
+  "?": () => firstVisible(".question input")?.focus(),
   j: () => openAdjacentTask(1),
   k: () => openAdjacentTask(-1),
   Escape: closePanel,
@@ -69,17 +86,36 @@ const KEYS = {
 
 addEventListener("keydown", (event) => {
   const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
-  if (hasModifier || byId("confirm").open || !(event.key in KEYS)) return;
+  if (hasModifier || byId("confirm").open || !Object.hasOwn(KEYS, event.key)) return;
   const closesPanel = event.key === "Escape" && route().task;
   if (isTyping(event) && !closesPanel) return;
   event.preventDefault();
   KEYS[event.key]();
 });
 addEventListener("hashchange", followRoute);
-onWidthChange(() => survey && showTime());
+onWidthChange(byId("run"), show);
+onDraftChange(showUnsent);
 set(byId("theme"), { onclick: switchTheme });
-set(document.documentElement, { "data-theme": localStorage.theme });
 setInterval(() => {
-  if (survey?.status.live && offline.hidden && !document.hidden) showTime();
+  if (followed.survey?.status.live && byId("offline").hidden && !document.hidden) showTime();
 }, 1000);
+
+showTheme();
+guardActions();
+poll("/api/overview", {}, {
+  every: 500,
+  show(latest) {
+    overview = latest;
+    show();
+  },
+  fail: showConnection,
+  recover: showConnection,
+});
+poll("/api/runs", {}, {
+  every: 1500,
+  show(latest) {
+    runs = latest;
+    show();
+  },
+});
 followRoute();

@@ -1,164 +1,173 @@
 // The side panel for one task: its tabs and its action buttons.
 
-import { act, toast } from "./actions.js";
-import { focusTask } from "./board.js";
-import { byId, h, render, set, setText, syncChildren } from "./dom.js";
-import { changeMarks, isActive, joined, tokens } from "./format.js";
-import { navigate, route, taskName } from "./route.js";
+import { act, showOffers } from "./actions.js";
+import { byId, h, render, set, setText } from "./dom.js";
+import { attachDraft, deleteDraft } from "./drafts.js";
+import { joined, shownState, tokens } from "./format.js";
+import { taskOffers, warningFor } from "./offers.js";
+import { showQuestions } from "./questions.js";
+import { navigate, route } from "./route.js";
 import { poll } from "./server.js";
 import * as tabs from "./tabs.js";
+import { forPage } from "./wording.js";
 
-/** `ofTask` draws from the task's details, and `draw` from the response at `path`. A tab may have both. */
+/** A tab has parts, which are drawn from the task, from its diff, or from the documents at `path`. */
 const TABS = {
-  summary: { ofTask: tabs.summary, path: "/api/diff", draw: (patch) => patch.text && tabs.diff(patch) },
-  brief: { path: "/api/brief", draw: tabs.documents("This task has no saved brief.") },
-  log: { path: "/api/log", draw: tabs.documents("The log is empty."), isLive: true },
-  diff: { path: "/api/diff", draw: tabs.diff },
-  checks: { ofTask: tabs.checks },
-  envelopes: { path: "/api/envelopes", draw: tabs.documents("This task has no envelopes yet.") },
+  summary: { hasQuestions: true, parts: [["task", tabs.outcome], ["diff", tabs.changesIfAny], ["task", tabs.details]] },
+  diff: { parts: [["diff", tabs.changes]] },
+  checks: { parts: [["task", tabs.checks]] },
+  log: { path: "/api/log", parts: [["documents", tabs.documents("The log is empty.")]], isLive: true },
+  brief: { path: "/api/brief", parts: [["documents", tabs.documents("This task has no saved brief.")]] },
+  envelopes: { path: "/api/envelopes", parts: [["documents", tabs.documents("This task has no envelopes yet.")]] },
 };
 
-const [panel, body, message] = ["panel", "panel-body", "message"].map(byId);
+const [panel, body, message, reminder] = ["panel", "panel-body", "message", "message-needed"].map(byId);
 const covering = matchMedia("(max-width: 1000px)");
-const drafts = new Map();
-let survey, task, opened;
-let stops = [];
 
-export function setPanelSurvey(latest) {
-  survey = latest;
-  if (task) showTask();
+/** The open task's `name`, and the latest `task`, `diff` and `documents` from the server, or an `error`. */
+let opened = { name: null, stops: [] };
+let tab, stopDocuments;
+let order = { all: [], toReview: [] };
+
+/** Set the names of the tasks that the arrows go through: `all`, or in a review those `toReview`. */
+export function setPanelOrder(latest) {
+  order = latest;
+  if (opened.task) showHeading(opened.task);
 }
 
-/** Show the task and the tab that the route names, and start polling for them. */
+/** Show the task and the tab that the route names, and poll for them. */
 export function showPanel() {
-  const { task: name, tab } = route();
-  stops.forEach((stop) => stop());
-  stops = [];
-  if (name !== opened) switchTask(name);
+  const { task: name, tab: tabName } = route();
+  const chosen = Object.hasOwn(TABS, tabName) ? tabName : "summary";
+  if (name === opened.name && TABS[chosen] === tab) return;
+  stopDocuments?.();
+  if (name !== opened.name) switchTask(name);
+  tab = TABS[chosen];
   if (!name) return;
 
-  const chosen = Object.hasOwn(TABS, tab) ? tab : "summary";
   for (const button of byId("tabs").children) {
     set(button, { "aria-selected": button.value === chosen, tabindex: button.value === chosen ? 0 : -1 });
   }
-  const { ofTask, path, draw, isLive } = TABS[chosen];
-  const [details, extra] = [h("div"), h("div")];
-  body.replaceChildren(details, extra);
-  const fail = (error) => render(extra, error.message, (why) => error.code !== "not-started" && tabs.placeholder(why));
-
-  function show(latest) {
-    task = latest;
-    showTask();
-    if (ofTask) render(details, { ...task, elapsed: null }, ofTask);
-  }
-  function showContent(content) {
-    const isAtEnd = body.scrollTop + body.clientHeight >= body.scrollHeight - 40;
-    render(extra, content, draw);
-    if (isLive && isAtEnd) body.scrollTop = body.scrollHeight;
-  }
-  stops.push(poll("/api/task", { task: name }, { every: 500, show, fail }));
-  if (path) stops.push(poll(path, { task: name }, { every: isLive ? 500 : 1000, show: showContent, fail }));
+  body.replaceChildren(h("div.rows"), ...tab.parts.map(() => h("div")));
+  body.scrollTop = 0;
+  opened.documents = null;
+  stopDocuments = tab.path && follow("documents", tab.path, tab.isLive ? 500 : 1000);
+  showContent();
 }
 
 function switchTask(name) {
-  const previous = task;
-  drafts.set(opened, message.value);
-  message.value = drafts.get(name) ?? "";
-  [opened, task] = [name, undefined];
+  const previous = opened;
+  previous.stops.forEach((stop) => stop());
+  opened = { name, stops: [] };
   panel.hidden = !name;
   disableCoveredPage();
   // Until the new task has loaded, no button may act on the previous one.
-  syncChildren(byId("task-actions"), [], {});
+  showOffers(byId("task-actions"), []);
+  attachDraft(message, null);
+  message.hidden = reminder.hidden = true;
   for (const part of ["id", "state", "facts", "title"]) setText(byId(`panel-${part}`), "");
-  if (name) panel.focus();
-  else focusTask(previous?.id);
+  if (name) {
+    opened.stops = [follow("task", "/api/task", 500), follow("diff", "/api/diff", 1000)];
+    panel.focus();
+  } else {
+    const openers = [...document.querySelectorAll(".task, .task-link")].filter((button) => button.checkVisibility());
+    openers.find(({ value }) => value === previous.name || value === previous.task?.id)?.focus();
+  }
+}
+
+/** Keep `opened[source]` up to date with the JSON at `path`. Returns a function that stops. */
+function follow(source, path, every) {
+  function update(value) {
+    opened[source] = value;
+    showContent();
+  }
+  // What is on display stays while the server is away.
+  const fail = (error) => (error.isDisconnected && opened[source]) || update({ error: error.message });
+  return poll(path, { task: opened.name }, { every, show: update, fail });
 }
 
 function disableCoveredPage() {
   byId("page").inert = !panel.hidden && covering.matches;
 }
 
-function showTask() {
-  const isAccepted = survey?.status.run === task.run && survey.accepted.includes(task.id);
+function showContent() {
+  const { task } = opened;
+  const [questions, ...parts] = body.children;
+  if (!task) return;
+  if (task.error) {
+    showOffers(byId("task-actions"), []);
+    parts.forEach((part, index) => render(part, index === 0 && task.error, (cause) => cause && drawError(cause)));
+    return;
+  }
+  const wasAtEnd = body.scrollTop + body.clientHeight >= body.scrollHeight - 40;
+  const sources = { ...opened, task: { ...task, elapsed: null } };
+  showQuestions(questions, tab.hasQuestions ? [task] : [], { isInPanel: true });
+  tab.parts.forEach(([source, draw], index) =>
+    render(parts[index], sources[source], (value) => value && (value.error ? drawError(value.error) : draw(value))));
+  if (tab.isLive && wasAtEnd) body.scrollTop = body.scrollHeight;
+  showHeading(task);
+  showFooter(task);
+}
+
+const drawError = (cause) => h("p.quiet", {}, forPage(cause), ".");
+
+function showHeading(task) {
+  if (task.error) return;
   setText(byId("panel-id"), task.id);
   setText(byId("panel-title"), task.title);
-  setText(byId("panel-state"), task.state);
-  set(byId("panel-state"), { "data-state": task.state });
-  const toReview = route().review && `${survey?.to_review.length ?? 0} to review`;
+  setText(byId("panel-state"), shownState(task));
+  set(byId("panel-state"), { "data-state": shownState(task) });
   const facts = [
-    isAccepted && "accepted",
+    task.accepted && "accepted",
+    task.paused && shownState(task) !== "paused" && "paused",
     task.unchanged && "unchanged",
-    ...changeMarks(task),
     task.mode !== "worktree" && (task.mode === "review" ? "read-only" : `${task.mode} mode`),
     task.dispatches.at(-1)?.provider,
     tokens([task]),
-    toReview,
+    route().review && `${order.toReview.length} to review`,
   ];
   setText(byId("panel-facts"), joined(...facts));
-
-  const possible = actions(isAccepted);
-  message.hidden = !possible.some(({ takesText }) => takesText);
-  message.placeholder = task.verdicts.includes("redo") ? "What should the worker do differently?" : "Message to the worker";
-  syncChildren(byId("task-actions"), possible, {
-    key: ({ action }) => action,
-    create: ({ style = "" }) => h(`button${style}`),
-    update(button, offer) {
-      setText(button, offer.label);
-      button.onclick = () => press(button, offer);
-    },
-  });
 }
 
-/** Return the actions that the task's state allows. */
-function actions(isAccepted) {
-  const { id, state, verdicts, reason } = task;
-  const isOpen = isActive(task) || ["waiting", "asking"].includes(state);
-  const isLanded = state === "landed";
-  const isStopped = ["interrupted", "cancelled"].includes(state) && !["discarded", "reverted", "dropped"].includes(reason);
-  const acceptLabel = state === "held" ? "Accept and land" : "Accept";
-  const redoWarning = isLanded ? `Revert ${id} in a new commit, and have a worker do it again?` : null;
-  return [
-    verdicts.includes("accept") && !isAccepted && { action: "accept", label: acceptLabel, style: ".primary", isVerdict: true },
-    isOpen && { action: "send", label: "Send", style: ".primary", takesText: true },
-    verdicts.includes("redo") && { action: "redo", label: "Redo with note", takesText: true, isVerdict: true, warning: redoWarning },
-    state === "waiting" && !task.paused && { action: "pause", label: "Pause task" },
-    (isStopped || task.paused) && { action: "resume", label: "Resume task" },
-    isOpen && { action: "cancel", label: "Cancel task", warning: `Stop ${id}? Its work is kept.` },
-    verdicts.includes("revert") && {
-      action: isLanded ? "revert" : "discard",
-      label: isLanded ? "Revert" : "Discard",
-      style: ".danger",
-      isVerdict: true,
-      warning: isLanded ? `Undo ${id} in a new commit? Any checks must pass first.` : `Discard the work of ${id}? The task stays open in the plan.`,
-    },
-  ].filter(Boolean);
+function showFooter(task) {
+  // Work cannot be accepted before its diff has arrived, unless there can be no diff.
+  const hasDiff = Boolean(opened.diff?.error) || opened.diff?.version === task.version;
+  const offers = taskOffers(task).map((offer, index) => ({
+    style: index === 0 ? ".primary" : "",
+    ...offer,
+    ...(offer.action === "accept" && { seen: task.version, isDisabled: !hasDiff }),
+  }));
+  const needs = offers.find((offer) => offer.needs)?.needs;
+  attachDraft(message, task);
+  message.hidden = !needs && !message.value;
+  message.placeholder = needs ?? "";
+  showOffers(byId("task-actions"), offers, (button, offer) => press(button, task, offer));
 }
 
-async function press(button, { action, takesText, isVerdict, warning }) {
-  const name = opened;
-  if (takesText && !message.value.trim()) return message.focus();
-  const next = nextToReview();
-  if (!(await act(button, action, { name, text: takesText ? message.value : "" }, warning))) return;
-  if (takesText) drafts.delete(name);
-  if (name !== opened) return;
-  if (takesText) message.value = "";
-  if (!isVerdict || !route().review) return;
-  navigate(next ? { task: next } : { task: null, review: null });
-  if (!next) toast("That was the last task to review.");
+async function press(button, task, offer) {
+  const { action, name, seen, needs, isVerdict } = offer;
+  const text = needs ? message.value : "";
+  if (needs && !text.trim()) {
+    setText(reminder, `${needs} first.`);
+    reminder.hidden = false;
+    message.focus();
+    return;
+  }
+  const [before, next] = [opened, nextToReview()];
+  if (!(await act(button, action, { name, text, seen }, warningFor(task, offer)))) return;
+  if (needs) deleteDraft(task, text);
+  if (opened === before && isVerdict && route().review) navigate(next ? { task: next } : { task: null, review: null });
 }
 
 function nextToReview() {
-  const due = survey.to_review;
-  const others = [...due.slice(due.indexOf(task.id) + 1), ...due].filter((id) => id !== task.id);
-  return others.length ? taskName(survey.status.run, others[0]) : null;
+  const due = order.toReview;
+  return [...due.slice(due.indexOf(opened.name) + 1), ...due].find((name) => name !== opened.name);
 }
 
 /** Open the next task (1) or the previous one (-1). A review skips the tasks that need no verdict. */
 export function openAdjacentTask(offset) {
-  if (!survey) return;
-  const ids = route().review ? survey.to_review : survey.status.tasks.map(({ id }) => id);
-  const names = ids.map((id) => taskName(survey.status.run, id));
-  const name = names[names.indexOf(opened) + offset];
+  const names = route().review ? order.toReview : order.all;
+  const name = names[names.indexOf(opened.name) + offset];
   if (name) navigate({ task: name });
 }
 
@@ -170,9 +179,10 @@ function moveAmongTabs(event) {
   event.target[beside]?.click();
 }
 
-byId("tabs").append(...Object.keys(TABS).map((tab) =>
-  h("button", { role: "tab", value: tab, onclick: () => navigate({ tab }), onkeydown: moveAmongTabs }, tab)));
+byId("tabs").append(...Object.keys(TABS).map((name) =>
+  h("button", { role: "tab", value: name, onclick: () => navigate({ tab: name }), onkeydown: moveAmongTabs }, name)));
 set(byId("previous"), { onclick: () => openAdjacentTask(-1) });
 set(byId("next"), { onclick: () => openAdjacentTask(1) });
 set(byId("close"), { onclick: closePanel });
+set(message, { oninput: () => (reminder.hidden = true) });
 covering.addEventListener("change", disableCoveredPage);

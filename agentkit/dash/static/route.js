@@ -1,13 +1,13 @@
 // The run, task and tab on display. They are kept in the URL's hash, so Back and reloading work.
 
-/** Return the current route. A null `run` means the latest. `task` is `<run>:<id>`, or a dispatch. */
+/** Return the current route. With no `run`, the view is what needs the user. `task` is `<run>:<id>`, or a dispatch. */
 export function route() {
   const parts = new URLSearchParams(location.hash.slice(1));
   return { run: parts.get("run"), task: parts.get("task"), tab: parts.get("tab"), review: parts.get("review") };
 }
 
 /** Return the hash of the current route with `changes` applied. Null removes a part. */
-export function hashFor(changes) {
+function hashFor(changes) {
   return `#${new URLSearchParams(Object.entries({ ...route(), ...changes }).filter(([, value]) => value))}`;
 }
 
@@ -15,4 +15,5 @@ export function navigate(changes) {
   location.hash = hashFor(changes);
 }
 
+export const runHash = (run) => `#${new URLSearchParams({ run })}`;
 export const taskName = (run, id) => `${run}:${id}`;

@@ -1,29 +1,37 @@
-// Past runs, newest first.
+// The list of runs: the live ones, and then the others, newest first.
 
+import { showOffers } from "./actions.js";
 import { stateBar } from "./board.js";
 import { byId, h, render, set, syncChildren } from "./dom.js";
 import { compact, duration, joined, moment, ordered } from "./format.js";
-import { runPill } from "./header.js";
-import { hashFor } from "./route.js";
+import { route, runHash } from "./route.js";
+import { runState } from "./run-state.js";
 
-export function showRuns(runs, current) {
-  syncChildren(byId("runs"), runs, {
+/** `troubled` has the health of the runs that are stuck or dead. */
+export function showRuns(runs, troubled) {
+  const live = runs.filter((run) => run.live);
+  byId("runs-card").hidden = !runs.length;
+  showOffers(byId("runs-actions"), [
+    live.length > 1 && { action: "cancel-all", label: "Cancel all", warning: "Stop every worker of every live run? Their work is kept." },
+  ]);
+  syncChildren(byId("runs"), [...live, ...runs.filter((run) => !run.live)], {
     key: ({ run }) => run,
-    create: ({ run }) => h("a.run", { href: hashFor({ run, task: null, tab: null, review: null }) }),
+    create: ({ run }) => h("a.run", { href: runHash(run) }),
     update(link, past) {
-      set(link, { "aria-current": past.run === current || null });
-      render(link, past, draw);
+      set(link, { "aria-current": past.run === route().run || null });
+      render(link, { ...past, health: troubled.find(({ run }) => run === past.run)?.health }, draw);
     },
   });
 }
 
-function draw({ run, state, plan, title, target, started, ended, counts, tokens }) {
-  const states = ordered(counts).map(([name, count]) => `${count} ${name}`).join(", ");
+function draw(past) {
+  const { run, name, target, started, ended, counts, tokens } = past;
+  const { text, colour } = runState(past, counts);
+  const states = ordered(counts).map(([state, count]) => `${count} ${state}`).join(", ");
   return [
-    h("span.id", {}, run),
-    runPill(state),
-    h("span", {}, `${title ?? plan ?? "several tasks"} → ${target}`),
+    h("span.name", { title: `${run}: ${name}` }, name),
+    h("span.pill", { "data-state": colour }, text),
     h("span.bar", { role: "img", "aria-label": states, title: states }, stateBar(counts)),
-    h("span.quiet", {}, joined(moment(started), ended && duration(ended - started), tokens && `${compact(tokens)} tokens`)),
+    h("span.quiet", {}, joined(`→ ${target}`, moment(started), ended && duration(ended - started), tokens && `${compact(tokens)} tokens`)),
   ];
 }

@@ -1,27 +1,34 @@
 // Requests to the dashboard's server: polling, and posting actions.
 
-const HIDDEN_PAUSE_MS = 5000;
+const LONGEST_PAUSE_MS = 5000;
+const OFFLINE = { code: "offline", message: "the dashboard's server is not responding", hint: "start `agentkit dash` again" };
+const RESTARTED = { code: "wrong-token", message: "the dashboard was restarted, and has a new address" };
 const token = new URLSearchParams(location.search).get("token");
 
 export class Refusal extends Error {
   constructor({ code, message, hint }) {
     super(hint ? `${message}; ${hint}` : message);
     this.code = code;
+    this.cause = message;
+  }
+
+  /** Whether the server is gone or has been restarted, so that every request fails. */
+  get isDisconnected() {
+    return this.code === "offline" || this.code === "wrong-token";
   }
 }
 
 /** Resolve to a response's body and ETag, or to null if it is unchanged. Throws a `Refusal`. */
 async function request(path, { headers, ...options }) {
-  let response;
   try {
-    response = await fetch(path, { ...options, headers: { ...headers, Authorization: `Bearer ${token}` } });
+    const response = await fetch(path, { ...options, headers: { ...headers, Authorization: `Bearer ${token}` } });
     if (response.status === 304) return null;
     const body = await response.json();
     if (response.ok) return { body, tag: response.headers.get("ETag") };
-    throw new Refusal(body.error);
+    throw new Refusal(response.status === 401 ? RESTARTED : body.error);
   } catch (error) {
     if (error instanceof Refusal) throw error;
-    throw new Refusal({ code: "offline", message: "the dashboard's server is not responding", hint: "start `agentkit dash` again" });
+    throw new Refusal(OFFLINE);
   }
 }
 
@@ -37,6 +44,7 @@ export function poll(path, query, { every, show, fail, recover }) {
     refreshAgain = isPending;
     if (isPending) return;
     isPending = true;
+    const asked = Date.now();
     try {
       const answer = await request(url, {
         headers: tag ? { "If-None-Match": tag } : {},
@@ -52,7 +60,8 @@ export function poll(path, query, { every, show, fail, recover }) {
       if (polls.has(refresh)) fail?.(error);
     } finally {
       isPending = false;
-      const pause = document.hidden ? HIDDEN_PAUSE_MS : every;
+      // A slow answer lengthens the pause, so that polling never keeps the server busy.
+      const pause = document.hidden ? LONGEST_PAUSE_MS : Math.min(Math.max(every, 2 * (Date.now() - asked)), LONGEST_PAUSE_MS);
       if (polls.has(refresh)) timer = setTimeout(refresh, refreshAgain ? 0 : pause);
     }
   }

@@ -14,18 +14,10 @@ const LETTER_PIXELS = 8;
 const TICK_PIXELS = 80;
 const byNumber = new Intl.Collator("en", { numeric: true }).compare;
 
-let width = 0;
-
-/** Call `redraw` whenever the width of the lanes changes. */
-export function onWidthChange(redraw) {
-  new ResizeObserver(([{ contentRect }]) => {
-    if (width === contentRect.width) return;
-    width = contentRect.width;
-    requestAnimationFrame(redraw);
-  }).observe(byId("axis"));
-}
-
 export function showTimeline({ status, spans, started }, now) {
+  byId("timeline-card").hidden = !spans.length;
+  if (!spans.length) return;
+  const width = byId("axis").clientWidth;
   const all = spans.map((span) => ({ ...span, end: span.end ?? Math.max(now, span.start) }));
   const end = all.reduce((last, span) => Math.max(last, span.end), started);
   const folds = idleFolds(all, started, end);

@@ -20,10 +20,9 @@ export function showTokens({ status, tokens }) {
   const tasks = Object.entries(tokens).map(([id, parts]) => ({ id, parts, total: sum(Object.values(parts)) }));
   tasks.sort((one, other) => other.total - one.total);
   const rest = tasks.slice(SHOWN);
-  let note = null;
-  if (rest.length) note = `${counted(rest.length, "other task")}: ${compact(sum(rest.map(({ total }) => total)))}`;
-  else if (!tasks.length) note = "No tokens counted yet.";
-  set(byId("spenders"), { "data-note": note });
+  const note = `${counted(rest.length, "other task")}: ${compact(sum(rest.map(({ total }) => total)))}`;
+  byId("tokens-card").hidden = !tasks.length;
+  set(byId("spenders"), { "data-note": rest.length ? note : null });
   syncChildren(byId("spenders"), tasks.slice(0, SHOWN), {
     key: ({ id }) => taskName(status.run, id),
     create: ({ id }) => h("button.spender", { onclick: () => navigate({ task: taskName(status.run, id) }) }),

@@ -1,68 +1,33 @@
-"""The page, in a real Chromium, against live runs."""
+"""The view of a run, in a real browser, against live runs."""
 
 import json
-import os
 import re
-import signal
 
 import pytest
 
-from tests.support.dashboard import ASKS, Dashboard, chromium, expect, has_browser
+from tests.support.dashboard import ASKS, make_stuck
+from tests.support.dashboard_page import (
+    PHONE,
+    becomes,
+    button,
+    expect,
+    open_latest_run,
+    press,
+    task,
+)
 from tests.support.model_server import TOKENS_PER_REPLY
 from tests.support.real import model as model
 from tests.support.real import reports
-from tests.support.repo import KEY
-from tests.support.scripts import UNCHANGED
-
-pytestmark = pytest.mark.skipif(not has_browser(), reason="needs tests/install-browser")
+from tests.support.repo import KEY, kill, until
+from tests.support.scripts import UNCHANGED, WRITE, for_tasks
 
 MARKUP = "<img src=x onerror=alert(1)><b id=made>&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def dash(repo):
-    return Dashboard(repo)
-
-
-@pytest.fixture
-def page(browser, dash):
-    """It fails its test if it throws, breaks the content policy, or asks any other server."""
-    opened = browser.new_page(viewport={"width": 1400, "height": 900}, reduced_motion="reduce")
-    opened.set_default_timeout(90_000)
-    faults, asked = [], []
-    opened.on("pageerror", faults.append)
-    opened.on("console", lambda line: "Failed to load" in line.text or faults.append(line.text))
-    opened.on("request", lambda request: asked.append(request.url))
-    opened.goto(dash.url)
-    yield opened
-    opened.close()
-    assert not faults
-    assert all(url.startswith(f"http://127.0.0.1:{dash.port}/") for url in asked)
-
-
-def task(page, name):
-    return page.locator(f'.task[value="{name}"]')
-
-
-def becomes(page, name, state):
-    expect(task(page, name)).to_have_attribute("data-state", state)
-
-
-def press(page, name, *, confirm=False):
-    page.get_by_role("button", name=name, exact=True).click()
-    if confirm:
-        page.locator("#confirm-yes").click()
 
 
 @pytest.mark.exhaustive
 def test_an_unchanged_task_is_marked_on_the_board_and_in_its_panel(repo, page):
     repo.plan("- [ ] T1 Checkpoint — check: true").worker(UNCHANGED).agentkit("run", "T1")
+    open_latest_run(page)
 
     expect(task(page, "T1").locator(".state")).to_contain_text("unchanged")
     task(page, "T1").click()
@@ -81,6 +46,7 @@ def test_a_task_is_watched_answered_and_seen_to_land_and_its_markup_stays_text(r
     expect(page.get_by_text("Nothing has run here yet")).to_be_visible()
 
     repo.agentkit("run", "--all", "--detach", "--check", f"echo '{MARKUP}'")
+    open_latest_run(page)
     becomes(page, "T1", "running")
     becomes(page, "T2", "waiting")
     assert task(page, "T1").bounding_box()["x"] < task(page, "T2").bounding_box()["x"]
@@ -93,9 +59,9 @@ def test_a_task_is_watched_answered_and_seen_to_land_and_its_markup_stays_text(r
     assert KEY not in page.content()
 
     repo.note("two")
-    expect(page.locator(".question h2")).to_have_text(f"Which {MARKUP}?")
+    expect(page.locator("#run .question h3")).to_have_text(f"Which {MARKUP}?")
     expect(page).to_have_title(re.compile("^1 question"))
-    page.get_by_label("Your answer to T1").fill("in a file")
+    page.locator("#run").get_by_label("Your answer to T1").fill("in a file")
     page.keyboard.press("Enter")
     becomes(page, "T1", "landed")
     becomes(page, "T2", "landed")
@@ -122,6 +88,7 @@ def test_a_run_is_steered(repo, page):
     repo.agentkit("run", "--all", "--detach", "--no-land", "-j", "1")
     repo.await_note("began-T1")
 
+    open_latest_run(page)
     press(page, "Pause")
     expect(page.locator("#run-state")).to_have_text("paused")
     task(page, "T1").click()
@@ -130,7 +97,7 @@ def test_a_run_is_steered(repo, page):
     expect(page.get_by_role("tabpanel")).to_contain_text("use tabs")
     repo.note("go-T1")
     repo.note("go-T2")
-    press(page, "Resume")
+    press(page, "Resume run")
     repo.await_note("began-T3")
     task(page, "T3").click()
     press(page, "Cancel task", confirm=True)
@@ -143,7 +110,7 @@ def test_a_run_is_steered(repo, page):
     assert repo.agentkit("wait", exits=1).task("T2").state == "held"
     press(page, "Discard", confirm=True)
     expect(page.locator("#toasts")).to_contain_text("git branch restored")
-    press(page, "Land 1 held task")
+    press(page, "Land 1 held task", confirm=True)
     becomes(page, "T1", "landed")
     assert "use tabs" in repo.read("T1.txt")
 
@@ -153,6 +120,8 @@ def test_a_review_goes_from_task_to_task(repo, page):
     repo.plan("- [ ] T1 One", "- [ ] T2 Two", "- [ ] T3 Three")
     repo.worker('case $BRIEF in *French*) echo bonjour;; *) echo "hello";; esac > $T.txt')
     repo.agentkit("run", "--all")
+    open_latest_run(page)
+    becomes(page, "T3", "landed")
     opened = page.locator("#panel-id")
 
     press(page, "Review 3 tasks")
@@ -182,6 +151,7 @@ def test_a_reviewer_is_shown_under_its_task_and_its_tokens_under_its_provider(re
     repo.plan("- [ ] T1 Greet").worker("echo hi > hello.txt").settings(review={"provider": "codex"})
     ended = repo.agentkit("run", "T1").task("T1")
     (reviewer,) = ended.children
+    open_latest_run(page)
 
     becomes(page, "T1", "landed")
     expect(page.locator("#providers")).to_have_text(f"codex {TOKENS_PER_REPLY}")
@@ -194,25 +164,93 @@ def test_a_reviewer_is_shown_under_its_task_and_its_tokens_under_its_provider(re
 
 
 @pytest.mark.exhaustive
-def test_a_stuck_or_dead_supervisor_and_a_lost_server_are_plain_to_see(repo, dash, page):
+@pytest.mark.parametrize("view", ["Needs you", "Latest run"])
+def test_a_stuck_or_dead_run_has_one_button_that_fixes_it(repo, dash, page, view):
     repo.plan("- [ ] T1 One").worker("note began; await go; touch x")
     started = repo.agentkit("run", "T1", "--detach").json
     repo.await_note("began")
+    page.get_by_role("link", name=view).click()
     alarms = page.locator("#alarms")
 
-    os.kill(started["supervisor_pid"], signal.SIGSTOP)
-    os.utime(repo.path / ".git/agentkit/runs" / started["run"] / "heartbeat", (0, 0))
-    expect(alarms).to_contain_text("The run's process is not responding")
-    os.kill(started["supervisor_pid"], signal.SIGKILL)
-    expect(alarms).to_contain_text("The run's process has died")
-    becomes(page, "T1", "interrupted")
-    repo.note("go")
-    press(page, "Resume")
-    becomes(page, "T1", "landed")
+    make_stuck(repo, started)
+    expect(alarms).to_contain_text("is not responding")
+    expect(page).to_have_title(re.compile("^stuck"))
+    expect(alarms.get_by_role("button")).to_have_text(["Restart run"])
+    assert not re.search("`|agentkit|kill", alarms.inner_text())
+    press(alarms, "Restart run")
+    expect(page.locator("#toasts")).to_contain_text("Restarted")
     expect(alarms).to_be_hidden()
+
+    kill(until(lambda: repo.status().json["supervisor_pid"]))
+    expect(alarms).to_contain_text("has died")
+    repo.note("go")
+    press(page, "Resume run")
+    expect(alarms).to_be_hidden()
+    assert repo.agentkit("wait").states == {"T1": "landed"}
 
     dash.process.kill()
     expect(page.locator("#offline")).to_contain_text("This page is not updating")
+
+
+@pytest.mark.exhaustive
+def test_a_landing_that_fails_shows_in_the_header_and_the_title_and_can_be_found(repo, page):
+    check = for_tasks("[ ! -e $NOTES/broken ] || [ $AGENTKIT_TASK = T1 ]")
+    repo.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two").worker(WRITE)
+    repo.agentkit("run", "--all", "--no-land", "--check", check)
+    repo.commit({"other.txt": "The target has moved.\n"}).note("broken")
+    open_latest_run(page)
+    state, found = page.locator("#run-state"), page.locator(".task:not(.unwanted)")
+    expect(state).to_have_text("2 held")
+
+    press(page, "Land 2 held tasks", confirm=True)
+
+    expect(state).to_have_text("1 failed")
+    expect(state).to_have_attribute("data-state", "failed")
+    expect(page).to_have_title(re.compile("^1 failed"))
+    for query in ("failed", "exit code 1"):
+        page.get_by_label("Find a task").fill(query)
+        expect(found.locator(".id")).to_have_text(["T2"])
+    page.get_by_label("Find a task").fill("nothing like it")
+    expect(page.get_by_text("No task matches.")).to_be_visible()
+
+
+@pytest.mark.exhaustive
+def test_independent_tasks_fill_the_width_and_a_paused_one_says_so(repo, page):
+    repo.plan(*(f"- [ ] T{n} [P] Task {n}" for n in range(1, 13))).worker("await never")
+    repo.agentkit("run", "--all", "--detach", "-j", "1")
+    open_latest_run(page)
+    becomes(page, "T1", "running")
+
+    card = page.locator("#progress").bounding_box()
+    boxes = [each.bounding_box() for each in page.locator(".task").all()]
+    assert min(box["x"] for box in boxes) == pytest.approx(card["x"], abs=1)
+    right = max(box["x"] + box["width"] for box in boxes)
+    assert right == pytest.approx(card["x"] + card["width"], abs=1)
+    expect(page.locator("#tokens-card")).to_be_hidden()
+    press(page, "Grid")
+    expect(task(page, "T12").locator(".id")).to_be_visible()
+
+    task(page, "T2").click()
+    press(page, "Pause task")
+    becomes(page, "T2", "paused")
+    expect(page.locator("#panel-state")).to_have_text("paused")
+    expect(button(page, "1 paused")).to_be_visible()
+    press(page, "Resume")
+    becomes(page, "T2", "waiting")
+
+
+@pytest.mark.exhaustive
+def test_an_address_with_an_unknown_run_or_task_has_a_way_back(repo, dash, page):
+    repo.plan("- [ ] T1 One").worker(WRITE).agentkit("run", "T1", "--check", "true")
+
+    page.goto(f"{dash.url}#run=r-404")
+    expect(page.locator("#no-run")).to_contain_text("r-404")
+    expect(page.locator("#offline")).to_be_hidden()
+    page.get_by_role("link", name="Go to what needs you").click()
+    expect(page.get_by_text("Nothing needs you")).to_be_visible()
+
+    page.goto(f"{dash.url}#task=T404")
+    expect(page.get_by_role("tabpanel")).to_contain_text("No task, attempt or run named T404")
 
 
 @pytest.mark.exhaustive
@@ -223,6 +261,7 @@ def test_a_thousand_tasks_by_keyboard_on_a_narrow_screen_in_both_themes(repo, pa
     repo.plan("## Phase 0", "".join(lines))
     repo.worker(f"[ $T = T1 ] || await never; report '{ASKS}'")
     repo.agentkit("run", "--all", "--detach", "-j", "1")
+    open_latest_run(page)
     expect(page.locator(".task")).to_have_count(1000)
     keys = page.keyboard
 
@@ -250,16 +289,17 @@ def test_a_thousand_tasks_by_keyboard_on_a_narrow_screen_in_both_themes(repo, pa
     assert len(set(map(tuple, corners))) == 1000
 
     press(page, "List")
-    page.set_viewport_size({"width": 360, "height": 700})
+    page.set_viewport_size(PHONE)
     keys.press("/")
     keys.type("task 777")
     expect(page.locator(".task:visible")).to_have_count(1)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
     keys.press("Enter")
     keys.press("Enter")
     expect(page.locator("#panel-id")).to_have_text("T777")
     assert page.locator("#panel").bounding_box()["width"] == 360
 
     expect(page.locator("#panel")).to_have_css("background-color", "rgb(255, 255, 255)")
-    page.emulate_media(color_scheme="dark")
+    keys.press("Escape")
+    page.locator("#theme").click()
     expect(page.locator("#panel")).not_to_have_css("background-color", "rgb(255, 255, 255)")

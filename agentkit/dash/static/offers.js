@@ -1,0 +1,54 @@
+// The actions that a task's state allows. The list shows the first of them, and the panel all.
+
+import { draftText } from "./drafts.js";
+import { isActive } from "./format.js";
+import { taskName } from "./route.js";
+
+const GIVEN_UP = ["discarded", "reverted", "dropped"];
+const NOTE_NOT_SENT = "Your note will not be sent to the worker. It is kept as a draft.";
+
+/** Return the offers for a task, the likeliest first. One with `needs` sends the user's text. */
+export function taskOffers(task) {
+  const { id, state, verdicts, paused, questions } = task;
+  const isPending = isActive(task) || state === "waiting";
+  const isLanded = state === "landed";
+  const canResume = ["failed", "interrupted", "cancelled"].includes(state) && !GIVEN_UP.includes(task.reason);
+  const offers = [
+    verdicts.includes("accept") && !task.accepted && {
+      action: "accept",
+      label: state === "held" ? "Accept and land" : "Accept",
+      isVerdict: true,
+    },
+    state === "asking" && {
+      action: "answer",
+      label: questions.length > 1 ? `Answer all ${questions.length}` : "Answer",
+      needs: questions.length > 1 ? "Type one answer for all the questions" : "Type an answer",
+      isVerdict: true,
+    },
+    (canResume || paused) && { action: "resume", label: "Resume", isVerdict: canResume },
+    isPending && { action: "send", label: "Send", needs: "Type a message to the worker" },
+    verdicts.includes("redo") && {
+      action: "redo",
+      label: "Redo with note",
+      needs: "Say what the worker should do differently",
+      isVerdict: true,
+      warning: isLanded && `Revert ${id} in a new commit, and have a worker do it again?`,
+    },
+    state === "waiting" && !paused && { action: "pause", label: "Pause task" },
+    (isPending || state === "asking") && { action: "cancel", label: "Cancel task", warning: `Stop ${id}? Its work is kept.` },
+    verdicts.includes("revert") && {
+      action: isLanded ? "revert" : "discard",
+      label: isLanded ? "Revert" : "Discard",
+      style: ".danger",
+      isVerdict: true,
+      warning: isLanded ? `Undo ${id} in a new commit? Any checks must pass first.` : `Discard the work of ${id}? The task stays open in the plan.`,
+    },
+  ];
+  return offers.filter(Boolean).map((offer) => ({ ...offer, name: taskName(task.run, id) }));
+}
+
+/** Return what the user must confirm first, if anything. That includes a note that would go unsent. */
+export function warningFor(task, { warning, needs, isVerdict }) {
+  const leavesNote = isVerdict && !needs && draftText(task).trim();
+  return [warning, leavesNote && NOTE_NOT_SENT].filter(Boolean).join(" ");
+}
