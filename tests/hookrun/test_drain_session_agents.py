@@ -90,9 +90,8 @@ def test_a_run_through_mcp(caller, model, agent):
     caller.agentkit("mcp", "install", "--provider", agent)
     options = [f"--config=mcp_servers.agentkit.{each}" for each in CODEX_MCP if agent == "codex"]
     pause = long_shell(agent, await_state(caller, "needs-input"))
-    first = long_shell(agent, "agentkit mcp </dev/null")  # meanwhile, the agent's server starts
 
-    last = run_script(caller, model, agent, first, mcp_run(agent), pause, options=options)
+    last = run_script(caller, model, agent, mcp_run(agent), pause, options=options)
 
     assert times_told(last) == [1, 1, 0]
 
