@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable
 
 from agentkit.core.errors import AgentkitError
+from agentkit.engine.project.caller import Caller, News
 from agentkit.engine.project.project import Project
-from agentkit.engine.run.caller import Caller, News
 from agentkit.hookrun import news_text
 from agentkit.hookrun.drain_call import parse_call
 from agentkit.hosts.session_flags import SessionFlags

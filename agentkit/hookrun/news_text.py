@@ -10,8 +10,8 @@ from agentkit.core.escapes import strip_controls
 from agentkit.core.report.report import Question
 from agentkit.core.secrets.masker import Masker
 from agentkit.engine.project.accounts import worker_masker
+from agentkit.engine.project.caller import News
 from agentkit.engine.project.project import Project
-from agentkit.engine.run.caller import News
 from agentkit.engine.run.status import status
 
 OPENING = (

@@ -13,13 +13,13 @@ from agentkit.core.request import RunRequest
 from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, OUT_OF_PLAN, RunState, TaskState
 from agentkit.core.units import listed
 from agentkit.engine.modes import direct
-from agentkit.engine.project import renamed_targets, run_control
+from agentkit.engine.project import desktop, renamed_targets, run_control
+from agentkit.engine.project.caller import Caller
 from agentkit.engine.project.dropped_commits import gone_from_target
 from agentkit.engine.project.project import Project
 from agentkit.engine.project.provider_hooks import install_callers_hook, install_missing_hooks
 from agentkit.engine.project.worker_calls import refuse_worker
-from agentkit.engine.run import desktop, ownership
-from agentkit.engine.run.caller import Caller
+from agentkit.engine.run import ownership
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.engine.run.task_settings import accounts_of
 from agentkit.git import lfs, trees

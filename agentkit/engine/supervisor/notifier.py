@@ -13,9 +13,9 @@ import msgspec
 from agentkit.core.errors import AgentkitError
 from agentkit.core.report.report import Question
 from agentkit.core.states import TaskState
+from agentkit.engine.project import desktop
+from agentkit.engine.project.caller import Caller
 from agentkit.engine.project.project import new_id
-from agentkit.engine.run import desktop
-from agentkit.engine.run.caller import Caller
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.status import status
 from agentkit.files import private_folder, write_atomically

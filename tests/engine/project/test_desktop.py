@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from agentkit.engine.project import run_control
-from agentkit.engine.run import desktop
+from agentkit.engine.project import desktop, run_control
 from tests.support.repo import KEY, until
 from tests.support.scripts import WRITE, await_note
 
