@@ -73,16 +73,23 @@ def watch_landing(
     project: api.Project, run: str, after: int, task_ids: tuple[str, ...]
 ) -> api.RunStatus:
     """Follow a run until these tasks have landed, or have failed to."""
-    return watch(project, run, after, until=lambda status: _is_landing_over(status, task_ids))
+    outlasts_questions = project.ledger.run(run).settings.run.on_question == "recommended"
+    return watch(
+        project, run, after, lambda now: _is_landing_over(now, task_ids, outlasts_questions)
+    )
 
 
-def _is_landing_over(status: api.RunStatus, task_ids: tuple[str, ...]) -> bool:
+def _is_landing_over(
+    status: api.RunStatus, task_ids: tuple[str, ...], outlasts_questions: bool
+) -> bool:
     tasks = [task for task in status.tasks if task.id in task_ids]
     # Held tests are checked again once the other tasks have landed.
     if len(tasks) > 1 and any(task.reason == "awaits-implementation" for task in tasks):
         return False
     if any(task.state.pending for task in tasks):
         return False
+    if outlasts_questions and any(task.questions for task in status.tasks):
+        return True
     # If no other task is busy, the supervisor is about to end the run, so wait for that too.
     waits = ("rate-limit", "outage", "account-busy")
     return any(task.state.active or task.reason in waits for task in status.tasks)

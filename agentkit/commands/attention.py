@@ -1,7 +1,4 @@
-"""What needs the user: one list for the repository, across runs and target branches.
-
-`./dev docs` copies the docstrings of `AttentionItem` to docs/reference.md.
-"""
+"""What needs the user: one list for the repository, across runs and target branches."""
 
 from collections import Counter
 from collections.abc import Iterator

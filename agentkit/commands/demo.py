@@ -13,6 +13,7 @@ from agentkit.engine.project.project import Project
 from agentkit.files import shipped_folder
 from agentkit.git import repository
 from agentkit.git.version import require_supported_git
+from agentkit.providers.calling_session import without_session
 
 
 def create_demo(folder: Path, env: Mapping[str, str]) -> Project:
@@ -25,7 +26,7 @@ def create_demo(folder: Path, env: Mapping[str, str]) -> Project:
     shutil.copytree(sample, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
     (folder / "agentkit.toml").rename(folder / layout.SETTINGS)
     repository.create(folder, env, "agentkit demo", "demo@example.invalid", "Start the sample")
-    project = Project(folder, env)
+    project = Project(folder, without_session(env))
     # The user's own target branch, budgets and fallbacks are meant for real work.
     own = project.settings.run
     run = RunSettings(provider=own.provider, checks=own.checks, jobs=own.jobs)

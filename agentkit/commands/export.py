@@ -27,6 +27,7 @@ from agentkit.core.states import FailureClass, TaskState
 from agentkit.engine.dispatch.inspection import inspect_change
 from agentkit.engine.project import run_control
 from agentkit.engine.project.accounts import worker_masker
+from agentkit.engine.project.lookup import find_task
 from agentkit.engine.project.project import Project
 from agentkit.files import private_folder, write_atomically
 from agentkit.git import diffs, patches
@@ -151,7 +152,7 @@ class _Work(NamedTuple):
 
 def export(project: Project, name: str, warnings: tuple[str, ...] = ()) -> DispatchReport:
     """Write the report, patch and log files of a task's latest attempt, and return the report."""
-    task = show.show(project, name)
+    task = show.local_detail(project, find_task(project, name))
     if not task.dispatches:
         why = task.message or f"the task is {task.state}"
         raise AgentkitError("not-started", f"{task.id} has not started: {why}", task.hint)

@@ -12,6 +12,7 @@ from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import brief, schedule
+from agentkit.engine.run.answers import automatic_answers
 from agentkit.engine.run.required_versions import require_recent_providers
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts.slots.pool import Pool
@@ -52,7 +53,7 @@ def _resume(project: Project, name: str | None) -> RunStatus:
         if entry:
             _resume_task(control, current, entry_for_order(control, entry))
         else:
-            resume_run(control, run.id, has_new_settings=current.has_new_settings)
+            resume_run(control, current.run, has_new_settings=current.has_new_settings)
         if control.run:
             current.store(ledger)
             for warning in warnings:
@@ -88,10 +89,13 @@ def _tasks_due_for_a_turn(
 
 
 def resume_run(
-    control: run_control.RunControl, run_id: str, *, has_new_settings: bool = False
+    control: run_control.RunControl, resumed: Run, *, has_new_settings: bool = False
 ) -> None:
-    """Lift the orders on a run, and requeue the tasks that those orders or a crash stopped."""
-    ledger = control.project.ledger
+    """Lift the orders on a run, and requeue the tasks that those orders or a crash stopped.
+
+    `resumed` has the settings that the run continues with.
+    """
+    ledger, run_id = control.project.ledger, resumed.id
     is_anything_due = False
     for entry in owned_entries(ledger, run_id):
         if entry.orders.stop:
@@ -99,7 +103,7 @@ def resume_run(
         if _should_requeue(ledger, entry, has_new_settings):
             requeue_task(ledger, entry)
             is_anything_due = True
-        elif entry.state.pending:
+        elif entry.state.pending or automatic_answers(resumed, entry):
             is_anything_due = True
     run = ledger.run(run_id)
     is_unsettled = run.state in (RunState.RUNNING, RunState.INTERRUPTED) or run.orders.paused
@@ -135,7 +139,7 @@ def _resume_task(
         or _waits_for_other_tasks(ledger, entry)
     ):
         requeue_task(ledger, entry)
-    elif not entry.state.pending:
+    elif not (entry.state.pending or automatic_answers(current.run, entry)):
         control.wake_if_live(entry.run)
         return
     continue_with_dependents(control, entry)

@@ -21,6 +21,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus
 from agentkit.git import repository
 from agentkit.providers import default_provider
+from agentkit.providers.calling_session import without_session
 
 _PROMPT = (
     "This only tests the connection. Use no tool and change no file. Reply with exactly this:\n"
@@ -114,7 +115,7 @@ def _scratch_project(project: Project, account: Account, folder: Path) -> Projec
             shutil.copy(file, copy)
     repository.create(folder, project.env, "agentkit", "agentkit@invalid", "Start")
     run = settings.run
-    scratch = Project(folder, project.env)
+    scratch = Project(folder, without_session(project.env))
     scratch.loaded = project.loaded._replace(
         settings=replace(
             settings,

@@ -66,7 +66,10 @@ class RunSettings(Section, frozen=True):
     budget_usd: Dollars | None = None
     """The most US dollars for each run, as `--budget-usd`."""
     notify: str | None = None
-    """A command to run for each question and when a run ends, as `--notify`."""
+    """A command to run for each question and when a run ends, as `--notify`; `none` for none.
+
+    Default: a desktop notification, in a run started with `--detach`.
+    """
 
 
 class ReviewSettings(Section, frozen=True):

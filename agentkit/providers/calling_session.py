@@ -50,11 +50,16 @@ def environment_of_mcp_call(env: Mapping[str, str], meta: Mapping[str, object]) 
     `meta` is the call's `_meta`. A server can outlive a session, or serve several.
     """
     session = _session_in_meta(meta) or _current_session(env)
-    names = {name for provider in BUILT_IN.values() for name in provider.session_id_variables}
-    changed = {name: value for name, value in env.items() if name not in names}
+    changed = without_session(env)
     if session:
         changed[BUILT_IN[session.provider].session_id_variables[0]] = session.id
     return changed
+
+
+def without_session(env: Mapping[str, str]) -> dict[str, str]:
+    """Return an environment in which no session counts as the caller."""
+    names = {name for provider in BUILT_IN.values() for name in provider.session_id_variables}
+    return {name: value for name, value in env.items() if name not in names}
 
 
 def _session_in_meta(meta: Mapping[str, object]) -> Session | None:

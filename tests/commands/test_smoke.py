@@ -29,3 +29,13 @@ def test_smoke_does_not_wait_for_a_limit(repo):
     (result,) = repo.worker(LIMITED).agentkit("smoke", exits=1).json["results"]
 
     assert (result["provider"], result["failure"]) == ("script", "rate-limit")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("command", ["smoke", "demo"])
+def test_a_trial_installs_no_hook_for_the_session_that_calls_it(repo, command):
+    repo.worker("true").env["CLAUDE_CODE_SESSION_ID"] = "mine"
+
+    repo.agentkit(command)
+
+    assert not (repo.home / ".claude").exists()

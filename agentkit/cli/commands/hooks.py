@@ -96,6 +96,8 @@ def _print_table(result: api.Hooks) -> None:
             state, colour = "not installed", "yellow"
         elif hook.trusted is False:
             state, colour = "untrusted", "yellow"
+        elif hook.outdated:
+            state, colour = "outdated", "yellow"
         else:
             state, colour = "installed", "green"
         out.line(

@@ -59,7 +59,7 @@ def _print_outside_changes(result: "Initialised") -> None:
     out.line(("Changed outside this repository:", "bold"))
     for change in result.outside:
         out.line(f"  {change}")
-    out.line("  The drain hook passes your messages to workers. It ignores your own sessions.")
+    out.line("  The drain hook passes your messages to workers, and their questions to your agent.")
     out.line(f"  To remove it: agentkit hooks uninstall --provider {result.provider}")
 
 

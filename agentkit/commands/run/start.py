@@ -20,6 +20,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.project.provider_hooks import install_callers_hook, install_missing_hooks
 from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.engine.run import ownership
+from agentkit.engine.run.answers import automatic_answers
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.engine.run.task_settings import accounts_of
 from agentkit.git import lfs, trees
@@ -154,7 +155,7 @@ def _record_run(project: Project, proposal: Proposal, control: run_control.RunCo
             if task.key in left_over:
                 for order in ownership.orders_of_run(run, task):
                     transitions.order_task(ledger, left_over[task.key], order)
-        resume.resume_run(control, owners[0].id)
+        resume.resume_run(control, owners[0])
         return owners[0].id
     if run.mode is Mode.DIRECT:
         direct.require_free_checkout(project, run)
@@ -167,7 +168,7 @@ def _record_run(project: Project, proposal: Proposal, control: run_control.RunCo
     entries = _record_tasks(ledger, proposal, left_over)
     _warn_about_standing_orders(ledger, run, entries)
     _warn_about_ticks_without_work(project, proposal)
-    if any(entry.state.pending for entry in entries):
+    if any(entry.state.pending or automatic_answers(run, entry) for entry in entries):
         _carry_red_tests(ledger, proposal)
         control.wake(run.id)
     elif any(entry.state is TaskState.ASKING for entry in entries):

@@ -1,6 +1,6 @@
 """The kinds of flag, and the words that every view uses for them.
 
-`./dev docs` copies each kind's docstring to docs/reference.md.
+`./dev docs` copies each kind's docstring to docs/review.md.
 """
 
 from collections.abc import Sequence

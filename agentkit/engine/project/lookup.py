@@ -81,7 +81,7 @@ def find(project: Project, name: str) -> Run | FoundTask:
     raise UsageError(
         "unknown-task",
         f"no task, attempt or run named {name} has been started here",
-        hint or "`agentkit status` lists the latest run",
+        hint or "`agentkit runs` lists the runs",
     )
 
 

@@ -230,6 +230,7 @@ def _continue_dispatch(
         return replace(entry, state=TaskState.RUNNING, task=task)
     if before.questions:
         asking = {"state": TaskState.ASKING, "reason": "question", "message": before.message}
+        entry = replace(entry, ended=before.ended)  # `run.question_wait` counts from then
         return replace(entry, questions=before.questions, notified=before.notified, **asking)
     if before.state is TaskState.HELD and entry.orders.is_halted:
         return replace(entry, state=before.state, reason=before.reason, message=before.message)

@@ -58,7 +58,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     hint: str | None
     """What to do about it."""
     flags: tuple[Flag, ...] = ()
-    """Its [flags](#flags), each with a `kind`, a `label` and a list of `evidence`."""
+    """Its [flags](review.md#flags), each with a `kind`, a `label` and a list of `evidence`."""
     accepted: bool = False
     """Whether you have accepted its work in a review."""
     paused: bool = False

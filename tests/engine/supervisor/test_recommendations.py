@@ -192,3 +192,44 @@ def test_the_prompt_in_a_terminal_gives_way(repo):
     assert os.read(theirs, 100) == b"\n"
     os.close(ours)
     os.close(theirs)
+
+
+def test_a_paused_run_takes_no_recommendation_until_it_is_resumed(repo):
+    run = start_waiting(repo, DATABASE, flags=["--no-land"])
+    repo.agentkit("cancel", "T3", exits=(0, 1))  # so that no task is left in line
+
+    repo.agentkit("pause", exits=(0, 1))
+    let_the_hour_pass(repo, run)
+
+    assert (repo.agentkit("wait", exits=1).json["state"], answers(repo)) == ("paused", [])
+    repo.agentkit("resume", exits=1)
+    assert answers(repo) == [("SQLite", True)]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("command", [("resume",), ("resume", "T1"), ("run", "T1", "--jobs", "1")])
+def test_the_deadline_survives_ctrl_c_and_a_takeover(repo, command):
+    set_up(repo, "1h", DATABASE)
+    run = repo.agentkit("run", "T1", "--detach").json["run"]
+    until(lambda: repo.status().states["T1"] == "asking")
+    api.interrupt(repo.project(), run)
+    let_the_hour_pass(repo, run)
+
+    assert repo.agentkit(*command).states["T1"] == "landed"
+
+
+@pytest.mark.exhaustive
+def test_resume_applies_the_setting_to_a_question_that_is_already_open(repo):
+    set_up(repo, "0s", DATABASE)
+    repo.settings(run={"on_question": "wait"}).agentkit("run", "T1", exits=1)
+
+    repo.settings(run={"on_question": "recommended"})
+
+    assert repo.agentkit("resume").states["T1"] == "landed"
+
+
+@pytest.mark.exhaustive
+def test_land_does_not_wait_for_another_tasks_question(repo):
+    start_waiting(repo, DATABASE, flags=["--no-land"])
+
+    assert repo.agentkit("land", "T2").states["T2"] == "landed"
