@@ -18,7 +18,9 @@ import msgspec
 import typer
 
 from agentkit.cli.main import COMMAND_GROUPS, build_app
-from agentkit.commands import send
+from agentkit.commands import attention, send
+from agentkit.commands.status import Status
+from agentkit.core.flags.flag import MOST_EVIDENCE, FlagKind
 from agentkit.core.plan import edges
 from agentkit.core.report import report
 from agentkit.core.settings import Settings
@@ -134,8 +136,9 @@ def _setting(key: Key, default: object, docstring: str) -> str:
 
 
 def json_keys(struct: type) -> list[str]:
+    """List a struct's own keys, without those that it inherits."""
     docstrings = _docstrings(struct)
-    fields = msgspec.structs.fields(struct)
+    fields = (f for f in msgspec.structs.fields(struct) if f.name in struct.__annotations__)
     return [f"- `{field.encode_name}`: {docstrings[field.name]}" for field in fields]
 
 
@@ -164,6 +167,8 @@ def limits() -> list[str]:
         f"- A settings file: {_size(settings_file._MAX_BYTES)}.",
         f"- A turn's log: the first {_size(segments.SEGMENT_BYTES)} and the last "
         f"{_size(log_tail)} are kept.",
+        f"- What needs you: the latest {attention.MOST_LANDINGS:,} landings that are not accepted, "
+        f"and {MOST_EVIDENCE} pieces of evidence for each flag.",
         f"- One git command: {git_command.TIME_LIMIT / 60:g} minutes.",
         f"- A `--notify` command: {notifier.TIME_LIMIT:g} seconds.",
     ]
@@ -237,6 +242,8 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "settings": settings,
     "run-keys": lambda: json_keys(RunStatus),
     "task-keys": lambda: json_keys(TaskStatus),
+    "status-keys": lambda: json_keys(Status),
+    "flags": lambda: states(FlagKind),
     "run-states": lambda: states(RunState),
     "task-states": lambda: states(TaskState),
     "failure-classes": failure_classes,
