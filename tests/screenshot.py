@@ -2,7 +2,7 @@
 
 tests/isolate python -m tests.screenshot docs/dashboard.png
 
-The picture looks best with the font Inter installed. `pngquant` makes it a third of the size.
+The picture looks best with the font Inter installed. `pngquant` makes it much smaller.
 """
 
 import json
@@ -90,10 +90,11 @@ def main(picture):
             work_through_the_night(repo)
             page = new_page(browser, viewport={"width": 1280, "height": 500}, device_scale_factor=2)
             page.goto(Dashboard(repo).url)
+            page.evaluate("document.body.style.fontFamily = 'Inter, system-ui'")
             expect(page.locator(".run")).to_have_count(3)
             expect(page.locator(".item")).to_have_count(len(NOTABLE) - 1)
-            page.evaluate("document.body.style.fontFamily = 'Inter, system-ui'")
-            page.screenshot(path=picture, full_page=True)
+            expect(page.locator(".item [aria-disabled]")).to_have_count(0)
+            page.screenshot(path=picture, full_page=True, animations="disabled")
         finally:
             repo.kill_everything()
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -133,5 +134,20 @@ def test_hints_and_errors_name_buttons_and_only_the_last_toast_shows(repo, page)
         assert not re.search("`|agentkit [a-z]", page.locator("body").inner_text())
     for _ in range(2):
         press(panel, "Discard", confirm=True)
-        expect(panel.locator("[aria-disabled]")).to_have_count(0)
+        expect(panel.locator("[aria-busy]")).to_have_count(0)
         expect(toasts).to_have_text([re.compile("Cannot discard T1")])
+
+
+def test_a_task_that_waits_for_a_missing_program_is_resumed_from_the_list(repo, page):
+    program = repo.base / "agent"
+    program.write_text('#!/bin/sh\ntouch "$AGENTKIT_TASK"; [ -e "$NOTES/back" ] || rm "$0"\n')
+    program.chmod(0o755)
+    saved = shutil.copy(program, repo.base / "saved")
+    repo.settings(run={"provider": "own"}, providers={"own": {"command": [str(program)]}})
+    repo.plan("- [ ] T1 One", "- [ ] T2 Two").unconfined().agentkit("run", "--all", exits=1)
+    shutil.copy(saved, program)
+    repo.note("back")
+
+    press(item(page, "T2"), "Resume run")
+
+    until(lambda: len(repo.subjects()) == 2)

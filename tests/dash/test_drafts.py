@@ -62,7 +62,7 @@ def test_a_draft_outlasts_its_question_and_a_sent_one_is_deleted(repo, page):
     page.get_by_label("Your answer to T2").fill("in a file")
 
     page.keyboard.press("Enter")
-    expect(page.locator("#toasts")).to_contain_text("Answered T2")
+    expect(page.locator(".question")).to_have_count(1)
     repo.agentkit("answer", "T1", "SQLite")
 
     expect(page.locator(".question")).to_have_count(0)

@@ -221,11 +221,13 @@ def test_independent_tasks_fill_the_width_and_a_paused_one_says_so(repo, page):
     open_latest_run(page)
     becomes(page, "T1", "running")
 
-    card = page.locator("#progress").bounding_box()
-    boxes = [each.bounding_box() for each in page.locator(".task").all()]
-    assert min(box["x"] for box in boxes) == pytest.approx(card["x"], abs=1)
-    right = max(box["x"] + box["width"] for box in boxes)
-    assert right == pytest.approx(card["x"] + card["width"], abs=1)
+    def fills_the_card():
+        card = page.locator("#progress").bounding_box()
+        boxes = [each.bounding_box() for each in page.locator(".task").all()]
+        left, right = min(box["x"] for box in boxes), max(box["x"] + box["width"] for box in boxes)
+        return (left, right - left) == pytest.approx((card["x"], card["width"]), abs=1)
+
+    until(fills_the_card)
     expect(page.locator("#tokens-card")).to_be_hidden()
     press(page, "Grid")
     expect(task(page, "T12").locator(".id")).to_be_visible()

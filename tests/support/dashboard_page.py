@@ -31,7 +31,7 @@ needs_firefox = pytest.mark.skipif(
 )
 
 # The page ignores a click that comes too soon, by `performance.now`. Here that clock moves only
-# with clicks, so no test waits, and none depends on the machine's speed.
+# with clicks, so no test depends on the machine's speed.
 _CLICK_CLOCK = """{
   let now = 0;
   performance.now = () => now;

@@ -32,7 +32,8 @@ const OUTCOMES = {
 
 /**
  * Give `parent` one button for each offer. An offer has an `action`, the `name` of its task or run,
- * a `label`, and maybe a `style`, a `warning` to confirm, and `isDisabled`.
+ * a `label`, and maybe a `style`, a `warning` to confirm, and `isDisabled`. `seen` stands for the work
+ * that the offer is about: if that changes, so does the button.
  */
 export function showOffers(parent, offers, press = pressOffer) {
   syncChildren(parent, offers.filter(Boolean), {
@@ -46,11 +47,11 @@ export function showOffers(parent, offers, press = pressOffer) {
 
 const pressOffer = (button, { action, name, warning }) => act(button, action, { name }, warning);
 
-/** Send an action, and resolve to whether it succeeded. `button` is disabled meanwhile. */
+/** Send an action, and resolve to whether it succeeded. `button` is busy meanwhile. */
 export async function act(button, action, body, warning) {
-  if (button.hasAttribute("aria-disabled")) return false;
+  if (button.hasAttribute("aria-busy")) return false;
   if (warning && !(await confirmed(warning, button.textContent))) return false;
-  set(button, { "aria-disabled": true });
+  set(button, { "aria-busy": true });
   try {
     const result = await post(action, body);
     toast(withCode(OUTCOMES[action](result)), { stays: result?.restore || result?.dependents?.length });
@@ -60,7 +61,7 @@ export async function act(button, action, body, warning) {
     toast(forPage(error.message), { isError: true });
     return false;
   } finally {
-    set(button, { "aria-disabled": null });
+    set(button, { "aria-busy": null });
   }
 }
 

@@ -44,7 +44,9 @@ function showRows(parent, rows) {
   syncChildren(parent, rows, {
     key: ({ key }) => key,
     create: ({ fold }) =>
-      fold ? h("details.alike", {}, h("summary"), h("div.rows")) : h("div.item", {}, h("div.words"), h("div.row")),
+      fold
+        ? h("details.alike", {}, h("summary"), h("div.rows"))
+        : h("div.item", {}, h("div.words"), h("div.row", {}, h("div.offer"), h("button.open"))),
     update: (row, { task, fold }) => (fold ? showFold(row, fold) : showItem(row, task)),
   });
 }
@@ -52,17 +54,18 @@ function showRows(parent, rows) {
 function showItem(row, task) {
   const isOpened = route().task === taskName(task.run, task.id);
   set(row, { "data-state": shownState(task), "aria-current": isOpened || null });
-  row.onclick = (event) => {
-    if (!event.target.closest("button") && getSelection().isCollapsed) openTask(task);
+  row.onclick = ({ target }) => {
+    const isSelecting = !getSelection().isCollapsed;
+    if (!target.closest("button") && !isSelecting) openTask(task);
   };
   render(row.firstElementChild, task, drawItem);
+  const open = row.querySelector(".open");
+  setText(open, task.verdicts.length ? "Review" : "Open");
+  open.onclick = () => openTask(task);
   const [first] = taskOffers(task);
-  const direct = first && !first.needs && { ...first, seen: [task.summary, task.flags] };
-  const review = { action: "review", label: task.verdicts.length ? "Review" : "Open" };
-  showOffers(row.lastElementChild, [direct, review], (button, offer) => {
-    if (offer === review) openTask(task);
-    else act(button, offer.action, { name: offer.name }, warningFor(task, offer));
-  });
+  const offers = first && !first.needs ? [{ ...first, seen: [task.summary, task.flags] }] : [];
+  showOffers(row.querySelector(".offer"), offers, (button, offer) =>
+    act(button, offer.action, { name: offer.name }, warningFor(task, offer)));
 }
 
 function drawItem(task) {

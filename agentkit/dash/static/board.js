@@ -8,6 +8,7 @@ import { navigate, route, taskName } from "./route.js";
 import { plainText } from "./wording.js";
 
 const MAX_TASKS_IN_GRAPH = 150;
+const VIEWPORT_PADDING = 6;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const narrow = matchMedia("(max-width: 700px)");
 const [board, parent, search] = ["board", "tasks", "search"].map(byId);
@@ -125,7 +126,7 @@ function showLayout() {
   set(board, { "data-layout": layout });
   for (const button of byId("layouts").children) set(button, { "aria-pressed": button.value === layout });
   if (layout !== "graph") return;
-  const room = byId("progress").clientWidth;
+  const room = byId("viewport").clientWidth - 2 * VIEWPORT_PADDING;
   if (!isStale(board, [before, [...buttons.keys()], room])) return;
   const graph = layOut(before, status.tasks.length, room);
   boxes = graph.boxes;

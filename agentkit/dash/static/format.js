@@ -6,8 +6,11 @@ export const MARKS = {
   failed: "×", interrupted: "■", paused: "‖", cancelled: "–", skipped: "»", waiting: "○",
 };
 
-/** Return a task's state as the page shows it. A paused task is not just waiting: it will not start. */
-export const shownState = (task) => (task.paused && task.state === "waiting" ? "paused" : task.state);
+/** Return a task's state as the page shows it. A paused or a stuck task will not continue by itself. */
+export function shownState({ state, paused, reason }) {
+  if (reason === "stuck") return "stuck";
+  return paused && state === "waiting" ? "paused" : state;
+}
 
 export const hasSucceeded = (task) => task.state === "landed" || task.state === "done";
 export const isActive = (task) => task.state === "running" || task.state === "checking";

@@ -41,7 +41,7 @@ export function rowsOf({ tasks, isRoutine }) {
 export function headlines(tasks) {
   const counts = new Map();
   for (const task of grouped(tasks).filter(({ isRoutine }) => !isRoutine).flatMap((group) => group.tasks)) {
-    const kind = kindOf(task);
+    const kind = hasSucceeded(task) ? "flagged" : shownState(task);
     counts.set(kind, (counts.get(kind) ?? 0) + (task.questions.length || 1));
   }
   return [...counts].map(([kind, count]) => ({
@@ -49,9 +49,4 @@ export function headlines(tasks) {
     count,
     text: kind === "asking" ? counted(count, "question") : `${count.toLocaleString("en")} ${kind}`,
   }));
-}
-
-function kindOf(task) {
-  if (hasSucceeded(task)) return "flagged";
-  return task.reason === "stuck" ? "stuck" : shownState(task);
 }

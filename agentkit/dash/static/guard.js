@@ -3,12 +3,14 @@
 //
 // An action button has the class `action`. It never changes what it does: a new one replaces it.
 
+import { set } from "./dom.js";
 import { toast } from "./toast.js";
 
 const REACTION_MS = 700;
 const TOLERANCE_PIXELS = 4;
 
 const places = new WeakMap();
+const timers = new WeakMap();
 let lastPress = -Infinity;
 
 /** Record where each action button is. If `isRedraw`, one that has moved starts its wait again. */
@@ -16,10 +18,17 @@ function measure(isRedraw) {
   for (const button of document.querySelectorAll(".action")) {
     const { x, y, width } = button.getBoundingClientRect();
     const before = places.get(button);
-    const hasMoved = !before || Math.hypot(x - before.x, y - before.y, width - before.width) > TOLERANCE_PIXELS;
-    const since = !before || (hasMoved && isRedraw) ? performance.now() : before.since;
-    places.set(button, { x, y, width, since });
+    const isNewHere = !before || (isRedraw && Math.hypot(x - before.x, y - before.y, width - before.width) > TOLERANCE_PIXELS);
+    places.set(button, { x, y, width, since: isNewHere ? performance.now() : before.since });
+    if (isNewHere) showWait(button);
   }
+}
+
+/** Show the user that a button will ignore clicks for a moment. */
+function showWait(button) {
+  set(button, { "aria-disabled": true });
+  clearTimeout(timers.get(button));
+  timers.set(button, setTimeout(() => set(button, { "aria-disabled": null }), REACTION_MS));
 }
 
 function checkClick(event) {
@@ -30,6 +39,7 @@ function checkClick(event) {
   const isByPointer = event.detail > 0; // the keyboard's focus moves with its button
   const isMisplaced = isByPointer && now - places.get(button).since < REACTION_MS;
   lastPress = now;
+  document.querySelectorAll(".action").forEach(showWait);
   if (!isRepeat && !isMisplaced) return;
   event.preventDefault();
   event.stopPropagation();

@@ -18,7 +18,7 @@ export function showHeader({ repository, latest_run, troubled }, { tasks, toRevi
 
   const total = sum(counts.map(({ count }) => count));
   setText(byId("attention-count"), total ? total.toLocaleString("en") : "");
-  set(byId("attention-count"), { "data-state": counts.some(({ colour }) => colour === "failed") ? "failed" : counts[0]?.colour });
+  set(byId("attention-count"), { "data-state": counts.some(({ colour }) => colour === "failed" || colour === "stuck") ? "failed" : counts[0]?.colour });
   render(byId("attention-counts"), route().run ? [] : counts, (shown) =>
     shown.map(({ colour, text }) => h("span.count", { "data-state": colour }, text)));
   showViewLinks(latest_run);

@@ -29,7 +29,7 @@ function show() {
   byId("attention").hidden = Boolean(name);
   byId("run").hidden = !survey;
   byId("no-run").hidden = !error;
-  render(byId("no-run-cause"), error?.cause, (cause) => cause && [forPage(cause), "."]);
+  render(byId("no-run-cause"), error?.withoutHint, (cause) => cause && [forPage(cause), "."]);
   showHeader(overview, { tasks, toReview: order.toReview, runState: survey && stateOf(survey).text });
   showAlarms(survey ? [survey.status].filter(isTroubled) : overview.troubled);
   showRuns(runs, overview.troubled);
@@ -93,7 +93,7 @@ addEventListener("keydown", (event) => {
   KEYS[event.key]();
 });
 addEventListener("hashchange", followRoute);
-onWidthChange(byId("run"), show);
+onWidthChange(byId("viewport"), show);
 onDraftChange(showUnsent);
 set(byId("theme"), { onclick: switchTheme });
 setInterval(() => {

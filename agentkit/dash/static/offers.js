@@ -13,6 +13,7 @@ export function taskOffers(task) {
   const isPending = isActive(task) || state === "waiting";
   const isLanded = state === "landed";
   const canResume = ["failed", "interrupted", "cancelled"].includes(state) && !GIVEN_UP.includes(task.reason);
+  const waitsForRun = state === "waiting" && !paused && task.hint?.includes("agentkit resume");
   const offers = [
     verdicts.includes("accept") && !task.accepted && {
       action: "accept",
@@ -26,6 +27,7 @@ export function taskOffers(task) {
       isVerdict: true,
     },
     (canResume || paused) && { action: "resume", label: "Resume", isVerdict: canResume },
+    waitsForRun && { action: "resume", label: "Resume run", name: task.run },
     isPending && { action: "send", label: "Send", needs: "Type a message to the worker" },
     verdicts.includes("redo") && {
       action: "redo",
@@ -44,7 +46,7 @@ export function taskOffers(task) {
       warning: isLanded ? `Undo ${id} in a new commit? Any checks must pass first.` : `Discard the work of ${id}? The task stays open in the plan.`,
     },
   ];
-  return offers.filter(Boolean).map((offer) => ({ ...offer, name: taskName(task.run, id) }));
+  return offers.filter(Boolean).map((offer) => ({ name: taskName(task.run, id), ...offer }));
 }
 
 /** Return what the user must confirm first, if anything. That includes a note that would go unsent. */

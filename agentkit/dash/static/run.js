@@ -68,6 +68,8 @@ function runOffers({ run: name, live, state, health, tasks, children }) {
   const isOpen = tasks.some((task) => isActive(task) || ["waiting", "asking"].includes(task.state));
   const cancel = { action: "cancel", name, label: "Cancel run", warning: "Stop every worker of this run? Their work is kept." };
   if (health === "dead") return [cancel];
+  const hasTasksLeft = !live && tasks.some((task) => task.state === "waiting" && !task.paused);
+  const isStopped = ["paused", "interrupted", "cancelled"].includes(state) || (state === "finished" && hasTasksLeft);
   const held = tasks.filter((task) => task.state === "held").map(({ id }) => id);
   return [
     held.length && !children.length && {
@@ -77,7 +79,7 @@ function runOffers({ run: name, live, state, health, tasks, children }) {
       warning: `Check again and land ${held.join(", ")}?`,
     },
     live && state === "running" && { action: "pause", name, label: "Pause" },
-    ["paused", "interrupted", "cancelled"].includes(state) && { action: "resume", name, label: "Resume run", style: ".primary" },
+    isStopped && { action: "resume", name, label: "Resume run", style: ".primary" },
     isOpen && cancel,
   ];
 }

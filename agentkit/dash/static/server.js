@@ -9,7 +9,7 @@ export class Refusal extends Error {
   constructor({ code, message, hint }) {
     super(hint ? `${message}; ${hint}` : message);
     this.code = code;
-    this.cause = message;
+    this.withoutHint = message;
   }
 
   /** Whether the server is gone or has been restarted, so that every request fails. */
