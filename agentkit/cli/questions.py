@@ -5,6 +5,7 @@ from __future__ import annotations
 import select
 import sys
 import termios
+from typing import Literal
 
 from agentkit import api
 from agentkit.cli.render.output import out
@@ -13,8 +14,11 @@ from agentkit.core.report.report import Question
 _REFRESH_SECONDS = 0.5
 
 
-def offer_to_answer(project: api.Project, task: api.TaskStatus) -> None:
-    """Ask each of a task's questions. An empty answer leaves the remaining ones for later."""
+def offer_to_answer(project: api.Project, task: api.TaskStatus) -> Literal["quit"] | None:
+    """Ask each of a task's questions. An empty answer leaves the remaining ones for later.
+
+    So do `s` and `q`, which skip and quit in a review, unless they are options.
+    """
     name = task.dispatch or task.id
     for question in task.questions:
         if not _is_open(project, name, question):
@@ -32,15 +36,16 @@ def offer_to_answer(project: api.Project, task: api.TaskStatus) -> None:
             out.line()
             out.line(f"The question is no longer open; `agentkit show {task.id}` says why.")
             continue
-        if not text:
-            return
         if text not in question.options:
+            if text in ("", "s", "q"):
+                return "quit" if text == "q" else None
             text = numbered.get(text, text)
         try:
             api.answer(project, name, text, question.id)
         except api.AgentkitError as error:  # for example, it was answered elsewhere meanwhile
             out.warn([error.message])
-            return
+            break
+    return None
 
 
 def _read_answer(project: api.Project, name: str, question: Question) -> str | None:

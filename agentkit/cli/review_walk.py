@@ -21,15 +21,13 @@ def walk(project: api.Project, names: list[str], *, check: bool) -> list[api.Dec
     """Put the tasks' open questions to the user, and then ask for a verdict on each other task."""
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
-    pending = []
-    for name in names:
-        task = api.show(project, name)
-        if task.questions:
-            questions.offer_to_answer(project, task)
-        else:
-            pending.append(name)
+    tasks = {name: api.show(project, name) for name in names}
+    pending = [name for name, task in tasks.items() if not task.questions]
     decided: list[api.Decided] = []
     try:
+        for task in tasks.values():
+            if questions.offer_to_answer(project, task) == "quit":
+                raise EOFError
         for place, name in enumerate(pending, 1):
             if verdict := _review_task(project, name, f"{place}/{len(pending)}", check):
                 decided.append(verdict)
@@ -61,6 +59,7 @@ def _review_task(project: api.Project, name: str, place: str, check: bool) -> ap
     out.line((f"[{place}] ", "dim"), *task_detail.heading(detail))
     task_detail.print_outcome(detail)
     if not possible:  # it must be resumed, or an earlier verdict has changed its state
+        task_detail.print_field("note", "it takes no verdict now; review it once it has ended")
         return None
     _print_work(project, name, detail)
     patch = escape_unprintable(diff_or_warn(project, name) or "").split("\n")[:-1]
@@ -90,7 +89,7 @@ def _print_work(project: api.Project, name: str, detail: api.TaskDetail) -> None
     task_detail.print_marks(detail)
     diffstat = escape_unprintable(diff_or_warn(project, name, stat=True) or "")
     task_detail.print_field("changes", "\n".join(map(str.strip, diffstat.splitlines())))
-    task_detail.print_field("run", detail.run)
+    task_detail.print_field("run", f"{detail.run} (target {detail.target})")
     out.line()
 
 

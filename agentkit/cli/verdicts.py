@@ -33,7 +33,9 @@ def _describe(decided: api.Decided) -> str:
         if decided.landing:
             return f"Accepted {task}; landing {listed(decided.landing)}."
         return f"Accepted {task}."
-    undone = f"Reverted {task} in {decided.commit[:8]}. " if decided.commit else ""
+    undone = ""
+    if decided.commit:
+        undone = f"Reverted {task} in {decided.commit[:8]} on {decided.branch}. "
     if decided.verdict == "redo":
         if decided.paused:
             return f"{undone}A worker will redo {task} with your note after `agentkit resume`."

@@ -2,25 +2,27 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
-from typing import Literal
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from agentkit.commands.verdicts import Verdict, is_dismissed, verdicts_for
 from agentkit.core.flags.flag import Flag, FlagKind
 from agentkit.core.report.report import Question
-from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, TaskState
-from agentkit.engine.plan.closed_by_user import ClosedTasks
+from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, RunState, TaskState
 from agentkit.engine.project import heartbeat, run_control
-from agentkit.engine.project.dropped_commits import still_on_target
 from agentkit.engine.project.heartbeat import Health
 from agentkit.engine.project.lookup import TaskNames
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.standing_work import still_standing
 from agentkit.engine.project.unmerged_branches import UnmergedBranch, unmerged_branches
 from agentkit.engine.run.status import task_status
 from agentkit.engine.run.task_flags import flags_of
 from agentkit.ledger.records import Entry, Run
+
+if TYPE_CHECKING:
+    from agentkit.engine.plan.closed_by_user import ClosedTasks
 
 MOST_LANDINGS = 1000
 """How many of the landings that await a verdict are read, the latest first."""
@@ -39,6 +41,8 @@ _ORDER = (
     TaskState.DONE,
 )
 _Place = Literal["listed", "in progress", "not started", "resolved"]
+_CONTINUED_WITH_THEIR_RUN = (TaskState.WAITING, TaskState.INTERRUPTED)
+_ENDED = (RunState.FINISHED, RunState.CANCELLED, RunState.NEEDS_INPUT)
 
 
 class AttentionItem(Struct, frozen=True, kw_only=True):
@@ -51,8 +55,8 @@ class AttentionItem(Struct, frozen=True, kw_only=True):
     state: TaskState
     """The task's state."""
     reason: str
-    """A code for why it is listed: the task's `reason` or `failure`, `flagged`, `stuck` (its run's
-    process does not respond), or else its state."""
+    """A code for why it is listed: the task's `reason` or `failure`, `flagged`, `stuck`, `paused`
+    or `interrupted` (of its run), or else its state."""
     flags: tuple[Flag, ...]
     title: str
     target: str
@@ -121,9 +125,14 @@ class _Records:
         self._project = project
         self._ledger = project.ledger
         self._names = TaskNames(project)
-        self._closed = ClosedTasks(project.repo)
         self._run = cache(self._ledger.run_if_known)
         self._health = cache(self._health_of)
+
+    @cached_property
+    def _closed(self) -> "ClosedTasks":
+        from agentkit.engine.plan.closed_by_user import ClosedTasks  # plans are slow to import
+
+        return ClosedTasks(self._project.repo)
 
     def sort_out(
         self, most_landings: int | None
@@ -131,11 +140,19 @@ class _Records:
         """Return the list, the landings with no flag, and where the unfinished tasks belong."""
         items, unflagged = [], []
         counts: Counter[_Place] = Counter()
+        next_in_line: dict[str, tuple[Run, Entry]] = {}
         for run, entry in self._with_runs(self._ledger.unfinished()):
             place = self._place_of(run, entry)
             counts[place] += 1
             if place == "listed":
                 items.append(self._item(run, entry))
+            elif place == "not started" and entry.reason is None and run.state not in _ENDED:
+                next_in_line.setdefault(run.id, (run, entry))
+        # A paused or interrupted run needs the user too. Its next task stands for it.
+        explained = {item.run for item in items if item.state in _CONTINUED_WITH_THEIR_RUN}
+        for name in sorted(next_in_line.keys() - explained):
+            items.append(self._item(*next_in_line[name]))
+            counts["not started"] -= 1
         for run, entry in self._with_runs(self._landings(most_landings)):
             if self._is_flagged(run, entry):
                 items.append(self._item(run, entry))
@@ -180,7 +197,7 @@ class _Records:
         """Return the finished work that awaits a verdict, unless it has left its target branch."""
         # A task that is done for a reason, such as a tick, was closed without its work.
         entries = [entry for entry in self._ledger.unaccepted(most) if entry.reason is None]
-        return still_on_target(self._project.repo, self._ledger, entries)
+        return still_standing(self._project, entries)
 
     def _is_flagged(self, run: Run, entry: Entry) -> bool:
         """Whether a task has a flag, other than for test edits that the user has accepted."""
@@ -201,6 +218,11 @@ class _Records:
             hint = f"kill process {run.supervisor}, then run `agentkit resume {run.id}`"
         elif hint is None:
             hint = f"`agentkit resume {run.id}` continues the run"
+            if task.state is TaskState.WAITING and not task.reason:
+                reason = RunState.PAUSED if run.orders.paused else RunState.INTERRUPTED
+                message = run.message or f"its run is {reason}"
+        if task.state is TaskState.WAITING and not entry.dispatches:
+            hint = f"{hint}; `agentkit cancel {run.id}` gives the run up"
         return AttentionItem(
             task=task.id,
             run=run.id,

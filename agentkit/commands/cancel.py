@@ -8,6 +8,7 @@ from agentkit.commands.run_or_task import (
     owned_entries,
     resolve,
 )
+from agentkit.commands.wait import wait
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
@@ -26,13 +27,17 @@ def cancel(project: Project, name: str | None = None) -> RunStatus:
 
 
 def cancel_all(project: Project) -> list[RunStatus]:
-    """Cancel every live run. All get the order first, so none works on while another stops."""
+    """Cancel every live run, and every dead one whose workers may still be running.
+
+    All get the order first, so that none works on while another stops.
+    """
     refuse_worker(project, "control a run")
-    runs = live_runs(project)
+    with_workers = [entry.run for entry in project.ledger.unfinished() if entry.state.active]
+    names = dict.fromkeys([run.id for run in live_runs(project)] + with_workers)
+    runs = list(filter(None, map(project.ledger.run_if_known, names)))
     for run in runs:
-        with run_control.change_and_wake(project) as control:
-            _stop_run(control, project.ledger.run(run.id), TaskState.CANCELLED)
-    return [cancel(project, run.id) for run in runs]
+        _order_stop(project, run, None, TaskState.CANCELLED)
+    return [wait(project, run.id) for run in runs]
 
 
 def interrupt(project: Project, name: str | None = None) -> RunStatus:
@@ -45,6 +50,16 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
     run, named = resolve(project, name, default=last_active_run)
     for child in run.children:
         _stop(project, child, state)
+    run_continues = _order_stop(project, run, named, state)
+    for _ in follow(project, run.id, ledger.last_event_seq()):
+        if named and run_continues and not ledger.entry(run.id, named.task.id).state.active:
+            break
+    return status(project, run.id)
+
+
+def _order_stop(project: Project, run: Run, named: Entry | None, state: TaskState) -> bool:
+    """Order a run to stop, or only its `named` task. Return whether the run continues."""
+    ledger = project.ledger
     with run_control.change_and_wake(project) as control:
         was_live = run_control.is_live(project, ledger.run(run.id))
         if named:
@@ -55,11 +70,7 @@ def _stop(project: Project, name: str | None, state: TaskState) -> RunStatus:
     for entry in stopped:
         if entry.dispatch and not entry.state.active:  # an agent may be waiting for an answer
             resident.stop_and_clean_up(project.dispatch_folder(entry.dispatch))
-    run_continues = named and (was_live or has_others)
-    for _ in follow(project, run.id, ledger.last_event_seq()):
-        if named and run_continues and not ledger.entry(run.id, named.task.id).state.active:
-            break
-    return status(project, run.id)
+    return named is not None and (was_live or has_others)
 
 
 def _stop_named_task(

@@ -42,15 +42,18 @@ class Reverted(Struct, frozen=True):
     """The checks that passed on the new commit's tree."""
 
 
-def revert(project: Project, name: str, *, check: bool = True) -> Reverted:
+def revert(
+    project: Project, name: str, *, check: bool = True, branch: str | None = None
+) -> Reverted:
     """Undo a landed task in a new commit, which also removes its envelopes.
 
     The task is open again, unless it has landed more than once.
     With `check`, nothing is committed unless the checkout's checks pass on the result.
+    `branch` gets the commit. The default is the current one if it has the task, or else its target.
     """
     refuse_worker(project, "revert a task")
     repo = project.repo
-    target = Target(repo, _target_branch(project, name))
+    target = Target(repo, branch or _target_branch(project, name))
     name = _name_known_to_git(project, name)
     trees.require_identity(repo)
     for _ in range(_MAX_TRIES):

@@ -10,7 +10,8 @@ from agentkit.commands.verdicts import Verdict, awaits_verdict, verdicts_for
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import GIVEN_UP, Failure, FailureClass, TaskState
-from agentkit.engine.project import run_control
+from agentkit.engine.project import renamed_targets, run_control
+from agentkit.engine.project.dropped_commits import without_result
 from agentkit.engine.project.lookup import find_run, find_task
 from agentkit.engine.project.project import Project
 from agentkit.engine.project.run_tasks import entries_with_child_runs
@@ -33,6 +34,8 @@ class Decided(Struct, frozen=True, kw_only=True):
     """Held tasks that are now checked again and landed: this one, and its held ancestors."""
     commit: str | None = None
     """The commit that reverted the landed work."""
+    branch: str | None = None
+    """The branch that has that commit."""
     dependents: tuple[str, ...] = ()
     """Landed tasks that were built on what was undone."""
     done: bool = False
@@ -85,7 +88,8 @@ def redo(project: Project, name: str, note: str, *, check: bool = True) -> Decid
     send.validate_text(note, "note")
     run, entry = _find_for_verdict(project, name, "redo")
     current_settings.read(project, run)  # wrong settings are refused before anything is undone
-    undone = _revert_if_landed(project, entry, check)
+    _require_unmerged(project, run, entry)
+    undone = _revert_if_landed(project, run, entry, check)
     if undone:
         _queue_new_attempt(project, run, entry, note)
     else:
@@ -98,7 +102,7 @@ def redo(project: Project, name: str, note: str, *, check: bool = True) -> Decid
         paused=project.ledger.run(run.id).orders.paused,
     )
     if undone:
-        return replace(decided, commit=undone.commit, dependents=tuple(undone.dependents))
+        return _with_revert(decided, undone)
     return decided
 
 
@@ -106,20 +110,51 @@ def take_back(project: Project, name: str, *, check: bool = True) -> Decided:
     """Revert the task's work if it has landed, and otherwise discard it."""
     run, entry = _find_for_verdict(project, name, "revert")
     decided = Decided(run=run.id, task=entry.task.id, verdict="revert")
-    undone = _revert_if_landed(project, entry, check)
+    undone = _revert_if_landed(project, run, entry, check)
     if undone:
-        dependents = tuple(undone.dependents)
-        decided = replace(decided, commit=undone.commit, dependents=dependents, done=undone.done)
+        decided = replace(_with_revert(decided, undone), done=undone.done)
     else:
         decided = replace(decided, restore=discard.discard(project, _full_name(entry)).restore)
     _record_verdict(project, entry, "revert")
     return decided
 
 
-def _revert_if_landed(project: Project, entry: Entry, check: bool) -> revert.Reverted | None:
+def _revert_if_landed(
+    project: Project, run: Run, entry: Entry, check: bool
+) -> revert.Reverted | None:
     if entry.state is not TaskState.LANDED:
         return None
-    return revert.revert(project, entry.dispatches[-1], check=check)
+    branch = _branch_with_work(project, run, entry)
+    return revert.revert(project, entry.dispatches[-1], check=check, branch=branch)
+
+
+def _with_revert(decided: Decided, undone: revert.Reverted) -> Decided:
+    dependents = tuple(undone.dependents)
+    return replace(decided, commit=undone.commit, branch=undone.target, dependents=dependents)
+
+
+def _branch_with_work(project: Project, run: Run, entry: Entry) -> str | None:
+    """Return a landed task's target, or after `--onto` and a merge, the branch that merged it.
+
+    A review covers all branches, so the current one does not count. None if both were deleted.
+    """
+    repo = project.repo
+    tip = repo.tip(run.branch) if run.branch else None
+    if tip and not without_result(repo, tip, [entry]):
+        return run.branch
+    return renamed_targets.current_name(repo, run.target)
+
+
+def _require_unmerged(project: Project, run: Run, entry: Entry) -> None:
+    """Refuse to redo work that would be reverted on one branch, and land again on another."""
+    if entry.state is not TaskState.LANDED or _branch_with_work(project, run, entry) == run.target:
+        return
+    task = entry.task.id
+    raise AgentkitError(
+        "target-changed",
+        f"{task} landed on {run.target}, which has since been merged, renamed or deleted",
+        f"run `agentkit review --revert {_full_name(entry)}`, and then run the task again",
+    )
 
 
 def _full_name(entry: Entry) -> str:

@@ -68,6 +68,7 @@ class MessageDetail(Struct, frozen=True):
 class TaskDetail(TaskStatus, frozen=True, kw_only=True):
     run: str
     plan: str | None
+    target: str | None
     text: str
     changes: tuple[str, ...]
     messages: list[MessageDetail]
@@ -121,6 +122,7 @@ def _detail(
         **asdict(status),
         run=run.id,
         plan=run.plan,
+        target=run.target or None,
         text=entry.task.text,
         changes=entry.paths,
         messages=messages,

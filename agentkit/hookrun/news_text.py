@@ -62,10 +62,12 @@ def _end_lines(project: Project, run_id: str, masker: Masker) -> list[str]:
     if ended.message:
         lines.append(f"Why: {_quote(ended.message, masker)}")
     worth_a_line = [task for task in ended.tasks if task.dispatch and not task.questions]
-    for task in sorted(worth_a_line, key=lambda task: task.ok)[:_MAX_TASKS]:
+    for task in sorted(worth_a_line, key=lambda task: (task.ok, not task.flags))[:_MAX_TASKS]:
         detail = task.summary if task.ok else task.message
         if detail:
             lines.append(f"{task.id} {task.state}: {_quote(detail, masker)}")
+        if task.flags:
+            lines.append(f"{task.id} {'; '.join(flag.label for flag in task.flags)}.")
     return [*lines, f"For details: {_command(project, 'status', run_id)}"]
 
 

@@ -27,8 +27,7 @@ _STATES_WITH_RED_TESTS = (
 _SET_BY_TRANSITIONS = {"state", "orders", "target", "is_history", "moved_to"}
 _UNFINISHED = "is_current AND scope != ? AND state NOT IN ('landed', 'done')"
 _UNACCEPTED = (
-    "is_current AND scope != ? AND state IN ('landed', 'done') AND instr(record, ?) "
-    "AND NOT instr(record, ?)"
+    "scope != ? AND state IN ('landed', 'done') AND instr(record, ?) AND NOT instr(record, ?)"
 )
 _UNACCEPTED_VALUES = (NESTED_SCOPE.encode(), b'"dispatches":', b'"accepted":')
 """A record has these keys only if they are set, so most records need not be decoded."""
@@ -161,7 +160,10 @@ class Ledger:
         ]
 
     def unaccepted(self, most: int | None = None) -> list[Entry]:
-        """Return the latest current records of finished work that is not accepted, oldest first."""
+        """Return the latest entries whose finished work is not accepted, oldest first.
+
+        History counts too: work that has landed stays on its branch when its task runs again.
+        """
         where = f"{_UNACCEPTED} ORDER BY seq DESC LIMIT ?"
         entries = self._read_entries(where, *_UNACCEPTED_VALUES, most or -1)
         return [entry for entry in reversed(entries) if entry.dispatches]
@@ -186,15 +188,20 @@ class Ledger:
         query = f"SELECT DISTINCT target FROM tasks WHERE {_UNFINISHED}"
         return [os.fsdecode(target) for (target,) in self.store.rows(query, NESTED_SCOPE.encode())]
 
-    def targets_with_landings(self, scope: str | None, most: int) -> list[str]:
-        """Return the branches that a plan's tasks, or any, have landed on, the latest first."""
+    def targets_with_landings(self, scope: str, most: int) -> list[str]:
+        """Return the branches that a plan's tasks have landed on, the latest first."""
         query = (
-            "SELECT target FROM tasks WHERE scope = coalesce(?, scope) AND state = ? "
+            "SELECT target FROM tasks WHERE scope = ? AND state = ? "
             "GROUP BY target ORDER BY MAX(seq) DESC LIMIT ?"
         )
-        encoded = None if scope is None else os.fsencode(scope)
-        rows = self.store.rows(query, encoded, TaskState.LANDED, most)
+        rows = self.store.rows(query, os.fsencode(scope), TaskState.LANDED, most)
         return [os.fsdecode(target) for (target,) in rows]
+
+    def runs_with_landings(self, most: int) -> list[Run]:
+        """Return the runs in which tasks have landed, the latest first."""
+        landed = "SELECT run FROM tasks WHERE state = ? GROUP BY run ORDER BY MAX(seq) DESC LIMIT ?"
+        source = f"run_records WHERE id IN ({landed}) ORDER BY seq DESC"
+        return self._read(Run, source, TaskState.LANDED, most)
 
     def entry_of(self, dispatch: Dispatch) -> Entry:
         """Return the entry that a dispatch belongs to."""

@@ -6,7 +6,7 @@ import pytest
 
 from agentkit import api
 from tests.support.dashboard import ASKS
-from tests.support.repo import KEY, kill
+from tests.support.repo import KEY, kill, until
 from tests.support.scripts import UNCHANGED
 
 BLOCKED = '{"decision": "blocked", "summary": "No.", "blocked_reason": "needs a login"}'
@@ -100,6 +100,14 @@ def test_each_flag_of_a_diff_has_its_evidence(checked):
     }
     assert list(flags(ended, "T2")) == ["unchanged"]
     assert flags(ended, "T3") == {"stub": ['the worker says: "I stubbed it out."']}
+
+
+@pytest.mark.exhaustive
+def test_a_moved_file_is_large_only_by_what_it_gains(checked):
+    repo = checked.commit({"a.txt": "".join(f"{n}\n" for n in range(60_000))}).plan("- [ ] T1 One")
+    repo.worker("mv a.txt b.txt; seq 100000 119999 >> b.txt")
+
+    assert flags(repo.agentkit("run", "T1"), "T1") == {"large-files": ["b.txt (140 KB)"]}
 
 
 def test_a_task_that_the_user_does_or_drops_leaves_the_list(checked):
@@ -251,3 +259,118 @@ def test_evidence_never_quotes_a_secret(checked):
 
     assert flags(ended, "T1") == {"stub": ["a.py:2"]}
     assert secret not in json.dumps(repo.agentkit("status").json)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("afterwards", ["true", "git branch -d night", "git switch -c other"])
+def test_merged_work_is_reverted_where_it_was_merged_and_is_not_redone(checked, afterwards):
+    repo = checked.plan("- [ ] T1 Stubs")
+    repo.agentkit("run", "T1", "--onto", "night")
+    tip = repo.sh(f"git merge -q night; {afterwards} >&2; git rev-parse main")
+
+    refused = repo.agentkit("review", "--redo", "T1", "--note", "finish", exits=1)
+    assert (refused.error.code, repo.git("rev-parse", "main")) == ("target-changed", tip)
+    assert listed(repo) == [("T1", "landed", "flagged")]
+
+    assert "on main" in repo.plain("review", "--revert", "T1").out
+    assert "T1.py" not in repo.git("ls-tree", "main")
+    assert listed(repo) == []
+
+
+@pytest.mark.exhaustive
+def test_the_list_and_its_advice_follow_a_renamed_or_deleted_target(checked):
+    repo = checked.plan("- [ ] T1 Stubs")
+    repo.agentkit("run", "T1", "--onto", "night")
+
+    repo.git("branch", "-m", "night", "cart")
+    assert listed(repo) == [("T1", "landed", "flagged")]
+    assert "git merge cart" in repo.plain("status").out
+    assert "git merge cart" in repo.plain("tasks").err
+
+    repo.git("branch", "-D", "cart")
+    assert listed(repo) == []
+
+
+@pytest.mark.exhaustive
+def test_no_merge_is_advised_for_work_that_is_here_or_was_not_sent_elsewhere(checked):
+    repo = checked.plan("- [ ] T1 Plain")
+    repo.git("branch", "release")
+    repo.agentkit("run", "T1", "--onto", "night")
+    repo.agentkit("run", "T1")
+    assert repo.agentkit("status").json["unmerged"] == []
+
+    repo.git("switch", "release")
+    assert [other["branch"] for other in repo.agentkit("status").json["unmerged"]] == ["night"]
+
+
+@pytest.mark.exhaustive
+def test_tasks_stay_listed_on_a_branch_whose_plan_lacks_them(checked):
+    repo = checked.plan("- [ ] T0 Plain")
+    repo.git("branch", "night")
+    repo.write("PLAN.md", "- [ ] T0 Plain\n- [ ] T1 [P] Asks\n- [ ] T2 [P] Fails\n")
+    repo.agentkit("run", "T1", "T2", "--parallel", "--onto", "night", exits=1)
+
+    repo.sh("git stash -q; git switch -q night")
+
+    assert [task for task, _, _ in listed(repo)] == ["T1", "T2"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("commit", ["true", "git commit -qm Move"])
+def test_a_tick_counts_in_a_moved_plan_and_after_again(checked, commit):
+    repo = checked.plan("- [ ] T1 [P] Fails", "- [x] T2 [P] Fails", "- [ ] T3 [P] Fails")
+    repo.agentkit("run", "--all", "--again", exits=1)
+
+    repo.sh(f"git mv PLAN.md TASKS.md; {commit}; sed -i 's/. . T1/[x] T1/' TASKS.md")
+
+    assert [task for task, _, _ in listed(repo)] == ["T2", "T3"]
+
+
+@pytest.mark.exhaustive
+def test_a_flagged_landing_stays_listed_when_its_task_runs_again(checked):
+    repo = checked.plan("- [ ] T1 Stubs")
+    first = repo.agentkit("run", "T1").json["run"]
+    repo.worker("touch other").agentkit("run", "T1", "--again")
+
+    assert [item.run for item in api.attention(repo.project()).items] == [first]
+    repo.agentkit("review", "--accept", f"{first}:T1")
+    assert listed(repo) == []
+
+
+@pytest.mark.exhaustive
+def test_cancel_all_stops_the_workers_of_a_dead_run(checked):
+    repo = checked.plan("- [ ] T1 Hangs")
+    started = repo.agentkit("run", "T1", "--detach").json
+    repo.await_note("began-T1")
+    kill(started["supervisor_pid"])
+
+    (cancelled,) = repo.agentkit("cancel", "--all").json["runs"]
+
+    assert [task["state"] for task in cancelled["tasks"]] == ["cancelled"]
+    until(lambda: not repo.processes())
+
+
+@pytest.mark.exhaustive
+def test_a_paused_run_is_listed_by_its_next_task(checked):
+    repo = checked.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two", "- [ ] T3 [P] Three")
+    repo.worker("note began; await go; touch $T")
+    run = repo.agentkit("run", "--all", "--detach", "-j", "1").json["run"]
+    repo.await_note("began")
+    repo.agentkit("pause")
+    repo.note("go")
+    repo.agentkit("wait", exits=1)
+
+    assert listed(repo) == [("T2", "waiting", "paused")]
+    assert repo.agentkit("status").json["rest"]["not_started"] == 1
+    repo.agentkit("cancel", run)
+    assert listed(repo) == []
+
+
+@pytest.mark.exhaustive
+def test_the_keys_of_a_review_are_not_taken_for_answers(checked):
+    repo = checked.plan("- [ ] T1 [P] Asks", "- [ ] T2 [P] Asks", "- [ ] T3 [P] Stubs")
+    repo.agentkit("run", "--all", exits=1)
+
+    repo.plain("review", stdin="s\nq\na\n")
+
+    assert [state for _, state, _ in listed(repo)] == ["asking", "asking", "landed"]

@@ -71,7 +71,7 @@ def _print_groups(groups: list[list[api.AttentionItem]]) -> None:
     state_width = max(len(group[0].state) for group in groups)
     for name, group in zip(names, groups, strict=True):
         item = group[0]
-        title = item.title if len(group) == 1 else listed([each.task for each in group], 8)
+        title = item.title if len(group) == 1 else listed([each.title for each in group], 2)
         where = "" if item.target == branch else f"  (on {item.target})"
         out.line(
             (f"{name:{name_width}}  ", "bold"),
@@ -79,7 +79,7 @@ def _print_groups(groups: list[list[api.AttentionItem]]) -> None:
             summary.shortened(title, taken=name_width + state_width + len(where) + 4),
             (where, "dim"),
         )
-        for line in _details(item, is_alone=len(group) == 1):
+        for line in _details(group):
             out.line(summary.indented(out.safe(line), 4))
 
 
@@ -89,8 +89,9 @@ def _name(project: api.Project, group: list[api.AttentionItem]) -> str:
     return api.task_name(project, group[0].run, group[0].task)
 
 
-def _details(item: api.AttentionItem, *, is_alone: bool) -> list[str]:
-    lines = []
+def _details(group: list[api.AttentionItem]) -> list[str]:
+    item, is_alone = group[0], len(group) == 1
+    lines = [] if is_alone else [listed([each.task for each in group], 12)]
     if item.message and not item.questions and not item.state.succeeded:
         failure = item.reason if item.state == "failed" else None
         lines.append(summary.explanation(failure, item.message))

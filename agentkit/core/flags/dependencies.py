@@ -13,7 +13,7 @@ UNKNOWN = "perhaps; the file cannot be parsed"
 
 _Reader = Callable[[str], set[str]]
 
-_REQUIREMENT = re.compile(r"\s*(?:-e\s+)?([\w+]+://\S+|[A-Za-z0-9][\w.-]*)")
+_REQUIREMENT = re.compile(r"\s*(?:-e\s+)?([\w+]+://\S+|\.\.?/\S+|[A-Za-z0-9][\w.-]*)")
 _DEPENDENCY_KEY = re.compile(r"(?i).*dependencies|dependency-groups|requires?|require-dev")
 _PYTHON_LIST = r"""\[((?:"[^"\n]*"|'[^'\n]*'|[^]["'])*)\]"""
 
@@ -36,7 +36,7 @@ def dependencies(path: str, content: bytes) -> set[str]:
 def _python_names(requirements: list[str]) -> set[str]:
     """Return the names in requirements such as `Flask_Login[x]>=1`, as PyPI compares them."""
     names = (match[1] for match in map(_REQUIREMENT.match, requirements) if match)
-    return {name if "://" in name else re.sub(r"[-_.]+", "-", name).lower() for name in names}
+    return {name if "/" in name else re.sub(r"[-_.]+", "-", name).lower() for name in names}
 
 
 def _requirements_file(text: str) -> set[str]:

@@ -11,6 +11,7 @@ _STUB = re.compile(
     rb"(?<![\w./:-])(?:TODO|FIXME)(?![\w/-]|\.\w|\s*=)"  # not `Status.TODO` or `TODO.md`
     rb"|" + _COMMENT + rb"(?:TODO|FIXME|XXX|HACK)\b(?!\.\w)"
     rb"|" + _COMMENT + rb"(?i:(?:todo|fixme|stub|stubbed|placeholder)\s*(?:[:(]|$|out\b|for now))"
+    rb"|" + _COMMENT + rb"(?:todo|fixme) (?!list|item|app)"
     rb"|\braise NotImplemented|\bthrow\b.{0,20}NotImplemented|\b(?:todo|unimplemented)!\s*[(\[{]"
     rb"|(?i:(?:\b(?:raise|throw|panic|fatalError|Errorf|errors\.New|die)\b|" + _COMMENT + rb")"
     rb".{0,60}\b(?:not (?:yet )?implemented|unimplemented))"
@@ -26,7 +27,10 @@ _ADMISSION = re.compile(
     r"(?i)\bstubbed\b|\b(?:left|added|is|as|with) (?:\w+ )?(?:a|some) (?:TODO|stub|placeholder)s?\b"
     r"(?! (?:app|list|item|text|image))"
 )
-_NO_ADMISSION = re.compile(r"(?i)\b(?:test|mock|fixture|replac|remov|implemented the|no |nothing)")
+_NO_ADMISSION = re.compile(
+    r"(?i)\b(?:in|for) (?:\w+ ){0,2}tests?\b|\bmock|\bfixture"  # tests may stub what they like
+    r"|\b(?:nothing|no|not|never)(?: \w+){0,2} stubbed|\b(?:the|previously|formerly) stubbed"
+)
 
 
 class Stub(NamedTuple):

@@ -4,49 +4,84 @@ Only a live run follows the plan. So the record of a task that failed last night
 after the user has done the task by hand.
 """
 
+import os
+from functools import cache
+
+from agentkit import plans
 from agentkit.core.errors import AgentkitError
 from agentkit.core.plan.task import Plan
 from agentkit.core.states import TaskState
+from agentkit.engine.plan import committed_plan, plan_moves
+from agentkit.engine.plan.plan_state import with_done_marked
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Run
 
+_IsDone = dict[str, bool]
+"""Whether each task of a plan is done, by its key."""
+
 
 class ClosedTasks:
-    """Reads each plan at most once."""
+    """Reads each version of a plan at most once."""
 
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
-        self._is_done: dict[tuple[str | None, ...], dict[str, bool] | None] = {}
+        self._branch = repo.branch()
+        self._in_checkout = cache(self._read_checkout)
+        self._in_commit = cache(self._read_commit)
 
     def includes(self, run: Run, entry: Entry) -> bool:
-        """Whether the plan no longer asks for the task. Held work outlasts its task's removal."""
+        """Whether the plan no longer asks for the task. A plan that cannot be read closes none."""
         if run.plan is None:
             return False
-        key = (run.plan, run.request.tag, run.target, run.branch)
-        if key not in self._is_done:
-            plan = self._read(run, run.plan)
-            self._is_done[key] = {task.key: task.done for task in plan.tasks} if plan else None
-        is_done = self._is_done[key]
-        if is_done is None:
-            return False
-        if entry.task.key not in is_done:
-            return entry.state is not TaskState.HELD
-        return is_done[entry.task.key] and not run.redoes
-
-    def _read(self, run: Run, path: str) -> Plan | None:
-        """Return the run's plan as it is now, or None if it cannot be read."""
-        # Not at the top: `status` starts faster without them, and most tasks have landed.
-        from agentkit import plans
-        from agentkit.engine.plan import committed_plan
-        from agentkit.engine.plan.plan_state import with_done_marked
-
-        repo, tag = self._repo, run.request.tag
-        head, tip = repo.objects.resolve("HEAD"), repo.tip(run.target)
         try:
-            if tip is None or repo.branch() in (run.branch, run.target):
-                plan = plans.read_plan(repo.checkout, path, tag=tag)
-                return with_done_marked(repo, plan, tip or head, head, tag)
-            committed = committed_plan.read(repo, tip, path, tag)
-            return committed and with_done_marked(repo, committed, tip, tip, tag)
+            return self._is_closed(run, run.plan, entry)
         except (AgentkitError, OSError):
-            return None
+            return False
+
+    def _is_closed(self, run: Run, path: str, entry: Entry) -> bool:
+        repo, key, tag = self._repo, entry.task.key, run.request.tag
+        start, tip = run.checkout_base or run.base, repo.tip(run.target)
+
+        def at_start() -> _IsDone:
+            return self._in_commit(path, tag, start, start, run.base)
+
+        # On any other branch, the checkout's file is another plan.
+        is_on_run_branch = run.branch is not None and run.branch == self._branch
+        if is_on_run_branch:
+            now = self._in_checkout(path, tag, start, tip)
+        else:
+            commit = repo.tip(run.branch or run.target) or tip
+            if commit is None:
+                return False
+            now = self._in_commit(path, tag, start, commit, tip or commit)
+        if key in now:
+            return now[key] and not (run.redoes and at_start().get(key, True))
+        if entry.state in (TaskState.ASKING, TaskState.HELD):  # the line may only be stashed
+            return False
+        return is_on_run_branch or key in at_start()
+
+    def _read_checkout(self, path: str, tag: str | None, start: str, tip: str | None) -> _IsDone:
+        repo = self._repo
+        head = repo.objects.resolve("HEAD") or start
+        if not os.path.lexists(repo.checkout / path):
+            path = plan_moves.later_path(repo, path, start, head, tag)
+        if not os.path.lexists(repo.checkout / path):
+            moved = plan_moves.uncommitted_destination(repo, path, head, tag)
+            if moved is None:
+                return {}
+            path = moved
+        plan = plans.read_plan(repo.checkout, path, tag=tag)
+        return _is_done(with_done_marked(repo, plan, tip or head, head, tag))
+
+    def _read_commit(
+        self, path: str, tag: str | None, start: str, commit: str, tip: str
+    ) -> _IsDone:
+        """Read the plan in `commit`, which was at `path` in `start`. `tip` has what has landed."""
+        repo = self._repo
+        path = plan_moves.later_path(repo, path, start, commit, tag)
+        plan = committed_plan.read(repo, commit, path, tag)
+        return _is_done(with_done_marked(repo, plan, tip, commit, tag)) if plan else {}
+
+
+def _is_done(plan: Plan) -> _IsDone:
+    return {task.key: task.done for task in plan.tasks}

@@ -7,6 +7,7 @@ from agentkit.core.plan.task import Task
 from agentkit.core.units import listed
 from agentkit.engine.plan.done_elsewhere import done_since_fork
 from agentkit.engine.project.project import Project
+from agentkit.engine.project.renamed_targets import current_name
 from agentkit.engine.project.unmerged_branches import MOST_BRANCHES
 
 
@@ -15,7 +16,8 @@ def unmerged_work_warnings(
 ) -> tuple[str, ...]:
     """Return a warning for each branch on which some of `tasks` are done, though not in `tip`."""
     warnings = []
-    for branch in project.ledger.targets_with_landings(path, MOST_BRANCHES):
+    targets = project.ledger.targets_with_landings(path, MOST_BRANCHES)
+    for branch in dict.fromkeys(current_name(project.repo, name) or name for name in targets):
         their_tip = project.repo.tip(branch)
         if their_tip is None:
             continue

@@ -1,15 +1,13 @@
 """Find landed tasks whose work the user has since taken off the target, as with `git reset`."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from agentkit.core import layout
 from agentkit.core.states import TaskState
 from agentkit.git.history import DISPATCH_TRAILER
 from agentkit.git.repository import Repository
-from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Run
 
 _RESULT = re.compile(rb"(d-[0-9a-f]+)\.result\.json\0")
@@ -43,7 +41,7 @@ def gone_from_target(
     tip = repo.tip(run.target)
     if tip is None:
         return {}
-    missing = _without_result(repo, tip, landed)
+    missing = without_result(repo, tip, landed)
     if not missing:
         return {}
     log = repo.git("log", "--ignore-missing", "--format=%x00%H %b", tip, f"^{run.base}", "--").text
@@ -66,22 +64,8 @@ def gone_from_target(
     return gone
 
 
-def _without_result(repo: Repository, commit: str, entries: Iterable[Entry]) -> list[Entry]:
+def without_result(repo: Repository, commit: str, entries: Iterable[Entry]) -> list[Entry]:
     """Return the entries whose result envelope is not in a commit."""
     folder = repo.objects.resolve(f"{commit}:{layout.ENVELOPES}")
     present = set(_RESULT.findall(repo.objects.read(folder))) if folder else set()
     return [entry for entry in entries if str(entry.dispatch).encode() not in present]
-
-
-def still_on_target(repo: Repository, ledger: Ledger, entries: Sequence[Entry]) -> list[Entry]:
-    """Return the entries, of any runs, that have not left their targets."""
-    suspects: defaultdict[str, list[Entry]] = defaultdict(list)
-    for target in {entry.target for entry in entries}:
-        tip = repo.tip(target)
-        own = [entry for entry in entries if entry.target == target]
-        for entry in _without_result(repo, tip, own) if tip else ():
-            suspects[entry.run].append(entry)
-    gone = set()
-    for run in filter(None, map(ledger.run_if_known, suspects)):
-        gone |= {(run.id, task) for task in gone_from_target(repo, run, suspects[run.id])}
-    return [entry for entry in entries if (entry.run, entry.task.id) not in gone]

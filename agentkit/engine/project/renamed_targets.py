@@ -33,6 +33,11 @@ def update_runs(project: Project) -> dict[str, Run]:
     return live
 
 
+def current_name(repo: Repository, branch: str) -> str | None:
+    """Return the name that a branch has now, or None if it was deleted."""
+    return branch if repo.tip(branch) else _new_names(repo).get(branch)
+
+
 def _new_names(repo: Repository) -> dict[str, str]:
     """Map each earlier name of a branch to its current name. Git keeps the reflog on a rename."""
     search = ("--walk-reflogs", "--grep-reflog=^Branch: renamed ", "--format=%gD %gs")

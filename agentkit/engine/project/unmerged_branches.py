@@ -5,12 +5,15 @@ import shlex
 from msgspec import Struct
 
 from agentkit.core.units import listed
+from agentkit.engine.project import renamed_targets
 from agentkit.engine.project.landed_tasks import landed_since
 from agentkit.engine.project.project import Project
 from agentkit.git import history
+from agentkit.git.repository import Repository
 
 MOST_BRANCHES = 5
 """Only the branches that tasks landed on last are compared, since each takes a few git calls."""
+_MOST_RUNS = 100
 
 
 class UnmergedBranch(Struct, frozen=True, kw_only=True):
@@ -29,22 +32,28 @@ class UnmergedBranch(Struct, frozen=True, kw_only=True):
 
 
 def unmerged_branches(project: Project) -> list[UnmergedBranch]:
-    """Return the branches with landed tasks that HEAD lacks. A squash or a rebase is a merge."""
+    """Return the `--onto` branches with tasks that HEAD lacks. A squash or a rebase is a merge."""
     repo, found = project.repo, []
-    current = repo.branch()
-    for branch in project.ledger.targets_with_landings(None, MOST_BRANCHES):
-        if branch == current:
-            continue
-        head, tip = repo.commit("HEAD"), repo.tip(branch)
-        if head is None or tip is None or repo.contains(head, tip):
-            continue
-        names = {landed.task for landed in landed_since(repo, head, tip)}
-        tasks = tuple(sorted(names, key=lambda name: (len(name), name)))
+    runs = project.ledger.runs_with_landings(_MOST_RUNS)
+    targets = list(dict.fromkeys(run.target for run in runs if run.target != run.branch))
+    branches = (renamed_targets.current_name(repo, name) for name in targets[:MOST_BRANCHES])
+    for branch in dict.fromkeys(filter(None, branches)):
+        tasks = _tasks_only_on(repo, branch)
         if tasks:
-            command = f"git merge {shlex.quote(branch)}"
-            into = current or "HEAD"
+            command, into = f"git merge {shlex.quote(branch)}", repo.branch() or "HEAD"
             found.append(UnmergedBranch(branch=branch, into=into, tasks=tasks, command=command))
     return found
+
+
+def _tasks_only_on(repo: Repository, branch: str) -> tuple[str, ...]:
+    """Return the ids of the tasks that have landed on a branch, and not on HEAD."""
+    head, tip = repo.objects.resolve("HEAD"), repo.tip(branch)
+    if head is None or tip is None or repo.contains(head, tip):
+        return ()
+    ours = {(landed.plan, landed.key) for landed in landed_since(repo, tip, head)}
+    theirs = landed_since(repo, head, tip)
+    names = {landed.task for landed in theirs if (landed.plan, landed.key) not in ours}
+    return tuple(sorted(names, key=lambda name: (len(name), name)))
 
 
 def unmerged_changes(project: Project, path: str) -> tuple[str, ...]:

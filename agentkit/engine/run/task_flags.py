@@ -14,7 +14,7 @@ def flags_of(ledger: Ledger, run: Run, entry: Entry) -> tuple[Flag, ...]:
     """Return a task's flags. Work that was undone has none, nor has a child or a reviewer."""
     if not entry.dispatches or entry.origin or entry.reason in GIVEN_UP:
         return ()
-    assumed = [f"{a.question.question} {a.text}" for a in entry.answers if a.is_automatic]
+    assumed = [f"{a.question.question} -> {a.text}" for a in entry.answers if a.is_automatic]
     evidence: Evidence = {FlagKind.ASSUMED_ANSWER: cut_short(assumed)}
     if run.mode is not Mode.REVIEW:  # a reader is meant to be denied tools, and changes nothing
         evidence |= _evidence_of_work(ledger, run, entry)

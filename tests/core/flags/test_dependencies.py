@@ -42,7 +42,7 @@ MANIFESTS = {
         "# a comment\n-r base.txt\nDjango==5 \\\n  --hash=sha256:1\n-e git+https://x.invalid/y\n",
         "django git+https://x.invalid/y",
     ),
-    "requirements/test.in": ("pytest\n", "pytest"),
+    "requirements/test.in": ("pytest\n./vendor/a.b\n-e .\n", "pytest ./vendor/a.b"),
     "setup.py": (
         """setup(name="x", install_requires=["a>=1,<2", 'b[c]'],
         extras_require={"dev": ["d"]}, keywords=["no"], python_requires=">=3")""",
