@@ -57,8 +57,10 @@ if TYPE_CHECKING:
     from agentkit.commands.land import HeldWork, held_runs, land
     from agentkit.commands.logs import logs
     from agentkit.commands.mcp import install_mcp, uninstall_mcp
+    from agentkit.commands.overview import overview
     from agentkit.commands.pause import pause
     from agentkit.commands.pr import Offer, Published, comment_on_pull_request, create_pull_request
+    from agentkit.commands.restart import restart
     from agentkit.commands.resume import resume
     from agentkit.commands.revert import revert
     from agentkit.commands.review import (
@@ -199,6 +201,7 @@ __all__ = [
     "logs",
     "make_certificates",
     "missing_skills",
+    "overview",
     "past_runs",
     "pause",
     "planned_ids",
@@ -207,6 +210,7 @@ __all__ = [
     "read_grant",
     "redo",
     "refuse_worker",
+    "restart",
     "resume",
     "revert",
     "run_masker",

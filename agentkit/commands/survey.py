@@ -30,6 +30,7 @@ _STAMP_SECONDS = 30
 
 
 class Survey(Struct, frozen=True, kw_only=True):
+    repository: str
     status: RunStatus
     now: float
     started: float | None = None
@@ -41,14 +42,15 @@ class Survey(Struct, frozen=True, kw_only=True):
     spans: list[timeline.Span] = []
     tokens: dict[str, dict[str, int]] = {}
     """By task, then by provider."""
+    accepted: list[str] = []
     to_review: list[str] = []
 
 
 def survey(project: Project, name: str | None = None) -> Survey:
     """Return what the dashboard shows of the named run, or of the latest."""
-    run_status = status(project, name)
+    run_status, repository = status(project, name), project.repo.home.name
     if run_status.run is None:
-        return Survey(status=run_status, now=time.time())
+        return Survey(repository=repository, status=run_status, now=time.time())
     ledger = project.ledger
     run, run_events = ledger.run(run_status.run), events(project, run_status.run)
     known = {entry.task.id: entry for entry in entries_with_child_runs(ledger, run)}
@@ -62,12 +64,14 @@ def survey(project: Project, name: str | None = None) -> Survey:
             span.end = max(span.start, run_events[-1].time)
     spent = {task: _tokens_by_provider(family, dispatches) for task, family in families.items()}
     return Survey(
+        repository=repository,
         status=_with_worst_health(project, run_status),
         now=time.time(),
         started=run.started,
         before=_predecessors(ledger, entries),
         spans=spans,
         tokens={task: providers for task, providers in spent.items() if providers},
+        accepted=[task.id for task in run_status.tasks if task.accepted],
         to_review=review.to_review(project, run.id),
     )
 

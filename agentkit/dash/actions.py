@@ -1,4 +1,4 @@
-"""The dashboard's POST routes. Each makes the same API call as the command with its name."""
+"""The dashboard's POST routes. Each makes one call of the API, as the commands do."""
 
 import asyncio
 import threading
@@ -14,7 +14,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agentkit import api
-from agentkit.commands.restart import restart
 from agentkit.dash.replies import reply
 from agentkit.dash.work_version import require_unchanged
 
@@ -40,7 +39,7 @@ _ACTIONS: dict[str, _Action] = {
     "resume": lambda project, body: api.resume(project, body.name),
     "cancel": lambda project, body: api.cancel(project, body.name),
     "cancel-all": lambda project, _: api.cancel_all(project),
-    "restart": lambda project, body: restart(project, body.name),
+    "restart": lambda project, body: api.restart(project, body.name),
     "land": lambda project, body: api.land(project, body.name),
     "discard": lambda project, body: api.discard(project, body.name),
     "accept": lambda project, body: api.accept(project, body.name),

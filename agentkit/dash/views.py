@@ -10,7 +10,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agentkit import api
-from agentkit.commands.overview import overview
 from agentkit.dash.diffs import split_patch
 from agentkit.dash.replies import reply
 from agentkit.dash.work_version import work_version
@@ -57,7 +56,9 @@ class Views:
 
     def _overview(self, request: Request) -> Response:
         project = self._open_project()
-        return self._if_changed(request, lambda: reply(overview(project), api.run_masker(project)))
+        return self._if_changed(
+            request, lambda: reply(api.overview(project), api.run_masker(project))
+        )
 
     def _run(self, request: Request) -> Response:
         project = self._open_project()

@@ -53,7 +53,7 @@ export function details(task) {
     listed("Findings", task.findings, finding),
     listed("Child tasks and reviewers", task.children, child),
     last && !task.action && section("Checks", checksOf({ checks: last.checks }, task)),
-    listed("Answers", task.answers, ({ question, text }) => [h("span.quiet", {}, question.question), prose(text)]),
+    listed("Answers", task.answers, answer),
     listed("Messages", task.messages, ({ text, state }) => [pill(state === "queued" ? "held" : "done", state), prose(text)]),
     (task.commit || task.branch) && section(task.commit ? "Commit" : "Work saved on branch", h("code", {}, task.commit ?? task.branch)),
     !last && placeholder("This task has not started."),
@@ -67,6 +67,10 @@ function changedTests({ check, accepted_by }, oldJudge) {
     oldJudge?.output && h("pre.output", {}, oldJudge.output),
   ];
   return parts.some(Boolean) && section("With the old tests", parts);
+}
+
+function answer({ question, text, is_automatic }) {
+  return [is_automatic && pill("held", "assumed"), h("span.quiet", {}, question.question), prose(text)];
 }
 
 function finding(found) {
