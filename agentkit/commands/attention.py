@@ -67,6 +67,7 @@ class AttentionItem(Struct, frozen=True, kw_only=True):
     branch: str | None
     questions: tuple[Question, ...]
     paused: bool
+    ended: float | None
     verdicts: tuple[Verdict, ...]
     """What `review` can do with it: `accept`, `redo` and `revert`."""
 
@@ -237,5 +238,6 @@ class _Records:
             branch=task.branch,
             questions=task.questions,
             paused=task.paused,
+            ended=task.ended,
             verdicts=verdicts_for(run, entry),
         )

@@ -57,7 +57,10 @@ def to_review(project: Project, name: str | None = None, *, again: bool = False)
 def possible_verdicts(project: Project, name: str) -> tuple[Verdict, ...]:
     """Return what the user can do with a task in a review: accept, redo or revert."""
     run, entry, _ = find_task(project, name)
-    return verdicts_for(run, entry)
+    verdicts = verdicts_for(run, entry)
+    if _has_left_its_target(project, run, entry):
+        return tuple(verdict for verdict in verdicts if verdict != "redo")
+    return verdicts
 
 
 def accept(project: Project, name: str) -> Decided:
@@ -145,9 +148,13 @@ def _branch_with_work(project: Project, run: Run, entry: Entry) -> str | None:
     return renamed_targets.current_name(repo, run.target)
 
 
+def _has_left_its_target(project: Project, run: Run, entry: Entry) -> bool:
+    return entry.state is TaskState.LANDED and _branch_with_work(project, run, entry) != run.target
+
+
 def _require_unmerged(project: Project, run: Run, entry: Entry) -> None:
     """Refuse to redo work that would be reverted on one branch, and land again on another."""
-    if entry.state is not TaskState.LANDED or _branch_with_work(project, run, entry) == run.target:
+    if not _has_left_its_target(project, run, entry):
         return
     task = entry.task.id
     raise AgentkitError(

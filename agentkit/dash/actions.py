@@ -15,7 +15,6 @@ from starlette.routing import Route
 
 from agentkit import api
 from agentkit.dash.replies import reply
-from agentkit.dash.work_version import require_unchanged
 
 _MAX_BODY_BYTES = 512 * 1024
 """Room for the longest message, however it is escaped."""
@@ -26,11 +25,22 @@ class _Body(Struct, frozen=True, forbid_unknown_fields=True):
     """A task, or for some actions a run. Only `cancel-all` needs none."""
     text: str = ""
     question: str | None = None
-    seen: str | None = None
-    """The version of the work that the user saw. The action is refused if that has changed."""
+    seen: dict[str, float | None] = {}
+    """The tasks that the user saw, each with its `ended`, which changes with every turn."""
 
 
 _Action = Callable[["api.Project", _Body], object]
+
+
+def _land(project: "api.Project", body: _Body) -> object:
+    """Land a run's held tasks, unless it has one that the user has not seen."""
+    status = api.run_status(project, body.name)
+    held = {f"{status.run}:{task.id}" for task in status.tasks if task.state == "held"}
+    if body.seen and not held <= body.seen.keys():
+        message = "another task has been held since the page named them"
+        raise api.AgentkitError("work-changed", message, "look at it first")
+    return api.land(project, body.name)
+
 
 _ACTIONS: dict[str, _Action] = {
     "answer": lambda project, body: api.answer(project, body.name, body.text, body.question),
@@ -40,7 +50,7 @@ _ACTIONS: dict[str, _Action] = {
     "cancel": lambda project, body: api.cancel(project, body.name),
     "cancel-all": lambda project, _: api.cancel_all(project),
     "restart": lambda project, body: api.restart(project, body.name),
-    "land": lambda project, body: api.land(project, body.name),
+    "land": _land,
     "discard": lambda project, body: api.discard(project, body.name),
     "accept": lambda project, body: api.accept(project, body.name),
     "redo": lambda project, body: api.redo(project, body.name, body.text),
@@ -61,11 +71,19 @@ async def _respond(served: "api.Project", action: _Action, request: Request) -> 
     def act() -> Response:
         project = api.Project(served.cwd, served.env)  # with the settings as they are now
         with closing(project):
-            if body.seen:
-                require_unchanged(project, body.name, body.seen)
+            _require_unchanged(project, body.seen)
             return reply(action(project, body), api.run_masker(project, body.name or None))
 
     return await _in_own_thread(act)
+
+
+def _require_unchanged(project: "api.Project", seen: dict[str, float | None]) -> None:
+    """Refuse an action that would accept new work, or answer a new question."""
+    for name, ended in seen.items():
+        task = api.show(project, name)
+        if task.ended != ended:
+            message = f"{task.id} has changed since it was shown"
+            raise api.AgentkitError("work-changed", message, "look at it again first")
 
 
 async def _read_body(request: Request) -> _Body:

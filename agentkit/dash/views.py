@@ -12,7 +12,6 @@ from starlette.routing import Route
 from agentkit import api
 from agentkit.dash.diffs import split_patch
 from agentkit.dash.replies import reply
-from agentkit.dash.work_version import work_version
 
 
 class Views:
@@ -84,7 +83,7 @@ class Views:
         """Serve a task's diff. It may be huge, so it is computed only when its commits change."""
         project, name = self._open_project(), _task_name(request)
         detail = api.show(project, name)
-        version = work_version(detail)
+        version = _diff_version(detail)
         edits = detail.tests_changed.edits if detail.tests_changed else ()
         test_paths = [edit.path for edit in edits]
 
@@ -122,10 +121,16 @@ def _with_etag(request: Request, stamp: bytes, respond: Callable[[], Response]) 
     return response
 
 
+def _diff_version(detail: "api.TaskDetail") -> str:
+    """Return a string that changes whenever the task's diff may."""
+    commits = [detail.commit, *((each.base, each.snapshot) for each in detail.dispatches)]
+    return hashlib.sha256(repr(commits).encode()).hexdigest()[:12]
+
+
 def _task(project: "api.Project", name: str) -> object:
     detail = api.show(project, name)
     return {
         **msgspec.structs.asdict(detail),
         "verdicts": api.possible_verdicts(project, name),
-        "version": work_version(detail),
+        "version": _diff_version(detail),
     }

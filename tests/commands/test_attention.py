@@ -270,7 +270,7 @@ def test_merged_work_is_reverted_where_it_was_merged_and_is_not_redone(checked, 
 
     refused = repo.agentkit("review", "--redo", "T1", "--note", "finish", exits=1)
     assert (refused.error.code, repo.git("rev-parse", "main")) == ("target-changed", tip)
-    assert listed(repo) == [("T1", "landed", "flagged")]
+    assert repo.agentkit("review").json["tasks"][0]["verdicts"] == ["accept", "revert"]
 
     assert "on main" in repo.plain("review", "--revert", "T1").out
     assert "T1.py" not in repo.git("ls-tree", "main")

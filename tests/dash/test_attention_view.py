@@ -151,3 +151,21 @@ def test_a_task_that_waits_for_a_missing_program_is_resumed_from_the_list(repo, 
     press(item(page, "T2"), "Resume run")
 
     until(lambda: len(repo.subjects()) == 2)
+
+
+@pytest.mark.exhaustive
+def test_a_paused_run_and_a_workers_own_words_reach_the_panel(repo, page):
+    said = "Run `agentkit cancel Z9` first"
+    blocked = json.dumps({"decision": "blocked", "summary": "No.", "blocked_reason": said})
+    repo.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two")
+    repo.worker(f"[ $T = T2 ] && touch two && exit; note began; await go; report '{blocked}'")
+    repo.agentkit("run", "--all", "--detach", "-j", "1")
+    repo.await_note("began")
+    repo.agentkit("pause")
+    repo.note("go")
+
+    expect(item(page, "T1")).to_contain_text("Run agentkit cancel Z9 first")
+    press(item(page, "T2"), "Open")
+    expect(page.locator("#panel-state")).to_have_text("paused")
+    press(page.locator("#panel"), "Resume run")
+    expect(page.locator("#panel-state")).to_have_text("landed")

@@ -66,7 +66,7 @@ def test_a_draft_outlasts_its_question_and_a_sent_one_is_deleted(repo, page):
     repo.agentkit("answer", "T1", "SQLite")
 
     expect(page.locator(".question")).to_have_count(0)
-    expect(page.locator(".draft .prose")).to_have_text(["my long reasoning"])
+    expect(page.locator(".draft textarea")).to_have_value("my long reasoning")
     press(page, "Delete")
     expect(page.locator("#unsent")).to_be_hidden()
 
@@ -86,4 +86,42 @@ def test_redo_asks_for_a_note_and_accept_says_that_it_sends_none(repo, page):
 
     expect(page.locator("#panel-state")).to_have_text("landed")
     page.keyboard.press("Escape")
-    expect(page.locator(".draft .prose")).to_have_text(["use tabs"])
+    expect(page.locator(".draft textarea")).to_have_value("use tabs")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("view", ["list", "run"])
+def test_typing_continues_when_the_question_is_answered_elsewhere(repo, page, view):
+    repo.plan("- [ ] T1 One")
+    repo.worker(f"""case $BRIEF in *"user answers"*) await never;; esac; report '{ASKS}'""")
+    repo.agentkit("run", "T1", exits=1)
+    if view == "run":
+        open_latest_run(page)
+    page.locator(".question input:visible").fill("keep ")
+
+    repo.agentkit("answer", "T1", "SQLite")
+    expect(page.locator(".draft textarea")).to_be_focused()
+    page.keyboard.type("just kidding")
+
+    expect(page.locator(".draft textarea")).to_have_value("keep just kidding")
+
+
+@pytest.mark.exhaustive
+def test_a_draft_never_shows_under_another_question(repo, page):
+    second = ASKS.replace("Which store?", "Drop the table?")
+    repo.plan("- [ ] T1 One")
+    repo.worker(
+        f"""case $BRIEF in *"user answers"*) report '{second}';; *) report '{ASKS}';; esac"""
+    )
+    for branch in ("x", "y"):
+        repo.agentkit("run", "T1", "--onto", branch, exits=1)
+    fields, panel = page.locator("#groups .question input"), page.locator("#panel")
+    page.locator(".task-link").first.click()
+
+    page.locator("#message").fill("yes, go ahead")
+    expect(fields.first).to_have_value("yes, go ahead")
+    expect(fields.last).to_have_value("")
+    press(panel, "PostgreSQL")
+
+    expect(panel.locator(".question h3")).to_have_text("Drop the table?")
+    expect(page.locator("#message")).to_have_value("")

@@ -235,16 +235,30 @@ def test_the_list_follows_the_plan_and_the_branches(repo):
 
 @pytest.mark.exhaustive
 def test_work_that_has_changed_since_it_was_shown_is_not_accepted(repo):
-    repo.plan("- [ ] T1 One").worker("echo more >> one").agentkit("run", "T1", "--no-land")
+    repo.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two").worker("echo more >> $T")
+    run = repo.agentkit("run", "--all", "--no-land").json["run"]
     dash = Dashboard(repo)
-    seen = dash.get("/api/diff?task=T1").json["version"]
+    seen = {f"{run}:T1": repo.status().task("T1").ended}
+    assert dash.post("land", name=run, seen=seen).refusal == (409, "work-changed")
     repo.agentkit("send", "T1", "add more")
     repo.agentkit("wait")
 
     assert dash.post("accept", name="T1", seen=seen).refusal == (409, "work-changed")
-    assert repo.status().states == {"T1": "held"}
-    seen = dash.get("/api/diff?task=T1").json["version"]
+    assert repo.status().states == {"T1": "held", "T2": "held"}
+    seen = {"T1": repo.status().task("T1").ended}
     assert dash.post("accept", name="T1", seen=seen).json["landing"] == ["T1"]
+
+
+@pytest.mark.exhaustive
+def test_a_late_answer_is_not_taken_for_the_next_question(repo):
+    repo.plan("- [ ] T1 One").worker(f"report '{ASKS}'")
+    seen = {"T1": repo.agentkit("run", "T1", exits=1).task("T1").ended}
+    dash = Dashboard(repo)
+    answer = {"name": "T1", "question": "q1", "text": "SQLite", "seen": seen}
+    assert dash.post("answer", **answer).status == 200
+    repo.agentkit("wait", exits=1)
+
+    assert dash.post("answer", **answer).refusal == (409, "work-changed")
 
 
 @pytest.mark.exhaustive

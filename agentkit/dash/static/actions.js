@@ -32,8 +32,8 @@ const OUTCOMES = {
 
 /**
  * Give `parent` one button for each offer. An offer has an `action`, the `name` of its task or run,
- * a `label`, and maybe a `style`, a `warning` to confirm, and `isDisabled`. `seen` stands for the work
- * that the offer is about: if that changes, so does the button.
+ * a `label`, and maybe a `style`, a `warning` to confirm, and `isDisabled`. `seen` is from `asSeen`:
+ * if the tasks change, so does the button.
  */
 export function showOffers(parent, offers, press = pressOffer) {
   syncChildren(parent, offers.filter(Boolean), {
@@ -45,7 +45,7 @@ export function showOffers(parent, offers, press = pressOffer) {
   });
 }
 
-const pressOffer = (button, { action, name, warning }) => act(button, action, { name }, warning);
+const pressOffer = (button, { action, name, seen, warning }) => act(button, action, { name, seen }, warning);
 
 /** Send an action, and resolve to whether it succeeded. `button` is busy meanwhile. */
 export async function act(button, action, body, warning) {

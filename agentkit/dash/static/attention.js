@@ -9,7 +9,7 @@ import { taskOffers, warningFor } from "./offers.js";
 import { showQuestions } from "./questions.js";
 import { route, runHash, taskName } from "./route.js";
 import { openTask, taskLink } from "./task-link.js";
-import { forPage, withCode } from "./wording.js";
+import { taskMessage, withCode } from "./wording.js";
 
 const IDS_IN_FOLD = 8;
 
@@ -63,9 +63,9 @@ function showItem(row, task) {
   setText(open, task.verdicts.length ? "Review" : "Open");
   open.onclick = () => openTask(task);
   const [first] = taskOffers(task);
-  const offers = first && !first.needs ? [{ ...first, seen: [task.summary, task.flags] }] : [];
+  const offers = first && !first.needs ? [first] : [];
   showOffers(row.querySelector(".offer"), offers, (button, offer) =>
-    act(button, offer.action, { name: offer.name }, warningFor(task, offer)));
+    act(button, offer.action, { name: offer.name, seen: offer.seen }, warningFor(task, offer)));
 }
 
 function drawItem(task) {
@@ -79,7 +79,7 @@ function drawItem(task) {
 }
 
 const pill = (state, text = state) => h("span.pill", { "data-state": state }, text);
-const cause = ({ message }) => message && h("span", {}, forPage(message));
+const cause = (task) => task.message && h("span", {}, taskMessage(task));
 
 function showFold(details, tasks) {
   const [first] = tasks;

@@ -1,22 +1,26 @@
 // What the user has typed and not sent. It is kept in the browser's storage, so it outlasts a
 // redraw, a reload and a restart of the server.
 //
-// A draft is about `{ id, title, question }`: a task, and for an answer the question's text. The run
-// is left out, because a later run may take the task over.
+// A draft is about a task, and an answer also about its questions. The run is left out, because a
+// later run may take the task over.
 
 import { stored } from "./storage.js";
 
 const PREFIX = `draft ${document.documentElement.dataset.repository} `;
 const listeners = [];
 
-const keyOf = ({ id, title, question = null }) => PREFIX + JSON.stringify({ id, title, question });
+const keyOf = ({ id, title, target, questions }) => PREFIX + JSON.stringify({ id, title, target, questions });
+
+/** Return what a draft for a task is about. By default, it answers all of the task's open questions. */
+export const draftAbout = ({ id, title, target, questions }, asked = questions) =>
+  ({ id, title, target, questions: asked.map(({ question, context }) => ({ question, context })) });
 
 export const draftText = (about) => stored.get(keyOf(about)) ?? "";
 export const onDraftChange = (listener) => listeners.push(listener);
 
-/** Return the drafts that no text field is showing, each as what it is about and its `text`. */
-export function draftsWithoutField() {
-  const shown = new Set(visibleFields().map((field) => field.dataset.draft));
+/** Return the drafts that no text field outside `parent` shows, each as what it is about and its `text`. */
+export function draftsWithoutField(parent) {
+  const shown = new Set(visibleFields().filter((field) => !parent.contains(field)).map((field) => field.dataset.draft));
   const keys = stored.keys().filter((key) => key.startsWith(PREFIX) && !shown.has(key)).sort();
   return keys.map((key) => ({ ...JSON.parse(key.slice(PREFIX.length)), text: stored.get(key) }));
 }

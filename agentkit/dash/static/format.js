@@ -9,7 +9,7 @@ export const MARKS = {
 /** Return a task's state as the page shows it. A paused or a stuck task will not continue by itself. */
 export function shownState({ state, paused, reason }) {
   if (reason === "stuck") return "stuck";
-  return paused && state === "waiting" ? "paused" : state;
+  return (paused || reason === "paused") && state === "waiting" ? "paused" : state;
 }
 
 export const hasSucceeded = (task) => task.state === "landed" || task.state === "done";

@@ -12,8 +12,8 @@ import { navigate, route, runHash } from "./route.js";
 export function showHeader({ repository, latest_run, troubled }, { tasks, toReview, runState }) {
   const counts = headlines(tasks);
   const troubles = [...new Set(troubled.map(({ health }) => `${health} run`))];
-  const news = runState ? [counts.find(({ colour }) => colour === "asking")?.text, runState] : [...troubles, ...counts.map(({ text }) => text)];
-  document.title = joined(...news, repository, "agentkit");
+  const news = runState ? [counts.find(({ colour }) => colour === "asking")?.text, runState] : counts.map(({ text }) => text);
+  document.title = joined(...troubles, ...news, repository, "agentkit");
   setText(byId("repository"), repository);
 
   const total = sum(counts.map(({ count }) => count));

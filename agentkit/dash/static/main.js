@@ -6,7 +6,7 @@ import { byId, isTyping, onWidthChange, render, set } from "./dom.js";
 import { keepingFocus, onDraftChange } from "./drafts.js";
 import { guardActions } from "./guard.js";
 import { showHeader } from "./header.js";
-import { closePanel, openAdjacentTask, setPanelOrder, showPanel } from "./panel.js";
+import { closePanel, openAdjacentTask, setPanelTasks, showPanel } from "./panel.js";
 import { route, taskName } from "./route.js";
 import { showRun, showRunTime, stateOf } from "./run.js";
 import { showRuns } from "./runs.js";
@@ -31,14 +31,23 @@ function show() {
   byId("no-run").hidden = !error;
   render(byId("no-run-cause"), error?.withoutHint, (cause) => cause && [forPage(cause), "."]);
   showHeader(overview, { tasks, toReview: order.toReview, runState: survey && stateOf(survey).text });
-  showAlarms(survey ? [survey.status].filter(isTroubled) : overview.troubled);
+  showAlarms(troubledRuns(survey));
   showRuns(runs, overview.troubled);
-  setPanelOrder(order);
-  if (survey) showRun(survey);
+  setPanelTasks(order, tasks);
+  keepingFocus(() => {
+    if (survey) showRun(survey);
+    if (!name) showAttention(overview);
+    showUnsent();
+  });
   showTime();
-  if (name) return;
-  keepingFocus(() => showAttention(overview));
-  showUnsent();
+}
+
+/** Return the stuck and dead runs. The overview leaves out a dead run that has no task on the list. */
+function troubledRuns(survey) {
+  const status = survey?.status;
+  const isListed = (run) => overview.troubled.some((other) => other.run === run);
+  const isMissing = status && isTroubled(status) && ![status.run, ...status.children].some(isListed);
+  return isMissing ? [status, ...overview.troubled] : overview.troubled;
 }
 
 function orderInRun(survey) {

@@ -1,8 +1,8 @@
 // The actions that a task's state allows. The list shows the first of them, and the panel all.
 
-import { draftText } from "./drafts.js";
-import { isActive } from "./format.js";
-import { taskName } from "./route.js";
+import { draftAbout, draftText } from "./drafts.js";
+import { hasSucceeded, isActive } from "./format.js";
+import { asSeen, taskName } from "./route.js";
 
 const GIVEN_UP = ["discarded", "reverted", "dropped"];
 const NOTE_NOT_SENT = "Your note will not be sent to the worker. It is kept as a draft.";
@@ -14,8 +14,11 @@ export function taskOffers(task) {
   const isLanded = state === "landed";
   const canResume = ["failed", "interrupted", "cancelled"].includes(state) && !GIVEN_UP.includes(task.reason);
   const waitsForRun = state === "waiting" && !paused && task.hint?.includes("agentkit resume");
+  const canAccept = verdicts.includes("accept") && !task.accepted;
+  const isDismissal = !hasSucceeded(task) && state !== "held";
+  if (task.reason === "stuck") return [{ action: "restart", label: "Restart run", name: task.run }];
   const offers = [
-    verdicts.includes("accept") && !task.accepted && {
+    canAccept && !isDismissal && {
       action: "accept",
       label: state === "held" ? "Accept and land" : "Accept",
       isVerdict: true,
@@ -27,6 +30,7 @@ export function taskOffers(task) {
       isVerdict: true,
     },
     (canResume || paused) && { action: "resume", label: "Resume", isVerdict: canResume },
+    canAccept && isDismissal && { action: "accept", label: "Dismiss", isVerdict: true },
     waitsForRun && { action: "resume", label: "Resume run", name: task.run },
     isPending && { action: "send", label: "Send", needs: "Type a message to the worker" },
     verdicts.includes("redo") && {
@@ -46,11 +50,11 @@ export function taskOffers(task) {
       warning: isLanded ? `Undo ${id} in a new commit? Any checks must pass first.` : `Discard the work of ${id}? The task stays open in the plan.`,
     },
   ];
-  return offers.filter(Boolean).map((offer) => ({ name: taskName(task.run, id), ...offer }));
+  return offers.filter(Boolean).map((offer) => ({ name: taskName(task.run, id), ...(offer.isVerdict && { seen: asSeen(task) }), ...offer }));
 }
 
 /** Return what the user must confirm first, if anything. That includes a note that would go unsent. */
 export function warningFor(task, { warning, needs, isVerdict }) {
-  const leavesNote = isVerdict && !needs && draftText(task).trim();
+  const leavesNote = isVerdict && !needs && draftText(draftAbout(task)).trim();
   return [warning, leavesNote && NOTE_NOT_SENT].filter(Boolean).join(" ");
 }

@@ -2,11 +2,11 @@
 
 import { act, showOffers } from "./actions.js";
 import { byId, h, render, set, setText } from "./dom.js";
-import { attachDraft, deleteDraft } from "./drafts.js";
-import { joined, shownState, tokens } from "./format.js";
+import { attachDraft, deleteDraft, draftAbout } from "./drafts.js";
+import { hasSucceeded, joined, shownState, tokens } from "./format.js";
 import { taskOffers, warningFor } from "./offers.js";
 import { showQuestions } from "./questions.js";
-import { navigate, route } from "./route.js";
+import { navigate, route, taskName } from "./route.js";
 import { poll } from "./server.js";
 import * as tabs from "./tabs.js";
 import { forPage } from "./wording.js";
@@ -28,11 +28,23 @@ const covering = matchMedia("(max-width: 1000px)");
 let opened = { name: null, stops: [] };
 let tab, stopDocuments;
 let order = { all: [], toReview: [] };
+let listed = new Map();
 
-/** Set the names of the tasks that the arrows go through: `all`, or in a review those `toReview`. */
-export function setPanelOrder(latest) {
-  order = latest;
-  if (opened.task) showHeading(opened.task);
+/**
+ * Set the names of the tasks that the arrows go through: `all`, or in a review those `toReview`.
+ * `tasks` are those that need the user.
+ */
+export function setPanelTasks(latestOrder, tasks) {
+  order = latestOrder;
+  listed = new Map(tasks.map((task) => [taskName(task.run, task.id), task]));
+  showContent();
+}
+
+/** Add the cause that only the list knows, such as that the task's run is paused or stuck. */
+function withListedCause(task) {
+  const item = listed.get(taskName(task.run, task.id));
+  const isAboutRun = item && item.state === task.state && !task.reason && !task.failure && !hasSucceeded(task);
+  return isAboutRun ? { ...task, reason: item.reason, message: item.message, hint: item.hint } : task;
 }
 
 /** Show the task and the tab that the route names, and poll for them. */
@@ -91,9 +103,9 @@ function disableCoveredPage() {
 }
 
 function showContent() {
-  const { task } = opened;
+  if (!opened.task) return;
+  const task = withListedCause(opened.task);
   const [questions, ...parts] = body.children;
-  if (!task) return;
   if (task.error) {
     showOffers(byId("task-actions"), []);
     parts.forEach((part, index) => render(part, index === 0 && task.error, (cause) => cause && drawError(cause)));
@@ -135,10 +147,10 @@ function showFooter(task) {
   const offers = taskOffers(task).map((offer, index) => ({
     style: index === 0 ? ".primary" : "",
     ...offer,
-    ...(offer.action === "accept" && { seen: task.version, isDisabled: !hasDiff }),
+    ...(offer.action === "accept" && { isDisabled: !hasDiff }),
   }));
   const needs = offers.find((offer) => offer.needs)?.needs;
-  attachDraft(message, task);
+  attachDraft(message, draftAbout(task));
   message.hidden = !needs && !message.value;
   message.placeholder = needs ?? "";
   showOffers(byId("task-actions"), offers, (button, offer) => press(button, task, offer));
@@ -155,7 +167,7 @@ async function press(button, task, offer) {
   }
   const [before, next] = [opened, nextToReview()];
   if (!(await act(button, action, { name, text, seen }, warningFor(task, offer)))) return;
-  if (needs) deleteDraft(task, text);
+  if (needs) deleteDraft(draftAbout(task), text);
   if (opened === before && isVerdict && route().review) navigate(next ? { task: next } : { task: null, review: null });
 }
 

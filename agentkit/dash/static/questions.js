@@ -2,8 +2,8 @@
 
 import { act } from "./actions.js";
 import { h, syncChildren } from "./dom.js";
-import { attachDraft, deleteDraft } from "./drafts.js";
-import { taskName } from "./route.js";
+import { attachDraft, deleteDraft, draftAbout } from "./drafts.js";
+import { asSeen, taskName } from "./route.js";
 import { taskLink } from "./task-link.js";
 
 /** Return the open questions of tasks, each with its task. */
@@ -14,15 +14,16 @@ export function showQuestions(parent, tasks, { isInPanel } = {}) {
   const open = openQuestions(tasks);
   const hasField = !isInPanel || open.length > 1;
   syncChildren(parent, open, {
-    key: ({ task, asked }) => JSON.stringify([task.run, task.id, asked]),
+    key: ({ task, asked }) => JSON.stringify([task.run, task.id, task.ended, asked]),
     create: (question) => form(question, { hasField, hasLink: !isInPanel }),
   });
 }
 
 function form({ task, asked }, { hasField, hasLink }) {
   const { id, question, context, options, recommended } = asked;
-  const draft = { id: task.id, title: task.title, question };
-  const answer = (button, text) => act(button, "answer", { name: taskName(task.run, task.id), question: id, text });
+  const draft = draftAbout(task, [asked]);
+  const answer = (button, text) =>
+    act(button, "answer", { name: taskName(task.run, task.id), question: id, text, seen: asSeen(task) });
   const option = (text) =>
     h(
       text === recommended ? "button.action.primary" : "button.action",

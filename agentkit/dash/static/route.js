@@ -16,4 +16,7 @@ export function navigate(changes) {
 }
 
 export const runHash = (run) => `#${new URLSearchParams({ run })}`;
+/** Return what the server needs to tell whether these tasks have had another turn since they were drawn. */
+export const asSeen = (...tasks) => Object.fromEntries(tasks.map(({ run, id, ended }) => [taskName(run, id), ended]));
+
 export const taskName = (run, id) => `${run}:${id}`;

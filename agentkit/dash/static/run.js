@@ -6,6 +6,7 @@ import { showBoard, showClocks } from "./board.js";
 import { byId, h, render, set, setText } from "./dom.js";
 import { counted, duration, isActive, joined, sum, tally, tokens } from "./format.js";
 import { openQuestions, showQuestions } from "./questions.js";
+import { asSeen } from "./route.js";
 import { runState } from "./run-state.js";
 import { showTimeline } from "./timeline.js";
 import { showTokens } from "./tokens.js";
@@ -45,8 +46,8 @@ export function showRunTime(survey, seconds) {
   showTimeline(survey, now);
 }
 
-function showRunQuestions({ run, tasks }) {
-  const asking = tasks.filter((task) => task.questions.length).map((task) => ({ ...task, run }));
+function showRunQuestions({ run, target, tasks }) {
+  const asking = tasks.filter((task) => task.questions.length).map((task) => ({ ...task, run, target }));
   byId("run-questions").hidden = !asking.length;
   setText(byId("run-questions-title"), counted(openQuestions(asking).length, "question"));
   showQuestions(byId("run-questions").lastElementChild, asking);
@@ -70,13 +71,14 @@ function runOffers({ run: name, live, state, health, tasks, children }) {
   if (health === "dead") return [cancel];
   const hasTasksLeft = !live && tasks.some((task) => task.state === "waiting" && !task.paused);
   const isStopped = ["paused", "interrupted", "cancelled"].includes(state) || (state === "finished" && hasTasksLeft);
-  const held = tasks.filter((task) => task.state === "held").map(({ id }) => id);
+  const held = tasks.filter((task) => task.state === "held").map((task) => ({ ...task, run: name }));
   return [
     held.length && !children.length && {
       action: "land",
       name,
       label: `Land ${counted(held.length, "held task")}`,
-      warning: `Check again and land ${held.join(", ")}?`,
+      seen: asSeen(...held),
+      warning: `Check again and land ${held.map(({ id }) => id).join(", ")}?`,
     },
     live && state === "running" && { action: "pause", name, label: "Pause" },
     isStopped && { action: "resume", name, label: "Resume run", style: ".primary" },

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { flagList } from "./flags.js";
 import { counted, duration, joined, shownState, tokens } from "./format.js";
 import { navigate } from "./route.js";
-import { forPage } from "./wording.js";
+import { forPage, taskMessage } from "./wording.js";
 
 const ACCEPTORS = {
   plan: "Allowed by the task's “tests: change”.",
@@ -38,7 +38,7 @@ function notice(task) {
   return h(
     "p.notice",
     { "data-state": shownState(task) },
-    task.message && forPage(task.message, withoutButton),
+    task.message && taskMessage(task, withoutButton),
     task.hint && h("small", {}, forPage(task.hint, withoutButton)),
   );
 }

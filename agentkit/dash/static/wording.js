@@ -2,7 +2,10 @@
 
 import { h } from "./dom.js";
 
-const PLACES = { diff: "the Diff tab", logs: "the Log tab", show: "the task's panel", status: "the list of runs", wait: "the run's page" };
+const PLACES = {
+  diff: "the Diff tab", logs: "the Log tab", runs: "the Runs card", show: "the task's panel",
+  status: "the list of runs", wait: "the run's page",
+};
 const BUTTONS = {
   answer: "Answer", cancel: "Cancel", discard: "Discard", land: "Accept and land", pause: "Pause",
   resume: "Resume", revert: "Revert", review: "Review", send: "Redo with note",
@@ -23,6 +26,9 @@ export function forPage(message, withoutButton = []) {
   });
   return withCode(capitalised(reworded));
 }
+
+/** Return why a task is in its state. A blocked task's message is its worker's, and is not reworded. */
+export const taskMessage = ({ state, message }, withoutButton) => (state === "blocked" ? withCode(message) : forPage(message, withoutButton));
 
 export const plainText = (message) => h("span", {}, forPage(message)).textContent;
 

@@ -95,6 +95,8 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     """What the worker or the check is doing now."""
     elapsed: float | None
     """The task's duration in seconds."""
+    ended: float | None = None
+    """When its latest turn or landing ended, in seconds since the epoch."""
     mode: Mode
     """`worktree`, `review`, `patch` or `direct`."""
     before: str | None
@@ -403,6 +405,7 @@ def task_status(
         carried=entry.carried,
         action=entry.action if state.active else None,
         elapsed=_elapsed(entry, state),
+        ended=entry.ended,
         mode=Mode.REVIEW if is_reviewer else run.mode,
         before=entry.before,
         summary=entry.summary,
