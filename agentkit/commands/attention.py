@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -119,6 +119,12 @@ def awaiting_verdict(project: Project, *, again: bool = False) -> list[str]:
     return names + [f"{entry.run}:{entry.task.id}" for entry in (*unflagged, *accepted)]
 
 
+def _health_of(project: Project, run_id: str) -> Health:
+    """Return "dead" for any run with no supervisor, even one that has ended normally."""
+    run = project.ledger.run(run_id)
+    return heartbeat.health(project.run_folder(run_id), run_control.is_live(project, run))
+
+
 class _Records:
     """The current records of all tasks. Each run is read, and its health is tested, only once."""
 
@@ -127,7 +133,7 @@ class _Records:
         self._ledger = project.ledger
         self._names = TaskNames(project)
         self._run = cache(self._ledger.run_if_known)
-        self._health = cache(self._health_of)
+        self._health = cache(partial(_health_of, project))
 
     @cached_property
     def _closed(self) -> "ClosedTasks":
@@ -168,12 +174,6 @@ class _Records:
             run = self._run(entry.run)
             if run:
                 yield run, entry
-
-    def _health_of(self, run_id: str) -> Health:
-        """Return "dead" for any run with no supervisor, even one that has ended normally."""
-        run = self._run(run_id)
-        is_live = run is not None and run_control.is_live(self._project, run)
-        return heartbeat.health(self._project.run_folder(run_id), is_live)
 
     def _place_of(self, run: Run, entry: Entry) -> _Place:
         """Decide whether an unfinished task needs the user."""

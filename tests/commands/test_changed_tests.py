@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.engine.steps.test_reviewer import reviewer
-from tests.support.dashboard import Dashboard, chromium, expect, has_browser
+from tests.support.dashboard import Dashboard
+from tests.support.dashboard_page import expect, item, launch, needs_chromium, new_page, press
 from tests.support.scripts import RUN_TESTS
 
 TEST = "tests/test_<b id=made>`x`.sh"
@@ -81,14 +82,14 @@ def test_the_reviewers_reason_is_shown_and_committed_without_local_paths(repo):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.skipif(not has_browser(), reason="needs tests/install-browser")
+@needs_chromium
 def test_the_dashboard_shows_the_edits_as_text(repo):
     approves(prepare(repo), "The task asks for <b id=made>hi.").agentkit("run", "T1")
 
-    with chromium() as browser:
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
+    with launch("chromium") as browser:
+        page = new_page(browser)
         page.goto(Dashboard(repo).url)
-        page.locator('.task.marked[value="T1"]').click()
+        press(item(page, "T1"), "Review")
 
         for text in (TEST, "Approved by a reviewer.", "asks for <b id=made>hi.", OUTPUT):
             expect(page.locator("#panel-body")).to_contain_text(text)

@@ -52,7 +52,7 @@ def test_a_clone_shows_what_the_first_checkout_shows(origin, clone):
     local, cloned = (repo.agentkit("show", "T1").json for repo in (origin, clone))
 
     (attempt,), (local_attempt,) = cloned.pop("dispatches"), local.pop("dispatches")
-    assert cloned == local | {"elapsed": None}
+    assert cloned == local | dict.fromkeys(("elapsed", "ended", "target"))
     assert [flag["kind"] for flag in cloned["flags"]] == ["stub", "outside-scope"]
     checks = [{"command": "check-1", "exit_code": 0, "seconds": 0}]
     unknown = {"model_source": "", "slot": None, "turns": 0, "folder": "", "checks": checks}

@@ -5,7 +5,7 @@ after the user has done the task by hand.
 """
 
 import os
-from functools import cache
+from functools import cache, partial
 
 from agentkit import plans
 from agentkit.core.errors import AgentkitError
@@ -26,8 +26,8 @@ class ClosedTasks:
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
         self._branch = repo.branch()
-        self._in_checkout = cache(self._read_checkout)
-        self._in_commit = cache(self._read_commit)
+        self._in_checkout = cache(partial(_read_checkout, repo))
+        self._in_commit = cache(partial(_read_commit, repo))
 
     def includes(self, run: Run, entry: Entry) -> bool:
         """Whether the plan no longer asks for the task. A plan that cannot be read closes none."""
@@ -60,27 +60,29 @@ class ClosedTasks:
             return False
         return is_on_run_branch or key in at_start()
 
-    def _read_checkout(self, path: str, tag: str | None, start: str, tip: str | None) -> _IsDone:
-        repo = self._repo
-        head = repo.objects.resolve("HEAD") or start
-        if not os.path.lexists(repo.checkout / path):
-            path = plan_moves.later_path(repo, path, start, head, tag)
-        if not os.path.lexists(repo.checkout / path):
-            moved = plan_moves.uncommitted_destination(repo, path, head, tag)
-            if moved is None:
-                return {}
-            path = moved
-        plan = plans.read_plan(repo.checkout, path, tag=tag)
-        return _is_done(with_done_marked(repo, plan, tip or head, head, tag))
 
-    def _read_commit(
-        self, path: str, tag: str | None, start: str, commit: str, tip: str
-    ) -> _IsDone:
-        """Read the plan in `commit`, which was at `path` in `start`. `tip` has what has landed."""
-        repo = self._repo
-        path = plan_moves.later_path(repo, path, start, commit, tag)
-        plan = committed_plan.read(repo, commit, path, tag)
-        return _is_done(with_done_marked(repo, plan, tip, commit, tag)) if plan else {}
+def _read_checkout(
+    repo: Repository, path: str, tag: str | None, start: str, tip: str | None
+) -> _IsDone:
+    head = repo.objects.resolve("HEAD") or start
+    if not os.path.lexists(repo.checkout / path):
+        path = plan_moves.later_path(repo, path, start, head, tag)
+    if not os.path.lexists(repo.checkout / path):
+        moved = plan_moves.uncommitted_destination(repo, path, head, tag)
+        if moved is None:
+            return {}
+        path = moved
+    plan = plans.read_plan(repo.checkout, path, tag=tag)
+    return _is_done(with_done_marked(repo, plan, tip or head, head, tag))
+
+
+def _read_commit(
+    repo: Repository, path: str, tag: str | None, start: str, commit: str, tip: str
+) -> _IsDone:
+    """Read the plan in `commit`, which was at `path` in `start`. `tip` has what has landed."""
+    path = plan_moves.later_path(repo, path, start, commit, tag)
+    plan = committed_plan.read(repo, commit, path, tag)
+    return _is_done(with_done_marked(repo, plan, tip, commit, tag)) if plan else {}
 
 
 def _is_done(plan: Plan) -> _IsDone:
