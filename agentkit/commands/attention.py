@@ -84,6 +84,8 @@ class Rest(Struct, frozen=True, kw_only=True):
     """Those that have landed or are done, and await a verdict."""
     in_progress: int = 0
     not_started: int = 0
+    older: int = 0
+    """The landings before the latest `MOST_LANDINGS`, which were not read, and may have flags."""
 
 
 class Attention(Struct, frozen=True, kw_only=True):
@@ -96,11 +98,11 @@ def attention(project: Project) -> Attention:
     """Return the questions, the held work, the stopped tasks and the flagged landings, in order."""
     records = _Records(project)
     items, unflagged, counts = records.sort_out(most_landings=MOST_LANDINGS)
-    unread = max(project.ledger.count_unaccepted() - MOST_LANDINGS, 0)
     rest = Rest(
-        landed=len(unflagged) + unread,
+        landed=len(unflagged),
         in_progress=counts["in progress"],
         not_started=counts["not started"],
+        older=max(project.ledger.count_unaccepted() - MOST_LANDINGS, 0),
     )
     return Attention(items=items, rest=rest, unmerged=unmerged_branches(project))
 

@@ -16,7 +16,10 @@ class Status(run_status.RunStatus, frozen=True, kw_only=True):
     attention: list[AttentionItem]
     """The tasks of all runs that need you, the most urgent first."""
     rest: Rest
-    """Counts of the other tasks: `landed` (not accepted yet), `in_progress` and `not_started`."""
+    """Counts of the other tasks: `landed` (not accepted yet), `in_progress` and `not_started`.
+
+    `older` counts the landings past the [limit](#limits), which may have flags.
+    """
     unmerged: list[UnmergedBranch]
     """Each `branch` with landed `tasks` that yours (`into`) lacks, and the `command` to merge."""
 

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from agentkit import api
+from agentkit.commands import attention
 from tests.support.dashboard import ASKS
 from tests.support.repo import KEY, kill, until
-from tests.support.scripts import UNCHANGED
+from tests.support.scripts import RUN_TESTS, UNCHANGED
 
 BLOCKED = '{"decision": "blocked", "summary": "No.", "blocked_reason": "needs a login"}'
 WORKER = f"""case $BRIEF in *"The user answers"*|*"try harder"*) echo $T > $T.txt; exit;; esac
@@ -52,7 +53,7 @@ def test_the_list_outlasts_later_runs_and_empties_as_the_user_decides(checked):
     ]
     assert [item["task"] for item in status["attention"]] == ["T5", "T6", "T3", "T2", "T1"]
     assert status["attention"][0]["run"] == night["run"]
-    assert status["rest"] == {"landed": 2, "in_progress": 0, "not_started": 0}
+    assert status["rest"] == {"landed": 2, "in_progress": 0, "not_started": 0, "older": 0}
     text = repo.plain("status").out
     order = ("Which store?", "T6", "T3", "needs a login", "T1.py:1: pass", "2 landed", "T7")
     assert sorted(order, key=text.index) == list(order)
@@ -374,3 +375,36 @@ def test_the_keys_of_a_review_are_not_taken_for_answers(checked):
     repo.plain("review", stdin="s\nq\na\n")
 
     assert [state for _, state, _ in listed(repo)] == ["asking", "asking", "landed"]
+
+
+@pytest.mark.exhaustive
+def test_landings_past_the_limit_are_counted_apart_and_still_reviewed(checked, monkeypatch):
+    repo = checked.plan("- [ ] T1 Stubs", "- [ ] T2 Plain")
+    repo.agentkit("run", "--all")
+    monkeypatch.setattr(attention, "MOST_LANDINGS", 1)
+
+    assert api.attention(repo.project()).rest == api.Rest(landed=1, older=1)
+    assert len(api.awaiting_verdict(repo.project())) == 2
+
+
+@pytest.mark.exhaustive
+def test_changed_tests_are_listed_unless_the_user_approved_them(repo):
+    tests = {f"tests/{name}.sh": f"grep -q old {name}\n" for name in ("T1", "T2")}
+    repo.commit({"T1": "old\n", "T2": "old\n", **tests}).settings(run={"checks": [RUN_TESTS]})
+    repo.plan("- [ ] T1 [P] One — tests: change", "- [ ] T2 [P] Two")
+    ended = repo.worker("sed -i s/old/new/ $T tests/$T.sh").agentkit("run", "--all", exits=1)
+    assert flags(ended, "T2") == {"tests-changed": ["tests/T2.sh (changed)", "not accepted"]}
+
+    repo.agentkit("land", "T2")
+
+    assert listed(repo) == [("T1", "landed", "flagged")]
+
+
+@pytest.mark.exhaustive
+def test_a_denied_tool_is_flagged(checked):
+    ended = checked.plan("- [ ] T1 Plain").agentkit("run", "T1")
+
+    checked.project().ledger.update_entry(ended.json["run"], "T1", denied_tools=("git push",))
+
+    assert flags(checked.status(), "T1") == {"denied-tool": ["git push"]}
+    assert listed(checked) == [("T1", "landed", "flagged")]

@@ -111,6 +111,7 @@ def _print_rest(rest: api.Rest) -> None:
         "landed with no flag": rest.landed,
         "in progress": rest.in_progress,
         "not started": rest.not_started,
+        "landed earlier, and not searched for flags": rest.older,
     }
     parts = [f"{count:,} {label}" for label, count in counts.items() if count]
     if parts:

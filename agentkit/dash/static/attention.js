@@ -102,6 +102,7 @@ function showRest({ rest, unmerged }) {
     [rest.landed, "landed", "landed with no flag"],
     [rest.in_progress, "running", "in progress"],
     [rest.not_started, "waiting", "not started"],
+    [rest.older, "waiting", "landed earlier, and not searched for flags"],
   ].filter(([count]) => count);
   byId("rest").hidden = Boolean(route().run) || !(counts.length || unmerged.length);
   render(byId("rest"), [counts, unmerged], () => [
