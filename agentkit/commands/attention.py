@@ -11,7 +11,7 @@ from agentkit.commands.verdicts import Verdict, is_dismissed, verdicts_for
 from agentkit.core.flags.flag import Flag, FlagKind
 from agentkit.core.report.report import Question
 from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, RunState, TaskState
-from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project import run_control
 from agentkit.engine.project.heartbeat import Health
 from agentkit.engine.project.lookup import TaskNames
 from agentkit.engine.project.project import Project
@@ -96,15 +96,16 @@ class Attention(Struct, frozen=True, kw_only=True):
 
 def attention(project: Project) -> Attention:
     """Return the questions, the held work, the stopped tasks and the flagged landings, in order."""
-    records = _Records(project)
-    items, unflagged, counts = records.sort_out(most_landings=MOST_LANDINGS)
-    rest = Rest(
-        landed=len(unflagged),
-        in_progress=counts["in progress"],
-        not_started=counts["not started"],
-        older=max(project.ledger.count_unaccepted() - MOST_LANDINGS, 0),
-    )
-    return Attention(items=items, rest=rest, unmerged=unmerged_branches(project))
+    needed, _ = _attention_and_unflagged(project)
+    return needed
+
+
+def attention_and_review(project: Project) -> tuple[Attention, list[str]]:
+    """Return the results of `attention` and `awaiting_verdict`, from one reading if possible."""
+    needed, unflagged = _attention_and_unflagged(project)
+    if needed.rest.older:
+        return needed, awaiting_verdict(project)
+    return needed, _names_of(needed.items, unflagged)
 
 
 def awaiting_verdict(project: Project, *, again: bool = False) -> list[str]:
@@ -113,18 +114,31 @@ def awaiting_verdict(project: Project, *, again: bool = False) -> list[str]:
     `again` adds the accepted tasks of the latest run.
     """
     items, unflagged, _ = _Records(project).sort_out(most_landings=None)
-    names = [f"{item.run}:{item.task}" for item in items]
     accepted = []
     if again:
         latest = (e for run in project.ledger.runs(most=1) for e in project.ledger.entries(run.id))
         accepted = [entry for entry in latest if entry.is_accepted]
-    return names + [f"{entry.run}:{entry.task.id}" for entry in (*unflagged, *accepted)]
+    return _names_of(items, unflagged + accepted)
+
+
+def _attention_and_unflagged(project: Project) -> tuple[Attention, list[Entry]]:
+    items, unflagged, counts = _Records(project).sort_out(most_landings=MOST_LANDINGS)
+    rest = Rest(
+        landed=len(unflagged),
+        in_progress=counts["in progress"],
+        not_started=counts["not started"],
+        older=max(project.ledger.count_unaccepted() - MOST_LANDINGS, 0),
+    )
+    return Attention(items=items, rest=rest, unmerged=unmerged_branches(project)), unflagged
+
+
+def _names_of(items: list[AttentionItem], others: list[Entry]) -> list[str]:
+    names = [f"{item.run}:{item.task}" for item in items]
+    return names + [f"{entry.run}:{entry.task.id}" for entry in others]
 
 
 def _health_of(project: Project, run_id: str) -> Health:
-    """Return "dead" for any run with no supervisor, even one that has ended normally."""
-    run = project.ledger.run(run_id)
-    return heartbeat.health(project.run_folder(run_id), run_control.is_live(project, run))
+    return run_control.health(project, project.ledger.run(run_id))
 
 
 class _Records:

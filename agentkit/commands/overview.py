@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from agentkit.commands.attention import Attention, attention, awaiting_verdict
+from agentkit.commands.attention import Attention, attention_and_review
 from agentkit.commands.run_or_task import live_runs
 from agentkit.core.states import RunState
-from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project import run_control
 from agentkit.engine.project.heartbeat import Health
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import status
@@ -31,12 +31,12 @@ class Overview(Struct, frozen=True, kw_only=True):
 
 def overview(project: Project) -> Overview:
     latest = project.ledger.runs(most=1)
-    needed = attention(project)
+    needed, to_review = attention_and_review(project)
     return Overview(
         repository=project.repo.home.name,
         latest_run=latest[0].id if latest else None,
         attention=needed,
-        to_review=awaiting_verdict(project),
+        to_review=to_review,
         troubled=list(_troubled_runs(project, needed)),
     )
 
@@ -45,10 +45,7 @@ def _troubled_runs(project: Project, needed: Attention) -> Iterator[TroubledRun]
     """Yield the stuck runs, and the dead ones that still have a task on the list."""
     names = [item.run for item in needed.items] + [run.id for run in live_runs(project)]
     for run in map(project.ledger.run, dict.fromkeys(names)):
-        if run.state is not RunState.RUNNING:
-            continue
-        is_live = run_control.is_live(project, run)
-        if heartbeat.health(project.run_folder(run.id), is_live) == "busy":
+        if run.state is not RunState.RUNNING or run_control.health(project, run) == "busy":
             continue
         found = status(project, run.id)  # this tells a run that has just ended from a dead one
         if found.health in ("stuck", "dead"):

@@ -4,7 +4,7 @@ from agentkit.commands.run_or_task import entry_for_order, last_active_run, owne
 from agentkit.core.lifecycle import Order, RunOrders
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
-from agentkit.engine.run.answers import automatic_answers
+from agentkit.engine.run.answers import goes_on_unattended
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry
@@ -25,7 +25,7 @@ def pause(project: Project, name: str | None = None) -> RunStatus:
         else:
             ledger.record_event(run.id, "order", state="pause")
             entries = owned_entries(ledger, run.id)
-            if any(entry.state.pending or automatic_answers(run, entry) for entry in entries):
+            if any(goes_on_unattended(run, entry) for entry in entries):
                 transitions.order_run(ledger, run.id, RunOrders.pause)
                 control.wake(run.id)
     return status(project, run.id)

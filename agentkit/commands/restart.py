@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 
 from agentkit.core.errors import AgentkitError
-from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.project import Project
 from agentkit.engine.project.worker_calls import refuse_worker
@@ -23,18 +23,13 @@ def restart(project: Project, name: str) -> None:
     refuse_worker(project, "control a run")
     named = find_run(project, name)
     runs = (named, *map(project.ledger.run, named.children))
-    stuck = [run for run in runs if _is_stuck(project, run)]
+    stuck = [run for run in runs if run_control.health(project, run) == "stuck"]
     if not stuck:
         raise AgentkitError("not-stuck", f"{named.id} is not stuck, so it was not restarted")
     for run in stuck:
         _kill_supervisor(project, run)
         with run_control.change_and_wake(project) as control:
             control.wake(run.id)
-
-
-def _is_stuck(project: Project, run: Run) -> bool:
-    is_live = run_control.is_live(project, run)
-    return heartbeat.health(project.run_folder(run.id), is_live) == "stuck"
 
 
 def _kill_supervisor(project: Project, run: Run) -> None:

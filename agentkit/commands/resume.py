@@ -12,7 +12,7 @@ from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import brief, schedule
-from agentkit.engine.run.answers import automatic_answers
+from agentkit.engine.run.answers import goes_on_unattended
 from agentkit.engine.run.required_versions import require_recent_providers
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts.slots.pool import Pool
@@ -103,7 +103,7 @@ def resume_run(
         if _should_requeue(ledger, entry, has_new_settings):
             requeue_task(ledger, entry)
             is_anything_due = True
-        elif entry.state.pending or automatic_answers(resumed, entry):
+        elif goes_on_unattended(resumed, entry):
             is_anything_due = True
     run = ledger.run(run_id)
     is_unsettled = run.state in (RunState.RUNNING, RunState.INTERRUPTED) or run.orders.paused
@@ -139,7 +139,7 @@ def _resume_task(
         or _waits_for_other_tasks(ledger, entry)
     ):
         requeue_task(ledger, entry)
-    elif not (entry.state.pending or automatic_answers(current.run, entry)):
+    elif not goes_on_unattended(current.run, entry):
         control.wake_if_live(entry.run)
         return
     continue_with_dependents(control, entry)

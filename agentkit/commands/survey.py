@@ -14,7 +14,7 @@ from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import RunState
-from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project import run_control
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.lookup import find_run
 from agentkit.engine.project.project import Project
@@ -83,11 +83,7 @@ def survey_stamp(project: Project) -> str:
     """
     repo, ledger = project.repo, project.ledger
     version, runs = ledger.data_version(), ledger.runs_last_woken(_RUNS_WATCHED)
-    healths = [
-        heartbeat.health(project.run_folder(run.id), run_control.is_live(project, run))
-        for run in runs
-        if run.state is RunState.RUNNING
-    ]
+    healths = [run_control.health(project, run) for run in runs if run.state is RunState.RUNNING]
     tips = [repo.tip(target) for target in sorted({run.target for run in runs})]
     plans = sorted({repo.checkout / run.plan for run in runs if run.plan})
     edits = [_modified(file) for file in (git_dir_of(repo.checkout) / "HEAD", *plans)]

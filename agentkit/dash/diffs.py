@@ -1,6 +1,5 @@
 """Splitting a task's patch into files, for the page to show one by one."""
 
-import codecs
 import re
 from collections.abc import Collection
 from typing import Literal
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from agentkit.core.testfiles import is_test_file
 from agentkit.core.unprintable import escape_unprintable
+from agentkit.git.quoted_paths import unquote_path
 
 _MAX_FILE_CHARACTERS = 200_000
 _MAX_TOTAL_CHARACTERS = 1_000_000
@@ -89,11 +89,7 @@ def _status(fields: Collection[str]) -> Status:
 
 
 def _unquote(path: str) -> str:
-    """Undo the C-style quoting that git gives a path with a quote, a backslash or a control."""
-    if not path.startswith('"'):
-        return path
-    escaped = path[1:-1].encode(errors="replace")
-    return codecs.decode(escaped, "unicode_escape").encode("latin-1").decode(errors="replace")
+    return unquote_path(path.encode(errors="replace")).decode(errors="replace")
 
 
 def _printable(path: str) -> str:

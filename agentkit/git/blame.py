@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agentkit.core.errors import UsageError
 from agentkit.git.command import Git, failure
+from agentkit.git.quoted_paths import unquote_path
 from agentkit.git.repository import Repository
 
 
@@ -55,7 +56,8 @@ class WorktreePath(NamedTuple):
         if not commit.strip("0"):
             return None
         header = next(line for line in headers if line.startswith(b"filename "))
-        return FileCommit(commit, [_unquote(header.removeprefix(b"filename "))])
+        name = unquote_path(header.removeprefix(b"filename "))
+        return FileCommit(commit, [os.fsdecode(name)])
 
     def history(self) -> list[FileCommit]:
         """Return the commits that changed the path, newest first. Follow renames, not copies."""
@@ -79,16 +81,3 @@ class WorktreePath(NamedTuple):
             if status == "C":
                 break
         return [revision for revision in revisions if revision.paths]
-
-
-def _unquote(name: bytes) -> str:
-    """Decode a path that git may have quoted. Unlike other commands, `blame` has no `-z`."""
-    if not name.startswith(b'"'):
-        return os.fsdecode(name)
-    # This import fails if `SSL_CERT_FILE` and `SSL_CERT_DIR` both name paths that do not exist.
-    import pygit2  # takes 50 ms, and few names have a quote, a backslash or a control character
-
-    # libgit2 exposes its unquoting only through its diff parser.
-    header = b'diff --git "a/%s "b/%s\nold mode 100644\nnew mode 100755\n' % (name[1:], name[1:])
-    delta = next(pygit2.Diff.parse_diff(header).deltas)
-    return os.fsdecode(delta.new_file.raw_path)

@@ -1,14 +1,12 @@
 """Messages, questions, repair turns and --notify, with a script as the worker."""
 
 import json
-import os
-import pty
-import subprocess
 
 import pytest
 
-from tests.support.repo import AGENTKIT, KEY, until
+from tests.support.repo import KEY, until
 from tests.support.scripts import await_note, for_tasks
+from tests.support.terminal import Terminal
 
 ASK = json.dumps(
     {
@@ -138,22 +136,15 @@ def test_a_task_goes_on_only_when_all_of_its_questions_are_answered(repo):
 
 def test_at_a_terminal_run_offers_to_answer(repo):
     repo.plan("- [ ] T1 One").worker(ASKS_ONCE)
-    ours, theirs = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    env = repo.env | {"TERM": "xterm"}
-    running = subprocess.Popen([AGENTKIT, "run", "T1"], cwd=repo.path, env=env, **streams)
-    seen = b""
-    while b"Your answer" not in seen:
-        seen += os.read(ours, 4096)
+    terminal = Terminal(repo, "run", "T1")
+    terminal.read_until(b"Your answer")
 
-    os.write(ours, b"2\n")
-    while b"next:" not in seen:
-        seen += os.read(ours, 4096)
+    terminal.type(b"2\n")
+    terminal.read_until(b"next:")
 
-    assert running.wait(90) == 0
+    assert terminal.process.wait(90) == 0
     assert "answers: PostgreSQL" in repo.noted("latest-T1")
-    os.close(ours)
-    os.close(theirs)
+    terminal.close()
 
 
 def test_an_invalid_report_gets_one_repair_turn(repo):

@@ -14,7 +14,7 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.settings import Settings
 from agentkit.core.states import RunState
 from agentkit.core.units import counted, format_size
-from agentkit.engine.project import heartbeat, run_control
+from agentkit.engine.project import run_control
 from agentkit.engine.project.detected_settings import effective_settings
 from agentkit.engine.project.machine_sandbox import machine_sandbox
 from agentkit.engine.project.orphaned_slots import slot_reservation
@@ -207,9 +207,7 @@ def _examine_git_hooks(project: Project, settings: Settings) -> Iterator[Symptom
 def _examine_processes(project: Project, settings: Settings) -> Iterator[Symptom]:
     runs = project.ledger.runs(most=_RUNS_LOOKED_AT)
     healths = {
-        run.id: heartbeat.health(project.run_folder(run.id), run_control.is_live(project, run))
-        for run in runs
-        if run.state is RunState.RUNNING
+        run.id: run_control.health(project, run) for run in runs if run.state is RunState.RUNNING
     }
     live = {run_id for run_id, health in healths.items() if health != "dead"}
     found: list[Symptom] = []

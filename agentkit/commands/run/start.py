@@ -20,7 +20,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.project.provider_hooks import install_callers_hook, install_missing_hooks
 from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.engine.run import ownership
-from agentkit.engine.run.answers import automatic_answers
+from agentkit.engine.run.answers import goes_on_unattended
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.engine.run.task_settings import accounts_of
 from agentkit.git import lfs, trees
@@ -168,7 +168,7 @@ def _record_run(project: Project, proposal: Proposal, control: run_control.RunCo
     entries = _record_tasks(ledger, proposal, left_over)
     _warn_about_standing_orders(ledger, run, entries)
     _warn_about_ticks_without_work(project, proposal)
-    if any(entry.state.pending or automatic_answers(run, entry) for entry in entries):
+    if any(goes_on_unattended(run, entry) for entry in entries):
         _carry_red_tests(ledger, proposal)
         control.wake(run.id)
     elif any(entry.state is TaskState.ASKING for entry in entries):

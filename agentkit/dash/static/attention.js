@@ -1,7 +1,7 @@
 // The opening view: what needs the user, across all runs and branches.
 
 import { act, showOffers } from "./actions.js";
-import { byId, h, render, set, setText, syncChildren } from "./dom.js";
+import { byId, h, pill, render, set, setText, syncChildren } from "./dom.js";
 import { flagLines, notableFlags } from "./flags.js";
 import { counted, hasSucceeded, shownState } from "./format.js";
 import { grouped, rowsOf } from "./groups.js";
@@ -78,7 +78,6 @@ function drawItem(task) {
   ];
 }
 
-const pill = (state, text = state) => h("span.pill", { "data-state": state }, text);
 const cause = (task) => task.message && h("span", {}, taskMessage(task));
 
 function showFold(details, tasks) {

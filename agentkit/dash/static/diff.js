@@ -1,6 +1,6 @@
 // A task's changes, file by file. The tests come first, in a group of their own.
 
-import { h } from "./dom.js";
+import { h, pill } from "./dom.js";
 import { counted, sum } from "./format.js";
 
 const MAX_LINES_OPEN_IN_FILE = 400;
@@ -47,8 +47,8 @@ function drawFile(file, isOpen) {
     "summary",
     {},
     h("span.path", {}, old_path ? `${old_path} → ${path}` : path),
-    [binary && "binary", modeNote(file)].map((note) => note && h("span.pill", { "data-state": "flagged" }, note)),
-    h("span.pill", { "data-state": STATUS_COLOURS[status] }, status),
+    [binary && "binary", modeNote(file)].map((note) => note && pill("flagged", note)),
+    pill(STATUS_COLOURS[status], status),
     !binary && lineCounts([file]),
   );
   const details = h("details.file", { open: isOpen ? "" : null, ontoggle: fill }, summary);

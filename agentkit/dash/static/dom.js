@@ -72,6 +72,9 @@ export function onWidthChange(element, redraw) {
   }).observe(element);
 }
 
+/** Return a small label in the colour of a state. */
+export const pill = (state, text = state) => h("span.pill", { "data-state": state }, text);
+
 export const isTyping = (event) => event.target.matches("input, textarea");
 
 const withoutBlanks = (children) => children.flat(Infinity).filter(Boolean);

@@ -1,12 +1,12 @@
 // A task's flags: facts about its work that deserve a look, each with its evidence.
 
-import { h } from "./dom.js";
+import { h, pill } from "./dom.js";
 import { withCode } from "./wording.js";
 
 /** Return a task's flags, except `unchecked`: in a repository with no checks, every task has that. */
 export const notableFlags = (task) => task.flags.filter(({ kind }) => kind !== "unchecked");
 
-const label = (flag) => h("span.pill", { "data-state": "flagged" }, flag.label);
+const label = (flag) => pill("flagged", flag.label);
 
 /** Return one line for each flag, with the start of its evidence. */
 export const flagLines = (flags) =>

@@ -2,7 +2,7 @@
 
 import { showOffers } from "./actions.js";
 import { stateBar } from "./board.js";
-import { byId, h, render, set, syncChildren } from "./dom.js";
+import { byId, h, pill, render, set, syncChildren } from "./dom.js";
 import { compact, duration, joined, moment, ordered } from "./format.js";
 import { route, runHash } from "./route.js";
 import { runState } from "./run-state.js";
@@ -30,7 +30,7 @@ function draw(past) {
   const states = ordered(counts).map(([state, count]) => `${count} ${state}`).join(", ");
   return [
     h("span.name", { title: `${run}: ${name}` }, name),
-    h("span.pill", { "data-state": colour }, text),
+    pill(colour, text),
     h("span.bar", { role: "img", "aria-label": states, title: states }, stateBar(counts)),
     h("span.quiet", {}, joined(`→ ${target}`, moment(started), ended && duration(ended - started), tokens && `${compact(tokens)} tokens`)),
   ];

@@ -1,7 +1,7 @@
 // The contents of the tabs in a task's panel.
 
 import { drawDiff } from "./diff.js";
-import { h } from "./dom.js";
+import { h, pill } from "./dom.js";
 import { flagList } from "./flags.js";
 import { counted, duration, joined, shownState, tokens } from "./format.js";
 import { navigate } from "./route.js";
@@ -18,7 +18,6 @@ const placeholder = (why) => h("p.quiet", {}, why);
 const section = (title, ...content) => h("section", {}, h("h3", {}, title), content);
 const prose = (text) => h("p.prose", {}, text);
 const listed = (title, items, draw) => items.length && section(title, h("ul", {}, items.map((item) => h("li", {}, draw(item)))));
-const pill = (state, text = state) => h("span.pill", { "data-state": state }, text);
 
 /** The top of the summary: why the task is in its state, its flags, and what the worker says. */
 export function outcome(task) {

@@ -41,8 +41,10 @@ def install_missing_hooks(
         if account.login(user_env) == "logged-out":
             continue
         try:
-            notes += _install_if_needed(provider, env)
             status = provider.hook.status(env)
+            if _needs_install(status):
+                notes += _install_unasked(provider, env)
+                status = provider.hook.status(env)
             if status.problem:
                 warnings.append(f"{provider.name} may skip agentkit's drain hook: {status.problem}")
         except (AgentkitError, OSError) as error:
@@ -60,12 +62,15 @@ def install_callers_hook(
     assert provider.hook is not None
     notes, problem = [], None
     try:
-        if settings.hooks.install:
-            notes = _install_if_needed(provider, env)
+        status = provider.hook.status(env)
+        if settings.hooks.install and not _needs_install(status):
+            problem = status.problem
+        elif settings.hooks.install:
+            notes = _install_unasked(provider, env)
             if notes:
                 notes.append(f"{provider.name} may load it only when you reopen this session")
             problem = provider.hook.status(env).problem
-        elif _needs_install(provider.hook.status(env)):
+        elif _needs_install(status):
             problem = (
                 "its drain hook is missing or outdated, and [hooks] install = false; "
                 f"run `agentkit hooks install --provider {provider.name}`"
@@ -77,9 +82,7 @@ def install_callers_hook(
     return notes, []
 
 
-def _install_if_needed(provider: Provider, env: Mapping[str, str]) -> list[str]:
-    if not (provider.hook and _needs_install(provider.hook.status(env))):
-        return []
+def _install_unasked(provider: Provider, env: Mapping[str, str]) -> list[str]:
     how_to_disable = "([hooks] install = false turns this off)"
     return [f"{line} {how_to_disable}" for line in install_hook(provider, env)]
 

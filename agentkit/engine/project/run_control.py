@@ -35,6 +35,11 @@ def is_live(project: Project, run: Run) -> bool:
     return run.state is RunState.RUNNING and lifeline(project, run.id).alive()
 
 
+def health(project: Project, run: Run) -> heartbeat.Health:
+    """Return the health of a run's supervisor. It is "dead" for any run that has ended, too."""
+    return heartbeat.health(project.run_folder(run.id), is_live(project, run))
+
+
 class RunControl:
     """Records, inside a `change_and_wake` block, which run to wake after the commit."""
 

@@ -42,3 +42,8 @@ def automatic_answers(run: Run, entry: Entry) -> tuple[Answer, ...]:
         for question in entry.questions
         if question.recommended and not asks_for_approval(question.question)
     )
+
+
+def goes_on_unattended(run: Run, entry: Entry) -> bool:
+    """Whether a supervisor has work to do on a task, now or when its question's time is up."""
+    return entry.state.pending or bool(automatic_answers(run, entry))

@@ -2,8 +2,6 @@
 
 import json
 import os
-import pty
-import subprocess
 
 import pytest
 from msgspec.structs import replace
@@ -12,7 +10,8 @@ from agentkit import api
 from agentkit.core.report.report import Question
 from agentkit.engine.project import run_control
 from agentkit.engine.run.answers import automatic_answers
-from tests.support.repo import AGENTKIT, kill, until
+from tests.support.repo import kill, until
+from tests.support.terminal import Terminal
 
 DATABASE = {"id": "db", "question": "Which database?", "recommended": "SQLite"}
 PORT = {"id": "port", "question": "Which port?"}
@@ -174,24 +173,17 @@ def test_ctrl_c_ends_the_wait(repo):
 @pytest.mark.exhaustive
 def test_the_prompt_in_a_terminal_gives_way(repo):
     set_up(repo, "1h", DATABASE)
-    ours, theirs = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    env = repo.env | {"TERM": "xterm"}
-    running = subprocess.Popen([AGENTKIT, "run", "T1"], cwd=repo.path, env=env, **streams)
-    seen = b""
-    while b"Your answer" not in seen:
-        seen += os.read(ours, 4096)
-    os.write(ours, b"Postg")
+    terminal = Terminal(repo, "run", "T1")
+    terminal.read_until(b"Your answer")
+    terminal.type(b"Postg")
 
     let_the_hour_pass(repo, repo.status().json["run"])
-    while b"next:" not in seen:
-        seen += os.read(ours, 4096)
+    terminal.read_until(b"next:")
 
-    assert (running.wait(90), b"no longer open" in seen) == (0, True)
-    os.write(ours, b"\n")
-    assert os.read(theirs, 100) == b"\n"
-    os.close(ours)
-    os.close(theirs)
+    assert (terminal.process.wait(90), b"no longer open" in terminal.seen) == (0, True)
+    terminal.type(b"\n")
+    assert os.read(terminal.theirs, 100) == b"\n"
+    terminal.close()
 
 
 def test_a_paused_run_takes_no_recommendation_until_it_is_resumed(repo):
