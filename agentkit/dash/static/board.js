@@ -5,7 +5,7 @@ import { notableFlags } from "./flags.js";
 import { MARKS, compact, counted, duration, isActive, joined, ordered, shownState, tally } from "./format.js";
 import { NODE, curve, layOut } from "./layout.js";
 import { navigate, route, taskName } from "./route.js";
-import { plainText } from "./wording.js";
+import { plainMessage } from "./wording.js";
 
 const MAX_TASKS_IN_GRAPH = 150;
 const VIEWPORT_PADDING = 6;
@@ -108,7 +108,7 @@ function update(button, task, { isOpened, isWanted }) {
     state,
     task.elapsed ? duration(task.elapsed) : "",
     task.title,
-    joined(...notes, task.action ?? (task.message ? plainText(task.message) : task.summary)),
+    joined(...notes, task.action ?? (task.message ? plainMessage(task) : task.summary)),
     task.tokens ? compact(task.tokens) : "",
   ];
   if (!isStale(button, [texts, isOpened, isWanted])) return;

@@ -30,7 +30,7 @@ export function forPage(message, withoutButton = []) {
 /** Return why a task is in its state. A blocked task's message is its worker's, and is not reworded. */
 export const taskMessage = ({ state, message }, withoutButton) => (state === "blocked" ? withCode(message) : forPage(message, withoutButton));
 
-export const plainText = (message) => h("span", {}, forPage(message)).textContent;
+export const plainMessage = (task) => h("span", {}, taskMessage(task)).textContent;
 
 /** Return text and elements, with what is in backticks set as code. */
 export const withCode = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, part) : part));
