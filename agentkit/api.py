@@ -54,11 +54,13 @@ if TYPE_CHECKING:
         uninstall_hooks,
     )
     from agentkit.commands.init import init
+    from agentkit.commands.issue import IssueText, approve_issue, issue_text
     from agentkit.commands.land import HeldWork, held_runs, land
     from agentkit.commands.logs import logs
     from agentkit.commands.mcp import install_mcp, uninstall_mcp
     from agentkit.commands.overview import overview
     from agentkit.commands.pause import pause
+    from agentkit.commands.plan import PlanRequest, plan
     from agentkit.commands.pr import Offer, Published, comment_on_pull_request, create_pull_request
     from agentkit.commands.restart import restart
     from agentkit.commands.resume import resume
@@ -89,6 +91,7 @@ if TYPE_CHECKING:
     from agentkit.core.flags.flag import Flag, FlagKind
     from agentkit.core.grants import Grant, read_grant
     from agentkit.core.kinds import Mode
+    from agentkit.core.plan.planning import Planned
     from agentkit.core.plan.task import Plan, Task
     from agentkit.core.report.findings import Finding
     from agentkit.core.request import RunRequest
@@ -132,10 +135,13 @@ __all__ = [
     "HookOwners",
     "Hooks",
     "Host",
+    "IssueText",
     "Mode",
     "Offer",
     "PastRun",
     "Plan",
+    "PlanRequest",
+    "Planned",
     "Project",
     "Published",
     "Refused",
@@ -161,6 +167,7 @@ __all__ = [
     "accept_landed",
     "accounts",
     "answer",
+    "approve_issue",
     "assign",
     "attach",
     "attention",
@@ -194,6 +201,7 @@ __all__ = [
     "install_hooks",
     "install_mcp",
     "interrupt",
+    "issue_text",
     "kind_names",
     "land",
     "last_start",
@@ -204,6 +212,7 @@ __all__ = [
     "overview",
     "past_runs",
     "pause",
+    "plan",
     "planned_ids",
     "possible_verdicts",
     "preview",

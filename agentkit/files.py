@@ -42,6 +42,13 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600, *, sync: bool =
         raise
 
 
+def write_new(path: Path, data: bytes) -> None:
+    """Create one of the user's files, and its folders. Raise `FileExistsError` if it exists."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(exist_ok=False)
+    rewrite(path, data)
+
+
 def rewrite(path: Path, data: bytes, new_mode: int = 0o644) -> None:
     """Atomically replace one of the user's files, keeping its mode and any symlink to it."""
     real = Path(os.path.realpath(path))

@@ -25,10 +25,12 @@ from agentkit.core.plan import edges
 from agentkit.core.report import report
 from agentkit.core.settings import Settings
 from agentkit.core.states import FailureClass, RunState, TaskState
+from agentkit.engine.modes import planner
 from agentkit.engine.run import brief
 from agentkit.engine.run.status import RunStatus, TaskStatus
 from agentkit.engine.supervisor import notifier
 from agentkit.git import command as git_command
+from agentkit.git.remotes import issues
 from agentkit.plans import context, source
 from agentkit.procs import segments
 from agentkit.providers import BUILT_IN
@@ -158,6 +160,8 @@ def limits() -> list[str]:
     return [
         f"- A plan: {_size(source.MAX_BYTES)}, {source.MAX_TASKS:,} tasks, "
         f"{edges.MAX_DEPENDENCIES:,} dependencies and {source.MAX_DEPTH} levels of nesting.",
+        f"- A planner's plan: {_size(planner._LARGEST_DRAFT)}.",
+        f"- A label on GitHub: {issues.SEARCH_LIMIT - 1} open issues.",
         f"- A brief: {_size(brief.MAX_BYTES)}, with a warning above "
         f"{brief.WARN_LENGTH:,} characters.",
         f"- Context: {context.MAX_FOLDER_FILES} files from each folder. A file above "

@@ -7,8 +7,11 @@ from typer import Argument, Option
 from agentkit.cli import completion
 
 PARALLEL_HELP = "Ignore the order of the plan, except for each task's depends-on."
-PLAN_HELP = "Read this plan. Default: the setting plan.path, or the plan that agentkit finds."
-TAG_HELP = "Read the tasks of this tag in a Task Master plan."
+PLAN_HELP = (
+    "Read this plan: a file, a folder or github:LABEL. Default: the setting plan.path, or the plan "
+    "that agentkit finds."
+)
+TAG_HELP = "Read the tasks of this tag in a Task Master plan. Default: its current tag."
 
 TaskName = Annotated[
     str,

@@ -18,8 +18,10 @@ COMMAND_GROUPS: dict[str, tuple[str, ...]] = {
     "Set up and run": (
         "init",
         "demo",
+        "plan",
         "tasks",
         "graph",
+        "issue",
         "run",
     ),
     "Follow a run": (

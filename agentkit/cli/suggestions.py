@@ -15,7 +15,7 @@ from agentkit.core.errors import UsageError
 _OTHER_WORDS: dict[str, dict[str, tuple[str, ...]]] = {
     "": {
         "init": ("setup", "install"),
-        "tasks": ("list", "ls", "plan", "todo"),
+        "tasks": ("list", "ls", "todo"),
         "run": ("start", "exec", "execute", "go"),
         "status": ("ps", "jobs", "progress"),
         "wait": ("watch", "follow"),

@@ -25,7 +25,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.run.brief import fenced
 from agentkit.git.repository import Repository
 from agentkit.plans.context import context_paths, read_context
-from agentkit.plans.trellis_active import active_task
+from agentkit.plans.readers.trellis_active import active_task
 from agentkit.providers import default_provider, provider_named
 from agentkit.providers.base import Launch
 from agentkit.providers.environment import scrub_environment

@@ -4,7 +4,6 @@ from agentkit.commands.events import follow
 from agentkit.commands.run_or_task import (
     entry_for_order,
     last_active_run,
-    live_runs,
     owned_entries,
     resolve,
 )
@@ -33,7 +32,7 @@ def cancel_all(project: Project) -> list[RunStatus]:
     """
     refuse_worker(project, "control a run")
     with_workers = [entry.run for entry in project.ledger.unfinished() if entry.state.active]
-    names = dict.fromkeys([run.id for run in live_runs(project)] + with_workers)
+    names = dict.fromkeys([run.id for run in run_control.live_runs(project)] + with_workers)
     runs = list(filter(None, map(project.ledger.run_if_known, names)))
     for run in runs:
         _order_stop(project, run, None, TaskState.CANCELLED)

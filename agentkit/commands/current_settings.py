@@ -112,7 +112,7 @@ def _with_current_settings(project: Project, run: Run) -> Run:
     run = replace(
         run,
         settings=settings,
-        brief=brief.read_template(project.repo.checkout),
+        brief=brief.read_template(project.repo.checkout, is_for_planner=bool(request.planning)),
         provider=provider or run.provider,
     )
     return options.with_detection_flags(run, loaded)

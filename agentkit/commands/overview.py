@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from agentkit.commands.attention import Attention, attention_and_review
-from agentkit.commands.run_or_task import live_runs
 from agentkit.core.states import RunState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.heartbeat import Health
@@ -43,7 +42,7 @@ def overview(project: Project) -> Overview:
 
 def _troubled_runs(project: Project, needed: Attention) -> Iterator[TroubledRun]:
     """Yield the stuck runs, and the dead ones that still have a task on the list."""
-    names = [item.run for item in needed.items] + [run.id for run in live_runs(project)]
+    names = [item.run for item in needed.items] + [run.id for run in run_control.live_runs(project)]
     for run in map(project.ledger.run, dict.fromkeys(names)):
         if run.state is not RunState.RUNNING or run_control.health(project, run) == "busy":
             continue

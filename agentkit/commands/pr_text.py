@@ -12,6 +12,7 @@ from agentkit.commands.verify import Rating
 from agentkit.core import layout, markup
 from agentkit.core.escapes import strip_controls
 from agentkit.core.judge.wording import CHANGED_TESTS, describe_acceptor
+from agentkit.core.report.commit_body import reworded
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import counted
 from agentkit.envelopes.committed import CommittedResult, EnvelopeName, EnvelopePair
@@ -40,6 +41,10 @@ class TaskCommit(NamedTuple):
         if handoff is None or handoff.task is None:
             return ""
         return handoff.task.text or ""
+
+    @property
+    def is_issue(self) -> bool:
+        return (self.record.extension.plan or "").startswith(layout.GITHUB_PLAN)
 
     @property
     def tokens(self) -> int:
@@ -99,6 +104,7 @@ class Description(NamedTuple):
         tasks = self.contents.tasks
         if len(tasks) == 1:
             text = f"{self._masked(tasks[0].result.task)}: {self._first_line(tasks[0].title)}"
+            text = reworded(text) if tasks[0].is_issue else text  # a squash makes it a subject
         else:
             ids = ", ".join(self._masked(task.result.task) for task in tasks[:_TITLE_LENGTH])
             text = f"{counted(len(tasks), 'task')}: {ids}"

@@ -175,7 +175,7 @@ def reopen_dispatch(ledger: Ledger, entry: Entry) -> None:
             lost = f"Your work did not land ({failure.kind}): {failure.message}\n{failure.output}"
             lost += f"\n\n{brief.KEEP_THE_TESTS}"
             says = f"{says}\n\n{lost}" if says else lost
-        changes = {"failure": None, "ended": None, "repaired": False, "limited_since": None}
+        changes = {"failure": None, "ended": None, "repairs": 0, "limited_since": None}
         ledger.update_dispatch(dispatch.id, step=Step.PREPARE, says=says, **changes)
     entry = ledger.update_entry(entry.run, entry.task.id, approved=False, questions=())
     requeue_task(ledger, entry, carried=False, spent=entry.spent)

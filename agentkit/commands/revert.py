@@ -1,5 +1,7 @@
 """`revert`: undo a landed task in a new commit. It needs only git, so it works in a fresh clone."""
 
+from contextlib import suppress
+
 from msgspec import Struct
 
 from agentkit import plans
@@ -10,7 +12,7 @@ from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.subtasks import select_runnable
 from agentkit.core.plan.task import Plan, Task
 from agentkit.core.units import listed
-from agentkit.engine.plan import committed_plan, plan_moves, plan_state
+from agentkit.engine.plan import committed_plan, plan_moves, plan_source, plan_state
 from agentkit.engine.plan.ticks import Tick
 from agentkit.engine.project.lookup import find_task
 from agentkit.engine.project.project import Project
@@ -81,9 +83,9 @@ def _revert(project: Project, target: Target, name: str, check: bool) -> Reverte
 
     untick = Tick(repo, None if others else path, task, landing.tag, done=False)
     in_place = untick.is_in_place(target.checkout())
-    tree = _tree_without(repo, landing, tip)
+    tree = _tree_without(repo, landing, tip, untick._replace(plan=path))
     if not in_place:
-        tree = trees.with_files(repo, tree, untick.for_commit(tree))
+        tree = untick.in_tree(tree)
     checks: tuple[str, ...] = ()
     if check:
         candidate = trees.private_commit(repo, tree, tip, f"Without {result.task} (being checked)")
@@ -192,6 +194,8 @@ def _path_to_untick(target: Target, landing: LandedCommit) -> str | None:
     repo, path = target.repo, landing.plan
     if path is None or (repo.checkout / path).exists() or not _is_checked_out_here(target):
         return path
+    if plan_source.is_in_tracker(repo, path):
+        return path
     return plan_moves.uncommitted_destination(repo, path, "HEAD", landing.tag) or path
 
 
@@ -204,7 +208,10 @@ def _read_plan(target: Target, path: str | None, tip: str, tag: str | None) -> P
     if path is None:
         return None
     plan = None
-    if not _is_checked_out_here(target):
+    if plan_source.is_in_tracker(repo, path):
+        with suppress(AgentkitError):  # a revert needs only git
+            plan = plan_source.read(repo, path, tag)
+    elif not _is_checked_out_here(target):
         plan = committed_plan.read(repo, tip, path, tag)
     if plan is None and (repo.checkout / path).exists():
         plan = plans.read_plan(repo.checkout, path, tag=tag)
@@ -238,7 +245,7 @@ def _landed_dependents(plan: Plan, key: str) -> list[str]:
     return [leaf.id for leaf in leaves if leaf.id in dependents and leaf.key in done]
 
 
-def _tree_without(repo: Repository, landing: LandedCommit, tip: str) -> str:
+def _tree_without(repo: Repository, landing: LandedCommit, tip: str, untick: Tick) -> str:
     """Return the tip's tree without the landing's change.
 
     The plan is left as it is, because ticks on neighbouring lines would conflict.
@@ -246,6 +253,7 @@ def _tree_without(repo: Repository, landing: LandedCommit, tip: str) -> str:
     undone = landing.commit
     paths = {path for path in (landing.result.plan, landing.plan) if path}
     files = [path for path in paths if not path_history.is_folder(repo, undone.id, path)]
+    files += untick.edits_in(undone.id) if untick.task.source else ()
     before = trees.tree_of(repo, undone.parents[0])
     if files:
         before = trees.with_files_from(repo, before, files, source=undone.id)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from agentkit import plans
@@ -9,6 +10,7 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError, UsageError, did_you_mean
 from agentkit.core.units import listed
 from agentkit.engine.plan import plan_moves
+from agentkit.engine.plan.committed_plan import CommittedFiles
 from agentkit.engine.project.landed_tasks import landed_tasks, result_path
 from agentkit.engine.project.project import Project
 from agentkit.envelopes.committed import EnvelopeName, read_envelopes
@@ -16,6 +18,7 @@ from agentkit.envelopes.read import LandedTask
 from agentkit.git import diffs, history, trees
 from agentkit.git.path_history import exists
 from agentkit.git.repository import Repository
+from agentkit.plans.read_write import format_name
 
 _ATTEMPT_ID = re.compile(r"d-.+|[0-9a-f]{4,}", re.IGNORECASE)
 """The start of an attempt's id, which the user may give without its `d-`."""
@@ -100,7 +103,7 @@ def _find_commit(project: Project, result: LandedTask, tip: str) -> LandedCommit
         return None
     dispatch = ledger.dispatch_if_known(result.dispatch)
     run = ledger.run_if_known(dispatch.run) if dispatch else None
-    tag = run.request.tag if run else _tag_in_key(result)
+    tag = run.request.tag if run else _tag_in_key(repo, commit.id, result)
     plan = None
     if result.plan and _is_path_in_repository(result.plan):
         # If the commit lacks that path, a rebase may have put the plan's move before it.
@@ -118,10 +121,15 @@ def _is_path_in_repository(path: str) -> bool:
     return "\0" not in path and parts[0] != b"" and b".." not in parts
 
 
-def _tag_in_key(result: LandedTask) -> str | None:
+def _tag_in_key(repo: Repository, commit: str, result: LandedTask) -> str | None:
     """Return a Task Master task's tag, which is part of its key. For use without the ledger."""
-    is_tagged = (result.plan or "").lower().endswith(".json") and ":" in result.key
-    return result.key.rpartition(":")[0] if is_tagged else None
+    path, (tag, _, _) = result.plan or "", result.key.rpartition(":")
+    if not (tag and path.lower().endswith(".json") and _is_path_in_repository(path)):
+        return None
+    with suppress(UsageError):
+        if format_name(CommittedFiles(repo, commit), path) != "taskmaster":
+            return None
+    return tag
 
 
 def _is_same_task(one: LandedCommit, other: LandedCommit) -> bool:

@@ -25,15 +25,6 @@ def resolve(
     return found, None
 
 
-def live_runs(project: Project) -> list[Run]:
-    """Return all live runs, newest first."""
-    names = (folder.name for folder in project.run_folder("").glob("r-*"))
-    alive = (name for name in names if run_control.lifeline(project, name).alive())
-    runs = filter(None, map(project.ledger.run_if_known, alive))
-    live = [run for run in runs if run_control.is_live(project, run)]
-    return sorted(live, key=lambda run: run.started, reverse=True)
-
-
 def newest_live_run(project: Project) -> Run | None:
     recent = project.ledger.runs_last_woken(_RUNS_THAT_MAY_BE_LIVE)
     live = (run for run in recent if run_control.is_live(project, run))

@@ -4,9 +4,9 @@ from collections import Counter
 
 from msgspec import Struct
 
-from agentkit.commands.run_or_task import live_runs
 from agentkit.core.states import RunState, TaskState
 from agentkit.core.units import counted
+from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.ledger.records import Run
@@ -30,7 +30,9 @@ class PastRun(Struct, frozen=True, kw_only=True):
 
 def past_runs(project: Project, most: int = 30) -> list[PastRun]:
     """Return the latest runs, newest first, and then any older ones that are live."""
-    runs = {run.id: run for run in (*project.ledger.runs(most=most), *live_runs(project))}
+    runs = {
+        run.id: run for run in (*project.ledger.runs(most=most), *run_control.live_runs(project))
+    }
     return [_past_run(run, status(project, run.id)) for run in runs.values()]
 
 

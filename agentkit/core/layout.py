@@ -10,7 +10,11 @@ REPORT = f"{OUT}/report.json"
 BRIEF = f"{OUT}/brief.md"
 HANDOFF = f"{OUT}/handoff.json"
 PATCH = f"{OUT}/answer.patch"
+PLAN_DRAFT = f"{OUT}/plan.md"
 SPAWN = f"{OUT}/spawn"
+
+GITHUB_PLAN = "github:"
+"""This and a label take the place of a path, for a plan of GitHub issues."""
 
 
 def is_agentkit_path(path: str) -> bool:

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from agentkit.core.grants import Grant
 from agentkit.core.kinds import Mode
+from agentkit.core.plan.planning import Planning
 
 
 class RunRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -38,6 +39,8 @@ class RunRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     kind: str | None = None
     mode: Mode | None = None
+    planning: Planning | None = None
+    """Set by `plan`. The prompt then goes to a planner."""
     each: tuple[str, ...] = ()
     """Globs. The prompt becomes one task for each file that they match."""
     parent: str | None = None

@@ -85,7 +85,7 @@ class ReviewSettings(Section, frozen=True):
 
 class PlanSettings(Section, frozen=True):
     path: str | None = None
-    """The plan file. Default: detected."""
+    """The plan: a file, a folder or `github:LABEL`. Default: detected."""
 
 
 class GateSettings(Section, frozen=True):

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -105,17 +105,6 @@ class Crypt:
                 if not reply.code:
                     return name, reply.out
         return None
-
-    def edit(self, content: bytes, change: Callable[[bytes], bytes | None]) -> bytes | None:
-        """Return `change(content)`. Encrypted content is decrypted first, and encrypted again."""
-        decrypted = self._decrypt(content)
-        if decrypted is None:
-            return change(content)
-        name, plaintext = decrypted
-        changed = change(plaintext)
-        if not changed:
-            return changed
-        return self._run_filter(name, "clean", changed, ok=(0,)).out
 
     def store(self, name: str, plaintext: bytes) -> str:
         """Encrypt with the key of the filter `name`, write the blob, and return its id."""

@@ -21,11 +21,16 @@ class NeedsFullMerge(Exception):
 
 def file_at(objects: Objects, tree: str, path: bytes) -> Item | None:
     """Return the item of the file at `path`, or None if there is no file."""
-    *folders, name = path.split(b"/")
+    folder, _, name = path.rpartition(b"/")
+    return folder_at(objects, tree, folder).get(name)
+
+
+def folder_at(objects: Objects, tree: str, path: bytes) -> Listing:
+    """Return the listing of the folder at `path`. It is empty if there is no folder."""
     listing = objects.listing(tree)
-    for folder in folders:
+    for folder in path.split(b"/") if path else ():
         listing = objects.listing(_hex_id(listing.get(folder + b"/")))
-    return listing.get(name)
+    return listing
 
 
 def differences(

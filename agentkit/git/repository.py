@@ -241,11 +241,11 @@ class Repository:
             return set()
         return set(self.git.with_globs()("ls-files", "-z", "--", *paths).fields)
 
-    def is_pristine(self, checkout: Path, path: str) -> bool:
-        """Whether a file is tracked and has no uncommitted changes."""
+    def is_pristine(self, checkout: Path, *paths: str) -> bool:
+        """Whether these files are tracked and have no uncommitted changes."""
         git = self.git.with_cwd(checkout)
         options = ("--porcelain", "-z", "--no-renames", "--ignored", "-uall")
-        changed = {field[3:] for field in git("status", *options, "--", path).fields}
+        changed = {field[3:] for field in git("status", *options, "--", *paths).fields}
         return changed == conversions.falsely_modified(git, changed)
 
 

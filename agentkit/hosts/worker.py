@@ -49,6 +49,8 @@ class Worker(NamedTuple):
     def options(self) -> Launch:
         """The launch's options. Only the machine that runs a worker knows if it is confined."""
         launch, repo = replace(self.launch, confined=self.sandbox.is_active), self.sandbox.repo
+        if launch.confined and launch.answers_in_file:  # the sandbox alone keeps it read-only
+            launch = replace(launch, read_only=False, bypass_sandbox=False)
         launch = self.sandbox.for_own_sandbox(self.provider, launch, self.env)
         if self.worktree == repo.checkout:
             return self.provider.in_checkout(launch, self.worktree, self.env)

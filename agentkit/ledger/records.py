@@ -17,6 +17,7 @@ from agentkit.core.flags.flag import Evidence
 from agentkit.core.judge.edits import TestsChanged
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.lifecycle import Orders, RunOrders
+from agentkit.core.plan.planning import Planned
 from agentkit.core.plan.task import Task
 from agentkit.core.report.findings import Finding, Verdict
 from agentkit.core.report.report import Question
@@ -252,6 +253,8 @@ class Entry(Record, frozen=True, kw_only=True):
     """The worker's reason why its story is, or is not, complete."""
     findings: tuple[Finding, ...] = ()
     """What a review found."""
+    planned: Planned | None = None
+    """The plan that a planner wrote."""
     paths: tuple[str, ...] = ()
     """The paths that the work changes. A very long list is cut short."""
     undeclared: tuple[str, ...] = ()
@@ -460,8 +463,8 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """The next prompt for a worker that already has its brief. Kept until a turn with it ends."""
     history: tuple[str, ...] = ()
     """The prompts of later turns, to repeat to a worker that cannot resume its session."""
-    repaired: bool = False
-    """Whether the worker has already been asked to fix its report. It is asked only once."""
+    repairs: int = 0
+    """How many times in a row the worker has been asked to fix its answer."""
     interruptions: int = 0
     """How many turns were cut short without agentkit having stopped them."""
     limited_since: float | None = None

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from agentkit.core.plan.task import Task
 from agentkit.core.text import decode
 from agentkit.plans import formats
-from agentkit.plans.doflow_state import is_in_doflow_folder
+from agentkit.plans.readers.doflow_state import is_in_doflow_folder
 
 MAX_TEXT_BYTES = 256 * 1024
 MAX_FOLDER_FILES = 100
@@ -100,15 +100,20 @@ def acceptance_source(
 
 
 def _beside_plan(root: Path, plan_path: str | None, plan_format: str) -> Iterator[str]:
-    """Yield the format's documents that exist, in any letter case. A plan at the root has none."""
-    plan_folder = posixpath.dirname(plan_path or "")
-    if not plan_folder:
+    """Yield the format's documents that exist, in any letter case.
+
+    At the root, a file such as `design.md` is about the whole project, unless the format's own
+    tool keeps its plan there.
+    """
+    row = formats.row_of(plan_format, plan_path) if plan_path else None
+    if plan_path is None or row is None:
         return
-    documents: Sequence[str] = formats.USUAL_DOCUMENTS
-    if plan_format in formats.BY_NAME:
-        documents = formats.BY_NAME[plan_format].documents
-    for document in documents:
-        folder, _, wanted = posixpath.normpath(f"{plan_folder}/{document}").rpartition("/")
+    plan_folder = posixpath.dirname(plan_path)
+    if not plan_folder and not row.is_usual_place(plan_path):
+        return
+    for document in row.documents:
+        path = posixpath.normpath(posixpath.join(plan_folder, document)).removeprefix("/")
+        folder, _, wanted = path.rpartition("/")
         for name in _list_folder(root / folder):
             if name.lower() == wanted:
                 yield posixpath.join(folder, name)

@@ -1,5 +1,6 @@
 """Choose the dialect of a Markdown plan, and read or tick the plan with that dialect."""
 
+import shlex
 from functools import cache, lru_cache
 
 from agentkit.core.paused_gc import gc_paused
@@ -17,15 +18,15 @@ _NOT_MARKDOWN = (".json", ".jsonl", ".toml", ".yaml", ".yml")
 def parse(source: Source) -> Plan:
     if source.path.lower().endswith(_NOT_MARKDOWN):
         raise source.unknown_format_error(
-            "use a Markdown file with lines such as `- [ ] T1 Add the parser`, or a Task Master, "
-            "Beads or Trellis plan"
+            "use a Markdown file with lines such as `- [ ] T1 Add the parser`, or have one written "
+            f"with `agentkit plan --prompt-file {shlex.quote(source.path)}`"
         )
-    dialect = _choose_dialect(source)
+    dialect = choose_dialect(source)
     tasks = tuple(dialect.read(source))
     return Plan(
         path=source.path,
         slug=markdown_slug(source.path),
-        format=dialect.format.name,
+        format=dialect.format.reported_name,
         tasks=tasks,
         warnings=source.warnings(),
     )
@@ -40,16 +41,16 @@ def tick(source: Source, task: Task, done: bool) -> bytes | None:
 def _structure(path: str, text_without_ticks: str) -> tuple[MarkdownReader, list[TaskItem]]:
     """Return a plan's dialect and task items. The cache serves every tick of a run."""
     source = Source(path, text_without_ticks.encode("utf-8-sig"))
-    dialect = _choose_dialect(source)
+    dialect = choose_dialect(source)
     return dialect, nest(dialect.task_items(source))
 
 
 @gc_paused()
-def _choose_dialect(source: Source) -> MarkdownReader:
+def choose_dialect(source: Source) -> MarkdownReader:
     """Choose by the file's place, or else by its content. The default is the native dialect."""
     candidates = formats.with_suffix(formats.MARKDOWN)
     for candidate in candidates:
-        if candidate.is_usual_place(source.path):
+        if candidate.owns_place(source.path):
             return _load(candidate)
     for candidate in candidates:
         dialect = _load(candidate)

@@ -10,7 +10,16 @@ from agentkit.core.text import decode
 
 _NAMES = ("todo.md", "todos.md", "roadmap.md", "tasks.md", "plan.md", "backlog.md", "checklist.md")
 _SKIPPED_FOLDERS = frozenset(
-    {".git", ".agentkit", ".doflow", "node_modules", "vendor", "third_party", "site-packages"}
+    {
+        ".git",
+        ".agentkit",
+        ".doflow",
+        ".planning",
+        "node_modules",
+        "vendor",
+        "third_party",
+        "site-packages",
+    }
     | {"archive", "archived", "_archive", "templates", "fixtures", "testdata", "examples"}
 )
 _ROOT_MARKERS = (".git", "pyvenv.cfg")

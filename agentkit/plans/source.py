@@ -1,6 +1,8 @@
 """The text of a plan file, the limits on its size, and the warnings and errors found in it."""
 
 import re
+import shlex
+from collections.abc import Mapping
 
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.edges import MAX_DEPENDENCIES
@@ -10,6 +12,8 @@ from agentkit.core.text import decode, encode_like, error_line
 MAX_BYTES = 20 * 1024 * 1024
 MAX_TASKS = 50_000
 MAX_DEPTH = 32
+
+NOT_A_PLAN = "not-a-plan"
 
 _LINE_END = re.compile(r"(\r\n|\r|\n)")
 
@@ -33,12 +37,12 @@ class Source:
         """Encode an edited text in the way that this file is encoded."""
         return encode_like(text, self._data)
 
-    def replace_span(self, line: int, start: int, end: int, text: str) -> bytes:
-        """Return the file with a part of one line replaced. Lines count from 1, columns from 0."""
-        old = self.lines[line - 1]
+    def with_lines(self, changed: Mapping[int, str]) -> str:
+        """Return the text with some lines replaced. Lines count from 1."""
         pieces = self._lines_and_ends.copy()
-        pieces[2 * (line - 1)] = old[:start] + text + old[end:]
-        return self.encode("".join(pieces))
+        for number, line in changed.items():
+            pieces[2 * (number - 1)] = line
+        return "".join(pieces)
 
     def location(self, line: int | None) -> str:
         return f"{self.path}:{line}" if line else self.path
@@ -59,6 +63,13 @@ class Source:
 
     def unknown_format_error(self, hint: str) -> UsageError:
         return self.error("unknown-plan-format", None, "not a plan in any known format", hint)
+
+    def not_a_plan_error(self, line: int | None, reason: str) -> UsageError:
+        hint = (
+            f"`agentkit plan --prompt-file {shlex.quote(self.path)}` has an agent write a plan "
+            "from it; or start each task's line like `- [ ] T1 Add the parser`"
+        )
+        return self.error(NOT_A_PLAN, line, f"this is not a list of tasks: {reason}", hint)
 
     def size_error(self) -> UsageError:
         return self._limit_error(None, "is larger than the limit of 20 MB")

@@ -44,6 +44,8 @@ class Launch(Struct, frozen=True):
     """Run without the user's own extensions and rules."""
     read_only: bool = False
     """Let the worker read and search, but not write. This overrides `bypass_sandbox`."""
+    answers_in_file: bool = False
+    """A worker that only reads has a file to write. agentkit's sandbox can allow just that."""
     tools: tuple[str, ...] = ()
     """The only tools to offer. Empty means all tools."""
     max_cost: float | None = None

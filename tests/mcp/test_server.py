@@ -41,7 +41,7 @@ def test_the_tools_keep_the_executor_adapters_names_and_arguments(server):
 
     assert list(tools) == [
         *("dispatch", "preview_prompt", "smoke", "read_report", "cleanup_runtime"),
-        *("tasks", "run", "status", "wait", "send", "answer", "land", "cancel"),
+        *("plan", "tasks", "run", "status", "wait", "send", "answer", "land", "cancel"),
     ]
     assert arguments["dispatch"] == {
         *("mode", "execution_mode", "task_dir", "trellis_context_id", "working_directory"),

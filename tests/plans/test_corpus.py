@@ -5,8 +5,8 @@ import pytest
 from agentkit.core.plan.drawing import describe_plan
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.subtasks import select_runnable
-from agentkit.plans import parse_plan, read_plan, tick
-from tests.support.corpus import CORPUS, ENTRIES
+from agentkit.plans import find_plan, parse_plan, read_plan, tick
+from tests.support.corpus import CORPUS, ENTRIES, MORE_CORPUS, MORE_ENTRIES
 
 pytestmark = pytest.mark.skipif(not ENTRIES, reason="the corpus of real plans is absent")
 
@@ -71,3 +71,16 @@ def test_ticking_any_task_changes_only_its_box(entry):
 
         assert changed[:box] + changed[box + 1 :] == data[:box] + data[data.index(b"]", box) :]
         assert changed[box] in (b" " if task.done else b"xX")
+
+
+@pytest.mark.parametrize("entry", MORE_ENTRIES, ids=[entry["file"] for entry in MORE_ENTRIES])
+def test_a_real_plan_is_found_in_its_place_and_gives_its_counts(entry, tmp_path):
+    (tmp_path / entry["path"]).parent.mkdir(parents=True)
+    shutil.copy(MORE_CORPUS / entry["file"], tmp_path / entry["path"])
+
+    plan = read_plan(tmp_path, find_plan(tmp_path, named=None, configured=None, branch=None))
+
+    assert plan.format == entry["format"]
+    assert entry["tasks"] in (len(plan.tasks), None)
+    assert entry["done"] in (sum(task.done for task in plan.tasks), None)
+    assert set(entry["ids"]) <= {task.id for task in plan.tasks}

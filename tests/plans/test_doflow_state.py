@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentkit.core.plan.task import Plan, Task
-from agentkit.plans.doflow_state import read_doflow_dispatches, read_doflow_state
+from agentkit.plans.readers.doflow_state import read_doflow_dispatches, read_doflow_state
 
 TASKS = tuple(Task(id=f"A.{number}", text="a") for number in range(1, 6))
 PLAN = Plan(path="agent-docs/doflow/1_Login/plan.md", slug="1_login", format="doflow", tasks=TASKS)

@@ -11,7 +11,8 @@ from msgspec.json import encode
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.graph import Graph
 from agentkit.core.plan.subtasks import mark_done, select_runnable
-from agentkit.plans import default_tasks, parse_plan, read_plan, tick, trellis_active
+from agentkit.plans import default_tasks, parse_plan, read_plan, tick
+from agentkit.plans.readers import trellis_active
 
 MASTER = ".taskmaster/tasks/tasks.json"
 BEADS = ".beads/issues.jsonl"

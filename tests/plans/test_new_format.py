@@ -48,7 +48,7 @@ root = Path.cwd()
 path = plans.find_plan(root, named=None, configured=sys.argv[1], branch=None)
 plan = plans.read_plan(root, path)
 ticked = plans.tick(path, Path(path).read_bytes(), plan.tasks[0])
-loaded = [name for name in ("words", "stories") if f"agentkit.plans.{name}" in sys.modules]
+loaded = [name for name in ("words", "stories") if f"agentkit.plans.readers.{name}" in sys.modules]
 print(json.dumps([plan.format, plan.tasks[0].id, ticked and ticked.decode(), loaded]))
 """
 
@@ -60,7 +60,7 @@ def extended(tmp_path_factory):
     plans = shutil.copytree(Path(agentkit.__file__).parent, folder / "agentkit") / "plans"
 
     def add(name, module, row, *, first=False):
-        (plans / f"{name}.py").write_text(module)
+        (plans / f"readers/{name}.py").write_text(module)
         lines = (plans / "formats.py").read_text().split("\n")
         start = lines.index("FORMATS = (")
         lines.insert(start + 1 if first else lines.index(")", start), row)

@@ -46,6 +46,8 @@ def init(
     _print_outside_changes(result)
     out.line()
     out.line(("next: ", "cyan"), 'agentkit run --prompt "what to do"  ', ("run one task", "dim"))
+    plan = 'agentkit plan "a larger goal"'
+    out.line(("  or: ", "cyan"), f"{plan:36}", ("have an agent write PLAN.md", "dim"))
     out.line(
         ("  or: ", "cyan"), f"{'agentkit run --all':36}", ("run a plan, such as PLAN.md", "dim")
     )

@@ -14,6 +14,7 @@ import typer
 from agentkit import api
 from agentkit.cli.render import flags
 from agentkit.cli.render.output import out
+from agentkit.cli.render.planned import print_planned
 from agentkit.core.flags.flag import FlagKind
 from agentkit.core.judge.wording import CHANGED_TESTS
 from agentkit.core.states import HOOK_CHANGE, SECRET_MARKER, TESTS_CHANGED
@@ -64,6 +65,8 @@ def report(
         return
     tasks = [task for task in status.tasks if only is None or task.id in only]
     _print_tasks([task for task in tasks if task.id not in described], is_brief=bool(described))
+    if status.planned:
+        print_planned(status.planned)
     out.line(*_totals(status, tasks))
     _print_check_remarks(status)
     out.warn(status.warnings)

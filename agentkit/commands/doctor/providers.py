@@ -7,6 +7,7 @@ from agentkit.commands.doctor.symptom import Symptom
 from agentkit.commands.doctor.versions import examine_cli
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.settings import Settings
+from agentkit.engine.plan import plan_state
 from agentkit.engine.project.accounts import (
     Account,
     account_for_label,
@@ -16,7 +17,6 @@ from agentkit.engine.project.accounts import (
 from agentkit.engine.project.project import Project
 from agentkit.providers import BUILT_IN, default_provider, provider_named
 from agentkit.providers.base import Provider
-from agentkit.providers.environment import scrub_environment
 
 
 def examine_providers(project: Project, settings: Settings) -> Iterator[Symptom]:
@@ -63,16 +63,9 @@ def _provider_of_last_run(project: Project) -> str | None:
 
 def _providers_in_plan(project: Project, settings: Settings) -> list[str]:
     """Return the providers that the plan's open tasks name. A project need not have a plan."""
-    root = project.repo.checkout
     try:
-        path = plans.find_plan(
-            root,
-            named=None,
-            configured=settings.plan.path,
-            branch=project.repo.branch(),
-            env=scrub_environment(project.env, None, ()),
-        )
-        plan = plans.read_plan(root, path)
+        path, tag = plan_state.locate(project)
+        plan = plans.read_plan(project.repo.checkout, path, tag=tag)  # a tracker names no provider
     except AgentkitError:
         return []
     return [task.provider for task in plan.tasks if task.provider and not task.done]

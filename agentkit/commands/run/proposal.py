@@ -20,8 +20,7 @@ from agentkit.core.plan.task import Plan, Task
 from agentkit.core.plan.task_tree import TaskTree
 from agentkit.core.request import RunRequest
 from agentkit.core.units import listed
-from agentkit.engine.plan import done_elsewhere, plan_state
-from agentkit.engine.plan.live_plan import plan_digest
+from agentkit.engine.plan import done_elsewhere, plan_source, plan_state
 from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
 from agentkit.engine.project import machine_sandbox
 from agentkit.engine.project.project import Project, new_id
@@ -30,9 +29,9 @@ from agentkit.engine.run.required_versions import require_recent_providers
 from agentkit.engine.run.task_settings import TaskSettings
 from agentkit.engine.runners import window
 from agentkit.engine.steps.preflight import try_task
-from agentkit.git import trees
+from agentkit.git import path_history, trees
 from agentkit.ledger.records import Entry, Origin, Run
-from agentkit.plans.formats import BY_NAME
+from agentkit.plans import formats
 from agentkit.plans.markdown.tests_field import prompt_changes_tests
 from agentkit.providers.environment import scrub_environment
 
@@ -64,6 +63,7 @@ def propose(project: Project, request: RunRequest, *, may_write: bool = False) -
     settings = options.apply_flags(loaded.settings, request, kind)
     if kind.worker:
         plan, named, digest = _read_plan(project, request, base)
+        request = replace(request, tag=plan.tag or request.tag)  # the current tag may change
     else:
         plan, named, digest = _prompt_plan(""), (), None
     takes_every_task = request.all or not plan.path
@@ -75,7 +75,7 @@ def propose(project: Project, request: RunRequest, *, may_write: bool = False) -
         started=started,
         request=request,
         settings=settings,
-        brief=brief.read_template(repo.checkout),
+        brief=brief.read_template(repo.checkout, is_for_planner=bool(request.planning)),
         checkout=repo.to_stored_path(repo.checkout),
         plan=plan.path or None,
         slug=plan.slug,
@@ -133,13 +133,14 @@ def _read_plan(
         return _prompt_plan(request.prompt, task), (task.id,), None
     is_chosen = bool(request.all or request.tasks)
     try:
-        path = plan_state.find_path(project, request.plan)
+        path, tag = plan_state.locate(project, request.plan, request.tag)
     except UsageError:
         if is_chosen or request.plan:
             raise
         raise UsageError("usage", "no task was given", WHAT_TO_RUN_HINT) from None
-    digest = plan_digest(project.repo.checkout / path)  # before reading, so no edit is missed
-    plan = plan_state.plan_at(project.repo, path, tip, request.tag)
+    digest = plan_source.digest(project.repo, path)  # before reading, so no edit is missed
+    plan = plan_state.plan_at(project.repo, path, tip, tag)
+    plan_state.require_tasks(project, plan, request.plan)
     named = request.tasks
     if not is_chosen:
         env = scrub_environment(project.env, None, ())
@@ -169,9 +170,10 @@ def _branch_warnings(project: Project, run: Run, plan: Plan, graph: Graph) -> tu
     if run.plan is None or not run.mode.lands:
         return ()
     warnings = unmerged_work_warnings(project, run.plan, graph.tasks, run.base, run.request.tag)
-    if run.target == run.branch or not BY_NAME[plan.format].is_ticked:
+    row = formats.row_of(plan.format, run.plan)
+    if run.target == run.branch or not (row and row.is_ticked):
         return warnings
-    if trees.read_file(project.repo, run.base, run.plan) is None:
+    if not path_history.exists(project.repo, run.base, run.plan):
         warnings += (
             f"{run.plan} is not committed on {run.target}, so its tasks will not be ticked; "
             "after you merge, `agentkit tasks` still shows which are done",

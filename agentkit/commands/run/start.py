@@ -107,6 +107,7 @@ def _run_for_key(control: run_control.RunControl, request: RunRequest) -> str | 
     if run is None:
         return None
     asked = with_parent_options(control.project, request)
+    asked = replace(asked, tag=asked.tag or run.request.tag)  # the run has the tag that it found
     if replace(run.request, startup_timeout=request.startup_timeout) != asked:
         raise UsageError(
             "idempotency-conflict",

@@ -146,10 +146,16 @@ def _reasons_from_graph(graph: Graph) -> dict[str, list[str]]:
     reasons = {}
     for node, task in enumerate(tasks):
         stated = [name for name in task.depends_on if name in graph.nodes]
-        implied = graph.before.hard[node][len(stated) :]
-        phases = dict.fromkeys(_phase_name(tasks_at(source)[-1]) for source in implied)
+        implied = [tasks_at(source)[-1] for source in graph.before.hard[node][len(stated) :]]
+        awaited = [
+            other.id if other.phase == task.phase else _phase_name(other) for other in implied
+        ]
         neighbours = [other.id for source in graph.before.soft[node] for other in tasks_at(source)]
-        groups = {"depends on": stated, "waits for": list(phases), "comes after": neighbours}
+        groups = {
+            "depends on": stated,
+            "waits for": list(dict.fromkeys(awaited)),
+            "comes after": neighbours,
+        }
         reasons[task.id] = [f"{verb} {listed(names)}" for verb, names in groups.items() if names]
     return reasons
 
@@ -178,7 +184,11 @@ def _joins_and_edges(graph: Graph) -> tuple[list[str], list[_Edge]]:
     for node, task in enumerate(graph.tasks):
         kinds: dict[str, _EdgeKind] = {}
         kinds |= {name: "position" for other in graph.before.soft[node] for name in shown[other]}
-        kinds |= {name: "phase" for other in graph.before.hard[node] for name in shown[other]}
+        for name in (name for other in graph.before.hard[node] for name in shown[other]):
+            is_same_phase = (
+                name in graph.nodes and graph.tasks[graph.nodes[name]].phase == task.phase
+            )
+            kinds[name] = "position" if is_same_phase else "phase"
         kinds |= {name: "stated" for name in task.depends_on if name in graph.nodes}
         edges += [_Edge(source, task.id, kind) for source, kind in kinds.items()]
     return joins, edges
@@ -189,9 +199,10 @@ def _last_members(graph: Graph, join: int) -> list[int]:
     members = graph.before.both(join)
     tasks = [node for node in members if not graph.is_join(node)]
     covered = {other for node in tasks for other in graph.before.both(node)}
-    covered |= {
-        other for node in covered if graph.is_join(node) for other in graph.before.soft[node]
-    }
+    joins = [node for node in covered if graph.is_join(node)]
+    if tasks and graph.tasks[tasks[0]].needs_earlier:
+        covered.update(other for node in joins for other in graph.before.hard[node])
+    covered.update(other for node in joins for other in graph.before.soft[node])
     return [node for node in members if node not in covered]
 
 

@@ -26,7 +26,7 @@ class Edges(NamedTuple):
     """For each node, its neighbours on one side."""
 
     hard: list[list[int]]
-    """Stated dependencies and phases: the earlier task must succeed."""
+    """Stated dependencies, phases and `needs_earlier`: the earlier task must succeed."""
     soft: list[list[int]]
     """Position in the plan: the earlier task must only have ended, with any outcome."""
 
@@ -167,7 +167,10 @@ class _ImpliedOrder:
                 first = self.place[node]
                 self.successors[node] = range(first + 1, end)
         sources = ((node, self.successors[node].start) for node in phase)
-        self._add_joins(self.edges.soft, sources, first, end)
+        self._add_joins(self._kind_within_phase(phase[-1]), sources, first, end)
+
+    def _kind_within_phase(self, node: int) -> list[list[int]]:
+        return self.edges.hard if self.tasks[node].needs_earlier else self.edges.soft
 
     def _followers_between(self, start: int, end: int) -> list[int]:
         """Return the nodes in this range of places that implied order applies to."""
@@ -221,7 +224,7 @@ class _ImpliedOrder:
             for other in doubtful:
                 if other not in earlier:
                     same_phase = self.place[other] in self.successors[node]
-                    kind = self.edges.soft if same_phase else self.edges.hard
+                    kind = self._kind_within_phase(other) if same_phase else self.edges.hard
                     kind[other].append(node)
             dropped = [self.tasks[other].id for other in doubtful if other in earlier]
             if dropped:

@@ -17,19 +17,23 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     files: tuple[str, ...] = ()
     depends_on: tuple[str, ...] = ()
     line: int | None = None
+    source: str | None = None
+    """The task's own file, in a plan that has a file for each task."""
 
     numbered: bool = False
     """The plan gives no id; `id` is the task's position, which changes as the plan does."""
     repeat: int = 0
     """How many tasks above this one have the same id or, if it is `numbered`, the same text."""
     namespace: str | None = None
-    """The Task Master tag or Trellis folder that the id belongs to, where ids are reused."""
+    """What tells the task from others that reuse its id, such as its Task Master tag."""
     phase_rank: int = 0
     """The position of the task's phase in the whole plan, which a selection would not show."""
     parallel: bool = False
     """The task may run at the same time as its neighbours in the plan."""
     own_order: bool = False
     """The task waits only for `depends_on`, whatever its phase and position."""
+    needs_earlier: bool = False
+    """The task builds on those above it in its phase, so it is skipped if one of them fails."""
 
     optional: bool = False
     """The task runs only when named: it is optional, deferred, cancelled, or its parent is done."""
@@ -41,12 +45,19 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The task has subtasks, which are dispatched in its place."""
     ambiguity: str | None = None
     """Why the task cannot run until the plan is fixed, such as a duplicate id."""
+    has_estimated_files: bool = False
+    """`files` is another tool's forecast. Changing none of them is flagged, and does not fail."""
     mentions: tuple[str, ...] = ()
     """The paths in the task's text. Like `files` they keep tasks apart, but they set no scope."""
     context: tuple[str, ...] = ()
     """Files or folders that its worker should read, relative to the checkout's root."""
     lineage: tuple[str, ...] = ()
-    """For a subtask that is about to run, the texts of its parents, outermost first."""
+    """The texts of the larger work, outermost first: the plan's header, and the task's parents.
+
+    The parents are added when a subtask is about to run.
+    """
+    closes: int | None = None
+    """The number of the GitHub issue that the task is. Its text may be a stranger's."""
 
     checks: tuple[str, ...] = ()
     changes_tests: bool = False
@@ -93,7 +104,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 class Plan(Struct, frozen=True, kw_only=True):
     path: str
-    """Relative to the checkout's root, with forward slashes."""
+    """Relative to the checkout's root, with forward slashes. Or `github:LABEL`."""
     slug: str
     format: str
     tasks: tuple[Task, ...]

@@ -58,10 +58,14 @@ def commit_body(summary: str) -> str:
     """Return the summary as wrapped paragraphs. Mask it first, since this can disguise a secret."""
     lines = strip_controls(summary).expandtabs(4).strip().splitlines()
     text = _shortened("\n".join(re.sub(r"\s", " ", line).rstrip() for line in lines))
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(map(_wrapped, reworded(text).split("\n"))))
+
+
+def reworded(text: str) -> str:
+    """Return the text without the phrases that a program acts on, such as `Fixes #12`."""
     for phrase, replacement in _REWORDINGS:
         text = re.sub(phrase, replacement, text, flags=re.IGNORECASE)
-    text = _BREAKING_NOTE.sub(lambda match: f'{match[1]}"{match[2].lower()}"', text)
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(map(_wrapped, text.split("\n"))))
+    return _BREAKING_NOTE.sub(lambda match: f'{match[1]}"{match[2].lower()}"', text)
 
 
 def _shortened(text: str) -> str:

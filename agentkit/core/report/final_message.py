@@ -1,9 +1,10 @@
-"""Separate the diff in a worker's final message from the prose around it."""
+"""Separate the diff or the plan in a worker's final message from the prose around it."""
 
 import re
 from collections.abc import Iterator
 
 _OPENING_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*(\w*)\s*")
+_PLAN_FENCE = re.compile(r"^(`{3,}|~{3,})[ \t]*(?:markdown|md)[ \t]*\n", re.MULTILINE)
 _GIT_HEADER = "diff --git "
 
 
@@ -21,6 +22,26 @@ def extract_diff(message: str) -> str | None:
 def extract_prose(message: str) -> str:
     """Return the message without its diff and its code fences."""
     return "\n".join(line for is_diff, line in _classify_lines(message) if not is_diff).strip()
+
+
+def split_off_plan(message: str) -> tuple[str | None, str]:
+    """Return the message's last fenced block of Markdown, if it has one, and the rest of it.
+
+    A block in the plan may have the same fence, so one that names a language nests.
+    """
+    plan, prose, rest = None, "", message
+    while opening := _PLAN_FENCE.search(rest):
+        fences = re.compile(rf"^{opening[1]}[ \t]*(\w*)[ \t]*$", re.MULTILINE)
+        depth = 1
+        for fence in fences.finditer(rest, opening.end()):
+            depth += 1 if fence[1] else -1
+            if depth == 0:
+                break
+        else:
+            break  # never closed, so the message was cut short
+        plan = rest[opening.end() : fence.start()]
+        prose, rest = prose + rest[: opening.start()], rest[fence.end() :]
+    return plan, prose + rest
 
 
 def _classify_lines(message: str) -> Iterator[tuple[bool, str]]:

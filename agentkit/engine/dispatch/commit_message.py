@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from agentkit.core import subjects
-from agentkit.core.report.commit_body import commit_body
+from agentkit.core.report.commit_body import commit_body, reworded
 from agentkit.core.states import TaskState
 from agentkit.engine.dispatch import confidential, repo_hooks
 from agentkit.engine.dispatch.outcomes import Parked, held
@@ -199,7 +199,10 @@ def _try_message(
 
 def _message(records: Records, subject: str, body: str) -> str:
     trailers = "\n".join(_own_trailers(records))
-    return "\n\n".join(filter(None, (subject, body, trailers))) + "\n"
+    closing = ""
+    if records.task.closes:  # the title, and whatever a worker made of it, is only text
+        subject, closing = reworded(subject), f"Fixes #{records.task.closes}"
+    return "\n\n".join(filter(None, (subject, closing, body, trailers))) + "\n"
 
 
 def _own_trailers(records: Records) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import sysconfig
 from collections.abc import Mapping
 
+from agentkit.core import layout
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.project.accounts import without_credentials
 from agentkit.engine.run import brief
@@ -34,6 +35,8 @@ def for_worker(records: Records, place: Place, first_port: int) -> dict[str, str
         env["AGENTKIT_EFFORT"] = dispatch.effort
     if records.run.mode.is_read_only:
         env["AGENTKIT_READ_ONLY"] = "1"
+    if records.run.request.planning:
+        env["AGENTKIT_PLAN"] = str(place.path / layout.PLAN_DRAFT)
     if records.may_spawn:  # last on PATH, so that it hides none of the user's programs
         env["PATH"] = f"{env.get('PATH', os.defpath)}{os.pathsep}{_AGENTKIT_PROGRAMS}"
     return env

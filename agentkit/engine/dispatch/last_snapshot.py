@@ -3,6 +3,7 @@
 from functools import partial
 
 from agentkit.core import layout
+from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, FailureClass
 from agentkit.core.units import listed
 from agentkit.engine.dispatch import ignored_work, snapshots
@@ -25,8 +26,11 @@ def collect(records: Records, slot: Slot) -> Failure | None:
         return _edits_of_read_only_worker(records, records.dispatch.given, capture.tree)
     if any(path.startswith(layout.ENVELOPES) for path in capture.omitted):
         records.warn("the worker's edits to envelopes were discarded")
-    for plan in records.context.plan.location.paths.intersection(capture.omitted):
-        records.warn(f"the worker's edits to {plan} were discarded; workers may not edit the plan")
+    plan = PathSet(records.context.plan.location.paths)
+    if edited := listed([path for path in capture.omitted if path in plan]):
+        records.warn(
+            f"the worker's edits to {edited} were discarded; workers may not edit the plan"
+        )
     ignored_work.keep(records, slot, capture)
     unsaved = records.folder / "unsaved"
     warning = slot.save_private_files(capture, unsaved)
@@ -41,6 +45,9 @@ def _edits_of_read_only_worker(records: Records, given: str, tree: str) -> Failu
         return None
     paths = [change.path for change in diffs.changes(records.repo, given, tree, renames=False)]
     message = f"the task is read-only, but the worker changed {listed(paths)}"
-    return Failure(
-        FailureClass.ISOLATION, message, hint="to let the worker edit files, use --mode worktree"
+    hint = (
+        None
+        if records.run.request.planning
+        else "to let the worker edit files, use --mode worktree"
     )
+    return Failure(FailureClass.ISOLATION, message, hint=hint)

@@ -6,7 +6,7 @@ from agentkit.engine.gates.candidate import Candidate
 
 
 def judge(candidate: Candidate) -> Failure | None:
-    if not candidate.missed_files or candidate.has_checks:
+    if not candidate.missed_files or candidate.has_checks or candidate.task.has_estimated_files:
         return None
     return Failure(
         FailureClass.GATE,

@@ -15,6 +15,7 @@ from agentkit.engine.gates.apply import gate_snapshot
 from agentkit.engine.job import Job
 from agentkit.engine.modes.handler import Done, RunChecks
 from agentkit.engine.modes.worktree import WorktreeMode
+from agentkit.engine.plan.plan_moves import is_same_plan
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.files import locked, remove_tree
@@ -66,7 +67,8 @@ class DirectMode(WorktreeMode):
         left_out = _save_checkout(records)
         if left_out:
             records.warn(f"{listed(left_out)} changed while the worker ran")
-        if run.plan in left_out and not run.redoes:  # only passing the checks earns a tick
+        has_edited_plan = any(is_same_plan(path, run.plan) for path in left_out)
+        if has_edited_plan and not run.redoes:  # only passing the checks earns a tick
             records.tick._replace(done=False).in_place(repo.checkout)
         violation = isolation.find_worker_violation(records)
         if violation:

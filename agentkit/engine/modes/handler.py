@@ -26,6 +26,8 @@ class ModeHandler(Protocol):
     """What the worker must deliver, as a message calls it."""
     repair_instruction: str
     """What the worker is told to do if its answer could not be used."""
+    most_repairs: int
+    """How many turns the worker gets to correct its answer."""
     continues_earlier_work: bool
     """Whether a retry starts from the files of the attempt before it."""
     keeps_whole_summary: bool

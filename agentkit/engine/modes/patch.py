@@ -14,7 +14,7 @@ from agentkit.git import diffs, patches, sealing, trees
 from agentkit.hosts.slots import supplies, worktree_include
 from agentkit.hosts.slots.place import Place
 
-_LONGEST_MESSAGE = 120_000
+LONGEST_MESSAGE = 120_000
 """Providers' readers keep only the end of a longer message, and half of a diff may still apply."""
 _LARGEST_FILE = 20_000_000
 
@@ -58,7 +58,7 @@ def _find_patch(place: Place, message: str) -> bytes | None:
         if len(written) > _LARGEST_FILE:
             raise InvalidReport("the diff is over the limit of 20 MB")
         return written
-    if len(message.encode(errors="replace")) > _LONGEST_MESSAGE:
+    if len(message.encode(errors="replace")) > LONGEST_MESSAGE:
         raise InvalidReport("the final message is over the limit of 120 KB")
     found = extract_diff(message)
     return None if found is None else found.encode(errors="replace")

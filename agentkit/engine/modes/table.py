@@ -5,6 +5,7 @@ from agentkit.engine.job import Job
 from agentkit.engine.modes.direct import DirectMode
 from agentkit.engine.modes.handler import ModeHandler
 from agentkit.engine.modes.patch import PatchMode
+from agentkit.engine.modes.planner import PlannerMode
 from agentkit.engine.modes.review import ReviewMode
 from agentkit.engine.modes.worktree import WorktreeMode
 
@@ -17,4 +18,6 @@ _HANDLERS: dict[Mode, ModeHandler] = {
 
 
 def mode_of(job: Job) -> ModeHandler:
+    if job.run.request.planning:
+        return PlannerMode()
     return _HANDLERS[job.run.mode]

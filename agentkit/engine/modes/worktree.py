@@ -29,6 +29,7 @@ class WorktreeMode(ModeHandler):
         f"Change nothing else. Write the report to {layout.REPORT}, "
         f"as one JSON object of this schema:\n\n{REPORT_SCHEMA}"
     )
+    most_repairs = 1
     continues_earlier_work = True
     keeps_whole_summary = False
 

@@ -7,17 +7,17 @@ after the user has done the task by hand.
 import os
 from functools import cache, partial
 
-from agentkit import plans
+from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.plan.task import Plan
 from agentkit.core.states import TaskState
-from agentkit.engine.plan import committed_plan, plan_moves
+from agentkit.engine.plan import committed_plan, plan_moves, plan_source
 from agentkit.engine.plan.plan_state import with_done_marked
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import Entry, Run
 
 _IsDone = dict[str, bool]
-"""Whether each task of a plan is done, by its key."""
+"""Whether each task of a plan is done, or has been split into subtasks, by its key."""
 
 
 class ClosedTasks:
@@ -30,8 +30,11 @@ class ClosedTasks:
         self._in_commit = cache(partial(_read_commit, repo))
 
     def includes(self, run: Run, entry: Entry) -> bool:
-        """Whether the plan no longer asks for the task. A plan that cannot be read closes none."""
-        if run.plan is None:
+        """Whether the plan no longer asks for the task.
+
+        A plan that cannot be read closes none. Nor does GitHub, so that no view needs the network.
+        """
+        if run.plan is None or run.plan.startswith(layout.GITHUB_PLAN):
             return False
         try:
             return self._is_closed(run, run.plan, entry)
@@ -47,7 +50,7 @@ class ClosedTasks:
 
         # On any other branch, the checkout's file is another plan.
         is_on_run_branch = run.branch is not None and run.branch == self._branch
-        if is_on_run_branch:
+        if is_on_run_branch or plan_source.is_in_tracker(repo, path):
             now = self._in_checkout(path, tag, start, tip)
         else:
             commit = repo.tip(run.branch or run.target) or tip
@@ -65,14 +68,18 @@ def _read_checkout(
     repo: Repository, path: str, tag: str | None, start: str, tip: str | None
 ) -> _IsDone:
     head = repo.objects.resolve("HEAD") or start
-    if not os.path.lexists(repo.checkout / path):
+
+    def is_missing(name: str) -> bool:
+        return not (os.path.lexists(repo.checkout / name) or plan_source.is_in_tracker(repo, name))
+
+    if is_missing(path):
         path = plan_moves.later_path(repo, path, start, head, tag)
-    if not os.path.lexists(repo.checkout / path):
+    if is_missing(path):
         moved = plan_moves.uncommitted_destination(repo, path, head, tag)
         if moved is None:
             return {}
         path = moved
-    plan = plans.read_plan(repo.checkout, path, tag=tag)
+    plan = plan_source.read(repo, path, tag)
     return _is_done(with_done_marked(repo, plan, tip or head, head, tag))
 
 
@@ -86,4 +93,4 @@ def _read_commit(
 
 
 def _is_done(plan: Plan) -> _IsDone:
-    return {task.key: task.done for task in plan.tasks}
+    return {task.key: task.done or task.group for task in plan.tasks}

@@ -1,26 +1,44 @@
 """Read a plan from a commit instead of the working tree."""
 
-import tempfile
-from pathlib import Path, PurePosixPath
+import os
 
 from agentkit import plans
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.task import Plan
-from agentkit.git import trees
-from agentkit.git.path_history import is_folder
+from agentkit.git import listings, trees
+from agentkit.git.objects import Listing
 from agentkit.git.repository import Repository
+from agentkit.plans.plan_files import PlanFiles
+
+
+class CommittedFiles(PlanFiles):
+    """The files of a commit or a tree."""
+
+    def __init__(self, repo: Repository, commit: str) -> None:
+        super().__init__()
+        self._repo = repo
+        self._tree = trees.tree_of(repo, commit)
+
+    def _list(self, folder: str) -> list[str]:
+        return list(map(os.fsdecode, self._listing(folder)))
+
+    def is_folder(self, path: str) -> bool:
+        return bool(self._listing(path))
+
+    def _load(self, path: str) -> bytes | None:
+        item = listings.file_at(self._repo.objects, self._tree, os.fsencode(path))
+        is_regular_file = item is not None and item[0].startswith(b"100")
+        return read_blob(self._repo, item[1].hex()) if item and is_regular_file else None
+
+    def _listing(self, folder: str) -> Listing:
+        return listings.folder_at(self._repo.objects, self._tree, os.fsencode(folder))
 
 
 def read(repo: Repository, commit: str, path: str, tag: str | None) -> Plan | None:
     """Return the plan at `path` in a commit, or None if there is none. Raise if it is invalid."""
-    object_id = repo.objects.resolve(f"{commit}:{path}")
-    if object_id is None:
+    if repo.objects.resolve(f"{commit}:{path}") is None:
         return None
-    if not is_folder(repo, commit, path):
-        return plans.parse_plan(path, read_blob(repo, object_id), tag)
-    with tempfile.TemporaryDirectory() as root:
-        _copy_folder(repo, commit, path, Path(root))
-        return plans.read_plan(Path(root), path, tag=tag)
+    return plans.read_from(CommittedFiles(repo, commit), path, tag)
 
 
 def read_if_valid(repo: Repository, commit: str, path: str, tag: str | None) -> Plan | None:
@@ -29,19 +47,6 @@ def read_if_valid(repo: Repository, commit: str, path: str, tag: str | None) -> 
         return read(repo, commit, path, tag)
     except UsageError:
         return None
-
-
-def _copy_folder(repo: Repository, commit: str, path: str, root: Path) -> None:
-    """Write a committed Trellis plan under `root`. Markdown files stay empty: only names count."""
-    is_one_task = trees.read_file(repo, commit, f"{path}/task.json") is not None
-    # A task's children are in folders beside its own.
-    folder = str(PurePosixPath(path).parent) if is_one_task else path
-    for name, entry in trees.entries(repo, commit, folder).items():
-        if ".." in name.split("/") or not name.endswith((".json", ".jsonl", ".md")):
-            continue
-        content = b"" if name.endswith(".md") else read_blob(repo, entry.id)
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(content)
 
 
 def read_blob(repo: Repository, blob: str) -> bytes:

@@ -1,16 +1,13 @@
 """Follow the plan during a run, while the user adds, rewords or ticks tasks."""
 
-import hashlib
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from agentkit import plans
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Plan
-from agentkit.engine.plan import committed_plan, done_elsewhere, plan_state
+from agentkit.engine.plan import committed_plan, done_elsewhere, plan_source, plan_state
 from agentkit.engine.plan.plan_location import OnBranch, PlanLocation
 from agentkit.engine.plan.plan_reading import (
     Reading,
@@ -24,7 +21,7 @@ from agentkit.git.repository import Repository
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Run
 
-__all__ = ["LivePlan", "Reading", "plan_digest"]
+__all__ = ["LivePlan", "Reading"]
 
 
 class LivePlan:
@@ -54,7 +51,7 @@ class LivePlan:
     def record_own_tick(self, before: bytes, after: bytes) -> None:
         """Record a tick by agentkit, so that it does not cause a long plan to be parsed again."""
         with self._lock:
-            self._own_ticks[_digest(before)] = _digest(after)
+            self._own_ticks[plan_source.digest_of(before)] = plan_source.digest_of(after)
 
     @property
     def latest(self) -> Reading | None:
@@ -82,7 +79,7 @@ class LivePlan:
             has_new_commits = commits != self._commits
             self._commits = commits
             try:
-                if self.location.is_on_run_branch():
+                if self.location.is_in_tracker or self.location.is_on_run_branch():
                     self._follow_checkout(branch, target, has_new_commits)
                 elif has_new_commits or branch.last_edit != self._followed.last_edit:
                     self._follow_commits(branch, target)
@@ -98,7 +95,7 @@ class LivePlan:
         repo, tag = self._repo, self._run.request.tag
         path = self.location.path_in_checkout()
         assert path is not None
-        digest = plan_digest(repo.checkout / path)
+        digest = plan_source.digest(repo, path)
         while digest != self._digest and self._digest in self._own_ticks:
             self._digest = self._own_ticks.pop(self._digest)
         if has_new_commits:
@@ -108,15 +105,20 @@ class LivePlan:
         if digest != self._digest:
             self._digest, self._is_broken = digest, True
             undo_unfinished_moves(repo)  # otherwise the tick of an unfinished landing would count
-            plan = plans.read_plan(repo.checkout, path, tag=tag)
-            # An editor that saves in place leaves an empty file for a moment.
-            if not plan.tasks or not self.location.is_on_run_branch_after_switch(path):
+            plan = plan_source.read(repo, path, tag)
+            if self._may_be_in_flux(plan):
                 return
             plan = plan_state.with_done_marked(repo, plan, target.tip, branch.tip, tag)
             self._set_reading(reading_of(self._run, plan), path, target)
             self._is_broken = False
         if not self._is_broken:
             self._followed = branch
+
+    def _may_be_in_flux(self, plan: Plan) -> bool:
+        """Whether the file may be empty because an editor is saving it, or be another branch's."""
+        if self.location.is_in_tracker:
+            return False
+        return not plan.tasks or not self.location.is_on_run_branch_after_switch(plan.path)
 
     def _follow_commits(self, branch: OnBranch, target: OnBranch) -> None:
         """Update the reading with the edits that were committed on the run's branch."""
@@ -169,19 +171,3 @@ class LivePlan:
             self._target_lacked_upstream = not self._repo.contains(target.tip, tip)
             self._upstream_tip = tip
         return tip if self._target_lacked_upstream else None
-
-
-def plan_digest(path: Path) -> str | None:
-    """Return a digest of a plan's file, or of the sizes and times of the files in its folder."""
-    try:
-        if not path.is_dir():
-            return _digest(path.read_bytes())
-        files = sorted((*path.glob("*.*"), *path.glob("*/*.*")))
-        stats = [(file.name, file.stat().st_mtime_ns, file.stat().st_size) for file in files]
-        return _digest(repr(stats).encode())
-    except OSError:
-        return None
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

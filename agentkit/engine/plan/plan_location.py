@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from agentkit.core import layout
 from agentkit.core.paths import PathSet
-from agentkit.engine.plan import plan_moves
+from agentkit.engine.plan import plan_moves, plan_source
 from agentkit.git.history import DISPATCH_TRAILER
 from agentkit.git.links import git_dir_of
 from agentkit.git.repository import Repository
@@ -48,6 +48,7 @@ class PlanLocation:
         """The plan's path in the checkout after a move that is not committed."""
         self._last_search: object = None
         """The state of the checkout at the last search, so that a failed one is not repeated."""
+        self.is_in_tracker = run.plan is not None and plan_source.is_in_tracker(repo, run.plan)
         self.paths = frozenset([run.plan] if run.plan else [])
         """Every path that the plan has been seen at."""
         self.bookkeeping = PathSet(layout.bookkeeping_paths(run.plan))
@@ -134,7 +135,7 @@ class PlanLocation:
             self._remember_path(self._moved_to)
 
     def _is_present(self, path: str) -> bool:
-        return os.path.lexists(self._repo.checkout / path)
+        return self.is_in_tracker or os.path.lexists(self._repo.checkout / path)
 
     def _locate_on(self, branch: str | None, start: str) -> OnBranch:
         repo, run, tag = self._repo, self._run, self._run.request.tag

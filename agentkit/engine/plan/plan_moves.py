@@ -55,9 +55,14 @@ def earlier_paths(
 
 
 def is_same_plan(one: str | None, other: str | None) -> bool:
-    """Whether two paths name one plan. A plan's folder can also be named by a folder inside it."""
+    """Whether two paths name one plan. A plan's folder can also be named by a folder inside it.
+
+    All labels of GitHub are one plan, since an issue may have several.
+    """
     if one is None or other is None:
         return False
+    if one.startswith(layout.GITHUB_PLAN) and other.startswith(layout.GITHUB_PLAN):
+        return True
     return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
 
 

@@ -1,12 +1,16 @@
 """Read the user's plan, and mark the tasks that git or DoFlow shows to be done."""
 
+import shlex
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from agentkit import plans
+from agentkit.core.errors import UsageError
+from agentkit.core.layout import GITHUB_PLAN
 from agentkit.core.plan.subtasks import BUSY_IN_DOFLOW, mark_done
 from agentkit.core.plan.task import Plan
+from agentkit.engine.plan import plan_source
 from agentkit.engine.plan.done_elsewhere import done_since_fork
 from agentkit.engine.plan.plan_envelopes import landed_open_tasks
 from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
@@ -15,8 +19,11 @@ from agentkit.engine.project.unmerged_branches import unmerged_branches
 from agentkit.envelopes.read import LandedTask
 from agentkit.git.checkout.target import undo_unfinished_moves
 from agentkit.git.repository import Repository
-from agentkit.plans.doflow_state import DoFlowDispatch, read_doflow_dispatches, read_doflow_state
-from agentkit.providers.environment import scrub_environment
+from agentkit.plans.readers.doflow_state import (
+    DoFlowDispatch,
+    read_doflow_dispatches,
+    read_doflow_state,
+)
 
 
 def current_plan(project: Project, named: str | None = None, tag: str | None = None) -> Plan:
@@ -26,8 +33,10 @@ def current_plan(project: Project, named: str | None = None, tag: str | None = N
     """
     repo = project.repo
     head = repo.commit("HEAD")
-    tip = _configured_tip(project) or head
-    plan = plan_at(repo, find_path(project, named), tip, tag, remember=tip == head)
+    tip = landing_tip(project)
+    path, tag = locate(project, named, tag)
+    plan = plan_at(repo, path, tip, tag, remember=tip == head)
+    require_tasks(project, plan, named)
     if tip is None:
         return plan
     unmerged = unmerged_work_warnings(project, plan.path, plan.tasks, tip, tag)
@@ -39,29 +48,57 @@ def current_plan(project: Project, named: str | None = None, tag: str | None = N
     return replace(plan, warnings=plan.warnings + unmerged)
 
 
-def _configured_tip(project: Project) -> str | None:
-    branch = project.settings.run.onto
-    if branch is None or not project.repo.is_branch_name(branch):
-        return None
-    return project.repo.tip(branch)
+def landing_tip(project: Project) -> str | None:
+    """Return the commit that tasks land on by default: the tip of `run.onto`, or else HEAD."""
+    repo, branch = project.repo, project.settings.run.onto
+    tip = repo.tip(branch) if branch and repo.is_branch_name(branch) else None
+    return tip or repo.commit("HEAD")
 
 
 def planned_ids(project: Project) -> list[str]:
     """Return the ids of the plan's tasks. This is quick: it does not work out which are done."""
-    plan = plans.read_plan(project.repo.checkout, find_path(project, None))
-    return [task.id for task in plan.tasks]
+    return [task.id for task in plan_source.read(project.repo, *locate(project)).tasks]
 
 
-def find_path(project: Project, named: str | None) -> str:
-    """Return the plan's path from the checkout's root: the one named, configured or detected."""
+def locate(
+    project: Project, named: str | None = None, tag: str | None = None
+) -> tuple[str, str | None]:
+    """Return the plan's path from the checkout's root, and the tag to read.
+
+    The plan is the one named, configured or detected. The tag is the one named, or the current one.
+    """
+    root, configured = project.repo.checkout, project.settings.plan.path
+    chosen = configured if named is None else named
+    if chosen and chosen.startswith(GITHUB_PLAN):
+        return chosen, tag
     undo_unfinished_moves(project.repo)
-    return plans.find_plan(
-        project.repo.checkout,
+    path = plans.find_plan(
+        root,
         named=None if named is None else project.cwd / Path(named),
-        configured=project.settings.plan.path,
+        configured=configured,
         branch=project.repo.branch(),
-        env=scrub_environment(project.env, None, ()),
+        env=project.env,
     )
+    return path, plans.default_tag(root, path, project.env) if tag is None else tag
+
+
+def require_tasks(project: Project, plan: Plan, named: str | None) -> None:
+    """Refuse a plan with no tasks, unless it is an empty tracker that nobody asked for."""
+    is_document = plan.path.lower().endswith(".md")
+    if plan.tasks or not (is_document or named or project.settings.plan.path):
+        return
+    causes = [warning for warning in plan.warnings if "no tasks:" not in warning]
+    message = "; ".join([f"{plan.path} has no tasks", *causes[:3]])
+    hint = "add tasks with the tool that keeps this plan, or choose another plan with --plan"
+    if plan.path.startswith(GITHUB_PLAN):
+        message = f"no open issue has the label {plan.path.removeprefix(GITHUB_PLAN)}"
+        hint = "`gh label list` shows the labels"
+    elif is_document:
+        hint = (
+            "a task is a line such as `- [ ] T1 Add the parser`; to have an agent write a plan "
+            f"from this file, run `agentkit plan --prompt-file {shlex.quote(plan.path)}`"
+        )
+    raise UsageError("no-tasks", message, hint)
 
 
 def plan_at(
@@ -69,7 +106,7 @@ def plan_at(
 ) -> Plan:
     """Read the checkout's plan, and mark what is done in `tip`, the commit that tasks land on."""
     undo_unfinished_moves(repo)
-    plan = plans.read_plan(repo.checkout, path, tag=tag)
+    plan = plan_source.read(repo, path, tag)
     return with_done_marked(repo, plan, tip, repo.objects.resolve("HEAD"), tag, remember=remember)
 
 
@@ -110,8 +147,9 @@ def _reused_id_warnings(plan: Plan, results: list[LandedTask]) -> tuple[str, ...
     landed_keys = {found.key for found in results if found.text_hash}
     texts = {(found.key, found.text_hash) for found in results}
     return tuple(
-        f"{plan.path}:{task.line or 1}: {task.id} counts as done because it has landed, but its "
-        f"text has changed since; to run the new text, use `agentkit run {task.id} --again`"
+        f"{task.source or plan.path}:{task.line or 1}: {task.id} counts as done because it has "
+        "landed, but its text has changed since; to run the new text, use "
+        f"`agentkit run {task.id} --again`"
         for task in plan.tasks
         if not task.done and task.key in landed_keys and (task.key, task.text_hash) not in texts
     )

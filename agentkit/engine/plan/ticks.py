@@ -14,9 +14,11 @@ from agentkit.core.errors import UsageError
 from agentkit.core.plan.subtasks import mark_done
 from agentkit.core.plan.task import Task
 from agentkit.core.plan.task_tree import TaskTree
+from agentkit.engine.plan.committed_plan import CommittedFiles
 from agentkit.files import locked, rewrite
-from agentkit.git import trees
+from agentkit.git import sealing, trees
 from agentkit.git.repository import Repository
+from agentkit.plans.plan_files import CheckoutFiles, Edits, PlanFiles
 
 
 class Tick(NamedTuple):
@@ -29,43 +31,82 @@ class Tick(NamedTuple):
     done: bool = True
     on_edit: Callable[[bytes, bytes], None] | None = None
     """Called with the plan's content before and after the edit."""
+    summary: str = ""
+    """The worker's summary, masked, for a format that records one."""
 
     def is_in_place(self, checkout: Path | None) -> bool:
         """Whether to tick in place: the plan is untracked or modified in the target's checkout."""
         if self.plan is None or checkout is None or not checkout.is_dir():
             return False
-        return not self.repo.is_pristine(checkout, self.plan)
+        paths = [self.plan]
+        if self.task.source:
+            paths = [self.task.source, *self._folder_edits(CheckoutFiles(checkout))]
+        return not self.repo.is_pristine(checkout, *paths)
 
-    def for_commit(self, tree: str) -> dict[str, trees.File]:
-        """Return the ticked plan to put into `tree`, by path. Empty if there is nothing to tick.
+    def in_tree(self, tree: str) -> str:
+        """Return `tree` with the tick, if there is anything to tick.
 
         Only git-crypt's filter is undone. A plan that is stored through another filter, such as
         LFS, gets no tick here, and only its envelopes say what is done.
         """
+        repo, edits = self.repo, self.edits_in(tree)
+        if not edits:
+            return tree
+        files: dict[str, trees.File | None] = {}
+        for path, content in edits.items():
+            old = trees.read_file(repo, tree, path) or trees.File(b"")
+            files[path] = None if content is None else old._replace(content=content)
+        ticked = trees.with_files(repo, tree, files)
+        return sealing.seal(repo, tree, ticked).tree if repo.crypt.keys else ticked
+
+    def edits_in(self, tree: str) -> Edits:
+        files = CommittedFiles(self.repo, tree)
         if self.plan is None:
             return {}
-        file = trees.read_file(self.repo, tree, self.plan)
-        if file is None:
+        if self.task.source:
+            return self._folder_edits(files)
+        try:
+            content = files.read(self.plan)
+        except UsageError:  # it has grown past the limit
             return {}
-        ticked = self.repo.crypt.edit(file.content, self._apply)
-        if not ticked:
-            return {}
-        return {self.plan: file._replace(content=ticked)}
+        ticked = self._apply(content) if content else None
+        return {self.plan: ticked} if ticked else {}
 
     def in_place(self, checkout: Path) -> None:
-        """Tick the plan's file in a checkout."""
-        if self.plan is None or not (checkout / self.plan).is_file():
+        """Tick the plan's files in a checkout."""
+        if self.plan is None:
             return
-        path = checkout / self.plan
         with locked(self.repo.state / "locks" / "plan"):
-            while True:
-                before = path.read_bytes()
-                after = self._apply(before)
-                if after is None or after == before:
-                    return
-                if path.read_bytes() == before:  # parsing takes a while; an editor may have saved
-                    _write_changed_bytes(path, before, after)
-                    return
+            if self.task.source:
+                self._in_folder(checkout)
+            elif (checkout / self.plan).is_file():
+                self._in_file(checkout / self.plan)
+
+    def _in_file(self, path: Path) -> None:
+        while True:
+            before = path.read_bytes()
+            after = self._apply(before)
+            if after is None or after == before:
+                return
+            if path.read_bytes() == before:  # parsing takes a while; an editor may have saved
+                _write_changed_bytes(path, before, after)
+                return
+
+    def _in_folder(self, checkout: Path) -> None:
+        while True:
+            before = CheckoutFiles(checkout)
+            edits, now = self._folder_edits(before), CheckoutFiles(checkout)
+            if all(now.read(path) == before.read(path) for path in edits):
+                break
+        for path, content in edits.items():
+            if content is None:
+                (checkout / path).unlink()
+            else:
+                rewrite(checkout / path, content)
+
+    def _folder_edits(self, files: PlanFiles) -> Edits:
+        assert self.plan is not None
+        return plans.tick_folder(files, self.plan, self.task, self.done, self.summary)
 
     def _apply(self, content: bytes) -> bytes | None:
         """Return the plan with the tick, or None if the task is gone or the plan is invalid.

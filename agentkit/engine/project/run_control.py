@@ -111,6 +111,15 @@ def change_and_wake(project: Project) -> Iterator[RunControl]:
             os.close(control.lifeline_fd)
 
 
+def live_runs(project: Project) -> list[Run]:
+    """Return all live runs, newest first."""
+    names = (folder.name for folder in project.run_folder("").glob("r-*"))
+    alive = (name for name in names if lifeline(project, name).alive())
+    runs = filter(None, map(project.ledger.run_if_known, alive))
+    live = [run for run in runs if is_live(project, run)]
+    return sorted(live, key=lambda run: run.started, reverse=True)
+
+
 def _await_leftover_git(project: Project, run_id: str) -> None:
     """Wait for git processes that outlived their supervisor, since they may be in mid-write."""
     from agentkit.procs import identity, tree  # not at the top: `status` would start more slowly

@@ -85,15 +85,15 @@ class BriefInputs(NamedTuple):
     """The request for a commit subject, if the repository's hook refuses the default one."""
 
 
-def read_template(checkout: Path) -> str:
+def read_template(checkout: Path, *, is_for_planner: bool = False) -> str:
     """Return the repository's own template for briefs, or else the built-in one.
 
     Raise `UsageError` if it is invalid. Required placeholders that it lacks are appended.
     """
-    name = f"{layout.TEMPLATES}/brief.md"
+    name = f"{layout.TEMPLATES}/{'plan.md' if is_for_planner else 'brief.md'}"
     file = checkout / name
     if not file.is_file():
-        file = shipped_folder("templates") / "brief.md"
+        file = shipped_folder("templates") / file.name
     try:
         text = re.sub(r"\r\n?", "\n", decode(file.read_bytes()))
     except UnicodeDecodeError:
@@ -155,7 +155,7 @@ def _placeholder_values(
         "tests": _held_tests_section(story.held_tests),
     }
     if run.mode is not Mode.WORKTREE:
-        values["mode"] = built_in_text(f"modes/{run.mode}")
+        values["mode"] = _mode_rules(run)
     if run.mode is not Mode.REVIEW:
         values["files"] = files_line(run, task)
         values["checks"] = _checks_section(checks, story.red_check)
@@ -176,12 +176,16 @@ def standing_rules(run: Run, task: Task) -> str:
         rules.append(files)
     parts = ["The rules of your task still apply:", _bullets(rules)]
     if run.mode is not Mode.WORKTREE:
-        parts.append(built_in_text(f"modes/{run.mode}"))
+        parts.append(_mode_rules(run))
     if writes_report(run):
         parts.append(built_in_text("report-again").replace("{report}", layout.REPORT))
     elif run.mode.is_read_only:
         parts.append("End this turn with your answer, in the form that the brief gave.")
     return "\n\n".join(filter(None, parts))
+
+
+def _mode_rules(run: Run) -> str:
+    return built_in_text("modes/plan" if run.request.planning else f"modes/{run.mode}")
 
 
 def writes_report(run: Run) -> bool:

@@ -21,6 +21,8 @@ from agentkit.settings import DEFAULT, DETECTED, Loaded
 
 def kind_of(project: Project, request: RunRequest) -> Kind:
     """Return the request's kind with its mode. Raise `UsageError` if any flags conflict."""
+    if request.planning:
+        return Kind(name="plan", mode=Mode.REVIEW)
     kind = read_kind(project.repo.checkout, _kind_name(request))
     kind = replace(kind, mode=request.mode or kind.mode)
     conflicts = [*_conflicts_with_kind(kind, request), *_conflicts_with_mode(kind, request)]

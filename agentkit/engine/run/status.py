@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from agentkit.core.flags.flag import Flag
 from agentkit.core.judge.edits import TestsChanged
 from agentkit.core.kinds import Mode
+from agentkit.core.plan.planning import Planned
 from agentkit.core.report.findings import Finding
 from agentkit.core.report.report import Question
 from agentkit.core.states import NO_LAND, FailureClass, RunState, TaskState
@@ -151,6 +152,14 @@ class RunStatus(Struct, frozen=True, kw_only=True):
     """What starting the run changed outside the repository, such as installing a drain hook."""
     close: str | None = None
     """For a Beads plan, the command that closes the landed tasks."""
+    planned: Planned | None = None
+    """For `plan`, [what the planner wrote](plans.md#having-an-agent-write-the-plan).
+
+    It has the `path`, the `graph` as text, how many tasks can run `at_once`, the `checks` that are
+    new and the `removed_checks` (each a `task` and a `command`), the ids that were `added`,
+    `changed` and `removed` or given `changes_tests`, the path of the `previous` version,
+    `warnings`, and the `command` that runs the plan.
+    """
     kind: str | None = None
     """The run's kind, such as `spinoff`."""
     parent: str | None = None
@@ -271,6 +280,9 @@ def _run_status(project: Project, run_id: str) -> RunStatus:
         steps = next_steps.while_live(run.id, is_paused=run.orders.paused)
     else:
         steps = _steps_when_idle(project, run, entries, gone, names)
+    planned = entries[0].planned if entries else None
+    if planned:
+        steps.append(NextStep(planned.command, f"run {planned.path}, once you have read it"))
     health = None
     if run.state is RunState.RUNNING:
         health = heartbeat.health(project.run_folder(run.id), live)
@@ -289,6 +301,7 @@ def _run_status(project: Project, run_id: str) -> RunStatus:
         baseline=run.baseline,
         flaky=run.flaky,
         close=_close_command(run, tasks),
+        planned=planned,
         kind=run.kind.name,
         parent=run.request.parent,
         tasks=tasks,

@@ -1,5 +1,6 @@
 """Write the hint that tells the user what to do about a task that did not land."""
 
+import shlex
 from collections.abc import Callable
 
 from agentkit.core.states import (
@@ -13,6 +14,7 @@ from agentkit.core.states import (
 )
 from agentkit.engine.run.schedule import is_held_behind
 from agentkit.ledger.records import Entry, Run
+from agentkit.plans import formats
 
 _SEE_LOGS = "`agentkit logs {task}` shows what the worker did"
 _AFTER_FAILURE = {
@@ -126,7 +128,21 @@ def _failure_hint(run: Run, entry: Entry, failure: Failure) -> str:
     retry = _retry_hint(run, entry, failure.kind)
     if failure.kind is FailureClass.CONFLICT:
         return f"{retry}, and the worker resolves the conflict"
+    if _is_too_large(entry, failure) and run.plan and formats.is_markdown(run.plan_format):
+        plan = "" if run.plan == "PLAN.md" else f" --plan {shlex.quote(run.plan)}"
+        split = f"`agentkit plan --split {shlex.quote(entry.task.id)}{plan}` splits the task"
+        more_time = (
+            ", or --timeout allows more time" if failure.kind is FailureClass.TIMEOUT else ""
+        )
+        return f"{split}{more_time}; then run the plan again"
     return f"{_fix_hint(run, failure)}; then {retry}"
+
+
+def _is_too_large(entry: Entry, failure: Failure) -> bool:
+    """Whether the worker ran out of context or of turns, or of time more than once."""
+    if failure.kind is FailureClass.TIMEOUT:
+        return sum(attempt.failure.kind is failure.kind for attempt in entry.failures) > 1
+    return failure.kind in (FailureClass.OUT_OF_CONTEXT, FailureClass.MAX_TURNS)
 
 
 def _fix_hint(run: Run, failure: Failure) -> str:

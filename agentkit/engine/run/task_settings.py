@@ -47,7 +47,7 @@ def resolve_settings(run: Run, task: Task, account: Account | None = None) -> Ta
     model, model_source = _resolve(run, task, account, "model")
     effort, _ = _resolve(run, task, account, "effort")
     if run.mode is Mode.REVIEW:
-        model, checks = model or _REVIEWER, run.checks
+        model, checks = model or (_IMPLEMENTER if request.planning else _REVIEWER), run.checks
     else:
         # A task's own checks are added to the run's, so a plan cannot switch a check off.
         model, checks = model or _IMPLEMENTER, (*run.checks, *task.checks)
@@ -61,6 +61,7 @@ def resolve_settings(run: Run, task: Task, account: Account | None = None) -> Ta
             bypass_sandbox=configured.bypass_sandbox,
             isolate=configured.isolate if request.isolate is None else request.isolate,
             read_only=run.mode.is_read_only,
+            answers_in_file=request.planning is not None,
             tools=request.tools,
         ),
         model_source=model_source,

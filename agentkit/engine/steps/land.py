@@ -8,6 +8,7 @@ from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import NO_LAND, PARENT_HELD, TaskState
 from agentkit.engine.dispatch import (
+    confidential,
     denied,
     envelope_files,
     formatters,
@@ -22,6 +23,7 @@ from agentkit.engine.dispatch.outcomes import Failed, Parked, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
+from agentkit.engine.plan.ticks import Tick
 from agentkit.engine.steps import check, children, needed_tests, old_judge, orders, reviewer
 from agentkit.engine.steps.check import Passed
 from agentkit.engine.steps.train_car import TrainCar
@@ -184,15 +186,15 @@ def _check_and_move(job: Job, car: TrainCar) -> str:
 
 
 def _commit_and_move(records: Records, passed: Passed) -> str:
-    repo, target, tick = records.repo, records.context.target, records.tick
+    repo, target, tick = records.repo, records.context.target, _tick(records)
     checkout = target.checkout()
     ticks_in_place = tick.is_in_place(checkout)
     envelopes = envelope_files.for_commit(records, passed.inspection, passed.parent)
     files = {path: trees.File(content) for path, content in envelopes.items()}
     files |= formatters.for_commit(records, passed.tree)
-    if not ticks_in_place:
-        files |= tick.for_commit(passed.tree)
     tree = trees.with_files(repo, passed.tree, files)
+    if not ticks_in_place:
+        tree = tick.in_tree(tree)
     settings = records.context.hooks.commit_settings
     commit = trees.users_commit(repo, tree, passed.parent, passed.message, settings)
     with records.ledger.transaction():  # after this, `pause` and `cancel` cannot stop the landing
@@ -211,6 +213,13 @@ def _commit_and_move(records: Records, passed: Passed) -> str:
             raise TargetMoved from None  # the user began to edit the plan just now
         raise
     return commit
+
+
+def _tick(records: Records) -> Tick:
+    if not (records.task.source and records.dispatch.summary):
+        return records.tick
+    summary = confidential.public_summary(records, records.dispatch.summary)
+    return records.tick._replace(summary=records.context.clean(summary))
 
 
 def _run_post_commit_hook(job: Job, commit: str) -> None:
@@ -255,7 +264,7 @@ def record_landing(job: Job, commit: str) -> None:
     if move and move.tick_in_place:
         checkout = job.context.target.checkout()
         if checkout:
-            records.tick.in_place(checkout)
+            _tick(records).in_place(checkout)
     if records.entry.approved:
         job.context.hooks.accept_changes()
     job.workspace.release_slot()

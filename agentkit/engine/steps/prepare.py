@@ -146,7 +146,7 @@ def _dependencies(records: Records) -> list[Entry]:
     """Return the tasks whose summaries the brief gives.
 
     Those are the ones that the task depends on, whichever run did them. If the plan orders the task
-    only by its phase, the latest tasks of earlier phases are added.
+    only by its phase or position, the latest tasks that it builds on are added.
     """
     task = records.task
     found = (records.ledger.entry_with_summary(records.run.plan, name) for name in task.depends_on)
@@ -154,6 +154,6 @@ def _dependencies(records: Records) -> list[Entry]:
     if task.own_order:
         return stated
     finished = (*records.context.history.landed, *records.held_dependencies)
-    earlier = [entry for entry in finished if entry.task.phase != task.phase]
+    earlier = [entry for entry in finished if task.needs_earlier or entry.task.phase != task.phase]
     latest = earlier[-_EARLIER_PHASE_TASKS:]
     return stated + [entry for entry in latest if entry.task.id not in task.depends_on]

@@ -29,7 +29,7 @@ def act_on_report(job: Job, place: Place, final_text: str) -> None:
         _ask_for_repair(job, str(error), written or final_text)
         return
     if report is None:
-        records.update(step=Step.LAND, repaired=False, unchanged=False)
+        records.update(step=Step.LAND, repairs=0, unchanged=False)
         return
     report = _masked(records, report)
     if records.entry.origin and report.decision == "ask":  # nobody answers a child or a reviewer
@@ -58,7 +58,7 @@ def _record(job: Job, report: Report) -> None:
     summary = report.summary
     if not mode_of(job).keeps_whole_summary and not job.entry.origin:
         summary = summary[:SHORT_SUMMARY]
-    job.records.update(summary=report.summary, verdict=report.verdict, repaired=False)
+    job.records.update(summary=report.summary, verdict=report.verdict, repairs=0)
     job.records.update_entry(
         summary=summary, findings=report.findings, questions=report.questions, notified=False
     )
@@ -109,9 +109,9 @@ def _is_manual(records: Records, report: Report) -> bool:
 
 
 def _ask_for_repair(job: Job, problem: str, given: str) -> None:
-    """Give the worker one more turn to correct its answer, or fail if it has had that turn."""
+    """Give the worker one more turn to correct its answer, or fail if it has had enough."""
     mode, clean = mode_of(job), job.context.clean
-    if job.dispatch.repaired:
+    if job.dispatch.repairs >= mode.most_repairs:
         message = f"the worker's {mode.answer_name} is invalid: {problem}"
         raise failed(FailureClass.INVALID_REPORT, message)
     says = (
@@ -119,4 +119,4 @@ def _ask_for_repair(job: Job, problem: str, given: str) -> None:
         f"{mode.repair_instruction}\n\n"
         f"What you gave was:\n\n{clean(given)[:_LONGEST_QUOTE]}"
     )
-    job.records.update(step=Step.PREPARE, says=says, repaired=True)
+    job.records.update(step=Step.PREPARE, says=says, repairs=job.dispatch.repairs + 1)

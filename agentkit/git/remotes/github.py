@@ -1,14 +1,13 @@
 """Read and write pull requests and their comments, through the user's `gh` program."""
 
 import re
-import subprocess
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from agentkit.core.errors import AgentkitError, UsageError
-from agentkit.git.remotes import gh_errors, remote
+from agentkit.core.errors import UsageError
+from agentkit.git.remotes import gh, remote
 from agentkit.git.remotes.remote import Remote
 from agentkit.git.repository import Repository
 
@@ -16,14 +15,9 @@ MAX_BODY_LENGTH = 65_536
 """In characters."""
 MAX_TITLE_LENGTH = 256
 
-_TIME_LIMIT = 120
 _REMOTES_BY_RANK = ("upstream", "github", "origin")
-_VARIABLES_THAT_ALTER_OUTPUT = ("CLICOLOR_FORCE", "DEBUG", "GH_FORCE_TTY")
-_UNATTENDED = {"GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1", "NO_COLOR": "1"}
 _REQUEST_FIELDS = "url,baseRefName,headRefOid,headRepositoryOwner,isCrossRepository"
 _COMMENT_URL = re.compile(r"https?://([^/]+)/([^/]+/[^/]+)/pull/\d+#issuecomment-(\d+)")
-
-T = TypeVar("T")
 
 
 class _Owner(Struct, frozen=True):
@@ -103,13 +97,15 @@ class GitHub(NamedTuple):
     def open_request(self, head: Head) -> PullRequest | None:
         """Return the open pull request for `head`. Other forks may use the same branch name."""
         options = (f"--head={head.branch}", "--state=open", "--limit=100")
-        found = self._gh_json(
-            list[PullRequest], "pr", "list", *options, f"--json={_REQUEST_FIELDS}"
+        found = gh.run_for_json(
+            self.repo, list[PullRequest], "pr", "list", *options, f"--json={_REQUEST_FIELDS}"
         )
         return next(filter(head.is_of, found), None)
 
     def request(self, number: int) -> PullRequest:
-        return self._gh_json(PullRequest, "pr", "view", str(number), f"--json={_REQUEST_FIELDS}")
+        return gh.run_for_json(
+            self.repo, PullRequest, "pr", "view", str(number), f"--json={_REQUEST_FIELDS}"
+        )
 
     def create(self, head: Head, base: str, title: str, body: str, *, draft: bool) -> str:
         """Open a pull request, and return its URL."""
@@ -117,65 +113,36 @@ class GitHub(NamedTuple):
         if draft:
             options.append("--draft")
         return _printed_url(
-            self._gh("pr", "create", *options, "--body-file=-", stdin=body.encode())
+            gh.run(self.repo, "pr", "create", *options, "--body-file=-", stdin=body.encode())
         )
 
     def comments(self, request: PullRequest) -> list[Comment]:
-        return self._gh_json(_Thread, "pr", "view", request.url, "--json=comments").comments or []
+        return (
+            gh.run_for_json(
+                self.repo, _Thread, "pr", "view", request.url, "--json=comments"
+            ).comments
+            or []
+        )
 
     def add_comment(self, request: PullRequest, body: str) -> str:
         """Post a comment, and return its URL."""
-        output = self._gh("pr", "comment", request.url, "--body-file=-", stdin=body.encode())
+        output = gh.run(
+            self.repo, "pr", "comment", request.url, "--body-file=-", stdin=body.encode()
+        )
         return _printed_url(output)
 
     def edit_comment(self, comment: Comment, body: str) -> None:
         """Replace a comment, by its id. `--edit-last` could overwrite a comment of the user's."""
         match = _COMMENT_URL.fullmatch(comment.url)
         if match is None:
-            raise _unreadable_reply(f"{comment.url!r} is not the URL of a comment")
+            raise gh.unreadable_reply(f"{comment.url!r} is not the URL of a comment")
         host, repository, number = match.groups()
         endpoint = f"repos/{repository}/issues/comments/{number}"
         options = (f"--hostname={host}", "--method=PATCH", "--input=-", "--silent")
-        self._gh("api", endpoint, *options, stdin=msgspec.json.encode({"body": body}))
-
-    def _gh_json(self, shape: type[T], *args: str) -> T:
-        try:
-            return msgspec.json.decode(self._gh(*args), type=shape)
-        except msgspec.DecodeError as error:
-            raise _unreadable_reply(str(error)) from None
-
-    def _gh(self, *args: str, stdin: bytes = b"") -> str:
-        inherited = self.repo.plain_git.env
-        env = {
-            name: value
-            for name, value in inherited.items()
-            if name not in _VARIABLES_THAT_ALTER_OUTPUT
-        }
-        try:
-            done = subprocess.run(
-                ["gh", *args],
-                cwd=self.repo.checkout,
-                env=env | _UNATTENDED | gh_errors.LOG_REQUESTS,
-                input=stdin,
-                capture_output=True,
-                timeout=_TIME_LIMIT,
-            )
-        except FileNotFoundError:
-            hint = "install the GitHub CLI, then run `gh auth login`"
-            raise AgentkitError("no-gh", "gh is not on PATH", hint) from None
-        except subprocess.TimeoutExpired:
-            hint = "try again; nothing will be posted twice"
-            raise AgentkitError("gh-timeout", "gh did not answer in time", hint) from None
-        if done.returncode:
-            raise gh_errors.failure(done.returncode, done.stderr.decode(errors="replace"), env)
-        return done.stdout.decode(errors="replace")
+        gh.run(self.repo, "api", endpoint, *options, stdin=msgspec.json.encode({"body": body}))
 
 
 def _printed_url(output: str) -> str:
     if found := re.findall(r"^https?://\S+", output, re.MULTILINE):
         return str(found[-1])
-    raise _unreadable_reply("it contains no URL")
-
-
-def _unreadable_reply(cause: str) -> AgentkitError:
-    return AgentkitError("gh-failed", f"gh's reply cannot be read: {cause}", "update gh")
+    raise gh.unreadable_reply("it contains no URL")

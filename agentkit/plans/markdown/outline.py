@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from agentkit.plans import ids
-from agentkit.plans.markdown import boxes
+from agentkit.plans.markdown import boxes, stray_fences
 from agentkit.plans.markdown.blocks import Block, parse_blocks
 from agentkit.plans.source import MAX_DEPTH, Source
 
@@ -94,6 +94,18 @@ def clear_ticks(text: str) -> str:
     return _TICK.sub(r"\1 ]", text)
 
 
+def with_ticks(source: Source, items: list[Item], done: bool) -> str:
+    """Return the file's text with these items' boxes ticked, or emptied."""
+    usual_tick = "X" if source.text.count("[X]") > source.text.count("[x]") else "x"
+    changed = {}
+    for item in items:
+        assert item.column is not None
+        line, end = source.lines[item.line - 1], item.column + len(item.mark)
+        if boxes.is_ticked(line[item.column : end]) != done:
+            changed[item.line] = line[: item.column] + (usual_tick if done else " ") + line[end:]
+    return source.with_lines(changed)
+
+
 @lru_cache(maxsize=1)
 def read_outline(source: Source) -> Outline:
     """Return the file's outline, and warn of lines that look like boxes but are not read as any."""
@@ -101,6 +113,9 @@ def read_outline(source: Source) -> Outline:
     if not text.isascii():  # pasted text has no-break spaces where Markdown needs plain ones
         text = _PREFIX_WITH_ODD_SPACE.sub(lambda prefix: prefix[0].translate(_ODD_SPACE), text)
         lines = text.split("\n")
+    if stray_fences.QUOTED_MARKDOWN.search(text):
+        strays = set(stray_fences.stray_fences(lines))
+        text = "\n".join("" if index in strays else line for index, line in enumerate(lines))
     text = clear_ticks(text)
     source.check_task_count(len(_TOP_LEVEL_BOX.findall(text)))  # before the slow parse
     blocks = parse_blocks(text)

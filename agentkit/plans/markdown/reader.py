@@ -16,15 +16,15 @@ from agentkit.plans import conflicts
 from agentkit.plans.citations import paths_in, requirements_in
 from agentkit.plans.formats import Format
 from agentkit.plans.links import link_leniently
+from agentkit.plans.markdown import lookalikes
 from agentkit.plans.markdown.asides import TAGS, aside_of
-from agentkit.plans.markdown.boxes import is_ticked
 from agentkit.plans.markdown.field_values import (
     apply_field,
     examine_misspelt_keys_in_title,
     warn_of_misspelt_tests_field,
 )
 from agentkit.plans.markdown.fields import fields_after_dash
-from agentkit.plans.markdown.outline import Item, read_outline
+from agentkit.plans.markdown.outline import Item, read_outline, with_ticks
 from agentkit.plans.markdown.phases import Phases
 from agentkit.plans.markdown.prose import ProseDependencies
 from agentkit.plans.markdown.task_items import TaskItem, guess_tasks, ignored_lines, nest
@@ -51,8 +51,12 @@ class MarkdownReader:
     """The base class of the Markdown dialects.
 
     It reads ids, boxes, phases, subtasks, fields, and the dependencies and paths in a task's text.
-    A dialect may override any method above `read`.
+    A dialect may override any method above `read`, and `read` and `tick` if it has no boxes.
     """
+
+    has_prose_steps = False
+    """Whether a task's text is so long and free that only its first line can have fields, and
+    that nothing in it is taken for a dependency."""
 
     def __init__(self, plan_format: Format) -> None:
         self.format = plan_format
@@ -80,12 +84,17 @@ class MarkdownReader:
         """Validate the tasks' ids and dependencies."""
         return link_leniently(source, tasks)
 
+    def boxes_to_tick(self, source: Source, task_item: TaskItem) -> list[Item]:
+        return [task_item.item] if task_item.item.has_box else []
+
     @gc_paused()
     def read(self, source: Source) -> list[Task]:
         fences = [range(fence.start, fence.end) for fence in read_outline(source).fences]
         conflicts.refuse_markers(source, fences)
         task_items = nest(self.task_items(source))
         source.check_task_count(len(task_items))
+        if self.origin(source) == "unknown":
+            lookalikes.refuse(source, task_items)
         parent_lines = {task_item.parent_line for task_item in task_items}
         phases, origin = Phases(), self.origin(source)
         by_line: dict[int | None, Task] = {}
@@ -107,7 +116,7 @@ class MarkdownReader:
             )
             by_line[task.line] = self._try_fields(source, task, fields, origin)
         _warn_of_ignored_items(source, task_items)
-        tasks = _apply_prose(source, list(by_line.values()))
+        tasks = _apply_prose(source, list(by_line.values()), not self.has_prose_steps)
         return self.link(source, apply_waves(source, tasks))
 
     @gc_paused()
@@ -118,16 +127,11 @@ class MarkdownReader:
 
         `task_items` may come from a text that differs from `source` in which boxes are ticked.
         """
-        item = self._find_item(source, task_items, task)
-        if item is None or item.column is None:
-            return None
-        end = item.column + len(item.mark)
-        mark = source.lines[item.line - 1][item.column : end]
-        if is_ticked(mark) != done:
-            mark = _usual_tick(source.text) if done else " "
-        return source.replace_span(item.line, item.column, end, mark)
+        task_item = self._find_item(source, task_items, task)
+        boxes = self.boxes_to_tick(source, task_item) if task_item else []
+        return source.encode(with_ticks(source, boxes, done)) if boxes else None
 
-    def _find_item(self, source: Source, task_items: list[TaskItem], task: Task) -> Item | None:
+    def _find_item(self, source: Source, task_items: list[TaskItem], task: Task) -> TaskItem | None:
         """Find a task in a plan that may have been edited since the task was read."""
         if task.numbered:
             found = [
@@ -142,12 +146,12 @@ class MarkdownReader:
         if not found:
             return None
         best = min(found, key=lambda draft: draft.task.repeat != task.repeat)
-        return best.task_item.item
+        return best.task_item
 
     def _try_fields(self, source: Source, task: Task, fields: str, origin: Origin) -> Task:
         """Apply the task's fields. Where an invalid one is tolerated, stop the task and warn."""
         try:
-            return _apply_fields(source, task, fields, origin)
+            return _apply_fields(source, task, fields, origin, self.has_prose_steps)
         except UsageError as error:
             if not (task.done or self.tolerates_invalid_fields(origin)):
                 raise
@@ -179,16 +183,13 @@ class MarkdownReader:
             yield _Draft(task, task_item, fields)
 
 
-def _usual_tick(text: str) -> str:
-    """Return the letter that the plan's author mostly ticks with."""
-    return "X" if text.count("[X]") > text.count("[x]") else "x"
-
-
-def _apply_fields(source: Source, task: Task, fields: str, origin: Origin) -> Task:
+def _apply_fields(
+    source: Source, task: Task, fields: str, origin: Origin, in_title_only: bool
+) -> Task:
     """Apply the fields in the task's text, and then `fields`, which followed its dash."""
     if origin == "native":
         examine_misspelt_keys_in_title(source, task, fields)
-    lines = task.text.split("\n")
+    lines = [task.title] if in_title_only else task.text.split("\n")
     in_text = fields_in_text(source, task, lines, _indexes_outside_fences(lines), origin)
     for field in [*in_text, *fields_after_dash(source, task, fields)]:
         task = apply_field(source, task, field)
@@ -208,7 +209,7 @@ def _warn_of_ignored_items(source: Source, task_items: list[TaskItem]) -> None:
         source.warn(None, "no tasks: a task is a line such as `- [ ] T1 Add the parser`")
 
 
-def _apply_prose(source: Source, tasks: list[Task]) -> list[Task]:
+def _apply_prose(source: Source, tasks: list[Task], reads_dependencies: bool) -> list[Task]:
     """Add the dependencies, paths and requirements that each task's text mentions.
 
     A `files` or `acceptance` field is more exact than the text, so it takes precedence.
@@ -218,7 +219,7 @@ def _apply_prose(source: Source, tasks: list[Task]) -> list[Task]:
     for node, task in enumerate(tasks):
         text = _without_fences(task.text)
         depends_on = task.depends_on
-        if not task.numbered:
+        if reads_dependencies and not task.numbered:
             depends_on += tuple(prose.find(node, text))
         updated.append(
             replace(

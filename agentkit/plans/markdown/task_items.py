@@ -76,7 +76,7 @@ def guess_tasks(source: Source) -> list[TaskItem]:
 
     titles = titles or _split_ids(title_items(source, outline, "bullet"))
     checklist = tasks_without_ids(work)
-    checklist_items = [task.item for task in checklist if not _is_criterion(task.item)]
+    checklist_items = [task.item for task in checklist if not is_criterion(task.item)]
     outside_titles = ignored_lines(titles, checklist_items)
     # One `## 2.1 Notes` must not make the rest of a checklist ignored.
     if titles and 2 * len(outside_titles) < len(checklist) + len(titles):
@@ -86,7 +86,7 @@ def guess_tasks(source: Source) -> list[TaskItem]:
 
 def without_criteria(items: list[Item]) -> list[Item]:
     """Drop the boxes under headings such as "Acceptance criteria", unless there are no others."""
-    return [item for item in items if not _is_criterion(item)] or items
+    return [item for item in items if not is_criterion(item)] or items
 
 
 def nest(tasks: list[TaskItem]) -> list[TaskItem]:
@@ -170,7 +170,7 @@ def _parent_by_id(task: TaskItem, ancestors: list[TaskItem]) -> TaskItem | None:
     return None
 
 
-def _is_criterion(item: Item) -> bool:
+def is_criterion(item: Item) -> bool:
     return any(heading.level > 1 and _names_criteria(heading.title) for heading in item.headings)
 
 
@@ -201,7 +201,7 @@ def _tasks_among_criteria(tasks: list[TaskItem], items: list[Item]) -> list[Task
     known_series = {ids.series(task_id) for task_id in taken}
     return [
         task
-        for task in _split_ids([item for item in items if _is_criterion(item)])
+        for task in _split_ids([item for item in items if is_criterion(item)])
         if task.id not in taken and ids.series(task.id) in known_series
     ]
 

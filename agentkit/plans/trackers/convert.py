@@ -1,5 +1,6 @@
 """Convert a tracker's JSON object to a task: read its status, and join its text fields."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -12,12 +13,13 @@ from agentkit.plans.trackers.json_object import JsonObject
 Warn = Callable[[Task, str], None]
 """A function that records a warning about a task."""
 
-_DONE = frozenset({"done", "completed", "complete", "closed", "finished", "resolved"})
+DONE = frozenset({"done", "completed", "complete", "closed", "finished", "resolved"})
 _SET_ASIDE = frozenset({"deferred", "cancelled", "canceled", "skipped", "pinned"})
 _OPEN = frozenset(
     {"", "pending", "open", "todo", "new", "ready", "notstarted", "planning", "planned"}
     | {"inprogress", "active", "started", "review", "inreview"}
 )
+_PRIORITIES = {"critical": 0.0, "high": 1.0, "medium": 2.0, "low": 3.0}
 
 
 def to_task(
@@ -29,7 +31,7 @@ def to_task(
     """
     text = _join_text(json, text_parts)
     status = _status(json)
-    done = status in _DONE or members.has_done_flag(json)
+    done = status in DONE or members.has_done_flag(json)
     aside = None
     if not done and status not in _OPEN:
         aside = CANCELLED if status == "canceled" else status
@@ -61,6 +63,13 @@ def warn_if_unusual(json: JsonObject, task: Task, warn: Warn) -> None:
         )
 
 
+def priority_rank(priority: str) -> float:
+    """Return a number that sorts the most urgent first, for `1`, `P0` or `high`."""
+    if number := re.search(r"-?\d{1,9}(?:\.\d{1,9})?", priority):
+        return float(number[0])
+    return _PRIORITIES.get(priority.lower(), math.inf)
+
+
 def _join_text(json: JsonObject, text_parts: Sequence[tuple[str, str]]) -> str:
     title = json.one_line("title") or json.one_line("name")
     paragraphs = []
@@ -74,6 +83,9 @@ def _join_text(json: JsonObject, text_parts: Sequence[tuple[str, str]]) -> str:
 
 
 def _status(json: JsonObject) -> str:
-    """Return the status in lower case and without separators: `In-Progress` gives "inprogress"."""
-    status = json.text(members.status_key(json))
+    return fold_status(json.text(members.status_key(json)))
+
+
+def fold_status(status: str) -> str:
+    """Return a status in lower case and without separators: `In-Progress` gives "inprogress"."""
     return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFKC", status).casefold())

@@ -56,7 +56,7 @@ class JsonSource(Source):
     def line_at(self, offset: int) -> int:
         return bisect_right(self._line_ends, offset) + 1
 
-    def replace_value(self, owner: JsonObject, key: str, value: str) -> bytes | None:
+    def replace_value(self, owner: JsonObject, key: str, value: str | bool) -> bytes | None:
         """Return the file with one value of `owner` replaced, or None if it has no such key."""
         span = None
         offset = self._skip_separators(owner.start + 1)

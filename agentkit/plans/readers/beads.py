@@ -1,4 +1,6 @@
-"""Beads' `issues.jsonl`. Beads overwrites this export, so agentkit never writes to it."""
+"""Beads' export, with an issue on each line. agentkit never writes to it."""
+
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -26,6 +28,12 @@ _NON_BLOCKING_LINKS = (
 """The other types of link that Beads defines. Like its custom types, they set no order."""
 _INTERNAL_TYPES = ("message", "gate", "agent", "role", "rig", "event", "molecule", "merge-request")
 """Types of issue that Beads keeps for its own coordination. They are not work."""
+_NOT_WORK = {
+    "epic": "an epic with no children",
+    "milestone": "a milestone",
+    "decision": "a decision",
+}
+"""The types of issue that only gather others or record something, each with its `Task.aside`."""
 
 
 def parse(path: str, data: bytes, tag: str | None) -> Plan:
@@ -42,12 +50,12 @@ def parse(path: str, data: bytes, tag: str | None) -> Plan:
         else:  # a union merge leaves such copies
             source.warn(line, f"{task.id} is a duplicate of line {first.line} and is ignored")
     tasks = link_tasks(source, list(first_copies.values()), source.warn_about)
-    epic_lines = {line for line, issue in issues.items() if _is_epic(issue)}
+    types = {line: issue.one_line("issue_type").lower() for line, issue in issues.items()}
     return Plan(
         path=path,
         slug=tracker_slug(path, "issues", "beads"),
         format="beads",
-        tasks=tuple(_apply_type(source, task, task.line in epic_lines) for task in tasks),
+        tasks=tuple(_apply_type(source, task, types[task.line or 0]) for task in tasks),
         warnings=source.warnings(),
         close_command="bd close",
     )
@@ -79,21 +87,17 @@ def _is_issue(source: Source, line: int, item: JsonObject) -> bool:
     return True
 
 
-def _is_epic(issue: JsonObject) -> bool:
-    return issue.one_line("issue_type").lower() == "epic"
+def _apply_type(source: Source, task: Task, issue_type: str) -> Task:
+    """Set aside an issue that is not work, unless it has children, which may be.
 
-
-def _apply_type(source: Source, task: Task, is_epic: bool) -> Task:
-    """Set aside an epic with no children, and warn of another type of issue that has children.
-
-    An epic is only the sum of its children. Any other issue may describe work of its own, which
-    would never be dispatched.
+    Warn of any other issue that has children. It may describe work of its own, which would never
+    be dispatched.
     """
     if task.done or task.optional:
         return task
-    if is_epic and not task.group:
-        return replace(task, optional=True, aside="an epic with no children")
-    if not is_epic and task.group and task.text != task.title:
+    if issue_type in _NOT_WORK:
+        return task if task.group else replace(task, optional=True, aside=_NOT_WORK[issue_type])
+    if task.group and task.text != task.title:
         source.warn(
             task.line,
             f"{task.id} has children, so only its children run; "
@@ -108,10 +112,7 @@ def _build_task(source: Source, line: int, issue: JsonObject) -> Task:
     parents, blockers = _parents_and_blockers(source, task, issue)
     if len(set(parents)) > 1 and not task.done:
         source.warn(line, f"{task.id} has several parents; only {parents[0]} is used")
-    aside = task.aside
-    is_work = issue.one_line("issue_type") not in _INTERNAL_TYPES
-    if not (aside or task.done) and (not is_work or issue.get("is_template") is True):
-        aside = "an internal Beads record"
+    aside = None if task.done else _why_not_ready(source, task, issue)
     return replace(
         task,
         parent=parents[0] if parents else None,
@@ -120,6 +121,21 @@ def _build_task(source: Source, line: int, issue: JsonObject) -> Task:
         optional=bool(aside),
         aside=aside,
     )
+
+
+def _why_not_ready(source: Source, task: Task, issue: JsonObject) -> str | None:
+    """Return why an open issue is set aside. A deferral that has a date ends on that date."""
+    issue_type, until = issue.one_line("issue_type").lower(), issue.one_line("defer_until")
+    if issue_type in _INTERNAL_TYPES or issue.get("is_template") is True:
+        return "an internal Beads record"
+    if not until or task.aside not in (None, "deferred"):
+        return task.aside
+    try:
+        has_passed = datetime.fromisoformat(until).astimezone(UTC) <= datetime.now(UTC)
+    except (ValueError, OverflowError):
+        source.warn(task.line, f"{task.id} counts as deferred, because {until!r} is not a date")
+        return "deferred"
+    return None if has_passed else "deferred"
 
 
 def _parents_and_blockers(

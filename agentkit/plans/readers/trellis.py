@@ -1,9 +1,9 @@
 """Trellis: a folder for each task. Trellis finishes tasks itself, so agentkit never ticks them."""
 
-import os
+import posixpath
 import re
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.task import Plan, Task
 from agentkit.plans import conflicts
+from agentkit.plans.plan_files import PlanFiles
 from agentkit.plans.slugs import slugify
-from agentkit.plans.source import MAX_BYTES, Source
+from agentkit.plans.source import Source
 from agentkit.plans.trackers import convert, members
 from agentkit.plans.trackers.json_object import JsonObject
 from agentkit.plans.trackers.json_text import JsonSource, objects_by_line
@@ -28,7 +29,7 @@ _DATE_PREFIX = re.compile(r"^\d\d-\d\d-")
 
 
 class _TaskFolder(NamedTuple):
-    path: Path
+    path: PurePosixPath
     json: JsonObject
     """The content of its `task.json`."""
 
@@ -39,15 +40,14 @@ class _TaskFolder(NamedTuple):
         return PurePosixPath(self.json.one_line("parent")).name
 
 
-def read(root: Path, path: str) -> Plan:
+def read(files: PlanFiles, path: str) -> Plan:
     """Read all tasks in the folder `path` or, if it is a task's, that task and its descendants."""
-    root = root.resolve()
-    folder = root / path
-    if os.path.lexists(folder / _TASK_FILE):
-        reader = _Reader(root, path, folder.parent)
+    folder = PurePosixPath(path)
+    if _TASK_FILE in files.names(path):
+        reader = _Reader(files, path, folder.parent)
         tasks, slug = reader.one_task(folder.name), slugify(folder.name)
     else:
-        reader = _Reader(root, path, folder)
+        reader = _Reader(files, path, folder)
         tasks, slug = reader.all_tasks(), "trellis"
     return Plan(
         path=path,
@@ -71,22 +71,21 @@ class _Reader:
     The dictionaries here are keyed by folder name.
     """
 
-    def __init__(self, root: Path, plan_path: str, tasks_folder: Path) -> None:
+    def __init__(self, files: PlanFiles, plan_path: str, tasks_folder: PurePosixPath) -> None:
         self.source = Source(plan_path, b"")
         """Stands for the whole plan in errors."""
         self.warnings: list[str] = []
-        self._root = root
+        self._files = files
         self._tasks_folder = tasks_folder
         self._folders: dict[str, _TaskFolder] = {}
         self._errors: dict[str, UsageError] = {}
         self._visited: set[str] = set()
-        self._bytes_read = 0
 
-        paths = sorted(entry for entry in tasks_folder.iterdir() if entry.is_dir())
+        paths = files.folders_in(str(tasks_folder))
         self.source.check_task_count(len(paths))
         for path in paths:
-            if os.path.lexists(path / _TASK_FILE) or os.path.lexists(path / "prd.md"):
-                self._load(path)
+            if files.has(f"{path}/{_TASK_FILE}") or files.has(f"{path}/prd.md"):
+                self._load(PurePosixPath(path))
         self._by_stated_parent: dict[str, list[str]] = {}
         for name, folder in self._folders.items():
             self._by_stated_parent.setdefault(folder.parent_name(), []).append(name)
@@ -111,7 +110,7 @@ class _Reader:
         return tasks
 
     def warn_about(self, task: Task, message: str) -> None:
-        self.warnings.append(f"{self._relative(self._folder_of(task) / _TASK_FILE)}: {message}")
+        self.warnings.append(f"{self._folder_of(task) / _TASK_FILE}: {message}")
 
     def _with_descendants(self, top: str) -> list[Task]:
         """Return the tasks from `top` down, depth first, except those that were already visited."""
@@ -142,9 +141,11 @@ class _Reader:
         return [*self._folders[name].child_names(), *self._by_stated_parent.get(name, [])]
 
     @cached_property
-    def _archived(self) -> dict[str, Path]:
-        files = self._tasks_folder.glob(f"archive/*/*/{_TASK_FILE}")
-        return {file.parent.name: file.parent for file in files}
+    def _archived(self) -> dict[str, PurePosixPath]:
+        months = self._files.folders_in(str(self._tasks_folder / "archive"))
+        folders = [folder for month in months for folder in self._files.folders_in(month)]
+        tasks = [folder for folder in folders if _TASK_FILE in self._files.names(folder)]
+        return {posixpath.basename(folder): PurePosixPath(folder) for folder in tasks}
 
     def _build_task(self, folder: _TaskFolder, parent: Task | None) -> Task:
         name = folder.path.name
@@ -171,20 +172,20 @@ class _Reader:
         convert.warn_if_unusual(json, task, self.warn_about)
         return task
 
-    def _context(self, folder: Path, parent: Task | None) -> tuple[str, ...]:
+    def _context(self, folder: PurePosixPath, parent: Task | None) -> tuple[str, ...]:
         """Return the paths of a task's documents, its parent's PRD, and what its manifests name."""
         documents = [folder / name for name in _DOCUMENTS]
         if parent:
             documents.append(self._folder_of(parent) / "prd.md")
-        paths = [self._relative(file) for file in documents if os.path.lexists(file)]
+        paths = [str(file) for file in documents if self._files.has(str(file))]
         for name in _MANIFESTS:
-            if os.path.lexists(folder / name):
+            if name in self._files.names(str(folder)):
                 paths += self._read_manifest(folder / name)
         return tuple(dict.fromkeys(paths))
 
-    def _read_manifest(self, file: Path) -> list[str]:
+    def _read_manifest(self, file: PurePosixPath) -> list[str]:
         try:
-            source = Source(self._relative(file), self._read_bytes(file))
+            source = self._files.source(str(file))
         except UsageError as error:
             self.warnings.append(f"{error}; the files that it lists are left out of the brief")
             return []
@@ -198,11 +199,11 @@ class _Reader:
         self.warnings += source.warnings()
         return paths
 
-    def _load(self, folder: Path) -> None:
+    def _load(self, folder: PurePosixPath) -> None:
         """Read a folder's `task.json` into `_folders`, or keep its error in `_errors`."""
-        file = folder / _TASK_FILE
+        file = str(folder / _TASK_FILE)
         try:
-            source = JsonSource(self._relative(file), self._read_bytes(file))
+            source = JsonSource(file, self._files.require(file))
             json = source.parse()
             if not isinstance(json, JsonObject):
                 raise source.error("invalid-json", 1, "not a JSON object", "write it as {...}")
@@ -213,25 +214,5 @@ class _Reader:
                 raise
             self._errors[folder.name] = error
 
-    def _read_bytes(self, file: Path) -> bytes:
-        """Read a file inside the repository. The size limit applies to all files together."""
-        shown = self._relative(file)
-        if not Path(os.path.realpath(file)).is_relative_to(self._root):
-            raise UsageError(
-                "plan-outside-repository", f"{shown} links to a path outside the repository"
-            )
-        if not os.path.isfile(file):
-            raise UsageError("unreadable-plan", f"there is no file {shown}")
-        try:
-            self._bytes_read += file.stat().st_size
-            if self._bytes_read > MAX_BYTES:
-                raise self.source.size_error()
-            return file.read_bytes()
-        except OSError as error:
-            raise UsageError("unreadable-plan", f"{shown}: {error.strerror}") from error
-
-    def _folder_of(self, task: Task) -> Path:
+    def _folder_of(self, task: Task) -> PurePosixPath:
         return self._folders[task.namespace or ""].path
-
-    def _relative(self, path: Path) -> str:
-        return path.relative_to(self._root).as_posix()

@@ -3,11 +3,11 @@
 import re
 
 from agentkit.core.plan.task import Task
-from agentkit.plans import native
 from agentkit.plans.links import link_leniently
 from agentkit.plans.markdown.outline import read_outline
 from agentkit.plans.markdown.task_items import TaskItem, tasks_with_ids
 from agentkit.plans.markdown.text_fields import Origin
+from agentkit.plans.readers import native
 from agentkit.plans.source import Source
 
 _TEMPLATE_LINE = re.compile(r"^(?:\*\*Task graph:\*\*|## (?:\d+\. )?Constitution Check)", re.M)

@@ -1,9 +1,7 @@
-"""Task Master's `tasks.json`: one list of tasks with subtasks, or one such list for each tag.
+"""Task Master's `tasks.json`: one list of tasks with subtasks, or one such list for each tag."""
 
-Task Master's own record of its current tag is not read.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +9,7 @@ from msgspec.structs import replace
 from agentkit.core.errors import did_you_mean
 from agentkit.core.plan.task import Plan, Task
 from agentkit.core.units import listed
+from agentkit.plans.plan_files import PlanFiles
 from agentkit.plans.slugs import slugify, tracker_slug
 from agentkit.plans.source import MAX_DEPTH
 from agentkit.plans.trackers import convert, members
@@ -91,6 +90,21 @@ def tick(path: str, data: bytes, task: Task, done: bool, tag: str | None) -> byt
     return source.replace_value(json, members.status_key(json), "done" if done else "pending")
 
 
+def current_tag(files: PlanFiles, path: str, env: Mapping[str, str]) -> str | None:
+    """Return the tag that Task Master's own commands use, or None for the default tag."""
+    folder = PurePosixPath(path).parent.parent
+    state, config = (_read_object(files, str(folder / n)) for n in ("state.json", "config.json"))
+    configured = (section.one_line("defaultTag") for section in config.objects("global"))
+    tag = env.get("TASKMASTER_TAG") or state.one_line("currentTag") or next(configured, "")
+    return None if tag in ("", DEFAULT_TAG) else tag
+
+
+def _read_object(files: PlanFiles, path: str) -> JsonObject:
+    content = files.read(path)
+    value = JsonSource(path, content).parse() if content else None
+    return value if isinstance(value, JsonObject) else JsonObject()
+
+
 def _tasks_by_tag(source: JsonSource) -> dict[str, list[object]]:
     """Return each tag's list of tasks. A file without tags has only the default tag."""
     top = source.parse()
@@ -105,7 +119,8 @@ def _tasks_by_tag(source: JsonSource) -> dict[str, list[object]]:
     values = [value for tasks in by_tag.values() for value in tasks]
     if not by_tag or (values and not any(map(_looks_like_task, values))):
         raise source.unknown_format_error(
-            'a JSON plan must be in Task Master\'s format: {"tasks": [{"id": 1, "title": ...}]}'
+            'a JSON plan must be Task Master\'s, {"tasks": [{"id": 1, "title": ...}]}, or '
+            'Ralph\'s, {"userStories": [{"id": "US-001", "title": ..., "passes": false}]}'
         )
     return by_tag
 

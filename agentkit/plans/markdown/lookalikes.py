@@ -1,0 +1,77 @@
+"""Refuse a document that only looks like a plan, such as a specification with numbered sections."""
+
+import re
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from agentkit.plans import ids
+from agentkit.plans.markdown.outline import Item
+from agentkit.plans.markdown.task_items import TaskItem, is_criterion
+from agentkit.plans.source import Source
+
+_WORK_HEADING = re.compile(
+    r"\W*(?:[\d.]+\s*)?(?:(?:phase|stage|step|sprint|milestone|wave|week|day|epic|fase|iteration)\b"
+    r"|tasks\b|阶段|階段|フェーズ|단계|第.{1,3}阶段)"
+    r"|.*(?:\b(?:tasks|task (?:list|breakdown)|to-?dos?|steps)|任务|タスク)\W*$",
+    re.I,
+)
+_TASK_LIST_NAME = re.compile(r"\b(?:tasks|to-?dos?)\.\w+$", re.I)
+_SPECIFICATION = r"(?:PRD|RFC|ADR|SRS|spec|specification|(?:requirements|design) doc(?:ument)?)"
+_SPECIFICATION_TITLE = re.compile(
+    rf"^\W*{_SPECIFICATION}(?:[ -]?\d+|\s*[:—–(-])|\b{_SPECIFICATION}(?:\s*[:—–(-].*|\W*)$", re.I
+)
+_DESIGN_TITLE = re.compile(r"\bdesign\W*$", re.I)
+_PLAN_TITLE = re.compile(r"\b(?:plan|roadmap|checklist|backlog|tasks)\b", re.I)
+_TEMPLATE = re.compile(r"(?:pull|merge)_request_template|issue_template", re.I)
+_ORDER = re.compile(
+    r"\W*(?:add|build|create|implement|write|fix|update|remove|delete|refactor|move|rename|replace"
+    r"|migrate|extract|set up|install|configure|wire|make|define|port|split|verify|document) ",
+    re.I,
+)
+_TASK_DETAIL = re.compile(
+    r"\W*(?:\[.?\]|(?:files?|status|depends on|depends-on|dependencies|estimate|effort)\W*:)", re.I
+)
+
+
+def refuse(source: Source, task_items: list[TaskItem]) -> None:
+    """Raise `UsageError` if what was taken for tasks is something else."""
+    others = [task for task in task_items if not _is_named_as_task(task)]
+    sections = [task for task in others if not task.item.has_box]
+    if not others or _TASK_LIST_NAME.search(source.path):
+        return
+    if len(others) < len(task_items) and 3 * len(sections) <= len(task_items):
+        return
+    if _TEMPLATE.search(source.path):
+        raise source.not_a_plan_error(None, "it is a template")
+    if all(is_criterion(task.item) for task in task_items):
+        raise source.not_a_plan_error(others[0].item.line, "its only boxes are criteria")
+    if sections and not _mostly(sections, lambda task: _reads_like_task(source, task)):
+        example = next(task for task in sections if not _reads_like_task(source, task))
+        reason = f'headings such as "{example.item.head[:60]}" number its sections'
+        raise source.not_a_plan_error(example.item.line, reason)
+    title = next((h.title for h in others[0].item.headings if h.level == 1), "")
+    if _PLAN_TITLE.search(title) or PurePosixPath(source.path).stem.lower() == "plan":
+        return
+    has_work = not sections and any(_is_under_work_heading(task.item) for task in others)
+    is_design = bool(sections and _DESIGN_TITLE.search(title))
+    if is_design or (_SPECIFICATION_TITLE.search(title) and not has_work):
+        raise source.not_a_plan_error(None, "its title says that it is a specification")
+
+
+def _mostly(tasks: list[TaskItem], test: Callable[[TaskItem], bool]) -> bool:
+    return 3 * sum(map(test, tasks)) >= 2 * len(tasks)
+
+
+def _is_named_as_task(task: TaskItem) -> bool:
+    return bool(ids.UNMISTAKABLE.match(task.id) or re.match(r"\W*task\s", task.item.head, re.I))
+
+
+def _is_under_work_heading(item: Item) -> bool:
+    return any(_WORK_HEADING.match(heading.title) for heading in item.headings)
+
+
+def _reads_like_task(source: Source, task: TaskItem) -> bool:
+    """Whether a section's title is an order, or the section has boxes, files or a status."""
+    if task.item.done or _ORDER.match(task.head) or _is_under_work_heading(task.item):
+        return True
+    return any(map(_TASK_DETAIL.match, source.lines[task.item.line : task.item.end]))

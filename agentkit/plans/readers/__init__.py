@@ -1,0 +1,1 @@
+"""A module for each plan format that `formats.py` lists, and what only that format needs."""
