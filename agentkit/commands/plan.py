@@ -35,7 +35,7 @@ class PlanRequest(Struct, frozen=True, kw_only=True):
 
     goal: str | None = None
     out: str | None = None
-    """Where to write the plan for a goal. The default is PLAN.md at the root."""
+    """Where to write the plan for a goal. The default is the setting `plan.path`, or PLAN.md."""
     revise: str | None = None
     """How to change the open tasks of a plan."""
     split: str | None = None
@@ -53,6 +53,8 @@ class PlanRequest(Struct, frozen=True, kw_only=True):
 def plan(project: Project, request: PlanRequest) -> RunStatus:
     """Start a run whose one worker writes the plan. When it has ended, its status has `planned`."""
     _validate(request)
+    if project.repo.branch() is None:
+        raise UsageError("detached-head", "HEAD is detached", "switch to a branch")
     asked = _new_plan(project, request) if request.goal else _change_of_plan(project, request)
     assert asked.planning is not None
     refuse_if_followed(project, asked.planning.path)
@@ -66,10 +68,18 @@ def plan(project: Project, request: PlanRequest) -> RunStatus:
         model=request.model,
         effort=request.effort,
         timeout=request.timeout,
+        onto=_branch_with_landed_work(project),
+        again=True,
         attempts=1,
         cluster="none",
     )
     return start(project, run_request)
+
+
+def _branch_with_landed_work(project: Project) -> str | None:
+    """Return the branch of `run.onto`, if the tasks will build on work that only it has."""
+    repo, tip = project.repo, plan_state.landing_tip(project)
+    return project.settings.run.onto if tip and not repo.contains("HEAD", tip) else None
 
 
 def _validate(request: PlanRequest) -> None:
@@ -89,13 +99,13 @@ def _validate(request: PlanRequest) -> None:
 
 def _new_plan(project: Project, request: PlanRequest) -> RunRequest:
     checkout = project.repo.checkout
-    wanted = checkout / _DEFAULT_PATH if request.out is None else project.cwd / request.out
+    configured = project.settings.plan.path or ""
+    default = configured if configured.lower().endswith(formats.MARKDOWN) else _DEFAULT_PATH
+    wanted = checkout / default if request.out is None else project.cwd / request.out
     file = Path(os.path.realpath(wanted.parent), wanted.name)
     if not file.is_relative_to(checkout):
         hint = "agentkit runs only a plan that is in the repository"
-        raise UsageError(
-            "plan-outside-repository", f"{request.out} is outside the repository", hint
-        )
+        raise UsageError("plan-outside-repository", f"{wanted} is outside the repository", hint)
     path = file.relative_to(checkout).as_posix()
     if os.path.lexists(file):
         hint = 'change it with `agentkit plan --revise "…"`, or write another file with --out'

@@ -12,7 +12,7 @@ from agentkit.commands.verify import Rating
 from agentkit.core import layout, markup
 from agentkit.core.escapes import strip_controls
 from agentkit.core.judge.wording import CHANGED_TESTS, describe_acceptor
-from agentkit.core.report.commit_body import reworded
+from agentkit.core.report.commit_body import as_from_a_stranger
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.units import counted
 from agentkit.envelopes.committed import CommittedResult, EnvelopeName, EnvelopePair
@@ -42,9 +42,10 @@ class TaskCommit(NamedTuple):
             return ""
         return handoff.task.text or ""
 
-    @property
-    def is_issue(self) -> bool:
-        return (self.record.extension.plan or "").startswith(layout.GITHUB_PLAN)
+    def as_text(self, text: str) -> str:
+        """Reword an issue's text, since a squash may make a commit's message of the request."""
+        is_issue = (self.record.extension.plan or "").startswith(layout.GITHUB_PLAN)
+        return as_from_a_stranger(text) if is_issue else text
 
     @property
     def tokens(self) -> int:
@@ -104,7 +105,7 @@ class Description(NamedTuple):
         tasks = self.contents.tasks
         if len(tasks) == 1:
             text = f"{self._masked(tasks[0].result.task)}: {self._first_line(tasks[0].title)}"
-            text = reworded(text) if tasks[0].is_issue else text  # a squash makes it a subject
+            text = tasks[0].as_text(text)
         else:
             ids = ", ".join(self._masked(task.result.task) for task in tasks[:_TITLE_LENGTH])
             text = f"{counted(len(tasks), 'task')}: {ids}"
@@ -156,7 +157,7 @@ class Description(NamedTuple):
 
     def _item(self, task: TaskCommit, *, with_summary: bool) -> str:
         result, extension = task.result, task.record.extension
-        title = markup.code_span(self._first_line(task.title), _TITLE_LENGTH)
+        title = markup.code_span(task.as_text(self._first_line(task.title)), _TITLE_LENGTH)
         changed = f"{counted(len(result.changes or ()), 'file')} changed"
         facts = [_describe_checks(task), "**no change needed**" if extension.unchanged else changed]
         if task.tokens:
@@ -176,7 +177,8 @@ class Description(NamedTuple):
             shown = self._paths(workflows.paths, workflows.total)
             lines.append(f"  - **Changed CI workflows:** {shown}")
         if with_summary and result.summary:
-            lines.append(f"  - Summary: {self._code(result.summary, _SUMMARY_LENGTH)}")
+            summary = task.as_text(self._masked(result.summary))
+            lines.append(f"  - Summary: {self._code(summary, _SUMMARY_LENGTH)}")
         return _join_lines(lines)
 
     def _changed_tests(self, changed: ChangedTests, *, with_reason: bool) -> Iterator[str]:

@@ -91,8 +91,9 @@ def validate_text(text: str, what: str) -> None:
 def _require_not_landed(ledger: Ledger, entry: Entry) -> None:
     dispatch = ledger.last_dispatch(entry)
     if entry.state.succeeded or (dispatch and dispatch.move and dispatch.step is not Step.ENDED):
+        command = "plan --revise" if entry.planned else "run --prompt"
         raise AgentkitError(
             "already-landed",
             f"{entry.task.id} is done or is landing, so no worker would read the message",
-            'ask for the change in a new task: agentkit run --prompt "…"',
+            f'ask for the change in a new task: agentkit {command} "…"',
         )

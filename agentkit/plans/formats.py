@@ -50,6 +50,8 @@ class Format(NamedTuple):
     """Whether other files are kept in its places too, so that only the content can tell."""
     piles_up: bool = False
     """Whether finished plans often stay unticked. One is then found only if there is no other."""
+    reopens: bool = False
+    """Whether a task that has landed is new work if it is open again, with another text."""
     variant_of: str | None = None
     """The format that plans of this row are reported as, if it is not `name`."""
 
@@ -119,7 +121,13 @@ FORMATS = (
     Format(
         "fix_plan",
         MARKDOWN,
-        (".ralph/fix_plan.md", ".ralph/@fix_plan.md", "fix_plan.md", "@fix_plan.md"),
+        (
+            ".ralph/fix_plan.md",
+            ".ralph/@fix_plan.md",
+            "ralph/fix_plan.md",
+            "fix_plan.md",
+            "@fix_plan.md",
+        ),
         documents=("agent.md", "@agent.md", "specs"),
         variant_of="checklist",
     ),
@@ -145,6 +153,7 @@ FORMATS = (
         ".json",
         ("prd.json", "scripts/ralph/prd.json", "ralph/prd.json", ".ralph/prd.json"),
         documents=("progress.txt",),
+        reopens=True,
         writable=True,
         shares_places=True,
     ),
@@ -155,6 +164,7 @@ FORMATS = (
         "backlog",
         FOLDER,
         ("backlog/tasks", ".backlog/tasks"),
+        reopens=True,
         documents=(),
         writable=True,
         shares_places=True,
@@ -164,6 +174,7 @@ FORMATS = (
         FOLDER,
         ("_bmad-output/implementation-artifacts", "docs/sprint-artifacts", "docs/stories"),
         documents=("/_bmad-output/project-context.md", "/docs/project-context.md"),
+        reopens=True,
         writable=True,
         shares_places=True,
     ),

@@ -12,6 +12,8 @@ NUMBER = r"\d{1,9}[a-z]?"
 
 UNMISTAKABLE = re.compile(r"T-?\d|[A-Z]\.\d", re.IGNORECASE)
 """The start of an id such as `T1` or `A.1`, which is hardly ever an ordinary word."""
+SAYS_TASK = re.compile(r"\W*task\s+#?\w*\d", re.IGNORECASE)
+"""The start of a title such as `Task 3:`."""
 REQUIREMENT = r"(?:N?FR|SC|IC|AC|REQ|US)-?\d{1,9}(?:\.\d{1,9})?[a-z]?"
 
 _LEADING_ID = re.compile(

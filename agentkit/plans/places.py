@@ -52,7 +52,8 @@ def _has_format(root: Path, path: Path, row: Format) -> bool:
     try:
         return format_name(CheckoutFiles(root), path.relative_to(root).as_posix()) == row.name
     except UsageError:
-        return not row.piles_up  # reading it will say what is wrong
+        # Reading it will say what is wrong. But `docs/plans/` may hold any document.
+        return not (row.piles_up and path.parent == root / "docs/plans")
 
 
 def _is_stale(root: Path, place: str) -> bool:

@@ -87,6 +87,68 @@ def test_superpowers_steps_samples_and_prose_are_only_text(read):
     assert (second.depends_on, second.ambiguity) == ((), None)
 
 
+@pytest.mark.parametrize("status", ["**Status:** DONE", "Status: deferred"])
+def test_a_quoted_status_is_not_the_tasks(read, status):
+    first, _ = read({"PLAN.md": SUPERPOWERS.replace("### Task 9: A sample", status)}).tasks
+
+    assert (first.done, first.optional) == (False, False)
+
+
+def test_a_task_heading_with_no_usable_id_gets_a_warning(read):
+    (warning,) = read({"PLAN.md": SUPERPOWERS + "### Task last: Release\n"}).warnings
+
+    assert "this heading is not read as a task" in warning
+
+
+def test_superpowers_tasks_can_have_fields(read):
+    text = "### Task 1: A\nDepends on: Task 2\n- check: make a\n**Step 1:** Go\n- check: make b\n"
+
+    first, _ = read({"docs/plans/a.md": text + "### Task 2: B\n"}).tasks
+
+    assert (first.checks, first.depends_on) == (("make a", "make b"), ("2",))
+
+
+def test_bmad_loses_no_story_and_takes_only_clear_words_for_done(read):
+    plan = read(
+        {
+            "docs/stories/1-2-a.md": story("1.2", "A", "done"),
+            "docs/stories/1-2-b.md": story("1.2", "B"),
+            "docs/stories/1-3-404-page.md": story("1.3", "C", "Review failed"),
+            "docs/stories/1.4.story.md": "# Story 1.4: D\n",
+        }
+    )
+
+    assert {t.id: t.done for t in plan.tasks} == {"1.2": True, "1-2-b": False, "1.3": False}
+    assert any("1.4.story.md: this file is skipped" in warning for warning in plan.warnings)
+
+
+def test_gsd_finds_new_work_in_a_finished_phase_or_under_an_old_number(read):
+    shipped = "<details>\n<summary>v1 - SHIPPED</summary>\n- [x] 02-01: Old\n</details>\n"
+    files = {
+        ".planning/ROADMAP.md": ROADMAP.replace("[ ] **Phase 1", "[x] **Phase 1") + shipped,
+        f"{PHASES}/01-writer/01-gap-PLAN.md": gsd_plan("Close a gap", "wave: 1\n"),
+        f"{PHASES}/02-command/PLAN.md": "An overview of the phase.\n",
+    }
+
+    assert waves(read(SAMPLES["gsd"].files | files)) == [["01-02"], ["01-gap"], ["02-01"]]
+
+
+def test_gsd_changes_no_other_table_and_deletes_no_edited_summary(read, tmp_path):
+    table = "\n| Need | Covered | Note |\n| 1. Auth | 3/5 | Ask Ann |\n"
+    plan = read(SAMPLES["gsd"].files | {".planning/ROADMAP.md": ROADMAP + table})
+    summary = f"{PHASES}/01-writer/01-02-SUMMARY.md"
+
+    def edits(done):
+        return plans.tick_folder(CheckoutFiles(tmp_path), plan.path, plan.tasks[1], done, "Did it.")
+
+    ticked = edits(True)
+    assert ticked[".planning/ROADMAP.md"].decode().endswith(table)
+    (tmp_path / summary).write_bytes(ticked[summary])
+    assert edits(False)[summary] is None
+    (tmp_path / summary).write_bytes(ticked[summary] + b"My notes.\n")
+    assert summary not in edits(False)
+
+
 def test_a_quoted_file_with_its_own_fences_hides_no_task(read):
     quoted = "```markdown\n# Skill\n```sh\nls\n```\n## Usage\n```\nrun\n```\n```\n"
     text = "".join(
@@ -246,6 +308,11 @@ def test_a_lookalike_is_refused_with_the_reason(read, text, reason):
         "# Export\n### 1.1 Writer\n- [ ] Quote\n### 1.2 Reader\n**Files**: a.py\n",
         "# Export spec\n## Tasks\n- [ ] Writer\n- [ ] Reader\n",
         "# Spec Kit port\n- [ ] Writer\n- [ ] Reader\n",
+        "# Implement the OpenAPI spec\n- [ ] Writer\n- [ ] Reader\n",
+        "# RFC 9110 compliance\n- [ ] Writer\n- [ ] Reader\n",
+        "# Spec-driven refactor\n- [ ] Writer\n- [ ] Reader\n",
+        "# Export spec\n- [ ] Add the writer\n- [ ] Add the reader\n",
+        "- [ ] T1 Writer\n- [ ] T2 Reader\n### Task force\n**Step 1:** Meet\n",
     ],
 )
 def test_a_real_list_of_tasks_is_not_refused(read, text):

@@ -29,6 +29,7 @@ SUPERPOWERS = """\
 **Files:**
 - Create: `src/export.py`
 - Modify: `src/report.py:12-30` (see `docs/notes.md`)
+- Check: `git log`
 
 - [ ] **Step 1: Write the failing test**
 

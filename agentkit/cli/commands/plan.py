@@ -24,7 +24,11 @@ def plan(
     ] = None,
     out_path: Annotated[
         str | None,
-        Option("--out", metavar="PATH", help="Write the plan to this new file. Default: PLAN.md."),
+        Option(
+            "--out",
+            metavar="PATH",
+            help="Write the plan to this new file. Default: the setting plan.path, or PLAN.md.",
+        ),
     ] = None,
     revise: Annotated[
         str | None, Option(metavar="NOTE", help="Change the plan's open tasks as this note says.")

@@ -18,7 +18,7 @@ def print_planned(planned: api.Planned) -> None:
         out.line(("The plan from before is saved in ", "dim"), (planned.previous, "dim"))
     out.line()
     headings = {
-        "The planner wrote these checks, which will run as shell commands:": planned.checks,
+        "The planner wrote these checks, which are shell commands:": planned.checks,
         "The planner removed these checks:": planned.removed_checks,
     }
     for heading, checks in headings.items():

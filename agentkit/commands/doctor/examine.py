@@ -10,10 +10,12 @@ from msgspec import Struct
 from agentkit.commands.doctor.checks import try_commit
 from agentkit.commands.doctor.providers import examine_providers
 from agentkit.commands.doctor.symptom import Symptom
-from agentkit.core.errors import AgentkitError
+from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.layout import GITHUB_PLAN
 from agentkit.core.settings import Settings
 from agentkit.core.states import RunState
 from agentkit.core.units import counted, format_size
+from agentkit.engine.plan import plan_source, plan_state
 from agentkit.engine.project import run_control
 from agentkit.engine.project.detected_settings import effective_settings
 from agentkit.engine.project.machine_sandbox import machine_sandbox
@@ -29,6 +31,7 @@ from agentkit.hosts.sandbox.sandbox import MachineSandbox
 from agentkit.hosts.slots import outside_pool
 from agentkit.hosts.slots.pool import Pool
 from agentkit.ledger.records import SALVAGED_REFS, Run
+from agentkit.plans.read_write import is_beads_project
 from agentkit.procs.watch import Watch
 
 _NEED_NO_SETTINGS = ("git", "git hooks", "processes", "disk")
@@ -54,6 +57,7 @@ def doctor(
     """
     examinations: dict[str, Callable[[Project, Settings], Iterator[Symptom]]] = {
         "checks": _examine_checks,
+        "plan": _examine_tracker,
         "slots": _examine_slots,
         "sandbox": _examine_sandbox,
         "git": _examine_git,
@@ -86,6 +90,17 @@ def _examine_checks(project: Project, settings: Settings) -> Iterator[Symptom]:
     if not settings.run.checks and not effective_settings(project).settings.run.checks:
         fix = 'agentkit config set run.checks "your test command"'
         yield Symptom("checks", "warning", "no check is set, so tasks land without checks", fix)
+
+
+def _examine_tracker(project: Project, _: Settings) -> Iterator[Symptom]:
+    """Read the plan, if that takes another program. A project need not have a plan."""
+    try:
+        path, tag = plan_state.locate(project)
+    except UsageError:
+        return
+    if path.startswith(GITHUB_PLAN) or is_beads_project(path):
+        plan = plan_source.read(project.repo, path, tag)
+        yield Symptom("plan", "ok", f"{path} has {counted(len(plan.tasks), 'issue')}")
 
 
 def _examine_tip(

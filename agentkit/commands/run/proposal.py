@@ -130,6 +130,8 @@ def _read_plan(
             tasks = fan_out.task_per_file(project, text, request.each, tip)
             return _prompt_plan(request.prompt, *tasks), (), None
         task = Task(id=new_id("p", 6), text=text, numbered=not request.apart)
+        if request.planning:  # so that a plan's next planner takes over from one that stopped
+            task = Task(id="plan", text=text, namespace=request.planning.path)
         return _prompt_plan(request.prompt, task), (task.id,), None
     is_chosen = bool(request.all or request.tasks)
     try:

@@ -33,6 +33,7 @@ class Planned(Struct, frozen=True, kw_only=True):
     changes_tests: tuple[str, ...] = ()
     """The tasks that the planner gave `tests: change`."""
     added: tuple[str, ...] = ()
+    """Ids or, in a plain checklist, titles in quotes. So are `changed` and `removed`."""
     changed: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     previous: str | None = None

@@ -56,13 +56,13 @@ def _keeps_parent_open(child: Task, parent: Task) -> bool:
 
 @gc_paused()
 def select_runnable(
-    plan: Plan, names: Sequence[str] | None, *, again: bool, parallel: bool
+    plan: Plan, names: Sequence[str] | None, *, again: bool, parallel: bool, strict: bool = True
 ) -> Selection:
     """Return the leaf tasks for these names, or for the whole plan, with their open dependencies.
 
     In the result, ids are unique and dependencies have no cycle. Leaves that are done are included
     so that they can be reported. `again` reopens those that were asked for, but not their
-    dependencies.
+    dependencies. A named task that cannot run is an error if `strict`, and otherwise says why.
     """
     leaves = _Leaves(plan)
     family = leaves.family
@@ -71,7 +71,7 @@ def select_runnable(
         shown = {n for n, task in enumerate(plan.tasks) if task.done and family.is_leaf(n)}
         candidates = [node for node in range(len(plan.tasks)) if family.is_leaf(node)]
     else:
-        named = _nodes_named(plan, family, names)
+        named = _nodes_named(plan, family, names, strict)
         asked = {leaf for node in named for leaf in family.leaves(node)}
         shown = set()
         candidates = [child for node in named for child in family.children[node]]
@@ -105,13 +105,13 @@ def repeated_id_message(task_id: str) -> str:
     return f"several tasks have the id {task_id}; give each task its own id"
 
 
-def _nodes_named(plan: Plan, family: TaskTree, names: Sequence[str]) -> list[int]:
+def _nodes_named(plan: Plan, family: TaskTree, names: Sequence[str], strict: bool) -> list[int]:
     """Return the nodes of the named tasks. Raise an error if one is ambiguous."""
     nodes = []
     for named in tasks_named(plan, names):
         node, *others = family.nodes_with_id(named.id)
         task = plan.tasks[node]
-        if others or (task.ambiguity and not task.done):
+        if others or (strict and task.ambiguity and not task.done):
             where = f"{plan.path}:{task.line}" if task.line else plan.path
             if task.ambiguity == BUSY_IN_DOFLOW:
                 message = f"{where}: {task.id} cannot start: {BUSY_IN_DOFLOW}"

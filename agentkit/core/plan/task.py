@@ -44,7 +44,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     group: bool = False
     """The task has subtasks, which are dispatched in its place."""
     ambiguity: str | None = None
-    """Why the task cannot run until the plan is fixed, such as a duplicate id."""
+    """Why the task cannot run until the user acts, such as a duplicate id or a missing approval."""
     has_estimated_files: bool = False
     """`files` is another tool's forecast. Changing none of them is flagged, and does not fail."""
     mentions: tuple[str, ...] = ()
@@ -56,8 +56,8 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     The parents are added when a subtask is about to run.
     """
-    closes: int | None = None
-    """The number of the GitHub issue that the task is. Its text may be a stranger's."""
+    closes: str | None = None
+    """For a GitHub issue, how a commit names it: `#12` or `acme/shop#12`."""
 
     checks: tuple[str, ...] = ()
     changes_tests: bool = False

@@ -68,6 +68,11 @@ def reworded(text: str) -> str:
     return _BREAKING_NOTE.sub(lambda match: f'{match[1]}"{match[2].lower()}"', text)
 
 
+def as_from_a_stranger(text: str) -> str:
+    """Return `reworded` text that also notifies nobody."""
+    return re.sub(r"(?<!\w)@(?=\w)", "@ ", reworded(text))
+
+
 def _shortened(text: str) -> str:
     if len(text) <= _MAX_CHARACTERS:
         return text

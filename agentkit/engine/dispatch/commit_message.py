@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from agentkit.core import subjects
-from agentkit.core.report.commit_body import commit_body, reworded
+from agentkit.core.report.commit_body import as_from_a_stranger, commit_body
 from agentkit.core.states import TaskState
 from agentkit.engine.dispatch import confidential, repo_hooks
 from agentkit.engine.dispatch.outcomes import Parked, held
@@ -171,7 +171,8 @@ def _body(records: Records) -> str:
     public = confidential.public_summary(records, records.dispatch.summary)
     if public == confidential.WITHHELD:
         return ""
-    return commit_body(records.context.clean(public))
+    body = records.context.clean(public)
+    return commit_body(as_from_a_stranger(body) if records.task.closes else body)
 
 
 def _try_message(
@@ -201,7 +202,7 @@ def _message(records: Records, subject: str, body: str) -> str:
     trailers = "\n".join(_own_trailers(records))
     closing = ""
     if records.task.closes:  # the title, and whatever a worker made of it, is only text
-        subject, closing = reworded(subject), f"Fixes #{records.task.closes}"
+        subject, closing = as_from_a_stranger(subject), f"Fixes {records.task.closes}"
     return "\n\n".join(filter(None, (subject, closing, body, trailers))) + "\n"
 
 

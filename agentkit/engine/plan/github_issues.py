@@ -5,6 +5,7 @@ Approvals are kept in agentkit's state, where no worker can write.
 """
 
 import hashlib
+from functools import partial
 from pathlib import Path
 
 from agentkit.core.errors import UsageError
@@ -28,7 +29,8 @@ def read(repo: Repository, label: str) -> Plan:
             may_write[issue.login] = issues.author_may_write(repo, issue)
         return may_write[issue.login]
 
-    return github.build_plan(label, issues.open_issues(repo, label), is_trusted)
+    found = issues.open_issues(repo, label)
+    return github.build_plan(label, found, is_trusted, partial(issues.reference, repo))
 
 
 def digest_of(issue: Issue) -> str:

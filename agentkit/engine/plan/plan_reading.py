@@ -25,7 +25,9 @@ def reading_of(run: Run, plan: Plan) -> Reading:
     if not run.request.all:
         known = {task.id.casefold() for task in plan.tasks}
         names = [name for name in run.named if name.casefold() in known]
-    chosen = select_runnable(plan, names, again=run.redoes, parallel=run.request.parallel)
+    chosen = select_runnable(
+        plan, names, again=run.redoes, parallel=run.request.parallel, strict=False
+    )
     return Reading({task.key: task for task in plan.tasks}, chosen.tasks)
 
 

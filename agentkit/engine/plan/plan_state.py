@@ -1,5 +1,6 @@
 """Read the user's plan, and mark the tasks that git or DoFlow shows to be done."""
 
+import os
 import shlex
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from agentkit.engine.project.unmerged_branches import unmerged_branches
 from agentkit.envelopes.read import LandedTask
 from agentkit.git.checkout.target import undo_unfinished_moves
 from agentkit.git.repository import Repository
+from agentkit.plans import formats
 from agentkit.plans.readers.doflow_state import (
     DoFlowDispatch,
     read_doflow_dispatches,
@@ -56,8 +58,11 @@ def landing_tip(project: Project) -> str | None:
 
 
 def planned_ids(project: Project) -> list[str]:
-    """Return the ids of the plan's tasks. This is quick: it does not work out which are done."""
-    return [task.id for task in plan_source.read(project.repo, *locate(project)).tasks]
+    """Return the ids of the plan's tasks. This is quick: it does not ask git or a tracker."""
+    path, tag = locate(project)
+    if plan_source.is_in_tracker(project.repo, path):
+        return []
+    return [task.id for task in plan_source.read(project.repo, path, tag).tasks]
 
 
 def locate(
@@ -74,12 +79,18 @@ def locate(
     undo_unfinished_moves(project.repo)
     path = plans.find_plan(
         root,
-        named=None if named is None else project.cwd / Path(named),
+        named=None if named is None else _from_here_or_root(project, named),
         configured=configured,
         branch=project.repo.branch(),
         env=project.env,
     )
     return path, plans.default_tag(root, path, project.env) if tag is None else tag
+
+
+def _from_here_or_root(project: Project, named: str) -> Path:
+    """Messages give a plan's path from the root, so that works in a subfolder too."""
+    here, from_root = project.cwd / named, project.repo.checkout / named
+    return from_root if os.path.lexists(from_root) and not os.path.lexists(here) else here
 
 
 def require_tasks(project: Project, plan: Plan, named: str | None) -> None:
@@ -125,6 +136,10 @@ def with_done_marked(
     if tip:
         head = head or tip
         results = landed_open_tasks(repo, plan, tip, head, tag, remember=remember)
+        row = formats.row_of(plan.format, plan.path)
+        if row and row.reopens:
+            texts = {task.key: task.text_hash for task in plan.tasks}
+            results = [found for found in results if found.text_hash in (None, texts[found.key])]
         done_keys = {found.key for found in results}
         unlanded = [task for task in plan.tasks if task.key not in done_keys]
         done_keys |= done_since_fork(repo, unlanded, plan.path, head, tip, tag)

@@ -378,7 +378,7 @@ def task_status(
     state, branch = entry.state, entry.branch
     if state.active and not live:
         state = TaskState.INTERRUPTED
-    if state is TaskState.INTERRUPTED and not entry.moved_to:
+    if state is TaskState.INTERRUPTED and not (entry.moved_to or run.request.planning):
         dispatch = project.ledger.last_dispatch(entry)
         if dispatch and dispatch.snapshot not in (None, dispatch.branch_at):
             branch = SNAPSHOT_REFS + dispatch.id

@@ -38,6 +38,7 @@ _AFTER_FAILURE = {
     FailureClass.SETUP: "`agentkit show {task}` shows the output; fix [worktree] setup",
     FailureClass.SPAWN: "check the provider's command",
 }
+_TOO_MUCH_WORK = (FailureClass.TIMEOUT, FailureClass.OUT_OF_CONTEXT, FailureClass.MAX_TURNS)
 _FIXED_BY_AN_OPTION = (
     FailureClass.TIMEOUT,
     FailureClass.RATE_LIMIT,
@@ -63,6 +64,8 @@ _BY_REASON = {
     'and `agentkit send {task} "…"` asks the worker to try again',
     MANUAL: "do the task by hand, tick it in the plan, and run again",
     "plan": "fix that, then run the same command again",
+    "plan-changed": "run `agentkit plan` again; or undo that, and `agentkit resume {run}` writes "
+    "the plan",
     "budget": "run the task again; each run has a new budget",
     "silent": "see `agentkit logs {task}`; `agentkit cancel {task}` stops the task",
     "provider-missing": "install the program or put it on PATH; then `agentkit resume {run}`",
@@ -125,6 +128,8 @@ def _has_own_command(entry: Entry) -> bool:
 
 
 def _failure_hint(run: Run, entry: Entry, failure: Failure) -> str:
+    if run.request.planning and failure.kind in _TOO_MUCH_WORK:
+        return "run `agentkit plan` again with a smaller goal, or with a longer --timeout"
     retry = _retry_hint(run, entry, failure.kind)
     if failure.kind is FailureClass.CONFLICT:
         return f"{retry}, and the worker resolves the conflict"
@@ -142,7 +147,7 @@ def _is_too_large(entry: Entry, failure: Failure) -> bool:
     """Whether the worker ran out of context or of turns, or of time more than once."""
     if failure.kind is FailureClass.TIMEOUT:
         return sum(attempt.failure.kind is failure.kind for attempt in entry.failures) > 1
-    return failure.kind in (FailureClass.OUT_OF_CONTEXT, FailureClass.MAX_TURNS)
+    return failure.kind in _TOO_MUCH_WORK
 
 
 def _fix_hint(run: Run, failure: Failure) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.git.remotes import gh
+from agentkit.git.remotes.remote import Remote
 from agentkit.git.repository import Repository
 
 SEARCH_LIMIT = 1000
@@ -63,6 +64,14 @@ class Issue(Struct, frozen=True, rename="camel"):
         """The author's name. GitHub shows a deleted account as ghost."""
         return (self.author and self.author.login) or "ghost"
 
+    @property
+    def repository(self) -> tuple[str, str]:
+        """The host, and the repository as `OWNER/NAME`."""
+        where = _ISSUE_URL.fullmatch(self.url)
+        if where is None:
+            raise gh.unreadable_reply(f"{self.url!r} is not the URL of an issue")
+        return where[1], where[2]
+
 
 class _Rights(Struct, frozen=True):
     permission: str = ""
@@ -95,13 +104,23 @@ def issue_numbered(repo: Repository, number: int) -> Issue:
     return issue
 
 
+def reference(repo: Repository, issue: Issue) -> str:
+    """Return how a commit names an issue. On a push to another repository, `#12` is another one."""
+    host, repository = issue.repository
+    origin = Remote(repo, "origin")
+    if "remote.origin.url" in repo.config and origin.host() == host.lower():
+        slug = origin.slug()
+        if slug and "/".join(slug) != repository.lower():
+            return f"{repository}#{issue.number}"
+    return f"#{issue.number}"
+
+
 def author_may_write(repo: Repository, issue: Issue) -> bool:
     """Whether an issue's author has write access. Only someone who has it may ask."""
-    where = _ISSUE_URL.fullmatch(issue.url)
     author = issue.author or Author()
-    if where is None or author.is_bot or not _LOGIN.fullmatch(author.login):
+    if author.is_bot or not _LOGIN.fullmatch(author.login):
         return False
-    host, repository = where.groups()
+    host, repository = issue.repository
     endpoint = f"repos/{repository}/collaborators/{author.login}/permission"
     try:
         rights = gh.run_for_json(repo, _Rights, "api", endpoint, f"--hostname={host}")

@@ -6,7 +6,7 @@ A task that is set aside runs only when named. The same words within a sentence 
 import re
 from functools import lru_cache
 
-from agentkit.core.plan.task import CANCELLED, STARRED, Task
+from agentkit.core.plan.task import CANCELLED, STARRED
 from agentkit.plans.markdown.outline import Item
 
 TAGS = r"(?:\[[\w ,+/-]{1,40}\]\s*){0,20}"
@@ -34,13 +34,13 @@ _HEADING = re.compile(
 _STATUS = re.compile(rf"^[ \t*-]{{0,9}}Status\**:[^\w\n]{{0,9}}{_ASIDE}{_END}", re.I | re.M)
 
 
-def aside_of(item: Item, task: Task) -> str | None:
+def aside_of(item: Item, title: str, text: str) -> str | None:
     """Return why the task is set aside, by its own text or by a heading above it, or None."""
     if item.starred:
         return STARRED
-    if reason := _in_title(task.title):
+    if reason := _in_title(title):
         return reason
-    if status := _STATUS.search(task.text):
+    if status := _STATUS.search(text):
         return _reason(status)
     for heading in reversed(item.headings):
         if reason := _in_heading(heading.title):

@@ -17,8 +17,9 @@ _WORK_HEADING = re.compile(
 )
 _TASK_LIST_NAME = re.compile(r"\b(?:tasks|to-?dos?)\.\w+$", re.I)
 _SPECIFICATION = r"(?:PRD|RFC|ADR|SRS|spec|specification|(?:requirements|design) doc(?:ument)?)"
+_SUBTITLE = r"(?:\s*[:—–(]| - |\W*$)"
 _SPECIFICATION_TITLE = re.compile(
-    rf"^\W*{_SPECIFICATION}(?:[ -]?\d+|\s*[:—–(-])|\b{_SPECIFICATION}(?:\s*[:—–(-].*|\W*)$", re.I
+    rf"^\W*{_SPECIFICATION}(?:[ -]?\d+)?{_SUBTITLE}|\b{_SPECIFICATION}{_SUBTITLE}", re.I
 )
 _DESIGN_TITLE = re.compile(r"\bdesign\W*$", re.I)
 _PLAN_TITLE = re.compile(r"\b(?:plan|roadmap|checklist|backlog|tasks)\b", re.I)
@@ -35,35 +36,49 @@ _TASK_DETAIL = re.compile(
 
 def refuse(source: Source, task_items: list[TaskItem]) -> None:
     """Raise `UsageError` if what was taken for tasks is something else."""
-    others = [task for task in task_items if not _is_named_as_task(task)]
-    sections = [task for task in others if not task.item.has_box]
-    if not others or _TASK_LIST_NAME.search(source.path):
-        return
-    if len(others) < len(task_items) and 3 * len(sections) <= len(task_items):
-        return
-    if _TEMPLATE.search(source.path):
+    if _TEMPLATE.search(source.path) and task_items:
         raise source.not_a_plan_error(None, "it is a template")
+    sections = [task for task in task_items if not (task.item.has_box or _is_named_as_task(task))]
+    has_named_tasks = any(map(_is_named_as_task, task_items))
+    is_clearly_a_plan = has_named_tasks and _mostly(
+        task_items, lambda task: task.item.has_box or _is_named_as_task(task)
+    )
+    if not task_items or is_clearly_a_plan or _TASK_LIST_NAME.search(source.path):
+        return
     if all(is_criterion(task.item) for task in task_items):
-        raise source.not_a_plan_error(others[0].item.line, "its only boxes are criteria")
-    if sections and not _mostly(sections, lambda task: _reads_like_task(source, task)):
+        raise source.not_a_plan_error(task_items[0].item.line, "its only boxes are criteria")
+    if not _mostly(sections, lambda task: _reads_like_task(source, task)):
         example = next(task for task in sections if not _reads_like_task(source, task))
         reason = f'headings such as "{example.item.head[:60]}" number its sections'
         raise source.not_a_plan_error(example.item.line, reason)
-    title = next((h.title for h in others[0].item.headings if h.level == 1), "")
-    if _PLAN_TITLE.search(title) or PurePosixPath(source.path).stem.lower() == "plan":
-        return
-    has_work = not sections and any(_is_under_work_heading(task.item) for task in others)
-    is_design = bool(sections and _DESIGN_TITLE.search(title))
-    if is_design or (_SPECIFICATION_TITLE.search(title) and not has_work):
+    if _is_titled_as_specification(source, task_items, has_sections=bool(sections)):
         raise source.not_a_plan_error(None, "its title says that it is a specification")
 
 
+def _is_titled_as_specification(
+    source: Source, task_items: list[TaskItem], *, has_sections: bool
+) -> bool:
+    """A specification may still end in a checklist of its work."""
+    title = next((h.title for h in task_items[0].item.headings if h.level == 1), "")
+    is_named_as_plan = (
+        _PLAN_TITLE.search(title) or PurePosixPath(source.path).stem.lower() == "plan"
+    )
+    if is_named_as_plan or _ORDER.match(title):
+        return False
+    if has_sections:
+        return bool(_SPECIFICATION_TITLE.search(title) or _DESIGN_TITLE.search(title))
+    has_work = any(_is_under_work_heading(task.item) for task in task_items)
+    has_orders = _mostly(task_items, lambda task: bool(_ORDER.match(task.head)))
+    return bool(_SPECIFICATION_TITLE.search(title)) and not (has_work or has_orders)
+
+
 def _mostly(tasks: list[TaskItem], test: Callable[[TaskItem], bool]) -> bool:
+    """Whether at least two thirds of the tasks pass the test."""
     return 3 * sum(map(test, tasks)) >= 2 * len(tasks)
 
 
 def _is_named_as_task(task: TaskItem) -> bool:
-    return bool(ids.UNMISTAKABLE.match(task.id) or re.match(r"\W*task\s", task.item.head, re.I))
+    return bool(ids.UNMISTAKABLE.match(task.id) or ids.SAYS_TASK.match(task.item.head))
 
 
 def _is_under_work_heading(item: Item) -> bool:

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -54,10 +54,6 @@ class MarkdownReader:
     A dialect may override any method above `read`, and `read` and `tick` if it has no boxes.
     """
 
-    has_prose_steps = False
-    """Whether a task's text is so long and free that only its first line can have fields, and
-    that nothing in it is taken for a dependency."""
-
     def __init__(self, plan_format: Format) -> None:
         self.format = plan_format
 
@@ -72,6 +68,10 @@ class MarkdownReader:
     def split_fields(self, lead: list[str]) -> tuple[list[str], str]:
         """Split the lines of a task's first paragraph into its text and its fields."""
         return lead, ""
+
+    def text_with_fields(self, text: str) -> str:
+        """Return the part of a task's text that may hold fields and dependencies."""
+        return text
 
     def origin(self, source: Source) -> Origin:
         return "tool" if self.format.is_usual_place(source.path) else "unknown"
@@ -104,7 +104,7 @@ class MarkdownReader:
             parent = by_line.get(task_item.parent_line)
             phase, phase_rank = phases.assign(task.id, task_item.item.headings)
             is_open_in_done_parent = parent is not None and parent.done and not task.done
-            aside = aside_of(task_item.item, task)
+            aside = aside_of(task_item.item, task.title, _without_fences(task.text))
             task = replace(
                 task,
                 phase=phase,
@@ -116,7 +116,7 @@ class MarkdownReader:
             )
             by_line[task.line] = self._try_fields(source, task, fields, origin)
         _warn_of_ignored_items(source, task_items)
-        tasks = _apply_prose(source, list(by_line.values()), not self.has_prose_steps)
+        tasks = _apply_prose(source, list(by_line.values()), self.text_with_fields)
         return self.link(source, apply_waves(source, tasks))
 
     @gc_paused()
@@ -151,7 +151,7 @@ class MarkdownReader:
     def _try_fields(self, source: Source, task: Task, fields: str, origin: Origin) -> Task:
         """Apply the task's fields. Where an invalid one is tolerated, stop the task and warn."""
         try:
-            return _apply_fields(source, task, fields, origin, self.has_prose_steps)
+            return _apply_fields(source, task, fields, origin, self.text_with_fields(task.text))
         except UsageError as error:
             if not (task.done or self.tolerates_invalid_fields(origin)):
                 raise
@@ -183,13 +183,11 @@ class MarkdownReader:
             yield _Draft(task, task_item, fields)
 
 
-def _apply_fields(
-    source: Source, task: Task, fields: str, origin: Origin, in_title_only: bool
-) -> Task:
+def _apply_fields(source: Source, task: Task, fields: str, origin: Origin, text: str) -> Task:
     """Apply the fields in the task's text, and then `fields`, which followed its dash."""
     if origin == "native":
         examine_misspelt_keys_in_title(source, task, fields)
-    lines = [task.title] if in_title_only else task.text.split("\n")
+    lines = text.split("\n")
     in_text = fields_in_text(source, task, lines, _indexes_outside_fences(lines), origin)
     for field in [*in_text, *fields_after_dash(source, task, fields)]:
         task = apply_field(source, task, field)
@@ -209,7 +207,9 @@ def _warn_of_ignored_items(source: Source, task_items: list[TaskItem]) -> None:
         source.warn(None, "no tasks: a task is a line such as `- [ ] T1 Add the parser`")
 
 
-def _apply_prose(source: Source, tasks: list[Task], reads_dependencies: bool) -> list[Task]:
+def _apply_prose(
+    source: Source, tasks: list[Task], text_with_fields: Callable[[str], str]
+) -> list[Task]:
     """Add the dependencies, paths and requirements that each task's text mentions.
 
     A `files` or `acceptance` field is more exact than the text, so it takes precedence.
@@ -219,8 +219,8 @@ def _apply_prose(source: Source, tasks: list[Task], reads_dependencies: bool) ->
     for node, task in enumerate(tasks):
         text = _without_fences(task.text)
         depends_on = task.depends_on
-        if reads_dependencies and not task.numbered:
-            depends_on += tuple(prose.find(node, text))
+        if not task.numbered:
+            depends_on += tuple(prose.find(node, text_with_fields(text)))
         updated.append(
             replace(
                 task,

@@ -40,7 +40,7 @@ def title_items(source: Source, outline: Outline, kind: TitleKind) -> list[Item]
         column, mark = None, " "
         if box := _BOX.match(source.lines[title.line - 1]):
             column, mark = box.start(1), box[1]
-        elif _is_done(source, title, end, steps):
+        elif _is_done(source, outline, title, end, steps):
             mark = "x"
         parent = innermost_open(open_items, title.line)
         item = Item(
@@ -102,7 +102,7 @@ def _is_commentary(title: Title) -> bool:
     )
 
 
-def _is_done(source: Source, title: Title, end: int, steps: list[Item]) -> bool:
+def _is_done(source: Source, outline: Outline, title: Title, end: int, steps: list[Item]) -> bool:
     """Whether a task with no box is done, by a mark in its title, its steps or a status line."""
     _, after_id = ids.split_id(_without_box(title)) or ("", "")
     if _OPENING_MARK.match(title.text) or _OPENING_MARK.match(after_id):
@@ -111,4 +111,8 @@ def _is_done(source: Source, title: Title, end: int, steps: list[Item]) -> bool:
         return True
     if steps and all(step.done for step in steps):
         return True
-    return any(map(_DONE_STATUS.match, source.lines[title.line : end]))
+    return any(
+        not any(fence.start <= index < fence.end for fence in outline.fences)
+        for index in range(title.line, min(end, len(source.lines)))
+        if _DONE_STATUS.match(source.lines[index])
+    )

@@ -13,14 +13,13 @@ from agentkit.plans.citations import paths_in
 from agentkit.plans.plan_files import Edits, PlanFiles
 from agentkit.plans.source import Source
 from agentkit.plans.trackers import convert
-from agentkit.plans.trackers.convert import fold_status, priority_rank
+from agentkit.plans.trackers.convert import fold_status, is_dropped, priority_rank
 from agentkit.plans.trackers.folder_plan import FolderPlan
 from agentkit.plans.trackers.yaml_fields import YamlFields, front_matter, whole_file
 
 _TASK_FILE = re.compile(r"[^\W\d]+-\d[\d.]*(?: - .*)?\.md")
 _DEFAULT_STATUSES = ["To Do", "In Progress", "Done"]
 _OPEN = ("", "todo", "inprogress", "doing", "open", "ready")
-_DROPPED = re.compile(r"won\W?t|cancel|reject|abandon|obsolete|duplicate|archive")
 _SECTION_MARK = re.compile(r"^<!-- [\w:]+:(?:BEGIN|END) -->\n?", re.M)
 
 
@@ -116,7 +115,7 @@ def _statuses(files: PlanFiles, tasks_folder: str) -> _Statuses:
     """Backlog.md takes the last status for done, but some boards end in `Done, Wontfix`."""
     config = _config(files, tasks_folder)
     names = config.get("statuses").texts() or _DEFAULT_STATUSES
-    names = [name for name in names if not _DROPPED.match(name.lower())] or names
+    names = [name for name in names if not is_dropped(name)] or names
     done = next((name for name in names if fold_status(name) in convert.DONE), names[-1])
     new = config.prose("default_status") or names[0]
     return _Statuses(new, done, (fold_status(new), *_OPEN))
@@ -135,7 +134,7 @@ def _read_task(
         return None
     status = fields.get("status").text()
     done, aside = statuses.means_done(status), None
-    if _DROPPED.match(status.lower()):
+    if is_dropped(status):
         aside = CANCELLED
     elif not done and fold_status(status) not in statuses.open:
         aside = status.lower()

@@ -6,6 +6,7 @@ writes that status, and counts it as done.
 
 import posixpath
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,33 +16,27 @@ from agentkit.plans import conflicts, ids
 from agentkit.plans.citations import paths_in
 from agentkit.plans.plan_files import Edits, PlanFiles
 from agentkit.plans.source import Source
-from agentkit.plans.trackers.convert import fold_status
+from agentkit.plans.trackers.convert import fold_status, is_dropped
 from agentkit.plans.trackers.folder_plan import FolderPlan
 from agentkit.plans.trackers.yaml_fields import Value, front_matter, whole_file
 
 SPRINT_FILE = "sprint-status.yaml"
 
 _NOT_A_STORY = re.compile(r"(?:\w+-)?epic-[\w.]+(?:-\d+)?|.*-retro(?:spective)?")
-_NUMBER = re.compile(r"(?:story-)?((?:[a-z]+-?)?\d+[a-z]?(?:[-.]\d+[a-z]?)+)(?=[-._]|$)", re.I)
+_NUMBER = re.compile(
+    r"(?:story-)?((?:[a-z]+-?)?\d+[a-z]?[-.]\d+[a-z]?(?:[-.]\d\d?[a-z]?)*)(?=[-._]|$)", re.I
+)
 _TITLE = re.compile(r"^# +(?:User )?Story +(\S*\d[^\s:]*):?[ \t:—–-]*(.*)", re.M)
 _STATUS = re.compile(
     r"(?:\A|(?<=[\r\n]))(?:#+ )?\**Status\**(?::|(?=\s*[\r\n]))[^\w#<]*(\w[\w -]*?)"
     r"(?= *(?:[^\w -]| - |\Z))",
     re.I,
 )
-_DONE = re.compile(r"done|(?:dev)?complete|implemented|(?:readyfor|in|code)?(?:review|done)")
-_OPEN = (
-    "",
-    "readyfordev",
-    "readyfordevelopment",
-    "ready",
-    "approved",
-    "inprogress",
-    "drafted",
-    "contexted",
-    "todo",
+_DONE = re.compile(
+    r"(?:done|(?:dev)?completed?|implemented|(?:readyfor|in|code)?(?:review|done))(?:on)?\d*"
 )
-_DROPPED = re.compile(r"cancel|won\W?t|superseded|obsolete|removed|dropped")
+_OPEN = ("", "todo", "ready", "readyfordev", "readyfordevelopment", "inprogress")
+_OLD_OPEN = ("approved", "drafted", "contexted")
 _STEPS_HEADING = re.compile(r"\W*tasks\b", re.I)
 _OLD_CONFIG = ".bmad-core/core-config.yaml"
 
@@ -64,22 +59,29 @@ def read(files: PlanFiles, path: str) -> Plan:
     is_whole = files.is_folder(path)
     sprint_path = _sprint_file(files, path if is_whole else posixpath.dirname(path))
     listed = _sprint_entries(files.source(sprint_path)) if sprint_path else {}
-    stories = _stories(files, path, depth=2) if is_whole else [_read_story(files, path)]
-    by_name = {posixpath.basename(story.path): story for story in stories if story}
-    by_id = {story.id: story for story in reversed(by_name.values())}
+    stories = _stories(files, path) if is_whole else [_read_story(files, path)]
+    unlisted = {_stem(story.path): story for story in stories if story}
+    own_files = {key: unlisted.pop(key) for key in listed if key in unlisted}
+    for file in _story_files(files, path) if is_whole else []:
+        if file.endswith(".story.md") and _read_story(files, file) is None:
+            plan.warn(file, "this file is skipped; a story needs a `# Story` title and a status")
 
     tasks = []
     for key, value in listed.items():
-        story = by_name.get(f"{key}.md") or by_id.get(_story_id(key))
+        story = own_files.get(key) or _take_renamed(unlisted, key)
         if story or is_whole:
             tasks.append(_listed_task(plan, key, value.text(), story))
     taken = {task.id for task in tasks}
-    for story in sorted(by_id.values(), key=lambda story: ids.sort_key(story.id)):
-        if story.id not in taken:
-            task = _story_task(plan, story, story.status)
-            if listed and is_whole and not task.done:
-                task = replace(task, optional=True, aside=f"not in {SPRINT_FILE}")
-            tasks.append(task)
+    for name, story in sorted(unlisted.items(), key=lambda item: ids.sort_key(item[1].id)):
+        task = _story_task(plan, story, story.status)
+        if task.id in taken:
+            task = replace(task, id=name)
+        if listed and is_whole and not task.done:
+            plan.warn_about(task, f"{task.id} is not in {SPRINT_FILE}, so it runs only if named")
+            task = replace(task, optional=True, aside=f"not in {SPRINT_FILE}")
+        taken.add(task.id)
+        tasks.append(task)
+    _warn_of_gaps(plan, tasks)
     return plan.build(_in_order(files, tasks))
 
 
@@ -91,9 +93,11 @@ def tick(files: PlanFiles, task: Task, done: bool, summary: str) -> Edits:
     status = "review" if done else "ready-for-dev"
     if sprint_path:
         sprint = files.source(sprint_path)
-        for key, value in _sprint_entries(sprint).items():
-            if _story_id(key) == task.id and _is_done(value.text()) != done:
-                edits[sprint_path] = sprint.encode(value.replaced_in(sprint.text, status))
+        entries = _sprint_entries(sprint)
+        same_id = (value for key, value in entries.items() if _story_id(key) == task.id)
+        value = entries.get(_stem(task.source)) or next(same_id, None)
+        if value and _is_done(value.text()) != done:
+            edits[sprint_path] = sprint.encode(value.replaced_in(sprint.text, status))
     source = files.source(task.source)
     old = _STATUS.search(source.text)
     if old is None or _is_done(old[1]) == done:
@@ -128,23 +132,57 @@ def _sprint_file(files: PlanFiles, folder: str) -> str | None:
 
 def _sprint_entries(source: Source) -> dict[str, Value]:
     """Return each story's status by its key, such as `3-2-login-form`."""
-    entries = whole_file(source).get("development_status").members()
+    fields = whole_file(source)
+    entries = fields.get("development_status").members()
     stories = {key: value for key, value in entries.items() if not _NOT_A_STORY.fullmatch(key)}
-    if not entries or not all(value.text() for value in stories.values()):
-        hint = "under `development_status:`, give each story a line such as `1-2-login: done`"
-        raise source.unknown_format_error(hint)
+    hint = "under `development_status:`, give each story a line such as `1-2-login: done`"
+    if not entries:
+        raise source.error("unknown-plan-format", None, "the file lists no stories", hint)
+    for key, value in stories.items():
+        if not value.text():
+            line = fields.line_at(value.start)
+            raise source.error("unknown-plan-format", line, f"{key} has no status", hint)
     return stories
 
 
-def _stories(files: PlanFiles, folder: str, depth: int) -> list[_Story]:
-    """Return the stories in a folder, and in subfolders down to this depth."""
-    names = [name for name in files.names(folder) if name.endswith(".md")]
+def _story_files(files: PlanFiles, folder: str, depth: int = 2) -> list[str]:
+    """Return the files that may be stories, in a folder and in subfolders down to this depth."""
+    paths = [path for path in files.files_in(folder) if path.endswith(".md")]
     if SPRINT_FILE not in files.names(folder):
-        names = list(filter(_NUMBER.match, names))
-    found = [_read_story(files, posixpath.join(folder, name)) for name in names]
+        paths = [path for path in paths if _NUMBER.match(_stem(path))]
     for subfolder in files.folders_in(folder) if depth else []:
-        found += _stories(files, subfolder, depth - 1)
+        paths += _story_files(files, subfolder, depth - 1)
+    return paths
+
+
+def _stories(files: PlanFiles, folder: str, depth: int = 2) -> list[_Story]:
+    found = (_read_story(files, path) for path in _story_files(files, folder, depth))
     return list(filter(None, found))
+
+
+def _stem(path: str) -> str:
+    return posixpath.basename(path).removesuffix(".md")
+
+
+def _take_renamed(stories: dict[str, _Story], key: str) -> _Story | None:
+    """Remove and return the story with a key's number, unless it is named after something else."""
+
+    def words(name: str) -> set[str]:
+        return set(re.findall(r"[^\W\d_]+", name.lower())) - {"story"}
+
+    for name, story in stories.items():
+        is_alike = not (words(name) and words(key)) or not words(name).isdisjoint(words(key))
+        if story.id == _story_id(key) and is_alike:
+            return stories.pop(name)
+    return None
+
+
+def _warn_of_gaps(plan: FolderPlan, tasks: list[Task]) -> None:
+    """BMAD takes the next story that is ready, even if the one before it is not."""
+    for earlier, task in pairwise(tasks):
+        is_skipped = earlier.optional and earlier.aside != CANCELLED
+        if is_skipped and not (task.done or task.optional):
+            plan.warn_about(task, f"{task.id} runs without {earlier.id}, which is {earlier.aside}")
 
 
 def _read_story(files: PlanFiles, path: str) -> _Story | None:
@@ -168,7 +206,7 @@ def _story_id(key: str) -> str:
 
 
 def _is_done(status: str) -> bool:
-    return bool(_DONE.match(fold_status(status)))
+    return bool(_DONE.fullmatch(fold_status(status)))
 
 
 def _listed_task(plan: FolderPlan, key: str, status: str, story: _Story | None) -> Task:
@@ -179,9 +217,9 @@ def _listed_task(plan: FolderPlan, key: str, status: str, story: _Story | None) 
         if task.done:
             return task
         cause = f"{task.id} has no story file yet; write the story with BMAD first"
-        if fold_status(status) in _OPEN:
+        if fold_status(status) in _OPEN + _OLD_OPEN:
             plan.warn_about(task, cause)
-        aside = CANCELLED if _DROPPED.match(status.lower()) else "not written yet"
+        aside = CANCELLED if is_dropped(status) else "not written yet"
         return replace(task, optional=True, aside=aside, ambiguity=cause)
     if _is_done(story.status) and not _is_done(status):
         conflict = f"its file says {story.status}, although {SPRINT_FILE} says {status}"
@@ -195,9 +233,9 @@ def _story_task(plan: FolderPlan, story: _Story, status: str) -> Task:
     if task.done:
         return task
     task = replace(task, mentions=paths_in(story.text))
-    if fold_status(status) in _OPEN:
+    if fold_status(status) in _OPEN + _OLD_OPEN:
         return task
-    if _DROPPED.match(status.lower()):
+    if is_dropped(status):
         return replace(task, optional=True, aside=CANCELLED)
     plan.warn_about(task, f"{task.id} has the status {status}, so it runs only if you name it")
     return replace(task, optional=True, aside=status.lower())

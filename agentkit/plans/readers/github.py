@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from agentkit.core.layout import GITHUB_PLAN
-from agentkit.core.plan.task import BLOCKED, Plan, Task
+from agentkit.core.plan.task import Plan, Task
 from agentkit.core.units import listed
 from agentkit.git.remotes.issues import Issue, Relation
 from agentkit.plans.slugs import slugify
@@ -19,14 +19,19 @@ from agentkit.plans.source import Source
 from agentkit.plans.trackers.relations import link_tasks
 
 _CODE_OR_HIDDEN = re.compile(
-    r"(?P<code>^ {0,3}(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n.*?(?:^ {0,3}(?P=fence)|\Z)|`[^`\n]+`)"
-    r"|<!--.*?(?:-->|\Z)|^\[(?://|comment|_)\]: [^\n]*",
-    re.DOTALL | re.MULTILINE,
+    r"""
+      (?P<code> ^[ \t]*(?P<fence>`{3,}+|~{3,}+)[^`\n]*\n .*? (?:^[ \t]*(?P=fence)|\Z)
+              | (?<!\\)`[^`\n]+` )
+    | ^\ {0,3}<!-- .*? (?:-->|\Z)          # a comment that starts a line
+    | <!-- (?:(?!\n\n|<!--).)*? -->        # one within a paragraph
+    | ^\[[^\]\n]*\]:\ (?:\#|<>)\ [^\n]*     # a link's definition that serves as one
+    """,
+    re.DOTALL | re.MULTILINE | re.VERBOSE,
 )
 _INVISIBLE = ("Cc", "Cf", "Cs")
 _NEEDED = "\n\t\u200c\u200d"
 """The last two join letters in Persian and Indic scripts, and in emoji."""
-_VARIATION_SELECTORS = re.compile("[\U000e0100-\U000e01ef]")
+_FILLERS = re.compile("[\u115f\u1160\u3164\uffa0\ufe00-\ufe0d\U000e0100-\U000e01ef]")
 
 
 def text_of(issue: Issue) -> str:
@@ -35,10 +40,26 @@ def text_of(issue: Issue) -> str:
     return f"{_title(issue)}\n\n{body.strip()}".strip()
 
 
-def build_plan(label: str, issues: Sequence[Issue], is_trusted: Callable[[Issue], bool]) -> Plan:
+def build_plan(
+    label: str,
+    issues: Sequence[Issue],
+    is_trusted: Callable[[Issue], bool],
+    reference: Callable[[Issue], str],
+) -> Plan:
+    """Return the plan. An issue that may not run has the reason in its `ambiguity`."""
     source = Source(GITHUB_PLAN + label, b"")
     graph = _IssueGraph(issues)
-    tasks = [_build_task(source, graph, issue, is_trusted(issue)) for issue in issues]
+    tasks, unapproved = [], []
+    for issue in issues:
+        task = replace(_build_task(source, graph, issue), closes=reference(issue))
+        if not is_trusted(issue):
+            task = _unapproved(task, issue, is_parent=bool(graph.inside(issue.sub_issues)))
+            if task.ambiguity and not task.done:
+                unapproved.append(f"#{issue.number}")
+        tasks.append(task)
+    if unapproved:
+        how = "`agentkit issue NUMBER` shows an issue's text, and asks for it"
+        source.warn(None, f"{listed(unapproved)} cannot run without your approval; {how}")
     linked = link_tasks(source, tasks, source.warn_about)
     return Plan(
         path=source.path,
@@ -84,7 +105,7 @@ class _IssueGraph:
         return found
 
 
-def _build_task(source: Source, graph: _IssueGraph, issue: Issue, is_trusted: bool) -> Task:
+def _build_task(source: Source, graph: _IssueGraph, issue: Issue) -> Task:
     name = f"#{issue.number}"
     task = Task(
         id=str(issue.number),
@@ -92,30 +113,33 @@ def _build_task(source: Source, graph: _IssueGraph, issue: Issue, is_trusted: bo
         parent=graph.parent(issue),
         depends_on=tuple(str(other.number) for other in graph.inside(issue.blocked_by)),
         own_order=True,
-        closes=issue.number,
     )
-    if blockers := graph.outside_blockers(issue):
-        source.warn(None, f"{name} is skipped, because it waits for {listed(blockers)}")
-        task = replace(task, optional=True, aside=BLOCKED)
-    has_sub_issues = bool(issue.sub_issues and issue.sub_issues.total_count)
+    awaited = graph.outside_blockers(issue)
     elsewhere = graph.open_outside(issue.sub_issues)
-    if elsewhere:
-        source.warn(None, f"{name} has open sub-issues outside this plan: {listed(elsewhere)}")
-    if graph.inside(issue.sub_issues):  # it never runs, but its sub-issues' workers read it
-        return task if is_trusted else replace(task, text=f"Issue {name}")
-    if elsewhere:
-        task = replace(task, optional=True, aside=BLOCKED)
-    elif has_sub_issues:
-        task = replace(task, done=True)
-    if is_trusted:
+    if graph.inside(issue.sub_issues):
+        if elsewhere:
+            source.warn(None, f"{name} has open sub-issues outside this plan: {listed(elsewhere)}")
+    elif elsewhere:
+        awaited += elsewhere
+    elif issue.sub_issues and issue.sub_issues.total_count:
+        again = f"for any work of its own, run {task.id} with --again"
+        source.warn(None, f"{name} counts as done, because its sub-issues are closed; {again}")
+        return replace(task, done=True)
+    if not awaited:
         return task
+    cause = f"{name} waits for {listed(awaited)}, which this plan does not have"
+    source.warn(None, cause)
+    return replace(task, ambiguity=cause)
+
+
+def _unapproved(task: Task, issue: Issue, *, is_parent: bool) -> Task:
+    if is_parent:  # it never runs, but its sub-issues' workers would read it
+        return replace(task, text=f"Issue #{issue.number}")
     cause = (
-        f"{name} is by {issue.login}, who is not known to have write access; "
+        f"#{issue.number} is by {issue.login}, who is not known to have write access; "
         f"to read its text and approve it, run `agentkit issue {issue.number}`"
     )
-    if not task.done:
-        source.warn(None, cause)
-    return replace(task, text=_title(issue), optional=True, aside="not approved", ambiguity=cause)
+    return replace(task, text=_title(issue), ambiguity=cause)
 
 
 def _title(issue: Issue) -> str:
@@ -123,5 +147,5 @@ def _title(issue: Issue) -> str:
 
 
 def _visible(text: str) -> str:
-    text = _VARIATION_SELECTORS.sub("", text)
+    text = _FILLERS.sub("", text)
     return "".join(c for c in text if c in _NEEDED or unicodedata.category(c) not in _INVISIBLE)

@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import time
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from agentkit.core.plan.task import CANCELLED, Plan, Task
 from agentkit.core.units import listed
 from agentkit.plans import conflicts, ids
 from agentkit.plans.plan_files import Edits, PlanFiles
+from agentkit.plans.readers import gsd_summary
 from agentkit.plans.readers.gsd_roadmap import PHASE, Number, Roadmap, number_of
 from agentkit.plans.source import Source
 from agentkit.plans.trackers.folder_plan import FolderPlan
@@ -27,7 +27,6 @@ _FOR_GSD_ONLY = re.compile(r"^<(execution_context|output)>.*?</\1>\s*", re.DOTAL
 _TITLE = re.compile(r"<objective>\s*(.+?)(?:\.\s|\n|</objective>)|^# +(.+)", re.M)
 _CITED_DOCUMENT = re.compile(rf"@(?:\./)?\{ROOT}/([\w./-]*\w)")
 _NEEDS_A_PERSON = "not autonomous"
-_OUR_SUMMARY = "generated_by: agentkit"
 
 
 class _Phase(NamedTuple):
@@ -84,21 +83,23 @@ def read(files: PlanFiles, path: str) -> Plan:
 
 
 def tick(files: PlanFiles, task: Task, done: bool, summary: str) -> Edits:
-    """Write the plan's summary, and update the roadmap. Only agentkit's own summary is deleted."""
+    """Write the plan's summary, and update the roadmap. An edited summary is never deleted."""
     assert task.source is not None
     root, summary_path = _root(task.source), _summary_path(task.source)
     phase, roadmap = _phase_at(files, posixpath.dirname(task.source)), _roadmap(files, root)
     assert phase is not None
     edits: Edits = {}
     if done and not files.has(summary_path):
-        edits[summary_path] = _summary_file(phase, task, summary)
-    elif not done and _OUR_SUMMARY.encode() in (files.read(summary_path) or b""):
+        edits[summary_path] = gsd_summary.content(
+            posixpath.basename(phase.folder), task.id, summary
+        )
+    elif not done and files.has(summary_path) and gsd_summary.is_ours(files.source(summary_path)):
         edits[summary_path] = None
     if files.has(f"{root}/{ROADMAP}"):
         others = [other for other in phase.plans if other != task.source]
         finished = done + sum(_is_done(files, roadmap, phase, other) for other in others)
         total = max(len(phase.plans), len(roadmap.plan_ticks[phase.number]))
-        ticked = roadmap.ticked(phase.number, _plan_number(task.id), done, (finished, total))
+        ticked = roadmap.ticked(phase.number, _plan_number(task.id), done, finished, total)
         edits[f"{root}/{ROADMAP}"] = ticked
     return edits
 
@@ -119,6 +120,8 @@ def _roadmap(files: PlanFiles, root: str) -> Roadmap:
 def _phase_at(files: PlanFiles, folder: str) -> _Phase | None:
     number = _PHASE_FOLDER.match(posixpath.basename(folder))
     plans = [path for path in files.files_in(folder) if path.endswith(("-PLAN.md", "/PLAN.md"))]
+    if len(plans) > 1:  # then a bare PLAN.md is only their overview
+        plans = [path for path in plans if not path.endswith("/PLAN.md")]
     return _Phase(folder, number[1], sorted(plans, key=ids.sort_key)) if number else None
 
 
@@ -132,14 +135,18 @@ def _summary_path(plan: str) -> str:
 
 
 def _is_done(files: PlanFiles, roadmap: Roadmap, phase: _Phase, plan: str) -> bool:
-    """Whether a plan has a summary or a tick. One with no box follows its phase's box."""
+    """Whether a plan has a summary or a tick.
+
+    The phase's tick counts only where no plan has a summary. GSD adds plans to a finished phase.
+    """
     if files.has(_summary_path(plan)):
         return not _is_halted(files, plan)
     ticks = roadmap.plan_ticks[phase.number]
     number = _plan_number(phase.task_id(plan))
     if number is not None and number in ticks:
         return ticks[number]
-    return phase.number in roadmap.ticked_phases
+    has_summaries = any(files.has(_summary_path(other)) for other in phase.plans)
+    return phase.number in roadmap.ticked_phases and not has_summaries
 
 
 def _is_halted(files: PlanFiles, plan: str) -> bool:
@@ -200,6 +207,7 @@ def _build_task(files: PlanFiles, phase: _Phase, path: str, fields: YamlFields, 
         own_order=True,
         optional=bool(aside),
         aside=aside,
+        ambiguity=None if body else f"{path} has no text",
         context=tuple(dict.fromkeys((*usual, *cited))),
         namespace=posixpath.basename(phase.folder),  # a later milestone may reuse the number
     )
@@ -250,21 +258,3 @@ def _unplanned_phases(
         if has_missing_plan or not (tasks or ticks):
             unplanned.append(number)
     return unplanned
-
-
-def _summary_file(phase: _Phase, task: Task, summary: str) -> bytes:
-    lines = [
-        "---",
-        f"phase: {posixpath.basename(phase.folder)}",
-        f'plan: "{task.id.partition("-")[2]}"',
-        "status: complete",
-        f"completed: {time.strftime('%Y-%m-%d')}",
-        _OUR_SUMMARY,
-        "---",
-        "",
-        f"# Plan {task.id} Summary",
-        "",
-        summary.strip() or "The worker gave no summary.",
-        "",
-    ]
-    return "\n".join(lines).encode(errors="replace")

@@ -93,7 +93,7 @@ def _build_task(source: JsonSource, top: JsonObject, story: JsonObject, number: 
         task = replace(task, done=passes)
     if task.done:
         task = replace(task, optional=False, aside=None)
-    feature = slugify(top.one_line("branchName")) or Task(id="", text=task.title).text_hash
+    feature = slugify(top.one_line("branchName")) or None
     return replace(task, numbered=not story_id, namespace=feature, depends_on=_dependencies(story))
 
 

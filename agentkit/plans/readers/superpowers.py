@@ -19,8 +19,10 @@ from agentkit.plans.markdown.text_fields import Origin
 from agentkit.plans.source import Source
 
 _TASK_HEADING = re.compile(r"^#{1,6}\W{1,12}task\s", re.I | re.M)
-_SAYS_TASK = re.compile(r"\W*task\s", re.I)
+_LABELLED = re.compile(r"Task [^\s:]{1,12}:")
 _STEP = re.compile(r"^(?:[-*] \[.\] )?\*\*Step \d", re.M)
+_FIRST_STEP = re.compile(r"^(?:[-*] \[.\] |\*\*Step \d)", re.M)
+_FIELD_OR_FENCE = re.compile(r"^(?:[-*] (?:check|depends-on|tests):|\s*(?:```|~~~)).*", re.M)
 _SKILL = re.compile(r"superpowers:(?:executing-plans|subagent)")
 _HOW_TO_RUN = re.compile(r"^>.*(?:superpowers:|REQUIRED SUB-SKILL).*\n?(?:>.*\n?)*", re.M)
 """This note tells an agent to run the whole plan, which a worker must not do."""
@@ -30,12 +32,13 @@ _CHANGED_FILE = re.compile(r"[-*] \W*(?!Read|Reference|See|Check|Verify|Run)\w[\
 
 
 class Dialect(MarkdownReader):
-    has_prose_steps = True
-
     def resembles(self, source: Source) -> bool:
         text = "\n".join(source.lines)
         if not _TASK_HEADING.search(text):
             return False
+        box_ids = (ids.split_id(item.head) for item in read_outline(source).items)
+        if any(found and ids.UNMISTAKABLE.match(found[0]) for found in box_ids):
+            return False  # those boxes are the tasks
         is_marked = _SKILL.search(text) or _STEP.search(text)
         return bool(
             (is_marked or self.format.is_usual_place(source.path)) and self.task_items(source)
@@ -45,15 +48,25 @@ class Dialect(MarkdownReader):
         tasks = []
         for item in title_items(source, read_outline(source), "heading"):
             id_and_rest = ids.split_id(item.head)
-            if id_and_rest and _SAYS_TASK.match(item.head):
+            if id_and_rest and ids.SAYS_TASK.match(item.head):
                 tasks.append(TaskItem(item, *id_and_rest, subtasks=[]))
         starts = [task.item.line for task in tasks[1:]] + [len(source.lines) + 1]
         return [_with_all_steps(source, task, starts[index]) for index, task in enumerate(tasks)]
+
+    def text_with_fields(self, text: str) -> str:
+        """Leave out the Files list and the steps, except a bullet such as `- check: make`."""
+        text = _FILES_LIST.sub("", text)
+        first_step = _FIRST_STEP.search(text)
+        if first_step is None:
+            return text
+        lead, steps = text[: first_step.start()], text[first_step.start() :]
+        return lead + "\n".join(_FIELD_OR_FENCE.findall(steps))
 
     def origin(self, source: Source) -> Origin:
         return "tool"
 
     def link(self, source: Source, tasks: list[Task]) -> list[Task]:
+        _warn_of_unread_headings(source, {task.line for task in tasks})
         first_line = tasks[0].line or 1
         header = _HOW_TO_RUN.sub("", "\n".join(source.lines[: first_line - 1])).strip("\n -")
         cited = filter(_DESIGN.search, paths_in(header))
@@ -84,6 +97,17 @@ class Dialect(MarkdownReader):
             and not any(is_within(box, subtask) for subtask in task_item.subtasks)
         ]
         return super().boxes_to_tick(source, task_item) + steps
+
+
+def _warn_of_unread_headings(source: Source, task_lines: set[int | None]) -> None:
+    for title in read_outline(source).titles:
+        if (
+            title.kind == "heading"
+            and _LABELLED.search(title.text)
+            and title.line not in task_lines
+        ):
+            message = "this heading is not read as a task; give it an id, as in `### Task 3:`"
+            source.warn(title.line, message)
 
 
 def _from_root(source: Source, path: str) -> str:

@@ -19,6 +19,7 @@ _OPEN = frozenset(
     {"", "pending", "open", "todo", "new", "ready", "notstarted", "planning", "planned"}
     | {"inprogress", "active", "started", "review", "inreview"}
 )
+_DROPPED = re.compile(r"won\W?t|cancel|reject|abandon|obsolete|duplicate|archive|supersede|drop")
 _PRIORITIES = {"critical": 0.0, "high": 1.0, "medium": 2.0, "low": 3.0}
 
 
@@ -61,6 +62,11 @@ def warn_if_unusual(json: JsonObject, task: Task, warn: Warn) -> None:
         warn(
             task, f"{task.id} has the status {status}, so it is skipped unless you run it by its id"
         )
+
+
+def is_dropped(status: str) -> bool:
+    """Whether a status says that the work will not be done."""
+    return bool(_DROPPED.match(status.lower()))
 
 
 def priority_rank(priority: str) -> float:

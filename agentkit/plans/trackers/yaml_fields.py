@@ -99,7 +99,9 @@ class YamlFields:
             mark = getattr(error, "problem_mark", None)
             line = self.line_at(start + (mark.index if mark else 0))
             message = f"the value of {key} is not valid YAML"
-            hint = "put text that has a colon or a special character in double quotes"
+            if problem := getattr(error, "problem", None):
+                message += f": {problem}"
+            hint = "indent with spaces, and put text that has a colon in double quotes"
             raise self._source.error("invalid-yaml", line, message, hint) from None
 
     def prose(self, key: str) -> str:

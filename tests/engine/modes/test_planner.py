@@ -89,6 +89,9 @@ def test_the_example_in_the_planners_brief_is_a_valid_plan():
         ("- [ ] T1 a — provider: nobody\n", "nobody"),
         ("- [x] T1 a\n- [ ] T2 b\n", "its box must be empty"),
         ("I would first add a writer.\n", "no task to run"),
+        ("- [ ] T1 a\n- [ ] T2 b\n- [ ] Forgot the id\n", "with no task id"),
+        ("- [ ] T1 a — check: test -f a \\\n\n  && test -f b\n", "ends in a backslash"),
+        (f"- [ ] T1 a — check: deploy --token {KEY}\n", "looks like a secret"),
         ("", "no new plan was delivered"),
     ],
 )
@@ -105,7 +108,14 @@ def test_two_repairs_are_the_limit(repo):
     (task,) = repo.agentkit("plan", "Export", exits=1).json["tasks"]
 
     assert "depends on itself" in task["message"]
+    assert Path(task["message"].partition("saved in ")[2]).read_text() == CYCLE
     assert (turns(repo), repo.has("PLAN.md")) == (3, False)
+
+    repo.agentkit("plan", "Another goal")  # this settles the failure
+
+    assert "depends on itself" not in repo.noted("asked-4")
+    assert repo.status().json["attention"] == []
+    assert repo.agentkit("review").json["tasks"] == []
 
 
 def test_the_planner_may_ask_and_the_plan_is_written_after_the_answer(repo):
@@ -168,6 +178,7 @@ def test_what_the_user_writes_meanwhile_is_kept_and_so_is_the_plan(repo, args):
     assert Path(result.json["tasks"][0]["message"].partition("saved in ")[2]).read_text() == GOOD
     if len(args) == 1:
         repo.sh("mv PLAN.md mine.md")
+        repo.agentkit("gc", "--older-than", "0s")
         repo.agentkit("resume")
         assert (repo.read("PLAN.md"), turns(repo)) == (GOOD, 1)
 
@@ -175,8 +186,9 @@ def test_what_the_user_writes_meanwhile_is_kept_and_so_is_the_plan(repo, args):
 def test_the_planner_changes_nothing_else_and_writes_no_secret(repo):
     planner(repo, GOOD + f"  Use the token {KEY}.\n", after="echo x > README.md || true")
 
-    repo.agentkit("plan", "Export")
+    (warning,) = repo.agentkit("plan", "Export").json["planned"]["warnings"]
 
+    assert "on line 5" in warning
     assert repo.git("status", "--porcelain") == "?? PLAN.md"
     assert KEY not in repo.read("PLAN.md")
 
@@ -239,6 +251,27 @@ def test_a_repeated_timeout_suggests_a_split_which_settles_the_failure(repo):
     planner(repo, "- [ ] T1 Large\n  - [ ] T1.1 Half\n  - [ ] T1.2 Rest\n")
     repo.agentkit("plan", "--split", "T1")
     assert repo.status().json["attention"] == []
+
+
+def test_a_new_goal_replaces_a_planner_that_is_asking(repo):
+    question = json.dumps({"decision": "ask", "summary": "?", "questions": ["Commas or tabs?"]})
+    planner(repo, "", GOOD, before=f"[ $turn = 2 ] || report '{question}'")
+    repo.agentkit("plan", "Export", exits=1)
+
+    repo.agentkit("plan", "Import instead")
+
+    assert "Import instead" in repo.noted("asked-2")
+    assert (repo.read("PLAN.md"), repo.status().json["attention"]) == (GOOD, [])
+
+
+def test_the_settings_say_where_the_plan_goes_and_what_it_builds_on(repo):
+    planner(repo, GOOD, before="test -f writer.txt || exit 1")
+    repo.settings(plan={"path": "docs/next.md"}, run={"onto": "night"})
+    repo.agentkit("run", "--prompt", "Add the writer")
+
+    assert repo.agentkit("plan", "Export").json["planned"]["command"] == "agentkit run --all"
+    assert repo.read("docs/next.md") == GOOD
+    assert repo.at(repo.path / "docs").agentkit("tasks", "--plan", "docs/next.md").json["tasks"]
 
 
 def each_agent():

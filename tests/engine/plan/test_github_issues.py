@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from agentkit.git.remotes.issues import Issue
+from agentkit.plans.readers.github import text_of
 from tests.support.github_issues import issues_for
 from tests.support.repo import needs, until
 
@@ -74,7 +76,7 @@ def test_an_issues_text_is_only_text(repo, hub):
 
 @pytest.mark.sampled(4)
 @pytest.mark.parametrize(
-    "title", ["Fixes #7 [skip ci]", "#7 is wrong", "close https://h/a/b/issues/7"]
+    "title", ["Fixes #7 [skip ci] @acme/all", "#7 is wrong", "close https://h/a/b/issues/7"]
 )
 def test_no_form_of_subject_closes_another_issue(repo, hub, title):
     hub.add(1, title)
@@ -82,7 +84,7 @@ def test_no_form_of_subject_closes_another_issue(repo, hub, title):
 
     message = repo.git("log", "-1", "--format=%B")
     assert CLOSES.findall(message) == ["1"]
-    assert "[skip ci]" not in message
+    assert not re.search(r"\[skip ci]|@acme", message)
 
 
 def test_a_strangers_issue_runs_only_as_approved(repo, hub):
@@ -91,9 +93,13 @@ def test_a_strangers_issue_runs_only_as_approved(repo, hub):
     hub.add(3, "Read access only", by="helper")
     hub.add(4, "Account deleted", by=None)
 
-    ran = repo.agentkit("run", "--all", *PLAN)
-    assert ran.states == {"1": "landed"}
-    assert "`agentkit issue 2`" in " ".join(ran.json["warnings"])
+    ran = repo.agentkit("run", "--all", *PLAN, exits=1)
+    assert repo.noted("started").split() == ["1"]
+    assert "`agentkit issue 2`" in ran.task("2").message
+    for command in (("resume", "2"), ("send", "2", "Go on")):
+        repo.agentkit(*command, exits=(0, 1))
+    repo.agentkit("wait", exits=1)
+    assert repo.noted("started").split() == ["1"]
     assert "write access" in repo.agentkit("run", "2", *PLAN, exits=2).error.message
     assert listed(repo)["2"]["text"] == "Theirs"
 
@@ -125,7 +131,7 @@ def test_a_worker_cannot_approve(repo, hub):
     repo.agentkit("run", "--prompt", "Try")
 
     assert "worker" in repo.noted("said")
-    assert listed(repo)["2"]["optional"]
+    assert not repo.agentkit("issue", "2").json["approved"]
 
 
 def test_an_issue_that_waits_for_something_outside_the_plan_is_skipped(repo, hub):
@@ -140,9 +146,10 @@ def test_an_issue_that_waits_for_something_outside_the_plan_is_skipped(repo, hub
     hub.add(9, "That child", parent=8, state="CLOSED")
     hub.add(10, "Behind the unfinished parent", blocked_by=[6])
 
-    runnable = [name for name, t in listed(repo).items() if not (t["optional"] or t["done"])]
+    graph = repo.agentkit("graph", *PLAN).json
 
-    assert runnable == ["1"]
+    assert graph["waves"] == [["1"]]
+    assert "#8 counts as done" in " ".join(graph["warnings"])
 
 
 def test_all_pages_are_read_and_a_capped_search_is_refused(repo, hub):
@@ -183,3 +190,53 @@ def test_a_run_outlasts_an_outage_and_skips_an_issue_that_was_closed(repo, hub):
 
     assert repo.agentkit("wait").states == {"1": "landed", "2": "done"}
     assert not repo.has("2.txt")
+
+
+@pytest.mark.parametrize("which", [("--all",), ("1", "2", "3")], ids=["all", "named"])
+def test_an_edit_during_a_run_ends_the_approval_and_is_not_success(repo, hub, which):
+    hub.add(1, "One")
+    theirs, closed = hub.add(2, "Two", by="stranger"), hub.add(3, "Three")
+    repo.agentkit("issue", "2", "--approve", repo.agentkit("issue", "2").json["digest"])
+    repo.worker("note began; await go; echo $T > $T.txt")
+    repo.agentkit("run", *which, *PLAN, "-j", "1", "--detach")
+    repo.await_note("began")
+
+    theirs["body"], closed["state"] = "Something else.", "CLOSED"
+    repo.commit({"mine.txt": "A commit makes the run read its plan again."}).note("go")
+
+    assert "write access" in repo.agentkit("wait", exits=1).task("2").message
+    assert repo.noted("started").split() == ["1"]
+
+
+def test_an_issue_of_another_repository_is_named_in_full(repo, hub):
+    hub.add(1, "One")
+    repo.git("remote", "set-url", "origin", "https://github.com/acme/code.git")
+    repo.env["GH_REPO"] = "acme/shop"
+
+    repo.agentkit("run", "1", *PLAN)
+
+    assert "\nFixes acme/shop#1\n" in repo.git("log", "-1", "--format=%B")
+
+
+def test_doctor_says_that_the_issues_cannot_be_read(repo, hub):
+    del repo.settings(plan={"path": "github:ready"}).env["GH_TOKEN"]
+
+    checks = repo.agentkit("doctor", exits=1).json["checks"]
+
+    assert [check["message"] for check in checks if check["check"] == "plan"] == [
+        "gh is not logged in"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("body", "kept"),
+    [
+        ("An unclosed <!-- breaks it.\n\nKeep the API. -->", None),
+        ("- Add:\n    ```html\n    <!-- prettier-ignore -->\n    ```", None),
+        ("a <!-- b\nc --> d", "a  d"),
+        ("a\n<!-- b\n\nc", "a"),
+        ("a\n[x]: # (b)\n[docs]: https://example.invalid", "a\n\n[docs]: https://example.invalid"),
+    ],
+)
+def test_only_what_github_hides_is_left_out(body, kept):
+    assert text_of(Issue(1, "Title", "", body)) == f"Title\n\n{kept or body}"

@@ -116,6 +116,29 @@ def test_ralphs_next_feature_is_open_although_it_reuses_the_ids(repo):
     assert open_ids(repo) == {"US-001", "US-003"}
 
 
+def test_a_story_that_a_review_sends_back_runs_again(repo):
+    story, sprint = f"{BMAD}/1-2-writer.md", f"{BMAD}/sprint-status.yaml"
+    repo.commit(SAMPLES["bmad"].files).worker("echo $T >> work.txt").agentkit("run", "1.2")
+    reviewed = repo.read(story).replace("Status: review", "Status: in-progress") + "- [ ] Fix it\n"
+    repo.commit({story: reviewed, sprint: SAMPLES["bmad"].files[sprint]})
+
+    assert repo.agentkit("run", "1.2").states == {"1.2": "landed"}
+    assert repo.read("work.txt") == "1.2\n1.2\n"
+
+
+def test_a_run_follows_the_edits_of_a_plan_with_many_files(repo):
+    repo.commit(SAMPLES["gsd"].files).worker(f"note began; await go; {WORK}")
+    repo.agentkit("run", "--all", "--detach")
+    repo.await_note("began")
+    later = f"{PHASES}/02-command/02-01-PLAN.md"
+    repo.write(later, repo.read(later).replace("the command", "the new command")).note("go")
+
+    repo.agentkit("wait")
+
+    assert repo.subjects() == ["01-02: Add the writer", "02-01: Add the new command"]
+    assert "the new command" in repo.read(later)
+
+
 def test_a_run_keeps_the_task_master_tag_that_was_current_when_it_started(repo):
     def tag(title):
         return {"tasks": [{"id": 1, "title": title, "status": "pending"}]}
