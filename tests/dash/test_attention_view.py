@@ -167,6 +167,7 @@ def test_a_paused_run_and_a_workers_own_words_reach_the_panel(repo, page):
     expect(item(page, "T1")).to_contain_text("Run agentkit cancel Z9 first")
     press(item(page, "T2"), "Open")
     expect(page.locator("#panel-state")).to_have_text("paused")
-    expect(page.locator("#board")).to_contain_text("Run agentkit cancel Z9 first")
     press(page.locator("#panel"), "Resume run")
     expect(page.locator("#panel-state")).to_have_text("landed")
+    page.get_by_role("link", name="T1 One, and 1 more task").click()
+    expect(page.locator("#board")).to_contain_text("Run agentkit cancel Z9 first")

@@ -166,6 +166,8 @@ def _read_phase(files: PlanFiles, plan: FolderPlan, roadmap: Roadmap, phase: _Ph
             task = replace(task, done=True, optional=False, aside=None)
         else:
             conflicts.refuse_markers(source)
+            if phase.number in roadmap.ticked_phases and not task.optional:
+                plan.warn(path, f"{task.id} has no summary, so it is open in a ticked phase")
         if task.aside not in (None, CANCELLED):
             plan.warn(path, f"{task.id} is {task.aside}, so it runs only if you name it")
         if re.fullmatch(r"\d{1,9}", wave := fields.get("wave").text()):
