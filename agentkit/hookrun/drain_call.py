@@ -8,6 +8,9 @@ import time
 
 from agentkit.core.guard.rules import patched_paths
 
+MAX_ANSWER_BYTES = 8000
+"""Providers truncate a hook's answer at about 10 kB."""
+
 _TRANSCRIPT_TAIL_BYTES = 1 << 20
 _TRANSCRIPT_WAIT_SECONDS = 3.0
 _FIRST_CLAUDE_WITH_CONTEXT_AT_STOP = (2, 1, 163)

@@ -8,11 +8,9 @@ from pathlib import Path
 
 from agentkit.core import layout
 from agentkit.files import write_atomically
-from agentkit.hookrun.drain_call import HookCall
+from agentkit.hookrun.drain_call import MAX_ANSWER_BYTES, HookCall
 from agentkit.ledger.inbox import Inbox, Message, format_messages
 
-_MAX_INLINE_BYTES = 8000
-"""Providers truncate a hook's answer at about 10 kB."""
 _MAX_BLOCKS = 6
 """Some providers overrule a block once there are 8, and would drop its message unread."""
 _MAX_REMINDERS = 2
@@ -61,7 +59,7 @@ def block_early_stop(state_dir: str, call: HookCall, *, has_messages: bool) -> N
 def _message_text(state_dir: str, messages: Sequence[Message]) -> str:
     """Return the messages as one text. Save a long text to a file, and return only its start."""
     data = format_messages(messages).encode(errors="replace")
-    if len(data) <= _MAX_INLINE_BYTES:
+    if len(data) <= MAX_ANSWER_BYTES:
         return data.decode()
     out = Path(json.loads(Path(state_dir, "rules.json").read_bytes())["worktree"], layout.OUT)
     if out.resolve() != out:  # hooks run outside the worker's sandbox, so they follow no link
@@ -69,7 +67,7 @@ def _message_text(state_dir: str, messages: Sequence[Message]) -> str:
     out.mkdir(parents=True, exist_ok=True)
     file = out / f"message-{messages[0].number}.md"
     write_atomically(file, data)
-    start = data[: _MAX_INLINE_BYTES // 2].decode(errors="ignore")
+    start = data[: MAX_ANSWER_BYTES // 2].decode(errors="ignore")
     return (
         f"{start}\n\n[Truncated. The user's full message ({len(data):,} bytes) is in {file}. "
         "Read all of that file now, in parts if necessary, before you do anything else.]"

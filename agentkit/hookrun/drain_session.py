@@ -11,12 +11,9 @@ from agentkit.core.errors import AgentkitError
 from agentkit.engine.project.caller import Caller, News
 from agentkit.engine.project.project import Project
 from agentkit.hookrun import news_text
-from agentkit.hookrun.drain_call import parse_call
+from agentkit.hookrun.drain_call import MAX_ANSWER_BYTES, parse_call
 from agentkit.hosts.session_flags import SessionFlags
 from agentkit.providers.calling_session import Session, session_named
-
-_MAX_BYTES = 8000
-"""Providers truncate a hook's answer at about 10 kB. What does not fit waits for the next call."""
 
 
 def main(provider: str, step: str) -> None:
@@ -64,7 +61,9 @@ def _count_that_fit(paragraphs: list[str], more: list[str]) -> int:
     """Return how many of `more` can be added to the paragraphs."""
     for count in range(len(more)):
         text = "\n\n".join([*paragraphs, *more[: count + 1]])
-        if len(text.encode(errors="replace")) > _MAX_BYTES:
+        if (
+            len(text.encode(errors="replace")) > MAX_ANSWER_BYTES
+        ):  # the rest waits for the next call
             return count
     return len(more)
 

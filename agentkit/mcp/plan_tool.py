@@ -2,14 +2,11 @@
 
 from typing import Annotated
 
-from msgspec.structs import asdict
-
 from agentkit import api
-from agentkit.core.units import parse_duration
 from agentkit.mcp import pages
 from agentkit.mcp.call import Call
 from agentkit.mcp.pages import RunPage
-from agentkit.mcp.tool import Arguments, about
+from agentkit.mcp.tool import Arguments, about, request_fields
 
 
 class PlanArguments(Arguments, frozen=True, kw_only=True):
@@ -36,11 +33,7 @@ def plan(call: Call, args: PlanArguments) -> RunPage:
     call is cancelled or times out, the planner continues, and `wait` returns its result.
     """
     project = call.project(args)
-    fields = asdict(args)
-    del fields["working_directory"]
-    if args.timeout:
-        fields["timeout"] = parse_duration(args.timeout, "timeout")
-    started = api.plan(project, api.PlanRequest(**fields))
+    started = api.plan(project, api.PlanRequest(**request_fields(args)))
     assert started.run is not None
     call.remember(project, started.run)
 

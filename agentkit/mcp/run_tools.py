@@ -5,14 +5,13 @@ from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from agentkit import api
-from agentkit.core.units import parse_duration
 from agentkit.mcp import pages
 from agentkit.mcp.call import Call
 from agentkit.mcp.pages import RunPage, StatusPage
-from agentkit.mcp.tool import Arguments, about
+from agentkit.mcp.tool import Arguments, about, request_fields
 
 TaskName = Annotated[str, about("A task's id, or a worker_id.")]
 
@@ -141,11 +140,7 @@ def run(call: Call, args: RunArguments) -> RunPage:
     the target branch. The run continues if this server exits.
     """
     project = call.project(args)
-    fields = asdict(args)
-    del fields["working_directory"]
-    if args.timeout:
-        fields["timeout"] = parse_duration(args.timeout, "timeout")
-    started = api.start(project, api.RunRequest(**fields))
+    started = api.start(project, api.RunRequest(**request_fields(args)))
     return pages.first_page(call, project, started)
 
 

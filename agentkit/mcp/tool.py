@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from agentkit.core.errors import UsageError, did_you_mean
+from agentkit.core.units import parse_duration
 from agentkit.mcp.wording import Wording
 
 _BLANK = (None, "")
@@ -34,6 +35,15 @@ class Arguments(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         str | None,
         about("A folder in the repository. Default: the folder that the server started in."),
     ] = None
+
+
+def request_fields(args: Arguments) -> dict[str, Any]:
+    """Return arguments that include a `timeout` as the fields of the API's request."""
+    fields = msgspec.structs.asdict(args)
+    del fields["working_directory"]
+    if fields["timeout"]:
+        fields["timeout"] = parse_duration(fields["timeout"], "timeout")
+    return fields
 
 
 class Tool:

@@ -41,6 +41,7 @@ def find_plan(
     configured: str | None,
     branch: str | None,
     env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
 ) -> str:
     """Return the plan's real path, relative to the root.
 
@@ -48,15 +49,16 @@ def find_plan(
     Spec Kit's current feature, the feature that is named like the branch, the usual names and
     places, the plans that pile up, and last a search.
 
-    A relative `named` starts at the current folder if it exists there, and otherwise at the root.
+    A relative `named` starts at `cwd`, or at the root if it exists only there. Messages give a
+    plan's path from the root.
     """
     root = root.resolve()
     finder = _Finder(root, env or {})
     if named is not None:
-        here = Path.cwd()
-        if here.is_relative_to(root) and os.path.lexists(named):
-            return finder.given(here / named, str(named))
-        return finder.given(root / named, str(named))
+        path = (cwd or root) / named
+        if os.path.lexists(root / named) and not os.path.lexists(path):
+            path = root / named
+        return finder.given(path, str(path))
     if configured:
         return finder.given(root / configured, f"{configured} ([plan] path in {SETTINGS})")
     return finder.detect(branch)
@@ -77,8 +79,9 @@ class _Finder:
             if matching := _matching_branch(per_feature, feature):
                 return self._choose(matching)
         files = [*own, *per_feature, *places.project_plans(root)]
-        if piled := places.piled_plans(root):
-            files = self._with_tasks(files) or piled
+        piled = places.piled_plans(root)
+        if first := next(piled, None):
+            files = self._with_tasks(files) or [first, *piled]
         return self._choose(files or self._search_checklists())
 
     def given(self, path: Path, shown: str) -> str:

@@ -1,7 +1,7 @@
 """List the plans that are in the formats' usual places."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from agentkit.core.errors import UsageError
@@ -17,12 +17,12 @@ _BEADS_SETTINGS = ("metadata.json", "config.yaml", "redirect")
 
 def feature_plans(root: Path) -> list[Path]:
     """Return the plans that have a folder for each feature, as Spec Kit's do."""
-    return _found(root, lambda row, place: "*/" in place)
+    return list(_found(root, lambda row, place: "*/" in place))
 
 
 def project_plans(root: Path) -> list[Path]:
     """Return the plans of which a project has one."""
-    found = _found(root, lambda row, place: "*" not in place)
+    found = list(_found(root, lambda row, place: "*" not in place))
     export = root / BY_NAME["beads"].places[0]
     has_export = any(path.parent == export.parent for path in found)
     if not has_export and any(os.path.isfile(export.parent / name) for name in _BEADS_SETTINGS):
@@ -30,20 +30,19 @@ def project_plans(root: Path) -> list[Path]:
     return found
 
 
-def piled_plans(root: Path) -> list[Path]:
-    """Return the plans that stay in one folder after their work is done."""
+def piled_plans(root: Path) -> Iterator[Path]:
+    """Yield the plans that stay in one folder after their work is done. Each has to be parsed."""
     return _found(root, lambda row, place: row.piles_up)
 
 
-def _found(root: Path, is_wanted: Callable[[Format, str], bool]) -> list[Path]:
-    found: list[Path] = []
+def _found(root: Path, is_wanted: Callable[[Format, str], bool]) -> Iterator[Path]:
     for row in FORMATS:
         exists = os.path.isdir if row.suffix == FOLDER else os.path.isfile
         for place in row.places:
             if is_wanted(row, place) and not _is_stale(root, place):
                 paths = filter(exists, sorted(root.glob(place)))
-                found += [path for path in paths if _has_format(root, path, row)]
-    return [path for path in found if path.parent.name.lower() not in _ARCHIVES]
+                current = (path for path in paths if path.parent.name.lower() not in _ARCHIVES)
+                yield from (path for path in current if _has_format(root, path, row))
 
 
 def _has_format(root: Path, path: Path, row: Format) -> bool:

@@ -2,7 +2,9 @@
 
 import re
 import shlex
+from bisect import bisect_right
 from collections.abc import Mapping
+from functools import cached_property
 
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.edges import MAX_DEPENDENCIES
@@ -43,6 +45,14 @@ class Source:
         for number, line in changed.items():
             pieces[2 * (number - 1)] = line
         return "".join(pieces)
+
+    def line_at(self, offset: int) -> int:
+        """Return the number of the line that has this offset of the text."""
+        return bisect_right(self._line_ends, offset) + 1
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        return [match.end() for match in _LINE_END.finditer(self.text)]
 
     def location(self, line: int | None) -> str:
         return f"{self.path}:{line}" if line else self.path

@@ -13,8 +13,9 @@ def write(root, path, text="- [ ] T1 a\n"):
     (root / path).write_text(text)
 
 
-def find(root, named=None, configured=None, branch=None):
-    return find_plan(root, named=named and Path(named), configured=configured, branch=branch)
+def find(root, named=None, configured=None, branch=None, cwd=None):
+    where = {"named": named and Path(named), "configured": configured, "branch": branch}
+    return find_plan(root, cwd=cwd, **where)
 
 
 def refusal(root, **how):
@@ -59,11 +60,10 @@ def test_a_missing_plan(tmp_path):
     assert refusal(tmp_path, named="idas.md").hint == "did you mean ideas.md?"
 
 
-def test_a_name_starts_at_the_current_folder_and_may_be_a_folder(tmp_path, monkeypatch):
+def test_a_name_starts_at_the_current_folder_and_may_be_a_folder(tmp_path):
     write(tmp_path, "sub/feature/tasks.md")
-    monkeypatch.chdir(tmp_path / "sub")
 
-    assert find(tmp_path, "feature") == "sub/feature/tasks.md"
+    assert find(tmp_path, "feature", cwd=tmp_path / "sub") == "sub/feature/tasks.md"
 
 
 def test_a_symlink_is_followed_inside_the_repository_only(tmp_path):

@@ -34,7 +34,7 @@ def examine_providers(project: Project, settings: Settings) -> Iterator[Symptom]
     can_fall_back = any(not missing_program(other, path) for other in fallbacks)
     in_settings = [usual, *(other.name for other in fallbacks), settings.review.provider]
     in_settings += [name for name, own in settings.providers.items() if own.command or own.acp]
-    used = (*in_settings, *_providers_in_plan(project, settings), _provider_of_last_run(project))
+    used = (*in_settings, *_providers_in_plan(project), _provider_of_last_run(project))
     for name in dict.fromkeys(filter(None, used)):
         try:
             provider = provider_named(name, settings)
@@ -61,7 +61,7 @@ def _provider_of_last_run(project: Project) -> str | None:
     return name if name in BUILT_IN else None
 
 
-def _providers_in_plan(project: Project, settings: Settings) -> list[str]:
+def _providers_in_plan(project: Project) -> list[str]:
     """Return the providers that the plan's open tasks name. A project need not have a plan."""
     try:
         path, tag = plan_state.locate(project)

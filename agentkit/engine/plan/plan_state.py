@@ -1,6 +1,5 @@
 """Read the user's plan, and mark the tasks that git or DoFlow shows to be done."""
 
-import os
 import shlex
 from pathlib import Path
 
@@ -79,18 +78,13 @@ def locate(
     undo_unfinished_moves(project.repo)
     path = plans.find_plan(
         root,
-        named=None if named is None else _from_here_or_root(project, named),
+        named=None if named is None else Path(named),
         configured=configured,
         branch=project.repo.branch(),
         env=project.env,
+        cwd=project.cwd,
     )
     return path, plans.default_tag(root, path, project.env) if tag is None else tag
-
-
-def _from_here_or_root(project: Project, named: str) -> Path:
-    """Messages give a plan's path from the root, so that works in a subfolder too."""
-    here, from_root = project.cwd / named, project.repo.checkout / named
-    return from_root if os.path.lexists(from_root) and not os.path.lexists(here) else here
 
 
 def require_tasks(project: Project, plan: Plan, named: str | None) -> None:

@@ -93,10 +93,10 @@ class MarkdownReader:
         conflicts.refuse_markers(source, fences)
         task_items = nest(self.task_items(source))
         source.check_task_count(len(task_items))
-        if self.origin(source) == "unknown":
+        phases, origin = Phases(), self.origin(source)
+        if origin == "unknown":
             lookalikes.refuse(source, task_items)
         parent_lines = {task_item.parent_line for task_item in task_items}
-        phases, origin = Phases(), self.origin(source)
         by_line: dict[int | None, Task] = {}
         for task, task_item, fields in self._drafts(source, task_items):
             if not task.text:

@@ -35,8 +35,17 @@ _STATUS = re.compile(
 _DONE = re.compile(
     r"(?:done|(?:dev)?completed?|implemented|(?:readyfor|in|code)?(?:review|done))(?:on)?\d*"
 )
-_OPEN = ("", "todo", "ready", "readyfordev", "readyfordevelopment", "inprogress")
-_OLD_OPEN = ("approved", "drafted", "contexted")
+_OPEN = (
+    "",
+    "todo",
+    "ready",
+    "readyfordev",
+    "readyfordevelopment",
+    "inprogress",
+    "approved",
+    "drafted",
+    "contexted",
+)
 _STEPS_HEADING = re.compile(r"\W*tasks\b", re.I)
 _OLD_CONFIG = ".bmad-core/core-config.yaml"
 
@@ -50,7 +59,9 @@ class _Story(NamedTuple):
 
 def holds(files: PlanFiles, path: str) -> bool:
     if files.is_folder(path):
-        return SPRINT_FILE in files.names(path) or any(_stories(files, path, depth=0))
+        if SPRINT_FILE in files.names(path):
+            return True
+        return any(_read_story(files, file) for file in _story_files(files, path, depth=0))
     return path.endswith(".md") and files.has(path) and _read_story(files, path) is not None
 
 
@@ -59,12 +70,13 @@ def read(files: PlanFiles, path: str) -> Plan:
     is_whole = files.is_folder(path)
     sprint_path = _sprint_file(files, path if is_whole else posixpath.dirname(path))
     listed = _sprint_entries(files.source(sprint_path)) if sprint_path else {}
-    stories = _stories(files, path) if is_whole else [_read_story(files, path)]
-    unlisted = {_stem(story.path): story for story in stories if story}
-    own_files = {key: unlisted.pop(key) for key in listed if key in unlisted}
-    for file in _story_files(files, path) if is_whole else []:
-        if file.endswith(".story.md") and _read_story(files, file) is None:
+    unlisted = {}
+    for file in _story_files(files, path) if is_whole else [path]:
+        if story := _read_story(files, file):
+            unlisted[_stem(file)] = story
+        elif file.endswith(".story.md"):
             plan.warn(file, "this file is skipped; a story needs a `# Story` title and a status")
+    own_files = {key: unlisted.pop(key) for key in listed if key in unlisted}
 
     tasks = []
     for key, value in listed.items():
@@ -132,15 +144,14 @@ def _sprint_file(files: PlanFiles, folder: str) -> str | None:
 
 def _sprint_entries(source: Source) -> dict[str, Value]:
     """Return each story's status by its key, such as `3-2-login-form`."""
-    fields = whole_file(source)
-    entries = fields.get("development_status").members()
+    entries = whole_file(source).get("development_status").members()
     stories = {key: value for key, value in entries.items() if not _NOT_A_STORY.fullmatch(key)}
     hint = "under `development_status:`, give each story a line such as `1-2-login: done`"
     if not entries:
         raise source.error("unknown-plan-format", None, "the file lists no stories", hint)
     for key, value in stories.items():
         if not value.text():
-            line = fields.line_at(value.start)
+            line = source.line_at(value.start)
             raise source.error("unknown-plan-format", line, f"{key} has no status", hint)
     return stories
 
@@ -153,11 +164,6 @@ def _story_files(files: PlanFiles, folder: str, depth: int = 2) -> list[str]:
     for subfolder in files.folders_in(folder) if depth else []:
         paths += _story_files(files, subfolder, depth - 1)
     return paths
-
-
-def _stories(files: PlanFiles, folder: str, depth: int = 2) -> list[_Story]:
-    found = (_read_story(files, path) for path in _story_files(files, folder, depth))
-    return list(filter(None, found))
 
 
 def _stem(path: str) -> str:
@@ -217,7 +223,7 @@ def _listed_task(plan: FolderPlan, key: str, status: str, story: _Story | None) 
         if task.done:
             return task
         cause = f"{task.id} has no story file yet; write the story with BMAD first"
-        if fold_status(status) in _OPEN + _OLD_OPEN:
+        if fold_status(status) in _OPEN:
             plan.warn_about(task, cause)
         aside = CANCELLED if is_dropped(status) else "not written yet"
         return replace(task, optional=True, aside=aside, ambiguity=cause)
@@ -233,7 +239,7 @@ def _story_task(plan: FolderPlan, story: _Story, status: str) -> Task:
     if task.done:
         return task
     task = replace(task, mentions=paths_in(story.text))
-    if fold_status(status) in _OPEN + _OLD_OPEN:
+    if fold_status(status) in _OPEN:
         return task
     if is_dropped(status):
         return replace(task, optional=True, aside=CANCELLED)

@@ -47,7 +47,7 @@ class Dialect(MarkdownReader):
         header = "\n\n".join(filter(None, (fields.prose("name"), fields.prose("overview"), body)))
         tasks = []
         for number, todo in enumerate(todos, 1):
-            line, json = fields.line_at(todo.start), _as_json(todo)
+            line, json = source.line_at(todo.start), _as_json(todo)
             members.validate(source, line, json)
             task = replace(_build_task(json, number, line), lineage=(header,) if header else ())
             convert.warn_if_unusual(json, task, source.warn_about)

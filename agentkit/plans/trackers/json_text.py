@@ -2,13 +2,11 @@
 
 import json
 import re
-from bisect import bisect_right
 from collections.abc import Callable
-from functools import cached_property
 
 from agentkit.plans import conflicts
 from agentkit.plans.source import MAX_DEPTH, Source
-from agentkit.plans.trackers.json_object import LINE_END, JsonObject
+from agentkit.plans.trackers.json_object import JsonObject
 
 _MAX_BRACKETS = 2 * MAX_DEPTH + 16
 """Each level of subtasks takes a list and an object. The rest is for what surrounds the tasks."""
@@ -53,9 +51,6 @@ class JsonSource(Source):
             hint = "look for a missing or extra comma or quote, a comment, or a merge conflict"
             raise self.error("invalid-json", self.line_at(error.pos), message, hint) from None
 
-    def line_at(self, offset: int) -> int:
-        return bisect_right(self._line_ends, offset) + 1
-
     def replace_value(self, owner: JsonObject, key: str, value: str | bool) -> bytes | None:
         """Return the file with one value of `owner` replaced, or None if it has no such key."""
         span = None
@@ -71,10 +66,6 @@ class JsonSource(Source):
             return None
         start, end = span
         return self.encode(self.text[:start] + json.dumps(value) + self.text[end:])
-
-    @cached_property
-    def _line_ends(self) -> list[int]:
-        return [match.end() for match in LINE_END.finditer(self.text)]
 
     def _skip_separators(self, offset: int) -> int:
         separators = _SEPARATORS.match(self.text, offset)

@@ -97,7 +97,7 @@ class YamlFields:
             return Value(_compose(block), start).members().get(key, Value(None, 0))
         except (yaml.YAMLError, RecursionError) as error:
             mark = getattr(error, "problem_mark", None)
-            line = self.line_at(start + (mark.index if mark else 0))
+            line = self._source.line_at(start + (mark.index if mark else 0))
             message = f"the value of {key} is not valid YAML"
             if problem := getattr(error, "problem", None):
                 message += f": {problem}"
@@ -115,9 +115,6 @@ class YamlFields:
         """Return a value as the file has it, without parsing it."""
         start, end = self._spans.get(key, (0, 0))
         return LINE_END.sub("\n", self._source.text[start:end].partition(":")[2]).strip("\n")
-
-    def line_at(self, offset: int) -> int:
-        return len(LINE_END.findall(self._source.text, 0, offset)) + 1
 
 
 def whole_file(source: Source) -> YamlFields:

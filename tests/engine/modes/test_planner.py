@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from agentkit import plans
+from agentkit.core.states import Failure, FailureClass
 from agentkit.files import shipped_folder
 from tests.support.model_server import say, shell
 from tests.support.real import AGENTS, ALL_AGENTS, reports
@@ -251,6 +252,15 @@ def test_a_repeated_timeout_suggests_a_split_which_settles_the_failure(repo):
     planner(repo, "- [ ] T1 Large\n  - [ ] T1.1 Half\n  - [ ] T1.2 Rest\n")
     repo.agentkit("plan", "--split", "T1")
     assert repo.status().json["attention"] == []
+
+
+@pytest.mark.parametrize("kind", [FailureClass.OUT_OF_CONTEXT, FailureClass.MAX_TURNS])
+def test_running_out_of_room_suggests_a_split_at_once(repo, kind):
+    repo.commit({"docs/work.md": "- [ ] T1 Large\n"}).worker("exit 1")
+    ran = repo.agentkit("run", "T1", "--plan", "docs/work.md", "--attempts", "1", exits=1)
+    repo.project().ledger.update_entry(ran.json["run"], "T1", failure=Failure(kind, "Too long."))
+
+    assert "`agentkit plan --split T1 --plan docs/work.md`" in repo.status().task("T1").hint
 
 
 def test_a_new_goal_replaces_a_planner_that_is_asking(repo):

@@ -96,7 +96,7 @@ def test_a_strangers_issue_runs_only_as_approved(repo, hub):
     ran = repo.agentkit("run", "--all", *PLAN, exits=1)
     assert repo.noted("started").split() == ["1"]
     assert "`agentkit issue 2`" in ran.task("2").message
-    for command in (("resume", "2"), ("send", "2", "Go on")):
+    for command in (("resume", "2"), ("send", "2", "Continue")):
         repo.agentkit(*command, exits=(0, 1))
     repo.agentkit("wait", exits=1)
     assert repo.noted("started").split() == ["1"]
