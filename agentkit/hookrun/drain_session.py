@@ -58,12 +58,10 @@ def _deliver(session: Session, send: Callable[[str], None]) -> None:
 
 
 def _count_that_fit(paragraphs: list[str], more: list[str]) -> int:
-    """Return how many of `more` can be added to the paragraphs."""
+    """Return how many of `more` can be added. The rest waits for the next call."""
     for count in range(len(more)):
         text = "\n\n".join([*paragraphs, *more[: count + 1]])
-        if (
-            len(text.encode(errors="replace")) > MAX_ANSWER_BYTES
-        ):  # the rest waits for the next call
+        if len(text.encode(errors="replace")) > MAX_ANSWER_BYTES:
             return count
     return len(more)
 
