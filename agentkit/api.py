@@ -104,8 +104,9 @@ if TYPE_CHECKING:
     from agentkit.engine.project.project import Project
     from agentkit.engine.project.unmerged_branches import UnmergedBranch
     from agentkit.engine.project.worker_calls import refuse_worker
-    from agentkit.engine.run.status import RunStatus, TaskStatus
+    from agentkit.engine.run.status import RunStatus
     from agentkit.engine.run.status import status as run_status
+    from agentkit.engine.run.task_status import TaskStatus
     from agentkit.engine.runners.cluster_access import cluster_hosts
     from agentkit.hosts.cluster.roster import Host
     from agentkit.ledger.records import Event

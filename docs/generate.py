@@ -27,7 +27,8 @@ from agentkit.core.settings import Settings
 from agentkit.core.states import FailureClass, RunState, TaskState
 from agentkit.engine.modes import planner
 from agentkit.engine.run import brief
-from agentkit.engine.run.status import RunStatus, TaskStatus
+from agentkit.engine.run.status import RunStatus
+from agentkit.engine.run.task_status import TaskStatus
 from agentkit.engine.supervisor import notifier
 from agentkit.git import command as git_command
 from agentkit.git.remotes import issues

@@ -17,8 +17,8 @@ from agentkit.engine.project.lookup import TaskNames
 from agentkit.engine.project.project import Project
 from agentkit.engine.project.standing_work import still_standing
 from agentkit.engine.project.unmerged_branches import UnmergedBranch, unmerged_branches
-from agentkit.engine.run.status import task_status
 from agentkit.engine.run.task_flags import flags_of
+from agentkit.engine.run.task_status import task_status
 from agentkit.ledger.records import Entry, Run
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from agentkit.engine.project import run_control
 from agentkit.engine.project.dropped_commits import gone_from_target, reverted_commit
 from agentkit.engine.project.lookup import FoundTask, TaskNames
 from agentkit.engine.project.project import Project
-from agentkit.engine.run.status import TaskStatus, task_status
+from agentkit.engine.run.task_status import TaskStatus, task_status
 from agentkit.ledger.records import Answer, CheckResult, Dispatch, Entry, Run
 
 
