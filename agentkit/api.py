@@ -82,6 +82,7 @@ if TYPE_CHECKING:
     from agentkit.commands.skills import missing_skills, write_skills
     from agentkit.commands.smoke import Smoked, smoke
     from agentkit.commands.spawn import spawn, spawned
+    from agentkit.commands.stats import ProviderStats, stats
     from agentkit.commands.status import Status, status
     from agentkit.commands.survey import run_masker, survey, survey_stamp
     from agentkit.commands.verify import Verification, verify
@@ -104,6 +105,7 @@ if TYPE_CHECKING:
     from agentkit.engine.project.project import Project
     from agentkit.engine.project.unmerged_branches import UnmergedBranch
     from agentkit.engine.project.worker_calls import refuse_worker
+    from agentkit.engine.run.race_status import EntrantStatus, RaceStatus
     from agentkit.engine.run.status import RunStatus
     from agentkit.engine.run.status import status as run_status
     from agentkit.engine.run.task_status import TaskStatus
@@ -126,6 +128,7 @@ __all__ = [
     "Decided",
     "DispatchDetail",
     "DispatchReport",
+    "EntrantStatus",
     "Event",
     "FailureClass",
     "Finding",
@@ -144,7 +147,9 @@ __all__ = [
     "PlanRequest",
     "Planned",
     "Project",
+    "ProviderStats",
     "Published",
+    "RaceStatus",
     "Refused",
     "Rest",
     "ResultClass",
@@ -233,6 +238,7 @@ __all__ = [
     "spawn",
     "spawned",
     "start",
+    "stats",
     "status",
     "survey",
     "survey_stamp",

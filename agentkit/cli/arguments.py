@@ -55,6 +55,9 @@ AccountName = Annotated[
 AllowLocal = Annotated[
     bool, Option("--allow-local", help="Accept a cluster host that is, or may be, this machine.")
 ]
+EntrantNumber = Annotated[
+    int | None, Option(metavar="N", help="Use this entrant of the task's race, counted from 1.")
+]
 Follow = Annotated[bool, Option("--follow", "-f", help="Keep printing new lines as they arrive.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 NoCheck = Annotated[bool, Option("--no-check", help="Revert without running the checks first.")]

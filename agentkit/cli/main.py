@@ -51,6 +51,7 @@ COMMAND_GROUPS: dict[str, tuple[str, ...]] = {
     "Look into history": (
         "why",
         "verify",
+        "stats",
     ),
     "Settings and maintenance": (
         "doctor",

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -136,15 +137,21 @@ def _display(project: api.Project, run: str) -> Iterator[_ShowEvents]:
         with live_table() as draw:
             yield lambda events: draw(api.run_status(project, run))
     else:
-        yield _print_events
+        yield partial(_print_events, project)
         out.line()
 
 
-def _print_events(events: list[api.Event]) -> None:
+def _print_events(project: api.Project, events: list[api.Event]) -> None:
     """Print each change of a task's state."""
     for event in events:
         if event.type != "task":
             continue
         state = "will be retried" if event.reason == "retry" else event.state
         message = f": {event.message}" if event.message else ""
-        out.line(f"{event.task} {state}{message}")
+        name = event.task or ""
+        for entry in project.ledger.entrants([name]):
+            assert entry.entrant is not None
+            name = f"{entry.entrant.task} entrant {entry.entrant.number}"
+        if event.reason == "passed":
+            state, message = "passed", ""
+        out.line(f"{name} {state}{message}")

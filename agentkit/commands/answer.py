@@ -9,7 +9,7 @@ from agentkit.core.lifecycle import Order
 from agentkit.core.report.report import Question
 from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
-from agentkit.engine.project.lookup import find_task
+from agentkit.engine.project.lookup import find_task, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
 from agentkit.engine.run.answers import record_answers
@@ -35,6 +35,7 @@ def answer(project: Project, name: str, text: str, question: str | None = None) 
     current = current_settings.read(project, run)
     with run_control.change_and_wake(project) as control:
         entry = ownership.require_owned(control, entry)
+        require_top_level(entry)
         task = entry.task.id
         if entry.state is not TaskState.ASKING or entry.dispatch is None:
             hint = f'to send its worker a message: agentkit send {task} "…"'

@@ -177,7 +177,8 @@ def _require_stopped(project: Project, entry: Entry) -> Dispatch:
             f"cannot attach to {task}: it has landed, is landing or is done",
             'ask for a change in a new task: agentkit run --kind code --prompt "…"',
         )
-    if dispatch is None or dispatch.run != entry.run or entry.fresh or entry.reason in GIVEN_UP:
+    is_given_up = entry.fresh or entry.reason in GIVEN_UP
+    if dispatch is None or dispatch.lineup or dispatch.run != entry.run or is_given_up:
         raise AgentkitError(
             "no-session",
             f"{task} is {entry.state}, and has no agent session to continue",

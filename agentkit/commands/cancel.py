@@ -13,11 +13,12 @@ from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project
 from agentkit.engine.project.worker_calls import refuse_worker
+from agentkit.engine.run import races
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts import resident
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
-from agentkit.ledger.records import Entry, Run, Step
+from agentkit.ledger.records import Entry, Run
 
 
 def cancel(project: Project, name: str | None = None) -> RunStatus:
@@ -67,8 +68,9 @@ def _order_stop(project: Project, run: Run, named: Entry | None, state: TaskStat
             stopped = _stop_run(control, ledger.run(run.id), state)
         has_others = any(e.state.active and e not in stopped for e in owned_entries(ledger, run.id))
     for entry in stopped:
-        if entry.dispatch and not entry.state.active:  # an agent may be waiting for an answer
-            resident.stop_and_clean_up(project.dispatch_folder(entry.dispatch))
+        for worker in () if entry.state.active else races.workers_of(ledger, entry):
+            if worker.dispatch:  # its agent may be waiting for an answer
+                resident.stop_and_clean_up(project.dispatch_folder(worker.dispatch))
     return named is not None and (was_live or has_others)
 
 
@@ -108,9 +110,8 @@ def _stop_run(control: run_control.RunControl, run: Run, state: TaskState) -> li
 
 def _stop_entry(ledger: Ledger, entry: Entry, state: TaskState) -> Entry | None:
     """Stop a task, or order the supervisor to. Return None if there is nothing to stop."""
-    dispatch = ledger.last_dispatch(entry)
     is_cancel = state is TaskState.CANCELLED
-    if dispatch and dispatch.step is Step.WORK and not entry.state.active:
+    if not entry.state.active and races.has_open_turn(ledger, entry):
         entry = transitions.adopt(ledger, entry)
     if entry.state.active:
         order = Order.CANCEL_RUN if is_cancel else Order.INTERRUPT_RUN

@@ -8,17 +8,20 @@ from agentkit.core.errors import AgentkitError
 from agentkit.core.units import listed
 from agentkit.engine.project import masked_diffs
 from agentkit.engine.project.accounts import worker_masker
-from agentkit.engine.project.lookup import FoundTask
+from agentkit.engine.project.lookup import FoundTask, find_entrant
 from agentkit.engine.project.project import Project
 from agentkit.envelopes.committed import EnvelopeName
 from agentkit.git import commit_log
 
 
-def diff(project: Project, name: str, *, stat: bool = False) -> str:
+def diff(project: Project, name: str, *, stat: bool = False, entrant: int | None = None) -> str:
     """Return a task's change as a masked patch: what landed, or else its latest snapshot.
 
-    The envelopes and the tick in the plan are left out.
+    The envelopes and the tick in the plan are left out. With `entrant`, it is the change of that
+    entrant of the task's race.
     """
+    if entrant is not None:
+        return _local_diff(project, find_entrant(project, name, entrant), stat)
     found = find_local_or_committed(project, name)
     if isinstance(found, CommittedTask):
         return _committed_diff(project, found, stat)
@@ -26,6 +29,10 @@ def diff(project: Project, name: str, *, stat: bool = False) -> str:
 
 
 def _local_diff(project: Project, found: FoundTask, stat: bool) -> str:
+    if found.entry.is_racing and found.dispatch and found.dispatch.lineup:
+        task = found.entry.task.id
+        hint = f"`agentkit diff {task} --entrant 1` shows the first entrant's change"
+        raise AgentkitError("no-winner", f"the race for {task} has no winner yet", hint)
     dispatch = started_dispatch(found)
     if dispatch.snapshot is None and dispatch.earlier:  # a retry that has yet to save anything
         dispatch = project.ledger.dispatch(dispatch.earlier)

@@ -10,7 +10,7 @@ from agentkit.engine.dispatch import snapshots
 from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_task, require_top_level
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import ownership
+from agentkit.engine.run import ownership, races
 from agentkit.engine.run.schedule import graph_of
 from agentkit.hosts import resident
 from agentkit.hosts.slots.pool import Pool
@@ -44,17 +44,21 @@ def discard(project: Project, name: str) -> Discarded:
         commit = next((d.snapshot for d in reversed(dispatches) if d.snapshot), None)
         for dispatch in dispatches:
             ledger.update_dispatch(dispatch.id, step=Step.ENDED)
+        entry = races.close(ledger, entry)
         restore = commit and f"git branch restored {commit}"
         message = f"the work was discarded; `{restore}` restores it" if restore else None
         transitions.discard(ledger, entry, message)
         control.wake_if_live(run.id)
     pool = Pool(project.repo, run.settings.worktree)
+    entrants = races.entrant_dispatches(ledger, entry)
+    holders = {*entry.dispatches, *(dispatch.id for dispatch in entrants)}
     for slot in pool.slots():
-        if slot.record.holder in entry.dispatches:
+        if slot.record.holder and slot.record.holder in holders:
             resident.stop_and_clean_up(project.dispatch_folder(slot.record.holder))
             slot.release()
     snapshots.delete_refs(project.repo, dispatches)
     snapshots.delete_branches(project.repo, map(ledger.dispatch, entry.nested))
+    snapshots.delete_branches(project.repo, entrants)
     return Discarded(entry.task.id, commit, restore)
 
 
@@ -74,7 +78,7 @@ def _require_discardable(ledger: Ledger, run: Run, entry: Entry) -> None:
     if dispatch and dispatch.move and dispatch.step is Step.LAND and not entry.is_history:
         hint = f"run `agentkit resume {task}` first, to find out whether it has landed"
         raise AgentkitError("still-running", f"{task} stopped in the middle of landing", hint)
-    if entry.state.active or (dispatch and dispatch.step is Step.WORK and not entry.is_history):
+    if entry.state.active or (races.has_open_turn(ledger, entry) and not entry.is_history):
         raise AgentkitError(
             "still-running",
             f"cannot discard {task}: it is {entry.state}",

@@ -190,8 +190,12 @@ class _Collector:
                 repo.delete_refs([BEFORE_REFS + dispatch.id])
 
     def _is_work_delivered(self, dispatch: Dispatch) -> bool:
-        """Whether the work is in the user's checkout, or was for a parent task that has closed."""
+        """Whether the work is in the user's checkout, or was for another task that has closed."""
         ledger, entry = self._ledger, self._ledger.entry_of(dispatch)
+        if entry.entrant:
+            raced = ledger.entry(entry.run, entry.entrant.task)
+            later = ledger.current_of(raced) if raced.moved_to else None
+            return _is_closed(later or raced)
         if entry.origin:
             return _is_closed(ledger.entry_of(ledger.dispatch(entry.origin.dispatch)))
         return ledger.run(entry.run).mode is Mode.DIRECT
@@ -218,6 +222,9 @@ class _Collector:
         ends = (TaskState.LANDED, TaskState.DONE, TaskState.CANCELLED)
         closed = [e for state in ends for e in ledger.entries_in_state(state) if _is_closed(e)]
         finished = {name for entry in closed for name in (*entry.dispatches, *entry.nested)}
+        for entrant in ledger.entrants(name for entry in closed for name in entry.entrants):
+            assert entrant.entrant is not None
+            finished.update(entrant.dispatches, [entrant.entrant.race])
         in_slots = {slot.record.holder for slot in self._pool.slots()}
         known = {dispatch.id: dispatch for dispatch in ledger.dispatches()}
         for folder in children(project.repo.state / "dispatches"):
@@ -233,8 +240,9 @@ class _Collector:
             for part in parts:
                 self._remove_if_old("logs", part, self._cutoff)
         for entry in closed:
-            if project.inbox_folder(entry).exists() and entry.state.succeeded:
-                self._remove_if_old("logs", project.inbox_folder(entry), self._cutoff)
+            readers = [entry, *ledger.entrants(entry.entrants)] if entry.state.succeeded else []
+            for inbox in filter(Path.exists, map(project.inbox_folder, readers)):
+                self._remove_if_old("logs", inbox, self._cutoff)
         for folder in children(project.repo.state / "runs"):
             with ledger.transaction():
                 if not run_control.lifeline(project, folder.name).alive():

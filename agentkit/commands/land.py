@@ -6,12 +6,12 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from agentkit.commands import attach, current_settings
+from agentkit.commands import attach, current_settings, land_entrant
 from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import TESTS_CHANGED, FailureClass, TaskState
 from agentkit.engine.project import run_control
-from agentkit.engine.project.lookup import find, require_top_level
+from agentkit.engine.project.lookup import find, find_task, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership
 from agentkit.engine.run.schedule import can_be_built_on, graph_of, is_held_behind
@@ -75,12 +75,16 @@ def held_runs(project: Project) -> list[str]:
     return HeldWork(project).runs()
 
 
-def land(project: Project, name: str) -> Landing:
+def land(project: Project, name: str, *, entrant: int | None = None) -> Landing:
     """Check a held task, or a run's held tasks, again, and land the work in dependency order.
 
     Returns once the run's process has the tasks. No worker is started to fix work that fails.
     A task that has failed, or was cancelled or paused by name, lands only if it is the one named.
+    With `entrant`, the work of that entrant of the task's race lands in place of the winner's.
     """
+    if entrant is not None:
+        run, entry, _ = find_task(project, name)
+        return _land(project, f"{run.id}:{entry.task.id}", turns=None, entrant=entrant)
     is_run = isinstance(find(project, name), Run)
     damaged = _damaged_tasks(project) if is_run else []  # first: a woken run rewrites such records
     return _with_damaged(_land(project, name, turns=None), damaged)
@@ -97,7 +101,12 @@ def _with_damaged(landing: Landing, damaged: Collection[_TaskId]) -> Landing:
     return replace(landing, tasks=tuple(dict.fromkeys((*landing.tasks, *own))))
 
 
-def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None) -> Landing:
+def _land(
+    project: Project,
+    name: str,
+    turns: Collection[_TurnId | None] | None,
+    entrant: int | None = None,
+) -> Landing:
     """Do the work of `land`. With `turns`, land only tasks whose last turn is among them."""
     ledger = project.ledger
     found = find(project, name)
@@ -115,6 +124,8 @@ def _land(project: Project, name: str, turns: Collection[_TurnId | None] | None)
         else:
             task = ownership.require_owned(control, found.entry)
             require_top_level(task)
+            if entrant is not None:
+                task = land_entrant.switch_to(project, task, entrant)
             if task.state.succeeded:
                 return Landing(run.id, (task.task.id,))
             if task.state is TaskState.FAILED:

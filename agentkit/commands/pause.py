@@ -33,7 +33,7 @@ def pause(project: Project, name: str | None = None) -> RunStatus:
 
 def _pause_task(control: run_control.RunControl, entry: Entry) -> None:
     ledger = control.project.ledger
-    if not (entry.state.succeeded or entry.origin):
+    if not (entry.state.succeeded or entry.is_nested):
         transitions.order_task(ledger, entry, Order.PAUSE)
         ledger.record_event(entry.run, "order", task=entry.task.id, state="pause")
         control.wake_if_live(entry.run)

@@ -83,7 +83,7 @@ def _tasks_due_for_a_turn(
     return [
         entry.task
         for entry in due
-        if not (entry.origin or entry.approved or entry.task.ambiguity)
+        if not (entry.is_nested or entry.approved or entry.task.ambiguity)
         and entry.state is not TaskState.HELD
     ]
 
@@ -130,7 +130,7 @@ def _resume_task(
     control: run_control.RunControl, current: current_settings.Current, entry: Entry
 ) -> None:
     ledger = control.project.ledger
-    if entry.state.succeeded or entry.origin:
+    if entry.state.succeeded or entry.is_nested:
         return
     entry = current.give_order(ledger, entry, Order.CONTINUE)
     if (

@@ -9,7 +9,7 @@ from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_task, require_top_level
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import ownership
+from agentkit.engine.run import ownership, races
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Step
@@ -50,7 +50,7 @@ def send(project: Project, name: str, text: str) -> Sent:
     current = None if is_working else current_settings.read(project, run)
     with run_control.change_and_wake(project) as control:
         entry = ownership.require_owned(control, entry)
-        if not entry.state.active:
+        if entry.entrant or not entry.state.active:
             require_top_level(entry)
         _require_not_landed(ledger, entry)
         is_stopped = entry.state in _RESUMED_BY_A_MESSAGE
@@ -62,6 +62,7 @@ def send(project: Project, name: str, text: str) -> Sent:
         elif resumed:  # it was working a moment ago, so the settings were not read
             entry = transitions.order_task(ledger, entry, Order.CONTINUE)
         message = project.inbox(entry).put(text)
+        races.share_messages(project, entry)
         if is_stopped:
             resume.reopen_dispatch(ledger, entry)
         if resumed:

@@ -92,8 +92,9 @@ def local_detail(project: Project, found: FoundTask) -> TaskDetail:
         project, run, entry, run_control.is_live(project, run), gone, TaskNames(project)
     )
     dispatches = [
-        _dispatch_detail(entry, project.ledger.dispatch(name), str(project.dispatch_folder(name)))
-        for name in entry.dispatches
+        _dispatch_detail(entry, dispatch, str(project.dispatch_folder(dispatch.id)))
+        for dispatch in map(project.ledger.dispatch, entry.dispatches)
+        if not dispatch.lineup  # its entrants stand for it
     ]
     return _detail(status, run, entry, _messages(project, entry), dispatches)
 

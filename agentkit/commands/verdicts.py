@@ -11,7 +11,7 @@ _UNFINISHED = (TaskState.FAILED, TaskState.BLOCKED, TaskState.CANCELLED, TaskSta
 
 
 def verdicts_for(run: Run, entry: Entry) -> tuple[Verdict, ...]:
-    if entry.origin or entry.moved_to or not entry.dispatches or entry.reason in GIVEN_UP:
+    if entry.is_nested or entry.moved_to or not entry.dispatches or entry.reason in GIVEN_UP:
         return ()
     if entry.is_history:
         return ("accept",) if entry.state.succeeded else ()

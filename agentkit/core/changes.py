@@ -29,3 +29,16 @@ class Hunk(Struct, frozen=True):
     """The number of the first added line in the new file."""
     removed: tuple[bytes, ...]
     added: tuple[bytes, ...]
+
+
+class Diffstat(Struct, frozen=True):
+    """The size of a change."""
+
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+    """`added` and `removed` count lines. A binary file has none."""
+
+    @property
+    def lines(self) -> int:
+        return self.added + self.removed

@@ -21,6 +21,8 @@ class RunRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     account: str | None = None
     model: str | None = None
     effort: str | None = None
+    race: tuple[str, ...] = ()
+    """The entrants, each `provider` or `provider:model`; or one item, with their number."""
     checks: tuple[str, ...] = ()
     attempts: int | None = None
     timeout: float | None = None

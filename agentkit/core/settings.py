@@ -43,6 +43,8 @@ class RunSettings(Section, frozen=True):
     """How many tasks are checked in parallel. Default: `run.jobs`."""
     attempts: Positive = 2
     """How many attempts each task gets."""
+    race_on_retry: tuple[str, ...] = ()
+    """The entrants that [race](races.md) for a task once its first attempt has failed."""
     timeout: Duration = "60m"
     """The time limit for each turn and each check."""
     checks: tuple[str, ...] = ()

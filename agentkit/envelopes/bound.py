@@ -22,7 +22,7 @@ FOLDER = "dispatch-envelopes"
 TEXT_BYTES = 2000
 EXTENSION_BYTES = 4096
 _MAX_FAILURES = 5
-_EXTENSION_TEXTS = ("review.summary", "testsChanged.review.summary")
+_EXTENSION_TEXTS = ("review.summary", "testsChanged.review.summary", "race.reason")
 _EXTENSION_LISTS = ("testsChanged.edits", "ciChanged.paths")
 
 Document = dict[str, Any]

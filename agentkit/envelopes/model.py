@@ -1,6 +1,6 @@
 """The types of the two envelopes, in DoFlow's formats. Every key is written, even if null.
 
-The exceptions are `testsChanged` and `ciChanged`, which only a marked task has.
+The exceptions are `testsChanged`, `ciChanged` and `race`, which only some tasks have.
 Fields such as `outcome` are plain strings, because DoFlow's values vary between its versions.
 The class docstrings are published as the descriptions in docs/schemas/.
 """
@@ -13,7 +13,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 from agentkit.core.sandbox.use import SandboxUse
 
 Kind = Literal["handoff", "result"]
-_OPTIONAL_KEYS = ("agentkit", "unchanged", "sandbox", "testsChanged", "ciChanged")
+_OPTIONAL_KEYS = ("agentkit", "unchanged", "sandbox", "testsChanged", "ciChanged", "race")
 """DoFlow's own envelopes lack `agentkit`, and those of older versions lack the others."""
 
 
@@ -73,6 +73,25 @@ class ChangedWorkflows(Part, frozen=True, kw_only=True):
     total: int
 
 
+class RaceEntrant(Part, frozen=True, kw_only=True):
+    """One entrant. `outcome` is won, passed, held, failed, blocked, asked or unfinished."""
+
+    number: int
+    provider: str
+    model: str | None = None
+    outcome: str
+    failure_class: str | None = None
+
+
+class Race(Part, frozen=True, kw_only=True):
+    """The race that the work won. `chosenBy` is checks, judge, tests, size or user."""
+
+    entrants: tuple[RaceEntrant, ...]
+    winner: int
+    chosen_by: str
+    reason: str
+
+
 class Extension(Part, frozen=True, kw_only=True):
     """The keys that agentkit adds to DoFlow's format: at most 4 KB, with the last five failures."""
 
@@ -95,6 +114,8 @@ class Extension(Part, frozen=True, kw_only=True):
     """In a result: the task changed what the tests expect."""
     ci_changed: ChangedWorkflows | UnsetType = UNSET
     """In a result: the task changed CI workflows."""
+    race: Race | UnsetType = UNSET
+    """In a result: the work won a race."""
 
 
 class Overflow(Part, frozen=True):

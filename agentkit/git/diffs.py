@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import IO, TYPE_CHECKING
 
-from agentkit.core.changes import Change, Hunk
+from agentkit.core.changes import Change, Diffstat, Hunk
 from agentkit.git import listings
 from agentkit.git.command import GitError
 from agentkit.git.objects import Objects
@@ -67,6 +67,14 @@ def patch(repo: "Repository", old: str, new: str, form: str, *, without: Iterabl
     excluded = [f":(exclude,literal){path}" for path in without]
     reply = git("diff-tree", "-r", "-M", form, old, new, "--", *excluded)
     return reply.out.decode(errors="replace")
+
+
+def diffstat(repo: "Repository", old: str, new: str) -> Diffstat:
+    lines = repo.git("diff-tree", "-r", "-M", "--numstat", old, new).out.splitlines()
+    counts = [line.split(b"\t")[:2] for line in lines]
+    added = sum(int(count) for count, _ in counts if count.isdigit())
+    removed = sum(int(count) for _, count in counts if count.isdigit())
+    return Diffstat(len(counts), added, removed)
 
 
 def content_reader(objects: Objects, changes: Iterable[Change]) -> Callable[[str], bytes]:

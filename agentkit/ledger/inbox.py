@@ -44,6 +44,15 @@ class Inbox:
             self._write(message)
         return message
 
+    def copy_new_from(self, source: "Inbox") -> None:
+        """Queue the messages of `source` that this inbox lacks, under the same numbers."""
+        with locked(self._lock):
+            known = self._numbers()
+            for message in source.messages():
+                if message.number not in known:
+                    self.flag.touch(0o600)
+                    self._write(message._replace(delivered=None))
+
     def messages(self) -> list[Message]:
         """Return all messages, delivered or not, oldest first."""
         return [self._read(number) for number in self._numbers()]

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from agentkit.ledger.records import Cooldown, Dispatch, Entry, Event, Record, Ru
 from agentkit.ledger.store import Store
 
 NESTED_SCOPE = "/nested"
-"""The `scope` of the entries of children and reviewers."""
+"""The `scope` of the entries of children, reviewers and entrants."""
 
 _STATES_WITH_RED_TESTS = (
     TaskState.HELD,
@@ -130,7 +131,7 @@ class Ledger:
         return self._read_entries("run = ? AND id = ?", run_id, task_id)[0]
 
     def entries(self, run_id: str) -> list[Entry]:
-        """Return a run's tasks in plan order, including history but not children or reviewers."""
+        """Return a run's tasks in plan order, including history but not nested entries."""
         entries = self._read_entries(
             "run = ? AND scope != ? ORDER BY seq", run_id, NESTED_SCOPE.encode()
         )
@@ -217,6 +218,19 @@ class Ledger:
         dispatches = filter(None, map(self.dispatch_if_known, entry.nested))
         return [self.entry_of(dispatch) for dispatch in dispatches]
 
+    def entrants(self, ids: Iterable[str]) -> list[Entry]:
+        """Return the entries of these entrants, in whichever run. Damaged ones are skipped."""
+        where = "id = ? COLLATE NOCASE"
+        return [e for name in ids for e in self._read_entries(where, name) if e.entrant]
+
+    def latest_entrants(self, entry: Entry) -> list[Entry]:
+        """Return the entrants of the task's `race`, in order."""
+        return self.entrants(entry.race.entrants) if entry.race else []
+
+    def all_entries(self) -> list[Entry]:
+        """Return every entry of every run, oldest first, including history and nested entries."""
+        return self._read_entries("true ORDER BY seq")
+
     def held_tests_dispatch(self, entry: Entry) -> Dispatch | None:
         """Return the task's dispatch if its tests are held until their implementation lands."""
         if entry.state not in _STATES_WITH_RED_TESTS or entry.dispatch is None or entry.is_history:
@@ -233,7 +247,7 @@ class Ledger:
     def entries_in_state(self, state: TaskState) -> list[Entry]:
         """Return all runs' entries in a state, oldest first, except nested and taken-over ones."""
         entries = self._read_entries("state = ? ORDER BY seq", state)
-        return [e for e in entries if e.state is state and not e.moved_to and not e.origin]
+        return [e for e in entries if e.state is state and not e.moved_to and not e.is_nested]
 
     def entry_with_summary(self, plan: str | None, task_id: str) -> Entry | None:
         """Return the newest entry of a plan's task that has a summary from its worker."""
@@ -273,6 +287,12 @@ class Ledger:
             *(os.fsencode(entry.target), not entry.is_history, entry.state, encode(entry)),
             *(entry.run, entry.task.id),
         )
+
+    def move_entry(self, old_run: str, entry: Entry) -> None:
+        """Overwrite an entry that `old_run` had. Only `transitions` may call this."""
+        query = "UPDATE tasks SET run = ? WHERE run = ? AND id = ?"
+        self.store.rows(query, entry.run, old_run, entry.task.id)
+        self.write_entry(entry)
 
     # Dispatches
 

@@ -19,6 +19,7 @@ from agentkit.core.kinds import Kind, Mode
 from agentkit.core.lifecycle import Orders, RunOrders
 from agentkit.core.plan.planning import Planned
 from agentkit.core.plan.task import Task
+from agentkit.core.race.records import Entrant, Race
 from agentkit.core.report.findings import Finding, Verdict
 from agentkit.core.report.report import Question
 from agentkit.core.request import RunRequest
@@ -176,6 +177,8 @@ class FailedAttempt(Record, frozen=True, kw_only=True):
     dispatch: str
     number: int
     failure: Failure
+    others: tuple[Failure, ...] = ()
+    """In a race, how the other entrants failed."""
 
 
 class Answer(Record, frozen=True, kw_only=True):
@@ -196,6 +199,8 @@ class Origin(Record, frozen=True, kw_only=True):
     """For a reviewer, the snapshot that it reviews."""
     reviews_tests: bool = False
     """Whether a reviewer is asked about edits to the judge, and not about the whole change."""
+    choices: tuple[str, ...] = ()
+    """For a race's judge, the letters of the changes that it chooses among."""
     reserve: int | None = None
     """For a child, the tokens that it may use."""
     nonce: str | None = None
@@ -308,6 +313,12 @@ class Entry(Record, frozen=True, kw_only=True):
     """The ids of the task's children and reviewers. Each id names both a task and a dispatch."""
     origin: Origin | None = None
     """Set only for a child or a reviewer."""
+    race: Race | None = None
+    """The race that the task's latest attempt is, or that its work comes from."""
+    entrants: tuple[str, ...] = ()
+    """The ids of the entrants' entries, of all the task's races."""
+    entrant: Entrant | None = None
+    """Set only for an entrant."""
     has_late_checks: bool = False
     """Whether checks were detected for this task after the run had started with none."""
     had_last_turn: bool = False
@@ -319,6 +330,16 @@ class Entry(Record, frozen=True, kw_only=True):
     def dispatch(self) -> str | None:
         """The id of the latest dispatch."""
         return self.dispatches[-1] if self.dispatches else None
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether this is a child, a reviewer or an entrant, and not a task of the user's."""
+        return bool(self.origin or self.entrant)
+
+    @property
+    def is_racing(self) -> bool:
+        """Whether the task's latest attempt is a race in which no entrant is chosen yet."""
+        return self.race is not None and self.race.is_open
 
     @property
     def is_accepted(self) -> bool:
@@ -427,9 +448,13 @@ class Dispatch(Record, frozen=True, kw_only=True):
     account: str | None = None
     """The account's name. None for the provider's default home."""
     model_source: str = "default"
-    """What chose the model: flag, task, account, provider, run or default."""
+    """What chose the model: race, flag, task, account, provider, run or default."""
     earlier: str | None = None
     """The id of the dispatch whose work this one starts from."""
+    lineup: tuple[str, ...] = ()
+    """Set if the dispatch stands for a race. It then has no turns, and stays at its first step."""
+    entered_as: str | None = None
+    """The item of a lineup that chose the provider and the model, if one did."""
 
     step: Step = Step.PREPARE
     slot: str | None = None
@@ -489,6 +514,8 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """The commits that the worker made itself."""
     tokens: int = 0
     cost: float | None = None
+    seconds: float = 0
+    """How long its finished turns took."""
     session_tokens: int = 0
     """The part of `tokens` that the current session has used."""
     session_cost: float | None = None
@@ -514,6 +541,8 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """The fields to restore if the extra turn does not make the tests pass."""
     verdict: Verdict | None = None
     """In a reviewer's dispatch, the verdict that it gave."""
+    winner: str | None = None
+    """In the dispatch of a race's judge, the letter of the change that it chose."""
     opinion: ReviewResult | None = None
     """A reviewer's verdict on this dispatch's work."""
     old_judge: OldJudgeFailure | None = None

@@ -56,6 +56,17 @@ def hand_over(ledger: Ledger, earlier: Entry, entry: Entry) -> None:
         _note_takeover(ledger, entry, earlier.run)
 
 
+def hand_over_entrant(ledger: Ledger, entrant: Entry, raced: Entry) -> None:
+    """Move an entrant to the run that has taken its race over. That run has spent nothing yet."""
+    assert entrant.entrant is not None
+    entered = replace(entrant.entrant, task=raced.task.id)
+    moved = replace(entrant, run=raced.run, entrant=entered, tokens=0, cost=None)
+    with ledger.transaction():
+        ledger.move_entry(entrant.run, moved)
+        for dispatch in filter(ledger.dispatch_if_known, entrant.dispatches):
+            ledger.update_dispatch(dispatch, run=raced.run)
+
+
 def swap_owner(ledger: Ledger, current: Entry, entry: Entry) -> Entry:
     """Make `entry` the task's current record in place of `current`. Both keep their work."""
     with ledger.transaction():

@@ -102,6 +102,10 @@ class RunArguments(PlanArguments, frozen=True, kw_only=True):
     account: Annotated[str | None, about("The provider's account to use.")] = None
     model: Annotated[str | None, about("The provider's model.")] = None
     effort: Annotated[str | None, about("The model's reasoning effort.")] = None
+    race: Annotated[
+        tuple[str, ...],
+        about("Up to 5 workers, as provider or provider:model, that each try. The best lands."),
+    ] = ()
     jobs: Annotated[int | None, about("How many workers run at the same time.")] = None
     parallel: Annotated[bool, about("Run tasks in parallel unless the plan states an order.")] = (
         False
@@ -223,6 +227,7 @@ def answer(call: Call, args: AnswerArguments) -> api.Answered:
 
 class LandArguments(Arguments, frozen=True, kw_only=True):
     task: Annotated[str, about("A task id or worker_id, or a run id to land all its held tasks.")]
+    entrant: Annotated[int | None, about("Land this entrant of the task's race instead.")] = None
 
 
 def land(call: Call, args: LandArguments) -> RunPage:
@@ -231,7 +236,7 @@ def land(call: Call, args: LandArguments) -> RunPage:
     Either call this or apply the patch yourself. Do not do both.
     """
     project = call.project(args, args.task)
-    landing = api.land(project, args.task)
+    landing = api.land(project, args.task, entrant=args.entrant)
 
     def is_over(now: api.RunStatus) -> bool:
         pending = [task for task in now.tasks if task.state.pending and task.id in landing.tasks]

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import msgspec
 
 from agentkit.core.errors import UsageError, did_you_mean
+from agentkit.core.race.lineup import parse_lineup
 from agentkit.core.settings import Duration, Settings
 from agentkit.core.units import parse_duration
 
@@ -100,6 +101,8 @@ def validate(key: Key, value: object) -> None:
         msgspec.convert(value, kind)
     except msgspec.ValidationError:
         raise _value_error(key, _describe_type(kind), value, _value_hint(kind, value)) from None
+    if key == ("run", "race_on_retry") and isinstance(value, list):
+        _validate_lineup(key, value)
     items = value if isinstance(value, list) else [value]
     for item in items:
         if isinstance(item, str) and "\0" in item:
@@ -169,6 +172,14 @@ def _validate_duration(key: Key, value: object) -> None:
     if not valid:
         wanted = "a duration" if may_be_zero else "a duration above zero"
         raise _value_error(key, wanted, value, 'write it as "90s", "20m" or "2h"')
+
+
+def _validate_lineup(key: Key, entrants: list[str]) -> None:
+    try:
+        parse_lineup(entrants, dotted(key))
+    except UsageError as error:
+        hint = 'list the entrants, such as ["claude", "codex:gpt-5"]'
+        raise UsageError("invalid-setting", error.message, hint) from None
 
 
 def _validate_path(key: Key, text: str) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from agentkit import api
-from agentkit.cli.arguments import Json, TaskName
+from agentkit.cli.arguments import EntrantNumber, Json, TaskName
 from agentkit.cli.render.diffs import print_diff
 from agentkit.cli.render.output import out
 from agentkit.core.unprintable import escape_unprintable
@@ -17,6 +17,7 @@ def diff(
         bool,
         Option("--stat", help="Print only the changed files, with the number of changed lines."),
     ] = False,
+    entrant: EntrantNumber = None,
     json: Json = False,
 ) -> None:
     """Print a task's changes as a diff.
@@ -25,7 +26,7 @@ def diff(
 
     Example: agentkit diff A.1 --stat
     """
-    patch = api.diff(out.project(), task, stat=stat)
+    patch = api.diff(out.project(), task, stat=stat, entrant=entrant)
     if json:
         out.object({"diff": patch})
     elif out.is_terminal:

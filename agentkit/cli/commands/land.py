@@ -38,6 +38,10 @@ def land(
         ),
     ] = None,
     everything: Annotated[bool, Option("--all", help="Land every held task.")] = False,
+    entrant: Annotated[
+        int | None,
+        Option(metavar="N", help="Land this entrant of the task's race, in place of the winner."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Check a held or failed task again, and land it.
@@ -50,15 +54,17 @@ def land(
         raise UsageError(
             "usage", "land needs either a task or --all", "for example: agentkit land A.1"
         )
+    if everything and entrant is not None:
+        raise UsageError("usage", "--entrant needs a task, and cannot be used with --all")
     project = out.project()
-    succeeded = _land_all(project) if task is None else _land_one(project, task)
+    succeeded = _land_all(project) if task is None else _land_one(project, task, entrant)
     if not succeeded:
         raise typer.Exit(1)
 
 
-def _land_one(project: api.Project, name: str) -> bool:
+def _land_one(project: api.Project, name: str, entrant: int | None) -> bool:
     after = project.ledger.last_event_seq()
-    landing = api.land(project, name)
+    landing = api.land(project, name, entrant=entrant)
     status = progress.watch_landing(project, landing.run, after, landing.tasks)
     summary.report(status, landing.tasks)
     return all(task.state.succeeded for task in _Outcome(status, landing.tasks).tasks)

@@ -3,18 +3,20 @@
 import sys
 
 from agentkit import api
-from agentkit.cli.arguments import Follow, Json, TaskName
+from agentkit.cli.arguments import EntrantNumber, Follow, Json, TaskName
 from agentkit.cli.render.output import out
 
 
-def logs(task: TaskName, follow: Follow = False, json: Json = False) -> None:
+def logs(
+    task: TaskName, follow: Follow = False, entrant: EntrantNumber = None, json: Json = False
+) -> None:
     """Print what a task's worker said and did.
 
     Secrets are masked.
 
     Example: agentkit logs A.1 -f
     """
-    lines = api.logs(out.project(), task, follow=follow)
+    lines = api.logs(out.project(), task, follow=follow, entrant=entrant)
     if json:
         out.object({"log": "".join(lines)})
         return

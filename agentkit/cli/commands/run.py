@@ -113,6 +113,14 @@ def run(
             "the provider.",
         ),
     ] = None,
+    race: Annotated[
+        str | None,
+        _workers(
+            metavar="ENTRANTS",
+            help="Have up to five workers attempt each task, and land the best work. Give a "
+            "number, or providers such as claude,codex:gpt-5.",
+        ),
+    ] = None,
     jobs: Annotated[
         int | None,
         _workers(
@@ -284,6 +292,7 @@ def run(
         account=account,
         model=model,
         effort=effort,
+        race=() if race is None else (race,),
         checks=tuple(check or ()),
         attempts=attempts,
         timeout=None if timeout is None else parse_duration(timeout, "--timeout"),
@@ -317,6 +326,8 @@ def _print_preview(project: "api.Project", request: "api.RunRequest") -> None:
         out.line(note)
     for task in preview.tasks:
         out.line((f"{task.id}  ", "bold"), summary.shortened(task.title))
+        if task.entrants:
+            out.line(("  race      ", "dim"), ", ".join(task.entrants))
         out.line(("  provider  ", "dim"), task.provider)
         out.line(("  command   ", "dim"), shlex.join(task.argv))
         out.line(("  checks    ", "dim"), "; ".join(task.checks) or "none")

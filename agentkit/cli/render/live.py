@@ -96,7 +96,7 @@ def _cells(task: api.TaskStatus, spinner: Spinner, stacked: bool) -> list[Render
         if task.attempts > 1:
             state += f" #{task.attempts}"
     title = _line(task.title)
-    latest = _line(task.action or task.message or (task.commit or "")[:8], "dim")
+    latest = _line(_latest(task), "dim")
     cells: list[RenderableType] = [
         mark,
         _line(task.id),
@@ -109,6 +109,15 @@ def _cells(task: api.TaskStatus, spinner: Spinner, stacked: bool) -> list[Render
     if _has_second_line(task):
         return [*cells, Group(title, latest)]
     return [*cells, title]
+
+
+def _latest(task: api.TaskStatus) -> str:
+    if task.state == "running" and task.entrants and not task.race:
+        states = ("passed" if each.reason == "passed" else each.state for each in task.entrants)
+        return ", ".join(
+            f"{e.provider} {state}" for e, state in zip(task.entrants, states, strict=True)
+        )
+    return task.action or task.message or (task.commit or "")[:8]
 
 
 def _has_second_line(task: api.TaskStatus) -> bool:

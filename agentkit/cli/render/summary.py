@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from agentkit import api
-from agentkit.cli.render import flags
+from agentkit.cli.render import entrants, flags
 from agentkit.cli.render.output import out
 from agentkit.cli.render.planned import print_planned
 from agentkit.core.flags.flag import FlagKind
@@ -139,6 +139,7 @@ def _details(task: api.TaskStatus) -> list[str]:
     if task.mode == "review" and task.summary:
         lines += [*task.summary.splitlines(), *(f"- {finding}" for finding in task.findings)]
     own_flags = [flag for flag in task.flags if flag.kind not in _SAID_IN_TOTALS]
+    lines += entrants.result_line(task) if task.state == "landed" else entrants.lines(task)
     lines += [*child_lines(task), *flags.lines(own_flags, task.reason), *remarks(task)]
     if task.hint:
         lines.append(f"-> {task.hint}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agentkit import api
-from agentkit.cli.render import summary
+from agentkit.cli.render import entrants, summary
 from agentkit.cli.render.output import Span, out
 from agentkit.core.flags.flag import FlagKind
 from agentkit.core.judge.wording import CHANGED_TESTS, describe_acceptor
@@ -45,6 +45,7 @@ def print_outcome(task: api.TaskDetail) -> None:
     if task.mode == "review":
         print_field("findings", "\n".join(f"- {finding}" for finding in task.findings))
     print_field("denied", "\n".join(task.denied_tools), "yellow")
+    print_field("race", "\n".join(entrants.lines(task)))
     print_field("children", "\n".join(summary.child_lines(task)))
     for remark in summary.remarks(task):
         print_field("note", remark)

@@ -1,12 +1,14 @@
 """`run --dry-run`: work out what a run would do, and write nothing."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from agentkit.commands.run.proposal import propose
+from agentkit.core.race.lineup import agent_name
 from agentkit.core.request import RunRequest
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import brief, ownership, task_documents
-from agentkit.engine.run.task_settings import resolve_settings
+from agentkit.engine.run.task_settings import first_workers, resolve_settings
 from agentkit.engine.runners.choose import first_command
 
 
@@ -18,6 +20,8 @@ class TaskPreview(Struct, frozen=True):
     checks: tuple[str, ...]
     brief: str
     changes_tests: bool = False
+    entrants: tuple[str, ...] = ()
+    """In a race, each entrant's provider and model. `provider` and `argv` are the first one's."""
 
 
 class Preview(Struct, frozen=True):
@@ -51,18 +55,21 @@ def preview(project: Project, request: RunRequest) -> Preview:
             continue
         if orders.holds_work and run.lands:
             warnings += (f"{task.id} would not land: an earlier --no-land still applies to it",)
-        chosen = resolve_settings(run, task)
+        workers = [resolve_settings(run, worker) for worker in first_workers(run, task)]
+        chosen = workers[0]
         story = brief.BriefInputs(
             task_documents.collect_documents(project.repo, run, task, run.base)
         )
         text = brief.render(run, task, chosen.checks, story)
         argv = first_command(run, chosen)
         provider = chosen.provider.name
-        previews.append(
-            TaskPreview(
-                task.id, task.title, provider, argv, chosen.checks, text, task.changes_tests
-            )
+        shown = TaskPreview(
+            task.id, task.title, provider, argv, chosen.checks, text, task.changes_tests
         )
+        if len(workers) > 1:
+            names = (agent_name(each.provider.name, each.launch.model) for each in workers)
+            shown = replace(shown, entrants=tuple(names))
+        previews.append(shown)
     done = [task.id for task in tasks if task.done]
     ids = [task.id for task in previews]
     return Preview(run.plan, run.target, ids, previews, done, warnings, notes=proposal.payers)

@@ -14,7 +14,7 @@ from agentkit.ledger.records import Run
 _INHERITED_OPTIONS = (
     *("plan", "tag", "parallel", "again", "onto", "land", "mode", "notify", "grant"),
     *("provider", "account", "model", "effort", "tools", "isolate", "cluster", "allow_local"),
-    *("checks", "attempts", "timeout", "reserve_tokens", "embed", "instructions"),
+    *("checks", "race", "attempts", "timeout", "reserve_tokens", "embed", "instructions"),
     *("forbidden", "required", "min_files", "min_lines"),
 )
 

@@ -27,7 +27,8 @@ def payer_notes(
 
 def _workers_settings(run: Run, graph: Graph) -> list[TaskSettings]:
     """Return settings for each account and model of the workers, including the fallbacks."""
-    tasks = {(task.provider, task.account, task.model): task for task in graph.tasks}
+    workers = (worker for task in graph.tasks for worker in task_settings.all_workers(run, task))
+    tasks = {(task.provider, task.account, task.model, task.entrant): task for task in workers}
     return [
         task_settings.resolve_settings(run, task, account)
         for task in tasks.values()

@@ -3,6 +3,7 @@
 import math
 
 from agentkit.core.errors import UsageError
+from agentkit.core.race.lineup import parse_lineup
 from agentkit.core.request import RunRequest
 from agentkit.core.settings import MAX_DOLLARS
 
@@ -13,6 +14,7 @@ def validate_request(request: RunRequest) -> None:
     _validate_what_to_run(request)
     _validate_numbers(request)
     _refuse_blank_values(request)
+    parse_lineup(request.race, "--race")
 
 
 def _validate_what_to_run(request: RunRequest) -> None:

@@ -182,6 +182,25 @@ def describe(output: str) -> str | None:
 
     The output must be masked already, since a name that is cut could show half of a secret.
     """
+    names, is_complete = _read_names(output)
+    if not names:
+        return None
+    first, more = _shortened(names[0]), len(names) - 1
+    if not more:
+        return first
+    if is_complete:
+        return f"{first} and {more:,} more"
+    return f"{first} and at least {more:,} more"
+
+
+def count(output: str) -> int:
+    """Return how many failing tests the output names."""
+    names, _ = _read_names(output)
+    return len(names)
+
+
+def _read_names(output: str) -> tuple[list[str], bool]:
+    """Return the names of the failing tests, and whether those are surely all."""
     is_cut = may_be_cut(output)
     text = _normalised(output.partition("\n")[2] if is_cut else output)
     summaries = [match.start() for match in _SUMMARY.finditer(text)]
@@ -190,14 +209,7 @@ def describe(output: str) -> str | None:
     names = in_summary or _PYTEST_TRACEBACKS.names_in(text)
     if not (names or summaries):  # last, since a test may itself print a line like `FAILED x`
         names = _failing_tests(text)
-    if not names:
-        return None
-    first, more = _shortened(names[0]), len(names) - 1
-    if not more:
-        return first
-    if in_summary or not is_cut:
-        return f"{first} and {more:,} more"
-    return f"{first} and at least {more:,} more"
+    return names, bool(in_summary) or not is_cut
 
 
 def _normalised(output: str) -> str:

@@ -289,6 +289,7 @@ def _with_parents_fields(parent: Task, task: Task) -> Task:
         account=task.account or parent.account,
         model=task.model or parent.model,
         effort=task.effort or parent.effort,
+        race=task.race or (() if task.provider else parent.race),
         attempts=task.attempts or parent.attempts,
         timeout=task.timeout or parent.timeout,
         owner=task.owner or parent.owner,

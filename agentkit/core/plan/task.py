@@ -66,6 +66,10 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True):
     account: str | None = None
     model: str | None = None
     effort: str | None = None
+    race: tuple[str, ...] = ()
+    """The lineup of the task's race, as `agentkit.core.race.lineup` parses it."""
+    entrant: str | None = None
+    """For one attempt, the item of a lineup that does it. This overrides flags and other keys."""
     attempts: int | None = None
     timeout: float | None = None
     owner: str | None = None

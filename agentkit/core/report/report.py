@@ -48,6 +48,8 @@ class Report(Struct, frozen=True):
     blocked_reason: str | None = None
     findings: tuple[Finding, ...] = ()
     verdict: Verdict | None = None
+    winner: str | None = None
+    """The change that a race's judge chooses."""
     expect_fail: bool = False
     """The worker wrote tests that fail until a later task implements the code."""
     manual: bool = False
@@ -84,6 +86,7 @@ class _WrittenReport(Struct):
     blocked_reason: str | None = None
     findings: Any = None
     verdict: Any = None
+    winner: Any = None
     expect_fail: Any = None
     manual: Any = None
     subject: Any = None
@@ -236,6 +239,7 @@ def _validate_report(document: object) -> Report:
         report,
         findings=read_findings(written.findings),
         verdict=read_verdict(written.verdict),
+        winner=_read_winner(written.winner),
         expect_fail=_is_true(written.expect_fail),
         manual=decision == "blocked" and _is_true(written.manual),
         subject=_clean_text(written.subject),
@@ -250,6 +254,12 @@ def _read_artifacts(written: object) -> tuple[str, ...]:
         text = item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)
         texts.append(_clean_text(text))
     return tuple(text for text in texts if text)
+
+
+def _read_winner(written: object) -> str | None:
+    """Return the letter in `B`, `b.` or `Change B`, or None if there is not exactly one."""
+    match = re.fullmatch(r"(?i)\W*(?:change\W*)?([a-z])\W*", _clean_text(written) or "")
+    return match[1].upper() if match else None
 
 
 def _is_true(value: object) -> bool:

@@ -12,7 +12,7 @@ from agentkit.core.ci_files import ci_files
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass
-from agentkit.engine.dispatch import confidential, formatters, snapshots
+from agentkit.engine.dispatch import confidential, formatters, race_record, snapshots
 from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.run import brief
@@ -194,6 +194,7 @@ def _result_extension(records: Records, inspection: Inspection, parent: str) -> 
         sandbox=records.dispatch.sandbox,
         tests_changed=_changed_tests(records),
         ci_changed=_changed_workflows(inspection),
+        race=race_record.for_envelope(records),
     )
 
 

@@ -54,5 +54,7 @@ def _common(
     env["AGENTKIT_TASK"] = records.task.id
     env["AGENTKIT_DISPATCH"] = records.dispatch.id
     env["AGENTKIT_ATTEMPT"] = str(records.dispatch.attempt)
+    if records.entry.entrant:
+        env["AGENTKIT_ENTRANT"] = str(records.entry.entrant.number)
     env |= variables.for_place(place.name, place.path, first_port)
     return env

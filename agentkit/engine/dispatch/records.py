@@ -11,7 +11,7 @@ from agentkit.core.sandbox.use import SandboxUse
 from agentkit.core.states import Failure, TaskState
 from agentkit.engine.dispatch.outcomes import Failed, describe_failure
 from agentkit.engine.plan.ticks import Tick
-from agentkit.engine.run import brief
+from agentkit.engine.run import brief, races
 from agentkit.engine.run.awaiting_tests import CheckedOn
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.task_documents import TaskDocuments, collect_documents
@@ -49,8 +49,11 @@ class Records:
         self.run = nested_run(context.run, entry)
         if dispatch.before_last_turn:
             self.run = without_enforced_scope(self.run)  # the task's files are only its tests
-        self.task = entry.task
         self.entry = entry
+        self.task = self.entry_of_task().task if entry.entrant else entry.task
+        """What the worker is asked to do. For an entrant, that is the task that is raced."""
+        if dispatch.entered_as is not None:
+            self.task = replace(self.task, entrant=dispatch.entered_as)
         self.dispatch = dispatch
         self.held_dependencies = held_dependencies
         """The held tasks that this one waits for, in order."""
@@ -66,11 +69,16 @@ class Records:
 
     def update_entry(self, **changes: Any) -> None:
         """Change fields of the task's entry, other than its state and orders."""
-        self.entry = self.ledger.update_entry(self.run.id, self.task.id, **changes)
+        self.entry = self.ledger.update_entry(self.run.id, self.entry.task.id, **changes)
 
     def stored_entry(self) -> Entry:
         """Read the task's entry again. A command may have changed its orders."""
-        return self.ledger.entry(self.run.id, self.task.id)
+        return self.ledger.entry(self.run.id, self.entry.task.id)
+
+    def entry_of_task(self) -> Entry:
+        """Like `stored_entry`, but for an entrant, read the entry of the task that is raced."""
+        entrant = self.entry.entrant
+        return self.ledger.entry(self.run.id, entrant.task) if entrant else self.stored_entry()
 
     def reload_dispatch(self) -> None:
         self.dispatch = self.ledger.dispatch(self.dispatch.id)
@@ -89,7 +97,7 @@ class Records:
 
     def record_event(self, kind: str, state: str, message: str) -> None:
         """Add an event about this dispatch."""
-        about = {"task": self.task.id, "dispatch": self.dispatch.id, "state": state}
+        about = {"task": self.entry.task.id, "dispatch": self.dispatch.id, "state": state}
         if self.slot_name:
             about["slot"] = self.slot_name
         self.ledger.record_event(self.run.id, kind, message=self.context.clean(message), **about)
@@ -103,7 +111,9 @@ class Records:
 
     def warn(self, message: str) -> None:
         """Add a warning about this task to the run."""
-        self.context.warn(self.context.clean(f"{self.task.id}: {message}"))
+        entrant = self.entry.entrant
+        name = f"{self.task.id}, entrant {entrant.number}" if entrant else self.task.id
+        self.context.warn(self.context.clean(f"{name}: {message}"))
 
     def note_sandbox(self, used: SandboxUse) -> None:
         """Record what confines a turn or a check. The dispatch keeps the weakest of them."""
@@ -165,7 +175,8 @@ class Records:
         if left is None:
             return None
         entries = self.ledger.entries(self.context.run.id)
-        running = sum(entry.state is TaskState.RUNNING for entry in entries)
+        workers = (worker for entry in entries for worker in races.workers_of(self.ledger, entry))
+        running = sum(worker.state is TaskState.RUNNING for worker in workers)
         return left / max(running, 1)
 
     def budget_overrun(self, live_tokens: int = 0) -> Failure | None:

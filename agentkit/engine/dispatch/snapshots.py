@@ -90,6 +90,8 @@ def _branch_or_private_ref(records: Records) -> str | None:
     work = _inspect(records, dispatch.base, dispatch.snapshot)
     if not work.changes:
         return records.entry.branch
+    if records.entry.entrant:
+        return private_ref
     if _has_secret(records, work):
         return private_ref  # `git push --all` would publish a branch
     title = confidential.public_task(records).title

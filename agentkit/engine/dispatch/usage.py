@@ -58,7 +58,9 @@ def record_turn(
     if not usage.measured and transcript.session:  # a model ran, and did not report its tokens
         answer = ending.text if ending else ""
         tokens = (turn.prompt.stat().st_size + len(answer)) // _BYTES_PER_TOKEN
+    end = turn.watch.exit()
     records.update(
+        seconds=dispatch.seconds + (end.seconds if end else 0),
         session=transcript.session or dispatch.session,
         idle_since=turn.watch.last_output,
         tokens=dispatch.tokens + tokens,

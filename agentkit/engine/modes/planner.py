@@ -126,8 +126,9 @@ def _problems(records: Records, draft: Draft) -> list[str]:
     try:
         new, old = _versions(draft)
         for task in new.plan.tasks:
-            if (task.provider or task.account) and not task.done:
-                task_settings.own_account(run, task)  # raises for an unknown name
+            for worker in () if task.done else task_settings.first_workers(run, task):
+                if worker.provider or worker.account or worker.entrant:
+                    task_settings.own_account(run, worker)  # raises for an unknown name
         used = used_ids(records.context.project, draft.planning.path)
         problems = drafts.problems(new.plan, old.plan, used, draft.planning.task_key)
     except UsageError as error:

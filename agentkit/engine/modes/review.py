@@ -18,8 +18,14 @@ class ReviewMode(WorktreeMode):
 
     def read_answer(self, job: Job, place: Place, text: str) -> Report | None:
         report = super().read_answer(job, place, text)
-        needs_verdict = job.entry.origin and job.entry.origin.reviews
-        if needs_verdict and (report is None or (report.is_finished and not report.verdict)):
+        origin = job.entry.origin
+        if origin is None or (report and not report.is_finished):
+            return report
+        if origin.choices:
+            if report is None or report.winner not in origin.choices:
+                letters = " or ".join(f'"{letter}"' for letter in origin.choices)
+                raise InvalidReport(f"the report needs a `winner`: {letters}")
+        elif report is None or not report.verdict:
             raise InvalidReport('the report needs a `verdict`: "approve" or "object"')
         return report
 

@@ -17,7 +17,7 @@ from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.modes.handler import Done, ModeHandler, RunChecks
-from agentkit.engine.run import brief
+from agentkit.engine.run import brief, races
 from agentkit.git import trees
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
@@ -82,8 +82,14 @@ class WorktreeMode(ModeHandler):
 
     def _choose_base(self, records: Records) -> None:
         """Record the commit that the worker starts from, which builds on the target's tip."""
-        tip = records.context.target.tip()
-        base, given_tests = _base_on(records, tip)
+        if records.entry.entrant:
+            race = records.ledger.dispatch(records.entry.entrant.race)
+            assert race.tip is not None
+            assert race.base is not None
+            tip, base, given_tests = race.tip, race.base, race.given_tests
+        else:
+            tip = records.context.target.tip()
+            base, given_tests = base_on(records, tip)
         conflicts = self._save_first_snapshot(records, tip, base)
         records.update(tip=tip, base=base, conflicts=conflicts, given_tests=given_tests)
 
@@ -100,7 +106,7 @@ class WorktreeMode(ModeHandler):
         return conflicts
 
 
-def _base_on(records: Records, tip: str) -> tuple[str, tuple[str, ...]]:
+def base_on(records: Records, tip: str) -> tuple[str, tuple[str, ...]]:
     """Return the tip with held work and held tests added, and a brief's lines about those tests."""
     base = stack_held_dependencies(records, tip)
     base, included = held_tests.stack_on_commit(records, base, held_tests.other_held_tasks(records))
@@ -116,7 +122,7 @@ def _move_held_tests_to_tip(records: Records) -> None:
     assert work.snapshot is not None
     if work.before_last_turn:
         snapshots.set_aside(records, work.snapshot)  # git must keep what the task may go back to
-    base, given_tests = _base_on(records, tip)
+    base, given_tests = base_on(records, tip)
     tree, conflicts = held_tests.replay(records, work, base)
     says = "\n\n".join(part for part in (work.says, brief.conflicts_line(conflicts)) if part)
     with records.ledger.transaction():
@@ -137,5 +143,8 @@ def _fill_slot(job: Job) -> None:
         workspace.reset_slot(base)  # what the hooks left behind is not the worker's work
     if records.dispatch.snapshot:
         slot.worktree.apply_files(records.dispatch.snapshot)
+    if records.entry.entrant:
+        frozen = races.frozen_repository(records.context.project, records.entry.entrant.race)
+        slot.worktree.require_private().limit_to(frozen, records.dispatch.snapshot)
     slot.declare(snapshots.declared_files(records))
     ignored_work.restore(records, slot)

@@ -103,11 +103,37 @@ def task_name(project: Project, run_id: str, task_id: str) -> str:
 
 
 def require_top_level(entry: Entry) -> None:
-    """Raise if the entry is a child or a reviewer, and not a top-level task."""
+    """Raise if the entry is a child, a reviewer or an entrant, and not a top-level task."""
     if entry.origin:
         parent = entry.origin.dispatch
         message = f"{entry.task.id} is part of attempt {parent}, not a separate task"
         raise AgentkitError("nested-task", message, f"name {parent} instead")
+    if entry.entrant:
+        number, task = entry.entrant.number, entry.entrant.task
+        message = f"{entry.task.id} is entrant {number} of {task}, not a separate task"
+        raise AgentkitError("nested-task", message, f"name {task} instead")
+
+
+def find_entrant(project: Project, name: str, number: int) -> FoundTask:
+    """Return an entrant of the named task's latest race."""
+    run, entry, _ = find_task(project, name)
+    entrant = entrant_of(project.ledger, entry, number)
+    return FoundTask(run, entrant, project.ledger.last_dispatch(entrant))
+
+
+def entrant_of(ledger: Ledger, entry: Entry, number: int) -> Entry:
+    """Return the entry of the task's entrant with this number, or raise."""
+    task = entry.task.id
+    if entry.race is None:
+        message = f"{task} has no entrants, because its latest attempt is not a race"
+        raise UsageError("unknown-entrant", message, "leave out --entrant")
+    ids = entry.race.entrants
+    if not 1 <= number <= len(ids):
+        hint = f"its entrants are numbered from 1 to {len(ids)}"
+        raise UsageError("unknown-entrant", f"{task} has no entrant {number}", hint)
+    for entrant in ledger.entrants([ids[number - 1]]):
+        return entrant
+    raise DamagedRecord(ids[number - 1])
 
 
 class TaskNames:

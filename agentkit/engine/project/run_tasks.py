@@ -11,8 +11,8 @@ def entries_with_child_runs(ledger: Ledger, run: Run) -> list[Entry]:
 
 
 def with_nested(ledger: Ledger, entry: Entry) -> list[Entry]:
-    """Return a task, followed by all the children and reviewers below it."""
+    """Return a task, followed by all the children, reviewers and entrants below it."""
     entries = [entry]
-    for child in ledger.nested(entry):
+    for child in (*ledger.nested(entry), *ledger.entrants(entry.entrants)):
         entries += with_nested(ledger, child)
     return entries

@@ -43,6 +43,8 @@ class Withheld(Denial):
     """A likely cause only, so the failure keeps its class and its further attempts."""
 
     def explain(self, failure: Failure) -> Failure:
+        if failure.hint == self.fix:  # it was explained when it was first recorded
+            return failure
         return replace(failure, message=f"{failure.message}; {self.what}", hint=self.fix)
 
 

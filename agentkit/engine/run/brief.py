@@ -290,6 +290,10 @@ def _failure_section(story: BriefInputs) -> str:
         parts.append(f"Attempt {number} did not land ({failure.kind}): {failure.message}")
         if failure.output:
             parts.append(fenced(failure.output))
+        for other in story.failure.others:
+            parts.append(f"Another agent's try at this task failed too: {other.message}")
+            if other.output:
+                parts.append(fenced(other.output))
         parts.append(KEEP_THE_TESTS)
     if story.carried:
         parts.append(

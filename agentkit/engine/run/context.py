@@ -1,6 +1,7 @@
 """What all dispatches of a run share."""
 
 from collections.abc import Callable, Iterable
+from queue import SimpleQueue
 
 from msgspec.structs import replace
 
@@ -26,7 +27,7 @@ from agentkit.git.checkout.target import Target
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.stopping import StopSignal
 from agentkit.ledger import transitions
-from agentkit.ledger.records import Entry, Run
+from agentkit.ledger.records import Entry, RestingState, Run
 
 
 class RunContext:
@@ -57,6 +58,8 @@ class RunContext:
         self.awaiting = AwaitingTests()
         self.running_children: dict[str, StopSignal] = {}
         """The stop signal of each child and reviewer that is running, by dispatch id."""
+        self.open_races: dict[str, SimpleQueue[RestingState | None]] = {}
+        """The races that wait for their entrants, by task id. See `supervisor/entrants.py`."""
 
     def use_settings_of(self, run: Run) -> None:
         """Use the settings that a command has just recorded, for the jobs that start from now."""
@@ -83,7 +86,8 @@ class RunContext:
         """Rebuild the history, the budget and the awaiting tasks from the run's entries."""
         self.history.load(entries)
         for entry in entries:
-            for member in (entry, *self.ledger.nested(entry)):
+            entrants = (e for e in self.ledger.entrants(entry.entrants) if e.run == entry.run)
+            for member in (entry, *self.ledger.nested(entry), *entrants):
                 self.budget.record(member)
             if self.ledger.held_tests_dispatch(entry):
                 self.awaiting.tasks.add(entry.task.id)

@@ -145,6 +145,10 @@ def _conflicts_with_mode(kind: Kind, request: RunRequest) -> Iterator[str]:
         )
     if kind.mode is Mode.DIRECT and not request.land:
         yield "--mode direct edits your checkout and commits nothing, so it cannot use --no-land"
+    if request.race and not kind.mode.lands:
+        yield f"--race chooses work to land, so it cannot use --mode {kind.mode}"
+    if request.race and (kind.interactive or request.grant):
+        yield "--race cannot be used with an interactive kind or with --spawn-grant"
     if request.grant and kind.mode is not Mode.WORKTREE:
         yield f"--spawn-grant needs --mode worktree, not {kind.mode}"
     if request.grant and request.grant.tokens > (request.reserve_tokens or request.grant.tokens):

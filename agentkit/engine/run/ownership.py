@@ -15,6 +15,7 @@ from agentkit.core.states import GIVEN_UP, OUT_OF_PLAN, TaskState
 from agentkit.engine.plan import plan_moves
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project, new_id
+from agentkit.engine.run import races
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Dispatch, Entry, Run, Step
@@ -193,19 +194,25 @@ def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
         answers=before.answers,
         branch=before.branch,
         nested=before.nested,
+        race=before.race,
+        entrants=before.entrants,
         fresh=(entry.fresh and not orders.is_halted) or before.fresh or crosses_direct_mode,
     )
     dispatch = ledger.last_dispatch(before)
     if dispatch and dispatch.step is not Step.ENDED:
-        in_flight = before.state.active or dispatch.step is Step.WORK or dispatch.move is not None
+        in_flight = before.state.active or races.has_open_turn(ledger, before)
+        in_flight = in_flight or dispatch.move is not None
         # Repeating an interrupted `--again` continues its work, instead of starting a third time.
         starts_again = entry.fresh and not (in_flight and owner.request.again)
         is_outdated = starts_again or is_other_mode or before.task.text != entry.task.text
         if dispatch.move is None and (is_outdated or before.state is TaskState.BLOCKED):
             ledger.update_dispatch(dispatch.id, step=Step.ENDED, stale=in_flight)
+            entry = replace(entry, race=races.close(ledger, before).race)
         else:
             ledger.update_dispatch(dispatch.id, run=entry.run)
             entry = _continue_dispatch(entry, before, dispatch, in_flight=in_flight)
+            for entrant in ledger.latest_entrants(before) if before.is_racing else ():
+                transitions.hand_over_entrant(ledger, entrant, entry)
     if orders.cancelled and entry.state in (TaskState.WAITING, TaskState.ASKING):
         entry = replace(entry, state=TaskState.CANCELLED, reason=None, message=None)
     transitions.hand_over(ledger, before, entry)

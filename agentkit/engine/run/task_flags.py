@@ -11,8 +11,8 @@ from agentkit.ledger.records import Entry, Run
 
 
 def flags_of(ledger: Ledger, run: Run, entry: Entry) -> tuple[Flag, ...]:
-    """Return a task's flags. Work that was undone has none, nor has a child or a reviewer."""
-    if not entry.dispatches or entry.origin or entry.reason in GIVEN_UP:
+    """Return a task's flags. Work that was undone has none, nor has a nested task."""
+    if not entry.dispatches or entry.is_nested or entry.reason in GIVEN_UP:
         return ()
     assumed = [f"{a.question.question} -> {a.text}" for a in entry.answers if a.is_automatic]
     evidence: Evidence = {FlagKind.ASSUMED_ANSWER: cut_short(assumed)}

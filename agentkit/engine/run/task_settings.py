@@ -1,6 +1,7 @@
 """Resolve how one task runs: its account, model, checks and limits.
 
-The command's flags come first, then the task's own keys, and then the settings.
+The command's flags come first, then the task's own keys, and then the settings. What a race's
+lineup says about an entrant comes before all of those.
 """
 
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.plan.task import Task
+from agentkit.core.race.lineup import agent_of, parse_lineup
 from agentkit.core.request import RunRequest
 from agentkit.core.settings import ProviderSettings
 from agentkit.core.units import parse_duration
@@ -29,7 +31,7 @@ class TaskSettings(NamedTuple):
     account: Account
     launch: Launch
     model_source: str
-    """What chose the model: flag, task, account, provider, run or default."""
+    """What chose the model: race, flag, task, account, provider, run or default."""
     checks: tuple[str, ...]
     attempts: int
     timeout: float
@@ -78,7 +80,10 @@ def nested_run(run: Run, entry: Entry) -> Run:
     """Return the run as it applies to an entry.
 
     A child or a reviewer gets a run without its parent's checks, required files and fallbacks.
+    An entrant cannot spawn children, whose branches the other entrants could see.
     """
+    if entry.entrant:
+        return replace(run, id=entry.run, request=replace(run.request, grant=None))
     if entry.origin is None:
         return run
     parent = run.request
@@ -128,9 +133,33 @@ def reviewer_account(run: Run) -> Account | None:
 
 def own_account(run: Run, task: Task) -> Account:
     """Return the account that a task uses unless it must fall back on another."""
-    return account_named(
-        run.settings, _provider_name(run, task), run.request.account or task.account
-    )
+    provider = _provider_name(run, task)
+    is_default = provider == _default_provider(run, task)
+    account = (run.request.account or task.account) if is_default else None
+    return account_named(run.settings, provider, account)
+
+
+def lineup_of(run: Run, task: Task, *, is_retry: bool = False) -> tuple[str, ...]:
+    """Return the entrants of an attempt at a task. There are none if no race is asked for."""
+    if not run.mode.lands or run.kind.interactive:
+        return ()
+    if run.request.race:
+        return parse_lineup(run.request.race, "--race")
+    is_overridden = run.request.provider and any(task.race)  # as the task's `provider:` is
+    if task.race and not is_overridden:
+        return task.race
+    return parse_lineup(run.settings.run.race_on_retry) if is_retry else ()
+
+
+def first_workers(run: Run, task: Task) -> list[Task]:
+    """Return the task as each worker of its first attempt gets it."""
+    return [replace(task, entrant=entrant) for entrant in lineup_of(run, task)] or [task]
+
+
+def all_workers(run: Run, task: Task) -> list[Task]:
+    """Like `first_workers`, for the retries too."""
+    on_retry = (replace(task, entrant=entrant) for entrant in lineup_of(run, task, is_retry=True))
+    return [*first_workers(run, task), *on_retry]
 
 
 def candidate_accounts(run: Run, task: Task) -> list[Account]:
@@ -145,8 +174,8 @@ def accounts_of(run: Run, tasks: Sequence[Task], *, with_fallback: bool) -> list
     if not tasks:
         return []
     accounts: list[Account] = []
-    for task in tasks:
-        candidates = candidate_accounts(run, task)
+    for worker in (worker for task in tasks for worker in all_workers(run, task)):
+        candidates = candidate_accounts(run, worker)
         accounts += candidates if with_fallback else candidates[:1]
     reviewer = reviewer_account(run)
     if reviewer:
@@ -160,8 +189,13 @@ def account_of(run: Run, dispatch: Dispatch) -> Account:
     return account if dispatch.account else Account(account.provider)
 
 
+def _default_provider(run: Run, task: Task) -> str | None:
+    """Return the provider that the task has without a race."""
+    return run.request.provider or task.provider or run.provider
+
+
 def _provider_name(run: Run, task: Task) -> str:
-    name = run.request.provider or task.provider or run.provider
+    name = agent_of(task.entrant).provider or _default_provider(run, task)
     if name:
         return name
     raise UsageError(
@@ -179,7 +213,10 @@ def _resolve(run: Run, task: Task, account: Account, key: str) -> tuple[str | No
     """
     name = account.provider.name
     configured = run.settings.providers.get(name, ProviderSettings())
-    is_own = name == _provider_name(run, task)
+    entrant = agent_of(task.entrant)
+    if key == "model" and entrant.model and entrant.provider == name:
+        return entrant.model, "race"
+    is_own = name == _default_provider(run, task)
     sources = (
         ("flag", run.request, is_own),
         ("task", task, is_own),

@@ -18,6 +18,7 @@ from agentkit.core.states import NO_LAND, FailureClass, TaskState
 from agentkit.engine.project.dropped_commits import DroppedCommit
 from agentkit.engine.project.lookup import TaskNames
 from agentkit.engine.project.project import Project
+from agentkit.engine.run.race_status import EntrantStatus, RaceStatus, entrant_statuses, race_status
 from agentkit.engine.run.schedule import is_held_by_request
 from agentkit.engine.run.task_flags import flags_of, has_checks
 from agentkit.engine.run.task_hints import hint_for
@@ -103,6 +104,10 @@ class TaskStatus(Struct, frozen=True, kw_only=True):
     """What a read-only task or a reviewer found, each with `text`, `path`, `line`, `severity`."""
     children: "list[TaskStatus]"
     """Its children and reviewers, as task objects. `tokens` and `cost` include theirs."""
+    entrants: list[EntrantStatus] = []
+    """The [entrants](#the-entrant-object) of its race. `tokens` and `cost` include theirs."""
+    race: RaceStatus | None = None
+    """Once an entrant has won: the `winner`'s number, `chosen_by` and the `reason`."""
 
     @property
     def ok(self) -> bool:
@@ -140,10 +145,12 @@ def task_status(
             branch = SNAPSHOT_REFS + dispatch.id
     nested = (child for child in project.ledger.nested(entry) if child.started)
     children = [task_status(project, run, child, live, None, names) for child in nested]
-    all_costs = (entry.cost, entry.live_cost or None, *(child.cost for child in children))
-    costs = [cost for cost in all_costs if cost is not None]
-    own_tokens = entry.tokens + entry.live_tokens
-    is_measured = own_tokens > 0 and not entry.estimated
+    entrants = project.ledger.entrants(entry.entrants)
+    workers = [entry, *(entrant for entrant in entrants if entrant.run == entry.run)]
+    own_costs = (cost for each in workers for cost in (each.cost, each.live_cost or None))
+    costs = [cost for cost in (*own_costs, *(child.cost for child in children)) if cost is not None]
+    own_tokens = sum(each.tokens + each.live_tokens for each in workers)
+    is_measured = own_tokens > 0 and not any(each.estimated for each in workers)
     is_reviewer = entry.origin and entry.origin.reviews
     return TaskStatus(
         id=entry.task.id,
@@ -156,7 +163,7 @@ def task_status(
         failure=entry.failure.kind if entry.failure else None,
         reason=entry.reason,
         message=entry.message,
-        hint=None if entry.origin else hint_for(run, entry, state, names.name_of),
+        hint=None if entry.is_nested else hint_for(run, entry, state, names.name_of),
         flags=flags_of(project.ledger, run, entry),
         accepted=entry.is_accepted,
         paused=entry.orders.paused,
@@ -182,6 +189,8 @@ def task_status(
         story_complete_reason=entry.story_complete_reason,
         findings=entry.findings,
         children=children,
+        entrants=entrant_statuses(project.ledger, entry, state),
+        race=race_status(entry),
     )
 
 

@@ -114,11 +114,7 @@ def with_cluster(project: Project, run: Run, graph: Graph) -> Run:
         hosts = link.hosts()
     _require_usable_hosts(hosts)
     run = _with_defaults_of_hosts(project, run, hosts)
-    accounts = {
-        task_settings.reviewer_account(run),
-        *(task_settings.own_account(run, t) for t in graph.tasks),
-    }
-    for account in filter(None, accounts):
+    for account in task_settings.accounts_of(run, graph.tasks, with_fallback=False):
         if not any(all(map(host.offers, resources_for(run, account))) for host in hosts):
             raise UsageError("no-host", f"no host in the cluster has {account.label}", _SEE_HOSTS)
     return run

@@ -72,6 +72,8 @@ def _wait_for_an_account(records: Records, failure: Failure) -> Pause:
     availability, account = records.context.availability, records.task_settings.account
     is_outage = failure.kind is FailureClass.NETWORK
     availability.cool_down(account, failure)
+    if records.entry.origin and records.entry.origin.choices:  # a race can do without its judge
+        raise Failed(failure)
     if not has_account_to_wait_for(records):
         what = "the outage" if is_outage else "the rate limit"
         max_wait = format_duration(parse_duration(records.run.settings.run.max_wait))

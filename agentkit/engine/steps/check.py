@@ -53,8 +53,12 @@ def needs_slot(records: Records) -> bool:
 
 
 def check(job: Job, tip: str, on_gates_passed: OnGatesPassed | None = None) -> Passed:
-    """Check the work on top of `tip`. If it fails alone, try it with held tests that it needs."""
-    parent = stack_held_dependencies(job.records, tip)
+    """Check the work on top of `tip`, and of the held work that it builds on."""
+    return check_on(job, stack_held_dependencies(job.records, tip), on_gates_passed)
+
+
+def check_on(job: Job, parent: str, on_gates_passed: OnGatesPassed | None = None) -> Passed:
+    """Check the work on `parent`. If it fails alone, try it with held tests that it needs."""
     try:
         check_alone = partial(_check_tree, job, parent, frozenset(), on_gates_passed)
         return broken_setup.run_with_setup_diagnosis(job, parent, check_alone)
@@ -100,7 +104,7 @@ def _check_tree(
         return Passed(parent, tree, inspection, commit_message.without_hooks(records), edits, tests)
 
     commit = _commit_to_check(records, parent, tree, on_gates_passed)
-    slot = _check_out(job, commit)
+    slot = check_out(job, commit)
     formatted = repo_hooks.run_pre_commit(job.workspace, slot, parent, tree)
     if formatted != tree:
         tree = formatted
@@ -108,12 +112,12 @@ def _check_tree(
         commit = _commit_to_check(records, parent, tree, on_gates_passed)
     message = commit_message.through_hooks(job.workspace, slot, parent, tree)
     if job.task_settings.checks and job.context.hooks.has_any_before_commit:
-        _check_out(job, commit)  # no check may depend on what a hook left behind
+        check_out(job, commit)  # no check may depend on what a hook left behind
     checks_of_tests = needed_tests.checks_for(records, tests) if tests else []
     commands = tuple(dict.fromkeys((*job.task_settings.checks, *checks_of_tests)))
-    run_checks.require_pass(job, slot, commands, reset=partial(_check_out, job, commit), tree=tree)
+    run_checks.require_pass(job, slot, commands, reset=partial(check_out, job, commit), tree=tree)
     secret_markers.require_approval(records, inspection)
-    answer = old_judge.ask(job, onto, tree, commands, partial(_check_out, job))
+    answer = old_judge.ask(job, onto, tree, commands, partial(check_out, job))
     return Passed(parent, tree, inspection, message, edits, tests, answer)
 
 
@@ -147,7 +151,7 @@ def _commit_to_check(
     return commit
 
 
-def _check_out(job: Job, commit: str) -> Slot:
+def check_out(job: Job, commit: str) -> Slot:
     slot = job.workspace.reset_slot(commit)
     envelope_files.give_handoff(job.records, slot)
     formatters.protect_checks(job.records, slot, commit)

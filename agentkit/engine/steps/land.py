@@ -24,6 +24,7 @@ from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
 from agentkit.engine.plan.ticks import Tick
+from agentkit.engine.run import races
 from agentkit.engine.steps import check, children, needed_tests, old_judge, orders, reviewer
 from agentkit.engine.steps.check import Passed
 from agentkit.engine.steps.train_car import TrainCar
@@ -270,6 +271,7 @@ def record_landing(job: Job, commit: str) -> None:
     job.workspace.release_slot()
     snapshots.delete_refs(job.repo, map(ledger.dispatch, records.entry.dispatches))
     snapshots.delete_branches(job.repo, map(ledger.dispatch, records.entry.nested))
+    snapshots.delete_branches(job.repo, races.entrant_dispatches(ledger, records.entry))
     with ledger.transaction():
         records.update(step=Step.ENDED, commit=commit, ended=time.time())
         message = unchanged.MESSAGE if records.entry.unchanged else None

@@ -12,7 +12,7 @@ from agentkit.engine.plan.plan_reading import is_ticked
 
 def require_not_paused_or_ticked(records: Records) -> None:
     """Stop before a turn if the task was paused or ticked. Admission sees only the first turn."""
-    entry = records.stored_entry()
+    entry = records.entry_of_task()
     if entry.orders.paused:
         raise Parked(TaskState.WAITING, None, "the task was paused before the worker's next turn")
     if not entry.origin and is_ticked(records.run, entry, records.context.plan.read()):

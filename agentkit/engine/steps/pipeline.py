@@ -6,6 +6,7 @@ same code as starting.
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from agentkit.core.errors import AgentkitError
@@ -14,6 +15,7 @@ from agentkit.engine.dispatch import denied, snapshots
 from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
+from agentkit.engine.run import races
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.steps import (
     account_trouble,
@@ -29,6 +31,7 @@ from agentkit.engine.steps import (
     tests_first,
     work,
 )
+from agentkit.engine.steps.race import deciding, entrant, race
 from agentkit.files import is_disk_full
 from agentkit.git.checkout.target import CheckoutBlocked
 from agentkit.hosts import shell
@@ -88,6 +91,11 @@ def _take_steps(job: Job) -> None:
 
 def _take_step(job: Job) -> None:
     step = job.dispatch.step
+    if (
+        job.dispatch.lineup
+    ):  # before any stop, since an earlier supervisor's entrants may be running
+        race.run_race(job, drive)
+        return
     if step is Step.LAND:
         job.workspace.stop_resident_agent()
     # A running turn and a half-done landing are completed before anything can stop them.
@@ -102,6 +110,8 @@ def _take_step(job: Job) -> None:
     elif step is Step.WORK:
         with spawn_server.serving(job, drive):
             work.work(job)
+    elif job.entry.entrant:
+        entrant.qualify(job)
     elif job.records.lands:
         land.take_users_amendments(job.records)
         tests_first.require_tests_kept(job.records)
@@ -149,6 +159,7 @@ def _outcome_of_error(records: Records, error: AgentkitError | OSError) -> Faile
     if error.code == "disk-full" or _is_disk_full(records.context):
         return _pause_for_full_disk(records.context)
     is_before_first_turn = records.dispatch.step is Step.PREPARE and records.dispatch.turn == 0
+    is_before_first_turn = is_before_first_turn and not records.entry.is_racing
     if is_before_first_turn and not error.code.endswith("-killed") and error.code != "git-failed":
         return failed(FailureClass.WORKTREE, error.message, hint=error.hint)
     message = f"{error.message}; {error.hint}" if error.hint else error.message
@@ -177,6 +188,7 @@ def _save_work_and_free_slot(job: Job, *, keep_slot: bool = False) -> str | None
         _with_retries(records, job.workspace.stop_resident_agent)
         if not keep_slot:
             _with_retries(records, job.workspace.release_slot)
+        _with_retries(records, lambda: entrant.record_diffstat(records))
         return _with_retries(records, lambda: snapshots.put_on_branch(records))
     except _MACHINE_ERRORS as error:
         records.warn(f"the work could not be saved on a branch: {error}")
@@ -216,6 +228,12 @@ def _record_failure(job: Job, failure: Failure) -> None:
     failure = job.context.clean_failure(denied.explain(job.workspace, failure))
     records, entry, dispatch = job.records, job.entry, job.dispatch
     records.update(failure=failure)
+    runner_up = deciding.runner_up(records, failure)
+    if runner_up:
+        with suppress(*_MACHINE_ERRORS):  # the next run frees the slot of an ended dispatch
+            job.workspace.release_slot()
+        records.entry = races.choose(records.ledger, entry, runner_up)
+        return
     spent, conflicts = entry.spent, entry.conflicts
     if failure.kind is FailureClass.CONFLICT:
         conflicts += 1
@@ -224,12 +242,16 @@ def _record_failure(job: Job, failure: Failure) -> None:
         spent += 1
         has_attempts_left = spent < job.task_settings.attempts
     is_fixable = failure.kind.retried and not failure.is_lasting
-    again = entry.retry and is_fixable and has_attempts_left
+    again = entry.retry and is_fixable and has_attempts_left and not entry.entrant
     if _switch_to_fallback(records, failure) and entry.retry:
         again, spent = True, entry.spent
     branch = _save_work_and_free_slot(job)
-    attempt = FailedAttempt(dispatch=dispatch.id, number=dispatch.attempt, failure=failure)
+    others = races.failures_of_others(records.ledger, entry, dispatch)
+    attempt = FailedAttempt(
+        dispatch=dispatch.id, number=dispatch.attempt, failure=failure, others=others
+    )
     with records.ledger.transaction():
+        records.entry = races.close(records.ledger, records.entry)
         records.end()
         if is_fixable and not entry.origin and records.inbox.queued():
             again = True  # a waiting message earns an attempt, as one sent a moment later would

@@ -2,6 +2,7 @@
 
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Task
+from agentkit.core.race.lineup import agent_of
 from agentkit.core.secrets.masker import Masker
 from agentkit.engine.dispatch import envelope_files
 from agentkit.engine.run import brief, budget, task_settings
@@ -17,19 +18,34 @@ def try_task(run: Run, task: Task, masker: Masker) -> None:
     """
     _refuse_own_names_in_text(run, task)
     try:
-        for account in task_settings.candidate_accounts(run, task):
-            budget.require_cost_reports(run, account.provider)
-            first_command(run, task_settings.resolve_settings(run, task, account))
+        for worker in task_settings.all_workers(run, task):
+            _refuse_account_as_model(run, worker)
+            for account in task_settings.candidate_accounts(run, worker):
+                budget.require_cost_reports(run, account.provider)
+                first_command(run, task_settings.resolve_settings(run, worker, account))
         envelope_files.require_handoff_fits(run, task, masker)
         if len(task.text.encode(errors="replace")) + len(run.brief) > brief.MAX_BYTES:
             raise UsageError(
                 "brief-too-large", "the brief is over the limit of 2 MB", "split the task"
             )
     except AgentkitError as error:
-        is_about_run = error.code in ("no-provider", "no-cost") or run.request.provider
+        has_flag = run.request.provider or run.request.race
+        is_about_run = error.code in ("no-provider", "no-cost") or has_flag
         is_plans_fault = task.line and not is_about_run
         place = f"{run.plan}:{task.line}: " if is_plans_fault else ""
         raise UsageError(error.code, place + error.message, error.hint) from None
+
+
+def _refuse_account_as_model(run: Run, worker: Task) -> None:
+    """`claude:work` is an account in `run.fallback`, but a model in a lineup."""
+    provider, model = agent_of(worker.entrant)
+    configured = run.settings.providers.get(provider or "")
+    if configured and model in configured.accounts and model not in configured.models:
+        raise UsageError(
+            "invalid-race",
+            f"the entrant {worker.entrant} names an account, where a race takes a model",
+            f"choose the account with `agentkit config set --user providers.{provider}.account`",
+        )
 
 
 def _refuse_own_names_in_text(run: Run, task: Task) -> None:
@@ -41,7 +57,8 @@ def _refuse_own_names_in_text(run: Run, task: Task) -> None:
         return
     providers = run.settings.providers
     models = [name for provider in providers.values() for name in provider.models]
-    for key, names in (("provider", list(providers)), ("model", models)):
+    own_names = {"provider": list(providers), "race": list(providers), "model": models}
+    for key, names in own_names.items():
         if getattr(task, key):
             continue
         for value in values_of_key(task.text, key):

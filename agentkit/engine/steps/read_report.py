@@ -58,7 +58,9 @@ def _record(job: Job, report: Report) -> None:
     summary = report.summary
     if not mode_of(job).keeps_whole_summary and not job.entry.origin:
         summary = summary[:SHORT_SUMMARY]
-    job.records.update(summary=report.summary, verdict=report.verdict, repairs=0)
+    job.records.update(
+        summary=report.summary, verdict=report.verdict, winner=report.winner, repairs=0
+    )
     job.records.update_entry(
         summary=summary, findings=report.findings, questions=report.questions, notified=False
     )

@@ -71,6 +71,8 @@ def _holding_first_failure(job: Job) -> Iterator[None]:
     except Failed as outcome:
         if not _should_start_holding(job.records, outcome):
             raise
+        if job.entry.entrant:  # other tasks get its tests only if it is chosen
+            raise held(AWAITS_IMPLEMENTATION, outcome.failure.message) from None
         _start_holding(job, outcome.failure)
         raise _hold(job.records) from None
 

@@ -2,21 +2,24 @@
 
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec.structs import replace
 
-from agentkit.core.states import TaskState
+from agentkit.core.plan.task import Task
+from agentkit.core.states import Failure, FailureClass, TaskState
 from agentkit.core.units import counted
 from agentkit.engine.job import Job
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import new_id
+from agentkit.engine.run import races
 from agentkit.engine.run.account_availability import Unavailable
 from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.run.task_settings import (
     account_of,
     candidate_accounts,
+    lineup_of,
     own_account,
     resolve_settings,
 )
@@ -53,19 +56,51 @@ class Admission:
         tasks waiting to land.
         """
         limit = self._run.jobs
-        working = len(self._working())
+        working = len(self.working()) + self._entrants_to_come()
         in_line = [job for job in self._jobs if job.entry.state is TaskState.CHECKING]
         waiting = sum(job.workspace.slot is not None for job in in_line)
         # Tasks land one by one, so a longer line would only slow that, and cause conflicts.
         return working < limit and working + waiting < 2 * limit and len(in_line) < 3 * limit
 
+    def working(self) -> list[Job]:
+        """Return the jobs that have a worker. A race has none of its own."""
+        running = (job for job in self._jobs if job.entry.state is TaskState.RUNNING)
+        return [job for job in running if not job.dispatch.lineup]
+
     def obstacle(self, entry: Entry) -> Unavailable | None:
-        """Return what keeps a task from its next turn: its account, or the budget."""
+        """Return what keeps a task from its next turn: its account, or the budget.
+
+        A race may start if any of its entrants may.
+        """
         dispatch = self._unfinished(entry)
         if dispatch and dispatch.step is not Step.PREPARE:
             return None
-        _, unavailable = self._choose_account(entry, dispatch)
-        at_work = (job.dispatch.tokens + job.entry.live_tokens for job in self._working())
+        if dispatch and entry.is_racing:
+            entrants = self._context.ledger.latest_entrants(entry)
+            contenders = [entrant for entrant in entrants if not entrant.orders.cancelled]
+            if not all(entrant.state is TaskState.WAITING for entrant in contenders):
+                return None
+            obstacles = [self.obstacle(entrant) for entrant in contenders]
+        else:
+            obstacles = [self._obstacle_of(task, dispatch) for task in self._workers(entry)]
+        found = list(filter(None, obstacles))
+        return self.soonest(found) if found and len(found) == len(obstacles) else None
+
+    @staticmethod
+    def soonest(obstacles: Sequence[Unavailable]) -> Unavailable:
+        return min(obstacles, key=lambda obstacle: obstacle.until or math.inf)
+
+    def ends_with_other_turns(self, obstacle: Unavailable) -> bool:
+        """Whether the obstacle may only be that other workers have the account or the tokens."""
+        if obstacle.reason == "budget":
+            return bool(self.working())
+        return obstacle.reason == "account-busy"
+
+    def _obstacle_of(self, task: Task, dispatch: Dispatch | None) -> Unavailable | None:
+        if dispatch and dispatch.lineup:
+            dispatch = None
+        _, unavailable = self._choose_account(task, dispatch)
+        at_work = (job.dispatch.tokens + job.entry.live_tokens for job in self.working())
         refusal = self._context.budget.refusal(dispatch.tokens if dispatch else 0, at_work)
         if unavailable:
             return unavailable
@@ -76,7 +111,10 @@ class Admission:
         dispatch = self._unfinished(entry)
         if dispatch and dispatch.step is not Step.PREPARE:
             return None
-        account, _ = self._choose_account(entry, dispatch)
+        task, *others = self._workers(entry)
+        if others:  # each entrant is counted when it starts
+            return None
+        account, _ = self._choose_account(task, dispatch)
         if account.label in self._busy_elsewhere:
             return self._busy_elsewhere[account.label]
         if account_jobs.reserve(entry.task.id, account):
@@ -109,13 +147,44 @@ class Admission:
 
     def planned_dispatch(self, entry: Entry) -> Dispatch | None:
         """Return the dispatch that a task would start with, without recording it."""
-        account, obstacle = self._choose_account(entry, None)
-        if obstacle and obstacle.reason != "account-busy":
+        task, *others = self._workers(entry)
+        account, obstacle = self._choose_account(task, None)
+        if others or (obstacle and obstacle.reason != "account-busy"):
             return None
-        return self._draft_dispatch(entry, account, entry.attempts + 1)
+        return self._draft_dispatch(entry, task, account, entry.attempts + 1)
+
+    def _workers(self, entry: Entry) -> list[Task]:
+        """Return the task as each worker of its next turn gets it. Several make a race."""
+        lineup = self._lineup(entry)
+        return [replace(entry.task, entrant=entrant) for entrant in lineup] or [entry.task]
+
+    def _lineup(self, entry: Entry) -> tuple[str, ...]:
+        if entry.entrant:
+            return ()
+        continued = self._continued(entry)
+        if continued is None:
+            has_failed = not entry.fresh and any(_counts(each.failure) for each in entry.failures)
+            return lineup_of(self._run, entry.task, is_retry=has_failed)
+        if continued.entered_as is None:
+            return ()
+        return continued.lineup or (continued.entered_as,)
+
+    def _continued(self, entry: Entry) -> Dispatch | None:
+        """Return the dispatch whose worker goes on: an unfinished one, or one with a conflict."""
+        last = self._context.ledger.last_dispatch(entry)
+        if last is None or last.step is not Step.ENDED:
+            return last
+        has_conflict = last.failure is not None and last.failure.kind is FailureClass.CONFLICT
+        return last if has_conflict and last.run == entry.run and not entry.fresh else None
+
+    def _entrants_to_come(self) -> int:
+        """Count the entrants of the races that have started, and have yet to ask for them."""
+        running = (job for job in self._jobs if job.entry.state is TaskState.RUNNING)
+        opening = (job for job in running if job.task.id not in self._context.open_races)
+        return sum(len(job.dispatch.lineup) for job in opening)
 
     def _choose_account(
-        self, entry: Entry, dispatch: Dispatch | None
+        self, task: Task, dispatch: Dispatch | None
     ) -> tuple[Account, Unavailable | None]:
         """Return the first account that can serve, or else the soonest and why it cannot yet.
 
@@ -123,7 +192,7 @@ class Admission:
         is not worth waiting for.
         """
         availability = self._context.availability
-        ranked = candidate_accounts(self._run, entry.task)
+        ranked = candidate_accounts(self._run, task)
         if dispatch:
             own = account_of(self._run, dispatch)
             may_move = dispatch.limited_since or not availability.is_worth_waiting_for(own)
@@ -144,7 +213,7 @@ class Admission:
         if not most:
             return None
         running = [
-            job for job in self._working() if job.task_settings.account.label == account.label
+            job for job in self.working() if job.task_settings.account.label == account.label
         ]
         if len(running) < most:
             return None
@@ -152,33 +221,44 @@ class Admission:
 
     def _dispatch_for(self, entry: Entry) -> Dispatch:
         dispatch = self._unfinished(entry)
-        if dispatch and (dispatch.step is not Step.PREPARE or entry.state.active):
+        is_under_way = dispatch and (dispatch.step is not Step.PREPARE or entry.state.active)
+        if dispatch and (is_under_way or dispatch.lineup):
             return dispatch
-        account, _ = self._choose_account(entry, dispatch)
+        if entry.race and not self._continued(entry):
+            races.close(self._context.ledger, entry)  # it is open if its dispatch is damaged
+            self._context.ledger.update_entry(entry.run, entry.task.id, race=None)
+        task, *others = self._workers(entry)
+        if others:
+            return self._new_race(entry, task)
+        account, _ = self._choose_account(task, dispatch)
         if dispatch is None:
-            return self._new_dispatch(entry, account, entry.attempts + 1)
+            return self._new_dispatch(entry, task, account, entry.attempts + 1)
         if account.label == account_of(self._run, dispatch).label:
             return dispatch
         self._context.ledger.update_dispatch(dispatch.id, step=Step.ENDED, ended=time.time())
-        return self._new_dispatch(entry, account, dispatch.attempt)
-
-    def _working(self) -> list[Job]:
-        return [job for job in self._jobs if job.entry.state is TaskState.RUNNING]
+        return self._new_dispatch(entry, task, account, dispatch.attempt)
 
     def _unfinished(self, entry: Entry) -> Dispatch | None:
         dispatch = self._context.ledger.last_dispatch(entry)
         return dispatch if dispatch and dispatch.step is not Step.ENDED else None
 
-    def _new_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
-        dispatch = self._draft_dispatch(entry, account, attempt)
+    def _new_race(self, entry: Entry, first: Task) -> Dispatch:
+        account = own_account(self._run, first)
+        draft = self._draft_dispatch(entry, first, account, entry.attempts + 1)
+        dispatch = replace(draft, id=new_id("d"), lineup=self._lineup(entry))
         self._context.ledger.put_dispatch(dispatch)
-        own = own_account(self._run, entry.task)
+        return dispatch
+
+    def _new_dispatch(self, entry: Entry, task: Task, account: Account, attempt: int) -> Dispatch:
+        dispatch = self._draft_dispatch(entry, task, account, attempt)
+        self._context.ledger.put_dispatch(dispatch)
+        own = own_account(self._run, task)
         if account.label != own.label:
             self._context.warn(f"the fallback {account.label} took over from {own.label}")
         return dispatch
 
-    def _draft_dispatch(self, entry: Entry, account: Account, attempt: int) -> Dispatch:
-        chosen = resolve_settings(self._run, entry.task, account)
+    def _draft_dispatch(self, entry: Entry, task: Task, account: Account, attempt: int) -> Dispatch:
+        chosen = resolve_settings(self._run, task, account)
         return Dispatch(
             id=self._reserved_id(entry.task.id) or new_id("d"),
             run=entry.run,
@@ -191,15 +271,21 @@ class Admission:
             effort=chosen.launch.effort,
             started=time.time(),
             earlier=None if entry.fresh else self._latest_with_work(entry),
+            entered_as=task.entrant,
         )
 
     def _latest_with_work(self, entry: Entry) -> str | None:
         if entry.dispatch is None:
-            return None
+            return entry.entrant.earlier if entry.entrant else None
         last = self._context.ledger.dispatch(entry.dispatch)
         if not last.snapshot and last.earlier:
             return last.earlier
         return last.id
+
+
+def _counts(failure: Failure) -> bool:
+    """Whether a failure suggests that the task is hard for its worker."""
+    return failure.kind.retried and failure.kind is not FailureClass.CONFLICT
 
 
 def _job_limit(account: Account) -> str:

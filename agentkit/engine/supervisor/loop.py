@@ -1,14 +1,11 @@
 """The supervisor's loop: start the tasks that the scheduler allows, and collect those that end."""
 
-import threading
 import time
-import traceback
+from collections import ChainMap
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
-from queue import SimpleQueue
 
-from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import may_start
 from agentkit.core.plan.scheduler import Outcome, Scheduler, Stalled
 from agentkit.core.plan.task import Task
@@ -21,14 +18,16 @@ from agentkit.engine.project.orphaned_slots import reclaim_slots
 from agentkit.engine.run import schedule
 from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.steps import children, pipeline
+from agentkit.engine.steps import children
 from agentkit.engine.supervisor import held_behind, recommendations
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.engine.supervisor.baseline import Baseline
+from agentkit.engine.supervisor.entrants import Entrants
+from agentkit.engine.supervisor.job_threads import JobThreads
 from agentkit.engine.supervisor.notifier import Notifier
 from agentkit.engine.supervisor.plan_sync import replan
 from agentkit.engine.supervisor.rechecks import Rechecks
-from agentkit.engine.supervisor.warm_pool import Reservation, WarmPool
+from agentkit.engine.supervisor.warm_pool import WarmPool
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry
 
@@ -41,8 +40,8 @@ class Supervisor:
         self._context = context
         self._ledger = context.ledger
         self._run = context.run
-        self._jobs: dict[str, Job] = {}
-        self._ended: SimpleQueue[tuple[str, BaseException | None]] = SimpleQueue()
+        self._threads = JobThreads(context)
+        self._jobs = self._threads.jobs
         self._entries: dict[str, Entry] = {}
         self._applied_plan: Reading | None = None
         self._has_deferred_edits = False
@@ -53,6 +52,8 @@ class Supervisor:
         self._rechecks = Rechecks(context)
         self._baseline = Baseline(context)
         self._account_jobs = AccountJobs(context)
+        self._entrants = Entrants(context, self._account_jobs)
+        self._all_jobs = ChainMap(self._jobs, self._entrants.threads.jobs)
 
     def serve(self, wait: Callable[[float], object]) -> None:
         """Drive the run until nothing is left to do. `wait` sleeps until woken or timed out."""
@@ -123,9 +124,7 @@ class Supervisor:
                 self._record_wait_reason(entry)
         for name in active:
             if name not in self._jobs:
-                self._start(
-                    name, Admission(self._context, self._jobs.values(), self._warm.reserved_id)
-                )
+                self._start(name, self._new_admission())
             elif self._entries[name].orders.stop_as:
                 self._jobs[name].stop.set()
         children.pass_on_stops(self._context)
@@ -171,13 +170,13 @@ class Supervisor:
     def _collect(self) -> None:
         """Tell the scheduler about the jobs that have ended."""
         must_rebuild = False
-        while not self._ended.empty():
-            name, error = self._ended.get()
-            job = self._jobs.pop(name)
-            if error is not None:
-                self._record_crash(name, error)
+        self._entrants.collect()
+        for name, job in self._threads.take_ended():
             known = self._entries[name]
             entry = self._entries[name] = self._ledger.entry(self._run.id, name)
+            if entry.state.active:  # an entrant was chosen, and a new job continues its work
+                must_rebuild = True
+                continue
             self._baseline.note_end(job, entry, self._entries.values())
             is_in_line = entry.state is TaskState.WAITING
             if self._has_deferred_edits or (
@@ -221,19 +220,6 @@ class Supervisor:
             message, state = waits, TaskState.WAITING
         self._record_wait(name, "dependency", message, state)
 
-    def _record_crash(self, name: str, error: BaseException) -> None:
-        """Interrupt a task after a bug in agentkit. Its step and its slot stay as they are."""
-        if isinstance(
-            error, AgentkitError
-        ):  # the ledger cannot be written, so nothing can continue
-            raise error
-        traceback.print_exception(error)
-        message = self._context.clean(f"internal error in agentkit: {error}")
-        entry = self._ledger.entry(self._run.id, name)
-        if entry.state.active:
-            state = TaskState.INTERRUPTED
-            transitions.park(self._ledger, entry, state, "internal-error", message, entry.branch)
-
     def _record_wait(
         self, name: str, reason: str, message: str, state: TaskState = TaskState.WAITING
     ) -> None:
@@ -245,11 +231,14 @@ class Supervisor:
             if not self._was_changed_by_command():
                 self._entries[name] = transitions.stall(self._ledger, known, state, reason, message)
 
+    def _new_admission(self) -> Admission:
+        return Admission(self._context, self._all_jobs.values(), self._warm.reserved_id)
+
     def _admit(self) -> float | None:
         """Start what can start. Returns when to try again, if time alone will help."""
-        admission = Admission(self._context, self._jobs.values(), self._warm.reserved_id)
-        working = {name for name, job in self._jobs.items() if job.entry.state is TaskState.RUNNING}
-        self._account_jobs.keep_only(working)
+        admission = self._new_admission()
+        self._account_jobs.keep_only([job.entry.task.id for job in admission.working()])
+        self._entrants.serve(self._jobs, self._entries, admission)
         waiting_for_tip: dict[str, str] = {}
 
         def can_start(task: Task) -> bool:
@@ -310,27 +299,15 @@ class Supervisor:
         entry, dispatch = admitted
         self._entries[name] = entry
         parents = self._held_dependencies(entry)
-        job = self._jobs[name] = Job.create(self._context, entry, dispatch, parents)
-        if entry.state is TaskState.RUNNING:
+        job = Job.create(self._context, entry, dispatch, parents)
+        if entry.state is TaskState.RUNNING and not dispatch.lineup:
             self._account_jobs.hold(name, job.task_settings.account, job.records.folder)
         if entry.orders.stop_as:
             job.stop.set()
-        warm = self._warm.take(name)
-        threading.Thread(target=self._drive, args=(job, warm), name=name, daemon=True).start()
+        self._threads.start(job, self._warm.take(name))
 
     def _held_dependencies(self, entry: Entry) -> list[Entry]:
         return held_behind.held_dependencies(self._context, self._graph, self._entries, entry)
-
-    def _drive(self, job: Job, warm: Reservation | None) -> None:
-        error = None
-        try:
-            if warm:
-                warm.hand_over(job)
-            pipeline.drive(job)
-        except BaseException as caught:  # noqa: BLE001 (the loop reports it)
-            error = caught
-        self._ended.put((job.task.id, error))
-        self._context.wake()
 
     def _try_to_end(self) -> bool:
         """Record how the run ended. Returns False if a command has just given it more to do."""

@@ -10,9 +10,9 @@ from agentkit.core.plan.task import Task
 from agentkit.core.states import OUT_OF_PLAN, TICKED_BEFORE_LANDING, TaskState
 from agentkit.engine.plan.live_plan import Reading
 from agentkit.engine.plan.plan_reading import is_ticked
-from agentkit.engine.run import ownership
+from agentkit.engine.run import ownership, races
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.task_settings import own_account
+from agentkit.engine.run.task_settings import first_workers, own_account
 from agentkit.engine.steps.preflight import try_task
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry, Run, Step
@@ -70,6 +70,7 @@ def _update_entry(context: RunContext, entry: Entry, task: Task | None, reading:
             transitions.replan(ledger, entry, TaskState.HELD, "task-changed", TICKED_BEFORE_LANDING)
         else:
             ledger.update_dispatch(dispatch.id, step=Step.ENDED)
+            races.close(ledger, entry)
             _close_as_done(context, entry, "ticked", "the task was ticked in the plan")
         return True
     _update_fields(context, entry, task or written)
@@ -161,7 +162,8 @@ def _validated(context: RunContext, task: Task, *, needs_worker: bool = True) ->
     try:
         try_task(context.run, task, context.masker)
         if needs_worker:
-            own_account(context.run, task).require_usable(context.project.env)
+            for worker in first_workers(context.run, task):
+                own_account(context.run, worker).require_usable(context.project.env)
     except AgentkitError as error:
         return replace(task, ambiguity=error.message)
     return task

@@ -26,7 +26,7 @@ from agentkit.engine.project.project import new_id
 from agentkit.engine.project.tip_results import TipResult, TipResults
 from agentkit.engine.run import ownership
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.task_settings import own_account
+from agentkit.engine.run.task_settings import first_workers, own_account
 from agentkit.engine.runners import choose
 from agentkit.engine.steps import check_tip, late_checks
 from agentkit.files import remove_tree
@@ -170,7 +170,8 @@ class TipCheck:
 
 def _job_on_tip(context: RunContext, like: Task) -> Job:
     run = context.run
-    task = Task(id=check_tip.TASK_ID, text="", provider=like.provider)
+    like = first_workers(run, like)[0]
+    task = Task(id=check_tip.TASK_ID, text="", provider=like.provider, entrant=like.entrant)
     dispatch = Dispatch(
         id=new_id(TIP_HOLDER),
         run=run.id,

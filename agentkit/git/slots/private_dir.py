@@ -20,8 +20,8 @@ from agentkit.git.command import quote
 from agentkit.git.links import PRIVATE_DIR
 from agentkit.git.repository import Repository
 from agentkit.git.slots import git_dirs, private_config, private_hooks, slot_damage
+from agentkit.git.slots.frozen import FrozenRepository, list_refs
 
-_COPIED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/notes", "refs/replace")
 _COPIED_FILES = ("info/exclude", "info/attributes", "info/grafts", "shallow")
 _GIVEN_REFS = "agentkit-refs"
 """A file in the real git dir with the refs that agentkit wrote, in the format of `packed-refs`."""
@@ -44,8 +44,8 @@ class PrivateGitDir:
         repo = self._repo
         for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags", "info", "hooks"):
             (self.path / folder).mkdir(parents=True)
-        self._borrow_objects()
-        self._copy_refs()
+        self._borrow_objects(repo.common / "objects")
+        self._write_refs(list_refs(repo))
         sources = dict.fromkeys(_COPIED_FILES, repo.common)
         sources |= {"index": self._real, "info/sparse-checkout": self._real}
         for name, source in sources.items():
@@ -58,25 +58,35 @@ class PrivateGitDir:
         private_config.write(repo, self._real, self.path / "config", hook_settings)
         self.detach(commit)
 
-    def _borrow_objects(self) -> None:
-        """Name the user's objects as an alternate. git-lfs understands only plain absolute paths.
+    def limit_to(self, frozen: FrozenRepository, work: str | None) -> None:
+        """Take away the objects and refs that are newer than `frozen`, except those of `work`."""
+        if work:
+            pack = ("pack-objects", "-q", "--revs", "--stdout")
+            objects = self._repo.git(*pack, stdin=f"{work}\n^{work}^\n".encode()).out
+            name = self.path / "objects/pack" / f"pack-{work}.pack"
+            self._repo.git("index-pack", "--stdin", str(name), stdin=objects)
+        self._borrow_objects(frozen.objects)
+        self._write_refs(frozen.refs())
+
+    def _borrow_objects(self, objects: Path) -> None:
+        """Name `objects` as an alternate. git-lfs understands only plain absolute paths.
 
         It also finds the user's LFS files that way, in `../lfs` beside each alternate.
         """
-        alternates = [str(self._repo.common / "objects")]
+        alternates = [str(objects)]
         storage = lfs.storage(self._repo)
-        if storage != self._repo.common / "lfs":
+        if storage != objects.parent / "lfs":
             source = self.path / "lfs-source"
+            remove_tree(source)
             (source / "objects").mkdir(parents=True)
             (source / "lfs").symlink_to(storage)
             alternates.append(str(source / "objects"))
         lines = [quote(path) if "\n" in path else path for path in alternates]
         (self.path / "objects/info/alternates").write_bytes(os.fsencode("\n".join([*lines, ""])))
 
-    def _copy_refs(self) -> None:
-        listing = "--format=%(objectname) %(refname) %(symref)"
+    def _write_refs(self, listing: bytes) -> None:
         packed = [b"# pack-refs with: sorted \n"]
-        for line in self._repo.git("for-each-ref", listing, *_COPIED_REFS).out.splitlines():
+        for line in listing.splitlines():
             entry, _, target = line.rpartition(b" ")
             if target:
                 self._write(os.fsdecode(entry.partition(b" ")[2]), f"ref: {os.fsdecode(target)}")

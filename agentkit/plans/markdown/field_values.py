@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.task import Task
+from agentkit.core.race.lineup import parse_lineup
 from agentkit.core.units import parse_duration
 from agentkit.plans.ids import ID
 from agentkit.plans.markdown.fields import ANY_KEY_OR_CODE, CODE_SPAN, Field
@@ -110,6 +111,8 @@ def _without_unknown_keys(source: Source, task: Task, value: str) -> str:
     for match in unknown:
         if match["key"].lower() == "tests":
             source.warn(task.line, f"{match['key']}: is ignored, because its value is not `change`")
+        elif match["key"].lower() == "race":
+            source.warn(task.line, "race: is ignored; give a number, or providers with commas")
         else:
             source.warn(task.line, f"{match['key']}: is not a known field, and is ignored")
     if unknown:
@@ -136,6 +139,9 @@ def _set_value(source: Source, task: Task, key: str, value: str) -> Task:
             return replace(task, attempts=_parse_attempts(source, task, key, value))
         case "tests":
             return replace(task, changes_tests=True)
+        case "race":
+            where = f"{source.location(task.line)}: race"
+            return replace(task, race=parse_lineup([value], where))
         case "timeout":
             return replace(task, timeout=_parse_timeout(source, task, value))
         case _ if key in _PLAIN_KEYS:

@@ -8,6 +8,7 @@ KEYS = (
     *("provider", "account", "model", "effort", "owner", "budget", "tier", "external-contract"),
 )
 _ANY_VALUE_KEYS = "|".join(KEYS).replace("-", "[-_ ]")
+BUILT_IN_PROVIDERS = "claude|codex|gemini|grok|opencode|copilot|pi"
 _END_OF_FIELD = (
     r"\.?[\s;|]*+(?:$|<!--)|\s*[)\]}）]|\s*(?:[;—–]|--?\s)\s*[\w-]+ ?:\s"
     rf"|\W{{1,12}}(?:{_ANY_VALUE_KEYS})[*_`]{{0,3}} ?[:：=]"
@@ -16,7 +17,13 @@ _TESTS_KEY = (
     r"""tests(?=[*_`]{0,3}\s{0,3}[:：=][*_`"'\s]{0,9}change[*_`"']{0,3}""" rf"(?:{_END_OF_FIELD}))"
 )
 """`tests` is a key only when its whole value is `change`. Plans are full of "Tests: add some"."""
-KEY_PATTERN = f"{_ANY_VALUE_KEYS}|{_TESTS_KEY}"
+_ENTRANT = r"[\w.:/@+-]{1,80}+"
+_LINEUP = rf"{_ENTRANT}(?:`? ?,[ `]{{0,3}}(?:{_ENTRANT})?){{0,20}}?[*_`]{{0,3}}(?:{_END_OF_FIELD})"
+_RACE_KEY = (
+    r"race(?=[*_`]{0,3}\s{0,3}[:：=][*_`\s]{0,9}" rf"(?:(?:{BUILT_IN_PROVIDERS})\b|{_LINEUP}))"
+)
+"""`race` is a key only before what looks like entrants. A plan may well describe a data race."""
+KEY_PATTERN = f"{_ANY_VALUE_KEYS}|{_TESTS_KEY}|{_RACE_KEY}"
 
 _KEY = (
     r"(?<![\w/])(?<!\w[-.])(?<!\W--)(?P<open>[*_`]{0,3})"

@@ -38,6 +38,7 @@ _COMPOUND_WORDS = {
     "account": "default user admin test service bank add create",
     "owner": "default code file repo repository",
     "effort": "best total",
+    "race": "data fix",
 }
 """Words that make a key part of a longer name, such as "health check"."""
 _TASK_KEYS = ("check", "files", "depends-on", "tests")

@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 
 from agentkit.plans.ids import ID, REQUIREMENT
+from agentkit.plans.markdown.keys import BUILT_IN_PROVIDERS
 
 
 class Fit(IntEnum):
@@ -53,7 +54,8 @@ _SURE_VALUES = {
     # A shorter time is as likely to be about the product: "Add a retry (timeout: 30s)".
     "timeout": r"[1-9]\d+ ?m|[\d.]+ ?h(?: ?\d+ ?m)?",
     "acceptance": rf"(?:(?:{REQUIREMENT})(?:, ?|$))+",
-    "provider": r"claude|codex|gemini|grok|opencode|copilot|pi",
+    "provider": BUILT_IN_PROVIDERS,
+    "race": rf"[2-5]|(?:(?:{BUILT_IN_PROVIDERS})(?::[^\s,]+)?(?:, ?|$))+",
     "model": r"(?:\w+/)?(?:opus|sonnet|haiku|claude|gpt|gemini|grok|o\d)[\w.-]*",
     "effort": r"minimal|low|medium|high|xhigh|max",
     "owner": r"@?[\w.-]+",
@@ -72,6 +74,7 @@ _UNLIKELY_VALUES = {
     "provider": r"[\w:.-]+",
     "model": r"[a-z][\w/:.-]*",
     "effort": r"[a-z]+",
+    "race": r".+",
 }
 
 

@@ -1,0 +1,1 @@
+"""The rules of a race, in which several entrants attempt one task."""

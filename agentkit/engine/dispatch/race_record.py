@@ -1,0 +1,42 @@
+"""Describe, for its result envelope, the race that a task's work has won."""
+
+from msgspec import UNSET, UnsetType
+
+from agentkit.core.race.records import PASSED
+from agentkit.core.states import TaskState
+from agentkit.engine.dispatch import confidential
+from agentkit.engine.dispatch.records import Records
+from agentkit.engine.run.race_status import EntrantStatus, entrant_statuses, race_status
+from agentkit.envelopes import model
+
+_OUTCOMES = {TaskState.FAILED: "failed", TaskState.BLOCKED: "blocked", TaskState.DONE: "held"}
+_OUTCOMES_BY_REASON = {"lost": PASSED, "question": "asked"}
+
+
+def for_envelope(records: Records) -> model.Race | UnsetType:
+    race = race_status(records.entry)
+    if race is None:
+        return UNSET
+    reason = race.reason
+    if race.chosen_by == "judge":  # it may retell encrypted files that only a loser changed
+        is_encrypted = bool(records.repo.crypt.keys)
+        reason = (
+            confidential.WITHHELD if is_encrypted else confidential.public_summary(records, reason)
+        )
+    entrants = [
+        model.RaceEntrant(
+            number=entrant.number,
+            provider=entrant.provider,
+            model=entrant.model,
+            outcome="won" if entrant.number == race.winner else _outcome(entrant),
+            failure_class=entrant.failure,
+        )
+        for entrant in entrant_statuses(records.ledger, records.entry, records.entry.state)
+    ]
+    return model.Race(
+        entrants=tuple(entrants), winner=race.winner, chosen_by=race.chosen_by, reason=reason
+    )
+
+
+def _outcome(loser: EntrantStatus) -> str:
+    return _OUTCOMES_BY_REASON.get(loser.reason or "") or _OUTCOMES.get(loser.state, "unfinished")
