@@ -19,14 +19,17 @@ import typer
 
 from agentkit.cli.main import COMMAND_GROUPS, build_app
 from agentkit.commands import attention, send
+from agentkit.commands.stats import ProviderStats
 from agentkit.commands.status import Status
 from agentkit.core.flags.flag import MOST_EVIDENCE, FlagKind
 from agentkit.core.plan import edges
+from agentkit.core.race import lineup
 from agentkit.core.report import report
 from agentkit.core.settings import Settings
 from agentkit.core.states import FailureClass, RunState, TaskState
 from agentkit.engine.modes import planner
 from agentkit.engine.run import brief
+from agentkit.engine.run.race_status import EntrantStatus
 from agentkit.engine.run.status import RunStatus
 from agentkit.engine.run.task_status import TaskStatus
 from agentkit.engine.supervisor import notifier
@@ -163,6 +166,7 @@ def limits() -> list[str]:
         f"{edges.MAX_DEPENDENCIES:,} dependencies and {source.MAX_DEPTH} levels of nesting.",
         f"- A planner's plan: {_size(planner._LARGEST_DRAFT)}.",
         f"- A label on GitHub: {issues.SEARCH_LIMIT - 1} open issues.",
+        f"- A race: {lineup.MOST_ENTRANTS} entrants.",
         f"- A brief: {_size(brief.MAX_BYTES)}, with a warning above "
         f"{brief.WARN_LENGTH:,} characters.",
         f"- Context: {context.MAX_FOLDER_FILES} files from each folder. A file above "
@@ -247,6 +251,8 @@ PARTS: dict[str, Callable[[], Iterable[str]]] = {
     "settings": settings,
     "run-keys": lambda: json_keys(RunStatus),
     "task-keys": lambda: json_keys(TaskStatus),
+    "entrant-keys": lambda: json_keys(EntrantStatus),
+    "stats-keys": lambda: json_keys(ProviderStats),
     "status-keys": lambda: json_keys(Status),
     "flags": lambda: states(FlagKind),
     "run-states": lambda: states(RunState),
