@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -46,16 +47,24 @@ class Call:
         """The project that the call is about, once the tool has opened it."""
         self.progress: str | None = None
         """The line that the server sends in its progress reports."""
-        self.is_cancelled = False
-        """Whether the client has stopped waiting, for any reason. It then gets no reply."""
+        self._cancelled = threading.Event()
         self.has_timed_out = False
         """Whether it has stopped waiting only because the call took too long."""
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether the client has stopped waiting, for any reason. It then gets no reply."""
+        return self._cancelled.is_set()
+
+    def await_cancel(self, until: float) -> bool:
+        """Return whether the client cancels the call by this time."""
+        return self._cancelled.wait(max(until - time.time(), 0))
 
     def cancel(self, reason: object) -> None:
         """Take note of the client's cancellation. It is the user's, unless it says "timeout"."""
         if not self.is_cancelled:
             self.has_timed_out = bool(_TIMEOUT.search(str(reason)))
-            self.is_cancelled = True
+            self._cancelled.set()
 
     def project(self, args: Arguments, subject: str | None = None) -> api.Project:
         """Open the repository that the call is about, and mask its secrets from here on.

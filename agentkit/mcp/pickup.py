@@ -28,6 +28,8 @@ _KEPT_SECONDS = 3600
 """How long after a run's end its result is still what a repeated call asks for."""
 _SILENT_TIMEOUT_SECONDS = 55
 """After this time, a client may have given up without saying so. The usual limit is 60 seconds."""
+_LATE_CANCEL_SECONDS = 1.0
+"""A client that times out may send its repeat a moment before it cancels the first call."""
 
 _claims: "WeakSet[Claim]" = WeakSet()
 _locks: "WeakValueDictionary[str, threading.Lock]" = WeakValueDictionary()
@@ -149,7 +151,11 @@ class Claim:
             return True
         if ticket.server != self._server:
             return not is_alive(ticket.server)
-        return ticket.since < self._call.received or not _waiting_claim(ticket.run)
+        received, waiting = self._call.received, _waiting_claim(ticket.run)
+        if waiting is None or ticket.since < received:
+            return True
+        was_sent_together = received < ticket.holder + _LATE_CANCEL_SECONDS
+        return not was_sent_together and waiting._call.await_cancel(received + _LATE_CANCEL_SECONDS)
 
     def _is_outdated(self, ticket: _Ticket) -> bool:
         run = self._project.ledger.run_if_known(ticket.run)

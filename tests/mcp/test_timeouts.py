@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -81,6 +82,24 @@ def test_a_result_is_not_picked_up_once_its_code_has_changed(repo, mcp, mode, ch
 
     assert mcp("dispatch", **GREET).ok
     assert starts(repo) == workers
+
+
+@pytest.mark.exhaustive
+def test_a_repeat_that_arrives_just_before_the_first_calls_cancel_gets_no_second_worker(repo, mcp):
+    mcp.worker(WORKER)
+    first = mcp.begin("dispatch", **GREET)
+    repo.await_note("working")
+    holder = ticket_holder(repo)
+    time.sleep(1)  # calls that are closer together than this were sent side by side
+
+    again = mcp.begin("dispatch", **GREET)
+    time.sleep(0.4)
+    first.cancel()
+    until(lambda: starts(repo) == 2 or ticket_holder(repo) != holder)
+    repo.note("go")
+
+    assert again.result().structured_content["ok"]
+    assert starts(repo) == 1
 
 
 def test_a_call_that_still_waits_keeps_its_worker_to_itself(repo, mcp):
