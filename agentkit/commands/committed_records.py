@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
+from msgspec.structs import replace
 
 from agentkit.commands import verify
 from agentkit.commands.committed_task import CommittedTask
@@ -16,9 +17,12 @@ from agentkit.core.secrets.scan import SecretScan
 from agentkit.core.settings import Settings
 from agentkit.core.states import TaskState
 from agentkit.core.units import listed
+from agentkit.engine.dispatch import race_record
 from agentkit.engine.dispatch.change_evidence import EvidenceScan
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.project import Project
+from agentkit.engine.run.race_status import RaceStatus
+from agentkit.engine.run.task_status import TaskStatus
 from agentkit.envelopes.committed import CommittedResult, EnvelopePair
 from agentkit.envelopes.model import Extension, Usage
 from agentkit.git import commit_log, diffs
@@ -81,6 +85,16 @@ def rebuild_records(project: Project, found: CommittedTask) -> CommittedRecords:
         estimated=not dispatch.measured,
     )
     return CommittedRecords(run, entry, dispatch)
+
+
+def with_race(project: Project, status: TaskStatus, found: CommittedTask) -> TaskStatus:
+    """Add what the result envelope says of the race that the task's work won, if there was one."""
+    if not found.record.extension.race:
+        return status
+    race = _masked(found.record.extension.race, worker_masker(project, project.settings))
+    winner = RaceStatus(winner=race.winner, chosen_by=cast(Any, race.chosen_by), reason=race.reason)
+    entrants = [race_record.from_envelope(entrant, status.state) for entrant in race.entrants]
+    return replace(status, race=winner, entrants=entrants)
 
 
 def _masked(value: T, masker: Masker) -> T:

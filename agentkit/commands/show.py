@@ -100,7 +100,7 @@ def local_detail(project: Project, found: FoundTask) -> TaskDetail:
 
 
 def _committed_detail(project: Project, found: CommittedTask) -> TaskDetail:
-    from agentkit.commands.committed_records import rebuild_records  # slow to import
+    from agentkit.commands.committed_records import rebuild_records, with_race  # slow to import
 
     run, entry, dispatch = rebuild_records(project, found)
     gone = reverted_commit(found.claim.commit.id) if found.is_reverted else None
@@ -109,6 +109,7 @@ def _committed_detail(project: Project, found: CommittedTask) -> TaskDetail:
     if found.record.result is None:  # nothing says whether there were checks
         flags = tuple(flag for flag in flags if flag.kind is not FlagKind.UNCHECKED)
     status = replace(status, flags=flags, hint=None)  # a hint would name a run that is not here
+    status = with_race(project, status, found)
     return _detail(status, run, entry, [], [_dispatch_detail(entry, dispatch, folder="")])
 
 

@@ -25,8 +25,8 @@ class EntrantStatus(Struct, frozen=True, kw_only=True):
 
     number: int
     """Its place in the order given, from 1."""
-    id: str
-    """Its id, which `cancel` and `show` accept."""
+    id: str | None = None
+    """Its id, which `cancel` and `show` accept. Null for a task that is known only from git."""
     provider: str
     """Its provider."""
     model: str | None
@@ -37,25 +37,25 @@ class EntrantStatus(Struct, frozen=True, kw_only=True):
     """The class of its failure."""
     reason: str | None
     """A code for why it is in its state: one of a task's, or `passed` or `lost`."""
-    message: str | None
+    message: str | None = None
     """The failure or the reason, in words."""
-    won: bool
+    won: bool = False
     """Whether it is the winner."""
-    can_land: bool
+    can_land: bool = False
     """Whether `land --entrant` accepts it now."""
-    tokens: int
+    tokens: int = 0
     """The tokens that it has used."""
-    cost: float | None
+    cost: float | None = None
     """Its cost in US dollars, if the provider reports it."""
-    diffstat: Diffstat | None
+    diffstat: Diffstat | None = None
     """The `files` that it changes, and the lines `added` and `removed`. Null until it stops."""
-    failed_tests: int | None
+    failed_tests: int | None = None
     """How many of the other entrants' new tests fail on its code. Null if none were run."""
-    dispatch: str | None
+    dispatch: str | None = None
     """The id of its attempt."""
-    summary: str | None
+    summary: str | None = None
     """The summary from its report."""
-    action: str | None
+    action: str | None = None
     """What its worker or its check is doing now."""
 
 
@@ -101,8 +101,6 @@ def _as_stored(ledger: Ledger, entrant: Entry) -> EntrantStatus:
         failure=failure.kind if failure else None,
         reason=None if failure else entrant.reason,
         message=failure.message if failure else entrant.message,
-        won=False,
-        can_land=False,
         tokens=sum(each.tokens for each in dispatches) + entrant.live_tokens,
         cost=sum(costs) if costs else None,
         diffstat=entered.diffstat,

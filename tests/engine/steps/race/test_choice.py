@@ -52,6 +52,16 @@ def test_the_entrant_that_passes_lands_as_one_commit(repo):
     repo.agentkit("verify", "--strict")
 
 
+def test_a_fresh_clone_shows_the_entrants_and_the_reason(repo, tmp_path_factory):
+    task = racing(repo, alpha=WRONG, beta=RIGHT, gamma=LONGER).agentkit("run", "T1").task("T1")
+
+    shown = repo.clone_into(tmp_path_factory.mktemp("clone")).agentkit("show", "T1").json
+
+    assert shown["race"] == task.race
+    for key in ("number", "provider", "state", "failure", "reason", "won"):
+        assert [e[key] for e in shown["entrants"]] == [e[key] for e in task.entrants]
+
+
 def test_losers_stay_on_private_refs_until_gc_ages_them_out(repo):
     task = racing(repo, alpha=WRONG, beta=RIGHT).agentkit("run", "T1").task("T1")
     loser = [f"refs/agentkit/{task.entrants[0]['dispatch']}"]
