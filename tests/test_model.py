@@ -30,7 +30,7 @@ def processes():
 
 @pytest.mark.timeout(600)  # for a machine that is busy with other tests
 def test_random_use_breaks_no_invariant(tmp_path):
-    search = ["--seed", "1", "--steps", str(STEPS), "--no-races", "--save", tmp_path]
+    search = ["--seed", "1", "--steps", str(STEPS), "--no-overlaps", "--save", tmp_path]
 
     done = subprocess.run(
         [sys.executable, "-m", "tests.support.model", *search],

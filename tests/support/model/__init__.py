@@ -19,7 +19,7 @@ It needs Linux. `invariants.py` lists what must be true after every step.
 | the machine | kill a supervisor |
 
 Workers and checks wait until a step lets them end. After each step, the model waits until every
-process is asleep, so a sequence plays the same way each time. A race is the exception: a second
+process is asleep, so a sequence plays the same way each time. An overlap is the exception: a second
 command follows within 45 ms, and a replay may go differently. A sequence ends by letting all work
 pass, and following the hints until there are none.
 
@@ -34,7 +34,7 @@ It prints its totals at the end, or at Ctrl-C. `--replay` shows the state of eve
 step, and `--shrink` shortens the file in place. With `--only PATTERN`, a sequence continues past
 every kind of failure that does not match.
 
-`tests/test_model.py` runs a short search without races, and replays the sequences in `found/`.
+`tests/test_model.py` runs a short search without overlaps, and replays the sequences in `found/`.
 
 ## Testing the model itself
 
@@ -43,7 +43,7 @@ The model must find the known faults of release e058931:
     git worktree add --detach ../old e058931
     cp -r tests/support/model ../old/tests/support/
     isolate=$PWD/tests/isolate; cd ../old
-    "$isolate" python -m tests.support.model --seed 1 --steps 7000 --processes 2 --no-races \\
+    "$isolate" python -m tests.support.model --seed 1 --steps 7000 --processes 2 --no-overlaps \\
         --only 'another target|older run|left a task|cancelled, after resume'
 
 | failure | first at step | short sequence in `found/` |

@@ -73,25 +73,27 @@ class Given:
     def named_tasks(self):
         return {name for name in self.names if name.startswith("T")}
 
-    def record(self, orders, after, *, is_race):
+    def record(self, orders, after, *, is_overlap):
         """Record what the command orders from the moment when it is accepted."""
         if self.command.was_refused:
             return
         if self.verb == "run":
             self._record_run(orders, after)
         elif self.verb == "land":
-            self._record_land(orders, after if is_race else self.before)
+            self._record_land(orders, after if is_overlap else self.before)
         elif self.key:
             self._record_for_task(orders, after)
         elif self.run:
-            self._record_for_run(orders, after, is_race)
+            self._record_for_run(orders, after, is_overlap)
 
     def record_end(self, orders, after):
         """Record what the command orders when it ends. A revert may have waited for its check."""
         if self.command.code != 0 or not self.key:
             return
         if self.verb == "redo":
-            may_be_stopped = orders.tasks[self.key].may_be_stopped  # by a command that raced it
+            may_be_stopped = orders.tasks[
+                self.key
+            ].may_be_stopped  # by a command that overlapped it
             orders.redo(self.key)
             orders.tasks[self.key].may_be_stopped = may_be_stopped
         owner = self.world.owners.get(self.key)
@@ -148,7 +150,7 @@ class Given:
         elif self.verb in ("redo", "discard", "revert"):
             getattr(orders, self.verb)(key)
 
-    def _record_for_run(self, orders, after, is_race):
+    def _record_for_run(self, orders, after, is_overlap):
         status = after.statuses[self.run]
         keys = {Key(status.target, task.id) for task in status.tasks}
         if self.verb == "resume":
@@ -157,7 +159,7 @@ class Given:
         states = {}
         for key in filter(self._is_owned, keys):
             state = self.before.state(self.run, key.task)
-            if not is_race or state == after.state(self.run, key.task):
+            if not is_overlap or state == after.state(self.run, key.task):
                 states[key] = state
         if self.verb == "pause":
             orders.pause_run(self.run, states)

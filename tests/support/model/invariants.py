@@ -60,7 +60,7 @@ def check_one_worker(world, gate):
 
 
 def check_start(world, versions, gate, cause):
-    """`versions` are the orders that held at some time during the step: several, in a race."""
+    """`versions` are the orders that held at some time during the step: several, in an overlap."""
     objections = [orders.against_starting(gate.key, world.runs[gate.run]) for orders in versions]
     if all(objections):
         raise Violation(2, f"a task started though {objections[-1]}, after {cause}", gate.key)

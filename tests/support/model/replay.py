@@ -60,7 +60,7 @@ def shrink(processes, failure, only=""):
         return False
 
     if not attempt(failure.steps):
-        return failure  # a race that did not go the same way
+        return failure  # an overlap that did not go the same way
     for word in sorted({_subject(step) for step in failure.steps}):
         attempt([step for step in failure.steps if _subject(step) != word])
     for size in (8, 3, 2, 1, 1):
@@ -81,10 +81,10 @@ def _subject(step):
 
 
 def _simpler(step):
-    if step.racing:
+    if step.overlapping:
         yield [Step(step.words)]
-        yield [Step(step.racing)]
-        yield [Step(step.words), Step(step.racing)]
+        yield [Step(step.overlapping)]
+        yield [Step(step.words), Step(step.overlapping)]
     for option in ("--again", "--no-land", "-j1", "uncommitted"):
         if option in step.words:
             yield [step._replace(words=tuple(word for word in step.words if word != option))]

@@ -1,7 +1,7 @@
 """The Hypothesis state machine: which steps a user, a worker or a check may take next.
 
 A rule draws numbers, and uses them to pick among what is there at that moment. So what it draws
-never depends on how a race went. A rule that has nothing to act on takes no step.
+never depends on how an overlap went. A rule that has nothing to act on takes no step.
 """
 
 from collections import Counter
@@ -70,11 +70,11 @@ class User(RuleBasedStateMachine):
         self.has_failed = False
         self.edits_in_a_row = 0
 
-    def take(self, words, delay_ms=0, racing=()):
+    def take(self, words, delay_ms=0, overlapping=()):
         if not words or self.has_failed or self.search.is_over(self.session):
             return False
         try:
-            return play(self.session, Step(tuple(words), delay_ms, tuple(racing)))
+            return play(self.session, Step(tuple(words), delay_ms, tuple(overlapping)))
         except Violation as violation:
             self.has_failed = True
             self.search.note_failure(failure_of(self.session, violation), self.session)
@@ -317,35 +317,37 @@ class User(RuleBasedStateMachine):
         self.edit([verb, choose(BRANCHES, pick)] if verb == "switch" else [verb])
 
     @rule(pick=picks, outcome=picks, second=second_steps)
-    def race_a_gate(self, pick, outcome, second):
+    def overlap_a_gate(self, pick, outcome, second):
         words = self.opening(pick, outcome)
         if words:
-            self.race(words, words[1], *second)
+            self.overlap(words, words[1], *second)
 
     @rule(verb=st.sampled_from(list(SUITED_STATES)), pick=picks, second=second_steps)
-    def race_a_command(self, verb, pick, second):
+    def overlap_a_command(self, verb, pick, second):
         words = self.task_command(verb, pick, 0)
         if words:
             name = next(word for word in words if word.startswith("@"))
-            self.race(words, self.with_target(name), *second)
+            self.overlap(words, self.with_target(name), *second)
 
     @rule(pick=picks, second=second_steps)
     def send_during_a_check(self, pick, second):
-        """The task then leaves its check to read the message, which is a moment for a race."""
+        """The task then leaves its check to read the message, which is a moment for an overlap."""
         gate = choose((g for g in self.world.workers.waiting if g.kind == "check" and g.key), pick)
         if gate and self.take(self.task_command("send", 0, 0, only=gate.name)):
-            self.race(["check", gate.name, "judge"], gate.name, *second)
+            self.overlap(["check", gate.name, "judge"], gate.name, *second)
 
-    def race(self, words, task, verb, delay_ms, pick):
+    def overlap(self, words, task, verb, delay_ms, pick):
         """Take a step, and without waiting for rest give a command about the task or a run."""
         if verb == "run":
-            racing = self.run_command(choose(("pause", "cancel", "ctrl-c"), pick // 4), pick, 0)
+            overlapping = self.run_command(
+                choose(("pause", "cancel", "ctrl-c"), pick // 4), pick, 0
+            )
         else:
-            racing = self.task_command(verb, 0, 0, only=task)
-        if racing and self.search.with_races:
-            self.take(words, delay_ms, racing)
-        elif racing and self.take(words):
-            self.take(racing)
+            overlapping = self.task_command(verb, 0, 0, only=task)
+        if overlapping and self.search.with_overlaps:
+            self.take(words, delay_ms, overlapping)
+        elif overlapping and self.take(words):
+            self.take(overlapping)
 
     def with_target(self, name):
         label, _, task = name.partition(":")
@@ -355,10 +357,10 @@ class User(RuleBasedStateMachine):
 class Search:
     """Runs the machine until it has taken enough steps. A failure ends only its own sequence."""
 
-    def __init__(self, processes, steps, *, with_races, only, on_failure):
+    def __init__(self, processes, steps, *, with_overlaps, only, on_failure):
         self.only = only
         self.processes = processes
-        self.with_races = with_races
+        self.with_overlaps = with_overlaps
         self.counts = Counter()
         self._steps = steps
         self._on_failure = on_failure

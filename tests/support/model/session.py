@@ -76,25 +76,25 @@ class Session:
         if first:
             world.processes.wait_for(first.command)
             first.find_run()
-        if step.racing:
-            acts.append(self._race(step))
+        if step.overlapping:
+            acts.append(self._overlap(step))
         world.processes.settle()
         self._observe(acts)
         self.counts["steps with several live runs"] += len(world.view.live_runs()) > 1
-        if step.words[0] == "hint" and not step.racing:
+        if step.words[0] == "hint" and not step.overlapping:
             self._check(
                 invariants.check_progress, first, world.view, world.workers.started > started
             )
 
-    def _race(self, step):
+    def _overlap(self, step):
         world = self.world
         time.sleep(step.delay_ms / 1000)
         try:
-            second = self._begin(step.racing, world.look())
+            second = self._begin(step.overlapping, world.look())
         except DoesNotApply:
             return None
-        self.counts[f"step {self._rule_of(step.racing)}"] += 1
-        self.counts["races"] += 1
+        self.counts[f"step {self._rule_of(step.overlapping)}"] += 1
+        self.counts["overlaps"] += 1
         if second:
             world.processes.wait_for(second.command)
             second.find_run()
@@ -203,9 +203,9 @@ class Session:
         self._check(invariants.check_resting_work_is_reachable, self.world, self.orders, key)
 
     def _observe(self, acts):
-        """`acts` has a command or None for the step, and another for a step that raced it."""
+        """`acts` has a command or None for the step, and another for a step that overlapped it."""
         world, orders = self.world, self.orders
-        is_race = len(acts) > 1
+        is_overlap = len(acts) > 1
         givens = [given for given in acts if given]
         before, view = world.view, world.look()
         world.view = view
@@ -224,10 +224,10 @@ class Session:
 
         versions = []
         for given in givens:
-            if is_race:
+            if is_overlap:
                 versions.append(orders.copy())
             is_followed = given is not givens[-1]
-            given.record(orders, givens[-1].before if is_followed else view, is_race=is_race)
+            given.record(orders, givens[-1].before if is_followed else view, is_overlap=is_overlap)
         versions.append(orders)
         self._pending += givens
         ended = [given for given in self._pending if given.command.has_ended()]
@@ -235,15 +235,15 @@ class Session:
         self._note_added_tasks(view)
         for given in ended:
             self.counts["refused"] += given.command.was_refused
-            if given.verb == "redo" or not is_race:
+            if given.verb == "redo" or not is_overlap:
                 given.record_end(orders, view)
             if self._log:
                 self._log(f"  {given} -> exit {given.command.code}\n{_quoted(given)}")
 
-        self._check_events(versions, arrivals, landings, is_race)
+        self._check_events(versions, arrivals, landings, is_overlap)
         self._check(invariants.check_not_stuck, world, view)
         self._check(invariants.check_commands_end, world, self._pending)
-        if not is_race:
+        if not is_overlap:
             for given in ended:
                 self._check_command(given, view, is_new=given in givens)
         for run in set(before.live_runs()) - set(view.live_runs()):
@@ -259,7 +259,7 @@ class Session:
                     self.orders.note_added(run, key)
                     self.world.owners[key] = run.id
 
-    def _check_events(self, versions, arrivals, landings, is_race):
+    def _check_events(self, versions, arrivals, landings, is_overlap):
         world, orders = self.world, self.orders
         for branch, landing in landings:
             self.counts["landings"] += 1
@@ -280,7 +280,7 @@ class Session:
             world.owners[gate.key] = gate.run
             self._check(invariants.check_start, world, versions, gate, self._cause)
             self._check(invariants.check_one_worker, world, gate)
-            if gate in world.workers.waiting and not is_race:
+            if gate in world.workers.waiting and not is_overlap:
                 self._check(
                     invariants.check_work_is_reachable,
                     world,

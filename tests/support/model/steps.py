@@ -11,7 +11,7 @@ edit add T3 T1, edit tick T1    also remove, reword, untick and reverse; committ
 switch b, commit, reset         `reset` drops the newest landing
 diff main/T1                    look for a task's kept work
 close, close all                see `closing.py`
-send T1 more | 12 | cancel T1   a race: the second step follows after 12 ms, without waiting
+send T1 more | 12 | cancel T1   an overlap: the second step follows after 12 ms, without waiting
 """
 
 from typing import NamedTuple
@@ -20,20 +20,20 @@ from typing import NamedTuple
 class Step(NamedTuple):
     words: tuple
     delay_ms: int = 0
-    racing: tuple = ()
+    overlapping: tuple = ()
 
     @classmethod
     def parse(cls, line):
-        first, *race = line.split("|")
-        if not race:
+        first, *overlap = line.split("|")
+        if not overlap:
             return cls(tuple(first.split()))
-        return cls(tuple(first.split()), int(race[0]), tuple(race[1].split()))
+        return cls(tuple(first.split()), int(overlap[0]), tuple(overlap[1].split()))
 
     def __str__(self):
         first = " ".join(self.words)
-        if not self.racing:
+        if not self.overlapping:
             return first
-        return f"{first} | {self.delay_ms} | {' '.join(self.racing)}"
+        return f"{first} | {self.delay_ms} | {' '.join(self.overlapping)}"
 
 
 def parse_steps(text):
