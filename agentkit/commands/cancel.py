@@ -8,9 +8,11 @@ from agentkit.commands.run_or_task import (
     resolve,
 )
 from agentkit.commands.wait import wait
+from agentkit.core.errors import AgentkitError
 from agentkit.core.lifecycle import Order
 from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
+from agentkit.engine.project.lookup import task_name
 from agentkit.engine.project.project import Project
 from agentkit.engine.project.worker_calls import refuse_worker
 from agentkit.engine.run import races
@@ -80,6 +82,7 @@ def _stop_named_task(
     ledger = control.project.ledger
     if entry.state.succeeded:
         return []
+    _require_not_chosen(control.project, entry)
     if state is TaskState.CANCELLED:  # even if the task has just failed or been held
         entry = transitions.order_task(ledger, entry, Order.CANCEL)
         ledger.record_event(entry.run, "order", task=entry.task.id, state="cancel")
@@ -91,6 +94,18 @@ def _stop_named_task(
         return []
     control.wake_for(entry.run, [])
     return [stopped]
+
+
+def _require_not_chosen(project: Project, entry: Entry) -> None:
+    """Refuse an entrant whose work its task continues with. Only the task's orders stop that."""
+    dispatch = project.ledger.last_dispatch(entry)
+    if entry.entrant and dispatch and dispatch.task != entry.task.id:
+        message = (
+            f"cannot cancel entrant {entry.entrant.number} of {dispatch.task}: "
+            "the race is over, and the task has taken its work"
+        )
+        name = task_name(project, dispatch.run, dispatch.task)
+        raise AgentkitError("nested-task", message, f"`agentkit cancel {name}` stops the task")
 
 
 def _stop_run(control: run_control.RunControl, run: Run, state: TaskState) -> list[Entry]:

@@ -70,6 +70,13 @@ def chosen_entrant(ledger: Ledger, entry: Entry) -> Entry | None:
     return next(iter(ledger.entrants([entry.race.entrants[entry.race.choice.number - 1]])), None)
 
 
+def is_cancelled(ledger: Ledger, entry: Entry, number: int) -> bool:
+    """Whether the user has cancelled this entrant of the task's race."""
+    assert entry.race is not None
+    found = ledger.entrants([entry.race.entrants[number - 1]])
+    return any(entrant.orders.cancelled for entrant in found)
+
+
 def close(ledger: Ledger, entry: Entry) -> Entry:
     """End the task's open race, if it has one. The entrants' work stays on their private refs."""
     if entry.race is None or not entry.race.is_open:

@@ -91,9 +91,8 @@ def _take_steps(job: Job) -> None:
 
 def _take_step(job: Job) -> None:
     step = job.dispatch.step
-    if (
-        job.dispatch.lineup
-    ):  # before any stop, since an earlier supervisor's entrants may be running
+    # This comes before any stop, since an earlier supervisor's entrants may be running.
+    if job.dispatch.lineup:
         race.run_race(job, drive)
         return
     if step is Step.LAND:
@@ -228,11 +227,7 @@ def _record_failure(job: Job, failure: Failure) -> None:
     failure = job.context.clean_failure(denied.explain(job.workspace, failure))
     records, entry, dispatch = job.records, job.entry, job.dispatch
     records.update(failure=failure)
-    runner_up = deciding.runner_up(records, failure)
-    if runner_up:
-        with suppress(*_MACHINE_ERRORS):  # the next run frees the slot of an ended dispatch
-            job.workspace.release_slot()
-        records.entry = races.choose(records.ledger, entry, runner_up)
+    if _switch_to_runner_up(job, failure):
         return
     spent, conflicts = entry.spent, entry.conflicts
     if failure.kind is FailureClass.CONFLICT:
@@ -264,6 +259,20 @@ def _record_failure(job: Job, failure: Failure) -> None:
             conflicts=conflicts,
             branch=branch,
         )
+
+
+def _switch_to_runner_up(job: Job, failure: Failure) -> bool:
+    """Put the next best entrant in place of a winner that has failed. Returns if there was one."""
+    records = job.records
+    if deciding.runner_up(records, failure) is None:
+        return False
+    with suppress(*_MACHINE_ERRORS):  # the next run frees the slot of an ended dispatch
+        job.workspace.release_slot()
+    with records.ledger.transaction():  # a cancel of that entrant comes before this, or is refused
+        runner_up = deciding.runner_up(records, failure)
+        if runner_up:
+            records.entry = races.choose(records.ledger, records.entry, runner_up)
+    return runner_up is not None
 
 
 def _switch_to_fallback(records: Records, failure: Failure) -> bool:

@@ -73,7 +73,10 @@ def runner_up(records: Records, failure: Failure) -> Choice | None:
         return None
     if failure.kind not in _FAULTS_OF_THE_WORK or records.dispatch.branch:
         return None
-    number, *rest = choice.runners_up
+    in_line = [n for n in choice.runners_up if not races.is_cancelled(records.ledger, entry, n)]
+    if not in_line:
+        return None
+    number, *rest = in_line
     found = records.ledger.entrants([entry.race.entrants[number - 1]])
     dispatch = records.ledger.last_dispatch(found[0]) if found else None
     if dispatch is None or not races.has_read_all_messages(

@@ -34,26 +34,38 @@ def run_race(job: Job, drive: children.Drive) -> None:
         job.stop.check()
         orders.require_not_paused_or_ticked(records)
         opening.open_race(records)
-    frozen = races.frozen_repository(job.context.project, job.dispatch.id)
-    frozen.create_if_missing(job.repo)
+    for entrant in records.ledger.latest_entrants(records.entry):
+        if entrant.state is TaskState.HELD:  # a crash may have left its cross-tests running
+            _free_slot(job, entrant)
+    races.frozen_repository(job.context.project, job.dispatch.id).create_if_missing(job.repo)
     _requeue_interrupted(records)
     _pass_on_answers(records)
     _await_entrants(job)
+    while records.entry.is_racing:
+        _try_to_decide(job, drive)
 
+
+def _try_to_decide(job: Job, drive: children.Drive) -> None:
+    """Choose an entrant. The race stays open if the user cancels that entrant meanwhile."""
+    records = job.records
+    frozen = races.frozen_repository(job.context.project, job.dispatch.id)
     entrants = records.ledger.latest_entrants(records.entry)
     _require_decidable(records, entrants)
     records.entry = transitions.check(records.ledger, records.entry)
     job.context.wake()
     for entrant in entrants:
         _free_slot(job, entrant)
-    frozen.delete()
     if all(deciding.result_of(entrant).standing is Standing.UNFINISHED for entrant in entrants):
+        frozen.delete()
         records.entry = races.close(records.ledger, records.entry)
         records.reload_dispatch()
         raise Parked(TaskState.CANCELLED, None, "every entrant was cancelled")
     choice = deciding.decide(job, drive, entrants)
     children.cancel_children(records, drive)  # a crash may have left a judge running
-    _record_choice(records, entrants, choice)
+    frozen.delete()  # only now: after a stop or a crash, a message gives the entrants another turn
+    with records.ledger.transaction():
+        if not races.is_cancelled(records.ledger, records.entry, choice.number):
+            _record_choice(records, entrants, choice)
 
 
 def _await_entrants(job: Job) -> None:
@@ -148,23 +160,23 @@ def _free_slot(race: Job, entrant: Entry) -> None:
 
 
 def _record_choice(records: Records, entrants: Sequence[Entry], choice: Choice) -> None:
+    """Call this in a transaction."""
     ledger = records.ledger
     for entrant in entrants:
         if not entrant.orders.cancelled:
             _warn_if_left_out(records, entrant)
-    with ledger.transaction():
-        records.entry = races.choose(ledger, records.entry, choice)
-        chosen = races.chosen_entrant(ledger, records.entry)
-        assert chosen is not None
-        dispatch = ledger.dispatch(chosen.dispatches[-1])
-        if chosen.state is TaskState.BLOCKED:
-            blocked = RestingState(state=chosen.state, reason=chosen.reason, message=chosen.message)
-            ledger.update_dispatch(dispatch.id, step=Step.PREPARE, resting=blocked)
-        records.reload_dispatch()
-        if choice.by:
-            records.record_event("check", "chosen", f"entrant {choice.number} won: {choice.reason}")
-        read = records.context.project.inbox(chosen).messages()
-        records.inbox.mark_delivered(message.number for message in read if message.delivered)
+    records.entry = races.choose(ledger, records.entry, choice)
+    chosen = races.chosen_entrant(ledger, records.entry)
+    assert chosen is not None
+    dispatch = ledger.dispatch(chosen.dispatches[-1])
+    if chosen.state is TaskState.BLOCKED:
+        blocked = RestingState(state=chosen.state, reason=chosen.reason, message=chosen.message)
+        ledger.update_dispatch(dispatch.id, step=Step.PREPARE, resting=blocked)
+    records.reload_dispatch()
+    if choice.by:
+        records.record_event("check", "chosen", f"entrant {choice.number} won: {choice.reason}")
+    read = records.context.project.inbox(chosen).messages()
+    records.inbox.mark_delivered(message.number for message in read if message.delivered)
 
 
 def _warn_if_left_out(records: Records, entrant: Entry) -> None:
