@@ -14,6 +14,7 @@ from pathlib import Path
 
 from agentkit.files import remove_tree
 from tests.support import chaos
+from tests.support.race_scene import JudgedRaceScene, RaceScene
 
 _AT_ONCE = 3
 
@@ -23,6 +24,19 @@ def _sweep(parts: int, *faults: str) -> list[Callable[[Path, int], chaos.Round |
     return [partial(chaos.at_git_calls, share=(k, parts), faults=faults) for k in range(parts)]
 
 
+def _race_sample(*faults: str) -> list[Callable[[Path, int], chaos.Round | None]]:
+    """Return rounds with a fault at a quarter of the git calls of races, which make thousands.
+
+    The seed decides which quarter, so four seeds that are 8 apart cover them all.
+    """
+    return [partial(_race_at_git_calls, faults=faults)] * 8
+
+
+def _race_at_git_calls(folder: Path, seed: int, faults: tuple[str, ...]) -> chaos.Round:
+    share = (seed % 32, 32)
+    return chaos.at_git_calls(folder, seed, share=share, faults=faults, scene=JudgedRaceScene)
+
+
 _ROUNDS = {
     "git-killed": _sweep(4, "git"),
     "git-fails": _sweep(4, "failure"),
@@ -30,6 +44,12 @@ _ROUNDS = {
     "key": [chaos.with_one_key] * 2,
     "random": [partial(chaos.at_random, kills=30, tasks=8)] * 16,
     "sweep": _sweep(4, "supervisor", "all"),
+    "race-git-fails": _race_sample("failure"),
+    "race-sweep": _race_sample(*chaos.KILLS_AT_GIT_CALLS),
+    "race-random": [
+        partial(chaos.at_random, kills=25, tasks=4, scene=scene)
+        for scene in (RaceScene, JudgedRaceScene) * 4
+    ],
 }
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import chaos
+from tests.support.race_scene import JudgedRaceScene, RaceScene
 
 
 def assert_survived(played):
@@ -19,6 +20,17 @@ def test_git_calls_that_fail(tmp_path):
 
 def test_kills_at_random_moments_beside_a_busy_user(tmp_path):
     assert_survived(chaos.at_random(tmp_path, 3, kills=8, tasks=4))
+
+
+def test_kills_at_random_moments_of_races_with_a_judge(tmp_path):
+    assert_survived(chaos.at_random(tmp_path, 6, kills=6, tasks=3, scene=JudgedRaceScene))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("scene", [RaceScene, JudgedRaceScene])
+def test_kills_and_failures_at_the_git_calls_of_races(tmp_path, scene):
+    faults = (*chaos.KILLS_AT_GIT_CALLS, "failure")
+    assert_survived(chaos.at_git_calls(tmp_path, 7, share=(2, 120), faults=faults, scene=scene))
 
 
 @pytest.mark.exhaustive

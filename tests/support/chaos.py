@@ -5,7 +5,7 @@ A round returns its counts and its violations.
 
 | round | fault |
 | --- | --- |
-| `at_git_calls` | a kill or a git failure, before and after each git call of four dispatches |
+| `at_git_calls` | a kill or a git failure, before and after each git call of two tasks |
 | `at_random` | kills at random moments, while the user edits, stages and leaves an `index.lock` |
 | `with_a_full_disk` | a small tmpfs is full for up to 3 seconds; this needs the right to mount |
 | `with_one_key` | kills among many callers that have one idempotency key |
@@ -24,6 +24,9 @@ All of this must be true after every round. `scene.py` checks most of it.
 - No fault was blamed on a worker, check or hook. There was no `internal-error` or traceback.
 - `git fsck --strict` and `agentkit verify --strict` pass.
 - No process is left, and no slot is claimed.
+
+With `scene=RaceScene`, every task of the first two kinds of round is a race. `race_scene.py` has
+the entrants, the judge, and what must also be true of them.
 
 To find the git calls, a wrapper around `git` reports each one before and after it is made, and
 waits to be told what to do. The seed fixes the test's choices, but not how processes interleave.
@@ -49,6 +52,7 @@ from tests.support.repo import Repo, is_running, until
 from tests.support.scene import Scene
 
 VICTIMS = ("command", "supervisor", "watcher", "git", "all")
+KILLS_AT_GIT_CALLS = ("supervisor", "git", "all")
 _MOST_COMMANDS_WITHOUT_FAULT = 8
 """The run must finish within this many commands in a row that meet no fault."""
 _WRAPPER = """#!{bash}
@@ -93,8 +97,7 @@ class Chaos:
             self.scene.user.stop()
             self._kill(self._freeze())
         self.violations += dict.fromkeys(self.scene.violations())
-        self.counts.update({"rounds": 1, "tasks": len(self.scene.tasks)})
-        self.counts["user commits"] += len(self.scene.user.commits)
+        self.counts.update(self.scene.counts(), rounds=1)
         return Round(self.counts, self.violations, self.story)
 
     def _drive(self, meanwhile, between):
@@ -206,10 +209,9 @@ class Chaos:
         seen, repeats, one_at_a_time = set(), Counter(), threading.Lock()
 
         def verdict(side, supervisor, words):
-            last = self.scene.dispatches()[-1:] if supervisor else None
-            if not last:
+            step = self.scene.latest_step() if supervisor else None
+            if not step:
                 return None
-            step = (last[0]["task"], last[0]["attempt"], last[0].get("step", "prepare"))
             point = (*step, side, _shape(words))
             repeats[supervisor, point] += 1
             point = (*point, repeats[supervisor, point])
@@ -257,12 +259,12 @@ def _repo(folder):
     return Repo(folder.resolve()).init()
 
 
-def at_git_calls(folder, seed, *, share=(0, 1), faults=("supervisor", "git", "all")):
-    """Inject a fault before and after every git call of four dispatches.
+def at_git_calls(folder, seed, *, share=(0, 1), faults=KILLS_AT_GIT_CALLS, scene=Scene):
+    """Inject a fault before and after every git call of two tasks.
 
     With `share=(k, n)`, only the k-th of n equal parts of those points gets one.
     """
-    chaos = Chaos(Scene(_repo(folder), 2, side_by_side=False), seed)
+    chaos = Chaos(scene(_repo(folder), 2, side_by_side=False), seed)
 
     def at_point(name):
         if zlib.crc32(name.encode()) % share[1] != share[0]:
@@ -282,9 +284,9 @@ def at_git_calls(folder, seed, *, share=(0, 1), faults=("supervisor", "git", "al
         return chaos.play(busy_user=False)
 
 
-def at_random(folder, seed, *, kills, tasks=6):
+def at_random(folder, seed, *, kills, tasks=6, scene=Scene):
     """Kill processes at random moments while the user works, and leave one `index.lock`."""
-    chaos = Chaos(Scene(_repo(folder), tasks, side_by_side=True, pace=0.3), seed)
+    chaos = Chaos(scene(_repo(folder), tasks, side_by_side=True, pace=0.3), seed)
     chance, lock_at = chaos.chance, [chaos.chance.randrange(kills // 2)]
 
     def meanwhile(command):

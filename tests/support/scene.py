@@ -14,21 +14,23 @@ from tests.support.repo import ANY_STATUS, Repo
 RETRIED, CONFLICTING = "T1", "T2"
 """The first task fails its check once. The second conflicts with a commit by the user."""
 
-_WORKER = f"""set -e
-last=$(cat $NOTES/pid-$T 2>/dev/null || true)
-if ps -o args= -p "${{last:-1}}" | grep -q worker.sh; then echo $T >> $NOTES/twins; fi
-echo $$ > $NOTES/pid-$T
+BEGIN_TURN = """set -e
+last=$(cat $NOTES/pid-$WHO 2>/dev/null || true)
+if ps -o args= -p "${last:-1}" | grep -q worker.sh; then echo $WHO >> $NOTES/twins; fi
+echo $$ > $NOTES/pid-$WHO
 echo $AGENTKIT_DISPATCH >> $NOTES/turns
-[ -e .env ] && [ -e deps/ready ] || echo $T >> $NOTES/unready
-echo "raw line-$$." >> $T.txt; echo "$T line-$$." >> $NOTES/written
-sleep $(cat $NOTES/pace)
-case $T in
-  {RETRIED}) if [ -e $NOTES/refused ]; then rm -f broken; else touch broken; fi;;
+[ -e .env ] && [ -e deps/ready ] || echo $WHO >> $NOTES/unready
+echo "raw line-$$." >> $T.txt; echo "$WHO line-$$." >> $NOTES/written
+sleep $(cat $NOTES/pace)"""
+"""The start of every worker. Only one process at a time may work under the name in $WHO."""
+END_TURN = f"""case $T in
+  {RETRIED}) if [ -e $NOTES/refused-$WHO ]; then rm -f broken; else echo $WHO > broken; fi;;
   {CONFLICTING}) echo theirs > shared.txt; note clash; await clashed;;
 esac
 echo "raw end" >> $T.txt"""
-_CHECK = """[ ! -e broken ] || { : >> $NOTES/refused; exit 1; }
+_CHECK = """[ ! -e broken ] || { : >> $NOTES/refused-$(cat broken); exit 1; }
 set -e; test -e .env; test -e deps/ready
+for test in tests/*.sh; do [ ! -e $test ] || sh $test; done
 files=$(git ls-files -co --exclude-standard -- . ':!.agentkit' ':!PLAN.md' | LC_ALL=C sort)
 echo $files $(git hash-object $files) >> $NOTES/passed"""
 _FORMATTER = """#!/bin/sh
@@ -48,8 +50,9 @@ class Scene:
             repo.env["PYTHONPATH"] = os.environ["PYTHONPATH"]
         tracked = dict.fromkeys(("shared.txt", "diary.txt", "draft.txt"), "first\n")
         repo.commit({**tracked, ".gitignore": ".env\ndeps/\n"}).write(".env", "MODE=test\n")
-        repo.plan(*(f"- [ ] {name} {'[P] ' * side_by_side}Write" for name in self.tasks))
-        repo.worker(_WORKER).settings(
+        repo.plan(*(f"- [ ] {t} {'[P] ' * side_by_side}{self._task_text(t)}" for t in self.tasks))
+        self._add_workers()
+        repo.settings(
             run={"checks": [_CHECK], "attempts": 9, "jobs": 3},
             worktree={"copy": [".env"], "keep": ["deps"], "setup": "mkdir -p deps; : > deps/ready"},
         )
@@ -57,6 +60,24 @@ class Scene:
         (repo.path / ".git/hooks/pre-commit").chmod(0o755)
         (repo.notes / "pace").write_text(str(pace))
         self.user = User(repo)
+
+    def _task_text(self, task):
+        return "Write"
+
+    def _add_workers(self):
+        self.repo.worker(f"WHO=$T\n{BEGIN_TURN}\n{END_TURN}")
+
+    def latest_step(self):
+        """Name the step of the dispatch that changed last, the same way in every round."""
+        dispatches = self.dispatches()
+        if not dispatches:
+            return None
+        last = dispatches[-1]
+        return _stable_name(last, dispatches), last["attempt"], last.get("step", "prepare")
+
+    def counts(self):
+        """Return what the round has covered."""
+        return Counter({"tasks": len(self.tasks), "user commits": len(self.user.commits)})
 
     def dispatches(self):
         """Return the ledger's dispatch records, with the one that changed last at the end."""
@@ -76,10 +97,18 @@ class Scene:
         yield from self._worker_violations()
         yield from self.user.violations()
         yield from self._state_violations()
-        for dispatch in self.dispatches():
-            failure = dispatch.get("failure")
-            if failure and not _is_scripted(dispatch["task"], failure):
-                yield f"{dispatch['task']} was blamed: {failure['message']}"
+        dispatches = self.dispatches()
+        for dispatch in dispatches:
+            name, failure = _stable_name(dispatch, dispatches), dispatch.get("failure")
+            if failure and not self._is_scripted(name, dispatch, failure):
+                yield f"{name} was blamed: {failure['message']}"
+
+    def _is_scripted(self, name, dispatch, failure):
+        """Whether a failure is one that the scene causes on purpose."""
+        task = name.partition(".")[0]
+        if failure["kind"] == "check":
+            return task == RETRIED and failure["message"].endswith("failed with exit code 1")
+        return (task, failure["kind"]) == (CONFLICTING, "conflict")
 
     def _noted(self, name):
         return (self.repo.noted(name) or "").splitlines()
@@ -99,11 +128,18 @@ class Scene:
             text = git("show", f"{commit}:{task}.txt")
             if "raw" in text or "neat end" not in text:
                 yield f"{task} landed unfinished or unformatted: {text!r}"
-            lines = (line.split() for line in self._noted("written"))
-            if lost := [line for owner, line in lines if owner == task and line not in text]:
-                yield f"{task} lost {lost}"
+            yield from self._work_violations(task, commit, text)
             if f"[x] {task} " not in self.repo.read("PLAN.md"):
                 yield f"{task} is not ticked"
+
+    def _work_violations(self, task, commit, text):
+        """`text` is the task's file in the commit that landed it."""
+        if lost := [line for line in self._written_by(task) if line not in text]:
+            yield f"{task} lost {lost}"
+
+    def _written_by(self, worker):
+        lines = (line.split() for line in self._noted("written"))
+        return [line for author, line in lines if author == worker]
 
     def _worker_violations(self):
         for name, what in (("twins", "had two workers at once"), ("unready", "lacked its set-up")):
@@ -133,11 +169,13 @@ class Scene:
                 yield f"a supervisor printed a traceback: {log[-1500:]}"
 
 
-def _is_scripted(task, failure):
-    """Whether a failure is one that the scene causes on purpose."""
-    if failure["kind"] == "check":
-        return task == RETRIED and failure["message"].endswith("failed with exit code 1")
-    return (task, failure["kind"]) == (CONFLICTING, "conflict")
+def _stable_name(dispatch, dispatches):
+    """Return a dispatch's task. A nested one is named like `T1.e2`, without random ids."""
+    parent, dot, suffix = dispatch["task"].rpartition(".")
+    for other in dispatches:
+        if other["id"] == parent:
+            return _stable_name(other, dispatches) + dot + suffix
+    return dispatch["task"]
 
 
 class User:
