@@ -43,6 +43,7 @@ def test_random_use_breaks_no_invariant(tmp_path):
     assert done.returncode == 0, f"{done.stdout}{done.stderr}\n{sequences}"
     assert int(re.search(r"(\d+) steps in", done.stdout)[1]) >= STEPS
     assert int(re.search(r"(\d+) landings", done.stdout)[1]) > 0
+    assert int(re.search(r"(\d+) turns of entrants", done.stdout)[1]) > 0
 
 
 def case(file):

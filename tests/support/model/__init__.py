@@ -9,19 +9,20 @@ It needs Linux. `invariants.py` lists what must be true after every step.
 | who | steps |
 | --- | --- |
 | the user, with agentkit | `run` (all tasks, some, `--no-land`, `--again`, `--onto`) and Ctrl-C |
+| | `run --race` with 2 or 3 entrants, `land --entrant`, and `cancel` of one entrant |
 | | `pause`, `resume` and `cancel`, of a run or of a task |
 | | `send`, `answer`, `land`, `discard`, `revert`, `review --redo`, `wait` and `diff` |
 | | the command on a `next:` line |
 | the user, with git | add, remove, reword, tick or untick a task; reverse a dependency |
 | | commit; switch branches; drop a landing with `reset --hard` |
 | a worker | pass, break the check, ask, be blocked, or write tests that need later work |
-| a check | test its tree, or fail |
+| a check | test its tree, or fail; a race also checks each entrant with its rivals' tests |
 | the machine | kill a supervisor |
 
 Workers and checks wait until a step lets them end. After each step, the model waits until every
-process is asleep, so a sequence plays the same way each time. An overlap is the exception: a second
-command follows within 45 ms, and a replay may go differently. A sequence ends by letting all work
-pass, and following the hints until there are none.
+process is asleep, so a sequence plays the same way each time. An *overlap* is the exception: a
+second command follows within 45 ms, and a replay may go differently. A sequence ends by letting all
+work pass, and following the hints until there are none.
 
 ## Running it
 
@@ -32,7 +33,7 @@ pass, and following the hints until there are none.
 A search continues after a failure, and saves the sequence in `.hypothesis/model/`, one step a line.
 It prints its totals at the end, or at Ctrl-C. `--replay` shows the state of every run after each
 step, and `--shrink` shortens the file in place. With `--only PATTERN`, a sequence continues past
-every kind of failure that does not match.
+every kind of failure that does not match. `--no-overlaps` and `--no-races` leave those out.
 
 `tests/test_model.py` runs a short search without overlaps, and replays the sequences in `found/`.
 
@@ -43,7 +44,8 @@ The model must find the known faults of release e058931:
     git worktree add --detach ../old e058931
     cp -r tests/support/model ../old/tests/support/
     isolate=$PWD/tests/isolate; cd ../old
-    "$isolate" python -m tests.support.model --seed 1 --steps 7000 --processes 2 --no-overlaps \\
+    "$isolate" python -m tests.support.model --seed 1 --steps 7000 --processes 2 \\
+        --no-overlaps --no-races \\
         --only 'another target|older run|left a task|cancelled, after resume'
 
 | failure | first at step | short sequence in `found/` |
@@ -66,7 +68,8 @@ Replay the files with the same `--only`, because two of them meet another fault 
   does not notice a missed wake-up that such a timer makes up for.
 - A supervisor is killed only between steps. `tests/support/chaos.py` kills it in mid-step.
 - Every turn writes its own file, so there are no merge conflicts.
-- Children, reviewers, other modes and clusters are not used.
+- Children, reviewers, other modes and clusters are not used. Races have no judge, and are asked
+  for only by `--race`.
 - Where the manual leaves a case open, the model allows either result.
 
 ## Files
@@ -77,7 +80,7 @@ Replay the files with the same `--only`, because two of them meet another fault 
 | `steps.py` | a step, and its one line of text |
 | `session.py`, `closing.py` | take a step, wait and check; end a sequence |
 | `commands.py`, `orders.py` | what a command orders; what the user has ordered so far |
-| `invariants.py` | the invariants |
+| `invariants.py`, `entrants.py` | the invariants; those about a race's entrants |
 | `world.py` | one repository, and what agentkit reports about it |
 | `checkout.py`, `history.py` | the user's edits, and reading the branches |
 | `workers.py` | workers and checks, which wait until a step lets them end |

@@ -23,6 +23,7 @@ def parse_arguments():
     parser.add_argument("--steps", type=int, default=1000, help="for all processes together")
     parser.add_argument("--processes", type=int, default=1)
     parser.add_argument("--no-overlaps", action="store_true", help="wait for rest after every step")
+    parser.add_argument("--no-races", action="store_true", help="never give `run --race`")
     parser.add_argument("--only", default="", metavar="PATTERN", help="the kinds of failure to see")
     parser.add_argument("--save", type=Path, default=Path(".hypothesis/model"), metavar="FOLDER")
     parser.add_argument("--replay", type=Path, metavar="FILE", help="play a saved sequence")
@@ -49,6 +50,7 @@ def search(arguments, number, results):
             processes,
             share,
             with_overlaps=not arguments.no_overlaps,
+            with_races=not arguments.no_races,
             only=arguments.only,
             on_failure=save,
         )
@@ -92,6 +94,8 @@ def print_totals(counts, seconds):
     print("by rule:", ", ".join(f"{name} {count:,}" for name, count in steps.items()))
     counts["kills"] = counts["step kill"]
     names = ("sequences", "refused", "overlaps", "turns", "checks", "landings", "kills")
+    print(", ".join(f"{counts[name]:,} {name}" for name in names))
+    names = ("races", "turns of entrants", "landings of entrants")
     print(", ".join(f"{counts[name]:,} {name}" for name in names))
     print(f"{counts['steps with several live runs']:,} steps left several runs live")
     print(f"{sum(failures.values()):,} failures")

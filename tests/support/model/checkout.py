@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import tomlkit
 
-from tests.support.model.workers import CHECK, WORK_FOLDER, WORKER
+from tests.support.model.workers import CHECK, CODE_FOLDER, WORK_FOLDER, WORKER
 
 TASKS = ("T1", "T2", "T3", "T4")
 FIRST_PLANS = {
@@ -38,7 +38,8 @@ def plan_text(plan):
     for task, line in plan.items():
         box = "x" if line.ticked else " "
         after = f"; depends-on: {', '.join(line.after)}" if line.after else ""
-        text += f"- [{box}] {task} {line.title} — files: {WORK_FOLDER}/{task}.*{after}\n"
+        files = f"{WORK_FOLDER}/{task}.*, {CODE_FOLDER}/{task}.*"
+        text += f"- [{box}] {task} {line.title} — files: {files}{after}\n"
     return text
 
 

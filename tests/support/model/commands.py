@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.model.workers import Key
+from tests.support.model.workers import Entrant, Key
 from tests.support.model.world import FINISHED, Run
 
 STEERING = ("pause", "cancel", "resume", "ctrl-c")
@@ -20,12 +20,18 @@ class Given:
         self.options = [word for word in words[1:] if word.startswith("-")]
         self.names = [word for word in words[1:] if not word.startswith("-")]
         self.run = self.key = None
+        self.entrant = None
+        """The entrant that `cancel` or `land --entrant` names."""
+        self.entrant_status = None
         self.covered = []
         """The statuses of the tasks that `run` asks for."""
         self.expected = set()
         """The tasks that `land --all` or `land RUN` is certainly asked to land."""
         if self.verb != "run" and self.names:
             self._find_subject(self.names[0])
+        if "--entrant" in self.options and self.key:
+            self.entrant_status = world.entrant_status(before, self.key, int(self.names[-1]))
+            self.entrant = self.entrant_status and Entrant.from_id(self.entrant_status.id)
         if self.verb in ("run", "resume"):
             words = [*words, "--detach"]
         if self.verb in ("run", *STEERING):
@@ -38,8 +44,17 @@ class Given:
     def _find_subject(self, name):
         if name in self.world.runs:
             self.run = name
+        elif Entrant.from_id(name):
+            self._find_entrant(name)
         else:
             self.key = self.world.task_named(name)
+
+    def _find_entrant(self, name):
+        self.entrant = Entrant.from_id(name)
+        for status in self.world.view.statuses.values():
+            for task in status.tasks:
+                if any(entrant.id == name for entrant in task.entrants):
+                    self.key = Key(status.target, task.id)
 
     @property
     def reported(self):
@@ -81,6 +96,8 @@ class Given:
             self._record_run(orders, after)
         elif self.verb == "land":
             self._record_land(orders, after if is_overlap else self.before)
+        elif self.entrant:
+            orders.cancel_entrant(self.key, self.entrant)
         elif self.key:
             self._record_for_task(orders, after)
         elif self.run:
@@ -120,6 +137,8 @@ class Given:
         for key, own in orders.tasks.items():
             if own.is_queued_by_land and self.run in (None, self.world.owners.get(key)):
                 held.add(key)  # its landing was asked for, and perhaps stopped
+        if "--entrant" in self.options and self.key:
+            orders.choose_entrant(self.key, self.entrant)
         if self.key:
             orders.land_task(self.key, held)
             return
@@ -143,6 +162,8 @@ class Given:
         key = self.key
         owner = self.world.owners.get(key)
         is_open = after.state(owner, key.task) not in (None, *FINISHED)
+        if self.verb == "send":
+            orders.tasks[key].messages += 1
         if self.verb in ("pause", "cancel"):
             getattr(orders, self.verb)(key, is_open)
         elif self.verb in ("resume", "send", "answer"):

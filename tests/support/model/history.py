@@ -4,7 +4,7 @@ import re
 import subprocess
 from typing import NamedTuple
 
-from tests.support.model.workers import WORK_FOLDER
+from tests.support.model.workers import CODE_FOLDER, WORK_FOLDER
 
 
 class Landing(NamedTuple):
@@ -51,6 +51,10 @@ class History:
     def _names(self, commit, folder):
         tree = self._object(f"{commit}:{folder}")[1]
         return {name.decode() for name in re.findall(rb"\d+ ([^\0]+)\0.{20}", tree, re.DOTALL)}
+
+    def files_at(self, commit):
+        """The workers' files in a commit. A turn's test and its code have the same name."""
+        return self._names(commit, WORK_FOLDER) | self._names(commit, CODE_FOLDER)
 
     def new_landings(self, commit):
         """The landings up to this commit that were not returned before, oldest first."""

@@ -9,6 +9,12 @@
 4. From every state, the command in the `next:` hint makes progress: `status` changes, or a turn
    or a check starts.
 5. Exit 0 means that each task is on the target now, was done before, or is held by request.
+6. Of a race, one entrant lands, with all its work and none of a rival's. It is the one that the
+   user chose, if any, and not one that they cancelled. No entrant's tree has a rival's work, and
+   none that has finished runs again, except to read a message. Cancelling a task stops all its
+   entrants. `entrants.py` checks these.
+
+Numbers 2 and 3 hold for entrants too. In a paused run, no further entrant starts.
 """
 
 import re
@@ -55,13 +61,18 @@ def check_once(world, versions, branch, landing):
 def check_one_worker(world, gate):
     for other in world.workers.waiting:
         is_rival = other is not gate and (other.kind, other.key) == ("turn", gate.key)
-        if is_rival and gate in world.workers.waiting:
+        if is_rival and gate in world.workers.waiting and not _race_each_other(gate, other):
             raise Violation(1, "a task has two workers", gate.key)
+
+
+def _race_each_other(gate, other):
+    one, two = gate.entrant, other.entrant
+    return one and two and one.race == two.race and one.number != two.number
 
 
 def check_start(world, versions, gate, cause):
     """`versions` are the orders that held at some time during the step: several, in an overlap."""
-    objections = [orders.against_starting(gate.key, world.runs[gate.run]) for orders in versions]
+    objections = [orders.against_starting(gate, world.runs[gate.run]) for orders in versions]
     if all(objections):
         raise Violation(2, f"a task started though {objections[-1]}, after {cause}", gate.key)
 
@@ -116,7 +127,8 @@ def check_work_is_reachable(world, orders, key, at_hand=()):
     name = f"{world.owners[key]}:{key.task}"
     detail = world.show(name)
     dispatches = [dispatch.id for dispatch in detail.dispatches] if detail else []
-    for each in (name, *reversed(dispatches)):
+    in_races = [t.dispatch for t in orders.tasks[key].kept if t.dispatch in world.workers.entrants]
+    for each in (name, *reversed(dispatches), *in_races):
         shown = world.diff(each)
         missing = {file for file in missing if file not in shown}
         if not missing:

@@ -8,7 +8,7 @@ import copy
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tests.support.model.workers import Key
+from tests.support.model.workers import Entrant, Key
 from tests.support.model.world import FINISHED, is_carried
 
 
@@ -31,10 +31,18 @@ class TaskOrders:
     """The run that was cancelled or interrupted while it had this task."""
     paused_with: str | None = None
     """The run that was paused before this task started, or while `land` had it in line."""
+    entrants_paused_with: str | None = None
+    """The run that was paused while it had this task. No further entrant may start."""
+    cancelled_entrants: frozenset = frozenset()
+    chosen_entrant: Entrant | None = None
+    messages: int = 0
     lands_if_first: bool = False
     is_named_since_tick: bool = False
     kept: list = field(default_factory=list)
     """The turns whose work is neither landed nor given up."""
+
+    def lift_orders_of_run(self):
+        self.stopped_with = self.paused_with = self.entrants_paused_with = None
 
 
 class Orders:
@@ -52,9 +60,15 @@ class Orders:
         other.ticks = set(self.ticks)
         return other
 
-    def against_starting(self, key, run):
+    def against_starting(self, gate, run):
         """The order that forbids a turn, if there is one."""
+        key = gate.key
         orders = self.tasks[key]
+        if gate.entrant in orders.cancelled_entrants:
+            return "cancelled as an entrant"
+        is_new_entrant = gate.entrant and self._world.workers.turns_of(gate.entrant)[0] is gate
+        if is_new_entrant and orders.entrants_paused_with:
+            return "an entrant in a paused run"
         if orders.paused_with:
             return "paused with its run"
         if orders.given_up:
@@ -110,7 +124,7 @@ class Orders:
                     other.lands_if_first = False
         orders.has_landed = True
         orders.may_land_again = orders.is_queued_by_land = orders.is_named_since_tick = False
-        orders.paused_with = None
+        orders.paused_with = orders.entrants_paused_with = None
         for other in self.tasks.values():
             other.kept = [turn for turn in other.kept if turn.file not in files]
 
@@ -137,7 +151,7 @@ class Orders:
             if orders.has_landed:
                 orders.no_land, orders.has_landed = None, False
             orders.given_up = False
-            orders.stopped_with = orders.paused_with = None
+            orders.lift_orders_of_run()
             if run.no_land:
                 self.ever_held.add(key)
             if run.again and not is_carried(task):
@@ -156,6 +170,13 @@ class Orders:
         self.tasks[key].cancelled |= is_open
         self.tasks[key].may_be_stopped = True
 
+    def cancel_entrant(self, key, entrant):
+        self.tasks[key].cancelled_entrants |= {entrant}
+
+    def choose_entrant(self, key, entrant):
+        self.tasks[key].cancelled_entrants -= {entrant}
+        self.tasks[key].chosen_entrant = entrant
+
     def name_again(self, key):
         """What `resume`, `send`, `answer`, `review --redo` and `land` have in common."""
         orders = self.tasks[key]
@@ -167,7 +188,7 @@ class Orders:
         """Lift what was ordered for a whole run from a task and those that it is linked to."""
         above = self._world.relatives(key, upwards=True)
         for each in {key} | above | self._world.relatives(key, upwards=False):
-            self.tasks[each].stopped_with = self.tasks[each].paused_with = None
+            self.tasks[each].lift_orders_of_run()
 
     def redo(self, key):
         self.name_again(key)
@@ -200,6 +221,8 @@ class Orders:
     def pause_run(self, run, states):
         for key, state in states.items():
             orders = self.tasks[key]
+            if state == "running":
+                orders.entrants_paused_with = run
             is_in_line = orders.is_queued_by_land and state in ("waiting", "checking")
             if is_in_line or state == "waiting":
                 orders.lands_if_first = state == "checking"
@@ -212,5 +235,6 @@ class Orders:
 
     def resume_run(self, run, keys):
         for key, orders in self.tasks.items():
-            if key in keys or run in (orders.stopped_with, orders.paused_with):
-                orders.stopped_with = orders.paused_with = None
+            halted_with = (orders.stopped_with, orders.paused_with, orders.entrants_paused_with)
+            if key in keys or run in halted_with:
+                orders.lift_orders_of_run()

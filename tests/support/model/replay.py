@@ -85,6 +85,9 @@ def _simpler(step):
         yield [Step(step.words)]
         yield [Step(step.overlapping)]
         yield [Step(step.words), Step(step.overlapping)]
+    if "--race" in step.words:
+        place = step.words.index("--race")
+        yield [step._replace(words=step.words[:place] + step.words[place + 2 :])]
     for option in ("--again", "--no-land", "-j1", "uncommitted"):
         if option in step.words:
             yield [step._replace(words=tuple(word for word in step.words if word != option))]

@@ -15,7 +15,8 @@ from tests.support.model.invariants import Violation
 from tests.support.model.replay import failure_of, play
 from tests.support.model.session import Session
 from tests.support.model.steps import Step
-from tests.support.model.world import BRANCHES
+from tests.support.model.workers import Key
+from tests.support.model.world import BRANCHES, entrants_of
 
 TURN_OUTCOMES = ("pass",) * 7 + ("break", "ask", "ask", "block", "red", "red")
 CHECK_OUTCOMES = ("judge",) * 7 + ("fail",)
@@ -34,6 +35,7 @@ SUITED_STATES = {
 }
 """A command mostly names a task in one of these states, and now and then any task."""
 MOST_EDITS_IN_A_ROW = 3
+MOST_GATES_IN_A_RACE = 8
 RULES_IN_A_SEQUENCE = (80, 40, 25)
 
 picks = st.sampled_from(range(60))
@@ -51,6 +53,7 @@ run_options = st.fixed_dictionaries(
         "again": st.sampled_from((False,) * 5 + (True,)),
         "onto": st.sampled_from((None,) * 16 + BRANCHES),
         "one_job": st.sampled_from((False,) * 4 + (True,)),
+        "entrants": st.sampled_from((0, 2, 0, 2, 0, 0, 2, 3)),
     }
 )
 
@@ -108,7 +111,7 @@ class User(RuleBasedStateMachine):
         outcomes = TURN_OUTCOMES if gate.kind == "turn" else CHECK_OUTCOMES
         return [gate.kind, gate.name, choose(outcomes, outcome)]
 
-    def starting(self, tasks, pick, no_land, again, onto, one_job):
+    def starting(self, tasks, pick, no_land, again, onto, one_job, entrants):
         plan = self.world.view.plans[self.world.checkout.branch]
         candidates = [task for task, line in plan.items() if again or not line.ticked]
         if not candidates and pick % 4:
@@ -116,9 +119,32 @@ class User(RuleBasedStateMachine):
         named = {choose(candidates or plan, pick + place) for place in range(tasks)}
         words = ["run", *(sorted(named) or ["--all"])]
         words += ["--no-land"] * no_land + ["--again"] * again + ["-j1"] * one_job
+        words += self.race_option(entrants)
         if onto:
             words += ["--onto", onto]
         return [*words, "as", f"@{len(self.session.steps) + 1}"]
+
+    def race_option(self, entrants):
+        return ["--race", str(entrants)] if entrants and self.search.with_races else []
+
+    def entrant_command(self, verb, pick, style, only=None):
+        """Mostly name an entrant that can land, or for `cancel` one of an unfinished task."""
+        world = self.world
+        found = [
+            (f"{world.runs[run].label}:{task.id}", entrant.number)
+            for run, status in world.view.statuses.items()
+            for task in status.tasks
+            if world.owners.get((status.target, task.id)) == run
+            if only in (None, f"{status.target}/{task.id}")
+            for entrant in entrants_of(task)
+            if style % 10 == 9 or (entrant.can_land if verb == "land" else task.state in UNFINISHED)
+        ]
+        if not found:
+            return None
+        name, number = choose(found, pick)
+        if verb == "land":
+            return ["land", name, "--entrant", str(number)]
+        return ["cancel", f"{name}.e{number}"]
 
     def task_command(self, verb, pick, style, only=None):
         world = self.world
@@ -215,7 +241,8 @@ class User(RuleBasedStateMachine):
 
     def run_one(self, task, options):
         no_land = ["--no-land"] * options["no_land"]
-        return ["run", task, *no_land, "as", f"@{len(self.session.steps) + 1}"]
+        race = self.race_option(options["entrants"])
+        return ["run", task, *no_land, *race, "as", f"@{len(self.session.steps) + 1}"]
 
     @rule(task=st.sampled_from(TASKS), parent=picks, options=run_options, then=gates)
     def add_and_run(self, task, parent, options, then):
@@ -261,6 +288,36 @@ class User(RuleBasedStateMachine):
     @rule(pick=picks, style=picks, then=gates)
     def land_task(self, pick, style, then):
         self.act(self.task_command("land", pick, style), then)
+
+    @rule(pick=picks, style=picks, then=gates)
+    def land_entrant(self, pick, style, then):
+        self.act(self.entrant_command("land", pick, style), then)
+
+    @rule(pick=picks, style=picks, then=gates)
+    def cancel_entrant(self, pick, style, then):
+        self.act(self.entrant_command("cancel", pick, style), then)
+
+    @rule(pick=picks, gates_to_open=st.integers(2, MOST_GATES_IN_A_RACE))
+    def let_a_race_go_on(self, pick, gates_to_open):
+        """A race has many gates, so chance alone would seldom get to its later moments."""
+        key = choose((gate.key for gate in self.world.workers.waiting if gate.entrant), pick)
+        if key:
+            self.pass_gates(key, gates_to_open, pick)
+
+    @rule(task=st.sampled_from(TASKS), pick=picks, lands=st.booleans(), then=gates)
+    def race_and_choose(self, task, pick, lands, then):
+        """Run a race with --no-land to its end, as a user who wants to choose the winner does."""
+        key, race = Key(self.world.checkout.branch, task), self.race_option(2)
+        if race and self.take(["edit", "add", task, "-"]):
+            self.take(["run", task, "--no-land", *race, "as", f"@{len(self.session.steps) + 1}"])
+            self.pass_gates(key, MOST_GATES_IN_A_RACE, pick)
+            self.act(self.entrant_command("land", pick, 0, only=str(key)) if lands else None, then)
+
+    def pass_gates(self, key, most, pick):
+        for _ in range(most):
+            gate = choose((gate for gate in self.world.workers.waiting if gate.key == key), pick)
+            if gate:
+                self.take([gate.kind, gate.name, "pass" if gate.kind == "turn" else "judge"])
 
     @rule(pick=picks, style=picks, then=gates)
     def land_all(self, pick, style, then):
@@ -320,7 +377,7 @@ class User(RuleBasedStateMachine):
     def overlap_a_gate(self, pick, outcome, second):
         words = self.opening(pick, outcome)
         if words:
-            self.overlap(words, words[1], *second)
+            self.overlap(words, words[1].partition(".")[0], *second)
 
     @rule(verb=st.sampled_from(list(SUITED_STATES)), pick=picks, second=second_steps)
     def overlap_a_command(self, verb, pick, second):
@@ -333,8 +390,8 @@ class User(RuleBasedStateMachine):
     def send_during_a_check(self, pick, second):
         """The task then leaves its check to read the message, which is a moment for an overlap."""
         gate = choose((g for g in self.world.workers.waiting if g.kind == "check" and g.key), pick)
-        if gate and self.take(self.task_command("send", 0, 0, only=gate.name)):
-            self.overlap(["check", gate.name, "judge"], gate.name, *second)
+        if gate and self.take(self.task_command("send", 0, 0, only=str(gate.key))):
+            self.overlap(["check", gate.name, "judge"], str(gate.key), *second)
 
     def overlap(self, words, task, verb, delay_ms, pick):
         """Take a step, and without waiting for rest give a command about the task or a run."""
@@ -343,7 +400,9 @@ class User(RuleBasedStateMachine):
                 choose(("pause", "cancel", "ctrl-c"), pick // 4), pick, 0
             )
         else:
-            overlapping = self.task_command(verb, 0, 0, only=task)
+            may_name_entrant = verb in ("cancel", "land") and pick % 3 == 0
+            of_entrant = may_name_entrant and self.entrant_command(verb, pick // 3, 0, only=task)
+            overlapping = of_entrant or self.task_command(verb, 0, 0, only=task)
         if overlapping and self.search.with_overlaps:
             self.take(words, delay_ms, overlapping)
         elif overlapping and self.take(words):
@@ -357,10 +416,11 @@ class User(RuleBasedStateMachine):
 class Search:
     """Runs the machine until it has taken enough steps. A failure ends only its own sequence."""
 
-    def __init__(self, processes, steps, *, with_overlaps, only, on_failure):
+    def __init__(self, processes, steps, *, with_overlaps, with_races, only, on_failure):
         self.only = only
         self.processes = processes
         self.with_overlaps = with_overlaps
+        self.with_races = with_races
         self.counts = Counter()
         self._steps = steps
         self._on_failure = on_failure

@@ -8,14 +8,14 @@ import time
 import traceback
 from collections import Counter
 
-from tests.support.model import invariants
+from tests.support.model import entrants, invariants
 from tests.support.model.checkout import edited_plan
 from tests.support.model.commands import Given
 from tests.support.model.invariants import Violation
 from tests.support.model.orders import Orders
 from tests.support.model.processes import NeverRests
 from tests.support.model.workers import Key
-from tests.support.model.world import World
+from tests.support.model.world import World, entrants_of
 
 ONLY_LOOKING = ("show", "wait", "status", "diff", "logs")
 
@@ -35,6 +35,7 @@ class Session:
         self._log = log
         self._pending = []
         self._landed_files = set()
+        self._races = set()
         self._cause = ""
 
     def take(self, step):
@@ -69,6 +70,9 @@ class Session:
     def _take(self, step):
         world = self.world
         started = world.workers.started
+        if step.overlapping:
+            for gate in world.workers.waiting:
+                gate.may_be_cut_short = True
         first = self._begin(step.words, world.view)
         self.counts[f"step {self._rule_of(step.words)}"] += 1
         self._cause = first.verb if first else step.words[0]
@@ -104,6 +108,12 @@ class Session:
     def _rule_of(words):
         if words[0] == "edit":
             return f"edit {words[1]}"
+        if "--race" in words:
+            return "run --race"
+        if "--entrant" in words:
+            return "land --entrant"
+        if words[0] == "cancel" and ".e" in words[-1]:
+            return "cancel entrant"
         return "redo" if words[0] == "review" else words[0]
 
     def _begin(self, words, view):
@@ -132,7 +142,15 @@ class Session:
         label, colon, task = word.partition(":")
         if label not in self.world.labels:
             raise DoesNotApply
-        return self.world.labels[label] + colon + task
+        run = self.world.labels[label]
+        task, _, number = task.partition(".e")
+        if not number:
+            return run + colon + task
+        key = Key(self.world.runs[run].target, task)
+        entrant = self.world.entrant_status(self.world.view, key, int(number))
+        if entrant is None:
+            raise DoesNotApply
+        return entrant.id
 
     def hints(self, run):
         """The commands on a run's `next:` lines that are meant to change something."""
@@ -267,6 +285,7 @@ class Session:
             self._check(invariants.check_target, world, branch, landing)
             self._check(invariants.check_once, world, versions, branch, landing)
             self._check(invariants.check_landing, world, versions, branch, landing)
+            self._check_landed_entrant(versions, key, landing)
             self._landed_files |= landing.files
             orders.note_landing(key, landing.files)
             self._check(invariants.check_work_is_reachable, world, orders, key)
@@ -280,6 +299,8 @@ class Session:
             world.owners[gate.key] = gate.run
             self._check(invariants.check_start, world, versions, gate, self._cause)
             self._check(invariants.check_one_worker, world, gate)
+            if gate.entrant:
+                self._check_entrants_turn(gate, is_overlap)
             if gate in world.workers.waiting and not is_overlap:
                 self._check(
                     invariants.check_work_is_reachable,
@@ -290,8 +311,27 @@ class Session:
                 )
                 orders.note_turn(gate)
 
+    def _check_landed_entrant(self, versions, key, landing):
+        world = self.world
+        self.counts["landings of entrants"] += landing.dispatch in world.workers.entrants
+        files = world.history.files_at(landing.commit)
+        self._check(entrants.check_no_rivals_files, world, files, "the target")
+        self._check(entrants.check_winner_lands, world, versions, key, landing)
+
+    def _check_entrants_turn(self, gate, is_overlap):
+        world = self.world
+        self.counts["turns of entrants"] += 1
+        self._races.add(gate.entrant.race)
+        self.counts["races"] = len(self._races)
+        gate.messages = self.orders.tasks[gate.key].messages
+        gate.may_be_cut_short = is_overlap  # or it may have started just before a message
+        self._check(entrants.check_turn_is_needed, world, gate)
+        if gate in world.workers.waiting:
+            self._check(entrants.check_no_rivals_files, world, gate.files_in_tree(), "a worktree")
+
     def _check_command(self, given, view, is_new):
         world, orders = self.world, self.orders
+        self._check(entrants.check_can_land_is_true, given)
         if given.verb == "revert":
             self._check(invariants.check_revert_finds_its_task, world, given, view)
         if given.command.was_refused:
@@ -302,6 +342,8 @@ class Session:
             self._check(invariants.check_no_new_tasks, given, view)
         if given.command.code != 0:
             return
+        if given.verb == "cancel" and given.key and not given.entrant:
+            self._check(entrants.check_cancel_stops_entrants, world, given)
         if given.verb == "land":
             self._check(invariants.check_exit_of_land, world, orders, view, given)
         elif given.verb == "wait":
@@ -313,7 +355,9 @@ class Session:
         world = self.world
         for run, status in world.view.statuses.items():
             tasks = ", ".join(
-                f"{task.id} {task.state}" + (f" ({task.reason})" if task.reason else "")
+                f"{task.id} {task.state}"
+                + (f" ({task.reason})" if task.reason else "")
+                + "".join(f" [{each.number}: {each.state}]" for each in entrants_of(task))
                 for task in status.tasks
             )
             state = f"{status.state}, live" if status.live else status.state

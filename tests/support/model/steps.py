@@ -2,10 +2,12 @@
 
 run --all --no-land as @1       a command of agentkit's; @1 stands for the run's id
 cancel @1:T2
+cancel @1:T2.e1                 entrant 1 of the task's latest race
 ctrl-c @1, kill @1              Ctrl-C in `run`; SIGKILL for the supervisor
 hint @1 0                       the first command on the `next:` lines of `status @1`
 turn main/T1 ask                end a turn with pass, break, ask, block or red
 check main/T1 judge             end a check with judge or fail
+turn main/T1.e2 pass            the turn of entrant 2; its checks have the same name
 edit add T3 T1, edit tick T1    also remove, reword, untick and reverse; committed unless
                                 it ends in `uncommitted`
 switch b, commit, reset         `reset` drops the newest landing

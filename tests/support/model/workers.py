@@ -5,6 +5,7 @@ Every turn writes its own file, so the files in a tree show whose work the tree 
 
 import json
 import os
+import re
 import select
 import shlex
 import signal
@@ -14,10 +15,12 @@ from typing import NamedTuple
 
 WORK_FOLDER = "tests"
 """All work is written as test files, because only those can be held as tests."""
+CODE_FOLDER = "src"
+"""An entrant that passes also writes code, or its rivals' tests would have nothing to run on."""
 
 _GATE = (
-    'echo "{} $$ ${{AGENTKIT_TASK:--}} ${{AGENTKIT_DISPATCH:--}}" >>"$GATES/arrivals"; '
-    'kill -STOP $$; . "$GATES/$$"'
+    'echo "{} $$ ${{AGENTKIT_TASK:--}} ${{AGENTKIT_DISPATCH:--}} ${{AGENTKIT_ENTRANT:-0}}" '
+    '>>"$GATES/arrivals"; kill -STOP $$; . "$GATES/$$"'
 )
 WORKER = (
     f'WORK={WORK_FOLDER}/$AGENTKIT_TASK.$AGENTKIT_DISPATCH.$$; echo begun >"$WORK"; '
@@ -44,6 +47,17 @@ class Key(NamedTuple):
         return f"{self.target}/{self.task}"
 
 
+class Entrant(NamedTuple):
+    race: str
+    number: int
+
+    @classmethod
+    def from_id(cls, name):
+        """Return the entrant with this `id` in a task's JSON, or None for any other name."""
+        found = re.fullmatch(r"(d-\w+)\.e(\d)", name)
+        return found and cls(found[1], int(found[2]))
+
+
 @dataclass
 class Gate:
     """A turn or a check that has started."""
@@ -54,9 +68,16 @@ class Gate:
     dispatch: str
     number: int
     pidfd: int | None
+    entrant_number: int
+    """0 outside a race, and once the entrant has been chosen."""
+    entrant: Entrant | None = None
     key: Key | None = None
     run: str | None = None
     outcome: str | None = None
+    messages: int = 0
+    """How many messages the task had been sent when the turn started."""
+    may_be_cut_short: bool = False
+    """A command overlapped the end of the turn."""
 
     @property
     def file(self):
@@ -64,6 +85,8 @@ class Gate:
 
     @property
     def name(self):
+        if self.key and self.entrant_number:
+            return f"{self.key}.e{self.entrant_number}"
         return str(self.key or "other")
 
     def files_in_tree(self):
@@ -79,6 +102,16 @@ class Workers:
         self.waiting = []
         self.turns = {}
         """The turns, by the name of the file that each wrote."""
+        self.entrants = {}
+        """The entrant that each dispatch was started for, if any."""
+
+    def author_of(self, file):
+        """Return the entrant whose dispatch wrote this file, if any."""
+        turn = self.turns.get(file)
+        return turn and self.entrants.get(turn.dispatch)
+
+    def turns_of(self, entrant):
+        return [turn for turn in self.turns.values() if turn.entrant == entrant]
 
     def close(self):
         self._arrivals.close()
@@ -92,9 +125,9 @@ class Workers:
                 self._forget(gate)
         arrived = []
         for line in self._arrivals.readlines():
-            kind, pid, task, dispatch = line.split()
+            kind, pid, task, dispatch, entrant = line.split()
             self.started += 1
-            gate = Gate(kind, int(pid), task, dispatch, self.started, pidfd=None)
+            gate = Gate(kind, int(pid), task, dispatch, self.started, None, int(entrant))
             with suppress(ProcessLookupError):
                 gate.pidfd = os.pidfd_open(gate.pid)
                 self.waiting.append(gate)
@@ -107,7 +140,10 @@ class Workers:
         gate.outcome = outcome
         report = shlex.quote(json.dumps({"summary": "Worked.", **REPORTS[outcome]}))
         made_for = f"{gate.key.target} {gate.task} {gate.dispatch} {outcome}"
-        self._open(gate, f'echo {made_for} >"$WORK"; echo {report} >"$AGENTKIT_REPORT"')
+        script = f'echo {made_for} >"$WORK"; echo {report} >"$AGENTKIT_REPORT"'
+        if gate.entrant_number and outcome == "pass":
+            script += f"; mkdir -p {CODE_FOLDER}; echo {made_for} >{CODE_FOLDER}/{gate.file}"
+        self._open(gate, script)
 
     def end_check(self, gate, outcome, landed_files):
         """With `fail` the check fails. With `judge`, the work in its tree decides."""

@@ -10,7 +10,7 @@ from agentkit import api
 from agentkit.git import batch
 from tests.support.model.checkout import FIRST_PLANS, TASKS, Checkout, parse_plan
 from tests.support.model.history import History
-from tests.support.model.workers import Key, Workers
+from tests.support.model.workers import Entrant, Key, Workers
 
 BRANCHES = (*FIRST_PLANS, "new")
 """The last branch exists only once `--onto` has created it."""
@@ -21,6 +21,10 @@ _numbers = count()
 
 def is_carried(task):
     return getattr(task, "carried", False)  # the model also runs on versions without held tests
+
+
+def entrants_of(task):
+    return getattr(task, "entrants", ())  # the model also runs on versions without races
 
 
 @dataclass
@@ -159,6 +163,14 @@ class World:
         if detail and detail.run in self.runs:
             gate.run = detail.run
             gate.key = Key(self.runs[detail.run].target, gate.task)
+        if detail and gate.entrant_number:
+            gate.entrant = Entrant.from_id(detail.id) or self.workers.entrants.get(gate.dispatch)
+            self.workers.entrants[gate.dispatch] = gate.entrant
+
+    def entrant_status(self, view, key, number):
+        """Return the status of an entrant of a task's latest race, or None."""
+        task = view.task(self.owners.get(key), key.task)
+        return next((each for each in entrants_of(task) if each.number == number), None)
 
     def task_named(self, name):
         """Return the task that a user means by `T1` or `RUN:T1`, or None."""
