@@ -34,6 +34,8 @@ def _local_diff(project: Project, found: FoundTask, stat: bool) -> str:
         hint = f"`agentkit diff {task} --entrant 1` shows the first entrant's change"
         raise AgentkitError("no-winner", f"the race for {task} has no winner yet", hint)
     dispatch = started_dispatch(found)
+    if dispatch.lineup:  # the chosen entrant's attempt has taken the place of the race
+        dispatch = project.ledger.last_dispatch(found.entry) or dispatch
     if dispatch.snapshot is None and dispatch.earlier:  # a retry that has yet to save anything
         dispatch = project.ledger.dispatch(dispatch.earlier)
     if dispatch.commit and project.repo.commit(dispatch.commit):

@@ -249,9 +249,11 @@ class _Collector:
                     self._remove_if_old("logs", folder, self._cutoff)
 
     def _is_idle(self, dispatch: Dispatch) -> bool:
-        """Whether no process can be writing to the dispatch's folder."""
+        """Whether no process can be using the dispatch's folder."""
         if dispatch.step is Step.ENDED:
             return True
+        if dispatch.lineup:  # the entrants of an open race need its frozen repository
+            return False
         return dispatch.step is not Step.WORK and dispatch.run not in self._live_runs
 
     def _remove_temporary_folders(self) -> None:

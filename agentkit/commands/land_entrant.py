@@ -1,8 +1,9 @@
 """`land --entrant`: give a task the work of another entrant of its race, before it lands."""
 
 from agentkit.core.errors import AgentkitError
-from agentkit.core.race.records import Choice
-from agentkit.core.states import TaskState
+from agentkit.core.race.records import PASSED, Choice
+from agentkit.core.states import NO_LAND, TaskState
+from agentkit.engine.dispatch import snapshots
 from agentkit.engine.project.lookup import entrant_of
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import races
@@ -26,11 +27,22 @@ def switch_to(project: Project, task: Entry, number: int) -> Entry:
         raise AgentkitError("work-gone", f"git no longer has entrant {number} of {name}")
     if not races.has_read_all_messages(project, task, dispatch):
         ledger.warn(task.run, f"{name}: entrant {number} has not read all of your messages")
+    _warn_of_users_commits(project, task)
     races.choose(
         ledger, task, Choice(number=number, by="user", reason=f"the user chose entrant {number}")
     )
-    ledger.update_dispatch(dispatch.id, reported_markers=())  # no secret is approved unseen
+    # It may have failed an earlier landing. No secret of its own is approved unseen.
+    ledger.update_dispatch(dispatch.id, failure=None, reported_markers=())
     task = ledger.update_entry(task.run, name, branch=entrant.branch)
     if task.state is TaskState.HELD:  # `land` accepts what this entrant, not the last, is held for
-        task = ledger.update_entry(task.run, name, reason=entrant.reason, message=entrant.message)
+        reason = NO_LAND if entrant.reason == PASSED else entrant.reason
+        task = ledger.update_entry(task.run, name, reason=reason, message=entrant.message)
     return task
+
+
+def _warn_of_users_commits(project: Project, task: Entry) -> None:
+    winner = project.ledger.last_dispatch(task)
+    tip = project.repo.tip(winner.branch) if winner and winner.branch else None
+    if winner and tip and tip not in snapshots.own_tips(winner):
+        message = f"your commits to the earlier winner do not land, and stay on {winner.branch}"
+        project.ledger.warn(task.run, f"{task.task.id}: {message}")

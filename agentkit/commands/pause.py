@@ -3,6 +3,7 @@
 from agentkit.commands.run_or_task import entry_for_order, last_active_run, owned_entries, resolve
 from agentkit.core.lifecycle import Order, RunOrders
 from agentkit.engine.project import run_control
+from agentkit.engine.project.lookup import require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run.answers import goes_on_unattended
 from agentkit.engine.run.status import RunStatus, status
@@ -33,6 +34,8 @@ def pause(project: Project, name: str | None = None) -> RunStatus:
 
 def _pause_task(control: run_control.RunControl, entry: Entry) -> None:
     ledger = control.project.ledger
+    if entry.entrant:
+        require_top_level(entry)
     if not (entry.state.succeeded or entry.is_nested):
         transitions.order_task(ledger, entry, Order.PAUSE)
         ledger.record_event(entry.run, "order", task=entry.task.id, state="pause")

@@ -43,7 +43,7 @@ class ProviderStats(Struct, frozen=True, kw_only=True):
     races_passed: int
     """In how many of those it passed, without changing what the tests expect."""
     races_won: int
-    """How many of those it won."""
+    """How many of those it won. A tie is a win for each."""
     seconds: float
     """The time of all its turns."""
     median_seconds: float | None
@@ -112,12 +112,23 @@ class _History:
         Work with a merge conflict counts as the attempt that resolves the conflict does.
         """
         failure = self._failures.get(dispatch.id) or dispatch.failure
-        if failure is None or failure.kind in _NOT_THE_WORKERS_FAULT or dispatch.blame == "tip":
+        if (
+            failure is None
+            or failure.kind in _NOT_THE_WORKERS_FAULT
+            or self._is_tips_fault(dispatch)
+        ):
             return True if dispatch.commit else None
         if failure.kind is FailureClass.CONFLICT:
             resolving = self._next.get(dispatch.id)
             return self.has_landed(resolving) if resolving else None
         return False
+
+    def _is_tips_fault(self, dispatch: Dispatch) -> bool:
+        """Only a last attempt is blamed on the tip. Those before it failed the same check."""
+        retry, failed = self._next.get(dispatch.id), dispatch.failed_check
+        if dispatch.blame or not (failed and retry and retry.failed_check):
+            return dispatch.blame == "tip"
+        return retry.failed_check.command == failed.command and self._is_tips_fault(retry)
 
 
 def _row(history: _History, attempts: Sequence[Dispatch]) -> ProviderStats:
@@ -133,10 +144,14 @@ def _row(history: _History, attempts: Sequence[Dispatch]) -> ProviderStats:
         landed_first=outcomes.count(True),
         races=len(entrants),
         races_passed=sum(entrant.reason == PASSED for entrant in entrants),
-        races_won=sum(bool(entrant.entrant and entrant.entrant.has_won) for entrant in entrants),
+        races_won=sum(map(_has_won, entrants)),
         seconds=round(sum(times), 2),
         median_seconds=round(median(times), 2) if times else None,
         tokens=sum(attempt.tokens for attempt in attempts),
         cost=round(sum(costs), 6) if costs else None,
         mean_cost=round(sum(costs) / len(costs), 6) if costs else None,
     )
+
+
+def _has_won(entry: Entry) -> bool:
+    return entry.entrant is not None and (entry.entrant.has_won or entry.entrant.has_tied)

@@ -62,9 +62,20 @@ class Result(NamedTuple):
 
 
 def finalists(results: Sequence[Result]) -> list[Result]:
-    """Return the entrants with the best standing. Only they can be chosen."""
-    best = min(result.standing for result in results)
+    """Return the entrants with the best standing. Only they can be chosen.
+
+    Changing nothing passes any checks. So it does not beat a change that awaits approval.
+    """
+    changes = [result for result in results if result.diffstat.files and result.standing.may_land]
+    best = min(result.standing for result in changes or results)
     return [result for result in results if result.standing is best]
+
+
+def tied_for_first(results: Sequence[Result]) -> list[int]:
+    """Return the numbers of the best finalists, if only their order tells them apart."""
+    merits = {result.number: _rank(result)[:-1] for result in finalists(results)}
+    tied = [number for number, merit in merits.items() if merit == min(merits.values())]
+    return tied if len(tied) > 1 else []
 
 
 def choose(results: Sequence[Result]) -> Choice:
@@ -91,6 +102,8 @@ def _rank(result: Result) -> tuple[int, ...]:
 
 
 def _why_alone(first: Result, results: Sequence[Result]) -> tuple[ChosenBy, str]:
+    if any(result.standing < first.standing for result in results):
+        return "checks", "made a change, and those that passed made none"
     if not first.standing.is_green:
         return "checks", "came furthest, and none passed"
     if sum(result.standing.is_green for result in results) > 1:
@@ -103,6 +116,6 @@ def _why_ahead(first: Result, second: Result) -> tuple[ChosenBy, str]:
         return "tests", "passed the most of the entrants' tests"
     if first.diffstat.files and not second.diffstat.files:
         return "size", "made a change, and no entrant passed more tests"
-    if first.diffstat.lines < second.diffstat.lines:
+    if _rank(first)[:-1] < _rank(second)[:-1]:
         return "size", "made the smallest change, and no entrant passed more tests"
     return "size", "comes first, and no entrant passed more tests or made a smaller change"

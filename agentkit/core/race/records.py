@@ -56,3 +56,5 @@ class Entrant(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failed_tests: int | None = None
     """How many of the other entrants' tests fail on its code. None if none were run."""
     has_won: bool = False
+    has_tied: bool = False
+    """Whether only the order of the lineup told it from another that was as good."""

@@ -142,7 +142,7 @@ def take_users_commits(records: Records, tip: str) -> None:
 def with_users_commits(repo: Repository, ledger: Ledger, dispatch: Dispatch, tip: str) -> Dispatch:
     """Like `take_users_commits`, for any dispatch. Returns its updated record."""
     branch_tip = repo.tip(dispatch.branch) if dispatch.branch else None
-    if branch_tip is None or branch_tip in _own_tips(dispatch):
+    if branch_tip is None or branch_tip in own_tips(dispatch):
         return dispatch
     base = dispatch.base
     if base == dispatch.tip:  # the user may have rebased the branch
@@ -187,11 +187,11 @@ def delete_branches(repo: Repository, dispatches: Iterable[Dispatch]) -> None:
                 repo.swap_branch(dispatch.branch, tip, None)
 
 
-def _own_tips(dispatch: Dispatch) -> tuple[str | None, ...]:
+def own_tips(dispatch: Dispatch) -> tuple[str | None, ...]:
     """Return the commits that the dispatch's branch may be at without the user having moved it."""
     return dispatch.branch_at, dispatch.branch_to, dispatch.snapshot
 
 
 def _is_ours(repo: Repository, branch: str, tip: str, dispatch: Dispatch) -> bool:
     """Whether the user has neither added to the branch nor checked it out."""
-    return tip in _own_tips(dispatch) and not Target(repo, branch).checkout()
+    return tip in own_tips(dispatch) and not Target(repo, branch).checkout()

@@ -106,6 +106,11 @@ def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
             "this task lands with the held task; if that has already landed, run `agentkit land "
             "{task}`"
         )
+    if state is TaskState.HELD and entry.reason == NO_LAND and entry.race:
+        return (
+            "`agentkit land {task}` lands the winner; to choose another entrant, add `--entrant N` "
+            "to `agentkit diff {task}` and to `land`"
+        )
     if state is TaskState.HELD:
         when = "" if entry.reason == NO_LAND else "once that is fixed, "
         return when + "`agentkit land {task}` lands the work, or `agentkit discard {task}` drops it"

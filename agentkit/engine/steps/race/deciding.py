@@ -40,6 +40,7 @@ def decide(job: Job, drive: children.Drive, entrants: Sequence[Entry]) -> Choice
         return ranking.choose(results)
     jobs = [job_of(job, entrants[results.index(finalist)]) for finalist in finalists]
     if len({trees.tree_of(job.repo, each.records.base_and_snapshot()[1]) for each in jobs}) == 1:
+        _mark_tied(jobs)
         reason = "the entrants that passed made the same change"
         return Choice(number=finalists[0].number, by="checks", reason=reason)
 
@@ -53,8 +54,15 @@ def decide(job: Job, drive: children.Drive, entrants: Sequence[Entry]) -> Choice
     choice = ranking.choose(compared)
     verdict = judge.ask(job, drive, to_judge)
     if verdict is None:
+        tied = ranking.tied_for_first(compared)
+        _mark_tied([each for each in jobs if result_of(each.entry).number in tied])
         return choice
     return ranking.overrule(choice, verdict.number, "judge", verdict.reason)
+
+
+def _mark_tied(jobs: Sequence[Job]) -> None:
+    for job in jobs:
+        races.update_entrant(job.records.ledger, job.entry, has_tied=True)
 
 
 def job_of(race: Job, entrant: Entry) -> Job:
