@@ -31,6 +31,7 @@ _OTHER_WORDS: dict[str, dict[str, tuple[str, ...]]] = {
         "revert": ("undo", "rollback"),
         "dash": ("dashboard", "ui", "web", "serve"),
         "why": ("blame",),
+        "stats": ("statistics", "usage", "cost"),
         "doctor": ("diagnose", "health"),
         "doctor --checks": ("check", "test"),
         "gc": ("clean", "cleanup", "prune"),
@@ -78,10 +79,11 @@ def _meant(group: Any, context: Any, word: str, arguments: Sequence[str]) -> lis
     group_name = context.info_name if context.parent else ""
     for command, words in _OTHER_WORDS.get(group_name, {}).items():
         commands |= dict.fromkeys(words, command)
-    nearest = get_close_matches(word, commands, n=1, cutoff=0.65)
+    nearest = get_close_matches(word, commands, cutoff=0.65)
     if not nearest:
         return None
-    word = nearest[0]
+    with_swapped_letters = [near for near in nearest if sorted(near) == sorted(word)]
+    word = (with_swapped_letters or nearest)[0]
     if word == "help":
         return [*(name for name in arguments[:1] if name in group.commands), "--help"]
     if not (arguments or group_name) and word in _WITHOUT_ARGUMENTS:

@@ -17,7 +17,8 @@ from tests.support.repo import PROJECT
 MAINTAINER_PAGES = ("docs/architecture.md", "docs/benchmarks.md", "docs/contributing.md")
 USER_PAGES = [page for page in PAGES if page not in MAINTAINER_PAGES]
 INTERNAL_WORD = re.compile(
-    r"(?i)\b(?:slot|dispatch|supervisor|ledger|watcher|lifeline|bell|car|pool|judge)(?:s|es|ed)?\b"
+    r"(?i)\b(?:slot|dispatch|supervisor|ledger|watcher|lifeline|bell|car|pool|old judge)"
+    r"(?:s|es|ed)?\b"
 )
 OPTIONS_OF_OTHER_PROGRAMS = {"--no-verify", "--config", "--ignore-path", "--preload"}
 

@@ -106,14 +106,8 @@ def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
             "this task lands with the held task; if that has already landed, run `agentkit land "
             "{task}`"
         )
-    if state is TaskState.HELD and entry.reason == NO_LAND and entry.race:
-        return (
-            "`agentkit land {task}` lands the winner; to choose another entrant, add `--entrant N` "
-            "to `agentkit diff {task}` and to `land`"
-        )
     if state is TaskState.HELD:
-        when = "" if entry.reason == NO_LAND else "once that is fixed, "
-        return when + "`agentkit land {task}` lands the work, or `agentkit discard {task}` drops it"
+        return _held_hint(entry)
     if state is TaskState.ASKING:
         return 'agentkit answer {task} "your answer"'
     if state is TaskState.BLOCKED:
@@ -123,6 +117,16 @@ def _hint_template(run: Run, entry: Entry, state: TaskState) -> str | None:
     if entry.reason in (FailureClass.AUTH, FailureClass.CONFIG):
         return f"{_AFTER_FAILURE[FailureClass(entry.reason)]}; then `agentkit resume {run.id}`"
     return None
+
+
+def _held_hint(entry: Entry) -> str:
+    if entry.reason == NO_LAND and entry.race:
+        return (
+            "`agentkit land {task}` lands the winner; to choose another entrant, add `--entrant N` "
+            "to `agentkit diff {task}` and to `land`"
+        )
+    when = "" if entry.reason == NO_LAND else "once that is fixed, "
+    return when + "`agentkit land {task}` lands the work, or `agentkit discard {task}` drops it"
 
 
 def _has_own_command(entry: Entry) -> bool:
