@@ -179,6 +179,8 @@ class FailedAttempt(Record, frozen=True, kw_only=True):
     failure: Failure
     others: tuple[Failure, ...] = ()
     """In a race, how the other entrants failed."""
+    is_retried: bool = False
+    """Whether the task went back in line for another attempt, and did not end as failed."""
 
 
 class Answer(Record, frozen=True, kw_only=True):

@@ -242,14 +242,18 @@ def _record_failure(job: Job, failure: Failure) -> None:
         again, spent = True, entry.spent
     branch = _save_work_and_free_slot(job)
     others = races.failures_of_others(records.ledger, entry, dispatch)
-    attempt = FailedAttempt(
-        dispatch=dispatch.id, number=dispatch.attempt, failure=failure, others=others
-    )
     with records.ledger.transaction():
         records.entry = races.close(records.ledger, records.entry)
         records.end()
         if is_fixable and not entry.origin and records.inbox.queued():
             again = True  # a waiting message earns an attempt, as one sent a moment later would
+        attempt = FailedAttempt(
+            dispatch=dispatch.id,
+            number=dispatch.attempt,
+            failure=failure,
+            others=others,
+            is_retried=again,
+        )
         records.entry = transitions.fail(
             records.ledger,
             records.entry,

@@ -175,7 +175,11 @@ class Admission:
         if last is None or last.step is not Step.ENDED:
             return last
         has_conflict = last.failure is not None and last.failure.kind is FailureClass.CONFLICT
-        return last if has_conflict and last.run == entry.run and not entry.fresh else None
+        if not has_conflict or entry.fresh:
+            return None
+        # A run that has taken the task over may ask for other workers.
+        is_wanted = last.entered_as in lineup_of(self._run, entry.task, is_retry=True)
+        return last if last.run == entry.run or is_wanted else None
 
     def _entrants_to_come(self) -> int:
         """Count the entrants of the races that have started, and have yet to ask for them."""

@@ -47,7 +47,9 @@ def _is_direct_retry(records: Records, tip: str) -> bool:
         return False
     earlier = records.ledger.dispatch(records.dispatch.earlier)
     amended = snapshots.with_users_commits(records.repo, records.ledger, earlier, tip)
-    return records.entry.spent > 0 and amended.snapshot == earlier.snapshot
+    last = records.entry.failures[-1:]
+    is_retry = any(attempt.is_retried and attempt.dispatch == earlier.id for attempt in last)
+    return is_retry and amended.snapshot == earlier.snapshot
 
 
 def _last_entrants(records: Records, task: Entry) -> list[Entry]:

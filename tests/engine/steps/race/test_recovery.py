@@ -1,6 +1,7 @@
-"""A race that is stopped, or steered, while its entrants are being compared."""
+"""A race that is stopped while its entrants are compared, or is taken over between attempts."""
 
-from tests.support.races import LONGER, RIGHT, picks, racing, states, with_judge
+from tests.support.races import LONGER, RIGHT, WRONG, picks, racing, started, states, with_judge
+from tests.support.repo import ANY_STATUS, until
 
 SEES_ALL_OBJECTS = 'git cat-file --batch-all-objects --batch | tr -cd "\\n -~" >$NOTES/seen'
 
@@ -44,3 +45,35 @@ def test_a_turn_after_a_stopped_comparison_still_sees_no_rivals_work(repo):
     assert repo.agentkit("wait").states == {"T1": "landed"}
     assert "A project." in repo.noted("seen")
     assert "and more" not in repo.noted("seen")
+
+
+def pause_and_take_over(repo, meanwhile=None):
+    """Pause the run during an entrant's turn, so that the retry is left to a new run."""
+    first = repo.agentkit("run", "T1", "--detach").json["run"]
+    repo.await_note("working")
+    until(lambda: started(repo) == ["alpha", "beta"])
+    repo.agentkit("pause")
+    if meanwhile:
+        meanwhile()
+    repo.note("go")
+    assert repo.agentkit("wait", exits=ANY_STATUS).task("T1").reason == "retry"
+
+    second = repo.agentkit("run", "--all")
+    assert second.json["run"] != first
+    return second.task("T1")
+
+
+def test_after_a_takeover_each_entrant_still_continues_its_own_work(repo):
+    retry = "[ ! -e $NOTES/go ] || { echo right >>answer.txt; exit; }"
+    racing(repo, alpha=WRONG, beta=f"{retry}; echo by beta >answer.txt; note working; await go")
+
+    assert pause_and_take_over(repo).race["winner"] == 2
+    assert repo.read("answer.txt") == "by beta\nright\n"
+
+
+def test_after_a_takeover_the_winner_alone_still_resolves_its_conflict(repo):
+    racing(repo, alpha=f"{RIGHT}; note working; await go", beta=LONGER)
+
+    task = pause_and_take_over(repo, lambda: repo.commit({"answer.txt": "right, says the user\n"}))
+
+    assert (task.race["winner"], started(repo)) == (1, ["alpha", "alpha", "beta"])
