@@ -101,7 +101,7 @@ class Chaos:
         return Round(self.counts, self.violations, self.story)
 
     def _drive(self, meanwhile, between):
-        args, calm = ("run", "--all"), 0
+        args, calm = self.scene.run_command(self.chance), 0
         while calm < _MOST_COMMANDS_WITHOUT_FAULT:
             faults = self.faults
             reply = self._call(args, meanwhile)
@@ -112,7 +112,8 @@ class Chaos:
             if is_whole and states and states <= {"landed", "done"}:
                 return
             self._remove_stale_locks()
-            commands = [("run", "--all"), ("land", "--all") if "held" in states else ("resume",)]
+            run = self.scene.run_command(self.chance)
+            commands = [run, ("land", "--all") if "held" in states else ("resume",)]
             is_live = reply.get("error", {}).get("code") == "already-running"
             args = ("resume",) if is_live else self.chance.choice(commands)
             if any(task["reason"] == "lost-races" for task in reply.get("tasks", ())):

@@ -10,7 +10,7 @@ Each entrant is a provider of its own, so its name also marks its retries and it
 
 The judge chooses `plain`. It also reviews each winner, and objects to that of the third task, so
 the next best takes its place. As in `scene.py`, the whole first race of T1 fails, and the winner of
-T2 has a conflict.
+T2 has a conflict. After a fault, the user sometimes starts a new run, which takes the races over.
 
 Besides what `chaos.py` lists, all of this must be true after a round.
 
@@ -70,10 +70,15 @@ class RaceScene(Scene):
         names = (PLAIN, THOROUGH, CARELESS)
         self.repo.settings(providers={name: {"command": ["sh", script, name]} for name in names})
 
+    def run_command(self, chance):
+        """With another option than last time, a new run takes the races over."""
+        return ("run", "--all", "--attempts", chance.choice(("8", "9")))
+
     def counts(self):
         counts = super().counts()
         lineups = [dispatch["lineup"] for dispatch in self.dispatches() if "lineup" in dispatch]
         counts.update(races=len(lineups), entrants=sum(map(len, lineups)))
+        counts["takeovers"] = len(self._records("run_records")) - 1
         return counts
 
     def violations(self):

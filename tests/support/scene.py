@@ -67,6 +67,10 @@ class Scene:
     def _add_workers(self):
         self.repo.worker(f"WHO=$T\n{BEGIN_TURN}\n{END_TURN}")
 
+    def run_command(self, chance):
+        """Return the command that runs all tasks. Repeating it continues the same run."""
+        return ("run", "--all")
+
     def latest_step(self):
         """Name the step of the dispatch that changed last, the same way in every round."""
         dispatches = self.dispatches()
