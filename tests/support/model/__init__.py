@@ -39,13 +39,13 @@ every kind of failure that does not match. `--no-overlaps` and `--no-races` leav
 
 ## Testing the model itself
 
-The model must find the known faults of release e058931:
+The model of commit 7d1ecf2 finds the known faults of release e058931. The present model does not
+run on that release. In the older one, `--no-races` is what `--no-overlaps` is here.
 
     git worktree add --detach ../old e058931
-    cp -r tests/support/model ../old/tests/support/
+    git archive 7d1ecf2 tests/support/model | tar -xC ../old
     isolate=$PWD/tests/isolate; cd ../old
-    "$isolate" python -m tests.support.model --seed 1 --steps 7000 --processes 2 \\
-        --no-overlaps --no-races \\
+    "$isolate" python -m tests.support.model --seed 1 --steps 7000 --processes 2 --no-races \\
         --only 'another target|older run|left a task|cancelled, after resume'
 
 | failure | first at step | short sequence in `found/` |
@@ -55,9 +55,9 @@ The model must find the known faults of release e058931:
 | a task landed though --no-land, by an older run | 2,183 | `redo-wakes-an-older-run.txt` |
 | `run` left a task stopped | 2,874 | `same-run-after-discard.txt` |
 
-The steps are those of the first process, with the model of commit 7d1ecf2. Any change to `rules.py`
-or to the version of Hypothesis changes them. Each file was shrunk from a failure of its kind.
-Replay the files with the same `--only`, because two of them meet another fault on the way.
+The steps are those of the first process. Any change to the version of Hypothesis changes them. Each
+file was shrunk from a failure of its kind. Replay the files with the same `--only`, because two of
+them meet another fault on the way.
 
 ## Limits
 

@@ -16,7 +16,7 @@ from tests.support.model.replay import failure_of, play
 from tests.support.model.session import Session
 from tests.support.model.steps import Step
 from tests.support.model.workers import Key
-from tests.support.model.world import BRANCHES, entrants_of
+from tests.support.model.world import BRANCHES
 
 TURN_OUTCOMES = ("pass",) * 7 + ("break", "ask", "ask", "block", "red", "red")
 CHECK_OUTCOMES = ("judge",) * 7 + ("fail",)
@@ -136,7 +136,7 @@ class User(RuleBasedStateMachine):
             for task in status.tasks
             if world.owners.get((status.target, task.id)) == run
             if only in (None, f"{status.target}/{task.id}")
-            for entrant in entrants_of(task)
+            for entrant in task.entrants
             if style % 10 == 9 or (entrant.can_land if verb == "land" else task.state in UNFINISHED)
         ]
         if not found:

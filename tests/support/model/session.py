@@ -15,7 +15,7 @@ from tests.support.model.invariants import Violation
 from tests.support.model.orders import Orders
 from tests.support.model.processes import NeverRests
 from tests.support.model.workers import Key
-from tests.support.model.world import World, entrants_of
+from tests.support.model.world import World
 
 ONLY_LOOKING = ("show", "wait", "status", "diff", "logs")
 
@@ -357,7 +357,7 @@ class Session:
             tasks = ", ".join(
                 f"{task.id} {task.state}"
                 + (f" ({task.reason})" if task.reason else "")
-                + "".join(f" [{each.number}: {each.state}]" for each in entrants_of(task))
+                + "".join(f" [{each.number}: {each.state}]" for each in task.entrants)
                 for task in status.tasks
             )
             state = f"{status.state}, live" if status.live else status.state

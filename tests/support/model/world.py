@@ -23,10 +23,6 @@ def is_carried(task):
     return getattr(task, "carried", False)  # the model also runs on versions without held tests
 
 
-def entrants_of(task):
-    return getattr(task, "entrants", ())  # the model also runs on versions without races
-
-
 @dataclass
 class Run:
     """What the user asked for when starting a run."""
@@ -170,7 +166,8 @@ class World:
     def entrant_status(self, view, key, number):
         """Return the status of an entrant of a task's latest race, or None."""
         task = view.task(self.owners.get(key), key.task)
-        return next((each for each in entrants_of(task) if each.number == number), None)
+        entrants = task.entrants if task else ()
+        return next((each for each in entrants if each.number == number), None)
 
     def task_named(self, name):
         """Return the task that a user means by `T1` or `RUN:T1`, or None."""
