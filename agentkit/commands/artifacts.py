@@ -13,6 +13,7 @@ from agentkit.engine.project.lookup import find_task
 from agentkit.engine.project.project import Project
 from agentkit.git import trees
 from agentkit.hosts.turn import SHOWN_LOG, Turn
+from agentkit.ledger.records import Entry
 from agentkit.procs import log
 
 _LOG_BYTES = 128 * 1024
@@ -73,14 +74,29 @@ def envelopes(project: Project, name: str) -> list[Artifact]:
 
 
 def _latest_turns(project: Project, name: str) -> tuple[list[tuple[str, Turn]], Masker]:
-    """Return the task's latest turns across all attempts, each with a title, and their masker."""
+    """Return the task's latest turns across all attempts, each with a title, and their masker.
+
+    Until an entrant of its race is chosen, the latest turns of every entrant come last.
+    """
     run, entry, _ = find_task(project, name)
-    turns = [
-        (f"Attempt {d.attempt}, turn {number}", Turn(project.dispatch_folder(d.id), number))
-        for d in map(project.ledger.dispatch, entry.dispatches)
-        for number in range(1, d.turn + 1)
-    ]
+    turns = _titled_turns(project, entry)
+    if entry.race and entry.race.choice is None:
+        entrants = project.ledger.latest_entrants(entry)
+        for entrant in entrants:
+            turns += _titled_turns(project, entrant)[-(_MAX_TURNS // len(entrants)) :]
     return turns[-_MAX_TURNS:], worker_masker(project, run.settings)
+
+
+def _titled_turns(project: Project, entry: Entry) -> list[tuple[str, Turn]]:
+    turns = []
+    for dispatch in map(project.ledger.dispatch, entry.dispatches):
+        title = f"Attempt {dispatch.attempt}"
+        if entry.entrant:
+            title += f", entrant {entry.entrant.number} ({dispatch.provider})"
+        folder = project.dispatch_folder(dispatch.id)
+        for number in range(1, dispatch.turn + 1):
+            turns.append((f"{title}, turn {number}", Turn(folder, number)))
+    return turns
 
 
 def _masked_text(data: bytes, masker: Masker) -> str:

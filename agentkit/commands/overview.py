@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from agentkit.commands.attention import Attention, attention_and_review
-from agentkit.core.states import RunState
+from agentkit.core.states import RunState, TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.heartbeat import Health
 from agentkit.engine.project.project import Project
@@ -26,6 +26,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     to_review: list[str]
     """The tasks of a review in their order, as `RUN:TASK`."""
     troubled: list[TroubledRun]
+    entrant_counts: dict[str, int]
+    """For each held or failed task of the list that was raced, by `RUN:TASK`."""
 
 
 def overview(project: Project) -> Overview:
@@ -37,7 +39,18 @@ def overview(project: Project) -> Overview:
         attention=needed,
         to_review=to_review,
         troubled=list(_troubled_runs(project, needed)),
+        entrant_counts=_entrant_counts(project, needed),
     )
+
+
+def _entrant_counts(project: Project, needed: Attention) -> dict[str, int]:
+    counts = {}
+    for item in needed.items:
+        if item.state in (TaskState.HELD, TaskState.FAILED):
+            race = project.ledger.entry(item.run, item.task).race
+            if race:
+                counts[f"{item.run}:{item.task}"] = len(race.entrants)
+    return counts
 
 
 def _troubled_runs(project: Project, needed: Attention) -> Iterator[TroubledRun]:

@@ -29,6 +29,11 @@ _STAMP_SECONDS = 30
 """A stamp lasts no longer. That covers what is not watched, such as a plan that is a folder."""
 
 
+class EntrantName(Struct, frozen=True):
+    task: str
+    number: int
+
+
 class Survey(Struct, frozen=True, kw_only=True):
     repository: str
     status: RunStatus
@@ -40,6 +45,8 @@ class Survey(Struct, frozen=True, kw_only=True):
     An index past the last task is a join: a node that stands for all that it waits for itself.
     """
     spans: list[timeline.Span] = []
+    entrants: dict[str, EntrantName] = {}
+    """By the id that an entrant's spans have as their `task`."""
     tokens: dict[str, dict[str, int]] = {}
     """By task, then by provider."""
     accepted: list[str] = []
@@ -56,9 +63,14 @@ def survey(project: Project, name: str | None = None) -> Survey:
     known = {entry.task.id: entry for entry in entries_with_child_runs(ledger, run)}
     entries = [known[task.id] for task in run_status.tasks if task.id in known]
     families = {entry.task.id: with_nested(ledger, entry) for entry in entries}
-    members = (member for family in families.values() for member in family)
-    dispatches = {name: ledger.dispatch(name) for entry in members for name in entry.dispatches}
-    spans = timeline.build_spans(run_events, dispatches)
+    members = [member for family in families.values() for member in family]
+    dispatches = _dispatches_of(ledger, members)
+    entrants = {
+        member.task.id: EntrantName(member.entrant.task, member.entrant.number)
+        for member in members
+        if member.entrant
+    }
+    spans = timeline.build_spans(run_events, dispatches, entrants)
     for span in spans:
         if span.end is None and not run_status.live:
             span.end = max(span.start, run_events[-1].time)
@@ -70,6 +82,7 @@ def survey(project: Project, name: str | None = None) -> Survey:
         started=run.started,
         before=_predecessors(ledger, entries),
         spans=spans,
+        entrants=entrants,
         tokens={task: providers for task, providers in spent.items() if providers},
         accepted=[task.id for task in run_status.tasks if task.accepted],
         to_review=review.to_review(project, run.id),
@@ -115,6 +128,13 @@ def _with_worst_health(project: Project, run_status: RunStatus) -> RunStatus:
     return run_status
 
 
+def _dispatches_of(ledger: Ledger, entries: Sequence[Entry]) -> dict[str, Dispatch]:
+    """Return the entries' dispatches by id, and those of decided races, which no entry lists."""
+    dispatches = {name: ledger.dispatch(name) for entry in entries for name in entry.dispatches}
+    races = {entry.entrant.race for entry in entries if entry.entrant}
+    return dispatches | {race.id: race for race in map(ledger.dispatch_if_known, races) if race}
+
+
 def _predecessors(ledger: Ledger, entries: Sequence[Entry]) -> list[list[int]]:
     runs = [ledger.run(name) for name in {entry.run for entry in entries}]
     # Within one run, phases and position order the tasks. Across runs, only depends-on does.
@@ -129,15 +149,20 @@ def _predecessors(ledger: Ledger, entries: Sequence[Entry]) -> list[list[int]]:
 def _tokens_by_provider(
     family: Sequence[Entry], dispatches: Mapping[str, Dispatch]
 ) -> dict[str, int]:
-    """Split the tokens that a task and its children spent in this run among providers.
+    """Split the tokens that a task, its children and its entrants spent in this run by provider.
 
     The latest dispatch is counted first, since the first may have begun in an earlier run.
+    Entrants are counted before their task, which shares the winner's dispatch.
     """
     spent: Counter[str] = Counter()
-    for entry in family:
+    counted: Counter[str] = Counter()
+    for entry in reversed(family):
+        if entry.entrant and entry.run != family[0].run:
+            continue
         left = entry.tokens
         for dispatch in (dispatches[name] for name in reversed(entry.dispatches)):
-            share = min(left, dispatch.tokens)
+            share = min(left, dispatch.tokens - counted[dispatch.id])
+            counted[dispatch.id] += share
             spent[dispatch.provider] += share
             left -= share
         if entry.dispatch:

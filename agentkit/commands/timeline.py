@@ -1,6 +1,6 @@
 """Build a run's timeline from its events: what each task was doing, when, and in which slot."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from math import inf
 from typing import Literal
 
@@ -10,13 +10,18 @@ from msgspec.structs import replace
 from agentkit.core.states import TaskState
 from agentkit.ledger.records import Dispatch, Event
 
-Activity = Literal["preparing", "working", "checking", "queued", "asking"]
+Activity = Literal["preparing", "working", "choosing", "checking", "queued", "asking"]
 
 _ACTIVITY_BY_STATE: dict[str | None, Activity] = {
     TaskState.RUNNING: "preparing",
     TaskState.CHECKING: "checking",
     TaskState.ASKING: "asking",
 }
+_RACE_ACTIVITY_BY_STATE: dict[str | None, Activity] = {
+    TaskState.CHECKING: "choosing",
+    TaskState.ASKING: "asking",
+}
+"""A running race has no span, because its entrants have their own."""
 
 
 class Span(Struct, kw_only=True, omit_defaults=True):
@@ -33,17 +38,24 @@ class Span(Struct, kw_only=True, omit_defaults=True):
     """Whether the attempt ended in this span, with a failure."""
 
 
-def build_spans(events: Iterable[Event], dispatches: Mapping[str, Dispatch]) -> list[Span]:
-    """Return the spans of these dispatches, oldest first."""
+def build_spans(
+    events: Iterable[Event], dispatches: Mapping[str, Dispatch], entrants: Collection[str] = ()
+) -> list[Span]:
+    """Return the spans of these dispatches, oldest first. `entrants` has the entrants' ids."""
     found: list[Span] = []
     current: dict[str, Span] = {}
     for event in events:
         if event.task is None or event.dispatch is None or event.dispatch not in dispatches:
             continue
         span = current.get(event.task)
-        if span and event.slot:
+        if span and event.slot and span.activity != "choosing":
             span.slot = event.slot
-        activity = _activity_after(event, span)
+        if dispatches[event.dispatch].lineup:
+            activity = _race_activity_after(event, span)
+        else:
+            activity = _activity_after(event, span)
+        if activity == "asking" and event.task in entrants:
+            activity = None  # its task asks for it, unless another entrant wins
         slot = None
         if span and span.dispatch == event.dispatch:
             if span.activity == activity:
@@ -87,8 +99,19 @@ def _activity_after(event: Event, before: Span | None) -> Activity | None:
     if (event.type, event.state) == ("turn", "started"):
         return "working"
     if event.type != "task":
+        if before and before.activity == "choosing":  # the race has ended with no winner
+            return "checking"
         return before.activity if before else None
     # A running task's reason changes when its worker falls silent, and again when it speaks.
     if event.state == TaskState.RUNNING and before and before.activity == "working":
         return "working"
     return _ACTIVITY_BY_STATE.get(event.state)
+
+
+def _race_activity_after(event: Event, before: Span | None) -> Activity | None:
+    """Return what the task is doing after an event of the dispatch that stands for its race."""
+    if event.type == "task":
+        return _RACE_ACTIVITY_BY_STATE.get(event.state)
+    if (event.type, event.state) == ("check", "chosen"):
+        return "checking"
+    return before.activity if before else None

@@ -25,6 +25,7 @@ class _Body(Struct, frozen=True, forbid_unknown_fields=True):
     """A task, or for some actions a run. Only `cancel-all` needs none."""
     text: str = ""
     question: str | None = None
+    entrant: int | None = None
     seen: dict[str, float | None] = {}
     """The tasks that the user saw, each with its `ended`, which changes with every turn."""
 
@@ -42,6 +43,12 @@ def _land(project: "api.Project", body: _Body) -> object:
     return api.land(project, body.name)
 
 
+def _land_entrant(project: "api.Project", body: _Body) -> object:
+    if body.entrant is None:
+        raise api.UsageError("usage", "no entrant was given", 'add its number, as in "entrant": 2')
+    return api.land(project, body.name, entrant=body.entrant)
+
+
 _ACTIONS: dict[str, _Action] = {
     "answer": lambda project, body: api.answer(project, body.name, body.text, body.question),
     "send": lambda project, body: api.send(project, body.name, body.text),
@@ -51,6 +58,7 @@ _ACTIONS: dict[str, _Action] = {
     "cancel-all": lambda project, _: api.cancel_all(project),
     "restart": lambda project, body: api.restart(project, body.name),
     "land": _land,
+    "land-entrant": _land_entrant,
     "discard": lambda project, body: api.discard(project, body.name),
     "accept": lambda project, body: api.accept(project, body.name),
     "redo": lambda project, body: api.redo(project, body.name, body.text),

@@ -80,16 +80,25 @@ class Views:
         return _with_etag(request, stamp.encode(), respond)
 
     def _diff(self, request: Request) -> Response:
-        """Serve a task's diff. It may be huge, so it is computed only when its commits change."""
+        """Serve the diff of a task, or of one of its entrants.
+
+        It may be huge, so it is computed only when its commits change.
+        """
         project, name = self._open_project(), _task_name(request)
         detail = api.show(project, name)
+        if "entrant" in request.query_params:
+            entrant = _entrant_numbered(detail, request.query_params["entrant"])
+            detail = _work_of(project, detail, entrant)
+            name = f"{detail.run}:{detail.id}"
         version = _diff_version(detail)
         edits = detail.tests_changed.edits if detail.tests_changed else ()
         test_paths = [edit.path for edit in edits]
 
         def respond() -> Response:
-            patch = api.diff(project, name) if detail.dispatches else ""
-            shown = {"version": version, "files": split_patch(patch, test_paths)}
+            is_undecided = _is_undecided(detail)
+            patch = api.diff(project, name) if detail.dispatches and not is_undecided else ""
+            files = split_patch(patch, test_paths)
+            shown = {"version": version, "files": files, "is_undecided": is_undecided}
             return reply(shown, api.run_masker(project, name))
 
         return _with_etag(request, repr((name, version, test_paths)).encode(), respond)
@@ -124,7 +133,50 @@ def _with_etag(request: Request, stamp: bytes, respond: Callable[[], Response]) 
 def _diff_version(detail: "api.TaskDetail") -> str:
     """Return a string that changes whenever the task's diff may."""
     commits = [detail.commit, *((each.base, each.snapshot) for each in detail.dispatches)]
-    return hashlib.sha256(repr(commits).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr((commits, _is_undecided(detail))).encode()).hexdigest()[:12]
+
+
+def _is_undecided(detail: "api.TaskDetail") -> bool:
+    """Whether the task's latest attempt is a race in which no entrant has been chosen."""
+    return bool(detail.entrants) and all(each.id != detail.dispatch for each in detail.dispatches)
+
+
+def _entrant_numbered(detail: "api.TaskDetail", number: str) -> "api.EntrantStatus":
+    for entrant in detail.entrants:
+        if str(entrant.number) == number:
+            return entrant
+    raise api.UsageError("unknown-entrant", f"{detail.id} has no entrant {number}")
+
+
+def _work_of(
+    project: "api.Project", task: "api.TaskDetail", entrant: "api.EntrantStatus"
+) -> "api.TaskDetail":
+    """Return the details of what landing an entrant would land.
+
+    For the winner that is the task's work, which includes any attempt since the race.
+    """
+    if entrant.won:
+        return task
+    if entrant.id is None:
+        message = f"only the winner's work is in git, and {task.id} did not run in this clone"
+        raise api.AgentkitError("work-gone", message)
+    return api.show(project, entrant.id)
+
+
+def _entrant(
+    project: "api.Project", task: "api.TaskDetail", entrant: "api.EntrantStatus"
+) -> object:
+    if entrant.id is None and not entrant.won:
+        return entrant
+    work = _work_of(project, task, entrant)
+    return {
+        **msgspec.structs.asdict(entrant),
+        "message": work.message if entrant.won else entrant.message,
+        "summary": work.summary,
+        "output": work.dispatches[-1].output if work.dispatches else None,
+        "basis": work.basis,
+        "version": _diff_version(work),
+    }
 
 
 def _task(project: "api.Project", name: str) -> object:
@@ -133,4 +185,6 @@ def _task(project: "api.Project", name: str) -> object:
         **msgspec.structs.asdict(detail),
         "verdicts": api.possible_verdicts(project, name),
         "version": _diff_version(detail),
+        "entrants": [_entrant(project, detail, entrant) for entrant in detail.entrants],
+        "is_undecided": _is_undecided(detail),
     }

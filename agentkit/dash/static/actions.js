@@ -24,6 +24,7 @@ const OUTCOMES = {
   cancel: () => "Cancelled. The work is kept.",
   "cancel-all": () => "Cancelled every run. The work is kept.",
   land: (result) => landingNote(result.tasks),
+  "land-entrant": (result) => landingNote(result.tasks),
   discard: (result) => `Discarded the work of ${result.task}.${restoreNote(result)}`,
   accept: (result) => (result.landing.length ? landingNote(result.landing) : `Accepted ${result.task}.`),
   redo: (result) => `A worker will redo ${result.task} with your note.${pausedNote(result)}${dependentsNote(result)}`,

@@ -8,15 +8,20 @@ import { grouped, rowsOf } from "./groups.js";
 import { taskOffers, warningFor } from "./offers.js";
 import { showQuestions } from "./questions.js";
 import { route, runHash, taskName } from "./route.js";
-import { openTask, taskLink } from "./task-link.js";
+import { openEntrants, openTask, taskLink } from "./task-link.js";
 import { taskMessage, withCode } from "./wording.js";
 
 const IDS_IN_FOLD = 8;
 
 /** Return the overview's items in the shape of a run's tasks. If their branches differ, each names its own. */
-export function tasksOf({ attention: { items } }) {
+export function tasksOf({ attention: { items }, entrant_counts }) {
   const hasSeveralBranches = new Set(items.map(({ target }) => target)).size > 1;
-  return items.map((item) => ({ ...item, id: item.task, branchLabel: hasSeveralBranches && item.target }));
+  return items.map((item) => ({
+    ...item,
+    id: item.task,
+    branchLabel: hasSeveralBranches && item.target,
+    entrantCount: entrant_counts[taskName(item.run, item.task)],
+  }));
 }
 
 export function showAttention(overview) {
@@ -46,7 +51,7 @@ function showRows(parent, rows) {
     create: ({ fold }) =>
       fold
         ? h("details.alike", {}, h("summary"), h("div.rows"))
-        : h("div.item", {}, h("div.words"), h("div.row", {}, h("div.offer"), h("button.open"))),
+        : h("div.item", {}, h("div.words"), h("div.row", {}, h("div.offer"), h("button.compare"), h("button.open"))),
     update: (row, { task, fold }) => (fold ? showFold(row, fold) : showItem(row, task)),
   });
 }
@@ -62,6 +67,10 @@ function showItem(row, task) {
   const open = row.querySelector(".open");
   setText(open, task.verdicts.length ? "Review" : "Open");
   open.onclick = () => openTask(task);
+  const compare = row.querySelector(".compare");
+  compare.hidden = !task.entrantCount;
+  setText(compare, task.entrantCount ? `Compare ${counted(task.entrantCount, "entrant")}` : "");
+  compare.onclick = () => openEntrants(task);
   const [first] = taskOffers(task);
   const offers = first && !first.needs ? [first] : [];
   showOffers(row.querySelector(".offer"), offers, (button, offer) =>

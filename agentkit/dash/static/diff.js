@@ -36,7 +36,8 @@ function filesToOpen(files) {
   return opened;
 }
 
-function lineCounts(files) {
+/** Return the numbers of lines that these files add and remove. */
+export function lineCounts(files) {
   const total = (field) => sum(files.map((file) => file[field])).toLocaleString("en");
   return h("span.line-counts", {}, h("ins", {}, `+${total("added")}`), " ", h("del", {}, `−${total("removed")}`));
 }

@@ -30,6 +30,7 @@ const day = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle:
 export const compact = (number) => short.format(number);
 export const moment = (seconds) => day.format(seconds * 1000);
 export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+export const dollars = (cost) => (cost ? `$${cost.toFixed(2)}` : "");
 export const joined = (...facts) => facts.filter(Boolean).join(" · ");
 export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 

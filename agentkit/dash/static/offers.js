@@ -53,6 +53,21 @@ export function taskOffers(task) {
   return offers.filter(Boolean).map((offer) => ({ name: taskName(task.run, id), ...(offer.isVerdict && { seen: asSeen(task) }), ...offer }));
 }
 
+/** Return the offer to land one entrant of a task's race. */
+export function entrantOffer(task, { number, won, reason }) {
+  const replaces = task.race && !won ? `, in place of entrant ${task.race.winner}` : "";
+  const approves = reason === "tests-changed" ? " This approves its edits to the tests." : "";
+  return {
+    action: "land-entrant",
+    name: taskName(task.run, task.id),
+    entrant: number,
+    label: `Land entrant ${number}`,
+    seen: asSeen(task),
+    isVerdict: true,
+    warning: `Check entrant ${number} of ${task.id} again and land it${replaces}?${approves}`,
+  };
+}
+
 /** Return what the user must confirm first, if anything. That includes a note that would go unsent. */
 export function warningFor(task, { warning, needs, isVerdict }) {
   const leavesNote = isVerdict && !needs && draftText(draftAbout(task)).trim();

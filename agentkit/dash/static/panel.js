@@ -3,6 +3,7 @@
 import { act, showOffers } from "./actions.js";
 import { byId, h, render, set, setText } from "./dom.js";
 import { attachDraft, deleteDraft, draftAbout } from "./drafts.js";
+import { showEntrants, stopFollowingEntrants } from "./entrants.js";
 import { hasSucceeded, joined, shownState, tokens } from "./format.js";
 import { taskOffers, warningFor } from "./offers.js";
 import { showQuestions } from "./questions.js";
@@ -14,6 +15,7 @@ import { forPage } from "./wording.js";
 /** A tab has parts, which are drawn from the task, from its diff, or from the documents at `path`. */
 const TABS = {
   summary: { hasQuestions: true, parts: [["task", tabs.outcome], ["diff", tabs.changesIfAny], ["task", tabs.details]] },
+  entrants: { hasEntrants: true, parts: [] },
   diff: { parts: [["diff", tabs.changes]] },
   checks: { parts: [["task", tabs.checks]] },
   log: { path: "/api/log", parts: [["documents", tabs.documents("The log is empty.")]], isLive: true },
@@ -53,6 +55,7 @@ export function showPanel() {
   const chosen = Object.hasOwn(TABS, tabName) ? tabName : "summary";
   if (name === opened.name && TABS[chosen] === tab) return;
   stopDocuments?.();
+  stopFollowingEntrants();
   if (name !== opened.name) switchTask(name);
   tab = TABS[chosen];
   if (!name) return;
@@ -60,11 +63,18 @@ export function showPanel() {
   for (const button of byId("tabs").children) {
     set(button, { "aria-selected": button.value === chosen, tabindex: button.value === chosen ? 0 : -1 });
   }
-  body.replaceChildren(h("div.rows"), ...tab.parts.map(() => h("div")));
-  body.scrollTop = 0;
+  showEntrantsTabIfRaced();
+  body.replaceChildren(h("div.rows"), h("div"), h("div.race"), ...tab.parts.map(() => h("div")));
+  body.scrollTo(0, 0);
   opened.documents = null;
   stopDocuments = tab.path && follow("documents", tab.path, tab.isLive ? 500 : 1000);
   showContent();
+}
+
+/** A raced task has one more tab, and a wider panel. Both stay as they are while a task loads. */
+function showEntrantsTabIfRaced() {
+  if (opened.task) panel.classList.toggle("raced", opened.task.entrants?.length > 0);
+  byId("tabs").querySelector('[value="entrants"]').hidden = !panel.matches(".raced") && !tab.hasEntrants;
 }
 
 function switchTask(name) {
@@ -82,6 +92,7 @@ function switchTask(name) {
     opened.stops = [follow("task", "/api/task", 500), follow("diff", "/api/diff", 1000)];
     panel.focus();
   } else {
+    panel.classList.remove("raced");
     const openers = [...document.querySelectorAll(".task, .task-link")].filter((button) => button.checkVisibility());
     openers.find(({ value }) => value === previous.name || value === previous.task?.id)?.focus();
   }
@@ -105,10 +116,13 @@ function disableCoveredPage() {
 function showContent() {
   if (!opened.task) return;
   const task = withListedCause(opened.task);
-  const [questions, ...parts] = body.children;
+  const [questions, error, race, ...parts] = body.children;
+  showEntrantsTabIfRaced();
+  render(error, task.error, (cause) => cause && drawError(cause));
+  race.hidden = !tab.hasEntrants || Boolean(task.error);
   if (task.error) {
     showOffers(byId("task-actions"), []);
-    parts.forEach((part, index) => render(part, index === 0 && task.error, (cause) => cause && drawError(cause)));
+    parts.forEach((part) => render(part, null, () => null));
     return;
   }
   const wasAtEnd = body.scrollTop + body.clientHeight >= body.scrollHeight - 40;
@@ -116,6 +130,7 @@ function showContent() {
   showQuestions(questions, tab.hasQuestions ? [task] : [], { isInPanel: true });
   tab.parts.forEach(([source, draw], index) =>
     render(parts[index], sources[source], (value) => value && (value.error ? drawError(value.error) : draw(value))));
+  if (tab.hasEntrants) showEntrants(race, task, { press: (button, offer) => press(button, task, offer), redraw: showContent });
   if (tab.isLive && wasAtEnd) body.scrollTop = body.scrollHeight;
   showHeading(task);
   showFooter(task);
@@ -134,7 +149,8 @@ function showHeading(task) {
     task.paused && shownState(task) !== "paused" && "paused",
     task.unchanged && "unchanged",
     task.mode !== "worktree" && (task.mode === "review" ? "read-only" : `${task.mode} mode`),
-    task.dispatches.at(-1)?.provider,
+    tabs.latestAttempt(task)?.provider,
+    task.entrants.length && `race of ${task.entrants.length}`,
     tokens([task]),
     route().review && `${order.toReview.length} to review`,
   ];
@@ -157,7 +173,7 @@ function showFooter(task) {
 }
 
 async function press(button, task, offer) {
-  const { action, name, seen, needs, isVerdict } = offer;
+  const { action, name, entrant, seen, needs, isVerdict } = offer;
   const text = needs ? message.value : "";
   if (needs && !text.trim()) {
     setText(reminder, `${needs} first.`);
@@ -166,7 +182,7 @@ async function press(button, task, offer) {
     return;
   }
   const [before, next] = [opened, nextToReview()];
-  if (!(await act(button, action, { name, text, seen }, warningFor(task, offer)))) return;
+  if (!(await act(button, action, { name, text, entrant, seen }, warningFor(task, offer)))) return;
   if (needs) deleteDraft(draftAbout(task), text);
   if (opened === before && isVerdict && route().review) navigate(next ? { task: next } : { task: null, review: null });
 }
@@ -186,9 +202,10 @@ export function openAdjacentTask(offset) {
 export const closePanel = () => navigate({ task: null, tab: null, review: null });
 
 function moveAmongTabs(event) {
-  const beside = { ArrowLeft: "previousElementSibling", ArrowRight: "nextElementSibling" }[event.key];
-  event.target[beside]?.focus();
-  event.target[beside]?.click();
+  const shown = [...byId("tabs").children].filter((button) => !button.hidden);
+  const beside = shown[shown.indexOf(event.target) + { ArrowLeft: -1, ArrowRight: 1 }[event.key]];
+  beside?.focus();
+  beside?.click();
 }
 
 byId("tabs").append(...Object.keys(TABS).map((name) =>

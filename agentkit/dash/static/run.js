@@ -4,7 +4,7 @@ import { showOffers } from "./actions.js";
 import { isTroubled } from "./alarms.js";
 import { showBoard, showClocks } from "./board.js";
 import { byId, h, render, set, setText } from "./dom.js";
-import { counted, duration, isActive, joined, sum, tally, tokens } from "./format.js";
+import { counted, dollars, duration, isActive, joined, sum, tally, tokens } from "./format.js";
 import { openQuestions, showQuestions } from "./questions.js";
 import { asSeen } from "./route.js";
 import { runState } from "./run-state.js";
@@ -39,7 +39,7 @@ export function showRunTime(survey, seconds) {
     `${status.plan ?? withoutPlan} → ${status.target}`,
     duration(status.live ? now - started : status.elapsed),
     tokens(status.tasks),
-    cost && `$${cost.toFixed(2)}`,
+    dollars(cost),
   );
   setText(byId("run-facts"), facts);
   showClocks(seconds);

@@ -2,6 +2,7 @@
 
 import { drawDiff } from "./diff.js";
 import { h, pill } from "./dom.js";
+import { raceResult } from "./entrants.js";
 import { flagList } from "./flags.js";
 import { counted, duration, joined, shownState, tokens } from "./format.js";
 import { navigate } from "./route.js";
@@ -13,23 +14,34 @@ const ACCEPTORS = {
   user: "Accepted by the user.",
 };
 
+const NO_WINNER = "The race has no winner yet. The Entrants tab shows each entrant's work.";
+
 const placeholder = (why) => h("p.quiet", {}, why);
 
 const section = (title, ...content) => h("section", {}, h("h3", {}, title), content);
 const prose = (text) => h("p.prose", {}, text);
 const listed = (title, items, draw) => items.length && section(title, h("ul", {}, items.map((item) => h("li", {}, draw(item)))));
 
+/** Return the task's latest attempt, unless that is a race with no entrant chosen. */
+export const latestAttempt = (task) => (task.is_undecided ? undefined : task.dispatches.at(-1));
+
 /** The top of the summary: why the task is in its state, its flags, and what the worker says. */
 export function outcome(task) {
-  const last = task.dispatches.at(-1);
+  const last = latestAttempt(task);
   return [
     task.state !== "asking" && (task.message || task.hint) && notice(task),
     task.failure && last?.output && h("pre.output", {}, last.output),
     task.action && section("Current activity", prose(task.action)),
+    task.entrants.length && race(task),
     task.flags.length && section("Flags", flagList(task.flags)),
     task.tests_changed && changedTests(task.tests_changed, last?.old_judge),
     task.summary && section("The worker's summary", prose(task.summary)),
   ];
+}
+
+function race(task) {
+  const compare = h("button", { onclick: () => navigate({ tab: "entrants" }) }, `Compare ${counted(task.entrants.length, "entrant")}`);
+  return section("Race", raceResult(task), compare);
 }
 
 function notice(task) {
@@ -44,7 +56,7 @@ function notice(task) {
 
 /** The rest of the summary, below the diff. */
 export function details(task) {
-  const last = task.dispatches.at(-1);
+  const last = latestAttempt(task);
   return [
     task.story_complete_reason && section("Story", prose(task.story_complete_reason)),
     listed("Artifacts", task.artifacts, (artifact) => h("code", {}, artifact)),
@@ -55,7 +67,7 @@ export function details(task) {
     listed("Answers", task.answers, answer),
     listed("Messages", task.messages, ({ text, state }) => [pill(state === "queued" ? "held" : "done", state), prose(text)]),
     (task.commit || task.branch) && section(task.commit ? "Commit" : "Work saved on branch", h("code", {}, task.commit ?? task.branch)),
-    !last && placeholder("This task has not started."),
+    !last && !task.is_undecided && placeholder("This task has not started."),
   ];
 }
 
@@ -91,6 +103,7 @@ export function checks(task) {
     const facts = joined(id, provider, model, slot && `worktree ${slot}`, counted(turns, "turn"), tokens([dispatch]));
     return section(`Attempt ${attempt}`, h("p.quiet", {}, facts), checksOf(dispatch, task));
   });
+  if (task.is_undecided) return [placeholder(NO_WINNER), attempts];
   return attempts.length ? attempts : placeholder("This task has not started.");
 }
 
@@ -111,5 +124,9 @@ export const documents = (whenNone) => (found) => {
   return found.map(({ name, text, cut }) => section(name, cut && cutNote(), h("pre", {}, text)));
 };
 
-export const changes = ({ files }) => (files.length ? drawDiff(files) : placeholder("No changes have been saved."));
+export function changes({ files, is_undecided }) {
+  if (is_undecided) return placeholder(NO_WINNER);
+  return files.length ? drawDiff(files) : placeholder("No changes have been saved.");
+}
+
 export const changesIfAny = ({ files }) => drawDiff(files);

@@ -5,6 +5,8 @@ import { navigate, taskName } from "./route.js";
 
 export const openTask = (task) => navigate({ task: taskName(task.run, task.id), tab: null, review: null });
 
+export const openEntrants = (task) => navigate({ task: taskName(task.run, task.id), tab: "entrants", review: null });
+
 export const taskLink = (task) =>
   h(
     "button.task-link",

@@ -3,9 +3,10 @@
 import { byId, h, isStale, render, set, setText, syncChildren } from "./dom.js";
 import { duration, sum } from "./format.js";
 import { navigate, taskName } from "./route.js";
+import { openEntrants } from "./task-link.js";
 
 const COLOURED_AS = {
-  preparing: "waiting", working: "running", checking: "checking", queued: "held", asking: "asking",
+  preparing: "waiting", working: "running", choosing: "checking", checking: "checking", queued: "held", asking: "asking",
 };
 const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 43200, 86400];
 const NO_SLOT = "no worktree";
@@ -14,11 +15,11 @@ const LETTER_PIXELS = 8;
 const TICK_PIXELS = 80;
 const byNumber = new Intl.Collator("en", { numeric: true }).compare;
 
-export function showTimeline({ status, spans, started }, now) {
+export function showTimeline({ status, spans, entrants, started }, now) {
   byId("timeline-card").hidden = !spans.length;
   if (!spans.length) return;
   const width = byId("axis").clientWidth;
-  const all = spans.map((span) => ({ ...span, end: span.end ?? Math.max(now, span.start) }));
+  const all = spans.map((span) => ({ ...span, entrant: entrants[span.task], end: span.end ?? Math.max(now, span.start) }));
   const end = all.reduce((last, span) => Math.max(last, span.end), started);
   const folds = idleFolds(all, started, end);
   const drawn = (time) => time - started - sum(folds.map((fold) => fold.saved * fractionPassed(fold, time)));
@@ -42,20 +43,26 @@ export function showTimeline({ status, spans, started }, now) {
 function showLane(track, spans, run, drawn, pixelsPerSecond) {
   syncChildren(track, spans, {
     key: (span) => `${span.dispatch} ${span.start} ${span.activity}`,
-    create: ({ task }) => h("div.span", { onclick: () => navigate({ task: taskName(run, task) }) }),
-    update(bar, { task, activity, start, end, failed }) {
+    create: (span) => h("div.span", { onclick: () => openSpan(run, span) }),
+    update(bar, { task, entrant, activity, start, end, failed }) {
+      const name = entrant ? `${entrant.task} entrant ${entrant.number}` : task;
       const [from, to] = [drawn(start), drawn(end)];
-      const label = (to - from) * pixelsPerSecond > (task.length + 1) * LETTER_PIXELS ? task : "";
+      const label = (to - from) * pixelsPerSecond > (name.length + 1) * LETTER_PIXELS ? name : "";
       if (!isStale(bar, [Math.round(from * 100), Math.round(to * 100), failed, label])) return;
       setText(bar, label);
       set(bar, {
         "--from": from,
         "--length": to - from,
         "data-state": failed ? "failed" : COLOURED_AS[activity],
-        title: `${task}: ${activity}, ${duration(end - start)}${failed ? "; the attempt failed" : ""}`,
+        title: `${name}: ${activity}, ${duration(end - start)}${failed ? "; the attempt failed" : ""}`,
       });
     },
   });
+}
+
+function openSpan(run, { task, entrant }) {
+  if (entrant) openEntrants({ run, id: entrant.task });
+  else navigate({ task: taskName(run, task) });
 }
 
 /** Return the idle periods that are long compared with the work, such as a night spent waiting for an answer. */
