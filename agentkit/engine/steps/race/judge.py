@@ -9,6 +9,7 @@ from typing import NamedTuple
 from agentkit.core import layout
 from agentkit.core.states import TaskState
 from agentkit.core.units import counted
+from agentkit.engine.dispatch.outcomes import Parked
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.project import masked_diffs
@@ -47,6 +48,8 @@ def ask(job: Job, drive: children.Drive, finalists: Sequence[Finalist]) -> Verdi
     with job.stop.on_stop(lambda: children.cancel(judge)):
         children.run_child(judge, drive)
     job.stop.check()
+    if judge.entry.state is TaskState.INTERRUPTED and judge.entry.reason:  # the machine's fault
+        raise Parked(TaskState.INTERRUPTED, judge.entry.reason, judge.entry.message)
     winner = by_letter.get(judge.dispatch.winner or "")
     if judge.entry.state is not TaskState.DONE or winner is None:
         why = judge.entry.message or judge.entry.state

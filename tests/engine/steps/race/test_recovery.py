@@ -1,6 +1,16 @@
 """A race that is stopped while its entrants are compared, or is taken over between attempts."""
 
-from tests.support.races import LONGER, RIGHT, WRONG, picks, racing, started, states, with_judge
+from tests.support.races import (
+    LONGER,
+    RIGHT,
+    WRONG,
+    claimed_slots,
+    picks,
+    racing,
+    started,
+    states,
+    with_judge,
+)
 from tests.support.repo import ANY_STATUS, until
 
 SEES_ALL_OBJECTS = 'git cat-file --batch-all-objects --batch | tr -cd "\\n -~" >$NOTES/seen'
@@ -45,6 +55,22 @@ def test_a_turn_after_a_stopped_comparison_still_sees_no_rivals_work(repo):
     assert repo.agentkit("wait").states == {"T1": "landed"}
     assert "A project." in repo.noted("seen")
     assert "and more" not in repo.noted("seen")
+
+
+def test_a_git_failure_interrupts_the_race_and_does_not_replace_its_judge(repo):
+    with_judge(racing(repo, alpha=RIGHT, beta=LONGER), picks("and more"))
+    judge_has_slot = f"grep -qs '[.]r1\"' {repo.path}/.git/agentkit/slots/*.json"
+    repo.wrap_git(
+        f'case "$*" in *write-tree*) [ ! -e $NOTES/fixed ] && {judge_has_slot} && exit 128;; esac'
+    )
+
+    task = repo.agentkit("run", "T1", exits=ANY_STATUS).task("T1")
+    assert (task.state, task.reason) == ("interrupted", "git-failed")
+
+    repo.note("fixed")
+    race = repo.agentkit("resume").task("T1").race
+    assert (race["winner"], race["chosen_by"]) == (2, "judge")
+    assert (started(repo), claimed_slots(repo)) == (["alpha", "beta"], [])
 
 
 def pause_and_take_over(repo, meanwhile=None):
