@@ -105,7 +105,7 @@ if TYPE_CHECKING:
     from agentkit.engine.project.project import Project
     from agentkit.engine.project.unmerged_branches import UnmergedBranch
     from agentkit.engine.project.worker_calls import refuse_worker
-    from agentkit.engine.run.race_status import EntrantStatus, RaceStatus
+    from agentkit.engine.run.race.status import EntrantStatus, RaceStatus
     from agentkit.engine.run.status import RunStatus
     from agentkit.engine.run.status import status as run_status
     from agentkit.engine.run.task_status import TaskStatus

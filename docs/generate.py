@@ -29,7 +29,7 @@ from agentkit.core.settings import Settings
 from agentkit.core.states import FailureClass, RunState, TaskState
 from agentkit.engine.modes import planner
 from agentkit.engine.run import brief
-from agentkit.engine.run.race_status import EntrantStatus
+from agentkit.engine.run.race.status import EntrantStatus
 from agentkit.engine.run.status import RunStatus
 from agentkit.engine.run.task_status import TaskStatus
 from agentkit.engine.supervisor import notifier

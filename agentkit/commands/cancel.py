@@ -15,7 +15,7 @@ from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import task_name
 from agentkit.engine.project.project import Project
 from agentkit.engine.project.worker_calls import refuse_worker
-from agentkit.engine.run import races
+from agentkit.engine.run.race import races
 from agentkit.engine.run.status import RunStatus, status
 from agentkit.hosts import resident
 from agentkit.ledger import transitions

@@ -21,7 +21,7 @@ from agentkit.engine.dispatch import race_record
 from agentkit.engine.dispatch.change_evidence import EvidenceScan
 from agentkit.engine.project.accounts import worker_masker
 from agentkit.engine.project.project import Project
-from agentkit.engine.run.race_status import RaceStatus
+from agentkit.engine.run.race.status import RaceStatus
 from agentkit.engine.run.task_status import TaskStatus
 from agentkit.envelopes.committed import CommittedResult, EnvelopePair
 from agentkit.envelopes.model import Extension, Usage

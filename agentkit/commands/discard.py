@@ -10,7 +10,8 @@ from agentkit.engine.dispatch import snapshots
 from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_task, require_top_level
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import ownership, races
+from agentkit.engine.run import ownership
+from agentkit.engine.run.race import races
 from agentkit.engine.run.schedule import graph_of
 from agentkit.hosts import resident
 from agentkit.hosts.slots.pool import Pool
@@ -41,7 +42,8 @@ def discard(project: Project, name: str) -> Discarded:
         _require_discardable(ledger, run, entry)
         _require_no_dependents(ledger, run, entry)
         dispatches = list(filter(None, map(ledger.dispatch_if_known, entry.dispatches)))
-        commit = next((d.snapshot for d in reversed(dispatches) if d.snapshot), None)
+        workers = filter(None, map(ledger.last_dispatch, races.workers_of(ledger, entry)))
+        commit = next((d.snapshot for d in (*workers, *reversed(dispatches)) if d.snapshot), None)
         for dispatch in dispatches:
             ledger.update_dispatch(dispatch.id, step=Step.ENDED)
         entry = races.close(ledger, entry)
@@ -56,6 +58,8 @@ def discard(project: Project, name: str) -> Discarded:
         if slot.record.holder and slot.record.holder in holders:
             resident.stop_and_clean_up(project.dispatch_folder(slot.record.holder))
             slot.release()
+    if entry.race:
+        races.frozen_repository(project, entry.race.dispatch).delete()
     snapshots.delete_refs(project.repo, dispatches)
     snapshots.delete_branches(project.repo, map(ledger.dispatch, entry.nested))
     snapshots.delete_branches(project.repo, entrants)

@@ -6,7 +6,7 @@ from agentkit.core.states import NO_LAND, TaskState
 from agentkit.engine.dispatch import snapshots
 from agentkit.engine.project.lookup import entrant_of
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import races
+from agentkit.engine.run.race import races
 from agentkit.ledger.records import Entry
 
 

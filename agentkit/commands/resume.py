@@ -169,6 +169,8 @@ def reopen_dispatch(ledger: Ledger, entry: Entry) -> None:
     """Requeue a task so that its last dispatch, and so the same session, takes another turn."""
     dispatch = None if entry.fresh else ledger.last_dispatch(entry)
     is_usable = dispatch and dispatch.run == entry.run and not (dispatch.commit or dispatch.stale)
+    if dispatch and dispatch.lineup:  # an open race continues as it is, and a closed one cannot
+        is_usable = False
     if dispatch and is_usable and dispatch.step is not Step.WORK:
         says, failure = dispatch.says, dispatch.failure
         if failure:

@@ -9,7 +9,8 @@ from agentkit.core.states import TaskState
 from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_task, require_top_level
 from agentkit.engine.project.project import Project
-from agentkit.engine.run import ownership, races
+from agentkit.engine.run import ownership
+from agentkit.engine.run.race import races
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry, Step

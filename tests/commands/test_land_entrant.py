@@ -37,6 +37,26 @@ def test_the_entrant_is_checked_again_and_the_first_winner_can_still_land(repo):
     assert repo.read("answer.txt") == "right\n"
 
 
+def test_an_entrant_that_failed_on_a_broken_tip_lands_once_that_is_fixed(repo):
+    racing(repo, "[ ! -e broken ]", alpha=RIGHT, beta=LONGER).agentkit("run", "T1", "--no-land")
+    repo.commit({"broken": ""}).agentkit("land", "T1", exits=1)
+    repo.agentkit("land", "T1", "--entrant", "2", exits=1)
+    repo.sh("git rm -q broken; git commit -qm Fix")
+
+    assert states(repo.agentkit("land", "T1", "--entrant", "1").task("T1")) == ["landed", "failed"]
+
+
+def test_the_users_commits_to_the_first_winner_stay_on_its_branch(repo):
+    held = racing(repo, alpha=RIGHT, beta=LONGER).agentkit("run", "T1", "--no-land").task("T1")
+    repo.git("switch", "-q", held.branch)
+    repo.commit({"mine.txt": "mine\n"}).git("switch", "-q", "main")
+
+    result = repo.agentkit("land", "T1", "--entrant", "2")
+
+    assert held.branch in result.json["warnings"][0]
+    assert (repo.has("mine.txt"), repo.file_at(held.branch, "mine.txt")) == (False, "mine")
+
+
 def test_a_marked_secret_of_a_loser_needs_its_own_approval(repo):
     marks = f'{RIGHT}; echo "token = {KEY}  # agentkit: allow-secret" >key'
     racing(repo, alpha=marks, beta=RIGHT).agentkit("run", "T1", "--no-land")

@@ -63,6 +63,20 @@ def test_a_refused_login_and_held_work_count_neither_way(repo):
     }
 
 
+def test_a_broken_target_counts_against_nobody(repo):
+    repo.plan("- [ ] T1 One").worker(WRITE).agentkit("run", "T1", "--check", "false", exits=1)
+
+    assert rows(repo, "attempts", "first_attempts") == {("script", None): (2, 0)}
+
+
+def test_a_tie_is_a_win_for_each_entrant(repo):
+    providers(repo.plan("- [ ] T1 One"), alpha="echo a >a", beta="echo b >b", gamma="seq 2 >c")
+
+    repo.agentkit("run", "T1", "--race", "alpha,beta,gamma")
+
+    assert list(rows(repo, "races_won").values()) == [(1,), (1,), (0,)]
+
+
 @pytest.mark.exhaustive
 def test_the_cost_is_what_the_provider_reported(repo, model):
     model.script("# Task T1", shell("echo hi >hello.txt"), reports("Greeted."))

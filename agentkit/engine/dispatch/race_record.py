@@ -6,7 +6,7 @@ from agentkit.core.race.records import PASSED
 from agentkit.core.states import FailureClass, TaskState
 from agentkit.engine.dispatch import confidential
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.run.race_status import EntrantStatus, entrant_statuses, race_status
+from agentkit.engine.run.race.status import EntrantStatus, entrant_statuses, race_status
 from agentkit.envelopes import model
 
 _OUTCOMES = {TaskState.FAILED: "failed", TaskState.BLOCKED: "blocked", TaskState.DONE: "held"}

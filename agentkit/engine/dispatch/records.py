@@ -11,9 +11,10 @@ from agentkit.core.sandbox.use import SandboxUse
 from agentkit.core.states import Failure, TaskState
 from agentkit.engine.dispatch.outcomes import Failed, describe_failure
 from agentkit.engine.plan.ticks import Tick
-from agentkit.engine.run import brief, races
+from agentkit.engine.run import brief
 from agentkit.engine.run.awaiting_tests import CheckedOn
 from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.race import races
 from agentkit.engine.run.task_documents import TaskDocuments, collect_documents
 from agentkit.engine.run.task_settings import (
     account_of,

@@ -17,7 +17,8 @@ from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.modes.handler import Done, ModeHandler, RunChecks
-from agentkit.engine.run import brief, races
+from agentkit.engine.run import brief
+from agentkit.engine.run.race import races
 from agentkit.git import trees
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot

@@ -118,6 +118,8 @@ def find_entrant(project: Project, name: str, number: int) -> FoundTask:
     """Return an entrant of the named task's latest race."""
     run, entry, _ = find_task(project, name)
     entrant = entrant_of(project.ledger, entry, number)
+    if entry.race and entry.race.choice and entry.race.choice.number == number:
+        entrant = entry  # the task has taken its work, and may have added to it since
     return FoundTask(run, entrant, project.ledger.last_dispatch(entrant))
 
 

@@ -1,7 +1,6 @@
 """What all dispatches of a run share."""
 
 from collections.abc import Callable, Iterable
-from queue import SimpleQueue
 
 from msgspec.structs import replace
 
@@ -19,6 +18,7 @@ from agentkit.engine.run.budget import Budget
 from agentkit.engine.run.check_cache import CheckCache
 from agentkit.engine.run.commit_hooks import RepoHooks
 from agentkit.engine.run.landing_queue import LandingQueue
+from agentkit.engine.run.race.requests import RaceRequests
 from agentkit.engine.run.run_history import RunHistory
 from agentkit.engine.run.schedule import can_be_built_on
 from agentkit.engine.run.target_guard import TargetGuard
@@ -27,7 +27,7 @@ from agentkit.git.checkout.target import Target
 from agentkit.hosts.slots.pool import Pool
 from agentkit.hosts.stopping import StopSignal
 from agentkit.ledger import transitions
-from agentkit.ledger.records import Entry, RestingState, Run
+from agentkit.ledger.records import Entry, Run
 
 
 class RunContext:
@@ -58,8 +58,7 @@ class RunContext:
         self.awaiting = AwaitingTests()
         self.running_children: dict[str, StopSignal] = {}
         """The stop signal of each child and reviewer that is running, by dispatch id."""
-        self.open_races: dict[str, SimpleQueue[RestingState | None]] = {}
-        """The races that wait for their entrants, by task id. See `supervisor/entrants.py`."""
+        self.races = RaceRequests(wake)
 
     def use_settings_of(self, run: Run) -> None:
         """Use the settings that a command has just recorded, for the jobs that start from now."""

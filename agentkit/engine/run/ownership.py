@@ -15,7 +15,8 @@ from agentkit.core.states import GIVEN_UP, OUT_OF_PLAN, TaskState
 from agentkit.engine.plan import plan_moves
 from agentkit.engine.project import run_control
 from agentkit.engine.project.project import Project, new_id
-from agentkit.engine.run import races
+from agentkit.engine.run.race import races
+from agentkit.engine.run.task_settings import lineup_of
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Dispatch, Entry, Run, Step
@@ -205,6 +206,7 @@ def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
         # Repeating an interrupted `--again` continues its work, instead of starting a third time.
         starts_again = entry.fresh and not (in_flight and owner.request.again)
         is_outdated = starts_again or is_other_mode or before.task.text != entry.task.text
+        is_outdated = is_outdated or _asks_for_other_entrants(run, entry.task, dispatch)
         if dispatch.move is None and (is_outdated or before.state is TaskState.BLOCKED):
             ledger.update_dispatch(dispatch.id, step=Step.ENDED, stale=in_flight)
             entry = replace(entry, race=races.close(ledger, before).race)
@@ -217,6 +219,13 @@ def take_over(ledger: Ledger, run: Run, entry: Entry, before: Entry) -> Entry:
         entry = replace(entry, state=TaskState.CANCELLED, reason=None, message=None)
     transitions.hand_over(ledger, before, entry)
     return entry
+
+
+def _asks_for_other_entrants(run: Run, task: Task, dispatch: Dispatch) -> bool:
+    """Whether the dispatch is an open race, and a new run names workers that are not its own."""
+    if not (dispatch.lineup and (run.request.provider or lineup_of(run, task))):
+        return False
+    return lineup_of(run, task, is_retry=True) != dispatch.lineup
 
 
 def _continue_dispatch(

@@ -18,7 +18,7 @@ from agentkit.core.states import NO_LAND, FailureClass, TaskState
 from agentkit.engine.project.dropped_commits import DroppedCommit
 from agentkit.engine.project.lookup import TaskNames
 from agentkit.engine.project.project import Project
-from agentkit.engine.run.race_status import EntrantStatus, RaceStatus, entrant_statuses, race_status
+from agentkit.engine.run.race.status import EntrantStatus, RaceStatus, entrant_statuses, race_status
 from agentkit.engine.run.schedule import is_held_by_request
 from agentkit.engine.run.task_flags import flags_of, has_checks
 from agentkit.engine.run.task_hints import hint_for

@@ -6,7 +6,7 @@ it, so it never waits for the place among `jobs` that its parent holds.
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from agentkit.core.lifecycle import Order
 from agentkit.core.plan.task import Task
@@ -106,6 +106,21 @@ def run_child(job: Job, drive: Drive) -> None:
                 job.stop.sleep_until(obstacle.until or 0)
     records.update(step=Step.ENDED, ended=job.dispatch.ended or time.time())
     del running[job.dispatch.id]
+
+
+def run_reviewer(parent: Job, reviewer: Job, drive: Drive) -> None:
+    """Drive a reviewer or a judge until it ends. Raises if its parent is stopped meanwhile.
+
+    After a race's entrants have finished, the task holds no job, so the reviewer waits for one.
+    """
+    with ExitStack() as held:
+        has_no_job = parent.entry.race and parent.entry.state is not TaskState.RUNNING
+        if has_no_job and reviewer.entry.state.pending:
+            name, account = reviewer.task.id, reviewer.task_settings.account
+            held.enter_context(parent.context.races.holding_job(name, account, parent.stop))
+        with parent.stop.on_stop(lambda: cancel(reviewer)):
+            run_child(reviewer, drive)
+    parent.stop.check()
 
 
 def _admit(records: Records) -> bool:

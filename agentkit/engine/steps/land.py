@@ -24,7 +24,7 @@ from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_moves import is_same_plan
 from agentkit.engine.plan.ticks import Tick
-from agentkit.engine.run import races
+from agentkit.engine.run.race import races
 from agentkit.engine.steps import check, children, needed_tests, old_judge, orders, reviewer
 from agentkit.engine.steps.check import Passed
 from agentkit.engine.steps.train_car import TrainCar

@@ -15,8 +15,8 @@ from agentkit.engine.dispatch import denied, snapshots
 from agentkit.engine.dispatch.outcomes import Failed, Parked, failed, held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
-from agentkit.engine.run import races
 from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.race import races
 from agentkit.engine.steps import (
     account_trouble,
     children,
@@ -113,6 +113,7 @@ def _take_step(job: Job) -> None:
         entrant.qualify(job)
     elif job.records.lands:
         land.take_users_amendments(job.records)
+        entrant.record_diffstat(job.records)
         tests_first.require_tests_kept(job.records)
         reviewer.require_approval(job, drive)
         shared_files.wait_for_retries(job.records)

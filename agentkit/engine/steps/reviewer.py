@@ -77,9 +77,7 @@ def _review(
         entry = children.create(records, task, origin, account, base=base, snapshot=snapshot)
     reviewer = children.job_for(records.context, entry)
     records.set_current_action(f"getting a second opinion from {reviewer.dispatch.provider}")
-    with job.stop.on_stop(lambda: children.cancel(reviewer)):
-        children.run_child(reviewer, drive)
-    job.stop.check()
+    children.run_reviewer(job, reviewer, drive)
     return reviewer.records
 
 

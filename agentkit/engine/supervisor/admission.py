@@ -12,10 +12,10 @@ from agentkit.core.units import counted
 from agentkit.engine.job import Job
 from agentkit.engine.project.accounts import Account
 from agentkit.engine.project.project import new_id
-from agentkit.engine.run import races
 from agentkit.engine.run.account_availability import Unavailable
 from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.race import races
 from agentkit.engine.run.task_settings import (
     account_of,
     candidate_accounts,
@@ -56,7 +56,7 @@ class Admission:
         tasks waiting to land.
         """
         limit = self._run.jobs
-        working = len(self.working()) + self._entrants_to_come()
+        working = len(self._accounts_at_work()) + self._entrants_to_come()
         in_line = [job for job in self._jobs if job.entry.state is TaskState.CHECKING]
         waiting = sum(job.workspace.slot is not None for job in in_line)
         # Tasks land one by one, so a longer line would only slow that, and cause conflicts.
@@ -115,9 +115,21 @@ class Admission:
         if others:  # each entrant is counted when it starts
             return None
         account, _ = self._choose_account(task, dispatch)
+        return self._reserve_account(entry.task.id, account, account_jobs)
+
+    def reserve_job(self, name: str, account: Account, account_jobs: AccountJobs) -> bool:
+        """Like `reserve`, for a judge or a reviewer. Returns whether it may start."""
+        is_full = len(self._accounts_at_work()) >= self._run.jobs
+        if is_full or self._job_limit_reached(account):
+            return False
+        return self._reserve_account(name, account, account_jobs) is None
+
+    def _reserve_account(
+        self, name: str, account: Account, account_jobs: AccountJobs
+    ) -> Unavailable | None:
         if account.label in self._busy_elsewhere:
             return self._busy_elsewhere[account.label]
-        if account_jobs.reserve(entry.task.id, account):
+        if account_jobs.reserve(name, account):
             return None
         message = f"{_job_limit(account)}, and another run is using it"
         busy = Unavailable("account-busy", message, time.time() + _BUSY_POLL_SECONDS)
@@ -184,7 +196,7 @@ class Admission:
     def _entrants_to_come(self) -> int:
         """Count the entrants of the races that have started, and have yet to ask for them."""
         running = (job for job in self._jobs if job.entry.state is TaskState.RUNNING)
-        opening = (job for job in running if job.task.id not in self._context.open_races)
+        opening = (job for job in running if job.task.id not in self._context.races.open)
         return sum(len(job.dispatch.lineup) for job in opening)
 
     def _choose_account(
@@ -216,12 +228,14 @@ class Admission:
         most = account.settings.jobs
         if not most:
             return None
-        running = [
-            job for job in self.working() if job.task_settings.account.label == account.label
-        ]
-        if len(running) < most:
+        if sum(other.label == account.label for other in self._accounts_at_work()) < most:
             return None
         return Unavailable("account-busy", _job_limit(account))
+
+    def _accounts_at_work(self) -> list[Account]:
+        """Return the account of each job that is taken."""
+        workers = (job.task_settings.account for job in self.working())
+        return [*workers, *self._context.races.granted().values()]
 
     def _dispatch_for(self, entry: Entry) -> Dispatch:
         dispatch = self._unfinished(entry)

@@ -1,13 +1,10 @@
-"""Start the entrants of the open races, and tell each race when to stop waiting for them.
+"""Start the entrants of the open races, and tell each race when to stop waiting for them."""
 
-A race's thread puts a queue in `RunContext.open_races`, and waits on it. It gets None if the race
-can be decided, or else the state that the task must rest in.
-"""
-
+import time
 from collections.abc import Mapping
 
 from agentkit.core.lifecycle import may_start
-from agentkit.core.race.records import PASSED
+from agentkit.core.race.ranking import Standing, standing_of
 from agentkit.core.states import TaskState
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_reading import is_ticked
@@ -19,6 +16,8 @@ from agentkit.engine.supervisor.job_threads import JobThreads
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry, RestingState, Step
 
+_QUESTION_DELAY = 60.0
+"""The most seconds that a question is kept from the user, while another entrant waits to start."""
 _HALTED = RestingState(
     state=TaskState.WAITING, reason=None, message="the race stopped before every entrant had run"
 )
@@ -38,8 +37,13 @@ class Entrants:
     def serve(
         self, jobs: Mapping[str, Job], entries: Mapping[str, Entry], admission: Admission
     ) -> None:
-        """Give the free jobs to entrants, before any new task gets one."""
-        for name in list(self._context.open_races):
+        """Give the free jobs to judges and to entrants, before any new task gets one."""
+        for name, request in self._context.races.jobs.copy().items():
+            if not request.is_granted and admission.reserve_job(
+                name, request.account, self._account_jobs
+            ):
+                request.grant()
+        for name in list(self._context.races.open):
             self._serve_race(jobs[name], entries[name], admission)
 
     def _serve_race(self, race: Job, task: Entry, admission: Admission) -> None:
@@ -87,12 +91,14 @@ class Entrants:
                 race, RestingState(state=TaskState.WAITING, reason=reason, message=message)
             )
             return
-        has_passed = any(entrant.reason == PASSED for entrant in contenders)
-        if has_passed or not any(obstacle.until for obstacle in obstacles):
+        best = min(map(_standing, contenders), default=Standing.UNFINISHED)
+        until = Admission.soonest(obstacles).until if obstacles else None
+        is_too_long = best is Standing.ASKING and (until or 0) > time.time() + _QUESTION_DELAY
+        if until is None or best is Standing.PASSED or is_too_long:
             self._end_wait(race, None)
 
     def _end_wait(self, race: Job, rest: RestingState | None) -> None:
-        self._context.open_races.pop(race.task.id).put(rest)
+        self._context.races.open.pop(race.task.id).put(rest)
 
     def _is_under_way(self, entrant: Entry) -> bool:
         """Whether an earlier supervisor left a worker or a check, which must be followed."""
@@ -130,3 +136,7 @@ class Entrants:
     def _was_changed_by_command(self) -> bool:
         run = self._context.run
         return self._ledger.revision(run.id) != run.revision
+
+
+def _standing(entrant: Entry) -> Standing:
+    return standing_of(entrant.state, entrant.reason, entrant.failure)

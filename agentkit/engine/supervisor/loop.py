@@ -237,7 +237,8 @@ class Supervisor:
     def _admit(self) -> float | None:
         """Start what can start. Returns when to try again, if time alone will help."""
         admission = self._new_admission()
-        self._account_jobs.keep_only([job.entry.task.id for job in admission.working()])
+        working = [job.entry.task.id for job in admission.working()]
+        self._account_jobs.keep_only([*working, *self._context.races.granted()])
         self._entrants.serve(self._jobs, self._entries, admission)
         waiting_for_tip: dict[str, str] = {}
 

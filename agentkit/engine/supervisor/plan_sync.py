@@ -10,8 +10,9 @@ from agentkit.core.plan.task import Task
 from agentkit.core.states import OUT_OF_PLAN, TICKED_BEFORE_LANDING, TaskState
 from agentkit.engine.plan.live_plan import Reading
 from agentkit.engine.plan.plan_reading import is_ticked
-from agentkit.engine.run import ownership, races
+from agentkit.engine.run import ownership
 from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.race import races
 from agentkit.engine.run.task_settings import first_workers, own_account
 from agentkit.engine.steps.preflight import try_task
 from agentkit.ledger import transitions

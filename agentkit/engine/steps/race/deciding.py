@@ -9,7 +9,7 @@ from agentkit.core.race.records import Choice
 from agentkit.core.states import Failure, FailureClass
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
-from agentkit.engine.run import races
+from agentkit.engine.run.race import races
 from agentkit.engine.steps import children
 from agentkit.engine.steps.race import cross_tests, judge
 from agentkit.git import trees

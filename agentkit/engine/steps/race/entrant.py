@@ -4,7 +4,7 @@ from agentkit.core.race.records import PASSED
 from agentkit.engine.dispatch.outcomes import held
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
-from agentkit.engine.run import races
+from agentkit.engine.run.race import races
 from agentkit.engine.steps import check, old_judge, orders
 from agentkit.git import diffs
 from agentkit.ledger import transitions
@@ -33,8 +33,10 @@ def base_of_checks(records: Records) -> str:
 
 
 def record_diffstat(records: Records) -> None:
-    """Store the size of an entrant's work, which git will not keep for good."""
+    """Store the size of an entrant's or a winner's work, which git will not keep for good."""
     base, snapshot = records.dispatch.base, records.dispatch.snapshot
-    if records.entry.entrant and base and snapshot:
+    entry = records.entry
+    entrant = entry if entry.entrant else races.chosen_entrant(records.ledger, entry)
+    if entrant and base and snapshot:
         size = diffs.diffstat(records.repo, base, snapshot)
-        records.entry = races.update_entrant(records.ledger, records.entry, diffstat=size)
+        races.update_entrant(records.ledger, entrant, diffstat=size)

@@ -45,9 +45,7 @@ def ask(job: Job, drive: children.Drive, finalists: Sequence[Finalist]) -> Verdi
         return None
     judge = children.job_for(records.context, entry)
     records.set_current_action(f"{judge.dispatch.provider} is judging the entrants")
-    with job.stop.on_stop(lambda: children.cancel(judge)):
-        children.run_child(judge, drive)
-    job.stop.check()
+    children.run_reviewer(job, judge, drive)
     if judge.entry.state is TaskState.INTERRUPTED and judge.entry.reason:  # the machine's fault
         raise Parked(TaskState.INTERRUPTED, judge.entry.reason, judge.entry.message)
     winner = by_letter.get(judge.dispatch.winner or "")

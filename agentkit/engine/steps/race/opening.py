@@ -9,7 +9,7 @@ from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.modes.worktree import base_on
 from agentkit.engine.project.project import new_id
-from agentkit.engine.run import races
+from agentkit.engine.run.race import races
 from agentkit.engine.run.task_settings import resolve_settings
 from agentkit.ledger import transitions
 from agentkit.ledger.ledger import NESTED_SCOPE

@@ -5,7 +5,6 @@ to repeat: entrants that have finished keep their results, and the others contin
 """
 
 from collections.abc import Sequence
-from queue import SimpleQueue
 
 from msgspec.structs import replace
 
@@ -16,15 +15,15 @@ from agentkit.core.states import TaskState
 from agentkit.engine.dispatch.outcomes import Parked
 from agentkit.engine.dispatch.records import Records
 from agentkit.engine.job import Job
-from agentkit.engine.run import races
 from agentkit.engine.run.answers import record_answers
+from agentkit.engine.run.race import races
 from agentkit.engine.steps import children, orders
 from agentkit.engine.steps.race import deciding, opening
 from agentkit.hosts import shell
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry, RestingState, Step
 
-_READS_LATE_MESSAGES = (TaskState.HELD, TaskState.BLOCKED)
+_READS_LATE_MESSAGES = (TaskState.HELD, TaskState.BLOCKED, TaskState.ASKING)
 
 
 def run_race(job: Job, drive: children.Drive) -> None:
@@ -72,10 +71,7 @@ def _await_entrants(job: Job) -> None:
     """Have the supervisor run the entrants until each has finished, and has read all messages."""
     _pass_on_messages(job.records)
     while True:
-        ended: SimpleQueue[RestingState | None] = SimpleQueue()
-        job.context.open_races[job.task.id] = ended
-        job.context.wake()
-        rest = ended.get()
+        rest = job.context.races.await_entrants(job.task.id)
         job.stop.check()
         if rest:
             raise Parked.from_resting_state(rest)
@@ -107,7 +103,7 @@ def _pass_on_answers(records: Records) -> None:
 
 
 def _pass_on_messages(records: Records) -> bool:
-    """Give another turn to each entrant that finished before a message came. Returns if any did."""
+    """Give another turn to each entrant that stopped before a message came. Returns if any did."""
     project, ledger = records.context.project, records.ledger
     races.share_messages(project, records.entry)
     finished = (
@@ -117,7 +113,7 @@ def _pass_on_messages(records: Records) -> bool:
     for entrant in behind:
         with ledger.transaction():
             ledger.update_dispatch(entrant.dispatches[-1], step=Step.PREPARE)
-            transitions.requeue(ledger, entrant, reason="message")
+            transitions.requeue(ledger, entrant, reason="message", questions=())
     return bool(behind)
 
 

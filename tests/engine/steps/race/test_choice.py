@@ -96,6 +96,14 @@ def test_alone_it_is_held_like_any_task_that_changes_tests(repo):
     assert repo.agentkit("land", "T1").task("T1").tests_changed["accepted_by"] == "user"
 
 
+def test_changing_nothing_does_not_beat_a_change_that_needs_approval(repo):
+    racing(repo.commit(OLD_TEST), RUN_TESTS, lazy=UNCHANGED, bold=CHEATS)
+
+    task = repo.agentkit("run", "T1", exits=1).task("T1")
+
+    assert (task.reason, task.race["winner"], repo.subjects()) == ("tests-changed", 2, [])
+
+
 def test_each_entrants_new_tests_run_on_the_others_code(repo):
     thorough = f"{LONGER}; mkdir tests; echo 'grep -q more answer.txt' >tests/more.sh"
     racing(repo, RUN_TESTS, sloppy=RIGHT, thorough=thorough)

@@ -1,5 +1,7 @@
 """How a race's entrants start, what they can see, and how they are retried."""
 
+import json
+
 import pytest
 
 from tests.support.races import IS_RIGHT, RIGHT, WRONG, providers, racing, started, states
@@ -48,6 +50,24 @@ def test_entrants_count_against_their_accounts_jobs(repo):
     task = repo.agentkit("run", "T1", "--race", "3").task("T1")
 
     assert (most_at_once(repo), states(task)) == (1, ["landed", "done", "done"])
+
+
+@pytest.mark.parametrize("limit", ["run", "account"])
+@pytest.mark.sampled(2)
+def test_the_judge_and_the_winners_reviewer_count_against_jobs_too(repo, limit):
+    answer = {"decision": "done", "summary": "Fine.", "verdict": "approve", "winner": "A"}
+    repo.plan("- [ ] T1 [P] One — race: 2", "- [ ] T2 [P] Two", "- [ ] T3 [P] Three")
+    repo.worker(
+        f"""mkdir $NOTES/busy-$$; ls -d $NOTES/busy-* | wc -l >>$NOTES/counts; sleep 0.4
+        [ "$AGENTKIT_READ_ONLY" ] && echo '{json.dumps(answer)}' || echo $AGENTKIT_ENTRANT >$T
+        rmdir $NOTES/busy-$$"""
+    ).settings(review={"provider": "script"}, run={"jobs": 1 if limit == "run" else 4})
+    if limit == "account":
+        accounts = {"account": "work", "accounts": {"work": {"jobs": 1}}}
+        repo.user_settings(providers={"script": accounts})
+
+    assert repo.agentkit("run", "--all").task("T1").race["chosen_by"] == "judge"
+    assert (len(repo.noted("counts").split()), most_at_once(repo)) == (8, 1)
 
 
 def test_an_entrant_that_starts_late_has_the_same_base(repo):
@@ -153,6 +173,8 @@ def test_the_winner_alone_resolves_a_conflict(repo):
     assert (repo.read("answer.txt"), started(repo)) == ("right\n", ["alpha", "beta", "beta"])
     assert states(task) == ["failed", "landed"]
     assert repo.envelope(task, "result")["agentkit"]["race"]["winner"] == 2
+    assert repo.plain("diff", "T1", "--entrant", "2").out == repo.plain("diff", "T1").out
+    assert task.entrants[1]["diffstat"] == {"files": 1, "added": 1, "removed": 1}
 
 
 def test_a_flags_model_goes_only_to_its_own_provider(repo):

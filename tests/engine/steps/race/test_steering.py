@@ -9,6 +9,7 @@ from tests.support.races import (
     asks,
     claimed_slots,
     picks,
+    providers,
     racing,
     started,
     states,
@@ -62,7 +63,8 @@ def test_a_cancelled_entrant_leaves_the_race_to_the_others(repo):
 
 
 @pytest.mark.exhaustive
-def test_cancelling_every_entrant_cancels_the_task(repo):
+@pytest.mark.parametrize("command", [("resume", "T1"), ("send", "T1", "Go on")])
+def test_cancelling_every_entrant_cancels_the_task(repo, command):
     start(racing(repo, alpha=SLOW, beta=SLOW), until_states=["running", "running"])
 
     for entrant in repo.status().task("T1").entrants:
@@ -70,7 +72,8 @@ def test_cancelling_every_entrant_cancels_the_task(repo):
 
     assert repo.agentkit("wait", exits=1).states == {"T1": "cancelled"}
     repo.note("go")
-    assert repo.agentkit("resume", "T1").states == {"T1": "landed"}
+    repo.agentkit(*command)
+    assert repo.agentkit("wait").states == {"T1": "landed"}
 
 
 @pytest.mark.parametrize("paused", [("T1",), ()], ids=["task", "run"])
@@ -187,6 +190,34 @@ def test_an_entrant_whose_program_is_missing_holds_nothing_up(repo, other):
     assert "no-such-agent" in result.json["warnings"][0]
 
 
+def test_a_new_run_that_names_other_workers_does_not_wait_for_the_old_entrants(repo):
+    providers(racing(repo, alpha=LIMITED, beta=LIMITED), gamma=RIGHT).agentkit(
+        "run", "T1", "--detach"
+    )
+    until(lambda: repo.status().task("T1").reason == "rate-limit")
+    repo.agentkit("cancel")
+
+    task = repo.agentkit("run", "T1", "--provider", "gamma").task("T1")
+
+    assert (task.state, task.entrants) == ("landed", [])
+
+
+def test_a_question_does_not_wait_for_another_entrants_rate_limit(repo):
+    task = racing(repo, alpha=LIMITED, beta=asks("Red?")).agentkit("run", "T1", exits=1).task("T1")
+
+    assert (task.state, task.message) == ("asking", "Red?")
+
+
+def test_a_message_continues_a_cancelled_race_whose_entrants_had_asked(repo):
+    script = f'case $BRIEF in *"Take red"*) {RIGHT} ;; *) {asks("Red?")} ;; esac'
+    racing(repo, alpha=script, beta=script).agentkit("run", "T1", exits=1)
+    repo.agentkit("cancel", "T1")
+
+    repo.agentkit("send", "T1", "Take red")
+
+    assert repo.agentkit("wait").states == {"T1": "landed"}
+
+
 def test_a_question_does_not_hold_up_an_entrant_that_passed(repo):
     result = racing(repo, alpha=asks("Which one?"), beta=RIGHT).agentkit("run", "T1")
 
@@ -228,6 +259,7 @@ def test_discarding_a_race_that_asks_frees_its_worktrees(repo):
     repo.agentkit("discard", "T1")
 
     assert (claimed_slots(repo), states(repo.status().task("T1"))) == ([], ["cancelled"] * 2)
+    assert not list(repo.path.glob(".git/agentkit/dispatches/*/repository"))
 
 
 def test_a_task_is_blocked_only_if_no_entrant_can_try_again(repo):

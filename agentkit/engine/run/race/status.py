@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from agentkit.core.changes import Diffstat
 from agentkit.core.race.records import PASSED, ChosenBy
 from agentkit.core.states import FailureClass, TaskState
-from agentkit.engine.run import races
+from agentkit.engine.run.race import races
 from agentkit.ledger.ledger import Ledger
 from agentkit.ledger.records import Entry
 

@@ -148,11 +148,9 @@ def why_not_landable(ledger: Ledger, entry: Entry, entrant: Entry) -> str | None
         return "the race is not over"
     if entry.is_history or entry.state not in (TaskState.HELD, TaskState.FAILED):
         return f"the task is {entry.state}"
-    if entrant.entrant and entrant.entrant.has_won:
-        return None
-    if entrant.state is not TaskState.HELD or failure_of(ledger, entrant):
+    if entrant.state is not TaskState.HELD:
         return "it did not pass its checks"
-    if ledger.held_tests_dispatch(entry):
+    if ledger.held_tests_dispatch(entry) and entrant.dispatch != entry.dispatch:
         return "later tasks already build on the winner's tests"
     return None
 
