@@ -23,6 +23,15 @@ def test_doctor_finds_nothing_in_a_repository_that_is_ready(repo):
     assert problems(repo).keys() <= of_the_machine
 
 
+def test_doctor_looks_at_the_entrants_of_races(repo):
+    repo.plan("- [ ] T1 One — race: script, codex").worker(WRITE)
+    repo.settings(run={"race_on_retry": ["grok:big"]})
+
+    checks = repo.agentkit("doctor", exits=(0, 1)).json["checks"]
+
+    assert {"codex", "grok"} <= {check["check"] for check in checks}
+
+
 def test_doctor_names_each_problem_with_its_fix(repo):
     repo.git("config", "--unset", "user.name")
 

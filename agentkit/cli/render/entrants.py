@@ -52,5 +52,5 @@ def _outcome(entrant: api.EntrantStatus) -> str:
     if entrant.reason == "passed":
         return "passed"
     if entrant.reason == "lost":
-        return "passed, and lost"
+        return "passed but lost"
     return "lost" if entrant.state == "done" else entrant.state

@@ -6,6 +6,7 @@ from agentkit import plans
 from agentkit.commands.doctor.symptom import Symptom
 from agentkit.commands.doctor.versions import examine_cli
 from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.race.lineup import agent_of, parse_lineup
 from agentkit.core.settings import Settings
 from agentkit.engine.plan import plan_state
 from agentkit.engine.project.accounts import (
@@ -33,6 +34,7 @@ def examine_providers(project: Project, settings: Settings) -> Iterator[Symptom]
     fallbacks = [account_for_label(settings, label).provider for label in settings.run.fallback]
     can_fall_back = any(not missing_program(other, path) for other in fallbacks)
     in_settings = [usual, *(other.name for other in fallbacks), settings.review.provider]
+    in_settings += [agent_of(each).provider for each in parse_lineup(settings.run.race_on_retry)]
     in_settings += [name for name, own in settings.providers.items() if own.command or own.acp]
     used = (*in_settings, *_providers_in_plan(project), _provider_of_last_run(project))
     for name in dict.fromkeys(filter(None, used)):
@@ -68,7 +70,9 @@ def _providers_in_plan(project: Project) -> list[str]:
         plan = plans.read_plan(project.repo.checkout, path, tag=tag)  # a tracker names no provider
     except AgentkitError:
         return []
-    return [task.provider for task in plan.tasks if task.provider and not task.done]
+    open_tasks = [task for task in plan.tasks if not task.done]
+    entrants = [agent_of(entrant).provider for task in open_tasks for entrant in task.race]
+    return list(filter(None, (*(task.provider for task in open_tasks), *entrants)))
 
 
 def _examine_provider(
