@@ -148,7 +148,9 @@ def lineup_of(run: Run, task: Task, *, is_retry: bool = False) -> tuple[str, ...
     is_overridden = run.request.provider and any(task.race)  # as the task's `provider:` is
     if task.race and not is_overridden:
         return task.race
-    return parse_lineup(run.settings.run.race_on_retry) if is_retry else ()
+    if is_retry and not run.request.apart:  # MCP's `dispatch` promises one worker
+        return parse_lineup(run.settings.run.race_on_retry)
+    return ()
 
 
 def first_workers(run: Run, task: Task) -> list[Task]:
