@@ -89,11 +89,27 @@ def _stop_named_task(
         if entry.state is TaskState.SKIPPED:
             transitions.stop(ledger, entry)
     stopped = _stop_entry(ledger, entry, state)
+    if entry.entrant:
+        _end_race_if_empty(control, ledger.entry(entry.run, entry.entrant.task))
     if stopped is None:
         control.wake_if_live(entry.run)
         return []
     control.wake_for(entry.run, [])
     return [stopped]
+
+
+def _end_race_if_empty(control: run_control.RunControl, task: Entry) -> None:
+    """Cancel a task once all its entrants are cancelled, so that its next run starts a new race."""
+    ledger = control.project.ledger
+    if not task.is_racing or not all(e.orders.cancelled for e in ledger.latest_entrants(task)):
+        return
+    if task.state.active:  # the supervisor ends the race
+        control.wake_for(task.run, [])
+    elif not races.has_open_turn(ledger, task):
+        races.close(ledger, task)
+        _stop_entry(
+            ledger, ledger.update_entry(task.run, task.task.id, questions=()), TaskState.CANCELLED
+        )
 
 
 def _require_not_chosen(project: Project, entry: Entry) -> None:

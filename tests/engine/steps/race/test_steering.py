@@ -2,6 +2,7 @@
 
 import pytest
 
+from agentkit import api
 from tests.support.races import (
     LONGER,
     RIGHT,
@@ -74,6 +75,29 @@ def test_cancelling_every_entrant_cancels_the_task(repo, command):
     repo.note("go")
     repo.agentkit(*command)
     assert repo.agentkit("wait").states == {"T1": "landed"}
+
+
+@pytest.mark.parametrize("stop", ["interrupt", "crash", "question"])
+@pytest.mark.sampled(3)
+def test_after_every_entrant_of_a_stopped_race_is_cancelled_run_starts_a_new_one(repo, stop):
+    first = asks("Red?") if stop == "question" else "await go"
+    script = f'[ -e "$NOTES/go" ] || {{ {first}; exit; }}; {RIGHT}'
+    state = "asking" if stop == "question" else "running"
+    run = start(racing(repo, alpha=script, beta=script), until_states=[state] * 2)
+    if stop == "crash":
+        crash(repo, run)
+    elif stop == "interrupt":
+        api.interrupt(repo.project())
+    else:
+        repo.agentkit("wait", exits=1)
+
+    for entrant in repo.status().task("T1").entrants:
+        repo.agentkit("cancel", entrant["id"])
+
+    assert repo.agentkit("wait", exits=1).states == {"T1": "cancelled"}
+    repo.note("go")
+    assert repo.agentkit("run", "--all").states == {"T1": "landed"}
+    assert claimed_slots(repo) == []
 
 
 @pytest.mark.parametrize("paused", [("T1",), ()], ids=["task", "run"])
