@@ -55,6 +55,7 @@ VICTIMS = ("command", "supervisor", "watcher", "git", "all")
 KILLS_AT_GIT_CALLS = ("supervisor", "git", "all")
 _MOST_COMMANDS_WITHOUT_FAULT = 8
 """The run must finish within this many commands in a row that meet no fault."""
+_LOCKED_OUT_SECONDS = 3
 _WRAPPER = """#!{bash}
 [ -z "$AGENTKIT_WATCH" ] || exec {git} "$@"
 exec 3<>/dev/tcp/127.0.0.1/{port}
@@ -180,6 +181,21 @@ class Chaos:
         self._kill(found)
         return bool(found)
 
+    def end_if_user_is_locked_out(self, command):
+        """Kill the supervisor if a worker waits for a commit that a lock file prevents.
+
+        Locks are removed only between commands, so this one would never end.
+        """
+        deadline = None
+        while command.poll() is None and self.repo.noted("clashed") is None:
+            if deadline is None and self.repo.noted("clash") is not None:
+                deadline = time.monotonic() + _LOCKED_OUT_SECONDS
+            if deadline and time.monotonic() > deadline:
+                self.strike("supervisor", "to let the user commit")
+                return
+            with suppress(subprocess.TimeoutExpired):
+                command.wait(0.05)
+
     def record_fault(self, fault, moment):
         self.faults += 1
         self.counts[fault] += 1
@@ -303,6 +319,7 @@ def at_random(folder, seed, *, kills, tasks=6, scene=Scene):
                 lock_at.clear()
                 with chaos.scene.user.at_work:
                     (chaos.repo.path / ".git/index.lock").touch()
+        chaos.end_if_user_is_locked_out(command)
 
     return chaos.play(busy_user=True, meanwhile=meanwhile)
 
