@@ -77,7 +77,7 @@ class Records:
         return self.ledger.entry(self.run.id, self.entry.task.id)
 
     def entry_of_task(self) -> Entry:
-        """Like `stored_entry`, but for an entrant, read the entry of the task that is raced."""
+        """Read this entry from the ledger or, for an entrant, the entry of its task."""
         entrant = self.entry.entrant
         return self.ledger.entry(self.run.id, entrant.task) if entrant else self.stored_entry()
 

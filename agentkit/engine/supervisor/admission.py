@@ -182,7 +182,7 @@ class Admission:
         return continued.lineup or (continued.entered_as,)
 
     def _continued(self, entry: Entry) -> Dispatch | None:
-        """Return the dispatch whose worker goes on: an unfinished one, or one with a conflict."""
+        """Return the dispatch to continue: an unfinished one, or one with a conflict."""
         last = self._context.ledger.last_dispatch(entry)
         if last is None or last.step is not Step.ENDED:
             return last

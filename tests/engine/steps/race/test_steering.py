@@ -64,7 +64,7 @@ def test_a_cancelled_entrant_leaves_the_race_to_the_others(repo):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("command", [("resume", "T1"), ("send", "T1", "Go on")])
+@pytest.mark.parametrize("command", [("resume", "T1"), ("send", "T1", "Continue")])
 def test_cancelling_every_entrant_cancels_the_task(repo, command):
     start(racing(repo, alpha=SLOW, beta=SLOW), until_states=["running", "running"])
 
