@@ -1,39 +1,28 @@
 """Keep turns from being spent on a target that is broken without any task's work.
 
 The tip is checked before the first turn, and again when failures suggest that it has turned red.
-A failed `setup` pauses the run. While a check is red, one task runs at a time. A task that has
-spent its attempts on a red check pauses the run, and gets new attempts when the run is resumed.
-So does a task whose worker gives up, as its brief tells it to if it cannot fix that check.
+A failed `setup` pauses the run. While a check is red, one task runs at a time.
+`blame.py` decides whether a task has failed because of the tip.
 """
 
-import re
 import shlex
 import time
 from collections.abc import Callable, Collection, Iterable
 
 from agentkit.core.lifecycle import RunOrders
 from agentkit.core.plan.task import Task
-from agentkit.core.states import (
-    MANUAL,
-    PARENT_HELD,
-    TESTS_CHANGED,
-    Failure,
-    FailureClass,
-    TaskState,
-)
+from agentkit.core.states import PARENT_HELD, TESTS_CHANGED, Failure, TaskState
 from agentkit.engine.dispatch import flaky_checks
 from agentkit.engine.job import Job
 from agentkit.engine.project.tip_results import TipResult, TipResults
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.supervisor.tip_check import TipCheck
-from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Run, Step
 
 _HEAD_START = 1.0
 """How many seconds the workers wait for the checks on the tip."""
 _TASKS_THAT_RAISE_DOUBT = 2
 """When this many tasks in a row have failed the run's checks, a green tip is checked again."""
-_OF_A_CHECK = (FailureClass.CHECK, FailureClass.PERMISSION)
 _LONGEST_QUOTE = 200
 
 
@@ -49,24 +38,21 @@ class Baseline:
         self._overtaken: list[TipCheck] = []
         """Running checks of a commit that is not the tip any more."""
         self._commit: str | None = None
-        """The commit that `_check` or `_result` is about."""
-        self._result = TipResult()
+        """The commit that `_check` or `result` is about."""
+        self.result = TipResult()
         self._is_due = True
         """Whether the tip must be checked before the next turn."""
         self._doubts_green = False
         self._is_recalled = False
-        """Whether `_result` was remembered from an earlier run."""
+        """Whether `result` was remembered from an earlier run."""
         self._has_passed = False
         """Whether a task has passed on this tip, and none has failed its red check since."""
-        self._has_had_blocked = False
-        """Whether a worker has reported `blocked` on a red tip."""
-        self._held_fix: str | None = None
+        self.held_fix: str | None = None
         """A task that has passed on this tip, and is held."""
         self._failed_in_a_row: set[str] = set()
-        self._awaiting_blame: dict[str, Entry] = {}
-        """The failed tasks whose failure may turn out to be the tip's."""
         self._last_landing: tuple[Run, str] | None = None
-        self._is_awaited = False
+        self.is_awaited = False
+        """Whether the run must not end yet, because a task's turn waits for the check."""
         self.retry_at: float | None = None
         """When to try again to start a task that has had an obstacle since `update`."""
 
@@ -81,12 +67,12 @@ class Baseline:
         """
         dispatch = self._ledger.last_dispatch(entry)
         needs_turn = dispatch is None or dispatch.step in (Step.PREPARE, Step.ENDED)
-        if not needs_turn or not self._applies:
+        if not needs_turn or not self.applies:
             return None
         if self._is_due or (self._red and self._tip() != self._commit):
             self._start_check(entry.task)
         if self._check and self._has_head_start(self._check):
-            self._is_awaited = True
+            self.is_awaited = True
             return "running setup and checks on the target branch first"
         if not self._red or self._has_passed or held_dependencies():
             return None
@@ -104,67 +90,25 @@ class Baseline:
         self.retry_at = began + _HEAD_START
         return True
 
-    @property
-    def is_awaited(self) -> bool:
-        """Whether the run must not end yet, because a task waits for the tip's result."""
-        is_blame_open = bool(self._check and self._awaiting_blame and self._is_open)
-        return self._is_awaited or is_blame_open
-
     # What the loop reports
 
-    def load(self, entries: list[Entry], busy: Collection[str]) -> list[Entry]:
-        """Follow the run's orders and settings. Returns the entries, after any that it requeues.
-
-        `busy` names the tasks whose jobs have yet to be given to `note_end`.
-        """
+    def follow_run(self) -> None:
+        """Check the tip again if the run's settings have changed, or it is paused on a red tip."""
         run = self._context.run
         if run.settings != self._settings:
             self._settings, self._is_due = run.settings, True
-        if run.orders.paused and self._result.failure:
+        if run.orders.paused and self.result.failure:
             self._is_due = True  # the user may fix the machine before resuming
-        resting = (entry for entry in entries if entry.task.id not in busy)
-        awaiting = {entry.task.id: entry for entry in resting if self._may_be_tips_fault(entry)}
-        if awaiting.keys() - self._awaiting_blame.keys():  # an earlier supervisor left them
-            self._is_due = self._doubts_green = True
-        self._awaiting_blame = awaiting
-        return [self._requeue_if_resumed(entry) for entry in entries]
 
-    def note_end(self, job: Job, entry: Entry, entries: Collection[Entry]) -> None:
-        """Learn from a job that has ended. `entry` is its task's record now."""
-        dispatch = job.dispatch
-        if entry.state is TaskState.LANDED and entry.commit:
-            self._note_landing(job, entry.commit)
-        elif entry.state is TaskState.HELD and _has_passed_checks(dispatch):
-            self._held_fix = self._held_fix or entry.task.id
-            # A pass that rests on unaccepted edits to the tests says nothing of other tasks.
-            self._has_passed |= entry.reason not in (TESTS_CHANGED, PARENT_HELD)
-            self._failed_in_a_row.clear()
-        elif entry.state is TaskState.BLOCKED:
-            self._note_blocked(job, entry)
-        elif entry.retry and self._could_be_caused_by_tip(entry, dispatch):
-            self._note_failure(entry, dispatch, entries)
-
-    def update(self) -> bool:
-        """Take in the results of checks. Returns whether any failed task was judged."""
-        self._is_awaited, self.retry_at = False, None
+    def update(self, failed: Task | None) -> None:
+        """Take in the results of checks. `failed` is a task whose blame depends on them, if any."""
+        self.is_awaited, self.retry_at = False, None
         for check in [check for check in self._overtaken if check.has_ended]:
             self._overtaken.remove(check)
             self._record_overtaken(check)
-        if self._awaiting_blame and self._is_due and self._is_open:
-            self._start_check(next(iter(self._awaiting_blame.values())).task)
+        if failed and self._is_due and self.is_run_open:
+            self._start_check(failed)
         self._collect()
-        if self._check or not self._awaiting_blame:
-            return False
-        if self._is_due and not self._result.failure:
-            return False
-        for entry in self._awaiting_blame.values():
-            self._assign_blame(entry)
-        self._awaiting_blame = {}
-        return True
-
-    def spares_dependents_of(self, entry: Entry) -> bool:
-        """Whether a failed task's dependents wait instead of being skipped."""
-        return entry.task.id in self._awaiting_blame or self._is_blamed_on_tip(entry)
 
     def close(self) -> None:
         """Stop the checks that still run, and remember the tree that the run landed last."""
@@ -186,15 +130,28 @@ class Baseline:
     # Checking the tip
 
     @property
-    def _applies(self) -> bool:
+    def applies(self) -> bool:
         """Whether workers start from the tip, unattended, and their work is checked on it."""
         run = self._context.run
         return run.mode.lands and not run.kind.interactive
 
     @property
-    def _is_open(self) -> bool:
+    def is_run_open(self) -> bool:
         orders = self._context.run.orders
         return orders.only is not None or not orders.is_halted
+
+    @property
+    def is_checking(self) -> bool:
+        return self._check is not None
+
+    @property
+    def is_known(self) -> bool:
+        """Whether `result` is recent enough to decide whose fault a failure is."""
+        return not self._check and (not self._is_due or self.result.failure is not None)
+
+    def require_new_check(self) -> None:
+        """Have the tip checked again, even if it is remembered as green."""
+        self._is_due = self._doubts_green = True
 
     @property
     def _red(self) -> tuple[str, ...]:
@@ -243,7 +200,7 @@ class Baseline:
                 self._context.warn(self._describe(result.failure))
 
     def _set_result(self, result: TipResult) -> None:
-        self._result = result
+        self.result = result
         self._context.check_cache.red_on_tip = result.red
 
     def _record_overtaken(self, check: TipCheck) -> None:
@@ -269,7 +226,7 @@ class Baseline:
                 "; agentkit detected this setup command, and you can replace it with `setup` "
                 "under [worktree]"
             )
-        self._pause(f"{message}; no worker starts until that is fixed")
+        self.pause(f"{message}; no worker starts until that is fixed")
 
     def _describe(self, failure: Failure, quote: str = "") -> str:
         """Return the failure as the tip's, with the fix if the sandbox caused it."""
@@ -278,7 +235,7 @@ class Baseline:
             return f"{message}; {failure.hint}"
         return f"{message} ({quote})" if quote else message
 
-    def _pause(self, message: str) -> None:
+    def pause(self, message: str) -> None:
         """Pause the run unless it is being stopped. The tip is checked again after the pause."""
         self._is_due = True
         orders = self._ledger.run(self._context.run.id).orders
@@ -298,25 +255,30 @@ class Baseline:
 
     # Learning from tasks
 
-    def _note_landing(self, job: Job, commit: str) -> None:
+    def note_landing(self, job: Job, commit: str) -> None:
         """A commit that has landed is a tip that has passed the checks."""
         self._context.check_cache.flaky_on_tip |= frozenset(job.dispatch.flaky)
         self._failed_in_a_row.clear()
         if self._check and self._check.commit == commit:
             return
         self._overtake_check()
-        self._commit, self._has_passed, self._held_fix = commit, True, None
+        self._commit, self._has_passed, self.held_fix = commit, True, None
         self._set_result(TipResult())
         checked = {result.command for result in job.dispatch.checks}
         if job.run.checks and checked.issuperset(map(self._context.clean, job.run.checks)):
             self._last_landing = (job.run, commit)
 
-    def _note_failure(self, entry: Entry, dispatch: Dispatch, entries: Collection[Entry]) -> None:
+    def note_held_pass(self, entry: Entry) -> None:
+        """Learn from a task that has passed the checks on this tip, and is held."""
+        self.held_fix = self.held_fix or entry.task.id
+        # A pass that rests on unaccepted edits to the tests says nothing of other tasks.
+        self._has_passed |= entry.reason not in (TESTS_CHANGED, PARENT_HELD)
+        self._failed_in_a_row.clear()
+
+    def note_failure(self, entry: Entry, dispatch: Dispatch, entries: Collection[Entry]) -> None:
         """Decide whether a failed attempt is a reason to check the tip again."""
         is_final = entry.state is TaskState.FAILED
-        if is_final:
-            self._awaiting_blame[entry.task.id] = entry
-        is_red_too = self._fails_on_tip(dispatch)
+        is_red_too = self.fails_on_tip(dispatch)
         if is_red_too and dispatch.base == dispatch.tip:
             self._has_passed = False
         if self._tip() != self._commit or (is_final and is_red_too and self._is_recalled):
@@ -325,106 +287,9 @@ class Baseline:
             self._failed_in_a_row.add(entry.task.id)
             are_others_at_stake = is_final and any(other.state.pending for other in entries)
             if are_others_at_stake or len(self._failed_in_a_row) >= _TASKS_THAT_RAISE_DOUBT:
-                self._is_due = self._doubts_green = True
+                self.require_new_check()
 
-    def _note_blocked(self, job: Job, entry: Entry) -> None:
-        """Pause the run if a worker gave up because of a red check. The next one would too.
-
-        That is taken to be so if its reason speaks of the check, or if it is not the first.
-        """
-        if entry.reason == MANUAL or not self._result.red or job.records.held_dependencies:
-            return
-        command = self._result.red[0]
-        is_first = not self._has_had_blocked
-        self._has_had_blocked = True
-        if is_first and not _speaks_of_check(entry.message or "", command):
-            return
-        with self._ledger.transaction():
-            self._ledger.update_dispatch(job.dispatch.id, blame="tip")
-            self._pause(self._blame_message(entry, command))
-
-    def _could_be_caused_by_tip(self, entry: Entry, dispatch: Dispatch) -> bool:
-        """Whether the dispatch failed in `setup`, or in a check that is not only the task's own."""
-        failure, run = dispatch.failure, self._context.run
-        if failure is None or not self._applies:
-            return False
-        if failure.kind is FailureClass.SETUP:
-            return bool(run.settings.worktree.setup)
-        if failure.kind not in _OF_A_CHECK or dispatch.failed_check is None:
-            return False
-        own = set(entry.task.checks).difference(run.checks)
-        return dispatch.failed_check.command not in map(self._context.clean, own)
-
-    def _fails_on_tip(self, dispatch: Dispatch) -> bool:
-        if self._result.has_broken_setup:
+    def fails_on_tip(self, dispatch: Dispatch) -> bool:
+        if self.result.has_broken_setup:
             return True
         return dispatch.failed_check is not None and dispatch.failed_check.command in self._red
-
-    # Blame
-
-    def _may_be_tips_fault(self, entry: Entry) -> bool:
-        if entry.state is not TaskState.FAILED or entry.is_history or not entry.retry:
-            return False
-        dispatch = self._ledger.last_dispatch(entry)
-        if dispatch is None or dispatch.blame:
-            return False
-        return self._could_be_caused_by_tip(entry, dispatch)
-
-    def _is_blamed_on_tip(self, entry: Entry) -> bool:
-        if entry.state not in (TaskState.FAILED, TaskState.BLOCKED) or entry.is_history:
-            return False
-        dispatch = self._ledger.last_dispatch(entry)
-        return dispatch is not None and dispatch.blame == "tip"
-
-    def _assign_blame(self, entry: Entry) -> None:
-        """Record whose fault a task's failure is, and pause the run if it is the tip's."""
-        dispatch = self._ledger.dispatch(entry.dispatches[-1])
-        builds_on_a_fix = self._held_fix and dispatch.base != dispatch.tip
-        if builds_on_a_fix or not self._fails_on_tip(dispatch):
-            self._ledger.update_dispatch(dispatch.id, blame="task")
-            return
-        with self._ledger.transaction():
-            text_hash = entry.task.text_hash
-            self._ledger.update_dispatch(dispatch.id, blame="tip", blamed_text_hash=text_hash)
-            if dispatch.failed_check and self._result.red:
-                self._pause(self._blame_message(entry, dispatch.failed_check.command))
-
-    def _blame_message(self, entry: Entry, command: str) -> str:
-        message = (
-            f"{entry.task.id} could not pass the check `{command}`, which also fails on "
-            f"{self._context.run.target} before any change"
-        )
-        denial = self._result.failure
-        if denial and denial.kind is FailureClass.PERMISSION and command == self._result.red[0]:
-            return f"{message}: {denial.message}; {denial.hint}"
-        if self._held_fix:
-            return (
-                f"{message}; {self._held_fix} passes the check and is held, so land that task first"
-            )
-        return (
-            f"{message}; fix the check or the branch, or run a task that fixes it with `agentkit "
-            "run TASK`"
-        )
-
-    def _requeue_if_resumed(self, entry: Entry) -> Entry:
-        """Give a task that failed by the tip's fault new attempts, once the run is resumed."""
-        if not self._is_blamed_on_tip(entry):
-            return entry
-        with self._ledger.transaction():
-            orders = self._ledger.run(entry.run).orders
-            entry = self._ledger.entry(entry.run, entry.task.id)
-            is_halted = orders.is_halted or orders.only is not None or entry.orders.is_halted
-            if is_halted or not self._is_blamed_on_tip(entry):
-                return entry
-            # A blocked attempt ends too, so that the next one starts from the present tip.
-            self._ledger.update_dispatch(entry.dispatches[-1], step=Step.ENDED)
-            return transitions.requeue(self._ledger, entry, spent=0, conflicts=0, retry=True)
-
-
-def _speaks_of_check(reason: str, command: str) -> bool:
-    words = {"check", "checks", "test", "tests", *re.findall(r"\w{3,}", command.lower())}
-    return not words.isdisjoint(re.findall(r"\w+", reason.lower()))
-
-
-def _has_passed_checks(dispatch: Dispatch) -> bool:
-    return bool(dispatch.checks) and not dispatch.failed_check and not dispatch.red

@@ -22,6 +22,7 @@ from agentkit.engine.steps import children
 from agentkit.engine.supervisor import held_behind, recommendations
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.engine.supervisor.baseline import Baseline
+from agentkit.engine.supervisor.blame import Blame
 from agentkit.engine.supervisor.entrants import Entrants
 from agentkit.engine.supervisor.job_threads import JobThreads
 from agentkit.engine.supervisor.notifier import Notifier
@@ -51,6 +52,7 @@ class Supervisor:
         self._warm = WarmPool(context)
         self._rechecks = Rechecks(context)
         self._baseline = Baseline(context)
+        self._blame = Blame(context, self._baseline)
         self._account_jobs = AccountJobs(context)
         self._entrants = Entrants(context, self._account_jobs)
         self._all_jobs = ChainMap(self._jobs, self._entrants.threads.jobs)
@@ -69,7 +71,7 @@ class Supervisor:
             self._collect()
             plan_changed = self._follow_plan()
             target_changed = self._have_landed_tasks_changed()
-            if self._baseline.update() or plan_changed or target_changed:
+            if self._blame.update() or plan_changed or target_changed:
                 self._rebuild()
                 self._collect()
             resting = (entry for name, entry in self._entries.items() if name not in self._jobs)
@@ -79,7 +81,7 @@ class Supervisor:
             retry_at = min(filter(None, (self._admit(), deadline)), default=None)
             if retry_at:
                 wait(min(_LONGEST_SLEEP, max(retry_at - time.time(), 0)))
-            elif self._jobs or self._baseline.is_awaited:
+            elif self._jobs or self._baseline.is_awaited or self._blame.awaits_check:
                 wait(_LONGEST_SLEEP)
             elif self._rechecks.grant_last_turn(self._run, self._entries, self._graph):
                 self._rebuild()
@@ -103,7 +105,8 @@ class Supervisor:
 
     def _rebuild(self) -> None:
         """Rebuild the graph and the scheduler from the ledger, and adopt the active tasks."""
-        entries = self._baseline.load(self._ledger.entries(self._run.id), self._jobs)
+        self._baseline.follow_run()
+        entries = self._blame.load(self._ledger.entries(self._run.id), self._jobs)
         self._context.load(entries)
         self._entries = {entry.task.id: entry for entry in entries}
         self._dropped = gone_from_target(self._context.repo, self._run, entries)
@@ -151,7 +154,7 @@ class Supervisor:
         name, only = entry.task.id, self._run.orders.only
         if name in self._dropped:
             return Outcome.FAILED
-        if self._baseline.spares_dependents_of(entry):
+        if self._blame.spares_dependents_of(entry):
             return Outcome.PARKED
         outcome = schedule.outcome_of(self._ledger, entry)
         is_left_out = name in self._behind_no_land or (only is not None and name not in only)
@@ -177,7 +180,7 @@ class Supervisor:
             if entry.state.active:  # an entrant was chosen, and a new job continues its work
                 must_rebuild = True
                 continue
-            self._baseline.note_end(job, entry, self._entries.values())
+            self._blame.note_end(job, entry, self._entries.values())
             is_in_line = entry.state is TaskState.WAITING
             if self._has_deferred_edits or (
                 is_in_line and is_ticked(self._run, entry, self._applied_plan)
