@@ -97,9 +97,9 @@ class Ledger:
     def mark_woken(self, run_id: str) -> None:
         self.store.rows("UPDATE run_records SET woken = ? WHERE id = ?", time.time(), run_id)
 
-    def revision(self, run_id: str) -> int:
-        """Return `Run.revision` without decoding the rest of the run."""
-        return self._read_one(_Revision, "run_records", run_id).revision
+    def has_changed_since(self, run: Run) -> bool:
+        """Whether a command has changed the run since `run` was read. It decodes only one field."""
+        return self._read_one(_Revision, "run_records", run.id).revision != run.revision
 
     def update_run(self, run_id: str, **changes: Any) -> Run:
         """Change fields of a run, except its orders. A change of state is recorded as an event."""

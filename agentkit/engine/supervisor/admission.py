@@ -144,9 +144,11 @@ class Admission:
         return self._context.availability.has_repeated_outage(account_of(self._run, dispatch))
 
     def admit(self, name: str) -> tuple[Entry, Dispatch] | None:
-        """Record that a task starts. Returns None if a command has just stopped it."""
+        """Record that a task starts. Returns None if a command has just changed it or the run."""
         ledger = self._context.ledger
-        with ledger.transaction():
+        with ledger.transaction():  # a pause or a stop comes before this, or sees the task
+            if ledger.has_changed_since(self._run):
+                return None
             entry = ledger.entry(self._run.id, name)
             is_in_line = entry.state.pending or ledger.held_tests_dispatch(entry)
             if not is_in_line or (entry.orders.is_halted and not entry.state.active):

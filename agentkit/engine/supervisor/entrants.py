@@ -4,17 +4,19 @@ import time
 from collections.abc import Mapping
 
 from agentkit.core.lifecycle import may_start
-from agentkit.core.race.ranking import Standing, standing_of
+from agentkit.core.race.ranking import Standing
 from agentkit.core.states import TaskState
 from agentkit.engine.job import Job
 from agentkit.engine.plan.plan_reading import is_ticked
 from agentkit.engine.run.account_availability import Unavailable
 from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
+from agentkit.engine.run.race import races
+from agentkit.engine.steps.race import deciding
 from agentkit.engine.supervisor.admission import Admission
 from agentkit.engine.supervisor.job_threads import JobThreads
 from agentkit.ledger import transitions
-from agentkit.ledger.records import Entry, RestingState, Step
+from agentkit.ledger.records import Entry, RestingState
 
 _QUESTION_DELAY = 60.0
 """The most seconds that a question is kept from the user, while another entrant waits to start."""
@@ -28,7 +30,7 @@ class Entrants:
         self._context = context
         self._ledger = context.ledger
         self._account_jobs = account_jobs
-        self.threads = JobThreads(context)
+        self.threads = JobThreads(context, account_jobs)
 
     def collect(self) -> None:
         for _ in self.threads.take_ended():
@@ -91,7 +93,8 @@ class Entrants:
                 race, RestingState(state=TaskState.WAITING, reason=reason, message=message)
             )
             return
-        best = min(map(_standing, contenders), default=Standing.UNFINISHED)
+        standings = (deciding.result_of(entrant).standing for entrant in contenders)
+        best = min(standings, default=Standing.UNFINISHED)
         until = Admission.soonest(obstacles).until if obstacles else None
         is_too_long = best is Standing.ASKING and (until or 0) > time.time() + _QUESTION_DELAY
         if until is None or best is Standing.PASSED or is_too_long:
@@ -102,9 +105,9 @@ class Entrants:
 
     def _is_under_way(self, entrant: Entry) -> bool:
         """Whether an earlier supervisor left a worker or a check, which must be followed."""
-        dispatch = self._ledger.last_dispatch(entrant)
-        has_open_turn = dispatch is not None and dispatch.step is Step.WORK
-        return entrant.state.active or (entrant.state is TaskState.WAITING and has_open_turn)
+        if entrant.state is TaskState.WAITING:
+            return races.has_open_turn(self._ledger, entrant)
+        return entrant.state.active
 
     def _try_to_start(self, race: Job, entrant: Entry, admission: Admission) -> Unavailable | None:
         """Start an entrant, or return what is in its way. It also waits if no job is free."""
@@ -115,28 +118,17 @@ class Entrants:
                 self._start(race, entrant, admission)
         if obstacle and (entrant.reason, entrant.message) != (obstacle.reason, obstacle.message):
             with self._ledger.transaction():
-                if not self._was_changed_by_command():
+                if not self._ledger.has_changed_since(self._context.run):
                     state, (reason, message, _) = TaskState.WAITING, obstacle
                     transitions.stall(self._ledger, entrant, state, reason, message)
         return obstacle
 
     def _start(self, race: Job, entrant: Entry, admission: Admission) -> None:
-        with self._ledger.transaction():  # a pause or a stop comes before this, or sees the entrant
-            admitted = None if self._was_changed_by_command() else admission.admit(entrant.task.id)
+        admitted = admission.admit(entrant.task.id)
         if admitted is None:
             return
         entrant, dispatch = admitted
         job = Job.create(self._context, entrant, dispatch, race.records.held_dependencies)
-        if entrant.state is TaskState.RUNNING:
-            self._account_jobs.hold(entrant.task.id, job.task_settings.account, job.records.folder)
-        if race.stop.is_set() or entrant.orders.stop_as:
+        if race.stop.is_set():
             job.stop.set()
         self.threads.start(job)
-
-    def _was_changed_by_command(self) -> bool:
-        run = self._context.run
-        return self._ledger.revision(run.id) != run.revision
-
-
-def _standing(entrant: Entry) -> Standing:
-    return standing_of(entrant.state, entrant.reason, entrant.failure)

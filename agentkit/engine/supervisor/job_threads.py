@@ -8,6 +8,7 @@ from queue import SimpleQueue
 from agentkit.core.errors import AgentkitError
 from agentkit.core.states import TaskState
 from agentkit.engine.job import Job
+from agentkit.engine.run.account_jobs import AccountJobs
 from agentkit.engine.run.context import RunContext
 from agentkit.engine.steps import pipeline
 from agentkit.engine.supervisor.warm_pool import Reservation
@@ -17,14 +18,20 @@ from agentkit.ledger import transitions
 class JobThreads:
     """Only the loop's thread calls this."""
 
-    def __init__(self, context: RunContext) -> None:
+    def __init__(self, context: RunContext, account_jobs: AccountJobs) -> None:
         self._context = context
+        self._account_jobs = account_jobs
         self._ended: SimpleQueue[tuple[str, BaseException | None]] = SimpleQueue()
         self.jobs: dict[str, Job] = {}
         """The jobs that `take_ended` has yet to yield, by the id of their entry."""
 
     def start(self, job: Job, warm: Reservation | None = None) -> None:
+        """Run a job that has been admitted, and count its worker against its account."""
         name = job.entry.task.id
+        if job.entry.state is TaskState.RUNNING and not job.dispatch.lineup:
+            self._account_jobs.hold(name, job.task_settings.account, job.records.folder)
+        if job.entry.orders.stop_as:
+            job.stop.set()
         self.jobs[name] = job
         threading.Thread(target=self._drive, args=(name, job, warm), name=name, daemon=True).start()
 

@@ -41,7 +41,8 @@ class Supervisor:
         self._context = context
         self._ledger = context.ledger
         self._run = context.run
-        self._threads = JobThreads(context)
+        self._account_jobs = AccountJobs(context)
+        self._threads = JobThreads(context, self._account_jobs)
         self._jobs = self._threads.jobs
         self._entries: dict[str, Entry] = {}
         self._applied_plan: Reading | None = None
@@ -53,7 +54,6 @@ class Supervisor:
         self._rechecks = Rechecks(context)
         self._baseline = Baseline(context)
         self._blame = Blame(context, self._baseline)
-        self._account_jobs = AccountJobs(context)
         self._entrants = Entrants(context, self._account_jobs)
         self._all_jobs = ChainMap(self._jobs, self._entrants.threads.jobs)
 
@@ -65,7 +65,7 @@ class Supervisor:
         self._reload()
         while True:
             self._ledger.store.require_in_place()
-            if self._was_changed_by_command():
+            if self._ledger.has_changed_since(self._run):
                 self._context.plan.invalidate()  # the command may have reopened a task
                 self._reload()
             self._collect()
@@ -76,7 +76,9 @@ class Supervisor:
                 self._collect()
             resting = (entry for name, entry in self._entries.items() if name not in self._jobs)
             deadline = recommendations.take_when_due(self._ledger, self._run, resting)
-            if self._was_changed_by_command():  # the run may have changed itself just now
+            if self._ledger.has_changed_since(
+                self._run
+            ):  # the run may have changed itself just now
                 continue
             retry_at = min(filter(None, (self._admit(), deadline)), default=None)
             if retry_at:
@@ -88,10 +90,6 @@ class Supervisor:
             elif self._try_to_end():
                 self._notifier.notify_end()
                 return
-
-    def _was_changed_by_command(self) -> bool:
-        """Whether a command has changed the run since it was read. It also wakes the loop."""
-        return self._ledger.revision(self._run.id) != self._run.revision
 
     def _reload(self) -> None:
         """Read the run's orders, its settings and the plan again, before any task continues."""
@@ -231,7 +229,7 @@ class Supervisor:
         if (known.state, known.reason, known.message) == (state, reason, message):
             return
         with self._ledger.transaction():
-            if not self._was_changed_by_command():
+            if not self._ledger.has_changed_since(self._run):
                 self._entries[name] = transitions.stall(self._ledger, known, state, reason, message)
 
     def _new_admission(self) -> Admission:
@@ -294,20 +292,12 @@ class Supervisor:
                 break
 
     def _start(self, name: str, admission: Admission) -> None:
-        with self._ledger.transaction():  # a pause or a stop comes before this, or sees the task
-            if self._was_changed_by_command():
-                return
-            admitted = admission.admit(name)
+        admitted = admission.admit(name)
         if admitted is None:
             return
         entry, dispatch = admitted
         self._entries[name] = entry
-        parents = self._held_dependencies(entry)
-        job = Job.create(self._context, entry, dispatch, parents)
-        if entry.state is TaskState.RUNNING and not dispatch.lineup:
-            self._account_jobs.hold(name, job.task_settings.account, job.records.folder)
-        if entry.orders.stop_as:
-            job.stop.set()
+        job = Job.create(self._context, entry, dispatch, self._held_dependencies(entry))
         self._threads.start(job, self._warm.take(name))
 
     def _held_dependencies(self, entry: Entry) -> list[Entry]:
@@ -320,7 +310,7 @@ class Supervisor:
         self._context.pool.tidy()
         self._context.user_work.finish()
         with self._ledger.transaction():
-            if self._was_changed_by_command():
+            if self._ledger.has_changed_since(self._run):
                 return False
             state = self._final_state()
             is_final = state in (RunState.FINISHED, RunState.CANCELLED)

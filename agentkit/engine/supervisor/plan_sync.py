@@ -29,7 +29,7 @@ def replan(context: RunContext, run: Run, reading: Reading) -> bool:
     ledger = context.ledger
     wanted = {task.key: (place, task) for place, task in enumerate(reading.runnable)}
     with ledger.transaction():
-        if ledger.revision(run.id) != run.revision:  # the reading may be older than that command
+        if ledger.has_changed_since(run):  # the reading may be older than that command
             return False
         entries = ledger.entries(run.id)
         left_out = _add_new_tasks(context, run, reading, entries)

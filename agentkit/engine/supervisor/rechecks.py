@@ -47,7 +47,7 @@ class Rechecks:
             return False
         ledger = self._context.ledger
         with ledger.transaction():
-            if ledger.revision(run.id) != run.revision:
+            if ledger.has_changed_since(run):
                 return False
             for entry, dispatch in self._checkable_tasks(run, entries, ()):
                 if self._may_take_last_turn(entry, dispatch):

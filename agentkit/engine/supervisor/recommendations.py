@@ -35,7 +35,7 @@ def _take(ledger: Ledger, run: Run, task_id: str) -> None:
     Either way the run's revision has changed afterwards, so the supervisor reads the run again.
     """
     with ledger.transaction():
-        if ledger.revision(run.id) != run.revision:
+        if ledger.has_changed_since(run):
             return
         ledger.update_run(run.id, revision=run.revision + 1)
         entry = ledger.entry(run.id, task_id)
