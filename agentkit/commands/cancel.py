@@ -101,7 +101,7 @@ def _stop_named_task(
 def _end_race_if_empty(control: run_control.RunControl, task: Entry) -> None:
     """Cancel a task once all its entrants are cancelled, so that its next run starts a new race."""
     ledger = control.project.ledger
-    if not task.is_racing or not all(e.orders.cancelled for e in ledger.latest_entrants(task)):
+    if not task.is_racing or races.contenders(ledger, task):
         return
     if task.state.active:  # the supervisor ends the race
         control.wake_for(task.run, [])

@@ -227,6 +227,16 @@ class Ledger:
         """Return the entrants of the task's `race`, in order."""
         return self.entrants(entry.race.entrants) if entry.race else []
 
+    def entrants_in_same_run(self, entry: Entry) -> list[Entry]:
+        """Return the entrants of all the task's races, except those that an earlier run owns."""
+        return [entrant for entrant in self.entrants(entry.entrants) if entrant.run == entry.run]
+
+    def entrant_numbered(self, entry: Entry, number: int) -> Entry | None:
+        """Return an entrant of the task's `race`, or None if its record is damaged."""
+        assert entry.race is not None
+        found = self.entrants([entry.race.entrants[number - 1]])
+        return found[0] if found else None
+
     def all_entries(self) -> list[Entry]:
         """Return every entry of every run, oldest first, including history and nested entries."""
         return self._read_entries("true ORDER BY seq")

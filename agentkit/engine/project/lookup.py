@@ -133,9 +133,10 @@ def entrant_of(ledger: Ledger, entry: Entry, number: int) -> Entry:
     if not 1 <= number <= len(ids):
         hint = f"its entrants are numbered from 1 to {len(ids)}"
         raise UsageError("unknown-entrant", f"{task} has no entrant {number}", hint)
-    for entrant in ledger.entrants([ids[number - 1]]):
-        return entrant
-    raise DamagedRecord(ids[number - 1])
+    entrant = ledger.entrant_numbered(entry, number)
+    if entrant is None:
+        raise DamagedRecord(ids[number - 1])
+    return entrant
 
 
 class TaskNames:

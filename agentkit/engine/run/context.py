@@ -85,7 +85,7 @@ class RunContext:
         """Rebuild the history, the budget and the awaiting tasks from the run's entries."""
         self.history.load(entries)
         for entry in entries:
-            entrants = (e for e in self.ledger.entrants(entry.entrants) if e.run == entry.run)
+            entrants = self.ledger.entrants_in_same_run(entry)
             for member in (entry, *self.ledger.nested(entry), *entrants):
                 self.budget.record(member)
             if self.ledger.held_tests_dispatch(entry):

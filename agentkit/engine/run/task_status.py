@@ -145,8 +145,7 @@ def task_status(
             branch = SNAPSHOT_REFS + dispatch.id
     nested = (child for child in project.ledger.nested(entry) if child.started)
     children = [task_status(project, run, child, live, None, names) for child in nested]
-    entrants = project.ledger.entrants(entry.entrants)
-    workers = [entry, *(entrant for entrant in entrants if entrant.run == entry.run)]
+    workers = [entry, *project.ledger.entrants_in_same_run(entry)]
     own_costs = (cost for each in workers for cost in (each.cost, each.live_cost or None))
     costs = [cost for cost in (*own_costs, *(child.cost for child in children)) if cost is not None]
     own_tokens = sum(each.tokens + each.live_tokens for each in workers)

@@ -76,8 +76,7 @@ class Admission:
         if dispatch and dispatch.step is not Step.PREPARE:
             return None
         if dispatch and entry.is_racing:
-            entrants = self._context.ledger.latest_entrants(entry)
-            contenders = [entrant for entrant in entrants if not entrant.orders.cancelled]
+            contenders = races.contenders(self._context.ledger, entry)
             if not all(entrant.state is TaskState.WAITING for entrant in contenders):
                 return None
             obstacles = [self.obstacle(entrant) for entrant in contenders]

@@ -40,6 +40,11 @@ def workers_of(ledger: Ledger, entry: Entry) -> list[Entry]:
     return ledger.latest_entrants(entry) if entry.is_racing else [entry]
 
 
+def contenders(ledger: Ledger, entry: Entry) -> list[Entry]:
+    """Return the entrants of the task's race that the user has not cancelled."""
+    return [entrant for entrant in ledger.latest_entrants(entry) if not entrant.orders.cancelled]
+
+
 def has_open_turn(ledger: Ledger, entry: Entry) -> bool:
     """Whether a worker of the task may be running, whatever the task's state."""
     dispatches = filter(None, map(ledger.last_dispatch, workers_of(ledger, entry)))
@@ -67,14 +72,13 @@ def update_entrant(ledger: Ledger, entrant: Entry, **changes: Any) -> Entry:
 def chosen_entrant(ledger: Ledger, entry: Entry) -> Entry | None:
     if entry.race is None or entry.race.choice is None:
         return None
-    return next(iter(ledger.entrants([entry.race.entrants[entry.race.choice.number - 1]])), None)
+    return ledger.entrant_numbered(entry, entry.race.choice.number)
 
 
 def is_cancelled(ledger: Ledger, entry: Entry, number: int) -> bool:
     """Whether the user has cancelled this entrant of the task's race."""
-    assert entry.race is not None
-    found = ledger.entrants([entry.race.entrants[number - 1]])
-    return any(entrant.orders.cancelled for entrant in found)
+    entrant = ledger.entrant_numbered(entry, number)
+    return entrant is not None and entrant.orders.cancelled
 
 
 def close(ledger: Ledger, entry: Entry) -> Entry:
@@ -100,7 +104,8 @@ def choose(ledger: Ledger, entry: Entry, choice: Choice) -> Entry:
         entry = close(ledger, ledger.entry(entry.run, entry.task.id))
         assert entry.race is not None
         kept = _take_back_choice(ledger, entry)
-        (entrant,) = ledger.entrants([entry.race.entrants[choice.number - 1]])
+        entrant = ledger.entrant_numbered(entry, choice.number)
+        assert entrant is not None
         update_entrant(ledger, entrant, has_won=choice.by is not None)
         dispatch = ledger.update_dispatch(
             entrant.dispatches[-1], run=entry.run, task=entry.task.id, step=Step.LAND, ended=None

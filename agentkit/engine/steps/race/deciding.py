@@ -85,8 +85,8 @@ def runner_up(records: Records, failure: Failure) -> Choice | None:
     if not in_line:
         return None
     number, *rest = in_line
-    found = records.ledger.entrants([entry.race.entrants[number - 1]])
-    dispatch = records.ledger.last_dispatch(found[0]) if found else None
+    entrant = records.ledger.entrant_numbered(entry, number)
+    dispatch = records.ledger.last_dispatch(entrant) if entrant else None
     if dispatch is None or not races.has_read_all_messages(
         records.context.project, entry, dispatch
     ):

@@ -80,7 +80,7 @@ def _await_entrants(job: Job) -> None:
 
 
 def _requeue_interrupted(records: Records) -> None:
-    for entrant in _contenders(records):
+    for entrant in races.contenders(records.ledger, records.entry):
         if entrant.state is TaskState.INTERRUPTED:
             transitions.requeue(records.ledger, entrant)
 
@@ -92,7 +92,7 @@ def _pass_on_answers(records: Records) -> None:
     ledger = records.ledger
     with ledger.transaction():
         given = {answer.question.question: answer for answer in records.stored_entry().answers}
-        for entrant in _contenders(records):
+        for entrant in races.contenders(ledger, records.entry):
             answered = [asked for asked in entrant.questions if asked.question in given]
             if entrant.state is TaskState.ASKING and answered:
                 answers = (replace(given[asked.question], question=asked) for asked in answered)
@@ -106,20 +106,14 @@ def _pass_on_messages(records: Records) -> bool:
     """Give another turn to each entrant that stopped before a message came. Returns if any did."""
     project, ledger = records.context.project, records.ledger
     races.share_messages(project, records.entry)
-    finished = (
-        entrant for entrant in _contenders(records) if entrant.state in _READS_LATE_MESSAGES
-    )
+    contenders = races.contenders(ledger, records.entry)
+    finished = (entrant for entrant in contenders if entrant.state in _READS_LATE_MESSAGES)
     behind = [entrant for entrant in finished if project.inbox(entrant).queued()]
     for entrant in behind:
         with ledger.transaction():
             ledger.update_dispatch(entrant.dispatches[-1], step=Step.PREPARE)
             transitions.requeue(ledger, entrant, reason="message", questions=())
     return bool(behind)
-
-
-def _contenders(records: Records) -> list[Entry]:
-    """Return the entrants that the user has not cancelled."""
-    return [e for e in records.ledger.latest_entrants(records.entry) if not e.orders.cancelled]
 
 
 def _require_decidable(records: Records, entrants: Sequence[Entry]) -> None:
@@ -129,7 +123,7 @@ def _require_decidable(records: Records, entrants: Sequence[Entry]) -> None:
         if entrant.state is TaskState.INTERRUPTED:
             raise Parked(TaskState.INTERRUPTED, entrant.reason, entrant.message)
     if min(deciding.result_of(entrant).standing for entrant in entrants) is Standing.ASKING:
-        questions = _merged_questions(_contenders(records))
+        questions = _merged_questions(races.contenders(records.ledger, records.entry))
         records.update_entry(questions=questions, notified=False)
         raise Parked(TaskState.ASKING, "question", questions[0].question)
 
