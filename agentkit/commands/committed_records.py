@@ -24,7 +24,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.run.race.status import RaceStatus
 from agentkit.engine.run.task_status import TaskStatus
 from agentkit.envelopes.committed import CommittedResult, EnvelopePair
-from agentkit.envelopes.model import Extension, Usage
+from agentkit.envelopes.model import Extension, Race, Usage
 from agentkit.git import commit_log, diffs
 from agentkit.git.repository import Repository
 from agentkit.ledger.records import CheckResult, Dispatch, Entry, Run
@@ -39,6 +39,8 @@ class CommittedRecords(NamedTuple):
     run: Run
     entry: Entry
     dispatch: Dispatch
+    race: Race | None
+    """The race that the task's work won."""
 
 
 def rebuild_records(project: Project, found: CommittedTask) -> CommittedRecords:
@@ -84,14 +86,11 @@ def rebuild_records(project: Project, found: CommittedTask) -> CommittedRecords:
         tokens=dispatch.tokens,
         estimated=not dispatch.measured,
     )
-    return CommittedRecords(run, entry, dispatch)
+    return CommittedRecords(run, entry, dispatch, extension.race or None)
 
 
-def with_race(project: Project, status: TaskStatus, found: CommittedTask) -> TaskStatus:
-    """Add what the result envelope says of the race that the task's work won, if there was one."""
-    if not found.record.extension.race:
-        return status
-    race = _masked(found.record.extension.race, worker_masker(project, project.settings))
+def with_race(status: TaskStatus, race: Race) -> TaskStatus:
+    """Add what the result envelope says of the race that the task's work won."""
     winner = RaceStatus(winner=race.winner, chosen_by=cast(Any, race.chosen_by), reason=race.reason)
     entrants = [race_record.from_envelope(entrant, status.state) for entrant in race.entrants]
     return replace(status, race=winner, entrants=entrants)

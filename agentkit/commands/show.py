@@ -102,14 +102,15 @@ def local_detail(project: Project, found: FoundTask) -> TaskDetail:
 def _committed_detail(project: Project, found: CommittedTask) -> TaskDetail:
     from agentkit.commands.committed_records import rebuild_records, with_race  # slow to import
 
-    run, entry, dispatch = rebuild_records(project, found)
+    run, entry, dispatch, race = rebuild_records(project, found)
     gone = reverted_commit(found.claim.commit.id) if found.is_reverted else None
     status = task_status(project, run, entry, False, gone, TaskNames(project))
     flags = status.flags
     if found.record.result is None:  # nothing says whether there were checks
         flags = tuple(flag for flag in flags if flag.kind is not FlagKind.UNCHECKED)
     status = replace(status, flags=flags, hint=None)  # a hint would name a run that is not here
-    status = with_race(project, status, found)
+    if race:
+        status = with_race(status, race)
     return _detail(status, run, entry, [], [_dispatch_detail(entry, dispatch, folder="")])
 
 

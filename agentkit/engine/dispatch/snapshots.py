@@ -87,11 +87,12 @@ def _branch_or_private_ref(records: Records) -> str | None:
         if dispatch.given and trees.tree_of(repo, dispatch.snapshot) != dispatch.given:
             return private_ref
         return None
+    if records.entry.entrant:
+        has_work = diffs.changes(repo, dispatch.base, dispatch.snapshot, renames=False)
+        return private_ref if has_work else records.entry.branch
     work = _inspect(records, dispatch.base, dispatch.snapshot)
     if not work.changes:
         return records.entry.branch
-    if records.entry.entrant:
-        return private_ref
     if _has_secret(records, work):
         return private_ref  # `git push --all` would publish a branch
     title = confidential.public_task(records).title

@@ -109,8 +109,12 @@ class WorktreeMode(ModeHandler):
 
 def base_on(records: Records, tip: str) -> tuple[str, tuple[str, ...]]:
     """Return the tip with held work and held tests added, and a brief's lines about those tests."""
-    base = stack_held_dependencies(records, tip)
-    base, included = held_tests.stack_on_commit(records, base, held_tests.other_held_tasks(records))
+    return with_held_tests(records, stack_held_dependencies(records, tip))
+
+
+def with_held_tests(records: Records, onto: str) -> tuple[str, tuple[str, ...]]:
+    """Like `base_on`, for a commit that has the held work already."""
+    base, included = held_tests.stack_on_commit(records, onto, held_tests.other_held_tasks(records))
     lines = (f"{held.entry.task.id}: {listed(held.paths, 20)}" for held in included)
     return base, tuple(records.context.clean(line) for line in lines)
 

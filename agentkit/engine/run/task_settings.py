@@ -4,7 +4,7 @@ The command's flags come first, then the task's own keys, and then the settings.
 lineup says about an entrant comes before all of those.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -153,15 +153,21 @@ def lineup_of(run: Run, task: Task, *, is_retry: bool = False) -> tuple[str, ...
     return ()
 
 
+def workers_for(task: Task, lineup: Iterable[str]) -> list[Task]:
+    """Return the task as each entrant gets it, or the task itself if the lineup is empty."""
+    return [replace(task, entrant=entrant) for entrant in lineup] or [task]
+
+
 def first_workers(run: Run, task: Task) -> list[Task]:
     """Return the task as each worker of its first attempt gets it."""
-    return [replace(task, entrant=entrant) for entrant in lineup_of(run, task)] or [task]
+    return workers_for(task, lineup_of(run, task))
 
 
 def all_workers(run: Run, task: Task) -> list[Task]:
-    """Like `first_workers`, for the retries too."""
-    on_retry = (replace(task, entrant=entrant) for entrant in lineup_of(run, task, is_retry=True))
-    return [*first_workers(run, task), *on_retry]
+    """Like `first_workers`, for the retries too. Workers that are alike are listed once."""
+    on_retry = workers_for(task, lineup_of(run, task, is_retry=True))
+    workers = (*first_workers(run, task), *on_retry)
+    return list({worker.entrant: worker for worker in workers}.values())
 
 
 def candidate_accounts(run: Run, task: Task) -> list[Account]:

@@ -22,6 +22,7 @@ from agentkit.engine.run.task_settings import (
     lineup_of,
     own_account,
     resolve_settings,
+    workers_for,
 )
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Step
@@ -168,8 +169,7 @@ class Admission:
 
     def _workers(self, entry: Entry) -> list[Task]:
         """Return the task as each worker of its next turn gets it. Several make a race."""
-        lineup = self._lineup(entry)
-        return [replace(entry.task, entrant=entrant) for entrant in lineup] or [entry.task]
+        return workers_for(entry.task, self._lineup(entry))
 
     def _lineup(self, entry: Entry) -> tuple[str, ...]:
         if entry.entrant:
@@ -246,9 +246,10 @@ class Admission:
         if entry.race and not self._continued(entry):
             races.close(self._context.ledger, entry)  # it is open if its dispatch is damaged
             self._context.ledger.update_entry(entry.run, entry.task.id, race=None)
-        task, *others = self._workers(entry)
+        lineup = self._lineup(entry)
+        task, *others = workers_for(entry.task, lineup)
         if others:
-            return self._new_race(entry, task)
+            return self._new_race(entry, task, lineup)
         account, _ = self._choose_account(task, dispatch)
         if dispatch is None:
             return self._new_dispatch(entry, task, account, entry.attempts + 1)
@@ -261,10 +262,10 @@ class Admission:
         dispatch = self._context.ledger.last_dispatch(entry)
         return dispatch if dispatch and dispatch.step is not Step.ENDED else None
 
-    def _new_race(self, entry: Entry, first: Task) -> Dispatch:
+    def _new_race(self, entry: Entry, first: Task, lineup: tuple[str, ...]) -> Dispatch:
         account = own_account(self._run, first)
         draft = self._draft_dispatch(entry, first, account, entry.attempts + 1)
-        dispatch = replace(draft, id=new_id("d"), lineup=self._lineup(entry))
+        dispatch = replace(draft, id=new_id("d"), lineup=lineup)
         self._context.ledger.put_dispatch(dispatch)
         return dispatch
 

@@ -7,7 +7,7 @@ from agentkit.core.race.records import Entrant, Race
 from agentkit.engine.dispatch import snapshots
 from agentkit.engine.dispatch.held_dependencies import stack_held_dependencies
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.modes.worktree import base_on
+from agentkit.engine.modes.worktree import with_held_tests
 from agentkit.engine.project.project import new_id
 from agentkit.engine.run.race import races
 from agentkit.engine.run.task_settings import resolve_settings
@@ -20,7 +20,7 @@ def open_race(records: Records) -> None:
     ledger, race = records.ledger, records.dispatch
     tip = records.context.target.tip()
     onto = stack_held_dependencies(records, tip)
-    base, given_tests = base_on(records, tip)
+    base, given_tests = with_held_tests(records, onto)
     with ledger.transaction():
         before = records.stored_entry()
         last_entrants = _last_entrants(records, before) if _is_direct_retry(records, tip) else []
