@@ -36,7 +36,7 @@ def _pause_task(control: run_control.RunControl, entry: Entry) -> None:
     ledger = control.project.ledger
     if entry.entrant:
         require_top_level(entry)
-    if not (entry.state.succeeded or entry.is_nested):
+    if not (entry.state.succeeded or entry.origin):
         transitions.order_task(ledger, entry, Order.PAUSE)
         ledger.record_event(entry.run, "order", task=entry.task.id, state="pause")
         control.wake_if_live(entry.run)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from agentkit import api
 from agentkit.cli.render.output import out
 from agentkit.core.race.lineup import agent_name
+from agentkit.core.race.records import PASSED
 from agentkit.core.units import counted
 
 
@@ -41,7 +42,7 @@ def _entrant_line(entrant: api.EntrantStatus) -> str:
         facts.append(counted(entrant.tokens, "token"))
     line = f"entrant {entrant.number} ({agent_name(entrant.provider, entrant.model)}): "
     line += ", ".join(facts)
-    detail = entrant.action if entrant.reason in ("passed", "lost") else entrant.message
+    detail = entrant.action if entrant.reason in (PASSED, "lost") else entrant.message
     detail = detail or entrant.action
     return f"{line}; {detail}" if detail else line
 
@@ -49,7 +50,7 @@ def _entrant_line(entrant: api.EntrantStatus) -> str:
 def _outcome(entrant: api.EntrantStatus) -> str:
     if entrant.won:
         return "won"
-    if entrant.reason == "passed":
+    if entrant.reason == PASSED:
         return "passed"
     if entrant.reason == "lost":
         return "passed but lost"

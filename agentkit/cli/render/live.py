@@ -15,6 +15,7 @@ from rich.text import Text
 from agentkit import api
 from agentkit.cli.render.output import out
 from agentkit.cli.render.summary import COLOURS, tally, was_already_done
+from agentkit.core.race.records import PASSED
 from agentkit.core.units import format_duration
 
 _MARKS = {"landed": "✓", "done": "✓", "failed": "✗", "asking": "?", "waiting": "·", "skipped": "-"}
@@ -113,7 +114,7 @@ def _cells(task: api.TaskStatus, spinner: Spinner, stacked: bool) -> list[Render
 
 def _latest(task: api.TaskStatus) -> str:
     if task.state == "running" and task.entrants and not task.race:
-        states = ("passed" if each.reason == "passed" else each.state for each in task.entrants)
+        states = ("passed" if each.reason == PASSED else each.state for each in task.entrants)
         return ", ".join(
             f"{e.provider} {state}" for e, state in zip(task.entrants, states, strict=True)
         )
