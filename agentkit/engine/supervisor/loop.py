@@ -76,9 +76,7 @@ class Supervisor:
                 self._collect()
             resting = (entry for name, entry in self._entries.items() if name not in self._jobs)
             deadline = recommendations.take_when_due(self._ledger, self._run, resting)
-            if self._ledger.has_changed_since(
-                self._run
-            ):  # the run may have changed itself just now
+            if self._ledger.has_changed_since(self._run):  # it may have changed itself just now
                 continue
             retry_at = min(filter(None, (self._admit(), deadline)), default=None)
             if retry_at:
