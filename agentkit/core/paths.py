@@ -27,6 +27,7 @@ class PathSet:
         expanded = _expand_all(patterns)
         self._names = set(expanded)
         self._globs = [parts for parts in expanded if any(map(_WILDCARD.search, parts))]
+        self._starts = tuple("/".join(takewhile(_is_fixed, parts)) for parts in expanded)
 
     def __bool__(self) -> bool:
         return bool(self._names)
@@ -36,6 +37,10 @@ class PathSet:
         if any(folder in self._names for folder in _prefixes(parts)):
             return True
         return any(_covers(glob, parts) for glob in self._globs)
+
+    def covers_any(self, paths: Iterable[str]) -> bool:
+        """Whether any of these paths, as git spells them, is covered."""
+        return any(path.startswith(self._starts) and path in self for path in paths)
 
 
 def is_glob(pattern: str) -> bool:
@@ -149,9 +154,11 @@ def _prefixes(parts: _Parts) -> Iterator[_Parts]:
 
 def _fixed_prefix(parts: _Parts) -> _Parts:
     """Return the names before the first one with a wildcard, case-folded."""
-    return tuple(
-        part.casefold() for part in takewhile(lambda part: not _WILDCARD.search(part), parts)
-    )
+    return tuple(part.casefold() for part in takewhile(_is_fixed, parts))
+
+
+def _is_fixed(name: str) -> bool:
+    return not _WILDCARD.search(name)
 
 
 def _matches(name: str, glob: str) -> bool:

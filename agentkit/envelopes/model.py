@@ -153,7 +153,7 @@ class Delta(Part, frozen=True):
 
 
 class Deltas(Part, frozen=True):
-    """What has landed since the run began."""
+    """The changes since the run began that bear on the task, and the latest others."""
 
     run_base: str | None = None
     attempt_base: str | None = None

@@ -54,6 +54,17 @@ def changes(repo: "Repository", old: str, new: str, *, renames: bool = True) -> 
     return tuple(read_changes(repo.git("diff-tree", *options, old, new).fields))
 
 
+def changes_at(repo: "Repository", old: str, new: str, paths: Iterable[str]) -> Iterator[Change]:
+    """Yield those of these files that differ between two trees or commits."""
+    objects = repo.objects
+    old_tree, new_tree = objects.tree_of(old), objects.tree_of(new)
+    for name in map(os.fsencode, paths):
+        before = listings.file_at(objects, old_tree, name)
+        after = listings.file_at(objects, new_tree, name)
+        if before != after:
+            yield _to_change((name, before, after))
+
+
 def hunks(repo: "Repository", old: str, new: str) -> Iterator[Hunk]:
     """Yield the lines that differ between two trees or commits, in binary files too."""
     with repo.git.output("diff-tree", "-r", *DIFF_OPTIONS, old, new) as output:

@@ -13,6 +13,11 @@ class SandboxUse(Struct, frozen=True, kw_only=True, rename="camel"):
     granted_paths: int = 0
     """How many paths `sandbox.write` added."""
 
+    @property
+    def protects_checkout(self) -> bool:
+        """Whether a command in a slot could not have written the user's files or refs."""
+        return self.kind != "none" and not self.granted_paths
+
     def is_weaker_than(self, other: "SandboxUse") -> bool:
         if other.kind == "none":
             return False

@@ -3,12 +3,14 @@
 import hashlib
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from agentkit.core import layout
 from agentkit.core.ci_files import ci_files
+from agentkit.core.paths import PathSet
 from agentkit.core.plan.task import Task
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass
@@ -33,6 +35,7 @@ _IN_OUR_OWN_WORDS = {
     FailureClass.TIMEOUT,
 }
 _LONGEST_SESSION_ID = 200
+_MOST_DELTAS = 100
 
 
 def require_handoff_fits(run: Run, task: Task, masker: Masker) -> None:
@@ -117,18 +120,24 @@ def for_commit(records: Records, inspection: Inspection, parent: str) -> dict[st
 
 
 def _deltas(records: Records) -> tuple[model.Delta, ...]:
-    """Return what has changed on the target since the run began, and which dispatch did it."""
-    base, tip, context = records.run.base, records.dispatch.tip, records.context
+    """Return the changes since the run began that bear on the task, and which dispatch made each.
+
+    If there are too many, the task's own files are kept first, and then the latest changes.
+    """
+    base, tip, task = records.run.base, records.dispatch.tip, records.task
     if not tip or tip == base:
         return ()
-    changed_by = {path: entry.dispatch for entry in context.history.landed for path in entry.paths}
-    deltas = []
-    for change in diffs.changes(records.repo, base, tip, renames=False):
-        # Most changes are envelopes, and testing the prefix is quicker than the path set.
-        if change.path.startswith(f"{layout.ENVELOPES}/") or change.path in context.bookkeeping:
-            continue
-        deltas.append(model.Delta(change.path, change.status, changed_by.get(change.path)))
-    return tuple(deltas)
+    changed_by: dict[str, str | None] = {}
+    for entry in reversed(records.context.history.relevant_to(task)):
+        for path in entry.paths:
+            changed_by.setdefault(path, entry.dispatch)
+    named = (*task.files, *task.mentions)  # the user may have changed these, too
+    own = PathSet(named)
+    paths = sorted(dict.fromkeys((*changed_by, *named)), key=lambda path: path not in own)
+    paths = [path for path in paths if path not in records.context.bookkeeping]
+    changes = islice(diffs.changes_at(records.repo, base, tip, paths), _MOST_DELTAS)
+    deltas = (model.Delta(c.path, c.status, changed_by.get(c.path)) for c in changes)
+    return tuple(sorted(deltas, key=lambda delta: delta.path))
 
 
 def _worktree_path(records: Records, place: Place) -> str:

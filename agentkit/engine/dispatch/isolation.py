@@ -68,7 +68,12 @@ def _find_unchecked_commit(records: Records, tip: str | None) -> _UncheckedCommi
 
 
 def _user_lost_work(records: Records) -> bool:
-    """Whether some of the user's own work went missing during this dispatch, whoever did it."""
+    """Whether some of the user's own work went missing during this dispatch, whoever did it.
+
+    If the sandbox rules the worker out, the comparison is left for the end of the run.
+    """
     dispatch = records.dispatch
+    if dispatch.sandbox and dispatch.sandbox.protects_checkout:
+        return False
     work = dispatch.snapshot if records.run.mode.lands else None  # a review has the user's files
     return records.context.user_work.last_loss(work) > dispatch.started

@@ -150,6 +150,7 @@ class Workspace:
             self.stop,
             self.sandbox(place),
             leases=(self.ports.fileno(),),
+            add_missed_files=place.add_envelopes_if_missed if isinstance(place, Slot) else None,
         )
 
     def stop_resident_agent(self) -> None:

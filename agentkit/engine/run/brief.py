@@ -11,7 +11,7 @@ from agentkit.core.grants import Grant
 from agentkit.core.kinds import Mode
 from agentkit.core.plan.task import Task
 from agentkit.core.text import decode
-from agentkit.core.units import listed
+from agentkit.core.units import counted, listed
 from agentkit.engine.run.task_documents import COPIES, TaskDocuments
 from agentkit.files import shipped_folder
 from agentkit.ledger.records import Answer, Entry, FailedAttempt, Run
@@ -58,7 +58,6 @@ _PLACEHOLDER_NAMES = (
     "outcomes",
 )
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
-_MAX_LANDED_LISTED = 30
 _MAX_REPEATED_FILES_BYTES = 4000
 """The standing rules must fit in a hook's answer, which providers truncate at about 10 kB."""
 
@@ -69,6 +68,8 @@ class BriefInputs(NamedTuple):
     background: TaskDocuments = TaskDocuments()
     dependencies: Sequence[Entry] = ()
     landed: Sequence[Entry] = ()
+    landed_in_all: int = 0
+    """How many tasks have landed, including those that `landed` leaves out."""
     answers: Sequence[Answer] = ()
     failure: FailedAttempt | None = None
     """The previous attempt, if it failed."""
@@ -148,7 +149,7 @@ def _placeholder_values(
         "spawn": _spawn_section(run.request.grant),
         "rules": _bullets(RULES),
         "dependencies": _bullets([_task_item(e, e.summary) for e in story.dependencies]),
-        "landed": _landed_section(story.landed),
+        "landed": _landed_section(story.landed, story.landed_in_all),
         "answers": _bullets([_answer_item(answer) for answer in story.answers]),
         "failure": _failure_section(story),
         "history": "\n\n".join(story.history),
@@ -272,12 +273,12 @@ def _documents_section(background: TaskDocuments) -> str:
     return "\n\n".join(parts)
 
 
-def _landed_section(entries: Sequence[Entry]) -> str:
+def _landed_section(entries: Sequence[Entry], total: int) -> str:
     lines = []
-    unlisted = len(entries) - _MAX_LANDED_LISTED
+    unlisted = total - len(entries)
     if unlisted > 0:
-        lines.append(f"{unlisted} earlier tasks (see git log)")
-    for entry in entries[-_MAX_LANDED_LISTED:]:
+        lines.append(f"{counted(unlisted, 'other task')} (see git log)")
+    for entry in entries:
         changed = "unchanged" if entry.unchanged else listed(entry.paths, 10)
         lines.append(_task_item(entry, changed))
     return _bullets(lines)

@@ -119,7 +119,8 @@ def _brief(job: Job, history: tuple[str, ...]) -> str:
     story = brief.BriefInputs(
         background=records.documents,
         dependencies=_dependencies(records),
-        landed=list(job.context.history.landed),
+        landed=job.context.history.relevant_to(job.task),
+        landed_in_all=len(job.context.history.landed),
         answers=list(job.context.history.answers),
         failure=failures[-1] if failures and dispatch.earlier else None,
         carried=has_earlier_work and mode_of(job).continues_earlier_work,

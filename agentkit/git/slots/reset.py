@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from agentkit.core import layout
 from agentkit.files import make_folders_writable, remove_tree
 from agentkit.git import conversions, crypt_keys, diffs, submodules
 from agentkit.git.command import Git
 from agentkit.git.links import git_dir_of
 from agentkit.git.repository import Repository
-from agentkit.git.slots import git_dirs
+from agentkit.git.slots import envelope_folder, git_dirs
 
 _LAST_CHECKOUT = "agentkit-checkout"
 """A file with the commit of the last reset, and a digest of the settings that converted it."""
@@ -38,13 +39,19 @@ def check_out(repo: Repository, git: Git, index: Path, commit: str, keep: Sequen
     _clear_reflog(git, git_dir)
     (git_dir / "index").unlink(missing_ok=True)
     crypt_keys.link(repo.crypt.keys, git_dir)
-    settings = _conversion_digest(repo)
+    needs_envelopes = envelope_folder.is_needed(repo)
+    settings = _conversion_digest(repo, needs_envelopes)
     # Without an index, git writes every file again.
     if index.exists() and _converts_as_before(repo, git_dir, commit, settings):
         # Keep the mtime: git uses it to find edits that changed neither size nor timestamp.
         shutil.copy2(index, git_dir / "index")
     (git_dir / _LAST_CHECKOUT).unlink(missing_ok=True)
-    git("checkout", "-q", "--force", "--detach", commit)
+    checkout = ("checkout", "-q", "--force", "--detach", commit)
+    if needs_envelopes or not repo.objects.resolve(f"{commit}:{layout.ENVELOPES}"):
+        git(*checkout)
+    else:
+        with envelope_folder.left_out(git, git_dir) as sparse_git:
+            sparse_git(*checkout)
     clean = ("clean", "-qffdx", *(f"--exclude=/{path.strip('/')}" for path in keep))
     if git(*clean, ok=None).code:
         make_folders_writable(git.cwd)
@@ -63,11 +70,11 @@ def _clear_reflog(git: Git, git_dir: Path) -> None:
         git("reflog", "expire", "--expire=all", "HEAD", ok=None)
 
 
-def _conversion_digest(repo: Repository) -> str:
+def _conversion_digest(repo: Repository, needs_envelopes: bool) -> str:
     """Return a digest of all that decides how git writes files, except .gitattributes files."""
     config = [entry for entry in repo.config.items() if entry[0].startswith(_CONVERSION_SETTINGS)]
     attributes = git_dirs.read_bytes(repo.common / "info" / "attributes")
-    state = (config, list(repo.crypt.keys), attributes)
+    state = (config, list(repo.crypt.keys), attributes, needs_envelopes)
     return hashlib.sha256(ascii(state).encode()).hexdigest()
 
 

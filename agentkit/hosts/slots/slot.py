@@ -24,7 +24,7 @@ from agentkit.files import write_atomically
 from agentkit.git import trees
 from agentkit.git.command import GitError
 from agentkit.git.repository import Repository
-from agentkit.git.slots import capture, side_work
+from agentkit.git.slots import capture, envelope_folder, side_work
 from agentkit.git.slots.capture import Capture
 from agentkit.git.slots.worktree import Worktree
 from agentkit.hosts import variables
@@ -201,6 +201,18 @@ class Slot:
         untracked = {path.rstrip("/") for path in self.worktree.untracked()}
         strays = untracked - expected - their_folders
         return {path: self._changed_at(path) for path in strays if path not in self._kept}
+
+    def add_envelopes_if_missed(self, output: str) -> bool:
+        """Write the envelopes if a failed command's output names them. Returns whether it did."""
+        base = self.record.base
+        if not base or layout.ENVELOPES not in output:
+            return False
+        committed = trees.entries(self.repo, base, layout.ENVELOPES)
+        missing = [path for path in committed if not os.path.lexists(self.path / path)]
+        if missing:
+            envelope_folder.mark_as_needed(self.repo)
+            self.worktree.write_missing(base, missing)
+        return bool(missing)
 
     def declare(self, declared: DeclaredFiles | None) -> None:
         """Record the task's files, so that captures include the ignored ones among them."""
