@@ -142,7 +142,7 @@ class Records:
     def tick(self) -> Tick:
         plan = self.context.plan
         path = plan.location.path_to_tick()
-        return Tick(self.repo, path, self.task, self.run.request.tag, on_edit=plan.record_own_tick)
+        return Tick(self.repo, path, self.task, self.run.request.tag, own_ticks=plan.own_ticks)
 
     @cached_property
     def documents(self) -> TaskDocuments:

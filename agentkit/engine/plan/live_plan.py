@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Plan
 from agentkit.engine.plan import committed_plan, done_elsewhere, plan_source, plan_state
+from agentkit.engine.plan.own_ticks import OwnTicks
 from agentkit.engine.plan.plan_location import OnBranch, PlanLocation
 from agentkit.engine.plan.plan_reading import (
     Reading,
@@ -29,13 +30,12 @@ class LivePlan:
 
     def __init__(self, repo: Repository, ledger: Ledger, run: Run) -> None:
         self.location = PlanLocation(repo, ledger, run)
+        self.own_ticks = OwnTicks(repo)
         self._repo = repo
         self._ledger = ledger
         self._run = run
         self._upstream = done_elsewhere.upstream_of(repo, run)
         self._lock = threading.Lock()
-        self._own_ticks: dict[str, str] = {}
-        """For each tick by agentkit, the plan's digest after it, by the digest before it."""
         self._reading: Reading | None = None
         self._digest = run.plan_digest
         """The digest of the working tree's plan when it was last read."""
@@ -47,11 +47,6 @@ class LivePlan:
         """Whether the last attempt to read the working tree's plan failed."""
         self._followed = OnBranch(self.location.start, run.plan or "", self.location.start)
         """The run's branch at the latest commit whose edits the reading includes."""
-
-    def record_own_tick(self, before: bytes, after: bytes) -> None:
-        """Record a tick by agentkit, so that it does not cause a long plan to be parsed again."""
-        with self._lock:
-            self._own_ticks[plan_source.digest_of(before)] = plan_source.digest_of(after)
 
     @property
     def latest(self) -> Reading | None:
@@ -96,8 +91,7 @@ class LivePlan:
         path = self.location.path_in_checkout()
         assert path is not None
         digest = plan_source.digest(repo, path)
-        while digest != self._digest and self._digest in self._own_ticks:
-            self._digest = self._own_ticks.pop(self._digest)
+        self._digest = self.own_ticks.skip(self._digest, digest)
         if has_new_commits:
             self._digest = None
         if digest is None:

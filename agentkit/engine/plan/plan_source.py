@@ -4,14 +4,19 @@ import hashlib
 import os
 import shutil
 import time
+from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from agentkit import plans
 from agentkit.core.layout import GITHUB_PLAN
 from agentkit.core.plan.task import Plan
 from agentkit.git.repository import Repository
+from agentkit.plans.plan_files import Edits
 from agentkit.plans.read_write import is_beads_project, refuse_tag
+from agentkit.plans.source import MAX_BYTES, MAX_TASKS
 
+_FOLDER_DEPTH = 3
 _BEADS_SECONDS, _GITHUB_SECONDS = 10, 120
 """How often a run asks a tracker again. No file shows that an issue has changed."""
 
@@ -33,23 +38,51 @@ def is_in_tracker(repo: Repository, path: str) -> bool:
     return is_beads_project(path) and shutil.which("bd", path=search_path) is not None
 
 
-def digest(repo: Repository, path: str) -> str | None:
-    """Return a text that changes when the plan must be read again, or None if there is no plan."""
+def digest(repo: Repository, path: str, edits: Edits | None = None) -> str | None:
+    """Return a text that changes when the plan must be read again, or None if there is no plan.
+
+    With `edits`, return the digest that the plan would have after them.
+    """
     if is_in_tracker(repo, path):
         period = _GITHUB_SECONDS if path.startswith(GITHUB_PLAN) else _BEADS_SECONDS
         return str(time.time() // period)
-    file = repo.checkout / path
+    edits, file = edits or {}, repo.checkout / path
     try:
-        return digest_of(_folder_stamps(file) if file.is_dir() else file.read_bytes())
+        if file.is_dir():
+            return _folder_digest(repo.checkout, path, edits)
+        return _digest_of(edits.get(path) or file.read_bytes())
     except OSError:
         return None
 
 
-def digest_of(content: bytes) -> str:
+def _digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _folder_stamps(folder: Path) -> bytes:
-    files = sorted(file for pattern in ("*.*", "*/*.*", "*/*/*.*") for file in folder.glob(pattern))
-    stats = [(file, file.lstat()) for file in files]
-    return repr([(file.name, stat.st_mtime_ns, stat.st_size) for file, stat in stats]).encode()
+def _folder_digest(checkout: Path, folder: str, edits: Edits) -> str:
+    digests = dict(_files_below(os.path.normpath(checkout / folder), _FOLDER_DEPTH))
+    for path, content in edits.items():
+        file = os.path.normpath(checkout / path)
+        digests.pop(file, None)
+        if content is not None:
+            digests[file] = _digest_of(content)
+    return _digest_of(os.fsencode("\0".join(map("\0".join, sorted(digests.items())))))
+
+
+def _files_below(folder: str, depth: int) -> Iterator[tuple[str, str]]:
+    """Yield the path and the digest of each file in a folder and its subfolders."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_file():
+                stat = entry.stat()
+                yield entry.path, _file_digest(entry.path, stat.st_ctime_ns, stat.st_size)
+            elif depth > 1 and entry.is_dir() and os.access(entry, os.R_OK | os.X_OK):
+                yield from _files_below(entry.path, depth - 1)
+
+
+@lru_cache(maxsize=2 * MAX_TASKS)
+def _file_digest(path: str, changed_at: int, size: int) -> str:
+    """Return a file's digest. It is read again only if its change time or its size differs."""
+    if size > MAX_BYTES or not os.access(path, os.R_OK):
+        return str(changed_at)
+    return _digest_of(Path(path).read_bytes())

@@ -5,16 +5,18 @@ Otherwise the file is edited in place.
 """
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from agentkit import plans
 from agentkit.core.errors import UsageError
 from agentkit.core.plan.subtasks import mark_done
-from agentkit.core.plan.task import Task
+from agentkit.core.plan.task import Plan, Task
 from agentkit.core.plan.task_tree import TaskTree
 from agentkit.engine.plan.committed_plan import CommittedFiles
+from agentkit.engine.plan.own_ticks import OwnTicks
 from agentkit.files import locked, rewrite
 from agentkit.git import sealing, trees
 from agentkit.git.repository import Repository
@@ -29,8 +31,8 @@ class Tick(NamedTuple):
     task: Task
     tag: str | None = None
     done: bool = True
-    on_edit: Callable[[bytes, bytes], None] | None = None
-    """Called with the plan's content before and after the edit."""
+    own_ticks: OwnTicks | None = None
+    """The run's memory of its ticks. This one is added to it."""
     summary: str = ""
     """The worker's summary, masked, for a format that records one."""
 
@@ -64,7 +66,9 @@ class Tick(NamedTuple):
         if self.plan is None:
             return {}
         if self.task.source:
-            return self._folder_edits(files)
+            edits = self._folder_edits(files)
+            self._record({path: files.read(path) for path in edits}, edits)
+            return edits
         try:
             content = files.read(self.plan)
         except UsageError:  # it has grown past the limit
@@ -98,6 +102,7 @@ class Tick(NamedTuple):
             edits, now = self._folder_edits(before), CheckoutFiles(checkout)
             if all(now.read(path) == before.read(path) for path in edits):
                 break
+        self._record({path: before.read(path) for path in edits}, edits)
         for path, content in edits.items():
             if content is None:
                 (checkout / path).unlink()
@@ -116,35 +121,67 @@ class Tick(NamedTuple):
         assert self.plan is not None
         try:
             after = plans.tick(self.plan, content, self.task, self.done, tag=self.tag)
-            if after and self.task.parent:
-                for parent in self._parents_to_change(after):
-                    after = plans.tick(self.plan, after, parent, self.done, tag=self.tag) or after
+            if after is None:
+                return None
+            after = self._with_parents(content, after)
         except UsageError:
             return None
-        if after and self.on_edit:
-            self.on_edit(content, after)
+        self._record({self.plan: content}, {self.plan: after})
         return after
 
-    def _parents_to_change(self, content: bytes) -> list[Task]:
+    def _record(self, before: Edits, after: Edits) -> None:
+        if self.own_ticks and self.plan and after:
+            self.own_ticks.record(self.plan, before, after)
+
+    def _with_parents(self, before: bytes, after: bytes) -> bytes:
+        """Return `after`, which has the task's own tick, with the ticks of its parents too."""
+        assert self.plan is not None
+        plan = self.own_ticks.parsed(before) if self.own_ticks else None
+        if plan:
+            plan = _with_done(plan, self.task, self.done)
+        elif self.task.parent:
+            plan = plans.parse_plan(self.plan, after, self.tag)
+        else:
+            return after
+        for parent in self._parents_to_change(plan) if self.task.parent else ():
+            ticked = plans.tick(self.plan, after, parent, self.done, tag=self.tag)
+            if ticked:
+                after, plan = ticked, _with_done(plan, parent, self.done)
+        if self.own_ticks:
+            self.own_ticks.remember_parsed(after, plan)
+        return after
+
+    def _parents_to_change(self, plan: Plan) -> list[Task]:
         """Return the task's ancestors whose tick must change too.
 
         A parent is ticked with its last required child, and unticked with any child.
         """
-        assert self.plan is not None
-        plan = plans.parse_plan(self.plan, content, self.tag)
-        keys = [task.key for task in plan.tasks]
-        if self.task.key not in keys:
+        node = _place_of(plan, self.task)
+        if node is None:
             return []
         family = TaskTree(plan.tasks)
         settled_tasks = mark_done(plan, lambda task: False).tasks
         to_change = []
-        node = family.parents[keys.index(self.task.key)]
+        node = family.parents[node]
         while node is not None:
             parent = plan.tasks[node]
             if parent.done != self.done and (settled_tasks[node].done or not self.done):
                 to_change.append(parent)
             node = family.parents[node]
         return to_change
+
+
+def _place_of(plan: Plan, task: Task) -> int | None:
+    key = task.key
+    return next((place for place, other in enumerate(plan.tasks) if other.key == key), None)
+
+
+def _with_done(plan: Plan, task: Task, done: bool) -> Plan:
+    """Return the plan as it would be read after a change of one task's tick."""
+    tasks, place = list(plan.tasks), _place_of(plan, task)
+    if place is not None:
+        tasks[place] = replace(tasks[place], done=done)
+    return replace(plan, tasks=tuple(tasks))
 
 
 def _write_changed_bytes(path: Path, before: bytes, after: bytes) -> None:

@@ -35,6 +35,7 @@ from agentkit.plans.source import Source
 _TAGS = re.compile(TAGS)
 _PARALLEL_MARK = re.compile(r"(?:^|(?<=[\s\]]))(?:\[[Pp]\]|\(P\))[.:]?(?:\s+|$|(?=\[))")
 _LEADING_DASH = re.compile(rf"^({TAGS})(?:[—–:-]|--)\s+")
+_WORD = re.compile(r"\w+")
 _FENCE = re.compile(r"\s*(?:[-*+] +)?(`{3,}+(?!.*`)|~{3,})")
 
 
@@ -134,9 +135,11 @@ class MarkdownReader:
     def _find_item(self, source: Source, task_items: list[TaskItem], task: Task) -> TaskItem | None:
         """Find a task in a plan that may have been edited since the task was read."""
         if task.numbered:
-            found = [
-                draft for draft in self._drafts(source, task_items) if draft.task.key == task.key
-            ]
+            key, words = task.key, _WORD.findall(task.text.partition("\n")[0])
+            alike = [other for other in task_items if all(word in other.head for word in words)]
+            found = [draft for draft in self._drafts(source, alike) if draft.task.key == key]
+            if not found:  # the title may be below the box
+                found = [d for d in self._drafts(source, task_items) if d.task.key == key]
         else:
             wanted = task.id.casefold()
             same_id = [other for other in task_items if other.id.casefold() == wanted]

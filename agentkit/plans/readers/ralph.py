@@ -56,6 +56,8 @@ def tick(path: str, data: bytes, task: Task, done: bool, tag: str | None) -> byt
     source = JsonSource(path, data)
     top, stories = _read_stories(source)
     for number, story in enumerate(stories, 1):
+        if not task.numbered and story.one_line("id").casefold() != task.id.casefold():
+            continue
         current = _build_task(source, top, story, number)
         if current.key != task.key:
             continue
