@@ -188,4 +188,4 @@ def test_a_plain_commit_imports_nothing_slow(repo):
 
     imported = set(done.stderr.decode().split())
     assert "agentkit.core.secrets.scan" in imported
-    assert not imported & {"hashlib", "agentkit.git.repository", "typer", "pathspec"}
+    assert not imported & {"hashlib", "agentkit.git.repository", "typer", "pydantic", "pathspec"}

@@ -19,8 +19,6 @@ import tempfile
 import threading
 from pathlib import Path
 
-import typer
-
 from agentkit import api
 from agentkit.cli.main import main
 from agentkit.engine.supervisor.daemon import warm_up
@@ -84,19 +82,7 @@ def _load_agentkit():
     for name in api.__all__:
         getattr(api, name)
     warm_up()
-    _load_typer()
     gc.freeze()  # a collection in a fork would copy every page
-
-
-def _load_typer():
-    """Parse one option, because typer imports its validators only then."""
-    app = typer.Typer()
-
-    @app.command()
-    def command(number: int = 0):
-        pass
-
-    app(["--number", "1"], standalone_mode=False)
 
 
 def _adopt(argv, cwd, env, files):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
+from agentkit.cli.plain_values import skip_validators
 from agentkit.cli.render.output import out
 from agentkit.core.errors import UsageError
 
@@ -14,6 +15,9 @@ _EXAMPLE = "Example: "
 
 class Command(TyperCommand):
     """A command whose help shows each `metavar` as written, and options under headings."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return skip_validators(super().get_params(ctx))
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         arguments = [param for param in self.params if isinstance(param, TyperArgument)]
@@ -41,6 +45,9 @@ class Group(TyperGroup):
 
     headings: ClassVar[Mapping[str, Sequence[str]]] = {}
     """The commands under each heading. Without headings, the commands are in one list."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return skip_validators(super().get_params(ctx))
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if not (args or self.invoke_without_command or ctx.resilient_parsing):
