@@ -17,7 +17,7 @@ from typing import Any, get_args, get_origin
 import msgspec
 import typer
 
-from agentkit.cli.main import COMMAND_GROUPS, build_app
+from agentkit.cli.app import COMMAND_GROUPS, build_app
 from agentkit.commands import attention, send
 from agentkit.commands.stats import ProviderStats
 from agentkit.commands.status import Status

@@ -62,7 +62,7 @@ def test_a_gate_is_one_file_and_one_line(repo, package):
 
 def test_a_command_is_one_file_and_one_line(repo, package):
     (package / "cli/commands/hello.py").write_text(NEW_COMMAND)
-    add_line(package / "cli/main.py", '    "hello",', after='    "demo",')
+    add_line(package / "cli/app.py", '    "hello",', after='    "demo",')
 
     assert run_copy(repo, "hello", "there").out == "hello there\n"
     assert "Greet someone." in run_copy(repo, "--help").out
@@ -74,8 +74,8 @@ def test_everything_else_works_without_the_cluster(repo, package):
         (package / "engine/runners" / name).unlink()
     for name in ("engine/hosting.py", "commands/cluster.py", "cli/commands/cluster.py"):
         (package / name).unlink()
-    main = package / "cli/main.py"
-    main.write_text(main.read_text().replace('    "cluster",\n', ""))
+    app = package / "cli/app.py"
+    app.write_text(app.read_text().replace('    "cluster",\n', ""))
     repo.plan("- [ ] T1 Greet").worker("echo hi >hello.txt").settings(run={"checks": ["true"]})
 
     assert json.loads(run_copy(repo, "run", "T1", "--json").out)["tasks"][0]["state"] == "landed"

@@ -8,7 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from agentkit.cli import suggestions
-from agentkit.cli.main import COMMAND_GROUPS, build_app
+from agentkit.cli.app import COMMAND_GROUPS, build_app
 from agentkit.core.errors import UsageError
 from tests.support.repo import Repo
 

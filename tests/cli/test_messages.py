@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from agentkit import api
 from agentkit.cli import completion
-from agentkit.cli.main import build_app
+from agentkit.cli.app import build_app
 from agentkit.cli.render import help_layout, live
 from tests.support.repo import Repo
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from agentkit.cli.main import build_app
+from agentkit.cli.app import build_app
 from agentkit.cli.plain_values import skip_validators
 from tests.support.repo import AGENTKIT
 

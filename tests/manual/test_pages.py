@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from agentkit import settings
-from agentkit.cli.main import build_app
+from agentkit.cli.app import build_app
 from agentkit.core.states import FailureClass
 from docs import generate
 from tests.manual.pages import PAGES, blocks_in, code_spans, without_blocks

@@ -17,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from importlib import import_module
 from pathlib import Path
 
 from agentkit import api
@@ -81,6 +82,7 @@ def _load_agentkit():
     """Import and compile what commands would otherwise load at their first use."""
     for name in api.__all__:
         getattr(api, name)
+    import_module("agentkit.cli.app")
     warm_up()
     gc.freeze()  # a collection in a fork would copy every page
 

@@ -25,7 +25,7 @@ from types import SimpleNamespace
 import typer
 
 from agentkit import api, settings
-from agentkit.cli import main as cli
+from agentkit.cli import app as cli
 from agentkit.cli.render.output import out
 from agentkit.engine.project import heartbeat
 from agentkit.engine.supervisor import daemon
