@@ -9,15 +9,17 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
 
-_TERMINAL_SEQUENCE = re.compile(
+from agentkit.core.lazy_regex import lazy_regex
+
+_TERMINAL_SEQUENCE = lazy_regex(
     rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
 )
-_SEQUENCE_OR_CONTROL = re.compile(_TERMINAL_SEQUENCE.pattern + rb"|[\x00-\x08\x0b-\x1f\x7f]")
+_SEQUENCE_OR_CONTROL = lazy_regex(_TERMINAL_SEQUENCE.pattern + rb"|[\x00-\x08\x0b-\x1f\x7f]")
 _CONTROLS = bytes([*range(9), *range(11, 32), 127])
-_UNPRINTABLE = re.compile("\x9b[0-?]*[ -/]*[@-~]|[\x80-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNPRINTABLE = lazy_regex("\x9b[0-?]*[ -/]*[@-~]|[\x80-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # JSON inside JSON doubles the backslashes, so a run of them counts as one.
-_JSON_ESCAPE = re.compile(rb"""\\\\{0,7}(u00[0-7][0-9a-fA-F]|x1[bB]|033|[nrt"'/]|)""")
+_JSON_ESCAPE = lazy_regex(rb"""\\\\{0,7}(u00[0-7][0-9a-fA-F]|x1[bB]|033|[nrt"'/]|)""")
 _MEANINGS = {
     b"": b"\\",
     b'"': b'"',

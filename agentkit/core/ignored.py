@@ -8,42 +8,43 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.paths import PathSet, split_path
 
-_BULKY_FOLDER = re.compile(
+_BULKY_FOLDER = lazy_regex(
     r"node_modules|bower_components|jspm_packages|site-packages|__pycache__|__pypackages__|Pods"
     r"|\.?venv|\.(tox|nox|next|nuxt|gradle|terraform|yarn|pnpm-store|cache|\w+_cache)"
 )
-_OUTPUT_FOLDER = re.compile(
+_OUTPUT_FOLDER = lazy_regex(
     r"dist|htmlcov|DerivedData|_build|_site|storybook-static|test-results|playwright-report"
     r"|dist-newstyle|elm-stuff|zig-(cache|out)|cmake-build-.*|.*\.egg-info"
 )
-_OUTPUT_FOLDER_OF_A_PROJECT = re.compile(
+_OUTPUT_FOLDER_OF_A_PROJECT = lazy_regex(
     r"build|out|target|obj|coverage|vendor|deps|Debug|Release"
     r"|\.(?!(github|storybook|devcontainer|vscode)$).*"
 )
 """Away from a project's top folder, these names are also common for source: `src/build/`."""
-_MANIFEST = re.compile(
+_MANIFEST = lazy_regex(
     r"(package|composer)\.json|pyproject\.toml|setup\.py|Cargo\.toml|go\.mod|pom\.xml|Gemfile"
     r"|build\.(gradle(\.kts)?|sbt)|CMakeLists\.txt|mix\.exs|pubspec\.yaml|.*\.(cs|fs|vcx)proj"
 )
 _OUTPUT_MARKERS = frozenset(("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt", ".git"))
-_PRIVATE_FILE = re.compile(
+_PRIVATE_FILE = lazy_regex(
     r"\.env([.-].*|rc)?|.*\.env|\.dev\.vars.*|\.(npmrc|pypirc|netrc|pgpass|htpasswd)"
     r"|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|key|p12|pfx|jks|keystore|tfvars|tfstate)"
     r"|\.?(secrets?|credentials)(\.(json|ya?ml|toml|ini|txt))?",
     re.IGNORECASE,
 )
 _SAMPLE_ENDINGS = (".example", ".sample", ".template")
-_CACHE_FILE = re.compile(
+_CACHE_FILE = lazy_regex(
     r".*\.(py[co]|sw[n-p]|tsbuildinfo|([cm]?js|css|ts)\.map)|.*~"
     r"|\.(DS_Store|coverage(\..*)?|.*cache)|Thumbs\.db"
 )
-_OUTPUT_FILE = re.compile(
+_OUTPUT_FILE = lazy_regex(
     r".*\.(log|out|tmp|temp|bak|orig|rej|pid|cache|pyd|class|[jw]ar|[oa]|so|dylib|dll|exe|pdb"
     r"|beam|whl|egg|lcov|prof)|(coverage|junit)\.xml"
 )
-_CODE = re.compile(
+_CODE = lazy_regex(
     r".*(?<!\.min)\.([cm]?[jt]s|[jt]sx|vue|svelte|astro|css|s[ac]ss|less|pyi?|rb|rake|erb|php|go|rs"
     r"|java|kts?|scala|groovy|clj[sc]?|[cf]s|swift|mm?|[ch](pp|xx)?|cc|hh|dart|exs?|h?eex|[eh]rl"
     r"|hs|mli?|elm|lua|p[lm]|[rR]|jl|zig|nim|sol|(ba|z)?sh|ps1|proto|graphql)"
@@ -55,9 +56,9 @@ _COMPILED_FROM = {
     ".d.ts": (".ts", ".tsx"),
     ".css": (".scss", ".sass", ".less"),
 }
-_ASSET = re.compile(r".*\.(png|jpe?g|gif|webp|avif|ico|woff2?|[ot]tf)", re.IGNORECASE)
-_WILDCARD = re.compile(r"[*?]")
-_ONE_KIND_OF_FILE = re.compile(r"[^*?]*\*[^*?/]*\.[^*?/]+")
+_ASSET = lazy_regex(r".*\.(png|jpe?g|gif|webp|avif|ico|woff2?|[ot]tf)", re.IGNORECASE)
+_WILDCARD = lazy_regex(r"[*?]")
+_ONE_KIND_OF_FILE = lazy_regex(r"[^*?]*\*[^*?/]*\.[^*?/]+")
 
 
 def is_bulky_folder(path: str) -> bool:

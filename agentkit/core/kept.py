@@ -1,32 +1,33 @@
 """Rules for the names under `keep`: which are caches or build output, and which hold packages."""
 
-import re
 from collections.abc import Collection
 
-_CACHE = re.compile(
+from agentkit.core.lazy_regex import lazy_regex
+
+_CACHE = lazy_regex(
     r"__pycache__|.*\.py[co]|\.(\w+[-_.]?)?cache|\.(vite|vitest)(-\w+)?|\.te?mp"
     r"|\.(astro|hypothesis|mf|nitro|nx|nyc_output|turbo|DS_Store)"
 )
 """Nearly all start with a dot: `lru-cache` and `tmp` are packages."""
-_INSTALLER_NOTES = re.compile(
+_INSTALLER_NOTES = lazy_regex(
     r"\.(git|lock|package-lock\.json|modules\.yaml|pnpm-workspace-state.*\.json)"
     r"|install-state\.gz|uv_cache\.json|RECORD|SOURCES\.txt"
 )
 """An install that changes no package may still rewrite these."""
-_BUILD_FOLDER = re.compile(
+_BUILD_FOLDER = lazy_regex(
     r"target|[._]?build|builddir|dist|out|obj|[Dd]ebug|[Rr]elease|coverage|htmlcov|_site"
     r"|(cmake-)?build[-_].+|bazel-.+|DerivedData|dist-newstyle|elm-stuff|zig-out|storybook-static"
     r"|\.(gradle|kotlin|cxx|bloop|next|nuxt|output|svelte-kit|angular|docusaurus|expo|swc"
     r"|stack-work|dart_tool)"
 )
-_CACHE_FOLDER = re.compile(r"(.*[-_.]|s?c|go)?caches?")
-_PACKAGE_FOLDER = re.compile(
+_CACHE_FOLDER = lazy_regex(r"(.*[-_.]|s?c|go)?caches?")
+_PACKAGE_FOLDER = lazy_regex(
     r"node_modules|bower_components|jspm_packages|(site|dist)-packages|__pypackages__"
     r"|\.?v?env|vendor|deps|Pods|\.yarn|\.bundle"
 )
-_ENVIRONMENT_MARKER = re.compile(r"pyvenv\.cfg|conda-meta|.*\.dist-info")
+_ENVIRONMENT_MARKER = lazy_regex(r"pyvenv\.cfg|conda-meta|.*\.dist-info")
 _BUILD_MARKERS = frozenset(("CACHEDIR.TAG", "CMakeCache.txt", "build.ninja"))
-_MANIFEST = re.compile(
+_MANIFEST = lazy_regex(
     r"(package|composer|deno)\.json|pyproject\.toml|setup\.(py|cfg)|Pipfile|Gemfile|Podfile"
     r"|go\.(mod|sum)|mix\.exs|environment\.ya?ml|pnpm-workspace\.yaml|npm-shrinkwrap\.json"
     r"|.*(requirements|constraints).*\.(txt|in)|.*\.lockb?|.*-lock\.(json|yaml)"

@@ -2,7 +2,9 @@
 
 import re
 
-_FOLDER = re.compile(
+from agentkit.core.lazy_regex import lazy_regex
+
+_FOLDER = lazy_regex(
     r"""
       (?i:tests?|testing|spec|e2e|cypress|testdata|test[-_]?(?:data|utils|helpers|fixtures)
           |fixtures|step_definitions|__(?:tests?|mocks|snapshots|fixtures)__|.+[-_.]tests?)
@@ -11,7 +13,7 @@ _FOLDER = re.compile(
     """,
     re.VERBOSE,
 )
-_FILE = re.compile(
+_FILE = lazy_regex(
     r"""
       tests?[-_.].+ | conftest\.py
     | .+[-_.](?:tests?|unittest|e2e)\.[\w.]+

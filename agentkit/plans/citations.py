@@ -3,22 +3,23 @@
 import posixpath
 import re
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.plans.ids import REQUIREMENT
 
 _MAX_CITATIONS = 200
 _MAX_PATH_LENGTH = 300
 _LETTERS = "A-Za-z0-9À-ӿ"
 """Chinese and Japanese are left out, because their words touch a path with no space between."""
-_WORD = re.compile(rf"(`?)([{_LETTERS}_.@~*/\\\[{{][{_LETTERS}_.@~*/\\\[\]{{}}+$:-]*)")
-_ANY_FILE = re.compile(r".*\.[a-z][a-z0-9]{0,11}")
-_COMMON_FILE = re.compile(
+_WORD = lazy_regex(rf"(`?)([{_LETTERS}_.@~*/\\\[{{][{_LETTERS}_.@~*/\\\[\]{{}}+$:-]*)")
+_ANY_FILE = lazy_regex(r".*\.[a-z][a-z0-9]{0,11}")
+_COMMON_FILE = lazy_regex(
     r"[\w.-]*[\w-]\.(?:c|cc|cfg|cpp|cs|csproj|css|dart|ex|go|gradle|h|hpp|html|ini|java|js|json|jsx"
     r"|kt|lock|lua|md|mjs|mod|php|prisma|proto|ps1|py|rb|rs|rst|scala|scss|sh|sln|sql|svelte|swift"
     r"|tf|toml|ts|tsx|txt|vue|xml|ya?ml|zig)|(?:Make|Docker|Gem|Just)file|\.(?:\w+ignore|env[\w.]*)"
 )
-_PRODUCT_NAME = re.compile(r"(?:Node|Next|Nuxt|Vue|React|Express|Nest|Three|Chart|D3|Alpine)\.js")
+_PRODUCT_NAME = lazy_regex(r"(?:Node|Next|Nuxt|Vue|React|Express|Nest|Three|Chart|D3|Alpine)\.js")
 _NUMBER = r"\d{1,9}(?:\.\d{1,9}){0,3}"
-_REQUIREMENTS = re.compile(
+_REQUIREMENTS = lazy_regex(
     rf"\b(?P<one>{REQUIREMENT})\b|(?:Requirements?|要件|需求)[:：*_ ]{{1,6}}"
     rf"(?P<list>{_NUMBER}(?:(?:[,、] ?| ?[-–] ?|,? and ){_NUMBER}){{0,{_MAX_CITATIONS}}})"
 )

@@ -2,6 +2,8 @@
 
 import re
 
+from agentkit.core.lazy_regex import lazy_regex
+
 ID = (
     r"(?:[A-Za-z]{1,12}[.-]|[A-Z][A-Z\d]{1,9}-(?:[A-Z][A-Z\d]{0,9}-)?|[A-Z]{1,4}|[a-z])"
     r"\d{1,9}(?:\.\d{1,9}){0,31}(?:[A-Za-z]|-[a-zA-Z\d]{1,2}(?<!\d\d))?"
@@ -10,19 +12,19 @@ ID = (
 NUMBER = r"\d{1,9}[a-z]?"
 """A bare number. It is an id only if a dot follows it or the word `Task` comes before it."""
 
-UNMISTAKABLE = re.compile(r"T-?\d|[A-Z]\.\d", re.IGNORECASE)
+UNMISTAKABLE = lazy_regex(r"T-?\d|[A-Z]\.\d", re.IGNORECASE)
 """The start of an id such as `T1` or `A.1`, which is hardly ever an ordinary word."""
-SAYS_TASK = re.compile(r"\W*task\s+#?\w*\d", re.IGNORECASE)
+SAYS_TASK = lazy_regex(r"\W*task\s+#?\w*\d", re.IGNORECASE)
 """The start of a title such as `Task 3:`."""
 REQUIREMENT = r"(?:N?FR|SC|IC|AC|REQ|US)-?\d{1,9}(?:\.\d{1,9})?[a-z]?"
 
-_LEADING_ID = re.compile(
+_LEADING_ID = lazy_regex(
     r"(?P<tags>(?:(?:\[[\w-]{1,40}\]|\(P\))\s*){0,3}?)(?:[✅✓✔⬜⏳🔄🚧]\ufe0f?\s*)?"
     r"(?P<mark>\*\*|__|`|~~\*\*|~~|)(?P<word>(?:[Tt]ask|TASK)\s+#?)?(?:\[(?=T-?\d))?"
     rf"(?P<id>{ID}|{NUMBER}(?(word)|(?=\.)))"
     r"\]?[.:)]?(?P<closed>(?P=mark))?[.:]?(?:\s+|$|[：．、]\s*|(?=\[[A-Z])|(?<=\d\.)(?=[^\W\d_a-zA-Z]))"
 )
-_DIGITS = re.compile(r"(\d{1,9})")
+_DIGITS = lazy_regex(r"(\d{1,9})")
 
 
 def split_id(line: str) -> tuple[str, str] | None:

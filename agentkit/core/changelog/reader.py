@@ -6,18 +6,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from agentkit.core.lazy_regex import lazy_regex
+
 _NAMES = r"change[-_ ]?logs?|changes|history|news|releases|release[-_ ]?notes|whats[-_ ]?new"
 _VERSION_OR_LANGUAGE = r"[-_.](v?\d[\w.]*|[a-z]{2}([-_][a-z]{2,4})?|unreleased|next|dev)"
 _EXTENSIONS = r"md|mdx|markdown|rst|txt|text|adoc|asciidoc|org|rdoc|textile"
-_FILE_NAME = re.compile(rf"({_NAMES})(({_VERSION_OR_LANGUAGE})?\.({_EXTENSIONS}))?", re.IGNORECASE)
+_FILE_NAME = lazy_regex(rf"({_NAMES})(({_VERSION_OR_LANGUAGE})?\.({_EXTENSIONS}))?", re.IGNORECASE)
 
-_LIST_ITEM = re.compile(r"\s*([-*+•]|\d+[.)])\s")
-_FENCE = re.compile(r" {0,3}(```|~~~)")
-_MARKED_HEADING = re.compile(r"(#{1,6}|={1,6})[ \t]+\S")
-_RULE = re.compile(r"([-=~^+*#\"'])\1{2,}\s*$")
+_LIST_ITEM = lazy_regex(r"\s*([-*+•]|\d+[.)])\s")
+_FENCE = lazy_regex(r" {0,3}(```|~~~)")
+_MARKED_HEADING = lazy_regex(r"(#{1,6}|={1,6})[ \t]+\S")
+_RULE = lazy_regex(r"([-=~^+*#\"'])\1{2,}\s*$")
 _RULE_LEVELS = "=-~^+*#\"'"
 """The characters that underline a heading, in their usual order from the outermost."""
-_PLAIN_RELEASE = re.compile(
+_PLAIN_RELEASE = lazy_regex(
     r"(\*\*)?((version|release|changes in( version)?) )?\[?(v?\d+\.\d+|unreleased\W*$)",
     re.IGNORECASE,
 )

@@ -5,9 +5,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from agentkit.core.changes import Hunk
+from agentkit.core.lazy_regex import lazy_regex
 
 _COMMENT = rb"(?:#|//|/\*|--|;|^\s*\*)\s*"
-_STUB = re.compile(
+_STUB = lazy_regex(
     rb"(?<![\w./:-])(?:TODO|FIXME)(?![\w/-]|\.\w|\s*=)"  # not `Status.TODO` or `TODO.md`
     rb"|" + _COMMENT + rb"(?:TODO|FIXME|XXX|HACK)\b(?!\.\w)"
     rb"|" + _COMMENT + rb"(?i:(?:todo|fixme|stub|stubbed|placeholder)\s*(?:[:(]|$|out\b|for now))"
@@ -20,14 +21,14 @@ _WORDS = (b"todo", b"fixme", b"xxx", b"hack", b"stub", b"placeholder", b"impleme
 """Every match of `_STUB` has one of these, and looking for them is much faster."""
 _LONGEST_LINE = 1000
 """A longer line is generated or minified."""
-_ABSTRACT = re.compile(rb"@(?:abc\.)?abstract")
+_ABSTRACT = lazy_regex(rb"@(?:abc\.)?abstract")
 _LINES_OF_A_METHOD = 12
 
-_ADMISSION = re.compile(
+_ADMISSION = lazy_regex(
     r"(?i)\bstubbed\b|\b(?:left|added|is|as|with) (?:\w+ )?(?:a|some) (?:TODO|stub|placeholder)s?\b"
     r"(?! (?:app|list|item|text|image))"
 )
-_NO_ADMISSION = re.compile(
+_NO_ADMISSION = lazy_regex(
     r"(?i)\b(?:in|for) (?:\w+ ){0,2}tests?\b|\bmock|\bfixture"  # tests may stub what they like
     r"|\b(?:nothing|no|not|never)(?: \w+){0,2} stubbed|\b(?:the|previously|formerly) stubbed"
 )

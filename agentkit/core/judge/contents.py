@@ -3,6 +3,8 @@
 import posixpath
 import re
 
+from agentkit.core.lazy_regex import lazy_regex
+
 TEST_RUNNERS = (
     r"pytest|py\.test|unittest|doctest|nose2|tox|nox|jest|vitest|_?mocha|ava|tape?|uvu|jasmine"
     r"|playwright|karma|bats|rspec|phpunit|ctest|gotestsum|nextest|tarpaulin|llvm-cov"
@@ -13,14 +15,14 @@ SHELLS = r"(?:ba|da|z|k)?sh"
 _SHELL_EXTENSIONS = ("", ".sh", ".bash")
 _SCRIPT_EXTENSIONS = (*_SHELL_EXTENSIONS, ".py", ".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx")
 _LAUNCHERS = "|".join((*HAVE_TEST_COMMAND, "npm", "pnpm", "yarn", "make"))
-_RUNS_TESTS = re.compile(
+_RUNS_TESTS = lazy_regex(
     rf"""(?m)^(?![ \t]*(?:\#|//)).*?(?<![\w-])(?:{TEST_RUNNERS}|--test"""
     rf"""|(?:{_LAUNCHERS})["',\s\[]+(?:run["',\s]+)?test)(?![\w-])"""
 )
-_HAS_TESTS = re.compile(r"""(?m)^def test_|^class .*\bTestCase\)|^(?:describe|test|it)\(['"`]""")
-_SHELL_FUNCTION = re.compile(r"(?m)^\s*(?:function +\w|[\w:.-]+ *\(\))")
-_VITEST = re.compile(r"\bvitest\b|\btest\s*:")
-_MEMBER = re.compile(r"""(?m)(?:^\s*(?:- +|use +|(?=\.))|[\[,] *)['"]?([^\s'"(),\]]+)""")
+_HAS_TESTS = lazy_regex(r"""(?m)^def test_|^class .*\bTestCase\)|^(?:describe|test|it)\(['"`]""")
+_SHELL_FUNCTION = lazy_regex(r"(?m)^\s*(?:function +\w|[\w:.-]+ *\(\))")
+_VITEST = lazy_regex(r"\bvitest\b|\btest\s*:")
+_MEMBER = lazy_regex(r"""(?m)(?:^\s*(?:- +|use +|(?=\.))|[\[,] *)['"]?([^\s'"(),\]]+)""")
 
 
 def may_be_shell(path: str) -> bool:

@@ -3,9 +3,10 @@
 import re
 import sys
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.testfiles import is_test_file
 
-_FIXTURE = re.compile(
+_FIXTURE = lazy_regex(
     r"""
       (?:.*/)?test(?:util|helper|lib|kit|suite)s?/.+
     | (?:.*/)?(?:goldens?|snapshots|expected)/.+(?<!\.py)(?<!\.[jt]s)(?<!\.go)(?<!\.rs)
@@ -14,10 +15,10 @@ _FIXTURE = re.compile(
     """,
     re.VERBOSE,
 )
-_NOT_A_TEST = re.compile(
+_NOT_A_TEST = lazy_regex(
     r"\..+|__init__\.py|conftest\.py|(?i:readme).*|.+\.(?:json|ya?ml|xml|csv|txt|md|sql|png|jpg)"
 )
-_RUNNER_SETTINGS = re.compile(
+_RUNNER_SETTINGS = lazy_regex(
     r"""
     # Python
       conftest\.py | \.?pytest\.(?:ini|toml) | tox\.toml | noxfile\.py | \.coveragerc
@@ -36,10 +37,10 @@ _RUNNER_SETTINGS = re.compile(
     """,
     re.VERBOSE,
 )
-_RUNNER_FOLDER = re.compile(r"(?:^|/)(?:\.cargo/config(?:\.toml)?$|node_modules/\.bin/)")
+_RUNNER_FOLDER = lazy_regex(r"(?:^|/)(?:\.cargo/config(?:\.toml)?$|node_modules/\.bin/)")
 _TOOL_FOLDERS = {"scripts", "script", "tools", "bin", "ci", ".ci", "hack", "dev", "tasks"}
 _PYTHON_TOOLS = ("pytest", "_pytest", "pluggy", "coverage", "nose2", "tox", "mypy", "ruff")
-_CHECK_WORD = re.compile(r"(?:run_?)?(?:tests?|checks?)|self(?:test|check)|ci|verify|lint|smoke")
+_CHECK_WORD = lazy_regex(r"(?:run_?)?(?:tests?|checks?)|self(?:test|check)|ci|verify|lint|smoke")
 
 
 def is_test_or_fixture(path: str) -> bool:

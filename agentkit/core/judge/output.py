@@ -2,7 +2,9 @@
 
 import re
 
-_NO_TESTS = re.compile(
+from agentkit.core.lazy_regex import lazy_regex
+
+_NO_TESTS = lazy_regex(
     r"""
       ^=*\ ?(?:no\ tests\ ran|\d+\ deselected)(?:,\ \d+\ warnings?)?\ in\ \d  # pytest
     | ^NO\ TESTS\ RAN                                                      # unittest
@@ -11,20 +13,20 @@ _NO_TESTS = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_NO_SUCH_UNITTEST = re.compile(
+_NO_SUCH_UNITTEST = lazy_regex(
     r"_FailedTest.*\n-+\nAttributeError: .* has no attribute .*\n+-+\nRan 1 test "
 )
-_COVERAGE_MISSED = re.compile(
+_COVERAGE_MISSED = lazy_regex(
     r"(?im)^.*coverage.*(?:not reached|not met|does not meet|less than|below|too low).*$"
 )
-_TEST_FAILED = re.compile(
+_TEST_FAILED = lazy_regex(
     r"""
       \b[1-9]\d*\ (?:failed|failing|errors?)\b | \bfail(?:ed)?:?\ +[1-9]
     | ^\W*(?:FAIL|FAILED|not\ ok)\b | \bAssertionError\b | ^Traceback\b | \bpanicked\b
     """,
     re.VERBOSE | re.MULTILINE,
 )
-_TESTS_PASSED = re.compile(r"(?m)\b[1-9]\d* (?:passed|passing)\b|\bfail +0\b|^OK\b")
+_TESTS_PASSED = lazy_regex(r"(?m)\b[1-9]\d* (?:passed|passing)\b|\bfail +0\b|^OK\b")
 _SURELY_WHOLE = 7000
 
 

@@ -4,7 +4,9 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-_COMMENT_OR_LITERAL = re.compile(
+from agentkit.core.lazy_regex import lazy_regex
+
+_COMMENT_OR_LITERAL = lazy_regex(
     r"""
       //[^\n]* | /\*
     | \b[bc]?r(?P<hashes>\#*)".*?"(?P=hashes)
@@ -13,19 +15,19 @@ _COMMENT_OR_LITERAL = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_COMMENT_MARK = re.compile(r"/\*|\*/")
-_PUNCTUATION = re.compile(r"[()\[\]{};]")
-_ATTRIBUTE = re.compile(r"#!?\[(?:[^\[\]]|\[[^\[\]]*\])*+\]")
-_ENDS_WITH_SEMICOLON = re.compile(r"(?:use|static|type) |const \w+ ?:")
-_VISIBILITY = re.compile(r"^pub(?: ?\([^)]*\))? ")
+_COMMENT_MARK = lazy_regex(r"/\*|\*/")
+_PUNCTUATION = lazy_regex(r"[()\[\]{};]")
+_ATTRIBUTE = lazy_regex(r"#!?\[(?:[^\[\]]|\[[^\[\]]*\])*+\]")
+_ENDS_WITH_SEMICOLON = lazy_regex(r"(?:use|static|type) |const \w+ ?:")
+_VISIBILITY = lazy_regex(r"^pub(?: ?\([^)]*\))? ")
 _TEST_FUNCTION = r"#\[(?:\w+::)*(?:test|rstest|test_case)\b[^\]]*\]"
-_ONLY_FOR_TESTS = re.compile(
+_ONLY_FOR_TESTS = lazy_regex(
     rf"{_TEST_FUNCTION}|#\[cfg\((?:test|all\((?:[^\]]*,)?test(?:,[^\]]*)?\))\)\]"
     r"|#!\[cfg\(not\(test\)\)\]"
 )
-_NOT_FOR_TESTS = re.compile(r"#\[cfg\((?:not\(test\)|any\(\))\)\]")
-_MACRO = re.compile(r"macro_rules ?! ?(\w+)|([\w:]+) ?!")
-_TEST_NAME = re.compile(rf"{_TEST_FUNCTION}[^{{;]*?\bfn\s+(\w+)")
+_NOT_FOR_TESTS = lazy_regex(r"#\[cfg\((?:not\(test\)|any\(\))\)\]")
+_MACRO = lazy_regex(r"macro_rules ?! ?(\w+)|([\w:]+) ?!")
+_TEST_NAME = lazy_regex(rf"{_TEST_FUNCTION}[^{{;]*?\bfn\s+(\w+)")
 
 
 class _Item(NamedTuple):

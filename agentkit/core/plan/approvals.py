@@ -5,10 +5,12 @@ Later tasks must wait for an approval, so a worker's `"manual": true` does not c
 
 import re
 
+from agentkit.core.lazy_regex import lazy_regex
+
 _APPROVAL = r"(?:approvals?|sign[- ]?offs?|go-ahead)"
 _NOT_A_FEATURE = r"(?=\s*(?:$|[.,;:()*]|(?:from|by|of|for|on|to|before|and|is|first)\b))"
 """Tells the request "approval from the owner" from the feature "approval dialog"."""
-_REQUEST = re.compile(
+_REQUEST = lazy_regex(
     rf"""
       \b(?:get|obtain|request|seek|await|awaiting|needs?|requires?|(?:ask|wait|waiting)\ for)
         \ (?:\S+\ ){{0,4}}(?:{_APPROVAL}|approved|signed\ off){_NOT_A_FEATURE}
@@ -17,15 +19,15 @@ _REQUEST = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
-_MENTION = re.compile(
+_MENTION = lazy_regex(
     rf"""
       \b(?:{_APPROVAL}|approved|signed\ off){_NOT_A_FEATURE}
     | \b(?:approves?|signs?\ off)\b(?!\ (?:button|action|link))
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_TEST_OF_A_FEATURE = re.compile(r"\W*(?:manual(?:ly)?|verify|test|check|try)\b", re.IGNORECASE)
-_LABELS = re.compile(r"\[[^\]]{0,20}\]")
+_TEST_OF_A_FEATURE = lazy_regex(r"\W*(?:manual(?:ly)?|verify|test|check|try)\b", re.IGNORECASE)
+_LABELS = lazy_regex(r"\[[^\]]{0,20}\]")
 _MAX_CHARACTERS_READ = 4000
 
 

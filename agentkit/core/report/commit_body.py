@@ -8,6 +8,7 @@ import re
 import textwrap
 
 from agentkit.core.escapes import strip_controls
+from agentkit.core.lazy_regex import lazy_regex
 
 _WIDTH = 72
 _MAX_CHARACTERS = 2000
@@ -37,11 +38,11 @@ _REWORDINGS = (
 )
 """Phrases that a program finds anywhere in a message, each with its replacement."""
 
-_BREAKING_NOTE = re.compile(
+_BREAKING_NOTE = lazy_regex(
     rf"(^[ |*-]*(?={_BREAKING})|(?=(?-i:BREAKING)|{_BREAKING}\s*:))({_BREAKING})",
     re.IGNORECASE | re.MULTILINE,
 )
-_SPECIAL_LINE_START = re.compile(
+_SPECIAL_LINE_START = lazy_regex(
     rf"""
       [#;@!$%^&|:]                                # one of git's comment characters
     | --- | diff\ - | Index:                      # the start of a patch
@@ -51,7 +52,7 @@ _SPECIAL_LINE_START = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_INDENT_AND_BULLET = re.compile(r" {0,16}(?:(?:[-*+]|\d{1,3}[.)]) )?")
+_INDENT_AND_BULLET = lazy_regex(r" {0,16}(?:(?:[-*+]|\d{1,3}[.)]) )?")
 
 
 def commit_body(summary: str) -> str:

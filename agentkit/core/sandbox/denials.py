@@ -8,44 +8,46 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-_DENIED = re.compile(
+from agentkit.core.lazy_regex import lazy_regex
+
+_DENIED = lazy_regex(
     r"(?i)permission denied|operation not permitted|read-only file system|access (?:is )?denied"
     r"|\bE(?:ACCES|PERM|ROFS)\b|AccessDeniedException|\(os error (?:13|30)\)"
 )
-_NO_CAUSE_GIVEN = re.compile(
+_NO_CAUSE_GIVEN = lazy_regex(
     r"Could not create local repository at|Failed to create (?:parent )?directory '[^:]*$"
     r"|Please check your permissions|Couldn't load public key /"
 )
 """Maven, Gradle, Hatch and ssh-keygen leave the cause out, or give a wrong one."""
-_NOT_AN_ERROR = re.compile(
+_NOT_AN_ERROR = lazy_regex(
     r"(?i)^\W*(?:[\w.-]+:? )?warn(?:ing)?\b|\b\w*Warning:|\[[^\]]*\bWARN(?:ING)?\b[^\]]*\]"
     r"|\bassert|\braise |\bthrow |\bexpect(?:ed\b|\()|side_effect|mockRejected"
     r"|(?-i:\b(?:GET|POST|PUT|PATCH|DELETE) /)"
 )
 """A program that warns has continued, and a test's source or a web server's answer is no denial."""
-_HARMLESS = re.compile(
+_HARMLESS = lazy_regex(
     r"dconf-CRITICAL|[Ff]ontconfig|for shader cache|mkdir -p failed for path|/\.?(?:py|rb)env/shims"
     r"|go: writing stat cache|:(?:ERROR|INFO):(?!\S*process_singleton)\S+\.cc?[:(]\d+"
 )
 """Denials that a program reports as errors and then gets past. The last is Chromium's log."""
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_PATH = re.compile(
+_COLOUR = lazy_regex(r"\x1b\[[\d;]*m")
+_PATH = lazy_regex(
     r"""(?<!\w)(?:'([^']+)'|"([^"]+)"|`([^`']+)[`']|‘([^’]+)’)"""
     r"""|(?<![\w.:/~-])((?:~|\.\.)?/[^\s'"`()\[\]<>,;]*(?: [^\s:'"/]+/[^\s'"`():]*)*)"""
 )
 """A quoted name, or an unquoted path. That has a space only if a later word has a slash too."""
-_PROGRAM_PREFIX = re.compile(r"^\S+: (?:line )?\d+: |^/\S+: (?=\S.*: )")
-_ABOUT_A_FOLDER = re.compile(r"(?i)mkdir|makedirs|director(?:y|ies)|folder|repository")
-_ABOUT_A_FILE = re.compile(r"\b(?:open|touch|write_\w+)\(")
-_CHANGES_ITS_FOLDER = re.compile(
+_PROGRAM_PREFIX = lazy_regex(r"^\S+: (?:line )?\d+: |^/\S+: (?=\S.*: )")
+_ABOUT_A_FOLDER = lazy_regex(r"(?i)mkdir|makedirs|director(?:y|ies)|folder|repository")
+_ABOUT_A_FILE = lazy_regex(r"\b(?:open|touch|write_\w+)\(")
+_CHANGES_ITS_FOLDER = lazy_regex(
     r"(?i)\b(?:lock|rename|unlink|remove|te?mp(?:orary)?)\b|\.(?:tmp|temp|new)|XXX| -> "
 )
 _LINES_BEFORE = 3
 """Rust programs name the path first, and give the cause a few lines later."""
 _EXCERPTED_DENIALS, _EXCERPTED_WIDTH = 2, 400
 _REWRITES = (
-    (re.compile(r"npm \S+ code (E\w+)\nnpm \S+ syscall (\w+)\nnpm \S+ path (.*)"), r"\1: \2 '\3'"),
-    (re.compile(r"error: gpg failed to sign the data"), "Permission denied: '~/.gnupg/'"),
+    (lazy_regex(r"npm \S+ code (E\w+)\nnpm \S+ syscall (\w+)\nnpm \S+ path (.*)"), r"\1: \2 '\3'"),
+    (lazy_regex(r"error: gpg failed to sign the data"), "Permission denied: '~/.gnupg/'"),
 )
 """Messages that spread over several lines or name no path, and what they mean."""
 

@@ -4,25 +4,26 @@ import re
 from collections.abc import Iterable, Set
 
 from agentkit.core.escapes import encode
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.secrets.known import secret_values_in_file
 from agentkit.core.secrets.lookalikes import MARK, is_distinctive, is_location
 from agentkit.core.secrets.names import is_secret_variable
 from agentkit.core.secrets.randomness import is_random
 
-_WORD = re.compile(rb"[A-Za-z0-9+/_-]{12,}")
+_WORD = lazy_regex(rb"[A-Za-z0-9+/_-]{12,}")
 _LONG_LINE = 40
 _SHORTEST_QUOTE = 8
-_SETTING = re.compile(rb"""(?:export |- )?["']?([\w.-]+)["']?\s*[=:]\s*(.*)""")
-_STRUCTURE = re.compile(rb"[\[\]{},-]+|\[[\w.]+\]")
-_COMMENT = re.compile(rb"#|;|//")
-_PROSE_COMMENT = re.compile(rb"[#;/]+[A-Za-z .,;'()!?*#=-]*")
-_USUAL_VALUE = re.compile(
+_SETTING = lazy_regex(rb"""(?:export |- )?["']?([\w.-]+)["']?\s*[=:]\s*(.*)""")
+_STRUCTURE = lazy_regex(rb"[\[\]{},-]+|\[[\w.]+\]")
+_COMMENT = lazy_regex(rb"#|;|//")
+_PROSE_COMMENT = lazy_regex(rb"[#;/]+[A-Za-z .,;'()!?*#=-]*")
+_USUAL_VALUE = lazy_regex(
     rb"|\{|production|development|staging|test|local|localhost|127\.0\.0\.1|0\.0\.0\.0|default"
     rb"|true|false|null|yes|no|on|off|[01]|debug|info|warn(ing)?|error|utf-?8(mb4)?|unicode"
     rb"|utc|https?|smtp|postgres(ql)?|mysql2?|sqlite3?|redis|mongodb",
     re.IGNORECASE,
 )
-_TUNING_NAME = re.compile(rb"(.*[_.-])?(port|pool|timeout|ttl|retries|workers|size)", re.IGNORECASE)
+_TUNING_NAME = lazy_regex(rb"(.*[_.-])?(port|pool|timeout|ttl|retries|workers|size)", re.IGNORECASE)
 
 
 def secret_values_in_plaintext(content: bytes) -> set[str]:

@@ -6,6 +6,7 @@ A task that is set aside runs only when named. The same words within a sentence 
 import re
 from functools import lru_cache
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.plan.task import CANCELLED, STARRED
 from agentkit.plans.markdown.outline import Item
 
@@ -20,18 +21,18 @@ _BRACKETED = rf"[(\[]\**{_WORD}(?:{_BECAUSE}[^)\]]{{0,200}})?\**[)\]]"
 _END = r"\W{0,9}$"
 _LABEL = r"(?:(?:phase|stage|milestone|wave) [\w.]{1,9}|[\d.]{1,9})?"
 _TITLE_PATTERNS = (
-    re.compile(rf"^{TAGS}\**{_BRACKETED}", re.I),
-    re.compile(rf"{_BRACKETED}{_END}", re.I),
-    re.compile(rf"(?:[—–⏸❌🚫]\ufe0f?| --?|~~) ?\**{_ASIDE}{_END}", re.I),
-    re.compile(rf"^{TAGS}\**(?P<word>DEFERRED|POSTPONED|CANCELL?ED|SKIPPED)\**:"),
+    lazy_regex(rf"^{TAGS}\**{_BRACKETED}", re.I),
+    lazy_regex(rf"{_BRACKETED}{_END}", re.I),
+    lazy_regex(rf"(?:[—–⏸❌🚫]\ufe0f?| --?|~~) ?\**{_ASIDE}{_END}", re.I),
+    lazy_regex(rf"^{TAGS}\**(?P<word>DEFERRED|POSTPONED|CANCELL?ED|SKIPPED)\**:"),
 )
-_STRIKETHROUGH = re.compile(r"~~.*~~(?: ?[(—–-].*)?$")
-_HEADING = re.compile(
+_STRIKETHROUGH = lazy_regex(r"~~.*~~(?: ?[(—–-].*)?$")
+_HEADING = lazy_regex(
     rf"\W{{0,9}}{_LABEL}\W{{0,9}}{_WORD}"
     rf"(?: (?:tasks|items|work|(?:user )?stories))?{_REASON}{_END}",
     re.I,
 )
-_STATUS = re.compile(rf"^[ \t*-]{{0,9}}Status\**:[^\w\n]{{0,9}}{_ASIDE}{_END}", re.I | re.M)
+_STATUS = lazy_regex(rf"^[ \t*-]{{0,9}}Status\**:[^\w\n]{{0,9}}{_ASIDE}{_END}", re.I | re.M)
 
 
 def aside_of(item: Item, title: str, text: str) -> str | None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentkit.core.errors import UsageError
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.plan.task import Task
 from agentkit.core.race.lineup import parse_lineup
 from agentkit.core.units import parse_duration
@@ -23,8 +24,8 @@ from agentkit.plans.source import Source
 _PLAIN_KEYS = ("provider", "account", "model", "effort", "owner")
 """The keys whose value is stored as it is written, in the task's attribute of that name."""
 _EMPTY_VALUES = ("none", "n/a", "-", "—", "–")
-_LIST_ENTRY = re.compile(r"(?:\{[^{}]*\}|\([^()]*\)|[^,;])+")
-_ID = re.compile(rf"{ID}|\d+", re.I)
+_LIST_ENTRY = lazy_regex(r"(?:\{[^{}]*\}|\([^()]*\)|[^,;])+")
+_ID = lazy_regex(rf"{ID}|\d+", re.I)
 _DEPENDENCY_WORDS = ("depends", "deps", "after", "needs", "requires", "dependencies")
 """In a task's text, `prose` reads the ids after these as dependencies. Among fields it does not."""
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from agentkit.core.errors import UsageError
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.plan.task import Task
 from agentkit.plans.markdown.keys import (
     KEY_PATTERN,
@@ -23,12 +24,12 @@ _KEY = rf"\s*\*{{0,2}}(?P<key>{KEY_PATTERN})(?:\*\*)? ?:(?:\*\*(?=\s))?"
 _ANY_KEY = r"\s*(?P<key>[a-z][\w-]{1,30}) ?:(?!\S)"
 CODE_SPAN = r"`[^`]*`"
 
-_FIELDS_START = re.compile(rf"{CODE_SPAN}|{_DASH}{_KEY}", re.I)
-_NEXT_FIELD = re.compile(rf"(?:^|;|{_DASH}){_KEY}", re.I)
-_NEXT_AFTER_COMMAND = re.compile(
+_FIELDS_START = lazy_regex(rf"{CODE_SPAN}|{_DASH}{_KEY}", re.I)
+_NEXT_FIELD = lazy_regex(rf"(?:^|;|{_DASH}){_KEY}", re.I)
+_NEXT_AFTER_COMMAND = lazy_regex(
     rf"""\\.|"(?:\\.|[^"\\])*"|'[^']*'|{CODE_SPAN}|(?:;|{_DASH}){_KEY}""", re.I
 )
-ANY_KEY_OR_CODE = re.compile(rf"{CODE_SPAN}|(?:;|{_DASH}){_ANY_KEY}", re.I)
+ANY_KEY_OR_CODE = lazy_regex(rf"{CODE_SPAN}|(?:;|{_DASH}){_ANY_KEY}", re.I)
 
 
 class Field(NamedTuple):

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from agentkit.core.lazy_regex import lazy_regex
+
 KEYS = (
     *("files", "depends-on", "check", "attempts", "timeout", "acceptance"),
     *("provider", "account", "model", "effort", "owner", "budget", "tier", "external-contract"),
@@ -30,13 +32,13 @@ _KEY = (
     rf"(?P<key>{KEY_PATTERN}|checks)(?P<close>[*_`]{{0,3}})\s{{0,3}}(?:[:：](?!:|//)|=(?![=>]))"
 )
 QUOTED = r"""\\.|`[^`]*`|(?<!\w)"(?:\\.|[^"\\])*"|(?<!\w)'[^']*'|“[^“”]*+”"""
-_KEY_OR_QUOTED = re.compile(rf"{_KEY}|{QUOTED}|<!--(?:(?!-->).)*", re.I)
-_BRACKET_OR_QUOTED = re.compile(rf"{QUOTED}|[()\[\]{{}}（）]")
-_SEPARATOR = re.compile(r"(?:[;,|(\[{—–―−·•→；，（]|(?<!\S)(?:--?|->|=>|[/+&]|//)|--|\s-)\s*$")
-_WIDE_GAP = re.compile(r"(?:[\w)][.!?:]\s+|\s\s|\t)$")
+_KEY_OR_QUOTED = lazy_regex(rf"{_KEY}|{QUOTED}|<!--(?:(?!-->).)*", re.I)
+_BRACKET_OR_QUOTED = lazy_regex(rf"{QUOTED}|[()\[\]{{}}（）]")
+_SEPARATOR = lazy_regex(r"(?:[;,|(\[{—–―−·•→；，（]|(?<!\S)(?:--?|->|=>|[/+&]|//)|--|\s-)\s*$")
+_WIDE_GAP = lazy_regex(r"(?:[\w)][.!?:]\s+|\s\s|\t)$")
 _OPENING = ("(", "[", "{", "（")
 _CLOSING = (")", "]", "}", "）")
-_BEFORE_ASSIGNMENT = re.compile(r"(?:[—–;|]|(?<!\S)(?:--?|[(\[*]))\s*$")
+_BEFORE_ASSIGNMENT = lazy_regex(r"(?:[—–;|]|(?<!\S)(?:--?|[(\[*]))\s*$")
 _MAX_SEPARATOR_LENGTH = 12
 
 

@@ -4,32 +4,33 @@ import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.plans import ids
 from agentkit.plans.markdown.outline import Item
 from agentkit.plans.markdown.task_items import TaskItem, is_criterion
 from agentkit.plans.source import Source
 
-_WORK_HEADING = re.compile(
+_WORK_HEADING = lazy_regex(
     r"\W*(?:[\d.]+\s*)?(?:(?:phase|stage|step|sprint|milestone|wave|week|day|epic|fase|iteration)\b"
     r"|tasks\b|阶段|階段|フェーズ|단계|第.{1,3}阶段)"
     r"|.*(?:\b(?:tasks|task (?:list|breakdown)|to-?dos?|steps)|任务|タスク)\W*$",
     re.I,
 )
-_TASK_LIST_NAME = re.compile(r"\b(?:tasks|to-?dos?)\.\w+$", re.I)
+_TASK_LIST_NAME = lazy_regex(r"\b(?:tasks|to-?dos?)\.\w+$", re.I)
 _SPECIFICATION = r"(?:PRD|RFC|ADR|SRS|spec|specification|(?:requirements|design) doc(?:ument)?)"
 _SUBTITLE = r"(?:\s*[:—–(]| - |\W*$)"
-_SPECIFICATION_TITLE = re.compile(
+_SPECIFICATION_TITLE = lazy_regex(
     rf"^\W*{_SPECIFICATION}(?:[ -]?\d+)?{_SUBTITLE}|\b{_SPECIFICATION}{_SUBTITLE}", re.I
 )
-_DESIGN_TITLE = re.compile(r"\bdesign\W*$", re.I)
-_PLAN_TITLE = re.compile(r"\b(?:plan|roadmap|checklist|backlog|tasks)\b", re.I)
-_TEMPLATE = re.compile(r"(?:pull|merge)_request_template|issue_template", re.I)
-_ORDER = re.compile(
+_DESIGN_TITLE = lazy_regex(r"\bdesign\W*$", re.I)
+_PLAN_TITLE = lazy_regex(r"\b(?:plan|roadmap|checklist|backlog|tasks)\b", re.I)
+_TEMPLATE = lazy_regex(r"(?:pull|merge)_request_template|issue_template", re.I)
+_ORDER = lazy_regex(
     r"\W*(?:add|build|create|implement|write|fix|update|remove|delete|refactor|move|rename|replace"
     r"|migrate|extract|set up|install|configure|wire|make|define|port|split|verify|document) ",
     re.I,
 )
-_TASK_DETAIL = re.compile(
+_TASK_DETAIL = lazy_regex(
     r"\W*(?:\[.?\]|(?:files?|status|depends on|depends-on|dependencies|estimate|effort)\W*:)", re.I
 )
 

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.plans import ids
 from agentkit.plans.markdown import boxes, stray_fences
 from agentkit.plans.markdown.blocks import Block, parse_blocks
@@ -14,18 +15,18 @@ _BOLD_LEVEL = 7
 """A bold paragraph ranks below every heading, so any heading ends it."""
 
 _LIST_MARKER = r"(?:[-*+]|\d{1,9}[.)])"
-_BOX = re.compile(rf"[ \t]*{_LIST_MARKER}[ \t]+{boxes.BOX}")
-_BULLET = re.compile(rf"{_LIST_MARKER}[ \t]+")
-_STAR = re.compile(r"\\?\*(?=\s|\d)|\s\\?\*(?=\s\d)")
+_BOX = lazy_regex(rf"[ \t]*{_LIST_MARKER}[ \t]+{boxes.BOX}")
+_BULLET = lazy_regex(rf"{_LIST_MARKER}[ \t]+")
+_STAR = lazy_regex(r"\\?\*(?=\s|\d)|\s\\?\*(?=\s\d)")
 _ANY_BULLET = rf"[\s>]*(?:(?:{_LIST_MARKER}|[•–—])\s*)?"
-_LOOKS_LIKE_BOX = re.compile(
+_LOOKS_LIKE_BOX = lazy_regex(
     rf"{_ANY_BULLET}\\?\[\s{{0,3}}(?:[xX]|[^\w\s\]])?\s{{0,3}}\\?\](?![(\[:])"
 )
-_ANY_BRACKETS = re.compile(rf"{_ANY_BULLET}\\?\[[^\[\]]{{0,12}}\](?![(\[:])\s*")
-_TICK = re.compile(rf"^([ \t]*{_LIST_MARKER}[ \t]+\[)[xX]\]", re.MULTILINE)
-_TOP_LEVEL_BOX = re.compile(rf"^{_LIST_MARKER}[ \t]+\[ \]", re.MULTILINE)
+_ANY_BRACKETS = lazy_regex(rf"{_ANY_BULLET}\\?\[[^\[\]]{{0,12}}\](?![(\[:])\s*")
+_TICK = lazy_regex(rf"^([ \t]*{_LIST_MARKER}[ \t]+\[)[xX]\]", re.MULTILINE)
+_TOP_LEVEL_BOX = lazy_regex(rf"^{_LIST_MARKER}[ \t]+\[ \]", re.MULTILINE)
 _ODD_SPACE = str.maketrans("\xa0\u202f\u3000", "   ")
-_PREFIX_WITH_ODD_SPACE = re.compile(
+_PREFIX_WITH_ODD_SPACE = lazy_regex(
     r"^[-*+#\d.) \t]*[\xa0\u202f\u3000][-*+#\d.) \t\xa0\u202f\u3000]*", re.MULTILINE
 )
 

@@ -9,12 +9,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.plan.task import Task
 from agentkit.core.units import listed
 from agentkit.plans import ids
 from agentkit.plans.source import Source
 
-_CUE = re.compile(
+_CUE = lazy_regex(
     r"(?:(?<![A-Za-z])(?:(?:depends(?:[ _-]?(?:up)?on)?|depend(?:ent|ing)? (?:up)?on"
     r"|blocked[ _-]by"
     r"|(?:dependenc(?:y|ies)|deps?|prerequisites?|prereqs?)(?=[*_]{0,2}[:：]))"
@@ -25,25 +26,25 @@ _CUE = re.compile(
 )
 _NAME = rf"(?:{ids.ID}|{ids.NUMBER})(?![A-Za-z0-9%]|\.\w)"
 _MARK = r"[*`\[\]#]{0,3}"
-_REFERENCE = re.compile(
+_REFERENCE = lazy_regex(
     rf"{_MARK}(?P<word>[Tt]asks? )?{_MARK}(?P<first>{_NAME}){_MARK}"
     rf"(?:(?: ?(?:[-–—~～]|\.\.\.?) ?| (?:to|through|thru) ){_MARK}(?P<last>{_NAME}){_MARK})?"
 )
-_SEPARATOR = re.compile(
+_SEPARATOR = lazy_regex(
     r"(?: ?\([^()\n]{0,80}\))?"
     r"(?:(?:,? (?:and|&|\+|→|->) |[ ]?[,、，/;；]\s{0,40})| (?=[A-Z]+[.-]?\d))"
 )
-_NEXT_BULLET = re.compile(r"[^\n]{0,200}\n[ \t]{0,40}[-*] ")
-_ALL_EARLIER = re.compile(
+_NEXT_BULLET = lazy_regex(r"[^\n]{0,200}\n[ \t]{0,40}[-*] ")
+_ALL_EARLIER = lazy_regex(
     r"all(?=[)\]]|$| (?:previous|prior|preceding|earlier|above)(?: tasks)?\W*$)", re.I
 )
-_CLAUSE_END = re.compile(r" ?(?:[^\w ]|_|$|and\b)")
-_DENIAL = re.compile(r"(?:\b(?:no|not|never|longer|nothing|cannot)|n['’]t)[ *_]{1,3}$", re.I)
-_RELATIVE_PRONOUN = re.compile(r"\b(?:which|that) $", re.I)
-_SUBJECT = re.compile(rf"(?<![\w.])({ids.ID})[*`]{{0,2}}(?:,? (?:which|that))? $")
-_CLAUSE = re.compile(r"(?!\W{0,9}(?:none|nothing|n/a)\b)(?:\([^()\n]*\)|(?!\. )[^()\]\n])*", re.I)
-_PARENTHESES = re.compile(r"\([^()]*\)")
-_CITED_ID = re.compile(rf"(?<![\w.])(?:[Tt]asks? ({_NAME})|({ids.ID})(?!\w))")
+_CLAUSE_END = lazy_regex(r" ?(?:[^\w ]|_|$|and\b)")
+_DENIAL = lazy_regex(r"(?:\b(?:no|not|never|longer|nothing|cannot)|n['’]t)[ *_]{1,3}$", re.I)
+_RELATIVE_PRONOUN = lazy_regex(r"\b(?:which|that) $", re.I)
+_SUBJECT = lazy_regex(rf"(?<![\w.])({ids.ID})[*`]{{0,2}}(?:,? (?:which|that))? $")
+_CLAUSE = lazy_regex(r"(?!\W{0,9}(?:none|nothing|n/a)\b)(?:\([^()\n]*\)|(?!\. )[^()\]\n])*", re.I)
+_PARENTHESES = lazy_regex(r"\([^()]*\)")
+_CITED_ID = lazy_regex(rf"(?<![\w.])(?:[Tt]asks? ({_NAME})|({ids.ID})(?!\w))")
 
 
 class ProseDependencies:

@@ -3,23 +3,24 @@
 import re
 from bisect import bisect_left, bisect_right
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.plans import ids
 from agentkit.plans.markdown import boxes
 from agentkit.plans.markdown.outline import Item, Outline, Title, TitleKind, innermost_open
 from agentkit.plans.source import Source
 
-_BOX = re.compile(rf"[#\s]*(?:[-*]\s+)?{boxes.BOX}\s*")
+_BOX = lazy_regex(rf"[#\s]*(?:[-*]\s+)?{boxes.BOX}\s*")
 _DONE_MARK = r"(?:\[[✓✔✅x]\ufe0f?\]|[✓✔✅]|[(\[](?:done|completed?)[)\]])"
 _DONE = r"(?:done|completed?)"
 _END = r"(?:\W{1,9}(?:on )?\d[\d./-]{5,9})?\W{0,9}$"
 """The end of a line, where only a date may still follow."""
-_OPENING_MARK = re.compile(rf"[\s*_:—–-]{{0,9}}{_DONE_MARK}", re.I)
-_CLOSING_MARK = re.compile(rf"{_DONE_MARK}(?:\W{{0,9}}{_DONE})?{_END}", re.I)
-_DONE_STATUS = re.compile(
+_OPENING_MARK = lazy_regex(rf"[\s*_:—–-]{{0,9}}{_DONE_MARK}", re.I)
+_CLOSING_MARK = lazy_regex(rf"{_DONE_MARK}(?:\W{{0,9}}{_DONE})?{_END}", re.I)
+_DONE_STATUS = lazy_regex(
     rf"[\s*-]{{0,9}}Status\**:[^\w\[]{{0,9}}(?:\[x\](?: {_DONE})?|{_DONE})(?:{_END}|\** \|)", re.I
 )
-_FURTHER_ID = re.compile(r"(?:[-–—~,→&+|/]+|and|to)\s*\**(?:T-?\d|\d+\.\d)")
-_COMMENTARY_HEADING = re.compile(
+_FURTHER_ID = lazy_regex(r"(?:[-–—~,→&+|/]+|and|to)\s*\**(?:T-?\d|\d+\.\d)")
+_COMMENTARY_HEADING = lazy_regex(
     r"\W*(?:task |story |phase )?(?:dependenc(?:y graph|ies)|parallel\w* (?:ex|opp)|notes?\W*$"
     r"|execution order|critical path|summary\W*$|implementation (?:strategy|notes)|change ?log)",
     re.I,

@@ -6,12 +6,13 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.plans import ids
 from agentkit.plans.markdown.outline import Item, read_outline
 from agentkit.plans.markdown.sections import title_items
 from agentkit.plans.source import Source
 
-_CRITERIA_HEADING = re.compile(
+_CRITERIA_HEADING = lazy_regex(
     r"(?:\b(?:success|acceptance|completion|exit) (?:criteria|metrics)|definition of done"
     r"|\b(?:validation|verification|review|quality|completion|launch) (?:checklist|gates?)"
     r"|constitution (?:check|compliance)|^\W*legend"
@@ -20,8 +21,8 @@ _CRITERIA_HEADING = re.compile(
     r"(?:\W+(?:for )?(?:phase |(?:user )?story |US)\d+)?\W*(?:[(（][^()]*[)）]\W*)?$",
     re.I,
 )
-_VERSION = re.compile(r"v\d|V\d+\.\d")
-_NOT_A_TASK_ID = re.compile(rf"{ids.REQUIREMENT}|CHK-?\d+")
+_VERSION = lazy_regex(r"v\d|V\d+\.\d")
+_NOT_A_TASK_ID = lazy_regex(rf"{ids.REQUIREMENT}|CHK-?\d+")
 
 
 class TaskItem(NamedTuple):

@@ -6,12 +6,13 @@ The field is a permission, so whatever could be prose is read as prose, and is n
 import re
 from difflib import SequenceMatcher
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.plans.markdown.keys import KEY_PATTERN, QUOTED, Key, find_keys
 
-_LAST_ON_LINE = re.compile(r"\W*tests\W*change\s*", re.I)
-_SENTENCE_REST = re.compile(rf"\s*(?!\W*(?i:{KEY_PATTERN})\W*:)[a-z`\"']")
-_SIMILAR_KEY = re.compile(r"t[a-z]{3,5}[*_]{0,3} ?[:：=]", re.I)
-_ONE_WORD_FIELD = re.compile(
+_LAST_ON_LINE = lazy_regex(r"\W*tests\W*change\s*", re.I)
+_SENTENCE_REST = lazy_regex(rf"\s*(?!\W*(?i:{KEY_PATTERN})\W*:)[a-z`\"']")
+_SIMILAR_KEY = lazy_regex(r"t[a-z]{3,5}[*_]{0,3} ?[:：=]", re.I)
+_ONE_WORD_FIELD = lazy_regex(
     r"(?<![\w/.-])[*_]{0,3}(?P<key>t[a-z]{3,5})[*_]{0,3} ?[:：=][*_\s`\"']*(?P<value>[a-z]{4,8})"
     rf"[*_`\"']*\s*(?=$|[;,|()\[\]—–]|[.-](?!\w))|{QUOTED}",
     re.I | re.M,

@@ -3,6 +3,7 @@
 import re
 from enum import IntEnum
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.plans.ids import ID, REQUIREMENT
 from agentkit.plans.markdown.keys import BUILT_IN_PROVIDERS
 
@@ -35,18 +36,18 @@ _ENGLISH_WORDS = _words(
     returns verify ensure confirm pass passes fail fails works exists succeeds none n/a tbd todo
     manual manually ok done"""
 )
-_CODE = re.compile(r"`([^`]+)`")
-_QUOTED = re.compile(r""""[^"]*"|(?<!\w)'[^']*'|`[^`]*`""")
-_SCRIPT = re.compile(r"(?:\./|\.?venv/|/usr/|/?bin/|scripts/|node_modules/)\S+|\S+\.sh|[A-Z_]+=\S*")
-_SHELL_SYNTAX = re.compile(r"\s--?[A-Za-z]|&&|\|\||\$[\w({]|^(?:\[\[?|!) ")
-_PATH = re.compile(r"[/*]|\.[A-Za-z]|(?<!\S)\.(?!\S)")
-_SUBCOMMAND = re.compile(
+_CODE = lazy_regex(r"`([^`]+)`")
+_QUOTED = lazy_regex(r""""[^"]*"|(?<!\w)'[^']*'|`[^`]*`""")
+_SCRIPT = lazy_regex(r"(?:\./|\.?venv/|/usr/|/?bin/|scripts/|node_modules/)\S+|\S+\.sh|[A-Z_]+=\S*")
+_SHELL_SYNTAX = lazy_regex(r"\s--?[A-Za-z]|&&|\|\||\$[\w({]|^(?:\[\[?|!) ")
+_PATH = lazy_regex(r"[/*]|\.[A-Za-z]|(?<!\S)\.(?!\S)")
+_SUBCOMMAND = lazy_regex(
     r"\S+ (?:tests?|check|lint|build|run|exec|vet|clippy|fmt|verify|validate|typecheck|src|\d+)"
     r"(?: \S+){0,3}|(?:make|just|npx|uvx|rake|yarn|pnpm) \S+"
 )
-_PROGRAM_IN_CODE = re.compile(r"(?:[a-z][a-z\d-]*|[\w.-]+/\S+)(?:$| [\w./\"'-])")
-_SENTENCE_END = re.compile(r"(?<=[\w`])\. +[A-Z]")
-_FILE_ENTRY = re.compile(r"(?:\{[^{}]*\}|[^\s,])++(?: \([^()]*\))?")
+_PROGRAM_IN_CODE = lazy_regex(r"(?:[a-z][a-z\d-]*|[\w.-]+/\S+)(?:$| [\w./\"'-])")
+_SENTENCE_END = lazy_regex(r"(?<=[\w`])\. +[A-Z]")
+_FILE_ENTRY = lazy_regex(r"(?:\{[^{}]*\}|[^\s,])++(?: \([^()]*\))?")
 _SURE_VALUES = {
     "depends-on": rf"(?i:none|(?:(?:{ID}|\d+)(?:,? and |, ?| |$))+)",
     "attempts": r"[1-9]\d{0,2}",

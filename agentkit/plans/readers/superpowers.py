@@ -8,6 +8,7 @@ import re
 
 from msgspec.structs import replace
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.plan.task import Task
 from agentkit.plans import ids
 from agentkit.plans.citations import paths_in
@@ -18,17 +19,17 @@ from agentkit.plans.markdown.task_items import TaskItem
 from agentkit.plans.markdown.text_fields import Origin
 from agentkit.plans.source import Source
 
-_TASK_HEADING = re.compile(r"^#{1,6}\W{1,12}task\s", re.I | re.M)
-_LABELLED = re.compile(r"Task [^\s:]{1,12}:")
-_STEP = re.compile(r"^(?:[-*] \[.\] )?\*\*Step \d", re.M)
-_FIRST_STEP = re.compile(r"^(?:[-*] \[.\] |\*\*Step \d)", re.M)
-_FIELD_OR_FENCE = re.compile(r"^(?:[-*] (?:check|depends-on|tests):|\s*(?:```|~~~)).*", re.M)
-_SKILL = re.compile(r"superpowers:(?:executing-plans|subagent)")
-_HOW_TO_RUN = re.compile(r"^>.*(?:superpowers:|REQUIRED SUB-SKILL).*\n?(?:>.*\n?)*", re.M)
+_TASK_HEADING = lazy_regex(r"^#{1,6}\W{1,12}task\s", re.I | re.M)
+_LABELLED = lazy_regex(r"Task [^\s:]{1,12}:")
+_STEP = lazy_regex(r"^(?:[-*] \[.\] )?\*\*Step \d", re.M)
+_FIRST_STEP = lazy_regex(r"^(?:[-*] \[.\] |\*\*Step \d)", re.M)
+_FIELD_OR_FENCE = lazy_regex(r"^(?:[-*] (?:check|depends-on|tests):|\s*(?:```|~~~)).*", re.M)
+_SKILL = lazy_regex(r"superpowers:(?:executing-plans|subagent)")
+_HOW_TO_RUN = lazy_regex(r"^>.*(?:superpowers:|REQUIRED SUB-SKILL).*\n?(?:>.*\n?)*", re.M)
 """This note tells an agent to run the whole plan, which a worker must not do."""
-_DESIGN = re.compile(r"(?:^|/)specs?/.*\.md$|[-_](?:design|spec)\.md$")
-_FILES_LIST = re.compile(r"^\*\*Files:?\*\*:?\n\n?((?:[ \t]*[-*] .*\n?)+)", re.M)
-_CHANGED_FILE = re.compile(r"[-*] \W*(?!Read|Reference|See|Check|Verify|Run)\w[\w /]*\W*: *(`.*)")
+_DESIGN = lazy_regex(r"(?:^|/)specs?/.*\.md$|[-_](?:design|spec)\.md$")
+_FILES_LIST = lazy_regex(r"^\*\*Files:?\*\*:?\n\n?((?:[ \t]*[-*] .*\n?)+)", re.M)
+_CHANGED_FILE = lazy_regex(r"[-*] \W*(?!Read|Reference|See|Check|Verify|Run)\w[\w /]*\W*: *(`.*)")
 
 
 class Dialect(MarkdownReader):

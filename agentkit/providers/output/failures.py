@@ -8,6 +8,7 @@ import re
 
 from msgspec.structs import replace
 
+from agentkit.core.lazy_regex import lazy_regex
 from agentkit.core.states import Failure, FailureClass
 from agentkit.providers.output.resets import reset_time
 from agentkit.providers.text import one_line
@@ -20,7 +21,7 @@ LONG_WAIT_SECONDS = 5
 _CRASH_LINES = 5
 
 _STATUS = r"""\b(?:status(?: code)?|http(?:_status)?|error|code)"?:? ?"""
-_BILLING = re.compile(
+_BILLING = lazy_regex(
     rf"{_STATUS}402\b|payment required|credit balance|billing[ _](?:error|hard|not_conf)"
     r"|billing details(?!.{0,120}rate-limits)"  # Google says this of its limits per minute too
     r"|insufficient[ _](?:quota|credits?|balance|funds|g1_credits)|usage balance exhausted"
@@ -36,7 +37,7 @@ _BILLING = re.compile(
 )
 """The account may not be used until somebody pays. This comes with any status, even 429."""
 _BILLING_HINT = "add credit to the account, raise its spend limit or change its plan"
-_LOGIN_SERVER_IS_DOWN = re.compile(r"(?i)authentication is temporarily unavailable")
+_LOGIN_SERVER_IS_DOWN = lazy_regex(r"(?i)authentication is temporarily unavailable")
 
 # The first match decides.
 _PATTERNS = {
