@@ -14,6 +14,7 @@ from agentkit.core.plan.task import Task
 from agentkit.core.states import TaskState
 from agentkit.ledger.codec import DECODE_ERRORS, R, decode, encode
 from agentkit.ledger.records import Cooldown, Dispatch, Entry, Event, Record, Run, Step
+from agentkit.ledger.schema import UNACCEPTED, UNFINISHED
 from agentkit.ledger.store import Store
 
 NESTED_SCOPE = "/nested"
@@ -26,12 +27,8 @@ _STATES_WITH_RED_TESTS = (
     TaskState.INTERRUPTED,
 )
 _SET_BY_TRANSITIONS = {"state", "orders", "target", "is_history", "moved_to"}
-_UNFINISHED = "is_current AND scope != ? AND state NOT IN ('landed', 'done')"
-_UNACCEPTED = (
-    "scope != ? AND state IN ('landed', 'done') AND instr(record, ?) AND NOT instr(record, ?)"
-)
-_UNACCEPTED_VALUES = (NESTED_SCOPE.encode(), b'"dispatches":', b'"accepted":')
-"""A record has these keys only if they are set, so most records need not be decoded."""
+_UNFINISHED = f"scope != ? AND {UNFINISHED}"
+_UNACCEPTED = f"scope != ? AND {UNACCEPTED}"
 
 
 class DamagedRecord(AgentkitError):
@@ -76,7 +73,8 @@ class Ledger:
 
     def runs(self, prefix: str = "", most: int = -1) -> list[Run]:
         """Return the runs whose id starts with `prefix`, newest first, and at most `most`."""
-        source = "run_records WHERE id >= ? AND id < ? ORDER BY seq DESC LIMIT ?"
+        newest = "SELECT seq FROM run_records WHERE id >= ? AND id < ? ORDER BY seq DESC LIMIT ?"
+        source = f"run_records WHERE seq IN ({newest}) ORDER BY seq DESC"
         if most <= 0:
             return self._read(Run, source, prefix, prefix + "~", -1)
         known_damaged = len(self.damaged)
@@ -166,12 +164,12 @@ class Ledger:
         History counts too: work that has landed stays on its branch when its task runs again.
         """
         where = f"{_UNACCEPTED} ORDER BY seq DESC LIMIT ?"
-        entries = self._read_entries(where, *_UNACCEPTED_VALUES, most or -1)
+        entries = self._read_entries(where, NESTED_SCOPE.encode(), most or -1)
         return [entry for entry in reversed(entries) if entry.dispatches]
 
     def count_unaccepted(self) -> int:
         query = f"SELECT count(*) FROM tasks WHERE {_UNACCEPTED}"
-        return int(self.store.rows(query, *_UNACCEPTED_VALUES)[0][0])
+        return int(self.store.rows(query, NESTED_SCOPE.encode())[0][0])
 
     def damaged_unfinished(self) -> list[tuple[str, str]]:
         """Return the run and id of each unfinished task whose current record cannot be read."""
@@ -192,16 +190,16 @@ class Ledger:
     def targets_with_landings(self, scope: str, most: int) -> list[str]:
         """Return the branches that a plan's tasks have landed on, the latest first."""
         query = (
-            "SELECT target FROM tasks WHERE scope = ? AND state = ? "
+            "SELECT target FROM tasks WHERE scope = ? AND state = 'landed' "
             "GROUP BY target ORDER BY MAX(seq) DESC LIMIT ?"
         )
-        rows = self.store.rows(query, os.fsencode(scope), TaskState.LANDED, most)
+        rows = self.store.rows(query, os.fsencode(scope), most)
         return [os.fsdecode(target) for (target,) in rows]
 
     def runs_with_landings(self, most: int) -> list[Run]:
         """Return the runs in which tasks have landed, the latest first."""
-        landed = "SELECT run FROM tasks WHERE state = ? GROUP BY run ORDER BY MAX(seq) DESC LIMIT ?"
-        source = f"run_records WHERE id IN ({landed}) ORDER BY seq DESC"
+        landed = "SELECT 1 FROM tasks WHERE run = run_records.id AND state = ?"
+        source = f"run_records WHERE EXISTS ({landed}) ORDER BY seq DESC LIMIT ?"
         return self._read(Run, source, TaskState.LANDED, most)
 
     def entry_of(self, dispatch: Dispatch) -> Entry:

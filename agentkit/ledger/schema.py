@@ -6,6 +6,12 @@ Each `record` column holds a record as JSON. The other columns exist for look-up
 VERSION = 2
 """Stored as SQLite's `user_version`. `migration` upgrades a ledger of an earlier version."""
 
+UNFINISHED = "is_current AND state NOT IN ('landed', 'done')"
+UNACCEPTED = """state IN ('landed', 'done')
+    AND instr(record, CAST('"dispatches":' AS BLOB))
+    AND NOT instr(record, CAST('"accepted":' AS BLOB))"""
+"""A record has these keys only if they are set, so most records need not be decoded."""
+
 TASKS = (
     """CREATE TABLE tasks (
         seq INTEGER PRIMARY KEY, run TEXT, id TEXT, target BLOB, scope BLOB, key TEXT,
@@ -14,6 +20,10 @@ TASKS = (
     # The database itself refuses a second current record for a task.
     "CREATE UNIQUE INDEX current_tasks ON tasks (target, scope, key) WHERE is_current",
     "CREATE INDEX tasks_by_id ON tasks (id COLLATE NOCASE)",
+    # SQLite uses each of these only for a query that repeats its condition.
+    f"CREATE INDEX unfinished_tasks ON tasks (seq) WHERE {UNFINISHED}",
+    f"CREATE INDEX unaccepted_tasks ON tasks (seq, scope) WHERE {UNACCEPTED}",
+    "CREATE INDEX landed_tasks ON tasks (scope, target) WHERE state = 'landed'",
 )
 
 TABLES = (
