@@ -8,7 +8,7 @@ from agentkit import api
 
 def main() -> None:
     args = sys.argv[1:]
-    gc.set_threshold(50_000)  # start-up makes many objects, and little garbage
+    gc.set_threshold(200_000)  # start-up makes many objects, and little garbage
     if args[:1] == ["run"] and not {"--dry-run", "--help", "-h"}.intersection(args):
         api.expect_run()
     from agentkit.cli.app import run_command  # only now, so that the supervisor loads meanwhile

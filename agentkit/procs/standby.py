@@ -5,6 +5,7 @@ arguments on stdin, and then calls its `main(*arguments)`.
 """
 
 import atexit
+import gc
 import marshal
 import os
 import subprocess
@@ -104,6 +105,7 @@ def _main(name: str) -> None:
         with gc_paused():
             module = import_module(name)
             module.warm_up()
+            gc.freeze()  # or the first collection would search every module
     finally:
         arguments = _await_arguments()  # first, so that a traceback reaches the log
     module.main(*arguments)
