@@ -18,6 +18,7 @@ from agentkit.engine.project.project import Project
 from agentkit.engine.project.standing_work import still_standing
 from agentkit.engine.project.unmerged_branches import UnmergedBranch, unmerged_branches
 from agentkit.engine.run.task_flags import flags_of
+from agentkit.engine.run.task_hints import hint_for
 from agentkit.engine.run.task_status import task_status
 from agentkit.ledger.records import Entry, Run
 
@@ -137,6 +138,14 @@ def _names_of(items: list[AttentionItem], others: list[Entry]) -> list[str]:
     return names + [f"{entry.run}:{entry.task.id}" for entry in others]
 
 
+def _needs_a_look(entry: Entry, flags: tuple[Flag, ...]) -> bool:
+    """Whether a task has a flag, other than for test edits that the user has accepted."""
+    kinds = {flag.kind for flag in flags}
+    if entry.tests_changed and entry.tests_changed.accepted_by == "user":
+        kinds.discard(FlagKind.TESTS_CHANGED)
+    return bool(kinds)
+
+
 def _health_of(project: Project, run_id: str) -> Health:
     return run_control.health(project, project.ledger.run(run_id))
 
@@ -168,17 +177,18 @@ class _Records:
             place = self._place_of(run, entry)
             counts[place] += 1
             if place == "listed":
-                items.append(self._item(run, entry))
+                items.append(self._unfinished_item(run, entry))
             elif place == "not started" and entry.reason is None and run.state not in _ENDED:
                 next_in_line.setdefault(run.id, (run, entry))
         # A paused or interrupted run needs the user too. Its next task stands for it.
         explained = {item.run for item in items if item.state in _CONTINUED_WITH_THEIR_RUN}
         for name in sorted(next_in_line.keys() - explained):
-            items.append(self._item(*next_in_line[name]))
+            items.append(self._unfinished_item(*next_in_line[name]))
             counts["not started"] -= 1
         for run, entry in self._with_runs(self._landings(most_landings)):
-            if self._is_flagged(run, entry):
-                items.append(self._item(run, entry))
+            flags = flags_of(self._ledger, run, entry)
+            if _needs_a_look(entry, flags):
+                items.append(self._flagged_item(run, entry, flags))
             else:
                 unflagged.append(entry)
         items.sort(key=lambda item: (item.is_only_unchecked, _ORDER.index(item.state)))
@@ -216,21 +226,31 @@ class _Records:
         entries = [entry for entry in self._ledger.unaccepted(most) if entry.reason is None]
         return still_standing(self._project, entries)
 
-    def _is_flagged(self, run: Run, entry: Entry) -> bool:
-        """Whether a task has a flag, other than for test edits that the user has accepted."""
-        kinds = {flag.kind for flag in flags_of(self._ledger, run, entry)}
-        if entry.tests_changed and entry.tests_changed.accepted_by == "user":
-            kinds.discard(FlagKind.TESTS_CHANGED)
-        return bool(kinds)
+    def _flagged_item(self, run: Run, entry: Entry, flags: tuple[Flag, ...]) -> AttentionItem:
+        return AttentionItem(
+            task=entry.task.id,
+            run=run.id,
+            state=entry.state,
+            reason="flagged",
+            flags=flags,
+            title=entry.task.title,
+            target=run.target,
+            message=entry.message,
+            hint=hint_for(run, entry, entry.state, self._names.name_of),
+            summary=entry.summary,
+            branch=entry.branch,
+            questions=(),
+            paused=entry.orders.paused,
+            ended=entry.ended,
+            verdicts=verdicts_for(run, entry),
+        )
 
-    def _item(self, run: Run, entry: Entry) -> AttentionItem:
+    def _unfinished_item(self, run: Run, entry: Entry) -> AttentionItem:
         health = self._health(run.id)
         task = task_status(self._project, run, entry, health != "dead", None, self._names)
         reason = task.reason or task.failure or task.state.value
         message, hint = task.message, task.hint
-        if task.state.succeeded:
-            reason = "flagged"
-        elif task.state.active:
+        if task.state.active:
             reason, message = "stuck", "the run's process does not respond"
             hint = f"kill process {run.supervisor}, then run `agentkit resume {run.id}`"
         elif hint is None:

@@ -33,7 +33,7 @@ def current_plan(project: Project, named: str | None = None, tag: str | None = N
     A warning names the open tasks that have landed on another branch.
     """
     repo = project.repo
-    head = repo.commit("HEAD")
+    head = repo.objects.resolve("HEAD")
     tip = landing_tip(project)
     path, tag = locate(project, named, tag)
     plan = plan_at(repo, path, tip, tag, remember=tip == head)
@@ -53,7 +53,7 @@ def landing_tip(project: Project) -> str | None:
     """Return the commit that tasks land on by default: the tip of `run.onto`, or else HEAD."""
     repo, branch = project.repo, project.settings.run.onto
     tip = repo.tip(branch) if branch and repo.is_branch_name(branch) else None
-    return tip or repo.commit("HEAD")
+    return tip or repo.objects.resolve("HEAD")
 
 
 def planned_ids(project: Project) -> list[str]:
