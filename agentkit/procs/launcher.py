@@ -35,6 +35,11 @@ class _ForkServer:
         self._socket: socket.socket | None = None
         self.is_kept = False
 
+    def start_early(self) -> None:
+        """Start the server. If that fails, `send` tries again and reports the error."""
+        with self._lock, suppress(LaunchFailed, OSError):
+            self._socket = self._socket or _start_server()
+
     def send(self, descriptors: list[int]) -> None:
         """Ask for a watcher with these descriptors, and start the server first if necessary."""
         with self._lock:
@@ -56,8 +61,9 @@ _server = _ForkServer()
 
 
 def keep_fork_server() -> None:
-    """Keep one fork server for the life of this process, which is about to start many watchers."""
+    """Start a fork server in the background, and keep it for the life of this process."""
     _server.is_kept = True
+    threading.Thread(target=_server.start_early, name="fork-server", daemon=True).start()
 
 
 def launch(spec: WatchSpec) -> None:
