@@ -14,6 +14,7 @@ from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_run, find_task, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership, task_settings
+from agentkit.engine.run.window_options import require_window_possible
 from agentkit.engine.runners import window
 from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger import transitions
@@ -156,7 +157,7 @@ def _take_over(control: run_control.RunControl, run: Run, entry: Entry) -> None:
     """
     project, task = control.project, entry.task.id
     ledger, dispatch = project.ledger, _require_stopped(project, entry)
-    window.require_window_possible(run, project.env)
+    require_window_possible(run, project.env)
     chosen = task_settings.resolve_settings(
         run, entry.task, task_settings.account_of(run, dispatch)
     )

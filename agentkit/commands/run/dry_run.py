@@ -8,8 +8,7 @@ from agentkit.core.race.lineup import agent_name
 from agentkit.core.request import RunRequest
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import brief, ownership, task_documents
-from agentkit.engine.run.task_settings import first_workers, resolve_settings
-from agentkit.engine.runners.choose import first_command
+from agentkit.engine.run.task_settings import first_command, first_workers, resolve_settings
 
 
 class TaskPreview(Struct, frozen=True):

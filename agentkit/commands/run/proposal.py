@@ -24,10 +24,16 @@ from agentkit.engine.plan import done_elsewhere, plan_source, plan_state
 from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
 from agentkit.engine.project import machine_sandbox
 from agentkit.engine.project.project import Project, new_id
-from agentkit.engine.run import brief, budget, options, task_documents, task_settings
+from agentkit.engine.run import (
+    brief,
+    budget,
+    options,
+    task_documents,
+    task_settings,
+    window_options,
+)
 from agentkit.engine.run.required_versions import require_recent_providers
 from agentkit.engine.run.task_settings import TaskSettings
-from agentkit.engine.runners import window
 from agentkit.engine.steps.preflight import try_task
 from agentkit.git import path_history, trees
 from agentkit.ledger.records import Entry, Origin, Run
@@ -100,7 +106,7 @@ def propose(project: Project, request: RunRequest, *, may_write: bool = False) -
 
         run = cluster_access.with_cluster(project, run, graph)
     run = options.with_detection_flags(run, loaded)
-    window.validate_request(run, project.env)
+    window_options.validate_request(run, project.env)
     warnings = (
         plan.warnings
         + warnings

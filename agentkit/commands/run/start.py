@@ -12,7 +12,6 @@ from agentkit.core.kinds import Mode
 from agentkit.core.request import RunRequest
 from agentkit.core.states import AWAITS_IMPLEMENTATION, GIVEN_UP, OUT_OF_PLAN, RunState, TaskState
 from agentkit.core.units import listed
-from agentkit.engine.modes import direct
 from agentkit.engine.project import desktop, renamed_targets, run_control
 from agentkit.engine.project.caller import Caller
 from agentkit.engine.project.dropped_commits import gone_from_target
@@ -159,7 +158,7 @@ def _record_run(project: Project, proposal: Proposal, control: run_control.RunCo
         resume.resume_run(control, owners[0])
         return owners[0].id
     if run.mode is Mode.DIRECT:
-        direct.require_free_checkout(project, run)
+        _require_free_checkout(project, run)
     ledger.put_run(replace(run, state=RunState.FINISHED, ended=run.started))
     for owner in owners:
         control.fence(owner)
@@ -302,3 +301,15 @@ def _can_continue(ledger: Ledger, proposal: Proposal, owner: Run, left_over: lis
         and (owner.request, owner.settings) == (run.request, run.settings)
         and all(texts.get(t.key) == replace(t, line=None, id="") for t in proposal.graph.tasks)
     )
+
+
+def _require_free_checkout(project: Project, run: Run) -> None:
+    """Refuse a second run in a checkout. Each worker would be credited with the other's changes."""
+    for other in project.ledger.runs():
+        shares_checkout = other.mode.edits_checkout and other.checkout == run.checkout
+        if shares_checkout and run_control.is_live(project, other):
+            raise AgentkitError(
+                "checkout-busy",
+                f"{other.id} is working in this checkout",
+                f"wait for it with `agentkit wait {other.id}`, or use --mode worktree",
+            )

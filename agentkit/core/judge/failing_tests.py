@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from agentkit.core.escapes import strip_controls
 from agentkit.core.judge.output import may_be_cut
+from agentkit.core.lazy_regex import lazy_regex
 
 _LONGEST_NAME = 120
 _LONGEST_LINE = 500
@@ -17,7 +18,7 @@ _LONGEST_LINE = 500
 
 
 def _pattern(text: str) -> re.Pattern[str]:
-    return re.compile(text, re.MULTILINE)
+    return lazy_regex(text, re.MULTILINE)
 
 
 def _matched_name(match: re.Match[str]) -> str:

@@ -10,8 +10,6 @@ from collections.abc import Callable, Collection, Iterator
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-import tomlkit
-
 Table = dict[str, Any]
 
 
@@ -36,6 +34,8 @@ def _dump_json(content: Table, like: str) -> str:
 
 
 def _dump_toml(content: Table, like: str) -> str:
+    import tomlkit  # slow to import, and few tasks edit such a manifest
+
     return tomlkit.dumps(content)
 
 

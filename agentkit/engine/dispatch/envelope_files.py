@@ -11,19 +11,17 @@ from msgspec.structs import replace
 from agentkit.core import layout
 from agentkit.core.ci_files import ci_files
 from agentkit.core.paths import PathSet
-from agentkit.core.plan.task import Task
-from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import FailureClass
 from agentkit.engine.dispatch import confidential, formatters, race_record, snapshots
 from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.run import brief
+from agentkit.engine.run.handoff_parts import handoff_constraints, handoff_task
 from agentkit.envelopes import bound, model
 from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import diffs
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Place
-from agentkit.ledger.records import FailedAttempt, ReviewResult, Run
+from agentkit.ledger.records import FailedAttempt, ReviewResult
 from agentkit.plans.context import acceptance_source
 
 # Other failures quote a command line or a program's output, which no envelope may hold.
@@ -38,15 +36,6 @@ _LONGEST_SESSION_ID = 200
 _MOST_DELTAS = 100
 
 
-def require_handoff_fits(run: Run, task: Task, masker: Masker) -> None:
-    """Refuse a task whose files and dependencies are too long. They cannot move to a sidecar."""
-    if sum(map(len, (*task.files, *task.depends_on, *run.settings.gates.forbidden))) > 1000:
-        spare = ("x" * 1500,)  # for the keys that only a real dispatch has
-        constraints = (*_constraints(run, task), *spare)
-        document = model.Handoff(dispatch_id="d-0", task=_task(task), constraints=constraints)
-        bound.render("handoff", document, masker)
-
-
 def write_handoff(records: Records, place: Place) -> None:
     """Write the handoff and its sidecars to the dispatch's folder, to be committed later."""
     run, dispatch, context = records.run, records.dispatch, records.context
@@ -56,8 +45,8 @@ def write_handoff(records: Records, place: Place) -> None:
         dispatch_id=dispatch.id,
         dispatch_run_id=run.id,
         slug=run.slug,
-        task=_task(task),
-        constraints=_constraints(run, task),
+        task=handoff_task(task),
+        constraints=handoff_constraints(run, task),
         acceptance=_acceptance(records),
         sources=_sources(records),
         deltas=model.Deltas(run.base, dispatch.base, _deltas(records)),
@@ -145,21 +134,6 @@ def _worktree_path(records: Records, place: Place) -> str:
     if place.path.is_relative_to(records.repo.home):
         return str(place.path.relative_to(records.repo.home))
     return f"dispatch-worktrees/{place.name}"
-
-
-def _task(task: Task) -> model.HandoffTask:
-    return model.HandoffTask(
-        id=task.id,
-        phase=task.phase,
-        owner=task.owner,
-        text=task.text,
-        files=task.files,
-        depends_on=task.depends_on,
-    )
-
-
-def _constraints(run: Run, task: Task) -> tuple[str, ...]:
-    return (*brief.RULES, brief.files_line(run, task))
 
 
 def _sources(records: Records) -> tuple[model.Source, ...]:

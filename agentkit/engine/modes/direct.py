@@ -4,7 +4,6 @@ import hashlib
 import os
 
 from agentkit.core import layout
-from agentkit.core.errors import AgentkitError
 from agentkit.core.ignored import DeclaredFiles
 from agentkit.core.paths import PathSet
 from agentkit.core.states import Failure, FailureClass
@@ -16,27 +15,13 @@ from agentkit.engine.job import Job
 from agentkit.engine.modes.handler import Done, RunChecks
 from agentkit.engine.modes.worktree import WorktreeMode
 from agentkit.engine.plan.plan_moves import is_same_plan
-from agentkit.engine.project import run_control
-from agentkit.engine.project.project import Project
 from agentkit.files import locked, remove_tree
 from agentkit.git import diffs, trees
 from agentkit.git.checkout import checkout_files
 from agentkit.git.slots import ignored_files
 from agentkit.hosts.slots import worktree_include
 from agentkit.hosts.slots.place import Checkout, Place
-from agentkit.ledger.records import BEFORE_REFS, Dispatch, Run
-
-
-def require_free_checkout(project: Project, run: Run) -> None:
-    """Refuse a second run in a checkout. Each worker would be credited with the other's changes."""
-    for other in project.ledger.runs():
-        shares_checkout = other.mode.edits_checkout and other.checkout == run.checkout
-        if shares_checkout and run_control.is_live(project, other):
-            raise AgentkitError(
-                "checkout-busy",
-                f"{other.id} is working in this checkout",
-                f"wait for it with `agentkit wait {other.id}`, or use --mode worktree",
-            )
+from agentkit.ledger.records import BEFORE_REFS, Dispatch
 
 
 class DirectMode(WorktreeMode):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from agentkit.core import layout
 from agentkit.core.errors import UsageError
 from agentkit.core.kinds import Kind, Mode
 from agentkit.core.plan.task import Task
@@ -239,3 +240,10 @@ def _resolve(run: Run, task: Task, account: Account, key: str) -> tuple[str | No
                 raise UsageError(f"invalid-{key}", f"the {source} gives an empty {key}")
             return value, source
     return None, "default"
+
+
+def first_command(run: Run, chosen: TaskSettings) -> list[str]:
+    """Return the command line of a task's first turn. Raises what the provider would refuse."""
+    if run.kind.interactive:
+        return chosen.provider.interface(chosen.launch, layout.BRIEF)
+    return chosen.provider.argv(chosen.launch)

@@ -1,8 +1,6 @@
 """Choose the runner for a dispatch. No step knows which one it has."""
 
-from agentkit.core import layout
 from agentkit.engine.dispatch.workspace import Workspace
-from agentkit.engine.run.task_settings import TaskSettings
 from agentkit.engine.runners import window
 from agentkit.engine.runners.acp import AcpRunner
 from agentkit.engine.runners.local import LocalRunner
@@ -38,10 +36,3 @@ def for_turn(workspace: Workspace, usual: Runner) -> Runner:
     if isinstance(turn, WindowTurn):
         return window.WindowRunner(workspace, turn)
     return usual
-
-
-def first_command(run: Run, task_settings: TaskSettings) -> list[str]:
-    """Return the command line of a task's first turn. Raises what the provider would refuse."""
-    if run.kind.interactive:
-        return task_settings.provider.interface(task_settings.launch, layout.BRIEF)
-    return task_settings.provider.argv(task_settings.launch)

@@ -1,12 +1,9 @@
 """Run a turn as the provider's own interface in a tmux window, with the user at it."""
 
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from agentkit.core import layout
-from agentkit.core.errors import UsageError
-from agentkit.core.kinds import Mode
 from agentkit.core.states import WINDOW_CLOSED, FailureClass
 from agentkit.core.units import NO_TIME_LIMIT
 from agentkit.engine.dispatch.outcomes import held
@@ -20,8 +17,8 @@ from agentkit.hosts.resident import Resident
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.turn import Turn
-from agentkit.hosts.window.address import WindowRequest, require_session_name
-from agentkit.hosts.window.turn import WindowTranscript, WindowTurn, no_tmux
+from agentkit.hosts.window.address import WindowRequest
+from agentkit.hosts.window.turn import WindowTranscript, WindowTurn
 from agentkit.hosts.window.usage import usage_source
 from agentkit.ledger.records import Dispatch, Run
 from agentkit.providers.base import Transcript
@@ -32,25 +29,6 @@ _TAKEN_OVER = (
     "The user has taken this task over, and is at this terminal. Before you do any of the above, "
     "say in a few lines what is done and what is left, and wait for the user."
 )
-
-
-def validate_request(run: Run, env: Mapping[str, str]) -> None:
-    """Refuse a run whose options for windows cannot work."""
-    if run.request.tmux_session is not None:
-        require_session_name(run.request.tmux_session)
-    if run.kind.interactive:
-        require_window_possible(run, env)
-
-
-def require_window_possible(run: Run, env: Mapping[str, str]) -> None:
-    if run.mode is not Mode.WORKTREE:
-        message = f"a task with --mode {run.mode} cannot open a tmux window"
-        raise UsageError("not-interactive", message, "use --mode worktree")
-    if run.settings.cluster.address:
-        message = "a tmux window cannot be opened on a cluster host"
-        raise UsageError("not-interactive", message, "run the task with --cluster none")
-    if not shutil.which("tmux", path=env.get("PATH", "")):
-        raise no_tmux()
 
 
 def current_turn(folder: Path, run: Run, dispatch: Dispatch) -> Turn:

@@ -4,9 +4,8 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Task
 from agentkit.core.race.lineup import agent_of
 from agentkit.core.secrets.masker import Masker
-from agentkit.engine.dispatch import envelope_files
 from agentkit.engine.run import brief, budget, task_settings
-from agentkit.engine.runners.choose import first_command
+from agentkit.engine.run.handoff_parts import require_handoff_fits
 from agentkit.ledger.records import Run
 from agentkit.plans.markdown.keys import values_of_key
 
@@ -22,8 +21,9 @@ def try_task(run: Run, task: Task, masker: Masker) -> None:
             _refuse_account_as_model(run, worker)
             for account in task_settings.candidate_accounts(run, worker):
                 budget.require_cost_reports(run, account.provider)
-                first_command(run, task_settings.resolve_settings(run, worker, account))
-        envelope_files.require_handoff_fits(run, task, masker)
+                chosen = task_settings.resolve_settings(run, worker, account)
+                task_settings.first_command(run, chosen)
+        require_handoff_fits(run, task, masker)
         if len(task.text.encode(errors="replace")) + len(run.brief) > brief.MAX_BYTES:
             raise UsageError(
                 "brief-too-large", "the brief is over the limit of 2 MB", "split the task"

@@ -46,3 +46,7 @@ def require_session_name(name: str) -> None:
             f"--tmux-session: {name!r} is not a valid tmux session name",
             "use a name without whitespace, colons, dots, backslashes or dollar signs",
         )
+
+
+def no_tmux() -> UsageError:
+    return UsageError("no-tmux", "a window needs tmux, which is not on PATH", "install tmux")

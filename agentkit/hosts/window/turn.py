@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from agentkit.core.errors import AgentkitError, UsageError
+from agentkit.core.errors import AgentkitError
 from agentkit.core.escapes import strip_controls
 from agentkit.core.secrets.masker import Masker
 from agentkit.core.states import Failure
@@ -17,7 +17,7 @@ from agentkit.files import private_folder, write_atomically
 from agentkit.hosts import drain_hook
 from agentkit.hosts.invocation import Invocation
 from agentkit.hosts.turn import PROVIDER_FILES, Turn
-from agentkit.hosts.window.address import Pane, WindowRequest
+from agentkit.hosts.window.address import Pane, WindowRequest, no_tmux
 from agentkit.hosts.window.usage import UsageSource
 from agentkit.providers.acp.agent import AcpProvider
 from agentkit.providers.base import Provider, Transcript, TurnEnding, Usage
@@ -185,10 +185,6 @@ def _ask_session(pane: Pane, env: Mapping[str, str]) -> tuple[str, str]:
     except FileNotFoundError:
         raise no_tmux() from None
     return ran.stdout.strip(), ran.stderr.strip() or f"{pane.socket} has no pane {pane.id}"
-
-
-def no_tmux() -> UsageError:
-    return UsageError("no-tmux", "a window needs tmux, which is not on PATH", "install tmux")
 
 
 def _program(name: str) -> tuple[str, ...]:
