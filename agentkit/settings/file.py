@@ -2,12 +2,14 @@
 
 import re
 import stat
+import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentkit.core import layout
 from agentkit.core.errors import UsageError
+from agentkit.core.text import decode, error_line
 from agentkit.settings.schema import Key, dotted, is_table, is_user_only, type_of, validate
 
 _MAX_BYTES = 1 << 20
@@ -50,22 +52,14 @@ class SettingsFile(NamedTuple):
             raise self._error(None, f"{error.strerror}", "make the file readable") from error
 
     def decode(self, data: bytes) -> str:
-        if not data:
-            return ""
-        from agentkit.core import text  # for start-up time where there is no settings file
-
         try:
-            return text.decode(data)
+            return decode(data)
         except UnicodeDecodeError as error:
             cause = "the text is not UTF-8"
-            raise self._error(text.error_line(error), cause, "save it as UTF-8") from error
+            raise self._error(error_line(error), cause, "save it as UTF-8") from error
 
     def parse(self, text: str) -> dict[str, Any]:
         """Parse the text as TOML, without validating its keys and values."""
-        if not text:
-            return {}
-        import tomllib  # for start-up time where there is no settings file
-
         try:
             return tomllib.loads(text)
         except tomllib.TOMLDecodeError as error:
@@ -152,8 +146,6 @@ def _statements(text: str) -> Iterator[tuple[int, Any]]:
 
     tomllib keeps no positions, so each statement is parsed alone, under its table's header.
     """
-    import tomllib  # for start-up time where there is no settings file
-
     header = statement = ""
     for number, line in enumerate(text.split("\n"), 1):
         if not statement:

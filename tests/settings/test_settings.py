@@ -40,12 +40,12 @@ def place(tmp_path):
     return Place(tmp_path)
 
 
-def test_no_file_means_defaults_and_no_toml_parser(place):
+def test_no_file_means_defaults_and_no_toml_editor(place):
     assert place.load().settings == Settings()
     code = """if True:
         import pathlib, sys, agentkit.settings
         agentkit.settings.load(pathlib.Path(), {})
-        assert not {"tomllib", "tomlkit"} & set(sys.modules)
+        assert "tomlkit" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", code], cwd=place.root, check=True)
 
