@@ -218,8 +218,8 @@ class Ledger:
 
     def entrants(self, ids: Iterable[str]) -> list[Entry]:
         """Return the entries of these entrants, in whichever run. Damaged ones are skipped."""
-        where = "id = ? COLLATE NOCASE"
-        return [e for name in ids for e in self._read_entries(where, name) if e.entrant]
+        where, scope = "id = ? COLLATE NOCASE AND scope = ?", NESTED_SCOPE.encode()
+        return [e for name in ids for e in self._read_entries(where, name, scope) if e.entrant]
 
     def latest_entrants(self, entry: Entry) -> list[Entry]:
         """Return the entrants of the task's `race`, in order."""
