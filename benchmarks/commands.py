@@ -1,8 +1,8 @@
 """`--help`, `status` and `tasks` after 10,000 attempts, against an empty typer command.
 
 The tree has 10,000 pairs of envelopes, and the ledger has 500 runs. The latest run has 20 tasks,
-and the plan has 40. Most of the empty command's time goes to importing pydantic. `tasks` also
-loads the Markdown parser.
+and the plan has 40. Most of the empty command's time goes to importing pydantic, which
+agentkit's commands avoid. `tasks` also loads the Markdown parser.
 """
 
 import sys
