@@ -14,8 +14,8 @@ from agentkit.engine.project import run_control
 from agentkit.engine.project.lookup import find_run, find_task, require_top_level
 from agentkit.engine.project.project import Project
 from agentkit.engine.run import ownership, task_settings
-from agentkit.engine.run.window_options import require_window_possible
 from agentkit.engine.runners import window
+from agentkit.engine.runners.window_options import require_window_possible
 from agentkit.hosts.window.turn import WindowTurn
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Dispatch, Entry, Run, Step

@@ -24,16 +24,10 @@ from agentkit.engine.plan import done_elsewhere, plan_source, plan_state
 from agentkit.engine.plan.unmerged_work import unmerged_work_warnings
 from agentkit.engine.project import machine_sandbox
 from agentkit.engine.project.project import Project, new_id
-from agentkit.engine.run import (
-    brief,
-    budget,
-    options,
-    task_documents,
-    task_settings,
-    window_options,
-)
+from agentkit.engine.run import brief, budget, options, task_documents, task_settings
 from agentkit.engine.run.required_versions import require_recent_providers
 from agentkit.engine.run.task_settings import TaskSettings
+from agentkit.engine.runners import window_options
 from agentkit.engine.steps.preflight import try_task
 from agentkit.git import path_history, trees
 from agentkit.ledger.records import Entry, Origin, Run

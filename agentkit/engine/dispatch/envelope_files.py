@@ -13,9 +13,9 @@ from agentkit.core.ci_files import ci_files
 from agentkit.core.paths import PathSet
 from agentkit.core.states import FailureClass
 from agentkit.engine.dispatch import confidential, formatters, race_record, snapshots
+from agentkit.engine.dispatch.handoff_parts import handoff_constraints, handoff_task
 from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.records import Records
-from agentkit.engine.run.handoff_parts import handoff_constraints, handoff_task
 from agentkit.envelopes import bound, model
 from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import diffs

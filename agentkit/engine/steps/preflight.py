@@ -4,8 +4,8 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Task
 from agentkit.core.race.lineup import agent_of
 from agentkit.core.secrets.masker import Masker
+from agentkit.engine.dispatch.handoff_parts import require_handoff_fits
 from agentkit.engine.run import brief, budget, task_settings
-from agentkit.engine.run.handoff_parts import require_handoff_fits
 from agentkit.ledger.records import Run
 from agentkit.plans.markdown.keys import values_of_key
 
