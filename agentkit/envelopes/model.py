@@ -10,6 +10,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
 
+from agentkit.core.plan.task import Task
 from agentkit.core.sandbox.use import SandboxUse
 
 Kind = Literal["handoff", "result"]
@@ -277,3 +278,14 @@ def _schema(envelope: type[Part]) -> dict[str, Any]:
         for key_schema in part["properties"].values():
             key_schema.pop("default", None)
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def handoff_task(task: Task) -> HandoffTask:
+    return HandoffTask(
+        id=task.id,
+        phase=task.phase,
+        owner=task.owner,
+        text=task.text,
+        files=task.files,
+        depends_on=task.depends_on,
+    )

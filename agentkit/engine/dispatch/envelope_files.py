@@ -13,9 +13,9 @@ from agentkit.core.ci_files import ci_files
 from agentkit.core.paths import PathSet
 from agentkit.core.states import FailureClass
 from agentkit.engine.dispatch import confidential, formatters, race_record, snapshots
-from agentkit.engine.dispatch.handoff_parts import handoff_constraints, handoff_task
 from agentkit.engine.dispatch.inspection import Inspection
 from agentkit.engine.dispatch.records import Records
+from agentkit.engine.run import brief
 from agentkit.envelopes import bound, model
 from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import diffs
@@ -45,8 +45,8 @@ def write_handoff(records: Records, place: Place) -> None:
         dispatch_id=dispatch.id,
         dispatch_run_id=run.id,
         slug=run.slug,
-        task=handoff_task(task),
-        constraints=handoff_constraints(run, task),
+        task=model.handoff_task(task),
+        constraints=brief.constraints(run, task),
         acceptance=_acceptance(records),
         sources=_sources(records),
         deltas=model.Deltas(run.base, dispatch.base, _deltas(records)),

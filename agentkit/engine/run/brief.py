@@ -328,3 +328,8 @@ def fenced(text: str) -> str:
     longest = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest + 1)
     return f"{fence}\n{text}\n{fence}"
+
+
+def constraints(run: Run, task: Task) -> tuple[str, ...]:
+    """Return the brief's rules for a task, as its handoff records them."""
+    return (*RULES, files_line(run, task))

@@ -4,8 +4,8 @@ from agentkit.core.errors import AgentkitError, UsageError
 from agentkit.core.plan.task import Task
 from agentkit.core.race.lineup import agent_of
 from agentkit.core.secrets.masker import Masker
-from agentkit.engine.dispatch.handoff_parts import require_handoff_fits
 from agentkit.engine.run import brief, budget, task_settings
+from agentkit.envelopes import bound, model
 from agentkit.ledger.records import Run
 from agentkit.plans.markdown.keys import values_of_key
 
@@ -23,7 +23,7 @@ def try_task(run: Run, task: Task, masker: Masker) -> None:
                 budget.require_cost_reports(run, account.provider)
                 chosen = task_settings.resolve_settings(run, worker, account)
                 task_settings.first_command(run, chosen)
-        require_handoff_fits(run, task, masker)
+        _require_handoff_fits(run, task, masker)
         if len(task.text.encode(errors="replace")) + len(run.brief) > brief.MAX_BYTES:
             raise UsageError(
                 "brief-too-large", "the brief is over the limit of 2 MB", "split the task"
@@ -70,3 +70,14 @@ def _refuse_own_names_in_text(run: Run, task: Task) -> None:
                     f'for a field, end the task\'s first line with "— {key}: {value}"; '
                     "for text, put it in double quotes",
                 )
+
+
+def _require_handoff_fits(run: Run, task: Task, masker: Masker) -> None:
+    """Refuse a task whose files and dependencies are too long. They cannot move to a sidecar."""
+    if sum(map(len, (*task.files, *task.depends_on, *run.settings.gates.forbidden))) > 1000:
+        spare = ("x" * 1500,)  # for the keys that only a real dispatch has
+        constraints = (*brief.constraints(run, task), *spare)
+        document = model.Handoff(
+            dispatch_id="d-0", task=model.handoff_task(task), constraints=constraints
+        )
+        bound.render("handoff", document, masker)
