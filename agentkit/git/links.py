@@ -32,8 +32,13 @@ def is_slot_git_dir(git_dir: Path) -> bool:
     return os.path.exists(f"{real_git_dir(str(git_dir))}/{SLOT_MARK}")
 
 
-def read_link_file(link: str) -> str:
-    """Return the real path that a link file names."""
+def read_link_file(link: str, real_start: str | None = None) -> str:
+    """Return the real path that a link file names.
+
+    A path that starts with `real_start` is known to be real. That saves a call for each folder.
+    """
     with open(link, "rb", buffering=0) as file:
         target = os.fsdecode(file.readall()).removeprefix("gitdir: ").rstrip("\n")
+    if real_start and target.startswith(real_start) and target == os.path.normpath(target):
+        return target
     return os.path.realpath(os.path.join(os.path.dirname(link), target))

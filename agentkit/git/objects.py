@@ -5,6 +5,7 @@ import re
 import tempfile
 import threading
 import weakref
+from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Literal
 
@@ -21,7 +22,9 @@ With the slash, the names sort in git's order.
 FOLDER = b"40000"
 _MODES = {mode: mode for mode in (FOLDER, b"100644", b"100755", b"120000", b"160000")}
 _OBJECT_HEADER = re.compile(rb"([0-9a-f]{40,64}) (?:blob|tree|commit|tag) (\d+)")
+_FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MAX_CACHED_ENTRIES = 50_000
+_MAX_CACHED_COMMITS = 1000
 
 
 class Objects:
@@ -31,7 +34,9 @@ class Objects:
         self._git = git
         self._reader = Batch(git, "cat-file", "--batch-command")
         self._writers: dict[Kind, _Writer] = {}
-        self._listings: dict[str, Listing] = {}
+        self._listings: OrderedDict[str, Listing] = OrderedDict()
+        """The parsed trees. The one that was used last is at the end."""
+        self._trees_of_commits: dict[str, str] = {}
         self._cached_entries = 0
         self._lock = threading.Lock()
 
@@ -69,7 +74,12 @@ class Objects:
         """Return the id of a commit's tree. Given a tree, return that tree's id."""
         if name in self._listings:
             return name
-        return self.require(f"{name}^{{tree}}")
+        tree = self._trees_of_commits.get(name) or self.require(f"{name}^{{tree}}")
+        if _FULL_ID.fullmatch(name):
+            if len(self._trees_of_commits) >= _MAX_CACHED_COMMITS:
+                self._trees_of_commits = {}
+            self._trees_of_commits[name] = tree
+        return tree
 
     def listing(self, tree: str | None) -> Listing:
         """Return the entries of the tree with this full id. None is an empty tree."""
@@ -78,7 +88,7 @@ class Objects:
         listing = self._listings.get(tree)
         if listing is None:
             listing = _parse_tree(self.read(tree), len(tree) // 2)
-            self._cache(tree, listing)
+        self._cache(tree, listing)
         return listing
 
     def write_tree(self, listing: Listing) -> str:
@@ -93,11 +103,13 @@ class Objects:
 
     def _cache(self, tree: str, listing: Listing) -> None:
         with self._lock:
-            self._cached_entries += len(listing) + 1
-            if self._cached_entries > _MAX_CACHED_ENTRIES:
-                self._listings = {}
-                self._cached_entries = len(listing)
-            self._listings[tree] = listing
+            if tree not in self._listings:
+                self._listings[tree] = listing
+                self._cached_entries += len(listing) + 1
+            self._listings.move_to_end(tree)
+            while self._cached_entries > _MAX_CACHED_ENTRIES and len(self._listings) > 1:
+                _, oldest = self._listings.popitem(last=False)
+                self._cached_entries -= len(oldest) + 1
 
     def _request(self, command: bytes, name: str) -> tuple[str, bytes] | None:
         """Send `cat-file` a command. Return the object's id and content, or None."""

@@ -68,7 +68,8 @@ def fingerprint(repo: Repository) -> str:
 def hook_settings(repo: Repository) -> Callable[[str], bool]:
     """Return a test of whether a repository path is a hook script or a hook manager's settings."""
     folder = _landing_folder(repo)
-    places = [folder, *list_folder(folder), *(chained_script(repo, name) for name in NAMES)]
+    hooks = (file for file in list_folder(folder) if file.suffix != ".sample")
+    places = [folder, *hooks, *(chained_script(repo, name) for name in NAMES)]
     if is_husky_folder(folder):
         places += [
             folder.parent / stub.name for stub in list_folder(folder) if "." not in stub.name

@@ -44,15 +44,16 @@ class Worktree:
 
     def git_dir(self) -> Path | None:
         """Return its real git dir, or None unless the two are linked within this repository."""
+        # This runs before every git call, and strings are several times faster than `Path`.
+        link, all_git_dirs = f"{self.path}/.git", f"{self.repo.common}/worktrees"
         try:
-            git_dir = real_git_dir(read_link_file(f"{self.path}/.git"))
-            link_back = read_link_file(f"{git_dir}/gitdir")
+            git_dir = real_git_dir(read_link_file(link, f"{all_git_dirs}/"))
+            link_back = read_link_file(f"{git_dir}/gitdir", link)
         except (OSError, ValueError):
             return None
-        # This runs before every git call, and strings are several times faster than `Path`.
-        is_ours = os.path.dirname(git_dir) == f"{self.repo.common}/worktrees"
+        is_ours = os.path.dirname(git_dir) == all_git_dirs
         is_whole = os.path.exists(f"{git_dir}/{SLOT_MARK}") and os.path.isfile(f"{git_dir}/HEAD")
-        is_linked = link_back == f"{self.path}/.git" and not self.path.is_symlink()
+        is_linked = link_back == link and not (os.path.islink(link) or self.path.is_symlink())
         if is_ours and is_whole and is_linked:
             return Path(git_dir)
         return None

@@ -123,7 +123,7 @@ class Pool:
         """Return a slot to the pool. The caller has put its work on a ref."""
         slot.close()  # a file that changes after the idle mark counts as a person's edit
         self._mark_idle(slot, True)  # once it is released, another task may claim it
-        slot.release()
+        slot.mark_idle()
         self._released[slot.name] = slot.record.released
 
     def remove(self, slot: Slot) -> None:

@@ -299,8 +299,11 @@ class Slot:
         self.worktree.delete_private()
 
     def release(self) -> None:
-        """Mark the slot as idle. The caller has put its work on a ref."""
+        """Close the slot and mark it as idle. The caller has put its work on a ref."""
         self.close()
+        self.mark_idle()
+
+    def mark_idle(self) -> None:
         self.update(holder=None, released=time.time())
 
     def drop_damaged_git_dir(self, *, ask_git: bool = False) -> bool:
