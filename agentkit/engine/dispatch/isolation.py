@@ -50,8 +50,9 @@ def require_clean_target(records: Records, tip: str) -> None:
 def _find_unchecked_commit(records: Records, tip: str | None) -> _UncheckedCommit | None:
     """Look for a worker's commit among the target's new commits. Pauses the run if there is one."""
     context, guard = records.context, records.context.target_guard
-    if tip is None or tip == guard.vetted_tip:
+    if tip is None or guard.moved_only_by_landings(guard.vetted_tip, tip):
         return None
+    landed_here = {entry.dispatch for entry in context.history.landed}
     for commit in history.commits(records.repo, "--ignore-missing", tip, f"^{guard.vetted_tip}"):
         worker = commit.committer.removeprefix(f"{WORKER_NAME} ")
         is_ours = worker in records.entry.dispatches or commit.id in records.dispatch.own_commits
@@ -61,8 +62,8 @@ def _find_unchecked_commit(records: Records, tip: str | None) -> _UncheckedCommi
             hint = "look at that commit, and keep or remove it"
             context.pause(f"{message}; {hint}, then start a new run")
             return _UncheckedCommit(Failure(FailureClass.ISOLATION, message, hint=hint), is_ours)
-        landed_here = {entry.dispatch for entry in context.history.landed}
-        guard.foreign_dispatches.update(set(commit.dispatches) - landed_here)
+        if not guard.is_own_landing(commit.id):
+            guard.foreign_dispatches.update(set(commit.dispatches) - landed_here)
     guard.vetted_tip = tip
     return None
 

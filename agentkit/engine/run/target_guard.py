@@ -11,9 +11,12 @@ class TargetGuard:
         """The dispatches that are named by commits that others have put on the target."""
         self._parent_of_landing: dict[str | None, str] = {}
 
-    def record_landing(self, commit: str, parent: str) -> None:
-        self.vetted_tip = commit
+    def expect_landing(self, commit: str, parent: str) -> None:
+        """Call this before the target moves, since another thread may see the commit at once."""
         self._parent_of_landing[commit] = parent
+
+    def is_own_landing(self, commit: str) -> bool:
+        return commit in self._parent_of_landing
 
     def moved_only_by_landings(self, old_tip: str | None, new_tip: str | None) -> bool:
         """Whether this supervisor's own landings account for the whole move of the target."""

@@ -177,7 +177,7 @@ def _check_and_move(job: Job, car: TrainCar) -> str:
             records.update(move=None)
             raise
         else:
-            job.context.target_guard.record_landing(commit, passed.parent)
+            job.context.target_guard.vetted_tip = commit
             _run_post_commit_hook(job, commit)
             return commit
     raise held(
@@ -207,6 +207,7 @@ def _commit_and_move(records: Records, passed: Passed) -> str:
         records.update(
             move=TargetMove(parent=passed.parent, commit=commit, tick_in_place=ticks_in_place)
         )
+    records.context.target_guard.expect_landing(commit, passed.parent)
     try:
         target.move(passed.parent, commit, checkout, records.run.plan)
     except CheckoutBlocked:
