@@ -118,6 +118,19 @@ class Scheduler:
             self._ended.pop(node, None)
             self._rebuild()
 
+    def best_ready(self) -> Task | None:
+        """Return the task that `start` would offer first."""
+        return self._graph.tasks[self._ready[0][1]] if self._ready else None
+
+    def holds_back_a_better_task(self, task_id: str) -> bool:
+        """Whether a task that waits only for this one starts a longer path than any ready task."""
+        graph, node = self._graph, self._graph.nodes.get(task_id)
+        if node is None or not self._ready:
+            return False
+        best_ready = graph.path_lengths[self._ready[0][1]]
+        waiting = (other for other in graph.after.both(node) if self._unmet[other] == 1)
+        return any(graph.path_lengths[other] > best_ready for other in waiting)
+
     def take_stalled(self) -> list[Stalled]:
         """Return the tasks that have stalled since the last call, in plan order.
 

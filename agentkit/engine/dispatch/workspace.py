@@ -1,5 +1,6 @@
 """What a dispatch holds on this machine while it runs: its slot, its ports and its locks."""
 
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 
@@ -91,12 +92,15 @@ class Workspace:
         records, slot = self.records, self.claim_slot()
         slot.settings = records.run.settings.worktree  # they may have been detected for this task
         follows_turn = self.slot_has_work()
+        began = time.monotonic()
         undone = slot.reset(commit)
         if follows_turn:
             kept_changes.note(records, undone)
         will_run_hooks = records.dispatch.step is Step.LAND and records.context.hooks.has_any
         if slot.settings.setup and (will_run_hooks or not self.is_mirror):
             self._run_setup(slot, commit)
+        pool = records.context.pool
+        pool.slowest_reset = max(pool.slowest_reset, time.monotonic() - began)
         return slot
 
     def _run_setup(self, slot: Slot, commit: str) -> None:

@@ -50,14 +50,14 @@ class Admission:
         obstacles = (*self._obstacles.values(), *self._busy_elsewhere.values())
         return min((o.until for o in obstacles if o and o.until), default=None)
 
-    def has_room(self) -> bool:
-        """Whether another task may start.
+    def has_room(self, reserved: int = 0) -> bool:
+        """Whether another task may start, if `reserved` jobs are to stay free.
 
         The limits are `jobs` running workers, twice as many slots in use, and three times as many
         tasks waiting to land.
         """
         limit = self._run.jobs
-        working = len(self._accounts_at_work()) + self._entrants_to_come()
+        working = len(self._accounts_at_work()) + self._entrants_to_come() + reserved
         in_line = [job for job in self._jobs if job.entry.state is TaskState.CHECKING]
         waiting = sum(job.workspace.slot is not None for job in in_line)
         # Tasks land one by one, so a longer line would only slow that, and cause conflicts.

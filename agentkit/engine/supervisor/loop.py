@@ -28,6 +28,8 @@ from agentkit.engine.supervisor.job_threads import JobThreads
 from agentkit.engine.supervisor.notifier import Notifier
 from agentkit.engine.supervisor.plan_sync import replan
 from agentkit.engine.supervisor.rechecks import Rechecks
+from agentkit.engine.supervisor.reserved_jobs import ReservedJobs
+from agentkit.engine.supervisor.spare_slot import SpareSlot
 from agentkit.engine.supervisor.warm_pool import WarmPool
 from agentkit.ledger import transitions
 from agentkit.ledger.records import Entry
@@ -51,6 +53,8 @@ class Supervisor:
         self._seen_tip = context.repo.tip(context.run.target)
         self._notifier = Notifier(context)
         self._warm = WarmPool(context)
+        self._reserved = ReservedJobs()
+        self._spare = SpareSlot(context)
         self._rechecks = Rechecks(context)
         self._baseline = Baseline(context)
         self._blame = Blame(context, self._baseline)
@@ -171,6 +175,7 @@ class Supervisor:
         must_rebuild = False
         self._entrants.collect()
         for name, job in self._threads.take_ended():
+            self._reserved.note_end(job)
             known = self._entries[name]
             entry = self._entries[name] = self._ledger.entry(self._run.id, name)
             if entry.state.active:  # an entrant was chosen, and a new job continues its work
@@ -262,13 +267,17 @@ class Supervisor:
             self._start(name, admission)
         orders = self._run.orders
         is_open = orders.only is not None or not orders.is_halted
+        self._reserved.retry_at = None
         if is_open:
             self._fill(admission, can_start)
         for name, cause in islice(waiting_for_tip.items(), 1):  # the next in line says why
             self._record_wait(name, "tip", cause)
         is_busy = is_open and bool(self._jobs) and orders.only is None
         self._warm.update(self._entries, admission, is_open=is_busy)
-        return min(filter(None, (admission.retry_at, self._baseline.retry_at)), default=None)
+        if is_busy:
+            self._spare.update(self._all_jobs.values(), self._scheduler.best_ready())
+        deadlines = (admission.retry_at, self._baseline.retry_at, self._reserved.retry_at)
+        return min(filter(None, deadlines), default=None)
 
     def _fill(self, admission: Admission, can_start: Callable[[Task], bool]) -> None:
         """Start the best tasks that can start, until there is no room."""
@@ -284,7 +293,10 @@ class Supervisor:
             return task.id in last_in_line and can_start(task)
 
         for may_start_now in (can_start_first, can_start_last):
-            while admission.has_room() and (task := self._scheduler.start(may_start_now)):
+            while admission.has_room(self._reserved.count(self._jobs.values(), self._scheduler)):
+                task = self._scheduler.start(may_start_now)
+                if task is None:
+                    break
                 self._start(task.id, admission)
             if not last_in_line:
                 break
@@ -304,6 +316,7 @@ class Supervisor:
     def _try_to_end(self) -> bool:
         """Record how the run ended. Returns False if a command has just given it more to do."""
         self._warm.close()
+        self._spare.close()
         self._baseline.close()
         self._context.pool.tidy()
         self._context.user_work.finish()

@@ -1,16 +1,8 @@
-"""One check of the target's tip, in a thread of the supervisor.
+"""One check of the target's tip, in a thread of the supervisor."""
 
-It is a job like a task's, so it has the same sandbox and runs on the same hosts. But neither its
-task nor its dispatch is in the ledger.
-"""
-
-import os
 import threading
 import time
 from functools import partial
-from typing import Any
-
-from msgspec.structs import replace
 
 from agentkit.core import layout
 from agentkit.core.errors import AgentkitError
@@ -18,42 +10,19 @@ from agentkit.core.plan.task import Task
 from agentkit.core.states import Failure, FailureClass
 from agentkit.engine.dispatch import denied, formatters
 from agentkit.engine.dispatch.outcomes import Failed
-from agentkit.engine.dispatch.records import Records
-from agentkit.engine.dispatch.workspace import Workspace
-from agentkit.engine.job import Job
-from agentkit.engine.project.orphaned_slots import TIP_HOLDER, slot_reservation
-from agentkit.engine.project.project import new_id
 from agentkit.engine.project.tip_results import TipResult, TipResults
-from agentkit.engine.run import ownership
 from agentkit.engine.run.context import RunContext
-from agentkit.engine.run.task_settings import first_workers, own_account
-from agentkit.engine.runners import choose
-from agentkit.engine.steps import check_tip, late_checks
-from agentkit.files import remove_tree
+from agentkit.engine.steps import check_tip
+from agentkit.engine.supervisor import tip_job
 from agentkit.hosts.slots import supplies
 from agentkit.hosts.slots.slot import Slot
 from agentkit.hosts.stopping import Stopped
-from agentkit.ledger.records import Dispatch
-
-
-class _UnstoredRecords(Records):
-    """Records that exist only in memory."""
-
-    def update(self, **changes: Any) -> None:
-        self.dispatch = replace(self.dispatch, **changes)
-
-    def update_entry(self, **changes: Any) -> None:
-        self.entry = replace(self.entry, **changes)
-
-    def record_event(self, kind: str, state: str, message: str) -> None:
-        """Record nothing, since events are about tasks."""
 
 
 class TipCheck:
     """Runs `setup` and then the run's checks on a commit. It wakes the loop at each change."""
 
     def __init__(self, context: RunContext, commit: str, task: Task) -> None:
-        """`task` only lends its provider, since a job must have one."""
         self.commit = commit
         self.checks_began: float | None = None
         """When the first check started. None while the slot is being set up."""
@@ -65,7 +34,7 @@ class TipCheck:
         """Whether the result of the checks is one that was remembered."""
         self.has_ended = False
         self._context = context
-        self._job = _job_on_tip(context, task)
+        self._job = tip_job.create(context, task)
         self._checks = self._job.task_settings.checks
         self._results = TipResults(context.project, self._job.run.settings, self._checks)
         self._thread = threading.Thread(target=self._run, name="tip", daemon=True)
@@ -93,7 +62,9 @@ class TipCheck:
 
     def _run(self) -> None:
         try:
-            self.result = self._in_reserved_slot()
+            with tip_job.reserved(self._job):
+                result = self._set_up_and_check()
+            self.result = result
         except Stopped:
             self.result = None
         except (AgentkitError, OSError):  # the first task meets this too, and reports it
@@ -101,23 +72,6 @@ class TipCheck:
         finally:
             self.has_ended = True
             self._context.wake()
-
-    def _in_reserved_slot(self) -> TipResult:
-        """Check the tip, and then free the slot, so that a task gets it with its setup done."""
-        job = self._job
-        reservation = slot_reservation(self._context.project, job.dispatch.id)
-        held = reservation.hold()
-        try:
-            result = self._set_up_and_check()
-        finally:
-            try:
-                job.workspace.release_slot()
-            finally:
-                job.workspace.close()
-                reservation.path.unlink(missing_ok=True)
-                os.close(held)
-                remove_tree(job.records.folder)
-        return result
 
     def _set_up_and_check(self) -> TipResult:
         job = self._job
@@ -166,22 +120,3 @@ class TipCheck:
     def _explained(self, failure: Failure) -> Failure:
         self._context.project.require_in_place()  # a move of the repository may be the cause
         return self._context.clean_failure(denied.explain(self._job.workspace, failure))
-
-
-def _job_on_tip(context: RunContext, like: Task) -> Job:
-    run = context.run
-    like = first_workers(run, like)[0]
-    task = Task(id=check_tip.TASK_ID, text="", provider=like.provider, entrant=like.entrant)
-    dispatch = Dispatch(
-        id=new_id(TIP_HOLDER),
-        run=run.id,
-        task=task.id,
-        attempt=1,
-        provider=own_account(run, like).provider.name,
-        model=None,
-        effort=None,
-        started=time.time(),
-    )
-    records = _UnstoredRecords(context, ownership.new_entry(run, task, 0), dispatch)
-    late_checks.detect(records)
-    return Job(records, Workspace(records, is_mirror=choose.is_remote(run)))

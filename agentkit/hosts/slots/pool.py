@@ -40,6 +40,8 @@ class Pool:
         self._records = repo.state / "slots"
         self._on_salvage = on_salvage
         self._released: dict[str, float] = {}
+        self.slowest_reset = 0.0
+        """The most seconds that a reset of a slot and its `setup` have taken in this process."""
 
     @property
     def root(self) -> Path:

@@ -7,7 +7,8 @@ import pytest
 from agentkit.engine.run import lost_work
 from agentkit.git.checkout import backup
 from agentkit.git.repository import Repository
-from tests.support.repo import KEY, kill, needs
+from tests.support.repo import KEY, kill, needs, until
+from tests.support.sandbox import needs_landlock
 
 ONE = "- [ ] T1 One"
 MINE = """
@@ -65,6 +66,20 @@ def test_what_a_script_wipes_is_named_and_can_be_restored(busy):
     busy.sh("git reflog expire --expire=now --all; git gc -q --prune=now; mkdir sub")
     busy.at(busy.path / "sub").sh("\n".join(commands(warnings)))
     assert busy.sh(STATE) == before
+
+
+@needs_landlock
+def test_a_sandboxed_worker_is_not_blamed_for_a_loss(busy):
+    busy.user_settings(sandbox={"write": [], "mode": "require"})
+    busy.worker("touch started; until [ -e $NOTES/go ]; do sleep 0.02; done")
+    busy.agentkit("run", "T1", "--detach")
+    until(lambda: busy.has(".agentkit/dispatch-worktrees/1/started"))
+    busy.sh("rm -r notes; touch $NOTES/go")
+
+    run = busy.agentkit("wait")
+
+    assert "notes/idea is gone" in run.json["warnings"][0]
+    assert isolation(busy, run) == "clean"
 
 
 def test_an_index_that_lags_behind_a_commit_is_no_staged_work(repo):

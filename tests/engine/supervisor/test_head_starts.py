@@ -8,6 +8,7 @@ import pytest
 
 from agentkit.core import layout
 from tests.support.repo import is_running, until
+from tests.support.sandbox import needs_landlock
 
 TWO = ("- [ ] T1 One", "- [ ] T2 Two")
 
@@ -107,3 +108,45 @@ def test_what_is_remembered_of_envelopes_never_outvotes_git(long_history):
     repo.sh(f"git rm -rq {layout.ENVELOPES} && git commit -qm Gone")
     repo.commit({f"{layout.ENVELOPES}/d-1.result.json": "{}"})
     assert (done(repo), repo.read(memo)) == ([], remembered)
+
+
+SLOW_SETUP = {"setup": 'echo $AGENTKIT_SLOT >> "$NOTES/set-up"; sleep 2'}
+INDEPENDENT = ("- [ ] T1 One — files: T1", "- [ ] T2 Two — files: T2")
+
+
+def test_a_slow_worktree_is_prepared_while_the_worker_runs(repo):
+    repo.plan(*INDEPENDENT).settings(worktree=SLOW_SETUP, run={"checks": ["true"]})
+    repo.worker('touch $T; until [ $(wc -l < "$NOTES/set-up") = 2 ]; do sleep 0.02; done')
+
+    run = repo.agentkit("run", "--all", "-j", "1")
+
+    assert run.states == {"T1": "landed", "T2": "landed"}
+    assert repo.noted("set-up").split()[:2] == ["1", "2"]
+
+
+@pytest.mark.parametrize(("names", "checks"), [(["T1"], ["true"]), (["--all"], [])])
+def test_no_worktree_is_prepared_that_no_task_would_use(repo, names, checks):
+    repo.plan(*INDEPENDENT).settings(worktree=SLOW_SETUP, run={"checks": checks})
+
+    repo.worker("touch $T; [ $T = T2 ] || sleep 3").agentkit("run", *names, "-j", "1")
+
+    assert repo.noted("set-up").split() == ["1"]
+
+
+@needs_landlock
+def test_a_landing_that_is_still_being_recorded_is_known_as_the_runs_own(repo):
+    repo.plan(*INDEPENDENT).worker("touch $T; [ $T = T1 ] || await merged")
+    repo.user_settings(sandbox={"write": []})
+    t2_is_in_line = """! grep -q '"holder": "' .git/agentkit/slots/*.json"""
+    repo.wrap_git(
+        f"""case "$*" in
+        *agentkit-with-index-locked*) if [ ! -e $NOTES/merged ]; then
+            "$GIT" "$@"; touch $NOTES/merged; until {t2_is_in_line}; do sleep 0.02; done; exit
+        fi;;
+        *rev-list*--ignore-missing*^*) touch $NOTES/searched;;
+        esac"""
+    )
+
+    repo.agentkit("run", "--all")
+
+    assert (repo.subjects(), repo.noted("searched")) == (["T1: One", "T2: Two"], None)
