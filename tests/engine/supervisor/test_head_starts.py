@@ -116,12 +116,14 @@ INDEPENDENT = ("- [ ] T1 One — files: T1", "- [ ] T2 Two — files: T2")
 
 def test_a_slow_worktree_is_prepared_while_the_worker_runs(repo):
     repo.plan(*INDEPENDENT).settings(worktree=SLOW_SETUP, run={"checks": ["true"]})
-    repo.worker('touch $T; until [ $(wc -l < "$NOTES/set-up") = 2 ]; do sleep 0.02; done')
+    second = repo.path / ".git/agentkit/slots/2.json"
+    is_idle = f"""grep -qs '"holder": null' {second}"""
+    repo.worker(f"touch $T; until [ $T = T2 ] || {is_idle}; do sleep 0.02; done")
 
     run = repo.agentkit("run", "--all", "-j", "1")
 
     assert run.states == {"T1": "landed", "T2": "landed"}
-    assert repo.noted("set-up").split()[:2] == ["1", "2"]
+    assert repo.noted("set-up").split() == ["1", "2"]
 
 
 @pytest.mark.parametrize(("names", "checks"), [(["T1"], ["true"]), (["--all"], [])])
