@@ -46,9 +46,9 @@ PROJECT = {
 }
 
 
-def loop(root: Path, **env: str) -> float:
+def loop(root: Path, tasks: int = TASKS, **env: str) -> float:
     script = str(Path(__file__).with_name("loop.sh"))
-    return timed(root, "sh", script, str(JOBS), str(TASKS), WORKER, **env)
+    return timed(root, "sh", script, str(JOBS), str(tasks), WORKER, **env)
 
 
 def agentkit(root: Path, **env: str) -> float:
