@@ -36,9 +36,9 @@ _LABEL = r"(?i)[\W_]{0,4}(?:\[?(?:[\w.-]{1,30}:|(?:api )?error\]?:?) ){0,3}"
 _PHRASE_ENDS = r"(?=\s*(?:$|[^\w\s])| for | try again| resets)"
 _LIMIT = (
     r"(?:you(?:['’]ve| have) (?:hit|reached|exceeded) your [\w -]{0,30}limit"
-    r"|(?:claude (?:ai )?|api )?(?:usage|rate|session|weekly|daily|\d+-hour)[ -]limit "
+    r"|(?:claude (?:ai )?|api |429 )?(?:usage|rate|session|weekly|daily|\d+-hour)[ -]limit "
     r"(?:reached|exceeded|hit)|(?:http )?(?:429:? )?too many requests|rate[ _]limit(?:ed|_error)"
-    rf"|quota exceeded|(?:(?<=error: )|http )429){_PHRASE_ENDS}"
+    rf"|quota exceeded|(?:(?<=error: )|http |error code: )429){_PHRASE_ENDS}"
 )
 _LOGIN = (
     r"(?:(?:invalid|incorrect|missing) api key(?: provided)?|(?:you are )?not logged in"

@@ -107,6 +107,8 @@ def test_no_variable_points_git_at_the_callers_repository():
         ("API Error: 429 {}\nbye", 1, "rate-limit"),
         ("HTTP 429 Too Many Requests", 1, "rate-limit"),
         ("openai.RateLimitError: Rate limit reached for gpt", 1, "rate-limit"),
+        ("RateLimitError: 429 Rate limit reached for gpt", 1, "rate-limit"),
+        ("openai.RateLimitError: Error code: 429 - {'error': {}}", 1, "rate-limit"),
         ("Invalid API key · Please run /login", 1, "auth"),
         ("error: 401 Unauthorized", 1, "auth"),
         ("ERROR: Your workspace is out of credits. Add credits to continue.", 1, "auth"),
