@@ -17,7 +17,11 @@ LOGIN_RENEWAL_SECONDS = 2.0
 """How long the worker that renews a shared login may need to save it."""
 _FIRST_BACK_OFF_SECONDS = 5.0
 _MAX_BACK_OFF_SECONDS = 900.0
-_MAX_OUTAGE_BACK_OFF_SECONDS = 300.0
+_FIRST_OUTAGE_BACK_OFF_SECONDS = 2.0
+_OUTAGE_BACK_OFF_GROWTH = 1.25
+"""An outage does not say when it ends, so all of the last wait may be lost time."""
+_MAX_OUTAGE_BACK_OFF_SECONDS = 60.0
+_SHORTEST_PROBE_SECONDS = 1.0
 
 
 class Unavailable(NamedTuple):
@@ -49,6 +53,9 @@ class Availability:
         """The tasks that have failed while others succeeded."""
         self._cooled_for: dict[str, float] = {}
         """The seconds of all cooldowns since the account's last success. Work does not count."""
+        self._probe_seconds: dict[str, float] = {}
+        """For an account in an outage, how long its next turn is to run before others start."""
+        self._probe_ends: dict[str, float] = {}
 
     def obstacle(self, account: Account) -> Unavailable | None:
         """Return why the account cannot take a turn now, or None if it can."""
@@ -57,7 +64,7 @@ class Availability:
             return lasting
         cooldown = self._cooldown(account)
         if cooldown.until <= time.time():
-            return None
+            return self._running_probe(account)
         clock = time.strftime("%a %d %b %H:%M:%S", time.localtime(cooldown.until))
         is_too_long = self._exceeds_max_wait(account)
         if cooldown.outage is None:
@@ -91,7 +98,17 @@ class Availability:
         """Note that the login has worked since it was refused, so another refusal is a new one."""
         self._first_refusal.pop(account.label, None)
 
-    def cool_down(self, account: Account, failure: Failure) -> None:
+    def note_turn(self, account: Account) -> None:
+        """Note that a turn starts. The first after an outage's back-off is a probe.
+
+        Other tasks wait until the probe has ended, or has lasted twice as long as the turn that
+        failed. That wait is never longer than the back-off was.
+        """
+        seconds = self._probe_seconds.pop(account.label, None)
+        if seconds is not None:
+            self._probe_ends[account.label] = time.time() + seconds
+
+    def cool_down(self, account: Account, failure: Failure, turn_began: float) -> None:
         """Pause an account until its limit ends, or else for a back-off. `failure` is masked."""
         now = time.time()
         outage = failure.message if failure.kind is FailureClass.NETWORK else None
@@ -102,14 +119,17 @@ class Availability:
                 strikes += 1
             until = failure.retry_at or 0
             if until <= now:
-                longest = _MAX_OUTAGE_BACK_OFF_SECONDS if outage else _MAX_BACK_OFF_SECONDS
-                until = now + min(back_off(strikes), longest)
+                until = now + (_outage_back_off(strikes) if outage else back_off(strikes))
             if until < before.until:
                 until, outage = before.until, before.outage
             cooldown = Cooldown(seen=now, until=until, strikes=strikes, outage=outage)
             self._ledger.put_cooldown(account.label, cooldown)
             added = until - max(before.until, now)
             self._cooled_for[account.label] = self._cooled_for.get(account.label, 0) + added
+            self._forget_probe(account)
+            if outage:
+                seconds = max(2 * (now - turn_began), _SHORTEST_PROBE_SECONDS)
+                self._probe_seconds[account.label] = min(seconds, _outage_back_off(strikes))
 
     def record_success(self, account: Account) -> None:
         """Forget the account's troubles after a turn that it served, except a limit in force."""
@@ -117,6 +137,7 @@ class Availability:
         self.forget_refusal(account)
         self._failing_tasks.pop(account.label, None)
         self._cooled_for.pop(account.label, None)
+        self._forget_probe(account)
         cooldown = self._cooldown(account)
         is_over = cooldown.outage is not None or cooldown.until < time.time()
         if is_over and self._ledger.cooldown(account.label).strikes:
@@ -140,6 +161,17 @@ class Availability:
         """Whether an outage has outlasted the account's first back-off."""
         cooldown = self._cooldown(account)
         return cooldown.outage is not None and cooldown.strikes > 1
+
+    def _running_probe(self, account: Account) -> Unavailable | None:
+        ends = self._probe_ends.get(account.label, 0)
+        if ends <= time.time():
+            return None
+        message = f"{account.label} is overloaded or unreachable, and one task is trying it again"
+        return Unavailable(OUTAGE, message, ends)
+
+    def _forget_probe(self, account: Account) -> None:
+        self._probe_seconds.pop(account.label, None)
+        self._probe_ends.pop(account.label, None)
 
     def _lasting_obstacle(self, account: Account) -> Unavailable | None:
         failure = self._barred.get(account.label)
@@ -175,4 +207,9 @@ class Availability:
 
 def back_off(strikes: int) -> float:
     """Return the seconds to wait after this many failures in a row."""
-    return _FIRST_BACK_OFF_SECONDS * 2.0 ** min(strikes - 1, 10)
+    return min(_FIRST_BACK_OFF_SECONDS * 2.0 ** min(strikes - 1, 10), _MAX_BACK_OFF_SECONDS)
+
+
+def _outage_back_off(strikes: int) -> float:
+    seconds = _FIRST_OUTAGE_BACK_OFF_SECONDS * _OUTAGE_BACK_OFF_GROWTH ** min(strikes - 1, 100)
+    return min(seconds, _MAX_OUTAGE_BACK_OFF_SECONDS)

@@ -36,7 +36,7 @@ def pause_after(records: Records, failure: Failure, turn_began: float) -> Pause:
     elif failure.kind is FailureClass.NETWORK and _fails_alone(records):
         pause = _back_off_alone(records, failure)
     elif failure.kind in (FailureClass.NETWORK, FailureClass.RATE_LIMIT):
-        pause = _wait_for_an_account(records, failure)
+        pause = _wait_for_an_account(records, failure, turn_began)
     else:
         raise Failed(failure)
     records.update(step=Step.PREPARE)
@@ -67,11 +67,11 @@ def _back_off_alone(records: Records, failure: Failure) -> Pause:
     return Pause(back_off(count), failure.message)
 
 
-def _wait_for_an_account(records: Records, failure: Failure) -> Pause:
+def _wait_for_an_account(records: Records, failure: Failure, turn_began: float) -> Pause:
     """Cool the account down, and put the task back in line, where a fallback may take it."""
     availability, account = records.context.availability, records.task_settings.account
     is_outage = failure.kind is FailureClass.NETWORK
-    availability.cool_down(account, failure)
+    availability.cool_down(account, failure, turn_began)
     if records.entry.origin and records.entry.origin.choices:  # a race can do without its judge
         raise Failed(failure)
     if not has_account_to_wait_for(records):

@@ -32,7 +32,7 @@ _BUSY_POLL_SECONDS = 0.5
 
 
 class Admission:
-    """One round of decisions about what may start. It probes each account at most once."""
+    """One round of decisions about what may start. It remembers each account's obstacle."""
 
     def __init__(
         self, context: RunContext, jobs: Collection[Job], reserved_id: Callable[[str], str | None]
@@ -157,6 +157,10 @@ class Admission:
             entry = replace(entry, dispatches=readable)
             dispatch = self._dispatch_for(entry)
             entry = transitions.admit(ledger, entry, dispatch)
+        if dispatch.step is Step.PREPARE and not dispatch.lineup:
+            account = account_of(self._run, dispatch)
+            self._context.availability.note_turn(account)
+            self._obstacles.pop(account.label, None)
         return entry, dispatch
 
     def planned_dispatch(self, entry: Entry) -> Dispatch | None:
