@@ -496,6 +496,8 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """How many turns were cut short without agentkit having stopped them."""
     limited_since: float | None = None
     """When a limit or an outage last made the account cool down. None after a turn that ended."""
+    was_rebased: bool = False
+    """Whether the work has moved to a newer tip since then, which the worker must be told."""
     lone_outages: int = 0
     """How many turns in a row met a server error while the account served other tasks."""
     staged: str | None = None

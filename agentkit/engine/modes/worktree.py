@@ -23,6 +23,8 @@ from agentkit.git import trees
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
 
+_REBASED = "Other changes have landed while you waited, and your worktree now includes them."
+
 
 class WorktreeMode(ModeHandler):
     answer_name = "report"
@@ -40,6 +42,8 @@ class WorktreeMode(ModeHandler):
             self._choose_base(records)
         elif records.dispatch.red:
             _move_held_tests_to_tip(records)
+        elif _may_catch_up(job):
+            _catch_up_with_tip(records)
         has_work = workspace.slot_has_work()
         slot = workspace.claim_slot()
         if records.dispatch.session and slot.worktree.was_moved():
@@ -53,7 +57,9 @@ class WorktreeMode(ModeHandler):
         return slot
 
     def note_on_files(self, job: Job) -> str | None:
-        return None
+        if not job.dispatch.was_rebased:
+            return None
+        return f"{_REBASED} {brief.conflicts_line(job.dispatch.conflicts)}".strip()
 
     def snapshot(self, job: Job, place: Place) -> None:
         assert isinstance(place, Slot)
@@ -133,6 +139,34 @@ def _move_held_tests_to_tip(records: Records) -> None:
     with records.ledger.transaction():
         snapshots.save_snapshot(records, tree, base)
         records.update(tip=tip, red=None, given_tests=given_tests, says=says or None)
+
+
+def _may_catch_up(job: Job) -> bool:
+    """Whether the task has waited for its account, and its work can move to a newer tip.
+
+    A race's entrants keep their common base. Conflicts are resolved before others are added.
+    """
+    dispatch = job.dispatch
+    if dispatch.limited_since is None or dispatch.conflicts or job.entry.entrant:
+        return False
+    if not job.records.lands or job.run.mode.is_read_only:
+        return False
+    return not job.workspace.slot_has_work()
+
+
+def _catch_up_with_tip(records: Records) -> None:
+    """Rebase the work so far, so that what has landed meanwhile costs no turn for a conflict."""
+    tip = records.context.target.tip()
+    if tip == records.dispatch.tip:
+        return
+    snapshots.take_users_commits(records, tip)
+    work = records.dispatch
+    assert work.base is not None
+    base, given_tests = base_on(records, tip)
+    tree, conflicts = trees.replay(records.repo, work.base, work.snapshot or work.base, base)
+    with records.ledger.transaction():
+        snapshots.save_snapshot(records, tree, base)
+        records.update(tip=tip, conflicts=conflicts, given_tests=given_tests, was_rebased=True)
 
 
 def _fill_slot(job: Job) -> None:

@@ -148,7 +148,7 @@ def _record_next_step(
     job.context.availability.record_success(job.task_settings.account)
     messages = records.inbox.messages()
     delivered = tuple(message.number for message in messages if message.delivered)
-    records.update(limited_since=None, lone_outages=0, says=None, told=delivered)
+    records.update(limited_since=None, was_rebased=False, lone_outages=0, says=None, told=delivered)
     if len(delivered) < len(messages):
         records.update(step=Step.PREPARE)
     elif runner.is_attended:  # the user ended the turn, so no report decides anything

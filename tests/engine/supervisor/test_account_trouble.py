@@ -91,6 +91,36 @@ def test_later_tasks_spend_no_turn_on_an_account_that_is_out(repo, trouble, fail
     repo.worker("echo done > $T").agentkit("run", "--all")
 
 
+def commit_during_a_limit(repo, first_turn, second_turn):
+    """Run a task whose first turn meets a limit, after the user has changed list.txt."""
+    repo.commit({"list.txt": "one\n"}).plan(THREE[0]).worker(
+        f"""if mkdir $NOTES/once; then {first_turn}; note working; await go; {limited(1)}; fi
+        echo "$BRIEF" > $NOTES/brief; {second_turn}"""
+    )
+    process = repo.spawn("run", "--all")
+    repo.await_note("working")
+    repo.commit({"list.txt": "one mine\n"}).note("go")
+    assert repo.finish(process).states == {"T1": "landed"}
+    assert repo.noted("started") == "T1\nT1\n"
+    repo.agentkit("verify", "--strict")
+
+
+@pytest.mark.parametrize("first_turn", ["true", "echo begun > other.txt"])
+def test_what_lands_during_a_limit_costs_no_turn_for_a_conflict(repo, first_turn):
+    commit_during_a_limit(repo, first_turn, "sed -i 's/$/ T1/' list.txt")
+
+    assert repo.read("list.txt") == "one mine T1\n"
+    assert repo.has("other.txt") == (first_turn != "true")
+    assert "Other changes have landed while you waited" in repo.noted("brief")
+
+
+def test_the_turn_after_a_limit_resolves_a_conflict_with_its_earlier_work(repo):
+    commit_during_a_limit(repo, "echo one T1 > list.txt", "sed -i '/^[<=>]/d' list.txt")
+
+    assert sorted(repo.read("list.txt").splitlines()) == ["one T1", "one mine"]
+    assert "remove the conflict markers in: list.txt" in repo.noted("brief")
+
+
 @pytest.mark.exhaustive
 def test_one_tasks_own_server_errors_do_not_hold_up_the_others(repo):
     repo.plan(*THREE).worker(f"[ $T = T1 ] && {OVERLOADED}; echo done > $T")
