@@ -22,6 +22,14 @@ class Tally:
     def add(self, command: str, *, passed: bool) -> None:
         self._results[command].append(passed)
 
+    def of_doubtful_checks(self) -> "Tally":
+        """Return a copy that has only the results of the checks that have ever failed."""
+        copy = Tally(self._suspects)
+        for command, results in self._results.items():
+            if not all(results):
+                copy._results[command] = list(results)
+        return copy
+
     def runs(self, command: str) -> int:
         return len(self._results[command])
 

@@ -52,11 +52,6 @@ class LandingQueue:
             if self._stops.pop(car, None):
                 train.leave(car, landed_as)
 
-    def is_behind_others(self, name: str) -> bool:
-        """Whether a task is on the train, and not first in line."""
-        with self._changed:
-            return any(car.name == name for car in self._train.cars[1:])
-
     @contextmanager
     def check_without_landing(self, stop: StopSignal) -> Iterator[None]:
         """Occupy one of the `check_jobs` places, to check work that is not going to land."""

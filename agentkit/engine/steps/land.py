@@ -27,7 +27,7 @@ from agentkit.engine.plan.ticks import Tick
 from agentkit.engine.run.race import races
 from agentkit.engine.steps import check, children, needed_tests, old_judge, orders, reviewer
 from agentkit.engine.steps.check import Passed
-from agentkit.engine.steps.train_car import TrainCar
+from agentkit.engine.steps.train_car import NeedsRerun, TrainCar
 from agentkit.envelopes.read import read_landed_task
 from agentkit.git import history, trees
 from agentkit.git.checkout.target import CheckoutBlocked, TargetMoved
@@ -79,14 +79,23 @@ def _check_and_land(job: Job) -> None:
     else:
         _require_ready_for_train(job)
     with TrainCar(job) as car:
-        car.wait_until_first()
-        if records.entry.approved and not records.dispatch.move:
-            orders.require_run_not_paused(records)
-        # Other runs wait while the first in line is checked and lands, so none loses a race.
-        with job.workspace.lock_target():
-            commit = _commit_of_interrupted_landing(records) or _check_and_move(job, car)
-            record_landing(job, commit)
-            car.leave_as_landed(commit)
+        try:
+            _land_when_first(job, car)
+        except NeedsRerun as failure:
+            car.rerun_and_rejoin(failure.tip)
+            _land_when_first(job, car)
+
+
+def _land_when_first(job: Job, car: TrainCar) -> None:
+    records = job.records
+    car.wait_until_first()
+    if records.entry.approved and not records.dispatch.move:
+        orders.require_run_not_paused(records)
+    # Other runs wait while the first in line is checked and lands, so none loses a race.
+    with job.workspace.lock_target():
+        commit = _commit_of_interrupted_landing(records) or _check_and_move(job, car)
+        record_landing(job, commit)
+        car.leave_as_landed(commit)
 
 
 def _require_ready_for_train(job: Job) -> None:

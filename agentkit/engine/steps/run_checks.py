@@ -29,6 +29,10 @@ Reset = Callable[[], object]
 """Puts the place back as it was before any check ran."""
 
 
+class Undecided(Exception):
+    """A check has passed its rerun off the train. The deciding run is to be on the train."""
+
+
 class FailedCheck(NamedTuple):
     command: str
     result: CommandResult
@@ -46,11 +50,10 @@ def require_pass(
     With `tree`, a check that changes one of its files fails too. Without `reset`, each runs once.
     """
     records = job.records
-    tally = Tally(flaky_checks.suspects(records, commands, tree) if reset else ())
-    failed_early = job.context.check_cache.unconfirmed.pop(job.task.id, None)
-    if failed_early:
-        tally.add(failed_early, passed=False)
-    checks = _RecordedChecks(job, place, tree)
+    tally = _earlier_results(job)
+    if tally is None:
+        tally = Tally(flaky_checks.suspects(records, commands, tree) if reset else ())
+    checks = _RecordedChecks(job, place, tree, tally)
     try:
         command = flakes.first_failing(
             commands,
@@ -72,14 +75,26 @@ def require_pass(
         records.update(failed_check=None)
 
 
+def _earlier_results(job: Job) -> Tally | None:
+    """Return the results that still count, if the task has left the train for a rerun."""
+    reruns = job.context.check_cache.reruns.get(job.task.id)
+    if reruns is None or reruns.undecided is None:
+        return None
+    if reruns.is_off_train:
+        return reruns.undecided
+    return reruns.undecided.of_doubtful_checks()  # a copy, since this check may become outdated
+
+
 class _RecordedChecks:
     """Runs single checks. The dispatch keeps the results of the latest round, which decides."""
 
     last_command: str
     last_result: CommandResult
 
-    def __init__(self, job: Job, place: Place, tree: str | None) -> None:
+    def __init__(self, job: Job, place: Place, tree: str | None, tally: Tally) -> None:
         self._job = job
+        self._tally = tally
+        self._reruns = job.context.check_cache.reruns.get(job.task.id)
         self._place = place
         self._tree = tree
 
@@ -99,21 +114,23 @@ class _RecordedChecks:
         return not ran.code
 
     def may_rerun(self) -> bool:
-        """Whether to run a failed check again now. That is worth it only if the failure is final.
+        """Whether to run a failed check again now. A task on the train puts its first rerun off.
 
-        A task behind others on the train has its rerun when it is first in line.
+        It does not if there are held tests, since a failure is then checked again with those.
         """
-        job = self._job
-        if held_tests.is_likely_red(job.records):
+        records, reruns = self._job.records, self._reruns
+        if held_tests.is_likely_red(records):
             return False
-        if job.context.queue.is_behind_others(job.task.id):
-            job.context.check_cache.unconfirmed[job.task.id] = self.last_command
-            return False
-        return True
+        if reruns is None or reruns.undecided or held_tests.other_held_tasks(records):
+            return True
+        reruns.unconfirmed = self._tally
+        return False
 
     def start_again(self, reset: Reset | None) -> None:
         assert reset is not None
         self._job.stop.check()
+        if self._reruns and self._reruns.is_off_train and not self.last_result.code:
+            raise Undecided
         self._job.records.update(checks=())
         reset()
 

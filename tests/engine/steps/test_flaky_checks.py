@@ -128,3 +128,22 @@ def test_a_task_behind_another_has_its_rerun_when_it_is_first(repo, results, sta
 
     run = repo.agentkit("wait", exits=int(state == "failed"))
     assert (run.task("T2").state, runs(repo)) == (state, len(results))
+
+
+@pytest.mark.parametrize(
+    ("results", "state"), [("--", "failed"), ("-++", "landed"), ("-+-", "failed")]
+)
+def test_a_rerun_does_not_hold_up_the_tasks_behind(repo, results, state):
+    first = f"""echo T*.txt >>$NOTES/seen; : >$NOTES/first; {await_note("second")}
+        [ ! -e $NOTES/runs ] || {await_note("go")}; {scripted(results)}"""
+    check = for_tasks(f"if [ $AGENTKIT_TASK = T1 ]; then {first}; else : >$NOTES/second; fi")
+    repo.plan("- [ ] T1 [P] One", "- [ ] T2 [P] Two").worker(f"{WRITE}; [ $T = T1 ] || await first")
+    repo.settings(run={"checks": [check], "attempts": 1}).agentkit("run", "--all", "--detach")
+
+    until(lambda: repo.status().states["T2"] == "landed")
+    repo.note("go")
+
+    run = repo.agentkit("wait", exits=int(state == "failed"))
+    trees = ["T1.txt", "T1.txt", "T1.txt T2.txt"]
+    assert repo.noted("seen").splitlines() == trees[: len(results)]
+    assert (run.task("T1").state, repo.has("T1.txt")) == (state, state == "landed")
