@@ -13,6 +13,7 @@ _USUAL = (
     "large",
     "train",
     "schedule",
+    "night",
     "many",
     "commands",
     "verify",
