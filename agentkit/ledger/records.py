@@ -498,6 +498,8 @@ class Dispatch(Record, frozen=True, kw_only=True):
     """When a limit or an outage last made the account cool down. None after a turn that ended."""
     was_rebased: bool = False
     """Whether the work has moved to a newer tip since then, which the worker must be told."""
+    carried_tree: str | None = None
+    """The earlier attempt's work on this base, if it has conflicts, as the worker was given it."""
     lone_outages: int = 0
     """How many turns in a row met a server error while the account served other tasks."""
     staged: str | None = None

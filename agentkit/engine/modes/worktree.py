@@ -22,6 +22,7 @@ from agentkit.engine.run.race import races
 from agentkit.git import trees
 from agentkit.hosts.slots.place import Place
 from agentkit.hosts.slots.slot import Slot
+from agentkit.ledger.records import Dispatch
 
 _REBASED = "Other changes have landed while you waited, and your worktree now includes them."
 
@@ -110,6 +111,8 @@ class WorktreeMode(ModeHandler):
             return ()
         tree, conflicts = trees.replay(records.repo, earlier.base, earlier.snapshot, base)
         snapshots.save_snapshot(records, tree, base)
+        if conflicts:
+            records.update(carried_tree=tree)
         return conflicts
 
 
@@ -144,10 +147,10 @@ def _move_held_tests_to_tip(records: Records) -> None:
 def _may_catch_up(job: Job) -> bool:
     """Whether the task has waited for its account, and its work can move to a newer tip.
 
-    A race's entrants keep their common base. Conflicts are resolved before others are added.
+    A race's entrants keep their common base.
     """
     dispatch = job.dispatch
-    if dispatch.limited_since is None or dispatch.conflicts or job.entry.entrant:
+    if dispatch.limited_since is None or job.entry.entrant:
         return False
     if not job.records.lands or job.run.mode.is_read_only:
         return False
@@ -160,13 +163,30 @@ def _catch_up_with_tip(records: Records) -> None:
     if tip == records.dispatch.tip:
         return
     snapshots.take_users_commits(records, tip)
-    work = records.dispatch
+    work = _work_to_rebase(records)
+    if work is None:
+        return
     assert work.base is not None
     base, given_tests = base_on(records, tip)
     tree, conflicts = trees.replay(records.repo, work.base, work.snapshot or work.base, base)
     with records.ledger.transaction():
         snapshots.save_snapshot(records, tree, base)
         records.update(tip=tip, conflicts=conflicts, given_tests=given_tests, was_rebased=True)
+        records.update(carried_tree=tree if work.id == records.dispatch.earlier else None)
+
+
+def _work_to_rebase(records: Records) -> Dispatch | None:
+    """Return a dispatch that has the work without conflict markers, which a rebase would nest.
+
+    If the worker has not touched the conflicts of an earlier attempt, that attempt has the work.
+    """
+    dispatch = records.dispatch
+    if not dispatch.conflicts:
+        return dispatch
+    if not dispatch.earlier or not dispatch.snapshot:
+        return None
+    is_untouched = trees.tree_of(records.repo, dispatch.snapshot) == dispatch.carried_tree
+    return records.ledger.dispatch(dispatch.earlier) if is_untouched else None
 
 
 def _fill_slot(job: Job) -> None:

@@ -121,6 +121,28 @@ def test_the_turn_after_a_limit_resolves_a_conflict_with_its_earlier_work(repo):
     assert "remove the conflict markers in: list.txt" in repo.noted("brief")
 
 
+@pytest.mark.parametrize(
+    ("before_the_limit", "turns"), [("true", 3), ("echo begun > other.txt", 4)]
+)
+def test_a_conflict_that_waited_for_a_limit_loses_no_work(repo, before_the_limit, turns):
+    repo.commit({"list.txt": "one\n"}).plan(THREE[0]).worker(
+        f"""if mkdir $NOTES/1; then echo T1 > list.txt; note first; await second-commit
+        elif mkdir $NOTES/2; then {before_the_limit}; note retry
+            await third-commit; {limited(1)}
+        else sed -i '/^[<=>]/d' list.txt; fi"""
+    )
+    process = repo.spawn("run", "--all")
+    repo.await_note("first")
+    repo.commit({"list.txt": "two\n"}).note("second-commit")
+    repo.await_note("retry")
+    repo.commit({"list.txt": "three\n"}).note("third-commit")
+
+    assert repo.finish(process).states == {"T1": "landed"}
+    assert {"T1", "three"} <= set(repo.read("list.txt").split())
+    assert repo.has("other.txt") == (before_the_limit != "true")
+    assert len(repo.noted("started").split()) == turns
+
+
 @pytest.mark.exhaustive
 def test_one_tasks_own_server_errors_do_not_hold_up_the_others(repo):
     repo.plan(*THREE).worker(f"[ $T = T1 ] && {OVERLOADED}; echo done > $T")
