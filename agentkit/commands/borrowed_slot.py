@@ -83,5 +83,4 @@ def _check_shell(
         StopSignal(),
         sandbox_in(slot, machine_sandbox(settings, project.env), project.repo, folder),
         (ports.fileno(),),
-        slot.add_envelopes_if_missed,
     )

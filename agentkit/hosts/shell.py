@@ -46,8 +46,6 @@ class Shell(NamedTuple):
     sandbox: Sandbox | None
     """None only for the user's own commands, which run none of a worker's code."""
     leases: tuple[int, ...] = ()
-    add_missed_files: Callable[[str], bool] | None = None
-    """Is given a failed command's output. If it adds a file, the command runs once more."""
 
     def script(self, kind: str, command: str) -> CommandResult:
         """Run a line of shell, and wait for its result."""
@@ -58,10 +56,7 @@ class Shell(NamedTuple):
         confinement = None
         if self.sandbox is not None:
             confinement = self.sandbox.for_command(is_setup=kind == "setup")
-        ran = self.run_confined(kind, argv, stdin, confinement)
-        if ran.code and self.add_missed_files and self.add_missed_files(ran.output):
-            return self.run_confined(kind, argv, stdin, confinement)
-        return ran
+        return self.run_confined(kind, argv, stdin, confinement)
 
     def run_confined(
         self, kind: str, argv: Sequence[str], stdin: Path | None, confinement: Confinement | None

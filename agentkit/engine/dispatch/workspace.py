@@ -93,7 +93,9 @@ class Workspace:
         slot.settings = records.run.settings.worktree  # they may have been detected for this task
         follows_turn = self.slot_has_work()
         began = time.monotonic()
-        undone = slot.reset(commit)
+        runs_commands = records.task_settings.checks or slot.settings.setup
+        with_envelopes = bool(runs_commands) or records.context.hooks.has_any
+        undone = slot.reset(commit, with_envelopes=with_envelopes)
         if follows_turn:
             kept_changes.note(records, undone)
         will_run_hooks = records.dispatch.step is Step.LAND and records.context.hooks.has_any
@@ -154,7 +156,6 @@ class Workspace:
             self.stop,
             self.sandbox(place),
             leases=(self.ports.fileno(),),
-            add_missed_files=place.add_envelopes_if_missed if isinstance(place, Slot) else None,
         )
 
     def stop_resident_agent(self) -> None:

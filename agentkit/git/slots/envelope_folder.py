@@ -1,31 +1,27 @@
-"""Leave the committed envelopes out of slots, since every task adds two more files to scan.
+"""Leave the committed envelopes out of a slot, since every task adds two more files to scan.
 
 They stay in the index, marked as a sparse checkout marks absent files. So git shows no change, and
-every tree that is made in a slot has them. But `git ls-files` still lists them, and a command may
-try to open what it lists. After one such failure, the repository's slots get the envelopes.
+every tree that is made in the slot has them.
+
+No check, hook or `setup` may run in such a slot. `git ls-files` still lists the absent files, so
+`! grep WORD $(git ls-files)` would pass whatever the other files contain.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from agentkit.core import layout
-from agentkit.files import make_folders_writable, private_folder, remove_tree
 from agentkit.git.command import Git
-from agentkit.git.repository import Repository
 
 _PATTERNS = f"/*\n!/{layout.ENVELOPES}/\n"
 _SPARSE = ("core.sparseCheckout=true", "core.sparseCheckoutCone=false", "index.sparse=false")
 
 
-def is_needed(repo: Repository) -> bool:
-    """Whether this repository's slots get the envelopes."""
-    return _mark(repo).exists()
-
-
-def mark_as_needed(repo: Repository) -> None:
-    private_folder(_mark(repo).parent)
-    _mark(repo).touch()
+def can_be_left_out(slot: Path, git_dir: Path) -> bool:
+    """Whether the slot has no envelopes yet, and no sparse checkout of the user's."""
+    return not os.path.lexists(slot / layout.ENVELOPES) and not _patterns_file(git_dir).exists()
 
 
 def contains(path: str) -> bool:
@@ -34,15 +30,8 @@ def contains(path: str) -> bool:
 
 @contextmanager
 def left_out(git: Git, git_dir: Path) -> Iterator[Git]:
-    """Yield a git whose checkout leaves the envelopes out.
-
-    In a sparse checkout of the user's, their own patterns decide.
-    """
-    patterns = git_dir / "info" / "sparse-checkout"
-    if patterns.exists():
-        yield git
-        return
-    _delete_folder(git.cwd)
+    """Yield a git whose checkout leaves the envelopes out."""
+    patterns = _patterns_file(git_dir)
     patterns.parent.mkdir(exist_ok=True)
     try:
         patterns.write_text(_PATTERNS)
@@ -51,16 +40,5 @@ def left_out(git: Git, git_dir: Path) -> Iterator[Git]:
         patterns.unlink(missing_ok=True)
 
 
-def _delete_folder(slot: Path) -> None:
-    """Delete the folder. Git would leave a worker's file at a path that is marked as absent."""
-    if (slot / layout.HOME).is_symlink() or not (slot / layout.HOME).is_dir():
-        return
-    try:
-        remove_tree(slot / layout.ENVELOPES)
-    except PermissionError:
-        make_folders_writable(slot / layout.HOME)
-        remove_tree(slot / layout.ENVELOPES)
-
-
-def _mark(repo: Repository) -> Path:
-    return repo.state / "slots" / "needs-envelopes"
+def _patterns_file(git_dir: Path) -> Path:
+    return git_dir / "info" / "sparse-checkout"

@@ -28,7 +28,15 @@ _LEFT_BEHIND = (
 _CONVERSION_SETTINGS = ("filter.", "core.autocrlf", "core.eol", "core.attributesfile")
 
 
-def check_out(repo: Repository, git: Git, index: Path, commit: str, keep: Sequence[str]) -> None:
+def check_out(
+    repo: Repository,
+    git: Git,
+    index: Path,
+    commit: str,
+    keep: Sequence[str],
+    *,
+    with_envelopes: bool,
+) -> None:
     """Check out `commit` in the worktree of `git`, and delete all other files except `keep`.
 
     `index` is agentkit's copy of the index. It replaces the worktree's first, and is updated last.
@@ -39,15 +47,15 @@ def check_out(repo: Repository, git: Git, index: Path, commit: str, keep: Sequen
     _clear_reflog(git, git_dir)
     (git_dir / "index").unlink(missing_ok=True)
     crypt_keys.link(repo.crypt.keys, git_dir)
-    needs_envelopes = envelope_folder.is_needed(repo)
-    settings = _conversion_digest(repo, needs_envelopes)
+    with_envelopes = with_envelopes or not envelope_folder.can_be_left_out(git.cwd, git_dir)
+    settings = _conversion_digest(repo, with_envelopes)
     # Without an index, git writes every file again.
     if index.exists() and _converts_as_before(repo, git_dir, commit, settings):
         # Keep the mtime: git uses it to find edits that changed neither size nor timestamp.
         shutil.copy2(index, git_dir / "index")
     (git_dir / _LAST_CHECKOUT).unlink(missing_ok=True)
     checkout = ("checkout", "-q", "--force", "--detach", commit)
-    if needs_envelopes or not repo.objects.resolve(f"{commit}:{layout.ENVELOPES}"):
+    if with_envelopes or not repo.objects.resolve(f"{commit}:{layout.ENVELOPES}"):
         git(*checkout)
     else:
         with envelope_folder.left_out(git, git_dir) as sparse_git:
@@ -70,11 +78,11 @@ def _clear_reflog(git: Git, git_dir: Path) -> None:
         git("reflog", "expire", "--expire=all", "HEAD", ok=None)
 
 
-def _conversion_digest(repo: Repository, needs_envelopes: bool) -> str:
+def _conversion_digest(repo: Repository, with_envelopes: bool) -> str:
     """Return a digest of all that decides how git writes files, except .gitattributes files."""
     config = [entry for entry in repo.config.items() if entry[0].startswith(_CONVERSION_SETTINGS)]
     attributes = git_dirs.read_bytes(repo.common / "info" / "attributes")
-    state = (config, list(repo.crypt.keys), attributes, needs_envelopes)
+    state = (config, list(repo.crypt.keys), attributes, with_envelopes)
     return hashlib.sha256(ascii(state).encode()).hexdigest()
 
 

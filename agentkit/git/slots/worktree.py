@@ -7,6 +7,7 @@ its `.git` file names the private one, so that every other git command there use
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from agentkit.files import locked, remove_tree
@@ -194,20 +195,20 @@ class Worktree:
         """Return a git with the worker's index and objects, but not its refs, config or hooks."""
         return self.git()._replace(env=self.reader().git.env).with_index(self.own_index())
 
-    def reset(self, commit: str, keep: Sequence[str]) -> bool:
+    def reset(self, commit: str, keep: Sequence[str], *, with_envelopes: bool = True) -> bool:
         """Make the files exactly those of `commit`, except `keep`, with a new private git dir.
 
         Unsaved work is lost. Return False if the worktree had to be rebuilt, which deletes `keep`
         too.
         """
-        has_kept = self._reset_files(commit, keep)
+        has_kept = self._reset_files(commit, keep, with_envelopes)
         private = PrivateGitDir(self.repo, git_dir_of(self.path))
         private.empty()
         private.build(self.repo.objects.require(f"{commit}^{{commit}}"))
         git_dirs.link(self.path, private.path)
         return has_kept
 
-    def _reset_files(self, commit: str, keep: Sequence[str]) -> bool:
+    def _reset_files(self, commit: str, keep: Sequence[str], with_envelopes: bool) -> bool:
         self.repair_index(None)
         git_dir = self.git_dir()
         is_reusable = git_dir is not None and git_dirs.has_original_settings(git_dir)
@@ -215,13 +216,14 @@ class Worktree:
             git_dirs.restore_link(self.path, git_dir)
         else:
             self._rebuild(commit)
+        check_out = partial(reset.check_out, self.repo, with_envelopes=with_envelopes)
         try:
-            reset.check_out(self.repo, self.git(), self.index, commit, keep)
+            check_out(self.git(), self.index, commit, keep)
         except GitError as error:
             if error.code != "git-failed":
                 raise
             self._rebuild(commit)  # read-only folders, a damaged HEAD: anything a worker can do
-            reset.check_out(self.repo, self.git(), self.index, commit, keep)
+            check_out(self.git(), self.index, commit, keep)
             return False
         return is_reusable
 

@@ -24,7 +24,7 @@ from agentkit.files import write_atomically
 from agentkit.git import trees
 from agentkit.git.command import GitError
 from agentkit.git.repository import Repository
-from agentkit.git.slots import capture, envelope_folder, side_work
+from agentkit.git.slots import capture, side_work
 from agentkit.git.slots.capture import Capture
 from agentkit.git.slots.worktree import Worktree
 from agentkit.hosts import variables
@@ -110,7 +110,7 @@ class Slot:
     def kept_folders(self) -> KeptFolders:
         return KeptFolders(self.worktree, self.settings, self._inventory)
 
-    def reset(self, commit: str) -> list[str]:
+    def reset(self, commit: str, *, with_envelopes: bool = True) -> list[str]:
         """Reset the slot to a commit, and copy the user's ignored files into it.
 
         Returns the installed paths under `keep` whose changes were undone. The caller has already
@@ -122,7 +122,7 @@ class Slot:
         if setup and not self._is_setup_current():
             setup = None
         self.update(base=None, saved=None, setup=None, litter={}, declared=None)
-        has_kept = self.worktree.reset(commit, self.settings.keep)
+        has_kept = self.worktree.reset(commit, self.settings.keep, with_envelopes=with_envelopes)
         variables.stop_git_above(self.path)
         self._kept = PathSet((*self.settings.keep, layout.OUT))
         if self.settings.keep:
@@ -201,18 +201,6 @@ class Slot:
         untracked = {path.rstrip("/") for path in self.worktree.untracked()}
         strays = untracked - expected - their_folders
         return {path: self._changed_at(path) for path in strays if path not in self._kept}
-
-    def add_envelopes_if_missed(self, output: str) -> bool:
-        """Write the envelopes if a failed command's output names them. Returns whether it did."""
-        base = self.record.base
-        if not base or layout.ENVELOPES not in output:
-            return False
-        committed = trees.entries(self.repo, base, layout.ENVELOPES)
-        missing = [path for path in committed if not os.path.lexists(self.path / path)]
-        if missing:
-            envelope_folder.mark_as_needed(self.repo)
-            self.worktree.write_missing(base, missing)
-        return bool(missing)
 
     def declare(self, declared: DeclaredFiles | None) -> None:
         """Record the task's files, so that captures include the ignored ones among them."""

@@ -16,7 +16,6 @@ from agentkit.core.report.final_message import extract_diff
 from agentkit.core.states import Failure, FailureClass
 from agentkit.files import private_folder, remove_tree, write_atomically
 from agentkit.git import trees
-from agentkit.git.slots import envelope_folder
 from agentkit.hosts import drain_hook, variables
 from agentkit.hosts.cluster import small_files
 from agentkit.hosts.cluster.messages import Check, End, File, Letter, Order, Work
@@ -181,7 +180,6 @@ class HostCommand:
 
     def _fill(self, slot: Slot, ports: PortLease) -> Failure | None:
         """Reset the slot, run `setup`, and write the work so far. Return a failure of `setup`."""
-        envelope_folder.mark_as_needed(slot.repo)  # a host never repeats a check that missed them
         slot.reset(self.order.base)
         shell = Shell(
             folder=self.folder,
