@@ -169,10 +169,17 @@ def _catch_up_with_tip(records: Records) -> None:
     assert work.base is not None
     base, given_tests = base_on(records, tip)
     tree, conflicts = trees.replay(records.repo, work.base, work.snapshot or work.base, base)
+    if not all(_has_markers(records, tree, path) for path in conflicts):
+        return  # the merge has only one side of that file, such as a binary one
     with records.ledger.transaction():
         snapshots.save_snapshot(records, tree, base)
         records.update(tip=tip, conflicts=conflicts, given_tests=given_tests, was_rebased=True)
         records.update(carried_tree=tree if work.id == records.dispatch.earlier else None)
+
+
+def _has_markers(records: Records, tree: str, path: str) -> bool:
+    file = trees.read_file(records.repo, tree, path)
+    return file is not None and b"<<<<<<< " in file.content
 
 
 def _work_to_rebase(records: Records) -> Dispatch | None:

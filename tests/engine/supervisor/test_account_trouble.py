@@ -305,3 +305,16 @@ def test_an_acp_agents_crash_shows_its_last_lines(repo):
     run = run_all(acp_worker(repo.plan(THREE[0]), crash), exits=1)
 
     assert run.task("T1").message == "mine exited with 3: Error: no socket | Node.js v22"
+
+
+def test_catching_up_after_a_limit_never_drops_the_workers_side_of_a_binary_file(repo):
+    first_turn = f"printf '\\0worker' > logo.bin; note first; await moved; {limited(1)}"
+    repo.commit({"logo.bin": "\0old"}).plan("- [ ] T1 One")
+    repo.worker(f"if mkdir $NOTES/1; then {first_turn}; fi; tail -c 6 logo.bin >> $NOTES/seen")
+    running = repo.spawn("run", "--all")
+    repo.await_note("first")
+    repo.commit({"logo.bin": "\0user"}).note("moved")
+
+    repo.finish(running)
+
+    assert repo.noted("seen").startswith("worker")
