@@ -13,6 +13,8 @@ class Reruns:
     """The results up to a first failure, whose rerun has been put off."""
     undecided: Tally | None = None
     """Those results and the rerun's, once the task has left the train for the rerun."""
+    tree: str | None = None
+    """The files that those results are for."""
     is_off_train: bool = False
 
 

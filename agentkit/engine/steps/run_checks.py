@@ -63,7 +63,12 @@ def require_pass(
             may_rerun=lambda: reset is not None and checks.may_rerun(),
         )
         if command is not None:
-            raise _failure(job, FailedCheck(command, checks.last_result), tally)
+            check = FailedCheck(command, checks.last_result)
+            raise (
+                _failure(job, check, tally)
+                if checks.is_on_same_files
+                else Failed(check.as_failure())
+            )
     except Failed as outcome:
         if outcome.failure.kind is not FailureClass.SETUP:
             shown = job.context.clean(checks.last_command)
@@ -97,6 +102,13 @@ class _RecordedChecks:
         self._reruns = job.context.check_cache.reruns.get(job.task.id)
         self._place = place
         self._tree = tree
+        if self._reruns and self._reruns.is_off_train:
+            self._reruns.tree = tree
+
+    @property
+    def is_on_same_files(self) -> bool:
+        """Whether all results are for these files. Other tasks may have landed since a rerun."""
+        return self._reruns is None or self._reruns.tree in (None, self._tree)
 
     def passes(self, command: str) -> bool:
         job, records = self._job, self._job.records

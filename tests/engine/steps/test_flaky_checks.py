@@ -147,3 +147,17 @@ def test_a_rerun_does_not_hold_up_the_tasks_behind(repo, results, state):
     trees = ["T1.txt", "T1.txt", "T1.txt T2.txt"]
     assert repo.noted("seen").splitlines() == trees[: len(results)]
     assert (run.task("T1").state, repo.has("T1.txt")) == (state, state == "landed")
+
+
+def test_a_clash_with_a_task_that_landed_during_the_rerun_is_not_called_flaky(repo):
+    repo.plan("- [ ] T1 One — files: a", "- [ ] T2 Two — files: b")
+    repo.worker("if [ $T = T1 ]; then touch a; else await rerun; touch b; fi")
+    check = """[ -e a ] || exit 0; [ ! -e b ] || exit 1; ! mkdir $NOTES/failed || exit 1
+    touch $NOTES/rerun; until [ -e $NOTES/go ]; do sleep 0.02; done"""
+    running = repo.settings(run={"checks": [check]}).spawn("run", "--all", "--attempts", "1")
+    until(lambda: repo.subjects() == ["T2: Two"])
+    repo.note("go")
+
+    task = repo.finish(running).task("T1")
+
+    assert (task.state, "flaky" in task.message) == ("failed", False)
