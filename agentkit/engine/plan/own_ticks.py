@@ -15,7 +15,7 @@ class OwnTicks:
 
     def record(self, plan: str, before: Edits, after: Edits) -> None:
         """Record a tick. `before` and `after` have the content of the files that it changes."""
-        old, new = (plan_source.digest(self._repo, plan, files) for files in (before, after))
+        old, new = plan_source.digests_with(self._repo, plan, (before, after))
         if old and new and old != new:
             self._next_digest[old] = new
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -38,29 +38,36 @@ def is_in_tracker(repo: Repository, path: str) -> bool:
     return is_beads_project(path) and shutil.which("bd", path=search_path) is not None
 
 
-def digest(repo: Repository, path: str, edits: Edits | None = None) -> str | None:
-    """Return a text that changes when the plan must be read again, or None if there is no plan.
+def digest(repo: Repository, path: str) -> str | None:
+    """Return a text that changes when the plan must be read again, or None if there is no plan."""
+    return digests_with(repo, path, [{}])[0]
 
-    With `edits`, return the digest that the plan would have after them.
+
+def digests_with(repo: Repository, path: str, versions: Sequence[Edits]) -> list[str | None]:
+    """Return the digest that the plan would have with each of these sets of edits.
+
+    A folder is scanned once for all of them, so that they differ only by the edits.
     """
     if is_in_tracker(repo, path):
         period = _GITHUB_SECONDS if path.startswith(GITHUB_PLAN) else _BEADS_SECONDS
-        return str(time.time() // period)
-    edits, file = edits or {}, repo.checkout / path
+        return [str(time.time() // period)] * len(versions)
+    file = repo.checkout / path
     try:
         if file.is_dir():
-            return _folder_digest(repo.checkout, path, edits)
-        return _digest_of(edits.get(path) or file.read_bytes())
+            files = dict(_files_below(os.path.normpath(file), _FOLDER_DEPTH))
+            return [_folder_digest(repo.checkout, files, edits) for edits in versions]
+        content = file.read_bytes()
     except OSError:
-        return None
+        return [None] * len(versions)
+    return [_digest_of(edits.get(path) or content) for edits in versions]
 
 
 def _digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _folder_digest(checkout: Path, folder: str, edits: Edits) -> str:
-    digests = dict(_files_below(os.path.normpath(checkout / folder), _FOLDER_DEPTH))
+def _folder_digest(checkout: Path, files: Mapping[str, str], edits: Edits) -> str:
+    digests = dict(files)
     for path, content in edits.items():
         file = os.path.normpath(checkout / path)
         digests.pop(file, None)
