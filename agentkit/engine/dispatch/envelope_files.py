@@ -120,13 +120,23 @@ def _deltas(records: Records) -> tuple[model.Delta, ...]:
     for entry in reversed(records.context.history.relevant_to(task)):
         for path in entry.paths:
             changed_by.setdefault(path, entry.dispatch)
-    named = (*task.files, *task.mentions)  # the user may have changed these, too
-    own = PathSet(named)
-    paths = sorted(dict.fromkeys((*changed_by, *named)), key=lambda path: path not in own)
+    own = PathSet((*task.files, *task.mentions))
+    by_others = [path for path in _changed_by_others(records, tip) if path in own]
+    paths = sorted(dict.fromkeys((*changed_by, *by_others)), key=lambda path: path not in own)
     paths = [path for path in paths if path not in records.context.bookkeeping]
     changes = islice(diffs.changes_at(records.repo, base, tip, paths), _MOST_DELTAS)
     deltas = (model.Delta(c.path, c.status, changed_by.get(c.path)) for c in changes)
     return tuple(sorted(deltas, key=lambda delta: delta.path))
+
+
+def _changed_by_others(records: Records, tip: str) -> list[str]:
+    """Return the paths that have changed since the run began, but not through its tasks."""
+    context, base = records.context, records.run.base
+    if context.target_guard.moved_only_by_landings(base, tip):
+        return []
+    by_tasks = {path for entry in context.history.landed for path in entry.paths}
+    changes = diffs.changes(records.repo, base, tip, renames=False)
+    return [change.path for change in changes if change.path not in by_tasks]
 
 
 def _worktree_path(records: Records, place: Place) -> str:

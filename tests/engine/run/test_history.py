@@ -40,7 +40,7 @@ def test_a_handoff_and_a_brief_list_only_what_bears_on_the_task(repo):
     repo.plan(
         "- [ ] T1 First",
         *fillers,
-        "- [ ] T99 Last — files: T99.txt, T2.txt, mine.txt; depends-on: T1, T14",
+        "- [ ] T99 Last — files: T99.txt, T2.txt, m*.txt; depends-on: T1, T14",
     )
     user_commits = "cd $CHECKOUT; touch mine.txt other.txt; git add .; git commit -qm Mine"
     repo.unconfined().worker(
