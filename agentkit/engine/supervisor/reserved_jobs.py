@@ -30,7 +30,7 @@ class ReservedJobs:
             if job.entry.state not in (TaskState.CHECKING, TaskState.LANDED):
                 continue
             since = self._in_line_since.setdefault(job.task.id, now)
-            longest_wait = _SHARE_OF_TURN * (since - job.dispatch.started)
+            longest_wait = _SHARE_OF_TURN * job.dispatch.seconds
             is_due_soon = max(self._landing_seconds, now - since) < longest_wait
             if is_due_soon and scheduler.holds_back_a_better_task(job.task.id):
                 deadlines.append(since + longest_wait)

@@ -27,7 +27,7 @@ def scheduler_of(*items):
 
 
 def job(state=TaskState.CHECKING, name="A1"):
-    parts = {"task": {"id": name}, "entry": {"state": state}, "dispatch": {"started": 0}}
+    parts = {"task": {"id": name}, "entry": {"state": state}, "dispatch": {"seconds": 600}}
     return SimpleNamespace(**{key: SimpleNamespace(**part) for key, part in parts.items()})
 
 
