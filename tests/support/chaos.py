@@ -115,6 +115,8 @@ class Chaos:
             self._remove_stale_locks()
             run = self.scene.run_command(self.chance)
             commands = [run, ("land", "--all") if "held" in states else ("resume",)]
+            if reply.get("state") and reply["run"] is None:  # killed before a run was recorded
+                commands = [run]
             is_live = reply.get("error", {}).get("code") == "already-running"
             args = ("resume",) if is_live else self.chance.choice(commands)
             if any(task["reason"] == "lost-races" for task in reply.get("tasks", ())):
