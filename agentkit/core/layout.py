@@ -22,6 +22,10 @@ def is_agentkit_path(path: str) -> bool:
     return path.casefold().partition("/")[0] in (SETTINGS, HOME)
 
 
+def is_in_envelope_folder(path: str) -> bool:
+    return path.startswith(f"{ENVELOPES}/")
+
+
 def bookkeeping_paths(plan: str | None) -> tuple[str, ...]:
     """Return the paths that only agentkit changes in a task's commit: envelopes and the plan."""
     return (ENVELOPES, plan) if plan else (ENVELOPES,)

@@ -89,7 +89,7 @@ class Crypt:
 
     def _changed_paths(self, old: str | None, new: str) -> set[str]:
         paths = (os.fsdecode(path) for path, _, _ in listings.differences(self._objects, old, new))
-        return {path for path in paths if not path.startswith(f"{layout.ENVELOPES}/")}
+        return {path for path in paths if not layout.is_in_envelope_folder(path)}
 
     def is_encrypted(self, blob: str) -> bool:
         return self._objects.read(blob).startswith(HEADER)

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentkit.core.ignored import DeclaredFiles
+from agentkit.core.layout import is_in_envelope_folder
 from agentkit.git import conversions, private_index, sealing, submodules, trees
 from agentkit.git.command import Git, nul_terminated
 from agentkit.git.diffs import read_changes
 from agentkit.git.links import git_dir_of
 from agentkit.git.repository import Repository
-from agentkit.git.slots import envelope_folder, git_dirs, ignored_files
+from agentkit.git.slots import git_dirs, ignored_files
 from agentkit.git.slots.worktree import Worktree
 from agentkit.git.submodules import GITLINK, is_linked_worktree
 
@@ -106,7 +107,7 @@ def capture(
             )
             found += [_Status(path, tracked=False) for path in ignored.landing]
 
-        found = [s for s in found if not (s.deleted and envelope_folder.contains(s.path))]
+        found = [s for s in found if not (s.deleted and is_in_envelope_folder(s.path))]
         if git_dir and os.path.exists(git_dir_of(worktree.path) / "info" / "sparse-checkout"):
             absent = _outside_sparse_checkout(worktree.git_on_own_index())
             found = [s for s in found if not (s.deleted and s.path in absent)]

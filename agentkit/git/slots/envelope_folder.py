@@ -24,10 +24,6 @@ def can_be_left_out(slot: Path, git_dir: Path) -> bool:
     return not os.path.lexists(slot / layout.ENVELOPES) and not _patterns_file(git_dir).exists()
 
 
-def contains(path: str) -> bool:
-    return path.startswith(f"{layout.ENVELOPES}/")
-
-
 @contextmanager
 def left_out(git: Git, git_dir: Path) -> Iterator[Git]:
     """Yield a git whose checkout leaves the envelopes out."""
