@@ -64,11 +64,9 @@ def require_pass(
         )
         if command is not None:
             check = FailedCheck(command, checks.last_result)
-            raise (
-                _failure(job, check, tally)
-                if checks.is_on_same_files
-                else Failed(check.as_failure())
-            )
+            if not checks.is_on_same_files:
+                raise Failed(check.as_failure())
+            raise _failure(job, check, tally)
     except Failed as outcome:
         if outcome.failure.kind is not FailureClass.SETUP:
             shown = job.context.clean(checks.last_command)
